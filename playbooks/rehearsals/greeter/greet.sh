@@ -1,0 +1,4 @@
+set -eu
+
+name=${1:-world}
+printf 'Hello, %s!\n' "$name"

@@ -1,0 +1,4 @@
+. ./expect.sh
+
+expect 'Hello, world!'
+expect 'Hello, Ada!' Ada
