@@ -1,0 +1,5 @@
+fn main() {
+    // They are compiled into the binary.
+    println!("cargo::rerun-if-changed=playbooks");
+    println!("cargo::rerun-if-changed=templates");
+}

@@ -1,0 +1,49 @@
+//! Questions put before a run, or outside one.
+
+use crate::document::Problem;
+use crate::text::printable;
+use crate::view::tell;
+use std::io::IsTerminal;
+
+pub fn is_possible() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// `None` if there is nobody to ask, or no more input.
+pub fn until_valid<T>(question: &str, read: impl Fn(&str) -> Result<T, Problem>) -> Option<T> {
+    while is_possible() {
+        tell(format!("{}: ", printable(question)));
+        let mut line = String::new();
+        if std::io::stdin().read_line(&mut line).ok()? == 0 {
+            tell("\n");
+            break;
+        }
+        match read(line.trim()) {
+            _ if line.trim().is_empty() => {}
+            Ok(value) => return Some(value),
+            Err(problem) => tell(printable(&format!("{problem}\n"))),
+        }
+    }
+    None
+}
+
+/// The choice that `typed` is, or is the start of.
+pub fn pick<'a>(typed: &str, choices: &'a [String]) -> Result<&'a String, Problem> {
+    let starts: Vec<&String> = choices
+        .iter()
+        .filter(|choice| !typed.is_empty() && choice.to_lowercase().starts_with(&typed.to_lowercase()))
+        .collect();
+    match (choices.iter().find(|choice| *choice == typed), &starts[..]) {
+        (Some(choice), _) | (None, &[choice]) => Ok(choice),
+        _ => Err(Problem::new(format!("Type one of {}, or the start of one.", choices.join(", ")))),
+    }
+}
+
+pub fn choose(question: &str, choices: &[String]) -> Option<String> {
+    until_valid(&format!("{question} [{}]", choices.join(", ")), |typed| pick(typed, choices).cloned())
+}
+
+/// With nobody to ask, the answer is no.
+pub fn confirm(question: &str) -> bool {
+    choose(question, &["yes".into(), "no".into()]).is_some_and(|choice| choice == "yes")
+}

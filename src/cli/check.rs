@@ -1,0 +1,63 @@
+use super::{REFUSED, SUCCESS, complete, print_json};
+use crate::document::{Diagnostics, Source};
+use crate::playbook::rehearsal::Rehearsal;
+use crate::playbook::{self, Library, Origin};
+use crate::project::{Config, Project};
+use crate::text::{count, printable};
+use crate::view;
+use anyhow::{Context, Result};
+use serde_json::json;
+use std::rc::Rc;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to check [default: all that the project has]
+    #[arg(value_name = "PLAYBOOK", add = complete::playbooks())]
+    playbooks: Vec<String>,
+    /// Print the diagnostics as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let mut diagnostics = Diagnostics::default();
+    let checked = check(&args, project, &mut diagnostics);
+    let is_sound = checked.is_ok() && diagnostics.errors() == 0;
+    if args.json {
+        let mut list = diagnostics.to_json();
+        let unplaced = |error| json!({ "severity": "error", "message": format!("{error:#}"), "file": null, "line": null, "column": null, "help": null });
+        list.extend(checked.as_ref().err().map(unplaced));
+        print_json(&json!({ "ok": is_sound, "playbooks": checked.unwrap_or_default(), "diagnostics": list }));
+    } else {
+        view::tell(diagnostics.render());
+        match (&checked?[..], diagnostics.errors()) {
+            ([one], 0) => view::print(format!("{} is sound\n", printable(one))),
+            (all, 0) => view::print(format!("{} are sound\n", count(all.len(), "playbook"))),
+            (_, errors) => view::tell(format!("{}\n", count(errors, "error"))),
+        }
+    }
+    Ok(if is_sound { SUCCESS } else { REFUSED })
+}
+
+/// Gives the files that it has checked.
+fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Result<Vec<String>> {
+    let (library, config) = (Library::new(project), Config::check(project, diagnostics)?);
+    let sources = chosen(&library, project, &args.playbooks)?;
+    for source in &sources {
+        playbook::check(&library, &config, source, diagnostics);
+        for path in Rehearsal::files(&library, source).iter().filter(|path| library.origin(path) != Origin::BuiltIn) {
+            Rehearsal::check(&library, path, diagnostics)?;
+        }
+    }
+    Ok(sources.iter().map(|source| source.name.clone()).collect())
+}
+
+/// Those named, or else all that have a name, and those of a project that is itself a pack.
+pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<Vec<Rc<Source>>> {
+    if !names.is_empty() {
+        return names.iter().map(|name| library.playbook(name, None)).collect();
+    }
+    let own = library.files_in(&project.root.join("playbooks")).into_iter().filter(|path| playbook::is_toml(path));
+    let paths = own.chain(library.playbooks().into_iter().map(|(_, path)| path));
+    paths.map(|path| library.read(&path)?.with_context(|| format!("cannot read {}", path.display()))).collect()
+}

@@ -1,0 +1,69 @@
+use super::{SUCCESS, ask};
+use crate::engine::RunStatus;
+use crate::project::Project;
+use crate::runner::end_survivors;
+use crate::store::{Run, Runs};
+use crate::text::{count, printable};
+use crate::view;
+use anyhow::{Context, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also drop work that exists nowhere else, without asking
+    #[arg(long)]
+    yes: bool,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let runs = Runs::of(&project.root);
+    let (listed, mut removed) = (runs.list(), 0);
+    for run in runs.folders() {
+        let Ok(_lock) = run.lock() else { continue };
+        let has_begun = listed.iter().any(|listed| listed.id == run.id);
+        let verdict = if has_begun { at_stake(&run) } else { Stake::Nothing };
+        let keep = |why: &str| view::tell(printable(&format!("kept {}: {why}\n", run.id)));
+        match verdict {
+            Stake::Paused => keep("it is paused; `flow stop` ends it"),
+            Stake::Work(what) if !args.yes && !ask::confirm(&format!("{}: {what}. Remove it?", run.id)) => {
+                keep(&format!("{what}; `--yes` removes it"))
+            }
+            _ => {
+                remove(&run)?;
+                removed += 1;
+            }
+        }
+    }
+    view::print(format!("Removed {}\n", count(removed, "run")));
+    Ok(SUCCESS)
+}
+
+enum Stake {
+    Nothing,
+    Paused,
+    Work(&'static str),
+}
+
+fn at_stake(run: &Run) -> Stake {
+    let Ok(state) = run.state() else { return Stake::Work("its journal cannot be read") };
+    match state.status {
+        RunStatus::Paused if !state.undone => Stake::Paused,
+        _ if state.unlanded().next().is_some()
+            || state.offences.iter().any(|(_, measure)| measure.strayed_patch.is_some()) =>
+        {
+            Stake::Work("it holds work that never landed")
+        }
+        _ if state.undone => Stake::Work("it holds the only copy of the changes that were undone"),
+        _ if state.undoing.is_some() || state.landing.is_some() => Stake::Work("it was cut short while it moved files"),
+        _ => Stake::Nothing,
+    }
+}
+
+fn remove(run: &Run) -> Result<()> {
+    if run.last_status().is_none() {
+        end_survivors(run)?;
+    }
+    let folders = run.worktrees().into_iter().chain([run.dir.clone()]).filter(|folder| folder.exists());
+    folders.into_iter().try_for_each(|folder| {
+        std::fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))
+    })
+}

@@ -1,0 +1,214 @@
+//! The terminal during a run: the live panel or plain lines, and the questions.
+
+use super::ask;
+use super::flags::Flags;
+use crate::engine::{Event, Question, Record, State, Step, choice};
+use crate::runner::Runner;
+use crate::store::Run;
+use crate::store::control::Order;
+use crate::text::{printable, shell_word};
+use crate::view::panel::Panel;
+use crate::view::{self, markdown, progress, question, tell};
+use console::{Style, Term, style};
+use std::cell::{Cell, RefCell};
+use std::io::IsTerminal;
+use std::time::Duration;
+use tokio::io::{Interest, unix::AsyncFd};
+
+/// The panel is drawn at most this often, and at least this often while a step runs.
+const FASTEST: Duration = Duration::from_millis(80);
+const SLOWEST: Duration = Duration::from_millis(500);
+
+pub struct Console {
+    run: Run,
+    pub can_ask: bool,
+    has_panel: bool,
+    waits: bool,
+    /// The number of lines that the panel takes now.
+    drawn: Cell<usize>,
+    is_asking: Cell<bool>,
+    /// What must wait until the panel or a question is out of the way.
+    held: RefCell<String>,
+}
+
+impl Console {
+    pub fn new(run: &Run, flags: &Flags) -> Self {
+        let has_panel = std::io::stderr().is_terminal() && console::colors_enabled_stderr() && !flags.json;
+        let (drawn, is_asking, held) = Default::default();
+        Self { run: run.clone(), can_ask: ask::is_possible(), has_panel, waits: flags.wait, drawn, is_asking, held }
+    }
+
+    pub fn hear(&self, state: &State, record: &Record) {
+        match &record.event {
+            Event::Asked { step, question } if !self.can_ask => self.say(&self.for_elsewhere(state, step, question)),
+            // The shell writes its own lines under the panel.
+            Event::Suspended => self.drawn.set(0),
+            _ => {}
+        }
+        if let Some(news) =
+            progress::describe(&self.run, state, record).filter(|news| news.is_notable || !self.has_panel)
+        {
+            self.say(&news.text);
+        }
+    }
+
+    fn say(&self, text: &str) {
+        if self.has_panel || self.is_asking.get() { self.held.borrow_mut().push_str(text) } else { tell(text) }
+    }
+
+    fn grounds(&self, state: &State, step: Step, question: &Question) -> String {
+        let grounds = question::grounds(&self.run, state, step, question);
+        let grounds =
+            markdown::for_terminal(&grounds, view::stderr_width().unwrap_or(usize::MAX), &Style::new().for_stderr());
+        if grounds.is_empty() { grounds } else { format!("\n{grounds}\n") }
+    }
+
+    /// A question that cannot be answered here.
+    fn for_elsewhere(&self, state: &State, id: &str, question: &Question) -> String {
+        let grounds = state.find(id).map(|step| self.grounds(state, step, question)).unwrap_or_default();
+        let how = format!("  Waiting for `flow answer {} {}`\n", self.run.id, shell_word(&format!("{id}=CHOICE")));
+        grounds
+            + &printable(&format!(
+                "? {id}: {} [{}]\n{}",
+                question.text.trim(),
+                question.choices.join(", "),
+                if self.waits { &how } else { "" }
+            ))
+    }
+
+    /// Never returns.
+    pub async fn attend<T>(&self, runner: &Runner) -> T {
+        let mut keyboard =
+            self.can_ask.then(|| AsyncFd::with_interest(std::io::stdin(), Interest::READABLE).ok()).flatten();
+        if keyboard.is_none() && !self.waits {
+            runner.lose_attendant();
+        }
+        while self.has_panel || keyboard.is_some() {
+            let open = runner.state().asking().next().filter(|_| runner.state().halt.is_none());
+            if let (Some(step), Some(input)) = (open, &keyboard) {
+                if self.ask(runner, step, input).await.is_none() {
+                    keyboard = None;
+                    if !self.waits {
+                        runner.lose_attendant();
+                    }
+                }
+                continue;
+            }
+            self.draw(runner);
+            let is_moving = self.has_panel && runner.state().live().next().is_some();
+            tokio::select! {
+                () = runner.changed.notified() => tokio::time::sleep(FASTEST).await,
+                () = tokio::time::sleep(SLOWEST), if is_moving => {}
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn draw(&self, runner: &Runner) {
+        let mut panel = String::new();
+        if self.has_panel {
+            let (rows, columns) = Term::stderr().size();
+            let (state, activities) = (&runner.state(), &runner.activities.borrow());
+            let (width, height) = (Some(usize::from(columns).saturating_sub(1)), usize::from(rows).saturating_sub(2));
+            panel = Panel { state, activities, width, height, style: Style::new().for_stderr() }.render();
+        }
+        self.replace_panel(&panel);
+    }
+
+    /// In one write, so that nothing flickers.
+    fn replace_panel(&self, panel: &str) {
+        let erase = match self.drawn.replace(panel.lines().count()) {
+            0 => String::new(),
+            lines => format!("\r\x1b[{lines}A\x1b[J"),
+        };
+        tell([erase, self.held.take(), panel.into()].concat());
+    }
+
+    /// The report takes the panel's place.
+    pub fn close(&self, runner: &Runner) {
+        let was_asking = self.is_asking.replace(false);
+        tell(if was_asking { "\n" } else { "" });
+        self.replace_panel("");
+        if !self.has_panel && runner.state().records > 0 {
+            tell("\n");
+        }
+    }
+
+    /// `None` once the terminal's input has ended.
+    async fn ask(&self, runner: &Runner, step: Step, keyboard: &AsyncFd<std::io::Stdin>) -> Option<()> {
+        let (id, asked, question) = {
+            let state = runner.state();
+            (state[step].id().to_owned(), state[step].detail().asked, state.question(step)?)
+        };
+        self.draw(runner);
+        self.drawn.set(0);
+        self.is_asking.set(true);
+        // What was typed before the question was shown is no answer to it.
+        _ = rustix::termios::tcflush(keyboard, rustix::termios::QueueSelector::IFlush);
+        tell(self.grounds(&runner.state(), step, &question));
+        tell(format!(
+            "{} {}\x07\n",
+            style("?").yellow().bold().for_stderr(),
+            style(printable(question.text.trim())).bold().for_stderr()
+        ));
+        let is_open = || {
+            let state = runner.state();
+            state.asking().any(|open| open == step) && state[step].detail().asked == asked && state.halt.is_none()
+        };
+        let settled_elsewhere = async {
+            while is_open() {
+                runner.changed.notified().await;
+            }
+        };
+        let typed = tokio::select! {
+            typed = read_answer(keyboard, &question) => typed.map(Some),
+            () = settled_elsewhere => Some(None),
+        };
+        tell("\n");
+        self.is_asking.set(false);
+        if let Some((choice, note)) = typed?
+            && let Err(error) = runner.obey(Order::Answer { step: id, choice, note, asked: Some(asked) })
+        {
+            tell(progress::warning(&format!("{error:#}")));
+        }
+        Some(())
+    }
+}
+
+/// A choice or its start, then perhaps `: NOTE`.
+async fn read_answer(keyboard: &AsyncFd<std::io::Stdin>, question: &Question) -> Option<(String, Option<String>)> {
+    loop {
+        let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
+        let (typed, note) =
+            typed.split_once(':').filter(|_| !question.choices.contains(&typed)).unwrap_or((&typed, ""));
+        match ask::pick(typed.trim(), &question.choices) {
+            Ok(picked) => {
+                let note = match picked.as_str() {
+                    choice::REVISE if note.is_empty() => read_line(keyboard, "What should change?").await?,
+                    choice::RETRY if note.is_empty() => read_line(keyboard, "A note for it, if any").await?,
+                    _ => note.trim().into(),
+                };
+                return Some((picked.clone(), Some(note).filter(|note| !note.is_empty())));
+            }
+            Err(problem) => tell(printable(&format!("  {problem}\n"))),
+        }
+    }
+}
+
+/// The terminal hands over one whole line at a time, so a read that is ready never blocks.
+async fn read_line(keyboard: &AsyncFd<std::io::Stdin>, prompt: &str) -> Option<String> {
+    tell(format!("  {} › ", printable(prompt)));
+    let mut line = Vec::new();
+    while !line.ends_with(b"\n") {
+        let mut ready = keyboard.readable().await.ok()?;
+        let mut source = [rustix::event::PollFd::new(keyboard, rustix::event::PollFlags::IN)];
+        if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0) == 0 {
+            ready.clear_ready();
+            continue;
+        }
+        let mut buffer = [0; 4096];
+        let length = rustix::io::read(keyboard, &mut buffer).ok().filter(|&length| length > 0)?;
+        line.extend(&buffer[..length]);
+    }
+    Some(String::from_utf8_lossy(&line).trim().into())
+}

@@ -1,0 +1,193 @@
+//! The command line: a file for each command. Arguments in, exit status out.
+
+mod answer;
+mod check;
+mod clean;
+mod complete;
+mod detect;
+mod diff;
+mod list;
+mod logs;
+mod report;
+mod resume;
+mod run;
+mod runs;
+mod schema;
+mod show;
+mod status;
+mod stop;
+mod tell;
+mod test;
+mod undo;
+
+mod ask;
+mod console;
+mod flags;
+mod launch;
+mod notify;
+mod opening;
+mod rehearse;
+mod session;
+
+use crate::document::{Problem, Rendered};
+use crate::engine::{State, Step};
+use crate::project::Project;
+use crate::store::{Run, Runs};
+use crate::text::printable;
+use crate::view;
+use ::console::style;
+use anyhow::{Context, Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
+use std::path::PathBuf;
+
+pub const SUCCESS: u8 = 0;
+const FAILED: u8 = 1;
+/// Bad usage or a bad playbook: nothing ran.
+const REFUSED: u8 = 2;
+const PAUSED: u8 = 3;
+const STOPPED: u8 = 4;
+const INTERRUPTED: u8 = 130;
+
+/// Runs teams of AI coding agents from TOML playbooks
+#[derive(Parser)]
+#[command(name = "flow", version, arg_required_else_help = true, max_term_width = 100)]
+struct Cli {
+    /// Act as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+macro_rules! commands {
+    ($($(#[doc = $about:literal])+ $variant:ident($module:ident),)+) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($(#[doc = $about])+ $variant($module::Args),)+
+        }
+
+        impl Command {
+            fn run(self, project: &Project) -> Result<u8> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, project),)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Run a playbook on a task
+    Run(run),
+    /// Go on with a paused, failed, stopped or interrupted run
+    Resume(resume),
+    /// Find the mistakes in playbooks, and run nothing
+    Check(check),
+    /// Say which playbook a task would get
+    Detect(detect),
+    /// List the playbooks, and where each comes from
+    List(list),
+    /// Show what a playbook would do
+    Show(show),
+    /// List the project's runs
+    Runs(runs),
+    /// Show where a run stands
+    Status(status),
+    /// Show what a run's steps have printed
+    Logs(logs),
+    /// Show what a run has changed
+    Diff(diff),
+    /// Show a run's report
+    Report(report),
+    /// Answer a run's question
+    Answer(answer),
+    /// Stop a run
+    Stop(stop),
+    /// Send a message to an agent
+    Tell(tell),
+    /// Take a run's changes out of the tree
+    Undo(undo),
+    /// Remove ended runs and what they left
+    Clean(clean),
+    /// Play rehearsals, and compare how they end
+    Test(test),
+    /// Print the JSON Schema of playbooks, for editors
+    Schema(schema),
+    /// Print a script that completes flow's commands in a shell
+    Completions(complete),
+}
+
+/// Marks an error that is no fault of the command line or the playbook.
+#[derive(Debug)]
+struct Failed(anyhow::Error);
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Failed {}
+
+pub fn main() -> Result<u8> {
+    complete::answer_the_shell(Cli::command);
+    let cli = Cli::parse();
+    if let Some(directory) = &cli.directory {
+        std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
+    }
+    cli.command.run(&Project::here()?)
+}
+
+/// Gives the exit status.
+pub fn complain(error: &anyhow::Error) -> u8 {
+    let label = style("error:").red().bold().for_stderr();
+    match (error.downcast_ref::<Rendered>(), error.downcast_ref::<Problem>().filter(|_| error.chain().count() == 1)) {
+        (Some(rendered), _) => view::tell(rendered.0.trim_end().to_owned() + "\n"),
+        (_, Some(Problem { message, help: Some(help) })) => {
+            view::tell(format!("{label} {}\n help: {}\n", printable(message), printable(help)))
+        }
+        _ => view::tell(format!("{label} {}\n", printable(&format!("{error:#}")))),
+    }
+    if error.is::<Failed>() || crate::runner::is_out_of_space(error) { FAILED } else { REFUSED }
+}
+
+#[derive(clap::Args)]
+struct RunArg {
+    /// A run's id, or a unique part of one [default: the latest]
+    #[arg(add = complete::runs())]
+    run: Option<String>,
+}
+
+impl RunArg {
+    fn find(&self, project: &Project) -> Result<Run> {
+        Runs::of(&project.root).find(self.run.as_deref())
+    }
+
+    /// A lone word is a step of the latest run, if that has one of this name.
+    fn find_with_step(&self, step: Option<&str>, project: &Project) -> Result<(Run, State, Option<Step>)> {
+        if let (Some(word), None) = (&self.run, step) {
+            let latest = Runs::of(&project.root).find(None)?;
+            if let Ok(state) = latest.state()
+                && let Some(step) = state.find(word)
+            {
+                return Ok((latest, state, Some(step)));
+            }
+        }
+        let run = self.find(project)?;
+        let state = run.state()?;
+        let step = step.map(|id| crate::runner::find_step(&state, id)).transpose()?;
+        Ok((run, state, step))
+    }
+}
+
+/// Stops an agent from answering its own run's gate by accident.
+fn refuse_own_steps(run: &Run) -> Result<()> {
+    let owner = run.owner();
+    let is_own = crate::process::tree::descends_from_marked(|mark| crate::process::tree::is_mark_of(&owner, mark));
+    ensure!(!is_own, "a step of run {} cannot answer for it or resume it; that is for a person", run.id);
+    Ok(())
+}
+
+fn print_json(json: &serde_json::Value) {
+    view::print(format!("{json:#}\n"));
+}

@@ -1,0 +1,66 @@
+//! Calls the user back when a question opens or the run ends.
+
+use crate::engine::{Event, Record, State};
+use crate::process::{Exit, Launcher, Limits, Next, Pool};
+use crate::runner::{Stage, shell_job};
+use crate::store::Run;
+use crate::view::{progress, tell};
+use std::cell::RefCell;
+use std::io::IsTerminal;
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::task::JoinHandle;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// A person is still watching a shorter run.
+const WORTH_A_BELL: Duration = Duration::from_secs(5);
+
+pub struct Notifier {
+    run: Run,
+    command: Option<String>,
+    pool: Rc<Pool>,
+    calls: RefCell<Vec<JoinHandle<Option<String>>>>,
+}
+
+impl Notifier {
+    pub fn new(stage: &Stage) -> Self {
+        let pool = Rc::new(Pool::new(stage.run.owner()));
+        Self { run: stage.run.clone(), command: stage.config.notify.get().cloned(), pool, calls: RefCell::default() }
+    }
+
+    pub fn hear(&self, state: &State, record: &Record) {
+        let (event, step, message) = match &record.event {
+            Event::Asked { step, question } => ("question", step.as_str(), format!("{step}: {}", question.text)),
+            Event::Finished { status } => (status.name(), "", format!("{} {}", state.header.playbook, status.name())),
+            _ => return,
+        };
+        if step.is_empty() && std::io::stderr().is_terminal() && self.pool.clock.now() > WORTH_A_BELL {
+            tell("\x07");
+        }
+        let Some(command) = &self.command else { return };
+        let env = [
+            ("FLOW_RUN", self.run.id.clone()),
+            ("FLOW_RUN_DIR", self.run.owner()),
+            ("FLOW_STEP", step.into()),
+            ("FLOW_EVENT", event.into()),
+            ("FLOW_MESSAGE", crate::view::words::line(&message, 500)),
+        ];
+        let job = shell_job(command, &state.header.project.root, env.map(|(name, value)| (name.into(), value)).into());
+        let (launcher, cancel) = Launcher::new(self.pool.clone());
+        self.calls.borrow_mut().push(tokio::task::spawn_local(async move {
+            let _never_cancelled = cancel;
+            match launcher.run(job, &[], Limits { timeout: Some(TIMEOUT), silence: None }, |_, _| Ok(Next::More)).await
+            {
+                Ok(Exit::Code(0)) => None,
+                Ok(exit) => Some(format!("the `notify` command {exit}")),
+                Err(error) => Some(format!("cannot run the `notify` command: {error}")),
+            }
+        }));
+    }
+
+    pub async fn finish(&self) {
+        for call in self.calls.take() {
+            call.await.ok().flatten().inspect(|problem| tell(progress::warning(problem)));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The block that each run opens with.
+
+use super::launch::Launch;
+use crate::engine::{Mode, RunStatus};
+use crate::project::Project;
+use crate::store::Runs;
+use crate::text::some_of;
+use crate::view::words::line;
+use crate::view::{self, blueprint, progress, table};
+use console::style;
+use indexmap::IndexSet;
+
+/// Older runs are not read to see whether they are paused.
+const RECENT_RUNS: usize = 10;
+
+pub fn print(launch: &Launch, project: &Project, why: &str) {
+    let (header, settings) = (&launch.outset.header, &launch.outset.settings);
+    let casts = || launch.rows.iter().filter(|row| !row.is_off_team).flat_map(|row| &row.casts);
+    let providers: IndexSet<&str> = casts().filter_map(|cast| cast.provider.as_deref()).collect();
+    let team: IndexSet<&str> = casts().filter_map(|cast| cast.role.as_deref()).collect();
+    let has_agents = !providers.is_empty();
+    let free = launch.free_memory.map(|free| format!(", {} free", bytesize::ByteSize(free))).unwrap_or_default();
+    let pace = if settings.mode == Mode::Safe {
+        "one agent".into()
+    } else {
+        crate::text::count(settings.limits.parallel, "step")
+    };
+    let checks = match &header.project.checks[..] {
+        [] => "none known".into(),
+        checks => checks.join("; "),
+    };
+    let is_set_up = header.rehearsal || project.config_file().exists();
+    let repos = some_of([&header.project.name].into_iter().chain(header.repos.keys()));
+    let rows = [
+        ("playbook", format!("{} ({why})", header.playbook)),
+        (
+            "provider",
+            if header.rehearsal {
+                "none: this is a rehearsal, and the agents are scripted".into()
+            } else {
+                some_of(providers)
+            },
+        ),
+        ("mode", format!("{}: {pace} at a time{free}", settings.mode.name())),
+        ("team", some_of(team)),
+        ("repos", repos),
+        ("checks", if is_set_up { checks } else { format!("{checks} (`flow init` lets you set them)") }),
+        ("folder", if header.rehearsal { String::new() } else { project.shown(&launch.stage.run.dir) }),
+        ("also here", other_runs(launch, project)),
+    ];
+    let rows = rows.into_iter().filter(|(name, value)| !value.is_empty() && (has_agents || *name != "team"));
+    let rows: Vec<_> =
+        rows.map(|(name, value)| vec![style(name).dim().for_stderr().to_string(), line(&value, 600)]).collect();
+    view::tell(table::wrap_last(&rows, view::stderr_width()));
+    if launch.stage.plan().keys.confirm.is_true() {
+        view::tell(format!(
+            "\n{}",
+            blueprint::table(launch.scene(), &launch.rows, view::stderr_width(), &console::Style::new().for_stderr())
+        ));
+    } else {
+        blueprint::notes(launch.scene(), &launch.rows)
+            .iter()
+            .for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
+    }
+    repo_warnings(launch).iter().for_each(|warning| view::tell(progress::warning(warning)));
+    view::tell("\n");
+}
+
+fn repo_warnings(launch: &Launch) -> Vec<String> {
+    let repos = &launch.repos;
+    let unreachable = repos
+        .unreachable
+        .iter()
+        .map(|(name, path)| format!("the repo `{name}` is not at {path}, so any step in it is skipped"));
+    let alone =
+        repos.reachable.is_empty().then(|| "no other repo can be reached, so the run goes on in this one alone".into());
+    let unregistered = (!repos.unregistered.is_empty())
+        .then(|| format!("not registered: {}; `flow init` adds them", some_of(&repos.unregistered)));
+    unreachable.chain(alone).chain(unregistered).filter(|_| launch.stage.plan().uses_repos()).collect()
+}
+
+fn other_runs(launch: &Launch, project: &Project) -> String {
+    let runs = Runs::of(&project.root).list();
+    let others = runs.iter().rev().filter(|run| run.id != launch.stage.run.id).enumerate();
+    some_of(others.filter_map(|(age, run)| match run.is_live() {
+        true => Some(format!("{} (running)", run.id)),
+        false => {
+            (age < RECENT_RUNS && run.last_status() == Some(RunStatus::Paused)).then(|| format!("{} (paused)", run.id))
+        }
+    }))
+}

@@ -1,0 +1,29 @@
+use super::{RunArg, SUCCESS, print_json, session};
+use crate::project::Project;
+use crate::view::{json, report};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+    /// `html` is one file with the whole run
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Json,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let run = args.run.find(project)?;
+    let state = run.state()?;
+    match args.format {
+        Format::Markdown => session::print_markdown(&report::markdown(&run, &state)),
+        Format::Json => print_json(&json::report(&run, &state)),
+    }
+    Ok(SUCCESS)
+}

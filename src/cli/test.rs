@@ -1,0 +1,98 @@
+use super::flags::Flags;
+use super::rehearse::Theatre;
+use super::{FAILED, SUCCESS, check, complete, session};
+use crate::document::Source;
+use crate::engine::{RunStatus, State};
+use crate::playbook::rehearsal::{ExpectKeys, Rehearsal};
+use crate::playbook::{self, Library, stem};
+use crate::project::{Config, Project};
+use crate::runner::{Prearranged, Runner};
+use crate::text::{count, printable};
+use crate::view::{self, report};
+use anyhow::{Result, ensure};
+use console::style;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose rehearsals to play [default: every playbook's]
+    #[arg(value_name = "PLAYBOOK", add = complete::playbooks())]
+    playbooks: Vec<String>,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let (library, config) = (Library::new(project), Config::load(project)?);
+    let (mut played, mut failed) = (0, 0);
+    for source in check::chosen(&library, project, &args.playbooks)? {
+        let files = Rehearsal::files(&library, &source);
+        ensure!(
+            args.playbooks.is_empty() || !files.is_empty(),
+            "{} has no rehearsal; write rehearsals/{}.toml beside it",
+            source.name,
+            stem(&source.path)
+        );
+        for path in files {
+            let Some(misses) = play(&library, &config, &source, &path)? else { return Ok(super::INTERRUPTED) };
+            let sign = if misses.is_empty() { style("✓").green() } else { style("✗").red() };
+            view::print(format!(
+                "{sign} {}\n{}",
+                printable(&stem(&path)),
+                printable(&textwrap::indent(&misses.concat(), "    "))
+            ));
+            (played, failed) = (played + 1, failed + usize::from(!misses.is_empty()));
+        }
+    }
+    view::print(format!("\n{} played with scripted agents, {failed} failed\n", count(played, "rehearsal")));
+    Ok(if failed == 0 { SUCCESS } else { FAILED })
+}
+
+/// How the run differs from what was expected. `None` if it was interrupted.
+fn play(library: &Library, config: &Config, source: &Rc<Source>, path: &Path) -> Result<Option<Vec<String>>> {
+    let (loaded, rehearsal) = (playbook::load(library, config, source)?, Rehearsal::load(library, path)?);
+    let Theatre { project, mut launch, answers, folder: _folder } =
+        Theatre::new(library, loaded, &rehearsal, None, &Flags::default(), Duration::ZERO)?;
+    let owned = launch.begin(&project, "")?;
+    let runner = Runner::new(launch.into_stage(), owned.journal, Box::new(|_, _| {}));
+    let status = session::block_on(runner.drive(Prearranged { answers, yes: false }))?;
+    let report = report::markdown(&runner.stage.run, &runner.state());
+    let mut misses = compare(&rehearsal.keys.expect.get().cloned().unwrap_or_default(), &runner.state(), &report);
+    if !misses.is_empty() {
+        misses.push(format!("in {}, whose report follows\n\n{report}", rehearsal.source.name));
+    }
+    Ok((status != RunStatus::Interrupted).then_some(misses))
+}
+
+fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {
+    let mut misses = Vec::new();
+    let mut check = |what: String, expected: String, found: String| {
+        misses.extend((expected != found).then(|| format!("{what}: expected {expected}, found {found}\n")));
+    };
+    check("the run".into(), expect.status.get().map_or("succeeded", String::as_str).into(), state.status.name().into());
+    for (id, status) in expect.steps.entries() {
+        check(
+            format!("step {id}"),
+            status.value.clone(),
+            state.find(id).map_or("no such step", |step| state.step_status(step).name()).into(),
+        );
+    }
+    for (id, attempts) in expect.attempts.entries() {
+        check(
+            format!("attempts of {id}"),
+            attempts.0.to_string(),
+            state.find(id).map_or("no such step".into(), |step| state[step].attempts.len().to_string()),
+        );
+    }
+    if let Some(changed) = expect.changed.values() {
+        check(
+            "changed files".into(),
+            format!("{:?}", BTreeSet::from_iter(changed)),
+            format!("{:?}", state.changed_paths()),
+        );
+    }
+    let lacking = expect.report.items().iter().filter(|text| !report.contains(text.as_str()));
+    misses.extend(lacking.map(|text| format!("the report lacks {:?}\n", text.value)));
+    misses
+}

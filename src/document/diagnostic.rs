@@ -1,0 +1,202 @@
+use super::{Source, Span};
+use crate::text::printable;
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde_json::json;
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// More would not be read, and each costs a pass over its file.
+const MAX_SHOWN: usize = 100;
+
+/// A mistake, before it has a place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub message: String,
+    pub help: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub problem: Problem,
+    pub span: Span,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Diagnostics {
+    list: Vec<Diagnostic>,
+    seen: HashSet<(PathBuf, Range<usize>, String)>,
+    errors: usize,
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let allowed = (word.chars().count() / 3).clamp(1, 4);
+    let distance = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let extends =
+            word.len().min(candidate.len()) >= 3 && (candidate.starts_with(&word) || word.starts_with(&candidate));
+        let edits = (word.len().abs_diff(candidate.len()) <= 4 * allowed && word.len() < 200)
+            .then(|| strsim::osa_distance(&word, &candidate));
+        edits.filter(|&edits| edits <= allowed).or(extends.then_some(allowed + 1))
+    };
+    let scored = candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate)));
+    scored.min_by_key(|&(distance, _)| distance).map(|(_, candidate)| candidate)
+}
+
+impl Problem {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None }
+    }
+
+    pub fn from_error(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::new(format!("{error:#}")))
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// "unknown KIND `name`", with the likeliest candidate or else all of them.
+    pub fn unknown<'a>(kind: &str, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        const MAX_LISTED: usize = 40;
+        let candidates: Vec<&str> = candidates.into_iter().collect();
+        let help = match nearest(name, candidates.iter().copied()) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if candidates.is_empty() => format!("no {kind} is declared"),
+            None if candidates.len() > MAX_LISTED => {
+                format!("expected one of `{}`, …", candidates[..MAX_LISTED].join("`, `"))
+            }
+            None => format!("expected one of `{}`", candidates.join("`, `")),
+        };
+        Self::new(format!("unknown {kind} `{name}`")).help(help)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl Diagnostics {
+    pub fn error(&mut self, span: &Span, problem: Problem) {
+        self.push(Diagnostic { problem, span: span.clone(), is_error: true });
+    }
+
+    pub fn note(&mut self, span: &Span, problem: Problem) {
+        self.push(Diagnostic { problem, span: span.clone(), is_error: false });
+    }
+
+    /// Reports `name` unless it is among `known`, which is only walked for a suggestion.
+    pub fn unknown<'a>(&mut self, span: &Span, kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) {
+        let known = known.into_iter().take(if self.errors < MAX_SHOWN { usize::MAX } else { 0 });
+        self.error(span, Problem::unknown(kind, name, known));
+    }
+
+    fn push(&mut self, diagnostic: Diagnostic) {
+        let Diagnostic { span, problem, is_error } = &diagnostic;
+        // A template or an inner playbook may be checked once for each step that uses it.
+        if self.seen.insert((span.source.path.clone(), span.range.clone(), problem.message.clone())) {
+            self.errors += usize::from(*is_error);
+            if self.list.len() < MAX_SHOWN || (*is_error && self.errors <= MAX_SHOWN) {
+                self.list.push(diagnostic);
+            }
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.errors += other.errors - other.list.iter().filter(|diagnostic| diagnostic.is_error).count();
+        other.list.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+
+    pub fn errors(&self) -> usize {
+        self.errors
+    }
+
+    pub fn into_result<T>(self, value: Option<T>) -> anyhow::Result<T> {
+        value.filter(|_| self.errors == 0).ok_or_else(|| Rendered(self.render()).into())
+    }
+
+    fn sorted(&self) -> Vec<&Diagnostic> {
+        let mut list: Vec<_> = self.list.iter().collect();
+        list.sort_by_key(|diagnostic| (&diagnostic.span.source.name, diagnostic.span.range.start));
+        list
+    }
+
+    pub fn render(&self) -> String {
+        let renderer = if console::colors_enabled_stderr() { Renderer::styled() } else { Renderer::plain() };
+        let mut rendered = String::new();
+        let mut masked: Option<(&PathBuf, String)> = None;
+        for Diagnostic { problem, span, is_error } in self.sorted() {
+            masked.take_if(|(path, _)| **path != span.source.path);
+            let (_, text) = masked.get_or_insert_with(|| (&span.source.path, without_secrets(&span.source)));
+            let level = if *is_error { Level::ERROR } else { Level::NOTE };
+            let snippet = Snippet::source(text.as_str())
+                .path(printable(&span.source.name))
+                .annotation(AnnotationKind::Primary.span(span.range.clone()));
+            let help = problem.help.iter().map(|help| Level::HELP.message(printable(help)));
+            let group = level.primary_title(printable(&problem.message)).element(snippet).elements(help);
+            rendered += &(renderer.render(&[group]) + "\n\n");
+        }
+        if self.errors > MAX_SHOWN {
+            rendered += &format!("… and {} more errors\n", self.errors - MAX_SHOWN);
+        }
+        rendered
+    }
+
+    pub fn to_json(&self) -> Vec<serde_json::Value> {
+        let describe = |Diagnostic { problem, span, is_error }: &Diagnostic| {
+            let (line, column) = span.position();
+            json!({
+                "severity": if *is_error { "error" } else { "note" },
+                "message": problem.message,
+                "file": span.source.name,
+                "line": line,
+                "column": column,
+                "help": problem.help,
+            })
+        };
+        self.sorted().into_iter().map(describe).collect()
+    }
+}
+
+/// Diagnostics that are ready to print, as an error.
+#[derive(Debug)]
+pub struct Rendered(pub String);
+
+impl fmt::Display for Rendered {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Rendered {}
+
+/// The file's text with the values of its `env` tables starred out, byte for byte.
+fn without_secrets(source: &Source) -> String {
+    use toml::de::{DeTable, DeValue};
+    fn mask(table: &DeTable, in_env: bool, text: &mut [u8]) {
+        for (key, value) in table {
+            match value.get_ref() {
+                DeValue::Table(inner) => mask(inner, key.get_ref() == "env", text),
+                DeValue::String(secret) if in_env && !secret.contains("{{") => {
+                    let secret = text.get_mut(value.span()).unwrap_or_default().iter_mut();
+                    secret.filter(|byte| !b"\"'\n".contains(byte)).for_each(|byte| *byte = b'*');
+                }
+                _ => {}
+            }
+        }
+    }
+    let mut text = source.text.clone().into_bytes();
+    if source.path.extension().is_some_and(|extension| extension == "toml") {
+        mask(DeTable::parse_recoverable(&source.text).0.get_ref(), false, &mut text);
+    }
+    String::from_utf8_lossy(&text).into_owned()
+}

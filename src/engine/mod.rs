@@ -1,0 +1,32 @@
+//! The state of a run, as a fold over its events, and what to do next.
+//!
+//! Pure and synchronous: it knows nothing of clocks, files or processes. No event costs time in
+//! proportion to the number of steps, except one that adds or redoes them.
+
+mod event;
+mod fold;
+mod graph;
+mod ledger;
+mod node;
+mod question;
+mod schedule;
+mod settle;
+mod spec;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use event::{
+    Answer, Event, FORMAT, Failure, Halt, Header, Measure, Mode, Outcome, Overrides, Record, Ruling, RunLimits,
+    RunStatus, Settings, Verdict,
+};
+pub use ledger::{Delta, Spending};
+pub use node::{Feedback, Message, Miss, Node, Phase, StepStatus, USER};
+pub use question::{MEMORY_GATE, Question, START_GATE, choice};
+pub use schedule::{Action, Situation};
+pub use spec::{Access, Added, Company, Item, Kind, OnFailure, Spec, Terms};
+pub use state::{Idle, Place, State, Step};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,227 @@
+//! One step of a run, and all that has happened to it.
+
+use super::{Answer, Delta, Failure, Kind, Measure, Outcome, Question, Spec, Spending, Step, Terms, Verdict};
+use crate::provider::Session;
+use crate::workspace::{Change, Footing};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Phase {
+    /// Its needs have not ended.
+    #[default]
+    Pending,
+    /// Its `when` and its terms are to be worked out.
+    Due,
+    /// Waits for a slot, or for its turn in the tree.
+    Queued,
+    Running,
+    Sleeping {
+        until: Timestamp,
+        quota: bool,
+    },
+    /// Its work is accepted, and waits to land.
+    Accepted,
+    Asking(Box<Question>),
+    /// Its children are at work.
+    Open,
+    /// Holds up its dependents until a person retries or skips it.
+    Blocked,
+    /// An instance whose miss goes back once its siblings have ended.
+    Missed,
+    Done,
+    Skipped(String),
+    /// Failed, and the run goes on.
+    Tolerated,
+    /// Dropped by a redo or a reload. A later expansion may bring it back.
+    Retired,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Pending,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub spec: Spec,
+    pub phase: Phase,
+    pub parent: Option<Step>,
+    pub children: Vec<Step>,
+    pub needs: Vec<Step>,
+    pub(super) dependents: Vec<Step>,
+    pub(super) unmet_needs: usize,
+    pub(super) unsettled_children: usize,
+    /// The length of the longest chain of steps that waits for this one.
+    pub(super) priority: u32,
+
+    pub attempts: Vec<Attempt>,
+    pub(super) reworks: u32,
+    pub(super) retries: u32,
+    pub answer: Option<Answer>,
+    pub verdicts: Vec<Verdict>,
+    pub failure: Option<Box<Failure>>,
+    pub spending: Spending,
+    /// Absent on most command steps, which keeps a run of many small.
+    detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Detail {
+    /// Why the next attempt is needed.
+    pub feedback: Option<Feedback>,
+    pub session: Option<Session>,
+    /// Whether its conversation has run up a cost that no reply has reported.
+    pub(super) owes: bool,
+    /// Whether `answer` is the agent's finished one, still to be judged.
+    pub unjudged: bool,
+    /// A gate's pick, and the note that came with it.
+    pub choice: Option<String>,
+    pub note: Option<String>,
+    /// Whether a `playbook` step has its steps.
+    pub expanded: bool,
+    /// The task and inputs of a `playbook` step.
+    pub with: Map<String, Value>,
+    /// Set until the attempt's changes have been measured.
+    pub footing: Option<Footing>,
+    /// Work in a worktree that has not landed.
+    pub kept: Vec<Change>,
+    /// The latest patch of such work.
+    pub patch: Option<String>,
+    /// Paths changed in place, or landed.
+    pub delivered: BTreeSet<String>,
+    /// What has been measured that no verdict has answered yet.
+    pub offences: Vec<Measure>,
+    /// What the steps inside a `playbook` step that is one writer have put in its workspace.
+    pub gathered: Vec<Delta>,
+    /// The record that put its latest question.
+    pub asked: u64,
+    pub messages: Vec<Message>,
+    /// The record of the last message that its agent has been given.
+    pub(super) heard: u64,
+}
+
+/// The sender of what `flow tell` says. No step can have this id.
+pub const USER: &str = "the user";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub seq: u64,
+    pub from: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub started: Timestamp,
+    pub ended: Option<(Timestamp, Outcome)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Feedback {
+    pub note: Option<String>,
+    pub misses: Vec<Miss>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Miss {
+    pub step: String,
+    pub failure: Failure,
+    pub verdicts: Vec<Verdict>,
+    pub answer: Option<Answer>,
+}
+
+static NO_DETAIL: std::sync::LazyLock<Detail> = std::sync::LazyLock::new(Detail::default);
+
+impl Phase {
+    /// Whether the step's dependents may go on.
+    pub fn is_settled(&self) -> bool {
+        matches!(self, Self::Missed | Self::Done | Self::Skipped(_) | Self::Tolerated | Self::Retired)
+    }
+}
+
+impl Node {
+    pub fn id(&self) -> &str {
+        &self.spec.id
+    }
+
+    pub fn terms(&self) -> &Terms {
+        &self.spec.terms
+    }
+
+    pub fn detail(&self) -> &Detail {
+        self.detail.as_deref().unwrap_or(&NO_DETAIL)
+    }
+
+    pub(super) fn detail_mut(&mut self) -> &mut Detail {
+        self.detail.get_or_insert_default()
+    }
+
+    /// Changes the detail without making one.
+    pub(super) fn tidy(&mut self, change: impl FnOnce(&mut Detail)) {
+        if let Some(detail) = &mut self.detail {
+            change(detail);
+        }
+    }
+
+    pub fn attempt_count(&self) -> u32 {
+        u32::try_from(self.attempts.len()).unwrap_or(u32::MAX)
+    }
+
+    /// The number of the attempt that would start now.
+    pub fn next_attempt(&self) -> u32 {
+        self.attempt_count() + u32::from(!self.detail().unjudged)
+    }
+
+    /// The paths that its attempts have changed, landed or not.
+    pub fn changed(&self) -> BTreeSet<&str> {
+        let detail = self.detail();
+        let kept = detail.kept.iter().map(|change| &change.path);
+        detail.delivered.iter().chain(kept).map(String::as_str).collect()
+    }
+
+    /// Whether the attempt before the running one ended with its work unfinished.
+    pub fn was_cut_short(&self) -> bool {
+        let earlier = self.attempts.iter().rev().nth(1).and_then(|attempt| attempt.ended.as_ref());
+        matches!(earlier, Some((_, Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. })))
+    }
+
+    pub fn asks_agents(&self) -> bool {
+        self.terms().provider.is_some()
+    }
+
+    /// Whether its next move is to get its steps, which takes no slot.
+    pub(super) fn is_unopened(&self) -> bool {
+        self.spec.kind == Kind::Playbook && !self.detail().expanded
+    }
+
+    pub(super) fn miss(&self) -> Option<Miss> {
+        Some(Miss {
+            step: self.spec.id.clone(),
+            failure: *self.failure.clone()?,
+            verdicts: self.verdicts.clone(),
+            answer: self.answer.clone(),
+        })
+    }
+}
+
+impl StepStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+        }
+    }
+}

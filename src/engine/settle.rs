@@ -1,0 +1,215 @@
+//! What follows from an outcome or an answer: done, rework, revise, retry or fail.
+
+use super::{Failure, Feedback, Halt, Idle, Kind, Miss, OnFailure, Outcome, Phase, State, Step, choice};
+use jiff::{SignedDuration, Timestamp};
+
+const FIRST_AGENT_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
+const FIRST_COMMAND_BACKOFF: SignedDuration = SignedDuration::from_millis(250);
+const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(120);
+
+impl State {
+    pub(super) fn conclude(&mut self, step: Step, outcome: &Outcome, at: Timestamp) {
+        // An answer whose judge met a passing fault is still worth judging.
+        if matches!(outcome, Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_)) {
+            self[step].tidy(|detail| {
+                detail.unjudged = false;
+                detail.offences.clear();
+            });
+        }
+        let node = &self[step];
+        match outcome {
+            Outcome::Interrupted => self.set_phase(step, Phase::Queued),
+            Outcome::Passed if node.detail().kept.is_empty() => self.succeed(step),
+            Outcome::Passed => self.set_phase(step, Phase::Accepted),
+            Outcome::Missed { failure, own } => self.miss(step, failure.clone(), *own),
+            Outcome::Quota { until, .. } => self.set_phase(step, Phase::Sleeping { until: *until, quota: true }),
+            Outcome::Fault(_) if node.retries < node.terms().retries => {
+                let first = if node.asks_agents() { FIRST_AGENT_BACKOFF } else { FIRST_COMMAND_BACKOFF };
+                let backoff = first.saturating_mul(3_i32.saturating_pow(node.retries)).min(LONGEST_BACKOFF);
+                self[step].retries += 1;
+                self.set_phase(step, Phase::Sleeping { until: at.checked_add(backoff).unwrap_or(at), quota: false });
+            }
+            Outcome::Fault(failure) if node.spec.kind == Kind::Command => self.miss(step, failure.clone(), false),
+            Outcome::Fault(failure) | Outcome::Failed(failure) => self.fail(step, failure.clone()),
+        }
+    }
+
+    pub(super) fn succeed(&mut self, step: Step) {
+        let node = &self[step];
+        if node.terms().reuse
+            && let (Some(role), Some(provider), Some(session)) =
+                (&node.terms().role, &node.terms().provider, &node.detail().session)
+        {
+            self.idle.push(Idle { role: role.clone(), provider: provider.clone(), session: session.clone() });
+        }
+        if self[step].spec.kind != Kind::Agent || self[step].children.is_empty() {
+            return self.settle(step, Phase::Done);
+        }
+        // Its dependents also wait for the tasks that it has added.
+        self.set_phase(step, Phase::Open);
+        self[step].children.clone().into_iter().for_each(|child| self.release(child));
+        self.close_if_complete(step);
+    }
+
+    pub(super) fn settle(&mut self, step: Step, phase: Phase) {
+        if self[step].unsettled_children > 0 {
+            self.skip_inside(step, &format!("{} did not end well", self[step].id()));
+        }
+        self.set_phase(step, phase);
+        if let Some(parent) = self[step].parent {
+            self.close_if_complete(parent);
+        }
+    }
+
+    pub(super) fn close_if_complete(&mut self, group: Step) {
+        let node = &self[group];
+        if node.phase != Phase::Open || node.unsettled_children > 0 {
+            return;
+        }
+        if node.spec.kind == Kind::Playbook {
+            // Its own attempt gives its summary, its verdicts and its work to land.
+            return self.set_phase(group, Phase::Queued);
+        }
+        let in_phase =
+            |phase: Phase| node.children.iter().map(|&child| &self[child]).filter(move |child| child.phase == phase);
+        let misses: Vec<Miss> = in_phase(Phase::Missed).filter_map(super::Node::miss).collect();
+        let failed: Vec<&str> = in_phase(Phase::Tolerated).map(super::Node::id).collect();
+        match self.revise_target(group) {
+            Some(target) if !misses.is_empty() => {
+                self[group].reworks += 1;
+                self.redo(target, Feedback { note: None, misses }, false);
+            }
+            _ if !failed.is_empty() => {
+                self[group].failure = Some(Box::new(Failure::new(format!("{} failed", failed.join(", ")))));
+                self.settle(group, Phase::Tolerated);
+            }
+            _ => self.settle(group, Phase::Done),
+        }
+    }
+
+    fn revise_target(&self, step: Step) -> Option<Step> {
+        let target = self.find(self[step].spec.revise.as_deref()?)?;
+        (self[target].parent == self[step].parent).then_some(target)
+    }
+
+    fn miss(&mut self, step: Step, failure: Failure, own: bool) {
+        self[step].failure = Some(Box::new(failure.clone()));
+        let feedback = Feedback { note: None, misses: self[step].miss().into_iter().collect() };
+        let is_agent = self[step].spec.kind == Kind::Agent;
+        let fan_out = self[step].parent.filter(|&parent| self[parent].spec.kind == Kind::FanOut);
+        let sender = fan_out.unwrap_or(step);
+        let target = self.revise_target(sender).filter(|_| !(own && is_agent));
+        let counter = if target.is_some() { sender } else { step };
+
+        if self[counter].reworks >= self[step].terms().rework || (target.is_none() && !is_agent) {
+            return self.fail(step, failure);
+        }
+        match target {
+            Some(_) if fan_out.is_some() => {
+                let reason = format!("{} missed its criteria", self[step].id());
+                for dependent in self.downstream(self[step].dependents.clone()) {
+                    self.set_phase(dependent, Phase::Skipped(reason.clone()));
+                }
+                self.settle(step, Phase::Missed);
+            }
+            Some(target) => {
+                self[step].reworks += 1;
+                self.redo(target, feedback, false);
+            }
+            None => {
+                self[step].reworks += 1;
+                self[step].detail_mut().feedback = Some(feedback);
+                self.set_phase(step, Phase::Queued);
+            }
+        }
+    }
+
+    /// The step itself keeps its conversation. Those after it start afresh.
+    fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
+        let session = self[step].detail().session.clone();
+        let handed_on =
+            self[step].terms().reuse && !self.idle.iter().any(|idle| Some(&idle.session) == session.as_ref());
+        self.idle.retain(|idle| Some(&idle.session) != session.as_ref());
+        self.reset(vec![step], by_person);
+        let detail = self[step].detail_mut();
+        (detail.feedback, detail.session) = (Some(feedback), session.filter(|_| !handed_on));
+    }
+
+    pub(super) fn fail(&mut self, step: Step, failure: Failure) {
+        let reason = format!("{} failed: {}", self[step].id(), failure.reason);
+        self[step].failure = Some(Box::new(failure));
+        let on_failure = |step: Step| self[step].terms().on_failure;
+        if on_failure(step) == OnFailure::Continue {
+            return self.settle(step, Phase::Tolerated);
+        }
+        // A `playbook` step that says what to do on failure says it for the steps inside it.
+        let mut playbooks = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
+        let deciding = playbooks.find(|&group| on_failure(group) != OnFailure::Ask);
+        drop(playbooks);
+        match deciding {
+            Some(group) if on_failure(group) == OnFailure::Continue => {
+                self.set_phase(step, Phase::Tolerated);
+                self.skip_inside(group, &format!("{} failed", self[step].id()));
+                self.fail(group, Failure::new(reason));
+            }
+            _ => {
+                if deciding.is_some() || on_failure(step) == OnFailure::Abort {
+                    self.abort(step);
+                }
+                self.set_phase(step, Phase::Blocked);
+            }
+        }
+    }
+
+    fn skip_inside(&mut self, group: Step, reason: &str) {
+        for step in self.with_descendants(self[group].children.clone()) {
+            if !self[step].phase.is_settled() {
+                self.set_phase(step, Phase::Skipped(reason.into()));
+            }
+        }
+    }
+
+    fn abort(&mut self, step: Step) {
+        let reason = Halt::Aborted(self[step].id().into());
+        self.halt.get_or_insert(reason);
+    }
+
+    pub(super) fn answer(&mut self, step: Step, picked: &str, note: Option<String>) {
+        if self[step].failure.is_some() {
+            return self.answer_failure(step, picked, note);
+        }
+        if let Some(target) = self.revise_target(step).filter(|_| picked == choice::REVISE) {
+            return self.redo(target, Feedback { note, misses: Vec::new() }, true);
+        }
+        let detail = self[step].detail_mut();
+        (detail.choice, detail.note) = (Some(picked.into()), note);
+        if picked != choice::STOP {
+            return self.settle(step, Phase::Done);
+        }
+        self.halt.get_or_insert(Halt::Stopped);
+        // A gate that was not passed asks again if the run is resumed.
+        self.set_phase(step, if self[step].id() == super::MEMORY_GATE { Phase::Retired } else { Phase::Due });
+    }
+
+    fn answer_failure(&mut self, step: Step, picked: &str, note: Option<String>) {
+        match picked {
+            choice::SKIP => self.settle(step, Phase::Skipped("skipped after it failed".into())),
+            choice::RETRY => {
+                let node = &mut self[step];
+                let misses = node.miss().filter(|_| !node.attempts.is_empty()).into_iter().collect();
+                let earlier = node.detail_mut().feedback.take().and_then(|feedback| feedback.note);
+                node.detail_mut().feedback = Some(Feedback { note: note.or(earlier), misses });
+                (node.failure, node.reworks, node.retries) = (None, 0, 0);
+                if let Some(parent) = self[step].parent.filter(|&parent| self[parent].spec.kind == Kind::FanOut) {
+                    self[parent].reworks = 0;
+                }
+                // Preparing it again picks up another provider, model or limit.
+                self.set_phase(step, if self[step].detail().expanded { Phase::Queued } else { Phase::Due });
+            }
+            _ => {
+                self.abort(step);
+                self.set_phase(step, Phase::Blocked);
+            }
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The state of a run, and the questions that it answers.
+
+use super::{
+    Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Phase, Question, RunStatus, Settings, Spending,
+    StepStatus,
+};
+use crate::provider::Session;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::{Index, IndexMut};
+use std::time::Duration;
+
+/// A step's place in one [`State`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Step(pub(super) usize);
+
+/// The tree that a step's work is meant for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place<'a> {
+    /// `None` is the project itself.
+    Repo(Option<&'a str>),
+    /// The workspace of a `playbook` step that is one writer.
+    Inside(Step),
+}
+
+/// A conversation that has finished a task well and can take another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Idle {
+    pub role: String,
+    pub provider: String,
+    pub session: Session,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub header: Header,
+    pub settings: Settings,
+    /// The file that holds the playbook in force.
+    pub sources: String,
+    pub status: RunStatus,
+    /// Whether `status` is the last process's own word, and not inferred from its death.
+    pub is_finished: bool,
+    pub halt: Option<Halt>,
+    pub began: Timestamp,
+    pub updated: Timestamp,
+    pub records: u64,
+    /// The time during which any attempt ran.
+    pub worked: Duration,
+    pub spending: Spending,
+    pub warnings: Vec<String>,
+    pub ledger: Vec<Delta>,
+    /// Each measure that found something changed that should not have been.
+    pub offences: Vec<(Step, Measure)>,
+    pub idle: Vec<Idle>,
+    /// Instances made so far, for `max_tasks`.
+    pub tasks: usize,
+    /// A landing that has begun and not ended.
+    pub landing: Option<Step>,
+    /// An undo that has begun and not ended.
+    pub undoing: Option<Vec<Delta>>,
+    pub undone: bool,
+    /// Goes up whenever a step's result is forgotten.
+    pub resets: u64,
+
+    pub(super) nodes: Vec<Node>,
+    pub(super) by_id: HashMap<String, Step>,
+    pub(super) roots: Vec<Step>,
+    pub(super) unsettled_roots: usize,
+    pub(super) indexes: Indexes,
+}
+
+/// The steps in each phase that the scheduler looks at, so that it never walks them all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Indexes {
+    pub due: BTreeSet<Step>,
+    pub unopened: BTreeSet<Step>,
+    pub queued: BTreeSet<(Reverse<u32>, Step)>,
+    pub sleeping: BTreeSet<(Timestamp, Step)>,
+    pub accepted: BTreeSet<Step>,
+    pub asking: BTreeSet<Step>,
+    pub blocked: BTreeSet<Step>,
+    /// Steps with an attempt alive, also one that a redo has made pointless.
+    pub live: BTreeSet<Step>,
+    /// Steps that others may have to take turns with: running commands, and writers from their
+    /// first attempt to their landing.
+    pub holding: BTreeSet<Step>,
+}
+
+impl Step {
+    /// The same in every replay of a journal.
+    pub fn number(self) -> usize {
+        self.0
+    }
+}
+
+impl Index<Step> for State {
+    type Output = Node;
+
+    fn index(&self, step: Step) -> &Node {
+        &self.nodes[step.0]
+    }
+}
+
+impl IndexMut<Step> for State {
+    fn index_mut(&mut self, step: Step) -> &mut Node {
+        &mut self.nodes[step.0]
+    }
+}
+
+impl State {
+    pub fn find(&self, id: &str) -> Option<Step> {
+        self.by_id.get(id).copied().filter(|&step| self[step].phase != Phase::Retired)
+    }
+
+    pub fn roots(&self) -> &[Step] {
+        &self.roots
+    }
+
+    /// The steps in the playbook's order, each followed by its children.
+    pub fn steps(&self) -> Vec<Step> {
+        let memory = self.find(MEMORY_GATE);
+        self.with_descendants(memory.iter().chain(&self.roots).copied().collect())
+    }
+
+    pub fn with_descendants(&self, mut pending: Vec<Step>) -> Vec<Step> {
+        pending.reverse();
+        let mut steps = Vec::new();
+        while let Some(step) = pending.pop() {
+            steps.push(step);
+            pending.extend(self[step].children.iter().rev());
+        }
+        steps
+    }
+
+    /// Every step that the run ever had, retired ones too.
+    pub fn history(&self) -> impl Iterator<Item = Step> + use<> {
+        (0..self.nodes.len()).map(Step)
+    }
+
+    /// Nearest first.
+    pub fn ancestors(&self, step: Step) -> impl Iterator<Item = Step> {
+        std::iter::successors(self[step].parent, |&ancestor| self[ancestor].parent)
+    }
+
+    pub fn place(&self, step: Step) -> Place<'_> {
+        let is_one_writer =
+            |&group: &Step| self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some();
+        match self.ancestors(step).find(is_one_writer) {
+            Some(group) => Place::Inside(group),
+            None => Place::Repo(self[step].terms().repo.as_deref()),
+        }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = Step> {
+        self.indexes.live.iter().copied()
+    }
+
+    /// Steps that have put a question to a person.
+    pub fn asking(&self) -> impl Iterator<Item = Step> {
+        self.indexes.asking.iter().copied()
+    }
+
+    /// Failed steps that hold up the run, and have not asked anyone.
+    pub fn blocked(&self) -> impl Iterator<Item = Step> {
+        self.indexes.blocked.iter().copied()
+    }
+
+    /// What `step` would take an answer to.
+    pub fn question(&self, step: Step) -> Option<Question> {
+        let node = &self[step];
+        match &node.phase {
+            Phase::Asking(question) => Some((**question).clone()),
+            Phase::Blocked => Some(Question {
+                text: format!("{} failed: {}", node.id(), node.failure.as_ref()?.reason),
+                choices: Question::failure_choices(node.spec.kind == Kind::Gate),
+                ..Question::default()
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn step_status(&self, step: Step) -> StepStatus {
+        let node = &self[step];
+        let at_work = if self.status == RunStatus::Running { StepStatus::Running } else { StepStatus::Pending };
+        match node.phase {
+            Phase::Pending | Phase::Due | Phase::Queued | Phase::Sleeping { .. } | Phase::Retired => {
+                StepStatus::Pending
+            }
+            Phase::Running | Phase::Accepted => at_work,
+            Phase::Asking(_) => StepStatus::Waiting,
+            Phase::Blocked | Phase::Missed | Phase::Tolerated => StepStatus::Failed,
+            Phase::Done => StepStatus::Done,
+            Phase::Skipped(_) => StepStatus::Skipped,
+            Phase::Open => {
+                let unsettled = node.children.iter().filter(|&&child| !self[child].phase.is_settled());
+                let statuses: Vec<_> = unsettled.map(|&child| self.step_status(child)).collect();
+                let telling = [StepStatus::Running, StepStatus::Failed, StepStatus::Waiting];
+                telling.into_iter().find(|status| statuses.contains(status)).unwrap_or(at_work)
+            }
+        }
+    }
+
+    /// The paths that a step and the steps inside it have changed.
+    pub fn changed(&self, step: Step) -> BTreeSet<&str> {
+        let node = &self[step];
+        if node.spec.kind == Kind::Playbook && node.terms().scope().is_some() {
+            return node.changed();
+        }
+        let delivering = node.children.iter().filter(|&&child| self[child].detail().kept.is_empty());
+        delivering.flat_map(|&child| self.changed(child)).chain(node.changed()).collect()
+    }
+
+    /// Every path that the run has changed in a user's tree. Another repo's begin with its name.
+    pub fn changed_paths(&self) -> BTreeSet<String> {
+        let paths = |delta: &Delta| {
+            delta
+                .changes
+                .iter()
+                .map(|change| delta.repo.iter().chain([&change.path]).cloned().collect::<Vec<_>>().join("/"))
+                .collect::<Vec<_>>()
+        };
+        self.ledger.iter().flat_map(paths).collect()
+    }
+
+    /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the worktree itself.
+    pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
+        self.history().filter(|&step| self[step].terms().scope().is_some()).filter_map(|step| {
+            let detail = self[step].detail();
+            let worktree = detail
+                .footing
+                .as_ref()
+                .and_then(|footing| footing.worktree.as_ref())
+                .filter(|_| self.status != RunStatus::Running);
+            Some((step, worktree.map(|dir| dir.display().to_string()).or_else(|| detail.patch.clone())?))
+        })
+    }
+
+    pub fn unread(&self, step: Step) -> impl Iterator<Item = &Message> {
+        let detail = self[step].detail();
+        detail.messages.iter().filter(|message| message.seq > detail.heard)
+    }
+
+    /// The conversations that `--team` carries on with.
+    pub fn conversations(&self) -> Vec<Idle> {
+        let ended = self.steps().into_iter().map(|step| &self[step]).filter(|node| node.phase == Phase::Done);
+        let idle = |node: &Node| {
+            Some(Idle {
+                role: node.terms().role.clone()?,
+                provider: node.terms().provider.clone()?,
+                session: node.detail().session.clone()?,
+            })
+        };
+        self.header.kept_team.iter().cloned().chain(ended.filter_map(idle)).collect()
+    }
+
+    /// Whether the cost is the whole of it, and not just the least.
+    pub fn cost_is_complete(&self) -> bool {
+        !self.spending.unpriced && !self.nodes.iter().any(|node| node.detail().owes)
+    }
+
+    pub fn budget_is_spent(&self) -> bool {
+        self.settings.limits.budget.is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
+    }
+
+    /// The working time up to `now`.
+    pub fn worked_by(&self, now: Timestamp) -> Duration {
+        if self.indexes.live.is_empty() {
+            return self.worked;
+        }
+        self.worked.saturating_add(now.duration_since(self.updated).try_into().unwrap_or_default())
+    }
+
+    /// The working time that the run's timeout still allows.
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        let timeout = Duration::try_from_secs_f64(self.settings.limits.timeout_seconds?).ok()?;
+        Some(timeout.saturating_sub(self.worked_by(now)))
+    }
+}

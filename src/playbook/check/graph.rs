@@ -1,0 +1,152 @@
+//! The order of a playbook's steps: needs, cycles, and what lies upstream.
+
+use crate::document::{Diagnostics, Located, Problem};
+use crate::playbook::keys::StepKeys;
+use indexmap::{IndexMap, IndexSet};
+use std::collections::HashMap;
+
+type Steps = IndexMap<String, Located<StepKeys>>;
+
+const MAX_CYCLES: usize = 20;
+
+/// Steps are known by their position.
+pub struct Graph {
+    needs: Vec<Vec<usize>>,
+    dependents: Vec<Vec<usize>>,
+    /// Whether each step is downstream of the key.
+    downstream: HashMap<usize, Vec<bool>>,
+    /// Whether each step is an agent's or comes after one.
+    after_agent: Vec<bool>,
+}
+
+fn written_needs(step: &StepKeys) -> impl Iterator<Item = &Located<String>> {
+    step.needs.items().iter().chain(step.continues.located())
+}
+
+fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut reversed = vec![Vec::new(); edges.len()];
+    for (from, targets) in edges.iter().enumerate() {
+        targets.iter().for_each(|&to| reversed[to].push(from));
+    }
+    reversed
+}
+
+fn reached(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
+    let mut reached = vec![false; edges.len()];
+    while let Some(step) = pending.pop() {
+        if !std::mem::replace(&mut reached[step], true) {
+            pending.extend(&edges[step]);
+        }
+    }
+    reached
+}
+
+/// A cycle, if there is one, with its first member again at its end.
+pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
+    let dependents = reversed(needs);
+    let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
+    let mut free: Vec<usize> = (0..needs.len()).filter(|&step| unmet[step] == 0).collect();
+    while let Some(step) = free.pop() {
+        for &dependent in &dependents[step] {
+            unmet[dependent] -= 1;
+            free.extend((unmet[dependent] == 0).then_some(dependent));
+        }
+    }
+    // Each step that is left needs another that is left, so following them must come round.
+    let mut step = unmet.iter().position(|&count| count > 0)?;
+    let mut path = IndexSet::new();
+    while path.insert(step) {
+        step = *needs[step].iter().find(|&&need| unmet[need] > 0)?;
+    }
+    Some(path.iter().copied().skip_while(|&member| member != step).chain([step]).collect())
+}
+
+impl Graph {
+    pub fn new(steps: &Steps, diagnostics: &mut Diagnostics) -> Self {
+        let mut position = |need: &Located<String>| {
+            let found = steps.get_index_of(&need.value);
+            if found.is_none() {
+                diagnostics.unknown(&need.span, "step", need, steps.keys().map(String::as_str));
+            }
+            found
+        };
+        let distinct = |step: &Located<StepKeys>| {
+            written_needs(step).filter_map(&mut position).collect::<IndexSet<_>>().into_iter().collect()
+        };
+        let needs: Vec<Vec<usize>> = steps.values().map(distinct).collect();
+        report_cycles(steps, needs.clone(), diagnostics);
+
+        let dependents = reversed(&needs);
+        let may_be_agents = |&step: &usize| {
+            steps[step].role.is_set()
+                || steps[step].roles.is_set()
+                || steps[step].playbook.is_set()
+                || steps[step].accept.items().iter().any(|criterion| criterion.judge.is_set())
+        };
+        let after_agent = reached(&dependents, (0..steps.len()).filter(may_be_agents).collect());
+        Self { needs, dependents, downstream: HashMap::new(), after_agent }
+    }
+
+    pub fn need_names(&self, step: usize, steps: &Steps) -> Vec<String> {
+        self.needs[step].iter().filter_map(|&need| Some(steps.get_index(need)?.0.clone())).collect()
+    }
+
+    pub fn is_upstream(&mut self, earlier: usize, later: usize) -> bool {
+        self.needs[later].contains(&earlier)
+            || self
+                .downstream
+                .entry(earlier)
+                .or_insert_with(|| reached(&self.dependents, self.dependents[earlier].clone()))[later]
+    }
+
+    /// Whether an agent's words may be in the step's answer.
+    pub fn follows_an_agent(&self, step: usize) -> bool {
+        self.after_agent[step]
+    }
+
+    pub fn check_references(&mut self, step: usize, steps: &Steps, diagnostics: &mut Diagnostics) {
+        let keys = &steps[step];
+        let revised = keys.revise.located().map(|name| ("revise", name));
+        for (key, name) in revised.into_iter().chain(keys.show.items().iter().map(|name| ("show", name))) {
+            match steps.get_index_of(&name.value) {
+                None => diagnostics.unknown(&name.span, "step", name, steps.keys().map(String::as_str)),
+                Some(target) if !self.is_upstream(target, step) => {
+                    let problem =
+                        Problem::new(format!("`{key}` names `{}`, which is not upstream of this step", name.value));
+                    let help = if target == step {
+                        "name an earlier step".into()
+                    } else {
+                        format!("add \"{}\" to `needs`, or name a step that this one needs", name.value)
+                    };
+                    diagnostics.error(&name.span, problem.help(help));
+                }
+                Some(_) => {}
+            }
+        }
+        if let Some(name) = keys.continues.located()
+            && steps.get(&name.value).is_some_and(|source| !source.role.is_set() || source.for_each.is_set())
+        {
+            let problem = Problem::new(format!("`{}` has no single agent conversation to continue", name.value));
+            diagnostics.error(&name.span, problem.help("name a step with a `role` and no `for_each`, or use `needs`"));
+        }
+    }
+}
+
+fn report_cycles(steps: &Steps, mut needs: Vec<Vec<usize>>, diagnostics: &mut Diagnostics) {
+    for _ in 0..MAX_CYCLES {
+        let Some(cycle) = find_cycle(&needs) else { return };
+        let names: Vec<&str> = cycle.iter().filter_map(|&step| Some(steps.get_index(step)?.0.as_str())).collect();
+        let (from, to) = (cycle[0], cycle[1]);
+        let span = written_needs(&steps[from])
+            .find(|need| need.value == names[1])
+            .map_or(&steps[from].span, |need| &need.span);
+        let path = if names.len() > 30 {
+            format!("{} → … → {}", names[..20].join(" → "), names[0])
+        } else {
+            names.join(" → ")
+        };
+        let problem = Problem::new(format!("steps need each other in a cycle: {path}"));
+        diagnostics.error(span, problem.help("remove one of these needs; `revise` sends work back to an earlier step"));
+        needs[from].retain(|&need| need != to);
+    }
+}

@@ -1,0 +1,150 @@
+//! The names that a template may use.
+
+use super::Draft;
+use crate::document::Problem;
+use crate::playbook::plan::Reads;
+use crate::template::Use;
+use std::ops::Range;
+
+const RUN: [&str; 9] = ["id", "slug", "dir", "playbook", "mode", "agents", "swarm", "task_file", "diff"];
+const PROJECT: [&str; 7] = ["name", "description", "root", "stack", "checks", "guides", "skills"];
+const STEP: [&str; 7] = ["status", "text", "data", "file", "changed", "verdicts", "note"];
+
+/// Where a template stands.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    /// Its step's position. Without one it sees every step.
+    pub step: Option<usize>,
+    /// In a fan-out: whether the item may be an agent's words.
+    pub item: Option<bool>,
+    pub has_answer: bool,
+    pub is_brief: bool,
+    /// In a role that no step has.
+    pub is_role: bool,
+    /// In the first word of a command's list.
+    pub is_program: bool,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub reads: Reads,
+    pub is_computed: bool,
+    pub has_agent_words: bool,
+}
+
+type Mistake = (Range<usize>, Problem);
+
+fn member<'a>(
+    used: &Use,
+    depth: usize,
+    kind: &str,
+    known: impl IntoIterator<Item = &'a str> + Clone,
+) -> Result<(), Mistake> {
+    match used.path.get(depth) {
+        Some((name, range)) if known.clone().into_iter().all(|known| known != name) => {
+            Err((range.clone(), Problem::unknown(kind, name, known)))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Site {
+    pub fn check(self, used: &Use, draft: &mut Draft, findings: &mut Findings) -> Result<(), Mistake> {
+        let (root, range) = &used.path[0];
+        let attribute = used.path.get(1).map(|(name, _)| name.as_str());
+        let in_step = self.step.is_some() || self.is_role;
+        let has_agent_words = match root.as_str() {
+            "task" => {
+                draft.uses_task |= !self.is_brief;
+                draft.has_agent_inputs
+            }
+            "inputs" => {
+                member(used, 1, "input", draft.keys.inputs.names().collect::<Vec<_>>())?;
+                draft.has_agent_inputs
+            }
+            "run" => {
+                member(used, 1, "field of `run`", RUN)?;
+                findings.reads.diff |= attribute.is_none_or(|name| name == "diff");
+                findings.reads.task_file |= attribute.is_none_or(|name| name == "task_file");
+                draft.uses_task |= attribute == Some("task_file") && !self.is_brief;
+                false
+            }
+            "project" => member(used, 1, "field of `project`", PROJECT).map(|()| false)?,
+            "repos" => {
+                findings.reads.repos = true;
+                member(used, 2, "field of a repo", PROJECT).map(|()| false)?
+            }
+            "steps" => self.check_step(used, draft, findings)?,
+            "attempt" if in_step => false,
+            "feedback" if in_step => true,
+            "item" if self.item.is_some() => self.item == Some(true),
+            "text" | "data" | "changed" if self.has_answer => {
+                self.step.is_some_and(|step| draft.graph.follows_an_agent(step))
+            }
+            "brief" if self.is_brief => true,
+            // One role or file may serve steps with and without an item.
+            "item" if used.guarded => false,
+            _ => return Err((range.clone(), self.unknown(root, draft))),
+        };
+        findings.has_agent_words |= has_agent_words;
+        match used.spliced.clone().or_else(|| self.is_program.then(|| range.clone())).filter(|_| has_agent_words) {
+            Some(range) => {
+                let problem =
+                    Problem::new(format!("`{root}` may hold what an agent wrote, which cannot become a command"));
+                Err((range, problem.help("pass it as an argument, with no `safe`")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether it may hold an agent's words.
+    fn check_step(self, used: &Use, draft: &mut Draft, findings: &mut Findings) -> Result<bool, Mistake> {
+        let Some((id, range)) = used.path.get(1) else {
+            findings.reads.every_step = true;
+            return Ok(self.step.is_none_or(|step| draft.graph.follows_an_agent(step)));
+        };
+        let Some((position, _, keys)) = draft.steps.get_full(id) else {
+            return Err((range.clone(), Problem::unknown("step", id, draft.steps.keys().map(String::as_str))));
+        };
+        if let Some(step) = self.step.filter(|&step| !draft.graph.is_upstream(position, step)) {
+            let user = draft.steps.get_index(step).map_or("", |(user, _)| user);
+            let help = if step == position {
+                "a criterion sees its own step's `text`, `data` and `changed`".into()
+            } else {
+                format!("add \"{id}\" to the `needs` of `{user}`")
+            };
+            return Err((
+                range.clone(),
+                Problem::new(format!("step `{user}` uses `{id}` but does not need it")).help(help),
+            ));
+        }
+        findings.reads.steps.insert(id.clone());
+        member(used, 2, "field of a step", STEP.into_iter().chain(keys.for_each.is_set().then_some("each")))?;
+        let field = used.path.get(2);
+        if let Some((_, range)) = field.filter(|(name, _)| name == "data" && !keys.schema.is_set() && !used.guarded) {
+            return Err((
+                range.clone(),
+                Problem::new(format!("step `{id}` has no `data`")).help("give it a `schema`, or use its `text`"),
+            ));
+        }
+        let is_status = field.is_some_and(|(name, _)| name == "status");
+        Ok(!is_status && (draft.graph.follows_an_agent(position) || draft.has_agent_inputs))
+    }
+
+    fn unknown(self, name: &str, draft: &Draft) -> Problem {
+        let known = ["task", "inputs", "run", "project", "repos", "steps", "attempt", "feedback"];
+        let answer = ["text", "data", "changed"].into_iter().filter(|_| self.has_answer);
+        let problem =
+            Problem::unknown("variable", name, known.into_iter().chain(answer).chain(self.item.map(|_| "item")));
+        match name {
+            "item" => problem.help("`item` is for a step with `for_each`"),
+            "attempt" | "feedback" => problem.help(format!("`{name}` is for a step's own texts")),
+            "text" | "data" | "changed" => {
+                problem.help(format!("`{name}` is for criteria; elsewhere write `steps.ID.{name}`"))
+            }
+            _ if draft.keys.inputs.named(name).is_some() => problem.help(format!("did you mean `inputs.{name}`?")),
+            _ if draft.steps.contains_key(name) => problem.help(format!("did you mean `steps.{name}`?")),
+            _ => problem,
+        }
+    }
+}

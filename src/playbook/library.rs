@@ -1,0 +1,314 @@
+//! Where playbooks and templates are looked up. It remembers what it has read, so that a run can
+//! keep its playbook as it was.
+
+use crate::document::{Problem, Source, read_text};
+use crate::project::Project;
+use anyhow::{Context, Result, bail, ensure};
+use include_dir::{Dir, include_dir};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+const BUILT_IN: &str = "<built-in>";
+static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+const KEPT_FORMAT: u32 = 1;
+
+pub struct Library {
+    roots: Roots,
+    read: RefCell<BTreeMap<PathBuf, Rc<Source>>>,
+    /// Whether `read` is all there is.
+    frozen: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Roots {
+    cwd: PathBuf,
+    project: PathBuf,
+    user: Option<PathBuf>,
+    /// Where Claude Code keeps subagents: the project's, then the user's.
+    subagents: Vec<PathBuf>,
+}
+
+/// A playbook and every file that it read, as a run stores them.
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    format: u32,
+    playbook: PathBuf,
+    roots: Roots,
+    files: BTreeMap<PathBuf, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Path,
+    Project,
+    User,
+    BuiltIn,
+}
+
+impl Library {
+    pub fn new(project: &Project) -> Self {
+        let claude = std::env::var_os("CLAUDE_CONFIG_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".claude")));
+        let subagents = [Some(project.root.join(".claude")), claude]
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.join("agents"))
+            .collect();
+        let roots =
+            Roots { cwd: project.cwd.clone(), project: project.folder(), user: project.user.clone(), subagents };
+        Self { roots, read: RefCell::default(), frozen: false }
+    }
+
+    /// All that has been read, for [`Self::thaw`].
+    pub fn freeze(&self, playbook: &Source) -> Result<String> {
+        let files = self.read.borrow().iter().map(|(path, source)| (path.clone(), source.text.clone())).collect();
+        let kept = Kept { format: KEPT_FORMAT, playbook: playbook.path.clone(), roots: self.roots.clone(), files };
+        Ok(serde_json::to_string_pretty(&kept)?)
+    }
+
+    /// Gives the library and its playbook.
+    pub fn thaw(frozen: &str) -> Result<(Self, Rc<Source>)> {
+        let Kept { format, playbook, roots, files } = serde_json::from_str(frozen)?;
+        ensure!(format <= KEPT_FORMAT, "it has format {format}, which is newer than this flow knows; upgrade flow");
+        let read = files.into_iter().map(|(path, text)| (path.clone(), Source::new(&path, &roots.cwd, text))).collect();
+        let library = Self { roots, read: RefCell::new(read), frozen: true };
+        let playbook = library.read(&playbook)?.context("the playbook is missing from it")?;
+        Ok((library, playbook))
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Option<Rc<Source>>> {
+        if let Some(source) = self.read.borrow().get(path) {
+            return Ok(Some(source.clone()));
+        }
+        let source = self.peek(path)?.map(|text| Source::new(path, &self.roots.cwd, text));
+        self.read.borrow_mut().extend(source.clone().map(|source| (path.into(), source)));
+        Ok(source)
+    }
+
+    /// Reads a file that the run need not keep.
+    pub fn peek(&self, path: &Path) -> Result<Option<String>> {
+        Ok(match built_in(path) {
+            _ if self.frozen => self.read.borrow().get(path).map(|source| source.text.clone()),
+            Some((folder, below)) => folder.get_file(below).and_then(|file| file.contents_utf8()).map(Into::into),
+            None => path.is_file().then(|| read_text(path)).transpose()?,
+        })
+    }
+
+    /// The files that it has read and that `other` finds changed or gone.
+    pub fn differences(&self, other: &Self) -> Vec<PathBuf> {
+        let read = self.read.borrow();
+        let changed =
+            read.iter().filter(|(path, source)| other.peek(path).ok().flatten().as_ref() != Some(&source.text));
+        changed.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The folders that hold `playbooks/` and `templates/`, in look-up order.
+    fn homes(&self) -> impl Iterator<Item = (Origin, &Path)> {
+        let user = self.roots.user.as_deref().map(|user| (Origin::User, user));
+        [Some((Origin::Project, &*self.roots.project)), user, Some((Origin::BuiltIn, Path::new(BUILT_IN)))]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn origin(&self, path: &Path) -> Origin {
+        self.homes().find(|(_, home)| path.starts_with(home)).map_or(Origin::Path, |(origin, _)| origin)
+    }
+
+    /// `from` is the playbook that names it, if the user did not. One never finds itself.
+    pub fn playbook(&self, name: &str, from: Option<&Source>) -> Result<Rc<Source>> {
+        let file = if name.ends_with(".toml") { name.to_owned() } else { format!("{name}.toml") };
+        let beside = from.and_then(|from| from.path.parent()).unwrap_or(&self.roots.cwd);
+        let shelved = self.homes().filter(|_| !name.contains('/')).map(|(_, home)| home.join("playbooks").join(&file));
+        let places: Vec<PathBuf> = std::iter::once(tidy(&beside.join(&file))).chain(shelved).collect();
+        let own = places.iter().rposition(|place| from.is_some_and(|from| from.path == *place));
+        for place in &places[own.map_or(0, |own| own + 1)..] {
+            if let Some(source) = self.read(place)? {
+                return Ok(source);
+            }
+        }
+        if own.is_some() {
+            bail!(Problem::new(format!("playbook `{name}` leads back to itself")).help("name another playbook"));
+        }
+        let nearby = self.files_in(beside).into_iter().filter(|path| is_toml(path)).map(|path| stem(&path));
+        let known: Vec<String> = self.playbooks().into_iter().map(|(name, _)| name).collect();
+        let nearby: Vec<String> = nearby.filter(|near| strsim::osa_distance(near, &stem(file.as_ref())) <= 2).collect();
+        let problem = Problem::unknown(
+            "playbook",
+            file.trim_end_matches(".toml"),
+            known.iter().chain(&nearby).map(String::as_str),
+        );
+        bail!(Problem { message: format!("unknown playbook `{name}`"), ..problem })
+    }
+
+    /// One of those that [`Self::playbooks`] lists, whatever files the current folder has.
+    pub fn named(&self, name: &str) -> Result<Rc<Source>> {
+        let path = self.playbooks().into_iter().find(|(known, _)| known == name).map(|(_, path)| path);
+        self.read(&path.unwrap_or_default())?.with_context(|| format!("cannot read the playbook `{name}`"))
+    }
+
+    /// Every playbook that has a name, less those that an earlier one hides.
+    pub fn playbooks(&self) -> Vec<(String, PathBuf)> {
+        let mut found = indexmap::IndexMap::new();
+        for (_, home) in self.homes() {
+            for path in self.files_in(&home.join("playbooks")).into_iter().filter(|path| is_toml(path)) {
+                found.entry(stem(&path)).or_insert(path);
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    /// The folders in which the templates of `playbook` are looked up. flow's own have no playbook.
+    fn template_folders(&self, playbook: Option<&Source>) -> Vec<PathBuf> {
+        let beside = playbook.into_iter().flat_map(|playbook| playbook.path.ancestors().skip(1).take(2));
+        let overriding = self.homes().filter(|(origin, _)| *origin != Origin::BuiltIn).map(|(_, home)| home);
+        overriding.chain(beside).chain([Path::new(BUILT_IN)]).map(|home| home.join("templates")).collect()
+    }
+
+    /// Passes over the files in `including`, so that an override can extend what it overrides.
+    pub fn template(&self, name: &str, playbook: Option<&Source>, including: &[PathBuf]) -> Result<Rc<Source>> {
+        let leaves = || {
+            Problem::new(format!("`{name}` leaves the templates folder"))
+                .help("keep the file under `templates/`, and name it from there")
+        };
+        ensure!(
+            Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+            leaves()
+        );
+        let folders = self.template_folders(playbook);
+        let mut is_circular = false;
+        for folder in &folders {
+            let path = tidy(&folder.join(name));
+            if including.contains(&path) {
+                is_circular = true;
+                continue;
+            }
+            if !self.frozen
+                && let (Ok(real), Ok(inside)) = (path.canonicalize(), folder.canonicalize())
+            {
+                ensure!(real.starts_with(inside), leaves());
+            }
+            if let Some(source) = self.read(&path)? {
+                return Ok(source);
+            }
+        }
+        ensure!(!is_circular, Problem::new(format!("template `{name}` includes itself")).help("break the circle"));
+        let names_in = |folder: &PathBuf| {
+            let files = self.files_below(folder).into_iter();
+            files.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned())).collect::<Vec<_>>()
+        };
+        let known: Vec<String> = folders.iter().flat_map(names_in).collect();
+        let problem = Problem::unknown("template", name, known.iter().map(String::as_str));
+        let suggests = problem.help.as_ref().is_some_and(|help| help.starts_with("did"));
+        bail!(if suggests {
+            problem
+        } else {
+            problem.help(format!("create `templates/{name}` beside the playbook, or `.flow/templates/{name}`"))
+        })
+    }
+
+    /// The files that may declare the subagent `name`, likeliest first.
+    pub fn subagent_files(&self, name: &str) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for folder in &self.roots.subagents {
+            let kept = || self.read.borrow().keys().filter(|path| path.starts_with(folder)).cloned().collect();
+            let mut below: Vec<PathBuf> = if self.frozen { kept() } else { self.files_below(folder) };
+            below.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+            below.sort_by_key(|path| stem(path) != name);
+            files.extend(below);
+        }
+        files
+    }
+
+    /// Like a template, but it may also lie beside the playbook.
+    pub fn schema(&self, name: &str, playbook: &Source) -> Result<Rc<Source>> {
+        self.template(name, Some(playbook), &[])
+            .or_else(|missing| self.read(&tidy(&playbook.path.with_file_name(name)))?.ok_or(missing))
+    }
+
+    /// Its files and folders, in order, less editors' hidden ones.
+    pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let mut paths = entries(folder);
+        paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+        paths
+    }
+
+    pub fn files_below(&self, folder: &Path) -> Vec<PathBuf> {
+        let below = |path: PathBuf| match built_in(&path) {
+            Some((root, below)) if root.get_dir(below).is_some() => self.files_below(&path),
+            None if path.is_dir() && !path.is_symlink() => self.files_below(&path),
+            _ => vec![path],
+        };
+        entries(folder).into_iter().flat_map(below).collect()
+    }
+
+    /// Copies a file that may be built in.
+    pub fn copy(&self, from: &Path, to: &Path) -> std::io::Result<()> {
+        match built_in(from).and_then(|(folder, below)| folder.get_file(below)) {
+            Some(file) => std::fs::write(to, file.contents()),
+            None => std::fs::copy(from, to).map(drop),
+        }
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = match built_in(folder) {
+        Some((root, below)) => {
+            let found = if below.as_os_str().is_empty() { Some(root) } else { root.get_dir(below) };
+            let names = found.into_iter().flat_map(Dir::entries).filter_map(|entry| entry.path().file_name());
+            names.map(|name| folder.join(name)).collect()
+        }
+        None => std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect(),
+    };
+    paths.sort();
+    paths
+}
+
+fn built_in(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
+    let path = path.strip_prefix(BUILT_IN).ok()?;
+    let below = |folder, name| Some((folder, path.strip_prefix(name).ok()?));
+    below(&PLAYBOOKS, "playbooks").or_else(|| below(&TEMPLATES, "templates"))
+}
+
+pub fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
+}
+
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Resolves `.` and `..` as written, so that one file has one path.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = tidied.pop(),
+            Component::CurDir => {}
+            part => tidied.push(part),
+        }
+    }
+    tidied
+}
+
+impl Origin {
+    /// Where a playbook comes from, in a few words.
+    pub fn describe(&self, playbook: &Source) -> String {
+        if *self == Self::BuiltIn { self.to_string() } else { playbook.name.clone() }
+    }
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Path => "file",
+            Self::Project => "project",
+            Self::User => "user",
+            Self::BuiltIn => "built-in",
+        })
+    }
+}

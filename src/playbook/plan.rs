@@ -1,0 +1,168 @@
+//! A playbook that has passed its checks.
+
+use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
+use super::setting::Setting;
+use super::{AnswerSchema, Renderer, Subagent};
+use crate::document::{Key, Located, Source};
+use crate::engine::Kind;
+use crate::provider::Tool;
+use crate::template::Templates;
+use anyhow::Result;
+use indexmap::IndexMap;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+/// A plan with the templates of it and of the plans inside it.
+pub struct Loaded {
+    pub plan: Rc<Plan>,
+    pub templates: Templates,
+}
+
+pub struct Plan {
+    pub name: String,
+    pub source: Rc<Source>,
+    /// Without `steps`, which have moved below.
+    pub keys: PlaybookKeys,
+    pub steps: IndexMap<String, Rc<Step>>,
+    /// By role, those whose file was found.
+    pub subagents: IndexMap<String, Subagent>,
+    pub uses_task: bool,
+    pub summary_reads: Reads,
+}
+
+pub struct Step {
+    pub id: String,
+    /// Never `FanOut`: this is the kind of its instances.
+    pub kind: Kind,
+    pub keys: StepKeys,
+    /// Each once, `continues` included.
+    pub needs: Vec<String>,
+    pub schema: Option<AnswerSchema>,
+    pub inner: Option<Rc<Plan>>,
+    pub reads: Reads,
+    /// The fan-outs that take their list straight from this step's data, and the path to each list.
+    pub feeds: Vec<(String, Vec<String>)>,
+    /// Whether any of its texts is a template.
+    pub is_computed: bool,
+}
+
+/// What a step's templates read that costs something to provide.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub steps: BTreeSet<String>,
+    /// Whether `steps` is used as a whole.
+    pub every_step: bool,
+    pub diff: bool,
+    pub task_file: bool,
+    pub repos: bool,
+}
+
+/// The `prompt` or `template` of a role or a step.
+pub struct Prompt<'a>(pub &'a Key<String>, pub &'a Key<String>);
+
+impl Prompt<'_> {
+    pub fn render(&self, renderer: Renderer) -> Result<String> {
+        match self.1.located() {
+            Some(name) => renderer.templates.file(&name.span.source.name, name, renderer.context),
+            None => Ok(renderer.text(self.0)?.unwrap_or_default()),
+        }
+    }
+}
+
+impl Plan {
+    pub fn role(&self, name: &str) -> Option<&RoleKeys> {
+        self.keys.roles.named(name)
+    }
+
+    /// The roles on the team, given those that were asked for.
+    pub fn team(&self, asked: Option<&[String]>) -> Vec<String> {
+        let default = self.keys.agents.values();
+        let listed = asked.or(default.as_deref());
+        let roles = self.keys.roles.entries();
+        let members =
+            roles.filter(|(name, role)| role.always.is_true() || listed.is_none_or(|listed| listed.contains(name)));
+        members.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// This plan and those inside it.
+    pub fn with_inner(&self) -> Vec<&Self> {
+        let inner = self.steps.values().filter_map(|step| step.inner.as_deref());
+        std::iter::once(self).chain(inner.flat_map(Self::with_inner)).collect()
+    }
+
+    pub fn uses_repos(&self) -> bool {
+        self.with_inner()
+            .iter()
+            .flat_map(|plan| plan.steps.values())
+            .any(|step| step.reads.repos || step.keys.repo.is_set())
+    }
+
+    /// The steps that `step` needs, directly or not.
+    pub fn upstream<'a>(&'a self, step: &'a Step) -> BTreeSet<&'a str> {
+        let mut found = BTreeSet::new();
+        let mut pending: Vec<&String> = step.needs.iter().collect();
+        while let Some(id) = pending.pop() {
+            if found.insert(id.as_str()) {
+                pending.extend(self.steps.get(id).into_iter().flat_map(|step| &step.needs));
+            }
+        }
+        found
+    }
+
+    /// Whether the step, or one inside it, may change files under a scope.
+    pub fn may_write(&self, step: &Step) -> bool {
+        let inside = |inner: &Rc<Plan>| inner.steps.values().any(|step| inner.may_write(step));
+        step.keys.may_write(&self.keys) || step.inner.as_ref().is_some_and(inside)
+    }
+}
+
+impl Step {
+    pub fn prompt(&self) -> Prompt<'_> {
+        Prompt(&self.keys.prompt, &self.keys.template)
+    }
+
+    /// Whether the step, or one inside it, may ask an agent.
+    pub fn may_ask_agents(&self) -> bool {
+        self.kind == Kind::Agent
+            || self.keys.accept.items().iter().any(|criterion| criterion.judge.is_set())
+            || self.inner.as_ref().is_some_and(|inner| inner.steps.values().any(|step| step.may_ask_agents()))
+    }
+}
+
+impl RoleKeys {
+    pub fn instructions(&self) -> Prompt<'_> {
+        Prompt(&self.prompt, &self.template)
+    }
+}
+
+impl StepKeys {
+    /// The roles that may do this step.
+    pub fn possible_roles<'a>(&'a self, playbook: &'a PlaybookKeys) -> Vec<&'a str> {
+        let offered = self.roles.items().iter().map(|role| role.as_str());
+        match self.role.get() {
+            Some(Setting::Computed(_)) => playbook.roles.names().collect(),
+            Some(Setting::Fixed(role)) => {
+                std::iter::once(role.as_str()).chain(offered.filter(|other| other != role)).collect()
+            }
+            None => offered.collect(),
+        }
+    }
+
+    /// The roles that an item may ask for.
+    pub fn offered_roles(&self) -> Vec<&str> {
+        let own = self.role.get().and_then(Setting::fixed).map(String::as_str);
+        own.into_iter()
+            .chain(self.roles.items().iter().map(|role| role.as_str()).filter(|&role| Some(role) != own))
+            .collect()
+    }
+
+    pub fn may_write(&self, playbook: &PlaybookKeys) -> bool {
+        let may_edit = |tool: &Located<Setting<Tool>>| tool.fixed().is_none_or(|tool| *tool == Tool::Edit);
+        let mut roles = self.possible_roles(playbook).into_iter().filter_map(|role| playbook.roles.named(role));
+        self.edit.is_set()
+            || roles.any(|role| match self.tools.or(&role.tools) {
+                tools if tools.is_set() => tools.items().iter().any(may_edit),
+                _ => role.agent.is_set(),
+            })
+    }
+}

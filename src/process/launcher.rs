@@ -1,0 +1,216 @@
+//! Runs one job to its end: feeds it, reads it, and stops it when a limit or its caller says so.
+
+use super::wire::{Job, Report};
+use super::{Clock, Pool};
+use std::fmt;
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::watch;
+
+/// How long a program that has said all that it had to say may take to exit.
+const LINGER: Duration = Duration::from_secs(3);
+/// How long to wait for a pipe that something outside the tree holds open.
+const LEAKED_PIPE: Duration = Duration::from_millis(200);
+const CHUNK: usize = 16 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// What the reader of a job's output wants next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    More,
+    /// The job has delivered. It is stopped unless it exits soon.
+    Finished,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Its reader asked for that.
+    Stopped,
+    Cancelled,
+    /// `quiet` is how long it had printed nothing.
+    TimedOut {
+        after: Duration,
+        quiet: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    pub timeout: Option<Duration>,
+    /// The longest that the job may print nothing.
+    pub silence: Option<Duration>,
+}
+
+/// Cancels the jobs of one launcher, the running one and any later.
+pub struct Cancel(watch::Sender<bool>);
+
+#[derive(Clone)]
+pub struct Launcher {
+    pool: Rc<Pool>,
+    cancelled: watch::Receiver<bool>,
+}
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.send_replace(true);
+    }
+}
+
+impl Launcher {
+    pub fn new(pool: Rc<Pool>) -> (Self, Cancel) {
+        let (cancel, cancelled) = watch::channel(false);
+        (Self { pool, cancelled }, Cancel(cancel))
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.pool.clock
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        *self.cancelled.borrow()
+    }
+
+    pub async fn cancelled(&self) {
+        _ = self.cancelled.clone().wait_for(|&cancelled| cancelled).await;
+    }
+
+    /// Returns only when nothing of the job's tree is left, also when `read` fails.
+    pub async fn run(
+        &self,
+        job: Job,
+        input: &[u8],
+        limits: Limits,
+        mut read: impl FnMut(Stream, &[u8]) -> io::Result<Next>,
+    ) -> io::Result<Exit> {
+        if self.is_cancelled() {
+            return Ok(Exit::Cancelled);
+        }
+        let (out, out_writer) = io::pipe()?;
+        let (err, err_writer) = io::pipe()?;
+        let (input_reader, input_writer) = (!input.is_empty()).then(io::pipe).transpose()?.unzip();
+        let mut out = Output::new(out)?;
+        let mut err = Output::new(err)?;
+        let input_writer = input_writer.map(|writer| pipe::Sender::from_owned_fd(writer.into())).transpose()?;
+        let mut pipes = vec![out_writer.as_fd(), err_writer.as_fd()];
+        pipes.extend(input_reader.as_ref().map(AsFd::as_fd));
+        let mut supervisor = self.pool.start(job, &pipes)?;
+        drop((out_writer, err_writer, input_reader));
+
+        let mut feed = std::pin::pin!(async {
+            if let Some(mut writer) = input_writer {
+                // A program may exit without reading its input.
+                _ = writer.write_all(input).await;
+            }
+            std::future::pending::<()>().await;
+        });
+        let clock = self.clock();
+        let started = clock.now();
+        let mut heard = started;
+        let mut linger_until = None;
+        let mut report = None;
+        let mut stopped: Option<io::Result<Exit>> = None;
+
+        while report.is_none() || out.is_open() || err.is_open() {
+            let watching = stopped.is_none() && report.is_none();
+            let timeout = limits.timeout.map(|timeout| started.saturating_add(timeout));
+            let silence = limits.silence.map(|silence| heard + silence);
+            let deadline = linger_until.or([timeout, silence].into_iter().flatten().min());
+            let mut on_output = |stream, bytes: &[u8]| {
+                heard = clock.now();
+                match read(stream, bytes) {
+                    Ok(Next::More) => None,
+                    Ok(Next::Finished) => {
+                        linger_until.get_or_insert(heard + LINGER);
+                        None
+                    }
+                    Ok(Next::Stop) => Some(Ok(Exit::Stopped)),
+                    Err(error) => Some(Err(error)),
+                }
+            };
+            let stop = tokio::select! {
+                bytes = out.next(), if out.is_open() => bytes.and_then(|bytes| on_output(Stream::Out, bytes)),
+                bytes = err.next(), if err.is_open() => bytes.and_then(|bytes| on_output(Stream::Err, bytes)),
+                ending = supervisor.report(), if report.is_none() => {
+                    report = Some(ending?);
+                    None
+                }
+                () = &mut feed => None,
+                () = self.cancelled(), if watching => Some(Ok(Exit::Cancelled)),
+                () = clock.reach(deadline), if watching => Some(Ok(match linger_until {
+                    Some(_) => Exit::Stopped,
+                    None => Exit::TimedOut { after: clock.now() - started, quiet: clock.now() - heard },
+                })),
+                () = tokio::time::sleep(LEAKED_PIPE), if report.is_some() && !out.is_ready() && !err.is_ready() => break,
+            };
+            if stop.is_some() && stopped.is_none() {
+                supervisor.stop();
+                stopped = stop;
+            }
+        }
+        self.pool.give_back(supervisor);
+
+        match (stopped, report) {
+            (Some(reason), _) => reason,
+            (None, Some(Report::Exited(code))) => Ok(Exit::Code(code)),
+            (None, Some(Report::Signalled(signal))) => Ok(Exit::Signal(signal)),
+            (None, Some(Report::NotStarted { os_error, message })) => {
+                Err(os_error.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
+            }
+            (None, None) => Ok(Exit::Cancelled),
+        }
+    }
+}
+
+struct Output {
+    pipe: Option<pipe::Receiver>,
+    buffer: Vec<u8>,
+}
+
+impl Output {
+    fn new(reader: io::PipeReader) -> io::Result<Self> {
+        Ok(Self { pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?), buffer: Vec::with_capacity(CHUNK) })
+    }
+
+    fn is_open(&self) -> bool {
+        self.pipe.is_some()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.pipe.as_ref().is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
+    }
+
+    async fn next(&mut self) -> Option<&[u8]> {
+        self.buffer.clear();
+        if self.pipe.as_mut()?.read_buf(&mut self.buffer).await.is_ok_and(|bytes| bytes > 0) {
+            return Some(&self.buffer);
+        }
+        self.pipe = None;
+        None
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Stopped | Self::Cancelled => write!(f, "was stopped"),
+            Self::TimedOut { after, .. } => {
+                let rounded = Duration::from_millis(u64::try_from(after.as_millis() / 100 * 100).unwrap_or(u64::MAX));
+                write!(f, "timed out after {}", humantime::format_duration(rounded))
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The supervisor process. It outlives flow just long enough to end the tree that it holds.
+
+use super::tree;
+use super::wire::{self, Job, Order, Report};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// The argument that makes flow a supervisor.
+pub const ARGUMENT: &str = "--supervise";
+
+/// How long a tree has to obey one signal before it gets the next.
+const GRACE: Duration = Duration::from_millis(1500);
+const KILL_INTERVAL: Duration = Duration::from_millis(20);
+
+pub fn serve() -> io::Result<()> {
+    // A session of its own keeps the terminal's signals, and the terminal itself, from the children.
+    process::setsid()?;
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+
+    let orders = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut child_exits = signal_socket(&[SIGCHLD])?;
+    let quit = signal_socket(&[SIGHUP, SIGINT, SIGTERM])?;
+    let mut held: Option<Held> = None;
+    let mut serving = true;
+
+    while serving || held.is_some() {
+        let mut sources = [&child_exits, &orders, &quit].map(|socket| PollFd::new(socket, PollFlags::IN));
+        let watched = if serving { sources.len() } else { 1 };
+        let timeout = held.as_ref().and_then(Held::time_to_next_signal);
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources[..watched], timeout.as_ref()))?;
+        let [exited, ordered, quitting] = sources.map(|source| !source.revents().is_empty());
+
+        if exited {
+            _ = child_exits.read(&mut [0; 64])?;
+        }
+        serving &= !quitting;
+        if serving && ordered {
+            match (wire::receive(&orders), &mut held) {
+                (Ok((Order::Start(job), pipes)), _) => held = Held::start(&job, pipes),
+                (Ok((order, _)), Some(held)) => held.obey(&order),
+                (Ok(_), None) => {}
+                (Err(_), _) => serving = false,
+            }
+        }
+        if let Some(tree) = &mut held {
+            if !serving {
+                tree.obey(&Order::Stop);
+            }
+            if let Some(ending) = tree.advance() {
+                report(&ending);
+                held = None;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    for &signal in signals {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
+}
+
+fn report(report: &Report) {
+    if let Ok(line) = serde_json::to_string(report) {
+        // If flow is gone, the closed socket says so next.
+        _ = io::stdout().write_all((line + "\n").as_bytes());
+    }
+}
+
+/// A job's process tree.
+struct Held {
+    leader: Pid,
+    ending: Option<Report>,
+    next_signal: Option<(Instant, Signal)>,
+}
+
+impl Held {
+    fn start(job: &Job, pipes: Vec<OwnedFd>) -> Option<Self> {
+        let mut pipes = pipes.into_iter().map(Stdio::from);
+        let mut pipe = || pipes.next().unwrap_or_else(Stdio::null);
+        let spawned = Command::new(&job.program)
+            .args(&job.args)
+            .current_dir(&job.dir)
+            .envs(job.env.iter().map(|(name, value)| (name, value)))
+            .stdout(pipe())
+            .stderr(pipe())
+            .stdin(pipe())
+            .process_group(0)
+            .spawn();
+        match spawned {
+            Ok(child) => Some(Self { leader: Pid::from_child(&child), ending: None, next_signal: None }),
+            Err(error) => {
+                report(&Report::NotStarted { os_error: error.raw_os_error(), message: error.to_string() });
+                None
+            }
+        }
+    }
+
+    fn obey(&mut self, order: &Order) {
+        match order {
+            // Agent programs close their tools and say what they spent on SIGINT, so that comes first.
+            Order::Stop if self.next_signal.is_none() => {
+                _ = process::kill_process_group(self.leader, Signal::INT);
+                self.signal_all(Signal::CONT);
+                self.next_signal = Some((Instant::now() + GRACE, Signal::TERM));
+            }
+            Order::Kill => self.next_signal = Some((Instant::now(), Signal::KILL)),
+            Order::Suspend => self.signal_all(Signal::STOP),
+            Order::Continue => self.signal_all(Signal::CONT),
+            Order::Stop | Order::Start(_) => {}
+        }
+    }
+
+    /// Reaps what has exited and sends the signal that is due. Gives the report once the tree is empty.
+    fn advance(&mut self) -> Option<Report> {
+        let has_children = self.reap();
+        if self.ending.is_some() {
+            // Where orphans are not handed to the supervisor, the process group still finds most.
+            if !has_children && (cfg!(target_os = "linux") || process::test_kill_process_group(self.leader).is_err()) {
+                return self.ending.take();
+            }
+            if !matches!(self.next_signal, Some((_, Signal::KILL))) {
+                self.next_signal = Some((Instant::now(), Signal::TERM));
+            }
+        }
+        if let Some((due, signal)) = self.next_signal
+            && due <= Instant::now()
+        {
+            self.signal_all(signal);
+            let wait = if signal == Signal::KILL { KILL_INTERVAL } else { GRACE };
+            self.next_signal = Some((Instant::now() + wait, Signal::KILL));
+        }
+        None
+    }
+
+    /// Whether any child is still alive.
+    fn reap(&mut self) -> bool {
+        loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.leader => {
+                    self.ending = Some(match status.terminating_signal() {
+                        Some(signal) => Report::Signalled(signal),
+                        None => Report::Exited(status.exit_status().unwrap_or(1)),
+                    });
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn signal_all(&self, signal: Signal) {
+        if !cfg!(target_os = "linux") {
+            _ = process::kill_process_group(self.leader, signal);
+        }
+        tree::signal_descendants(signal);
+    }
+
+    fn time_to_next_signal(&self) -> Option<Timespec> {
+        let (due, _) = self.next_signal?;
+        due.saturating_duration_since(Instant::now()).try_into().ok()
+    }
+}

@@ -1,0 +1,79 @@
+//! What flow and a supervisor say to each other.
+//!
+//! Orders go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
+
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use serde::{Deserialize, Serialize};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub program: String,
+    pub args: Vec<String>,
+    pub dir: PathBuf,
+    /// Added to flow's own environment.
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// Comes with the job's standard output, its standard error and, if it has one, its input.
+    Start(Job),
+    Stop,
+    Kill,
+    Suspend,
+    Continue,
+}
+
+/// Sent once for each job, when nothing of its tree is left.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Exited(i32),
+    Signalled(i32),
+    NotStarted { os_error: Option<i32>, message: String },
+}
+
+const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+
+pub fn send(mut socket: &UnixStream, order: &Order, pipes: &[BorrowedFd]) -> io::Result<()> {
+    let body = serde_json::to_vec(order)?;
+    let message = [&body.len().to_ne_bytes()[..], &body].concat();
+    let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !pipes.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(pipes));
+    }
+    let sent = rustix::io::retry_on_intr(|| {
+        rustix::net::sendmsg(socket, &[IoSlice::new(&message)], &mut control, SendFlags::empty())
+    })?;
+    socket.write_all(&message[sent..])
+}
+
+/// Fails once flow has closed its end.
+pub fn receive(mut socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> {
+    let mut length = [0; size_of::<usize>()];
+    let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let received = rustix::io::retry_on_intr(|| {
+        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::empty())
+    })?;
+    let mut pipes = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            pipes.extend(received);
+        }
+    }
+    for pipe in &pipes {
+        rustix::io::fcntl_setfd(pipe, rustix::io::FdFlags::CLOEXEC)?;
+    }
+    socket.read_exact(&mut length[received.bytes..])?;
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, pipes))
+}

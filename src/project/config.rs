@@ -1,0 +1,279 @@
+//! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
+
+use super::Project;
+use crate::document::{
+    self, Count, Diagnostics, Dollars, Key, List, Named, Problem, Read, Scalar, Size, Source, Value, keyword, table,
+};
+use crate::provider::{Declared, Kind, Registry, Usage};
+use anyhow::Result;
+use serde_json::{Value as Json, json};
+use std::time::Duration;
+
+table! {
+    Config {
+        /// The version of this file's format.
+        format: Format,
+        /// The provider of roles that name none.
+        provider: String,
+        /// Agent programs, by name.
+        providers: Named<ProviderKeys>,
+        /// What flow would otherwise discover.
+        project: ProjectKeys,
+        /// Other repos that steps may work in, by name.
+        repos: Named<RepoKeys>,
+        /// US dollars for a million tokens, by model. For providers that report no cost.
+        prices: Named<PriceKeys>,
+        /// A command for `sh` to run when a question opens or the run ends.
+        notify: String,
+        /// Limits of every run.
+        limits: LimitKeys,
+        /// Where writers work.
+        workspace: WorkspaceKeys,
+    }
+}
+
+table! {
+    ProjectKeys {
+        /// The project's name. Default: its folder's.
+        name: String,
+        /// Its languages and tools.
+        stack: List<String>,
+        /// Commands that exit 0 when the project is sound.
+        checks: List<String>,
+    }
+}
+
+table! {
+    RepoKeys {
+        /// Its folder, from the project's root.
+        path: String,
+        /// What it is for.
+        description: String,
+        /// Its languages and tools.
+        stack: List<String>,
+        /// Commands that exit 0 when it is sound.
+        checks: List<String>,
+    }
+}
+
+table! {
+    PriceKeys {
+        /// For a million tokens read.
+        input: Dollars,
+        /// For a million tokens written.
+        output: Dollars,
+    }
+}
+
+table! {
+    ProviderKeys {
+        /// How flow talks to the program. Default: `command`.
+        kind: Kind,
+        /// The program and its arguments.
+        command: List<String>,
+        /// Extra environment for the program.
+        env: Named<String>,
+        /// The program's own models for `opus`, `sonnet` and `haiku`.
+        models: Named<String>,
+    }
+}
+
+table! {
+    LimitKeys {
+        /// Steps at once. Default: 4.
+        parallel: Count<1>,
+        /// US dollars. No agent starts once they are spent.
+        budget: Dollars,
+        /// Working time of the whole run.
+        timeout: Duration,
+        /// With less memory available, one agent runs at a time. Default: 4 GiB.
+        safe_below: Size,
+        /// With less memory available, a run with agents does not start. Default: 2 GiB.
+        abort_below: Size,
+        /// Instances and added tasks in one run. Default: 1000.
+        max_tasks: Count<1>,
+    }
+}
+
+table! {
+    WorkspaceKeys {
+        /// When a step gets a private worktree. Default: `auto`.
+        isolation: Isolation,
+        /// Ignored files that a worktree gets a copy of, such as `.env`.
+        copy: List<Copied>,
+        /// Ignored folders that a worktree gets a link to. Default: the stack's installed dependencies.
+        link: List<Linked>,
+        /// Commands to run in a new worktree.
+        setup: List<String>,
+    }
+}
+
+/// Every format that people write is at version 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Format;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Isolation {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug)]
+pub struct Copied(pub String);
+
+#[derive(Clone, Debug)]
+pub struct Linked(pub String);
+
+pub struct EnvName;
+
+impl Config {
+    pub fn load(project: &Project) -> Result<Self> {
+        let mut diagnostics = Diagnostics::default();
+        let config = Self::check(project, &mut diagnostics)?;
+        diagnostics.into_result(Some(config))
+    }
+
+    pub fn check(project: &Project, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let files = project.user.iter().map(|user| user.join("config.toml")).chain([project.config_file()]);
+        let mut merged: Option<Value> = None;
+        for path in files.filter(|path| path.exists()) {
+            let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
+            let parsed = document::parse(&source, diagnostics).filter(|value| Format::allows(value, diagnostics));
+            match (&mut merged, parsed) {
+                (Some(merged), Some(value)) => merged.merge(value),
+                (None, value) => merged = value,
+                (Some(_), None) => {}
+            }
+        }
+        let config: Self = merged.and_then(|value| Read::read(&value, diagnostics)).unwrap_or_default();
+        ProviderKeys::check_all(&config.providers, diagnostics);
+        for (name, repo) in config.repos.entries().filter(|(_, repo)| !repo.path.is_set() && !repo.has_unknown_key) {
+            diagnostics.error(
+                &repo.span,
+                Problem::new(format!("repo `{name}` has no path")).help(format!("add `path = \"../{name}\"`")),
+            );
+        }
+        for (model, price) in
+            config.prices.entries().filter(|(_, price)| !price.input.is_set() || !price.output.is_set())
+        {
+            diagnostics.error(
+                &price.span,
+                Problem::new(format!("the price of `{model}` is not whole")).help("give both `input` and `output`"),
+            );
+        }
+        Ok(config)
+    }
+
+    /// What `usage` costs, if the user has priced the model.
+    pub fn price(&self, model: &str, usage: &Usage) -> Option<f64> {
+        let price = self.prices.named(model)?;
+        Some(
+            (usage.input_tokens? as f64 * price.input.get()?.0 + usage.output_tokens? as f64 * price.output.get()?.0)
+                / 1e6,
+        )
+    }
+}
+
+impl ProviderKeys {
+    pub fn check_all(providers: &Key<Named<Self>>, diagnostics: &mut Diagnostics) {
+        for (name, provider) in providers.entries() {
+            let needs_command =
+                !Registry::is_built_in(name) && provider.kind.get().is_none_or(|kind| kind.program().is_none());
+            if provider.command.items().is_empty() && (needs_command || provider.command.is_set()) {
+                let problem = Problem::new(format!("provider `{name}` has no command"));
+                diagnostics.error(&provider.span, problem.help("add `command = [\"program\", \"argument\"]`"));
+            }
+            EnvName::check_all(&provider.env, diagnostics);
+        }
+    }
+}
+
+pub fn declare(providers: &Key<Named<ProviderKeys>>) -> impl Iterator<Item = (String, Declared)> {
+    let pairs =
+        |named: &Key<Named<String>>| named.entries().map(|(name, value)| (name.clone(), value.value.clone())).collect();
+    providers.entries().map(move |(name, keys)| {
+        let command = keys.command.values().unwrap_or_default();
+        (
+            name.clone(),
+            Declared { kind: keys.kind.get().copied(), command, env: pairs(&keys.env), models: pairs(&keys.models) },
+        )
+    })
+}
+
+impl EnvName {
+    pub fn check_all<T>(env: &Key<Named<T>>, diagnostics: &mut Diagnostics) {
+        for (name, value) in env.entries() {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                let problem = Problem::new(format!("`{name}` cannot name an environment variable"));
+                diagnostics.error(&value.span, problem.help("use letters, digits and `_`"));
+            }
+        }
+    }
+}
+
+impl Format {
+    /// A later format is refused alone, since its other keys would only bring false errors.
+    pub fn allows(file: &Value, diagnostics: &mut Diagnostics) -> bool {
+        file.get("format").is_none_or(|format| Self::read(format, diagnostics).is_some())
+    }
+}
+
+impl Scalar for Format {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        match Count::<1>::from_json(value)?.0 {
+            1 => Ok(Self),
+            later => Err(Problem::new(format!("format {later} is newer than this flow knows")).help("upgrade flow")),
+        }
+    }
+
+    fn json_schema() -> Json {
+        json!({ "const": 1 })
+    }
+}
+
+const ISOLATIONS: [(&str, Isolation); 3] =
+    [("auto", Isolation::Auto), ("always", Isolation::Always), ("never", Isolation::Never)];
+
+impl Scalar for Isolation {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        keyword("isolation", value, &ISOLATIONS)
+    }
+
+    fn json_schema() -> Json {
+        json!({ "enum": ISOLATIONS.map(|(name, _)| name) })
+    }
+}
+
+impl Scalar for Kind {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        keyword("provider kind", value, Self::NAMES)
+    }
+
+    fn json_schema() -> Json {
+        json!({ "enum": Self::NAMES.iter().map(|(name, _)| name).collect::<Vec<_>>() })
+    }
+}
+
+impl Scalar for Copied {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        crate::workspace::Pattern::from_json(value).map(|pattern| Self(pattern.0))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
+    }
+}
+
+impl Scalar for Linked {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        let path = String::from_json(value)?;
+        let (up, below) = path.strip_prefix("../").map_or(("", path.as_str()), |sibling| ("../", sibling));
+        crate::workspace::Pattern::from_json(&below.into()).map(|pattern| Self(format!("{up}{}", pattern.0)))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
+    }
+}

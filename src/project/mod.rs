@@ -1,0 +1,57 @@
+//! The project that flow works in: its root, configuration, stack and checks. Knows nothing of runs.
+
+mod config;
+mod facts;
+mod repos;
+mod stack;
+
+pub use config::{Config, EnvName, Format, Isolation, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
+pub use facts::Facts;
+pub use repos::Repos;
+pub use stack::dependency_folders;
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+use std::path::{Path, PathBuf};
+
+pub const FOLDER: &str = ".flow";
+
+pub struct Project {
+    pub cwd: PathBuf,
+    pub root: PathBuf,
+    /// The user's own configuration folder.
+    pub user: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn here() -> Result<Self> {
+        let cwd = std::env::current_dir().context("cannot find the current folder")?;
+        let user = etcetera::choose_base_strategy().ok().map(|folders| folders.config_dir().join("flow"));
+        Ok(Self::at(cwd, user))
+    }
+
+    /// The root is the enclosing git repo, or else the nearest folder with a `.flow/`, or else `cwd`.
+    pub fn at(cwd: PathBuf, user: Option<PathBuf>) -> Self {
+        let holding = |name: &str| cwd.ancestors().find(|folder| folder.join(name).exists());
+        let root = holding(".git").or_else(|| holding(FOLDER)).unwrap_or(&cwd).to_owned();
+        Self { cwd, root, user }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(FOLDER)
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.folder().join("config.toml")
+    }
+
+    /// A path as the user would type it from where they are.
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string()
+    }
+}
+
+/// For what can be made again: worktrees and fetched packs.
+pub fn cache_folder() -> Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy().context("cannot find a cache folder; set HOME")?.cache_dir().join("flow"))
+}

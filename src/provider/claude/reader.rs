@@ -1,0 +1,161 @@
+//! Follows one process's events, and tells the listener.
+
+use super::event::{Block, Event, Message, Server, Summary, System};
+use super::{arguments, log};
+use crate::process::Next;
+use crate::provider::{Conversation, Listener, Request, Session};
+use jiff::Timestamp;
+use std::io;
+
+/// How much of the end of standard error is kept, to explain a crash.
+const LAST_WORDS: usize = 2048;
+
+pub struct Reader<'a> {
+    request: &'a Request,
+    barred: &'a [String],
+    listener: &'a mut dyn Listener,
+    counted_cost: f64,
+    latest_reply: Option<String>,
+    denied_calls: Vec<String>,
+    pub heard: Heard,
+}
+
+#[derive(Default)]
+pub struct Heard {
+    pub session: Option<Session>,
+    /// The model's replies. The program's own count includes one that a limit or an error prevented.
+    pub turns: u32,
+    pub summary: Option<Summary>,
+    /// The program's word for why a request failed, such as `rate_limit`.
+    pub cause: Option<String>,
+    pub quota_reset: Option<Timestamp>,
+    pub last_words: Vec<u8>,
+    /// An MCP server that the role names and cannot have.
+    pub missing_server: Option<String>,
+    /// MCP servers that the role does not name. The user's own list of allowed servers lets them in.
+    pub foreign_servers: Vec<String>,
+}
+
+impl Heard {
+    pub fn next(&self) -> Next {
+        if self.missing_server.is_some() || !self.foreign_servers.is_empty() {
+            Next::Stop
+        } else if self.summary.is_some() {
+            Next::Finished
+        } else {
+            Next::More
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        request: &'a Request,
+        conversation: &Conversation,
+        barred: &'a [String],
+        listener: &'a mut dyn Listener,
+    ) -> Self {
+        let counted_cost = match conversation {
+            Conversation::Fresh => 0.0,
+            Conversation::Resume(session) | Conversation::Fork(session) => session.counted_cost,
+        };
+        Self {
+            request,
+            barred,
+            listener,
+            counted_cost,
+            latest_reply: None,
+            denied_calls: Vec::new(),
+            heard: Heard::default(),
+        }
+    }
+
+    pub fn errors(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let last_words = &mut self.heard.last_words;
+        last_words.extend(bytes);
+        last_words.drain(..last_words.len().saturating_sub(LAST_WORDS));
+        self.listener.log(bytes)
+    }
+
+    pub fn line(&mut self, line: &[u8]) -> io::Result<()> {
+        let Ok(event) = serde_json::from_slice(line) else { return self.listener.log(line) };
+        match event {
+            Event::System(System::Init { session_id, mcp_servers }) => {
+                let session = Session { id: session_id, counted_cost: self.counted_cost };
+                self.listener.session(&session);
+                self.heard.session = Some(session);
+                self.check(&mcp_servers);
+            }
+            Event::System(System::ApiRetry { error }) => {
+                self.say(&format!("A request failed ({error}), trying again"))?
+            }
+            Event::System(System::PermissionDenied { tool_use_id }) => self.denied_calls.push(tool_use_id),
+            Event::Assistant { message, error } => {
+                if error.is_none() && message.id != self.latest_reply {
+                    self.heard.turns = self.heard.turns.saturating_add(1);
+                    self.latest_reply.clone_from(&message.id);
+                }
+                self.heard.cause = error;
+                self.reply(message)?;
+            }
+            Event::User { message } => self.results(message)?,
+            Event::RateLimit { rate_limit_info: limit } => {
+                let reset = limit.resets_at.filter(|_| limit.status == "rejected");
+                self.heard.quota_reset = reset.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            Event::Result(summary) => self.heard.summary = Some(summary),
+            Event::System(System::Other) | Event::Other => {}
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, servers: &[Server]) {
+        let named: Vec<_> = arguments::servers(self.request).collect();
+        // With none named, one rule has denied them all.
+        if named.is_empty() {
+            return;
+        }
+        let usable = |name| {
+            servers
+                .iter()
+                .any(|server| server.name == name && matches!(server.status.as_str(), "connected" | "pending"))
+        };
+        self.heard.missing_server = named.iter().copied().find(|&name| !usable(name)).map(String::from);
+        let started = servers.iter().map(|server| server.name.clone());
+        self.heard.foreign_servers =
+            started.filter(|name| !named.contains(&name.as_str()) && !self.barred.contains(name)).collect();
+    }
+
+    fn reply(&mut self, message: Message) -> io::Result<()> {
+        for block in message.content.into_blocks() {
+            match block {
+                Block::Text { text } if !text.trim().is_empty() => self.say(&text)?,
+                Block::ToolUse { name, input } => {
+                    let call = log::call(&name, &input, &self.request.dir);
+                    self.listener.activity(&log::headline(&call));
+                    self.listener.log(format!("> {call}\n").as_bytes())?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn results(&mut self, message: Message) -> io::Result<()> {
+        for block in message.content.into_blocks() {
+            let Block::ToolResult { tool_use_id, content, is_error } = block else { continue };
+            if let Some(index) = self.denied_calls.iter().position(|call| *call == tool_use_id) {
+                self.denied_calls.swap_remove(index);
+                self.listener.log(b"  denied\n")?;
+            } else {
+                self.listener.log(log::result(content, is_error == Some(true)).as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn say(&mut self, text: &str) -> io::Result<()> {
+        self.listener.activity(&log::headline(text));
+        self.listener.log(format!("{}\n", text.trim()).as_bytes())
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns what a process said, and how it ended, into a reply.
+
+use super::event::Summary;
+use super::log;
+use super::reader::Heard;
+use crate::process::Exit;
+use crate::provider::{Fault, FaultKind, Reply, Request, Usage, quota};
+use jiff::ZonedDateTime;
+
+impl Heard {
+    pub fn reply(mut self, exit: Exit, request: &Request) -> Reply {
+        let answer = self.answer(exit, request);
+        let mut usage = Usage { turns: Some(self.turns), ..Usage::default() };
+        if let Some(summary) = &self.summary {
+            if let Some(tokens) = &summary.usage {
+                let cached = tokens.cache_creation_input_tokens.saturating_add(tokens.cache_read_input_tokens);
+                usage.input_tokens = Some(tokens.input_tokens.saturating_add(cached));
+                usage.output_tokens = Some(tokens.output_tokens);
+            }
+            if let (Some(total), Some(session)) = (summary.total_cost_usd, &mut self.session) {
+                let models = summary.model_usage_since_last_result.as_ref();
+                let own = models.map(|models| models.values().map(|model| model.cost).sum());
+                usage.cost = Some(uncounted(total, session.counted_cost, own));
+                session.counted_cost = total;
+            }
+        }
+        Reply { answer, usage, session: self.session }
+    }
+
+    fn answer(&self, exit: Exit, request: &Request) -> Result<String, Fault> {
+        if let Some(server) = &self.missing_server {
+            return Err(Fault::lasting(format!(
+                "Claude Code has no working MCP server named `{server}`. `claude mcp list` shows those that it has"
+            )));
+        }
+        match (&self.summary, exit) {
+            (Some(summary), _) if summary.subtype == "success" && !summary.is_error => {
+                Ok(summary.result.clone().unwrap_or_default())
+            }
+            // The summary of a program that flow interrupted only tells of that.
+            (_, Exit::Cancelled | Exit::TimedOut { .. }) => Err(Fault::from_exit(exit)),
+            (Some(summary), _) if summary.subtype == "error_max_turns" => Err(Fault::lasting(format!(
+                "the agent ran out of turns (max_turns = {}). A retry carries on from where it stopped",
+                request.max_turns
+            ))),
+            (Some(summary), _) => Err(self.fault(summary)),
+            (None, _) => {
+                let mut fault = Fault::from_exit(exit);
+                let last_words = String::from_utf8_lossy(&self.last_words);
+                if let Some(line) = last_words.lines().rfind(|line| !line.trim().is_empty()) {
+                    fault.message += &format!(": {}", log::headline(line));
+                }
+                Err(fault)
+            }
+        }
+    }
+
+    fn fault(&self, summary: &Summary) -> Fault {
+        let said = [summary.result.as_deref().unwrap_or_default(), &summary.errors.join("; "), &summary.subtype]
+            .iter()
+            .find(|text| !text.trim().is_empty())
+            .map_or("no reason given", |text| text.trim())
+            .to_owned();
+        let message = format!("Claude Code: {said}");
+        let now = ZonedDateTime::now();
+        let cause = self.cause.as_deref().unwrap_or_default();
+        let announced = self.quota_reset.filter(|&reset| cause == "rate_limit" && reset > now.timestamp());
+        if let Some(reset) = announced.or_else(|| quota::reset_time(&said, &now)) {
+            return Fault { kind: FaultKind::Quota(reset), message };
+        }
+        match (cause, summary.api_error_status) {
+            ("authentication_failed", _) | (_, Some(401)) => Fault::lasting(format!(
+                "{}. Log in with `claude auth login`, or check ANTHROPIC_API_KEY",
+                message.trim_end_matches('.')
+            )),
+            ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => Fault::passing(message),
+            _ => Fault::lasting(message),
+        }
+    }
+}
+
+/// The running total also holds what a process spent whose end flow never saw. Where the program
+/// lost its total and began again, the difference is too small, and the process's `own` cost is owed.
+fn uncounted(total: f64, counted: f64, own: Option<f64>) -> f64 {
+    let least = own.unwrap_or(if total < counted { total } else { 0.0 });
+    (total - counted).max(least).max(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::uncounted;
+
+    #[test]
+    fn an_unseen_process_is_paid_for_with_the_next() {
+        assert_eq!(uncounted(7.0, 2.0, Some(1.0)), 5.0);
+        assert_eq!(uncounted(7.0, 2.0, None), 5.0);
+    }
+
+    #[test]
+    fn a_total_that_began_again_loses_nothing() {
+        assert_eq!(uncounted(1.0, 2.0, Some(1.0)), 1.0);
+        assert_eq!(uncounted(3.0, 2.0, Some(3.0)), 3.0);
+        assert_eq!(uncounted(1.0, 2.0, None), 1.0);
+    }
+}

@@ -1,0 +1,144 @@
+//! Drives agent programs: a file for each, behind one trait. Knows nothing of playbooks.
+
+mod claude;
+mod command;
+mod fault;
+mod lines;
+mod quota;
+mod registry;
+pub mod scripted;
+
+pub use fault::{Fault, FaultKind};
+pub use registry::{Declared, Kind, Registry};
+
+use crate::process::{Job, Launcher};
+use crate::workspace::Scope;
+use futures_util::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The most that flow keeps as a step's `text`.
+pub const MAX_ANSWER: usize = 4 << 20;
+
+/// The name under which an agent knows the MCP server with the team tools.
+const TEAM_SERVER: &str = "flow";
+
+pub trait Provider {
+    fn abilities(&self) -> Abilities;
+
+    /// Completes "It …" with how it falls short of keeping an agent to exactly these tools.
+    fn caveat(&self, _tools: &[Tool]) -> Option<&'static str> {
+        None
+    }
+
+    /// Has one agent do one piece of work. `Err` means that flow itself could not go on.
+    fn ask<'a>(
+        &'a self,
+        request: &'a Request,
+        launcher: &'a Launcher,
+        listener: &'a mut dyn Listener,
+    ) -> LocalBoxFuture<'a, io::Result<Reply>>;
+}
+
+/// What a provider enforces or offers. The blueprint names what it does not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Abilities {
+    pub tools: bool,
+    pub turns: bool,
+    pub cost: bool,
+    /// Whether it can be given an MCP server.
+    pub team_tools: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Tool {
+    Read,
+    Edit,
+    Shell,
+    Web,
+    Mcp(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub brief: String,
+    /// The workspace, and the only folder that the agent may edit.
+    pub dir: PathBuf,
+    /// Further folders that it may read.
+    pub readable: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+    /// Already in the provider's own terms. `None` leaves the choice to the program.
+    pub model: Option<String>,
+    pub tools: Vec<Tool>,
+    /// What a writer may change, for a program that asks before it edits.
+    pub scope: Option<Scope>,
+    pub max_turns: u32,
+    pub timeout: Duration,
+    pub conversation: Conversation,
+    /// The program and arguments of the MCP server with the team tools.
+    pub team_tools: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Conversation {
+    Fresh,
+    Resume(Session),
+    /// Carries on from a session and leaves it as it is, for others to do the same.
+    Fork(Session),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    /// How much of the program's running total for this session has been counted.
+    pub counted_cost: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub answer: Result<String, Fault>,
+    pub usage: Usage,
+    pub session: Option<Session>,
+}
+
+/// What one request used. Unknown is `None`, never zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub cost: Option<f64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub turns: Option<u32>,
+}
+
+/// Hears an agent while it works.
+pub trait Listener {
+    /// Called as soon as the conversation exists, so that it can be carried on after a crash.
+    fn session(&mut self, session: &Session);
+
+    /// One line on what the agent is doing now, such as `Edit src/main.rs`.
+    fn activity(&mut self, activity: &str);
+
+    /// Adds to the step's log, which people read: messages, tool calls, the program's errors.
+    fn log(&mut self, bytes: &[u8]) -> io::Result<()>;
+}
+
+/// An agent program, as the configuration starts it.
+#[derive(Clone, Debug, Default)]
+struct Program {
+    name: String,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+}
+
+impl Program {
+    fn job(&self, request: &Request, args: Vec<String>) -> Job {
+        Job {
+            program: self.name.clone(),
+            args: [self.args.clone(), args].concat(),
+            dir: request.dir.clone(),
+            env: [self.env.clone(), request.env.clone()].concat(),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The providers that a run can name.
+
+use super::claude::Claude;
+use super::command::Command;
+use super::{Abilities, Program, Provider, Tool};
+use crate::document::Problem;
+use anyhow::{Result, anyhow};
+use indexmap::IndexMap;
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+/// The name under which a rehearsal's agents appear.
+const SCRIPTED: &str = "scripted";
+
+/// Looked for on `PATH` in this order: the name, its kind, its arguments, and how to install it.
+const BUILT_IN: [(&str, Kind, &[&str], &str); 1] =
+    [("claude", Kind::Claude, &[], "npm install -g @anthropic-ai/claude-code")];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Command,
+    Claude,
+}
+
+/// A provider as a configuration or a playbook gives it.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub kind: Option<Kind>,
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub models: Vec<(String, String)>,
+}
+
+pub struct Registry {
+    root: PathBuf,
+    declared: IndexMap<String, Declared>,
+    /// Stands in for every provider in a rehearsal.
+    script: Option<Rc<dyn Provider>>,
+    first_installed: OnceCell<Option<&'static str>>,
+}
+
+impl Kind {
+    pub const NAMES: &[(&str, Self)] = &[("command", Self::Command), ("claude", Self::Claude)];
+
+    /// The program that a provider of this kind runs unless it names another.
+    pub fn program(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => Some("claude"),
+            Self::Command => None,
+        }
+    }
+}
+
+impl Declared {
+    fn provider(&self, program: Program) -> Rc<dyn Provider> {
+        match self.kind.unwrap_or(Kind::Command) {
+            Kind::Command => Rc::new(Command(program)),
+            Kind::Claude => Rc::new(Claude(program)),
+        }
+    }
+}
+
+impl Registry {
+    /// A relative program is taken from `root`.
+    pub fn new(root: &Path, declared: impl IntoIterator<Item = (String, Declared)>) -> Self {
+        let mut declared: IndexMap<String, Declared> = declared.into_iter().collect();
+        for (name, kind, args, _) in BUILT_IN {
+            let entry = declared.entry(name.into()).or_default();
+            if *entry.kind.get_or_insert(kind) == kind && entry.command.is_empty() {
+                entry.command = [name].iter().chain(args).map(|&word| word.into()).collect();
+            }
+        }
+        Self { root: root.into(), declared, script: None, first_installed: OnceCell::new() }
+    }
+
+    pub fn script(&mut self, script: Rc<dyn Provider>) {
+        self.script = Some(script);
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        Self::built_in().any(|known| known == name)
+    }
+
+    pub fn built_in<'a>() -> impl Iterator<Item = &'a str> {
+        BUILT_IN.into_iter().map(|(name, ..)| name)
+    }
+
+    /// The provider to use where `wanted` is asked for, or where none is.
+    pub fn choose(&self, wanted: Option<&str>) -> Option<String> {
+        if self.script.is_some() {
+            return Some(SCRIPTED.into());
+        }
+        wanted
+            .or_else(|| *self.first_installed.get_or_init(|| Self::built_in().find(|name| self.locate(name).is_ok())))
+            .map(Into::into)
+    }
+
+    pub fn none_installed() -> anyhow::Error {
+        let ways: Vec<String> = BUILT_IN.iter().map(|(_, _, _, install)| format!("  {install}\n")).collect();
+        anyhow!(
+            "no agent program is installed\nInstall one and log in to it:\n{}\
+             or declare your own under [providers] in .flow/config.toml.\n\
+             To see a playbook play with scripted agents and no model, add --rehearse.",
+            ways.concat(),
+        )
+    }
+
+    fn declared(&self, name: &str) -> Result<&Declared> {
+        self.declared
+            .get(name)
+            .ok_or_else(|| Problem::unknown("provider", name, self.declared.keys().map(String::as_str)).into())
+    }
+
+    /// The provider's program on this machine.
+    pub fn locate(&self, name: &str) -> Result<PathBuf> {
+        let declared = self.declared(name)?;
+        let program = declared.command.first().map(String::as_str).or_else(|| declared.kind?.program()).unwrap_or(name);
+        let own_path = declared.env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.into());
+        which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), &self.root).map_err(|_| {
+            let fix = match BUILT_IN.iter().find(|(known, ..)| *known == program) {
+                Some((.., install)) => {
+                    format!("install it with `{install}`, or add --rehearse to play with scripted agents")
+                }
+                None => {
+                    "install it, or correct the provider's `command`: a list of the program and its arguments".into()
+                }
+            };
+            anyhow!("provider `{name}` needs the program `{program}`, which was not found or is not executable; {fix}")
+        })
+    }
+
+    pub fn check_declared(&self, name: &str) -> Result<()> {
+        self.declared(name).map(drop)
+    }
+
+    /// What a provider that holds agents to their tools still cannot do for these.
+    pub fn caveat(&self, name: &str, tools: &[Tool]) -> Option<&'static str> {
+        self.declared.get(name)?.provider(Program::default()).caveat(tools)
+    }
+
+    pub fn check_installed(&self, name: &str) -> Result<()> {
+        if self.script.is_some() { Ok(()) } else { self.locate(name).map(drop) }
+    }
+
+    pub fn get(&self, name: &str) -> Result<Rc<dyn Provider>> {
+        if let Some(script) = &self.script {
+            return Ok(script.clone());
+        }
+        let declared = self.declared(name)?;
+        let program = Program {
+            name: self.locate(name)?.to_string_lossy().into_owned(),
+            args: declared.command.iter().skip(1).cloned().collect(),
+            env: declared.env.clone(),
+        };
+        Ok(declared.provider(program))
+    }
+
+    pub fn abilities(&self, name: &str) -> Abilities {
+        let declared = || Some(self.declared.get(name)?.provider(Program::default()));
+        self.script.clone().or_else(declared).map(|provider| provider.abilities()).unwrap_or_default()
+    }
+
+    /// The provider's own name for a model.
+    pub fn model(&self, provider: &str, model: &str) -> Option<String> {
+        let mapped =
+            self.declared.get(provider).and_then(|declared| declared.models.iter().find(|(tier, _)| tier == model));
+        Some(mapped.map_or(model, |(_, own)| own).into())
+    }
+}

@@ -1,0 +1,86 @@
+//! How other processes talk to a live run: one line of JSON each way, on a socket in its private folder.
+
+use super::Run;
+use super::run::SOCKET;
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "order", rename_all = "snake_case")]
+pub enum Order {
+    /// With `asked`, it only counts if that record put the question that is open.
+    Answer {
+        step: String,
+        choice: String,
+        note: Option<String>,
+        asked: Option<u64>,
+    },
+    Stop,
+    Tell {
+        step: String,
+        text: String,
+    },
+    /// A member calls one of the team tools.
+    Team {
+        step: String,
+        call: TeamCall,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "tool", rename_all = "snake_case")]
+pub enum TeamCall {
+    ListTasks,
+    SendMessage { to: String, text: String },
+    ReadMessages,
+    AddTask { item: Json },
+}
+
+pub type Response = Result<String, String>;
+
+/// A socket's path may only be about a hundred bytes long, so it is reached through a short link.
+fn with_short_path<T>(run: &Run, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    if cfg!(target_os = "linux") {
+        let folder = std::fs::File::open(&run.dir)?;
+        return act(format!("/proc/self/fd/{}/{SOCKET}", std::os::fd::AsRawFd::as_raw_fd(&folder)).as_ref());
+    }
+    let scratch = tempfile::tempdir_in("/tmp")?;
+    std::os::unix::fs::symlink(&run.dir, scratch.path().join("run"))?;
+    act(&scratch.path().join("run").join(SOCKET))
+}
+
+pub fn listen(run: &Run) -> Result<UnixListener> {
+    close(run);
+    with_short_path(run, |path| UnixListener::bind(path))
+        .with_context(|| format!("cannot listen in {}", run.dir.display()))
+}
+
+pub fn close(run: &Run) {
+    _ = std::fs::remove_file(run.path(SOCKET));
+}
+
+/// `None` if no process owns the run.
+pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
+    let exchange = || {
+        let mut socket = with_short_path(run, |path| UnixStream::connect(path))?;
+        socket.write_all((serde_json::to_string(order)? + "\n").as_bytes())?;
+        let mut line = String::new();
+        BufReader::new(socket).read_line(&mut line)?;
+        io::Result::Ok(serde_json::from_str::<Response>(&line)?)
+    };
+    // An owner has no socket in its first and last moments.
+    while run.is_live() {
+        match exchange() {
+            Ok(response) => return response.map(Some).map_err(|refusal| anyhow!(refusal)),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return Err(error).context("only the run's owner may act on it");
+            }
+            Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,153 @@
+//! A run's events, one JSON object a line.
+
+use super::Run;
+use super::run::JOURNAL;
+use crate::engine::{Event, FORMAT, Record, RunStatus, State};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+/// The state, and the only way to change it. Whoever has one must hold the run's lock.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    /// Set once a write has failed, after which the file is behind the state.
+    is_broken: bool,
+    pub state: State,
+}
+
+/// Follows a journal that another process may be writing.
+pub struct Reader {
+    run: Run,
+    /// The end of the last whole line.
+    offset: u64,
+    state: State,
+}
+
+fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
+    let record = Record { event, seq: state.records + 1, at: jiff::Timestamp::now() };
+    let mut line = serde_json::to_vec(&record)?;
+    line.push(b'\n');
+    state.apply(&record)?;
+    Ok((record, line))
+}
+
+impl Journal {
+    /// The journal appears with all of `events` or not at all.
+    pub fn create(run: &Run, events: Vec<Event>) -> Result<Self> {
+        let mut state = State::default();
+        let mut lines = Vec::new();
+        for event in events {
+            lines.extend(stamp(&mut state, event)?.1);
+        }
+        run.write(JOURNAL, &lines)?;
+        Self::append_to(run, state, lines.len() as u64)
+    }
+
+    /// Cuts off a last line that a crash left unfinished.
+    pub fn open(run: &Run) -> Result<Self> {
+        let mut reader = Reader::new(run);
+        reader.advance(|_, _| {})?;
+        Self::append_to(run, reader.state, reader.offset)
+    }
+
+    fn append_to(run: &Run, state: State, length: u64) -> Result<Self> {
+        let path = run.path(JOURNAL);
+        let file =
+            File::options().append(true).open(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        file.set_len(length)?;
+        Ok(Self { path, file, is_broken: false, state })
+    }
+
+    /// Nothing may act on the event unless this succeeds.
+    pub fn record(&mut self, event: Event) -> Result<Record> {
+        ensure!(!self.is_broken, "cannot write {}", self.path.display());
+        self.is_broken = true;
+        let (record, line) = stamp(&mut self.state, event)?;
+        let written = self
+            .file
+            .write_all(&line)
+            .and_then(|()| if record.event.is_precious() { self.file.sync_data() } else { Ok(()) });
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.is_broken = false;
+        Ok(record)
+    }
+}
+
+impl Run {
+    /// The journal as it stands.
+    pub fn events(&self) -> Result<Vec<u8>> {
+        Ok(std::fs::read(self.path(JOURNAL))?)
+    }
+
+    /// How the run ended, if that is the journal's last word. It reads no other line.
+    pub fn last_status(&self) -> Option<RunStatus> {
+        match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
+            Event::Finished { status } => Some(status),
+            _ => None,
+        }
+    }
+}
+
+impl Reader {
+    pub fn new(run: &Run) -> Self {
+        Self { run: run.clone(), offset: 0, state: State::default() }
+    }
+
+    /// Reads the records that have been added since the last call.
+    pub fn advance(&mut self, mut on_record: impl FnMut(&State, &Record)) -> Result<()> {
+        let path = self.run.path(JOURNAL);
+        let mut file = BufReader::new(File::open(&path).with_context(|| format!("cannot read {}", path.display()))?);
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut line = Vec::new();
+        while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            let number = self.state.records + 1;
+            if number == 1 {
+                self.check_format(&line)?;
+            }
+            let applied = serde_json::from_slice(&line)
+                .map_err(Into::into)
+                .and_then(|record| self.state.apply(&record).map(|()| record));
+            let record = applied.map_err(|cause| self.damaged(number, &cause))?;
+            on_record(&self.state, &record);
+            self.offset += line.len() as u64;
+            line.clear();
+        }
+        ensure!(self.offset > 0, self.damaged(1, &anyhow!("it has no whole line")));
+        Ok(())
+    }
+
+    /// The state now, in which a run with no owner is interrupted.
+    pub fn current(mut self) -> Result<State> {
+        // An owner that ends between the two looks has written its last line by the second.
+        let was_live = self.run.is_live();
+        self.advance(|_, _| {})?;
+        self.run.settle(&mut self.state, was_live);
+        Ok(self.state)
+    }
+
+    fn check_format(&self, line: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct First {
+            format: u32,
+        }
+        let format = serde_json::from_slice::<First>(line).map_err(|cause| self.damaged(1, &cause.into()))?.format;
+        let path = self.run.path(JOURNAL);
+        ensure!(
+            format <= FORMAT,
+            "{} has format {format}, which is newer than this flow knows; upgrade flow",
+            path.display()
+        );
+        Ok(())
+    }
+
+    fn damaged(&self, line: u64, cause: &anyhow::Error) -> anyhow::Error {
+        let path = self.run.path(JOURNAL);
+        anyhow!(
+            "{}:{line} is damaged ({cause}); flow has left it untouched. Restore it, or start a new run",
+            path.display()
+        )
+    }
+}

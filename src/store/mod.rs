@@ -1,0 +1,13 @@
+//! The folders of runs: their journals, locks and control sockets. Knows nothing of scheduling.
+
+pub mod control;
+mod diff;
+mod journal;
+mod lock;
+mod run;
+mod runs;
+
+pub use journal::{Journal, Reader};
+pub use lock::Lock;
+pub use run::{RUN_DIFF, Run, SUMMARY, TASK, file_stem, is_reserved, log_name, parts_of};
+pub use runs::Runs;

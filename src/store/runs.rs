@@ -1,0 +1,88 @@
+//! A project's `.flow/runs/`.
+
+use super::Run;
+use super::run::{JOURNAL, TASK};
+use crate::text::some_of;
+use anyhow::{Context, Result, bail};
+use std::fs::{self, DirBuilder};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+pub struct Runs {
+    pub dir: PathBuf,
+}
+
+impl Runs {
+    pub fn of(root: &Path) -> Self {
+        Self { dir: root.join(crate::project::FOLDER).join("runs") }
+    }
+
+    pub(super) fn prepare(&self) -> Result<()> {
+        let ignore = self.dir.join(".gitignore");
+        if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
+            fs::create_dir_all(&self.dir)
+                .and_then(|()| fs::write(&ignore, "*\n"))
+                .with_context(|| format!("cannot write {}", ignore.display()))?;
+        }
+        Ok(())
+    }
+
+    /// The run that would begin now, with no folder yet.
+    pub fn propose(&self, slug: &str) -> Run {
+        self.named(format!("{}-{slug}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M")))
+    }
+
+    fn named(&self, id: String) -> Run {
+        Run { dir: self.dir.join(&id), id }
+    }
+
+    pub fn create(&self, proposed: &Run) -> Result<Run> {
+        self.prepare()?;
+        let mut run = proposed.clone();
+        for number in 2.. {
+            match DirBuilder::new().mode(0o700).create(&run.dir) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    run = self.named(format!("{}-{number}", proposed.id))
+                }
+                made => {
+                    made.with_context(|| format!("cannot make {}", run.dir.display()))?;
+                    break;
+                }
+            }
+        }
+        Ok(run)
+    }
+
+    /// Every folder, also one whose run died before it had a journal.
+    pub fn folders(&self) -> Vec<Run> {
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).map(|id| self.named(id)).collect()
+    }
+
+    /// Oldest first.
+    pub fn list(&self) -> Vec<Run> {
+        let mut runs = self.folders();
+        runs.retain(|run| run.path(JOURNAL).exists());
+        // An id tells only the minute.
+        runs.sort_by_cached_key(|run| {
+            (run.path(TASK).metadata().and_then(|file| file.modified()).ok(), run.id.clone())
+        });
+        runs
+    }
+
+    /// By its id or a unique part of one, or else the latest.
+    pub fn find(&self, part: Option<&str>) -> Result<Run> {
+        let mut runs = self.list();
+        let Some(part) = part else { return runs.pop().context("there is no run here yet; start one with `flow run`") };
+        if let Some(run) = runs.iter().find(|run| run.id == part) {
+            return Ok(run.clone());
+        }
+        runs.retain(|run| run.id.contains(part));
+        match &runs[..] {
+            [run] => Ok(run.clone()),
+            [] => bail!("no run has `{part}` in its id; `flow runs` lists them"),
+            _ => bail!("`{part}` fits several runs: {}; give more of the id", some_of(runs.iter().map(|run| &run.id))),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The MCP server that an agent program starts for a member of a swarm. It passes each call to the run.
+
+use crate::store::Run;
+use crate::store::control::{self, Order, TeamCall};
+use anyhow::{Context, Result};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value as Json, json};
+
+/// The argument that makes flow this server. The run's folder and the member's step follow.
+pub const ARGUMENT: &str = "--team-tools";
+
+struct Member {
+    run: Run,
+    step: String,
+}
+
+pub fn serve(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<()> {
+    let (dir, step) = arguments.next().zip(arguments.next()).context("a run's folder and a step must follow")?;
+    let member = Member { run: Run { id: String::new(), dir: dir.into() }, step: step.to_string_lossy().into_owned() };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        member.serve(rmcp::transport::stdio()).await?.waiting().await?;
+        Ok(())
+    })
+}
+
+fn tools() -> Vec<Tool> {
+    let text = |description: &str| json!({ "type": "string", "description": description });
+    let list =
+        |description: &str| json!({ "type": "array", "items": { "type": "string" }, "description": description });
+    let tool = |name: &'static str, description: &'static str, required: &[&str], properties: Json| {
+        let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
+        Tool::new(
+            name,
+            description,
+            schema.into_iter().map(|(key, value)| (key.into(), value)).collect::<serde_json::Map<_, _>>(),
+        )
+    };
+    vec![
+        tool(
+            "list_tasks",
+            "Lists the team's tasks, with their states and the files that each may edit.",
+            &[],
+            json!({}),
+        ),
+        tool(
+            "send_message",
+            "Leaves a message for the member on another task, running or not yet started. It does not wait for a reply.",
+            &["to", "text"],
+            json!({ "to": text("The task's id"), "text": text("The message") }),
+        ),
+        tool("read_messages", "Gives the messages that you have not read. It does not wait for any.", &[], json!({})),
+        tool(
+            "add_task",
+            "Adds a task for another member. It does not wait for the task.",
+            &["prompt"],
+            json!({
+                "prompt": text("All that the member needs to know to do the task"),
+                "id": text("A short name"),
+                "role": text("Default: yours"),
+                "needs": list("Ids of tasks that must end first"),
+                "edit": list("Paths or globs, from the repo's root, that it may change"),
+                "accept": list("Statements that a judge must find true of its work"),
+            }),
+        ),
+    ]
+}
+
+impl Member {
+    fn call(&self, name: &str, mut arguments: Json) -> Result<String> {
+        let call = if name == "add_task" {
+            TeamCall::AddTask { item: arguments }
+        } else {
+            arguments["tool"] = name.into();
+            serde_json::from_value(arguments)?
+        };
+        control::send(&self.run, &Order::Team { step: self.step.clone(), call })?.context("the run has ended")
+    }
+}
+
+impl ServerHandler for Member {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = match self.call(&request.name, request.arguments.unwrap_or_default().into()) {
+            Ok(said) => CallToolResult::success(vec![ContentBlock::text(said)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+        };
+        Ok(result.into())
+    }
+}

@@ -1,0 +1,74 @@
+//! A run for scripts. Keys may be added, and none may change.
+
+use super::{report, words};
+use crate::engine::{Node, State, Step};
+use crate::store::Run;
+use serde_json::{Value as Json, json};
+
+pub fn status(run: &Run, state: &State) -> Json {
+    let now = jiff::Timestamp::now();
+    let steps: Json =
+        state.steps().into_iter().map(|step| (state[step].id().to_owned(), self::step(state, step, now))).collect();
+    let mut status = outline(run, state);
+    status["steps"] = steps;
+    status
+}
+
+/// For a list of runs, in which one that cannot be read must not hide the others.
+pub fn listed(run: &Run) -> Json {
+    match run.state() {
+        Ok(state) => outline(run, &state),
+        Err(error) => json!({ "id": run.id, "error": format!("{error:#}") }),
+    }
+}
+
+fn outline(run: &Run, state: &State) -> Json {
+    json!({
+        "id": run.id,
+        "playbook": state.header.playbook,
+        "status": state.status,
+        "mode": state.settings.mode,
+        "dir": run.dir.to_string_lossy(),
+        "began": state.began,
+        "seconds": state.worked_by(jiff::Timestamp::now()).as_secs_f64(),
+        "cost": state.spending.cost,
+        "cost_complete": state.cost_is_complete(),
+        "input_tokens": state.spending.input_tokens,
+        "output_tokens": state.spending.output_tokens,
+        "rehearsal": state.header.rehearsal,
+        "undone": state.undone,
+        "waiting": state.asking().map(|step| state[step].id()).collect::<Json>(),
+    })
+}
+
+fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
+    let node: &Node = &state[step];
+    json!({
+        "status": state.step_status(step),
+        "kind": node.spec.kind,
+        "attempts": node.attempts.len(),
+        "changed": state.changed(step),
+        "role": node.terms().role,
+        "provider": node.terms().provider,
+        "model": node.terms().model,
+        "repo": node.terms().repo,
+        "cost": node.spending.cost,
+        "turns": node.spending.turns,
+        "file": node.answer.as_ref().filter(|answer| answer.bytes > 0).map(|answer| &answer.file),
+        "reason": words::remark(state, step, now),
+        "verdicts": node.verdicts,
+    })
+}
+
+/// The status, and all else that the report holds.
+pub fn report(run: &Run, state: &State) -> Json {
+    let mut report = status(run, state);
+    let violation = |(step, measure): &(Step, crate::engine::Measure)| json!({ "step": state[*step].id(), "paths": measure.strayed, "git": measure.meddled, "patch": measure.strayed_patch });
+    report["task"] = state.header.task.clone().into();
+    report["agents"] = report::agents(state).into();
+    report["violations"] = state.offences.iter().map(violation).collect();
+    report["risks"] = report::risks(run, state).into_iter().collect();
+    report["warnings"] = state.warnings.clone().into();
+    report["summary"] = report::summary(run, state).into();
+    report
+}

@@ -1,0 +1,77 @@
+//! A row for each step: the live panel, and `flow status`.
+
+use super::table::align;
+use super::words::{self, line};
+use crate::engine::{RunStatus, State, Step, StepStatus};
+use crate::text::some_of;
+use console::Style;
+use jiff::Timestamp;
+use std::collections::{HashMap, HashSet};
+
+pub struct Panel<'a> {
+    pub state: &'a State,
+    pub activities: &'a HashMap<Step, String>,
+    pub width: Option<usize>,
+    pub height: usize,
+    /// Says which stream the styles are for.
+    pub style: Style,
+}
+
+impl Panel<'_> {
+    pub fn render(&self) -> String {
+        let now = Timestamp::now();
+        let steps: Vec<(Step, StepStatus)> =
+            self.state.steps().into_iter().map(|step| (step, self.state.step_status(step))).collect();
+        // Where there is no room for all, the steps that need watching get it.
+        let mut ranked = steps.clone();
+        let urgency = [StepStatus::Waiting, StepStatus::Running, StepStatus::Failed, StepStatus::Pending];
+        ranked.sort_by_key(|(_, status)| urgency.iter().position(|urgent| urgent == status).unwrap_or(urgency.len()));
+        let shown: HashSet<Step> = ranked.iter().take(self.height.saturating_sub(1)).map(|&(step, _)| step).collect();
+        let rows: Vec<_> = steps
+            .iter()
+            .filter(|(step, _)| shown.contains(step))
+            .map(|&(step, status)| self.row(step, status, now))
+            .collect();
+        align(&rows, self.width) + &align(&[vec![self.footer(steps.len() - rows.len(), now)]], self.width)
+    }
+
+    fn row(&self, step: Step, status: StepStatus, now: Timestamp) -> Vec<String> {
+        let (state, node) = (self.state, &self.state[step]);
+        let (sign, colour) = words::sign(status);
+        let colour = if self.style == Style::new() { colour } else { colour.for_stderr() };
+        let dim =
+            |text: String| if text.is_empty() { text } else { self.style.clone().dim().apply_to(text).to_string() };
+        let owned = node.terms().scope().and_then(|scope| scope.editable()).filter(|_| node.spec.item.is_some());
+        let activity = self.activities.get(&step).cloned().or_else(|| words::remark(state, step, now));
+        let attempt = (node.attempts.len() > 1).then(|| format!("attempt {}", node.attempts.len()));
+        let note: Vec<String> =
+            [attempt, activity.or_else(|| node.terms().description.clone())].into_iter().flatten().collect();
+        let (cell, note_length) = if self.width.is_some_and(|width| width < 120) { (24, 120) } else { (48, 400) };
+        vec![
+            format!("{} {}", colour.apply_to(sign), line(node.id(), cell + 4)),
+            dim(line(&words::who(node), cell)),
+            dim(line(&some_of(owned.unwrap_or_default()), cell - 6)),
+            words::elapsed(node, now).map(words::duration).unwrap_or_default(),
+            words::step_cost(state, &node.spending),
+            line(&note.join(": "), note_length),
+        ]
+    }
+
+    fn footer(&self, hidden: usize, now: Timestamp) -> String {
+        let state = self.state;
+        let (done, all) = words::steps_done(state);
+        let parts = [
+            Some(format!("{done} of {all} done")),
+            (hidden > 0).then(|| format!("{hidden} not shown")),
+            Some(words::duration(state.worked_by(now))),
+            // While an agent works, the cost is always less than whole.
+            if state.status == RunStatus::Running {
+                Some(words::step_cost(state, &state.spending)).filter(|cost| !cost.is_empty())
+            } else {
+                words::run_cost(state)
+            },
+            state.header.rehearsal.then(|| "the agents are scripted".into()),
+        ];
+        self.style.clone().dim().apply_to(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")).to_string()
+    }
+}

@@ -1,0 +1,283 @@
+//! The account of a run, in Markdown.
+
+use super::markdown::{escape, table};
+use super::words;
+use crate::engine::{Halt, Kind, Measure, Node, Phase, Ruling, RunStatus, State, Step, StepStatus};
+use crate::store::{Run, SUMMARY};
+use crate::text::{count, excerpt, printable, shell_word, some_of};
+use indexmap::IndexSet;
+
+/// In a longer run, the commands that simply passed are left out.
+const ALL_STEPS_UP_TO: usize = 60;
+
+struct Report<'a> {
+    run: &'a Run,
+    state: &'a State,
+    steps: Vec<Step>,
+}
+
+pub fn markdown(run: &Run, state: &State) -> String {
+    let report = Report { run, state, steps: state.steps() };
+    let risks =
+        risks(run, state).into_iter().map(|(step, risks)| format!("From {}:\n\n{}\n", escape(&step), escape(&risks)));
+    let sections = [
+        ("Steps", report.steps()),
+        ("Failures", report.failures()),
+        ("Criteria", report.criteria()),
+        ("Files changed", report.changes()),
+        ("Work that has not landed", report.kept()),
+        (
+            "Scope violations",
+            list(state.offences.iter().flat_map(|(step, measure)| violations(&state[*step], measure))),
+        ),
+        ("Warnings", list(state.warnings.iter().cloned())),
+        ("Remaining risks", risks.collect::<Vec<_>>().join("\n")),
+        ("Conclusion", report.conclusion()),
+    ];
+    let sections = sections.into_iter().filter(|(_, body)| !body.trim().is_empty());
+    report.head() + &sections.map(|(title, body)| format!("\n## {title}\n\n{}\n", body.trim_end())).collect::<String>()
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.map(|item| format!("- {}\n", escape(&excerpt(&item, 2000)))).collect()
+}
+
+/// The roles that have been at work.
+pub fn agents(state: &State) -> Vec<String> {
+    let nodes = state.history().map(|step| &state[step]).filter(|node| !node.attempts.is_empty());
+    nodes.filter_map(|node| node.terms().role.clone()).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+/// What each agent has put under that heading, by step.
+pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
+    let lift = |node: &Node| {
+        let text = run.text(node.answer.as_ref()).ok()?;
+        let is_heading =
+            |line: &str| line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"));
+        let mut lines = text
+            .lines()
+            .skip_while(|line| !is_heading(line) || !line.to_lowercase().contains("remaining risks"))
+            .skip(1);
+        let section: Vec<&str> = lines
+            .by_ref()
+            .take_while(|line| !is_heading(line) && !line.starts_with("```") && !line.starts_with("STATUS:"))
+            .take(40)
+            .collect();
+        let section = section.join("\n").trim().to_owned();
+        (!["", "none"].contains(&section.to_lowercase().trim_end_matches('.'))).then(|| (node.id().into(), section))
+    };
+    state
+        .steps()
+        .into_iter()
+        .map(|step| &state[step])
+        .filter(|node| node.spec.kind == Kind::Agent)
+        .filter_map(lift)
+        .collect()
+}
+
+/// The playbook's own, which is rendered when the run ends.
+pub fn summary(run: &Run, state: &State) -> Option<String> {
+    let has_ended = state.status != RunStatus::Running && state.is_finished;
+    std::fs::read_to_string(run.path(SUMMARY)).ok().filter(|summary| has_ended && !summary.trim().is_empty())
+}
+
+/// Why the run is not going on, and what would make it.
+pub fn ending(run: &Run, state: &State) -> Option<String> {
+    let (id, limits) = (&run.id, &state.settings.limits);
+    let resume = format!("`flow resume {id}`");
+    let failed = some_of(state.blocked().map(|step| state[step].id()));
+    let gate = state.asking().next().and_then(|step| Some((&state[step], state.question(step)?)));
+    Some(match (&state.halt, state.status) {
+        _ if state.undone => "The run's changes have been undone.".into(),
+        (_, RunStatus::Running | RunStatus::Succeeded) => return None,
+        _ if state.header.rehearsal => return None,
+        (Some(Halt::OutOfTime), _) => format!(
+            "The run is out of time. Go on with `flow resume {id} --timeout TIME`, which counts from its start."
+        ),
+        (Some(Halt::Broken(cause)), _) => format!("flow had to stop: {cause}. Put that right, then {resume}."),
+        (_, RunStatus::Stopped) => format!("The run was stopped. {resume} goes on with it."),
+        (_, RunStatus::Interrupted) => format!("The run was interrupted. {resume} goes on with it."),
+        _ if !failed.is_empty() => {
+            format!("{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step.")
+        }
+        _ if state.is_out_of_budget() => format!(
+            "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",
+            words::dollars(limits.budget?)
+        ),
+        _ if let Some((node, question)) = gate => format!(
+            "The run waits at {}: {} Answer with `flow resume {id} --answer {}`. The choices are {}.",
+            node.id(),
+            excerpt(&question.text, 300),
+            shell_word(&format!("{}={}", node.id(), question.choices.first()?)),
+            question.choices.join(", "),
+        ),
+        _ if let Some((until, _)) = state.wakes_at() => {
+            format!("A provider's quota is used up until {}. Then, {resume}.", words::moment(until))
+        }
+        _ => format!("{resume} goes on with the run."),
+    })
+}
+
+fn violations(node: &Node, measure: &Measure) -> Vec<String> {
+    let (id, paths) = (node.id(), some_of(&measure.strayed));
+    let strayed = match (&measure.strayed_patch, node.terms().scope()) {
+        (Some(patch), _) => format!("{id} changed {paths}, which did not land. See {patch}."),
+        (None, Some(_)) => format!("{id} changed {paths}, out of its scope. The change is still in the tree."),
+        (None, None) => format!("{paths} changed while {id} was at work, though it is no writer."),
+    };
+    let meddled = measure.meddled.as_ref().map(|meddled| format!("While {id} was at work, {meddled}."));
+    let unsupported = (!measure.unsupported.is_empty())
+        .then(|| format!("{id} changed {}, whose name is not UTF-8.", some_of(&measure.unsupported)));
+    [(!paths.is_empty()).then_some(strayed), meddled, unsupported].into_iter().flatten().collect()
+}
+
+impl Report<'_> {
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.steps.iter().map(|&step| &self.state[step])
+    }
+
+    fn head(&self) -> String {
+        let (state, header) = (self.state, &self.state.header);
+        let (done, all) = words::steps_done(state);
+        let spending = &state.spending;
+        let tokens = (spending.input_tokens > 0)
+            .then(|| format!("{} tokens in, {} out", spending.input_tokens, spending.output_tokens));
+        let totals = [
+            Some(format!("{done} of {} done in {}", count(all, "step"), words::duration(state.worked))),
+            words::run_cost(state),
+            tokens,
+        ];
+        let agents = agents(state);
+        let facts = [
+            (!header.task.trim().is_empty()).then(|| format!("Task: {}", excerpt(&header.task, 200))),
+            Some(totals.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
+            (!agents.is_empty())
+                .then(|| format!("Agents: {} ({} mode)", agents.join(", "), state.settings.mode.name())),
+            Some(match header.rehearsal {
+                true => "A rehearsal: the agents were scripted, and its folder is not kept.".into(),
+                false => format!(
+                    "Folder: {}",
+                    self.run.dir.strip_prefix(&header.project.root).unwrap_or(&self.run.dir).display()
+                ),
+            }),
+        ];
+        format!("# {}: {}\n\n{}", escape(&header.playbook), state.status.name(), list(facts.into_iter().flatten()))
+    }
+
+    fn steps(&self) -> String {
+        let state = self.state;
+        let is_routine = |node: &Node| {
+            self.steps.len() > ALL_STEPS_UP_TO
+                && node.spec.kind == Kind::Command
+                && matches!(node.phase, Phase::Done | Phase::Pending)
+        };
+        let row = |&step: &Step| {
+            let node = &state[step];
+            let status = state.step_status(step).name();
+            vec![
+                node.id().into(),
+                if node.attempts.len() > 1 { format!("{status} ×{}", node.attempts.len()) } else { status.into() },
+                node.terms().role.clone().unwrap_or_default(),
+                words::elapsed(node, state.updated).map(words::duration).unwrap_or_default(),
+                words::step_cost(state, &node.spending),
+                node.answer
+                    .as_ref()
+                    .filter(|answer| answer.bytes > 0)
+                    .map(|answer| answer.file.clone())
+                    .or_else(|| node.detail().choice.clone())
+                    .unwrap_or_default(),
+            ]
+        };
+        let head = ["Step", "Status", "Role", "Time", "Cost", "Answer"].map(String::from).to_vec();
+        let rows: Vec<_> =
+            [head].into_iter().chain(self.steps.iter().filter(|&&step| !is_routine(&state[step])).map(row)).collect();
+        let left_out = match self.steps.len() + 1 - rows.len() {
+            0 => String::new(),
+            number => {
+                format!("Left out: {}, done or pending. `flow status` lists every step.", count(number, "command"))
+            }
+        };
+        if rows.len() > 1 { format!("{}\n{left_out}", table(&rows)) } else { left_out }
+    }
+
+    fn failures(&self) -> String {
+        let describe = |node: &Node| {
+            let failure = node.failure.as_ref()?;
+            let in_place = node.terms().scope().is_some() && !node.detail().delivered.is_empty();
+            let parts = [
+                Some(format!("{}: {}.", node.id(), failure.reason.trim_end_matches('.'))),
+                failure.log.as_ref().map(|log| format!("See {log}.")),
+                matches!(node.phase, Phase::Tolerated | Phase::Skipped(_))
+                    .then(|| "The run went on without it.".into()),
+                in_place.then(|| "Its changes are still in the tree.".into()),
+                node.terms()
+                    .hint
+                    .as_ref()
+                    .filter(|_| node.spec.kind != Kind::FanOut)
+                    .map(|hint| format!("Hint: {hint}")),
+            ];
+            Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+        };
+        list(self.nodes().filter_map(describe))
+    }
+
+    fn criteria(&self) -> String {
+        let describe = |&step: &Step| {
+            let node = &self.state[step];
+            let verdicts = node.verdicts.iter().map(|verdict| {
+                let is_routine = verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
+                let evidence =
+                    if is_routine { String::new() } else { format!(" ({})", excerpt(&verdict.evidence, 400)) };
+                format!("{}, {}: {}{evidence}", node.id(), verdict.result.name(), verdict.criterion)
+            });
+            let is_unchecked = node.verdicts.is_empty() && node.spec.kind != Kind::FanOut;
+            let why = match self.state.step_status(step) {
+                StepStatus::Skipped => "the step was skipped",
+                StepStatus::Failed => "the step failed first",
+                _ => "the step has not ended",
+            };
+            let unchecked = node
+                .terms()
+                .criteria
+                .iter()
+                .filter(|_| is_unchecked)
+                .map(|criterion| format!("{}, not checked: {criterion} ({why})", node.id()));
+            verdicts.chain(unchecked).collect::<Vec<_>>()
+        };
+        list(self.steps.iter().flat_map(describe))
+    }
+
+    fn changes(&self) -> String {
+        let mut steps: indexmap::IndexMap<(&str, Option<&str>), IndexSet<&str>> = indexmap::IndexMap::new();
+        for delta in &self.state.ledger {
+            steps
+                .entry((&delta.step, delta.repo.as_deref()))
+                .or_default()
+                .extend(delta.changes.iter().map(|change| change.path.as_str()));
+        }
+        list(steps.into_iter().map(|((step, repo), paths)| {
+            format!("{step}{}: {}", repo.map(|repo| format!(", in {repo}")).unwrap_or_default(), some_of(paths))
+        }))
+    }
+
+    fn kept(&self) -> String {
+        list(self.state.unlanded().map(|(step, place)| format!("{}: {place}", self.state[step].id())))
+    }
+
+    fn conclusion(&self) -> String {
+        let (run, state) = (self.run, self.state);
+        let next = (!state.ledger.is_empty() && state.status == RunStatus::Succeeded && !state.undone).then(|| {
+            format!("Next: look at the change with `flow diff {}`, commit it, and open a pull request.", run.id)
+        });
+        // A summary speaks of a result, which a run that waits for an answer has not got.
+        let summary = summary(run, state).filter(|_| state.status != RunStatus::Paused && !state.undone);
+        let summary = summary.map(|summary| summary.trim().lines().map(escape).collect::<Vec<_>>().join("\n"));
+        printable(
+            &[summary.or(next), ending(run, state).map(|ending| escape(&ending))]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        )
+    }
+}

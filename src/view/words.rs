@@ -1,0 +1,101 @@
+//! How every view words times, money and states.
+
+use crate::engine::{Node, Phase, Spending, State, Step, StepStatus};
+use crate::text::printable;
+use console::Style;
+use jiff::Timestamp;
+use std::time::Duration;
+
+/// A user's or an agent's text, fit for one line of a terminal.
+pub fn line(text: &str, length: usize) -> String {
+    printable(&crate::text::excerpt(text, length))
+}
+
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0..10 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
+/// In the user's time zone.
+pub fn moment(at: Timestamp) -> String {
+    jiff::ZonedDateTime::new(at, jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// `None` where no agent has been asked. An unknown cost is never shown as zero.
+pub fn run_cost(state: &State) -> Option<String> {
+    match (state.spending.cost, state.cost_is_complete()) {
+        _ if state.header.rehearsal => None,
+        (Some(cost), true) => Some(dollars(cost)),
+        (Some(cost), false) => Some(format!("at least {}", dollars(cost))),
+        (None, true) => None,
+        (None, false) => Some("unknown cost".into()),
+    }
+}
+
+pub fn step_cost(state: &State, spending: &Spending) -> String {
+    spending.cost.filter(|_| !state.header.rehearsal).map(dollars).unwrap_or_default()
+}
+
+/// The time of all its attempts.
+pub fn elapsed(node: &Node, now: Timestamp) -> Option<Duration> {
+    let spans = node
+        .attempts
+        .iter()
+        .map(|attempt| attempt.ended.as_ref().map_or(now, |(at, _)| *at).duration_since(attempt.started));
+    spans.map(|span| Duration::try_from(span).unwrap_or_default()).reduce(Duration::saturating_add)
+}
+
+/// `developer (sonnet)`, or the kind of a step that has no agent.
+pub fn who(node: &Node) -> String {
+    match (&node.terms().role, &node.terms().model) {
+        (Some(role), Some(model)) => format!("{role} ({model})"),
+        (Some(role), None) => role.clone(),
+        (None, _) => node.spec.kind.name().into(),
+    }
+}
+
+pub fn sign(status: StepStatus) -> (&'static str, Style) {
+    match status {
+        StepStatus::Pending => ("·", Style::new().dim()),
+        StepStatus::Running => ("▶", Style::new().cyan()),
+        StepStatus::Waiting => ("?", Style::new().yellow().bold()),
+        StepStatus::Done => ("✓", Style::new().green()),
+        StepStatus::Failed => ("✗", Style::new().red()),
+        StepStatus::Skipped => ("-", Style::new().dim()),
+    }
+}
+
+/// Why a step is where it is, if there is more to say than its status.
+pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
+    let node = &state[step];
+    match &node.phase {
+        Phase::Skipped(reason) => Some(reason.clone()),
+        Phase::Sleeping { until, quota: true } => {
+            Some(format!("waits for its provider's quota, until {}", moment(*until)))
+        }
+        Phase::Sleeping { .. } => Some("tries again shortly".into()),
+        Phase::Asking(question) if node.failure.is_none() => Some(question.text.clone()),
+        Phase::Queued | Phase::Accepted if state.status == crate::engine::RunStatus::Running => {
+            state.obstacle(step, now).map(|obstacle| obstacle.to_string())
+        }
+        _ => node.failure.as_ref().map(|failure| failure.reason.clone()).or_else(|| node.detail().choice.clone()),
+    }
+}
+
+/// How many steps are done, and of how many. Groups count through their members.
+pub fn steps_done(state: &State) -> (usize, usize) {
+    let steps = state
+        .steps()
+        .into_iter()
+        .map(|step| &state[step])
+        .filter(|node| node.children.is_empty() || node.spec.kind == crate::engine::Kind::Agent);
+    steps.fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
+}

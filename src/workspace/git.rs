@@ -1,0 +1,114 @@
+//! Runs the `git` program.
+
+use crate::process::tree::MARK;
+use anyhow::{Context, Result, ensure};
+use std::ffi::{OsStr, OsString};
+use std::io::{Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// A git hook that runs flow would otherwise point every command at its own repo.
+const INHERITED: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_DIFF_OPTS",
+];
+
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+}
+
+impl Git {
+    pub fn at(dir: &Path) -> Self {
+        Self { dir: dir.into(), env: Vec::new() }
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Lets a later flow find the command if this one is killed.
+    pub(super) fn marked(self, mark: &str) -> Self {
+        self.env(MARK, mark)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        command.args(args).current_dir(&self.dir).envs(self.env.iter().cloned());
+        command
+    }
+
+    /// With `input` in a file, so that neither side waits for the other.
+    pub(super) fn feeding(&self, args: &[&str], input: &[u8]) -> Result<Command> {
+        let mut command = self.command(args);
+        // Ctrl-C must not cut short the snapshot that saves an interrupted writer's work.
+        command.process_group(0).stdin(Stdio::null());
+        if !input.is_empty() {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input)?;
+            file.rewind()?;
+            command.stdin(file);
+        }
+        Ok(command)
+    }
+
+    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.finish(&mut self.feeding(args, input)?)
+    }
+
+    pub fn finish(&self, command: &mut Command) -> Result<Vec<u8>> {
+        let output =
+            command.output().with_context(|| format!("cannot run git in {}; is git installed?", self.dir.display()))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if said.contains("No space left on device") {
+            return Err(std::io::Error::from(rustix::io::Errno::NOSPC).into());
+        }
+        let name = command.get_args().next().unwrap_or_default().display();
+        ensure!(output.status.success(), "git {name} failed in {}: {}", self.dir.display(), said.trim());
+        Ok(output.stdout)
+    }
+
+    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    pub fn text(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args)?).trim_end_matches('\n').into())
+    }
+}
+
+/// The fields of output made with `-z`.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Input for a command with `-z`.
+pub(super) fn joined<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
+    fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
+}
+
+/// Makes a git folder with no template, hook or branch. `settings` come after its format.
+pub(super) fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
+    for folder in ["objects/info", "refs", "info"] {
+        std::fs::create_dir_all(git_dir.join(folder))?;
+    }
+    let format = format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {object_format}\n");
+    std::fs::write(git_dir.join("config"), format + settings)?;
+    Ok(std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")?)
+}
+
+/// A path in double quotes, as git reads one in its configuration and its list of alternates.
+pub(super) fn quoted(path: &Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}

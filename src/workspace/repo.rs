@@ -1,0 +1,87 @@
+//! Reads the user's git repo, and never writes to it.
+
+use super::git::{self, Git};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Repo {
+    pub git: Git,
+    git_dir: PathBuf,
+    /// Differs from `git_dir` in a worktree of the user's own.
+    pub common_dir: PathBuf,
+    pub object_format: String,
+}
+
+/// The parts of git's own state that a step must leave alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub commit: Option<String>,
+    branch: Option<String>,
+    stash: String,
+    staged: String,
+}
+
+impl Repo {
+    pub fn at(root: &Path, mark: &str) -> Result<Option<Self>> {
+        if !root.join(".git").exists() {
+            return Ok(None);
+        }
+        let git = Git::at(root).marked(mark);
+        let found = git.text(&["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"])?;
+        let mut lines = found.lines();
+        let mut next = || lines.next().context("git does not say where the repo is");
+        Ok(Some(Self {
+            object_format: next()?.into(),
+            git_dir: root.join(next()?),
+            common_dir: root.join(next()?),
+            git,
+        }))
+    }
+
+    /// Gives another git folder this one's settings, ignore rules and index.
+    pub fn imitate(&self, git_dir: &Path, overrides: &str) -> Result<()> {
+        let include = format!("[include]\npath = {}\n", git::quoted(&self.common_dir.join("config")));
+        let own = "[core]\nbare = false\nfsmonitor = false\nsparseCheckout = false\nsplitIndex = false\n";
+        git::init(git_dir, &self.object_format, &[&include, own, overrides].concat())?;
+        for name in ["info/exclude", "shallow"].into_iter().filter(|name| self.common_dir.join(name).exists()) {
+            fs::write(git_dir.join(name), fs::read(self.common_dir.join(name))?)?;
+        }
+        for entry in fs::read_dir(&self.git_dir)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.") {
+                // git tells by the index's time which entries it cannot trust.
+                let modified = entry.metadata()?.modified()?;
+                fs::copy(entry.path(), git_dir.join(&name))?;
+                fs::File::open(git_dir.join(name))?.set_modified(modified)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Standing {
+    pub fn of(git: &Git) -> Result<Self> {
+        let head = git.text(&["rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD"])?;
+        let mut head = head.lines().map(String::from);
+        let (commit, branch) = (head.next(), head.next());
+        let staged = match &commit {
+            Some(commit) => git.text(&["diff-index", "--cached", commit, "--"])?,
+            None => git.text(&["ls-files", "--stage"])?,
+        };
+        Ok(Self { commit, branch, staged, stash: git.text(&["rev-parse", "--revs-only", "refs/stash"])? })
+    }
+
+    pub fn departure(&self, now: &Self) -> Option<&'static str> {
+        let departures = [
+            (self.commit.is_some() && self.branch != now.branch, "the branch was switched"),
+            (self.commit != now.commit, "a commit was made, or HEAD was moved"),
+            (self.stash != now.stash, "the stash was changed"),
+            (self.staged != now.staged, "files were staged or unstaged"),
+        ];
+        departures.into_iter().find(|(happened, _)| *happened).map(|(_, what)| what)
+    }
+}

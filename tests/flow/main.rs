@@ -1,0 +1,2 @@
+mod claude;
+mod support;

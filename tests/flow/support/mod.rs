@@ -1,0 +1,26 @@
+//! Runs the real binary as a user would, in a world of its own.
+//!
+//! ```ignore
+//! let sandbox = Sandbox::new().playbook("greet", "…").agent("echo hello").git();
+//! sandbox.run(&["run", "greet"]).code(0).stdout_has("hello");
+//! assert_eq!(sandbox.status()["status"], "succeeded");
+//! insta::assert_snapshot!(sandbox.run(&["runs"]), @"…");
+//! ```
+
+#![allow(dead_code, unused_imports, reason = "a toolbox: not every tool has a test that needs it")]
+
+mod agents;
+mod background;
+pub mod model;
+mod outcome;
+mod processes;
+mod sandbox;
+mod tools;
+mod wait;
+
+pub use background::Background;
+pub use outcome::Outcome;
+pub use processes::is_alive;
+pub use rustix::process::Signal;
+pub use sandbox::Sandbox;
+pub use wait::{wait_for, wait_until};

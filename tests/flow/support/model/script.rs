@@ -1,0 +1,74 @@
+use crate::support::wait;
+use serde_json::Value;
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+/// What the model does with one request.
+#[derive(Clone)]
+pub struct Move {
+    action: Action,
+    hold: Option<Hold>,
+}
+
+#[derive(Clone)]
+pub(super) enum Action {
+    Say(String),
+    Call { tool: String, input: Value },
+    Fail { status: u16, message: String },
+}
+
+/// Keeps replies back until the test lets them go.
+#[derive(Clone, Default)]
+pub struct Hold(Arc<OnceLock<()>>);
+
+pub(super) struct Rule {
+    text: String,
+    moves: VecDeque<Move>,
+}
+
+impl Move {
+    pub fn say(text: &str) -> Self {
+        Self { action: Action::Say(text.into()), hold: None }
+    }
+
+    pub fn call(tool: &str, input: Value) -> Self {
+        Self { action: Action::Call { tool: tool.into(), input }, hold: None }
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self { action: Action::Fail { status, message: message.into() }, hold: None }
+    }
+
+    pub fn held(self, hold: &Hold) -> Self {
+        Self { hold: Some(hold.clone()), ..self }
+    }
+
+    pub(super) fn when_released(self) -> Action {
+        if let Some(Hold(released)) = &self.hold {
+            wait::poll(|| released.get());
+        }
+        self.action
+    }
+}
+
+impl Hold {
+    pub fn release(&self) {
+        _ = self.0.set(());
+    }
+}
+
+impl Rule {
+    pub fn new(text: &str, moves: impl IntoIterator<Item = Move>) -> Self {
+        Self { text: text.into(), moves: moves.into_iter().collect() }
+    }
+
+    pub fn play(&mut self, brief: &str) -> Option<Move> {
+        if !brief.contains(&self.text) {
+            None
+        } else if self.moves.len() > 1 {
+            self.moves.pop_front()
+        } else {
+            self.moves.front().cloned()
+        }
+    }
+}

@@ -1,0 +1,191 @@
+use super::{Background, Outcome, processes, tools};
+use serde_json::Value;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+
+const USER_CONFIG: &str = "../home/.config/flow/config.toml";
+/// How much memory the machine has free must not decide a test.
+const NO_MEMORY_LIMITS: &str = "[limits]\nsafe_below = \"0 B\"\nabort_below = \"0 B\"\n";
+const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n";
+
+/// A temporary folder that holds `project/`, `home/`, `tmp/` and `bin/`.
+///
+/// Paths are relative to `project/`. Scripts find the folder itself in `$SANDBOX`, which is the place
+/// for files that signal to the test and must not count as changes: `$SANDBOX/started` is `../started`.
+pub struct Sandbox {
+    root: PathBuf,
+    env: Vec<(String, String)>,
+    _folder: TempDir,
+}
+
+/// Setting up.
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("flow-").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["project", "home", "tmp", "bin"] {
+            fs::create_dir(root.join(name)).unwrap();
+        }
+        tools::link_into(&root.join("bin"));
+        symlink(env!("CARGO_BIN_EXE_flow"), root.join("bin/flow")).unwrap();
+        Self { root, env: Vec::new(), _folder: folder }
+            .file(USER_CONFIG, NO_MEMORY_LIMITS)
+            .file("../home/.gitconfig", GIT_CONFIG)
+    }
+
+    pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
+        self.write(path, contents);
+        self
+    }
+
+    /// An executable `sh` script. One in `../bin/` is on the `PATH`.
+    pub fn script(self, path: &str, body: &str) -> Self {
+        // Writing through a link in `bin/` would change the system's own program.
+        _ = fs::remove_file(self.path(path));
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    pub fn playbook(self, name: &str, toml: &str) -> Self {
+        self.file(&format!(".flow/playbooks/{name}.toml"), toml)
+    }
+
+    /// The project's configuration.
+    pub fn config(self, toml: &str) -> Self {
+        self.file(".flow/config.toml", toml)
+    }
+
+    /// Makes an `sh` script the user's default provider, named `script`. It gets the brief on standard input.
+    pub fn agent(self, script: &str) -> Self {
+        let command = serde_json::json!(["sh", self.root.join("agent.sh")]);
+        let config = format!("provider = \"script\"\n[providers.script]\ncommand = {command}\n{NO_MEMORY_LIMITS}");
+        self.file("../agent.sh", script).file(USER_CONFIG, config)
+    }
+
+    /// Puts a program on the `PATH`, under its own name.
+    pub fn program(self, program: &Path) -> Self {
+        symlink(program, self.root.join("bin").join(program.file_name().unwrap())).unwrap();
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Makes the project a git repo, and commits the files written so far.
+    pub fn git(self) -> Self {
+        self.sh("git init --quiet && git add --all && git commit --quiet --allow-empty --message Start");
+        self
+    }
+}
+
+/// Running things.
+impl Sandbox {
+    /// Runs flow to its end, with no terminal and nothing on standard input.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        self.spawn(args).wait()
+    }
+
+    #[track_caller]
+    pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
+        self.start(self.command("flow").args(args), input.as_ref()).wait()
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Background {
+        self.start(self.command("flow").args(args), b"")
+    }
+
+    /// For a [`Self::command`] that needs more than arguments: another folder, a variable of its own.
+    pub fn start(&self, command: &mut Command, input: &[u8]) -> Background {
+        Background::start(command, input, &self.root)
+    }
+
+    /// Runs a script that must succeed, and gives its standard output.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.start(self.command("sh").args(["-ec", script]), b"").wait().code(0).stdout
+    }
+
+    /// A program of the sandbox's `PATH`, to be run in the project with nothing of the caller's environment.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.root.join("bin").join(program));
+        let folders = [
+            ("PATH", "bin"),
+            ("TMPDIR", "tmp"),
+            ("HOME", "home"),
+            ("XDG_CONFIG_HOME", "home/.config"),
+            ("XDG_CACHE_HOME", "home/.cache"),
+            ("XDG_DATA_HOME", "home/.local/share"),
+            ("XDG_STATE_HOME", "home/.local/state"),
+        ];
+        command
+            .current_dir(self.project())
+            .env_clear()
+            .envs(folders.map(|(name, folder)| (name, self.root.join(folder))))
+            .envs([("SANDBOX", &self.root), ("GIT_CEILING_DIRECTORIES", &self.root)])
+            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC")])
+            .envs(self.env.iter().cloned());
+        command
+    }
+}
+
+/// Looking at what happened.
+impl Sandbox {
+    /// `flow status --json` of the latest run.
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        self.run(&["status", "--json"]).code(0).json()
+    }
+
+    /// The same, but `null` while there is no run yet: for polling.
+    pub fn status_so_far(&self) -> Value {
+        serde_json::from_str(&self.run(&["status", "--json"]).stdout).unwrap_or_default()
+    }
+
+    /// The latest run's folder.
+    #[track_caller]
+    pub fn run_dir(&self) -> PathBuf {
+        self.status()["dir"].as_str().expect("the status names the run's folder").into()
+    }
+
+    /// The id and name of each live process that works in a folder of the sandbox.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        processes::working_in(&self.root)
+    }
+
+    pub fn project(&self) -> PathBuf {
+        self.root.join("project")
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        match path.as_ref().strip_prefix("..") {
+            Ok(beside_project) => self.root.join(beside_project),
+            Err(_) => self.project().join(path),
+        }
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.path(path).exists()
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.path(path);
+        match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+}
