@@ -12,8 +12,9 @@ use crate::view::{self, markdown, progress, question, tell};
 use console::{Style, Term, style};
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
+use std::os::fd::AsFd;
 use std::time::Duration;
-use tokio::io::{Interest, unix::AsyncFd};
+use tokio::net::unix::pipe::Receiver as Keyboard;
 
 /// The panel is drawn at most this often, and at least this often while a step runs.
 const FASTEST: Duration = Duration::from_millis(80);
@@ -78,8 +79,10 @@ impl Console {
 
     /// Never returns.
     pub async fn attend<T>(&self, runner: &Runner) -> T {
-        let mut keyboard =
-            self.can_ask.then(|| AsyncFd::with_interest(std::io::stdin(), Interest::READABLE).ok()).flatten();
+        let mut keyboard = self
+            .can_ask
+            .then(|| std::io::stdin().as_fd().try_clone_to_owned().and_then(Keyboard::from_owned_fd_unchecked).ok())
+            .flatten();
         if keyboard.is_none() && !self.waits {
             runner.lose_attendant();
         }
@@ -135,7 +138,7 @@ impl Console {
     }
 
     /// `None` once the terminal's input has ended.
-    async fn ask(&self, runner: &Runner, step: Step, keyboard: &AsyncFd<std::io::Stdin>) -> Option<()> {
+    async fn ask(&self, runner: &Runner, step: Step, keyboard: &Keyboard) -> Option<()> {
         let (id, asked, question) = {
             let state = runner.state();
             (state[step].id().to_owned(), state[step].detail().asked, state.question(step)?)
@@ -176,7 +179,7 @@ impl Console {
 }
 
 /// A choice or its start, then perhaps `: NOTE`.
-async fn read_answer(keyboard: &AsyncFd<std::io::Stdin>, question: &Question) -> Option<(String, Option<String>)> {
+async fn read_answer(keyboard: &Keyboard, question: &Question) -> Option<(String, Option<String>)> {
     loop {
         let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
         let (typed, note) =
@@ -196,14 +199,15 @@ async fn read_answer(keyboard: &AsyncFd<std::io::Stdin>, question: &Question) ->
 }
 
 /// The terminal hands over one whole line at a time, so a read that is ready never blocks.
-async fn read_line(keyboard: &AsyncFd<std::io::Stdin>, prompt: &str) -> Option<String> {
+async fn read_line(keyboard: &Keyboard, prompt: &str) -> Option<String> {
     tell(format!("  {} › ", printable(prompt)));
     let mut line = Vec::new();
     while !line.ends_with(b"\n") {
-        let mut ready = keyboard.readable().await.ok()?;
+        keyboard.readable().await.ok()?;
         let mut source = [rustix::event::PollFd::new(keyboard, rustix::event::PollFlags::IN)];
         if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0) == 0 {
-            ready.clear_ready();
+            // Only this answer makes tokio wait for the next line.
+            _ = keyboard.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
             continue;
         }
         let mut buffer = [0; 4096];

@@ -111,11 +111,6 @@ impl Diagnostics {
         }
     }
 
-    pub fn extend(&mut self, other: Self) {
-        self.errors += other.errors - other.list.iter().filter(|diagnostic| diagnostic.is_error).count();
-        other.list.into_iter().for_each(|diagnostic| self.push(diagnostic));
-    }
-
     pub fn errors(&self) -> usize {
         self.errors
     }

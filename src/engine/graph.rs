@@ -143,7 +143,8 @@ impl State {
 
     /// Adds one task to a fan-out, or under the agent step that asked for it.
     pub(super) fn add(&mut self, group: Step, spec: &Spec) -> Result<()> {
-        ensure!(matches!(self[group].phase, Phase::Open | Phase::Running), "the step can take no task");
+        // An added task may add another while its own adder waits for rework or for a person.
+        ensure!(!self[group].phase.is_settled() && self[group].phase != Phase::Pending, "the step can take no task");
         ensure!(self.find(&spec.id).is_none(), "two steps are called `{}`", spec.id);
         let siblings = spec.needs.iter().filter(|&need| need != self[group].id());
         let sibling = |id: &String| self.find(id).filter(|&need| self[need].parent == Some(group));

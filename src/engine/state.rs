@@ -114,10 +114,6 @@ impl State {
         self.by_id.get(id).copied().filter(|&step| self[step].phase != Phase::Retired)
     }
 
-    pub fn roots(&self) -> &[Step] {
-        &self.roots
-    }
-
     /// The steps in the playbook's order, each followed by its children.
     pub fn steps(&self) -> Vec<Step> {
         let memory = self.find(MEMORY_GATE);

@@ -28,14 +28,6 @@ impl Change {
     pub fn reversed(&self) -> Self {
         Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
     }
-
-    pub fn verb(&self) -> &'static str {
-        match (&self.before, &self.after) {
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ => "modified",
-        }
-    }
 }
 
 impl Mode {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 
 /// The dollars that the pinned version puts on one scripted reply.
-const SONNET_REPLY: f64 = 0.0017;
+const SONNET_REPLY: f64 = 0.00165;
 const OPUS_REPLY: f64 = 0.0033;
 
 /// An MCP server with one tool, `ping`, that leaves a file named after its argument when it is called.
@@ -183,7 +183,7 @@ fn a_bad_login_fails_at_once_with_the_fix() {
     let (model, sandbox) = one_step("");
     model.step("work", [Move::error(401, "invalid x-api-key")]);
 
-    sandbox.run(&["run", "job"]).code(1).says("401").says("ANTHROPIC_API_KEY");
+    sandbox.run(&["run", "job"]).code(1).says("Log in with `claude auth login`, or check ANTHROPIC_API_KEY");
     assert_eq!(sandbox.status()["steps"]["work"]["attempts"], 1);
     assert_eq!(model.requests("work").len(), 2, "the program tries once more, and flow not at all");
 }

@@ -1,2 +1,14 @@
+mod acceptance;
+mod check;
 mod claude;
+mod crashes;
+mod detection;
+mod docs;
+mod files;
+mod gates;
+mod limits;
+mod processes;
+mod rehearsals;
+mod steps;
 mod support;
+mod text;

@@ -45,6 +45,12 @@ impl Background {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Whether it was the kill that ended it.
+    pub fn kill(&mut self) -> bool {
+        _ = self.child.kill();
+        self.child.wait().unwrap().code().is_none()
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

@@ -15,6 +15,7 @@ pub mod model;
 mod outcome;
 mod processes;
 mod sandbox;
+mod terminal;
 mod tools;
 mod wait;
 

@@ -9,6 +9,10 @@ use tempfile::TempDir;
 const USER_CONFIG: &str = "../home/.config/flow/config.toml";
 /// How much memory the machine has free must not decide a test.
 const NO_MEMORY_LIMITS: &str = "[limits]\nsafe_below = \"0 B\"\nabort_below = \"0 B\"\n";
+const KEEP_BRIEF: &str =
+    r#"cat > "$SANDBOX/$(printf %s "$FLOW_STEP" | tr / .).$FLOW_ATTEMPT${FLOW_JUDGE:+.judge}.brief""#;
+/// `await NAME` waits until `$SANDBOX/NAME` exists.
+const AWAIT: &str = r#"while [ -d "$SANDBOX" ] && [ ! -e "$SANDBOX/$1" ]; do sleep 0.02; done"#;
 const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n";
 
 /// A temporary folder that holds `project/`, `home/`, `tmp/` and `bin/`.
@@ -34,6 +38,7 @@ impl Sandbox {
         Self { root, env: Vec::new(), _folder: folder }
             .file(USER_CONFIG, NO_MEMORY_LIMITS)
             .file("../home/.gitconfig", GIT_CONFIG)
+            .script("../bin/await", AWAIT)
     }
 
     pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -54,16 +59,24 @@ impl Sandbox {
         self.file(&format!(".flow/playbooks/{name}.toml"), toml)
     }
 
+    /// The playbook `job`, with a role `worker` that edits and a role `reader` that does not.
+    pub fn job(self, toml: &str) -> Self {
+        self.playbook(
+            "job",
+            &format!("{toml}\n[roles.worker]\ntools = [\"read\", \"edit\", \"shell\"]\n[roles.reader]\n"),
+        )
+    }
+
     /// The project's configuration.
     pub fn config(self, toml: &str) -> Self {
         self.file(".flow/config.toml", toml)
     }
 
-    /// Makes an `sh` script the user's default provider, named `script`. It gets the brief on standard input.
+    /// Makes an `sh` script the user's default provider, named `script`. Its briefs are kept as `../STEP.ATTEMPT.brief`.
     pub fn agent(self, script: &str) -> Self {
         let command = serde_json::json!(["sh", self.root.join("agent.sh")]);
         let config = format!("provider = \"script\"\n[providers.script]\ncommand = {command}\n{NO_MEMORY_LIMITS}");
-        self.file("../agent.sh", script).file(USER_CONFIG, config)
+        self.file("../agent.sh", format!("{KEEP_BRIEF}\n{script}")).file(USER_CONFIG, config)
     }
 
     /// Puts a program on the `PATH`, under its own name.
@@ -146,6 +159,20 @@ impl Sandbox {
     /// The same, but `null` while there is no run yet: for polling.
     pub fn status_so_far(&self) -> Value {
         serde_json::from_str(&self.run(&["status", "--json"]).stdout).unwrap_or_default()
+    }
+
+    /// `id:status` for each step of the latest run, with `×N` after one that had several attempts.
+    #[track_caller]
+    pub fn steps(&self) -> String {
+        let describe = |(id, step): (&String, &Value)| {
+            let attempts = step["attempts"].as_u64().filter(|&attempts| attempts > 1);
+            format!(
+                "{id}:{}{}",
+                step["status"].as_str().unwrap(),
+                attempts.map(|count| format!("×{count}")).unwrap_or_default()
+            )
+        };
+        self.status()["steps"].as_object().unwrap().iter().map(describe).collect::<Vec<_>>().join(" ")
     }
 
     /// The latest run's folder.

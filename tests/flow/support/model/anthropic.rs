@@ -4,13 +4,19 @@ use super::{Action, INPUT_TOKENS, OUTPUT_TOKENS, Request, Response, ToolResult};
 use serde_json::{Value, json};
 use tiny_http::Header;
 
+/// Claude Code lists this among its tools, and it does nothing.
+const NO_TOOL: &str = "DeferredToolPlaceholder";
 const CACHE_READS: u64 = 500;
 const CACHE_WRITES: u64 = 200;
 
 pub fn read(body: &Value) -> Request {
     let mut request = Request {
         model: body["model"].as_str().unwrap_or_default().into(),
-        tools: list(&body["tools"]).filter_map(|tool| tool["name"].as_str()).map(String::from).collect(),
+        tools: list(&body["tools"])
+            .filter_map(|tool| tool["name"].as_str())
+            .filter(|&name| name != NO_TOOL)
+            .map(String::from)
+            .collect(),
         ..Request::default()
     };
     for message in list(&body["messages"]).filter(|message| message["role"] == "user") {
