@@ -55,6 +55,7 @@ pub struct Reads {
     pub diff: bool,
     pub task_file: bool,
     pub repos: bool,
+    pub roles: bool,
 }
 
 /// The `prompt` or `template` of a role or a step.

@@ -67,19 +67,18 @@ impl Renderer<'_> {
         }
     }
 
-    /// A template that gives a list stands for all its items.
+    /// A template that gives a list, or a list of lists, stands for all the items.
     pub fn list<T: Scalar + Clone>(self, key: &Key<List<Setting<T>>>) -> Result<Option<Vec<T>>> {
         let Some(list) = key.get() else { return Ok(None) };
         let mut values = Vec::new();
         for setting in &list.0 {
             match &setting.value {
                 Setting::Fixed(value) => values.push(value.clone()),
-                Setting::Computed(text) => match self.templates.value(text, self.context)? {
-                    Json::Array(items) => {
-                        items.iter().try_for_each(|item| convert(item, text).map(|value| values.push(value)))?
+                Setting::Computed(text) => {
+                    for item in flattened(self.templates.value(text, self.context)?) {
+                        values.push(convert(&item, text)?);
                     }
-                    item => values.push(convert(&item, text)?),
-                },
+                }
             }
         }
         Ok(Some(values))
@@ -97,6 +96,13 @@ impl Renderer<'_> {
                 table.iter().map(|(key, entry)| Ok((key.clone(), self.structure(&entry.value)?))).collect()
             }
         }
+    }
+}
+
+fn flattened(value: Json) -> Vec<Json> {
+    match value {
+        Json::Array(items) => items.into_iter().flat_map(flattened).collect(),
+        item => vec![item],
     }
 }
 

@@ -73,7 +73,7 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     let inside = if is_instance { rest.split_once("]/").map(|(_, inside)| inside) } else { rest.strip_prefix('/') };
     match (inside, &step.inner) {
         (Some(inside), Some(inner)) => choices(inner, inside),
-        _ if !rest.is_empty() && !(is_instance && rest.ends_with(']')) => {
+        _ if !(rest.is_empty() || (is_instance && rest.ends_with(']'))) => {
             Err(Problem::new(format!("`{name}` has nothing called `{id}`")).help("`flow show` lists the steps"))
         }
         _ if step.kind == Kind::Gate && keys.for_each.is_set() == is_instance => {

@@ -76,7 +76,7 @@ impl Scene<'_> {
         Ok(Cast { tools: vec![Tool::Read], ..cast })
     }
 
-    fn cast_role(self, site: &Site, name: Option<String>, renderer: Renderer) -> Result<Cast> {
+    pub(super) fn cast_role(self, site: &Site, name: Option<String>, renderer: Renderer) -> Result<Cast> {
         let none = RoleKeys::default();
         let role = name.as_ref().and_then(|name| site.level.plan.role(name)).unwrap_or(&none);
         let subagent = name.as_ref().and_then(|name| site.level.plan.subagents.get(name));

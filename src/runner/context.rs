@@ -50,7 +50,18 @@ impl Scene<'_> {
             ("feedback", step.map(|step| self.feedback(step)).transpose()?.unwrap_or_default().into()),
         ]);
         names.extend(site.item.iter().map(|item| ("item", value(&item.value))));
-        Ok(Value::from_pairs(names))
+        let context = Value::from_pairs(names);
+        Ok(if reads.roles { extended(&context, [("roles", self.roles(site, &context)?)]) } else { context })
+    }
+
+    fn roles(self, site: &Site, context: &Value) -> Result<Value> {
+        let describe = |name: &str| {
+            let cast = self.preview().cast_role(site, Some(name.into()), self.stage.renderer(context))?;
+            let tools: Vec<String> = cast.tools.iter().map(ToString::to_string).collect();
+            let [provider, model] = [cast.provider, cast.model].map(Option::unwrap_or_default);
+            Ok((name.to_owned(), json!({ "provider": provider, "model": model, "tools": tools })))
+        };
+        Ok(value(&site.level.plan.keys.roles.names().map(describe).collect::<Result<_>>()?))
     }
 
     /// A playbook's `summary`, which sees every step.

@@ -74,6 +74,11 @@ fn environment() -> Environment<'static> {
     environment.set_debug(true);
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(100);
+    environment.add_test("overlapping", |ours: &Value, theirs: &Value| {
+        let scope =
+            |paths| words(paths).map(|paths| crate::workspace::Scope { edit: Some(paths), ..Default::default() });
+        Ok::<_, Error>(scope(ours)?.may_overlap(&scope(theirs)?))
+    });
     environment
 }
 

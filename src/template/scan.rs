@@ -11,7 +11,7 @@ const FILTERS: &str = "abs attr batch bool capitalize chain count d default dict
     indent int items join last length lines list lower map max min pprint reject rejectattr replace reverse round safe \
     select selectattr slice sort split string sum title tojson trim unique upper zip";
 const TESTS: &str = "boolean defined divisibleby endingwith eq equalto escaped even false filter float ge greaterthan gt in \
-    int integer iterable le lessthan lower lt mapping ne none number odd safe sameas sequence startingwith string test \
+    int integer iterable le lessthan lower lt mapping ne none number odd overlapping safe sameas sequence startingwith string test \
     true undefined upper";
 const FUNCTIONS: [&str; 8] = ["range", "dict", "namespace", "debug", "super", "self", "caller", "loop"];
 

@@ -88,7 +88,7 @@ fn cells(line: &str) -> Vec<String> {
 /// One that is too wide becomes a block for each row.
 fn lay_out_table(rows: &[Vec<String>], width: usize, base: &Style) -> String {
     let dim = |cell: &String| base.clone().dim().apply_to(cell).to_string();
-    if widths(rows).iter().map(|width| width + 2).sum::<usize>() <= width + 2 {
+    if widths(rows).iter().map(|width| width + 2).sum::<usize>() <= width.saturating_add(2) {
         return align(&[&[rows[0].iter().map(dim).collect()], &rows[1..]].concat(), None);
     }
     let label_width = rows[0].iter().skip(1).map(|cell| measure_text_width(cell)).max().unwrap_or(0);

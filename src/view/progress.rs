@@ -52,7 +52,9 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         }
         Event::Ended { step, outcome, .. } => match (state.find(step), outcome.failure()) {
             (found, Some(failure)) => Some(setback(run, state, step, found, failure, record)),
-            (Some(found), None) if *outcome == Outcome::Passed => done(state, found, record),
+            (Some(found), None) if *outcome == Outcome::Passed => {
+                one_line_answer(run, state, found).or_else(|| done(state, found, record))
+            }
             _ => news(StepStatus::Pending, step, "interrupted", false),
         },
         Event::Landed { step } => done(state, state.find(step)?, record),
@@ -80,6 +82,17 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         }
         _ => None,
     }
+}
+
+/// A text step that says one line says it to the user.
+fn one_line_answer(run: &Run, state: &State, step: Step) -> Option<News> {
+    let node = &state[step];
+    let is_short = |answer: &&crate::engine::Answer| (1..LONGEST as u64).contains(&answer.bytes);
+    let answer =
+        node.answer.as_ref().filter(is_short).filter(|_| node.spec.kind == Kind::Text && node.spec.item.is_none())?;
+    let text =
+        run.text(Some(answer)).ok().filter(|text| text.trim().lines().count() == 1 && !text.starts_with(['{', '[']))?;
+    news(StepStatus::Done, node.id(), &text, true)
 }
 
 fn done(state: &State, step: Step, record: &Record) -> Option<News> {

@@ -13,6 +13,10 @@ fn the_built_in_keywords_pick_what_a_person_would() {
         ("corrigez le calcul", "fix"),
         ("로그인 버그", "fix"),
         ("simplify the parser", "refactor"),
+        ("audit the payment module", "review"),
+        ("investigate why builds are slow", "research"),
+        ("add a full-stack feature for invoices", "full-stack"),
+        ("拉团队做这个", "team"),
         ("add an endpoint for invoices", "api"),
         ("expose invoices over REST", "api"),
     ] {

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 const RUN: [&str; 9] = ["id", "slug", "dir", "playbook", "mode", "agents", "swarm", "task_file", "diff"];
 const PROJECT: [&str; 7] = ["name", "description", "root", "stack", "checks", "guides", "skills"];
+const ROLE: [&str; 3] = ["provider", "model", "tools"];
 const STEP: [&str; 7] = ["status", "text", "data", "file", "changed", "verdicts", "note"];
 
 /// Where a template stands.
@@ -55,7 +56,7 @@ impl Site {
         let in_step = self.step.is_some() || self.is_role;
         let has_agent_words = match root.as_str() {
             "task" => {
-                draft.uses_task |= !self.is_brief;
+                draft.uses_task |= !self.is_brief && !used.guarded;
                 draft.has_agent_inputs
             }
             "inputs" => {
@@ -75,6 +76,11 @@ impl Site {
                 member(used, 2, "field of a repo", PROJECT).map(|()| false)?
             }
             "steps" => self.check_step(used, draft, findings)?,
+            "roles" if self.step.is_some() => {
+                findings.reads.roles = true;
+                member(used, 1, "role", draft.keys.roles.names().collect::<Vec<_>>())?;
+                member(used, 2, "field of a role", ROLE).map(|()| false)?
+            }
             "attempt" if in_step => false,
             "feedback" if in_step => true,
             "item" if self.item.is_some() => self.item == Some(true),
@@ -132,13 +138,13 @@ impl Site {
     }
 
     fn unknown(self, name: &str, draft: &Draft) -> Problem {
-        let known = ["task", "inputs", "run", "project", "repos", "steps", "attempt", "feedback"];
+        let known = ["task", "inputs", "run", "project", "repos", "roles", "steps", "attempt", "feedback"];
         let answer = ["text", "data", "changed"].into_iter().filter(|_| self.has_answer);
         let problem =
             Problem::unknown("variable", name, known.into_iter().chain(answer).chain(self.item.map(|_| "item")));
         match name {
             "item" => problem.help("`item` is for a step with `for_each`"),
-            "attempt" | "feedback" => problem.help(format!("`{name}` is for a step's own texts")),
+            "attempt" | "feedback" | "roles" => problem.help(format!("`{name}` is for a step's own texts")),
             "text" | "data" | "changed" => {
                 problem.help(format!("`{name}` is for criteria; elsewhere write `steps.ID.{name}`"))
             }

@@ -1,0 +1,2 @@
+echo 'tea 3'
+echo 'cake 4'

@@ -1,0 +1,4 @@
+set -e
+for test in tests/*.sh; do
+  sh -ex "$test"
+done

@@ -1,0 +1,1 @@
+sh web/page.sh | grep -qx 'tea: $3'

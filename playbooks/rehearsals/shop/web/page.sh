@@ -1,0 +1,3 @@
+sh api/prices.sh | while read -r name price; do
+  echo "$name: \$$price"
+done

@@ -1,0 +1,145 @@
+//! `for_each` and inner playbooks.
+
+use crate::support::Sandbox;
+use indoc::indoc;
+use serde_json::json;
+
+const PLANNED: &str = indoc! {r#"
+    steps.plan = { role = "reader", prompt = "Plan", schema = {} }
+    steps.approval = { gate = "Go?", needs = "plan", revise = "plan" }
+    steps.work = { role = "worker", roles = "reader", needs = "approval", for_each = "steps.plan.data.tasks", prompt = "Go", edit = "src" }
+"#};
+
+/// The planner gives these lists, one an attempt. Members run `member`.
+fn planned(lists: &[&str], member: &str) -> Sandbox {
+    let agent = format!("[ $FLOW_STEP != plan ] || exec cat $SANDBOX/list$FLOW_ATTEMPT\n{member}");
+    let add = |sandbox: Sandbox, (list, attempt)| {
+        sandbox.file(&format!("../list{attempt}"), format!("{{\"tasks\": {list}}}"))
+    };
+    lists.iter().zip(1..).fold(Sandbox::new().agent(&agent).job(PLANNED), add).git()
+}
+
+#[test]
+fn a_join_sees_every_answer_in_order_and_an_empty_list_goes_on() {
+    let sandbox = Sandbox::new().job(indoc! {r#"
+        steps.none = { for_each = [], run = "false" }
+        [steps.each]
+        needs = "none"
+        for_each = [{ id = "a/../b c", n = 1, needs = "late" }, { n = 2 }, { id = "late", n = 3 }]
+        when = "item.n != 2"
+        run = "echo {{ item.n }} | tee -a order"
+        [steps.join]
+        needs = "each"
+        prompt = "{% for one in steps.each.each %}{{ one.id }}={{ one.text }}:{{ one.status }} {% endfor %}"
+    "#});
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.read(sandbox.run_dir().join("join.md")), "a/../b c=1:done 2=:skipped late=3:done ");
+    assert_eq!(sandbox.read("order"), "3\n1\n");
+}
+
+#[test]
+fn a_bad_list_goes_back_to_its_author_before_the_gate() {
+    for (list, complaint) in [
+        (r#"[{"id": "a", "needs": "b"}, {"id": "b", "needs": "a"}]"#, "cycle: a → b → a"),
+        (r#"[{"needs": "ghost"}]"#, "unknown id `ghost`"),
+        (r#"[{"role": "boss"}]"#, "unknown role `boss`"),
+        (r#"[{"edit": "src/../../x"}]"#, "outside the repo"),
+        (r#"[{"id": "a"}, {"id": "a"}]"#, "two items have the id"),
+        (r#"[{"accept": [{"run": "touch pwned"}]}]"#, "expected a string"),
+        (&format!("[{}1]", "1,".repeat(1000)), "`max_tasks`"),
+    ] {
+        let sandbox = planned(&[list, "[]"], "");
+        sandbox.run(&["run", "job"]).code(3);
+        assert_eq!(sandbox.steps(), "plan:done×2 approval:waiting work:pending");
+        assert!(sandbox.read("../plan.2.brief").contains(complaint), "{complaint}");
+    }
+}
+
+#[test]
+fn an_item_only_narrows_the_scope_and_brings_its_own_role_and_criteria() {
+    let list =
+        r#"[{"id": "wide", "edit": ["src/a", "docs"], "accept": "It is tidy"}, {"id": "look", "role": "reader"}]"#;
+    let member = indoc! {r#"
+        [ -z "$FLOW_JUDGE" ] || exec echo '{"pass": true, "reason": "Very"}'
+        [ "$FLOW_ROLE$FLOW_ATTEMPT" != worker1 ] || { mkdir src docs; touch src/a src/b docs/c; }
+    "#};
+    let sandbox = planned(&[list], member);
+    sandbox
+        .run(&["run", "job", "--answer", "approval=approve"])
+        .code(0)
+        .stdout_has("changed docs/c, src/b, which did not land")
+        .stdout_has("It is tidy (Very)");
+    let steps = &sandbox.status()["steps"];
+    assert_eq!((&steps["work"]["changed"], &steps["work[look]"]["role"]), (&json!(["src/a"]), &json!("reader")));
+}
+
+#[test]
+fn redoing_the_planner_expands_the_fan_out_afresh() {
+    let sandbox = planned(&[r#"[{"id": "a"}, {"id": "b"}]"#, r#"[{"id": "b"}, {"id": "c"}]"#], "");
+    sandbox.run(&["run", "job", "--answer", "approval=approve"]).code(0);
+    sandbox.run(&["resume", "--from", "plan"]).code(3);
+    sandbox.run(&["resume", "--answer", "approval=approve"]).code(0);
+    assert_eq!(sandbox.steps(), "plan:done×2 approval:done work:done work[b]:done×2 work[c]:done");
+}
+
+#[test]
+fn a_fan_out_sends_back_once_with_all_its_misses() {
+    let sandbox = Sandbox::new().agent("echo $FLOW_ATTEMPT > n").job(indoc! {r#"
+        steps.work = { role = "worker", prompt = "Go" }
+        steps.test = { needs = "work", for_each = ["x", "y"], revise = "work", run = "echo broke {{ item }}; grep -q 2 n" }
+    "#});
+    sandbox.run(&["run", "job"]).code(0);
+    let brief = sandbox.read("../work.2.brief");
+    assert!(brief.contains("broke x") && brief.contains("broke y") && !sandbox.exists("../work.3.brief"), "{brief}");
+}
+
+#[test]
+fn one_failed_instance_holds_the_join_until_it_is_retried() {
+    let sandbox = Sandbox::new().job("steps.each = { for_each = ['.', 'later'], run = 'test -e {{ item }}' }\nsteps.join = { needs = 'each', run = 'true' }");
+    sandbox.run(&["run", "job"]).code(1);
+    assert_eq!(sandbox.steps(), "each:failed each[1]:done each[2]:failed join:pending");
+    sandbox.write("later", "");
+    sandbox.run(&["resume"]).code(0);
+    assert_eq!(sandbox.steps(), "each:done each[1]:done each[2]:done×2 join:done");
+}
+
+#[test]
+fn an_inner_playbook_takes_inputs_asks_its_gates_and_answers_with_its_summary() {
+    let inner = "confirm = true\nsummary = 'Said {{ steps.say.text }}'\ninputs.times.default = 1\nsteps.say.prompt = '{{ task * inputs.times }}'";
+    let sandbox = Sandbox::new().playbook("inner", inner).job(indoc! {r#"
+        steps.sub = { playbook = "inner", with = { task = "{{ task }}!", times = 2 } }
+        steps.after = { needs = "sub", prompt = "{{ steps.sub.text }}" }
+    "#});
+    sandbox.run(&["run", "job", "hi", "-j", "1"]).code(3);
+    assert_eq!(sandbox.steps(), "sub:waiting sub/start:waiting sub/say:pending after:pending");
+    sandbox.run(&["resume", "--answer", "sub/start=approve"]).code(0);
+    assert_eq!(sandbox.read(sandbox.run_dir().join("after.md")), "Said hi!hi!");
+}
+
+#[test]
+fn an_inner_playbook_with_edit_lands_whole_or_not_at_all() {
+    let inner = indoc! {r#"
+        steps.write = { run = "echo 1 > {{ task }}", edit = "**" }
+        steps.pause = { needs = "write", gate = "On?" }
+        steps.test = { needs = "pause", run = "test -e good" }
+    "#};
+    let sandbox = Sandbox::new()
+        .playbook("inner", inner)
+        .job(indoc! {r#"
+        [steps.try]
+        for_each = [{ id = "bad", edit = "bad" }, { id = "good", edit = "good" }]
+        playbook = "inner"
+        with.task = "{{ item.id }}"
+        edit = "**"
+        on_failure = "continue"
+    "#})
+        .git();
+    sandbox.run(&["run", "job"]).code(3);
+    assert_eq!(sandbox.sh("ls"), "");
+    sandbox
+        .run(&["resume", "--answer", "try[bad]/pause=approve", "--answer", "try[good]/pause=approve"])
+        .code(0)
+        .stdout_has("try[bad]: patches/");
+    assert_eq!(sandbox.sh("ls"), "good\n");
+    sandbox.run(&["undo"]).code(0).stdout_is("removed  good\n");
+}

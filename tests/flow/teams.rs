@@ -1,0 +1,100 @@
+//! The built-in teams.
+
+use crate::support::Sandbox;
+use crate::support::model::{Hold, Model, Move};
+use serde_json::json;
+
+pub const PASS: &str = r#"{"pass": true, "reason": "It is there"}"#;
+
+pub fn write(path: &str, content: &str) -> Move {
+    Move::call("Write", json!({"file_path": path, "content": content}))
+}
+
+#[test]
+fn review_reports_a_finding_scored_80_and_drops_one_scored_79() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(&["run", "review", "--rehearse"])
+        .code(0)
+        .stdout_has("web/page.sh:1 (correctness, 80): A name with a space")
+        .never_says("is slow");
+    sandbox.run(&["run", "review", "--rehearse", "--set", "confidence=79"]).code(0).stdout_has("(performance, 79)");
+}
+
+#[test]
+fn review_needs_no_task_and_shows_the_screener_every_changed_file() {
+    let sandbox = Sandbox::new()
+        .agent(r#"echo '{"keep": [], "drop": ["é.lock", "new"]}'"#)
+        .file("é.lock", "1")
+        .git()
+        .file("é.lock", "2")
+        .file("new", "");
+    sandbox.run(&["run", "review", "--answer", "start=approve"]).code(0).stdout_has("nothing to review");
+    assert!(sandbox.read("../screen.1.brief").contains("é.lock\nnew\n"));
+}
+
+#[test]
+fn the_gate_shows_the_ownership_table() {
+    let task = |id: &str, edit: &str| json!({"id": id, "goal": "Build\nit", "edit": [edit], "accept": ["a | b", "c"]});
+    let mut tasks = [task("api", "src"), task("auth", "src/auth"), task("docs", "docs")];
+    (tasks[2]["role"], tasks[2]["needs"], tasks[0]["protect"]) =
+        (json!("assistant"), json!(["api"]), json!(["src/lock"]));
+    let plan = json!({"strategy": "swarm", "design": "The design.", "tasks": tasks});
+    let sandbox = Sandbox::new().agent("cat $SANDBOX/plan").file("../plan", plan.to_string());
+    sandbox.run(&["run", "team", "build it"]).code(3).stderr_has("Must not touch");
+    insta::assert_snapshot!(sandbox.read(sandbox.run_dir().join("table.md")), @"");
+}
+
+#[test]
+#[ignore = "needs scripts/install-agents"]
+fn four_members_do_six_parts_and_a_trespass_harms_nothing() {
+    let model = Model::start();
+    let sandbox =
+        Sandbox::new().claude(&model).config("project.checks = 'test $(cat */part | tr -d \"\\n\") = abcdef'").git();
+    let parts = ["a", "b", "c", "d", "e", "f"];
+    let tasks = parts.map(|id| json!({"id": id, "goal": "Write it", "edit": [id], "accept": ["It is written"]}));
+    model.step(
+        "split",
+        [Move::say(&json!({"strategy": "parallel", "design": "Six files.", "tasks": tasks}).to_string())],
+    );
+    model.step("integrate", [Move::say("They fit.")]).when("# You are the judge", [Move::say(PASS)]);
+    let (first, others) = (Hold::default(), Hold::default());
+    for id in parts {
+        let own = write(&format!("{id}/part"), id).held(if id == "a" { &first } else { &others });
+        let trespass = (id == "b").then(|| Move::call("Bash", json!({"command": "mkdir -p a; echo mine > a/part"})));
+        model.step(&format!("work[{id}]"), [own].into_iter().chain(trespass).chain([Move::say("Written.")]));
+    }
+    let at_work = || parts.map(|id| !model.requests(&format!("work[{id}]")).is_empty());
+
+    let mut flow = sandbox.spawn(&["run", "team", "Write six parts", "--answer", "approval=approve"]);
+    flow.wait_until("four are at work", || at_work() == [true, true, true, true, false, false]);
+    assert_eq!(sandbox.status()["steps"]["work[e]"]["reason"], "waits for a free slot");
+    first.release();
+    flow.wait_until("the fifth starts while three still work", || at_work()[4]);
+    assert_eq!(sandbox.status()["steps"]["work[b]"]["status"], "running");
+    others.release();
+    flow.wait().code(0).stdout_has("work[b] changed a/part, which did not land").stdout_has("integrate, passed: `test");
+
+    assert_eq!(sandbox.status()["steps"]["work[b]"]["attempts"], 2);
+    let fifth = &model.requests("work[e]")[0];
+    assert!(
+        fifth.briefs[0].contains("step work[a]") && fifth.brief().contains("Drop the earlier one"),
+        "{:?}",
+        fifth.briefs
+    );
+    assert_eq!(model.requests("work[f]")[0].briefs.len().min(2), 2, "no fifth member is started");
+}
+
+#[test]
+#[ignore = "needs scripts/install-agents"]
+fn a_kept_team_carries_on_in_another_run() {
+    let model = Model::start();
+    let sandbox = Sandbox::new().claude(&model).job("steps.a = { role = 'reader', prompt = '{{ task }}' }");
+    model.step("a", [Move::say("Done.")]);
+    sandbox.run(&["run", "job", "unkept"]).code(0);
+    sandbox.run(&["run", "job", "again", "--team", "unkept"]).code(2).stderr_has("--keep-team");
+    sandbox.run(&["run", "job", "first", "--keep-team"]).code(0);
+    sandbox.run(&["run", "job", "second", "--team", "first"]).code(0);
+    let briefs = model.requests("a").pop().unwrap().briefs;
+    assert!(briefs.len() == 2 && briefs[0].contains("\nfirst\n"), "{briefs:?}");
+}
