@@ -58,7 +58,7 @@ impl Launch {
             ..Header::default()
         };
         let mut launch = Self::of(stage(run, loaded, config, project), header, settings);
-        launch.survey(project);
+        launch.survey(project)?;
         Ok(launch)
     }
 
@@ -78,11 +78,12 @@ impl Launch {
     }
 
     /// Takes note of the project and its neighbours as they are now.
-    pub fn survey(&mut self, project: &Project) {
+    pub fn survey(&mut self, project: &Project) -> Result<()> {
         let config = &self.stage.config;
-        self.repos = Repos::gather(project, config, self.stage.plan().uses_repos());
+        self.repos = Repos::gather(project, config, self.stage.plan().uses_repos())?;
         self.outset.header.project = Facts::gather(&project.root, config.project.get());
         self.outset.header.repos = self.repos.reachable.clone();
+        Ok(())
     }
 
     pub fn foresee(mut self) -> Self {

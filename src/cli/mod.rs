@@ -6,6 +6,7 @@ mod clean;
 mod complete;
 mod detect;
 mod diff;
+mod init;
 mod list;
 mod logs;
 mod report;
@@ -109,6 +110,8 @@ commands! {
     Undo(undo),
     /// Remove ended runs and what they left
     Clean(clean),
+    /// Write the project's configuration: its checks and its neighbours
+    Init(init),
     /// Play rehearsals, and compare how they end
     Test(test),
     /// Print the JSON Schema of playbooks, for editors

@@ -67,7 +67,7 @@ pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
     header.inputs = flags.inputs(&loaded.plan, &header.inputs)?;
     let mut launch = Launch::of(launch::stage(run.clone(), loaded, config, project), header, settings);
     if from.is_some() {
-        launch.survey(project);
+        launch.survey(project)?;
     } else {
         launch.repos.reachable = launch.outset.header.repos.clone();
     }

@@ -1,11 +1,13 @@
 //! The project that flow works in: its root, configuration, stack and checks. Knows nothing of runs.
 
 mod config;
+mod draft;
 mod facts;
 mod repos;
 mod stack;
 
 pub use config::{Config, EnvName, Format, Isolation, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
+pub use draft::Draft;
 pub use facts::Facts;
 pub use repos::Repos;
 pub use stack::dependency_folders;
@@ -43,6 +45,11 @@ impl Project {
 
     pub fn config_file(&self) -> PathBuf {
         self.folder().join("config.toml")
+    }
+
+    pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+        let written = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| std::fs::write(path, text));
+        written.with_context(|| format!("cannot write {}", self.shown(path)))
     }
 
     /// A path as the user would type it from where they are.

@@ -1,27 +1,31 @@
 //! The project's neighbours: other repos that steps may work in.
 
 use super::{Config, Facts, Project};
+use crate::document::read_text;
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
-use std::path::{Path, PathBuf};
+use serde::Deserialize;
+use std::path::PathBuf;
+
+/// Another tool's list of a project's neighbours, which flow takes over.
+const REGISTRY: &str = ".claude/project-registry.json";
 
 #[derive(Default)]
 pub struct Repos {
     pub reachable: IndexMap<String, Facts>,
     /// Registered, with the path that leads nowhere.
     pub unreachable: Vec<(String, String)>,
-    /// The names of sibling git repos that are not registered.
+    /// The names of neighbours that are not registered.
     pub unregistered: Vec<String>,
 }
 
-/// The git repos beside `root`, by name.
-pub fn siblings(root: &Path) -> Vec<(String, PathBuf)> {
-    let entries = root.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
-    let repos = entries.filter(|entry| entry.path() != root && entry.path().join(".git").exists());
-    let mut siblings: Vec<_> =
-        repos.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect();
-    siblings.retain(|(name, _)| !name.starts_with('.'));
-    siblings.sort();
-    siblings
+#[derive(Default, Deserialize)]
+pub struct Neighbour {
+    pub name: String,
+    pub path: String,
+    pub description: Option<String>,
+    #[serde(rename = "type")]
+    pub stack: Option<String>,
 }
 
 impl Project {
@@ -30,40 +34,83 @@ impl Project {
         let from_home = path.strip_prefix("~/").and_then(|below| Some(std::env::home_dir()?.join(below)));
         from_home.unwrap_or_else(|| self.root.join(path)).canonicalize().ok().filter(|root| root.is_dir())
     }
+
+    /// Those that `config` has neither by name nor by place: the registry's, then the git repos beside the project.
+    pub fn unregistered(&self, config: &Config) -> Result<Vec<Neighbour>> {
+        let mut names: Vec<String> = config.repos.names().map(Into::into).collect();
+        let registered = config.repos.entries().filter_map(|(_, repo)| self.reach(repo.path.get()?));
+        let mut places: Vec<PathBuf> = registered.chain([self.root.clone()]).collect();
+        let mut found =
+            self.registry().with_context(|| format!("cannot take over {REGISTRY}; correct or remove it"))?;
+        found.extend(self.siblings());
+        found.retain(|neighbour| {
+            let place = self.reach(&neighbour.path);
+            let is_new = !names.contains(&neighbour.name) && place.as_ref().is_none_or(|place| !places.contains(place));
+            names.extend(is_new.then(|| neighbour.name.clone()));
+            places.extend(place);
+            is_new
+        });
+        Ok(found)
+    }
+
+    fn registry(&self) -> Result<Vec<Neighbour>> {
+        #[derive(Deserialize)]
+        struct Registry {
+            version: u32,
+            projects: Vec<Neighbour>,
+        }
+        let path = self.root.join(REGISTRY);
+        if !path.exists() {
+            return Ok(Vec::new());
+        }
+        let Registry { version, projects } = serde_json::from_str(&read_text(&path)?)?;
+        ensure!(version == 1, "it has version {version}, and flow knows only 1");
+        Ok(projects)
+    }
+
+    fn siblings(&self) -> Vec<Neighbour> {
+        let entries = self.root.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
+        let repos = entries.filter(|entry| entry.path().join(".git").exists());
+        let mut names: Vec<String> = repos.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.retain(|name| !name.starts_with('.'));
+        names.sort();
+        names.into_iter().map(|name| Neighbour { path: format!("../{name}"), name, ..Neighbour::default() }).collect()
+    }
 }
 
 impl Repos {
-    /// Siblings are only looked for if the playbook `uses_repos`. With no configuration, they all count.
-    pub fn gather(project: &Project, config: &Config, uses_repos: bool) -> Self {
+    /// Neighbours are only looked for if the playbook `uses_repos`. With no configuration, they all count.
+    pub fn gather(project: &Project, config: &Config, uses_repos: bool) -> Result<Self> {
         let mut repos = Self::default();
         for (name, keys) in config.repos.entries() {
             let path = keys.path.get().cloned().unwrap_or_default();
-            let Some(root) = project.reach(&path) else {
-                repos.unreachable.push((name.clone(), path));
-                continue;
-            };
-            let found = Facts::gather(&root, None);
-            let facts = Facts {
-                name: name.clone(),
-                description: keys.description.get().cloned().unwrap_or_default(),
-                stack: keys.stack.values().unwrap_or(found.stack),
-                checks: keys.checks.values().unwrap_or(found.checks),
-                ..found
-            };
-            if root != project.root {
-                repos.reachable.insert(name.clone(), facts);
+            if let Some(facts) = repos.add(project, name, path, keys.description.get()) {
+                keys.stack.values().into_iter().for_each(|stack| facts.stack = stack);
+                keys.checks.values().into_iter().for_each(|checks| facts.checks = checks);
             }
         }
-        for (name, root) in if uses_repos { siblings(&project.root) } else { Vec::new() } {
-            if repos.reachable.values().any(|known| root.canonicalize().is_ok_and(|root| known.root == root)) {
-                continue;
-            }
-            if project.config_file().exists() || config.repos.named(&name).is_some() {
+        for Neighbour { name, path, description, .. } in
+            if uses_repos { project.unregistered(config)? } else { Vec::new() }
+        {
+            if project.config_file().exists() {
                 repos.unregistered.push(name);
             } else {
-                repos.reachable.insert(name, Facts::gather(&root, None));
+                repos.add(project, &name, path, description.as_ref());
             }
         }
-        repos
+        Ok(repos)
+    }
+
+    fn add(&mut self, project: &Project, name: &str, path: String, description: Option<&String>) -> Option<&mut Facts> {
+        let Some(root) = project.reach(&path) else {
+            self.unreachable.push((name.into(), path));
+            return None;
+        };
+        let facts = Facts {
+            name: name.into(),
+            description: description.cloned().unwrap_or_default(),
+            ..Facts::gather(&root, None)
+        };
+        (root != project.root).then(|| self.reachable.entry(name.into()).or_insert(facts))
     }
 }

@@ -42,7 +42,21 @@ fn the_gate_shows_the_ownership_table() {
     let plan = json!({"strategy": "swarm", "design": "The design.", "tasks": tasks});
     let sandbox = Sandbox::new().agent("cat $SANDBOX/plan").file("../plan", plan.to_string());
     sandbox.run(&["run", "team", "build it"]).code(3).stderr_has("Must not touch");
-    insta::assert_snapshot!(sandbox.read(sandbox.run_dir().join("table.md")), @"");
+    insta::assert_snapshot!(sandbox.read(sandbox.run_dir().join("table.md")), @r#"
+    The design.
+
+    Strategy: lead, since the provider has no team tools for a swarm.
+
+    | Task | Role | Model | May edit | Must not touch | Done when | Needs | Overlaps |
+    |---|---|---|---|---|---|---|---|
+    | api | developer | sonnet | src | src/lock, all else | a \| b; c |  | auth |
+    | auth | developer | sonnet | src/auth | all else | a \| b; c |  | api |
+    | docs | assistant | haiku | docs | all else | a \| b; c | api |  |
+
+    - api: Build it
+    - auth: Build it
+    - docs: Build it
+    "#);
 }
 
 #[test]

@@ -5,6 +5,17 @@ use super::model::Model;
 use std::path::{Path, PathBuf};
 
 impl Sandbox {
+    /// A pinned program that runs on Node.js.
+    #[track_caller]
+    fn node_program(self, name: &str) -> Self {
+        let sandbox = self.program(&installed(name)).env("DO_NOT_TRACK", "1");
+        if sandbox.exists("../bin/node") { sandbox } else { sandbox.program(&which::which("node").unwrap()) }
+    }
+
+    #[track_caller]
+    pub fn openspec(self) -> Self {
+        self.node_program("openspec").env("OPENSPEC_TELEMETRY", "0").env("OPENSPEC_NO_UPDATE_CHECK", "1")
+    }
     #[track_caller]
     pub fn claude(self, model: &Model) -> Self {
         let quiet = [

@@ -1,0 +1,96 @@
+use super::{SUCCESS, ask};
+use crate::document::{Problem, read_text};
+use crate::project::{Config, Draft, Facts, Project};
+use crate::text::printable;
+use crate::view;
+use anyhow::{Context, Result, ensure};
+use console::style;
+use std::path::Path;
+use toml_edit::Array;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write the files without asking
+    #[arg(long)]
+    yes: bool,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let config = Config::load(project)?;
+    let facts = Facts::gather(&project.root, config.project.get());
+    let guide = facts.guides.is_empty().then(|| (project.root.join("AGENTS.md"), starter_guide(&facts)));
+    let mut files: Vec<_> =
+        [(project.config_file(), configuration(project, &config, &facts)?)].into_iter().chain(guide).collect();
+    files.retain(|(path, text)| read_text(path).ok().as_ref() != Some(text));
+    if files.is_empty() {
+        view::tell("The project is set up, and there is nothing new to add.\n");
+    }
+    for (path, text) in files {
+        let name = printable(&project.shown(&path));
+        if let Some(text) = review(&name, &path, text, args.yes)? {
+            project.write(&path, &text)?;
+            view::tell(format!("Wrote {name}\n\n"));
+        }
+    }
+    Config::load(project).map(|_| SUCCESS)
+}
+
+fn configuration(project: &Project, config: &Config, facts: &Facts) -> Result<String> {
+    let mut draft = Draft::open(project)?;
+    // An empty list would hide what a later scan finds.
+    for (key, values) in
+        [("stack", &facts.stack), ("checks", &facts.checks)].into_iter().filter(|(_, values)| !values.is_empty())
+    {
+        draft.offer(&["project"], key, Array::from_iter(values))?;
+    }
+    for neighbour in project.unregistered(config)? {
+        let table = ["repos", &neighbour.name];
+        draft.offer(&table, "path", &neighbour.path)?;
+        if let Some(description) = neighbour.description.filter(|description| !description.is_empty()) {
+            draft.offer(&table, "description", description)?;
+        }
+        if let Some(stack) = neighbour.stack.filter(|stack| !stack.is_empty()) {
+            draft.offer(&table, "stack", Array::from_iter([stack]))?;
+        }
+    }
+    Ok(draft.text())
+}
+
+fn starter_guide(facts: &Facts) -> String {
+    let checks = match &facts.checks[..] {
+        [] => "<!-- How is it built and tested? -->\n".into(),
+        checks => format!("A change is done when these pass:\n\n{}\n", textwrap::indent(&checks.join("\n"), "    ")),
+    };
+    format!(
+        "# {}\n\n<!-- What is it for, and where is what? Coding agents read this file first. -->\n\n\
+         ## Checks\n\n{checks}\n## Conventions\n\n<!-- What would a newcomer get wrong? -->\n",
+        facts.name
+    )
+}
+
+/// `None` if the person skips the file.
+fn review(name: &str, path: &Path, mut text: String, is_agreed: bool) -> Result<Option<String>> {
+    let choices = ["confirm", "modify", "skip"].map(String::from);
+    loop {
+        view::print(format!("{}\n{}\n", style(format!("── {name} ──")).bold(), printable(&text)));
+        if is_agreed {
+            return Ok(Some(text));
+        }
+        let unanswered = Problem::new(format!("{name} was not written, since nobody confirmed it")).help("add --yes");
+        match ask::choose(&format!("Write {name}?"), &choices).ok_or(unanswered)?.as_str() {
+            "confirm" => return Ok(Some(text)),
+            "modify" => text = edit(path, &text)?,
+            _ => return Ok(None),
+        }
+    }
+}
+
+fn edit(path: &Path, text: &str) -> Result<String> {
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join(path.file_name().unwrap_or_default());
+    std::fs::write(&copy, text)?;
+    let editor =
+        std::process::Command::new("/bin/sh").args(["-c", r#"${VISUAL:-${EDITOR:-vi}} "$0""#]).arg(&copy).status();
+    ensure!(editor.context("cannot run the editor")?.success(), "the editor failed; set EDITOR to one that works");
+    read_text(&copy)
+}

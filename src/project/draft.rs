@@ -1,0 +1,40 @@
+//! Changes the project's configuration, and keeps its comments and its order.
+
+use super::Project;
+use crate::document::read_text;
+use anyhow::{Context, Result};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+pub struct Draft(DocumentMut);
+
+impl Draft {
+    pub fn open(project: &Project) -> Result<Self> {
+        let path = project.config_file();
+        Ok(Self(if path.exists() { read_text(&path)? } else { "format = 1\n".into() }.parse()?))
+    }
+
+    /// The table at `path`, which is made if it is missing.
+    pub fn table(&mut self, path: &[&str]) -> Result<&mut dyn TableLike> {
+        let mut table: &mut dyn TableLike = self.0.as_table_mut();
+        for key in path {
+            if !table.contains_key(key) {
+                let mut new = Table::new();
+                new.set_implicit(true);
+                table.insert(key, Item::Table(new));
+            }
+            table =
+                table.get_mut(key).and_then(Item::as_table_like_mut).with_context(|| format!("`{key}` is no table"))?;
+        }
+        Ok(table)
+    }
+
+    /// Leaves a value that is there already.
+    pub fn offer(&mut self, path: &[&str], key: &str, value: impl Into<toml_edit::Value>) -> Result<()> {
+        self.table(path)?.entry(key).or_insert(toml_edit::value(value));
+        Ok(())
+    }
+
+    pub fn text(&self) -> String {
+        self.0.to_string()
+    }
+}
