@@ -41,7 +41,10 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 
 /// Gives the files that it has checked.
 fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Result<Vec<String>> {
-    let (library, config) = (Library::new(project), Config::check(project, diagnostics)?);
+    let (library, config) = (Library::new(project)?, Config::check(project, diagnostics)?);
+    if diagnostics.errors() == 0 {
+        crate::project::Packs::locked(project)?.check_against(&config)?;
+    }
     let sources = chosen(&library, project, &args.playbooks)?;
     for source in &sources {
         playbook::check(&library, &config, source, diagnostics);
@@ -57,6 +60,7 @@ pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<
     if !names.is_empty() {
         return names.iter().map(|name| library.playbook(name, None)).collect();
     }
+    library.check_fetched(None)?;
     let own = library.files_in(&project.root.join("playbooks")).into_iter().filter(|path| playbook::is_toml(path));
     let paths = own.chain(library.playbooks().into_iter().map(|(_, path)| path));
     paths.map(|path| library.read(&path)?.with_context(|| format!("cannot read {}", path.display()))).collect()

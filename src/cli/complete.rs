@@ -42,7 +42,7 @@ fn candidates(names: fn(&Project) -> Vec<String>) -> ArgValueCandidates {
 
 pub fn playbooks() -> ArgValueCandidates {
     candidates(|project| {
-        let library = Library::new(project);
+        let Ok(library) = Library::new(project) else { return Vec::new() };
         let files = library
             .files_in(&project.cwd)
             .into_iter()

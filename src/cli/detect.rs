@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (name, why) = pick(&Library::new(project), &args.task, false)?;
+    let (name, why) = pick(&Library::new(project)?, &args.task, false)?;
     view::print(printable(&name) + "\n");
     view::tell(printable(&why) + "\n");
     Ok(SUCCESS)

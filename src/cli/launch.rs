@@ -64,7 +64,7 @@ impl Launch {
 
     /// For looking at a playbook with no task in hand.
     pub fn imagined(project: &Project, name: &str) -> Result<Self> {
-        let (library, config) = (Library::new(project), Config::load(project)?);
+        let (library, config) = (Library::new(project)?, Config::load(project)?);
         let loaded = playbook::load(&library, &config, &library.playbook(name, None)?)?;
         let flags = Flags { dry_run: true, ..Flags::default() };
         let inputs = flags.inputs(&loaded.plan, &Map::new())?;

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 pub struct Args {}
 
 pub fn run(_: Args, project: &Project) -> Result<u8> {
-    let library = Library::new(project);
+    let library = Library::new(project)?;
+    _ = library.check_fetched(None).inspect_err(|error| view::tell(view::progress::warning(&error.to_string())));
     let row = |(name, path): (String, PathBuf)| {
         let file =
             library.read(&path).ok().flatten().and_then(|source| document::parse(&source, &mut Diagnostics::default()));

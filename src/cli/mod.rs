@@ -1,5 +1,6 @@
 //! The command line: a file for each command. Arguments in, exit status out.
 
+mod add;
 mod answer;
 mod check;
 mod clean;
@@ -9,10 +10,13 @@ mod diff;
 mod init;
 mod list;
 mod logs;
+mod new;
+mod remove;
 mod report;
 mod resume;
 mod run;
 mod runs;
+mod save;
 mod schema;
 mod show;
 mod status;
@@ -20,6 +24,7 @@ mod stop;
 mod tell;
 mod test;
 mod undo;
+mod update;
 
 mod ask;
 mod console;
@@ -27,6 +32,7 @@ mod flags;
 mod launch;
 mod notify;
 mod opening;
+mod packs;
 mod rehearse;
 mod session;
 
@@ -112,6 +118,16 @@ commands! {
     Clean(clean),
     /// Write the project's configuration: its checks and its neighbours
     Init(init),
+    /// Start a playbook, with a rehearsal
+    New(new),
+    /// Save a finished run as a rehearsal
+    Save(save),
+    /// Add a pack of playbooks from a git repo
+    Add(add),
+    /// Move packs to the latest commit of their ref
+    Update(update),
+    /// Remove a pack
+    Remove(remove),
     /// Play rehearsals, and compare how they end
     Test(test),
     /// Print the JSON Schema of playbooks, for editors

@@ -44,10 +44,12 @@ pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
     ensure!(*root == project.root, "run {} began in {}, and can only go on there", run.id, root.display());
 
     let (kept, mut source) = kept_playbook(&run, &state.sources)?;
-    let library = if from.is_some() { Library::new(project) } else { kept };
+    let is_from_pack = matches!(kept.origin(&source.path), playbook::Origin::Pack(_));
+    let library = if from.is_some() { Library::new(project)? } else { kept };
     if from.is_some() {
-        source =
-            library.read(&source.path)?.with_context(|| format!("{} is gone; resume without --from", source.name))?;
+        // An updated pack has another folder.
+        let now = if is_from_pack { library.named(&state.header.playbook).ok() } else { library.read(&source.path)? };
+        source = now.with_context(|| format!("{} is gone; resume without --from", source.name))?;
     } else if let Some(step) = first_edited_step(&library, &source, project) {
         tell(progress::warning(&format!(
             "{} has been edited, and the run keeps it as it was. To apply the edit: `flow resume {} --from {step}`",
@@ -128,7 +130,7 @@ async fn reopen(runner: &Runner, events: Vec<Event>, mut prearranged: Prearrange
 
 /// The first step that an edit since the run began would change, or else the playbook's first.
 fn first_edited_step(kept: &Library, source: &Rc<Source>, project: &Project) -> Option<String> {
-    let now = Library::new(project);
+    let now = Library::new(project).ok()?;
     let edited = kept.differences(&now);
     let read = |library: &Library| merged(library, &library.read(&source.path).ok()??, &mut Diagnostics::default());
     let before = read(kept).filter(|_| !edited.is_empty())?;

@@ -1,6 +1,6 @@
 use super::flags::Flags;
 use super::launch::Launch;
-use super::{SUCCESS, ask, complete, detect, opening, rehearse, session};
+use super::{SUCCESS, ask, complete, detect, opening, packs, rehearse, session};
 use crate::document::Problem;
 use crate::engine::Idle;
 use crate::playbook::{self, Library};
@@ -34,7 +34,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (library, config, flags) = (Library::new(project), Config::load(project)?, &args.flags);
+    let (library, config, flags) = (Library::new(project)?, Config::load(project)?, &args.flags);
+    if !flags.dry_run {
+        packs::fetch_locked(project, &config)?;
+    }
     let from_file = args.task_file.as_deref().map(read_task).transpose()?;
     let (name, task) = match (args.playbook, args.task.or(from_file)) {
         (Some(words), None) if is_task(&words) => (None, Some(words)),
@@ -46,7 +49,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             (source.clone(), library.origin(&source.path).describe(&source))
         }
         (None, Some(task)) => {
-            let (name, why) = detect::pick(&Library::new(project), task, true)?;
+            let (name, why) = detect::pick(&Library::new(project)?, task, true)?;
             (library.named(&name)?, why)
         }
         (None, None) => bail!(Problem::new("there is nothing to run").help("give a playbook, a task or both, as in `flow run feature \"add CSV export\"`; `flow list` has the playbooks")),

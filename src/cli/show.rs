@@ -36,7 +36,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         Format::Json => print_json(&blueprint::json(launch.scene(), &launch.rows)),
         Format::Toml => {
             let mut diagnostics = Diagnostics::default();
-            let playbook = playbook::merged(&Library::new(project), &launch.stage.plan().source, &mut diagnostics);
+            let playbook = playbook::merged(&Library::new(project)?, &launch.stage.plan().source, &mut diagnostics);
             view::print(merged::toml(&diagnostics.into_result(playbook)?)?);
         }
     }

@@ -24,12 +24,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (library, config) = (Library::new(project), Config::load(project)?);
+    play_all(project, &args.playbooks)
+}
+
+pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
+    let (library, config) = (Library::new(project)?, Config::load(project)?);
     let (mut played, mut failed) = (0, 0);
-    for source in check::chosen(&library, project, &args.playbooks)? {
+    for source in check::chosen(&library, project, playbooks)? {
         let files = Rehearsal::files(&library, &source);
         ensure!(
-            args.playbooks.is_empty() || !files.is_empty(),
+            playbooks.is_empty() || !files.is_empty(),
             "{} has no rehearsal; write rehearsals/{}.toml beside it",
             source.name,
             stem(&source.path)
@@ -39,7 +43,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             let sign = if misses.is_empty() { style("✓").green() } else { style("✗").red() };
             view::print(format!(
                 "{sign} {}\n{}",
-                printable(&stem(&path)),
+                printable(&library.name(&path)),
                 printable(&textwrap::indent(&misses.concat(), "    "))
             ));
             (played, failed) = (played + 1, failed + usize::from(!misses.is_empty()));

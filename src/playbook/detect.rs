@@ -19,6 +19,7 @@ pub struct Match {
 
 /// Each playbook that has keywords, the best match first.
 pub fn rank(library: &Library, task: &str) -> Result<Vec<Match>> {
+    library.check_fetched(None)?;
     let mut matcher = Matcher::new(&task[..task.floor_char_boundary(MAX_TASK)]);
     let mut matches = Vec::new();
     for (playbook, path) in library.playbooks() {

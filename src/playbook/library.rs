@@ -2,7 +2,7 @@
 //! keep its playbook as it was.
 
 use crate::document::{Problem, Source, read_text};
-use crate::project::Project;
+use crate::project::{Packs, Project};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,8 @@ struct Roots {
     user: Option<PathBuf>,
     /// Where Claude Code keeps subagents: the project's, then the user's.
     subagents: Vec<PathBuf>,
+    /// Each pack's folder, which is missing until it has been fetched.
+    packs: BTreeMap<String, PathBuf>,
 }
 
 /// A playbook and every file that it read, as a run stores them.
@@ -46,11 +48,27 @@ pub enum Origin {
     Path,
     Project,
     User,
+    Pack(String),
     BuiltIn,
 }
 
+impl Roots {
+    /// The pack that holds `path`, and its folder.
+    fn pack(&self, path: &Path) -> Option<(&String, &PathBuf)> {
+        self.packs.iter().find(|(_, folder)| path.starts_with(folder))
+    }
+
+    fn source(&self, path: &Path, text: String) -> Rc<Source> {
+        let Some((pack, folder)) = self.pack(path) else { return Source::new(path, &self.cwd, text) };
+        let name = format!("<pack {pack}>/{}", path.strip_prefix(folder).unwrap_or(path).display());
+        Rc::new(Source { path: path.into(), name, text })
+    }
+}
+
 impl Library {
-    pub fn new(project: &Project) -> Self {
+    pub fn new(project: &Project) -> Result<Self> {
+        let packs = Packs::locked(project)?.0.into_iter().map(|(name, pin)| Ok((name.clone(), pin.folder(&name)?)));
+        let packs = packs.collect::<Result<_>>()?;
         let claude = std::env::var_os("CLAUDE_CONFIG_DIR")
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".claude")));
@@ -60,8 +78,8 @@ impl Library {
             .map(|folder| folder.join("agents"))
             .collect();
         let roots =
-            Roots { cwd: project.cwd.clone(), project: project.folder(), user: project.user.clone(), subagents };
-        Self { roots, read: RefCell::default(), frozen: false }
+            Roots { cwd: project.cwd.clone(), project: project.folder(), user: project.user.clone(), subagents, packs };
+        Ok(Self { roots, read: RefCell::default(), frozen: false })
     }
 
     /// All that has been read, for [`Self::thaw`].
@@ -75,7 +93,7 @@ impl Library {
     pub fn thaw(frozen: &str) -> Result<(Self, Rc<Source>)> {
         let Kept { format, playbook, roots, files } = serde_json::from_str(frozen)?;
         ensure!(format <= KEPT_FORMAT, "it has format {format}, which is newer than this flow knows; upgrade flow");
-        let read = files.into_iter().map(|(path, text)| (path.clone(), Source::new(&path, &roots.cwd, text))).collect();
+        let read = files.into_iter().map(|(path, text)| (path.clone(), roots.source(&path, text))).collect();
         let library = Self { roots, read: RefCell::new(read), frozen: true };
         let playbook = library.read(&playbook)?.context("the playbook is missing from it")?;
         Ok((library, playbook))
@@ -85,7 +103,7 @@ impl Library {
         if let Some(source) = self.read.borrow().get(path) {
             return Ok(Some(source.clone()));
         }
-        let source = self.peek(path)?.map(|text| Source::new(path, &self.roots.cwd, text));
+        let source = self.peek(path)?.map(|text| self.roots.source(path, text));
         self.read.borrow_mut().extend(source.clone().map(|source| (path.into(), source)));
         Ok(source)
     }
@@ -116,21 +134,54 @@ impl Library {
     }
 
     pub fn origin(&self, path: &Path) -> Origin {
-        self.homes().find(|(_, home)| path.starts_with(home)).map_or(Origin::Path, |(origin, _)| origin)
+        let home = || self.homes().find(|(_, home)| path.starts_with(home)).map_or(Origin::Path, |(origin, _)| origin);
+        self.roots.pack(path).map_or_else(home, |(pack, _)| Origin::Pack(pack.clone()))
+    }
+
+    /// What the playbook at `path` is called.
+    pub fn name(&self, path: &Path) -> String {
+        self.roots.pack(path).map_or_else(|| stem(path), |(pack, _)| format!("{pack}/{}", stem(path)))
+    }
+
+    /// Fails if a pack, or the one that is named, has not been fetched.
+    pub fn check_fetched(&self, only: Option<&str>) -> Result<()> {
+        let mut packs =
+            self.roots.packs.iter().filter(|(pack, _)| !self.frozen && only.is_none_or(|only| only == *pack));
+        match packs.find(|(_, folder)| !folder.exists()) {
+            Some((pack, _)) => bail!(
+                Problem::new(format!("the pack `{pack}` has not been fetched")).help("run `flow update --locked`")
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// The file that `name` leads to from the playbook `from`.
+    fn beside(&self, from: &Source, name: &str) -> Result<PathBuf> {
+        let path = tidy(&from.path.with_file_name(name));
+        let leaves = self.roots.pack(&from.path).is_some_and(|(_, folder)| !path.starts_with(folder));
+        ensure!(!leaves, Problem::new(format!("`{name}` leaves the pack")).help("keep the file in the pack"));
+        Ok(path)
     }
 
     /// `from` is the playbook that names it, if the user did not. One never finds itself.
     pub fn playbook(&self, name: &str, from: Option<&Source>) -> Result<Rc<Source>> {
         let file = if name.ends_with(".toml") { name.to_owned() } else { format!("{name}.toml") };
         let beside = from.and_then(|from| from.path.parent()).unwrap_or(&self.roots.cwd);
-        let shelved = self.homes().filter(|_| !name.contains('/')).map(|(_, home)| home.join("playbooks").join(&file));
-        let places: Vec<PathBuf> = std::iter::once(tidy(&beside.join(&file))).chain(shelved).collect();
+        let mut places = vec![from.map_or_else(|| Ok(tidy(&beside.join(&file))), |from| self.beside(from, &file))?];
+        // A pack means the same in every project.
+        let is_from_pack = from.is_some_and(|from| self.roots.pack(&from.path).is_some());
+        let pack = file.split_once('/').filter(|(_, file)| !is_from_pack && !file.contains('/'));
+        places.extend(pack.and_then(|(pack, file)| Some(self.roots.packs.get(pack)?.join("playbooks").join(file))));
+        let homes =
+            self.homes().filter(|(origin, _)| !name.contains('/') && (!is_from_pack || *origin == Origin::BuiltIn));
+        places.extend(homes.map(|(_, home)| home.join("playbooks").join(&file)));
         let own = places.iter().rposition(|place| from.is_some_and(|from| from.path == *place));
         for place in &places[own.map_or(0, |own| own + 1)..] {
             if let Some(source) = self.read(place)? {
                 return Ok(source);
             }
         }
+        pack.iter().try_for_each(|(pack, _)| self.check_fetched(Some(pack)))?;
         if own.is_some() {
             bail!(Problem::new(format!("playbook `{name}` leads back to itself")).help("name another playbook"));
         }
@@ -154,9 +205,9 @@ impl Library {
     /// Every playbook that has a name, less those that an earlier one hides.
     pub fn playbooks(&self) -> Vec<(String, PathBuf)> {
         let mut found = indexmap::IndexMap::new();
-        for (_, home) in self.homes() {
+        for home in self.homes().map(|(_, home)| home).chain(self.roots.packs.values().map(PathBuf::as_path)) {
             for path in self.files_in(&home.join("playbooks")).into_iter().filter(|path| is_toml(path)) {
-                found.entry(stem(&path)).or_insert(path);
+                found.entry(self.name(&path)).or_insert(path);
             }
         }
         found.into_iter().collect()
@@ -164,9 +215,12 @@ impl Library {
 
     /// The folders in which the templates of `playbook` are looked up. flow's own have no playbook.
     fn template_folders(&self, playbook: Option<&Source>) -> Vec<PathBuf> {
+        let pack = playbook.and_then(|playbook| self.roots.pack(&playbook.path));
+        let overriding = self.homes().filter(|(origin, _)| *origin != Origin::BuiltIn);
+        let overriding = overriding.map(|(_, home)| home.join("templates").join(pack.map_or("", |(pack, _)| pack)));
         let beside = playbook.into_iter().flat_map(|playbook| playbook.path.ancestors().skip(1).take(2));
-        let overriding = self.homes().filter(|(origin, _)| *origin != Origin::BuiltIn).map(|(_, home)| home);
-        overriding.chain(beside).chain([Path::new(BUILT_IN)]).map(|home| home.join("templates")).collect()
+        let beside = beside.filter(|home| pack.is_none_or(|(_, folder)| home.starts_with(folder)));
+        overriding.chain(beside.chain([Path::new(BUILT_IN)]).map(|home| home.join("templates"))).collect()
     }
 
     /// Passes over the files in `including`, so that an override can extend what it overrides.
@@ -227,7 +281,7 @@ impl Library {
     /// Like a template, but it may also lie beside the playbook.
     pub fn schema(&self, name: &str, playbook: &Source) -> Result<Rc<Source>> {
         self.template(name, Some(playbook), &[])
-            .or_else(|missing| self.read(&tidy(&playbook.path.with_file_name(name)))?.ok_or(missing))
+            .or_else(|missing| self.read(&self.beside(playbook, name)?)?.ok_or(missing))
     }
 
     /// Its files and folders, in order, less editors' hidden ones.
@@ -308,6 +362,7 @@ impl std::fmt::Display for Origin {
             Self::Path => "file",
             Self::Project => "project",
             Self::User => "user",
+            Self::Pack(_) => "pack",
             Self::BuiltIn => "built-in",
         })
     }

@@ -10,6 +10,7 @@ mod items;
 mod keys;
 mod library;
 mod plan;
+pub mod powers;
 pub mod rehearsal;
 mod setting;
 mod subagent;

@@ -132,6 +132,16 @@ impl Rehearsal {
         SampleKeys { sample, files, checks, has_unknown_key: false }
     }
 
+    /// Gives a copy of it in `folder` the sample folders that it needs, unless they are there.
+    pub fn copy_samples(&self, library: &Library, folder: &Path) -> Result<()> {
+        for repo in self.keys.repos.entries().map(|(_, repo)| repo.value.clone()).chain([self.project()]) {
+            if let Some(copy) = repo.sample.get().map(|name| folder.join(name)).filter(|copy| !copy.exists()) {
+                self.lay_out(&SampleKeys { sample: repo.sample, ..SampleKeys::default() }, library, &copy)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Writes a sample's files to `dir`.
     pub fn lay_out(&self, sample: &SampleKeys, library: &Library, dir: &Path) -> Result<()> {
         let place = |path: &Path| {

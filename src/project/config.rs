@@ -21,6 +21,8 @@ table! {
         project: ProjectKeys,
         /// Other repos that steps may work in, by name.
         repos: Named<RepoKeys>,
+        /// Git repos of playbooks, by name. `flow add` writes these.
+        packs: Named<PackKeys>,
         /// US dollars for a million tokens, by model. For providers that report no cost.
         prices: Named<PriceKeys>,
         /// A command for `sh` to run when a question opens or the run ends.
@@ -53,6 +55,15 @@ table! {
         stack: List<String>,
         /// Commands that exit 0 when it is sound.
         checks: List<String>,
+    }
+}
+
+table! {
+    PackKeys {
+        /// Any URL or path that git takes.
+        url: String,
+        /// A tag, branch or commit. Default: the repo's default branch.
+        rev: String,
     }
 }
 
@@ -154,6 +165,19 @@ impl Config {
                 &repo.span,
                 Problem::new(format!("repo `{name}` has no path")).help(format!("add `path = \"../{name}\"`")),
             );
+        }
+        for (name, pack) in config.packs.entries() {
+            let problem = match super::check_name(name) {
+                Err(problem) => problem,
+                _ if pack.span.source.path != project.config_file() => {
+                    Problem::new("a pack belongs to a project").help("add it there with `flow add`")
+                }
+                _ if !pack.url.is_set() && !pack.has_unknown_key => {
+                    Problem::new(format!("pack `{name}` has no url")).help("add `url = \"…\"`")
+                }
+                _ => continue,
+            };
+            diagnostics.error(&pack.span, problem);
         }
         for (model, price) in
             config.prices.entries().filter(|(_, price)| !price.input.is_set() || !price.output.is_set())

@@ -14,7 +14,7 @@ impl Draft {
     }
 
     /// The table at `path`, which is made if it is missing.
-    pub fn table(&mut self, path: &[&str]) -> Result<&mut dyn TableLike> {
+    fn table(&mut self, path: &[&str]) -> Result<&mut dyn TableLike> {
         let mut table: &mut dyn TableLike = self.0.as_table_mut();
         for key in path {
             if !table.contains_key(key) {
@@ -31,6 +31,28 @@ impl Draft {
     /// Leaves a value that is there already.
     pub fn offer(&mut self, path: &[&str], key: &str, value: impl Into<toml_edit::Value>) -> Result<()> {
         self.table(path)?.entry(key).or_insert(toml_edit::value(value));
+        Ok(())
+    }
+
+    /// `None` removes the key.
+    pub fn set(&mut self, path: &[&str], key: &str, text: Option<&str>) -> Result<()> {
+        let Some(text) = text else { return self.remove(path, key) };
+        let item = self.table(path)?.entry(key).or_insert(toml_edit::value(text));
+        if let Some(value) = item.as_value_mut().filter(|value| value.as_str() != Some(text)) {
+            let comments = value.decor().clone();
+            *value = text.into();
+            *value.decor_mut() = comments;
+        }
+        Ok(())
+    }
+
+    /// A comment above a table may be about more than that table, so it stays, at the file's end.
+    pub fn remove(&mut self, path: &[&str], key: &str) -> Result<()> {
+        let removed = self.table(path)?.remove(key);
+        let above = removed.as_ref().and_then(|item| item.as_table()?.decor().prefix()?.as_str());
+        if let Some(comment) = above.filter(|above| above.contains('#')) {
+            self.0.set_trailing(format!("{comment}{}", self.0.trailing().as_str().unwrap_or_default()));
+        }
         Ok(())
     }
 

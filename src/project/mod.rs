@@ -3,12 +3,14 @@
 mod config;
 mod draft;
 mod facts;
+mod packs;
 mod repos;
 mod stack;
 
 pub use config::{Config, EnvName, Format, Isolation, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
 pub use draft::Draft;
 pub use facts::Facts;
+pub use packs::{Packs, Pin, check_name};
 pub use repos::Repos;
 pub use stack::dependency_folders;
 

@@ -123,6 +123,10 @@ impl Attempt<'_> {
                 "the answer is longer than the limit of {limit}; have the agent write a file"
             )));
         }
+        if let Ok(answer) = &reply.answer {
+            // The step's own file only holds its latest answer.
+            _ = self.runner.stage.run.write(&crate::store::answer_beside(&log.name), answer.as_bytes());
+        }
         reply.usage.cost =
             reply.usage.cost.or_else(|| self.runner.stage.config.price(cast.model.as_deref()?, &reply.usage));
         Ok(reply)

@@ -60,6 +60,11 @@ pub fn log_name(id: &str, step: Step, attempt: u32, part: &str) -> String {
     format!("logs/{}.{attempt}.{part}", file_stem(id, step.number()))
 }
 
+/// The file with the answer of the agent or the judge whose log this is.
+pub fn answer_beside(log: &str) -> String {
+    format!("{}answer.md", log.strip_suffix("log").unwrap_or(log))
+}
+
 /// The logs among `files` whose names begin with an attempt's `prefix`, in the order of their
 /// making, each with what it is: `setup`, nothing for the step's own, `check-1`, `judge-2`.
 pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, &'a String)> {

@@ -8,6 +8,7 @@ pub mod merged;
 pub mod panel;
 pub mod progress;
 pub mod question;
+pub mod recording;
 pub mod report;
 pub mod table;
 pub mod words;

@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 pub struct Blobs(pub PathBuf);
 
 impl Blobs {
-    pub(super) fn path(&self, blob: &Blob) -> PathBuf {
+    pub fn path(&self, blob: &Blob) -> PathBuf {
         self.0.join(&blob.id)
     }
 

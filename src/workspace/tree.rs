@@ -70,6 +70,12 @@ impl Tree {
         self.snapshot_without(&[])
     }
 
+    /// The paths of all that is not ignored.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        self.snapshot()?;
+        Ok(git::fields(&self.reader().bytes(&["ls-files", "-z"])?).map(|path| OsStr::from_bytes(path).into()).collect())
+    }
+
     /// `hidden` paths stay out, though the ignore rules may no longer say so.
     fn snapshot_without(&self, hidden: &[String]) -> Result<Snapshot> {
         let _held = self.hold();

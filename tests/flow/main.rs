@@ -1,4 +1,5 @@
 mod acceptance;
+mod authoring;
 mod check;
 mod claude;
 mod crashes;
@@ -8,6 +9,7 @@ mod fan_out;
 mod files;
 mod gates;
 mod limits;
+mod packs;
 mod processes;
 mod recipes;
 mod rehearsals;

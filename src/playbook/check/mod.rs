@@ -109,7 +109,7 @@ impl Checker<'_> {
         let steps =
             steps.into_iter().zip(declared).map(|(step, (id, keys))| (id, Rc::new(Step { keys: keys.value, ..step })));
         Some(Rc::new(Plan {
-            name: stem(&source.path),
+            name: self.library.name(&source.path),
             source: source.clone(),
             steps: steps.collect(),
             keys,

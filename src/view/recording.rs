@@ -1,0 +1,128 @@
+//! A finished run as the keys of a rehearsal.
+
+use crate::engine::{Event, Kind, Measure, Outcome, Record, State, Step};
+use crate::store::{Reader, Run, answer_beside, log_name};
+use crate::workspace::{Blob, Change, Mode};
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+use std::collections::HashMap;
+
+/// What each path becomes. `None` deletes it.
+type Edits = IndexMap<String, Option<(String, Mode)>>;
+
+#[derive(Default)]
+struct Recording {
+    answers: Vec<String>,
+    replies: IndexMap<String, Vec<Json>>,
+    judges: IndexMap<String, Vec<Json>>,
+    /// Those of an attempt that was cut short go with the next reply.
+    edits: HashMap<Step, Edits>,
+    /// What each step's worktree held when it was last measured.
+    kept: HashMap<Step, Vec<Change>>,
+}
+
+/// All but the samples.
+pub fn rehearsal(run: &Run) -> Result<Json> {
+    let (mut recording, mut outcome, mut reader) = (Recording::default(), Ok(()), Reader::new(run));
+    reader.advance(|state, record| {
+        outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| recording.hear(run, state, record))
+    })?;
+    outcome?;
+    let state = reader.current()?;
+    let steps: Json =
+        state.steps().into_iter().map(|step| (state[step].id(), state.step_status(step).name())).collect();
+    Ok(json!({
+        "format": 1,
+        "task": state.header.task,
+        "agents": state.settings.team,
+        "answers": recording.answers,
+        "inputs": state.header.inputs,
+        "replies": recording.replies,
+        "judges": recording.judges,
+        "expect": { "status": state.status, "changed": state.changed_paths(), "steps": steps },
+    }))
+}
+
+impl Recording {
+    fn hear(&mut self, run: &Run, state: &State, record: &Record) -> Result<()> {
+        match &record.event {
+            Event::Answered { step, choice, note } if step != crate::engine::MEMORY_GATE => {
+                self.answers.push(format!(
+                    "{step}={choice}{}",
+                    note.as_ref().map(|note| format!(":{note}")).unwrap_or_default()
+                ));
+            }
+            Event::Measured { step, measure } => {
+                if let Some(step) = state.find(step).filter(|&step| state[step].terms().scope().is_some()) {
+                    self.measure(run, state, step, measure)?;
+                }
+            }
+            Event::Ended {
+                step,
+                outcome: Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_),
+                verdicts,
+                ..
+            } => {
+                state.find(step).inspect(|&step| self.end(run, state, step, verdicts.len()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, run: &Run, state: &State, step: Step, measure: &Measure) -> Result<()> {
+        let earlier = self.kept.insert(step, state[step].detail().kept.clone()).unwrap_or_default();
+        let reverted = earlier.iter().filter(|old| measure.changes.iter().all(|change| change.path != old.path));
+        let edits = self.edits.entry(step).or_default();
+        for change in reverted
+            .map(Change::reversed)
+            .chain(measure.changes.iter().cloned())
+            .filter(|_| state[step].spec.kind == Kind::Agent)
+        {
+            let text = |blob: &Blob| {
+                let text = std::fs::read_to_string(run.blobs().path(blob)).ok().filter(|_| blob.mode != Mode::Link);
+                text.map(|text| (text, blob.mode))
+                    .with_context(|| format!("{} is no text file, and a rehearsal can only write those", change.path))
+            };
+            edits.insert(change.path.clone(), change.after.as_ref().map(text).transpose()?);
+        }
+        for path in &measure.strayed {
+            edits.entry(path.clone()).or_insert(Some(("out of scope\n".into(), Mode::File)));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, run: &Run, state: &State, step: Step, verdicts: usize) {
+        let node = &state[step];
+        let answer = |part: &str| {
+            std::fs::read_to_string(run.path(&answer_beside(&log_name(node.id(), step, node.attempt_count(), part))))
+                .ok()
+        };
+        for verdict in (1..=verdicts).filter_map(|number| answer(&format!("judge-{number}.log"))) {
+            self.judges.entry(node.id().into()).or_default().push(json!({ "answer": verdict }));
+        }
+        if node.spec.kind != Kind::Agent {
+            return;
+        }
+        if node.phase != crate::engine::Phase::Queued {
+            self.kept.remove(&step);
+        }
+        let mut reply = json!({ "answer": answer("log").unwrap_or("STATUS: failed".into()) });
+        let edits = self.edits.remove(&step).unwrap_or_default();
+        for (key, mode) in [("delete", None), ("executable", Some(Mode::Executable))] {
+            let paths: Vec<&String> = edits
+                .iter()
+                .filter(|(_, edit)| edit.as_ref().map(|edit| edit.1) == mode)
+                .map(|(path, _)| path)
+                .collect();
+            if !paths.is_empty() {
+                reply[key] = json!(paths);
+            }
+        }
+        for (path, (text, _)) in edits.into_iter().filter_map(|(path, edit)| Some((path, edit?))) {
+            reply["write"][path] = text.into();
+        }
+        self.replies.entry(node.id().into()).or_default().push(reply);
+    }
+}
