@@ -87,23 +87,7 @@ impl Flags {
         };
         let tables: Vec<&LimitKeys> =
             [&plan.keys.limits, &config.limits].into_iter().filter_map(|limits| limits.get()).collect();
-        let tables = || tables.iter();
-        let limits = RunLimits {
-            parallel: overrides
-                .parallel
-                .or_else(|| tables().find_map(|limits| Some(limits.parallel.get()?.0 as usize)))
-                .unwrap_or(PARALLEL),
-            // A playbook may come from anywhere, so it can only lower the user's budget.
-            budget: overrides
-                .budget
-                .or_else(|| tables().filter_map(|limits| Some(limits.budget.get()?.0)).reduce(f64::min)),
-            timeout_seconds: overrides
-                .timeout_seconds
-                .or_else(|| tables().find_map(|limits| Some(limits.timeout.get()?.as_secs_f64()))),
-            max_tasks: tables().find_map(|limits| Some(limits.max_tasks.get()?.0 as usize)).unwrap_or(MAX_TASKS),
-            safe_below: tables().find_map(|limits| Some(limits.safe_below.get()?.0)).unwrap_or(SAFE_BELOW),
-            abort_below: tables().find_map(|limits| Some(limits.abort_below.get()?.0)).unwrap_or(ABORT_BELOW),
-        };
+        let limits = limits(&overrides, &tables);
         let mode = if overrides.safe { Mode::Safe } else { Mode::Normal };
         Ok(Settings { team: plan.team(overrides.agents.as_deref()), overrides, limits, mode })
     }
@@ -148,5 +132,26 @@ impl Flags {
     pub fn prearranged(&self, plan: &Plan) -> Result<Prearranged> {
         self.answer.iter().try_for_each(|answer| answer.check(plan))?;
         Ok(Prearranged { answers: self.answer.clone(), yes: self.yes })
+    }
+}
+
+/// The first of `tables` that gives a limit wins.
+pub fn limits(overrides: &Overrides, tables: &[&LimitKeys]) -> RunLimits {
+    let tables = || tables.iter();
+    RunLimits {
+        parallel: overrides
+            .parallel
+            .or_else(|| tables().find_map(|limits| Some(limits.parallel.get()?.0 as usize)))
+            .unwrap_or(PARALLEL),
+        // A playbook may come from anywhere, so it can only lower the user's budget.
+        budget: overrides
+            .budget
+            .or_else(|| tables().filter_map(|limits| Some(limits.budget.get()?.0)).reduce(f64::min)),
+        timeout_seconds: overrides
+            .timeout_seconds
+            .or_else(|| tables().find_map(|limits| Some(limits.timeout.get()?.as_secs_f64()))),
+        max_tasks: tables().find_map(|limits| Some(limits.max_tasks.get()?.0 as usize)).unwrap_or(MAX_TASKS),
+        safe_below: tables().find_map(|limits| Some(limits.safe_below.get()?.0)).unwrap_or(SAFE_BELOW),
+        abort_below: tables().find_map(|limits| Some(limits.abort_below.get()?.0)).unwrap_or(ABORT_BELOW),
     }
 }

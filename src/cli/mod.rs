@@ -7,6 +7,7 @@ mod clean;
 mod complete;
 mod detect;
 mod diff;
+mod doctor;
 mod init;
 mod list;
 mod logs;
@@ -118,6 +119,8 @@ commands! {
     Clean(clean),
     /// Write the project's configuration: its checks and its neighbours
     Init(init),
+    /// Say what is installed, usable and missing
+    Doctor(doctor),
     /// Start a playbook, with a rehearsal
     New(new),
     /// Save a finished run as a rehearsal

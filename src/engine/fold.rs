@@ -86,6 +86,9 @@ impl State {
             Event::Talking { step, session } => {
                 let step = self.step(step)?;
                 self.idle.retain(|idle| idle.session.id != session.id);
+                let is_made_up_for = session.is_tallied
+                    && self[step].detail().session.as_ref().is_some_and(|last| last.id == session.id);
+                self.spending.unpriced |= self[step].detail().owes && !is_made_up_for;
                 self[step].detail_mut().owes = true;
                 if self[step].phase == Phase::Running {
                     self[step].detail_mut().session = Some(session.clone());

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 /// How long a program that has said all that it had to say may take to exit.
 const LINGER: Duration = Duration::from_secs(3);
@@ -92,6 +92,22 @@ impl Launcher {
         job: Job,
         input: &[u8],
         limits: Limits,
+        read: impl FnMut(Stream, &[u8]) -> io::Result<Next>,
+    ) -> io::Result<Exit> {
+        let input = (!input.is_empty()).then(|| {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            _ = sender.send(input.to_vec());
+            receiver
+        });
+        self.talk(job, input, limits, read).await
+    }
+
+    /// Like `run`, with input that comes bit by bit. It ends when its sender is dropped.
+    pub async fn talk(
+        &self,
+        job: Job,
+        input: Option<mpsc::UnboundedReceiver<Vec<u8>>>,
+        limits: Limits,
         mut read: impl FnMut(Stream, &[u8]) -> io::Result<Next>,
     ) -> io::Result<Exit> {
         if self.is_cancelled() {
@@ -99,7 +115,7 @@ impl Launcher {
         }
         let (out, out_writer) = io::pipe()?;
         let (err, err_writer) = io::pipe()?;
-        let (input_reader, input_writer) = (!input.is_empty()).then(io::pipe).transpose()?.unzip();
+        let (input_reader, input_writer) = input.is_some().then(io::pipe).transpose()?.unzip();
         let mut out = Output::new(out)?;
         let mut err = Output::new(err)?;
         let input_writer = input_writer.map(|writer| pipe::Sender::from_owned_fd(writer.into())).transpose()?;
@@ -109,9 +125,11 @@ impl Launcher {
         drop((out_writer, err_writer, input_reader));
 
         let mut feed = std::pin::pin!(async {
-            if let Some(mut writer) = input_writer {
-                // A program may exit without reading its input.
-                _ = writer.write_all(input).await;
+            if let Some((mut writer, mut input)) = input_writer.zip(input) {
+                while let Some(bytes) = input.recv().await {
+                    // A program may exit without reading its input.
+                    _ = writer.write_all(&bytes).await;
+                }
             }
             std::future::pending::<()>().await;
         });

@@ -36,8 +36,9 @@ impl Project {
 
     /// The root is the enclosing git repo, or else the nearest folder with a `.flow/`, or else `cwd`.
     pub fn at(cwd: PathBuf, user: Option<PathBuf>) -> Self {
-        let holding = |name: &str| cwd.ancestors().find(|folder| folder.join(name).exists());
-        let root = holding(".git").or_else(|| holding(FOLDER)).unwrap_or(&cwd).to_owned();
+        let repo = cwd.ancestors().find(|folder| crate::workspace::is_repo(folder));
+        let root =
+            repo.or_else(|| cwd.ancestors().find(|folder| folder.join(FOLDER).exists())).unwrap_or(&cwd).to_owned();
         Self { cwd, root, user }
     }
 

@@ -70,7 +70,7 @@ impl Project {
 
     fn siblings(&self) -> Vec<Neighbour> {
         let entries = self.root.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
-        let repos = entries.filter(|entry| entry.path().join(".git").exists());
+        let repos = entries.filter(|entry| crate::workspace::is_repo(&entry.path()));
         let mut names: Vec<String> = repos.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.retain(|name| !name.starts_with('.'));
         names.sort();

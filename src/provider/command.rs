@@ -1,5 +1,6 @@
 //! Any program that reads a brief on standard input and prints its answer.
 
+use super::transcript::LastWords;
 use super::{Abilities, Fault, FaultKind, Listener, MAX_ANSWER, Program, Provider, Reply, Request, Usage, quota};
 use crate::process::{Exit, Launcher, Limits, Next, Stream};
 use futures_util::future::LocalBoxFuture;
@@ -7,8 +8,6 @@ use std::io;
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const PASSING_FAULT: i32 = 75;
-/// How much of each stream's end is searched for a quota's reset time.
-const LAST_WORDS: usize = 2048;
 
 pub struct Command(pub(super) Program);
 
@@ -24,7 +23,7 @@ impl Provider for Command {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let (mut answer, mut errors) = (Vec::new(), Vec::new());
+            let (mut answer, mut last_words) = (Vec::new(), LastWords::default());
             let limits = Limits { timeout: Some(request.timeout), silence: None };
             let job = self.0.job(request, Vec::new());
             let exit = launcher
@@ -33,13 +32,9 @@ impl Provider for Command {
                     if let Some(line) = String::from_utf8_lossy(bytes).lines().rfind(|line| !line.trim().is_empty()) {
                         listener.activity(line);
                     }
-                    match stream {
-                        Stream::Out if answer.len() <= MAX_ANSWER => answer.extend(bytes),
-                        Stream::Out => {}
-                        Stream::Err => {
-                            errors.drain(..errors.len().saturating_sub(LAST_WORDS));
-                            errors.extend(bytes);
-                        }
+                    last_words.hear(bytes);
+                    if stream == Stream::Out && answer.len() <= MAX_ANSWER {
+                        answer.extend(bytes);
                     }
                     Ok(if answer.len() > MAX_ANSWER { Next::Stop } else { Next::More })
                 })
@@ -49,8 +44,7 @@ impl Provider for Command {
                 // The runner refuses an answer that is too long, whoever gave it.
                 Exit::Code(0) | Exit::Stopped => Ok(String::from_utf8_lossy(&answer).into_owned()),
                 Exit::Code(code) => {
-                    let said = [&answer[answer.len().saturating_sub(LAST_WORDS)..], &errors].join(&b'\n');
-                    let kind = match quota::reset_time(&String::from_utf8_lossy(&said), &jiff::ZonedDateTime::now()) {
+                    let kind = match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
                         Some(reset) => FaultKind::Quota(reset),
                         None if code == PASSING_FAULT => FaultKind::Passing,
                         None => FaultKind::Lasting,

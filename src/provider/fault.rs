@@ -1,6 +1,22 @@
+use super::quota;
+use super::transcript::{LastWords, headline};
 use crate::process::Exit;
 use jiff::Timestamp;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
+
+static BAD_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in"));
+static PASSING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(408|429|5\d\d)\b|rate[ _-]?limit|too many requests|overloaded|high demand|unavailable|timed? ?out|connect|fetch failed|socket|error sending request",
+    )
+});
+
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i-u){pattern}")).expect("the pattern is valid")
+}
 
 /// Why an agent gave no answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +44,36 @@ impl Fault {
 
     pub fn lasting(message: impl Into<String>) -> Self {
         Self { kind: FaultKind::Lasting, message: message.into() }
+    }
+
+    pub fn out_of_turns(max_turns: u32) -> Self {
+        Self::lasting(format!(
+            "the agent ran out of turns (max_turns = {max_turns}). A retry carries on from where it stopped"
+        ))
+    }
+
+    /// For a program that only words its errors. `login` says how to log in to it.
+    pub(super) fn from_words(program: &str, said: &str, login: &str) -> Self {
+        let message = format!("{program}: {}", crate::text::excerpt(said, 500).trim_end_matches('.'));
+        match quota::reset_time(said, &jiff::ZonedDateTime::now()) {
+            Some(reset) => Self { kind: FaultKind::Quota(reset), message },
+            None if BAD_LOGIN.is_match(said) => Self::lasting(format!("{message}. {login}")),
+            None if PASSING.is_match(said) => Self::passing(message),
+            None => Self::lasting(message),
+        }
+    }
+
+    pub(super) fn from_crash(exit: Exit, last_words: &LastWords) -> Self {
+        let mut fault = Self::from_exit(exit);
+        if let Some(line) = last_words
+            .text()
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .filter(|_| matches!(exit, Exit::Code(_) | Exit::Signal(_)))
+        {
+            fault.message += &format!(": {}", headline(line));
+        }
+        fault
     }
 
     /// For an agent program that ended with no answer and no reason of its own.

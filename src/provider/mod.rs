@@ -1,17 +1,20 @@
 //! Drives agent programs: a file for each, behind one trait. Knows nothing of playbooks.
 
+mod acp;
 mod claude;
+mod codex;
 mod command;
 mod fault;
 mod lines;
 mod quota;
 mod registry;
 pub mod scripted;
+mod transcript;
 
 pub use fault::{Fault, FaultKind};
 pub use registry::{Declared, Kind, Registry};
 
-use crate::process::{Job, Launcher};
+use crate::process::{Job, Launcher, Limits};
 use crate::workspace::Scope;
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
@@ -24,6 +27,8 @@ pub const MAX_ANSWER: usize = 4 << 20;
 
 /// The name under which an agent knows the MCP server with the team tools.
 const TEAM_SERVER: &str = "flow";
+
+const STARTS_AFRESH: &[u8] = b"The earlier conversation cannot be carried on, so a new one starts.\n";
 
 pub trait Provider {
     fn abilities(&self) -> Abilities;
@@ -89,11 +94,46 @@ pub enum Conversation {
     Fork(Session),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Session {
     pub id: String,
-    /// How much of the program's running total for this session has been counted.
+    /// Whether the program keeps a running total, which makes up for a reply that flow never saw.
+    pub is_tallied: bool,
+    /// How much of that total has been counted.
     pub counted_cost: f64,
+    pub counted_tokens: [u64; 2],
+}
+
+impl Session {
+    fn tallied(id: String) -> Self {
+        Self { id, is_tallied: true, ..Self::default() }
+    }
+}
+
+impl Request {
+    /// The MCP servers that the agent may use.
+    fn servers(&self) -> impl Iterator<Item = &str> {
+        let named = self
+            .tools
+            .iter()
+            .filter_map(|tool| if let Tool::Mcp(server) = tool { Some(server.as_str()) } else { None });
+        named.chain(self.team_tools.is_some().then_some(TEAM_SERVER))
+    }
+
+    /// For a program that streams events.
+    fn limits(&self) -> Limits {
+        Limits { timeout: Some(self.timeout), silence: Some(lines::SILENCE) }
+    }
+}
+
+impl Conversation {
+    fn session(&self) -> Option<&Session> {
+        match self {
+            Self::Fresh => None,
+            Self::Resume(session) | Self::Fork(session) => Some(session),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,8 @@
 //! The providers that a run can name.
 
+use super::acp::{Acp, Dialect};
 use super::claude::Claude;
+use super::codex::Codex;
 use super::command::Command;
 use super::{Abilities, Program, Provider, Tool};
 use crate::document::Problem;
@@ -14,13 +16,20 @@ use std::rc::Rc;
 const SCRIPTED: &str = "scripted";
 
 /// Looked for on `PATH` in this order: the name, its kind, its arguments, and how to install it.
-const BUILT_IN: [(&str, Kind, &[&str], &str); 1] =
-    [("claude", Kind::Claude, &[], "npm install -g @anthropic-ai/claude-code")];
+const BUILT_IN: [(&str, Kind, &[&str], &str); 4] = [
+    ("claude", Kind::Claude, &[], "npm install -g @anthropic-ai/claude-code"),
+    ("codex", Kind::Codex, &[], "npm install -g @openai/codex"),
+    ("gemini", Kind::Acp, &["--acp"], "npm install -g @google/gemini-cli"),
+    ("opencode", Kind::Acp, &["acp"], "npm install -g opencode-ai"),
+];
+const TIERS: [&str; 3] = ["opus", "sonnet", "haiku"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Command,
     Claude,
+    Codex,
+    Acp,
 }
 
 /// A provider as a configuration or a playbook gives it.
@@ -41,13 +50,15 @@ pub struct Registry {
 }
 
 impl Kind {
-    pub const NAMES: &[(&str, Self)] = &[("command", Self::Command), ("claude", Self::Claude)];
+    pub const NAMES: &[(&str, Self)] =
+        &[("command", Self::Command), ("claude", Self::Claude), ("codex", Self::Codex), ("acp", Self::Acp)];
 
     /// The program that a provider of this kind runs unless it names another.
     pub fn program(self) -> Option<&'static str> {
         match self {
             Self::Claude => Some("claude"),
-            Self::Command => None,
+            Self::Codex => Some("codex"),
+            Self::Command | Self::Acp => None,
         }
     }
 }
@@ -57,6 +68,8 @@ impl Declared {
         match self.kind.unwrap_or(Kind::Command) {
             Kind::Command => Rc::new(Command(program)),
             Kind::Claude => Rc::new(Claude(program)),
+            Kind::Codex => Rc::new(Codex(program)),
+            Kind::Acp => Rc::new(Acp { program, dialect: Dialect::of(&self.command) }),
         }
     }
 }
@@ -120,13 +133,13 @@ impl Registry {
         which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), &self.root).map_err(|_| {
             let fix = match BUILT_IN.iter().find(|(known, ..)| *known == program) {
                 Some((.., install)) => {
-                    format!("install it with `{install}`, or add --rehearse to play with scripted agents")
+                    format!("install it with `{install}`")
                 }
                 None => {
                     "install it, or correct the provider's `command`: a list of the program and its arguments".into()
                 }
             };
-            anyhow!("provider `{name}` needs the program `{program}`, which was not found or is not executable; {fix}")
+            anyhow!("`{program}` was not found; {fix}")
         })
     }
 
@@ -140,7 +153,11 @@ impl Registry {
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
-        if self.script.is_some() { Ok(()) } else { self.locate(name).map(drop) }
+        if self.script.is_some() {
+            Ok(())
+        } else {
+            self.locate(name).map(drop).map_err(|error| anyhow!("cannot use the provider `{name}`: {error}\nTo play with scripted agents and no model, add --rehearse."))
+        }
     }
 
     pub fn get(&self, name: &str) -> Result<Rc<dyn Provider>> {
@@ -161,10 +178,23 @@ impl Registry {
         self.script.clone().or_else(declared).map(|provider| provider.abilities()).unwrap_or_default()
     }
 
-    /// The provider's own name for a model.
+    /// Each provider's name, and whether its program is one that answers `--version`.
+    pub fn all(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.declared
+            .iter()
+            .map(|(name, declared)| (name.as_str(), declared.kind.is_some_and(|kind| kind != Kind::Command)))
+    }
+
+    /// The provider's own name for a model. `None` for a tier that it has no model for.
     pub fn model(&self, provider: &str, model: &str) -> Option<String> {
-        let mapped =
-            self.declared.get(provider).and_then(|declared| declared.models.iter().find(|(tier, _)| tier == model));
-        Some(mapped.map_or(model, |(_, own)| own).into())
+        let Some(declared) = self.declared.get(provider) else { return Some(model.into()) };
+        if let Some((_, own)) = declared.models.iter().find(|(tier, _)| tier == model) {
+            return Some(own.clone());
+        }
+        match (TIERS.iter().position(|&tier| tier == model), declared.kind) {
+            (Some(_), Some(Kind::Codex)) => None,
+            (Some(tier), Some(Kind::Acp)) => Dialect::of(&declared.command).tiers().map(|models| models[tier].into()),
+            _ => Some(model.into()),
+        }
     }
 }

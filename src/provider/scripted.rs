@@ -51,7 +51,7 @@ impl Provider for Script {
             let speaker = (variable("FLOW_STEP").unwrap_or_default(), variable("FLOW_JUDGE").is_some());
             let session = match &request.conversation {
                 Conversation::Resume(session) => session.clone(),
-                _ => Session { id: speaker.0.clone(), counted_cost: 0.0 },
+                _ => Session::tallied(speaker.0.clone()),
             };
             let reply =
                 |answer| Reply { answer, usage: Usage { cost: Some(0.0), ..Usage::default() }, session: Some(session) };

@@ -112,3 +112,8 @@ pub(super) fn init(git_dir: &Path, object_format: &str, settings: &str) -> Resul
 pub(super) fn quoted(path: &Path) -> String {
     format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
+
+/// Whether `dir` is the top of a repo. An agent's sandbox may leave an empty `.git` folder, which is none.
+pub fn is_repo(dir: &Path) -> bool {
+    dir.join(".git/HEAD").exists() || dir.join(".git").is_file()
+}

@@ -17,7 +17,7 @@ mod worktree;
 
 pub use blobs::Blobs;
 pub use change::{Blob, Change, Mode, net};
-pub use git::Git;
+pub use git::{Git, is_repo};
 pub use scope::{Pattern, Scope};
 pub use tree::{Difference, Footing, Snapshot, Tree};
 pub use vault::Vault;

@@ -26,7 +26,7 @@ pub struct Standing {
 
 impl Repo {
     pub fn at(root: &Path, mark: &str) -> Result<Option<Self>> {
-        if !root.join(".git").exists() {
+        if !git::is_repo(root) {
             return Ok(None);
         }
         let git = Git::at(root).marked(mark);

@@ -105,7 +105,7 @@ impl Tree {
         let inner = self.dir.join(OsStr::from_bytes(path));
         if self.has_file(path) {
             files.push(path.into());
-        } else if inner.join(".git").exists() {
+        } else if git::is_repo(&inner) {
             let listing =
                 Git::at(&inner).marked(&self.vault.mark).bytes(&["ls-files", "-z", "-co", "--exclude-standard"])?;
             let folder = path.strip_suffix(b"/").unwrap_or(path);
@@ -150,7 +150,7 @@ impl Tree {
 
     fn standing(&self) -> Result<Option<Standing>> {
         let git = Git::at(&self.dir).marked(&self.vault.mark);
-        self.dir.join(".git").exists().then(|| Standing::of(&git)).transpose()
+        git::is_repo(&self.dir).then(|| Standing::of(&git)).transpose()
     }
 
     /// What has happened since `footing`. Both versions of each changed file go to the run's blobs.

@@ -242,9 +242,12 @@ fn a_killed_writer_finds_its_work_again() {
 
 #[test]
 fn no_repo_no_commit_and_a_subfolder_all_work() {
-    for (prepare, folder) in
-        [("true", "."), ("git init -q; git add deep", "."), ("git init -q; git add .; git commit -qm One", "deep")]
-    {
+    for (prepare, folder) in [
+        ("true", "."),
+        ("mkdir .git ../.git", "."),
+        ("git init -q; git add deep", "."),
+        ("git init -q; git add .; git commit -qm One", "deep"),
+    ] {
         let sandbox = writer("edit = 'deep'", "echo new >> deep/file").file("deep/file", "old\n");
         sandbox.sh(prepare);
         sandbox.run(&["-C", folder, "run", "job"]).code(0);

@@ -32,17 +32,6 @@ pub fn build(request: &Request, conversation: &Conversation, barred: &[String]) 
     arguments
 }
 
-pub fn servers(request: &Request) -> impl Iterator<Item = &str> {
-    request
-        .tools
-        .iter()
-        .filter_map(|tool| match tool {
-            Tool::Mcp(server) => Some(server.as_str()),
-            _ => None,
-        })
-        .chain(request.team_tools.is_some().then_some(TEAM_SERVER))
-}
-
 /// None gives subagents, skills or schedules, whose work no turn limit would bound.
 fn built_in(tool: &Tool) -> &'static [&'static str] {
     match tool {
@@ -74,12 +63,12 @@ fn settings(request: &Request, barred: &[String]) -> Value {
             deny.extend(folder_rules("Edit", folder));
         }
     }
-    if servers(request).next().is_none() {
+    if request.servers().next().is_none() {
         deny.push("mcp__*".into());
     }
     json!({
         "permissions": { "allow": allow, "deny": deny, "blockWritesOutsideWorkingDirectories": true },
-        "allowedMcpServers": servers(request).map(|server| json!({ "serverName": server })).collect::<Vec<_>>(),
+        "allowedMcpServers": request.servers().map(|server| json!({ "serverName": server })).collect::<Vec<_>>(),
         // Its notes lie outside the workspace, and would carry one agent's opinions to its reviewer.
         "autoMemoryEnabled": false,
         "env": {

@@ -2,13 +2,13 @@
 
 mod arguments;
 mod event;
-mod log;
+
 mod reader;
 mod reply;
 
-use super::lines::{self, Lines};
+use super::lines::Lines;
 use super::{Abilities, Conversation, Listener, Program, Provider, Reply, Request};
-use crate::process::{Exit, Launcher, Limits, Stream};
+use crate::process::{Exit, Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::{Heard, Reader};
 use std::io;
@@ -33,7 +33,7 @@ impl Provider for Claude {
                 let (heard, exit) = self.launch(request, conversation, &barred, launcher, listener).await?;
                 let never_began = heard.session.is_none() && matches!(exit, Exit::Code(_) | Exit::Stopped);
                 if never_began && !matches!(conversation, Conversation::Fresh) {
-                    listener.log(b"The earlier conversation cannot be carried on, so a new one starts.\n")?;
+                    listener.log(super::STARTS_AFRESH)?;
                     conversation = &Conversation::Fresh;
                 } else if barred.is_empty() && !heard.foreign_servers.is_empty() {
                     barred = heard.foreign_servers;
@@ -59,11 +59,11 @@ impl Claude {
         listener: &mut dyn Listener,
     ) -> io::Result<(Heard, Exit)> {
         let job = self.0.job(request, arguments::build(request, conversation, barred));
-        let limits = Limits { timeout: Some(request.timeout), silence: Some(lines::SILENCE) };
+
         let mut reader = Reader::new(request, conversation, barred, listener);
         let mut lines = Lines::default();
         let exit = launcher
-            .run(job, request.brief.as_bytes(), limits, |stream, bytes| {
+            .run(job, request.brief.as_bytes(), request.limits(), |stream, bytes| {
                 match stream {
                     Stream::Out => lines.push(bytes).iter().try_for_each(|line| reader.line(line))?,
                     Stream::Err => reader.errors(bytes)?,

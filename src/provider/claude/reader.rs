@@ -1,14 +1,12 @@
 //! Follows one process's events, and tells the listener.
 
 use super::event::{Block, Event, Message, Server, Summary, System};
-use super::{arguments, log};
+
 use crate::process::Next;
+use crate::provider::transcript::{self, LastWords};
 use crate::provider::{Conversation, Listener, Request, Session};
 use jiff::Timestamp;
 use std::io;
-
-/// How much of the end of standard error is kept, to explain a crash.
-const LAST_WORDS: usize = 2048;
 
 pub struct Reader<'a> {
     request: &'a Request,
@@ -29,7 +27,7 @@ pub struct Heard {
     /// The program's word for why a request failed, such as `rate_limit`.
     pub cause: Option<String>,
     pub quota_reset: Option<Timestamp>,
-    pub last_words: Vec<u8>,
+    pub last_words: LastWords,
     /// An MCP server that the role names and cannot have.
     pub missing_server: Option<String>,
     /// MCP servers that the role does not name. The user's own list of allowed servers lets them in.
@@ -55,10 +53,7 @@ impl<'a> Reader<'a> {
         barred: &'a [String],
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let counted_cost = match conversation {
-            Conversation::Fresh => 0.0,
-            Conversation::Resume(session) | Conversation::Fork(session) => session.counted_cost,
-        };
+        let counted_cost = conversation.session().map_or(0.0, |session| session.counted_cost);
         Self {
             request,
             barred,
@@ -71,9 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn errors(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let last_words = &mut self.heard.last_words;
-        last_words.extend(bytes);
-        last_words.drain(..last_words.len().saturating_sub(LAST_WORDS));
+        self.heard.last_words.hear(bytes);
         self.listener.log(bytes)
     }
 
@@ -81,13 +74,13 @@ impl<'a> Reader<'a> {
         let Ok(event) = serde_json::from_slice(line) else { return self.listener.log(line) };
         match event {
             Event::System(System::Init { session_id, mcp_servers }) => {
-                let session = Session { id: session_id, counted_cost: self.counted_cost };
+                let session = Session { counted_cost: self.counted_cost, ..Session::tallied(session_id) };
                 self.listener.session(&session);
                 self.heard.session = Some(session);
                 self.check(&mcp_servers);
             }
             Event::System(System::ApiRetry { error }) => {
-                self.say(&format!("A request failed ({error}), trying again"))?
+                self.listener.say(&format!("A request failed ({error}), trying again"))?
             }
             Event::System(System::PermissionDenied { tool_use_id }) => self.denied_calls.push(tool_use_id),
             Event::Assistant { message, error } => {
@@ -110,7 +103,7 @@ impl<'a> Reader<'a> {
     }
 
     fn check(&mut self, servers: &[Server]) {
-        let named: Vec<_> = arguments::servers(self.request).collect();
+        let named: Vec<_> = self.request.servers().collect();
         // With none named, one rule has denied them all.
         if named.is_empty() {
             return;
@@ -129,11 +122,9 @@ impl<'a> Reader<'a> {
     fn reply(&mut self, message: Message) -> io::Result<()> {
         for block in message.content.into_blocks() {
             match block {
-                Block::Text { text } if !text.trim().is_empty() => self.say(&text)?,
+                Block::Text { text } if !text.trim().is_empty() => self.listener.say(&text)?,
                 Block::ToolUse { name, input } => {
-                    let call = log::call(&name, &input, &self.request.dir);
-                    self.listener.activity(&log::headline(&call));
-                    self.listener.log(format!("> {call}\n").as_bytes())?;
+                    self.listener.call(&transcript::call(&name, &input, &self.request.dir))?;
                 }
                 _ => {}
             }
@@ -148,14 +139,11 @@ impl<'a> Reader<'a> {
                 self.denied_calls.swap_remove(index);
                 self.listener.log(b"  denied\n")?;
             } else {
-                self.listener.log(log::result(content, is_error == Some(true)).as_bytes())?;
+                let text = content.map(super::event::Content::into_text).unwrap_or_default();
+                let text = text.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+                self.listener.result(text, is_error == Some(true))?;
             }
         }
         Ok(())
-    }
-
-    fn say(&mut self, text: &str) -> io::Result<()> {
-        self.listener.activity(&log::headline(text));
-        self.listener.log(format!("{}\n", text.trim()).as_bytes())
     }
 }

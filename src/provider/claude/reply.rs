@@ -1,7 +1,7 @@
 //! Turns what a process said, and how it ended, into a reply.
 
 use super::event::Summary;
-use super::log;
+
 use super::reader::Heard;
 use crate::process::Exit;
 use crate::provider::{Fault, FaultKind, Reply, Request, Usage, quota};
@@ -39,19 +39,9 @@ impl Heard {
             }
             // The summary of a program that flow interrupted only tells of that.
             (_, Exit::Cancelled | Exit::TimedOut { .. }) => Err(Fault::from_exit(exit)),
-            (Some(summary), _) if summary.subtype == "error_max_turns" => Err(Fault::lasting(format!(
-                "the agent ran out of turns (max_turns = {}). A retry carries on from where it stopped",
-                request.max_turns
-            ))),
+            (Some(summary), _) if summary.subtype == "error_max_turns" => Err(Fault::out_of_turns(request.max_turns)),
             (Some(summary), _) => Err(self.fault(summary)),
-            (None, _) => {
-                let mut fault = Fault::from_exit(exit);
-                let last_words = String::from_utf8_lossy(&self.last_words);
-                if let Some(line) = last_words.lines().rfind(|line| !line.trim().is_empty()) {
-                    fault.message += &format!(": {}", log::headline(line));
-                }
-                Err(fault)
-            }
+            (None, _) => Err(Fault::from_crash(exit, &self.last_words)),
         }
     }
 

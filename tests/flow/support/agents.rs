@@ -1,45 +1,138 @@
-//! Real agent programs, cut off from everything but a scripted model.
+//! Real programs, cut off from everything but a scripted model.
 
 use super::Sandbox;
-use super::model::Model;
-use std::path::{Path, PathBuf};
+use super::model::{Model, Move};
+use serde_json::json;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Agent {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+}
+
+/// The calls that a model makes to each program's own tools.
+impl Agent {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn write(self, path: &str, line: &str) -> Move {
+        let content = format!("{line}\n");
+        match self {
+            Self::Claude => Move::call("Write", json!({"file_path": path, "content": content})),
+            Self::Codex => Move::call(
+                "apply_patch",
+                format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n").into(),
+            ),
+            Self::Gemini => Move::call("write_file", json!({"file_path": path, "content": content})),
+            Self::Opencode => Move::call("write", json!({"filePath": path, "content": content})),
+        }
+    }
+
+    pub fn read(self, path: &Path) -> Move {
+        match self {
+            Self::Claude => Move::call("Read", json!({"file_path": path})),
+            Self::Codex => self.shell(&format!("cat '{}'", path.display())),
+            Self::Gemini => Move::call("read_file", json!({"file_path": path})),
+            Self::Opencode => Move::call("read", json!({"filePath": path})),
+        }
+    }
+
+    pub fn shell(self, command: &str) -> Move {
+        match self {
+            Self::Claude => Move::call("Bash", json!({"command": command})),
+            Self::Codex => Move::call("exec_command", json!({"cmd": command, "login": false, "yield_time_ms": 30_000})),
+            Self::Gemini => Move::call("run_shell_command", json!({"command": command})),
+            Self::Opencode => Move::call("bash", json!({"command": command, "description": "A command"})),
+        }
+    }
+
+    pub fn team_tool(self, tool: &str, input: serde_json::Value) -> Move {
+        let prefix = match self {
+            Self::Claude => "mcp__flow__",
+            Self::Codex => "mcp__flow.",
+            Self::Gemini => "mcp_flow_",
+            Self::Opencode => "flow_",
+        };
+        Move::call(&format!("{prefix}{tool}"), input)
+    }
+}
 
 impl Sandbox {
-    /// A pinned program that runs on Node.js.
     #[track_caller]
-    fn node_program(self, name: &str) -> Self {
-        let sandbox = self.program(&installed(name)).env("DO_NOT_TRACK", "1");
-        if sandbox.exists("../bin/node") { sandbox } else { sandbox.program(&which::which("node").unwrap()) }
+    pub fn claude(self, model: &Model) -> Self {
+        self.real(Agent::Claude, &model.url())
+    }
+
+    /// `url` is the model's.
+    #[track_caller]
+    pub fn real(self, agent: Agent, url: &str) -> Self {
+        let shell = self.path("../bin/bash");
+        let sandbox = self.pinned(&agent.name()).env("SHELL", shell.to_str().unwrap());
+        match agent {
+            Agent::Claude => sandbox
+                .switch_on("CLAUDE_CODE_DISABLE_", &["NONESSENTIAL_TRAFFIC", "OFFICIAL_MARKETPLACE_AUTOINSTALL"])
+                .switch_on("DISABLE_", &["AUTOUPDATER", "ERROR_REPORTING", "TELEMETRY"])
+                .env("ANTHROPIC_BASE_URL", url)
+                .env("ANTHROPIC_API_KEY", "dummy"),
+            Agent::Codex => {
+                let provider = json!({"name": "scripted", "base_url": format!("{url}/v1"), "env_key": "SCRIPTED_KEY", "wire_api": "responses", "request_max_retries": 0, "stream_max_retries": 1});
+                let config = json!({
+                    "model_provider": "scripted",
+                    "model_providers": {"scripted": provider},
+                    "check_for_update_on_startup": false,
+                    "analytics": {"enabled": false},
+                    "feedback": {"enabled": false},
+                    "otel": {"exporter": "none", "trace_exporter": "none", "metrics_exporter": "none"},
+                    "features": {"plugins": false, "remote_plugin": false, "apps": false, "daemon_auto_start": false, "daemon_updates": false},
+                });
+                sandbox
+                    .file("../home/.codex/config.toml", toml::to_string(&config).unwrap())
+                    .env("SCRIPTED_KEY", "dummy")
+            }
+            Agent::Gemini => {
+                let settings = json!({
+                    "security": {"auth": {"selectedType": "gemini-api-key"}},
+                    "privacy": {"usageStatisticsEnabled": false},
+                    "telemetry": {"enabled": false},
+                    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+                });
+                sandbox
+                    .file("../home/.gemini/settings.json", settings.to_string())
+                    .env("GOOGLE_GEMINI_BASE_URL", url)
+                    .env("GEMINI_API_KEY", "dummy")
+                    .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+            }
+            Agent::Opencode => {
+                let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
+                let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"usual": {}, "chosen": {}}});
+                let config = json!({"autoupdate": false, "share": "disabled", "model": "scripted/usual", "provider": {"scripted": provider}});
+                sandbox
+                    .switch_on("OPENCODE_DISABLE_", &["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"])
+                    .env("OPENCODE_CONFIG_CONTENT", &config.to_string())
+                    // It would fetch its plugin package.
+                    .env("npm_config_offline", "true")
+            }
+        }
     }
 
     #[track_caller]
     pub fn openspec(self) -> Self {
-        self.node_program("openspec").env("OPENSPEC_TELEMETRY", "0").env("OPENSPEC_NO_UPDATE_CHECK", "1")
+        self.pinned("openspec").env("OPENSPEC_TELEMETRY", "0").env("OPENSPEC_NO_UPDATE_CHECK", "1")
     }
-    #[track_caller]
-    pub fn claude(self, model: &Model) -> Self {
-        let quiet = [
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
-            "DISABLE_AUTOUPDATER",
-            "DISABLE_ERROR_REPORTING",
-            "DISABLE_TELEMETRY",
-            "DO_NOT_TRACK",
-        ];
-        let shell = self.path("../bin/bash");
-        quiet
-            .iter()
-            .fold(self, |sandbox, name| sandbox.env(name, "1"))
-            .program(&installed("claude"))
-            .env("SHELL", shell.to_str().unwrap())
-            .env("ANTHROPIC_BASE_URL", &model.url())
-            .env("ANTHROPIC_API_KEY", "dummy")
-    }
-}
 
-#[track_caller]
-fn installed(name: &str) -> PathBuf {
-    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents/bin").join(name);
-    assert!(program.exists(), "{} is missing: run scripts/install-agents", program.display());
-    program
+    fn switch_on(self, prefix: &str, names: &[&str]) -> Self {
+        names.iter().fold(self, |sandbox, name| sandbox.env(&format!("{prefix}{name}"), "1"))
+    }
+
+    #[track_caller]
+    fn pinned(self, name: &str) -> Self {
+        let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents/bin").join(name);
+        assert!(program.exists(), "{} is missing: run scripts/install-agents", program.display());
+        let sandbox = self.program(&program).env("DO_NOT_TRACK", "1");
+        if sandbox.exists("../bin/node") { sandbox } else { sandbox.program(&which::which("node").unwrap()) }
+    }
 }

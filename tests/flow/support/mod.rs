@@ -19,6 +19,7 @@ mod terminal;
 mod tools;
 mod wait;
 
+pub use agents::Agent;
 pub use background::Background;
 pub use outcome::Outcome;
 pub use processes::is_alive;

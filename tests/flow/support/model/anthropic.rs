@@ -1,8 +1,8 @@
 //! Anthropic's Messages API, streamed.
 
+use super::wire::{error, id, list, stream, text};
 use super::{Action, INPUT_TOKENS, OUTPUT_TOKENS, Request, Response, ToolResult};
 use serde_json::{Value, json};
-use tiny_http::Header;
 
 /// Claude Code lists this among its tools, and it does nothing.
 const NO_TOOL: &str = "DeferredToolPlaceholder";
@@ -61,35 +61,5 @@ pub fn write(action: &Action, request: &Request) -> Response {
         json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
         json!({"type": "message_stop"}),
     ];
-    let stream = events.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));
-    response("text/event-stream", stream.concat())
-}
-
-fn error(status: u16, message: &str) -> Response {
-    let kind = match status {
-        400 => "invalid_request_error",
-        401 => "authentication_error",
-        429 => "rate_limit_error",
-        529 => "overloaded_error",
-        _ => "api_error",
-    };
-    let body = json!({"type": "error", "error": {"type": kind, "message": message}});
-    response("application/json", body.to_string()).with_status_code(status)
-}
-
-fn response(content_type: &str, body: String) -> Response {
-    Response::from_data(body).with_header(Header::from_bytes("content-type", content_type).unwrap())
-}
-
-fn id(prefix: &str) -> String {
-    format!("{prefix}_{:016x}", fastrand::u64(..))
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-/// Content is a string or a list of blocks.
-fn text(content: &Value) -> String {
-    content.as_str().into_iter().chain(list(content).filter_map(|block| block["text"].as_str())).collect()
+    stream(&events)
 }

@@ -1,7 +1,10 @@
 //! A scripted model on loopback, for real agent programs to talk to. Each API that it speaks is a file.
 
 mod anthropic;
+mod gemini;
+mod openai;
 mod script;
+mod wire;
 
 pub use script::{Hold, Move};
 
@@ -25,7 +28,12 @@ struct Api {
     write: fn(&Action, &Request) -> Response,
 }
 
-const APIS: [Api; 1] = [Api { path: "/v1/messages", read: anthropic::read, write: anthropic::write }];
+const APIS: [Api; 4] = [
+    Api { path: "/v1/messages", read: anthropic::read, write: anthropic::write },
+    Api { path: "/v1/responses", read: openai::read, write: openai::write_response },
+    Api { path: "/v1/chat/completions", read: openai::read, write: openai::write_chat },
+    Api { path: ":streamGenerateContent", read: gemini::read, write: gemini::write },
+];
 
 /// What an agent program sent, in terms that every API shares.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +44,8 @@ pub struct Request {
     pub briefs: Vec<String>,
     /// Of the tool calls since the latest brief.
     pub results: Vec<ToolResult>,
+    /// The program's own errand, which is no part of the conversation.
+    is_aside: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -118,10 +128,14 @@ fn heading(step: &str) -> String {
 }
 
 fn serve(mut http: tiny_http::Request, state: &Mutex<State>) {
-    let api = APIS.iter().find(|api| http.url().split('?').next() == Some(api.path));
+    let path = http.url().split('?').next().unwrap_or_default().to_owned();
+    let api = APIS.iter().find(|api| path.ends_with(api.path));
     let response = match (api, serde_json::from_reader(http.as_reader())) {
         (Some(api), Ok(body)) => {
-            let request = (api.read)(&body);
+            let mut request = (api.read)(&body);
+            if let Some((_, model)) = path.trim_end_matches(api.path).split_once("/models/") {
+                request.model = model.into();
+            }
             let next = state.lock().unwrap().next_move(&request);
             (api.write)(&next.when_released(), &request)
         }
@@ -133,6 +147,9 @@ fn serve(mut http: tiny_http::Request, state: &Mutex<State>) {
 
 impl State {
     fn next_move(&mut self, request: &Request) -> Move {
+        if request.is_aside {
+            return Move::say("A title");
+        }
         self.requests.push(request.clone());
         self.rules.iter_mut().find_map(|rule| rule.play(request.brief())).unwrap_or_else(|| {
             Move::error(400, &format!("the script has no rule for {:?}", request.brief().lines().next()))

@@ -1,0 +1,54 @@
+//! Any program that speaks the Agent Client Protocol, version 1, on its standard streams.
+
+mod dialect;
+mod exchange;
+mod permission;
+mod turn;
+
+pub use dialect::Dialect;
+
+use super::lines::Lines;
+use super::{Abilities, Listener, Program, Provider, Reply, Request, Tool};
+use crate::process::{Launcher, Stream};
+use exchange::Exchange;
+use futures_util::future::LocalBoxFuture;
+use std::io;
+
+pub struct Acp {
+    pub(super) program: Program,
+    pub(super) dialect: Dialect,
+}
+
+impl Provider for Acp {
+    fn abilities(&self) -> Abilities {
+        Abilities { tools: true, turns: true, cost: false, team_tools: true }
+    }
+
+    fn caveat(&self, _: &[Tool]) -> Option<&'static str> {
+        (self.dialect == Dialect::Plain).then_some("is only held to the role's tools where it asks for permission")
+    }
+
+    fn ask<'a>(
+        &'a self,
+        request: &'a Request,
+        launcher: &'a Launcher,
+        listener: &'a mut dyn Listener,
+    ) -> LocalBoxFuture<'a, io::Result<Reply>> {
+        Box::pin(async move {
+            let (mut job, scratch) = (self.program.job(request, Vec::new()), tempfile::tempdir()?);
+            self.dialect.restrict(&mut job, request, scratch.path())?;
+            let (sender, input) = tokio::sync::mpsc::unbounded_channel();
+            let mut exchange = Exchange::begin(request, self.dialect, sender, listener);
+            let (mut messages, mut errors) = (Lines::default(), Lines::default());
+            let read = |stream, bytes: &[u8]| {
+                match stream {
+                    Stream::Out => messages.push(bytes).iter().try_for_each(|line| exchange.hear(line))?,
+                    Stream::Err => errors.push(bytes).iter().for_each(|line| exchange.hear_error(line)),
+                }
+                Ok(exchange.next())
+            };
+            let exit = launcher.talk(job, Some(input), request.limits(), read).await?;
+            exchange.reply(exit)
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! OpenAI's Responses and Chat Completions APIs, streamed.
+
+use super::wire::{error, id, list, stream, text};
+use super::{Action, INPUT_TOKENS, OUTPUT_TOKENS, Request, Response, ToolResult};
+use serde_json::{Value, json};
+
+pub fn read(body: &Value) -> Request {
+    let mut request = Request { model: body["model"].as_str().unwrap_or_default().into(), ..Request::default() };
+    request.tools =
+        list(&body["tools"]).filter_map(|tool| tool["function"]["name"].as_str()).map(String::from).collect();
+    // opencode asks for a title beside each conversation.
+    request.is_aside = body["messages"].is_array() && text(&body["messages"][0]["content"]).contains("title generator");
+    for item in list(&body["input"]).chain(list(&body["messages"])) {
+        if item["role"] == "user" {
+            request.hear(&text(&item["content"]));
+        } else if item["role"] == "tool" || item.get("output").is_some() {
+            request.results.push(ToolResult { text: text(&item["content"]) + &text(&item["output"]), failed: false });
+        }
+    }
+    request
+}
+
+/// A tool whose input is a string is a custom one, and one named `A.B` is in the namespace A.
+pub fn write_response(action: &Action, _: &Request) -> Response {
+    let item = match action {
+        Action::Say(text) => {
+            json!({"type": "message", "id": id("msg"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+        }
+        Action::Call { tool, input: Value::String(input) } => {
+            json!({"type": "custom_tool_call", "call_id": id("call"), "name": tool, "input": input})
+        }
+        Action::Call { tool, input } => {
+            let (namespace, name) =
+                tool.split_once('.').map_or((None, tool.as_str()), |(namespace, name)| (Some(namespace), name));
+            json!({"type": "function_call", "call_id": id("call"), "namespace": namespace, "name": name, "arguments": input.to_string()})
+        }
+        Action::Fail { status, message } => return error(*status, message),
+    };
+    let usage = json!({"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS});
+    stream(&[
+        json!({"type": "response.created", "response": {"id": id("resp")}}),
+        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "response": {"id": id("resp"), "usage": usage}}),
+    ])
+}
+
+pub fn write_chat(action: &Action, _: &Request) -> Response {
+    let (delta, reason) = match action {
+        Action::Say(text) => (json!({"content": text}), "stop"),
+        Action::Call { tool, input } => {
+            let function = json!({"name": tool, "arguments": input.to_string()});
+            (
+                json!({"tool_calls": [{"index": 0, "id": id("call"), "type": "function", "function": function}]}),
+                "tool_calls",
+            )
+        }
+        Action::Fail { status, message } => return error(*status, message),
+    };
+    let usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS});
+    stream(&[
+        json!({"choices": [{"index": 0, "delta": delta}]}),
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}),
+    ])
+}
