@@ -22,6 +22,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some(process::supervisor::ARGUMENT) => process::supervisor::serve().map(|()| cli::SUCCESS).map_err(Into::into),
         Some(team_tools::ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
+        Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         _ => cli::main(),
     };
     outcome.unwrap_or_else(|error| cli::complain(&error)).into()

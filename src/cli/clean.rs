@@ -33,6 +33,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             }
         }
     }
+    view::tmux::sweep(None);
     view::print(format!("Removed {}\n", count(removed, "run")));
     Ok(SUCCESS)
 }

@@ -57,7 +57,13 @@ pub struct Flags {
     /// Print the journal's events in place of the report
     #[arg(long)]
     pub json: bool,
-    /// Keep the agents' conversations for `--team`
+    /// Show each agent at work in a tmux pane
+    #[arg(long)]
+    pub tmux: bool,
+    /// Serve the run to the browser
+    #[arg(long)]
+    pub web: bool,
+    /// Keep the agents' conversations for `--team`, and their panes
     #[arg(long)]
     pub keep_team: bool,
 }

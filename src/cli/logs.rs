@@ -38,19 +38,22 @@ struct Printer {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let (run, state, step) = args.run.find_with_step(args.step.as_deref(), project)?;
-    let only = step.map(|step| state[step].id().to_owned());
+    print(&run, step.map(|step| state[step].id()), args.follow)
+}
+
+pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
     let is_wanted = |id: &str| {
-        only.as_ref().is_none_or(|only| {
+        only.is_none_or(|only| {
             id.strip_prefix(only).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
         })
     };
-    let (mut reader, mut printer, mut entries) = (Reader::new(&run), Printer::default(), Vec::new());
+    let (mut reader, mut printer, mut entries) = (Reader::new(run), Printer::default(), Vec::new());
     loop {
-        let goes_on = args.follow && run.is_live();
+        let goes_on = follows && run.is_live();
         reader.advance(|state, record| note(&mut entries, state, record, is_wanted))?;
         let files = run.logs();
         for entry in &entries {
-            if printer.print(&run, entry, &files).is_err() {
+            if printer.print(run, entry, &files).is_err() {
                 return Ok(SUCCESS);
             }
         }

@@ -24,6 +24,7 @@ mod status;
 mod stop;
 mod tell;
 mod test;
+mod ui;
 mod undo;
 mod update;
 
@@ -34,6 +35,7 @@ mod launch;
 mod notify;
 mod opening;
 mod packs;
+pub mod pane;
 mod rehearse;
 mod session;
 
@@ -107,6 +109,8 @@ commands! {
     Diff(diff),
     /// Show a run's report
     Report(report),
+    /// Watch and steer the project's runs in the browser
+    Ui(ui),
     /// Answer a run's question
     Answer(answer),
     /// Stop a run

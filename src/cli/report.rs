@@ -1,6 +1,6 @@
 use super::{RunArg, SUCCESS, print_json, session};
 use crate::project::Project;
-use crate::view::{json, report};
+use crate::view::{self, json, report, web};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -16,6 +16,7 @@ pub struct Args {
 enum Format {
     Markdown,
     Json,
+    Html,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -23,6 +24,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let state = run.state()?;
     match args.format {
         Format::Markdown => session::print_markdown(&report::markdown(&run, &state)),
+        Format::Html => view::print(web::report(&run, &state)?),
         Format::Json => print_json(&json::report(&run, &state)),
     }
     Ok(SUCCESS)

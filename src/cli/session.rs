@@ -7,7 +7,10 @@ use super::notify::Notifier;
 use super::{FAILED, Failed, INTERRUPTED, PAUSED, STOPPED, SUCCESS};
 use crate::engine::{Record, RunStatus, State};
 use crate::runner::{Prearranged, Runner, Stage};
-use crate::view::{self, markdown, report};
+use crate::store::{Run, Runs};
+use crate::view::tmux::{self, Panes};
+use crate::view::web::Server;
+use crate::view::{self, markdown, progress, report};
 use anyhow::Result;
 use std::rc::Rc;
 
@@ -23,19 +26,21 @@ pub fn attend(
     flags: &Flags,
     prepare: impl AsyncFnOnce(&Runner) -> Result<Prearranged>,
 ) -> Result<u8> {
-    let Owned { journal, locks: _locks } = owned;
+    let Owned { journal, locks } = owned;
     let run = stage.run.clone();
     let console = Rc::new(Console::new(&run, flags));
     let notifier = Rc::new(Notifier::new(&stage));
+    let (panes, server) = (Rc::new(open_panes(&run, flags)), flags.web.then(|| open_web(&run)).flatten());
     let prints_events = flags.json;
     let observer = {
-        let (console, notifier) = (console.clone(), notifier.clone());
+        let (console, notifier, panes) = (console.clone(), notifier.clone(), panes.clone());
         move |state: &State, record: &Record| {
             if prints_events {
                 print_event(record);
             }
             console.hear(state, record);
             notifier.hear(state, record);
+            panes.iter().for_each(|panes| panes.hear(state, record));
         }
     };
     if prints_events {
@@ -54,6 +59,7 @@ pub fn attend(
         notifier.finish().await;
         status
     });
+    panes.iter().for_each(Panes::close);
     let status = ended.map_err(|error| {
         Failed(anyhow::anyhow!("{error:#}\nThe run has stopped. Put that right, then `flow resume {}`.", run.id))
     })?;
@@ -62,7 +68,36 @@ pub fn attend(
         print_markdown(&text);
     }
     run.save_report(&text).map_err(Failed)?;
+    drop(locks);
+    server.iter().for_each(Server::linger);
     Ok(exit_status(status))
+}
+
+fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
+    // Asking tmux for leftovers would slow the start of every run, so only a project that has used it does.
+    let sign = run.dir.with_file_name("tmux");
+    if flags.tmux || sign.exists() {
+        tmux::sweep(Some(run));
+    }
+    let panes = flags.tmux.then(|| Panes::open(run, flags.keep_team))?;
+    match &panes {
+        Some(panes) => {
+            _ = std::fs::write(sign, "");
+            panes.attach.iter().for_each(|attach| view::tell(format!("Watch the team with `{attach}`.\n\n")));
+        }
+        None => {
+            view::tell(progress::warning("tmux is not installed or will not start, so the run goes on without panes"))
+        }
+    }
+    panes
+}
+
+fn open_web(run: &Run) -> Option<Server> {
+    let server = super::ui::serve(Runs { dir: run.dir.parent()?.into() }, None);
+    let server =
+        server.inspect_err(|error| view::tell(progress::warning(&format!("there is no web view: {error:#}")))).ok()?;
+    view::tell(format!("Watch and answer at {}#run={}\n\n", server.link, run.id));
+    Some(server)
 }
 
 fn print_event(record: &Record) {

@@ -114,6 +114,11 @@ impl State {
         self.by_id.get(id).copied().filter(|&step| self[step].phase != Phase::Retired)
     }
 
+    /// Also one that a redo has dropped.
+    pub fn find_ever(&self, id: &str) -> Option<Step> {
+        self.by_id.get(id).copied()
+    }
+
     /// The steps in the playbook's order, each followed by its children.
     pub fn steps(&self) -> Vec<Step> {
         let memory = self.find(MEMORY_GATE);

@@ -23,7 +23,7 @@ pub struct Reader {
     run: Run,
     /// The end of the last whole line.
     offset: u64,
-    state: State,
+    pub state: State,
 }
 
 fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {

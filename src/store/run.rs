@@ -150,11 +150,20 @@ impl Run {
         self.write(REPORT, report.as_bytes())
     }
 
+    /// Refuses a name or a link that leads out of the folder, in which an agent may have written.
+    fn open(&self, name: &str) -> std::io::Result<File> {
+        let path = self.path(name).canonicalize()?;
+        if path.starts_with(self.dir.canonicalize()?) && path.is_file() {
+            return File::open(path);
+        }
+        Err(std::io::Error::other("it is no file of the run's folder"))
+    }
+
     /// What is kept of an answer as text.
     pub fn text(&self, answer: Option<&Answer>) -> Result<String> {
         let Some(answer) = answer.filter(|answer| answer.bytes > 0) else { return Ok(String::new()) };
         let (path, mut bytes) = (self.path(&answer.file), Vec::new());
-        File::open(&path)
+        self.open(&answer.file)
             .and_then(|file| file.take(MAX_ANSWER as u64).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {}", path.display()))?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
@@ -168,7 +177,7 @@ impl Run {
     /// The end of a log, which is empty if nothing was written to it.
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let mut bytes = Vec::new();
-        let start = File::open(self.path(name)).and_then(|mut file| {
+        let start = self.open(name).and_then(|mut file| {
             let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
             file.take(limit).read_to_end(&mut bytes).map(|_| start)
         });

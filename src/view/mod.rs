@@ -11,6 +11,8 @@ pub mod question;
 pub mod recording;
 pub mod report;
 pub mod table;
+pub mod tmux;
+pub mod web;
 pub mod words;
 
 use std::io::Write;

@@ -2,7 +2,7 @@
 
 use super::table::align;
 use super::words::{self, line};
-use crate::engine::{RunStatus, State, Step, StepStatus};
+use crate::engine::{State, Step, StepStatus};
 use crate::text::some_of;
 use console::Style;
 use jiff::Timestamp;
@@ -58,20 +58,8 @@ impl Panel<'_> {
     }
 
     fn footer(&self, hidden: usize, now: Timestamp) -> String {
-        let state = self.state;
-        let (done, all) = words::steps_done(state);
-        let parts = [
-            Some(format!("{done} of {all} done")),
-            (hidden > 0).then(|| format!("{hidden} not shown")),
-            Some(words::duration(state.worked_by(now))),
-            // While an agent works, the cost is always less than whole.
-            if state.status == RunStatus::Running {
-                Some(words::step_cost(state, &state.spending)).filter(|cost| !cost.is_empty())
-            } else {
-                words::run_cost(state)
-            },
-            state.header.rehearsal.then(|| "the agents are scripted".into()),
-        ];
-        self.style.clone().dim().apply_to(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")).to_string()
+        let mut parts = words::totals(self.state, now);
+        parts.extend((hidden > 0).then(|| format!("{hidden} not shown")));
+        self.style.clone().dim().apply_to(parts.join(" · ")).to_string()
     }
 }

@@ -78,7 +78,8 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
 /// The playbook's own, which is rendered when the run ends.
 pub fn summary(run: &Run, state: &State) -> Option<String> {
     let has_ended = state.status != RunStatus::Running && state.is_finished;
-    std::fs::read_to_string(run.path(SUMMARY)).ok().filter(|summary| has_ended && !summary.trim().is_empty())
+    Some(run.tail(SUMMARY, crate::provider::MAX_ANSWER as u64))
+        .filter(|summary| has_ended && !summary.trim().is_empty())
 }
 
 /// Why the run is not going on, and what would make it.

@@ -90,12 +90,28 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     }
 }
 
-/// How many steps are done, and of how many. Groups count through their members.
+/// How many steps are done, and of how many that were not skipped. Groups count through their members.
 pub fn steps_done(state: &State) -> (usize, usize) {
     let steps = state
         .steps()
         .into_iter()
         .map(|step| &state[step])
         .filter(|node| node.children.is_empty() || node.spec.kind == crate::engine::Kind::Agent);
-    steps.fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
+    steps
+        .filter(|node| !matches!(node.phase, Phase::Skipped(_)))
+        .fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
+}
+
+/// Steps, time and cost so far.
+pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
+    let (done, all) = steps_done(state);
+    // While an agent works, the cost is always less than whole.
+    let cost = if state.status == crate::engine::RunStatus::Running {
+        Some(step_cost(state, &state.spending))
+    } else {
+        run_cost(state)
+    };
+    let scripted = state.header.rehearsal.then(|| "the agents are scripted".into());
+    let parts = [Some(format!("{done} of {all} done")), Some(duration(state.worked_by(now))), cost, scripted];
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect()
 }

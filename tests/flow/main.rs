@@ -22,3 +22,5 @@ mod support;
 mod swarm;
 mod teams;
 mod text;
+mod tmux;
+mod web;

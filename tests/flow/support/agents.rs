@@ -84,6 +84,8 @@ impl Sandbox {
                     "model_provider": "scripted",
                     "model_providers": {"scripted": provider},
                     "check_for_update_on_startup": false,
+                    // Its sandbox would leave mount points in the machine's /tmp.
+                    "sandbox_workspace_write": {"exclude_slash_tmp": true},
                     "analytics": {"enabled": false},
                     "feedback": {"enabled": false},
                     "otel": {"exporter": "none", "trace_exporter": "none", "metrics_exporter": "none"},

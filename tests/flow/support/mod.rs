@@ -11,6 +11,7 @@
 
 mod agents;
 mod background;
+pub mod browser;
 pub mod model;
 mod outcome;
 mod processes;
