@@ -1,29 +1,3 @@
-//! flow runs teams of AI coding agents from TOML playbooks. docs/architecture.md is the map.
-
-mod cli;
-mod document;
-mod engine;
-mod playbook;
-mod process;
-mod project;
-mod provider;
-mod runner;
-mod store;
-mod team_tools;
-mod template;
-mod text;
-mod view;
-mod workspace;
-
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    let mut arguments = std::env::args_os().skip(1);
-    let outcome = match arguments.next().as_ref().and_then(|first| first.to_str()) {
-        Some(process::supervisor::ARGUMENT) => process::supervisor::serve().map(|()| cli::SUCCESS).map_err(Into::into),
-        Some(team_tools::ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
-        Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
-        _ => cli::main(),
-    };
-    outcome.unwrap_or_else(|error| cli::complain(&error)).into()
+fn main() -> std::process::ExitCode {
+    flow::main()
 }

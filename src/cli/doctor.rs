@@ -93,7 +93,7 @@ async fn programs(project: &Project, config: &Config) -> Result<Vec<Finding>> {
         let found = found.map(|found| if is_default { format!("{found}, the default provider") } else { found });
         finding(name, found, is_default || config.providers.named(name).is_some())
     };
-    findings.extend(futures_util::future::join_all(providers.all().map(|provider| examine(provider))).await);
+    findings.extend(futures_util::future::join_all(providers.all().map(examine)).await);
     let chosen = default.as_ref().map_or_else(
         || Err(anyhow::anyhow!("none is installed; install one of those above")),
         |name| providers.check_declared(name),

@@ -8,6 +8,8 @@ mod fault;
 mod lines;
 mod quota;
 mod registry;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod replay;
 pub mod scripted;
 mod transcript;
 

@@ -1,7 +1,7 @@
 //! Any program that speaks the Agent Client Protocol, version 1, on its standard streams.
 
 mod dialect;
-mod exchange;
+pub(super) mod exchange;
 mod permission;
 mod turn;
 

@@ -3,7 +3,7 @@
 mod arguments;
 mod event;
 
-mod reader;
+pub(super) mod reader;
 mod reply;
 
 use super::lines::Lines;

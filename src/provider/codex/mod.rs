@@ -1,6 +1,6 @@
 //! Codex, in its `exec` mode.
 
-mod reader;
+pub(super) mod reader;
 
 use super::lines::Lines;
 use super::{Abilities, Conversation, Fault, Listener, Program, Provider, Reply, Request, TEAM_SERVER, Tool, Usage};

@@ -1,0 +1,129 @@
+//! A folder to measure in, and how to measure.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+pub const FLOW: &str = env!("CARGO_BIN_EXE_flow");
+
+pub struct Bench(TempDir);
+
+impl Bench {
+    pub fn new() -> Self {
+        let bench = Self(tempfile::tempdir().unwrap());
+        bench.write(
+            ".flow/config.toml",
+            "provider = 'script'\nproviders.script.command = ['sh', '-c', 'eval \"$WORK\"']\n",
+        );
+        bench
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join("project").join(path)
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        std::fs::write(self.path(path), text).unwrap();
+    }
+
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("HOME", self.0.path())
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    /// The seconds that a command takes to succeed.
+    pub fn time(&self, words: &[&str]) -> f64 {
+        let (mut command, started) = (self.command(words), Instant::now());
+        assert!(command.status().unwrap().success(), "{words:?}");
+        started.elapsed().as_secs_f64()
+    }
+
+    /// Starts a run, and returns once its journal holds `event`.
+    pub fn run_until(&self, event: &str, flags: &[&str]) -> Running {
+        _ = std::fs::remove_dir_all(self.path(".flow/runs"));
+        let mut running =
+            Running(self.command(&[&[FLOW, "run", "job.toml", "--wait"], flags].concat()).spawn().unwrap());
+        while !self.journal().contains(&format!("\"event\":\"{event}\"")) {
+            assert!(running.0.try_wait().unwrap().is_none(), "the run ended early");
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        running
+    }
+
+    /// Of the only run.
+    pub fn journal(&self) -> String {
+        let runs = self.path(".flow/runs").read_dir().into_iter().flatten().flatten();
+        runs.filter_map(|run| std::fs::read_to_string(run.path().join("journal.jsonl")).ok()).collect()
+    }
+}
+
+pub struct Running(Child);
+
+impl Running {
+    /// The folder under /proc of flow, then of each of its supervisors.
+    pub fn processes(&self) -> Vec<PathBuf> {
+        let own = self.0.id().to_string();
+        let all = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        let children = all.filter(|process| field(process, "PPid").is_some_and(|parent| parent.to_string() == own));
+        [PathBuf::from("/proc").join(&own)].into_iter().chain(children).collect()
+    }
+
+    /// flow's peak resident megabytes, and what its supervisors do not share with it.
+    pub fn megabytes(&self) -> f64 {
+        let sizes = self
+            .processes()
+            .into_iter()
+            .zip(0..)
+            .map(|(process, at)| field(&process, if at == 0 { "VmHWM" } else { "RssAnon" }));
+        sizes.flatten().sum::<u64>() as f64 * 1024.0 / 1e6
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+fn field(process: &std::path::Path, name: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(process.join("status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().nth(1)?.parse().ok()
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Takes the measures in turn, so that each meets the same noise, and gives their medians.
+pub fn compare<const N: usize>(rounds: usize, measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let all: Vec<[f64; N]> = (0..rounds).map(|_| measures.map(|measure| measure())).collect();
+    std::array::from_fn(|at| median(all.iter().map(|round| round[at]).collect()))
+}
+
+pub fn seconds(time: f64) -> String {
+    if time < 0.1 { format!("{:.1} ms", time * 1e3) } else { format!("{time:.2} s") }
+}
+
+pub fn row(cells: [&str; 5], is_met: bool) {
+    println!("| {} | {} |", cells.join(" | "), if is_met { "yes" } else { "no" });
+}
+
+pub fn ratio_row(work: &str, own: f64, peer: &str, theirs: f64, most: f64) {
+    let cells = [
+        seconds(own),
+        format!("{peer} {}", seconds(theirs)),
+        format!("{:.2}×", own / theirs),
+        format!("at most {most}×"),
+    ];
+    row([work, &cells[0], &cells[1], &cells[2], &cells[3]], own / theirs <= most);
+}

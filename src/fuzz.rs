@@ -1,0 +1,105 @@
+//! What the targets under fuzz/ call. None may panic, whatever it is given.
+
+use crate::document::{Diagnostics, Located, Source};
+use crate::engine::{Record, Situation, State};
+use crate::playbook::{self, Library};
+use crate::project::{Config, Project, declare};
+use crate::provider::Registry;
+use crate::runner::{Scene, Stage};
+use crate::store::Run;
+use crate::template::{Form, Templates, scan};
+use crate::view::panel::Panel;
+use crate::view::{blueprint, json, markdown, progress, report};
+use console::Style;
+use std::path::Path;
+
+pub use crate::provider::replay::stream;
+
+const NOWHERE: &str = "/nonexistent";
+
+fn source(text: &str) -> std::rc::Rc<Source> {
+    Source::new(&Path::new(NOWHERE).join("job.toml"), NOWHERE.as_ref(), text.into())
+}
+
+fn run() -> Run {
+    Run { id: "run".into(), dir: NOWHERE.into() }
+}
+
+/// Checks it, and draws the blueprint and the briefs of one that is sound.
+pub fn playbook(text: &str) {
+    let Ok(library) = Library::new(&Project::at(NOWHERE.into(), None)) else { return };
+    let (config, mut diagnostics) = (Config::default(), Diagnostics::default());
+    let loaded = playbook::check(&library, &config, &source(text), &mut diagnostics);
+    diagnostics.to_json();
+    let Ok(loaded) = diagnostics.into_result(loaded) else { return };
+    let providers = Registry::new(NOWHERE.as_ref(), declare(&loaded.plan.keys.providers));
+    let mut state = State::default();
+    (state.settings.team, state.settings.overrides.provider) = (loaded.plan.team(None), Some("claude".into()));
+    let stage = Stage { run: run(), loaded, config, providers, cache: Default::default() };
+    let scene = Scene::new(&stage, &state);
+    let rows = scene.rows();
+    blueprint::table(scene, &rows, Some(80), &Style::new());
+    rows.iter().for_each(|row| _ = scene.foresee_brief(row));
+}
+
+/// Also fails if a value becomes code in a command that has no `safe`.
+pub fn command(text: &str) {
+    const VALUE: &str = "\u{e000}'\"$(x)";
+    let found = scan(text, Form::Command);
+    if !found.problems.is_empty()
+        || text.contains(['\0', '\u{e000}'])
+        || text.contains("safe")
+        || found.uses.iter().any(|used| used.spliced.is_some())
+    {
+        return;
+    }
+    let command = Located { value: text.to_owned(), span: source(text).span(0..text.len()) };
+    if let Ok(script) =
+        Templates::default().script(&command, &minijinja::context! { task => VALUE, list => vec![VALUE, VALUE] })
+    {
+        assert!(!script.code.contains('\u{e000}'), "{}", script.code);
+    }
+}
+
+/// Replays it as far as it is sound, and shows the run in every way.
+pub fn journal(text: &str) {
+    let (mut state, run) = (State::default(), run());
+    for line in text.lines() {
+        let Ok(record) = serde_json::from_str::<Record>(line) else { continue };
+        // Numbering it here lets the fuzzer drop and repeat lines.
+        let record = Record { seq: state.records + 1, ..record };
+        if state.apply(&record).is_err() {
+            return;
+        }
+        progress::describe(&run, &state, &record);
+        state.next(Situation { now: record.at, attended: true });
+    }
+    json::report(&run, &state);
+    Panel { state: &state, activities: &Default::default(), width: Some(80), height: 24, style: Style::new() }.render();
+    for width in [0, 80, usize::MAX] {
+        markdown::for_terminal(&report::markdown(&run, &state), width, &Style::new());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The seeds, and each input that has ever failed.
+    #[test]
+    fn no_kept_input_fails() {
+        let targets = [
+            ("playbook", super::playbook as fn(&str)),
+            ("command", super::command),
+            ("stream", super::stream),
+            ("journal", super::journal),
+        ];
+        for (name, target) in targets {
+            let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(name);
+            let inputs: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+            assert!(!inputs.is_empty());
+            for input in inputs {
+                let text = std::fs::read_to_string(&input).unwrap();
+                assert!(std::panic::catch_unwind(|| target(&text)).is_ok(), "{}", input.display());
+            }
+        }
+    }
+}
