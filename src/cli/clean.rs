@@ -45,7 +45,11 @@ enum Stake {
 }
 
 fn at_stake(run: &Run) -> Stake {
-    let Ok(state) = run.state() else { return Stake::Work("its journal cannot be read") };
+    let Ok(mut state) = run.state() else { return Stake::Work("its journal cannot be read") };
+    // It only looks live because this process holds its lock.
+    if state.status == RunStatus::Running {
+        state.abandon();
+    }
     match state.status {
         RunStatus::Paused if !state.undone => Stake::Paused,
         _ if state.unlanded().next().is_some()

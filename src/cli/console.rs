@@ -25,8 +25,8 @@ pub struct Console {
     pub can_ask: bool,
     has_panel: bool,
     waits: bool,
-    /// The number of lines that the panel takes now.
-    drawn: Cell<usize>,
+    /// The width of each line of the panel that is on the screen.
+    drawn: RefCell<Vec<usize>>,
     is_asking: Cell<bool>,
     /// What must wait until the panel or a question is out of the way.
     held: RefCell<String>,
@@ -43,7 +43,7 @@ impl Console {
         match &record.event {
             Event::Asked { step, question } if !self.can_ask => self.say(&self.for_elsewhere(state, step, question)),
             // The shell writes its own lines under the panel.
-            Event::Suspended => self.drawn.set(0),
+            Event::Suspended => _ = self.drawn.take(),
             _ => {}
         }
         if let Some(news) =
@@ -120,7 +120,10 @@ impl Console {
 
     /// In one write, so that nothing flickers.
     fn replace_panel(&self, panel: &str) {
-        let erase = match self.drawn.replace(panel.lines().count()) {
+        // A terminal that has become narrower has wrapped them.
+        let columns = view::stderr_width().unwrap_or(usize::MAX).max(1);
+        let drawn = self.drawn.replace(panel.lines().map(console::measure_text_width).collect());
+        let erase = match drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum::<usize>() {
             0 => String::new(),
             lines => format!("\r\x1b[{lines}A\x1b[J"),
         };
@@ -144,7 +147,7 @@ impl Console {
             (state[step].id().to_owned(), state[step].detail().asked, state.question(step)?)
         };
         self.draw(runner);
-        self.drawn.set(0);
+        self.drawn.take();
         self.is_asking.set(true);
         // What was typed before the question was shown is no answer to it.
         _ = rustix::termios::tcflush(keyboard, rustix::termios::QueueSelector::IFlush);

@@ -8,7 +8,7 @@ use crate::project::{Config, LimitKeys};
 use crate::runner::{Ahead, Prearranged};
 use anyhow::{Result, bail};
 use serde_json::{Map, Value as Json};
-use std::num::NonZeroUsize;
+
 use std::time::Duration;
 
 const PARALLEL: usize = 4;
@@ -34,8 +34,8 @@ pub struct Flags {
     #[arg(long)]
     pub safe: bool,
     /// Run at most N steps at once
-    #[arg(short = 'j', value_name = "N")]
-    pub parallel: Option<NonZeroUsize>,
+    #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub parallel: Option<u32>,
     /// Start no agent once this many US dollars are spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub budget: Option<f64>,
@@ -86,7 +86,7 @@ impl Flags {
             provider: self.provider.clone().or_else(|| earlier.provider.clone()),
             model: self.model.clone().or_else(|| earlier.model.clone()),
             safe: self.safe || earlier.safe,
-            parallel: self.parallel.map(usize::from).or(earlier.parallel),
+            parallel: self.parallel.map(|slots| slots as usize).or(earlier.parallel),
             budget: self.budget.or(earlier.budget),
             timeout_seconds: self.timeout.map(|timeout| timeout.as_secs_f64()).or(earlier.timeout_seconds),
             keep_team: self.keep_team || earlier.keep_team,

@@ -148,7 +148,7 @@ impl Launch {
         let events = vec![
             Event::Began(Box::new(self.outset.header.clone())),
             Event::Opened(Box::new(self.outset.settings.clone())),
-            Event::Planned { steps: self.specs(), sources: SOURCES.into(), redo: None, header: None },
+            Event::Planned { steps: self.specs(), sources: SOURCES.into(), redo: Vec::new(), header: None },
         ];
         Ok(Owned { journal: Journal::create(&run, events)?, locks: tree.into_iter().chain([lock]).collect() })
     }

@@ -157,11 +157,21 @@ impl std::error::Error for Failed {}
 
 pub fn main() -> Result<u8> {
     complete::answer_the_shell(Cli::command);
-    let cli = Cli::parse();
+    let cli =
+        Cli::try_parse().unwrap_or_else(|error| Cli::try_parse_from(with_task_last()).unwrap_or_else(|_| error.exit()));
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
     }
     cli.command.run(&Project::here()?)
+}
+
+/// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a flag.
+fn with_task_last() -> Vec<std::ffi::OsString> {
+    let is_sentence = |word: &str| {
+        word.starts_with('-') && word.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+    };
+    let (task, others): (Vec<_>, Vec<_>) = std::env::args_os().partition(|word| word.to_str().is_some_and(is_sentence));
+    if task.is_empty() { others } else { [others, vec!["--".into()], task].concat() }
 }
 
 /// Gives the exit status.
@@ -194,14 +204,15 @@ impl RunArg {
         if let (Some(word), None) = (&self.run, step) {
             let latest = Runs::of(&project.root).find(None)?;
             if let Ok(state) = latest.state()
-                && let Some(step) = state.find(word)
+                && let Some(step) = state.find_ever(word)
             {
                 return Ok((latest, state, Some(step)));
             }
         }
         let run = self.find(project)?;
         let state = run.state()?;
-        let step = step.map(|id| crate::runner::find_step(&state, id)).transpose()?;
+        let step =
+            step.map(|id| state.find_ever(id).map_or_else(|| crate::runner::find_step(&state, id), Ok)).transpose()?;
         Ok((run, state, step))
     }
 }

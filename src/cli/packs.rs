@@ -66,7 +66,7 @@ pub fn forget(project: &Project, name: &str) -> Result<()> {
     locked.0.shift_remove(name);
     project.write(&project.config_file(), &draft.text())?;
     locked.save(project)?;
-    view::tell(format!("Removed the pack {name}.\n"));
+    view::tell(format!("Removed the pack {name}. `flow check` finds any playbook that still uses it.\n"));
     Ok(())
 }
 

@@ -20,6 +20,8 @@ pub struct Args {
     playbook: Option<String>,
     /// What is to be done
     task: Option<String>,
+    #[arg(hide = true)]
+    unquoted: Vec<String>,
     /// Read the task from a file, or from standard input with `-`
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     task_file: Option<PathBuf>,
@@ -34,6 +36,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
+    ensure!(
+        args.unquoted.is_empty(),
+        Problem::new("there are more words than a playbook and a task").help("put the task in quotes")
+    );
     let (library, config, flags) = (Library::new(project)?, Config::load(project)?, &args.flags);
     if !flags.dry_run {
         packs::fetch_locked(project, &config)?;

@@ -34,7 +34,7 @@ pub struct Diagnostics {
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let allowed = (word.chars().count() / 3).clamp(1, 4);
+    let allowed = (word.chars().count() / 3).min(4);
     let distance = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let extends =

@@ -32,7 +32,7 @@ pub enum Event {
         /// The file that holds the playbook as it was read.
         sources: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        redo: Option<String>,
+        redo: Vec<String>,
         /// With a reload come new inputs, and the project as it is now.
         #[serde(default, skip_serializing_if = "is_default")]
         header: Option<Box<Header>>,

@@ -46,8 +46,7 @@ impl State {
             Event::Planned { steps, sources, redo, header } => {
                 header.iter().for_each(|header| self.header.clone_from(header));
                 self.sources.clone_from(sources);
-                let redone = redo.as_deref().and_then(|id| self.find(id));
-                self.reset(redone.into_iter().collect(), true);
+                self.reset(redo.iter().filter_map(|id| self.find(id)).collect(), true);
                 self.adopt(None, steps)?;
             }
             Event::ModeChanged { mode } => self.settings.mode = *mode,
@@ -236,7 +235,7 @@ impl State {
     fn measure(&mut self, step: Step, measure: &Measure) {
         self[step].detail_mut().gathered.clear();
         let footing = self[step].detail_mut().footing.take();
-        let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued);
+        let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued | Phase::Open);
         if footing.is_some_and(|footing| footing.worktree.is_some()) {
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);

@@ -101,7 +101,8 @@ impl State {
         let target = self.revise_target(sender).filter(|_| !(own && is_agent));
         let counter = if target.is_some() { sender } else { step };
 
-        if self[counter].reworks >= self[step].terms().rework || (target.is_none() && !is_agent) {
+        let can_be_mended = target.map_or(is_agent, |target| !matches!(self[target].phase, Phase::Skipped(_)));
+        if self[counter].reworks >= self[step].terms().rework || !can_be_mended {
             return self.fail(step, failure);
         }
         match target {
@@ -195,6 +196,10 @@ impl State {
         match picked {
             choice::SKIP => self.settle(step, Phase::Skipped("skipped after it failed".into())),
             choice::RETRY => {
+                // A note is for the agents inside. Without one, their work is only checked again.
+                if note.is_some() && self[step].spec.kind == Kind::Playbook {
+                    self.retire_children(step);
+                }
                 let node = &mut self[step];
                 let misses = node.miss().filter(|_| !node.attempts.is_empty()).into_iter().collect();
                 let earlier = node.detail_mut().feedback.take().and_then(|feedback| feedback.note);

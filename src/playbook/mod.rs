@@ -4,6 +4,7 @@
 mod answer_schema;
 mod check;
 pub mod detect;
+mod edits;
 mod extends;
 mod input;
 mod items;
@@ -17,10 +18,11 @@ mod subagent;
 
 pub use answer_schema::{AnswerSchema, extract_json};
 pub use check::{BRIEF, FLOW_TEMPLATES, JUDGE, check, load};
+pub use edits::Edits;
 pub use extends::merged;
 pub use items::{Task, read_tasks};
-pub use keys::PlaybookKeys;
-pub use keys::{CriterionKeys, InputKeys, RoleKeys};
+
+pub use keys::{CriterionKeys, InputKeys, PlaybookKeys, RoleKeys, StepKeys};
 pub use library::{Library, Origin, is_toml, stem};
 pub use plan::{Loaded, Plan, Reads, Step};
 pub use setting::{Command, Renderer};

@@ -15,6 +15,8 @@ use tokio::net::unix::pipe;
 
 pub struct Pool {
     owner: String,
+    /// A file that each supervisor touches as it ends, so that it is known when nothing was left.
+    pub stamp: Option<std::path::PathBuf>,
     pub clock: Clock,
     idle: RefCell<Vec<Supervisor>>,
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
@@ -29,7 +31,7 @@ pub struct Supervisor {
 impl Pool {
     /// `owner` goes into the mark of every process: see [`tree::MARK`].
     pub fn new(owner: String) -> Self {
-        Self { owner, clock: Clock::start(), idle: RefCell::default(), started: RefCell::default() }
+        Self { owner, stamp: None, clock: Clock::start(), idle: RefCell::default(), started: RefCell::default() }
     }
 
     pub(super) fn start(&self, job: Job, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
@@ -77,6 +79,7 @@ impl Pool {
         let child = Command::new(program)
             .arg0("flow")
             .arg(supervisor::ARGUMENT)
+            .args(&self.stamp)
             .env(tree::MARK, &mark)
             .current_dir("/")
             .stdin(OwnedFd::from(far_end))

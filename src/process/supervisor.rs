@@ -12,14 +12,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-/// The argument that makes flow a supervisor.
+/// The argument that makes flow a supervisor. A file to touch at the end may follow.
 pub const ARGUMENT: &str = "--supervise";
 
 /// How long a tree has to obey one signal before it gets the next.
 const GRACE: Duration = Duration::from_millis(1500);
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
 
-pub fn serve() -> io::Result<()> {
+pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
     // A session of its own keeps the terminal's signals, and the terminal itself, from the children.
     process::setsid()?;
     #[cfg(target_os = "linux")]
@@ -60,7 +60,7 @@ pub fn serve() -> io::Result<()> {
             }
         }
     }
-    Ok(())
+    stamp.map_or(Ok(()), |stamp| std::fs::File::open(stamp)?.set_modified(std::time::SystemTime::now()))
 }
 
 fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {

@@ -50,6 +50,11 @@ pub fn end_marked(is_ours: impl Fn(&str) -> bool) -> Vec<u32> {
     }
 }
 
+pub fn is_any_marked(is_ours: impl Fn(&str) -> bool) -> bool {
+    scan(UpdateKind::Always)
+        .is_some_and(|system| system.processes().values().any(|process| mark(process).is_some_and(&is_ours)))
+}
+
 /// Whether this process, or one that it descends from, has a mark that passes `is_ours`.
 pub fn descends_from_marked(is_ours: impl Fn(&str) -> bool) -> bool {
     let Ok(mut system) = System::new() else { return false };

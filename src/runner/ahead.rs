@@ -2,7 +2,8 @@
 
 use crate::document::Problem;
 use crate::engine::{Event, Kind, MEMORY_GATE, Question, START_GATE, State};
-use crate::playbook::Plan;
+use crate::playbook::{Plan, Step, read_tasks};
+use crate::template::is_template;
 use std::str::FromStr;
 
 /// `STEP=CHOICE[:NOTE]`
@@ -76,7 +77,14 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
         _ if !(rest.is_empty() || (is_instance && rest.ends_with(']'))) => {
             Err(Problem::new(format!("`{name}` has nothing called `{id}`")).help("`flow show` lists the steps"))
         }
-        _ if step.kind == Kind::Gate && keys.for_each.is_set() == is_instance => {
+        _ if step.kind == Kind::Gate && keys.for_each.is_set() && !is_instance => {
+            Err(Problem::new(format!("`{name}` is a gate for each item"))
+                .help(format!("name one, as in `{name}[ID]=approve`")))
+        }
+        _ if is_instance && let Some(ids) = listed_ids(step).filter(|ids| !ids.contains(&id.into())) => {
+            Err(Problem::unknown("instance", id, ids.iter().map(String::as_str)))
+        }
+        _ if step.kind == Kind::Gate => {
             let own: Option<Vec<String>> = keys.choices.items().iter().map(|choice| choice.fixed().cloned()).collect();
             Ok(own.map(|own| Question::gate_choices(own, keys.revise.is_set())))
         }
@@ -84,9 +92,32 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     }
 }
 
+/// The instances of a fan-out whose list is written out, and that can get no more.
+fn listed_ids(step: &Step) -> Option<Vec<String>> {
+    let list = step.keys.for_each.get()?.to_json();
+    let tasks = read_tasks(&list, &step.keys.offered_roles(), usize::MAX).ok().filter(|_| !step.keys.swarm.is_set())?;
+    let ids: Vec<String> = tasks.iter().map(|task| format!("{}[{}]", step.id, task.id)).collect();
+    (!ids.iter().any(|id| is_template(id))
+        && !list.as_array()?.iter().any(|item| item.as_str().is_some_and(is_template)))
+    .then_some(ids)
+}
+
 impl Prearranged {
+    /// Makes an answer for a group into one for each step that has failed inside it.
+    fn distribute(&mut self, state: &State) {
+        let spread = |ahead: Ahead| {
+            let group = state.find(&ahead.step);
+            let failed = state.blocked().chain(state.asking()).filter(|&step| state[step].failure.is_some());
+            let inside = failed.filter(|&step| state.ancestors(step).any(|ancestor| Some(ancestor) == group));
+            let each: Vec<Ahead> =
+                inside.map(|step| Ahead { step: state[step].id().into(), ..ahead.clone() }).collect();
+            if each.is_empty() { vec![ahead] } else { each }
+        };
+        self.answers = std::mem::take(&mut self.answers).into_iter().flat_map(spread).collect();
+    }
     /// An answer to a question that is open now. Each is used once.
     pub fn take(&mut self, state: &State) -> Option<Event> {
+        self.distribute(state);
         let fitting = self.answers.iter().enumerate().find_map(|(position, ahead)| {
             Some((position, ahead.fitted(&state.question(state.find(&ahead.step)?)?.choices)?))
         });

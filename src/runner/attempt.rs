@@ -5,7 +5,7 @@ use super::log::Log;
 use super::scene::Site;
 use super::workplaces::Lease;
 use crate::engine::{Access, Answer, Event, Failure, Halt, Kind, Outcome, Step, Terms, Verdict};
-use crate::playbook::Renderer;
+use crate::playbook::{Renderer, StepKeys};
 use crate::process::Launcher;
 use anyhow::{Result, bail};
 use minijinja::Value;
@@ -135,12 +135,14 @@ impl<'a> Attempt<'a> {
         let runner = occasion.runner;
         let context = runner.scene(|scene| scene.context_if_needed(&site, terms.repo.as_deref(), Some(&dir)))?;
         let (keys, renderer) = (&site.step.keys, runner.stage.renderer(&context));
-        let mut env = occasion.flow_env();
-        for (name, value) in keys.env.entries() {
-            env.push((name.clone(), renderer.setting(value)?));
-        }
-        let timeout =
-            renderer.one(&keys.timeout).or_else(|error| if site.is_added() { Ok(None) } else { Err(error) })?;
+        let variables = |keys: &StepKeys, renderer: Renderer| -> Result<Vec<_>> {
+            keys.env.entries().map(|(name, value)| Ok((name.clone(), renderer.setting(value)?))).collect()
+        };
+        let outer =
+            runner.scene(|scene| scene.inherited(&site, |keys, renderer| variables(keys, renderer).map(Some)))?;
+        let env =
+            [occasion.flow_env(), outer.into_iter().rev().flatten().collect(), variables(keys, renderer)?].concat();
+        let timeout = runner.scene(|scene| scene.timeout(&site, renderer))?;
         Ok(Self { occasion, site, terms, dir, lease, context, env, timeout, answer: None, verdicts: Vec::new() })
     }
 

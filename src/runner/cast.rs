@@ -58,11 +58,17 @@ impl Scene<'_> {
         }
         cast.tools = self.soften(renderer.list(&keys.tools))?.unwrap_or(cast.tools);
         cast.max_turns = lenient.soften(renderer.one(&keys.max_turns))?.map_or(cast.max_turns, |turns| turns.0);
-        cast.timeout = lenient.soften(renderer.one(&keys.timeout))?.unwrap_or(cast.timeout);
+        cast.timeout = self.timeout(site, renderer)?.unwrap_or(cast.timeout);
         if site.item.as_ref().and_then(|item| item.added.as_ref()).is_some_and(|added| !added.may_edit) {
             cast.tools.retain(|tool| *tool != Tool::Edit);
         }
         Ok(cast)
+    }
+
+    /// The step's own, or else that of the nearest `playbook` step around it.
+    pub(super) fn timeout(self, site: &Site, renderer: Renderer) -> Result<Option<Duration>> {
+        let own = if site.is_added() { self.preview() } else { self }.soften(renderer.one(&site.step.keys.timeout))?;
+        Ok(own.or(self.inherited(site, |keys, renderer| renderer.one(&keys.timeout))?.into_iter().next()))
     }
 
     /// A judge has its role's agent, or else the step's, and can only read.

@@ -5,7 +5,7 @@ use super::command::shell_job;
 use super::context::{extended, value};
 use super::scene::Site;
 use super::terms::label;
-use crate::document::Regex;
+use crate::document::{Located, Regex};
 use crate::engine::{Failure, Kind, Measure, Outcome, Ruling, Verdict};
 use crate::playbook::{CriterionKeys, Renderer};
 use crate::process::{Exit, Job};
@@ -163,7 +163,7 @@ impl Attempt<'_> {
         } else if let Some(expression) = criterion.expr.get() {
             match renderer.templates.expression(&expression.0, renderer.context) {
                 Ok(value) if value.is_true() => self.rule(label, Ruling::Passed, "it is true", None),
-                Ok(_) => self.rule(label, Ruling::Failed, "it is false", None),
+                Ok(_) => self.rule(label, Ruling::Failed, why_false(&expression.0, renderer), None),
                 Err(error) => self.rule(label, Ruling::Failed, format!("{error:#}"), None),
             }
         } else {
@@ -202,6 +202,19 @@ impl Attempt<'_> {
     }
 }
 
+/// Of `not LIST`, it names what the list holds.
+fn why_false(expression: &Located<String>, renderer: Renderer) -> String {
+    let negated = expression
+        .trim()
+        .strip_prefix("not ")
+        .map(|rest| Located { value: rest.into(), span: expression.span.clone() });
+    let list = negated.and_then(|list| renderer.templates.expression(&list, renderer.context).ok());
+    match list.and_then(|list| serde_json::to_value(list).ok()).filter(Json::is_array) {
+        Some(list) => format!("not so for {}", excerpt(&list.to_string(), 1000)),
+        None => "it is false".into(),
+    }
+}
+
 /// What cannot be read is empty.
 fn matches(pattern: &Regex, path: &Path) -> bool {
     let mut bytes = Vec::new();
@@ -216,9 +229,7 @@ pub fn declared_failure(answer: &str) -> Option<String> {
     let (before, last) = answer.trim_end().rsplit_once('\n').unwrap_or(("", answer));
     let last: String = last.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"*_`.".contains(*c)).collect();
     let status = last.strip_prefix("status:").filter(|status| ["blocked", "failed"].contains(status))?;
-    Some(format!(
-        "the agent says that it {}: {}",
-        if status == "blocked" { "is blocked" } else { "failed" },
-        excerpt(before, 1000)
-    ))
+    let reason =
+        if before.trim().is_empty() { ", and gives no reason".into() } else { format!(": {}", excerpt(before, 1000)) };
+    Some(format!("the agent says that it {}{reason}", if status == "blocked" { "is blocked" } else { "failed" }))
 }

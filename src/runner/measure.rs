@@ -24,6 +24,16 @@ impl Runner {
             return self.record(Event::Measured { step: id, measure: Box::new(measure) });
         }
         let Difference { changes, unsupported, meddled } = blocking(move || tree.measure(&footing)).await?;
+        let is_later = |path: &str| lease.ended.is_some_and(|ended| lease.tree.has_changed_since(path, ended));
+        let is_blameless = is_blameless || [".git/index", ".git/HEAD"].into_iter().any(is_later);
+        let (later, changes): (Vec<Change>, Vec<Change>) =
+            changes.into_iter().partition(|change| is_later(&change.path));
+        if !later.is_empty() && self.state()[step].terms().scope().is_some() {
+            let paths = some_of(later.iter().map(|change| &change.path));
+            self.warn(format!(
+                "{paths} changed after {id} was cut short, so that is not counted as its work, nor undone"
+            ))?;
+        }
         let mut measure = Measure { unsupported, meddled: meddled.filter(|_| !is_blameless), ..Measure::default() };
         let scope = self.state()[step].terms().scope().cloned();
         let (allowed, strayed): (Vec<Change>, Vec<Change>) = match &scope {
@@ -50,11 +60,27 @@ impl Runner {
                 Ok(patches)
             })
             .await?;
+            self.warn_of_ignored_work(step, lease, &allowed)?;
             measure.changes = allowed;
         } else if scope.is_some() {
             measure.changes = changes;
         }
         self.record(Event::Measured { step: id, measure: Box::new(measure) })
+    }
+
+    /// A file that the step was told to write, and that git ignores, would otherwise vanish without a word.
+    fn warn_of_ignored_work(&self, step: Step, lease: &Lease, changes: &[Change]) -> Result<()> {
+        let named =
+            self.state()[step].terms().scope().and_then(|scope| scope.editable().map(Vec::from)).unwrap_or_default();
+        let is_new =
+            |path: &&String| lease.tree.dir.join(path).is_file() && !self.destination(step).join(path).exists();
+        let dropped =
+            some_of(named.iter().filter(is_new).filter(|&path| changes.iter().all(|change| change.path != *path)));
+        if dropped.is_empty() {
+            Ok(())
+        } else {
+            self.warn(format!("git ignores {dropped}, so what {} wrote there does not land", self.id(step)))
+        }
     }
 
     /// The changes under a reader that no writer of this run accounts for.

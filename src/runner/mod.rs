@@ -65,8 +65,10 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(stage: Stage, journal: Journal, observer: Observer) -> Rc<Self> {
+        let mut pool = Pool::new(stage.run.owner());
+        pool.stamp = Some(stage.run.stamp());
         Rc::new(Self {
-            pool: Rc::new(Pool::new(stage.run.owner())),
+            pool: Rc::new(pool),
             stage,
             journal: RefCell::new(journal),
             observer,

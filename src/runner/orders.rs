@@ -22,6 +22,9 @@ pub fn find_step(state: &State, id: &str) -> Result<Step, Problem> {
 fn answer_event(state: &State, answer: &Ahead, asked: Option<u64>) -> Result<Event> {
     let step = find_step(state, &answer.step)?;
     let Some(question) = state.question(step) else {
+        if let Some(choice) = &state[step].detail().choice {
+            bail!("`{}` has no open question, since it has been answered with `{choice}`", answer.step);
+        }
         let open = some_of(state.asking().chain(state.blocked()).map(|step| state[step].id()));
         bail!(
             "`{}` has no open question; {}",

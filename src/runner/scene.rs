@@ -2,7 +2,7 @@
 
 use super::context::Cache;
 use crate::engine::{Item, Kind, State, Step};
-use crate::playbook::{self, Loaded, Plan, Renderer, Task};
+use crate::playbook::{self, Loaded, Plan, Renderer, StepKeys, Task};
 use crate::project::{Config, Facts, Isolation, WorkspaceKeys};
 use crate::provider::Registry;
 use crate::store::{Run, file_stem};
@@ -36,6 +36,8 @@ pub struct Level {
     /// An inner playbook's task and inputs.
     pub with: Option<Map<String, Json>>,
     pub repo: Option<String>,
+    /// The `playbook` step that it is at work for.
+    pub outer: Option<Site>,
 }
 
 /// A step or an instance, with its keys.
@@ -75,7 +77,7 @@ impl Site {
 
     pub fn inner(&self, with: Map<String, Json>, repo: Option<String>) -> Result<Rc<Level>> {
         let plan = self.step.inner.clone().with_context(|| format!("`{}` no longer runs a playbook", self.id))?;
-        Ok(Rc::new(Level { plan, prefix: format!("{}/", self.id), with: Some(with), repo }))
+        Ok(Rc::new(Level { plan, prefix: format!("{}/", self.id), with: Some(with), repo, outer: Some(self.clone()) }))
     }
 }
 
@@ -113,7 +115,13 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) fn top(self) -> Rc<Level> {
-        Rc::new(Level { plan: self.stage.loaded.plan.clone(), prefix: String::new(), with: None, repo: None })
+        Rc::new(Level {
+            plan: self.stage.loaded.plan.clone(),
+            prefix: String::new(),
+            with: None,
+            repo: None,
+            outer: None,
+        })
     }
 
     /// The playbook whose steps are the children of `group`.
@@ -131,6 +139,23 @@ impl<'a> Scene<'a> {
         let level = self.level(node.parent)?;
         let step = level.plan.steps.get(node.spec.name());
         Ok(Site::new(&level, step.with_context(|| format!("the playbook no longer has the step `{}`", node.id()))?))
+    }
+
+    /// What the `playbook` steps around `site` give for a key, the nearest first.
+    pub(super) fn inherited<T>(
+        self,
+        site: &Site,
+        read: impl Fn(&StepKeys, Renderer) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        for outer in std::iter::successors(site.level.outer.as_ref(), |outer| outer.level.outer.as_ref()) {
+            let keys = &outer.step.keys;
+            if keys.env.is_set() || keys.timeout.is_set() || keys.retries.is_set() || keys.hint.is_set() {
+                let context = self.context_if_needed(outer, outer.level.repo.as_deref(), None)?;
+                values.extend(self.soften(read(keys, self.stage.renderer(&context)))?);
+            }
+        }
+        Ok(values)
     }
 
     pub(super) fn team(self, level: &Level) -> Vec<String> {

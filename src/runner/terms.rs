@@ -116,6 +116,9 @@ impl Scene<'_> {
                 None => Access::Read,
             };
         let retries = if asks_agents.is_some() && site.step.kind != Kind::Command { AGENT_RETRIES } else { 0 };
+        let outer_retries = self.inherited(site, |keys, renderer| renderer.one(&keys.retries))?;
+        let retries = outer_retries.first().map_or(retries, |retries| retries.0);
+        let outer_hint = self.inherited(site, |keys, renderer| renderer.text(&keys.hint))?.into_iter().next();
         let lenient = if site.is_added() { self.preview() } else { self };
         let criteria = site.criteria().map(|criterion| label(criterion, renderer));
         let mut terms = Terms {
@@ -133,7 +136,7 @@ impl Scene<'_> {
             rework: lenient.soften(renderer.one(&keys.rework))?.map_or(REWORK, |rework| rework.0),
             retries: lenient.soften(renderer.one(&keys.retries))?.map_or(retries, |retries| retries.0),
             on_failure: lenient.soften(renderer.one(&keys.on_failure))?.unwrap_or_default(),
-            hint: lenient.soften(renderer.text(&keys.hint))?,
+            hint: lenient.soften(renderer.text(&keys.hint))?.or(outer_hint),
             reuse: lenient.soften(renderer.one(&keys.reuse))?.unwrap_or_default(),
         };
         terms.isolated = self.is_isolated(site, &terms);

@@ -6,11 +6,17 @@ use crate::process::tree;
 use crate::store::Run;
 use crate::text::some_of;
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use std::time::SystemTime;
 
 /// Ends what is left of a run whose supervisors were killed with it.
 pub fn end_survivors(run: &Run) -> Result<()> {
     let owner = run.owner();
+    if !tree::is_any_marked(|mark| tree::is_mark_of(&owner, mark)) {
+        return Ok(());
+    }
     let survivors = tree::end_marked(|mark| tree::is_mark_of(&owner, mark));
+    std::fs::File::open(run.stamp())?.set_modified(SystemTime::now())?;
     ensure!(
         survivors.is_empty(),
         "processes of this run will not end: {}; end them first",
@@ -40,10 +46,28 @@ impl Runner {
         for step in steps.into_iter().rev().filter(|&step| all || !self.is_open_group(step)) {
             let footing = self.state()[step].detail().footing.clone();
             if let Some(footing) = footing {
-                self.measure(step, &self.former_lease(step, footing).await?, false).await?;
+                let mut lease = self.former_lease(step, footing).await?;
+                lease.ended = self.end_of_attempt(step).filter(|_| lease.footing.worktree.is_none());
+                self.measure(step, &lease, false).await?;
             }
         }
         self.remove_worktrees()
+    }
+
+    /// When the processes of an attempt that a crash cut short were gone, if that is known.
+    fn end_of_attempt(&self, step: Step) -> Option<Timestamp> {
+        let started = self.state()[step].attempts.last()?.started;
+        let stamp = self
+            .stage
+            .run
+            .stamp()
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|time| time.try_into().ok());
+        let boot =
+            sysinfo::System::boot_time().ok().and_then(|seconds| Timestamp::from_second(seconds.try_into().ok()?).ok());
+        [stamp, boot].into_iter().flatten().find(|&end| end > started)
     }
 
     fn is_open_group(&self, step: Step) -> bool {

@@ -37,6 +37,8 @@ pub struct Lease {
     pub lacks: Vec<String>,
     /// Paths at which the step's earlier work gave way to someone else's.
     pub lost: Vec<String>,
+    /// When the step stopped, if that was a while before it is measured. Later changes are someone else's.
+    pub ended: Option<jiff::Timestamp>,
     worktree: Option<(Option<String>, Worktree)>,
 }
 
@@ -100,7 +102,7 @@ impl Runner {
     /// The workspace of a step whose changes an earlier process left unmeasured.
     pub(super) async fn former_lease(&self, step: Step, footing: Footing) -> Result<Lease> {
         let tree = self.tree_at(step, &footing.worktree.clone().unwrap_or_else(|| self.destination(step))).await?;
-        Ok(Lease { tree, footing, ledger: 0, lacks: Vec::new(), lost: Vec::new(), worktree: None })
+        Ok(Lease { tree, footing, ledger: 0, ended: None, lacks: Vec::new(), lost: Vec::new(), worktree: None })
     }
 }
 
@@ -173,6 +175,7 @@ impl Occasion<'_> {
                     ledger,
                     lacks,
                     lost,
+                    ended: None,
                     worktree: Some((terms.repo, worktree)),
                 })
             })
@@ -180,7 +183,15 @@ impl Occasion<'_> {
         } else {
             blocking(move || {
                 let footing = ground.footing(source, &name, false)?;
-                Ok(Lease { tree: ground, footing, ledger, lacks: Vec::new(), lost: Vec::new(), worktree: None })
+                Ok(Lease {
+                    tree: ground,
+                    footing,
+                    ledger,
+                    ended: None,
+                    lacks: Vec::new(),
+                    lost: Vec::new(),
+                    worktree: None,
+                })
             })
             .await?
         };

@@ -37,6 +37,11 @@ impl Run {
             .with_context(|| format!("run {id} is still running; wait for it, or end it with `flow stop {id}`"))
     }
 
+    /// The file whose time says when the run's last process ended.
+    pub fn stamp(&self) -> std::path::PathBuf {
+        self.path(LOCK)
+    }
+
     pub fn is_live(&self) -> bool {
         File::open(self.path(LOCK)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }

@@ -227,6 +227,7 @@ impl Templates {
             }
             let quoting = reader.value().map_err(|problem| anyhow!("{}: {problem}", command.span.place()))?;
             let words: Vec<String> = serde_json::from_str(piece)?;
+            let words = if quoting == Quoting::OneWord { vec![words.join(" ")] } else { words };
             for (position, word) in words.into_iter().enumerate().filter(|_| quoting != Quoting::Comment) {
                 fits_a_word(&word, command)?;
                 let name = format!("FLOW_VALUE_{}", script.env.len() + 1);
@@ -234,7 +235,7 @@ impl Templates {
                 script.code += &match quoting {
                     Quoting::Single => format!("{space}'\"${name}\"'"),
                     Quoting::Double => format!("{space}${{{name}}}"),
-                    Quoting::Bare | Quoting::Comment => format!("{space}\"${name}\""),
+                    Quoting::Bare | Quoting::OneWord | Quoting::Comment => format!("{space}\"${name}\""),
                 };
                 script.env.push((name, word));
             }

@@ -8,6 +8,8 @@ use crate::document::Problem;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quoting {
     Bare,
+    /// Bare, in an assignment or a redirection, after which a second word would be something else.
+    OneWord,
     Single,
     Double,
     Comment,
@@ -99,6 +101,8 @@ impl Reader {
             refuse("as a heredoc's delimiter", "write the delimiter out")
         } else if !command.named && !command.redirecting && !is_assignment(word) {
             refuse("as the command's name", "name the command, or mark text that you trust as code: `{{ … | safe }}`")
+        } else if quoting == Quoting::Bare && (command.redirecting || is_assignment(word)) {
+            Ok(Quoting::OneWord)
         } else {
             Ok(quoting)
         }

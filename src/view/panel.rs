@@ -47,10 +47,12 @@ impl Panel<'_> {
         let note: Vec<String> =
             [attempt, activity.or_else(|| node.terms().description.clone())].into_iter().flatten().collect();
         let (cell, note_length) = if self.width.is_some_and(|width| width < 120) { (24, 120) } else { (48, 400) };
+        // Beside a team's panes, the room goes to what is happening.
+        let if_room = |text: String| if self.width.is_some_and(|width| width < 70) { String::new() } else { dim(text) };
         vec![
             format!("{} {}", colour.apply_to(sign), line(node.id(), cell + 4)),
-            dim(line(&words::who(node), cell)),
-            dim(line(&some_of(owned.unwrap_or_default()), cell - 6)),
+            if_room(line(&words::who(node), cell)),
+            if_room(line(&some_of(owned.unwrap_or_default()), cell - 6)),
             words::elapsed(node, now).map(words::duration).unwrap_or_default(),
             words::step_cost(state, &node.spending),
             line(&note.join(": "), note_length),

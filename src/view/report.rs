@@ -206,7 +206,12 @@ impl Report<'_> {
             let failure = node.failure.as_ref()?;
             let in_place = node.terms().scope().is_some() && !node.detail().delivered.is_empty();
             let parts = [
-                Some(format!("{}: {}.", node.id(), failure.reason.trim_end_matches('.'))),
+                Some(format!(
+                    "{}: {}{}",
+                    node.id(),
+                    failure.reason,
+                    if failure.reason.ends_with(['.', '?', '!']) { "" } else { "." }
+                )),
                 failure.log.as_ref().map(|log| format!("See {log}.")),
                 matches!(node.phase, Phase::Tolerated | Phase::Skipped(_))
                     .then(|| "The run went on without it.".into()),
@@ -231,7 +236,9 @@ impl Report<'_> {
                     if is_routine { String::new() } else { format!(" ({})", excerpt(&verdict.evidence, 400)) };
                 format!("{}, {}: {}{evidence}", node.id(), verdict.result.name(), verdict.criterion)
             });
-            let is_unchecked = node.verdicts.is_empty() && node.spec.kind != Kind::FanOut;
+            // A branch that the playbook did not take leaves nothing unchecked.
+            let is_untaken = matches!(&node.phase, Phase::Skipped(_)) && node.attempts.is_empty();
+            let is_unchecked = node.verdicts.is_empty() && node.spec.kind != Kind::FanOut && !is_untaken;
             let why = match self.state.step_status(step) {
                 StepStatus::Skipped => "the step was skipped",
                 StepStatus::Failed => "the step failed first",

@@ -193,6 +193,14 @@ impl Tree {
         Ok(difference)
     }
 
+    /// A path that is gone has changed when its folder last did.
+    pub fn has_changed_since(&self, path: &str, moment: jiff::Timestamp) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let file = self.dir.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
+        let changed = file.and_then(|file| jiff::Timestamp::new(file.ctime(), file.ctime_nsec() as i32).ok());
+        changed.is_some_and(|changed| changed > moment)
+    }
+
     /// The worktree that an earlier process made from this tree's repo.
     pub fn worktree_at(&self, dir: &Path) -> Self {
         let slot = dir.parent().and_then(Path::file_name).unwrap_or_default().display();

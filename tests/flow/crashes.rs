@@ -221,3 +221,35 @@ fn a_full_disk_stops_the_run_with_that_cause_and_it_resumes() {
     sandbox.run(&["resume"]).code(0);
     assert_eq!(sandbox.read(sandbox.run_dir().join("print.md")), "words\n");
 }
+
+fn crashed(keys: &str) -> Sandbox {
+    let sandbox = writer(keys, "echo agent > by-agent; touch $SANDBOX/wrote; [ $FLOW_ATTEMPT = 2 ] || await never")
+        .file("notes", "old")
+        .git();
+    let mut flow = sandbox.spawn(&["run", "job"]);
+    flow.wait_until("it has written", || sandbox.exists("../wrote"));
+    let descendants = flow.descendants();
+    flow.signal(Signal::KILL);
+    flow.wait();
+    wait_until("nothing is left", || !descendants.iter().any(|&pid| crate::support::is_alive(pid)));
+    sandbox
+}
+
+#[test]
+fn what_the_user_does_after_a_crash_is_not_the_steps_work() {
+    let sandbox = crashed("");
+    // A file's time is coarser than the clock.
+    wait_until("time has passed", || sandbox.sh("touch mine; find mine -newer .flow/runs/*/lock") == "mine\n");
+    sandbox.sh("echo new > notes; git commit -qm Mine notes");
+    sandbox.run(&["resume"]).code(0).stderr_has("mine, notes changed after work was cut short");
+    sandbox.run(&["undo"]).code(0).stdout_is("removed  by-agent\n");
+}
+
+#[test]
+fn clean_keeps_the_worktree_of_a_crashed_writer() {
+    let sandbox = crashed("edit = 'by-agent'");
+    sandbox.run(&["diff", "work"]).code(0).stderr_has("has not landed");
+    sandbox.run(&["clean"]).code(0).stdout_is("Removed 0 runs\n");
+    sandbox.run(&["clean", "--yes"]).code(0);
+    assert_eq!(sandbox.sh("ls ../home/.cache/flow/worktrees"), "");
+}

@@ -17,6 +17,11 @@ fn the_built_in_keywords_pick_what_a_person_would() {
         ("investigate why builds are slow", "research"),
         ("add a full-stack feature for invoices", "full-stack"),
         ("拉团队做这个", "team"),
+        ("use a team to add CSV export", "team"),
+        ("팀으로 기능 추가", "team"),
+        ("add pagination to the REST API", "api"),
+        ("implement openspec change add-export", "spec"),
+        ("add a currency field across repos", "cross-repo"),
         ("add an endpoint for invoices", "api"),
         ("expose invoices over REST", "api"),
     ] {

@@ -143,3 +143,57 @@ fn an_inner_playbook_with_edit_lands_whole_or_not_at_all() {
     assert_eq!(sandbox.sh("ls"), "good\n");
     sandbox.run(&["undo"]).code(0).stdout_is("removed  good\n");
 }
+
+fn paused_inside_a_writer() -> Sandbox {
+    let inner = "steps.write = { run = 'echo $FLOW_ATTEMPT >> file', edit = 'file' }\nsteps.pause = { needs = 'write', gate = 'On?' }";
+    let sandbox =
+        Sandbox::new().playbook("inner", inner).job("steps.sub = { playbook = 'inner', edit = 'file' }").git();
+    sandbox.run(&["run", "job"]).code(3);
+    sandbox
+}
+
+#[test]
+fn an_inner_playbooks_work_is_never_silently_lost() {
+    let sandbox = paused_inside_a_writer();
+    sandbox.run(&["undo"]).code(0).stderr_has("holds no change");
+    sandbox.run(&["resume", "--answer", "sub/pause=approve"]).code(0);
+    assert_eq!(sandbox.read("file"), "1\n");
+
+    let sandbox = paused_inside_a_writer();
+    sandbox.sh("rm -rf ../home/.cache");
+    sandbox.run(&["resume", "--answer", "sub/pause=approve"]).code(1).says("is gone");
+    sandbox.run(&["resume", "--from", "sub/write"]).code(2).stderr_has("`--from sub`");
+    sandbox.run(&["resume", "--from", "sub", "--answer", "sub/pause=approve"]).code(0);
+    assert_eq!(sandbox.read("file"), "2\n");
+}
+
+#[test]
+fn a_playbook_steps_settings_reach_the_steps_inside() {
+    let inner = "steps.a = { run = 'echo $X $Y >> seen; await never', env.Y = 'own' }";
+    let outer = "steps.sub = { playbook = 'inner', env = { X = '{{ 1 + 1 }}', Y = 'outer' }, timeout = '1s', retries = 1, hint = 'Be patient' }";
+    let sandbox = Sandbox::new().playbook("inner", inner).job(outer);
+    sandbox.run(&["run", "job"]).code(1).stdout_has("timed out").stdout_has("Hint: Be patient");
+    assert_eq!(
+        (sandbox.steps().as_str(), sandbox.read("seen").lines().next()),
+        ("sub:failed sub/a:failed×2", Some("2 own"))
+    );
+    sandbox.run(&["resume", "--answer", "sub=skip"]).code(0);
+}
+
+#[test]
+fn a_note_with_the_retry_of_a_playbook_step_reaches_its_agents() {
+    let sandbox = Sandbox::new()
+        .agent("echo $FLOW_ATTEMPT >> file")
+        .playbook("inner", "roles.r.tools = 'edit'\nsteps.a = { role = 'r', prompt = 'Go' }")
+        .job("steps.sub = { playbook = 'inner', edit = 'file', accept = { file = 'file', contains = '2' } }");
+    sandbox.run(&["run", "job", "--answer", "sub=retry:Once more"]).code(0);
+    assert!(sandbox.read("../sub.a.2.brief").contains("Once more") && sandbox.read("file") == "1\n2\n");
+}
+
+#[test]
+fn an_answer_for_a_gate_of_a_fan_out_must_name_an_instance() {
+    let sandbox = Sandbox::new().job("steps.f = { gate = 'Go?', for_each = ['x', { id = 'y' }] }");
+    sandbox.run(&["run", "job", "--answer", "f=approve"]).code(2).stderr_has("`f[ID]=approve`");
+    sandbox.run(&["run", "job", "--answer", "f[9]=approve"]).code(2).stderr_has("unknown instance");
+    sandbox.run(&["run", "job", "--answer", "f[1]=approve", "--answer", "f[y]=approve"]).code(0);
+}

@@ -281,3 +281,9 @@ fn a_second_writing_run_is_told_which_is_in_its_way_until_that_pauses() {
     first.wait().code(3);
     sandbox.run(&["run", "job"]).code(3).stderr_has(&format!("{id} (paused)"));
 }
+
+#[test]
+fn an_ignored_file_that_a_step_was_told_to_write_is_not_dropped_in_silence() {
+    let sandbox = writer("edit = 'out.log'", "echo x > out.log").file(".gitignore", "*.log").git();
+    sandbox.run(&["run", "job"]).code(0).stdout_has("git ignores out.log, so what work wrote there does not land");
+}

@@ -113,3 +113,26 @@ fn with_no_openspec_folder_it_says_so_and_works_as_team() {
     sandbox.run(&["run", "spec", "export"]).code(3).stderr_has("There is no openspec/ here, so this works as `team`.");
     sandbox.run(&["resume", "--answer", "team/approval=approve"]).code(0).stdout_has("The change is built");
 }
+
+#[test]
+fn tasks_and_specs_are_read_as_people_write_them() {
+    let tasks: &[u8] = b"+ [ ] plus\n1. [ ] cr\xe9er\n  -  [ ] nested\n- [x] show `- [ ]`\n```\n- [ ] example\n```\n<!--\n- [ ] dropped\n-->\n";
+    let sentence = "The code no longer has the requirement `Old` in openspec/changes/JIRA_1.2/specs/a/b/spec.md";
+    let sandbox = Sandbox::new()
+        .env("LC_ALL", "C.UTF-8")
+        .agent(r#"[ -z "$FLOW_JUDGE" ] && cat $SANDBOX/team || echo '{"pass": true}'"#)
+        .file(
+            "../team",
+            team(&[json!({"id": "a", "goal": "Go", "lines": [1, 2, 3], "edit": ["a"], "accept": [sentence]})]),
+        )
+        .file("openspec/changes/build/tasks.md", "")
+        .file("openspec/changes/JIRA_1.2/tasks.md", tasks)
+        .file("openspec/changes/JIRA_1.2/specs/a/b/spec.md", "\u{feff}## REMOVED Requirements\n### Requirement: Old\n");
+    sandbox.run(&["run", "spec", "build JIRA_1.2", "--answer", "approval=approve", "--yes"]).code(0);
+    let ticked = std::fs::read(sandbox.path("openspec/changes/JIRA_1.2/tasks.md")).unwrap();
+    assert_eq!(ticked, [&b"+ [x] plus\n1. [x] cr\xe9er\n  -  [x] nested"[..], &tasks[39..]].concat());
+
+    sandbox.write(".flow/config.toml", "project.checks = 'false'");
+    sandbox.run(&["run", "spec", "JIRA_1.2", "--yes"]).code(1).stdout_has("No task was open").never_says("archive it");
+    sandbox.run(&["run", "spec", "build a shed"]).code(1).stderr_has("names no change");
+}

@@ -259,3 +259,25 @@ fn a_run_can_be_looked_at_afterwards() {
     Next: look at the change with `flow diff [RUN]`, commit it, and open a pull request.
     "#);
 }
+
+#[test]
+fn the_suggested_from_applies_every_edit() {
+    let playbook = |word: &str| {
+        format!(
+            "inputs.n.default = '{word}'\nsteps.a.run = 'echo {word}'\nsteps.b.run = 'echo {word}'\nsteps.c = {{ needs = ['a', 'b'], run = 'test {{{{ steps.a.text ~ steps.b.text ~ inputs.n }}}} = yyy' }}"
+        )
+    };
+    let sandbox = Sandbox::new().job(&playbook("x"));
+    sandbox.run(&["run", "job"]).code(1);
+    let sandbox = sandbox.job(&playbook("y"));
+    sandbox.run(&["resume"]).code(1).stderr_has("--from a,b`");
+    sandbox.run(&["resume", "--from", "a,b"]).code(0);
+}
+
+#[test]
+fn work_is_not_sent_back_to_a_step_that_was_skipped() {
+    let sandbox = Sandbox::new()
+        .job("steps.a = { run = 'true', when = false }\nsteps.b = { needs = 'a', run = 'false', revise = 'a' }");
+    sandbox.run(&["run", "job"]).code(1);
+    assert_eq!(sandbox.steps(), "a:skipped b:failed");
+}

@@ -112,3 +112,44 @@ fn a_kept_team_carries_on_in_another_run() {
     let briefs = model.requests("a").pop().unwrap().briefs;
     assert!(briefs.len() == 2 && briefs[0].contains("\nfirst\n"), "{briefs:?}");
 }
+
+#[test]
+fn the_conclusion_names_the_parts_that_are_missing() {
+    let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
+    let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
+    let agent = format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan; [ $FLOW_STEP != 'work[b]' ]");
+    let sandbox = Sandbox::new().agent(&agent).file("../plan", plan.to_string());
+    let outcome = sandbox.run(&["run", "team", "go", "--answer", "approval=approve", "--answer", "work=skip"]).code(0);
+    outcome.stdout_has("The change is not finished: it lacks b.").never_says("is built");
+    sandbox
+        .run(&["run", "team", "go", "--agents", "assistant"])
+        .code(1)
+        .stdout_has(r#"Each task's role is on the team (not so for ["developer","developer"])"#);
+}
+
+#[test]
+fn skipping_the_first_agent_of_a_team_ends_it_with_nothing_built() {
+    let sandbox = Sandbox::new().agent("exit 1").git();
+    for (playbook, step) in
+        [("team", "split"), ("refactor-team", "split"), ("cross-repo", "split"), ("full-stack", "design")]
+    {
+        sandbox
+            .run(&["run", playbook, "go", "--answer", &format!("{step}=skip")])
+            .code(0)
+            .stdout_has("Nothing was built.");
+    }
+    sandbox
+        .run(&["run", "review", "--answer", "start=approve", "--answer", "screen=skip"])
+        .code(0)
+        .stdout_has("Nothing was reviewed.");
+}
+
+#[test]
+fn review_leaves_out_what_the_base_has_gained_since() {
+    let sandbox = Sandbox::new().agent(r#"echo '{"keep": [], "drop": []}'"#).git();
+    sandbox.sh("git branch ours; touch theirs; git add .; git commit -qm Theirs; git switch -q ours; touch mine; git add .; git commit -qm Mine");
+    sandbox
+        .run(&["run", "review", "--answer", "start=approve", "--set", "base=main"])
+        .code(1)
+        .says(r#"not so for ["mine"]"#);
+}

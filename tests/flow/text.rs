@@ -87,3 +87,22 @@ fn no_environment_value_is_recorded_and_the_folder_is_private() {
     }
     assert!(sandbox.sh("ls -ld .flow/runs/*/").starts_with("drwx------"));
 }
+
+#[test]
+fn a_list_where_one_word_is_wanted_never_becomes_a_command() {
+    let sandbox = Sandbox::new().job(indoc! {r#"
+        inputs.list.default = ["x", "touch", "pwned"]
+        steps.a.run = 'A={{ inputs.list }}; env B={{ inputs.list }} printenv B > out; > {{ inputs.list }} echo "$A"'
+    "#});
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.sh("cat out 'x touch pwned'; ls"), "x touch pwned\nx touch pwned\nout\nx touch pwned\n");
+}
+
+#[test]
+fn a_task_may_begin_with_a_dash_and_one_without_quotes_is_told_so() {
+    let sandbox = Sandbox::new().job("steps.a.run = 'printf %s {{ task }} > task'");
+    sandbox.run(&["run", "job", "--help is broken", "-j", "1"]).code(0);
+    assert_eq!(sandbox.read("task"), "--help is broken");
+    sandbox.run(&["run", "job", "--yess"]).code(2).stderr_has("--yes");
+    sandbox.run(&["run", "job", "fix", "it"]).code(2).stderr_has("in quotes");
+}

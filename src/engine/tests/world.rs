@@ -44,7 +44,7 @@ impl World {
     /// Resumes the run until it succeeds. `watch` sees the state after each event.
     pub fn play(&mut self, mut watch: impl FnMut(&State)) {
         let steps = graphs::playbook(&mut self.rng, "");
-        let planned = Event::Planned { steps, sources: String::new(), redo: None, header: None };
+        let planned = Event::Planned { steps, sources: String::new(), redo: Vec::new(), header: None };
         let mut events = vec![Event::Began(Box::default()), Event::Opened(Box::new(self.settings.clone())), planned];
         loop {
             for event in events {

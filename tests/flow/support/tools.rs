@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const NAMES: &str = "awk basename bash cat chmod cmp cp cut date dd diff dirname echo env false find git grep head id \
+const NAMES: &str = "awk basename bash cat chmod cksum cmp cp cut date dd diff dirname echo env false find git grep head id \
     kill ln ls mkdir mkfifo mktemp mv nohup od paste printenv printf ps pwd readlink rm rmdir sed seq setsid sh sleep sort \
     stty tail tee test touch tr true uname uniq wc xargs yes";
 
