@@ -59,7 +59,11 @@ pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
     } else {
         launch.repos.reachable = launch.outset.header.repos.clone();
     }
-    let mut launch = launch.foresee();
+    // A command that has ended can only matter again by being redone, and needs nothing to be checked for that.
+    let is_over = |id: &str| {
+        state.find(id).map(|step| &state[step]).is_some_and(|node| node.spec.fixed && node.phase.is_settled())
+    };
+    launch.rows = launch.scene().rows_where(&|id| reloads || flags.dry_run || !is_over(id));
     if flags.dry_run {
         launch.print_dry_run();
         return Ok(SUCCESS);

@@ -70,6 +70,7 @@ pub fn attend(
     run.save_report(&text).map_err(Failed)?;
     drop(locks);
     server.iter().for_each(Server::linger);
+    runner.leave();
     Ok(exit_status(status))
 }
 

@@ -51,6 +51,17 @@ impl Pool {
         self.idle.borrow_mut().push(supervisor);
     }
 
+    /// Returns once every supervisor has ended.
+    pub fn dismiss(&self) {
+        let started = self.started.take();
+        for (_, orders) in &started {
+            _ = orders.shutdown(std::net::Shutdown::Both);
+        }
+        for (mut child, _) in started {
+            _ = child.wait();
+        }
+    }
+
     pub fn kill_all(&self) {
         self.tell_all(&Order::Kill);
     }
@@ -95,12 +106,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for (_, orders) in self.started.get_mut().iter() {
-            _ = orders.shutdown(std::net::Shutdown::Both);
-        }
-        for (child, _) in self.started.get_mut() {
-            _ = child.wait();
-        }
+        self.dismiss();
     }
 }
 

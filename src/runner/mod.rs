@@ -109,6 +109,12 @@ impl Runner {
         if is_new { self.record(Event::Warned { message }) } else { Ok(()) }
     }
 
+    /// For a process that is about to exit. Freeing a large run would take as long as reading it.
+    pub fn leave(self: Rc<Self>) {
+        self.pool.dismiss();
+        std::mem::forget(self);
+    }
+
     /// Nobody can be asked any more, as when the terminal's input has ended.
     pub fn lose_attendant(&self) {
         self.attended.set(false);

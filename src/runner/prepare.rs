@@ -128,7 +128,11 @@ impl Scene<'_> {
     pub(super) fn open(self, step: Step) -> Result<Vec<Event>> {
         let (site, repo) = (self.site(step)?, self.state[step].terms().repo.clone());
         let with = self.with(&site, self.stage.renderer(&self.context(&site, repo.as_deref(), None)?))?;
-        Ok(vec![Event::Expanded { step: site.id.clone(), steps: self.specs(&site.inner(with.clone(), repo)?), with }])
+        Ok(vec![Event::Expanded {
+            step: site.id.clone(),
+            steps: self.specs(&site.inner(with.clone(), repo)?, &|_| true),
+            with,
+        }])
     }
 
     /// The task and the inputs of an inner playbook.

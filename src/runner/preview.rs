@@ -24,12 +24,17 @@ pub struct Row {
 
 impl Scene<'_> {
     pub fn rows(self) -> Vec<Row> {
-        self.preview().rows_of(&self.top())
+        self.rows_where(&|_| true)
     }
 
-    fn rows_of(self, level: &Rc<Level>) -> Vec<Row> {
+    /// Only of the playbook's steps whose ids pass, and of those inside them.
+    pub fn rows_where(self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Row> {
+        self.preview().rows_of(&self.top(), is_wanted)
+    }
+
+    fn rows_of(self, level: &Rc<Level>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Row> {
         let mut rows = Vec::new();
-        for spec in self.specs(level) {
+        for spec in self.specs(level, is_wanted) {
             let site = level.plan.steps.get(spec.name()).map(|step| Site::new(level, step));
             let keys = site.as_ref().map(|site| &site.step.keys);
             let context = site
@@ -61,7 +66,7 @@ impl Scene<'_> {
                 spec,
                 site,
             });
-            rows.extend(inner.iter().flat_map(|inner| self.rows_of(inner)));
+            rows.extend(inner.iter().flat_map(|inner| self.rows_of(inner, &|_| true)));
         }
         rows
     }

@@ -23,10 +23,10 @@ impl Site {
 
 impl Scene<'_> {
     /// A playbook's steps, with their terms as far as they can be foreseen.
-    pub(super) fn specs(self, level: &Rc<Level>) -> Vec<Spec> {
+    pub(super) fn specs(self, level: &Rc<Level>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Spec> {
         let start = level.plan.keys.confirm.is_true().then(|| format!("{}{START_GATE}", level.prefix));
         let gate = start.iter().map(|id| Spec { id: id.clone(), kind: Kind::Gate, ..Spec::default() });
-        let steps = level.plan.steps.values().map(|step| {
+        let steps = level.plan.steps.values().filter(|step| is_wanted(&step.id)).map(|step| {
             let needs = step.needs.iter().map(|need| format!("{}{need}", level.prefix));
             self.spec(&Site::new(level, step), needs.chain(start.clone().filter(|_| step.needs.is_empty())).collect())
         });

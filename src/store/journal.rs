@@ -34,6 +34,17 @@ fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
     Ok((record, line))
 }
 
+/// In two passes, since serde would copy the whole line once more to take a record apart in one.
+fn parse(line: &[u8]) -> serde_json::Result<Record> {
+    #[derive(Deserialize)]
+    struct Stamp {
+        seq: u64,
+        at: jiff::Timestamp,
+    }
+    let Stamp { seq, at } = serde_json::from_slice(line)?;
+    Ok(Record { event: serde_json::from_slice(line)?, seq, at })
+}
+
 impl Journal {
     /// The journal appears with all of `events` or not at all.
     pub fn create(run: &Run, events: Vec<Event>) -> Result<Self> {
@@ -107,9 +118,8 @@ impl Reader {
             if number == 1 {
                 self.check_format(&line)?;
             }
-            let applied = serde_json::from_slice(&line)
-                .map_err(Into::into)
-                .and_then(|record| self.state.apply(&record).map(|()| record));
+            let applied =
+                parse(&line).map_err(Into::into).and_then(|record| self.state.apply(&record).map(|()| record));
             let record = applied.map_err(|cause| self.damaged(number, &cause))?;
             on_record(&self.state, &record);
             self.offset += line.len() as u64;

@@ -65,14 +65,16 @@ impl Repo {
 
 impl Standing {
     pub fn of(git: &Git) -> Result<Self> {
-        let head = git.text(&["rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD"])?;
-        let mut head = head.lines().map(String::from);
-        let (commit, branch) = (head.next(), head.next());
+        // A line for each that exists, and HEAD has either both of its two or none.
+        let found =
+            git.text(&["rev-parse", "--revs-only", "--glob=refs/stas[h]", "HEAD", "--symbolic-full-name", "HEAD"])?;
+        let mut lines: Vec<String> = found.lines().map(String::from).collect();
+        let (branch, commit) = if lines.len() > 1 { (lines.pop(), lines.pop()) } else { (None, None) };
         let staged = match &commit {
             Some(commit) => git.text(&["diff-index", "--cached", commit, "--"])?,
             None => git.text(&["ls-files", "--stage"])?,
         };
-        Ok(Self { commit, branch, staged, stash: git.text(&["rev-parse", "--revs-only", "refs/stash"])? })
+        Ok(Self { commit, branch, staged, stash: lines.concat() })
     }
 
     pub fn departure(&self, now: &Self) -> Option<&'static str> {

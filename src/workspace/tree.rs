@@ -19,7 +19,8 @@ pub struct Tree {
     pub(super) index: PathBuf,
     /// Paths that are never changes, such as a worktree's links.
     pub(super) unseen: Vec<String>,
-    pub(super) busy: Arc<Mutex<()>>,
+    /// Held during a snapshot. It has the id of the tree that the index holds, if that is known.
+    pub(super) indexed: Arc<Mutex<Option<String>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +63,8 @@ impl Tree {
     }
 
     /// Keeps snapshots from being taken.
-    pub fn hold(&self) -> MutexGuard<'_, ()> {
-        self.busy.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn hold(&self) -> MutexGuard<'_, Option<String>> {
+        self.indexed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
@@ -78,7 +79,8 @@ impl Tree {
 
     /// `hidden` paths stay out, though the ignore rules may no longer say so.
     fn snapshot_without(&self, hidden: &[String]) -> Result<Snapshot> {
-        let _held = self.hold();
+        let mut indexed = self.hold();
+        let known = indexed.take();
         let hidden: HashSet<&Path> = hidden.iter().chain(&self.unseen).map(Path::new).collect();
         let is_hidden = |path: &[u8]| Path::new(OsStr::from_bytes(path)).ancestors().any(|path| hidden.contains(path));
         let status =
@@ -95,9 +97,11 @@ impl Tree {
                 _ => {}
             }
         }
+        let known = known.filter(|_| changed.is_empty() && new.is_empty());
         let (gone, kept): (Vec<&[u8]>, _) = changed.into_iter().partition(|path| !self.has_file(path));
         self.update(&gone, kept.into_iter().chain(new.iter().map(Vec::as_slice).filter(|path| !is_hidden(path))))?;
-        Ok(Snapshot { tree: self.writer().text(&["write-tree", "--missing-ok"])?, ignored })
+        let tree = known.map_or_else(|| self.writer().text(&["write-tree", "--missing-ok"]), Ok)?;
+        Ok(Snapshot { tree: indexed.insert(tree).clone(), ignored })
     }
 
     /// git stops at a repo inside the tree. flow takes its files as any others.
@@ -158,12 +162,16 @@ impl Tree {
         let notes = self.vault.git_dir.join(&footing.notes);
         let notes: Notes =
             serde_json::from_slice(&fs::read(&notes).with_context(|| format!("cannot read {}", notes.display()))?)?;
-        let meddled = notes.standing.and_then(|before| match self.standing() {
-            Ok(Some(now)) => before.departure(&now),
+        let (now, standing) = std::thread::scope(|threads| {
+            let standing = threads.spawn(|| self.standing());
+            (self.snapshot_without(&notes.ignored), standing.join())
+        });
+        let meddled = notes.standing.and_then(|before| match standing {
+            Ok(Ok(Some(now))) => before.departure(&now),
             _ => Some("the `.git` folder was damaged"),
         });
-        let now = self.snapshot_without(&notes.ignored)?;
-        let mut difference = self.compare(&footing.tree, &now.tree)?;
+
+        let mut difference = self.compare(&footing.tree, &now?.tree)?;
         let ignored: HashSet<&Path> = notes.ignored.iter().map(Path::new).collect();
         difference.changes.retain(|change| {
             change.before.is_some() || !Path::new(&change.path).ancestors().any(|path| ignored.contains(path))
@@ -205,6 +213,6 @@ impl Tree {
     pub fn worktree_at(&self, dir: &Path) -> Self {
         let slot = dir.parent().and_then(Path::file_name).unwrap_or_default().display();
         let index = self.vault.git_dir.join(format!("index-{slot}"));
-        Self { vault: self.vault.clone(), dir: dir.into(), index, unseen: Vec::new(), busy: Arc::default() }
+        Self { vault: self.vault.clone(), dir: dir.into(), index, unseen: Vec::new(), indexed: Arc::default() }
     }
 }

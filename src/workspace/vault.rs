@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const SETTINGS: &str = "[core]\nautocrlf = false\nsafecrlf = false\nhooksPath = /dev/null\nignoreStat = false\n\
-    untrackedCache = false\ntrustctime = true\ncheckStat = default\n[index]\nsparse = false\n[gc]\nauto = 0\n";
+    untrackedCache = false\ntrustctime = true\ncheckStat = default\n[index]\nsparse = false\nskipHash = true\n[gc]\nauto = 0\n";
 const NO_FILTERS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 pub struct Vault {
@@ -42,7 +42,7 @@ impl Vault {
             dir: root.into(),
             index: git_dir.join("index"),
             unseen: Vec::new(),
-            busy: Arc::default(),
+            indexed: Arc::default(),
         };
         if let Some(repo) = &vault.repo {
             distrust(&tree, repo)?;

@@ -13,6 +13,8 @@ pub struct Worktree {
     pub tree: Tree,
     /// What `setup` changed, which is no step's work. `None` until it has run.
     setup: Option<Vec<Change>>,
+    /// The ignored files that its last user left, if a reset has changed nothing else than its source says.
+    leftovers: Option<Vec<String>>,
 }
 
 /// The ignored files that a worktree gets from the user's tree.
@@ -25,7 +27,7 @@ pub struct Furnishing {
 
 impl Worktree {
     pub fn new(tree: Tree) -> Self {
-        Self { tree, setup: None }
+        Self { tree, setup: None, leftovers: None }
     }
 
     pub fn needs_setup(&self) -> bool {
@@ -41,8 +43,9 @@ impl Worktree {
             fs::create_dir_all(&tree.dir)
                 .with_context(|| format!("cannot make the worktree {}", tree.dir.display()))?;
         } else {
-            tree.snapshot()?;
+            self.leftovers = Some(tree.snapshot()?.ignored).filter(|_| self.setup.as_ref().is_some_and(Vec::is_empty));
         }
+        *tree.hold() = None;
         tree.reader().bytes(&["read-tree", "--reset", "-u", &source.tree])?;
         self.furnish(source, furnishing)?;
         self.give_git_folder()?;
@@ -110,7 +113,8 @@ impl Worktree {
 
     /// How it stands after a reset to `source`. What is ignored there stays ignored here.
     pub fn base(&self, source: &Snapshot) -> Result<Snapshot> {
-        let mut base = self.tree.snapshot()?;
+        let known = self.leftovers.clone().map(|ignored| Snapshot { tree: source.tree.clone(), ignored });
+        let mut base = known.map_or_else(|| self.tree.snapshot(), Ok)?;
         base.ignored.extend(source.ignored.iter().cloned());
         Ok(base)
     }

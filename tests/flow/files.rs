@@ -187,7 +187,15 @@ fn an_agent_that_commits_is_caught() {
     let git = isolated.git_state();
     isolated.run(&["run", "job"]).code(0).says("a commit was made");
     assert_eq!((isolated.steps().as_str(), isolated.git_state()), ("work:done×2", git));
-    writer("", commits).git().run(&["run", "job"]).code(1).says("a commit was made");
+    let stashes = "echo x >> .flow/playbooks/job.toml; git stash -q";
+    for (agent, what) in [
+        (commits, "a commit was made"),
+        (stashes, "the stash was changed"),
+        ("git switch -qc other", "the branch was switched"),
+        ("touch x; git add x", "files were staged"),
+    ] {
+        writer("", agent).git().run(&["run", "job"]).code(1).says(what);
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod rehearsals;
 mod repos;
 mod spec;
 mod steps;
+mod stored;
 mod support;
 mod swarm;
 mod teams;
