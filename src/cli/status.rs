@@ -2,7 +2,7 @@ use super::{RunArg, SUCCESS, print_json};
 use crate::project::Project;
 use crate::text::printable;
 use crate::view::panel::Panel;
-use crate::view::{self, json, report, table};
+use crate::view::{self, json, table};
 use anyhow::Result;
 use console::{Style, style};
 
@@ -27,7 +27,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let panel =
         Panel { state: &state, activities: &Default::default(), width, height: usize::MAX, style: Style::new() };
     view::print(format!("{}\n\n{}", style(heading).bold(), panel.render()));
-    if let Some(ending) = report::ending(&run, &state) {
+    if let Some(ending) = view::ending(&run, &state) {
         view::print(format!("\n{}\n", table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")));
     }
     Ok(SUCCESS)

@@ -1,10 +1,8 @@
 //! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
 
-use super::{Idle, Question, Spec, Terms, is_default};
-use crate::project::Facts;
+use super::{Answer, Header, Measure, Mode, Outcome, Question, Settings, Spec, Terms, Verdict, is_default};
 use crate::provider::{Session, Usage};
-use crate::workspace::{Change, Footing};
-use indexmap::IndexMap;
+use crate::workspace::Footing;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -165,148 +163,6 @@ pub enum Event {
     Undone,
 }
 
-/// What only `resume --from` changes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Header {
-    pub format: u32,
-    pub id: String,
-    pub playbook: String,
-    pub task: String,
-    pub inputs: Map<String, Value>,
-    pub project: Facts,
-    /// The other repos that could be reached.
-    #[serde(skip_serializing_if = "is_default")]
-    pub repos: IndexMap<String, Facts>,
-    /// Conversations taken over from an earlier run.
-    #[serde(skip_serializing_if = "is_default")]
-    pub kept_team: Vec<Idle>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub rehearsal: bool,
-}
-
-/// What `resume` may change.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    pub overrides: Overrides,
-    pub limits: RunLimits,
-    pub team: Vec<String>,
-    pub mode: Mode,
-}
-
-/// The flags that `resume` keeps unless it is given them anew.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Overrides {
-    pub agents: Option<Vec<String>>,
-    pub provider: Option<String>,
-    pub model: Option<String>,
-    pub safe: bool,
-    pub parallel: Option<usize>,
-    pub budget: Option<f64>,
-    pub timeout_seconds: Option<f64>,
-    pub keep_team: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RunLimits {
-    pub parallel: usize,
-    pub budget: Option<f64>,
-    pub timeout_seconds: Option<f64>,
-    pub max_tasks: usize,
-    pub safe_below: u64,
-    pub abort_below: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    #[default]
-    Normal,
-    /// One agent at a time.
-    Safe,
-}
-
-/// A file in the run's folder. An empty answer has none until something asks for it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    pub file: String,
-    pub bytes: u64,
-}
-
-/// What changed during one attempt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Measure {
-    /// In place, this attempt's changes. In a worktree, all that the step has to land.
-    #[serde(skip_serializing_if = "is_default")]
-    pub changes: Vec<Change>,
-    /// Where `changes` can be read, while they have not landed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub patch: Option<String>,
-    /// Paths that a writer may not change, or any that changed under an agent that is no writer.
-    #[serde(skip_serializing_if = "is_default")]
-    pub strayed: Vec<String>,
-    /// Holds what was taken out of a worktree.
-    #[serde(skip_serializing_if = "is_default")]
-    pub strayed_patch: Option<String>,
-    /// What was done to git's own state, such as "HEAD moved".
-    #[serde(skip_serializing_if = "is_default")]
-    pub meddled: Option<String>,
-    /// Changed paths that flow cannot carry.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unsupported: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-pub enum Outcome {
-    Passed,
-    /// A criterion did not hold. With `own` the step itself gets it back, whatever its `revise`.
-    Missed {
-        #[serde(flatten)]
-        failure: Failure,
-        own: bool,
-    },
-    /// Worth one of the step's `retries`.
-    Fault(Failure),
-    Quota {
-        #[serde(flatten)]
-        failure: Failure,
-        until: Timestamp,
-    },
-    Failed(Failure),
-    Interrupted,
-}
-
-/// Holds no output of any program, which could hold secrets: `log` points to that.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub reason: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub log: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    pub criterion: String,
-    pub result: Ruling,
-    pub evidence: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub log: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ruling {
-    Passed,
-    Failed,
-    /// Nothing could be checked. It does not block, and is no pass.
-    Unverified,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Halt {
@@ -341,43 +197,6 @@ impl Event {
                 | Self::Undoing { .. }
                 | Self::Added { .. }
         )
-    }
-}
-
-impl Failure {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), log: None }
-    }
-}
-
-impl Outcome {
-    pub fn failure(&self) -> Option<&Failure> {
-        match self {
-            Self::Missed { failure, .. }
-            | Self::Quota { failure, .. }
-            | Self::Fault(failure)
-            | Self::Failed(failure) => Some(failure),
-            Self::Passed | Self::Interrupted => None,
-        }
-    }
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Normal => "normal",
-            Self::Safe => "safe",
-        }
-    }
-}
-
-impl Ruling {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Unverified => "unverified",
-        }
     }
 }
 

@@ -8,22 +8,23 @@ mod fold;
 mod graph;
 mod ledger;
 mod node;
+mod outcome;
 mod question;
 mod schedule;
+mod settings;
 mod settle;
 mod spec;
 mod state;
 #[cfg(test)]
 mod tests;
 
-pub use event::{
-    Answer, Event, FORMAT, Failure, Halt, Header, Measure, Mode, Outcome, Overrides, Record, Ruling, RunLimits,
-    RunStatus, Settings, Verdict,
-};
+pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use ledger::{Delta, Spending};
 pub use node::{Feedback, Message, Miss, Node, Phase, StepStatus, USER};
+pub use outcome::{Answer, Failure, Measure, Outcome, Ruling, Verdict};
 pub use question::{MEMORY_GATE, Question, START_GATE, choice};
 pub use schedule::{Action, Situation};
+pub use settings::{Header, Mode, Overrides, RunLimits, Settings};
 pub use spec::{Access, Added, Company, Item, Kind, OnFailure, Spec, Terms};
 pub use state::{Idle, Place, State, Step};
 

@@ -1,12 +1,10 @@
 //! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
 
 use super::Project;
-use crate::document::{
-    self, Count, Diagnostics, Dollars, Key, List, Named, Problem, Read, Scalar, Size, Source, Value, keyword, table,
-};
+use super::values::{Copied, EnvName, Format, Isolation, Linked};
+use crate::document::{self, Count, Diagnostics, Dollars, Key, List, Named, Problem, Read, Size, Source, Value, table};
 use crate::provider::{Declared, Kind, Registry, Usage};
 use anyhow::Result;
-use serde_json::{Value as Json, json};
 use std::time::Duration;
 
 table! {
@@ -119,26 +117,6 @@ table! {
     }
 }
 
-/// Every format that people write is at version 1.
-#[derive(Clone, Copy, Debug)]
-pub struct Format;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Isolation {
-    #[default]
-    Auto,
-    Always,
-    Never,
-}
-
-#[derive(Clone, Debug)]
-pub struct Copied(pub String);
-
-#[derive(Clone, Debug)]
-pub struct Linked(pub String);
-
-pub struct EnvName;
-
 impl Config {
     pub fn load(project: &Project) -> Result<Self> {
         let mut diagnostics = Diagnostics::default();
@@ -224,80 +202,4 @@ pub fn declare(providers: &Key<Named<ProviderKeys>>) -> impl Iterator<Item = (St
             Declared { kind: keys.kind.get().copied(), command, env: pairs(&keys.env), models: pairs(&keys.models) },
         )
     })
-}
-
-impl EnvName {
-    pub fn check_all<T>(env: &Key<Named<T>>, diagnostics: &mut Diagnostics) {
-        for (name, value) in env.entries() {
-            if name.is_empty() || name.contains(['=', '\0']) {
-                let problem = Problem::new(format!("`{name}` cannot name an environment variable"));
-                diagnostics.error(&value.span, problem.help("use letters, digits and `_`"));
-            }
-        }
-    }
-}
-
-impl Format {
-    /// A later format is refused alone, since its other keys would only bring false errors.
-    pub fn allows(file: &Value, diagnostics: &mut Diagnostics) -> bool {
-        file.get("format").is_none_or(|format| Self::read(format, diagnostics).is_some())
-    }
-}
-
-impl Scalar for Format {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        match Count::<1>::from_json(value)?.0 {
-            1 => Ok(Self),
-            later => Err(Problem::new(format!("format {later} is newer than this flow knows")).help("upgrade flow")),
-        }
-    }
-
-    fn json_schema() -> Json {
-        json!({ "const": 1 })
-    }
-}
-
-const ISOLATIONS: [(&str, Isolation); 3] =
-    [("auto", Isolation::Auto), ("always", Isolation::Always), ("never", Isolation::Never)];
-
-impl Scalar for Isolation {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        keyword("isolation", value, &ISOLATIONS)
-    }
-
-    fn json_schema() -> Json {
-        json!({ "enum": ISOLATIONS.map(|(name, _)| name) })
-    }
-}
-
-impl Scalar for Kind {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        keyword("provider kind", value, Self::NAMES)
-    }
-
-    fn json_schema() -> Json {
-        json!({ "enum": Self::NAMES.iter().map(|(name, _)| name).collect::<Vec<_>>() })
-    }
-}
-
-impl Scalar for Copied {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        crate::workspace::Pattern::from_json(value).map(|pattern| Self(pattern.0))
-    }
-
-    fn json_schema() -> Json {
-        String::json_schema()
-    }
-}
-
-impl Scalar for Linked {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        let path = String::from_json(value)?;
-        let (up, below) = path.strip_prefix("../").map_or(("", path.as_str()), |sibling| ("../", sibling));
-        crate::workspace::Pattern::from_json(&below.into()).map(|pattern| Self(format!("{up}{}", pattern.0)))
-    }
-
-    fn json_schema() -> Json {
-        String::json_schema()
-    }
 }

@@ -6,13 +6,15 @@ mod facts;
 mod packs;
 mod repos;
 mod stack;
+mod values;
 
-pub use config::{Config, EnvName, Format, Isolation, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
+pub use config::{Config, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
 pub use draft::Draft;
 pub use facts::Facts;
 pub use packs::{Packs, Pin, check_name};
 pub use repos::Repos;
 pub use stack::dependency_folders;
+pub use values::{EnvName, Format, Isolation};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;

@@ -130,6 +130,11 @@ impl Request {
 }
 
 impl Conversation {
+    /// The session that is still the step's if the program fails to start.
+    fn resumed(&self) -> Option<Session> {
+        if let Self::Resume(session) = self { Some(session.clone()) } else { None }
+    }
+
     fn session(&self) -> Option<&Session> {
         match self {
             Self::Fresh => None,

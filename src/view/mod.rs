@@ -1,6 +1,7 @@
 //! What people and scripts see of playbooks and runs. Each view only reads a run's state.
 
 pub mod blueprint;
+mod ending;
 pub mod graph;
 pub mod json;
 pub mod markdown;
@@ -14,6 +15,8 @@ pub mod table;
 pub mod tmux;
 pub mod web;
 pub mod words;
+
+pub use ending::ending;
 
 use std::io::Write;
 

@@ -62,8 +62,7 @@ impl<'a> Exchange<'a> {
         listener: &'a mut dyn Listener,
     ) -> Self {
         let (sent, turn, has_refused, failed_requests, usage, ending, last_words) = Default::default();
-        let session =
-            if let Conversation::Resume(session) = &request.conversation { Some(session.clone()) } else { None };
+        let session = request.conversation.resumed();
         let (sender, stage) = (Some(sender), Stage::Initialize);
         let mut exchange = Self {
             request,

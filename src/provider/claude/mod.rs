@@ -39,9 +39,7 @@ impl Provider for Claude {
                     barred = heard.foreign_servers;
                 } else {
                     let mut reply = heard.reply(exit, request);
-                    if let Conversation::Resume(session) = &request.conversation {
-                        reply.session.get_or_insert_with(|| session.clone());
-                    }
+                    reply.session = reply.session.or(request.conversation.resumed());
                     return Ok(reply);
                 }
             }

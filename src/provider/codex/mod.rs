@@ -33,11 +33,7 @@ impl Provider for Codex {
             let servers = match self.servers(request, launcher).await? {
                 Ok(servers) => servers,
                 Err(fault) => {
-                    let session = if let Conversation::Resume(session) = &request.conversation {
-                        Some(session.clone())
-                    } else {
-                        None
-                    };
+                    let session = request.conversation.resumed();
                     return Ok(Reply { answer: Err(fault), usage: Usage::default(), session });
                 }
             };

@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
                 Err(Fault::from_crash(exit, &self.last_words))
             }
         };
-        let resumed = if let Conversation::Resume(session) = self.conversation { Some(session.clone()) } else { None };
-        Ok(Reply { answer, usage, session: self.session.or(resumed) })
+
+        Ok(Reply { answer, usage, session: self.session.or(self.conversation.resumed()) })
     }
 }

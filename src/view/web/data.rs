@@ -3,7 +3,7 @@
 use crate::engine::{Kind, Outcome, State, Step, Verdict};
 use crate::store::{Run, log_name, parts_of};
 use crate::text::excerpt;
-use crate::view::{question, report, words};
+use crate::view::{ending, question, report, words};
 use anyhow::Result;
 use jiff::Timestamp;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
@@ -45,7 +45,7 @@ pub fn run(run: &Run, state: &State) -> Json {
     let mut described = outline(run, state);
     described["steps"] = steps.iter().map(|&step| row(state, step, &writers, now)).collect();
     described["questions"] = state.asking().chain(state.blocked()).filter(|_| takes_answers).filter_map(ask).collect();
-    described["ending"] = html(&report::ending(run, state).unwrap_or_default()).into();
+    described["ending"] = html(&ending(run, state).unwrap_or_default()).into();
     described
 }
 

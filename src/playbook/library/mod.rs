@@ -1,19 +1,21 @@
 //! Where playbooks and templates are looked up. It remembers what it has read, so that a run can
 //! keep its playbook as it was.
 
+mod files;
+mod parts;
+
+pub use files::{is_toml, stem};
+
 use crate::document::{Problem, Source, read_text};
 use crate::project::{Packs, Project};
 use anyhow::{Context, Result, bail, ensure};
-use include_dir::{Dir, include_dir};
+use files::{BUILT_IN, built_in, tidy};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-const BUILT_IN: &str = "<built-in>";
-static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
-static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 const KEPT_FORMAT: u32 = 1;
 
 pub struct Library {
@@ -212,141 +214,6 @@ impl Library {
         }
         found.into_iter().collect()
     }
-
-    /// The folders in which the templates of `playbook` are looked up. flow's own have no playbook.
-    fn template_folders(&self, playbook: Option<&Source>) -> Vec<PathBuf> {
-        let pack = playbook.and_then(|playbook| self.roots.pack(&playbook.path));
-        let overriding = self.homes().filter(|(origin, _)| *origin != Origin::BuiltIn);
-        let overriding = overriding.map(|(_, home)| home.join("templates").join(pack.map_or("", |(pack, _)| pack)));
-        let beside = playbook.into_iter().flat_map(|playbook| playbook.path.ancestors().skip(1).take(2));
-        let beside = beside.filter(|home| pack.is_none_or(|(_, folder)| home.starts_with(folder)));
-        overriding.chain(beside.chain([Path::new(BUILT_IN)]).map(|home| home.join("templates"))).collect()
-    }
-
-    /// Passes over the files in `including`, so that an override can extend what it overrides.
-    pub fn template(&self, name: &str, playbook: Option<&Source>, including: &[PathBuf]) -> Result<Rc<Source>> {
-        let leaves = || {
-            Problem::new(format!("`{name}` leaves the templates folder"))
-                .help("keep the file under `templates/`, and name it from there")
-        };
-        ensure!(
-            Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
-            leaves()
-        );
-        let folders = self.template_folders(playbook);
-        let mut is_circular = false;
-        for folder in &folders {
-            let path = tidy(&folder.join(name));
-            if including.contains(&path) {
-                is_circular = true;
-                continue;
-            }
-            if !self.frozen
-                && let (Ok(real), Ok(inside)) = (path.canonicalize(), folder.canonicalize())
-            {
-                ensure!(real.starts_with(inside), leaves());
-            }
-            if let Some(source) = self.read(&path)? {
-                return Ok(source);
-            }
-        }
-        ensure!(!is_circular, Problem::new(format!("template `{name}` includes itself")).help("break the circle"));
-        let names_in = |folder: &PathBuf| {
-            let files = self.files_below(folder).into_iter();
-            files.filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned())).collect::<Vec<_>>()
-        };
-        let known: Vec<String> = folders.iter().flat_map(names_in).collect();
-        let problem = Problem::unknown("template", name, known.iter().map(String::as_str));
-        let suggests = problem.help.as_ref().is_some_and(|help| help.starts_with("did"));
-        bail!(if suggests {
-            problem
-        } else {
-            problem.help(format!("create `templates/{name}` beside the playbook, or `.flow/templates/{name}`"))
-        })
-    }
-
-    /// The files that may declare the subagent `name`, likeliest first.
-    pub fn subagent_files(&self, name: &str) -> Vec<PathBuf> {
-        let mut files = Vec::new();
-        for folder in &self.roots.subagents {
-            let kept = || self.read.borrow().keys().filter(|path| path.starts_with(folder)).cloned().collect();
-            let mut below: Vec<PathBuf> = if self.frozen { kept() } else { self.files_below(folder) };
-            below.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
-            below.sort_by_key(|path| stem(path) != name);
-            files.extend(below);
-        }
-        files
-    }
-
-    /// Like a template, but it may also lie beside the playbook.
-    pub fn schema(&self, name: &str, playbook: &Source) -> Result<Rc<Source>> {
-        self.template(name, Some(playbook), &[])
-            .or_else(|missing| self.read(&self.beside(playbook, name)?)?.ok_or(missing))
-    }
-
-    /// Its files and folders, in order, less editors' hidden ones.
-    pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut paths = entries(folder);
-        paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
-        paths
-    }
-
-    pub fn files_below(&self, folder: &Path) -> Vec<PathBuf> {
-        let below = |path: PathBuf| match built_in(&path) {
-            Some((root, below)) if root.get_dir(below).is_some() => self.files_below(&path),
-            None if path.is_dir() && !path.is_symlink() => self.files_below(&path),
-            _ => vec![path],
-        };
-        entries(folder).into_iter().flat_map(below).collect()
-    }
-
-    /// Copies a file that may be built in.
-    pub fn copy(&self, from: &Path, to: &Path) -> std::io::Result<()> {
-        match built_in(from).and_then(|(folder, below)| folder.get_file(below)) {
-            Some(file) => std::fs::write(to, file.contents()),
-            None => std::fs::copy(from, to).map(drop),
-        }
-    }
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = match built_in(folder) {
-        Some((root, below)) => {
-            let found = if below.as_os_str().is_empty() { Some(root) } else { root.get_dir(below) };
-            let names = found.into_iter().flat_map(Dir::entries).filter_map(|entry| entry.path().file_name());
-            names.map(|name| folder.join(name)).collect()
-        }
-        None => std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect(),
-    };
-    paths.sort();
-    paths
-}
-
-fn built_in(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
-    let path = path.strip_prefix(BUILT_IN).ok()?;
-    let below = |folder, name| Some((folder, path.strip_prefix(name).ok()?));
-    below(&PLAYBOOKS, "playbooks").or_else(|| below(&TEMPLATES, "templates"))
-}
-
-pub fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "toml")
-}
-
-pub fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Resolves `.` and `..` as written, so that one file has one path.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = tidied.pop(),
-            Component::CurDir => {}
-            part => tidied.push(part),
-        }
-    }
-    tidied
 }
 
 impl Origin {

@@ -1,0 +1,41 @@
+use super::words;
+use crate::engine::{Halt, RunStatus, State};
+use crate::store::Run;
+use crate::text::{excerpt, shell_word, some_of};
+
+/// Why the run is not going on, and what would make it.
+pub fn ending(run: &Run, state: &State) -> Option<String> {
+    let (id, limits) = (&run.id, &state.settings.limits);
+    let resume = format!("`flow resume {id}`");
+    let failed = some_of(state.blocked().map(|step| state[step].id()));
+    let gate = state.asking().next().and_then(|step| Some((&state[step], state.question(step)?)));
+    Some(match (&state.halt, state.status) {
+        _ if state.undone => "The run's changes have been undone.".into(),
+        (_, RunStatus::Running | RunStatus::Succeeded) => return None,
+        _ if state.header.rehearsal => return None,
+        (Some(Halt::OutOfTime), _) => format!(
+            "The run is out of time. Go on with `flow resume {id} --timeout TIME`, which counts from its start."
+        ),
+        (Some(Halt::Broken(cause)), _) => format!("flow had to stop: {cause}. Put that right, then {resume}."),
+        (_, RunStatus::Stopped) => format!("The run was stopped. {resume} goes on with it."),
+        (_, RunStatus::Interrupted) => format!("The run was interrupted. {resume} goes on with it."),
+        _ if !failed.is_empty() => {
+            format!("{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step.")
+        }
+        _ if state.is_out_of_budget() => format!(
+            "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",
+            words::dollars(limits.budget?)
+        ),
+        _ if let Some((node, question)) = gate => format!(
+            "The run waits at {}: {} Answer with `flow resume {id} --answer {}`. The choices are {}.",
+            node.id(),
+            excerpt(&question.text, 300),
+            shell_word(&format!("{}={}", node.id(), question.choices.first()?)),
+            question.choices.join(", "),
+        ),
+        _ if let Some((until, _)) = state.wakes_at() => {
+            format!("A provider's quota is used up until {}. Then, {resume}.", words::moment(until))
+        }
+        _ => format!("{resume} goes on with the run."),
+    })
+}
