@@ -6,8 +6,8 @@ mod source;
 mod table;
 mod value;
 
-pub use diagnostic::{Diagnostics, Problem, Rendered};
-pub use scalar::{Count, Dollars, Regex, Scalar, Size, keyword};
+pub use diagnostic::{Diagnostics, Problem, Rendered, nearest};
+pub use scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, keyword};
 pub use source::{Located, Source, Span, read_text};
 pub(crate) use table::table;
 pub use table::{Key, List, Named, Read, describe, read_entries};

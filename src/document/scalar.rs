@@ -10,6 +10,13 @@ pub trait Scalar: Sized {
     fn json_schema() -> Json;
 }
 
+/// A value that is one of a fixed set of words.
+pub trait Keyword: Clone + 'static {
+    /// What an error calls it.
+    const WHAT: &str;
+    const WORDS: &[(&str, Self)];
+}
+
 /// A whole number of at least `LEAST`.
 #[derive(Clone, Copy, Debug)]
 pub struct Count<const LEAST: u32>(pub u32);
@@ -42,6 +49,16 @@ pub fn keyword<T: Clone>(kind: &str, value: &Json, words: &[(&str, T)]) -> Resul
     known
         .map(|(_, meaning)| meaning.clone())
         .ok_or_else(|| Problem::unknown(kind, &word, words.iter().map(|(name, _)| *name)))
+}
+
+impl<T: Keyword> Scalar for T {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        keyword(T::WHAT, value, T::WORDS)
+    }
+
+    fn json_schema() -> Json {
+        json!({ "enum": T::WORDS.iter().map(|(name, _)| name).collect::<Vec<_>>() })
+    }
 }
 
 impl Scalar for Json {

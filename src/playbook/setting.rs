@@ -1,6 +1,6 @@
 //! The values that steps and roles are given, most of which may be templates.
 
-use crate::document::{Diagnostics, Key, List, Located, Node, Problem, Read, Scalar, Value, keyword};
+use crate::document::{Diagnostics, Key, Keyword, List, Located, Node, Problem, Read, Scalar, Value, keyword, nearest};
 use crate::engine::OnFailure;
 use crate::provider::Tool;
 use crate::template::{Templates, is_template};
@@ -197,8 +197,10 @@ impl Scalar for Tool {
             |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         match value.as_str().and_then(|tool| tool.strip_prefix("mcp:")).filter(is_name) {
             Some(server) => Ok(Self::Mcp(server.into())),
-            None => keyword("tool", value, &TOOLS).map_err(|problem| match &problem.help {
-                Some(help) if help.starts_with("expected") => problem.clone().help(format!("{help}, `mcp:NAME`")),
+            None => keyword("tool", value, &TOOLS).map_err(|problem| match (value.as_str(), &problem.help) {
+                (Some(word), Some(help)) if nearest(word, TOOLS.map(|(name, _)| name)).is_none() => {
+                    problem.clone().help(format!("{help}, `mcp:NAME`"))
+                }
                 _ => problem,
             }),
         }
@@ -218,17 +220,9 @@ impl std::fmt::Display for Tool {
     }
 }
 
-const ON_FAILURE: [(&str, OnFailure); 3] =
-    [("ask", OnFailure::Ask), ("continue", OnFailure::Continue), ("abort", OnFailure::Abort)];
-
-impl Scalar for OnFailure {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        keyword("`on_failure` value", value, &ON_FAILURE)
-    }
-
-    fn json_schema() -> Json {
-        json!({ "enum": ON_FAILURE.map(|(name, _)| name) })
-    }
+impl Keyword for OnFailure {
+    const WHAT: &str = "`on_failure` value";
+    const WORDS: &[(&str, Self)] = &[("ask", Self::Ask), ("continue", Self::Continue), ("abort", Self::Abort)];
 }
 
 impl Scalar for OutputName {

@@ -1,6 +1,6 @@
 //! The kinds of value that only the configuration's tables have.
 
-use crate::document::{Count, Diagnostics, Key, Named, Problem, Read, Scalar, Value, keyword};
+use crate::document::{Count, Diagnostics, Key, Keyword, Named, Problem, Read, Scalar, Value};
 use crate::provider::Kind;
 use serde_json::{Value as Json, json};
 
@@ -55,27 +55,15 @@ impl Scalar for Format {
     }
 }
 
-const ISOLATIONS: [(&str, Isolation); 3] =
-    [("auto", Isolation::Auto), ("always", Isolation::Always), ("never", Isolation::Never)];
-
-impl Scalar for Isolation {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        keyword("isolation", value, &ISOLATIONS)
-    }
-
-    fn json_schema() -> Json {
-        json!({ "enum": ISOLATIONS.map(|(name, _)| name) })
-    }
+impl Keyword for Isolation {
+    const WHAT: &str = "isolation";
+    const WORDS: &[(&str, Self)] = &[("auto", Self::Auto), ("always", Self::Always), ("never", Self::Never)];
 }
 
-impl Scalar for Kind {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        keyword("provider kind", value, Self::NAMES)
-    }
-
-    fn json_schema() -> Json {
-        json!({ "enum": Self::NAMES.iter().map(|(name, _)| name).collect::<Vec<_>>() })
-    }
+impl Keyword for Kind {
+    const WHAT: &str = "provider kind";
+    const WORDS: &[(&str, Self)] =
+        &[("command", Self::Command), ("claude", Self::Claude), ("codex", Self::Codex), ("acp", Self::Acp)];
 }
 
 impl Scalar for Copied {

@@ -50,9 +50,6 @@ pub struct Registry {
 }
 
 impl Kind {
-    pub const NAMES: &[(&str, Self)] =
-        &[("command", Self::Command), ("claude", Self::Claude), ("codex", Self::Codex), ("acp", Self::Acp)];
-
     /// The program that a provider of this kind runs unless it names another.
     pub fn program(self) -> Option<&'static str> {
         match self {

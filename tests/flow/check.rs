@@ -123,6 +123,16 @@ fn a_mistake_in_a_template_file_points_into_that_file() {
 }
 
 #[test]
+fn an_unknown_name_gets_the_likeliest_one_or_else_a_way_on() {
+    refuses("roles.a.tools = 'shel'", "; did you mean `shell`?\n");
+    refuses("roles.a.tools = 'paint'", "; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`\n");
+    refuses("steps.a = { run = 'true', on_failure = 'shrug' }", "; expected one of `ask`, `continue`, `abort`\n");
+    refuses("roles.a.template = 'zzz.md'", "; create `templates/zzz.md` beside the playbook");
+    let slip = Sandbox::new().job("roles.a.template = 'greting.md'").file(".flow/templates/greeting.md", "Hello");
+    assert!(mistakes(&slip).contains("; did you mean `greeting.md`?\n"));
+}
+
+#[test]
 fn a_value_that_cannot_be_quoted_is_refused() {
     for command in [
         "cat <<EOF\\n{{ task }}\\nEOF",

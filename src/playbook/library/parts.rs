@@ -2,7 +2,7 @@
 
 use super::files::{BUILT_IN, stem, tidy};
 use super::{Library, Origin};
-use crate::document::{Problem, Source};
+use crate::document::{Problem, Source, nearest};
 use anyhow::{Result, bail, ensure};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
@@ -52,8 +52,7 @@ impl Library {
         };
         let known: Vec<String> = folders.iter().flat_map(names_in).collect();
         let problem = Problem::unknown("template", name, known.iter().map(String::as_str));
-        let suggests = problem.help.as_ref().is_some_and(|help| help.starts_with("did"));
-        bail!(if suggests {
+        bail!(if nearest(name, known.iter().map(String::as_str)).is_some() {
             problem
         } else {
             problem.help(format!("create `templates/{name}` beside the playbook, or `.flow/templates/{name}`"))

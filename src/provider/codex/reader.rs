@@ -171,7 +171,6 @@ impl<'a> Reader<'a> {
                 Err(Fault::from_crash(exit, &self.last_words))
             }
         };
-
         Ok(Reply { answer, usage, session: self.session.or(self.conversation.resumed()) })
     }
 }
