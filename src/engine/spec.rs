@@ -80,6 +80,9 @@ pub struct Terms {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub repo: Option<String>,
+    /// The folder that it starts in, from its workspace's root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dir: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub access: Access,
     /// Whether it works in a private worktree.
@@ -87,6 +90,9 @@ pub struct Terms {
     pub isolated: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub criteria: Vec<String>,
+    /// Whether the project has checks, and they are among the criteria.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub rework: u32,
     #[serde(skip_serializing_if = "is_default")]

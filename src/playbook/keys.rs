@@ -137,6 +137,8 @@ table! {
         swarm: Setting<bool>,
         /// The registered repo that the step works in.
         repo: Setting<String>,
+        /// The folder, from the repo's root, in which the agent, the command and the criteria start.
+        dir: Setting<Pattern>,
         /// Extra environment.
         env: Named<Setting<String>>,
         /// Time limit of one attempt.

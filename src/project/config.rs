@@ -40,6 +40,8 @@ table! {
         stack: List<String>,
         /// Commands that exit 0 when the project is sound.
         checks: List<String>,
+        /// Commands that bring its installed dependencies up to date with its manifests.
+        install: List<String>,
     }
 }
 
@@ -53,6 +55,8 @@ table! {
         stack: List<String>,
         /// Commands that exit 0 when it is sound.
         checks: List<String>,
+        /// Commands that bring its installed dependencies up to date with its manifests.
+        install: List<String>,
     }
 }
 
@@ -110,8 +114,10 @@ table! {
         isolation: Isolation,
         /// Ignored files that a worktree gets a copy of, such as `.env`.
         copy: List<Copied>,
-        /// Ignored folders that a worktree gets a link to. Default: the stack's installed dependencies.
+        /// Ignored folders that a worktree gets a link to, in place of a copy.
         link: List<Linked>,
+        /// Ignored build folders that a worktree keeps between steps and runs. Default: the stack's.
+        cache: List<Copied>,
         /// Commands to run in a new worktree.
         setup: List<String>,
     }

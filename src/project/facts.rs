@@ -14,6 +14,10 @@ pub struct Facts {
     pub root: PathBuf,
     pub stack: Vec<String>,
     pub checks: Vec<String>,
+    /// Brings the installed dependencies up to date with the manifests.
+    pub install: Vec<String>,
+    /// Whether the user gave `install`, which lets it run in the checkout.
+    pub install_is_configured: bool,
     pub guides: Vec<String>,
     pub skills: Vec<String>,
 }
@@ -29,6 +33,8 @@ impl Facts {
             root: root.into(),
             stack: configured.and_then(|keys| keys.stack.values()).unwrap_or(found.stack),
             checks: configured.and_then(|keys| keys.checks.values()).unwrap_or(found.checks),
+            install: configured.and_then(|keys| keys.install.values()).unwrap_or_default(),
+            install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
             guides: guides(root),
             skills: skills(root),
         }

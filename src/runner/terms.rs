@@ -121,6 +121,7 @@ impl Scene<'_> {
         let outer_hint = self.inherited(site, |keys, renderer| renderer.text(&keys.hint))?.into_iter().next();
         let lenient = if site.is_added() { self.preview() } else { self };
         let criteria = site.criteria().map(|criterion| label(criterion, renderer));
+        let repo = self.repo(site, renderer)?;
         let mut terms = Terms {
             description: match site.item.as_ref().filter(|_| site.is_added()) {
                 Some(item) => item.value["prompt"].as_str().map(|prompt| crate::text::excerpt(prompt, 80)),
@@ -129,7 +130,10 @@ impl Scene<'_> {
             role: cast.as_ref().and_then(|cast| cast.role.clone()),
             provider: self.soften(asks_agents.map(|cast| cast.provider().map(String::from)).transpose())?,
             model: cast.as_ref().and_then(|cast| cast.model.clone()),
-            repo: self.repo(site, renderer)?,
+            checks: site.criteria().any(|criterion| criterion.checks.is_set())
+                && !self.facts(repo.as_deref()).checks.is_empty(),
+            repo,
+            dir: None,
             access,
             isolated: false,
             criteria: criteria.chain(site.task.accept.iter().cloned()).collect(),
