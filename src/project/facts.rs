@@ -33,7 +33,7 @@ impl Facts {
             root: root.into(),
             stack: configured.and_then(|keys| keys.stack.values()).unwrap_or(found.stack),
             checks: configured.and_then(|keys| keys.checks.values()).unwrap_or(found.checks),
-            install: configured.and_then(|keys| keys.install.values()).unwrap_or_default(),
+            install: configured.and_then(|keys| keys.install.values()).unwrap_or(found.install),
             install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
             guides: guides(root),
             skills: skills(root),

@@ -3,7 +3,10 @@
 mod config;
 mod draft;
 mod facts;
+mod folder;
+mod node;
 mod packs;
+mod python;
 mod repos;
 mod stack;
 mod values;

@@ -87,6 +87,8 @@ impl Repos {
             if let Some(facts) = repos.add(project, name, path, keys.description.get()) {
                 keys.stack.values().into_iter().for_each(|stack| facts.stack = stack);
                 keys.checks.values().into_iter().for_each(|checks| facts.checks = checks);
+                keys.install.values().into_iter().for_each(|install| facts.install = install);
+                facts.install_is_configured = keys.install.is_set();
             }
         }
         for Neighbour { name, path, description, .. } in

@@ -1,24 +1,34 @@
-//! Tells a project's stack and checks from the files at its root.
+//! Tells a project's stack, checks and install commands from the files at its root.
 
-use crate::document::read_text;
-use serde_json::Value as Json;
+use super::folder::Folder;
+use super::{node, python};
+use crate::text::shell_word;
 use std::path::Path;
 
 #[derive(Debug, Default)]
 pub struct Found {
     pub stack: Vec<String>,
     pub checks: Vec<String>,
+    pub install: Vec<String>,
 }
 
-struct Root<'a>(&'a Path);
+/// Those of one stack.
+pub struct Commands {
+    pub checks: Vec<String>,
+    /// They run after a manifest has changed, so they update the lock file, and upgrade nothing else.
+    pub install: Vec<String>,
+}
 
-/// Gives the checks, if the project uses the stack.
-type Probe = fn(&Root) -> Option<Vec<String>>;
+/// Gives `None` if the project does not use the stack.
+type Probe = fn(&Folder) -> Option<Commands>;
+
+/// Before Composer 2.9, `--minimal-changes` only holds for an update that names packages.
+const COMPOSER_INSTALL: &str = "composer update '*/*' --minimal-changes --no-interaction";
 
 const LANGUAGES: [(&str, Probe); 7] = [
     ("cargo", cargo),
-    ("npm", npm),
-    ("python", python),
+    ("npm", node::commands),
+    ("python", python::commands),
     ("go", go),
     ("composer", composer),
     ("maven", maven),
@@ -27,14 +37,16 @@ const LANGUAGES: [(&str, Probe); 7] = [
 const TASK_RUNNERS: [(&str, Probe); 2] = [("just", just), ("make", make)];
 
 pub fn discover(root: &Path) -> Found {
+    let root = Folder(root.into());
     let mut found = Found::default();
     for (probes, is_fallback) in [(&LANGUAGES[..], false), (&TASK_RUNNERS[..], true)] {
-        for (name, checks) in probes.iter().filter_map(|(name, probe)| Some((name, probe(&Root(root))?))) {
+        for (name, commands) in probes.iter().filter_map(|(name, probe)| Some((name, probe(&root)?))) {
             found.stack.push((*name).into());
             // A task runner's `test` mostly calls the language's own, which would run twice.
             if !is_fallback || found.checks.is_empty() {
-                found.checks.extend(checks);
+                found.checks.extend(commands.checks);
             }
+            found.install.extend(commands.install);
         }
     }
     found
@@ -50,86 +62,61 @@ pub fn dependency_folders(stack: &[String]) -> Vec<String> {
         .collect()
 }
 
-impl Root<'_> {
-    fn has(&self, name: &str) -> bool {
-        self.0.join(name).exists()
-    }
-
-    fn read(&self, names: &[&str]) -> Option<String> {
-        names.iter().find(|name| self.has(name)).map(|name| read_text(&self.0.join(name)).unwrap_or_default())
-    }
-
-    fn json(&self, name: &str) -> Option<Json> {
-        self.read(&[name]).map(|text| serde_json::from_str(&text).unwrap_or_default())
+impl Commands {
+    /// For a stack whose checks fetch what they need.
+    fn checking(checks: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { checks: checks.into_iter().map(Into::into).collect(), install: Vec::new() }
     }
 }
 
-fn cargo(root: &Root) -> Option<Vec<String>> {
-    let is_workspace = root.read(&["Cargo.toml"])?.lines().any(|line| line.trim() == "[workspace]");
-    Some(vec![if is_workspace { "cargo test --workspace" } else { "cargo test" }.into()])
+fn cargo(root: &Folder) -> Option<Commands> {
+    let is_workspace = root.toml("Cargo.toml")?["workspace"].is_object();
+    Some(Commands::checking([if is_workspace { "cargo test --workspace" } else { "cargo test" }]))
 }
 
-fn npm(root: &Root) -> Option<Vec<String>> {
-    let package = root.json("package.json")?;
-    let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("bun.lockb", "bun")];
-    let manager = locks.iter().find(|(lock, _)| root.has(lock)).map_or("npm", |(_, manager)| manager);
-    // `npm init` writes a test script that always fails.
-    let is_real =
-        |name: &&str| package["scripts"][name].as_str().is_some_and(|script| !script.contains("no test specified"));
-    let command = |name| {
-        if name == "test" && manager != "bun" { format!("{manager} test") } else { format!("{manager} run {name}") }
+fn go(root: &Folder) -> Option<Commands> {
+    let packages = go_packages(root)?;
+    Some(Commands::checking([format!("go vet {packages}"), format!("go test {packages}")]))
+}
+
+/// `./...` stops at a module's edge, so each module of a workspace is named.
+pub fn go_packages(root: &Folder) -> Option<String> {
+    let work = root.text("go.work");
+    let lines = work.lines().filter_map(|line| line.split("//").next()).filter(|line| !line.contains("=>"));
+    let paths = lines.map(|line| line.trim().trim_start_matches("use ").trim_matches([' ', '(', ')', '"']));
+    let is_own = |path: &&str| !path.is_empty() && !path.starts_with('/') && !path.starts_with("..");
+    let modules = paths.filter(is_own).filter(|path| root.join(path).has("go.mod"));
+    let pattern = |path: &str| match path.trim_start_matches("./").trim_end_matches('/') {
+        "" | "." => "./...".into(),
+        path => shell_word(&format!("./{path}/...")),
     };
-    Some(["lint", "typecheck", "test"].into_iter().filter(is_real).map(command).collect())
+    let patterns: Vec<String> = modules.map(pattern).collect();
+    if patterns.is_empty() { root.has("go.mod").then(|| "./...".into()) } else { Some(patterns.join(" ")) }
 }
 
-fn python(root: &Root) -> Option<Vec<String>> {
-    let manifests = [
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "requirements.txt",
-        "requirements-dev.txt",
-        "pytest.ini",
-        "tox.ini",
-    ];
-    let texts: Vec<String> = manifests.iter().filter_map(|name| root.read(&[name])).collect();
-    if texts.is_empty() {
-        return None;
-    }
-    let launchers = [("uv.lock", "uv run python"), ("poetry.lock", "poetry run python"), (".venv", ".venv/bin/python")];
-    let python = launchers.iter().find(|(sign, _)| root.has(sign)).map_or("python3", |(_, launcher)| launcher);
-    let has_tests = root.has("tests") || root.has("conftest.py") || texts.iter().any(|text| text.contains("pytest"));
-    Some(has_tests.then(|| format!("{python} -m pytest")).into_iter().collect())
-}
-
-fn go(root: &Root) -> Option<Vec<String>> {
-    root.has("go.mod").then(|| vec!["go vet ./...".into(), "go test ./...".into()])
-}
-
-fn composer(root: &Root) -> Option<Vec<String>> {
+fn composer(root: &Folder) -> Option<Commands> {
     let script = (!root.json("composer.json")?["scripts"]["test"].is_null()).then_some("composer test");
-    let phpunit = (root.has("phpunit.xml") || root.has("phpunit.xml.dist")).then_some("vendor/bin/phpunit");
-    Some(script.or(phpunit).into_iter().map(Into::into).collect())
+    let phpunit = root.has_any(&["phpunit.xml", "phpunit.xml.dist"]).then_some("vendor/bin/phpunit");
+    // With no lock file there is nothing to keep to, and an update that names packages is refused.
+    let install = if root.has("composer.lock") { COMPOSER_INSTALL } else { "composer install --no-interaction" };
+    Some(Commands { install: vec![install.into()], ..Commands::checking(script.or(phpunit)) })
 }
 
-fn maven(root: &Root) -> Option<Vec<String>> {
-    root.has("pom.xml").then(|| vec![if root.has("mvnw") { "./mvnw test" } else { "mvn test" }.into()])
+fn maven(root: &Folder) -> Option<Commands> {
+    root.has("pom.xml").then(|| Commands::checking([if root.has("mvnw") { "./mvnw test" } else { "mvn test" }]))
 }
 
-fn gradle(root: &Root) -> Option<Vec<String>> {
-    let builds = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
-    builds
-        .iter()
-        .any(|name| root.has(name))
-        .then(|| vec![if root.has("gradlew") { "./gradlew test" } else { "gradle test" }.into()])
+fn gradle(root: &Folder) -> Option<Commands> {
+    root.has_any(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"])
+        .then(|| Commands::checking([if root.has("gradlew") { "./gradlew test" } else { "gradle test" }]))
 }
 
-fn just(root: &Root) -> Option<Vec<String>> {
-    Some(recipe("just", &root.read(&["justfile", "Justfile", ".justfile"])?))
+fn just(root: &Folder) -> Option<Commands> {
+    Some(Commands::checking(recipe("just", &root.read(&["justfile", "Justfile", ".justfile"])?)))
 }
 
-fn make(root: &Root) -> Option<Vec<String>> {
-    Some(recipe("make", &root.read(&["GNUmakefile", "Makefile", "makefile"])?))
+fn make(root: &Folder) -> Option<Commands> {
+    Some(Commands::checking(recipe("make", &root.read(&["GNUmakefile", "Makefile", "makefile"])?)))
 }
 
 fn recipe(program: &str, text: &str) -> Vec<String> {

@@ -5,6 +5,7 @@ mod claude;
 mod conformance;
 mod crashes;
 mod detection;
+mod discovery;
 mod docs;
 mod fan_out;
 mod files;

@@ -1,0 +1,173 @@
+//! The commands of a Python project. None of them installs outside a virtualenv.
+
+use super::folder::Folder;
+use super::stack::Commands;
+use crate::text::shell_word;
+use etcetera::BaseStrategy;
+use serde_json::Value as Json;
+use std::env::{var, var_os};
+use std::path::PathBuf;
+
+const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py"];
+const REQUIREMENTS: [&str; 11] = [
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements_dev.txt",
+    "dev-requirements.txt",
+    "requirements-test.txt",
+    "requirements_test.txt",
+    "test-requirements.txt",
+    "requirements/base.txt",
+    "requirements/dev.txt",
+    "requirements/test.txt",
+    "requirements/tests.txt",
+];
+const EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
+const VENV_SIGN: &str = "pyvenv.cfg";
+/// Poetry 1 upgrades everything without this flag, and Poetry 2 refuses it.
+const POETRY_LOCK: &str = "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)";
+
+pub fn commands(root: &Folder) -> Option<Commands> {
+    let texts: Vec<String> = MANIFESTS.iter().chain(&REQUIREMENTS).filter_map(|name| root.read(&[name])).collect();
+    if texts.is_empty() {
+        return None;
+    }
+    let python = interpreter(root);
+    let uses_pytest = root.has_any(&["pytest.ini", "conftest.py", "tests/conftest.py"])
+        || texts.iter().any(|text| text.contains("pytest"));
+    let check = if !uses_pytest && root.text("manage.py").contains("django") {
+        Some(format!("{python} manage.py test"))
+    } else {
+        (uses_pytest || root.has("tests")).then(|| format!("{python} -m pytest"))
+    };
+    Some(Commands { checks: Vec::from_iter(check), install: install(root) })
+}
+
+/// The command that starts Python with the project's dependencies.
+pub fn interpreter(root: &Folder) -> String {
+    if root.has("uv.lock") {
+        return "uv run python".into();
+    }
+    if root.has("poetry.lock") {
+        return "poetry run python".into();
+    }
+    // A conda environment has no `pyvenv.cfg`.
+    let folder = venv_in(root).or_else(|| root.has(".venv/bin/python").then(|| ".venv".into()));
+    folder.map_or("python3".into(), |folder| python_of(&folder))
+}
+
+fn python_of(venv: &str) -> String {
+    let start = if venv.starts_with('-') || venv.contains('=') { "./" } else { "" };
+    shell_word(&format!("{start}{venv}/bin/python"))
+}
+
+fn active_venv() -> Option<Folder> {
+    var_os("VIRTUAL_ENV").filter(|path| !path.is_empty()).map(|path| Folder(path.into())).filter(|it| it.has(VENV_SIGN))
+}
+
+/// Of several, the active one, and then one with a usual name.
+fn venv_in(root: &Folder) -> Option<String> {
+    let active = active_venv().and_then(|venv| Some(venv.0.strip_prefix(&root.0).ok()?.to_str()?.to_owned()));
+    let mut names = active.into_iter().chain([".venv".into(), "venv".into()]).chain(root.names());
+    names.find(|name| !name.is_empty() && root.join(name).has(VENV_SIGN))
+}
+
+fn install(root: &Folder) -> Vec<String> {
+    let pyproject = root.toml("pyproject.toml").unwrap_or_default();
+    let extras = extras(root, &pyproject);
+    // A copy of the link would lead to the user's own environment.
+    if venv_in(root).is_some_and(|venv| root.0.join(venv).is_symlink()) {
+        Vec::new()
+    } else if root.has("uv.lock") {
+        Vec::from_iter(uv(&pyproject, &extras))
+    } else if root.has("poetry.lock") {
+        poetry(root, &extras)
+    } else {
+        pip(root, &pyproject, &extras)
+    }
+}
+
+/// Those of the project's extras that tests usually need.
+fn extras(root: &Folder, pyproject: &Json) -> Vec<&'static str> {
+    let after = |file: &str, key: &str| root.text(file).split_once(key).map(|(_, rest)| rest.to_owned());
+    let cfg = after("setup.cfg", "[options.extras_require]").unwrap_or_default();
+    let script = after("setup.py", "extras_require").unwrap_or_default();
+    let is_declared = |name: &&str| {
+        let mut section = cfg.lines().take_while(|line| !line.starts_with('['));
+        pyproject["project"]["optional-dependencies"][name].is_array()
+            || pyproject["tool"]["poetry"]["extras"][name].is_array()
+            || section.any(|line| line.split('=').next().map(str::trim_end) == Some(name))
+            || script.replace('\'', "\"").contains(&format!("\"{name}\":"))
+    };
+    EXTRAS.into_iter().filter(is_declared).collect()
+}
+
+fn uv(pyproject: &Json, extras: &[&str]) -> Option<String> {
+    // Containers point this at the system's Python.
+    if var_os("UV_PROJECT_ENVIRONMENT").is_some_and(|path| PathBuf::from(path).is_absolute()) {
+        return None;
+    }
+    let settings = &pyproject["tool"]["uv"];
+    let mut command = String::from("uv sync --inexact");
+    if settings["workspace"].is_object() {
+        command += " --all-packages";
+    }
+    if settings["conflicts"].is_null() {
+        command.extend(extras.iter().map(|extra| format!(" --extra {extra}")));
+    }
+    Some(command)
+}
+
+fn poetry(root: &Folder, extras: &[&str]) -> Vec<String> {
+    // Poetry takes conda's base environment as a sign that none is active, and any other as its own.
+    let is_in_base = var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
+    let active = var_os("VIRTUAL_ENV").or(var_os("CONDA_PREFIX")).filter(|_| !is_in_base);
+    let uses_virtualenv = match active {
+        Some(_) => active_venv().is_some(),
+        None if root.has(".venv") => root.join(".venv").has(VENV_SIGN),
+        None => poetry_makes_virtualenvs(root),
+    };
+    if !uses_virtualenv {
+        return Vec::new();
+    }
+    let extras: String = extras.iter().map(|extra| format!(" --extras {extra}")).collect();
+    vec![POETRY_LOCK.into(), format!("poetry install --no-interaction{extras}")]
+}
+
+fn poetry_makes_virtualenvs(root: &Folder) -> bool {
+    if let Ok(value) = var("POETRY_VIRTUALENVS_CREATE") {
+        return ["true", "1"].contains(&value.to_lowercase().as_str());
+    }
+    let folders = etcetera::base_strategy::choose_native_strategy().ok();
+    let usual = folders.map(|it| if cfg!(target_os = "macos") { it.data_dir() } else { it.config_dir() });
+    let users = var_os("POETRY_CONFIG_DIR").map(PathBuf::from).or(usual.map(|folder| folder.join("pypoetry")));
+    let files = [root.toml("poetry.toml"), users.and_then(|folder| Folder(folder).toml("config.toml"))];
+    files.iter().flatten().find_map(|settings| settings["virtualenvs"]["create"].as_bool()).unwrap_or(true)
+}
+
+fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
+    let (venv, python) = match (venv_in(root), active_venv()) {
+        (Some(name), _) => (root.join(&name), python_of(&name)),
+        // Were it unset by then, `/bin/python` would be the system's.
+        (None, Some(venv)) => (venv, r#""${VIRTUAL_ENV:?}/bin/python""#.into()),
+        (None, None) => return Vec::new(),
+    };
+    let installer = if venv.has("bin/pip") {
+        format!("{python} -m pip install")
+    } else if venv.text(VENV_SIGN).lines().any(|line| line.starts_with("uv =")) {
+        format!("uv pip install --python {python}")
+    } else {
+        return Vec::new();
+    };
+    // One at a time, since a file with hashes cannot share a command with anything that has none.
+    let files = REQUIREMENTS.iter().filter(|name| root.has(name));
+    let mut commands: Vec<String> = files.map(|name| format!("{installer} -r {name}")).collect();
+    let is_package = root.has("setup.py")
+        || pyproject["build-system"].is_object()
+        || (pyproject["project"].is_object() && commands.is_empty());
+    if is_package {
+        let target = if extras.is_empty() { ".".into() } else { format!("'.[{}]'", extras.join(",")) };
+        commands.push(format!("{installer} -e {target}"));
+    }
+    commands
+}
