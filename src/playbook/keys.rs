@@ -1,6 +1,6 @@
 //! Every key of the language. The comments here are what editors show.
 
-use super::setting::{Command, Expression, OutputName, Setting};
+use super::setting::{Command, Expression, OutputName, Setting, Subfolder};
 use crate::document::{Count, Diagnostics, List, Named, Problem, Read, Regex, Value, table};
 use crate::engine::OnFailure;
 use crate::project::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
@@ -138,7 +138,7 @@ table! {
         /// The registered repo that the step works in.
         repo: Setting<String>,
         /// The folder, from the repo's root, in which the agent, the command and the criteria start.
-        dir: Setting<Pattern>,
+        dir: Setting<Subfolder>,
         /// Extra environment.
         env: Named<Setting<String>>,
         /// Time limit of one attempt.

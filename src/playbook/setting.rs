@@ -28,6 +28,10 @@ pub struct Expression(pub Located<String>);
 #[derive(Clone, Debug)]
 pub struct OutputName(pub String);
 
+/// A folder inside a repo, from its root. Empty is the root itself.
+#[derive(Clone, Debug)]
+pub struct Subfolder(pub String);
+
 /// Renders settings in one context.
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
@@ -223,6 +227,26 @@ impl std::fmt::Display for Tool {
 impl Keyword for OnFailure {
     const WHAT: &str = "`on_failure` value";
     const WORDS: &[(&str, Self)] = &[("ask", Self::Ask), ("continue", Self::Continue), ("abort", Self::Abort)];
+}
+
+impl Scalar for Subfolder {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        let written = String::from_json(value)?;
+        let parts: Vec<&str> = written.split('/').filter(|part| !["", "."].contains(part)).collect();
+        if written.starts_with('/') || written.starts_with("~/") || parts.contains(&"..") {
+            let problem = Problem::new(format!("`{written}` is outside the repo"));
+            return Err(problem.help("write the folder from the repo's root, with no `..`; `repo` names another repo"));
+        }
+        if written.contains(char::is_control) {
+            let problem = Problem::new("a folder's name cannot hold a line break or another control character");
+            return Err(problem.help("write one such as \"services/api\"; in a template, add `| trim`"));
+        }
+        Ok(Self(parts.join("/")))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
+    }
 }
 
 impl Scalar for OutputName {

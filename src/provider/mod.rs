@@ -21,7 +21,7 @@ use crate::workspace::Scope;
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The most that flow keeps as a step's `text`.
@@ -73,6 +73,8 @@ pub struct Request {
     pub brief: String,
     /// The workspace, and the only folder that the agent may edit.
     pub dir: PathBuf,
+    /// Where in the workspace the agent starts, if not at its root.
+    pub subfolder: Option<PathBuf>,
     /// Further folders that it may read.
     pub readable: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
@@ -114,6 +116,15 @@ impl Session {
 }
 
 impl Request {
+    fn start(&self) -> &Path {
+        self.subfolder.as_ref().unwrap_or(&self.dir)
+    }
+
+    /// The workspace, if the program must be told of it because it starts further down.
+    fn above(&self) -> Option<&PathBuf> {
+        self.subfolder.as_ref().map(|_| &self.dir)
+    }
+
     /// The MCP servers that the agent may use.
     fn servers(&self) -> impl Iterator<Item = &str> {
         let named = self
@@ -184,7 +195,7 @@ impl Program {
         Job {
             program: self.name.clone(),
             args: [self.args.clone(), args].concat(),
-            dir: request.dir.clone(),
+            dir: request.start().into(),
             env: [self.env.clone(), request.env.clone()].concat(),
         }
     }

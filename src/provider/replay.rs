@@ -20,6 +20,7 @@ pub fn stream(text: &str) {
     let request = Request {
         brief: String::new(),
         dir: "/nonexistent".into(),
+        subfolder: None,
         readable: Vec::new(),
         env: Vec::new(),
         model: None,

@@ -97,6 +97,7 @@ impl Attempt<'_> {
         Request {
             brief,
             dir: self.dir.clone(),
+            subfolder: self.terms.dir.as_ref().map(|dir| self.dir.join(dir)),
             readable: roots.chain([self.runner.stage.run.dir.clone()]).filter(|folder| *folder != self.dir).collect(),
             env,
             model: cast.model.clone(),

@@ -61,6 +61,7 @@ impl Scene<'_> {
             "instructions": instructions.trim(),
             "prompt": prompt.trim_matches('\n'),
             "isolated": terms.isolated,
+            "dir": terms.dir,
             "scope": terms.scope(),
             "criteria": terms.criteria,
             "needs": self.needs(site)?,

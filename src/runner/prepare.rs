@@ -130,7 +130,7 @@ impl Scene<'_> {
         let with = self.with(&site, self.stage.renderer(&self.context(&site, repo.as_deref(), None)?))?;
         Ok(vec![Event::Expanded {
             step: site.id.clone(),
-            steps: self.specs(&site.inner(with.clone(), repo)?, &|_| true),
+            steps: self.specs(&site.inner(with.clone(), self.state[step].terms())?, &|_| true),
             with,
         }])
     }

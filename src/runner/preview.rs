@@ -42,9 +42,7 @@ impl Scene<'_> {
                 .and_then(|site| self.context_if_needed(site, spec.terms.repo.as_deref(), None).ok())
                 .unwrap_or_default();
             let renderer = self.stage.renderer(&context);
-            let inner = site
-                .as_ref()
-                .and_then(|site| site.inner(self.with(site, renderer).ok()?, spec.terms.repo.clone()).ok());
+            let inner = site.as_ref().and_then(|site| site.inner(self.with(site, renderer).ok()?, &spec.terms).ok());
             let is_off_team =
                 spec.terms.role.as_ref().is_some_and(|role| {
                     !self.team(level).contains(role) && keys.is_none_or(|keys| !keys.roles.is_set())

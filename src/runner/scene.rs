@@ -1,7 +1,7 @@
 //! Joins the state of a run to its playbook.
 
 use super::context::Cache;
-use crate::engine::{Item, Kind, State, Step};
+use crate::engine::{Item, Kind, State, Step, Terms};
 use crate::playbook::{self, Loaded, Plan, Renderer, StepKeys, Task};
 use crate::project::{Config, Facts, Isolation, WorkspaceKeys};
 use crate::provider::Registry;
@@ -36,6 +36,7 @@ pub struct Level {
     /// An inner playbook's task and inputs.
     pub with: Option<Map<String, Json>>,
     pub repo: Option<String>,
+    pub dir: Option<String>,
     /// The `playbook` step that it is at work for.
     pub outer: Option<Site>,
 }
@@ -75,9 +76,16 @@ impl Site {
         self.item.as_ref().is_some_and(|item| item.added.is_some())
     }
 
-    pub fn inner(&self, with: Map<String, Json>, repo: Option<String>) -> Result<Rc<Level>> {
+    pub fn inner(&self, with: Map<String, Json>, terms: &Terms) -> Result<Rc<Level>> {
         let plan = self.step.inner.clone().with_context(|| format!("`{}` no longer runs a playbook", self.id))?;
-        Ok(Rc::new(Level { plan, prefix: format!("{}/", self.id), with: Some(with), repo, outer: Some(self.clone()) }))
+        Ok(Rc::new(Level {
+            plan,
+            prefix: format!("{}/", self.id),
+            with: Some(with),
+            repo: terms.repo.clone(),
+            dir: terms.dir.clone(),
+            outer: Some(self.clone()),
+        }))
     }
 }
 
@@ -120,6 +128,7 @@ impl<'a> Scene<'a> {
             prefix: String::new(),
             with: None,
             repo: None,
+            dir: None,
             outer: None,
         })
     }
@@ -128,7 +137,7 @@ impl<'a> Scene<'a> {
     pub(super) fn level(self, group: Option<Step>) -> Result<Rc<Level>> {
         let Some(group) = group else { return Ok(self.top()) };
         let node = &self.state[group];
-        self.site(group)?.inner(node.detail().with.clone(), node.terms().repo.clone())
+        self.site(group)?.inner(node.detail().with.clone(), node.terms())
     }
 
     pub(super) fn site(self, step: Step) -> Result<Site> {

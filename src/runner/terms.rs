@@ -97,6 +97,14 @@ impl Scene<'_> {
         })
     }
 
+    /// The step's own, or else that of the nearest `playbook` step around it in the same repo.
+    fn dir(self, site: &Site, repo: Option<&str>, renderer: Renderer) -> Result<Option<String>> {
+        if site.step.keys.dir.is_set() {
+            return Ok(self.soften(renderer.one(&site.step.keys.dir))?.map(|dir| dir.0).filter(|dir| !dir.is_empty()));
+        }
+        Ok(site.level.dir.clone().filter(|_| site.level.repo.as_deref() == repo))
+    }
+
     pub(super) fn terms(self, site: &Site, context: &Value) -> Result<Terms> {
         let (keys, renderer) = (&site.step.keys, self.stage.renderer(context));
         let cast = (site.step.kind == Kind::Agent).then(|| self.cast(site, renderer)).transpose()?;
@@ -132,8 +140,8 @@ impl Scene<'_> {
             model: cast.as_ref().and_then(|cast| cast.model.clone()),
             checks: site.criteria().any(|criterion| criterion.checks.is_set())
                 && !self.facts(repo.as_deref()).checks.is_empty(),
+            dir: self.dir(site, repo.as_deref(), renderer)?,
             repo,
-            dir: None,
             access,
             isolated: false,
             criteria: criteria.chain(site.task.accept.iter().cloned()).collect(),

@@ -25,6 +25,7 @@ macro_rules! for_each_agent {
 
 for_each_agent!(
     a_writer_reads_the_run_and_writes_its_own_files,
+    a_writer_starts_in_its_dir_and_reaches_its_whole_scope,
     a_reader_is_denied_a_write,
     a_structured_answer_is_reworked_in_the_same_conversation,
     a_step_continues_another_and_has_the_team_tools,
@@ -91,6 +92,33 @@ fn a_writer_reads_the_run_and_writes_its_own_files(agent: Agent) {
     );
     assert_eq!(status["steps"]["work"]["model"].is_string(), documented(agent, "Model tiers"));
     sandbox.run(&["logs", "work"]).code(0).stdout_has("src/new").stdout_has("Written.\n");
+}
+
+fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
+    for is_repo in [true, false] {
+        let model = Model::start();
+        let sandbox =
+            Sandbox::new().real(agent, &model.url()).file("web/app/kept", "").file("top", "From the top").job(
+                "workspace.isolation = 'never'
+            steps.work = { role = 'worker', prompt = 'Go', dir = 'web/app', edit = ['web/app', 'docs'] }",
+            );
+        let sandbox = if is_repo { sandbox.git() } else { sandbox };
+        let moves = [
+            agent.read(&sandbox.path("top")),
+            agent.shell("pwd > where"),
+            agent.write("near", "here"),
+            agent.write(sandbox.path("docs/far").to_str().unwrap(), "there"),
+            agent.write("../../docs/up", "above"),
+            Move::say("Written."),
+        ];
+        model.step("work", moves);
+        sandbox.run(&["run", "job"]).code(0);
+
+        let results = last_request(&model, "work").results;
+        assert!(results[0].text.contains("From the top"), "{results:?}");
+        let written = sandbox.sh("cat web/app/where web/app/near docs/far docs/up || true");
+        assert_eq!(written, format!("{}\nhere\nthere\nabove\n", sandbox.path("web/app").display()), "{results:?}");
+    }
 }
 
 fn a_reader_is_denied_a_write(agent: Agent) {

@@ -9,6 +9,7 @@ mod discovery;
 mod docs;
 mod fan_out;
 mod files;
+mod folders;
 mod gates;
 mod limits;
 mod packs;

@@ -146,7 +146,14 @@ fn check_keys_fit(kind: Kind, step: &StepKeys, playbook: &PlaybookKeys, diagnost
     );
     refuse(is_gate, &[step.show.span(), step.choices.span(), step.optional.span()], "it is for a step with a `gate`");
     refuse(kind == Kind::Playbook, &[step.with.span()], "it is for a step with a `playbook`");
-    let for_work = [step.accept.span(), step.schema.span(), step.rework.span(), step.retries.span(), step.hint.span()];
+    let for_work = [
+        step.dir.span(),
+        step.accept.span(),
+        step.schema.span(),
+        step.rework.span(),
+        step.retries.span(),
+        step.hint.span(),
+    ];
     refuse(!is_gate, &for_work, "a person's answer settles a gate: remove it");
     refuse(
         !is_gate,

@@ -114,6 +114,7 @@ impl Walk<'_, '_, '_> {
         [&step.edit, &step.protect].into_iter().for_each(|list| self.settings(list));
         self.setting(&step.max_turns);
         self.setting(&step.output);
+        self.setting(&step.dir);
         self.setting(&step.timeout);
         self.setting(&step.on_failure);
         self.settings(&step.tools);

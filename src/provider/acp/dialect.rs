@@ -84,7 +84,8 @@ fn restrict_gemini(job: &mut Job, request: &Request, scratch: &Path) -> io::Resu
     job.args.extend(["--approval-mode=default".into(), format!("--admin-policy={}", policy.display())]);
     // An empty list would allow them all.
     job.args.extend(request.servers().chain(["-"]).map(|server| format!("--allowed-mcp-server-names={server}")));
-    job.args.extend(request.readable.iter().map(|folder| format!("--include-directories={}", folder.display())));
+    let folders = request.readable.iter().chain(request.above());
+    job.args.extend(folders.map(|folder| format!("--include-directories={}", folder.display())));
     job.args.extend(request.model.iter().map(|model| format!("--model={model}")));
     Ok(())
 }
@@ -102,6 +103,7 @@ fn restrict_opencode(job: &mut Job, request: &Request) {
     request
         .readable
         .iter()
+        .chain(request.above())
         .for_each(|folder| rules["external_directory"][format!("{}/*", folder.display())] = "allow".into());
     lacking(request, &tools).chain(["task", "skill", "question"]).for_each(|tool| rules[tool] = "deny".into());
     job.env.push(("OPENCODE_PERMISSION".into(), rules.to_string()));

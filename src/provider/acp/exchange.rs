@@ -209,7 +209,7 @@ impl<'a> Exchange<'a> {
         let servers = team_tools.map(|(program, args)| {
             acp::McpServer::Stdio(acp::McpServerStdio::new(TEAM_SERVER, program).args(args.into()))
         });
-        let mut params = json!(acp::NewSessionRequest::new(&self.request.dir).mcp_servers(Vec::from_iter(servers)));
+        let mut params = json!(acp::NewSessionRequest::new(self.request.start()).mcp_servers(Vec::from_iter(servers)));
         let (method, session) = match &self.request.conversation {
             Conversation::Resume(session) if can.session_capabilities.resume.is_some() => ("session/resume", session),
             Conversation::Resume(session) if can.load_session => ("session/load", session),

@@ -10,7 +10,7 @@ pub fn allows(request: &Request, call: &ToolCall) -> bool {
         .iter()
         .filter_map(|content| if let ToolCallContent::Diff(diff) = content { Some(&diff.path) } else { None });
     let paths = call.locations.iter().map(|location| &location.path).chain(diffs);
-    let paths: Vec<Option<PathBuf>> = paths.map(|path| resolved(&request.dir.join(path))).collect();
+    let paths: Vec<Option<PathBuf>> = paths.map(|path| resolved(&request.start().join(path))).collect();
     let below = |path: &Option<PathBuf>, folder: &Path| {
         Some(path.as_ref()?.strip_prefix(resolved(folder)?).ok()?.to_str()?.to_owned())
     };

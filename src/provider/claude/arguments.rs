@@ -18,6 +18,7 @@ pub fn build(request: &Request, conversation: &Conversation, barred: &[String]) 
         format!("--tools={}", tools.join(",")),
         format!("--settings={}", settings(request, barred)),
     ]);
+    arguments.extend(request.above().map(|root| format!("--add-dir={}", root.display())));
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
     if let Some([program, args @ ..]) = request.team_tools.as_deref() {
         let server = json!({ "command": program, "args": args, "alwaysLoad": true });

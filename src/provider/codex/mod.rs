@@ -106,7 +106,10 @@ fn arguments(request: &Request, conversation: &Conversation, servers: &Json) -> 
     let settings = [
         // What the sandbox forbids then fails, where it would have been put to a person.
         ("approval_policy", json!("never")),
-        ("sandbox_workspace_write.writable_roots", json!([])),
+        (
+            "sandbox_workspace_write.writable_roots",
+            json!(Vec::from_iter(request.above().map(|root| root.to_string_lossy()))),
+        ),
         ("web_search", json!(if request.tools.contains(&Tool::Web) { "live" } else { "disabled" })),
         // No turn limit would bound the work of subagents.
         ("agents.enabled", json!(false)),
@@ -116,7 +119,7 @@ fn arguments(request: &Request, conversation: &Conversation, servers: &Json) -> 
     ];
     let mut arguments = Vec::from(["exec", "--json", "--skip-git-repo-check"].map(String::from));
     // After `resume` these two would be ignored.
-    arguments.extend([format!("--sandbox={sandbox}"), format!("--cd={}", request.dir.display())]);
+    arguments.extend([format!("--sandbox={sandbox}"), format!("--cd={}", request.start().display())]);
     for (key, value) in settings {
         arguments.push(format!("--config={key}={}", toml::Value::try_from(value).map_err(io::Error::other)?));
     }
