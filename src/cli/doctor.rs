@@ -1,12 +1,13 @@
+use super::trial::Trial;
 use super::{FAILED, SUCCESS, check, session};
 use crate::document::Diagnostics;
 use crate::engine::StepStatus;
 use crate::playbook::{self, Library};
 use crate::process::{Exit, Job, Launcher, Limits, Next, Pool, Stream};
-use crate::project::{Config, Facts, Packs, Project, declare};
+use crate::project::{Config, Facts, Missing, Packs, Project, Repos, declare};
 use crate::provider::Registry;
 use crate::runner::memory;
-use crate::text::count;
+use crate::text::{count, printable};
 use crate::view::{self, table, words};
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
@@ -15,7 +16,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also run the project's checks, in the checkout
+    #[arg(long)]
+    checks: bool,
+}
 
 /// `Skipped` is something missing that flow can do without.
 type Finding = (StepStatus, String, String);
@@ -29,7 +34,7 @@ fn finding(name: &str, found: Result<String>, is_needed: bool) -> Finding {
     }
 }
 
-pub fn run(_: Args, project: &Project) -> Result<u8> {
+pub fn run(args: Args, project: &Project) -> Result<u8> {
     let mut diagnostics = Diagnostics::default();
     let config = Config::check(project, &mut diagnostics);
     let mistakes = diagnostics.errors();
@@ -41,9 +46,22 @@ pub fn run(_: Args, project: &Project) -> Result<u8> {
     findings.push(memory(&config));
     findings.push(finding("configuration", configured, true));
     findings.push(finding("playbooks", playbooks(project, &config, &mut diagnostics), true));
-    let checks = Facts::gather(&project.root, config.project.get()).checks;
+    let facts = Facts::gather_from(&project.root, project.subfolder(), config.project.get());
+    let checks = &facts.checks;
     let unknown = || anyhow::anyhow!("none known; name them in `checks` under [project] in .flow/config.toml");
     findings.push(finding("checks", (!checks.is_empty()).then(|| checks.join("; ")).ok_or_else(unknown), false));
+    findings.extend(missing_programs("checks", &facts, &config));
+    let mut outputs = String::new();
+    for check in checks.iter().filter(|_| args.checks) {
+        let trial = Trial::of(check, &project.root)?;
+        findings.push(match trial.has_passed() {
+            true => (StepStatus::Done, "checks".into(), format!("`{check}` passes")),
+            false => (StepStatus::Failed, "checks".into(), format!("`{check}` {}", trial.exit)),
+        });
+        if !trial.has_passed() && !trial.output.is_empty() {
+            outputs += &format!("\n`{check}` ended with:\n\n{}\n", textwrap::indent(&trial.output, "    "));
+        }
+    }
     for (name, path) in config.repos.entries().filter_map(|(name, repo)| Some((name, repo.path.get()?))) {
         let missing = || anyhow::anyhow!("not at {path}; clone it there, or correct its `path`");
         findings.push(finding(
@@ -52,16 +70,31 @@ pub fn run(_: Args, project: &Project) -> Result<u8> {
             false,
         ));
     }
+    for (name, facts) in &Repos::gather(project, &config, false)?.reachable {
+        // Only a run with a step in that repo would stop.
+        let missing = missing_programs(&format!("repo {name}"), facts, &config);
+        findings.extend(missing.into_iter().map(|(_, name, text)| (StepStatus::Skipped, name, text)));
+    }
 
     let row = |(status, name, text): &Finding| {
         let (sign, colour) = words::sign(*status);
         vec![format!("{} {}", colour.apply_to(sign), words::line(name, 40)), words::line(text, 400)]
     };
     view::print(table::wrap_last(&findings.iter().map(row).collect::<Vec<_>>(), view::stdout_width()));
+    view::print(printable(&outputs));
     if diagnostics.errors() > 0 {
         view::tell(format!("\n{}", diagnostics.render()));
     }
     Ok(if findings.iter().any(|(status, ..)| *status == StepStatus::Failed) { FAILED } else { SUCCESS })
+}
+
+fn missing_programs(name: &str, facts: &Facts, config: &Config) -> Vec<Finding> {
+    let has_setup = config.workspace.get().is_some_and(|keys| !keys.setup.items().is_empty());
+    let describe = |missing: Missing| match missing.is_certain {
+        true => (StepStatus::Failed, name.into(), format!("{missing}; {}", missing.help())),
+        false => (StepStatus::Skipped, name.into(), format!("{missing}; unless a run brings it, {}", missing.help())),
+    };
+    facts.missing_programs(has_setup).into_iter().map(describe).collect()
 }
 
 fn sound(mistakes: usize, text: String) -> Result<String> {

@@ -1,8 +1,9 @@
+use super::trial::Trial;
 use super::{SUCCESS, ask};
 use crate::document::{Problem, read_text};
-use crate::project::{Config, Draft, Facts, Project};
+use crate::project::{Config, Draft, Facts, Project, linters};
 use crate::text::printable;
-use crate::view;
+use crate::view::{self, progress, words};
 use anyhow::{Context, Result, ensure};
 use console::style;
 use std::path::Path;
@@ -17,7 +18,11 @@ pub struct Args {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let config = Config::load(project)?;
-    let facts = Facts::gather(&project.root, config.project.get());
+    // A subfolder's checks, once written, would stand for the whole repo.
+    let mut facts = Facts::gather(&project.root, config.project.get());
+    if !config.project.get().is_some_and(|keys| keys.checks.is_set()) {
+        facts.checks.extend(passing_linters(&facts)?);
+    }
     let guide = facts.guides.is_empty().then(|| (project.root.join("AGENTS.md"), starter_guide(&facts)));
     let mut files: Vec<_> =
         [(project.config_file(), configuration(project, &config, &facts)?)].into_iter().chain(guide).collect();
@@ -33,6 +38,25 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         }
     }
     Config::load(project).map(|_| SUCCESS)
+}
+
+/// One that fails already would refuse every change.
+fn passing_linters(facts: &Facts) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    'linters: for linter in linters(&facts.root, &facts.checks) {
+        let mut reason = String::new();
+        for command in linter.commands {
+            let trial = Trial::of(&command, &facts.root)?;
+            if trial.has_passed() {
+                kept.push(command);
+                continue 'linters;
+            }
+            let last_line = trial.output.lines().last().map(|line| format!(": {}", words::line(line, 200)));
+            reason = format!("`{command}` {}{}", trial.exit, last_line.unwrap_or_default());
+        }
+        view::tell(progress::warning(&format!("{} is left out of the checks, since {reason}", linter.name)));
+    }
+    Ok(kept)
 }
 
 fn configuration(project: &Project, config: &Config, facts: &Facts) -> Result<String> {

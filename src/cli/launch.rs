@@ -2,6 +2,7 @@
 
 use super::Failed;
 use super::flags::Flags;
+use crate::document::Problem;
 use crate::engine::{Event, FORMAT, Header, Mode, Overrides, Settings, Spec, State};
 use crate::playbook::{self, Library, Loaded};
 use crate::project::{Config, Facts, Project, Repos, declare};
@@ -10,8 +11,9 @@ use crate::runner::{Row, Scene, Stage, memory};
 use crate::store::{Journal, Lock, Run, Runs, TASK};
 use crate::text::{printable, slug};
 use crate::view::{self, blueprint};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
+use indexmap::IndexMap;
 use serde_json::{Map, Value as Json};
 
 /// A run that could begin, or go on, and has written nothing yet.
@@ -23,6 +25,10 @@ pub struct Launch {
     pub rows: Vec<Row>,
     /// In bytes. Only measured for a run with agents.
     pub free_memory: Option<u64>,
+    /// The steps whose agents will edit the user's own files.
+    pub in_checkout: Vec<String>,
+    /// What `preflight` had doubts about.
+    pub warnings: Vec<String>,
 }
 
 /// A run that this process owns.
@@ -58,6 +64,7 @@ impl Launch {
             ..Header::default()
         };
         let mut launch = Self::of(stage(run, loaded, config, project), header, settings);
+        launch.outset.header.project.started_in = project.subfolder().into();
         launch.survey(project)?;
         Ok(launch)
     }
@@ -74,14 +81,23 @@ impl Launch {
     pub fn of(stage: Stage, header: Header, settings: Settings) -> Self {
         let mut outset = State::default();
         (outset.header, outset.settings) = (header, settings);
-        Self { stage, outset, repos: Repos::default(), rows: Vec::new(), free_memory: None }
+        Self {
+            stage,
+            outset,
+            repos: Repos::default(),
+            rows: Vec::new(),
+            free_memory: None,
+            in_checkout: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
-    /// Takes note of the project and its neighbours as they are now.
+    /// Takes note of the project and its neighbours as they are now, from where the run was started.
     pub fn survey(&mut self, project: &Project) -> Result<()> {
         let config = &self.stage.config;
         self.repos = Repos::gather(project, config, self.stage.plan().uses_repos())?;
-        self.outset.header.project = Facts::gather(&project.root, config.project.get());
+        let facts = &mut self.outset.header.project;
+        *facts = Facts::gather_from(&project.root, &facts.started_in, config.project.get());
         self.outset.header.repos = self.repos.reachable.clone();
         Ok(())
     }
@@ -105,6 +121,8 @@ impl Launch {
         for provider in casts.map(|cast| cast.provider.as_deref()).collect::<indexmap::IndexSet<_>>() {
             self.stage.providers.check_installed(provider.ok_or_else(Registry::none_installed)?)?;
         }
+        self.warnings = self.find_check_programs(&is_left)?;
+        self.in_checkout = self.scene().writers_in_checkout(rows.iter().copied());
         self.free_memory = (!rows.is_empty() && !self.outset.header.rehearsal).then(memory::available).flatten();
         let settings = &mut self.outset.settings;
         match self.free_memory {
@@ -117,6 +135,24 @@ impl Launch {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Refuses checks that are sure not to start, and gives a warning for those that may not.
+    fn find_check_programs(&self, is_left: impl Fn(&Row) -> bool) -> Result<Vec<String>> {
+        let (scene, mut warnings) = (self.scene(), Vec::new());
+        let mut users: IndexMap<Option<&str>, Vec<&Row>> = IndexMap::new();
+        for row in self.rows.iter().filter(|row| row.spec.terms.checks && is_left(row) && !scene.rules_out(row)) {
+            users.entry(row.spec.terms.repo.as_deref()).or_default().push(row);
+        }
+        for (repo, rows) in users {
+            let place = repo.map(|repo| format!("in the repo `{repo}`, ")).unwrap_or_default();
+            for missing in scene.missing_programs(repo) {
+                let is_certain = missing.is_certain && !rows.iter().all(|row| row.may_find_more_programs());
+                ensure!(!is_certain, Problem::new(format!("{place}{missing}")).help(missing.help()));
+                warnings.push(format!("{place}{missing}; unless the run brings it, {}", missing.help()));
+            }
+        }
+        Ok(warnings)
     }
 
     /// The playbook's own steps.

@@ -38,6 +38,7 @@ mod packs;
 pub mod pane;
 mod rehearse;
 mod session;
+mod trial;
 
 use crate::document::{Problem, Rendered};
 use crate::engine::{State, Step};
@@ -162,7 +163,18 @@ pub fn main() -> Result<u8> {
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
     }
-    cli.command.run(&Project::here()?)
+    let project = Project::here()?;
+    for folder in
+        project.unused_folders().filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
+    {
+        let (unused, used) = (folder.display(), project.folder());
+        let message = format!(
+            "{unused} is not read, since it is not at the repo's root; move what it holds to {}",
+            used.display()
+        );
+        view::tell(view::progress::warning(&message));
+    }
+    cli.command.run(&project)
 }
 
 /// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a flag.

@@ -44,6 +44,8 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
         ("mode", format!("{}: {pace} at a time{free}", settings.mode.name())),
         ("team", some_of(team)),
         ("repos", repos),
+        ("started in", header.project.started_in.clone()),
+        ("checkout", in_checkout(launch)),
         ("checks", if is_set_up { checks } else { format!("{checks} (`flow init` lets you set them)") }),
         ("folder", if header.rehearsal { String::new() } else { project.shown(&launch.stage.run.dir) }),
         ("also here", other_runs(launch, project)),
@@ -62,8 +64,15 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
             .iter()
             .for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
     }
-    repo_warnings(launch).iter().for_each(|warning| view::tell(progress::warning(warning)));
+    repo_warnings(launch).iter().chain(&launch.warnings).for_each(|warning| view::tell(progress::warning(warning)));
     view::tell("\n");
+}
+
+fn in_checkout(launch: &Launch) -> String {
+    match &launch.in_checkout[..] {
+        [] => String::new(),
+        steps => format!("{} will edit your files in place, with no worktree", some_of(steps)),
+    }
 }
 
 fn repo_warnings(launch: &Launch) -> Vec<String> {

@@ -1,4 +1,5 @@
 use super::config::ProjectKeys;
+use super::folder::{Folder, command_in};
 use super::stack;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ pub struct Facts {
     pub name: String,
     pub description: String,
     pub root: PathBuf,
+    /// The folder that the user started in, from `root`. Empty if that is the root.
+    pub started_in: String,
     pub stack: Vec<String>,
     pub checks: Vec<String>,
     /// Brings the installed dependencies up to date with the manifests.
@@ -25,12 +28,13 @@ pub struct Facts {
 impl Facts {
     /// Reads files, and runs nothing.
     pub fn gather(root: &Path, configured: Option<&ProjectKeys>) -> Self {
-        let found = stack::discover(root);
+        let found = stack::discover(&Folder::at(root));
         let folder_name = || root.file_name().unwrap_or("project".as_ref()).to_string_lossy().into_owned();
         Self {
             name: configured.and_then(|keys| keys.name.get().cloned()).unwrap_or_else(folder_name),
             description: String::new(),
             root: root.into(),
+            started_in: String::new(),
             stack: configured.and_then(|keys| keys.stack.values()).unwrap_or(found.stack),
             checks: configured.and_then(|keys| keys.checks.values()).unwrap_or(found.checks),
             install: configured.and_then(|keys| keys.install.values()).unwrap_or(found.install),
@@ -39,17 +43,35 @@ impl Facts {
             skills: skills(root),
         }
     }
-}
 
-fn names_in(folder: &Path) -> Vec<String> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
+    /// As seen from `subfolder`: with the guides on the way there, and the nearest checks if the root has none.
+    pub fn gather_from(root: &Path, subfolder: &str, configured: Option<&ProjectKeys>) -> Self {
+        let mut facts = Self { started_in: subfolder.into(), ..Self::gather(root, configured) };
+        let folders: Vec<&str> =
+            Path::new(subfolder).ancestors().filter_map(Path::to_str).filter(|path| !path.is_empty()).collect();
+        for folder in folders.iter().rev() {
+            facts.guides.extend(guides(&root.join(folder)).iter().map(|guide| format!("{folder}/{guide}")));
+        }
+        if !facts.checks.is_empty() || configured.is_some_and(|keys| keys.checks.is_set()) {
+            return facts;
+        }
+        let mut found = folders.iter().map(|folder| (folder, stack::discover(&Folder::at(root).join(folder))));
+        if let Some((folder, found)) = found.find(|(_, found)| !found.checks.is_empty()) {
+            facts.checks.extend(found.checks.iter().map(|check| command_in(folder, check)));
+            if !facts.install_is_configured {
+                facts.install.extend(found.install.iter().map(|install| command_in(folder, install)));
+            }
+            if !configured.is_some_and(|keys| keys.stack.is_set()) {
+                facts.stack.retain(|name| !found.stack.contains(name));
+                facts.stack.extend(found.stack);
+            }
+        }
+        facts
+    }
 }
 
 fn guides(root: &Path) -> Vec<String> {
-    let names = names_in(root);
+    let names = Folder::at(root).names();
     let is_guide = |name: &str, guide: &str| {
         let (stem, extension) = name.split_once('.').unwrap_or((name, "md"));
         stem.eq_ignore_ascii_case(guide)
@@ -63,7 +85,7 @@ fn skills(root: &Path) -> Vec<String> {
     let homes = [Some(root.to_owned()), std::env::home_dir()].into_iter().flatten();
     let folders = homes.flat_map(|home| [home.join(".claude/skills"), home.join(".agents/skills")]);
     let installed = |folder: PathBuf| {
-        names_in(&folder).into_iter().filter(move |name| folder.join(name).join("SKILL.md").is_file())
+        Folder::at(&folder).names().into_iter().filter(move |name| folder.join(name).join("SKILL.md").is_file())
     };
     folders.flat_map(installed).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }

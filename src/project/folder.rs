@@ -4,15 +4,28 @@ use crate::document::read_text;
 use serde_json::Value as Json;
 use std::path::{Path, PathBuf};
 
-pub struct Folder(pub PathBuf);
+pub struct Folder {
+    pub path: PathBuf,
+    /// How many folders above it belong to the project, and may hold its dependencies.
+    depth: usize,
+}
 
 impl Folder {
-    pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        Self(self.0.join(name))
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), depth: 0 }
+    }
+
+    pub fn join(&self, below: impl AsRef<Path>) -> Self {
+        Self { path: self.path.join(&below), depth: self.depth + below.as_ref().components().count() }
+    }
+
+    /// Itself and those above it, each with the way there, such as `../`.
+    pub fn upwards(&self) -> impl Iterator<Item = (String, Self)> {
+        self.path.ancestors().zip(0..=self.depth).map(|(path, steps)| ("../".repeat(steps), Self::at(path)))
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.join(name).exists()
+        self.path.join(name).exists()
     }
 
     pub fn has_any(&self, names: &[&str]) -> bool {
@@ -21,7 +34,7 @@ impl Folder {
 
     /// The first of these files that is there.
     pub fn read(&self, names: &[&str]) -> Option<String> {
-        let path = names.iter().map(|name| self.0.join(name)).find(|path| path.is_file())?;
+        let path = names.iter().map(|name| self.path.join(name)).find(|path| path.is_file())?;
         Some(read_text(&path).unwrap_or_default())
     }
 
@@ -39,7 +52,7 @@ impl Folder {
 
     /// In order.
     pub fn names(&self) -> Vec<String> {
-        let entries = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
         let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names

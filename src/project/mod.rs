@@ -4,8 +4,10 @@ mod config;
 mod draft;
 mod facts;
 mod folder;
+mod linters;
 mod node;
 mod packs;
+mod programs;
 mod python;
 mod repos;
 mod stack;
@@ -14,7 +16,9 @@ mod values;
 pub use config::{Config, LimitKeys, ProviderKeys, WorkspaceKeys, declare};
 pub use draft::Draft;
 pub use facts::Facts;
+pub use linters::linters;
 pub use packs::{Packs, Pin, check_name};
+pub use programs::Missing;
 pub use repos::Repos;
 pub use stack::dependency_folders;
 pub use values::{EnvName, Format, Isolation};
@@ -49,6 +53,18 @@ impl Project {
 
     pub fn folder(&self) -> PathBuf {
         self.root.join(FOLDER)
+    }
+
+    /// Where the user stands, from the root. Empty at the root, and in flow's or git's own folder.
+    pub fn subfolder(&self) -> &str {
+        let below = self.cwd.strip_prefix(&self.root).ok();
+        below.filter(|path| !path.starts_with(FOLDER) && !path.starts_with(".git")).and_then(Path::to_str).unwrap_or("")
+    }
+
+    /// The `.flow/` folders between the user and the root, which are not read.
+    pub fn unused_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let below = self.cwd.ancestors().take_while(|folder| *folder != self.root);
+        below.map(|folder| folder.join(FOLDER)).filter(|folder| folder.is_dir())
     }
 
     pub fn config_file(&self) -> PathBuf {

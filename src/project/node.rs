@@ -46,6 +46,14 @@ pub fn commands(root: &Folder) -> Option<Commands> {
     Some(Commands { checks, install: vec![manager.install().into()] })
 }
 
+/// Starts a program of the project's dependencies, and never fetches one.
+pub fn installed(root: &Folder, program: &str) -> String {
+    match Manager::of(root, &root.json("package.json").unwrap_or_default()) {
+        Manager::YarnBerry => format!("yarn run {program}"),
+        _ => format!("node_modules/.bin/{program}"),
+    }
+}
+
 impl Manager {
     fn of(root: &Folder, manifest: &Json) -> Self {
         let declared = manifest["packageManager"].as_str().and_then(|declared| declared.split_once('@'));
@@ -209,7 +217,7 @@ fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
         let fits = |name: &String| name == part || (glob.is_match(name) && !name.starts_with('.'));
         let names = root.join(&parent).names().into_iter().filter(|name| name != "node_modules").filter(fits);
         let paths = names.map(|name| if parent.is_empty() { name } else { format!("{parent}/{name}") });
-        found.extend(paths.filter(|path| root.0.join(path).is_dir()));
+        found.extend(paths.filter(|path| root.path.join(path).is_dir()));
     }
     found
 }

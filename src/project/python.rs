@@ -45,15 +45,23 @@ pub fn commands(root: &Folder) -> Option<Commands> {
 
 /// The command that starts Python with the project's dependencies.
 pub fn interpreter(root: &Folder) -> String {
-    if root.has("uv.lock") {
+    if root.has("uv.lock") || is_in_uv_workspace(root) {
         return "uv run python".into();
     }
     if root.has("poetry.lock") {
         return "poetry run python".into();
     }
     // A conda environment has no `pyvenv.cfg`.
-    let folder = venv_in(root).or_else(|| root.has(".venv/bin/python").then(|| ".venv".into()));
+    let folder = venv_for(root).or_else(|| root.has(".venv/bin/python").then(|| ".venv".into()));
     folder.map_or("python3".into(), |folder| python_of(&folder))
+}
+
+fn is_in_uv_workspace(root: &Folder) -> bool {
+    let is_workspace = |folder: Folder| {
+        folder.has("uv.lock")
+            && folder.toml("pyproject.toml").is_some_and(|it| it["tool"]["uv"]["workspace"].is_object())
+    };
+    root.upwards().skip(1).any(|(_, folder)| is_workspace(folder))
 }
 
 fn python_of(venv: &str) -> String {
@@ -62,12 +70,17 @@ fn python_of(venv: &str) -> String {
 }
 
 fn active_venv() -> Option<Folder> {
-    var_os("VIRTUAL_ENV").filter(|path| !path.is_empty()).map(|path| Folder(path.into())).filter(|it| it.has(VENV_SIGN))
+    var_os("VIRTUAL_ENV").filter(|path| !path.is_empty()).map(Folder::at).filter(|it| it.has(VENV_SIGN))
+}
+
+/// The way to the nearest virtualenv.
+fn venv_for(root: &Folder) -> Option<String> {
+    root.upwards().find_map(|(way, folder)| Some(way + &venv_in(&folder)?))
 }
 
 /// Of several, the active one, and then one with a usual name.
 fn venv_in(root: &Folder) -> Option<String> {
-    let active = active_venv().and_then(|venv| Some(venv.0.strip_prefix(&root.0).ok()?.to_str()?.to_owned()));
+    let active = active_venv().and_then(|venv| Some(venv.path.strip_prefix(&root.path).ok()?.to_str()?.to_owned()));
     let mut names = active.into_iter().chain([".venv".into(), "venv".into()]).chain(root.names());
     names.find(|name| !name.is_empty() && root.join(name).has(VENV_SIGN))
 }
@@ -76,7 +89,9 @@ fn install(root: &Folder) -> Vec<String> {
     let pyproject = root.toml("pyproject.toml").unwrap_or_default();
     let extras = extras(root, &pyproject);
     // A copy of the link would lead to the user's own environment.
-    if venv_in(root).is_some_and(|venv| root.0.join(venv).is_symlink()) {
+    let is_linked = venv_for(root).is_some_and(|venv| root.path.join(venv).is_symlink());
+    // A workspace is installed from its root.
+    if is_linked || is_in_uv_workspace(root) {
         Vec::new()
     } else if root.has("uv.lock") {
         Vec::from_iter(uv(&pyproject, &extras))
@@ -141,12 +156,12 @@ fn poetry_makes_virtualenvs(root: &Folder) -> bool {
     let folders = etcetera::base_strategy::choose_native_strategy().ok();
     let usual = folders.map(|it| if cfg!(target_os = "macos") { it.data_dir() } else { it.config_dir() });
     let users = var_os("POETRY_CONFIG_DIR").map(PathBuf::from).or(usual.map(|folder| folder.join("pypoetry")));
-    let files = [root.toml("poetry.toml"), users.and_then(|folder| Folder(folder).toml("config.toml"))];
+    let files = [root.toml("poetry.toml"), users.and_then(|folder| Folder::at(folder).toml("config.toml"))];
     files.iter().flatten().find_map(|settings| settings["virtualenvs"]["create"].as_bool()).unwrap_or(true)
 }
 
 fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
-    let (venv, python) = match (venv_in(root), active_venv()) {
+    let (venv, python) = match (venv_for(root), active_venv()) {
         (Some(name), _) => (root.join(&name), python_of(&name)),
         // Were it unset by then, `/bin/python` would be the system's.
         (None, Some(venv)) => (venv, r#""${VIRTUAL_ENV:?}/bin/python""#.into()),

@@ -3,7 +3,6 @@
 use super::folder::Folder;
 use super::{node, python};
 use crate::text::shell_word;
-use std::path::Path;
 
 #[derive(Debug, Default)]
 pub struct Found {
@@ -36,11 +35,10 @@ const LANGUAGES: [(&str, Probe); 7] = [
 ];
 const TASK_RUNNERS: [(&str, Probe); 2] = [("just", just), ("make", make)];
 
-pub fn discover(root: &Path) -> Found {
-    let root = Folder(root.into());
+pub fn discover(root: &Folder) -> Found {
     let mut found = Found::default();
     for (probes, is_fallback) in [(&LANGUAGES[..], false), (&TASK_RUNNERS[..], true)] {
-        for (name, commands) in probes.iter().filter_map(|(name, probe)| Some((name, probe(&root)?))) {
+        for (name, commands) in probes.iter().filter_map(|(name, probe)| Some((name, probe(root)?))) {
             found.stack.push((*name).into());
             // A task runner's `test` mostly calls the language's own, which would run twice.
             if !is_fallback || found.checks.is_empty() {

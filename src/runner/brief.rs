@@ -64,6 +64,7 @@ impl Scene<'_> {
             "dir": terms.dir,
             "scope": terms.scope(),
             "criteria": terms.criteria,
+            "checks": terms.checks,
             "needs": self.needs(site)?,
             "schema": schema.map(|schema| serde_json::to_string_pretty(&schema.json)).transpose()?,
             "interrupted": node.is_some_and(|node| node.was_cut_short()),

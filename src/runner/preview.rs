@@ -3,8 +3,12 @@
 use super::brief::Circumstances;
 use super::cast::Cast;
 use super::scene::{Level, Scene, Site};
-use crate::engine::{Kind, Spec};
+use crate::engine::{Event, Kind, Record, Spec, State};
+use crate::playbook::Step;
+use crate::project::{Isolation, Missing};
+use crate::template::{Form, scan};
 use anyhow::Result;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 /// One step of a playbook, or of a playbook inside it.
@@ -20,6 +24,28 @@ pub struct Row {
     pub when: Option<String>,
     pub wants_team_tools: bool,
     site: Option<Site>,
+}
+
+impl Row {
+    /// Its site, and those of the `playbook` steps around it.
+    fn sites(&self) -> impl Iterator<Item = &Site> {
+        std::iter::successors(self.site.as_ref(), |site| site.level.outer.as_ref())
+    }
+
+    /// Whether it may find programs that flow cannot find now: it has a `PATH` of its own, or a command comes first.
+    pub fn may_find_more_programs(&self) -> bool {
+        let is_command = |step: &Rc<Step>| step.kind == Kind::Command;
+        let has_command = |step: &Rc<Step>| {
+            let mut inner = step.inner.iter().flat_map(|plan| plan.with_inner());
+            is_command(step) || inner.any(|plan| plan.steps.values().any(is_command))
+        };
+        self.sites().any(|Site { step, level, .. }| {
+            let before = level.plan.upstream(step);
+            is_command(step)
+                || step.keys.env.named("PATH").is_some()
+                || level.plan.steps.values().any(|other| before.contains(other.id.as_str()) && has_command(other))
+        })
+    }
 }
 
 impl Scene<'_> {
@@ -84,6 +110,57 @@ impl Scene<'_> {
             .filter(|criterion| criterion.judge.is_set())
             .map(|criterion| self.cast_judge(site, criterion.role.get(), renderer));
         agents.chain(judges).filter_map(Result::ok).collect()
+    }
+
+    /// Whether it is sure to be skipped. A `when` that waits on other steps may turn out true.
+    pub fn rules_out(self, row: &Row) -> bool {
+        let is_false = |site: &Site| {
+            let Some(when) = site.step.keys.when.get().map(|when| &when.0) else { return false };
+            let is_known = scan(when, Form::Expression).uses.iter().all(|used| used.path[0].0 != "steps");
+            let context = self.preview().context(site, site.level.repo.as_deref(), None);
+            let value = context.and_then(|context| self.stage.loaded.templates.expression(when, &context));
+            is_known && value.is_ok_and(|value| !value.is_true())
+        };
+        let is_unreachable = |repo: &String| !self.state.header.repos.contains_key(repo);
+        row.is_off_team || row.spec.terms.repo.as_ref().is_some_and(is_unreachable) || row.sites().any(is_false)
+    }
+
+    /// The project's checks, or a repo's, that name a program which is not there.
+    pub fn missing_programs(self, repo: Option<&str>) -> Vec<Missing> {
+        let setup = self.stage.workspace(|keys| keys.setup.values());
+        self.facts(repo).missing_programs(setup.is_some_and(|setup| !setup.is_empty()))
+    }
+
+    /// The ids of those agent steps that will edit the user's own files, with no worktree between.
+    pub fn writers_in_checkout<'a>(self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
+        let is_never_isolated = self.stage.isolation() == Isolation::Never;
+        let is_exposed = |row: &&Row| {
+            let is_writing_agent = row.site.as_ref().is_some_and(|site| site.step.kind == Kind::Agent) && row.writes;
+            is_writing_agent && !row.spec.terms.isolated && !self.rules_out(row)
+        };
+        let mut graphs = HashMap::new();
+        let mut is_shielded = |site: &Site, repo: Option<&str>| {
+            let graph = graphs.entry(site.level.prefix.clone()).or_insert_with(|| self.graph(&site.level));
+            let Some(step) = graph.find(&site.id) else { return false };
+            // Items mostly have files of their own, or run side by side.
+            site.kind() == Kind::FanOut || graph[step].terms().isolated || graph.has_company(step, repo)
+        };
+        let rows = rows.filter(is_exposed).filter(|row| {
+            is_never_isolated || !row.sites().any(|site| is_shielded(site, row.spec.terms.repo.as_deref()))
+        });
+        rows.map(|row| row.spec.id.clone()).collect()
+    }
+
+    /// A run of one playbook's steps in which nothing has happened yet.
+    fn graph(self, level: &Rc<Level>) -> State {
+        let steps = self.specs(level, &|_| true);
+        let planned = Event::Planned { steps, sources: String::new(), redo: Vec::new(), header: None };
+        let mut state = State::default();
+        for (event, seq) in [Event::Began(Box::default()), planned].into_iter().zip(1..) {
+            // If it is refused, the run is too.
+            _ = state.apply(&Record { event, seq, at: Default::default() });
+        }
+        state
     }
 
     /// An agent step's brief, as far as it can be rendered.

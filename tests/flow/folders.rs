@@ -66,3 +66,96 @@ fn a_dir_stays_inside_the_repo() {
     sandbox.run(&["run", "job", "--set", "part=.."]).code(1).says("`..` is outside the repo");
     assert!(!sandbox.exists("ran") && !sandbox.exists("../ran"));
 }
+
+fn monorepo() -> Sandbox {
+    Sandbox::new()
+        .agent("true")
+        .script("../bin/npm", r#"echo "$1 ${PWD#"$SANDBOX"/}" >> "$SANDBOX/npm""#)
+        .file("README.md", "")
+        .file("services/CLAUDE.md", "")
+        .file("services/api/AGENTS.md", "")
+        .file("services/api/package.json", r#"{"scripts": {"test": "node --test"}}"#)
+        .file("services/api/src/kept", "")
+        .file("web/kept", "")
+}
+
+#[test]
+fn a_run_keeps_the_folder_that_it_was_started_in() {
+    let sandbox = monorepo()
+        .job(
+            "steps.ask = { gate = 'Go?' }
+            steps.work = { needs = 'ask', role = 'worker', prompt = '{{ project.install[0] }}', accept = { checks = true } }",
+        )
+        .git();
+    sandbox.run(&["-C", "services/api/src", "run", "job"]).code(3).stderr_has("started in  services/api/src\n");
+    sandbox.run(&["-C", "web", "resume", "--answer", "ask=approve"]).code(0);
+    sandbox.run(&["resume", "--from", "work"]).code(0);
+    for attempt in [1, 2] {
+        let brief = sandbox.read(format!("../work.{attempt}.brief"));
+        for part in [
+            "The user started this run in services/api/src,",
+            "Read first: README.md, services/CLAUDE.md, services/api/AGENTS.md.",
+            "\ncd services/api && npm install\n",
+            "\n    cd services/api && npm test\n",
+        ] {
+            assert!(brief.contains(part), "{part}\n{brief}");
+        }
+    }
+    assert_eq!(sandbox.sh("sort -u ../npm"), "test project/services/api\n");
+}
+
+#[test]
+fn the_roots_checks_come_before_a_subfolders() {
+    let checks = |sandbox: Sandbox, folder: &str| {
+        let sandbox = sandbox.job("steps.a.prompt = '<{{ (project.checks + project.install) | join(\"; \") }}>'").git();
+        sandbox.run(&["-C", folder, "run", "job"]).code(0);
+        sandbox.read(sandbox.run_dir().join("a.md"))
+    };
+    assert_eq!(checks(monorepo().file("Makefile", "test:"), "services/api"), "<make test>");
+    assert_eq!(checks(monorepo().config("project.checks = []"), "services/api"), "<>");
+    assert_eq!(checks(monorepo(), "web"), "<>");
+
+    let python = || Sandbox::new().file("my app/requirements.txt", "pytest");
+    assert_eq!(
+        checks(python().file("env/pyvenv.cfg", "").file("env/bin/pip", ""), "my app"),
+        "<cd 'my app' && ../env/bin/python -m pytest; cd 'my app' && ../env/bin/python -m pip install -r requirements.txt>"
+    );
+    assert_eq!(
+        checks(python().file("uv.lock", "").file("pyproject.toml", "[tool.uv.workspace]"), "my app"),
+        "<cd 'my app' && uv run python -m pytest; uv sync --inexact --all-packages>"
+    );
+}
+
+#[test]
+fn a_flow_folder_below_the_root_is_named() {
+    let sandbox = monorepo().file("services/api/.flow/playbooks/mine.toml", "steps.a.run = 'true'").git();
+    let warning = format!("{} is not read", sandbox.path("services/api/.flow").display());
+    sandbox.run(&["-C", "services/api/src", "run", "mine"]).code(2).stderr_has(&warning);
+    sandbox.run(&["-C", "services/api", "list"]).code(0).stderr_has(&warning);
+    sandbox.run(&["-C", "web", "list"]).code(0).never_says("is not read");
+}
+
+#[test]
+fn the_opening_names_the_agents_that_edit_the_checkout() {
+    let writer = "role = 'worker', prompt = 'Go'";
+    let cases = [
+        (format!("steps.a = {{ {writer} }}\nsteps.b = {{ {writer}, needs = 'a' }}"), "a, b"),
+        (format!("steps.a = {{ {writer}, edit = 'src' }}"), ""),
+        (format!("steps.a = {{ {writer}, edit = 'src' }}\nworkspace.isolation = 'never'"), "a"),
+        (format!("steps.a = {{ {writer} }}\nsteps.b = {{ role = 'reader', prompt = 'Go' }}"), ""),
+        ("steps.a = { playbook = 'inner' }".into(), "a/b"),
+        ("steps.a = { playbook = 'inner', edit = 'src' }".into(), ""),
+    ];
+    for (job, expected) in cases {
+        let sandbox = Sandbox::new()
+            .agent(r#"[ "$FLOW_ROLE:$PWD" != "worker:$SANDBOX/project" ] || echo "$FLOW_STEP" >> "$SANDBOX/here""#)
+            .file("../here", "")
+            .playbook("inner", &format!("roles.worker.tools = 'edit'\nsteps.b = {{ {writer} }}"))
+            .job(&job)
+            .git();
+        let stderr = sandbox.run(&["run", "job"]).code(0).stderr;
+        let said = stderr.lines().find_map(|line| line.strip_prefix("checkout")?.split_once(" will edit your files"));
+        let seen = sandbox.read("../here").lines().collect::<Vec<_>>().join(", ");
+        assert_eq!((said.map_or("", |(steps, _)| steps.trim()), seen.as_str()), (expected, expected), "{job}");
+    }
+}

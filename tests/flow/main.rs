@@ -1,6 +1,7 @@
 mod acceptance;
 mod authoring;
 mod check;
+mod checks;
 mod claude;
 mod conformance;
 mod crashes;

@@ -7,7 +7,8 @@ use crate::template::Use;
 use std::ops::Range;
 
 const RUN: [&str; 9] = ["id", "slug", "dir", "playbook", "mode", "agents", "swarm", "task_file", "diff"];
-const PROJECT: [&str; 8] = ["name", "description", "root", "stack", "checks", "install", "guides", "skills"];
+const PROJECT: [&str; 9] =
+    ["name", "description", "root", "started_in", "stack", "checks", "install", "guides", "skills"];
 const ROLE: [&str; 3] = ["provider", "model", "tools"];
 const STEP: [&str; 7] = ["status", "text", "data", "file", "changed", "verdicts", "note"];
 
