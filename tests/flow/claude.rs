@@ -364,3 +364,17 @@ fn a_missing_mcp_server_fails_the_step() {
 
     sandbox.run(&["run", "job"]).code(1).says("no working MCP server named `tracker`");
 }
+
+#[test]
+#[ignore = "needs scripts/install-agents"]
+fn the_repos_deny_rules_hold_in_a_steps_dir() {
+    let model = Model::start();
+    let settings = json!({"permissions": {"deny": ["Bash(touch:*)"]}});
+    let sandbox = Sandbox::new().claude(&model).file(".claude/settings.json", settings.to_string());
+    let job = "steps.work = { role = 'worker', prompt = 'Go', dir = 'web', edit = ['web', 'docs'] }";
+    let sandbox = sandbox.file("web/kept", "").job(job).git();
+    model.step("work", [shell("touch denied"), write("../docs/far".into(), "there"), Move::say("Done.")]);
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(failures(&last_request(&model, "work")), [true, false]);
+    assert_eq!(sandbox.sh("ls docs web"), "docs:\nfar\n\nweb:\nkept\n");
+}

@@ -18,7 +18,13 @@ pub fn build(request: &Request, conversation: &Conversation, barred: &[String]) 
         format!("--tools={}", tools.join(",")),
         format!("--settings={}", settings(request, barred)),
     ]);
-    arguments.extend(request.above().map(|root| format!("--add-dir={}", root.display())));
+    if let Some(root) = request.above() {
+        arguments.push(format!("--add-dir={}", root.display()));
+        // It only looks where it starts, and would miss the repo's deny rules, hooks and MCP servers.
+        if root.join(".claude").exists() || root.join(".mcp.json").exists() {
+            arguments.push(format!("--project-config-root={}", root.display()));
+        }
+    }
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
     if let Some([program, args @ ..]) = request.team_tools.as_deref() {
         let server = json!({ "command": program, "args": args, "alwaysLoad": true });
