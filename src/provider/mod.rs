@@ -35,8 +35,8 @@ const STARTS_AFRESH: &[u8] = b"The earlier conversation cannot be carried on, so
 pub trait Provider {
     fn abilities(&self) -> Abilities;
 
-    /// Completes "It …" with how it falls short of keeping an agent to exactly these tools.
-    fn caveat(&self, _tools: &[Tool]) -> Option<&'static str> {
+    /// Completes "It …" with how it falls short for an agent with these tools, whose step may have a `dir`.
+    fn caveat(&self, _tools: &[Tool], _has_dir: bool) -> Option<&'static str> {
         None
     }
 

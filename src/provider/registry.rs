@@ -145,8 +145,8 @@ impl Registry {
     }
 
     /// What a provider that holds agents to their tools still cannot do for these.
-    pub fn caveat(&self, name: &str, tools: &[Tool]) -> Option<&'static str> {
-        self.declared.get(name)?.provider(Program::default()).caveat(tools)
+    pub fn caveat(&self, name: &str, tools: &[Tool], has_dir: bool) -> Option<&'static str> {
+        self.declared.get(name)?.provider(Program::default()).caveat(tools, has_dir)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {

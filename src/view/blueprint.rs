@@ -127,9 +127,8 @@ pub fn notes(scene: Scene, rows: &[Row]) -> Vec<String> {
             notes.extend(
                 (!unenforced.is_empty()).then(|| format!("`{provider}` cannot enforce {}.", unenforced.join(" or "))),
             );
-            notes.extend(
-                scene.stage.providers.caveat(provider, &cast.tools).map(|caveat| format!("`{provider}` {caveat}.")),
-            );
+            let caveat = scene.stage.providers.caveat(provider, &cast.tools, row.spec.terms.dir.is_some());
+            notes.extend(caveat.map(|caveat| format!("`{provider}` {caveat}.")));
             let tier = cast.tier.as_ref().filter(|_| cast.model.is_none());
             notes.extend(tier.map(|tier| format!("`{provider}` has no model for {tier}, and uses its default one.")));
             let lacks_tools = row.wants_team_tools && !abilities.team_tools && !scene.state.header.rehearsal;

@@ -25,6 +25,16 @@ fn an_agent_starts_in_its_dir_with_a_scope_from_the_root() {
 }
 
 #[test]
+fn the_blueprint_says_when_a_dir_hides_the_roots_settings() {
+    let show = |dir: &str| {
+        let job = format!("provider = 'gemini'\n[steps.a]\nrole = 'own'\nprompt = 'Go'\ndir = '{dir}'");
+        Sandbox::new().job(&format!("[roles.own]\n{job}")).run(&["show", "job"]).code(0)
+    };
+    show("web").stdout_has("`gemini` does not read the root's .gemini/settings.json");
+    show(".").never_says(".gemini/settings.json");
+}
+
+#[test]
 fn items_and_inner_steps_get_their_dir() {
     let sandbox = Sandbox::new()
         .agent(r#"echo "$FLOW_STEP ${PWD#"$SANDBOX"/}" >> "$SANDBOX/starts""#)

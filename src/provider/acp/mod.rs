@@ -24,8 +24,12 @@ impl Provider for Acp {
         Abilities { tools: true, turns: true, cost: false, team_tools: true }
     }
 
-    fn caveat(&self, _: &[Tool]) -> Option<&'static str> {
-        (self.dialect == Dialect::Plain).then_some("is only held to the role's tools where it asks for permission")
+    fn caveat(&self, _: &[Tool], has_dir: bool) -> Option<&'static str> {
+        match self.dialect {
+            Dialect::Plain => Some("is only held to the role's tools where it asks for permission"),
+            Dialect::Gemini if has_dir => Some("does not read the root's .gemini/settings.json in a step with `dir`"),
+            Dialect::Gemini | Dialect::Opencode => None,
+        }
     }
 
     fn ask<'a>(

@@ -18,7 +18,7 @@ impl Provider for Codex {
         Abilities { tools: true, turns: true, cost: false, team_tools: true }
     }
 
-    fn caveat(&self, tools: &[Tool]) -> Option<&'static str> {
+    fn caveat(&self, tools: &[Tool], _: bool) -> Option<&'static str> {
         (!tools.contains(&Tool::Shell))
             .then_some("gives every agent a shell, in a sandbox that only a writer can write in")
     }
