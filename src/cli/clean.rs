@@ -5,7 +5,10 @@ use crate::runner::end_survivors;
 use crate::store::{Run, Runs};
 use crate::text::{count, printable};
 use crate::view;
-use anyhow::{Context, Result};
+use crate::workspace::remove_all;
+use crate::workspace::worktree::Pool;
+use anyhow::Result;
+use std::collections::BTreeSet;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +20,7 @@ pub struct Args {
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let runs = Runs::of(&project.root);
     let (listed, mut removed) = (runs.list(), 0);
+    let mut roots = BTreeSet::from([project.root.clone()]);
     for run in runs.folders() {
         let Ok(_lock) = run.lock() else { continue };
         let has_begun = listed.iter().any(|listed| listed.id == run.id);
@@ -28,13 +32,19 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
                 keep(&format!("{what}; `--yes` removes it"))
             }
             _ => {
+                roots.extend(
+                    run.state().iter().flat_map(|state| state.header.repos.values()).map(|facts| facts.root.clone()),
+                );
                 remove(&run)?;
                 removed += 1;
             }
         }
     }
     view::tmux::sweep(None);
-    view::print(format!("Removed {}\n", count(removed, "run")));
+    let worktrees = roots.iter().map(|root| Pool::of(root)?.clear()).sum::<Result<usize>>()?;
+    Pool::expire_all()?;
+    let worktrees = if worktrees > 0 { format!(" and {}", count(worktrees, "worktree")) } else { String::new() };
+    view::print(format!("Removed {}{worktrees}\n", count(removed, "run")));
     Ok(SUCCESS)
 }
 
@@ -67,8 +77,5 @@ fn remove(run: &Run) -> Result<()> {
     if run.last_status().is_none() {
         end_survivors(run)?;
     }
-    let folders = run.worktrees().into_iter().chain([run.dir.clone()]).filter(|folder| folder.exists());
-    folders.into_iter().try_for_each(|folder| {
-        std::fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))
-    })
+    run.own_worktrees().iter().chain([&run.dir]).try_for_each(|folder| remove_all(folder))
 }

@@ -44,6 +44,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 
     let mut findings = session::block_on(programs(project, &config))?;
     findings.push(memory(&config));
+    findings.extend(worktrees(project));
     findings.push(finding("configuration", configured, true));
     findings.push(finding("playbooks", playbooks(project, &config, &mut diagnostics), true));
     let facts = Facts::gather_from(&project.root, project.subfolder(), config.project.get());
@@ -162,6 +163,14 @@ fn memory(config: &Config) -> Finding {
         Some(free) => (StepStatus::Done, format!("{free} free")),
     };
     (status, "memory".into(), text)
+}
+
+fn worktrees(project: &Project) -> Option<Finding> {
+    let found = crate::workspace::worktree::Pool::of(&project.root).map(|pool| pool.usage());
+    let describe = |(number, size)| {
+        format!("{} kept warm, {}; `flow clean` removes them", count(number, "worktree"), ByteSize(size))
+    };
+    (!matches!(found, Ok((0, _)))).then(|| finding("worktrees", found.map(describe), false))
 }
 
 fn playbooks(project: &Project, config: &Config, diagnostics: &mut Diagnostics) -> Result<String> {

@@ -33,6 +33,7 @@ mod console;
 mod flags;
 mod launch;
 mod notify;
+mod offer;
 mod opening;
 mod packs;
 pub mod pane;

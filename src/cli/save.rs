@@ -5,7 +5,7 @@ use crate::playbook::{Origin, stem};
 use crate::project::{FOLDER, Facts, Project};
 use crate::store::Run;
 use crate::view::{self, recording};
-use crate::workspace::{Change, Vault, net};
+use crate::workspace::{Change, Checkout, net};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use std::fs;
@@ -79,7 +79,8 @@ fn copy_as_it_was(
     to: &Path,
 ) -> Result<bool> {
     let scratch = tempfile::tempdir()?;
-    let mut files = Vault::open(scratch.path(), &facts.root, run.blobs(), "")?.files()?;
+    let snapshot = Checkout::open(&facts.root, scratch.path(), run.blobs(), "")?.snapshot()?;
+    let mut files: Vec<&str> = snapshot.paths().collect();
     files.retain(|file| {
         !file.starts_with(FOLDER)
             && !facts.root.join(file).starts_with(rehearsals)

@@ -68,6 +68,9 @@ pub fn attend(
         print_markdown(&text);
     }
     run.save_report(&text).map_err(Failed)?;
+    if status == RunStatus::Succeeded && !prints_events && !flags.yes && !runner.state().header.rehearsal {
+        runner.outstanding.borrow().iter().for_each(super::offer::install);
+    }
     drop(locks);
     server.iter().for_each(Server::linger);
     runner.leave();

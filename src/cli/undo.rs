@@ -6,6 +6,7 @@ use crate::runner::Runner;
 use crate::store::{Journal, Run};
 use crate::text::{printable, some_of};
 use crate::view;
+use crate::workspace::{Landing, Obstruction, Stop};
 use anyhow::{Result, anyhow, bail};
 use indexmap::IndexSet;
 use std::path::Path;
@@ -35,7 +36,15 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
     let config = Config::load(project)?;
     let stage = launch::stage(run.clone(), playbook::load(&library, &config, &source)?, config, project);
     let _own_tree = run.lock_tree(&project.root)?;
-    let runner = Runner::new(stage, journal, Box::new(|_, _| {}));
+    let runner = Runner::new(
+        stage,
+        journal,
+        Box::new(|_, record| {
+            if let Event::Warned { message } = &record.event {
+                view::tell(view::progress::warning(message));
+            }
+        }),
+    );
     // After a crash, the last changes are not in the journal yet.
     session::block_on(async { runner.recover().await.and(runner.measure_what_is_left(true).await) })?;
 
@@ -49,49 +58,101 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
         .filter(|repo| repo.is_some())
         .map(|&repo| run.lock_tree(root(repo)))
         .collect::<Result<Vec<_>>>()?;
-    let deltas = plan(run, &state, &repos, root)?;
-    if deltas.iter().all(|delta| delta.changes.is_empty()) && state.undoing.is_none() {
+    let undoing = Undoing { run, runner: &runner, root: &root };
+    let mut deltas = undoing.finish_begun(&state)?;
+    let (new, lost) = plan(
+        run,
+        &state,
+        repos.iter().copied().filter(|repo| deltas.iter().all(|delta| delta.repo.as_deref() != *repo)),
+        root,
+    )?;
+    if deltas.iter().chain(&new).all(|delta| delta.changes.is_empty()) && lost.is_empty() {
         view::tell(format!("The tree holds no change of run {}.\n", run.id));
         return Ok(SUCCESS);
     }
-    if state.undoing.is_none() {
-        run.write_synced(PATCH, &run.diff(state.ledger.iter())?)?;
-        runner.record(Event::Undoing { deltas: deltas.clone() })?;
+    run.write_synced(PATCH, &run.diff(state.ledger.iter())?)?;
+    for delta in new {
+        undoing.make(delta, &mut deltas)?;
     }
     for Delta { repo, changes, .. } in &deltas {
-        run.blobs().apply(root(repo.as_deref()), changes).map_err(Failed)?;
         for change in changes {
             let verb = if change.after.is_none() { "removed " } else { "restored" };
-            view::print(printable(&format!(
-                "{verb} {}{}\n",
-                repo.as_ref().map(|repo| format!("{repo}/")).unwrap_or_default(),
-                change.path
-            )));
+            view::print(printable(&format!("{verb} {}\n", shown(repo.as_deref(), &change.path))));
         }
     }
     runner.record(Event::Undone)?;
     view::tell(format!("The run's changes are kept in {}\n", project.shown(&run.path(PATCH))));
+    if !lost.is_empty() {
+        bail!(Failed(anyhow!("{} could not be restored, since git no longer has the old version", some_of(&lost))));
+    }
     Ok(SUCCESS)
 }
 
-/// The changes to make in each repo: those of an undo that was cut short, or else new ones.
-fn plan<'a>(
+fn shown(repo: Option<&str>, path: &str) -> String {
+    repo.map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
+}
+
+/// Each repo's changes are taken out all at once or not at all.
+struct Undoing<'a> {
+    run: &'a Run,
+    runner: &'a Runner,
+    root: &'a dyn Fn(Option<&str>) -> &'a Path,
+}
+
+impl Undoing<'_> {
+    fn landing(&self, delta: &Delta, number: usize) -> Landing {
+        let (dir, staging) =
+            ((self.root)(delta.repo.as_deref()).into(), self.run.scratch().join(format!("undoing-{number}")));
+        Landing { blobs: self.run.blobs(), dir, staging, changes: delta.changes.clone() }
+    }
+
+    fn commit(&self, landing: &Landing) -> Result<Result<(), Obstruction>> {
+        let (made, leftovers) = landing.commit().map_err(Failed)?;
+        self.runner.warn_of_leftovers(leftovers).map(|()| made)
+    }
+
+    /// Gives those parts of an undo that was cut short which are now made.
+    fn finish_begun(&self, state: &State) -> Result<Vec<Delta>> {
+        let mut made = Vec::new();
+        for (number, delta) in state.undoing.iter().flatten().enumerate() {
+            if self.commit(&self.landing(delta, number))?.is_ok() {
+                made.push(delta.clone());
+            }
+        }
+        if state.undoing.is_some() {
+            self.runner.record(Event::Undoing { deltas: made.clone() })?;
+        }
+        Ok(made)
+    }
+
+    fn make(&self, delta: Delta, made: &mut Vec<Delta>) -> Result<()> {
+        let landing = self.landing(&delta, made.len());
+        landing.stage(&Stop::default()).map_err(Failed)?;
+        made.push(delta);
+        self.runner.record(Event::Undoing { deltas: made.clone() })?;
+        if let Err(obstruction) = self.commit(&landing)? {
+            made.pop();
+            self.runner.record(Event::Undoing { deltas: made.clone() })?;
+            bail!(Failed(anyhow!("nothing was undone in {}: {obstruction}", landing.dir.display())));
+        }
+        Ok(())
+    }
+}
+
+/// The changes to make in each repo, and the paths that cannot be restored.
+fn plan<'a, 'b>(
     run: &Run,
     state: &State,
-    repos: &IndexSet<Option<&str>>,
+    repos: impl Iterator<Item = Option<&'b str>>,
     root: impl Fn(Option<&str>) -> &'a Path,
-) -> Result<Vec<Delta>> {
-    let (mut deltas, mut refused) = (Vec::new(), Vec::new());
-    for &repo in repos {
-        let begun = state.undoing.iter().flatten().find(|delta| delta.repo.as_deref() == repo);
+) -> Result<(Vec<Delta>, Vec<String>)> {
+    let (mut deltas, mut refused, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+    for repo in repos {
         let made = state.ledger.iter().filter(|delta| delta.repo.as_deref() == repo).flat_map(|delta| &delta.changes);
-        let (changes, paths) = match begun {
-            Some(begun) => (begun.changes.clone(), run.blobs().collisions(root(repo), &begun.changes)?),
-            None => run.blobs().reversal(root(repo), made)?,
-        };
-        refused
-            .extend(paths.into_iter().map(|path| repo.map_or_else(|| path.clone(), |repo| format!("{repo}/{path}"))));
-        deltas.push(Delta { step: String::new(), repo: repo.map(Into::into), changes });
+        let reversal = run.blobs().reversal(root(repo), made)?;
+        refused.extend(reversal.conflicts.iter().map(|path| shown(repo, path)));
+        lost.extend(reversal.lost.iter().map(|path| shown(repo, path)));
+        deltas.push(Delta { step: String::new(), repo: repo.map(Into::into), changes: reversal.changes });
     }
     if !refused.is_empty() {
         bail!(Failed(anyhow!(
@@ -99,5 +160,5 @@ fn plan<'a>(
             some_of(&refused)
         )));
     }
-    Ok(deltas)
+    Ok((deltas, lost))
 }

@@ -2,7 +2,7 @@
 
 use super::{Answer, Header, Measure, Mode, Outcome, Question, Settings, Spec, Terms, Verdict, is_default};
 use crate::provider::{Session, Usage};
-use crate::workspace::Footing;
+use crate::workspace::{Change, Footing};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -92,6 +92,11 @@ pub enum Event {
         #[serde(flatten)]
         measure: Box<Measure>,
     },
+    /// A criterion or an install has changed files of the step's work since it was measured.
+    Amended {
+        step: String,
+        changes: Vec<Change>,
+    },
     Ended {
         step: String,
         #[serde(flatten)]
@@ -109,13 +114,23 @@ pub enum Event {
     /// Every path has been checked, and the step's kept changes are about to be moved in.
     Landing {
         step: String,
+        /// What is moved in instead, where that had to be fitted to someone else's edits.
+        #[serde(default, skip_serializing_if = "is_default")]
+        changes: Option<Vec<Change>>,
     },
     Landed {
+        step: String,
+    },
+    /// The landing has been taken back, and none of it is in the tree.
+    Unlanded {
         step: String,
     },
     Collided {
         step: String,
         reason: String,
+        /// The work fits, but could not be written. A retry lands it as it is.
+        #[serde(default, skip_serializing_if = "is_default")]
+        hindered: bool,
     },
 
     Asked {

@@ -6,7 +6,7 @@ use super::{
     RunStatus, State, Step,
 };
 use crate::provider::{Session, Usage};
-use crate::workspace::Change;
+use crate::workspace::{Change, net};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
@@ -80,7 +80,11 @@ impl State {
             Event::Started { step, attempt } => self.start(step, *attempt, at)?,
             Event::Placed { step, footing } => {
                 let step = self.step(step)?;
-                self[step].detail_mut().footing = Some((**footing).clone());
+                let detail = self[step].detail_mut();
+                detail.footing = Some((**footing).clone());
+                if detail.kept.is_empty() {
+                    detail.branch.clone_from(&footing.branch);
+                }
             }
             Event::Talking { step, session } => {
                 let step = self.step(step)?;
@@ -97,6 +101,7 @@ impl State {
                 self.reply(self.step(step)?, usage, session.as_ref(), answer.as_ref(), *judge);
             }
             Event::Measured { step, measure } => self.measure(self.step(step)?, measure),
+            Event::Amended { step, changes } => self.amend(self.step(step)?, changes),
             Event::Ended { step, outcome, answer, verdicts } => {
                 let step = self.step(step)?;
                 ensure!(self.indexes.live.remove(&step), "the step has no attempt to end");
@@ -105,7 +110,7 @@ impl State {
                     attempt.ended = Some((at, if wanted { outcome.clone() } else { Outcome::Interrupted }));
                 }
                 if wanted {
-                    if *outcome != Outcome::Interrupted {
+                    if !matches!(outcome, Outcome::Interrupted | Outcome::Unready(_)) {
                         self[step].answer.clone_from(answer);
                         self[step].verdicts.clone_from(verdicts);
                     }
@@ -118,27 +123,24 @@ impl State {
                 self.set_phase(step, Phase::Queued);
             }
 
-            Event::Landing { step } => self.landing = Some(self.in_phase(step, &Phase::Accepted)?),
-            Event::Landed { step } => {
-                let step = self.step(step)?;
-                ensure!(self.landing.take() == Some(step), "the step was not landing");
-                let detail = self[step].detail_mut();
-                let changes = std::mem::take(&mut detail.kept);
-                detail.patch = None;
-                self.deliver(step, changes);
-                self.succeed(step);
+            Event::Landing { step, changes } => {
+                self.begin_landing(self.in_phase(step, &Phase::Accepted)?, changes.as_ref())
             }
-            Event::Collided { step, reason } => {
-                let step = self.in_phase(step, &Phase::Accepted)?;
-                self.landing = None;
-                // An inner playbook's work rests on the old files, so a retry starts it over.
-                self.retire_children(step);
-                self.fail(step, Failure::new(reason));
+            Event::Landed { step } => self.end_landing(self.step(step)?)?,
+            Event::Unlanded { step } => {
+                let step = self.step(step)?;
+                ensure!(self.landing.take().is_some_and(|arrival| arrival.step == step), "the step was not landing");
+            }
+            Event::Collided { step, reason, hindered } => {
+                self.collide(self.in_phase(step, &Phase::Accepted)?, reason, *hindered)
             }
 
             Event::Asked { step, question } => {
                 let step = if step == MEMORY_GATE { self.memory_gate()? } else { self.step(step)? };
-                ensure!(matches!(self[step].phase, Phase::Due | Phase::Blocked), "the step has nothing to ask");
+                ensure!(
+                    matches!(self[step].phase, Phase::Due | Phase::Blocked | Phase::Accepted),
+                    "the step has nothing to ask"
+                );
                 self[step].detail_mut().asked = self.records + 1;
                 self.set_phase(step, Phase::Asking(Box::new(question.clone())));
             }
@@ -167,7 +169,7 @@ impl State {
                 self.is_finished = true;
             }
             Event::Abandoned => self.abandon(),
-            Event::Undoing { deltas } => self.undoing = Some(deltas.clone()),
+            Event::Undoing { deltas } => self.undoing = Some(deltas.clone()).filter(|deltas| !deltas.is_empty()),
             Event::Undone => (self.undoing, self.undone) = (None, true),
         }
         Ok(())
@@ -197,7 +199,8 @@ impl State {
         self.take_turn(step);
         let node = &mut self[step];
         node.failure = None;
-        let repeated = node.detail().unjudged;
+        let repeated = node.repeats_attempt();
+        node.tidy(|detail| (detail.is_unspent, detail.is_hindered) = (false, false));
         match node.attempts.last_mut() {
             Some(attempt) if repeated => attempt.ended = None,
             _ => {
@@ -208,7 +211,7 @@ impl State {
         Ok(())
     }
 
-    fn take_turn(&mut self, step: Step) {
+    pub(super) fn take_turn(&mut self, step: Step) {
         if self[step].terms().access != Access::Read && self[step].spec.kind != Kind::FanOut {
             self.indexes.holding.insert(step);
         }
@@ -239,11 +242,15 @@ impl State {
         if footing.is_some_and(|footing| footing.worktree.is_some()) {
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);
+            detail.aside.clone_from(&measure.aside);
             if wanted {
                 detail.kept.clone_from(&measure.changes);
             }
         } else {
             self.deliver(step, measure.changes.clone());
+            if !measure.strayed.is_empty() && self[step].terms().scope().is_none() {
+                self.note_stray(step);
+            }
         }
         if !measure.strayed.is_empty() || measure.meddled.is_some() || !measure.unsupported.is_empty() {
             let offence = Measure { changes: Vec::new(), ..measure.clone() };
@@ -254,7 +261,19 @@ impl State {
         }
     }
 
-    fn deliver(&mut self, step: Step, changes: Vec<Change>) {
+    fn amend(&mut self, step: Step, changes: &[Change]) {
+        if !self[step].terms().isolated {
+            self.deliver(step, changes.into());
+        } else if self[step].phase == Phase::Running {
+            let detail = self[step].detail_mut();
+            detail.kept = net(detail.kept.iter().chain(changes));
+        }
+    }
+
+    pub(super) fn deliver(&mut self, step: Step, changes: Vec<Change>) {
+        if !changes.is_empty() && !self.is_last_check(step) {
+            self.note_delivery(step);
+        }
         self[step].detail_mut().delivered.extend(changes.iter().map(|change| change.path.clone()));
         let delta = Delta { step: self[step].id().into(), repo: self[step].terms().repo.clone(), changes };
         match self.place(step) {

@@ -52,7 +52,9 @@ impl State {
                 index.remove(&key);
             }
         }
+        let is_reliant = present && self.relies_on_checks(step);
         let (node, indexes) = (&self.nodes[step.0], &mut self.indexes);
+        set(&mut indexes.reliant, step, is_reliant);
         match node.phase {
             Phase::Due => set(&mut indexes.due, step, present),
             Phase::Queued if !present => {
@@ -87,13 +89,17 @@ impl State {
             return Ok(step);
         }
         ensure!(parent.is_none_or(|parent| self.ancestors(parent).count() < MAX_NESTING), "`{id}` is nested too deep");
+        Ok(self.push_node(id, parent))
+    }
+
+    pub(super) fn push_node(&mut self, id: &str, parent: Option<Step>) -> Step {
         let step = Step(self.nodes.len());
         let mut node = Node::default();
         (node.parent, node.phase) = (parent, Phase::Retired);
         id.clone_into(&mut node.spec.id);
         self.nodes.push(node);
         self.by_id.insert(id.to_owned(), step);
-        Ok(step)
+        step
     }
 
     /// Makes `specs` the children of `parent`. Steps that it already has keep their progress.
@@ -255,7 +261,7 @@ impl State {
         node.verdicts.clear();
         node.tidy(|detail| {
             (detail.feedback, detail.session, detail.choice, detail.note) = (None, None, None, None);
-            detail.unjudged = false;
+            (detail.unjudged, detail.is_hindered, detail.voucher) = (false, false, None);
             detail.kept.clear();
             detail.offences.clear();
             detail.gathered.clear();

@@ -6,6 +6,8 @@
 mod event;
 mod fold;
 mod graph;
+mod landing;
+mod last_check;
 mod ledger;
 mod node;
 mod outcome;
@@ -19,6 +21,8 @@ mod state;
 mod tests;
 
 pub use event::{Event, FORMAT, Halt, Record, RunStatus};
+pub use landing::Arrival;
+pub use last_check::LAST_CHECK;
 pub use ledger::{Delta, Spending};
 pub use node::{Feedback, Message, Miss, Node, Phase, StepStatus, USER};
 pub use outcome::{Answer, Failure, Measure, Outcome, Ruling, Verdict};

@@ -1,6 +1,6 @@
 //! One step of a run, and all that has happened to it.
 
-use super::{Answer, Delta, Failure, Kind, Measure, Outcome, Question, Spec, Spending, Step, Terms, Verdict};
+use super::{Answer, Delta, Failure, Kind, Measure, Outcome, Question, Ruling, Spec, Spending, Step, Terms, Verdict};
 use crate::provider::Session;
 use crate::workspace::{Change, Footing};
 use jiff::Timestamp;
@@ -83,6 +83,16 @@ pub struct Detail {
     pub(super) owes: bool,
     /// Whether `answer` is the agent's finished one, still to be judged.
     pub unjudged: bool,
+    /// Whether its last attempt ended before the work began, so that the next has the same number.
+    pub(super) is_unspent: bool,
+    /// Whether its work is accepted, and only failed to be written.
+    pub(super) is_hindered: bool,
+    /// The branch that the checkout was on when its kept work began.
+    pub branch: Option<String>,
+    /// The ignored paths that have been set aside from its latest attempt.
+    pub aside: Vec<String>,
+    /// In a `playbook` step that is one writer, the step whose verdict on `checks` stands for its work.
+    pub(super) voucher: Option<Step>,
     /// A gate's pick, and the note that came with it.
     pub choice: Option<String>,
     pub note: Option<String>,
@@ -178,7 +188,19 @@ impl Node {
 
     /// The number of the attempt that would start now.
     pub fn next_attempt(&self) -> u32 {
-        self.attempt_count() + u32::from(!self.detail().unjudged)
+        self.attempt_count() + u32::from(!self.repeats_attempt())
+    }
+
+    pub(super) fn repeats_attempt(&self) -> bool {
+        self.detail().unjudged || self.detail().is_unspent
+    }
+
+    /// Whether all that it has missed are checks that fail without the run's changes too.
+    pub(super) fn may_be_kept(&self) -> bool {
+        let has_missed =
+            matches!(self.attempts.last().and_then(|last| last.ended.as_ref()), Some((_, Outcome::Missed { .. })));
+        let mut misses = self.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).peekable();
+        has_missed && misses.peek().is_some() && misses.all(|verdict| verdict.preexisting)
     }
 
     /// The paths that its attempts have changed, landed or not.

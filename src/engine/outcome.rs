@@ -34,6 +34,12 @@ pub struct Measure {
     /// Changed paths that flow cannot carry.
     #[serde(skip_serializing_if = "is_default")]
     pub unsupported: Vec<String>,
+    /// Ignored files and folders that were taken out of a worktree, since they will not land.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aside: Vec<String>,
+    /// Whether the step had no way to change a file, so that `strayed` is someone else's doing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bystander: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +60,8 @@ pub enum Outcome {
         until: Timestamp,
     },
     Failed(Failure),
+    /// Its workspace could not be made ready. That is no attempt of the agent's.
+    Unready(Failure),
     Interrupted,
 }
 
@@ -72,6 +80,9 @@ pub struct Verdict {
     pub evidence: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Option<String>,
+    /// Whether the check also fails without the run's changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preexisting: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,6 +106,7 @@ impl Outcome {
             Self::Missed { failure, .. }
             | Self::Quota { failure, .. }
             | Self::Fault(failure)
+            | Self::Unready(failure)
             | Self::Failed(failure) => Some(failure),
             Self::Passed | Self::Interrupted => None,
         }

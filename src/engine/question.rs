@@ -13,6 +13,8 @@ pub mod choice {
     pub const RETRY: &str = "retry";
     pub const SKIP: &str = "skip";
     pub const ABORT: &str = "abort";
+    pub const KEEP: &str = "keep";
+    pub const LAND: &str = "land";
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -39,14 +39,16 @@ pub enum Obstacle<'a> {
     Memory,
     Quota(Timestamp),
     Turn(&'a str),
+    LastCheck,
+    OtherSteps,
 }
 
 impl State {
     /// `None` means that there is nothing to do until an attempt ends, an answer comes or time passes.
     pub fn next(&self, situation: Situation) -> Option<Action> {
         let indexes = &self.indexes;
-        if let Some(step) = self.landing {
-            return Some(Action::Land(step));
+        if let Some(arrival) = &self.landing {
+            return Some(Action::Land(arrival.step));
         }
         if let Some(halt) = &self.halt {
             return indexes.live.is_empty().then_some(Action::Finish(match halt {
@@ -74,7 +76,7 @@ impl State {
                     .filter(|(until, _)| *until <= situation.now)
                     .map(|&(_, step)| Action::Wake(step))
             })
-            .or_else(|| first(&indexes.due).map(Action::Prepare))
+            .or_else(|| indexes.due.iter().find(|&&step| !self.awaits_last_check(step)).copied().map(Action::Prepare))
             .or_else(|| indexes.unopened.iter().find(unhindered).copied().map(Action::Open))
             .or_else(|| first(&indexes.blocked).filter(|_| situation.attended).map(Action::Ask))
             .or_else(|| {
@@ -101,6 +103,12 @@ impl State {
     }
 
     pub fn obstacle(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {
+        if self.awaits_last_check(step) {
+            return Some(Obstacle::LastCheck);
+        }
+        if self.is_last_check_premature(step) {
+            return Some(Obstacle::OtherSteps);
+        }
         let node = &self[step];
         let holders = self.indexes.holding.iter().filter(|&&holder| holder != step);
         let mut holders = holders.map(|&holder| (holder, &self[holder]));
@@ -181,6 +189,8 @@ impl fmt::Display for Obstacle<'_> {
             Self::Memory => write!(f, "waits for the memory gate"),
             Self::Quota(_) => write!(f, "waits for its provider's quota"),
             Self::Turn(holder) => write!(f, "takes turns with {holder}"),
+            Self::LastCheck => write!(f, "waits for the checks to pass on what has landed"),
+            Self::OtherSteps => write!(f, "waits for the other steps"),
         }
     }
 }

@@ -78,3 +78,10 @@ impl Mode {
         }
     }
 }
+
+impl Header {
+    /// Of the project and of every other repo.
+    pub fn roots(&self) -> impl Iterator<Item = &std::path::Path> {
+        std::iter::once(&self.project).chain(self.repos.values()).map(|facts| facts.root.as_path())
+    }
+}

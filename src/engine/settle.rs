@@ -19,9 +19,16 @@ impl State {
         let node = &self[step];
         match outcome {
             Outcome::Interrupted => self.set_phase(step, Phase::Queued),
-            Outcome::Passed if node.detail().kept.is_empty() => self.succeed(step),
-            Outcome::Passed => self.set_phase(step, Phase::Accepted),
-            Outcome::Missed { failure, own } => self.miss(step, failure.clone(), *own),
+            Outcome::Passed => self.accept(step),
+            Outcome::Missed { failure, own } => {
+                self.note_miss(step);
+                self.miss(step, failure.clone(), *own);
+            }
+            Outcome::Unready(failure) => {
+                let detail = self[step].detail_mut();
+                detail.is_unspent = !detail.unjudged;
+                if self.halt.is_some() { self.set_phase(step, Phase::Queued) } else { self.fail(step, failure.clone()) }
+            }
             Outcome::Quota { until, .. } => self.set_phase(step, Phase::Sleeping { until: *until, quota: true }),
             Outcome::Fault(_) if node.retries < node.terms().retries => {
                 let first = if node.asks_agents() { FIRST_AGENT_BACKOFF } else { FIRST_COMMAND_BACKOFF };
@@ -179,6 +186,9 @@ impl State {
         if self[step].failure.is_some() {
             return self.answer_failure(step, picked, note);
         }
+        if self[step].spec.kind != Kind::Gate {
+            return self.answer_branch(step, picked);
+        }
         if let Some(target) = self.revise_target(step).filter(|_| picked == choice::REVISE) {
             return self.redo(target, Feedback { note, misses: Vec::new() }, true);
         }
@@ -195,15 +205,34 @@ impl State {
     fn answer_failure(&mut self, step: Step, picked: &str, note: Option<String>) {
         match picked {
             choice::SKIP => self.settle(step, Phase::Skipped("skipped after it failed".into())),
+            choice::KEEP => {
+                self[step].failure = None;
+                self.accept(step);
+            }
+            choice::RETRY if note.is_none() && self[step].detail().is_hindered => {
+                self[step].failure = None;
+                self.accept(step);
+            }
+            choice::RETRY if self.is_last_check(step) => {
+                self[step].failure = None;
+                self.set_phase(step, Phase::Queued);
+            }
             choice::RETRY => {
+                // An answer that is still to be judged would keep the note from the agent.
+                if note.is_some() {
+                    self[step].detail_mut().unjudged = false;
+                }
                 // A note is for the agents inside. Without one, their work is only checked again.
                 if note.is_some() && self[step].spec.kind == Kind::Playbook {
                     self.retire_children(step);
                 }
                 let node = &mut self[step];
-                let misses = node.miss().filter(|_| !node.attempts.is_empty()).into_iter().collect();
-                let earlier = node.detail_mut().feedback.take().and_then(|feedback| feedback.note);
-                node.detail_mut().feedback = Some(Feedback { note: note.or(earlier), misses });
+                let miss = node.miss().filter(|_| !node.attempts.is_empty());
+                let earlier = node.detail_mut().feedback.take().unwrap_or_default();
+                // A workspace that was not ready is nothing to tell the agent of.
+                let misses = if node.detail().is_unspent { earlier.misses } else { miss.into_iter().collect() };
+                let feedback = Feedback { note: note.or(earlier.note), misses };
+                node.detail_mut().feedback = Some(feedback).filter(|feedback| *feedback != Feedback::default());
                 (node.failure, node.reworks, node.retries) = (None, 0, 0);
                 if let Some(parent) = self[step].parent.filter(|&parent| self[parent].spec.kind == Kind::FanOut) {
                     self[parent].reworks = 0;

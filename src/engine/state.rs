@@ -1,8 +1,8 @@
 //! The state of a run, and the questions that it answers.
 
 use super::{
-    Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Phase, Question, RunStatus, Settings, Spending,
-    StepStatus,
+    Arrival, Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Phase, Question, RunStatus, Settings,
+    Spending, StepStatus, choice,
 };
 use crate::provider::Session;
 use jiff::Timestamp;
@@ -56,8 +56,7 @@ pub struct State {
     pub idle: Vec<Idle>,
     /// Instances made so far, for `max_tasks`.
     pub tasks: usize,
-    /// A landing that has begun and not ended.
-    pub landing: Option<Step>,
+    pub landing: Option<Arrival>,
     /// An undo that has begun and not ended.
     pub undoing: Option<Vec<Delta>>,
     pub undone: bool,
@@ -68,6 +67,9 @@ pub struct State {
     pub(super) by_id: HashMap<String, Step>,
     pub(super) roots: Vec<Step>,
     pub(super) unsettled_roots: usize,
+    pub(super) last_checks: Vec<Step>,
+    /// By repo.
+    pub(super) vouchers: HashMap<Option<String>, Step>,
     pub(super) indexes: Indexes,
 }
 
@@ -81,6 +83,8 @@ pub(super) struct Indexes {
     pub accepted: BTreeSet<Step>,
     pub asking: BTreeSet<Step>,
     pub blocked: BTreeSet<Step>,
+    /// Gates and commands that are next, and must wait while a last check is owed.
+    pub reliant: BTreeSet<Step>,
     /// Steps with an attempt alive, also one that a redo has made pointless.
     pub live: BTreeSet<Step>,
     /// Steps that others may have to take turns with: running commands, and writers from their
@@ -122,7 +126,10 @@ impl State {
     /// The steps in the playbook's order, each followed by its children.
     pub fn steps(&self) -> Vec<Step> {
         let memory = self.find(MEMORY_GATE);
-        self.with_descendants(memory.iter().chain(&self.roots).copied().collect())
+        // A last check is only shown while it needs watching.
+        let checks =
+            self.last_checks().filter(|&check| self[check].phase == Phase::Running || self[check].failure.is_some());
+        self.with_descendants(memory.into_iter().chain(self.roots.iter().copied()).chain(checks).collect())
     }
 
     pub fn with_descendants(&self, mut pending: Vec<Step>) -> Vec<Step> {
@@ -173,11 +180,14 @@ impl State {
         let node = &self[step];
         match &node.phase {
             Phase::Asking(question) => Some((**question).clone()),
-            Phase::Blocked => Some(Question {
-                text: format!("{} failed: {}", node.id(), node.failure.as_ref()?.reason),
-                choices: Question::failure_choices(node.spec.kind == Kind::Gate),
-                ..Question::default()
-            }),
+            Phase::Blocked => {
+                let mut choices = Question::failure_choices(node.spec.kind == Kind::Gate);
+                if node.may_be_kept() {
+                    choices.insert(1, choice::KEEP.into());
+                }
+                let text = format!("{} failed: {}", node.id(), node.failure.as_ref()?.reason);
+                Some(Question { text, choices, ..Question::default() })
+            }
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Runs one job to its end: feeds it, reads it, and stops it when a limit or its caller says so.
 
-use super::wire::{Job, Report};
+use super::wire::{Environment, Job, Report};
 use super::{Clock, Pool};
 use std::fmt;
 use std::io;
@@ -60,6 +60,7 @@ pub struct Cancel(watch::Sender<bool>);
 pub struct Launcher {
     pool: Rc<Pool>,
     cancelled: watch::Receiver<bool>,
+    environment: Environment,
 }
 
 impl Cancel {
@@ -71,7 +72,12 @@ impl Cancel {
 impl Launcher {
     pub fn new(pool: Rc<Pool>) -> (Self, Cancel) {
         let (cancel, cancelled) = watch::channel(false);
-        (Self { pool, cancelled }, Cancel(cancel))
+        (Self { pool, cancelled, environment: Environment::default() }, Cancel(cancel))
+    }
+
+    /// One that is cancelled along with this one, and whose jobs get that environment.
+    pub fn with(&self, environment: Environment) -> Self {
+        Self { environment, ..self.clone() }
     }
 
     pub fn clock(&self) -> &Clock {
@@ -121,7 +127,7 @@ impl Launcher {
         let input_writer = input_writer.map(|writer| pipe::Sender::from_owned_fd(writer.into())).transpose()?;
         let mut pipes = vec![out_writer.as_fd(), err_writer.as_fd()];
         pipes.extend(input_reader.as_ref().map(AsFd::as_fd));
-        let mut supervisor = self.pool.start(job, &pipes)?;
+        let mut supervisor = self.pool.start(job, self.environment.clone(), &pipes)?;
         drop((out_writer, err_writer, input_reader));
 
         let mut feed = std::pin::pin!(async {

@@ -13,4 +13,4 @@ mod wire;
 pub use clock::Clock;
 pub use launcher::{Cancel, Exit, Launcher, Limits, Next, Stream};
 pub use pool::Pool;
-pub use wire::Job;
+pub use wire::{Environment, Job};

@@ -1,6 +1,6 @@
 //! flow's side of its supervisors. Starting one per step would double the cost of a step.
 
-use super::wire::{self, Job, Order, Report};
+use super::wire::{self, Environment, Job, Order, Report};
 use super::{Clock, supervisor, tree};
 use std::cell::RefCell;
 use std::io;
@@ -34,8 +34,8 @@ impl Pool {
         Self { owner, stamp: None, clock: Clock::start(), idle: RefCell::default(), started: RefCell::default() }
     }
 
-    pub(super) fn start(&self, job: Job, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
-        let order = Order::Start(job);
+    pub(super) fn start(&self, job: Job, environment: Environment, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
+        let order = Order::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
             // An idle supervisor may have been killed.
             if wire::send(&supervisor.orders, &order, pipes).is_ok() {

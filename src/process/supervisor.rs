@@ -1,7 +1,7 @@
 //! The supervisor process. It outlives flow just long enough to end the tree that it holds.
 
 use super::tree;
-use super::wire::{self, Job, Order, Report};
+use super::wire::{self, Environment, Job, Order, Report};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -44,7 +44,7 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
         serving &= !quitting;
         if serving && ordered {
             match (wire::receive(&orders), &mut held) {
-                (Ok((Order::Start(job), pipes)), _) => held = Held::start(&job, pipes),
+                (Ok((Order::Start(job, environment), pipes)), _) => held = Held::start(&job, &environment, pipes),
                 (Ok((order, _)), Some(held)) => held.obey(&order),
                 (Ok(_), None) => {}
                 (Err(_), _) => serving = false,
@@ -86,13 +86,17 @@ struct Held {
 }
 
 impl Held {
-    fn start(job: &Job, pipes: Vec<OwnedFd>) -> Option<Self> {
+    fn start(job: &Job, environment: &Environment, pipes: Vec<OwnedFd>) -> Option<Self> {
         let mut pipes = pipes.into_iter().map(Stdio::from);
         let mut pipe = || pipes.next().unwrap_or_else(Stdio::null);
-        let spawned = Command::new(&job.program)
+        let mut command = Command::new(&job.program);
+        for name in &environment.unset {
+            command.env_remove(name);
+        }
+        let spawned = command
             .args(&job.args)
             .current_dir(&job.dir)
-            .envs(job.env.iter().map(|(name, value)| (name, value)))
+            .envs(environment.set.iter().chain(&job.env).map(|(name, value)| (name, value)))
             .stdout(pipe())
             .stderr(pipe())
             .stdin(pipe())
@@ -118,7 +122,7 @@ impl Held {
             Order::Kill => self.next_signal = Some((Instant::now(), Signal::KILL)),
             Order::Suspend => self.signal_all(Signal::STOP),
             Order::Continue => self.signal_all(Signal::CONT),
-            Order::Stop | Order::Start(_) => {}
+            Order::Stop | Order::Start(..) => {}
         }
     }
 

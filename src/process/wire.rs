@@ -21,10 +21,17 @@ pub struct Job {
     pub env: Vec<(String, String)>,
 }
 
+/// How the environment of several jobs differs from flow's own. A job's `env` comes on top of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Environment {
+    pub set: Vec<(String, String)>,
+    pub unset: Vec<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     /// Comes with the job's standard output, its standard error and, if it has one, its input.
-    Start(Job),
+    Start(Job, Environment),
     Stop,
     Kill,
     Suspend,

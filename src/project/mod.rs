@@ -20,8 +20,7 @@ pub use linters::linters;
 pub use packs::{Packs, Pin, check_name};
 pub use programs::Missing;
 pub use repos::Repos;
-pub use stack::dependency_folders;
-pub use values::{EnvName, Format, Isolation};
+pub use values::{Copied, EnvName, Format, Isolation};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;

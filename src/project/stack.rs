@@ -50,16 +50,6 @@ pub fn discover(root: &Folder) -> Found {
     found
 }
 
-/// The folders in which a stack installs its dependencies.
-pub fn dependency_folders(stack: &[String]) -> Vec<String> {
-    let folders = [("npm", "node_modules"), ("python", ".venv"), ("python", "venv"), ("composer", "vendor")];
-    folders
-        .iter()
-        .filter(|(name, _)| stack.iter().any(|used| used == name))
-        .map(|(_, folder)| (*folder).into())
-        .collect()
-}
-
 impl Commands {
     /// For a stack whose checks fetch what they need.
     fn checking(checks: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -47,7 +47,7 @@ pub fn outcome_of(fault: Fault, log: &Log) -> Outcome {
 impl Attempt<'_> {
     pub async fn ask_agent(&mut self) -> Result<Progress> {
         let (runner, step) = (self.runner, self.step);
-        let lost = self.lease.map(|lease| lease.lost.clone()).unwrap_or_default();
+        let lost = self.lease.as_ref().map(|lease| lease.lost.clone()).unwrap_or_default();
         if runner.state()[step].detail().unjudged && lost.is_empty() {
             self.answer = runner.state()[step].answer.clone();
             return Ok(Ok(()));

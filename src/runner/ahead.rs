@@ -1,7 +1,7 @@
 //! Answers given before their questions: `--answer` and `--yes`.
 
 use crate::document::Problem;
-use crate::engine::{Event, Kind, MEMORY_GATE, Question, START_GATE, State};
+use crate::engine::{Event, Kind, LAST_CHECK, MEMORY_GATE, Question, START_GATE, State, choice};
 use crate::playbook::{Plan, Step, read_tasks};
 use crate::template::is_template;
 use std::str::FromStr;
@@ -65,6 +65,9 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
         return Ok(Some(Question::gate_choices(Vec::new(), false)));
     }
     let (name, rest) = id.split_at(id.find(['[', '/']).unwrap_or(id.len()));
+    if name == LAST_CHECK {
+        return Ok(Some(Question::failure_choices(false)));
+    }
     let step = plan
         .steps
         .get(name)
@@ -88,7 +91,10 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
             let own: Option<Vec<String>> = keys.choices.items().iter().map(|choice| choice.fixed().cloned()).collect();
             Ok(own.map(|own| Question::gate_choices(own, keys.revise.is_set())))
         }
-        _ => Ok(Some(Question::failure_choices(false))),
+        _ => Ok(Some(
+            [Question::failure_choices(false), [choice::KEEP, choice::LAND, choice::STOP].map(String::from).into()]
+                .concat(),
+        )),
     }
 }
 

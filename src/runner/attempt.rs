@@ -1,16 +1,20 @@
 //! One attempt, from its workspace to its verdict.
 
-use super::Runner;
 use super::log::Log;
+use super::measure::Alibi;
 use super::scene::Site;
+use super::trial::Trial;
 use super::workplaces::Lease;
+use super::{Runner, blocking};
 use crate::engine::{Access, Answer, Event, Failure, Halt, Kind, Outcome, Step, Terms, Verdict};
 use crate::playbook::{Renderer, StepKeys};
 use crate::process::Launcher;
-use anyhow::{Result, bail};
+use crate::workspace::Stop;
+use anyhow::{Result, bail, ensure};
 use minijinja::Value;
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 /// Names the files of an attempt, and runs its programs.
@@ -26,8 +30,13 @@ pub struct Attempt<'a> {
     pub occasion: &'a Occasion<'a>,
     pub site: Site,
     pub terms: Terms,
+    /// The root of its workspace.
     pub dir: PathBuf,
-    pub lease: Option<&'a Lease>,
+    /// Gives programs the environment of that workspace.
+    pub launcher: Launcher,
+    pub lease: Option<Rc<Lease>>,
+    /// The worktree that it is in: its own, or that of a `playbook` step around it.
+    worktree: Option<Rc<Lease>>,
     pub context: Value,
     /// The step's own, after flow's.
     pub env: Vec<(String, String)>,
@@ -39,6 +48,22 @@ pub struct Attempt<'a> {
 
 /// `Err` ends the attempt with that outcome.
 pub type Progress = Result<(), Outcome>;
+
+pub struct Ending {
+    pub outcome: Outcome,
+    pub answer: Option<Answer>,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// The error of a workspace that cannot be made ready, which costs no attempt.
+#[derive(Debug)]
+pub struct Unready(pub Failure);
+
+impl std::fmt::Display for Unready {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0.reason)
+    }
+}
 
 impl<'a> std::ops::Deref for Attempt<'a> {
     type Target = Occasion<'a>;
@@ -60,14 +85,9 @@ impl Runner {
         let ended = occasion.carry_out().await;
         self.commands.set(self.commands.get() + u64::from(is_unmeasured));
         self.activities.borrow_mut().remove(&step);
-        let (outcome, answer, verdicts) = match ended {
-            Ok(ended) => ended,
-            Err(error) if is_out_of_space(&error) => {
-                self.record(Event::Halted { reason: Halt::Broken(format!("{error:#}")) })?;
-                (Outcome::Interrupted, None, Vec::new())
-            }
-            Err(_) if occasion.launcher.is_cancelled() => (Outcome::Interrupted, None, Vec::new()),
-            Err(error) => (Outcome::Failed(Failure::new(format!("{error:#}"))), None, Vec::new()),
+        let Ending { outcome, answer, verdicts } = match ended {
+            Ok(ending) => ending,
+            Err(error) => Ending { outcome: occasion.outcome_of(&error)?, answer: None, verdicts: Vec::new() },
         };
         self.record(Event::Ended { step: id, outcome, answer, verdicts })
     }
@@ -94,43 +114,89 @@ impl Occasion<'_> {
         names.into_iter().zip([run.id.clone(), run.owner(), self.id.clone(), self.number.to_string()]).collect()
     }
 
-    async fn carry_out(&self) -> Result<(Outcome, Option<Answer>, Vec<Verdict>)> {
+    /// Tells the views what the step is doing.
+    pub fn say(&self, activity: &str) {
+        self.runner.activities.borrow_mut().insert(self.step, activity.into());
+    }
+
+    /// Long work with files, which is cut short when the attempt is.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let stop = Stop::default();
+        let heard = stop.clone();
+        let mut work = std::pin::pin!(blocking(move || work(&heard)));
+        tokio::select! {
+            done = &mut work => return done,
+            () = self.launcher.cancelled() => stop.request(),
+        }
+        work.await
+    }
+
+    fn outcome_of(&self, error: &anyhow::Error) -> Result<Outcome> {
+        if is_out_of_space(error) {
+            self.runner.record(Event::Halted { reason: Halt::Broken(format!("{error:#}")) })?;
+        }
+        Ok(match error.downcast_ref() {
+            Some(Unready(failure)) => Outcome::Unready(failure.clone()),
+            None if is_out_of_space(error) || self.launcher.is_cancelled() => Outcome::Interrupted,
+            None => Outcome::Failed(Failure::new(format!("{error:#}"))),
+        })
+    }
+
+    async fn carry_out(&self) -> Result<Ending> {
         let (runner, step) = (self.runner, self.step);
+        if runner.state().is_last_check(step) {
+            return self.check_landed_tree().await;
+        }
         let (site, terms) = runner.scene(|scene| anyhow::Ok((scene.site(step)?, scene.state[step].terms().clone())))?;
         let is_measured = terms.scope().is_some() || site.kind() == Kind::Agent;
-        let lease = if is_measured { Some(self.enter().await?) } else { None };
-        let dir = match &lease {
-            Some(lease) => lease.tree.dir.clone(),
-            None => self.ground_dir().await?,
+        let entered = match is_measured {
+            true => self.enter().await.map(|lease| (lease.tree.dir.clone(), Some(lease))),
+            false => self.ground_dir().await.map(|dir| (dir, None)),
         };
-        let commands = runner.commands.get();
-        let mut attempt = Attempt::new(self, site, terms, dir, lease.as_deref());
+        let (dir, lease) = entered.map_err(|error| match error.is::<Unready>() {
+            true => error,
+            false => {
+                let failure = Failure::new(format!("{error:#}"));
+                error.context(Unready(failure))
+            }
+        })?;
+        let ending = self.work_and_judge(Attempt::new(self, site, terms, dir, lease.clone()), lease.as_deref()).await;
+        if let Some(lease) = lease.filter(|_| runner.state()[step].detail().footing.is_none()) {
+            runner.give_back(step, lease)?;
+        }
+        ending
+    }
+
+    /// The workspace is measured whatever has gone wrong, so that no change goes unrecorded.
+    async fn work_and_judge(&self, mut attempt: Result<Attempt<'_>>, lease: Option<&Lease>) -> Result<Ending> {
+        let commands = self.runner.commands.get();
         let worked = match &mut attempt {
             Ok(attempt) => attempt.work().await,
             Err(_) => Ok(Ok(())),
         };
-        if let Some(lease) = &lease {
-            let is_blameless = attempt.as_ref().is_ok_and(|attempt| attempt.cannot_have_used_git(commands));
-            runner.measure(step, lease, is_blameless).await?;
+        if let Some(lease) = lease {
+            let alibi = attempt.as_ref().map(|attempt| attempt.alibi(commands)).unwrap_or_default();
+            self.runner.measure(self.step, lease, alibi).await?;
         }
         let mut attempt = attempt?;
         let outcome = match worked? {
             Ok(()) => attempt.accept().await?.err().unwrap_or(Outcome::Passed),
             Err(outcome) => outcome,
         };
-        let ended = (outcome, attempt.answer, attempt.verdicts);
-        lease.into_iter().for_each(|lease| runner.workplaces.give_back(step, lease));
-        Ok(ended)
+        Ok(Ending { outcome, answer: attempt.answer, verdicts: attempt.verdicts })
     }
 }
 
 impl<'a> Attempt<'a> {
-    fn new(
+    pub fn new(
         occasion: &'a Occasion<'a>,
         site: Site,
         terms: Terms,
         dir: PathBuf,
-        lease: Option<&'a Lease>,
+        lease: Option<Rc<Lease>>,
     ) -> Result<Self> {
         let runner = occasion.runner;
         let context = runner.scene(|scene| scene.context_if_needed(&site, terms.repo.as_deref(), Some(&dir)))?;
@@ -143,7 +209,41 @@ impl<'a> Attempt<'a> {
         let env =
             [occasion.flow_env(), outer.into_iter().rev().flatten().collect(), variables(keys, renderer)?].concat();
         let timeout = runner.scene(|scene| scene.timeout(&site, renderer))?;
-        Ok(Self { occasion, site, terms, dir, lease, context, env, timeout, answer: None, verdicts: Vec::new() })
+        let own = lease.clone().filter(|lease| lease.footing.worktree.is_some());
+        let worktree = own.or_else(|| runner.worktree_around(occasion.step));
+        let launcher = occasion.launcher.with(worktree.as_ref().map(|lease| lease.environment()).unwrap_or_default());
+        Ok(Self {
+            occasion,
+            site,
+            terms,
+            dir,
+            launcher,
+            lease,
+            worktree,
+            context,
+            env,
+            timeout,
+            answer: None,
+            verdicts: Vec::new(),
+        })
+    }
+
+    /// Where its agent, its command and its own criteria start.
+    pub fn start_dir(&self) -> PathBuf {
+        self.terms.dir.as_ref().map_or_else(|| self.dir.clone(), |dir| self.dir.join(dir))
+    }
+
+    pub fn trial(&self) -> Trial<'a> {
+        Trial {
+            occasion: self.occasion,
+            repo: self.terms.repo.clone(),
+            root: self.dir.clone(),
+            launcher: self.launcher.clone(),
+            worktree: self.worktree.clone(),
+            env: self.env.clone(),
+            // An agent's work may well make a check hang.
+            timeout: self.timeout.or((self.site.kind() == Kind::Agent).then_some(super::cast::TIMEOUT)),
+        }
     }
 
     pub fn renderer(&self) -> Renderer<'_> {
@@ -151,6 +251,17 @@ impl<'a> Attempt<'a> {
     }
 
     async fn work(&mut self) -> Result<Progress> {
+        if let Some(dir) = &self.terms.dir {
+            ensure!(self.start_dir().is_dir(), "there is no folder {dir} to start in; mend the step's `dir`");
+        }
+        // Earlier work may have added a dependency. If that cannot be installed, it is the agent's to mend.
+        if let Some(lease) = self.worktree.as_ref().filter(|_| self.site.kind() == Kind::Agent && self.number > 1)
+            && !self.runner.state()[self.step].detail().unjudged
+            && let Err(error) = self.keep_up(&self.terms.repo, lease).await
+            && !error.is::<Unready>()
+        {
+            return Err(error);
+        }
         let text = match self.site.kind() {
             Kind::Agent => return self.ask_agent().await,
             Kind::Command => return self.run_command().await,
@@ -196,7 +307,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// In the user's tree, git's state may also change by the user's hand or by another step's command.
-    fn cannot_have_used_git(&self, commands_before: u64) -> bool {
+    fn alibi(&self, commands_before: u64) -> Alibi {
         let runner = self.runner;
         runner.scene(|scene| {
             let beside_command = runner.commands.get() != commands_before
@@ -204,10 +315,12 @@ impl<'a> Attempt<'a> {
             let has_no_shell = |cast: super::cast::Cast| {
                 scene.abilities(cast.provider.as_deref()).tools && !cast.tools.contains(&crate::provider::Tool::Shell)
             };
-            !self.terms.isolated
-                && (beside_command
-                    || (self.site.kind() == Kind::Agent
-                        && scene.cast(&self.site, self.renderer()).is_ok_and(has_no_shell)))
+            let is_held =
+                self.site.kind() == Kind::Agent && scene.cast(&self.site, self.renderer()).is_ok_and(has_no_shell);
+            Alibi {
+                git: !self.terms.isolated && (beside_command || is_held),
+                files: is_held && !beside_command && self.terms.scope().is_none(),
+            }
         })
     }
 }

@@ -1,11 +1,11 @@
-//! Runs the commands of steps, criteria and `setup`.
+//! Runs the commands of steps, criteria, `setup` and `install`.
 
-use super::attempt::{Attempt, Occasion, Progress};
+use super::attempt::{Attempt, Occasion, Progress, Unready};
 use super::log::Log;
 use crate::engine::{Answer, Failure, Outcome};
 use crate::playbook::{Command, Renderer};
-use crate::process::{Exit, Job, Limits, Next, Stream};
-use anyhow::{Context, Result, anyhow};
+use crate::process::{Exit, Job, Launcher, Limits, Next, Stream};
+use anyhow::{Context, Result, anyhow, bail};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
@@ -19,29 +19,45 @@ pub fn shell_job(code: &str, dir: &Path, env: Vec<(String, String)>) -> Job {
     }
 }
 
+/// Both streams go to `log`, and standard output also to `answer`.
+pub async fn execute(
+    launcher: &Launcher,
+    job: Job,
+    timeout: Option<Duration>,
+    log: &mut Log,
+    mut answer: Option<&mut Log>,
+) -> Result<Exit> {
+    let program = job.program.clone();
+    let exit = launcher.run(job, &[], Limits { timeout, silence: None }, |stream, bytes| {
+        log.write(bytes)?;
+        if let Some(answer) = answer.as_mut().filter(|_| stream == Stream::Out) {
+            answer.write(bytes)?;
+        }
+        Ok(Next::More)
+    });
+    exit.await.map_err(|error| match error.kind() {
+        ErrorKind::ArgumentListTooLong => {
+            anyhow!("the command's values are more than the system passes; pass `steps.ID.file` or `run.task_file`")
+        }
+        _ => anyhow::Error::from(error).context(format!("cannot run `{program}`")),
+    })
+}
+
 impl Occasion<'_> {
-    /// Both streams go to `log`, and standard output also to `answer`.
-    pub async fn execute(
-        &self,
-        job: Job,
-        timeout: Option<Duration>,
-        log: &mut Log,
-        mut answer: Option<&mut Log>,
-    ) -> Result<Exit> {
-        let program = job.program.clone();
-        let exit = self.launcher.run(job, &[], Limits { timeout, silence: None }, |stream, bytes| {
-            log.write(bytes)?;
-            if let Some(answer) = answer.as_mut().filter(|_| stream == Stream::Out) {
-                answer.write(bytes)?;
+    /// Runs the commands of `setup` or of `install`, which is `what` they are called if one fails.
+    pub async fn prepare_with(&self, what: &str, commands: &[String], dir: &Path, launcher: &Launcher) -> Result<()> {
+        let run = &self.runner.stage.run;
+        let mut log = Log::new(run, self.file("setup.log"));
+        for command in commands {
+            self.say(&format!("setting up: {command}"));
+            let job = shell_job(command, dir, self.flow_env());
+            let exit = execute(launcher, job, Some(super::cast::TIMEOUT), &mut log, None).await?;
+            if exit != Exit::Code(0) {
+                bail!(Unready(Failure { reason: format!("{what} `{command}` {exit}"), log: log.name_if_used() }));
             }
-            Ok(Next::More)
-        });
-        exit.await.map_err(|error| match error.kind() {
-            ErrorKind::ArgumentListTooLong => {
-                anyhow!("the command's values are more than the system passes; pass `steps.ID.file` or `run.task_file`")
-            }
-            _ => anyhow::Error::from(error).context(format!("cannot run `{program}`")),
-        })
+        }
+        self.runner.activities.borrow_mut().remove(&self.step);
+        Ok(())
     }
 }
 
@@ -51,13 +67,13 @@ impl Attempt<'_> {
         match command {
             Command::Shell(script) => {
                 let script = templates.script(script, context)?;
-                Ok(shell_job(&script.code, &self.dir, [self.env.clone(), script.env].concat()))
+                Ok(shell_job(&script.code, &self.start_dir(), [self.env.clone(), script.env].concat()))
             }
             Command::Program(words) => {
                 let words = words.iter().map(|word| templates.arguments(word, context)).collect::<Result<Vec<_>>>()?;
                 let mut words = words.into_iter().flatten();
                 let program = words.next().context("the command is empty")?;
-                Ok(Job { program, args: words.collect(), dir: self.dir.clone(), env: self.env.clone() })
+                Ok(Job { program, args: words.collect(), dir: self.start_dir(), env: self.env.clone() })
             }
         }
     }
@@ -68,26 +84,15 @@ impl Attempt<'_> {
         let mut log = Log::new(run, self.file("log"));
         let mut output =
             if self.number > 1 { Log::afresh(run, self.answer_name()?) } else { Log::new(run, self.answer_name()?) };
-        let exit = self.execute(job, self.timeout, &mut log, Some(&mut output)).await?;
+        let exit = execute(&self.launcher, job, self.timeout, &mut log, Some(&mut output)).await?;
         self.answer = Some(Answer { bytes: output.bytes, file: output.name });
         Ok(match exit {
             Exit::Code(0) => Ok(()),
             Exit::Cancelled => Err(Outcome::Interrupted),
             exit => Err(Outcome::Fault(Failure {
-                reason: format!("the command {exit}{}", self.worktree_hint()),
+                reason: format!("the command {exit}{}", self.trial().hint_of_lacks()),
                 log: log.name_if_used(),
             })),
         })
-    }
-
-    /// A command that passes in the user's tree may fail in a worktree for want of an ignored file.
-    pub fn worktree_hint(&self) -> String {
-        match self.lease.map(|lease| &lease.lacks).filter(|lacks| !lacks.is_empty()) {
-            Some(lacks) => format!(
-                ", in a worktree that lacks the ignored {}. If it needs them, name them in `link` or `copy` under [workspace], or make them in `setup`",
-                crate::text::some_of(lacks),
-            ),
-            None => String::new(),
-        }
     }
 }

@@ -1,22 +1,12 @@
 //! Decides whether an attempt's work is accepted.
 
 use super::attempt::{Attempt, Progress};
-use super::command::shell_job;
 use super::context::{extended, value};
 use super::scene::Site;
-use super::terms::label;
-use crate::document::{Located, Regex};
 use crate::engine::{Failure, Kind, Measure, Outcome, Ruling, Verdict};
-use crate::playbook::{CriterionKeys, Renderer};
-use crate::process::{Exit, Job};
 use crate::text::{excerpt, some_of};
 use anyhow::Result;
 use serde_json::{Value as Json, json};
-use std::io::Read;
-use std::path::Path;
-
-/// How much of a file or of a command's output `contains` searches.
-const MAX_SEARCHED: u64 = 16 << 20;
 
 impl Attempt<'_> {
     pub async fn accept(&mut self) -> Result<Progress> {
@@ -34,7 +24,7 @@ impl Attempt<'_> {
         }
         if self.check_conduct() && !self.terms.isolated {
             // What happened in the user's tree is theirs to look at, and no agent's to repair.
-            return Ok(Err(Outcome::Failed(self.failure())));
+            return Ok(Err(Outcome::Failed(failure(&self.verdicts))));
         }
         let data = match schema.map(|schema| schema.read(&text)) {
             Some(Ok(data)) => data,
@@ -48,25 +38,28 @@ impl Attempt<'_> {
             self.check_lists(&data);
         }
         if self.has_missed() {
-            return Ok(Err(Outcome::Missed { failure: self.failure(), own: true }));
+            return Ok(Err(Outcome::Missed { failure: failure(&self.verdicts), own: true }));
         }
 
         let changed = json!(self.runner.state().changed(self.step));
         let context =
             extended(&self.context, [("text", text.into()), ("data", value(&data)), ("changed", value(&changed))]);
         let renderer = self.occasion.runner.stage.renderer(&context);
-        for criterion in site.criteria().filter(|criterion| !criterion.judge.is_set()) {
-            self.check(criterion, renderer).await?;
-        }
+        self.probe(renderer).await?;
         if self.launcher.is_cancelled() {
             return Ok(Err(Outcome::Interrupted));
         }
-        if !self.has_missed()
+        // A person may keep work that only misses checks which failed before, so that must be judged too.
+        if self.verdicts.iter().all(|verdict| verdict.result != Ruling::Failed || verdict.preexisting)
             && let Err(outcome) = self.ask_judges(renderer).await?
         {
             return Ok(Err(outcome));
         }
-        Ok(if self.has_missed() { Err(Outcome::Missed { failure: self.failure(), own: false }) } else { Ok(()) })
+        Ok(if self.has_missed() {
+            Err(Outcome::Missed { failure: failure(&self.verdicts), own: false })
+        } else {
+            Ok(())
+        })
     }
 
     pub fn rule(
@@ -76,22 +69,17 @@ impl Attempt<'_> {
         evidence: impl Into<String>,
         log: Option<String>,
     ) {
-        self.verdicts.push(Verdict { criterion: criterion.into(), result, evidence: evidence.into(), log });
+        self.verdicts.push(Verdict {
+            criterion: criterion.into(),
+            result,
+            evidence: evidence.into(),
+            log,
+            preexisting: false,
+        });
     }
 
     fn has_missed(&self) -> bool {
         self.verdicts.iter().any(|verdict| verdict.result == Ruling::Failed)
-    }
-
-    fn failure(&self) -> Failure {
-        let failed: Vec<&Verdict> = self.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).collect();
-        let reasons = failed
-            .iter()
-            .map(|verdict| format!("{} ({})", excerpt(&verdict.criterion, 120), excerpt(&verdict.evidence, 400)));
-        Failure {
-            reason: format!("not met: {}", some_of(reasons)),
-            log: failed.iter().find_map(|verdict| verdict.log.clone()),
-        }
     }
 
     /// Whether the step has done what it must not.
@@ -146,82 +134,17 @@ impl Attempt<'_> {
             }
         }
     }
-
-    async fn check(&mut self, criterion: &CriterionKeys, renderer: Renderer<'_>) -> Result<()> {
-        let (label, contains) = (label(criterion, renderer), renderer.one(&criterion.contains)?);
-        if let Some(command) = criterion.run.get() {
-            self.check_command(label, self.job(command, renderer)?, contains.as_ref()).await?;
-        } else if let Some(file) = renderer.one(&criterion.file)? {
-            let path = self.dir.join(&file.0);
-            let (result, evidence) = match &contains {
-                _ if !path.exists() => (Ruling::Failed, "there is no such file"),
-                Some(pattern) if !matches(pattern, &path) => (Ruling::Failed, "the file does not match"),
-                Some(_) => (Ruling::Passed, "the file matches"),
-                None => (Ruling::Passed, "the file exists"),
-            };
-            self.rule(label, result, evidence, None);
-        } else if let Some(expression) = criterion.expr.get() {
-            match renderer.templates.expression(&expression.0, renderer.context) {
-                Ok(value) if value.is_true() => self.rule(label, Ruling::Passed, "it is true", None),
-                Ok(_) => self.rule(label, Ruling::Failed, why_false(&expression.0, renderer), None),
-                Err(error) => self.rule(label, Ruling::Failed, format!("{error:#}"), None),
-            }
-        } else {
-            let checks = self.runner.scene(|scene| scene.facts(self.terms.repo.as_deref()).checks.clone());
-            if checks.is_empty() {
-                self.rule(
-                    label,
-                    Ruling::Unverified,
-                    "no checks are known; name them in `checks` under [project] in .flow/config.toml",
-                    None,
-                );
-            }
-            for check in checks {
-                self.check_command(format!("`{check}` passes"), shell_job(&check, &self.dir, self.env.clone()), None)
-                    .await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn check_command(&mut self, label: String, job: Job, contains: Option<&Regex>) -> Result<()> {
-        self.runner.activities.borrow_mut().insert(self.step, format!("checking that {label}"));
-        let mut log = self.log(&format!("check-{}.log", self.verdicts.len() + 1));
-        // An agent's work may well make a check hang.
-        let timeout = self.timeout.or((self.site.kind() == Kind::Agent).then_some(super::cast::TIMEOUT));
-        let exit = self.execute(job, timeout, &mut log, None).await?;
-        let (result, evidence) = match contains {
-            _ if exit != Exit::Code(0) => (Ruling::Failed, format!("it {exit}{}", self.worktree_hint())),
-            Some(pattern) if !matches(pattern, &self.runner.stage.run.path(&log.name)) => {
-                (Ruling::Failed, "its output does not match".into())
-            }
-            _ => (Ruling::Passed, format!("it {exit}")),
-        };
-        self.rule(label, result, evidence, log.name_if_used());
-        Ok(())
-    }
 }
 
-/// Of `not LIST`, it names what the list holds.
-fn why_false(expression: &Located<String>, renderer: Renderer) -> String {
-    let negated = expression
-        .trim()
-        .strip_prefix("not ")
-        .map(|rest| Located { value: rest.into(), span: expression.span.clone() });
-    let list = negated.and_then(|list| renderer.templates.expression(&list, renderer.context).ok());
-    match list.and_then(|list| serde_json::to_value(list).ok()).filter(Json::is_array) {
-        Some(list) => format!("not so for {}", excerpt(&list.to_string(), 1000)),
-        None => "it is false".into(),
+pub fn failure(verdicts: &[Verdict]) -> Failure {
+    let failed: Vec<&Verdict> = verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).collect();
+    let reasons = failed
+        .iter()
+        .map(|verdict| format!("{} ({})", excerpt(&verdict.criterion, 120), excerpt(&verdict.evidence, 400)));
+    Failure {
+        reason: format!("not met: {}", some_of(reasons)),
+        log: failed.iter().find_map(|verdict| verdict.log.clone()),
     }
-}
-
-/// What cannot be read is empty.
-fn matches(pattern: &Regex, path: &Path) -> bool {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        _ = std::fs::File::open(path).and_then(|file| file.take(MAX_SEARCHED).read_to_end(&mut bytes));
-    }
-    pattern.0.is_match(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
 }
 
 /// The reason, if the answer's last line says that the agent is blocked or has failed.

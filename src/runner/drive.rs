@@ -5,8 +5,10 @@ use super::{Prearranged, Runner};
 use crate::engine::{Action, Event, Halt, RunStatus, Situation, Step};
 use crate::process::{Cancel, Launcher};
 use crate::store::{SUMMARY, control};
+use crate::workspace::Stop;
 use anyhow::Result;
 use jiff::Timestamp;
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -16,6 +18,8 @@ use tokio::task::JoinSet;
 struct Attempts {
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
+    /// Set while one of the tasks is a landing.
+    landing: Rc<RefCell<Option<Stop>>>,
 }
 
 /// A hang-up is left alone: it ends flow at once, unless `nohup` says otherwise.
@@ -36,6 +40,7 @@ impl Runner {
         let listener = control::listen(&self.stage.run)?;
         listener.set_nonblocking(true)?;
         let listening = tokio::task::spawn_local(self.clone().listen(listener.try_into()?));
+        self.warn_of_links()?;
         let mut attempts = Attempts::default();
         let status = loop {
             match self.advance(&mut attempts, &mut prearranged).await {
@@ -63,6 +68,13 @@ impl Runner {
         loop {
             let unwanted: Vec<Step> = self.state().unwanted().collect();
             unwanted.iter().filter_map(|step| attempts.cancels.get(step)).for_each(Cancel::cancel);
+            // While files land, orders and output are heard, but nothing new begins.
+            if let Some(landing) = &*attempts.landing.borrow() {
+                if self.state().halt.is_some() {
+                    landing.request();
+                }
+                return Ok(None);
+            }
             if unwanted.is_empty() {
                 self.close_groups().await?;
             }
@@ -80,7 +92,7 @@ impl Runner {
                 Some(Action::Open(step)) => self.admit(step, self.scene(|scene| scene.open(step)))?,
                 Some(Action::Start(step)) => self.start(step, attempts)?,
                 Some(Action::Wake(step)) => self.record(Event::Woke { step: self.id(step) })?,
-                Some(Action::Land(step)) => self.land(step).await?,
+                Some(Action::Land(step)) => self.start_landing(step, attempts),
                 Some(Action::Ask(step)) => {
                     let question = self.state().question(step).unwrap_or_default();
                     self.record(Event::Asked { step: self.id(step), question })?;
@@ -115,9 +127,20 @@ impl Runner {
         Ok(())
     }
 
+    fn start_landing(self: &Rc<Self>, step: Step, attempts: &mut Attempts) {
+        let (runner, landing, stop) = (self.clone(), attempts.landing.clone(), Stop::default());
+        landing.replace(Some(stop.clone()));
+        attempts.tasks.spawn_local(async move {
+            let landed = runner.land(step, &stop).await;
+            landing.take();
+            landed
+        });
+    }
+
     async fn wait(&self, attempts: &mut Attempts, signals: &mut Signals) -> Result<()> {
         let now = Timestamp::now();
-        let alarm = self.state().alarm(now).map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
+        let alarm = self.state().alarm(now).filter(|_| attempts.landing.borrow().is_none());
+        let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         tokio::select! {
             Some(ended) = attempts.tasks.join_next() => ended?,
             () = self.wake.notified() => Ok(()),
@@ -143,6 +166,9 @@ impl Runner {
 
     async fn finish(&self, status: RunStatus) -> Result<RunStatus> {
         self.measure_what_is_left(false).await?;
+        self.trim_asides().await?;
+        self.warn_of_installs().await?;
+        self.remove_scratch()?;
         if self.stage.plan().keys.summary.is_set() {
             match self.scene(|scene| scene.summary(None)) {
                 Ok(summary) => self.stage.run.write(SUMMARY, summary.as_bytes())?,

@@ -1,86 +1,153 @@
-//! Records what a step has changed, and lands it.
+//! Records what a step has changed.
 
 use super::workplaces::Lease;
 use super::{Runner, blocking};
-use crate::engine::{Event, Measure, Step};
+use crate::engine::{Event, Measure, Phase, Step};
 use crate::text::some_of;
-use crate::workspace::{Change, Difference};
+use crate::workspace::worktree::Aside;
+use crate::workspace::{Change, Copies, Difference};
 use anyhow::Result;
 use std::collections::HashSet;
+use std::ffi::OsString;
+
+/// What a step cannot have done, so that it is not held against it.
+#[derive(Clone, Copy, Default)]
+pub struct Alibi {
+    /// A change to git's own state.
+    pub git: bool,
+    /// A change to any file, by it or by a command of the run.
+    pub files: bool,
+}
 
 impl Runner {
-    /// With `is_blameless`, a change to git's own state is not held against the step.
-    pub(super) async fn measure(&self, step: Step, lease: &Lease, is_blameless: bool) -> Result<()> {
-        let (id, tree, footing) = (self.id(step), lease.tree.clone(), lease.footing.clone());
-        let in_worktree = footing.worktree.is_some();
-        if in_worktree && !tree.dir.exists() {
+    pub(super) async fn measure(&self, step: Step, lease: &Lease, alibi: Alibi) -> Result<()> {
+        let _still = if lease.footing.worktree.is_none() { Some(self.workplaces.stillness.read().await) } else { None };
+        let measure = self.take_measure(step, lease, alibi).await?;
+        self.record(Event::Measured { step: self.id(step), measure: Box::new(measure) })?;
+        lease.tree.forget(&lease.footing)
+    }
+
+    async fn take_measure(&self, step: Step, lease: &Lease, alibi: Alibi) -> Result<Measure> {
+        let (id, tree) = (self.id(step), lease.tree.clone());
+        let scope = self.state()[step].terms().scope().cloned();
+        if self.has_lost_worktree(lease) {
             let detail = self.state()[step].detail().clone();
-            let measure = Measure {
+            let meddled = Some("its worktree was deleted".into());
+            return Ok(Measure {
                 changes: detail.kept,
                 patch: detail.patch,
-                meddled: Some("its worktree was deleted".into()),
+                aside: detail.aside,
+                meddled,
                 ..Measure::default()
-            };
-            return self.record(Event::Measured { step: id, measure: Box::new(measure) });
+            });
         }
-        let Difference { changes, unsupported, meddled } = blocking(move || tree.measure(&footing)).await?;
+        let Some(base) = lease.base.clone() else {
+            self.warn(format!(
+                "the record of the tree before {id} is lost, so its changes are not known, and undo leaves them"
+            ))?;
+            return Ok(Measure::default());
+        };
+        let copies = if scope.is_some() { Copies::All } else { Copies::Small };
+        let Difference { changes, unsupported, meddled, ignored } =
+            blocking(move || tree.measure(&base, copies)).await?;
         let is_later = |path: &str| lease.ended.is_some_and(|ended| lease.tree.has_changed_since(path, ended));
-        let is_blameless = is_blameless || [".git/index", ".git/HEAD"].into_iter().any(is_later);
+        let is_blameless = alibi.git || [".git/index", ".git/HEAD"].into_iter().any(is_later);
         let (later, changes): (Vec<Change>, Vec<Change>) =
             changes.into_iter().partition(|change| is_later(&change.path));
-        if !later.is_empty() && self.state()[step].terms().scope().is_some() {
+        if !later.is_empty() && scope.is_some() {
             let paths = some_of(later.iter().map(|change| &change.path));
             self.warn(format!(
                 "{paths} changed after {id} was cut short, so that is not counted as its work, nor undone"
             ))?;
         }
-        let mut measure = Measure { unsupported, meddled: meddled.filter(|_| !is_blameless), ..Measure::default() };
-        let scope = self.state()[step].terms().scope().cloned();
-        let (allowed, strayed): (Vec<Change>, Vec<Change>) = match &scope {
-            Some(scope) => {
-                let allows = scope.allows();
-                changes.iter().cloned().partition(|change| allows(&change.path))
-            }
+
+        let in_worktree = lease.footing.worktree.is_some();
+        let (allowed, strayed) = match &scope {
+            Some(scope) => scope.divide(changes.clone()),
             None if in_worktree => (Vec::new(), changes.clone()),
             None => (Vec::new(), self.unexplained(step, lease, &changes)),
         };
-        measure.strayed = strayed.iter().map(|change| change.path.clone()).collect();
+        let mut measure = Measure {
+            unsupported,
+            meddled: meddled.filter(|_| !is_blameless),
+            strayed: strayed.iter().map(|change| change.path.clone()).collect(),
+            bystander: alibi.files && !strayed.is_empty(),
+            ..Measure::default()
+        };
         if in_worktree {
-            let name = self.scene(|scene| format!("patches/{}.{}", scene.stem(&id), scene.state[step].attempt_count()));
-            let (run, dir, kept) = (self.stage.run.clone(), lease.tree.dir.clone(), allowed.clone());
-            (measure.patch, measure.strayed_patch) = blocking(move || {
-                let save = |name: String, changes: &[Change]| {
-                    (!changes.is_empty())
-                        .then(|| run.write(&name, &run.blobs().patch(changes, "")?).map(|()| name))
-                        .transpose()
-                };
-                let patches =
-                    (save(format!("{name}.patch"), &kept)?, save(format!("{name}.out-of-scope.patch"), &strayed)?);
-                run.blobs().apply(&dir, &strayed.iter().map(Change::reversed).collect::<Vec<_>>())?;
-                Ok(patches)
-            })
-            .await?;
-            self.warn_of_ignored_work(step, lease, &allowed)?;
+            (measure.patch, measure.strayed_patch) = self.save_patches(step, lease, allowed.clone(), strayed).await?;
+            measure.aside = if scope.is_some() { self.set_aside(step, lease, ignored).await? } else { Vec::new() };
             measure.changes = allowed;
         } else if scope.is_some() {
             measure.changes = changes;
         }
-        self.record(Event::Measured { step: id, measure: Box::new(measure) })
+        Ok(measure)
     }
 
-    /// A file that the step was told to write, and that git ignores, would otherwise vanish without a word.
-    fn warn_of_ignored_work(&self, step: Step, lease: &Lease, changes: &[Change]) -> Result<()> {
+    /// Gives their names. What has strayed is taken out of the worktree.
+    async fn save_patches(
+        &self,
+        step: Step,
+        lease: &Lease,
+        kept: Vec<Change>,
+        strayed: Vec<Change>,
+    ) -> Result<(Option<String>, Option<String>)> {
+        let name =
+            self.scene(|scene| format!("patches/{}.{}", scene.stem(&self.id(step)), scene.state[step].attempt_count()));
+        let (run, dir) = (self.stage.run.clone(), lease.tree.dir.clone());
+        blocking(move || {
+            let save = |name: String, changes: &[Change]| {
+                (!changes.is_empty())
+                    .then(|| run.write(&name, &run.blobs().patch(changes, "")?).map(|()| name))
+                    .transpose()
+            };
+            let patches =
+                (save(format!("{name}.patch"), &kept)?, save(format!("{name}.out-of-scope.patch"), &strayed)?);
+            run.blobs().apply(&dir, &strayed.iter().map(Change::reversed).collect::<Vec<_>>())?;
+            Ok(patches)
+        })
+        .await
+    }
+
+    pub(super) fn aside(&self, step: Step) -> Aside {
+        Aside(self.stage.run.path(&crate::store::aside_name(&self.id(step), step)))
+    }
+
+    async fn set_aside(&self, step: Step, lease: &Lease, ignored: Vec<OsString>) -> Result<Vec<String>> {
+        let Some(furnishings) = lease.furnishings().cloned() else { return Ok(Vec::new()) };
+        let (aside, dir) = (self.aside(step), lease.tree.dir.clone());
+        let paths = blocking(move || aside.take(&dir, &ignored, &furnishings)).await?;
+        // The step was told to write such a file, so someone expects it to land.
         let named =
             self.state()[step].terms().scope().and_then(|scope| scope.editable().map(Vec::from)).unwrap_or_default();
-        let is_new =
-            |path: &&String| lease.tree.dir.join(path).is_file() && !self.destination(step).join(path).exists();
-        let dropped =
-            some_of(named.iter().filter(is_new).filter(|&path| changes.iter().all(|change| change.path != *path)));
-        if dropped.is_empty() {
-            Ok(())
-        } else {
-            self.warn(format!("git ignores {dropped}, so what {} wrote there does not land", self.id(step)))
+        for path in named.iter().filter(|path| self.aside(step).0.join(path).is_file()) {
+            self.warn_of_ignored(step, path)?;
         }
+        Ok(paths)
+    }
+
+    pub(super) fn warn_of_ignored(&self, step: Step, path: &str) -> Result<()> {
+        self.warn(format!("git ignores {path}, so what {} wrote there does not land", self.id(step)))
+    }
+
+    /// What was set aside from accepted work will not be needed again, so only a part is kept.
+    pub(super) async fn trim_asides(&self) -> Result<()> {
+        let is_over =
+            |&step: &Step| self.state()[step].phase == Phase::Done && !self.state()[step].detail().aside.is_empty();
+        let steps: Vec<Step> = { self.state().history() }.filter(is_over).collect();
+        for step in steps {
+            let (aside, paths) = (self.aside(step), self.state()[step].detail().aside.clone());
+            let dropped = blocking(move || aside.trim(&paths)).await?;
+            if !dropped.is_empty() {
+                let limit = bytesize::ByteSize(Aside::LIMIT);
+                self.warn(format!(
+                    "the ignored {} of {} is not kept, since only {limit} is",
+                    some_of(&dropped),
+                    self.id(step)
+                ))?;
+            }
+        }
+        Ok(())
     }
 
     /// The changes under a reader that no writer of this run accounts for.
@@ -95,28 +162,5 @@ impl Runner {
         let writers: Vec<_> = in_place.filter_map(|other| Some(state[other].terms().scope()?.allows())).collect();
         let is_explained = |path: &str| delivered.contains(path) || writers.iter().any(|allows| allows(path));
         changes.iter().filter(|change| !is_explained(&change.path)).cloned().collect()
-    }
-
-    pub(super) async fn land(&self, step: Step) -> Result<()> {
-        let (id, blobs) = (self.id(step), self.stage.run.blobs());
-        let tree = self.tree_at(step, &self.destination(step)).await?;
-        let detail = self.state()[step].detail().clone();
-        // No snapshot may see half a landing.
-        let _held = tree.hold();
-        let collisions = blobs.collisions(&tree.dir, &detail.kept)?;
-        if !collisions.is_empty() {
-            let patch = self.stage.run.path(&detail.patch.unwrap_or_default());
-            let reason = format!(
-                "{} changed meanwhile, so nothing landed. The tree keeps your version, and {} has the step's",
-                some_of(&collisions),
-                patch.display()
-            );
-            return self.record(Event::Collided { step: id, reason });
-        }
-        if self.state().landing.is_none() {
-            self.record(Event::Landing { step: id.clone() })?;
-        }
-        blobs.apply(&tree.dir, &detail.kept)?;
-        self.record(Event::Landed { step: id })
     }
 }

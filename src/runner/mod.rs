@@ -10,22 +10,30 @@ mod command;
 mod context;
 mod criteria;
 mod drive;
+mod install;
 mod judge;
+mod land;
+mod last_check;
 mod log;
 mod measure;
 pub mod memory;
 mod orders;
 mod prepare;
 mod preview;
+mod probes;
+mod python;
 mod scene;
 mod team;
 mod terms;
+mod trial;
 mod upkeep;
 mod workplaces;
+mod worktrees;
 
 pub use ahead::{Ahead, Prearranged};
 pub use attempt::is_out_of_space;
 pub use command::shell_job;
+pub use install::Outstanding;
 pub use orders::{deliver, find_step};
 pub use preview::Row;
 pub use scene::{Scene, Stage};
@@ -50,6 +58,11 @@ pub struct Runner {
     observer: Observer,
     pool: Rc<Pool>,
     workplaces: Workplaces,
+    worktrees: worktrees::Worktrees,
+    baselines: trial::Baselines,
+    sightings: last_check::Sightings,
+    /// Known once the run has finished.
+    pub outstanding: RefCell<Vec<Outstanding>>,
     /// Whether a person can be asked.
     pub attended: Cell<bool>,
     /// What each agent at work is doing now.
@@ -73,6 +86,10 @@ impl Runner {
             journal: RefCell::new(journal),
             observer,
             workplaces: Workplaces::default(),
+            worktrees: Default::default(),
+            baselines: Default::default(),
+            sightings: Default::default(),
+            outstanding: RefCell::default(),
             attended: Cell::default(),
             activities: RefCell::default(),
             claimed: RefCell::default(),
@@ -122,7 +139,7 @@ impl Runner {
     }
 }
 
-/// git's work goes to another thread, so that other steps' output is still read meanwhile.
+/// Work with files goes to another thread, so that other steps' output is still read meanwhile.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
 }

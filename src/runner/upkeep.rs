@@ -1,6 +1,7 @@
 //! Puts in order what attempts, or a process that died, have left.
 
 use super::Runner;
+use super::measure::Alibi;
 use crate::engine::{Event, Kind, Phase, RunStatus, Step};
 use crate::process::tree;
 use crate::store::Run;
@@ -32,10 +33,7 @@ impl Runner {
             end_survivors(&self.stage.run)?;
             self.record(Event::Abandoned)?;
         }
-        let landing = self.state().landing;
-        if let Some(step) = landing {
-            self.land(step).await?;
-        }
+        self.finish_landing().await?;
         self.measure_what_is_left(false).await
     }
 
@@ -48,10 +46,10 @@ impl Runner {
             if let Some(footing) = footing {
                 let mut lease = self.former_lease(step, footing).await?;
                 lease.ended = self.end_of_attempt(step).filter(|_| lease.footing.worktree.is_none());
-                self.measure(step, &lease, false).await?;
+                self.measure(step, &lease, Alibi::default()).await?;
             }
         }
-        self.remove_worktrees()
+        self.release_worktrees().await
     }
 
     /// When the processes of an attempt that a crash cut short were gone, if that is known.
@@ -86,27 +84,18 @@ impl Runner {
             let is_unmeasured = self.state()[group].detail().footing.is_some();
             if let Some(lease) = lease {
                 if is_unmeasured {
-                    self.measure(group, &lease, false).await?;
+                    self.measure(group, &lease, Alibi::default()).await?;
                 }
-                self.workplaces.give_back(group, lease);
+                self.give_back(group, lease)?;
             }
         }
         Ok(())
     }
 
-    fn remove_worktrees(&self) -> Result<()> {
-        let Ok(all) = self.stage.run.worktrees() else { return Ok(()) };
+    /// Removes the copies and notes that steps were measured by, unless one still has to be.
+    pub(super) fn remove_scratch(&self) -> Result<()> {
         let state = self.state();
-        let needed: Vec<_> =
-            state.history().filter_map(|step| state[step].detail().footing.as_ref()?.worktree.as_ref()).collect();
-        for slot in std::fs::read_dir(&all).into_iter().flatten() {
-            let slot = slot?.path();
-            if !needed.iter().any(|worktree| worktree.starts_with(&slot)) {
-                // `flow clean` tries again.
-                _ = std::fs::remove_dir_all(slot);
-            }
-        }
-        _ = std::fs::remove_dir(all);
-        Ok(())
+        let is_needed = state.landing.is_some() || state.history().any(|step| state[step].detail().footing.is_some());
+        if is_needed { Ok(()) } else { crate::workspace::remove_all(&self.stage.run.scratch()) }
     }
 }

@@ -1,60 +1,74 @@
 //! Finds each attempt the tree that it works in.
 
 use super::attempt::Occasion;
-use super::command::shell_job;
+use super::last_check::Sighting;
 use super::{Runner, blocking};
 use crate::engine::{Event, Kind, Place, Step};
-use crate::process::{Exit, tree::unsupervised_mark};
-use crate::project::dependency_folders;
+use crate::process::{Environment, tree::unsupervised_mark};
 use crate::store::Lock;
-use crate::workspace::{Footing, Furnishing, Snapshot, Tree, Vault, Worktree};
+use crate::workspace::worktree::{Furnishings, Pool, Worktree};
+use crate::workspace::{Base, Checkout, Copies, Footing, Tree};
 use anyhow::{Result, ensure};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
-use tokio::sync::OnceCell;
+use std::sync::Arc;
+use tokio::sync::{OnceCell, RwLock};
 
 #[derive(Default)]
 pub struct Workplaces {
     repos: RefCell<HashMap<Option<String>, Rc<OnceCell<Tree>>>>,
     /// The workspaces of `playbook` steps that are one writer.
     pub groups: RefCell<HashMap<Step, Rc<OnceCell<Rc<Lease>>>>>,
-    /// Worktrees that nobody is using, and who did last.
-    spare: RefCell<Vec<(Step, Option<String>, Worktree)>>,
-    made: Cell<usize>,
     /// Of the other repos in which a writer has worked.
     locks: RefCell<HashMap<String, Lock>>,
+    /// A landing writes, and whoever looks at a tree reads, so that nobody sees half a landing.
+    pub stillness: RwLock<()>,
 }
 
 /// A tree, for as long as one step's changes in it are measured.
 pub struct Lease {
     pub tree: Tree,
     pub footing: Footing,
+    /// `None` if an earlier process saved it, and that is lost.
+    pub base: Option<Arc<Base>>,
     /// The length of the run's ledger when it began.
     pub ledger: usize,
-    /// Ignored paths that a worktree has not got.
-    pub lacks: Vec<String>,
+    /// The run's count of commands when it began.
+    pub commands: u64,
     /// Paths at which the step's earlier work gave way to someone else's.
     pub lost: Vec<String>,
     /// When the step stopped, if that was a while before it is measured. Later changes are someone else's.
     pub ended: Option<jiff::Timestamp>,
-    worktree: Option<(Option<String>, Worktree)>,
+    /// The digest of the manifests that a worktree's dependencies came from.
+    pub installed: RefCell<String>,
+    pub worktree: Option<Worktree>,
 }
 
-impl Workplaces {
-    pub fn give_back(&self, step: Step, lease: Rc<Lease>) {
-        self.groups.borrow_mut().remove(&step);
-        if let Some((repo, worktree)) = Rc::into_inner(lease).and_then(|lease| lease.worktree) {
-            self.spare.borrow_mut().push((step, repo, worktree));
+impl Lease {
+    pub fn new(tree: Tree, base: Option<Base>, footing: Footing) -> Self {
+        let furnishings = base.as_ref().and_then(|base| base.furnishings.as_ref());
+        Self {
+            installed: furnishings.map(|furnishings| furnishings.installed.clone()).unwrap_or_default().into(),
+            tree,
+            footing,
+            base: base.map(Arc::new),
+            ledger: 0,
+            commands: 0,
+            lost: Vec::new(),
+            ended: None,
+            worktree: None,
         }
     }
 
-    /// A step gets its last worktree again if it can, since its conversation knows the paths.
-    fn take(&self, step: Step, repo: &Option<String>) -> Option<Worktree> {
-        let mut spare = self.spare.borrow_mut();
-        let own = spare.iter().position(|(last, of, _)| *last == step && of == repo);
-        own.or_else(|| spare.iter().position(|(_, of, _)| of == repo)).map(|position| spare.remove(position).2)
+    /// `None` in place.
+    pub fn furnishings(&self) -> Option<&Furnishings> {
+        self.base.as_ref()?.furnishings.as_ref()
+    }
+
+    pub fn environment(&self) -> Environment {
+        self.furnishings().map(Furnishings::environment).unwrap_or_default()
     }
 }
 
@@ -64,45 +78,71 @@ impl Runner {
         let root = self.scene(|scene| scene.facts(repo.as_deref()).root.clone());
         let number =
             repo.as_ref().and_then(|name| self.state().header.repos.get_index_of(name)).map_or(0, |index| index + 1);
-        let (git_dir, blobs, mark) =
-            (run.path(&format!("snapshots/{number}")), run.blobs(), unsupervised_mark(&run.owner()));
+        let (scratch, blobs, mark) =
+            (run.scratch().join(number.to_string()), run.blobs(), unsupervised_mark(&run.owner()));
         let cell = self.workplaces.repos.borrow_mut().entry(repo).or_default().clone();
-        cell.get_or_try_init(|| blocking(move || Vault::open(&git_dir, &root, blobs, &mark))).await.cloned()
+        cell.get_or_try_init(|| blocking(move || Checkout::open(&root, &scratch, blobs, &mark))).await.cloned()
+    }
+
+    /// The nearest `playbook` step around `step` that has a worktree.
+    fn group_in_worktree(&self, step: Step) -> Option<(Step, Footing)> {
+        let state = self.state();
+        let mut groups = state.ancestors(step).filter(|&group| state[group].spec.kind == Kind::Playbook);
+        groups.find_map(|group| {
+            Some((group, state[group].detail().footing.clone().filter(|footing| footing.worktree.is_some())?))
+        })
+    }
+
+    /// The lease of that worktree, if this process has it.
+    pub(super) fn worktree_around(&self, step: Step) -> Option<Rc<Lease>> {
+        let (group, _) = self.group_in_worktree(step)?;
+        self.workplaces.groups.borrow().get(&group)?.get().cloned()
     }
 
     /// The folder that a step's work is meant for, once it exists.
     pub(super) fn destination(&self, step: Step) -> PathBuf {
-        self.scene(|scene| {
-            let worktree = scene.state.ancestors(step).find_map(|group| {
-                scene.state[group]
-                    .detail()
-                    .footing
-                    .as_ref()
-                    .filter(|_| scene.state[group].spec.kind == Kind::Playbook)?
-                    .worktree
-                    .clone()
-            });
-            worktree.unwrap_or_else(|| scene.facts(scene.state[step].terms().repo.as_deref()).root.clone())
-        })
+        let worktree = self.group_in_worktree(step).and_then(|(_, footing)| footing.worktree);
+        worktree
+            .unwrap_or_else(|| self.scene(|scene| scene.facts(scene.state[step].terms().repo.as_deref()).root.clone()))
     }
 
-    pub(super) async fn tree_at(&self, step: Step, dir: &std::path::Path) -> Result<Tree> {
+    pub(super) async fn destination_tree(&self, step: Step) -> Result<Tree> {
         let repo = self.state()[step].terms().repo.clone();
-        let tree = self.repo_tree(repo).await?;
-        let groups = self.workplaces.groups.borrow();
-        let shared = groups
-            .values()
-            .filter_map(|cell| cell.get())
-            .map(|lease| &lease.tree)
-            .chain([&tree])
-            .find(|tree| tree.dir == dir);
-        Ok(shared.cloned().unwrap_or_else(|| tree.worktree_at(dir)))
+        match (self.worktree_around(step), self.group_in_worktree(step)) {
+            (Some(lease), _) => Ok(lease.tree.clone()),
+            (None, Some((group, footing))) => Ok(Box::pin(self.former_lease(group, footing)).await?.tree),
+            (None, None) => self.repo_tree(repo).await,
+        }
     }
 
     /// The workspace of a step whose changes an earlier process left unmeasured.
     pub(super) async fn former_lease(&self, step: Step, footing: Footing) -> Result<Lease> {
-        let tree = self.tree_at(step, &footing.worktree.clone().unwrap_or_else(|| self.destination(step))).await?;
-        Ok(Lease { tree, footing, ledger: 0, ended: None, lacks: Vec::new(), lost: Vec::new(), worktree: None })
+        let ground = self.destination_tree(step).await?;
+        blocking(move || {
+            let base = ground.load(&footing)?;
+            let tree = footing.worktree.as_ref().map(|dir| ground.reopen(dir, base.as_ref())).unwrap_or(ground);
+            Ok((tree, base, footing))
+        })
+        .await
+        .map(|(tree, base, footing)| Lease::new(tree, base, footing))
+    }
+
+    /// Whether the step's work can no longer be found in its worktree.
+    pub(super) fn has_lost_worktree(&self, lease: &Lease) -> bool {
+        let is_lost =
+            |dir: &PathBuf| !dir.exists() || lease.base.is_none() || Pool::is_anothers(dir, &self.stage.run.dir);
+        lease.footing.worktree.as_ref().is_some_and(is_lost)
+    }
+
+    /// The step's changes have been measured.
+    pub(super) fn give_back(&self, step: Step, lease: Rc<Lease>) -> Result<()> {
+        self.workplaces.groups.borrow_mut().remove(&step);
+        if let Some(base) = &lease.base {
+            self.remember(step, Sighting { base: base.clone(), commands: lease.commands });
+        }
+        let repo = self.state()[step].terms().repo.clone();
+        let worktree = Rc::into_inner(lease).and_then(|lease| lease.worktree);
+        worktree.map_or(Ok(()), |worktree| self.worktrees.put_by(Some(step), repo, worktree))
     }
 }
 
@@ -135,8 +175,8 @@ impl Occasion<'_> {
 
     async fn lease(&self, step: Step) -> Result<Lease> {
         let runner = self.runner;
-        let (terms, detail) =
-            runner.scene(|scene| (scene.state[step].terms().clone(), scene.state[step].detail().clone()));
+        let (terms, footing) =
+            runner.scene(|scene| (scene.state[step].terms().clone(), scene.state[step].detail().footing.clone()));
         if let Some(repo) = terms
             .repo
             .as_ref()
@@ -149,100 +189,69 @@ impl Occasion<'_> {
             Some(group) => self.group_lease(group).await?.tree.clone(),
             None => runner.repo_tree(terms.repo.clone()).await?,
         };
-        if let Some(footing) = detail.footing {
+        if let Some(footing) = footing {
             let lease = runner.former_lease(step, footing).await?;
             let id = runner.id(step);
             ensure!(
-                lease.tree.dir.exists(),
+                !runner.has_lost_worktree(&lease),
                 "the worktree of {id} is gone; start that step over with `flow resume --from`"
             );
             return Ok(lease);
         }
-        let (ledger, name) = (runner.state().ledger.len(), step.number().to_string());
-        let source = blocking({
-            let ground = ground.clone();
-            move || ground.snapshot()
-        });
-        let source = source.await?;
+        let (ledger, commands) = (runner.state().ledger.len(), runner.commands.get());
         let lease = if terms.isolated {
-            let worktree = self.worktree(step, &terms.repo, &ground, &source).await?;
-            blocking(move || {
-                let footing = worktree.tree.footing(worktree.base(&source)?, &name, true)?;
-                let (lost, lacks) = (worktree.replay(&detail.kept)?, worktree.lacks(&source));
-                Ok(Lease {
-                    tree: worktree.tree.clone(),
-                    footing,
-                    ledger,
-                    lacks,
-                    lost,
-                    ended: None,
-                    worktree: Some((terms.repo, worktree)),
-                })
-            })
-            .await?
+            self.lease_worktree(step, ground).await
         } else {
-            blocking(move || {
-                let footing = ground.footing(source, &name, false)?;
-                Ok(Lease {
-                    tree: ground,
-                    footing,
-                    ledger,
-                    ended: None,
-                    lacks: Vec::new(),
-                    lost: Vec::new(),
-                    worktree: None,
-                })
-            })
-            .await?
+            self.lease_in_place(step, ground).await
         };
+        let lease = Lease { ledger, commands, ..lease? };
         runner.record(Event::Placed { step: runner.id(step), footing: Box::new(lease.footing.clone()) })?;
+        if terms.isolated {
+            let (aside, dir) = (runner.aside(step), lease.tree.dir.clone());
+            blocking(move || aside.bring_back(&dir)).await?;
+        }
         Ok(lease)
     }
 
-    /// A worktree with the files of `source`, ready for work.
-    async fn worktree(&self, step: Step, repo: &Option<String>, ground: &Tree, source: &Snapshot) -> Result<Worktree> {
-        let (runner, stage) = (self.runner, &self.runner.stage);
-        let facts = runner.scene(|scene| scene.facts(repo.as_deref()).clone());
-        let mut worktree = match runner.workplaces.take(step, repo) {
-            Some(worktree) => worktree,
-            None => {
-                let (all, made) = (stage.run.worktrees()?, &runner.workplaces.made);
-                let mut slots = std::iter::repeat_with(|| all.join(made.replace(made.get() + 1).to_string()));
-                let slot = slots.find(|slot| !slot.exists()).unwrap_or_default();
-                std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
-                    .create(&slot)?;
-                Worktree::new(ground.worktree_at(&slot.join(facts.root.file_name().unwrap_or("repo".as_ref()))))
-            }
-        };
-        let copy =
-            stage.workspace(|keys| keys.copy.values()).unwrap_or_default().into_iter().map(|path| path.0).collect();
-        let link =
-            stage.workspace(|keys| keys.link.values()).map(|paths| paths.into_iter().map(|path| path.0).collect());
-        let furnishing =
-            Furnishing { copy, link: link.unwrap_or_else(|| dependency_folders(&facts.stack)), root: facts.root };
-        let (source, again) = (source.clone(), source.clone());
-        worktree = blocking(move || worktree.reset(&source, &furnishing).map(|()| worktree)).await?;
-        if !worktree.needs_setup() {
-            return Ok(worktree);
+    async fn lease_in_place(&self, step: Step, ground: Tree) -> Result<Lease> {
+        let terms = self.runner.state()[step].terms().clone();
+        let copies = if terms.scope().is_some() { Copies::All } else { Copies::Small };
+        let _still = self.runner.workplaces.stillness.read().await;
+        let (tree, base, footing) = self
+            .with_files(move |stop| {
+                let snapshot = ground.snapshot()?;
+                ground.make_copies(&snapshot, copies, stop)?;
+                let base = ground.base(snapshot, None)?;
+                let footing = ground.save(&base, &step.number().to_string())?;
+                Ok((ground, base, footing))
+            })
+            .await?;
+        // It must be known what the dependencies came from before the step changes a manifest.
+        if tree.is_checkout() && terms.scope().is_some() {
+            self.stock(&terms.repo, base.snapshot.clone()).await?;
         }
-        let setup = stage.workspace(|keys| keys.setup.values()).unwrap_or_default();
-        let mut log = self.log("setup.log");
-        for command in &setup {
-            runner.activities.borrow_mut().insert(self.step, format!("setting up: {command}"));
-            let exit = self
-                .execute(
-                    shell_job(command, &worktree.tree.dir, self.flow_env()),
-                    Some(super::cast::TIMEOUT),
-                    &mut log,
-                    None,
-                )
-                .await?;
-            ensure!(
-                exit == Exit::Code(0),
-                "the worktree's setup `{command}` {exit}; see {}",
-                stage.run.path(&log.name).display()
-            );
-        }
-        blocking(move || worktree.finish_setup(&again, !setup.is_empty()).map(|()| worktree)).await
+        Ok(Lease::new(tree, Some(base), footing))
+    }
+
+    async fn lease_worktree(&self, step: Step, ground: Tree) -> Result<Lease> {
+        let (repo, kept) = self
+            .runner
+            .scene(|scene| (scene.state[step].terms().repo.clone(), scene.state[step].detail().kept.clone()));
+        let branch = blocking({
+            let ground = ground.clone();
+            move || if ground.is_checkout() { ground.branch() } else { Ok(None) }
+        });
+        let branch = branch.await?;
+        let (worktree, mut fresh) = self.fresh_worktree(Some(step), &repo, ground).await?;
+        self.stock_up(&repo, &mut fresh).await?;
+        worktree.slot.claim(&self.runner.stage.run.dir)?;
+        let (tree, base, footing, lost) = blocking(move || {
+            let (tree, base) = fresh.into_base()?;
+            let footing = Footing { branch, ..tree.save(&base, &step.number().to_string())? };
+            let lost = tree.replay(&kept)?;
+            Ok((tree, base, footing, lost))
+        })
+        .await?;
+        Ok(Lease { lost, worktree: Some(worktree), ..Lease::new(tree, Some(base), footing) })
     }
 }

@@ -9,5 +9,5 @@ mod runs;
 
 pub use journal::{Journal, Reader};
 pub use lock::Lock;
-pub use run::{RUN_DIFF, Run, SUMMARY, TASK, answer_beside, file_stem, is_reserved, log_name, parts_of};
+pub use run::{RUN_DIFF, Run, SUMMARY, TASK, answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of};
 pub use runs::Runs;

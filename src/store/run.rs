@@ -1,8 +1,9 @@
 //! One run's folder.
 
-use crate::engine::{Answer, RunStatus, State, Step};
+use crate::engine::{Answer, Header, RunStatus, State, Step};
 use crate::provider::MAX_ANSWER;
-use crate::workspace::Blobs;
+use crate::workspace::worktree::Pool;
+use crate::workspace::{Blobs, remove_all};
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -16,7 +17,8 @@ pub const TASK: &str = "task.txt";
 pub const RUN_DIFF: &str = "run.diff";
 pub const SUMMARY: &str = "summary.txt";
 const REPORT: &str = "report.md";
-const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", "snapshots"];
+const SCRATCH: &str = "snapshots";
+const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", SCRATCH];
 
 /// Leaves room for an attempt's number and an extension in a name of 255 bytes.
 const MAX_STEM: usize = 160;
@@ -60,6 +62,11 @@ pub fn log_name(id: &str, step: Step, attempt: u32, part: &str) -> String {
     format!("logs/{}.{attempt}.{part}", file_stem(id, step.number()))
 }
 
+/// The folder for the ignored files that a step has made in a worktree, from the run's folder.
+pub fn aside_name(id: &str, step: Step) -> String {
+    format!("patches/{}.ignored", file_stem(id, step.number()))
+}
+
 /// The file with the answer of the agent or the judge whose log this is.
 pub fn answer_beside(log: &str) -> String {
     format!("{}answer.md", log.strip_suffix("log").unwrap_or(log))
@@ -97,8 +104,23 @@ impl Run {
         self.dir.to_string_lossy().into_owned()
     }
 
-    /// Where its worktrees lie. Two projects may have a run of the same id.
-    pub fn worktrees(&self) -> Result<PathBuf> {
+    /// For what is only needed while a step is at work or lands.
+    pub fn scratch(&self) -> PathBuf {
+        self.path(SCRATCH)
+    }
+
+    /// Frees its worktrees for other runs, but for the `needed` ones.
+    pub fn release_worktrees(&self, header: &Header, needed: &[PathBuf]) -> Result<()> {
+        // With no cache folder there are no worktrees.
+        let Ok(own) = self.own_worktrees() else { return Ok(()) };
+        if !needed.iter().any(|worktree| worktree.starts_with(&own)) {
+            remove_all(&own)?;
+        }
+        header.roots().try_for_each(|root| Pool::of(root)?.release(&self.dir, needed))
+    }
+
+    /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
+    pub fn own_worktrees(&self) -> Result<PathBuf> {
         use std::os::unix::fs::MetadataExt;
         let folder = self.dir.metadata()?;
         Ok(crate::project::cache_folder()?.join("worktrees").join(format!(

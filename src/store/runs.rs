@@ -18,6 +18,11 @@ impl Runs {
         Self { dir: root.join(crate::project::FOLDER).join("runs") }
     }
 
+    /// Says which manifests the checkout's dependencies came from.
+    pub fn origin_file(&self) -> PathBuf {
+        self.dir.join("dependencies.json")
+    }
+
     pub(super) fn prepare(&self) -> Result<()> {
         let ignore = self.dir.join(".gitignore");
         if !ignore.metadata().is_ok_and(|file| file.len() > 0) {

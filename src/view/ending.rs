@@ -1,5 +1,5 @@
 use super::words;
-use crate::engine::{Halt, RunStatus, State};
+use crate::engine::{Halt, RunStatus, State, Step, choice};
 use crate::store::Run;
 use crate::text::{excerpt, shell_word, some_of};
 
@@ -19,8 +19,16 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
         (Some(Halt::Broken(cause)), _) => format!("flow had to stop: {cause}. Put that right, then {resume}."),
         (_, RunStatus::Stopped) => format!("The run was stopped. {resume} goes on with it."),
         (_, RunStatus::Interrupted) => format!("The run was interrupted. {resume} goes on with it."),
+        _ if state.blocked().any(|step| state.is_last_check(step)) => format!(
+            "The checks fail on the tree that the work landed in. Mend that, and {resume} checks again; `flow undo {id}` takes the work out."
+        ),
         _ if !failed.is_empty() => {
-            format!("{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step.")
+            let may_be_kept = |&step: &Step| {
+                state.question(step).is_some_and(|question| question.choices.contains(&choice::KEEP.into()))
+            };
+            let keep = state.blocked().find(may_be_kept).map(|step| shell_word(&format!("{}=keep", state[step].id())));
+            let keep = keep.map(|keep| format!(", or `--answer {keep}` to take its work as it is")).unwrap_or_default();
+            format!("{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step{keep}.")
         }
         _ if state.is_out_of_budget() => format!(
             "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",

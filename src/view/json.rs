@@ -69,6 +69,8 @@ pub fn report(run: &Run, state: &State) -> Json {
     report["violations"] = state.offences.iter().map(violation).collect();
     report["risks"] = report::risks(run, state).into_iter().collect();
     report["warnings"] = state.warnings.clone().into();
+    let last_checks = state.last_checks().map(|check| (state[check].id().to_owned(), json!(state[check].verdicts)));
+    report["last_checks"] = last_checks.collect();
     report["summary"] = report::summary(run, state).into();
     report
 }

@@ -47,7 +47,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         }
         Event::Skipped { step, reason } => news(StepStatus::Skipped, step, &format!("skipped, as {reason}"), false),
         Event::Expanded { step, steps, .. } => news(StepStatus::Running, step, &count(steps.len(), "step"), false),
-        Event::Refused { step, reason } | Event::Collided { step, reason } => {
+        Event::Refused { step, reason } | Event::Collided { step, reason, .. } => {
             news(StepStatus::Failed, step, reason, true)
         }
         Event::Ended { step, outcome, .. } => match (state.find(step), outcome.failure()) {

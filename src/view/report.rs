@@ -26,6 +26,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
         ("Criteria", report.criteria()),
         ("Files changed", report.changes()),
         ("Work that has not landed", report.kept()),
+        ("Ignored files, which do not land", report.aside()),
         (
             "Scope violations",
             list(state.offences.iter().flat_map(|(step, measure)| violations(&state[*step], measure))),
@@ -215,7 +216,11 @@ impl Report<'_> {
                 .map(|criterion| format!("{}, not checked: {criterion} ({why})", node.id()));
             verdicts.chain(unchecked).collect::<Vec<_>>()
         };
-        list(self.steps.iter().flat_map(describe))
+        let passed = self
+            .state
+            .last_checks()
+            .filter(|check| !self.steps.contains(check) && self.state[*check].phase == Phase::Done);
+        list(self.steps.iter().copied().chain(passed).flat_map(|step| describe(&step)))
     }
 
     fn changes(&self) -> String {
@@ -233,6 +238,15 @@ impl Report<'_> {
 
     fn kept(&self) -> String {
         list(self.state.unlanded().map(|(step, place)| format!("{}: {place}", self.state[step].id())))
+    }
+
+    fn aside(&self) -> String {
+        let describe = |&step: &Step| {
+            let (id, aside) = (self.state[step].id(), &self.state[step].detail().aside);
+            (!aside.is_empty())
+                .then(|| format!("{id}: {}. See {}.", some_of(aside), crate::store::aside_name(id, step)))
+        };
+        list(self.steps.iter().filter_map(describe))
     }
 
     fn conclusion(&self) -> String {

@@ -1,135 +1,179 @@
 //! Both versions of every changed file, byte for byte, as plain files in the run's folder.
 
-use super::{Blob, Change, Git, Mode};
-use anyhow::{Context, Result, ensure};
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use super::files::{self, have_same_bytes};
+use super::stat::Stat;
+use super::{Blob, Change, Mode};
+use anyhow::{Context, Result};
+use sha1::{Digest, Sha1};
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use tempfile::NamedTempFile;
+
+/// A larger file is neither merged nor shown in a patch, since git would read it into memory.
+pub(super) const LARGE: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Blobs(pub PathBuf);
+
+/// A file's bytes, or where a link leads.
+pub(super) fn content(path: &Path, stat: Stat) -> io::Result<Box<dyn Read>> {
+    Ok(match stat.is_link() {
+        true => Box::new(Cursor::new(path.read_link()?.into_os_string().into_vec())),
+        false => Box::new(File::open(path)?),
+    })
+}
+
+/// Copies `content`, and gives the id that git would give it.
+pub(super) fn identify(content: impl Read, size: u64, copy: &mut impl Write) -> io::Result<String> {
+    let mut hasher = Sha1::new_with_prefix(format!("blob {size}\0"));
+    let mut content = BufReader::with_capacity(64 << 10, content);
+    loop {
+        let chunk = content.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect());
+        }
+        hasher.update(chunk);
+        copy.write_all(chunk)?;
+        let length = chunk.len();
+        content.consume(length);
+    }
+}
+
+impl Blob {
+    pub(super) fn new(id: String, stat: Stat) -> Option<Self> {
+        let permissions = Some(stat.permissions()).filter(|_| !stat.is_link() && stat.inode != 0);
+        Some(Self { id, mode: stat.mode()?, permissions })
+    }
+
+    pub(super) fn lost(stat: Stat) -> Option<Self> {
+        Self::new(format!("{}{}-{}", super::change::LOST, stat.inode, stat.changed), stat)
+    }
+}
 
 impl Blobs {
     pub fn path(&self, blob: &Blob) -> PathBuf {
         self.0.join(&blob.id)
     }
 
-    /// Copies the versions in `changes` out of git.
-    pub(super) fn keep(&self, git: &Git, changes: &[Change]) -> Result<()> {
-        let versions = changes.iter().flat_map(|change| [&change.before, &change.after]).flatten();
-        let ids: BTreeSet<&str> =
-            versions.filter(|blob| !self.path(blob).exists()).map(|blob| blob.id.as_str()).collect();
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
-        let mut command = git.feeding(&["cat-file", "--batch=%(objectsize)"], input.as_bytes())?;
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let copied = child.stdout.take().map(BufReader::new).context("git has no output").and_then(|mut objects| {
-            ids.iter().try_for_each(|id| {
-                let mut size = String::new();
-                objects.read_line(&mut size)?;
-                let size = size.trim().parse().with_context(|| format!("git has lost the object {id}"))?;
-                let file = self.draft(&mut objects.by_ref().take(size))?;
-                ensure!(objects.skip_until(b'\n')? == 1, "git cut the object {id} short");
-                file.persist(self.0.join(id))?;
-                Ok(())
-            })
-        });
-        child.wait()?;
-        copied
+    /// `None` if its bytes are not here.
+    pub(super) fn size(&self, blob: &Blob) -> Option<u64> {
+        Stat::at(&self.path(blob)).map(|stat| stat.size)
     }
 
-    fn draft(&self, content: &mut impl Read) -> Result<NamedTempFile> {
+    /// Gives the content's id.
+    pub(super) fn add(&self, content: impl Read, size: u64) -> io::Result<String> {
         fs::create_dir_all(&self.0)?;
         let mut file = NamedTempFile::new_in(&self.0)?;
-        io::copy(content, file.as_file_mut())?;
-        file.as_file().sync_data()?;
-        Ok(file)
-    }
-
-    fn add(&self, mut content: impl Read, mode: Mode) -> Result<Blob> {
-        let file = self.draft(&mut content)?;
-        let id = Git::at(&self.0).text(&["hash-object", "--no-filters", &file.path().to_string_lossy()])?;
-        file.persist(self.0.join(&id))?;
-        Ok(Blob { id, mode })
+        let id = identify(content, size, file.as_file_mut())?;
+        if !self.0.join(&id).exists() {
+            file.as_file().sync_data()?;
+            file.persist(self.0.join(&id))?;
+        }
+        Ok(id)
     }
 
     /// Keeps the file that is at `path` now, if there is one.
     pub(super) fn take(&self, path: &Path) -> Result<Option<Blob>> {
-        match path.symlink_metadata() {
-            Ok(file) if file.is_symlink() => {
-                self.add(&path.read_link()?.into_os_string().into_vec()[..], Mode::Link).map(Some)
-            }
-            Ok(file) if file.is_file() => {
-                let mode = if file.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
-                self.add(File::open(path)?, mode).map(Some)
-            }
-            _ => Ok(None),
-        }
+        let Some(stat) = Stat::at(path).filter(|stat| stat.mode().is_some()) else { return Ok(None) };
+        let id = match content(path, stat) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            content => content.and_then(|content| self.add(content, stat.size)),
+        };
+        Ok(Blob::new(id.with_context(|| format!("cannot keep a copy of {}", path.display()))?, stat))
     }
 
     /// Whether `path` has that version's content. A folder counts as no file.
     pub(super) fn is_at(&self, version: Option<&Blob>, path: &Path) -> Result<bool> {
-        Ok(match (version, path.symlink_metadata()) {
-            (None, found) => found.ok().is_none_or(|found| found.is_dir()),
-            (Some(blob), Ok(file)) if blob.mode == Mode::Link => {
-                file.is_symlink() && path.read_link()?.into_os_string().into_vec() == fs::read(self.path(blob))?
-            }
-            (Some(blob), Ok(file)) => file.is_file() && same_bytes(path, &self.path(blob))?,
-            (Some(_), Err(_)) => false,
-        })
-    }
-
-    pub(super) fn are_same(&self, ours: Option<&Blob>, theirs: Option<&Blob>) -> Result<bool> {
-        Ok(match (ours, theirs) {
-            (Some(ours), Some(theirs)) if (ours.mode == Mode::Link) == (theirs.mode == Mode::Link) => {
-                same_bytes(&self.path(ours), &self.path(theirs))?
-            }
-            _ => ours == theirs,
-        })
-    }
-
-    /// Makes `change` to a file that is now at `current`. `None` if both touched the same lines.
-    pub(super) fn rebase(&self, change: &Change, current: Option<Blob>) -> Result<Option<Change>> {
-        let is = |version: &Option<Blob>| self.are_same(current.as_ref(), version.as_ref());
-        let after = match (&current, &change.before, &change.after) {
-            _ if is(&change.before)? => change.after.clone(),
-            _ if is(&change.after)? => current.clone(),
-            (Some(ours), Some(base), Some(theirs))
-                if [ours, base, theirs].iter().all(|blob| blob.mode != Mode::Link) =>
-            {
-                let Ok(merged) = Git::at(&self.0).bytes(&["merge-file", "--stdout", &ours.id, &base.id, &theirs.id])
-                else {
-                    return Ok(None);
-                };
-                Some(self.add(&merged[..], if base.mode == theirs.mode { ours.mode } else { theirs.mode })?)
-            }
-            _ => return Ok(None),
+        let is_same = match (version, Stat::at(path)) {
+            (None, found) => Ok(found.is_none_or(Stat::is_folder)),
+            (Some(blob), Some(found)) => match (blob.mode, found.mode()) {
+                (Mode::Link, Some(Mode::Link)) => path
+                    .read_link()
+                    .and_then(|target| Ok(target.into_os_string().into_vec() == fs::read(self.path(blob))?)),
+                (Mode::Link, _) | (_, Some(Mode::Link) | None) => Ok(false),
+                _ => have_same_bytes(path, &self.path(blob)),
+            },
+            (Some(_), None) => Ok(false),
         };
-        Ok(Some(Change { path: change.path.clone(), before: current, after }))
+        match is_same {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            is_same => is_same.with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// Whether `path` is as `change` leaves it.
+    pub(super) fn is_made(&self, change: &Change, path: &Path) -> Result<bool> {
+        let has_mode = match (&change.before, &change.after) {
+            (Some(before), Some(after)) if before.mode != after.mode => {
+                Stat::at(path).and_then(Stat::mode) == Some(after.mode)
+            }
+            _ => true,
+        };
+        Ok(has_mode && self.is_at(change.after.as_ref(), path)?)
+    }
+
+    /// Makes a new file at `path` with the version that `change` leaves, to take the place of `old`.
+    pub(super) fn write(&self, change: &Change, old: Option<Stat>, path: &Path) -> io::Result<Option<File>> {
+        let Some(after) = &change.after else { return Ok(None) };
+        if after.mode == Mode::Link {
+            return symlink(OsString::from_vec(fs::read(self.path(after))?), path).map(|()| None);
+        }
+        let usual = if after.mode == Mode::Executable { 0o777 } else { 0o666 };
+        let mut file = File::options().write(true).create_new(true).mode(usual).open(path)?;
+        let old = old.filter(|old| matches!(old.mode(), Some(Mode::File | Mode::Executable)));
+        if let Some(permissions) = permissions(change.before.as_ref(), after, old.map(Stat::permissions)) {
+            file.set_permissions(Permissions::from_mode(permissions))?;
+        }
+        io::copy(&mut File::open(self.path(after))?, &mut file)?;
+        Ok(Some(file))
+    }
+
+    /// Makes changes in a folder that only flow is working in. [`super::Landing`] is for all others.
+    pub fn apply(&self, dir: &Path, changes: &[Change]) -> Result<()> {
+        for change in changes.iter().filter(|change| change.after.is_none()) {
+            let path = dir.join(&change.path);
+            if files::file_above(dir, &path).is_none() && !files::is_folder(&path) {
+                files::remove_all(&path)?;
+                remove_empty_folders(dir, change);
+            }
+        }
+        for change in
+            changes.iter().filter(|change| change.after.as_ref().is_some_and(|blob| self.size(blob).is_some()))
+        {
+            let path = dir.join(&change.path);
+            let old = Stat::at(&path);
+            files::remove_all(files::file_above(dir, &path).unwrap_or(&path))?;
+            files::make_parent(&path)
+                .and_then(|()| self.write(change, old, &path))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
     }
 }
 
-fn same_bytes(ours: &Path, theirs: &Path) -> Result<bool> {
-    let open = |path: &Path| File::open(path).with_context(|| format!("cannot read {}", path.display()));
-    let (ours, mut theirs) = (open(ours)?, open(theirs)?);
-    if ours.metadata()?.len() != theirs.metadata()?.len() {
-        return Ok(false);
-    }
-    let (mut ours, mut other) = (BufReader::new(ours), Vec::new());
-    loop {
-        let chunk = ours.fill_buf()?;
-        other.resize(chunk.len(), 0);
-        theirs.read_exact(&mut other)?;
-        if chunk.is_empty() || chunk != other {
-            return Ok(chunk.is_empty());
+/// Permissions that the user has set meanwhile stay, but for the change's own executable bit.
+fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<u32> {
+    let Some(old) = old else { return after.permissions };
+    Some(match (before, after.permissions) {
+        (Some(before), Some(permissions)) if before.permissions == Some(old) => permissions,
+        (Some(before), _) if before.mode == after.mode => old,
+        _ if after.mode == Mode::Executable => old | ((old & 0o444) >> 2),
+        _ => old & !0o111,
+    })
+}
+
+/// As git does, takes away the folders that a deletion has left empty.
+pub(super) fn remove_empty_folders(dir: &Path, deletion: &Change) {
+    let stays = deletion.empty_folder.as_ref().map(|folder| dir.join(folder));
+    let path = dir.join(&deletion.path);
+    let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir && Some(folder) != stays.as_deref());
+    for folder in folders {
+        if fs::remove_dir(folder).is_err_and(|error| error.kind() != ErrorKind::NotFound) {
+            break;
         }
-        ours.consume(other.len());
     }
 }

@@ -1,19 +1,27 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// Begins the id of a version whose bytes flow has not got.
+pub(super) const LOST: &str = "lost-";
+
 /// What happened to one path. A rename is a deletion and an addition.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub path: String,
     pub before: Option<Blob>,
     pub after: Option<Blob>,
+    /// The empty folder that a new file was put in or below. It stays when the file goes again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_folder: Option<String>,
 }
 
-/// A version of a file, whose bytes are in the run's [`super::Blobs`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A version of a file, whose bytes are in the run's [`super::Blobs`] unless they could not be had.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Blob {
     pub id: String,
     pub mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,17 +32,34 @@ pub enum Mode {
     Link,
 }
 
+/// As for git, other permissions alone make no other version.
+impl PartialEq for Blob {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id && self.mode == other.mode
+    }
+}
+
 impl Change {
     pub fn reversed(&self) -> Self {
-        Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
+        self.between(self.after.clone(), self.before.clone())
+    }
+
+    /// The same path, with other versions.
+    pub(super) fn between(&self, before: Option<Blob>, after: Option<Blob>) -> Self {
+        Self { path: self.path.clone(), before, after, empty_folder: self.empty_folder.clone() }
+    }
+
+    /// Whether flow has only noted that the file changed, as it does for a large one that no step writes.
+    pub fn is_unkept(&self) -> bool {
+        self.versions().any(|blob| blob.id.starts_with(LOST))
+    }
+
+    pub(super) fn versions(&self) -> impl Iterator<Item = &Blob> {
+        self.before.iter().chain(&self.after)
     }
 }
 
 impl Mode {
-    pub(super) fn from_octal(octal: &str) -> Option<Self> {
-        [Self::File, Self::Executable, Self::Link].into_iter().find(|mode| mode.octal() == octal)
-    }
-
     pub(super) fn octal(self) -> &'static str {
         match self {
             Self::File => "100644",

@@ -3,13 +3,13 @@
 use crate::process::tree::MARK;
 use anyhow::{Context, Result, ensure};
 use std::ffi::{OsStr, OsString};
-use std::io::{Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// A git hook that runs flow would otherwise point every command at its own repo.
-const INHERITED: [&str; 7] = [
+pub(super) const INHERITED: [&str; 12] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -17,6 +17,11 @@ const INHERITED: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_DIFF_OPTS",
+    "GIT_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_SHALLOW_FILE",
+    "GIT_QUARANTINE_PATH",
 ];
 
 #[derive(Clone, Debug)]
@@ -45,6 +50,8 @@ impl Git {
         for name in INHERITED {
             command.env_remove(name);
         }
+        // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program that a repo names.
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]).args(["-c", "core.fsmonitor="]);
         command.args(args).current_dir(&self.dir).envs(self.env.iter().cloned());
         command
     }
@@ -74,13 +81,45 @@ impl Git {
         if said.contains("No space left on device") {
             return Err(std::io::Error::from(rustix::io::Errno::NOSPC).into());
         }
-        let name = command.get_args().next().unwrap_or_default().display();
+        let name = command.get_args().nth(2).unwrap_or_default().display();
         ensure!(output.status.success(), "git {name} failed in {}: {}", self.dir.display(), said.trim());
         Ok(output.stdout)
     }
 
     pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
         self.feed(args, &[])
+    }
+
+    /// Hands each object and its size to `read` in turn, or `None` for one that git has not got.
+    pub(super) fn read_objects<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+        mut read: impl FnMut(Option<(&mut dyn Read, u64)>) -> Result<()>,
+    ) -> Result<()> {
+        let input: String = ids.map(|id| format!("{id}\n")).collect();
+        if input.is_empty() {
+            return Ok(());
+        }
+        // Without these, git maps as much of a pack into memory as it reads.
+        let limits =
+            ["-c", "core.packedGitLimit=32m", "-c", "core.packedGitWindowSize=8m", "-c", "core.bigFileThreshold=8m"];
+        let mut command =
+            self.feeding(&[&limits[..], &["cat-file", "--batch=%(objectsize)"]].concat(), input.as_bytes())?;
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().context("cannot run git")?;
+        let outcome = child.stdout.take().map(BufReader::new).context("git has no output").and_then(|mut objects| {
+            input.lines().try_for_each(|id| {
+                let mut size = String::new();
+                objects.read_line(&mut size)?;
+                let Ok(size) = size.trim().parse() else { return read(None) };
+                let mut content = objects.by_ref().take(size);
+                read(Some((&mut content, size)))?;
+                std::io::copy(&mut content, &mut std::io::sink())?;
+                ensure!(objects.skip_until(b'\n')? == 1, "git cut the object {id} short");
+                Ok(())
+            })
+        });
+        child.wait()?;
+        outcome
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {

@@ -1,116 +1,254 @@
-//! Moves changes into a tree. Doing it twice does no harm, so a crash halfway can be finished.
+//! Moves changes into a tree that the user may be editing: all of them or none.
+//!
+//! Each new version is first written to a staging folder, and then exchanged with the file in the
+//! tree in one step. So the displaced file can be looked at afterwards, and put back if the user has
+//! just saved it. All progress shows in the two folders, so a crash at any point can be finished.
 
-use super::{Blob, Blobs, Change, Mode};
+use super::blobs::remove_empty_folders;
+use super::files::{self, file_above, is_folder, remove_all};
+use super::stat::Stat;
+use super::{Blobs, Change, Stop};
 use anyhow::{Context, Result};
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::fs::{self, File, OpenOptions};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use rayon::prelude::*;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-/// Each file is written under this name beside its place, and then renamed.
+/// The name of a new version beside its place, where it cannot come straight from the staging folder.
 const ARRIVING: &str = ".flow-landing";
 
-impl Blobs {
-    /// The paths at which `dir` holds something that `changes` would destroy.
-    pub fn collisions(&self, dir: &Path, changes: &[Change]) -> Result<Vec<String>> {
-        let deleted: HashSet<PathBuf> =
-            changes.iter().filter(|change| change.after.is_none()).map(|change| dir.join(&change.path)).collect();
-        let mut collisions = Vec::new();
-        for change in changes {
-            let path = dir.join(&change.path);
-            let is_clear = match file_above(dir, &path) {
-                Some(file) => change.after.is_none() || deleted.contains(file),
-                None if change.after.is_some() && is_folder(&path) => {
-                    change.before.is_none() && empties(&path, &deleted)?
-                }
-                None => self.is_at(change.before.as_ref(), &path)? || self.is_at(change.after.as_ref(), &path)?,
-            };
-            if !is_clear {
-                collisions.push(change.path.clone());
-            }
+pub struct Landing {
+    pub blobs: Blobs,
+    pub dir: PathBuf,
+    /// Best on the same file system as `dir`.
+    pub staging: PathBuf,
+    pub changes: Vec<Change>,
+}
+
+/// Why nothing has landed.
+#[derive(Debug)]
+pub enum Obstruction {
+    /// Someone changed this file after the changes were fitted to it.
+    Edited(String),
+    Failed(anyhow::Error),
+}
+
+impl std::fmt::Display for Obstruction {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Edited(path) => write!(f, "{path} has just been changed"),
+            Self::Failed(error) => write!(f, "{error:#}"),
         }
-        Ok(collisions)
+    }
+}
+
+/// What could not be put back as it was.
+#[derive(Debug, Default)]
+pub struct Leftovers {
+    /// Files that the user has edited in their new version, and that stay so.
+    pub mixed: Vec<String>,
+    /// Versions that the user wrote and that are not in the tree: each one's path, and its copy.
+    pub rescued: Vec<(String, PathBuf)>,
+}
+
+impl Landing {
+    /// Writes the new versions. The tree is not touched.
+    pub fn stage(&self, stop: &Stop) -> Result<()> {
+        remove_all(&self.staging)?;
+        fs::create_dir_all(&self.staging).with_context(|| format!("cannot make {}", self.staging.display()))?;
+        self.changes.par_iter().enumerate().try_for_each(|(number, change)| {
+            stop.check()?;
+            self.stage_one(change, &self.staged(number))
+        })
     }
 
-    pub fn apply(&self, dir: &Path, changes: &[Change]) -> Result<()> {
-        for change in changes.iter().filter(|change| change.after.is_none()) {
-            let path = dir.join(&change.path);
-            if file_above(dir, &path).is_some() {
+    pub fn abandon(&self) -> Result<()> {
+        remove_all(&self.staging)
+    }
+
+    /// Also finishes a landing that a crash has cut short.
+    pub fn commit(&self) -> Result<(Result<(), Obstruction>, Leftovers)> {
+        fs::create_dir_all(&self.staging).with_context(|| format!("cannot make {}", self.staging.display()))?;
+        self.changes.iter().try_for_each(|change| remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING)))?;
+        let mut leftovers = Leftovers::default();
+        let outcome = match self.move_in(&mut leftovers) {
+            Ok(None) => Ok(()),
+            Ok(Some(edited)) => Err(Obstruction::Edited(edited)),
+            Err(error) => Err(Obstruction::Failed(error)),
+        };
+        if outcome.is_err() {
+            self.move_out(&mut leftovers)?;
+        }
+        remove_all(&self.staging)?;
+        Ok((outcome, leftovers))
+    }
+
+    fn staged(&self, number: usize) -> PathBuf {
+        self.staging.join(number.to_string())
+    }
+
+    /// Gives the path of a file that someone else has changed, if it meets one.
+    fn move_in(&self, leftovers: &mut Leftovers) -> Result<Option<String>> {
+        if let Some(edited) = self.put_back_all(leftovers)? {
+            return Ok(Some(edited));
+        }
+        for (number, change) in deletions_first(&self.changes) {
+            if !self.swap(change, &self.staged(number), leftovers)? {
+                return Ok(Some(change.path.clone()));
+            }
+        }
+        // A program that had a file open has gone on writing to the displaced one.
+        self.put_back_all(leftovers)
+    }
+
+    fn move_out(&self, leftovers: &mut Leftovers) -> Result<()> {
+        self.put_back_all(leftovers)?;
+        let reversed: Vec<Change> = self.changes.iter().map(Change::reversed).collect();
+        for (number, change) in deletions_first(&reversed) {
+            let staged = self.staged(number);
+            let was_swapped = self.blobs.is_made(change, &staged)?;
+            if self.swap(change, &staged, leftovers)? || !was_swapped {
                 continue;
             }
-            if !self.is_at(None, &path)? {
-                fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
-            }
-            // As git does, take away the folders that this leaves empty.
-            _ = path.ancestors().skip(1).take_while(|&folder| folder != dir).try_for_each(fs::remove_dir);
-        }
-        for change in changes {
-            let path = dir.join(&change.path);
-            if let Some(after) = &change.after {
-                self.write(&path, change.before.as_ref(), after)
-                    .with_context(|| format!("cannot write {}", path.display()))?;
+            let current = self.blobs.take(&self.dir.join(&change.path))?;
+            let is_out = match self.blobs.rebase(change, current)? {
+                Some(merged) => self.swap(&merged, &staged, leftovers)?,
+                None => false,
+            };
+            if !is_out {
+                leftovers.mixed.push(change.path.clone());
             }
         }
         Ok(())
     }
 
-    fn write(&self, path: &Path, before: Option<&Blob>, after: &Blob) -> Result<()> {
-        let arriving = path.with_file_name(ARRIVING);
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        _ = fs::remove_file(&arriving);
-        if after.mode == Mode::Link {
-            symlink(OsString::from_vec(fs::read(self.path(after))?), &arriving)?;
-        } else {
-            let is_executable = after.mode == Mode::Executable;
-            let mut file = OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(if is_executable { 0o777 } else { 0o666 })
-                .open(&arriving)?;
-            // git knows one bit of a file's permissions. The others stay as the user has them.
-            if let Some(old) =
-                path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|old| old.permissions().mode())
-            {
-                let mode = match is_executable {
-                    _ if before.is_some_and(|before| before.mode == after.mode) => old,
-                    true => old | ((old & 0o444) >> 2),
-                    false => old & !0o111,
-                };
-                file.set_permissions(fs::Permissions::from_mode(mode))?;
+    fn stage_one(&self, change: &Change, staged: &Path) -> Result<()> {
+        let path = self.dir.join(&change.path);
+        let part = staged.with_extension("part");
+        remove_all(&part)?;
+        let write = || {
+            if let Some(file) = self.blobs.write(change, Stat::at(&path), &part)? {
+                file.sync_data()?;
             }
-            std::io::copy(&mut File::open(self.path(after))?, &mut file)?;
-            file.sync_data()?;
-        }
-        if is_folder(path) {
-            remove_empty(path)?;
-        }
-        Ok(fs::rename(arriving, path)?)
+            if change.after.is_some() { fs::rename(&part, staged) } else { Ok(()) }
+        };
+        write().with_context(|| format!("cannot write the new {}", path.display()))
     }
-}
 
-fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
+    /// Makes one change, unless it is made. False if the file is in neither of its versions.
+    fn swap(&self, change: &Change, staged: &Path, leftovers: &mut Leftovers) -> Result<bool> {
+        let path = self.dir.join(&change.path);
+        if file_above(&self.dir, &path).is_some() {
+            return Ok(change.after.is_none());
+        }
+        if !self.blobs.is_made(change, &path)? {
+            if !self.blobs.is_at(change.before.as_ref(), &path)? {
+                return Ok(false);
+            }
+            if !self.blobs.is_made(change, staged)? {
+                self.stage_one(change, staged)?;
+            }
+            match replace(change, staged, &path) {
+                Err(error) if is_someone_elses_doing(&error) => return Ok(false),
+                replaced => replaced.with_context(|| format!("cannot write {}", path.display()))?,
+            }
+            if self.put_back(change, staged, leftovers)? {
+                return Ok(false);
+            }
+        }
+        if change.after.is_none() {
+            remove_empty_folders(&self.dir, change);
+        }
+        Ok(true)
+    }
 
-/// A file or a link that stands where `path` needs a folder.
-fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
-    let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir);
-    folders.filter(|folder| folder.symlink_metadata().is_ok_and(|found| !found.is_dir())).last()
-}
+    fn put_back_all(&self, leftovers: &mut Leftovers) -> Result<Option<String>> {
+        let mut edited = None;
+        for (number, change) in self.changes.iter().enumerate() {
+            if self.put_back(change, &self.staged(number), leftovers)? {
+                edited = Some(change.path.clone());
+            }
+        }
+        Ok(edited)
+    }
 
-fn empties(folder: &Path, deleted: &HashSet<PathBuf>) -> Result<bool> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if !(deleted.contains(&path) || (is_folder(&path) && empties(&path, deleted)?)) {
+    /// Returns a displaced file to the tree if it is in neither version, and so is the user's. Whether it was.
+    fn put_back(&self, change: &Change, staged: &Path, leftovers: &mut Leftovers) -> Result<bool> {
+        let is_users = || {
+            let is_known = Stat::at(staged).is_none()
+                || (change.before.is_some() && self.blobs.is_at(change.before.as_ref(), staged)?)
+                || (change.after.is_some() && self.blobs.is_at(change.after.as_ref(), staged)?);
+            anyhow::Ok(!is_known)
+        };
+        if !is_users()? {
             return Ok(false);
         }
+        let path = self.dir.join(&change.path);
+        if file_above(&self.dir, &path).is_none() && self.blobs.is_at(change.after.as_ref(), &path)? {
+            // If this fails the file stays where it is, and is rescued below.
+            _ = replace(&change.reversed(), staged, &path);
+        }
+        if is_users()? {
+            let kept = self.blobs.take(staged)?;
+            leftovers.rescued.extend(kept.map(|blob| (change.path.clone(), self.blobs.path(&blob))));
+            remove_all(staged)?;
+        }
+        Ok(true)
     }
-    Ok(true)
 }
 
-fn remove_empty(folder: &Path) -> std::io::Result<()> {
-    fs::read_dir(folder)?.try_for_each(|entry| remove_empty(&entry?.path()))?;
-    fs::remove_dir(folder)
+/// A deletion may make room for a folder.
+fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)> {
+    let with =
+        |is_deletion| changes.iter().enumerate().filter(move |(_, change)| change.after.is_none() == is_deletion);
+    with(true).chain(with(false))
+}
+
+fn is_someone_elses_doing(error: &io::Error) -> bool {
+    use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound};
+    matches!(error.kind(), AlreadyExists | DirectoryNotEmpty | NotADirectory | NotFound)
+}
+
+/// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may be none.
+fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
+    let renamed = match (&change.before, &change.after) {
+        (_, None) => renameat_with(CWD, path, CWD, staged, RenameFlags::empty()),
+        (Some(_), Some(_)) => renameat_with(CWD, staged, CWD, path, RenameFlags::EXCHANGE),
+        (None, Some(_)) => {
+            files::make_parent(path)?;
+            if is_folder(path) {
+                files::remove_empty(path)?;
+            }
+            renameat_with(CWD, staged, CWD, path, RenameFlags::NOREPLACE)
+        }
+    };
+    match renamed {
+        Err(Errno::XDEV | Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => replace_by_copy(change, staged, path),
+        renamed => Ok(renamed?),
+    }
+}
+
+/// For a file system that cannot exchange files. The old one is copied just before it is replaced.
+fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
+    let copy = |from: &Path, to: &Path| {
+        if Stat::at(to).is_some() {
+            fs::remove_file(to)?;
+        }
+        match from.is_symlink() {
+            true => std::os::unix::fs::symlink(from.read_link()?, to),
+            false => fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_data()),
+        }
+    };
+    let arriving = path.with_file_name(ARRIVING);
+    let old = staged.with_extension("part");
+    if change.after.is_some() {
+        copy(staged, &arriving)?;
+    }
+    if change.before.is_some() {
+        copy(path, &old)?;
+    }
+    if change.after.is_some() { fs::rename(&arriving, path) } else { fs::remove_file(path) }?;
+    if change.before.is_some() { fs::rename(old, staged) } else { fs::remove_file(staged) }
 }

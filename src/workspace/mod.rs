@@ -1,24 +1,44 @@
-//! Snapshots, scopes, worktrees, landing and undo, through the `git` program. Knows nothing of agents.
+//! Snapshots, scopes, worktrees, landing and undo. Knows nothing of agents.
 //!
-//! Nothing here writes to the user's `.git`. Snapshots go to a git folder of the run's own, with
-//! every filter off, so that a file's bytes come back exactly.
+//! git says which files are ignored, and holds the old version of most. flow reads and copies the
+//! files itself, so no filter changes a byte, and nothing here writes to the user's `.git`.
 
+mod base;
 mod blobs;
 mod change;
+mod checkout;
+mod difference;
+mod files;
+mod format_1;
 mod git;
+mod index;
 mod landing;
+mod listing;
+mod manifests;
+mod merge;
 mod patch;
+mod paths;
 mod repo;
 mod scope;
+mod snapshot;
+mod stat;
+mod stop;
 mod tree;
 mod undo;
-mod vault;
-mod worktree;
+mod watch;
+pub mod worktree;
 
+pub use base::{Base, Footing};
 pub use blobs::Blobs;
 pub use change::{Blob, Change, Mode, net};
+pub use checkout::Checkout;
+pub use difference::Difference;
+pub use files::remove_all;
 pub use git::{Git, is_repo};
+pub use landing::{Landing, Leftovers, Obstruction};
+pub use manifests::Manifests;
 pub use scope::{Pattern, Scope};
-pub use tree::{Difference, Footing, Snapshot, Tree};
-pub use vault::Vault;
-pub use worktree::{Furnishing, Worktree};
+pub use snapshot::{Copies, Snapshot};
+pub use stop::Stop;
+pub use tree::Tree;
+pub use watch::Watch;

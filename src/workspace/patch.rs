@@ -1,10 +1,32 @@
+use super::blobs::LARGE;
 use super::git::{self, Git};
 use super::{Blob, Blobs, Change};
 use anyhow::Result;
 
 impl Blobs {
-    /// A patch that `git apply` takes. `folder` goes before each path.
+    /// A patch that `git apply` takes. `folder` goes before each path. A file that it cannot hold is named above it.
     pub fn patch(&self, changes: &[Change], folder: &str) -> Result<Vec<u8>> {
+        let fits = |change: &&Change| change.versions().all(|blob| self.size(blob).is_some_and(|size| size <= LARGE));
+        let (shown, left_out): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(fits);
+        let notes: String = left_out.into_iter().map(|change| self.note(change, folder)).collect();
+        Ok([notes.into_bytes(), self.diff(&shown, folder)?].concat())
+    }
+
+    fn note(&self, change: &Change, folder: &str) -> String {
+        let place = |version: &Option<Blob>| match version {
+            None => "none".into(),
+            Some(blob) if self.size(blob).is_none() => "not kept".into(),
+            Some(blob) => format!("blobs/{}", blob.id),
+        };
+        let path = format!("{folder}{}", change.path);
+        format!(
+            "# {path:?} has changed, and cannot be shown. Before: {}. After: {}.\n",
+            place(&change.before),
+            place(&change.after)
+        )
+    }
+
+    fn diff(&self, changes: &[&Change], folder: &str) -> Result<Vec<u8>> {
         if changes.is_empty() {
             return Ok(Vec::new());
         }

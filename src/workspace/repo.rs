@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug)]
 pub struct Repo {
     pub git: Git,
-    git_dir: PathBuf,
+    pub git_dir: PathBuf,
     /// Differs from `git_dir` in a worktree of the user's own.
     pub common_dir: PathBuf,
     pub object_format: String,
@@ -41,25 +41,28 @@ impl Repo {
         }))
     }
 
-    /// Gives another git folder this one's settings, ignore rules and index.
-    pub fn imitate(&self, git_dir: &Path, overrides: &str) -> Result<()> {
+    /// Gives another git folder this one's settings and rules.
+    pub fn share_rules(&self, git_dir: &Path, overrides: &str) -> Result<()> {
         let include = format!("[include]\npath = {}\n", git::quoted(&self.common_dir.join("config")));
         let own = "[core]\nbare = false\nfsmonitor = false\nsparseCheckout = false\nsplitIndex = false\n";
         git::init(git_dir, &self.object_format, &[&include, own, overrides].concat())?;
-        for name in ["info/exclude", "shallow"].into_iter().filter(|name| self.common_dir.join(name).exists()) {
-            fs::write(git_dir.join(name), fs::read(self.common_dir.join(name))?)?;
-        }
-        for entry in fs::read_dir(&self.git_dir)? {
-            let entry = entry?;
-            let name = entry.file_name();
-            if name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.") {
-                // git tells by the index's time which entries it cannot trust.
-                let modified = entry.metadata()?.modified()?;
-                fs::copy(entry.path(), git_dir.join(&name))?;
-                fs::File::open(git_dir.join(name))?.set_modified(modified)?;
+        for name in ["info/exclude", "info/attributes", "shallow"] {
+            if self.common_dir.join(name).exists() {
+                fs::write(git_dir.join(name), fs::read(self.common_dir.join(name))?)?;
             }
         }
         Ok(())
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        Ok(Some(self.git.text(&["rev-parse", "--revs-only", "HEAD"])?).filter(|commit| !commit.is_empty()))
+    }
+
+    /// `HEAD` when no branch is checked out.
+    pub fn branch(&self) -> Result<String> {
+        let name = self.git.text(&["branch", "--show-current"])?;
+        Ok(if name.is_empty() { "HEAD".into() } else { name })
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a writer may change.
 
+use super::{Change, manifests};
 use crate::document::{Problem, Scalar};
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use std::collections::BTreeSet;
 
 const FLOW_FOLDER: &str = crate::project::FOLDER;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -70,10 +72,26 @@ impl Scope {
         let is_flows = |path: &str| path.split('/').next() == Some(FLOW_FOLDER);
         let flows: Vec<String> = self.edit.iter().flatten().filter(|pattern| is_flows(pattern)).cloned().collect();
         move |path| {
-            lists.iter().all(|list| list.cover(path))
-                && !protected.cover(path)
+            let is_listed = |path: &str| lists.iter().all(|list| list.cover(path)) && !protected.cover(path);
+            let has_manifest = || manifests::beside_lock(path).any(|manifest| is_listed(&manifest));
+            (is_listed(path) || (has_manifest() && !protected.cover(path)))
                 && (!is_flows(path) || Patterns::new(&flows).cover(path))
         }
+    }
+
+    /// The changes that it allows, and the others. A changed manifest brings the lock files above it into the scope.
+    pub fn divide(&self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
+        let allows = self.allows();
+        let locks = self.locks_of(changes.iter().map(|change| change.path.as_str()));
+        changes.into_iter().partition(|change| allows(&change.path) || locks.contains(&change.path))
+    }
+
+    /// The lock files that may change along with the manifests among `paths`.
+    pub fn locks_of<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+        let allows = self.allows();
+        let protected = Patterns::new(&self.protect);
+        let locks = paths.filter(|path| allows(path)).flat_map(manifests::locks_above);
+        locks.filter(|lock| !protected.cover(lock)).collect()
     }
 
     pub fn is_limited(&self) -> bool {

@@ -1,218 +1,181 @@
-//! A folder whose changes are measured: the user's tree, or a worktree.
+//! A folder whose changes are measured: the user's checkout, or a worktree.
 
-use super::git::{self, Git};
+use super::index::Index;
+use super::listing::Listing;
+use super::paths::{self, PathSet};
 use super::repo::Standing;
-use super::{Blob, Change, Mode, Vault};
-use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
+use super::snapshot::Entry;
+use super::stat::Stat;
+use super::{Checkout, Copies, Git, Snapshot, Stop, files, git};
+use anyhow::Result;
+use rayon::prelude::*;
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 #[derive(Clone)]
 pub struct Tree {
-    pub(super) vault: Arc<Vault>,
+    pub(super) checkout: Arc<Checkout>,
     pub dir: PathBuf,
-    pub(super) index: PathBuf,
-    /// Paths that are never changes, such as a worktree's links.
-    pub(super) unseen: Vec<String>,
-    /// Held during a snapshot. It has the id of the tree that the index holds, if that is known.
-    pub(super) indexed: Arc<Mutex<Option<String>>>,
+    /// Paths that are never changes, such as a worktree's dependencies.
+    pub(super) unseen: Vec<OsString>,
+    memory: Arc<Mutex<Memory>>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub(super) tree: String,
-    /// Files and folders.
-    pub(super) ignored: Vec<String>,
-}
-
-/// What an attempt's changes are measured from, also after a crash.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Footing {
-    pub worktree: Option<PathBuf>,
-    pub tree: String,
-    /// The file in the vault that holds its [`Notes`].
-    pub notes: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Notes {
-    ignored: Vec<String>,
-    standing: Option<Standing>,
-}
-
-#[derive(Debug, Default)]
-pub struct Difference {
-    pub changes: Vec<Change>,
-    /// Changed paths whose names are not UTF-8.
-    pub unsupported: Vec<String>,
-    pub meddled: Option<String>,
+/// What spares the next snapshot from asking git about files that have not changed.
+#[derive(Default)]
+struct Memory {
+    latest: Option<Arc<Snapshot>>,
+    /// By their repos' folders.
+    indexes: HashMap<OsString, Index>,
 }
 
 impl Tree {
-    pub(super) fn reader(&self) -> Git {
-        self.vault.reader(&self.dir, &self.index)
+    pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
+        // A home folder may be a repo, and then holds the worktrees.
+        let cache = crate::project::cache_folder().ok();
+        unseen.extend(cache.as_deref().and_then(|cache| cache.strip_prefix(dir).ok()).map(Into::into));
+        Self { checkout, dir: dir.into(), unseen, memory: Arc::default() }
     }
 
-    fn writer(&self) -> Git {
-        self.vault.writer(&self.dir, &self.index)
+    /// A worktree of the same checkout, as it was at `snapshot`.
+    pub(super) fn worktree(&self, dir: &Path, unseen: Vec<OsString>, snapshot: Option<Arc<Snapshot>>) -> Self {
+        let tree = Self::new(self.checkout.clone(), dir, unseen);
+        tree.hold().latest = snapshot;
+        tree
     }
 
-    /// Keeps snapshots from being taken.
-    pub fn hold(&self) -> MutexGuard<'_, Option<String>> {
-        self.indexed.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn is_checkout(&self) -> bool {
+        self.dir == self.checkout.root
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        self.snapshot_without(&[])
+    fn hold(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The paths of all that is not ignored.
-    pub fn files(&self) -> Result<Vec<PathBuf>> {
-        self.snapshot()?;
-        Ok(git::fields(&self.reader().bytes(&["ls-files", "-z"])?).map(|path| OsStr::from_bytes(path).into()).collect())
+    pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        let memory = &mut *self.hold();
+        let taken = SystemTime::now();
+        let (listing, own_index) = rayon::join(
+            || Listing::of(&self.checkout, &self.dir, &self.unseen),
+            || self.read_index(&mut memory.indexes, OsStr::new("")),
+        );
+        own_index?;
+        let mut listing = listing?;
+        for repo in &listing.repos {
+            // A repo inside the tree may be broken, and then its files are copied as untracked ones are.
+            _ = self.read_index(&mut memory.indexes, repo);
+        }
+        memory.indexes.retain(|folder, _| folder.is_empty() || listing.repos.contains(folder));
+
+        let mut tracked: Vec<OsString> = Vec::new();
+        for (folder, index) in &memory.indexes {
+            tracked.extend(index.files.keys().map(|path| paths::join(folder, path)));
+            listing.repos.extend(index.submodules.iter().map(|path| paths::join(folder, path)));
+        }
+        if !self.is_checkout() {
+            tracked.extend(memory.latest.iter().flat_map(|latest| latest.files.keys().cloned()));
+        }
+        let stats = self.stat_all(listing.files, tracked.iter());
+        let entry = |(path, stat): (OsString, Stat)| {
+            let known = memory.latest.as_ref().and_then(|latest| latest.files.get(&path));
+            let entry = known.filter(|known| known.stat == stat).cloned().unwrap_or_else(|| Entry::new(stat));
+            (path, entry)
+        };
+        let mut files: HashMap<OsString, Entry> = stats.into_iter().map(entry).collect();
+        Stat::outwait(files.values().map(|entry| entry.stat));
+        for (folder, index) in &memory.indexes {
+            vouch(index, folder, &mut files)?;
+        }
+        listing.repos.sort();
+        listing.repos.dedup();
+        listing.ignored.retain(|path| !files.contains_key(path));
+        if !self.is_checkout() {
+            listing.ignored = self.ignored_only(listing.ignored, &files.keys().collect());
+        }
+        let snapshot = Snapshot { taken, files, ignored: listing.ignored, repos: listing.repos };
+        Ok(memory.latest.insert(Arc::new(snapshot)).clone())
     }
 
-    /// `hidden` paths stay out, though the ignore rules may no longer say so.
-    fn snapshot_without(&self, hidden: &[String]) -> Result<Snapshot> {
-        let mut indexed = self.hold();
-        let known = indexed.take();
-        let hidden: HashSet<&Path> = hidden.iter().chain(&self.unseen).map(Path::new).collect();
-        let is_hidden = |path: &[u8]| Path::new(OsStr::from_bytes(path)).ancestors().any(|path| hidden.contains(path));
-        let status =
-            self.reader().bytes(&["status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames"])?;
-        let (mut ignored, mut changed, mut new) = (Vec::new(), Vec::new(), Vec::new());
-        for entry in git::fields(&status) {
-            match entry {
-                [b'!', b'!', b' ', path @ ..] => {
-                    ignored.push(String::from_utf8_lossy(path).trim_end_matches('/').into())
-                }
-                [b'?', b'?', b' ', path @ ..] if !is_hidden(path) => self.list_files(path, &mut new)?,
-                [_, b' ' | b'?', ..] => {}
-                [_, _, b' ', path @ ..] => changed.push(path),
-                _ => {}
+    /// A worktree's own index is the agent's to change, so it says nothing.
+    fn read_index(&self, indexes: &mut HashMap<OsString, Index>, folder: &OsStr) -> Result<()> {
+        if self.is_checkout() && !indexes.get(folder).is_some_and(Index::is_current) {
+            indexes.remove(folder);
+            if let Some(repo) = self.checkout.repo_at(Path::new(folder))? {
+                indexes.insert(folder.into(), Index::read(repo)?);
             }
         }
-        let known = known.filter(|_| changed.is_empty() && new.is_empty());
-        let (gone, kept): (Vec<&[u8]>, _) = changed.into_iter().partition(|path| !self.has_file(path));
-        self.update(&gone, kept.into_iter().chain(new.iter().map(Vec::as_slice).filter(|path| !is_hidden(path))))?;
-        let tree = known.map_or_else(|| self.writer().text(&["write-tree", "--missing-ok"]), Ok)?;
-        Ok(Snapshot { tree: indexed.insert(tree).clone(), ignored })
-    }
-
-    /// git stops at a repo inside the tree. flow takes its files as any others.
-    fn list_files(&self, path: &[u8], files: &mut Vec<Vec<u8>>) -> Result<()> {
-        let inner = self.dir.join(OsStr::from_bytes(path));
-        if self.has_file(path) {
-            files.push(path.into());
-        } else if git::is_repo(&inner) {
-            let listing =
-                Git::at(&inner).marked(&self.vault.mark).bytes(&["ls-files", "-z", "-co", "--exclude-standard"])?;
-            let folder = path.strip_suffix(b"/").unwrap_or(path);
-            git::fields(&listing).try_for_each(|below| self.list_files(&[folder, b"/", below].concat(), files))?;
-        }
         Ok(())
     }
 
-    /// Whether a file or a link is there, and not behind a link.
-    fn has_file(&self, path: &[u8]) -> bool {
-        let path = Path::new(OsStr::from_bytes(path));
-        self.dir.join(path).symlink_metadata().is_ok_and(|file| file.is_file() || file.is_symlink())
-            && path
-                .ancestors()
-                .skip(1)
-                .all(|folder| folder.as_os_str().is_empty() || !self.dir.join(folder).is_symlink())
+    /// The files that are there, of those `listed` and of the `known` ones, which a rule may ignore.
+    pub(super) fn stat_all<'a>(
+        &self,
+        listed: Vec<OsString>,
+        known: impl Iterator<Item = &'a OsString>,
+    ) -> Vec<(OsString, Stat)> {
+        let is_listed: HashSet<&OsString> = listed.iter().collect();
+        let unlisted: HashSet<&OsString> = known.filter(|path| !is_listed.contains(path)).collect();
+        // Where case makes no difference, a renamed file can still be reached by its old name.
+        let renamed: HashSet<OsString> = match unlisted.is_empty() {
+            true => HashSet::new(),
+            false => listed.iter().map(|path| path.to_ascii_lowercase()).collect(),
+        };
+        let is_reached = |path: &&OsString| {
+            files::file_above(&self.dir, &self.dir.join(path)).is_none()
+                && !renamed.contains(&path.to_ascii_lowercase())
+        };
+        let unlisted: Vec<OsString> = unlisted.into_iter().filter(is_reached).cloned().collect();
+        let stat = |path: OsString| {
+            let stat = Stat::at(&self.dir.join(&path)).filter(|stat| stat.mode().is_some())?;
+            Some((path, stat))
+        };
+        listed.into_par_iter().chain(unlisted).with_min_len(256).filter_map(stat).collect()
     }
 
-    pub(super) fn read_anew(&self, paths: &[&[u8]]) -> Result<()> {
-        self.update(paths, paths.iter().copied().filter(|path| self.has_file(path)))
-    }
-
-    fn update<'a>(&self, dropped: &[&[u8]], read: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let lists =
-            [(&["--force-remove"][..], git::joined(dropped)), (&["--add", "--remove", "--replace"], git::joined(read))];
-        for (flags, paths) in lists.into_iter().filter(|(_, paths)| !paths.is_empty()) {
-            self.writer().feed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), &paths)?;
+    /// An ignored folder may hold tracked `files`. It then stands for the others in it.
+    pub(super) fn ignored_only(&self, mut pending: Vec<OsString>, files: &PathSet) -> Vec<OsString> {
+        let mut ignored = Vec::new();
+        while let Some(path) = pending.pop() {
+            if files.has_any_below(&path) && files::is_folder(&self.dir.join(&path)) {
+                let inner = files::entries(&self.dir.join(&path)).into_iter().flatten();
+                pending.extend(inner.filter(|(name, _)| name != ".git").map(|(name, _)| paths::join(&path, &name)));
+            } else if !files.contains(&path) {
+                ignored.push(path);
+            }
         }
-        Ok(())
+        ignored
     }
 
-    /// Notes how things stand at `snapshot`, under a `name` that no unmeasured footing has.
-    pub fn footing(&self, snapshot: Snapshot, name: &str, in_worktree: bool) -> Result<Footing> {
-        let ignored = [snapshot.ignored, self.unseen.clone()].concat();
-        let notes = format!("{name}.json");
-        fs::write(
-            self.vault.git_dir.join(&notes),
-            serde_json::to_vec(&Notes { ignored, standing: self.standing()? })?,
-        )?;
-        Ok(Footing { worktree: in_worktree.then(|| self.dir.clone()), tree: snapshot.tree, notes })
+    pub fn make_copies(&self, snapshot: &Snapshot, which: Copies, stop: &Stop) -> Result<()> {
+        snapshot.make_copies(&self.checkout, &self.dir, which, stop)
     }
 
-    fn standing(&self) -> Result<Option<Standing>> {
-        let git = Git::at(&self.dir).marked(&self.vault.mark);
+    pub(super) fn standing(&self) -> Result<Option<Standing>> {
+        let git = Git::at(&self.dir).marked(&self.checkout.mark);
         git::is_repo(&self.dir).then(|| Standing::of(&git)).transpose()
     }
 
-    /// What has happened since `footing`. Both versions of each changed file go to the run's blobs.
-    pub fn measure(&self, footing: &Footing) -> Result<Difference> {
-        let notes = self.vault.git_dir.join(&footing.notes);
-        let notes: Notes =
-            serde_json::from_slice(&fs::read(&notes).with_context(|| format!("cannot read {}", notes.display()))?)?;
-        let (now, standing) = std::thread::scope(|threads| {
-            let standing = threads.spawn(|| self.standing());
-            (self.snapshot_without(&notes.ignored), standing.join())
-        });
-        let meddled = notes.standing.and_then(|before| match standing {
-            Ok(Ok(Some(now))) => before.departure(&now),
-            _ => Some("the `.git` folder was damaged"),
-        });
-
-        let mut difference = self.compare(&footing.tree, &now?.tree)?;
-        let ignored: HashSet<&Path> = notes.ignored.iter().map(Path::new).collect();
-        difference.changes.retain(|change| {
-            change.before.is_some() || !Path::new(&change.path).ancestors().any(|path| ignored.contains(path))
-        });
-        self.vault.blobs.keep(&self.reader(), &difference.changes)?;
-        Ok(Difference { meddled: meddled.map(Into::into), ..difference })
-    }
-
-    pub(super) fn compare(&self, before: &str, after: &str) -> Result<Difference> {
-        let mut difference = Difference::default();
-        if before == after {
-            return Ok(difference);
-        }
-        let listing = self.reader().bytes(&["diff-tree", "-r", "-z", "--no-renames", before, after])?;
-        let mut fields = git::fields(&listing);
-        while let (Some(about), Some(path)) = (fields.next(), fields.next()) {
-            let about = String::from_utf8_lossy(about);
-            let words: Vec<&str> = about.trim_start_matches(':').split(' ').collect();
-            let blob = |side: usize| {
-                Some(Blob { mode: Mode::from_octal(words.get(side)?)?, id: (*words.get(side + 2)?).into() })
-            };
-            match str::from_utf8(path) {
-                Ok(path) => difference.changes.push(Change { path: path.into(), before: blob(0), after: blob(1) }),
-                Err(_) => difference.unsupported.push(String::from_utf8_lossy(path).into()),
-            }
-        }
-        Ok(difference)
+    /// The branch that the checkout is on, if it is a repo.
+    pub fn branch(&self) -> Result<Option<String>> {
+        self.checkout.repo.as_ref().map(|repo| repo.branch()).transpose()
     }
 
     /// A path that is gone has changed when its folder last did.
     pub fn has_changed_since(&self, path: &str, moment: jiff::Timestamp) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        let file = self.dir.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
-        let changed = file.and_then(|file| jiff::Timestamp::new(file.ctime(), file.ctime_nsec() as i32).ok());
-        changed.is_some_and(|changed| changed > moment)
+        let found = self.dir.join(path).ancestors().find_map(Stat::at);
+        found.is_some_and(|found| i128::from(found.changed) > moment.as_nanosecond())
     }
+}
 
-    /// The worktree that an earlier process made from this tree's repo.
-    pub fn worktree_at(&self, dir: &Path) -> Self {
-        let slot = dir.parent().and_then(Path::file_name).unwrap_or_default().display();
-        let index = self.vault.git_dir.join(format!("index-{slot}"));
-        Self { vault: self.vault.clone(), dir: dir.into(), index, unseen: Vec::new(), indexed: Arc::default() }
+fn vouch(index: &Index, folder: &OsStr, files: &mut HashMap<OsString, Entry>) -> Result<()> {
+    let unstored = files.iter().filter(|(_, entry)| entry.stored.is_none());
+    let inside =
+        unstored.filter_map(|(path, entry)| Some((Path::new(path).strip_prefix(folder).ok()?.as_os_str(), entry.stat)));
+    for (path, stored) in index.vouch(folder, &inside.collect::<Vec<_>>())? {
+        files.entry(paths::join(folder, &path)).and_modify(|entry| entry.stored = Some(stored));
     }
+    Ok(())
 }

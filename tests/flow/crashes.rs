@@ -154,7 +154,7 @@ fn random_kills_repeat_nothing_skip_nothing_and_leave_the_same_tree() {
 }
 
 /// Makes the journal end just after its last `event`, and half a line more.
-fn cut_after(sandbox: &Sandbox, event: &str) {
+pub fn cut_after(sandbox: &Sandbox, event: &str) {
     let path = sandbox.run_dir().join("journal.jsonl");
     let journal = sandbox.read(&path);
     let start = journal.rfind(&format!("{{\"event\":\"{event}\"")).unwrap();

@@ -27,3 +27,21 @@ fn a_run_a_configuration_and_a_lock_of_format_1_open_whole() {
     sandbox.run(&["undo"]).code(0).stdout_is("restored a\nremoved  b\n");
     assert_eq!(sandbox.read("a"), "old\n");
 }
+
+/// One writer was killed in a worktree, and one in place. Each had added a line to the file of its name.
+#[test]
+fn attempts_that_a_crash_left_unmeasured_in_format_1_go_on() {
+    let sandbox = Sandbox::new().agent("echo $FLOW_ATTEMPT >> $FLOW_STEP");
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/flow/stored/format-1-crashed");
+    sandbox.sh(&format!(
+        r#"cp -R '{stored}/.' .. && mv flow .flow && mv ../worktree/flow ../worktree/.flow
+        for run in .flow/runs/*; do mkdir -p $run/snapshots/0/refs; touch $run/lock; done
+        for file in .flow/runs/*/journal.jsonl .flow/runs/*/playbook.json; do sed "s|/SANDBOX|$SANDBOX|g" $file > ../moved; cp ../moved $file; done"#
+    ));
+    for name in ["here", "apart"] {
+        sandbox.run(&["resume", name]).code(0);
+        assert_eq!(sandbox.read(name), "old\n1\n2\n");
+        sandbox.run(&["undo", name]).code(0);
+        assert_eq!(sandbox.read(name), "old\n");
+    }
+}

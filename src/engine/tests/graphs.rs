@@ -58,6 +58,7 @@ fn terms(rng: &mut Rng, kind: Kind) -> Terms {
     Terms {
         provider: (kind == Kind::Agent).then(|| ["one", "other"][rng.usize(..2)].into()),
         isolated: matches!(access, Access::Write(_)) && rng.u8(..4) > 0,
+        checks: kind != Kind::Gate && kind != Kind::FanOut && rng.bool(),
         access,
         rework: rng.u32(..3),
         retries: rng.u32(..2),

@@ -4,7 +4,7 @@ use crate::engine::{Access, Event, Kind, Mode, Phase, Record, State, Step, choic
 
 /// `state` is the one just before `event`.
 pub fn check(state: &State, journal: &[Record], event: &Event) -> Result<(), String> {
-    let (Event::Started { step, .. } | Event::Landing { step }) = event else { return Ok(()) };
+    let (Event::Started { step, .. } | Event::Landing { step, .. }) = event else { return Ok(()) };
     let step = state.find(step).ok_or("the step does not exist")?;
     let broken = |rule: &str, is_broken: bool| if is_broken { Err(rule.to_owned()) } else { Ok(()) };
     let live: Vec<Step> = state.live().collect();

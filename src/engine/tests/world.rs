@@ -108,9 +108,9 @@ impl World {
             Action::Wake(step) => Event::Woke { step: self.id(step) },
             Action::Land(step) if self.state.landing.is_some() => Event::Landed { step: self.id(step) },
             Action::Land(step) if self.goes_wrong(6) => {
-                Event::Collided { step: self.id(step), reason: "collision".into() }
+                Event::Collided { step: self.id(step), reason: "collision".into(), hindered: self.rng.bool() }
             }
-            Action::Land(step) => Event::Landing { step: self.id(step) },
+            Action::Land(step) => Event::Landing { step: self.id(step), changes: None },
             Action::Ask(step) => Event::Asked { step: self.id(step), question: self.state.question(step).unwrap() },
             Action::RunOutOfTime => Event::Halted { reason: Halt::OutOfTime },
             Action::Finish(status) => {
@@ -180,7 +180,7 @@ impl World {
         }
         if node.terms().scope().is_some() {
             let footing = Footing { worktree: node.terms().isolated.then(|| "worktree".into()), ..Footing::default() };
-            let changes = vec![Change { path: id.clone(), before: None, after: None }];
+            let changes = vec![Change { path: id.clone(), ..Change::default() }];
             events.push(Event::Placed { step: id.clone(), footing: Box::new(footing) });
             events.push(Event::Measured {
                 step: id.clone(),

@@ -86,7 +86,7 @@ fn outcome_name(outcome: &Outcome) -> &'static str {
         Outcome::Missed { .. } => "missed",
         Outcome::Fault(_) => "fault",
         Outcome::Quota { .. } => "quota",
-        Outcome::Failed(_) => "failed",
+        Outcome::Failed(_) | Outcome::Unready(_) => "failed",
         Outcome::Interrupted => "interrupted",
     }
 }
@@ -106,7 +106,7 @@ pub fn detail(run: &Run, state: &State, step: Step, files: &std::collections::BT
         let log: String = parts_of(&name(""), files).into_iter().map(part).collect();
         json!({ "brief": run.tail(&name("brief.md"), LOG_TAIL), "log": log.trim() })
     };
-    let verdict = |Verdict { criterion, result, evidence, log }: &Verdict| {
+    let verdict = |Verdict { criterion, result, evidence, log, .. }: &Verdict| {
         let output = log.as_ref().map(|log| plain(log, EVIDENCE_TAIL)).unwrap_or_default();
         json!({ "criterion": criterion, "result": result, "evidence": evidence, "output": output })
     };

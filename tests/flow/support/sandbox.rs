@@ -85,6 +85,17 @@ impl Sandbox {
         self
     }
 
+    /// Makes the permissions of files hold for what this test starts, also where the tests run as root.
+    pub fn unprivileged(self) -> Self {
+        #[cfg(target_os = "linux")]
+        if rustix::process::geteuid().is_root() {
+            use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+            remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE).unwrap();
+            remove_capability_from_bounding_set(CapabilitySet::DAC_READ_SEARCH).unwrap();
+        }
+        self
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self

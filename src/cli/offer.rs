@@ -1,0 +1,24 @@
+//! At a terminal, offers to install the dependencies that a run has added.
+
+use super::ask;
+use crate::runner::Outstanding;
+use crate::view::{progress, tell};
+use std::process::Command;
+
+pub fn install(Outstanding { root, commands }: &Outstanding) {
+    if !ask::confirm(&format!(
+        "\nRun `{}` in {} now? Undo does not take that back",
+        commands.join(" && "),
+        root.display()
+    )) {
+        return;
+    }
+    for command in commands {
+        let failure = match Command::new("/bin/sh").args(["-c", "--", command]).current_dir(root).status() {
+            Ok(status) if status.success() => continue,
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        };
+        return tell(progress::warning(&format!("`{command}` failed: {failure}")));
+    }
+}

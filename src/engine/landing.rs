@@ -1,0 +1,66 @@
+//! From a step's accepted work to that work in its place.
+
+use super::{Failure, Halt, Phase, State, Step, choice};
+use crate::workspace::Change;
+use anyhow::{Result, ensure};
+
+/// A landing that has begun and not ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arrival {
+    pub step: Step,
+    pub changes: Vec<Change>,
+}
+
+impl State {
+    pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
+        let changes = fitted.unwrap_or(&self[step].detail().kept).clone();
+        self.landing = Some(Arrival { step, changes });
+    }
+
+    /// A person may have sent the step back meanwhile. Its files have landed all the same.
+    pub(super) fn end_landing(&mut self, step: Step) -> Result<()> {
+        let arrival = self.landing.take().filter(|arrival| arrival.step == step);
+        ensure!(arrival.is_some(), "the step was not landing");
+        let detail = self[step].detail_mut();
+        let kept = std::mem::take(&mut detail.kept);
+        // A change that the user had made too is still the step's.
+        detail.delivered.extend(kept.into_iter().map(|change| change.path));
+        detail.patch = None;
+        self.deliver(step, arrival.map(|arrival| arrival.changes).unwrap_or_default());
+        if self[step].phase == Phase::Accepted {
+            self.note_success(step, true);
+            self.succeed(step);
+        }
+        Ok(())
+    }
+
+    pub(super) fn collide(&mut self, step: Step, reason: &str, is_hindered: bool) {
+        self.landing = None;
+        self[step].detail_mut().is_hindered = is_hindered;
+        if !is_hindered {
+            // An inner playbook's work rests on the old files, so a retry starts it over.
+            self.retire_children(step);
+        }
+        self.fail(step, Failure::new(reason));
+    }
+
+    /// Takes the step's work as it is.
+    pub(super) fn accept(&mut self, step: Step) {
+        if self[step].detail().kept.is_empty() {
+            self.note_success(step, false);
+            return self.succeed(step);
+        }
+        self.set_phase(step, Phase::Accepted);
+        self.take_turn(step);
+    }
+
+    /// The checkout is on another branch than when the step began.
+    pub(super) fn answer_branch(&mut self, step: Step, picked: &str) {
+        if picked == choice::LAND {
+            self[step].detail_mut().branch = None;
+        } else {
+            self.halt.get_or_insert(Halt::Stopped);
+        }
+        self.accept(step);
+    }
+}

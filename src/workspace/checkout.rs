@@ -1,0 +1,51 @@
+//! One of the user's repos, or a folder that is none, as a run knows it.
+
+use super::git::{self, Git};
+use super::repo::Repo;
+use super::{Blobs, Tree};
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const SETTINGS: &str = "[core]\nhooksPath = /dev/null\nuntrackedCache = false\n[index]\nsparse = false\n";
+
+pub struct Checkout {
+    pub(super) root: PathBuf,
+    pub(super) repo: Option<Repo>,
+    /// In the run's folder, for what is only needed while a step is at work.
+    pub(super) scratch: PathBuf,
+    pub(super) blobs: Blobs,
+    /// Lets a later flow find the programs that this one has started.
+    pub(super) mark: String,
+}
+
+impl Checkout {
+    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Tree> {
+        let repo = Repo::at(root, mark)?;
+        let checkout = Self { root: root.into(), repo, scratch: scratch.into(), blobs, mark: mark.into() };
+        match &checkout.repo {
+            Some(repo) => repo.share_rules(&checkout.rules_dir(), SETTINGS),
+            None => git::init(&checkout.rules_dir(), "sha1", SETTINGS),
+        }
+        .with_context(|| format!("cannot write in {}", scratch.display()))?;
+        Ok(Tree::new(Arc::new(checkout), root, Vec::new()))
+    }
+
+    fn rules_dir(&self) -> PathBuf {
+        self.scratch.join("rules")
+    }
+
+    /// A git that has the checkout's ignore rules and tracks nothing, so it reads no file of `dir`.
+    pub(super) fn rules(&self, dir: &Path) -> Git {
+        Git::at(dir).marked(&self.mark).env("GIT_DIR", self.rules_dir()).env("GIT_WORK_TREE", dir)
+    }
+
+    /// The repo at `folder` of the checkout, which is empty for its own.
+    pub(super) fn repo_at(&self, folder: &Path) -> Result<Option<Repo>> {
+        if folder.as_os_str().is_empty() {
+            Ok(self.repo.clone())
+        } else {
+            Repo::at(&self.root.join(folder), &self.mark)
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Small operations on files and folders.
+
+use super::stat::Stat;
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Removes a file, a link or a folder if it is there, read-only folders included.
+pub fn remove_all(path: &Path) -> Result<()> {
+    remove(path).with_context(|| format!("cannot remove {}", path.display()))
+}
+
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    match Stat::at(path) {
+        None => Ok(()),
+        Some(found) if found.is_folder() => {
+            fs::remove_dir_all(path).or_else(|_| make_writable(path).and_then(|()| fs::remove_dir_all(path)))
+        }
+        Some(_) => fs::remove_file(path),
+    }
+}
+
+/// Lets flow write in a folder of its own that a step has made read-only.
+pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
+    match stat.permissions() & 0o700 {
+        0o700 => Ok(()),
+        _ => fs::set_permissions(folder, Permissions::from_mode(stat.permissions() | 0o700)),
+    }
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    let mut inner = entries(folder)?.into_iter().filter(|(_, stat)| stat.is_folder());
+    inner.try_for_each(|(name, _)| make_writable(&folder.join(name)))
+}
+
+/// What a folder holds, less what vanishes while it is read.
+pub(super) fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.metadata() {
+            Ok(file) => entries.push((entry.file_name(), file.into())),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(entries)
+}
+
+pub(super) fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+pub(super) fn is_folder(path: &Path) -> bool {
+    Stat::at(path).is_some_and(Stat::is_folder)
+}
+
+/// A file or a link that stands where `path` needs a folder.
+pub(super) fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
+    let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir);
+    folders.filter(|folder| Stat::at(folder).is_some_and(|found| !found.is_folder())).last()
+}
+
+/// Fails if there is any file below `folder`.
+pub(super) fn remove_empty(folder: &Path) -> io::Result<()> {
+    for (name, _) in entries(folder)?.into_iter().filter(|(_, stat)| stat.is_folder()) {
+        remove_empty(&folder.join(name))?;
+    }
+    fs::remove_dir(folder)
+}
+
+pub(super) fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
+    let ours = File::open(ours)?;
+    let mut theirs = File::open(theirs)?;
+    if ours.metadata()?.len() != theirs.metadata()?.len() {
+        return Ok(false);
+    }
+    let mut ours = BufReader::with_capacity(64 << 10, ours);
+    let mut other = Vec::new();
+    loop {
+        let chunk = ours.fill_buf()?;
+        other.clear();
+        theirs.by_ref().take(chunk.len().max(1) as u64).read_to_end(&mut other)?;
+        if chunk.is_empty() || chunk != other {
+            return Ok(chunk == other);
+        }
+        ours.consume(other.len());
+    }
+}
+
+/// The number of bytes in the files at and below `path` that can be read.
+pub(super) fn size_of(path: &Path) -> u64 {
+    match Stat::at(path) {
+        Some(found) if found.is_folder() => {
+            entries(path).into_iter().flatten().map(|(name, _)| size_of(&path.join(name))).sum()
+        }
+        found => found.map_or(0, |found| found.size),
+    }
+}

@@ -1,0 +1,69 @@
+//! Which files of a tree are ignored, and which are not.
+
+use super::paths::{self, PathSet};
+use super::{Checkout, git};
+use anyhow::Result;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Files that only an installer writes, at the top of the folder that it fills.
+pub(super) const INSTALLERS_FILES: [&str; 5] =
+    ["pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
+
+/// By the rules alone: a tracked file that a rule ignores counts as ignored.
+#[derive(Debug, Default)]
+pub(super) struct Listing {
+    pub files: Vec<OsString>,
+    /// Files and folders.
+    pub ignored: Vec<OsString>,
+    /// Submodules and other repos inside the tree, whose files are listed as any others.
+    pub repos: Vec<OsString>,
+}
+
+impl Listing {
+    /// `unseen` paths count as ignored, whatever the rules say.
+    pub fn of(checkout: &Checkout, dir: &Path, unseen: &[OsString]) -> Result<Self> {
+        let runs = Path::new(crate::project::FOLDER).join("runs");
+        let hidden: PathSet = unseen.iter().map(OsString::as_os_str).chain([runs.as_os_str()]).collect();
+        let mut listing = Self::default();
+        listing.add(checkout, dir, OsStr::new(""), &hidden)?;
+
+        // Installed dependencies are nobody's work, also where no rule ignores them.
+        let signs =
+            listing.files.iter().chain(&listing.ignored).filter(|path| INSTALLERS_FILES.contains(&paths::name(path)));
+        let installed: Vec<OsString> =
+            signs.filter_map(|sign| paths::folders_above(sign).next()).map(Into::into).collect();
+        if !installed.is_empty() {
+            let inside: PathSet = installed.iter().collect();
+            for list in [&mut listing.files, &mut listing.ignored, &mut listing.repos] {
+                list.retain(|path| !inside.covers(path));
+            }
+            let is_outermost = |folder: &OsString| !paths::folders_above(folder).any(|above| inside.contains(above));
+            listing.ignored.extend(installed.into_iter().filter(is_outermost));
+        }
+        listing.ignored.extend(unseen.iter().cloned());
+        listing.ignored.sort();
+        listing.ignored.dedup();
+        Ok(listing)
+    }
+
+    fn add(&mut self, checkout: &Checkout, dir: &Path, folder: &OsStr, hidden: &PathSet) -> Result<()> {
+        let status = ["status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames"];
+        for entry in git::fields(&checkout.rules(&dir.join(folder)).bytes(&status)?) {
+            let [sign, _, b' ', below @ ..] = entry else { continue };
+            let path = paths::join(folder, OsStr::from_bytes(below.strip_suffix(b"/").unwrap_or(below)));
+            match sign {
+                _ if hidden.covers(&path) => {}
+                b'!' => self.ignored.push(path),
+                // git stops at a repo inside the tree.
+                _ if below.ends_with(b"/") => {
+                    self.add(checkout, dir, &path, hidden)?;
+                    self.repos.push(path);
+                }
+                _ => self.files.push(path),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! A tree's files at one moment, and the way back to their content.
+
+use super::blobs::{self, LARGE};
+use super::stat::Stat;
+use super::{Blob, Checkout, Git, Stop};
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use tempfile::NamedTempFile;
+
+/// The most that [`Copies::Small`] copies.
+const SMALL_COPIES: u64 = 32 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub(super) taken: SystemTime,
+    pub(super) files: HashMap<OsString, Entry>,
+    /// Files and folders.
+    pub(super) ignored: Vec<OsString>,
+    /// Submodules and other repos inside the tree.
+    pub(super) repos: Vec<OsString>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub stat: Stat,
+    /// In a worktree, the file of the checkout that this is a copy of.
+    pub original: Option<Stat>,
+    pub stored: Option<Stored>,
+}
+
+/// Where a file's bytes can be had without a copy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Stored {
+    /// `repo` is a folder of the checkout, or the whole path of a git folder.
+    Git {
+        repo: OsString,
+        id: String,
+    },
+    File(PathBuf),
+}
+
+/// Which of the files that git has not got are copied before a step starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Copies {
+    /// For a writer in place, which may destroy any of them.
+    All,
+    /// Enough to merge and undo edits of text.
+    Small,
+}
+
+impl Entry {
+    pub fn new(stat: Stat) -> Self {
+        Self { stat, original: None, stored: None }
+    }
+
+    /// Copies are named after the version, so the steps of a run share them.
+    fn copy(&self, checkout: &Checkout) -> PathBuf {
+        let Stat { inode, size, changed, .. } = self.original.unwrap_or(self.stat);
+        checkout.scratch.join(format!("copies/{inode}-{size}-{changed}"))
+    }
+}
+
+impl Snapshot {
+    /// Those that are UTF-8.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().filter_map(|path| path.to_str())
+    }
+
+    pub(super) fn make_copies(&self, checkout: &Checkout, dir: &Path, which: Copies, stop: &Stop) -> Result<()> {
+        let mut files: Vec<_> = self.files.iter().filter(|(_, entry)| entry.stored.is_none()).collect();
+        if which == Copies::Small {
+            files.sort_by_key(|(_, entry)| entry.stat.size);
+            let mut total = 0;
+            files.retain(|(_, entry)| {
+                total += entry.stat.size;
+                entry.stat.size <= LARGE && total <= SMALL_COPIES
+            });
+        }
+        let folder = checkout.scratch.join("copies");
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        files.into_par_iter().filter(|(_, entry)| !entry.copy(checkout).exists()).try_for_each(|(path, entry)| {
+            stop.check()?;
+            let path = dir.join(path);
+            match copy(&path, entry.stat, &folder, &entry.copy(checkout)) {
+                // If such a file changes, its old version is reported as not kept.
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(()),
+                copied => copied.with_context(|| format!("cannot keep a copy of {}", path.display())),
+            }
+        })
+    }
+
+    /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id with no blob.
+    pub(super) fn recover(&self, checkout: &Checkout, paths: &[&OsStr]) -> Result<HashMap<OsString, Blob>> {
+        let entries: Vec<(&OsString, &Entry)> =
+            paths.iter().filter_map(|&path| self.files.get_key_value(path)).collect();
+        let ids = entries.par_iter().map(|(path, entry)| recover_from_file(checkout, path, entry));
+        let mut ids: Vec<Option<String>> = ids.collect::<Result<_>>()?;
+
+        let mut in_git: HashMap<&OsStr, Vec<(&str, &mut Option<String>)>> = HashMap::new();
+        for ((_, entry), found) in entries.iter().zip(&mut ids).filter(|(_, found)| found.is_none()) {
+            if let Some(Stored::Git { repo, id }) = &entry.stored {
+                in_git.entry(repo).or_default().push((id, found));
+            }
+        }
+        for (repo, wanted) in in_git.into_iter().filter(|(repo, _)| checkout.root.join(repo).is_dir()) {
+            let (objects, mut found): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+            let mut found = found.iter_mut();
+            let git = Git::at(&checkout.root.join(repo)).marked(&checkout.mark);
+            git.read_objects(objects.into_iter(), |object| {
+                let id = object.map(|(content, size)| checkout.blobs.add(content, size)).transpose()?;
+                found.next().into_iter().for_each(|found| found.clone_from(&id));
+                Ok(())
+            })?;
+        }
+
+        let blob = |((path, entry), id): ((&OsString, &Entry), Option<String>)| {
+            Some((path.clone(), id.map_or_else(|| Blob::lost(entry.stat), |id| Blob::new(id, entry.stat))?))
+        };
+        Ok(entries.into_iter().zip(ids).filter_map(blob).collect())
+    }
+}
+
+/// A file system that can clone a file does so here.
+fn copy(path: &Path, stat: Stat, folder: &Path, to: &Path) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    match stat.is_link() {
+        true => io::copy(&mut blobs::content(path, stat)?, file.as_file_mut())?,
+        false => io::copy(&mut File::open(path)?, file.as_file_mut())?,
+    };
+    file.persist(to)?;
+    Ok(())
+}
+
+fn recover_from_file(checkout: &Checkout, path: &OsStr, entry: &Entry) -> Result<Option<String>> {
+    let copy = match &entry.stored {
+        Some(Stored::File(file)) => file.clone(),
+        _ => entry.copy(checkout),
+    };
+    if let Some(blob) = checkout.blobs.take(&copy)? {
+        return Ok(Some(blob.id));
+    }
+    let original = checkout.root.join(path);
+    let is_untouched = || entry.original.is_some() && Stat::at(&original) == entry.original;
+    let blob = if is_untouched() { checkout.blobs.take(&original)? } else { None };
+    Ok(blob.filter(|_| is_untouched()).map(|blob| blob.id))
+}

@@ -1,0 +1,87 @@
+//! What the file system says of a file. While that stays the same, so does the file's content.
+
+use super::Mode;
+use rustix::fs::{FileType, RawMode};
+use serde::{Deserialize, Serialize};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+pub(super) const SECOND: i64 = 1_000_000_000;
+/// The longest that the kernel's clock for files stands still.
+pub(super) const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Stat {
+    pub inode: u64,
+    pub size: u64,
+    pub bits: u32,
+    /// In nanoseconds since 1970, like `changed`.
+    pub modified: i64,
+    pub changed: i64,
+}
+
+impl From<Metadata> for Stat {
+    fn from(file: Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.size(),
+            bits: file.mode(),
+            modified: file.mtime().wrapping_mul(SECOND).wrapping_add(file.mtime_nsec()),
+            changed: file.ctime().wrapping_mul(SECOND).wrapping_add(file.ctime_nsec()),
+        }
+    }
+}
+
+impl Stat {
+    /// Of a link itself. `None` if nothing can be reached at `path`.
+    pub fn at(path: &Path) -> Option<Self> {
+        path.symlink_metadata().ok().map(Self::from)
+    }
+
+    fn kind(self) -> FileType {
+        FileType::from_raw_mode(self.bits as RawMode)
+    }
+
+    pub fn is_folder(self) -> bool {
+        self.kind() == FileType::Directory
+    }
+
+    /// `None` for what flow does not carry, such as a folder or a socket.
+    pub fn mode(self) -> Option<Mode> {
+        match self.kind() {
+            FileType::Symlink => Some(Mode::Link),
+            FileType::RegularFile if self.bits & 0o100 == 0 => Some(Mode::File),
+            FileType::RegularFile => Some(Mode::Executable),
+            _ => None,
+        }
+    }
+
+    pub fn is_link(self) -> bool {
+        self.kind() == FileType::Symlink
+    }
+
+    pub fn permissions(self) -> u32 {
+        self.bits & 0o7777
+    }
+
+    /// From when on a further write would give the file another time.
+    fn settles(self) -> (SystemTime, Duration) {
+        // Some file systems count in whole seconds.
+        let tick = if self.changed % SECOND == 0 { Duration::from_secs(2) } else { TICK };
+        (SystemTime::UNIX_EPOCH + Duration::from_nanos(self.changed.try_into().unwrap_or(0)) + tick, tick)
+    }
+
+    pub fn is_settled_by(self, moment: SystemTime) -> bool {
+        self.settles().0 <= moment
+    }
+
+    /// Returns once a further write to any of these files would give it another time.
+    pub fn outwait(stats: impl Iterator<Item = Self>) {
+        let Some((safe, tick)) = stats.max_by_key(|stat| stat.changed).map(Self::settles) else { return };
+        if let Ok(left) = safe.duration_since(SystemTime::now()) {
+            std::thread::sleep(left.min(tick));
+        }
+    }
+}

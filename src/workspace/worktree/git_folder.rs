@@ -1,0 +1,71 @@
+//! Makes a worktree a repo of its own that borrows the user's objects. The user's `.git` never hears of
+//! it, and `git status`, `git diff` and `git log` tell an agent what they would tell the user.
+
+use crate::workspace::repo::Repo;
+use crate::workspace::stat::Stat;
+use crate::workspace::{Checkout, files, git};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// `inner` are the folders of submodules and other repos inside the checkout.
+pub(super) fn give_all(checkout: &Checkout, dir: &Path, inner: &[OsString], furnished: &[OsString]) -> Result<()> {
+    let cannot = |folder: &Path| format!("cannot make a repo of {}", folder.display());
+    if let Some(repo) = &checkout.repo {
+        give(repo, dir, furnished).with_context(|| cannot(dir))?;
+    }
+    for path in inner.iter().filter(|path| files::is_folder(&checkout.root.join(path))) {
+        let folder = dir.join(path);
+        if files::file_above(dir, &folder.join(".git")).is_some() {
+            continue;
+        }
+        // To git, a submodule with no folder has been deleted.
+        fs::create_dir_all(&folder).with_context(|| cannot(&folder))?;
+        // A repo inside the checkout may be broken, and is then a plain folder here.
+        if let Ok(Some(repo)) = checkout.repo_at(Path::new(path)) {
+            give(&repo, &folder, &[]).with_context(|| cannot(&folder))?;
+        }
+    }
+    Ok(())
+}
+
+fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
+    let git_dir = dir.join(".git");
+    files::remove_all(&git_dir)?;
+    repo.share_rules(&git_dir, "")?;
+    fs::write(git_dir.join("objects/info/alternates"), git::quoted(&repo.common_dir.join("objects")) + "\n")?;
+    let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"];
+    let (refs, head) = rayon::join(|| repo.git.bytes(&list), || repo.head());
+    fs::write(git_dir.join("packed-refs"), refs?)?;
+    if let Some(head) = head? {
+        fs::write(git_dir.join("HEAD"), head + "\n")?;
+    }
+    for (name, _) in files::entries(&repo.git_dir)? {
+        if name == "index" || name.as_bytes().starts_with(b"sharedindex.") {
+            copy_with_its_time(&repo.git_dir.join(&name), &git_dir.join(&name))?;
+        }
+    }
+    // git-crypt's filter looks for its keys in the repo that it runs in.
+    let keys = [&repo.git_dir, &repo.common_dir].map(|folder| folder.join("git-crypt"));
+    if let Some(keys) = keys.iter().find(|keys| keys.exists()) {
+        std::os::unix::fs::symlink(keys, git_dir.join("git-crypt"))?;
+    }
+    // A rule such as `node_modules/` does not match a link, and a dependency may have no rule at all.
+    let exclude = git_dir.join("info/exclude");
+    let mut rules = if Stat::at(&exclude).is_some() { fs::read(&exclude)? } else { Vec::new() };
+    for path in furnished.iter().map(|path| path.as_bytes()).filter(|path| !path.contains(&b'\n')) {
+        rules.extend(b"\n/");
+        rules
+            .extend(path.iter().flat_map(|&byte| br"*?[\ ".contains(&byte).then_some(b'\\').into_iter().chain([byte])));
+    }
+    Ok(fs::write(exclude, rules)?)
+}
+
+/// git trusts an entry of the index only if its file is older than the index.
+fn copy_with_its_time(from: &Path, to: &Path) -> std::io::Result<()> {
+    let (mut from, mut to) = (File::open(from)?, File::create(to)?);
+    std::io::copy(&mut from, &mut to)?;
+    to.set_modified(from.metadata()?.modified()?)
+}

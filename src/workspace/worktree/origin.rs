@@ -1,0 +1,40 @@
+//! Remembers, from run to run, which manifests a checkout's installed dependencies came from.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::Path;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    format: u32,
+    /// See [`super::Installed::fingerprint`].
+    dependencies: u64,
+    /// Their digest.
+    pub manifests: String,
+}
+
+impl Origin {
+    pub fn new(dependencies: u64, manifests: String) -> Self {
+        Self { format: FORMAT, dependencies, manifests }
+    }
+
+    /// What `file` says, if it speaks of the same dependencies. Others are taken to come from today's manifests.
+    pub fn recall(self, file: &Path) -> Result<Self> {
+        let known = fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        match known.filter(|known| known.format == FORMAT && known.dependencies == self.dependencies) {
+            Some(known) => Ok(known),
+            None => self.save(file).map(|()| self),
+        }
+    }
+
+    /// A repo that has only been read has no folder for it.
+    pub fn save(&self, file: &Path) -> Result<()> {
+        if !file.parent().is_some_and(Path::exists) {
+            return Ok(());
+        }
+        fs::write(file, serde_json::to_vec(self)?).with_context(|| format!("cannot write {}", file.display()))
+    }
+}
