@@ -23,6 +23,7 @@ mod recipes;
 mod rehearsals;
 mod repos;
 mod spec;
+mod stacks;
 mod steps;
 mod stored;
 mod support;

@@ -85,6 +85,11 @@ impl Sandbox {
         self
     }
 
+    /// Puts programs of scripts/install-tools on the `PATH`.
+    pub fn tools(self, names: &[&str]) -> Self {
+        names.iter().fold(self, |sandbox, name| sandbox.program(&tools::installed(&format!("bin/{name}"))))
+    }
+
     /// Makes the permissions of files hold for what this test starts, also where the tests run as root.
     pub fn unprivileged(self) -> Self {
         #[cfg(target_os = "linux")]

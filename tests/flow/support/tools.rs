@@ -16,3 +16,11 @@ pub fn link_into(bin: &Path) {
         std::os::unix::fs::symlink(program, bin.join(name)).unwrap();
     }
 }
+
+/// Something that scripts/install-tools put under target/tools.
+#[track_caller]
+pub fn installed(path: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
+    assert!(path.exists(), "{} is missing: run scripts/install-tools", path.display());
+    path
+}
