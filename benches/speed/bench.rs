@@ -2,10 +2,15 @@
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
-pub const FLOW: &str = env!("CARGO_BIN_EXE_flow");
+/// The binary to measure: `FLOW_BINARY`, or the one that cargo built.
+pub fn flow() -> &'static str {
+    static GIVEN: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("FLOW_BINARY").ok());
+    GIVEN.as_deref().unwrap_or(env!("CARGO_BIN_EXE_flow"))
+}
 
 pub struct Bench(TempDir);
 
@@ -47,14 +52,26 @@ impl Bench {
         started.elapsed().as_secs_f64()
     }
 
+    pub fn sh(&self, script: &str) {
+        self.time(&["sh", "-ec", script]);
+    }
+
+    /// Makes the project a git repo, and commits the files written so far.
+    pub fn commit(&self) {
+        // git reads any file that is as new as its index.
+        std::thread::sleep(Duration::from_secs(2));
+        self.sh("git init -q; git add .");
+        self.sh("git -c user.name=b -c user.email=b@localhost -c maintenance.auto=false commit -qm Files");
+    }
+
     /// Starts a run, and returns once its journal holds `event`.
     pub fn run_until(&self, event: &str, flags: &[&str]) -> Running {
         _ = std::fs::remove_dir_all(self.path(".flow/runs"));
         let mut running =
-            Running(self.command(&[&[FLOW, "run", "job.toml", "--wait"], flags].concat()).spawn().unwrap());
+            Running(self.command(&[&[flow(), "run", "job.toml", "--wait"], flags].concat()).spawn().unwrap());
         while !self.journal().contains(&format!("\"event\":\"{event}\"")) {
             assert!(running.0.try_wait().unwrap().is_none(), "the run ended early");
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(Duration::from_millis(10));
         }
         running
     }

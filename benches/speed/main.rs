@@ -1,22 +1,38 @@
 //! Prints the table of docs/benchmarks.md. Run it with benches/run.
 
 mod bench;
+mod landing;
+mod large;
 mod schedule;
 mod steps;
 mod waiting;
+mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 7] = [
+    let benchmarks: [(&str, fn()); 11] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
         ("scale", steps::scale),
         ("schedule", schedule::random_graphs),
         ("writers", writers::overhead),
+        ("worktrees", worktrees::dependencies),
+        ("untouched", large::untouched),
+        ("append", large::appended),
+        ("stop", landing::stop),
         ("waiting", waiting::cpu),
     ];
-    let word = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    let names = benchmarks.map(|(name, _)| name);
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if let Some(word) = words.iter().find(|word| !names.iter().any(|name| name.contains(*word))) {
+        eprintln!("No benchmark has `{word}` in its name. They are: {}", names.join(", "));
+        std::process::exit(2);
+    }
     println!("| Work | flow | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|");
-    benchmarks.iter().filter(|(name, _)| name.contains(&word)).for_each(|(_, benchmark)| benchmark());
+    for (name, benchmark) in benchmarks {
+        if words.is_empty() || words.iter().any(|word| name.contains(word)) {
+            benchmark();
+        }
+    }
 }

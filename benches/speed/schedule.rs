@@ -1,6 +1,6 @@
 //! Random graphs of `sleep` steps, against a scheduler that takes no time.
 
-use crate::bench::{Bench, FLOW, ratio_row};
+use crate::bench::{Bench, flow, ratio_row};
 
 const SLOTS: usize = 4;
 const STEPS: usize = 30;
@@ -23,7 +23,7 @@ pub fn random_graphs() {
             format!("steps.s{at} = {{ run = ['sleep', '0.{}'], needs = {needs:?} }}\n", step.milliseconds)
         };
         bench.write("job.toml", &steps.iter().zip(0..).map(line).collect::<String>());
-        (bench.time(&[FLOW, "run", "job.toml", "-j", &SLOTS.to_string()]), ideal(&steps) as f64 / 1e3)
+        (bench.time(&[flow(), "run", "job.toml", "-j", &SLOTS.to_string()]), ideal(&steps) as f64 / 1e3)
     };
     let (flow, ideal) =
         (0..5).map(measure).max_by(|ours, theirs| (ours.0 / ours.1).total_cmp(&(theirs.0 / theirs.1))).unwrap();

@@ -1,6 +1,6 @@
 //! What starting costs, and what a step does.
 
-use crate::bench::{Bench, FLOW, compare, ratio_row, row, seconds};
+use crate::bench::{Bench, compare, flow, ratio_row, row, seconds};
 
 /// The same `true` steps for flow, ninja and rayspec.
 fn steps(count: usize, is_chain: bool) -> Bench {
@@ -26,13 +26,13 @@ fn steps(count: usize, is_chain: bool) -> Bench {
 }
 
 fn run(bench: &Bench) -> f64 {
-    bench.time(&[FLOW, "run", "job.toml", "-j", "2"])
+    bench.time(&[flow(), "run", "job.toml", "-j", "2"])
 }
 
 pub fn start() {
     let bench = steps(6, true);
     let (check, detect) =
-        (|| bench.time(&[FLOW, "check", "feature"]), || bench.time(&[FLOW, "detect", "add CSV export"]));
+        (|| bench.time(&[flow(), "check", "feature"]), || bench.time(&[flow(), "detect", "add CSV export"]));
     let [check, detect, ninja] = compare(201, [&check, &detect, &|| bench.time(&["ninja", "-n"])]);
     ratio_row("`flow check feature`", check, "`ninja -n` on six tasks", ninja, 2.0);
     ratio_row("`flow detect`", detect, "the same", ninja, 2.0);
@@ -73,8 +73,8 @@ pub fn scale() {
         assert_eq!(large.command(command).status().unwrap().code(), Some(1));
         started.elapsed().as_secs_f64()
     };
-    fail(&[FLOW, "run", "job.toml"]);
-    let times = compare(11, [&|| large.time(&[FLOW, "status"]), &|| fail(&[FLOW, "resume"])]);
+    fail(&[flow(), "run", "job.toml"]);
+    let times = compare(11, [&|| large.time(&[flow(), "status"]), &|| fail(&[flow(), "resume"])]);
     for (command, time) in ["status", "resume"].into_iter().zip(times) {
         row([&format!("`flow {command}` of that run"), &seconds(time), "", "", "under 0.3 s"], time < 0.3);
     }

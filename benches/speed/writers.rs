@@ -1,6 +1,6 @@
 //! What measuring and landing add to a step that changes one file of 10,000.
 
-use crate::bench::{Bench, FLOW, compare, ratio_row, seconds};
+use crate::bench::{Bench, compare, flow, ratio_row, seconds};
 
 const WRITERS: usize = 11;
 
@@ -8,9 +8,7 @@ pub fn overhead() {
     let bench = Bench::new();
     (0..10_000)
         .for_each(|file| bench.write(&format!("src/{}/{file}.txt", file / 100), &format!("{file}\n").repeat(100)));
-    // git reads any file that is as new as its index.
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    bench.time(&["sh", "-c", "git init -q && git add . && git -c user.name=b -c user.email=b@localhost -c maintenance.auto=false commit -qm Files"]);
+    bench.commit();
     for (place, scope, most) in [("in place", "", 5.0), ("in a reused worktree", "edit = 'src'", 12.0)] {
         let run = |count: usize| {
             let step = |at: usize| {
@@ -23,7 +21,7 @@ pub fn overhead() {
                 "job.toml",
                 &("roles.writer.tools = 'edit'\n".to_owned() + &(0..count).map(step).collect::<String>()),
             );
-            bench.time(&[FLOW, "run", "job.toml"])
+            bench.time(&[flow(), "run", "job.toml"])
         };
         let [one, all, status] =
             compare(5, [&|| run(1), &|| run(WRITERS), &|| compare(5, [&|| bench.time(&["git", "status"])])[0]]);

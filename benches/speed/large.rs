@@ -1,0 +1,61 @@
+//! What one file of 300 MB costs a run.
+
+use crate::bench::{Bench, flow, row};
+use std::path::Path;
+
+/// Random, so that a copy cannot hide by being compressed.
+const MAKE_FILE: &str = "head -c 300000000 /dev/urandom > large.bin";
+const FILE_BYTES: u64 = 300_000_000;
+
+pub fn untouched() {
+    let kinds = [
+        ("tracked", "true", true),
+        ("untracked", "true", false),
+        ("in LFS", "git init -q; git lfs install; git lfs track large.bin", true),
+    ];
+    for (kind, prepare, is_committed) in kinds {
+        let bench = Bench::new();
+        bench.write(
+            "job.toml",
+            "roles.reader = {}\nsteps.read = { role = 'reader', prompt = 'Go', env.WORK = 'echo Read' }",
+        );
+        bench.sh(prepare);
+        if is_committed {
+            bench.sh(MAKE_FILE);
+            bench.commit();
+        } else {
+            bench.commit();
+            bench.sh(MAKE_FILE);
+        }
+        bench.time(&[flow(), "run", "job.toml"]);
+        let megabytes = bytes_under(&bench.path(".flow/runs")) as f64 / 1e6;
+        let work = format!("The run's folder after a reader beside a 300 MB file, {kind}");
+        row([&work, &format!("{megabytes:.2} MB"), "", "", "under 1 MB"], megabytes < 1.0);
+    }
+}
+
+pub fn appended() {
+    for (place, scope) in [("in place", ""), ("in a worktree", "edit = 'large.bin'")] {
+        let bench = Bench::new();
+        let writer = format!("role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'\n{scope}");
+        // The gate keeps flow alive, so that its peak can be read.
+        let gate = "gate = 'Go?'\nneeds = ['append']";
+        bench
+            .write("job.toml", &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}\n[steps.hold]\n{gate}"));
+        bench.sh(MAKE_FILE);
+        bench.commit();
+        let megabytes = bench.run_until("asked", &[]).megabytes();
+        assert_eq!(bench.path("large.bin").metadata().unwrap().len(), FILE_BYTES + 2);
+        let work = format!("Peak memory to append to a 300 MB file {place}, without git's own");
+        row([&work, &format!("{megabytes:.1} MB"), "", "", "under 100 MB"], megabytes < 100.0);
+    }
+}
+
+fn bytes_under(path: &Path) -> u64 {
+    let metadata = path.symlink_metadata().unwrap();
+    if metadata.is_dir() {
+        path.read_dir().unwrap().map(|entry| bytes_under(&entry.unwrap().path())).sum()
+    } else {
+        metadata.len()
+    }
+}
