@@ -69,3 +69,12 @@ pub fn shell_word(word: &str) -> String {
     }
     format!("'{}'", word.replace('\'', r"'\''"))
 }
+
+/// One line for a person to type, in which no command's `cd` moves the next.
+pub fn one_after_another(commands: &[String]) -> String {
+    let is_alone = commands.len() == 1;
+    let wrapped = |command: &String| {
+        if command.starts_with("cd ") && !is_alone { format!("({command})") } else { command.clone() }
+    };
+    commands.iter().map(wrapped).collect::<Vec<_>>().join(" && ")
+}

@@ -8,7 +8,7 @@ use std::process::Command;
 pub fn install(Outstanding { root, commands }: &Outstanding) {
     if !ask::confirm(&format!(
         "\nRun `{}` in {} now? Undo does not take that back",
-        commands.join(" && "),
+        crate::text::one_after_another(commands),
         root.display()
     )) {
         return;

@@ -253,6 +253,8 @@ impl<'a> Attempt<'a> {
     async fn work(&mut self) -> Result<Progress> {
         if let Some(dir) = &self.terms.dir {
             ensure!(self.start_dir().is_dir(), "there is no folder {dir} to start in; mend the step's `dir`");
+            let is_inside = self.start_dir().canonicalize()?.starts_with(self.dir.canonicalize()?);
+            ensure!(is_inside, "{dir} is a link that leads out of the workspace; mend the step's `dir`");
         }
         // Earlier work may have added a dependency. If that cannot be installed, it is the agent's to mend.
         if let Some(lease) = self.worktree.as_ref().filter(|_| self.site.kind() == Kind::Agent && self.number > 1)

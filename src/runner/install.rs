@@ -6,7 +6,7 @@ use super::workplaces::Lease;
 use super::{Runner, blocking};
 use crate::project::Facts;
 use crate::store::Runs;
-use crate::text::some_of;
+use crate::text::{one_after_another, some_of};
 use crate::workspace::worktree::{Fresh, Furnishings, Installed, Origin, Python};
 use crate::workspace::{Change, Landing, Manifests, Scope, Snapshot, Stop, Tree, Watch};
 use anyhow::Result;
@@ -95,7 +95,7 @@ impl Runner {
             self.warn(format!(
                 "{} changed, so run `{}`{place} to bring the installed dependencies up to date",
                 some_of(&changed),
-                facts.install.join(" && ")
+                one_after_another(&facts.install)
             ))?;
             self.outstanding.borrow_mut().push(Outstanding { root: facts.root, commands: facts.install });
         }
@@ -170,7 +170,7 @@ impl Occasion<'_> {
             return Ok(None);
         }
         if furnishings.shares_dependencies {
-            let command = facts.install.join(" && ");
+            let command = one_after_another(&facts.install);
             self.runner.warn(format!(
                 "worktrees share their dependencies with the checkout, so flow does not run `{command}` there"
             ))?;

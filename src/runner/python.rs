@@ -39,14 +39,17 @@ impl Occasion<'_> {
         if Installed::find(root, checkout).has_virtualenv() {
             return Ok(Python::Inside);
         }
+        let mut is_projects = VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
         for (_, command) in KEEPERS.iter().filter(|(lock, _)| root.join(lock).exists()) {
-            if let Some(kept) = virtualenv(self.ask_program(command, root).await?.trim().into()) {
+            let folder = self.ask_program(command, root).await?;
+            if let Some(kept) = virtualenv(folder.trim().into()) {
                 return Ok(kept);
             }
+            is_projects |= !folder.trim().is_empty();
         }
         let said = self.ask_program(PREFIX_AND_PATH, root).await?;
         let (prefix, search_path) = said.split_once('\n').unwrap_or_default();
-        Ok(virtualenv(prefix.into()).unwrap_or_else(|| Python::shared(root, search_path)))
+        Ok(virtualenv(prefix.into()).unwrap_or_else(|| Python::shared(root, search_path, is_projects)))
     }
 
     /// Empty if the program is missing or fails, since it then keeps no environment that checks could use.

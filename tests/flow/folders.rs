@@ -169,3 +169,20 @@ fn the_opening_names_the_agents_that_edit_the_checkout() {
         assert_eq!((said.map_or("", |(steps, _)| steps.trim()), seen.as_str()), (expected, expected), "{job}");
     }
 }
+
+#[test]
+fn a_command_and_its_criteria_start_in_dir_and_the_checks_at_the_root() {
+    let accept = "accept = [{ run = 'test -e made' }, { file = 'made' }, { checks = true }]";
+    let sandbox = Sandbox::new()
+        .job(&format!(
+            "inputs.dir = {{}}\n[steps.make]\nrun = 'touch made'\ndir = '{{{{ inputs.dir }}}}'\nedit = 'api'\n{accept}"
+        ))
+        .config("project.checks = 'test -e api/made'")
+        .file("api/keep", "");
+    sandbox.sh("ln -s $SANDBOX/tmp out");
+    let sandbox = sandbox.git();
+    sandbox.run(&["run", "job", "--set", "dir=gone"]).code(1).stdout_has("there is no folder gone to start in");
+    sandbox.run(&["run", "job", "--set", "dir=out"]).code(1).stdout_has("out is a link that leads out");
+    sandbox.run(&["run", "job", "--set", "dir=api"]).code(0);
+    assert!(sandbox.exists("api/made"));
+}

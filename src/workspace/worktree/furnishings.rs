@@ -192,7 +192,7 @@ impl Furnishings {
             has_dependencies: !inventory.dependencies.is_empty() || inventory.virtualenv.is_some(),
             has_stale_map: inventory.dependencies.iter().any(|path| paths::name(path) == ".pnp.cjs"),
             shares_dependencies: inventory.links.iter().any(|path| is_dependency(root, path))
-                || matches!(&wishes.python, Python::Shared { imports } if !imports.is_empty()),
+                || matches!(&wishes.python, Python::Shared { is_projects: true, .. }),
             ..Self::default()
         };
         let lacks = furnishings.unknown_among(&checkout.ignored).into_iter().filter_map(|path| path.into_string().ok());
@@ -255,7 +255,7 @@ impl Furnishings {
                 put_first("PATH", vec![moved(&folder.join("bin"))]);
                 variables.insert("VIRTUAL_ENV".into(), moved(folder));
             }
-            Python::Shared { imports } if !imports.is_empty() => {
+            Python::Shared { imports, .. } if !imports.is_empty() => {
                 put_first("PYTHONPATH", imports.iter().map(|folder| moved(folder)).collect());
             }
             _ => {}

@@ -12,13 +12,18 @@ pub enum Python {
     Inside,
     /// A worktree gets a copy of it, so that nothing that runs there can change the user's.
     Virtualenv(PathBuf),
-    /// The system's or conda's, which cannot be copied. It imports these folders of the checkout.
-    Shared { imports: Vec<PathBuf> },
+    /// One that is not copied, such as the system's or conda's.
+    Shared {
+        /// The folders of the checkout that it imports.
+        imports: Vec<PathBuf>,
+        /// Whether the project's install may write in it.
+        is_projects: bool,
+    },
 }
 
 impl Python {
     /// `search_path` is the interpreter's `sys.path`, an entry to a line.
-    pub fn shared(root: &Path, search_path: &str) -> Self {
+    pub fn shared(root: &Path, search_path: &str, is_projects: bool) -> Self {
         let mut imports = Vec::new();
         for folder in search_path.lines().map(Path::new).filter(|folder| folder.is_absolute()) {
             imports.push(folder.to_owned());
@@ -26,7 +31,7 @@ impl Python {
         }
         imports.retain(|folder| folder.starts_with(root));
         imports.dedup();
-        Self::Shared { imports }
+        Self::Shared { is_projects: is_projects || !imports.is_empty(), imports }
     }
 }
 
