@@ -1,10 +1,11 @@
 //! What one file of 300 MB costs a run.
 
-use crate::bench::{Bench, flow, row};
+use crate::bench::{Bench, flow, row, seconds};
 use std::path::Path;
 
 /// Random, so that a copy cannot hide by being compressed.
 const MAKE_FILE: &str = "head -c 300000000 /dev/urandom > large.bin";
+const MAKE_TEXT: &str = "base64 /dev/urandom | head -c 300000000 > large.bin";
 const FILE_BYTES: u64 = 300_000_000;
 
 pub fn untouched() {
@@ -35,20 +36,39 @@ pub fn untouched() {
 }
 
 pub fn appended() {
-    for (place, scope) in [("in place", ""), ("in a worktree", "edit = 'large.bin'")] {
+    let cases = [
+        ("text file in place", MAKE_TEXT, ""),
+        ("text file in a worktree", MAKE_TEXT, "edit = 'large.bin'"),
+        ("binary file in a worktree", MAKE_FILE, "edit = 'large.bin'"),
+    ];
+    for (case, make, scope) in cases {
         let bench = Bench::new();
         let writer = format!("role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'\n{scope}");
         // The gate keeps flow alive, so that its peak can be read.
         let gate = "gate = 'Go?'\nneeds = ['append']";
         bench
             .write("job.toml", &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}\n[steps.hold]\n{gate}"));
-        bench.sh(MAKE_FILE);
+        bench.sh(make);
         bench.commit();
         let megabytes = bench.run_until("asked", &[]).megabytes();
         assert_eq!(bench.path("large.bin").metadata().unwrap().len(), FILE_BYTES + 2);
-        let work = format!("Peak memory to append to a 300 MB file {place}, without git's own");
+        let work = format!("Peak memory to append to a 300 MB {case}, without git's own");
         row([&work, &format!("{megabytes:.1} MB"), "", "", "under 100 MB"], megabytes < 100.0);
     }
+}
+
+/// GNU time gives the peak of the largest process, be it flow or a git that flow started.
+pub fn appended_with_git() {
+    let bench = Bench::new();
+    let writer = "role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'";
+    bench.write("job.toml", &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}"));
+    bench.sh(MAKE_FILE);
+    bench.commit();
+    let time = bench.time(&["time", "--format=%M", "--output=../peak", flow(), "run", "job.toml"]);
+    let kibibytes: f64 = std::fs::read_to_string(bench.path("../peak")).unwrap().trim().parse().unwrap();
+    let megabytes = kibibytes * 1024.0 / 1e6;
+    println!("| Peak memory to append to a 300 MB binary file, with git's own | {megabytes:.1} MB | | | | |");
+    println!("| That whole run | {} | | | | |", seconds(time));
 }
 
 fn bytes_under(path: &Path) -> u64 {

@@ -10,7 +10,7 @@ mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 11] = [
+    let benchmarks: [(&str, fn()); 12] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -20,6 +20,7 @@ fn main() {
         ("worktrees", worktrees::dependencies),
         ("untouched", large::untouched),
         ("append", large::appended),
+        ("append-git", large::appended_with_git),
         ("stop", landing::stop),
         ("waiting", waiting::cpu),
     ];
