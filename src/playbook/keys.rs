@@ -164,8 +164,8 @@ table! {
     CriterionKeys {
         /// A command that must exit 0.
         run: Command,
-        /// Each of the project's checks must exit 0.
-        checks: bool,
+        /// Each of the project's checks must exit 0. A template that gives `false` leaves the criterion out.
+        checks: Setting<bool>,
         /// A file that must exist.
         file: Setting<Pattern>,
         /// An expression that must be true.

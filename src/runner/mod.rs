@@ -4,6 +4,7 @@
 mod agent;
 mod ahead;
 mod attempt;
+mod baseline;
 mod brief;
 mod cast;
 mod command;
@@ -59,7 +60,7 @@ pub struct Runner {
     pool: Rc<Pool>,
     workplaces: Workplaces,
     worktrees: worktrees::Worktrees,
-    baselines: trial::Baselines,
+    baselines: baseline::Baselines,
     sightings: last_check::Sightings,
     /// Known once the run has finished.
     pub outstanding: RefCell<Vec<Outstanding>>,

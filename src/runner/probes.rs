@@ -14,7 +14,8 @@ use serde_json::Value as Json;
 /// What gives one verdict.
 enum Probe<'a> {
     Criterion(&'a CriterionKeys),
-    Check(String),
+    /// With its position among the project's checks.
+    Check(usize, String),
 }
 
 impl Attempt<'_> {
@@ -22,9 +23,9 @@ impl Attempt<'_> {
         let site = self.site.clone();
         let checks = self.runner.facts(&self.terms.repo).checks;
         let mut probes = Vec::new();
-        for criterion in site.criteria().filter(|criterion| !criterion.judge.is_set()) {
+        for criterion in site.criteria_in_force(renderer)?.into_iter().filter(|criterion| !criterion.judge.is_set()) {
             if criterion.checks.is_set() && !checks.is_empty() {
-                probes.extend(checks.iter().cloned().map(Probe::Check));
+                probes.extend(checks.iter().enumerate().map(|(position, check)| Probe::Check(position, check.clone())));
             } else {
                 probes.push(Probe::Criterion(criterion));
             }
@@ -54,36 +55,22 @@ impl Attempt<'_> {
             trial.amend(&mut watch).await?;
         }
 
-        for (position, (probe, verdict)) in probes.iter().zip(&mut verdicts).enumerate() {
-            if verdict.result != Ruling::Failed || !probe.is_command() {
-                continue;
-            }
-            let (failed_before, place) = match probe {
-                Probe::Check(check) => (for_checks.compare(check, verdict, first + position).await?, for_checks),
-                Probe::Criterion(_) => (None, &trial),
-            };
-            if !aside.is_empty() {
-                verdict.evidence +=
-                    &format!(". It ran without {}, which git ignores, so that it would not land", some_of(&aside));
-            } else if failed_before != Some(false) {
-                verdict.evidence += &place.hint_of_lacks();
-            }
-        }
+        let failed = probes.iter().zip(&mut verdicts).filter(|(_, verdict)| verdict.result == Ruling::Failed);
+        explain(failed.collect(), &checks, &aside, &trial, for_checks).await?;
         self.verdicts.extend(verdicts);
         elsewhere.map_or(Ok(()), Trial::finish)
     }
 
-    /// Puts back the ignored files that `file` criteria name. Gives those that stay set aside.
+    /// Puts back the ignored files that `file` criteria name. Gives all that were set aside.
     async fn lend_named_files(&self, renderer: Renderer<'_>) -> Result<Vec<String>> {
         let runner = self.runner;
-        let mut aside = if self.terms.isolated { runner.state()[self.step].detail().aside.clone() } else { Vec::new() };
+        let aside = if self.terms.isolated { runner.state()[self.step].detail().aside.clone() } else { Vec::new() };
         for criterion in self.site.criteria().take_while(|_| self.terms.isolated) {
             let Some(file) = renderer.one(&criterion.file)? else { continue };
             let path = self.terms.dir.iter().chain([&file.0]).cloned().collect::<Vec<_>>().join("/");
             let (folder, dir, named) = (runner.aside(self.step), self.dir.clone(), path.clone());
             if blocking(move || folder.lend(&dir, &named)).await? {
                 runner.warn_of_ignored(self.step, &path)?;
-                aside.retain(|other| *other != path);
             }
         }
         Ok(aside)
@@ -98,7 +85,7 @@ impl Attempt<'_> {
         number: usize,
     ) -> Result<Verdict> {
         let criterion = match probe {
-            Probe::Check(check) => return for_checks.check(check, number).await,
+            Probe::Check(_, check) => return for_checks.check(check, number).await,
             Probe::Criterion(criterion) => criterion,
         };
         let (label, contains) = (label(criterion, renderer), renderer.one(&criterion.contains)?);
@@ -129,11 +116,47 @@ impl Attempt<'_> {
     }
 }
 
+/// Adds to the evidence against each failed command what else than the work may be the cause.
+async fn explain(
+    failed: Vec<(&Probe<'_>, &mut Verdict)>,
+    checks: &[String],
+    aside: &[String],
+    trial: &Trial<'_>,
+    for_checks: &Trial<'_>,
+) -> Result<()> {
+    let last = failed
+        .iter()
+        .filter_map(|(probe, _)| if let Probe::Check(position, _) = probe { Some(*position) } else { None })
+        .max();
+    let baseline = match last.filter(|_| for_checks.reversal().is_some()) {
+        Some(last) => Some(for_checks.baseline(&checks[..=last]).await?),
+        None => None,
+    };
+    let aside = some_of(aside.iter().filter(|path| !trial.root.join(path).exists()));
+    for (probe, verdict) in failed.into_iter().filter(|(probe, _)| probe.is_command()) {
+        let is_compared = match (probe, &baseline) {
+            (Probe::Check(position, _), Some(baseline)) => baseline.compare(*position, verdict).is_some(),
+            (Probe::Check(..), None) => {
+                verdict.preexisting = true;
+                verdict.evidence += ", and the run has changed nothing";
+                false
+            }
+            (Probe::Criterion(_), _) => false,
+        };
+        if !aside.is_empty() {
+            verdict.evidence += &format!(". It ran without {aside}, which git ignores and which would not land");
+        } else if !is_compared {
+            verdict.evidence += &trial.hint_of_lacks();
+        }
+    }
+    Ok(())
+}
+
 impl Probe<'_> {
     fn is_command(&self) -> bool {
         match self {
             Self::Criterion(criterion) => criterion.run.is_set(),
-            Self::Check(_) => true,
+            Self::Check(..) => true,
         }
     }
 }

@@ -19,6 +19,15 @@ impl Site {
         let criteria = self.step.keys.accept.items().iter().map(|criterion| &criterion.0);
         criteria.filter(|criterion| !self.is_added() || criterion.run.is_set() || criterion.checks.is_set())
     }
+
+    /// Without those whose `checks` is a template that gives `false`.
+    pub fn criteria_in_force(&self, renderer: Renderer) -> Result<Vec<&CriterionKeys>> {
+        let mut in_force = Vec::new();
+        for criterion in self.criteria() {
+            in_force.extend((renderer.one(&criterion.checks)? != Some(false)).then_some(criterion));
+        }
+        Ok(in_force)
+    }
 }
 
 impl Scene<'_> {
@@ -128,7 +137,7 @@ impl Scene<'_> {
         let retries = outer_retries.first().map_or(retries, |retries| retries.0);
         let outer_hint = self.inherited(site, |keys, renderer| renderer.text(&keys.hint))?.into_iter().next();
         let lenient = if site.is_added() { self.preview() } else { self };
-        let criteria = site.criteria().map(|criterion| label(criterion, renderer));
+        let criteria = self.soften(site.criteria_in_force(renderer))?;
         let repo = self.repo(site, renderer)?;
         let mut terms = Terms {
             description: match site.item.as_ref().filter(|_| site.is_added()) {
@@ -138,13 +147,17 @@ impl Scene<'_> {
             role: cast.as_ref().and_then(|cast| cast.role.clone()),
             provider: self.soften(asks_agents.map(|cast| cast.provider().map(String::from)).transpose())?,
             model: cast.as_ref().and_then(|cast| cast.model.clone()),
-            checks: site.criteria().any(|criterion| criterion.checks.is_set())
+            checks: criteria.iter().any(|criterion| criterion.checks.is_set())
                 && !self.facts(repo.as_deref()).checks.is_empty(),
             dir: self.dir(site, repo.as_deref(), renderer)?,
             repo,
             access,
             isolated: false,
-            criteria: criteria.chain(site.task.accept.iter().cloned()).collect(),
+            criteria: criteria
+                .iter()
+                .map(|criterion| label(criterion, renderer))
+                .chain(site.task.accept.iter().cloned())
+                .collect(),
             rework: lenient.soften(renderer.one(&keys.rework))?.map_or(REWORK, |rework| rework.0),
             retries: lenient.soften(renderer.one(&keys.retries))?.map_or(retries, |retries| retries.0),
             on_failure: lenient.soften(renderer.one(&keys.on_failure))?.unwrap_or_default(),

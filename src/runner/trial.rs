@@ -1,4 +1,4 @@
-//! Runs the commands that are criteria, and tells a check that the run has broken from one that failed before.
+//! Runs the commands that are criteria.
 
 use super::attempt::Occasion;
 use super::blocking;
@@ -8,21 +8,18 @@ use crate::document::Regex;
 use crate::engine::{Event, Ruling, Verdict};
 use crate::process::{Exit, Job, Launcher};
 use crate::text::some_of;
-use crate::workspace::{Change, Watch, net};
-use anyhow::{Result, ensure};
-use std::cell::RefCell;
-use std::collections::HashMap;
+use crate::workspace::Watch;
+use anyhow::Result;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
-use tokio::sync::OnceCell;
 
 /// How much of a file or of a command's output `contains` searches.
 const MAX_SEARCHED: u64 = 16 << 20;
 
-/// By repo and command, whether a check fails without the run's changes.
-pub type Baselines = RefCell<HashMap<(Option<String>, String), Rc<OnceCell<bool>>>>;
+pub const CURE_FOR_LACKS: &str =
+    "If it needs them, name them in `link` or `copy` under [workspace], or make them in `setup`";
 
 /// Where and how the commands of one attempt's criteria run.
 #[derive(Clone)]
@@ -68,58 +65,18 @@ impl Trial<'_> {
         self.command(check_label(check), shell_job(check, &self.root, self.env.clone()), None, number).await
     }
 
-    /// Adds to the evidence against a check whether it is the run's doing. `None` if that cannot be told.
-    pub async fn compare(&self, check: &str, verdict: &mut Verdict, number: usize) -> Result<Option<bool>> {
-        let runner = self.occasion.runner;
-        let cell = runner.baselines.borrow_mut().entry((self.repo.clone(), check.into())).or_default().clone();
-        match cell.get_or_try_init(|| self.fails_without_changes(check, number)).await {
-            Ok(true) => verdict.evidence += ", and it fails without the run's changes too",
-            Ok(false) => verdict.evidence += ", though it passes without the run's changes",
-            Err(_) if self.launcher.is_cancelled() => {}
-            Err(error) => runner.warn(format!("cannot tell whether `{check}` failed before the run: {error:#}"))?,
-        }
-        verdict.preexisting = cell.get() == Some(&true);
-        Ok(cell.get().copied())
-    }
-
-    async fn fails_without_changes(&self, check: &str, number: usize) -> Result<bool> {
-        let (occasion, runner) = (self.occasion, self.occasion.runner);
-        let (undone, has_more) = runner.scene(|scene| {
-            let state = scene.state;
-            let groups = || state.ancestors(occasion.step).map(|group| &state[group]);
-            let in_place = groups().filter(|group| !group.terms().isolated).flat_map(|group| &group.detail().gathered);
-            let made = state.ledger.iter().chain(in_place).filter(|delta| delta.repo == self.repo);
-            let undone: Vec<Change> = net(made.flat_map(|delta| &delta.changes)).iter().map(Change::reversed).collect();
-            let has_more =
-                !state.changed(occasion.step).is_empty() || groups().any(|group| !group.detail().gathered.is_empty());
-            (undone, has_more)
-        });
-        if undone.is_empty() && !has_more {
-            return Ok(true);
-        }
-        let checkout = runner.repo_tree(self.repo.clone()).await?;
-        let (worktree, mut fresh) = occasion.fresh_worktree(None, &self.repo, checkout).await?;
-        fresh = blocking(move || fresh.amend(&undone).map(|()| fresh)).await?;
-        occasion.stock_up(&self.repo, &mut fresh).await?;
-        let trial = self.moved_to(Lease::for_checks(worktree, fresh).await?);
-        occasion.say(&format!("trying `{check}` without the run's changes"));
-        let (job, mut log) =
-            (shell_job(check, &trial.root, self.env.clone()), occasion.log(&format!("before-{number}.log")));
-        let exit = super::command::execute(&trial.launcher, job, self.timeout, &mut log, None).await?;
-        trial.finish()?;
-        ensure!(exit != Exit::Cancelled, "it {exit}");
-        Ok(exit != Exit::Code(0))
+    /// The checkout's ignored files that are not here, and that no command has made here since.
+    pub fn lacks(&self) -> Vec<String> {
+        let furnishings = self.worktree.as_ref().and_then(|lease| lease.furnishings());
+        let lacks = furnishings.into_iter().flat_map(|furnishings| &furnishings.lacks);
+        lacks.filter(|path| !self.root.join(path).exists()).cloned().collect()
     }
 
     /// A command that passes in the user's tree may fail in a worktree for want of an ignored file.
     pub fn hint_of_lacks(&self) -> String {
-        let lacks = self.worktree.as_ref().and_then(|lease| lease.furnishings()).map(|furnishings| &furnishings.lacks);
-        match lacks.filter(|lacks| !lacks.is_empty()) {
-            Some(lacks) => format!(
-                ", in a worktree that lacks the ignored {}. If it needs them, name them in `link` or `copy` under [workspace], or make them in `setup`",
-                some_of(lacks),
-            ),
-            None => String::new(),
+        match some_of(self.lacks()) {
+            lacks if lacks.is_empty() => lacks,
+            lacks => format!(", in a worktree that lacks the ignored {lacks}. {CURE_FOR_LACKS}"),
         }
     }
 

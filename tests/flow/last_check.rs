@@ -144,3 +144,30 @@ fn work_that_breaks_a_check_or_misses_anything_else_cannot_be_kept() {
         sandbox.run(&["answer", "work=keep"]).code(2);
     }
 }
+
+#[test]
+fn a_check_is_tried_without_the_changes_after_the_check_that_builds_for_it() {
+    let sandbox = writer("rework = 0\naccept = { checks = true }", "echo bad > source")
+        .config("project.checks = ['cp source built', 'grep good built']")
+        .file(".gitignore", "built")
+        .file("source", "good")
+        .file("built", "good")
+        .git();
+    sandbox.run(&["run", "job"]).code(1).stdout_has("though it passes without the run's changes").never_says("=keep");
+}
+
+#[test]
+fn a_lone_member_of_a_team_lands_nothing_that_breaks_the_checks() {
+    let agent = indoc! {r#"
+        case $FLOW_STEP in
+          split) echo '{"strategy": "parallel", "design": "", "tasks": [{"id": "a", "goal": "Go", "edit": ["a"], "accept": ["Done"]}]}' ;;
+          *) touch a ;;
+        esac
+    "#};
+    let sandbox = checked_by(Sandbox::new().agent(agent), "test ! -e a").git();
+    sandbox
+        .run(&["run", "team", "Go", "--answer", "approval=approve"])
+        .code(1)
+        .stdout_has("work[a]: not met: `sh check.sh` passes");
+    assert!(!sandbox.exists("a"));
+}

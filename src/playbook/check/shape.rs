@@ -195,7 +195,13 @@ fn check_criterion(criterion: &CriterionKeys, span: &Span, diagnostics: &mut Dia
             "`contains` goes with `run` or `file`",
         ),
         (criterion.role.span().filter(|_| !criterion.judge.is_set()), "`role` goes with `judge`"),
-        (criterion.checks.span().filter(|_| criterion.checks.get() == Some(&false)), "`checks = false` checks nothing"),
+        (
+            criterion
+                .checks
+                .span()
+                .filter(|_| criterion.checks.get().and_then(|checks| checks.fixed()) == Some(&false)),
+            "`checks = false` checks nothing",
+        ),
     ];
     for (span, message) in misplaced.into_iter().filter(|_| given > 0) {
         span.inspect(|span| diagnostics.error(span, Problem::new(message).help("remove it")));

@@ -75,6 +75,8 @@ impl Checker<'_> {
         for role in roles.iter().copied().chain(judge_roles).filter_map(|role| playbook.roles.named(role)) {
             walk.role(role);
         }
+        // Whether `checks` apply is settled before the step starts.
+        step.accept.items().iter().for_each(|criterion| walk.setting(&criterion.checks));
         walk.site.has_answer = true;
         step.accept.items().iter().for_each(|criterion| walk.criterion(criterion));
 
