@@ -237,12 +237,12 @@ impl State {
 
     fn measure(&mut self, step: Step, measure: &Measure) {
         self[step].detail_mut().gathered.clear();
+        self[step].detail_mut().aside.clone_from(&measure.aside);
         let footing = self[step].detail_mut().footing.take();
         let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued | Phase::Open);
         if footing.is_some_and(|footing| footing.worktree.is_some()) {
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);
-            detail.aside.clone_from(&measure.aside);
             if wanted {
                 detail.kept.clone_from(&measure.changes);
             }

@@ -28,7 +28,7 @@ impl State {
         detail.patch = None;
         self.deliver(step, arrival.map(|arrival| arrival.changes).unwrap_or_default());
         if self[step].phase == Phase::Accepted {
-            self.note_success(step, true);
+            self.note_success(step);
             self.succeed(step);
         }
         Ok(())
@@ -47,7 +47,7 @@ impl State {
     /// Takes the step's work as it is.
     pub(super) fn accept(&mut self, step: Step) {
         if self[step].detail().kept.is_empty() {
-            self.note_success(step, false);
+            self.note_success(step);
             return self.succeed(step);
         }
         self.set_phase(step, Phase::Accepted);

@@ -28,13 +28,13 @@ impl State {
     }
 
     /// The step's work is accepted and in its place.
-    pub(super) fn note_success(&mut self, step: Step, has_landed: bool) {
+    pub(super) fn note_success(&mut self, step: Step) {
         let node = &self[step];
         let own = node.terms().checks.then_some(step);
         if let Some(voucher) = own.or(node.detail().voucher) {
             // Work can land while a reader's checks run.
             let has_seen_all = own.is_some() && !node.terms().isolated && node.terms().access != Access::Read;
-            if has_landed || has_seen_all || node.spec.kind == Kind::Playbook {
+            if node.terms().isolated || has_seen_all || node.spec.kind == Kind::Playbook {
                 self.vouch(step, Some(voucher), !has_seen_all);
             }
         }

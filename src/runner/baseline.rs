@@ -4,6 +4,7 @@ use super::blocking;
 use super::command::{execute, shell_job};
 use super::trial::Trial;
 use super::workplaces::Lease;
+use super::worktrees::Purpose;
 use crate::engine::Verdict;
 use crate::process::Exit;
 use crate::text::some_of;
@@ -58,7 +59,7 @@ impl Trial<'_> {
         Ok(known.clone())
     }
 
-    /// What takes the run's changes out of the checkout. `None` if it has made none anywhere.
+    /// What takes the run's changes out of the checkout. `None` if that is where the checks ran, and it has none.
     pub fn reversal(&self) -> Option<Vec<Change>> {
         let (state, step) = (self.occasion.runner.state(), self.occasion.step);
         let groups = || state.ancestors(step).map(|group| &state[group]);
@@ -66,13 +67,15 @@ impl Trial<'_> {
         let made = state.ledger.iter().chain(in_place).filter(|delta| delta.repo == self.repo);
         let reversal: Vec<Change> = net(made.flat_map(|delta| &delta.changes)).iter().map(Change::reversed).collect();
         let has_unlanded = !state.changed(step).is_empty() || groups().any(|group| !group.detail().gathered.is_empty());
-        (has_unlanded || !reversal.is_empty()).then_some(reversal)
+        (has_unlanded || self.worktree.is_some() || !reversal.is_empty()).then_some(reversal)
     }
 
     async fn without_changes(&self, checks: &[String]) -> Result<Baseline> {
         let (occasion, reversal) = (self.occasion, self.reversal().unwrap_or_default());
         let checkout = occasion.runner.repo_tree(self.repo.clone()).await?;
-        let (worktree, mut fresh) = occasion.fresh_worktree(None, &self.repo, checkout).await?;
+        let (worktree, mut fresh) = occasion
+            .fresh_worktree(Purpose::Checks { stand_in: self.worktree.is_none() }, &self.repo, checkout)
+            .await?;
         fresh = blocking(move || fresh.amend(&reversal).map(|()| fresh)).await?;
         occasion.stock_up(&self.repo, &mut fresh).await?;
         let trial = self.moved_to(Lease::for_checks(worktree, fresh).await?);

@@ -3,6 +3,7 @@
 use super::attempt::Occasion;
 use super::trial::Trial;
 use super::workplaces::Lease;
+use super::worktrees::Purpose;
 use super::{Runner, blocking};
 use crate::project::Facts;
 use crate::store::Runs;
@@ -215,17 +216,39 @@ impl Trial<'_> {
         }
         if facts.install_is_configured {
             occasion.prepare_with(WHAT, &facts.install, &self.root, &self.launcher).await?;
-            let checkout = runner.snapshot_of(tree).await?;
-            let python = occasion.python(&self.repo, &checkout).await?;
-            return runner.stock(&self.repo, checkout, python, true).await.map(|_| None);
+            return self.note_installed(tree).await.map(|()| None);
         }
 
-        let (worktree, mut fresh) = occasion.fresh_worktree(None, &self.repo, tree).await?;
-        let (copy, locks) = (fresh.tree.clone(), self.locks().into_iter().collect());
-        let mut watch = blocking(move || Watch::start(copy, locks)).await?;
+        let (worktree, mut fresh) =
+            occasion.fresh_worktree(Purpose::Checks { stand_in: true }, &self.repo, tree.clone()).await?;
+        let (copy, locks) = (fresh.clone(), self.locks().into_iter().collect());
+        let (packages, mut watch) = blocking(move || Ok((copy.packages(), Watch::start(copy.tree, locks)?))).await?;
         occasion.stock_up(&self.repo, &mut fresh).await?;
-        self.bring_over(blocking(move || watch.changes()).await?).await?;
+        let copy = fresh.clone();
+        let (lacks_some, locks) = blocking(move || Ok((copy.packages() != packages, watch.changes()?))).await?;
+        self.bring_over(locks).await?;
+        if !lacks_some {
+            runner.worktrees.put_by(None, self.repo.clone(), worktree)?;
+            // Where dependencies are shared, nothing was installed, so nothing is known.
+            return if fresh.furnishings.shares_dependencies {
+                Ok(None)
+            } else {
+                self.note_installed(tree).await.map(|()| None)
+            };
+        }
+        runner.warn(format!(
+            "{} used a worktree for the checks, since the checkout lacks what `{}` would install",
+            occasion.id,
+            one_after_another(&facts.install)
+        ))?;
         Ok(Some(self.moved_to(Lease::for_checks(worktree, fresh).await?)))
+    }
+
+    /// The checkout's dependencies are those that its manifests name.
+    async fn note_installed(&self, checkout: Tree) -> Result<()> {
+        let files = self.occasion.runner.snapshot_of(checkout).await?;
+        let python = self.occasion.python(&self.repo, &files).await?;
+        self.occasion.runner.stock(&self.repo, files, python, true).await.map(drop)
     }
 
     /// The checkout gets the lock files that its checks saw, unless the user has just changed them.

@@ -35,6 +35,8 @@ struct Differences {
     /// Changed while a reader was at work that could have done it.
     reader: BTreeSet<String>,
     run: BTreeSet<String>,
+    /// Changed while a command ran, whose changes are not measured.
+    command: BTreeSet<String>,
 }
 
 impl Runner {
@@ -46,7 +48,7 @@ impl Runner {
         }
         if node.terms().isolated {
             sightings.unlanded.borrow_mut().extend((!node.detail().kept.is_empty()).then_some((step, sighting)));
-        } else {
+        } else if !node.detail().delivered.is_empty() {
             sightings.latest.borrow_mut().insert(node.terms().repo.clone(), sighting);
         }
     }
@@ -62,8 +64,7 @@ impl Occasion<'_> {
     pub async fn check_landed_tree(&self) -> Result<Ending> {
         let runner = self.runner;
         let repo = runner.state()[self.step].terms().repo.clone();
-        let mut checks = runner.facts(&repo).checks;
-        checks.retain(|check| !is_excused(&runner.state(), &repo, check));
+        let checks = runner.facts(&repo).checks;
         // A check may write files of its own.
         let differences = self.differences(&repo).await?;
 
@@ -75,7 +76,9 @@ impl Occasion<'_> {
         let mut verdicts = Vec::new();
         for (position, check) in checks.iter().enumerate() {
             let mut verdict = trial.check(check, position + 1).await?;
-            if verdict.result == Ruling::Failed {
+            in_checkout.amend(&mut watch).await?;
+            verdict.preexisting = verdict.result == Ruling::Failed && is_excused(&runner.state(), &repo, check);
+            if verdict.result == Ruling::Failed && !verdict.preexisting {
                 verdict.evidence += &self.explain(&repo, &differences, elsewhere.is_some());
             }
             verdicts.push(verdict);
@@ -110,7 +113,7 @@ impl Occasion<'_> {
         if self.launcher.is_cancelled() {
             return Ok(Outcome::Interrupted);
         }
-        if verdicts.iter().all(|verdict| verdict.result == Ruling::Passed) {
+        if verdicts.iter().all(|verdict| verdict.result == Ruling::Passed || verdict.preexisting) {
             return Ok(Outcome::Passed);
         }
         let is_failure = |ended: &(_, Outcome)| matches!(ended.1, Outcome::Failed(_));
@@ -166,7 +169,8 @@ impl Occasion<'_> {
             match histories.get(change.path.as_str()).is_some_and(|history| comes_to(history, &change)) {
                 true if own.contains(change.path.as_str()) => {}
                 false if !has_had_command => _ = differences.user.insert(change.path),
-                _ => _ = differences.run.insert(change.path),
+                false => _ = differences.command.insert(change.path),
+                true => _ = differences.run.insert(change.path),
             }
         }
         Ok(differences)
@@ -180,6 +184,7 @@ impl Occasion<'_> {
         let causes = [
             ("you have changed", &differences.user),
             ("a reader, or you meanwhile, changed", &differences.reader),
+            ("a command, or you meanwhile, changed", &differences.command),
             ("other steps have changed", &differences.run),
             ("only the checkout has the ignored", &lacks),
         ];

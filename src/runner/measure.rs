@@ -5,10 +5,11 @@ use super::{Runner, blocking};
 use crate::engine::{Event, Measure, Phase, Step};
 use crate::text::some_of;
 use crate::workspace::worktree::Aside;
-use crate::workspace::{Change, Copies, Difference};
+use crate::workspace::{Base, Change, Copies, Difference};
 use anyhow::Result;
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::sync::Arc;
 
 /// What a step cannot have done, so that it is not held against it.
 #[derive(Clone, Copy, Default)]
@@ -48,6 +49,7 @@ impl Runner {
             return Ok(Measure::default());
         };
         let copies = if scope.is_some() { Copies::All } else { Copies::Small };
+        let began = base.clone();
         let Difference { changes, unsupported, meddled, ignored } =
             blocking(move || tree.measure(&base, copies)).await?;
         let is_later = |path: &str| lease.ended.is_some_and(|ended| lease.tree.has_changed_since(path, ended));
@@ -76,10 +78,12 @@ impl Runner {
         };
         if in_worktree {
             (measure.patch, measure.strayed_patch) = self.save_patches(step, lease, allowed.clone(), strayed).await?;
-            measure.aside = if scope.is_some() { self.set_aside(step, lease, ignored).await? } else { Vec::new() };
             measure.changes = allowed;
         } else if scope.is_some() {
             measure.changes = changes;
+        }
+        if scope.is_some() && !lease.tree.is_checkout() {
+            measure.aside = self.set_aside(step, lease, ignored, began).await?;
         }
         Ok(measure)
     }
@@ -113,10 +117,26 @@ impl Runner {
         Aside(self.stage.run.path(&crate::store::aside_name(&self.id(step), step)))
     }
 
-    async fn set_aside(&self, step: Step, lease: &Lease, ignored: Vec<OsString>) -> Result<Vec<String>> {
-        let Some(furnishings) = lease.furnishings().cloned() else { return Ok(Vec::new()) };
-        let (aside, dir) = (self.aside(step), lease.tree.dir.clone());
-        let paths = blocking(move || aside.take(&dir, &ignored, &furnishings)).await?;
+    async fn set_aside(
+        &self,
+        step: Step,
+        lease: &Lease,
+        ignored: Vec<OsString>,
+        base: Arc<Base>,
+    ) -> Result<Vec<String>> {
+        let around = self.worktree_around(step);
+        let furnishings = lease.furnishings().or_else(|| around.as_ref()?.furnishings());
+        let Some(furnishings) = furnishings.cloned() else { return Ok(Vec::new()) };
+        let (aside, tree) = (self.aside(step), lease.tree.clone());
+        let has_criteria = !self.state()[step].terms().criteria.is_empty();
+        let paths = blocking(move || {
+            let paths = aside.take(&tree.dir, &base.new_among(ignored.clone()), &furnishings)?;
+            if has_criteria {
+                tree.remove_empty_folders(&ignored);
+            }
+            Ok(paths)
+        });
+        let paths = paths.await?;
         // The step was told to write such a file, so someone expects it to land.
         let named =
             self.state()[step].terms().scope().and_then(|scope| scope.editable().map(Vec::from)).unwrap_or_default();

@@ -64,8 +64,8 @@ impl Attempt<'_> {
     /// Puts back the ignored files that `file` criteria name. Gives all that were set aside.
     async fn lend_named_files(&self, renderer: Renderer<'_>) -> Result<Vec<String>> {
         let runner = self.runner;
-        let aside = if self.terms.isolated { runner.state()[self.step].detail().aside.clone() } else { Vec::new() };
-        for criterion in self.site.criteria().take_while(|_| self.terms.isolated) {
+        let aside = runner.state()[self.step].detail().aside.clone();
+        for criterion in self.site.criteria().take_while(|_| !aside.is_empty()) {
             let Some(file) = renderer.one(&criterion.file)? else { continue };
             let path = self.terms.dir.iter().chain([&file.0]).cloned().collect::<Vec<_>>().join("/");
             let (folder, dir, named) = (runner.aside(self.step), self.dir.clone(), path.clone());
@@ -138,7 +138,7 @@ async fn explain(
             (Probe::Check(position, _), Some(baseline)) => baseline.compare(*position, verdict).is_some(),
             (Probe::Check(..), None) => {
                 verdict.preexisting = true;
-                verdict.evidence += ", and the run has changed nothing";
+                verdict.evidence += ", and the run has changed no file";
                 false
             }
             (Probe::Criterion(_), _) => false,

@@ -87,6 +87,9 @@ impl Trial<'_> {
         runner.scene(|scene| {
             if scene.state[step].terms().scope().is_some() {
                 paths.extend(scene.state.changed(step).into_iter().map(String::from));
+            } else if scene.state.is_last_check(step) {
+                let deltas = scene.state.ledger.iter().filter(|delta| delta.repo == self.repo);
+                paths.extend(deltas.flat_map(|delta| &delta.changes).map(|change| change.path.clone()));
             }
         });
         if paths.is_empty() {

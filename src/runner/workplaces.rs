@@ -206,7 +206,7 @@ impl Occasion<'_> {
         };
         let lease = Lease { ledger, commands, ..lease? };
         runner.record(Event::Placed { step: runner.id(step), footing: Box::new(lease.footing.clone()) })?;
-        if terms.isolated {
+        if !lease.tree.is_checkout() {
             let (aside, dir) = (runner.aside(step), lease.tree.dir.clone());
             blocking(move || aside.bring_back(&dir)).await?;
         }
@@ -242,7 +242,7 @@ impl Occasion<'_> {
             move || if ground.is_checkout() { ground.branch() } else { Ok(None) }
         });
         let branch = branch.await?;
-        let (worktree, mut fresh) = self.fresh_worktree(Some(step), &repo, ground).await?;
+        let (worktree, mut fresh) = self.fresh_worktree(super::worktrees::Purpose::Work(step), &repo, ground).await?;
         self.stock_up(&repo, &mut fresh).await?;
         worktree.slot.claim(&self.runner.stage.run.dir)?;
         let (tree, base, footing, lost) = blocking(move || {

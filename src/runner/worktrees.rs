@@ -21,6 +21,15 @@ pub struct Worktrees {
     pub pythons: RefCell<HashMap<Option<String>, Rc<OnceCell<Python>>>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Work(Step),
+    /// With `stand_in`, in place of the checkout.
+    Checks {
+        stand_in: bool,
+    },
+}
+
 struct Spare {
     /// The step that had it last.
     step: Option<Step>,
@@ -81,16 +90,17 @@ impl Runner {
 }
 
 impl Occasion<'_> {
-    /// A worktree with the files of `ground`, in which `setup` has run. `step` is the one that will work there.
+    /// A worktree with the files of `ground`, in which `setup` has run.
     pub async fn fresh_worktree(
         &self,
-        step: Option<Step>,
+        purpose: Purpose,
         repo: &Option<String>,
         ground: Tree,
     ) -> Result<(Worktree, Fresh)> {
         let (runner, stage) = (self.runner, &self.runner.stage);
         self.say("making its worktree ready");
         let checkout = runner.repo_tree(repo.clone()).await?;
+        let step = if let Purpose::Work(step) = purpose { Some(step) } else { None };
         let mut worktree = match runner.worktrees.take(step, repo) {
             Some(worktree) => worktree,
             None => Worktree::new(Pool::of(&checkout.dir)?.take()?),
@@ -103,11 +113,11 @@ impl Occasion<'_> {
         });
         let source = source.await?;
         let paths = |paths: Vec<crate::project::Copied>| paths.into_iter().map(|path| path.0).collect();
-        let stack = runner.scene(|scene| scene.facts(repo.as_deref()).stack.clone());
         let wishes = Wishes {
             copy: stage.workspace(|keys| keys.copy.values()).map(paths).unwrap_or_default(),
             link: runner.links(),
-            cache: stage.workspace(|keys| keys.cache.values()).map_or_else(|| default_caches(&stack), paths),
+            cache: stage.workspace(|keys| keys.cache.values()).map_or_else(|| default_caches(&source.files), paths),
+            small_files: matches!(purpose, Purpose::Checks { stand_in: true }),
             python: self.python(repo, &source.checkout).await?,
         };
         let stock = self.stock(repo, source.checkout.clone()).await?;

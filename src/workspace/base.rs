@@ -67,7 +67,7 @@ impl Tree {
         files::remove_all(&self.checkout.scratch.join(&footing.notes))
     }
 
-    /// The worktree of this checkout in which an earlier process left an attempt.
+    /// The worktree of this checkout that `base` is of.
     pub fn reopen(&self, dir: &std::path::Path, base: Option<&Base>) -> Self {
         let furnishings = base.and_then(|base| base.furnishings.as_ref());
         let unseen = furnishings.map(Furnishings::paths).unwrap_or_default();

@@ -23,6 +23,15 @@ pub struct Difference {
     pub ignored: Vec<OsString>,
 }
 
+impl Base {
+    /// Those of the `ignored` paths that a step in place in a worktree did not find there.
+    pub fn new_among(&self, mut ignored: Vec<OsString>) -> Vec<OsString> {
+        let found: PathSet = self.snapshot.ignored.iter().filter(|_| self.furnishings.is_none()).collect();
+        ignored.retain(|path| !found.covers(path));
+        ignored
+    }
+}
+
 impl Tree {
     /// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's do not.
     pub fn measure(&self, base: &Base, which: Copies) -> Result<Difference> {
@@ -53,14 +62,15 @@ impl Tree {
     }
 
     pub(super) fn compare(&self, before: &Snapshot, which: Copies) -> Result<Difference> {
-        let listing = Listing::of(&self.checkout, &self.dir, &self.unseen)?;
+        let mut listing = Listing::of(&self.checkout, &self.dir, &self.unseen)?;
+        listing.hide_installed(&self.dir, |path| before.files.contains_key(path));
         let now: HashMap<OsString, Stat> = self.stat_all(listing.files, before.files.keys()).into_iter().collect();
         let is_users = self.was_ignored(before);
         let mut touched: BTreeMap<&OsStr, Option<Stat>> = BTreeMap::new();
         for (path, &stat) in &now {
             match before.files.get(path) {
                 Some(entry) if entry.stat == stat => {}
-                None if is_users(path, stat) => {}
+                None if is_users(path, stat) => listing.ignored.push(path.clone()),
                 _ => _ = touched.insert(path, Some(stat)),
             }
         }
@@ -107,7 +117,7 @@ impl Tree {
             LazyCell::new(|| before.files.values().map(|entry| entry.stat.inode).collect());
         move |path, stat| {
             if !self.is_checkout() {
-                return ignored.covers(path) && Stat::at(&self.checkout.root.join(path)).is_some();
+                return self.ignored_by_user.covers(path) && Stat::at(&self.checkout.root.join(path)).is_some();
             }
             // A file that is older than the snapshot and not in it has been moved here, and has no copy.
             ignored.covers(path) || (is_older(&self.dir.join(path), before) && !inodes.contains(&stat.inode))

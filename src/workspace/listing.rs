@@ -28,24 +28,29 @@ impl Listing {
         let hidden: PathSet = unseen.iter().map(OsString::as_os_str).chain([runs.as_os_str()]).collect();
         let mut listing = Self::default();
         listing.add(checkout, dir, OsStr::new(""), &hidden)?;
+        listing.ignored.extend(unseen.iter().cloned());
+        Ok(listing)
+    }
 
-        // Installed dependencies are nobody's work, also where no rule ignores them.
-        let signs =
-            listing.files.iter().chain(&listing.ignored).filter(|path| INSTALLERS_FILES.contains(&paths::name(path)));
-        let installed: Vec<OsString> =
-            signs.filter_map(|sign| paths::folders_above(sign).next()).map(Into::into).collect();
+    /// Installed dependencies are nobody's work, also where no rule ignores them, unless they are committed.
+    pub fn hide_installed(&mut self, dir: &Path, is_tracked: impl Fn(&OsStr) -> bool) {
+        let signs = self.files.iter().chain(&self.ignored).filter(|path| INSTALLERS_FILES.contains(&paths::name(path)));
+        let folders = signs.filter(|sign| !is_tracked(sign)).filter_map(|sign| paths::folders_above(sign).next());
+        let is_installed = |folder: &&OsStr| {
+            paths::name(folder) == "node_modules"
+                || super::stat::Stat::at(&dir.join(folder).join("bin/python")).is_some()
+        };
+        let installed: Vec<OsString> = folders.filter(is_installed).map(Into::into).collect();
         if !installed.is_empty() {
             let inside: PathSet = installed.iter().collect();
-            for list in [&mut listing.files, &mut listing.ignored, &mut listing.repos] {
+            for list in [&mut self.files, &mut self.ignored, &mut self.repos] {
                 list.retain(|path| !inside.covers(path));
             }
             let is_outermost = |folder: &OsString| !paths::folders_above(folder).any(|above| inside.contains(above));
-            listing.ignored.extend(installed.into_iter().filter(is_outermost));
+            self.ignored.extend(installed.into_iter().filter(is_outermost));
         }
-        listing.ignored.extend(unseen.iter().cloned());
-        listing.ignored.sort();
-        listing.ignored.dedup();
-        Ok(listing)
+        self.ignored.sort();
+        self.ignored.dedup();
     }
 
     fn add(&mut self, checkout: &Checkout, dir: &Path, folder: &OsStr, hidden: &PathSet) -> Result<()> {

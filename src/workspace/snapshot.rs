@@ -87,7 +87,8 @@ impl Snapshot {
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         files.into_par_iter().filter(|(_, entry)| !entry.copy(checkout).exists()).try_for_each(|(path, entry)| {
             stop.check()?;
-            let path = dir.join(path);
+            // A worktree's link may have been retargeted.
+            let path = if entry.stat.is_link() && entry.original.is_some() { &checkout.root } else { dir }.join(path);
             match copy(&path, entry.stat, &folder, &entry.copy(checkout)) {
                 // If such a file changes, its old version is reported as not kept.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(()),

@@ -21,6 +21,8 @@ pub struct Tree {
     pub dir: PathBuf,
     /// Paths that are never changes, such as a worktree's dependencies.
     pub(super) unseen: Vec<OsString>,
+    /// In a worktree, what was ignored in the tree that it was made from.
+    pub(super) ignored_by_user: Arc<PathSet>,
     memory: Arc<Mutex<Memory>>,
 }
 
@@ -37,12 +39,13 @@ impl Tree {
         // A home folder may be a repo, and then holds the worktrees.
         let cache = crate::project::cache_folder().ok();
         unseen.extend(cache.as_deref().and_then(|cache| cache.strip_prefix(dir).ok()).map(Into::into));
-        Self { checkout, dir: dir.into(), unseen, memory: Arc::default() }
+        Self { checkout, dir: dir.into(), unseen, ignored_by_user: Arc::default(), memory: Arc::default() }
     }
 
     /// A worktree of the same checkout, as it was at `snapshot`.
     pub(super) fn worktree(&self, dir: &Path, unseen: Vec<OsString>, snapshot: Option<Arc<Snapshot>>) -> Self {
-        let tree = Self::new(self.checkout.clone(), dir, unseen);
+        let mut tree = Self::new(self.checkout.clone(), dir, unseen);
+        tree.ignored_by_user = Arc::new(snapshot.iter().flat_map(|snapshot| &snapshot.ignored).collect());
         tree.hold().latest = snapshot;
         tree
     }
@@ -64,6 +67,10 @@ impl Tree {
         );
         own_index?;
         let mut listing = listing?;
+        listing.hide_installed(&self.dir, |path| match memory.indexes.get(OsStr::new("")) {
+            Some(index) => index.files.contains_key(path),
+            None => memory.latest.as_ref().is_some_and(|latest| latest.files.contains_key(path)),
+        });
         for repo in &listing.repos {
             // A repo inside the tree may be broken, and then its files are copied as untracked ones are.
             _ = self.read_index(&mut memory.indexes, repo);
@@ -147,6 +154,27 @@ impl Tree {
             }
         }
         ignored
+    }
+
+    /// git carries no empty folder, so in a worktree those go that the checkout has not got.
+    pub fn remove_empty_folders(&self, ignored: &[OsString]) {
+        self.remove_empty_below(OsStr::new(""), &ignored.iter().chain(&self.unseen).collect());
+    }
+
+    fn remove_empty_below(&self, folder: &OsStr, ignored: &PathSet) {
+        let inner = std::fs::read_dir(self.dir.join(folder)).into_iter().flatten().flatten();
+        for entry in
+            inner.filter(|entry| entry.file_name() != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        {
+            let path = paths::join(folder, &entry.file_name());
+            if !ignored.contains(&path) {
+                self.remove_empty_below(&path, ignored);
+                if !self.checkout.root.join(&path).is_dir() {
+                    // This fails for one that holds anything.
+                    _ = std::fs::remove_dir(entry.path());
+                }
+            }
+        }
     }
 
     pub fn make_copies(&self, snapshot: &Snapshot, which: Copies, stop: &Stop) -> Result<()> {

@@ -98,3 +98,16 @@ fn at_a_terminal_flow_offers_the_install() {
     assert!(terminal.expect("Undo does not take that back").press("yes\n").wait().success());
     assert!(sandbox.exists("node_modules/new"));
 }
+
+#[test]
+fn a_manifest_that_names_no_new_package_leaves_the_checks_in_the_checkout() {
+    for edit in ["edit = 'package.json'", ""] {
+        let sandbox = project(edit, "echo >> package.json")
+            .script("../bin/npm", &format!("[ $1 != test ] || pwd > $SANDBOX/tested\n{NPM}"));
+        sandbox.run(&["run", "job"]).code(0).never_says("npm install");
+        assert_eq!(sandbox.read("../tested").trim(), sandbox.project().to_str().unwrap());
+        let sandbox = sandbox.agent("true").file("../installs", "");
+        sandbox.run(&["run", "job", "again"]).code(0);
+        assert_eq!(sandbox.read("../installs"), "");
+    }
+}

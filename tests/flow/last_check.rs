@@ -171,3 +171,26 @@ fn a_lone_member_of_a_team_lands_nothing_that_breaks_the_checks() {
         .stdout_has("work[a]: not met: `sh check.sh` passes");
     assert!(!sandbox.exists("a"));
 }
+
+#[test]
+fn work_that_only_patches_a_dependency_does_not_pass() {
+    let sandbox = writer("edit = 'a'\naccept = { checks = true }", "echo good > node_modules/a");
+    let sandbox = checked_by(sandbox, "grep good node_modules/a").file(".gitignore", "node_modules").git();
+    sandbox.write("node_modules/a", "bad");
+    sandbox.run(&["run", "job"]).code(1).stdout_has("last check: not met");
+}
+
+#[test]
+fn a_check_that_failed_in_place_is_tried_again_with_the_users_env_file() {
+    let sandbox =
+        checked_by(writer("rework = 0\naccept = { checks = true }", "touch a"), "test -e .env && test ! -e a");
+    let sandbox = sandbox.file(".gitignore", ".env").file(".env", "").git();
+    sandbox.run(&["run", "job"]).code(1).stdout_has("though it passes without the run's changes");
+}
+
+#[test]
+fn what_the_last_check_does_to_the_runs_files_is_undone_with_them() {
+    let sandbox = checked_by(writer("edit = 'a'\naccept = { checks = true }", "touch a"), "echo stamp >> a").git();
+    sandbox.run(&["run", "job"]).code(0);
+    sandbox.run(&["undo"]).code(0).stdout_is("removed  a\n");
+}

@@ -268,3 +268,53 @@ fn a_dependency_that_cannot_be_copied_is_named_and_costs_no_attempt() {
     assert_eq!((sandbox.steps().as_str(), sandbox.read("../attempts").as_str()), ("work:done", "1\n"));
     assert!(!sandbox.read("../work.1.brief").contains("comes back"));
 }
+
+#[test]
+fn nothing_else_that_would_not_land_lets_a_criterion_pass() {
+    for (agent, needed) in [
+        ("mkdir logs", "logs"),
+        ("mkdir -p src/target; touch src/target/mod.rs", "src/target/mod.rs"),
+        (": > .gitignore; touch mine", "mine"),
+    ] {
+        let step = format!("role = 'worker', prompt = 'Go', rework = 0, accept = {{ run = 'test -e {needed}' }}");
+        for steps in [
+            format!("steps.work = {{ {step}, edit = '**' }}"),
+            "steps.outer = { playbook = 'inner', edit = '**' }".into(),
+        ] {
+            let inner = format!("roles.worker.tools = ['edit']\nsteps.work = {{ {step} }}");
+            let sandbox = Sandbox::new().agent(agent).job(&steps).playbook("inner", &inner);
+            let sandbox = sandbox.file(".gitignore", "target\nmine").file("Cargo.toml", "").file("mine", "").git();
+            sandbox.run(&["run", "job"]).code(1).stdout_has(&format!("not met: `test -e {needed}` passes"));
+        }
+    }
+}
+
+#[test]
+fn a_fixture_or_committed_dependencies_are_files_like_any_others() {
+    let sandbox = writer("edit = '**'", "mkdir fixture; touch fixture/pyvenv.cfg fixture/data node_modules/new")
+        .file("node_modules/.package-lock.json", "")
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+    assert!(sandbox.exists("fixture/data") && sandbox.exists("node_modules/new"));
+}
+
+#[test]
+fn a_link_with_a_whole_path_leads_into_the_worktree() {
+    let sandbox =
+        writer("edit = '**'", "echo new > current/a; cat $SANDBOX/project/lib/a > $SANDBOX/meanwhile; rm current");
+    let sandbox = sandbox.file("lib/a", "old\n").git();
+    sandbox.sh("ln -s $PWD/lib current");
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.sh("cat ../meanwhile lib/a; ls"), "old\nnew\nlib\n");
+}
+
+#[test]
+fn a_variable_that_names_what_the_worktree_lacks_stays_as_it_is() {
+    let sandbox =
+        writer("edit = 'a'", "echo $OPTIONS $SHARED > $SANDBOX/seen").file(".gitignore", "key").file("key", "").git();
+    let root = sandbox.project().display().to_string();
+    let (options, shared) = (format!("--key={root}/key"), format!("{root}/../shared"));
+    let sandbox = sandbox.env("OPTIONS", &options).env("SHARED", &shared);
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.read("../seen"), format!("{options} {shared}\n"));
+}

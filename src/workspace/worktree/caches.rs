@@ -1,14 +1,16 @@
 //! Ignored files that tools make for themselves: build caches, which a worktree keeps, and litter.
 
-use crate::workspace::paths;
 use crate::workspace::scope::Patterns;
+use crate::workspace::{Snapshot, paths};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
-const BY_STACK: [(&str, &[&str]); 4] = [
-    ("cargo", &["**/target"]),
-    ("gradle", &["**/.gradle", "**/build"]),
-    ("npm", &["**/.turbo", "**/.next/cache", ".nx"]),
-    ("python", &["**/.mypy_cache", "**/.ruff_cache", "**/.tox", "**/.nox"]),
+/// By manifest, the caches that lie beside one. Elsewhere, a folder of such a name may well hold sources.
+const BY_MANIFEST: [(&[&str], &[&str]); 4] = [
+    (&["Cargo.toml"], &["target"]),
+    (&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"], &[".gradle", "build"]),
+    (&["package.json"], &[".turbo", ".next/cache", ".nx"]),
+    (&["pyproject.toml", "setup.py", "setup.cfg"], &[".mypy_cache", ".ruff_cache", ".tox", ".nox"]),
 ];
 
 const LITTER: [&str; 14] = [
@@ -29,9 +31,15 @@ const LITTER: [&str; 14] = [
 ];
 const LITTER_ENDINGS: [&str; 4] = [".pyc", ".tsbuildinfo", ".swp", "~"];
 
-pub fn default_caches(stack: &[String]) -> Vec<String> {
-    let used = BY_STACK.iter().filter(|(name, _)| stack.iter().any(|used| used == name));
-    used.flat_map(|(_, caches)| caches.iter().map(|&cache| cache.into())).collect()
+pub fn default_caches(files: &Snapshot) -> Vec<String> {
+    let mut found = BTreeSet::new();
+    for path in files.paths() {
+        let name = paths::name(path.as_ref());
+        let caches =
+            BY_MANIFEST.iter().filter(|(manifests, _)| manifests.contains(&name)).flat_map(|(_, caches)| *caches);
+        found.extend(caches.map(|cache| format!("{}{cache}", &path[..path.len() - name.len()])));
+    }
+    found.into_iter().collect()
 }
 
 /// Whether it is something that nobody would miss, and that no check needs.

@@ -100,6 +100,21 @@ impl Installed {
     }
 }
 
+/// A hash of the names and sizes of installed files, without the notes that an installer writes anew each time.
+pub(super) fn contents(path: &Path) -> u64 {
+    let name = paths::name(path.as_os_str());
+    match Stat::at(path) {
+        _ if super::caches::is_litter(name.as_ref()) || name.ends_with(".egg-info") => 0,
+        Some(found) if found.is_folder() && !name.ends_with(".dist-info") => {
+            let is_note =
+                |name: &OsStr| paths::name(name).starts_with('.') && path.ends_with("node_modules") && name != ".pnpm";
+            let inner = files::entries(path).into_iter().flatten().filter(|(name, _)| !is_note(name));
+            inner.map(|(name, _)| contents(&path.join(name))).fold(0, u64::wrapping_add)
+        }
+        found => hash((path, found.filter(|found| !found.is_folder()).map(|found| found.size))),
+    }
+}
+
 /// Of an ignored path.
 pub(super) fn is_dependency(dir: &Path, path: &OsStr) -> bool {
     let is_named_so = |path: &OsStr| NAMES.contains(&paths::name(path)) || paths::name(path).ends_with(".egg-info");

@@ -38,6 +38,7 @@ const AGENTS_FILES: [&str; 19] = [
     ".opencode",
     "opencode.json",
 ];
+const SMALL: u64 = 1 << 20;
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const CARGO_TARGETS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
 
@@ -49,6 +50,8 @@ pub struct Wishes {
     pub link: Option<Vec<String>>,
     pub cache: Vec<String>,
     pub python: Python,
+    /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes along.
+    pub small_files: bool,
 }
 
 /// The checkout's ignored paths that a worktree gets.
@@ -98,6 +101,12 @@ impl Inventory {
         copies.extend(matching(&AGENTS_FILES.map(String::from), &|path| ignored.covers(path)));
         copies.extend(snapshot.ignored.iter().filter(|path| manifests::is_lock(paths::name(path))).cloned());
         copies.extend(included(checkout)?.into_iter().filter(|path| ignored.covers(path)));
+        let is_small = |path: &&OsString| {
+            Stat::at(&root.join(path)).is_some_and(|found| !found.is_folder() && found.size <= SMALL)
+        };
+        copies.extend(
+            snapshot.ignored.iter().filter(|path| wishes.small_files && !is_litter(path)).filter(is_small).cloned(),
+        );
         let wants_dependencies = wishes.link.as_ref().is_none_or(|links| !links.is_empty());
         let mut dependencies = if wants_dependencies { Installed::find(root, snapshot).paths } else { Vec::new() };
         dependencies.extend(copies.iter().filter(|path| is_dependency(root, path)).cloned());
@@ -228,6 +237,13 @@ impl Furnishings {
         Caches::new(&self.caches)
     }
 
+    /// Changes when an install in the worktree at `dir` brings, removes or replaces a package.
+    pub fn packages(&self, dir: &Path, ignored: &[OsString]) -> u64 {
+        let inside = ignored.iter().filter(|path| is_dependency(dir, path)).map(|path| dir.join(path));
+        let outside = if let Python::Virtualenv(folder) = &self.python { self.retarget().path(folder) } else { None };
+        inside.chain(outside).map(|folder| super::dependencies::contents(&folder)).fold(0, u64::wrapping_add)
+    }
+
     pub(super) fn retarget(&self) -> Retarget {
         Retarget::new(self.moves.clone())
     }
@@ -266,10 +282,12 @@ impl Furnishings {
 
     /// A variable that names an ignored file which the worktree lacks, such as a key, goes on naming the user's.
     fn entry(&self, entry: &str, retarget: &Retarget) -> String {
-        let is_lacked = |(root, _): &(PathBuf, PathBuf)| {
-            let (path, copy) = (Path::new(entry), retarget.path(Path::new(entry)));
-            self.lacks.iter().any(|lacked| path.starts_with(root.join(lacked)))
-                && !copy.is_some_and(|copy| copy.exists())
+        let is_lacked = |(root, dir): &(PathBuf, PathBuf)| {
+            let root = format!("{}/", root.display());
+            let named = entry.split(&root).skip(1).map(|rest| rest.split([' ', ',', '"']).next().unwrap_or(rest));
+            named
+                .map(Path::new)
+                .any(|path| self.lacks.iter().any(|lacked| path.starts_with(lacked)) && !dir.join(path).exists())
         };
         let moved = retarget.text(entry.as_bytes()).filter(|_| !self.moves.first().is_some_and(is_lacked));
         moved.map_or_else(|| entry.into(), |moved| String::from_utf8_lossy(&moved).into_owned())

@@ -41,7 +41,7 @@ pub(super) struct Mirror<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
-    /// Copied as it is.
+    /// Copied as it is, unless it is a link with the whole path of one of the user's files.
     Source,
     /// An installed file keeps its time when it is first copied, and its links are retargeted.
     Installed,
@@ -184,7 +184,7 @@ impl<'a> Mirror<'a> {
     fn write_link(&self, pair: &Pair) -> io::Result<bool> {
         let written = pair.from.read_link()?;
         let target = match pair.kind {
-            Kind::Source => written,
+            Kind::Source => self.retarget.path(&written).unwrap_or(written),
             // A virtualenv's interpreter is not part of it, and is used where it is.
             _ if written.is_absolute() && is_in_virtualenvs_bin(pair.from) && is_python(&written) => written,
             _ => self.retarget.link(pair.from, pair.to, written),

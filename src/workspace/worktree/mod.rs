@@ -138,6 +138,11 @@ impl Fresh {
         Ok(made)
     }
 
+    /// See [`Furnishings::packages`].
+    pub fn packages(&self) -> u64 {
+        self.furnishings.packages(&self.tree.dir, &self.furnishings.paths())
+    }
+
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot.clone()
     }
@@ -146,7 +151,7 @@ impl Fresh {
         let snapshot = Snapshot { ignored: self.ignored, ..Arc::unwrap_or_clone(self.snapshot) };
         self.furnishings.lacks.retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
         let base = self.tree.base(Arc::new(snapshot), Some(self.furnishings))?;
-        Ok((self.tree, base))
+        Ok((self.tree.reopen(&self.tree.dir, Some(&base)), base))
     }
 }
 

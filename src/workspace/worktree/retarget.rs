@@ -18,7 +18,7 @@ impl Retarget {
         let moved = |(from, to): &(PathBuf, PathBuf)| {
             Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
         };
-        self.0.iter().find_map(moved)
+        self.0.iter().find_map(moved).filter(|_| !path.components().any(|part| part == Component::ParentDir))
     }
 
     /// `None` if the text names none of the folders.
@@ -32,7 +32,8 @@ impl Retarget {
             }
             let named = self.0.iter().find_map(|(from, to)| {
                 let rest = text[start..].strip_prefix(from.as_os_str().as_bytes())?;
-                (!rest.first().is_some_and(is_part_of_name)).then_some((text.len() - rest.len(), to))
+                (!rest.first().is_some_and(is_part_of_name) && !rest.starts_with(b"/.."))
+                    .then_some((text.len() - rest.len(), to))
             });
             if let Some((end, to)) = named {
                 new.extend([&text[copied..start], to.as_os_str().as_bytes()].concat());
