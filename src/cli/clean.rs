@@ -1,5 +1,5 @@
 use super::{SUCCESS, ask};
-use crate::engine::RunStatus;
+use crate::engine::{Node, RunStatus};
 use crate::project::Project;
 use crate::runner::end_survivors;
 use crate::store::{Run, Runs};
@@ -69,8 +69,16 @@ fn at_stake(run: &Run) -> Stake {
         }
         _ if state.undone => Stake::Work("it holds the only copy of the changes that were undone"),
         _ if state.undoing.is_some() || state.landing.is_some() => Stake::Work("it was cut short while it moved files"),
+        _ if state.has_later_patch => Stake::Work("it may hold the only copy of files that a crashed step overwrote"),
+        _ if state.history().any(|step| is_unmeasured_writer(&state[step])) => {
+            Stake::Work("it was cut short while its changes are in the tree, and only it can undo them")
+        }
         _ => Stake::Nothing,
     }
+}
+
+fn is_unmeasured_writer(node: &Node) -> bool {
+    node.terms().scope().is_some() && node.detail().footing.is_some()
 }
 
 fn remove(run: &Run) -> Result<()> {

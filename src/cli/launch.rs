@@ -173,10 +173,10 @@ impl Launch {
     /// `sources` is the playbook with its templates, as [`Library::freeze`] gives it.
     pub fn begin(&mut self, project: &Project, sources: &str) -> Result<Owned> {
         const SOURCES: &str = "playbook.json";
-        let mut tree = self.lock_tree()?;
+        let tree = self.lock_tree()?;
         let run = Runs::of(&project.root).create(&self.stage.run)?;
         let lock = run.lock()?;
-        tree.iter_mut().try_for_each(|tree| tree.name_owner(&run.id))?;
+        tree.iter().try_for_each(|_| run.sign_tree(&project.root))?;
         self.outset.header.id.clone_from(&run.id);
         self.stage.run = run.clone();
         run.write(TASK, self.outset.header.task.as_bytes())?;

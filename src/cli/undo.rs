@@ -1,17 +1,19 @@
-use super::{Failed, RunArg, SUCCESS, launch, resume, session};
-use crate::engine::{Delta, Event, State};
+use super::{Failed, RunArg, SUCCESS, ask, launch, resume, session};
+use crate::document::Source;
+use crate::engine::{Delta, Event, RunStatus, State, Terms};
 use crate::playbook;
 use crate::project::{Config, Project};
 use crate::runner::Runner;
-use crate::store::{Journal, Run};
+use crate::store::{Journal, Run, Runs, UNDONE_PATCH};
 use crate::text::{printable, some_of};
 use crate::view;
 use crate::workspace::{Landing, Obstruction, Stop};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
 use std::path::Path;
 
-const PATCH: &str = "patches/undone.patch";
+/// Undo runs no step, so it does without the playbook and the configuration, which the run may have broken.
+const NO_PLAYBOOK: &str = "steps.nothing.run = 'true'";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +33,12 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 }
 
 /// The caller holds the run's lock.
-pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
-    let (library, source) = resume::kept_playbook(run, &journal.state.sources)?;
-    let config = Config::load(project)?;
+pub fn carry_out(run: &Run, mut journal: Journal, project: &Project) -> Result<u8> {
+    refuse_shared_repos(run, &journal.state, project)?;
+    // The project may have been moved or copied since.
+    journal.state.header.project.root.clone_from(&project.root);
+    let (library, _) = resume::kept_playbook(run, &journal.state.sources)?;
+    let (config, source) = (Config::default(), Source::new("undo.toml".as_ref(), &project.cwd, NO_PLAYBOOK.into()));
     let stage = launch::stage(run.clone(), playbook::load(&library, &config, &source)?, config, project);
     let _own_tree = run.lock_tree(&project.root)?;
     let runner = Runner::new(
@@ -52,7 +57,8 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
     let root = |repo: Option<&str>| {
         repo.and_then(|name| state.header.repos.get(name)).map_or(project.root.as_path(), |facts| &facts.root)
     };
-    let repos: IndexSet<Option<&str>> = state.ledger.iter().map(|delta| delta.repo.as_deref()).collect();
+    let history = history(run, &state, root)?;
+    let repos: IndexSet<Option<&str>> = history.iter().map(|delta| delta.repo.as_deref()).collect();
     let _other_trees = repos
         .iter()
         .filter(|repo| repo.is_some())
@@ -62,7 +68,7 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
     let mut deltas = undoing.finish_begun(&state)?;
     let (new, lost) = plan(
         run,
-        &state,
+        &history,
         repos.iter().copied().filter(|repo| deltas.iter().all(|delta| delta.repo.as_deref() != *repo)),
         root,
     )?;
@@ -70,7 +76,7 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
         view::tell(format!("The tree holds no change of run {}.\n", run.id));
         return Ok(SUCCESS);
     }
-    run.write_synced(PATCH, &run.diff(state.ledger.iter())?)?;
+    run.write_synced(UNDONE_PATCH, &run.diff(history.iter())?)?;
     for delta in new {
         undoing.make(delta, &mut deltas)?;
     }
@@ -81,11 +87,53 @@ pub fn carry_out(run: &Run, journal: Journal, project: &Project) -> Result<u8> {
         }
     }
     runner.record(Event::Undone)?;
-    view::tell(format!("The run's changes are kept in {}\n", project.shown(&run.path(PATCH))));
+    run.unshield(RunStatus::Stopped)?;
+    view::tell(format!("The run's changes are kept in {}\n", project.shown(&run.path(UNDONE_PATCH))));
     if !lost.is_empty() {
         bail!(Failed(anyhow!("{} could not be restored, since git no longer has the old version", some_of(&lost))));
     }
     Ok(SUCCESS)
+}
+
+/// A copy of the project has the same neighbours as the original, whose run they belong to.
+fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()> {
+    let began = &state.header.project.root;
+    let is_copy = *began != project.root && Runs::of(began).dir.join(&run.id).exists();
+    let writes_elsewhere = |terms: &Terms| terms.repo.is_some() && terms.scope().is_some();
+    ensure!(
+        !is_copy || !state.history().any(|step| writes_elsewhere(state[step].terms())),
+        "run {} has worked in other repos too, and this is a copy of it; undo it in {}",
+        run.id,
+        began.display()
+    );
+    Ok(())
+}
+
+/// The ledger, and in their places the changes of readers that nobody has touched since.
+fn history<'a>(run: &Run, state: &State, root: impl Fn(Option<&str>) -> &'a Path) -> Result<Vec<Delta>> {
+    let mut history = state.ledger.clone();
+    for (position, delta) in state.suspected.iter().rev() {
+        let mut changes = Vec::new();
+        for change in &delta.changes {
+            let later =
+                history[*position..].iter().filter(|later| later.repo == delta.repo).flat_map(|later| &later.changes);
+            let mut later = later.filter(|later| later.path == change.path);
+            let is_untouched = match later.next() {
+                Some(next) => next.before == change.after && !change.is_unkept(),
+                None => run.blobs().is_as_left(root(delta.repo.as_deref()), change)?,
+            };
+            if is_untouched {
+                changes.push(change.clone());
+            }
+        }
+        let paths = some_of(changes.iter().map(|change| &change.path));
+        let question =
+            format!("{paths} changed while {} was at work, though it is no writer. Undo that too?", delta.step);
+        if !changes.is_empty() && (!ask::is_possible() || ask::confirm(&question)) {
+            history.insert(*position, Delta { changes, ..delta.clone() });
+        }
+    }
+    Ok(history)
 }
 
 fn shown(repo: Option<&str>, path: &str) -> String {
@@ -142,13 +190,13 @@ impl Undoing<'_> {
 /// The changes to make in each repo, and the paths that cannot be restored.
 fn plan<'a, 'b>(
     run: &Run,
-    state: &State,
+    history: &[Delta],
     repos: impl Iterator<Item = Option<&'b str>>,
     root: impl Fn(Option<&str>) -> &'a Path,
 ) -> Result<(Vec<Delta>, Vec<String>)> {
     let (mut deltas, mut refused, mut lost) = (Vec::new(), Vec::new(), Vec::new());
     for repo in repos {
-        let made = state.ledger.iter().filter(|delta| delta.repo.as_deref() == repo).flat_map(|delta| &delta.changes);
+        let made = history.iter().filter(|delta| delta.repo.as_deref() == repo).flat_map(|delta| &delta.changes);
         let reversal = run.blobs().reversal(root(repo), made)?;
         refused.extend(reversal.conflicts.iter().map(|path| shown(repo, path)));
         lost.extend(reversal.lost.iter().map(|path| shown(repo, path)));

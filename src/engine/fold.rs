@@ -238,6 +238,11 @@ impl State {
     fn measure(&mut self, step: Step, measure: &Measure) {
         self[step].detail_mut().gathered.clear();
         self[step].detail_mut().aside.clone_from(&measure.aside);
+        self.has_later_patch |= measure.later_patch.is_some();
+        if !measure.suspected.is_empty() {
+            let (id, repo) = (self[step].id().into(), self[step].terms().repo.clone());
+            self.suspected.push((self.ledger.len(), Delta { step: id, repo, changes: measure.suspected.clone() }));
+        }
         let footing = self[step].detail_mut().footing.take();
         let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued | Phase::Open);
         if footing.is_some_and(|footing| footing.worktree.is_some()) {

@@ -37,6 +37,12 @@ pub struct Measure {
     /// Ignored files and folders that were taken out of a worktree, since they will not land.
     #[serde(skip_serializing_if = "is_default")]
     pub aside: Vec<String>,
+    /// What has changed under a reader with `shell` while no command ran. Undo takes it back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspected: Vec<Change>,
+    /// Holds the changes that came after a crash had cut the step short, and so may be anyone's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub later_patch: Option<String>,
     /// Whether the step had no way to change a file, so that `strayed` is someone else's doing.
     #[serde(skip_serializing_if = "is_default")]
     pub bystander: bool,

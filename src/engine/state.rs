@@ -51,6 +51,10 @@ pub struct State {
     pub spending: Spending,
     pub warnings: Vec<String>,
     pub ledger: Vec<Delta>,
+    /// What readers seem to have changed, each with the length that the ledger had then.
+    pub suspected: Vec<(usize, Delta)>,
+    /// Whether a patch holds versions of the user's files that may exist nowhere else.
+    pub has_later_patch: bool,
     /// Each measure that found something changed that should not have been.
     pub offences: Vec<(Step, Measure)>,
     pub idle: Vec<Idle>,

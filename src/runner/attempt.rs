@@ -85,6 +85,7 @@ impl Runner {
         let ended = occasion.carry_out().await;
         self.commands.set(self.commands.get() + u64::from(is_unmeasured));
         self.activities.borrow_mut().remove(&step);
+        self.stage.run.stay_ignored()?;
         let Ending { outcome, answer, verdicts } = match ended {
             Ok(ending) => ending,
             Err(error) => Ending { outcome: occasion.outcome_of(&error)?, answer: None, verdicts: Vec::new() },
@@ -314,14 +315,14 @@ impl<'a> Attempt<'a> {
         runner.scene(|scene| {
             let beside_command = runner.commands.get() != commands_before
                 || scene.state.live().any(|step| scene.state[step].terms().access == Access::Command);
-            let has_no_shell = |cast: super::cast::Cast| {
-                scene.abilities(cast.provider.as_deref()).tools && !cast.tools.contains(&crate::provider::Tool::Shell)
-            };
-            let is_held =
-                self.site.kind() == Kind::Agent && scene.cast(&self.site, self.renderer()).is_ok_and(has_no_shell);
+            let cast = scene.cast(&self.site, self.renderer()).ok().filter(|_| self.site.kind() == Kind::Agent);
+            let has_shell = cast.as_ref().is_some_and(|cast| cast.tools.contains(&crate::provider::Tool::Shell));
+            let is_held = !has_shell && cast.is_some_and(|cast| scene.abilities(cast.provider.as_deref()).tools);
+            let is_lone_reader = !beside_command && self.terms.scope().is_none();
             Alibi {
                 git: !self.terms.isolated && (beside_command || is_held),
-                files: is_held && !beside_command && self.terms.scope().is_none(),
+                files: is_lone_reader && is_held,
+                is_only_suspect: is_lone_reader && has_shell,
             }
         })
     }

@@ -178,6 +178,7 @@ impl Runner {
         if !self.state().ledger.is_empty() {
             self.scene(|scene| scene.diff_file(None))?;
         }
-        self.record(Event::Finished { status }).map(|()| status)
+        self.record(Event::Finished { status })?;
+        self.stage.run.unshield(status).map(|()| status)
     }
 }

@@ -4,6 +4,7 @@ use super::attempt::is_out_of_space;
 use super::{Runner, blocking};
 use crate::engine::{Arrival, Event, Halt, Phase, Question, Step, choice};
 use crate::text::some_of;
+use crate::workspace::worktree::Pool;
 use crate::workspace::{Change, Landing, Leftovers, Obstruction, Stop, Tree};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -30,6 +31,7 @@ impl Runner {
                 let fit = landing.blobs.fit(&landing.dir, &landing.changes, &stop)?;
                 landing.changes = fit.changes;
                 let staged = if fit.conflicts.is_empty() { landing.stage(&stop) } else { Ok(()) };
+                // The first error is the one to tell, and the run's end removes what is left.
                 staged.inspect_err(|_| _ = landing.abandon()).map(|()| (landing, fit.conflicts))
             });
             let staged = staged.await;
@@ -57,6 +59,10 @@ impl Runner {
     /// Completes a landing that a crash has cut short, or else takes all of it back.
     pub(super) async fn finish_landing(&self) -> Result<()> {
         let Some(Arrival { step, changes }) = self.state().landing.clone() else { return Ok(()) };
+        let group = self.group_in_worktree(step).and_then(|(_, footing)| footing.worktree);
+        if group.is_some_and(|dir| !dir.exists() || Pool::is_anothers(&dir, &self.stage.run.dir)) {
+            return self.record(Event::Unlanded { step: self.id(step) });
+        }
         // A step whose landing is taken back is still accepted, and meets what was in its way when it lands again.
         self.commit(step, self.landing(self.destination(step), changes)).await.map(drop)
     }

@@ -20,6 +20,7 @@ impl Log {
     /// Drops what an earlier try left.
     pub fn afresh(run: &Run, name: String) -> Self {
         let log = Self::new(run, name);
+        // Mostly there is none. A folder that refuses this refuses the answer and the journal's copies too.
         _ = fs::remove_file(&log.path);
         log
     }

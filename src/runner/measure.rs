@@ -11,13 +11,15 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-/// What a step cannot have done, so that it is not held against it.
+/// What a step cannot have done, so that it is not held against it, and whether anyone else can.
 #[derive(Clone, Copy, Default)]
 pub struct Alibi {
     /// A change to git's own state.
     pub git: bool,
     /// A change to any file, by it or by a command of the run.
     pub files: bool,
+    /// Whether it is a reader that had a shell, with no command of the run beside it.
+    pub is_only_suspect: bool,
 }
 
 impl Runner {
@@ -54,14 +56,11 @@ impl Runner {
             blocking(move || tree.measure(&base, copies)).await?;
         let is_later = |path: &str| lease.ended.is_some_and(|ended| lease.tree.has_changed_since(path, ended));
         let is_blameless = alibi.git || [".git/index", ".git/HEAD"].into_iter().any(is_later);
-        let (later, changes): (Vec<Change>, Vec<Change>) =
-            changes.into_iter().partition(|change| is_later(&change.path));
-        if !later.is_empty() && scope.is_some() {
-            let paths = some_of(later.iter().map(|change| &change.path));
-            self.warn(format!(
-                "{paths} changed after {id} was cut short, so that is not counted as its work, nor undone"
-            ))?;
-        }
+        // Only its folder says when a file went. In doubt, one that exists nowhere else is the step's to give back.
+        let is_anyones =
+            |change: &Change| is_later(&change.path) && (change.after.is_some() || began.is_committed(&change.path));
+        let (later, changes): (Vec<Change>, Vec<Change>) = changes.into_iter().partition(is_anyones);
+        let later_patch = if scope.is_some() { self.keep_later(step, later).await? } else { None };
 
         let in_worktree = lease.footing.worktree.is_some();
         let (allowed, strayed) = match &scope {
@@ -74,10 +73,16 @@ impl Runner {
             meddled: meddled.filter(|_| !is_blameless),
             strayed: strayed.iter().map(|change| change.path.clone()).collect(),
             bystander: alibi.files && !strayed.is_empty(),
+            suspected: if alibi.is_only_suspect && lease.tree.is_checkout() { strayed.clone() } else { Vec::new() },
+            later_patch,
             ..Measure::default()
         };
         if in_worktree {
-            (measure.patch, measure.strayed_patch) = self.save_patches(step, lease, allowed.clone(), strayed).await?;
+            let reversal: Vec<Change> = strayed.iter().map(Change::reversed).collect();
+            measure.patch = self.save_patch(step, "patch", allowed.clone()).await?;
+            measure.strayed_patch = self.save_patch(step, "out-of-scope.patch", strayed).await?;
+            let (blobs, dir) = (self.stage.run.blobs(), lease.tree.dir.clone());
+            blocking(move || blobs.apply(&dir, &reversal)).await?;
             measure.changes = allowed;
         } else if scope.is_some() {
             measure.changes = changes;
@@ -88,29 +93,27 @@ impl Runner {
         Ok(measure)
     }
 
-    /// Gives their names. What has strayed is taken out of the worktree.
-    async fn save_patches(
-        &self,
-        step: Step,
-        lease: &Lease,
-        kept: Vec<Change>,
-        strayed: Vec<Change>,
-    ) -> Result<(Option<String>, Option<String>)> {
-        let name =
-            self.scene(|scene| format!("patches/{}.{}", scene.stem(&self.id(step)), scene.state[step].attempt_count()));
-        let (run, dir) = (self.stage.run.clone(), lease.tree.dir.clone());
-        blocking(move || {
-            let save = |name: String, changes: &[Change]| {
-                (!changes.is_empty())
-                    .then(|| run.write(&name, &run.blobs().patch(changes, "")?).map(|()| name))
-                    .transpose()
-            };
-            let patches =
-                (save(format!("{name}.patch"), &kept)?, save(format!("{name}.out-of-scope.patch"), &strayed)?);
-            run.blobs().apply(&dir, &strayed.iter().map(Change::reversed).collect::<Vec<_>>())?;
-            Ok(patches)
-        })
-        .await
+    /// Gives its name, unless there is no change.
+    async fn save_patch(&self, step: Step, ending: &str, changes: Vec<Change>) -> Result<Option<String>> {
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let name = self.scene(|scene| {
+            format!("patches/{}.{}.{ending}", scene.stem(&self.id(step)), scene.state[step].attempt_count())
+        });
+        let run = self.stage.run.clone();
+        blocking(move || run.write(&name, &run.blobs().patch(&changes, "")?).map(|()| Some(name))).await
+    }
+
+    /// The agent may have overwritten the user's version before the user wrote again.
+    async fn keep_later(&self, step: Step, later: Vec<Change>) -> Result<Option<String>> {
+        let paths = some_of(later.iter().map(|change| &change.path));
+        let patch = self.save_patch(step, "later.patch", later).await?;
+        if let Some(patch) = &patch {
+            let id = self.id(step);
+            self.warn(format!("{paths} changed after {id} was cut short, so that is not counted as its work, nor undone. {patch} has what was there before"))?;
+        }
+        Ok(patch)
     }
 
     pub(super) fn aside(&self, step: Step) -> Aside {

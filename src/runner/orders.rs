@@ -89,6 +89,7 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
     if is_stop {
         super::upkeep::end_survivors(run)?;
         journal.record(Event::Finished { status: RunStatus::Stopped })?;
+        run.unshield(RunStatus::Stopped)?;
     }
     Ok(false)
 }

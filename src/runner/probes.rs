@@ -96,7 +96,7 @@ impl Attempt<'_> {
             let path = self.start_dir().join(&file.0);
             match &contains {
                 _ if !path.exists() => (Ruling::Failed, "there is no such file".into()),
-                Some(pattern) if !matches(pattern, &path) => (Ruling::Failed, "the file does not match".into()),
+                Some(pattern) if !matches(pattern, &path)? => (Ruling::Failed, "the file does not match".into()),
                 Some(_) => (Ruling::Passed, "the file matches".into()),
                 None => (Ruling::Passed, "the file exists".into()),
             }

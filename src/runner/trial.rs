@@ -9,7 +9,7 @@ use crate::engine::{Event, Ruling, Verdict};
 use crate::process::{Exit, Job, Launcher};
 use crate::text::some_of;
 use crate::workspace::Watch;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -52,7 +52,7 @@ impl Trial<'_> {
         let exit = super::command::execute(&self.launcher, job, self.timeout, &mut log, None).await?;
         let (result, evidence) = match contains {
             _ if exit != Exit::Code(0) => (Ruling::Failed, format!("it {exit}")),
-            Some(pattern) if !matches(pattern, &occasion.runner.stage.run.path(&log.name)) => {
+            Some(pattern) if !matches(pattern, &occasion.runner.stage.run.path(&log.name))? => {
                 (Ruling::Failed, "its output does not match".into())
             }
             _ => (Ruling::Passed, format!("it {exit}")),
@@ -121,11 +121,12 @@ impl Trial<'_> {
     }
 }
 
-/// What cannot be read is empty.
-pub fn matches(pattern: &Regex, path: &Path) -> bool {
+/// A log that nothing was written to does not exist, and is empty. So is a folder.
+pub fn matches(pattern: &Regex, path: &Path) -> Result<bool> {
     let mut bytes = Vec::new();
     if path.is_file() {
-        _ = std::fs::File::open(path).and_then(|file| file.take(MAX_SEARCHED).read_to_end(&mut bytes));
+        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_SEARCHED).read_to_end(&mut bytes));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
     }
-    pattern.0.is_match(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+    Ok(pattern.0.is_match(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
 }

@@ -29,6 +29,7 @@ pub fn end_survivors(run: &Run) -> Result<()> {
 impl Runner {
     /// Must come before anything else in a run that another process began.
     pub async fn recover(&self) -> Result<()> {
+        self.stage.run.shield()?;
         if self.state().status == RunStatus::Running {
             end_survivors(&self.stage.run)?;
             self.record(Event::Abandoned)?;
@@ -46,7 +47,11 @@ impl Runner {
             if let Some(footing) = footing {
                 let mut lease = self.former_lease(step, footing).await?;
                 lease.ended = self.end_of_attempt(step).filter(|_| lease.footing.worktree.is_none());
-                self.measure(step, &lease, Alibi::default()).await?;
+                match self.measure(step, &lease, Alibi::default()).await {
+                    // Its attempt has failed with the same error, and its workspace is kept until that is put right.
+                    Err(_) if !all && self.state()[step].failure.is_some() => {}
+                    measured => measured?,
+                }
             }
         }
         self.release_worktrees().await

@@ -85,7 +85,7 @@ impl Runner {
     }
 
     /// The nearest `playbook` step around `step` that has a worktree.
-    fn group_in_worktree(&self, step: Step) -> Option<(Step, Footing)> {
+    pub(super) fn group_in_worktree(&self, step: Step) -> Option<(Step, Footing)> {
         let state = self.state();
         let mut groups = state.ancestors(step).filter(|&group| state[group].spec.kind == Kind::Playbook);
         groups.find_map(|group| {

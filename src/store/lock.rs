@@ -4,7 +4,6 @@ use super::run::LOCK;
 use super::{Run, Runs};
 use anyhow::{Context, Result, bail};
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,15 +11,21 @@ use std::time::Duration;
 const TRIES: u32 = 25;
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub struct Lock(File);
+const TREE_LOCK: &str = "tree.lock";
+
+pub struct Lock {
+    _held: File,
+    _also: Option<File>,
+}
 
 impl Lock {
     fn take(path: &Path) -> Result<Option<Self>> {
         let cannot = || format!("cannot lock {}", path.display());
-        let file = File::options().append(true).create(true).open(path).with_context(cannot)?;
+        let file = if path.is_dir() { File::open(path) } else { File::options().append(true).create(true).open(path) };
+        let file = file.with_context(cannot)?;
         for _ in 0..TRIES {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Self(file))),
+                Ok(()) => return Ok(Some(Self { _held: file, _also: None })),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
             }
@@ -50,19 +55,25 @@ impl Run {
     pub fn lock_tree(&self, root: &Path) -> Result<Lock> {
         let runs = Runs::of(root);
         runs.prepare()?;
-        let path = runs.dir.join("tree.lock");
-        let Some(mut lock) = Lock::take(&path)? else {
-            let other = std::fs::read_to_string(path)?;
-            bail!("run {other} is changing {}; wait for it, or end it with `flow stop {other}`", root.display());
+        // `git clean` may remove the file, and the first release does not lock the folder.
+        let owner = runs.dir.join(TREE_LOCK);
+        let folder = Lock::take(&runs.dir)?;
+        let file = if folder.is_some() { Lock::take(&owner)? } else { None };
+        let Some(held) = folder.zip(file) else {
+            match std::fs::read_to_string(owner) {
+                Ok(other) => {
+                    bail!("run {other} is changing {}; wait for it, or end it with `flow stop {other}`", root.display())
+                }
+                Err(_) => bail!("another run is changing {}; wait for it, or end it with `flow stop`", root.display()),
+            }
         };
-        lock.name_owner(&self.id)?;
-        Ok(lock)
+        let lock = Lock { _held: held.0._held, _also: Some(held.1._held) };
+        self.sign_tree(root).map(|()| lock)
     }
-}
 
-impl Lock {
-    pub fn name_owner(&mut self, id: &str) -> Result<()> {
-        self.0.set_len(0)?;
-        Ok(self.0.write_all(id.as_bytes())?)
+    /// Says in the locked tree which run has it.
+    pub fn sign_tree(&self, root: &Path) -> Result<()> {
+        let path = Runs::of(root).dir.join(TREE_LOCK);
+        std::fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))
     }
 }

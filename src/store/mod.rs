@@ -6,8 +6,11 @@ mod journal;
 mod lock;
 mod run;
 mod runs;
+mod shield;
 
 pub use journal::{Journal, Reader};
 pub use lock::Lock;
-pub use run::{RUN_DIFF, Run, SUMMARY, TASK, answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of};
+pub use run::{
+    RUN_DIFF, Run, SUMMARY, TASK, UNDONE_PATCH, answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of,
+};
 pub use runs::Runs;

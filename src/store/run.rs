@@ -15,6 +15,7 @@ pub(super) const LOCK: &str = "lock";
 pub(super) const SOCKET: &str = "control";
 pub const TASK: &str = "task.txt";
 pub const RUN_DIFF: &str = "run.diff";
+pub const UNDONE_PATCH: &str = "patches/undone.patch";
 pub const SUMMARY: &str = "summary.txt";
 const REPORT: &str = "report.md";
 const SCRATCH: &str = "snapshots";

@@ -56,7 +56,7 @@ impl Runs {
                 }
             }
         }
-        Ok(run)
+        run.shield().map(|()| run)
     }
 
     /// Every folder, also one whose run died before it had a journal.

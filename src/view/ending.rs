@@ -10,7 +10,9 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
     let failed = some_of(state.blocked().map(|step| state[step].id()));
     let gate = state.asking().next().and_then(|step| Some((&state[step], state.question(step)?)));
     Some(match (&state.halt, state.status) {
-        _ if state.undone => "The run's changes have been undone.".into(),
+        _ if state.undone => {
+            format!("The run's changes have been undone. They are kept in {}.", crate::store::UNDONE_PATCH)
+        }
         (_, RunStatus::Running | RunStatus::Succeeded) => return None,
         _ if state.header.rehearsal => return None,
         (Some(Halt::OutOfTime), _) => format!(

@@ -1,16 +1,18 @@
 //! What has happened in a tree since an attempt began.
 
 use super::blobs::{self, LARGE};
+use super::files::file_above;
 use super::listing::Listing;
 use super::paths::{self, PathSet};
 use super::snapshot::{Entry, Stored};
 use super::stat::{Stat, TICK};
 use super::{Base, Blob, Change, Copies, Snapshot, Tree};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::path::Path;
 
 #[derive(Debug, Default)]
@@ -24,6 +26,11 @@ pub struct Difference {
 }
 
 impl Base {
+    /// Whether a commit has the file as it was.
+    pub fn is_committed(&self, path: &str) -> bool {
+        self.snapshot.files.get(OsStr::new(path)).is_some_and(|entry| entry.stored.is_some())
+    }
+
     /// Those of the `ignored` paths that a step in place in a worktree did not find there.
     pub fn new_among(&self, mut ignored: Vec<OsString>) -> Vec<OsString> {
         let found: PathSet = self.snapshot.ignored.iter().filter(|_| self.furnishings.is_none()).collect();
@@ -76,6 +83,7 @@ impl Tree {
         }
         touched
             .extend(before.files.keys().filter(|&path| !now.contains_key(path)).map(|path| (path.as_os_str(), None)));
+        touched.iter().filter(|(_, stat)| stat.is_none()).try_for_each(|(path, _)| self.confirm_gone(path))?;
         Stat::outwait(touched.values().flatten().copied());
 
         let is_as_in_git = |path: &OsStr, stat: Option<Stat>| {
@@ -108,6 +116,20 @@ impl Tree {
             }
         }
         Ok(difference)
+    }
+
+    /// A file in a folder that cannot be read has not been deleted.
+    fn confirm_gone(&self, path: &OsStr) -> Result<()> {
+        let path = self.dir.join(path);
+        match path.symlink_metadata() {
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+                    && file_above(&self.dir, &path).is_none() =>
+            {
+                Err(error).with_context(|| format!("cannot look at {}", path.display()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Gives a test of files that are new to the snapshot: whether one is the user's, and was ignored until now.

@@ -14,6 +14,11 @@ pub struct Reversal {
 }
 
 impl Blobs {
+    /// Whether nobody has changed the file since.
+    pub fn is_as_left(&self, dir: &Path, change: &Change) -> Result<bool> {
+        Ok(!change.is_unkept() && self.is_made(change, &dir.join(&change.path))?)
+    }
+
     /// `made` is oldest first.
     pub fn reversal<'a>(&self, dir: &Path, made: impl Iterator<Item = &'a Change>) -> Result<Reversal> {
         let mut histories: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();

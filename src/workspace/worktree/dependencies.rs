@@ -1,4 +1,6 @@
 //! Finds what package managers have installed in a checkout.
+//!
+//! A folder that cannot be read counts as empty here. Copying it is what reports the error.
 
 use super::mirror::hash;
 use super::retarget::{Retarget, resolve};

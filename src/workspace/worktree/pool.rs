@@ -80,10 +80,13 @@ impl Pool {
             locked => locked?,
         }
         let is_being_removed = lock.metadata()?.nlink() == 0;
-        let is_owned = read_path(&dir.join(OWNER)).is_some_and(|run| run.exists());
+        // In doubt, it is owned.
+        let is_owned = dir.join(OWNER).try_exists()?
+            && read_path(&dir.join(OWNER)).is_none_or(|run| run.try_exists().unwrap_or(true));
         Ok((!is_being_removed && !is_owned).then(|| Slot { dir: dir.into(), root: self.root.clone(), _lock: lock }))
     }
 
+    /// None before the first worktree has made the pool's folder.
     fn slots(&self) -> impl Iterator<Item = (usize, PathBuf)> {
         let names = files::entries(&self.dir).into_iter().flatten();
         names.filter_map(|(name, _)| Some((name.to_str()?.parse().ok()?, self.dir.join(name))))
@@ -208,7 +211,7 @@ fn record_header(retarget: &Retarget) -> Vec<u8> {
 }
 
 fn read_path(note: &Path) -> Option<PathBuf> {
-    fs::read(note).ok().filter(|bytes| !bytes.is_empty()).map(|bytes| OsString::from_vec(bytes).into())
+    fs::read(note).ok().map(|bytes| OsString::from_vec(bytes).into())
 }
 
 fn write_path(note: &Path, path: &Path) -> Result<()> {
