@@ -116,7 +116,7 @@ fn with_no_openspec_folder_it_says_so_and_works_as_team() {
 
 #[test]
 fn tasks_and_specs_are_read_as_people_write_them() {
-    let tasks: &[u8] = b"+ [ ] plus\n1. [ ] cr\xe9er\n  -  [ ] nested\n- [x] show `- [ ]`\n```\n- [ ] example\n```\n<!--\n- [ ] dropped\n-->\n";
+    let tasks: &[u8] = b"+ [ ] plus\n1. [ ] cr\xe9er\n  -  [ ] nested\n- [x] show `- [ ]`\n- [a](link)\n- [WIP] note\n";
     let sentence = "The code no longer has the requirement `Old` in openspec/changes/JIRA_1.2/specs/a/b/spec.md";
     let sandbox = Sandbox::new()
         .env("LC_ALL", "C.UTF-8")
@@ -135,4 +135,83 @@ fn tasks_and_specs_are_read_as_people_write_them() {
     sandbox.write(".flow/config.toml", "project.checks = 'false'");
     sandbox.run(&["run", "spec", "JIRA_1.2", "--yes"]).code(1).stdout_has("No task was open").never_says("archive it");
     sandbox.run(&["run", "spec", "build a shed"]).code(1).stderr_has("names no change");
+}
+
+/// A change `c` with these files, whose one member takes `lines`.
+fn bare_change(files: &[(&str, &str)], lines: &[usize], accept: &str) -> Sandbox {
+    let sandbox = Sandbox::new()
+        .agent(r#"[ -z "$FLOW_JUDGE" ] && cat $SANDBOX/team || echo '{"pass": true}'"#)
+        .file("../team", team(&[json!({"id": "a", "goal": "Go", "lines": lines, "edit": ["a"], "accept": [accept]})]));
+    files.iter().fold(sandbox, |sandbox, (path, text)| sandbox.file(&format!("openspec/changes/c/{path}"), text))
+}
+
+const BUILD: &[&str] = &["run", "spec", "c", "--answer", "approval=approve", "--yes"];
+const SKIP_SPECS: (&str, &str) = (".openspec.yaml", "schema: spec-driven\r\nskip_specs: true # only tooling\r\n");
+/// Seven are open: the lines 1 to 5, 10 and 12.
+const ODD_TASKS: &str = "-[ ] tight\n- [] empty\n* [~] begun\n2) [✓] odd\n- [  ](wide)\n- [ X ] done\n- [1](link)\n- [WIP] no\n\
+    <!--\n- [ ] hidden\n```\n- [ ] after a fence";
+const ODD_LINES: &[usize] = &[1, 2, 3, 4, 5, 10, 12];
+
+#[test]
+fn a_change_that_skips_specs_is_built_from_its_tasks() {
+    let sandbox = bare_change(&[SKIP_SPECS, ("tasks.md", "- [ ] one\n")], &[1], "Done");
+    sandbox.run(BUILD).code(0).stdout_has("sets skip_specs").stdout_has("No requirement was judged");
+    assert_eq!(sandbox.read("openspec/changes/c/tasks.md"), "- [x] one\n");
+
+    sandbox.write("openspec/changes/c/.openspec.yaml", "# skip_specs: true\nskip_specs: false\n");
+    sandbox.run(BUILD).code(1).stdout_has("has no specs, so they are written first");
+}
+
+#[test]
+fn tasks_in_subfolders_are_all_built() {
+    let files =
+        [SKIP_SPECS, ("api/tasks.md", "- [x] old\n- [ ] serve: it"), ("web ui/tasks.md", "# Web\n- [ ] show\n")];
+    let sandbox = bare_change(&files, &[2, 4], "Done").git();
+    sandbox.run(BUILD).code(0);
+    assert_eq!(sandbox.read("openspec/changes/c/api/tasks.md"), "- [x] old\n- [x] serve: it");
+    assert_eq!(sandbox.read("openspec/changes/c/web ui/tasks.md"), "# Web\n- [x] show\n");
+    let brief = sandbox.read("../work[a].1.brief");
+    assert!(
+        brief.contains("c/api/tasks.md: - [ ] serve: it\nopenspec/changes/c/web ui/tasks.md: - [ ] show\n"),
+        "{brief}"
+    );
+}
+
+#[test]
+fn a_box_in_any_form_or_place_is_a_task() {
+    let sandbox = bare_change(&[SKIP_SPECS, ("tasks.md", ODD_TASKS)], ODD_LINES, "Done");
+    sandbox.run(BUILD).code(0).stdout_has("a: ticked");
+    sandbox.run(BUILD).code(0).stdout_has("No task was open");
+}
+
+#[test]
+#[ignore = "needs scripts/install-agents"]
+fn openspec_counts_the_same_tasks() {
+    let files = [SKIP_SPECS, ("proposal.md", "## Why\n"), ("tasks.md", ODD_TASKS)];
+    let sandbox = bare_change(&files, ODD_LINES, "Done").openspec();
+    let open = || {
+        let list: serde_json::Value = serde_json::from_str(&sandbox.sh("openspec list --json")).unwrap();
+        let count = |key: &str| list["changes"][0][key].as_u64().unwrap();
+        count("totalTasks") - count("completedTasks")
+    };
+    assert_eq!(open(), ODD_LINES.len() as u64);
+    sandbox.run(BUILD).code(0);
+    assert_eq!(open(), 0);
+}
+
+#[test]
+fn tasks_with_no_boxes_are_no_success() {
+    let sandbox = bare_change(&[("specs/a/spec.md", ""), ("tasks.md", "1. Do it\n- [docs](here)\n")], &[1], "Done");
+    sandbox.run(BUILD).code(1).stdout_has("has no checkbox");
+}
+
+#[test]
+fn specs_with_no_requirement_are_said_to_be_unjudged() {
+    let files = [("specs/old/spec.md", "## Behaviour\nIt works.\n"), ("tasks.md", "- [ ] one\n")];
+    bare_change(&files, &[1], "Done").run(BUILD).code(0).stdout_has("No requirement was judged, since no spec has");
+
+    let sentence = "The code meets the requirement `New` in openspec/changes/c/specs/new/spec.md";
+    let mixed =
+        bare_change(&files, &[1], sentence).file("openspec/changes/c/specs/new/spec.md", "###requirement: New\n");
+    mixed.run(BUILD).code(0).stdout_has("Nothing in specs/old/spec.md was judged").never_says("Nothing in specs/new");
 }
