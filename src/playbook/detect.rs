@@ -6,6 +6,7 @@ use crate::text::without_accents;
 use anyhow::Result;
 use rust_stemmers::{Algorithm, Stemmer};
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// Keywords further into a task than this say little about its kind.
 const MAX_TASK: usize = 20_000;
@@ -20,17 +21,24 @@ pub struct Match {
 /// Each playbook that has keywords, the best match first.
 pub fn rank(library: &Library, task: &str) -> Result<Vec<Match>> {
     library.check_fetched(None)?;
-    let mut matcher = Matcher::new(&task[..task.floor_char_boundary(MAX_TASK)]);
-    let mut matches = Vec::new();
+    let task = &task[..task.floor_char_boundary(MAX_TASK)];
+    let mut matcher = Matcher::new(task);
+    let mut lists: Vec<(String, Vec<String>)> = Vec::new();
     for (playbook, path) in library.playbooks() {
         // Keywords are not inherited. A file that does not parse may be the one meant, so it stops the guess.
         let mut diagnostics = Diagnostics::default();
         let file = library.read(&path)?.and_then(|source| document::parse(&source, &mut diagnostics));
         let file = diagnostics.into_result(file)?;
         if let Some(keywords) = file.get("detect").and_then(|detect| detect.get("keywords")) {
-            matches.push(matcher.score(playbook, keywords.items().iter().filter_map(Value::as_str)));
+            lists.push((playbook, keywords.items().iter().filter_map(Value::as_str).map(String::from).collect()));
         }
     }
+    let mut keywords = lists.iter().flat_map(|(_, keywords)| keywords);
+    if keywords.any(|keyword| opens_question(keyword) && matcher.find(keyword).is_some()) {
+        matcher.question = words(first_sentence(task)).len();
+    }
+    let mut matches: Vec<Match> =
+        lists.into_iter().map(|(playbook, keywords)| matcher.score(playbook, keywords)).collect();
     matches.sort_by_key(|found| std::cmp::Reverse(found.score));
     Ok(matches)
 }
@@ -40,6 +48,17 @@ pub fn leaders(ranked: &[Match]) -> &[Match] {
     &ranked[..ranked.iter().take_while(|found| found.score == ranked[0].score).count()]
 }
 
+/// Such a keyword, like `why?`, only matches at the start of a task.
+fn opens_question(keyword: &str) -> bool {
+    keyword.ends_with(['?', '？'])
+}
+
+fn first_sentence(task: &str) -> &str {
+    let task = task.trim_start();
+    let ends = ["?", "？", "!", ". ", "。", "\n"].into_iter().filter_map(|mark| task.find(mark));
+    &task[..ends.min().unwrap_or(task.len())]
+}
+
 struct Word {
     written: String,
     folded: String,
@@ -47,6 +66,8 @@ struct Word {
 
 struct Matcher {
     task: Vec<Word>,
+    /// How many words the task's opening question has. They say what is asked about, and not what to do.
+    question: usize,
     /// The forms that each word may be an inflection of.
     stems: HashMap<String, [String; 2]>,
 }
@@ -72,27 +93,37 @@ fn french_stem(word: &str) -> &str {
 
 impl Matcher {
     fn new(task: &str) -> Self {
-        Self { task: words(task), stems: HashMap::new() }
+        Self { task: words(task), question: 0, stems: HashMap::new() }
     }
 
-    fn score<'a>(&mut self, playbook: String, keywords: impl Iterator<Item = &'a str>) -> Match {
+    fn score(&mut self, playbook: String, keywords: Vec<String>) -> Match {
         let mut places = Vec::new();
         let mut found = Match { playbook, keywords: Vec::new(), score: 0 };
         for keyword in keywords {
-            let phrase = words(keyword);
-            let in_capitals = keyword.chars().any(char::is_uppercase) && !keyword.chars().any(char::is_lowercase);
-            let starts = 0..(self.task.len() + 1).saturating_sub(phrase.len());
-            let start = starts
-                .into_iter()
-                .find(|&start| phrase.iter().zip(start..).all(|(word, at)| self.is_at(word, at, in_capitals)));
             // Keywords that are forms of one word count once.
-            if let Some(start) = start.filter(|&start| !phrase.is_empty() && !places.contains(&(start, phrase.len()))) {
-                places.push((start, phrase.len()));
-                found.keywords.push(keyword.into());
-                found.score += if start == 0 { 2 } else { 1 };
+            if let Some(place) = self.find(&keyword).filter(|place| !places.contains(place)) {
+                // An order that follows a question weighs as much as the question.
+                found.score += if place.start == 0 && !opens_question(&keyword) { 2 } else { 1 };
+                found.keywords.push(keyword);
+                places.push(place);
             }
         }
         found
+    }
+
+    /// The first words of the task that match.
+    fn find(&mut self, keyword: &str) -> Option<Range<usize>> {
+        let phrase = words(keyword);
+        if phrase.is_empty() {
+            return None;
+        }
+        let in_capitals = keyword.chars().any(char::is_uppercase) && !keyword.chars().any(char::is_lowercase);
+        let later = if opens_question(keyword) { usize::MAX } else { self.question };
+        let starts = 0..(self.task.len() + 1).saturating_sub(phrase.len());
+        let start = starts
+            .filter(|&start| start == 0 || start >= later)
+            .find(|&start| phrase.iter().zip(start..).all(|(word, at)| self.is_at(word, at, in_capitals)))?;
+        Some(start..start + phrase.len())
     }
 
     fn is_at(&mut self, keyword: &Word, at: usize, in_capitals: bool) -> bool {

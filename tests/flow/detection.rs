@@ -24,6 +24,19 @@ fn the_built_in_keywords_pick_what_a_person_would() {
         ("add a currency field across repos", "cross-repo"),
         ("add an endpoint for invoices", "api"),
         ("expose invoices over REST", "api"),
+        ("address the review comments", "solo"),
+        ("please apply the review feedback", "solo"),
+        ("fix the review comments", "fix"),
+        ("review the comments in the parser", "review"),
+        ("why is this slow?", "research"),
+        ("Why does the app crash?", "research"),
+        ("why does adding a new endpoint fail with a 500 error?", "research"),
+        ("how does the review of a payment work", "research"),
+        ("Why does the app crash? Fix the bug.", "fix"),
+        ("address the code review comments", "solo"),
+        ("address the reviewer's feedback", "solo"),
+        ("address the audit findings", "solo"),
+        ("please add a note on why we retry", "feature"),
     ] {
         sandbox.run(&["detect", task]).code(0).stdout_is(&format!("{playbook}\n")).stderr_has("matched: ");
     }
