@@ -58,7 +58,17 @@ fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Resul
 /// Those named, or else all that have a name, and those of a project that is itself a pack.
 pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<Vec<Rc<Source>>> {
     if !names.is_empty() {
-        return names.iter().map(|name| library.playbook(name, None)).collect();
+        // In a pack's repo, its own playbook is meant, and not a built-in one of that name.
+        let find = |name: &String| {
+            let found = library.playbook(name, None);
+            if found.as_ref().is_ok_and(|found| !matches!(library.origin(&found.path), Origin::User | Origin::BuiltIn))
+            {
+                return found;
+            }
+            let own = project.root.join("playbooks").join(format!("{}.toml", name.trim_end_matches(".toml")));
+            library.read(&own)?.map_or(found, Ok)
+        };
+        return names.iter().map(find).collect();
     }
     library.check_fetched(None)?;
     let own = library.files_in(&project.root.join("playbooks")).into_iter().filter(|path| playbook::is_toml(path));

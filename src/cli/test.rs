@@ -2,19 +2,23 @@ use super::flags::Flags;
 use super::rehearse::Theatre;
 use super::{FAILED, SUCCESS, check, complete, session};
 use crate::document::Source;
-use crate::engine::{RunStatus, State};
+use crate::engine::{Kind, Node, Ruling, RunStatus, State};
 use crate::playbook::rehearsal::{ExpectKeys, Rehearsal};
 use crate::playbook::{self, Library, stem};
 use crate::project::{Config, Project};
 use crate::runner::{Prearranged, Runner};
+use crate::store::Run;
 use crate::text::{count, printable};
 use crate::view::{self, report};
 use anyhow::{Result, ensure};
 use console::style;
+use indexmap::IndexSet;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
+
+const LOG_TAIL: u64 = 4 * 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,15 +33,22 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 
 pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
     let (library, config) = (Library::new(project)?, Config::load(project)?);
-    let (mut played, mut failed) = (0, 0);
+    let mut played = 0;
+    let mut failed = 0;
+    let mut untested = 0;
     for source in check::chosen(&library, project, playbooks)? {
         let files = Rehearsal::files(&library, &source);
         ensure!(
             playbooks.is_empty() || !files.is_empty(),
-            "{} has no rehearsal; write rehearsals/{}.toml beside it",
+            "{} has no rehearsal, so it is untested; write rehearsals/{}.toml beside it",
             source.name,
             stem(&source.path)
         );
+        if files.is_empty() {
+            let name = printable(&library.name(&source.path));
+            view::print(format!("{} {name} is untested: it has no rehearsal\n", style("?").yellow()));
+            untested += 1;
+        }
         for path in files {
             let Some(misses) = play(&library, &config, &source, &path)? else { return Ok(super::INTERRUPTED) };
             let sign = if misses.is_empty() { style("✓").green() } else { style("✗").red() };
@@ -46,10 +57,12 @@ pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
                 printable(&library.name(&path)),
                 printable(&textwrap::indent(&misses.concat(), "    "))
             ));
-            (played, failed) = (played + 1, failed + usize::from(!misses.is_empty()));
+            played += 1;
+            failed += usize::from(!misses.is_empty());
         }
     }
-    view::print(format!("\n{} played with scripted agents, {failed} failed\n", count(played, "rehearsal")));
+    let untested = if untested > 0 { format!("; {} untested", count(untested, "playbook")) } else { String::new() };
+    view::print(format!("\n{} played with scripted agents, {failed} failed{untested}\n", count(played, "rehearsal")));
     Ok(if failed == 0 { SUCCESS } else { FAILED })
 }
 
@@ -64,9 +77,42 @@ fn play(library: &Library, config: &Config, source: &Rc<Source>, path: &Path) ->
     let report = report::markdown(&runner.stage.run, &runner.state());
     let mut misses = compare(&rehearsal.keys.expect.get().cloned().unwrap_or_default(), &runner.state(), &report);
     if !misses.is_empty() {
+        misses.extend(output_of_failures(&runner.stage.run, &runner.state()));
         misses.push(format!("in {}, whose report follows\n\n{report}", rehearsal.source.name));
     }
+    warn_of_idle_replies(&rehearsal, &runner.state());
     Ok((status != RunStatus::Interrupted).then_some(misses))
+}
+
+/// The logs go with the rehearsal's folder, so this is the only place to read them.
+fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
+    let mut quotes = Vec::new();
+    for node in state.steps().into_iter().map(|step| &state[step]) {
+        let Some(failure) = &node.failure else { continue };
+        let missed = node.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed);
+        let logs: IndexSet<&String> = failure.log.iter().chain(missed.flat_map(|verdict| &verdict.log)).collect();
+        for tail in logs.into_iter().map(|log| run.tail(log, LOG_TAIL)).filter(|tail| !tail.trim().is_empty()) {
+            quotes.push(format!(
+                "{} failed with this output:\n{}\n",
+                node.id(),
+                textwrap::indent(tail.trim_end(), "  │ ")
+            ));
+        }
+    }
+    quotes
+}
+
+/// No error, since a playbook that removes a step may share the rehearsal of the one that it extends.
+fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
+    let is_scripted = |kind| matches!(kind, Kind::Agent | Kind::Command | Kind::FanOut);
+    let names: BTreeSet<&str> =
+        state.history().map(|step| &state[step]).filter(|node| is_scripted(node.spec.kind)).map(Node::id).collect();
+    for (id, replies) in rehearsal.keys.replies.entries().filter(|(id, _)| !names.contains(id.as_str())) {
+        let place = replies.span.place();
+        view::tell(view::progress::warning(&format!(
+            "{place}: the run had no agent or command `{id}` to give this reply"
+        )));
+    }
 }
 
 fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use super::Library;
 use super::library::{is_toml, stem};
-use crate::document::{self, Count, Diagnostics, List, Named, Problem, Read, Scalar, Source, table};
+use crate::document::{self, Count, Diagnostics, List, Named, Read, Scalar, Source, table};
 use crate::project::Format;
 use crate::provider::scripted::{Line, Script};
 use crate::workspace::Pattern;
@@ -31,7 +31,7 @@ table! {
         repos: Named<SampleKeys>,
         /// `GATE=CHOICE[:NOTE]`, each used once, in order.
         answers: List<String>,
-        /// What each step's agent does, attempt by attempt. The last one repeats.
+        /// What each step's agent or command does, attempt by attempt. The last one repeats.
         replies: Named<List<ReplyKeys>>,
         /// The same for each step's judges.
         judges: Named<List<ReplyKeys>>,
@@ -53,7 +53,7 @@ table! {
 
 table! {
     ReplyKeys {
-        /// The agent's answer.
+        /// The agent's answer, or the command's output.
         answer: String,
         /// The files that it writes, by path.
         write: Named<String>,
@@ -121,7 +121,9 @@ impl Rehearsal {
         let paths = tables.flat_map(|table| table.entries().map(|(path, content)| (path, &content.span)));
         let repos = keys.repos.entries().map(|(name, repo)| (name, &repo.span));
         for (path, span) in paths.chain(repos).chain(samples.map(|sample| (&sample.value, &sample.span))) {
-            _ = Pattern::from_json(&path.as_str().into()).map_err(|problem: Problem| diagnostics.error(span, problem));
+            if let Err(problem) = Pattern::from_json(&path.as_str().into()) {
+                diagnostics.error(span, problem);
+            }
         }
         Ok(Some(Self { source, keys }))
     }

@@ -4,6 +4,7 @@ use super::acp::{Acp, Dialect};
 use super::claude::Claude;
 use super::codex::Codex;
 use super::command::Command;
+use super::scripted::Script;
 use super::{Abilities, Program, Provider, Tool};
 use crate::document::Problem;
 use anyhow::{Result, anyhow};
@@ -45,7 +46,7 @@ pub struct Registry {
     root: PathBuf,
     declared: IndexMap<String, Declared>,
     /// Stands in for every provider in a rehearsal.
-    script: Option<Rc<dyn Provider>>,
+    script: Option<Rc<Script>>,
     first_installed: OnceCell<Option<&'static str>>,
 }
 
@@ -84,8 +85,12 @@ impl Registry {
         Self { root: root.into(), declared, script: None, first_installed: OnceCell::new() }
     }
 
-    pub fn script(&mut self, script: Rc<dyn Provider>) {
+    pub fn script(&mut self, script: Rc<Script>) {
         self.script = Some(script);
+    }
+
+    pub fn scripted(&self) -> Option<&Script> {
+        self.script.as_deref()
     }
 
     pub fn is_built_in(name: &str) -> bool {
@@ -172,7 +177,7 @@ impl Registry {
 
     pub fn abilities(&self, name: &str) -> Abilities {
         let declared = || Some(self.declared.get(name)?.provider(Program::default()));
-        self.script.clone().or_else(declared).map(|provider| provider.abilities()).unwrap_or_default()
+        self.scripted().map(Script::abilities).or_else(|| Some(declared()?.abilities())).unwrap_or_default()
     }
 
     /// Each provider's name, and whether its program is one that answers `--version`.

@@ -5,8 +5,10 @@ use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
 #[derive(Clone, Debug, Default)]
 pub struct Line {
@@ -25,9 +27,40 @@ pub struct Script {
     pub spoken: RefCell<HashMap<(String, bool), usize>>,
 }
 
+impl Line {
+    /// Makes its edits, and gives an account of them.
+    pub fn edit(&self, dir: &Path) -> io::Result<String> {
+        let mut account = String::new();
+        let at = |path: &str| {
+            let path = path.to_owned();
+            move |error: io::Error| io::Error::new(error.kind(), format!("the rehearsal cannot change {path}: {error}"))
+        };
+        for (path, content) in &self.edits {
+            let file = dir.join(path);
+            account += &format!("{} {path}\n", if content.is_some() { "Write" } else { "Delete" });
+            match content {
+                Some(content) => {
+                    fs::create_dir_all(file.parent().unwrap_or(dir)).and_then(|()| fs::write(&file, content))
+                }
+                None if file.exists() => fs::remove_file(file),
+                None => Ok(()),
+            }
+            .map_err(at(path))?;
+        }
+        for path in &self.executable {
+            fs::set_permissions(dir.join(path), fs::Permissions::from_mode(0o755)).map_err(at(path))?;
+        }
+        Ok(account)
+    }
+}
+
 impl Script {
-    fn next_line(&self, speaker: &(String, bool)) -> Option<&Line> {
-        let lines = self.lines.get(speaker)?;
+    /// An instance with no lines of its own has those of its fan-out.
+    pub fn next_line(&self, speaker: &(String, bool)) -> Option<&Line> {
+        let (step, is_judge) = speaker;
+        let fan_outs = step.rmatch_indices('[').filter(|_| step.ends_with(']')).map(|(at, _)| &step[..at]);
+        let mut names = std::iter::once(step.as_str()).chain(fan_outs);
+        let lines = names.find_map(|name| self.lines.get(&(name.to_owned(), *is_judge)))?;
         let mut spoken = self.spoken.borrow_mut();
         let position = spoken.entry(speaker.clone()).or_default();
         *position += 1;
@@ -64,21 +97,7 @@ impl Provider for Script {
                 () = tokio::time::sleep(self.pace) => {}
                 () = launcher.cancelled() => return Ok(reply(Err(Fault::from_exit(crate::process::Exit::Cancelled)))),
             }
-            for (path, content) in &line.edits {
-                let file = request.dir.join(path);
-                listener.log(format!("{} {path}\n", if content.is_some() { "Write" } else { "Delete" }).as_bytes())?;
-                match content {
-                    Some(content) => {
-                        std::fs::create_dir_all(file.parent().unwrap_or(&request.dir))?;
-                        std::fs::write(file, content)?;
-                    }
-                    None if file.exists() => std::fs::remove_file(file)?,
-                    None => {}
-                }
-            }
-            for path in &line.executable {
-                std::fs::set_permissions(request.dir.join(path), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-            }
+            listener.log(line.edit(&request.dir)?.as_bytes())?;
             listener.log(line.answer.as_bytes())?;
             Ok(reply(Ok(line.answer.clone())))
         })

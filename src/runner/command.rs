@@ -84,7 +84,15 @@ impl Attempt<'_> {
         let mut log = Log::new(run, self.file("log"));
         let mut output =
             if self.number > 1 { Log::afresh(run, self.answer_name()?) } else { Log::new(run, self.answer_name()?) };
-        let exit = execute(&self.launcher, job, self.timeout, &mut log, Some(&mut output)).await?;
+        let script = self.runner.stage.providers.scripted();
+        let exit = match script.and_then(|script| script.next_line(&(self.id.clone(), false))) {
+            Some(line) => {
+                log.write((line.edit(&self.dir)? + &line.answer).as_bytes())?;
+                output.write(line.answer.as_bytes())?;
+                Exit::Code(super::criteria::declared_failure(&line.answer).is_some().into())
+            }
+            None => execute(&self.launcher, job, self.timeout, &mut log, Some(&mut output)).await?,
+        };
         self.answer = Some(Answer { bytes: output.bytes, file: output.name });
         Ok(match exit {
             Exit::Code(0) => Ok(()),
