@@ -216,6 +216,17 @@ impl Node {
         matches!(earlier, Some((_, Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. })))
     }
 
+    /// Whether it lies on a path that the run did not take.
+    pub fn is_untaken(&self) -> bool {
+        self.spec.tentative && matches!(self.phase, Phase::Skipped(_)) && self.failure.is_none()
+    }
+
+    /// Whether it is still unknown if the run will take it.
+    pub fn is_undecided(&self) -> bool {
+        let has_begun = !self.attempts.is_empty() || self.detail().asked > 0;
+        self.spec.tentative && matches!(self.phase, Phase::Pending | Phase::Due) && !has_begun
+    }
+
     pub fn asks_agents(&self) -> bool {
         self.terms().provider.is_some()
     }

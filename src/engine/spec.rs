@@ -21,6 +21,9 @@ pub struct Spec {
     /// Whether `terms` are final, so that the step needs no preparing when its turn comes.
     #[serde(skip_serializing_if = "is_default")]
     pub fixed: bool,
+    /// Whether its `when` or the team may yet have it skipped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tentative: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub company: Company,
     #[serde(skip_serializing_if = "is_default")]

@@ -69,6 +69,7 @@ impl Attempt<'_> {
         taken.inspect(|session| _ = runner.claimed.borrow_mut().remove(session));
         let Reply { answer, usage, session } = reply?;
 
+        // An answer that cannot be saved is an error only once the reply and its cost are recorded.
         let saved = answer
             .as_ref()
             .ok()
@@ -125,7 +126,7 @@ impl Attempt<'_> {
             )));
         }
         if let Ok(answer) = &reply.answer {
-            // The step's own file only holds its latest answer.
+            // The step's own file only holds its latest answer. To fail over this copy would lose the reply and its cost.
             _ = self.runner.stage.run.write(&crate::store::answer_beside(&log.name), answer.as_bytes());
         }
         reply.usage.cost =

@@ -3,13 +3,17 @@
 use super::cast::Cast;
 use super::context::{extended, value};
 use super::scene::{Scene, Site};
-use crate::engine::{Kind, Miss, Ruling, Step, Terms};
+use crate::engine::{Kind, Miss, Place, Ruling, Step, Terms};
 use crate::playbook::{BRIEF, FLOW_TEMPLATES};
+use crate::store::{answer_beside, log_name};
 use crate::text::{excerpt, some_of};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use minijinja::Value;
 use serde_json::{Value as Json, json};
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
 
 const SUMMARY: usize = 300;
 const LOG_TAIL: u64 = 6 * 1024;
@@ -54,6 +58,11 @@ impl Scene<'_> {
         let node = step.map(|step| &self.state[step]);
         let messages = step.into_iter().flat_map(|step| self.state.unread(step));
         let schema = site.step.schema.as_ref().filter(|_| !site.is_added());
+        // With `revise`, the criteria test what the agent reports. As its goal, they would bend the report.
+        let judges_others = site.step.keys.revise.is_set() && !site.is_added();
+        let mut needs = self.needs(site)?;
+        let more_needs = step.map(|step| self.set_aside(step, &mut needs)).transpose()?;
+        let earlier = step.map(|step| self.earlier_work(step, &circumstances.lost)).transpose()?;
         let brief = json!({
             "step": site.id,
             "role": cast.role.as_deref().unwrap_or("agent"),
@@ -63,9 +72,11 @@ impl Scene<'_> {
             "isolated": terms.isolated,
             "dir": terms.dir,
             "scope": terms.scope(),
-            "criteria": terms.criteria,
+            "criteria": if judges_others { &[] } else { &terms.criteria[..] },
             "checks": terms.checks,
-            "needs": self.needs(site)?,
+            "needs": needs,
+            "more_needs": more_needs,
+            "earlier": earlier,
             "schema": schema.map(|schema| serde_json::to_string_pretty(&schema.json)).transpose()?,
             "interrupted": node.is_some_and(|node| node.was_cut_short()),
             "reused": circumstances.reused,
@@ -77,7 +88,58 @@ impl Scene<'_> {
         self.stage.loaded.templates.file(FLOW_TEMPLATES, BRIEF, &extended(context, [("brief", value(&brief))]))
     }
 
-    /// A gate stands for what it asked about too, and a fan-out for its instances.
+    /// Moves the needs that the brief has no room for to a file.
+    fn set_aside(self, step: Step, needs: &mut Vec<Json>) -> Result<Json> {
+        if needs.len() <= MAX_NEEDS {
+            return Ok(Json::Null);
+        }
+        let rest = needs.split_off(MAX_NEEDS);
+        let node = &self.state[step];
+        let run = &self.stage.run;
+        let name = log_name(node.id(), step, node.attempt_count(), "needs.json");
+        if !self.is_preview {
+            run.write(&name, &serde_json::to_vec_pretty(&rest)?)?;
+        }
+        Ok(json!({ "count": rest.len(), "file": run.path(&name).to_string_lossy() }))
+    }
+
+    /// What work that comes back builds on. Even with a conversation the brief names it, since the
+    /// provider may fail to resume that.
+    fn earlier_work(self, step: Step, lost: &[String]) -> Result<Json> {
+        let state = self.state;
+        let node = &state[step];
+        let run = &self.stage.run;
+        let mut around = std::iter::once(step).chain(state.ancestors(step));
+        if !around.any(|step| state[step].detail().feedback.is_some()) {
+            return Ok(Json::Null);
+        }
+        // An attempt that was cut short has left no answer.
+        let answer_of = |attempt| answer_beside(&log_name(node.id(), step, attempt, "log"));
+        let file = (1..node.attempt_count()).rev().map(answer_of).find(|file| run.path(file).is_file());
+        let mut answer = Vec::new();
+        if let Some(path) = file.as_ref().filter(|_| node.detail().session.is_none()).map(|file| run.path(file)) {
+            File::open(&path)
+                .and_then(|file| file.take(QUOTED_ANSWER as u64).read_to_end(&mut answer))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        }
+
+        let mut changed: BTreeSet<&str> = node.changed();
+        // A `playbook` step that is one writer drops its work when it starts over.
+        if let Place::Inside(group) = state.place(step) {
+            let gathered = state[group].detail().gathered.iter().flat_map(|delta| &delta.changes);
+            let held = gathered.chain(&state[group].detail().kept).chain(&node.detail().kept);
+            changed = &changed & &held.map(|change| change.path.as_str()).collect();
+        }
+        changed.retain(|path| !lost.iter().any(|lost| lost == path));
+        Ok(json!({
+            "file": file.map(|file| run.path(&file).to_string_lossy().into_owned()),
+            "answer": String::from_utf8_lossy(&answer).trim(),
+            "changed": some_of(changed),
+        }))
+    }
+
+    /// A gate stands for what it asked about too, a fan-out for its instances, and a step that was not
+    /// taken for its own needs.
     fn needs(self, site: &Site) -> Result<Vec<Json>> {
         let state = self.state;
         let Some(step) = state.find(&site.id).filter(|_| !self.is_preview) else {
@@ -101,6 +163,7 @@ impl Scene<'_> {
             let node = &state[need];
             if found.insert(need) {
                 match node.spec.kind {
+                    _ if node.is_untaken() => pending.extend(node.needs.iter().rev()),
                     Kind::Gate => pending.extend(node.needs.iter().rev()),
                     Kind::FanOut => pending.extend(node.children.iter().rev()),
                     _ => {}
@@ -108,6 +171,7 @@ impl Scene<'_> {
             }
         }
         let tells = |&need: &Step| match state[need].spec.kind {
+            _ if state[need].is_untaken() => false,
             Kind::Gate => {
                 state[need].detail().note.is_some()
                     || state[need]
@@ -129,7 +193,7 @@ impl Scene<'_> {
                 "note": node.detail().note.clone().unwrap_or_default(),
             }))
         };
-        found.into_iter().filter(tells).take(MAX_NEEDS).map(describe).collect()
+        found.into_iter().filter(tells).map(describe).collect()
     }
 
     /// Why the step is being done again. An instance, and a step inside a playbook, hear it too.

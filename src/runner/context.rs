@@ -162,6 +162,7 @@ impl Scene<'_> {
     fn describe(self, step: Step, keys: &playbook::Step) -> Result<Json> {
         let node = &self.state[step];
         let text = self.text(node)?;
+        // A step that was skipped or has failed may have no answer that fits.
         let data = keys.schema.as_ref().and_then(|schema| schema.read(&text).ok());
         let mut described = json!({
             "status": self.state.step_status(step),
@@ -185,7 +186,7 @@ impl Scene<'_> {
         let mut text = self.stage.run.text(node.answer.as_ref())?;
         match node.spec.kind {
             Kind::Gate => text = node.detail().choice.clone().unwrap_or_default(),
-            Kind::Command if text.ends_with('\n') => _ = text.pop(),
+            Kind::Command if text.ends_with('\n') => text.truncate(text.len() - 1),
             _ => {}
         }
         Ok(text)

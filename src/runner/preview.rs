@@ -1,8 +1,12 @@
 //! A run as it can be foreseen, for the blueprint and for a dry run.
+//!
+//! What cannot be rendered yet is left out, with no error: it may need a step's answer, and the run
+//! reports it when the step's turn comes.
 
 use super::brief::Circumstances;
 use super::cast::Cast;
 use super::scene::{Level, Scene, Site};
+use crate::document::Located;
 use crate::engine::{Event, Kind, Record, Spec, State};
 use crate::playbook::Step;
 use crate::project::{Isolation, Missing};
@@ -123,6 +127,22 @@ impl Scene<'_> {
         };
         let is_unreachable = |repo: &String| !self.state.header.repos.contains_key(repo);
         row.is_off_team || row.spec.terms.repo.as_ref().is_some_and(is_unreachable) || row.sites().any(is_false)
+    }
+
+    /// Whether a `when` may skip it: its own, or that of the step that gives it its list.
+    pub(super) fn may_be_ruled_out(self, site: &Site, context: &minijinja::Value) -> bool {
+        let may_be_false = |when: &Located<String>| {
+            let reads = |name: &str| scan(when, Form::Expression).uses.iter().any(|used| used.path[0].0 == name);
+            // An instance only exists once a `when` that is the same for all has held.
+            if site.item.is_some() {
+                return !site.is_added() && reads("item");
+            }
+            reads("steps") || !self.stage.loaded.templates.expression(when, context).is_ok_and(|value| value.is_true())
+        };
+        let may_give_no_list =
+            |step: &Rc<Step>| step.keys.when.is_set() && step.feeds.iter().any(|(fed, _)| *fed == site.step.id);
+        site.step.keys.when.get().is_some_and(|when| may_be_false(&when.0))
+            || (site.kind() == Kind::FanOut && site.level.plan.steps.values().any(may_give_no_list))
     }
 
     /// The project's checks, or a repo's, that name a program which is not there.

@@ -73,6 +73,7 @@ impl Scene<'_> {
                 .map(|target| format!("{}{target}", site.level.prefix)),
             item: site.item.clone().map(Box::new),
             fixed: is_plain && matches!(kind, Kind::Command | Kind::Text | Kind::Check),
+            tentative: is_absent || self.may_be_ruled_out(site, &context),
             company,
             terms,
         }

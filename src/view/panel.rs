@@ -1,4 +1,4 @@
-//! A row for each step: the live panel, and `flow status`.
+//! A row for each step that the run takes: the live panel, and `flow status`.
 
 use super::table::align;
 use super::words::{self, line};
@@ -20,8 +20,11 @@ pub struct Panel<'a> {
 impl Panel<'_> {
     pub fn render(&self) -> String {
         let now = Timestamp::now();
+        let (work, others): (Vec<Step>, Vec<Step>) =
+            self.state.steps().into_iter().partition(|&step| words::is_work(&self.state[step]));
+        let may_grow = others.iter().any(|&step| self.state[step].is_undecided());
         let steps: Vec<(Step, StepStatus)> =
-            self.state.steps().into_iter().map(|step| (step, self.state.step_status(step))).collect();
+            work.into_iter().map(|step| (step, self.state.step_status(step))).collect();
         // Where there is no room for all, the steps that need watching get it.
         let mut ranked = steps.clone();
         let urgency = [StepStatus::Waiting, StepStatus::Running, StepStatus::Failed, StepStatus::Pending];
@@ -32,7 +35,7 @@ impl Panel<'_> {
             .filter(|(step, _)| shown.contains(step))
             .map(|&(step, status)| self.row(step, status, now))
             .collect();
-        align(&rows, self.width) + &align(&[vec![self.footer(steps.len() - rows.len(), now)]], self.width)
+        align(&rows, self.width) + &align(&[vec![self.footer(steps.len() - rows.len(), may_grow, now)]], self.width)
     }
 
     fn row(&self, step: Step, status: StepStatus, now: Timestamp) -> Vec<String> {
@@ -59,8 +62,9 @@ impl Panel<'_> {
         ]
     }
 
-    fn footer(&self, hidden: usize, now: Timestamp) -> String {
+    fn footer(&self, hidden: usize, may_grow: bool, now: Timestamp) -> String {
         let mut parts = words::totals(self.state, now);
+        parts.extend(may_grow.then(|| "more steps may follow".into()));
         parts.extend((hidden > 0).then(|| format!("{hidden} not shown")));
         self.style.clone().dim().apply_to(parts.join(" · ")).to_string()
     }

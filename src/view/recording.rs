@@ -64,7 +64,9 @@ impl Recording {
                 verdicts,
                 ..
             } => {
-                state.find(step).inspect(|&step| self.end(run, state, step, verdicts.len()));
+                if let Some(step) = state.find(step) {
+                    self.end(run, state, step, verdicts.len())?;
+                }
             }
             _ => {}
         }
@@ -81,7 +83,9 @@ impl Recording {
             .filter(|_| state[step].spec.kind == Kind::Agent)
         {
             let text = |blob: &Blob| {
-                let text = std::fs::read_to_string(run.blobs().path(blob)).ok().filter(|_| blob.mode != Mode::Link);
+                let bytes = std::fs::read(run.blobs().path(blob))
+                    .with_context(|| format!("cannot read the run's copy of {}", change.path))?;
+                let text = String::from_utf8(bytes).ok().filter(|_| blob.mode != Mode::Link);
                 text.map(|text| (text, blob.mode))
                     .with_context(|| format!("{} is no text file, and a rehearsal can only write those", change.path))
             };
@@ -93,22 +97,28 @@ impl Recording {
         Ok(())
     }
 
-    fn end(&mut self, run: &Run, state: &State, step: Step, verdicts: usize) {
+    fn end(&mut self, run: &Run, state: &State, step: Step, verdicts: usize) -> Result<()> {
         let node = &state[step];
         let answer = |part: &str| {
-            std::fs::read_to_string(run.path(&answer_beside(&log_name(node.id(), step, node.attempt_count(), part))))
-                .ok()
+            let path = run.path(&answer_beside(&log_name(node.id(), step, node.attempt_count(), part)));
+            match std::fs::read_to_string(&path) {
+                // The agent gave none, or the criterion has no judge.
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+                read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+            }
         };
-        for verdict in (1..=verdicts).filter_map(|number| answer(&format!("judge-{number}.log"))) {
-            self.judges.entry(node.id().into()).or_default().push(json!({ "answer": verdict }));
+        for number in 1..=verdicts {
+            if let Some(verdict) = answer(&format!("judge-{number}.log"))? {
+                self.judges.entry(node.id().into()).or_default().push(json!({ "answer": verdict }));
+            }
         }
         if node.spec.kind != Kind::Agent {
-            return;
+            return Ok(());
         }
         if node.phase != crate::engine::Phase::Queued {
             self.kept.remove(&step);
         }
-        let mut reply = json!({ "answer": answer("log").unwrap_or("STATUS: failed".into()) });
+        let mut reply = json!({ "answer": answer("log")?.unwrap_or("STATUS: failed".into()) });
         let edits = self.edits.remove(&step).unwrap_or_default();
         for (key, mode) in [("delete", None), ("executable", Some(Mode::Executable))] {
             let paths: Vec<&String> = edits
@@ -124,5 +134,6 @@ impl Recording {
             reply["write"][path] = text.into();
         }
         self.replies.entry(node.id().into()).or_default().push(reply);
+        Ok(())
     }
 }

@@ -52,7 +52,10 @@ pub fn agents(state: &State) -> Vec<String> {
 /// What each agent has put under that heading, by step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
     let lift = |node: &Node| {
-        let text = run.text(node.answer.as_ref()).ok()?;
+        let text = match run.text(node.answer.as_ref()) {
+            Ok(text) => text,
+            Err(error) => return Some((node.id().into(), format!("Its risks are unknown: {error:#}"))),
+        };
         let is_heading =
             |line: &str| line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"));
         let mut lines = text
@@ -159,7 +162,7 @@ impl Report<'_> {
         let left_out = match self.steps.len() + 1 - rows.len() {
             0 => String::new(),
             number => {
-                format!("Left out: {}, done or pending. `flow status` lists every step.", count(number, "command"))
+                format!("Left out: {}, done or pending. `flow status` lists them.", count(number, "command"))
             }
         };
         if rows.len() > 1 { format!("{}\n{left_out}", table(&rows)) } else { left_out }
@@ -176,7 +179,8 @@ impl Report<'_> {
                     failure.reason,
                     if failure.reason.ends_with(['.', '?', '!']) { "" } else { "." }
                 )),
-                failure.log.as_ref().map(|log| format!("See {log}.")),
+                // A rehearsal's folder is thrown away.
+                failure.log.as_ref().filter(|_| !self.state.header.rehearsal).map(|log| format!("See {log}.")),
                 matches!(node.phase, Phase::Tolerated | Phase::Skipped(_))
                     .then(|| "The run went on without it.".into()),
                 in_place.then(|| "Its changes are still in the tree.".into()),

@@ -50,6 +50,7 @@ pub fn elapsed(node: &Node, now: Timestamp) -> Option<Duration> {
         .attempts
         .iter()
         .map(|attempt| attempt.ended.as_ref().map_or(now, |(at, _)| *at).duration_since(attempt.started));
+    // A span is negative where the clock was set back.
     spans.map(|span| Duration::try_from(span).unwrap_or_default()).reduce(Duration::saturating_add)
 }
 
@@ -90,16 +91,21 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     }
 }
 
-/// How many steps are done, and of how many that were not skipped. Groups count through their members.
+/// Whether the run has taken the step, or is sure to.
+pub fn is_work(node: &Node) -> bool {
+    !node.is_untaken() && !node.is_undecided()
+}
+
+/// How many steps are done, and of how many. A step only counts once it is sure to run, so that a skip
+/// does not shrink the total. Groups count through their members.
 pub fn steps_done(state: &State) -> (usize, usize) {
-    let steps = state
-        .steps()
-        .into_iter()
-        .map(|step| &state[step])
-        .filter(|node| node.children.is_empty() || node.spec.kind == crate::engine::Kind::Agent);
-    steps
-        .filter(|node| !matches!(node.phase, Phase::Skipped(_)))
-        .fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
+    let counts = |node: &&Node| {
+        let has_members =
+            node.spec.kind != crate::engine::Kind::Agent && node.children.iter().any(|&child| is_work(&state[child]));
+        is_work(node) && !has_members
+    };
+    let steps = state.steps().into_iter().map(|step| &state[step]).filter(counts);
+    steps.fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
 }
 
 /// Steps, time and cost so far.

@@ -1,5 +1,6 @@
 mod acceptance;
 mod authoring;
+mod briefs;
 mod check;
 mod checks;
 mod claude;

@@ -153,3 +153,18 @@ fn review_leaves_out_what_the_base_has_gained_since() {
         .code(1)
         .says(r#"not so for ["mine"]"#);
 }
+
+#[test]
+fn the_panel_and_the_briefs_show_only_the_work() {
+    let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
+    let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
+    let agent = format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan");
+    let sandbox = Sandbox::new().agent(&agent).file("../plan", plan.to_string());
+    sandbox.run(&["run", "team", "go"]).code(3);
+    sandbox.run(&["status"]).stdout_has("3 of 4 done").stdout_has("more steps may follow").never_says("assess");
+    sandbox.run(&["resume", "--answer", "approval=approve"]).code(0);
+    sandbox.run(&["status"]).stdout_has("7 of 7 done").stdout_has("work[b]").never_says("is false").never_says("round");
+    assert_eq!(sandbox.status()["steps"]["assess"]["reason"], "`steps.strategy.text == 'lead'` is false");
+    let brief = sandbox.read("../integrate.1.brief");
+    assert!(brief.contains("- work[b] (done)") && !brief.contains("(skipped)"), "{brief}");
+}
