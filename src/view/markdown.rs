@@ -3,18 +3,43 @@
 use super::table::{align, pad, widths, wrap};
 use crate::text::printable;
 use console::{Style, measure_text_width};
+use regex::Regex;
+use std::sync::LazyLock;
 
-/// Keeps a user's or an agent's text from becoming HTML.
+/// A `<` that may begin HTML, or a backtick that may pair with one on another line, after any backslashes.
+static ACTIVE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\\*)(<[A-Za-z/!?]|`)").expect("it is valid"));
+
+/// Keeps a user's or an agent's text from becoming HTML: `Vec<T>` becomes `Vec\<T>`, and `a < b` stays.
 pub fn escape(text: &str) -> String {
-    let has_whole_spans = text.matches('`').count().is_multiple_of(2)
-        && !text.contains('\n')
-        && !text.contains("``")
-        && !text.contains("\\`");
-    let pieces = text.split('`').enumerate();
-    let escaped: Vec<String> = pieces
-        .map(|(at, piece)| if at % 2 == 1 && has_whole_spans { piece.into() } else { piece.replace('<', "&lt;") })
-        .collect();
-    printable(&escaped.join("`"))
+    outside_code(&printable(text), |prose| ACTIVE.replace_all(prose, r"${1}${1}\${2}").into())
+}
+
+fn unescape(markdown: &str) -> String {
+    let halve = |found: &regex::Captures| format!("{}{}", &found[1][..found[1].len() / 2], &found[2]);
+    outside_code(markdown, |prose| ACTIVE.replace_all(prose, halve).into())
+}
+
+/// Changes all but the backticks of a fence, and the spans that are code wherever their line may stand.
+fn outside_code(text: &str, change: impl Fn(&str) -> String) -> String {
+    let change_line = |line: &str| {
+        let after_fence = line.trim_start().strip_prefix("```").map(|rest| rest.trim_start_matches('`'));
+        if let Some(language) = after_fence.filter(|language| !language.contains('`')) {
+            return format!("{}{}", &line[..line.len() - language.len()], change(language));
+        }
+        if !has_whole_spans(line) {
+            return change(line);
+        }
+        let pieces = line.split('`').enumerate();
+        let pieces = pieces.map(|(at, piece)| if at % 2 == 1 { piece.into() } else { change(piece) });
+        pieces.collect::<Vec<_>>().join("`")
+    };
+    text.split_inclusive('\n').map(change_line).collect()
+}
+
+fn has_whole_spans(line: &str) -> bool {
+    // A link's target may swallow a backtick.
+    let has_link_and_tag = line.contains("](") && line.contains('<');
+    line.matches('`').count().is_multiple_of(2) && !line.contains("``") && !line.contains("\\`") && !has_link_and_tag
 }
 
 /// The first row is the head. Columns with nothing under it are left out.
@@ -39,7 +64,7 @@ pub fn table(rows: &[Vec<String>]) -> String {
 
 /// `base` says which stream the styles are for.
 pub fn for_terminal(markdown: &str, width: usize, base: &Style) -> String {
-    let markdown = printable(markdown).replace("&lt;", "<");
+    let markdown = unescape(&printable(markdown));
     let mut lines = markdown.lines().peekable();
     let (mut shown, mut in_code) = (String::new(), false);
     while let Some(line) = lines.next() {
