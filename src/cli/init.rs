@@ -1,7 +1,7 @@
 use super::trial::Trial;
 use super::{SUCCESS, ask};
 use crate::document::{Problem, read_text};
-use crate::project::{Config, Draft, Facts, Project, linters};
+use crate::project::{Config, Draft, Facts, Neighbour, Project, linters};
 use crate::text::printable;
 use crate::view::{self, progress, words};
 use anyhow::{Context, Result, ensure};
@@ -24,9 +24,13 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         facts.checks.extend(passing_linters(&facts)?);
     }
     let guide = facts.guides.is_empty().then(|| (project.root.join("AGENTS.md"), starter_guide(&facts)));
-    let mut files: Vec<_> =
-        [(project.config_file(), configuration(project, &config, &facts)?)].into_iter().chain(guide).collect();
-    files.retain(|(path, text)| read_text(path).ok().as_ref() != Some(text));
+    let mut neighbours = project.unregistered(&config)?;
+    if !args.yes && ask::is_possible() {
+        neighbours = pick_neighbours(neighbours)?;
+    }
+    let configuration = (project.config_file(), configuration(project, &facts, neighbours)?);
+    let mut files: Vec<_> = [configuration].into_iter().chain(guide).collect();
+    files.retain(|(path, text)| !read_text(path).is_ok_and(|written| written == *text));
     if files.is_empty() {
         view::tell("The project is set up, and there is nothing new to add.\n");
     }
@@ -59,7 +63,37 @@ fn passing_linters(facts: &Facts) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-fn configuration(project: &Project, config: &Config, facts: &Facts) -> Result<String> {
+/// A repo that merely lies beside the project may have nothing to do with it, and the configuration gets committed.
+fn pick_neighbours(neighbours: Vec<Neighbour>) -> Result<Vec<Neighbour>> {
+    let (mut picked, beside): (Vec<_>, Vec<_>) = neighbours.into_iter().partition(|neighbour| neighbour.is_listed);
+    if beside.is_empty() {
+        return Ok(picked);
+    }
+    view::tell("These repos lie beside the project:\n\n");
+    for (neighbour, number) in beside.iter().zip(1..) {
+        view::tell(format!("{number:>4}  {}\n", words::line(&neighbour.name, 70)));
+    }
+    view::tell("\n");
+    let question = "Which may steps work in? [numbers, all, none]";
+    let numbers = ask::until_valid(question, |typed| read_numbers(typed, beside.len()));
+    let numbers =
+        numbers.ok_or(Problem::new("nothing was written, since nobody picked the repos").help("add --yes"))?;
+    picked.extend(beside.into_iter().zip(1..).filter(|(_, number)| numbers.contains(number)).map(|(repo, _)| repo));
+    Ok(picked)
+}
+
+fn read_numbers(typed: &str, last: usize) -> Result<Vec<usize>, Problem> {
+    if let Ok(word) = ask::pick(typed, &["all".into(), "none".into()]) {
+        return Ok(if word == "all" { (1..=last).collect() } else { Vec::new() });
+    }
+    let read = |word: &str| match word.parse() {
+        Ok(number) if (1..=last).contains(&number) => Ok(number),
+        _ => Err(Problem::new(format!("Type numbers from 1 to {last}, or all, or none."))),
+    };
+    typed.split([' ', ',']).filter(|word| !word.is_empty()).map(read).collect()
+}
+
+fn configuration(project: &Project, facts: &Facts, neighbours: Vec<Neighbour>) -> Result<String> {
     let mut draft = Draft::open(project)?;
     // An empty list would hide what a later scan finds.
     for (key, values) in
@@ -67,7 +101,7 @@ fn configuration(project: &Project, config: &Config, facts: &Facts) -> Result<St
     {
         draft.offer(&["project"], key, Array::from_iter(values))?;
     }
-    for neighbour in project.unregistered(config)? {
+    for neighbour in neighbours {
         let table = ["repos", &neighbour.name];
         draft.offer(&table, "path", &neighbour.path)?;
         if let Some(description) = neighbour.description.filter(|description| !description.is_empty()) {

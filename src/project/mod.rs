@@ -19,7 +19,7 @@ pub use facts::Facts;
 pub use linters::linters;
 pub use packs::{Packs, Pin, check_name};
 pub use programs::Missing;
-pub use repos::Repos;
+pub use repos::{Neighbour, Repos};
 pub use values::{Copied, EnvName, Format, Isolation};
 
 use anyhow::{Context, Result};

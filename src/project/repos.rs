@@ -26,6 +26,9 @@ pub struct Neighbour {
     pub description: Option<String>,
     #[serde(rename = "type")]
     pub stack: Option<String>,
+    /// Whether a registry names it. Otherwise it was found beside the project.
+    #[serde(skip)]
+    pub is_listed: bool,
 }
 
 impl Project {
@@ -65,7 +68,7 @@ impl Project {
         }
         let Registry { version, projects } = serde_json::from_str(&read_text(&path)?)?;
         ensure!(version == 1, "it has version {version}, and flow knows only 1");
-        Ok(projects)
+        Ok(projects.into_iter().map(|project| Neighbour { is_listed: true, ..project }).collect())
     }
 
     fn siblings(&self) -> Vec<Neighbour> {

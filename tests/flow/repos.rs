@@ -67,6 +67,20 @@ fn init_again_adds_new_siblings_and_keeps_the_users_words() {
 }
 
 #[test]
+fn at_a_terminal_the_user_picks_the_siblings_to_register() {
+    for (typed, registered) in [("3, 1\n", "api web"), ("none\n", ""), ("a\n", "api diary web")] {
+        let sandbox = Sandbox::new().file("README.md", "").file("Cargo.toml", "").git();
+        let sandbox = with_siblings(sandbox, &["api", "diary", "web"]);
+        let mut terminal = sandbox.in_terminal(&["init"]);
+        terminal.expect("2  diary").expect("none]: ").press("4\n").expect("from 1 to 3").press(typed);
+        assert!(terminal.expect("skip]: ").press("c\n").wait().success());
+        let config = sandbox.read(".flow/config.toml");
+        let names: Vec<_> = config.lines().filter_map(|line| line.strip_prefix("[repos.")?.strip_suffix(']')).collect();
+        assert_eq!(names.join(" "), registered);
+    }
+}
+
+#[test]
 fn at_a_terminal_init_is_modified_and_skipped() {
     let sandbox = Sandbox::new().script("../bin/editor", "echo '# Mine' >> \"$1\"").env("EDITOR", "editor");
     let mut terminal = sandbox.in_terminal(&["init"]);
