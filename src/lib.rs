@@ -32,5 +32,6 @@ pub fn main() -> ExitCode {
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         _ => cli::main(),
     };
-    outcome.unwrap_or_else(|error| cli::complain(&error)).into()
+    let status = outcome.unwrap_or_else(|error| cli::complain(&error));
+    cli::check_output(status).into()
 }

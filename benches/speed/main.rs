@@ -3,6 +3,7 @@
 mod bench;
 mod landing;
 mod large;
+mod logs;
 mod schedule;
 mod steps;
 mod waiting;
@@ -10,7 +11,7 @@ mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 12] = [
+    let benchmarks: [(&str, fn()); 13] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -22,6 +23,7 @@ fn main() {
         ("append", large::appended),
         ("append-git", large::appended_with_git),
         ("stop", landing::stop),
+        ("logs", logs::short_lines),
         ("waiting", waiting::cpu),
     ];
     let names = benchmarks.map(|(name, _)| name);

@@ -4,14 +4,17 @@ use crate::project::Project;
 use crate::store::{Reader, Run, log_name};
 use crate::text::printable;
 use crate::view;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
 use std::collections::{BTreeSet, HashMap};
-use std::io::{BufRead, BufReader, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
-const LONGEST_LINE: u64 = 64 * 1024;
+/// A log is read this much at a time, and on to the end of the line if that takes no more than as much again.
+const CHUNK: u64 = 64 * 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,8 +35,8 @@ enum Entry {
 /// Prints logs, and remembers how far.
 #[derive(Default)]
 struct Printer {
-    offsets: HashMap<String, u64>,
-    last: String,
+    offsets: HashMap<PathBuf, u64>,
+    last: PathBuf,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -53,12 +56,10 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
         reader.advance(|state, record| note(&mut entries, state, record, is_wanted))?;
         let files = run.logs();
         for entry in &entries {
-            if printer.print(run, entry, &files).is_err() {
-                return Ok(SUCCESS);
-            }
+            printer.print(run, entry, &files)?;
         }
         entries.retain(|entry| matches!(entry, Entry::Attempt { has_ended: false, .. }));
-        if !goes_on {
+        if !goes_on || !view::is_output_open() {
             return Ok(SUCCESS);
         }
         std::thread::sleep(POLL);
@@ -100,34 +101,51 @@ fn note(entries: &mut Vec<Entry>, state: &State, record: &Record, is_wanted: imp
 }
 
 impl Printer {
-    /// Fails once nobody reads the output.
-    fn print(&mut self, run: &Run, entry: &Entry, files: &BTreeSet<String>) -> std::io::Result<()> {
-        let (step, number, prefix) = match entry {
-            Entry::Attempt { step, number, prefix, .. } => (step, number, prefix),
-            Entry::Message(text) => return std::io::stdout().write_all(printable(text).as_bytes()),
-        };
-        for (part, name) in crate::store::parts_of(prefix, files) {
-            let Ok(mut file) = std::fs::File::open(run.path(name)).map(BufReader::new) else { continue };
-            let offset = self.offsets.entry(name.clone()).or_default();
-            file.seek(SeekFrom::Start(*offset))?;
-            let (mut line, mut stdout) = (Vec::new(), std::io::stdout().lock());
-            while file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-                if self.last != *name {
+    fn print(&mut self, run: &Run, entry: &Entry, files: &BTreeSet<String>) -> Result<()> {
+        match entry {
+            Entry::Message(text) => view::print(printable(text)),
+            Entry::Attempt { step, number, prefix, .. } => {
+                for (part, name) in crate::store::parts_of(prefix, files) {
                     let part = if part.is_empty() { String::new() } else { format!(", {part}") };
-                    view::print(format!(
-                        "{}\n",
-                        style(printable(&format!("── {step}, attempt {number}{part} ──"))).bold()
-                    ));
-                    self.last.clone_from(name);
+                    let heading = printable(&format!("── {step}, attempt {number}{part} ──"));
+                    let path = run.path(name);
+                    self.print_rest(&path, &heading).with_context(|| format!("cannot read {}", path.display()))?;
                 }
-                *offset += line.len() as u64;
-                if stdout.is_terminal() {
-                    line = printable(&console::strip_ansi_codes(&String::from_utf8_lossy(&line))).into();
-                }
-                stdout.write_all(&std::mem::take(&mut line))?;
             }
-            stdout.flush()?;
         }
         Ok(())
     }
+
+    fn print_rest(&mut self, path: &Path, heading: &str) -> io::Result<()> {
+        let mut file = match File::open(path) {
+            // It has been removed since the logs were listed.
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            file => BufReader::new(file?),
+        };
+        let offset = self.offsets.entry(path.into()).or_default();
+        file.seek(SeekFrom::Start(*offset))?;
+        let is_terminal = io::stdout().is_terminal();
+        let mut chunk = Vec::new();
+        while view::is_output_open() && file.by_ref().take(CHUNK).read_to_end(&mut chunk)? > 0 {
+            file.by_ref().take(CHUNK).read_until(b'\n', &mut chunk)?;
+            if self.last != path {
+                view::print(format!("{}\n", style(heading).bold()));
+                self.last = path.into();
+            }
+            if is_terminal {
+                view::print(for_terminal(&chunk));
+            } else {
+                view::print(&chunk);
+            }
+            *offset += chunk.len() as u64;
+            chunk.clear();
+        }
+        Ok(())
+    }
+}
+
+/// Line by line, so that an escape sequence with no end hides no further line.
+fn for_terminal(lines: &[u8]) -> String {
+    let lines = String::from_utf8_lossy(lines);
+    lines.split_inclusive('\n').map(|line| printable(&console::strip_ansi_codes(line))).collect()
 }

@@ -159,8 +159,14 @@ impl std::error::Error for Failed {}
 
 pub fn main() -> Result<u8> {
     complete::answer_the_shell(Cli::command);
-    let cli =
-        Cli::try_parse().unwrap_or_else(|error| Cli::try_parse_from(with_task_last()).unwrap_or_else(|_| error.exit()));
+    let cli = match Cli::try_parse().or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error)) {
+        Ok(cli) => cli,
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help_or_version) => {
+            view::note_output(help_or_version.print());
+            return Ok(SUCCESS);
+        }
+    };
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
     }
@@ -198,6 +204,13 @@ pub fn complain(error: &anyhow::Error) -> u8 {
         _ => view::tell(format!("{label} {}\n", printable(&format!("{error:#}")))),
     }
     if error.is::<Failed>() || crate::runner::is_out_of_space(error) { FAILED } else { REFUSED }
+}
+
+/// A command whose result was lost has not succeeded. Gives the exit status.
+pub fn check_output(status: u8) -> u8 {
+    let Some(error) = view::output_error() else { return status };
+    complain(&anyhow::anyhow!("cannot write to standard output: {error}; send it somewhere else"));
+    if status == SUCCESS { FAILED } else { status }
 }
 
 #[derive(clap::Args)]

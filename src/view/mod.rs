@@ -18,17 +18,40 @@ pub mod words;
 
 pub use ending::ending;
 
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
 
-/// Writes a result. A reader that has gone away is no reason to stop a run.
+/// Why standard output took no more.
+static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Writes a result. A failure is no reason to stop a run, so it is kept for [`output_error`].
 pub fn print(text: impl AsRef<[u8]>) {
-    let mut stdout = std::io::stdout().lock();
-    _ = stdout.write_all(text.as_ref()).and_then(|()| stdout.flush());
+    // What came after a gap would look whole.
+    if is_output_open() {
+        note_output(io::stdout().write_all(text.as_ref()));
+    }
+}
+
+/// For a result that a library has written.
+pub fn note_output(written: io::Result<()>) {
+    if let Err(error) = written.and_then(|()| io::stdout().flush()) {
+        OUTPUT_ERROR.get_or_init(|| error);
+    }
+}
+
+pub fn is_output_open() -> bool {
+    OUTPUT_ERROR.get().is_none()
+}
+
+/// Why some of the result is lost. A reader that has seen enough, such as `head`, is no error.
+pub fn output_error() -> Option<&'static io::Error> {
+    OUTPUT_ERROR.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)
 }
 
 /// Writes progress or a diagnostic.
 pub fn tell(text: impl AsRef<[u8]>) {
-    _ = std::io::stderr().write_all(text.as_ref());
+    // There is nowhere left to say that this has failed.
+    _ = io::stderr().write_all(text.as_ref());
 }
 
 /// The width of the terminal that results go to. `None` if they go to none.

@@ -19,6 +19,7 @@ mod landing;
 mod last_check;
 mod limits;
 mod lost_work;
+mod output;
 mod packs;
 mod processes;
 mod providers;
