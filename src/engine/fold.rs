@@ -75,6 +75,9 @@ impl State {
                 (detail.expanded, detail.with) = (true, with.clone());
                 self.tasks += steps.iter().filter(|spec| spec.item.is_some()).count();
                 self.adopt(Some(step), steps)?;
+                if let Some(failure) = self.given_up(step).cloned() {
+                    self.skip_to_gates(step, &failure.reason);
+                }
                 self.close_if_complete(step);
             }
             Event::Started { step, attempt } => self.start(step, *attempt, at)?,
@@ -194,12 +197,14 @@ impl State {
 
     fn start(&mut self, id: &str, attempt: u32, at: Timestamp) -> Result<()> {
         let step = self.in_phase(id, &Phase::Queued)?;
-        ensure!(attempt == self[step].next_attempt() && self.indexes.live.insert(step), "the attempt is out of turn");
+        // The journal decides: which attempts repeat a number has differed between releases.
+        let repeated = attempt > 0 && attempt == self[step].attempt_count();
+        let is_next = attempt == self[step].attempt_count() + 1;
+        ensure!((repeated || is_next) && self.indexes.live.insert(step), "the attempt is out of turn");
         self.set_phase(step, Phase::Running);
         self.take_turn(step);
         let node = &mut self[step];
         node.failure = None;
-        let repeated = node.repeats_attempt();
         node.tidy(|detail| (detail.is_unspent, detail.is_hindered) = (false, false));
         match node.attempts.last_mut() {
             Some(attempt) if repeated => attempt.ended = None,

@@ -13,6 +13,8 @@ impl State {
     pub(super) fn set_phase(&mut self, step: Step, phase: Phase) {
         self.index(step, false);
         let was_settled = self[step].phase.is_settled();
+        self.step_count += usize::from(phase != Phase::Retired);
+        self.step_count -= usize::from(self[step].phase != Phase::Retired);
         self[step].phase = phase;
         self.index(step, true);
 
@@ -248,7 +250,10 @@ impl State {
             self.tasks = self.tasks.saturating_sub(usize::from(self[child].spec.item.is_some()));
             self.retire(child);
         }
-        self[step].tidy(|detail| detail.expanded = false);
+        self[step].tidy(|detail| {
+            detail.expanded = false;
+            detail.given_up = None;
+        });
     }
 
     /// Forgets a step's result. Its attempts, spending and delivered files are history, and stay.

@@ -1,20 +1,26 @@
 //! From a step's accepted work to that work in its place.
 
-use super::{Failure, Halt, Phase, State, Step, choice};
+use super::{Failure, Halt, Kind, Phase, State, Step, choice};
 use crate::workspace::Change;
 use anyhow::{Result, ensure};
+use std::path::PathBuf;
 
 /// A landing that has begun and not ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arrival {
     pub step: Step,
     pub changes: Vec<Change>,
+    /// The worktree of a `playbook` step that the work goes into. A redo meanwhile does not change it.
+    pub worktree: Option<PathBuf>,
 }
 
 impl State {
     pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
         let changes = fitted.unwrap_or(&self[step].detail().kept).clone();
-        self.landing = Some(Arrival { step, changes });
+        let mut groups = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
+        let worktree = groups.find_map(|group| self[group].detail().footing.as_ref()?.worktree.clone());
+        drop(groups);
+        self.landing = Some(Arrival { step, changes, worktree });
     }
 
     /// A person may have sent the step back meanwhile. Its files have landed all the same.

@@ -4,6 +4,7 @@
 //! proportion to the number of steps, except one that adds or redoes them.
 
 mod event;
+mod failure;
 mod fold;
 mod graph;
 mod landing;

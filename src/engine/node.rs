@@ -98,6 +98,8 @@ pub struct Detail {
     pub note: Option<String>,
     /// Whether a `playbook` step has its steps.
     pub expanded: bool,
+    /// What a `playbook` step will fail with, once the gates inside it have been answered.
+    pub(super) given_up: Option<Failure>,
     /// The task and inputs of a `playbook` step.
     pub with: Map<String, Value>,
     /// Set until the attempt's changes have been measured.
@@ -191,7 +193,7 @@ impl Node {
         self.attempt_count() + u32::from(!self.repeats_attempt())
     }
 
-    pub(super) fn repeats_attempt(&self) -> bool {
+    fn repeats_attempt(&self) -> bool {
         self.detail().unjudged || self.detail().is_unspent
     }
 

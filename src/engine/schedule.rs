@@ -125,6 +125,12 @@ impl State {
         if node.phase == Phase::Accepted || node.is_unopened() {
             return None;
         }
+        // Commands that overlap would otherwise keep a landing waiting for as long as there are more.
+        if node.terms().access == Access::Command
+            && let Some(&accepted) = self.indexes.accepted.iter().find(|&&other| self.place(other) == self.place(step))
+        {
+            return Some(Obstacle::Turn(self[accepted].id()));
+        }
         if node.asks_agents()
             && let Some(obstacle) = self.obstacle_to_agents(step, now)
         {
@@ -137,7 +143,7 @@ impl State {
         if self.budget_is_spent() {
             return Some(Obstacle::Budget);
         }
-        if self.asking().any(|gate| self[gate].id() == MEMORY_GATE) {
+        if self.find(MEMORY_GATE).is_some_and(|gate| self.indexes.asking.contains(&gate)) {
             return Some(Obstacle::Memory);
         }
         let mut sleepers = self.indexes.sleeping.iter();

@@ -1,6 +1,6 @@
 //! What follows from an outcome or an answer: done, rework, revise, retry or fail.
 
-use super::{Failure, Feedback, Halt, Idle, Kind, Miss, OnFailure, Outcome, Phase, State, Step, choice};
+use super::{Failure, Feedback, Halt, Idle, Kind, Miss, Outcome, Phase, State, Step, choice};
 use jiff::{SignedDuration, Timestamp};
 
 const FIRST_AGENT_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
@@ -73,6 +73,12 @@ impl State {
         if node.phase != Phase::Open || node.unsettled_children > 0 {
             return;
         }
+        if let Some(failure) = node.detail().given_up.clone() {
+            return self.fail(group, failure);
+        }
+        if let Some(failure) = self.given_up(group) {
+            return self.settle(group, Phase::Skipped(failure.reason.clone()));
+        }
         if node.spec.kind == Kind::Playbook {
             // Its own attempt gives its summary, its verdicts and its work to land.
             return self.set_phase(group, Phase::Queued);
@@ -143,43 +149,12 @@ impl State {
         (detail.feedback, detail.session) = (Some(feedback), session.filter(|_| !handed_on));
     }
 
-    pub(super) fn fail(&mut self, step: Step, failure: Failure) {
-        let reason = format!("{} failed: {}", self[step].id(), failure.reason);
-        self[step].failure = Some(Box::new(failure));
-        let on_failure = |step: Step| self[step].terms().on_failure;
-        if on_failure(step) == OnFailure::Continue {
-            return self.settle(step, Phase::Tolerated);
-        }
-        // A `playbook` step that says what to do on failure says it for the steps inside it.
-        let mut playbooks = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
-        let deciding = playbooks.find(|&group| on_failure(group) != OnFailure::Ask);
-        drop(playbooks);
-        match deciding {
-            Some(group) if on_failure(group) == OnFailure::Continue => {
-                self.set_phase(step, Phase::Tolerated);
-                self.skip_inside(group, &format!("{} failed", self[step].id()));
-                self.fail(group, Failure::new(reason));
-            }
-            _ => {
-                if deciding.is_some() || on_failure(step) == OnFailure::Abort {
-                    self.abort(step);
-                }
-                self.set_phase(step, Phase::Blocked);
-            }
-        }
-    }
-
     fn skip_inside(&mut self, group: Step, reason: &str) {
         for step in self.with_descendants(self[group].children.clone()) {
             if !self[step].phase.is_settled() {
                 self.set_phase(step, Phase::Skipped(reason.into()));
             }
         }
-    }
-
-    fn abort(&mut self, step: Step) {
-        let reason = Halt::Aborted(self[step].id().into());
-        self.halt.get_or_insert(reason);
     }
 
     pub(super) fn answer(&mut self, step: Step, picked: &str, note: Option<String>) {

@@ -24,6 +24,9 @@ pub struct Spec {
     /// Whether its `when` or the team may yet have it skipped.
     #[serde(skip_serializing_if = "is_default")]
     pub tentative: bool,
+    /// Whether it is a gate or will have one inside it, which no `on_failure` may skip.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gated: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub company: Company,
     #[serde(skip_serializing_if = "is_default")]

@@ -1,8 +1,8 @@
 //! The state of a run, and the questions that it answers.
 
 use super::{
-    Arrival, Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Phase, Question, RunStatus, Settings,
-    Spending, StepStatus, choice,
+    Arrival, Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Outcome, Phase, Question, RunStatus,
+    Settings, Spending, StepStatus, choice,
 };
 use crate::provider::Session;
 use jiff::Timestamp;
@@ -60,6 +60,8 @@ pub struct State {
     pub idle: Vec<Idle>,
     /// Instances made so far, for `max_tasks`.
     pub tasks: usize,
+    /// The steps that the run has now, at any depth.
+    pub step_count: usize,
     pub landing: Option<Arrival>,
     /// An undo that has begun and not ended.
     pub undoing: Option<Vec<Delta>>,
@@ -214,6 +216,19 @@ impl State {
                 let telling = [StepStatus::Running, StepStatus::Failed, StepStatus::Waiting];
                 telling.into_iter().find(|status| statuses.contains(status)).unwrap_or(at_work)
             }
+        }
+    }
+
+    /// Whether the step was at work when the run's process ended.
+    pub fn is_cut_short(&self, step: Step) -> bool {
+        let node = &self[step];
+        let last = node.attempts.last().and_then(|attempt| attempt.ended.as_ref());
+        match node.phase {
+            _ if self.status == RunStatus::Running => false,
+            Phase::Queued => matches!(last, Some((_, Outcome::Interrupted))),
+            Phase::Accepted => true,
+            Phase::Open => node.children.iter().any(|&child| self.is_cut_short(child)),
+            _ => false,
         }
     }
 

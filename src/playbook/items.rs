@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 const MAX_ID: usize = 200;
+/// Leaves room for the journal's own nesting around a value.
+const MAX_DEPTH: usize = 100;
 
 /// An item, with the keys that mean something to flow.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +26,7 @@ pub struct Task {
 impl Task {
     /// `position` counts from 1.
     pub fn read(item: &Json, position: usize) -> Result<Self, Problem> {
+        check_depth(&format!("item {position}"), item)?;
         let field = |key: &str| item.get(key).filter(|value| !value.is_null());
         let within = |key: &'static str| {
             move |problem: Problem| Problem {
@@ -60,6 +63,21 @@ impl Task {
     fn blame(&self, problem: Problem) -> Problem {
         Problem { message: format!("item `{}`: {}", self.id, problem.message), ..problem }
     }
+}
+
+/// For a value that the journal is to hold.
+pub(super) fn check_depth(what: &str, value: &Json) -> Result<(), Problem> {
+    fn fits(value: &Json, room: usize) -> bool {
+        match value {
+            Json::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
+            Json::Object(table) => room > 0 && table.values().all(|item| fits(item, room - 1)),
+            _ => true,
+        }
+    }
+    if fits(value, MAX_DEPTH) {
+        return Ok(());
+    }
+    Err(Problem::new(format!("{what} is nested deeper than the limit of {MAX_DEPTH}")).help("flatten it"))
 }
 
 fn id(value: &Json) -> Result<String, Problem> {

@@ -74,7 +74,7 @@ table! {
         tools: List<Setting<Tool>>,
         /// Turns in one attempt. Default: 30.
         max_turns: Setting<Count<1>>,
-        /// Time limit of one attempt. Default: 30 minutes.
+        /// Time limit of the agent in one attempt. Default: 30 minutes.
         timeout: Setting<Duration>,
         /// A Claude Code subagent that supplies what the role does not give.
         agent: String,
@@ -141,7 +141,7 @@ table! {
         dir: Setting<Subfolder>,
         /// Extra environment.
         env: Named<Setting<String>>,
-        /// Time limit of one attempt.
+        /// Time limit of the agent or the command, and of each criterion's command, each on its own.
         timeout: Setting<Duration>,
         /// Further attempts after a passing fault. Default: 2 for agents, else 0.
         retries: Setting<Count<0>>,

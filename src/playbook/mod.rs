@@ -17,7 +17,7 @@ mod setting;
 mod subagent;
 
 pub use answer_schema::{AnswerSchema, extract_json};
-pub use check::{BRIEF, FLOW_TEMPLATES, JUDGE, check, load};
+pub use check::{BRIEF, FLOW_TEMPLATES, JUDGE, MAX_STEPS, check, load};
 pub use edits::Edits;
 pub use extends::merged;
 pub use items::{Task, read_tasks};

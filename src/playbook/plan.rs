@@ -122,6 +122,19 @@ impl Step {
         Prompt(&self.keys.prompt, &self.keys.template)
     }
 
+    /// Whether the step, or one inside it, is a gate.
+    pub fn has_gate(&self) -> bool {
+        let inside =
+            |inner: &Rc<Plan>| inner.keys.confirm.is_true() || inner.steps.values().any(|step| step.has_gate());
+        self.kind == Kind::Gate || self.inner.as_ref().is_some_and(inside)
+    }
+
+    /// How many steps it makes, with those inside it. A fan-out's instances are not known yet.
+    pub fn size(&self) -> usize {
+        let plans = self.inner.iter().flat_map(|inner| inner.with_inner());
+        1 + plans.map(|plan| plan.steps.len()).sum::<usize>()
+    }
+
     /// Whether the step, or one inside it, may ask an agent.
     pub fn may_ask_agents(&self) -> bool {
         self.kind == Kind::Agent

@@ -1,9 +1,10 @@
 //! Answers given before their questions: `--answer` and `--yes`.
 
 use crate::document::Problem;
-use crate::engine::{Event, Kind, LAST_CHECK, MEMORY_GATE, Question, START_GATE, State, choice};
+use crate::engine::{Event, Kind, LAST_CHECK, MEMORY_GATE, Question, RunStatus, START_GATE, State, choice};
 use crate::playbook::{Plan, Step, read_tasks};
 use crate::template::is_template;
+use crate::text::excerpt;
 use std::str::FromStr;
 
 /// `STEP=CHOICE[:NOTE]`
@@ -99,6 +100,7 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
 }
 
 /// The instances of a fan-out whose list is written out, and that can get no more.
+/// A bad list has none: it is refused where it is used.
 fn listed_ids(step: &Step) -> Option<Vec<String>> {
     let list = step.keys.for_each.get()?.to_json();
     let tasks = read_tasks(&list, &step.keys.offered_roles(), usize::MAX).ok().filter(|_| !step.keys.swarm.is_set())?;
@@ -121,6 +123,16 @@ impl Prearranged {
         };
         self.answers = std::mem::take(&mut self.answers).into_iter().flat_map(spread).collect();
     }
+
+    /// A warning for each answer that is left when the run ends. A resume does not inherit them.
+    pub fn unused(&self, status: RunStatus) -> impl Iterator<Item = String> {
+        let until = if status == RunStatus::Succeeded { "" } else { " before the run broke off" };
+        self.answers.iter().map(move |Ahead { step, choice, note }| {
+            let note = note.as_ref().map(|note| format!(":{}", excerpt(note, 200))).unwrap_or_default();
+            format!("`--answer {step}={choice}{note}` was not used: no question took it{until}")
+        })
+    }
+
     /// An answer to a question that is open now. Each is used once.
     pub fn take(&mut self, state: &State) -> Option<Event> {
         self.distribute(state);

@@ -6,7 +6,7 @@ use crate::engine::{Action, Event, Halt, RunStatus, Situation, Step};
 use crate::process::{Cancel, Launcher};
 use crate::store::{SUMMARY, control};
 use crate::workspace::Stop;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -56,7 +56,7 @@ impl Runner {
         control::close(&self.stage.run);
         attempts.cancels.values().for_each(Cancel::cancel);
         while attempts.tasks.join_next().await.is_some() {}
-        self.finish(status?).await
+        self.finish(status?, &prearranged).await
     }
 
     /// Does all that can be done now.
@@ -94,7 +94,7 @@ impl Runner {
                 Some(Action::Wake(step)) => self.record(Event::Woke { step: self.id(step) })?,
                 Some(Action::Land(step)) => self.start_landing(step, attempts),
                 Some(Action::Ask(step)) => {
-                    let question = self.state().question(step).unwrap_or_default();
+                    let question = self.state().question(step).context("a step is held up with no failure")?;
                     self.record(Event::Asked { step: self.id(step), question })?;
                 }
                 Some(Action::RunOutOfTime) => self.record(Event::Halted { reason: Halt::OutOfTime })?,
@@ -140,6 +140,7 @@ impl Runner {
     async fn wait(&self, attempts: &mut Attempts, signals: &mut Signals) -> Result<()> {
         let now = Timestamp::now();
         let alarm = self.state().alarm(now).filter(|_| attempts.landing.borrow().is_none());
+        // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         tokio::select! {
             Some(ended) = attempts.tasks.join_next() => ended?,
@@ -164,7 +165,7 @@ impl Runner {
         Ok(())
     }
 
-    async fn finish(&self, status: RunStatus) -> Result<RunStatus> {
+    async fn finish(&self, status: RunStatus, prearranged: &Prearranged) -> Result<RunStatus> {
         self.measure_what_is_left(false).await?;
         self.trim_asides().await?;
         self.warn_of_installs().await?;
@@ -178,6 +179,8 @@ impl Runner {
         if !self.state().ledger.is_empty() {
             self.scene(|scene| scene.diff_file(None))?;
         }
+        prearranged.unused(status).try_for_each(|warning| self.warn(warning))?;
+        self.warn_of_unread_messages()?;
         self.record(Event::Finished { status })?;
         self.stage.run.unshield(status).map(|()| status)
     }

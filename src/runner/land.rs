@@ -58,13 +58,13 @@ impl Runner {
 
     /// Completes a landing that a crash has cut short, or else takes all of it back.
     pub(super) async fn finish_landing(&self) -> Result<()> {
-        let Some(Arrival { step, changes }) = self.state().landing.clone() else { return Ok(()) };
-        let group = self.group_in_worktree(step).and_then(|(_, footing)| footing.worktree);
-        if group.is_some_and(|dir| !dir.exists() || Pool::is_anothers(&dir, &self.stage.run.dir)) {
+        let Some(Arrival { step, changes, worktree }) = self.state().landing.clone() else { return Ok(()) };
+        if worktree.as_ref().is_some_and(|dir| !dir.exists() || Pool::is_anothers(dir, &self.stage.run.dir)) {
             return self.record(Event::Unlanded { step: self.id(step) });
         }
+        let dir = worktree.unwrap_or_else(|| self.destination(step));
         // A step whose landing is taken back is still accepted, and meets what was in its way when it lands again.
-        self.commit(step, self.landing(self.destination(step), changes)).await.map(drop)
+        self.commit(step, self.landing(dir, changes)).await.map(drop)
     }
 
     fn landing(&self, dir: PathBuf, changes: Vec<Change>) -> Landing {

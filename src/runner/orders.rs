@@ -3,15 +3,16 @@
 use super::{Ahead, Runner};
 use crate::document::Problem;
 use crate::engine::{Event, Halt, Kind, RunStatus, State, Step, USER};
-use crate::store::control::{self, Order, Response};
+use crate::store::control::{self, MAX_ORDER, Order, Response};
 use crate::store::{Journal, Run};
-use crate::text::some_of;
+use crate::text::{excerpt, some_of};
 use anyhow::{Result, bail, ensure};
 use std::rc::Rc;
+use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-const MAX_ORDER: u64 = 8 << 20;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const MAX_MESSAGE: usize = 64 * 1024;
 
 pub fn find_step(state: &State, id: &str) -> Result<Step, Problem> {
@@ -103,9 +104,29 @@ impl Runner {
         self.record(event).map(|()| String::new())
     }
 
+    /// A step that has not ended still gets its messages, with its next attempt.
+    pub(super) fn warn_of_unread_messages(&self) -> Result<()> {
+        let mut warnings = Vec::new();
+        let state = self.state();
+        for step in state.history().filter(|&step| state[step].phase.is_settled()) {
+            for message in state.unread(step).filter(|message| message.from == USER) {
+                let text = excerpt(&message.text, 200);
+                warnings.push(format!("{} ended without reading your message: {text}", state[step].id()));
+            }
+        }
+        drop(state);
+        warnings.into_iter().try_for_each(|warning| self.warn(warning))
+    }
+
     pub(super) async fn listen(self: Rc<Self>, listener: UnixListener) {
-        while let Ok((socket, _)) = listener.accept().await {
+        loop {
+            // An error passes, as when too many files are open, and the caller waits its turn meanwhile.
+            let Ok((socket, _)) = listener.accept().await else {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
             let runner = self.clone();
+            // It only fails if the caller has gone, and then there is nobody to tell.
             tokio::task::spawn_local(async move { _ = runner.hear(socket).await });
         }
     }
@@ -114,7 +135,7 @@ impl Runner {
         let mut line = String::new();
         BufReader::new(&mut socket).take(MAX_ORDER).read_line(&mut line).await?;
         let order = serde_json::from_str(&line)
-            .map_err(|_| anyhow::anyhow!("the order is unknown to the flow that owns this run, or too long"));
+            .map_err(|_| anyhow::anyhow!("the order is unknown to the flow that owns this run"));
         let response: Response = order.and_then(|order| self.obey(order)).map_err(|error| format!("{error:#}"));
         // A write that needs no waiting goes out before the run can end on this order.
         Ok(socket.write_all((serde_json::to_string(&response)? + "\n").as_bytes()).await?)

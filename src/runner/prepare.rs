@@ -3,13 +3,31 @@
 use super::scene::{Scene, Site};
 use crate::document::{Located, Problem};
 use crate::engine::{Event, Item, Kind, Phase, Place, Question, START_GATE, Step, choice};
-use crate::playbook::{Renderer, Task, read_tasks};
+use crate::playbook::{MAX_STEPS, Renderer, Task, read_tasks};
 use crate::template::{Form, scan};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value as Json};
 
 impl Scene<'_> {
     pub(super) fn prepare(self, step: Step) -> Result<Vec<Event>> {
+        let events = self.work_out(step);
+        let node = &self.state[step];
+        let Some(failure) = self.state.given_up(step).filter(|_| node.spec.kind == Kind::Gate) else { return events };
+        // The gate's texts may use answers that the failure has left out. It must ask all the same.
+        let mut events = events.unwrap_or_else(|_| {
+            let choices = Question::gate_choices(Vec::new(), false);
+            let question = Question { text: "Go on?".into(), choices, ..Question::default() };
+            vec![Event::Asked { step: node.id().into(), question }]
+        });
+        if let Some(Event::Asked { question, .. }) = events.last_mut() {
+            let cause = crate::text::excerpt(&failure.reason, 200);
+            question.text += &format!(" (The rest of its playbook is skipped, as {cause}.)");
+            question.choices.retain(|choice| choice != choice::REVISE);
+        }
+        Ok(events)
+    }
+
+    fn work_out(self, step: Step) -> Result<Vec<Event>> {
         let node = &self.state[step];
         let id = node.id().to_owned();
         if node.spec.item.is_none() && node.spec.name() == START_GATE {
@@ -107,8 +125,18 @@ impl Scene<'_> {
     pub(super) fn tasks(self, site: &Site, list: &Json) -> Result<Vec<Task>, Problem> {
         let room = self.state.settings.limits.max_tasks.saturating_sub(self.state.tasks);
         let tasks = read_tasks(list, &site.step.keys.offered_roles(), room)?;
+        self.check_room(tasks.len().saturating_mul(site.step.size()))?;
         tasks.iter().filter_map(|task| task.repo.as_ref()).try_for_each(|repo| self.check_repo(repo))?;
         Ok(tasks)
+    }
+
+    pub(super) fn check_room(self, more_steps: usize) -> Result<(), Problem> {
+        let steps = self.state.step_count.saturating_add(more_steps);
+        if steps <= MAX_STEPS {
+            return Ok(());
+        }
+        Err(Problem::new(format!("the run would have {steps} steps, more than the limit of {MAX_STEPS}"))
+            .help("make fewer items, or split the work into several runs"))
     }
 
     pub(super) fn check_repo(self, name: &str) -> Result<(), Problem> {
@@ -127,6 +155,7 @@ impl Scene<'_> {
     /// Gives a `playbook` step its steps.
     pub(super) fn open(self, step: Step) -> Result<Vec<Event>> {
         let (site, repo) = (self.site(step)?, self.state[step].terms().repo.clone());
+        self.check_room(site.step.size() - 1)?;
         let with = self.with(&site, self.stage.renderer(&self.context(&site, repo.as_deref(), None)?))?;
         Ok(vec![Event::Expanded {
             step: site.id.clone(),

@@ -1,7 +1,7 @@
 //! Joins the state of a run to its playbook.
 
 use super::context::Cache;
-use crate::engine::{Item, Kind, State, Step, Terms};
+use crate::engine::{Item, Kind, OnFailure, State, Step, Terms};
 use crate::playbook::{self, Loaded, Plan, Renderer, StepKeys, Task};
 use crate::project::{Config, Facts, Isolation, WorkspaceKeys};
 use crate::provider::Registry;
@@ -37,6 +37,8 @@ pub struct Level {
     pub with: Option<Map<String, Json>>,
     pub repo: Option<String>,
     pub dir: Option<String>,
+    /// Whether the run goes on in the same tree when one of its steps has failed.
+    pub outlives_failure: bool,
     /// The `playbook` step that it is at work for.
     pub outer: Option<Site>,
 }
@@ -78,8 +80,14 @@ impl Site {
 
     pub fn inner(&self, with: Map<String, Json>, terms: &Terms) -> Result<Rc<Level>> {
         let plan = self.step.inner.clone().with_context(|| format!("`{}` no longer runs a playbook", self.id))?;
+        let goes_on = match terms.on_failure {
+            OnFailure::Continue => true,
+            OnFailure::Abort => false,
+            OnFailure::Ask => self.level.outlives_failure,
+        };
         Ok(Rc::new(Level {
             plan,
+            outlives_failure: goes_on && !terms.isolated,
             prefix: format!("{}/", self.id),
             with: Some(with),
             repo: terms.repo.clone(),
@@ -129,6 +137,7 @@ impl<'a> Scene<'a> {
             with: None,
             repo: None,
             dir: None,
+            outlives_failure: false,
             outer: None,
         })
     }

@@ -113,6 +113,7 @@ impl Scene<'_> {
             return Ok((state[twin].id().into(), None));
         }
         ensure!(state.tasks < state.settings.limits.max_tasks, "the run has as many tasks as `max_tasks` allows");
+        self.check_room(1)?;
         let site = self.site(group)?;
         if value["id"].is_null() {
             let free = (1..)

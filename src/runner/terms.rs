@@ -34,7 +34,7 @@ impl Scene<'_> {
     /// A playbook's steps, with their terms as far as they can be foreseen.
     pub(super) fn specs(self, level: &Rc<Level>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Spec> {
         let start = level.plan.keys.confirm.is_true().then(|| format!("{}{START_GATE}", level.prefix));
-        let gate = start.iter().map(|id| Spec { id: id.clone(), kind: Kind::Gate, ..Spec::default() });
+        let gate = start.iter().map(|id| Spec { id: id.clone(), kind: Kind::Gate, gated: true, ..Spec::default() });
         let steps = level.plan.steps.values().filter(|step| is_wanted(&step.id)).map(|step| {
             let needs = step.needs.iter().map(|need| format!("{}{need}", level.prefix));
             self.spec(&Site::new(level, step), needs.chain(start.clone().filter(|_| step.needs.is_empty())).collect())
@@ -44,8 +44,11 @@ impl Scene<'_> {
 
     pub(super) fn spec(self, site: &Site, needs: Vec<String>) -> Spec {
         let (scene, keys, kind) = (self.preview(), &site.step.keys, site.kind());
+        // What cannot be foreseen is worked out again when the step's turn comes, and a mistake is reported then.
         let context = scene.context_if_needed(site, site.level.repo.as_deref(), None).unwrap_or_default();
-        let terms = scene.terms(site, &context).unwrap_or_default();
+        let terms = scene.terms(site, &context);
+        let is_foreseen = terms.is_ok();
+        let terms = terms.unwrap_or_default();
         let is_absent =
             terms.role.as_ref().is_some_and(|role| kind == Kind::Agent && !self.team(&site.level).contains(role));
         let company = match kind {
@@ -72,8 +75,9 @@ impl Scene<'_> {
                 .filter(|_| site.item.is_none())
                 .map(|target| format!("{}{target}", site.level.prefix)),
             item: site.item.clone().map(Box::new),
-            fixed: is_plain && matches!(kind, Kind::Command | Kind::Text | Kind::Check),
+            fixed: is_foreseen && is_plain && matches!(kind, Kind::Command | Kind::Text | Kind::Check),
             tentative: is_absent || self.may_be_ruled_out(site, &context),
+            gated: site.step.has_gate(),
             company,
             terms,
         }
@@ -194,6 +198,7 @@ impl Scene<'_> {
                     || site.step.keys.protect.is_set()
                     || site.is_added()
                     || terms.on_failure == OnFailure::Continue
+                    || site.level.outlives_failure
                     || step.is_some_and(|step| self.state.has_company(step, terms.repo.as_deref()))
             }
             (Isolation::Never | Isolation::Auto, _) => false,
@@ -202,6 +207,7 @@ impl Scene<'_> {
 }
 
 /// A command shows as it is written: its values stay out of the journal.
+/// So does a text that cannot be rendered yet, whose mistake is reported when the criterion is tried.
 pub(super) fn label(criterion: &CriterionKeys, renderer: Renderer) -> String {
     let prose = criterion.description.or(&criterion.judge);
     if let Some(prose) = renderer.text(prose).ok().flatten().or_else(|| prose.get().cloned()) {

@@ -2,12 +2,17 @@
 
 use super::Run;
 use super::run::SOCKET;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::time::{Duration, Instant};
+
+pub const MAX_ORDER: u64 = 8 << 20;
+/// How long an owner may be without its socket, as it is in its first and last moments.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
@@ -59,27 +64,38 @@ pub fn listen(run: &Run) -> Result<UnixListener> {
         .with_context(|| format!("cannot listen in {}", run.dir.display()))
 }
 
+/// A socket that cannot be removed makes the next `listen` fail, which reports it.
 pub fn close(run: &Run) {
     _ = std::fs::remove_file(run.path(SOCKET));
 }
 
 /// `None` if no process owns the run.
 pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
+    let order = serde_json::to_string(order)? + "\n";
+    ensure!(
+        order.len() as u64 <= MAX_ORDER,
+        "that is over the limit of {}; name a file instead",
+        bytesize::ByteSize(MAX_ORDER)
+    );
     let exchange = || {
         let mut socket = with_short_path(run, |path| UnixStream::connect(path))?;
-        socket.write_all((serde_json::to_string(order)? + "\n").as_bytes())?;
+        socket.write_all(order.as_bytes())?;
         let mut line = String::new();
         BufReader::new(socket).read_line(&mut line)?;
         io::Result::Ok(serde_json::from_str::<Response>(&line)?)
     };
-    // An owner has no socket in its first and last moments.
+    let began = Instant::now();
     while run.is_live() {
         match exchange() {
             Ok(response) => return response.map(Some).map_err(|refusal| anyhow!(refusal)),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(error).context("only the run's owner may act on it");
             }
-            Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
+            Err(error) if began.elapsed() > PATIENCE => {
+                return Err(error)
+                    .context(format!("run {} is live, but takes no orders; try again, or interrupt it", run.id));
+            }
+            Err(_) => std::thread::sleep(Duration::from_millis(20)),
         }
     }
     Ok(None)

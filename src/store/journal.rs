@@ -9,6 +9,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
+/// The deepest JSON that serde_json reads.
+const MAX_DEPTH: usize = 127;
+
 /// The state, and the only way to change it. Whoever has one must hold the run's lock.
 pub struct Journal {
     path: PathBuf,
@@ -29,9 +32,29 @@ pub struct Reader {
 fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
     let record = Record { event, seq: state.records + 1, at: jiff::Timestamp::now() };
     let mut line = serde_json::to_vec(&record)?;
+    ensure!(depth(&line) <= MAX_DEPTH, "a value is nested too deep for the journal");
     line.push(b'\n');
     state.apply(&record)?;
     Ok((record, line))
+}
+
+/// How deep sound JSON is nested.
+fn depth(json: &[u8]) -> usize {
+    let mut depth = 0;
+    let mut deepest = 0;
+    let mut in_string = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 /// In two passes, since serde would copy the whole line once more to take a record apart in one.
@@ -68,7 +91,7 @@ impl Journal {
         let path = run.path(JOURNAL);
         let file =
             File::options().append(true).open(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        file.set_len(length)?;
+        file.set_len(length).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self { path, file, is_broken: false, state })
     }
 
@@ -90,10 +113,12 @@ impl Journal {
 impl Run {
     /// The journal as it stands.
     pub fn events(&self) -> Result<Vec<u8>> {
-        Ok(std::fs::read(self.path(JOURNAL))?)
+        let path = self.path(JOURNAL);
+        std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// How the run ended, if that is the journal's last word. It reads no other line.
+    /// With any other last line, damaged or not, the caller reads the whole journal.
     pub fn last_status(&self) -> Option<RunStatus> {
         match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
             Event::Finished { status } => Some(status),
@@ -159,5 +184,24 @@ impl Reader {
             "{}:{line} is damaged ({cause}); flow has left it untouched. Restore it, or start a new run",
             path.display()
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Header;
+    use serde_json::json;
+
+    #[test]
+    fn a_record_is_written_only_if_it_can_be_read() {
+        let mut value = json!("[\"{\\");
+        for _ in 0..MAX_DEPTH + 2 {
+            value = json!([value]);
+            let inputs = [("deep".to_owned(), value.clone())].into_iter().collect();
+            let event = Event::Began(Box::new(Header { inputs, ..Header::default() }));
+            let line = serde_json::to_vec(&Record { event: event.clone(), seq: 1, at: Default::default() }).unwrap();
+            assert_eq!(stamp(&mut State::default(), event).is_ok(), parse(&line).is_ok(), "{value}");
+        }
     }
 }

@@ -45,7 +45,7 @@ impl Panel<'_> {
         let dim =
             |text: String| if text.is_empty() { text } else { self.style.clone().dim().apply_to(text).to_string() };
         let owned = node.terms().scope().and_then(|scope| scope.editable()).filter(|_| node.spec.item.is_some());
-        let activity = self.activities.get(&step).cloned().or_else(|| words::remark(state, step, now));
+        let activity = self.activities.get(&step).cloned().or_else(|| words::note(state, step, now));
         let attempt = (node.attempts.len() > 1).then(|| format!("attempt {}", node.attempts.len()));
         let note: Vec<String> =
             [attempt, activity.or_else(|| node.terms().description.clone())].into_iter().flatten().collect();

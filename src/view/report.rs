@@ -141,7 +141,7 @@ impl Report<'_> {
         };
         let row = |&step: &Step| {
             let node = &state[step];
-            let status = state.step_status(step).name();
+            let status = words::status(state, step);
             vec![
                 node.id().into(),
                 if node.attempts.len() > 1 { format!("{status} ×{}", node.attempts.len()) } else { status.into() },

@@ -6,6 +6,8 @@ use console::Style;
 use jiff::Timestamp;
 use std::time::Duration;
 
+const CUT_SHORT: &str = "cut short";
+
 /// A user's or an agent's text, fit for one line of a terminal.
 pub fn line(text: &str, length: usize) -> String {
     printable(&crate::text::excerpt(text, length))
@@ -72,6 +74,19 @@ pub fn sign(status: StepStatus) -> (&'static str, Style) {
         StepStatus::Failed => ("✗", Style::new().red()),
         StepStatus::Skipped => ("-", Style::new().dim()),
     }
+}
+
+/// A step's status for people, to whom one that was stopped at work is not just pending.
+pub fn status(state: &State, step: Step) -> &'static str {
+    match state.step_status(step) {
+        StepStatus::Pending if state.is_cut_short(step) => CUT_SHORT,
+        status => status.name(),
+    }
+}
+
+/// The remark, for a view that shows the status as a sign.
+pub fn note(state: &State, step: Step, now: Timestamp) -> Option<String> {
+    remark(state, step, now).or_else(|| state.is_cut_short(step).then(|| CUT_SHORT.into()))
 }
 
 /// Why a step is where it is, if there is more to say than its status.

@@ -29,7 +29,7 @@ pub const JUDGE: &str = "flow/judge.md";
 pub const FLOW_TEMPLATES: &str = "";
 
 /// Counts the steps of inner playbooks too.
-const MAX_STEPS: usize = 50_000;
+pub const MAX_STEPS: usize = 50_000;
 const MAX_NESTING: usize = 8;
 
 struct Checker<'a> {

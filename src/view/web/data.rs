@@ -62,7 +62,7 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         let everything = [terms.repo.as_ref().map_or("any file".into(), |repo| format!("the repo {repo}"))];
         json!({ "edit": scope.editable().unwrap_or(&everything), "protect": scope.protect, "overlaps": overlaps.map(|other| other.id()).collect::<Json>() })
     });
-    let note = words::remark(state, step, now).or_else(|| terms.description.clone()).unwrap_or_default();
+    let note = words::note(state, step, now).or_else(|| terms.description.clone()).unwrap_or_default();
     json!({
         "id": node.id(),
         "name": node.spec.item.as_ref().map_or(node.spec.name(), |item| &item.id),
