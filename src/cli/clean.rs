@@ -43,6 +43,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     view::tmux::sweep(None);
     let worktrees = roots.iter().map(|root| Pool::of(root)?.clear()).sum::<Result<usize>>()?;
     Pool::expire_all()?;
+    crate::workspace::Temporary::remove_abandoned()?;
     let worktrees = if worktrees > 0 { format!(" and {}", count(worktrees, "worktree")) } else { String::new() };
     view::print(format!("Removed {}{worktrees}\n", count(removed, "run")));
     Ok(SUCCESS)

@@ -9,6 +9,7 @@ use crate::provider::Registry;
 use crate::runner::memory;
 use crate::text::{count, printable};
 use crate::view::{self, table, words};
+use crate::workspace::check_git_version;
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use std::path::Path;
@@ -40,6 +41,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let mistakes = diagnostics.errors();
     let configured =
         config.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")).and_then(|_| sound(mistakes, "sound".into()));
+    // Its error is among the findings, and the rest can be examined without it.
     let config = config.unwrap_or_default();
 
     let mut findings = session::block_on(programs(project, &config))?;
@@ -113,6 +115,8 @@ async fn programs(project: &Project, config: &Config) -> Result<Vec<Finding>> {
             Ok(program) => version(&launcher, &program, flag).await,
             Err(_) => Err(anyhow::anyhow!("not found; install it {purpose}")),
         };
+        let found =
+            found.and_then(|said| if name == "git" { check_git_version(&said).map(|()| said) } else { Ok(said) });
         findings.push(finding(name, found, is_needed));
     }
     let providers = Registry::new(&project.root, declare(&config.providers));
@@ -177,6 +181,7 @@ fn playbooks(project: &Project, config: &Config, diagnostics: &mut Diagnostics) 
     let (library, before) = (Library::new(project)?, diagnostics.errors());
     Packs::locked(project)?.check_against(config)?;
     let sources = check::chosen(&library, project, &[])?;
+    // Only the diagnostics are wanted.
     sources.iter().for_each(|source| _ = playbook::check(&library, config, source, diagnostics));
     sound(diagnostics.errors() - before, format!("{} are sound", sources.len()))
 }

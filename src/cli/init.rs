@@ -4,6 +4,7 @@ use crate::document::{Problem, read_text};
 use crate::project::{Config, Draft, Facts, Neighbour, Project, linters};
 use crate::text::printable;
 use crate::view::{self, progress, words};
+use crate::workspace::Temporary;
 use anyhow::{Context, Result, ensure};
 use console::style;
 use std::path::Path;
@@ -144,7 +145,7 @@ fn review(name: &str, path: &Path, mut text: String, is_agreed: bool) -> Result<
 }
 
 fn edit(path: &Path, text: &str) -> Result<String> {
-    let folder = tempfile::tempdir()?;
+    let folder = Temporary::new("init")?;
     let copy = folder.path().join(path.file_name().unwrap_or_default());
     std::fs::write(&copy, text)?;
     let editor =

@@ -43,6 +43,7 @@ mod trial;
 
 use crate::document::{Problem, Rendered};
 use crate::engine::{State, Step};
+use crate::process::{Mark, open_files, tree};
 use crate::project::Project;
 use crate::store::{Run, Runs};
 use crate::text::printable;
@@ -170,6 +171,9 @@ pub fn main() -> Result<u8> {
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
     }
+    if matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Test(_) | Command::Doctor(_)) {
+        open_files::reserve(1)?;
+    }
     let project = Project::here()?;
     for folder in
         project.unused_folders().filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
@@ -246,7 +250,7 @@ impl RunArg {
 /// Stops an agent from answering its own run's gate by accident.
 fn refuse_own_steps(run: &Run) -> Result<()> {
     let owner = run.owner();
-    let is_own = crate::process::tree::descends_from_marked(|mark| crate::process::tree::is_mark_of(&owner, mark));
+    let is_own = tree::descends_from_marked(Mark::of(&owner));
     ensure!(!is_own, "a step of run {} cannot answer for it or resume it; that is for a person", run.id);
     Ok(())
 }

@@ -60,7 +60,8 @@ impl Notifier {
 
     pub async fn finish(&self) {
         for call in self.calls.take() {
-            call.await.ok().flatten().inspect(|problem| tell(progress::warning(problem)));
+            let problem = call.await.unwrap_or_else(|error| Some(format!("cannot run the `notify` command: {error}")));
+            problem.inspect(|problem| tell(progress::warning(problem)));
         }
     }
 }

@@ -8,13 +8,12 @@ use crate::playbook::rehearsal::{Rehearsal, SampleKeys};
 use crate::playbook::{Library, Loaded};
 use crate::project::{Config, Facts, Project};
 use crate::runner::{Ahead, Prearranged};
-use crate::workspace::Git;
+use crate::workspace::{Git, Temporary};
 use anyhow::{Context, Result};
 use serde_json::Map;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
-use tempfile::TempDir;
 
 /// How long a scripted agent seems to work when a person is watching.
 const PACE: Duration = Duration::from_millis(900);
@@ -23,7 +22,7 @@ pub struct Theatre {
     pub project: Project,
     pub launch: Launch,
     pub answers: Vec<Ahead>,
-    pub folder: TempDir,
+    pub folder: Temporary,
 }
 
 pub fn for_a_person(
@@ -64,7 +63,7 @@ impl Theatre {
         pace: Duration,
     ) -> Result<Self> {
         let keys = &rehearsal.keys;
-        let folder = tempfile::Builder::new().prefix("flow-rehearsal-").tempdir()?;
+        let folder = Temporary::new("rehearsal")?;
         let parent = folder.path().canonicalize()?;
         let set_up = |name: &str, sample: &SampleKeys| {
             let root = parent.join(name);
@@ -120,7 +119,10 @@ impl Theatre {
 /// The user's own git settings, such as signing and hooks, have no part in it.
 fn commit_all(root: &Path) -> Result<()> {
     let git = Git::at(root).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    git.bytes(&["init", "--quiet", "--initial-branch=main", "--template="])?;
+    // A git before 2.32 has no such variable.
+    let git = git.env("HOME", "/dev/null").env("XDG_CONFIG_HOME", "/dev/null");
+    git.bytes(&["init", "--quiet", "--template="])?;
+    git.bytes(&["symbolic-ref", "HEAD", "refs/heads/main"])?;
     git.bytes(&["add", "--all"])?;
     let identity = ["-c", "user.name=flow", "-c", "user.email=flow@localhost", "-c", "maintenance.auto=false"];
     git.bytes(&[&identity[..], &["commit", "--quiet", "--allow-empty", "--message=The sample project"]].concat())

@@ -78,7 +78,7 @@ fn copy_as_it_was(
     rehearsals: &Path,
     to: &Path,
 ) -> Result<bool> {
-    let scratch = tempfile::tempdir()?;
+    let scratch = crate::workspace::Temporary::new("sample")?;
     let snapshot = Checkout::open(&facts.root, scratch.path(), run.blobs(), "")?.snapshot()?;
     let mut files: Vec<&str> = snapshot.paths().collect();
     files.retain(|file| {

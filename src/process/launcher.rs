@@ -89,6 +89,7 @@ impl Launcher {
     }
 
     pub async fn cancelled(&self) {
+        // With its `Cancel` dropped, nobody waits for the job any more.
         _ = self.cancelled.clone().wait_for(|&cancelled| cancelled).await;
     }
 
@@ -102,6 +103,7 @@ impl Launcher {
     ) -> io::Result<Exit> {
         let input = (!input.is_empty()).then(|| {
             let (sender, receiver) = mpsc::unbounded_channel();
+            // The receiver is right here.
             _ = sender.send(input.to_vec());
             receiver
         });

@@ -5,6 +5,8 @@
 
 mod clock;
 mod launcher;
+pub mod mark;
+pub mod open_files;
 mod pool;
 pub mod supervisor;
 pub mod tree;
@@ -12,5 +14,6 @@ mod wire;
 
 pub use clock::Clock;
 pub use launcher::{Cancel, Exit, Launcher, Limits, Next, Stream};
-pub use pool::Pool;
+pub use mark::Mark;
+pub use pool::{LocalVariables, Pool};
 pub use wire::{Environment, Job};

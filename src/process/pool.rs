@@ -1,40 +1,64 @@
 //! flow's side of its supervisors. Starting one per step would double the cost of a step.
 
 use super::wire::{self, Environment, Job, Order, Report};
-use super::{Clock, supervisor, tree};
+use super::{Clock, Mark, mark, open_files, supervisor, tree};
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::unix::pipe;
 
+/// Counted over all pools, since two may have the same owner.
+static HIRED: AtomicU64 = AtomicU64::new(0);
+
 pub struct Pool {
     owner: String,
     /// A file that each supervisor touches as it ends, so that it is known when nothing was left.
-    pub stamp: Option<std::path::PathBuf>,
+    pub stamp: Option<PathBuf>,
+    pub local: LocalVariables,
     pub clock: Clock,
     idle: RefCell<Vec<Supervisor>>,
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
 }
 
+/// Variables of flow's environment that only jobs in one folder get.
+#[derive(Default)]
+pub struct LocalVariables {
+    pub names: &'static [&'static str],
+    pub dir: Option<PathBuf>,
+}
+
 pub struct Supervisor {
-    mark: String,
+    owner: String,
+    number: u64,
     orders: Rc<UnixStream>,
     reports: Lines<BufReader<pipe::Receiver>>,
 }
 
 impl Pool {
-    /// `owner` goes into the mark of every process: see [`tree::MARK`].
+    /// `owner` goes into the mark of every process: see [`Mark`].
     pub fn new(owner: String) -> Self {
-        Self { owner, stamp: None, clock: Clock::start(), idle: RefCell::default(), started: RefCell::default() }
+        Self {
+            owner,
+            stamp: None,
+            local: LocalVariables::default(),
+            clock: Clock::start(),
+            idle: RefCell::default(),
+            started: RefCell::default(),
+        }
     }
 
-    pub(super) fn start(&self, job: Job, environment: Environment, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
+    pub(super) fn start(&self, job: Job, mut environment: Environment, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
+        if !self.local.dir.as_ref().is_some_and(|dir| job.dir.starts_with(dir)) {
+            environment.unset.extend(self.local.names.iter().map(|&name| name.into()));
+        }
         let order = Order::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
             // An idle supervisor may have been killed.
@@ -54,6 +78,7 @@ impl Pool {
     /// Returns once every supervisor has ended.
     pub fn dismiss(&self) {
         let started = self.started.take();
+        // Either call only fails for a supervisor that is gone already.
         for (_, orders) in &started {
             _ = orders.shutdown(std::net::Shutdown::Both);
         }
@@ -70,6 +95,7 @@ impl Pool {
     pub fn suspend(&self) {
         let suspended = Instant::now();
         self.tell_all(&Order::Suspend);
+        // This only fails for a signal that does not exist.
         _ = signal_hook::low_level::raise(signal_hook::consts::SIGSTOP);
         self.tell_all(&Order::Continue);
         self.clock.discount(suspended.elapsed());
@@ -77,21 +103,23 @@ impl Pool {
 
     fn tell_all(&self, order: &Order) {
         for (_, orders) in self.started.borrow().iter() {
+            // A dead supervisor shows in its `report`.
             _ = wire::send(orders, order, &[]);
         }
     }
 
     fn hire(&self) -> io::Result<Supervisor> {
+        open_files::reserve(self.started.borrow().len() + 1)?;
         let (orders, far_end) = UnixStream::pair()?;
         let (reports, report_writer) = io::pipe()?;
-        let mark = format!("{}:{}", self.owner, self.started.borrow().len());
+        let number = HIRED.fetch_add(1, Ordering::Relaxed);
         // The link still leads to this program after an upgrade has replaced its file.
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let child = Command::new(program)
             .arg0("flow")
             .arg(supervisor::ARGUMENT)
             .args(&self.stamp)
-            .env(tree::MARK, &mark)
+            .env(mark::VARIABLE, Mark { owner: &self.owner, supervisor: Some(number) }.to_string())
             .current_dir("/")
             .stdin(OwnedFd::from(far_end))
             .stdout(report_writer)
@@ -100,7 +128,7 @@ impl Pool {
         let orders = Rc::new(orders);
         self.started.borrow_mut().push((child, orders.clone()));
         let reports = BufReader::new(pipe::Receiver::from_owned_fd(reports.into())?).lines();
-        Ok(Supervisor { mark, orders, reports })
+        Ok(Supervisor { owner: self.owner.clone(), number, orders, reports })
     }
 }
 
@@ -121,8 +149,13 @@ impl Supervisor {
         match self.reports.next_line().await? {
             Some(line) => Ok(serde_json::from_str(&line)?),
             None => {
-                tree::end_marked(|mark| mark == self.mark);
-                Err(io::Error::other("its supervisor was killed"))
+                let survivors = tree::end_marked(Mark { owner: &self.owner, supervisor: Some(self.number) });
+                let mut message = String::from("its supervisor was killed");
+                if !survivors.is_empty() {
+                    let ids = crate::text::some_of(survivors.iter().map(u32::to_string));
+                    message += &format!(", and these of its processes will not end: {ids}");
+                }
+                Err(io::Error::other(message))
             }
         }
     }

@@ -23,7 +23,10 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
     // A session of its own keeps the terminal's signals, and the terminal itself, from the children.
     process::setsid()?;
     #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(process::getpid()))?;
+    {
+        process::set_child_subreaper(Some(process::getpid()))?;
+        super::mark::copy_into_limit();
+    }
 
     let orders = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut child_exits = signal_socket(&[SIGCHLD])?;
@@ -115,7 +118,7 @@ impl Held {
         match order {
             // Agent programs close their tools and say what they spent on SIGINT, so that comes first.
             Order::Stop if self.next_signal.is_none() => {
-                _ = process::kill_process_group(self.leader, Signal::INT);
+                self.signal_group(Signal::INT);
                 self.signal_all(Signal::CONT);
                 self.next_signal = Some((Instant::now() + GRACE, Signal::TERM));
             }
@@ -167,9 +170,14 @@ impl Held {
 
     fn signal_all(&self, signal: Signal) {
         if !cfg!(target_os = "linux") {
-            _ = process::kill_process_group(self.leader, signal);
+            self.signal_group(signal);
         }
         tree::signal_descendants(signal);
+    }
+
+    fn signal_group(&self, signal: Signal) {
+        // The group may be empty by now.
+        _ = process::kill_process_group(self.leader, signal);
     }
 
     fn time_to_next_signal(&self) -> Option<Timespec> {

@@ -1,14 +1,10 @@
 //! Questions about the system's process table.
 
+use super::Mark;
 use rustix::process::Signal;
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::time::{Duration, Instant};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
-
-/// Marks every process that flow starts, so that it can be found after its supervisor was killed.
-/// The value is `OWNER:NUMBER`.
-pub const MARK: &str = "FLOW_SUPERVISOR";
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -22,24 +18,24 @@ pub fn signal_descendants(signal: Signal) {
     }
 }
 
-/// Kills the processes whose mark passes `is_ours`, with their sessions' other members and their
-/// descendants, which may have cleared their environment. Gives the ids of any that would not die.
-pub fn end_marked(is_ours: impl Fn(&str) -> bool) -> Vec<u32> {
+/// Kills the processes with that mark, with their sessions' other members and their descendants,
+/// which may have lost it. Gives the ids of any that would not die.
+pub fn end_marked(mark: Mark) -> Vec<u32> {
     let started = Instant::now();
     loop {
         let Some(system) = scan(UpdateKind::Always) else { return Vec::new() };
-        let alive = || system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
-        let marked: Vec<&Process> = alive().filter(|process| mark(process).is_some_and(&is_ours)).collect();
+        let alive = || system.processes().values().filter(|process| is_alive(process));
+        let marked: Vec<&Process> = alive().filter(|process| mark.is_on(process)).collect();
         let mut sessions: HashSet<Pid> = marked.iter().filter_map(|process| process.session_id()).collect();
         // flow's own git commands carry the mark but share the terminal's session, whose leader does not.
-        sessions.retain(|&leader| match system.process(leader) {
-            Some(leader) => mark(leader).is_some_and(&is_ours),
+        sessions.retain(|&leader| match system.process(leader).filter(|leader| is_alive(leader)) {
+            Some(leader) => mark.is_on(leader),
             None => marked.iter().any(|process| process.session_id() == Some(leader) && is_supervised(process)),
         });
         let members = alive().filter(|process| process.session_id().is_some_and(|id| sessions.contains(&id)));
         let roots = marked.iter().copied().chain(members).map(Process::pid).collect();
         let mut survivors = with_descendants(&system, roots);
-        survivors.retain(|&pid| system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie));
+        survivors.retain(|&pid| system.process(pid).is_some_and(is_alive));
         if survivors.is_empty() || started.elapsed() > PATIENCE {
             return survivors.into_iter().map(Pid::as_u32).collect();
         }
@@ -50,19 +46,19 @@ pub fn end_marked(is_ours: impl Fn(&str) -> bool) -> Vec<u32> {
     }
 }
 
-pub fn is_any_marked(is_ours: impl Fn(&str) -> bool) -> bool {
+pub fn is_any_marked(mark: Mark) -> bool {
     scan(UpdateKind::Always)
-        .is_some_and(|system| system.processes().values().any(|process| mark(process).is_some_and(&is_ours)))
+        .is_some_and(|system| system.processes().values().any(|process| is_alive(process) && mark.is_on(process)))
 }
 
-/// Whether this process, or one that it descends from, has a mark that passes `is_ours`.
-pub fn descends_from_marked(is_ours: impl Fn(&str) -> bool) -> bool {
+/// Whether this process, or one that it descends from, has that mark.
+pub fn descends_from_marked(mark: Mark) -> bool {
     let Ok(mut system) = System::new() else { return false };
     let mut next = Some(Pid::from_u32(std::process::id()));
     while let Some(pid) = next {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details(UpdateKind::Always));
         let Some(process) = system.process(pid) else { break };
-        if mark(process).is_some_and(&is_ours) {
+        if mark.is_on(process) {
             return true;
         }
         next = process.parent();
@@ -72,26 +68,40 @@ pub fn descends_from_marked(is_ours: impl Fn(&str) -> bool) -> bool {
 
 /// The mark of a process that flow runs itself, with no supervisor.
 pub fn unsupervised_mark(owner: &str) -> String {
-    format!("{owner}:")
+    Mark::of(owner).to_string()
 }
 
-pub fn is_mark_of(owner: &str, mark: &str) -> bool {
-    mark.rsplit_once(':').is_some_and(|(marked, _)| marked == owner)
+/// Has the system kill the command's process when flow is gone. The thread that starts it must wait for it.
+pub fn end_with_flow(command: &mut std::process::Command) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{getpid, getppid, set_parent_process_death_signal};
+        let flow = getpid();
+        let ask = move || {
+            set_parent_process_death_signal(Some(Signal::KILL))?;
+            // flow may have died before that.
+            if getppid() == Some(flow) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+        };
+        // SAFETY: it only makes two system calls, and allocates nothing.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(command, ask) };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _unchanged = command;
+}
+
+fn is_alive(process: &Process) -> bool {
+    process.status() != ProcessStatus::Zombie
 }
 
 fn is_supervised(process: &Process) -> bool {
-    mark(process).is_some_and(|mark| !mark.ends_with(':'))
-}
-
-fn mark(process: &Process) -> Option<&str> {
-    let mut variables = process.environ().iter().map(OsString::as_os_str);
-    variables.find_map(|variable| variable.to_str()?.strip_prefix(MARK)?.strip_prefix('='))
+    Mark::in_environment(process).is_some_and(|mark| mark.supervisor.is_some())
 }
 
 fn details(environment: UpdateKind) -> ProcessRefreshKind {
     ProcessRefreshKind::nothing().without_tasks().with_environ(environment)
 }
 
+/// `None` only on a system that flow does not run on.
 fn scan(environment: UpdateKind) -> Option<System> {
     let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details(environment));

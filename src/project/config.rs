@@ -142,6 +142,7 @@ impl Config {
                 (Some(_), None) => {}
             }
         }
+        // What cannot be read is in the diagnostics.
         let config: Self = merged.and_then(|value| Read::read(&value, diagnostics)).unwrap_or_default();
         ProviderKeys::check_all(&config.providers, diagnostics);
         for (name, repo) in config.repos.entries().filter(|(_, repo)| !repo.path.is_set() && !repo.has_unknown_key) {

@@ -38,6 +38,7 @@ pub struct Project {
 impl Project {
     pub fn here() -> Result<Self> {
         let cwd = std::env::current_dir().context("cannot find the current folder")?;
+        // With no home folder there is no configuration of the user's own.
         let user = etcetera::choose_base_strategy().ok().map(|folders| folders.config_dir().join("flow"));
         Ok(Self::at(cwd, user))
     }

@@ -63,6 +63,7 @@ impl Packs {
         let (source, mut diagnostics) =
             (Source::new(&path, &project.cwd, document::read_text(&path)?), Diagnostics::default());
         let file = document::parse(&source, &mut diagnostics).filter(|file| Format::allows(file, &mut diagnostics));
+        // What cannot be read is in the diagnostics, which fail the call below.
         let keys = file.and_then(|file| LockKeys::read(&file, &mut diagnostics)).unwrap_or_default();
         let mut pins = IndexMap::new();
         for (name, pin) in keys.packs.entries() {
@@ -126,8 +127,9 @@ impl Pin {
     /// The pack's folder appears whole or not at all. A relative `url` starts at the project's root.
     pub fn fetch(name: &str, url: &str, rev: Option<&str>, project: &Project) -> Result<Self> {
         let all = cache_folder()?.join("packs");
-        fs::create_dir_all(&all).with_context(|| format!("cannot make {}", all.display()))?;
-        let scratch = tempfile::tempdir_in(&all)?;
+        let scratch = fs::create_dir_all(&all).and_then(|()| tempfile::tempdir_in(&all)).with_context(|| {
+            format!("cannot keep packs in {}; set XDG_CACHE_HOME to a folder that you can write in", all.display())
+        })?;
         let (clone, files) = (scratch.path().join("clone"), scratch.path().join(".files"));
         // It keeps the terminal, at which git may ask for credentials.
         let git = Git::at(&project.root);
@@ -136,7 +138,8 @@ impl Pin {
 
         let git = Git::at(&clone).env("GIT_DIR", &clone);
         let wanted = rev.unwrap_or("HEAD");
-        let commit = git.text(&["rev-parse", "--verify", "--end-of-options", &format!("{wanted}^{{commit}}")]);
+        ensure!(!wanted.starts_with('-'), "`{wanted}` cannot be a tag, branch or commit, since it begins with `-`");
+        let commit = git.text(&["rev-parse", "--verify", &format!("{wanted}^{{commit}}")]);
         let commit = commit
             .map_err(|_| anyhow!("{url} has no tag, branch or commit `{wanted}`; `git ls-remote` lists what it has"))?;
         let pin = Self { url: url.into(), rev: rev.map(Into::into), commit };

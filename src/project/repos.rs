@@ -71,6 +71,7 @@ impl Project {
         Ok(projects.into_iter().map(|project| Neighbour { is_listed: true, ..project }).collect())
     }
 
+    /// None are found in a folder that cannot be listed.
     fn siblings(&self) -> Vec<Neighbour> {
         let entries = self.root.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
         let repos = entries.filter(|entry| crate::workspace::is_repo(&entry.path()));

@@ -81,6 +81,10 @@ impl Runner {
     pub fn new(stage: Stage, journal: Journal, observer: Observer) -> Rc<Self> {
         let mut pool = Pool::new(stage.run.owner());
         pool.stamp = Some(stage.run.stamp());
+        // What a git hook says of its repo is untrue of any other, and of a rehearsal's sample.
+        let header = &journal.state.header;
+        let dir = (!header.rehearsal).then(|| header.project.root.clone());
+        pool.local = crate::process::LocalVariables { names: &crate::workspace::REPO_VARIABLES, dir };
         Rc::new(Self {
             pool: Rc::new(pool),
             stage,

@@ -3,7 +3,7 @@
 use super::Runner;
 use super::measure::Alibi;
 use crate::engine::{Event, Kind, Phase, RunStatus, Step};
-use crate::process::tree;
+use crate::process::{Mark, tree};
 use crate::store::Run;
 use crate::text::some_of;
 use anyhow::{Result, ensure};
@@ -13,10 +13,10 @@ use std::time::SystemTime;
 /// Ends what is left of a run whose supervisors were killed with it.
 pub fn end_survivors(run: &Run) -> Result<()> {
     let owner = run.owner();
-    if !tree::is_any_marked(|mark| tree::is_mark_of(&owner, mark)) {
+    if !tree::is_any_marked(Mark::of(&owner)) {
         return Ok(());
     }
-    let survivors = tree::end_marked(|mark| tree::is_mark_of(&owner, mark));
+    let survivors = tree::end_marked(Mark::of(&owner));
     std::fs::File::open(run.stamp())?.set_modified(SystemTime::now())?;
     ensure!(
         survivors.is_empty(),

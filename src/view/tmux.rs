@@ -49,6 +49,7 @@ struct Window {
     panes: Vec<(String, Member)>,
 }
 
+/// `None` if tmux is missing or refuses. Panes only show a run, so most callers go on without.
 fn tmux(arguments: &[&str]) -> Option<String> {
     // A word that ends in `;` would end the command.
     let words = arguments
@@ -66,7 +67,9 @@ fn entitle(pane: &str, mood: Mood, name: &str) {
 
 /// For the program in a pane whose run has died.
 pub fn mark_own_pane_stale(name: &str) {
-    std::env::var("TMUX_PANE").inspect(|pane| entitle(pane, Mood::Stale, name)).ok();
+    if let Ok(pane) = std::env::var("TMUX_PANE") {
+        entitle(&pane, Mood::Stale, name);
+    }
 }
 
 /// Closes the panes of runs that are not live, unless they were kept. Those of `own` are from before it was resumed.
@@ -100,6 +103,7 @@ impl Panes {
         let ((news, members), (done, closed)) = (mpsc::channel(), mpsc::channel());
         std::thread::spawn(move || {
             window.follow(&members, keeps);
+            // The run may have stopped waiting.
             _ = done.send(());
         });
         Some(Self { run: run.clone(), news, closed, attach })
@@ -120,9 +124,11 @@ impl Panes {
             _ => Mood::Idle,
         };
         let log = self.run.path(&log_name(node.id(), step, node.attempt_count(), "log"));
+        // Once the panes are closed, nobody listens.
         _ = self.news.send(Some(Member { step, name: node.id().into(), role: node.terms().role.clone(), mood, log }));
     }
 
+    /// Panes that do not close in time are swept by the next run.
     pub fn close(&self) {
         _ = self.news.send(None);
         _ = self.closed.recv_timeout(PATIENCE);

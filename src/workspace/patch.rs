@@ -1,6 +1,6 @@
 use super::blobs::LARGE;
 use super::git::{self, Git};
-use super::{Blob, Blobs, Change};
+use super::{Blob, Blobs, Change, Temporary};
 use anyhow::Result;
 
 impl Blobs {
@@ -30,7 +30,9 @@ impl Blobs {
         if changes.is_empty() {
             return Ok(Vec::new());
         }
-        let scratch = tempfile::tempdir()?;
+        // A run must not fail for want of a temporary folder.
+        let scratch =
+            Temporary::new("patch").or_else(|error| Temporary::inside(&self.0, "patch").map_err(|_| error))?;
         git::init(scratch.path(), "sha1", "[core]\nbare = true\nquotePath = false\ncompression = 0\n")?;
         let git = Git::at(&self.0).env("GIT_DIR", scratch.path());
         let index = |name: &str, side: fn(&Change) -> &Option<Blob>| -> Result<Git> {

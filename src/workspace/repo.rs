@@ -31,6 +31,10 @@ impl Repo {
         }
         let git = Git::at(root).marked(mark);
         let found = git.text(&["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"])?;
+        // git repeats a flag that it does not know.
+        if found.starts_with("--") {
+            git::check_git_version(&git.text(&["--version"])?)?;
+        }
         let mut lines = found.lines();
         let mut next = || lines.next().context("git does not say where the repo is");
         Ok(Some(Self {

@@ -33,6 +33,7 @@ mod stacks;
 mod steps;
 mod stored;
 mod support;
+mod surroundings;
 mod swarm;
 mod teams;
 mod text;

@@ -70,6 +70,51 @@ fn resume_ends_what_a_killed_supervisor_left() {
     resumes(&sandbox);
 }
 
+/// Neither its parent, its session nor its environment says whose it is.
+#[cfg(target_os = "linux")]
+const ESTRANGED: &str = indoc! {r#"
+    [ ! -e $SANDBOX/resumed ] || exit 0
+    child='echo $$ >> $SANDBOX/children; await never'
+    (env -i PATH=$PATH SANDBOX=$SANDBOX sh -c "$child" &)
+    (setsid env -i PATH=$PATH SANDBOX=$SANDBOX sh -c "$child" &)
+    await never
+"#};
+
+#[test]
+#[cfg(target_os = "linux")]
+fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
+    for flow_survives in [true, false] {
+        let sandbox = Sandbox::new().agent(ESTRANGED).file("../children", "");
+        let sandbox = sandbox.job("steps.a = { role = 'reader', prompt = 'Go', retries = 0 }");
+        let mut flow = sandbox.spawn(&["run", "job"]);
+        flow.wait_until("both children run", || sandbox.read("../children").lines().count() == 2);
+        flow.signal(Signal::STOP);
+        sandbox.sh(&format!("kill -9 $(ps -A -o pid= -o ppid= | awk '$2 == {} {{ print $1 }}')", flow.pid()));
+        if flow_survives {
+            flow.signal(Signal::CONT);
+            flow.wait().code(1).says("its supervisor was killed");
+            assert_eq!(sandbox.processes(), []);
+        } else {
+            flow.kill();
+            resumes(&sandbox);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn flows_own_git_does_not_outlive_it() {
+    let sandbox = Sandbox::new().agent("true").job("steps.a = { role = 'worker', prompt = 'Go' }").git();
+    let git = std::fs::read_link(sandbox.path("../bin/git")).unwrap();
+    let slow =
+        format!("[ $3 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"", git.display());
+    let sandbox = sandbox.script("../bin/git", &slow);
+    let mut flow = sandbox.spawn(&["run", "job"]);
+    flow.wait_until("git is at work", || sandbox.exists("../slow"));
+    flow.kill();
+    wait_until("nothing is left", || sandbox.processes().is_empty());
+}
+
 #[test]
 fn a_second_ctrl_c_kills_at_once() {
     let sandbox = Sandbox::new().job(

@@ -2,6 +2,7 @@
 
 use crate::process::Job;
 use crate::provider::{Request, Tool};
+use crate::workspace::Temporary;
 use serde_json::{Value as Json, json};
 use std::io;
 use std::path::Path;
@@ -39,13 +40,18 @@ impl Dialect {
     }
 
     /// Takes away the tools that the role lacks, and subagents, whose work no turn limit would bound.
-    pub fn restrict(self, job: &mut Job, request: &Request, scratch: &Path) -> io::Result<()> {
+    /// Gives the folder of any file that the job names, to keep while it runs.
+    pub fn restrict(self, job: &mut Job, request: &Request) -> io::Result<Option<Temporary>> {
         match self {
-            Self::Gemini => restrict_gemini(job, request, scratch)?,
+            Self::Gemini => {
+                let folder = Temporary::new("policy").map_err(|error| io::Error::other(format!("{error:#}")))?;
+                restrict_gemini(job, request, folder.path())?;
+                return Ok(Some(folder));
+            }
             Self::Opencode => restrict_opencode(job, request),
             Self::Plain => {}
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The cause, if `line` says that a request to the model has failed and will be tried again.

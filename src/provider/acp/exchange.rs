@@ -94,6 +94,7 @@ impl<'a> Exchange<'a> {
     fn send(&self, mut message: Json) {
         message["jsonrpc"] = "2.0".into();
         // If the program has gone, its exit says so next.
+        // If the agent has gone, its exit says so.
         _ = self.sender.as_ref().map(|sender| sender.send(format!("{message}\n").into()));
     }
 

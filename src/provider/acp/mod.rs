@@ -39,8 +39,8 @@ impl Provider for Acp {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let (mut job, scratch) = (self.program.job(request, Vec::new()), tempfile::tempdir()?);
-            self.dialect.restrict(&mut job, request, scratch.path())?;
+            let mut job = self.program.job(request, Vec::new());
+            let _settings = self.dialect.restrict(&mut job, request)?;
             let (sender, input) = tokio::sync::mpsc::unbounded_channel();
             let mut exchange = Exchange::begin(request, self.dialect, sender, listener);
             let (mut messages, mut errors) = (Lines::default(), Lines::default());

@@ -14,7 +14,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::Value;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Older runs are left to `flow runs`.
@@ -71,7 +71,8 @@ impl Server {
 
     /// Lets an open page see how the run has ended.
     pub fn linger(&self) {
-        let (ended, last_look) = (Instant::now(), || self.site.last_look.lock().ok().and_then(|look| *look));
+        let (ended, last_look) =
+            (Instant::now(), || *self.site.last_look.lock().unwrap_or_else(PoisonError::into_inner));
         let is_watched = || last_look().is_some_and(|look| look.elapsed() < LAST_LOOK) && ended.elapsed() < LAST_LOOK;
         while is_watched() {
             std::thread::sleep(DELIVERY);
@@ -97,6 +98,7 @@ async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> R
 
 impl Site {
     fn admit(&self, request: &Request) -> Result<()> {
+        // A header that is not text counts as empty, and so matches nothing.
         let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         // Any port will do, so that a tunnel works. Another name could be a web site's.
         let host = header(header::HOST).unwrap_or_default();
@@ -130,7 +132,7 @@ impl Site {
         }
         let run = self.runs.find(Some(&wanted.run))?;
         let state = run.state()?;
-        let note = |look| _ = self.last_look.lock().map(|mut last| *last = look);
+        let note = |look| *self.last_look.lock().unwrap_or_else(PoisonError::into_inner) = look;
         match view {
             "run" => {
                 if state.status == RunStatus::Running {

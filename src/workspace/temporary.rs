@@ -1,0 +1,65 @@
+//! Temporary folders that `flow clean` can tell from all others, since a killed flow leaves them behind.
+
+use super::remove_all;
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+const PREFIX: &str = "flow-";
+/// A file that says that flow made the folder. It is written once the folder is locked.
+const SIGN: &str = ".flow-temporary";
+
+/// It is removed when this is dropped.
+pub struct Temporary {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Temporary {
+    /// `purpose` goes into its name.
+    pub fn new(purpose: &str) -> Result<Self> {
+        let parent = std::env::temp_dir();
+        Self::inside(&parent, purpose).with_context(|| {
+            format!("cannot make a folder in {}; set TMPDIR to one that you can write in", parent.display())
+        })
+    }
+
+    pub fn inside(parent: &Path, purpose: &str) -> io::Result<Self> {
+        let private = fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix(&format!("{PREFIX}{purpose}-")).permissions(private).tempdir_in(parent)?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        File::create(folder.path().join(SIGN))?;
+        Ok(Self { path: folder.keep(), _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Removes the user's that no flow holds.
+    pub fn remove_abandoned() -> Result<()> {
+        // Where the folder cannot be read, flow has left nothing that it could find.
+        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let is_users = |found: fs::Metadata| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+            let is_flows = entry.file_name().to_string_lossy().starts_with(PREFIX)
+                && entry.metadata().is_ok_and(is_users)
+                && path.join(SIGN).exists();
+            if is_flows && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                remove_all(&path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        // `flow clean` tries again, and names what stays.
+        _ = remove_all(&self.path);
+    }
+}
