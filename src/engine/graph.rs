@@ -125,7 +125,9 @@ impl State {
         }
         for ((&step, spec), needs) in steps.iter().zip(specs).zip(needs) {
             let unstarted = self[step].attempts.is_empty() && matches!(self[step].phase, Phase::Due | Phase::Queued);
-            if self[step].phase == Phase::Retired || self[step].spec.kind != spec.kind || unstarted {
+            // An open gate asks anew, since a reload may have changed what its choices do.
+            let is_open_gate = spec.gated && spec.kind == Kind::Gate && matches!(self[step].phase, Phase::Asking(_));
+            if self[step].phase == Phase::Retired || self[step].spec.kind != spec.kind || unstarted || is_open_gate {
                 self.clear(step);
                 self.set_phase(step, Phase::Pending);
             }

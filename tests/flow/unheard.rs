@@ -76,3 +76,19 @@ fn a_step_that_was_stopped_or_crashed_at_work_shows_as_cut_short() {
         assert_eq!(sandbox.steps(), "work:pending later:pending");
     }
 }
+
+#[test]
+fn a_gate_that_a_reload_has_left_nothing_to_revise_is_not_passed_by_revise() {
+    let job = |gate: &str| {
+        format!(
+            "steps.plan.run = 'true'\nsteps.other.run = 'true'\nsteps.ship = {{ needs = 'review', run = 'touch shipped' }}\nsteps.review = {{ needs = 'plan', gate = 'Good?'{gate} }}"
+        )
+    };
+    let sandbox = Sandbox::new().job(&job(", revise = 'plan'"));
+    sandbox.run(&["run", "job"]).code(3);
+    let sandbox = sandbox.job(&job(""));
+    sandbox.run(&["resume", "--from", "other"]).code(3);
+    sandbox.run(&["answer", "review=revise:Not yet"]).code(2);
+    sandbox.run(&["resume"]).code(3);
+    assert!(!sandbox.exists("shipped"));
+}
