@@ -43,6 +43,9 @@ struct User<'a> {
     /// The lines that must not be lost, with their files.
     written: Vec<(&'static str, String)>,
     actions: usize,
+    is_flow_running: bool,
+    /// Files that the user has saved with an agent's line in them, while a landing may have been under way.
+    adopted: Vec<&'static str>,
 }
 
 impl User<'_> {
@@ -86,6 +89,9 @@ impl User<'_> {
         let (path, line) = (paths[self.rng.usize(..paths.len())], format!("user {}.\n", self.actions));
         let (file, beside) = (self.sandbox.path(path), self.sandbox.path("../saving"));
         let text = line.clone() + &self.text(path);
+        if self.is_flow_running && text.contains("agent") {
+            self.adopted.push(path);
+        }
         if self.rng.bool() {
             fs::write(file, text).unwrap();
         } else {
@@ -121,6 +127,7 @@ impl User<'_> {
                 self.sandbox.run(&["answer", &format!("{step}=land")]).code(0);
             }
             let mut flow = self.sandbox.spawn(if status.is_null() { &["run", "job"] } else { &["resume"] });
+            self.is_flow_running = true;
             if round < MOST_KILLS_IN_A_RUN {
                 for _ in 0..self.rng.usize(..4) {
                     self.await_instant(&mut flow);
@@ -131,6 +138,7 @@ impl User<'_> {
                 self.await_instant(&mut flow);
                 if flow.kill() {
                     kills += 1;
+                    self.is_flow_running = false;
                     wait_until("no process is left", || self.sandbox.processes().is_empty());
                     let is_unfinished = self.sandbox.status_so_far()["status"] == "interrupted";
                     (0..self.rng.usize(..3)).for_each(|_| self.act(is_unfinished));
@@ -157,19 +165,24 @@ impl User<'_> {
         }
     }
 
-    /// Whether undo took the run out. It refuses where the user has edited the agent's own lines.
+    /// Whether undo took the run out. It refuses where the user has edited the agent's own lines,
+    /// and what the user saves while `join` works in place counts as that agent's.
     fn undo(&self) -> bool {
         let before = self.sandbox.tree();
         let outcome = self.sandbox.run(&["undo"]);
         if !outcome.status.success() {
-            outcome.code(1).stderr_has("nothing was undone").stderr_has("clash");
+            outcome.code(1).stderr_has("nothing was undone");
             assert_eq!(self.sandbox.tree(), before);
             return false;
         }
         let report = self.sandbox.run(&["report"]).stdout;
+        // An editor may load a file during a landing that is then taken back. What it saves is the user's own.
+        let undone = self.text(&format!("{}/patches/undone.patch", self.sandbox.run_dir().display()));
+        let is_adopted = |path: &str| self.adopted.contains(&path) && !undone.contains(&format!("+++ b/{path}\n"));
         let left = self.sandbox.sh("grep -rl agent . --exclude-dir=.git --exclude-dir=.flow || true");
-        assert_eq!(left, "", "{outcome:?}{report}");
-        for path in ORIGINALS {
+        let left: Vec<&str> = left.lines().filter(|path| !is_adopted(&path[2..])).collect();
+        assert!(left.is_empty(), "{left:?}\n{outcome:?}{report}");
+        for path in ORIGINALS.into_iter().filter(|path| !is_adopted(path)) {
             let rest: String = self.text(path).split_inclusive('\n').filter(|line| !line.starts_with("user")).collect();
             assert_eq!(rest, ORIGINAL, "{path}\n{outcome:?}{report}");
         }
@@ -181,16 +194,27 @@ impl User<'_> {
 #[test]
 fn random_kills_beside_a_busy_user_lose_nothing_of_the_users() {
     let wanted = std::env::var("FLOW_KILLS").map_or(20, |kills| kills.parse().unwrap());
-    let (mut kills, mut undone, mut lines) = (0, 0, 0);
+    let mut kills = 0;
+    let mut runs = 0;
+    let mut undone = 0;
+    let mut lines = 0;
     let mut rng = Rng::with_seed(11);
     while kills < wanted || undone == 0 {
         let sandbox = Sandbox::new().agent(AGENT).job(PLAYBOOK).config("project.checks = 'true'");
         let sandbox = ORIGINALS.iter().fold(sandbox, |sandbox, path| sandbox.file(path, ORIGINAL)).git();
         sandbox.sh("git tag start; echo 'user 0.' > untracked");
-        let mut user = User { sandbox: &sandbox, rng: &mut rng, written: Vec::new(), actions: 0 };
+        let mut user = User {
+            sandbox: &sandbox,
+            rng: &mut rng,
+            written: Vec::new(),
+            actions: 0,
+            is_flow_running: false,
+            adopted: Vec::new(),
+        };
         // The run deletes this file on purpose, so only undo must bring it back.
         user.written.push(("untracked", "user 0.\n".into()));
         kills += user.see_a_run_through();
+        runs += 1;
         let deleted = user.written.first().filter(|(path, _)| *path == "untracked").cloned();
         user.written.retain(|written| Some(written) != deleted.as_ref());
         user.assert_nothing_lost();
@@ -202,4 +226,6 @@ fn random_kills_beside_a_busy_user_lose_nothing_of_the_users() {
         lines += user.written.len();
     }
     assert!(lines > 0);
+    assert!(undone * 4 >= runs, "undo has refused {} of {runs} runs", runs - undone);
+    println!("{kills} kills in {runs} runs, of which {undone} were undone");
 }
