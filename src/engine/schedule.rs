@@ -7,6 +7,10 @@ use std::fmt;
 /// A quota that lifts later than this pauses the run.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
 
+/// How long nothing may happen before a command goes ahead of a landing. The command that keeps the
+/// landing waiting may be a server that waits for this one.
+pub(super) const STANDSTILL: SignedDuration = SignedDuration::from_secs(60);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Situation {
     pub now: Timestamp,
@@ -99,7 +103,10 @@ impl State {
         }
         let wake = self.indexes.sleeping.first().map(|&(until, _)| until).filter(|_| self.unwanted().next().is_none());
         let timeout = self.time_left(now).filter(|_| !self.indexes.live.is_empty());
-        wake.into_iter().chain(timeout.and_then(|left| now.checked_add(left).ok())).min()
+        let timeout = timeout.and_then(|left| now.checked_add(left).ok());
+        let may_hold_commands = !self.indexes.accepted.is_empty() && !self.indexes.queued.is_empty();
+        let standstill = self.updated.checked_add(STANDSTILL).ok().filter(|&end| may_hold_commands && end > now);
+        [wake, timeout, standstill].into_iter().flatten().min()
     }
 
     pub fn obstacle(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {
@@ -127,6 +134,7 @@ impl State {
         }
         // Commands that overlap would otherwise keep a landing waiting for as long as there are more.
         if node.terms().access == Access::Command
+            && now.duration_since(self.updated) < STANDSTILL
             && let Some(&accepted) = self.indexes.accepted.iter().find(|&&other| self.place(other) == self.place(step))
         {
             return Some(Obstacle::Turn(self[accepted].id()));

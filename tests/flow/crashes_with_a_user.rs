@@ -178,7 +178,10 @@ impl User<'_> {
         let report = self.sandbox.run(&["report"]).stdout;
         // An editor may load a file during a landing that is then taken back. What it saves is the user's own.
         let undone = self.text(&format!("{}/patches/undone.patch", self.sandbox.run_dir().display()));
-        let is_adopted = |path: &str| self.adopted.contains(&path) && !undone.contains(&format!("+++ b/{path}\n"));
+        // After a crash, flow knows of that and says so.
+        let stays = |path: &str| report.lines().any(|line| line.contains(path) && line.contains("that change stays"));
+        let is_adopted =
+            |path: &str| (self.adopted.contains(&path) || stays(path)) && !undone.contains(&format!("+++ b/{path}\n"));
         let left = self.sandbox.sh("grep -rl agent . --exclude-dir=.git --exclude-dir=.flow || true");
         let left: Vec<&str> = left.lines().filter(|path| !is_adopted(&path[2..])).collect();
         assert!(left.is_empty(), "{left:?}\n{outcome:?}{report}");

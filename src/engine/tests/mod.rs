@@ -5,6 +5,7 @@ mod graphs;
 mod person;
 mod rules;
 mod runner;
+mod standstill;
 mod world;
 
 use super::{Event, Halt, LAST_CHECK, MEMORY_GATE, Outcome, Phase, Record, RunStatus, State};

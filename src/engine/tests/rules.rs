@@ -31,7 +31,7 @@ impl Rules {
         }
         let find = |id: &str| state.find(id).ok_or("the step does not exist");
         match &record.event {
-            Event::Started { step, .. } => self.check_start(state, journal, find(step)?)?,
+            Event::Started { step, .. } => self.check_start(state, journal, find(step)?, record.at)?,
             Event::Landing { step, .. } => check_landing(state, journal, find(step)?)?,
             Event::Asked { step, .. } if step != MEMORY_GATE && state[find(step)?].phase == Phase::Due => {
                 check_order(state, journal, find(step)?)?;
@@ -84,7 +84,7 @@ impl Rules {
         broken("the last check is owed", self.is_unchecked && relies && matches!(state.place(step), Place::Repo(_)))
     }
 
-    fn check_start(&self, state: &State, journal: &[Record], step: Step) -> Verdict {
+    fn check_start(&self, state: &State, journal: &[Record], step: Step, at: jiff::Timestamp) -> Verdict {
         check_order(state, journal, step)?;
         self.check_reliance(state, step)?;
         let terms = state[step].terms();
@@ -101,7 +101,11 @@ impl Rules {
             broken("the memory gate is open", is_memory_gate_open(journal))?;
         }
         let lands_here = |other: Step| state[other].phase == Phase::Accepted && state.place(other) == state.place(step);
-        broken("a landing waits", terms.access == Access::Command && state.history().any(lands_here))?;
+        let is_standstill = at.duration_since(state.updated) >= crate::engine::schedule::STANDSTILL;
+        broken(
+            "a landing waits",
+            terms.access == Access::Command && !is_standstill && state.history().any(lands_here),
+        )?;
         let collides =
             beside(state, step).map(|other| state[other].terms()).any(|other| match (terms.scope(), other.scope()) {
                 (Some(ours), Some(theirs)) => !terms.isolated || !other.isolated || ours.may_overlap(theirs),
