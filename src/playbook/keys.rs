@@ -5,7 +5,7 @@ use crate::document::{Count, Diagnostics, List, Named, Problem, Read, Regex, Val
 use crate::engine::OnFailure;
 use crate::project::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
 use crate::provider::Tool;
-use crate::workspace::Pattern;
+use crate::workspace::{Pattern, RepoPath};
 use serde_json::Value as Json;
 use std::time::Duration;
 
@@ -167,7 +167,7 @@ table! {
         /// Each of the project's checks must exit 0. A template that gives `false` leaves the criterion out.
         checks: Setting<bool>,
         /// A file that must exist.
-        file: Setting<Pattern>,
+        file: Setting<RepoPath>,
         /// An expression that must be true.
         expr: Expression,
         /// A statement that a fresh, read-only agent must find true.

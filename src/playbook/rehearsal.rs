@@ -5,7 +5,7 @@ use super::library::{is_toml, stem};
 use crate::document::{self, Count, Diagnostics, List, Named, Read, Scalar, Source, table};
 use crate::project::Format;
 use crate::provider::scripted::{Line, Script};
-use crate::workspace::Pattern;
+use crate::workspace::RepoPath;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 use std::path::{Path, PathBuf};
@@ -58,9 +58,9 @@ table! {
         /// The files that it writes, by path.
         write: Named<String>,
         /// The files that it makes executable.
-        executable: List<Pattern>,
+        executable: List<RepoPath>,
         /// The files that it deletes.
-        delete: List<Pattern>,
+        delete: List<RepoPath>,
     }
 }
 
@@ -121,7 +121,7 @@ impl Rehearsal {
         let paths = tables.flat_map(|table| table.entries().map(|(path, content)| (path, &content.span)));
         let repos = keys.repos.entries().map(|(name, repo)| (name, &repo.span));
         for (path, span) in paths.chain(repos).chain(samples.map(|sample| (&sample.value, &sample.span))) {
-            if let Err(problem) = Pattern::from_json(&path.as_str().into()) {
+            if let Err(problem) = RepoPath::from_json(&path.as_str().into()) {
                 diagnostics.error(span, problem);
             }
         }
@@ -171,7 +171,7 @@ impl Rehearsal {
     }
 
     pub fn script(&self) -> Script {
-        let paths = |patterns: &document::Key<List<Pattern>>| {
+        let paths = |patterns: &document::Key<List<RepoPath>>| {
             patterns.items().iter().map(|path| path.0.clone()).collect::<Vec<_>>()
         };
         let line = |reply: &document::Located<ReplyKeys>| {

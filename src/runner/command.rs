@@ -89,7 +89,7 @@ impl Attempt<'_> {
             Some(line) => {
                 log.write((line.edit(&self.dir)? + &line.answer).as_bytes())?;
                 output.write(line.answer.as_bytes())?;
-                Exit::Code(super::criteria::declared_failure(&line.answer).is_some().into())
+                Exit::Code(super::status_line::declared_failure(&line.answer).is_some().into())
             }
             None => execute(&self.launcher, job, self.timeout, &mut log, Some(&mut output)).await?,
         };

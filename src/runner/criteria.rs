@@ -3,6 +3,7 @@
 use super::attempt::{Attempt, Progress};
 use super::context::{extended, value};
 use super::scene::Site;
+use super::status_line::declared_failure;
 use crate::engine::{Failure, Kind, Measure, Outcome, Ruling, Verdict};
 use crate::text::{excerpt, some_of};
 use anyhow::Result;
@@ -145,14 +146,4 @@ pub fn failure(verdicts: &[Verdict]) -> Failure {
         reason: format!("not met: {}", some_of(reasons)),
         log: failed.iter().find_map(|verdict| verdict.log.clone()),
     }
-}
-
-/// The reason, if the answer's last line says that the agent is blocked or has failed.
-pub fn declared_failure(answer: &str) -> Option<String> {
-    let (before, last) = answer.trim_end().rsplit_once('\n').unwrap_or(("", answer));
-    let last: String = last.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"*_`.".contains(*c)).collect();
-    let status = last.strip_prefix("status:").filter(|status| ["blocked", "failed"].contains(status))?;
-    let reason =
-        if before.trim().is_empty() { ", and gives no reason".into() } else { format!(": {}", excerpt(before, 1000)) };
-    Some(format!("the agent says that it {}{reason}", if status == "blocked" { "is blocked" } else { "failed" }))
 }

@@ -3,7 +3,7 @@
 use super::agent::outcome_of;
 use super::attempt::{Attempt, Progress};
 use super::context::{extended, value};
-use super::criteria::declared_failure;
+use super::status_line::declared_failure;
 use super::terms::label;
 use crate::engine::{Event, Failure, Outcome, Ruling};
 use crate::playbook::{FLOW_TEMPLATES, JUDGE, Renderer, extract_json};

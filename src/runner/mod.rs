@@ -24,6 +24,7 @@ mod preview;
 mod probes;
 mod python;
 mod scene;
+mod status_line;
 mod team;
 mod terms;
 mod trial;

@@ -38,7 +38,7 @@ pub use files::remove_all;
 pub use git::{Git, INHERITED as REPO_VARIABLES, check_git_version, is_repo};
 pub use landing::{Landing, Leftovers, Obstruction};
 pub use manifests::Manifests;
-pub use scope::{Pattern, Scope};
+pub use scope::{Pattern, RepoPath, Scope};
 pub use snapshot::{Copies, Snapshot};
 pub use stop::Stop;
 pub use temporary::Temporary;

@@ -2,15 +2,24 @@
 
 use super::{Change, manifests};
 use crate::document::{Problem, Scalar};
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{ErrorKind, Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashSet};
 
 const FLOW_FOLDER: &str = crate::project::FOLDER;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+/// In bytes, as for a path on Linux.
+const MAX_PATTERN: usize = 4096;
+/// A set is one regular expression, whose size is limited. This many of the longest patterns fit.
+const GLOBS_IN_A_SET: usize = 16;
 
-/// A path or a glob inside a repo, with no `.` or `..` in it.
+/// A path inside a repo, with no `.` or `..` in it.
+#[derive(Clone, Debug)]
+pub struct RepoPath(pub String);
+
+/// A [`RepoPath`] that may be a glob, and is then a valid one.
 #[derive(Clone, Debug)]
 pub struct Pattern(pub String);
 
@@ -26,11 +35,13 @@ pub struct Scope {
 
 /// A pattern matches as a glob and as it is written, since files have names such as `[id].tsx`.
 pub(super) struct Patterns<'a> {
-    written: &'a [String],
-    globs: GlobSet,
+    written: HashSet<&'a str>,
+    sets: Vec<GlobSet>,
+    /// Only a stored run can hold one, since [`Pattern`] refuses them.
+    has_invalid_glob: bool,
 }
 
-impl Scalar for Pattern {
+impl Scalar for RepoPath {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let written = String::from_json(value)?;
         let parts: Vec<&str> = written.split('/').filter(|part| !["", "."].contains(part)).collect();
@@ -49,17 +60,64 @@ impl Scalar for Pattern {
     }
 }
 
+impl Scalar for Pattern {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        let RepoPath(pattern) = RepoPath::from_json(value)?;
+        let shown = || crate::text::excerpt(&pattern, 80);
+        if pattern.len() > MAX_PATTERN {
+            let problem = Problem::new(format!("`{}` is longer than the limit of {MAX_PATTERN} bytes", shown()));
+            return Err(problem.help("write a list of shorter patterns"));
+        }
+        check_glob(&pattern).map_err(|error| {
+            let cause = match error.kind() {
+                ErrorKind::Regex(_) => "its braces nest too deep".into(),
+                kind => kind.to_string(),
+            };
+            Problem::new(format!("`{}` is not a valid pattern: {cause}", shown()))
+                .help("close each `{` and `[`; to match one as it is, write `[{]` or `[[]`")
+        })?;
+        Ok(Self(pattern))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
+    }
+}
+
+fn glob(pattern: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(pattern).literal_separator(true).build()
+}
+
+fn check_glob(pattern: &str) -> Result<(), globset::Error> {
+    if !pattern.contains(WILDCARDS) {
+        return Ok(());
+    }
+    let glob = glob(pattern)?;
+    // Compiling is slow, and only braces inside braces can make it fail.
+    if pattern.matches('{').count() > 1 {
+        GlobSet::new([glob])?;
+    }
+    Ok(())
+}
+
 impl<'a> Patterns<'a> {
     pub fn new(written: &'a [String]) -> Self {
-        let glob = |pattern: &String| GlobBuilder::new(pattern).literal_separator(true).build().ok();
-        let globs: Vec<Glob> = written.iter().filter(|pattern| pattern.contains(WILDCARDS)).filter_map(glob).collect();
-        Self { written, globs: GlobSet::new(globs).unwrap_or_default() }
+        let wild: Vec<&String> = written.iter().filter(|pattern| pattern.contains(WILDCARDS)).collect();
+        let globs: Vec<Glob> = wild.iter().flat_map(|pattern| glob(pattern)).collect();
+        let sets: Vec<GlobSet> = globs.chunks(GLOBS_IN_A_SET).flat_map(GlobSet::new).collect();
+        let compiled: usize = sets.iter().map(GlobSet::len).sum();
+        Self { written: written.iter().map(String::as_str).collect(), sets, has_invalid_glob: compiled < wild.len() }
     }
 
     /// Whether the path, or a folder above it, matches.
     pub fn cover(&self, path: &str) -> bool {
         let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
-        folders.any(|path| self.written.iter().any(|pattern| pattern == path) || self.globs.is_match(path))
+        folders.any(|path| self.written.contains(path) || self.sets.iter().any(|set| set.is_match(path)))
+    }
+
+    /// Like `cover`, but an invalid glob might have meant any path.
+    fn protect(&self, path: &str) -> bool {
+        self.has_invalid_glob || self.cover(path)
     }
 }
 
@@ -72,9 +130,9 @@ impl Scope {
         let is_flows = |path: &str| path.split('/').next() == Some(FLOW_FOLDER);
         let flows: Vec<String> = self.edit.iter().flatten().filter(|pattern| is_flows(pattern)).cloned().collect();
         move |path| {
-            let is_listed = |path: &str| lists.iter().all(|list| list.cover(path)) && !protected.cover(path);
+            let is_listed = |path: &str| lists.iter().all(|list| list.cover(path)) && !protected.protect(path);
             let has_manifest = || manifests::beside_lock(path).any(|manifest| is_listed(&manifest));
-            (is_listed(path) || (has_manifest() && !protected.cover(path)))
+            (is_listed(path) || (has_manifest() && !protected.protect(path)))
                 && (!is_flows(path) || Patterns::new(&flows).cover(path))
         }
     }
@@ -88,10 +146,10 @@ impl Scope {
 
     /// The lock files that may change along with the manifests among `paths`.
     pub fn locks_of<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
-        let allows = self.allows();
-        let protected = Patterns::new(&self.protect);
-        let locks = paths.filter(|path| allows(path)).flat_map(manifests::locks_above);
-        locks.filter(|lock| !protected.cover(lock)).collect()
+        let allows = LazyCell::new(|| self.allows());
+        let protected = LazyCell::new(|| Patterns::new(&self.protect));
+        let locks = paths.flat_map(|path| manifests::locks_above(path).into_iter().filter(|_| allows(path)));
+        locks.filter(|lock| !protected.protect(lock)).collect()
     }
 
     pub fn is_limited(&self) -> bool {
@@ -105,18 +163,27 @@ impl Scope {
 
     pub fn may_overlap(&self, other: &Self) -> bool {
         let overlap = |ours: &Vec<String>, theirs: &Vec<String>| {
-            ours.iter().any(|ours| theirs.iter().any(|theirs| may_cover(ours, theirs) || may_cover(theirs, ours)))
+            let ours = literal_prefixes(ours);
+            let theirs = literal_prefixes(theirs);
+            starts_any(&ours, &theirs) || starts_any(&theirs, &ours)
         };
         let mut ours = [&self.edit, &self.narrowed].into_iter().flatten();
         ours.all(|ours| [&other.edit, &other.narrowed].into_iter().flatten().all(|theirs| overlap(ours, theirs)))
     }
 }
 
-/// Whether the literal prefix of `outer` contains that of `inner`.
-fn may_cover(outer: &str, inner: &str) -> bool {
-    let prefix =
-        |pattern: &str| pattern.find(WILDCARDS).map_or_else(|| format!("{pattern}/"), |end| pattern[..end].into());
-    prefix(inner).starts_with(&prefix(outer))
+/// What the paths that each pattern covers start with.
+fn literal_prefixes(patterns: &[String]) -> BTreeSet<String> {
+    let prefix = |pattern: &String| match pattern.find(|c| WILDCARDS.contains(&c) || c == '\\') {
+        Some(end) => pattern[..end].into(),
+        None => format!("{pattern}/"),
+    };
+    patterns.iter().map(prefix).collect()
+}
+
+/// Whether one of `outer` is the start of one of `inner`.
+fn starts_any(outer: &BTreeSet<String>, inner: &BTreeSet<String>) -> bool {
+    outer.iter().any(|start| inner.range::<String, _>(start..).next().is_some_and(|next| next.starts_with(start)))
 }
 
 #[cfg(test)]
@@ -132,6 +199,19 @@ mod tests {
         let scope = scope(&["src", "*.md", "app/[id].tsx"]);
         let allowed = ["src/a/b.rs", "src2/a.rs", "README.md", "docs/a.md", "app/[id].tsx"].map(scope.allows());
         assert_eq!(allowed, [true, false, true, false, true]);
+    }
+
+    #[test]
+    fn a_stored_protect_list_with_an_invalid_glob_allows_nothing() {
+        assert!(!Scope { protect: vec!["b/*.{txt,md".into()], ..Scope::default() }.allows()("b/a.txt"));
+    }
+
+    #[test]
+    fn a_set_holds_the_longest_patterns() {
+        for part in ["*a", "?", "{a,b}", "[!a]", "/**/a", "é"] {
+            let pattern = format!("*{}", part.repeat((super::MAX_PATTERN - 1) / part.len()));
+            assert!(!super::Patterns::new(&vec![pattern; super::GLOBS_IN_A_SET]).has_invalid_glob, "{part}");
+        }
     }
 
     #[test]
