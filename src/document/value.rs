@@ -48,7 +48,9 @@ pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value
 }
 
 fn syntax_help(line: &str, message: &str) -> &'static str {
-    if line.contains(['“', '”', '‘', '’', '«', '»']) {
+    if message.contains("recurs") {
+        "lists, tables and dotted keys may be at most 80 deep"
+    } else if line.contains(['“', '”', '‘', '’', '«', '»']) {
         "TOML needs straight quotes: \" or '"
     } else if line.contains(['\u{a0}', '\u{202f}', '\u{3000}', '\u{200b}', '\u{feff}']) {
         "this line holds a no-break or invisible space; type it again with plain spaces"

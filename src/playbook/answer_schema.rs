@@ -2,10 +2,14 @@
 
 use crate::document::Problem;
 use crate::text::excerpt;
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
 use serde_json::Value as Json;
 use std::cell::OnceCell;
 
 const MAX_MISFITS: usize = 8;
+/// The validator gathers all misfits before it gives one, so it is shown only this many items of lists.
+const MAX_EXAMINED: usize = 20_000;
 
 pub struct AnswerSchema {
     pub json: Json,
@@ -37,21 +41,59 @@ impl AnswerSchema {
     /// The answer's data, or what is wrong with it.
     pub fn read(&self, answer: &str) -> Result<Json, String> {
         let data = extract_json(answer)?;
-        let describe = |error: jsonschema::ValidationError| match error.instance_path().to_string() {
-            path if path.is_empty() => excerpt(&error.to_string(), 200),
-            path => format!("at {path}: {}", excerpt(&error.to_string(), 200)),
+        let validator = self.validator()?;
+        if validator.is_valid(&data) {
+            return Ok(data);
+        }
+        let mut room = MAX_EXAMINED;
+        let start = first_items(&data, &mut room);
+        // A list that was cut short may misfit for that reason alone.
+        let is_real = |error: &ValidationError| {
+            use ValidationErrorKind::{AdditionalProperties, Required, Type};
+            matches!(error.kind(), Type { .. } | Required { .. } | AdditionalProperties { .. })
+                || data.pointer(error.instance_path().as_str()) == start.pointer(error.instance_path().as_str())
         };
-        let misfits: Vec<String> = self.validator()?.iter_errors(&data).take(MAX_MISFITS).map(describe).collect();
-        if misfits.is_empty() { Ok(data) } else { Err(misfits.join("; ")) }
+        let describe = |error: ValidationError| match error.instance_path().to_string() {
+            path if path.is_empty() => excerpt(&error.to_string(), 200),
+            path => format!("at {}: {}", excerpt(&path, 200), excerpt(&error.to_string(), 200)),
+        };
+        let misfits: Vec<String> =
+            validator.iter_errors(&start).filter(is_real).take(MAX_MISFITS).map(describe).collect();
+        if misfits.is_empty() {
+            return Err(format!(
+                "it does not fit, and with more than {MAX_EXAMINED} items it is too long to say where"
+            ));
+        }
+        Err(misfits.join("; "))
+    }
+}
+
+/// A copy whose lists hold no more items in all than there is `room` for.
+fn first_items(value: &Json, room: &mut usize) -> Json {
+    match value {
+        Json::Array(items) => {
+            let copy = |item| {
+                *room = room.checked_sub(1)?;
+                Some(first_items(item, room))
+            };
+            items.iter().map_while(copy).collect()
+        }
+        Json::Object(table) => table.iter().map(|(key, item)| (key.clone(), first_items(item, room))).collect(),
+        scalar => scalar.clone(),
     }
 }
 
 /// The JSON that an answer is, or that its last fenced block is.
 pub fn extract_json(answer: &str) -> Result<Json, String> {
     let answer = answer.trim_start_matches('\u{feff}');
-    serde_json::from_str(answer).or_else(|_| {
-        let block = last_fenced_block(answer).ok_or("the answer is not JSON, and has no fenced block")?;
-        serde_json::from_str(block).map_err(|error| format!("the answer's last fenced block is not JSON: {error}"))
+    serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer) {
+        Some(block) => {
+            serde_json::from_str(block).map_err(|error| format!("the answer's last fenced block is not JSON: {error}"))
+        }
+        None if error.to_string().starts_with("recursion") => {
+            Err("the answer nests deeper than the limit of 127".into())
+        }
+        None => Err("the answer is not JSON, and has no fenced block".into()),
     })
 }
 

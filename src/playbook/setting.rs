@@ -258,7 +258,7 @@ impl Scalar for OutputName {
             || name.contains(|c: char| c == '/' || c.is_control())
         {
             return Err(Problem::new(format!("`{name}` cannot name a file in the run's folder"))
-                .help("give a plain name, such as \"plan.md\""));
+                .help("give a plain name of up to 150 bytes, such as \"plan.md\""));
         }
         if crate::store::is_reserved(&name) {
             return Err(

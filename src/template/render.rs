@@ -1,5 +1,6 @@
-use super::scan::lone_expression;
+use super::scan::{Form, lone_expression, scan};
 use super::shell::{Quoting, Reader};
+use super::weigh::{self, Weight};
 use crate::document::{Located, Source};
 use anyhow::{Result, anyhow, ensure};
 use minijinja::syntax::SyntaxConfig;
@@ -12,7 +13,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 /// The work that one template may do. A unit pays for one operation or 64 bytes.
-const FUEL: u64 = 2_000_000;
+const FUEL: u64 = 4_000_000;
 /// The most that `execve` takes in one argument or variable on Linux, less room for its name.
 const MAX_WORD: usize = 128 * 1024 - 64;
 /// Stands for the `#` of `${#name}`, which would open a comment.
@@ -55,16 +56,21 @@ pub(super) fn syntax() -> SyntaxConfig {
         .lstrip_blocks(true)
         .keep_trailing_newline(true)
         .build()
-        .unwrap_or_default()
+        .expect("only delimiters can be invalid")
 }
 
 /// In a command a line's end is code, so blocks leave it alone.
 pub(super) fn shell_syntax() -> SyntaxConfig {
-    SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
+    SyntaxConfig::builder().keep_trailing_newline(true).build().expect("only delimiters can be invalid")
 }
 
 pub(super) fn shell_source(command: &str) -> String {
     command.replace("${#", LENGTH_SIGN)
+}
+
+/// The text as it is compiled.
+fn weighed(text: &str, form: Form) -> String {
+    scan(text, form).scales.write_into(text)
 }
 
 fn environment() -> Environment<'static> {
@@ -74,6 +80,7 @@ fn environment() -> Environment<'static> {
     environment.set_debug(true);
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(100);
+    weigh::install(&mut environment);
     environment.add_test("overlapping", |ours: &Value, theirs: &Value| {
         let scope =
             |paths| words(paths).map(|paths| crate::workspace::Scope { edit: Some(paths), ..Default::default() });
@@ -98,7 +105,7 @@ fn words(value: &Value) -> Result<Vec<String>, Error> {
     }
 }
 
-fn invalid(cause: impl ToString) -> Error {
+pub(super) fn invalid(cause: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, cause.to_string())
 }
 
@@ -114,14 +121,16 @@ impl Templates {
             let mut environment = environment();
             environment.set_syntax(syntax());
             environment.set_formatter(|output, _, value| {
+                Weight::of(value)?;
                 let text = plain(value)?;
                 Ok(output.write_str(&text)?)
             });
             let texts: HashMap<_, _> =
                 self.files.iter().map(|(key, source)| (key.clone(), source.text.clone())).collect();
-            environment.set_loader(move |key| Ok(texts.get(key).cloned()));
+            environment.set_loader(move |key| Ok(texts.get(key).map(|text| weighed(text, Form::Text))));
             let links = self.links.clone();
             environment.set_path_join_callback(move |name, from| {
+                // No file has the empty key, so a name with no link is not found.
                 links.get(&(from.into(), name.into())).cloned().unwrap_or_default().into()
             });
             environment
@@ -138,6 +147,7 @@ impl Templates {
                 _ => Ok(Value::from_object(Code(words(value)?.join(" ")))),
             });
             environment.set_formatter(|output, _, value| {
+                Weight::of(value)?;
                 let code = value.downcast_object_ref::<Code>();
                 let words = code.map_or_else(|| words(value), |code| Ok(vec![code.0.clone()]))?;
                 if words.iter().any(|word| word.contains('\0')) {
@@ -156,8 +166,9 @@ impl Templates {
         if !is_template(text) {
             return Ok(text.value.clone());
         }
-        let rendered = self.prose().render_named_str(&text.span.source.name, text, context.clone());
-        rendered.map_err(|error| self.explain(&error, Some(text)))
+        let rendered =
+            self.prose().render_named_str(&text.span.source.name, &weighed(text, Form::Text), context.clone());
+        rendered.map_err(|error| self.explain(&error, Some((text, Form::Text))))
     }
 
     /// Renders the template file that `name` leads to from the file `from`.
@@ -183,8 +194,9 @@ impl Templates {
         let place = || within.span.place();
         let value = self
             .prose()
-            .compile_expression_owned(expression.to_owned())
-            .and_then(|compiled| compiled.eval(context.clone()));
+            .compile_expression_owned(weighed(expression, Form::Expression))
+            .and_then(|compiled| compiled.eval(context.clone()))
+            .and_then(|value| Weight::of(&value).map(|_| value));
         let value = value.map_err(|error| anyhow!("{}: {}, in `{}`", place(), cause(&error), expression.trim()))?;
         ensure!(
             !value.is_undefined(),
@@ -192,7 +204,6 @@ impl Templates {
             place(),
             expression.trim()
         );
-        ensure!(value.len().is_none_or(|length| length as u64 <= FUEL), "{}: {OUT_OF_FUEL}", place());
         Ok(value)
     }
 
@@ -215,8 +226,9 @@ impl Templates {
         if !is_template(&source) {
             return Ok(Script { code: command.value.clone(), env: Vec::new() });
         }
-        let rendered = self.shell().render_named_str(&command.span.source.name, &source, context.clone());
-        let rendered = rendered.map_err(|error| self.explain(&error, Some(command)))?;
+        let rendered =
+            self.shell().render_named_str(&command.span.source.name, &weighed(&source, Form::Command), context.clone());
+        let rendered = rendered.map_err(|error| self.explain(&error, Some((command, Form::Command))))?;
         let (mut script, mut reader) = (Script::default(), Reader::default());
         for (position, piece) in rendered.split('\0').enumerate() {
             if position % 2 == 0 {
@@ -243,14 +255,18 @@ impl Templates {
         Ok(script)
     }
 
-    fn explain(&self, mut error: &Error, inline: Option<&Located<String>>) -> anyhow::Error {
+    fn explain(&self, mut error: &Error, inline: Option<(&Located<String>, Form)>) -> anyhow::Error {
         while let Some(inner) = std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
             error = inner;
         }
         let range = error.range().unwrap_or(0..0);
+        let as_written = |text: &str, form| {
+            let scales = scan(text, form).scales;
+            scales.original(range.start)..scales.original(range.end)
+        };
         let span = match error.name().and_then(|key| self.files.get(key)) {
-            Some(source) => Some(source.span(range)),
-            None => inline.map(|text| text.part(range)),
+            Some(source) => Some(source.span(as_written(&source.text, Form::Text))),
+            None => inline.map(|(text, form)| text.part(as_written(text, form))),
         };
         let Some(span) = span else { return anyhow!(cause(error)) };
         let written = crate::text::excerpt(&span.source.text[span.range.clone()], 60);

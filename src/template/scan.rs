@@ -1,7 +1,9 @@
 //! Finds what a template uses, and what is wrong with it, without rendering it.
 
+use super::extent;
 use super::render::{shell_source, shell_syntax, syntax};
 use super::shell::Reader;
+use super::weigh::Scales;
 use crate::document::Problem;
 use minijinja::machinery::ast::{CallArg, Expr, Stmt};
 use minijinja::machinery::{Span, parse, parse_expr};
@@ -14,6 +16,8 @@ const TESTS: &str = "boolean defined divisibleby endingwith eq equalto escaped e
     int integer iterable le lessthan lower lt mapping ne none number odd overlapping safe sameas sequence startingwith string test \
     true undefined upper";
 const FUNCTIONS: [&str; 8] = ["range", "dict", "namespace", "debug", "super", "self", "caller", "loop"];
+/// Each use of a name looks through them all.
+const MAX_LOCALS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
@@ -31,6 +35,7 @@ pub struct Scan {
     /// Names given a value at the top level, which an extending or extended template sees too.
     pub assigned: Vec<String>,
     pub problems: Vec<(Range<usize>, Problem)>,
+    pub(super) scales: Scales,
 }
 
 /// A variable with the attributes that follow it, such as `steps.plan.text`.
@@ -64,14 +69,18 @@ struct Scanner {
 pub fn scan(text: &str, form: Form) -> Scan {
     let shell = (form == Form::Command).then(Reader::default);
     let mut scanner = Scanner { scan: Scan::default(), locals: Vec::new(), reached: Vec::new(), shell };
+    let source = if matches!(form, Form::Argument | Form::Command) { &shell_source(text) } else { text };
+    let syntax = if form == Form::Command { shell_syntax() } else { syntax() };
+    if let Err(excess) = extent::check(source, form == Form::Expression, syntax.clone()) {
+        return Scan { problems: vec![excess], ..Scan::default() };
+    }
     let parsed = match form {
-        Form::Expression => parse_expr(text).map(|expression| scanner.expression(&expression)),
-        Form::Text => parse(text, "", syntax()).map(|template| scanner.statement(&template)),
-        Form::Argument => parse(&shell_source(text), "", syntax()).map(|template| scanner.statement(&template)),
-        Form::Command => parse(&shell_source(text), "", shell_syntax()).map(|template| scanner.statement(&template)),
+        Form::Expression => parse_expr(source).map(|expression| scanner.expression(&expression)),
+        _ => parse(source, "", syntax).map(|template| scanner.statement(&template)),
     };
     if let Err(error) = parsed {
         let help = match form {
+            _ if error.detail().is_some_and(|detail| detail.contains("recursion")) => "nest fewer brackets and blocks",
             Form::Expression if text.contains("{{") => "this is a bare expression: leave out `{{` and `}}`",
             Form::Expression => "write an expression such as `inputs.mode == 'fast' and not inputs.skip`",
             _ => "close each `{{ }}` and `{% %}`; to keep braces as they are, put them in `{% raw %}…{% endraw %}`",
@@ -89,12 +98,12 @@ pub fn lone_expression(text: &str) -> Option<&str> {
     let inner = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
     let inner = inner.strip_prefix('-').unwrap_or(inner);
     let inner = inner.strip_suffix('-').unwrap_or(inner);
-    // The expression parser is not made to meet the end of a tag.
+    // The expression parser is not made to meet the end of a tag. A mistake is reported when the text is rendered.
     let Stmt::Template(template) = parse(text.trim(), "", syntax()).ok()? else { return None };
     matches!(template.children[..], [Stmt::EmitExpr(_)]).then_some(inner)
 }
 
-fn range(span: Span) -> Range<usize> {
+pub(super) fn range(span: Span) -> Range<usize> {
     span.start_offset as usize..span.end_offset as usize
 }
 
@@ -108,7 +117,10 @@ impl Scanner {
     }
 
     fn statements(&mut self, statements: &[Stmt]) {
-        statements.iter().for_each(|statement| self.statement(statement));
+        for statement in statements {
+            self.statement(statement);
+            self.reached.clear();
+        }
     }
 
     fn scoped(&mut self, inside: impl FnOnce(&mut Self)) {
@@ -139,6 +151,7 @@ impl Scanner {
             }
             Stmt::ForLoop(each) => {
                 self.scoped(|this| {
+                    this.scan.scales.weigh(&each.iter);
                     let sources = this.sources(&each.iter);
                     this.bind(&each.target, &sources);
                     this.locals.push(("loop".into(), sources));
@@ -207,6 +220,7 @@ impl Scanner {
     fn function(&mut self, parameters: &[Expr], defaults: &[Expr], body: &[Stmt]) {
         self.scoped(|this| {
             parameters.iter().for_each(|parameter| this.bind(parameter, &[]));
+            defaults.iter().for_each(|default| this.scan.scales.weigh(default));
             this.expressions(defaults);
             this.statements(body);
         });
@@ -225,6 +239,7 @@ impl Scanner {
     }
 
     fn assign(&mut self, target: &Expr, value: &Expr) {
+        self.scan.scales.assignment(target, value);
         let sources = self.sources(value);
         self.bind(target, &sources);
     }
@@ -233,8 +248,16 @@ impl Scanner {
         match target {
             Expr::Var(variable) => {
                 // An assignment inside an `if` may not happen, and then the earlier value stands.
-                let earlier = self.local(variable.id).unwrap_or_default();
-                self.locals.push((variable.id.into(), [sources, &earlier].concat()));
+                let mut all = self.local(variable.id).unwrap_or_default();
+                // Only in a command does it matter where a value came from.
+                all.extend(sources.iter().filter(|_| self.shell.is_some()));
+                all.sort_unstable();
+                all.dedup();
+                if self.locals.len() < MAX_LOCALS {
+                    return self.locals.push((variable.id.into(), all));
+                }
+                let problem = Problem::new(format!("the template sets more names than the limit of {MAX_LOCALS}"));
+                self.problem(range(variable.span()), problem.help("keep the values in a list or a table"));
             }
             Expr::List(targets) => targets.items.iter().for_each(|target| self.bind(target, sources)),
             Expr::Tuple(targets) => targets.items.iter().for_each(|target| self.bind(target, sources)),
@@ -270,6 +293,7 @@ impl Scanner {
         for CallArg::Pos(value) | CallArg::Kwarg(_, value) | CallArg::PosSplat(value) | CallArg::KwargSplat(value) in
             arguments
         {
+            self.scan.scales.weigh(value);
             self.expression(value);
         }
     }
@@ -287,6 +311,7 @@ impl Scanner {
             }
             return self.reached.extend(local.unwrap_or_default());
         }
+        self.scan.scales.operands(expression);
         match expression {
             Expr::Var(_) | Expr::Const(_) => {}
             Expr::Slice(slice) => {

@@ -174,18 +174,6 @@ fn a_template_cannot_leave_its_folder() {
 }
 
 #[test]
-fn stated_limits_are_refused_by_name() {
-    refuses(&format!("# {}", "x".repeat(4 << 20)), "over the limit of 4.0 MiB");
-    refuses(&(0..50_001).map(|step| format!("steps.s{step}.run = 'true'\n")).collect::<String>(), "limit of 50000");
-    let chain = (0..20).fold(Sandbox::new(), |sandbox, depth| {
-        sandbox.playbook(&format!("p{depth}"), &format!("extends = 'p{}'", depth + 1))
-    });
-    assert!(mistakes(&chain.job("extends = 'p0'")).contains("deeper than the limit of 16"));
-    let endless = r#"steps.a.prompt = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}""#;
-    Sandbox::new().job(endless).run(&["run", "job"]).code(1).says("more work than the limit allows");
-}
-
-#[test]
 fn writers_that_only_look_parallel_are_noted() {
     let playbook = indoc! {r#"
         steps.a = { role = "worker", prompt = "A", edit = "src" }

@@ -1,6 +1,7 @@
 mod acceptance;
 mod authoring;
 mod briefs;
+mod caps;
 mod check;
 mod checks;
 mod claude;

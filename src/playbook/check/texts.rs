@@ -13,6 +13,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
+/// Of one template. Placing each mistake costs a pass over its text.
+const MAX_MISTAKES: usize = 100;
 
 /// A template that another leads to, or the one that the walk starts from.
 struct Visited {
@@ -255,17 +257,18 @@ impl Walk<'_, '_, '_> {
     fn check(&mut self, visited: &[Visited]) {
         self.findings.is_computed = true;
         for Visited { scan, text, locals } in visited {
-            for (range, problem) in &scan.problems {
-                self.checker.diagnostics.error(&text.span(range.clone()), problem.clone());
-            }
+            let mut mistakes = scan.problems.clone();
             for used in &scan.uses {
                 let root = &used.path[0].0;
                 if !locals.contains(root)
                     && let Err((range, problem)) = self.site.check(used, self.draft, &mut self.findings)
                     && (used.spliced.is_some() || !visited.iter().any(|template| template.scan.assigned.contains(root)))
                 {
-                    self.checker.diagnostics.error(&text.span(range), problem);
+                    mistakes.push((range, problem));
                 }
+            }
+            for (range, problem) in mistakes.into_iter().take(MAX_MISTAKES) {
+                self.checker.diagnostics.error(&text.span(range), problem);
             }
         }
     }

@@ -1,0 +1,67 @@
+//! Refuses a template that is too long or deep to parse. The parser limits brackets and blocks, but
+//! recurses without limit on a chain of operators or of `elif`s.
+
+use super::scan::range;
+use crate::document::Problem;
+use minijinja::machinery::{Token, tokenize};
+use minijinja::syntax::SyntaxConfig;
+use std::ops::Range;
+
+const MAX_EXPRESSION: usize = 1000;
+const MAX_BRANCHES: usize = 500;
+const MAX_NAMES: usize = 20_000;
+
+/// The tokens in a pair of brackets, or in a whole tag. Items between commas add no depth to each other.
+#[derive(Default)]
+struct Group {
+    longest_item: usize,
+    item: usize,
+}
+
+pub fn check(text: &str, is_expression: bool, syntax: SyntaxConfig) -> Result<(), (Range<usize>, Problem)> {
+    let mut group = Group::default();
+    let mut around: Vec<Group> = Vec::new();
+    // For each open `if`, how many branches were open before it.
+    let mut ifs = Vec::new();
+    let mut branches = 0;
+    let mut names = 0;
+    let mut opens_block = false;
+    // The parser stops at the same mistake, and reports it.
+    for (token, span) in tokenize(text, is_expression, syntax).map_while(Result::ok) {
+        match token {
+            Token::VariableStart | Token::BlockStart => {
+                group = Group::default();
+                around.clear();
+            }
+            Token::Ident("if") if opens_block => ifs.push(branches),
+            Token::Ident("elif") if opens_block => branches += 1,
+            Token::Ident("endif") if opens_block => branches = ifs.pop().unwrap_or(0),
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => around.push(std::mem::take(&mut group)),
+            Token::ParenClose | Token::BracketClose | Token::BraceClose => {
+                let inside = group.longest_item.max(group.item);
+                group = around.pop().unwrap_or_default();
+                group.item += inside + 1;
+            }
+            Token::Comma => group.longest_item = group.longest_item.max(std::mem::take(&mut group.item)),
+            Token::VariableEnd | Token::BlockEnd | Token::TemplateData(_) => {}
+            _ => group.item += 1,
+        }
+        opens_block = matches!(token, Token::BlockStart);
+        names += usize::from(matches!(token, Token::Ident(_)));
+
+        let problem = if group.item + around.iter().map(|outer| outer.item + 1).sum::<usize>() > MAX_EXPRESSION {
+            Problem::new(format!("the expression is longer than the limit of {MAX_EXPRESSION} words and signs"))
+                .help("name its parts with `{% set %}`, or `join` a list")
+        } else if branches > MAX_BRANCHES {
+            Problem::new(format!("there are more `elif`s than the limit of {MAX_BRANCHES}"))
+                .help("look the value up in a table")
+        } else if names > MAX_NAMES {
+            Problem::new(format!("the template has more words in its tags than the limit of {MAX_NAMES}"))
+                .help("write a loop, or split it up with `{% include %}`")
+        } else {
+            continue;
+        };
+        return Err((range(span), problem));
+    }
+    Ok(())
+}
