@@ -30,9 +30,13 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         print_json(&json!({ "ok": is_sound, "playbooks": checked.unwrap_or_default(), "diagnostics": list }));
     } else {
         view::tell(diagnostics.render());
+        let verdict = match diagnostics.warnings().len() {
+            0 => "sound".into(),
+            warnings => format!("valid, with {}", count(warnings, "warning")),
+        };
         match (&checked?[..], diagnostics.errors()) {
-            ([one], 0) => view::print(format!("{} is sound\n", printable(one))),
-            (all, 0) => view::print(format!("{} are sound\n", count(all.len(), "playbook"))),
+            ([one], 0) => view::print(format!("{} is {verdict}\n", printable(one))),
+            (all, 0) => view::print(format!("{} are {verdict}\n", count(all.len(), "playbook"))),
             (_, errors) => view::tell(format!("{}\n", count(errors, "error"))),
         }
     }
@@ -71,6 +75,7 @@ pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<
         return names.iter().map(find).collect();
     }
     library.check_fetched(None)?;
+    library.check_readable()?;
     let own = library.files_in(&project.root.join("playbooks")).into_iter().filter(|path| playbook::is_toml(path));
     let paths = own.chain(library.playbooks().into_iter().map(|(_, path)| path));
     paths.map(|path| library.read(&path)?.with_context(|| format!("cannot read {}", path.display()))).collect()

@@ -121,7 +121,7 @@ impl Launch {
         for provider in casts.map(|cast| cast.provider.as_deref()).collect::<indexmap::IndexSet<_>>() {
             self.stage.providers.check_installed(provider.ok_or_else(Registry::none_installed)?)?;
         }
-        self.warnings = self.find_check_programs(&is_left)?;
+        self.warnings = [self.doubts(), self.find_check_programs(&is_left)?].concat();
         self.in_checkout = self.scene().writers_in_checkout(rows.iter().copied());
         self.free_memory = (!rows.is_empty() && !self.outset.header.rehearsal).then(memory::available).flatten();
         let settings = &mut self.outset.settings;
@@ -135,6 +135,24 @@ impl Launch {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
+    fn doubts(&self) -> Vec<String> {
+        let mut doubts = self.stage.loaded.warnings.clone();
+        let model = self.outset.settings.overrides.model.as_deref();
+        let mut found: Vec<String> = model.and_then(Registry::misspelt_tier).iter().map(ToString::to_string).collect();
+        let casts = self.rows.iter().flat_map(|row| &row.casts).filter(|_| !self.outset.header.rehearsal);
+        for provider in casts.filter_map(|cast| cast.provider.as_deref()).collect::<indexmap::IndexSet<_>>() {
+            found.extend(self.stage.providers.check_declared(provider).err().map(|error| error.to_string()));
+        }
+        found.retain(|doubt| doubts.iter().all(|placed| !placed.ends_with(doubt)));
+        doubts.extend(found);
+        doubts
+    }
+
+    pub fn print_doubts(&self) {
+        self.doubts().iter().for_each(|doubt| view::tell(view::progress::warning(doubt)));
     }
 
     /// Refuses checks that are sure not to start, and gives a warning for those that may not.
@@ -190,6 +208,7 @@ impl Launch {
     }
 
     pub fn print_dry_run(&self) {
+        self.print_doubts();
         view::print(blueprint::table(self.scene(), &self.rows, view::stdout_width(), &console::Style::new()));
         for row in &self.rows {
             if let Some(brief) = self.scene().foresee_brief(row) {

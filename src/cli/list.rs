@@ -13,7 +13,9 @@ pub struct Args {}
 
 pub fn run(_: Args, project: &Project) -> Result<u8> {
     let library = Library::new(project)?;
-    _ = library.check_fetched(None).inspect_err(|error| view::tell(view::progress::warning(&error.to_string())));
+    for error in [library.check_fetched(None), library.check_readable()].into_iter().filter_map(Result::err) {
+        view::tell(view::progress::warning(&format!("{error:#}")));
+    }
     let row = |(name, path): (String, PathBuf)| {
         let file =
             library.read(&path).ok().flatten().and_then(|source| document::parse(&source, &mut Diagnostics::default()));

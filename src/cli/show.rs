@@ -27,6 +27,7 @@ enum Format {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let launch = Launch::imagined(project, &args.playbook)?;
+    launch.print_doubts();
     match args.format {
         Format::Table => {
             view::print(blueprint::table(launch.scene(), &launch.rows, view::stdout_width(), &console::Style::new()))

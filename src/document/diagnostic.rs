@@ -1,4 +1,4 @@
-use super::{Source, Span};
+use super::{Source, Span, synonyms};
 use crate::text::printable;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde_json::json;
@@ -21,7 +21,16 @@ pub struct Problem {
 pub struct Diagnostic {
     pub problem: Problem,
     pub span: Span,
-    pub is_error: bool,
+    pub severity: Severity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    /// The playbook runs, but hardly as its author means it to. A run repeats these.
+    Warning,
+    Note,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +73,8 @@ impl Problem {
     pub fn unknown<'a>(kind: &str, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         const MAX_LISTED: usize = 40;
         let candidates: Vec<&str> = candidates.into_iter().collect();
-        let help = match nearest(name, candidates.iter().copied()) {
+        let synonym = synonyms::meant(name, &candidates).filter(|_| ["key", "tool"].contains(&kind));
+        let help = match synonym.or_else(|| nearest(name, candidates.iter().copied())) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None if candidates.is_empty() => format!("no {kind} is declared"),
             None if candidates.len() > MAX_LISTED => {
@@ -87,11 +97,21 @@ impl std::error::Error for Problem {}
 
 impl Diagnostics {
     pub fn error(&mut self, span: &Span, problem: Problem) {
-        self.push(Diagnostic { problem, span: span.clone(), is_error: true });
+        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Error });
     }
 
     pub fn note(&mut self, span: &Span, problem: Problem) {
-        self.push(Diagnostic { problem, span: span.clone(), is_error: false });
+        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Note });
+    }
+
+    pub fn warn(&mut self, span: &Span, problem: Problem) {
+        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Warning });
+    }
+
+    /// Each on one line, with its place.
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.sorted().into_iter().filter(|found| found.severity == Severity::Warning);
+        warnings.map(|found| format!("{}: {}", found.span.place(), found.problem)).collect()
     }
 
     /// Reports `name` unless it is among `known`, which is only walked for a suggestion.
@@ -101,11 +121,12 @@ impl Diagnostics {
     }
 
     fn push(&mut self, diagnostic: Diagnostic) {
-        let Diagnostic { span, problem, is_error } = &diagnostic;
+        let Diagnostic { span, problem, severity } = &diagnostic;
+        let is_error = *severity == Severity::Error;
         // A template or an inner playbook may be checked once for each step that uses it.
         if self.seen.insert((span.source.path.clone(), span.range.clone(), problem.message.clone())) {
-            self.errors += usize::from(*is_error);
-            if self.list.len() < MAX_SHOWN || (*is_error && self.errors <= MAX_SHOWN) {
+            self.errors += usize::from(is_error);
+            if self.list.len() < MAX_SHOWN || (is_error && self.errors <= MAX_SHOWN) {
                 self.list.push(diagnostic);
             }
         }
@@ -129,10 +150,14 @@ impl Diagnostics {
         let renderer = if console::colors_enabled_stderr() { Renderer::styled() } else { Renderer::plain() };
         let mut rendered = String::new();
         let mut masked: Option<(&PathBuf, String)> = None;
-        for Diagnostic { problem, span, is_error } in self.sorted() {
+        for Diagnostic { problem, span, severity } in self.sorted() {
             masked.take_if(|(path, _)| **path != span.source.path);
             let (_, text) = masked.get_or_insert_with(|| (&span.source.path, without_secrets(&span.source)));
-            let level = if *is_error { Level::ERROR } else { Level::NOTE };
+            let level = match severity {
+                Severity::Error => Level::ERROR,
+                Severity::Warning => Level::WARNING,
+                Severity::Note => Level::NOTE,
+            };
             let snippet = Snippet::source(text.as_str())
                 .path(printable(&span.source.name))
                 .annotation(AnnotationKind::Primary.span(span.range.clone()));
@@ -147,10 +172,10 @@ impl Diagnostics {
     }
 
     pub fn to_json(&self) -> Vec<serde_json::Value> {
-        let describe = |Diagnostic { problem, span, is_error }: &Diagnostic| {
+        let describe = |Diagnostic { problem, span, severity }: &Diagnostic| {
             let (line, column) = span.position();
             json!({
-                "severity": if *is_error { "error" } else { "note" },
+                "severity": severity,
                 "message": problem.message,
                 "file": span.source.name,
                 "line": line,

@@ -3,6 +3,7 @@
 mod diagnostic;
 mod scalar;
 mod source;
+mod synonyms;
 mod table;
 mod value;
 

@@ -32,6 +32,8 @@ pub enum Node {
 pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value> {
     let (table, errors) = DeTable::parse_recoverable(&source.text);
     let mut reported_until = None;
+    let mut mistakes = Vec::new();
+    let mut fences = Vec::new();
     let mut errors: Vec<_> = errors.iter().map(|error| (source.span(error.span().unwrap_or(0..0)), error)).collect();
     errors.sort_by_key(|(span, _)| span.range.start);
     for (span, error) in &errors {
@@ -42,7 +44,18 @@ pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value
         let start = source.text[..span.range.start].rfind('\n').map_or(0, |newline| newline + 1);
         let line = source.text[start..].split('\n').next().unwrap_or_default();
         reported_until = Some(start + line.len());
-        diagnostics.error(span, Problem::new(error.message()).help(syntax_help(line, error.message())));
+        if ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence)) {
+            fences.push(source.span(start..start + line.len()));
+        }
+        mistakes.push((span, Problem::new(error.message()).help(syntax_help(line, error.message()))));
+    }
+    match fences.first() {
+        // The prose around a pasted block would only bring more errors with the same cure.
+        Some(fence) => {
+            let problem = Problem::new("this line is a Markdown fence, which is not TOML");
+            diagnostics.error(fence, problem.help("keep only what stands between the two fences"));
+        }
+        None => mistakes.into_iter().for_each(|(span, problem)| diagnostics.error(span, problem)),
     }
     errors.is_empty().then(|| convert(source, Spanned::new(0..0, DeValue::Table(table.into_inner())), diagnostics))
 }

@@ -16,6 +16,7 @@ pub struct Edits {
 impl Edits {
     pub fn since(kept: &Library, source: &Rc<Source>, now: &Library) -> Self {
         let edited = kept.differences(now);
+        // Both have been loaded, which reported their mistakes.
         let read = |library: &Library| merged(library, &library.read(&source.path).ok()??, &mut Diagnostics::default());
         let Some(before) = (!edited.is_empty()).then(|| read(kept)).flatten() else { return Self::default() };
         let after = read(now).unwrap_or_else(|| before.clone());

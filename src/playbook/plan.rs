@@ -16,6 +16,7 @@ use std::rc::Rc;
 pub struct Loaded {
     pub plan: Rc<Plan>,
     pub templates: Templates,
+    pub warnings: Vec<String>,
 }
 
 pub struct Plan {

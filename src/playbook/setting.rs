@@ -1,6 +1,6 @@
 //! The values that steps and roles are given, most of which may be templates.
 
-use crate::document::{Diagnostics, Key, Keyword, List, Located, Node, Problem, Read, Scalar, Value, keyword, nearest};
+use crate::document::{Diagnostics, Key, Keyword, List, Located, Node, Problem, Read, Scalar, Value, keyword};
 use crate::engine::OnFailure;
 use crate::provider::Tool;
 use crate::template::{Templates, is_template};
@@ -201,8 +201,8 @@ impl Scalar for Tool {
             |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         match value.as_str().and_then(|tool| tool.strip_prefix("mcp:")).filter(is_name) {
             Some(server) => Ok(Self::Mcp(server.into())),
-            None => keyword("tool", value, &TOOLS).map_err(|problem| match (value.as_str(), &problem.help) {
-                (Some(word), Some(help)) if nearest(word, TOOLS.map(|(name, _)| name)).is_none() => {
+            None => keyword("tool", value, &TOOLS).map_err(|problem| match &problem.help {
+                Some(help) if help.starts_with("expected one of") => {
                     problem.clone().help(format!("{help}, `mcp:NAME`"))
                 }
                 _ => problem,

@@ -97,6 +97,14 @@ impl Registry {
         Self::built_in().any(|known| known == name)
     }
 
+    /// Any name is passed on as a model, but one this close to a tier is likely a slip.
+    pub fn misspelt_tier(model: &str) -> Option<Problem> {
+        let is_close = |tier: &&str| *tier != model && strsim::osa_distance(tier, &model.to_lowercase()) <= 1;
+        let tier = TIERS.into_iter().find(is_close)?;
+        let problem = Problem::new(format!("the model `{model}` is no tier, and is passed on as it is"));
+        Some(problem.help(format!("did you mean `{tier}`?")))
+    }
+
     pub fn built_in<'a>() -> impl Iterator<Item = &'a str> {
         BUILT_IN.into_iter().map(|(name, ..)| name)
     }

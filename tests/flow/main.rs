@@ -35,6 +35,7 @@ mod stacks;
 mod status_line;
 mod steps;
 mod stored;
+mod suggestions;
 mod support;
 mod surroundings;
 mod swarm;

@@ -99,6 +99,16 @@ impl Graph {
                 .or_insert_with(|| reached(&self.dependents, self.dependents[earlier].clone()))[later]
     }
 
+    /// Whether each step is one of these, or comes after one.
+    pub fn downstream_of(&self, steps: Vec<usize>) -> Vec<bool> {
+        reached(&self.dependents, steps)
+    }
+
+    /// Whether each step comes before one of these.
+    pub fn upstream_of(&self, steps: Vec<usize>) -> Vec<bool> {
+        reached(&self.needs, steps.into_iter().flat_map(|step| self.needs[step].clone()).collect())
+    }
+
     /// Whether an agent's words may be in the step's answer.
     pub fn follows_an_agent(&self, step: usize) -> bool {
         self.after_agent[step]

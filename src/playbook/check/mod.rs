@@ -1,5 +1,6 @@
 //! Turns a merged playbook into a plan, and reports every mistake on the way.
 
+mod doubts;
 mod graph;
 mod names;
 mod shape;
@@ -65,7 +66,8 @@ pub fn check(library: &Library, config: &Config, source: &Rc<Source>, diagnostic
     let (templates, scans, nesting) = Default::default();
     let mut checker = Checker { library, config, diagnostics, templates, scans, steps: 0, nesting };
     let plan = checker.plan(source, false)?;
-    Some(Loaded { plan, templates: checker.templates })
+    doubts::names(&plan, config, checker.diagnostics);
+    Some(Loaded { plan, templates: checker.templates, warnings: checker.diagnostics.warnings() })
 }
 
 impl Checker<'_> {
@@ -96,6 +98,10 @@ impl Checker<'_> {
         let summary_reads = self.loose_texts(&mut draft);
         shape::check_outputs(&declared, self.diagnostics);
         shape::note_overlaps(&mut draft, self.diagnostics);
+        // An inner playbook's diff also holds the work of the steps around it.
+        if self.nesting.is_empty() {
+            doubts::empty_diff(&draft, &steps, &summary_reads, self.diagnostics);
+        }
         for (id, step) in &declared {
             if let Some((source, path)) = step.for_each.get().and_then(Value::as_str).and_then(data_path)
                 && let Some(source) = declared.get_index_of(source)
@@ -163,6 +169,7 @@ impl Checker<'_> {
     /// The step that it gives has no keys yet: they move in once all steps are checked.
     fn step(&mut self, draft: &mut Draft, position: usize, id: &str, keys: &Located<StepKeys>) -> Step {
         let kind = shape::check_step(id, keys, draft, self.diagnostics);
+        doubts::edit_without_tools(keys, draft.keys, self.diagnostics);
         draft.graph.check_references(position, draft.steps, self.diagnostics);
         let texts = self.step_texts(draft, position);
         Step {

@@ -1,7 +1,9 @@
 //! Files on disk and files compiled into the binary, under one kind of path.
 
 use super::Library;
+use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 pub const BUILT_IN: &str = "<built-in>";
@@ -34,6 +36,18 @@ impl Library {
     }
 }
 
+/// A file that cannot be reached is not absent: the next one of its name would silently run in its place.
+pub fn is_file(path: &Path) -> Result<bool> {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    match path.metadata() {
+        Ok(found) => Ok(found.is_file()),
+        Err(_) if path.is_symlink() => bail!("{} is a link that leads nowhere; mend or remove it", path.display()),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => Ok(false),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Nothing if the folder cannot be listed, which [`Library::check_readable`] reports.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = match built_in(folder) {
         Some((root, below)) => {

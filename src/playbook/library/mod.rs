@@ -6,10 +6,10 @@ mod parts;
 
 pub use files::{is_toml, stem};
 
-use crate::document::{Problem, Source, read_text};
+use crate::document::{Problem, Source, nearest, read_text};
 use crate::project::{Packs, Project};
 use anyhow::{Context, Result, bail, ensure};
-use files::{BUILT_IN, built_in, tidy};
+use files::{BUILT_IN, built_in, is_file, tidy};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -115,11 +115,11 @@ impl Library {
         Ok(match built_in(path) {
             _ if self.frozen => self.read.borrow().get(path).map(|source| source.text.clone()),
             Some((folder, below)) => folder.get_file(below).and_then(|file| file.contents_utf8()).map(Into::into),
-            None => path.is_file().then(|| read_text(path)).transpose()?,
+            None => is_file(path)?.then(|| read_text(path)).transpose()?,
         })
     }
 
-    /// The files that it has read and that `other` finds changed or gone.
+    /// The files that it has read and that `other` finds changed, gone or unreadable.
     pub fn differences(&self, other: &Self) -> Vec<PathBuf> {
         let read = self.read.borrow();
         let changed =
@@ -157,6 +157,19 @@ impl Library {
         }
     }
 
+    /// Fails if [`Self::playbooks`] would miss some, since their folder cannot be listed.
+    pub fn check_readable(&self) -> Result<()> {
+        for folder in self.playbook_folders().filter(|folder| folder.is_dir()) {
+            folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))?;
+        }
+        Ok(())
+    }
+
+    fn playbook_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let homes = self.homes().map(|(_, home)| home).chain(self.roots.packs.values().map(PathBuf::as_path));
+        homes.map(|home| home.join("playbooks"))
+    }
+
     /// The file that `name` leads to from the playbook `from`.
     fn beside(&self, from: &Source, name: &str) -> Result<PathBuf> {
         let path = tidy(&from.path.with_file_name(name));
@@ -190,11 +203,14 @@ impl Library {
         let nearby = self.files_in(beside).into_iter().filter(|path| is_toml(path)).map(|path| stem(&path));
         let known: Vec<String> = self.playbooks().into_iter().map(|(name, _)| name).collect();
         let nearby: Vec<String> = nearby.filter(|near| strsim::osa_distance(near, &stem(file.as_ref())) <= 2).collect();
-        let problem = Problem::unknown(
-            "playbook",
-            file.trim_end_matches(".toml"),
-            known.iter().chain(&nearby).map(String::as_str),
-        );
+        let wanted = file.trim_end_matches(".toml");
+        let mut problem = Problem::unknown("playbook", wanted, known.iter().chain(&nearby).map(String::as_str));
+        // A pack's playbook is often asked for without its pack.
+        let own_names = known.iter().map(|known| known.rsplit('/').next().unwrap_or(known));
+        if let Some(own_name) = nearest(wanted, own_names).filter(|own| known.iter().all(|known| known != own)) {
+            let in_packs = known.iter().filter(|known| known.ends_with(&format!("/{own_name}")));
+            problem = problem.help(format!("did you mean `{}`?", in_packs.cloned().collect::<Vec<_>>().join("` or `")));
+        }
         bail!(Problem { message: format!("unknown playbook `{name}`"), ..problem })
     }
 
@@ -207,8 +223,8 @@ impl Library {
     /// Every playbook that has a name, less those that an earlier one hides.
     pub fn playbooks(&self) -> Vec<(String, PathBuf)> {
         let mut found = indexmap::IndexMap::new();
-        for home in self.homes().map(|(_, home)| home).chain(self.roots.packs.values().map(PathBuf::as_path)) {
-            for path in self.files_in(&home.join("playbooks")).into_iter().filter(|path| is_toml(path)) {
+        for folder in self.playbook_folders() {
+            for path in self.files_in(&folder).into_iter().filter(|path| is_toml(path)) {
                 found.entry(self.name(&path)).or_insert(path);
             }
         }
