@@ -270,7 +270,9 @@ impl Templates {
         };
         let Some(span) = span else { return anyhow!(cause(error)) };
         let written = crate::text::excerpt(&span.source.text[span.range.clone()], 60);
-        anyhow!("{}: {}, at `{written}`", span.place(), cause(error))
+        // The filters that weigh are not in the author's text.
+        let at = if written.is_empty() { String::new() } else { format!(", at `{written}`") };
+        anyhow!("{}: {}{at}", span.place(), cause(error))
     }
 }
 

@@ -44,7 +44,11 @@ const TEXT: &str = "{% set s = 'x' * 1000000 %}";
 
 #[test]
 fn a_value_that_doubles_is_refused() {
-    render(&(repeated("[1]", "[ns.v, ns.v]", 40) + "{{ ns.v | tojson }}")).code(1).says(TOO_LARGE).says("a.md:1");
+    render(&(repeated("[1]", "[ns.v, ns.v]", 40) + "{{ ns.v | tojson }}"))
+        .code(1)
+        .says(TOO_LARGE)
+        .says("a.md:1")
+        .never_says("``");
     for next in [
         "(ns.v, ns.v)",
         "{'a': ns.v, 'b': ns.v}",
