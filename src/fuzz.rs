@@ -1,11 +1,11 @@
 //! What the targets under fuzz/ call. None may panic, whatever it is given.
 
-use crate::document::{Diagnostics, Located, Source};
-use crate::engine::{Record, Situation, State};
+use crate::config::{Config, Project};
+use crate::document::Diagnostics;
+use crate::engine::{Situation, State};
+use crate::model::{Located, Record, Source};
 use crate::playbook::{self, Library};
-use crate::project::{Config, Project, declare};
-use crate::provider::Registry;
-use crate::runner::{Scene, Stage};
+use crate::resolve::{self, Definition, Resolver};
 use crate::store::Run;
 use crate::template::{Form, Templates, scan};
 use crate::view::panel::Panel;
@@ -22,7 +22,7 @@ fn source(text: &str) -> std::rc::Rc<Source> {
 }
 
 fn run() -> Run {
-    Run { id: "run".into(), dir: NOWHERE.into() }
+    Run::new(NOWHERE.into(), "run".into())
 }
 
 /// Checks it, and draws the blueprint and the briefs of one that is sound.
@@ -32,14 +32,16 @@ pub fn playbook(text: &str) {
     let loaded = playbook::check(&library, &config, &source(text), &mut diagnostics);
     diagnostics.to_json();
     let Ok(loaded) = diagnostics.into_result(loaded) else { return };
-    let providers = Registry::new(NOWHERE.as_ref(), declare(&loaded.plan.keys.providers));
     let mut state = State::default();
-    (state.settings.team, state.settings.overrides.provider) = (loaded.plan.team(None), Some("claude".into()));
-    let stage = Stage { run: run(), loaded, config, providers, cache: Default::default() };
-    let scene = Scene::new(&stage, &state);
-    let rows = scene.rows();
-    blueprint::table(scene, &rows, Some(80), &Style::new());
-    rows.iter().for_each(|row| _ = scene.foresee_brief(row));
+    state.settings.team = loaded.plan.team(None);
+    state.settings.overrides.provider = Some("claude".into());
+    let definition = Definition::new(run().folder, loaded, config, NOWHERE.as_ref(), None);
+    let resolver = Resolver::new(&definition, &state);
+    let rows = resolve::rows(resolver, &|_| true);
+    blueprint::table(&resolve::blueprint(resolver, &rows), Some(80), &Style::new());
+    for row in &rows {
+        resolve::foreseen_brief(resolver, row);
+    }
 }
 
 /// Also fails if a value becomes code in a command that has no `safe`.

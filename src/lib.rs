@@ -1,16 +1,20 @@
 //! flow runs teams of AI coding agents from TOML playbooks. docs/architecture.md is the map.
 
+mod attempt;
 mod cli;
+mod config;
 mod document;
 mod engine;
+mod folder;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+mod model;
 mod playbook;
 mod process;
-mod project;
 mod provider;
-mod runner;
+mod resolve;
+mod run;
 mod store;
 mod team_tools;
 mod template;
@@ -28,7 +32,7 @@ pub fn main() -> ExitCode {
         Some(process::supervisor::ARGUMENT) => {
             process::supervisor::serve(arguments.next()).map(|()| cli::SUCCESS).map_err(Into::into)
         }
-        Some(team_tools::ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
+        Some(provider::TEAM_TOOLS_ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         _ => cli::main(),
     };

@@ -11,9 +11,6 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value as Json, json};
 
-/// The argument that makes flow this server. The run's folder and the member's step follow.
-pub const ARGUMENT: &str = "--team-tools";
-
 struct Member {
     run: Run,
     step: String,
@@ -21,7 +18,7 @@ struct Member {
 
 pub fn serve(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<()> {
     let (dir, step) = arguments.next().zip(arguments.next()).context("a run's folder and a step must follow")?;
-    let member = Member { run: Run { id: String::new(), dir: dir.into() }, step: step.to_string_lossy().into_owned() };
+    let member = Member { run: Run::new(dir.into(), String::new()), step: step.to_string_lossy().into_owned() };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         member.serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())

@@ -78,3 +78,7 @@ pub fn one_after_another(commands: &[String]) -> String {
     };
     commands.iter().map(wrapped).collect::<Vec<_>>().join(" && ")
 }
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}

@@ -1,6 +1,6 @@
 use super::packs;
-use crate::document::Problem;
-use crate::project::{Config, Project, check_name};
+use crate::config::{Config, Project, check_name};
+use crate::model::Problem;
 use anyhow::{Result, ensure};
 use std::path::Path;
 

@@ -1,6 +1,6 @@
 use super::{SUCCESS, refuse_own_steps};
-use crate::project::Project;
-use crate::runner::{Ahead, deliver};
+use crate::config::Project;
+use crate::run::{EarlyAnswer, deliver};
 use crate::store::Runs;
 use crate::store::control::Order;
 use crate::view;
@@ -14,13 +14,13 @@ pub struct Args {
     run: Option<String>,
     /// The gate or failed step, and the choice
     #[arg(value_name = "GATE=CHOICE[:NOTE]")]
-    answer: Ahead,
+    answer: EarlyAnswer,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = Runs::of(&project.root).find(args.run.as_deref())?;
     refuse_own_steps(&run)?;
-    let Ahead { step, choice, note } = args.answer;
+    let EarlyAnswer { step, choice, note } = args.answer;
     if !deliver(&run, Order::Answer { step, choice, note, asked: None })? {
         view::tell(format!("The answer is kept. Go on with `flow resume {}`.\n", run.id));
     }

@@ -1,6 +1,6 @@
 //! Questions put before a run, or outside one.
 
-use crate::document::Problem;
+use crate::model::Problem;
 use crate::text::printable;
 use crate::view::tell;
 use std::io::IsTerminal;

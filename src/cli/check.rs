@@ -1,8 +1,9 @@
 use super::{REFUSED, SUCCESS, complete, print_json};
-use crate::document::{Diagnostics, Source};
+use crate::config::{Config, Project};
+use crate::document::Diagnostics;
+use crate::model::Source;
 use crate::playbook::rehearsal::Rehearsal;
 use crate::playbook::{self, Library, Origin};
-use crate::project::{Config, Project};
 use crate::text::{count, printable};
 use crate::view;
 use anyhow::{Context, Result};
@@ -47,7 +48,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Result<Vec<String>> {
     let (library, config) = (Library::new(project)?, Config::check(project, diagnostics)?);
     if diagnostics.errors() == 0 {
-        crate::project::Packs::locked(project)?.check_against(&config)?;
+        crate::config::Packs::locked(project)?.check_against(&config)?;
     }
     let sources = chosen(&library, project, &args.playbooks)?;
     for source in &sources {

@@ -1,8 +1,8 @@
 //! Shell completions. The script calls flow back, so that it knows today's playbooks and runs.
 
 use super::SUCCESS;
+use crate::config::Project;
 use crate::playbook::Library;
-use crate::project::Project;
 use crate::store::Runs;
 use anyhow::{Context, Result};
 use clap_complete::env::{CompleteEnv, Shells};

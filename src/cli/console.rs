@@ -2,8 +2,9 @@
 
 use super::ask;
 use super::flags::Flags;
-use crate::engine::{Event, Question, Record, State, Step, choice};
-use crate::runner::Runner;
+use crate::engine::{State, Step};
+use crate::model::{Event, Question, Record, choice};
+use crate::run::LiveRun;
 use crate::store::Run;
 use crate::store::control::Order;
 use crate::text::{printable, shell_word};
@@ -78,42 +79,43 @@ impl Console {
     }
 
     /// Never returns.
-    pub async fn attend<T>(&self, runner: &Runner) -> T {
+    pub async fn attend<T>(&self, live: &LiveRun) -> T {
         let mut keyboard = self
             .can_ask
             .then(|| std::io::stdin().as_fd().try_clone_to_owned().and_then(Keyboard::from_owned_fd_unchecked).ok())
             .flatten();
         if keyboard.is_none() && !self.waits {
-            runner.lose_attendant();
+            live.set_attended(false);
         }
         while self.has_panel || keyboard.is_some() {
-            let open = runner.state().asking().next().filter(|_| runner.state().halt.is_none());
+            let open = live.read(|state| state.asking().next().filter(|_| state.halt.is_none()));
             if let (Some(step), Some(input)) = (open, &keyboard) {
-                if self.ask(runner, step, input).await.is_none() {
+                if self.ask(live, step, input).await.is_none() {
                     keyboard = None;
                     if !self.waits {
-                        runner.lose_attendant();
+                        live.set_attended(false);
                     }
                 }
                 continue;
             }
-            self.draw(runner);
-            let is_moving = self.has_panel && runner.state().live().next().is_some();
+            self.draw(live);
+            let is_moving = self.has_panel && live.read(|state| state.live().next().is_some());
             tokio::select! {
-                () = runner.changed.notified() => tokio::time::sleep(FASTEST).await,
+                () = live.changed() => tokio::time::sleep(FASTEST).await,
                 () = tokio::time::sleep(SLOWEST), if is_moving => {}
             }
         }
         std::future::pending().await
     }
 
-    fn draw(&self, runner: &Runner) {
+    fn draw(&self, live: &LiveRun) {
         let mut panel = String::new();
         if self.has_panel {
             let (rows, columns) = Term::stderr().size();
-            let (state, activities) = (&runner.state(), &runner.activities.borrow());
+            let activities = &live.activities();
             let (width, height) = (Some(usize::from(columns).saturating_sub(1)), usize::from(rows).saturating_sub(2));
-            panel = Panel { state, activities, width, height, style: Style::new().for_stderr() }.render();
+            let style = Style::new().for_stderr();
+            panel = live.read(|state| Panel { state, activities, width, height, style }.render());
         }
         self.replace_panel(&panel);
     }
@@ -131,39 +133,37 @@ impl Console {
     }
 
     /// The report takes the panel's place.
-    pub fn close(&self, runner: &Runner) {
+    pub fn close(&self) {
         let was_asking = self.is_asking.replace(false);
         tell(if was_asking { "\n" } else { "" });
         self.replace_panel("");
-        if !self.has_panel && runner.state().records > 0 {
+        if !self.has_panel {
             tell("\n");
         }
     }
 
     /// `None` once the terminal's input has ended.
-    async fn ask(&self, runner: &Runner, step: Step, keyboard: &Keyboard) -> Option<()> {
-        let (id, asked, question) = {
-            let state = runner.state();
-            (state[step].id().to_owned(), state[step].detail().asked, state.question(step)?)
-        };
-        self.draw(runner);
+    async fn ask(&self, live: &LiveRun, step: Step, keyboard: &Keyboard) -> Option<()> {
+        let id = live.read(|state| state[step].id().to_owned());
+        let asked = live.read(|state| state[step].detail().asked);
+        let question = live.read(|state| state.question(step))?;
+        self.draw(live);
         self.drawn.take();
         self.is_asking.set(true);
         // What was typed before the question was shown is no answer to it.
         _ = rustix::termios::tcflush(keyboard, rustix::termios::QueueSelector::IFlush);
-        tell(self.grounds(&runner.state(), step, &question));
+        tell(live.read(|state| self.grounds(state, step, &question)));
         tell(format!(
             "{} {}\x07\n",
             style("?").yellow().bold().for_stderr(),
             style(printable(question.text.trim())).bold().for_stderr()
         ));
-        let is_open = || {
-            let state = runner.state();
+        let is_open = |state: &State| {
             state.asking().any(|open| open == step) && state[step].detail().asked == asked && state.halt.is_none()
         };
         let settled_elsewhere = async {
-            while is_open() {
-                runner.changed.notified().await;
+            while live.read(is_open) {
+                live.changed().await;
             }
         };
         let typed = tokio::select! {
@@ -173,7 +173,7 @@ impl Console {
         tell("\n");
         self.is_asking.set(false);
         if let Some((choice, note)) = typed?
-            && let Err(error) = runner.obey(Order::Answer { step: id, choice, note, asked: Some(asked) })
+            && let Err(error) = live.obey(Order::Answer { step: id, choice, note, asked: Some(asked) })
         {
             tell(progress::warning(&format!("{error:#}")));
         }

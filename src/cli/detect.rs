@@ -1,7 +1,7 @@
 use super::{SUCCESS, ask};
-use crate::document::Problem;
+use crate::config::Project;
+use crate::model::Problem;
 use crate::playbook::{Library, detect};
-use crate::project::Project;
 use crate::text::printable;
 use crate::view;
 use anyhow::Result;

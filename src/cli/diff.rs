@@ -1,5 +1,5 @@
 use super::{RunArg, SUCCESS};
-use crate::project::Project;
+use crate::config::Project;
 use crate::text::printable;
 use crate::view;
 use anyhow::Result;

@@ -1,12 +1,12 @@
 use super::trial::Trial;
-use super::{FAILED, SUCCESS, check, session};
+use super::{FAILED, SUCCESS, check};
+use crate::config::{Config, Missing, Packs, Project, Repos, declare};
 use crate::document::Diagnostics;
-use crate::engine::StepStatus;
+use crate::model::{Facts, StepStatus};
 use crate::playbook::{self, Library};
 use crate::process::{Exit, Job, Launcher, Limits, Next, Pool, Stream};
-use crate::project::{Config, Facts, Missing, Packs, Project, Repos, declare};
 use crate::provider::Registry;
-use crate::runner::memory;
+use crate::run::memory;
 use crate::text::{count, printable};
 use crate::view::{self, table, words};
 use crate::workspace::check_git_version;
@@ -44,12 +44,12 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     // Its error is among the findings, and the rest can be examined without it.
     let config = config.unwrap_or_default();
 
-    let mut findings = session::block_on(programs(project, &config))?;
+    let mut findings = crate::run::block_on(programs(project, &config))?;
     findings.push(memory(&config));
     findings.extend(worktrees(project));
     findings.push(finding("configuration", configured, true));
     findings.push(finding("playbooks", playbooks(project, &config, &mut diagnostics), true));
-    let facts = Facts::gather_from(&project.root, project.subfolder(), config.project.get());
+    let facts = crate::config::gather_facts_from(&project.root, project.subfolder(), config.project.get());
     let checks = &facts.checks;
     let unknown = || anyhow::anyhow!("none known; name them in `checks` under [project] in .flow/config.toml");
     findings.push(finding("checks", (!checks.is_empty()).then(|| checks.join("; ")).ok_or_else(unknown), false));
@@ -97,7 +97,7 @@ fn missing_programs(name: &str, facts: &Facts, config: &Config) -> Vec<Finding> 
         true => (StepStatus::Failed, name.into(), format!("{missing}; {}", missing.help())),
         false => (StepStatus::Skipped, name.into(), format!("{missing}; unless a run brings it, {}", missing.help())),
     };
-    facts.missing_programs(has_setup).into_iter().map(describe).collect()
+    crate::config::missing_programs(facts, has_setup).into_iter().map(describe).collect()
 }
 
 fn sound(mistakes: usize, text: String) -> Result<String> {
@@ -119,7 +119,7 @@ async fn programs(project: &Project, config: &Config) -> Result<Vec<Finding>> {
             found.and_then(|said| if name == "git" { check_git_version(&said).map(|()| said) } else { Ok(said) });
         findings.push(finding(name, found, is_needed));
     }
-    let providers = Registry::new(&project.root, declare(&config.providers));
+    let providers = Registry::new(&project.root, declare(&config.providers), None);
     let default = providers.choose(config.provider.get().map(String::as_str));
     let examine = async |(name, has_version): (&str, bool)| {
         let is_default = default.as_deref() == Some(name);
@@ -153,7 +153,7 @@ async fn version(launcher: &Launcher, program: &Path, flag: &str) -> Result<Stri
 }
 
 fn memory(config: &Config) -> Finding {
-    let limits = super::flags::limits(&Default::default(), &Vec::from_iter(config.limits.get()));
+    let limits = crate::run::limits(&Default::default(), &Vec::from_iter(config.limits.get()));
     let (status, text) = match memory::available().map(ByteSize) {
         None => (StepStatus::Skipped, "the system does not say how much is free".into()),
         Some(free) if free.0 < limits.abort_below => (

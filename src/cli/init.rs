@@ -1,7 +1,8 @@
 use super::trial::Trial;
 use super::{SUCCESS, ask};
-use crate::document::{Problem, read_text};
-use crate::project::{Config, Draft, Facts, Neighbour, Project, linters};
+use crate::config::{Config, Draft, Neighbour, Project, linters};
+use crate::document::read_text;
+use crate::model::{Facts, Problem};
 use crate::text::printable;
 use crate::view::{self, progress, words};
 use crate::workspace::Temporary;
@@ -20,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let config = Config::load(project)?;
     // A subfolder's checks, once written, would stand for the whole repo.
-    let mut facts = Facts::gather(&project.root, config.project.get());
+    let mut facts = crate::config::gather_facts(&project.root, config.project.get());
     if !config.project.get().is_some_and(|keys| keys.checks.is_set()) {
         facts.checks.extend(passing_linters(&facts)?);
     }

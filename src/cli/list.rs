@@ -1,7 +1,7 @@
 use super::SUCCESS;
+use crate::config::Project;
 use crate::document::{self, Diagnostics};
 use crate::playbook::Library;
-use crate::project::Project;
 use crate::view::words::line;
 use crate::view::{self, table};
 use anyhow::Result;

@@ -1,7 +1,8 @@
 use super::{RunArg, SUCCESS};
-use crate::engine::{Event, Record, State};
-use crate::project::Project;
-use crate::store::{Reader, Run, log_name};
+use crate::config::Project;
+use crate::engine::State;
+use crate::model::{Event, Record, log_name};
+use crate::store::{Reader, Run};
 use crate::text::printable;
 use crate::view;
 use anyhow::{Context, Result};
@@ -70,7 +71,7 @@ fn note(entries: &mut Vec<Entry>, state: &State, record: &Record, is_wanted: imp
     match &record.event {
         Event::Started { step, attempt } if is_wanted(step) => {
             entries.extend(state.find(step).map(|found| Entry::Attempt {
-                prefix: log_name(step, found, *attempt, ""),
+                prefix: log_name(step, found.number(), *attempt, ""),
                 step: step.clone(),
                 number: *attempt,
                 has_ended: false,
@@ -105,7 +106,7 @@ impl Printer {
         match entry {
             Entry::Message(text) => view::print(printable(text)),
             Entry::Attempt { step, number, prefix, .. } => {
-                for (part, name) in crate::store::parts_of(prefix, files) {
+                for (part, name) in crate::model::parts_of(prefix, files) {
                     let part = if part.is_empty() { String::new() } else { format!(", {part}") };
                     let heading = printable(&format!("── {step}, attempt {number}{part} ──"));
                     let path = run.path(name);

@@ -31,7 +31,6 @@ mod update;
 mod ask;
 mod console;
 mod flags;
-mod launch;
 mod notify;
 mod offer;
 mod opening;
@@ -41,10 +40,12 @@ mod rehearse;
 mod session;
 mod trial;
 
-use crate::document::{Problem, Rendered};
+use crate::config::Project;
+use crate::document::Rendered;
 use crate::engine::{State, Step};
+use crate::model::Problem;
 use crate::process::{Mark, open_files, tree};
-use crate::project::Project;
+use crate::run::Failed;
 use crate::store::{Run, Runs};
 use crate::text::printable;
 use crate::view;
@@ -146,18 +147,6 @@ commands! {
     Completions(complete),
 }
 
-/// Marks an error that is no fault of the command line or the playbook.
-#[derive(Debug)]
-struct Failed(anyhow::Error);
-
-impl std::fmt::Display for Failed {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:#}", self.0)
-    }
-}
-
-impl std::error::Error for Failed {}
-
 pub fn main() -> Result<u8> {
     complete::answer_the_shell(Cli::command);
     let cli = match Cli::try_parse().or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error)) {
@@ -207,7 +196,7 @@ pub fn complain(error: &anyhow::Error) -> u8 {
         }
         _ => view::tell(format!("{label} {}\n", printable(&format!("{error:#}")))),
     }
-    if error.is::<Failed>() || crate::runner::is_out_of_space(error) { FAILED } else { REFUSED }
+    if error.is::<Failed>() || crate::workspace::is_out_of_space(error) { FAILED } else { REFUSED }
 }
 
 /// A command whose result was lost has not succeeded. Gives the exit status.
@@ -242,7 +231,7 @@ impl RunArg {
         let run = self.find(project)?;
         let state = run.state()?;
         let step =
-            step.map(|id| state.find_ever(id).map_or_else(|| crate::runner::find_step(&state, id), Ok)).transpose()?;
+            step.map(|id| state.find_ever(id).map_or_else(|| crate::run::find_step(&state, id), Ok)).transpose()?;
         Ok((run, state, step))
     }
 }

@@ -1,8 +1,10 @@
 //! Calls the user back when a question opens or the run ends.
 
-use crate::engine::{Event, Record, State};
+use crate::attempt::shell_job;
+use crate::config::Config;
+use crate::engine::State;
+use crate::model::{Event, Record};
 use crate::process::{Exit, Launcher, Limits, Next, Pool};
-use crate::runner::{Stage, shell_job};
 use crate::store::Run;
 use crate::view::{progress, tell};
 use std::cell::RefCell;
@@ -23,9 +25,9 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    pub fn new(stage: &Stage) -> Self {
-        let pool = Rc::new(Pool::new(stage.run.owner()));
-        Self { run: stage.run.clone(), command: stage.config.notify.get().cloned(), pool, calls: RefCell::default() }
+    pub fn new(run: &Run, config: &Config) -> Self {
+        let pool = Rc::new(Pool::new(run.owner()));
+        Self { run: run.clone(), command: config.notify.get().cloned(), pool, calls: RefCell::default() }
     }
 
     pub fn hear(&self, state: &State, record: &Record) {

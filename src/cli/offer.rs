@@ -1,11 +1,11 @@
 //! At a terminal, offers to install the dependencies that a run has added.
 
 use super::ask;
-use crate::runner::Outstanding;
+use crate::run::PendingInstall;
 use crate::view::{progress, tell};
 use std::process::Command;
 
-pub fn install(Outstanding { root, commands }: &Outstanding) {
+pub fn install(PendingInstall { root, commands }: &PendingInstall) {
     if !ask::confirm(&format!(
         "\nRun `{}` in {} now? Undo does not take that back",
         crate::text::one_after_another(commands),

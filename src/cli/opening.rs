@@ -1,10 +1,10 @@
 //! The block that each run opens with.
 
-use super::launch::Launch;
-use crate::engine::{Mode, RunStatus};
-use crate::project::Project;
+use crate::config::Project;
+use crate::model::{Mode, RunStatus};
+use crate::run::Launch;
 use crate::store::Runs;
-use crate::text::some_of;
+use crate::text::{printable, some_of};
 use crate::view::words::line;
 use crate::view::{self, blueprint, progress, table};
 use console::style;
@@ -15,11 +15,12 @@ const RECENT_RUNS: usize = 10;
 
 pub fn print(launch: &Launch, project: &Project, why: &str) {
     let (header, settings) = (&launch.outset.header, &launch.outset.settings);
-    let casts = || launch.rows.iter().filter(|row| !row.is_off_team).flat_map(|row| &row.casts);
-    let providers: IndexSet<&str> = casts().filter_map(|cast| cast.provider.as_deref()).collect();
-    let team: IndexSet<&str> = casts().filter_map(|cast| cast.role.as_deref()).collect();
+    let agents = || launch.rows.iter().filter(|row| !row.is_off_team).flat_map(|row| &row.agents);
+    let providers: IndexSet<&str> = agents().filter_map(|agent| agent.provider.as_deref()).collect();
+    let team: IndexSet<&str> = agents().filter_map(|agent| agent.role.as_deref()).collect();
     let has_agents = !providers.is_empty();
-    let free = launch.free_memory.map(|free| format!(", {} free", bytesize::ByteSize(free))).unwrap_or_default();
+    let free =
+        launch.preflight.free_memory.map(|free| format!(", {} free", bytesize::ByteSize(free))).unwrap_or_default();
     let pace = if settings.mode == Mode::Safe {
         "one agent".into()
     } else {
@@ -47,29 +48,43 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
         ("started in", header.project.started_in.clone()),
         ("checkout", in_checkout(launch)),
         ("checks", if is_set_up { checks } else { format!("{checks} (`flow init` lets you set them)") }),
-        ("folder", if header.rehearsal { String::new() } else { project.shown(&launch.stage.run.dir) }),
+        ("folder", if header.rehearsal { String::new() } else { project.shown(&launch.run.dir) }),
         ("also here", other_runs(launch, project)),
     ];
     let rows = rows.into_iter().filter(|(name, value)| !value.is_empty() && (has_agents || *name != "team"));
     let rows: Vec<_> =
         rows.map(|(name, value)| vec![style(name).dim().for_stderr().to_string(), line(&value, 600)]).collect();
     view::tell(table::wrap_last(&rows, view::stderr_width()));
-    if launch.stage.plan().keys.confirm.is_true() {
+    if launch.definition.plan().keys.confirm.is_true() {
         view::tell(format!(
             "\n{}",
-            blueprint::table(launch.scene(), &launch.rows, view::stderr_width(), &console::Style::new().for_stderr())
+            blueprint::table(&launch.blueprint(), view::stderr_width(), &console::Style::new().for_stderr())
         ));
     } else {
-        blueprint::notes(launch.scene(), &launch.rows)
-            .iter()
-            .for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
+        launch.notes().iter().for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
     }
-    repo_warnings(launch).iter().chain(&launch.warnings).for_each(|warning| view::tell(progress::warning(warning)));
+    repo_warnings(launch).iter().chain(&launch.warnings()).for_each(|warning| view::tell(progress::warning(warning)));
     view::tell("\n");
 }
 
+pub fn print_warnings(launch: &Launch) {
+    for warning in launch.warnings() {
+        view::tell(view::progress::warning(&warning));
+    }
+}
+
+pub fn print_dry_run(launch: &Launch) {
+    print_warnings(launch);
+    view::print(blueprint::table(&launch.blueprint(), view::stdout_width(), &console::Style::new()));
+    for (step, brief) in launch.briefs() {
+        let brief = brief.unwrap_or_else(|error| format!("‹it cannot be rendered yet: {error:#}›\n"));
+        let heading = style(format!("── The brief of {step} ──")).bold();
+        view::print(format!("\n{heading}\n\n{}", printable(&brief)));
+    }
+}
+
 fn in_checkout(launch: &Launch) -> String {
-    match &launch.in_checkout[..] {
+    match &launch.preflight.in_checkout[..] {
         [] => String::new(),
         steps => format!("{} will edit your files in place, with no worktree", some_of(steps)),
     }
@@ -85,12 +100,12 @@ fn repo_warnings(launch: &Launch) -> Vec<String> {
         repos.reachable.is_empty().then(|| "no other repo can be reached, so the run goes on in this one alone".into());
     let unregistered = (!repos.unregistered.is_empty())
         .then(|| format!("not registered: {}; `flow init` adds them", some_of(&repos.unregistered)));
-    unreachable.chain(alone).chain(unregistered).filter(|_| launch.stage.plan().uses_repos()).collect()
+    unreachable.chain(alone).chain(unregistered).filter(|_| launch.definition.plan().uses_repos()).collect()
 }
 
 fn other_runs(launch: &Launch, project: &Project) -> String {
     let runs = Runs::of(&project.root).list();
-    let others = runs.iter().rev().filter(|run| run.id != launch.stage.run.id).enumerate();
+    let others = runs.iter().rev().filter(|run| run.id != launch.run.id).enumerate();
     some_of(others.filter_map(|(age, run)| match run.is_live() {
         true => Some(format!("{} (running)", run.id)),
         false => {

@@ -1,10 +1,10 @@
 //! What `add`, `update`, `remove` and `run` do with packs.
 
 use super::{STOPPED, SUCCESS, ask};
-use crate::document::Problem;
+use crate::config::{Config, Draft, Packs, Pin, Project};
+use crate::model::Problem;
 use crate::playbook::Library;
 use crate::playbook::powers::Powers;
-use crate::project::{Config, Draft, Packs, Pin, Project};
 use crate::text::{printable, some_of};
 use crate::view::{self, progress};
 use anyhow::{Result, ensure};

@@ -12,7 +12,7 @@ use std::time::Duration;
 const REDRAW: Duration = Duration::from_millis(500);
 
 pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
-    let run = Run { id: String::new(), dir: arguments.next().context("a run's folder must follow")?.into() };
+    let run = Run::new(arguments.next().context("a run's folder must follow")?.into(), String::new());
     let Some(number) = arguments.next() else { return panel(&run) };
     let state = run.state()?;
     let step = state.history().find(|step| number == *step.number().to_string()).context("the run has no such step")?;

@@ -1,6 +1,6 @@
 use super::{SUCCESS, packs};
-use crate::document::Problem;
-use crate::project::{Config, Packs, Project};
+use crate::config::{Config, Packs, Project};
+use crate::model::Problem;
 use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]

@@ -1,5 +1,5 @@
 use super::{RunArg, SUCCESS, print_json, session};
-use crate::project::Project;
+use crate::config::Project;
 use crate::view::{self, json, report, web};
 use anyhow::Result;
 

@@ -1,13 +1,10 @@
 use super::flags::Flags;
-use super::launch::Launch;
 use super::{SUCCESS, ask, complete, detect, opening, packs, rehearse, session};
-use crate::document::Problem;
-use crate::engine::Idle;
+use crate::config::{Config, Project};
+use crate::model::Problem;
 use crate::playbook::{self, Library};
-use crate::project::{Config, Project};
-use crate::store::Runs;
+use crate::run::Launch;
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Map;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -65,7 +62,6 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     if args.rehearse {
         return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
     }
-    let prearranged = flags.prearranged(&loaded.plan)?;
     let task = match task.filter(|task| !task.trim().is_empty()) {
         Some(task) => task,
         None if !loaded.plan.uses_task => String::new(),
@@ -79,17 +75,18 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
                 .ok_or(Problem::new("the playbook needs a task").help(example))?
         }
     };
-    let inputs = flags.inputs(&loaded.plan, &Map::new())?;
-    let mut launch = Launch::new(project, loaded, config, task, inputs, flags)?.foresee();
-    launch.outset.header.kept_team = args.team.map(|run| kept_team(project, &run)).transpose()?.unwrap_or_default();
+    let mut launch = Launch::new(project, loaded, config, task, &flags.options())?;
+    if let Some(run) = &args.team {
+        launch.take_team_of(project, run)?;
+    }
     if flags.dry_run {
-        launch.print_dry_run();
+        opening::print_dry_run(&launch);
         return Ok(SUCCESS);
     }
-    launch.preflight(|_| true)?;
-    let owned = launch.begin(project, &sources)?;
+    launch.check(|_| true)?;
+    let claim = launch.begin(&sources)?;
     opening::print(&launch, project, &why);
-    session::attend(launch.into_stage(), owned, flags, async |_| Ok(prearranged))
+    session::attend(launch.into_owned(claim), flags)
 }
 
 /// A lone word, or a path that ends in `.toml`, names a playbook.
@@ -116,16 +113,4 @@ fn read_task(path: &Path) -> Result<String> {
     let task = String::from_utf8(bytes)
         .with_context(|| format!("{} is not UTF-8; save it with that encoding", path.display()))?;
     Ok(task.trim_start_matches('\u{feff}').into())
-}
-
-fn kept_team(project: &Project, part: &str) -> Result<Vec<Idle>> {
-    let run = Runs::of(&project.root).find(Some(part))?;
-    let state = run.state()?;
-    ensure!(
-        state.settings.overrides.keep_team,
-        "run {} did not keep its team; give `--keep-team` to the run whose team you want",
-        run.id
-    );
-    ensure!(!run.is_live(), "run {} is still running; wait for it to end", run.id);
-    Ok(state.conversations())
 }

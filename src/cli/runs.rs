@@ -1,5 +1,5 @@
 use super::{SUCCESS, print_json};
-use crate::project::Project;
+use crate::config::Project;
 use crate::store::{Run, Runs};
 use crate::view::words::{self, line};
 use crate::view::{self, json, table};

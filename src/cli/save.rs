@@ -1,11 +1,11 @@
-use super::{RunArg, resume, test};
-use crate::document::Problem;
-use crate::engine::{RunStatus, State};
+use super::{RunArg, test};
+use crate::config::Project;
+use crate::engine::State;
+use crate::model::{Change, FOLDER, Facts, Problem, RunStatus, net};
 use crate::playbook::{Origin, stem};
-use crate::project::{FOLDER, Facts, Project};
 use crate::store::Run;
 use crate::view::{self, recording};
-use crate::workspace::{Change, Checkout, net};
+use crate::workspace::Checkout;
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use std::fs;
@@ -23,7 +23,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = args.run.find(project)?;
     let state = run.state()?;
     ensure!(![RunStatus::Running, RunStatus::Interrupted].contains(&state.status), "run {} has not finished", run.id);
-    let (library, playbook) = resume::kept_playbook(&run, &state.sources)?;
+    let (library, playbook) = crate::run::kept_playbook(&run, &state.sources)?;
     if matches!(library.origin(&playbook.path), Origin::BuiltIn | Origin::Pack(_)) {
         let name = &state.header.playbook;
         bail!(

@@ -1,8 +1,8 @@
 use super::{SUCCESS, print_json};
+use crate::config::{Config, Project};
 use crate::document::Read;
 use crate::playbook::PlaybookKeys;
 use crate::playbook::rehearsal::RehearsalKeys;
-use crate::project::{Config, Project};
 use anyhow::Result;
 
 #[derive(clap::Args)]

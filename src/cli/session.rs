@@ -2,11 +2,11 @@
 
 use super::console::Console;
 use super::flags::Flags;
-use super::launch::Owned;
 use super::notify::Notifier;
-use super::{FAILED, Failed, INTERRUPTED, PAUSED, STOPPED, SUCCESS};
-use crate::engine::{Record, RunStatus, State};
-use crate::runner::{Prearranged, Runner, Stage};
+use super::{FAILED, INTERRUPTED, PAUSED, STOPPED, SUCCESS};
+use crate::engine::State;
+use crate::model::{Record, RunStatus};
+use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, drive};
 use crate::store::{Run, Runs};
 use crate::view::tmux::{self, Panes};
 use crate::view::web::Server;
@@ -14,22 +14,11 @@ use crate::view::{self, markdown, progress, report};
 use anyhow::Result;
 use std::rc::Rc;
 
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    tokio::task::LocalSet::new().block_on(&runtime, work)
-}
-
-/// `prepare` may record events before the first step starts. Gives the exit status.
-pub fn attend(
-    stage: Stage,
-    owned: Owned,
-    flags: &Flags,
-    prepare: impl AsyncFnOnce(&Runner) -> Result<Prearranged>,
-) -> Result<u8> {
-    let Owned { journal, locks } = owned;
-    let run = stage.run.clone();
+/// Gives the exit status.
+pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
+    let run = owned.run.clone();
     let console = Rc::new(Console::new(&run, flags));
-    let notifier = Rc::new(Notifier::new(&stage));
+    let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
     let (panes, server) = (Rc::new(open_panes(&run, flags)), flags.web.then(|| open_web(&run)).flatten());
     let prints_events = flags.json;
     let observer = {
@@ -46,34 +35,33 @@ pub fn attend(
     if prints_events {
         view::print(run.events()?);
     }
-    let runner = Runner::new(stage, journal, Box::new(observer));
-    runner.attended.set(flags.wait || console.can_ask);
-    let ended = block_on(async {
-        let driving = async { runner.drive(prepare(&runner).await?).await };
-        let status = tokio::select! {
+    let live = LiveRun::new(owned, Box::new(observer));
+    live.set_attended(flags.wait || console.can_ask);
+    let ending = block_on(async {
+        let ending = tokio::select! {
             biased;
-            status = driving => status,
-            never = console.attend(&runner) => never,
+            ending = drive(&live) => ending,
+            never = console.attend(&live) => never,
         };
-        console.close(&runner);
+        console.close();
         notifier.finish().await;
-        status
+        ending
     });
     panes.iter().for_each(Panes::close);
-    let status = ended.map_err(|error| {
+    let Ending { status, installs } = ending.map_err(|error| {
         Failed(anyhow::anyhow!("{error:#}\nThe run has stopped. Put that right, then `flow resume {}`.", run.id))
     })?;
-    let text = report::markdown(&run, &runner.state());
+    let text = live.read(|state| report::markdown(&run, state));
     if !prints_events {
         print_markdown(&text);
     }
     run.save_report(&text).map_err(Failed)?;
-    if status == RunStatus::Succeeded && !prints_events && !flags.yes && !runner.state().header.rehearsal {
-        runner.outstanding.borrow().iter().for_each(super::offer::install);
+    let is_rehearsal = live.read(|state| state.header.rehearsal);
+    if status == RunStatus::Succeeded && !prints_events && !flags.yes && !is_rehearsal {
+        installs.iter().for_each(super::offer::install);
     }
-    drop(locks);
+    live.leave();
     server.iter().for_each(Server::linger);
-    runner.leave();
     Ok(exit_status(status))
 }
 

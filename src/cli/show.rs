@@ -1,8 +1,8 @@
-use super::launch::Launch;
 use super::{SUCCESS, complete, print_json};
+use crate::config::Project;
 use crate::document::Diagnostics;
 use crate::playbook::{self, Library};
-use crate::project::Project;
+use crate::run::Launch;
 use crate::view::{self, blueprint, graph, merged};
 use anyhow::Result;
 
@@ -27,17 +27,18 @@ enum Format {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let launch = Launch::imagined(project, &args.playbook)?;
-    launch.print_doubts();
+    super::opening::print_warnings(&launch);
     match args.format {
         Format::Table => {
-            view::print(blueprint::table(launch.scene(), &launch.rows, view::stdout_width(), &console::Style::new()))
+            view::print(blueprint::table(&launch.blueprint(), view::stdout_width(), &console::Style::new()))
         }
-        Format::Mermaid => view::print(graph::mermaid(&launch.rows)),
-        Format::Dot => view::print(graph::dot(&launch.rows)),
-        Format::Json => print_json(&blueprint::json(launch.scene(), &launch.rows)),
+        Format::Mermaid => view::print(graph::mermaid(&launch.blueprint().steps)),
+        Format::Dot => view::print(graph::dot(&launch.blueprint().steps)),
+        Format::Json => print_json(&blueprint::json(&launch.blueprint())),
         Format::Toml => {
             let mut diagnostics = Diagnostics::default();
-            let playbook = playbook::merged(&Library::new(project)?, &launch.stage.plan().source, &mut diagnostics);
+            let playbook =
+                playbook::merged(&Library::new(project)?, &launch.definition.plan().source, &mut diagnostics);
             view::print(merged::toml(&diagnostics.into_result(playbook)?)?);
         }
     }

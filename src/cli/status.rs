@@ -1,5 +1,5 @@
 use super::{RunArg, SUCCESS, print_json};
-use crate::project::Project;
+use crate::config::Project;
 use crate::text::printable;
 use crate::view::panel::Panel;
 use crate::view::{self, json, table};

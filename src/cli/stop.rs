@@ -1,6 +1,6 @@
 use super::{RunArg, SUCCESS};
-use crate::project::Project;
-use crate::runner::deliver;
+use crate::config::Project;
+use crate::run::deliver;
 use crate::store::control::Order;
 use crate::view;
 use anyhow::Result;

@@ -1,12 +1,10 @@
-use super::flags::Flags;
-use super::rehearse::Theatre;
-use super::{FAILED, SUCCESS, check, complete, session};
-use crate::document::Source;
-use crate::engine::{Kind, Node, Ruling, RunStatus, State};
+use super::{FAILED, SUCCESS, check, complete};
+use crate::config::{Config, Project};
+use crate::engine::{Node, State};
+use crate::model::{Kind, Ruling, RunStatus, Source};
 use crate::playbook::rehearsal::{ExpectKeys, Rehearsal};
 use crate::playbook::{self, Library, stem};
-use crate::project::{Config, Project};
-use crate::runner::{Prearranged, Runner};
+use crate::run::{LiveRun, Options, RehearsalRun, block_on, drive};
 use crate::store::Run;
 use crate::text::{count, printable};
 use crate::view::{self, report};
@@ -68,19 +66,23 @@ pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
 
 /// How the run differs from what was expected. `None` if it was interrupted.
 fn play(library: &Library, config: &Config, source: &Rc<Source>, path: &Path) -> Result<Option<Vec<String>>> {
-    let (loaded, rehearsal) = (playbook::load(library, config, source)?, Rehearsal::load(library, path)?);
-    let Theatre { project, mut launch, answers, folder: _folder } =
-        Theatre::new(library, loaded, &rehearsal, None, &Flags::default(), Duration::ZERO)?;
-    let owned = launch.begin(&project, "")?;
-    let runner = Runner::new(launch.into_stage(), owned.journal, Box::new(|_, _| {}));
-    let status = session::block_on(runner.drive(Prearranged { answers, yes: false }))?;
-    let report = report::markdown(&runner.stage.run, &runner.state());
-    let mut misses = compare(&rehearsal.keys.expect.get().cloned().unwrap_or_default(), &runner.state(), &report);
-    if !misses.is_empty() {
-        misses.extend(output_of_failures(&runner.stage.run, &runner.state()));
-        misses.push(format!("in {}, whose report follows\n\n{report}", rehearsal.source.name));
-    }
-    warn_of_idle_replies(&rehearsal, &runner.state());
+    let loaded = playbook::load(library, config, source)?;
+    let rehearsal = Rehearsal::load(library, path)?;
+    let mut run = RehearsalRun::new(library, loaded, &rehearsal, None, Options::default(), Duration::ZERO)?;
+    run.use_own_answers();
+    let claim = run.launch.begin("")?;
+    let live = LiveRun::new(run.launch.into_owned(claim), Box::new(|_, _| {}));
+    let status = block_on(drive(&live))?.status;
+    let misses = live.read(|state| {
+        let report = report::markdown(live.run(), state);
+        let mut misses = compare(&rehearsal.keys.expect.get().cloned().unwrap_or_default(), state, &report);
+        if !misses.is_empty() {
+            misses.extend(output_of_failures(live.run(), state));
+            misses.push(format!("in {}, whose report follows\n\n{report}", rehearsal.source.name));
+        }
+        warn_of_idle_replies(&rehearsal, state);
+        misses
+    });
     Ok((status != RunStatus::Interrupted).then_some(misses))
 }
 

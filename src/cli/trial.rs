@@ -1,6 +1,5 @@
 //! Runs a check in the user's checkout, outside any run.
 
-use super::session;
 use crate::process::{Exit, Job, Launcher, Limits, Next, Pool};
 use crate::view::{self, words};
 use anyhow::Result;
@@ -28,7 +27,7 @@ impl Trial {
             output.drain(..output.len().saturating_sub(KEPT_BYTES));
             Ok(Next::More)
         };
-        let exit = session::block_on(async {
+        let exit = crate::run::block_on(async {
             let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("trial".into())));
             Ok(launcher.run(job, &[], Limits { timeout: Some(TIME_LIMIT), silence: None }, keep).await?)
         })?;

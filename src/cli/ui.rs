@@ -1,8 +1,9 @@
 use super::refuse_own_steps;
-use crate::project::Project;
-use crate::runner::deliver;
+use crate::config::Project;
+use crate::run::deliver;
 use crate::store::Runs;
-use crate::view::{self, web::Server};
+use crate::view;
+use crate::view::web::Server;
 use anyhow::Result;
 
 #[derive(clap::Args)]

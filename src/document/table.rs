@@ -1,7 +1,7 @@
 //! Typed tables. Unlike serde, reading goes on after a mistake, so that one pass reports them all.
 
-use super::scalar::expected;
-use super::{Diagnostics, Entry, Located, Problem, Scalar, Span, Table, Value};
+use super::{Diagnostics, Entry, Table, Value};
+use crate::model::{Located, Problem, Scalar, Span, expected};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 

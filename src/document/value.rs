@@ -1,6 +1,7 @@
 //! A TOML tree in which every key and value knows its file, so that merged files keep their places.
 
-use super::{Diagnostics, Problem, Source, Span};
+use super::Diagnostics;
+use crate::model::{Problem, Source, Span};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 use std::rc::Rc;

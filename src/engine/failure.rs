@@ -1,6 +1,7 @@
 //! How far a step's failure reaches: to a person, to the whole run, or to the `playbook` step around it.
 
-use super::{Failure, Halt, Kind, OnFailure, Phase, State, Step};
+use super::{Phase, State, Step};
+use crate::model::{Failure, Halt, Kind, OnFailure};
 
 impl State {
     pub(super) fn fail(&mut self, step: Step, failure: Failure) {

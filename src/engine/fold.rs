@@ -1,12 +1,11 @@
 //! Applies one event.
 
-use super::node::Attempt;
-use super::{
-    Access, Answer, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome, Phase, Place, Record,
-    RunStatus, State, Step,
+use super::node::AttemptRecord;
+use super::{Phase, Place, State, Step};
+use crate::model::{
+    Access, Answer, Change, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome, Record, RunStatus,
+    Session, Usage, net,
 };
-use crate::provider::{Session, Usage};
-use crate::workspace::{Change, net};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
@@ -81,12 +80,12 @@ impl State {
                 self.close_if_complete(step);
             }
             Event::Started { step, attempt } => self.start(step, *attempt, at)?,
-            Event::Placed { step, footing } => {
+            Event::Placed { step, placement } => {
                 let step = self.step(step)?;
                 let detail = self[step].detail_mut();
-                detail.footing = Some((**footing).clone());
+                detail.placement = Some((**placement).clone());
                 if detail.kept.is_empty() {
-                    detail.branch.clone_from(&footing.branch);
+                    detail.branch.clone_from(&placement.branch);
                 }
             }
             Event::Talking { step, session } => {
@@ -210,7 +209,7 @@ impl State {
             Some(attempt) if repeated => attempt.ended = None,
             _ => {
                 node.attempts.reserve_exact(1);
-                node.attempts.push(Attempt { started: at, ended: None });
+                node.attempts.push(AttemptRecord { started: at, ended: None });
             }
         }
         Ok(())
@@ -248,9 +247,9 @@ impl State {
             let (id, repo) = (self[step].id().into(), self[step].terms().repo.clone());
             self.suspected.push((self.ledger.len(), Delta { step: id, repo, changes: measure.suspected.clone() }));
         }
-        let footing = self[step].detail_mut().footing.take();
+        let placement = self[step].detail_mut().placement.take();
         let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued | Phase::Open);
-        if footing.is_some_and(|footing| footing.worktree.is_some()) {
+        if placement.is_some_and(|placement| placement.worktree.is_some()) {
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);
             if wanted {

@@ -1,6 +1,7 @@
 //! The shape of a run: adding steps, moving them between phases, and resetting them.
 
-use super::{Access, Company, Kind, Node, Phase, Place, Spec, State, Step};
+use super::{Node, Phase, Place, State, Step};
+use crate::model::{Access, Kind, Reach, Spec};
 use anyhow::{Context, Result, ensure};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
@@ -274,12 +275,12 @@ impl State {
             detail.gathered.clear();
         });
         if self[step].spec.kind == Kind::Playbook && self[step].terms().isolated {
-            self[step].tidy(|detail| detail.footing = None);
+            self[step].tidy(|detail| detail.placement = None);
         }
     }
 
     /// Whether the graph lets another agent or writer run beside `step`, in the same place.
-    pub fn has_company(&self, step: Step, repo: Option<&str>) -> bool {
+    pub fn may_share_repo(&self, step: Step, repo: Option<&str>) -> bool {
         let boundary = match self.place(step) {
             Place::Inside(group) => Some(group),
             Place::Repo(_) => None,
@@ -289,10 +290,10 @@ impl State {
             let siblings = self[level].parent.map_or(&self.roots, |parent| &self[parent].children);
             let (before, after) = (self.upstream(vec![level]), self.downstream(vec![level]));
             let mut beside = siblings.iter().filter(|sibling| !before.contains(sibling) && !after.contains(sibling));
-            beside.any(|&sibling| match self[sibling].spec.company {
-                Company::Nowhere => false,
-                Company::InItsRepo => self[sibling].terms().repo.as_deref() == repo,
-                Company::Anywhere => true,
+            beside.any(|&sibling| match self[sibling].spec.reach {
+                Reach::Nowhere => false,
+                Reach::InItsRepo => self[sibling].terms().repo.as_deref() == repo,
+                Reach::Anywhere => true,
             })
         })
     }

@@ -1,7 +1,7 @@
 //! From a step's accepted work to that work in its place.
 
-use super::{Failure, Halt, Kind, Phase, State, Step, choice};
-use crate::workspace::Change;
+use super::{Phase, State, Step};
+use crate::model::{Change, Failure, Halt, Kind, choice};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ impl State {
     pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
         let changes = fitted.unwrap_or(&self[step].detail().kept).clone();
         let mut groups = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
-        let worktree = groups.find_map(|group| self[group].detail().footing.as_ref()?.worktree.clone());
+        let worktree = groups.find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
         drop(groups);
         self.landing = Some(Arrival { step, changes, worktree });
     }

@@ -3,7 +3,8 @@
 //! A last check is a step of flow's own, one for each repo. It is unsettled while it is owed, so the run
 //! cannot succeed without it, and a failure of it is put to a person as any other.
 
-use super::{Access, Kind, MEMORY_GATE, Phase, Place, State, Step};
+use super::{Phase, Place, State, Step};
+use crate::model::{Access, Kind, MEMORY_GATE};
 
 /// No step of a playbook can have this id.
 pub const LAST_CHECK: &str = "last check";

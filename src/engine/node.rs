@@ -1,10 +1,11 @@
 //! One step of a run, and all that has happened to it.
 
-use super::{Answer, Delta, Failure, Kind, Measure, Outcome, Question, Ruling, Spec, Spending, Step, Terms, Verdict};
-use crate::provider::Session;
-use crate::workspace::{Change, Footing};
+use super::{Spending, Step};
+use crate::model::{
+    Answer, Change, Delta, Failure, Kind, Measure, Message, Outcome, Placement, Question, Ruling, Session, Spec, Terms,
+    Verdict,
+};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 
@@ -39,17 +40,6 @@ pub enum Phase {
     Retired,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StepStatus {
-    Pending,
-    Running,
-    Waiting,
-    Done,
-    Failed,
-    Skipped,
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub spec: Spec,
@@ -63,7 +53,7 @@ pub struct Node {
     /// The length of the longest chain of steps that waits for this one.
     pub(super) priority: u32,
 
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptRecord>,
     pub(super) reworks: u32,
     pub(super) retries: u32,
     pub answer: Option<Answer>,
@@ -103,7 +93,7 @@ pub struct Detail {
     /// The task and inputs of a `playbook` step.
     pub with: Map<String, Value>,
     /// Set until the attempt's changes have been measured.
-    pub footing: Option<Footing>,
+    pub placement: Option<Placement>,
     /// Work in a worktree that has not landed.
     pub kept: Vec<Change>,
     /// The latest patch of such work.
@@ -125,14 +115,7 @@ pub struct Detail {
 pub const USER: &str = "the user";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Message {
-    pub seq: u64,
-    pub from: String,
-    pub text: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Attempt {
+pub struct AttemptRecord {
     pub started: Timestamp,
     pub ended: Option<(Timestamp, Outcome)>,
 }
@@ -229,6 +212,16 @@ impl Node {
         self.spec.tentative && matches!(self.phase, Phase::Pending | Phase::Due) && !has_begun
     }
 
+    pub fn unlanded_delta(&self) -> Delta {
+        Delta { step: self.id().into(), repo: self.terms().repo.clone(), changes: self.detail().kept.clone() }
+    }
+
+    /// Whether it is a `playbook` step that has its steps and is still at work.
+    pub fn is_open_group(&self) -> bool {
+        let is_at_work = matches!(self.phase, Phase::Open | Phase::Queued | Phase::Running);
+        self.spec.kind == Kind::Playbook && self.detail().expanded && is_at_work
+    }
+
     pub fn asks_agents(&self) -> bool {
         self.terms().provider.is_some()
     }
@@ -245,18 +238,5 @@ impl Node {
             verdicts: self.verdicts.clone(),
             answer: self.answer.clone(),
         })
-    }
-}
-
-impl StepStatus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running => "running",
-            Self::Waiting => "waiting",
-            Self::Done => "done",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-        }
     }
 }

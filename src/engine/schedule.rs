@@ -1,6 +1,7 @@
 //! What to do next.
 
-use super::{Access, Halt, MEMORY_GATE, Mode, Phase, RunStatus, State, Step};
+use super::{Phase, State, Step};
+use crate::model::{Access, Halt, MEMORY_GATE, Mode, RunStatus};
 use jiff::{SignedDuration, Timestamp};
 use std::fmt;
 

@@ -1,6 +1,7 @@
 //! What follows from an outcome or an answer: done, rework, revise, retry or fail.
 
-use super::{Failure, Feedback, Halt, Idle, Kind, Miss, Outcome, Phase, State, Step, choice};
+use super::{Feedback, Miss, Phase, State, Step};
+use crate::model::{Failure, Halt, Idle, Kind, Outcome, choice};
 use jiff::{SignedDuration, Timestamp};
 
 const FIRST_AGENT_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
@@ -174,7 +175,7 @@ impl State {
         }
         self.halt.get_or_insert(Halt::Stopped);
         // A gate that was not passed asks again if the run is resumed.
-        self.set_phase(step, if self[step].id() == super::MEMORY_GATE { Phase::Retired } else { Phase::Due });
+        self.set_phase(step, if self[step].id() == crate::model::MEMORY_GATE { Phase::Retired } else { Phase::Due });
     }
 
     fn answer_failure(&mut self, step: Step, picked: &str, note: Option<String>) {

@@ -1,12 +1,11 @@
 //! The state of a run, and the questions that it answers.
 
-use super::{
-    Arrival, Delta, Halt, Header, Kind, MEMORY_GATE, Measure, Message, Node, Outcome, Phase, Question, RunStatus,
-    Settings, Spending, StepStatus, choice,
+use super::{Arrival, Node, Phase, Spending};
+use crate::model::{
+    Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus, Settings, StepStatus,
+    choice,
 };
-use crate::provider::Session;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
@@ -23,14 +22,6 @@ pub enum Place<'a> {
     Repo(Option<&'a str>),
     /// The workspace of a `playbook` step that is one writer.
     Inside(Step),
-}
-
-/// A conversation that has finished a task well and can take another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Idle {
-    pub role: String,
-    pub provider: String,
-    pub session: Session,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -232,36 +223,14 @@ impl State {
         }
     }
 
-    /// The paths that a step and the steps inside it have changed.
-    pub fn changed(&self, step: Step) -> BTreeSet<&str> {
-        let node = &self[step];
-        if node.spec.kind == Kind::Playbook && node.terms().scope().is_some() {
-            return node.changed();
-        }
-        let delivering = node.children.iter().filter(|&&child| self[child].detail().kept.is_empty());
-        delivering.flat_map(|&child| self.changed(child)).chain(node.changed()).collect()
-    }
-
-    /// Every path that the run has changed in a user's tree. Another repo's begin with its name.
-    pub fn changed_paths(&self) -> BTreeSet<String> {
-        let paths = |delta: &Delta| {
-            delta
-                .changes
-                .iter()
-                .map(|change| delta.repo.iter().chain([&change.path]).cloned().collect::<Vec<_>>().join("/"))
-                .collect::<Vec<_>>()
-        };
-        self.ledger.iter().flat_map(paths).collect()
-    }
-
     /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the worktree itself.
     pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
         self.history().filter(|&step| self[step].terms().scope().is_some()).filter_map(|step| {
             let detail = self[step].detail();
             let worktree = detail
-                .footing
+                .placement
                 .as_ref()
-                .and_then(|footing| footing.worktree.as_ref())
+                .and_then(|placement| placement.worktree.as_ref())
                 .filter(|_| self.status != RunStatus::Running);
             Some((step, worktree.map(|dir| dir.display().to_string()).or_else(|| detail.patch.clone())?))
         })

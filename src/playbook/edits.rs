@@ -1,7 +1,8 @@
 //! How a playbook has been edited since a run kept its copy.
 
 use super::{Library, merged};
-use crate::document::{Diagnostics, Source, Value};
+use crate::document::{Diagnostics, Value};
+use crate::model::Source;
 use serde_json::{Map, Value as Json};
 use std::rc::Rc;
 

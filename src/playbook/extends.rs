@@ -1,8 +1,9 @@
 //! Lays a playbook over the one that it extends.
 
 use super::Library;
-use crate::document::{self, Diagnostics, Entry, Node, Problem, Read, Source, Span, Table, Value};
-use crate::project::Format;
+use crate::config::Format;
+use crate::document::{self, Diagnostics, Entry, Node, Read, Table, Value};
+use crate::model::{Problem, Source, Span};
 use std::rc::Rc;
 
 const MAX_DEPTH: usize = 16;

@@ -1,7 +1,7 @@
 //! The types of a playbook's inputs.
 
 use super::InputKeys;
-use crate::document::Problem;
+use crate::model::Problem;
 use serde_json::Value as Json;
 
 impl InputKeys {
@@ -28,7 +28,7 @@ impl InputKeys {
     }
 
     pub fn check(&self, name: &str, value: Json) -> Result<Json, Problem> {
-        super::items::check_depth(&format!("input `{name}`"), &value)?;
+        crate::model::check_depth(&format!("input `{name}`"), &value)?;
         let (fits, expected) = match self.default.get() {
             Some(Json::Bool(_)) => (value.is_boolean(), "`true` or `false`"),
             Some(Json::Number(number)) if number.is_f64() => (value.is_number(), "a number"),

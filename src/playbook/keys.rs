@@ -1,11 +1,11 @@
 //! Every key of the language. The comments here are what editors show.
 
-use super::setting::{Command, Expression, OutputName, Setting, Subfolder};
-use crate::document::{Count, Diagnostics, List, Named, Problem, Read, Regex, Value, table};
-use crate::engine::OnFailure;
-use crate::project::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
-use crate::provider::Tool;
-use crate::workspace::{Pattern, RepoPath};
+use super::setting::{Expression, OutputName, Subfolder};
+use crate::config::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
+use crate::document::{Diagnostics, List, Named, Read, Value, table};
+use crate::model::{
+    Command, Count, Criterion, OnFailure, Pattern, Problem, Prose, Regex, RepoPath, Setting, Test, Tool,
+};
 use serde_json::Value as Json;
 use std::time::Duration;
 
@@ -116,7 +116,7 @@ table! {
         /// A JSON Schema for the answer, inline or a file under `templates/`.
         schema: Value,
         /// What must hold for the step to be done.
-        accept: List<Criterion>,
+        accept: List<CriterionTable>,
         /// How often missed work goes back. Default: 2.
         rework: Setting<Count<0>>,
         /// The earlier step to redo on a miss, or when a person picks `revise`.
@@ -181,11 +181,38 @@ table! {
     }
 }
 
+impl CriterionKeys {
+    /// `None` if it is for a judge.
+    pub fn criterion(&self) -> Option<Criterion> {
+        let test = if self.judge.is_set() {
+            return None;
+        } else if let Some(command) = self.run.get() {
+            Test::Run(command.clone())
+        } else if let Some(file) = self.file.get() {
+            Test::File(file.clone())
+        } else if let Some(expression) = self.expr.get() {
+            Test::Expr(expression.0.clone())
+        } else {
+            Test::Checks
+        };
+        Some(Criterion {
+            description: self.description.located().cloned(),
+            test,
+            contains: self.contains.get().cloned(),
+        })
+    }
+
+    /// What a judge is to decide.
+    pub fn statement(&self) -> Option<Prose> {
+        self.judge.located().cloned().map(Prose::Template)
+    }
+}
+
 /// Refuses a bare string, which could be a command or prose.
 #[derive(Clone, Debug)]
-pub struct Criterion(pub CriterionKeys);
+pub struct CriterionTable(pub CriterionKeys);
 
-impl Read for Criterion {
+impl Read for CriterionTable {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
         if let Some(text) = value.as_str() {
             let text = Json::from(crate::text::excerpt(text, 40));
@@ -201,7 +228,7 @@ impl Read for Criterion {
     }
 }
 
-impl std::ops::Deref for Criterion {
+impl std::ops::Deref for CriterionTable {
     type Target = CriterionKeys;
 
     fn deref(&self) -> &CriterionKeys {

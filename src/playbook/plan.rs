@@ -1,13 +1,10 @@
 //! A playbook that has passed its checks.
 
+use super::Subagent;
 use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
-use super::setting::Setting;
-use super::{AnswerSchema, Renderer, Subagent};
-use crate::document::{Key, Located, Source};
-use crate::engine::Kind;
-use crate::provider::Tool;
+use crate::document::Key;
+use crate::model::{AnswerSchema, Kind, Located, Prose, Setting, Source, Tool};
 use crate::template::Templates;
-use anyhow::Result;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -24,21 +21,21 @@ pub struct Plan {
     pub source: Rc<Source>,
     /// Without `steps`, which have moved below.
     pub keys: PlaybookKeys,
-    pub steps: IndexMap<String, Rc<Step>>,
+    pub steps: IndexMap<String, Rc<PlannedStep>>,
     /// By role, those whose file was found.
     pub subagents: IndexMap<String, Subagent>,
     pub uses_task: bool,
     pub summary_reads: Reads,
 }
 
-pub struct Step {
+pub struct PlannedStep {
     pub id: String,
     /// Never `FanOut`: this is the kind of its instances.
     pub kind: Kind,
     pub keys: StepKeys,
     /// Each once, `continues` included.
     pub needs: Vec<String>,
-    pub schema: Option<AnswerSchema>,
+    pub schema: Option<Rc<AnswerSchema>>,
     pub inner: Option<Rc<Plan>>,
     pub reads: Reads,
     /// The fan-outs that take their list straight from this step's data, and the path to each list.
@@ -57,18 +54,6 @@ pub struct Reads {
     pub task_file: bool,
     pub repos: bool,
     pub roles: bool,
-}
-
-/// The `prompt` or `template` of a role or a step.
-pub struct Prompt<'a>(pub &'a Key<String>, pub &'a Key<String>);
-
-impl Prompt<'_> {
-    pub fn render(&self, renderer: Renderer) -> Result<String> {
-        match self.1.located() {
-            Some(name) => renderer.templates.file(&name.span.source.name, name, renderer.context),
-            None => Ok(renderer.text(self.0)?.unwrap_or_default()),
-        }
-    }
 }
 
 impl Plan {
@@ -100,7 +85,7 @@ impl Plan {
     }
 
     /// The steps that `step` needs, directly or not.
-    pub fn upstream<'a>(&'a self, step: &'a Step) -> BTreeSet<&'a str> {
+    pub fn upstream<'a>(&'a self, step: &'a PlannedStep) -> BTreeSet<&'a str> {
         let mut found = BTreeSet::new();
         let mut pending: Vec<&String> = step.needs.iter().collect();
         while let Some(id) = pending.pop() {
@@ -112,15 +97,20 @@ impl Plan {
     }
 
     /// Whether the step, or one inside it, may change files under a scope.
-    pub fn may_write(&self, step: &Step) -> bool {
+    pub fn may_write(&self, step: &PlannedStep) -> bool {
         let inside = |inner: &Rc<Plan>| inner.steps.values().any(|step| inner.may_write(step));
         step.keys.may_write(&self.keys) || step.inner.as_ref().is_some_and(inside)
     }
 }
 
-impl Step {
-    pub fn prompt(&self) -> Prompt<'_> {
-        Prompt(&self.keys.prompt, &self.keys.template)
+impl PlannedStep {
+    pub fn prompt(&self) -> Prose {
+        prose(&self.keys.prompt, &self.keys.template)
+    }
+
+    /// Whether that fan-out takes its list straight from this step's data.
+    pub fn gives_list_of(&self, fan_out: &str) -> bool {
+        self.feeds.iter().any(|(fed, _)| fed == fan_out)
     }
 
     /// Whether the step, or one inside it, is a gate.
@@ -145,8 +135,8 @@ impl Step {
 }
 
 impl RoleKeys {
-    pub fn instructions(&self) -> Prompt<'_> {
-        Prompt(&self.prompt, &self.template)
+    pub fn instructions(&self) -> Prose {
+        prose(&self.prompt, &self.template)
     }
 }
 
@@ -179,5 +169,13 @@ impl StepKeys {
                 tools if tools.is_set() => tools.items().iter().any(may_edit),
                 _ => role.agent.is_set(),
             })
+    }
+}
+
+/// The `prompt` or the `template` of a role or a step.
+fn prose(prompt: &Key<String>, template: &Key<String>) -> Prose {
+    match template.located() {
+        Some(name) => Prose::File(name.clone()),
+        None => prompt.located().cloned().map(Prose::Template).unwrap_or_default(),
     }
 }

@@ -1,7 +1,8 @@
 //! What a pack's files may do on the user's machine, for a person to agree to.
 
 use super::{Library, is_toml};
-use crate::document::{self, Diagnostics, Node, Source, Value};
+use crate::document::{self, Diagnostics, Node, Value};
+use crate::model::Source;
 use anyhow::Result;
 use indexmap::IndexSet;
 use std::collections::BTreeMap;

@@ -2,10 +2,10 @@
 
 use super::Library;
 use super::library::{is_toml, stem};
-use crate::document::{self, Count, Diagnostics, List, Named, Read, Scalar, Source, table};
-use crate::project::Format;
+use crate::config::Format;
+use crate::document::{self, Diagnostics, List, Named, Read, table};
+use crate::model::{Count, RepoPath, Scalar, Source};
 use crate::provider::scripted::{Line, Script};
-use crate::workspace::RepoPath;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 use std::path::{Path, PathBuf};
@@ -174,7 +174,7 @@ impl Rehearsal {
         let paths = |patterns: &document::Key<List<RepoPath>>| {
             patterns.items().iter().map(|path| path.0.clone()).collect::<Vec<_>>()
         };
-        let line = |reply: &document::Located<ReplyKeys>| {
+        let line = |reply: &crate::model::Located<ReplyKeys>| {
             let written = reply.write.entries().map(|(path, content)| (path.clone(), Some(content.value.clone())));
             let edits = paths(&reply.delete).into_iter().map(|path| (path, None)).chain(written).collect();
             Line {

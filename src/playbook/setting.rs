@@ -1,24 +1,9 @@
 //! The values that steps and roles are given, most of which may be templates.
 
-use crate::document::{Diagnostics, Key, Keyword, List, Located, Node, Problem, Read, Scalar, Value, keyword};
-use crate::engine::OnFailure;
-use crate::provider::Tool;
-use crate::template::{Templates, is_template};
-use anyhow::{Result, anyhow};
+use crate::document::{Diagnostics, List, Node, Read, Value};
+use crate::model::{Command, Keyword, Located, OnFailure, Problem, Scalar, Setting};
+use crate::template::is_template;
 use serde_json::{Value as Json, json};
-
-/// A value, or a template that gives one when the step runs.
-#[derive(Clone, Debug)]
-pub enum Setting<T> {
-    Fixed(T),
-    Computed(Located<String>),
-}
-
-#[derive(Clone, Debug)]
-pub enum Command {
-    Shell(Located<String>),
-    Program(Vec<Located<String>>),
-}
 
 /// A bare expression, for which `true` or `false` may stand unquoted.
 #[derive(Clone, Debug)]
@@ -31,96 +16,6 @@ pub struct OutputName(pub String);
 /// A folder inside a repo, from its root. Empty is the root itself.
 #[derive(Clone, Debug)]
 pub struct Subfolder(pub String);
-
-/// Renders settings in one context.
-#[derive(Clone, Copy)]
-pub struct Renderer<'a> {
-    pub templates: &'a Templates,
-    pub context: &'a minijinja::Value,
-}
-
-impl<T> Setting<T> {
-    pub fn fixed(&self) -> Option<&T> {
-        match self {
-            Self::Fixed(value) => Some(value),
-            Self::Computed(_) => None,
-        }
-    }
-
-    pub fn template(&self) -> Option<&Located<String>> {
-        match self {
-            Self::Fixed(_) => None,
-            Self::Computed(text) => Some(text),
-        }
-    }
-}
-
-impl Renderer<'_> {
-    pub fn text(self, key: &Key<String>) -> Result<Option<String>> {
-        key.located().map(|text| self.templates.text(text, self.context)).transpose()
-    }
-
-    pub fn one<T: Scalar + Clone>(self, key: &Key<Setting<T>>) -> Result<Option<T>> {
-        key.get().map(|setting| self.setting(setting)).transpose()
-    }
-
-    pub fn setting<T: Scalar + Clone>(self, setting: &Setting<T>) -> Result<T> {
-        match setting {
-            Setting::Fixed(value) => Ok(value.clone()),
-            Setting::Computed(text) => convert(&self.templates.value(text, self.context)?, text),
-        }
-    }
-
-    /// A template that gives a list, or a list of lists, stands for all the items.
-    pub fn list<T: Scalar + Clone>(self, key: &Key<List<Setting<T>>>) -> Result<Option<Vec<T>>> {
-        let Some(list) = key.get() else { return Ok(None) };
-        let mut values = Vec::new();
-        for setting in &list.0 {
-            match &setting.value {
-                Setting::Fixed(value) => values.push(value.clone()),
-                Setting::Computed(text) => {
-                    for item in flattened(self.templates.value(text, self.context)?) {
-                        values.push(convert(&item, text)?);
-                    }
-                }
-            }
-        }
-        Ok(Some(values))
-    }
-
-    /// Renders each string inside a value.
-    pub fn structure(self, value: &Value) -> Result<Json> {
-        match &value.node {
-            Node::Scalar(Json::String(text)) => {
-                self.templates.value(&Located { value: text.clone(), span: value.span.clone() }, self.context)
-            }
-            Node::Scalar(scalar) => Ok(scalar.clone()),
-            Node::List(items) => items.iter().map(|item| self.structure(item)).collect(),
-            Node::Table(table) => {
-                table.iter().map(|(key, entry)| Ok((key.clone(), self.structure(&entry.value)?))).collect()
-            }
-        }
-    }
-}
-
-fn flattened(value: Json) -> Vec<Json> {
-    match value {
-        Json::Array(items) => items.into_iter().flat_map(flattened).collect(),
-        item => vec![item],
-    }
-}
-
-/// A template may give a number where text is wanted, or the text of one where a number is.
-fn convert<T: Scalar>(value: &Json, template: &Located<String>) -> Result<T> {
-    let respelled = || match value {
-        Json::String(text) => serde_json::from_str(text).ok(),
-        Json::Number(_) | Json::Bool(_) => Some(value.to_string().into()),
-        _ => None,
-    };
-    let converted =
-        T::from_json(value).or_else(|problem| respelled().and_then(|value| T::from_json(&value).ok()).ok_or(problem));
-    converted.map_err(|problem| anyhow!("{}: {problem}", template.span.place()))
-}
 
 fn text(value: &Value, diagnostics: &mut Diagnostics) -> Option<Located<String>> {
     Some(Located { value: String::read(value, diagnostics)?, span: value.span.clone() })
@@ -160,15 +55,6 @@ impl Read for Command {
     }
 }
 
-impl std::fmt::Display for Command {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Shell(script) => f.write_str(script.trim()),
-            Self::Program(words) => f.write_str(&words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ")),
-        }
-    }
-}
-
 impl Read for Expression {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
         match value.node {
@@ -189,38 +75,6 @@ impl Read for Value {
 
     fn schema() -> Json {
         json!({})
-    }
-}
-
-const TOOLS: [(&str, Tool); 4] =
-    [("read", Tool::Read), ("edit", Tool::Edit), ("shell", Tool::Shell), ("web", Tool::Web)];
-
-impl Scalar for Tool {
-    fn from_json(value: &Json) -> Result<Self, Problem> {
-        let is_name =
-            |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        match value.as_str().and_then(|tool| tool.strip_prefix("mcp:")).filter(is_name) {
-            Some(server) => Ok(Self::Mcp(server.into())),
-            None => keyword("tool", value, &TOOLS).map_err(|problem| match &problem.help {
-                Some(help) if help.starts_with("expected one of") => {
-                    problem.clone().help(format!("{help}, `mcp:NAME`"))
-                }
-                _ => problem,
-            }),
-        }
-    }
-
-    fn json_schema() -> Json {
-        json!({ "anyOf": [{ "enum": TOOLS.map(|(name, _)| name) }, { "type": "string", "pattern": "^mcp:" }] })
-    }
-}
-
-impl std::fmt::Display for Tool {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Mcp(server) => write!(f, "mcp:{server}"),
-            tool => f.write_str(TOOLS.iter().find(|(_, known)| known == tool).map_or("", |(name, _)| name)),
-        }
     }
 }
 
@@ -260,7 +114,7 @@ impl Scalar for OutputName {
             return Err(Problem::new(format!("`{name}` cannot name a file in the run's folder"))
                 .help("give a plain name of up to 150 bytes, such as \"plan.md\""));
         }
-        if crate::store::is_reserved(&name) {
+        if crate::model::is_reserved(&name) {
             return Err(
                 Problem::new(format!("flow keeps its own `{name}` in the run's folder")).help("pick another name")
             );

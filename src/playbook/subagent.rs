@@ -4,7 +4,7 @@
 //! are read line by line.
 
 use super::{Library, stem};
-use crate::provider::Tool;
+use crate::model::Tool;
 use anyhow::Result;
 
 const EVERY_TOOL: [Tool; 4] = [Tool::Read, Tool::Edit, Tool::Shell, Tool::Web];

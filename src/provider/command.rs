@@ -1,7 +1,8 @@
 //! Any program that reads a brief on standard input and prints its answer.
 
 use super::transcript::LastWords;
-use super::{Abilities, Fault, FaultKind, Listener, MAX_ANSWER, Program, Provider, Reply, Request, Usage, quota};
+use super::{Abilities, AgentRequest, Fault, FaultKind, Listener, Program, Provider, Reply, quota};
+use crate::model::{MAX_ANSWER, Usage};
 use crate::process::{Exit, Launcher, Limits, Next, Stream};
 use futures_util::future::LocalBoxFuture;
 use std::io;
@@ -18,7 +19,7 @@ impl Provider for Command {
 
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
@@ -46,7 +47,7 @@ impl Provider for Command {
                 Exit::Code(code) => {
                     let kind = match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
                         Some(reset) => FaultKind::Quota(reset),
-                        None if code == PASSING_FAULT => FaultKind::Passing,
+                        None if code == PASSING_FAULT => FaultKind::Transient,
                         None => FaultKind::Lasting,
                     };
                     Err(Fault { kind, ..Fault::from_exit(exit) })

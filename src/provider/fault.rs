@@ -29,7 +29,7 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FaultKind {
     /// Worth another try: a rate limit, an overload, a lost connection, a silent stream.
-    Passing,
+    Transient,
     /// A usage limit that lifts at a known time.
     Quota(Timestamp),
     /// Trying again unchanged would not help: a bad login, no turns left.
@@ -39,7 +39,7 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::Passing, message: message.into() }
+        Self { kind: FaultKind::Transient, message: message.into() }
     }
 
     pub fn lasting(message: impl Into<String>) -> Self {

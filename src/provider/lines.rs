@@ -7,7 +7,7 @@ use std::time::Duration;
 pub const SILENCE: Duration = Duration::from_secs(15 * 60);
 
 /// A longer line is dropped. It has room for the longest answer, escaped.
-const MAX_LINE: usize = 8 * super::MAX_ANSWER;
+const MAX_LINE: usize = 8 * crate::model::MAX_ANSWER;
 
 /// Cuts a stream into lines, in bounded memory.
 #[derive(Default)]

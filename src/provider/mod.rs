@@ -14,21 +14,21 @@ pub mod scripted;
 mod transcript;
 
 pub use fault::{Fault, FaultKind};
-pub use registry::{Declared, Kind, Registry};
+pub use registry::{Declared, Kind, Registry, provider_name};
 
+use crate::model::{Conversation, Scope, Session, Tool, Usage};
 use crate::process::{Job, Launcher, Limits};
-use crate::workspace::Scope;
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// The most that flow keeps as a step's `text`.
-pub const MAX_ANSWER: usize = 4 << 20;
-
 /// The name under which an agent knows the MCP server with the team tools.
 const TEAM_SERVER: &str = "flow";
+
+/// The argument that makes flow that server. The run's folder and the member's step follow.
+pub const TEAM_TOOLS_ARGUMENT: &str = "--team-tools";
 
 const STARTS_AFRESH: &[u8] = b"The earlier conversation cannot be carried on, so a new one starts.\n";
 
@@ -43,7 +43,7 @@ pub trait Provider {
     /// Has one agent do one piece of work. `Err` means that flow itself could not go on.
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>>;
@@ -59,17 +59,8 @@ pub struct Abilities {
     pub team_tools: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Tool {
-    Read,
-    Edit,
-    Shell,
-    Web,
-    Mcp(String),
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {
+pub struct AgentRequest {
     pub brief: String,
     /// The workspace, and the only folder that the agent may edit.
     pub dir: PathBuf,
@@ -90,32 +81,7 @@ pub struct Request {
     pub team_tools: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Conversation {
-    Fresh,
-    Resume(Session),
-    /// Carries on from a session and leaves it as it is, for others to do the same.
-    Fork(Session),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Session {
-    pub id: String,
-    /// Whether the program keeps a running total, which makes up for a reply that flow never saw.
-    pub is_tallied: bool,
-    /// How much of that total has been counted.
-    pub counted_cost: f64,
-    pub counted_tokens: [u64; 2],
-}
-
-impl Session {
-    fn tallied(id: String) -> Self {
-        Self { id, is_tallied: true, ..Self::default() }
-    }
-}
-
-impl Request {
+impl AgentRequest {
     fn start(&self) -> &Path {
         self.subfolder.as_ref().unwrap_or(&self.dir)
     }
@@ -140,34 +106,11 @@ impl Request {
     }
 }
 
-impl Conversation {
-    /// The session that is still the step's if the program fails to start.
-    fn resumed(&self) -> Option<Session> {
-        if let Self::Resume(session) = self { Some(session.clone()) } else { None }
-    }
-
-    fn session(&self) -> Option<&Session> {
-        match self {
-            Self::Fresh => None,
-            Self::Resume(session) | Self::Fork(session) => Some(session),
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub answer: Result<String, Fault>,
     pub usage: Usage,
     pub session: Option<Session>,
-}
-
-/// What one request used. Unknown is `None`, never zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub cost: Option<f64>,
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub turns: Option<u32>,
 }
 
 /// Hears an agent while it works.
@@ -191,7 +134,7 @@ struct Program {
 }
 
 impl Program {
-    fn job(&self, request: &Request, args: Vec<String>) -> Job {
+    fn job(&self, request: &AgentRequest, args: Vec<String>) -> Job {
         Job {
             program: self.name.clone(),
             args: [self.args.clone(), args].concat(),

@@ -5,8 +5,8 @@ use super::claude::Claude;
 use super::codex::Codex;
 use super::command::Command;
 use super::scripted::Script;
-use super::{Abilities, Program, Provider, Tool};
-use crate::document::Problem;
+use super::{Abilities, Program, Provider};
+use crate::model::{Agent, Problem, Tool};
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use std::cell::OnceCell;
@@ -50,6 +50,10 @@ pub struct Registry {
     first_installed: OnceCell<Option<&'static str>>,
 }
 
+pub fn provider_name(agent: &Agent) -> Result<&str> {
+    agent.provider.as_deref().ok_or_else(Registry::none_installed)
+}
+
 impl Kind {
     /// The program that a provider of this kind runs unless it names another.
     pub fn program(self) -> Option<&'static str> {
@@ -74,7 +78,7 @@ impl Declared {
 
 impl Registry {
     /// A relative program is taken from `root`.
-    pub fn new(root: &Path, declared: impl IntoIterator<Item = (String, Declared)>) -> Self {
+    pub fn new(root: &Path, declared: impl IntoIterator<Item = (String, Declared)>, script: Option<Script>) -> Self {
         let mut declared: IndexMap<String, Declared> = declared.into_iter().collect();
         for (name, kind, args, _) in BUILT_IN {
             let entry = declared.entry(name.into()).or_default();
@@ -82,11 +86,7 @@ impl Registry {
                 entry.command = [name].iter().chain(args).map(|&word| word.into()).collect();
             }
         }
-        Self { root: root.into(), declared, script: None, first_installed: OnceCell::new() }
-    }
-
-    pub fn script(&mut self, script: Rc<Script>) {
-        self.script = Some(script);
+        Self { root: root.into(), declared, script: script.map(Rc::new), first_installed: OnceCell::new() }
     }
 
     pub fn scripted(&self) -> Option<&Script> {

@@ -1,7 +1,9 @@
 //! Gives each reader of an agent's stream the same text, with no process.
 
-use super::acp::{Dialect, exchange::Exchange};
-use super::{Conversation, Listener, Request, Session, Tool, claude, codex};
+use super::acp::Dialect;
+use super::acp::exchange::Exchange;
+use super::{AgentRequest, Listener, claude, codex};
+use crate::model::{Conversation, Session, Tool};
 use crate::process::Exit;
 
 struct Deaf;
@@ -17,7 +19,7 @@ impl Listener for Deaf {
 }
 
 pub fn stream(text: &str) {
-    let request = Request {
+    let request = AgentRequest {
         brief: String::new(),
         dir: "/nonexistent".into(),
         subfolder: None,

@@ -1,6 +1,7 @@
 //! The agents of a rehearsal: they give set answers and make set edits, with no model.
 
-use super::{Abilities, Conversation, Fault, Listener, Provider, Reply, Request, Session, Usage};
+use super::{Abilities, AgentRequest, Fault, Listener, Provider, Reply};
+use crate::model::{Conversation, Session, Usage};
 use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::cell::RefCell;
@@ -75,7 +76,7 @@ impl Provider for Script {
 
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {

@@ -1,14 +1,15 @@
 //! How other processes talk to a live run: one line of JSON each way, on a socket in its private folder.
 
 use super::Run;
-use super::run::SOCKET;
+use crate::model::SOCKET;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use tokio::net::UnixListener;
 
 pub const MAX_ORDER: u64 = 8 << 20;
 /// How long an owner may be without its socket, as it is in its first and last moments.

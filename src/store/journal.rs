@@ -1,8 +1,8 @@
 //! A run's events, one JSON object a line.
 
 use super::Run;
-use super::run::JOURNAL;
-use crate::engine::{Event, FORMAT, Record, RunStatus, State};
+use crate::engine::State;
+use crate::model::{Event, FORMAT, JOURNAL, Record, RunStatus};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use std::fs::File;
@@ -190,7 +190,7 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Header;
+    use crate::model::Header;
     use serde_json::json;
 
     #[test]

@@ -1,7 +1,7 @@
 //! The system drops these locks when their process ends, so a dead owner never blocks anyone.
 
-use super::run::LOCK;
 use super::{Run, Runs};
+use crate::model::LOCK;
 use anyhow::{Context, Result, bail};
 use std::fs::{File, TryLockError};
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! A project's `.flow/runs/`.
 
 use super::Run;
-use super::run::{JOURNAL, TASK};
+use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
 use std::fs::{self, DirBuilder};
@@ -15,12 +15,7 @@ pub struct Runs {
 
 impl Runs {
     pub fn of(root: &Path) -> Self {
-        Self { dir: root.join(crate::project::FOLDER).join("runs") }
-    }
-
-    /// Says which manifests the checkout's dependencies came from.
-    pub fn origin_file(&self) -> PathBuf {
-        self.dir.join("dependencies.json")
+        Self { dir: crate::model::runs_folder(root) }
     }
 
     pub(super) fn prepare(&self) -> Result<()> {
@@ -39,7 +34,7 @@ impl Runs {
     }
 
     fn named(&self, id: String) -> Run {
-        Run { dir: self.dir.join(&id), id }
+        Run::new(self.dir.join(&id), id)
     }
 
     pub fn create(&self, proposed: &Run) -> Result<Run> {

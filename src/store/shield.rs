@@ -4,7 +4,7 @@
 //! then show the folder to the user until flow next ran.
 
 use super::{Run, Runs};
-use crate::engine::RunStatus;
+use crate::model::RunStatus;
 use crate::workspace::remove_all;
 use anyhow::{Context, Result};
 use std::fs;

@@ -2,7 +2,7 @@
 //! recurses without limit on a chain of operators or of `elif`s.
 
 use super::scan::range;
-use crate::document::Problem;
+use crate::model::Problem;
 use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use std::ops::Range;

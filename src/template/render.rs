@@ -1,7 +1,7 @@
 use super::scan::{Form, lone_expression, scan};
 use super::shell::{Quoting, Reader};
 use super::weigh::{self, Weight};
-use crate::document::{Located, Source};
+use crate::model::{Located, TemplateFiles};
 use anyhow::{Result, anyhow, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Object, Value, ValueKind};
@@ -22,9 +22,7 @@ const LENGTH_SIGN: &str = "${\u{1}";
 /// The template files that a playbook uses, and the means to render any of its texts.
 #[derive(Default)]
 pub struct Templates {
-    files: HashMap<String, Rc<Source>>,
-    /// The key of the file that a name leads to, from a playbook or from another file.
-    links: HashMap<(String, String), String>,
+    files: Rc<TemplateFiles>,
     prose: OnceCell<Environment<'static>>,
     shell: OnceCell<Environment<'static>>,
 }
@@ -82,8 +80,7 @@ fn environment() -> Environment<'static> {
     environment.set_recursion_limit(100);
     weigh::install(&mut environment);
     environment.add_test("overlapping", |ours: &Value, theirs: &Value| {
-        let scope =
-            |paths| words(paths).map(|paths| crate::workspace::Scope { edit: Some(paths), ..Default::default() });
+        let scope = |paths| words(paths).map(|paths| crate::model::Scope { edit: Some(paths), ..Default::default() });
         Ok::<_, Error>(scope(ours)?.may_overlap(&scope(theirs)?))
     });
     environment
@@ -110,10 +107,12 @@ pub(super) fn invalid(cause: impl ToString) -> Error {
 }
 
 impl Templates {
-    /// Makes `name`, written in the file `from`, lead to `source`. Whether the key is new.
-    pub fn link(&mut self, from: &str, name: &str, key: &str, source: &Rc<Source>) -> bool {
-        self.links.insert((from.into(), name.into()), key.into());
-        self.files.insert(key.into(), source.clone()).is_none()
+    pub fn new(files: Rc<TemplateFiles>) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    pub fn files(&self) -> &Rc<TemplateFiles> {
+        &self.files
     }
 
     fn prose(&self) -> &Environment<'static> {
@@ -126,12 +125,12 @@ impl Templates {
                 Ok(output.write_str(&text)?)
             });
             let texts: HashMap<_, _> =
-                self.files.iter().map(|(key, source)| (key.clone(), source.text.clone())).collect();
+                self.files.files.iter().map(|(key, source)| (key.clone(), source.text.clone())).collect();
             environment.set_loader(move |key| Ok(texts.get(key).map(|text| weighed(text, Form::Text))));
-            let links = self.links.clone();
+            let links = self.files.links.clone();
             environment.set_path_join_callback(move |name, from| {
                 // No file has the empty key, so a name with no link is not found.
-                links.get(&(from.into(), name.into())).cloned().unwrap_or_default().into()
+                links.get(from).and_then(|names| names.get(name)).cloned().unwrap_or_default().into()
             });
             environment
         })
@@ -173,7 +172,7 @@ impl Templates {
 
     /// Renders the template file that `name` leads to from the file `from`.
     pub fn file(&self, from: &str, name: &str, context: &Value) -> Result<String> {
-        let key = self.links.get(&(from.into(), name.into())).map_or("", String::as_str);
+        let key = self.files.links.get(from).and_then(|names| names.get(name)).map_or("", String::as_str);
         let rendered = self.prose().get_template(key).and_then(|template| template.render(context.clone()));
         rendered.map_err(|error| self.explain(&error, None))
     }
@@ -264,7 +263,7 @@ impl Templates {
             let scales = scan(text, form).scales;
             scales.original(range.start)..scales.original(range.end)
         };
-        let span = match error.name().and_then(|key| self.files.get(key)) {
+        let span = match error.name().and_then(|key| self.files.files.get(key)) {
             Some(source) => Some(source.span(as_written(&source.text, Form::Text))),
             None => inline.map(|(text, form)| text.part(as_written(text, form))),
         };

@@ -4,7 +4,7 @@ use super::extent;
 use super::render::{shell_source, shell_syntax, syntax};
 use super::shell::Reader;
 use super::weigh::Scales;
-use crate::document::Problem;
+use crate::model::Problem;
 use minijinja::machinery::ast::{CallArg, Expr, Stmt};
 use minijinja::machinery::{Span, parse, parse_expr};
 use std::ops::Range;

@@ -3,7 +3,7 @@
 //! Values reach the shell in environment variables, so a misjudged point could garble a value but
 //! never run it.
 
-use crate::document::Problem;
+use crate::model::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quoting {

@@ -1,5 +1,6 @@
 use super::words;
-use crate::engine::{Halt, RunStatus, State, Step, choice};
+use crate::engine::{State, Step};
+use crate::model::{Halt, RunStatus, choice};
 use crate::store::Run;
 use crate::text::{excerpt, shell_word, some_of};
 
@@ -11,7 +12,7 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
     let gate = state.asking().next().and_then(|step| Some((&state[step], state.question(step)?)));
     Some(match (&state.halt, state.status) {
         _ if state.undone => {
-            format!("The run's changes have been undone. They are kept in {}.", crate::store::UNDONE_PATCH)
+            format!("The run's changes have been undone. They are kept in {}.", crate::model::UNDONE_PATCH)
         }
         (_, RunStatus::Running | RunStatus::Succeeded) => return None,
         _ if state.header.rehearsal => return None,
@@ -34,7 +35,7 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
         }
         _ if state.is_out_of_budget() => format!(
             "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",
-            words::dollars(limits.budget?)
+            crate::text::dollars(limits.budget?)
         ),
         _ if let Some((node, question)) = gate => format!(
             "The run waits at {}: {} Answer with `flow resume {id} --answer {}`. The choices are {}.",

@@ -2,7 +2,8 @@
 
 use super::table::align;
 use super::words::{self, line};
-use crate::engine::{State, Step, StepStatus};
+use crate::engine::{State, Step};
+use crate::model::StepStatus;
 use crate::text::some_of;
 use console::Style;
 use jiff::Timestamp;

@@ -1,7 +1,8 @@
 //! A line for each event that a person would want to hear of.
 
 use super::words::{self, line};
-use crate::engine::{Event, Failure, Halt, Kind, Outcome, Phase, Record, State, Step, StepStatus};
+use crate::engine::{Phase, State, Step};
+use crate::model::{Event, Failure, Halt, Kind, Outcome, Record, StepStatus};
 use crate::store::Run;
 use crate::text::{count, printable, some_of};
 use console::style;
@@ -87,7 +88,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
 /// A text step that says one line says it to the user.
 fn one_line_answer(run: &Run, state: &State, step: Step) -> Option<News> {
     let node = &state[step];
-    let is_short = |answer: &&crate::engine::Answer| (1..LONGEST as u64).contains(&answer.bytes);
+    let is_short = |answer: &&crate::model::Answer| (1..LONGEST as u64).contains(&answer.bytes);
     let answer =
         node.answer.as_ref().filter(is_short).filter(|_| node.spec.kind == Kind::Text && node.spec.item.is_none())?;
     let text =

@@ -1,7 +1,8 @@
 //! What a person is shown before answering.
 
 use super::markdown::escape;
-use crate::engine::{Kind, Question, State, Step, StepStatus};
+use crate::engine::{State, Step};
+use crate::model::{Kind, Question, StepStatus};
 use crate::store::Run;
 use crate::text::some_of;
 

@@ -1,15 +1,15 @@
 //! A finished run as the keys of a rehearsal.
 
-use crate::engine::{Event, Kind, Measure, Outcome, Record, State, Step};
-use crate::store::{Reader, Run, answer_beside, log_name};
-use crate::workspace::{Blob, Change, Mode};
+use crate::engine::{State, Step};
+use crate::model::{Blob, Change, Event, FileMode, Kind, Measure, Outcome, Record, answer_beside, log_name};
+use crate::store::{Reader, Run};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 
 /// What each path becomes. `None` deletes it.
-type Edits = IndexMap<String, Option<(String, Mode)>>;
+type Edits = IndexMap<String, Option<(String, FileMode)>>;
 
 #[derive(Default)]
 struct Recording {
@@ -47,7 +47,7 @@ pub fn rehearsal(run: &Run) -> Result<Json> {
 impl Recording {
     fn hear(&mut self, run: &Run, state: &State, record: &Record) -> Result<()> {
         match &record.event {
-            Event::Answered { step, choice, note } if step != crate::engine::MEMORY_GATE => {
+            Event::Answered { step, choice, note } if step != crate::model::MEMORY_GATE => {
                 self.answers.push(format!(
                     "{step}={choice}{}",
                     note.as_ref().map(|note| format!(":{note}")).unwrap_or_default()
@@ -85,14 +85,14 @@ impl Recording {
             let text = |blob: &Blob| {
                 let bytes = std::fs::read(run.blobs().path(blob))
                     .with_context(|| format!("cannot read the run's copy of {}", change.path))?;
-                let text = String::from_utf8(bytes).ok().filter(|_| blob.mode != Mode::Link);
+                let text = String::from_utf8(bytes).ok().filter(|_| blob.mode != FileMode::Link);
                 text.map(|text| (text, blob.mode))
                     .with_context(|| format!("{} is no text file, and a rehearsal can only write those", change.path))
             };
             edits.insert(change.path.clone(), change.after.as_ref().map(text).transpose()?);
         }
         for path in &measure.strayed {
-            edits.entry(path.clone()).or_insert(Some(("out of scope\n".into(), Mode::File)));
+            edits.entry(path.clone()).or_insert(Some(("out of scope\n".into(), FileMode::File)));
         }
         Ok(())
     }
@@ -100,7 +100,7 @@ impl Recording {
     fn end(&mut self, run: &Run, state: &State, step: Step, verdicts: usize) -> Result<()> {
         let node = &state[step];
         let answer = |part: &str| {
-            let path = run.path(&answer_beside(&log_name(node.id(), step, node.attempt_count(), part)));
+            let path = run.path(&answer_beside(&log_name(node.id(), step.number(), node.attempt_count(), part)));
             match std::fs::read_to_string(&path) {
                 // The agent gave none, or the criterion has no judge.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
@@ -120,7 +120,7 @@ impl Recording {
         }
         let mut reply = json!({ "answer": answer("log")?.unwrap_or("STATUS: failed".into()) });
         let edits = self.edits.remove(&step).unwrap_or_default();
-        for (key, mode) in [("delete", None), ("executable", Some(Mode::Executable))] {
+        for (key, mode) in [("delete", None), ("executable", Some(FileMode::Executable))] {
             let paths: Vec<&String> = edits
                 .iter()
                 .filter(|(_, edit)| edit.as_ref().map(|edit| edit.1) == mode)

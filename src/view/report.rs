@@ -2,8 +2,9 @@
 
 use super::markdown::{escape, table};
 use super::{ending, words};
-use crate::engine::{Kind, Measure, Node, Phase, Ruling, RunStatus, State, Step, StepStatus};
-use crate::store::{Run, SUMMARY};
+use crate::engine::{Node, Phase, State, Step};
+use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus};
+use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
 use indexmap::IndexSet;
 
@@ -82,8 +83,7 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
 /// The playbook's own, which is rendered when the run ends.
 pub fn summary(run: &Run, state: &State) -> Option<String> {
     let has_ended = state.status != RunStatus::Running && state.is_finished;
-    Some(run.tail(SUMMARY, crate::provider::MAX_ANSWER as u64))
-        .filter(|summary| has_ended && !summary.trim().is_empty())
+    Some(run.tail(SUMMARY, crate::model::MAX_ANSWER as u64)).filter(|summary| has_ended && !summary.trim().is_empty())
 }
 
 fn violations(node: &Node, measure: &Measure) -> Vec<String> {
@@ -248,7 +248,7 @@ impl Report<'_> {
         let describe = |&step: &Step| {
             let (id, aside) = (self.state[step].id(), &self.state[step].detail().aside);
             (!aside.is_empty())
-                .then(|| format!("{id}: {}. See {}.", some_of(aside), crate::store::aside_name(id, step)))
+                .then(|| format!("{id}: {}. See {}.", some_of(aside), crate::model::aside_name(id, step.number())))
         };
         list(self.steps.iter().filter_map(describe))
     }

@@ -1,8 +1,9 @@
 //! A tmux pane for each agent at work. A pane only follows the run's files, so closing one harms nothing.
 
 use super::words::line;
-use crate::engine::{Event, Kind, Phase, Record, State, Step};
-use crate::store::{Run, log_name};
+use crate::engine::{Phase, State, Step};
+use crate::model::{Event, Kind, Record, log_name};
+use crate::store::Run;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -78,7 +79,7 @@ pub fn sweep(own: Option<&Run>) {
         tmux(&["list-panes", "-a", "-F", "#{pane_id} #{?@flow_kept,kept,open} #{@flow_run}"]).unwrap_or_default();
     for pane in panes.lines() {
         let [id, state, dir] = pane.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
-        let run = Run { id: String::new(), dir: dir.into() };
+        let run = Run::new(dir.into(), String::new());
         let is_wanted = dir.is_empty() || run.is_live() || (state == "kept" && run.dir.exists());
         if !is_wanted || own.is_some_and(|own| own.dir == run.dir) {
             tmux(&["kill-pane", "-t", id]);
@@ -123,7 +124,7 @@ impl Panes {
             _ if node.failure.is_some() => Mood::Failed,
             _ => Mood::Idle,
         };
-        let log = self.run.path(&log_name(node.id(), step, node.attempt_count(), "log"));
+        let log = self.run.path(&log_name(node.id(), step.number(), node.attempt_count(), "log"));
         // Once the panes are closed, nobody listens.
         _ = self.news.send(Some(Member { step, name: node.id().into(), role: node.terms().role.clone(), mood, log }));
     }

@@ -1,7 +1,8 @@
 //! How every view words times, money and states.
 
-use crate::engine::{Node, Phase, Spending, State, Step, StepStatus};
-use crate::text::printable;
+use crate::engine::{Node, Phase, Spending, State, Step};
+use crate::model::StepStatus;
+use crate::text::{dollars, printable};
 use console::Style;
 use jiff::Timestamp;
 use std::time::Duration;
@@ -20,10 +21,6 @@ pub fn duration(duration: Duration) -> String {
         seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
     }
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 /// In the user's time zone.
@@ -99,7 +96,7 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
         }
         Phase::Sleeping { .. } => Some("tries again shortly".into()),
         Phase::Asking(question) if node.failure.is_none() => Some(question.text.clone()),
-        Phase::Queued | Phase::Accepted if state.status == crate::engine::RunStatus::Running => {
+        Phase::Queued | Phase::Accepted if state.status == crate::model::RunStatus::Running => {
             state.obstacle(step, now).map(|obstacle| obstacle.to_string())
         }
         _ => node.failure.as_ref().map(|failure| failure.reason.clone()).or_else(|| node.detail().choice.clone()),
@@ -116,7 +113,7 @@ pub fn is_work(node: &Node) -> bool {
 pub fn steps_done(state: &State) -> (usize, usize) {
     let counts = |node: &&Node| {
         let has_members =
-            node.spec.kind != crate::engine::Kind::Agent && node.children.iter().any(|&child| is_work(&state[child]));
+            node.spec.kind != crate::model::Kind::Agent && node.children.iter().any(|&child| is_work(&state[child]));
         is_work(node) && !has_members
     };
     let steps = state.steps().into_iter().map(|step| &state[step]).filter(counts);
@@ -127,7 +124,7 @@ pub fn steps_done(state: &State) -> (usize, usize) {
 pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
     let (done, all) = steps_done(state);
     // While an agent works, the cost is always less than whole.
-    let cost = if state.status == crate::engine::RunStatus::Running {
+    let cost = if state.status == crate::model::RunStatus::Running {
         Some(step_cost(state, &state.spending))
     } else {
         run_cost(state)

@@ -2,7 +2,7 @@
 
 use super::files::{self, have_same_bytes};
 use super::stat::Stat;
-use super::{Blob, Change, Mode};
+use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};
 use sha1::{Digest, Sha1};
 use std::ffi::OsString;
@@ -50,7 +50,7 @@ impl Blob {
     }
 
     pub(super) fn lost(stat: Stat) -> Option<Self> {
-        Self::new(format!("{}{}-{}", super::change::LOST, stat.inode, stat.changed), stat)
+        Self::new(format!("{}{}-{}", crate::model::LOST, stat.inode, stat.changed), stat)
     }
 }
 
@@ -91,10 +91,10 @@ impl Blobs {
         let is_same = match (version, Stat::at(path)) {
             (None, found) => Ok(found.is_none_or(Stat::is_folder)),
             (Some(blob), Some(found)) => match (blob.mode, found.mode()) {
-                (Mode::Link, Some(Mode::Link)) => path
+                (FileMode::Link, Some(FileMode::Link)) => path
                     .read_link()
                     .and_then(|target| Ok(target.into_os_string().into_vec() == fs::read(self.path(blob))?)),
-                (Mode::Link, _) | (_, Some(Mode::Link) | None) => Ok(false),
+                (FileMode::Link, _) | (_, Some(FileMode::Link) | None) => Ok(false),
                 _ => have_same_bytes(path, &self.path(blob)),
             },
             (Some(_), None) => Ok(false),
@@ -119,12 +119,12 @@ impl Blobs {
     /// Makes a new file at `path` with the version that `change` leaves, to take the place of `old`.
     pub(super) fn write(&self, change: &Change, old: Option<Stat>, path: &Path) -> io::Result<Option<File>> {
         let Some(after) = &change.after else { return Ok(None) };
-        if after.mode == Mode::Link {
+        if after.mode == FileMode::Link {
             return symlink(OsString::from_vec(fs::read(self.path(after))?), path).map(|()| None);
         }
-        let usual = if after.mode == Mode::Executable { 0o777 } else { 0o666 };
+        let usual = if after.mode == FileMode::Executable { 0o777 } else { 0o666 };
         let mut file = File::options().write(true).create_new(true).mode(usual).open(path)?;
-        let old = old.filter(|old| matches!(old.mode(), Some(Mode::File | Mode::Executable)));
+        let old = old.filter(|old| matches!(old.mode(), Some(FileMode::File | FileMode::Executable)));
         if let Some(permissions) = permissions(change.before.as_ref(), after, old.map(Stat::permissions)) {
             file.set_permissions(Permissions::from_mode(permissions))?;
         }
@@ -161,7 +161,7 @@ fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<
     Some(match (before, after.permissions) {
         (Some(before), Some(permissions)) if before.permissions == Some(old) => permissions,
         (Some(before), _) if before.mode == after.mode => old,
-        _ if after.mode == Mode::Executable => old | ((old & 0o444) >> 2),
+        _ if after.mode == FileMode::Executable => old | ((old & 0o444) >> 2),
         _ => old & !0o111,
     })
 }

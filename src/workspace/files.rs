@@ -101,3 +101,8 @@ pub(super) fn size_of(path: &Path) -> u64 {
         found => found.map_or(0, |found| found.size),
     }
 }
+
+pub fn is_out_of_space(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}

@@ -5,7 +5,8 @@ use super::repo::Standing;
 use super::snapshot::{Entry, Stored};
 use super::stat::Stat;
 use super::worktree::Furnishings;
-use super::{Base, Checkout, Footing, Git, Snapshot, git};
+use super::{Base, Checkout, Git, Snapshot, git};
+use crate::model::Placement;
 use anyhow::Result;
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -20,7 +21,7 @@ struct Notes {
     standing: Option<Standing>,
 }
 
-pub(super) fn base(checkout: &Checkout, footing: &Footing, notes: &[u8]) -> Result<Option<Base>> {
+pub(super) fn base(checkout: &Checkout, placement: &Placement, notes: &[u8]) -> Result<Option<Base>> {
     let Ok(Notes { ignored, standing }) = serde_json::from_slice(notes) else { return Ok(None) };
     let git_dir = &checkout.scratch;
     if let Some(repo) = &checkout.repo {
@@ -28,7 +29,7 @@ pub(super) fn base(checkout: &Checkout, footing: &Footing, notes: &[u8]) -> Resu
         std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
     }
     let git = Git::at(git_dir).marked(&checkout.mark).env("GIT_DIR", git_dir);
-    let listing = git.bytes(&["ls-tree", "-r", "-z", "--full-tree", &footing.tree])?;
+    let listing = git.bytes(&["ls-tree", "-r", "-z", "--full-tree", &placement.tree])?;
     let mut files = HashMap::new();
     for line in git::fields(&listing) {
         let Some(tab) = memchr::memchr(b'\t', line) else { continue };
@@ -40,7 +41,7 @@ pub(super) fn base(checkout: &Checkout, footing: &Footing, notes: &[u8]) -> Resu
         }
     }
     let ignored: Vec<OsString> = ignored.into_iter().map(Into::into).collect();
-    let furnishings = footing.worktree.as_ref().map(|_| Furnishings::given(ignored.clone()));
+    let furnishings = placement.worktree.as_ref().map(|_| Furnishings::given(ignored.clone()));
     let snapshot = Snapshot { taken: SystemTime::UNIX_EPOCH, files, ignored, repos: Vec::new() };
     Ok(Some(Base { snapshot: Arc::new(snapshot), standing, furnishings }))
 }

@@ -7,7 +7,8 @@
 use super::blobs::remove_empty_folders;
 use super::files::{self, file_above, is_folder, remove_all};
 use super::stat::Stat;
-use super::{Blobs, Change, Stop};
+use super::{Blobs, Stop};
+use crate::model::Change;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -51,6 +52,21 @@ pub struct Leftovers {
     pub mixed: Vec<String>,
     /// Versions that the user wrote and that are not in the tree: each one's path, and its copy.
     pub rescued: Vec<(String, PathBuf)>,
+}
+
+impl Leftovers {
+    pub fn warnings(self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.mixed.is_empty() {
+            let paths = crate::text::some_of(&self.mixed);
+            warnings.push(format!("you have edited {paths} with the run's change in it, so that change stays"));
+        }
+        for (path, copy) in self.rescued {
+            let copy = copy.display();
+            warnings.push(format!("a version of {path} that you saved while it was being replaced is in {copy}"));
+        }
+        warnings
+    }
 }
 
 impl Landing {

@@ -24,7 +24,7 @@ pub(super) struct Listing {
 impl Listing {
     /// `unseen` paths count as ignored, whatever the rules say.
     pub fn of(checkout: &Checkout, dir: &Path, unseen: &[OsString]) -> Result<Self> {
-        let runs = Path::new(crate::project::FOLDER).join("runs");
+        let runs = Path::new(crate::model::FOLDER).join("runs");
         let hidden: PathSet = unseen.iter().map(OsString::as_os_str).chain([runs.as_os_str()]).collect();
         let mut listing = Self::default();
         listing.add(checkout, dir, OsStr::new(""), &hidden)?;

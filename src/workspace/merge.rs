@@ -3,7 +3,8 @@
 use super::blobs::LARGE;
 use super::files::{self, file_above, is_folder};
 use super::stat::Stat;
-use super::{Blob, Blobs, Change, Git, Mode, Stop};
+use super::{Blobs, Git, Stop};
+use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -50,7 +51,7 @@ impl Blobs {
     /// Makes `change` to a file that is now at `current`. `None` if both touched the same lines.
     pub(super) fn rebase(&self, change: &Change, current: Option<Blob>) -> Result<Option<Change>> {
         let is = |version: &Option<Blob>| self.have_same_content(current.as_ref(), version.as_ref());
-        let is_text = |blob: &Blob| blob.mode != Mode::Link && self.size(blob).is_some_and(|size| size <= LARGE);
+        let is_text = |blob: &Blob| blob.mode != FileMode::Link && self.size(blob).is_some_and(|size| size <= LARGE);
         let after = match (&current, &change.before, &change.after) {
             _ if is(&change.before)? => change.after.clone(),
             _ if is(&change.after)? => current.clone(),
@@ -73,7 +74,7 @@ impl Blobs {
     /// By their bytes, since a journal of a SHA-256 repo has other ids for the same content.
     fn have_same_content(&self, ours: Option<&Blob>, theirs: Option<&Blob>) -> Result<bool> {
         let (Some(ours), Some(theirs)) = (ours, theirs) else { return Ok(ours == theirs) };
-        let are_alike = (ours.mode == Mode::Link) == (theirs.mode == Mode::Link);
+        let are_alike = (ours.mode == FileMode::Link) == (theirs.mode == FileMode::Link);
         let are_here = self.size(ours).is_some() && self.size(theirs).is_some();
         Ok(are_alike
             && (ours.id == theirs.id || (are_here && files::have_same_bytes(&self.path(ours), &self.path(theirs))?)))

@@ -5,7 +5,7 @@
 
 mod base;
 mod blobs;
-mod change;
+mod blocking;
 mod checkout;
 mod difference;
 mod files;
@@ -19,7 +19,6 @@ mod merge;
 mod patch;
 mod paths;
 mod repo;
-mod scope;
 mod snapshot;
 mod stat;
 mod stop;
@@ -29,16 +28,15 @@ mod undo;
 mod watch;
 pub mod worktree;
 
-pub use base::{Base, Footing};
+pub use base::Base;
 pub use blobs::Blobs;
-pub use change::{Blob, Change, Mode, net};
+pub use blocking::blocking;
 pub use checkout::Checkout;
 pub use difference::Difference;
-pub use files::remove_all;
+pub use files::{is_out_of_space, remove_all};
 pub use git::{Git, INHERITED as REPO_VARIABLES, check_git_version, is_repo};
-pub use landing::{Landing, Leftovers, Obstruction};
-pub use manifests::Manifests;
-pub use scope::{Pattern, RepoPath, Scope};
+pub use landing::{Landing, Obstruction};
+pub use manifests::manifest_digest;
 pub use snapshot::{Copies, Snapshot};
 pub use stop::Stop;
 pub use temporary::Temporary;

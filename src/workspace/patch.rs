@@ -1,6 +1,7 @@
 use super::blobs::LARGE;
 use super::git::{self, Git};
-use super::{Blob, Blobs, Change, Temporary};
+use super::{Blobs, Temporary};
+use crate::model::{Blob, Change};
 use anyhow::Result;
 
 impl Blobs {

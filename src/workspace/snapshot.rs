@@ -2,7 +2,8 @@
 
 use super::blobs::{self, LARGE};
 use super::stat::Stat;
-use super::{Blob, Checkout, Git, Stop};
+use super::{Checkout, Git, Stop};
+use crate::model::Blob;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! What the file system says of a file. While that stays the same, so does the file's content.
 
-use super::Mode;
+use crate::model::FileMode;
 use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
 use std::fs::Metadata;
@@ -49,11 +49,11 @@ impl Stat {
     }
 
     /// `None` for what flow does not carry, such as a folder or a socket.
-    pub fn mode(self) -> Option<Mode> {
+    pub fn mode(self) -> Option<FileMode> {
         match self.kind() {
-            FileType::Symlink => Some(Mode::Link),
-            FileType::RegularFile if self.bits & 0o100 == 0 => Some(Mode::File),
-            FileType::RegularFile => Some(Mode::Executable),
+            FileType::Symlink => Some(FileMode::Link),
+            FileType::RegularFile if self.bits & 0o100 == 0 => Some(FileMode::File),
+            FileType::RegularFile => Some(FileMode::Executable),
             _ => None,
         }
     }

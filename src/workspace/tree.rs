@@ -37,7 +37,7 @@ struct Memory {
 impl Tree {
     pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
         // A home folder may be a repo, and then holds the worktrees.
-        let cache = crate::project::cache_folder().ok();
+        let cache = crate::model::cache_folder().ok();
         unseen.extend(cache.as_deref().and_then(|cache| cache.strip_prefix(dir).ok()).map(Into::into));
         Self { checkout, dir: dir.into(), unseen, ignored_by_user: Arc::default(), memory: Arc::default() }
     }

@@ -1,4 +1,5 @@
-use super::{Blobs, Change, Stop};
+use super::{Blobs, Stop};
+use crate::model::Change;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;

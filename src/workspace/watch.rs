@@ -1,7 +1,8 @@
 //! Follows a few files while criteria run, since a formatter's edits are part of the work.
 
+use super::Tree;
 use super::stat::Stat;
-use super::{Blob, Change, Tree};
+use crate::model::{Blob, Change};
 use anyhow::Result;
 use rayon::prelude::*;
 

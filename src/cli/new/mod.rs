@@ -1,7 +1,7 @@
 use super::{SUCCESS, complete};
+use crate::config::{Project, check_name};
 use crate::playbook::rehearsal::Rehearsal;
 use crate::playbook::{Library, Origin};
-use crate::project::{Project, check_name};
 use crate::view;
 use anyhow::{Result, ensure};
 

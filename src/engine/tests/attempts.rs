@@ -2,9 +2,8 @@
 
 use super::graphs;
 use super::world::World;
-use crate::engine::{Answer, Event, Failure, Kind, Measure, Outcome, Phase, Place, Ruling, Step, Verdict};
-use crate::provider::Usage;
-use crate::workspace::{Change, Footing};
+use crate::engine::{Phase, Place, Step};
+use crate::model::{Answer, Change, Event, Failure, Kind, Measure, Outcome, Placement, Ruling, Usage, Verdict};
 use jiff::SignedDuration;
 
 impl World {
@@ -22,14 +21,14 @@ impl World {
             self.place(group);
         }
         let node = &self.state[step];
-        if node.terms().scope().is_some() && node.detail().footing.is_none() {
+        if node.terms().scope().is_some() && node.detail().placement.is_none() {
             let isolated = node.terms().isolated;
-            let footing = Footing {
+            let placement = Placement {
                 worktree: isolated.then(|| node.id().into()),
                 branch: isolated.then(|| "main".into()),
-                ..Footing::default()
+                ..Placement::default()
             };
-            self.record(Event::Placed { step: self.id(step), footing: Box::new(footing) });
+            self.record(Event::Placed { step: self.id(step), placement: Box::new(placement) });
         }
     }
 
@@ -49,7 +48,7 @@ impl World {
         for step in steps.into_iter().rev() {
             let node = &self.state[step];
             let is_open = node.detail().expanded && matches!(node.phase, Phase::Open | Phase::Queued);
-            if node.detail().footing.is_some() && !is_open && !self.state.live().any(|live| live == step) {
+            if node.detail().placement.is_some() && !is_open && !self.state.live().any(|live| live == step) {
                 self.measure(step);
             }
         }
@@ -61,7 +60,7 @@ impl World {
         if node.spec.kind == Kind::Agent && !node.detail().unjudged {
             self.converse(step);
         }
-        if node.detail().footing.is_some() {
+        if node.detail().placement.is_some() {
             self.measure(step);
             if self.goes_wrong(6) {
                 self.record(Event::Amended { step: self.id(step), changes: self.changes(step) });

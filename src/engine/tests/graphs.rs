@@ -1,7 +1,6 @@
 //! Random playbooks.
 
-use crate::engine::{Access, Item, Kind, OnFailure, Spec, Terms};
-use crate::workspace::Scope;
+use crate::model::{Access, Item, Kind, OnFailure, Scope, Spec, Terms};
 use fastrand::Rng;
 
 const FOLDERS: [&str; 4] = ["api", "api/auth", "web", "docs"];

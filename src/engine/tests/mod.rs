@@ -8,7 +8,8 @@ mod runner;
 mod standstill;
 mod world;
 
-use super::{Event, Halt, LAST_CHECK, MEMORY_GATE, Outcome, Phase, Record, RunStatus, State};
+use super::{LAST_CHECK, Phase, State};
+use crate::model::{Event, Halt, MEMORY_GATE, Outcome, Record, RunStatus};
 use world::World;
 
 const SEEDS: u64 = 1000;

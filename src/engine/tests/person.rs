@@ -2,7 +2,8 @@
 
 use super::graphs;
 use super::world::World;
-use crate::engine::{Event, Kind, RunStatus, Step, USER, choice};
+use crate::engine::{Step, USER};
+use crate::model::{Event, Kind, RunStatus, choice};
 
 impl World {
     pub(super) fn answer(&mut self, step: Step) {

@@ -1,8 +1,7 @@
 //! What must hold at each event, worked out from the journal and the specs, not from the scheduler's counts.
 
-use crate::engine::{
-    Access, Event, Kind, MEMORY_GATE, Mode, Outcome, Phase, Place, Record, RunStatus, State, Step, choice,
-};
+use crate::engine::{Phase, Place, State, Step};
+use crate::model::{Access, Event, Kind, MEMORY_GATE, Mode, Outcome, Record, RunStatus, choice};
 use jiff::SignedDuration;
 use std::collections::BTreeSet;
 
@@ -138,7 +137,7 @@ impl Rules {
 }
 
 fn works_in_place(state: &State, step: Step) -> bool {
-    state[step].detail().footing.as_ref().is_some_and(|footing| footing.worktree.is_none())
+    state[step].detail().placement.as_ref().is_some_and(|placement| placement.worktree.is_none())
 }
 
 fn beside(state: &State, step: Step) -> impl Iterator<Item = Step> {

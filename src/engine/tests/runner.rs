@@ -2,7 +2,8 @@
 
 use super::graphs;
 use super::world::World;
-use crate::engine::{Action, Event, Halt, Kind, MEMORY_GATE, Mode, Phase, Question, RunStatus, Step, choice};
+use crate::engine::{Action, Phase, Step};
+use crate::model::{Event, Halt, Kind, MEMORY_GATE, Mode, Question, RunStatus, choice};
 
 fn question(choices: Vec<String>) -> Question {
     Question { choices, ..Question::default() }

@@ -1,8 +1,6 @@
 use crate::engine::schedule::STANDSTILL;
-use crate::engine::{
-    Access, Action, Event, Measure, Outcome, Record, RunLimits, Settings, Situation, Spec, State, Terms,
-};
-use crate::workspace::{Change, Footing};
+use crate::engine::{Action, Situation, State};
+use crate::model::{Access, Change, Event, Measure, Outcome, Placement, Record, RunLimits, Settings, Spec, Terms};
 use jiff::Timestamp;
 
 #[test]
@@ -17,7 +15,7 @@ fn a_command_goes_ahead_of_a_landing_once_nothing_has_happened_for_a_while() {
         spec("write", Access::Write(Box::default())),
     ];
     let limits = RunLimits { parallel: 4, ..RunLimits::default() };
-    let worktree = Footing { worktree: Some("worktree".into()), ..Footing::default() };
+    let worktree = Placement { worktree: Some("worktree".into()), ..Placement::default() };
     let measure = Measure { changes: vec![Change::default()], ..Measure::default() };
     let events = [
         Event::Began(Box::default()),
@@ -25,7 +23,7 @@ fn a_command_goes_ahead_of_a_landing_once_nothing_has_happened_for_a_while() {
         Event::Planned { steps, sources: String::new(), redo: Vec::new(), header: None },
         Event::Started { step: "server".into(), attempt: 1 },
         Event::Started { step: "write".into(), attempt: 1 },
-        Event::Placed { step: "write".into(), footing: Box::new(worktree) },
+        Event::Placed { step: "write".into(), placement: Box::new(worktree) },
         Event::Measured { step: "write".into(), measure: Box::new(measure) },
         Event::Ended { step: "write".into(), outcome: Outcome::Passed, answer: None, verdicts: Vec::new() },
     ];

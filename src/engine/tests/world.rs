@@ -2,7 +2,8 @@
 
 use super::graphs;
 use super::rules::Rules;
-use crate::engine::{Event, Halt, Mode, Record, RunLimits, RunStatus, Settings, Situation, Spec, State, Step};
+use crate::engine::{Situation, State, Step};
+use crate::model::{Event, Halt, Mode, Record, RunLimits, RunStatus, Settings, Spec};
 use fastrand::Rng;
 use jiff::Timestamp;
 

@@ -1,12 +1,12 @@
 //! Warns of what is allowed, but can hardly be meant.
 
 use super::Draft;
-use crate::document::{Diagnostics, Key, Located, Problem};
+use crate::config::Config;
+use crate::document::{Diagnostics, Key};
+use crate::model::{Located, Problem, Setting, Tool};
 use crate::playbook::keys::{PlaybookKeys, StepKeys};
-use crate::playbook::setting::Setting;
-use crate::playbook::{Plan, Reads, Step};
-use crate::project::Config;
-use crate::provider::{Registry, Tool};
+use crate::playbook::{Plan, PlannedStep, Reads};
+use crate::provider::Registry;
 
 /// An agent step with an `edit` list, none of whose roles can change a file.
 pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics: &mut Diagnostics) {
@@ -27,7 +27,7 @@ pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics:
 }
 
 /// A use of `run.diff` after commands whose changes are not in it, and after nothing whose changes are.
-pub fn empty_diff(draft: &Draft, steps: &[Step], summary: &Reads, diagnostics: &mut Diagnostics) {
+pub fn empty_diff(draft: &Draft, steps: &[PlannedStep], summary: &Reads, diagnostics: &mut Diagnostics) {
     if !summary.diff && steps.iter().all(|step| !step.reads.diff) {
         return;
     }

@@ -1,6 +1,7 @@
 //! The order of a playbook's steps: needs, cycles, and what lies upstream.
 
-use crate::document::{Diagnostics, Located, Problem};
+use crate::document::Diagnostics;
+use crate::model::{Located, Problem, find_cycle, reversed};
 use crate::playbook::keys::StepKeys;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;
@@ -23,14 +24,6 @@ fn written_needs(step: &StepKeys) -> impl Iterator<Item = &Located<String>> {
     step.needs.items().iter().chain(step.continues.located())
 }
 
-fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut reversed = vec![Vec::new(); edges.len()];
-    for (from, targets) in edges.iter().enumerate() {
-        targets.iter().for_each(|&to| reversed[to].push(from));
-    }
-    reversed
-}
-
 fn reached(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
     let mut reached = vec![false; edges.len()];
     while let Some(step) = pending.pop() {
@@ -39,26 +32,6 @@ fn reached(edges: &[Vec<usize>], mut pending: Vec<usize>) -> Vec<bool> {
         }
     }
     reached
-}
-
-/// A cycle, if there is one, with its first member again at its end.
-pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let dependents = reversed(needs);
-    let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
-    let mut free: Vec<usize> = (0..needs.len()).filter(|&step| unmet[step] == 0).collect();
-    while let Some(step) = free.pop() {
-        for &dependent in &dependents[step] {
-            unmet[dependent] -= 1;
-            free.extend((unmet[dependent] == 0).then_some(dependent));
-        }
-    }
-    // Each step that is left needs another that is left, so following them must come round.
-    let mut step = unmet.iter().position(|&count| count > 0)?;
-    let mut path = IndexSet::new();
-    while path.insert(step) {
-        step = *needs[step].iter().find(|&&need| unmet[need] > 0)?;
-    }
-    Some(path.iter().copied().skip_while(|&member| member != step).chain([step]).collect())
 }
 
 impl Graph {

@@ -6,14 +6,13 @@ mod names;
 mod shape;
 mod texts;
 
-pub(super) use graph::find_cycle;
-
 use super::keys::{PlaybookKeys, StepKeys};
 use super::library::{Origin, stem};
-use super::plan::{Loaded, Plan, Step};
-use super::{AnswerSchema, Library, Subagent, merged};
-use crate::document::{Diagnostics, Located, Problem, Read, Source, Value};
-use crate::project::{Config, ProviderKeys};
+use super::plan::{Loaded, Plan, PlannedStep};
+use super::{Library, Subagent, merged};
+use crate::config::{Config, ProviderKeys};
+use crate::document::{Diagnostics, Read, Value};
+use crate::model::{AnswerSchema, Located, MAX_STEPS, Problem, Source, TemplateFiles};
 use crate::provider::Registry;
 use crate::template::{Scan, Templates};
 use anyhow::Result;
@@ -23,21 +22,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// The templates that wrap every agent's prompt and every judge's.
-pub const BRIEF: &str = "flow/brief.md";
-pub const JUDGE: &str = "flow/judge.md";
-/// Stands for the file that names them.
-pub const FLOW_TEMPLATES: &str = "";
-
-/// Counts the steps of inner playbooks too.
-pub const MAX_STEPS: usize = 50_000;
 const MAX_NESTING: usize = 8;
 
 struct Checker<'a> {
     library: &'a Library,
     config: &'a Config,
     diagnostics: &'a mut Diagnostics,
-    templates: Templates,
+    templates: TemplateFiles,
     /// Of template files, by their keys.
     scans: HashMap<String, Rc<Scan>>,
     steps: usize,
@@ -67,7 +58,8 @@ pub fn check(library: &Library, config: &Config, source: &Rc<Source>, diagnostic
     let mut checker = Checker { library, config, diagnostics, templates, scans, steps: 0, nesting };
     let plan = checker.plan(source, false)?;
     doubts::names(&plan, config, checker.diagnostics);
-    Some(Loaded { plan, templates: checker.templates, warnings: checker.diagnostics.warnings() })
+    let warnings = checker.diagnostics.warnings();
+    Some(Loaded { plan, templates: Templates::new(Rc::new(checker.templates)), warnings })
 }
 
 impl Checker<'_> {
@@ -92,7 +84,7 @@ impl Checker<'_> {
         let graph = Graph::new(&declared, self.diagnostics);
         let mut draft = Draft { keys: &keys, steps: &declared, graph, has_agent_inputs, uses_task: false };
         self.nesting.push(source.path.clone());
-        let mut steps: Vec<Step> =
+        let mut steps: Vec<PlannedStep> =
             declared.iter().zip(0..).map(|((id, keys), position)| self.step(&mut draft, position, id, keys)).collect();
         self.nesting.pop();
         let summary_reads = self.loose_texts(&mut draft);
@@ -112,8 +104,10 @@ impl Checker<'_> {
 
         let uses_task = draft.uses_task;
         let subagents = self.subagents(&keys);
-        let steps =
-            steps.into_iter().zip(declared).map(|(step, (id, keys))| (id, Rc::new(Step { keys: keys.value, ..step })));
+        let steps = steps
+            .into_iter()
+            .zip(declared)
+            .map(|(step, (id, keys))| (id, Rc::new(PlannedStep { keys: keys.value, ..step })));
         Some(Rc::new(Plan {
             name: self.library.name(&source.path),
             source: source.clone(),
@@ -167,15 +161,15 @@ impl Checker<'_> {
     }
 
     /// The step that it gives has no keys yet: they move in once all steps are checked.
-    fn step(&mut self, draft: &mut Draft, position: usize, id: &str, keys: &Located<StepKeys>) -> Step {
+    fn step(&mut self, draft: &mut Draft, position: usize, id: &str, keys: &Located<StepKeys>) -> PlannedStep {
         let kind = shape::check_step(id, keys, draft, self.diagnostics);
         doubts::edit_without_tools(keys, draft.keys, self.diagnostics);
         draft.graph.check_references(position, draft.steps, self.diagnostics);
         let texts = self.step_texts(draft, position);
-        Step {
+        PlannedStep {
             kind,
             needs: draft.graph.need_names(position, draft.steps),
-            schema: keys.schema.get().and_then(|schema| self.schema(schema)),
+            schema: keys.schema.get().and_then(|schema| self.schema(schema)).map(Rc::new),
             inner: keys.playbook.located().and_then(|name| self.inner(draft, keys, name, texts.passes_agent_words)),
             reads: texts.reads,
             feeds: Vec::new(),

@@ -1,7 +1,7 @@
 //! The names that a template may use.
 
 use super::Draft;
-use crate::document::Problem;
+use crate::model::Problem;
 use crate::playbook::plan::Reads;
 use crate::template::Use;
 use std::ops::Range;

@@ -1,13 +1,12 @@
 //! Which keys go together.
 
 use super::Draft;
-use crate::document::{Diagnostics, Key, Located, Node, Problem, Span, Value};
-use crate::engine::{Kind, MEMORY_GATE, START_GATE, choice};
+use crate::config::EnvName;
+use crate::document::{Diagnostics, Key, Node, Value};
+use crate::model::{Kind, Located, MEMORY_GATE, Problem, START_GATE, Scope, Span, choice, read_tasks};
+use crate::playbook::Plan;
 use crate::playbook::keys::{CriterionKeys, InputKeys, PlaybookKeys, StepKeys};
-use crate::playbook::{Plan, read_tasks};
-use crate::project::EnvName;
 use crate::template::is_template;
-use crate::workspace::Scope;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 

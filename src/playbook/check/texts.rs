@@ -1,12 +1,12 @@
 //! Walks every template of a playbook, into the files that they include.
 
 use super::names::{Findings, Site};
-use super::{BRIEF, Checker, Draft, FLOW_TEMPLATES, JUDGE};
-use crate::document::{Key, List, Located, Node, Problem, Source, Span, Value};
+use super::{Checker, Draft};
+use crate::document::{Key, List, Node, Value};
+use crate::model::{Command, Located, Problem, Setting, Source, Span};
 use crate::playbook::keys::{CriterionKeys, RoleKeys, StepKeys};
 use crate::playbook::plan::Reads;
-use crate::playbook::setting::{Command, Setting};
-use crate::template::{Form, Scan, is_template, scan};
+use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE, Scan, is_template, scan};
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;

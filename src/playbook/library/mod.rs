@@ -6,8 +6,9 @@ mod parts;
 
 pub use files::{is_toml, stem};
 
-use crate::document::{Problem, Source, nearest, read_text};
-use crate::project::{Packs, Project};
+use crate::config::{Packs, Project};
+use crate::document::read_text;
+use crate::model::{Problem, Source, nearest};
 use anyhow::{Context, Result, bail, ensure};
 use files::{BUILT_IN, built_in, is_file, tidy};
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use super::files::{BUILT_IN, stem, tidy};
 use super::{Library, Origin};
-use crate::document::{Problem, Source, nearest};
+use crate::model::{Problem, Source, nearest};
 use anyhow::{Result, bail, ensure};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;

@@ -1,7 +1,8 @@
 //! What the protocol leaves to each program: which tools it has, and which it asks about.
 
+use crate::model::Tool;
 use crate::process::Job;
-use crate::provider::{Request, Tool};
+use crate::provider::AgentRequest;
 use crate::workspace::Temporary;
 use serde_json::{Value as Json, json};
 use std::io;
@@ -41,7 +42,7 @@ impl Dialect {
 
     /// Takes away the tools that the role lacks, and subagents, whose work no turn limit would bound.
     /// Gives the folder of any file that the job names, to keep while it runs.
-    pub fn restrict(self, job: &mut Job, request: &Request) -> io::Result<Option<Temporary>> {
+    pub fn restrict(self, job: &mut Job, request: &AgentRequest) -> io::Result<Option<Temporary>> {
         match self {
             Self::Gemini => {
                 let folder = Temporary::new("policy").map_err(|error| io::Error::other(format!("{error:#}")))?;
@@ -67,11 +68,11 @@ impl Dialect {
     }
 }
 
-fn lacking<'a>(request: &'a Request, tools: &'a [(Tool, &[&'static str])]) -> impl Iterator<Item = &'static str> {
+fn lacking<'a>(request: &'a AgentRequest, tools: &'a [(Tool, &[&'static str])]) -> impl Iterator<Item = &'static str> {
     tools.iter().filter(|(tool, _)| !request.tools.contains(tool)).flat_map(|(_, names)| names.iter().copied())
 }
 
-fn restrict_gemini(job: &mut Job, request: &Request, scratch: &Path) -> io::Result<()> {
+fn restrict_gemini(job: &mut Job, request: &AgentRequest, scratch: &Path) -> io::Result<()> {
     let tools: [(Tool, &[&str]); 4] = [
         (Tool::Read, &["read_file", "read_many_files", "list_directory", "glob", "grep_search"]),
         (Tool::Edit, &["write_file", "replace"]),
@@ -96,7 +97,7 @@ fn restrict_gemini(job: &mut Job, request: &Request, scratch: &Path) -> io::Resu
     Ok(())
 }
 
-fn restrict_opencode(job: &mut Job, request: &Request) {
+fn restrict_opencode(job: &mut Job, request: &AgentRequest) {
     let tools: [(Tool, &[&str]); 4] = [
         (Tool::Read, &["read", "list", "glob", "grep"]),
         (Tool::Edit, &["edit"]),

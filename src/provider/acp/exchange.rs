@@ -2,9 +2,10 @@
 
 use super::turn::{self, Turn};
 use super::{Dialect, permission};
+use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
 use crate::provider::transcript::LastWords;
-use crate::provider::{Conversation, Fault, Listener, Reply, Request, STARTS_AFRESH, Session, TEAM_SERVER, Usage};
+use crate::provider::{AgentRequest, Fault, Listener, Reply, STARTS_AFRESH, TEAM_SERVER};
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1 as acp;
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,7 @@ enum Stage {
 }
 
 pub struct Exchange<'a> {
-    request: &'a Request,
+    request: &'a AgentRequest,
     dialect: Dialect,
     /// Dropped at the end, which closes the program's input.
     sender: Option<UnboundedSender<Vec<u8>>>,
@@ -56,7 +57,7 @@ pub struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     pub fn begin(
-        request: &'a Request,
+        request: &'a AgentRequest,
         dialect: Dialect,
         sender: UnboundedSender<Vec<u8>>,
         listener: &'a mut dyn Listener,

@@ -8,7 +8,8 @@ mod turn;
 pub use dialect::Dialect;
 
 use super::lines::Lines;
-use super::{Abilities, Listener, Program, Provider, Reply, Request, Tool};
+use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
+use crate::model::Tool;
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
@@ -34,7 +35,7 @@ impl Provider for Acp {
 
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {

@@ -1,10 +1,11 @@
 //! Answers an agent that asks before it acts, from the role's tools and the step's scope.
 
-use crate::provider::{Request, Tool};
+use crate::model::Tool;
+use crate::provider::AgentRequest;
 use agent_client_protocol_schema::v1::{ToolCall, ToolCallContent, ToolKind};
 use std::path::{Component, Path, PathBuf};
 
-pub fn allows(request: &Request, call: &ToolCall) -> bool {
+pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
     let diffs = call
         .content
         .iter()

@@ -1,6 +1,7 @@
 //! What an agent says and does in answer to one brief.
 
-use crate::provider::{Listener, MAX_ANSWER, transcript};
+use crate::model::MAX_ANSWER;
+use crate::provider::{Listener, transcript};
 use agent_client_protocol_schema::v1::{
     ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate,
 };

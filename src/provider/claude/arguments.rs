@@ -4,12 +4,13 @@
 //! rules are added to these, so every limit here is a tool left out or a refusal, never only a missing
 //! permission.
 
-use crate::provider::{Conversation, Request, TEAM_SERVER, Tool};
+use crate::model::{Conversation, Tool};
+use crate::provider::{AgentRequest, TEAM_SERVER};
 use serde_json::{Value, json};
 use std::path::Path;
 
 /// `barred` are MCP servers that must not be used.
-pub fn build(request: &Request, conversation: &Conversation, barred: &[String]) -> Vec<String> {
+pub fn build(request: &AgentRequest, conversation: &Conversation, barred: &[String]) -> Vec<String> {
     let tools: Vec<_> = request.tools.iter().flat_map(built_in).copied().collect();
     let mut arguments = Vec::from(["--print", "--output-format=stream-json", "--verbose"].map(String::from));
     arguments.extend([
@@ -50,7 +51,7 @@ fn built_in(tool: &Tool) -> &'static [&'static str] {
     }
 }
 
-fn settings(request: &Request, barred: &[String]) -> Value {
+fn settings(request: &AgentRequest, barred: &[String]) -> Value {
     let mut allow = Vec::new();
     let mut deny: Vec<_> = barred.iter().map(|server| server_rule(server)).collect();
     for tool in &request.tools {

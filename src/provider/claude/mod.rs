@@ -7,7 +7,8 @@ pub(super) mod reader;
 mod reply;
 
 use super::lines::Lines;
-use super::{Abilities, Conversation, Listener, Program, Provider, Reply, Request};
+use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
+use crate::model::Conversation;
 use crate::process::{Exit, Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::{Heard, Reader};
@@ -22,7 +23,7 @@ impl Provider for Claude {
 
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
@@ -50,7 +51,7 @@ impl Provider for Claude {
 impl Claude {
     async fn launch(
         &self,
-        request: &Request,
+        request: &AgentRequest,
         conversation: &Conversation,
         barred: &[String],
         launcher: &Launcher,

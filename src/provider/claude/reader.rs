@@ -1,15 +1,16 @@
 //! Follows one process's events, and tells the listener.
 
 use super::event::{Block, Event, Message, Server, Summary, System};
-
+use crate::model::{Conversation, Session};
 use crate::process::Next;
 use crate::provider::transcript::{self, LastWords};
-use crate::provider::{Conversation, Listener, Request, Session};
+use crate::provider::{AgentRequest, Listener};
+
 use jiff::Timestamp;
 use std::io;
 
 pub struct Reader<'a> {
-    request: &'a Request,
+    request: &'a AgentRequest,
     barred: &'a [String],
     listener: &'a mut dyn Listener,
     counted_cost: f64,
@@ -48,7 +49,7 @@ impl Heard {
 
 impl<'a> Reader<'a> {
     pub fn new(
-        request: &'a Request,
+        request: &'a AgentRequest,
         conversation: &Conversation,
         barred: &'a [String],
         listener: &'a mut dyn Listener,

@@ -1,14 +1,15 @@
 //! Turns what a process said, and how it ended, into a reply.
 
 use super::event::Summary;
-
 use super::reader::Heard;
+use crate::model::Usage;
 use crate::process::Exit;
-use crate::provider::{Fault, FaultKind, Reply, Request, Usage, quota};
+use crate::provider::{AgentRequest, Fault, FaultKind, Reply, quota};
+
 use jiff::ZonedDateTime;
 
 impl Heard {
-    pub fn reply(mut self, exit: Exit, request: &Request) -> Reply {
+    pub fn reply(mut self, exit: Exit, request: &AgentRequest) -> Reply {
         let answer = self.answer(exit, request);
         let mut usage = Usage { turns: Some(self.turns), ..Usage::default() };
         if let Some(summary) = &self.summary {
@@ -27,7 +28,7 @@ impl Heard {
         Reply { answer, usage, session: self.session }
     }
 
-    fn answer(&self, exit: Exit, request: &Request) -> Result<String, Fault> {
+    fn answer(&self, exit: Exit, request: &AgentRequest) -> Result<String, Fault> {
         if let Some(server) = &self.missing_server {
             return Err(Fault::lasting(format!(
                 "Claude Code has no working MCP server named `{server}`. `claude mcp list` shows those that it has"

@@ -3,7 +3,8 @@
 pub(super) mod reader;
 
 use super::lines::Lines;
-use super::{Abilities, Conversation, Fault, Listener, Program, Provider, Reply, Request, TEAM_SERVER, Tool, Usage};
+use super::{Abilities, AgentRequest, Fault, Listener, Program, Provider, Reply, TEAM_SERVER};
+use crate::model::{Conversation, Tool, Usage};
 use crate::process::{Exit, Launcher, Next, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::Reader;
@@ -25,7 +26,7 @@ impl Provider for Codex {
 
     fn ask<'a>(
         &'a self,
-        request: &'a Request,
+        request: &'a AgentRequest,
         launcher: &'a Launcher,
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
@@ -61,7 +62,7 @@ impl Provider for Codex {
 
 impl Codex {
     /// Settings that leave the agent only the MCP servers that it may use. Those run outside the sandbox.
-    async fn servers(&self, request: &Request, launcher: &Launcher) -> io::Result<Result<Json, Fault>> {
+    async fn servers(&self, request: &AgentRequest, launcher: &Launcher) -> io::Result<Result<Json, Fault>> {
         #[derive(Deserialize)]
         struct Server {
             name: String,
@@ -73,7 +74,7 @@ impl Codex {
             } else {
                 last_words.hear(bytes)
             }
-            Ok(if listing.len() > super::MAX_ANSWER { Next::Stop } else { Next::More })
+            Ok(if listing.len() > crate::model::MAX_ANSWER { Next::Stop } else { Next::More })
         };
         let job = self.0.job(request, ["mcp", "list", "--json"].map(String::from).into());
         let exit = launcher.run(job, &[], request.limits(), read).await?;
@@ -101,7 +102,7 @@ impl Codex {
     }
 }
 
-fn arguments(request: &Request, conversation: &Conversation, servers: &Json) -> io::Result<Vec<String>> {
+fn arguments(request: &AgentRequest, conversation: &Conversation, servers: &Json) -> io::Result<Vec<String>> {
     let sandbox = if request.tools.contains(&Tool::Edit) { "workspace-write" } else { "read-only" };
     let settings = [
         // What the sandbox forbids then fails, where it would have been put to a person.

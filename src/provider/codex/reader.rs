@@ -1,8 +1,9 @@
 //! Follows the events of one `codex exec`.
 
+use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
 use crate::provider::transcript::{self, LastWords};
-use crate::provider::{Conversation, Fault, Listener, Reply, Request, Session, Usage};
+use crate::provider::{AgentRequest, Fault, Listener, Reply};
 use serde::Deserialize;
 use std::io;
 use std::path::PathBuf;
@@ -72,7 +73,7 @@ struct Complaint {
 }
 
 pub struct Reader<'a> {
-    request: &'a Request,
+    request: &'a AgentRequest,
     conversation: &'a Conversation,
     listener: &'a mut dyn Listener,
     session: Option<Session>,
@@ -84,7 +85,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(request: &'a Request, conversation: &'a Conversation, listener: &'a mut dyn Listener) -> Self {
+    pub fn new(request: &'a AgentRequest, conversation: &'a Conversation, listener: &'a mut dyn Listener) -> Self {
         let (session, calls, message, ending, last_words) = Default::default();
         Self { request, conversation, listener, session, calls, message, ending, last_words }
     }

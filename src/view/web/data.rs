@@ -1,7 +1,8 @@
 //! What the page is told. types.d.ts describes it from the other side.
 
-use crate::engine::{Kind, Outcome, State, Step, Verdict};
-use crate::store::{Run, log_name, parts_of};
+use crate::engine::{State, Step};
+use crate::model::{Kind, Outcome, Verdict, log_name, parts_of};
+use crate::store::Run;
 use crate::text::excerpt;
 use crate::view::{ending, question, report, words};
 use anyhow::Result;
@@ -95,7 +96,7 @@ pub fn detail(run: &Run, state: &State, step: Step, files: &std::collections::BT
     let node = &state[step];
     let plain = |log: &str, limit| console::strip_ansi_codes(&run.tail(log, limit)).into_owned();
     let attempt = |number| {
-        let name = |part| log_name(node.id(), step, number, part);
+        let name = |part| log_name(node.id(), step.number(), number, part);
         let part = |(part, log): (&str, &String)| {
             if part.is_empty() {
                 plain(log, LOG_TAIL)

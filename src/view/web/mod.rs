@@ -5,7 +5,8 @@ mod server;
 
 pub use server::Server;
 
-use crate::engine::{RunStatus, State};
+use crate::engine::State;
+use crate::model::RunStatus;
 use crate::store::Run;
 use anyhow::Result;
 use serde_json::Value as Json;

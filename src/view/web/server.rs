@@ -1,7 +1,7 @@
 //! Serves the page on loopback, to whoever has the link.
 
 use super::{data, page, secret};
-use crate::engine::RunStatus;
+use crate::model::RunStatus;
 use crate::store::control::Order;
 use crate::store::{Run, Runs};
 use anyhow::{Context, Result, anyhow, ensure};

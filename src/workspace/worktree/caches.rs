@@ -1,6 +1,6 @@
 //! Ignored files that tools make for themselves: build caches, which a worktree keeps, and litter.
 
-use crate::workspace::scope::Patterns;
+use crate::model::Patterns;
 use crate::workspace::{Snapshot, paths};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

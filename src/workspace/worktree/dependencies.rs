@@ -40,7 +40,7 @@ impl Installed {
             if is_dependency(root, path) {
                 found.push(path.clone());
             } else if paths::name(path).starts_with('.')
-                && ![".tox", ".nox", crate::project::FOLDER].contains(&paths::name(path))
+                && ![".tox", ".nox", crate::model::FOLDER].contains(&paths::name(path))
             {
                 find_environments(root, path, 2, &mut found);
             }

@@ -5,11 +5,11 @@ use super::dependencies::{Installed, is_dependency};
 use super::mirror::{Kind, Mirror};
 use super::retarget::Retarget;
 use super::{Python, Slot};
+use crate::model::{Patterns, manifests};
 use crate::process::Environment;
 use crate::workspace::paths::{self, PathSet};
-use crate::workspace::scope::Patterns;
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, Snapshot, files, git, manifests};
+use crate::workspace::{Checkout, Snapshot, files, git};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -90,7 +90,7 @@ impl Inventory {
             let patterns = Patterns::new(written);
             let covered = snapshot.ignored.iter().filter(|path| path.to_str().is_some_and(|path| patterns.cover(path)));
             let named = written.iter().map(OsString::from).filter(|path| is_meant(path) && root.join(path).exists());
-            covered.filter(|path| !Path::new(path).starts_with(crate::project::FOLDER)).cloned().chain(named).collect()
+            covered.filter(|path| !Path::new(path).starts_with(crate::model::FOLDER)).cloned().chain(named).collect()
         };
         let sources: std::cell::LazyCell<PathSet, _> = std::cell::LazyCell::new(|| snapshot.files.keys().collect());
         let is_no_source =
@@ -178,7 +178,7 @@ fn included(checkout: &Checkout) -> Result<Vec<OsString>> {
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
     let listing = checkout.rules(&checkout.root).bytes(&list)?;
     let paths = git::fields(&listing).map(|path| OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)));
-    Ok(paths.filter(|path| !Path::new(path).starts_with(crate::project::FOLDER)).map(Into::into).collect())
+    Ok(paths.filter(|path| !Path::new(path).starts_with(crate::model::FOLDER)).map(Into::into).collect())
 }
 
 impl Furnishings {
@@ -205,7 +205,7 @@ impl Furnishings {
             ..Self::default()
         };
         let lacks = furnishings.unknown_among(&checkout.ignored).into_iter().filter_map(|path| path.into_string().ok());
-        let is_missed = |path: &String| !path.starts_with(crate::project::FOLDER) && !path.starts_with(".claude");
+        let is_missed = |path: &String| !path.starts_with(crate::model::FOLDER) && !path.starts_with(".claude");
         furnishings.lacks = lacks.filter(is_missed).collect();
         furnishings
     }

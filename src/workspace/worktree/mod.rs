@@ -23,7 +23,8 @@ pub use python::Python;
 
 use super::paths::PathSet;
 use super::stat::Stat;
-use super::{Base, Change, Copies, Snapshot, Stop, Tree, files};
+use super::{Base, Copies, Snapshot, Stop, Tree, files};
+use crate::model::Change;
 use anyhow::{Context, Result};
 use furnishings::Inventory;
 use mirror::Mirror;

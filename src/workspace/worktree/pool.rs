@@ -44,7 +44,7 @@ pub struct Slot {
 
 impl Pool {
     fn home() -> Result<PathBuf> {
-        Ok(crate::project::cache_folder()?.join("worktrees"))
+        Ok(crate::model::cache_folder()?.join("worktrees"))
     }
 
     pub fn of(root: &Path) -> Result<Self> {

@@ -1,0 +1,133 @@
+//! Criteria in prose, which a fresh agent that can only read decides.
+
+use super::verdicts::Verdicts;
+use crate::attempt::attempt::Attempt;
+use crate::attempt::conversation::{Speaker, agent_request, converse, outcome_of};
+use crate::attempt::step_changes::StepChanges;
+use crate::attempt::workspace::Workspace;
+use crate::model::{Answer, Event, Failure, Judge, Outcome, Ruling, Verdict, declared_failure, extract_json};
+use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
+use crate::text::excerpt;
+use anyhow::Result;
+use serde::Deserialize;
+
+/// An unreadable verdict is asked for once more.
+const TRIES: usize = 2;
+const MAX_REASON: usize = 2000;
+
+#[derive(Deserialize)]
+struct Judgement {
+    pass: bool,
+    #[serde(default)]
+    reason: String,
+}
+
+/// What all of an attempt's judges look at.
+struct Case<'a> {
+    attempt: &'a Attempt<'a>,
+    workspace: &'a Workspace,
+    /// Knows the answer and the changed files, which a statement may use.
+    renderer: Renderer<'a>,
+    /// The file with the step's change, if it has one.
+    diff: Option<String>,
+    answer: Option<&'a Answer>,
+}
+
+/// `Passed` here means that each judge has given a verdict, whichever it is.
+pub async fn ask_all(
+    attempt: &Attempt<'_>,
+    workspace: &Workspace,
+    renderer: Renderer<'_>,
+    changes: &StepChanges<'_>,
+    answer: Option<&Answer>,
+    verdicts: &mut Verdicts,
+) -> Result<Outcome> {
+    let judges = &attempt.request.acceptance.judges;
+    if judges.is_empty() {
+        return Ok(Outcome::Passed);
+    }
+    // All are rendered first, so that a mistake in the last costs no judge.
+    let statements = judges.iter().map(|judge| renderer.prose(&judge.statement)).collect::<Result<Vec<_>>>()?;
+    let case = Case { attempt, workspace, renderer, diff: save_diff(attempt, changes)?, answer };
+    for (judge, statement) in judges.iter().zip(statements) {
+        let outcome = case.ask(judge, &statement, verdicts).await?;
+        if outcome != Outcome::Passed {
+            return Ok(outcome);
+        }
+    }
+    Ok(Outcome::Passed)
+}
+
+fn save_diff(attempt: &Attempt, changes: &StepChanges) -> Result<Option<String>> {
+    let diff = attempt.folder().diff(changes.deltas().iter())?;
+    if diff.is_empty() {
+        return Ok(None);
+    }
+    let name = attempt.file("diff");
+    attempt.folder().write(&name, &diff)?;
+    Ok(Some(name))
+}
+
+impl Case<'_> {
+    async fn ask(&self, judge: &Judge, statement: &str, verdicts: &mut Verdicts) -> Result<Outcome> {
+        let Self { attempt, workspace, .. } = *self;
+        let label = judge_label(self.renderer, judge.description.as_ref(), &judge.statement);
+        let mut log = attempt.fresh_log(&format!("judge-{}.log", verdicts.next_number()));
+        for asked in 0..TRIES {
+            if attempt.control.budget_is_spent.get() {
+                return Ok(Outcome::Interrupted);
+            }
+            let brief = self.brief(judge, statement, asked > 0)?;
+            let mut request = agent_request(attempt, workspace, &judge.agent, brief);
+            request.env.push(("FLOW_JUDGE".into(), "1".into()));
+            let reply = converse(attempt, workspace, &judge.agent, &request, &mut log, Speaker::Judge).await?;
+            attempt.sink.record(Event::Replied {
+                step: attempt.step().into(),
+                usage: reply.usage,
+                session: None,
+                answer: None,
+                judge: true,
+            })?;
+
+            let said = match reply.answer {
+                Ok(said) => said,
+                Err(mut fault) => {
+                    fault.message = format!("the judge gave no verdict: {}", fault.message);
+                    return Ok(outcome_of(fault, &log));
+                }
+            };
+            if let Some(Judgement { pass, reason }) = read_judgement(&said) {
+                let ruling = if pass { Ruling::Passed } else { Ruling::Failed };
+                verdicts.0.push(Verdict::new(label, ruling, excerpt(&reason, MAX_REASON)));
+                return Ok(Outcome::Passed);
+            }
+        }
+        let reason = "the judge twice gave no readable verdict";
+        verdicts.add_miss(&label, reason.into(), log.name_if_used());
+        Ok(Outcome::Failed(Failure { reason: reason.into(), log: log.name_if_used() }))
+    }
+
+    fn brief(&self, judge: &Judge, statement: &str, again: bool) -> Result<String> {
+        let places = self.attempt.places();
+        let renderer = self.workspace.renderer();
+        let instructions = renderer.prose(&judge.instructions)?;
+        let answer = self.answer.filter(|answer| answer.bytes > 0);
+        let brief = JudgeBrief {
+            step: self.attempt.step(),
+            instructions: instructions.trim(),
+            statement: statement.trim(),
+            diff: places.file(self.diff.as_ref().unwrap_or(&judge.run_diff)),
+            answer: answer.map(|answer| places.file(&answer.file)),
+            again,
+        };
+        render_judge_brief(renderer, &brief)
+    }
+}
+
+fn read_judgement(said: &str) -> Option<Judgement> {
+    if declared_failure(said).is_some() {
+        return None;
+    }
+    let json = extract_json(said).ok().filter(|json| json.is_object())?;
+    serde_json::from_value(json).ok()
+}

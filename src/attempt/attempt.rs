@@ -1,0 +1,115 @@
+use super::lease::Workspaces;
+use super::log::Log;
+use super::{Control, Host, Sink};
+use crate::folder::RunFolder;
+use crate::model::{Change, Places, Request, Terms, log_name};
+use crate::process::Launcher;
+use crate::workspace::{Stop, blocking};
+use anyhow::Result;
+use std::path::Path;
+
+/// An attempt that is under way. Nothing in it changes.
+pub struct Attempt<'a> {
+    pub request: &'a Request,
+    pub host: &'a Host,
+    pub sink: &'a dyn Sink,
+    pub control: Control,
+    /// How many deliveries the host knew of when the attempt began.
+    deliveries_before: usize,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(request: &'a Request, host: &'a Host, sink: &'a dyn Sink, control: Control) -> Self {
+        let deliveries_before = host.workspaces.delivery_count();
+        Self { request, host, sink, control, deliveries_before }
+    }
+
+    /// The id of its step.
+    pub fn step(&self) -> &'a str {
+        &self.request.workspace.step
+    }
+
+    /// From 1.
+    pub fn number(&self) -> u32 {
+        self.request.workspace.attempt
+    }
+
+    pub fn terms(&self) -> &'a Terms {
+        &self.request.workspace.terms
+    }
+
+    pub fn repo(&self) -> Option<&'a str> {
+        self.request.workspace.repo()
+    }
+
+    pub fn launcher(&self) -> &Launcher {
+        &self.control.launcher
+    }
+
+    pub fn workspaces(&self) -> &'a Workspaces {
+        &self.host.workspaces
+    }
+
+    pub fn folder(&self) -> &'a RunFolder {
+        &self.workspaces().folder
+    }
+
+    pub fn places(&self) -> &'a Places {
+        &self.workspaces().places
+    }
+
+    /// The root of the user's own tree of its repo.
+    pub fn checkout_root(&self) -> &'a Path {
+        self.places().root(self.repo())
+    }
+
+    /// `logs/STEP.ATTEMPT.PART`
+    pub fn file(&self, part: &str) -> String {
+        log_name(self.step(), self.request.workspace.number, self.number(), part)
+    }
+
+    /// Adds to what an earlier try of the same attempt has written.
+    pub fn log(&self, part: &str) -> Log {
+        Log::new(self.folder(), self.file(part))
+    }
+
+    pub fn fresh_log(&self, part: &str) -> Log {
+        Log::afresh(self.folder(), self.file(part))
+    }
+
+    /// The variables that every program of the attempt gets.
+    pub fn flow_env(&self) -> Vec<(String, String)> {
+        vec![
+            ("FLOW_RUN".into(), self.request.run.clone()),
+            ("FLOW_RUN_DIR".into(), self.folder().owner()),
+            ("FLOW_STEP".into(), self.step().into()),
+            ("FLOW_ATTEMPT".into(), self.number().to_string()),
+        ]
+    }
+
+    /// Tells the views what the step is doing.
+    pub fn say(&self, activity: &str) {
+        self.sink.activity(Some(activity));
+    }
+
+    /// What the run has changed in the checkout, with the work that has landed since the request.
+    pub fn run_changes(&self) -> Vec<Change> {
+        let later = self.workspaces().delivered_since(self.deliveries_before, self.repo());
+        [self.request.history.run_changes.clone(), later].concat()
+    }
+
+    /// Long work with files, which is cut short when the attempt is.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let stop = Stop::default();
+        let heard = stop.clone();
+        let mut work = std::pin::pin!(blocking(move || work(&heard)));
+        tokio::select! {
+            done = &mut work => return done,
+            () = self.launcher().cancelled() => stop.request(),
+        }
+        work.await
+    }
+}

@@ -1,0 +1,111 @@
+//! The order of an attempt: enter the workspace, do the work, measure it, and judge it.
+
+use super::attempt::Attempt;
+use super::lease::{self, Alibi, Lease};
+use super::log::Log;
+use super::step_changes::StepChanges;
+use super::workspace::Workspace;
+use super::{Control, Host, Sink, Unready, accept, agent, command};
+use crate::model::{Access, Failure, Outcome, Report, Request, Tool, Work};
+use crate::workspace::is_out_of_space;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// Returns only when no process of the attempt is alive.
+pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Control) -> Report {
+    let attempt = Attempt::new(request, host, sink, control);
+    let is_unmeasured = attempt.terms().access == Access::Command;
+    let _counted = is_unmeasured.then(|| host.workspaces.commands.start());
+    let report = enter_and_work(&attempt).await;
+    sink.activity(None);
+    report.unwrap_or_else(|error| report_of(&error, attempt.launcher().is_cancelled()))
+}
+
+/// For an attempt that flow itself could not carry on with.
+pub fn report_of(error: &anyhow::Error, is_cancelled: bool) -> Report {
+    let is_disk_full = is_out_of_space(error);
+    let (outcome, reason) = match error.downcast_ref() {
+        Some(Unready(failure)) => (Outcome::Unready(failure.clone()), failure.reason.clone()),
+        None if is_disk_full || is_cancelled => (Outcome::Interrupted, format!("{error:#}")),
+        None => return Outcome::Failed(Failure::new(format!("{error:#}"))).into(),
+    };
+    let breakdown = is_disk_full.then_some(reason);
+    Report { breakdown, ..outcome.into() }
+}
+
+async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
+    let request = attempt.request;
+    let is_measured = request.workspace.is_writer() || matches!(request.work, Work::Agent(_));
+    if !is_measured {
+        let root = lease::unmeasured_root(attempt).await.map_err(Unready::mark)?;
+        return work_and_judge(attempt, root, None).await;
+    }
+    let lease = lease::take(attempt).await.map_err(Unready::mark)?;
+    let report = work_and_judge(attempt, lease.tree.dir.clone(), Some(lease.clone())).await;
+    if lease.is_measured.get() {
+        attempt.workspaces().give_back(&request.workspace, lease)?;
+    }
+    report
+}
+
+async fn work_and_judge(attempt: &Attempt<'_>, root: PathBuf, lease: Option<Rc<Lease>>) -> Result<Report> {
+    let commands_before = attempt.workspaces().commands.mark();
+    let workspace = Workspace::enter(attempt, root, lease.clone());
+    let worked = match &workspace {
+        Ok(workspace) => work(attempt, workspace).await,
+        Err(_) => Ok(Outcome::Passed.into()),
+    };
+
+    // It is measured whatever has gone wrong, so that no change goes unrecorded.
+    let mut changes = StepChanges::new(attempt.request);
+    if let Some(lease) = &lease {
+        let request = &attempt.request.workspace;
+        let alibi = alibi(attempt, commands_before);
+        let measure = lease::measure(attempt.workspaces(), attempt.sink, request, lease, alibi);
+        changes.add_measure(measure.await?, lease.is_worktree());
+    }
+
+    let workspace = workspace?;
+    let report = worked?;
+    if report.outcome != Outcome::Passed {
+        return Ok(report);
+    }
+    accept::accept(attempt, &workspace, &mut changes, report.answer).await
+}
+
+/// `Passed` here only means that the work has come to its end.
+async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
+    workspace.check_start_dir()?;
+    match &attempt.request.work {
+        Work::Agent(work) => agent::ask(attempt, workspace, work).await,
+        Work::Command { command, answer_file } => command::run(attempt, workspace, command, answer_file).await,
+        Work::Text { text, answer_file } => {
+            let text = workspace.renderer().prose(text)?;
+            let mut file = Log::afresh(attempt.folder(), answer_file.clone());
+            if !text.is_empty() {
+                file.write(text.as_bytes())?;
+            }
+            Ok(Report { answer: Some(file.into_answer()), ..Outcome::Passed.into() })
+        }
+        Work::Nothing | Work::LastCheck(_) => Ok(Outcome::Passed.into()),
+    }
+}
+
+/// In the user's tree, things also change by the user's hand or by another step's command.
+fn alibi(attempt: &Attempt, commands_before: u64) -> Alibi {
+    let agent = match &attempt.request.work {
+        Work::Agent(work) => Some(&work.agent),
+        _ => None,
+    };
+    let has_shell = agent.is_some_and(|agent| agent.tools.contains(&Tool::Shell));
+    let provider = agent.and_then(|agent| agent.provider.as_ref());
+    let is_kept_from_shell = !has_shell && provider.is_some_and(|name| attempt.host.providers.abilities(name).tools);
+    let had_command_beside = attempt.workspaces().commands.any_since(commands_before);
+    let is_lone_reader = !had_command_beside && !attempt.request.workspace.is_writer();
+    Alibi {
+        git: !attempt.terms().isolated && (had_command_beside || is_kept_from_shell),
+        files: is_lone_reader && is_kept_from_shell,
+        is_only_suspect: is_lone_reader && has_shell,
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs the repo's `install` where its dependencies are behind its manifests.
+
+use super::set_up::set_up;
+use super::stock::{manifests, note_installed};
+use crate::attempt::attempt::Attempt;
+use crate::attempt::lease::Lease;
+use crate::process::Launcher;
+use crate::text::one_after_another;
+use crate::workspace::worktree::{Fresh, Furnishings};
+use crate::workspace::{Snapshot, Tree, blocking, manifest_digest};
+use anyhow::Result;
+use std::sync::Arc;
+
+const WHAT: &str = "the install";
+
+/// In a worktree that no step has been in yet. What it changes is no step's work.
+pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut Fresh) -> Result<()> {
+    let tooling = &attempt.request.tooling;
+    let Furnishings { has_dependencies, shares_dependencies, has_stale_map, .. } = fresh.furnishings;
+    let has_none = !has_dependencies && !shares_dependencies;
+    if has_stale_map || (tooling.install_is_configured && has_none) {
+        fresh.furnishings.installed.clear();
+    }
+    if tooling.install.is_empty()
+        || digest(attempt, &fresh.tree, Some(fresh.snapshot())).await? == fresh.furnishings.installed
+    {
+        return Ok(());
+    }
+    if let Some(installed) = install(attempt, &fresh.tree, &fresh.furnishings).await? {
+        let mut absorbing = fresh.clone();
+        absorbing.furnishings.installed = installed;
+        *fresh = blocking(move || absorbing.absorb().map(|_| absorbing)).await?;
+    }
+    Ok(())
+}
+
+/// In a worktree whose manifests have changed since its dependencies were installed.
+pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<()> {
+    let Some(furnishings) = lease.furnishings() else { return Ok(()) };
+    if attempt.request.tooling.install.is_empty() {
+        return Ok(());
+    }
+    let now = digest(attempt, &lease.tree, None).await?;
+    if now == *lease.installed.borrow() {
+        return Ok(());
+    }
+    if let Some(installed) = install(attempt, &lease.tree, furnishings).await? {
+        lease.installed.replace(installed);
+    }
+    Ok(())
+}
+
+/// Only for an `install` that the user has configured, since undo cannot take it back.
+pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> Result<()> {
+    let commands = &attempt.request.tooling.install;
+    set_up(attempt, WHAT, commands, attempt.checkout_root(), launcher).await?;
+    note_installed(attempt).await
+}
+
+/// Gives the digest of the manifests after the install, if there was one.
+async fn install(attempt: &Attempt<'_>, tree: &Tree, furnishings: &Furnishings) -> Result<Option<String>> {
+    let commands = &attempt.request.tooling.install;
+    if furnishings.shares_dependencies {
+        attempt.sink.warn(format!(
+            "worktrees share their dependencies with the checkout, so flow does not run `{}` there",
+            one_after_another(commands)
+        ))?;
+        return Ok(None);
+    }
+    let launcher = attempt.launcher().with(furnishings.environment());
+    set_up(attempt, WHAT, commands, &tree.dir, &launcher).await?;
+    digest(attempt, tree, None).await.map(Some)
+}
+
+/// Of the tree's manifests. `files` spares it a snapshot.
+async fn digest(attempt: &Attempt<'_>, tree: &Tree, files: Option<Arc<Snapshot>>) -> Result<String> {
+    let tree = tree.clone();
+    let manifests = manifests(&attempt.request.tooling);
+    blocking(move || {
+        let files = files.map_or_else(|| tree.snapshot(), Ok)?;
+        manifest_digest(manifests, &tree.dir, files.paths())
+    })
+    .await
+}

@@ -1,0 +1,31 @@
+use super::accept::Baselines;
+use super::lease::Workspaces;
+use crate::model::TemplateFiles;
+use crate::provider::Registry;
+use crate::template::Templates;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// What the attempts of one run share on one machine.
+pub struct Host {
+    pub workspaces: Workspaces,
+    pub providers: Rc<Registry>,
+    pub(super) baselines: Baselines,
+    /// Those of the latest request, which the next mostly shares.
+    templates: RefCell<Rc<Templates>>,
+}
+
+impl Host {
+    pub fn new(workspaces: Workspaces, providers: Rc<Registry>) -> Self {
+        Self { workspaces, providers, baselines: Baselines::default(), templates: RefCell::default() }
+    }
+
+    /// Spares each attempt from compiling them anew.
+    pub(super) fn templates(&self, files: &Rc<TemplateFiles>) -> Rc<Templates> {
+        let mut templates = self.templates.borrow_mut();
+        if !Rc::ptr_eq(templates.files(), files) {
+            *templates = Rc::new(Templates::new(files.clone()));
+        }
+        templates.clone()
+    }
+}

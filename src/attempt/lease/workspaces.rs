@@ -1,0 +1,178 @@
+use super::commands::Commands;
+use super::lease::{Lease, StartingPoint};
+use super::spares::Spares;
+use crate::folder::RunFolder;
+use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_name};
+use crate::process::tree::unsupervised_mark;
+use crate::workspace::worktree::{Aside, Pool, Python};
+use crate::workspace::{Checkout, Snapshot, Tree, blocking};
+use anyhow::Result;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use tokio::sync::{OnceCell, RwLock};
+
+/// Values that are made once, by whichever attempt needs one first.
+type Shared<K, V> = RefCell<HashMap<K, Rc<OnceCell<V>>>>;
+
+/// The trees of one run on one machine.
+pub struct Workspaces {
+    pub folder: RunFolder,
+    pub places: Places,
+    /// A landing takes it to write, and whoever looks at a tree takes it to read. So nobody sees
+    /// half a landing.
+    pub stillness: RwLock<()>,
+    pub commands: Commands,
+    pub spares: Spares,
+    /// By repo.
+    checkouts: Shared<Option<String>, Tree>,
+    pythons: Shared<Option<String>, Python>,
+    /// By the id of a `playbook` step that is one writer.
+    groups: Shared<String, Rc<Lease>>,
+    /// By step, until the run asks for it.
+    starting_points: RefCell<HashMap<String, StartingPoint>>,
+    /// What has reached the checkouts while this process has had the run.
+    deliveries: RefCell<Vec<Delta>>,
+}
+
+impl Workspaces {
+    pub fn new(folder: RunFolder, places: Places) -> Self {
+        Self {
+            folder,
+            places,
+            stillness: RwLock::default(),
+            commands: Commands::default(),
+            spares: Spares::default(),
+            checkouts: Shared::default(),
+            pythons: Shared::default(),
+            groups: Shared::default(),
+            starting_points: RefCell::default(),
+            deliveries: RefCell::default(),
+        }
+    }
+
+    /// The user's own tree of a repo.
+    pub async fn checkout(&self, repo: Option<&str>) -> Result<Tree> {
+        let open = || {
+            let root = self.places.root(repo).to_owned();
+            let position = repo.and_then(|name| self.places.repos.get_index_of(name));
+            let number = position.map_or(0, |position| position + 1);
+            let scratch = self.folder.scratch().join(number.to_string());
+            let blobs = self.folder.blobs();
+            let mark = unsupervised_mark(&self.folder.owner());
+            blocking(move || Checkout::open(&root, &scratch, blobs, &mark))
+        };
+        let cell = self.checkouts.borrow_mut().entry(repo.map(Into::into)).or_default().clone();
+        cell.get_or_try_init(open).await.cloned()
+    }
+
+    pub async fn snapshot_of(&self, tree: Tree) -> Result<Arc<Snapshot>> {
+        let _still = self.stillness.read().await;
+        blocking(move || tree.snapshot()).await
+    }
+
+    pub(in crate::attempt) fn python(&self, repo: Option<&str>) -> Rc<OnceCell<Python>> {
+        self.pythons.borrow_mut().entry(repo.map(Into::into)).or_default().clone()
+    }
+
+    pub(super) fn group(&self, id: &str) -> Rc<OnceCell<Rc<Lease>>> {
+        self.groups.borrow_mut().entry(id.into()).or_default().clone()
+    }
+
+    /// The `playbook` steps that this process has a workspace for.
+    pub fn open_groups(&self) -> Vec<String> {
+        self.groups.borrow().keys().cloned().collect()
+    }
+
+    pub(super) fn remove_group(&self, id: &str) -> Option<Rc<Lease>> {
+        self.groups.borrow_mut().remove(id)?.get().cloned()
+    }
+
+    fn worktree_of(&self, group: &WorkspaceRequest) -> Option<Rc<Lease>> {
+        let lease = self.groups.borrow().get(&group.step)?.get().cloned();
+        lease.filter(|lease| lease.is_worktree())
+    }
+
+    /// The worktree of the nearest `playbook` step around a step, if this process has it.
+    pub(in crate::attempt) fn worktree_around(&self, step: &WorkspaceRequest) -> Option<Rc<Lease>> {
+        step.groups().find_map(|group| self.worktree_of(group))
+    }
+
+    /// The tree that a step's work is meant for.
+    pub async fn destination(&self, step: &WorkspaceRequest) -> Result<Tree> {
+        for group in step.groups() {
+            if let Some(lease) = self.worktree_of(group) {
+                return Ok(lease.tree.clone());
+            }
+            if let Some(placement) = group.open.clone().filter(|open| open.worktree.is_some()) {
+                return Ok(Box::pin(self.reopen(group, placement)).await?.tree);
+            }
+        }
+        self.checkout(step.repo()).await
+    }
+
+    /// The workspace of a step whose changes an earlier process left unmeasured.
+    pub(super) async fn reopen(&self, step: &WorkspaceRequest, placement: Placement) -> Result<Lease> {
+        let destination = self.destination(step).await?;
+        let (tree, base, placement) = blocking(move || {
+            let base = destination.load(&placement)?;
+            let tree = match &placement.worktree {
+                Some(dir) => destination.reopen(dir, base.as_ref()),
+                None => destination,
+            };
+            Ok((tree, base, placement))
+        })
+        .await?;
+        Ok(Lease::new(tree, base, placement))
+    }
+
+    /// Whether a worktree that the run had has been deleted, or given to another run.
+    pub fn is_gone(&self, worktree: &Path) -> bool {
+        !worktree.exists() || Pool::is_anothers(worktree, &self.folder.dir)
+    }
+
+    /// Whether the step's work can no longer be found in its worktree.
+    pub(super) fn has_lost_worktree(&self, lease: &Lease) -> bool {
+        let worktree = lease.placement.worktree.as_ref();
+        worktree.is_some_and(|dir| lease.base.is_none() || self.is_gone(dir))
+    }
+
+    /// The step's changes have been measured.
+    pub(in crate::attempt) fn give_back(&self, step: &WorkspaceRequest, lease: Rc<Lease>) -> Result<()> {
+        self.remove_group(&step.step);
+        if let Some(point) = lease.starting_point() {
+            self.starting_points.borrow_mut().insert(step.step.clone(), point);
+        }
+        match Rc::into_inner(lease).and_then(|lease| lease.worktree) {
+            Some(worktree) => self.spares.put(Some(&step.step), step.repo(), worktree),
+            None => Ok(()),
+        }
+    }
+
+    /// Of a step whose workspace has just been given back.
+    pub fn take_starting_point(&self, step: &str) -> Option<StartingPoint> {
+        self.starting_points.borrow_mut().remove(step)
+    }
+
+    /// Holds the ignored files that a step has made in a worktree.
+    pub fn aside(&self, step: &str, number: usize) -> Aside {
+        Aside(self.folder.path(&aside_name(step, number)))
+    }
+
+    /// Lets the attempts at work know that the run has changed a checkout.
+    pub fn note_deliveries(&self, deltas: &[Delta]) {
+        self.deliveries.borrow_mut().extend_from_slice(deltas);
+    }
+
+    pub(in crate::attempt) fn delivery_count(&self) -> usize {
+        self.deliveries.borrow().len()
+    }
+
+    pub(in crate::attempt) fn delivered_since(&self, count: usize, repo: Option<&str>) -> Vec<Change> {
+        let deliveries = self.deliveries.borrow();
+        let later = deliveries[count..].iter().filter(|delta| delta.repo.as_deref() == repo);
+        later.flat_map(|delta| delta.changes.clone()).collect()
+    }
+}

@@ -1,0 +1,62 @@
+use super::lease::Lease;
+use super::log::Log;
+use super::process::{execute, shell_job};
+use crate::process::{Exit, Job, Launcher};
+use crate::text::some_of;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// Where and how an attempt's commands run.
+#[derive(Clone)]
+pub struct Shell {
+    pub root: PathBuf,
+    /// Gives programs the environment of that tree.
+    pub launcher: Launcher,
+    /// The step's own, or that of a `playbook` step around it. `None` in the checkout.
+    pub worktree: Option<Rc<Lease>>,
+    /// The step's own, after flow's.
+    pub env: Vec<(String, String)>,
+    pub timeout: Option<Duration>,
+}
+
+impl Shell {
+    /// The same commands, in another worktree.
+    pub fn moved_to(&self, worktree: Rc<Lease>) -> Self {
+        Self {
+            root: worktree.tree.dir.clone(),
+            launcher: self.launcher.with(worktree.environment()),
+            worktree: Some(worktree),
+            ..self.clone()
+        }
+    }
+
+    pub async fn run(&self, job: Job, log: &mut Log, answer: Option<&mut Log>) -> Result<Exit> {
+        execute(&self.launcher, job, self.timeout, log, answer).await
+    }
+
+    /// The project's checks start at the root, whatever the step's `dir`.
+    pub fn check_job(&self, check: &str) -> Job {
+        shell_job(check, &self.root, self.env.clone())
+    }
+
+    /// The checkout's ignored files that are not here, and that no command has made here since.
+    pub fn lacks(&self) -> Vec<String> {
+        let furnishings = self.worktree.as_ref().and_then(|lease| lease.furnishings());
+        let lacks = furnishings.into_iter().flat_map(|furnishings| &furnishings.lacks);
+        lacks.filter(|path| !self.root.join(path).exists()).cloned().collect()
+    }
+}
+
+/// Ends the sentence about a command that has failed, perhaps for want of an ignored file.
+pub fn hint_of_lacks(lacks: &[String]) -> String {
+    if lacks.is_empty() {
+        return String::new();
+    }
+    format!(
+        ", in a worktree that lacks the ignored {}. If it needs them, name them in `link` or `copy` \
+         under [workspace], or make them in `setup`",
+        some_of(lacks)
+    )
+}

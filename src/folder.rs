@@ -1,0 +1,115 @@
+//! Reads and writes the files of one run's folder. Knows nothing of the journal among them.
+
+use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net};
+use crate::workspace::Blobs;
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub dir: PathBuf,
+}
+
+impl RunFolder {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// The names of all its logs, from its folder.
+    pub fn logs(&self) -> BTreeSet<String> {
+        let entries = fs::read_dir(self.path("logs")).into_iter().flatten().flatten();
+        entries.map(|entry| format!("logs/{}", entry.file_name().display())).collect()
+    }
+
+    pub fn blobs(&self) -> Blobs {
+        Blobs(self.path("blobs"))
+    }
+
+    /// Goes into the mark of the run's processes.
+    pub fn owner(&self) -> String {
+        self.dir.to_string_lossy().into_owned()
+    }
+
+    /// For what is only needed while a step is at work or lands.
+    pub fn scratch(&self) -> PathBuf {
+        self.path(SCRATCH)
+    }
+
+    /// Replaces a file at once, so that no reader sees half of it.
+    pub fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        self.replace(name, content, false)
+    }
+
+    /// Like `write`, and it survives a power cut.
+    pub fn write_synced(&self, name: &str, content: &[u8]) -> Result<()> {
+        self.replace(name, content, true)
+    }
+
+    fn replace(&self, name: &str, content: &[u8], synced: bool) -> Result<()> {
+        let path = self.path(name);
+        let write = || {
+            let folder = path.parent().unwrap_or(&self.dir);
+            fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.as_file_mut().write_all(content)?;
+            if synced {
+                file.as_file().sync_data()?;
+            }
+            file.persist(&path)?;
+            if synced { File::open(folder)?.sync_all() } else { Ok(()) }
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Refuses a name or a link that leads out of the folder, in which an agent may have written.
+    fn open(&self, name: &str) -> std::io::Result<File> {
+        let path = self.path(name).canonicalize()?;
+        if path.starts_with(self.dir.canonicalize()?) && path.is_file() {
+            return File::open(path);
+        }
+        Err(std::io::Error::other("it is no file of the run's folder"))
+    }
+
+    /// What is kept of an answer as text.
+    pub fn text(&self, answer: Option<&Answer>) -> Result<String> {
+        let Some(answer) = answer.filter(|answer| answer.bytes > 0) else { return Ok(String::new()) };
+        let (path, mut bytes) = (self.path(&answer.file), Vec::new());
+        self.open(&answer.file)
+            .and_then(|file| file.take(MAX_ANSWER as u64).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if answer.bytes > MAX_ANSWER as u64 {
+            text +=
+                &format!("\n[cut at {}: the whole is in {}]", bytesize::ByteSize(MAX_ANSWER as u64), path.display());
+        }
+        Ok(text)
+    }
+
+    /// The end of a log, which is empty if nothing was written to it.
+    pub fn tail(&self, name: &str, limit: u64) -> String {
+        let mut bytes = Vec::new();
+        let start = self.open(name).and_then(|mut file| {
+            let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+            file.take(limit).read_to_end(&mut bytes).map(|_| start)
+        });
+        format!("{}{}", if start.unwrap_or(0) > 0 { "…" } else { "" }, String::from_utf8_lossy(&bytes))
+    }
+
+    /// Another repo's paths begin with its name.
+    pub fn diff<'a>(&self, deltas: impl Iterator<Item = &'a Delta>) -> Result<Vec<u8>> {
+        let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
+        deltas.for_each(|delta| repos.entry(delta.repo.as_deref()).or_default().extend(&delta.changes));
+        let patch = |(repo, changes): (Option<&str>, Vec<&Change>)| {
+            self.blobs().patch(&net(changes), &repo.map(|name| format!("{name}/")).unwrap_or_default())
+        };
+        Ok(repos.into_iter().map(patch).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn write_patch(&self, name: &str, changes: &[Change]) -> Result<()> {
+        self.write(name, &self.blobs().patch(changes, "")?)
+    }
+}

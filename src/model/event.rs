@@ -1,0 +1,231 @@
+//! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
+
+use super::{
+    Answer, Change, Delta, Header, Measure, Mode, Outcome, Placement, Question, Session, Settings, Spec, Terms, Usage,
+    Verdict, is_default,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub event: Event,
+    /// The record's line in the journal, from 1.
+    pub seq: u64,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Began(Box<Header>),
+    /// A process takes the run on. Attempts that the last one left open are over.
+    Opened(Box<Settings>),
+    /// The playbook's own steps: at the start, and again when it is reloaded.
+    Planned {
+        steps: Vec<Spec>,
+        /// The file that holds the playbook as it was read.
+        sources: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: Vec<String>,
+        /// With a reload come new inputs, and the project as it is now.
+        #[serde(default, skip_serializing_if = "is_default")]
+        header: Option<Box<Header>>,
+    },
+    ModeChanged {
+        mode: Mode,
+    },
+    Warned {
+        message: String,
+    },
+
+    Prepared {
+        step: String,
+        terms: Box<Terms>,
+    },
+    Skipped {
+        step: String,
+        reason: String,
+    },
+    /// The step failed before any attempt, as when a template cannot be rendered.
+    Refused {
+        step: String,
+        reason: String,
+    },
+    /// A fan-out gets its instances, or a `playbook` step its steps and their inputs.
+    Expanded {
+        step: String,
+        steps: Vec<Spec>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        with: Map<String, Value>,
+    },
+    /// Repeats the last attempt's number when only its verdict is missing.
+    Started {
+        step: String,
+        attempt: u32,
+    },
+    /// Where the attempt works, and the snapshot that its changes are measured from.
+    Placed {
+        step: String,
+        #[serde(rename = "footing")]
+        placement: Box<Placement>,
+    },
+    Talking {
+        step: String,
+        session: Session,
+    },
+    /// An agent or a judge has stopped. With an answer, that agent is not asked again.
+    Replied {
+        step: String,
+        usage: Usage,
+        #[serde(default, skip_serializing_if = "is_default")]
+        session: Option<Session>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        answer: Option<Answer>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        judge: bool,
+    },
+    Measured {
+        step: String,
+        #[serde(flatten)]
+        measure: Box<Measure>,
+    },
+    /// A criterion or an install has changed files of the step's work since it was measured.
+    Amended {
+        step: String,
+        changes: Vec<Change>,
+    },
+    Ended {
+        step: String,
+        #[serde(flatten)]
+        outcome: Outcome,
+        #[serde(default, skip_serializing_if = "is_default")]
+        answer: Option<Answer>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        verdicts: Vec<Verdict>,
+    },
+    /// A backoff or a quota wait is over.
+    Woke {
+        step: String,
+    },
+
+    /// Every path has been checked, and the step's kept changes are about to be moved in.
+    Landing {
+        step: String,
+        /// What is moved in instead, where that had to be fitted to someone else's edits.
+        #[serde(default, skip_serializing_if = "is_default")]
+        changes: Option<Vec<Change>>,
+    },
+    Landed {
+        step: String,
+    },
+    /// The landing has been taken back, and none of it is in the tree.
+    Unlanded {
+        step: String,
+    },
+    Collided {
+        step: String,
+        reason: String,
+        /// The work fits, but could not be written. A retry lands it as it is.
+        #[serde(default, skip_serializing_if = "is_default")]
+        hindered: bool,
+    },
+
+    Asked {
+        step: String,
+        question: Question,
+    },
+    Answered {
+        step: String,
+        choice: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<String>,
+    },
+
+    Messaged {
+        from: String,
+        to: String,
+        text: String,
+    },
+    /// The step's agent has been given its messages, up to the one in that record.
+    Heard {
+        step: String,
+        until: u64,
+    },
+    /// A member adds a task to the children of `step`.
+    Added {
+        step: String,
+        task: Box<Spec>,
+    },
+
+    Suspended,
+    Continued,
+    Halted {
+        reason: Halt,
+    },
+    Finished {
+        status: RunStatus,
+    },
+    /// The process that had the run has died, and nothing of it is left.
+    Abandoned,
+
+    /// These changes, which take the run's out of the tree, are about to be made.
+    Undoing {
+        deltas: Vec<Delta>,
+    },
+    Undone,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    Interrupted,
+    Stopped,
+    Aborted(String),
+    OutOfTime,
+    /// flow itself could not go on, as when the disk is full.
+    Broken(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    #[default]
+    Running,
+    Paused,
+    Succeeded,
+    Failed,
+    Stopped,
+    Interrupted,
+}
+
+impl Event {
+    /// Whether losing it to a power cut would cost money, a person's word or the user's files.
+    pub fn is_precious(&self) -> bool {
+        matches!(
+            self,
+            Self::Replied { .. }
+                | Self::Answered { .. }
+                | Self::Landing { .. }
+                | Self::Undoing { .. }
+                | Self::Added { .. }
+        )
+    }
+}
+
+impl RunStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}

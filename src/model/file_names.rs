@@ -1,0 +1,76 @@
+//! The names of the files in a run's folder. docs/journal.md says what each holds.
+
+use std::collections::BTreeSet;
+
+pub const JOURNAL: &str = "journal.jsonl";
+pub const LOCK: &str = "lock";
+pub const SOCKET: &str = "control";
+pub const TASK: &str = "task.txt";
+pub const RUN_DIFF: &str = "run.diff";
+pub const UNDONE_PATCH: &str = "patches/undone.patch";
+pub const SUMMARY: &str = "summary.txt";
+pub const REPORT: &str = "report.md";
+pub const SCRATCH: &str = "snapshots";
+const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", SCRATCH];
+
+/// Leaves room for an attempt's number and an extension in a name of 255 bytes.
+const MAX_STEM: usize = 160;
+
+/// Whether flow needs this name for itself in a run's folder.
+pub fn is_reserved(name: &str) -> bool {
+    let name = name.to_lowercase();
+    [JOURNAL, LOCK, SOCKET, TASK, RUN_DIFF, SUMMARY, REPORT].iter().chain(&FOLDERS).any(|&own| own == name)
+        || (name.starts_with("playbook") && name.ends_with(".json"))
+}
+
+/// A step's id as part of a file's name. `number` tells apart those that lose something on the way.
+pub fn file_stem(id: &str, number: usize) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-[]/".contains(c);
+    let stem: String = id
+        .chars()
+        .map(|c| {
+            if c == '/' {
+                '.'
+            } else if is_plain(c) {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect();
+    if stem.len() <= MAX_STEM && id.chars().all(is_plain) {
+        return stem;
+    }
+    format!("{}~{number}", &stem[..stem.floor_char_boundary(MAX_STEM)])
+}
+
+/// The name of one of an attempt's files, from the run's folder.
+pub fn log_name(id: &str, number: usize, attempt: u32, part: &str) -> String {
+    format!("logs/{}.{attempt}.{part}", file_stem(id, number))
+}
+
+/// The folder for the ignored files that a step has made in a worktree, from the run's folder.
+pub fn aside_name(id: &str, number: usize) -> String {
+    format!("patches/{}.ignored", file_stem(id, number))
+}
+
+/// The file with the answer of the agent or the judge whose log this is.
+pub fn answer_beside(log: &str) -> String {
+    format!("{}answer.md", log.strip_suffix("log").unwrap_or(log))
+}
+
+/// The logs among `files` whose names begin with an attempt's `prefix`, in the order of their
+/// making, each with what it is: `setup`, nothing for the step's own, `check-1`, `judge-2`.
+pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, &'a String)> {
+    let own = files.range(prefix.to_owned()..).map_while(|name| Some((name.strip_prefix(prefix)?, name)));
+    let mut parts: Vec<_> =
+        own.filter_map(|(rest, name)| Some((rest.strip_suffix("log")?.trim_end_matches('.'), name))).collect();
+    parts.sort_by_key(|(part, _)| {
+        (*part != "setup", part.rsplit('-').next().and_then(|number| number.parse::<u32>().ok()))
+    });
+    parts
+}
+
+pub fn patch_name(id: &str, number: usize, attempt: u32, ending: &str) -> String {
+    format!("patches/{}.{attempt}.{ending}", file_stem(id, number))
+}

@@ -1,0 +1,50 @@
+use serde::{Deserialize, Serialize};
+
+/// The gate that `confirm = true` puts before a playbook's steps.
+pub const START_GATE: &str = "start";
+/// The gate that opens when memory runs short in safe mode.
+pub const MEMORY_GATE: &str = "memory";
+
+/// The choices whose meaning flow defines.
+pub mod choice {
+    pub const APPROVE: &str = "approve";
+    pub const REVISE: &str = "revise";
+    pub const STOP: &str = "stop";
+    pub const RETRY: &str = "retry";
+    pub const SKIP: &str = "skip";
+    pub const ABORT: &str = "abort";
+    pub const KEEP: &str = "keep";
+    pub const LAND: &str = "land";
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub text: String,
+    pub choices: Vec<String>,
+    /// The steps whose answers stand above it.
+    pub show: Vec<String>,
+    /// Whether `--yes` may give the first choice.
+    pub optional: bool,
+}
+
+impl Question {
+    /// A gate of flow's own, which can be approved or stop the run.
+    pub fn approval(text: String) -> Self {
+        Self { text, choices: Self::gate_choices(Vec::new(), false), ..Self::default() }
+    }
+
+    /// A gate's own choices, or `approve`, then those that every gate has.
+    pub fn gate_choices(own: Vec<String>, revises: bool) -> Vec<String> {
+        let mut choices = if own.is_empty() { vec![choice::APPROVE.into()] } else { own };
+        choices.extend(revises.then(|| choice::REVISE.into()));
+        choices.push(choice::STOP.into());
+        choices
+    }
+
+    /// A gate whose question could not be put cannot be skipped: that would open it unanswered.
+    pub fn failure_choices(gate: bool) -> Vec<String> {
+        let all = [choice::RETRY, choice::SKIP, choice::ABORT];
+        all.into_iter().filter(|&choice| !gate || choice != choice::SKIP).map(Into::into).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! All that one attempt is given.
+
+use super::{
+    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, LastCheck, Measure, Prose,
+    Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// It holds no path of one machine. It names a repo by its key, a version of a file by its content,
+/// and a log or an answer by its name in the run's folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// The run's id.
+    pub run: String,
+    pub workspace: WorkspaceRequest,
+    pub work: Work,
+    pub acceptance: Acceptance,
+    /// The step's own, after those of the `playbook` steps around it.
+    pub env: Vec<(String, Setting<String>)>,
+    /// For each of its commands.
+    pub timeout: Option<Duration>,
+    pub tooling: Tooling,
+    pub worktree: WorktreeSettings,
+    pub history: History,
+    /// `None` if the step has no template.
+    pub context: Option<Box<Context>>,
+    pub templates: Rc<TemplateFiles>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Agent(Box<AgentWork>),
+    Command {
+        command: Command,
+        answer_file: String,
+    },
+    Text {
+        text: Prose,
+        answer_file: String,
+    },
+    /// The step has only criteria.
+    Nothing,
+    LastCheck(Box<LastCheck>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentWork {
+    pub agent: Agent,
+    pub brief: Brief,
+    pub conversation: Conversation,
+    pub wants_team_tools: bool,
+    pub answer_file: String,
+    /// What the agent has already answered, if only the verdict on it is missing.
+    pub unjudged: Option<Answer>,
+}
+
+/// What has happened before the attempt, as far as its criteria need to know.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    /// The paths that the step, and the steps inside it, have changed in place or landed.
+    pub delivered_paths: BTreeSet<String>,
+    /// Those changes, and the unlanded ones of the steps inside it. Only given for judges.
+    pub step_changes: Vec<Delta>,
+    /// What the run has changed in the checkout of the step's repo. Only given for commands.
+    pub run_changes: Vec<Change>,
+    /// What earlier attempts must not have done, and no verdict has answered yet.
+    pub offences: Vec<Measure>,
+}

@@ -1,0 +1,26 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    pub id: String,
+    /// Whether the program keeps a running total, which makes up for a reply that flow never saw.
+    pub is_tallied: bool,
+    /// How much of that total has been counted.
+    pub counted_cost: f64,
+    pub counted_tokens: [u64; 2],
+}
+
+impl Session {
+    pub fn tallied(id: String) -> Self {
+        Self { id, is_tallied: true, ..Self::default() }
+    }
+}
+
+/// A conversation that has finished a task well and can take another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Idle {
+    pub role: String,
+    pub provider: String,
+    pub session: Session,
+}

@@ -1,0 +1,91 @@
+//! What a run is given. Stored in the journal, like an event.
+
+use super::{Facts, Idle, is_default};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// What only `resume --from` changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub format: u32,
+    pub id: String,
+    pub playbook: String,
+    pub task: String,
+    pub inputs: Map<String, Value>,
+    pub project: Facts,
+    /// The other repos that could be reached.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repos: IndexMap<String, Facts>,
+    /// Conversations taken over from an earlier run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept_team: Vec<Idle>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rehearsal: bool,
+}
+
+/// What `resume` may change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub overrides: Overrides,
+    pub limits: RunLimits,
+    pub team: Vec<String>,
+    pub mode: Mode,
+}
+
+/// The flags that `resume` keeps unless it is given them anew.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    pub agents: Option<Vec<String>>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub safe: bool,
+    pub parallel: Option<usize>,
+    pub budget: Option<f64>,
+    pub timeout_seconds: Option<f64>,
+    pub keep_team: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunLimits {
+    pub parallel: usize,
+    pub budget: Option<f64>,
+    pub timeout_seconds: Option<f64>,
+    pub max_tasks: usize,
+    pub safe_below: u64,
+    pub abort_below: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Normal,
+    /// One agent at a time.
+    Safe,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Normal => "normal",
+            Self::Safe => "safe",
+        }
+    }
+}
+
+impl Header {
+    /// `None` is the project itself.
+    pub fn facts(&self, repo: Option<&str>) -> &Facts {
+        repo.and_then(|name| self.repos.get(name)).unwrap_or(&self.project)
+    }
+
+    /// Of the project and of every other repo.
+    pub fn roots(&self) -> impl Iterator<Item = &std::path::Path> {
+        std::iter::once(&self.project).chain(self.repos.values()).map(|facts| facts.root.as_path())
+    }
+}

@@ -1,0 +1,44 @@
+//! Picks the conversation in which an agent does its work.
+
+use super::instance::StepInstance;
+use crate::engine::{Phase, State, Step};
+use crate::model::{Agent, Conversation, Idle, Session};
+use std::collections::HashSet;
+
+pub struct Choice {
+    pub conversation: Conversation,
+    /// Whether it has been on another task.
+    pub is_reused: bool,
+}
+
+/// `claimed` are the idle conversations that other attempts have taken, before the journal knows.
+pub fn choose(state: &State, step: Step, instance: &StepInstance, agent: &Agent, claimed: &HashSet<String>) -> Choice {
+    let own = |conversation| Choice { conversation, is_reused: false };
+    let reused = |conversation| Choice { conversation, is_reused: true };
+    if let Some(session) = &state[step].detail().session {
+        return own(Conversation::Resume(session.clone()));
+    }
+    if let Some(session) = continued(state, instance, agent) {
+        return own(Conversation::Fork(session.clone()));
+    }
+
+    let fits =
+        |idle: &&Idle| Some(&idle.role) == agent.role.as_ref() && Some(&idle.provider) == agent.provider.as_ref();
+    let is_free = |idle: &&Idle| state[step].terms().reuse && !claimed.contains(&idle.session.id);
+    if let Some(idle) = state.idle.iter().filter(fits).find(is_free) {
+        return reused(Conversation::Resume(idle.session.clone()));
+    }
+    match state.header.kept_team.iter().rfind(fits) {
+        // A fork leaves the team as it was kept, for further runs.
+        Some(kept) => reused(Conversation::Fork(kept.session.clone())),
+        None => own(Conversation::Fresh),
+    }
+}
+
+/// That of the step which `continues` names, if the same provider has done it.
+fn continued<'a>(state: &'a State, instance: &StepInstance, agent: &Agent) -> Option<&'a Session> {
+    let name = instance.keys().continues.get().filter(|_| !instance.is_added())?;
+    let source = &state[state.find(&instance.playbook.id_of(name))?];
+    let is_usable = source.phase == Phase::Done && source.terms().provider == agent.provider;
+    source.detail().session.as_ref().filter(|_| is_usable)
+}

@@ -1,0 +1,66 @@
+//! Tells a step why it is being done again.
+
+use super::Resolver;
+use crate::engine::{Miss, Step};
+use crate::folder::RunFolder;
+use crate::model::{Passage, Ruling};
+use anyhow::Result;
+
+const LOG_TAIL: u64 = 6 * 1024;
+pub const MAX_QUOTED_ANSWER: usize = 32 * 1024;
+
+/// An instance, and a step inside a playbook, also hear what the step around them is told.
+pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
+    let state = resolver.state;
+    let mut passage = Passage::default();
+    let mut around = std::iter::once(step).chain(state.ancestors(step));
+    let Some(feedback) = around.find_map(|step| state[step].detail().feedback.as_ref()) else {
+        return Ok(passage);
+    };
+    if let Some(note) = &feedback.note {
+        passage.push(note);
+    }
+    for miss in &feedback.misses {
+        passage.start_paragraph();
+        describe(&mut passage, resolver.folder(), miss, miss.step == state[step].id())?;
+        passage.trim_end();
+    }
+    Ok(passage)
+}
+
+fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool) -> Result<()> {
+    if is_own {
+        passage.push("The last attempt did not pass");
+    } else {
+        passage.push(&format!("Step {} sent the work back", miss.step));
+    }
+    let failed: Vec<_> = miss.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).collect();
+    if failed.is_empty() {
+        passage.push(&format!(": {}", miss.failure.reason));
+        quote_log(passage, folder, miss.failure.log.as_deref());
+    } else {
+        passage.push(".\n");
+    }
+    for verdict in failed {
+        passage.push(&format!("\nNot met: {}. {}", verdict.criterion, verdict.evidence));
+        quote_log(passage, folder, verdict.log.as_deref());
+    }
+    if let Some(answer) = miss.answer.as_ref().filter(|answer| !is_own && answer.bytes > 0) {
+        let said = folder.text(Some(answer))?;
+        passage.push("\n\nIts answer, from ");
+        passage.push_file(&answer.file);
+        passage.push(":\n\n");
+        passage.push(&said[..said.floor_char_boundary(MAX_QUOTED_ANSWER)]);
+    }
+    Ok(())
+}
+
+fn quote_log(passage: &mut Passage, folder: &RunFolder, log: Option<&str>) {
+    let Some(log) = log else { return };
+    let tail = folder.tail(log, LOG_TAIL);
+    if !tail.trim().is_empty() {
+        passage.push("\n\nIts output, from ");
+        passage.push_file(log);
+        passage.push(&format!(":\n\n{}\n", textwrap::indent(tail.trim_end(), "    ")));
+    }
+}

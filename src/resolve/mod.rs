@@ -1,0 +1,38 @@
+//! Joins a run's state to its playbook, and works out from the two what a step is to do: its terms
+//! for the engine, its brief, and the request for its attempt. It starts nothing and records nothing.
+
+mod acceptance;
+mod added_task;
+mod agent;
+mod answer_file;
+mod blueprint;
+mod brief;
+mod context;
+mod conversation;
+mod definition;
+mod diff;
+mod feedback;
+mod inherited;
+mod instance;
+mod needs;
+mod prepare;
+mod preview;
+mod request;
+mod resolver;
+mod results;
+mod role;
+mod spec;
+mod tasks;
+mod terms;
+mod workspace;
+
+pub use added_task::{AddedTask, added_task, full_id};
+pub use blueprint::{blueprint, notes};
+pub use context::summary;
+pub use definition::Definition;
+pub use diff::diff_file;
+pub use prepare::{open, prepare};
+pub use preview::{Row, foreseen_brief, is_ruled_out, rows, writers_in_checkout};
+pub use request::{last_check_request, request};
+pub use resolver::Resolver;
+pub use workspace::workspace_request;

@@ -1,0 +1,79 @@
+//! The earlier steps that a brief tells of.
+
+use super::instance::StepInstance;
+use super::{Resolver, results};
+use crate::engine::{Node, State, Step};
+use crate::model::{Kind, Need, choice};
+use crate::text::{excerpt, some_of};
+use anyhow::Result;
+use indexmap::IndexSet;
+
+const MAX_SUMMARY: usize = 300;
+
+pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
+    let state = resolver.state;
+    let Some(step) = state.find(&instance.id).filter(|_| !resolver.is_preview) else {
+        return Ok(foreseen(resolver, instance));
+    };
+    let fan_out = state[step].parent.filter(|_| instance.item.is_some());
+    let direct = fan_out.into_iter().chain([step]).flat_map(|step| state[step].needs.clone());
+    let describe = |need: Step| {
+        let node = &state[need];
+        Ok(Need {
+            id: node.id().into(),
+            status: state.step_status(need),
+            file: results::answer_file(resolver, node)?,
+            summary: excerpt(&results::text(resolver, node)?, MAX_SUMMARY),
+            changed: some_of(state.changed(need)),
+            note: node.detail().note.clone().unwrap_or_default(),
+        })
+    };
+    let needs = with_those_behind(state, direct.collect());
+    needs.into_iter().filter(|&need| has_something_to_tell(&state[need])).map(describe).collect()
+}
+
+/// A gate stands for what it asked about, a fan-out for its instances, and a step that was not taken
+/// for its own needs.
+fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
+    pending.reverse();
+    let mut found = IndexSet::new();
+    while let Some(need) = pending.pop() {
+        let node = &state[need];
+        if !found.insert(need) {
+            continue;
+        }
+        if node.is_untaken() || node.spec.kind == Kind::Gate {
+            pending.extend(node.needs.iter().rev());
+        } else if node.spec.kind == Kind::FanOut {
+            pending.extend(node.children.iter().rev());
+        }
+    }
+    found
+}
+
+fn has_something_to_tell(node: &Node) -> bool {
+    let detail = node.detail();
+    match node.spec.kind {
+        _ if node.is_untaken() => false,
+        Kind::Gate => detail.note.is_some() || detail.choice.as_ref().is_some_and(|picked| picked != choice::APPROVE),
+        kind => kind != Kind::FanOut,
+    }
+}
+
+fn foreseen(resolver: Resolver, instance: &StepInstance) -> Vec<Need> {
+    let planned = instance.step.needs.iter().filter_map(|need| instance.plan().steps.get(need));
+    planned
+        .filter(|need| need.kind != Kind::Gate)
+        .map(|need| {
+            let result = results::placeholder(resolver, &instance.playbook, need);
+            Need {
+                id: need.id.clone(),
+                status: result.status,
+                file: result.file,
+                summary: result.text.to_string(),
+                changed: String::new(),
+                note: String::new(),
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,115 @@
+//! Puts together all that an attempt needs, so that it never has to ask the run.
+
+use super::instance::StepInstance;
+use super::workspace::workspace_request;
+use super::{Resolver, acceptance, agent, answer_file, brief, context, conversation, inherited};
+use crate::engine::{State, Step};
+use crate::model::{Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Work};
+use crate::template::Renderer;
+use anyhow::{Context, Result};
+use minijinja::Value;
+use std::collections::HashSet;
+
+/// For a step whose attempt has started. `claimed` are the idle conversations that others have taken.
+pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Result<Request> {
+    let instance = resolver.instance(step)?;
+    let mut request = bare(resolver, step);
+    let context = add_surroundings(resolver, &instance, &mut request)?;
+    let renderer = resolver.renderer(&context);
+    request.work = work(resolver, step, &instance, renderer, claimed)?;
+    request.acceptance = acceptance::of(resolver, step, &instance, renderer)?;
+    request.history = history(resolver.state, step, &request.acceptance);
+    Ok(request)
+}
+
+/// The checks get the `env` and the `timeout` that they last passed with.
+pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> Result<Request> {
+    let state = resolver.state;
+    let mut request = bare(resolver, step);
+    // A reload may have taken that step out of the playbook.
+    let voucher = state.voucher(&state[step].terms().repo);
+    match voucher.and_then(|voucher| resolver.instance(voucher).ok()) {
+        Some(instance) => _ = add_surroundings(resolver, &instance, &mut request)?,
+        None => request.timeout = Some(DEFAULT_TIMEOUT),
+    }
+    request.work = Work::LastCheck(Box::new(known));
+    request.history.run_changes = state.checkout_changes(step);
+    Ok(request)
+}
+
+/// With nothing to do and nothing to meet.
+fn bare(resolver: Resolver, step: Step) -> Request {
+    let definition = resolver.definition;
+    let workspace = workspace_request(resolver.state, step);
+    Request {
+        run: resolver.state.header.id.clone(),
+        tooling: resolver.facts(workspace.repo()).into(),
+        workspace,
+        work: Work::Nothing,
+        acceptance: Acceptance::default(),
+        env: Vec::new(),
+        timeout: None,
+        worktree: definition.worktree_settings(),
+        history: History::default(),
+        context: None,
+        templates: definition.loaded.templates.files().clone(),
+    }
+}
+
+/// Gives the request an instance's context, `env` and `timeout`, and returns that context.
+fn add_surroundings(resolver: Resolver, instance: &StepInstance, request: &mut Request) -> Result<Value> {
+    let context = context::if_needed(resolver, instance, request.workspace.repo())?;
+    let value = context.as_ref().map(|context| context::placed(resolver, context)).unwrap_or_default();
+    let timeout = inherited::timeout(resolver, instance, resolver.renderer(&value))?;
+    // An agent's work may well make a check hang.
+    request.timeout = timeout.or((instance.kind() == Kind::Agent).then_some(DEFAULT_TIMEOUT));
+    request.env = inherited::env(resolver, instance)?;
+    request.context = context.map(Box::new);
+    Ok(value)
+}
+
+fn work(
+    resolver: Resolver,
+    step: Step,
+    instance: &StepInstance,
+    renderer: Renderer,
+    claimed: &HashSet<String>,
+) -> Result<Work> {
+    let state = resolver.state;
+    let node = &state[step];
+    let answer_file = || answer_file::name(state, step, instance, renderer);
+    Ok(match instance.kind() {
+        Kind::Agent => {
+            let agent = agent::of_step(resolver, instance, renderer)?;
+            let choice = conversation::choose(state, step, instance, &agent, claimed);
+            let brief = brief::of(resolver, instance, node.terms(), &agent)?;
+            Work::Agent(Box::new(AgentWork {
+                agent,
+                brief: Brief { reused: choice.is_reused, ..brief },
+                conversation: choice.conversation,
+                wants_team_tools: renderer.one(&instance.keys().swarm)?.unwrap_or_default(),
+                answer_file: answer_file()?,
+                unjudged: node.answer.clone().filter(|_| node.detail().unjudged),
+            }))
+        }
+        Kind::Command => Work::Command {
+            command: instance.keys().run.get().context("the step has no command")?.clone(),
+            answer_file: answer_file()?,
+        },
+        Kind::Text => Work::Text { text: instance.step.prompt(), answer_file: answer_file()? },
+        Kind::Playbook => {
+            Work::Text { text: Prose::Fixed(context::summary(resolver, Some(step))?), answer_file: answer_file()? }
+        }
+        Kind::Check | Kind::Gate | Kind::FanOut => Work::Nothing,
+    })
+}
+
+/// What grows with the run is only given to the criteria that use it.
+fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
+    History {
+        delivered_paths: state.delivered(step).into_iter().map(String::from).collect(),
+        step_changes: if acceptance.judges.is_empty() { Vec::new() } else { state.earlier_deltas(step) },
+        run_changes: if acceptance.runs_commands() { state.checkout_changes(step) } else { Vec::new() },
+        offences: state[step].detail().offences.clone(),
+    }
+}

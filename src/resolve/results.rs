@@ -1,0 +1,105 @@
+//! What earlier steps have given, as `steps.ID` shows it.
+
+use super::Resolver;
+use super::instance::PlaybookInstance;
+use crate::engine::{Node, Step};
+use crate::model::{Kind, StepResult, StepStatus};
+use crate::playbook::PlannedStep;
+use crate::template::value;
+use anyhow::Result;
+use serde_json::json;
+use std::sync::Arc;
+
+const MAX_CACHED: usize = 16;
+
+pub fn of(resolver: Resolver, playbook: &PlaybookInstance, planned: &PlannedStep) -> Result<Arc<StepResult>> {
+    let state = resolver.state;
+    let is_settled = |step: Step| state[step].phase.is_settled();
+    let step = state.find(&playbook.id_of(&planned.id));
+    let Some(step) = step.filter(|&step| !resolver.is_preview || is_settled(step)) else {
+        return Ok(Arc::new(placeholder(resolver, playbook, planned)));
+    };
+
+    let cache = &resolver.definition.results;
+    let key = (step, state.resets);
+    if let Some(known) = cache.borrow().get(&key) {
+        return Ok(known.clone());
+    }
+    let result = Arc::new(read(resolver, step, planned)?);
+    if is_settled(step) {
+        let mut cache = cache.borrow_mut();
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        cache.insert(key, result.clone());
+    }
+    Ok(result)
+}
+
+fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepResult> {
+    let state = resolver.state;
+    let node = &state[step];
+    let text = text(resolver, node)?;
+    // A step that was skipped or has failed may have no answer that fits.
+    let data = planned.schema.as_ref().and_then(|schema| schema.read(&text).ok());
+    let each = || node.children.iter().map(|&child| read(resolver, child, planned)).collect::<Result<_>>();
+    Ok(StepResult {
+        status: state.step_status(step),
+        data: Some(value(&data.unwrap_or(json!({})))),
+        text: text.into(),
+        file: answer_file(resolver, node)?,
+        changed: value(&json!(state.changed(step))),
+        verdicts: node.verdicts.clone(),
+        note: node.detail().note.clone().unwrap_or_default(),
+        item: node.spec.item.as_deref().cloned(),
+        each: (node.spec.kind == Kind::FanOut).then(each).transpose()?,
+    })
+}
+
+pub fn text(resolver: Resolver, node: &Node) -> Result<String> {
+    let mut text = resolver.folder().text(node.answer.as_ref())?;
+    match node.spec.kind {
+        Kind::Gate => text = node.detail().choice.clone().unwrap_or_default(),
+        Kind::Command if text.ends_with('\n') => text.truncate(text.len() - 1),
+        _ => {}
+    }
+    Ok(text)
+}
+
+/// An empty answer gets its file only now, when something may read it.
+pub fn answer_file(resolver: Resolver, node: &Node) -> Result<Option<String>> {
+    let Some(answer) = &node.answer else { return Ok(None) };
+    let folder = resolver.folder();
+    if answer.bytes == 0 && !resolver.is_preview && !folder.path(&answer.file).exists() {
+        folder.write(&answer.file, b"")?;
+    }
+    Ok(Some(answer.file.clone()))
+}
+
+/// What a preview takes a step to give.
+pub fn placeholder(resolver: Resolver, playbook: &PlaybookInstance, planned: &PlannedStep) -> StepResult {
+    let skipped = StepResult {
+        status: StepStatus::Skipped,
+        data: Some(value(&json!({}))),
+        text: "".into(),
+        file: None,
+        changed: value(&json!([])),
+        verdicts: Vec::new(),
+        note: String::new(),
+        item: None,
+        each: None,
+    };
+    let role = planned.keys.role.get().and_then(|role| role.fixed());
+    if role.is_some_and(|role| !resolver.team(playbook).contains(role)) {
+        return skipped;
+    }
+    let output = planned.keys.output.get().and_then(|output| output.fixed());
+    StepResult {
+        status: StepStatus::Done,
+        data: None,
+        text: format!("‹the answer of {}›", planned.id).into(),
+        file: Some(output.map_or_else(|| format!("{}.md", planned.id), |output| output.0.clone())),
+        each: Some(Arc::default()),
+        ..skipped
+    }
+}

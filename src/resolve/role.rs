@@ -1,0 +1,62 @@
+//! The agent that a role stands for.
+
+use super::Resolver;
+use super::instance::StepInstance;
+use crate::model::{Agent, DEFAULT_TIMEOUT, Problem, Tool};
+use crate::playbook::RoleKeys;
+use crate::template::Renderer;
+use anyhow::Result;
+
+pub const DEFAULT_MAX_TURNS: u32 = 30;
+
+/// The item's, or else the step's.
+pub fn name(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<String>> {
+    let keys = instance.keys();
+    let mut name = match &instance.task.role {
+        Some(role) => Some(role.clone()),
+        None => resolver.soften(renderer.one(&keys.role))?,
+    };
+    if name.is_none() && instance.item.is_some() {
+        name = keys.roles.items().first().map(|role| role.value.clone());
+    }
+    match name {
+        Some(name) if instance.plan().role(&name).is_none() => {
+            let problem = Problem::unknown("role", &name, instance.plan().keys.roles.names());
+            resolver.soften(Err(problem.into()))
+        }
+        name => Ok(name),
+    }
+}
+
+/// With no role, it has flow's defaults.
+pub fn agent(resolver: Resolver, instance: &StepInstance, name: Option<String>, renderer: Renderer) -> Result<Agent> {
+    let plan = instance.plan();
+    let no_keys = RoleKeys::default();
+    let keys = name.as_ref().and_then(|name| plan.role(name)).unwrap_or(&no_keys);
+    let subagent = name.as_ref().and_then(|name| plan.subagents.get(name));
+    let tools = resolver.soften(renderer.list(&keys.tools))?.or_else(|| subagent?.tools.clone());
+    let provider = resolver.soften(renderer.one(&keys.provider))?.filter(|name| !name.is_empty());
+    let max_turns = resolver.soften(renderer.one(&keys.max_turns))?;
+    let mut agent = Agent {
+        role: name,
+        provider: resolver.provider(provider.as_ref()),
+        tier: None,
+        model: None,
+        price: None,
+        tools: tools.unwrap_or_else(|| vec![Tool::Read]),
+        max_turns: max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0),
+        timeout: resolver.soften(renderer.one(&keys.timeout))?.unwrap_or(DEFAULT_TIMEOUT),
+    };
+    let model = resolver.soften(renderer.one(&keys.model))?.filter(|model| !model.is_empty());
+    give_model(resolver, &mut agent, model.or_else(|| subagent?.model.clone()));
+    Ok(agent)
+}
+
+/// `--model` wins over `model`.
+pub fn give_model(resolver: Resolver, agent: &mut Agent, model: Option<String>) {
+    let definition = resolver.definition;
+    let provider = agent.provider.as_deref().unwrap_or_default();
+    agent.tier = resolver.state.settings.overrides.model.clone().or(model);
+    agent.model = agent.tier.as_ref().and_then(|tier| definition.providers.model(provider, tier));
+    agent.price = agent.model.as_ref().and_then(|model| definition.config.price(model));
+}

@@ -1,0 +1,139 @@
+//! Renders the settings of a step that the engine goes by.
+
+use super::instance::StepInstance;
+use super::{Resolver, acceptance, agent, inherited};
+use crate::config::Isolation;
+use crate::model::{Access, Agent, Kind, OnFailure, Pattern, Scope, Terms, Tool};
+use crate::provider::provider_name;
+use crate::template::Renderer;
+use crate::text::excerpt;
+use anyhow::Result;
+
+const DEFAULT_REWORK: u32 = 2;
+const DEFAULT_AGENT_RETRIES: u32 = 2;
+
+pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Terms> {
+    let keys = instance.keys();
+    let lenient = resolver.lenient_with(instance);
+    let (agent, judge) = match instance.step.kind {
+        Kind::Agent => (Some(agent::of_step(resolver, instance, renderer)?), None),
+        _ => (None, first_judge(resolver, instance, renderer)?),
+    };
+    let any_agent = agent.as_ref().or(judge.as_ref());
+    let provider = any_agent.map(|agent| provider_name(agent).map(String::from)).transpose();
+    let access = access(resolver, instance, agent.as_ref(), renderer)?;
+    let retries = retries(resolver, instance, any_agent.is_some(), renderer)?;
+    let outer_hint = inherited::nearest(resolver, instance, |keys, renderer| renderer.text(&keys.hint))?;
+    let criteria = resolver.soften(acceptance::in_force(instance, renderer))?;
+    let labels = criteria.iter().map(|criterion| acceptance::label(criterion, renderer));
+    let repo = repo(resolver, instance, renderer)?;
+    let has_checks = !resolver.facts(repo.as_deref()).checks.is_empty();
+
+    let mut terms = Terms {
+        description: match instance.added_prompt() {
+            Some(prompt) => Some(excerpt(prompt, 80)),
+            None => resolver.soften(renderer.text(&keys.description))?,
+        },
+        role: agent.as_ref().and_then(|agent| agent.role.clone()),
+        provider: resolver.soften(provider)?,
+        model: agent.as_ref().and_then(|agent| agent.model.clone()),
+        checks: has_checks && criteria.iter().any(|criterion| criterion.checks.is_set()),
+        dir: dir(resolver, instance, repo.as_deref(), renderer)?,
+        repo,
+        access,
+        isolated: false,
+        criteria: labels.chain(instance.task.accept.iter().cloned()).collect(),
+        rework: lenient.soften(renderer.one(&keys.rework))?.map_or(DEFAULT_REWORK, |rework| rework.0),
+        retries,
+        on_failure: lenient.soften(renderer.one(&keys.on_failure))?.unwrap_or_default(),
+        hint: lenient.soften(renderer.text(&keys.hint))?.or(outer_hint),
+        reuse: lenient.soften(renderer.one(&keys.reuse))?.unwrap_or_default(),
+    };
+    terms.isolated = is_isolated(resolver, instance, &terms);
+    Ok(terms)
+}
+
+/// The name of the repo that a step works in, if that is not the project.
+pub fn repo(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<String>> {
+    let header = &resolver.state.header;
+    let named = match &instance.task.repo {
+        Some(repo) => Some(repo.clone()),
+        None => resolver.soften(renderer.one(&instance.keys().repo))?,
+    };
+    let is_other = |name: &String| *name != header.project.name || header.repos.contains_key(name);
+    Ok(match named.filter(|name| !name.is_empty()) {
+        Some(name) => Some(name).filter(is_other),
+        None => instance.playbook.repo.clone(),
+    })
+}
+
+/// The step's own, or else that of the nearest `playbook` step around it in the same repo.
+fn dir(resolver: Resolver, instance: &StepInstance, repo: Option<&str>, renderer: Renderer) -> Result<Option<String>> {
+    let key = &instance.keys().dir;
+    if key.is_set() {
+        let dir = resolver.soften(renderer.one(key))?;
+        return Ok(dir.map(|dir| dir.0).filter(|dir| !dir.is_empty()));
+    }
+    let playbook = &instance.playbook;
+    Ok(playbook.dir.clone().filter(|_| playbook.repo.as_deref() == repo))
+}
+
+fn first_judge(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<Agent>> {
+    let role = match instance.criteria().find(|criterion| criterion.judge.is_set()) {
+        Some(criterion) => criterion.role.get(),
+        None if instance.task.accept.is_empty() => return Ok(None),
+        None => None,
+    };
+    agent::of_judge(resolver, instance, role, renderer).map(Some)
+}
+
+fn retries(resolver: Resolver, instance: &StepInstance, asks_agents: bool, renderer: Renderer) -> Result<u32> {
+    let outer = inherited::nearest(resolver, instance, |keys, renderer| renderer.one(&keys.retries))?;
+    let own = resolver.lenient_with(instance).soften(renderer.one(&instance.keys().retries))?;
+    Ok(match own.or(outer) {
+        Some(retries) => retries.0,
+        None if asks_agents && instance.step.kind != Kind::Command => DEFAULT_AGENT_RETRIES,
+        None => 0,
+    })
+}
+
+fn access(resolver: Resolver, instance: &StepInstance, agent: Option<&Agent>, renderer: Renderer) -> Result<Access> {
+    let keys = instance.keys();
+    let has_edit_tool = agent.is_some_and(|agent| agent.tools.contains(&Tool::Edit));
+    if (has_edit_tool || keys.edit.is_set()) && !instance.is_barred_from_editing() {
+        let paths = |patterns: Vec<Pattern>| patterns.into_iter().map(|pattern| pattern.0).collect::<Vec<_>>();
+        let protect = resolver.soften(renderer.list(&keys.protect))?.map(paths).unwrap_or_default();
+        return Ok(Access::Write(Box::new(Scope {
+            edit: resolver.soften(renderer.list(&keys.edit))?.map(paths),
+            narrowed: instance.task.edit.clone(),
+            protect: [protect, instance.task.protect.clone()].concat(),
+        })));
+    }
+    let has_command_criterion =
+        instance.criteria().any(|criterion| criterion.run.is_set() || criterion.checks.is_set());
+    Ok(match instance.step.kind {
+        Kind::Command => Access::Command,
+        Kind::Check if has_command_criterion => Access::Command,
+        _ => Access::Read,
+    })
+}
+
+/// Whether the step works in a worktree.
+fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bool {
+    let state = resolver.state;
+    let step = state.find(&instance.id).filter(|_| !resolver.is_preview);
+    let has_unlanded_work = step.is_some_and(|step| !state[step].detail().kept.is_empty());
+    match (resolver.definition.isolation(), terms.scope()) {
+        (_, Some(_)) if has_unlanded_work => true,
+        (Isolation::Always, scope) => scope.is_some() || instance.step.kind == Kind::Agent,
+        (Isolation::Auto, Some(scope)) => {
+            scope.is_limited()
+                || instance.keys().protect.is_set()
+                || instance.is_added()
+                || terms.on_failure == OnFailure::Continue
+                || instance.playbook.outlives_failure
+                || step.is_some_and(|step| state.may_share_repo(step, terms.repo.as_deref()))
+        }
+        (Isolation::Never | Isolation::Auto, _) => false,
+    }
+}

@@ -1,0 +1,93 @@
+//! Removes ended runs, and what they have left.
+
+use super::recover::end_survivors;
+use crate::config::Project;
+use crate::engine::{Node, State};
+use crate::model::RunStatus;
+use crate::store::{Run, Runs};
+use crate::workspace::worktree::Pool;
+use crate::workspace::{Temporary, remove_all};
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+/// Why a run is not removed without a word.
+pub enum Stake {
+    Paused,
+    /// What would be lost with it.
+    Work(&'static str),
+}
+
+pub struct Cleaned {
+    pub runs: usize,
+    pub worktrees: usize,
+}
+
+/// Leaves the live runs, and those with something at stake for which `may_remove` says no.
+pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Result<Cleaned> {
+    let runs = Runs::of(&project.root);
+    let begun = runs.list();
+    let mut roots = BTreeSet::from([project.root.clone()]);
+    let mut cleaned = Cleaned { runs: 0, worktrees: 0 };
+    for run in runs.folders() {
+        let Ok(_lock) = run.lock() else { continue };
+        let state = begun.iter().any(|begun| begun.id == run.id).then(|| run.state());
+        let stake = match state {
+            None => None,
+            Some(Err(_)) => Some(Stake::Work("its journal cannot be read")),
+            Some(Ok(state)) => {
+                roots.extend(state.header.repos.values().map(|facts| facts.root.clone()));
+                at_stake(state)
+            }
+        };
+        if stake.is_none_or(|stake| may_remove(&run, stake)) {
+            remove(&run)?;
+            cleaned.runs += 1;
+        }
+    }
+    for root in &roots {
+        cleaned.worktrees += Pool::of(root)?.clear()?;
+    }
+    Pool::expire_all()?;
+    Temporary::remove_abandoned()?;
+    Ok(cleaned)
+}
+
+fn at_stake(mut state: State) -> Option<Stake> {
+    // It only looks live because this process holds its lock.
+    if state.status == RunStatus::Running {
+        state.abandon();
+    }
+    if state.status == RunStatus::Paused && !state.undone {
+        return Some(Stake::Paused);
+    }
+    let has_strayed_work = state.offences.iter().any(|(_, measure)| measure.strayed_patch.is_some());
+    let work = if state.unlanded().next().is_some() || has_strayed_work {
+        "it holds work that never landed"
+    } else if state.undone {
+        "it holds the only copy of the changes that were undone"
+    } else if state.undoing.is_some() || state.landing.is_some() {
+        "it was cut short while it moved files"
+    } else if state.has_later_patch {
+        "it may hold the only copy of files that a crashed step overwrote"
+    } else if state.history().any(|step| is_unmeasured_writer(&state[step])) {
+        "it was cut short while its changes are in the tree, and only it can undo them"
+    } else {
+        return None;
+    };
+    Some(Stake::Work(work))
+}
+
+fn is_unmeasured_writer(node: &Node) -> bool {
+    node.terms().scope().is_some() && node.detail().placement.is_some()
+}
+
+fn remove(run: &Run) -> Result<()> {
+    if run.last_status().is_none() {
+        end_survivors(run)?;
+    }
+    // With no cache folder there are no worktrees.
+    if let Ok(worktrees) = run.own_worktrees() {
+        remove_all(&worktrees)?;
+    }
+    remove_all(&run.dir)
+}

@@ -1,0 +1,153 @@
+use super::land::{Landed, Lander};
+use super::last_check::StartingPoints;
+use super::live_run::LiveRun;
+use super::recorder::Recorder;
+use super::sink::JournalSink;
+use crate::attempt::{self, Control, Host, Unready, Workspaces};
+use crate::engine::Step;
+use crate::model::{Event, Halt, Report, Request, Work};
+use crate::process::Launcher;
+use crate::resolve::{self, workspace_request};
+use crate::store::Lock;
+use crate::workspace::Stop;
+use anyhow::Result;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+/// Hands each attempt its request and records its report. It also owns the machine's side of the run.
+pub struct Dispatcher {
+    live: Rc<LiveRun>,
+    host: Rc<Host>,
+    budget_is_spent: Rc<Cell<bool>>,
+    starting_points: StartingPoints,
+    /// Idle conversations that an attempt has taken, before the journal knows.
+    claimed: RefCell<HashSet<String>>,
+    /// Of the other repos in which a writer has worked.
+    locks: RefCell<HashMap<String, Lock>>,
+}
+
+impl Dispatcher {
+    pub fn new(live: &Rc<LiveRun>) -> Self {
+        let places = live.resolve(|resolver| resolver.places());
+        let workspaces = Workspaces::new(live.definition.folder.clone(), places);
+        let dispatcher = Self {
+            live: live.clone(),
+            host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
+            budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),
+            starting_points: StartingPoints::default(),
+            claimed: RefCell::default(),
+            locks: RefCell::default(),
+        };
+        dispatcher.keep_attempts_informed();
+        dispatcher
+    }
+
+    /// Two things that change while an attempt works matter to it: the budget, and what has landed.
+    fn keep_attempts_informed(&self) {
+        let host = self.host.clone();
+        let budget_is_spent = self.budget_is_spent.clone();
+        let known = Cell::new(self.live.read(|state| state.ledger.len()));
+        self.recorder().add_observer(Box::new(move |state, _| {
+            budget_is_spent.set(state.budget_is_spent());
+            let before = known.replace(state.ledger.len());
+            host.workspaces.note_deliveries(&state.ledger[before..]);
+        }));
+    }
+
+    fn recorder(&self) -> &Recorder {
+        &self.live.recorder
+    }
+
+    pub fn workspaces(&self) -> &Workspaces {
+        &self.host.workspaces
+    }
+
+    /// Fails only if the run's folder cannot be written.
+    pub async fn attempt(&self, step: Step, launcher: Launcher) -> Result<()> {
+        let report = match self.request(step).await {
+            Ok(request) => self.carry_out(step, &request, launcher).await,
+            Err(error) => attempt::report_of(&error, launcher.is_cancelled()),
+        };
+        self.note_starting_point(step);
+
+        let recorder = self.recorder();
+        let Report { outcome, answer, verdicts, breakdown } = report;
+        if let Some(cause) = breakdown {
+            recorder.record(Event::Halted { reason: Halt::Broken(cause) })?;
+        }
+        recorder.run.stay_ignored()?;
+        recorder.record(Event::Ended { step: recorder.id(step), outcome, answer, verdicts })
+    }
+
+    async fn request(&self, step: Step) -> Result<Request> {
+        if self.live.read(|state| state.is_last_check(step)) {
+            let known = self.starting_points.compare(self.recorder(), self.workspaces(), step).await?;
+            return self.live.resolve(|resolver| resolve::last_check_request(resolver, step, known));
+        }
+        let request = self.live.resolve(|resolver| resolve::request(resolver, step, &self.claimed.borrow()))?;
+        self.lock_other_repo(&request).map_err(Unready::mark)?;
+        Ok(request)
+    }
+
+    async fn carry_out(&self, step: Step, request: &Request, launcher: Launcher) -> Report {
+        let reused = match &request.work {
+            Work::Agent(work) if work.brief.reused => work.conversation.session().map(|session| &session.id),
+            _ => None,
+        };
+        self.claimed.borrow_mut().extend(reused.cloned());
+        let ledger_start = self.live.read(|state| state.ledger.len());
+        let sink = JournalSink { recorder: self.recorder(), step, ledger_start };
+        let control = Control { launcher, budget_is_spent: self.budget_is_spent.clone() };
+        let report = attempt::run(request, &self.host, &sink, control).await;
+        if let Some(session) = reused {
+            self.claimed.borrow_mut().remove(session);
+        }
+        report
+    }
+
+    /// The project's own tree is locked from the run's start.
+    fn lock_other_repo(&self, request: &Request) -> Result<()> {
+        let workspace = &request.workspace;
+        let writes = workspace.is_writer() || workspace.around.is_some();
+        let Some(repo) = workspace.repo().filter(|_| writes) else { return Ok(()) };
+        let mut locks = self.locks.borrow_mut();
+        if !locks.contains_key(repo) {
+            let root = self.workspaces().places.root(Some(repo));
+            locks.insert(repo.into(), self.recorder().run.lock_tree(root)?);
+        }
+        Ok(())
+    }
+
+    fn note_starting_point(&self, step: Step) {
+        self.live.read(|state| {
+            if let Some(point) = self.workspaces().take_starting_point(state[step].id()) {
+                self.starting_points.note_measured(state, step, point);
+            }
+        });
+    }
+
+    pub async fn land(&self, step: Step, stop: &Stop) -> Result<()> {
+        let lander = Lander { recorder: self.recorder(), workspaces: self.workspaces() };
+        if let Landed::Work(step) = lander.land(step, stop).await? {
+            self.live.read(|state| self.starting_points.note_landed(state, step));
+        }
+        Ok(())
+    }
+
+    /// Frees the workspaces of `playbook` steps that have failed or are being redone.
+    pub async fn close_groups(&self) -> Result<()> {
+        for id in self.workspaces().open_groups() {
+            let closed = self.live.read(|state| {
+                let group = state.find_ever(&id).filter(|&group| !state[group].is_open_group())?;
+                Some((group, workspace_request(state, group)))
+            });
+            if let Some((step, group)) = closed {
+                let sink = JournalSink { recorder: self.recorder(), step, ledger_start: 0 };
+                attempt::close_group(self.workspaces(), &sink, &group).await?;
+                self.note_starting_point(step);
+            }
+        }
+        Ok(())
+    }
+}

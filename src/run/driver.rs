@@ -1,0 +1,235 @@
+//! The loop: it asks the engine what to do, does it, and waits for something to happen.
+
+use super::dispatcher::Dispatcher;
+use super::early_answers::EarlyAnswers;
+use super::finish::{Ending, finish};
+use super::live_run::{LiveRun, Opening};
+use super::recorder::Recorder;
+use super::{memory, recover, socket};
+use crate::engine::{Action, Situation, Step};
+use crate::model::{Event, Halt, RunStatus};
+use crate::process::{Cancel, Launcher};
+use crate::resolve;
+use crate::store::control;
+use crate::workspace::worktree::Installed;
+use crate::workspace::{Stop, is_out_of_space};
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+
+struct Driver {
+    live: Rc<LiveRun>,
+    dispatcher: Rc<Dispatcher>,
+    answers: EarlyAnswers,
+    /// The attempts, and a landing.
+    tasks: JoinSet<Result<()>>,
+    cancels: HashMap<Step, Cancel>,
+    /// Set while one of the tasks is a landing.
+    landing: Rc<RefCell<Option<Stop>>>,
+    signals: Signals,
+}
+
+/// A hang-up is left alone: it ends flow at once, unless `nohup` says otherwise.
+struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+    suspend: Signal,
+}
+
+/// Takes the run to its end or to a pause. Returns only when no attempt is alive.
+pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
+    let Opening { mut answers, reopening } = live.opening.take();
+    if let Some(events) = reopening {
+        reopen(&live.recorder, events, &mut answers).await?;
+    }
+    let mut driver = Driver::new(live, answers)?;
+    let listening = tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
+
+    let status = driver.run().await;
+    listening.abort();
+    control::close(live.run());
+    driver.end_tasks().await;
+    finish(live, driver.dispatcher.workspaces(), status?, &driver.answers).await
+}
+
+/// A failed step gets the answer that was given ahead for it, or else another try.
+async fn reopen(recorder: &Recorder, events: Vec<Event>, answers: &mut EarlyAnswers) -> Result<()> {
+    recover::recover(recorder, &recover::workspaces(recorder)).await?;
+    recorder.record_all(events)?;
+    while let Some(answer) = recorder.read(|state| answers.take_or_retry(state)) {
+        recorder.record(answer)?;
+    }
+    Ok(())
+}
+
+impl Driver {
+    fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
+        Ok(Self {
+            live: live.clone(),
+            dispatcher: Rc::new(Dispatcher::new(live)),
+            answers,
+            tasks: JoinSet::new(),
+            cancels: HashMap::new(),
+            landing: Rc::default(),
+            signals: Signals {
+                interrupt: signal(SignalKind::interrupt())?,
+                terminate: signal(SignalKind::terminate())?,
+                suspend: signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?,
+            },
+        })
+    }
+
+    fn recorder(&self) -> &Recorder {
+        &self.live.recorder
+    }
+
+    async fn run(&mut self) -> Result<RunStatus> {
+        self.warn_of_links()?;
+        loop {
+            if let Some(status) = self.advance().await? {
+                return Ok(status);
+            }
+            self.wait().await?;
+        }
+    }
+
+    /// Only an error leaves any, and that error is the one to tell.
+    async fn end_tasks(&mut self) {
+        self.cancels.values().for_each(Cancel::cancel);
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    fn warn_of_links(&self) -> Result<()> {
+        let root = &self.dispatcher.workspaces().places.project;
+        let links = self.live.definition.worktree_settings().link.unwrap_or_default();
+        for link in links.iter().filter(|link| Installed::leads_back(root, link)) {
+            self.recorder().warn(format!(
+                "the linked {link} leads back into the checkout, so checks in a worktree may test the old code; \
+                 take it out of `link` under [workspace], and worktrees get a copy"
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// Does all that can be done now. Gives the run's status once it is over.
+    async fn advance(&mut self) -> Result<Option<RunStatus>> {
+        let live = self.live.clone();
+        loop {
+            let unwanted: Vec<Step> = live.read(|state| state.unwanted().collect());
+            unwanted.iter().filter_map(|step| self.cancels.get(step)).for_each(Cancel::cancel);
+            let is_halted = live.read(|state| state.halt.is_some());
+            // While files land, orders and output are heard, but nothing new begins.
+            if let Some(landing) = &*self.landing.borrow() {
+                if is_halted {
+                    landing.request();
+                }
+                return Ok(None);
+            }
+            if unwanted.is_empty() {
+                self.dispatcher.close_groups().await?;
+            }
+            if let Some(answer) = live.read(|state| self.answers.take(state)) {
+                live.recorder.record(answer)?;
+                continue;
+            }
+
+            let situation = Situation { now: Timestamp::now(), attended: live.is_attended.get() };
+            match live.read(|state| state.next(situation)) {
+                None => return Ok(None),
+                Some(Action::Finish(status)) => return Ok(Some(status)),
+                Some(Action::Prepare(step)) => {
+                    self.admit(step, live.resolve(|resolver| resolve::prepare(resolver, step)))?
+                }
+                Some(Action::Open(step)) => self.admit(step, live.resolve(|resolver| resolve::open(resolver, step)))?,
+                Some(Action::Start(step)) => self.start(step)?,
+                Some(Action::Wake(step)) => live.recorder.record(Event::Woke { step: live.recorder.id(step) })?,
+                Some(Action::Land(step)) => self.start_landing(step),
+                Some(Action::Ask(step)) => self.ask_about_failure(step)?,
+                Some(Action::RunOutOfTime) => live.recorder.record(Event::Halted { reason: Halt::OutOfTime })?,
+            }
+        }
+    }
+
+    /// A step whose settings cannot be worked out fails before any attempt.
+    fn admit(&self, step: Step, events: Result<Vec<Event>>) -> Result<()> {
+        let recorder = self.recorder();
+        match events {
+            Ok(events) => recorder.record_all(events),
+            Err(error) if is_out_of_space(&error) => Err(error),
+            Err(error) => recorder.record(Event::Refused { step: recorder.id(step), reason: format!("{error:#}") }),
+        }
+    }
+
+    fn ask_about_failure(&self, step: Step) -> Result<()> {
+        let recorder = self.recorder();
+        let question = recorder.read(|state| state.question(step)).context("a step is held up with no failure")?;
+        recorder.record(Event::Asked { step: recorder.id(step), question })
+    }
+
+    fn start(&mut self, step: Step) -> Result<()> {
+        let recorder = &self.live.recorder;
+        if recorder.read(|state| state[step].asks_agents()) {
+            recorder.record_all(recorder.read(memory::events))?;
+            if recorder.read(|state| state.obstacle(step, Timestamp::now()).is_some()) {
+                return Ok(());
+            }
+        }
+        let attempt = recorder.read(|state| state[step].next_attempt());
+        recorder.record(Event::Started { step: recorder.id(step), attempt })?;
+
+        let (launcher, cancel) = Launcher::new(self.live.supervisors.clone());
+        recorder.read(|state| self.cancels.retain(|&other, _| state.live().any(|live| live == other)));
+        self.cancels.insert(step, cancel);
+        let dispatcher = self.dispatcher.clone();
+        self.tasks.spawn_local(async move { dispatcher.attempt(step, launcher).await });
+        Ok(())
+    }
+
+    fn start_landing(&mut self, step: Step) {
+        let stop = Stop::default();
+        self.landing.replace(Some(stop.clone()));
+        let landing = self.landing.clone();
+        let dispatcher = self.dispatcher.clone();
+        self.tasks.spawn_local(async move {
+            let landed = dispatcher.land(step, &stop).await;
+            landing.take();
+            landed
+        });
+    }
+
+    async fn wait(&mut self) -> Result<()> {
+        let live = &self.live;
+        let now = Timestamp::now();
+        let alarm = live.read(|state| state.alarm(now)).filter(|_| self.landing.borrow().is_none());
+        // One that is past rings at once.
+        let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
+        tokio::select! {
+            Some(ended) = self.tasks.join_next() => ended?,
+            () = live.recorder.wakes_loop.notified() => Ok(()),
+            () = async { tokio::time::sleep(alarm.unwrap_or_default()).await }, if alarm.is_some() => Ok(()),
+            _ = self.signals.interrupt.recv() => interrupt(live),
+            _ = self.signals.terminate.recv() => interrupt(live),
+            _ = self.signals.suspend.recv() => suspend(live),
+        }
+    }
+}
+
+/// The first time gracefully, and then at once.
+fn interrupt(live: &LiveRun) -> Result<()> {
+    if live.read(|state| state.halt.is_none()) {
+        return live.recorder.record(Event::Halted { reason: Halt::Interrupted });
+    }
+    live.supervisors.kill_all();
+    Ok(())
+}
+
+/// Returns when the shell lets flow go on.
+fn suspend(live: &LiveRun) -> Result<()> {
+    live.recorder.record(Event::Suspended)?;
+    live.supervisors.suspend();
+    live.recorder.record(Event::Continued)
+}

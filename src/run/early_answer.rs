@@ -1,0 +1,107 @@
+use crate::engine::LAST_CHECK;
+use crate::model::{Event, Kind, MEMORY_GATE, Problem, Question, START_GATE, choice, read_tasks};
+use crate::playbook::{Plan, PlannedStep};
+use crate::template::is_template;
+use std::str::FromStr;
+
+/// `STEP=CHOICE[:NOTE]`, which may be given before the step has asked.
+#[derive(Clone, Debug)]
+pub struct EarlyAnswer {
+    pub step: String,
+    pub choice: String,
+    pub note: Option<String>,
+}
+
+impl FromStr for EarlyAnswer {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        // An instance's id may hold any character, but only between brackets.
+        let is_outside_brackets = |&(at, _): &(usize, &str)| text[..at].rfind('[') <= text[..at].rfind(']');
+        let Some((at, _)) = text.match_indices('=').find(is_outside_brackets) else {
+            return Err(Problem::new("an answer needs a gate and a choice")
+                .help("write it as in `approval=approve` or `approval=revise:NOTE`"));
+        };
+        let answer = &text[at + 1..];
+        let (choice, note) = answer.split_once(':').unwrap_or((answer, ""));
+        Ok(Self {
+            step: text[..at].into(),
+            choice: choice.into(),
+            note: (!note.trim().is_empty()).then(|| note.into()),
+        })
+    }
+}
+
+impl EarlyAnswer {
+    /// Refuses one that no question of the playbook could take.
+    pub fn check(&self, plan: &Plan) -> Result<(), Problem> {
+        match choices(plan, &self.step)? {
+            Some(choices) if self.event(&choices).is_none() => Err(self.unknown_choice(&choices)),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` if it is none of these choices. A choice may itself hold a colon.
+    pub(super) fn event(&self, choices: &[String]) -> Option<Event> {
+        let step = self.step.clone();
+        let whole = self.note.as_ref().map(|note| format!("{}:{note}", self.choice));
+        if let Some(choice) = whole.filter(|whole| choices.contains(whole)) {
+            return Some(Event::Answered { step, choice, note: None });
+        }
+        let is_offered = choices.contains(&self.choice);
+        is_offered.then(|| Event::Answered { step, choice: self.choice.clone(), note: self.note.clone() })
+    }
+
+    pub(super) fn unknown_choice(&self, choices: &[String]) -> Problem {
+        Problem::unknown(&format!("`{}` choice", self.step), &self.choice, choices.iter().map(String::as_str))
+    }
+}
+
+/// All that the step with this id may offer. `None` if that is only known once the gate opens.
+fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
+    if id == MEMORY_GATE || (id == START_GATE && plan.keys.confirm.is_true()) {
+        return Ok(Some(Question::gate_choices(Vec::new(), false)));
+    }
+    let (name, rest) = id.split_at(id.find(['[', '/']).unwrap_or(id.len()));
+    if name == LAST_CHECK {
+        return Ok(Some(Question::failure_choices(false)));
+    }
+    let unknown = || Problem::unknown("gate or step", name, plan.steps.keys().map(String::as_str));
+    let step = plan.steps.get(name).ok_or_else(unknown)?;
+    let keys = &step.keys;
+
+    let is_instance = rest.starts_with('[') && (keys.for_each.is_set() || keys.swarm.is_set());
+    let inside = if is_instance { rest.split_once("]/").map(|(_, inside)| inside) } else { rest.strip_prefix('/') };
+    if let (Some(inside), Some(inner)) = (inside, &step.inner) {
+        return choices(inner, inside);
+    }
+    if !(rest.is_empty() || (is_instance && rest.ends_with(']'))) {
+        return Err(Problem::new(format!("`{name}` has nothing called `{id}`")).help("`flow show` lists the steps"));
+    }
+    if step.kind == Kind::Gate && keys.for_each.is_set() && !is_instance {
+        return Err(Problem::new(format!("`{name}` is a gate for each item"))
+            .help(format!("name one, as in `{name}[ID]=approve`")));
+    }
+    if is_instance && let Some(ids) = listed_ids(step).filter(|ids| !ids.contains(&id.into())) {
+        return Err(Problem::unknown("instance", id, ids.iter().map(String::as_str)));
+    }
+
+    if step.kind == Kind::Gate {
+        let own: Option<Vec<String>> = keys.choices.items().iter().map(|choice| choice.fixed().cloned()).collect();
+        return Ok(own.map(|own| Question::gate_choices(own, keys.revise.is_set())));
+    }
+    let mut choices = Question::failure_choices(false);
+    choices.extend([choice::KEEP, choice::LAND, choice::STOP].map(String::from));
+    Ok(Some(choices))
+}
+
+/// The instances of a fan-out whose list is written out, and that can get no more.
+/// A bad list has none: it is refused where it is used.
+fn listed_ids(step: &PlannedStep) -> Option<Vec<String>> {
+    let list = step.keys.for_each.get()?.to_json();
+    let tasks = read_tasks(&list, &step.keys.offered_roles(), usize::MAX).ok()?;
+    let ids: Vec<String> = tasks.iter().map(|task| format!("{}[{}]", step.id, task.id)).collect();
+    let has_computed_item = list.as_array()?.iter().any(|item| item.as_str().is_some_and(is_template));
+    let may_differ = step.keys.swarm.is_set() || has_computed_item || ids.iter().any(|id| is_template(id));
+    (!may_differ).then_some(ids)
+}

@@ -1,0 +1,128 @@
+//! Puts a run in order once no attempt is alive, and records how it has ended.
+
+use super::early_answers::EarlyAnswers;
+use super::live_run::LiveRun;
+use super::recorder::Recorder;
+use super::recover::{OpenGroups, measure_leftovers};
+use crate::attempt::{Workspaces, changed_manifests, is_known_to_be_installed};
+use crate::engine::{Phase, State, USER};
+use crate::model::{Event, RunStatus, SUMMARY, Tooling};
+use crate::resolve::{diff_file, summary};
+use crate::text::{excerpt, one_after_another, some_of};
+use crate::workspace::worktree::Aside;
+use crate::workspace::{blocking, remove_all};
+use anyhow::Result;
+use bytesize::ByteSize;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+pub struct Ending {
+    pub status: RunStatus,
+    pub installs: Vec<PendingInstall>,
+}
+
+/// Commands that a checkout needs. flow does not run them unasked, since undo could not take them back.
+pub struct PendingInstall {
+    pub root: PathBuf,
+    pub commands: Vec<String>,
+}
+
+pub async fn finish(
+    live: &LiveRun,
+    workspaces: &Workspaces,
+    status: RunStatus,
+    answers: &EarlyAnswers,
+) -> Result<Ending> {
+    let recorder = &live.recorder;
+    measure_leftovers(recorder, workspaces, OpenGroups::Keep).await?;
+    trim_asides(recorder, workspaces).await?;
+    let installs = pending_installs(recorder, workspaces).await?;
+    if !live.read(needs_scratch) {
+        remove_all(&recorder.run.scratch())?;
+    }
+    write_summary(live)?;
+    if live.read(|state| !state.ledger.is_empty()) {
+        live.resolve(|resolver| diff_file(resolver, None))?;
+    }
+    recorder.warn_all(answers.unused(status))?;
+    recorder.warn_all(live.read(unread_messages))?;
+    recorder.record(Event::Finished { status })?;
+    recorder.run.unshield(status)?;
+    Ok(Ending { status, installs })
+}
+
+/// What was set aside from accepted work will not be needed again, so only a part of it is kept.
+async fn trim_asides(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+    let done: Vec<_> = recorder.read(|state| {
+        let done = state.history().filter(|&step| state[step].phase == Phase::Done);
+        let with_aside = done.filter(|&step| !state[step].detail().aside.is_empty());
+        with_aside.map(|step| (step, state[step].detail().aside.clone())).collect()
+    });
+    for (step, paths) in done {
+        let id = recorder.id(step);
+        let aside = workspaces.aside(&id, step.number());
+        let dropped = blocking(move || aside.trim(&paths)).await?;
+        if !dropped.is_empty() {
+            let limit = ByteSize(Aside::LIMIT);
+            recorder.warn(format!("the ignored {} of {id} is not kept, since only {limit} is", some_of(&dropped)))?;
+        }
+    }
+    Ok(())
+}
+
+/// Finds the checkouts that lack dependencies which the run has added, and warns of each.
+async fn pending_installs(recorder: &Recorder, workspaces: &Workspaces) -> Result<Vec<PendingInstall>> {
+    let repos: BTreeSet<Option<String>> =
+        recorder.read(|state| state.ledger.iter().map(|delta| delta.repo.clone()).collect());
+    let mut installs = Vec::new();
+    for repo in &repos {
+        let tooling = recorder.read(|state| Tooling::from(state.header.facts(repo.as_deref())));
+        let changed = recorder.read(|state| {
+            let deltas = state.ledger.iter().filter(|delta| delta.repo == *repo);
+            changed_manifests(&tooling, deltas.flat_map(|delta| &delta.changes))
+        });
+        if tooling.install.is_empty()
+            || changed.is_empty()
+            || is_known_to_be_installed(workspaces, repo.as_deref(), &tooling).await?
+        {
+            continue;
+        }
+        let place = repo.as_ref().map(|repo| format!(" in {repo}")).unwrap_or_default();
+        recorder.warn(format!(
+            "{} changed, so run `{}`{place} to bring the installed dependencies up to date",
+            some_of(&changed),
+            one_after_another(&tooling.install)
+        ))?;
+        let root = workspaces.places.root(repo.as_deref()).into();
+        installs.push(PendingInstall { root, commands: tooling.install });
+    }
+    Ok(installs)
+}
+
+/// Whether a step is still to be measured, or a landing to be finished.
+fn needs_scratch(state: &State) -> bool {
+    state.landing.is_some() || state.history().any(|step| state[step].detail().placement.is_some())
+}
+
+fn write_summary(live: &LiveRun) -> Result<()> {
+    if !live.definition.plan().keys.summary.is_set() {
+        return Ok(());
+    }
+    match live.resolve(|resolver| summary(resolver, None)) {
+        Ok(summary) => live.run().write(SUMMARY, summary.as_bytes()),
+        Err(error) => live.recorder.warn(format!("the summary cannot be rendered: {error:#}")),
+    }
+}
+
+/// Warnings of the user's messages that nobody will read. A step that has not ended still gets its
+/// own, with its next attempt.
+fn unread_messages(state: &State) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for step in state.history().filter(|&step| state[step].phase.is_settled()) {
+        for message in state.unread(step).filter(|message| message.from == USER) {
+            let text = excerpt(&message.text, 200);
+            warnings.push(format!("{} ended without reading your message: {text}", state[step].id()));
+        }
+    }
+    warnings
+}

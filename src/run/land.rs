@@ -1,0 +1,175 @@
+//! Lands a step's accepted work: all of it moves to its destination, or none.
+//! `workspace/landing.rs` moves the files.
+
+use super::recorder::Recorder;
+use crate::attempt::Workspaces;
+use crate::engine::{Arrival, Phase, Step};
+use crate::model::{Change, Event, Halt, Question, choice};
+use crate::resolve::workspace_request;
+use crate::text::some_of;
+use crate::workspace::{Landing, Obstruction, Stop, Tree, blocking, is_out_of_space};
+use anyhow::Result;
+use std::path::PathBuf;
+
+/// How often a landing starts again because someone has just saved one of its files.
+const TRIES: usize = 5;
+
+pub struct Lander<'a> {
+    pub recorder: &'a Recorder,
+    pub workspaces: &'a Workspaces,
+}
+
+pub enum Landed {
+    /// That of this step.
+    Work(Step),
+    Nothing,
+}
+
+enum Staged {
+    Ready(Landing),
+    /// These paths have changed in a way that cannot be merged with the step's work.
+    Conflicts(Vec<String>),
+}
+
+impl Lander<'_> {
+    pub async fn land(&self, step: Step, stop: &Stop) -> Result<Landed> {
+        let recorder = self.recorder;
+        if recorder.read(|state| state.landing.is_some()) {
+            return self.finish_begun().await;
+        }
+        let request = recorder.read(|state| workspace_request(state, step));
+        let tree = self.workspaces.destination(&request).await?;
+        if let Some(question) = self.branch_question(step, &tree).await?.filter(|_| self.is_wanted(step)) {
+            return self.give_up(Event::Asked { step: request.step, question });
+        }
+
+        let mut edited = Vec::new();
+        for _ in 0..TRIES {
+            let staged = stage(self.landing(tree.dir.clone(), request.kept.clone()), stop.clone()).await;
+            let _alone = self.workspaces.stillness.write().await;
+            let landing = match staged {
+                _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
+                Ok(Staged::Ready(landing)) => landing,
+                Ok(Staged::Conflicts(paths)) => return self.collide(step, &paths),
+                Err(error) => return self.hinder(step, &error),
+            };
+            let fitted = (landing.changes != request.kept).then(|| landing.changes.clone());
+            recorder.record(Event::Landing { step: request.step.clone(), changes: fitted })?;
+            match self.commit(step, landing).await? {
+                None => return Ok(Landed::Work(step)),
+                Some(_) if !self.is_wanted(step) => return Ok(Landed::Nothing),
+                Some(Obstruction::Edited(path)) => edited = vec![path],
+                Some(Obstruction::Failed(error)) => return self.hinder(step, &error),
+            }
+        }
+        self.collide(step, &edited)
+    }
+
+    /// Completes a landing that a crash has cut short, or else takes all of it back. The step is then
+    /// still accepted, and meets what was in its way when it lands again.
+    pub async fn finish_begun(&self) -> Result<Landed> {
+        let recorder = self.recorder;
+        let Some(Arrival { step, changes, worktree }) = recorder.read(|state| state.landing.clone()) else {
+            return Ok(Landed::Nothing);
+        };
+        let dir = match worktree {
+            Some(dir) if self.workspaces.is_gone(&dir) => {
+                return self.give_up(Event::Unlanded { step: recorder.id(step) });
+            }
+            Some(dir) => dir,
+            None => recorder.read(|state| self.workspaces.places.root(state[step].terms().repo.as_deref()).into()),
+        };
+        Ok(match self.commit(step, self.landing(dir, changes)).await? {
+            None => Landed::Work(step),
+            Some(_) => Landed::Nothing,
+        })
+    }
+
+    /// A person may stop the run, or send the step back, while its files are made ready.
+    fn is_wanted(&self, step: Step) -> bool {
+        self.recorder.read(|state| state[step].phase == Phase::Accepted && state.halt.is_none())
+    }
+
+    fn landing(&self, dir: PathBuf, changes: Vec<Change>) -> Landing {
+        let folder = &self.workspaces.folder;
+        Landing { blobs: folder.blobs(), dir, staging: folder.scratch().join("landing"), changes }
+    }
+
+    /// Gives what was in the way, if the landing has been taken back.
+    async fn commit(&self, step: Step, landing: Landing) -> Result<Option<Obstruction>> {
+        let (landed, leftovers) = blocking(move || landing.commit()).await?;
+        self.recorder.warn_all(leftovers.warnings())?;
+        let step = self.recorder.id(step);
+        self.recorder.record(match landed {
+            Ok(()) => Event::Landed { step },
+            Err(_) => Event::Unlanded { step },
+        })?;
+        Ok(landed.err())
+    }
+
+    async fn branch_question(&self, step: Step, tree: &Tree) -> Result<Option<Question>> {
+        let Some(then) = self.recorder.read(|state| state[step].detail().branch.clone()) else { return Ok(None) };
+        let tree = tree.clone();
+        let now = blocking(move || tree.branch()).await?.filter(|now| *now != then);
+        let name = |branch: &str| match branch {
+            "HEAD" => "no branch".into(),
+            branch => format!("the branch {branch}"),
+        };
+        Ok(now.map(|now| Question {
+            text: format!(
+                "{} began on {}, and the checkout is now on {}. Land its work here?",
+                self.recorder.id(step),
+                name(&then),
+                name(&now)
+            ),
+            choices: vec![choice::LAND.into(), choice::STOP.into()],
+            ..Question::default()
+        }))
+    }
+
+    fn collide(&self, step: Step, paths: &[String]) -> Result<Landed> {
+        let reason = format!(
+            "{} changed meanwhile, so nothing landed. The tree keeps your version, and {} has the step's",
+            some_of(paths),
+            self.patch_of(step)
+        );
+        self.give_up(Event::Collided { step: self.recorder.id(step), reason, hindered: false })
+    }
+
+    /// The work fits, and cannot be written.
+    fn hinder(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
+        if is_out_of_space(error) {
+            return self.give_up(Event::Halted { reason: Halt::Broken(format!("{error:#}")) });
+        }
+        let reason = format!(
+            "nothing landed: {error:#}. Put that right, and a retry lands the work as it is in {}",
+            self.patch_of(step)
+        );
+        self.give_up(Event::Collided { step: self.recorder.id(step), reason, hindered: true })
+    }
+
+    fn give_up(&self, why: Event) -> Result<Landed> {
+        self.recorder.record(why)?;
+        Ok(Landed::Nothing)
+    }
+
+    fn patch_of(&self, step: Step) -> String {
+        let patch = self.recorder.read(|state| state[step].detail().patch.clone());
+        self.workspaces.places.file(&patch.unwrap_or_default())
+    }
+}
+
+/// Fits the changes to the tree as it is now, and writes the new files beside it.
+async fn stage(mut landing: Landing, stop: Stop) -> Result<Staged> {
+    blocking(move || {
+        let fit = landing.blobs.fit(&landing.dir, &landing.changes, &stop)?;
+        if !fit.conflicts.is_empty() {
+            return Ok(Staged::Conflicts(fit.conflicts));
+        }
+        landing.changes = fit.changes;
+        // The first error is the one to tell, and the run's end removes what is left.
+        landing.stage(&stop).inspect_err(|_| _ = landing.abandon())?;
+        Ok(Staged::Ready(landing))
+    })
+    .await
+}

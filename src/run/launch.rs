@@ -1,0 +1,225 @@
+//! Starts a run: from a checked playbook to a journal that has begun.
+
+use super::Options;
+use super::early_answers::EarlyAnswers;
+use super::live_run::{Opening, OwnedRun};
+use super::preflight::Preflight;
+use crate::config::{Config, Project, Repos, gather_facts_from};
+use crate::engine::State;
+use crate::model::{Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK};
+use crate::playbook::{self, Library, Loaded};
+use crate::provider::Registry;
+use crate::provider::scripted::Script;
+use crate::resolve::{self, Definition, Resolver, Row};
+use crate::store::{Journal, Lock, Run, Runs};
+use crate::text::slug;
+use anyhow::{Result, ensure};
+use indexmap::IndexSet;
+use serde_json::{Map, Value as Json};
+
+/// The file in the run's folder that keeps the playbook as it was at the start.
+const SOURCES: &str = "playbook.json";
+
+/// A run that could begin, or go on, and has written nothing yet.
+pub struct Launch {
+    pub run: Run,
+    pub definition: Definition,
+    /// Holds only the header and the settings.
+    pub outset: State,
+    pub repos: Repos,
+    pub rows: Vec<Row>,
+    pub preflight: Preflight,
+    pub(super) answers: EarlyAnswers,
+}
+
+/// This process's hold on a run.
+pub struct Claim {
+    pub(super) journal: Journal,
+    pub(super) locks: Vec<Lock>,
+    /// For a run that another process began, the events that take it on.
+    pub(super) reopening: Option<Vec<Event>>,
+}
+
+impl Launch {
+    pub fn new(project: &Project, loaded: Loaded, config: Config, task: String, options: &Options) -> Result<Self> {
+        let mut launch = Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
+        launch.survey(project)?;
+        launch.foresee();
+        Ok(launch)
+    }
+
+    /// For looking at a playbook with no task in hand.
+    pub fn imagined(project: &Project, name: &str) -> Result<Self> {
+        let library = Library::new(project)?;
+        let config = Config::load(project)?;
+        let loaded = playbook::load(&library, &config, &library.playbook(name, None)?)?;
+        Self::new(project, loaded, config, "‹task›".into(), &Options::default().for_preview())
+    }
+
+    /// It knows nothing of the project yet, and has no rows.
+    pub(super) fn unsurveyed(
+        project: &Project,
+        loaded: Loaded,
+        config: Config,
+        task: String,
+        known_inputs: &Map<String, Json>,
+        options: &Options,
+        script: Option<Script>,
+    ) -> Result<Self> {
+        let plan = &loaded.plan;
+        let answers = options.early_answers(plan)?;
+        let inputs = options.input_values(plan, known_inputs)?;
+        let settings = options.settings(&Overrides::default(), plan, &config)?;
+        let slug = [slug(&task), slug(&plan.name)].into_iter().find(|slug| !slug.is_empty());
+        let run = Runs::of(&project.root).propose(slug.as_deref().unwrap_or("run"));
+        let mut header = Header {
+            format: FORMAT,
+            id: run.id.clone(),
+            playbook: plan.name.clone(),
+            task,
+            inputs,
+            ..Header::default()
+        };
+        header.project.started_in = project.subfolder().into();
+        let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, script);
+        Ok(Self::of(run, definition, header, settings, answers))
+    }
+
+    pub(super) fn of(
+        run: Run,
+        definition: Definition,
+        header: Header,
+        settings: Settings,
+        answers: EarlyAnswers,
+    ) -> Self {
+        let mut outset = State::default();
+        outset.header = header;
+        outset.settings = settings;
+        Self {
+            run,
+            definition,
+            outset,
+            repos: Repos::default(),
+            rows: Vec::new(),
+            preflight: Preflight::default(),
+            answers,
+        }
+    }
+
+    /// Takes note of the project and its neighbours as they are now, from where the run was started.
+    pub(super) fn survey(&mut self, project: &Project) -> Result<()> {
+        let config = &self.definition.config;
+        let header = &mut self.outset.header;
+        self.repos = Repos::gather(project, config, self.definition.plan().uses_repos())?;
+        header.project = gather_facts_from(&project.root, &header.project.started_in, config.project.get());
+        header.repos = self.repos.reachable.clone();
+        Ok(())
+    }
+
+    pub(super) fn foresee(&mut self) {
+        self.rows = resolve::rows(self.resolver(), &|_| true);
+    }
+
+    /// Carries on with the conversations that the run with this in its id has kept.
+    pub fn take_team_of(&mut self, project: &Project, part_of_id: &str) -> Result<()> {
+        let run = Runs::of(&project.root).find(Some(part_of_id))?;
+        let state = run.state()?;
+        ensure!(
+            state.settings.overrides.keep_team,
+            "run {} did not keep its team; give `--keep-team` to the run whose team you want",
+            run.id
+        );
+        ensure!(!run.is_live(), "run {} is still running; wait for it to end", run.id);
+        self.outset.header.kept_team = state.conversations();
+        Ok(())
+    }
+
+    pub(super) fn resolver(&self) -> Resolver<'_> {
+        Resolver::new(&self.definition, &self.outset)
+    }
+
+    pub fn blueprint(&self) -> Blueprint {
+        resolve::blueprint(self.resolver(), &self.rows)
+    }
+
+    /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
+    pub fn warnings(&self) -> Vec<String> {
+        let model = self.outset.settings.overrides.model.as_deref();
+        let mut found: Vec<String> = model.and_then(Registry::misspelt_tier).iter().map(ToString::to_string).collect();
+        if !self.outset.header.rehearsal {
+            let agents = self.rows.iter().flat_map(|row| &row.agents);
+            let providers: IndexSet<&str> = agents.filter_map(|agent| agent.provider.as_deref()).collect();
+            let errors = providers.iter().filter_map(|name| self.definition.providers.check_declared(name).err());
+            found.extend(errors.map(|error| error.to_string()));
+        }
+        let placed = &self.definition.loaded.warnings;
+        found.retain(|warning| !placed.iter().any(|placed| placed.ends_with(warning)));
+        [placed.clone(), found, self.preflight.warnings.clone()].concat()
+    }
+
+    /// What will not be as the playbook says.
+    pub fn notes(&self) -> Vec<String> {
+        resolve::notes(self.resolver(), &self.rows)
+    }
+
+    /// Each agent step's id and brief, as far as that can be rendered yet.
+    pub fn briefs(&self) -> impl Iterator<Item = (&str, Result<String>)> {
+        self.rows.iter().filter_map(|row| Some((row.spec.id.as_str(), resolve::foreseen_brief(self.resolver(), row)?)))
+    }
+
+    /// Refuses a run that could not get far. `is_left` says which steps are still to do.
+    pub fn check(&mut self, is_left: impl Fn(&Row) -> bool) -> Result<()> {
+        let rows: Vec<&Row> = self.rows.iter().filter(|row| is_left(row)).collect();
+        self.preflight = Preflight::check(self.resolver(), &rows)?;
+        let settings = &mut self.outset.settings;
+        if self.preflight.free_memory.is_some_and(|free| free < settings.limits.safe_below) {
+            settings.mode = Mode::Safe;
+        }
+        Ok(())
+    }
+
+    /// Makes the run's folder and journal. `sources` is the playbook with its templates, as
+    /// [`Library::freeze`] gives it.
+    pub fn begin(&mut self, sources: &str) -> Result<Claim> {
+        let root = self.outset.header.project.root.clone();
+        let tree_lock = self.lock_tree()?;
+        // Another run may have taken the proposed id.
+        self.run = Runs::of(&root).create(&self.run)?;
+        self.definition.folder = self.run.folder.clone();
+        self.outset.header.id.clone_from(&self.run.id);
+
+        let run = &self.run;
+        let run_lock = run.lock()?;
+        if tree_lock.is_some() {
+            run.sign_tree(&root)?;
+        }
+        run.write(TASK, self.outset.header.task.as_bytes())?;
+        run.write(SOURCES, sources.as_bytes())?;
+        let events = vec![
+            Event::Began(Box::new(self.outset.header.clone())),
+            Event::Opened(Box::new(self.outset.settings.clone())),
+            Event::Planned { steps: self.specs(), sources: SOURCES.into(), redo: Vec::new(), header: None },
+        ];
+        let journal = Journal::create(run, events)?;
+        let locks = tree_lock.into_iter().chain([run_lock]).collect();
+        Ok(Claim { journal, locks, reopening: None })
+    }
+
+    /// Frees what was only needed to begin.
+    pub fn into_owned(self, claim: Claim) -> OwnedRun {
+        let opening = Opening { answers: self.answers, reopening: claim.reopening };
+        OwnedRun { run: self.run, definition: self.definition, journal: claim.journal, locks: claim.locks, opening }
+    }
+
+    /// The playbook's own steps.
+    pub(super) fn specs(&self) -> Vec<Spec> {
+        let own = self.rows.iter().filter(|row| !row.spec.id.contains('/'));
+        own.map(|row| row.spec.clone()).collect()
+    }
+
+    /// `None` for a run that writes nothing in the project.
+    pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
+        let writes_here = self.rows.iter().any(|row| row.writes && row.spec.terms.repo.is_none());
+        writes_here.then(|| self.run.lock_tree(&self.outset.header.project.root)).transpose()
+    }
+}

@@ -1,0 +1,108 @@
+use super::early_answers::EarlyAnswers;
+use super::recorder::{Observer, Recorder};
+use super::{orders, team};
+use crate::engine::{State, Step};
+use crate::model::Event;
+use crate::process::{LocalVariables, Pool};
+use crate::resolve::{Definition, Resolver};
+use crate::store::control::Order;
+use crate::store::{Journal, Lock, Run};
+use crate::workspace::REPO_VARIABLES;
+use anyhow::Result;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// A run that this process has locked, and is about to drive.
+pub struct OwnedRun {
+    pub run: Run,
+    pub definition: Definition,
+    pub(super) journal: Journal,
+    pub(super) locks: Vec<Lock>,
+    pub(super) opening: Opening,
+}
+
+/// What the loop starts with.
+#[derive(Default)]
+pub(super) struct Opening {
+    pub answers: EarlyAnswers,
+    /// For a run that another process began, the events that take it on once it is recovered.
+    pub reopening: Option<Vec<Event>>,
+}
+
+/// A run while this process drives it, as a front sees it.
+pub struct LiveRun {
+    pub(super) recorder: Recorder,
+    pub(super) definition: Definition,
+    pub(super) supervisors: Rc<Pool>,
+    pub(super) opening: Cell<Opening>,
+    /// Whether a person can be asked.
+    pub(super) is_attended: Cell<bool>,
+    locks: RefCell<Vec<Lock>>,
+}
+
+impl LiveRun {
+    pub fn new(owned: OwnedRun, observer: Observer) -> Rc<Self> {
+        let OwnedRun { run, definition, journal, locks, opening } = owned;
+        let mut supervisors = Pool::new(run.owner());
+        supervisors.stamp = Some(run.stamp());
+        // What a git hook says of its repo is untrue of any other, and of a rehearsal's sample.
+        let header = &journal.state.header;
+        let dir = (!header.rehearsal).then(|| header.project.root.clone());
+        supervisors.local = LocalVariables { names: &REPO_VARIABLES, dir };
+        Rc::new(Self {
+            recorder: Recorder::new(run, journal, observer),
+            definition,
+            supervisors: Rc::new(supervisors),
+            opening: Cell::new(opening),
+            is_attended: Cell::new(false),
+            locks: RefCell::new(locks),
+        })
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.recorder.run
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        self.recorder.read(look)
+    }
+
+    pub(super) fn resolve<T>(&self, look: impl FnOnce(Resolver) -> T) -> T {
+        self.read(|state| look(Resolver::new(&self.definition, state)))
+    }
+
+    /// What each attempt is doing now.
+    pub fn activities(&self) -> HashMap<Step, String> {
+        self.recorder.activities.borrow().clone()
+    }
+
+    /// Returns once the state has changed.
+    pub async fn changed(&self) {
+        self.recorder.wakes_view.notified().await;
+    }
+
+    /// With nobody to ask, a question pauses the run.
+    pub fn set_attended(&self, is_attended: bool) {
+        self.is_attended.set(is_attended);
+        self.recorder.wakes_loop.notify_one();
+    }
+
+    /// Gives what the caller is to be told.
+    pub fn obey(&self, order: Order) -> Result<String> {
+        if let Order::Team { step, call } = order {
+            return team::serve(&self.recorder, &self.definition, &step, call);
+        }
+        let event = self.read(|state| orders::event_for(state, order))?;
+        self.recorder.record(event)?;
+        Ok(String::new())
+    }
+
+    /// Unlocks the run, for a process that is about to exit. It frees no memory, since that would take
+    /// as long as reading a large run.
+    pub fn leave(self: Rc<Self>) {
+        self.locks.take();
+        self.supervisors.dismiss();
+        std::mem::forget(self);
+    }
+}

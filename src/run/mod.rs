@@ -1,0 +1,45 @@
+//! A run from its start to its end: start, resume, drive, land, recover, undo and clean.
+//!
+//! It prints nothing and asks nobody. A front, such as the command line, passes in what it wants to
+//! hear and how to ask.
+
+mod clean;
+mod dispatcher;
+mod driver;
+mod early_answer;
+mod early_answers;
+mod failed;
+mod finish;
+mod land;
+mod last_check;
+mod launch;
+mod live_run;
+pub mod memory;
+mod options;
+mod orders;
+mod preflight;
+mod recorder;
+mod recover;
+mod rehearsal;
+mod resume;
+#[cfg(test)]
+mod round_trip;
+mod runtime;
+mod sink;
+mod socket;
+mod team;
+mod undo;
+
+pub use clean::{Stake, clean};
+pub use driver::drive;
+pub use early_answer::EarlyAnswer;
+pub use failed::Failed;
+pub use finish::{Ending, PendingInstall};
+pub use launch::Launch;
+pub use live_run::{LiveRun, OwnedRun};
+pub use options::{Options, limits};
+pub use orders::{deliver, find_step};
+pub use rehearsal::RehearsalRun;
+pub use resume::{Resumption, kept_playbook, resume};
+pub use runtime::block_on;
+pub use undo::{Undo, Undone};

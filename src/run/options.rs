@@ -1,0 +1,124 @@
+use super::EarlyAnswer;
+use super::early_answers::EarlyAnswers;
+use crate::config::{Config, LimitKeys};
+use crate::model::{Mode, Overrides, Problem, RunLimits, Settings};
+use crate::playbook::{InputKeys, Plan};
+use anyhow::{Result, bail};
+use serde_json::{Map, Value as Json};
+
+const DEFAULT_PARALLEL: usize = 4;
+const DEFAULT_MAX_TASKS: usize = 1000;
+const DEFAULT_SAFE_BELOW: u64 = 4 << 30;
+const DEFAULT_ABORT_BELOW: u64 = 2 << 30;
+
+/// What the user gives a run, at its start or when it is resumed.
+#[derive(Clone)]
+pub struct Options {
+    pub overrides: Overrides,
+    /// Each is `NAME=VALUE`.
+    pub inputs: Vec<String>,
+    pub answers: Vec<EarlyAnswer>,
+    /// Whether optional gates get their first choice.
+    pub yes: bool,
+    /// Gets the value of an input that has none, if it can.
+    pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            overrides: Overrides::default(),
+            inputs: Vec::new(),
+            answers: Vec::new(),
+            yes: false,
+            ask_for_input: |_, _| None,
+        }
+    }
+}
+
+impl Options {
+    /// For looking at a run that will not begin: a missing input shows as its name.
+    pub fn for_preview(self) -> Self {
+        Self { ask_for_input: |name, _| Some(format!("‹{name}›").into()), ..self }
+    }
+
+    /// `earlier` are those of the run that is being resumed.
+    pub(super) fn settings(&self, earlier: &Overrides, plan: &Plan, config: &Config) -> Result<Settings> {
+        let given = self.overrides.clone();
+        if let Some(unknown) = given.agents.iter().flatten().find(|role| plan.role(role).is_none()) {
+            bail!(Problem::unknown("role", unknown, plan.keys.roles.names()));
+        }
+        let overrides = Overrides {
+            agents: given.agents.or_else(|| earlier.agents.clone()),
+            provider: given.provider.or_else(|| earlier.provider.clone()),
+            model: given.model.or_else(|| earlier.model.clone()),
+            safe: given.safe || earlier.safe,
+            parallel: given.parallel.or(earlier.parallel),
+            budget: given.budget.or(earlier.budget),
+            timeout_seconds: given.timeout_seconds.or(earlier.timeout_seconds),
+            keep_team: given.keep_team || earlier.keep_team,
+        };
+        let tables: Vec<&LimitKeys> =
+            [&plan.keys.limits, &config.limits].iter().filter_map(|table| table.get()).collect();
+        Ok(Settings {
+            team: plan.team(overrides.agents.as_deref()),
+            limits: limits(&overrides, &tables),
+            mode: if overrides.safe { Mode::Safe } else { Mode::Normal },
+            overrides,
+        })
+    }
+
+    /// Each input's value: the given one, or else the `known` one, its default, or what the user says.
+    pub(super) fn input_values(&self, plan: &Plan, known: &Map<String, Json>) -> Result<Map<String, Json>> {
+        let declared = &plan.keys.inputs;
+        let mut given = Map::new();
+        for setting in &self.inputs {
+            let Some((name, text)) = setting.split_once('=') else {
+                bail!("`--set {setting}` has no value; write `--set {setting}=VALUE`")
+            };
+            let input = declared.named(name).ok_or_else(|| Problem::unknown("input", name, declared.names()))?;
+            given.insert(name.into(), input.parse(name, text)?);
+        }
+
+        let mut values = Map::new();
+        for (name, input) in declared.entries() {
+            let value = match given.get(name).or(known.get(name)).or(input.default.get()) {
+                Some(value) => input.accept(name, value.clone())?,
+                None => (self.ask_for_input)(name, input).ok_or_else(|| missing(name, input))?,
+            };
+            values.insert(name.clone(), value);
+        }
+        Ok(values)
+    }
+
+    pub(super) fn early_answers(&self, plan: &Plan) -> Result<EarlyAnswers, Problem> {
+        self.answers.iter().try_for_each(|answer| answer.check(plan))?;
+        Ok(EarlyAnswers { answers: self.answers.clone(), yes: self.yes })
+    }
+}
+
+fn missing(name: &str, input: &InputKeys) -> Problem {
+    let about = input.description.get().map(|about| format!(" ({about})")).unwrap_or_default();
+    Problem::new(format!("the playbook needs the input `{name}`{about}"))
+        .help(format!("give it with `--set {name}=VALUE`"))
+}
+
+/// A flag wins, and then the first of `tables` that gives the limit.
+pub fn limits(overrides: &Overrides, tables: &[&LimitKeys]) -> RunLimits {
+    let tables = || tables.iter();
+    let parallel = tables().find_map(|limits| Some(limits.parallel.get()?.0 as usize));
+    // A playbook may come from anywhere, so it can only lower the user's budget.
+    let budget = tables().filter_map(|limits| Some(limits.budget.get()?.0)).reduce(f64::min);
+    let timeout = tables().find_map(|limits| Some(limits.timeout.get()?.as_secs_f64()));
+    let max_tasks = tables().find_map(|limits| Some(limits.max_tasks.get()?.0 as usize));
+    let safe_below = tables().find_map(|limits| Some(limits.safe_below.get()?.0));
+    let abort_below = tables().find_map(|limits| Some(limits.abort_below.get()?.0));
+    RunLimits {
+        parallel: overrides.parallel.or(parallel).unwrap_or(DEFAULT_PARALLEL),
+        budget: overrides.budget.or(budget),
+        timeout_seconds: overrides.timeout_seconds.or(timeout),
+        max_tasks: max_tasks.unwrap_or(DEFAULT_MAX_TASKS),
+        safe_below: safe_below.unwrap_or(DEFAULT_SAFE_BELOW),
+        abort_below: abort_below.unwrap_or(DEFAULT_ABORT_BELOW),
+    }
+}

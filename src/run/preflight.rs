@@ -1,0 +1,70 @@
+//! Refuses a run that could not get far, before any agent is paid.
+
+use super::{Failed, memory};
+use crate::model::Problem;
+use crate::provider::provider_name;
+use crate::resolve::{Resolver, Row, is_ruled_out, writers_in_checkout};
+use anyhow::{Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+use indexmap::{IndexMap, IndexSet};
+
+/// What is worth saying of a run that may go ahead.
+#[derive(Default)]
+pub struct Preflight {
+    /// In bytes. Only measured for a run with agents.
+    pub free_memory: Option<u64>,
+    /// The steps whose agents will edit the user's own files.
+    pub in_checkout: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Preflight {
+    /// `rows` are the steps that are still to do.
+    pub fn check(resolver: Resolver, rows: &[&Row]) -> Result<Self> {
+        let state = resolver.state;
+        let providers = &resolver.definition.providers;
+        if let Some(provider) = &state.settings.overrides.provider {
+            providers.check_declared(provider)?;
+        }
+        let with_agents: Vec<&Row> = rows.iter().copied().filter(|row| row.asks_agents).collect();
+        let mut checked = IndexSet::new();
+        for agent in with_agents.iter().flat_map(|row| &row.agents) {
+            if checked.insert(&agent.provider) {
+                providers.check_installed(provider_name(agent)?)?;
+            }
+        }
+        let warnings = find_check_programs(resolver, rows)?;
+
+        let needs_memory = !with_agents.is_empty() && !state.header.rehearsal;
+        let free_memory = needs_memory.then(memory::available).flatten();
+        let needed = state.settings.limits.abort_below;
+        if let Some(free) = free_memory.filter(|&free| free < needed) {
+            bail!(Failed(anyhow!(
+                "only {} of memory is free, and agents need {}; \
+                 free some, or lower `abort_below` under [limits] in .flow/config.toml",
+                ByteSize(free),
+                ByteSize(needed),
+            )));
+        }
+        Ok(Self { free_memory, in_checkout: writers_in_checkout(resolver, &with_agents), warnings })
+    }
+}
+
+/// Refuses checks that are sure not to start, and gives a warning for each that may not.
+fn find_check_programs(resolver: Resolver, rows: &[&Row]) -> Result<Vec<String>> {
+    let mut by_repo: IndexMap<Option<&str>, Vec<&Row>> = IndexMap::new();
+    for row in rows.iter().filter(|row| row.spec.terms.checks && !is_ruled_out(resolver, row)) {
+        by_repo.entry(row.spec.terms.repo.as_deref()).or_default().push(row);
+    }
+    let has_setup = !resolver.definition.worktree_settings().setup.is_empty();
+    let mut warnings = Vec::new();
+    for (repo, rows) in by_repo {
+        let place = repo.map(|repo| format!("in the repo `{repo}`, ")).unwrap_or_default();
+        for missing in crate::config::missing_programs(resolver.facts(repo), has_setup) {
+            let is_certain = missing.is_certain && !rows.iter().all(|row| row.may_find_more_programs());
+            ensure!(!is_certain, Problem::new(format!("{place}{missing}")).help(missing.help()));
+            warnings.push(format!("{place}{missing}; unless the run brings it, {}", missing.help()));
+        }
+    }
+    Ok(warnings)
+}

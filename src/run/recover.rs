@@ -1,0 +1,109 @@
+//! Recovers a run from a crash: ends its processes, finishes its landing and measures what its
+//! attempts have left. It needs the journal alone, and no playbook.
+
+use super::land::Lander;
+use super::recorder::Recorder;
+use super::sink::JournalSink;
+use crate::attempt::{Workspaces, measure_leftover};
+use crate::engine::Step;
+use crate::model::{Event, Places, RunStatus};
+use crate::process::{Mark, tree};
+use crate::resolve::workspace_request;
+use crate::store::Run;
+use crate::text::some_of;
+use crate::workspace::blocking;
+use crate::workspace::worktree::Pool;
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+/// Whether the workspace of a `playbook` step that is still at work stays as it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OpenGroups {
+    Keep,
+    Measure,
+}
+
+/// Those of a run in which this process starts no attempt yet.
+pub fn workspaces(recorder: &Recorder) -> Workspaces {
+    let folder = recorder.run.folder.clone();
+    let places = recorder.read(|state| Places::new(&folder.dir, &state.header));
+    Workspaces::new(folder, places)
+}
+
+/// Must come before anything else in a run that another process began.
+pub async fn recover(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+    recorder.run.shield()?;
+    if recorder.read(|state| state.status == RunStatus::Running) {
+        end_survivors(&recorder.run)?;
+        recorder.record(Event::Abandoned)?;
+    }
+    Lander { recorder, workspaces }.finish_begun().await?;
+    measure_leftovers(recorder, workspaces, OpenGroups::Keep).await
+}
+
+/// Ends what is left of a run whose supervisors were killed with it.
+pub fn end_survivors(run: &Run) -> Result<()> {
+    let owner = run.owner();
+    if !tree::is_any_marked(Mark::of(&owner)) {
+        return Ok(());
+    }
+    let survivors = tree::end_marked(Mark::of(&owner));
+    std::fs::File::open(run.stamp())?.set_modified(SystemTime::now())?;
+    ensure!(
+        survivors.is_empty(),
+        "processes of this run will not end: {}; end them first",
+        some_of(survivors.iter().map(u32::to_string))
+    );
+    Ok(())
+}
+
+/// Measures each workspace that is still open, and frees the worktrees.
+pub async fn measure_leftovers(recorder: &Recorder, workspaces: &Workspaces, groups: OpenGroups) -> Result<()> {
+    let open: Vec<Step> = recorder.read(|state| {
+        let open = state.history().filter(|&step| state[step].detail().placement.is_some());
+        open.filter(|&step| groups == OpenGroups::Measure || !state[step].is_open_group()).collect()
+    });
+    // Inner steps first, while their group's workspace is still known.
+    for step in open.into_iter().rev() {
+        let request = recorder.read(|state| workspace_request(state, step));
+        let sink = JournalSink { recorder, step, ledger_start: 0 };
+        let measured = measure_leftover(workspaces, &sink, &request, end_of_attempt(recorder, step)).await;
+        // An attempt that has failed with this same error keeps its workspace until that is put right.
+        let is_reported = groups == OpenGroups::Keep && recorder.read(|state| state[step].failure.is_some());
+        if !is_reported {
+            measured?;
+        }
+    }
+    release_worktrees(recorder, workspaces).await
+}
+
+/// When the processes of an attempt that a crash cut short were gone: when the run's last process
+/// ended, or else when the machine started again. `None` if neither is known.
+fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
+    let started = recorder.read(|state| Some(state[step].attempts.last()?.started))?;
+    let stamp = || recorder.run.stamp().metadata().ok()?.modified().ok()?.try_into().ok();
+    let boot = || Timestamp::from_second(sysinfo::System::boot_time().ok()?.try_into().ok()?).ok();
+    [stamp(), boot()].into_iter().flatten().find(|&end| end > started)
+}
+
+/// Leaves the worktrees to later runs, but for those that hold work which is still to be measured.
+async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+    let were_used = workspaces.spares.release();
+    let run = recorder.run.clone();
+    let header = recorder.read(|state| state.header.clone());
+    let needed: Vec<PathBuf> = recorder.read(|state| {
+        state.history().filter_map(|step| state[step].detail().placement.as_ref()?.worktree.clone()).collect()
+    });
+    let released = blocking(move || {
+        run.release_worktrees(&header, &needed)?;
+        if header.rehearsal {
+            for root in header.roots() {
+                Pool::of(root)?.clear()?;
+            }
+        }
+        if were_used { Pool::expire_all() } else { Ok(()) }
+    });
+    released.await.or_else(|error| recorder.warn(format!("{error:#}; `flow clean` tries again")))
+}

@@ -1,0 +1,151 @@
+//! Takes on a run that another process began. `recover.rs` then mends what a crash has left.
+
+use super::launch::{Claim, Launch};
+use super::{Options, Undo};
+use crate::config::{Config, Project};
+use crate::engine::State;
+use crate::model::{Event, Halt, Problem, RunStatus, START_GATE, Source};
+use crate::playbook::{self, Edits, Library, Origin, Plan};
+use crate::resolve::{self, Definition};
+use crate::store::{Journal, Lock, Run};
+use anyhow::{Context, Result, ensure};
+use std::rc::Rc;
+
+pub enum Resumption {
+    /// An undo was cut short, and can only be finished.
+    Undoing(Box<Undo>),
+    AlreadySucceeded,
+    Possible(Box<Resume>),
+}
+
+/// A run that is locked and could go on. Nothing has been written yet.
+pub struct Resume {
+    pub launch: Launch,
+    /// Says that the playbook has been edited, which the run does not heed.
+    pub edit_warning: Option<String>,
+    journal: Journal,
+    lock: Lock,
+    /// The steps to redo. With any, the playbook is reloaded.
+    from: Vec<String>,
+    library: Library,
+    source: Rc<Source>,
+}
+
+/// With `is_preview`, the launch has a row for every step, and a run that is being undone is left so.
+pub fn resume(
+    project: &Project,
+    run: Run,
+    from: Vec<String>,
+    options: &Options,
+    is_preview: bool,
+) -> Result<Resumption> {
+    let lock = run.lock()?;
+    let journal = Journal::open(&run)?;
+    let state = &journal.state;
+    let reloads = !from.is_empty();
+    if state.undoing.is_some() && !is_preview {
+        return Ok(Resumption::Undoing(Box::new(Undo { run, journal, lock })));
+    }
+    ensure!(!state.undone, "run {} has been undone, so its steps' work is gone; start a new run", run.id);
+    ensure!(
+        options.inputs.is_empty() || reloads,
+        "steps have already used the run's inputs; add `--from STEP` to redo them with the new ones"
+    );
+    if state.status == RunStatus::Succeeded && !reloads {
+        return Ok(Resumption::AlreadySucceeded);
+    }
+    let root = &state.header.project.root;
+    ensure!(*root == project.root, "run {} began in {}, and can only go on there", run.id, root.display());
+
+    let (mut library, mut source) = kept_playbook(&run, &state.sources)?;
+    let current = Library::new(project)?;
+    let edits = Edits::since(&library, &source, &current);
+    let edit_warning = (!reloads && !edits.steps.is_empty()).then(|| {
+        format!(
+            "{} has been edited, and the run keeps it as it was. To apply the edit: `flow resume {} --from {}`",
+            source.name,
+            run.id,
+            edits.steps.join(",")
+        )
+    });
+    let mut header = state.header.clone();
+    if reloads {
+        source = reload(&library, &source, &current, &header.playbook)?;
+        library = current;
+        header.inputs.retain(|name, value| edits.former_defaults.get(name) != Some(value));
+    }
+
+    let config = Config::load(project)?;
+    let loaded = playbook::load(&library, &config, &source)?;
+    from.iter().try_for_each(|step| check_redoable(step, &loaded.plan))?;
+    let answers = options.early_answers(&loaded.plan)?;
+    let settings = options.settings(&state.settings.overrides, &loaded.plan, &config)?;
+    header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
+    let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
+    let mut launch = Launch::of(run, definition, header, settings, answers);
+    if reloads {
+        launch.survey(project)?;
+    } else {
+        launch.repos.reachable = launch.outset.header.repos.clone();
+    }
+    launch.rows = resolve::rows(launch.resolver(), &|id| reloads || is_preview || !is_over(state, id));
+    Ok(Resumption::Possible(Box::new(Resume { launch, edit_warning, journal, lock, from, library, source })))
+}
+
+impl Resume {
+    /// Refuses a run that could not get far, and else claims its tree.
+    pub fn claim(self) -> Result<(Launch, Claim)> {
+        let Self { mut launch, journal, lock, from, library, source, .. } = self;
+        let state = &journal.state;
+        let reloads = !from.is_empty();
+        launch.check(|row| reloads || state.find(&row.spec.id).is_none_or(|step| !state[step].phase.is_settled()))?;
+        let locks = launch.lock_tree()?.into_iter().chain([lock]).collect();
+
+        let mut events = vec![Event::Opened(Box::new(launch.outset.settings.clone()))];
+        if reloads {
+            let sources = format!("playbook.{}.json", state.records);
+            launch.run.write(&sources, library.freeze(&source)?.as_bytes())?;
+            let header = Some(Box::new(launch.outset.header.clone()));
+            events.push(Event::Planned { steps: launch.specs(), sources, redo: from, header });
+        } else if state.status == RunStatus::Paused && state.halt == Some(Halt::Stopped) {
+            // That was the answer given while the run was paused.
+            events.push(Event::Halted { reason: Halt::Stopped });
+        }
+        Ok((launch, Claim { journal, locks, reopening: Some(events) }))
+    }
+}
+
+/// The playbook as the run has kept it in the file `sources`.
+pub fn kept_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)> {
+    let path = run.path(sources);
+    let thaw = || Library::thaw(&std::fs::read_to_string(&path)?);
+    thaw().with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// The playbook as it is now.
+fn reload(kept: &Library, source: &Source, current: &Library, name: &str) -> Result<Rc<Source>> {
+    let now = match kept.origin(&source.path) {
+        // An updated pack has another folder.
+        Origin::Pack(_) => current.named(name).ok(),
+        _ => current.read(&source.path)?,
+    };
+    now.with_context(|| format!("{} is gone; resume without --from", source.name))
+}
+
+/// A plain command that has ended needs no row: nothing has to be checked for it.
+fn is_over(state: &State, id: &str) -> bool {
+    state.find(id).is_some_and(|step| state[step].spec.fixed && state[step].phase.is_settled())
+}
+
+fn check_redoable(step: &str, plan: &Plan) -> Result<(), Problem> {
+    if plan.steps.contains_key(step) || (step == START_GATE && plan.keys.confirm.is_true()) {
+        return Ok(());
+    }
+    match step.split_once(['[', '/']) {
+        Some((outer, _)) if plan.steps.contains_key(outer) => {
+            Err(Problem::new(format!("`{step}` cannot be redone by itself"))
+                .help(format!("`--from {outer}` redoes all of that step")))
+        }
+        _ => Err(Problem::unknown("step", step, plan.steps.keys().map(String::as_str))),
+    }
+}

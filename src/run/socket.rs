@@ -1,0 +1,34 @@
+//! Hears the orders that other processes send to a live run.
+
+use super::live_run::LiveRun;
+use crate::store::control::{MAX_ORDER, Response};
+use anyhow::{Result, anyhow};
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// Never returns.
+pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
+    loop {
+        // An error passes, as when too many files are open, and the caller waits its turn meanwhile.
+        let Ok((socket, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let live = live.clone();
+        // It only fails if the caller has gone, and then there is nobody to tell.
+        tokio::task::spawn_local(async move { _ = hear(&live, socket).await });
+    }
+}
+
+async fn hear(live: &LiveRun, mut socket: UnixStream) -> Result<()> {
+    let mut line = String::new();
+    BufReader::new(&mut socket).take(MAX_ORDER).read_line(&mut line).await?;
+    let order = serde_json::from_str(&line).map_err(|_| anyhow!("the order is unknown to the flow that owns this run"));
+    let response: Response = order.and_then(|order| live.obey(order)).map_err(|error| format!("{error:#}"));
+    // A write that needs no waiting goes out before the run can end on this order.
+    Ok(socket.write_all((serde_json::to_string(&response)? + "\n").as_bytes()).await?)
+}

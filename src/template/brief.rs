@@ -1,0 +1,103 @@
+//! Renders the briefs of agents and judges, which are templates of flow's own.
+
+use super::Renderer;
+use super::context::{extended, value};
+use crate::model::{Brief, EarlierWork, Need, Places};
+use crate::text::some_of;
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+/// Stands for the file that names the two templates, since no playbook does.
+pub const FLOW_TEMPLATES: &str = "";
+pub const BRIEF: &str = "flow/brief.md";
+pub const JUDGE: &str = "flow/judge.md";
+
+/// What is only known of a brief once its attempt has a workspace and a provider.
+#[derive(Default)]
+pub struct Circumstances<'a> {
+    pub has_team_tools: bool,
+    /// Paths at which its earlier work gave way to someone else's.
+    pub lost: &'a [String],
+}
+
+#[derive(Serialize)]
+pub struct JudgeBrief<'a> {
+    pub step: &'a str,
+    pub instructions: &'a str,
+    pub statement: &'a str,
+    /// The paths of the change and of the step's answer.
+    pub diff: String,
+    pub answer: Option<String>,
+    /// Whether its first verdict could not be read.
+    pub again: bool,
+}
+
+pub fn render_brief(
+    renderer: Renderer,
+    brief: &Brief,
+    places: &Places,
+    circumstances: &Circumstances,
+) -> Result<String> {
+    let mut instructions = renderer.prose(&brief.instructions)?;
+    if instructions.is_empty() {
+        instructions.clone_from(&brief.subagent_instructions);
+    }
+    let needs = brief.needs.iter().map(|need| need_json(need, places));
+    let more_needs =
+        brief.more_needs.as_ref().map(|more| json!({ "count": more.count, "file": places.file(&more.file) }));
+    let earlier = brief.earlier.as_ref().map(|work| earlier_json(work, places, circumstances.lost));
+    let messages = brief.messages.iter().map(|message| json!({ "from": message.from, "text": message.text }));
+    let names = json!({
+        "step": brief.step,
+        "role": brief.role,
+        "prompt": renderer.prose(&brief.prompt)?.trim_matches('\n'),
+        "duty": renderer.prose(&brief.duty)?.trim(),
+        "instructions": instructions.trim(),
+        "isolated": brief.isolated,
+        "dir": brief.dir,
+        "scope": brief.scope,
+        "criteria": brief.criteria,
+        "checks": brief.checks,
+        "needs": needs.collect::<Json>(),
+        "more_needs": more_needs,
+        "earlier": earlier,
+        "schema": brief.schema,
+        "interrupted": brief.interrupted,
+        "reused": brief.reused,
+        "lost": circumstances.lost,
+        "patch": brief.patch.as_ref().map(|patch| places.file(patch)),
+        "team_tools": circumstances.has_team_tools,
+        "messages": messages.collect::<Json>(),
+    });
+    render(renderer, BRIEF, &names)
+}
+
+pub fn render_judge_brief(renderer: Renderer, brief: &JudgeBrief) -> Result<String> {
+    render(renderer, JUDGE, &serde_json::to_value(brief)?)
+}
+
+/// A need as an agent reads it.
+pub fn need_json(need: &Need, places: &Places) -> Json {
+    json!({
+        "id": need.id,
+        "status": need.status,
+        "file": need.file.as_ref().map(|file| places.file(file)).unwrap_or_default(),
+        "summary": need.summary,
+        "changed": need.changed,
+        "note": need.note,
+    })
+}
+
+fn earlier_json(work: &EarlierWork, places: &Places, lost: &[String]) -> Json {
+    json!({
+        "file": work.file.as_ref().map(|file| places.file(file)),
+        "answer": work.answer,
+        "changed": some_of(work.changed.iter().filter(|path| !lost.contains(path))),
+    })
+}
+
+fn render(renderer: Renderer, template: &str, brief: &Json) -> Result<String> {
+    let context = extended(renderer.context, [("brief", value(brief))]);
+    renderer.templates.file(FLOW_TEMPLATES, template, &context)
+}

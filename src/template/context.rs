@@ -1,0 +1,113 @@
+//! Fills in a context's paths, and gives it the form that minijinja reads.
+
+use crate::model::{Context, Facts, Places, RunContext, StepContext, StepResult, Verdict};
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, merge_maps};
+use serde_json::{Value as Json, json};
+use std::path::Path;
+use std::sync::Arc;
+
+/// `steps.ID.each`. An instance becomes a value only when it is read, so a long list costs nothing.
+#[derive(Debug)]
+struct Each {
+    instances: Arc<[StepResult]>,
+    places: Places,
+}
+
+impl Object for Each {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let instance = self.instances.get(key.as_usize()?)?;
+        Some(step_value(instance, &self.places))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.instances.len())
+    }
+}
+
+pub fn value(json: &Json) -> Value {
+    Serde(json).into()
+}
+
+/// `context` with more names.
+pub fn extended<'a>(context: &Value, names: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    merge_maps([context.clone(), Value::from_pairs(names)])
+}
+
+/// In a `workspace`, that is what `project.root` names.
+pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path>) -> Value {
+    let repos =
+        context.repos.iter().map(|(key, facts)| (facts.name.clone(), facts_value(facts, places.root(key.as_deref()))));
+    let steps = context.steps.iter().map(|(id, step)| (id.clone(), step_value(step, places)));
+    let mut names = vec![
+        ("task", context.task.as_str().into()),
+        ("inputs", Serde(&context.inputs).into()),
+        ("run", run_value(&context.run, places)),
+        ("repos", Value::from_pairs(repos)),
+        ("steps", Value::from_pairs(steps)),
+    ];
+
+    let own_repo = context.repos.iter().find(|(key, _)| *key == context.repo);
+    if let Some((key, facts)) = own_repo.or(context.repos.first()) {
+        let root = workspace.unwrap_or(places.root(key.as_deref()));
+        names.push(("project", facts_value(facts, root)));
+    }
+    if let Some(StepContext { attempt, feedback, item, roles }) = &context.step {
+        names.push(("attempt", (*attempt).into()));
+        names.push(("feedback", feedback.with_paths(places).into()));
+        names.extend(item.iter().map(|item| ("item", value(item))));
+        names.extend(roles.iter().map(|roles| ("roles", value(roles))));
+    }
+    Value::from_pairs(names)
+}
+
+fn facts_value(facts: &Facts, root: &Path) -> Value {
+    Serde(Facts { root: root.into(), ..facts.clone() }).into()
+}
+
+fn run_value(run: &RunContext, places: &Places) -> Value {
+    value(&json!({
+        "id": run.id,
+        "slug": run.slug,
+        "dir": places.run.to_string_lossy(),
+        "playbook": run.playbook,
+        "mode": run.mode,
+        "agents": run.agents,
+        "swarm": run.swarm,
+        "task_file": places.file(&run.task_file),
+        "diff": places.file(&run.diff),
+    }))
+}
+
+fn step_value(step: &StepResult, places: &Places) -> Value {
+    let path = |name: &Option<String>| name.as_ref().map(|name| places.file(name)).unwrap_or_default();
+    let verdict = |verdict: &Verdict| {
+        json!({
+            "criterion": verdict.criterion,
+            "result": verdict.result,
+            "evidence": verdict.evidence,
+            "log": path(&verdict.log),
+        })
+    };
+    let mut names = vec![("status", Value::from(step.status.name()))];
+    names.extend(step.data.iter().map(|data| ("data", data.clone())));
+    names.extend([
+        ("text", step.text.clone()),
+        ("file", path(&step.file).into()),
+        ("changed", step.changed.clone()),
+        ("verdicts", value(&step.verdicts.iter().map(verdict).collect())),
+        ("note", step.note.as_str().into()),
+    ]);
+    if let Some(item) = &step.item {
+        names.push(("id", item.id.as_str().into()));
+        names.push(("item", value(&item.value)));
+    }
+    if let Some(instances) = step.each.clone() {
+        names.push(("each", Value::from_object(Each { instances, places: places.clone() })));
+    }
+    Value::from_pairs(names)
+}
