@@ -21,8 +21,13 @@ impl RunFolder {
 
     /// The names of all its logs, from its folder.
     pub fn logs(&self) -> BTreeSet<String> {
-        let entries = fs::read_dir(self.path("logs")).into_iter().flatten().flatten();
-        entries.map(|entry| format!("logs/{}", entry.file_name().display())).collect()
+        let entries = fs::read_dir(self.path("logs"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| format!("logs/{}", entry.file_name().display()))
+            .collect()
     }
 
     pub fn blobs(&self) -> Blobs {
@@ -60,7 +65,11 @@ impl RunFolder {
                 file.as_file().sync_data()?;
             }
             file.persist(&path)?;
-            if synced { File::open(folder)?.sync_all() } else { Ok(()) }
+            if synced {
+                File::open(folder)?.sync_all()
+            } else {
+                Ok(())
+            }
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }
@@ -76,15 +85,20 @@ impl RunFolder {
 
     /// What is kept of an answer as text.
     pub fn text(&self, answer: Option<&Answer>) -> Result<String> {
-        let Some(answer) = answer.filter(|answer| answer.bytes > 0) else { return Ok(String::new()) };
+        let Some(answer) = answer.filter(|answer| answer.bytes > 0) else {
+            return Ok(String::new());
+        };
         let (path, mut bytes) = (self.path(&answer.file), Vec::new());
         self.open(&answer.file)
             .and_then(|file| file.take(MAX_ANSWER as u64).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {}", path.display()))?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         if answer.bytes > MAX_ANSWER as u64 {
-            text +=
-                &format!("\n[cut at {}: the whole is in {}]", bytesize::ByteSize(MAX_ANSWER as u64), path.display());
+            text += &format!(
+                "\n[cut at {}: the whole is in {}]",
+                bytesize::ByteSize(MAX_ANSWER as u64),
+                path.display()
+            );
         }
         Ok(text)
     }
@@ -93,20 +107,38 @@ impl RunFolder {
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let mut bytes = Vec::new();
         let start = self.open(name).and_then(|mut file| {
-            let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+            let start = file.seek(SeekFrom::Start(
+                file.metadata()?.len().saturating_sub(limit),
+            ))?;
             file.take(limit).read_to_end(&mut bytes).map(|_| start)
         });
-        format!("{}{}", if start.unwrap_or(0) > 0 { "…" } else { "" }, String::from_utf8_lossy(&bytes))
+        format!(
+            "{}{}",
+            if start.unwrap_or(0) > 0 { "…" } else { "" },
+            String::from_utf8_lossy(&bytes)
+        )
     }
 
     /// Another repo's paths begin with its name.
     pub fn diff<'a>(&self, deltas: impl Iterator<Item = &'a Delta>) -> Result<Vec<u8>> {
         let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
-        deltas.for_each(|delta| repos.entry(delta.repo.as_deref()).or_default().extend(&delta.changes));
+        deltas.for_each(|delta| {
+            repos
+                .entry(delta.repo.as_deref())
+                .or_default()
+                .extend(&delta.changes)
+        });
         let patch = |(repo, changes): (Option<&str>, Vec<&Change>)| {
-            self.blobs().patch(&net(changes), &repo.map(|name| format!("{name}/")).unwrap_or_default())
+            self.blobs().patch(
+                &net(changes),
+                &repo.map(|name| format!("{name}/")).unwrap_or_default(),
+            )
         };
-        Ok(repos.into_iter().map(patch).collect::<Result<Vec<_>>>()?.concat())
+        Ok(repos
+            .into_iter()
+            .map(patch)
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     pub fn write_patch(&self, name: &str, changes: &[Change]) -> Result<()> {

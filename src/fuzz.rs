@@ -18,7 +18,11 @@ pub use crate::provider::replay::stream;
 const NOWHERE: &str = "/nonexistent";
 
 fn source(text: &str) -> std::rc::Rc<Source> {
-    Source::new(&Path::new(NOWHERE).join("job.toml"), NOWHERE.as_ref(), text.into())
+    Source::new(
+        &Path::new(NOWHERE).join("job.toml"),
+        NOWHERE.as_ref(),
+        text.into(),
+    )
 }
 
 fn run() -> Run {
@@ -27,18 +31,26 @@ fn run() -> Run {
 
 /// Checks it, and draws the blueprint and the briefs of one that is sound.
 pub fn playbook(text: &str) {
-    let Ok(library) = Library::new(&Project::at(NOWHERE.into(), None)) else { return };
+    let Ok(library) = Library::new(&Project::at(NOWHERE.into(), None)) else {
+        return;
+    };
     let (config, mut diagnostics) = (Config::default(), Diagnostics::default());
     let loaded = playbook::check(&library, &config, &source(text), &mut diagnostics);
     diagnostics.to_json();
-    let Ok(loaded) = diagnostics.into_result(loaded) else { return };
+    let Ok(loaded) = diagnostics.into_result(loaded) else {
+        return;
+    };
     let mut state = State::default();
     state.settings.team = loaded.plan.team(None);
     state.settings.overrides.provider = Some("claude".into());
     let definition = Definition::new(run().folder, loaded, config, NOWHERE.as_ref(), None);
     let resolver = Resolver::new(&definition, &state);
     let rows = resolve::rows(resolver, &|_| true);
-    blueprint::table(&resolve::blueprint(resolver, &rows), Some(80), &Style::new());
+    blueprint::table(
+        &resolve::blueprint(resolver, &rows),
+        Some(80),
+        &Style::new(),
+    );
     for row in &rows {
         resolve::foreseen_brief(resolver, row);
     }
@@ -55,10 +67,14 @@ pub fn command(text: &str) {
     {
         return;
     }
-    let command = Located { value: text.to_owned(), span: source(text).span(0..text.len()) };
-    if let Ok(script) =
-        Templates::default().script(&command, &minijinja::context! { task => VALUE, list => vec![VALUE, VALUE] })
-    {
+    let command = Located {
+        value: text.to_owned(),
+        span: source(text).span(0..text.len()),
+    };
+    if let Ok(script) = Templates::default().script(
+        &command,
+        &minijinja::context! { task => VALUE, list => vec![VALUE, VALUE] },
+    ) {
         assert!(!script.code.contains('\u{e000}'), "{}", script.code);
     }
 }
@@ -67,17 +83,32 @@ pub fn command(text: &str) {
 pub fn journal(text: &str) {
     let (mut state, run) = (State::default(), run());
     for line in text.lines() {
-        let Ok(record) = serde_json::from_str::<Record>(line) else { continue };
+        let Ok(record) = serde_json::from_str::<Record>(line) else {
+            continue;
+        };
         // Numbering it here lets the fuzzer drop and repeat lines.
-        let record = Record { seq: state.records + 1, ..record };
+        let record = Record {
+            seq: state.records + 1,
+            ..record
+        };
         if state.apply(&record).is_err() {
             return;
         }
         progress::describe(&run, &state, &record);
-        state.next(Situation { now: record.at, attended: true });
+        state.next(Situation {
+            now: record.at,
+            attended: true,
+        });
     }
     json::report(&run, &state);
-    Panel { state: &state, activities: &Default::default(), width: Some(80), height: 24, style: Style::new() }.render();
+    Panel {
+        state: &state,
+        activities: &Default::default(),
+        width: Some(80),
+        height: 24,
+        style: Style::new(),
+    }
+    .render();
     for width in [0, 80, usize::MAX] {
         markdown::for_terminal(&report::markdown(&run, &state), width, &Style::new());
     }
@@ -95,12 +126,22 @@ mod tests {
             ("journal", super::journal),
         ];
         for (name, target) in targets {
-            let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(name);
-            let inputs: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+            let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("fuzz/inputs")
+                .join(name);
+            let inputs: Vec<_> = folder
+                .read_dir()
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .collect();
             assert!(!inputs.is_empty());
             for input in inputs {
                 let text = std::fs::read_to_string(&input).unwrap();
-                assert!(std::panic::catch_unwind(|| target(&text)).is_ok(), "{}", input.display());
+                assert!(
+                    std::panic::catch_unwind(|| target(&text)).is_ok(),
+                    "{}",
+                    input.display()
+                );
             }
         }
     }

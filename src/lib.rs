@@ -29,9 +29,9 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next().as_ref().and_then(|first| first.to_str()) {
-        Some(process::supervisor::ARGUMENT) => {
-            process::supervisor::serve(arguments.next()).map(|()| cli::SUCCESS).map_err(Into::into)
-        }
+        Some(process::supervisor::ARGUMENT) => process::supervisor::serve(arguments.next())
+            .map(|()| cli::SUCCESS)
+            .map_err(Into::into),
         Some(provider::TEAM_TOOLS_ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         _ => cli::main(),

@@ -4,8 +4,8 @@ use crate::store::Run;
 use crate::store::control::{self, Order, TeamCall};
 use anyhow::{Context, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -17,26 +17,46 @@ struct Member {
 }
 
 pub fn serve(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<()> {
-    let (dir, step) = arguments.next().zip(arguments.next()).context("a run's folder and a step must follow")?;
-    let member = Member { run: Run::new(dir.into(), String::new()), step: step.to_string_lossy().into_owned() };
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        member.serve(rmcp::transport::stdio()).await?.waiting().await?;
-        Ok(())
-    })
+    let (dir, step) = arguments
+        .next()
+        .zip(arguments.next())
+        .context("a run's folder and a step must follow")?;
+    let member = Member {
+        run: Run::new(dir.into(), String::new()),
+        step: step.to_string_lossy().into_owned(),
+    };
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            member
+                .serve(rmcp::transport::stdio())
+                .await?
+                .waiting()
+                .await?;
+            Ok(())
+        })
 }
 
 fn tools() -> Vec<Tool> {
     let text = |description: &str| json!({ "type": "string", "description": description });
-    let list =
-        |description: &str| json!({ "type": "array", "items": { "type": "string" }, "description": description });
-    let tool = |name: &'static str, description: &'static str, required: &[&str], properties: Json| {
-        let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
-        Tool::new(
-            name,
-            description,
-            schema.into_iter().map(|(key, value)| (key.into(), value)).collect::<serde_json::Map<_, _>>(),
-        )
-    };
+    let list = |description: &str| json!({ "type": "array", "items": { "type": "string" }, "description": description });
+    let tool =
+        |name: &'static str, description: &'static str, required: &[&str], properties: Json| {
+            let schema = [
+                ("type", "object".into()),
+                ("properties", properties),
+                ("required", required.into()),
+            ];
+            Tool::new(
+                name,
+                description,
+                schema
+                    .into_iter()
+                    .map(|(key, value)| (key.into(), value))
+                    .collect::<serde_json::Map<_, _>>(),
+            )
+        };
     vec![
         tool(
             "list_tasks",
@@ -50,7 +70,12 @@ fn tools() -> Vec<Tool> {
             &["to", "text"],
             json!({ "to": text("The task's id"), "text": text("The message") }),
         ),
-        tool("read_messages", "Gives the messages that you have not read. It does not wait for any.", &[], json!({})),
+        tool(
+            "read_messages",
+            "Gives the messages that you have not read. It does not wait for any.",
+            &[],
+            json!({}),
+        ),
         tool(
             "add_task",
             "Adds a task for another member. It does not wait for the task.",
@@ -75,7 +100,14 @@ impl Member {
             arguments["tool"] = name.into();
             serde_json::from_value(arguments)?
         };
-        control::send(&self.run, &Order::Team { step: self.step.clone(), call })?.context("the run has ended")
+        control::send(
+            &self.run,
+            &Order::Team {
+                step: self.step.clone(),
+                call,
+            },
+        )?
+        .context("the run has ended")
     }
 }
 

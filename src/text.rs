@@ -6,8 +6,12 @@ use unicode_normalization::UnicodeNormalization;
 pub fn printable(text: &str) -> String {
     let visible = |c: char| match c {
         '\n' | '\t' => c,
-        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        '\0'..='\x1f' => {
+            char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER)
+        }
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
         _ => c,
     };
     text.replace("\r\n", "\n").chars().map(visible).collect()
@@ -15,7 +19,10 @@ pub fn printable(text: &str) -> String {
 
 /// The start of the text, on one line of at most `length` characters.
 pub fn excerpt(text: &str, length: usize) -> String {
-    let mut characters = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut characters = text
+        .split_whitespace()
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = characters.by_ref().take(length).collect();
     if characters.next().is_some() {
         line.pop();
@@ -26,7 +33,10 @@ pub fn excerpt(text: &str, length: usize) -> String {
 
 /// Drops the accents of Latin letters, and keeps other scripts whole.
 pub fn without_accents(text: &str) -> String {
-    text.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect()
+    text.nfkd()
+        .filter(|c| !('\u{300}'..='\u{36f}').contains(c))
+        .nfc()
+        .collect()
 }
 
 /// The first words of the text, fit for a file name.
@@ -34,7 +44,10 @@ pub fn slug(text: &str) -> String {
     const MAX_CHARACTERS: usize = 32;
     let start = without_accents(&excerpt(text, 4 * MAX_CHARACTERS)).to_lowercase();
     let mut slug = String::new();
-    for word in start.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+    for word in start
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+    {
         if slug.is_empty() {
             slug.extend(word.chars().take(MAX_CHARACTERS));
         } else if slug.chars().count() + 1 + word.chars().count() <= MAX_CHARACTERS {
@@ -55,7 +68,11 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 12;
     let mut names = names.into_iter();
-    let shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| name.as_ref().to_owned()).collect();
+    let shown: Vec<String> = names
+        .by_ref()
+        .take(SHOWN)
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     match names.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -64,7 +81,11 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 
 /// Quotes a word for a command that a person is told to type.
 pub fn shell_word(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:@".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_=./:@".contains(c))
+    {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
@@ -74,11 +95,23 @@ pub fn shell_word(word: &str) -> String {
 pub fn one_after_another(commands: &[String]) -> String {
     let is_alone = commands.len() == 1;
     let wrapped = |command: &String| {
-        if command.starts_with("cd ") && !is_alone { format!("({command})") } else { command.clone() }
+        if command.starts_with("cd ") && !is_alone {
+            format!("({command})")
+        } else {
+            command.clone()
+        }
     };
-    commands.iter().map(wrapped).collect::<Vec<_>>().join(" && ")
+    commands
+        .iter()
+        .map(wrapped)
+        .collect::<Vec<_>>()
+        .join(" && ")
 }
 
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.01 {
+        format!("${amount:.4}")
+    } else {
+        format!("${amount:.2}")
+    }
 }

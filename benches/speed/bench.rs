@@ -41,7 +41,10 @@ impl Bench {
             .env_clear()
             .env("HOME", self.0.path())
             .env("PATH", "/usr/local/bin:/usr/bin:/bin");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         command
     }
 
@@ -67,10 +70,16 @@ impl Bench {
     /// Starts a run, and returns once its journal holds `event`.
     pub fn run_until(&self, event: &str, flags: &[&str]) -> Running {
         _ = std::fs::remove_dir_all(self.path(".flow/runs"));
-        let mut running =
-            Running(self.command(&[&[flow(), "run", "job.toml", "--wait"], flags].concat()).spawn().unwrap());
+        let mut running = Running(
+            self.command(&[&[flow(), "run", "job.toml", "--wait"], flags].concat())
+                .spawn()
+                .unwrap(),
+        );
         while !self.journal().contains(&format!("\"event\":\"{event}\"")) {
-            assert!(running.0.try_wait().unwrap().is_none(), "the run ended early");
+            assert!(
+                running.0.try_wait().unwrap().is_none(),
+                "the run ended early"
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
         running
@@ -78,8 +87,14 @@ impl Bench {
 
     /// Of the only run.
     pub fn journal(&self) -> String {
-        let runs = self.path(".flow/runs").read_dir().into_iter().flatten().flatten();
-        runs.filter_map(|run| std::fs::read_to_string(run.path().join("journal.jsonl")).ok()).collect()
+        let runs = self
+            .path(".flow/runs")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        runs.filter_map(|run| std::fs::read_to_string(run.path().join("journal.jsonl")).ok())
+            .collect()
     }
 }
 
@@ -89,9 +104,17 @@ impl Running {
     /// The folder under /proc of flow, then of each of its supervisors.
     pub fn processes(&self) -> Vec<PathBuf> {
         let own = self.0.id().to_string();
-        let all = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        let children = all.filter(|process| field(process, "PPid").is_some_and(|parent| parent.to_string() == own));
-        [PathBuf::from("/proc").join(&own)].into_iter().chain(children).collect()
+        let all = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .map(|entry| entry.path());
+        let children = all.filter(|process| {
+            field(process, "PPid").is_some_and(|parent| parent.to_string() == own)
+        });
+        [PathBuf::from("/proc").join(&own)]
+            .into_iter()
+            .chain(children)
+            .collect()
     }
 
     /// flow's peak resident megabytes, and what its supervisors do not share with it.
@@ -113,7 +136,13 @@ impl Drop for Running {
 
 fn field(process: &std::path::Path, name: &str) -> Option<u64> {
     let status = std::fs::read_to_string(process.join("status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().nth(1)?.parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(name))?
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -123,16 +152,26 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 /// Takes the measures in turn, so that each meets the same noise, and gives their medians.
 pub fn compare<const N: usize>(rounds: usize, measures: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    let all: Vec<[f64; N]> = (0..rounds).map(|_| measures.map(|measure| measure())).collect();
+    let all: Vec<[f64; N]> = (0..rounds)
+        .map(|_| measures.map(|measure| measure()))
+        .collect();
     std::array::from_fn(|at| median(all.iter().map(|round| round[at]).collect()))
 }
 
 pub fn seconds(time: f64) -> String {
-    if time < 0.1 { format!("{:.1} ms", time * 1e3) } else { format!("{time:.2} s") }
+    if time < 0.1 {
+        format!("{:.1} ms", time * 1e3)
+    } else {
+        format!("{time:.2} s")
+    }
 }
 
 pub fn row(cells: [&str; 5], is_met: bool) {
-    println!("| {} | {} |", cells.join(" | "), if is_met { "yes" } else { "no" });
+    println!(
+        "| {} | {} |",
+        cells.join(" | "),
+        if is_met { "yes" } else { "no" }
+    );
 }
 
 pub fn ratio_row(work: &str, own: f64, peer: &str, theirs: f64, most: f64) {
@@ -142,5 +181,8 @@ pub fn ratio_row(work: &str, own: f64, peer: &str, theirs: f64, most: f64) {
         format!("{:.2}×", own / theirs),
         format!("at most {most}×"),
     ];
-    row([work, &cells[0], &cells[1], &cells[2], &cells[3]], own / theirs <= most);
+    row(
+        [work, &cells[0], &cells[1], &cells[2], &cells[3]],
+        own / theirs <= most,
+    );
 }

@@ -22,7 +22,16 @@ env.WORK = "echo $$ > ~/listener; exec sleep 600"
 
 pub fn stop() {
     let [heard] = compare(3, [&time_to_hear]);
-    row(["`flow stop` is heard while 5,000 files land", &seconds(heard), "", "", "within 1 s"], heard <= 1.0);
+    row(
+        [
+            "`flow stop` is heard while 5,000 files land",
+            &seconds(heard),
+            "",
+            "",
+            "within 1 s",
+        ],
+        heard <= 1.0,
+    );
 }
 
 fn time_to_hear() -> f64 {
@@ -30,7 +39,10 @@ fn time_to_hear() -> f64 {
     bench.write("job.toml", JOB);
     bench.commit();
     let _running = bench.run_until("landing", &[]);
-    assert!(!bench.journal().contains("\"event\":\"landed\""), "the landing was over before the stop");
+    assert!(
+        !bench.journal().contains("\"event\":\"landed\""),
+        "the landing was over before the stop"
+    );
     let listener = std::fs::read_to_string(bench.path("../listener")).unwrap();
     let listener = std::path::Path::new("/proc").join(listener.trim());
     assert!(listener.exists());

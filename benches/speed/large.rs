@@ -12,7 +12,11 @@ pub fn untouched() {
     let kinds = [
         ("tracked", "true", true),
         ("untracked", "true", false),
-        ("in LFS", "git init -q; git lfs install; git lfs track large.bin", true),
+        (
+            "in LFS",
+            "git init -q; git lfs install; git lfs track large.bin",
+            true,
+        ),
     ];
     for (kind, prepare, is_committed) in kinds {
         let bench = Bench::new();
@@ -31,7 +35,10 @@ pub fn untouched() {
         bench.time(&[flow(), "run", "job.toml"]);
         let megabytes = bytes_under(&bench.path(".flow/runs")) as f64 / 1e6;
         let work = format!("The run's folder after a reader beside a 300 MB file, {kind}");
-        row([&work, &format!("{megabytes:.2} MB"), "", "", "under 1 MB"], megabytes < 1.0);
+        row(
+            [&work, &format!("{megabytes:.2} MB"), "", "", "under 1 MB"],
+            megabytes < 1.0,
+        );
     }
 }
 
@@ -43,17 +50,26 @@ pub fn appended() {
     ];
     for (case, make, scope) in cases {
         let bench = Bench::new();
-        let writer = format!("role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'\n{scope}");
+        let writer =
+            format!("role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'\n{scope}");
         // The gate keeps flow alive, so that its peak can be read.
         let gate = "gate = 'Go?'\nneeds = ['append']";
-        bench
-            .write("job.toml", &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}\n[steps.hold]\n{gate}"));
+        bench.write(
+            "job.toml",
+            &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}\n[steps.hold]\n{gate}"),
+        );
         bench.sh(make);
         bench.commit();
         let megabytes = bench.run_until("asked", &[]).megabytes();
-        assert_eq!(bench.path("large.bin").metadata().unwrap().len(), FILE_BYTES + 2);
+        assert_eq!(
+            bench.path("large.bin").metadata().unwrap().len(),
+            FILE_BYTES + 2
+        );
         let work = format!("Peak memory to append to a 300 MB {case}, without git's own");
-        row([&work, &format!("{megabytes:.1} MB"), "", "", "under 100 MB"], megabytes < 100.0);
+        row(
+            [&work, &format!("{megabytes:.1} MB"), "", "", "under 100 MB"],
+            megabytes < 100.0,
+        );
     }
 }
 
@@ -61,20 +77,39 @@ pub fn appended() {
 pub fn appended_with_git() {
     let bench = Bench::new();
     let writer = "role = 'writer'\nprompt = 'Go'\nenv.WORK = 'echo x >> large.bin'";
-    bench.write("job.toml", &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}"));
+    bench.write(
+        "job.toml",
+        &format!("roles.writer.tools = 'edit'\n[steps.append]\n{writer}"),
+    );
     bench.sh(MAKE_FILE);
     bench.commit();
-    let time = bench.time(&["time", "--format=%M", "--output=../peak", flow(), "run", "job.toml"]);
-    let kibibytes: f64 = std::fs::read_to_string(bench.path("../peak")).unwrap().trim().parse().unwrap();
+    let time = bench.time(&[
+        "time",
+        "--format=%M",
+        "--output=../peak",
+        flow(),
+        "run",
+        "job.toml",
+    ]);
+    let kibibytes: f64 = std::fs::read_to_string(bench.path("../peak"))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     let megabytes = kibibytes * 1024.0 / 1e6;
-    println!("| Peak memory to append to a 300 MB binary file, with git's own | {megabytes:.1} MB | | | | |");
+    println!(
+        "| Peak memory to append to a 300 MB binary file, with git's own | {megabytes:.1} MB | | | | |"
+    );
     println!("| That whole run | {} | | | | |", seconds(time));
 }
 
 fn bytes_under(path: &Path) -> u64 {
     let metadata = path.symlink_metadata().unwrap();
     if metadata.is_dir() {
-        path.read_dir().unwrap().map(|entry| bytes_under(&entry.unwrap().path())).sum()
+        path.read_dir()
+            .unwrap()
+            .map(|entry| bytes_under(&entry.unwrap().path()))
+            .sum()
     } else {
         metadata.len()
     }

@@ -10,5 +10,11 @@ pub fn short_lines() {
     let copy = || bench.time(&["sh", "-c", "cat .flow/runs/*/logs/*.log | cat > ../copied"]);
     let [own, theirs] = compare(11, [&print, &copy]);
     assert!(bench.path("../printed").metadata().unwrap().len() > 12_000_000);
-    ratio_row("`flow logs` of 12 MB in two-byte lines, into a pipe", own, "`cat`", theirs, 2.0);
+    ratio_row(
+        "`flow logs` of 12 MB in two-byte lines, into a pipe",
+        own,
+        "`cat`",
+        theirs,
+        2.0,
+    );
 }

@@ -27,9 +27,18 @@ fn main() {
         ("waiting", waiting::cpu),
     ];
     let names = benchmarks.map(|(name, _)| name);
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if let Some(word) = words.iter().find(|word| !names.iter().any(|name| name.contains(*word))) {
-        eprintln!("No benchmark has `{word}` in its name. They are: {}", names.join(", "));
+    let words: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    if let Some(word) = words
+        .iter()
+        .find(|word| !names.iter().any(|name| name.contains(*word)))
+    {
+        eprintln!(
+            "No benchmark has `{word}` in its name. They are: {}",
+            names.join(", ")
+        );
         std::process::exit(2);
     }
     println!("| Work | flow | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|");

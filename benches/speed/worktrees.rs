@@ -24,7 +24,10 @@ pub fn dependencies() {
     bench.write("index.js", "");
     for package in 0..PACKAGES {
         for file in 0..FILES_IN_PACKAGE {
-            bench.write(&format!("node_modules/p{package}/lib/{file}.js"), &"// A line of code.\n".repeat(100));
+            bench.write(
+                &format!("node_modules/p{package}/lib/{file}.js"),
+                &"// A line of code.\n".repeat(100),
+            );
         }
     }
     bench.commit();
@@ -35,12 +38,28 @@ pub fn dependencies() {
         bench.time(words)
     };
     let run = [flow(), "run", "job.toml"];
-    let copy = ["sh", "-ec", "git worktree add --detach ../copy; cp -a node_modules ../copy/"];
+    let copy = [
+        "sh",
+        "-ec",
+        "git worktree add --detach ../copy; cp -a node_modules ../copy/",
+    ];
     let first = || time(FORGET_WORKTREES, &run);
     let warm = || time("true", &run);
     let by_hand = || time("rm -rf ../copy; git worktree prune", &copy);
     let [first, warm, by_hand] = compare(5, [&first, &warm, &by_hand]);
     let peer = "`git worktree add` and `cp -a`";
-    ratio_row("A whole run in a first worktree, with 40,000 dependency files", first, peer, by_hand, 1.5);
-    ratio_row("The same in a warm worktree", warm, "the same", by_hand, 0.2);
+    ratio_row(
+        "A whole run in a first worktree, with 40,000 dependency files",
+        first,
+        peer,
+        by_hand,
+        1.5,
+    );
+    ratio_row(
+        "The same in a warm worktree",
+        warm,
+        "the same",
+        by_hand,
+        0.2,
+    );
 }

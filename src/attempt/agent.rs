@@ -10,28 +10,61 @@ use crate::template::{Circumstances, render_brief};
 use anyhow::Result;
 
 pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork) -> Result<Report> {
-    let lost = workspace.lease.as_ref().map_or(&[][..], |lease| &lease.lost);
+    let lost = workspace
+        .lease
+        .as_ref()
+        .map_or(&[][..], |lease| &lease.lost);
     if work.unjudged.is_none() {
         install_for_earlier_work(attempt, workspace).await?;
     } else if lost.is_empty() {
-        return Ok(Report { answer: work.unjudged.clone(), ..Outcome::Passed.into() });
+        return Ok(Report {
+            answer: work.unjudged.clone(),
+            ..Outcome::Passed.into()
+        });
     }
 
     let has_team_tools = has_team_tools(attempt, work)?;
-    let circumstances = Circumstances { has_team_tools, lost };
-    let brief = render_brief(workspace.renderer(), &work.brief, attempt.places(), &circumstances)?;
-    attempt.folder().write(&attempt.file("brief.md"), brief.as_bytes())?;
+    let circumstances = Circumstances {
+        has_team_tools,
+        lost,
+    };
+    let brief = render_brief(
+        workspace.renderer(),
+        &work.brief,
+        attempt.places(),
+        &circumstances,
+    )?;
+    attempt
+        .folder()
+        .write(&attempt.file("brief.md"), brief.as_bytes())?;
 
     let mut request = agent_request(attempt, workspace, &work.agent, brief);
     request.conversation = work.conversation.clone();
     request.scope = attempt.terms().scope().cloned();
-    request.team_tools = has_team_tools.then(|| team_tools_command(attempt)).transpose()?;
+    request.team_tools = has_team_tools
+        .then(|| team_tools_command(attempt))
+        .transpose()?;
     let mut log = attempt.log("log");
-    let reply = converse(attempt, workspace, &work.agent, &request, &mut log, Speaker::Agent);
-    let Reply { answer: said, usage, session } = reply.await?;
+    let reply = converse(
+        attempt,
+        workspace,
+        &work.agent,
+        &request,
+        &mut log,
+        Speaker::Agent,
+    );
+    let Reply {
+        answer: said,
+        usage,
+        session,
+    } = reply.await?;
 
     // An answer that cannot be saved is an error only once the reply and its cost are recorded.
-    let saved = said.as_ref().ok().map(|text| save(attempt, &work.answer_file, text)).transpose();
+    let saved = said
+        .as_ref()
+        .ok()
+        .map(|text| save(attempt, &work.answer_file, text))
+        .transpose();
     attempt.sink.record(Event::Replied {
         step: attempt.step().into(),
         usage,
@@ -45,14 +78,25 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         return Ok(outcome_of(fault, &log).into());
     }
     if let Some(last) = work.brief.messages.last() {
-        attempt.sink.record(Event::Heard { step: attempt.step().into(), until: last.seq })?;
+        attempt.sink.record(Event::Heard {
+            step: attempt.step().into(),
+            until: last.seq,
+        })?;
     }
-    Ok(Report { answer, ..Outcome::Passed.into() })
+    Ok(Report {
+        answer,
+        ..Outcome::Passed.into()
+    })
 }
 
 /// An earlier attempt may have added a dependency. If that cannot be installed, the agent mends it.
 async fn install_for_earlier_work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<()> {
-    let Some(worktree) = workspace.shell.worktree.as_ref().filter(|_| attempt.number() > 1) else {
+    let Some(worktree) = workspace
+        .shell
+        .worktree
+        .as_ref()
+        .filter(|_| attempt.number() > 1)
+    else {
         return Ok(());
     };
     match dependencies::install_if_changed(attempt, worktree).await {
@@ -69,9 +113,9 @@ fn has_team_tools(attempt: &Attempt, work: &AgentWork) -> Result<bool> {
     let name = provider_name(&work.agent)?;
     let has_them = providers.abilities(name).team_tools;
     if !has_them && providers.scripted().is_none() {
-        attempt
-            .sink
-            .warn(format!("the provider `{name}` has no team tools, so its agents work side by side without them"))?;
+        attempt.sink.warn(format!(
+            "the provider `{name}` has no team tools, so its agents work side by side without them"
+        ))?;
     }
     Ok(has_them)
 }
@@ -79,10 +123,18 @@ fn has_team_tools(attempt: &Attempt, work: &AgentWork) -> Result<bool> {
 /// Starts the MCP server that passes this member's calls on to the run.
 fn team_tools_command(attempt: &Attempt) -> Result<Vec<String>> {
     let program = std::env::current_exe()?.to_string_lossy().into_owned();
-    Ok(vec![program, TEAM_TOOLS_ARGUMENT.into(), attempt.folder().owner(), attempt.step().into()])
+    Ok(vec![
+        program,
+        TEAM_TOOLS_ARGUMENT.into(),
+        attempt.folder().owner(),
+        attempt.step().into(),
+    ])
 }
 
 fn save(attempt: &Attempt, file: &str, text: &str) -> Result<Answer> {
     attempt.folder().write_synced(file, text.as_bytes())?;
-    Ok(Answer { file: file.into(), bytes: text.len() as u64 })
+    Ok(Answer {
+        file: file.into(),
+        bytes: text.len() as u64,
+    })
 }

@@ -21,7 +21,13 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(request: &'a Request, host: &'a Host, sink: &'a dyn Sink, control: Control) -> Self {
         let deliveries_before = host.workspaces.delivery_count();
-        Self { request, host, sink, control, deliveries_before }
+        Self {
+            request,
+            host,
+            sink,
+            control,
+            deliveries_before,
+        }
     }
 
     /// The id of its step.
@@ -65,7 +71,12 @@ impl<'a> Attempt<'a> {
 
     /// `logs/STEP.ATTEMPT.PART`
     pub fn file(&self, part: &str) -> String {
-        log_name(self.step(), self.request.workspace.number, self.number(), part)
+        log_name(
+            self.step(),
+            self.request.workspace.number,
+            self.number(),
+            part,
+        )
     }
 
     /// Adds to what an earlier try of the same attempt has written.
@@ -94,7 +105,9 @@ impl<'a> Attempt<'a> {
 
     /// What the run has changed in the checkout, with the work that has landed since the request.
     pub fn run_changes(&self) -> Vec<Change> {
-        let later = self.workspaces().delivered_since(self.deliveries_before, self.repo());
+        let later = self
+            .workspaces()
+            .delivered_since(self.deliveries_before, self.repo());
         [self.request.history.run_changes.clone(), later].concat()
     }
 

@@ -31,14 +31,19 @@ pub fn report_of(error: &anyhow::Error, is_cancelled: bool) -> Report {
         None => return Outcome::Failed(Failure::new(format!("{error:#}"))).into(),
     };
     let breakdown = is_disk_full.then_some(reason);
-    Report { breakdown, ..outcome.into() }
+    Report {
+        breakdown,
+        ..outcome.into()
+    }
 }
 
 async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
     let request = attempt.request;
     let is_measured = request.workspace.is_writer() || matches!(request.work, Work::Agent(_));
     if !is_measured {
-        let root = lease::unmeasured_root(attempt).await.map_err(Unready::mark)?;
+        let root = lease::unmeasured_root(attempt)
+            .await
+            .map_err(Unready::mark)?;
         return work_and_judge(attempt, root, None).await;
     }
     let lease = lease::take(attempt).await.map_err(Unready::mark)?;
@@ -49,7 +54,11 @@ async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
     report
 }
 
-async fn work_and_judge(attempt: &Attempt<'_>, root: PathBuf, lease: Option<Rc<Lease>>) -> Result<Report> {
+async fn work_and_judge(
+    attempt: &Attempt<'_>,
+    root: PathBuf,
+    lease: Option<Rc<Lease>>,
+) -> Result<Report> {
     let commands_before = attempt.workspaces().commands.mark();
     let workspace = Workspace::enter(attempt, root, lease.clone());
     let worked = match &workspace {
@@ -79,14 +88,20 @@ async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
     workspace.check_start_dir()?;
     match &attempt.request.work {
         Work::Agent(work) => agent::ask(attempt, workspace, work).await,
-        Work::Command { command, answer_file } => command::run(attempt, workspace, command, answer_file).await,
+        Work::Command {
+            command,
+            answer_file,
+        } => command::run(attempt, workspace, command, answer_file).await,
         Work::Text { text, answer_file } => {
             let text = workspace.renderer().prose(text)?;
             let mut file = Log::afresh(attempt.folder(), answer_file.clone());
             if !text.is_empty() {
                 file.write(text.as_bytes())?;
             }
-            Ok(Report { answer: Some(file.into_answer()), ..Outcome::Passed.into() })
+            Ok(Report {
+                answer: Some(file.into_answer()),
+                ..Outcome::Passed.into()
+            })
         }
         Work::Nothing | Work::LastCheck(_) => Ok(Outcome::Passed.into()),
     }
@@ -100,7 +115,8 @@ fn alibi(attempt: &Attempt, commands_before: u64) -> Alibi {
     };
     let has_shell = agent.is_some_and(|agent| agent.tools.contains(&Tool::Shell));
     let provider = agent.and_then(|agent| agent.provider.as_ref());
-    let is_kept_from_shell = !has_shell && provider.is_some_and(|name| attempt.host.providers.abilities(name).tools);
+    let is_kept_from_shell =
+        !has_shell && provider.is_some_and(|name| attempt.host.providers.abilities(name).tools);
     let had_command_beside = attempt.workspaces().commands.any_since(commands_before);
     let is_lone_reader = !had_command_beside && !attempt.request.workspace.is_writer();
     Alibi {

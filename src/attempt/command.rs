@@ -8,7 +8,12 @@ use crate::model::{Command, Failure, Outcome, Report, declared_failure};
 use crate::process::Exit;
 use anyhow::Result;
 
-pub async fn run(attempt: &Attempt<'_>, workspace: &Workspace, command: &Command, answer_file: &str) -> Result<Report> {
+pub async fn run(
+    attempt: &Attempt<'_>,
+    workspace: &Workspace,
+    command: &Command,
+    answer_file: &str,
+) -> Result<Report> {
     let shell = &workspace.shell;
     let job = workspace.job(command, workspace.renderer())?;
     let mut log = attempt.log("log");
@@ -36,5 +41,8 @@ pub async fn run(attempt: &Attempt<'_>, workspace: &Workspace, command: &Command
             log: log.name_if_used(),
         }),
     };
-    Ok(Report { answer: Some(output.into_answer()), ..outcome.into() })
+    Ok(Report {
+        answer: Some(output.into_answer()),
+        ..outcome.into()
+    })
 }

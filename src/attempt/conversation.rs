@@ -3,7 +3,9 @@
 use super::attempt::Attempt;
 use super::log::Log;
 use super::workspace::Workspace;
-use crate::model::{Agent, Conversation, Event, Failure, MAX_ANSWER, Outcome, Session, answer_beside};
+use crate::model::{
+    Agent, Conversation, Event, Failure, MAX_ANSWER, Outcome, Session, answer_beside,
+};
 use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Reply, provider_name};
 use crate::text::excerpt;
 use anyhow::{Context, Result};
@@ -30,7 +32,10 @@ impl Listener for Relay<'_> {
         if self.speaker == Speaker::Agent {
             let step = self.attempt.step().into();
             // A journal that cannot be written stops the run, and this attempt with it.
-            _ = self.attempt.sink.record(Event::Talking { step, session: session.clone() });
+            _ = self.attempt.sink.record(Event::Talking {
+                step,
+                session: session.clone(),
+            });
         }
     }
 
@@ -48,10 +53,18 @@ impl Listener for Relay<'_> {
 }
 
 /// For a new conversation, with no scope and no team tools.
-pub fn agent_request(attempt: &Attempt, workspace: &Workspace, agent: &Agent, brief: String) -> AgentRequest {
+pub fn agent_request(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    agent: &Agent,
+    brief: String,
+) -> AgentRequest {
     let root = &workspace.shell.root;
     let places = attempt.places();
-    let readable = places.roots().chain([&places.run]).filter(|folder| *folder != root);
+    let readable = places
+        .roots()
+        .chain([&places.run])
+        .filter(|folder| *folder != root);
     let mut env = workspace.shell.env.clone();
     env.push(("FLOW_ROLE".into(), agent.role.clone().unwrap_or_default()));
     env.push(("FLOW_MODEL".into(), agent.model.clone().unwrap_or_default()));
@@ -81,13 +94,21 @@ pub async fn converse(
 ) -> Result<Reply> {
     let name = provider_name(agent)?;
     let provider = attempt.host.providers.get(name)?;
-    let mut relay = Relay { attempt, log, speaker };
+    let mut relay = Relay {
+        attempt,
+        log,
+        speaker,
+    };
     let mut reply = provider
         .ask(request, &workspace.shell.launcher, &mut relay)
         .await
         .with_context(|| format!("cannot run the provider `{name}`"))?;
 
-    if reply.answer.as_ref().is_ok_and(|answer| answer.len() > MAX_ANSWER) {
+    if reply
+        .answer
+        .as_ref()
+        .is_ok_and(|answer| answer.len() > MAX_ANSWER)
+    {
         reply.answer = Err(Fault::lasting(format!(
             "the answer is longer than the limit of {}; have the agent write a file",
             ByteSize(MAX_ANSWER as u64)
@@ -96,14 +117,19 @@ pub async fn converse(
     if let Ok(answer) = &reply.answer {
         // The step's own file holds only its latest answer, so each attempt keeps a copy.
         // To fail over that copy would lose the reply and its cost.
-        _ = attempt.folder().write(&answer_beside(&log.name), answer.as_bytes());
+        _ = attempt
+            .folder()
+            .write(&answer_beside(&log.name), answer.as_bytes());
     }
     reply.usage.cost = reply.usage.cost.or_else(|| agent.price?.of(&reply.usage));
     Ok(reply)
 }
 
 pub fn outcome_of(fault: Fault, log: &Log) -> Outcome {
-    let failure = Failure { reason: fault.message, log: log.name_if_used() };
+    let failure = Failure {
+        reason: fault.message,
+        log: log.name_if_used(),
+    };
     match fault.kind {
         FaultKind::Transient => Outcome::Fault(failure),
         FaultKind::Quota(until) => Outcome::Quota { failure, until },

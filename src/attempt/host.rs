@@ -17,7 +17,12 @@ pub struct Host {
 
 impl Host {
     pub fn new(workspaces: Workspaces, providers: Rc<Registry>) -> Self {
-        Self { workspaces, providers, baselines: Baselines::default(), templates: RefCell::default() }
+        Self {
+            workspaces,
+            providers,
+            baselines: Baselines::default(),
+            templates: RefCell::default(),
+        }
     }
 
     /// Spares each attempt from compiling them anew.

@@ -15,7 +15,12 @@ pub struct Log {
 
 impl Log {
     pub fn new(folder: &RunFolder, name: String) -> Self {
-        Self { path: folder.path(&name), name, file: None, bytes: 0 }
+        Self {
+            path: folder.path(&name),
+            name,
+            file: None,
+            bytes: 0,
+        }
     }
 
     /// Drops what an earlier try left.
@@ -31,7 +36,8 @@ impl Log {
             Some(file) => file,
             None => {
                 fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-                self.file.insert(File::options().append(true).create(true).open(&self.path)?)
+                self.file
+                    .insert(File::options().append(true).create(true).open(&self.path)?)
             }
         };
         self.bytes += bytes.len() as u64;
@@ -43,6 +49,9 @@ impl Log {
     }
 
     pub fn into_answer(self) -> Answer {
-        Answer { file: self.name, bytes: self.bytes }
+        Answer {
+            file: self.name,
+            bytes: self.bytes,
+        }
     }
 }

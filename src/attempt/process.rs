@@ -25,7 +25,10 @@ pub async fn execute(
     mut answer: Option<&mut Log>,
 ) -> Result<Exit> {
     let program = job.program.clone();
-    let limits = Limits { timeout, silence: None };
+    let limits = Limits {
+        timeout,
+        silence: None,
+    };
     let exit = launcher.run(job, &[], limits, |stream, bytes| {
         log.write(bytes)?;
         if let Some(answer) = answer.as_mut().filter(|_| stream == Stream::Out) {

@@ -44,8 +44,13 @@ impl Shell {
     /// The checkout's ignored files that are not here, and that no command has made here since.
     pub fn lacks(&self) -> Vec<String> {
         let furnishings = self.worktree.as_ref().and_then(|lease| lease.furnishings());
-        let lacks = furnishings.into_iter().flat_map(|furnishings| &furnishings.lacks);
-        lacks.filter(|path| !self.root.join(path).exists()).cloned().collect()
+        let lacks = furnishings
+            .into_iter()
+            .flat_map(|furnishings| &furnishings.lacks);
+        lacks
+            .filter(|path| !self.root.join(path).exists())
+            .cloned()
+            .collect()
     }
 }
 

@@ -49,7 +49,11 @@ impl<'a> StepChanges<'a> {
     }
 
     pub fn paths(&self) -> BTreeSet<&str> {
-        let own = self.in_place.iter().chain(&self.kept).map(|change| &change.path);
+        let own = self
+            .in_place
+            .iter()
+            .chain(&self.kept)
+            .map(|change| &change.path);
         let delivered = self.request.history.delivered_paths.iter();
         delivered.chain(own).map(String::as_str).collect()
     }
@@ -61,6 +65,12 @@ impl<'a> StepChanges<'a> {
             repo: self.request.workspace.terms.repo.clone(),
             changes: [&self.in_place[..], &self.kept].concat(),
         };
-        self.request.history.step_changes.iter().cloned().chain([own]).collect()
+        self.request
+            .history
+            .step_changes
+            .iter()
+            .cloned()
+            .chain([own])
+            .collect()
     }
 }

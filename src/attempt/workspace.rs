@@ -30,18 +30,31 @@ impl Workspace {
             None => Value::default(),
         };
 
-        let renderer = Renderer { templates: &templates, context: &context };
+        let renderer = Renderer {
+            templates: &templates,
+            context: &context,
+        };
         let mut env = attempt.flow_env();
         for (name, value) in &request.env {
             env.push((name.clone(), renderer.setting(value)?));
         }
 
         let own_worktree = lease.clone().filter(|lease| lease.is_worktree());
-        let worktree = own_worktree.or_else(|| attempt.workspaces().worktree_around(&request.workspace));
-        let environment = worktree.as_ref().map(|lease| lease.environment()).unwrap_or_default();
+        let worktree =
+            own_worktree.or_else(|| attempt.workspaces().worktree_around(&request.workspace));
+        let environment = worktree
+            .as_ref()
+            .map(|lease| lease.environment())
+            .unwrap_or_default();
         let launcher = attempt.launcher().with(environment);
         Ok(Self {
-            shell: Shell { root, launcher, worktree, env, timeout: request.timeout },
+            shell: Shell {
+                root,
+                launcher,
+                worktree,
+                env,
+                timeout: request.timeout,
+            },
             lease,
             dir: attempt.terms().dir.clone(),
             templates,
@@ -50,21 +63,31 @@ impl Workspace {
     }
 
     pub fn renderer(&self) -> Renderer<'_> {
-        Renderer { templates: &self.templates, context: &self.context }
+        Renderer {
+            templates: &self.templates,
+            context: &self.context,
+        }
     }
 
     /// Where its agent, its command and its own criteria start.
     pub fn start_dir(&self) -> PathBuf {
         let root = &self.shell.root;
-        self.dir.as_ref().map_or_else(|| root.clone(), |dir| root.join(dir))
+        self.dir
+            .as_ref()
+            .map_or_else(|| root.clone(), |dir| root.join(dir))
     }
 
     pub fn check_start_dir(&self) -> Result<()> {
         let Some(dir) = &self.dir else { return Ok(()) };
         let start = self.start_dir();
-        ensure!(start.is_dir(), "there is no folder {dir} to start in; mend the step's `dir`");
         ensure!(
-            start.canonicalize()?.starts_with(self.shell.root.canonicalize()?),
+            start.is_dir(),
+            "there is no folder {dir} to start in; mend the step's `dir`"
+        );
+        ensure!(
+            start
+                .canonicalize()?
+                .starts_with(self.shell.root.canonicalize()?),
             "{dir} is a link that leads out of the workspace; mend the step's `dir`"
         );
         Ok(())
@@ -76,7 +99,11 @@ impl Workspace {
         match command {
             Command::Shell(script) => {
                 let script = templates.script(script, context)?;
-                Ok(shell_job(&script.code, &self.start_dir(), [env, script.env].concat()))
+                Ok(shell_job(
+                    &script.code,
+                    &self.start_dir(),
+                    [env, script.env].concat(),
+                ))
             }
             Command::Program(items) => {
                 let mut words = Vec::new();
@@ -85,7 +112,12 @@ impl Workspace {
                 }
                 let mut words = words.into_iter();
                 let program = words.next().context("the command is empty")?;
-                Ok(Job { program, args: words.collect(), dir: self.start_dir(), env })
+                Ok(Job {
+                    program,
+                    args: words.collect(),
+                    dir: self.start_dir(),
+                    env,
+                })
             }
         }
     }

@@ -18,20 +18,41 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (url, rev) = if Path::new(&args.source).exists() { (args.source.as_str(), None) } else { split(&args.source) };
-    let login = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let (url, rev) = if Path::new(&args.source).exists() {
+        (args.source.as_str(), None)
+    } else {
+        split(&args.source)
+    };
+    let login = url
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
     ensure!(
         login.is_none_or(|(login, _)| !login.contains(':')),
-        Problem::new("the URL holds a password, which would be committed").help("leave it to git's credential helper")
+        Problem::new("the URL holds a password, which would be committed")
+            .help("leave it to git's credential helper")
     );
     let is_from_elsewhere = Path::new(url).exists() && project.cwd != project.root;
-    let url = if is_from_elsewhere { Path::new(url).canonicalize()?.display().to_string() } else { url.into() };
-    let repo = url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').rsplit(['/', ':']).next();
+    let url = if is_from_elsewhere {
+        Path::new(url).canonicalize()?.display().to_string()
+    } else {
+        url.into()
+    };
+    let repo = url
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .trim_end_matches('/')
+        .rsplit(['/', ':'])
+        .next();
     let name = args.name.as_deref().or(repo).unwrap_or_default();
-    check_name(name).map_err(|problem| problem.help("give `--as NAME`, of letters, digits, `-` and `_`"))?;
+    check_name(name)
+        .map_err(|problem| problem.help("give `--as NAME`, of letters, digits, `-` and `_`"))?;
     ensure!(
-        Config::load(project)?.packs.named(name).is_none_or(|known| known.url.get() == Some(&url)),
-        Problem::new(format!("another pack is called `{name}`")).help("give `--as NAME`, or remove that one first")
+        Config::load(project)?
+            .packs
+            .named(name)
+            .is_none_or(|known| known.url.get() == Some(&url)),
+        Problem::new(format!("another pack is called `{name}`"))
+            .help("give `--as NAME`, or remove that one first")
     );
     packs::adopt(project, &[(name, &url, rev)], args.yes)
 }
@@ -42,7 +63,9 @@ fn split(source: &str) -> (&str, Option<&str>) {
         Some((_, rest)) => rest.split_once('/').map_or("", |(_, path)| path),
         None => source.split_once(':').map_or(source, |(_, path)| path),
     };
-    match path.rsplit_once('@').filter(|(before, rev)| !before.is_empty() && !before.ends_with('/') && !rev.is_empty())
+    match path
+        .rsplit_once('@')
+        .filter(|(before, rev)| !before.is_empty() && !before.ends_with('/') && !rev.is_empty())
     {
         Some((_, rev)) => (&source[..source.len() - rev.len() - 1], Some(rev)),
         None => (source, None),
@@ -53,11 +76,17 @@ fn split(source: &str) -> (&str, Option<&str>) {
 mod tests {
     #[test]
     fn only_an_at_sign_in_the_path_starts_the_ref() {
-        for url in
-            ["git@example.com:team/pack.git", "ssh://git@example.com/pack", "https://example.com/@team/pack", "../pack"]
-        {
+        for url in [
+            "git@example.com:team/pack.git",
+            "ssh://git@example.com/pack",
+            "https://example.com/@team/pack",
+            "../pack",
+        ] {
             assert_eq!(super::split(url), (url, None));
-            assert_eq!(super::split(&format!("{url}@release/1.0")), (url, Some("release/1.0")));
+            assert_eq!(
+                super::split(&format!("{url}@release/1.0")),
+                (url, Some("release/1.0"))
+            );
         }
     }
 }

@@ -21,8 +21,19 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = Runs::of(&project.root).find(args.run.as_deref())?;
     refuse_own_steps(&run)?;
     let EarlyAnswer { step, choice, note } = args.answer;
-    if !deliver(&run, Order::Answer { step, choice, note, asked: None })? {
-        view::tell(format!("The answer is kept. Go on with `flow resume {}`.\n", run.id));
+    if !deliver(
+        &run,
+        Order::Answer {
+            step,
+            choice,
+            note,
+            asked: None,
+        },
+    )? {
+        view::tell(format!(
+            "The answer is kept. Go on with `flow resume {}`.\n",
+            run.id
+        ));
     }
     Ok(SUCCESS)
 }

@@ -31,16 +31,23 @@ pub fn until_valid<T>(question: &str, read: impl Fn(&str) -> Result<T, Problem>)
 pub fn pick<'a>(typed: &str, choices: &'a [String]) -> Result<&'a String, Problem> {
     let starts: Vec<&String> = choices
         .iter()
-        .filter(|choice| !typed.is_empty() && choice.to_lowercase().starts_with(&typed.to_lowercase()))
+        .filter(|choice| {
+            !typed.is_empty() && choice.to_lowercase().starts_with(&typed.to_lowercase())
+        })
         .collect();
     match (choices.iter().find(|choice| *choice == typed), &starts[..]) {
         (Some(choice), _) | (None, &[choice]) => Ok(choice),
-        _ => Err(Problem::new(format!("Type one of {}, or the start of one.", choices.join(", ")))),
+        _ => Err(Problem::new(format!(
+            "Type one of {}, or the start of one.",
+            choices.join(", ")
+        ))),
     }
 }
 
 pub fn choose(question: &str, choices: &[String]) -> Option<String> {
-    until_valid(&format!("{question} [{}]", choices.join(", ")), |typed| pick(typed, choices).cloned())
+    until_valid(&format!("{question} [{}]", choices.join(", ")), |typed| {
+        pick(typed, choices).cloned()
+    })
 }
 
 /// With nobody to ask, the answer is no.

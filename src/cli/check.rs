@@ -28,7 +28,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         let mut list = diagnostics.to_json();
         let unplaced = |error| json!({ "severity": "error", "message": format!("{error:#}"), "file": null, "line": null, "column": null, "help": null });
         list.extend(checked.as_ref().err().map(unplaced));
-        print_json(&json!({ "ok": is_sound, "playbooks": checked.unwrap_or_default(), "diagnostics": list }));
+        print_json(
+            &json!({ "ok": is_sound, "playbooks": checked.unwrap_or_default(), "diagnostics": list }),
+        );
     } else {
         view::tell(diagnostics.render());
         let verdict = match diagnostics.warnings().len() {
@@ -53,7 +55,10 @@ fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Resul
     let sources = chosen(&library, project, &args.playbooks)?;
     for source in &sources {
         playbook::check(&library, &config, source, diagnostics);
-        for path in Rehearsal::files(&library, source).iter().filter(|path| library.origin(path) != Origin::BuiltIn) {
+        for path in Rehearsal::files(&library, source)
+            .iter()
+            .filter(|path| library.origin(path) != Origin::BuiltIn)
+        {
             Rehearsal::check(&library, path, diagnostics)?;
         }
     }
@@ -66,18 +71,31 @@ pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<
         // In a pack's repo, its own playbook is meant, and not a built-in one of that name.
         let find = |name: &String| {
             let found = library.playbook(name, None);
-            if found.as_ref().is_ok_and(|found| !matches!(library.origin(&found.path), Origin::User | Origin::BuiltIn))
-            {
+            if found.as_ref().is_ok_and(|found| {
+                !matches!(library.origin(&found.path), Origin::User | Origin::BuiltIn)
+            }) {
                 return found;
             }
-            let own = project.root.join("playbooks").join(format!("{}.toml", name.trim_end_matches(".toml")));
+            let own = project
+                .root
+                .join("playbooks")
+                .join(format!("{}.toml", name.trim_end_matches(".toml")));
             library.read(&own)?.map_or(found, Ok)
         };
         return names.iter().map(find).collect();
     }
     library.check_fetched(None)?;
     library.check_readable()?;
-    let own = library.files_in(&project.root.join("playbooks")).into_iter().filter(|path| playbook::is_toml(path));
+    let own = library
+        .files_in(&project.root.join("playbooks"))
+        .into_iter()
+        .filter(|path| playbook::is_toml(path));
     let paths = own.chain(library.playbooks().into_iter().map(|(_, path)| path));
-    paths.map(|path| library.read(&path)?.with_context(|| format!("cannot read {}", path.display()))).collect()
+    paths
+        .map(|path| {
+            library
+                .read(&path)?
+                .with_context(|| format!("cannot read {}", path.display()))
+        })
+        .collect()
 }

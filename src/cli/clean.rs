@@ -20,7 +20,10 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         0 => String::new(),
         worktrees => format!(" and {}", count(worktrees, "worktree")),
     };
-    view::print(format!("Removed {}{worktrees}\n", count(cleaned.runs, "run")));
+    view::print(format!(
+        "Removed {}{worktrees}\n",
+        count(cleaned.runs, "run")
+    ));
     Ok(SUCCESS)
 }
 
@@ -28,7 +31,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 fn may_remove(run: &Run, stake: Stake, yes: bool) -> bool {
     let why = match stake {
         Stake::Paused => "it is paused; `flow stop` ends it".into(),
-        Stake::Work(what) if yes || ask::confirm(&format!("{}: {what}. Remove it?", run.id)) => return true,
+        Stake::Work(what) if yes || ask::confirm(&format!("{}: {what}. Remove it?", run.id)) => {
+            return true;
+        }
         Stake::Work(what) => format!("{what}; `--yes` removes it"),
     };
     view::tell(printable(&format!("kept {}: {why}\n", run.id)));

@@ -20,13 +20,10 @@ pub struct Args {
 pub fn run(args: Args, _: &Project) -> Result<u8> {
     let shells = Shells::builtins();
     let mut script = Vec::new();
-    shells.completer(&args.shell).context("unknown shell")?.write_registration(
-        VARIABLE,
-        "flow",
-        "flow",
-        "flow",
-        &mut script,
-    )?;
+    shells
+        .completer(&args.shell)
+        .context("unknown shell")?
+        .write_registration(VARIABLE, "flow", "flow", "flow", &mut script)?;
     crate::view::print(script);
     Ok(SUCCESS)
 }
@@ -37,21 +34,41 @@ pub fn answer_the_shell(command: fn() -> clap::Command) {
 }
 
 fn candidates(names: fn(&Project) -> Vec<String>) -> ArgValueCandidates {
-    ArgValueCandidates::new(move || Project::here().iter().flat_map(names).map(CompletionCandidate::new).collect())
+    ArgValueCandidates::new(move || {
+        Project::here()
+            .iter()
+            .flat_map(names)
+            .map(CompletionCandidate::new)
+            .collect()
+    })
 }
 
 pub fn playbooks() -> ArgValueCandidates {
     candidates(|project| {
-        let Ok(library) = Library::new(project) else { return Vec::new() };
+        let Ok(library) = Library::new(project) else {
+            return Vec::new();
+        };
         let files = library
             .files_in(&project.cwd)
             .into_iter()
             .filter(|path| crate::playbook::is_toml(path))
             .map(|path| project.shown(&path));
-        library.playbooks().into_iter().map(|(name, _)| name).chain(files).collect()
+        library
+            .playbooks()
+            .into_iter()
+            .map(|(name, _)| name)
+            .chain(files)
+            .collect()
     })
 }
 
 pub fn runs() -> ArgValueCandidates {
-    candidates(|project| Runs::of(&project.root).list().into_iter().rev().map(|run| run.id).collect())
+    candidates(|project| {
+        Runs::of(&project.root)
+            .list()
+            .into_iter()
+            .rev()
+            .map(|run| run.id)
+            .collect()
+    })
 }

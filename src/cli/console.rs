@@ -35,40 +35,69 @@ pub struct Console {
 
 impl Console {
     pub fn new(run: &Run, flags: &Flags) -> Self {
-        let has_panel = std::io::stderr().is_terminal() && console::colors_enabled_stderr() && !flags.json;
+        let has_panel =
+            std::io::stderr().is_terminal() && console::colors_enabled_stderr() && !flags.json;
         let (drawn, is_asking, held) = Default::default();
-        Self { run: run.clone(), can_ask: ask::is_possible(), has_panel, waits: flags.wait, drawn, is_asking, held }
+        Self {
+            run: run.clone(),
+            can_ask: ask::is_possible(),
+            has_panel,
+            waits: flags.wait,
+            drawn,
+            is_asking,
+            held,
+        }
     }
 
     pub fn hear(&self, state: &State, record: &Record) {
         match &record.event {
-            Event::Asked { step, question } if !self.can_ask => self.say(&self.for_elsewhere(state, step, question)),
+            Event::Asked { step, question } if !self.can_ask => {
+                self.say(&self.for_elsewhere(state, step, question))
+            }
             // The shell writes its own lines under the panel.
             Event::Suspended => _ = self.drawn.take(),
             _ => {}
         }
-        if let Some(news) =
-            progress::describe(&self.run, state, record).filter(|news| news.is_notable || !self.has_panel)
+        if let Some(news) = progress::describe(&self.run, state, record)
+            .filter(|news| news.is_notable || !self.has_panel)
         {
             self.say(&news.text);
         }
     }
 
     fn say(&self, text: &str) {
-        if self.has_panel || self.is_asking.get() { self.held.borrow_mut().push_str(text) } else { tell(text) }
+        if self.has_panel || self.is_asking.get() {
+            self.held.borrow_mut().push_str(text)
+        } else {
+            tell(text)
+        }
     }
 
     fn grounds(&self, state: &State, step: Step, question: &Question) -> String {
         let grounds = question::grounds(&self.run, state, step, question);
-        let grounds =
-            markdown::for_terminal(&grounds, view::stderr_width().unwrap_or(usize::MAX), &Style::new().for_stderr());
-        if grounds.is_empty() { grounds } else { format!("\n{grounds}\n") }
+        let grounds = markdown::for_terminal(
+            &grounds,
+            view::stderr_width().unwrap_or(usize::MAX),
+            &Style::new().for_stderr(),
+        );
+        if grounds.is_empty() {
+            grounds
+        } else {
+            format!("\n{grounds}\n")
+        }
     }
 
     /// A question that cannot be answered here.
     fn for_elsewhere(&self, state: &State, id: &str, question: &Question) -> String {
-        let grounds = state.find(id).map(|step| self.grounds(state, step, question)).unwrap_or_default();
-        let how = format!("  Waiting for `flow answer {} {}`\n", self.run.id, shell_word(&format!("{id}=CHOICE")));
+        let grounds = state
+            .find(id)
+            .map(|step| self.grounds(state, step, question))
+            .unwrap_or_default();
+        let how = format!(
+            "  Waiting for `flow answer {} {}`\n",
+            self.run.id,
+            shell_word(&format!("{id}=CHOICE"))
+        );
         grounds
             + &printable(&format!(
                 "? {id}: {} [{}]\n{}",
@@ -82,7 +111,13 @@ impl Console {
     pub async fn attend<T>(&self, live: &LiveRun) -> T {
         let mut keyboard = self
             .can_ask
-            .then(|| std::io::stdin().as_fd().try_clone_to_owned().and_then(Keyboard::from_owned_fd_unchecked).ok())
+            .then(|| {
+                std::io::stdin()
+                    .as_fd()
+                    .try_clone_to_owned()
+                    .and_then(Keyboard::from_owned_fd_unchecked)
+                    .ok()
+            })
             .flatten();
         if keyboard.is_none() && !self.waits {
             live.set_attended(false);
@@ -113,9 +148,21 @@ impl Console {
         if self.has_panel {
             let (rows, columns) = Term::stderr().size();
             let activities = &live.activities();
-            let (width, height) = (Some(usize::from(columns).saturating_sub(1)), usize::from(rows).saturating_sub(2));
+            let (width, height) = (
+                Some(usize::from(columns).saturating_sub(1)),
+                usize::from(rows).saturating_sub(2),
+            );
             let style = Style::new().for_stderr();
-            panel = live.read(|state| Panel { state, activities, width, height, style }.render());
+            panel = live.read(|state| {
+                Panel {
+                    state,
+                    activities,
+                    width,
+                    height,
+                    style,
+                }
+                .render()
+            });
         }
         self.replace_panel(&panel);
     }
@@ -124,8 +171,14 @@ impl Console {
     fn replace_panel(&self, panel: &str) {
         // A terminal that has become narrower has wrapped them.
         let columns = view::stderr_width().unwrap_or(usize::MAX).max(1);
-        let drawn = self.drawn.replace(panel.lines().map(console::measure_text_width).collect());
-        let erase = match drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum::<usize>() {
+        let drawn = self
+            .drawn
+            .replace(panel.lines().map(console::measure_text_width).collect());
+        let erase = match drawn
+            .iter()
+            .map(|width| width.div_ceil(columns).max(1))
+            .sum::<usize>()
+        {
             0 => String::new(),
             lines => format!("\r\x1b[{lines}A\x1b[J"),
         };
@@ -159,7 +212,9 @@ impl Console {
             style(printable(question.text.trim())).bold().for_stderr()
         ));
         let is_open = |state: &State| {
-            state.asking().any(|open| open == step) && state[step].detail().asked == asked && state.halt.is_none()
+            state.asking().any(|open| open == step)
+                && state[step].detail().asked == asked
+                && state.halt.is_none()
         };
         let settled_elsewhere = async {
             while live.read(is_open) {
@@ -173,7 +228,12 @@ impl Console {
         tell("\n");
         self.is_asking.set(false);
         if let Some((choice, note)) = typed?
-            && let Err(error) = live.obey(Order::Answer { step: id, choice, note, asked: Some(asked) })
+            && let Err(error) = live.obey(Order::Answer {
+                step: id,
+                choice,
+                note,
+                asked: Some(asked),
+            })
         {
             tell(progress::warning(&format!("{error:#}")));
         }
@@ -185,13 +245,19 @@ impl Console {
 async fn read_answer(keyboard: &Keyboard, question: &Question) -> Option<(String, Option<String>)> {
     loop {
         let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
-        let (typed, note) =
-            typed.split_once(':').filter(|_| !question.choices.contains(&typed)).unwrap_or((&typed, ""));
+        let (typed, note) = typed
+            .split_once(':')
+            .filter(|_| !question.choices.contains(&typed))
+            .unwrap_or((&typed, ""));
         match ask::pick(typed.trim(), &question.choices) {
             Ok(picked) => {
                 let note = match picked.as_str() {
-                    choice::REVISE if note.is_empty() => read_line(keyboard, "What should change?").await?,
-                    choice::RETRY if note.is_empty() => read_line(keyboard, "A note for it, if any").await?,
+                    choice::REVISE if note.is_empty() => {
+                        read_line(keyboard, "What should change?").await?
+                    }
+                    choice::RETRY if note.is_empty() => {
+                        read_line(keyboard, "A note for it, if any").await?
+                    }
                     _ => note.trim().into(),
                 };
                 return Some((picked.clone(), Some(note).filter(|note| !note.is_empty())));
@@ -207,14 +273,21 @@ async fn read_line(keyboard: &Keyboard, prompt: &str) -> Option<String> {
     let mut line = Vec::new();
     while !line.ends_with(b"\n") {
         keyboard.readable().await.ok()?;
-        let mut source = [rustix::event::PollFd::new(keyboard, rustix::event::PollFlags::IN)];
-        if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0) == 0 {
+        let mut source = [rustix::event::PollFd::new(
+            keyboard,
+            rustix::event::PollFlags::IN,
+        )];
+        if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0)
+            == 0
+        {
             // Only this answer makes tokio wait for the next line.
             _ = keyboard.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
             continue;
         }
         let mut buffer = [0; 4096];
-        let length = rustix::io::read(keyboard, &mut buffer).ok().filter(|&length| length > 0)?;
+        let length = rustix::io::read(keyboard, &mut buffer)
+            .ok()
+            .filter(|&length| length > 0)?;
         line.extend(&buffer[..length]);
     }
     Some(String::from_utf8_lossy(&line).trim().into())

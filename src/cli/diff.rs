@@ -19,8 +19,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         Some(step) => run.step_diff(&state, step)?,
         None => run.diff(state.ledger.iter())?,
     };
-    for (unlanded, place) in
-        state.unlanded().filter(|&(unlanded, _)| step.is_none_or(|step| step == unlanded && patch.is_empty()))
+    for (unlanded, place) in state
+        .unlanded()
+        .filter(|&(unlanded, _)| step.is_none_or(|step| step == unlanded && patch.is_empty()))
     {
         view::tell(printable(&format!(
             "The work of {} has not landed. It is in {}\n",

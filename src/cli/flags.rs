@@ -60,13 +60,18 @@ pub struct Flags {
 }
 
 fn dollars(text: &str) -> Result<f64, Problem> {
-    Dollars::from_json(&text.trim_start_matches('$').parse::<f64>().ok().into()).map(|amount| amount.0)
+    Dollars::from_json(&text.trim_start_matches('$').parse::<f64>().ok().into())
+        .map(|amount| amount.0)
 }
 
 impl Flags {
     pub fn options(&self) -> Options {
         let roles = |roles: &Vec<String>| {
-            roles.iter().map(|role| role.trim().to_owned()).filter(|role| !role.is_empty()).collect()
+            roles
+                .iter()
+                .map(|role| role.trim().to_owned())
+                .filter(|role| !role.is_empty())
+                .collect()
         };
         let options = Options {
             overrides: Overrides {
@@ -84,7 +89,11 @@ impl Flags {
             yes: self.yes,
             ask_for_input,
         };
-        if self.dry_run { options.for_preview() } else { options }
+        if self.dry_run {
+            options.for_preview()
+        } else {
+            options
+        }
     }
 }
 

@@ -29,7 +29,12 @@ pub struct Args {
 }
 
 enum Entry {
-    Attempt { step: String, number: u32, prefix: String, has_ended: bool },
+    Attempt {
+        step: String,
+        number: u32,
+        prefix: String,
+        has_ended: bool,
+    },
     Message(String),
 }
 
@@ -48,7 +53,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
     let is_wanted = |id: &str| {
         only.is_none_or(|only| {
-            id.strip_prefix(only).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
+            id.strip_prefix(only)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
         })
     };
     let (mut reader, mut printer, mut entries) = (Reader::new(run), Printer::default(), Vec::new());
@@ -59,7 +65,15 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
         for entry in &entries {
             printer.print(run, entry, &files)?;
         }
-        entries.retain(|entry| matches!(entry, Entry::Attempt { has_ended: false, .. }));
+        entries.retain(|entry| {
+            matches!(
+                entry,
+                Entry::Attempt {
+                    has_ended: false,
+                    ..
+                }
+            )
+        });
         if !goes_on || !view::is_output_open() {
             return Ok(SUCCESS);
         }
@@ -67,7 +81,12 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
     }
 }
 
-fn note(entries: &mut Vec<Entry>, state: &State, record: &Record, is_wanted: impl Fn(&str) -> bool) {
+fn note(
+    entries: &mut Vec<Entry>,
+    state: &State,
+    record: &Record,
+    is_wanted: impl Fn(&str) -> bool,
+) {
     match &record.event {
         Event::Started { step, attempt } if is_wanted(step) => {
             entries.extend(state.find(step).map(|found| Entry::Attempt {
@@ -78,7 +97,9 @@ fn note(entries: &mut Vec<Entry>, state: &State, record: &Record, is_wanted: imp
             }))
         }
         Event::Ended { step: ended, .. } => {
-            let last = entries.iter_mut().rfind(|entry| matches!(entry, Entry::Attempt { step, .. } if step == ended));
+            let last = entries
+                .iter_mut()
+                .rfind(|entry| matches!(entry, Entry::Attempt { step, .. } if step == ended));
             if let Some(Entry::Attempt { has_ended, .. }) = last {
                 *has_ended = true;
             }
@@ -87,8 +108,11 @@ fn note(entries: &mut Vec<Entry>, state: &State, record: &Record, is_wanted: imp
             entries.push(Entry::Message(format!("✉ {from} to {to}: {text}\n")))
         }
         Event::Added { task, .. }
-            if let Some(added) =
-                task.item.as_ref().and_then(|item| item.added.as_ref()).filter(|added| is_wanted(&added.by)) =>
+            if let Some(added) = task
+                .item
+                .as_ref()
+                .and_then(|item| item.added.as_ref())
+                .filter(|added| is_wanted(&added.by)) =>
         {
             entries.push(Entry::Message(format!(
                 "+ {} added the task {}: {}\n",
@@ -105,12 +129,22 @@ impl Printer {
     fn print(&mut self, run: &Run, entry: &Entry, files: &BTreeSet<String>) -> Result<()> {
         match entry {
             Entry::Message(text) => view::print(printable(text)),
-            Entry::Attempt { step, number, prefix, .. } => {
+            Entry::Attempt {
+                step,
+                number,
+                prefix,
+                ..
+            } => {
                 for (part, name) in crate::model::parts_of(prefix, files) {
-                    let part = if part.is_empty() { String::new() } else { format!(", {part}") };
+                    let part = if part.is_empty() {
+                        String::new()
+                    } else {
+                        format!(", {part}")
+                    };
                     let heading = printable(&format!("── {step}, attempt {number}{part} ──"));
                     let path = run.path(name);
-                    self.print_rest(&path, &heading).with_context(|| format!("cannot read {}", path.display()))?;
+                    self.print_rest(&path, &heading)
+                        .with_context(|| format!("cannot read {}", path.display()))?;
                 }
             }
         }
@@ -148,5 +182,8 @@ impl Printer {
 /// Line by line, so that an escape sequence with no end hides no further line.
 fn for_terminal(lines: &[u8]) -> String {
     let lines = String::from_utf8_lossy(lines);
-    lines.split_inclusive('\n').map(|line| printable(&console::strip_ansi_codes(line))).collect()
+    lines
+        .split_inclusive('\n')
+        .map(|line| printable(&console::strip_ansi_codes(line)))
+        .collect()
 }

@@ -64,7 +64,12 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs teams of AI coding agents from TOML playbooks
 #[derive(Parser)]
-#[command(name = "flow", version, arg_required_else_help = true, max_term_width = 100)]
+#[command(
+    name = "flow",
+    version,
+    arg_required_else_help = true,
+    max_term_width = 100
+)]
 struct Cli {
     /// Act as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
@@ -149,7 +154,9 @@ commands! {
 
 pub fn main() -> Result<u8> {
     complete::answer_the_shell(Cli::command);
-    let cli = match Cli::try_parse().or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error)) {
+    let cli = match Cli::try_parse()
+        .or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error))
+    {
         Ok(cli) => cli,
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
         Err(help_or_version) => {
@@ -158,14 +165,19 @@ pub fn main() -> Result<u8> {
         }
     };
     if let Some(directory) = &cli.directory {
-        std::env::set_current_dir(directory).with_context(|| format!("cannot go to {}", directory.display()))?;
+        std::env::set_current_dir(directory)
+            .with_context(|| format!("cannot go to {}", directory.display()))?;
     }
-    if matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Test(_) | Command::Doctor(_)) {
+    if matches!(
+        cli.command,
+        Command::Run(_) | Command::Resume(_) | Command::Test(_) | Command::Doctor(_)
+    ) {
         open_files::reserve(1)?;
     }
     let project = Project::here()?;
-    for folder in
-        project.unused_folders().filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
+    for folder in project
+        .unused_folders()
+        .filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
     {
         let (unused, used) = (folder.display(), project.folder());
         let message = format!(
@@ -180,29 +192,59 @@ pub fn main() -> Result<u8> {
 /// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a flag.
 fn with_task_last() -> Vec<std::ffi::OsString> {
     let is_sentence = |word: &str| {
-        word.starts_with('-') && word.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+        word.starts_with('-')
+            && word
+                .split('=')
+                .next()
+                .is_some_and(|name| name.contains(char::is_whitespace))
     };
-    let (task, others): (Vec<_>, Vec<_>) = std::env::args_os().partition(|word| word.to_str().is_some_and(is_sentence));
-    if task.is_empty() { others } else { [others, vec!["--".into()], task].concat() }
+    let (task, others): (Vec<_>, Vec<_>) =
+        std::env::args_os().partition(|word| word.to_str().is_some_and(is_sentence));
+    if task.is_empty() {
+        others
+    } else {
+        [others, vec!["--".into()], task].concat()
+    }
 }
 
 /// Gives the exit status.
 pub fn complain(error: &anyhow::Error) -> u8 {
     let label = style("error:").red().bold().for_stderr();
-    match (error.downcast_ref::<Rendered>(), error.downcast_ref::<Problem>().filter(|_| error.chain().count() == 1)) {
+    match (
+        error.downcast_ref::<Rendered>(),
+        error
+            .downcast_ref::<Problem>()
+            .filter(|_| error.chain().count() == 1),
+    ) {
         (Some(rendered), _) => view::tell(rendered.0.trim_end().to_owned() + "\n"),
-        (_, Some(Problem { message, help: Some(help) })) => {
-            view::tell(format!("{label} {}\n help: {}\n", printable(message), printable(help)))
-        }
+        (
+            _,
+            Some(Problem {
+                message,
+                help: Some(help),
+            }),
+        ) => view::tell(format!(
+            "{label} {}\n help: {}\n",
+            printable(message),
+            printable(help)
+        )),
         _ => view::tell(format!("{label} {}\n", printable(&format!("{error:#}")))),
     }
-    if error.is::<Failed>() || crate::workspace::is_out_of_space(error) { FAILED } else { REFUSED }
+    if error.is::<Failed>() || crate::workspace::is_out_of_space(error) {
+        FAILED
+    } else {
+        REFUSED
+    }
 }
 
 /// A command whose result was lost has not succeeded. Gives the exit status.
 pub fn check_output(status: u8) -> u8 {
-    let Some(error) = view::output_error() else { return status };
-    complain(&anyhow::anyhow!("cannot write to standard output: {error}; send it somewhere else"));
+    let Some(error) = view::output_error() else {
+        return status;
+    };
+    complain(&anyhow::anyhow!(
+        "cannot write to standard output: {error}; send it somewhere else"
+    ));
     if status == SUCCESS { FAILED } else { status }
 }
 
@@ -219,7 +261,11 @@ impl RunArg {
     }
 
     /// A lone word is a step of the latest run, if that has one of this name.
-    fn find_with_step(&self, step: Option<&str>, project: &Project) -> Result<(Run, State, Option<Step>)> {
+    fn find_with_step(
+        &self,
+        step: Option<&str>,
+        project: &Project,
+    ) -> Result<(Run, State, Option<Step>)> {
         if let (Some(word), None) = (&self.run, step) {
             let latest = Runs::of(&project.root).find(None)?;
             if let Ok(state) = latest.state()
@@ -230,8 +276,13 @@ impl RunArg {
         }
         let run = self.find(project)?;
         let state = run.state()?;
-        let step =
-            step.map(|id| state.find_ever(id).map_or_else(|| crate::run::find_step(&state, id), Ok)).transpose()?;
+        let step = step
+            .map(|id| {
+                state
+                    .find_ever(id)
+                    .map_or_else(|| crate::run::find_step(&state, id), Ok)
+            })
+            .transpose()?;
         Ok((run, state, step))
     }
 }
@@ -240,7 +291,11 @@ impl RunArg {
 fn refuse_own_steps(run: &Run) -> Result<()> {
     let owner = run.owner();
     let is_own = tree::descends_from_marked(Mark::of(&owner));
-    ensure!(!is_own, "a step of run {} cannot answer for it or resume it; that is for a person", run.id);
+    ensure!(
+        !is_own,
+        "a step of run {} cannot answer for it or resume it; that is for a person",
+        run.id
+    );
     Ok(())
 }
 

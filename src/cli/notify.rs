@@ -27,16 +27,32 @@ pub struct Notifier {
 impl Notifier {
     pub fn new(run: &Run, config: &Config) -> Self {
         let pool = Rc::new(Pool::new(run.owner()));
-        Self { run: run.clone(), command: config.notify.get().cloned(), pool, calls: RefCell::default() }
+        Self {
+            run: run.clone(),
+            command: config.notify.get().cloned(),
+            pool,
+            calls: RefCell::default(),
+        }
     }
 
     pub fn hear(&self, state: &State, record: &Record) {
         let (event, step, message) = match &record.event {
-            Event::Asked { step, question } => ("question", step.as_str(), format!("{step}: {}", question.text)),
-            Event::Finished { status } => (status.name(), "", format!("{} {}", state.header.playbook, status.name())),
+            Event::Asked { step, question } => (
+                "question",
+                step.as_str(),
+                format!("{step}: {}", question.text),
+            ),
+            Event::Finished { status } => (
+                status.name(),
+                "",
+                format!("{} {}", state.header.playbook, status.name()),
+            ),
             _ => return,
         };
-        if step.is_empty() && std::io::stderr().is_terminal() && self.pool.clock.now() > WORTH_A_BELL {
+        if step.is_empty()
+            && std::io::stderr().is_terminal()
+            && self.pool.clock.now() > WORTH_A_BELL
+        {
             tell("\x07");
         }
         let Some(command) = &self.command else { return };
@@ -47,22 +63,40 @@ impl Notifier {
             ("FLOW_EVENT", event.into()),
             ("FLOW_MESSAGE", crate::view::words::line(&message, 500)),
         ];
-        let job = shell_job(command, &state.header.project.root, env.map(|(name, value)| (name.into(), value)).into());
+        let job = shell_job(
+            command,
+            &state.header.project.root,
+            env.map(|(name, value)| (name.into(), value)).into(),
+        );
         let (launcher, cancel) = Launcher::new(self.pool.clone());
-        self.calls.borrow_mut().push(tokio::task::spawn_local(async move {
-            let _never_cancelled = cancel;
-            match launcher.run(job, &[], Limits { timeout: Some(TIMEOUT), silence: None }, |_, _| Ok(Next::More)).await
-            {
-                Ok(Exit::Code(0)) => None,
-                Ok(exit) => Some(format!("the `notify` command {exit}")),
-                Err(error) => Some(format!("cannot run the `notify` command: {error}")),
-            }
-        }));
+        self.calls
+            .borrow_mut()
+            .push(tokio::task::spawn_local(async move {
+                let _never_cancelled = cancel;
+                match launcher
+                    .run(
+                        job,
+                        &[],
+                        Limits {
+                            timeout: Some(TIMEOUT),
+                            silence: None,
+                        },
+                        |_, _| Ok(Next::More),
+                    )
+                    .await
+                {
+                    Ok(Exit::Code(0)) => None,
+                    Ok(exit) => Some(format!("the `notify` command {exit}")),
+                    Err(error) => Some(format!("cannot run the `notify` command: {error}")),
+                }
+            }));
     }
 
     pub async fn finish(&self) {
         for call in self.calls.take() {
-            let problem = call.await.unwrap_or_else(|error| Some(format!("cannot run the `notify` command: {error}")));
+            let problem = call
+                .await
+                .unwrap_or_else(|error| Some(format!("cannot run the `notify` command: {error}")));
             problem.inspect(|problem| tell(progress::warning(problem)));
         }
     }

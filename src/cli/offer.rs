@@ -14,7 +14,11 @@ pub fn install(PendingInstall { root, commands }: &PendingInstall) {
         return;
     }
     for command in commands {
-        let failure = match Command::new("/bin/sh").args(["-c", "--", command]).current_dir(root).status() {
+        let failure = match Command::new("/bin/sh")
+            .args(["-c", "--", command])
+            .current_dir(root)
+            .status()
+        {
             Ok(status) if status.success() => continue,
             Ok(status) => status.to_string(),
             Err(error) => error.to_string(),

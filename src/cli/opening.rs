@@ -15,12 +15,23 @@ const RECENT_RUNS: usize = 10;
 
 pub fn print(launch: &Launch, project: &Project, why: &str) {
     let (header, settings) = (&launch.outset.header, &launch.outset.settings);
-    let agents = || launch.rows.iter().filter(|row| !row.is_off_team).flat_map(|row| &row.agents);
-    let providers: IndexSet<&str> = agents().filter_map(|agent| agent.provider.as_deref()).collect();
+    let agents = || {
+        launch
+            .rows
+            .iter()
+            .filter(|row| !row.is_off_team)
+            .flat_map(|row| &row.agents)
+    };
+    let providers: IndexSet<&str> = agents()
+        .filter_map(|agent| agent.provider.as_deref())
+        .collect();
     let team: IndexSet<&str> = agents().filter_map(|agent| agent.role.as_deref()).collect();
     let has_agents = !providers.is_empty();
-    let free =
-        launch.preflight.free_memory.map(|free| format!(", {} free", bytesize::ByteSize(free))).unwrap_or_default();
+    let free = launch
+        .preflight
+        .free_memory
+        .map(|free| format!(", {} free", bytesize::ByteSize(free)))
+        .unwrap_or_default();
     let pace = if settings.mode == Mode::Safe {
         "one agent".into()
     } else {
@@ -31,7 +42,11 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
         checks => checks.join("; "),
     };
     let is_set_up = header.rehearsal || project.config_file().exists();
-    let repos = some_of([&header.project.name].into_iter().chain(header.repos.keys()));
+    let repos = some_of(
+        [&header.project.name]
+            .into_iter()
+            .chain(header.repos.keys()),
+    );
     let rows = [
         ("playbook", format!("{} ({why})", header.playbook)),
         (
@@ -42,28 +57,63 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
                 some_of(providers)
             },
         ),
-        ("mode", format!("{}: {pace} at a time{free}", settings.mode.name())),
+        (
+            "mode",
+            format!("{}: {pace} at a time{free}", settings.mode.name()),
+        ),
         ("team", some_of(team)),
         ("repos", repos),
         ("started in", header.project.started_in.clone()),
         ("checkout", in_checkout(launch)),
-        ("checks", if is_set_up { checks } else { format!("{checks} (`flow init` lets you set them)") }),
-        ("folder", if header.rehearsal { String::new() } else { project.shown(&launch.run.dir) }),
+        (
+            "checks",
+            if is_set_up {
+                checks
+            } else {
+                format!("{checks} (`flow init` lets you set them)")
+            },
+        ),
+        (
+            "folder",
+            if header.rehearsal {
+                String::new()
+            } else {
+                project.shown(&launch.run.dir)
+            },
+        ),
         ("also here", other_runs(launch, project)),
     ];
-    let rows = rows.into_iter().filter(|(name, value)| !value.is_empty() && (has_agents || *name != "team"));
-    let rows: Vec<_> =
-        rows.map(|(name, value)| vec![style(name).dim().for_stderr().to_string(), line(&value, 600)]).collect();
+    let rows = rows
+        .into_iter()
+        .filter(|(name, value)| !value.is_empty() && (has_agents || *name != "team"));
+    let rows: Vec<_> = rows
+        .map(|(name, value)| {
+            vec![
+                style(name).dim().for_stderr().to_string(),
+                line(&value, 600),
+            ]
+        })
+        .collect();
     view::tell(table::wrap_last(&rows, view::stderr_width()));
     if launch.definition.plan().keys.confirm.is_true() {
         view::tell(format!(
             "\n{}",
-            blueprint::table(&launch.blueprint(), view::stderr_width(), &console::Style::new().for_stderr())
+            blueprint::table(
+                &launch.blueprint(),
+                view::stderr_width(),
+                &console::Style::new().for_stderr()
+            )
         ));
     } else {
-        launch.notes().iter().for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
+        launch
+            .notes()
+            .iter()
+            .for_each(|note| view::tell(format!("note: {}\n", line(note, 400))));
     }
-    repo_warnings(launch).iter().chain(&launch.warnings()).for_each(|warning| view::tell(progress::warning(warning)));
+    repo_warnings(launch)
+        .iter()
+        .chain(&launch.warnings())
+        .for_each(|warning| view::tell(progress::warning(warning)));
     view::tell("\n");
 }
 
@@ -75,9 +125,14 @@ pub fn print_warnings(launch: &Launch) {
 
 pub fn print_dry_run(launch: &Launch) {
     print_warnings(launch);
-    view::print(blueprint::table(&launch.blueprint(), view::stdout_width(), &console::Style::new()));
+    view::print(blueprint::table(
+        &launch.blueprint(),
+        view::stdout_width(),
+        &console::Style::new(),
+    ));
     for (step, brief) in launch.briefs() {
-        let brief = brief.unwrap_or_else(|error| format!("‹it cannot be rendered yet: {error:#}›\n"));
+        let brief =
+            brief.unwrap_or_else(|error| format!("‹it cannot be rendered yet: {error:#}›\n"));
         let heading = style(format!("── The brief of {step} ──")).bold();
         view::print(format!("\n{heading}\n\n{}", printable(&brief)));
     }
@@ -86,30 +141,47 @@ pub fn print_dry_run(launch: &Launch) {
 fn in_checkout(launch: &Launch) -> String {
     match &launch.preflight.in_checkout[..] {
         [] => String::new(),
-        steps => format!("{} will edit your files in place, with no worktree", some_of(steps)),
+        steps => format!(
+            "{} will edit your files in place, with no worktree",
+            some_of(steps)
+        ),
     }
 }
 
 fn repo_warnings(launch: &Launch) -> Vec<String> {
     let repos = &launch.repos;
-    let unreachable = repos
-        .unreachable
-        .iter()
-        .map(|(name, path)| format!("the repo `{name}` is not at {path}, so any step in it is skipped"));
-    let alone =
-        repos.reachable.is_empty().then(|| "no other repo can be reached, so the run goes on in this one alone".into());
-    let unregistered = (!repos.unregistered.is_empty())
-        .then(|| format!("not registered: {}; `flow init` adds them", some_of(&repos.unregistered)));
-    unreachable.chain(alone).chain(unregistered).filter(|_| launch.definition.plan().uses_repos()).collect()
+    let unreachable = repos.unreachable.iter().map(|(name, path)| {
+        format!("the repo `{name}` is not at {path}, so any step in it is skipped")
+    });
+    let alone = repos
+        .reachable
+        .is_empty()
+        .then(|| "no other repo can be reached, so the run goes on in this one alone".into());
+    let unregistered = (!repos.unregistered.is_empty()).then(|| {
+        format!(
+            "not registered: {}; `flow init` adds them",
+            some_of(&repos.unregistered)
+        )
+    });
+    unreachable
+        .chain(alone)
+        .chain(unregistered)
+        .filter(|_| launch.definition.plan().uses_repos())
+        .collect()
 }
 
 fn other_runs(launch: &Launch, project: &Project) -> String {
     let runs = Runs::of(&project.root).list();
-    let others = runs.iter().rev().filter(|run| run.id != launch.run.id).enumerate();
-    some_of(others.filter_map(|(age, run)| match run.is_live() {
-        true => Some(format!("{} (running)", run.id)),
-        false => {
-            (age < RECENT_RUNS && run.last_status() == Some(RunStatus::Paused)).then(|| format!("{} (paused)", run.id))
+    let others = runs
+        .iter()
+        .rev()
+        .filter(|run| run.id != launch.run.id)
+        .enumerate();
+    some_of(others.filter_map(|(age, run)| {
+        match run.is_live() {
+            true => Some(format!("{} (running)", run.id)),
+            false => (age < RECENT_RUNS && run.last_status() == Some(RunStatus::Paused))
+                .then(|| format!("{} (paused)", run.id)),
         }
     }))
 }

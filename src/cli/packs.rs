@@ -11,8 +11,16 @@ use anyhow::{Result, ensure};
 use console::style;
 
 /// Fetches each name's URL and ref, shows what it brings, and pins all or none.
-pub fn adopt(project: &Project, wanted: &[(&str, &str, Option<&str>)], is_agreed: bool) -> Result<u8> {
-    let (library, mut draft, mut locked) = (Library::new(project)?, Draft::open(project)?, Packs::locked(project)?);
+pub fn adopt(
+    project: &Project,
+    wanted: &[(&str, &str, Option<&str>)],
+    is_agreed: bool,
+) -> Result<u8> {
+    let (library, mut draft, mut locked) = (
+        Library::new(project)?,
+        Draft::open(project)?,
+        Packs::locked(project)?,
+    );
     let (before, mut changes) = (draft.text(), String::new());
     for &(name, url, rev) in wanted {
         let pin = Pin::fetch(name, url, rev, project)?;
@@ -22,13 +30,21 @@ pub fn adopt(project: &Project, wanted: &[(&str, &str, Option<&str>)], is_agreed
             Some(old) if old == pin => view::tell(format!("{name} is up to date.\n")),
             // If the old commit is gone, all that the new one holds is shown.
             old => {
-                changes += &describe(&library, name, old.filter(|old| old.ensure_fetched(name, project).is_ok()), &pin)?
+                changes += &describe(
+                    &library,
+                    name,
+                    old.filter(|old| old.ensure_fetched(name, project).is_ok()),
+                    &pin,
+                )?
             }
         }
     }
     view::print(&changes);
     if !changes.is_empty() && !is_agreed {
-        ensure!(ask::is_possible(), Problem::new("nothing was changed, since nobody agreed to this").help("add --yes"));
+        ensure!(
+            ask::is_possible(),
+            Problem::new("nothing was changed, since nobody agreed to this").help("add --yes")
+        );
         if !ask::confirm("A playbook runs its commands as you. Take this?") {
             return Ok(STOPPED);
         }
@@ -45,19 +61,48 @@ pub fn adopt(project: &Project, wanted: &[(&str, &str, Option<&str>)], is_agreed
 
 fn describe(library: &Library, name: &str, old: Option<Pin>, new: &Pin) -> Result<String> {
     let powers = |pin: &Pin| Powers::of(library, &pin.folder(name)?);
-    let (before, after) = (old.as_ref().map(powers).transpose()?.unwrap_or_default(), powers(new)?);
-    let commits: Vec<&str> = old.iter().chain([new]).map(|pin| &pin.commit[..12]).collect();
-    let heading = style(printable(&format!("{name}: {} at {}", new.url, commits.join(" → ")))).bold();
-    let gone =
-        before.lines.difference(&after.lines).map(|line| format!("{}\n", style(printable(&format!("- {line}"))).red()));
+    let (before, after) = (
+        old.as_ref().map(powers).transpose()?.unwrap_or_default(),
+        powers(new)?,
+    );
+    let commits: Vec<&str> = old
+        .iter()
+        .chain([new])
+        .map(|pin| &pin.commit[..12])
+        .collect();
+    let heading = style(printable(&format!(
+        "{name}: {} at {}",
+        new.url,
+        commits.join(" → ")
+    )))
+    .bold();
+    let gone = before
+        .lines
+        .difference(&after.lines)
+        .map(|line| format!("{}\n", style(printable(&format!("- {line}"))).red()));
     let come = after
         .lines
         .difference(&before.lines)
         .map(|line| format!("{}\n", style(printable(&format!("+ {line}"))).green()));
-    let files: std::collections::BTreeSet<&String> = before.files.keys().chain(after.files.keys()).collect();
-    let files = some_of(files.into_iter().filter(|&file| before.files.get(file) != after.files.get(file)));
-    let files = printable(&format!("Files: {}", if files.is_empty() { "none differs" } else { &files }));
-    Ok(format!("{heading}\n{}{files}\n\n", gone.chain(come).collect::<String>()))
+    let files: std::collections::BTreeSet<&String> =
+        before.files.keys().chain(after.files.keys()).collect();
+    let files = some_of(
+        files
+            .into_iter()
+            .filter(|&file| before.files.get(file) != after.files.get(file)),
+    );
+    let files = printable(&format!(
+        "Files: {}",
+        if files.is_empty() {
+            "none differs"
+        } else {
+            &files
+        }
+    ));
+    Ok(format!(
+        "{heading}\n{}{files}\n\n",
+        gone.chain(come).collect::<String>()
+    ))
 }
 
 pub fn forget(project: &Project, name: &str) -> Result<()> {
@@ -66,7 +111,9 @@ pub fn forget(project: &Project, name: &str) -> Result<()> {
     locked.0.shift_remove(name);
     project.write(&project.config_file(), &draft.text())?;
     locked.save(project)?;
-    view::tell(format!("Removed the pack {name}. `flow check` finds any playbook that still uses it.\n"));
+    view::tell(format!(
+        "Removed the pack {name}. `flow check` finds any playbook that still uses it.\n"
+    ));
     Ok(())
 }
 
@@ -75,7 +122,9 @@ pub fn fetch_locked(project: &Project, config: &Config) -> Result<()> {
     let locked = Packs::locked(project)?;
     locked.check_against(config)?;
     for (name, pin) in &locked.0 {
-        _ = pin.ensure_fetched(name, project).inspect_err(|error| view::tell(progress::warning(&format!("{error:#}"))));
+        _ = pin
+            .ensure_fetched(name, project)
+            .inspect_err(|error| view::tell(progress::warning(&format!("{error:#}"))));
     }
     Ok(())
 }

@@ -12,10 +12,21 @@ use std::time::Duration;
 const REDRAW: Duration = Duration::from_millis(500);
 
 pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
-    let run = Run::new(arguments.next().context("a run's folder must follow")?.into(), String::new());
-    let Some(number) = arguments.next() else { return panel(&run) };
+    let run = Run::new(
+        arguments
+            .next()
+            .context("a run's folder must follow")?
+            .into(),
+        String::new(),
+    );
+    let Some(number) = arguments.next() else {
+        return panel(&run);
+    };
     let state = run.state()?;
-    let step = state.history().find(|step| number == *step.number().to_string()).context("the run has no such step")?;
+    let step = state
+        .history()
+        .find(|step| number == *step.number().to_string())
+        .context("the run has no such step")?;
     logs::print(&run, Some(state[step].id()), true)?;
     if run.last_status().is_none() {
         tmux::mark_own_pane_stale(state[step].id());
@@ -29,8 +40,17 @@ fn panel(run: &Run) -> Result<u8> {
         let is_live = run.is_live();
         reader.advance(|_, _| {})?;
         let (rows, columns) = Term::stdout().size();
-        let (width, height) = (Some(usize::from(columns)), usize::from(rows).saturating_sub(1));
-        let panel = Panel { state: &reader.state, activities: &Default::default(), width, height, style: Style::new() };
+        let (width, height) = (
+            Some(usize::from(columns)),
+            usize::from(rows).saturating_sub(1),
+        );
+        let panel = Panel {
+            state: &reader.state,
+            activities: &Default::default(),
+            width,
+            height,
+            style: Style::new(),
+        };
         view::print(format!("\x1b[H\x1b[J{}", panel.render()));
         if !is_live {
             return Ok(SUCCESS);

@@ -22,10 +22,19 @@ pub fn for_a_person(
 ) -> Result<u8> {
     let name = &loaded.plan.name;
     let source = &loaded.plan.source;
-    let missing = Problem::new(format!("`{name}` has no rehearsal"))
-        .help(format!("write rehearsals/{name}.toml beside {}", source.name));
-    let rehearsal = Rehearsal::load(library, Rehearsal::files(library, source).first().ok_or(missing)?)?;
-    let pace = if ask::is_possible() { PACE } else { Duration::ZERO };
+    let missing = Problem::new(format!("`{name}` has no rehearsal")).help(format!(
+        "write rehearsals/{name}.toml beside {}",
+        source.name
+    ));
+    let rehearsal = Rehearsal::load(
+        library,
+        Rehearsal::files(library, source).first().ok_or(missing)?,
+    )?;
+    let pace = if ask::is_possible() {
+        PACE
+    } else {
+        Duration::ZERO
+    };
     let mut run = RehearsalRun::new(library, loaded, &rehearsal, task, flags.options(), pace)?;
     if flags.dry_run {
         opening::print_dry_run(&run.launch);

@@ -11,7 +11,15 @@ pub struct Args {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let (config, locked) = (Config::load(project)?, Packs::locked(project)?);
-    let known = || config.packs.names().chain(locked.0.keys().map(String::as_str));
-    ensure!(known().any(|name| name == args.name), Problem::unknown("pack", &args.name, known()));
+    let known = || {
+        config
+            .packs
+            .names()
+            .chain(locked.0.keys().map(String::as_str))
+    };
+    ensure!(
+        known().any(|name| name == args.name),
+        Problem::unknown("pack", &args.name, known())
+    );
     packs::forget(project, &args.name).map(|()| SUCCESS)
 }

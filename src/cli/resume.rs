@@ -23,7 +23,10 @@ pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
         Resumption::Possible(resume) => resume,
         Resumption::Undoing(begun) => return undo::carry_out(*begun, &run, project),
         Resumption::AlreadySucceeded => {
-            tell(format!("Run {} has already succeeded. `--from STEP` redoes a part of it.\n", run.id));
+            tell(format!(
+                "Run {} has already succeeded. `--from STEP` redoes a part of it.\n",
+                run.id
+            ));
             return Ok(SUCCESS);
         }
     };

@@ -35,7 +35,8 @@ pub struct Args {
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     ensure!(
         args.unquoted.is_empty(),
-        Problem::new("there are more words than a playbook and a task").help("put the task in quotes")
+        Problem::new("there are more words than a playbook and a task")
+            .help("put the task in quotes")
     );
     let (library, config, flags) = (Library::new(project)?, Config::load(project)?, &args.flags);
     if !flags.dry_run {
@@ -93,24 +94,38 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 fn is_task(words: &str) -> bool {
     let is_path = words.ends_with(".toml")
         && (Path::new(words).is_file()
-            || words.split(' ').next().is_some_and(|first| first.contains('/'))
+            || words
+                .split(' ')
+                .next()
+                .is_some_and(|first| first.contains('/'))
             || !words.contains(' '));
-    !is_path && (words.trim().contains(char::is_whitespace) || words.chars().any(playbook::detect::is_unspaced))
+    !is_path
+        && (words.trim().contains(char::is_whitespace)
+            || words.chars().any(playbook::detect::is_unspaced))
 }
 
 fn read_task(path: &Path) -> Result<String> {
     let input: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
+        _ => Box::new(
+            std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+        ),
     };
     let mut bytes = Vec::new();
-    input.take(MAX_TASK + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    input
+        .take(MAX_TASK + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
         bytes.len() as u64 <= MAX_TASK,
         "the task is over the limit of {}; name a file in it instead",
         bytesize::ByteSize(MAX_TASK)
     );
-    let task = String::from_utf8(bytes)
-        .with_context(|| format!("{} is not UTF-8; save it with that encoding", path.display()))?;
+    let task = String::from_utf8(bytes).with_context(|| {
+        format!(
+            "{} is not UTF-8; save it with that encoding",
+            path.display()
+        )
+    })?;
     Ok(task.trim_start_matches('\u{feff}').into())
 }

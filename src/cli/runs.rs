@@ -19,14 +19,23 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     } else if runs.is_empty() {
         view::tell("There is no run here yet. Start one with `flow run`.\n");
     } else {
-        view::print(table::align(&runs.iter().map(row).collect::<Vec<_>>(), view::stdout_width()));
+        view::print(table::align(
+            &runs.iter().map(row).collect::<Vec<_>>(),
+            view::stdout_width(),
+        ));
     }
     Ok(SUCCESS)
 }
 
 fn row(run: &Run) -> Vec<String> {
-    let Ok(state) = run.state() else { return vec![line(&run.id, 80), "unreadable".into()] };
-    let status = if state.undone { "undone" } else { state.status.name() };
+    let Ok(state) = run.state() else {
+        return vec![line(&run.id, 80), "unreadable".into()];
+    };
+    let status = if state.undone {
+        "undone"
+    } else {
+        state.status.name()
+    };
     vec![
         line(&run.id, 80),
         status.into(),

@@ -19,7 +19,10 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
     let run = owned.run.clone();
     let console = Rc::new(Console::new(&run, flags));
     let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
-    let (panes, server) = (Rc::new(open_panes(&run, flags)), flags.web.then(|| open_web(&run)).flatten());
+    let (panes, server) = (
+        Rc::new(open_panes(&run, flags)),
+        flags.web.then(|| open_web(&run)).flatten(),
+    );
     let prints_events = flags.json;
     let observer = {
         let (console, notifier, panes) = (console.clone(), notifier.clone(), panes.clone());
@@ -49,7 +52,10 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
     });
     panes.iter().for_each(Panes::close);
     let Ending { status, installs } = ending.map_err(|error| {
-        Failed(anyhow::anyhow!("{error:#}\nThe run has stopped. Put that right, then `flow resume {}`.", run.id))
+        Failed(anyhow::anyhow!(
+            "{error:#}\nThe run has stopped. Put that right, then `flow resume {}`.",
+            run.id
+        ))
     })?;
     let text = live.read(|state| report::markdown(&run, state));
     if !prints_events {
@@ -75,20 +81,36 @@ fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
     match &panes {
         Some(panes) => {
             _ = std::fs::write(sign, "");
-            panes.attach.iter().for_each(|attach| view::tell(format!("Watch the team with `{attach}`.\n\n")));
+            panes
+                .attach
+                .iter()
+                .for_each(|attach| view::tell(format!("Watch the team with `{attach}`.\n\n")));
         }
-        None => {
-            view::tell(progress::warning("tmux is not installed or will not start, so the run goes on without panes"))
-        }
+        None => view::tell(progress::warning(
+            "tmux is not installed or will not start, so the run goes on without panes",
+        )),
     }
     panes
 }
 
 fn open_web(run: &Run) -> Option<Server> {
-    let server = super::ui::serve(Runs { dir: run.dir.parent()?.into() }, None);
-    let server =
-        server.inspect_err(|error| view::tell(progress::warning(&format!("there is no web view: {error:#}")))).ok()?;
-    view::tell(format!("Watch and answer at {}#run={}\n\n", server.link, run.id));
+    let server = super::ui::serve(
+        Runs {
+            dir: run.dir.parent()?.into(),
+        },
+        None,
+    );
+    let server = server
+        .inspect_err(|error| {
+            view::tell(progress::warning(&format!(
+                "there is no web view: {error:#}"
+            )))
+        })
+        .ok()?;
+    view::tell(format!(
+        "Watch and answer at {}#run={}\n\n",
+        server.link, run.id
+    ));
     Some(server)
 }
 

@@ -29,16 +29,21 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let launch = Launch::imagined(project, &args.playbook)?;
     super::opening::print_warnings(&launch);
     match args.format {
-        Format::Table => {
-            view::print(blueprint::table(&launch.blueprint(), view::stdout_width(), &console::Style::new()))
-        }
+        Format::Table => view::print(blueprint::table(
+            &launch.blueprint(),
+            view::stdout_width(),
+            &console::Style::new(),
+        )),
         Format::Mermaid => view::print(graph::mermaid(&launch.blueprint().steps)),
         Format::Dot => view::print(graph::dot(&launch.blueprint().steps)),
         Format::Json => print_json(&blueprint::json(&launch.blueprint())),
         Format::Toml => {
             let mut diagnostics = Diagnostics::default();
-            let playbook =
-                playbook::merged(&Library::new(project)?, &launch.definition.plan().source, &mut diagnostics);
+            let playbook = playbook::merged(
+                &Library::new(project)?,
+                &launch.definition.plan().source,
+                &mut diagnostics,
+            );
             view::print(merged::toml(&diagnostics.into_result(playbook)?)?);
         }
     }

@@ -23,12 +23,25 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         return Ok(SUCCESS);
     }
     let width = view::stdout_width();
-    let heading = printable(&format!("{}: {} ({})", run.id, state.status.name(), state.header.playbook));
-    let panel =
-        Panel { state: &state, activities: &Default::default(), width, height: usize::MAX, style: Style::new() };
+    let heading = printable(&format!(
+        "{}: {} ({})",
+        run.id,
+        state.status.name(),
+        state.header.playbook
+    ));
+    let panel = Panel {
+        state: &state,
+        activities: &Default::default(),
+        width,
+        height: usize::MAX,
+        style: Style::new(),
+    };
     view::print(format!("{}\n\n{}", style(heading).bold(), panel.render()));
     if let Some(ending) = view::ending(&run, &state) {
-        view::print(format!("\n{}\n", table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")));
+        view::print(format!(
+            "\n{}\n",
+            table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")
+        ));
     }
     Ok(SUCCESS)
 }

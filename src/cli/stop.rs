@@ -18,6 +18,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     while run.is_live() {
         std::thread::sleep(Duration::from_millis(20));
     }
-    view::tell(format!("Run {} is stopped. `flow resume` goes on with it.\n", run.id));
+    view::tell(format!(
+        "Run {} is stopped. `flow resume` goes on with it.\n",
+        run.id
+    ));
     Ok(SUCCESS)
 }

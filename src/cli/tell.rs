@@ -15,9 +15,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let [run @ .., step, text] = &args.words[..] else { bail!("give a step and a message") };
+    let [run @ .., step, text] = &args.words[..] else {
+        bail!("give a step and a message")
+    };
     let run = Runs::of(&project.root).find(run.first().map(String::as_str))?;
-    deliver(&run, Order::Tell { step: step.clone(), text: text.clone() })?;
-    view::tell("The agent gets the message through the team tools, or else with its next attempt.\n");
+    deliver(
+        &run,
+        Order::Tell {
+            step: step.clone(),
+            text: text.clone(),
+        },
+    )?;
+    view::tell(
+        "The agent gets the message through the team tools, or else with its next attempt.\n",
+    );
     Ok(SUCCESS)
 }

@@ -44,12 +44,21 @@ pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
         );
         if files.is_empty() {
             let name = printable(&library.name(&source.path));
-            view::print(format!("{} {name} is untested: it has no rehearsal\n", style("?").yellow()));
+            view::print(format!(
+                "{} {name} is untested: it has no rehearsal\n",
+                style("?").yellow()
+            ));
             untested += 1;
         }
         for path in files {
-            let Some(misses) = play(&library, &config, &source, &path)? else { return Ok(super::INTERRUPTED) };
-            let sign = if misses.is_empty() { style("✓").green() } else { style("✗").red() };
+            let Some(misses) = play(&library, &config, &source, &path)? else {
+                return Ok(super::INTERRUPTED);
+            };
+            let sign = if misses.is_empty() {
+                style("✓").green()
+            } else {
+                style("✗").red()
+            };
             view::print(format!(
                 "{sign} {}\n{}",
                 printable(&library.name(&path)),
@@ -59,26 +68,52 @@ pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
             failed += usize::from(!misses.is_empty());
         }
     }
-    let untested = if untested > 0 { format!("; {} untested", count(untested, "playbook")) } else { String::new() };
-    view::print(format!("\n{} played with scripted agents, {failed} failed{untested}\n", count(played, "rehearsal")));
+    let untested = if untested > 0 {
+        format!("; {} untested", count(untested, "playbook"))
+    } else {
+        String::new()
+    };
+    view::print(format!(
+        "\n{} played with scripted agents, {failed} failed{untested}\n",
+        count(played, "rehearsal")
+    ));
     Ok(if failed == 0 { SUCCESS } else { FAILED })
 }
 
 /// How the run differs from what was expected. `None` if it was interrupted.
-fn play(library: &Library, config: &Config, source: &Rc<Source>, path: &Path) -> Result<Option<Vec<String>>> {
+fn play(
+    library: &Library,
+    config: &Config,
+    source: &Rc<Source>,
+    path: &Path,
+) -> Result<Option<Vec<String>>> {
     let loaded = playbook::load(library, config, source)?;
     let rehearsal = Rehearsal::load(library, path)?;
-    let mut run = RehearsalRun::new(library, loaded, &rehearsal, None, Options::default(), Duration::ZERO)?;
+    let mut run = RehearsalRun::new(
+        library,
+        loaded,
+        &rehearsal,
+        None,
+        Options::default(),
+        Duration::ZERO,
+    )?;
     run.use_own_answers();
     let claim = run.launch.begin("")?;
     let live = LiveRun::new(run.launch.into_owned(claim), Box::new(|_, _| {}));
     let status = block_on(drive(&live))?.status;
     let misses = live.read(|state| {
         let report = report::markdown(live.run(), state);
-        let mut misses = compare(&rehearsal.keys.expect.get().cloned().unwrap_or_default(), state, &report);
+        let mut misses = compare(
+            &rehearsal.keys.expect.get().cloned().unwrap_or_default(),
+            state,
+            &report,
+        );
         if !misses.is_empty() {
             misses.extend(output_of_failures(live.run(), state));
-            misses.push(format!("in {}, whose report follows\n\n{report}", rehearsal.source.name));
+            misses.push(format!(
+                "in {}, whose report follows\n\n{report}",
+                rehearsal.source.name
+            ));
         }
         warn_of_idle_replies(&rehearsal, state);
         misses
@@ -90,10 +125,23 @@ fn play(library: &Library, config: &Config, source: &Rc<Source>, path: &Path) ->
 fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
     let mut quotes = Vec::new();
     for node in state.steps().into_iter().map(|step| &state[step]) {
-        let Some(failure) = &node.failure else { continue };
-        let missed = node.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed);
-        let logs: IndexSet<&String> = failure.log.iter().chain(missed.flat_map(|verdict| &verdict.log)).collect();
-        for tail in logs.into_iter().map(|log| run.tail(log, LOG_TAIL)).filter(|tail| !tail.trim().is_empty()) {
+        let Some(failure) = &node.failure else {
+            continue;
+        };
+        let missed = node
+            .verdicts
+            .iter()
+            .filter(|verdict| verdict.result == Ruling::Failed);
+        let logs: IndexSet<&String> = failure
+            .log
+            .iter()
+            .chain(missed.flat_map(|verdict| &verdict.log))
+            .collect();
+        for tail in logs
+            .into_iter()
+            .map(|log| run.tail(log, LOG_TAIL))
+            .filter(|tail| !tail.trim().is_empty())
+        {
             quotes.push(format!(
                 "{} failed with this output:\n{}\n",
                 node.id(),
@@ -107,9 +155,18 @@ fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
 /// No error, since a playbook that removes a step may share the rehearsal of the one that it extends.
 fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
     let is_scripted = |kind| matches!(kind, Kind::Agent | Kind::Command | Kind::FanOut);
-    let names: BTreeSet<&str> =
-        state.history().map(|step| &state[step]).filter(|node| is_scripted(node.spec.kind)).map(Node::id).collect();
-    for (id, replies) in rehearsal.keys.replies.entries().filter(|(id, _)| !names.contains(id.as_str())) {
+    let names: BTreeSet<&str> = state
+        .history()
+        .map(|step| &state[step])
+        .filter(|node| is_scripted(node.spec.kind))
+        .map(Node::id)
+        .collect();
+    for (id, replies) in rehearsal
+        .keys
+        .replies
+        .entries()
+        .filter(|(id, _)| !names.contains(id.as_str()))
+    {
         let place = replies.span.place();
         view::tell(view::progress::warning(&format!(
             "{place}: the run had no agent or command `{id}` to give this reply"
@@ -120,21 +177,36 @@ fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
 fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {
     let mut misses = Vec::new();
     let mut check = |what: String, expected: String, found: String| {
-        misses.extend((expected != found).then(|| format!("{what}: expected {expected}, found {found}\n")));
+        misses.extend(
+            (expected != found).then(|| format!("{what}: expected {expected}, found {found}\n")),
+        );
     };
-    check("the run".into(), expect.status.get().map_or("succeeded", String::as_str).into(), state.status.name().into());
+    check(
+        "the run".into(),
+        expect
+            .status
+            .get()
+            .map_or("succeeded", String::as_str)
+            .into(),
+        state.status.name().into(),
+    );
     for (id, status) in expect.steps.entries() {
         check(
             format!("step {id}"),
             status.value.clone(),
-            state.find(id).map_or("no such step", |step| state.step_status(step).name()).into(),
+            state
+                .find(id)
+                .map_or("no such step", |step| state.step_status(step).name())
+                .into(),
         );
     }
     for (id, attempts) in expect.attempts.entries() {
         check(
             format!("attempts of {id}"),
             attempts.0.to_string(),
-            state.find(id).map_or("no such step".into(), |step| state[step].attempts.len().to_string()),
+            state.find(id).map_or("no such step".into(), |step| {
+                state[step].attempts.len().to_string()
+            }),
         );
     }
     if let Some(changed) = expect.changed.values() {
@@ -144,7 +216,11 @@ fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {
             format!("{:?}", state.changed_paths()),
         );
     }
-    let lacking = expect.report.items().iter().filter(|text| !report.contains(text.as_str()));
+    let lacking = expect
+        .report
+        .items()
+        .iter()
+        .filter(|text| !report.contains(text.as_str()));
     misses.extend(lacking.map(|text| format!("the report lacks {:?}\n", text.value)));
     misses
 }

@@ -20,7 +20,12 @@ impl Trial {
     pub fn of(command: &str, dir: &Path) -> Result<Self> {
         view::tell(format!("Running {}\n", words::line(command, 200)));
         let args = ["-c", "--", command].map(String::from).into();
-        let job = Job { program: "/bin/sh".into(), args, dir: dir.into(), env: Vec::new() };
+        let job = Job {
+            program: "/bin/sh".into(),
+            args,
+            dir: dir.into(),
+            env: Vec::new(),
+        };
         let mut output = Vec::new();
         let keep = |_, bytes: &[u8]| {
             output.extend(bytes);
@@ -29,9 +34,22 @@ impl Trial {
         };
         let exit = crate::run::block_on(async {
             let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("trial".into())));
-            Ok(launcher.run(job, &[], Limits { timeout: Some(TIME_LIMIT), silence: None }, keep).await?)
+            Ok(launcher
+                .run(
+                    job,
+                    &[],
+                    Limits {
+                        timeout: Some(TIME_LIMIT),
+                        silence: None,
+                    },
+                    keep,
+                )
+                .await?)
         })?;
-        Ok(Self { exit, output: String::from_utf8_lossy(&output).trim_end().into() })
+        Ok(Self {
+            exit,
+            output: String::from_utf8_lossy(&output).trim_end().into(),
+        })
     }
 
     pub fn has_passed(&self) -> bool {

@@ -23,5 +23,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 }
 
 pub fn serve(runs: Runs, port: Option<u16>) -> Result<Server> {
-    Server::start(runs, port.unwrap_or(0), |run, order| refuse_own_steps(run).and_then(|()| deliver(run, order)))
+    Server::start(runs, port.unwrap_or(0), |run, order| {
+        refuse_own_steps(run).and_then(|()| deliver(run, order))
+    })
 }

@@ -26,7 +26,10 @@ pub fn carry_out(undo: Undo, run: &Run, project: &Project) -> Result<u8> {
         Undone::Nothing => tell(format!("The tree holds no change of run {}.\n", run.id)),
         Undone::Changes { deltas, lost } => {
             deltas.iter().for_each(print_changes);
-            tell(format!("The run's changes are kept in {}\n", project.shown(&run.path(UNDONE_PATCH))));
+            tell(format!(
+                "The run's changes are kept in {}\n",
+                project.shown(&run.path(UNDONE_PATCH))
+            ));
             if !lost.is_empty() {
                 bail!(Failed(anyhow!(
                     "{} could not be restored, since git no longer has the old version",
@@ -46,7 +49,14 @@ fn tell_warning(_: &State, record: &Record) {
 
 fn print_changes(delta: &Delta) {
     for change in &delta.changes {
-        let verb = if change.after.is_none() { "removed " } else { "restored" };
-        view::print(printable(&format!("{verb} {}\n", delta.shown(&change.path))));
+        let verb = if change.after.is_none() {
+            "removed "
+        } else {
+            "restored"
+        };
+        view::print(printable(&format!(
+            "{verb} {}\n",
+            delta.shown(&change.path)
+        )));
     }
 }

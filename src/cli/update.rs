@@ -21,9 +21,17 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let (config, locked) = (Config::load(project)?, Packs::locked(project)?);
     if args.locked {
         locked.check_against(&config)?;
-        return locked.0.iter().try_for_each(|(name, pin)| pin.ensure_fetched(name, project)).map(|()| SUCCESS);
+        return locked
+            .0
+            .iter()
+            .try_for_each(|(name, pin)| pin.ensure_fetched(name, project))
+            .map(|()| SUCCESS);
     }
-    let all: indexmap::IndexSet<&str> = config.packs.names().chain(locked.0.keys().map(String::as_str)).collect();
+    let all: indexmap::IndexSet<&str> = config
+        .packs
+        .names()
+        .chain(locked.0.keys().map(String::as_str))
+        .collect();
     if all.is_empty() {
         view::tell("The project has no pack. `flow add URL` adds one.\n");
     }
@@ -34,8 +42,14 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     };
     let mut wanted = Vec::new();
     for pack in chosen {
-        let (name, rev) = pack.split_once('@').map_or((pack, None), |(name, rev)| (name, Some(rev)));
-        match config.packs.named(name).and_then(|keys| Some((keys.url.get()?, keys.rev.get()))) {
+        let (name, rev) = pack
+            .split_once('@')
+            .map_or((pack, None), |(name, rev)| (name, Some(rev)));
+        match config
+            .packs
+            .named(name)
+            .and_then(|keys| Some((keys.url.get()?, keys.rev.get())))
+        {
             Some((url, own)) => wanted.push((name, url.as_str(), rev.or(own.map(String::as_str)))),
             None if all.contains(name) => packs::forget(project, name)?,
             None => return Err(Problem::unknown("pack", name, all).into()),

@@ -132,11 +132,16 @@ impl Config {
     }
 
     pub fn check(project: &Project, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let files = project.user.iter().map(|user| user.join("config.toml")).chain([project.config_file()]);
+        let files = project
+            .user
+            .iter()
+            .map(|user| user.join("config.toml"))
+            .chain([project.config_file()]);
         let mut merged: Option<Value> = None;
         for path in files.filter(|path| path.exists()) {
             let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
-            let parsed = document::parse(&source, diagnostics).filter(|value| Format::allows(value, diagnostics));
+            let parsed = document::parse(&source, diagnostics)
+                .filter(|value| Format::allows(value, diagnostics));
             match (&mut merged, parsed) {
                 (Some(merged), Some(value)) => merged.merge(value),
                 (None, value) => merged = value,
@@ -144,12 +149,19 @@ impl Config {
             }
         }
         // What cannot be read is in the diagnostics.
-        let config: Self = merged.and_then(|value| Read::read(&value, diagnostics)).unwrap_or_default();
+        let config: Self = merged
+            .and_then(|value| Read::read(&value, diagnostics))
+            .unwrap_or_default();
         ProviderKeys::check_all(&config.providers, diagnostics);
-        for (name, repo) in config.repos.entries().filter(|(_, repo)| !repo.path.is_set() && !repo.has_unknown_key) {
+        for (name, repo) in config
+            .repos
+            .entries()
+            .filter(|(_, repo)| !repo.path.is_set() && !repo.has_unknown_key)
+        {
             diagnostics.error(
                 &repo.span,
-                Problem::new(format!("repo `{name}` has no path")).help(format!("add `path = \"../{name}\"`")),
+                Problem::new(format!("repo `{name}` has no path"))
+                    .help(format!("add `path = \"../{name}\"`")),
             );
         }
         for (name, pack) in config.packs.entries() {
@@ -165,12 +177,15 @@ impl Config {
             };
             diagnostics.error(&pack.span, problem);
         }
-        for (model, price) in
-            config.prices.entries().filter(|(_, price)| !price.input.is_set() || !price.output.is_set())
+        for (model, price) in config
+            .prices
+            .entries()
+            .filter(|(_, price)| !price.input.is_set() || !price.output.is_set())
         {
             diagnostics.error(
                 &price.span,
-                Problem::new(format!("the price of `{model}` is not whole")).help("give both `input` and `output`"),
+                Problem::new(format!("the price of `{model}` is not whole"))
+                    .help("give both `input` and `output`"),
             );
         }
         Ok(config)
@@ -178,18 +193,27 @@ impl Config {
 
     pub fn price(&self, model: &str) -> Option<Price> {
         let keys = self.prices.named(model)?;
-        Some(Price { input: keys.input.get()?.0, output: keys.output.get()?.0 })
+        Some(Price {
+            input: keys.input.get()?.0,
+            output: keys.output.get()?.0,
+        })
     }
 }
 
 impl ProviderKeys {
     pub fn check_all(providers: &Key<Named<Self>>, diagnostics: &mut Diagnostics) {
         for (name, provider) in providers.entries() {
-            let needs_command =
-                !Registry::is_built_in(name) && provider.kind.get().is_none_or(|kind| kind.program().is_none());
+            let needs_command = !Registry::is_built_in(name)
+                && provider
+                    .kind
+                    .get()
+                    .is_none_or(|kind| kind.program().is_none());
             if provider.command.items().is_empty() && (needs_command || provider.command.is_set()) {
                 let problem = Problem::new(format!("provider `{name}` has no command"));
-                diagnostics.error(&provider.span, problem.help("add `command = [\"program\", \"argument\"]`"));
+                diagnostics.error(
+                    &provider.span,
+                    problem.help("add `command = [\"program\", \"argument\"]`"),
+                );
             }
             EnvName::check_all(&provider.env, diagnostics);
         }
@@ -197,13 +221,22 @@ impl ProviderKeys {
 }
 
 pub fn declare(providers: &Key<Named<ProviderKeys>>) -> impl Iterator<Item = (String, Declared)> {
-    let pairs =
-        |named: &Key<Named<String>>| named.entries().map(|(name, value)| (name.clone(), value.value.clone())).collect();
+    let pairs = |named: &Key<Named<String>>| {
+        named
+            .entries()
+            .map(|(name, value)| (name.clone(), value.value.clone()))
+            .collect()
+    };
     providers.entries().map(move |(name, keys)| {
         let command = keys.command.values().unwrap_or_default();
         (
             name.clone(),
-            Declared { kind: keys.kind.get().copied(), command, env: pairs(&keys.env), models: pairs(&keys.models) },
+            Declared {
+                kind: keys.kind.get().copied(),
+                command,
+                env: pairs(&keys.env),
+                models: pairs(&keys.models),
+            },
         )
     })
 }

@@ -10,7 +10,14 @@ pub struct Draft(DocumentMut);
 impl Draft {
     pub fn open(project: &Project) -> Result<Self> {
         let path = project.config_file();
-        Ok(Self(if path.exists() { read_text(&path)? } else { "format = 1\n".into() }.parse()?))
+        Ok(Self(
+            if path.exists() {
+                read_text(&path)?
+            } else {
+                "format = 1\n".into()
+            }
+            .parse()?,
+        ))
     }
 
     /// The table at `path`, which is made if it is missing.
@@ -22,23 +29,40 @@ impl Draft {
                 new.set_implicit(true);
                 table.insert(key, Item::Table(new));
             }
-            table =
-                table.get_mut(key).and_then(Item::as_table_like_mut).with_context(|| format!("`{key}` is no table"))?;
+            table = table
+                .get_mut(key)
+                .and_then(Item::as_table_like_mut)
+                .with_context(|| format!("`{key}` is no table"))?;
         }
         Ok(table)
     }
 
     /// Leaves a value that is there already.
-    pub fn offer(&mut self, path: &[&str], key: &str, value: impl Into<toml_edit::Value>) -> Result<()> {
-        self.table(path)?.entry(key).or_insert(toml_edit::value(value));
+    pub fn offer(
+        &mut self,
+        path: &[&str],
+        key: &str,
+        value: impl Into<toml_edit::Value>,
+    ) -> Result<()> {
+        self.table(path)?
+            .entry(key)
+            .or_insert(toml_edit::value(value));
         Ok(())
     }
 
     /// `None` removes the key.
     pub fn set(&mut self, path: &[&str], key: &str, text: Option<&str>) -> Result<()> {
-        let Some(text) = text else { return self.remove(path, key) };
-        let item = self.table(path)?.entry(key).or_insert(toml_edit::value(text));
-        if let Some(value) = item.as_value_mut().filter(|value| value.as_str() != Some(text)) {
+        let Some(text) = text else {
+            return self.remove(path, key);
+        };
+        let item = self
+            .table(path)?
+            .entry(key)
+            .or_insert(toml_edit::value(text));
+        if let Some(value) = item
+            .as_value_mut()
+            .filter(|value| value.as_str() != Some(text))
+        {
             let comments = value.decor().clone();
             *value = text.into();
             *value.decor_mut() = comments;
@@ -49,9 +73,14 @@ impl Draft {
     /// A comment above a table may be about more than that table, so it stays, at the file's end.
     pub fn remove(&mut self, path: &[&str], key: &str) -> Result<()> {
         let removed = self.table(path)?.remove(key);
-        let above = removed.as_ref().and_then(|item| item.as_table()?.decor().prefix()?.as_str());
+        let above = removed
+            .as_ref()
+            .and_then(|item| item.as_table()?.decor().prefix()?.as_str());
         if let Some(comment) = above.filter(|above| above.contains('#')) {
-            self.0.set_trailing(format!("{comment}{}", self.0.trailing().as_str().unwrap_or_default()));
+            self.0.set_trailing(format!(
+                "{comment}{}",
+                self.0.trailing().as_str().unwrap_or_default()
+            ));
         }
         Ok(())
     }

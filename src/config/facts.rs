@@ -9,15 +9,28 @@ const GUIDES: [&str; 4] = ["agents", "claude", "readme", "contributing"];
 /// Reads files, and runs nothing.
 pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
     let found = stack::discover(&Folder::at(root));
-    let folder_name = || root.file_name().unwrap_or("project".as_ref()).to_string_lossy().into_owned();
+    let folder_name = || {
+        root.file_name()
+            .unwrap_or("project".as_ref())
+            .to_string_lossy()
+            .into_owned()
+    };
     Facts {
-        name: configured.and_then(|keys| keys.name.get().cloned()).unwrap_or_else(folder_name),
+        name: configured
+            .and_then(|keys| keys.name.get().cloned())
+            .unwrap_or_else(folder_name),
         description: String::new(),
         root: root.into(),
         started_in: String::new(),
-        stack: configured.and_then(|keys| keys.stack.values()).unwrap_or(found.stack),
-        checks: configured.and_then(|keys| keys.checks.values()).unwrap_or(found.checks),
-        install: configured.and_then(|keys| keys.install.values()).unwrap_or(found.install),
+        stack: configured
+            .and_then(|keys| keys.stack.values())
+            .unwrap_or(found.stack),
+        checks: configured
+            .and_then(|keys| keys.checks.values())
+            .unwrap_or(found.checks),
+        install: configured
+            .and_then(|keys| keys.install.values())
+            .unwrap_or(found.install),
         install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
         guides: guides(root),
         skills: skills(root),
@@ -26,20 +39,39 @@ pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
 
 /// As seen from `subfolder`: with the guides on the way there, and the nearest checks if the root has none.
 pub fn gather_facts_from(root: &Path, subfolder: &str, configured: Option<&ProjectKeys>) -> Facts {
-    let mut facts = Facts { started_in: subfolder.into(), ..gather_facts(root, configured) };
-    let folders: Vec<&str> =
-        Path::new(subfolder).ancestors().filter_map(Path::to_str).filter(|path| !path.is_empty()).collect();
+    let mut facts = Facts {
+        started_in: subfolder.into(),
+        ..gather_facts(root, configured)
+    };
+    let folders: Vec<&str> = Path::new(subfolder)
+        .ancestors()
+        .filter_map(Path::to_str)
+        .filter(|path| !path.is_empty())
+        .collect();
     for folder in folders.iter().rev() {
-        facts.guides.extend(guides(&root.join(folder)).iter().map(|guide| format!("{folder}/{guide}")));
+        facts.guides.extend(
+            guides(&root.join(folder))
+                .iter()
+                .map(|guide| format!("{folder}/{guide}")),
+        );
     }
     if !facts.checks.is_empty() || configured.is_some_and(|keys| keys.checks.is_set()) {
         return facts;
     }
-    let mut found = folders.iter().map(|folder| (folder, stack::discover(&Folder::at(root).join(folder))));
+    let mut found = folders
+        .iter()
+        .map(|folder| (folder, stack::discover(&Folder::at(root).join(folder))));
     if let Some((folder, found)) = found.find(|(_, found)| !found.checks.is_empty()) {
-        facts.checks.extend(found.checks.iter().map(|check| command_in(folder, check)));
+        facts
+            .checks
+            .extend(found.checks.iter().map(|check| command_in(folder, check)));
         if !facts.install_is_configured {
-            facts.install.extend(found.install.iter().map(|install| command_in(folder, install)));
+            facts.install.extend(
+                found
+                    .install
+                    .iter()
+                    .map(|install| command_in(folder, install)),
+            );
         }
         if !configured.is_some_and(|keys| keys.stack.is_set()) {
             facts.stack.retain(|name| !found.stack.contains(name));
@@ -57,14 +89,26 @@ fn guides(root: &Path) -> Vec<String> {
             && ["md", "rst", "txt", "adoc"].contains(&extension)
             && root.join(name).is_file()
     };
-    GUIDES.iter().filter_map(|guide| names.iter().find(|name| is_guide(name, guide)).cloned()).collect()
+    GUIDES
+        .iter()
+        .filter_map(|guide| names.iter().find(|name| is_guide(name, guide)).cloned())
+        .collect()
 }
 
 fn skills(root: &Path) -> Vec<String> {
-    let homes = [Some(root.to_owned()), std::env::home_dir()].into_iter().flatten();
+    let homes = [Some(root.to_owned()), std::env::home_dir()]
+        .into_iter()
+        .flatten();
     let folders = homes.flat_map(|home| [home.join(".claude/skills"), home.join(".agents/skills")]);
     let installed = |folder: PathBuf| {
-        Folder::at(&folder).names().into_iter().filter(move |name| folder.join(name).join("SKILL.md").is_file())
+        Folder::at(&folder)
+            .names()
+            .into_iter()
+            .filter(move |name| folder.join(name).join("SKILL.md").is_file())
     };
-    folders.flat_map(installed).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    folders
+        .flat_map(installed)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }

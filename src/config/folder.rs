@@ -12,16 +12,25 @@ pub struct Folder {
 
 impl Folder {
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), depth: 0 }
+        Self {
+            path: path.into(),
+            depth: 0,
+        }
     }
 
     pub fn join(&self, below: impl AsRef<Path>) -> Self {
-        Self { path: self.path.join(&below), depth: self.depth + below.as_ref().components().count() }
+        Self {
+            path: self.path.join(&below),
+            depth: self.depth + below.as_ref().components().count(),
+        }
     }
 
     /// Itself and those above it, each with the way there, such as `../`.
     pub fn upwards(&self) -> impl Iterator<Item = (String, Self)> {
-        self.path.ancestors().zip(0..=self.depth).map(|(path, steps)| ("../".repeat(steps), Self::at(path)))
+        self.path
+            .ancestors()
+            .zip(0..=self.depth)
+            .map(|(path, steps)| ("../".repeat(steps), Self::at(path)))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -34,7 +43,10 @@ impl Folder {
 
     /// The first of these files that is there.
     pub fn read(&self, names: &[&str]) -> Option<String> {
-        let path = names.iter().map(|name| self.path.join(name)).find(|path| path.is_file())?;
+        let path = names
+            .iter()
+            .map(|name| self.path.join(name))
+            .find(|path| path.is_file())?;
         Some(read_text(&path).unwrap_or_default())
     }
 
@@ -43,17 +55,24 @@ impl Folder {
     }
 
     pub fn json(&self, name: &str) -> Option<Json> {
-        self.read(&[name]).map(|text| serde_json::from_str(&text).unwrap_or_default())
+        self.read(&[name])
+            .map(|text| serde_json::from_str(&text).unwrap_or_default())
     }
 
     pub fn toml(&self, name: &str) -> Option<Json> {
-        self.read(&[name]).map(|text| toml::from_str(&text).unwrap_or_default())
+        self.read(&[name])
+            .map(|text| toml::from_str(&text).unwrap_or_default())
     }
 
     /// In order.
     pub fn names(&self) -> Vec<String> {
-        let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let entries = std::fs::read_dir(&self.path)
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut names: Vec<String> = entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.sort();
         names
     }
@@ -61,6 +80,10 @@ impl Folder {
 
 /// `command`, as run from a folder above.
 pub fn command_in(folder: &str, command: &str) -> String {
-    let folder = if folder.starts_with('-') { format!("./{folder}") } else { folder.into() };
+    let folder = if folder.starts_with('-') {
+        format!("./{folder}")
+    } else {
+        folder.into()
+    };
     format!("cd {} && {command}", crate::text::shell_word(&folder))
 }

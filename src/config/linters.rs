@@ -24,79 +24,151 @@ const NODE: [Tool; 5] = [
     ("eslint", ".", &["eslint.config.", ".eslintrc"]),
     ("biome", "check .", &["biome.json"]),
     ("oxlint", "", &[".oxlintrc"]),
-    ("prettier", "--check .", &["prettier.config.", ".prettierrc"]),
+    (
+        "prettier",
+        "--check .",
+        &["prettier.config.", ".prettierrc"],
+    ),
     ("tsc", "--noEmit", &["tsconfig.json"]),
 ];
-const PHP: [Tool; 2] = [("phpstan", "analyse --no-progress", &["phpstan."]), ("psalm", "", &["psalm.xml"])];
-const GO: [Tool; 2] =
-    [("golangci-lint", "run --fix=false", &[".golangci."]), ("staticcheck", "", &["staticcheck.conf"])];
+const PHP: [Tool; 2] = [
+    ("phpstan", "analyse --no-progress", &["phpstan."]),
+    ("psalm", "", &["psalm.xml"]),
+];
+const GO: [Tool; 2] = [
+    ("golangci-lint", "run --fix=false", &[".golangci."]),
+    ("staticcheck", "", &["staticcheck.conf"]),
+];
 
 /// Those that `checks` do not run already.
 pub fn linters(root: &Path, checks: &[String]) -> Vec<Linter> {
     let root = Folder::at(root);
-    [cargo(&root), node(&root, checks), python(&root), go(&root), php(&root)].into_iter().flatten().collect()
+    [
+        cargo(&root),
+        node(&root, checks),
+        python(&root),
+        go(&root),
+        php(&root),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn has_file(root: &Folder, starts: &[&str]) -> bool {
-    root.names().iter().any(|name| starts.iter().any(|start| name.starts_with(start)))
+    root.names()
+        .iter()
+        .any(|name| starts.iter().any(|start| name.starts_with(start)))
 }
 
 fn linter(name: &'static str, commands: impl IntoIterator<Item = String>) -> Linter {
-    Linter { name, commands: commands.into_iter().map(|command| command.trim_end().into()).collect() }
+    Linter {
+        name,
+        commands: commands
+            .into_iter()
+            .map(|command| command.trim_end().into())
+            .collect(),
+    }
 }
 
 fn cargo(root: &Folder) -> Vec<Linter> {
-    let Some(manifest) = root.toml("Cargo.toml") else { return Vec::new() };
-    let has_lints = [&manifest, &manifest["workspace"]].iter().any(|table| table["lints"]["clippy"].is_object());
-    let clippy = (has_lints || root.has_any(&["clippy.toml", ".clippy.toml"]))
-        .then(|| linter("clippy", ["cargo clippy --workspace --all-targets -- --deny warnings".into()]));
-    let rustfmt =
-        root.has_any(&["rustfmt.toml", ".rustfmt.toml"]).then(|| linter("rustfmt", ["cargo fmt --all --check".into()]));
+    let Some(manifest) = root.toml("Cargo.toml") else {
+        return Vec::new();
+    };
+    let has_lints = [&manifest, &manifest["workspace"]]
+        .iter()
+        .any(|table| table["lints"]["clippy"].is_object());
+    let clippy = (has_lints || root.has_any(&["clippy.toml", ".clippy.toml"])).then(|| {
+        linter(
+            "clippy",
+            ["cargo clippy --workspace --all-targets -- --deny warnings".into()],
+        )
+    });
+    let rustfmt = root
+        .has_any(&["rustfmt.toml", ".rustfmt.toml"])
+        .then(|| linter("rustfmt", ["cargo fmt --all --check".into()]));
     clippy.into_iter().chain(rustfmt).collect()
 }
 
 fn node(root: &Folder, checks: &[String]) -> Vec<Linter> {
-    let Some(manifest) = root.json("package.json") else { return Vec::new() };
+    let Some(manifest) = root.json("package.json") else {
+        return Vec::new();
+    };
     let scripts = ["lint", "typecheck", "test"].into_iter();
     let scripts = scripts.filter(|script| checks.iter().any(|check| check.ends_with(script)));
-    let scripts: Vec<&str> = scripts.filter_map(|script| manifest["scripts"][script].as_str()).collect();
+    let scripts: Vec<&str> = scripts
+        .filter_map(|script| manifest["scripts"][script].as_str())
+        .collect();
     let is_left = |(name, _, files): &Tool| {
-        has_file(root, files) && !scripts.iter().any(|script| script.split_whitespace().any(|word| word == *name))
+        has_file(root, files)
+            && !scripts
+                .iter()
+                .any(|script| script.split_whitespace().any(|word| word == *name))
     };
     let tools = NODE.into_iter().filter(is_left);
-    tools.map(|(name, arguments, _)| linter(name, [format!("{} {arguments}", node::installed(root, name))])).collect()
+    tools
+        .map(|(name, arguments, _)| {
+            linter(
+                name,
+                [format!("{} {arguments}", node::installed(root, name))],
+            )
+        })
+        .collect()
 }
 
 fn python(root: &Folder) -> Vec<Linter> {
-    let (pyproject, interpreter) = (root.toml("pyproject.toml").unwrap_or_default(), python::interpreter(root));
-    let ini = ["setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"].map(|name| root.text(name)).join("\n");
+    let (pyproject, interpreter) = (
+        root.toml("pyproject.toml").unwrap_or_default(),
+        python::interpreter(root),
+    );
+    let ini = ["setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"]
+        .map(|name| root.text(name))
+        .join("\n");
     let is_configured = |(name, _, files): &Tool| {
-        has_file(root, files) || pyproject["tool"][name].is_object() || ini.contains(&format!("[{name}]"))
+        has_file(root, files)
+            || pyproject["tool"][name].is_object()
+            || ini.contains(&format!("[{name}]"))
     };
     // With no path mypy checks its `files`, and refuses to run if there are none.
-    let lists_files =
-        !pyproject["tool"]["mypy"]["files"].is_null() || ini.lines().any(|line| line.starts_with("files"));
-    let tools = PYTHON.into_iter().filter(is_configured).map(|(name, arguments, _)| {
-        let arguments = if name == "mypy" && !lists_files { "." } else { arguments };
-        let own = format!("{interpreter} -m {name} {arguments}");
-        // A type checker from outside the project's environment would not see its dependencies.
-        let global = (!["mypy", "pyright"].contains(&name) || interpreter == "python3")
-            .then(|| format!("{name} {arguments}"))
-            .filter(|_| which::which(name).is_ok());
-        linter(name, [own].into_iter().chain(global))
-    });
+    let lists_files = !pyproject["tool"]["mypy"]["files"].is_null()
+        || ini.lines().any(|line| line.starts_with("files"));
+    let tools = PYTHON
+        .into_iter()
+        .filter(is_configured)
+        .map(|(name, arguments, _)| {
+            let arguments = if name == "mypy" && !lists_files {
+                "."
+            } else {
+                arguments
+            };
+            let own = format!("{interpreter} -m {name} {arguments}");
+            // A type checker from outside the project's environment would not see its dependencies.
+            let global = (!["mypy", "pyright"].contains(&name) || interpreter == "python3")
+                .then(|| format!("{name} {arguments}"))
+                .filter(|_| which::which(name).is_ok());
+            linter(name, [own].into_iter().chain(global))
+        });
     tools.collect()
 }
 
 fn go(root: &Folder) -> Vec<Linter> {
-    let Some(packages) = stack::go_packages(root) else { return Vec::new() };
+    let Some(packages) = stack::go_packages(root) else {
+        return Vec::new();
+    };
     let tools = GO.into_iter().filter(|(.., files)| has_file(root, files));
     tools
-        .map(|(name, arguments, _)| linter(name, [format!("{} {packages}", [name, arguments].join(" ").trim())]))
+        .map(|(name, arguments, _)| {
+            linter(
+                name,
+                [format!("{} {packages}", [name, arguments].join(" ").trim())],
+            )
+        })
         .collect()
 }
 
 fn php(root: &Folder) -> Vec<Linter> {
     let tools = PHP.into_iter().filter(|(.., files)| has_file(root, files));
-    tools.map(|(name, arguments, _)| linter(name, [format!("vendor/bin/{name} {arguments}")])).collect()
+    tools
+        .map(|(name, arguments, _)| linter(name, [format!("vendor/bin/{name} {arguments}")]))
+        .collect()
 }

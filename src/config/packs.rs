@@ -49,9 +49,13 @@ pub struct Pin {
 pub struct Packs(pub IndexMap<String, Pin>);
 
 pub fn check_name(name: &str) -> Result<(), Problem> {
-    let is_plain =
-        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-    let problem = || Problem::new(format!("`{name}` cannot be a name")).help("use letters, digits, `-` and `_`");
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let problem = || {
+        Problem::new(format!("`{name}` cannot be a name")).help("use letters, digits, `-` and `_`")
+    };
     is_plain.then_some(()).ok_or_else(problem)
 }
 
@@ -61,11 +65,16 @@ impl Packs {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let (source, mut diagnostics) =
-            (Source::new(&path, &project.cwd, document::read_text(&path)?), Diagnostics::default());
-        let file = document::parse(&source, &mut diagnostics).filter(|file| Format::allows(file, &mut diagnostics));
+        let (source, mut diagnostics) = (
+            Source::new(&path, &project.cwd, document::read_text(&path)?),
+            Diagnostics::default(),
+        );
+        let file = document::parse(&source, &mut diagnostics)
+            .filter(|file| Format::allows(file, &mut diagnostics));
         // What cannot be read is in the diagnostics, which fail the call below.
-        let keys = file.and_then(|file| LockKeys::read(&file, &mut diagnostics)).unwrap_or_default();
+        let keys = file
+            .and_then(|file| LockKeys::read(&file, &mut diagnostics))
+            .unwrap_or_default();
         let mut pins = IndexMap::new();
         for (name, pin) in keys.packs.entries() {
             match (check_name(name), pin.url.get(), pin.commit.get()) {
@@ -73,12 +82,17 @@ impl Packs {
                 (_, Some(url), Some(commit)) => {
                     pins.insert(
                         name.clone(),
-                        Pin { url: url.clone(), rev: pin.rev.get().cloned(), commit: commit.0.clone() },
+                        Pin {
+                            url: url.clone(),
+                            rev: pin.rev.get().cloned(),
+                            commit: commit.0.clone(),
+                        },
                     );
                 }
                 _ => diagnostics.error(
                     &pin.span,
-                    Problem::new("the pack lacks its `url` or its `commit`").help("restore the file"),
+                    Problem::new("the pack lacks its `url` or its `commit`")
+                        .help("restore the file"),
                 ),
             }
         }
@@ -92,13 +106,22 @@ impl Packs {
     /// Refuses a configuration that has been edited past the lock.
     pub fn check_against(&self, config: &Config) -> Result<()> {
         let agrees = |name: &str| match (self.0.get(name), config.packs.named(name)) {
-            (Some(pin), Some(wanted)) => wanted.url.get() == Some(&pin.url) && wanted.rev.get() == pin.rev.as_ref(),
+            (Some(pin), Some(wanted)) => {
+                wanted.url.get() == Some(&pin.url) && wanted.rev.get() == pin.rev.as_ref()
+            }
             _ => false,
         };
-        match config.packs.names().chain(self.0.keys().map(String::as_str)).find(|name| !agrees(name)) {
+        match config
+            .packs
+            .names()
+            .chain(self.0.keys().map(String::as_str))
+            .find(|name| !agrees(name))
+        {
             Some(name) => bail!(
-                Problem::new(format!("the configuration and .flow/packs.lock disagree on the pack `{name}`"))
-                    .help(format!("run `flow update {name}`"))
+                Problem::new(format!(
+                    "the configuration and .flow/packs.lock disagree on the pack `{name}`"
+                ))
+                .help(format!("run `flow update {name}`"))
             ),
             None => Ok(()),
         }
@@ -106,7 +129,10 @@ impl Packs {
 
     pub fn save(&self, project: &Project) -> Result<()> {
         let packs = toml::to_string(&IndexMap::from([("packs", &self.0)]))?;
-        project.write(&Self::file(project), &format!("# Written by flow. Commit it.\nformat = 1\n\n{packs}"))
+        project.write(
+            &Self::file(project),
+            &format!("# Written by flow. Commit it.\nformat = 1\n\n{packs}"),
+        )
     }
 }
 
@@ -128,34 +154,69 @@ impl Pin {
     /// The pack's folder appears whole or not at all. A relative `url` starts at the project's root.
     pub fn fetch(name: &str, url: &str, rev: Option<&str>, project: &Project) -> Result<Self> {
         let all = cache_folder()?.join("packs");
-        let scratch = fs::create_dir_all(&all).and_then(|()| tempfile::tempdir_in(&all)).with_context(|| {
-            format!("cannot keep packs in {}; set XDG_CACHE_HOME to a folder that you can write in", all.display())
-        })?;
+        let scratch = fs::create_dir_all(&all)
+            .and_then(|()| tempfile::tempdir_in(&all))
+            .with_context(|| {
+                format!(
+                    "cannot keep packs in {}; set XDG_CACHE_HOME to a folder that you can write in",
+                    all.display()
+                )
+            })?;
         let (clone, files) = (scratch.path().join("clone"), scratch.path().join(".files"));
         // It keeps the terminal, at which git may ask for credentials.
         let git = Git::at(&project.root);
-        let cloned = git.finish(git.command(&["clone", "--quiet", "--bare", "--template=", "--", url]).arg(&clone));
+        let cloned = git.finish(
+            git.command(&["clone", "--quiet", "--bare", "--template=", "--", url])
+                .arg(&clone),
+        );
         cloned.with_context(|| format!("cannot fetch the pack `{name}`"))?;
 
         let git = Git::at(&clone).env("GIT_DIR", &clone);
         let wanted = rev.unwrap_or("HEAD");
-        ensure!(!wanted.starts_with('-'), "`{wanted}` cannot be a tag, branch or commit, since it begins with `-`");
+        ensure!(
+            !wanted.starts_with('-'),
+            "`{wanted}` cannot be a tag, branch or commit, since it begins with `-`"
+        );
         let commit = git.text(&["rev-parse", "--verify", &format!("{wanted}^{{commit}}")]);
-        let commit = commit
-            .map_err(|_| anyhow!("{url} has no tag, branch or commit `{wanted}`; `git ls-remote` lists what it has"))?;
-        let pin = Self { url: url.into(), rev: rev.map(Into::into), commit };
+        let commit = commit.map_err(|_| {
+            anyhow!(
+                "{url} has no tag, branch or commit `{wanted}`; `git ls-remote` lists what it has"
+            )
+        })?;
+        let pin = Self {
+            url: url.into(),
+            rev: rev.map(Into::into),
+            commit,
+        };
         let found = git.text(&[&["ls-tree", "--name-only", &pin.commit][..], &FOLDERS].concat())?;
-        ensure!(found.starts_with(FOLDERS[0]), "{url} is no pack: it has no playbooks/ at its top");
+        ensure!(
+            found.starts_with(FOLDERS[0]),
+            "{url} is no pack: it has no playbooks/ at its top"
+        );
 
         fs::create_dir(&files)?;
-        let checkout = ["-c", "core.autocrlf=false", "-c", "core.hooksPath=/dev/null", "checkout", &pin.commit, "--"];
-        git.env("GIT_WORK_TREE", &files).bytes(&checkout.into_iter().chain(found.lines()).collect::<Vec<_>>())?;
+        let checkout = [
+            "-c",
+            "core.autocrlf=false",
+            "-c",
+            "core.hooksPath=/dev/null",
+            "checkout",
+            &pin.commit,
+            "--",
+        ];
+        git.env("GIT_WORK_TREE", &files).bytes(
+            &checkout
+                .into_iter()
+                .chain(found.lines())
+                .collect::<Vec<_>>(),
+        )?;
         let files = files.canonicalize()?;
         check_links(&files, &files).with_context(|| format!("the pack `{name}` is refused"))?;
         let folder = pin.folder(name)?;
         fs::create_dir_all(all.join(&pin.commit))?;
         // Another flow may have fetched it meanwhile.
-        fs::rename(&files, &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+        fs::rename(&files, &folder)
+            .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
         Ok(pin)
     }
 }
@@ -164,7 +225,9 @@ fn check_links(folder: &Path, pack: &Path) -> Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if path.is_symlink() {
-            let stays_inside = path.canonicalize().is_ok_and(|target| target.starts_with(pack));
+            let stays_inside = path
+                .canonicalize()
+                .is_ok_and(|target| target.starts_with(pack));
             ensure!(
                 stays_inside,
                 "its link {} leads out of it; put the file itself there",
@@ -181,7 +244,9 @@ impl Scalar for Commit {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let id = String::from_json(value)?;
         let is_id = [40, 64].contains(&id.len()) && id.chars().all(|c| c.is_ascii_hexdigit());
-        is_id.then_some(Self(id)).ok_or_else(|| Problem::new("this is no commit's id").help("restore the file"))
+        is_id
+            .then_some(Self(id))
+            .ok_or_else(|| Problem::new("this is no commit's id").help("restore the file"))
     }
 
     fn json_schema() -> Json {

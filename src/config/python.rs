@@ -8,7 +8,14 @@ use serde_json::Value as Json;
 use std::env::{var, var_os};
 use std::path::PathBuf;
 
-const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py"];
+const MANIFESTS: [&str; 6] = [
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "pytest.ini",
+    "tox.ini",
+    "manage.py",
+];
 const REQUIREMENTS: [&str; 11] = [
     "requirements.txt",
     "requirements-dev.txt",
@@ -25,10 +32,15 @@ const REQUIREMENTS: [&str; 11] = [
 const EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
 const VENV_SIGN: &str = "pyvenv.cfg";
 /// Poetry 1 upgrades everything without this flag, and Poetry 2 refuses it.
-const POETRY_LOCK: &str = "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)";
+const POETRY_LOCK: &str =
+    "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)";
 
 pub fn commands(root: &Folder) -> Option<Commands> {
-    let texts: Vec<String> = MANIFESTS.iter().chain(&REQUIREMENTS).filter_map(|name| root.read(&[name])).collect();
+    let texts: Vec<String> = MANIFESTS
+        .iter()
+        .chain(&REQUIREMENTS)
+        .filter_map(|name| root.read(&[name]))
+        .collect();
     if texts.is_empty() {
         return None;
     }
@@ -40,7 +52,10 @@ pub fn commands(root: &Folder) -> Option<Commands> {
     } else {
         (uses_pytest || root.has("tests")).then(|| format!("{python} -m pytest"))
     };
-    Some(Commands { checks: Vec::from_iter(check), install: install(root) })
+    Some(Commands {
+        checks: Vec::from_iter(check),
+        install: install(root),
+    })
 }
 
 /// The command that starts Python with the project's dependencies.
@@ -59,29 +74,52 @@ pub fn interpreter(root: &Folder) -> String {
 fn is_in_uv_workspace(root: &Folder) -> bool {
     let is_workspace = |folder: Folder| {
         folder.has("uv.lock")
-            && folder.toml("pyproject.toml").is_some_and(|it| it["tool"]["uv"]["workspace"].is_object())
+            && folder
+                .toml("pyproject.toml")
+                .is_some_and(|it| it["tool"]["uv"]["workspace"].is_object())
     };
-    root.upwards().skip(1).any(|(_, folder)| is_workspace(folder))
+    root.upwards()
+        .skip(1)
+        .any(|(_, folder)| is_workspace(folder))
 }
 
 fn python_of(venv: &str) -> String {
-    let start = if venv.starts_with('-') || venv.contains('=') { "./" } else { "" };
+    let start = if venv.starts_with('-') || venv.contains('=') {
+        "./"
+    } else {
+        ""
+    };
     shell_word(&format!("{start}{venv}/bin/python"))
 }
 
 fn active_venv() -> Option<Folder> {
-    var_os("VIRTUAL_ENV").filter(|path| !path.is_empty()).map(Folder::at).filter(|it| it.has(VENV_SIGN))
+    var_os("VIRTUAL_ENV")
+        .filter(|path| !path.is_empty())
+        .map(Folder::at)
+        .filter(|it| it.has(VENV_SIGN))
 }
 
 /// The way to the nearest virtualenv.
 fn venv_for(root: &Folder) -> Option<String> {
-    root.upwards().find_map(|(way, folder)| Some(way + &venv_in(&folder)?))
+    root.upwards()
+        .find_map(|(way, folder)| Some(way + &venv_in(&folder)?))
 }
 
 /// Of several, the active one, and then one with a usual name.
 fn venv_in(root: &Folder) -> Option<String> {
-    let active = active_venv().and_then(|venv| Some(venv.path.strip_prefix(&root.path).ok()?.to_str()?.to_owned()));
-    let mut names = active.into_iter().chain([".venv".into(), "venv".into()]).chain(root.names());
+    let active = active_venv().and_then(|venv| {
+        Some(
+            venv.path
+                .strip_prefix(&root.path)
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
+    });
+    let mut names = active
+        .into_iter()
+        .chain([".venv".into(), "venv".into()])
+        .chain(root.names());
     names.find(|name| !name.is_empty() && root.join(name).has(VENV_SIGN))
 }
 
@@ -104,7 +142,11 @@ fn install(root: &Folder) -> Vec<String> {
 
 /// Those of the project's extras that tests usually need.
 fn extras(root: &Folder, pyproject: &Json) -> Vec<&'static str> {
-    let after = |file: &str, key: &str| root.text(file).split_once(key).map(|(_, rest)| rest.to_owned());
+    let after = |file: &str, key: &str| {
+        root.text(file)
+            .split_once(key)
+            .map(|(_, rest)| rest.to_owned())
+    };
     let cfg = after("setup.cfg", "[options.extras_require]").unwrap_or_default();
     let script = after("setup.py", "extras_require").unwrap_or_default();
     let is_declared = |name: &&str| {
@@ -136,7 +178,9 @@ fn uv(pyproject: &Json, extras: &[&str]) -> Option<String> {
 fn poetry(root: &Folder, extras: &[&str]) -> Vec<String> {
     // Poetry takes conda's base environment as a sign that none is active, and any other as its own.
     let is_in_base = var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
-    let active = var_os("VIRTUAL_ENV").or(var_os("CONDA_PREFIX")).filter(|_| !is_in_base);
+    let active = var_os("VIRTUAL_ENV")
+        .or(var_os("CONDA_PREFIX"))
+        .filter(|_| !is_in_base);
     let uses_virtualenv = match active {
         Some(_) => active_venv().is_some(),
         None if root.has(".venv") => root.join(".venv").has(VENV_SIGN),
@@ -145,8 +189,14 @@ fn poetry(root: &Folder, extras: &[&str]) -> Vec<String> {
     if !uses_virtualenv {
         return Vec::new();
     }
-    let extras: String = extras.iter().map(|extra| format!(" --extras {extra}")).collect();
-    vec![POETRY_LOCK.into(), format!("poetry install --no-interaction{extras}")]
+    let extras: String = extras
+        .iter()
+        .map(|extra| format!(" --extras {extra}"))
+        .collect();
+    vec![
+        POETRY_LOCK.into(),
+        format!("poetry install --no-interaction{extras}"),
+    ]
 }
 
 fn poetry_makes_virtualenvs(root: &Folder) -> bool {
@@ -154,10 +204,25 @@ fn poetry_makes_virtualenvs(root: &Folder) -> bool {
         return ["true", "1"].contains(&value.to_lowercase().as_str());
     }
     let folders = etcetera::base_strategy::choose_native_strategy().ok();
-    let usual = folders.map(|it| if cfg!(target_os = "macos") { it.data_dir() } else { it.config_dir() });
-    let users = var_os("POETRY_CONFIG_DIR").map(PathBuf::from).or(usual.map(|folder| folder.join("pypoetry")));
-    let files = [root.toml("poetry.toml"), users.and_then(|folder| Folder::at(folder).toml("config.toml"))];
-    files.iter().flatten().find_map(|settings| settings["virtualenvs"]["create"].as_bool()).unwrap_or(true)
+    let usual = folders.map(|it| {
+        if cfg!(target_os = "macos") {
+            it.data_dir()
+        } else {
+            it.config_dir()
+        }
+    });
+    let users = var_os("POETRY_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or(usual.map(|folder| folder.join("pypoetry")));
+    let files = [
+        root.toml("poetry.toml"),
+        users.and_then(|folder| Folder::at(folder).toml("config.toml")),
+    ];
+    files
+        .iter()
+        .flatten()
+        .find_map(|settings| settings["virtualenvs"]["create"].as_bool())
+        .unwrap_or(true)
 }
 
 fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
@@ -169,7 +234,11 @@ fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
     };
     let installer = if venv.has("bin/pip") {
         format!("{python} -m pip install")
-    } else if venv.text(VENV_SIGN).lines().any(|line| line.starts_with("uv =")) {
+    } else if venv
+        .text(VENV_SIGN)
+        .lines()
+        .any(|line| line.starts_with("uv ="))
+    {
         format!("uv pip install --python {python}")
     } else {
         return Vec::new();
@@ -181,7 +250,11 @@ fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
         || pyproject["build-system"].is_object()
         || (pyproject["project"].is_object() && commands.is_empty());
     if is_package {
-        let target = if extras.is_empty() { ".".into() } else { format!("'.[{}]'", extras.join(",")) };
+        let target = if extras.is_empty() {
+            ".".into()
+        } else {
+            format!("'.[{}]'", extras.join(","))
+        };
         commands.push(format!("{installer} -e {target}"));
     }
     commands

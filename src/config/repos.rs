@@ -35,21 +35,32 @@ pub struct Neighbour {
 impl Project {
     /// Where a registered repo's `path` leads, if it is there.
     pub fn reach(&self, path: &str) -> Option<PathBuf> {
-        let from_home = path.strip_prefix("~/").and_then(|below| Some(std::env::home_dir()?.join(below)));
-        from_home.unwrap_or_else(|| self.root.join(path)).canonicalize().ok().filter(|root| root.is_dir())
+        let from_home = path
+            .strip_prefix("~/")
+            .and_then(|below| Some(std::env::home_dir()?.join(below)));
+        from_home
+            .unwrap_or_else(|| self.root.join(path))
+            .canonicalize()
+            .ok()
+            .filter(|root| root.is_dir())
     }
 
     /// Those that `config` has neither by name nor by place: the registry's, then the git repos beside the project.
     pub fn unregistered(&self, config: &Config) -> Result<Vec<Neighbour>> {
         let mut names: Vec<String> = config.repos.names().map(Into::into).collect();
-        let registered = config.repos.entries().filter_map(|(_, repo)| self.reach(repo.path.get()?));
+        let registered = config
+            .repos
+            .entries()
+            .filter_map(|(_, repo)| self.reach(repo.path.get()?));
         let mut places: Vec<PathBuf> = registered.chain([self.root.clone()]).collect();
-        let mut found =
-            self.registry().with_context(|| format!("cannot take over {REGISTRY}; correct or remove it"))?;
+        let mut found = self
+            .registry()
+            .with_context(|| format!("cannot take over {REGISTRY}; correct or remove it"))?;
         found.extend(self.siblings());
         found.retain(|neighbour| {
             let place = self.reach(&neighbour.path);
-            let is_new = !names.contains(&neighbour.name) && place.as_ref().is_none_or(|place| !places.contains(place));
+            let is_new = !names.contains(&neighbour.name)
+                && place.as_ref().is_none_or(|place| !places.contains(place));
             names.extend(is_new.then(|| neighbour.name.clone()));
             places.extend(place);
             is_new
@@ -68,18 +79,42 @@ impl Project {
             return Ok(Vec::new());
         }
         let Registry { version, projects } = serde_json::from_str(&read_text(&path)?)?;
-        ensure!(version == 1, "it has version {version}, and flow knows only 1");
-        Ok(projects.into_iter().map(|project| Neighbour { is_listed: true, ..project }).collect())
+        ensure!(
+            version == 1,
+            "it has version {version}, and flow knows only 1"
+        );
+        Ok(projects
+            .into_iter()
+            .map(|project| Neighbour {
+                is_listed: true,
+                ..project
+            })
+            .collect())
     }
 
     /// None are found in a folder that cannot be listed.
     fn siblings(&self) -> Vec<Neighbour> {
-        let entries = self.root.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
+        let entries = self
+            .root
+            .parent()
+            .and_then(|parent| parent.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
         let repos = entries.filter(|entry| crate::workspace::is_repo(&entry.path()));
-        let mut names: Vec<String> = repos.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<String> = repos
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.retain(|name| !name.starts_with('.'));
         names.sort();
-        names.into_iter().map(|name| Neighbour { path: format!("../{name}"), name, ..Neighbour::default() }).collect()
+        names
+            .into_iter()
+            .map(|name| Neighbour {
+                path: format!("../{name}"),
+                name,
+                ..Neighbour::default()
+            })
+            .collect()
     }
 }
 
@@ -90,15 +125,31 @@ impl Repos {
         for (name, keys) in config.repos.entries() {
             let path = keys.path.get().cloned().unwrap_or_default();
             if let Some(facts) = repos.add(project, name, path, keys.description.get()) {
-                keys.stack.values().into_iter().for_each(|stack| facts.stack = stack);
-                keys.checks.values().into_iter().for_each(|checks| facts.checks = checks);
-                keys.install.values().into_iter().for_each(|install| facts.install = install);
+                keys.stack
+                    .values()
+                    .into_iter()
+                    .for_each(|stack| facts.stack = stack);
+                keys.checks
+                    .values()
+                    .into_iter()
+                    .for_each(|checks| facts.checks = checks);
+                keys.install
+                    .values()
+                    .into_iter()
+                    .for_each(|install| facts.install = install);
                 facts.install_is_configured = keys.install.is_set();
             }
         }
-        for Neighbour { name, path, description, .. } in
-            if uses_repos { project.unregistered(config)? } else { Vec::new() }
-        {
+        for Neighbour {
+            name,
+            path,
+            description,
+            ..
+        } in if uses_repos {
+            project.unregistered(config)?
+        } else {
+            Vec::new()
+        } {
             if project.config_file().exists() {
                 repos.unregistered.push(name);
             } else {
@@ -108,7 +159,13 @@ impl Repos {
         Ok(repos)
     }
 
-    fn add(&mut self, project: &Project, name: &str, path: String, description: Option<&String>) -> Option<&mut Facts> {
+    fn add(
+        &mut self,
+        project: &Project,
+        name: &str,
+        path: String,
+        description: Option<&String>,
+    ) -> Option<&mut Facts> {
         let Some(root) = project.reach(&path) else {
             self.unreachable.push((name.into(), path));
             return None;

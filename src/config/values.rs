@@ -39,7 +39,8 @@ impl EnvName {
 impl Format {
     /// A later format is refused alone, since its other keys would only bring false errors.
     pub fn allows(file: &Value, diagnostics: &mut Diagnostics) -> bool {
-        file.get("format").is_none_or(|format| Self::read(format, diagnostics).is_some())
+        file.get("format")
+            .is_none_or(|format| Self::read(format, diagnostics).is_some())
     }
 }
 
@@ -47,7 +48,10 @@ impl Scalar for Format {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         match Count::<1>::from_json(value)?.0 {
             1 => Ok(Self),
-            later => Err(Problem::new(format!("format {later} is newer than this flow knows")).help("upgrade flow")),
+            later => Err(
+                Problem::new(format!("format {later} is newer than this flow knows"))
+                    .help("upgrade flow"),
+            ),
         }
     }
 
@@ -58,13 +62,21 @@ impl Scalar for Format {
 
 impl Keyword for Isolation {
     const WHAT: &str = "isolation";
-    const WORDS: &[(&str, Self)] = &[("auto", Self::Auto), ("always", Self::Always), ("never", Self::Never)];
+    const WORDS: &[(&str, Self)] = &[
+        ("auto", Self::Auto),
+        ("always", Self::Always),
+        ("never", Self::Never),
+    ];
 }
 
 impl Keyword for Kind {
     const WHAT: &str = "provider kind";
-    const WORDS: &[(&str, Self)] =
-        &[("command", Self::Command), ("claude", Self::Claude), ("codex", Self::Codex), ("acp", Self::Acp)];
+    const WORDS: &[(&str, Self)] = &[
+        ("command", Self::Command),
+        ("claude", Self::Claude),
+        ("codex", Self::Codex),
+        ("acp", Self::Acp),
+    ];
 }
 
 impl Scalar for Copied {
@@ -80,8 +92,11 @@ impl Scalar for Copied {
 impl Scalar for Linked {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let path = String::from_json(value)?;
-        let (up, below) = path.strip_prefix("../").map_or(("", path.as_str()), |sibling| ("../", sibling));
-        crate::model::Pattern::from_json(&below.into()).map(|pattern| Self(format!("{up}{}", pattern.0)))
+        let (up, below) = path
+            .strip_prefix("../")
+            .map_or(("", path.as_str()), |sibling| ("../", sibling));
+        crate::model::Pattern::from_json(&below.into())
+            .map(|pattern| Self(format!("{up}{}", pattern.0)))
     }
 
     fn json_schema() -> Json {

@@ -35,34 +35,69 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     pub fn error(&mut self, span: &Span, problem: Problem) {
-        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Error });
+        self.push(Diagnostic {
+            problem,
+            span: span.clone(),
+            severity: Severity::Error,
+        });
     }
 
     pub fn note(&mut self, span: &Span, problem: Problem) {
-        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Note });
+        self.push(Diagnostic {
+            problem,
+            span: span.clone(),
+            severity: Severity::Note,
+        });
     }
 
     pub fn warn(&mut self, span: &Span, problem: Problem) {
-        self.push(Diagnostic { problem, span: span.clone(), severity: Severity::Warning });
+        self.push(Diagnostic {
+            problem,
+            span: span.clone(),
+            severity: Severity::Warning,
+        });
     }
 
     /// Each on one line, with its place.
     pub fn warnings(&self) -> Vec<String> {
-        let warnings = self.sorted().into_iter().filter(|found| found.severity == Severity::Warning);
-        warnings.map(|found| format!("{}: {}", found.span.place(), found.problem)).collect()
+        let warnings = self
+            .sorted()
+            .into_iter()
+            .filter(|found| found.severity == Severity::Warning);
+        warnings
+            .map(|found| format!("{}: {}", found.span.place(), found.problem))
+            .collect()
     }
 
     /// Reports `name` unless it is among `known`, which is only walked for a suggestion.
-    pub fn unknown<'a>(&mut self, span: &Span, kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) {
-        let known = known.into_iter().take(if self.errors < MAX_SHOWN { usize::MAX } else { 0 });
+    pub fn unknown<'a>(
+        &mut self,
+        span: &Span,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) {
+        let known = known.into_iter().take(if self.errors < MAX_SHOWN {
+            usize::MAX
+        } else {
+            0
+        });
         self.error(span, Problem::unknown(kind, name, known));
     }
 
     fn push(&mut self, diagnostic: Diagnostic) {
-        let Diagnostic { span, problem, severity } = &diagnostic;
+        let Diagnostic {
+            span,
+            problem,
+            severity,
+        } = &diagnostic;
         let is_error = *severity == Severity::Error;
         // A template or an inner playbook may be checked once for each step that uses it.
-        if self.seen.insert((span.source.path.clone(), span.range.clone(), problem.message.clone())) {
+        if self.seen.insert((
+            span.source.path.clone(),
+            span.range.clone(),
+            problem.message.clone(),
+        )) {
             self.errors += usize::from(is_error);
             if self.list.len() < MAX_SHOWN || (is_error && self.errors <= MAX_SHOWN) {
                 self.list.push(diagnostic);
@@ -75,7 +110,9 @@ impl Diagnostics {
     }
 
     pub fn into_result<T>(self, value: Option<T>) -> anyhow::Result<T> {
-        value.filter(|_| self.errors == 0).ok_or_else(|| Rendered(self.render()).into())
+        value
+            .filter(|_| self.errors == 0)
+            .ok_or_else(|| Rendered(self.render()).into())
     }
 
     fn sorted(&self) -> Vec<&Diagnostic> {
@@ -85,12 +122,22 @@ impl Diagnostics {
     }
 
     pub fn render(&self) -> String {
-        let renderer = if console::colors_enabled_stderr() { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if console::colors_enabled_stderr() {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
         let mut rendered = String::new();
         let mut masked: Option<(&PathBuf, String)> = None;
-        for Diagnostic { problem, span, severity } in self.sorted() {
+        for Diagnostic {
+            problem,
+            span,
+            severity,
+        } in self.sorted()
+        {
             masked.take_if(|(path, _)| **path != span.source.path);
-            let (_, text) = masked.get_or_insert_with(|| (&span.source.path, without_secrets(&span.source)));
+            let (_, text) =
+                masked.get_or_insert_with(|| (&span.source.path, without_secrets(&span.source)));
             let level = match severity {
                 Severity::Error => Level::ERROR,
                 Severity::Warning => Level::WARNING,
@@ -99,8 +146,14 @@ impl Diagnostics {
             let snippet = Snippet::source(text.as_str())
                 .path(printable(&span.source.name))
                 .annotation(AnnotationKind::Primary.span(span.range.clone()));
-            let help = problem.help.iter().map(|help| Level::HELP.message(printable(help)));
-            let group = level.primary_title(printable(&problem.message)).element(snippet).elements(help);
+            let help = problem
+                .help
+                .iter()
+                .map(|help| Level::HELP.message(printable(help)));
+            let group = level
+                .primary_title(printable(&problem.message))
+                .element(snippet)
+                .elements(help);
             rendered += &(renderer.render(&[group]) + "\n\n");
         }
         if self.errors > MAX_SHOWN {
@@ -110,7 +163,11 @@ impl Diagnostics {
     }
 
     pub fn to_json(&self) -> Vec<serde_json::Value> {
-        let describe = |Diagnostic { problem, span, severity }: &Diagnostic| {
+        let describe = |Diagnostic {
+                            problem,
+                            span,
+                            severity,
+                        }: &Diagnostic| {
             let (line, column) = span.position();
             json!({
                 "severity": severity,
@@ -146,15 +203,25 @@ fn without_secrets(source: &Source) -> String {
                 DeValue::Table(inner) => mask(inner, key.get_ref() == "env", text),
                 DeValue::String(secret) if in_env && !secret.contains("{{") => {
                     let secret = text.get_mut(value.span()).unwrap_or_default().iter_mut();
-                    secret.filter(|byte| !b"\"'\n".contains(byte)).for_each(|byte| *byte = b'*');
+                    secret
+                        .filter(|byte| !b"\"'\n".contains(byte))
+                        .for_each(|byte| *byte = b'*');
                 }
                 _ => {}
             }
         }
     }
     let mut text = source.text.clone().into_bytes();
-    if source.path.extension().is_some_and(|extension| extension == "toml") {
-        mask(DeTable::parse_recoverable(&source.text).0.get_ref(), false, &mut text);
+    if source
+        .path
+        .extension()
+        .is_some_and(|extension| extension == "toml")
+    {
+        mask(
+            DeTable::parse_recoverable(&source.text).0.get_ref(),
+            false,
+            &mut text,
+        );
     }
     String::from_utf8_lossy(&text).into_owned()
 }

@@ -19,8 +19,13 @@ pub fn read_text(path: &Path) -> Result<String> {
         ByteSize(MAX_FILE)
     );
     let text = str::from_utf8(&bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-        anyhow::anyhow!("{}:{line} is not UTF-8; save the file with the UTF-8 encoding", path.display())
+        let line = bytes[..error.valid_up_to()]
+            .split(|&byte| byte == b'\n')
+            .count();
+        anyhow::anyhow!(
+            "{}:{line} is not UTF-8; save the file with the UTF-8 encoding",
+            path.display()
+        )
     })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

@@ -63,7 +63,10 @@ pub(crate) use table;
 pub fn read_entries<'a>(value: &'a Value, diagnostics: &mut Diagnostics) -> Option<&'a Table> {
     if value.table().is_none() {
         let help = "write it as `[name]` with its keys below, or as `{ key = value }`";
-        diagnostics.error(&value.span, expected("a table", &value.to_json()).help(help));
+        diagnostics.error(
+            &value.span,
+            expected("a table", &value.to_json()).help(help),
+        );
     }
     value.table()
 }
@@ -77,8 +80,15 @@ pub fn describe(keys: impl IntoIterator<Item = (&'static str, &'static str, Json
     json!({ "type": "object", "additionalProperties": false, "properties": properties })
 }
 
-fn located<T: Read>(value: &Value, span: &Span, diagnostics: &mut Diagnostics) -> Option<Located<T>> {
-    Some(Located { value: T::read(value, diagnostics)?, span: span.clone() })
+fn located<T: Read>(
+    value: &Value,
+    span: &Span,
+    diagnostics: &mut Diagnostics,
+) -> Option<Located<T>> {
+    Some(Located {
+        value: T::read(value, diagnostics)?,
+        span: span.clone(),
+    })
 }
 
 impl<T> Default for Key<T> {
@@ -89,7 +99,10 @@ impl<T> Default for Key<T> {
 
 impl<T: Read> Key<T> {
     pub fn read(entry: &Entry, diagnostics: &mut Diagnostics) -> Self {
-        Self(Some(Box::new((entry.key.clone(), located(&entry.value, &entry.value.span, diagnostics)))))
+        Self(Some(Box::new((
+            entry.key.clone(),
+            located(&entry.value, &entry.value.span, diagnostics),
+        ))))
     }
 }
 
@@ -135,7 +148,8 @@ impl<T> Key<List<T>> {
     where
         T: Clone,
     {
-        self.get().map(|list| list.0.iter().map(|item| item.value.clone()).collect())
+        self.get()
+            .map(|list| list.0.iter().map(|item| item.value.clone()).collect())
     }
 }
 
@@ -155,7 +169,9 @@ impl<T> Key<Named<T>> {
 
 impl<T: Scalar> Read for T {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
-        T::from_json(&value.to_json()).map_err(|problem: Problem| diagnostics.error(&value.span, problem)).ok()
+        T::from_json(&value.to_json())
+            .map_err(|problem: Problem| diagnostics.error(&value.span, problem))
+            .ok()
     }
 
     fn schema() -> Json {
@@ -165,7 +181,13 @@ impl<T: Scalar> Read for T {
 
 impl<T: Read> Read for List<T> {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
-        Some(Self(value.items().iter().filter_map(|item| located(item, &item.span, diagnostics)).collect()))
+        Some(Self(
+            value
+                .items()
+                .iter()
+                .filter_map(|item| located(item, &item.span, diagnostics))
+                .collect(),
+        ))
     }
 
     fn schema() -> Json {
@@ -176,8 +198,12 @@ impl<T: Read> Read for List<T> {
 impl<T: Read> Read for Named<T> {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
         let entries = read_entries(value, diagnostics)?.iter();
-        let named =
-            entries.filter_map(|(name, entry)| Some((name.clone(), located(&entry.value, &entry.key, diagnostics)?)));
+        let named = entries.filter_map(|(name, entry)| {
+            Some((
+                name.clone(),
+                located(&entry.value, &entry.key, diagnostics)?,
+            ))
+        });
         Some(Self(named.collect()))
     }
 

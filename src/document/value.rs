@@ -35,30 +35,52 @@ pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value
     let mut reported_until = None;
     let mut mistakes = Vec::new();
     let mut fences = Vec::new();
-    let mut errors: Vec<_> = errors.iter().map(|error| (source.span(error.span().unwrap_or(0..0)), error)).collect();
+    let mut errors: Vec<_> = errors
+        .iter()
+        .map(|error| (source.span(error.span().unwrap_or(0..0)), error))
+        .collect();
     errors.sort_by_key(|(span, _)| span.range.start);
     for (span, error) in &errors {
         // One slip often makes several errors on its line.
         if reported_until.is_some_and(|end| span.range.start <= end) {
             continue;
         }
-        let start = source.text[..span.range.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let start = source.text[..span.range.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         let line = source.text[start..].split('\n').next().unwrap_or_default();
         reported_until = Some(start + line.len());
-        if ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence)) {
+        if ["```", "~~~"]
+            .iter()
+            .any(|fence| line.trim_start().starts_with(fence))
+        {
             fences.push(source.span(start..start + line.len()));
         }
-        mistakes.push((span, Problem::new(error.message()).help(syntax_help(line, error.message()))));
+        mistakes.push((
+            span,
+            Problem::new(error.message()).help(syntax_help(line, error.message())),
+        ));
     }
     match fences.first() {
         // The prose around a pasted block would only bring more errors with the same cure.
         Some(fence) => {
             let problem = Problem::new("this line is a Markdown fence, which is not TOML");
-            diagnostics.error(fence, problem.help("keep only what stands between the two fences"));
+            diagnostics.error(
+                fence,
+                problem.help("keep only what stands between the two fences"),
+            );
         }
-        None => mistakes.into_iter().for_each(|(span, problem)| diagnostics.error(span, problem)),
+        None => mistakes
+            .into_iter()
+            .for_each(|(span, problem)| diagnostics.error(span, problem)),
     }
-    errors.is_empty().then(|| convert(source, Spanned::new(0..0, DeValue::Table(table.into_inner())), diagnostics))
+    errors.is_empty().then(|| {
+        convert(
+            source,
+            Spanned::new(0..0, DeValue::Table(table.into_inner())),
+            diagnostics,
+        )
+    })
 }
 
 fn syntax_help(line: &str, message: &str) -> &'static str {
@@ -81,7 +103,10 @@ fn convert(source: &Rc<Source>, value: Spanned<DeValue>, diagnostics: &mut Diagn
     let span = source.span(value.span());
     let mut number = |number: Option<Json>| {
         Node::Scalar(number.unwrap_or_else(|| {
-            diagnostics.error(&span, Problem::new("this number is out of range").help("give a smaller, finite number"));
+            diagnostics.error(
+                &span,
+                Problem::new("this number is out of range").help("give a smaller, finite number"),
+            );
             1.into()
         }))
     };
@@ -89,16 +114,33 @@ fn convert(source: &Rc<Source>, value: Spanned<DeValue>, diagnostics: &mut Diagn
         DeValue::String(text) => Node::Scalar(text.into_owned().into()),
         DeValue::Boolean(flag) => Node::Scalar(flag.into()),
         DeValue::Datetime(moment) => Node::Scalar(moment.to_string().into()),
-        DeValue::Integer(digits) => number(i64::from_str_radix(digits.as_str(), digits.radix()).ok().map(Into::into)),
-        DeValue::Float(digits) => {
-            number(digits.as_str().parse().ok().and_then(serde_json::Number::from_f64).map(Into::into))
-        }
-        DeValue::Array(items) => Node::List(items.into_iter().map(|item| convert(source, item, diagnostics)).collect()),
+        DeValue::Integer(digits) => number(
+            i64::from_str_radix(digits.as_str(), digits.radix())
+                .ok()
+                .map(Into::into),
+        ),
+        DeValue::Float(digits) => number(
+            digits
+                .as_str()
+                .parse()
+                .ok()
+                .and_then(serde_json::Number::from_f64)
+                .map(Into::into),
+        ),
+        DeValue::Array(items) => Node::List(
+            items
+                .into_iter()
+                .map(|item| convert(source, item, diagnostics))
+                .collect(),
+        ),
         DeValue::Table(table) => Node::Table(
             table
                 .into_iter()
                 .map(|(key, value)| {
-                    let entry = Entry { key: source.span(key.span()), value: convert(source, value, diagnostics) };
+                    let entry = Entry {
+                        key: source.span(key.span()),
+                        value: convert(source, value, diagnostics),
+                    };
                     (key.into_inner().into_owned(), entry)
                 })
                 .collect(),
@@ -145,7 +187,10 @@ impl Value {
         match &self.node {
             Node::Scalar(scalar) => scalar.clone(),
             Node::List(items) => items.iter().map(Self::to_json).collect(),
-            Node::Table(table) => table.iter().map(|(key, entry)| (key.clone(), entry.value.to_json())).collect(),
+            Node::Table(table) => table
+                .iter()
+                .map(|(key, entry)| (key.clone(), entry.value.to_json()))
+                .collect(),
         }
     }
 

@@ -8,7 +8,13 @@ impl State {
     /// The paths that a step and the steps inside it have changed, landed or not.
     pub fn changed(&self, step: Step) -> BTreeSet<&str> {
         let mut paths = self.delivered(step);
-        paths.extend(self[step].detail().kept.iter().map(|change| change.path.as_str()));
+        paths.extend(
+            self[step]
+                .detail()
+                .kept
+                .iter()
+                .map(|change| change.path.as_str()),
+        );
         paths
     }
 
@@ -19,31 +25,54 @@ impl State {
         if node.spec.kind == Kind::Playbook && node.terms().scope().is_some() {
             return own.collect();
         }
-        let delivering = node.children.iter().filter(|&&child| self[child].detail().kept.is_empty());
-        delivering.flat_map(|&child| self.changed(child)).chain(own).collect()
+        let delivering = node
+            .children
+            .iter()
+            .filter(|&&child| self[child].detail().kept.is_empty());
+        delivering
+            .flat_map(|&child| self.changed(child))
+            .chain(own)
+            .collect()
     }
 
     /// Every path that the run has changed in a user's tree. Another repo's begin with its name.
     pub fn changed_paths(&self) -> BTreeSet<String> {
         let deltas = self.ledger.iter();
-        deltas.flat_map(|delta| delta.changes.iter().map(|change| delta.shown(&change.path))).collect()
+        deltas
+            .flat_map(|delta| delta.changes.iter().map(|change| delta.shown(&change.path)))
+            .collect()
     }
 
     /// The changes of a step and of the steps inside it, less its own that have not landed.
     pub fn earlier_deltas(&self, step: Step) -> Vec<Delta> {
         let steps = self.with_descendants(vec![step]);
         let ids: HashSet<&str> = steps.iter().map(|&step| self[step].id()).collect();
-        let gathered = self.ancestors(step).flat_map(|group| &self[group].detail().gathered);
-        let delivered = self.ledger.iter().chain(gathered).filter(|delta| ids.contains(delta.step.as_str()));
-        let inside = steps.iter().skip(1).map(|&inner| self[inner].unlanded_delta());
+        let gathered = self
+            .ancestors(step)
+            .flat_map(|group| &self[group].detail().gathered);
+        let delivered = self
+            .ledger
+            .iter()
+            .chain(gathered)
+            .filter(|delta| ids.contains(delta.step.as_str()));
+        let inside = steps
+            .iter()
+            .skip(1)
+            .map(|&inner| self[inner].unlanded_delta());
         delivered.cloned().chain(inside).collect()
     }
 
     /// What the run has changed in the checkout of a step's repo, oldest first.
     pub fn checkout_changes(&self, step: Step) -> Vec<Change> {
-        let in_place = self.ancestors(step).filter(|&group| !self[group].terms().isolated);
+        let in_place = self
+            .ancestors(step)
+            .filter(|&group| !self[group].terms().isolated);
         let gathered = in_place.flat_map(|group| &self[group].detail().gathered);
-        let deltas = self.ledger.iter().chain(gathered).filter(|delta| delta.repo == self[step].terms().repo);
+        let deltas = self
+            .ledger
+            .iter()
+            .chain(gathered)
+            .filter(|delta| delta.repo == self[step].terms().repo);
         deltas.flat_map(|delta| delta.changes.clone()).collect()
     }
 }

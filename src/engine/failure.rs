@@ -10,7 +10,9 @@ impl State {
         let deciding = self.deciding(step);
         match self[deciding].terms().on_failure {
             // To go on would be to pass a gate that nobody has answered.
-            OnFailure::Continue if self.has_gate_ahead(step) => self.set_phase(step, Phase::Blocked),
+            OnFailure::Continue if self.has_gate_ahead(step) => {
+                self.set_phase(step, Phase::Blocked)
+            }
             OnFailure::Continue if deciding == step => self.settle(step, Phase::Tolerated),
             OnFailure::Continue => {
                 self.set_phase(step, Phase::Tolerated);
@@ -30,8 +32,12 @@ impl State {
         if on_failure(step) == OnFailure::Continue {
             return step;
         }
-        let mut playbooks = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
-        playbooks.find(|&group| on_failure(group) != OnFailure::Ask).unwrap_or(step)
+        let mut playbooks = self
+            .ancestors(step)
+            .filter(|&group| self[group].spec.kind == Kind::Playbook);
+        playbooks
+            .find(|&group| on_failure(group) != OnFailure::Ask)
+            .unwrap_or(step)
     }
 
     /// Skips the rest of `group`, but for its gates. It fails once they have been answered.
@@ -46,9 +52,16 @@ impl State {
     pub(super) fn skip_to_gates(&mut self, group: Step, reason: &str) {
         for step in self.with_descendants(self[group].children.clone()) {
             let node = &self[step];
-            if node.spec.gated && node.spec.kind == Kind::Gate && matches!(node.phase, Phase::Asking(_)) {
+            if node.spec.gated
+                && node.spec.kind == Kind::Gate
+                && matches!(node.phase, Phase::Asking(_))
+            {
                 // Its question was about work that is now dropped, so it is put anew.
-                let phase = if node.failure.is_some() { Phase::Blocked } else { Phase::Due };
+                let phase = if node.failure.is_some() {
+                    Phase::Blocked
+                } else {
+                    Phase::Due
+                };
                 self.set_phase(step, phase);
             } else if !node.phase.is_settled() && !self.has_gate_ahead(step) {
                 self.set_phase(step, Phase::Skipped(reason.into()));
@@ -61,7 +74,10 @@ impl State {
         let node = &self[step];
         match node.phase {
             _ if !node.spec.gated || node.phase.is_settled() => false,
-            Phase::Open => node.children.iter().any(|&child| self.has_gate_ahead(child)),
+            Phase::Open => node
+                .children
+                .iter()
+                .any(|&child| self.has_gate_ahead(child)),
             // Work is only accepted after its gates, even if a collision has since dropped them.
             Phase::Accepted => false,
             _ => !node.detail().expanded,
@@ -70,7 +86,9 @@ impl State {
 
     /// The failure for which the step, or a `playbook` step around it, has been given up.
     pub fn given_up(&self, step: Step) -> Option<&Failure> {
-        std::iter::once(step).chain(self.ancestors(step)).find_map(|group| self[group].detail().given_up.as_ref())
+        std::iter::once(step)
+            .chain(self.ancestors(step))
+            .find_map(|group| self[group].detail().given_up.as_ref())
     }
 
     pub(super) fn abort(&mut self, step: Step) {

@@ -3,8 +3,8 @@
 use super::node::AttemptRecord;
 use super::{Phase, Place, State, Step};
 use crate::model::{
-    Access, Answer, Change, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome, Record, RunStatus,
-    Session, Usage, net,
+    Access, Answer, Change, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome,
+    Record, RunStatus, Session, Usage, net,
 };
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -12,13 +12,21 @@ use jiff::Timestamp;
 impl State {
     /// Fails on a record that cannot follow those before it.
     pub fn apply(&mut self, record: &Record) -> Result<()> {
-        ensure!(record.seq == self.records + 1, "record {} stands where {} should", record.seq, self.records + 1);
+        ensure!(
+            record.seq == self.records + 1,
+            "record {} stands where {} should",
+            record.seq,
+            self.records + 1
+        );
         ensure!(
             matches!(record.event, Event::Began(_)) == (record.seq == 1),
             "a journal begins once, on its first line"
         );
         // The time before these passed with flow dead or suspended.
-        if !matches!(record.event, Event::Opened(_) | Event::Finished { .. } | Event::Abandoned | Event::Continued) {
+        if !matches!(
+            record.event,
+            Event::Opened(_) | Event::Finished { .. } | Event::Abandoned | Event::Continued
+        ) {
             self.worked = self.worked_by(record.at);
         }
         self.fold(&record.event, record.at)?;
@@ -42,8 +50,15 @@ impl State {
                     self.set_phase(step, Phase::Queued);
                 }
             }
-            Event::Planned { steps, sources, redo, header } => {
-                header.iter().for_each(|header| self.header.clone_from(header));
+            Event::Planned {
+                steps,
+                sources,
+                redo,
+                header,
+            } => {
+                header
+                    .iter()
+                    .for_each(|header| self.header.clone_from(header));
                 self.sources.clone_from(sources);
                 self.reset(redo.iter().filter_map(|id| self.find(id)).collect(), true);
                 self.adopt(None, steps)?;
@@ -62,12 +77,18 @@ impl State {
             }
             Event::Refused { step, reason } => {
                 let step = self.step(step)?;
-                ensure!(matches!(self[step].phase, Phase::Due | Phase::Queued), "the step is not about to start");
+                ensure!(
+                    matches!(self[step].phase, Phase::Due | Phase::Queued),
+                    "the step is not about to start"
+                );
                 self.fail(step, Failure::new(reason));
             }
             Event::Expanded { step, steps, with } => {
                 let step = self.step(step)?;
-                ensure!(matches!(self[step].phase, Phase::Due | Phase::Queued), "the step is not about to start");
+                ensure!(
+                    matches!(self[step].phase, Phase::Due | Phase::Queued),
+                    "the step is not about to start"
+                );
                 self.set_phase(step, Phase::Open);
                 self.take_turn(step);
                 let detail = self[step].detail_mut();
@@ -92,24 +113,55 @@ impl State {
                 let step = self.step(step)?;
                 self.idle.retain(|idle| idle.session.id != session.id);
                 let is_made_up_for = session.is_tallied
-                    && self[step].detail().session.as_ref().is_some_and(|last| last.id == session.id);
+                    && self[step]
+                        .detail()
+                        .session
+                        .as_ref()
+                        .is_some_and(|last| last.id == session.id);
                 self.spending.unpriced |= self[step].detail().owes && !is_made_up_for;
                 self[step].detail_mut().owes = true;
                 if self[step].phase == Phase::Running {
                     self[step].detail_mut().session = Some(session.clone());
                 }
             }
-            Event::Replied { step, usage, session, answer, judge } => {
-                self.reply(self.step(step)?, usage, session.as_ref(), answer.as_ref(), *judge);
+            Event::Replied {
+                step,
+                usage,
+                session,
+                answer,
+                judge,
+            } => {
+                self.reply(
+                    self.step(step)?,
+                    usage,
+                    session.as_ref(),
+                    answer.as_ref(),
+                    *judge,
+                );
             }
             Event::Measured { step, measure } => self.measure(self.step(step)?, measure),
             Event::Amended { step, changes } => self.amend(self.step(step)?, changes),
-            Event::Ended { step, outcome, answer, verdicts } => {
+            Event::Ended {
+                step,
+                outcome,
+                answer,
+                verdicts,
+            } => {
                 let step = self.step(step)?;
-                ensure!(self.indexes.live.remove(&step), "the step has no attempt to end");
+                ensure!(
+                    self.indexes.live.remove(&step),
+                    "the step has no attempt to end"
+                );
                 let wanted = self[step].phase == Phase::Running;
                 if let Some(attempt) = self[step].attempts.last_mut() {
-                    attempt.ended = Some((at, if wanted { outcome.clone() } else { Outcome::Interrupted }));
+                    attempt.ended = Some((
+                        at,
+                        if wanted {
+                            outcome.clone()
+                        } else {
+                            Outcome::Interrupted
+                        },
+                    ));
                 }
                 if wanted {
                     if !matches!(outcome, Outcome::Interrupted | Outcome::Unready(_)) {
@@ -121,7 +173,10 @@ impl State {
             }
             Event::Woke { step } => {
                 let step = self.step(step)?;
-                ensure!(matches!(self[step].phase, Phase::Sleeping { .. }), "the step is not waiting");
+                ensure!(
+                    matches!(self[step].phase, Phase::Sleeping { .. }),
+                    "the step is not waiting"
+                );
                 self.set_phase(step, Phase::Queued);
             }
 
@@ -131,16 +186,30 @@ impl State {
             Event::Landed { step } => self.end_landing(self.step(step)?)?,
             Event::Unlanded { step } => {
                 let step = self.step(step)?;
-                ensure!(self.landing.take().is_some_and(|arrival| arrival.step == step), "the step was not landing");
+                ensure!(
+                    self.landing
+                        .take()
+                        .is_some_and(|arrival| arrival.step == step),
+                    "the step was not landing"
+                );
             }
-            Event::Collided { step, reason, hindered } => {
-                self.collide(self.in_phase(step, &Phase::Accepted)?, reason, *hindered)
-            }
+            Event::Collided {
+                step,
+                reason,
+                hindered,
+            } => self.collide(self.in_phase(step, &Phase::Accepted)?, reason, *hindered),
 
             Event::Asked { step, question } => {
-                let step = if step == MEMORY_GATE { self.memory_gate()? } else { self.step(step)? };
+                let step = if step == MEMORY_GATE {
+                    self.memory_gate()?
+                } else {
+                    self.step(step)?
+                };
                 ensure!(
-                    matches!(self[step].phase, Phase::Due | Phase::Blocked | Phase::Accepted),
+                    matches!(
+                        self[step].phase,
+                        Phase::Due | Phase::Blocked | Phase::Accepted
+                    ),
                     "the step has nothing to ask"
                 );
                 self[step].detail_mut().asked = self.records + 1;
@@ -148,14 +217,23 @@ impl State {
             }
             Event::Answered { step, choice, note } => {
                 let step = self.step(step)?;
-                let question = self.question(step).context("the step has no open question")?;
-                ensure!(question.choices.contains(choice), "`{choice}` is not one of the step's choices");
+                let question = self
+                    .question(step)
+                    .context("the step has no open question")?;
+                ensure!(
+                    question.choices.contains(choice),
+                    "`{choice}` is not one of the step's choices"
+                );
                 self.answer(step, choice, note.clone());
             }
 
             Event::Messaged { from, to, text } => {
                 let (step, seq) = (self.step(to)?, self.records + 1);
-                self[step].detail_mut().messages.push(Message { seq, from: from.clone(), text: text.clone() });
+                self[step].detail_mut().messages.push(Message {
+                    seq,
+                    from: from.clone(),
+                    text: text.clone(),
+                });
             }
             Event::Heard { step, until } => {
                 let step = self.step(step)?;
@@ -171,14 +249,19 @@ impl State {
                 self.is_finished = true;
             }
             Event::Abandoned => self.abandon(),
-            Event::Undoing { deltas } => self.undoing = Some(deltas.clone()).filter(|deltas| !deltas.is_empty()),
+            Event::Undoing { deltas } => {
+                self.undoing = Some(deltas.clone()).filter(|deltas| !deltas.is_empty())
+            }
             Event::Undone => (self.undoing, self.undone) = (None, true),
         }
         Ok(())
     }
 
     fn step(&self, id: &str) -> Result<Step> {
-        self.by_id.get(id).copied().with_context(|| format!("there is no step `{id}`"))
+        self.by_id
+            .get(id)
+            .copied()
+            .with_context(|| format!("there is no step `{id}`"))
     }
 
     fn in_phase(&self, id: &str, phase: &Phase) -> Result<Step> {
@@ -199,7 +282,10 @@ impl State {
         // The journal decides: which attempts repeat a number has differed between releases.
         let repeated = attempt > 0 && attempt == self[step].attempt_count();
         let is_next = attempt == self[step].attempt_count() + 1;
-        ensure!((repeated || is_next) && self.indexes.live.insert(step), "the attempt is out of turn");
+        ensure!(
+            (repeated || is_next) && self.indexes.live.insert(step),
+            "the attempt is out of turn"
+        );
         self.set_phase(step, Phase::Running);
         self.take_turn(step);
         let node = &mut self[step];
@@ -209,7 +295,10 @@ impl State {
             Some(attempt) if repeated => attempt.ended = None,
             _ => {
                 node.attempts.reserve_exact(1);
-                node.attempts.push(AttemptRecord { started: at, ended: None });
+                node.attempts.push(AttemptRecord {
+                    started: at,
+                    ended: None,
+                });
             }
         }
         Ok(())
@@ -221,7 +310,14 @@ impl State {
         }
     }
 
-    fn reply(&mut self, step: Step, usage: &Usage, session: Option<&Session>, answer: Option<&Answer>, judge: bool) {
+    fn reply(
+        &mut self,
+        step: Step,
+        usage: &Usage,
+        session: Option<&Session>,
+        answer: Option<&Answer>,
+        judge: bool,
+    ) {
         // A session's running total will cover what is not reported now.
         let may_be_reported_later = !judge && session.is_some();
         self.spending.unpriced |= usage.cost.is_none() && !may_be_reported_later;
@@ -245,10 +341,20 @@ impl State {
         self.has_later_patch |= measure.later_patch.is_some();
         if !measure.suspected.is_empty() {
             let (id, repo) = (self[step].id().into(), self[step].terms().repo.clone());
-            self.suspected.push((self.ledger.len(), Delta { step: id, repo, changes: measure.suspected.clone() }));
+            self.suspected.push((
+                self.ledger.len(),
+                Delta {
+                    step: id,
+                    repo,
+                    changes: measure.suspected.clone(),
+                },
+            ));
         }
         let placement = self[step].detail_mut().placement.take();
-        let wanted = matches!(self[step].phase, Phase::Running | Phase::Queued | Phase::Open);
+        let wanted = matches!(
+            self[step].phase,
+            Phase::Running | Phase::Queued | Phase::Open
+        );
         if placement.is_some_and(|placement| placement.worktree.is_some()) {
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);
@@ -261,8 +367,14 @@ impl State {
                 self.note_stray(step);
             }
         }
-        if !measure.strayed.is_empty() || measure.meddled.is_some() || !measure.unsupported.is_empty() {
-            let offence = Measure { changes: Vec::new(), ..measure.clone() };
+        if !measure.strayed.is_empty()
+            || measure.meddled.is_some()
+            || !measure.unsupported.is_empty()
+        {
+            let offence = Measure {
+                changes: Vec::new(),
+                ..measure.clone()
+            };
             if wanted {
                 self[step].detail_mut().offences.push(offence.clone());
             }
@@ -283,8 +395,15 @@ impl State {
         if !changes.is_empty() && !self.is_last_check(step) {
             self.note_delivery(step);
         }
-        self[step].detail_mut().delivered.extend(changes.iter().map(|change| change.path.clone()));
-        let delta = Delta { step: self[step].id().into(), repo: self[step].terms().repo.clone(), changes };
+        self[step]
+            .detail_mut()
+            .delivered
+            .extend(changes.iter().map(|change| change.path.clone()));
+        let delta = Delta {
+            step: self[step].id().into(),
+            repo: self[step].terms().repo.clone(),
+            changes,
+        };
         match self.place(step) {
             _ if delta.changes.is_empty() => {}
             Place::Repo(_) => self.ledger.push(delta),

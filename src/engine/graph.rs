@@ -22,8 +22,10 @@ impl State {
         let node = &self[step];
         let keeps_turn = match node.terms().access {
             Access::Write(_) => {
-                matches!(node.phase, Phase::Queued | Phase::Running | Phase::Sleeping { .. } | Phase::Accepted)
-                    || (node.phase == Phase::Open && node.spec.kind == Kind::Playbook)
+                matches!(
+                    node.phase,
+                    Phase::Queued | Phase::Running | Phase::Sleeping { .. } | Phase::Accepted
+                ) || (node.phase == Phase::Open && node.spec.kind == Kind::Playbook)
             }
             _ => node.phase == Phase::Running,
         };
@@ -35,7 +37,13 @@ impl State {
         if settled == was_settled {
             return;
         }
-        let recount = |count: &mut usize| *count = if settled { count.saturating_sub(1) } else { *count + 1 };
+        let recount = |count: &mut usize| {
+            *count = if settled {
+                count.saturating_sub(1)
+            } else {
+                *count + 1
+            }
+        };
         match self[step].parent {
             Some(parent) => recount(&mut self[parent].unsettled_children),
             None => recount(&mut self.unsettled_roots),
@@ -78,10 +86,21 @@ impl State {
     pub(super) fn release(&mut self, step: Step) {
         let node = &self[step];
         let awaits_parent = |&parent: &Step| {
-            self[parent].phase != Phase::Open && node.spec.needs.iter().any(|need| need == self[parent].id())
+            self[parent].phase != Phase::Open
+                && node.spec.needs.iter().any(|need| need == self[parent].id())
         };
-        if node.phase == Phase::Pending && node.unmet_needs == 0 && !node.parent.as_ref().is_some_and(awaits_parent) {
-            self.set_phase(step, if node.spec.fixed { Phase::Queued } else { Phase::Due });
+        if node.phase == Phase::Pending
+            && node.unmet_needs == 0
+            && !node.parent.as_ref().is_some_and(awaits_parent)
+        {
+            self.set_phase(
+                step,
+                if node.spec.fixed {
+                    Phase::Queued
+                } else {
+                    Phase::Due
+                },
+            );
         }
     }
 
@@ -91,7 +110,10 @@ impl State {
             ensure!(self[step].parent == parent, "two steps are called `{id}`");
             return Ok(step);
         }
-        ensure!(parent.is_none_or(|parent| self.ancestors(parent).count() < MAX_NESTING), "`{id}` is nested too deep");
+        ensure!(
+            parent.is_none_or(|parent| self.ancestors(parent).count() < MAX_NESTING),
+            "`{id}` is nested too deep"
+        );
         Ok(self.push_node(id, parent))
     }
 
@@ -108,13 +130,27 @@ impl State {
     /// Makes `specs` the children of `parent`. Steps that it already has keep their progress.
     pub(super) fn adopt(&mut self, parent: Option<Step>, specs: &[Spec]) -> Result<()> {
         self.nodes.reserve(specs.len());
-        let steps = specs.iter().map(|spec| self.enrol(&spec.id, parent)).collect::<Result<Vec<_>>>()?;
+        let steps = specs
+            .iter()
+            .map(|spec| self.enrol(&spec.id, parent))
+            .collect::<Result<Vec<_>>>()?;
         let wanted: HashSet<Step> = steps.iter().copied().collect();
         ensure!(wanted.len() == steps.len(), "two steps have the same id");
         let mut needs = Vec::with_capacity(specs.len());
         for spec in specs {
-            let sibling = |id: &String| self.by_id.get(id).copied().filter(|step| wanted.contains(step));
-            needs.push(spec.needs.iter().map(sibling).collect::<Option<Vec<_>>>().context("a need is unknown")?);
+            let sibling = |id: &String| {
+                self.by_id
+                    .get(id)
+                    .copied()
+                    .filter(|step| wanted.contains(step))
+            };
+            needs.push(
+                spec.needs
+                    .iter()
+                    .map(sibling)
+                    .collect::<Option<Vec<_>>>()
+                    .context("a need is unknown")?,
+            );
         }
 
         let former = std::mem::replace(self.children_mut(parent), steps.clone());
@@ -125,10 +161,17 @@ impl State {
             self.retire(step);
         }
         for ((&step, spec), needs) in steps.iter().zip(specs).zip(needs) {
-            let unstarted = self[step].attempts.is_empty() && matches!(self[step].phase, Phase::Due | Phase::Queued);
+            let unstarted = self[step].attempts.is_empty()
+                && matches!(self[step].phase, Phase::Due | Phase::Queued);
             // An open gate asks anew, since a reload may have changed what its choices do.
-            let is_open_gate = spec.gated && spec.kind == Kind::Gate && matches!(self[step].phase, Phase::Asking(_));
-            if self[step].phase == Phase::Retired || self[step].spec.kind != spec.kind || unstarted || is_open_gate {
+            let is_open_gate = spec.gated
+                && spec.kind == Kind::Gate
+                && matches!(self[step].phase, Phase::Asking(_));
+            if self[step].phase == Phase::Retired
+                || self[step].spec.kind != spec.kind
+                || unstarted
+                || is_open_gate
+            {
                 self.clear(step);
                 self.set_phase(step, Phase::Pending);
             }
@@ -144,7 +187,9 @@ impl State {
         }
         self.rank(parent, &steps);
         // A reload may put a new need, such as a gate, before work that has begun.
-        let overtaken = steps.iter().filter(|&&step| self[step].unmet_needs > 0 && self[step].phase != Phase::Pending);
+        let overtaken = steps
+            .iter()
+            .filter(|&&step| self[step].unmet_needs > 0 && self[step].phase != Phase::Pending);
         self.reset(overtaken.copied().collect(), true);
         for &step in &steps {
             self.release(step);
@@ -155,11 +200,24 @@ impl State {
     /// Adds one task to a fan-out, or under the agent step that asked for it.
     pub(super) fn add(&mut self, group: Step, spec: &Spec) -> Result<()> {
         // An added task may add another while its own adder waits for rework or for a person.
-        ensure!(!self[group].phase.is_settled() && self[group].phase != Phase::Pending, "the step can take no task");
-        ensure!(self.find(&spec.id).is_none(), "two steps are called `{}`", spec.id);
+        ensure!(
+            !self[group].phase.is_settled() && self[group].phase != Phase::Pending,
+            "the step can take no task"
+        );
+        ensure!(
+            self.find(&spec.id).is_none(),
+            "two steps are called `{}`",
+            spec.id
+        );
         let siblings = spec.needs.iter().filter(|&need| need != self[group].id());
-        let sibling = |id: &String| self.find(id).filter(|&need| self[need].parent == Some(group));
-        let needs = siblings.map(sibling).collect::<Option<Vec<_>>>().context("a need is unknown")?;
+        let sibling = |id: &String| {
+            self.find(id)
+                .filter(|&need| self[need].parent == Some(group))
+        };
+        let needs = siblings
+            .map(sibling)
+            .collect::<Option<Vec<_>>>()
+            .context("a need is unknown")?;
         let step = self.enrol(&spec.id, Some(group))?;
         self[group].children.push(step);
         let priority = self[group].priority;
@@ -181,7 +239,10 @@ impl State {
 
     pub(super) fn link(&mut self, step: Step) {
         let needs = self[step].needs.clone();
-        self[step].unmet_needs = needs.iter().filter(|&&need| !self[need].phase.is_settled()).count();
+        self[step].unmet_needs = needs
+            .iter()
+            .filter(|&&need| !self[need].phase.is_settled())
+            .count();
         for need in needs {
             self[need].dependents.push(step);
         }
@@ -190,11 +251,21 @@ impl State {
     /// Gives each step its priority, from the last steps backwards.
     pub(super) fn rank(&mut self, parent: Option<Step>, steps: &[Step]) {
         let base = parent.map_or(0, |parent| self[parent].priority);
-        let mut unranked: std::collections::HashMap<Step, usize> =
-            steps.iter().map(|&step| (step, self[step].dependents.len())).collect();
-        let mut ready: Vec<Step> = steps.iter().copied().filter(|&step| self[step].dependents.is_empty()).collect();
+        let mut unranked: std::collections::HashMap<Step, usize> = steps
+            .iter()
+            .map(|&step| (step, self[step].dependents.len()))
+            .collect();
+        let mut ready: Vec<Step> = steps
+            .iter()
+            .copied()
+            .filter(|&step| self[step].dependents.is_empty())
+            .collect();
         while let Some(step) = ready.pop() {
-            let priority = self[step].dependents.iter().map(|&dependent| self[dependent].priority + 1).max();
+            let priority = self[step]
+                .dependents
+                .iter()
+                .map(|&dependent| self[dependent].priority + 1)
+                .max();
             self.index(step, false);
             self[step].priority = priority.unwrap_or(base);
             self.index(step, true);
@@ -250,7 +321,9 @@ impl State {
 
     pub(super) fn retire_children(&mut self, step: Step) {
         for child in std::mem::take(&mut self[step].children) {
-            self.tasks = self.tasks.saturating_sub(usize::from(self[child].spec.item.is_some()));
+            self.tasks = self
+                .tasks
+                .saturating_sub(usize::from(self[child].spec.item.is_some()));
             self.retire(child);
         }
         self[step].tidy(|detail| {
@@ -268,7 +341,8 @@ impl State {
         (node.answer, node.failure, node.retries) = (None, None, 0);
         node.verdicts.clear();
         node.tidy(|detail| {
-            (detail.feedback, detail.session, detail.choice, detail.note) = (None, None, None, None);
+            (detail.feedback, detail.session, detail.choice, detail.note) =
+                (None, None, None, None);
             (detail.unjudged, detail.is_hindered, detail.voucher) = (false, false, None);
             detail.kept.clear();
             detail.offences.clear();
@@ -286,15 +360,21 @@ impl State {
             Place::Repo(_) => None,
         };
         let levels = std::iter::once(step).chain(self.ancestors(step));
-        levels.take_while(|&level| Some(level) != boundary).any(|level| {
-            let siblings = self[level].parent.map_or(&self.roots, |parent| &self[parent].children);
-            let (before, after) = (self.upstream(vec![level]), self.downstream(vec![level]));
-            let mut beside = siblings.iter().filter(|sibling| !before.contains(sibling) && !after.contains(sibling));
-            beside.any(|&sibling| match self[sibling].spec.reach {
-                Reach::Nowhere => false,
-                Reach::InItsRepo => self[sibling].terms().repo.as_deref() == repo,
-                Reach::Anywhere => true,
+        levels
+            .take_while(|&level| Some(level) != boundary)
+            .any(|level| {
+                let siblings = self[level]
+                    .parent
+                    .map_or(&self.roots, |parent| &self[parent].children);
+                let (before, after) = (self.upstream(vec![level]), self.downstream(vec![level]));
+                let mut beside = siblings
+                    .iter()
+                    .filter(|sibling| !before.contains(sibling) && !after.contains(sibling));
+                beside.any(|&sibling| match self[sibling].spec.reach {
+                    Reach::Nowhere => false,
+                    Reach::InItsRepo => self[sibling].terms().repo.as_deref() == repo,
+                    Reach::Anywhere => true,
+                })
             })
-        })
     }
 }

@@ -17,10 +17,17 @@ pub struct Arrival {
 impl State {
     pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
         let changes = fitted.unwrap_or(&self[step].detail().kept).clone();
-        let mut groups = self.ancestors(step).filter(|&group| self[group].spec.kind == Kind::Playbook);
-        let worktree = groups.find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
+        let mut groups = self
+            .ancestors(step)
+            .filter(|&group| self[group].spec.kind == Kind::Playbook);
+        let worktree =
+            groups.find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
         drop(groups);
-        self.landing = Some(Arrival { step, changes, worktree });
+        self.landing = Some(Arrival {
+            step,
+            changes,
+            worktree,
+        });
     }
 
     /// A person may have sent the step back meanwhile. Its files have landed all the same.
@@ -30,9 +37,14 @@ impl State {
         let detail = self[step].detail_mut();
         let kept = std::mem::take(&mut detail.kept);
         // A change that the user had made too is still the step's.
-        detail.delivered.extend(kept.into_iter().map(|change| change.path));
+        detail
+            .delivered
+            .extend(kept.into_iter().map(|change| change.path));
         detail.patch = None;
-        self.deliver(step, arrival.map(|arrival| arrival.changes).unwrap_or_default());
+        self.deliver(
+            step,
+            arrival.map(|arrival| arrival.changes).unwrap_or_default(),
+        );
         if self[step].phase == Phase::Accepted {
             self.note_success(step);
             self.succeed(step);

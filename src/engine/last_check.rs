@@ -34,7 +34,8 @@ impl State {
         let own = node.terms().checks.then_some(step);
         if let Some(voucher) = own.or(node.detail().voucher) {
             // Work can land while a reader's checks run.
-            let has_seen_all = own.is_some() && !node.terms().isolated && node.terms().access != Access::Read;
+            let has_seen_all =
+                own.is_some() && !node.terms().isolated && node.terms().access != Access::Read;
             if node.terms().isolated || has_seen_all || node.spec.kind == Kind::Playbook {
                 self.vouch(step, Some(voucher), !has_seen_all);
             }
@@ -43,7 +44,10 @@ impl State {
 
     /// A step of checks alone has run them in place. Its miss has the consequences that its playbook gives it.
     pub(super) fn note_miss(&mut self, step: Step) {
-        if self[step].spec.kind == Kind::Check && self[step].terms().checks && !self.is_last_check(step) {
+        if self[step].spec.kind == Kind::Check
+            && self[step].terms().checks
+            && !self.is_last_check(step)
+        {
             self.vouch(step, None, false);
         }
     }
@@ -70,10 +74,14 @@ impl State {
     }
 
     fn owe(&mut self, repo: Option<String>, is_owed: bool) {
-        let known = self.last_checks().find(|&check| self[check].terms().repo == repo);
+        let known = self
+            .last_checks()
+            .find(|&check| self[check].terms().repo == repo);
         match known {
             // One that has failed stays for a person to answer.
-            Some(check) if !is_owed && self[check].phase == Phase::Queued => self.set_phase(check, Phase::Retired),
+            Some(check) if !is_owed && self[check].phase == Phase::Queued => {
+                self.set_phase(check, Phase::Retired)
+            }
             _ if !is_owed => {}
             _ => {
                 let check = known.unwrap_or_else(|| self.add_last_check(repo));
@@ -85,7 +93,9 @@ impl State {
     }
 
     fn add_last_check(&mut self, repo: Option<String>) -> Step {
-        let id = repo.as_ref().map_or_else(|| LAST_CHECK.into(), |repo| format!("{LAST_CHECK}[{repo}]"));
+        let id = repo
+            .as_ref()
+            .map_or_else(|| LAST_CHECK.into(), |repo| format!("{LAST_CHECK}[{repo}]"));
         let check = self.push_node(&id, None);
         let spec = &mut self[check].spec;
         (spec.kind, spec.terms.access, spec.terms.repo) = (Kind::Check, Access::Command, repo);
@@ -96,8 +106,10 @@ impl State {
     /// Whether the step would act on work that may be unsound: a command would use it, and a gate show it.
     pub(super) fn relies_on_checks(&self, step: Step) -> bool {
         let node = &self[step];
-        let is_next =
-            matches!((node.spec.kind, &node.phase), (Kind::Gate, Phase::Due) | (Kind::Command, Phase::Queued));
+        let is_next = matches!(
+            (node.spec.kind, &node.phase),
+            (Kind::Gate, Phase::Due) | (Kind::Command, Phase::Queued)
+        );
         is_next && node.id() != MEMORY_GATE && matches!(self.place(step), Place::Repo(_))
     }
 
@@ -107,10 +119,14 @@ impl State {
 
     /// A last check waits until something relies on it, so that it runs once for many landings.
     pub(super) fn is_last_check_premature(&self, step: Step) -> bool {
-        self.is_last_check(step) && self.indexes.reliant.is_empty() && self.unsettled_roots > self.owed_checks()
+        self.is_last_check(step)
+            && self.indexes.reliant.is_empty()
+            && self.unsettled_roots > self.owed_checks()
     }
 
     fn owed_checks(&self) -> usize {
-        self.last_checks().filter(|&check| !self[check].phase.is_settled()).count()
+        self.last_checks()
+            .filter(|&check| !self[check].phase.is_settled())
+            .count()
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Spending, Step};
 use crate::model::{
-    Answer, Change, Delta, Failure, Kind, Measure, Message, Outcome, Placement, Question, Ruling, Session, Spec, Terms,
-    Verdict,
+    Answer, Change, Delta, Failure, Kind, Measure, Message, Outcome, Placement, Question, Ruling,
+    Session, Spec, Terms, Verdict,
 };
 use jiff::Timestamp;
 use serde_json::{Map, Value};
@@ -139,7 +139,10 @@ static NO_DETAIL: std::sync::LazyLock<Detail> = std::sync::LazyLock::new(Detail:
 impl Phase {
     /// Whether the step's dependents may go on.
     pub fn is_settled(&self) -> bool {
-        matches!(self, Self::Missed | Self::Done | Self::Skipped(_) | Self::Tolerated | Self::Retired)
+        matches!(
+            self,
+            Self::Missed | Self::Done | Self::Skipped(_) | Self::Tolerated | Self::Retired
+        )
     }
 }
 
@@ -182,9 +185,15 @@ impl Node {
 
     /// Whether all that it has missed are checks that fail without the run's changes too.
     pub(super) fn may_be_kept(&self) -> bool {
-        let has_missed =
-            matches!(self.attempts.last().and_then(|last| last.ended.as_ref()), Some((_, Outcome::Missed { .. })));
-        let mut misses = self.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).peekable();
+        let has_missed = matches!(
+            self.attempts.last().and_then(|last| last.ended.as_ref()),
+            Some((_, Outcome::Missed { .. }))
+        );
+        let mut misses = self
+            .verdicts
+            .iter()
+            .filter(|verdict| verdict.result == Ruling::Failed)
+            .peekable();
         has_missed && misses.peek().is_some() && misses.all(|verdict| verdict.preexisting)
     }
 
@@ -192,13 +201,29 @@ impl Node {
     pub fn changed(&self) -> BTreeSet<&str> {
         let detail = self.detail();
         let kept = detail.kept.iter().map(|change| &change.path);
-        detail.delivered.iter().chain(kept).map(String::as_str).collect()
+        detail
+            .delivered
+            .iter()
+            .chain(kept)
+            .map(String::as_str)
+            .collect()
     }
 
     /// Whether the attempt before the running one ended with its work unfinished.
     pub fn was_cut_short(&self) -> bool {
-        let earlier = self.attempts.iter().rev().nth(1).and_then(|attempt| attempt.ended.as_ref());
-        matches!(earlier, Some((_, Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. })))
+        let earlier = self
+            .attempts
+            .iter()
+            .rev()
+            .nth(1)
+            .and_then(|attempt| attempt.ended.as_ref());
+        matches!(
+            earlier,
+            Some((
+                _,
+                Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. }
+            ))
+        )
     }
 
     /// Whether it lies on a path that the run did not take.
@@ -213,7 +238,11 @@ impl Node {
     }
 
     pub fn unlanded_delta(&self) -> Delta {
-        Delta { step: self.id().into(), repo: self.terms().repo.clone(), changes: self.detail().kept.clone() }
+        Delta {
+            step: self.id().into(),
+            repo: self.terms().repo.clone(),
+            changes: self.detail().kept.clone(),
+        }
     }
 
     /// Whether it is a `playbook` step that has its steps and is still at work.

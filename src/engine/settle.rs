@@ -11,7 +11,10 @@ const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(120);
 impl State {
     pub(super) fn conclude(&mut self, step: Step, outcome: &Outcome, at: Timestamp) {
         // An answer whose judge met a passing fault is still worth judging.
-        if matches!(outcome, Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_)) {
+        if matches!(
+            outcome,
+            Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_)
+        ) {
             self[step].tidy(|detail| {
                 detail.unjudged = false;
                 detail.offences.clear();
@@ -28,16 +31,40 @@ impl State {
             Outcome::Unready(failure) => {
                 let detail = self[step].detail_mut();
                 detail.is_unspent = !detail.unjudged;
-                if self.halt.is_some() { self.set_phase(step, Phase::Queued) } else { self.fail(step, failure.clone()) }
+                if self.halt.is_some() {
+                    self.set_phase(step, Phase::Queued)
+                } else {
+                    self.fail(step, failure.clone())
+                }
             }
-            Outcome::Quota { until, .. } => self.set_phase(step, Phase::Sleeping { until: *until, quota: true }),
+            Outcome::Quota { until, .. } => self.set_phase(
+                step,
+                Phase::Sleeping {
+                    until: *until,
+                    quota: true,
+                },
+            ),
             Outcome::Fault(_) if node.retries < node.terms().retries => {
-                let first = if node.asks_agents() { FIRST_AGENT_BACKOFF } else { FIRST_COMMAND_BACKOFF };
-                let backoff = first.saturating_mul(3_i32.saturating_pow(node.retries)).min(LONGEST_BACKOFF);
+                let first = if node.asks_agents() {
+                    FIRST_AGENT_BACKOFF
+                } else {
+                    FIRST_COMMAND_BACKOFF
+                };
+                let backoff = first
+                    .saturating_mul(3_i32.saturating_pow(node.retries))
+                    .min(LONGEST_BACKOFF);
                 self[step].retries += 1;
-                self.set_phase(step, Phase::Sleeping { until: at.checked_add(backoff).unwrap_or(at), quota: false });
+                self.set_phase(
+                    step,
+                    Phase::Sleeping {
+                        until: at.checked_add(backoff).unwrap_or(at),
+                        quota: false,
+                    },
+                );
             }
-            Outcome::Fault(failure) if node.spec.kind == Kind::Command => self.miss(step, failure.clone(), false),
+            Outcome::Fault(failure) if node.spec.kind == Kind::Command => {
+                self.miss(step, failure.clone(), false)
+            }
             Outcome::Fault(failure) | Outcome::Failed(failure) => self.fail(step, failure.clone()),
         }
     }
@@ -45,17 +72,28 @@ impl State {
     pub(super) fn succeed(&mut self, step: Step) {
         let node = &self[step];
         if node.terms().reuse
-            && let (Some(role), Some(provider), Some(session)) =
-                (&node.terms().role, &node.terms().provider, &node.detail().session)
+            && let (Some(role), Some(provider), Some(session)) = (
+                &node.terms().role,
+                &node.terms().provider,
+                &node.detail().session,
+            )
         {
-            self.idle.push(Idle { role: role.clone(), provider: provider.clone(), session: session.clone() });
+            self.idle.push(Idle {
+                role: role.clone(),
+                provider: provider.clone(),
+                session: session.clone(),
+            });
         }
         if self[step].spec.kind != Kind::Agent || self[step].children.is_empty() {
             return self.settle(step, Phase::Done);
         }
         // Its dependents also wait for the tasks that it has added.
         self.set_phase(step, Phase::Open);
-        self[step].children.clone().into_iter().for_each(|child| self.release(child));
+        self[step]
+            .children
+            .clone()
+            .into_iter()
+            .for_each(|child| self.release(child));
         self.close_if_complete(step);
     }
 
@@ -84,9 +122,15 @@ impl State {
             // Its own attempt gives its summary, its verdicts and its work to land.
             return self.set_phase(group, Phase::Queued);
         }
-        let in_phase =
-            |phase: Phase| node.children.iter().map(|&child| &self[child]).filter(move |child| child.phase == phase);
-        let misses: Vec<Miss> = in_phase(Phase::Missed).filter_map(super::Node::miss).collect();
+        let in_phase = |phase: Phase| {
+            node.children
+                .iter()
+                .map(|&child| &self[child])
+                .filter(move |child| child.phase == phase)
+        };
+        let misses: Vec<Miss> = in_phase(Phase::Missed)
+            .filter_map(super::Node::miss)
+            .collect();
         let failed: Vec<&str> = in_phase(Phase::Tolerated).map(super::Node::id).collect();
         match self.revise_target(group) {
             Some(target) if !misses.is_empty() => {
@@ -94,7 +138,10 @@ impl State {
                 self.redo(target, Feedback { note: None, misses }, false);
             }
             _ if !failed.is_empty() => {
-                self[group].failure = Some(Box::new(Failure::new(format!("{} failed", failed.join(", ")))));
+                self[group].failure = Some(Box::new(Failure::new(format!(
+                    "{} failed",
+                    failed.join(", ")
+                ))));
                 self.settle(group, Phase::Tolerated);
             }
             _ => self.settle(group, Phase::Done),
@@ -108,14 +155,21 @@ impl State {
 
     fn miss(&mut self, step: Step, failure: Failure, own: bool) {
         self[step].failure = Some(Box::new(failure.clone()));
-        let feedback = Feedback { note: None, misses: self[step].miss().into_iter().collect() };
+        let feedback = Feedback {
+            note: None,
+            misses: self[step].miss().into_iter().collect(),
+        };
         let is_agent = self[step].spec.kind == Kind::Agent;
-        let fan_out = self[step].parent.filter(|&parent| self[parent].spec.kind == Kind::FanOut);
+        let fan_out = self[step]
+            .parent
+            .filter(|&parent| self[parent].spec.kind == Kind::FanOut);
         let sender = fan_out.unwrap_or(step);
         let target = self.revise_target(sender).filter(|_| !(own && is_agent));
         let counter = if target.is_some() { sender } else { step };
 
-        let can_be_mended = target.map_or(is_agent, |target| !matches!(self[target].phase, Phase::Skipped(_)));
+        let can_be_mended = target.map_or(is_agent, |target| {
+            !matches!(self[target].phase, Phase::Skipped(_))
+        });
         if self[counter].reworks >= self[step].terms().rework || !can_be_mended {
             return self.fail(step, failure);
         }
@@ -142,9 +196,13 @@ impl State {
     /// The step itself keeps its conversation. Those after it start afresh.
     fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
         let session = self[step].detail().session.clone();
-        let handed_on =
-            self[step].terms().reuse && !self.idle.iter().any(|idle| Some(&idle.session) == session.as_ref());
-        self.idle.retain(|idle| Some(&idle.session) != session.as_ref());
+        let handed_on = self[step].terms().reuse
+            && !self
+                .idle
+                .iter()
+                .any(|idle| Some(&idle.session) == session.as_ref());
+        self.idle
+            .retain(|idle| Some(&idle.session) != session.as_ref());
         self.reset(vec![step], by_person);
         let detail = self[step].detail_mut();
         (detail.feedback, detail.session) = (Some(feedback), session.filter(|_| !handed_on));
@@ -165,8 +223,18 @@ impl State {
         if self[step].spec.kind != Kind::Gate {
             return self.answer_branch(step, picked);
         }
-        if let Some(target) = self.revise_target(step).filter(|_| picked == choice::REVISE) {
-            return self.redo(target, Feedback { note, misses: Vec::new() }, true);
+        if let Some(target) = self
+            .revise_target(step)
+            .filter(|_| picked == choice::REVISE)
+        {
+            return self.redo(
+                target,
+                Feedback {
+                    note,
+                    misses: Vec::new(),
+                },
+                true,
+            );
         }
         let detail = self[step].detail_mut();
         (detail.choice, detail.note) = (Some(picked.into()), note);
@@ -175,7 +243,14 @@ impl State {
         }
         self.halt.get_or_insert(Halt::Stopped);
         // A gate that was not passed asks again if the run is resumed.
-        self.set_phase(step, if self[step].id() == crate::model::MEMORY_GATE { Phase::Retired } else { Phase::Due });
+        self.set_phase(
+            step,
+            if self[step].id() == crate::model::MEMORY_GATE {
+                Phase::Retired
+            } else {
+                Phase::Due
+            },
+        );
     }
 
     fn answer_failure(&mut self, step: Step, picked: &str, note: Option<String>) {
@@ -206,15 +281,33 @@ impl State {
                 let miss = node.miss().filter(|_| !node.attempts.is_empty());
                 let earlier = node.detail_mut().feedback.take().unwrap_or_default();
                 // A workspace that was not ready is nothing to tell the agent of.
-                let misses = if node.detail().is_unspent { earlier.misses } else { miss.into_iter().collect() };
-                let feedback = Feedback { note: note.or(earlier.note), misses };
-                node.detail_mut().feedback = Some(feedback).filter(|feedback| *feedback != Feedback::default());
+                let misses = if node.detail().is_unspent {
+                    earlier.misses
+                } else {
+                    miss.into_iter().collect()
+                };
+                let feedback = Feedback {
+                    note: note.or(earlier.note),
+                    misses,
+                };
+                node.detail_mut().feedback =
+                    Some(feedback).filter(|feedback| *feedback != Feedback::default());
                 (node.failure, node.reworks, node.retries) = (None, 0, 0);
-                if let Some(parent) = self[step].parent.filter(|&parent| self[parent].spec.kind == Kind::FanOut) {
+                if let Some(parent) = self[step]
+                    .parent
+                    .filter(|&parent| self[parent].spec.kind == Kind::FanOut)
+                {
                     self[parent].reworks = 0;
                 }
                 // Preparing it again picks up another provider, model or limit.
-                self.set_phase(step, if self[step].detail().expanded { Phase::Queued } else { Phase::Due });
+                self.set_phase(
+                    step,
+                    if self[step].detail().expanded {
+                        Phase::Queued
+                    } else {
+                        Phase::Due
+                    },
+                );
             }
             _ => {
                 self.abort(step);

@@ -17,8 +17,12 @@ impl Spending {
         if let Some(cost) = usage.cost {
             *self.cost.get_or_insert(0.0) += cost;
         }
-        self.input_tokens = self.input_tokens.saturating_add(usage.input_tokens.unwrap_or(0));
-        self.output_tokens = self.output_tokens.saturating_add(usage.output_tokens.unwrap_or(0));
+        self.input_tokens = self
+            .input_tokens
+            .saturating_add(usage.input_tokens.unwrap_or(0));
+        self.output_tokens = self
+            .output_tokens
+            .saturating_add(usage.output_tokens.unwrap_or(0));
         self.turns = self.turns.saturating_add(usage.turns.unwrap_or(0));
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Arrival, Node, Phase, Spending};
 use crate::model::{
-    Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus, Settings, StepStatus,
-    choice,
+    Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus,
+    Settings, StepStatus, choice,
 };
 use jiff::Timestamp;
 use std::cmp::Reverse;
@@ -112,7 +112,10 @@ impl IndexMut<Step> for State {
 
 impl State {
     pub fn find(&self, id: &str) -> Option<Step> {
-        self.by_id.get(id).copied().filter(|&step| self[step].phase != Phase::Retired)
+        self.by_id
+            .get(id)
+            .copied()
+            .filter(|&step| self[step].phase != Phase::Retired)
     }
 
     /// Also one that a redo has dropped.
@@ -124,9 +127,16 @@ impl State {
     pub fn steps(&self) -> Vec<Step> {
         let memory = self.find(MEMORY_GATE);
         // A last check is only shown while it needs watching.
-        let checks =
-            self.last_checks().filter(|&check| self[check].phase == Phase::Running || self[check].failure.is_some());
-        self.with_descendants(memory.into_iter().chain(self.roots.iter().copied()).chain(checks).collect())
+        let checks = self
+            .last_checks()
+            .filter(|&check| self[check].phase == Phase::Running || self[check].failure.is_some());
+        self.with_descendants(
+            memory
+                .into_iter()
+                .chain(self.roots.iter().copied())
+                .chain(checks)
+                .collect(),
+        )
     }
 
     pub fn with_descendants(&self, mut pending: Vec<Step>) -> Vec<Step> {
@@ -150,8 +160,9 @@ impl State {
     }
 
     pub fn place(&self, step: Step) -> Place<'_> {
-        let is_one_writer =
-            |&group: &Step| self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some();
+        let is_one_writer = |&group: &Step| {
+            self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some()
+        };
         match self.ancestors(step).find(is_one_writer) {
             Some(group) => Place::Inside(group),
             None => Place::Repo(self[step].terms().repo.as_deref()),
@@ -183,7 +194,11 @@ impl State {
                     choices.insert(1, choice::KEEP.into());
                 }
                 let text = format!("{} failed: {}", node.id(), node.failure.as_ref()?.reason);
-                Some(Question { text, choices, ..Question::default() })
+                Some(Question {
+                    text,
+                    choices,
+                    ..Question::default()
+                })
             }
             _ => None,
         }
@@ -191,21 +206,33 @@ impl State {
 
     pub fn step_status(&self, step: Step) -> StepStatus {
         let node = &self[step];
-        let at_work = if self.status == RunStatus::Running { StepStatus::Running } else { StepStatus::Pending };
+        let at_work = if self.status == RunStatus::Running {
+            StepStatus::Running
+        } else {
+            StepStatus::Pending
+        };
         match node.phase {
-            Phase::Pending | Phase::Due | Phase::Queued | Phase::Sleeping { .. } | Phase::Retired => {
-                StepStatus::Pending
-            }
+            Phase::Pending
+            | Phase::Due
+            | Phase::Queued
+            | Phase::Sleeping { .. }
+            | Phase::Retired => StepStatus::Pending,
             Phase::Running | Phase::Accepted => at_work,
             Phase::Asking(_) => StepStatus::Waiting,
             Phase::Blocked | Phase::Missed | Phase::Tolerated => StepStatus::Failed,
             Phase::Done => StepStatus::Done,
             Phase::Skipped(_) => StepStatus::Skipped,
             Phase::Open => {
-                let unsettled = node.children.iter().filter(|&&child| !self[child].phase.is_settled());
+                let unsettled = node
+                    .children
+                    .iter()
+                    .filter(|&&child| !self[child].phase.is_settled());
                 let statuses: Vec<_> = unsettled.map(|&child| self.step_status(child)).collect();
                 let telling = [StepStatus::Running, StepStatus::Failed, StepStatus::Waiting];
-                telling.into_iter().find(|status| statuses.contains(status)).unwrap_or(at_work)
+                telling
+                    .into_iter()
+                    .find(|status| statuses.contains(status))
+                    .unwrap_or(at_work)
             }
         }
     }
@@ -213,7 +240,10 @@ impl State {
     /// Whether the step was at work when the run's process ended.
     pub fn is_cut_short(&self, step: Step) -> bool {
         let node = &self[step];
-        let last = node.attempts.last().and_then(|attempt| attempt.ended.as_ref());
+        let last = node
+            .attempts
+            .last()
+            .and_then(|attempt| attempt.ended.as_ref());
         match node.phase {
             _ if self.status == RunStatus::Running => false,
             Phase::Queued => matches!(last, Some((_, Outcome::Interrupted))),
@@ -225,25 +255,39 @@ impl State {
 
     /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the worktree itself.
     pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
-        self.history().filter(|&step| self[step].terms().scope().is_some()).filter_map(|step| {
-            let detail = self[step].detail();
-            let worktree = detail
-                .placement
-                .as_ref()
-                .and_then(|placement| placement.worktree.as_ref())
-                .filter(|_| self.status != RunStatus::Running);
-            Some((step, worktree.map(|dir| dir.display().to_string()).or_else(|| detail.patch.clone())?))
-        })
+        self.history()
+            .filter(|&step| self[step].terms().scope().is_some())
+            .filter_map(|step| {
+                let detail = self[step].detail();
+                let worktree = detail
+                    .placement
+                    .as_ref()
+                    .and_then(|placement| placement.worktree.as_ref())
+                    .filter(|_| self.status != RunStatus::Running);
+                Some((
+                    step,
+                    worktree
+                        .map(|dir| dir.display().to_string())
+                        .or_else(|| detail.patch.clone())?,
+                ))
+            })
     }
 
     pub fn unread(&self, step: Step) -> impl Iterator<Item = &Message> {
         let detail = self[step].detail();
-        detail.messages.iter().filter(|message| message.seq > detail.heard)
+        detail
+            .messages
+            .iter()
+            .filter(|message| message.seq > detail.heard)
     }
 
     /// The conversations that `--team` carries on with.
     pub fn conversations(&self) -> Vec<Idle> {
-        let ended = self.steps().into_iter().map(|step| &self[step]).filter(|node| node.phase == Phase::Done);
+        let ended = self
+            .steps()
+            .into_iter()
+            .map(|step| &self[step])
+            .filter(|node| node.phase == Phase::Done);
         let idle = |node: &Node| {
             Some(Idle {
                 role: node.terms().role.clone()?,
@@ -251,7 +295,12 @@ impl State {
                 session: node.detail().session.clone()?,
             })
         };
-        self.header.kept_team.iter().cloned().chain(ended.filter_map(idle)).collect()
+        self.header
+            .kept_team
+            .iter()
+            .cloned()
+            .chain(ended.filter_map(idle))
+            .collect()
     }
 
     /// Whether the cost is the whole of it, and not just the least.
@@ -260,7 +309,10 @@ impl State {
     }
 
     pub fn budget_is_spent(&self) -> bool {
-        self.settings.limits.budget.is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
+        self.settings
+            .limits
+            .budget
+            .is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
     }
 
     /// The working time up to `now`.
@@ -268,7 +320,11 @@ impl State {
         if self.indexes.live.is_empty() {
             return self.worked;
         }
-        self.worked.saturating_add(now.duration_since(self.updated).try_into().unwrap_or_default())
+        self.worked.saturating_add(
+            now.duration_since(self.updated)
+                .try_into()
+                .unwrap_or_default(),
+        )
     }
 
     /// The working time that the run's timeout still allows.

@@ -56,6 +56,8 @@ impl Acceptance {
     }
 
     pub fn runs_commands(&self) -> bool {
-        self.criteria.iter().any(|criterion| matches!(criterion.test, Test::Run(_) | Test::Checks))
+        self.criteria
+            .iter()
+            .any(|criterion| matches!(criterion.test, Test::Run(_) | Test::Checks))
     }
 }

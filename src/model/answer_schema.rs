@@ -24,21 +24,26 @@ impl AnswerSchema {
     pub fn new(json: Json) -> Result<Self, Problem> {
         let schema = Self::trusted(json);
         schema.validator().map_err(|cause| {
-            Problem::new(format!("invalid JSON Schema: {cause}")).help("see json-schema.org for the keywords")
+            Problem::new(format!("invalid JSON Schema: {cause}"))
+                .help("see json-schema.org for the keywords")
         })?;
         Ok(schema)
     }
 
     /// For a built-in schema, which tests have checked. Compiling it is left until it is used.
     pub fn trusted(json: Json) -> Self {
-        Self { json, validator: OnceCell::new() }
+        Self {
+            json,
+            validator: OnceCell::new(),
+        }
     }
 
     fn validator(&self) -> Result<&jsonschema::Validator, String> {
         if let Some(validator) = self.validator.get() {
             return Ok(validator);
         }
-        let validator = jsonschema::validator_for(&self.json).map_err(|error| excerpt(&error.to_string(), 200))?;
+        let validator = jsonschema::validator_for(&self.json)
+            .map_err(|error| excerpt(&error.to_string(), 200))?;
         Ok(self.validator.get_or_init(|| validator))
     }
 
@@ -54,15 +59,26 @@ impl AnswerSchema {
         // A list that was cut short may misfit for that reason alone.
         let is_real = |error: &ValidationError| {
             use ValidationErrorKind::{AdditionalProperties, Required, Type};
-            matches!(error.kind(), Type { .. } | Required { .. } | AdditionalProperties { .. })
-                || data.pointer(error.instance_path().as_str()) == start.pointer(error.instance_path().as_str())
+            matches!(
+                error.kind(),
+                Type { .. } | Required { .. } | AdditionalProperties { .. }
+            ) || data.pointer(error.instance_path().as_str())
+                == start.pointer(error.instance_path().as_str())
         };
         let describe = |error: ValidationError| match error.instance_path().to_string() {
             path if path.is_empty() => excerpt(&error.to_string(), 200),
-            path => format!("at {}: {}", excerpt(&path, 200), excerpt(&error.to_string(), 200)),
+            path => format!(
+                "at {}: {}",
+                excerpt(&path, 200),
+                excerpt(&error.to_string(), 200)
+            ),
         };
-        let misfits: Vec<String> =
-            validator.iter_errors(&start).filter(is_real).take(MAX_MISFITS).map(describe).collect();
+        let misfits: Vec<String> = validator
+            .iter_errors(&start)
+            .filter(is_real)
+            .take(MAX_MISFITS)
+            .map(describe)
+            .collect();
         if misfits.is_empty() {
             return Err(format!(
                 "it does not fit, and with more than {MAX_EXAMINED} items it is too long to say where"
@@ -82,7 +98,10 @@ fn first_items(value: &Json, room: &mut usize) -> Json {
             };
             items.iter().map_while(copy).collect()
         }
-        Json::Object(table) => table.iter().map(|(key, item)| (key.clone(), first_items(item, room))).collect(),
+        Json::Object(table) => table
+            .iter()
+            .map(|(key, item)| (key.clone(), first_items(item, room)))
+            .collect(),
         scalar => scalar.clone(),
     }
 }
@@ -91,9 +110,8 @@ fn first_items(value: &Json, room: &mut usize) -> Json {
 pub fn extract_json(answer: &str) -> Result<Json, String> {
     let answer = answer.trim_start_matches('\u{feff}');
     serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer) {
-        Some(block) => {
-            serde_json::from_str(block).map_err(|error| format!("the answer's last fenced block is not JSON: {error}"))
-        }
+        Some(block) => serde_json::from_str(block)
+            .map_err(|error| format!("the answer's last fenced block is not JSON: {error}")),
         None if error.to_string().starts_with("recursion") => {
             Err("the answer nests deeper than the limit of 127".into())
         }
@@ -107,7 +125,9 @@ fn last_fenced_block(text: &str) -> Option<&str> {
         let bare = line.trim();
         let ticks = bare.len() - bare.trim_start_matches('`').len();
         match open {
-            None if ticks >= 3 && !bare[ticks..].contains('`') => open = Some((ticks, offset + line.len())),
+            None if ticks >= 3 && !bare[ticks..].contains('`') => {
+                open = Some((ticks, offset + line.len()))
+            }
             Some((length, start)) if ticks >= length && ticks == bare.len() => {
                 (open, last) = (None, Some(&text[start..offset]))
             }

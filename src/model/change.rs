@@ -46,7 +46,12 @@ impl Change {
 
     /// The same path, with other versions.
     pub fn between(&self, before: Option<Blob>, after: Option<Blob>) -> Self {
-        Self { path: self.path.clone(), before, after, empty_folder: self.empty_folder.clone() }
+        Self {
+            path: self.path.clone(),
+            before,
+            after,
+            empty_folder: self.empty_folder.clone(),
+        }
     }
 
     /// Whether flow has only noted that the file changed, as it does for a large one that no step writes.
@@ -73,7 +78,12 @@ impl FileMode {
 pub fn net<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<Change> {
     let mut net: BTreeMap<&str, Change> = BTreeMap::new();
     for change in changes {
-        net.entry(&change.path).or_insert_with(|| change.clone()).after.clone_from(&change.after);
+        net.entry(&change.path)
+            .or_insert_with(|| change.clone())
+            .after
+            .clone_from(&change.after);
     }
-    net.into_values().filter(|change| change.before != change.after).collect()
+    net.into_values()
+        .filter(|change| change.before != change.after)
+        .collect()
 }

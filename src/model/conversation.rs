@@ -12,7 +12,11 @@ pub enum Conversation {
 impl Conversation {
     /// The session that is still the step's if the program fails to start.
     pub fn resumed(&self) -> Option<Session> {
-        if let Self::Resume(session) = self { Some(session.clone()) } else { None }
+        if let Self::Resume(session) = self {
+            Some(session.clone())
+        } else {
+            None
+        }
     }
 
     pub fn session(&self) -> Option<&Session> {

@@ -19,7 +19,13 @@ pub fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     while path.insert(step) {
         step = *needs[step].iter().find(|&&need| unmet[need] > 0)?;
     }
-    Some(path.iter().copied().skip_while(|&member| member != step).chain([step]).collect())
+    Some(
+        path.iter()
+            .copied()
+            .skip_while(|&member| member != step)
+            .chain([step])
+            .collect(),
+    )
 }
 
 pub fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {

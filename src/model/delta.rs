@@ -12,6 +12,8 @@ pub struct Delta {
 impl Delta {
     /// Another repo's paths begin with its name.
     pub fn shown(&self, path: &str) -> String {
-        self.repo.as_ref().map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
+        self.repo
+            .as_ref()
+            .map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
     }
 }

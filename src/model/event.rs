@@ -1,8 +1,8 @@
 //! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
 
 use super::{
-    Answer, Change, Delta, Header, Measure, Mode, Outcome, Placement, Question, Session, Settings, Spec, Terms, Usage,
-    Verdict, is_default,
+    Answer, Change, Delta, Header, Measure, Mode, Outcome, Placement, Question, Session, Settings,
+    Spec, Terms, Usage, Verdict, is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

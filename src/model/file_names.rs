@@ -19,7 +19,10 @@ const MAX_STEM: usize = 160;
 /// Whether flow needs this name for itself in a run's folder.
 pub fn is_reserved(name: &str) -> bool {
     let name = name.to_lowercase();
-    [JOURNAL, LOCK, SOCKET, TASK, RUN_DIFF, SUMMARY, REPORT].iter().chain(&FOLDERS).any(|&own| own == name)
+    [JOURNAL, LOCK, SOCKET, TASK, RUN_DIFF, SUMMARY, REPORT]
+        .iter()
+        .chain(&FOLDERS)
+        .any(|&own| own == name)
         || (name.starts_with("playbook") && name.ends_with(".json"))
 }
 
@@ -62,11 +65,19 @@ pub fn answer_beside(log: &str) -> String {
 /// The logs among `files` whose names begin with an attempt's `prefix`, in the order of their
 /// making, each with what it is: `setup`, nothing for the step's own, `check-1`, `judge-2`.
 pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, &'a String)> {
-    let own = files.range(prefix.to_owned()..).map_while(|name| Some((name.strip_prefix(prefix)?, name)));
-    let mut parts: Vec<_> =
-        own.filter_map(|(rest, name)| Some((rest.strip_suffix("log")?.trim_end_matches('.'), name))).collect();
+    let own = files
+        .range(prefix.to_owned()..)
+        .map_while(|name| Some((name.strip_prefix(prefix)?, name)));
+    let mut parts: Vec<_> = own
+        .filter_map(|(rest, name)| Some((rest.strip_suffix("log")?.trim_end_matches('.'), name)))
+        .collect();
     parts.sort_by_key(|(part, _)| {
-        (*part != "setup", part.rsplit('-').next().and_then(|number| number.parse::<u32>().ok()))
+        (
+            *part != "setup",
+            part.rsplit('-')
+                .next()
+                .and_then(|number| number.parse::<u32>().ok()),
+        )
     });
     parts
 }

@@ -18,5 +18,8 @@ pub fn origin_file(root: &Path) -> PathBuf {
 
 /// For what can be made again: worktrees and fetched packs.
 pub fn cache_folder() -> Result<PathBuf> {
-    Ok(etcetera::choose_base_strategy().context("cannot find a cache folder; set HOME")?.cache_dir().join("flow"))
+    Ok(etcetera::choose_base_strategy()
+        .context("cannot find a cache folder; set HOME")?
+        .cache_dir()
+        .join("flow"))
 }

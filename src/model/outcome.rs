@@ -104,7 +104,10 @@ pub enum Ruling {
 
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), log: None }
+        Self {
+            reason: reason.into(),
+            log: None,
+        }
     }
 }
 
@@ -133,6 +136,12 @@ impl Ruling {
 
 impl Verdict {
     pub fn new(criterion: impl Into<String>, result: Ruling, evidence: impl Into<String>) -> Self {
-        Self { criterion: criterion.into(), result, evidence: evidence.into(), log: None, preexisting: false }
+        Self {
+            criterion: criterion.into(),
+            result,
+            evidence: evidence.into(),
+            log: None,
+            preexisting: false,
+        }
     }
 }

@@ -18,13 +18,16 @@ impl Places {
         Self {
             run: run.into(),
             project: header.project.root.clone(),
-            repos: repos.map(|(name, facts)| (name.clone(), facts.root.clone())).collect(),
+            repos: repos
+                .map(|(name, facts)| (name.clone(), facts.root.clone()))
+                .collect(),
         }
     }
 
     /// `None` is the project itself.
     pub fn root(&self, repo: Option<&str>) -> &Path {
-        repo.and_then(|name| self.repos.get(name)).unwrap_or(&self.project)
+        repo.and_then(|name| self.repos.get(name))
+            .unwrap_or(&self.project)
     }
 
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {

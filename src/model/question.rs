@@ -31,12 +31,20 @@ pub struct Question {
 impl Question {
     /// A gate of flow's own, which can be approved or stop the run.
     pub fn approval(text: String) -> Self {
-        Self { text, choices: Self::gate_choices(Vec::new(), false), ..Self::default() }
+        Self {
+            text,
+            choices: Self::gate_choices(Vec::new(), false),
+            ..Self::default()
+        }
     }
 
     /// A gate's own choices, or `approve`, then those that every gate has.
     pub fn gate_choices(own: Vec<String>, revises: bool) -> Vec<String> {
-        let mut choices = if own.is_empty() { vec![choice::APPROVE.into()] } else { own };
+        let mut choices = if own.is_empty() {
+            vec![choice::APPROVE.into()]
+        } else {
+            own
+        };
         choices.extend(revises.then(|| choice::REVISE.into()));
         choices.push(choice::STOP.into());
         choices
@@ -45,6 +53,9 @@ impl Question {
     /// A gate whose question could not be put cannot be skipped: that would open it unanswered.
     pub fn failure_choices(gate: bool) -> Vec<String> {
         let all = [choice::RETRY, choice::SKIP, choice::ABORT];
-        all.into_iter().filter(|&choice| !gate || choice != choice::SKIP).map(Into::into).collect()
+        all.into_iter()
+            .filter(|&choice| !gate || choice != choice::SKIP)
+            .map(Into::into)
+            .collect()
     }
 }

@@ -13,6 +13,11 @@ pub struct Report {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, answer: None, verdicts: Vec::new(), breakdown: None }
+        Self {
+            outcome,
+            answer: None,
+            verdicts: Vec::new(),
+            breakdown: None,
+        }
     }
 }

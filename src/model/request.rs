@@ -1,8 +1,8 @@
 //! All that one attempt is given.
 
 use super::{
-    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, LastCheck, Measure, Prose,
-    Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
+    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, LastCheck,
+    Measure, Prose, Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;

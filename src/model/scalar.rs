@@ -89,7 +89,10 @@ impl Scalar for Json {
 
 impl Scalar for String {
     fn from_json(value: &Json) -> Result<Self, Problem> {
-        value.as_str().map(Into::into).ok_or_else(|| expected("a string", value).help("write one text in quotes"))
+        value
+            .as_str()
+            .map(Into::into)
+            .ok_or_else(|| expected("a string", value).help("write one text in quotes"))
     }
 
     fn json_schema() -> Json {
@@ -99,7 +102,9 @@ impl Scalar for String {
 
 impl Scalar for bool {
     fn from_json(value: &Json) -> Result<Self, Problem> {
-        value.as_bool().ok_or_else(|| expected("a boolean", value).help("write `true` or `false`, without quotes"))
+        value.as_bool().ok_or_else(|| {
+            expected("a boolean", value).help("write `true` or `false`, without quotes")
+        })
     }
 
     fn json_schema() -> Json {
@@ -112,7 +117,9 @@ impl<const LEAST: u32> Scalar for Count<LEAST> {
         let help = format!("write a whole number of at least {LEAST}, without quotes");
         match value.as_u64().and_then(|count| u32::try_from(count).ok()) {
             Some(count) if count >= LEAST => Ok(Self(count)),
-            _ if value.is_number() => Err(Problem::new(format!("{value} is out of range")).help(help)),
+            _ if value.is_number() => {
+                Err(Problem::new(format!("{value} is out of range")).help(help))
+            }
             _ => Err(expected("a number", value).help(help)),
         }
     }
@@ -125,7 +132,9 @@ impl<const LEAST: u32> Scalar for Count<LEAST> {
 impl Scalar for Dollars {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let amount = value.as_f64().filter(|&amount| amount >= 0.0);
-        amount.map(Self).ok_or_else(|| Problem::new("expected US dollars").help("write a plain number, such as 2.50"))
+        amount.map(Self).ok_or_else(|| {
+            Problem::new("expected US dollars").help("write a plain number, such as 2.50")
+        })
     }
 
     fn json_schema() -> Json {
@@ -137,12 +146,13 @@ impl Scalar for Duration {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
         let help = "write a time with its unit, such as \"90s\" or \"1h 30m\"";
-        let text = value.as_str().ok_or_else(|| expected("a duration", value).help(help))?;
+        let text = value
+            .as_str()
+            .ok_or_else(|| expected("a duration", value).help(help))?;
         match humantime::parse_duration(text) {
             Ok(duration) if !duration.is_zero() && duration <= YEAR => Ok(duration),
-            Ok(_) => {
-                Err(Problem::new(format!("`{text}` is out of range")).help("give a time above zero and up to a year"))
-            }
+            Ok(_) => Err(Problem::new(format!("`{text}` is out of range"))
+                .help("give a time above zero and up to a year")),
             Err(_) => Err(Problem::new(format!("`{text}` is not a duration")).help(help)),
         }
     }
@@ -155,7 +165,9 @@ impl Scalar for Duration {
 impl Scalar for Size {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let help = "write a size with its unit, such as \"4 GiB\"";
-        let text = value.as_str().ok_or_else(|| expected("a size", value).help(help))?;
+        let text = value
+            .as_str()
+            .ok_or_else(|| expected("a size", value).help(help))?;
         let size = text.parse::<bytesize::ByteSize>().map(|size| Self(size.0));
         size.map_err(|_| Problem::new(format!("`{text}` is not a size")).help(help))
     }
@@ -167,10 +179,17 @@ impl Scalar for Size {
 
 impl Scalar for Regex {
     fn from_json(value: &Json) -> Result<Self, Problem> {
-        let regex = regex::bytes::RegexBuilder::new(&String::from_json(value)?).multi_line(true).crlf(true).build();
+        let regex = regex::bytes::RegexBuilder::new(&String::from_json(value)?)
+            .multi_line(true)
+            .crlf(true)
+            .build();
         regex.map(Self).map_err(|error| {
             let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            let cause = error
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
             Problem::new(format!("invalid regular expression: {cause}"))
                 .help("to match ( [ { * + ? or . as it is, put \\ before it")
         })

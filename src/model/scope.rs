@@ -43,15 +43,23 @@ pub struct Patterns<'a> {
 impl Scalar for RepoPath {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let written = String::from_json(value)?;
-        let parts: Vec<&str> = written.split('/').filter(|part| !["", "."].contains(part)).collect();
+        let parts: Vec<&str> = written
+            .split('/')
+            .filter(|part| !["", "."].contains(part))
+            .collect();
         if written.starts_with('/') || parts.contains(&"..") {
             let problem = Problem::new(format!("`{written}` is outside the repo"));
             return Err(problem.help("write the path from the repo's root, with no `..`"));
         }
         if written.trim().is_empty() || written.contains('\0') {
-            return Err(Problem::new("a path cannot be empty, or hold a NUL").help("write one, such as \"src/**\""));
+            return Err(Problem::new("a path cannot be empty, or hold a NUL")
+                .help("write one, such as \"src/**\""));
         }
-        Ok(Self(if parts.is_empty() { "**".into() } else { parts.join("/") }))
+        Ok(Self(if parts.is_empty() {
+            "**".into()
+        } else {
+            parts.join("/")
+        }))
     }
 
     fn json_schema() -> Json {
@@ -64,7 +72,10 @@ impl Scalar for Pattern {
         let RepoPath(pattern) = RepoPath::from_json(value)?;
         let shown = || crate::text::excerpt(&pattern, 80);
         if pattern.len() > MAX_PATTERN {
-            let problem = Problem::new(format!("`{}` is longer than the limit of {MAX_PATTERN} bytes", shown()));
+            let problem = Problem::new(format!(
+                "`{}` is longer than the limit of {MAX_PATTERN} bytes",
+                shown()
+            ));
             return Err(problem.help("write a list of shorter patterns"));
         }
         check_glob(&pattern).map_err(|error| {
@@ -101,17 +112,32 @@ fn check_glob(pattern: &str) -> Result<(), globset::Error> {
 
 impl<'a> Patterns<'a> {
     pub fn new(written: &'a [String]) -> Self {
-        let wild: Vec<&String> = written.iter().filter(|pattern| pattern.contains(WILDCARDS)).collect();
+        let wild: Vec<&String> = written
+            .iter()
+            .filter(|pattern| pattern.contains(WILDCARDS))
+            .collect();
         let globs: Vec<Glob> = wild.iter().flat_map(|pattern| glob(pattern)).collect();
-        let sets: Vec<GlobSet> = globs.chunks(GLOBS_IN_A_SET).flat_map(GlobSet::new).collect();
+        let sets: Vec<GlobSet> = globs
+            .chunks(GLOBS_IN_A_SET)
+            .flat_map(GlobSet::new)
+            .collect();
         let compiled: usize = sets.iter().map(GlobSet::len).sum();
-        Self { written: written.iter().map(String::as_str).collect(), sets, has_invalid_glob: compiled < wild.len() }
+        Self {
+            written: written.iter().map(String::as_str).collect(),
+            sets,
+            has_invalid_glob: compiled < wild.len(),
+        }
     }
 
     /// Whether the path, or a folder above it, matches.
     pub fn cover(&self, path: &str) -> bool {
-        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
-        folders.any(|path| self.written.contains(path) || self.sets.iter().any(|set| set.is_match(path)))
+        let mut folders = path
+            .match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .chain([path]);
+        folders.any(|path| {
+            self.written.contains(path) || self.sets.iter().any(|set| set.is_match(path))
+        })
     }
 
     /// Like `cover`, but an invalid glob might have meant any path.
@@ -123,13 +149,23 @@ impl<'a> Patterns<'a> {
 impl Scope {
     /// Gives a test of paths.
     pub fn allows(&self) -> impl Fn(&str) -> bool {
-        let lists: Vec<Patterns> =
-            [&self.edit, &self.narrowed].into_iter().flatten().map(|list| Patterns::new(list)).collect();
+        let lists: Vec<Patterns> = [&self.edit, &self.narrowed]
+            .into_iter()
+            .flatten()
+            .map(|list| Patterns::new(list))
+            .collect();
         let protected = Patterns::new(&self.protect);
         let is_flows = |path: &str| path.split('/').next() == Some(FLOW_FOLDER);
-        let flows: Vec<String> = self.edit.iter().flatten().filter(|pattern| is_flows(pattern)).cloned().collect();
+        let flows: Vec<String> = self
+            .edit
+            .iter()
+            .flatten()
+            .filter(|pattern| is_flows(pattern))
+            .cloned()
+            .collect();
         move |path| {
-            let is_listed = |path: &str| lists.iter().all(|list| list.cover(path)) && !protected.protect(path);
+            let is_listed =
+                |path: &str| lists.iter().all(|list| list.cover(path)) && !protected.protect(path);
             let has_manifest = || manifests::beside_lock(path).any(|manifest| is_listed(&manifest));
             (is_listed(path) || (has_manifest() && !protected.protect(path)))
                 && (!is_flows(path) || Patterns::new(&flows).cover(path))
@@ -140,14 +176,20 @@ impl Scope {
     pub fn divide(&self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
         let allows = self.allows();
         let locks = self.locks_of(changes.iter().map(|change| change.path.as_str()));
-        changes.into_iter().partition(|change| allows(&change.path) || locks.contains(&change.path))
+        changes
+            .into_iter()
+            .partition(|change| allows(&change.path) || locks.contains(&change.path))
     }
 
     /// The lock files that may change along with the manifests among `paths`.
     pub fn locks_of<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
         let allows = LazyCell::new(|| self.allows());
         let protected = LazyCell::new(|| Patterns::new(&self.protect));
-        let locks = paths.flat_map(|path| manifests::locks_above(path).into_iter().filter(|_| allows(path)));
+        let locks = paths.flat_map(|path| {
+            manifests::locks_above(path)
+                .into_iter()
+                .filter(|_| allows(path))
+        });
         locks.filter(|lock| !protected.protect(lock)).collect()
     }
 
@@ -167,7 +209,12 @@ impl Scope {
             starts_any(&ours, &theirs) || starts_any(&theirs, &ours)
         };
         let mut ours = [&self.edit, &self.narrowed].into_iter().flatten();
-        ours.all(|ours| [&other.edit, &other.narrowed].into_iter().flatten().all(|theirs| overlap(ours, theirs)))
+        ours.all(|ours| {
+            [&other.edit, &other.narrowed]
+                .into_iter()
+                .flatten()
+                .all(|theirs| overlap(ours, theirs))
+        })
     }
 }
 
@@ -182,7 +229,12 @@ fn literal_prefixes(patterns: &[String]) -> BTreeSet<String> {
 
 /// Whether one of `outer` is the start of one of `inner`.
 fn starts_any(outer: &BTreeSet<String>, inner: &BTreeSet<String>) -> bool {
-    outer.iter().any(|start| inner.range::<String, _>(start..).next().is_some_and(|next| next.starts_with(start)))
+    outer.iter().any(|start| {
+        inner
+            .range::<String, _>(start..)
+            .next()
+            .is_some_and(|next| next.starts_with(start))
+    })
 }
 
 #[cfg(test)]
@@ -190,26 +242,43 @@ mod tests {
     use super::Scope;
 
     fn scope(edit: &[&str]) -> Scope {
-        Scope { edit: Some(edit.iter().map(|&pattern| pattern.into()).collect()), ..Scope::default() }
+        Scope {
+            edit: Some(edit.iter().map(|&pattern| pattern.into()).collect()),
+            ..Scope::default()
+        }
     }
 
     #[test]
     fn a_folder_means_all_below_it_and_a_star_stops_at_a_slash() {
         let scope = scope(&["src", "*.md", "app/[id].tsx"]);
-        let allowed = ["src/a/b.rs", "src2/a.rs", "README.md", "docs/a.md", "app/[id].tsx"].map(scope.allows());
+        let allowed = [
+            "src/a/b.rs",
+            "src2/a.rs",
+            "README.md",
+            "docs/a.md",
+            "app/[id].tsx",
+        ]
+        .map(scope.allows());
         assert_eq!(allowed, [true, false, true, false, true]);
     }
 
     #[test]
     fn a_stored_protect_list_with_an_invalid_glob_allows_nothing() {
-        assert!(!Scope { protect: vec!["b/*.{txt,md".into()], ..Scope::default() }.allows()("b/a.txt"));
+        assert!(!Scope {
+            protect: vec!["b/*.{txt,md".into()],
+            ..Scope::default()
+        }
+        .allows()("b/a.txt"));
     }
 
     #[test]
     fn a_set_holds_the_longest_patterns() {
         for part in ["*a", "?", "{a,b}", "[!a]", "/**/a", "é"] {
             let pattern = format!("*{}", part.repeat((super::MAX_PATTERN - 1) / part.len()));
-            assert!(!super::Patterns::new(&vec![pattern; super::GLOBS_IN_A_SET]).has_invalid_glob, "{part}");
+            assert!(
+                !super::Patterns::new(&vec![pattern; super::GLOBS_IN_A_SET]).has_invalid_glob,
+                "{part}"
+            );
         }
     }
 
@@ -218,7 +287,10 @@ mod tests {
         assert!(!Scope::default().allows()(".flow/config.toml"));
         assert!(!scope(&["**"]).allows()(".flow/config.toml"));
         let scope = scope(&["**", ".flow/playbooks"]);
-        assert_eq!([".flow/playbooks/a.toml", ".flow/config.toml"].map(scope.allows()), [true, false]);
+        assert_eq!(
+            [".flow/playbooks/a.toml", ".flow/config.toml"].map(scope.allows()),
+            [true, false]
+        );
     }
 
     #[test]

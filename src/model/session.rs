@@ -13,7 +13,11 @@ pub struct Session {
 
 impl Session {
     pub fn tallied(id: String) -> Self {
-        Self { id, is_tallied: true, ..Self::default() }
+        Self {
+            id,
+            is_tallied: true,
+            ..Self::default()
+        }
     }
 }
 

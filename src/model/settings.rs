@@ -81,11 +81,14 @@ impl Mode {
 impl Header {
     /// `None` is the project itself.
     pub fn facts(&self, repo: Option<&str>) -> &Facts {
-        repo.and_then(|name| self.repos.get(name)).unwrap_or(&self.project)
+        repo.and_then(|name| self.repos.get(name))
+            .unwrap_or(&self.project)
     }
 
     /// Of the project and of every other repo.
     pub fn roots(&self) -> impl Iterator<Item = &std::path::Path> {
-        std::iter::once(&self.project).chain(self.repos.values()).map(|facts| facts.root.as_path())
+        std::iter::once(&self.project)
+            .chain(self.repos.values())
+            .map(|facts| facts.root.as_path())
     }
 }

@@ -30,12 +30,19 @@ pub struct Located<T> {
 impl Source {
     pub fn new(path: &Path, cwd: &Path, text: String) -> Rc<Self> {
         let name = path.strip_prefix(cwd).unwrap_or(path).display().to_string();
-        Rc::new(Self { path: path.into(), name, text })
+        Rc::new(Self {
+            path: path.into(),
+            name,
+            text,
+        })
     }
 
     pub fn span(self: &Rc<Self>, range: Range<usize>) -> Span {
         let bound = |offset| self.text.floor_char_boundary(offset);
-        Span { source: self.clone(), range: bound(range.start)..bound(range.end.max(range.start)) }
+        Span {
+            source: self.clone(),
+            range: bound(range.start)..bound(range.end.max(range.start)),
+        }
     }
 }
 
@@ -43,7 +50,10 @@ impl Span {
     /// Line and column, from 1.
     pub fn position(&self) -> (usize, usize) {
         let before = &self.source.text[..self.range.start];
-        (before.matches('\n').count() + 1, before.chars().rev().take_while(|&c| c != '\n').count() + 1)
+        (
+            before.matches('\n').count() + 1,
+            before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+        )
     }
 
     /// `file:line`
@@ -62,10 +72,20 @@ impl Located<String> {
                 .value
                 .get(range.clone())
                 .zip(self.value.get(..range.start))
-                .and_then(|(part, before)| Some(written.match_indices(part).nth(before.matches(part).count())?.0)),
+                .and_then(|(part, before)| {
+                    Some(
+                        written
+                            .match_indices(part)
+                            .nth(before.matches(part).count())?
+                            .0,
+                    )
+                }),
         };
         let start = found.map(|offset| self.span.range.start + offset);
-        start.map_or_else(|| self.span.clone(), |start| self.span.source.span(start..start + range.len()))
+        start.map_or_else(
+            || self.span.clone(),
+            |start| self.span.source.span(start..start + range.len()),
+        )
     }
 }
 

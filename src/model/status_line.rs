@@ -12,12 +12,14 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     let opening = r"^[^\p{Alphabetic}\x22]*(?i:final |task )?";
     let after_a_sentence = r"[.!?] +";
     let status = r"(?i:(status))\s*[:：=–—-][^\p{Alphabetic}\d]*([A-Za-z]+)(.*)";
-    Regex::new(&format!("(?:{opening}|{after_a_sentence}){status}")).expect("the expression is valid")
+    Regex::new(&format!("(?:{opening}|{after_a_sentence}){status}"))
+        .expect("the expression is valid")
 });
 
 /// Words that lead from a status to its reason. Any other makes it prose, as in "Status: failed tests now pass".
-const LINKS: [&str; 12] =
-    ["on", "by", "because", "until", "pending", "waiting", "due", "since", "as", "to", "i", "need"];
+const LINKS: [&str; 12] = [
+    "on", "by", "because", "until", "pending", "waiting", "due", "since", "as", "to", "i", "need",
+];
 
 /// The reason, if the answer ends by saying that the agent is blocked or has failed.
 pub fn declared_failure(answer: &str) -> Option<String> {
@@ -37,7 +39,9 @@ pub fn declared_failure(answer: &str) -> Option<String> {
             // Elsewhere than on the last line of prose, `status: failed` is as likely to be quoted output.
             let counts = match is_fenced {
                 true => is_last && status.is_in_capitals && status.opens_line,
-                false if status.opens_line => is_last || (status.is_in_capitals && !line.starts_with('>')),
+                false if status.opens_line => {
+                    is_last || (status.is_in_capitals && !line.starts_with('>'))
+                }
                 false => is_last && status.is_in_capitals,
             };
             if counts {
@@ -66,13 +70,17 @@ impl Status {
         if !line.to_lowercase().contains("status") {
             return None;
         }
-        let plain = line.replace(['*', '`'], "").replace("<b>", "").replace("</b>", "");
+        let plain = line
+            .replace(['*', '`'], "")
+            .replace("<b>", "")
+            .replace("</b>", "");
         let found = STATUS.captures(&plain)?;
         let before = &plain[..found.get_match().start()];
         let is_in_capitals = &found[1] == "STATUS";
         let rest = found[3].trim_start_matches('_');
         let next_word = rest.split_whitespace().next().unwrap_or("").to_lowercase();
-        let is_prose = next_word.starts_with(char::is_alphanumeric) && !LINKS.contains(&next_word.as_str());
+        let is_prose =
+            next_word.starts_with(char::is_alphanumeric) && !LINKS.contains(&next_word.as_str());
         if is_prose && !is_in_capitals {
             return None;
         }
@@ -92,11 +100,16 @@ impl Status {
             _ => return None,
         };
         let words = |lines: &[&str]| {
-            let prose = lines.iter().filter(|line| !line.starts_with("```") && line.contains(char::is_alphanumeric));
+            let prose = lines
+                .iter()
+                .filter(|line| !line.starts_with("```") && line.contains(char::is_alphanumeric));
             prose.copied().collect::<Vec<_>>().join(" ")
         };
         // The nearest words come first, since a long reason is cut.
-        let reason = excerpt(&format!("{} {} {}", self.remark, words(after), words(before)), 1000);
+        let reason = excerpt(
+            &format!("{} {} {}", self.remark, words(after), words(before)),
+            1000,
+        );
         Some(match reason.as_str() {
             "" => format!("the agent says that it {state}, and gives no reason"),
             reason => format!("the agent says that it {state}: {reason}"),

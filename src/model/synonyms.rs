@@ -2,8 +2,14 @@
 
 /// Each of flow's words, and those that mean it.
 const SYNONYMS: [(&str, &str); 24] = [
-    ("needs", "depends_on depends dependencies deps requires after"),
-    ("accept", "until done_when criteria acceptance success_criteria assert verify validate"),
+    (
+        "needs",
+        "depends_on depends dependencies deps requires after",
+    ),
+    (
+        "accept",
+        "until done_when criteria acceptance success_criteria assert verify validate",
+    ),
     ("retries", "max_retries retry attempts max_attempts"),
     ("rework", "max_iterations iterations max_loops max_rounds"),
     ("when", "if condition only_if"),
@@ -12,7 +18,10 @@ const SYNONYMS: [(&str, &str); 24] = [
     ("prompt", "instructions system system_prompt task message"),
     ("for_each", "foreach matrix loop items with_items"),
     ("dir", "cwd workdir working_dir working_directory"),
-    ("on_failure", "on_error continue_on_error allow_failure ignore_errors"),
+    (
+        "on_failure",
+        "on_error continue_on_error allow_failure ignore_errors",
+    ),
     ("gate", "approval approve ask"),
     ("playbook", "uses workflow"),
     ("edit", "write multiedit files paths owns"),
@@ -32,6 +41,13 @@ const SYNONYMS: [(&str, &str); 24] = [
 pub fn meant<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
     let bare = |word: &str| word.to_lowercase().replace(['_', '-'], "");
     let word = bare(word);
-    let mut meanings = SYNONYMS.iter().filter(|(_, others)| others.split(' ').any(|other| bare(other) == word));
-    meanings.find_map(|(ours, _)| candidates.iter().copied().find(|candidate| candidate == ours))
+    let mut meanings = SYNONYMS
+        .iter()
+        .filter(|(_, others)| others.split(' ').any(|other| bare(other) == word));
+    meanings.find_map(|(ours, _)| {
+        candidates
+            .iter()
+            .copied()
+            .find(|candidate| candidate == ours)
+    })
 }

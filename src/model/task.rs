@@ -33,13 +33,29 @@ impl Task {
             }
         };
         let list = |key: &'static str, read: fn(&Json) -> Result<String, Problem>| {
-            let items = field(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-            items.map(|items| items.iter().map(read).collect::<Result<Vec<_>, _>>()).transpose().map_err(within(key))
+            let items = field(key).map(|value| {
+                value
+                    .as_array()
+                    .map_or(std::slice::from_ref(value), Vec::as_slice)
+            });
+            items
+                .map(|items| items.iter().map(read).collect::<Result<Vec<_>, _>>())
+                .transpose()
+                .map_err(within(key))
         };
-        let text = |key: &'static str| field(key).map(String::from_json).transpose().map_err(within(key));
+        let text = |key: &'static str| {
+            field(key)
+                .map(String::from_json)
+                .transpose()
+                .map_err(within(key))
+        };
         let path = |value: &Json| Pattern::from_json(value).map(|pattern| pattern.0);
         Ok(Self {
-            id: field("id").map(id).transpose().map_err(within("id"))?.unwrap_or_else(|| position.to_string()),
+            id: field("id")
+                .map(id)
+                .transpose()
+                .map_err(within("id"))?
+                .unwrap_or_else(|| position.to_string()),
             needs: list("needs", id)?.unwrap_or_default(),
             edit: list("edit", path)?,
             protect: list("protect", path)?.unwrap_or_default(),
@@ -59,7 +75,10 @@ impl Task {
     }
 
     fn blame(&self, problem: Problem) -> Problem {
-        Problem { message: format!("item `{}`: {}", self.id, problem.message), ..problem }
+        Problem {
+            message: format!("item `{}`: {}", self.id, problem.message),
+            ..problem
+        }
     }
 }
 
@@ -75,23 +94,32 @@ pub fn check_depth(what: &str, value: &Json) -> Result<(), Problem> {
     if fits(value, MAX_DEPTH) {
         return Ok(());
     }
-    Err(Problem::new(format!("{what} is nested deeper than the limit of {MAX_DEPTH}")).help("flatten it"))
+    Err(Problem::new(format!(
+        "{what} is nested deeper than the limit of {MAX_DEPTH}"
+    ))
+    .help("flatten it"))
 }
 
 fn id(value: &Json) -> Result<String, Problem> {
-    let id = if value.is_number() { value.to_string() } else { String::from_json(value)? };
+    let id = if value.is_number() {
+        value.to_string()
+    } else {
+        String::from_json(value)?
+    };
     if id.is_empty() || id.chars().count() > MAX_ID || id.contains('\0') {
-        return Err(
-            Problem::new(format!("an id has 1 to {MAX_ID} characters, none of them NUL")).help("give a short name")
-        );
+        return Err(Problem::new(format!(
+            "an id has 1 to {MAX_ID} characters, none of them NUL"
+        ))
+        .help("give a short name"));
     }
     Ok(id)
 }
 
 /// `roles` are those that items may ask for, and `room` is how many tasks the run may still make.
 pub fn read_tasks(list: &Json, roles: &[&str], room: usize) -> Result<Vec<Task>, Problem> {
-    let items =
-        list.as_array().ok_or_else(|| Problem::new("it is not a list").help("give a list, which may be empty"))?;
+    let items = list
+        .as_array()
+        .ok_or_else(|| Problem::new("it is not a list").help("give a list, which may be empty"))?;
     if items.len() > room {
         let problem = Problem::new(format!(
             "its {} items are more than the {room} that `max_tasks` leaves room for",
@@ -104,19 +132,32 @@ pub fn read_tasks(list: &Json, roles: &[&str], room: usize) -> Result<Vec<Task>,
         let task = Task::read(item, position)?;
         task.check_role(roles)?;
         if let Some(twin) = tasks.insert(task.id.clone(), task) {
-            return Err(Problem::new(format!("two items have the id `{}`", twin.id)).help("give each its own"));
+            return Err(Problem::new(format!("two items have the id `{}`", twin.id))
+                .help("give each its own"));
         }
     }
     let position = |task: &Task, need: &String| {
-        tasks
-            .get_index_of(need)
-            .ok_or_else(|| task.blame(Problem::unknown("id", need, tasks.keys().map(String::as_str))))
+        tasks.get_index_of(need).ok_or_else(|| {
+            task.blame(Problem::unknown(
+                "id",
+                need,
+                tasks.keys().map(String::as_str),
+            ))
+        })
     };
-    let needs = tasks.values().map(|task| task.needs.iter().map(|need| position(task, need)).collect());
+    let needs = tasks
+        .values()
+        .map(|task| task.needs.iter().map(|need| position(task, need)).collect());
     if let Some(cycle) = find_cycle(&needs.collect::<Result<Vec<_>, _>>()?) {
-        let path: Vec<&str> = cycle.iter().map(|&position| tasks[position].id.as_str()).collect();
-        return Err(Problem::new(format!("items need each other in a cycle: {}", path.join(" → ")))
-            .help("remove one of these needs"));
+        let path: Vec<&str> = cycle
+            .iter()
+            .map(|&position| tasks[position].id.as_str())
+            .collect();
+        return Err(Problem::new(format!(
+            "items need each other in a cycle: {}",
+            path.join(" → ")
+        ))
+        .help("remove one of these needs"));
     }
     Ok(tasks.into_values().collect())
 }

@@ -35,13 +35,19 @@ pub fn check_step_count(steps: usize) -> Result<(), Problem> {
     if steps <= MAX_STEPS {
         return Ok(());
     }
-    Err(Problem::new(format!("the run would have {steps} steps, more than the limit of {MAX_STEPS}"))
-        .help("make fewer items, or split the work into several runs"))
+    Err(Problem::new(format!(
+        "the run would have {steps} steps, more than the limit of {MAX_STEPS}"
+    ))
+    .help("make fewer items, or split the work into several runs"))
 }
 
 pub fn check_repo(name: &str, known: &[String]) -> Result<(), Problem> {
     if known.iter().any(|known| known == name) {
         return Ok(());
     }
-    Err(Problem::unknown("repo", name, known.iter().map(String::as_str)))
+    Err(Problem::unknown(
+        "repo",
+        name,
+        known.iter().map(String::as_str),
+    ))
 }

@@ -11,14 +11,26 @@ pub enum Tool {
     Mcp(String),
 }
 
-const TOOLS: [(&str, Tool); 4] =
-    [("read", Tool::Read), ("edit", Tool::Edit), ("shell", Tool::Shell), ("web", Tool::Web)];
+const TOOLS: [(&str, Tool); 4] = [
+    ("read", Tool::Read),
+    ("edit", Tool::Edit),
+    ("shell", Tool::Shell),
+    ("web", Tool::Web),
+];
 
 impl Scalar for Tool {
     fn from_json(value: &Json) -> Result<Self, Problem> {
-        let is_name =
-            |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        match value.as_str().and_then(|tool| tool.strip_prefix("mcp:")).filter(is_name) {
+        let is_name = |name: &&str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        match value
+            .as_str()
+            .and_then(|tool| tool.strip_prefix("mcp:"))
+            .filter(is_name)
+        {
             Some(server) => Ok(Self::Mcp(server.into())),
             None => keyword("tool", value, &TOOLS).map_err(|problem| match &problem.help {
                 Some(help) if help.starts_with("expected one of") => {
@@ -38,7 +50,12 @@ impl std::fmt::Display for Tool {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Mcp(server) => write!(f, "mcp:{server}"),
-            tool => f.write_str(TOOLS.iter().find(|(_, known)| known == tool).map_or("", |(name, _)| name)),
+            tool => f.write_str(
+                TOOLS
+                    .iter()
+                    .find(|(_, known)| known == tool)
+                    .map_or("", |(name, _)| name),
+            ),
         }
     }
 }

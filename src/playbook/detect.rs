@@ -27,25 +27,40 @@ pub fn rank(library: &Library, task: &str) -> Result<Vec<Match>> {
     for (playbook, path) in library.playbooks() {
         // Keywords are not inherited. A file that does not parse may be the one meant, so it stops the guess.
         let mut diagnostics = Diagnostics::default();
-        let file = library.read(&path)?.and_then(|source| document::parse(&source, &mut diagnostics));
+        let file = library
+            .read(&path)?
+            .and_then(|source| document::parse(&source, &mut diagnostics));
         let file = diagnostics.into_result(file)?;
         if let Some(keywords) = file.get("detect").and_then(|detect| detect.get("keywords")) {
-            lists.push((playbook, keywords.items().iter().filter_map(Value::as_str).map(String::from).collect()));
+            lists.push((
+                playbook,
+                keywords
+                    .items()
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(String::from)
+                    .collect(),
+            ));
         }
     }
     let mut keywords = lists.iter().flat_map(|(_, keywords)| keywords);
     if keywords.any(|keyword| opens_question(keyword) && matcher.find(keyword).is_some()) {
         matcher.question = words(first_sentence(task)).len();
     }
-    let mut matches: Vec<Match> =
-        lists.into_iter().map(|(playbook, keywords)| matcher.score(playbook, keywords)).collect();
+    let mut matches: Vec<Match> = lists
+        .into_iter()
+        .map(|(playbook, keywords)| matcher.score(playbook, keywords))
+        .collect();
     matches.sort_by_key(|found| std::cmp::Reverse(found.score));
     Ok(matches)
 }
 
 /// The matches that share the best score. With none above zero, that is all of them.
 pub fn leaders(ranked: &[Match]) -> &[Match] {
-    &ranked[..ranked.iter().take_while(|found| found.score == ranked[0].score).count()]
+    &ranked[..ranked
+        .iter()
+        .take_while(|found| found.score == ranked[0].score)
+        .count()]
 }
 
 /// Such a keyword, like `why?`, only matches at the start of a task.
@@ -55,7 +70,9 @@ fn opens_question(keyword: &str) -> bool {
 
 fn first_sentence(task: &str) -> &str {
     let task = task.trim_start();
-    let ends = ["?", "？", "!", ". ", "。", "\n"].into_iter().filter_map(|mark| task.find(mark));
+    let ends = ["?", "？", "!", ". ", "。", "\n"]
+        .into_iter()
+        .filter_map(|mark| task.find(mark));
     &task[..ends.min().unwrap_or(task.len())]
 }
 
@@ -79,31 +96,64 @@ pub fn is_unspaced(c: char) -> bool {
 
 /// Each character of a script without spaces is a word, so that a phrase of them is a substring.
 fn words(text: &str) -> Vec<Word> {
-    let spaced: String =
-        without_accents(text).chars().flat_map(|c| if is_unspaced(c) { vec![' ', c, ' '] } else { vec![c] }).collect();
-    let words = spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| Word { written: word.into(), folded: word.to_lowercase() }).collect()
+    let spaced: String = without_accents(text)
+        .chars()
+        .flat_map(|c| {
+            if is_unspaced(c) {
+                vec![' ', c, ' ']
+            } else {
+                vec![c]
+            }
+        })
+        .collect();
+    let words = spaced
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    words
+        .map(|word| Word {
+            written: word.into(),
+            folded: word.to_lowercase(),
+        })
+        .collect()
 }
 
 /// French verbs, without their accents: `creer`, `cree`, `creez` and `creons` are one.
 fn french_stem(word: &str) -> &str {
-    let endings = ["eons", "ons", "ees", "ez", "er", "ee", "es", "e", "aux", "s"];
-    endings.iter().filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(word)
+    let endings = [
+        "eons", "ons", "ees", "ez", "er", "ee", "es", "e", "aux", "s",
+    ];
+    endings
+        .iter()
+        .filter_map(|ending| word.strip_suffix(ending))
+        .find(|stem| stem.len() >= 3)
+        .unwrap_or(word)
 }
 
 impl Matcher {
     fn new(task: &str) -> Self {
-        Self { task: words(task), question: 0, stems: HashMap::new() }
+        Self {
+            task: words(task),
+            question: 0,
+            stems: HashMap::new(),
+        }
     }
 
     fn score(&mut self, playbook: String, keywords: Vec<String>) -> Match {
         let mut places = Vec::new();
-        let mut found = Match { playbook, keywords: Vec::new(), score: 0 };
+        let mut found = Match {
+            playbook,
+            keywords: Vec::new(),
+            score: 0,
+        };
         for keyword in keywords {
             // Keywords that are forms of one word count once.
             if let Some(place) = self.find(&keyword).filter(|place| !places.contains(place)) {
                 // An order that follows a question weighs as much as the question.
-                found.score += if place.start == 0 && !opens_question(&keyword) { 2 } else { 1 };
+                found.score += if place.start == 0 && !opens_question(&keyword) {
+                    2
+                } else {
+                    1
+                };
                 found.keywords.push(keyword);
                 places.push(place);
             }
@@ -117,12 +167,22 @@ impl Matcher {
         if phrase.is_empty() {
             return None;
         }
-        let in_capitals = keyword.chars().any(char::is_uppercase) && !keyword.chars().any(char::is_lowercase);
-        let later = if opens_question(keyword) { usize::MAX } else { self.question };
+        let in_capitals =
+            keyword.chars().any(char::is_uppercase) && !keyword.chars().any(char::is_lowercase);
+        let later = if opens_question(keyword) {
+            usize::MAX
+        } else {
+            self.question
+        };
         let starts = 0..(self.task.len() + 1).saturating_sub(phrase.len());
         let start = starts
             .filter(|&start| start == 0 || start >= later)
-            .find(|&start| phrase.iter().zip(start..).all(|(word, at)| self.is_at(word, at, in_capitals)))?;
+            .find(|&start| {
+                phrase
+                    .iter()
+                    .zip(start..)
+                    .all(|(word, at)| self.is_at(word, at, in_capitals))
+            })?;
         Some(start..start + phrase.len())
     }
 
@@ -134,17 +194,29 @@ impl Matcher {
         if word.folded == keyword.folded {
             return true;
         }
-        if word.folded.len() < 3 || word.folded.as_bytes().get(..2) != keyword.folded.as_bytes().get(..2) {
+        if word.folded.len() < 3
+            || word.folded.as_bytes().get(..2) != keyword.folded.as_bytes().get(..2)
+        {
             return false;
         }
-        let mut stems = |word: &String| self.stems.entry(word.clone()).or_insert_with(|| stems(word)).clone();
+        let mut stems = |word: &String| {
+            self.stems
+                .entry(word.clone())
+                .or_insert_with(|| stems(word))
+                .clone()
+        };
         let (ours, theirs) = (stems(&word.folded), stems(&keyword.folded));
         ours[0] == theirs[0]
             || ours[1] == theirs[1]
-            || ["s", "ed", "ing"].iter().any(|ending| word.folded.strip_suffix(ending) == Some(&keyword.folded))
+            || ["s", "ed", "ing"]
+                .iter()
+                .any(|ending| word.folded.strip_suffix(ending) == Some(&keyword.folded))
     }
 }
 
 fn stems(word: &str) -> [String; 2] {
-    [Stemmer::create(Algorithm::English).stem(word).into_owned(), french_stem(word).into()]
+    [
+        Stemmer::create(Algorithm::English).stem(word).into_owned(),
+        french_stem(word).into(),
+    ]
 }

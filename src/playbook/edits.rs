@@ -18,29 +18,66 @@ impl Edits {
     pub fn since(kept: &Library, source: &Rc<Source>, now: &Library) -> Self {
         let edited = kept.differences(now);
         // Both have been loaded, which reported their mistakes.
-        let read = |library: &Library| merged(library, &library.read(&source.path).ok()??, &mut Diagnostics::default());
-        let Some(before) = (!edited.is_empty()).then(|| read(kept)).flatten() else { return Self::default() };
+        let read = |library: &Library| {
+            merged(
+                library,
+                &library.read(&source.path).ok()??,
+                &mut Diagnostics::default(),
+            )
+        };
+        let Some(before) = (!edited.is_empty()).then(|| read(kept)).flatten() else {
+            return Self::default();
+        };
         let after = read(now).unwrap_or_else(|| before.clone());
-        let names_edited =
-            |file: &str| edited.iter().any(|path| path.ends_with(file) || path.ends_with(format!("{file}.toml")));
+        let names_edited = |file: &str| {
+            edited
+                .iter()
+                .any(|path| path.ends_with(file) || path.ends_with(format!("{file}.toml")))
+        };
         let differs = |table: &str, name: &str| {
-            let [old, new] = [&before, &after].map(|playbook| playbook.get(table).and_then(|table| table.get(name)));
-            let mut files = ["template", "schema", "playbook"].iter().filter_map(|key| new?.get(key)?.as_str());
+            let [old, new] = [&before, &after]
+                .map(|playbook| playbook.get(table).and_then(|table| table.get(name)));
+            let mut files = ["template", "schema", "playbook"]
+                .iter()
+                .filter_map(|key| new?.get(key)?.as_str());
             old.map(Value::to_json) != new.map(Value::to_json) || files.any(names_edited)
         };
         let steps_where = |fits: &dyn Fn(&str, &Value) -> bool| -> Vec<String> {
-            let steps = after.get("steps").and_then(Value::table).into_iter().flatten();
-            steps.filter(|(id, step)| fits(id, &step.value)).map(|(id, _)| id.clone()).collect()
+            let steps = after
+                .get("steps")
+                .and_then(Value::table)
+                .into_iter()
+                .flatten();
+            steps
+                .filter(|(id, step)| fits(id, &step.value))
+                .map(|(id, _)| id.clone())
+                .collect()
         };
-        let role_differs =
-            |step: &Value| step.get("role").and_then(Value::as_str).is_some_and(|role| differs("roles", role));
+        let role_differs = |step: &Value| {
+            step.get("role")
+                .and_then(Value::as_str)
+                .is_some_and(|role| differs("roles", role))
+        };
         let changed = steps_where(&|id, step| differs("steps", id) || role_differs(step));
-        let is_first = |_: &str, step: &Value| step.get("needs").is_none_or(|needs| needs.items().is_empty());
-        let inputs = before.get("inputs").and_then(Value::table).into_iter().flatten();
+        let is_first = |_: &str, step: &Value| {
+            step.get("needs")
+                .is_none_or(|needs| needs.items().is_empty())
+        };
+        let inputs = before
+            .get("inputs")
+            .and_then(Value::table)
+            .into_iter()
+            .flatten();
         Self {
-            steps: if changed.is_empty() { steps_where(&is_first) } else { changed },
+            steps: if changed.is_empty() {
+                steps_where(&is_first)
+            } else {
+                changed
+            },
             former_defaults: inputs
-                .filter_map(|(name, input)| Some((name.clone(), input.value.get("default")?.to_json())))
+                .filter_map(|(name, input)| {
+                    Some((name.clone(), input.value.get("default")?.to_json()))
+                })
                 .collect(),
         }
     }

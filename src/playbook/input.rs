@@ -7,12 +7,20 @@ use serde_json::Value as Json;
 impl InputKeys {
     /// Reads what a person typed.
     pub fn parse(&self, name: &str, text: &str) -> Result<Json, Problem> {
-        let typed = || text.trim().parse::<toml::Value>().ok().and_then(|value| serde_json::to_value(value).ok());
+        let typed = || {
+            text.trim()
+                .parse::<toml::Value>()
+                .ok()
+                .and_then(|value| serde_json::to_value(value).ok())
+        };
         let value = match self.default.get() {
             None | Some(Json::String(_)) => text.into(),
-            Some(Json::Array(_)) => typed()
-                .filter(Json::is_array)
-                .unwrap_or_else(|| text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()),
+            Some(Json::Array(_)) => typed().filter(Json::is_array).unwrap_or_else(|| {
+                text.split(',')
+                    .map(str::trim)
+                    .filter(|item| !item.is_empty())
+                    .collect()
+            }),
             Some(_) => typed().unwrap_or_else(|| text.into()),
         };
         self.check(name, value)
@@ -22,7 +30,9 @@ impl InputKeys {
     pub fn accept(&self, name: &str, value: Json) -> Result<Json, Problem> {
         match (&value, self.default.get()) {
             (Json::String(text), _) => self.parse(name, text),
-            (Json::Number(_) | Json::Bool(_), None | Some(Json::String(_))) => self.parse(name, &value.to_string()),
+            (Json::Number(_) | Json::Bool(_), None | Some(Json::String(_))) => {
+                self.parse(name, &value.to_string())
+            }
             _ => self.check(name, value),
         }
     }
@@ -39,21 +49,40 @@ impl InputKeys {
         };
         if !fits {
             let given = crate::text::excerpt(&value.to_string(), 40);
-            return Err(Problem::new(format!("input `{name}` cannot be {given}")).help(format!("give {expected}")));
+            return Err(Problem::new(format!("input `{name}` cannot be {given}"))
+                .help(format!("give {expected}")));
         }
-        let is_choice = |value: &Json| self.choices.items().iter().any(|choice| choice.value == *value);
-        let picks = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-        match picks.iter().find(|pick| self.choices.is_set() && !is_choice(pick)) {
+        let is_choice = |value: &Json| {
+            self.choices
+                .items()
+                .iter()
+                .any(|choice| choice.value == *value)
+        };
+        let picks = value
+            .as_array()
+            .map_or(std::slice::from_ref(&value), Vec::as_slice);
+        match picks
+            .iter()
+            .find(|pick| self.choices.is_set() && !is_choice(pick))
+        {
             Some(pick) => {
                 let choices = self.choice_names();
-                Err(Problem::unknown(&format!("`{name}` value"), &word(pick), choices.iter().map(String::as_str)))
+                Err(Problem::unknown(
+                    &format!("`{name}` value"),
+                    &word(pick),
+                    choices.iter().map(String::as_str),
+                ))
             }
             None => Ok(value),
         }
     }
 
     pub fn choice_names(&self) -> Vec<String> {
-        self.choices.items().iter().map(|choice| word(choice)).collect()
+        self.choices
+            .items()
+            .iter()
+            .map(|choice| word(choice))
+            .collect()
     }
 }
 

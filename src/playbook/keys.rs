@@ -4,7 +4,8 @@ use super::setting::{Expression, OutputName, Subfolder};
 use crate::config::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
 use crate::document::{Diagnostics, List, Named, Read, Value, table};
 use crate::model::{
-    Command, Count, Criterion, OnFailure, Pattern, Problem, Prose, Regex, RepoPath, Setting, Test, Tool,
+    Command, Count, Criterion, OnFailure, Pattern, Problem, Prose, Regex, RepoPath, Setting, Test,
+    Tool,
 };
 use serde_json::Value as Json;
 use std::time::Duration;
@@ -216,8 +217,13 @@ impl Read for CriterionTable {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
         if let Some(text) = value.as_str() {
             let text = Json::from(crate::text::excerpt(text, 40));
-            let help = format!("write `{{ run = {text} }}` for a command, or `{{ judge = {text} }}` for prose");
-            diagnostics.error(&value.span, Problem::new("a criterion must say what kind it is").help(help));
+            let help = format!(
+                "write `{{ run = {text} }}` for a command, or `{{ judge = {text} }}` for prose"
+            );
+            diagnostics.error(
+                &value.span,
+                Problem::new("a criterion must say what kind it is").help(help),
+            );
             return None;
         }
         CriterionKeys::read(value, diagnostics).map(Self)

@@ -66,15 +66,18 @@ impl Plan {
         let default = self.keys.agents.values();
         let listed = asked.or(default.as_deref());
         let roles = self.keys.roles.entries();
-        let members =
-            roles.filter(|(name, role)| role.always.is_true() || listed.is_none_or(|listed| listed.contains(name)));
+        let members = roles.filter(|(name, role)| {
+            role.always.is_true() || listed.is_none_or(|listed| listed.contains(name))
+        });
         members.map(|(name, _)| name.clone()).collect()
     }
 
     /// This plan and those inside it.
     pub fn with_inner(&self) -> Vec<&Self> {
         let inner = self.steps.values().filter_map(|step| step.inner.as_deref());
-        std::iter::once(self).chain(inner.flat_map(Self::with_inner)).collect()
+        std::iter::once(self)
+            .chain(inner.flat_map(Self::with_inner))
+            .collect()
     }
 
     pub fn uses_repos(&self) -> bool {
@@ -115,8 +118,9 @@ impl PlannedStep {
 
     /// Whether the step, or one inside it, is a gate.
     pub fn has_gate(&self) -> bool {
-        let inside =
-            |inner: &Rc<Plan>| inner.keys.confirm.is_true() || inner.steps.values().any(|step| step.has_gate());
+        let inside = |inner: &Rc<Plan>| {
+            inner.keys.confirm.is_true() || inner.steps.values().any(|step| step.has_gate())
+        };
         self.kind == Kind::Gate || self.inner.as_ref().is_some_and(inside)
     }
 
@@ -129,8 +133,16 @@ impl PlannedStep {
     /// Whether the step, or one inside it, may ask an agent.
     pub fn may_ask_agents(&self) -> bool {
         self.kind == Kind::Agent
-            || self.keys.accept.items().iter().any(|criterion| criterion.judge.is_set())
-            || self.inner.as_ref().is_some_and(|inner| inner.steps.values().any(|step| step.may_ask_agents()))
+            || self
+                .keys
+                .accept
+                .items()
+                .iter()
+                .any(|criterion| criterion.judge.is_set())
+            || self
+                .inner
+                .as_ref()
+                .is_some_and(|inner| inner.steps.values().any(|step| step.may_ask_agents()))
     }
 }
 
@@ -146,9 +158,9 @@ impl StepKeys {
         let offered = self.roles.items().iter().map(|role| role.as_str());
         match self.role.get() {
             Some(Setting::Computed(_)) => playbook.roles.names().collect(),
-            Some(Setting::Fixed(role)) => {
-                std::iter::once(role.as_str()).chain(offered.filter(|other| other != role)).collect()
-            }
+            Some(Setting::Fixed(role)) => std::iter::once(role.as_str())
+                .chain(offered.filter(|other| other != role))
+                .collect(),
             None => offered.collect(),
         }
     }
@@ -157,13 +169,23 @@ impl StepKeys {
     pub fn offered_roles(&self) -> Vec<&str> {
         let own = self.role.get().and_then(Setting::fixed).map(String::as_str);
         own.into_iter()
-            .chain(self.roles.items().iter().map(|role| role.as_str()).filter(|&role| Some(role) != own))
+            .chain(
+                self.roles
+                    .items()
+                    .iter()
+                    .map(|role| role.as_str())
+                    .filter(|&role| Some(role) != own),
+            )
             .collect()
     }
 
     pub fn may_write(&self, playbook: &PlaybookKeys) -> bool {
-        let may_edit = |tool: &Located<Setting<Tool>>| tool.fixed().is_none_or(|tool| *tool == Tool::Edit);
-        let mut roles = self.possible_roles(playbook).into_iter().filter_map(|role| playbook.roles.named(role));
+        let may_edit =
+            |tool: &Located<Setting<Tool>>| tool.fixed().is_none_or(|tool| *tool == Tool::Edit);
+        let mut roles = self
+            .possible_roles(playbook)
+            .into_iter()
+            .filter_map(|role| playbook.roles.named(role));
         self.edit.is_set()
             || roles.any(|role| match self.tools.or(&role.tools) {
                 tools if tools.is_set() => tools.items().iter().any(may_edit),
@@ -176,6 +198,10 @@ impl StepKeys {
 fn prose(prompt: &Key<String>, template: &Key<String>) -> Prose {
     match template.located() {
         Some(name) => Prose::File(name.clone()),
-        None => prompt.located().cloned().map(Prose::Template).unwrap_or_default(),
+        None => prompt
+            .located()
+            .cloned()
+            .map(Prose::Template)
+            .unwrap_or_default(),
     }
 }

@@ -8,10 +8,14 @@ use indexmap::IndexSet;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const COMMANDS: [&str; 7] = ["run", "setup", "checks", "env", "default", "with", "for_each"];
+const COMMANDS: [&str; 7] = [
+    "run", "setup", "checks", "env", "default", "with", "for_each",
+];
 const AGENTS: [&str; 6] = ["providers", "provider", "role", "tools", "agent", "swarm"];
 const SCOPES: [&str; 6] = ["edit", "protect", "repo", "isolation", "copy", "link"];
-const GATES_AND_PARTS: [&str; 6] = ["gate", "optional", "confirm", "extends", "playbook", "remove"];
+const GATES_AND_PARTS: [&str; 6] = [
+    "gate", "optional", "confirm", "extends", "playbook", "remove",
+];
 
 #[derive(Default)]
 pub struct Powers {
@@ -24,7 +28,11 @@ pub struct Powers {
 impl Powers {
     pub fn of(library: &Library, pack: &Path) -> Result<Self> {
         let mut powers = Self::default();
-        for path in library.files_below(pack).into_iter().filter(|path| path.is_file()) {
+        for path in library
+            .files_below(pack)
+            .into_iter()
+            .filter(|path| path.is_file())
+        {
             let name = path.strip_prefix(pack)?.display().to_string();
             // Any of them could be extended. One that does not parse cannot.
             if is_toml(&path) {
@@ -43,8 +51,12 @@ impl Powers {
             Node::List(items) => items.iter().for_each(|item| self.gather(item, path)),
             Node::Table(table) => {
                 for (key, entry) in table {
-                    if [&COMMANDS[..], &AGENTS, &SCOPES, &GATES_AND_PARTS].concat().contains(&key.as_str()) {
-                        self.lines.insert(format!("{path}{key} = {}", entry.value.to_json()));
+                    if [&COMMANDS[..], &AGENTS, &SCOPES, &GATES_AND_PARTS]
+                        .concat()
+                        .contains(&key.as_str())
+                    {
+                        self.lines
+                            .insert(format!("{path}{key} = {}", entry.value.to_json()));
                     } else {
                         self.gather(&entry.value, &format!("{path}{key}."));
                     }

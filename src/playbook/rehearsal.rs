@@ -91,7 +91,10 @@ impl Rehearsal {
         let mut files = library.files_in(&playbook.path.with_file_name("rehearsals"));
         files.retain(|path| {
             is_toml(path)
-                && (stem(path) == name || stem(path).strip_prefix(&name).is_some_and(|rest| rest.starts_with('.')))
+                && (stem(path) == name
+                    || stem(path)
+                        .strip_prefix(&name)
+                        .is_some_and(|rest| rest.starts_with('.')))
         });
         files.sort_by_key(|path| stem(path));
         files
@@ -103,11 +106,24 @@ impl Rehearsal {
         diagnostics.into_result(rehearsal)
     }
 
-    pub fn check(library: &Library, path: &Path, diagnostics: &mut Diagnostics) -> Result<Option<Self>> {
-        let source = library.read(path)?.with_context(|| format!("cannot read {}", path.display()))?;
-        let file = document::parse(&source, diagnostics).filter(|file| Format::allows(file, diagnostics));
-        let Some(keys) = file.and_then(|file| RehearsalKeys::read(&file, diagnostics)) else { return Ok(None) };
-        let replies = keys.replies.entries().chain(keys.judges.entries()).flat_map(|(_, replies)| &replies.0);
+    pub fn check(
+        library: &Library,
+        path: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<Self>> {
+        let source = library
+            .read(path)?
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let file =
+            document::parse(&source, diagnostics).filter(|file| Format::allows(file, diagnostics));
+        let Some(keys) = file.and_then(|file| RehearsalKeys::read(&file, diagnostics)) else {
+            return Ok(None);
+        };
+        let replies = keys
+            .replies
+            .entries()
+            .chain(keys.judges.entries())
+            .flat_map(|(_, replies)| &replies.0);
         let tables = replies
             .map(|reply| &reply.write)
             .chain(keys.repos.entries().map(|(_, repo)| &repo.files))
@@ -118,9 +134,13 @@ impl Rehearsal {
             .map(|(_, repo)| &repo.sample)
             .chain([&keys.sample])
             .filter_map(|sample| sample.located());
-        let paths = tables.flat_map(|table| table.entries().map(|(path, content)| (path, &content.span)));
+        let paths =
+            tables.flat_map(|table| table.entries().map(|(path, content)| (path, &content.span)));
         let repos = keys.repos.entries().map(|(name, repo)| (name, &repo.span));
-        for (path, span) in paths.chain(repos).chain(samples.map(|sample| (&sample.value, &sample.span))) {
+        for (path, span) in paths
+            .chain(repos)
+            .chain(samples.map(|sample| (&sample.value, &sample.span)))
+        {
             if let Err(problem) = RepoPath::from_json(&path.as_str().into()) {
                 diagnostics.error(span, problem);
             }
@@ -130,15 +150,43 @@ impl Rehearsal {
 
     /// The sample project.
     pub fn project(&self) -> SampleKeys {
-        let RehearsalKeys { sample, files, checks, .. } = self.keys.clone();
-        SampleKeys { sample, files, checks, has_unknown_key: false }
+        let RehearsalKeys {
+            sample,
+            files,
+            checks,
+            ..
+        } = self.keys.clone();
+        SampleKeys {
+            sample,
+            files,
+            checks,
+            has_unknown_key: false,
+        }
     }
 
     /// Gives a copy of it in `folder` the sample folders that it needs, unless they are there.
     pub fn copy_samples(&self, library: &Library, folder: &Path) -> Result<()> {
-        for repo in self.keys.repos.entries().map(|(_, repo)| repo.value.clone()).chain([self.project()]) {
-            if let Some(copy) = repo.sample.get().map(|name| folder.join(name)).filter(|copy| !copy.exists()) {
-                self.lay_out(&SampleKeys { sample: repo.sample, ..SampleKeys::default() }, library, &copy)?;
+        for repo in self
+            .keys
+            .repos
+            .entries()
+            .map(|(_, repo)| repo.value.clone())
+            .chain([self.project()])
+        {
+            if let Some(copy) = repo
+                .sample
+                .get()
+                .map(|name| folder.join(name))
+                .filter(|copy| !copy.exists())
+            {
+                self.lay_out(
+                    &SampleKeys {
+                        sample: repo.sample,
+                        ..SampleKeys::default()
+                    },
+                    library,
+                    &copy,
+                )?;
             }
         }
         Ok(())
@@ -164,19 +212,29 @@ impl Rehearsal {
                 library.copy(&file, &place(file.strip_prefix(&folder)?)?)?;
             }
         }
-        sample
-            .files
-            .entries()
-            .try_for_each(|(path, content)| Ok(std::fs::write(place(path.as_ref())?, &content.value)?))
+        sample.files.entries().try_for_each(|(path, content)| {
+            Ok(std::fs::write(place(path.as_ref())?, &content.value)?)
+        })
     }
 
     pub fn script(&self) -> Script {
         let paths = |patterns: &document::Key<List<RepoPath>>| {
-            patterns.items().iter().map(|path| path.0.clone()).collect::<Vec<_>>()
+            patterns
+                .items()
+                .iter()
+                .map(|path| path.0.clone())
+                .collect::<Vec<_>>()
         };
         let line = |reply: &crate::model::Located<ReplyKeys>| {
-            let written = reply.write.entries().map(|(path, content)| (path.clone(), Some(content.value.clone())));
-            let edits = paths(&reply.delete).into_iter().map(|path| (path, None)).chain(written).collect();
+            let written = reply
+                .write
+                .entries()
+                .map(|(path, content)| (path.clone(), Some(content.value.clone())));
+            let edits = paths(&reply.delete)
+                .into_iter()
+                .map(|path| (path, None))
+                .chain(written)
+                .collect();
             Line {
                 answer: reply.answer.get().cloned().unwrap_or_default(),
                 edits,
@@ -185,8 +243,16 @@ impl Rehearsal {
         };
         let speakers = [(&self.keys.replies, false), (&self.keys.judges, true)].into_iter();
         let lines = speakers.flat_map(|(table, is_judge)| {
-            table.entries().map(move |(step, replies)| ((step.clone(), is_judge), replies.0.iter().map(line).collect()))
+            table.entries().map(move |(step, replies)| {
+                (
+                    (step.clone(), is_judge),
+                    replies.0.iter().map(line).collect(),
+                )
+            })
         });
-        Script { lines: lines.collect(), ..Script::default() }
+        Script {
+            lines: lines.collect(),
+            ..Script::default()
+        }
     }
 }

@@ -18,7 +18,10 @@ pub struct OutputName(pub String);
 pub struct Subfolder(pub String);
 
 fn text(value: &Value, diagnostics: &mut Diagnostics) -> Option<Located<String>> {
-    Some(Located { value: String::read(value, diagnostics)?, span: value.span.clone() })
+    Some(Located {
+        value: String::read(value, diagnostics)?,
+        span: value.span.clone(),
+    })
 }
 
 impl<T: Scalar> Read for Setting<T> {
@@ -36,18 +39,34 @@ impl<T: Scalar> Read for Setting<T> {
 
 impl Read for Command {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let words: Vec<_> = value.items().iter().map(|word| text(word, diagnostics)).collect();
+        let words: Vec<_> = value
+            .items()
+            .iter()
+            .map(|word| text(word, diagnostics))
+            .collect();
         let mut words: Vec<_> = words.into_iter().collect::<Option<_>>()?;
-        if words.first().is_none_or(|program| program.trim().is_empty()) {
-            diagnostics
-                .error(&value.span, Problem::new("the command is empty").help("write one, such as \"cargo test\""));
+        if words
+            .first()
+            .is_none_or(|program| program.trim().is_empty())
+        {
+            diagnostics.error(
+                &value.span,
+                Problem::new("the command is empty").help("write one, such as \"cargo test\""),
+            );
             return None;
         }
         if let Some(word) = words.iter().find(|word| word.contains('\0')) {
-            diagnostics.error(&word.span, Problem::new("a command cannot hold a NUL character").help("remove it"));
+            diagnostics.error(
+                &word.span,
+                Problem::new("a command cannot hold a NUL character").help("remove it"),
+            );
             return None;
         }
-        Some(if value.as_str().is_some() { Self::Shell(words.pop()?) } else { Self::Program(words) })
+        Some(if value.as_str().is_some() {
+            Self::Shell(words.pop()?)
+        } else {
+            Self::Program(words)
+        })
     }
 
     fn schema() -> Json {
@@ -58,7 +77,10 @@ impl Read for Command {
 impl Read for Expression {
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
         match value.node {
-            Node::Scalar(Json::Bool(flag)) => Some(Self(Located { value: flag.to_string(), span: value.span.clone() })),
+            Node::Scalar(Json::Bool(flag)) => Some(Self(Located {
+                value: flag.to_string(),
+                span: value.span.clone(),
+            })),
             _ => text(value, diagnostics).map(Self),
         }
     }
@@ -80,20 +102,33 @@ impl Read for Value {
 
 impl Keyword for OnFailure {
     const WHAT: &str = "`on_failure` value";
-    const WORDS: &[(&str, Self)] = &[("ask", Self::Ask), ("continue", Self::Continue), ("abort", Self::Abort)];
+    const WORDS: &[(&str, Self)] = &[
+        ("ask", Self::Ask),
+        ("continue", Self::Continue),
+        ("abort", Self::Abort),
+    ];
 }
 
 impl Scalar for Subfolder {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let written = String::from_json(value)?;
-        let parts: Vec<&str> = written.split('/').filter(|part| !["", "."].contains(part)).collect();
+        let parts: Vec<&str> = written
+            .split('/')
+            .filter(|part| !["", "."].contains(part))
+            .collect();
         if written.starts_with('/') || written.starts_with("~/") || parts.contains(&"..") {
             let problem = Problem::new(format!("`{written}` is outside the repo"));
-            return Err(problem.help("write the folder from the repo's root, with no `..`; `repo` names another repo"));
+            return Err(problem.help(
+                "write the folder from the repo's root, with no `..`; `repo` names another repo",
+            ));
         }
         if written.contains(char::is_control) {
-            let problem = Problem::new("a folder's name cannot hold a line break or another control character");
-            return Err(problem.help("write one such as \"services/api\"; in a template, add `| trim`"));
+            let problem = Problem::new(
+                "a folder's name cannot hold a line break or another control character",
+            );
+            return Err(
+                problem.help("write one such as \"services/api\"; in a template, add `| trim`")
+            );
         }
         Ok(Self(parts.join("/")))
     }
@@ -111,12 +146,15 @@ impl Scalar for OutputName {
             || name.starts_with('.')
             || name.contains(|c: char| c == '/' || c.is_control())
         {
-            return Err(Problem::new(format!("`{name}` cannot name a file in the run's folder"))
-                .help("give a plain name of up to 150 bytes, such as \"plan.md\""));
+            return Err(
+                Problem::new(format!("`{name}` cannot name a file in the run's folder"))
+                    .help("give a plain name of up to 150 bytes, such as \"plan.md\""),
+            );
         }
         if crate::model::is_reserved(&name) {
             return Err(
-                Problem::new(format!("flow keeps its own `{name}` in the run's folder")).help("pick another name")
+                Problem::new(format!("flow keeps its own `{name}` in the run's folder"))
+                    .help("pick another name"),
             );
         }
         Ok(Self(name))

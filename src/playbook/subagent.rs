@@ -21,7 +21,9 @@ impl Subagent {
         for path in library.subagent_files(name) {
             let is_namesake = stem(&path) == name;
             // Another subagent's broken file is no concern of this playbook.
-            let Some(text) = library.peek(&path).or_else(|error| if is_namesake { Err(error) } else { Ok(None) })?
+            let Some(text) = library
+                .peek(&path)
+                .or_else(|error| if is_namesake { Err(error) } else { Ok(None) })?
             else {
                 continue;
             };
@@ -36,13 +38,20 @@ impl Subagent {
             "general-purpose" => EVERY_TOOL.into(),
             _ => return Ok(None),
         };
-        Ok(Some(Self { tools: Some(tools), ..Self::default() }))
+        Ok(Some(Self {
+            tools: Some(tools),
+            ..Self::default()
+        }))
     }
 
     fn read(header: &str, body: &str) -> Self {
         let tools = |key| {
-            field(header, key)
-                .map(|names| names.iter().flat_map(|name| tools_for(name, key == "tools")).collect::<Vec<_>>())
+            field(header, key).map(|names| {
+                names
+                    .iter()
+                    .flat_map(|name| tools_for(name, key == "tools"))
+                    .collect::<Vec<_>>()
+            })
         };
         let denied = tools("disallowedTools").unwrap_or_default();
         let mut allowed = Vec::new();
@@ -51,13 +60,22 @@ impl Subagent {
                 allowed.push(tool);
             }
         }
-        let model = field(header, "model").and_then(|mut models| models.pop()).filter(|model| model != "inherit");
-        Self { instructions: body.trim().into(), tools: Some(allowed), model }
+        let model = field(header, "model")
+            .and_then(|mut models| models.pop())
+            .filter(|model| model != "inherit");
+        Self {
+            instructions: body.trim().into(),
+            tools: Some(allowed),
+            model,
+        }
     }
 }
 
 fn split(text: &str) -> (&str, &str) {
-    let halves = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    let halves = text
+        .trim_start()
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once("\n---"));
     halves.unwrap_or(("", text))
 }
 
@@ -66,19 +84,39 @@ fn field(header: &str, key: &str) -> Option<Vec<String>> {
     let mut lines = header.lines();
     let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?;
     let rest = lines.take_while(|line| line.starts_with([' ', '\t', '-', ']']));
-    let written: Vec<&str> =
-        std::iter::once(first).chain(rest).map(|line| line.split(" #").next().unwrap_or(line)).collect();
+    let written: Vec<&str> = std::iter::once(first)
+        .chain(rest)
+        .map(|line| line.split(" #").next().unwrap_or(line))
+        .collect();
     let values = written.iter().flat_map(|line| line.split(','));
-    let values = values.map(|value| value.trim().trim_start_matches(['-', '[', ' ']).trim_matches(['"', '\'']));
+    let values = values.map(|value| {
+        value
+            .trim()
+            .trim_start_matches(['-', '[', ' '])
+            .trim_matches(['"', '\''])
+    });
     let is_list = first.trim_start().starts_with('[');
-    let values = values.map(|value| if is_list { value.trim_end_matches([']', '"', '\'', ' ']) } else { value });
-    let values: Vec<String> = values.filter(|value| !value.is_empty()).map(Into::into).collect();
+    let values = values.map(|value| {
+        if is_list {
+            value.trim_end_matches([']', '"', '\'', ' '])
+        } else {
+            value
+        }
+    });
+    let values: Vec<String> = values
+        .filter(|value| !value.is_empty())
+        .map(Into::into)
+        .collect();
     (is_list || !values.is_empty()).then_some(values)
 }
 
 /// flow cannot narrow a tool, so `Bash(git diff:*)` grants no shell, and denies all of it.
 fn tools_for(name: &str, is_granted: bool) -> Vec<Tool> {
-    match if is_granted { name } else { name.split('(').next().unwrap_or(name) } {
+    match if is_granted {
+        name
+    } else {
+        name.split('(').next().unwrap_or(name)
+    } {
         "*" | "All tools" => EVERY_TOOL.into(),
         "Read" | "Grep" | "Glob" | "LS" | "NotebookRead" => vec![Tool::Read],
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => vec![Tool::Edit],

@@ -9,7 +9,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn start() -> Self {
-        Self { started: Instant::now(), suspended: Cell::default() }
+        Self {
+            started: Instant::now(),
+            suspended: Cell::default(),
+        }
     }
 
     pub fn now(&self) -> Duration {
@@ -22,8 +25,13 @@ impl Clock {
 
     /// Never returns without a deadline.
     pub async fn reach(&self, deadline: Option<Duration>) {
-        let Some(deadline) = deadline else { return std::future::pending().await };
-        while let Some(left) = deadline.checked_sub(self.now()).filter(|left| !left.is_zero()) {
+        let Some(deadline) = deadline else {
+            return std::future::pending().await;
+        };
+        while let Some(left) = deadline
+            .checked_sub(self.now())
+            .filter(|left| !left.is_zero())
+        {
             tokio::time::sleep(left).await;
         }
     }

@@ -72,12 +72,22 @@ impl Cancel {
 impl Launcher {
     pub fn new(pool: Rc<Pool>) -> (Self, Cancel) {
         let (cancel, cancelled) = watch::channel(false);
-        (Self { pool, cancelled, environment: Environment::default() }, Cancel(cancel))
+        (
+            Self {
+                pool,
+                cancelled,
+                environment: Environment::default(),
+            },
+            Cancel(cancel),
+        )
     }
 
     /// One that is cancelled along with this one, and whose jobs get that environment.
     pub fn with(&self, environment: Environment) -> Self {
-        Self { environment, ..self.clone() }
+        Self {
+            environment,
+            ..self.clone()
+        }
     }
 
     pub fn clock(&self) -> &Clock {
@@ -90,7 +100,11 @@ impl Launcher {
 
     pub async fn cancelled(&self) {
         // With its `Cancel` dropped, nobody waits for the job any more.
-        _ = self.cancelled.clone().wait_for(|&cancelled| cancelled).await;
+        _ = self
+            .cancelled
+            .clone()
+            .wait_for(|&cancelled| cancelled)
+            .await;
     }
 
     /// Returns only when nothing of the job's tree is left, also when `read` fails.
@@ -126,7 +140,9 @@ impl Launcher {
         let (input_reader, input_writer) = input.is_some().then(io::pipe).transpose()?.unzip();
         let mut out = Output::new(out)?;
         let mut err = Output::new(err)?;
-        let input_writer = input_writer.map(|writer| pipe::Sender::from_owned_fd(writer.into())).transpose()?;
+        let input_writer = input_writer
+            .map(|writer| pipe::Sender::from_owned_fd(writer.into()))
+            .transpose()?;
         let mut pipes = vec![out_writer.as_fd(), err_writer.as_fd()];
         pipes.extend(input_reader.as_ref().map(AsFd::as_fd));
         let mut supervisor = self.pool.start(job, self.environment.clone(), &pipes)?;
@@ -150,7 +166,9 @@ impl Launcher {
 
         while report.is_none() || out.is_open() || err.is_open() {
             let watching = stopped.is_none() && report.is_none();
-            let timeout = limits.timeout.map(|timeout| started.saturating_add(timeout));
+            let timeout = limits
+                .timeout
+                .map(|timeout| started.saturating_add(timeout));
             let silence = limits.silence.map(|silence| heard + silence);
             let deadline = linger_until.or([timeout, silence].into_iter().flatten().min());
             let mut on_output = |stream, bytes: &[u8]| {
@@ -192,7 +210,8 @@ impl Launcher {
             (None, Some(Report::Exited(code))) => Ok(Exit::Code(code)),
             (None, Some(Report::Signalled(signal))) => Ok(Exit::Signal(signal)),
             (None, Some(Report::NotStarted { os_error, message })) => {
-                Err(os_error.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
+                Err(os_error
+                    .map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
             }
             (None, None) => Ok(Exit::Cancelled),
         }
@@ -206,7 +225,10 @@ struct Output {
 
 impl Output {
     fn new(reader: io::PipeReader) -> io::Result<Self> {
-        Ok(Self { pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?), buffer: Vec::with_capacity(CHUNK) })
+        Ok(Self {
+            pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
+            buffer: Vec::with_capacity(CHUNK),
+        })
     }
 
     fn is_open(&self) -> bool {
@@ -214,12 +236,20 @@ impl Output {
     }
 
     fn is_ready(&self) -> bool {
-        self.pipe.as_ref().is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
+        self.pipe
+            .as_ref()
+            .is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
     }
 
     async fn next(&mut self) -> Option<&[u8]> {
         self.buffer.clear();
-        if self.pipe.as_mut()?.read_buf(&mut self.buffer).await.is_ok_and(|bytes| bytes > 0) {
+        if self
+            .pipe
+            .as_mut()?
+            .read_buf(&mut self.buffer)
+            .await
+            .is_ok_and(|bytes| bytes > 0)
+        {
             return Some(&self.buffer);
         }
         self.pipe = None;
@@ -234,7 +264,9 @@ impl fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
             Self::Stopped | Self::Cancelled => write!(f, "was stopped"),
             Self::TimedOut { after, .. } => {
-                let rounded = Duration::from_millis(u64::try_from(after.as_millis() / 100 * 100).unwrap_or(u64::MAX));
+                let rounded = Duration::from_millis(
+                    u64::try_from(after.as_millis() / 100 * 100).unwrap_or(u64::MAX),
+                );
                 write!(f, "timed out after {}", humantime::format_duration(rounded))
             }
         }

@@ -21,37 +21,56 @@ pub struct Mark<'a> {
 
 impl<'a> Mark<'a> {
     pub fn of(owner: &'a str) -> Self {
-        Self { owner, supervisor: None }
+        Self {
+            owner,
+            supervisor: None,
+        }
     }
 
     fn parse(value: &'a str) -> Option<Self> {
         let (owner, number) = value.rsplit_once(':')?;
-        Some(Self { owner, supervisor: number.parse().ok() })
+        Some(Self {
+            owner,
+            supervisor: number.parse().ok(),
+        })
     }
 
     pub(super) fn in_environment(process: &'a Process) -> Option<Self> {
         let mut variables = process.environ().iter();
-        variables.find_map(|variable| Self::parse(variable.to_str()?.strip_prefix(VARIABLE)?.strip_prefix('=')?))
+        variables.find_map(|variable| {
+            Self::parse(
+                variable
+                    .to_str()?
+                    .strip_prefix(VARIABLE)?
+                    .strip_prefix('=')?,
+            )
+        })
     }
 
     pub(super) fn is_on(self, process: &Process) -> bool {
         let covers = |number: Option<u64>| self.supervisor.is_none() || self.supervisor == number;
-        Mark::in_environment(process).is_some_and(|found| found.owner == self.owner && covers(found.supervisor))
-            || lock_limit(process)
-                .is_some_and(|limit| limit >> NUMBER_BITS == self.digest() && covers(Some(limit % (1 << NUMBER_BITS))))
+        Mark::in_environment(process)
+            .is_some_and(|found| found.owner == self.owner && covers(found.supervisor))
+            || lock_limit(process).is_some_and(|limit| {
+                limit >> NUMBER_BITS == self.digest() && covers(Some(limit % (1 << NUMBER_BITS)))
+            })
     }
 
     /// 42 bits, so that the limit is a positive number to every program that reads it.
     fn digest(self) -> u64 {
         let digest = Sha1::digest(self.owner);
-        digest[..6].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)) >> 6
+        digest[..6]
+            .iter()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte))
+            >> 6
     }
 }
 
 impl std::fmt::Display for Mark<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}:", self.owner)?;
-        self.supervisor.map_or(Ok(()), |number| write!(f, "{number}"))
+        self.supervisor
+            .map_or(Ok(()), |number| write!(f, "{number}"))
     }
 }
 
@@ -59,16 +78,34 @@ impl std::fmt::Display for Mark<'_> {
 #[cfg(target_os = "linux")]
 pub(super) fn copy_into_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let Ok(value) = std::env::var(VARIABLE) else { return };
-    let Some(mark @ Mark { supervisor: Some(number), .. }) = Mark::parse(&value) else { return };
+    let Ok(value) = std::env::var(VARIABLE) else {
+        return;
+    };
+    let Some(
+        mark @ Mark {
+            supervisor: Some(number),
+            ..
+        },
+    ) = Mark::parse(&value)
+    else {
+        return;
+    };
     let current = Some(mark.digest() << NUMBER_BITS | number);
     // Under a lower hard limit, the variable is the only mark.
-    _ = setrlimit(Resource::Locks, Rlimit { current, ..getrlimit(Resource::Locks) });
+    _ = setrlimit(
+        Resource::Locks,
+        Rlimit {
+            current,
+            ..getrlimit(Resource::Locks)
+        },
+    );
 }
 
 /// `None` if there is none, if the process has gone, or if the system has no `/proc`.
 fn lock_limit(process: &Process) -> Option<u64> {
     let limits = std::fs::read_to_string(format!("/proc/{}/limits", process.pid())).ok()?;
-    let values = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
+    let values = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max file locks"))?;
     values.split_whitespace().next()?.parse().ok()
 }

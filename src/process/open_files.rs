@@ -16,14 +16,24 @@ pub fn reserve(jobs: usize) -> io::Result<()> {
     let limit = getrlimit(Resource::Nofile);
     let most = limit.maximum.unwrap_or(u64::MAX);
     if most < needed {
-        let fewer = if jobs > 1 { ", or run fewer steps at once with `-j`" } else { "" };
+        let fewer = if jobs > 1 {
+            ", or run fewer steps at once with `-j`"
+        } else {
+            ""
+        };
         return Err(io::Error::other(format!(
             "flow needs {needed} open files, and `ulimit -n` allows {most}; raise that limit{fewer}"
         )));
     }
     let wanted = most.min(needed + SPARE);
     if limit.current.is_some_and(|current| current < wanted) {
-        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })?;
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..limit
+            },
+        )?;
     }
     Ok(())
 }

@@ -55,9 +55,21 @@ impl Pool {
         }
     }
 
-    pub(super) fn start(&self, job: Job, mut environment: Environment, pipes: &[BorrowedFd]) -> io::Result<Supervisor> {
-        if !self.local.dir.as_ref().is_some_and(|dir| job.dir.starts_with(dir)) {
-            environment.unset.extend(self.local.names.iter().map(|&name| name.into()));
+    pub(super) fn start(
+        &self,
+        job: Job,
+        mut environment: Environment,
+        pipes: &[BorrowedFd],
+    ) -> io::Result<Supervisor> {
+        if !self
+            .local
+            .dir
+            .as_ref()
+            .is_some_and(|dir| job.dir.starts_with(dir))
+        {
+            environment
+                .unset
+                .extend(self.local.names.iter().map(|&name| name.into()));
         }
         let order = Order::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
@@ -114,12 +126,23 @@ impl Pool {
         let (reports, report_writer) = io::pipe()?;
         let number = HIRED.fetch_add(1, Ordering::Relaxed);
         // The link still leads to this program after an upgrade has replaced its file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
         let child = Command::new(program)
             .arg0("flow")
             .arg(supervisor::ARGUMENT)
             .args(&self.stamp)
-            .env(mark::VARIABLE, Mark { owner: &self.owner, supervisor: Some(number) }.to_string())
+            .env(
+                mark::VARIABLE,
+                Mark {
+                    owner: &self.owner,
+                    supervisor: Some(number),
+                }
+                .to_string(),
+            )
             .current_dir("/")
             .stdin(OwnedFd::from(far_end))
             .stdout(report_writer)
@@ -128,7 +151,12 @@ impl Pool {
         let orders = Rc::new(orders);
         self.started.borrow_mut().push((child, orders.clone()));
         let reports = BufReader::new(pipe::Receiver::from_owned_fd(reports.into())?).lines();
-        Ok(Supervisor { owner: self.owner.clone(), number, orders, reports })
+        Ok(Supervisor {
+            owner: self.owner.clone(),
+            number,
+            orders,
+            reports,
+        })
     }
 }
 
@@ -149,7 +177,10 @@ impl Supervisor {
         match self.reports.next_line().await? {
             Some(line) => Ok(serde_json::from_str(&line)?),
             None => {
-                let survivors = tree::end_marked(Mark { owner: &self.owner, supervisor: Some(self.number) });
+                let survivors = tree::end_marked(Mark {
+                    owner: &self.owner,
+                    supervisor: Some(self.number),
+                });
                 let mut message = String::from("its supervisor was killed");
                 if !survivors.is_empty() {
                     let ids = crate::text::some_of(survivors.iter().map(u32::to_string));

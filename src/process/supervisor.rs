@@ -35,10 +35,13 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
     let mut serving = true;
 
     while serving || held.is_some() {
-        let mut sources = [&child_exits, &orders, &quit].map(|socket| PollFd::new(socket, PollFlags::IN));
+        let mut sources =
+            [&child_exits, &orders, &quit].map(|socket| PollFd::new(socket, PollFlags::IN));
         let watched = if serving { sources.len() } else { 1 };
         let timeout = held.as_ref().and_then(Held::time_to_next_signal);
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources[..watched], timeout.as_ref()))?;
+        rustix::io::retry_on_intr(|| {
+            rustix::event::poll(&mut sources[..watched], timeout.as_ref())
+        })?;
         let [exited, ordered, quitting] = sources.map(|source| !source.revents().is_empty());
 
         if exited {
@@ -47,7 +50,9 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
         serving &= !quitting;
         if serving && ordered {
             match (wire::receive(&orders), &mut held) {
-                (Ok((Order::Start(job, environment), pipes)), _) => held = Held::start(&job, &environment, pipes),
+                (Ok((Order::Start(job, environment), pipes)), _) => {
+                    held = Held::start(&job, &environment, pipes)
+                }
                 (Ok((order, _)), Some(held)) => held.obey(&order),
                 (Ok(_), None) => {}
                 (Err(_), _) => serving = false,
@@ -63,7 +68,9 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
             }
         }
     }
-    stamp.map_or(Ok(()), |stamp| std::fs::File::open(stamp)?.set_modified(std::time::SystemTime::now()))
+    stamp.map_or(Ok(()), |stamp| {
+        std::fs::File::open(stamp)?.set_modified(std::time::SystemTime::now())
+    })
 }
 
 fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
@@ -99,16 +106,29 @@ impl Held {
         let spawned = command
             .args(&job.args)
             .current_dir(&job.dir)
-            .envs(environment.set.iter().chain(&job.env).map(|(name, value)| (name, value)))
+            .envs(
+                environment
+                    .set
+                    .iter()
+                    .chain(&job.env)
+                    .map(|(name, value)| (name, value)),
+            )
             .stdout(pipe())
             .stderr(pipe())
             .stdin(pipe())
             .process_group(0)
             .spawn();
         match spawned {
-            Ok(child) => Some(Self { leader: Pid::from_child(&child), ending: None, next_signal: None }),
+            Ok(child) => Some(Self {
+                leader: Pid::from_child(&child),
+                ending: None,
+                next_signal: None,
+            }),
             Err(error) => {
-                report(&Report::NotStarted { os_error: error.raw_os_error(), message: error.to_string() });
+                report(&Report::NotStarted {
+                    os_error: error.raw_os_error(),
+                    message: error.to_string(),
+                });
                 None
             }
         }
@@ -134,7 +154,10 @@ impl Held {
         let has_children = self.reap();
         if self.ending.is_some() {
             // Where orphans are not handed to the supervisor, the process group still finds most.
-            if !has_children && (cfg!(target_os = "linux") || process::test_kill_process_group(self.leader).is_err()) {
+            if !has_children
+                && (cfg!(target_os = "linux")
+                    || process::test_kill_process_group(self.leader).is_err())
+            {
                 return self.ending.take();
             }
             if !matches!(self.next_signal, Some((_, Signal::KILL))) {
@@ -145,7 +168,11 @@ impl Held {
             && due <= Instant::now()
         {
             self.signal_all(signal);
-            let wait = if signal == Signal::KILL { KILL_INTERVAL } else { GRACE };
+            let wait = if signal == Signal::KILL {
+                KILL_INTERVAL
+            } else {
+                GRACE
+            };
             self.next_signal = Some((Instant::now() + wait, Signal::KILL));
         }
         None
@@ -182,6 +209,8 @@ impl Held {
 
     fn time_to_next_signal(&self) -> Option<Timespec> {
         let (due, _) = self.next_signal?;
-        due.saturating_duration_since(Instant::now()).try_into().ok()
+        due.saturating_duration_since(Instant::now())
+            .try_into()
+            .ok()
     }
 }

@@ -4,12 +4,16 @@ use super::Mark;
 use rustix::process::Signal;
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{
+    Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn signal_descendants(signal: Signal) {
-    let Some(system) = scan(UpdateKind::Never) else { return };
+    let Some(system) = scan(UpdateKind::Never) else {
+        return;
+    };
     let own = Pid::from_u32(std::process::id());
     for pid in with_descendants(&system, vec![own]) {
         if pid != own {
@@ -23,17 +27,40 @@ pub fn signal_descendants(signal: Signal) {
 pub fn end_marked(mark: Mark) -> Vec<u32> {
     let started = Instant::now();
     loop {
-        let Some(system) = scan(UpdateKind::Always) else { return Vec::new() };
-        let alive = || system.processes().values().filter(|process| is_alive(process));
+        let Some(system) = scan(UpdateKind::Always) else {
+            return Vec::new();
+        };
+        let alive = || {
+            system
+                .processes()
+                .values()
+                .filter(|process| is_alive(process))
+        };
         let marked: Vec<&Process> = alive().filter(|process| mark.is_on(process)).collect();
-        let mut sessions: HashSet<Pid> = marked.iter().filter_map(|process| process.session_id()).collect();
+        let mut sessions: HashSet<Pid> = marked
+            .iter()
+            .filter_map(|process| process.session_id())
+            .collect();
         // flow's own git commands carry the mark but share the terminal's session, whose leader does not.
-        sessions.retain(|&leader| match system.process(leader).filter(|leader| is_alive(leader)) {
-            Some(leader) => mark.is_on(leader),
-            None => marked.iter().any(|process| process.session_id() == Some(leader) && is_supervised(process)),
+        sessions.retain(
+            |&leader| match system.process(leader).filter(|leader| is_alive(leader)) {
+                Some(leader) => mark.is_on(leader),
+                None => marked
+                    .iter()
+                    .any(|process| process.session_id() == Some(leader) && is_supervised(process)),
+            },
+        );
+        let members = alive().filter(|process| {
+            process
+                .session_id()
+                .is_some_and(|id| sessions.contains(&id))
         });
-        let members = alive().filter(|process| process.session_id().is_some_and(|id| sessions.contains(&id)));
-        let roots = marked.iter().copied().chain(members).map(Process::pid).collect();
+        let roots = marked
+            .iter()
+            .copied()
+            .chain(members)
+            .map(Process::pid)
+            .collect();
         let mut survivors = with_descendants(&system, roots);
         survivors.retain(|&pid| system.process(pid).is_some_and(is_alive));
         if survivors.is_empty() || started.elapsed() > PATIENCE {
@@ -47,17 +74,29 @@ pub fn end_marked(mark: Mark) -> Vec<u32> {
 }
 
 pub fn is_any_marked(mark: Mark) -> bool {
-    scan(UpdateKind::Always)
-        .is_some_and(|system| system.processes().values().any(|process| is_alive(process) && mark.is_on(process)))
+    scan(UpdateKind::Always).is_some_and(|system| {
+        system
+            .processes()
+            .values()
+            .any(|process| is_alive(process) && mark.is_on(process))
+    })
 }
 
 /// Whether this process, or one that it descends from, has that mark.
 pub fn descends_from_marked(mark: Mark) -> bool {
-    let Ok(mut system) = System::new() else { return false };
+    let Ok(mut system) = System::new() else {
+        return false;
+    };
     let mut next = Some(Pid::from_u32(std::process::id()));
     while let Some(pid) = next {
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details(UpdateKind::Always));
-        let Some(process) = system.process(pid) else { break };
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&[pid]),
+            false,
+            details(UpdateKind::Always),
+        );
+        let Some(process) = system.process(pid) else {
+            break;
+        };
         if mark.is_on(process) {
             return true;
         }
@@ -80,7 +119,11 @@ pub fn end_with_flow(command: &mut std::process::Command) {
         let ask = move || {
             set_parent_process_death_signal(Some(Signal::KILL))?;
             // flow may have died before that.
-            if getppid() == Some(flow) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+            if getppid() == Some(flow) {
+                Ok(())
+            } else {
+                Err(rustix::io::Errno::SRCH.into())
+            }
         };
         // SAFETY: it only makes two system calls, and allocates nothing.
         unsafe { std::os::unix::process::CommandExt::pre_exec(command, ask) };
@@ -98,7 +141,9 @@ fn is_supervised(process: &Process) -> bool {
 }
 
 fn details(environment: UpdateKind) -> ProcessRefreshKind {
-    ProcessRefreshKind::nothing().without_tasks().with_environ(environment)
+    ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_environ(environment)
 }
 
 /// `None` only on a system that flow does not run on.
@@ -124,7 +169,10 @@ fn with_descendants(system: &System, mut pending: Vec<Pid>) -> HashSet<Pid> {
 }
 
 fn send(pid: Pid, signal: Signal) {
-    if let Some(pid) = i32::try_from(pid.as_u32()).ok().and_then(rustix::process::Pid::from_raw) {
+    if let Some(pid) = i32::try_from(pid.as_u32())
+        .ok()
+        .and_then(rustix::process::Pid::from_raw)
+    {
         // It may have exited since the scan.
         _ = rustix::process::kill_process(pid, signal);
     }

@@ -3,7 +3,8 @@
 //! Orders go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 use serde::{Deserialize, Serialize};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -43,7 +44,10 @@ pub enum Order {
 pub enum Report {
     Exited(i32),
     Signalled(i32),
-    NotStarted { os_error: Option<i32>, message: String },
+    NotStarted {
+        os_error: Option<i32>,
+        message: String,
+    },
 }
 
 const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
@@ -57,7 +61,12 @@ pub fn send(mut socket: &UnixStream, order: &Order, pipes: &[BorrowedFd]) -> io:
         control.push(SendAncillaryMessage::ScmRights(pipes));
     }
     let sent = rustix::io::retry_on_intr(|| {
-        rustix::net::sendmsg(socket, &[IoSlice::new(&message)], &mut control, SendFlags::empty())
+        rustix::net::sendmsg(
+            socket,
+            &[IoSlice::new(&message)],
+            &mut control,
+            SendFlags::empty(),
+        )
     })?;
     socket.write_all(&message[sent..])
 }
@@ -68,7 +77,12 @@ pub fn receive(mut socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
-        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::empty())
+        rustix::net::recvmsg(
+            socket,
+            &mut [IoSliceMut::new(&mut length)],
+            &mut control,
+            RecvFlags::empty(),
+        )
     })?;
     let mut pipes = Vec::new();
     for message in control.drain() {

@@ -25,19 +25,29 @@ impl Provider for Command {
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
             let (mut answer, mut last_words) = (Vec::new(), LastWords::default());
-            let limits = Limits { timeout: Some(request.timeout), silence: None };
+            let limits = Limits {
+                timeout: Some(request.timeout),
+                silence: None,
+            };
             let job = self.0.job(request, Vec::new());
             let exit = launcher
                 .run(job, request.brief.as_bytes(), limits, |stream, bytes| {
                     listener.log(bytes)?;
-                    if let Some(line) = String::from_utf8_lossy(bytes).lines().rfind(|line| !line.trim().is_empty()) {
+                    if let Some(line) = String::from_utf8_lossy(bytes)
+                        .lines()
+                        .rfind(|line| !line.trim().is_empty())
+                    {
                         listener.activity(line);
                     }
                     last_words.hear(bytes);
                     if stream == Stream::Out && answer.len() <= MAX_ANSWER {
                         answer.extend(bytes);
                     }
-                    Ok(if answer.len() > MAX_ANSWER { Next::Stop } else { Next::More })
+                    Ok(if answer.len() > MAX_ANSWER {
+                        Next::Stop
+                    } else {
+                        Next::More
+                    })
                 })
                 .await?;
 
@@ -45,16 +55,24 @@ impl Provider for Command {
                 // The runner refuses an answer that is too long, whoever gave it.
                 Exit::Code(0) | Exit::Stopped => Ok(String::from_utf8_lossy(&answer).into_owned()),
                 Exit::Code(code) => {
-                    let kind = match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
-                        Some(reset) => FaultKind::Quota(reset),
-                        None if code == PASSING_FAULT => FaultKind::Transient,
-                        None => FaultKind::Lasting,
-                    };
-                    Err(Fault { kind, ..Fault::from_exit(exit) })
+                    let kind =
+                        match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
+                            Some(reset) => FaultKind::Quota(reset),
+                            None if code == PASSING_FAULT => FaultKind::Transient,
+                            None => FaultKind::Lasting,
+                        };
+                    Err(Fault {
+                        kind,
+                        ..Fault::from_exit(exit)
+                    })
                 }
                 _ => Err(Fault::from_exit(exit)),
             };
-            Ok(Reply { answer, usage: Usage::default(), session: None })
+            Ok(Reply {
+                answer,
+                usage: Usage::default(),
+                session: None,
+            })
         })
     }
 }

@@ -39,11 +39,17 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::Transient, message: message.into() }
+        Self {
+            kind: FaultKind::Transient,
+            message: message.into(),
+        }
     }
 
     pub fn lasting(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::Lasting, message: message.into() }
+        Self {
+            kind: FaultKind::Lasting,
+            message: message.into(),
+        }
     }
 
     pub fn out_of_turns(max_turns: u32) -> Self {
@@ -54,9 +60,15 @@ impl Fault {
 
     /// For a program that only words its errors. `login` says how to log in to it.
     pub(super) fn from_words(program: &str, said: &str, login: &str) -> Self {
-        let message = format!("{program}: {}", crate::text::excerpt(said, 500).trim_end_matches('.'));
+        let message = format!(
+            "{program}: {}",
+            crate::text::excerpt(said, 500).trim_end_matches('.')
+        );
         match quota::reset_time(said, &jiff::ZonedDateTime::now()) {
-            Some(reset) => Self { kind: FaultKind::Quota(reset), message },
+            Some(reset) => Self {
+                kind: FaultKind::Quota(reset),
+                message,
+            },
             None if BAD_LOGIN.is_match(said) => Self::lasting(format!("{message}. {login}")),
             None if PASSING.is_match(said) => Self::passing(message),
             None => Self::lasting(message),
@@ -80,7 +92,10 @@ impl Fault {
     pub fn from_exit(exit: Exit) -> Self {
         let message = format!("the agent {exit}");
         match exit {
-            Exit::Cancelled => Self { kind: FaultKind::Cancelled, message },
+            Exit::Cancelled => Self {
+                kind: FaultKind::Cancelled,
+                message,
+            },
             // One that was busy to the end has not stalled, and would only run out of time again.
             Exit::TimedOut { after, quiet } if quiet >= (after / 2).min(super::lines::SILENCE) => {
                 Self::passing(format!("the agent went silent and {exit}"))

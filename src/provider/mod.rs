@@ -30,7 +30,8 @@ const TEAM_SERVER: &str = "flow";
 /// The argument that makes flow that server. The run's folder and the member's step follow.
 pub const TEAM_TOOLS_ARGUMENT: &str = "--team-tools";
 
-const STARTS_AFRESH: &[u8] = b"The earlier conversation cannot be carried on, so a new one starts.\n";
+const STARTS_AFRESH: &[u8] =
+    b"The earlier conversation cannot be carried on, so a new one starts.\n";
 
 pub trait Provider {
     fn abilities(&self) -> Abilities;
@@ -93,16 +94,22 @@ impl AgentRequest {
 
     /// The MCP servers that the agent may use.
     fn servers(&self) -> impl Iterator<Item = &str> {
-        let named = self
-            .tools
-            .iter()
-            .filter_map(|tool| if let Tool::Mcp(server) = tool { Some(server.as_str()) } else { None });
+        let named = self.tools.iter().filter_map(|tool| {
+            if let Tool::Mcp(server) = tool {
+                Some(server.as_str())
+            } else {
+                None
+            }
+        });
         named.chain(self.team_tools.is_some().then_some(TEAM_SERVER))
     }
 
     /// For a program that streams events.
     fn limits(&self) -> Limits {
-        Limits { timeout: Some(self.timeout), silence: Some(lines::SILENCE) }
+        Limits {
+            timeout: Some(self.timeout),
+            silence: Some(lines::SILENCE),
+        }
     }
 }
 

@@ -6,7 +6,9 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 /// Messages drop the seconds and clocks differ, so a time this little past means soon, not tomorrow.
 const JUST_PAST: SignedDuration = SignedDuration::from_mins(5);
 const SOON: SignedDuration = SignedDuration::from_mins(1);
@@ -29,14 +31,19 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Always later than `now`. A time with no zone is taken to be in that of `now`.
 pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    RESET.captures_iter(message).filter_map(|found| moment(&found, now)).last()
+    RESET
+        .captures_iter(message)
+        .filter_map(|found| moment(&found, now))
+        .last()
 }
 
 fn moment(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     let zone = match text(found, "zone").or(text(found, "utc")) {
         Some(name) if name.eq_ignore_ascii_case("UTC") => TimeZone::UTC,
         // A program names the machine's own zone, so that stands in for a name that is not known here.
-        name => name.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(|| now.time_zone().clone()),
+        name => name
+            .and_then(|name| TimeZone::get(name).ok())
+            .unwrap_or_else(|| now.time_zone().clone()),
     };
     let now = now.timestamp();
     let time = time(found)?;
@@ -44,18 +51,35 @@ fn moment(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
         .into_iter()
         .filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok())
         .find(|&reset| now.duration_since(reset) < JUST_PAST)?;
-    if reset > now { Some(reset) } else { now.checked_add(SOON).ok() }
+    if reset > now {
+        Some(reset)
+    } else {
+        now.checked_add(SOON).ok()
+    }
 }
 
 fn time(found: &Captures) -> Option<Time> {
     let (hour, minute): (i8, _) = (number(found, "hour")?, number(found, "minute"));
     let hour = match text(found, "half") {
         Some(_) if !(1..=12).contains(&hour) => return None,
-        Some(half) => hour % 12 + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 },
+        Some(half) => {
+            hour % 12
+                + if half.eq_ignore_ascii_case("pm") {
+                    12
+                } else {
+                    0
+                }
+        }
         // A bare number is no time of day.
         None => minute.map(|_| hour)?,
     };
-    Time::new(hour, minute.unwrap_or(0), number(found, "second").unwrap_or(0), 0).ok()
+    Time::new(
+        hour,
+        minute.unwrap_or(0),
+        number(found, "second").unwrap_or(0),
+        0,
+    )
+    .ok()
 }
 
 /// The days that the message may mean, earliest first.
@@ -66,10 +90,16 @@ fn dates(found: &Captures, today: Date) -> Option<Vec<Date>> {
     let Some(name) = text(found, "month") else {
         return Some(vec![today.yesterday().ok()?, today, today.tomorrow().ok()?]);
     };
-    let (month, _) = (1..).zip(MONTHS).find(|(_, month)| name.eq_ignore_ascii_case(month))?;
+    let (month, _) = (1..)
+        .zip(MONTHS)
+        .find(|(_, month)| name.eq_ignore_ascii_case(month))?;
     let day = number(found, "day")?;
     let years = number(found, "year").map_or(today.year()..=today.year() + 1, |year| year..=year);
-    Some(years.filter_map(|year| Date::new(year, month, day).ok()).collect())
+    Some(
+        years
+            .filter_map(|year| Date::new(year, month, day).ok())
+            .collect(),
+    )
 }
 
 fn text<'a>(found: &Captures<'a>, name: &str) -> Option<&'a str> {
@@ -87,41 +117,89 @@ mod tests {
     #[track_caller]
     fn check(message: &str, expected: Option<&str>) {
         let now = "2026-12-25T09:30:20-05:00[-05:00]".parse().unwrap();
-        assert_eq!(reset_time(message, &now).map(|reset| reset.to_string()).as_deref(), expected, "{message}");
+        assert_eq!(
+            reset_time(message, &now)
+                .map(|reset| reset.to_string())
+                .as_deref(),
+            expected,
+            "{message}"
+        );
     }
 
     #[test]
     fn a_time_of_day_is_the_next_such_time() {
-        check("Limit reached, resets 3:20pm (UTC)", Some("2026-12-25T15:20:00Z"));
-        check("Limit reached, resets 1pm (UTC)", Some("2026-12-26T13:00:00Z"));
-        check("Limit reached, resets 12am (UTC)", Some("2026-12-26T00:00:00Z"));
-        check("Quota used up.\nIt will reset at 14:30:45 UTC", Some("2026-12-25T14:30:45Z"));
+        check(
+            "Limit reached, resets 3:20pm (UTC)",
+            Some("2026-12-25T15:20:00Z"),
+        );
+        check(
+            "Limit reached, resets 1pm (UTC)",
+            Some("2026-12-26T13:00:00Z"),
+        );
+        check(
+            "Limit reached, resets 12am (UTC)",
+            Some("2026-12-26T00:00:00Z"),
+        );
+        check(
+            "Quota used up.\nIt will reset at 14:30:45 UTC",
+            Some("2026-12-25T14:30:45Z"),
+        );
     }
 
     #[test]
     fn the_zone_is_the_named_one_or_else_the_local_one() {
-        check("You've hit your 5-hour limit · resets 7:37pm (Europe/Paris)", Some("2026-12-25T18:37:00Z"));
-        check("You've hit your usage limit. Try again at 12:04 PM.", Some("2026-12-25T17:04:00Z"));
-        check("Limit reached, resets 12:04pm (Nowhere/Known)", Some("2026-12-25T17:04:00Z"));
+        check(
+            "You've hit your 5-hour limit · resets 7:37pm (Europe/Paris)",
+            Some("2026-12-25T18:37:00Z"),
+        );
+        check(
+            "You've hit your usage limit. Try again at 12:04 PM.",
+            Some("2026-12-25T17:04:00Z"),
+        );
+        check(
+            "Limit reached, resets 12:04pm (Nowhere/Known)",
+            Some("2026-12-25T17:04:00Z"),
+        );
     }
 
     #[test]
     fn dates() {
-        check("You've hit your usage limit, try again at Sep 18th, 2027 12:04 AM", Some("2027-09-18T05:04:00Z"));
-        check("You've hit your weekly limit · resets Dec 28, 6:37pm (UTC)", Some("2026-12-28T18:37:00Z"));
-        check("You've hit your Opus limit · resets Jan 3, 2027, 6:37pm (UTC)", Some("2027-01-03T18:37:00Z"));
-        check("Weekly limit reached, resets Jan 3 at 6pm (UTC)", Some("2027-01-03T18:00:00Z"));
-        check("Usage limits reached. You will regain access on 2027-01-01 at 00:00 UTC.", Some("2027-01-01T00:00:00Z"));
+        check(
+            "You've hit your usage limit, try again at Sep 18th, 2027 12:04 AM",
+            Some("2027-09-18T05:04:00Z"),
+        );
+        check(
+            "You've hit your weekly limit · resets Dec 28, 6:37pm (UTC)",
+            Some("2026-12-28T18:37:00Z"),
+        );
+        check(
+            "You've hit your Opus limit · resets Jan 3, 2027, 6:37pm (UTC)",
+            Some("2027-01-03T18:37:00Z"),
+        );
+        check(
+            "Weekly limit reached, resets Jan 3 at 6pm (UTC)",
+            Some("2027-01-03T18:00:00Z"),
+        );
+        check(
+            "Usage limits reached. You will regain access on 2027-01-01 at 00:00 UTC.",
+            Some("2027-01-01T00:00:00Z"),
+        );
     }
 
     #[test]
     fn a_time_just_past_means_soon() {
-        check("Limit reached, resets 2:30pm (UTC)", Some("2026-12-25T14:31:20Z"));
+        check(
+            "Limit reached, resets 2:30pm (UTC)",
+            Some("2026-12-25T14:31:20Z"),
+        );
     }
 
     #[test]
     fn the_last_message_counts() {
-        check("Limit reached, resets 3pm (UTC)\nLimit reached, resets 4pm (UTC)", Some("2026-12-25T16:00:00Z"));
+        check(
+            "Limit reached, resets 3pm (UTC)\nLimit reached, resets 4pm (UTC)",
+            Some("2026-12-25T16:00:00Z"),
+        );
     }
 
     #[test]

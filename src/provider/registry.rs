@@ -18,10 +18,25 @@ const SCRIPTED: &str = "scripted";
 
 /// Looked for on `PATH` in this order: the name, its kind, its arguments, and how to install it.
 const BUILT_IN: [(&str, Kind, &[&str], &str); 4] = [
-    ("claude", Kind::Claude, &[], "npm install -g @anthropic-ai/claude-code"),
+    (
+        "claude",
+        Kind::Claude,
+        &[],
+        "npm install -g @anthropic-ai/claude-code",
+    ),
     ("codex", Kind::Codex, &[], "npm install -g @openai/codex"),
-    ("gemini", Kind::Acp, &["--acp"], "npm install -g @google/gemini-cli"),
-    ("opencode", Kind::Acp, &["acp"], "npm install -g opencode-ai"),
+    (
+        "gemini",
+        Kind::Acp,
+        &["--acp"],
+        "npm install -g @google/gemini-cli",
+    ),
+    (
+        "opencode",
+        Kind::Acp,
+        &["acp"],
+        "npm install -g opencode-ai",
+    ),
 ];
 const TIERS: [&str; 3] = ["opus", "sonnet", "haiku"];
 
@@ -51,7 +66,10 @@ pub struct Registry {
 }
 
 pub fn provider_name(agent: &Agent) -> Result<&str> {
-    agent.provider.as_deref().ok_or_else(Registry::none_installed)
+    agent
+        .provider
+        .as_deref()
+        .ok_or_else(Registry::none_installed)
 }
 
 impl Kind {
@@ -71,14 +89,21 @@ impl Declared {
             Kind::Command => Rc::new(Command(program)),
             Kind::Claude => Rc::new(Claude(program)),
             Kind::Codex => Rc::new(Codex(program)),
-            Kind::Acp => Rc::new(Acp { program, dialect: Dialect::of(&self.command) }),
+            Kind::Acp => Rc::new(Acp {
+                program,
+                dialect: Dialect::of(&self.command),
+            }),
         }
     }
 }
 
 impl Registry {
     /// A relative program is taken from `root`.
-    pub fn new(root: &Path, declared: impl IntoIterator<Item = (String, Declared)>, script: Option<Script>) -> Self {
+    pub fn new(
+        root: &Path,
+        declared: impl IntoIterator<Item = (String, Declared)>,
+        script: Option<Script>,
+    ) -> Self {
         let mut declared: IndexMap<String, Declared> = declared.into_iter().collect();
         for (name, kind, args, _) in BUILT_IN {
             let entry = declared.entry(name.into()).or_default();
@@ -86,7 +111,12 @@ impl Registry {
                 entry.command = [name].iter().chain(args).map(|&word| word.into()).collect();
             }
         }
-        Self { root: root.into(), declared, script: script.map(Rc::new), first_installed: OnceCell::new() }
+        Self {
+            root: root.into(),
+            declared,
+            script: script.map(Rc::new),
+            first_installed: OnceCell::new(),
+        }
     }
 
     pub fn scripted(&self) -> Option<&Script> {
@@ -99,9 +129,12 @@ impl Registry {
 
     /// Any name is passed on as a model, but one this close to a tier is likely a slip.
     pub fn misspelt_tier(model: &str) -> Option<Problem> {
-        let is_close = |tier: &&str| *tier != model && strsim::osa_distance(tier, &model.to_lowercase()) <= 1;
+        let is_close =
+            |tier: &&str| *tier != model && strsim::osa_distance(tier, &model.to_lowercase()) <= 1;
         let tier = TIERS.into_iter().find(is_close)?;
-        let problem = Problem::new(format!("the model `{model}` is no tier, and is passed on as it is"));
+        let problem = Problem::new(format!(
+            "the model `{model}` is no tier, and is passed on as it is"
+        ));
         Some(problem.help(format!("did you mean `{tier}`?")))
     }
 
@@ -115,12 +148,19 @@ impl Registry {
             return Some(SCRIPTED.into());
         }
         wanted
-            .or_else(|| *self.first_installed.get_or_init(|| Self::built_in().find(|name| self.locate(name).is_ok())))
+            .or_else(|| {
+                *self
+                    .first_installed
+                    .get_or_init(|| Self::built_in().find(|name| self.locate(name).is_ok()))
+            })
             .map(Into::into)
     }
 
     pub fn none_installed() -> anyhow::Error {
-        let ways: Vec<String> = BUILT_IN.iter().map(|(_, _, _, install)| format!("  {install}\n")).collect();
+        let ways: Vec<String> = BUILT_IN
+            .iter()
+            .map(|(_, _, _, install)| format!("  {install}\n"))
+            .collect();
         anyhow!(
             "no agent program is installed\nInstall one and log in to it:\n{}\
              or declare your own under [providers] in .flow/config.toml.\n\
@@ -130,16 +170,25 @@ impl Registry {
     }
 
     fn declared(&self, name: &str) -> Result<&Declared> {
-        self.declared
-            .get(name)
-            .ok_or_else(|| Problem::unknown("provider", name, self.declared.keys().map(String::as_str)).into())
+        self.declared.get(name).ok_or_else(|| {
+            Problem::unknown("provider", name, self.declared.keys().map(String::as_str)).into()
+        })
     }
 
     /// The provider's program on this machine.
     pub fn locate(&self, name: &str) -> Result<PathBuf> {
         let declared = self.declared(name)?;
-        let program = declared.command.first().map(String::as_str).or_else(|| declared.kind?.program()).unwrap_or(name);
-        let own_path = declared.env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.into());
+        let program = declared
+            .command
+            .first()
+            .map(String::as_str)
+            .or_else(|| declared.kind?.program())
+            .unwrap_or(name);
+        let own_path = declared
+            .env
+            .iter()
+            .find(|(name, _)| name == "PATH")
+            .map(|(_, path)| path.into());
         which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), &self.root).map_err(|_| {
             let fix = match BUILT_IN.iter().find(|(known, ..)| *known == program) {
                 Some((.., install)) => {
@@ -159,7 +208,10 @@ impl Registry {
 
     /// What a provider that holds agents to their tools still cannot do for these.
     pub fn caveat(&self, name: &str, tools: &[Tool], has_dir: bool) -> Option<&'static str> {
-        self.declared.get(name)?.provider(Program::default()).caveat(tools, has_dir)
+        self.declared
+            .get(name)?
+            .provider(Program::default())
+            .caveat(tools, has_dir)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
@@ -185,25 +237,35 @@ impl Registry {
 
     pub fn abilities(&self, name: &str) -> Abilities {
         let declared = || Some(self.declared.get(name)?.provider(Program::default()));
-        self.scripted().map(Script::abilities).or_else(|| Some(declared()?.abilities())).unwrap_or_default()
+        self.scripted()
+            .map(Script::abilities)
+            .or_else(|| Some(declared()?.abilities()))
+            .unwrap_or_default()
     }
 
     /// Each provider's name, and whether its program is one that answers `--version`.
     pub fn all(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.declared
-            .iter()
-            .map(|(name, declared)| (name.as_str(), declared.kind.is_some_and(|kind| kind != Kind::Command)))
+        self.declared.iter().map(|(name, declared)| {
+            (
+                name.as_str(),
+                declared.kind.is_some_and(|kind| kind != Kind::Command),
+            )
+        })
     }
 
     /// The provider's own name for a model. `None` for a tier that it has no model for.
     pub fn model(&self, provider: &str, model: &str) -> Option<String> {
-        let Some(declared) = self.declared.get(provider) else { return Some(model.into()) };
+        let Some(declared) = self.declared.get(provider) else {
+            return Some(model.into());
+        };
         if let Some((_, own)) = declared.models.iter().find(|(tier, _)| tier == model) {
             return Some(own.clone());
         }
         match (TIERS.iter().position(|&tier| tier == model), declared.kind) {
             (Some(_), Some(Kind::Codex)) => None,
-            (Some(tier), Some(Kind::Acp)) => Dialect::of(&declared.command).tiers().map(|models| models[tier].into()),
+            (Some(tier), Some(Kind::Acp)) => Dialect::of(&declared.command)
+                .tiers()
+                .map(|models| models[tier].into()),
             _ => Some(model.into()),
         }
     }

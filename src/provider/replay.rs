@@ -33,14 +33,27 @@ pub fn stream(text: &str) {
         conversation: Conversation::Resume(Session::default()),
         team_tools: None,
     };
-    let (lines, exit, mut ears) = (|| text.lines().map(str::as_bytes), Exit::Code(1), [Deaf, Deaf, Deaf]);
+    let (lines, exit, mut ears) = (
+        || text.lines().map(str::as_bytes),
+        Exit::Code(1),
+        [Deaf, Deaf, Deaf],
+    );
     let [one, two, three] = &mut ears;
 
     let mut claude = claude::reader::Reader::new(&request, &request.conversation, &[], one);
     let mut codex = codex::reader::Reader::new(&request, &request.conversation, two);
-    let mut acp = Exchange::begin(&request, Dialect::Gemini, tokio::sync::mpsc::unbounded_channel().0, three);
+    let mut acp = Exchange::begin(
+        &request,
+        Dialect::Gemini,
+        tokio::sync::mpsc::unbounded_channel().0,
+        three,
+    );
     for line in lines() {
         _ = (claude.line(line), codex.line(line), acp.hear(line));
     }
-    _ = (claude.heard.reply(exit, &request), codex.reply(exit), acp.reply(exit));
+    _ = (
+        claude.heard.reply(exit, &request),
+        codex.reply(exit),
+        acp.reply(exit),
+    );
 }

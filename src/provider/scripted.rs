@@ -34,22 +34,30 @@ impl Line {
         let mut account = String::new();
         let at = |path: &str| {
             let path = path.to_owned();
-            move |error: io::Error| io::Error::new(error.kind(), format!("the rehearsal cannot change {path}: {error}"))
+            move |error: io::Error| {
+                io::Error::new(
+                    error.kind(),
+                    format!("the rehearsal cannot change {path}: {error}"),
+                )
+            }
         };
         for (path, content) in &self.edits {
             let file = dir.join(path);
-            account += &format!("{} {path}\n", if content.is_some() { "Write" } else { "Delete" });
+            account += &format!(
+                "{} {path}\n",
+                if content.is_some() { "Write" } else { "Delete" }
+            );
             match content {
-                Some(content) => {
-                    fs::create_dir_all(file.parent().unwrap_or(dir)).and_then(|()| fs::write(&file, content))
-                }
+                Some(content) => fs::create_dir_all(file.parent().unwrap_or(dir))
+                    .and_then(|()| fs::write(&file, content)),
                 None if file.exists() => fs::remove_file(file),
                 None => Ok(()),
             }
             .map_err(at(path))?;
         }
         for path in &self.executable {
-            fs::set_permissions(dir.join(path), fs::Permissions::from_mode(0o755)).map_err(at(path))?;
+            fs::set_permissions(dir.join(path), fs::Permissions::from_mode(0o755))
+                .map_err(at(path))?;
         }
         Ok(account)
     }
@@ -59,7 +67,10 @@ impl Script {
     /// An instance with no lines of its own has those of its fan-out.
     pub fn next_line(&self, speaker: &(String, bool)) -> Option<&Line> {
         let (step, is_judge) = speaker;
-        let fan_outs = step.rmatch_indices('[').filter(|_| step.ends_with(']')).map(|(at, _)| &step[..at]);
+        let fan_outs = step
+            .rmatch_indices('[')
+            .filter(|_| step.ends_with(']'))
+            .map(|(at, _)| &step[..at]);
         let mut names = std::iter::once(step.as_str()).chain(fan_outs);
         let lines = names.find_map(|name| self.lines.get(&(name.to_owned(), *is_judge)))?;
         let mut spoken = self.spoken.borrow_mut();
@@ -71,7 +82,12 @@ impl Script {
 
 impl Provider for Script {
     fn abilities(&self) -> Abilities {
-        Abilities { tools: true, turns: true, cost: true, team_tools: false }
+        Abilities {
+            tools: true,
+            turns: true,
+            cost: true,
+            team_tools: false,
+        }
     }
 
     fn ask<'a>(
@@ -81,17 +97,35 @@ impl Provider for Script {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let variable = |wanted| request.env.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.clone());
-            let speaker = (variable("FLOW_STEP").unwrap_or_default(), variable("FLOW_JUDGE").is_some());
+            let variable = |wanted| {
+                request
+                    .env
+                    .iter()
+                    .find(|(name, _)| name == wanted)
+                    .map(|(_, value)| value.clone())
+            };
+            let speaker = (
+                variable("FLOW_STEP").unwrap_or_default(),
+                variable("FLOW_JUDGE").is_some(),
+            );
             let session = match &request.conversation {
                 Conversation::Resume(session) => session.clone(),
                 _ => Session::tallied(speaker.0.clone()),
             };
-            let reply =
-                |answer| Reply { answer, usage: Usage { cost: Some(0.0), ..Usage::default() }, session: Some(session) };
+            let reply = |answer| Reply {
+                answer,
+                usage: Usage {
+                    cost: Some(0.0),
+                    ..Usage::default()
+                },
+                session: Some(session),
+            };
             let Some(line) = self.next_line(&speaker) else {
                 let table = if speaker.1 { "judges" } else { "replies" };
-                return Ok(reply(Err(Fault::lasting(format!("the rehearsal has no [[{table}.\"{}\"]]", speaker.0)))));
+                return Ok(reply(Err(Fault::lasting(format!(
+                    "the rehearsal has no [[{table}.\"{}\"]]",
+                    speaker.0
+                )))));
             };
             listener.activity("scripted reply");
             tokio::select! {

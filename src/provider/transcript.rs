@@ -6,7 +6,14 @@ use std::io;
 use std::path::Path;
 
 /// The arguments that say most about a call, best first.
-const SUBJECTS: [&str; 6] = ["command", "file_path", "notebook_path", "pattern", "url", "query"];
+const SUBJECTS: [&str; 6] = [
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+];
 const RESULT_LINES: usize = 5;
 const LINE_WIDTH: usize = 200;
 const LAST_WORDS: usize = 2048;
@@ -28,13 +35,25 @@ impl dyn Listener + '_ {
 
     /// Logs the start of a result, indented to stand under its call.
     pub(super) fn result(&mut self, text: &str, failed: bool) -> io::Result<()> {
-        let text = if failed { &format!("failed: {text}") } else { text };
+        let text = if failed {
+            &format!("failed: {text}")
+        } else {
+            text
+        };
         let mut lines = text.lines();
-        let mut shown: String = lines.by_ref().take(RESULT_LINES).map(|line| format!("  {}\n", clip(line))).collect();
+        let mut shown: String = lines
+            .by_ref()
+            .take(RESULT_LINES)
+            .map(|line| format!("  {}\n", clip(line)))
+            .collect();
         if let more @ 1.. = lines.count() {
             shown += &format!("  … {}\n", crate::text::count(more, "more line"));
         }
-        if shown.is_empty() { Ok(()) } else { self.log(shown.as_bytes()) }
+        if shown.is_empty() {
+            Ok(())
+        } else {
+            self.log(shown.as_bytes())
+        }
     }
 }
 
@@ -51,8 +70,13 @@ impl LastWords {
 
 /// Such as `Edit src/main.rs`.
 pub fn call(tool: &str, input: &Value, dir: &Path) -> String {
-    match SUBJECTS.iter().find_map(|&key| Some((key, input[key].as_str()?))) {
-        Some((key, path)) if key.ends_with("_path") => format!("{tool} {}", within(dir, path.as_ref())),
+    match SUBJECTS
+        .iter()
+        .find_map(|&key| Some((key, input[key].as_str()?)))
+    {
+        Some((key, path)) if key.ends_with("_path") => {
+            format!("{tool} {}", within(dir, path.as_ref()))
+        }
         Some((_, subject)) => format!("{tool} {subject}"),
         None => format!("{tool} {}", headline(&input.to_string())),
     }

@@ -8,7 +8,12 @@ use crate::playbook::CriterionKeys;
 use crate::template::{Renderer, criterion_label, judge_label};
 use anyhow::Result;
 
-pub fn of(resolver: Resolver, step: Step, instance: &StepInstance, renderer: Renderer) -> Result<Acceptance> {
+pub fn of(
+    resolver: Resolver,
+    step: Step,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Acceptance> {
     let in_force = in_force(instance, renderer)?;
     let judge = |keys: Option<&CriterionKeys>, statement: Prose| -> Result<Judge> {
         let role = keys.and_then(|keys| keys.role.get());
@@ -17,22 +22,40 @@ pub fn of(resolver: Resolver, step: Step, instance: &StepInstance, renderer: Ren
             description: keys.and_then(|keys| keys.description.located()).cloned(),
             statement,
             agent: agent::of_judge(resolver, instance, role, renderer)?,
-            instructions: role_keys.map(|keys| keys.instructions()).unwrap_or_default(),
+            instructions: role_keys
+                .map(|keys| keys.instructions())
+                .unwrap_or_default(),
             run_diff: diff::diff_file(resolver, Some(step))?,
         })
     };
-    let of_step = in_force.iter().filter_map(|keys| Some(judge(Some(keys), keys.statement()?)));
-    let of_item = instance.task.accept.iter().map(|statement| judge(None, Prose::Fixed(statement.clone())));
+    let of_step = in_force
+        .iter()
+        .filter_map(|keys| Some(judge(Some(keys), keys.statement()?)));
+    let of_item = instance
+        .task
+        .accept
+        .iter()
+        .map(|statement| judge(None, Prose::Fixed(statement.clone())));
     Ok(Acceptance {
-        schema: instance.step.schema.clone().filter(|_| !instance.is_added()),
+        schema: instance
+            .step
+            .schema
+            .clone()
+            .filter(|_| !instance.is_added()),
         lists: lists(resolver, instance),
-        criteria: in_force.iter().filter_map(|keys| keys.criterion()).collect(),
+        criteria: in_force
+            .iter()
+            .filter_map(|keys| keys.criterion())
+            .collect(),
         judges: of_step.chain(of_item).collect::<Result<_>>()?,
     })
 }
 
 /// Leaves out those whose `checks` is a template that gives `false`.
-pub fn in_force<'a>(instance: &'a StepInstance, renderer: Renderer) -> Result<Vec<&'a CriterionKeys>> {
+pub fn in_force<'a>(
+    instance: &'a StepInstance,
+    renderer: Renderer,
+) -> Result<Vec<&'a CriterionKeys>> {
     let mut in_force = Vec::new();
     for criterion in instance.criteria() {
         if renderer.one(&criterion.checks)? != Some(false) {
@@ -45,12 +68,20 @@ pub fn in_force<'a>(instance: &'a StepInstance, renderer: Renderer) -> Result<Ve
 pub fn label(keys: &CriterionKeys, renderer: Renderer) -> String {
     match keys.criterion() {
         Some(criterion) => criterion_label(renderer, &criterion),
-        None => judge_label(renderer, keys.description.located(), &keys.statement().unwrap_or_default()),
+        None => judge_label(
+            renderer,
+            keys.description.located(),
+            &keys.statement().unwrap_or_default(),
+        ),
     }
 }
 
 fn lists(resolver: Resolver, instance: &StepInstance) -> Vec<FanOutList> {
-    let feeds = instance.step.feeds.iter().filter(|_| instance.item.is_none());
+    let feeds = instance
+        .step
+        .feeds
+        .iter()
+        .filter(|_| instance.item.is_none());
     feeds
         .filter_map(|(fan_out, path)| {
             let fan_out = instance.plan().steps.get(fan_out)?;

@@ -12,7 +12,10 @@ pub fn of_step(resolver: Resolver, instance: &StepInstance, renderer: Renderer) 
     let lenient = resolver.lenient_with(instance);
     let name = role::name(resolver, instance, renderer)?;
     let mut agent = role::agent(resolver, instance, name, renderer)?;
-    if let Some(model) = lenient.soften(renderer.one(&keys.model))?.filter(|model| !model.is_empty()) {
+    if let Some(model) = lenient
+        .soften(renderer.one(&keys.model))?
+        .filter(|model| !model.is_empty())
+    {
         role::give_model(resolver, &mut agent, Some(model));
     }
     if let Some(tools) = resolver.soften(renderer.list(&keys.tools))? {
@@ -46,5 +49,8 @@ pub fn of_judge(
         },
         role => role::agent(resolver, instance, role.cloned(), renderer)?,
     };
-    Ok(Agent { tools: vec![Tool::Read], ..agent })
+    Ok(Agent {
+        tools: vec![Tool::Read],
+        ..agent
+    })
 }

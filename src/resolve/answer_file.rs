@@ -8,13 +8,26 @@ use anyhow::{Result, bail};
 
 /// An `output` that is written out stands for each instance, and for each use of an inner playbook,
 /// so their ids go into it.
-pub fn name(state: &State, step: Step, instance: &StepInstance, renderer: Renderer) -> Result<String> {
+pub fn name(
+    state: &State,
+    step: Step,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<String> {
     let output = &instance.keys().output;
     let stem = |id: &str| file_stem(id, step.number());
-    let given = if instance.is_added() { None } else { renderer.one(output)? };
+    let given = if instance.is_added() {
+        None
+    } else {
+        renderer.one(output)?
+    };
     let Some(mut name) = given.map(|name| name.0) else {
         let name = format!("{}.md", stem(&instance.id));
-        return Ok(if is_reserved(&name) { format!("{}.answer.md", instance.id) } else { name });
+        return Ok(if is_reserved(&name) {
+            format!("{}.answer.md", instance.id)
+        } else {
+            name
+        });
     };
 
     let is_computed = output.get().is_some_and(|output| output.fixed().is_none());
@@ -24,10 +37,18 @@ pub fn name(state: &State, step: Step, instance: &StepInstance, renderer: Render
     }
     name.insert_str(0, &stem(&instance.playbook.prefix));
 
-    let has_that_file =
-        |&other: &Step| other != step && state[other].answer.as_ref().is_some_and(|answer| answer.file == name);
+    let has_that_file = |&other: &Step| {
+        other != step
+            && state[other]
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.file == name)
+    };
     if is_computed && let Some(other) = state.history().find(has_that_file) {
-        bail!("step `{}` has already saved its answer as `{name}`; give each its own `output`", state[other].id());
+        bail!(
+            "step `{}` has already saved its answer as `{name}`; give each its own `output`",
+            state[other].id()
+        );
     }
     Ok(name)
 }

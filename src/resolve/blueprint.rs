@@ -9,13 +9,17 @@ use indexmap::{IndexMap, IndexSet};
 
 pub fn blueprint(resolver: Resolver, rows: &[Row]) -> Blueprint {
     let plan = resolver.definition.plan();
-    let inputs = plan.keys.inputs.entries().map(|(name, input)| BlueprintInput {
-        name: name.clone(),
-        description: input.description.get().cloned(),
-        default: input.default.get().cloned(),
-        choices: input.choices.values(),
-        choice_names: input.choice_names(),
-    });
+    let inputs = plan
+        .keys
+        .inputs
+        .entries()
+        .map(|(name, input)| BlueprintInput {
+            name: name.clone(),
+            description: input.description.get().cloned(),
+            default: input.default.get().cloned(),
+            choices: input.choices.values(),
+            choice_names: input.choice_names(),
+        });
     Blueprint {
         name: plan.name.clone(),
         description: plan.keys.description.get().cloned(),
@@ -32,17 +36,30 @@ pub fn blueprint(resolver: Resolver, rows: &[Row]) -> Blueprint {
 pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
     let mut notes = IndexSet::new();
     for row in rows.iter().filter(|row| !row.is_off_team) {
-        notes.extend(row.agents.iter().flat_map(|agent| shortcomings(resolver, row, agent)));
+        notes.extend(
+            row.agents
+                .iter()
+                .flat_map(|agent| shortcomings(resolver, row, agent)),
+        );
     }
     for plan in resolver.definition.plan().with_inner() {
         for (role, keys) in plan.keys.roles.entries() {
-            if let Some(name) = keys.agent.get().filter(|_| !plan.subagents.contains_key(role)) {
-                notes.insert(format!("There is no subagent `{name}`, so {role} is a plain role."));
+            if let Some(name) = keys
+                .agent
+                .get()
+                .filter(|_| !plan.subagents.contains_key(role))
+            {
+                notes.insert(format!(
+                    "There is no subagent `{name}`, so {role} is a plain role."
+                ));
             }
         }
     }
     if let Some(budget) = resolver.state.settings.limits.budget {
-        notes.insert(format!("No agent starts once {} is spent.", dollars(budget)));
+        notes.insert(format!(
+            "No agent starts once {} is spent.",
+            dollars(budget)
+        ));
     }
     notes.into_iter().collect()
 }
@@ -62,11 +79,17 @@ fn step(row: &Row) -> BlueprintStep {
 fn members(plan: &Plan, rows: &[Row]) -> Vec<Member> {
     let plans = plan.with_inner();
     let mut members = IndexMap::new();
-    for agent in rows.iter().filter(|row| !row.is_off_team).flat_map(|row| &row.agents) {
+    for agent in rows
+        .iter()
+        .filter(|row| !row.is_off_team)
+        .flat_map(|row| &row.agents)
+    {
         let role = agent.role.as_deref().unwrap_or("judge");
         members.entry(role).or_insert_with(|| Member {
             role: role.into(),
-            duty: plans.iter().find_map(|plan| plan.role(role)?.description.get().cloned()),
+            duty: plans
+                .iter()
+                .find_map(|plan| plan.role(role)?.description.get().cloned()),
             agent: agent.clone(),
         });
     }
@@ -75,29 +98,50 @@ fn members(plan: &Plan, rows: &[Row]) -> Vec<Member> {
 
 /// What an agent's provider cannot do of what the step asks.
 fn shortcomings(resolver: Resolver, row: &Row, agent: &Agent) -> Vec<String> {
-    let Some(provider) = agent.provider.as_deref() else { return Vec::new() };
+    let Some(provider) = agent.provider.as_deref() else {
+        return Vec::new();
+    };
     let state = resolver.state;
     let abilities = resolver.abilities(Some(provider));
     let is_priced = abilities.cost || agent.price.is_some();
     let limits = [
         ("tool limits", abilities.tools),
         ("turn limits", abilities.turns),
-        ("the budget", is_priced || state.settings.limits.budget.is_none()),
+        (
+            "the budget",
+            is_priced || state.settings.limits.budget.is_none(),
+        ),
     ];
-    let unenforced: Vec<&str> = limits.into_iter().filter(|(_, holds)| !holds).map(|(limit, _)| limit).collect();
+    let unenforced: Vec<&str> = limits
+        .into_iter()
+        .filter(|(_, holds)| !holds)
+        .map(|(limit, _)| limit)
+        .collect();
 
     let mut notes = Vec::new();
     if !unenforced.is_empty() {
-        notes.push(format!("`{provider}` cannot enforce {}.", unenforced.join(" or ")));
+        notes.push(format!(
+            "`{provider}` cannot enforce {}.",
+            unenforced.join(" or ")
+        ));
     }
-    if let Some(caveat) = resolver.definition.providers.caveat(provider, &agent.tools, row.spec.terms.dir.is_some()) {
+    if let Some(caveat) =
+        resolver
+            .definition
+            .providers
+            .caveat(provider, &agent.tools, row.spec.terms.dir.is_some())
+    {
         notes.push(format!("`{provider}` {caveat}."));
     }
     if let (Some(tier), None) = (&agent.tier, &agent.model) {
-        notes.push(format!("`{provider}` has no model for {tier}, and uses its default one."));
+        notes.push(format!(
+            "`{provider}` has no model for {tier}, and uses its default one."
+        ));
     }
     if row.wants_team_tools && !abilities.team_tools && !state.header.rehearsal {
-        notes.push(format!("`{provider}` has no team tools, so its agents work side by side without them."));
+        notes.push(format!(
+            "`{provider}` has no team tools, so its agents work side by side without them."
+        ));
     }
     notes
 }

@@ -4,7 +4,9 @@ use super::feedback::MAX_QUOTED_ANSWER;
 use super::instance::StepInstance;
 use super::{Resolver, needs};
 use crate::engine::{Place, State, Step};
-use crate::model::{Agent, Brief, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name};
+use crate::model::{
+    Agent, Brief, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
+};
 use crate::template::need_json;
 use anyhow::{Context, Result};
 use serde_json::Value as Json;
@@ -14,20 +16,37 @@ use std::io::Read;
 
 const MAX_NEEDS: usize = 100;
 
-pub fn of(resolver: Resolver, instance: &StepInstance, terms: &Terms, agent: &Agent) -> Result<Brief> {
+pub fn of(
+    resolver: Resolver,
+    instance: &StepInstance,
+    terms: &Terms,
+    agent: &Agent,
+) -> Result<Brief> {
     let state = resolver.state;
     let step = state.find(&instance.id);
     let node = step.map(|step| &state[step]);
-    let role = agent.role.as_ref().and_then(|role| instance.plan().role(role));
-    let subagent = agent.role.as_ref().and_then(|role| instance.plan().subagents.get(role));
+    let role = agent
+        .role
+        .as_ref()
+        .and_then(|role| instance.plan().role(role));
+    let subagent = agent
+        .role
+        .as_ref()
+        .and_then(|role| instance.plan().subagents.get(role));
     let duty = role.and_then(|role| role.description.located()).cloned();
-    let schema = instance.step.schema.as_ref().filter(|_| !instance.is_added());
+    let schema = instance
+        .step
+        .schema
+        .as_ref()
+        .filter(|_| !instance.is_added());
     // With `revise`, the criteria test what the agent reports. As its goal, they would bend the report.
     let judges_others = instance.keys().revise.is_set() && !instance.is_added();
 
     let mut needs = needs::of(resolver, instance)?;
     let more_needs = match step {
-        Some(step) if needs.len() > MAX_NEEDS => Some(save_needs(resolver, step, &needs.split_off(MAX_NEEDS))?),
+        Some(step) if needs.len() > MAX_NEEDS => {
+            Some(save_needs(resolver, step, &needs.split_off(MAX_NEEDS))?)
+        }
         _ => None,
     };
     Ok(Brief {
@@ -35,7 +54,9 @@ pub fn of(resolver: Resolver, instance: &StepInstance, terms: &Terms, agent: &Ag
         role: agent.role.clone().unwrap_or_else(|| "agent".into()),
         duty: duty.map(Prose::Template).unwrap_or_default(),
         instructions: role.map(|role| role.instructions()).unwrap_or_default(),
-        subagent_instructions: subagent.map(|subagent| subagent.instructions.clone()).unwrap_or_default(),
+        subagent_instructions: subagent
+            .map(|subagent| subagent.instructions.clone())
+            .unwrap_or_default(),
         prompt: match instance.added_prompt() {
             Some(prompt) => Prose::Fixed(prompt.into()),
             None => instance.step.prompt(),
@@ -43,16 +64,29 @@ pub fn of(resolver: Resolver, instance: &StepInstance, terms: &Terms, agent: &Ag
         isolated: terms.isolated,
         dir: terms.dir.clone(),
         scope: terms.scope().cloned(),
-        criteria: if judges_others { Vec::new() } else { terms.criteria.clone() },
+        criteria: if judges_others {
+            Vec::new()
+        } else {
+            terms.criteria.clone()
+        },
         checks: terms.checks,
         needs,
         more_needs,
-        earlier: step.map(|step| earlier_work(resolver, step)).transpose()?.flatten(),
-        schema: schema.map(|schema| serde_json::to_string_pretty(&schema.json)).transpose()?,
+        earlier: step
+            .map(|step| earlier_work(resolver, step))
+            .transpose()?
+            .flatten(),
+        schema: schema
+            .map(|schema| serde_json::to_string_pretty(&schema.json))
+            .transpose()?,
         interrupted: node.is_some_and(|node| node.was_cut_short()),
         reused: false,
         patch: node.and_then(|node| node.detail().patch.clone()),
-        messages: step.into_iter().flat_map(|step| state.unread(step)).cloned().collect(),
+        messages: step
+            .into_iter()
+            .flat_map(|step| state.unread(step))
+            .cloned()
+            .collect(),
     })
 }
 
@@ -62,9 +96,14 @@ fn save_needs(resolver: Resolver, step: Step, needs: &[Need]) -> Result<MoreNeed
     if !resolver.is_preview {
         let places = resolver.places();
         let needs: Json = needs.iter().map(|need| need_json(need, &places)).collect();
-        resolver.folder().write(&file, &serde_json::to_vec_pretty(&needs)?)?;
+        resolver
+            .folder()
+            .write(&file, &serde_json::to_vec_pretty(&needs)?)?;
     }
-    Ok(MoreNeeds { count: needs.len(), file })
+    Ok(MoreNeeds {
+        count: needs.len(),
+        file,
+    })
 }
 
 /// `None` unless the work has come back. The brief names the earlier answer even if there is a
@@ -80,7 +119,10 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     // An attempt that was cut short has left no answer.
     let folder = resolver.folder();
     let answer_of = |attempt| answer_beside(&log_name(node.id(), step.number(), attempt, "log"));
-    let file = (1..node.attempt_count()).rev().map(answer_of).find(|file| folder.path(file).is_file());
+    let file = (1..node.attempt_count())
+        .rev()
+        .map(answer_of)
+        .find(|file| folder.path(file).is_file());
     let mut answer = Vec::new();
     if let Some(file) = file.as_ref().filter(|_| node.detail().session.is_none()) {
         let path = folder.path(file);
@@ -91,14 +133,19 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     Ok(Some(EarlierWork {
         file,
         answer: String::from_utf8_lossy(&answer).trim().into(),
-        changed: still_changed(state, step).into_iter().map(String::from).collect(),
+        changed: still_changed(state, step)
+            .into_iter()
+            .map(String::from)
+            .collect(),
     }))
 }
 
 /// A `playbook` step that is one writer drops the work of its steps when it starts over.
 fn still_changed(state: &State, step: Step) -> BTreeSet<&str> {
     let node = &state[step];
-    let Place::Inside(group) = state.place(step) else { return node.changed() };
+    let Place::Inside(group) = state.place(step) else {
+        return node.changed();
+    };
     let group = state[group].detail();
     let gathered = group.gathered.iter().flat_map(|delta| &delta.changes);
     let held = gathered.chain(&group.kept).chain(&node.detail().kept);

@@ -17,8 +17,18 @@ pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Re
     let state = resolver.state;
     let reads = &instance.step.reads;
     let step = state.find(&instance.id);
-    let upstream = if reads.every_step { instance.plan().upstream(&instance.step) } else { Default::default() };
-    let mut context = shared(resolver, &instance.playbook, reads, |id| upstream.contains(id), step)?;
+    let upstream = if reads.every_step {
+        instance.plan().upstream(&instance.step)
+    } else {
+        Default::default()
+    };
+    let mut context = shared(
+        resolver,
+        &instance.playbook,
+        reads,
+        |id| upstream.contains(id),
+        step,
+    )?;
     context.repo = repo.map(Into::into);
 
     let attempt = match step {
@@ -29,19 +39,29 @@ pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Re
     };
     context.step = Some(StepContext {
         attempt,
-        feedback: step.map(|step| feedback::of(resolver, step)).transpose()?.unwrap_or_default(),
+        feedback: step
+            .map(|step| feedback::of(resolver, step))
+            .transpose()?
+            .unwrap_or_default(),
         item: instance.item.as_ref().map(|item| item.value.clone()),
         roles: None,
     });
     if reads.roles {
         let roles = roles(resolver, instance, &placed(resolver, &context))?;
-        context.step = context.step.map(|step| StepContext { roles: Some(roles), ..step });
+        context.step = context.step.map(|step| StepContext {
+            roles: Some(roles),
+            ..step
+        });
     }
     Ok(context)
 }
 
 /// A step with no template costs no context.
-pub fn if_needed(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Result<Option<Context>> {
+pub fn if_needed(
+    resolver: Resolver,
+    instance: &StepInstance,
+    repo: Option<&str>,
+) -> Result<Option<Context>> {
     let is_needed = instance.step.is_computed || !instance.task.accept.is_empty();
     is_needed.then(|| of(resolver, instance, repo)).transpose()
 }
@@ -55,17 +75,32 @@ pub fn value(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) ->
     Ok(placed(resolver, &of(resolver, instance, repo)?))
 }
 
-pub fn value_if_needed(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Result<Value> {
+pub fn value_if_needed(
+    resolver: Resolver,
+    instance: &StepInstance,
+    repo: Option<&str>,
+) -> Result<Value> {
     let context = if_needed(resolver, instance, repo)?;
-    Ok(context.map(|context| placed(resolver, &context)).unwrap_or_default())
+    Ok(context
+        .map(|context| placed(resolver, &context))
+        .unwrap_or_default())
 }
 
 /// The `summary` of the run's playbook, or of a `playbook` step's. It sees every step.
 pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     let playbook = resolver.playbook(group)?;
-    let context = shared(resolver, &playbook, &playbook.plan.summary_reads, |_| true, group)?;
+    let context = shared(
+        resolver,
+        &playbook,
+        &playbook.plan.summary_reads,
+        |_| true,
+        group,
+    )?;
     let context = placed(resolver, &context);
-    Ok(resolver.renderer(&context).text(&playbook.plan.keys.summary)?.unwrap_or_default())
+    Ok(resolver
+        .renderer(&context)
+        .text(&playbook.plan.keys.summary)?
+        .unwrap_or_default())
 }
 
 /// What steps and summaries have in common. `sees` picks the steps where all of them are read.
@@ -81,7 +116,10 @@ fn shared(
     let mut inputs = playbook.with.as_ref().unwrap_or(&header.inputs).clone();
     let (task, task_file) = match inputs.shift_remove("task") {
         Some(Json::String(task)) => {
-            let file = format!("logs/{}.task.txt", resolver.stem(playbook.prefix.trim_end_matches('/')));
+            let file = format!(
+                "logs/{}.task.txt",
+                resolver.stem(playbook.prefix.trim_end_matches('/'))
+            );
             if reads.task_file && !resolver.is_preview {
                 resolver.folder().write(&file, task.as_bytes())?;
             }
@@ -91,25 +129,53 @@ fn shared(
     };
     let run = RunContext {
         id: header.id.clone(),
-        slug: slug(if task.trim().is_empty() { &plan.name } else { &task }),
+        slug: slug(if task.trim().is_empty() {
+            &plan.name
+        } else {
+            &task
+        }),
         playbook: plan.name.clone(),
         mode: resolver.state.settings.mode.name().into(),
         agents: resolver.team(playbook),
-        swarm: resolver.abilities(resolver.provider(None).as_deref()).team_tools,
+        swarm: resolver
+            .abilities(resolver.provider(None).as_deref())
+            .team_tools,
         task_file,
-        diff: if reads.diff { diff::diff_file(resolver, step)? } else { RUN_DIFF.into() },
+        diff: if reads.diff {
+            diff::diff_file(resolver, step)?
+        } else {
+            RUN_DIFF.into()
+        },
     };
 
     let read: Vec<&PlannedStep> = if reads.every_step {
-        plan.steps.values().filter(|step| sees(&step.id)).map(AsRef::as_ref).collect()
+        plan.steps
+            .values()
+            .filter(|step| sees(&step.id))
+            .map(AsRef::as_ref)
+            .collect()
     } else {
-        reads.steps.iter().filter_map(|id| Some(plan.steps.get(id)?.as_ref())).collect()
+        reads
+            .steps
+            .iter()
+            .filter_map(|id| Some(plan.steps.get(id)?.as_ref()))
+            .collect()
     };
-    let steps = read.into_iter().map(|step| Ok((step.id.clone(), results::of(resolver, playbook, step)?)));
+    let steps = read
+        .into_iter()
+        .map(|step| Ok((step.id.clone(), results::of(resolver, playbook, step)?)));
 
-    let without_root = |facts: &Facts| Facts { root: PathBuf::new(), ..facts.clone() };
+    let without_root = |facts: &Facts| Facts {
+        root: PathBuf::new(),
+        ..facts.clone()
+    };
     let mut repos = vec![(None, without_root(&header.project))];
-    repos.extend(header.repos.iter().map(|(key, facts)| (Some(key.clone()), without_root(facts))));
+    repos.extend(
+        header
+            .repos
+            .iter()
+            .map(|(key, facts)| (Some(key.clone()), without_root(facts))),
+    );
     Ok(Context {
         task,
         inputs,
@@ -123,7 +189,12 @@ fn shared(
 
 fn roles(resolver: Resolver, instance: &StepInstance, context: &Value) -> Result<Json> {
     let describe = |name: &str| {
-        let agent = role::agent(resolver.preview(), instance, Some(name.into()), resolver.renderer(context))?;
+        let agent = role::agent(
+            resolver.preview(),
+            instance,
+            Some(name.into()),
+            resolver.renderer(context),
+        )?;
         let described = json!({
             "provider": agent.provider.unwrap_or_default(),
             "model": agent.model.unwrap_or_default(),

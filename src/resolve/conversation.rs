@@ -12,9 +12,21 @@ pub struct Choice {
 }
 
 /// `claimed` are the idle conversations that other attempts have taken, before the journal knows.
-pub fn choose(state: &State, step: Step, instance: &StepInstance, agent: &Agent, claimed: &HashSet<String>) -> Choice {
-    let own = |conversation| Choice { conversation, is_reused: false };
-    let reused = |conversation| Choice { conversation, is_reused: true };
+pub fn choose(
+    state: &State,
+    step: Step,
+    instance: &StepInstance,
+    agent: &Agent,
+    claimed: &HashSet<String>,
+) -> Choice {
+    let own = |conversation| Choice {
+        conversation,
+        is_reused: false,
+    };
+    let reused = |conversation| Choice {
+        conversation,
+        is_reused: true,
+    };
     if let Some(session) = &state[step].detail().session {
         return own(Conversation::Resume(session.clone()));
     }
@@ -22,8 +34,9 @@ pub fn choose(state: &State, step: Step, instance: &StepInstance, agent: &Agent,
         return own(Conversation::Fork(session.clone()));
     }
 
-    let fits =
-        |idle: &&Idle| Some(&idle.role) == agent.role.as_ref() && Some(&idle.provider) == agent.provider.as_ref();
+    let fits = |idle: &&Idle| {
+        Some(&idle.role) == agent.role.as_ref() && Some(&idle.provider) == agent.provider.as_ref()
+    };
     let is_free = |idle: &&Idle| state[step].terms().reuse && !claimed.contains(&idle.session.id);
     if let Some(idle) = state.idle.iter().filter(fits).find(is_free) {
         return reused(Conversation::Resume(idle.session.clone()));
@@ -37,7 +50,11 @@ pub fn choose(state: &State, step: Step, instance: &StepInstance, agent: &Agent,
 
 /// That of the step which `continues` names, if the same provider has done it.
 fn continued<'a>(state: &'a State, instance: &StepInstance, agent: &Agent) -> Option<&'a Session> {
-    let name = instance.keys().continues.get().filter(|_| !instance.is_added())?;
+    let name = instance
+        .keys()
+        .continues
+        .get()
+        .filter(|_| !instance.is_added())?;
     let source = &state[state.find(&instance.playbook.id_of(name))?];
     let is_usable = source.phase == Phase::Done && source.terms().provider == agent.provider;
     source.detail().session.as_ref().filter(|_| is_usable)

@@ -27,7 +27,13 @@ pub struct Definition {
 
 impl Definition {
     /// In a rehearsal, `script` stands in for every provider.
-    pub fn new(folder: RunFolder, loaded: Loaded, config: Config, root: &Path, script: Option<Script>) -> Self {
+    pub fn new(
+        folder: RunFolder,
+        loaded: Loaded,
+        config: Config,
+        root: &Path,
+        script: Option<Script>,
+    ) -> Self {
         let plans = loaded.plan.with_inner().into_iter().rev();
         let declared = plans.flat_map(|plan| declare(&plan.keys.providers));
         let providers = Registry::new(root, declared.chain(declare(&config.providers)), script);
@@ -46,20 +52,31 @@ impl Definition {
     }
 
     pub(super) fn renderer<'a>(&'a self, context: &'a minijinja::Value) -> Renderer<'a> {
-        Renderer { templates: &self.loaded.templates, context }
+        Renderer {
+            templates: &self.loaded.templates,
+            context,
+        }
     }
 
     pub(super) fn isolation(&self) -> Isolation {
-        self.workspace(|keys| keys.isolation.get().copied()).unwrap_or_default()
+        self.workspace(|keys| keys.isolation.get().copied())
+            .unwrap_or_default()
     }
 
     pub fn worktree_settings(&self) -> WorktreeSettings {
         let paths = |paths: Vec<Copied>| paths.into_iter().map(|path| path.0).collect();
         WorktreeSettings {
-            copy: self.workspace(|keys| keys.copy.values()).map(paths).unwrap_or_default(),
-            link: self.workspace(|keys| keys.link.values()).map(|links| links.into_iter().map(|link| link.0).collect()),
+            copy: self
+                .workspace(|keys| keys.copy.values())
+                .map(paths)
+                .unwrap_or_default(),
+            link: self
+                .workspace(|keys| keys.link.values())
+                .map(|links| links.into_iter().map(|link| link.0).collect()),
             cache: self.workspace(|keys| keys.cache.values()).map(paths),
-            setup: self.workspace(|keys| keys.setup.values()).unwrap_or_default(),
+            setup: self
+                .workspace(|keys| keys.setup.values())
+                .unwrap_or_default(),
         }
     }
 

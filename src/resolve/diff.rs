@@ -7,14 +7,21 @@ use anyhow::Result;
 /// that is one writer, it also holds that step's changes, which have not landed.
 pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
     let state = resolver.state;
-    let around = step.into_iter().flat_map(|step| std::iter::once(step).chain(state.ancestors(step)));
-    let groups: Vec<&Node> =
-        around.map(|step| &state[step]).filter(|node| !node.detail().gathered.is_empty()).collect();
+    let around = step
+        .into_iter()
+        .flat_map(|step| std::iter::once(step).chain(state.ancestors(step)));
+    let groups: Vec<&Node> = around
+        .map(|step| &state[step])
+        .filter(|node| !node.detail().gathered.is_empty())
+        .collect();
     let name = match groups.first() {
         Some(group) => format!("patches/{}.diff", resolver.stem(group.id())),
         None => RUN_DIFF.into(),
     };
-    let gathered = groups.iter().rev().flat_map(|group| &group.detail().gathered);
+    let gathered = groups
+        .iter()
+        .rev()
+        .flat_map(|group| &group.detail().gathered);
     let deltas = state.ledger.iter().chain(gathered);
 
     let version = (deltas.clone().count(), groups.len() * state.resets as usize);

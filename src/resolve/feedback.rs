@@ -22,7 +22,12 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
     }
     for miss in &feedback.misses {
         passage.start_paragraph();
-        describe(&mut passage, resolver.folder(), miss, miss.step == state[step].id())?;
+        describe(
+            &mut passage,
+            resolver.folder(),
+            miss,
+            miss.step == state[step].id(),
+        )?;
         passage.trim_end();
     }
     Ok(passage)
@@ -34,7 +39,11 @@ fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool
     } else {
         passage.push(&format!("Step {} sent the work back", miss.step));
     }
-    let failed: Vec<_> = miss.verdicts.iter().filter(|verdict| verdict.result == Ruling::Failed).collect();
+    let failed: Vec<_> = miss
+        .verdicts
+        .iter()
+        .filter(|verdict| verdict.result == Ruling::Failed)
+        .collect();
     if failed.is_empty() {
         passage.push(&format!(": {}", miss.failure.reason));
         quote_log(passage, folder, miss.failure.log.as_deref());
@@ -42,10 +51,17 @@ fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool
         passage.push(".\n");
     }
     for verdict in failed {
-        passage.push(&format!("\nNot met: {}. {}", verdict.criterion, verdict.evidence));
+        passage.push(&format!(
+            "\nNot met: {}. {}",
+            verdict.criterion, verdict.evidence
+        ));
         quote_log(passage, folder, verdict.log.as_deref());
     }
-    if let Some(answer) = miss.answer.as_ref().filter(|answer| !is_own && answer.bytes > 0) {
+    if let Some(answer) = miss
+        .answer
+        .as_ref()
+        .filter(|answer| !is_own && answer.bytes > 0)
+    {
         let said = folder.text(Some(answer))?;
         passage.push("\n\nIts answer, from ");
         passage.push_file(&answer.file);
@@ -61,6 +77,9 @@ fn quote_log(passage: &mut Passage, folder: &RunFolder, log: Option<&str>) {
     if !tail.trim().is_empty() {
         passage.push("\n\nIts output, from ");
         passage.push_file(log);
-        passage.push(&format!(":\n\n{}\n", textwrap::indent(tail.trim_end(), "    ")));
+        passage.push(&format!(
+            ":\n\n{}\n",
+            textwrap::indent(tail.trim_end(), "    ")
+        ));
     }
 }

@@ -17,8 +17,10 @@ fn values<T>(
     let mut values = Vec::new();
     for outer in instance.outer() {
         let keys = outer.keys();
-        if keys.env.is_set() || keys.timeout.is_set() || keys.retries.is_set() || keys.hint.is_set() {
-            let context = context::value_if_needed(resolver, outer, outer.playbook.repo.as_deref())?;
+        if keys.env.is_set() || keys.timeout.is_set() || keys.retries.is_set() || keys.hint.is_set()
+        {
+            let context =
+                context::value_if_needed(resolver, outer, outer.playbook.repo.as_deref())?;
             values.extend(resolver.soften(read(keys, resolver.renderer(&context)))?);
         }
     }
@@ -35,9 +37,17 @@ pub fn nearest<T>(
 }
 
 /// The step's own, or else the one that it inherits.
-pub fn timeout(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<Duration>> {
-    let own = resolver.lenient_with(instance).soften(renderer.one(&instance.keys().timeout))?;
-    let outer = nearest(resolver, instance, |keys, renderer| renderer.one(&keys.timeout))?;
+pub fn timeout(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Option<Duration>> {
+    let own = resolver
+        .lenient_with(instance)
+        .soften(renderer.one(&instance.keys().timeout))?;
+    let outer = nearest(resolver, instance, |keys, renderer| {
+        renderer.one(&keys.timeout)
+    })?;
     Ok(own.or(outer))
 }
 
@@ -50,6 +60,10 @@ pub fn env(resolver: Resolver, instance: &StepInstance) -> Result<Vec<(String, S
         }
         Ok(Some(variables))
     })?;
-    let own = instance.keys().env.entries().map(|(name, value)| (name.clone(), value.value.clone()));
+    let own = instance
+        .keys()
+        .env
+        .entries()
+        .map(|(name, value)| (name.clone(), value.value.clone()));
     Ok(outer.into_iter().rev().flatten().chain(own).collect())
 }

@@ -65,7 +65,12 @@ impl StepInstance {
     }
 
     pub fn for_item(&self, task: Task, item: Item) -> Self {
-        Self { id: format!("{}[{}]", self.id, item.id), item: Some(item), task, ..self.clone() }
+        Self {
+            id: format!("{}[{}]", self.id, item.id),
+            item: Some(item),
+            task,
+            ..self.clone()
+        }
     }
 
     pub fn keys(&self) -> &StepKeys {
@@ -77,7 +82,11 @@ impl StepInstance {
     }
 
     pub fn kind(&self) -> Kind {
-        if self.keys().for_each.is_set() && self.item.is_none() { Kind::FanOut } else { self.step.kind }
+        if self.keys().for_each.is_set() && self.item.is_none() {
+            Kind::FanOut
+        } else {
+            self.step.kind
+        }
     }
 
     /// Whether a member of the team added it, so that its step's prompt and answer are not its own.
@@ -99,18 +108,31 @@ impl StepInstance {
 
     /// An added task gives another answer than its step, so only the criteria that run commands apply.
     pub fn criteria(&self) -> impl Iterator<Item = &CriterionKeys> {
-        let criteria = self.keys().accept.items().iter().map(|criterion| &criterion.0);
-        criteria.filter(|criterion| !self.is_added() || criterion.run.is_set() || criterion.checks.is_set())
+        let criteria = self
+            .keys()
+            .accept
+            .items()
+            .iter()
+            .map(|criterion| &criterion.0);
+        criteria.filter(|criterion| {
+            !self.is_added() || criterion.run.is_set() || criterion.checks.is_set()
+        })
     }
 
     /// The `playbook` steps around it, the nearest first.
     pub fn outer(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(self.playbook.outer.as_ref(), |outer| outer.playbook.outer.as_ref())
+        std::iter::successors(self.playbook.outer.as_ref(), |outer| {
+            outer.playbook.outer.as_ref()
+        })
     }
 
     /// The playbook that this `playbook` step runs.
     pub fn inner(&self, with: Map<String, Json>, terms: &Terms) -> Result<Rc<PlaybookInstance>> {
-        let plan = self.step.inner.clone().with_context(|| format!("`{}` no longer runs a playbook", self.id))?;
+        let plan = self
+            .step
+            .inner
+            .clone()
+            .with_context(|| format!("`{}` no longer runs a playbook", self.id))?;
         let goes_on = match terms.on_failure {
             OnFailure::Continue => true,
             OnFailure::Abort => false,

@@ -16,7 +16,10 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         return Ok(foreseen(resolver, instance));
     };
     let fan_out = state[step].parent.filter(|_| instance.item.is_some());
-    let direct = fan_out.into_iter().chain([step]).flat_map(|step| state[step].needs.clone());
+    let direct = fan_out
+        .into_iter()
+        .chain([step])
+        .flat_map(|step| state[step].needs.clone());
     let describe = |need: Step| {
         let node = &state[need];
         Ok(Need {
@@ -29,7 +32,11 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         })
     };
     let needs = with_those_behind(state, direct.collect());
-    needs.into_iter().filter(|&need| has_something_to_tell(&state[need])).map(describe).collect()
+    needs
+        .into_iter()
+        .filter(|&need| has_something_to_tell(&state[need]))
+        .map(describe)
+        .collect()
 }
 
 /// A gate stands for what it asked about, a fan-out for its instances, and a step that was not taken
@@ -55,13 +62,23 @@ fn has_something_to_tell(node: &Node) -> bool {
     let detail = node.detail();
     match node.spec.kind {
         _ if node.is_untaken() => false,
-        Kind::Gate => detail.note.is_some() || detail.choice.as_ref().is_some_and(|picked| picked != choice::APPROVE),
+        Kind::Gate => {
+            detail.note.is_some()
+                || detail
+                    .choice
+                    .as_ref()
+                    .is_some_and(|picked| picked != choice::APPROVE)
+        }
         kind => kind != Kind::FanOut,
     }
 }
 
 fn foreseen(resolver: Resolver, instance: &StepInstance) -> Vec<Need> {
-    let planned = instance.step.needs.iter().filter_map(|need| instance.plan().steps.get(need));
+    let planned = instance
+        .step
+        .needs
+        .iter()
+        .filter_map(|need| instance.plan().steps.get(need));
     planned
         .filter(|need| need.kind != Kind::Gate)
         .map(|need| {

@@ -13,12 +13,19 @@ use serde_json::{Map, Value as Json};
 pub fn prepare(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let events = work_out(resolver, step);
     let node = &resolver.state[step];
-    let Some(failure) = resolver.state.given_up(step).filter(|_| node.spec.kind == Kind::Gate) else {
+    let Some(failure) = resolver
+        .state
+        .given_up(step)
+        .filter(|_| node.spec.kind == Kind::Gate)
+    else {
         return events;
     };
     // The gate's texts may use answers that the failure has left out. It must ask all the same.
     let mut events = events.unwrap_or_else(|_| {
-        vec![Event::Asked { step: node.id().into(), question: Question::approval("Go on?".into()) }]
+        vec![Event::Asked {
+            step: node.id().into(),
+            question: Question::approval("Go on?".into()),
+        }]
     });
     if let Some(Event::Asked { question, .. }) = events.last_mut() {
         let cause = excerpt(&failure.reason, 200);
@@ -36,23 +43,52 @@ pub fn open(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let context = context::value(resolver, &instance, terms.repo.as_deref())?;
     let with = with(resolver, &instance, resolver.renderer(&context))?;
     let steps = spec::of_playbook(resolver, &instance.inner(with.clone(), terms)?, &|_| true);
-    Ok(vec![Event::Expanded { step: instance.id, steps, with }])
+    Ok(vec![Event::Expanded {
+        step: instance.id,
+        steps,
+        with,
+    }])
 }
 
 /// The task and the inputs of an inner playbook.
-pub fn with(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Map<String, Json>> {
+pub fn with(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Map<String, Json>> {
     let given = |name: &str| {
         let value = instance.keys().with.named(name);
         resolver.soften(value.map(|value| renderer.structure(value)).transpose())
     };
     let mut with = Map::new();
-    for (name, input) in instance.step.inner.iter().flat_map(|inner| inner.keys.inputs.entries()) {
-        let value = given(name)?.map(|value| input.accept(name, value)).transpose();
+    for (name, input) in instance
+        .step
+        .inner
+        .iter()
+        .flat_map(|inner| inner.keys.inputs.entries())
+    {
+        let value = given(name)?
+            .map(|value| input.accept(name, value))
+            .transpose();
         let value = resolver.soften(value.map_err(Into::into))?;
-        with.insert(name.clone(), value.or_else(|| input.default.get().cloned()).unwrap_or_default());
+        with.insert(
+            name.clone(),
+            value
+                .or_else(|| input.default.get().cloned())
+                .unwrap_or_default(),
+        );
     }
-    if let Some(task) = given("task")?.or_else(|| instance.playbook.with.as_ref()?.get("task").cloned()) {
-        with.insert("task".into(), if task.is_string() { task } else { task.to_string().into() });
+    if let Some(task) =
+        given("task")?.or_else(|| instance.playbook.with.as_ref()?.get("task").cloned())
+    {
+        with.insert(
+            "task".into(),
+            if task.is_string() {
+                task
+            } else {
+                task.to_string().into()
+            },
+        );
     }
     Ok(with)
 }
@@ -63,7 +99,10 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let id = node.id().to_owned();
     if node.spec.item.is_none() && node.spec.name() == START_GATE {
         let text = format!("Start {}?", resolver.playbook(node.parent)?.plan.name);
-        return Ok(vec![Event::Asked { step: id, question: Question::approval(text) }]);
+        return Ok(vec![Event::Asked {
+            step: id,
+            question: Question::approval(text),
+        }]);
     }
 
     let instance = resolver.instance(step)?;
@@ -73,15 +112,25 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
         return Ok(vec![Event::Skipped { step: id, reason }]);
     }
     if instance.kind() == Kind::FanOut {
-        return Ok(vec![expand(resolver, &instance, resolver.renderer(&context))?]);
+        return Ok(vec![expand(
+            resolver,
+            &instance,
+            resolver.renderer(&context),
+        )?]);
     }
 
     let repo = terms::repo(resolver, &instance, resolver.renderer(&context))?;
-    if let Some(name) = repo.as_ref().filter(|name| !state.header.repos.contains_key(*name)) {
+    if let Some(name) = repo
+        .as_ref()
+        .filter(|name| !state.header.repos.contains_key(*name))
+    {
         tasks::check_known_repo(resolver, name)?;
         let reason = format!("the repo `{name}` cannot be reached");
         let message = format!("{reason}, so {id} is skipped");
-        return Ok(vec![Event::Warned { message }, Event::Skipped { step: id, reason }]);
+        return Ok(vec![
+            Event::Warned { message },
+            Event::Skipped { step: id, reason },
+        ]);
     }
     if repo != *outer_repo {
         ensure!(
@@ -93,23 +142,48 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
 
     let renderer = resolver.renderer(&context);
     Ok(vec![match instance.kind() {
-        Kind::Gate => Event::Asked { step: id, question: question(&instance, node.spec.revise.is_some(), renderer)? },
-        _ => Event::Prepared { step: id, terms: Box::new(terms::of(resolver, &instance, renderer)?) },
+        Kind::Gate => Event::Asked {
+            step: id,
+            question: question(&instance, node.spec.revise.is_some(), renderer)?,
+        },
+        _ => Event::Prepared {
+            step: id,
+            terms: Box::new(terms::of(resolver, &instance, renderer)?),
+        },
     }])
 }
 
-fn reason_to_skip(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<String>> {
+fn reason_to_skip(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Option<String>> {
     let kind = instance.kind();
-    if let Some(when) = instance.keys().when.get().map(|when| &when.0).filter(|_| !instance.is_added()) {
+    if let Some(when) = instance
+        .keys()
+        .when
+        .get()
+        .map(|when| &when.0)
+        .filter(|_| !instance.is_added())
+    {
         let is_for_each_item = kind == Kind::FanOut && spec::reads(when, "item");
-        if !is_for_each_item && !renderer.templates.expression(when, renderer.context)?.is_true() {
+        if !is_for_each_item
+            && !renderer
+                .templates
+                .expression(when, renderer.context)?
+                .is_true()
+        {
             return Ok(Some(format!("`{}` is false", excerpt(when, 60))));
         }
     }
     Ok(match kind {
         Kind::FanOut => {
             let state = resolver.state;
-            let feeder = instance.plan().steps.values().find(|step| step.gives_list_of(&instance.step.id));
+            let feeder = instance
+                .plan()
+                .steps
+                .values()
+                .find(|step| step.gives_list_of(&instance.step.id));
             let feeder = feeder.and_then(|feeder| state.find(&instance.playbook.id_of(&feeder.id)));
             let skipped = feeder.filter(|&feeder| matches!(state[feeder].phase, Phase::Skipped(_)));
             skipped.map(|feeder| format!("{} gave no list", state[feeder].id()))
@@ -126,14 +200,23 @@ fn reason_to_skip(resolver: Resolver, instance: &StepInstance, renderer: Rendere
 fn question(instance: &StepInstance, may_revise: bool, renderer: Renderer) -> Result<Question> {
     let keys = instance.keys();
     let own = renderer.list(&keys.choices)?.unwrap_or_default();
-    if let Some(taken) = own.iter().find(|own| [choice::REVISE, choice::STOP, ""].contains(&own.trim())) {
+    if let Some(taken) = own
+        .iter()
+        .find(|own| [choice::REVISE, choice::STOP, ""].contains(&own.trim()))
+    {
         bail!("`{taken}` cannot be one of a gate's own choices");
     }
-    let shown = keys.show.values().unwrap_or_else(|| instance.step.needs.clone());
+    let shown = keys
+        .show
+        .values()
+        .unwrap_or_else(|| instance.step.needs.clone());
     Ok(Question {
         text: renderer.text(&keys.gate)?.unwrap_or_default(),
         choices: Question::gate_choices(own, may_revise),
-        show: shown.iter().map(|name| instance.playbook.id_of(name)).collect(),
+        show: shown
+            .iter()
+            .map(|name| instance.playbook.id_of(name))
+            .collect(),
         optional: renderer.one(&keys.optional)?.unwrap_or_default(),
     })
 }
@@ -141,8 +224,15 @@ fn question(instance: &StepInstance, may_revise: bool, renderer: Renderer) -> Re
 fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Result<Event> {
     let list = match fan_out.keys().for_each.get() {
         Some(list) if let Some(expression) = list.as_str() => {
-            let expression = Located { value: expression.into(), span: list.span.clone() };
-            serde_json::to_value(renderer.templates.expression(&expression, renderer.context)?)?
+            let expression = Located {
+                value: expression.into(),
+                span: list.span.clone(),
+            };
+            serde_json::to_value(
+                renderer
+                    .templates
+                    .expression(&expression, renderer.context)?,
+            )?
         }
         Some(list) => renderer.structure(list)?,
         None => Json::Null,
@@ -151,9 +241,21 @@ fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Res
     let tasks = tasks.map_err(|problem| anyhow!("bad `for_each` list: {problem}"))?;
     let values = list.as_array().into_iter().flatten();
     let instances = tasks.into_iter().zip(values).map(|(task, value)| {
-        let needs = task.needs.iter().map(|need| format!("{}[{need}]", fan_out.id)).collect();
-        let item = Item { id: task.id.clone(), value: value.clone(), added: None };
+        let needs = task
+            .needs
+            .iter()
+            .map(|need| format!("{}[{need}]", fan_out.id))
+            .collect();
+        let item = Item {
+            id: task.id.clone(),
+            value: value.clone(),
+            added: None,
+        };
         spec::of(resolver, &fan_out.for_item(task, item), needs)
     });
-    Ok(Event::Expanded { step: fan_out.id.clone(), steps: instances.collect(), with: Map::new() })
+    Ok(Event::Expanded {
+        step: fan_out.id.clone(),
+        steps: instances.collect(),
+        with: Map::new(),
+    })
 }

@@ -36,29 +36,46 @@ impl Row {
     fn new(resolver: Resolver, spec: Spec, instance: StepInstance, renderer: Renderer) -> Self {
         let keys = instance.keys();
         let is_on_team = |role: &String| resolver.team(&instance.playbook).contains(role);
-        let is_off_team = !keys.roles.is_set() && spec.terms.role.as_ref().is_some_and(|role| !is_on_team(role));
-        let question = renderer.text(&keys.gate).unwrap_or_else(|_| keys.gate.get().cloned());
+        let is_off_team = !keys.roles.is_set()
+            && spec
+                .terms
+                .role
+                .as_ref()
+                .is_some_and(|role| !is_on_team(role));
+        let question = renderer
+            .text(&keys.gate)
+            .unwrap_or_else(|_| keys.gate.get().cloned());
         let command = keys.run.get().map(ToString::to_string);
         Self {
             spec,
             agents: agents(resolver, &instance, renderer),
-            asks_agents: !is_off_team && instance.step.inner.is_none() && instance.step.may_ask_agents(),
+            asks_agents: !is_off_team
+                && instance.step.inner.is_none()
+                && instance.step.may_ask_agents(),
             writes: !is_off_team && instance.plan().may_write(&instance.step),
             is_off_team,
-            gist: command.or(question).or_else(|| keys.playbook.get().cloned()),
+            gist: command
+                .or(question)
+                .or_else(|| keys.playbook.get().cloned()),
             when: keys.when.get().map(|when| when.0.value.clone()),
-            wants_team_tools: renderer.one(&keys.swarm).is_ok_and(|swarm| swarm == Some(true)),
+            wants_team_tools: renderer
+                .one(&keys.swarm)
+                .is_ok_and(|swarm| swarm == Some(true)),
             instance: Some(instance),
         }
     }
 
     /// Its own, and those of the `playbook` steps around it.
     fn instances(&self) -> impl Iterator<Item = &StepInstance> {
-        self.instance.iter().flat_map(|own| std::iter::once(own).chain(own.outer()))
+        self.instance
+            .iter()
+            .flat_map(|own| std::iter::once(own).chain(own.outer()))
     }
 
     fn is_agent(&self) -> bool {
-        self.instance.as_ref().is_some_and(|instance| instance.step.kind == Kind::Agent)
+        self.instance
+            .as_ref()
+            .is_some_and(|instance| instance.step.kind == Kind::Agent)
     }
 
     /// Whether it may find programs that flow cannot find now: it has a `PATH` of its own, or a
@@ -71,8 +88,14 @@ impl Row {
         };
         self.instances().any(|instance| {
             let upstream = instance.plan().upstream(&instance.step);
-            let mut before = instance.plan().steps.values().filter(|other| upstream.contains(other.id.as_str()));
-            is_command(&instance.step) || instance.keys().env.named("PATH").is_some() || before.any(has_command)
+            let mut before = instance
+                .plan()
+                .steps
+                .values()
+                .filter(|other| upstream.contains(other.id.as_str()));
+            is_command(&instance.step)
+                || instance.keys().env.named("PATH").is_some()
+                || before.any(has_command)
         })
     }
 }
@@ -82,15 +105,23 @@ pub fn rows(resolver: Resolver, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Row> {
     rows_of(resolver.preview(), &resolver.top(), is_wanted)
 }
 
-fn rows_of(resolver: Resolver, playbook: &Rc<PlaybookInstance>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Row> {
+fn rows_of(
+    resolver: Resolver,
+    playbook: &Rc<PlaybookInstance>,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Vec<Row> {
     let mut rows = Vec::new();
     for spec in spec::of_playbook(resolver, playbook, is_wanted) {
         let Some(step) = playbook.plan.steps.get(spec.name()) else {
-            rows.push(Row { spec, ..Row::default() });
+            rows.push(Row {
+                spec,
+                ..Row::default()
+            });
             continue;
         };
         let instance = StepInstance::new(playbook, step);
-        let context = context::value_if_needed(resolver, &instance, spec.terms.repo.as_deref()).unwrap_or_default();
+        let context = context::value_if_needed(resolver, &instance, spec.terms.repo.as_deref())
+            .unwrap_or_default();
         let renderer = resolver.renderer(&context);
         let inner = step.inner.as_ref().and_then(|_| {
             let with = prepare::with(resolver, &instance, renderer).ok()?;
@@ -113,21 +144,38 @@ fn agents(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Ve
         instance.task.role = Some(role);
         agent::of_step(resolver, &instance, renderer)
     });
-    let judged = instance.criteria().filter(|criterion| criterion.judge.is_set());
-    let judges = judged.map(|criterion| agent::of_judge(resolver, instance, criterion.role.get(), renderer));
+    let judged = instance
+        .criteria()
+        .filter(|criterion| criterion.judge.is_set());
+    let judges =
+        judged.map(|criterion| agent::of_judge(resolver, instance, criterion.role.get(), renderer));
     agents.chain(judges).filter_map(Result::ok).collect()
 }
 
 /// Whether it is sure to be skipped. A `when` that waits on other steps may turn out true.
 pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
     let is_false = |instance: &StepInstance| {
-        let Some(when) = instance.keys().when.get().map(|when| &when.0) else { return false };
-        let context = context::value(resolver.preview(), instance, instance.playbook.repo.as_deref());
-        let value = context.and_then(|context| resolver.definition.loaded.templates.expression(when, &context));
+        let Some(when) = instance.keys().when.get().map(|when| &when.0) else {
+            return false;
+        };
+        let context = context::value(
+            resolver.preview(),
+            instance,
+            instance.playbook.repo.as_deref(),
+        );
+        let value = context.and_then(|context| {
+            resolver
+                .definition
+                .loaded
+                .templates
+                .expression(when, &context)
+        });
         !spec::reads(when, "steps") && value.is_ok_and(|value| !value.is_true())
     };
     let is_unreachable = |repo: &String| !resolver.state.header.repos.contains_key(repo);
-    row.is_off_team || row.spec.terms.repo.as_ref().is_some_and(is_unreachable) || row.instances().any(is_false)
+    row.is_off_team
+        || row.spec.terms.repo.as_ref().is_some_and(is_unreachable)
+        || row.instances().any(is_false)
 }
 
 /// The ids of those agent steps that will edit the user's own files, with no worktree between.
@@ -136,10 +184,16 @@ pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
     let mut states = HashMap::new();
     let mut gets_worktree = |instance: &StepInstance, repo: Option<&str>| {
         let playbook = &instance.playbook;
-        let state = states.entry(playbook.prefix.clone()).or_insert_with(|| state_at_start(resolver, playbook));
-        let Some(step) = state.find(&instance.id) else { return false };
+        let state = states
+            .entry(playbook.prefix.clone())
+            .or_insert_with(|| state_at_start(resolver, playbook));
+        let Some(step) = state.find(&instance.id) else {
+            return false;
+        };
         // Items mostly have files of their own, or run side by side.
-        instance.kind() == Kind::FanOut || state[step].terms().isolated || state.may_share_repo(step, repo)
+        instance.kind() == Kind::FanOut
+            || state[step].terms().isolated
+            || state.may_share_repo(step, repo)
     };
 
     let mut ids = Vec::new();
@@ -148,7 +202,11 @@ pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
         if !row.is_agent() || !row.writes || terms.isolated || is_ruled_out(resolver, row) {
             continue;
         }
-        if is_never_isolated || !row.instances().any(|instance| gets_worktree(instance, terms.repo.as_deref())) {
+        if is_never_isolated
+            || !row
+                .instances()
+                .any(|instance| gets_worktree(instance, terms.repo.as_deref()))
+        {
             ids.push(row.spec.id.clone());
         }
     }
@@ -158,18 +216,30 @@ pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
 /// A run of one playbook's steps in which nothing has happened yet.
 fn state_at_start(resolver: Resolver, playbook: &Rc<PlaybookInstance>) -> State {
     let steps = spec::of_playbook(resolver, playbook, &|_| true);
-    let planned = Event::Planned { steps, sources: String::new(), redo: Vec::new(), header: None };
+    let planned = Event::Planned {
+        steps,
+        sources: String::new(),
+        redo: Vec::new(),
+        header: None,
+    };
     let mut state = State::default();
     for (event, seq) in [Event::Began(Box::default()), planned].into_iter().zip(1..) {
         // If it is refused here, the run is refused too.
-        _ = state.apply(&Record { event, seq, at: Default::default() });
+        _ = state.apply(&Record {
+            event,
+            seq,
+            at: Default::default(),
+        });
     }
     state
 }
 
 /// An agent step's brief, as far as it can be rendered. `None` for any other step.
 pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
-    let instance = row.instance.as_ref().filter(|_| row.is_agent() && !row.is_off_team)?;
+    let instance = row
+        .instance
+        .as_ref()
+        .filter(|_| row.is_agent() && !row.is_off_team)?;
     let agent = row.agents.first()?;
     let resolver = resolver.preview();
     let render = || {
@@ -177,10 +247,20 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
         let renderer = resolver.renderer(&context);
         let mut brief = brief::of(resolver, instance, &row.spec.terms, agent)?;
         let prompt = renderer.prose(&brief.prompt);
-        brief.prompt =
-            Prose::Fixed(prompt.unwrap_or_else(|error| format!("‹the prompt cannot be rendered yet: {error}›")));
-        let has_team_tools = row.wants_team_tools && resolver.abilities(agent.provider.as_deref()).team_tools;
-        render_brief(renderer, &brief, &resolver.places(), &Circumstances { has_team_tools, lost: &[] })
+        brief.prompt = Prose::Fixed(
+            prompt.unwrap_or_else(|error| format!("‹the prompt cannot be rendered yet: {error}›")),
+        );
+        let has_team_tools =
+            row.wants_team_tools && resolver.abilities(agent.provider.as_deref()).team_tools;
+        render_brief(
+            renderer,
+            &brief,
+            &resolver.places(),
+            &Circumstances {
+                has_team_tools,
+                lost: &[],
+            },
+        )
     };
     Some(render())
 }

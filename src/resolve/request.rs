@@ -4,7 +4,9 @@ use super::instance::StepInstance;
 use super::workspace::workspace_request;
 use super::{Resolver, acceptance, agent, answer_file, brief, context, conversation, inherited};
 use crate::engine::{State, Step};
-use crate::model::{Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Work};
+use crate::model::{
+    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Work,
+};
 use crate::template::Renderer;
 use anyhow::{Context, Result};
 use minijinja::Value;
@@ -57,9 +59,16 @@ fn bare(resolver: Resolver, step: Step) -> Request {
 }
 
 /// Gives the request an instance's context, `env` and `timeout`, and returns that context.
-fn add_surroundings(resolver: Resolver, instance: &StepInstance, request: &mut Request) -> Result<Value> {
+fn add_surroundings(
+    resolver: Resolver,
+    instance: &StepInstance,
+    request: &mut Request,
+) -> Result<Value> {
     let context = context::if_needed(resolver, instance, request.workspace.repo())?;
-    let value = context.as_ref().map(|context| context::placed(resolver, context)).unwrap_or_default();
+    let value = context
+        .as_ref()
+        .map(|context| context::placed(resolver, context))
+        .unwrap_or_default();
     let timeout = inherited::timeout(resolver, instance, resolver.renderer(&value))?;
     // An agent's work may well make a check hang.
     request.timeout = timeout.or((instance.kind() == Kind::Agent).then_some(DEFAULT_TIMEOUT));
@@ -85,7 +94,10 @@ fn work(
             let brief = brief::of(resolver, instance, node.terms(), &agent)?;
             Work::Agent(Box::new(AgentWork {
                 agent,
-                brief: Brief { reused: choice.is_reused, ..brief },
+                brief: Brief {
+                    reused: choice.is_reused,
+                    ..brief
+                },
                 conversation: choice.conversation,
                 wants_team_tools: renderer.one(&instance.keys().swarm)?.unwrap_or_default(),
                 answer_file: answer_file()?,
@@ -93,13 +105,22 @@ fn work(
             }))
         }
         Kind::Command => Work::Command {
-            command: instance.keys().run.get().context("the step has no command")?.clone(),
+            command: instance
+                .keys()
+                .run
+                .get()
+                .context("the step has no command")?
+                .clone(),
             answer_file: answer_file()?,
         },
-        Kind::Text => Work::Text { text: instance.step.prompt(), answer_file: answer_file()? },
-        Kind::Playbook => {
-            Work::Text { text: Prose::Fixed(context::summary(resolver, Some(step))?), answer_file: answer_file()? }
-        }
+        Kind::Text => Work::Text {
+            text: instance.step.prompt(),
+            answer_file: answer_file()?,
+        },
+        Kind::Playbook => Work::Text {
+            text: Prose::Fixed(context::summary(resolver, Some(step))?),
+            answer_file: answer_file()?,
+        },
         Kind::Check | Kind::Gate | Kind::FanOut => Work::Nothing,
     })
 }
@@ -107,9 +128,21 @@ fn work(
 /// What grows with the run is only given to the criteria that use it.
 fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
     History {
-        delivered_paths: state.delivered(step).into_iter().map(String::from).collect(),
-        step_changes: if acceptance.judges.is_empty() { Vec::new() } else { state.earlier_deltas(step) },
-        run_changes: if acceptance.runs_commands() { state.checkout_changes(step) } else { Vec::new() },
+        delivered_paths: state
+            .delivered(step)
+            .into_iter()
+            .map(String::from)
+            .collect(),
+        step_changes: if acceptance.judges.is_empty() {
+            Vec::new()
+        } else {
+            state.earlier_deltas(step)
+        },
+        run_changes: if acceptance.runs_commands() {
+            state.checkout_changes(step)
+        } else {
+            Vec::new()
+        },
         offences: state[step].detail().offences.clone(),
     }
 }

@@ -20,21 +20,36 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(definition: &'a Definition, state: &'a State) -> Self {
-        Self { definition, state, is_preview: false }
+        Self {
+            definition,
+            state,
+            is_preview: false,
+        }
     }
 
     pub(super) fn preview(self) -> Self {
-        Self { is_preview: true, ..self }
+        Self {
+            is_preview: true,
+            ..self
+        }
     }
 
     /// An added task has no item of the shape that its step's templates expect, so they may fail.
     pub(super) fn lenient_with(self, instance: &StepInstance) -> Self {
-        if instance.is_added() { self.preview() } else { self }
+        if instance.is_added() {
+            self.preview()
+        } else {
+            self
+        }
     }
 
     /// In a preview, a value that cannot be rendered counts as not given.
     pub(super) fn soften<T: Default>(self, value: Result<T>) -> Result<T> {
-        if self.is_preview { Ok(value.unwrap_or_default()) } else { value }
+        if self.is_preview {
+            Ok(value.unwrap_or_default())
+        } else {
+            value
+        }
     }
 
     pub(super) fn folder(self) -> &'a RunFolder {
@@ -54,9 +69,12 @@ impl<'a> Resolver<'a> {
 
     /// The playbook whose steps are the children of `group`. `None` gives the run's own.
     pub(super) fn playbook(self, group: Option<Step>) -> Result<Rc<PlaybookInstance>> {
-        let Some(group) = group else { return Ok(self.top()) };
+        let Some(group) = group else {
+            return Ok(self.top());
+        };
         let node = &self.state[group];
-        self.instance(group)?.inner(node.detail().with.clone(), node.terms())
+        self.instance(group)?
+            .inner(node.detail().with.clone(), node.terms())
     }
 
     pub(super) fn top(self) -> Rc<PlaybookInstance> {
@@ -71,7 +89,8 @@ impl<'a> Resolver<'a> {
         }
         let playbook = self.playbook(node.parent)?;
         let planned = playbook.plan.steps.get(node.spec.name());
-        let planned = planned.with_context(|| format!("the playbook no longer has the step `{}`", node.id()))?;
+        let planned = planned
+            .with_context(|| format!("the playbook no longer has the step `{}`", node.id()))?;
         Ok(StepInstance::new(&playbook, planned))
     }
 
@@ -95,11 +114,15 @@ impl<'a> Resolver<'a> {
     /// The flag's, or else the role's, the configuration's, or the first that is installed.
     pub(super) fn provider(self, of_role: Option<&String>) -> Option<String> {
         let of_flag = self.state.settings.overrides.provider.as_ref();
-        let wanted = of_flag.or(of_role).or(self.definition.config.provider.get());
+        let wanted = of_flag
+            .or(of_role)
+            .or(self.definition.config.provider.get());
         self.definition.providers.choose(wanted.map(String::as_str))
     }
 
     pub(super) fn abilities(self, provider: Option<&str>) -> Abilities {
-        provider.map(|name| self.definition.providers.abilities(name)).unwrap_or_default()
+        provider
+            .map(|name| self.definition.providers.abilities(name))
+            .unwrap_or_default()
     }
 }

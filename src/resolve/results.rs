@@ -12,7 +12,11 @@ use std::sync::Arc;
 
 const MAX_CACHED: usize = 16;
 
-pub fn of(resolver: Resolver, playbook: &PlaybookInstance, planned: &PlannedStep) -> Result<Arc<StepResult>> {
+pub fn of(
+    resolver: Resolver,
+    playbook: &PlaybookInstance,
+    planned: &PlannedStep,
+) -> Result<Arc<StepResult>> {
     let state = resolver.state;
     let is_settled = |step: Step| state[step].phase.is_settled();
     let step = state.find(&playbook.id_of(&planned.id));
@@ -41,8 +45,16 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
     let node = &state[step];
     let text = text(resolver, node)?;
     // A step that was skipped or has failed may have no answer that fits.
-    let data = planned.schema.as_ref().and_then(|schema| schema.read(&text).ok());
-    let each = || node.children.iter().map(|&child| read(resolver, child, planned)).collect::<Result<_>>();
+    let data = planned
+        .schema
+        .as_ref()
+        .and_then(|schema| schema.read(&text).ok());
+    let each = || {
+        node.children
+            .iter()
+            .map(|&child| read(resolver, child, planned))
+            .collect::<Result<_>>()
+    };
     Ok(StepResult {
         status: state.step_status(step),
         data: Some(value(&data.unwrap_or(json!({})))),
@@ -68,7 +80,9 @@ pub fn text(resolver: Resolver, node: &Node) -> Result<String> {
 
 /// An empty answer gets its file only now, when something may read it.
 pub fn answer_file(resolver: Resolver, node: &Node) -> Result<Option<String>> {
-    let Some(answer) = &node.answer else { return Ok(None) };
+    let Some(answer) = &node.answer else {
+        return Ok(None);
+    };
     let folder = resolver.folder();
     if answer.bytes == 0 && !resolver.is_preview && !folder.path(&answer.file).exists() {
         folder.write(&answer.file, b"")?;
@@ -77,7 +91,11 @@ pub fn answer_file(resolver: Resolver, node: &Node) -> Result<Option<String>> {
 }
 
 /// What a preview takes a step to give.
-pub fn placeholder(resolver: Resolver, playbook: &PlaybookInstance, planned: &PlannedStep) -> StepResult {
+pub fn placeholder(
+    resolver: Resolver,
+    playbook: &PlaybookInstance,
+    planned: &PlannedStep,
+) -> StepResult {
     let skipped = StepResult {
         status: StepStatus::Skipped,
         data: Some(value(&json!({}))),

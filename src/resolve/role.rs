@@ -10,7 +10,11 @@ use anyhow::Result;
 pub const DEFAULT_MAX_TURNS: u32 = 30;
 
 /// The item's, or else the step's.
-pub fn name(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<String>> {
+pub fn name(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Option<String>> {
     let keys = instance.keys();
     let mut name = match &instance.task.role {
         Some(role) => Some(role.clone()),
@@ -29,13 +33,25 @@ pub fn name(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> 
 }
 
 /// With no role, it has flow's defaults.
-pub fn agent(resolver: Resolver, instance: &StepInstance, name: Option<String>, renderer: Renderer) -> Result<Agent> {
+pub fn agent(
+    resolver: Resolver,
+    instance: &StepInstance,
+    name: Option<String>,
+    renderer: Renderer,
+) -> Result<Agent> {
     let plan = instance.plan();
     let no_keys = RoleKeys::default();
-    let keys = name.as_ref().and_then(|name| plan.role(name)).unwrap_or(&no_keys);
+    let keys = name
+        .as_ref()
+        .and_then(|name| plan.role(name))
+        .unwrap_or(&no_keys);
     let subagent = name.as_ref().and_then(|name| plan.subagents.get(name));
-    let tools = resolver.soften(renderer.list(&keys.tools))?.or_else(|| subagent?.tools.clone());
-    let provider = resolver.soften(renderer.one(&keys.provider))?.filter(|name| !name.is_empty());
+    let tools = resolver
+        .soften(renderer.list(&keys.tools))?
+        .or_else(|| subagent?.tools.clone());
+    let provider = resolver
+        .soften(renderer.one(&keys.provider))?
+        .filter(|name| !name.is_empty());
     let max_turns = resolver.soften(renderer.one(&keys.max_turns))?;
     let mut agent = Agent {
         role: name,
@@ -45,10 +61,18 @@ pub fn agent(resolver: Resolver, instance: &StepInstance, name: Option<String>, 
         price: None,
         tools: tools.unwrap_or_else(|| vec![Tool::Read]),
         max_turns: max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0),
-        timeout: resolver.soften(renderer.one(&keys.timeout))?.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: resolver
+            .soften(renderer.one(&keys.timeout))?
+            .unwrap_or(DEFAULT_TIMEOUT),
     };
-    let model = resolver.soften(renderer.one(&keys.model))?.filter(|model| !model.is_empty());
-    give_model(resolver, &mut agent, model.or_else(|| subagent?.model.clone()));
+    let model = resolver
+        .soften(renderer.one(&keys.model))?
+        .filter(|model| !model.is_empty());
+    give_model(
+        resolver,
+        &mut agent,
+        model.or_else(|| subagent?.model.clone()),
+    );
     Ok(agent)
 }
 
@@ -57,6 +81,12 @@ pub fn give_model(resolver: Resolver, agent: &mut Agent, model: Option<String>) 
     let definition = resolver.definition;
     let provider = agent.provider.as_deref().unwrap_or_default();
     agent.tier = resolver.state.settings.overrides.model.clone().or(model);
-    agent.model = agent.tier.as_ref().and_then(|tier| definition.providers.model(provider, tier));
-    agent.price = agent.model.as_ref().and_then(|model| definition.config.price(model));
+    agent.model = agent
+        .tier
+        .as_ref()
+        .and_then(|tier| definition.providers.model(provider, tier));
+    agent.price = agent
+        .model
+        .as_ref()
+        .and_then(|model| definition.config.price(model));
 }

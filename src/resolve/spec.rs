@@ -9,16 +9,35 @@ use minijinja::Value;
 use std::rc::Rc;
 
 /// Those of a playbook's steps whose ids pass, after its start gate if it has one.
-pub fn of_playbook(resolver: Resolver, playbook: &Rc<PlaybookInstance>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Spec> {
-    let start = playbook.plan.keys.confirm.is_true().then(|| playbook.id_of(START_GATE));
-    let gate = start.iter().map(|id| Spec { id: id.clone(), kind: Kind::Gate, gated: true, ..Spec::default() });
-    let steps = playbook.plan.steps.values().filter(|step| is_wanted(&step.id)).map(|step| {
-        let needs = match &step.needs[..] {
-            [] => start.iter().cloned().collect(),
-            needs => needs.iter().map(|need| playbook.id_of(need)).collect(),
-        };
-        of(resolver, &StepInstance::new(playbook, step), needs)
+pub fn of_playbook(
+    resolver: Resolver,
+    playbook: &Rc<PlaybookInstance>,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Vec<Spec> {
+    let start = playbook
+        .plan
+        .keys
+        .confirm
+        .is_true()
+        .then(|| playbook.id_of(START_GATE));
+    let gate = start.iter().map(|id| Spec {
+        id: id.clone(),
+        kind: Kind::Gate,
+        gated: true,
+        ..Spec::default()
     });
+    let steps = playbook
+        .plan
+        .steps
+        .values()
+        .filter(|step| is_wanted(&step.id))
+        .map(|step| {
+            let needs = match &step.needs[..] {
+                [] => start.iter().cloned().collect(),
+                needs => needs.iter().map(|need| playbook.id_of(need)).collect(),
+            };
+            of(resolver, &StepInstance::new(playbook, step), needs)
+        });
     gate.chain(steps).collect()
 }
 
@@ -28,14 +47,20 @@ pub fn of(resolver: Resolver, instance: &StepInstance, needs: Vec<String>) -> Sp
     let resolver = resolver.preview();
     let keys = instance.keys();
     let kind = instance.kind();
-    let context = context::value_if_needed(resolver, instance, instance.playbook.repo.as_deref()).unwrap_or_default();
+    let context = context::value_if_needed(resolver, instance, instance.playbook.repo.as_deref())
+        .unwrap_or_default();
     let terms = terms::of(resolver, instance, resolver.renderer(&context));
     let is_foreseen = terms.is_ok();
     let terms = terms.unwrap_or_default();
 
     let is_on_team = |role: &String| resolver.team(&instance.playbook).contains(role);
-    let is_absent = kind == Kind::Agent && terms.role.as_ref().is_some_and(|role| !is_on_team(role));
-    let reach = if is_absent { Reach::Nowhere } else { reach(instance, &terms) };
+    let is_absent =
+        kind == Kind::Agent && terms.role.as_ref().is_some_and(|role| !is_on_team(role));
+    let reach = if is_absent {
+        Reach::Nowhere
+    } else {
+        reach(instance, &terms)
+    };
     let has_repo = keys.repo.is_set() || instance.task.repo.is_some();
     let is_plain = reach == Reach::Nowhere && !instance.step.is_computed && !has_repo;
     let revise = keys.revise.get().filter(|_| instance.item.is_none());
@@ -55,14 +80,26 @@ pub fn of(resolver: Resolver, instance: &StepInstance, needs: Vec<String>) -> Sp
 
 /// Whether an expression uses a name of the context.
 pub fn reads(expression: &Located<String>, name: &str) -> bool {
-    scan(expression, Form::Expression).uses.iter().any(|used| used.path[0].0 == name)
+    scan(expression, Form::Expression)
+        .uses
+        .iter()
+        .any(|used| used.path[0].0 == name)
 }
 
 fn reach(instance: &StepInstance, terms: &Terms) -> Reach {
     let step = &instance.step;
-    let has_computed_repo = instance.keys().repo.get().is_some_and(|repo| repo.fixed().is_none());
+    let has_computed_repo = instance
+        .keys()
+        .repo
+        .get()
+        .is_some_and(|repo| repo.fixed().is_none());
     match instance.kind() {
-        _ if !(step.may_ask_agents() || instance.plan().may_write(step) || terms.provider.is_some()) => Reach::Nowhere,
+        _ if !(step.may_ask_agents()
+            || instance.plan().may_write(step)
+            || terms.provider.is_some()) =>
+        {
+            Reach::Nowhere
+        }
         Kind::FanOut | Kind::Playbook => Reach::Anywhere,
         _ if has_computed_repo && instance.item.is_none() => Reach::Anywhere,
         _ => Reach::InItsRepo,
@@ -77,9 +114,17 @@ fn may_be_skipped(resolver: Resolver, instance: &StepInstance, context: &Value) 
             return !instance.is_added() && reads(when, "item");
         }
         let templates = &resolver.definition.loaded.templates;
-        reads(when, "steps") || !templates.expression(when, context).is_ok_and(|value| value.is_true())
+        reads(when, "steps")
+            || !templates
+                .expression(when, context)
+                .is_ok_and(|value| value.is_true())
     };
-    let may_give_no_list = |step: &Rc<PlannedStep>| step.keys.when.is_set() && step.gives_list_of(&instance.step.id);
-    instance.keys().when.get().is_some_and(|when| may_be_false(&when.0))
+    let may_give_no_list =
+        |step: &Rc<PlannedStep>| step.keys.when.is_set() && step.gives_list_of(&instance.step.id);
+    instance
+        .keys()
+        .when
+        .get()
+        .is_some_and(|when| may_be_false(&when.0))
         || (instance.kind() == Kind::FanOut && instance.plan().steps.values().any(may_give_no_list))
 }

@@ -7,7 +7,12 @@ use crate::playbook::PlannedStep;
 pub fn rules(resolver: Resolver, fan_out: &PlannedStep) -> TaskRules {
     let state = resolver.state;
     TaskRules {
-        roles: fan_out.keys.offered_roles().into_iter().map(String::from).collect(),
+        roles: fan_out
+            .keys
+            .offered_roles()
+            .into_iter()
+            .map(String::from)
+            .collect(),
         repos: known_repos(resolver),
         room: state.settings.limits.max_tasks.saturating_sub(state.tasks),
         steps_so_far: state.step_count,
@@ -23,5 +28,8 @@ pub fn check_known_repo(resolver: Resolver, name: &str) -> Result<(), Problem> {
 fn known_repos(resolver: Resolver) -> Vec<String> {
     let header = &resolver.state.header;
     let registered = resolver.definition.config.repos.names().map(String::from);
-    registered.chain(header.repos.keys().cloned()).chain([header.project.name.clone()]).collect()
+    registered
+        .chain(header.repos.keys().cloned())
+        .chain([header.project.name.clone()])
+        .collect()
 }

@@ -20,12 +20,18 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         _ => (None, first_judge(resolver, instance, renderer)?),
     };
     let any_agent = agent.as_ref().or(judge.as_ref());
-    let provider = any_agent.map(|agent| provider_name(agent).map(String::from)).transpose();
+    let provider = any_agent
+        .map(|agent| provider_name(agent).map(String::from))
+        .transpose();
     let access = access(resolver, instance, agent.as_ref(), renderer)?;
     let retries = retries(resolver, instance, any_agent.is_some(), renderer)?;
-    let outer_hint = inherited::nearest(resolver, instance, |keys, renderer| renderer.text(&keys.hint))?;
+    let outer_hint = inherited::nearest(resolver, instance, |keys, renderer| {
+        renderer.text(&keys.hint)
+    })?;
     let criteria = resolver.soften(acceptance::in_force(instance, renderer))?;
-    let labels = criteria.iter().map(|criterion| acceptance::label(criterion, renderer));
+    let labels = criteria
+        .iter()
+        .map(|criterion| acceptance::label(criterion, renderer));
     let repo = repo(resolver, instance, renderer)?;
     let has_checks = !resolver.facts(repo.as_deref()).checks.is_empty();
 
@@ -43,18 +49,28 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         access,
         isolated: false,
         criteria: labels.chain(instance.task.accept.iter().cloned()).collect(),
-        rework: lenient.soften(renderer.one(&keys.rework))?.map_or(DEFAULT_REWORK, |rework| rework.0),
+        rework: lenient
+            .soften(renderer.one(&keys.rework))?
+            .map_or(DEFAULT_REWORK, |rework| rework.0),
         retries,
-        on_failure: lenient.soften(renderer.one(&keys.on_failure))?.unwrap_or_default(),
+        on_failure: lenient
+            .soften(renderer.one(&keys.on_failure))?
+            .unwrap_or_default(),
         hint: lenient.soften(renderer.text(&keys.hint))?.or(outer_hint),
-        reuse: lenient.soften(renderer.one(&keys.reuse))?.unwrap_or_default(),
+        reuse: lenient
+            .soften(renderer.one(&keys.reuse))?
+            .unwrap_or_default(),
     };
     terms.isolated = is_isolated(resolver, instance, &terms);
     Ok(terms)
 }
 
 /// The name of the repo that a step works in, if that is not the project.
-pub fn repo(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<String>> {
+pub fn repo(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Option<String>> {
     let header = &resolver.state.header;
     let named = match &instance.task.repo {
         Some(repo) => Some(repo.clone()),
@@ -68,18 +84,33 @@ pub fn repo(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> 
 }
 
 /// The step's own, or else that of the nearest `playbook` step around it in the same repo.
-fn dir(resolver: Resolver, instance: &StepInstance, repo: Option<&str>, renderer: Renderer) -> Result<Option<String>> {
+fn dir(
+    resolver: Resolver,
+    instance: &StepInstance,
+    repo: Option<&str>,
+    renderer: Renderer,
+) -> Result<Option<String>> {
     let key = &instance.keys().dir;
     if key.is_set() {
         let dir = resolver.soften(renderer.one(key))?;
         return Ok(dir.map(|dir| dir.0).filter(|dir| !dir.is_empty()));
     }
     let playbook = &instance.playbook;
-    Ok(playbook.dir.clone().filter(|_| playbook.repo.as_deref() == repo))
+    Ok(playbook
+        .dir
+        .clone()
+        .filter(|_| playbook.repo.as_deref() == repo))
 }
 
-fn first_judge(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Option<Agent>> {
-    let role = match instance.criteria().find(|criterion| criterion.judge.is_set()) {
+fn first_judge(
+    resolver: Resolver,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Option<Agent>> {
+    let role = match instance
+        .criteria()
+        .find(|criterion| criterion.judge.is_set())
+    {
         Some(criterion) => criterion.role.get(),
         None if instance.task.accept.is_empty() => return Ok(None),
         None => None,
@@ -87,9 +118,18 @@ fn first_judge(resolver: Resolver, instance: &StepInstance, renderer: Renderer) 
     agent::of_judge(resolver, instance, role, renderer).map(Some)
 }
 
-fn retries(resolver: Resolver, instance: &StepInstance, asks_agents: bool, renderer: Renderer) -> Result<u32> {
-    let outer = inherited::nearest(resolver, instance, |keys, renderer| renderer.one(&keys.retries))?;
-    let own = resolver.lenient_with(instance).soften(renderer.one(&instance.keys().retries))?;
+fn retries(
+    resolver: Resolver,
+    instance: &StepInstance,
+    asks_agents: bool,
+    renderer: Renderer,
+) -> Result<u32> {
+    let outer = inherited::nearest(resolver, instance, |keys, renderer| {
+        renderer.one(&keys.retries)
+    })?;
+    let own = resolver
+        .lenient_with(instance)
+        .soften(renderer.one(&instance.keys().retries))?;
     Ok(match own.or(outer) {
         Some(retries) => retries.0,
         None if asks_agents && instance.step.kind != Kind::Command => DEFAULT_AGENT_RETRIES,
@@ -97,20 +137,34 @@ fn retries(resolver: Resolver, instance: &StepInstance, asks_agents: bool, rende
     })
 }
 
-fn access(resolver: Resolver, instance: &StepInstance, agent: Option<&Agent>, renderer: Renderer) -> Result<Access> {
+fn access(
+    resolver: Resolver,
+    instance: &StepInstance,
+    agent: Option<&Agent>,
+    renderer: Renderer,
+) -> Result<Access> {
     let keys = instance.keys();
     let has_edit_tool = agent.is_some_and(|agent| agent.tools.contains(&Tool::Edit));
     if (has_edit_tool || keys.edit.is_set()) && !instance.is_barred_from_editing() {
-        let paths = |patterns: Vec<Pattern>| patterns.into_iter().map(|pattern| pattern.0).collect::<Vec<_>>();
-        let protect = resolver.soften(renderer.list(&keys.protect))?.map(paths).unwrap_or_default();
+        let paths = |patterns: Vec<Pattern>| {
+            patterns
+                .into_iter()
+                .map(|pattern| pattern.0)
+                .collect::<Vec<_>>()
+        };
+        let protect = resolver
+            .soften(renderer.list(&keys.protect))?
+            .map(paths)
+            .unwrap_or_default();
         return Ok(Access::Write(Box::new(Scope {
             edit: resolver.soften(renderer.list(&keys.edit))?.map(paths),
             narrowed: instance.task.edit.clone(),
             protect: [protect, instance.task.protect.clone()].concat(),
         })));
     }
-    let has_command_criterion =
-        instance.criteria().any(|criterion| criterion.run.is_set() || criterion.checks.is_set());
+    let has_command_criterion = instance
+        .criteria()
+        .any(|criterion| criterion.run.is_set() || criterion.checks.is_set());
     Ok(match instance.step.kind {
         Kind::Command => Access::Command,
         Kind::Check if has_command_criterion => Access::Command,

@@ -27,10 +27,16 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
     let runs = Runs::of(&project.root);
     let begun = runs.list();
     let mut roots = BTreeSet::from([project.root.clone()]);
-    let mut cleaned = Cleaned { runs: 0, worktrees: 0 };
+    let mut cleaned = Cleaned {
+        runs: 0,
+        worktrees: 0,
+    };
     for run in runs.folders() {
         let Ok(_lock) = run.lock() else { continue };
-        let state = begun.iter().any(|begun| begun.id == run.id).then(|| run.state());
+        let state = begun
+            .iter()
+            .any(|begun| begun.id == run.id)
+            .then(|| run.state());
         let stake = match state {
             None => None,
             Some(Err(_)) => Some(Stake::Work("its journal cannot be read")),
@@ -60,7 +66,10 @@ fn at_stake(mut state: State) -> Option<Stake> {
     if state.status == RunStatus::Paused && !state.undone {
         return Some(Stake::Paused);
     }
-    let has_strayed_work = state.offences.iter().any(|(_, measure)| measure.strayed_patch.is_some());
+    let has_strayed_work = state
+        .offences
+        .iter()
+        .any(|(_, measure)| measure.strayed_patch.is_some());
     let work = if state.unlanded().next().is_some() || has_strayed_work {
         "it holds work that never landed"
     } else if state.undone {
@@ -69,7 +78,10 @@ fn at_stake(mut state: State) -> Option<Stake> {
         "it was cut short while it moved files"
     } else if state.has_later_patch {
         "it may hold the only copy of files that a crashed step overwrote"
-    } else if state.history().any(|step| is_unmeasured_writer(&state[step])) {
+    } else if state
+        .history()
+        .any(|step| is_unmeasured_writer(&state[step]))
+    {
         "it was cut short while its changes are in the tree, and only it can undo them"
     } else {
         return None;

@@ -72,33 +72,61 @@ impl Dispatcher {
         self.note_starting_point(step);
 
         let recorder = self.recorder();
-        let Report { outcome, answer, verdicts, breakdown } = report;
+        let Report {
+            outcome,
+            answer,
+            verdicts,
+            breakdown,
+        } = report;
         if let Some(cause) = breakdown {
-            recorder.record(Event::Halted { reason: Halt::Broken(cause) })?;
+            recorder.record(Event::Halted {
+                reason: Halt::Broken(cause),
+            })?;
         }
         recorder.run.stay_ignored()?;
-        recorder.record(Event::Ended { step: recorder.id(step), outcome, answer, verdicts })
+        recorder.record(Event::Ended {
+            step: recorder.id(step),
+            outcome,
+            answer,
+            verdicts,
+        })
     }
 
     async fn request(&self, step: Step) -> Result<Request> {
         if self.live.read(|state| state.is_last_check(step)) {
-            let known = self.starting_points.compare(self.recorder(), self.workspaces(), step).await?;
-            return self.live.resolve(|resolver| resolve::last_check_request(resolver, step, known));
+            let known = self
+                .starting_points
+                .compare(self.recorder(), self.workspaces(), step)
+                .await?;
+            return self
+                .live
+                .resolve(|resolver| resolve::last_check_request(resolver, step, known));
         }
-        let request = self.live.resolve(|resolver| resolve::request(resolver, step, &self.claimed.borrow()))?;
+        let request = self
+            .live
+            .resolve(|resolver| resolve::request(resolver, step, &self.claimed.borrow()))?;
         self.lock_other_repo(&request).map_err(Unready::mark)?;
         Ok(request)
     }
 
     async fn carry_out(&self, step: Step, request: &Request, launcher: Launcher) -> Report {
         let reused = match &request.work {
-            Work::Agent(work) if work.brief.reused => work.conversation.session().map(|session| &session.id),
+            Work::Agent(work) if work.brief.reused => {
+                work.conversation.session().map(|session| &session.id)
+            }
             _ => None,
         };
         self.claimed.borrow_mut().extend(reused.cloned());
         let ledger_start = self.live.read(|state| state.ledger.len());
-        let sink = JournalSink { recorder: self.recorder(), step, ledger_start };
-        let control = Control { launcher, budget_is_spent: self.budget_is_spent.clone() };
+        let sink = JournalSink {
+            recorder: self.recorder(),
+            step,
+            ledger_start,
+        };
+        let control = Control {
+            launcher,
+            budget_is_spent: self.budget_is_spent.clone(),
+        };
         let report = attempt::run(request, &self.host, &sink, control).await;
         if let Some(session) = reused {
             self.claimed.borrow_mut().remove(session);
@@ -110,7 +138,9 @@ impl Dispatcher {
     fn lock_other_repo(&self, request: &Request) -> Result<()> {
         let workspace = &request.workspace;
         let writes = workspace.is_writer() || workspace.around.is_some();
-        let Some(repo) = workspace.repo().filter(|_| writes) else { return Ok(()) };
+        let Some(repo) = workspace.repo().filter(|_| writes) else {
+            return Ok(());
+        };
         let mut locks = self.locks.borrow_mut();
         if !locks.contains_key(repo) {
             let root = self.workspaces().places.root(Some(repo));
@@ -128,9 +158,13 @@ impl Dispatcher {
     }
 
     pub async fn land(&self, step: Step, stop: &Stop) -> Result<()> {
-        let lander = Lander { recorder: self.recorder(), workspaces: self.workspaces() };
+        let lander = Lander {
+            recorder: self.recorder(),
+            workspaces: self.workspaces(),
+        };
         if let Landed::Work(step) = lander.land(step, stop).await? {
-            self.live.read(|state| self.starting_points.note_landed(state, step));
+            self.live
+                .read(|state| self.starting_points.note_landed(state, step));
         }
         Ok(())
     }
@@ -139,11 +173,17 @@ impl Dispatcher {
     pub async fn close_groups(&self) -> Result<()> {
         for id in self.workspaces().open_groups() {
             let closed = self.live.read(|state| {
-                let group = state.find_ever(&id).filter(|&group| !state[group].is_open_group())?;
+                let group = state
+                    .find_ever(&id)
+                    .filter(|&group| !state[group].is_open_group())?;
                 Some((group, workspace_request(state, group)))
             });
             if let Some((step, group)) = closed {
-                let sink = JournalSink { recorder: self.recorder(), step, ledger_start: 0 };
+                let sink = JournalSink {
+                    recorder: self.recorder(),
+                    step,
+                    ledger_start: 0,
+                };
                 attempt::close_group(self.workspaces(), &sink, &group).await?;
                 self.note_starting_point(step);
             }

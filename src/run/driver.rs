@@ -42,18 +42,28 @@ struct Signals {
 
 /// Takes the run to its end or to a pause. Returns only when no attempt is alive.
 pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
-    let Opening { mut answers, reopening } = live.opening.take();
+    let Opening {
+        mut answers,
+        reopening,
+    } = live.opening.take();
     if let Some(events) = reopening {
         reopen(&live.recorder, events, &mut answers).await?;
     }
     let mut driver = Driver::new(live, answers)?;
-    let listening = tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
+    let listening =
+        tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
 
     let status = driver.run().await;
     listening.abort();
     control::close(live.run());
     driver.end_tasks().await;
-    finish(live, driver.dispatcher.workspaces(), status?, &driver.answers).await
+    finish(
+        live,
+        driver.dispatcher.workspaces(),
+        status?,
+        &driver.answers,
+    )
+    .await
 }
 
 /// A failed step gets the answer that was given ahead for it, or else another try.
@@ -105,8 +115,16 @@ impl Driver {
 
     fn warn_of_links(&self) -> Result<()> {
         let root = &self.dispatcher.workspaces().places.project;
-        let links = self.live.definition.worktree_settings().link.unwrap_or_default();
-        for link in links.iter().filter(|link| Installed::leads_back(root, link)) {
+        let links = self
+            .live
+            .definition
+            .worktree_settings()
+            .link
+            .unwrap_or_default();
+        for link in links
+            .iter()
+            .filter(|link| Installed::leads_back(root, link))
+        {
             self.recorder().warn(format!(
                 "the linked {link} leads back into the checkout, so checks in a worktree may test the old code; \
                  take it out of `link` under [workspace], and worktrees get a copy"
@@ -120,7 +138,10 @@ impl Driver {
         let live = self.live.clone();
         loop {
             let unwanted: Vec<Step> = live.read(|state| state.unwanted().collect());
-            unwanted.iter().filter_map(|step| self.cancels.get(step)).for_each(Cancel::cancel);
+            unwanted
+                .iter()
+                .filter_map(|step| self.cancels.get(step))
+                .for_each(Cancel::cancel);
             let is_halted = live.read(|state| state.halt.is_some());
             // While files land, orders and output are heard, but nothing new begins.
             if let Some(landing) = &*self.landing.borrow() {
@@ -137,19 +158,29 @@ impl Driver {
                 continue;
             }
 
-            let situation = Situation { now: Timestamp::now(), attended: live.is_attended.get() };
+            let situation = Situation {
+                now: Timestamp::now(),
+                attended: live.is_attended.get(),
+            };
             match live.read(|state| state.next(situation)) {
                 None => return Ok(None),
                 Some(Action::Finish(status)) => return Ok(Some(status)),
-                Some(Action::Prepare(step)) => {
-                    self.admit(step, live.resolve(|resolver| resolve::prepare(resolver, step)))?
+                Some(Action::Prepare(step)) => self.admit(
+                    step,
+                    live.resolve(|resolver| resolve::prepare(resolver, step)),
+                )?,
+                Some(Action::Open(step)) => {
+                    self.admit(step, live.resolve(|resolver| resolve::open(resolver, step)))?
                 }
-                Some(Action::Open(step)) => self.admit(step, live.resolve(|resolver| resolve::open(resolver, step)))?,
                 Some(Action::Start(step)) => self.start(step)?,
-                Some(Action::Wake(step)) => live.recorder.record(Event::Woke { step: live.recorder.id(step) })?,
+                Some(Action::Wake(step)) => live.recorder.record(Event::Woke {
+                    step: live.recorder.id(step),
+                })?,
                 Some(Action::Land(step)) => self.start_landing(step),
                 Some(Action::Ask(step)) => self.ask_about_failure(step)?,
-                Some(Action::RunOutOfTime) => live.recorder.record(Event::Halted { reason: Halt::OutOfTime })?,
+                Some(Action::RunOutOfTime) => live.recorder.record(Event::Halted {
+                    reason: Halt::OutOfTime,
+                })?,
             }
         }
     }
@@ -160,14 +191,22 @@ impl Driver {
         match events {
             Ok(events) => recorder.record_all(events),
             Err(error) if is_out_of_space(&error) => Err(error),
-            Err(error) => recorder.record(Event::Refused { step: recorder.id(step), reason: format!("{error:#}") }),
+            Err(error) => recorder.record(Event::Refused {
+                step: recorder.id(step),
+                reason: format!("{error:#}"),
+            }),
         }
     }
 
     fn ask_about_failure(&self, step: Step) -> Result<()> {
         let recorder = self.recorder();
-        let question = recorder.read(|state| state.question(step)).context("a step is held up with no failure")?;
-        recorder.record(Event::Asked { step: recorder.id(step), question })
+        let question = recorder
+            .read(|state| state.question(step))
+            .context("a step is held up with no failure")?;
+        recorder.record(Event::Asked {
+            step: recorder.id(step),
+            question,
+        })
     }
 
     fn start(&mut self, step: Step) -> Result<()> {
@@ -179,13 +218,20 @@ impl Driver {
             }
         }
         let attempt = recorder.read(|state| state[step].next_attempt());
-        recorder.record(Event::Started { step: recorder.id(step), attempt })?;
+        recorder.record(Event::Started {
+            step: recorder.id(step),
+            attempt,
+        })?;
 
         let (launcher, cancel) = Launcher::new(self.live.supervisors.clone());
-        recorder.read(|state| self.cancels.retain(|&other, _| state.live().any(|live| live == other)));
+        recorder.read(|state| {
+            self.cancels
+                .retain(|&other, _| state.live().any(|live| live == other))
+        });
         self.cancels.insert(step, cancel);
         let dispatcher = self.dispatcher.clone();
-        self.tasks.spawn_local(async move { dispatcher.attempt(step, launcher).await });
+        self.tasks
+            .spawn_local(async move { dispatcher.attempt(step, launcher).await });
         Ok(())
     }
 
@@ -204,7 +250,9 @@ impl Driver {
     async fn wait(&mut self) -> Result<()> {
         let live = &self.live;
         let now = Timestamp::now();
-        let alarm = live.read(|state| state.alarm(now)).filter(|_| self.landing.borrow().is_none());
+        let alarm = live
+            .read(|state| state.alarm(now))
+            .filter(|_| self.landing.borrow().is_none());
         // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         tokio::select! {
@@ -221,7 +269,9 @@ impl Driver {
 /// The first time gracefully, and then at once.
 fn interrupt(live: &LiveRun) -> Result<()> {
     if live.read(|state| state.halt.is_none()) {
-        return live.recorder.record(Event::Halted { reason: Halt::Interrupted });
+        return live.recorder.record(Event::Halted {
+            reason: Halt::Interrupted,
+        });
     }
     live.supervisors.kill_all();
     Ok(())

@@ -17,7 +17,8 @@ impl FromStr for EarlyAnswer {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         // An instance's id may hold any character, but only between brackets.
-        let is_outside_brackets = |&(at, _): &(usize, &str)| text[..at].rfind('[') <= text[..at].rfind(']');
+        let is_outside_brackets =
+            |&(at, _): &(usize, &str)| text[..at].rfind('[') <= text[..at].rfind(']');
         let Some((at, _)) = text.match_indices('=').find(is_outside_brackets) else {
             return Err(Problem::new("an answer needs a gate and a choice")
                 .help("write it as in `approval=approve` or `approval=revise:NOTE`"));
@@ -44,16 +45,31 @@ impl EarlyAnswer {
     /// `None` if it is none of these choices. A choice may itself hold a colon.
     pub(super) fn event(&self, choices: &[String]) -> Option<Event> {
         let step = self.step.clone();
-        let whole = self.note.as_ref().map(|note| format!("{}:{note}", self.choice));
+        let whole = self
+            .note
+            .as_ref()
+            .map(|note| format!("{}:{note}", self.choice));
         if let Some(choice) = whole.filter(|whole| choices.contains(whole)) {
-            return Some(Event::Answered { step, choice, note: None });
+            return Some(Event::Answered {
+                step,
+                choice,
+                note: None,
+            });
         }
         let is_offered = choices.contains(&self.choice);
-        is_offered.then(|| Event::Answered { step, choice: self.choice.clone(), note: self.note.clone() })
+        is_offered.then(|| Event::Answered {
+            step,
+            choice: self.choice.clone(),
+            note: self.note.clone(),
+        })
     }
 
     pub(super) fn unknown_choice(&self, choices: &[String]) -> Problem {
-        Problem::unknown(&format!("`{}` choice", self.step), &self.choice, choices.iter().map(String::as_str))
+        Problem::unknown(
+            &format!("`{}` choice", self.step),
+            &self.choice,
+            choices.iter().map(String::as_str),
+        )
     }
 }
 
@@ -71,23 +87,37 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     let keys = &step.keys;
 
     let is_instance = rest.starts_with('[') && (keys.for_each.is_set() || keys.swarm.is_set());
-    let inside = if is_instance { rest.split_once("]/").map(|(_, inside)| inside) } else { rest.strip_prefix('/') };
+    let inside = if is_instance {
+        rest.split_once("]/").map(|(_, inside)| inside)
+    } else {
+        rest.strip_prefix('/')
+    };
     if let (Some(inside), Some(inner)) = (inside, &step.inner) {
         return choices(inner, inside);
     }
     if !(rest.is_empty() || (is_instance && rest.ends_with(']'))) {
-        return Err(Problem::new(format!("`{name}` has nothing called `{id}`")).help("`flow show` lists the steps"));
+        return Err(Problem::new(format!("`{name}` has nothing called `{id}`"))
+            .help("`flow show` lists the steps"));
     }
     if step.kind == Kind::Gate && keys.for_each.is_set() && !is_instance {
         return Err(Problem::new(format!("`{name}` is a gate for each item"))
             .help(format!("name one, as in `{name}[ID]=approve`")));
     }
     if is_instance && let Some(ids) = listed_ids(step).filter(|ids| !ids.contains(&id.into())) {
-        return Err(Problem::unknown("instance", id, ids.iter().map(String::as_str)));
+        return Err(Problem::unknown(
+            "instance",
+            id,
+            ids.iter().map(String::as_str),
+        ));
     }
 
     if step.kind == Kind::Gate {
-        let own: Option<Vec<String>> = keys.choices.items().iter().map(|choice| choice.fixed().cloned()).collect();
+        let own: Option<Vec<String>> = keys
+            .choices
+            .items()
+            .iter()
+            .map(|choice| choice.fixed().cloned())
+            .collect();
         return Ok(own.map(|own| Question::gate_choices(own, keys.revise.is_set())));
     }
     let mut choices = Question::failure_choices(false);
@@ -100,8 +130,15 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
 fn listed_ids(step: &PlannedStep) -> Option<Vec<String>> {
     let list = step.keys.for_each.get()?.to_json();
     let tasks = read_tasks(&list, &step.keys.offered_roles(), usize::MAX).ok()?;
-    let ids: Vec<String> = tasks.iter().map(|task| format!("{}[{}]", step.id, task.id)).collect();
-    let has_computed_item = list.as_array()?.iter().any(|item| item.as_str().is_some_and(is_template));
-    let may_differ = step.keys.swarm.is_set() || has_computed_item || ids.iter().any(|id| is_template(id));
+    let ids: Vec<String> = tasks
+        .iter()
+        .map(|task| format!("{}[{}]", step.id, task.id))
+        .collect();
+    let has_computed_item = list
+        .as_array()?
+        .iter()
+        .any(|item| item.as_str().is_some_and(is_template));
+    let may_differ =
+        step.keys.swarm.is_set() || has_computed_item || ids.iter().any(|id| is_template(id));
     (!may_differ).then_some(ids)
 }

@@ -54,9 +54,13 @@ pub async fn finish(
 /// What was set aside from accepted work will not be needed again, so only a part of it is kept.
 async fn trim_asides(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let done: Vec<_> = recorder.read(|state| {
-        let done = state.history().filter(|&step| state[step].phase == Phase::Done);
+        let done = state
+            .history()
+            .filter(|&step| state[step].phase == Phase::Done);
         let with_aside = done.filter(|&step| !state[step].detail().aside.is_empty());
-        with_aside.map(|step| (step, state[step].detail().aside.clone())).collect()
+        with_aside
+            .map(|step| (step, state[step].detail().aside.clone()))
+            .collect()
     });
     for (step, paths) in done {
         let id = recorder.id(step);
@@ -64,16 +68,27 @@ async fn trim_asides(recorder: &Recorder, workspaces: &Workspaces) -> Result<()>
         let dropped = blocking(move || aside.trim(&paths)).await?;
         if !dropped.is_empty() {
             let limit = ByteSize(Aside::LIMIT);
-            recorder.warn(format!("the ignored {} of {id} is not kept, since only {limit} is", some_of(&dropped)))?;
+            recorder.warn(format!(
+                "the ignored {} of {id} is not kept, since only {limit} is",
+                some_of(&dropped)
+            ))?;
         }
     }
     Ok(())
 }
 
 /// Finds the checkouts that lack dependencies which the run has added, and warns of each.
-async fn pending_installs(recorder: &Recorder, workspaces: &Workspaces) -> Result<Vec<PendingInstall>> {
-    let repos: BTreeSet<Option<String>> =
-        recorder.read(|state| state.ledger.iter().map(|delta| delta.repo.clone()).collect());
+async fn pending_installs(
+    recorder: &Recorder,
+    workspaces: &Workspaces,
+) -> Result<Vec<PendingInstall>> {
+    let repos: BTreeSet<Option<String>> = recorder.read(|state| {
+        state
+            .ledger
+            .iter()
+            .map(|delta| delta.repo.clone())
+            .collect()
+    });
     let mut installs = Vec::new();
     for repo in &repos {
         let tooling = recorder.read(|state| Tooling::from(state.header.facts(repo.as_deref())));
@@ -87,21 +102,30 @@ async fn pending_installs(recorder: &Recorder, workspaces: &Workspaces) -> Resul
         {
             continue;
         }
-        let place = repo.as_ref().map(|repo| format!(" in {repo}")).unwrap_or_default();
+        let place = repo
+            .as_ref()
+            .map(|repo| format!(" in {repo}"))
+            .unwrap_or_default();
         recorder.warn(format!(
             "{} changed, so run `{}`{place} to bring the installed dependencies up to date",
             some_of(&changed),
             one_after_another(&tooling.install)
         ))?;
         let root = workspaces.places.root(repo.as_deref()).into();
-        installs.push(PendingInstall { root, commands: tooling.install });
+        installs.push(PendingInstall {
+            root,
+            commands: tooling.install,
+        });
     }
     Ok(installs)
 }
 
 /// Whether a step is still to be measured, or a landing to be finished.
 fn needs_scratch(state: &State) -> bool {
-    state.landing.is_some() || state.history().any(|step| state[step].detail().placement.is_some())
+    state.landing.is_some()
+        || state
+            .history()
+            .any(|step| state[step].detail().placement.is_some())
 }
 
 fn write_summary(live: &LiveRun) -> Result<()> {
@@ -110,7 +134,9 @@ fn write_summary(live: &LiveRun) -> Result<()> {
     }
     match live.resolve(|resolver| summary(resolver, None)) {
         Ok(summary) => live.run().write(SUMMARY, summary.as_bytes()),
-        Err(error) => live.recorder.warn(format!("the summary cannot be rendered: {error:#}")),
+        Err(error) => live
+            .recorder
+            .warn(format!("the summary cannot be rendered: {error:#}")),
     }
 }
 
@@ -118,10 +144,16 @@ fn write_summary(live: &LiveRun) -> Result<()> {
 /// own, with its next attempt.
 fn unread_messages(state: &State) -> Vec<String> {
     let mut warnings = Vec::new();
-    for step in state.history().filter(|&step| state[step].phase.is_settled()) {
+    for step in state
+        .history()
+        .filter(|&step| state[step].phase.is_settled())
+    {
         for message in state.unread(step).filter(|message| message.from == USER) {
             let text = excerpt(&message.text, 200);
-            warnings.push(format!("{} ended without reading your message: {text}", state[step].id()));
+            warnings.push(format!(
+                "{} ended without reading your message: {text}",
+                state[step].id()
+            ));
         }
     }
     warnings

@@ -39,13 +39,24 @@ impl Lander<'_> {
         }
         let request = recorder.read(|state| workspace_request(state, step));
         let tree = self.workspaces.destination(&request).await?;
-        if let Some(question) = self.branch_question(step, &tree).await?.filter(|_| self.is_wanted(step)) {
-            return self.give_up(Event::Asked { step: request.step, question });
+        if let Some(question) = self
+            .branch_question(step, &tree)
+            .await?
+            .filter(|_| self.is_wanted(step))
+        {
+            return self.give_up(Event::Asked {
+                step: request.step,
+                question,
+            });
         }
 
         let mut edited = Vec::new();
         for _ in 0..TRIES {
-            let staged = stage(self.landing(tree.dir.clone(), request.kept.clone()), stop.clone()).await;
+            let staged = stage(
+                self.landing(tree.dir.clone(), request.kept.clone()),
+                stop.clone(),
+            )
+            .await;
             let _alone = self.workspaces.stillness.write().await;
             let landing = match staged {
                 _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
@@ -54,7 +65,10 @@ impl Lander<'_> {
                 Err(error) => return self.hinder(step, &error),
             };
             let fitted = (landing.changes != request.kept).then(|| landing.changes.clone());
-            recorder.record(Event::Landing { step: request.step.clone(), changes: fitted })?;
+            recorder.record(Event::Landing {
+                step: request.step.clone(),
+                changes: fitted,
+            })?;
             match self.commit(step, landing).await? {
                 None => return Ok(Landed::Work(step)),
                 Some(_) if !self.is_wanted(step) => return Ok(Landed::Nothing),
@@ -69,15 +83,27 @@ impl Lander<'_> {
     /// still accepted, and meets what was in its way when it lands again.
     pub async fn finish_begun(&self) -> Result<Landed> {
         let recorder = self.recorder;
-        let Some(Arrival { step, changes, worktree }) = recorder.read(|state| state.landing.clone()) else {
+        let Some(Arrival {
+            step,
+            changes,
+            worktree,
+        }) = recorder.read(|state| state.landing.clone())
+        else {
             return Ok(Landed::Nothing);
         };
         let dir = match worktree {
             Some(dir) if self.workspaces.is_gone(&dir) => {
-                return self.give_up(Event::Unlanded { step: recorder.id(step) });
+                return self.give_up(Event::Unlanded {
+                    step: recorder.id(step),
+                });
             }
             Some(dir) => dir,
-            None => recorder.read(|state| self.workspaces.places.root(state[step].terms().repo.as_deref()).into()),
+            None => recorder.read(|state| {
+                self.workspaces
+                    .places
+                    .root(state[step].terms().repo.as_deref())
+                    .into()
+            }),
         };
         Ok(match self.commit(step, self.landing(dir, changes)).await? {
             None => Landed::Work(step),
@@ -87,12 +113,18 @@ impl Lander<'_> {
 
     /// A person may stop the run, or send the step back, while its files are made ready.
     fn is_wanted(&self, step: Step) -> bool {
-        self.recorder.read(|state| state[step].phase == Phase::Accepted && state.halt.is_none())
+        self.recorder
+            .read(|state| state[step].phase == Phase::Accepted && state.halt.is_none())
     }
 
     fn landing(&self, dir: PathBuf, changes: Vec<Change>) -> Landing {
         let folder = &self.workspaces.folder;
-        Landing { blobs: folder.blobs(), dir, staging: folder.scratch().join("landing"), changes }
+        Landing {
+            blobs: folder.blobs(),
+            dir,
+            staging: folder.scratch().join("landing"),
+            changes,
+        }
     }
 
     /// Gives what was in the way, if the landing has been taken back.
@@ -108,9 +140,16 @@ impl Lander<'_> {
     }
 
     async fn branch_question(&self, step: Step, tree: &Tree) -> Result<Option<Question>> {
-        let Some(then) = self.recorder.read(|state| state[step].detail().branch.clone()) else { return Ok(None) };
+        let Some(then) = self
+            .recorder
+            .read(|state| state[step].detail().branch.clone())
+        else {
+            return Ok(None);
+        };
         let tree = tree.clone();
-        let now = blocking(move || tree.branch()).await?.filter(|now| *now != then);
+        let now = blocking(move || tree.branch())
+            .await?
+            .filter(|now| *now != then);
         let name = |branch: &str| match branch {
             "HEAD" => "no branch".into(),
             branch => format!("the branch {branch}"),
@@ -133,19 +172,29 @@ impl Lander<'_> {
             some_of(paths),
             self.patch_of(step)
         );
-        self.give_up(Event::Collided { step: self.recorder.id(step), reason, hindered: false })
+        self.give_up(Event::Collided {
+            step: self.recorder.id(step),
+            reason,
+            hindered: false,
+        })
     }
 
     /// The work fits, and cannot be written.
     fn hinder(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
         if is_out_of_space(error) {
-            return self.give_up(Event::Halted { reason: Halt::Broken(format!("{error:#}")) });
+            return self.give_up(Event::Halted {
+                reason: Halt::Broken(format!("{error:#}")),
+            });
         }
         let reason = format!(
             "nothing landed: {error:#}. Put that right, and a retry lands the work as it is in {}",
             self.patch_of(step)
         );
-        self.give_up(Event::Collided { step: self.recorder.id(step), reason, hindered: true })
+        self.give_up(Event::Collided {
+            step: self.recorder.id(step),
+            reason,
+            hindered: true,
+        })
     }
 
     fn give_up(&self, why: Event) -> Result<Landed> {
@@ -154,7 +203,9 @@ impl Lander<'_> {
     }
 
     fn patch_of(&self, step: Step) -> String {
-        let patch = self.recorder.read(|state| state[step].detail().patch.clone());
+        let patch = self
+            .recorder
+            .read(|state| state[step].detail().patch.clone());
         self.workspaces.places.file(&patch.unwrap_or_default())
     }
 }
@@ -168,7 +219,9 @@ async fn stage(mut landing: Landing, stop: Stop) -> Result<Staged> {
         }
         landing.changes = fit.changes;
         // The first error is the one to tell, and the run's end removes what is left.
-        landing.stage(&stop).inspect_err(|_| _ = landing.abandon())?;
+        landing
+            .stage(&stop)
+            .inspect_err(|_| _ = landing.abandon())?;
         Ok(Staged::Ready(landing))
     })
     .await

@@ -34,12 +34,19 @@ impl StartingPoints {
 
     pub fn note_landed(&self, state: &State, step: Step) {
         if let Some(point) = self.unlanded.borrow_mut().remove(&step) {
-            self.latest.borrow_mut().insert(state[step].terms().repo.clone(), point);
+            self.latest
+                .borrow_mut()
+                .insert(state[step].terms().repo.clone(), point);
         }
     }
 
     /// Comes before the checks run, since they may write files of their own.
-    pub async fn compare(&self, recorder: &Recorder, workspaces: &Workspaces, check: Step) -> Result<LastCheck> {
+    pub async fn compare(
+        &self,
+        recorder: &Recorder,
+        workspaces: &Workspaces,
+        check: Step,
+    ) -> Result<LastCheck> {
         let repo = recorder.read(|state| state[check].terms().repo.clone());
         let point = self.latest.borrow().get(&repo).cloned();
         let mut changes = Vec::new();
@@ -47,18 +54,28 @@ impl StartingPoints {
             let checkout = workspaces.checkout(repo.as_deref()).await?;
             changes = blocking(move || checkout.changes_since(&base)).await?;
         }
-        let has_had_command = point.as_ref().is_some_and(|point| workspaces.commands.any_since(point.commands));
-        let furnishings = point.as_ref().and_then(|point| point.base.furnishings.as_ref());
+        let has_had_command = point
+            .as_ref()
+            .is_some_and(|point| workspaces.commands.any_since(point.commands));
+        let furnishings = point
+            .as_ref()
+            .and_then(|point| point.base.furnishings.as_ref());
 
         Ok(recorder.read(|state| {
-            let mut outcomes = state[check].attempts.iter().filter_map(|attempt| attempt.ended.as_ref());
+            let mut outcomes = state[check]
+                .attempts
+                .iter()
+                .filter_map(|attempt| attempt.ended.as_ref());
             let mut differences = under_readers(state, &repo);
             attribute(state, &repo, changes, has_had_command, &mut differences);
             LastCheck {
                 excused: excused(state, &repo),
-                has_failed_before: outcomes.any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
+                has_failed_before: outcomes
+                    .any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
                 differences,
-                lacked: furnishings.map(|furnishings| furnishings.lacks.clone()).unwrap_or_default(),
+                lacked: furnishings
+                    .map(|furnishings| furnishings.lacks.clone())
+                    .unwrap_or_default(),
             }
         }))
     }
@@ -66,14 +83,25 @@ impl StartingPoints {
 
 /// What has changed under readers in place since the checks passed.
 fn under_readers(state: &State, repo: &Option<String>) -> Differences {
-    let ended = |step: Step| state[step].attempts.last()?.ended.as_ref().map(|(at, _)| *at);
+    let ended = |step: Step| {
+        state[step]
+            .attempts
+            .last()?
+            .ended
+            .as_ref()
+            .map(|(at, _)| *at)
+    };
     let passed = state.voucher(repo).and_then(ended);
     let mut differences = Differences::default();
     for (step, measure) in &state.offences {
         let terms = state[*step].terms();
         let is_later = ended(*step).is_none_or(|at| Some(at) >= passed);
         if is_later && terms.scope().is_none() && !terms.isolated && terms.repo == *repo {
-            let paths = if measure.bystander { &mut differences.user } else { &mut differences.reader };
+            let paths = if measure.bystander {
+                &mut differences.user
+            } else {
+                &mut differences.reader
+            };
             paths.extend(measure.strayed.iter().cloned());
         }
     }
@@ -94,12 +122,17 @@ fn attribute(
         histories.entry(&change.path).or_default().push(change);
     }
     // The checks have seen the work that came last.
-    let last = deltas.next_back().into_iter().flat_map(|delta| &delta.changes);
+    let last = deltas
+        .next_back()
+        .into_iter()
+        .flat_map(|delta| &delta.changes);
     let checked: BTreeSet<&str> = last.map(|change| change.path.as_str()).collect();
 
     for change in changes {
         let path = change.path.as_str();
-        let is_runs = histories.get(path).is_some_and(|history| comes_to(history, &change));
+        let is_runs = histories
+            .get(path)
+            .is_some_and(|history| comes_to(history, &change));
         if differences.reader.contains(path) || (is_runs && checked.contains(path)) {
             continue;
         }
@@ -136,6 +169,8 @@ fn comes_to(history: &[&Change], whole: &Change) -> bool {
 fn excused(state: &State, repo: &Option<String>) -> Vec<String> {
     let nodes = state.history().map(|step| &state[step]);
     let done = nodes.filter(|node| node.terms().repo == *repo && node.phase == Phase::Done);
-    let kept = done.flat_map(|node| &node.verdicts).filter(|verdict| verdict.preexisting);
+    let kept = done
+        .flat_map(|node| &node.verdicts)
+        .filter(|verdict| verdict.preexisting);
     kept.map(|verdict| verdict.criterion.clone()).collect()
 }

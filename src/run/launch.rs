@@ -41,8 +41,15 @@ pub struct Claim {
 }
 
 impl Launch {
-    pub fn new(project: &Project, loaded: Loaded, config: Config, task: String, options: &Options) -> Result<Self> {
-        let mut launch = Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
+    pub fn new(
+        project: &Project,
+        loaded: Loaded,
+        config: Config,
+        task: String,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut launch =
+            Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
         launch.survey(project)?;
         launch.foresee();
         Ok(launch)
@@ -53,7 +60,13 @@ impl Launch {
         let library = Library::new(project)?;
         let config = Config::load(project)?;
         let loaded = playbook::load(&library, &config, &library.playbook(name, None)?)?;
-        Self::new(project, loaded, config, "‹task›".into(), &Options::default().for_preview())
+        Self::new(
+            project,
+            loaded,
+            config,
+            "‹task›".into(),
+            &Options::default().for_preview(),
+        )
     }
 
     /// It knows nothing of the project yet, and has no rows.
@@ -70,7 +83,9 @@ impl Launch {
         let answers = options.early_answers(plan)?;
         let inputs = options.input_values(plan, known_inputs)?;
         let settings = options.settings(&Overrides::default(), plan, &config)?;
-        let slug = [slug(&task), slug(&plan.name)].into_iter().find(|slug| !slug.is_empty());
+        let slug = [slug(&task), slug(&plan.name)]
+            .into_iter()
+            .find(|slug| !slug.is_empty());
         let run = Runs::of(&project.root).propose(slug.as_deref().unwrap_or("run"));
         let mut header = Header {
             format: FORMAT,
@@ -111,7 +126,11 @@ impl Launch {
         let config = &self.definition.config;
         let header = &mut self.outset.header;
         self.repos = Repos::gather(project, config, self.definition.plan().uses_repos())?;
-        header.project = gather_facts_from(&project.root, &header.project.started_in, config.project.get());
+        header.project = gather_facts_from(
+            &project.root,
+            &header.project.started_in,
+            config.project.get(),
+        );
         header.repos = self.repos.reachable.clone();
         Ok(())
     }
@@ -129,7 +148,11 @@ impl Launch {
             "run {} did not keep its team; give `--keep-team` to the run whose team you want",
             run.id
         );
-        ensure!(!run.is_live(), "run {} is still running; wait for it to end", run.id);
+        ensure!(
+            !run.is_live(),
+            "run {} is still running; wait for it to end",
+            run.id
+        );
         self.outset.header.kept_team = state.conversations();
         Ok(())
     }
@@ -145,11 +168,19 @@ impl Launch {
     /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
     pub fn warnings(&self) -> Vec<String> {
         let model = self.outset.settings.overrides.model.as_deref();
-        let mut found: Vec<String> = model.and_then(Registry::misspelt_tier).iter().map(ToString::to_string).collect();
+        let mut found: Vec<String> = model
+            .and_then(Registry::misspelt_tier)
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         if !self.outset.header.rehearsal {
             let agents = self.rows.iter().flat_map(|row| &row.agents);
-            let providers: IndexSet<&str> = agents.filter_map(|agent| agent.provider.as_deref()).collect();
-            let errors = providers.iter().filter_map(|name| self.definition.providers.check_declared(name).err());
+            let providers: IndexSet<&str> = agents
+                .filter_map(|agent| agent.provider.as_deref())
+                .collect();
+            let errors = providers
+                .iter()
+                .filter_map(|name| self.definition.providers.check_declared(name).err());
             found.extend(errors.map(|error| error.to_string()));
         }
         let placed = &self.definition.loaded.warnings;
@@ -164,7 +195,12 @@ impl Launch {
 
     /// Each agent step's id and brief, as far as that can be rendered yet.
     pub fn briefs(&self) -> impl Iterator<Item = (&str, Result<String>)> {
-        self.rows.iter().filter_map(|row| Some((row.spec.id.as_str(), resolve::foreseen_brief(self.resolver(), row)?)))
+        self.rows.iter().filter_map(|row| {
+            Some((
+                row.spec.id.as_str(),
+                resolve::foreseen_brief(self.resolver(), row)?,
+            ))
+        })
     }
 
     /// Refuses a run that could not get far. `is_left` says which steps are still to do.
@@ -172,7 +208,11 @@ impl Launch {
         let rows: Vec<&Row> = self.rows.iter().filter(|row| is_left(row)).collect();
         self.preflight = Preflight::check(self.resolver(), &rows)?;
         let settings = &mut self.outset.settings;
-        if self.preflight.free_memory.is_some_and(|free| free < settings.limits.safe_below) {
+        if self
+            .preflight
+            .free_memory
+            .is_some_and(|free| free < settings.limits.safe_below)
+        {
             settings.mode = Mode::Safe;
         }
         Ok(())
@@ -198,17 +238,35 @@ impl Launch {
         let events = vec![
             Event::Began(Box::new(self.outset.header.clone())),
             Event::Opened(Box::new(self.outset.settings.clone())),
-            Event::Planned { steps: self.specs(), sources: SOURCES.into(), redo: Vec::new(), header: None },
+            Event::Planned {
+                steps: self.specs(),
+                sources: SOURCES.into(),
+                redo: Vec::new(),
+                header: None,
+            },
         ];
         let journal = Journal::create(run, events)?;
         let locks = tree_lock.into_iter().chain([run_lock]).collect();
-        Ok(Claim { journal, locks, reopening: None })
+        Ok(Claim {
+            journal,
+            locks,
+            reopening: None,
+        })
     }
 
     /// Frees what was only needed to begin.
     pub fn into_owned(self, claim: Claim) -> OwnedRun {
-        let opening = Opening { answers: self.answers, reopening: claim.reopening };
-        OwnedRun { run: self.run, definition: self.definition, journal: claim.journal, locks: claim.locks, opening }
+        let opening = Opening {
+            answers: self.answers,
+            reopening: claim.reopening,
+        };
+        OwnedRun {
+            run: self.run,
+            definition: self.definition,
+            journal: claim.journal,
+            locks: claim.locks,
+            opening,
+        }
     }
 
     /// The playbook's own steps.
@@ -219,7 +277,12 @@ impl Launch {
 
     /// `None` for a run that writes nothing in the project.
     pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
-        let writes_here = self.rows.iter().any(|row| row.writes && row.spec.terms.repo.is_none());
-        writes_here.then(|| self.run.lock_tree(&self.outset.header.project.root)).transpose()
+        let writes_here = self
+            .rows
+            .iter()
+            .any(|row| row.writes && row.spec.terms.repo.is_none());
+        writes_here
+            .then(|| self.run.lock_tree(&self.outset.header.project.root))
+            .transpose()
     }
 }

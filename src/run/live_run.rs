@@ -43,13 +43,22 @@ pub struct LiveRun {
 
 impl LiveRun {
     pub fn new(owned: OwnedRun, observer: Observer) -> Rc<Self> {
-        let OwnedRun { run, definition, journal, locks, opening } = owned;
+        let OwnedRun {
+            run,
+            definition,
+            journal,
+            locks,
+            opening,
+        } = owned;
         let mut supervisors = Pool::new(run.owner());
         supervisors.stamp = Some(run.stamp());
         // What a git hook says of its repo is untrue of any other, and of a rehearsal's sample.
         let header = &journal.state.header;
         let dir = (!header.rehearsal).then(|| header.project.root.clone());
-        supervisors.local = LocalVariables { names: &REPO_VARIABLES, dir };
+        supervisors.local = LocalVariables {
+            names: &REPO_VARIABLES,
+            dir,
+        };
         Rc::new(Self {
             recorder: Recorder::new(run, journal, observer),
             definition,

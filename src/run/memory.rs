@@ -19,30 +19,46 @@ pub fn available() -> Option<u64> {
         .process(own)
         .and_then(sysinfo::Process::cgroup_limits)
         .map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    Some(system.available_memory().min(in_container.unwrap_or(u64::MAX)))
+    Some(
+        system
+            .available_memory()
+            .min(in_container.unwrap_or(u64::MAX)),
+    )
 }
 
 /// What to record before an agent starts.
 pub(super) fn events(state: &State) -> Vec<Event> {
     let limits = &state.settings.limits;
-    let is_approved = state.find(MEMORY_GATE).is_some_and(|gate| state[gate].phase == Phase::Done);
+    let is_approved = state
+        .find(MEMORY_GATE)
+        .is_some_and(|gate| state[gate].phase == Phase::Done);
     if is_approved || limits.safe_below.max(limits.abort_below) == 0 {
         return Vec::new();
     }
-    available().map(|available| reaction(available, limits, state.settings.mode)).unwrap_or_default()
+    available()
+        .map(|available| reaction(available, limits, state.settings.mode))
+        .unwrap_or_default()
 }
 
 /// The same, with this much memory available.
 fn reaction(available: u64, limits: &RunLimits, mode: Mode) -> Vec<Event> {
-    let shortage =
-        format!("only {} of memory is free, below the limit of {}", ByteSize(available), ByteSize(limits.abort_below));
+    let shortage = format!(
+        "only {} of memory is free, below the limit of {}",
+        ByteSize(available),
+        ByteSize(limits.abort_below)
+    );
     let safe = Event::ModeChanged { mode: Mode::Safe };
     match mode {
-        Mode::Normal if available < limits.abort_below => vec![Event::Warned { message: shortage }, safe],
+        Mode::Normal if available < limits.abort_below => {
+            vec![Event::Warned { message: shortage }, safe]
+        }
         Mode::Normal if available < limits.safe_below => vec![safe],
         Mode::Safe if available < limits.abort_below => {
             let question = Question::approval(format!("Go on, though {shortage}?"));
-            vec![Event::Asked { step: MEMORY_GATE.into(), question }]
+            vec![Event::Asked {
+                step: MEMORY_GATE.into(),
+                question,
+            }]
         }
         _ => Vec::new(),
     }
@@ -54,11 +70,23 @@ mod tests {
 
     #[test]
     fn less_memory_means_safe_mode_and_then_a_gate() {
-        let limits = RunLimits { safe_below: 400, abort_below: 200, ..RunLimits::default() };
+        let limits = RunLimits {
+            safe_below: 400,
+            abort_below: 200,
+            ..RunLimits::default()
+        };
         assert!(reaction(400, &limits, Mode::Normal).is_empty());
-        assert!(matches!(reaction(399, &limits, Mode::Normal)[..], [Event::ModeChanged { mode: Mode::Safe }]));
+        assert!(matches!(
+            reaction(399, &limits, Mode::Normal)[..],
+            [Event::ModeChanged { mode: Mode::Safe }]
+        ));
         assert!(reaction(200, &limits, Mode::Safe).is_empty());
-        assert!(matches!(reaction(199, &limits, Mode::Normal)[..], [Event::Warned { .. }, Event::ModeChanged { .. }]));
-        assert!(matches!(&reaction(199, &limits, Mode::Safe)[..], [Event::Asked { step, .. }] if step == MEMORY_GATE));
+        assert!(matches!(
+            reaction(199, &limits, Mode::Normal)[..],
+            [Event::Warned { .. }, Event::ModeChanged { .. }]
+        ));
+        assert!(
+            matches!(&reaction(199, &limits, Mode::Safe)[..], [Event::Asked { step, .. }] if step == MEMORY_GATE)
+        );
     }
 }

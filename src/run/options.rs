@@ -39,13 +39,26 @@ impl Default for Options {
 impl Options {
     /// For looking at a run that will not begin: a missing input shows as its name.
     pub fn for_preview(self) -> Self {
-        Self { ask_for_input: |name, _| Some(format!("‹{name}›").into()), ..self }
+        Self {
+            ask_for_input: |name, _| Some(format!("‹{name}›").into()),
+            ..self
+        }
     }
 
     /// `earlier` are those of the run that is being resumed.
-    pub(super) fn settings(&self, earlier: &Overrides, plan: &Plan, config: &Config) -> Result<Settings> {
+    pub(super) fn settings(
+        &self,
+        earlier: &Overrides,
+        plan: &Plan,
+        config: &Config,
+    ) -> Result<Settings> {
         let given = self.overrides.clone();
-        if let Some(unknown) = given.agents.iter().flatten().find(|role| plan.role(role).is_none()) {
+        if let Some(unknown) = given
+            .agents
+            .iter()
+            .flatten()
+            .find(|role| plan.role(role).is_none())
+        {
             bail!(Problem::unknown("role", unknown, plan.keys.roles.names()));
         }
         let overrides = Overrides {
@@ -58,25 +71,37 @@ impl Options {
             timeout_seconds: given.timeout_seconds.or(earlier.timeout_seconds),
             keep_team: given.keep_team || earlier.keep_team,
         };
-        let tables: Vec<&LimitKeys> =
-            [&plan.keys.limits, &config.limits].iter().filter_map(|table| table.get()).collect();
+        let tables: Vec<&LimitKeys> = [&plan.keys.limits, &config.limits]
+            .iter()
+            .filter_map(|table| table.get())
+            .collect();
         Ok(Settings {
             team: plan.team(overrides.agents.as_deref()),
             limits: limits(&overrides, &tables),
-            mode: if overrides.safe { Mode::Safe } else { Mode::Normal },
+            mode: if overrides.safe {
+                Mode::Safe
+            } else {
+                Mode::Normal
+            },
             overrides,
         })
     }
 
     /// Each input's value: the given one, or else the `known` one, its default, or what the user says.
-    pub(super) fn input_values(&self, plan: &Plan, known: &Map<String, Json>) -> Result<Map<String, Json>> {
+    pub(super) fn input_values(
+        &self,
+        plan: &Plan,
+        known: &Map<String, Json>,
+    ) -> Result<Map<String, Json>> {
         let declared = &plan.keys.inputs;
         let mut given = Map::new();
         for setting in &self.inputs {
             let Some((name, text)) = setting.split_once('=') else {
                 bail!("`--set {setting}` has no value; write `--set {setting}=VALUE`")
             };
-            let input = declared.named(name).ok_or_else(|| Problem::unknown("input", name, declared.names()))?;
+            let input = declared
+                .named(name)
+                .ok_or_else(|| Problem::unknown("input", name, declared.names()))?;
             given.insert(name.into(), input.parse(name, text)?);
         }
 
@@ -92,13 +117,22 @@ impl Options {
     }
 
     pub(super) fn early_answers(&self, plan: &Plan) -> Result<EarlyAnswers, Problem> {
-        self.answers.iter().try_for_each(|answer| answer.check(plan))?;
-        Ok(EarlyAnswers { answers: self.answers.clone(), yes: self.yes })
+        self.answers
+            .iter()
+            .try_for_each(|answer| answer.check(plan))?;
+        Ok(EarlyAnswers {
+            answers: self.answers.clone(),
+            yes: self.yes,
+        })
     }
 }
 
 fn missing(name: &str, input: &InputKeys) -> Problem {
-    let about = input.description.get().map(|about| format!(" ({about})")).unwrap_or_default();
+    let about = input
+        .description
+        .get()
+        .map(|about| format!(" ({about})"))
+        .unwrap_or_default();
     Problem::new(format!("the playbook needs the input `{name}`{about}"))
         .help(format!("give it with `--set {name}=VALUE`"))
 }
@@ -108,7 +142,9 @@ pub fn limits(overrides: &Overrides, tables: &[&LimitKeys]) -> RunLimits {
     let tables = || tables.iter();
     let parallel = tables().find_map(|limits| Some(limits.parallel.get()?.0 as usize));
     // A playbook may come from anywhere, so it can only lower the user's budget.
-    let budget = tables().filter_map(|limits| Some(limits.budget.get()?.0)).reduce(f64::min);
+    let budget = tables()
+        .filter_map(|limits| Some(limits.budget.get()?.0))
+        .reduce(f64::min);
     let timeout = tables().find_map(|limits| Some(limits.timeout.get()?.as_secs_f64()));
     let max_tasks = tables().find_map(|limits| Some(limits.max_tasks.get()?.0 as usize));
     let safe_below = tables().find_map(|limits| Some(limits.safe_below.get()?.0));

@@ -21,7 +21,11 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
     let mut journal = Journal::open(run)?;
     let status = journal.state.status;
     let is_stop = matches!(order, Order::Stop);
-    ensure!(status != RunStatus::Succeeded && !journal.state.undone, "run {} has ended", run.id);
+    ensure!(
+        status != RunStatus::Succeeded && !journal.state.undone,
+        "run {} has ended",
+        run.id
+    );
     ensure!(
         !is_stop || matches!(status, RunStatus::Paused | RunStatus::Running),
         "run {} is not running: its status is {}",
@@ -31,7 +35,9 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
     journal.record(event_for(&journal.state, order)?)?;
     if is_stop {
         end_survivors(run)?;
-        journal.record(Event::Finished { status: RunStatus::Stopped })?;
+        journal.record(Event::Finished {
+            status: RunStatus::Stopped,
+        })?;
         run.unshield(RunStatus::Stopped)?;
     }
     Ok(false)
@@ -39,13 +45,22 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
 
 pub fn find_step(state: &State, id: &str) -> Result<Step, Problem> {
     let known = || state.steps().into_iter().map(|step| state[step].id());
-    state.find(id).ok_or_else(|| Problem::unknown("step", id, known()))
+    state
+        .find(id)
+        .ok_or_else(|| Problem::unknown("step", id, known()))
 }
 
 pub fn event_for(state: &State, order: Order) -> Result<Event> {
     match order {
-        Order::Answer { step, choice, note, asked } => answer_event(state, &EarlyAnswer { step, choice, note }, asked),
-        Order::Stop => Ok(Event::Halted { reason: Halt::Stopped }),
+        Order::Answer {
+            step,
+            choice,
+            note,
+            asked,
+        } => answer_event(state, &EarlyAnswer { step, choice, note }, asked),
+        Order::Stop => Ok(Event::Halted {
+            reason: Halt::Stopped,
+        }),
         Order::Tell { step, text } => message_event(state, USER, &step, &text),
         Order::Team { .. } => bail!("the run has ended"),
     }
@@ -53,34 +68,55 @@ pub fn event_for(state: &State, order: Order) -> Result<Event> {
 
 pub fn message_event(state: &State, from: &str, to: &str, text: &str) -> Result<Event> {
     let node = &state[find_step(state, to)?];
-    ensure!(node.spec.kind == Kind::Agent, "`{to}` is no single agent, so nobody would read it");
-    ensure!(!node.phase.is_settled(), "`{to}` has ended, so nobody would read it");
+    ensure!(
+        node.spec.kind == Kind::Agent,
+        "`{to}` is no single agent, so nobody would read it"
+    );
+    ensure!(
+        !node.phase.is_settled(),
+        "`{to}` has ended, so nobody would read it"
+    );
     ensure!(!text.trim().is_empty(), "the message is empty");
     ensure!(
         text.len() <= MAX_MESSAGE,
         "the message is over the limit of {}; name a file instead",
         ByteSize(MAX_MESSAGE as u64)
     );
-    Ok(Event::Messaged { from: from.into(), to: to.into(), text: text.into() })
+    Ok(Event::Messaged {
+        from: from.into(),
+        to: to.into(),
+        text: text.into(),
+    })
 }
 
 /// With `asked`, the answer is for the question that this record put, and no later one.
 fn answer_event(state: &State, answer: &EarlyAnswer, asked: Option<u64>) -> Result<Event> {
     let step = find_step(state, &answer.step)?;
-    let question = state.question(step).ok_or_else(|| no_open_question(state, step))?;
+    let question = state
+        .question(step)
+        .ok_or_else(|| no_open_question(state, step))?;
     ensure!(
         asked.is_none_or(|asked| asked == state[step].detail().asked),
         "`{}` has asked again since; read the new question first",
         answer.step
     );
-    Ok(answer.event(&question.choices).ok_or_else(|| answer.unknown_choice(&question.choices))?)
+    Ok(answer
+        .event(&question.choices)
+        .ok_or_else(|| answer.unknown_choice(&question.choices))?)
 }
 
 fn no_open_question(state: &State, step: Step) -> anyhow::Error {
     let id = state[step].id();
-    let open = some_of(state.asking().chain(state.blocked()).map(|step| state[step].id()));
+    let open = some_of(
+        state
+            .asking()
+            .chain(state.blocked())
+            .map(|step| state[step].id()),
+    );
     match &state[step].detail().choice {
-        Some(choice) => anyhow!("`{id}` has no open question, since it has been answered with `{choice}`"),
+        Some(choice) => {
+            anyhow!("`{id}` has no open question, since it has been answered with `{choice}`")
+        }
         None if open.is_empty() => anyhow!("`{id}` has no open question; none is open"),
         None => anyhow!("`{id}` has no open question; open now: {open}"),
     }

@@ -46,24 +46,43 @@ impl Preflight {
                 ByteSize(needed),
             )));
         }
-        Ok(Self { free_memory, in_checkout: writers_in_checkout(resolver, &with_agents), warnings })
+        Ok(Self {
+            free_memory,
+            in_checkout: writers_in_checkout(resolver, &with_agents),
+            warnings,
+        })
     }
 }
 
 /// Refuses checks that are sure not to start, and gives a warning for each that may not.
 fn find_check_programs(resolver: Resolver, rows: &[&Row]) -> Result<Vec<String>> {
     let mut by_repo: IndexMap<Option<&str>, Vec<&Row>> = IndexMap::new();
-    for row in rows.iter().filter(|row| row.spec.terms.checks && !is_ruled_out(resolver, row)) {
-        by_repo.entry(row.spec.terms.repo.as_deref()).or_default().push(row);
+    for row in rows
+        .iter()
+        .filter(|row| row.spec.terms.checks && !is_ruled_out(resolver, row))
+    {
+        by_repo
+            .entry(row.spec.terms.repo.as_deref())
+            .or_default()
+            .push(row);
     }
     let has_setup = !resolver.definition.worktree_settings().setup.is_empty();
     let mut warnings = Vec::new();
     for (repo, rows) in by_repo {
-        let place = repo.map(|repo| format!("in the repo `{repo}`, ")).unwrap_or_default();
+        let place = repo
+            .map(|repo| format!("in the repo `{repo}`, "))
+            .unwrap_or_default();
         for missing in crate::config::missing_programs(resolver.facts(repo), has_setup) {
-            let is_certain = missing.is_certain && !rows.iter().all(|row| row.may_find_more_programs());
-            ensure!(!is_certain, Problem::new(format!("{place}{missing}")).help(missing.help()));
-            warnings.push(format!("{place}{missing}; unless the run brings it, {}", missing.help()));
+            let is_certain =
+                missing.is_certain && !rows.iter().all(|row| row.may_find_more_programs());
+            ensure!(
+                !is_certain,
+                Problem::new(format!("{place}{missing}")).help(missing.help())
+            );
+            warnings.push(format!(
+                "{place}{missing}; unless the run brings it, {}",
+                missing.help()
+            ));
         }
     }
     Ok(warnings)

@@ -70,6 +70,8 @@ impl Recorder {
     }
 
     pub fn warn_all(&self, messages: impl IntoIterator<Item = String>) -> Result<()> {
-        messages.into_iter().try_for_each(|message| self.warn(message))
+        messages
+            .into_iter()
+            .try_for_each(|message| self.warn(message))
     }
 }

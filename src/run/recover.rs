@@ -39,7 +39,12 @@ pub async fn recover(recorder: &Recorder, workspaces: &Workspaces) -> Result<()>
         end_survivors(&recorder.run)?;
         recorder.record(Event::Abandoned)?;
     }
-    Lander { recorder, workspaces }.finish_begun().await?;
+    Lander {
+        recorder,
+        workspaces,
+    }
+    .finish_begun()
+    .await?;
     measure_leftovers(recorder, workspaces, OpenGroups::Keep).await
 }
 
@@ -60,18 +65,31 @@ pub fn end_survivors(run: &Run) -> Result<()> {
 }
 
 /// Measures each workspace that is still open, and frees the worktrees.
-pub async fn measure_leftovers(recorder: &Recorder, workspaces: &Workspaces, groups: OpenGroups) -> Result<()> {
+pub async fn measure_leftovers(
+    recorder: &Recorder,
+    workspaces: &Workspaces,
+    groups: OpenGroups,
+) -> Result<()> {
     let open: Vec<Step> = recorder.read(|state| {
-        let open = state.history().filter(|&step| state[step].detail().placement.is_some());
-        open.filter(|&step| groups == OpenGroups::Measure || !state[step].is_open_group()).collect()
+        let open = state
+            .history()
+            .filter(|&step| state[step].detail().placement.is_some());
+        open.filter(|&step| groups == OpenGroups::Measure || !state[step].is_open_group())
+            .collect()
     });
     // Inner steps first, while their group's workspace is still known.
     for step in open.into_iter().rev() {
         let request = recorder.read(|state| workspace_request(state, step));
-        let sink = JournalSink { recorder, step, ledger_start: 0 };
-        let measured = measure_leftover(workspaces, &sink, &request, end_of_attempt(recorder, step)).await;
+        let sink = JournalSink {
+            recorder,
+            step,
+            ledger_start: 0,
+        };
+        let measured =
+            measure_leftover(workspaces, &sink, &request, end_of_attempt(recorder, step)).await;
         // An attempt that has failed with this same error keeps its workspace until that is put right.
-        let is_reported = groups == OpenGroups::Keep && recorder.read(|state| state[step].failure.is_some());
+        let is_reported =
+            groups == OpenGroups::Keep && recorder.read(|state| state[step].failure.is_some());
         if !is_reported {
             measured?;
         }
@@ -83,9 +101,22 @@ pub async fn measure_leftovers(recorder: &Recorder, workspaces: &Workspaces, gro
 /// ended, or else when the machine started again. `None` if neither is known.
 fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
     let started = recorder.read(|state| Some(state[step].attempts.last()?.started))?;
-    let stamp = || recorder.run.stamp().metadata().ok()?.modified().ok()?.try_into().ok();
+    let stamp = || {
+        recorder
+            .run
+            .stamp()
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .try_into()
+            .ok()
+    };
     let boot = || Timestamp::from_second(sysinfo::System::boot_time().ok()?.try_into().ok()?).ok();
-    [stamp(), boot()].into_iter().flatten().find(|&end| end > started)
+    [stamp(), boot()]
+        .into_iter()
+        .flatten()
+        .find(|&end| end > started)
 }
 
 /// Leaves the worktrees to later runs, but for those that hold work which is still to be measured.
@@ -94,7 +125,10 @@ async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Resu
     let run = recorder.run.clone();
     let header = recorder.read(|state| state.header.clone());
     let needed: Vec<PathBuf> = recorder.read(|state| {
-        state.history().filter_map(|step| state[step].detail().placement.as_ref()?.worktree.clone()).collect()
+        state
+            .history()
+            .filter_map(|step| state[step].detail().placement.as_ref()?.worktree.clone())
+            .collect()
     });
     let released = blocking(move || {
         run.release_worktrees(&header, &needed)?;
@@ -103,7 +137,13 @@ async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Resu
                 Pool::of(root)?.clear()?;
             }
         }
-        if were_used { Pool::expire_all() } else { Ok(()) }
+        if were_used {
+            Pool::expire_all()
+        } else {
+            Ok(())
+        }
     });
-    released.await.or_else(|error| recorder.warn(format!("{error:#}; `flow clean` tries again")))
+    released
+        .await
+        .or_else(|error| recorder.warn(format!("{error:#}; `flow clean` tries again")))
 }

@@ -41,20 +41,45 @@ impl RehearsalRun {
             commit_all(&root)?;
             let found = gather_facts(&root, None);
             let checks = sample.checks.values().unwrap_or(found.checks);
-            Ok(Facts { name: name.into(), checks, skills: Vec::new(), ..found })
+            Ok(Facts {
+                name: name.into(),
+                checks,
+                skills: Vec::new(),
+                ..found
+            })
         };
-        let name = keys.sample.get().and_then(|sample| sample.rsplit('/').next()).unwrap_or("project");
+        let name = keys
+            .sample
+            .get()
+            .and_then(|sample| sample.rsplit('/').next())
+            .unwrap_or("project");
         let facts = set_up(name, &rehearsal.project())?;
-        let repos = keys.repos.entries().map(|(name, sample)| Ok((name.clone(), set_up(name, sample)?)));
+        let repos = keys
+            .repos
+            .entries()
+            .map(|(name, sample)| Ok((name.clone(), set_up(name, sample)?)));
         let repos = repos.collect::<Result<_>>()?;
 
         let inputs = inputs(rehearsal, &loaded.plan)?;
         let answers = answers(rehearsal, &loaded.plan)?;
-        let task = task.or_else(|| keys.task.get().cloned()).unwrap_or_default();
+        let task = task
+            .or_else(|| keys.task.get().cloned())
+            .unwrap_or_default();
         options.overrides.agents = options.overrides.agents.or_else(|| keys.agents.values());
-        let script = Some(Script { pace, ..rehearsal.script() });
+        let script = Some(Script {
+            pace,
+            ..rehearsal.script()
+        });
         let project = Project::at(facts.root.clone(), None);
-        let mut launch = Launch::unsurveyed(&project, loaded, Config::default(), task, &inputs, &options, script)?;
+        let mut launch = Launch::unsurveyed(
+            &project,
+            loaded,
+            Config::default(),
+            task,
+            &inputs,
+            &options,
+            script,
+        )?;
 
         let outset = &mut launch.outset;
         outset.header.project = facts;
@@ -63,7 +88,12 @@ impl RehearsalRun {
         outset.settings.limits.safe_below = 0;
         outset.settings.limits.abort_below = 0;
         launch.foresee();
-        Ok(Self { project, launch, _folder: folder, answers })
+        Ok(Self {
+            project,
+            launch,
+            _folder: folder,
+            answers,
+        })
     }
 
     /// For a rehearsal that no person answers.
@@ -76,7 +106,9 @@ fn inputs(rehearsal: &Rehearsal, plan: &Plan) -> Result<Map<String, Json>> {
     let declared = &plan.keys.inputs;
     let mut inputs = Map::new();
     for (name, value) in rehearsal.keys.inputs.entries() {
-        let input = declared.named(name).ok_or_else(|| Problem::unknown("input", name, declared.names()));
+        let input = declared
+            .named(name)
+            .ok_or_else(|| Problem::unknown("input", name, declared.names()));
         let accepted = input.and_then(|input| input.accept(name, value.value.clone()));
         inputs.insert(name.clone(), accepted.with_context(|| value.span.place())?);
     }
@@ -85,7 +117,9 @@ fn inputs(rehearsal: &Rehearsal, plan: &Plan) -> Result<Map<String, Json>> {
 
 fn answers(rehearsal: &Rehearsal, plan: &Plan) -> Result<Vec<EarlyAnswer>> {
     let read = |text: &Located<String>| {
-        let answer = text.parse::<EarlyAnswer>().and_then(|answer| answer.check(plan).map(|()| answer));
+        let answer = text
+            .parse::<EarlyAnswer>()
+            .and_then(|answer| answer.check(plan).map(|()| answer));
         answer.with_context(|| text.span.place())
     };
     rehearsal.keys.answers.items().iter().map(read).collect()
@@ -93,13 +127,35 @@ fn answers(rehearsal: &Rehearsal, plan: &Plan) -> Result<Vec<EarlyAnswer>> {
 
 /// The user's own git settings, such as signing and hooks, have no part in it.
 fn commit_all(root: &Path) -> Result<()> {
-    let git = Git::at(root).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    let git = Git::at(root)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1");
     // A git before 2.32 has no such variable.
-    let git = git.env("HOME", "/dev/null").env("XDG_CONFIG_HOME", "/dev/null");
+    let git = git
+        .env("HOME", "/dev/null")
+        .env("XDG_CONFIG_HOME", "/dev/null");
     git.bytes(&["init", "--quiet", "--template="])?;
     git.bytes(&["symbolic-ref", "HEAD", "refs/heads/main"])?;
     git.bytes(&["add", "--all"])?;
-    let identity = ["-c", "user.name=flow", "-c", "user.email=flow@localhost", "-c", "maintenance.auto=false"];
-    git.bytes(&[&identity[..], &["commit", "--quiet", "--allow-empty", "--message=The sample project"]].concat())
-        .map(drop)
+    let identity = [
+        "-c",
+        "user.name=flow",
+        "-c",
+        "user.email=flow@localhost",
+        "-c",
+        "maintenance.auto=false",
+    ];
+    git.bytes(
+        &[
+            &identity[..],
+            &[
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "--message=The sample project",
+            ],
+        ]
+        .concat(),
+    )
+    .map(drop)
 }

@@ -46,7 +46,11 @@ pub fn resume(
     if state.undoing.is_some() && !is_preview {
         return Ok(Resumption::Undoing(Box::new(Undo { run, journal, lock })));
     }
-    ensure!(!state.undone, "run {} has been undone, so its steps' work is gone; start a new run", run.id);
+    ensure!(
+        !state.undone,
+        "run {} has been undone, so its steps' work is gone; start a new run",
+        run.id
+    );
     ensure!(
         options.inputs.is_empty() || reloads,
         "steps have already used the run's inputs; add `--from STEP` to redo them with the new ones"
@@ -55,7 +59,12 @@ pub fn resume(
         return Ok(Resumption::AlreadySucceeded);
     }
     let root = &state.header.project.root;
-    ensure!(*root == project.root, "run {} began in {}, and can only go on there", run.id, root.display());
+    ensure!(
+        *root == project.root,
+        "run {} began in {}, and can only go on there",
+        run.id,
+        root.display()
+    );
 
     let (mut library, mut source) = kept_playbook(&run, &state.sources)?;
     let current = Library::new(project)?;
@@ -72,12 +81,15 @@ pub fn resume(
     if reloads {
         source = reload(&library, &source, &current, &header.playbook)?;
         library = current;
-        header.inputs.retain(|name, value| edits.former_defaults.get(name) != Some(value));
+        header
+            .inputs
+            .retain(|name, value| edits.former_defaults.get(name) != Some(value));
     }
 
     let config = Config::load(project)?;
     let loaded = playbook::load(&library, &config, &source)?;
-    from.iter().try_for_each(|step| check_redoable(step, &loaded.plan))?;
+    from.iter()
+        .try_for_each(|step| check_redoable(step, &loaded.plan))?;
     let answers = options.early_answers(&loaded.plan)?;
     let settings = options.settings(&state.settings.overrides, &loaded.plan, &config)?;
     header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
@@ -88,30 +100,69 @@ pub fn resume(
     } else {
         launch.repos.reachable = launch.outset.header.repos.clone();
     }
-    launch.rows = resolve::rows(launch.resolver(), &|id| reloads || is_preview || !is_over(state, id));
-    Ok(Resumption::Possible(Box::new(Resume { launch, edit_warning, journal, lock, from, library, source })))
+    launch.rows = resolve::rows(launch.resolver(), &|id| {
+        reloads || is_preview || !is_over(state, id)
+    });
+    Ok(Resumption::Possible(Box::new(Resume {
+        launch,
+        edit_warning,
+        journal,
+        lock,
+        from,
+        library,
+        source,
+    })))
 }
 
 impl Resume {
     /// Refuses a run that could not get far, and else claims its tree.
     pub fn claim(self) -> Result<(Launch, Claim)> {
-        let Self { mut launch, journal, lock, from, library, source, .. } = self;
+        let Self {
+            mut launch,
+            journal,
+            lock,
+            from,
+            library,
+            source,
+            ..
+        } = self;
         let state = &journal.state;
         let reloads = !from.is_empty();
-        launch.check(|row| reloads || state.find(&row.spec.id).is_none_or(|step| !state[step].phase.is_settled()))?;
+        launch.check(|row| {
+            reloads
+                || state
+                    .find(&row.spec.id)
+                    .is_none_or(|step| !state[step].phase.is_settled())
+        })?;
         let locks = launch.lock_tree()?.into_iter().chain([lock]).collect();
 
         let mut events = vec![Event::Opened(Box::new(launch.outset.settings.clone()))];
         if reloads {
             let sources = format!("playbook.{}.json", state.records);
-            launch.run.write(&sources, library.freeze(&source)?.as_bytes())?;
+            launch
+                .run
+                .write(&sources, library.freeze(&source)?.as_bytes())?;
             let header = Some(Box::new(launch.outset.header.clone()));
-            events.push(Event::Planned { steps: launch.specs(), sources, redo: from, header });
+            events.push(Event::Planned {
+                steps: launch.specs(),
+                sources,
+                redo: from,
+                header,
+            });
         } else if state.status == RunStatus::Paused && state.halt == Some(Halt::Stopped) {
             // That was the answer given while the run was paused.
-            events.push(Event::Halted { reason: Halt::Stopped });
+            events.push(Event::Halted {
+                reason: Halt::Stopped,
+            });
         }
-        Ok((launch, Claim { journal, locks, reopening: Some(events) }))
+        Ok((
+            launch,
+            Claim {
+                journal,
+                locks,
+                reopening: Some(events),
+            },
+        ))
     }
 }
 
@@ -134,7 +185,9 @@ fn reload(kept: &Library, source: &Source, current: &Library, name: &str) -> Res
 
 /// A plain command that has ended needs no row: nothing has to be checked for it.
 fn is_over(state: &State, id: &str) -> bool {
-    state.find(id).is_some_and(|step| state[step].spec.fixed && state[step].phase.is_settled())
+    state
+        .find(id)
+        .is_some_and(|step| state[step].spec.fixed && state[step].phase.is_settled())
 }
 
 fn check_redoable(step: &str, plan: &Plan) -> Result<(), Problem> {
@@ -146,6 +199,10 @@ fn check_redoable(step: &str, plan: &Plan) -> Result<(), Problem> {
             Err(Problem::new(format!("`{step}` cannot be redone by itself"))
                 .help(format!("`--from {outer}` redoes all of that step")))
         }
-        _ => Err(Problem::unknown("step", step, plan.steps.keys().map(String::as_str))),
+        _ => Err(Problem::unknown(
+            "step",
+            step,
+            plan.steps.keys().map(String::as_str),
+        )),
     }
 }

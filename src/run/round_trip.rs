@@ -50,20 +50,44 @@ impl Sink for Events {
 fn other_machine(dir: &Path) -> Host {
     let line = |answer: &str, greeting: Option<&str>| Line {
         answer: answer.into(),
-        edits: greeting.map(|text| ("greeting".into(), Some(text.into()))).into_iter().collect(),
+        edits: greeting
+            .map(|text| ("greeting".into(), Some(text.into())))
+            .into_iter()
+            .collect(),
         ..Line::default()
     };
     let answer = r#"{"file": "greeting"}"#;
     let lines = [
-        (("write".into(), false), vec![line(answer, Some("Hi")), line(answer, Some("Hello"))]),
-        (("write".into(), true), vec![line(r#"{"pass": true, "reason": "It is"}"#, None)]),
+        (
+            ("write".into(), false),
+            vec![line(answer, Some("Hi")), line(answer, Some("Hello"))],
+        ),
+        (
+            ("write".into(), true),
+            vec![line(r#"{"pass": true, "reason": "It is"}"#, None)],
+        ),
     ];
-    let script = Script { lines: lines.into(), ..Script::default() };
-    let places = Places { run: dir.join("run"), project: dir.join("project"), repos: Default::default() };
+    let script = Script {
+        lines: lines.into(),
+        ..Script::default()
+    };
+    let places = Places {
+        run: dir.join("run"),
+        project: dir.join("project"),
+        repos: Default::default(),
+    };
     fs::create_dir(&places.run).unwrap();
     fs::create_dir(&places.project).unwrap();
     let providers = Registry::new(&places.project, [], Some(script));
-    Host::new(Workspaces::new(RunFolder { dir: places.run.clone() }, places), Rc::new(providers))
+    Host::new(
+        Workspaces::new(
+            RunFolder {
+                dir: places.run.clone(),
+            },
+            places,
+        ),
+        Rc::new(providers),
+    )
 }
 
 /// Gives the attempt's events and its report, as JSON.
@@ -71,7 +95,10 @@ fn carry_out(host: &Host, request: &str) -> Result<(Vec<String>, String)> {
     let request: Request = serde_json::from_str(request)?;
     let events = Events::default();
     let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("test".into())));
-    let control = Control { launcher, budget_is_spent: Rc::default() };
+    let control = Control {
+        launcher,
+        budget_is_spent: Rc::default(),
+    };
     let report = block_on(async { Ok(attempt::run(&request, host, &events, control).await) })?;
     Ok((events.0.take(), serde_json::to_string(&report)?))
 }
@@ -80,19 +107,36 @@ fn carry_out(host: &Host, request: &str) -> Result<(Vec<String>, String)> {
 fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
     let here = tempfile::tempdir()?;
     let there = tempfile::tempdir()?;
-    let names_a_folder = |json: &str| [&here, &there].iter().any(|dir| json.contains(&*dir.path().to_string_lossy()));
+    let names_a_folder = |json: &str| {
+        [&here, &there]
+            .iter()
+            .any(|dir| json.contains(&*dir.path().to_string_lossy()))
+    };
     let host = other_machine(there.path());
 
-    let project = Project { cwd: here.path().into(), root: here.path().into(), user: None };
+    let project = Project {
+        cwd: here.path().into(),
+        root: here.path().into(),
+        user: None,
+    };
     let source = Source::new(&here.path().join("job.toml"), here.path(), PLAYBOOK.into());
     let loaded = playbook::load(&Library::new(&project)?, &Config::default(), &source)?;
-    let mut launch = Launch::new(&project, loaded, Config::default(), "the world".into(), &Options::default())?;
+    let mut launch = Launch::new(
+        &project,
+        loaded,
+        Config::default(),
+        "the world".into(),
+        &Options::default(),
+    )?;
     let mut journal = launch.begin("")?.journal;
 
     let mut reports = Vec::new();
     let status = loop {
         let resolver = Resolver::new(&launch.definition, &journal.state);
-        let step = match journal.state.next(Situation { now: jiff::Timestamp::now(), attended: false }) {
+        let step = match journal.state.next(Situation {
+            now: jiff::Timestamp::now(),
+            attended: false,
+        }) {
             Some(Action::Finish(status)) => break status,
             Some(Action::Start(step)) => step,
             Some(Action::Prepare(step)) => {
@@ -102,8 +146,15 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
             action => panic!("{action:?}"),
         };
         let id = journal.state[step].id().to_owned();
-        journal.record(Event::Started { step: id.clone(), attempt: journal.state[step].next_attempt() })?;
-        let request = resolve::request(Resolver::new(&launch.definition, &journal.state), step, &HashSet::new())?;
+        journal.record(Event::Started {
+            step: id.clone(),
+            attempt: journal.state[step].next_attempt(),
+        })?;
+        let request = resolve::request(
+            Resolver::new(&launch.definition, &journal.state),
+            step,
+            &HashSet::new(),
+        )?;
         let request = serde_json::to_string(&request)?;
         let (events, report) = carry_out(&host, &request)?;
         assert!(!names_a_folder(&request), "{request}");
@@ -115,15 +166,28 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
         for event in events {
             journal.record(serde_json::from_str(&event)?)?;
         }
-        let Report { outcome, answer, verdicts, .. } = report.clone();
-        journal.record(Event::Ended { step: id, outcome, answer, verdicts })?;
+        let Report {
+            outcome,
+            answer,
+            verdicts,
+            ..
+        } = report.clone();
+        journal.record(Event::Ended {
+            step: id,
+            outcome,
+            answer,
+            verdicts,
+        })?;
         reports.push(report);
     };
 
     assert_eq!(status, RunStatus::Succeeded);
     assert!(matches!(reports[1].outcome, Outcome::Missed { .. }));
-    let verdicts: Vec<_> =
-        reports[2].verdicts.iter().map(|verdict| (verdict.criterion.as_str(), verdict.result)).collect();
+    let verdicts: Vec<_> = reports[2]
+        .verdicts
+        .iter()
+        .map(|verdict| (verdict.criterion.as_str(), verdict.result))
+        .collect();
     assert_eq!(
         verdicts,
         [
@@ -134,9 +198,20 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
     );
     let brief = fs::read_to_string(host.workspaces.folder.path("logs/write.2.brief.md"))?;
     let there = there.path().display();
-    assert!(brief.contains(&format!("Greet the world, as {there}/run/plan.md says, in {there}/project\n")), "{brief}");
-    assert!(brief.contains("Not met: greeting exists and matches /^Hello/"), "{brief}");
-    assert_eq!(journal.state.changed_paths(), ["greeting".to_owned()].into());
+    assert!(
+        brief.contains(&format!(
+            "Greet the world, as {there}/run/plan.md says, in {there}/project\n"
+        )),
+        "{brief}"
+    );
+    assert!(
+        brief.contains("Not met: greeting exists and matches /^Hello/"),
+        "{brief}"
+    );
+    assert_eq!(
+        journal.state.changed_paths(),
+        ["greeting".to_owned()].into()
+    );
     assert!(!here.path().join("greeting").exists());
     Ok(())
 }

@@ -17,7 +17,9 @@ impl Sink for JournalSink<'_> {
     fn record(&self, mut event: Event) -> Result<()> {
         match &mut event {
             Event::Warned { message } => return self.recorder.warn(message.clone()),
-            Event::Measured { measure, .. } => self.recorder.read(|state| self.clear_reader(state, measure)),
+            Event::Measured { measure, .. } => self
+                .recorder
+                .read(|state| self.clear_reader(state, measure)),
             _ => {}
         }
         self.recorder.record(event)
@@ -37,22 +39,36 @@ impl JournalSink<'_> {
     fn clear_reader(&self, state: &State, measure: &mut Measure) {
         let step = self.step;
         let node = &state[step];
-        let has_worktree = node.detail().placement.as_ref().is_some_and(|placement| placement.worktree.is_some());
+        let has_worktree = node
+            .detail()
+            .placement
+            .as_ref()
+            .is_some_and(|placement| placement.worktree.is_some());
         if node.terms().scope().is_some() || has_worktree || measure.strayed.is_empty() {
             return;
         }
 
-        let gathered = state.ancestors(step).flat_map(|group| &state[group].detail().gathered);
+        let gathered = state
+            .ancestors(step)
+            .flat_map(|group| &state[group].detail().gathered);
         let deltas = state.ledger.iter().skip(self.ledger_start).chain(gathered);
-        let delivered: HashSet<&str> =
-            deltas.flat_map(|delta| &delta.changes).map(|change| change.path.as_str()).collect();
-        let in_place =
-            state.live().filter(|&other| !state[other].terms().isolated && state.place(other) == state.place(step));
-        let writers: Vec<_> = in_place.filter_map(|other| Some(state[other].terms().scope()?.allows())).collect();
-        let is_explained = |path: &str| delivered.contains(path) || writers.iter().any(|allows| allows(path));
+        let delivered: HashSet<&str> = deltas
+            .flat_map(|delta| &delta.changes)
+            .map(|change| change.path.as_str())
+            .collect();
+        let in_place = state.live().filter(|&other| {
+            !state[other].terms().isolated && state.place(other) == state.place(step)
+        });
+        let writers: Vec<_> = in_place
+            .filter_map(|other| Some(state[other].terms().scope()?.allows()))
+            .collect();
+        let is_explained =
+            |path: &str| delivered.contains(path) || writers.iter().any(|allows| allows(path));
 
         measure.strayed.retain(|path| !is_explained(path));
-        measure.suspected.retain(|change| !is_explained(&change.path));
+        measure
+            .suspected
+            .retain(|change| !is_explained(&change.path));
         measure.bystander &= !measure.strayed.is_empty();
     }
 }

@@ -26,9 +26,17 @@ pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
 
 async fn hear(live: &LiveRun, mut socket: UnixStream) -> Result<()> {
     let mut line = String::new();
-    BufReader::new(&mut socket).take(MAX_ORDER).read_line(&mut line).await?;
-    let order = serde_json::from_str(&line).map_err(|_| anyhow!("the order is unknown to the flow that owns this run"));
-    let response: Response = order.and_then(|order| live.obey(order)).map_err(|error| format!("{error:#}"));
+    BufReader::new(&mut socket)
+        .take(MAX_ORDER)
+        .read_line(&mut line)
+        .await?;
+    let order = serde_json::from_str(&line)
+        .map_err(|_| anyhow!("the order is unknown to the flow that owns this run"));
+    let response: Response = order
+        .and_then(|order| live.obey(order))
+        .map_err(|error| format!("{error:#}"));
     // A write that needs no waiting goes out before the run can end on this order.
-    Ok(socket.write_all((serde_json::to_string(&response)? + "\n").as_bytes()).await?)
+    Ok(socket
+        .write_all((serde_json::to_string(&response)? + "\n").as_bytes())
+        .await?)
 }

@@ -11,19 +11,30 @@ use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
 
 /// Gives what the member with that id is told.
-pub fn serve(recorder: &Recorder, definition: &Definition, id: &str, call: TeamCall) -> Result<String> {
+pub fn serve(
+    recorder: &Recorder,
+    definition: &Definition,
+    id: &str,
+    call: TeamCall,
+) -> Result<String> {
     let member = recorder.read(|state| find_step(state, id))?;
-    ensure!(recorder.read(|state| state[member].phase == Phase::Running), "`{id}` is not at work");
+    ensure!(
+        recorder.read(|state| state[member].phase == Phase::Running),
+        "`{id}` is not at work"
+    );
     let said = match call {
-        TeamCall::ListTasks => serde_json::to_string_pretty(&recorder.read(|state| task_list(state, member)))?,
+        TeamCall::ListTasks => {
+            serde_json::to_string_pretty(&recorder.read(|state| task_list(state, member)))?
+        }
         TeamCall::SendMessage { to, text } => {
-            let event = recorder.read(|state| message_event(state, id, &full_id(state, member, &to), &text))?;
+            let event = recorder
+                .read(|state| message_event(state, id, &full_id(state, member, &to), &text))?;
             recorder.record(event)?;
             "Sent.".into()
         }
         TeamCall::AddTask { item } => {
-            let AddedTask { id, event } =
-                recorder.read(|state| added_task(Resolver::new(definition, state), member, item))?;
+            let AddedTask { id, event } = recorder
+                .read(|state| added_task(Resolver::new(definition, state), member, item))?;
             recorder.record_all(event.into_iter().collect())?;
             format!("The task is `{id}`.")
         }
@@ -31,15 +42,26 @@ pub fn serve(recorder: &Recorder, definition: &Definition, id: &str, call: TeamC
     };
     Ok(match recorder.read(|state| state.unread(member).count()) {
         0 => said,
-        unread => format!("{said}\n\nYou have {}: call read_messages.", count(unread, "unread message")),
+        unread => format!(
+            "{said}\n\nYou have {}: call read_messages.",
+            count(unread, "unread message")
+        ),
     })
 }
 
 fn read_messages(recorder: &Recorder, member: Step) -> Result<String> {
     let unread: Vec<_> = recorder.read(|state| state.unread(member).cloned().collect());
-    let Some(last) = unread.last() else { return Ok("No new messages.".into()) };
-    recorder.record(Event::Heard { step: recorder.id(member), until: last.seq })?;
-    let messages: Json = unread.iter().map(|message| json!({ "from": message.from, "text": message.text })).collect();
+    let Some(last) = unread.last() else {
+        return Ok("No new messages.".into());
+    };
+    recorder.record(Event::Heard {
+        step: recorder.id(member),
+        until: last.seq,
+    })?;
+    let messages: Json = unread
+        .iter()
+        .map(|message| json!({ "from": message.from, "text": message.text }))
+        .collect();
     Ok(serde_json::to_string_pretty(&messages)?)
 }
 
@@ -62,6 +84,9 @@ fn task_list(state: &State, member: Step) -> Json {
             "edit": editable,
         })
     };
-    let agents = state.steps().into_iter().filter(|&step| state[step].spec.kind == Kind::Agent);
+    let agents = state
+        .steps()
+        .into_iter()
+        .filter(|&step| state[step].spec.kind == Kind::Agent);
     agents.map(describe).collect()
 }

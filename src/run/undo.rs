@@ -48,8 +48,17 @@ impl Undo {
     }
 
     /// `confirm` is asked about changes that were seen under a reader.
-    pub fn carry_out(self, project: &Project, observer: Observer, confirm: fn(&str) -> bool) -> Result<Undone> {
-        let Self { run, mut journal, lock: _lock } = self;
+    pub fn carry_out(
+        self,
+        project: &Project,
+        observer: Observer,
+        confirm: fn(&str) -> bool,
+    ) -> Result<Undone> {
+        let Self {
+            run,
+            mut journal,
+            lock: _lock,
+        } = self;
         if journal.state.undone {
             return Ok(Undone::Already);
         }
@@ -68,15 +77,34 @@ impl Undo {
 
         let places = &workspaces.places;
         let history = recorder.read(|state| history(&run, state, places, confirm))?;
-        let repos: IndexSet<Option<&str>> = history.iter().map(|delta| delta.repo.as_deref()).collect();
+        let repos: IndexSet<Option<&str>> =
+            history.iter().map(|delta| delta.repo.as_deref()).collect();
         let others = repos.iter().filter(|repo| repo.is_some());
-        let _other_trees = others.map(|&repo| run.lock_tree(places.root(repo))).collect::<Result<Vec<_>>>()?;
+        let _other_trees = others
+            .map(|&repo| run.lock_tree(places.root(repo)))
+            .collect::<Result<Vec<_>>>()?;
 
-        let mut reverser = Reverser { recorder: &recorder, places, made: Vec::new() };
+        let mut reverser = Reverser {
+            recorder: &recorder,
+            places,
+            made: Vec::new(),
+        };
         reverser.finish_begun()?;
-        let is_left = |repo: &Option<&str>| reverser.made.iter().all(|delta| delta.repo.as_deref() != *repo);
-        let Reversals { deltas, lost } = plan(&run, &history, repos.into_iter().filter(is_left), places)?;
-        if reverser.made.iter().chain(&deltas).all(|delta| delta.changes.is_empty()) && lost.is_empty() {
+        let is_left = |repo: &Option<&str>| {
+            reverser
+                .made
+                .iter()
+                .all(|delta| delta.repo.as_deref() != *repo)
+        };
+        let Reversals { deltas, lost } =
+            plan(&run, &history, repos.into_iter().filter(is_left), places)?;
+        if reverser
+            .made
+            .iter()
+            .chain(&deltas)
+            .all(|delta| delta.changes.is_empty())
+            && lost.is_empty()
+        {
             return Ok(Undone::Nothing);
         }
         run.write_synced(UNDONE_PATCH, &run.diff(history.iter())?)?;
@@ -85,14 +113,19 @@ impl Undo {
         }
         recorder.record(Event::Undone)?;
         run.unshield(RunStatus::Stopped)?;
-        Ok(Undone::Changes { deltas: reverser.made, lost })
+        Ok(Undone::Changes {
+            deltas: reverser.made,
+            lost,
+        })
     }
 }
 
 impl Reverser<'_> {
     /// Of an undo that was cut short.
     fn finish_begun(&mut self) -> Result<()> {
-        let Some(begun) = self.recorder.read(|state| state.undoing.clone()) else { return Ok(()) };
+        let Some(begun) = self.recorder.read(|state| state.undoing.clone()) else {
+            return Ok(());
+        };
         for (number, delta) in begun.into_iter().enumerate() {
             if self.commit(&self.landing(&delta, number))?.is_none() {
                 self.made.push(delta);
@@ -109,13 +142,18 @@ impl Reverser<'_> {
         if let Some(obstruction) = self.commit(&landing)? {
             self.made.pop();
             self.record()?;
-            bail!(Failed(anyhow!("nothing was undone in {}: {obstruction}", landing.dir.display())));
+            bail!(Failed(anyhow!(
+                "nothing was undone in {}: {obstruction}",
+                landing.dir.display()
+            )));
         }
         Ok(())
     }
 
     fn record(&self) -> Result<()> {
-        self.recorder.record(Event::Undoing { deltas: self.made.clone() })
+        self.recorder.record(Event::Undoing {
+            deltas: self.made.clone(),
+        })
     }
 
     fn landing(&self, delta: &Delta, number: usize) -> Landing {
@@ -142,7 +180,10 @@ fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()
     let is_copy = *began != project.root && Runs::of(began).dir.join(&run.id).exists();
     let writes_elsewhere = |terms: &Terms| terms.repo.is_some() && terms.scope().is_some();
     ensure!(
-        !is_copy || !state.history().any(|step| writes_elsewhere(state[step].terms())),
+        !is_copy
+            || !state
+                .history()
+                .any(|step| writes_elsewhere(state[step].terms())),
         "run {} has worked in other repos too, and this is a copy of it; undo it in {}",
         run.id,
         began.display()
@@ -151,15 +192,28 @@ fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()
 }
 
 /// The ledger, and in their places the changes under readers that nobody has touched since.
-fn history(run: &Run, state: &State, places: &Places, confirm: fn(&str) -> bool) -> Result<Vec<Delta>> {
+fn history(
+    run: &Run,
+    state: &State,
+    places: &Places,
+    confirm: fn(&str) -> bool,
+) -> Result<Vec<Delta>> {
     let mut history = state.ledger.clone();
     for (position, suspected) in state.suspected.iter().rev() {
         let changes = untouched(run, places, suspected, &history[*position..])?;
         let paths = some_of(changes.iter().map(|change| &change.path));
-        let question =
-            format!("{paths} changed while {} was at work, though it is no writer. Undo that too?", suspected.step);
+        let question = format!(
+            "{paths} changed while {} was at work, though it is no writer. Undo that too?",
+            suspected.step
+        );
         if !changes.is_empty() && confirm(&question) {
-            history.insert(*position, Delta { changes, ..suspected.clone() });
+            history.insert(
+                *position,
+                Delta {
+                    changes,
+                    ..suspected.clone()
+                },
+            );
         }
     }
     Ok(history)
@@ -167,12 +221,17 @@ fn history(run: &Run, state: &State, places: &Places, confirm: fn(&str) -> bool)
 
 /// Those of a delta's changes that only the run has built on, in the `later` deltas.
 fn untouched(run: &Run, places: &Places, delta: &Delta, later: &[Delta]) -> Result<Vec<Change>> {
-    let later = later.iter().filter(|later| later.repo == delta.repo).flat_map(|later| &later.changes);
+    let later = later
+        .iter()
+        .filter(|later| later.repo == delta.repo)
+        .flat_map(|later| &later.changes);
     let mut untouched = Vec::new();
     for change in &delta.changes {
         let is_untouched = match later.clone().find(|later| later.path == change.path) {
             Some(next) => next.before == change.after && !change.is_unkept(),
-            None => run.blobs().is_as_left(places.root(delta.repo.as_deref()), change)?,
+            None => run
+                .blobs()
+                .is_as_left(places.root(delta.repo.as_deref()), change)?,
         };
         if is_untouched {
             untouched.push(change.clone());
@@ -197,11 +256,20 @@ fn plan<'a>(
     let mut reversals = Reversals::default();
     let mut refused = Vec::new();
     for repo in repos {
-        let made = history.iter().filter(|delta| delta.repo.as_deref() == repo).flat_map(|delta| &delta.changes);
+        let made = history
+            .iter()
+            .filter(|delta| delta.repo.as_deref() == repo)
+            .flat_map(|delta| &delta.changes);
         let reversal = run.blobs().reversal(places.root(repo), made)?;
-        let delta = Delta { step: String::new(), repo: repo.map(Into::into), changes: reversal.changes };
+        let delta = Delta {
+            step: String::new(),
+            repo: repo.map(Into::into),
+            changes: reversal.changes,
+        };
         refused.extend(reversal.conflicts.iter().map(|path| delta.shown(path)));
-        reversals.lost.extend(reversal.lost.iter().map(|path| delta.shown(path)));
+        reversals
+            .lost
+            .extend(reversal.lost.iter().map(|path| delta.shown(path)));
         reversals.deltas.push(delta);
     }
     if !refused.is_empty() {

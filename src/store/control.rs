@@ -52,7 +52,11 @@ pub type Response = Result<String, String>;
 fn with_short_path<T>(run: &Run, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     if cfg!(target_os = "linux") {
         let folder = std::fs::File::open(&run.dir)?;
-        return act(format!("/proc/self/fd/{}/{SOCKET}", std::os::fd::AsRawFd::as_raw_fd(&folder)).as_ref());
+        return act(format!(
+            "/proc/self/fd/{}/{SOCKET}",
+            std::os::fd::AsRawFd::as_raw_fd(&folder)
+        )
+        .as_ref());
     }
     let scratch = tempfile::tempdir_in("/tmp")?;
     std::os::unix::fs::symlink(&run.dir, scratch.path().join("run"))?;
@@ -93,8 +97,10 @@ pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
                 return Err(error).context("only the run's owner may act on it");
             }
             Err(error) if began.elapsed() > PATIENCE => {
-                return Err(error)
-                    .context(format!("run {} is live, but takes no orders; try again, or interrupt it", run.id));
+                return Err(error).context(format!(
+                    "run {} is live, but takes no orders; try again, or interrupt it",
+                    run.id
+                ));
             }
             Err(_) => std::thread::sleep(Duration::from_millis(20)),
         }

@@ -30,9 +30,16 @@ pub struct Reader {
 }
 
 fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
-    let record = Record { event, seq: state.records + 1, at: jiff::Timestamp::now() };
+    let record = Record {
+        event,
+        seq: state.records + 1,
+        at: jiff::Timestamp::now(),
+    };
     let mut line = serde_json::to_vec(&record)?;
-    ensure!(depth(&line) <= MAX_DEPTH, "a value is nested too deep for the journal");
+    ensure!(
+        depth(&line) <= MAX_DEPTH,
+        "a value is nested too deep for the journal"
+    );
     line.push(b'\n');
     state.apply(&record)?;
     Ok((record, line))
@@ -65,7 +72,11 @@ fn parse(line: &[u8]) -> serde_json::Result<Record> {
         at: jiff::Timestamp,
     }
     let Stamp { seq, at } = serde_json::from_slice(line)?;
-    Ok(Record { event: serde_json::from_slice(line)?, seq, at })
+    Ok(Record {
+        event: serde_json::from_slice(line)?,
+        seq,
+        at,
+    })
 }
 
 impl Journal {
@@ -89,10 +100,18 @@ impl Journal {
 
     fn append_to(run: &Run, state: State, length: u64) -> Result<Self> {
         let path = run.path(JOURNAL);
-        let file =
-            File::options().append(true).open(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        file.set_len(length).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path, file, is_broken: false, state })
+        let file = File::options()
+            .append(true)
+            .open(&path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        file.set_len(length)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self {
+            path,
+            file,
+            is_broken: false,
+            state,
+        })
     }
 
     /// Nothing may act on the event unless this succeeds.
@@ -100,10 +119,13 @@ impl Journal {
         ensure!(!self.is_broken, "cannot write {}", self.path.display());
         self.is_broken = true;
         let (record, line) = stamp(&mut self.state, event)?;
-        let written = self
-            .file
-            .write_all(&line)
-            .and_then(|()| if record.event.is_precious() { self.file.sync_data() } else { Ok(()) });
+        let written = self.file.write_all(&line).and_then(|()| {
+            if record.event.is_precious() {
+                self.file.sync_data()
+            } else {
+                Ok(())
+            }
+        });
         written.with_context(|| format!("cannot write {}", self.path.display()))?;
         self.is_broken = false;
         Ok(record)
@@ -129,13 +151,19 @@ impl Run {
 
 impl Reader {
     pub fn new(run: &Run) -> Self {
-        Self { run: run.clone(), offset: 0, state: State::default() }
+        Self {
+            run: run.clone(),
+            offset: 0,
+            state: State::default(),
+        }
     }
 
     /// Reads the records that have been added since the last call.
     pub fn advance(&mut self, mut on_record: impl FnMut(&State, &Record)) -> Result<()> {
         let path = self.run.path(JOURNAL);
-        let mut file = BufReader::new(File::open(&path).with_context(|| format!("cannot read {}", path.display()))?);
+        let mut file = BufReader::new(
+            File::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        );
         file.seek(SeekFrom::Start(self.offset))?;
         let mut line = Vec::new();
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -143,14 +171,18 @@ impl Reader {
             if number == 1 {
                 self.check_format(&line)?;
             }
-            let applied =
-                parse(&line).map_err(Into::into).and_then(|record| self.state.apply(&record).map(|()| record));
+            let applied = parse(&line)
+                .map_err(Into::into)
+                .and_then(|record| self.state.apply(&record).map(|()| record));
             let record = applied.map_err(|cause| self.damaged(number, &cause))?;
             on_record(&self.state, &record);
             self.offset += line.len() as u64;
             line.clear();
         }
-        ensure!(self.offset > 0, self.damaged(1, &anyhow!("it has no whole line")));
+        ensure!(
+            self.offset > 0,
+            self.damaged(1, &anyhow!("it has no whole line"))
+        );
         Ok(())
     }
 
@@ -168,7 +200,9 @@ impl Reader {
         struct First {
             format: u32,
         }
-        let format = serde_json::from_slice::<First>(line).map_err(|cause| self.damaged(1, &cause.into()))?.format;
+        let format = serde_json::from_slice::<First>(line)
+            .map_err(|cause| self.damaged(1, &cause.into()))?
+            .format;
         let path = self.run.path(JOURNAL);
         ensure!(
             format <= FORMAT,
@@ -199,9 +233,21 @@ mod tests {
         for _ in 0..MAX_DEPTH + 2 {
             value = json!([value]);
             let inputs = [("deep".to_owned(), value.clone())].into_iter().collect();
-            let event = Event::Began(Box::new(Header { inputs, ..Header::default() }));
-            let line = serde_json::to_vec(&Record { event: event.clone(), seq: 1, at: Default::default() }).unwrap();
-            assert_eq!(stamp(&mut State::default(), event).is_ok(), parse(&line).is_ok(), "{value}");
+            let event = Event::Began(Box::new(Header {
+                inputs,
+                ..Header::default()
+            }));
+            let line = serde_json::to_vec(&Record {
+                event: event.clone(),
+                seq: 1,
+                at: Default::default(),
+            })
+            .unwrap();
+            assert_eq!(
+                stamp(&mut State::default(), event).is_ok(),
+                parse(&line).is_ok(),
+                "{value}"
+            );
         }
     }
 }

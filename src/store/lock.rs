@@ -21,11 +21,20 @@ pub struct Lock {
 impl Lock {
     fn take(path: &Path) -> Result<Option<Self>> {
         let cannot = || format!("cannot lock {}", path.display());
-        let file = if path.is_dir() { File::open(path) } else { File::options().append(true).create(true).open(path) };
+        let file = if path.is_dir() {
+            File::open(path)
+        } else {
+            File::options().append(true).create(true).open(path)
+        };
         let file = file.with_context(cannot)?;
         for _ in 0..TRIES {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Self { _held: file, _also: None })),
+                Ok(()) => {
+                    return Ok(Some(Self {
+                        _held: file,
+                        _also: None,
+                    }));
+                }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
             }
@@ -38,8 +47,9 @@ impl Run {
     /// Makes this process the run's one owner.
     pub fn lock(&self) -> Result<Lock> {
         let id = &self.id;
-        Lock::take(&self.path(LOCK))?
-            .with_context(|| format!("run {id} is still running; wait for it, or end it with `flow stop {id}`"))
+        Lock::take(&self.path(LOCK))?.with_context(|| {
+            format!("run {id} is still running; wait for it, or end it with `flow stop {id}`")
+        })
     }
 
     /// The file whose time says when the run's last process ended.
@@ -48,7 +58,8 @@ impl Run {
     }
 
     pub fn is_live(&self) -> bool {
-        File::open(self.path(LOCK)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(self.path(LOCK))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Makes this the one run that may write in the tree at `root`.
@@ -58,16 +69,29 @@ impl Run {
         // `git clean` may remove the file, and the first release does not lock the folder.
         let owner = runs.dir.join(TREE_LOCK);
         let folder = Lock::take(&runs.dir)?;
-        let file = if folder.is_some() { Lock::take(&owner)? } else { None };
+        let file = if folder.is_some() {
+            Lock::take(&owner)?
+        } else {
+            None
+        };
         let Some(held) = folder.zip(file) else {
             match std::fs::read_to_string(owner) {
                 Ok(other) => {
-                    bail!("run {other} is changing {}; wait for it, or end it with `flow stop {other}`", root.display())
+                    bail!(
+                        "run {other} is changing {}; wait for it, or end it with `flow stop {other}`",
+                        root.display()
+                    )
                 }
-                Err(_) => bail!("another run is changing {}; wait for it, or end it with `flow stop`", root.display()),
+                Err(_) => bail!(
+                    "another run is changing {}; wait for it, or end it with `flow stop`",
+                    root.display()
+                ),
             }
         };
-        let lock = Lock { _held: held.0._held, _also: Some(held.1._held) };
+        let lock = Lock {
+            _held: held.0._held,
+            _also: Some(held.1._held),
+        };
         self.sign_tree(root).map(|()| lock)
     }
 

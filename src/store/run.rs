@@ -24,34 +24,43 @@ impl Deref for Run {
 
 impl Run {
     pub fn new(dir: PathBuf, id: String) -> Self {
-        Self { id, folder: RunFolder { dir } }
+        Self {
+            id,
+            folder: RunFolder { dir },
+        }
     }
 
     /// What the step and those inside it have changed, landed or not.
     pub fn step_diff(&self, state: &State, step: Step) -> Result<Vec<u8>> {
-        self.diff(state.earlier_deltas(step).iter().chain([&state[step].unlanded_delta()]))
+        self.diff(
+            state
+                .earlier_deltas(step)
+                .iter()
+                .chain([&state[step].unlanded_delta()]),
+        )
     }
 
     /// Frees its worktrees for other runs, but for the `needed` ones.
     pub fn release_worktrees(&self, header: &Header, needed: &[PathBuf]) -> Result<()> {
         // With no cache folder there are no worktrees.
-        let Ok(own) = self.own_worktrees() else { return Ok(()) };
+        let Ok(own) = self.own_worktrees() else {
+            return Ok(());
+        };
         if !needed.iter().any(|worktree| worktree.starts_with(&own)) {
             remove_all(&own)?;
         }
-        header.roots().try_for_each(|root| Pool::of(root)?.release(&self.dir, needed))
+        header
+            .roots()
+            .try_for_each(|root| Pool::of(root)?.release(&self.dir, needed))
     }
 
     /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
     pub fn own_worktrees(&self) -> Result<PathBuf> {
         use std::os::unix::fs::MetadataExt;
         let folder = self.dir.metadata()?;
-        Ok(crate::model::cache_folder()?.join("worktrees").join(format!(
-            "{}-{:x}-{:x}",
-            self.id,
-            folder.dev(),
-            folder.ino()
-        )))
+        Ok(crate::model::cache_folder()?
+            .join("worktrees")
+            .join(format!("{}-{:x}-{:x}", self.id, folder.dev(), folder.ino())))
     }
 
     /// The state as another process sees it.

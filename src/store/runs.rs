@@ -15,7 +15,9 @@ pub struct Runs {
 
 impl Runs {
     pub fn of(root: &Path) -> Self {
-        Self { dir: crate::model::runs_folder(root) }
+        Self {
+            dir: crate::model::runs_folder(root),
+        }
     }
 
     pub(super) fn prepare(&self) -> Result<()> {
@@ -30,7 +32,10 @@ impl Runs {
 
     /// The run that would begin now, with no folder yet.
     pub fn propose(&self, slug: &str) -> Run {
-        self.named(format!("{}-{slug}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M")))
+        self.named(format!(
+            "{}-{slug}",
+            jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M")
+        ))
     }
 
     fn named(&self, id: String) -> Run {
@@ -56,8 +61,15 @@ impl Runs {
 
     /// Every folder, also one whose run died before it had a journal.
     pub fn folders(&self) -> Vec<Run> {
-        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).map(|id| self.named(id)).collect()
+        let entries = fs::read_dir(&self.dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.path().is_dir());
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .map(|id| self.named(id))
+            .collect()
     }
 
     /// Oldest first.
@@ -66,7 +78,13 @@ impl Runs {
         runs.retain(|run| run.path(JOURNAL).exists());
         // An id tells only the minute.
         runs.sort_by_cached_key(|run| {
-            (run.path(TASK).metadata().and_then(|file| file.modified()).ok(), run.id.clone())
+            (
+                run.path(TASK)
+                    .metadata()
+                    .and_then(|file| file.modified())
+                    .ok(),
+                run.id.clone(),
+            )
         });
         runs
     }
@@ -74,7 +92,11 @@ impl Runs {
     /// By its id or a unique part of one, or else the latest.
     pub fn find(&self, part: Option<&str>) -> Result<Run> {
         let mut runs = self.list();
-        let Some(part) = part else { return runs.pop().context("there is no run here yet; start one with `flow run`") };
+        let Some(part) = part else {
+            return runs
+                .pop()
+                .context("there is no run here yet; start one with `flow run`");
+        };
         if let Some(run) = runs.iter().find(|run| run.id == part) {
             return Ok(run.clone());
         }
@@ -82,7 +104,10 @@ impl Runs {
         match &runs[..] {
             [run] => Ok(run.clone()),
             [] => bail!("no run has `{part}` in its id; `flow runs` lists them"),
-            _ => bail!("`{part}` fits several runs: {}; give more of the id", some_of(runs.iter().map(|run| &run.id))),
+            _ => bail!(
+                "`{part}` fits several runs: {}; give more of the id",
+                some_of(runs.iter().map(|run| &run.id))
+            ),
         }
     }
 }

@@ -15,7 +15,9 @@ impl Run {
     pub fn shield(&self) -> Result<()> {
         let shield = self.path(SHIELD);
         let make = || {
-            ["objects", "refs"].iter().try_for_each(|folder| fs::create_dir_all(shield.join(folder)))?;
+            ["objects", "refs"]
+                .iter()
+                .try_for_each(|folder| fs::create_dir_all(shield.join(folder)))?;
             fs::write(shield.join("HEAD"), "ref: refs/heads/none\n")
         };
         make().with_context(|| format!("cannot write {}", shield.display()))?;
@@ -31,6 +33,8 @@ impl Run {
     }
 
     pub fn stay_ignored(&self) -> Result<()> {
-        self.dir.parent().map_or(Ok(()), |dir| Runs { dir: dir.into() }.prepare())
+        self.dir
+            .parent()
+            .map_or(Ok(()), |dir| Runs { dir: dir.into() }.prepare())
     }
 }

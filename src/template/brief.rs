@@ -44,10 +44,18 @@ pub fn render_brief(
         instructions.clone_from(&brief.subagent_instructions);
     }
     let needs = brief.needs.iter().map(|need| need_json(need, places));
-    let more_needs =
-        brief.more_needs.as_ref().map(|more| json!({ "count": more.count, "file": places.file(&more.file) }));
-    let earlier = brief.earlier.as_ref().map(|work| earlier_json(work, places, circumstances.lost));
-    let messages = brief.messages.iter().map(|message| json!({ "from": message.from, "text": message.text }));
+    let more_needs = brief
+        .more_needs
+        .as_ref()
+        .map(|more| json!({ "count": more.count, "file": places.file(&more.file) }));
+    let earlier = brief
+        .earlier
+        .as_ref()
+        .map(|work| earlier_json(work, places, circumstances.lost));
+    let messages = brief
+        .messages
+        .iter()
+        .map(|message| json!({ "from": message.from, "text": message.text }));
     let names = json!({
         "step": brief.step,
         "role": brief.role,

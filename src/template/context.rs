@@ -40,9 +40,16 @@ pub fn extended<'a>(context: &Value, names: impl IntoIterator<Item = (&'a str, V
 
 /// In a `workspace`, that is what `project.root` names.
 pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path>) -> Value {
-    let repos =
-        context.repos.iter().map(|(key, facts)| (facts.name.clone(), facts_value(facts, places.root(key.as_deref()))));
-    let steps = context.steps.iter().map(|(id, step)| (id.clone(), step_value(step, places)));
+    let repos = context.repos.iter().map(|(key, facts)| {
+        (
+            facts.name.clone(),
+            facts_value(facts, places.root(key.as_deref())),
+        )
+    });
+    let steps = context
+        .steps
+        .iter()
+        .map(|(id, step)| (id.clone(), step_value(step, places)));
     let mut names = vec![
         ("task", context.task.as_str().into()),
         ("inputs", Serde(&context.inputs).into()),
@@ -56,7 +63,13 @@ pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path
         let root = workspace.unwrap_or(places.root(key.as_deref()));
         names.push(("project", facts_value(facts, root)));
     }
-    if let Some(StepContext { attempt, feedback, item, roles }) = &context.step {
+    if let Some(StepContext {
+        attempt,
+        feedback,
+        item,
+        roles,
+    }) = &context.step
+    {
         names.push(("attempt", (*attempt).into()));
         names.push(("feedback", feedback.with_paths(places).into()));
         names.extend(item.iter().map(|item| ("item", value(item))));
@@ -66,7 +79,11 @@ pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path
 }
 
 fn facts_value(facts: &Facts, root: &Path) -> Value {
-    Serde(Facts { root: root.into(), ..facts.clone() }).into()
+    Serde(Facts {
+        root: root.into(),
+        ..facts.clone()
+    })
+    .into()
 }
 
 fn run_value(run: &RunContext, places: &Places) -> Value {
@@ -84,7 +101,11 @@ fn run_value(run: &RunContext, places: &Places) -> Value {
 }
 
 fn step_value(step: &StepResult, places: &Places) -> Value {
-    let path = |name: &Option<String>| name.as_ref().map(|name| places.file(name)).unwrap_or_default();
+    let path = |name: &Option<String>| {
+        name.as_ref()
+            .map(|name| places.file(name))
+            .unwrap_or_default()
+    };
     let verdict = |verdict: &Verdict| {
         json!({
             "criterion": verdict.criterion,
@@ -99,7 +120,10 @@ fn step_value(step: &StepResult, places: &Places) -> Value {
         ("text", step.text.clone()),
         ("file", path(&step.file).into()),
         ("changed", step.changed.clone()),
-        ("verdicts", value(&step.verdicts.iter().map(verdict).collect())),
+        (
+            "verdicts",
+            value(&step.verdicts.iter().map(verdict).collect()),
+        ),
         ("note", step.note.as_str().into()),
     ]);
     if let Some(item) = &step.item {
@@ -107,7 +131,13 @@ fn step_value(step: &StepResult, places: &Places) -> Value {
         names.push(("item", value(&item.value)));
     }
     if let Some(instances) = step.each.clone() {
-        names.push(("each", Value::from_object(Each { instances, places: places.clone() })));
+        names.push((
+            "each",
+            Value::from_object(Each {
+                instances,
+                places: places.clone(),
+            }),
+        ));
     }
     Value::from_pairs(names)
 }

@@ -18,7 +18,11 @@ struct Group {
     item: usize,
 }
 
-pub fn check(text: &str, is_expression: bool, syntax: SyntaxConfig) -> Result<(), (Range<usize>, Problem)> {
+pub fn check(
+    text: &str,
+    is_expression: bool,
+    syntax: SyntaxConfig,
+) -> Result<(), (Range<usize>, Problem)> {
     let mut group = Group::default();
     let mut around: Vec<Group> = Vec::new();
     // For each open `if`, how many branches were open before it.
@@ -36,28 +40,40 @@ pub fn check(text: &str, is_expression: bool, syntax: SyntaxConfig) -> Result<()
             Token::Ident("if") if opens_block => ifs.push(branches),
             Token::Ident("elif") if opens_block => branches += 1,
             Token::Ident("endif") if opens_block => branches = ifs.pop().unwrap_or(0),
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => around.push(std::mem::take(&mut group)),
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
+                around.push(std::mem::take(&mut group))
+            }
             Token::ParenClose | Token::BracketClose | Token::BraceClose => {
                 let inside = group.longest_item.max(group.item);
                 group = around.pop().unwrap_or_default();
                 group.item += inside + 1;
             }
-            Token::Comma => group.longest_item = group.longest_item.max(std::mem::take(&mut group.item)),
+            Token::Comma => {
+                group.longest_item = group.longest_item.max(std::mem::take(&mut group.item))
+            }
             Token::VariableEnd | Token::BlockEnd | Token::TemplateData(_) => {}
             _ => group.item += 1,
         }
         opens_block = matches!(token, Token::BlockStart);
         names += usize::from(matches!(token, Token::Ident(_)));
 
-        let problem = if group.item + around.iter().map(|outer| outer.item + 1).sum::<usize>() > MAX_EXPRESSION {
-            Problem::new(format!("the expression is longer than the limit of {MAX_EXPRESSION} words and signs"))
-                .help("name its parts with `{% set %}`, or `join` a list")
+        let problem = if group.item + around.iter().map(|outer| outer.item + 1).sum::<usize>()
+            > MAX_EXPRESSION
+        {
+            Problem::new(format!(
+                "the expression is longer than the limit of {MAX_EXPRESSION} words and signs"
+            ))
+            .help("name its parts with `{% set %}`, or `join` a list")
         } else if branches > MAX_BRANCHES {
-            Problem::new(format!("there are more `elif`s than the limit of {MAX_BRANCHES}"))
-                .help("look the value up in a table")
+            Problem::new(format!(
+                "there are more `elif`s than the limit of {MAX_BRANCHES}"
+            ))
+            .help("look the value up in a table")
         } else if names > MAX_NAMES {
-            Problem::new(format!("the template has more words in its tags than the limit of {MAX_NAMES}"))
-                .help("write a loop, or split it up with `{% include %}`")
+            Problem::new(format!(
+                "the template has more words in its tags than the limit of {MAX_NAMES}"
+            ))
+            .help("write a loop, or split it up with `{% include %}`")
         } else {
             continue;
         };

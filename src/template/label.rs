@@ -19,15 +19,25 @@ pub fn criterion_label(renderer: Renderer, criterion: &Criterion) -> String {
             Err(_) => "the file exists".into(),
         },
     };
-    match criterion.contains.as_ref().map(|pattern| renderer.setting(pattern)) {
+    match criterion
+        .contains
+        .as_ref()
+        .map(|pattern| renderer.setting(pattern))
+    {
         Some(Ok(pattern)) => format!("{subject} and matches /{}/", pattern.0),
         _ => subject,
     }
 }
 
-pub fn judge_label(renderer: Renderer, description: Option<&Located<String>>, statement: &Prose) -> String {
+pub fn judge_label(
+    renderer: Renderer,
+    description: Option<&Located<String>>,
+    statement: &Prose,
+) -> String {
     match (description, statement) {
-        (Some(text), _) | (None, Prose::Template(text) | Prose::File(text)) => rendered_or_written(renderer, text),
+        (Some(text), _) | (None, Prose::Template(text) | Prose::File(text)) => {
+            rendered_or_written(renderer, text)
+        }
         (None, Prose::Fixed(statement)) => statement.clone(),
     }
 }

@@ -10,7 +10,10 @@ mod scan;
 mod shell;
 mod weigh;
 
-pub use brief::{BRIEF, Circumstances, FLOW_TEMPLATES, JUDGE, JudgeBrief, need_json, render_brief, render_judge_brief};
+pub use brief::{
+    BRIEF, Circumstances, FLOW_TEMPLATES, JUDGE, JudgeBrief, need_json, render_brief,
+    render_judge_brief,
+};
 pub use context::{context_value, extended, value};
 pub use label::{check_label, criterion_label, judge_label};
 pub use render::{Templates, is_template};

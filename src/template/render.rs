@@ -45,7 +45,8 @@ impl Object for Code {
 }
 
 pub fn is_template(text: &str) -> bool {
-    text.match_indices('{').any(|(at, _)| text[at + 1..].starts_with(['{', '%', '#']))
+    text.match_indices('{')
+        .any(|(at, _)| text[at + 1..].starts_with(['{', '%', '#']))
 }
 
 pub(super) fn syntax() -> SyntaxConfig {
@@ -59,7 +60,10 @@ pub(super) fn syntax() -> SyntaxConfig {
 
 /// In a command a line's end is code, so blocks leave it alone.
 pub(super) fn shell_syntax() -> SyntaxConfig {
-    SyntaxConfig::builder().keep_trailing_newline(true).build().expect("only delimiters can be invalid")
+    SyntaxConfig::builder()
+        .keep_trailing_newline(true)
+        .build()
+        .expect("only delimiters can be invalid")
 }
 
 pub(super) fn shell_source(command: &str) -> String {
@@ -80,7 +84,12 @@ fn environment() -> Environment<'static> {
     environment.set_recursion_limit(100);
     weigh::install(&mut environment);
     environment.add_test("overlapping", |ours: &Value, theirs: &Value| {
-        let scope = |paths| words(paths).map(|paths| crate::model::Scope { edit: Some(paths), ..Default::default() });
+        let scope = |paths| {
+            words(paths).map(|paths| crate::model::Scope {
+                edit: Some(paths),
+                ..Default::default()
+            })
+        };
         Ok::<_, Error>(scope(ours)?.may_overlap(&scope(theirs)?))
     });
     environment
@@ -90,14 +99,18 @@ fn plain(value: &Value) -> Result<String, Error> {
     Ok(match value.kind() {
         ValueKind::None => String::new(),
         ValueKind::Bool => value.is_true().to_string(),
-        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => serde_json::to_string(value).map_err(invalid)?,
+        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
+            serde_json::to_string(value).map_err(invalid)?
+        }
         _ => value.to_string(),
     })
 }
 
 fn words(value: &Value) -> Result<Vec<String>, Error> {
     match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(|item| plain(&item)).collect(),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter()?.map(|item| plain(&item)).collect()
+        }
         _ => Ok(vec![plain(value)?]),
     }
 }
@@ -108,7 +121,10 @@ pub(super) fn invalid(cause: impl ToString) -> Error {
 
 impl Templates {
     pub fn new(files: Rc<TemplateFiles>) -> Self {
-        Self { files, ..Self::default() }
+        Self {
+            files,
+            ..Self::default()
+        }
     }
 
     pub fn files(&self) -> &Rc<TemplateFiles> {
@@ -124,13 +140,23 @@ impl Templates {
                 let text = plain(value)?;
                 Ok(output.write_str(&text)?)
             });
-            let texts: HashMap<_, _> =
-                self.files.files.iter().map(|(key, source)| (key.clone(), source.text.clone())).collect();
-            environment.set_loader(move |key| Ok(texts.get(key).map(|text| weighed(text, Form::Text))));
+            let texts: HashMap<_, _> = self
+                .files
+                .files
+                .iter()
+                .map(|(key, source)| (key.clone(), source.text.clone()))
+                .collect();
+            environment
+                .set_loader(move |key| Ok(texts.get(key).map(|text| weighed(text, Form::Text))));
             let links = self.files.links.clone();
             environment.set_path_join_callback(move |name, from| {
                 // No file has the empty key, so a name with no link is not found.
-                links.get(from).and_then(|names| names.get(name)).cloned().unwrap_or_default().into()
+                links
+                    .get(from)
+                    .and_then(|names| names.get(name))
+                    .cloned()
+                    .unwrap_or_default()
+                    .into()
             });
             environment
         })
@@ -165,22 +191,35 @@ impl Templates {
         if !is_template(text) {
             return Ok(text.value.clone());
         }
-        let rendered =
-            self.prose().render_named_str(&text.span.source.name, &weighed(text, Form::Text), context.clone());
+        let rendered = self.prose().render_named_str(
+            &text.span.source.name,
+            &weighed(text, Form::Text),
+            context.clone(),
+        );
         rendered.map_err(|error| self.explain(&error, Some((text, Form::Text))))
     }
 
     /// Renders the template file that `name` leads to from the file `from`.
     pub fn file(&self, from: &str, name: &str, context: &Value) -> Result<String> {
-        let key = self.files.links.get(from).and_then(|names| names.get(name)).map_or("", String::as_str);
-        let rendered = self.prose().get_template(key).and_then(|template| template.render(context.clone()));
+        let key = self
+            .files
+            .links
+            .get(from)
+            .and_then(|names| names.get(name))
+            .map_or("", String::as_str);
+        let rendered = self
+            .prose()
+            .get_template(key)
+            .and_then(|template| template.render(context.clone()));
         rendered.map_err(|error| self.explain(&error, None))
     }
 
     /// Like `text`, but a lone `{{ … }}` keeps its value's type.
     pub fn value(&self, text: &Located<String>, context: &Value) -> Result<Json> {
         match lone_expression(text) {
-            Some(expression) => Ok(serde_json::to_value(self.evaluate(expression, text, context)?)?),
+            Some(expression) => Ok(serde_json::to_value(
+                self.evaluate(expression, text, context)?,
+            )?),
             None => Ok(self.text(text, context)?.into()),
         }
     }
@@ -189,14 +228,21 @@ impl Templates {
         self.evaluate(expression, expression, context)
     }
 
-    fn evaluate(&self, expression: &str, within: &Located<String>, context: &Value) -> Result<Value> {
+    fn evaluate(
+        &self,
+        expression: &str,
+        within: &Located<String>,
+        context: &Value,
+    ) -> Result<Value> {
         let place = || within.span.place();
         let value = self
             .prose()
             .compile_expression_owned(weighed(expression, Form::Expression))
             .and_then(|compiled| compiled.eval(context.clone()))
             .and_then(|value| Weight::of(&value).map(|_| value));
-        let value = value.map_err(|error| anyhow!("{}: {}, in `{}`", place(), cause(&error), expression.trim()))?;
+        let value = value.map_err(|error| {
+            anyhow!("{}: {}, in `{}`", place(), cause(&error), expression.trim())
+        })?;
         ensure!(
             !value.is_undefined(),
             "{}: `{}` is undefined; give it a value with `| default(…)`",
@@ -211,23 +257,39 @@ impl Templates {
         let arguments = match lone_expression(text) {
             Some(expression) => words(&self.evaluate(expression, text, context)?)?,
             None => {
-                let source = Located { value: shell_source(text), span: text.span.clone() };
+                let source = Located {
+                    value: shell_source(text),
+                    span: text.span.clone(),
+                };
                 let rendered = self.text(&source, context)?;
-                vec![if source.value == text.value { rendered } else { rendered.replace(LENGTH_SIGN, "${#") }]
+                vec![if source.value == text.value {
+                    rendered
+                } else {
+                    rendered.replace(LENGTH_SIGN, "${#")
+                }]
             }
         };
-        arguments.iter().try_for_each(|argument| fits_a_word(argument, text))?;
+        arguments
+            .iter()
+            .try_for_each(|argument| fits_a_word(argument, text))?;
         Ok(arguments)
     }
 
     pub fn script(&self, command: &Located<String>, context: &Value) -> Result<Script> {
         let source = shell_source(command);
         if !is_template(&source) {
-            return Ok(Script { code: command.value.clone(), env: Vec::new() });
+            return Ok(Script {
+                code: command.value.clone(),
+                env: Vec::new(),
+            });
         }
+        let rendered = self.shell().render_named_str(
+            &command.span.source.name,
+            &weighed(&source, Form::Command),
+            context.clone(),
+        );
         let rendered =
-            self.shell().render_named_str(&command.span.source.name, &weighed(&source, Form::Command), context.clone());
-        let rendered = rendered.map_err(|error| self.explain(&error, Some((command, Form::Command))))?;
+            rendered.map_err(|error| self.explain(&error, Some((command, Form::Command))))?;
         let (mut script, mut reader) = (Script::default(), Reader::default());
         for (position, piece) in rendered.split('\0').enumerate() {
             if position % 2 == 0 {
@@ -236,17 +298,29 @@ impl Templates {
                 script.code += &code;
                 continue;
             }
-            let quoting = reader.value().map_err(|problem| anyhow!("{}: {problem}", command.span.place()))?;
+            let quoting = reader
+                .value()
+                .map_err(|problem| anyhow!("{}: {problem}", command.span.place()))?;
             let words: Vec<String> = serde_json::from_str(piece)?;
-            let words = if quoting == Quoting::OneWord { vec![words.join(" ")] } else { words };
-            for (position, word) in words.into_iter().enumerate().filter(|_| quoting != Quoting::Comment) {
+            let words = if quoting == Quoting::OneWord {
+                vec![words.join(" ")]
+            } else {
+                words
+            };
+            for (position, word) in words
+                .into_iter()
+                .enumerate()
+                .filter(|_| quoting != Quoting::Comment)
+            {
                 fits_a_word(&word, command)?;
                 let name = format!("FLOW_VALUE_{}", script.env.len() + 1);
                 let space = if position > 0 { " " } else { "" };
                 script.code += &match quoting {
                     Quoting::Single => format!("{space}'\"${name}\"'"),
                     Quoting::Double => format!("{space}${{{name}}}"),
-                    Quoting::Bare | Quoting::OneWord | Quoting::Comment => format!("{space}\"${name}\""),
+                    Quoting::Bare | Quoting::OneWord | Quoting::Comment => {
+                        format!("{space}\"${name}\"")
+                    }
                 };
                 script.env.push((name, word));
             }
@@ -254,8 +328,14 @@ impl Templates {
         Ok(script)
     }
 
-    fn explain(&self, mut error: &Error, inline: Option<(&Located<String>, Form)>) -> anyhow::Error {
-        while let Some(inner) = std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
+    fn explain(
+        &self,
+        mut error: &Error,
+        inline: Option<(&Located<String>, Form)>,
+    ) -> anyhow::Error {
+        while let Some(inner) =
+            std::error::Error::source(error).and_then(|source| source.downcast_ref())
+        {
             error = inner;
         }
         let range = error.range().unwrap_or(0..0);
@@ -267,16 +347,21 @@ impl Templates {
             Some(source) => Some(source.span(as_written(&source.text, Form::Text))),
             None => inline.map(|(text, form)| text.part(as_written(text, form))),
         };
-        let Some(span) = span else { return anyhow!(cause(error)) };
+        let Some(span) = span else {
+            return anyhow!(cause(error));
+        };
         let written = crate::text::excerpt(&span.source.text[span.range.clone()], 60);
         // The filters that weigh are not in the author's text.
-        let at = if written.is_empty() { String::new() } else { format!(", at `{written}`") };
+        let at = if written.is_empty() {
+            String::new()
+        } else {
+            format!(", at `{written}`")
+        };
         anyhow!("{}: {}{at}", span.place(), cause(error))
     }
 }
 
-const OUT_OF_FUEL: &str =
-    "the template does more work than the limit allows; loop over less, or name a file in place of its text";
+const OUT_OF_FUEL: &str = "the template does more work than the limit allows; loop over less, or name a file in place of its text";
 
 fn cause(error: &Error) -> String {
     match (error.kind(), error.detail()) {
@@ -288,7 +373,11 @@ fn cause(error: &Error) -> String {
 
 fn fits_a_word(word: &str, command: &Located<String>) -> Result<()> {
     let place = || command.span.place();
-    ensure!(!word.contains('\0'), "{}: a command cannot be given a NUL character", place());
+    ensure!(
+        !word.contains('\0'),
+        "{}: a command cannot be given a NUL character",
+        place()
+    );
     ensure!(
         word.len() <= MAX_WORD,
         "{}: a value of {} is more than the system passes to a command; pass `steps.ID.file` or `run.task_file`",

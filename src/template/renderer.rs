@@ -13,14 +13,18 @@ pub struct Renderer<'a> {
 
 impl Renderer<'_> {
     pub fn text(self, key: &Key<String>) -> Result<Option<String>> {
-        key.located().map(|text| self.templates.text(text, self.context)).transpose()
+        key.located()
+            .map(|text| self.templates.text(text, self.context))
+            .transpose()
     }
 
     pub fn prose(self, prose: &Prose) -> Result<String> {
         match prose {
             Prose::Fixed(text) => Ok(text.clone()),
             Prose::Template(text) => self.templates.text(text, self.context),
-            Prose::File(name) => self.templates.file(&name.span.source.name, name, self.context),
+            Prose::File(name) => self
+                .templates
+                .file(&name.span.source.name, name, self.context),
         }
     }
 
@@ -37,7 +41,9 @@ impl Renderer<'_> {
 
     /// A template that gives a list, or a list of lists, stands for all the items.
     pub fn list<T: Scalar + Clone>(self, key: &Key<List<Setting<T>>>) -> Result<Option<Vec<T>>> {
-        let Some(list) = key.get() else { return Ok(None) };
+        let Some(list) = key.get() else {
+            return Ok(None);
+        };
         let mut values = Vec::new();
         for setting in &list.0 {
             match &setting.value {
@@ -55,14 +61,19 @@ impl Renderer<'_> {
     /// Renders each string inside a value.
     pub fn structure(self, value: &Value) -> Result<Json> {
         match &value.node {
-            Node::Scalar(Json::String(text)) => {
-                self.templates.value(&Located { value: text.clone(), span: value.span.clone() }, self.context)
-            }
+            Node::Scalar(Json::String(text)) => self.templates.value(
+                &Located {
+                    value: text.clone(),
+                    span: value.span.clone(),
+                },
+                self.context,
+            ),
             Node::Scalar(scalar) => Ok(scalar.clone()),
             Node::List(items) => items.iter().map(|item| self.structure(item)).collect(),
-            Node::Table(table) => {
-                table.iter().map(|(key, entry)| Ok((key.clone(), self.structure(&entry.value)?))).collect()
-            }
+            Node::Table(table) => table
+                .iter()
+                .map(|(key, entry)| Ok((key.clone(), self.structure(&entry.value)?)))
+                .collect(),
         }
     }
 }
@@ -81,7 +92,10 @@ fn convert<T: Scalar>(value: &Json, template: &Located<String>) -> Result<T> {
         Json::Number(_) | Json::Bool(_) => Some(value.to_string().into()),
         _ => None,
     };
-    let converted =
-        T::from_json(value).or_else(|problem| respelled().and_then(|value| T::from_json(&value).ok()).ok_or(problem));
+    let converted = T::from_json(value).or_else(|problem| {
+        respelled()
+            .and_then(|value| T::from_json(&value).ok())
+            .ok_or(problem)
+    });
     converted.map_err(|problem| anyhow!("{}: {problem}", template.span.place()))
 }

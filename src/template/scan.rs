@@ -15,7 +15,16 @@ const FILTERS: &str = "abs attr batch bool capitalize chain count d default dict
 const TESTS: &str = "boolean defined divisibleby endingwith eq equalto escaped even false filter float ge greaterthan gt in \
     int integer iterable le lessthan lower lt mapping ne none number odd overlapping safe sameas sequence startingwith string test \
     true undefined upper";
-const FUNCTIONS: [&str; 8] = ["range", "dict", "namespace", "debug", "super", "self", "caller", "loop"];
+const FUNCTIONS: [&str; 8] = [
+    "range",
+    "dict",
+    "namespace",
+    "debug",
+    "super",
+    "self",
+    "caller",
+    "loop",
+];
 /// Each use of a name looks through them all.
 const MAX_LOCALS: usize = 1000;
 
@@ -68,11 +77,27 @@ struct Scanner {
 
 pub fn scan(text: &str, form: Form) -> Scan {
     let shell = (form == Form::Command).then(Reader::default);
-    let mut scanner = Scanner { scan: Scan::default(), locals: Vec::new(), reached: Vec::new(), shell };
-    let source = if matches!(form, Form::Argument | Form::Command) { &shell_source(text) } else { text };
-    let syntax = if form == Form::Command { shell_syntax() } else { syntax() };
+    let mut scanner = Scanner {
+        scan: Scan::default(),
+        locals: Vec::new(),
+        reached: Vec::new(),
+        shell,
+    };
+    let source = if matches!(form, Form::Argument | Form::Command) {
+        &shell_source(text)
+    } else {
+        text
+    };
+    let syntax = if form == Form::Command {
+        shell_syntax()
+    } else {
+        syntax()
+    };
     if let Err(excess) = extent::check(source, form == Form::Expression, syntax.clone()) {
-        return Scan { problems: vec![excess], ..Scan::default() };
+        return Scan {
+            problems: vec![excess],
+            ..Scan::default()
+        };
     }
     let parsed = match form {
         Form::Expression => parse_expr(source).map(|expression| scanner.expression(&expression)),
@@ -80,14 +105,31 @@ pub fn scan(text: &str, form: Form) -> Scan {
     };
     if let Err(error) = parsed {
         let help = match form {
-            _ if error.detail().is_some_and(|detail| detail.contains("recursion")) => "nest fewer brackets and blocks",
-            Form::Expression if text.contains("{{") => "this is a bare expression: leave out `{{` and `}}`",
-            Form::Expression => "write an expression such as `inputs.mode == 'fast' and not inputs.skip`",
-            _ => "close each `{{ }}` and `{% %}`; to keep braces as they are, put them in `{% raw %}…{% endraw %}`",
+            _ if error
+                .detail()
+                .is_some_and(|detail| detail.contains("recursion")) =>
+            {
+                "nest fewer brackets and blocks"
+            }
+            Form::Expression if text.contains("{{") => {
+                "this is a bare expression: leave out `{{` and `}}`"
+            }
+            Form::Expression => {
+                "write an expression such as `inputs.mode == 'fast' and not inputs.skip`"
+            }
+            _ => {
+                "close each `{{ }}` and `{% %}`; to keep braces as they are, put them in `{% raw %}…{% endraw %}`"
+            }
         };
-        let problem =
-            Problem::new(format!("invalid template: {}", error.detail().unwrap_or("syntax error"))).help(help);
-        scanner.scan.problems.push((error.range().unwrap_or(0..text.len()), problem));
+        let problem = Problem::new(format!(
+            "invalid template: {}",
+            error.detail().unwrap_or("syntax error")
+        ))
+        .help(help);
+        scanner
+            .scan
+            .problems
+            .push((error.range().unwrap_or(0..text.len()), problem));
     }
     scanner.scan.assigned = scanner.locals.into_iter().map(|(name, _)| name).collect();
     scanner.scan
@@ -99,7 +141,9 @@ pub fn lone_expression(text: &str) -> Option<&str> {
     let inner = inner.strip_prefix('-').unwrap_or(inner);
     let inner = inner.strip_suffix('-').unwrap_or(inner);
     // The expression parser is not made to meet the end of a tag. A mistake is reported when the text is rendered.
-    let Stmt::Template(template) = parse(text.trim(), "", syntax()).ok()? else { return None };
+    let Stmt::Template(template) = parse(text.trim(), "", syntax()).ok()? else {
+        return None;
+    };
     matches!(template.children[..], [Stmt::EmitExpr(_)]).then_some(inner)
 }
 
@@ -138,9 +182,12 @@ impl Scanner {
                 let is_code = matches!(&emit.expr, Expr::Filter(filter) if filter.name == "safe");
                 match &mut self.shell {
                     Some(shell) if is_code => shell.read("code"),
-                    Some(shell) => {
-                        self.scan.problems.extend(shell.value().err().map(|problem| (range(emit.span()), problem)))
-                    }
+                    Some(shell) => self.scan.problems.extend(
+                        shell
+                            .value()
+                            .err()
+                            .map(|problem| (range(emit.span()), problem)),
+                    ),
                     None => {}
                 }
             }
@@ -155,22 +202,30 @@ impl Scanner {
                     let sources = this.sources(&each.iter);
                     this.bind(&each.target, &sources);
                     this.locals.push(("loop".into(), sources));
-                    each.filter_expr.iter().for_each(|filter| this.expression(filter));
+                    each.filter_expr
+                        .iter()
+                        .for_each(|filter| this.expression(filter));
                     this.statements(&each.body);
                 });
                 self.statements(&each.else_body);
             }
             Stmt::WithBlock(with) => self.scoped(|this| {
-                with.assignments.iter().for_each(|(target, value)| this.assign(target, value));
+                with.assignments
+                    .iter()
+                    .for_each(|(target, value)| this.assign(target, value));
                 this.statements(&with.body);
             }),
             Stmt::Set(set) => self.assign(&set.target, &set.expr),
             Stmt::Continue(_) | Stmt::Break(_) => {}
             _ if self.shell.is_some() => {
-                let problem = Problem::new("a command may only use the tags `if`, `for`, `with` and `set NAME = …`");
+                let problem = Problem::new(
+                    "a command may only use the tags `if`, `for`, `with` and `set NAME = …`",
+                );
                 self.problem(
                     0..0,
-                    problem.help("prepare the text in a `prompt` step, and use that step's `text` here"),
+                    problem.help(
+                        "prepare the text in a `prompt` step, and use that step's `text` here",
+                    ),
                 );
             }
             _ => self.prose_statement(statement),
@@ -198,7 +253,10 @@ impl Scanner {
             }
             Stmt::FromImport(import) => {
                 self.include(&import.expr, false);
-                import.names.iter().for_each(|(name, alias)| self.bind(alias.as_ref().unwrap_or(name), &[]));
+                import
+                    .names
+                    .iter()
+                    .for_each(|(name, alias)| self.bind(alias.as_ref().unwrap_or(name), &[]));
             }
             Stmt::Macro(declared) => {
                 self.locals.push((declared.name.into(), Vec::new()));
@@ -207,7 +265,11 @@ impl Scanner {
             Stmt::CallBlock(block) => {
                 self.expression(&block.call.expr);
                 self.arguments(&block.call.args);
-                self.function(&block.macro_decl.args, &block.macro_decl.defaults, &block.macro_decl.body);
+                self.function(
+                    &block.macro_decl.args,
+                    &block.macro_decl.defaults,
+                    &block.macro_decl.body,
+                );
             }
             Stmt::Do(action) => {
                 self.expression(&action.call.expr);
@@ -219,8 +281,12 @@ impl Scanner {
 
     fn function(&mut self, parameters: &[Expr], defaults: &[Expr], body: &[Stmt]) {
         self.scoped(|this| {
-            parameters.iter().for_each(|parameter| this.bind(parameter, &[]));
-            defaults.iter().for_each(|default| this.scan.scales.weigh(default));
+            parameters
+                .iter()
+                .for_each(|parameter| this.bind(parameter, &[]));
+            defaults
+                .iter()
+                .for_each(|default| this.scan.scales.weigh(default));
             this.expressions(defaults);
             this.statements(body);
         });
@@ -230,10 +296,20 @@ impl Scanner {
         let range = range(name.span());
         let locals = self.locals.iter().map(|(name, _)| name.clone()).collect();
         match constant(name) {
-            Some(name) => self.scan.includes.push(Include { name, range, optional, locals }),
+            Some(name) => self.scan.includes.push(Include {
+                name,
+                range,
+                optional,
+                locals,
+            }),
             None => {
-                let problem = Problem::new("a template's name must be written out, so that it can be checked");
-                self.problem(range, problem.help("choose between quoted names with `{% if %}`"));
+                let problem = Problem::new(
+                    "a template's name must be written out, so that it can be checked",
+                );
+                self.problem(
+                    range,
+                    problem.help("choose between quoted names with `{% if %}`"),
+                );
             }
         }
     }
@@ -256,11 +332,22 @@ impl Scanner {
                 if self.locals.len() < MAX_LOCALS {
                     return self.locals.push((variable.id.into(), all));
                 }
-                let problem = Problem::new(format!("the template sets more names than the limit of {MAX_LOCALS}"));
-                self.problem(range(variable.span()), problem.help("keep the values in a list or a table"));
+                let problem = Problem::new(format!(
+                    "the template sets more names than the limit of {MAX_LOCALS}"
+                ));
+                self.problem(
+                    range(variable.span()),
+                    problem.help("keep the values in a list or a table"),
+                );
             }
-            Expr::List(targets) => targets.items.iter().for_each(|target| self.bind(target, sources)),
-            Expr::Tuple(targets) => targets.items.iter().for_each(|target| self.bind(target, sources)),
+            Expr::List(targets) => targets
+                .items
+                .iter()
+                .for_each(|target| self.bind(target, sources)),
+            Expr::Tuple(targets) => targets
+                .items
+                .iter()
+                .for_each(|target| self.bind(target, sources)),
             _ if self.shell.is_some() => {
                 self.problem(
                     range(target.span()),
@@ -272,7 +359,10 @@ impl Scanner {
     }
 
     fn local(&self, name: &str) -> Option<Vec<usize>> {
-        self.locals.iter().rfind(|(local, _)| local == name).map(|(_, sources)| sources.clone())
+        self.locals
+            .iter()
+            .rfind(|(local, _)| local == name)
+            .map(|(_, sources)| sources.clone())
     }
 
     /// Scans an expression, and gives the uses that its value comes from.
@@ -286,12 +376,16 @@ impl Scanner {
     }
 
     fn expressions<'a>(&mut self, expressions: impl IntoIterator<Item = &'a Expr<'a>>) {
-        expressions.into_iter().for_each(|expression| self.expression(expression));
+        expressions
+            .into_iter()
+            .for_each(|expression| self.expression(expression));
     }
 
     fn arguments(&mut self, arguments: &[CallArg]) {
-        for CallArg::Pos(value) | CallArg::Kwarg(_, value) | CallArg::PosSplat(value) | CallArg::KwargSplat(value) in
-            arguments
+        for CallArg::Pos(value)
+        | CallArg::Kwarg(_, value)
+        | CallArg::PosSplat(value)
+        | CallArg::KwargSplat(value) in arguments
         {
             self.scan.scales.weigh(value);
             self.expression(value);
@@ -304,27 +398,42 @@ impl Scanner {
             let local = self.local(root);
             // In a command, a name that is set on one branch only may still be the outer one.
             let may_be_outer = local.is_none()
-                || (self.shell.is_some() && ["steps", "item", "feedback", "text", "data", "changed"].contains(&root));
+                || (self.shell.is_some()
+                    && ["steps", "item", "feedback", "text", "data", "changed"].contains(&root));
             if may_be_outer && !FUNCTIONS.contains(&root) {
                 self.reached.push(self.scan.uses.len());
-                self.scan.uses.push(Use { path, spliced: None, guarded: local.is_some() });
+                self.scan.uses.push(Use {
+                    path,
+                    spliced: None,
+                    guarded: local.is_some(),
+                });
             }
             return self.reached.extend(local.unwrap_or_default());
         }
         self.scan.scales.operands(expression);
         match expression {
             Expr::Var(_) | Expr::Const(_) => {}
-            Expr::Slice(slice) => {
-                self.expressions([&slice.start, &slice.stop, &slice.step].into_iter().flatten().chain([&slice.expr]))
-            }
+            Expr::Slice(slice) => self.expressions(
+                [&slice.start, &slice.stop, &slice.step]
+                    .into_iter()
+                    .flatten()
+                    .chain([&slice.expr]),
+            ),
             Expr::UnaryOp(operation) => self.expression(&operation.expr),
             Expr::BinOp(operation) => self.expressions([&operation.left, &operation.right]),
-            Expr::Compare(chain) => {
-                self.expressions(chain.ops.iter().map(|operation| &operation.expr).chain([&chain.expr]))
-            }
-            Expr::IfExpr(choice) => {
-                self.expressions(choice.false_expr.iter().chain([&choice.test_expr, &choice.true_expr]))
-            }
+            Expr::Compare(chain) => self.expressions(
+                chain
+                    .ops
+                    .iter()
+                    .map(|operation| &operation.expr)
+                    .chain([&chain.expr]),
+            ),
+            Expr::IfExpr(choice) => self.expressions(
+                choice
+                    .false_expr
+                    .iter()
+                    .chain([&choice.test_expr, &choice.true_expr]),
+            ),
             Expr::GetAttr(access) => self.expression(&access.expr),
             Expr::GetItem(access) => self.expressions([&access.expr, &access.subscript_expr]),
             Expr::List(list) => self.expressions(&list.items),
@@ -344,24 +453,37 @@ impl Scanner {
                 }
             }
             Expr::Test(test) => {
-                self.operand(Some(&test.expr), ["defined", "undefined"].contains(&test.name));
+                self.operand(
+                    Some(&test.expr),
+                    ["defined", "undefined"].contains(&test.name),
+                );
                 self.arguments(&test.args);
                 self.name("test", test.name, TESTS, test.span());
             }
             Expr::Filter(filter) => {
-                let sources = self.operand(filter.expr.as_ref(), ["default", "d"].contains(&filter.name));
+                let sources = self.operand(
+                    filter.expr.as_ref(),
+                    ["default", "d"].contains(&filter.name),
+                );
                 self.arguments(&filter.args);
                 self.name("filter", filter.name, FILTERS, filter.span());
                 let mapped = match (filter.name, filter.args.first()) {
-                    ("map", Some(CallArg::Pos(name) | CallArg::PosSplat(name))) => Some(constant(name)),
+                    ("map", Some(CallArg::Pos(name) | CallArg::PosSplat(name))) => {
+                        Some(constant(name))
+                    }
                     _ => None,
                 };
                 if let Some(Some(name)) = &mapped {
                     self.name("filter", name, FILTERS, filter.span());
                 }
                 let may_splice = filter.name == "safe"
-                    || mapped.is_some_and(|name| name.is_none_or(|name| name == "safe" || name == "map"));
-                for source in sources.into_iter().filter(|_| may_splice && self.shell.is_some()) {
+                    || mapped.is_some_and(|name| {
+                        name.is_none_or(|name| name == "safe" || name == "map")
+                    });
+                for source in sources
+                    .into_iter()
+                    .filter(|_| may_splice && self.shell.is_some())
+                {
                     self.scan.uses[source].spliced = Some(range(filter.span()));
                 }
             }
@@ -370,8 +492,12 @@ impl Scanner {
 
     fn operand(&mut self, operand: Option<&Expr>, guarded: bool) -> Vec<usize> {
         let first = self.scan.uses.len();
-        let sources = operand.map(|operand| self.sources(operand)).unwrap_or_default();
-        self.scan.uses[first..].iter_mut().for_each(|used| used.guarded |= guarded);
+        let sources = operand
+            .map(|operand| self.sources(operand))
+            .unwrap_or_default();
+        self.scan.uses[first..]
+            .iter_mut()
+            .for_each(|used| used.guarded |= guarded);
         sources
     }
 
@@ -387,9 +513,17 @@ fn path(expression: &Expr) -> Option<Vec<(String, Range<usize>)>> {
         Expr::Var(variable) => return Some(vec![(variable.id.into(), range(variable.span()))]),
         Expr::GetAttr(access) => {
             let end = access.span().end_offset as usize;
-            (&access.expr, access.name.into(), end.saturating_sub(access.name.len())..end)
+            (
+                &access.expr,
+                access.name.into(),
+                end.saturating_sub(access.name.len())..end,
+            )
         }
-        Expr::GetItem(access) => (&access.expr, constant(&access.subscript_expr)?, range(access.subscript_expr.span())),
+        Expr::GetItem(access) => (
+            &access.expr,
+            constant(&access.subscript_expr)?,
+            range(access.subscript_expr.span()),
+        ),
         _ => return None,
     };
     let mut path = path(owner)?;

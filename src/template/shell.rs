@@ -42,8 +42,9 @@ struct Command {
 }
 
 /// Words after which a command's name is still to come.
-const LEAD_INS: [&str; 12] =
-    ["if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "exec", "command"];
+const LEAD_INS: [&str; 12] = [
+    "if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "exec", "command",
+];
 
 #[derive(Default)]
 pub struct Reader {
@@ -60,7 +61,10 @@ impl Reader {
         let mut rest = code;
         while let Some(c) = rest.chars().next() {
             let taken = self.step(c, rest);
-            self.after_dollar = c == '$' && taken == 1 && !std::mem::take(&mut self.after_dollar) && !rest.is_empty();
+            self.after_dollar = c == '$'
+                && taken == 1
+                && !std::mem::take(&mut self.after_dollar)
+                && !rest.is_empty();
             rest = &rest[taken..];
         }
         self.after_dollar &= !code.ends_with("\\$");
@@ -69,20 +73,32 @@ impl Reader {
     /// How to quote a value that comes next.
     pub fn value(&mut self) -> Result<Quoting, Problem> {
         const THROUGH_A_VARIABLE: &str = "assign it first, as in `x={{ … }}`, and use `$x` here";
-        let refuse =
-            |place: &str, help: &str| Err(Problem::new(format!("a value cannot be passed safely {place}")).help(help));
-        let (escaped, after_dollar) = (std::mem::take(&mut self.escaped), std::mem::take(&mut self.after_dollar));
+        let refuse = |place: &str, help: &str| {
+            Err(Problem::new(format!("a value cannot be passed safely {place}")).help(help))
+        };
+        let (escaped, after_dollar) = (
+            std::mem::take(&mut self.escaped),
+            std::mem::take(&mut self.after_dollar),
+        );
         for frame in &self.frames {
             match frame {
                 Frame::Heredoc { .. } => {
-                    return refuse("inside a heredoc", "pipe it in with `printf '%s\\n' {{ … }} | …`");
+                    return refuse(
+                        "inside a heredoc",
+                        "pipe it in with `printf '%s\\n' {{ … }} | …`",
+                    );
                 }
                 Frame::Backticks => return refuse("inside backticks", "write `$( … )`"),
                 Frame::Arithmetic(_) => {
-                    return refuse("inside `$(( ))`", "compute it in the template, as in `{{ n + 1 }}`");
+                    return refuse(
+                        "inside `$(( ))`",
+                        "compute it in the template, as in `{{ n + 1 }}`",
+                    );
                 }
                 Frame::Braces => return refuse("inside `${ }`", THROUGH_A_VARIABLE),
-                Frame::DollarSingle => return refuse("inside `$' '`", "close the quotes before it"),
+                Frame::DollarSingle => {
+                    return refuse("inside `$' '`", "close the quotes before it");
+                }
                 _ => {}
             }
         }
@@ -96,11 +112,17 @@ impl Reader {
         let word = command.word.get_or_insert_default();
         word.push('\0');
         if escaped || (after_dollar && quoting != Quoting::Single) {
-            refuse("right after `\\` or `$`", "remove that character, or escape it with `\\`")
+            refuse(
+                "right after `\\` or `$`",
+                "remove that character, or escape it with `\\`",
+            )
         } else if command.awaits_delimiter {
             refuse("as a heredoc's delimiter", "write the delimiter out")
         } else if !command.named && !command.redirecting && !is_assignment(word) {
-            refuse("as the command's name", "name the command, or mark text that you trust as code: `{{ … | safe }}`")
+            refuse(
+                "as the command's name",
+                "name the command, or mark text that you trust as code: `{{ … | safe }}`",
+            )
         } else if quoting == Quoting::Bare && (command.redirecting || is_assignment(word)) {
             Ok(Quoting::OneWord)
         } else {
@@ -118,11 +140,9 @@ impl Reader {
         }
         match (self.frames.last_mut(), c) {
             (Some(Frame::Heredoc { line }), '\n') => {
-                if self
-                    .heredocs
-                    .first()
-                    .is_some_and(|delimiter| delimiter == std::mem::take(line).trim_start_matches('\t'))
-                {
+                if self.heredocs.first().is_some_and(|delimiter| {
+                    delimiter == std::mem::take(line).trim_start_matches('\t')
+                }) {
                     self.heredocs.remove(0);
                 }
                 self.frames.pop_if(|_| self.heredocs.is_empty());
@@ -149,7 +169,8 @@ impl Reader {
             _ if rest.starts_with("${") => return self.open(Frame::Braces, "${"),
             _ if rest.starts_with("$(") => {
                 self.extend_word(c);
-                self.frames.push(Frame::Parentheses(Some(std::mem::take(&mut self.command))));
+                self.frames
+                    .push(Frame::Parentheses(Some(std::mem::take(&mut self.command))));
                 return 2;
             }
             (Some(Frame::Double), _) => self.extend_word(c),
@@ -167,10 +188,13 @@ impl Reader {
             '#' if self.command.word.is_none() => self.frames.push(Frame::Comment),
             ' ' | '\t' => self.end_word(),
             '<' | '>' => {
-                self.command.word.take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+                self.command
+                    .word
+                    .take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
                 self.end_word();
-                let operator =
-                    ["<<<", "<<-", "<<", ">&", "<&", ">|"].into_iter().find(|operator| rest.starts_with(operator));
+                let operator = ["<<<", "<<-", "<<", ">&", "<&", ">|"]
+                    .into_iter()
+                    .find(|operator| rest.starts_with(operator));
                 self.command.redirecting = true;
                 self.command.awaits_delimiter = matches!(operator, Some("<<" | "<<-"));
                 return operator.map_or(1, str::len);
@@ -179,7 +203,9 @@ impl Reader {
                 self.end_word();
                 self.command = Command::default();
                 match c {
-                    '\n' if !self.heredocs.is_empty() => self.frames.push(Frame::Heredoc { line: String::new() }),
+                    '\n' if !self.heredocs.is_empty() => self.frames.push(Frame::Heredoc {
+                        line: String::new(),
+                    }),
                     '(' if rest.starts_with("((") => return self.open(Frame::Arithmetic(2), "(("),
                     '(' => self.frames.push(Frame::Parentheses(None)),
                     ')' => {
@@ -207,9 +233,12 @@ impl Reader {
 
     fn end_word(&mut self) {
         let command = &mut self.command;
-        let Some(word) = command.word.take() else { return };
-        command.named |=
-            !std::mem::take(&mut command.redirecting) && !is_assignment(&word) && !LEAD_INS.contains(&&*word);
+        let Some(word) = command.word.take() else {
+            return;
+        };
+        command.named |= !std::mem::take(&mut command.redirecting)
+            && !is_assignment(&word)
+            && !LEAD_INS.contains(&&*word);
         if std::mem::take(&mut command.awaits_delimiter) {
             self.heredocs.push(word);
         }

@@ -24,7 +24,17 @@ const WEIGH: &str = "|_weigh";
 const WEIGH_ATTRIBUTE: &str = "|_weigh_attribute";
 
 /// The filters and tests that do not look inside a value.
-const SHALLOW: [&str; 9] = ["default", "d", "length", "count", "first", "last", "defined", "undefined", "none"];
+const SHALLOW: [&str; 9] = [
+    "default",
+    "d",
+    "length",
+    "count",
+    "first",
+    "last",
+    "defined",
+    "undefined",
+    "none",
+];
 
 /// What to write into a template's text, and where.
 #[derive(Debug, Default)]
@@ -42,7 +52,10 @@ impl Scales {
             Expr::Map(map) => map.keys.iter().for_each(|key| self.weigh(key)),
             Expr::Compare(chain) => {
                 self.weigh(&chain.expr);
-                chain.ops.iter().for_each(|operation| self.weigh(&operation.expr));
+                chain
+                    .ops
+                    .iter()
+                    .for_each(|operation| self.weigh(&operation.expr));
             }
             Expr::BinOp(operation) => {
                 use BinOpKind::{Concat, Eq, Gt, Gte, In, Lt, Lte, Ne};
@@ -50,20 +63,32 @@ impl Scales {
                 let walks = match operation.op {
                     Concat => true,
                     In => !matches!(operation.left, Expr::Const(_)),
-                    Eq | Ne | Lt | Lte | Gt | Gte => !operands.iter().any(|side| matches!(side, Expr::Const(_))),
+                    Eq | Ne | Lt | Lte | Gt | Gte => {
+                        !operands.iter().any(|side| matches!(side, Expr::Const(_)))
+                    }
                     _ => false,
                 };
-                operands.into_iter().filter(|_| walks).for_each(|operand| self.weigh(operand));
+                operands
+                    .into_iter()
+                    .filter(|_| walks)
+                    .for_each(|operand| self.weigh(operand));
             }
             _ => {}
         }
     }
 
     pub fn assignment(&mut self, target: &Expr, value: &Expr) {
-        let filter = if has_attribute(target) { WEIGH_ATTRIBUTE } else { WEIGH };
+        let filter = if has_attribute(target) {
+            WEIGH_ATTRIBUTE
+        } else {
+            WEIGH
+        };
         match value {
             // `set a, b = x, y` has no bracket to put a filter after.
-            Expr::Tuple(tuple) => tuple.items.iter().for_each(|item| self.append(item, filter)),
+            Expr::Tuple(tuple) => tuple
+                .items
+                .iter()
+                .for_each(|item| self.append(item, filter)),
             value => self.append(value, filter),
         }
     }
@@ -77,7 +102,11 @@ impl Scales {
         match value {
             Expr::Const(_) | Expr::UnaryOp(_) | Expr::Test(_) | Expr::Compare(_) => {}
             Expr::IfExpr(choice) => {
-                choice.false_expr.iter().chain([&choice.true_expr]).for_each(|branch| self.append(branch, filter));
+                choice
+                    .false_expr
+                    .iter()
+                    .chain([&choice.true_expr])
+                    .for_each(|branch| self.append(branch, filter));
             }
             Expr::BinOp(operation) => match operation.op {
                 BinOpKind::ScAnd | BinOpKind::ScOr => {
@@ -85,7 +114,8 @@ impl Scales {
                     self.append(&operation.right, filter);
                 }
                 BinOpKind::Add | BinOpKind::Mul => {
-                    self.0.extend([(place.end, filter), (place.end, ")"), (place.start, "(")]);
+                    self.0
+                        .extend([(place.end, filter), (place.end, ")"), (place.start, "(")]);
                 }
                 _ => {}
             },
@@ -152,14 +182,24 @@ impl Weight {
         self.size += ITEM_SIZE + 4 * depth + value.as_str().map_or(0, str::len);
         if self.size > MAX_SIZE {
             let limit = bytesize::ByteSize(MAX_SIZE as u64);
-            return Err(invalid(format!("a value is larger than the limit of {limit}; name a file in place of it")));
+            return Err(invalid(format!(
+                "a value is larger than the limit of {limit}; name a file in place of it"
+            )));
         }
         if depth > MAX_DEPTH {
-            return Err(invalid(format!("a value nests deeper than the limit of {MAX_DEPTH}")));
+            return Err(invalid(format!(
+                "a value nests deeper than the limit of {MAX_DEPTH}"
+            )));
         }
-        let Some(object) = value.as_object() else { return Ok(()) };
+        let Some(object) = value.as_object() else {
+            return Ok(());
+        };
         if value.kind() != ValueKind::Map {
-            return object.try_iter().into_iter().flatten().try_for_each(|item| self.add(&item, depth + 1));
+            return object
+                .try_iter()
+                .into_iter()
+                .flatten()
+                .try_for_each(|item| self.add(&item, depth + 1));
         }
         self.has_namespace |= is_a(value, "::Namespace");
         for (key, item) in object.try_iter_pairs().into_iter().flatten() {
@@ -170,13 +210,17 @@ impl Weight {
     }
 
     fn charge(self, state: &State) -> Result<(), Error> {
-        state.consume_fuel((self.items / ITEMS_FOR_A_UNIT_OF_FUEL + self.size / BYTES_FOR_A_UNIT_OF_FUEL) as u64)
+        state.consume_fuel(
+            (self.items / ITEMS_FOR_A_UNIT_OF_FUEL + self.size / BYTES_FOR_A_UNIT_OF_FUEL) as u64,
+        )
     }
 }
 
 /// minijinja keeps these types private, so they are known by name.
 fn is_a(value: &Value, type_name: &str) -> bool {
-    value.as_object().is_some_and(|object| object.type_name().ends_with(type_name))
+    value
+        .as_object()
+        .is_some_and(|object| object.type_name().ends_with(type_name))
 }
 
 /// A lazy value, such as a slice or a chain, holds those that it came from, at a depth that weighing cannot see.
@@ -185,7 +229,9 @@ fn settled(value: &Value) -> Result<Value, Error> {
         return Ok(value.try_iter()?.collect());
     }
     if is_a(value, "::MergeDict") {
-        let pairs = value.try_iter()?.map(|key| value.get_item(&key).map(|item| (key, item)));
+        let pairs = value
+            .try_iter()?
+            .map(|key| value.get_item(&key).map(|item| (key, item)));
         return Ok(Value::from_pairs(pairs.collect::<Result<Vec<_>, _>>()?));
     }
     Ok(value.clone())
@@ -199,20 +245,33 @@ pub fn install(environment: &mut Environment) {
     environment.add_filter(&WEIGH_ATTRIBUTE[1..], |state: &State, value: &Value| {
         let weight = Weight::of(value)?;
         if weight.has_namespace {
-            return Err(invalid("a namespace cannot be put in another; copy it with `dict(…)`"));
+            return Err(invalid(
+                "a namespace cannot be put in another; copy it with `dict(…)`",
+            ));
         }
         weight.charge(state)?;
         settled(value)
     });
-    environment.add_filter("tojson", |value: &Value, indent: Option<Value>, named: Kwargs| {
-        let width = indent.clone().or(named.peek("indent")?).and_then(|width| width.as_usize());
-        if width.is_some_and(|width| width > MAX_INDENT) {
-            return Err(invalid(format!("the indent is wider than the limit of {MAX_INDENT}")));
-        }
-        minijinja::filters::tojson(value, indent, named)
-    });
+    environment.add_filter(
+        "tojson",
+        |value: &Value, indent: Option<Value>, named: Kwargs| {
+            let width = indent
+                .clone()
+                .or(named.peek("indent")?)
+                .and_then(|width| width.as_usize());
+            if width.is_some_and(|width| width > MAX_INDENT) {
+                return Err(invalid(format!(
+                    "the indent is wider than the limit of {MAX_INDENT}"
+                )));
+            }
+            minijinja::filters::tojson(value, indent, named)
+        },
+    );
     environment.add_function("debug", |state: &State, values: Rest<Value>| {
-        let variables = state.known_variables().into_iter().filter_map(|name| state.lookup(&name));
+        let variables = state
+            .known_variables()
+            .into_iter()
+            .filter_map(|name| state.lookup(&name));
         Weight::of(&variables.chain(values.iter().cloned()).collect())?.charge(state)?;
         Ok::<_, Error>(minijinja::functions::debug(state, values))
     });

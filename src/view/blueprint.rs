@@ -17,7 +17,14 @@ pub fn table(blueprint: &Blueprint, width: Option<usize>, style: &Style) -> Stri
         ("Inputs", blueprint.inputs.iter().map(input_row).collect()),
         ("Team", blueprint.members.iter().map(member_row).collect()),
         ("Steps", blueprint.steps.iter().map(step_row).collect()),
-        ("Notes", blueprint.notes.iter().map(|note| vec![" ".into(), line(note, 400)]).collect()),
+        (
+            "Notes",
+            blueprint
+                .notes
+                .iter()
+                .map(|note| vec![" ".into(), line(note, 400)])
+                .collect(),
+        ),
     ];
     let mut text = heading(&title);
     for (name, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
@@ -27,29 +34,58 @@ pub fn table(blueprint: &Blueprint, width: Option<usize>, style: &Style) -> Stri
 }
 
 fn input_row(input: &BlueprintInput) -> Vec<String> {
-    let description = input.description.iter().map(|text| format!("{}.", text.trim_end_matches('.')));
-    let choices = input.choices.iter().map(|_| format!("One of {}.", input.choice_names.join(", ")));
+    let description = input
+        .description
+        .iter()
+        .map(|text| format!("{}.", text.trim_end_matches('.')));
+    let choices = input
+        .choices
+        .iter()
+        .map(|_| format!("One of {}.", input.choice_names.join(", ")));
     let about: Vec<String> = description.chain(choices).collect();
     vec![
         format!("  {}", input.name),
-        input.default.as_ref().map_or("required".into(), |default| line(&default.to_string(), 24)),
+        input
+            .default
+            .as_ref()
+            .map_or("required".into(), |default| line(&default.to_string(), 24)),
         line(&about.join(" "), 400),
     ]
 }
 
 fn member_row(Member { role, duty, agent }: &Member) -> Vec<String> {
-    let program: Vec<&str> = [&agent.provider, &agent.model].into_iter().flatten().map(String::as_str).collect();
-    let tools = if agent.tools.is_empty() { "no tools".into() } else { tool_names(&agent.tools).join(", ") };
+    let program: Vec<&str> = [&agent.provider, &agent.model]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect();
+    let tools = if agent.tools.is_empty() {
+        "no tools".into()
+    } else {
+        tool_names(&agent.tools).join(", ")
+    };
     let limits = format!("{tools}; {} turns", agent.max_turns);
-    let about: Vec<String> = duty.iter().map(|duty| line(duty, 200)).chain([limits]).collect();
-    vec![format!("  {}", line(role, 40)), line(&program.join(" "), 40), about.join("\n")]
+    let about: Vec<String> = duty
+        .iter()
+        .map(|duty| line(duty, 200))
+        .chain([limits])
+        .collect();
+    vec![
+        format!("  {}", line(role, 40)),
+        line(&program.join(" "), 40),
+        about.join("\n"),
+    ]
 }
 
 fn step_row(step: &BlueprintStep) -> Vec<String> {
     let spec = &step.spec;
     let who = spec.terms.role.as_deref().unwrap_or(spec.kind.name());
     let facts: Vec<String> = facts(step).iter().map(|fact| line(fact, 300)).collect();
-    vec![format!("  {}", line(&spec.id, 60)), line(who, 24), facts.join("\n")]
+    vec![
+        format!("  {}", line(&spec.id, 60)),
+        line(who, 24),
+        facts.join("\n"),
+    ]
 }
 
 fn tool_names(tools: &[Tool]) -> Vec<String> {
@@ -59,7 +95,11 @@ fn tool_names(tools: &[Tool]) -> Vec<String> {
 /// A line for each thing that there is to know about a step.
 fn facts(step: &BlueprintStep) -> Vec<String> {
     let (spec, terms) = (&step.spec, &step.spec.terms);
-    let gist = terms.description.clone().filter(|_| spec.kind != Kind::Gate).or_else(|| step.gist.clone());
+    let gist = terms
+        .description
+        .clone()
+        .filter(|_| spec.kind != Kind::Gate)
+        .or_else(|| step.gist.clone());
     if step.is_off_team {
         return vec!["skipped: not on the team".into()];
     }
@@ -68,7 +108,9 @@ fn facts(step: &BlueprintStep) -> Vec<String> {
         (spec.kind == Kind::FanOut).then(|| "once for each item".into()),
         terms.repo.as_ref().map(|repo| format!("in {repo}")),
         terms.dir.as_ref().map(|dir| format!("starts in {dir}")),
-        spec.revise.as_ref().map(|target| format!("may send {target} back")),
+        spec.revise
+            .as_ref()
+            .map(|target| format!("may send {target} back")),
         (terms.on_failure == OnFailure::Continue).then(|| "may fail".into()),
         (terms.on_failure == OnFailure::Abort).then(|| "a failure ends the run".into()),
     ];
@@ -80,18 +122,30 @@ fn facts(step: &BlueprintStep) -> Vec<String> {
         };
         format!(
             "edits {editable}{}",
-            if scope.protect.is_empty() { String::new() } else { format!(", never {}", some_of(&scope.protect)) }
+            if scope.protect.is_empty() {
+                String::new()
+            } else {
+                format!(", never {}", some_of(&scope.protect))
+            }
         )
     });
-    let order = Some(order.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|order| !order.is_empty());
-    let when = step
-        .when
-        .as_ref()
-        .map(|when| format!("{}only when {when}", if spec.kind == Kind::Gate { "asks " } else { "" }));
+    let order = Some(order.into_iter().flatten().collect::<Vec<_>>().join("; "))
+        .filter(|order| !order.is_empty());
+    let when = step.when.as_ref().map(|when| {
+        format!(
+            "{}only when {when}",
+            if spec.kind == Kind::Gate { "asks " } else { "" }
+        )
+    });
     [gist, order, when, scope]
         .into_iter()
         .flatten()
-        .chain(terms.criteria.iter().map(|criterion| format!("done when: {criterion}")))
+        .chain(
+            terms
+                .criteria
+                .iter()
+                .map(|criterion| format!("done when: {criterion}")),
+        )
         .collect()
 }
 
@@ -100,7 +154,10 @@ pub fn json(blueprint: &Blueprint) -> Json {
         let described = json!({ "description": input.description, "default": input.default, "choices": input.choices });
         (input.name.clone(), described)
     });
-    let steps = blueprint.steps.iter().map(|step| (step.spec.id.clone(), step_json(step)));
+    let steps = blueprint
+        .steps
+        .iter()
+        .map(|step| (step.spec.id.clone(), step_json(step)));
     json!({
         "name": blueprint.name,
         "description": blueprint.description,

@@ -9,29 +9,48 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
     let (id, limits) = (&run.id, &state.settings.limits);
     let resume = format!("`flow resume {id}`");
     let failed = some_of(state.blocked().map(|step| state[step].id()));
-    let gate = state.asking().next().and_then(|step| Some((&state[step], state.question(step)?)));
+    let gate = state
+        .asking()
+        .next()
+        .and_then(|step| Some((&state[step], state.question(step)?)));
     Some(match (&state.halt, state.status) {
         _ if state.undone => {
-            format!("The run's changes have been undone. They are kept in {}.", crate::model::UNDONE_PATCH)
+            format!(
+                "The run's changes have been undone. They are kept in {}.",
+                crate::model::UNDONE_PATCH
+            )
         }
         (_, RunStatus::Running | RunStatus::Succeeded) => return None,
         _ if state.header.rehearsal => return None,
         (Some(Halt::OutOfTime), _) => format!(
             "The run is out of time. Go on with `flow resume {id} --timeout TIME`, which counts from its start."
         ),
-        (Some(Halt::Broken(cause)), _) => format!("flow had to stop: {cause}. Put that right, then {resume}."),
+        (Some(Halt::Broken(cause)), _) => {
+            format!("flow had to stop: {cause}. Put that right, then {resume}.")
+        }
         (_, RunStatus::Stopped) => format!("The run was stopped. {resume} goes on with it."),
-        (_, RunStatus::Interrupted) => format!("The run was interrupted. {resume} goes on with it."),
+        (_, RunStatus::Interrupted) => {
+            format!("The run was interrupted. {resume} goes on with it.")
+        }
         _ if state.blocked().any(|step| state.is_last_check(step)) => format!(
             "The checks fail on the tree that the work landed in. Mend that, and {resume} checks again; `flow undo {id}` takes the work out."
         ),
         _ if !failed.is_empty() => {
             let may_be_kept = |&step: &Step| {
-                state.question(step).is_some_and(|question| question.choices.contains(&choice::KEEP.into()))
+                state
+                    .question(step)
+                    .is_some_and(|question| question.choices.contains(&choice::KEEP.into()))
             };
-            let keep = state.blocked().find(may_be_kept).map(|step| shell_word(&format!("{}=keep", state[step].id())));
-            let keep = keep.map(|keep| format!(", or `--answer {keep}` to take its work as it is")).unwrap_or_default();
-            format!("{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step{keep}.")
+            let keep = state
+                .blocked()
+                .find(may_be_kept)
+                .map(|step| shell_word(&format!("{}=keep", state[step].id())));
+            let keep = keep
+                .map(|keep| format!(", or `--answer {keep}` to take its work as it is"))
+                .unwrap_or_default();
+            format!(
+                "{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step{keep}."
+            )
         }
         _ if state.is_out_of_budget() => format!(
             "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",
@@ -45,7 +64,10 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
             question.choices.join(", "),
         ),
         _ if let Some((until, _)) = state.wakes_at() => {
-            format!("A provider's quota is used up until {}. Then, {resume}.", words::moment(until))
+            format!(
+                "A provider's quota is used up until {}. Then, {resume}.",
+                words::moment(until)
+            )
         }
         _ => format!("{resume} goes on with the run."),
     })

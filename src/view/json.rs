@@ -7,8 +7,11 @@ use serde_json::{Value as Json, json};
 
 pub fn status(run: &Run, state: &State) -> Json {
     let now = jiff::Timestamp::now();
-    let steps: Json =
-        state.steps().into_iter().map(|step| (state[step].id().to_owned(), self::step(state, step, now))).collect();
+    let steps: Json = state
+        .steps()
+        .into_iter()
+        .map(|step| (state[step].id().to_owned(), self::step(state, step, now)))
+        .collect();
     let mut status = outline(run, state);
     status["steps"] = steps;
     status
@@ -69,7 +72,9 @@ pub fn report(run: &Run, state: &State) -> Json {
     report["violations"] = state.offences.iter().map(violation).collect();
     report["risks"] = report::risks(run, state).into_iter().collect();
     report["warnings"] = state.warnings.clone().into();
-    let last_checks = state.last_checks().map(|check| (state[check].id().to_owned(), json!(state[check].verdicts)));
+    let last_checks = state
+        .last_checks()
+        .map(|check| (state[check].id().to_owned(), json!(state[check].verdicts)));
     report["last_checks"] = last_checks.collect();
     report["summary"] = report::summary(run, state).into();
     report

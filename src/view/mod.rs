@@ -45,7 +45,9 @@ pub fn is_output_open() -> bool {
 
 /// Why some of the result is lost. A reader that has seen enough, such as `head`, is no error.
 pub fn output_error() -> Option<&'static io::Error> {
-    OUTPUT_ERROR.get().filter(|error| error.kind() != ErrorKind::BrokenPipe)
+    OUTPUT_ERROR
+        .get()
+        .filter(|error| error.kind() != ErrorKind::BrokenPipe)
 }
 
 /// Writes progress or a diagnostic.
@@ -56,9 +58,13 @@ pub fn tell(text: impl AsRef<[u8]>) {
 
 /// The width of the terminal that results go to. `None` if they go to none.
 pub fn stdout_width() -> Option<usize> {
-    console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+    console::Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| columns.into())
 }
 
 pub fn stderr_width() -> Option<usize> {
-    console::Term::stderr().size_checked().map(|(_, columns)| columns.into())
+    console::Term::stderr()
+        .size_checked()
+        .map(|(_, columns)| columns.into())
 }

@@ -21,43 +21,100 @@ pub struct Panel<'a> {
 impl Panel<'_> {
     pub fn render(&self) -> String {
         let now = Timestamp::now();
-        let (work, others): (Vec<Step>, Vec<Step>) =
-            self.state.steps().into_iter().partition(|&step| words::is_work(&self.state[step]));
+        let (work, others): (Vec<Step>, Vec<Step>) = self
+            .state
+            .steps()
+            .into_iter()
+            .partition(|&step| words::is_work(&self.state[step]));
         let may_grow = others.iter().any(|&step| self.state[step].is_undecided());
-        let steps: Vec<(Step, StepStatus)> =
-            work.into_iter().map(|step| (step, self.state.step_status(step))).collect();
+        let steps: Vec<(Step, StepStatus)> = work
+            .into_iter()
+            .map(|step| (step, self.state.step_status(step)))
+            .collect();
         // Where there is no room for all, the steps that need watching get it.
         let mut ranked = steps.clone();
-        let urgency = [StepStatus::Waiting, StepStatus::Running, StepStatus::Failed, StepStatus::Pending];
-        ranked.sort_by_key(|(_, status)| urgency.iter().position(|urgent| urgent == status).unwrap_or(urgency.len()));
-        let shown: HashSet<Step> = ranked.iter().take(self.height.saturating_sub(1)).map(|&(step, _)| step).collect();
+        let urgency = [
+            StepStatus::Waiting,
+            StepStatus::Running,
+            StepStatus::Failed,
+            StepStatus::Pending,
+        ];
+        ranked.sort_by_key(|(_, status)| {
+            urgency
+                .iter()
+                .position(|urgent| urgent == status)
+                .unwrap_or(urgency.len())
+        });
+        let shown: HashSet<Step> = ranked
+            .iter()
+            .take(self.height.saturating_sub(1))
+            .map(|&(step, _)| step)
+            .collect();
         let rows: Vec<_> = steps
             .iter()
             .filter(|(step, _)| shown.contains(step))
             .map(|&(step, status)| self.row(step, status, now))
             .collect();
-        align(&rows, self.width) + &align(&[vec![self.footer(steps.len() - rows.len(), may_grow, now)]], self.width)
+        align(&rows, self.width)
+            + &align(
+                &[vec![self.footer(steps.len() - rows.len(), may_grow, now)]],
+                self.width,
+            )
     }
 
     fn row(&self, step: Step, status: StepStatus, now: Timestamp) -> Vec<String> {
         let (state, node) = (self.state, &self.state[step]);
         let (sign, colour) = words::sign(status);
-        let colour = if self.style == Style::new() { colour } else { colour.for_stderr() };
-        let dim =
-            |text: String| if text.is_empty() { text } else { self.style.clone().dim().apply_to(text).to_string() };
-        let owned = node.terms().scope().and_then(|scope| scope.editable()).filter(|_| node.spec.item.is_some());
-        let activity = self.activities.get(&step).cloned().or_else(|| words::note(state, step, now));
+        let colour = if self.style == Style::new() {
+            colour
+        } else {
+            colour.for_stderr()
+        };
+        let dim = |text: String| {
+            if text.is_empty() {
+                text
+            } else {
+                self.style.clone().dim().apply_to(text).to_string()
+            }
+        };
+        let owned = node
+            .terms()
+            .scope()
+            .and_then(|scope| scope.editable())
+            .filter(|_| node.spec.item.is_some());
+        let activity = self
+            .activities
+            .get(&step)
+            .cloned()
+            .or_else(|| words::note(state, step, now));
         let attempt = (node.attempts.len() > 1).then(|| format!("attempt {}", node.attempts.len()));
-        let note: Vec<String> =
-            [attempt, activity.or_else(|| node.terms().description.clone())].into_iter().flatten().collect();
-        let (cell, note_length) = if self.width.is_some_and(|width| width < 120) { (24, 120) } else { (48, 400) };
+        let note: Vec<String> = [
+            attempt,
+            activity.or_else(|| node.terms().description.clone()),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let (cell, note_length) = if self.width.is_some_and(|width| width < 120) {
+            (24, 120)
+        } else {
+            (48, 400)
+        };
         // Beside a team's panes, the room goes to what is happening.
-        let if_room = |text: String| if self.width.is_some_and(|width| width < 70) { String::new() } else { dim(text) };
+        let if_room = |text: String| {
+            if self.width.is_some_and(|width| width < 70) {
+                String::new()
+            } else {
+                dim(text)
+            }
+        };
         vec![
             format!("{} {}", colour.apply_to(sign), line(node.id(), cell + 4)),
             if_room(line(&words::who(node), cell)),
             if_room(line(&some_of(owned.unwrap_or_default()), cell - 6)),
-            words::elapsed(node, now).map(words::duration).unwrap_or_default(),
+            words::elapsed(node, now)
+                .map(words::duration)
+                .unwrap_or_default(),
             words::step_cost(state, &node.spending),
             line(&note.join(": "), note_length),
         ]
@@ -67,6 +124,10 @@ impl Panel<'_> {
         let mut parts = words::totals(self.state, now);
         parts.extend(may_grow.then(|| "more steps may follow".into()));
         parts.extend((hidden > 0).then(|| format!("{hidden} not shown")));
-        self.style.clone().dim().apply_to(parts.join(" · ")).to_string()
+        self.style
+            .clone()
+            .dim()
+            .apply_to(parts.join(" · "))
+            .to_string()
     }
 }

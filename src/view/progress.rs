@@ -23,31 +23,63 @@ fn news(status: StepStatus, step: &str, text: &str, is_notable: bool) -> Option<
         "{} {}{}\n",
         colour.for_stderr().apply_to(sign),
         line(step, 200),
-        if text.is_empty() { String::new() } else { format!(": {}", line(text, LONGEST)) }
+        if text.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", line(text, LONGEST))
+        }
     );
     Some(News { text, is_notable })
 }
 
 pub fn warning(message: &str) -> String {
-    format!("{} {}\n", style("warning:").yellow().bold().for_stderr(), line(message, LONGEST))
+    format!(
+        "{} {}\n",
+        style("warning:").yellow().bold().for_stderr(),
+        line(message, LONGEST)
+    )
 }
 
 /// `state` is the one just after `record`.
 pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
-    let notable = |text: String| Some(News { text, is_notable: true });
+    let notable = |text: String| {
+        Some(News {
+            text,
+            is_notable: true,
+        })
+    };
     match &record.event {
         Event::Started { step, attempt } => {
             let node = &state[state.find(step)?];
             let who = (node.spec.kind == Kind::Agent).then(|| words::who(node));
             let attempt = (*attempt > 1).then(|| format!("attempt {attempt}"));
-            news(StepStatus::Running, step, &[who, attempt].into_iter().flatten().collect::<Vec<_>>().join(", "), false)
+            news(
+                StepStatus::Running,
+                step,
+                &[who, attempt]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(", "),
+                false,
+            )
         }
         Event::Prepared { step, .. } => {
             let obstacle = state.obstacle(state.find(step)?, record.at)?;
             news(StepStatus::Pending, step, &obstacle.to_string(), false)
         }
-        Event::Skipped { step, reason } => news(StepStatus::Skipped, step, &format!("skipped, as {reason}"), false),
-        Event::Expanded { step, steps, .. } => news(StepStatus::Running, step, &count(steps.len(), "step"), false),
+        Event::Skipped { step, reason } => news(
+            StepStatus::Skipped,
+            step,
+            &format!("skipped, as {reason}"),
+            false,
+        ),
+        Event::Expanded { step, steps, .. } => news(
+            StepStatus::Running,
+            step,
+            &count(steps.len(), "step"),
+            false,
+        ),
         Event::Refused { step, reason } | Event::Collided { step, reason, .. } => {
             news(StepStatus::Failed, step, reason, true)
         }
@@ -59,15 +91,27 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
             _ => news(StepStatus::Pending, step, "interrupted", false),
         },
         Event::Landed { step } => done(state, state.find(step)?, record),
-        Event::Answered { step, choice, .. } => news(StepStatus::Waiting, step, &format!("answered {choice}"), false),
-        Event::Messaged { from, to, text } => {
-            notable(format!("✉ {} to {}: {}\n", line(from, 100), line(to, 100), line(text, 200)))
-        }
-        Event::Added { task, .. } => {
-            news(StepStatus::Pending, &task.id, &format!("added by {}", task.item.as_ref()?.added.as_ref()?.by), true)
-        }
+        Event::Answered { step, choice, .. } => news(
+            StepStatus::Waiting,
+            step,
+            &format!("answered {choice}"),
+            false,
+        ),
+        Event::Messaged { from, to, text } => notable(format!(
+            "✉ {} to {}: {}\n",
+            line(from, 100),
+            line(to, 100),
+            line(text, 200)
+        )),
+        Event::Added { task, .. } => news(
+            StepStatus::Pending,
+            &task.id,
+            &format!("added by {}", task.item.as_ref()?.added.as_ref()?.by),
+            true,
+        ),
         Event::Measured { step, measure }
-            if !measure.strayed.is_empty() && state[state.find(step)?].terms().scope().is_none() =>
+            if !measure.strayed.is_empty()
+                && state[state.find(step)?].terms().scope().is_none() =>
         {
             notable(warning(&format!(
                 "{} changed while {step} was at work, though it is no writer",
@@ -75,12 +119,13 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
             )))
         }
         Event::Warned { message } => notable(warning(message)),
-        Event::ModeChanged { mode } => {
-            notable(warning(&format!("memory is short, so the run goes on in {} mode", mode.name())))
-        }
-        Event::Halted { reason: Halt::Interrupted } => {
-            notable("Stopping. Press Ctrl-C again to end the steps at once.\n".into())
-        }
+        Event::ModeChanged { mode } => notable(warning(&format!(
+            "memory is short, so the run goes on in {} mode",
+            mode.name()
+        ))),
+        Event::Halted {
+            reason: Halt::Interrupted,
+        } => notable("Stopping. Press Ctrl-C again to end the steps at once.\n".into()),
         _ => None,
     }
 }
@@ -89,10 +134,15 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
 fn one_line_answer(run: &Run, state: &State, step: Step) -> Option<News> {
     let node = &state[step];
     let is_short = |answer: &&crate::model::Answer| (1..LONGEST as u64).contains(&answer.bytes);
-    let answer =
-        node.answer.as_ref().filter(is_short).filter(|_| node.spec.kind == Kind::Text && node.spec.item.is_none())?;
-    let text =
-        run.text(Some(answer)).ok().filter(|text| text.trim().lines().count() == 1 && !text.starts_with(['{', '[']))?;
+    let answer = node
+        .answer
+        .as_ref()
+        .filter(is_short)
+        .filter(|_| node.spec.kind == Kind::Text && node.spec.item.is_none())?;
+    let text = run
+        .text(Some(answer))
+        .ok()
+        .filter(|text| text.trim().lines().count() == 1 && !text.starts_with(['{', '[']))?;
     news(StepStatus::Done, node.id(), &text, true)
 }
 
@@ -101,22 +151,40 @@ fn done(state: &State, step: Step, record: &Record) -> Option<News> {
     let changed = Some(state.changed(step).len())
         .filter(|&files| files > 0)
         .map(|files| format!("{} changed", count(files, "file")));
-    let parts =
-        [words::elapsed(node, record.at).map(words::duration), Some(words::step_cost(state, &node.spending)), changed];
-    let parts: Vec<String> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let parts = [
+        words::elapsed(node, record.at).map(words::duration),
+        Some(words::step_cost(state, &node.spending)),
+        changed,
+    ];
+    let parts: Vec<String> = parts
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .collect();
     news(StepStatus::Done, node.id(), &parts.join(", "), false)
         .filter(|_| matches!(node.phase, Phase::Done | Phase::Open))
 }
 
-fn setback(run: &Run, state: &State, id: &str, step: Option<Step>, failure: &Failure, record: &Record) -> News {
+fn setback(
+    run: &Run,
+    state: &State,
+    id: &str,
+    step: Option<Step>,
+    failure: &Failure,
+    record: &Record,
+) -> News {
     let sequel = step.and_then(|step| match state[step].phase {
-        Phase::Sleeping { .. } => words::remark(state, step, record.at).map(|remark| format!("It {remark}.")),
+        Phase::Sleeping { .. } => {
+            words::remark(state, step, record.at).map(|remark| format!("It {remark}."))
+        }
         Phase::Queued => Some("It goes back for rework.".into()),
         Phase::Pending | Phase::Due | Phase::Missed => Some("The work is sent back.".into()),
         Phase::Tolerated => Some("The run goes on without it.".into()),
         _ => None,
     });
-    let mut text = news(StepStatus::Failed, id, &failure.reason, true).map(|news| news.text).unwrap_or_default();
+    let mut text = news(StepStatus::Failed, id, &failure.reason, true)
+        .map(|news| news.text)
+        .unwrap_or_default();
     let tail = printable(
         &failure
             .log
@@ -127,8 +195,15 @@ fn setback(run: &Run, state: &State, id: &str, step: Option<Step>, failure: &Fai
     );
     let lines: Vec<&str> = tail.trim_end().lines().collect();
     for shown in &lines[lines.len().saturating_sub(TAIL_LINES)..] {
-        text += &format!("  {} {}\n", style("│").dim().for_stderr(), console::truncate_str(shown, 200, "…"));
+        text += &format!(
+            "  {} {}\n",
+            style("│").dim().for_stderr(),
+            console::truncate_str(shown, 200, "…")
+        );
     }
     text.extend(sequel.map(|sequel| format!("  {sequel}\n")));
-    News { text, is_notable: true }
+    News {
+        text,
+        is_notable: true,
+    }
 }

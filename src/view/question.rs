@@ -11,40 +11,61 @@ const MAX_LINES: usize = 400;
 /// In Markdown: the answers that the gate shows, and what else bears on it.
 pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> String {
     let shown = question.show.iter().filter_map(|id| state.find(id));
-    let shown = shown
-        .flat_map(|step| if state[step].spec.kind == Kind::FanOut { state[step].children.clone() } else { vec![step] });
+    let shown = shown.flat_map(|step| {
+        if state[step].spec.kind == Kind::FanOut {
+            state[step].children.clone()
+        } else {
+            vec![step]
+        }
+    });
     let mut parts: Vec<String> = shown.filter_map(|step| answer(run, state, step)).collect();
     let node = &state[step];
     if node.failure.is_some() {
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
-    let strays = state
-        .offences
-        .iter()
-        .filter(|(step, measure)| state[*step].terms().scope().is_none() && !measure.strayed.is_empty());
-    parts.extend(strays.filter(|_| node.failure.is_none()).map(|(step, measure)| {
-        escape(&format!(
-            "Warning: {} changed while {} was at work, though it is no writer.",
-            some_of(&measure.strayed),
-            state[*step].id()
-        ))
-    }));
+    let strays = state.offences.iter().filter(|(step, measure)| {
+        state[*step].terms().scope().is_none() && !measure.strayed.is_empty()
+    });
+    parts.extend(
+        strays
+            .filter(|_| node.failure.is_none())
+            .map(|(step, measure)| {
+                escape(&format!(
+                    "Warning: {} changed while {} was at work, though it is no writer.",
+                    some_of(&measure.strayed),
+                    state[*step].id()
+                ))
+            }),
+    );
     parts.join("\n\n")
 }
 
 fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
     let node = &state[step];
-    let text = run.text(node.answer.as_ref()).unwrap_or_else(|error| format!("{error:#}"));
+    let text = run
+        .text(node.answer.as_ref())
+        .unwrap_or_else(|error| format!("{error:#}"));
     let mut lines = text.trim().lines();
-    let mut shown = lines.by_ref().take(MAX_LINES).collect::<Vec<_>>().join("\n");
+    let mut shown = lines
+        .by_ref()
+        .take(MAX_LINES)
+        .collect::<Vec<_>>()
+        .join("\n");
     if node.spec.kind == Kind::Command && !shown.is_empty() {
         shown = textwrap::indent(&shown, "    ");
     }
     if let (more @ 1.., Some(answer)) = (lines.count(), &node.answer) {
-        shown += &format!("\n\n… and {more} more lines, in {}", run.path(&answer.file).display());
+        shown += &format!(
+            "\n\n… and {more} more lines, in {}",
+            run.path(&answer.file).display()
+        );
     }
     let status = state.step_status(step);
-    let heading =
-        if status == StepStatus::Done { node.id().into() } else { format!("{} ({})", node.id(), status.name()) };
-    (!shown.is_empty() || status == StepStatus::Failed).then(|| format!("## {}\n\n{shown}", escape(&heading)))
+    let heading = if status == StepStatus::Done {
+        node.id().into()
+    } else {
+        format!("{} ({})", node.id(), status.name())
+    };
+    (!shown.is_empty() || status == StepStatus::Failed)
+        .then(|| format!("## {}\n\n{shown}", escape(&heading)))
 }

@@ -1,7 +1,9 @@
 //! A finished run as the keys of a rehearsal.
 
 use crate::engine::{State, Step};
-use crate::model::{Blob, Change, Event, FileMode, Kind, Measure, Outcome, Record, answer_beside, log_name};
+use crate::model::{
+    Blob, Change, Event, FileMode, Kind, Measure, Outcome, Record, answer_beside, log_name,
+};
 use crate::store::{Reader, Run};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -26,12 +28,16 @@ struct Recording {
 pub fn rehearsal(run: &Run) -> Result<Json> {
     let (mut recording, mut outcome, mut reader) = (Recording::default(), Ok(()), Reader::new(run));
     reader.advance(|state, record| {
-        outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| recording.hear(run, state, record))
+        outcome = std::mem::replace(&mut outcome, Ok(()))
+            .and_then(|()| recording.hear(run, state, record))
     })?;
     outcome?;
     let state = reader.current()?;
-    let steps: Json =
-        state.steps().into_iter().map(|step| (state[step].id(), state.step_status(step).name())).collect();
+    let steps: Json = state
+        .steps()
+        .into_iter()
+        .map(|step| (state[step].id(), state.step_status(step).name()))
+        .collect();
     Ok(json!({
         "format": 1,
         "task": state.header.task,
@@ -50,11 +56,16 @@ impl Recording {
             Event::Answered { step, choice, note } if step != crate::model::MEMORY_GATE => {
                 self.answers.push(format!(
                     "{step}={choice}{}",
-                    note.as_ref().map(|note| format!(":{note}")).unwrap_or_default()
+                    note.as_ref()
+                        .map(|note| format!(":{note}"))
+                        .unwrap_or_default()
                 ));
             }
             Event::Measured { step, measure } => {
-                if let Some(step) = state.find(step).filter(|&step| state[step].terms().scope().is_some()) {
+                if let Some(step) = state
+                    .find(step)
+                    .filter(|&step| state[step].terms().scope().is_some())
+                {
                     self.measure(run, state, step, measure)?;
                 }
             }
@@ -74,8 +85,13 @@ impl Recording {
     }
 
     fn measure(&mut self, run: &Run, state: &State, step: Step, measure: &Measure) -> Result<()> {
-        let earlier = self.kept.insert(step, state[step].detail().kept.clone()).unwrap_or_default();
-        let reverted = earlier.iter().filter(|old| measure.changes.iter().all(|change| change.path != old.path));
+        let earlier = self
+            .kept
+            .insert(step, state[step].detail().kept.clone())
+            .unwrap_or_default();
+        let reverted = earlier
+            .iter()
+            .filter(|old| measure.changes.iter().all(|change| change.path != old.path));
         let edits = self.edits.entry(step).or_default();
         for change in reverted
             .map(Change::reversed)
@@ -85,14 +101,25 @@ impl Recording {
             let text = |blob: &Blob| {
                 let bytes = std::fs::read(run.blobs().path(blob))
                     .with_context(|| format!("cannot read the run's copy of {}", change.path))?;
-                let text = String::from_utf8(bytes).ok().filter(|_| blob.mode != FileMode::Link);
-                text.map(|text| (text, blob.mode))
-                    .with_context(|| format!("{} is no text file, and a rehearsal can only write those", change.path))
+                let text = String::from_utf8(bytes)
+                    .ok()
+                    .filter(|_| blob.mode != FileMode::Link);
+                text.map(|text| (text, blob.mode)).with_context(|| {
+                    format!(
+                        "{} is no text file, and a rehearsal can only write those",
+                        change.path
+                    )
+                })
             };
-            edits.insert(change.path.clone(), change.after.as_ref().map(text).transpose()?);
+            edits.insert(
+                change.path.clone(),
+                change.after.as_ref().map(text).transpose()?,
+            );
         }
         for path in &measure.strayed {
-            edits.entry(path.clone()).or_insert(Some(("out of scope\n".into(), FileMode::File)));
+            edits
+                .entry(path.clone())
+                .or_insert(Some(("out of scope\n".into(), FileMode::File)));
         }
         Ok(())
     }
@@ -100,16 +127,26 @@ impl Recording {
     fn end(&mut self, run: &Run, state: &State, step: Step, verdicts: usize) -> Result<()> {
         let node = &state[step];
         let answer = |part: &str| {
-            let path = run.path(&answer_beside(&log_name(node.id(), step.number(), node.attempt_count(), part)));
+            let path = run.path(&answer_beside(&log_name(
+                node.id(),
+                step.number(),
+                node.attempt_count(),
+                part,
+            )));
             match std::fs::read_to_string(&path) {
                 // The agent gave none, or the criterion has no judge.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-                read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+                read => read
+                    .map(Some)
+                    .with_context(|| format!("cannot read {}", path.display())),
             }
         };
         for number in 1..=verdicts {
             if let Some(verdict) = answer(&format!("judge-{number}.log"))? {
-                self.judges.entry(node.id().into()).or_default().push(json!({ "answer": verdict }));
+                self.judges
+                    .entry(node.id().into())
+                    .or_default()
+                    .push(json!({ "answer": verdict }));
             }
         }
         if node.spec.kind != Kind::Agent {
@@ -130,10 +167,16 @@ impl Recording {
                 reply[key] = json!(paths);
             }
         }
-        for (path, (text, _)) in edits.into_iter().filter_map(|(path, edit)| Some((path, edit?))) {
+        for (path, (text, _)) in edits
+            .into_iter()
+            .filter_map(|(path, edit)| Some((path, edit?)))
+        {
             reply["write"][path] = text.into();
         }
-        self.replies.entry(node.id().into()).or_default().push(reply);
+        self.replies
+            .entry(node.id().into())
+            .or_default()
+            .push(reply);
         Ok(())
     }
 }

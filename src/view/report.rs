@@ -18,9 +18,14 @@ struct Report<'a> {
 }
 
 pub fn markdown(run: &Run, state: &State) -> String {
-    let report = Report { run, state, steps: state.steps() };
-    let risks =
-        risks(run, state).into_iter().map(|(step, risks)| format!("From {}:\n\n{}\n", escape(&step), escape(&risks)));
+    let report = Report {
+        run,
+        state,
+        steps: state.steps(),
+    };
+    let risks = risks(run, state)
+        .into_iter()
+        .map(|(step, risks)| format!("From {}:\n\n{}\n", escape(&step), escape(&risks)));
     let sections = [
         ("Steps", report.steps()),
         ("Failures", report.failures()),
@@ -30,24 +35,43 @@ pub fn markdown(run: &Run, state: &State) -> String {
         ("Ignored files, which do not land", report.aside()),
         (
             "Scope violations",
-            list(state.offences.iter().flat_map(|(step, measure)| violations(&state[*step], measure))),
+            list(
+                state
+                    .offences
+                    .iter()
+                    .flat_map(|(step, measure)| violations(&state[*step], measure)),
+            ),
         ),
         ("Warnings", list(state.warnings.iter().cloned())),
         ("Remaining risks", risks.collect::<Vec<_>>().join("\n")),
         ("Conclusion", report.conclusion()),
     ];
-    let sections = sections.into_iter().filter(|(_, body)| !body.trim().is_empty());
-    report.head() + &sections.map(|(title, body)| format!("\n## {title}\n\n{}\n", body.trim_end())).collect::<String>()
+    let sections = sections
+        .into_iter()
+        .filter(|(_, body)| !body.trim().is_empty());
+    report.head()
+        + &sections
+            .map(|(title, body)| format!("\n## {title}\n\n{}\n", body.trim_end()))
+            .collect::<String>()
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
-    items.map(|item| format!("- {}\n", escape(&excerpt(&item, 2000)))).collect()
+    items
+        .map(|item| format!("- {}\n", escape(&excerpt(&item, 2000))))
+        .collect()
 }
 
 /// The roles that have been at work.
 pub fn agents(state: &State) -> Vec<String> {
-    let nodes = state.history().map(|step| &state[step]).filter(|node| !node.attempts.is_empty());
-    nodes.filter_map(|node| node.terms().role.clone()).collect::<IndexSet<_>>().into_iter().collect()
+    let nodes = state
+        .history()
+        .map(|step| &state[step])
+        .filter(|node| !node.attempts.is_empty());
+    nodes
+        .filter_map(|node| node.terms().role.clone())
+        .collect::<IndexSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 /// What each agent has put under that heading, by step.
@@ -55,21 +79,32 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
     let lift = |node: &Node| {
         let text = match run.text(node.answer.as_ref()) {
             Ok(text) => text,
-            Err(error) => return Some((node.id().into(), format!("Its risks are unknown: {error:#}"))),
+            Err(error) => {
+                return Some((
+                    node.id().into(),
+                    format!("Its risks are unknown: {error:#}"),
+                ));
+            }
         };
-        let is_heading =
-            |line: &str| line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"));
+        let is_heading = |line: &str| {
+            line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"))
+        };
         let mut lines = text
             .lines()
-            .skip_while(|line| !is_heading(line) || !line.to_lowercase().contains("remaining risks"))
+            .skip_while(|line| {
+                !is_heading(line) || !line.to_lowercase().contains("remaining risks")
+            })
             .skip(1);
         let section: Vec<&str> = lines
             .by_ref()
-            .take_while(|line| !is_heading(line) && !line.starts_with("```") && !line.starts_with("STATUS:"))
+            .take_while(|line| {
+                !is_heading(line) && !line.starts_with("```") && !line.starts_with("STATUS:")
+            })
             .take(40)
             .collect();
         let section = section.join("\n").trim().to_owned();
-        (!["", "none"].contains(&section.to_lowercase().trim_end_matches('.'))).then(|| (node.id().into(), section))
+        (!["", "none"].contains(&section.to_lowercase().trim_end_matches('.')))
+            .then(|| (node.id().into(), section))
     };
     state
         .steps()
@@ -83,20 +118,33 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
 /// The playbook's own, which is rendered when the run ends.
 pub fn summary(run: &Run, state: &State) -> Option<String> {
     let has_ended = state.status != RunStatus::Running && state.is_finished;
-    Some(run.tail(SUMMARY, crate::model::MAX_ANSWER as u64)).filter(|summary| has_ended && !summary.trim().is_empty())
+    Some(run.tail(SUMMARY, crate::model::MAX_ANSWER as u64))
+        .filter(|summary| has_ended && !summary.trim().is_empty())
 }
 
 fn violations(node: &Node, measure: &Measure) -> Vec<String> {
     let (id, paths) = (node.id(), some_of(&measure.strayed));
     let strayed = match (&measure.strayed_patch, node.terms().scope()) {
         (Some(patch), _) => format!("{id} changed {paths}, which did not land. See {patch}."),
-        (None, Some(_)) => format!("{id} changed {paths}, out of its scope. The change is still in the tree."),
+        (None, Some(_)) => {
+            format!("{id} changed {paths}, out of its scope. The change is still in the tree.")
+        }
         (None, None) => format!("{paths} changed while {id} was at work, though it is no writer."),
     };
-    let meddled = measure.meddled.as_ref().map(|meddled| format!("While {id} was at work, {meddled}."));
-    let unsupported = (!measure.unsupported.is_empty())
-        .then(|| format!("{id} changed {}, whose name is not UTF-8.", some_of(&measure.unsupported)));
-    [(!paths.is_empty()).then_some(strayed), meddled, unsupported].into_iter().flatten().collect()
+    let meddled = measure
+        .meddled
+        .as_ref()
+        .map(|meddled| format!("While {id} was at work, {meddled}."));
+    let unsupported = (!measure.unsupported.is_empty()).then(|| {
+        format!(
+            "{id} changed {}, whose name is not UTF-8.",
+            some_of(&measure.unsupported)
+        )
+    });
+    [(!paths.is_empty()).then_some(strayed), meddled, unsupported]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 impl Report<'_> {
@@ -108,28 +156,51 @@ impl Report<'_> {
         let (state, header) = (self.state, &self.state.header);
         let (done, all) = words::steps_done(state);
         let spending = &state.spending;
-        let tokens = (spending.input_tokens > 0)
-            .then(|| format!("{} tokens in, {} out", spending.input_tokens, spending.output_tokens));
+        let tokens = (spending.input_tokens > 0).then(|| {
+            format!(
+                "{} tokens in, {} out",
+                spending.input_tokens, spending.output_tokens
+            )
+        });
         let totals = [
-            Some(format!("{done} of {} done in {}", count(all, "step"), words::duration(state.worked))),
+            Some(format!(
+                "{done} of {} done in {}",
+                count(all, "step"),
+                words::duration(state.worked)
+            )),
             words::run_cost(state),
             tokens,
         ];
         let agents = agents(state);
         let facts = [
-            (!header.task.trim().is_empty()).then(|| format!("Task: {}", excerpt(&header.task, 200))),
+            (!header.task.trim().is_empty())
+                .then(|| format!("Task: {}", excerpt(&header.task, 200))),
             Some(totals.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
-            (!agents.is_empty())
-                .then(|| format!("Agents: {} ({} mode)", agents.join(", "), state.settings.mode.name())),
+            (!agents.is_empty()).then(|| {
+                format!(
+                    "Agents: {} ({} mode)",
+                    agents.join(", "),
+                    state.settings.mode.name()
+                )
+            }),
             Some(match header.rehearsal {
                 true => "A rehearsal: the agents were scripted, and its folder is not kept.".into(),
                 false => format!(
                     "Folder: {}",
-                    self.run.dir.strip_prefix(&header.project.root).unwrap_or(&self.run.dir).display()
+                    self.run
+                        .dir
+                        .strip_prefix(&header.project.root)
+                        .unwrap_or(&self.run.dir)
+                        .display()
                 ),
             }),
         ];
-        format!("# {}: {}\n\n{}", escape(&header.playbook), state.status.name(), list(facts.into_iter().flatten()))
+        format!(
+            "# {}: {}\n\n{}",
+            escape(&header.playbook),
+            state.status.name(),
+            list(facts.into_iter().flatten())
+        )
     }
 
     fn steps(&self) -> String {
@@ -144,9 +215,15 @@ impl Report<'_> {
             let status = words::status(state, step);
             vec![
                 node.id().into(),
-                if node.attempts.len() > 1 { format!("{status} ×{}", node.attempts.len()) } else { status.into() },
+                if node.attempts.len() > 1 {
+                    format!("{status} ×{}", node.attempts.len())
+                } else {
+                    status.into()
+                },
                 node.terms().role.clone().unwrap_or_default(),
-                words::elapsed(node, state.updated).map(words::duration).unwrap_or_default(),
+                words::elapsed(node, state.updated)
+                    .map(words::duration)
+                    .unwrap_or_default(),
                 words::step_cost(state, &node.spending),
                 node.answer
                     .as_ref()
@@ -156,16 +233,32 @@ impl Report<'_> {
                     .unwrap_or_default(),
             ]
         };
-        let head = ["Step", "Status", "Role", "Time", "Cost", "Answer"].map(String::from).to_vec();
-        let rows: Vec<_> =
-            [head].into_iter().chain(self.steps.iter().filter(|&&step| !is_routine(&state[step])).map(row)).collect();
+        let head = ["Step", "Status", "Role", "Time", "Cost", "Answer"]
+            .map(String::from)
+            .to_vec();
+        let rows: Vec<_> = [head]
+            .into_iter()
+            .chain(
+                self.steps
+                    .iter()
+                    .filter(|&&step| !is_routine(&state[step]))
+                    .map(row),
+            )
+            .collect();
         let left_out = match self.steps.len() + 1 - rows.len() {
             0 => String::new(),
             number => {
-                format!("Left out: {}, done or pending. `flow status` lists them.", count(number, "command"))
+                format!(
+                    "Left out: {}, done or pending. `flow status` lists them.",
+                    count(number, "command")
+                )
             }
         };
-        if rows.len() > 1 { format!("{}\n{left_out}", table(&rows)) } else { left_out }
+        if rows.len() > 1 {
+            format!("{}\n{left_out}", table(&rows))
+        } else {
+            left_out
+        }
     }
 
     fn failures(&self) -> String {
@@ -177,10 +270,18 @@ impl Report<'_> {
                     "{}: {}{}",
                     node.id(),
                     failure.reason,
-                    if failure.reason.ends_with(['.', '?', '!']) { "" } else { "." }
+                    if failure.reason.ends_with(['.', '?', '!']) {
+                        ""
+                    } else {
+                        "."
+                    }
                 )),
                 // A rehearsal's folder is thrown away.
-                failure.log.as_ref().filter(|_| !self.state.header.rehearsal).map(|log| format!("See {log}.")),
+                failure
+                    .log
+                    .as_ref()
+                    .filter(|_| !self.state.header.rehearsal)
+                    .map(|log| format!("See {log}.")),
                 matches!(node.phase, Phase::Tolerated | Phase::Skipped(_))
                     .then(|| "The run went on without it.".into()),
                 in_place.then(|| "Its changes are still in the tree.".into()),
@@ -199,14 +300,24 @@ impl Report<'_> {
         let describe = |&step: &Step| {
             let node = &self.state[step];
             let verdicts = node.verdicts.iter().map(|verdict| {
-                let is_routine = verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
-                let evidence =
-                    if is_routine { String::new() } else { format!(" ({})", excerpt(&verdict.evidence, 400)) };
-                format!("{}, {}: {}{evidence}", node.id(), verdict.result.name(), verdict.criterion)
+                let is_routine =
+                    verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
+                let evidence = if is_routine {
+                    String::new()
+                } else {
+                    format!(" ({})", excerpt(&verdict.evidence, 400))
+                };
+                format!(
+                    "{}, {}: {}{evidence}",
+                    node.id(),
+                    verdict.result.name(),
+                    verdict.criterion
+                )
             });
             // A branch that the playbook did not take leaves nothing unchecked.
             let is_untaken = matches!(&node.phase, Phase::Skipped(_)) && node.attempts.is_empty();
-            let is_unchecked = node.verdicts.is_empty() && node.spec.kind != Kind::FanOut && !is_untaken;
+            let is_unchecked =
+                node.verdicts.is_empty() && node.spec.kind != Kind::FanOut && !is_untaken;
             let why = match self.state.step_status(step) {
                 StepStatus::Skipped => "the step was skipped",
                 StepStatus::Failed => "the step failed first",
@@ -224,11 +335,18 @@ impl Report<'_> {
             .state
             .last_checks()
             .filter(|check| !self.steps.contains(check) && self.state[*check].phase == Phase::Done);
-        list(self.steps.iter().copied().chain(passed).flat_map(|step| describe(&step)))
+        list(
+            self.steps
+                .iter()
+                .copied()
+                .chain(passed)
+                .flat_map(|step| describe(&step)),
+        )
     }
 
     fn changes(&self) -> String {
-        let mut steps: indexmap::IndexMap<(&str, Option<&str>), IndexSet<&str>> = indexmap::IndexMap::new();
+        let mut steps: indexmap::IndexMap<(&str, Option<&str>), IndexSet<&str>> =
+            indexmap::IndexMap::new();
         for delta in &self.state.ledger {
             steps
                 .entry((&delta.step, delta.repo.as_deref()))
@@ -236,19 +354,32 @@ impl Report<'_> {
                 .extend(delta.changes.iter().map(|change| change.path.as_str()));
         }
         list(steps.into_iter().map(|((step, repo), paths)| {
-            format!("{step}{}: {}", repo.map(|repo| format!(", in {repo}")).unwrap_or_default(), some_of(paths))
+            format!(
+                "{step}{}: {}",
+                repo.map(|repo| format!(", in {repo}")).unwrap_or_default(),
+                some_of(paths)
+            )
         }))
     }
 
     fn kept(&self) -> String {
-        list(self.state.unlanded().map(|(step, place)| format!("{}: {place}", self.state[step].id())))
+        list(
+            self.state
+                .unlanded()
+                .map(|(step, place)| format!("{}: {place}", self.state[step].id())),
+        )
     }
 
     fn aside(&self) -> String {
         let describe = |&step: &Step| {
             let (id, aside) = (self.state[step].id(), &self.state[step].detail().aside);
-            (!aside.is_empty())
-                .then(|| format!("{id}: {}. See {}.", some_of(aside), crate::model::aside_name(id, step.number())))
+            (!aside.is_empty()).then(|| {
+                format!(
+                    "{id}: {}. See {}.",
+                    some_of(aside),
+                    crate::model::aside_name(id, step.number())
+                )
+            })
         };
         list(self.steps.iter().filter_map(describe))
     }
@@ -259,14 +390,25 @@ impl Report<'_> {
             format!("Next: look at the change with `flow diff {}`, commit it, and open a pull request.", run.id)
         });
         // A summary speaks of a result, which a run that waits for an answer has not got.
-        let summary = summary(run, state).filter(|_| state.status != RunStatus::Paused && !state.undone);
-        let summary = summary.map(|summary| summary.trim().lines().map(escape).collect::<Vec<_>>().join("\n"));
-        printable(
-            &[summary.or(next), ending(run, state).map(|ending| escape(&ending))]
-                .into_iter()
-                .flatten()
+        let summary =
+            summary(run, state).filter(|_| state.status != RunStatus::Paused && !state.undone);
+        let summary = summary.map(|summary| {
+            summary
+                .trim()
+                .lines()
+                .map(escape)
                 .collect::<Vec<_>>()
-                .join("\n\n"),
+                .join("\n")
+        });
+        printable(
+            &[
+                summary.or(next),
+                ending(run, state).map(|ending| escape(&ending)),
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n\n"),
         )
     }
 }

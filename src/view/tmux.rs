@@ -53,16 +53,29 @@ struct Window {
 /// `None` if tmux is missing or refuses. Panes only show a run, so most callers go on without.
 fn tmux(arguments: &[&str]) -> Option<String> {
     // A word that ends in `;` would end the command.
-    let words = arguments
-        .iter()
-        .map(|word| word.strip_suffix(';').map_or_else(|| (*word).into(), |start| format!("{start}\\;")));
-    let output = Command::new("tmux").arg("-u").args(words).stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().into())
+    let words = arguments.iter().map(|word| {
+        word.strip_suffix(';')
+            .map_or_else(|| (*word).into(), |start| format!("{start}\\;"))
+    });
+    let output = Command::new("tmux")
+        .arg("-u")
+        .args(words)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim_end().into())
 }
 
 fn entitle(pane: &str, mood: Mood, name: &str) {
     // tmux would run `#(…)`.
-    let title = format!("[{}] {}", format!("{mood:?}").to_lowercase(), line(name, 60).replace('#', "＃"));
+    let title = format!(
+        "[{}] {}",
+        format!("{mood:?}").to_lowercase(),
+        line(name, 60).replace('#', "＃")
+    );
     tmux(&["select-pane", "-t", pane, "-T", &title]);
 }
 
@@ -75,10 +88,17 @@ pub fn mark_own_pane_stale(name: &str) {
 
 /// Closes the panes of runs that are not live, unless they were kept. Those of `own` are from before it was resumed.
 pub fn sweep(own: Option<&Run>) {
-    let panes =
-        tmux(&["list-panes", "-a", "-F", "#{pane_id} #{?@flow_kept,kept,open} #{@flow_run}"]).unwrap_or_default();
+    let panes = tmux(&[
+        "list-panes",
+        "-a",
+        "-F",
+        "#{pane_id} #{?@flow_kept,kept,open} #{@flow_run}",
+    ])
+    .unwrap_or_default();
     for pane in panes.lines() {
-        let [id, state, dir] = pane.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
+        let [id, state, dir] = pane.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            continue;
+        };
         let run = Run::new(dir.into(), String::new());
         let is_wanted = dir.is_empty() || run.is_live() || (state == "kept" && run.dir.exists());
         if !is_wanted || own.is_some_and(|own| own.dir == run.dir) {
@@ -93,11 +113,18 @@ impl Panes {
         let beside = std::env::var("TMUX_PANE")
             .ok()
             .filter(|pane| tmux(&["display-message", "-p", "-t", pane, "here"]).is_some());
-        let mut window =
-            Window { run: run.clone(), is_own: beside.is_none(), panel: beside.unwrap_or_default(), panes: Vec::new() };
+        let mut window = Window {
+            run: run.clone(),
+            is_own: beside.is_none(),
+            panel: beside.unwrap_or_default(),
+            panes: Vec::new(),
+        };
         let session = format!("flow-{}", std::process::id());
         if window.is_own {
-            window.panel = window.start(&["new-session", "-d", "-s", &session, "-x", "200", "-y", "50"], None)?;
+            window.panel = window.start(
+                &["new-session", "-d", "-s", &session, "-x", "200", "-y", "50"],
+                None,
+            )?;
             tmux(&["select-pane", "-t", &window.panel, "-T", &run.id]);
         }
         let attach = window.is_own.then(|| format!("tmux attach -t {session}"));
@@ -107,15 +134,27 @@ impl Panes {
             // The run may have stopped waiting.
             _ = done.send(());
         });
-        Some(Self { run: run.clone(), news, closed, attach })
+        Some(Self {
+            run: run.clone(),
+            news,
+            closed,
+            attach,
+        })
     }
 
     pub fn hear(&self, state: &State, record: &Record) {
-        let (Event::Started { step, .. } | Event::Ended { step, .. } | Event::Collided { step, .. }) = &record.event
+        let (Event::Started { step, .. }
+        | Event::Ended { step, .. }
+        | Event::Collided { step, .. }) = &record.event
         else {
             return;
         };
-        let Some(step) = state.find_ever(step).filter(|&step| state[step].spec.kind == Kind::Agent) else { return };
+        let Some(step) = state
+            .find_ever(step)
+            .filter(|&step| state[step].spec.kind == Kind::Agent)
+        else {
+            return;
+        };
         let node = &state[step];
         let mood = match node.phase {
             Phase::Running => Mood::Busy,
@@ -124,9 +163,20 @@ impl Panes {
             _ if node.failure.is_some() => Mood::Failed,
             _ => Mood::Idle,
         };
-        let log = self.run.path(&log_name(node.id(), step.number(), node.attempt_count(), "log"));
+        let log = self.run.path(&log_name(
+            node.id(),
+            step.number(),
+            node.attempt_count(),
+            "log",
+        ));
         // Once the panes are closed, nobody listens.
-        _ = self.news.send(Some(Member { step, name: node.id().into(), role: node.terms().role.clone(), mood, log }));
+        _ = self.news.send(Some(Member {
+            step,
+            name: node.id().into(),
+            role: node.terms().role.clone(),
+            mood,
+            log,
+        }));
     }
 
     /// Panes that do not close in time are swept by the next run.
@@ -138,8 +188,22 @@ impl Panes {
 
 impl Window {
     fn follow(&mut self, members: &Receiver<Option<Member>>, keeps: bool) {
-        let borders = tmux(&["show-options", "-wv", "-t", &self.panel, "pane-border-status"]).unwrap_or_default();
-        tmux(&["set-option", "-w", "-t", &self.panel, "pane-border-status", "top"]);
+        let borders = tmux(&[
+            "show-options",
+            "-wv",
+            "-t",
+            &self.panel,
+            "pane-border-status",
+        ])
+        .unwrap_or_default();
+        tmux(&[
+            "set-option",
+            "-w",
+            "-t",
+            &self.panel,
+            "pane-border-status",
+            "top",
+        ]);
         loop {
             match members.recv_timeout(LOOK_EVERY) {
                 Ok(Some(member)) => self.show(member),
@@ -155,7 +219,12 @@ impl Window {
             };
             tmux(&[&["set-option", "-w", "-t", &self.panel], &restore[..]].concat());
         }
-        for pane in self.panes.iter().map(|(pane, _)| pane).chain(self.is_own.then_some(&self.panel)) {
+        for pane in self
+            .panes
+            .iter()
+            .map(|(pane, _)| pane)
+            .chain(self.is_own.then_some(&self.panel))
+        {
             tmux(&if keeps {
                 vec!["set-option", "-p", "-t", pane, "@flow_kept", "1"]
             } else {
@@ -165,7 +234,10 @@ impl Window {
     }
 
     fn show(&mut self, member: Member) {
-        let own = self.panes.iter().position(|(_, shown)| shown.step == member.step);
+        let own = self
+            .panes
+            .iter()
+            .position(|(_, shown)| shown.step == member.step);
         let pane = match own {
             Some(own) => Some(self.panes.remove(own).0),
             None if member.mood == Mood::Busy => self
@@ -183,20 +255,31 @@ impl Window {
     /// One of the same role if there is any. A pane that the user has closed is forgotten.
     fn reuse(&mut self, member: &Member, mood: Mood) -> Option<String> {
         loop {
-            let free = self.panes.iter().enumerate().filter(|(_, (_, shown))| shown.mood == mood);
+            let free = self
+                .panes
+                .iter()
+                .enumerate()
+                .filter(|(_, (_, shown))| shown.mood == mood);
             let (position, _) = free.min_by_key(|(_, (_, shown))| shown.role != member.role)?;
             let (pane, _) = self.panes.remove(position);
-            if self.launch(&["respawn-pane", "-k", "-t", &pane], Some(member.step)).is_some() {
+            if self
+                .launch(&["respawn-pane", "-k", "-t", &pane], Some(member.step))
+                .is_some()
+            {
                 return Some(pane);
             }
         }
     }
 
     fn split(&self, member: &Member) -> Option<String> {
-        let below =
-            |(pane, _): &(String, Member)| self.start(&["split-window", "-d", "-v", "-t", pane], Some(member.step));
+        let below = |(pane, _): &(String, Member)| {
+            self.start(&["split-window", "-d", "-v", "-t", pane], Some(member.step))
+        };
         let Some(pane) = self.panes.iter().rev().find_map(below) else {
-            return self.start(&["split-window", "-d", "-h", "-t", &self.panel], Some(member.step));
+            return self.start(
+                &["split-window", "-d", "-h", "-t", &self.panel],
+                Some(member.step),
+            );
         };
         tmux(&["select-layout", "-E", "-t", &pane]);
         Some(pane)
@@ -205,7 +288,14 @@ impl Window {
     /// Makes a pane, and marks it as this run's.
     fn start(&self, command: &[&str], step: Option<Step>) -> Option<String> {
         let pane = self.launch(&[command, &["-P", "-F", "#{pane_id}"]].concat(), step)?;
-        tmux(&["set-option", "-p", "-t", &pane, "@flow_run", &self.run.owner()]);
+        tmux(&[
+            "set-option",
+            "-p",
+            "-t",
+            &pane,
+            "@flow_run",
+            &self.run.owner(),
+        ]);
         tmux(&["set-option", "-p", "-t", &pane, "remain-on-exit", "on"]);
         Some(pane)
     }
@@ -213,17 +303,28 @@ impl Window {
     fn launch(&self, command: &[&str], step: Option<Step>) -> Option<String> {
         let (program, dir) = (std::env::current_exe().ok()?, self.run.owner());
         let step = step.map(|step| step.number().to_string());
-        tmux(&[command, &["--", program.to_str()?, ARGUMENT, &dir], &Vec::from_iter(step.as_deref())].concat())
+        tmux(
+            &[
+                command,
+                &["--", program.to_str()?, ARGUMENT, &dir],
+                &Vec::from_iter(step.as_deref()),
+            ]
+            .concat(),
+        )
     }
 
     fn watch_silence(&mut self) {
-        for (pane, member) in
-            self.panes.iter_mut().filter(|(_, member)| matches!(member.mood, Mood::Busy | Mood::Stale))
+        for (pane, member) in self
+            .panes
+            .iter_mut()
+            .filter(|(_, member)| matches!(member.mood, Mood::Busy | Mood::Stale))
         {
             let written = [member.log.clone(), member.log.with_extension("brief.md")]
                 .into_iter()
                 .find_map(|file| file.metadata().ok()?.modified().ok());
-            let is_silent = written.and_then(|written| written.elapsed().ok()).is_some_and(|quiet| quiet > STALE_AFTER);
+            let is_silent = written
+                .and_then(|written| written.elapsed().ok())
+                .is_some_and(|quiet| quiet > STALE_AFTER);
             member.mood = if is_silent { Mood::Stale } else { Mood::Busy };
             entitle(pane, member.mood, &member.name);
         }

@@ -25,7 +25,9 @@ pub fn duration(duration: Duration) -> String {
 
 /// In the user's time zone.
 pub fn moment(at: Timestamp) -> String {
-    jiff::ZonedDateTime::new(at, jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    jiff::ZonedDateTime::new(at, jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M")
+        .to_string()
 }
 
 /// `None` where no agent has been asked. An unknown cost is never shown as zero.
@@ -40,17 +42,26 @@ pub fn run_cost(state: &State) -> Option<String> {
 }
 
 pub fn step_cost(state: &State, spending: &Spending) -> String {
-    spending.cost.filter(|_| !state.header.rehearsal).map(dollars).unwrap_or_default()
+    spending
+        .cost
+        .filter(|_| !state.header.rehearsal)
+        .map(dollars)
+        .unwrap_or_default()
 }
 
 /// The time of all its attempts.
 pub fn elapsed(node: &Node, now: Timestamp) -> Option<Duration> {
-    let spans = node
-        .attempts
-        .iter()
-        .map(|attempt| attempt.ended.as_ref().map_or(now, |(at, _)| *at).duration_since(attempt.started));
+    let spans = node.attempts.iter().map(|attempt| {
+        attempt
+            .ended
+            .as_ref()
+            .map_or(now, |(at, _)| *at)
+            .duration_since(attempt.started)
+    });
     // A span is negative where the clock was set back.
-    spans.map(|span| Duration::try_from(span).unwrap_or_default()).reduce(Duration::saturating_add)
+    spans
+        .map(|span| Duration::try_from(span).unwrap_or_default())
+        .reduce(Duration::saturating_add)
 }
 
 /// `developer (sonnet)`, or the kind of a step that has no agent.
@@ -91,15 +102,22 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     let node = &state[step];
     match &node.phase {
         Phase::Skipped(reason) => Some(reason.clone()),
-        Phase::Sleeping { until, quota: true } => {
-            Some(format!("waits for its provider's quota, until {}", moment(*until)))
-        }
+        Phase::Sleeping { until, quota: true } => Some(format!(
+            "waits for its provider's quota, until {}",
+            moment(*until)
+        )),
         Phase::Sleeping { .. } => Some("tries again shortly".into()),
         Phase::Asking(question) if node.failure.is_none() => Some(question.text.clone()),
         Phase::Queued | Phase::Accepted if state.status == crate::model::RunStatus::Running => {
-            state.obstacle(step, now).map(|obstacle| obstacle.to_string())
+            state
+                .obstacle(step, now)
+                .map(|obstacle| obstacle.to_string())
         }
-        _ => node.failure.as_ref().map(|failure| failure.reason.clone()).or_else(|| node.detail().choice.clone()),
+        _ => node
+            .failure
+            .as_ref()
+            .map(|failure| failure.reason.clone())
+            .or_else(|| node.detail().choice.clone()),
     }
 }
 
@@ -112,12 +130,18 @@ pub fn is_work(node: &Node) -> bool {
 /// does not shrink the total. Groups count through their members.
 pub fn steps_done(state: &State) -> (usize, usize) {
     let counts = |node: &&Node| {
-        let has_members =
-            node.spec.kind != crate::model::Kind::Agent && node.children.iter().any(|&child| is_work(&state[child]));
+        let has_members = node.spec.kind != crate::model::Kind::Agent
+            && node.children.iter().any(|&child| is_work(&state[child]));
         is_work(node) && !has_members
     };
-    let steps = state.steps().into_iter().map(|step| &state[step]).filter(counts);
-    steps.fold((0, 0), |(done, all), node| (done + usize::from(node.phase == Phase::Done), all + 1))
+    let steps = state
+        .steps()
+        .into_iter()
+        .map(|step| &state[step])
+        .filter(counts);
+    steps.fold((0, 0), |(done, all), node| {
+        (done + usize::from(node.phase == Phase::Done), all + 1)
+    })
 }
 
 /// Steps, time and cost so far.
@@ -129,7 +153,19 @@ pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
     } else {
         run_cost(state)
     };
-    let scripted = state.header.rehearsal.then(|| "the agents are scripted".into());
-    let parts = [Some(format!("{done} of {all} done")), Some(duration(state.worked_by(now))), cost, scripted];
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect()
+    let scripted = state
+        .header
+        .rehearsal
+        .then(|| "the agents are scripted".into());
+    let parts = [
+        Some(format!("{done} of {all} done")),
+        Some(duration(state.worked_by(now))),
+        cost,
+        scripted,
+    ];
+    parts
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .collect()
 }

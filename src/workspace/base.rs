@@ -23,7 +23,11 @@ pub struct Base {
 
 impl Tree {
     pub fn base(&self, snapshot: Arc<Snapshot>, furnishings: Option<Furnishings>) -> Result<Base> {
-        Ok(Base { snapshot, standing: self.standing()?, furnishings })
+        Ok(Base {
+            snapshot,
+            standing: self.standing()?,
+            furnishings,
+        })
     }
 
     /// `name` is one that no unmeasured attempt has.
@@ -33,7 +37,11 @@ impl Tree {
         fs::write(&path, postcard::to_extend(base, HEADER.to_vec())?)
             .with_context(|| format!("cannot write {}", path.display()))?;
         let worktree = base.furnishings.is_some().then(|| self.dir.clone());
-        Ok(Placement { worktree, notes, ..Placement::default() })
+        Ok(Placement {
+            worktree,
+            notes,
+            ..Placement::default()
+        })
     }
 
     /// `None` if its file has been removed, or a power cut has left only a part of it.
@@ -46,7 +54,9 @@ impl Tree {
         if !placement.tree.is_empty() {
             return format_1::base(&self.checkout, placement, &bytes);
         }
-        Ok(bytes.strip_prefix(HEADER).and_then(|bytes| postcard::from_bytes(bytes).ok()))
+        Ok(bytes
+            .strip_prefix(HEADER)
+            .and_then(|bytes| postcard::from_bytes(bytes).ok()))
     }
 
     pub fn forget(&self, placement: &Placement) -> Result<()> {

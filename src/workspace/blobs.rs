@@ -34,7 +34,11 @@ pub(super) fn identify(content: impl Read, size: u64, copy: &mut impl Write) -> 
     loop {
         let chunk = content.fill_buf()?;
         if chunk.is_empty() {
-            return Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect());
+            return Ok(hasher
+                .finalize()
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect());
         }
         hasher.update(chunk);
         copy.write_all(chunk)?;
@@ -46,11 +50,18 @@ pub(super) fn identify(content: impl Read, size: u64, copy: &mut impl Write) -> 
 impl Blob {
     pub(super) fn new(id: String, stat: Stat) -> Option<Self> {
         let permissions = Some(stat.permissions()).filter(|_| !stat.is_link() && stat.inode != 0);
-        Some(Self { id, mode: stat.mode()?, permissions })
+        Some(Self {
+            id,
+            mode: stat.mode()?,
+            permissions,
+        })
     }
 
     pub(super) fn lost(stat: Stat) -> Option<Self> {
-        Self::new(format!("{}{}-{}", crate::model::LOST, stat.inode, stat.changed), stat)
+        Self::new(
+            format!("{}{}-{}", crate::model::LOST, stat.inode, stat.changed),
+            stat,
+        )
     }
 }
 
@@ -78,12 +89,17 @@ impl Blobs {
 
     /// Keeps the file that is at `path` now, if there is one.
     pub(super) fn take(&self, path: &Path) -> Result<Option<Blob>> {
-        let Some(stat) = Stat::at(path).filter(|stat| stat.mode().is_some()) else { return Ok(None) };
+        let Some(stat) = Stat::at(path).filter(|stat| stat.mode().is_some()) else {
+            return Ok(None);
+        };
         let id = match content(path, stat) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             content => content.and_then(|content| self.add(content, stat.size)),
         };
-        Ok(Blob::new(id.with_context(|| format!("cannot keep a copy of {}", path.display()))?, stat))
+        Ok(Blob::new(
+            id.with_context(|| format!("cannot keep a copy of {}", path.display()))?,
+            stat,
+        ))
     }
 
     /// Whether `path` has that version's content. A folder counts as no file.
@@ -91,9 +107,9 @@ impl Blobs {
         let is_same = match (version, Stat::at(path)) {
             (None, found) => Ok(found.is_none_or(Stat::is_folder)),
             (Some(blob), Some(found)) => match (blob.mode, found.mode()) {
-                (FileMode::Link, Some(FileMode::Link)) => path
-                    .read_link()
-                    .and_then(|target| Ok(target.into_os_string().into_vec() == fs::read(self.path(blob))?)),
+                (FileMode::Link, Some(FileMode::Link)) => path.read_link().and_then(|target| {
+                    Ok(target.into_os_string().into_vec() == fs::read(self.path(blob))?)
+                }),
                 (FileMode::Link, _) | (_, Some(FileMode::Link) | None) => Ok(false),
                 _ => have_same_bytes(path, &self.path(blob)),
             },
@@ -117,15 +133,33 @@ impl Blobs {
     }
 
     /// Makes a new file at `path` with the version that `change` leaves, to take the place of `old`.
-    pub(super) fn write(&self, change: &Change, old: Option<Stat>, path: &Path) -> io::Result<Option<File>> {
-        let Some(after) = &change.after else { return Ok(None) };
+    pub(super) fn write(
+        &self,
+        change: &Change,
+        old: Option<Stat>,
+        path: &Path,
+    ) -> io::Result<Option<File>> {
+        let Some(after) = &change.after else {
+            return Ok(None);
+        };
         if after.mode == FileMode::Link {
             return symlink(OsString::from_vec(fs::read(self.path(after))?), path).map(|()| None);
         }
-        let usual = if after.mode == FileMode::Executable { 0o777 } else { 0o666 };
-        let mut file = File::options().write(true).create_new(true).mode(usual).open(path)?;
-        let old = old.filter(|old| matches!(old.mode(), Some(FileMode::File | FileMode::Executable)));
-        if let Some(permissions) = permissions(change.before.as_ref(), after, old.map(Stat::permissions)) {
+        let usual = if after.mode == FileMode::Executable {
+            0o777
+        } else {
+            0o666
+        };
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(usual)
+            .open(path)?;
+        let old =
+            old.filter(|old| matches!(old.mode(), Some(FileMode::File | FileMode::Executable)));
+        if let Some(permissions) =
+            permissions(change.before.as_ref(), after, old.map(Stat::permissions))
+        {
             file.set_permissions(Permissions::from_mode(permissions))?;
         }
         io::copy(&mut File::open(self.path(after))?, &mut file)?;
@@ -141,9 +175,12 @@ impl Blobs {
                 remove_empty_folders(dir, change);
             }
         }
-        for change in
-            changes.iter().filter(|change| change.after.as_ref().is_some_and(|blob| self.size(blob).is_some()))
-        {
+        for change in changes.iter().filter(|change| {
+            change
+                .after
+                .as_ref()
+                .is_some_and(|blob| self.size(blob).is_some())
+        }) {
             let path = dir.join(&change.path);
             let old = Stat::at(&path);
             files::remove_all(files::file_above(dir, &path).unwrap_or(&path))?;
@@ -157,7 +194,9 @@ impl Blobs {
 
 /// Permissions that the user has set meanwhile stay, but for the change's own executable bit.
 fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<u32> {
-    let Some(old) = old else { return after.permissions };
+    let Some(old) = old else {
+        return after.permissions;
+    };
     Some(match (before, after.permissions) {
         (Some(before), Some(permissions)) if before.permissions == Some(old) => permissions,
         (Some(before), _) if before.mode == after.mode => old,
@@ -168,9 +207,15 @@ fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<
 
 /// As git does, takes away the folders that a deletion has left empty.
 pub(super) fn remove_empty_folders(dir: &Path, deletion: &Change) {
-    let stays = deletion.empty_folder.as_ref().map(|folder| dir.join(folder));
+    let stays = deletion
+        .empty_folder
+        .as_ref()
+        .map(|folder| dir.join(folder));
     let path = dir.join(&deletion.path);
-    let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir && Some(folder) != stays.as_deref());
+    let folders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|&folder| folder != dir && Some(folder) != stays.as_deref());
     for folder in folders {
         if fs::remove_dir(folder).is_err_and(|error| error.kind() != ErrorKind::NotFound) {
             break;

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-const SETTINGS: &str = "[core]\nhooksPath = /dev/null\nuntrackedCache = false\n[index]\nsparse = false\n";
+const SETTINGS: &str =
+    "[core]\nhooksPath = /dev/null\nuntrackedCache = false\n[index]\nsparse = false\n";
 
 pub struct Checkout {
     pub(super) root: PathBuf,
@@ -22,7 +23,13 @@ pub struct Checkout {
 impl Checkout {
     pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Tree> {
         let repo = Repo::at(root, mark)?;
-        let checkout = Self { root: root.into(), repo, scratch: scratch.into(), blobs, mark: mark.into() };
+        let checkout = Self {
+            root: root.into(),
+            repo,
+            scratch: scratch.into(),
+            blobs,
+            mark: mark.into(),
+        };
         match &checkout.repo {
             Some(repo) => repo.share_rules(&checkout.rules_dir(), SETTINGS),
             None => git::init(&checkout.rules_dir(), "sha1", SETTINGS),
@@ -37,7 +44,10 @@ impl Checkout {
 
     /// A git that has the checkout's ignore rules and tracks nothing, so it reads no file of `dir`.
     pub(super) fn rules(&self, dir: &Path) -> Git {
-        Git::at(dir).marked(&self.mark).env("GIT_DIR", self.rules_dir()).env("GIT_WORK_TREE", dir)
+        Git::at(dir)
+            .marked(&self.mark)
+            .env("GIT_DIR", self.rules_dir())
+            .env("GIT_WORK_TREE", dir)
     }
 
     /// The repo at `folder` of the checkout, which is empty for its own.

@@ -16,9 +16,8 @@ pub fn remove_all(path: &Path) -> Result<()> {
 pub(super) fn remove(path: &Path) -> io::Result<()> {
     match Stat::at(path) {
         None => Ok(()),
-        Some(found) if found.is_folder() => {
-            fs::remove_dir_all(path).or_else(|_| make_writable(path).and_then(|()| fs::remove_dir_all(path)))
-        }
+        Some(found) if found.is_folder() => fs::remove_dir_all(path)
+            .or_else(|_| make_writable(path).and_then(|()| fs::remove_dir_all(path))),
         Some(_) => fs::remove_file(path),
     }
 }
@@ -33,7 +32,9 @@ pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
 
 fn make_writable(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    let mut inner = entries(folder)?.into_iter().filter(|(_, stat)| stat.is_folder());
+    let mut inner = entries(folder)?
+        .into_iter()
+        .filter(|(_, stat)| stat.is_folder());
     inner.try_for_each(|(name, _)| make_writable(&folder.join(name)))
 }
 
@@ -62,12 +63,17 @@ pub(super) fn is_folder(path: &Path) -> bool {
 /// A file or a link that stands where `path` needs a folder.
 pub(super) fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
     let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir);
-    folders.filter(|folder| Stat::at(folder).is_some_and(|found| !found.is_folder())).last()
+    folders
+        .filter(|folder| Stat::at(folder).is_some_and(|found| !found.is_folder()))
+        .last()
 }
 
 /// Fails if there is any file below `folder`.
 pub(super) fn remove_empty(folder: &Path) -> io::Result<()> {
-    for (name, _) in entries(folder)?.into_iter().filter(|(_, stat)| stat.is_folder()) {
+    for (name, _) in entries(folder)?
+        .into_iter()
+        .filter(|(_, stat)| stat.is_folder())
+    {
         remove_empty(&folder.join(name))?;
     }
     fs::remove_dir(folder)
@@ -84,7 +90,10 @@ pub(super) fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
     loop {
         let chunk = ours.fill_buf()?;
         other.clear();
-        theirs.by_ref().take(chunk.len().max(1) as u64).read_to_end(&mut other)?;
+        theirs
+            .by_ref()
+            .take(chunk.len().max(1) as u64)
+            .read_to_end(&mut other)?;
         if chunk.is_empty() || chunk != other {
             return Ok(chunk == other);
         }
@@ -95,14 +104,23 @@ pub(super) fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
 /// The number of bytes in the files at and below `path` that can be read.
 pub(super) fn size_of(path: &Path) -> u64 {
     match Stat::at(path) {
-        Some(found) if found.is_folder() => {
-            entries(path).into_iter().flatten().map(|(name, _)| size_of(&path.join(name))).sum()
-        }
+        Some(found) if found.is_folder() => entries(path)
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| size_of(&path.join(name)))
+            .sum(),
         found => found.map_or(0, |found| found.size),
     }
 }
 
 pub fn is_out_of_space(error: &anyhow::Error) -> bool {
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    causes.any(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| {
+        matches!(
+            cause.kind(),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+        )
+    })
 }

@@ -21,27 +21,63 @@ struct Notes {
     standing: Option<Standing>,
 }
 
-pub(super) fn base(checkout: &Checkout, placement: &Placement, notes: &[u8]) -> Result<Option<Base>> {
-    let Ok(Notes { ignored, standing }) = serde_json::from_slice(notes) else { return Ok(None) };
+pub(super) fn base(
+    checkout: &Checkout,
+    placement: &Placement,
+    notes: &[u8],
+) -> Result<Option<Base>> {
+    let Ok(Notes { ignored, standing }) = serde_json::from_slice(notes) else {
+        return Ok(None);
+    };
     let git_dir = &checkout.scratch;
     if let Some(repo) = &checkout.repo {
         let objects = git::quoted(&repo.common_dir.join("objects"));
         std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
     }
-    let git = Git::at(git_dir).marked(&checkout.mark).env("GIT_DIR", git_dir);
+    let git = Git::at(git_dir)
+        .marked(&checkout.mark)
+        .env("GIT_DIR", git_dir);
     let listing = git.bytes(&["ls-tree", "-r", "-z", "--full-tree", &placement.tree])?;
     let mut files = HashMap::new();
     for line in git::fields(&listing) {
-        let Some(tab) = memchr::memchr(b'\t', line) else { continue };
-        if let [mode, "blob", id] = str::from_utf8(&line[..tab])?.split(' ').collect::<Vec<_>>()[..] {
+        let Some(tab) = memchr::memchr(b'\t', line) else {
+            continue;
+        };
+        if let [mode, "blob", id] = str::from_utf8(&line[..tab])?.split(' ').collect::<Vec<_>>()[..]
+        {
             // No file has this stat, so each is compared by its content.
-            let stat = Stat { bits: u32::from_str_radix(mode, 8)?, ..Stat::default() };
-            let stored = Some(Stored::Git { repo: git_dir.into(), id: id.into() });
-            files.insert(OsStr::from_bytes(&line[tab + 1..]).into(), Entry { stat, original: None, stored });
+            let stat = Stat {
+                bits: u32::from_str_radix(mode, 8)?,
+                ..Stat::default()
+            };
+            let stored = Some(Stored::Git {
+                repo: git_dir.into(),
+                id: id.into(),
+            });
+            files.insert(
+                OsStr::from_bytes(&line[tab + 1..]).into(),
+                Entry {
+                    stat,
+                    original: None,
+                    stored,
+                },
+            );
         }
     }
     let ignored: Vec<OsString> = ignored.into_iter().map(Into::into).collect();
-    let furnishings = placement.worktree.as_ref().map(|_| Furnishings::given(ignored.clone()));
-    let snapshot = Snapshot { taken: SystemTime::UNIX_EPOCH, files, ignored, repos: Vec::new() };
-    Ok(Some(Base { snapshot: Arc::new(snapshot), standing, furnishings }))
+    let furnishings = placement
+        .worktree
+        .as_ref()
+        .map(|_| Furnishings::given(ignored.clone()));
+    let snapshot = Snapshot {
+        taken: SystemTime::UNIX_EPOCH,
+        files,
+        ignored,
+        repos: Vec::new(),
+    };
+    Ok(Some(Base {
+        snapshot: Arc::new(snapshot),
+        standing,
+        furnishings,
+    }))
 }

@@ -35,7 +35,10 @@ pub struct Git {
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.into(), env: Vec::new() }
+        Self {
+            dir: dir.into(),
+            env: Vec::new(),
+        }
     }
 
     pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
@@ -54,8 +57,13 @@ impl Git {
             command.env_remove(name);
         }
         // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program that a repo names.
-        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]).args(["-c", "core.fsmonitor="]);
-        command.args(args).current_dir(&self.dir).envs(self.env.iter().cloned());
+        command
+            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
+            .args(["-c", "core.fsmonitor="]);
+        command
+            .args(args)
+            .current_dir(&self.dir)
+            .envs(self.env.iter().cloned());
         tree::end_with_flow(&mut command);
         command
     }
@@ -86,7 +94,12 @@ impl Git {
             return Err(std::io::Error::from(rustix::io::Errno::NOSPC).into());
         }
         let name = command.get_args().nth(2).unwrap_or_default().display();
-        ensure!(output.status.success(), "git {name} failed in {}: {}", self.dir.display(), said.trim());
+        ensure!(
+            output.status.success(),
+            "git {name} failed in {}: {}",
+            self.dir.display(),
+            said.trim()
+        );
         Ok(output.stdout)
     }
 
@@ -96,7 +109,8 @@ impl Git {
             ErrorKind::NotFound => ", which is gone",
             _ => "",
         };
-        anyhow::Error::new(error).context(format!("cannot run git in {}{cause}", self.dir.display()))
+        anyhow::Error::new(error)
+            .context(format!("cannot run git in {}{cause}", self.dir.display()))
     }
 
     pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
@@ -114,42 +128,70 @@ impl Git {
             return Ok(());
         }
         // Without these, git maps as much of a pack into memory as it reads.
-        let limits =
-            ["-c", "core.packedGitLimit=32m", "-c", "core.packedGitWindowSize=8m", "-c", "core.bigFileThreshold=8m"];
-        let mut command =
-            self.feeding(&[&limits[..], &["cat-file", "--batch=%(objectsize)"]].concat(), input.as_bytes())?;
-        let mut child =
-            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(|error| self.not_started(error))?;
-        let outcome = child.stdout.take().map(BufReader::new).context("git has no output").and_then(|mut objects| {
-            input.lines().try_for_each(|id| {
-                let mut size = String::new();
-                objects.read_line(&mut size)?;
-                // A step may have destroyed the repo, and its changes must still be measured.
-                let Ok(size) = size.trim().parse() else { return read(None) };
-                let mut content = objects.by_ref().take(size);
-                read(Some((&mut content, size)))?;
-                std::io::copy(&mut content, &mut std::io::sink())?;
-                ensure!(objects.skip_until(b'\n')? == 1, "git cut the object {id} short");
-                Ok(())
-            })
-        });
+        let limits = [
+            "-c",
+            "core.packedGitLimit=32m",
+            "-c",
+            "core.packedGitWindowSize=8m",
+            "-c",
+            "core.bigFileThreshold=8m",
+        ];
+        let mut command = self.feeding(
+            &[&limits[..], &["cat-file", "--batch=%(objectsize)"]].concat(),
+            input.as_bytes(),
+        )?;
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| self.not_started(error))?;
+        let outcome = child
+            .stdout
+            .take()
+            .map(BufReader::new)
+            .context("git has no output")
+            .and_then(|mut objects| {
+                input.lines().try_for_each(|id| {
+                    let mut size = String::new();
+                    objects.read_line(&mut size)?;
+                    // A step may have destroyed the repo, and its changes must still be measured.
+                    let Ok(size) = size.trim().parse() else {
+                        return read(None);
+                    };
+                    let mut content = objects.by_ref().take(size);
+                    read(Some((&mut content, size)))?;
+                    std::io::copy(&mut content, &mut std::io::sink())?;
+                    ensure!(
+                        objects.skip_until(b'\n')? == 1,
+                        "git cut the object {id} short"
+                    );
+                    Ok(())
+                })
+            });
         child.wait()?;
         outcome
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(args)?).trim_end_matches('\n').into())
+        Ok(String::from_utf8_lossy(&self.bytes(args)?)
+            .trim_end_matches('\n')
+            .into())
     }
 }
 
 /// The fields of output made with `-z`.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 /// Input for a command with `-z`.
 pub(super) fn joined<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
-    fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
+    fields
+        .into_iter()
+        .flat_map(|field| [field.as_ref(), b"\0"].concat())
+        .collect()
 }
 
 /// Makes a git folder with no template, hook or branch. `settings` come after its format.
@@ -160,15 +202,26 @@ pub(super) fn init(git_dir: &Path, object_format: &str, settings: &str) -> Resul
     let format = match object_format {
         // A git before 2.29 knows no other, and refuses the extension.
         "sha1" => "[core]\nrepositoryformatversion = 0\n".into(),
-        other => format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {other}\n"),
+        other => {
+            format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {other}\n")
+        }
     };
     std::fs::write(git_dir.join("config"), format + settings)?;
-    Ok(std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")?)
+    Ok(std::fs::write(
+        git_dir.join("HEAD"),
+        "ref: refs/heads/none\n",
+    )?)
 }
 
 /// A path in double quotes, as git reads one in its configuration and its list of alternates.
 pub(super) fn quoted(path: &Path) -> String {
-    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+    format!(
+        "\"{}\"",
+        path.to_string_lossy()
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+    )
 }
 
 /// Whether `dir` is the top of a repo. An agent's sandbox may leave an empty `.git` folder, which is none.
@@ -179,10 +232,16 @@ pub fn is_repo(dir: &Path) -> bool {
 /// Refuses what an old git prints for `--version`.
 pub fn check_git_version(said: &str) -> Result<()> {
     let version = said.split_whitespace().nth(2).unwrap_or_default();
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    let numbers: Vec<u32> = version
+        .split('.')
+        .map_while(|number| number.parse().ok())
+        .collect();
     let [major, minor] = OLDEST_GIT;
     // A version in another form is tried.
     let is_old = numbers.len() >= 2 && numbers[..2] < OLDEST_GIT[..];
-    ensure!(!is_old, "git {version} is too old; install {major}.{minor} or later");
+    ensure!(
+        !is_old,
+        "git {version} is too old; install {major}.{minor} or later"
+    );
     Ok(())
 }

@@ -59,11 +59,15 @@ impl Leftovers {
         let mut warnings = Vec::new();
         if !self.mixed.is_empty() {
             let paths = crate::text::some_of(&self.mixed);
-            warnings.push(format!("you have edited {paths} with the run's change in it, so that change stays"));
+            warnings.push(format!(
+                "you have edited {paths} with the run's change in it, so that change stays"
+            ));
         }
         for (path, copy) in self.rescued {
             let copy = copy.display();
-            warnings.push(format!("a version of {path} that you saved while it was being replaced is in {copy}"));
+            warnings.push(format!(
+                "a version of {path} that you saved while it was being replaced is in {copy}"
+            ));
         }
         warnings
     }
@@ -73,11 +77,15 @@ impl Landing {
     /// Writes the new versions. The tree is not touched.
     pub fn stage(&self, stop: &Stop) -> Result<()> {
         remove_all(&self.staging)?;
-        fs::create_dir_all(&self.staging).with_context(|| format!("cannot make {}", self.staging.display()))?;
-        self.changes.par_iter().enumerate().try_for_each(|(number, change)| {
-            stop.check()?;
-            self.stage_one(change, &self.staged(number))
-        })
+        fs::create_dir_all(&self.staging)
+            .with_context(|| format!("cannot make {}", self.staging.display()))?;
+        self.changes
+            .par_iter()
+            .enumerate()
+            .try_for_each(|(number, change)| {
+                stop.check()?;
+                self.stage_one(change, &self.staged(number))
+            })
     }
 
     pub fn abandon(&self) -> Result<()> {
@@ -86,8 +94,11 @@ impl Landing {
 
     /// Also finishes a landing that a crash has cut short.
     pub fn commit(&self) -> Result<(Result<(), Obstruction>, Leftovers)> {
-        fs::create_dir_all(&self.staging).with_context(|| format!("cannot make {}", self.staging.display()))?;
-        self.changes.iter().try_for_each(|change| remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING)))?;
+        fs::create_dir_all(&self.staging)
+            .with_context(|| format!("cannot make {}", self.staging.display()))?;
+        self.changes.iter().try_for_each(|change| {
+            remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING))
+        })?;
         let mut leftovers = Leftovers::default();
         let outcome = match self.move_in(&mut leftovers) {
             Ok(None) => Ok(()),
@@ -148,7 +159,11 @@ impl Landing {
             if let Some(file) = self.blobs.write(change, Stat::at(&path), &part)? {
                 file.sync_data()?;
             }
-            if change.after.is_some() { fs::rename(&part, staged) } else { Ok(()) }
+            if change.after.is_some() {
+                fs::rename(&part, staged)
+            } else {
+                Ok(())
+            }
         };
         write().with_context(|| format!("cannot write the new {}", path.display()))
     }
@@ -202,13 +217,17 @@ impl Landing {
             return Ok(false);
         }
         let path = self.dir.join(&change.path);
-        if file_above(&self.dir, &path).is_none() && self.blobs.is_at(change.after.as_ref(), &path)? {
+        if file_above(&self.dir, &path).is_none()
+            && self.blobs.is_at(change.after.as_ref(), &path)?
+        {
             // If this fails the file stays where it is, and is rescued below.
             _ = replace(&change.reversed(), staged, &path);
         }
         if is_users()? {
             let kept = self.blobs.take(staged)?;
-            leftovers.rescued.extend(kept.map(|blob| (change.path.clone(), self.blobs.path(&blob))));
+            leftovers
+                .rescued
+                .extend(kept.map(|blob| (change.path.clone(), self.blobs.path(&blob))));
             remove_all(staged)?;
         }
         Ok(true)
@@ -217,14 +236,21 @@ impl Landing {
 
 /// A deletion may make room for a folder.
 fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)> {
-    let with =
-        |is_deletion| changes.iter().enumerate().filter(move |(_, change)| change.after.is_none() == is_deletion);
+    let with = |is_deletion| {
+        changes
+            .iter()
+            .enumerate()
+            .filter(move |(_, change)| change.after.is_none() == is_deletion)
+    };
     with(true).chain(with(false))
 }
 
 fn is_someone_elses_doing(error: &io::Error) -> bool {
     use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound};
-    matches!(error.kind(), AlreadyExists | DirectoryNotEmpty | NotADirectory | NotFound)
+    matches!(
+        error.kind(),
+        AlreadyExists | DirectoryNotEmpty | NotADirectory | NotFound
+    )
 }
 
 /// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may be none.
@@ -241,7 +267,9 @@ fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
         }
     };
     match renamed {
-        Err(Errno::XDEV | Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => replace_by_copy(change, staged, path),
+        Err(Errno::XDEV | Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+            replace_by_copy(change, staged, path)
+        }
         renamed => Ok(renamed?),
     }
 }
@@ -265,6 +293,14 @@ fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()
     if change.before.is_some() {
         copy(path, &old)?;
     }
-    if change.after.is_some() { fs::rename(&arriving, path) } else { fs::remove_file(path) }?;
-    if change.before.is_some() { fs::rename(old, staged) } else { fs::remove_file(staged) }
+    if change.after.is_some() {
+        fs::rename(&arriving, path)
+    } else {
+        fs::remove_file(path)
+    }?;
+    if change.before.is_some() {
+        fs::rename(old, staged)
+    } else {
+        fs::remove_file(staged)
+    }
 }

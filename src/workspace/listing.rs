@@ -8,8 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Files that only an installer writes, at the top of the folder that it fills.
-pub(super) const INSTALLERS_FILES: [&str; 5] =
-    ["pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
+pub(super) const INSTALLERS_FILES: [&str; 5] = [
+    "pyvenv.cfg",
+    ".package-lock.json",
+    ".modules.yaml",
+    ".yarn-integrity",
+    ".yarn-state.yml",
+];
 
 /// By the rules alone: a tracked file that a rule ignores counts as ignored.
 #[derive(Debug, Default)]
@@ -25,7 +30,11 @@ impl Listing {
     /// `unseen` paths count as ignored, whatever the rules say.
     pub fn of(checkout: &Checkout, dir: &Path, unseen: &[OsString]) -> Result<Self> {
         let runs = Path::new(crate::model::FOLDER).join("runs");
-        let hidden: PathSet = unseen.iter().map(OsString::as_os_str).chain([runs.as_os_str()]).collect();
+        let hidden: PathSet = unseen
+            .iter()
+            .map(OsString::as_os_str)
+            .chain([runs.as_os_str()])
+            .collect();
         let mut listing = Self::default();
         listing.add(checkout, dir, OsStr::new(""), &hidden)?;
         listing.ignored.extend(unseen.iter().cloned());
@@ -34,8 +43,14 @@ impl Listing {
 
     /// Installed dependencies are nobody's work, also where no rule ignores them, unless they are committed.
     pub fn hide_installed(&mut self, dir: &Path, is_tracked: impl Fn(&OsStr) -> bool) {
-        let signs = self.files.iter().chain(&self.ignored).filter(|path| INSTALLERS_FILES.contains(&paths::name(path)));
-        let folders = signs.filter(|sign| !is_tracked(sign)).filter_map(|sign| paths::folders_above(sign).next());
+        let signs = self
+            .files
+            .iter()
+            .chain(&self.ignored)
+            .filter(|path| INSTALLERS_FILES.contains(&paths::name(path)));
+        let folders = signs
+            .filter(|sign| !is_tracked(sign))
+            .filter_map(|sign| paths::folders_above(sign).next());
         let is_installed = |folder: &&OsStr| {
             paths::name(folder) == "node_modules"
                 || super::stat::Stat::at(&dir.join(folder).join("bin/python")).is_some()
@@ -46,18 +61,39 @@ impl Listing {
             for list in [&mut self.files, &mut self.ignored, &mut self.repos] {
                 list.retain(|path| !inside.covers(path));
             }
-            let is_outermost = |folder: &OsString| !paths::folders_above(folder).any(|above| inside.contains(above));
-            self.ignored.extend(installed.into_iter().filter(is_outermost));
+            let is_outermost = |folder: &OsString| {
+                !paths::folders_above(folder).any(|above| inside.contains(above))
+            };
+            self.ignored
+                .extend(installed.into_iter().filter(is_outermost));
         }
         self.ignored.sort();
         self.ignored.dedup();
     }
 
-    fn add(&mut self, checkout: &Checkout, dir: &Path, folder: &OsStr, hidden: &PathSet) -> Result<()> {
-        let status = ["status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames"];
+    fn add(
+        &mut self,
+        checkout: &Checkout,
+        dir: &Path,
+        folder: &OsStr,
+        hidden: &PathSet,
+    ) -> Result<()> {
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--ignored=matching",
+            "--no-renames",
+        ];
         for entry in git::fields(&checkout.rules(&dir.join(folder)).bytes(&status)?) {
-            let [sign, _, b' ', below @ ..] = entry else { continue };
-            let path = paths::join(folder, OsStr::from_bytes(below.strip_suffix(b"/").unwrap_or(below)));
+            let [sign, _, b' ', below @ ..] = entry else {
+                continue;
+            };
+            let path = paths::join(
+                folder,
+                OsStr::from_bytes(below.strip_suffix(b"/").unwrap_or(below)),
+            );
             match sign {
                 _ if hidden.covers(&path) => {}
                 b'!' => self.ignored.push(path),

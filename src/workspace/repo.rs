@@ -30,7 +30,12 @@ impl Repo {
             return Ok(None);
         }
         let git = Git::at(root).marked(mark);
-        let found = git.text(&["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"])?;
+        let found = git.text(&[
+            "rev-parse",
+            "--show-object-format",
+            "--git-dir",
+            "--git-common-dir",
+        ])?;
         // git repeats a flag that it does not know.
         if found.starts_with("--") {
             git::check_git_version(&git.text(&["--version"])?)?;
@@ -47,9 +52,17 @@ impl Repo {
 
     /// Gives another git folder this one's settings and rules.
     pub fn share_rules(&self, git_dir: &Path, overrides: &str) -> Result<()> {
-        let include = format!("[include]\npath = {}\n", git::quoted(&self.common_dir.join("config")));
-        let own = "[core]\nbare = false\nfsmonitor = false\nsparseCheckout = false\nsplitIndex = false\n";
-        git::init(git_dir, &self.object_format, &[&include, own, overrides].concat())?;
+        let include = format!(
+            "[include]\npath = {}\n",
+            git::quoted(&self.common_dir.join("config"))
+        );
+        let own =
+            "[core]\nbare = false\nfsmonitor = false\nsparseCheckout = false\nsplitIndex = false\n";
+        git::init(
+            git_dir,
+            &self.object_format,
+            &[&include, own, overrides].concat(),
+        )?;
         for name in ["info/exclude", "info/attributes", "shallow"] {
             if self.common_dir.join(name).exists() {
                 fs::write(git_dir.join(name), fs::read(self.common_dir.join(name))?)?;
@@ -60,7 +73,8 @@ impl Repo {
 
     /// `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
-        Ok(Some(self.git.text(&["rev-parse", "--revs-only", "HEAD"])?).filter(|commit| !commit.is_empty()))
+        Ok(Some(self.git.text(&["rev-parse", "--revs-only", "HEAD"])?)
+            .filter(|commit| !commit.is_empty()))
     }
 
     /// `HEAD` when no branch is checked out.
@@ -73,24 +87,48 @@ impl Repo {
 impl Standing {
     pub fn of(git: &Git) -> Result<Self> {
         // A line for each that exists, and HEAD has either both of its two or none.
-        let found =
-            git.text(&["rev-parse", "--revs-only", "--glob=refs/stas[h]", "HEAD", "--symbolic-full-name", "HEAD"])?;
+        let found = git.text(&[
+            "rev-parse",
+            "--revs-only",
+            "--glob=refs/stas[h]",
+            "HEAD",
+            "--symbolic-full-name",
+            "HEAD",
+        ])?;
         let mut lines: Vec<String> = found.lines().map(String::from).collect();
-        let (branch, commit) = if lines.len() > 1 { (lines.pop(), lines.pop()) } else { (None, None) };
+        let (branch, commit) = if lines.len() > 1 {
+            (lines.pop(), lines.pop())
+        } else {
+            (None, None)
+        };
         let staged = match &commit {
             Some(commit) => git.text(&["diff-index", "--cached", commit, "--"])?,
             None => git.text(&["ls-files", "--stage"])?,
         };
-        Ok(Self { commit, branch, staged, stash: lines.concat() })
+        Ok(Self {
+            commit,
+            branch,
+            staged,
+            stash: lines.concat(),
+        })
     }
 
     pub fn departure(&self, now: &Self) -> Option<&'static str> {
         let departures = [
-            (self.commit.is_some() && self.branch != now.branch, "the branch was switched"),
-            (self.commit != now.commit, "a commit was made, or HEAD was moved"),
+            (
+                self.commit.is_some() && self.branch != now.branch,
+                "the branch was switched",
+            ),
+            (
+                self.commit != now.commit,
+                "a commit was made, or HEAD was moved",
+            ),
             (self.stash != now.stash, "the stash was changed"),
             (self.staged != now.staged, "files were staged or unstaged"),
         ];
-        departures.into_iter().find(|(happened, _)| *happened).map(|(_, what)| what)
+        departures
+            .into_iter()
+            .find(|(happened, _)| *happened)
+            .map(|(_, what)| what)
     }
 }

@@ -58,13 +58,24 @@ pub enum Copies {
 
 impl Entry {
     pub fn new(stat: Stat) -> Self {
-        Self { stat, original: None, stored: None }
+        Self {
+            stat,
+            original: None,
+            stored: None,
+        }
     }
 
     /// Copies are named after the version, so the steps of a run share them.
     fn copy(&self, checkout: &Checkout) -> PathBuf {
-        let Stat { inode, size, changed, .. } = self.original.unwrap_or(self.stat);
-        checkout.scratch.join(format!("copies/{inode}-{size}-{changed}"))
+        let Stat {
+            inode,
+            size,
+            changed,
+            ..
+        } = self.original.unwrap_or(self.stat);
+        checkout
+            .scratch
+            .join(format!("copies/{inode}-{size}-{changed}"))
     }
 }
 
@@ -74,8 +85,18 @@ impl Snapshot {
         self.files.keys().filter_map(|path| path.to_str())
     }
 
-    pub(super) fn make_copies(&self, checkout: &Checkout, dir: &Path, which: Copies, stop: &Stop) -> Result<()> {
-        let mut files: Vec<_> = self.files.iter().filter(|(_, entry)| entry.stored.is_none()).collect();
+    pub(super) fn make_copies(
+        &self,
+        checkout: &Checkout,
+        dir: &Path,
+        which: Copies,
+        stop: &Stop,
+    ) -> Result<()> {
+        let mut files: Vec<_> = self
+            .files
+            .iter()
+            .filter(|(_, entry)| entry.stored.is_none())
+            .collect();
         if which == Copies::Small {
             files.sort_by_key(|(_, entry)| entry.stat.size);
             let mut total = 0;
@@ -86,44 +107,84 @@ impl Snapshot {
         }
         let folder = checkout.scratch.join("copies");
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        files.into_par_iter().filter(|(_, entry)| !entry.copy(checkout).exists()).try_for_each(|(path, entry)| {
-            stop.check()?;
-            // A worktree's link may have been retargeted.
-            let path = if entry.stat.is_link() && entry.original.is_some() { &checkout.root } else { dir }.join(path);
-            match copy(&path, entry.stat, &folder, &entry.copy(checkout)) {
-                // If such a file changes, its old version is reported as not kept.
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(()),
-                copied => copied.with_context(|| format!("cannot keep a copy of {}", path.display())),
-            }
-        })
+        files
+            .into_par_iter()
+            .filter(|(_, entry)| !entry.copy(checkout).exists())
+            .try_for_each(|(path, entry)| {
+                stop.check()?;
+                // A worktree's link may have been retargeted.
+                let path = if entry.stat.is_link() && entry.original.is_some() {
+                    &checkout.root
+                } else {
+                    dir
+                }
+                .join(path);
+                match copy(&path, entry.stat, &folder, &entry.copy(checkout)) {
+                    // If such a file changes, its old version is reported as not kept.
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::NotFound | ErrorKind::PermissionDenied
+                        ) =>
+                    {
+                        Ok(())
+                    }
+                    copied => {
+                        copied.with_context(|| format!("cannot keep a copy of {}", path.display()))
+                    }
+                }
+            })
     }
 
     /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id with no blob.
-    pub(super) fn recover(&self, checkout: &Checkout, paths: &[&OsStr]) -> Result<HashMap<OsString, Blob>> {
-        let entries: Vec<(&OsString, &Entry)> =
-            paths.iter().filter_map(|&path| self.files.get_key_value(path)).collect();
-        let ids = entries.par_iter().map(|(path, entry)| recover_from_file(checkout, path, entry));
+    pub(super) fn recover(
+        &self,
+        checkout: &Checkout,
+        paths: &[&OsStr],
+    ) -> Result<HashMap<OsString, Blob>> {
+        let entries: Vec<(&OsString, &Entry)> = paths
+            .iter()
+            .filter_map(|&path| self.files.get_key_value(path))
+            .collect();
+        let ids = entries
+            .par_iter()
+            .map(|(path, entry)| recover_from_file(checkout, path, entry));
         let mut ids: Vec<Option<String>> = ids.collect::<Result<_>>()?;
 
         let mut in_git: HashMap<&OsStr, Vec<(&str, &mut Option<String>)>> = HashMap::new();
-        for ((_, entry), found) in entries.iter().zip(&mut ids).filter(|(_, found)| found.is_none()) {
+        for ((_, entry), found) in entries
+            .iter()
+            .zip(&mut ids)
+            .filter(|(_, found)| found.is_none())
+        {
             if let Some(Stored::Git { repo, id }) = &entry.stored {
                 in_git.entry(repo).or_default().push((id, found));
             }
         }
-        for (repo, wanted) in in_git.into_iter().filter(|(repo, _)| checkout.root.join(repo).is_dir()) {
+        for (repo, wanted) in in_git
+            .into_iter()
+            .filter(|(repo, _)| checkout.root.join(repo).is_dir())
+        {
             let (objects, mut found): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
             let mut found = found.iter_mut();
             let git = Git::at(&checkout.root.join(repo)).marked(&checkout.mark);
             git.read_objects(objects.into_iter(), |object| {
-                let id = object.map(|(content, size)| checkout.blobs.add(content, size)).transpose()?;
-                found.next().into_iter().for_each(|found| found.clone_from(&id));
+                let id = object
+                    .map(|(content, size)| checkout.blobs.add(content, size))
+                    .transpose()?;
+                found
+                    .next()
+                    .into_iter()
+                    .for_each(|found| found.clone_from(&id));
                 Ok(())
             })?;
         }
 
         let blob = |((path, entry), id): ((&OsString, &Entry), Option<String>)| {
-            Some((path.clone(), id.map_or_else(|| Blob::lost(entry.stat), |id| Blob::new(id, entry.stat))?))
+            Some((
+                path.clone(),
+                id.map_or_else(|| Blob::lost(entry.stat), |id| Blob::new(id, entry.stat))?,
+            ))
         };
         Ok(entries.into_iter().zip(ids).filter_map(blob).collect())
     }
@@ -150,6 +211,10 @@ fn recover_from_file(checkout: &Checkout, path: &OsStr, entry: &Entry) -> Result
     }
     let original = checkout.root.join(path);
     let is_untouched = || entry.original.is_some() && Stat::at(&original) == entry.original;
-    let blob = if is_untouched() { checkout.blobs.take(&original)? } else { None };
+    let blob = if is_untouched() {
+        checkout.blobs.take(&original)?
+    } else {
+        None
+    };
     Ok(blob.filter(|_| is_untouched()).map(|blob| blob.id))
 }

@@ -28,8 +28,14 @@ impl From<Metadata> for Stat {
             inode: file.ino(),
             size: file.size(),
             bits: file.mode(),
-            modified: file.mtime().wrapping_mul(SECOND).wrapping_add(file.mtime_nsec()),
-            changed: file.ctime().wrapping_mul(SECOND).wrapping_add(file.ctime_nsec()),
+            modified: file
+                .mtime()
+                .wrapping_mul(SECOND)
+                .wrapping_add(file.mtime_nsec()),
+            changed: file
+                .ctime()
+                .wrapping_mul(SECOND)
+                .wrapping_add(file.ctime_nsec()),
         }
     }
 }
@@ -69,8 +75,17 @@ impl Stat {
     /// From when on a further write would give the file another time.
     fn settles(self) -> (SystemTime, Duration) {
         // Some file systems count in whole seconds.
-        let tick = if self.changed % SECOND == 0 { Duration::from_secs(2) } else { TICK };
-        (SystemTime::UNIX_EPOCH + Duration::from_nanos(self.changed.try_into().unwrap_or(0)) + tick, tick)
+        let tick = if self.changed % SECOND == 0 {
+            Duration::from_secs(2)
+        } else {
+            TICK
+        };
+        (
+            SystemTime::UNIX_EPOCH
+                + Duration::from_nanos(self.changed.try_into().unwrap_or(0))
+                + tick,
+            tick,
+        )
     }
 
     pub fn is_settled_by(self, moment: SystemTime) -> bool {
@@ -79,7 +94,9 @@ impl Stat {
 
     /// Returns once a further write to any of these files would give it another time.
     pub fn outwait(stats: impl Iterator<Item = Self>) {
-        let Some((safe, tick)) = stats.max_by_key(|stat| stat.changed).map(Self::settles) else { return };
+        let Some((safe, tick)) = stats.max_by_key(|stat| stat.changed).map(Self::settles) else {
+            return;
+        };
         if let Ok(left) = safe.duration_since(SystemTime::now()) {
             std::thread::sleep(left.min(tick));
         }

@@ -22,18 +22,26 @@ impl Temporary {
     pub fn new(purpose: &str) -> Result<Self> {
         let parent = std::env::temp_dir();
         Self::inside(&parent, purpose).with_context(|| {
-            format!("cannot make a folder in {}; set TMPDIR to one that you can write in", parent.display())
+            format!(
+                "cannot make a folder in {}; set TMPDIR to one that you can write in",
+                parent.display()
+            )
         })
     }
 
     pub fn inside(parent: &Path, purpose: &str) -> io::Result<Self> {
         let private = fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix(&format!("{PREFIX}{purpose}-")).permissions(private).tempdir_in(parent)?;
+        let folder = tempfile::Builder::new()
+            .prefix(&format!("{PREFIX}{purpose}-"))
+            .permissions(private)
+            .tempdir_in(parent)?;
         let lock = File::open(&folder)?;
         lock.lock()?;
         File::create(folder.path().join(SIGN))?;
-        Ok(Self { path: folder.keep(), _lock: lock })
+        Ok(Self {
+            path: folder.keep(),
+            _lock: lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -43,9 +51,15 @@ impl Temporary {
     /// Removes the user's that no flow holds.
     pub fn remove_abandoned() -> Result<()> {
         // Where the folder cannot be read, flow has left nothing that it could find.
-        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(std::env::temp_dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let path = entry.path();
-            let is_users = |found: fs::Metadata| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+            let is_users = |found: fs::Metadata| {
+                found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
+            };
             let is_flows = entry.file_name().to_string_lossy().starts_with(PREFIX)
                 && entry.metadata().is_ok_and(is_users)
                 && path.join(SIGN).exists();

@@ -38,14 +38,35 @@ impl Tree {
     pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
         // A home folder may be a repo, and then holds the worktrees.
         let cache = crate::model::cache_folder().ok();
-        unseen.extend(cache.as_deref().and_then(|cache| cache.strip_prefix(dir).ok()).map(Into::into));
-        Self { checkout, dir: dir.into(), unseen, ignored_by_user: Arc::default(), memory: Arc::default() }
+        unseen.extend(
+            cache
+                .as_deref()
+                .and_then(|cache| cache.strip_prefix(dir).ok())
+                .map(Into::into),
+        );
+        Self {
+            checkout,
+            dir: dir.into(),
+            unseen,
+            ignored_by_user: Arc::default(),
+            memory: Arc::default(),
+        }
     }
 
     /// A worktree of the same checkout, as it was at `snapshot`.
-    pub(super) fn worktree(&self, dir: &Path, unseen: Vec<OsString>, snapshot: Option<Arc<Snapshot>>) -> Self {
+    pub(super) fn worktree(
+        &self,
+        dir: &Path,
+        unseen: Vec<OsString>,
+        snapshot: Option<Arc<Snapshot>>,
+    ) -> Self {
         let mut tree = Self::new(self.checkout.clone(), dir, unseen);
-        tree.ignored_by_user = Arc::new(snapshot.iter().flat_map(|snapshot| &snapshot.ignored).collect());
+        tree.ignored_by_user = Arc::new(
+            snapshot
+                .iter()
+                .flat_map(|snapshot| &snapshot.ignored)
+                .collect(),
+        );
         tree.hold().latest = snapshot;
         tree
     }
@@ -69,26 +90,47 @@ impl Tree {
         let mut listing = listing?;
         listing.hide_installed(&self.dir, |path| match memory.indexes.get(OsStr::new("")) {
             Some(index) => index.files.contains_key(path),
-            None => memory.latest.as_ref().is_some_and(|latest| latest.files.contains_key(path)),
+            None => memory
+                .latest
+                .as_ref()
+                .is_some_and(|latest| latest.files.contains_key(path)),
         });
         for repo in &listing.repos {
             // A repo inside the tree may be broken, and then its files are copied as untracked ones are.
             _ = self.read_index(&mut memory.indexes, repo);
         }
-        memory.indexes.retain(|folder, _| folder.is_empty() || listing.repos.contains(folder));
+        memory
+            .indexes
+            .retain(|folder, _| folder.is_empty() || listing.repos.contains(folder));
 
         let mut tracked: Vec<OsString> = Vec::new();
         for (folder, index) in &memory.indexes {
             tracked.extend(index.files.keys().map(|path| paths::join(folder, path)));
-            listing.repos.extend(index.submodules.iter().map(|path| paths::join(folder, path)));
+            listing.repos.extend(
+                index
+                    .submodules
+                    .iter()
+                    .map(|path| paths::join(folder, path)),
+            );
         }
         if !self.is_checkout() {
-            tracked.extend(memory.latest.iter().flat_map(|latest| latest.files.keys().cloned()));
+            tracked.extend(
+                memory
+                    .latest
+                    .iter()
+                    .flat_map(|latest| latest.files.keys().cloned()),
+            );
         }
         let stats = self.stat_all(listing.files, tracked.iter());
         let entry = |(path, stat): (OsString, Stat)| {
-            let known = memory.latest.as_ref().and_then(|latest| latest.files.get(&path));
-            let entry = known.filter(|known| known.stat == stat).cloned().unwrap_or_else(|| Entry::new(stat));
+            let known = memory
+                .latest
+                .as_ref()
+                .and_then(|latest| latest.files.get(&path));
+            let entry = known
+                .filter(|known| known.stat == stat)
+                .cloned()
+                .unwrap_or_else(|| Entry::new(stat));
             (path, entry)
         };
         let mut files: HashMap<OsString, Entry> = stats.into_iter().map(entry).collect();
@@ -102,7 +144,12 @@ impl Tree {
         if !self.is_checkout() {
             listing.ignored = self.ignored_only(listing.ignored, &files.keys().collect());
         }
-        let snapshot = Snapshot { taken, files, ignored: listing.ignored, repos: listing.repos };
+        let snapshot = Snapshot {
+            taken,
+            files,
+            ignored: listing.ignored,
+            repos: listing.repos,
+        };
         Ok(memory.latest.insert(Arc::new(snapshot)).clone())
     }
 
@@ -128,7 +175,10 @@ impl Tree {
         // Where case makes no difference, a renamed file can still be reached by its old name.
         let renamed: HashSet<OsString> = match unlisted.is_empty() {
             true => HashSet::new(),
-            false => listed.iter().map(|path| path.to_ascii_lowercase()).collect(),
+            false => listed
+                .iter()
+                .map(|path| path.to_ascii_lowercase())
+                .collect(),
         };
         let is_reached = |path: &&OsString| {
             files::file_above(&self.dir, &self.dir.join(path)).is_none()
@@ -139,16 +189,29 @@ impl Tree {
             let stat = Stat::at(&self.dir.join(&path)).filter(|stat| stat.mode().is_some())?;
             Some((path, stat))
         };
-        listed.into_par_iter().chain(unlisted).with_min_len(256).filter_map(stat).collect()
+        listed
+            .into_par_iter()
+            .chain(unlisted)
+            .with_min_len(256)
+            .filter_map(stat)
+            .collect()
     }
 
     /// An ignored folder may hold tracked `files`. It then stands for the others in it.
-    pub(super) fn ignored_only(&self, mut pending: Vec<OsString>, files: &PathSet) -> Vec<OsString> {
+    pub(super) fn ignored_only(
+        &self,
+        mut pending: Vec<OsString>,
+        files: &PathSet,
+    ) -> Vec<OsString> {
         let mut ignored = Vec::new();
         while let Some(path) = pending.pop() {
             if files.has_any_below(&path) && files::is_folder(&self.dir.join(&path)) {
                 let inner = files::entries(&self.dir.join(&path)).into_iter().flatten();
-                pending.extend(inner.filter(|(name, _)| name != ".git").map(|(name, _)| paths::join(&path, &name)));
+                pending.extend(
+                    inner
+                        .filter(|(name, _)| name != ".git")
+                        .map(|(name, _)| paths::join(&path, &name)),
+                );
             } else if !files.contains(&path) {
                 ignored.push(path);
             }
@@ -158,14 +221,20 @@ impl Tree {
 
     /// git carries no empty folder, so in a worktree those go that the checkout has not got.
     pub fn remove_empty_folders(&self, ignored: &[OsString]) {
-        self.remove_empty_below(OsStr::new(""), &ignored.iter().chain(&self.unseen).collect());
+        self.remove_empty_below(
+            OsStr::new(""),
+            &ignored.iter().chain(&self.unseen).collect(),
+        );
     }
 
     fn remove_empty_below(&self, folder: &OsStr, ignored: &PathSet) {
-        let inner = std::fs::read_dir(self.dir.join(folder)).into_iter().flatten().flatten();
-        for entry in
-            inner.filter(|entry| entry.file_name() != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        {
+        let inner = std::fs::read_dir(self.dir.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in inner.filter(|entry| {
+            entry.file_name() != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        }) {
             let path = paths::join(folder, &entry.file_name());
             if !ignored.contains(&path) {
                 self.remove_empty_below(&path, ignored);
@@ -183,12 +252,18 @@ impl Tree {
 
     pub(super) fn standing(&self) -> Result<Option<Standing>> {
         let git = Git::at(&self.dir).marked(&self.checkout.mark);
-        git::is_repo(&self.dir).then(|| Standing::of(&git)).transpose()
+        git::is_repo(&self.dir)
+            .then(|| Standing::of(&git))
+            .transpose()
     }
 
     /// The branch that the checkout is on, if it is a repo.
     pub fn branch(&self) -> Result<Option<String>> {
-        self.checkout.repo.as_ref().map(|repo| repo.branch()).transpose()
+        self.checkout
+            .repo
+            .as_ref()
+            .map(|repo| repo.branch())
+            .transpose()
     }
 
     /// A path that is gone has changed when its folder last did.
@@ -200,10 +275,16 @@ impl Tree {
 
 fn vouch(index: &Index, folder: &OsStr, files: &mut HashMap<OsString, Entry>) -> Result<()> {
     let unstored = files.iter().filter(|(_, entry)| entry.stored.is_none());
-    let inside =
-        unstored.filter_map(|(path, entry)| Some((Path::new(path).strip_prefix(folder).ok()?.as_os_str(), entry.stat)));
+    let inside = unstored.filter_map(|(path, entry)| {
+        Some((
+            Path::new(path).strip_prefix(folder).ok()?.as_os_str(),
+            entry.stat,
+        ))
+    });
     for (path, stored) in index.vouch(folder, &inside.collect::<Vec<_>>())? {
-        files.entry(paths::join(folder, &path)).and_modify(|entry| entry.stored = Some(stored));
+        files
+            .entry(paths::join(folder, &path))
+            .and_modify(|entry| entry.stored = Some(stored));
     }
     Ok(())
 }

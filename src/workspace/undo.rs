@@ -21,29 +21,51 @@ impl Blobs {
     }
 
     /// `made` is oldest first.
-    pub fn reversal<'a>(&self, dir: &Path, made: impl Iterator<Item = &'a Change>) -> Result<Reversal> {
+    pub fn reversal<'a>(
+        &self,
+        dir: &Path,
+        made: impl Iterator<Item = &'a Change>,
+    ) -> Result<Reversal> {
         let mut histories: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
         made.for_each(|change| histories.entry(&change.path).or_default().push(change));
         let mut reversal = Reversal::default();
         for (path, history) in histories {
             let last = history.last().and_then(|change| change.after.as_ref());
             let file = dir.join(path);
-            let current = if self.is_at(last, &file)? { last.cloned() } else { self.take(&file)? };
-            let mut undone = Some(Change { after: current.clone(), ..Change::default() });
+            let current = if self.is_at(last, &file)? {
+                last.cloned()
+            } else {
+                self.take(&file)?
+            };
+            let mut undone = Some(Change {
+                after: current.clone(),
+                ..Change::default()
+            });
             for change in history.iter().rev() {
                 let Some(so_far) = undone else { break };
                 undone = self.rebase(&change.reversed(), so_far.after)?;
             }
             match undone {
                 Some(undone) if undone.after == current => {}
-                Some(undone) if undone.after.as_ref().is_some_and(|blob| self.size(blob).is_none()) => {
+                Some(undone)
+                    if undone
+                        .after
+                        .as_ref()
+                        .is_some_and(|blob| self.size(blob).is_none()) =>
+                {
                     reversal.lost.push(path.into());
                 }
-                Some(undone) => reversal.changes.push(Change { before: current, ..undone }),
+                Some(undone) => reversal.changes.push(Change {
+                    before: current,
+                    ..undone
+                }),
                 None => reversal.conflicts.push(path.into()),
             }
         }
-        reversal.conflicts.extend(self.fit(dir, &reversal.changes, &Stop::default())?.conflicts);
+        reversal.conflicts.extend(
+            self.fit(dir, &reversal.changes, &Stop::default())?
+                .conflicts,
+        );
         Ok(reversal)
     }
 }

@@ -43,10 +43,19 @@ impl Watch {
         Stat::outwait(self.files.iter().filter_map(|file| file.last_seen));
         let mut changes = Vec::new();
         for file in self.files.iter_mut().filter(|file| file.was_touched) {
-            let after = self.tree.checkout.blobs.take(&self.tree.dir.join(&file.path))?;
+            let after = self
+                .tree
+                .checkout
+                .blobs
+                .take(&self.tree.dir.join(&file.path))?;
             let before = std::mem::replace(&mut file.version, after.clone());
             if before != after {
-                changes.push(Change { path: file.path.clone(), before, after, empty_folder: None });
+                changes.push(Change {
+                    path: file.path.clone(),
+                    before,
+                    after,
+                    empty_folder: None,
+                });
             }
         }
         Ok(changes)

@@ -2,18 +2,31 @@ use crate::support::Sandbox;
 use indoc::indoc;
 
 fn worker(keys: &str, agent: &str) -> Sandbox {
-    Sandbox::new().agent(agent).job(&format!("[steps.work]\nrole = 'worker'\nprompt = 'Go'\n{keys}")).git()
+    Sandbox::new()
+        .agent(agent)
+        .job(&format!(
+            "[steps.work]\nrole = 'worker'\nprompt = 'Go'\n{keys}"
+        ))
+        .git()
 }
 
 fn verdicts(sandbox: &Sandbox, step: &str) -> Vec<String> {
-    let verdicts = sandbox.status()["steps"][step]["verdicts"].as_array().unwrap().clone();
-    verdicts.iter().map(|verdict| verdict["result"].as_str().unwrap().into()).collect()
+    let verdicts = sandbox.status()["steps"][step]["verdicts"]
+        .as_array()
+        .unwrap()
+        .clone();
+    verdicts
+        .iter()
+        .map(|verdict| verdict["result"].as_str().unwrap().into())
+        .collect()
 }
 
 #[test]
 fn each_kind_of_criterion_can_pass_and_fail() {
-    let sandbox =
-        Sandbox::new().file("notes", "version 2\n").config("project.checks = ['true', 'false']").job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .file("notes", "version 2\n")
+        .config("project.checks = ['true', 'false']")
+        .job(indoc! {r#"
         steps.check.accept = [
           { run = "echo 3 passed", contains = '\d+ passed' },
           { run = "echo 3 failed", contains = '\d+ passed' },
@@ -26,20 +39,29 @@ fn each_kind_of_criterion_can_pass_and_fail() {
         ]
     "#});
     sandbox.run(&["run", "job"]).code(1);
-    assert_eq!(verdicts(&sandbox, "check").join(" "), "passed failed passed failed passed failed passed failed failed");
+    assert_eq!(
+        verdicts(&sandbox, "check").join(" "),
+        "passed failed passed failed passed failed passed failed failed"
+    );
     assert_eq!(sandbox.steps(), "check:failed");
 }
 
 #[test]
 fn unknown_checks_are_unverified_and_do_not_block() {
     let sandbox = worker("accept = { checks = true }", "");
-    sandbox.run(&["run", "job"]).code(0).stdout_has("work, unverified");
+    sandbox
+        .run(&["run", "job"])
+        .code(0)
+        .stdout_has("work, unverified");
     assert_eq!(verdicts(&sandbox, "work"), ["unverified"]);
 }
 
 #[test]
 fn a_miss_goes_back_with_its_output_and_the_last_allowed_attempt_may_pass() {
-    let sandbox = worker("accept = { run = 'echo \"found $(cat n)\"; grep -q 3 n' }", "echo $FLOW_ATTEMPT > n");
+    let sandbox = worker(
+        "accept = { run = 'echo \"found $(cat n)\"; grep -q 3 n' }",
+        "echo $FLOW_ATTEMPT > n",
+    );
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.steps(), "work:done×3");
     assert!(sandbox.read("../work.3.brief").contains("found 2"));
@@ -54,7 +76,9 @@ fn rework_is_bounded() {
 
 #[test]
 fn revise_redoes_the_named_step_with_the_senders_answer() {
-    let sandbox = Sandbox::new().agent("echo $FLOW_ATTEMPT > n").job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .agent("echo $FLOW_ATTEMPT > n")
+        .job(indoc! {r#"
         steps.work = { role = "worker", prompt = "Go" }
         steps.test = { needs = "work", revise = "work", run = "echo 'want two'; grep -q 2 n" }
     "#});
@@ -83,17 +107,25 @@ fn a_judge_sees_the_change_and_is_only_asked_once_the_free_criteria_hold() {
         diff=$(sed -n 's/^The change is in \(.*\), and the files.*/\1/p' $SANDBOX/work.$FLOW_ATTEMPT.judge.brief)
         grep -q '+try 3' $diff && echo '{"pass": true, "reason": "Third time"}' || echo '{"pass": false, "reason": "Once more"}'
     "#};
-    let sandbox = worker("accept = [{ judge = 'It is good' }, { run = '! grep 1 n' }]", agent);
-    sandbox.run(&["run", "job"]).code(0).stdout_has("work, passed: It is good (Third time)");
+    let sandbox = worker(
+        "accept = [{ judge = 'It is good' }, { run = '! grep 1 n' }]",
+        agent,
+    );
+    sandbox
+        .run(&["run", "job"])
+        .code(0)
+        .stdout_has("work, passed: It is good (Third time)");
     assert!(!sandbox.exists("../work.1.judge.brief"));
     assert!(sandbox.read("../work.3.brief").contains("Once more"));
 }
 
 #[test]
 fn a_judge_that_rambles_or_crashes_gives_no_pass() {
-    for (judge, asked) in
-        [("echo I would say it passes", "x\nx\n"), (r#"echo '{"pass": "true"}'"#, "x\nx\n"), ("exit 1", "x\n")]
-    {
+    for (judge, asked) in [
+        ("echo I would say it passes", "x\nx\n"),
+        (r#"echo '{"pass": "true"}'"#, "x\nx\n"),
+        ("exit 1", "x\n"),
+    ] {
         let sandbox = worker(
             "accept = { judge = 'Good' }",
             &format!("[ -z \"$FLOW_JUDGE\" ] || {{ echo x >> $SANDBOX/asked; {judge}; }}"),
@@ -105,20 +137,33 @@ fn a_judge_that_rambles_or_crashes_gives_no_pass() {
 
 #[test]
 fn an_agent_that_says_it_is_blocked_fails_whatever_its_schema() {
-    let sandbox = worker("schema = {}", r"printf 'I need the key.\n```json\n{}\n```\n**STATUS: blocked**\n'");
-    sandbox.run(&["run", "job"]).code(1).says("is blocked: I need the key.");
+    let sandbox = worker(
+        "schema = {}",
+        r"printf 'I need the key.\n```json\n{}\n```\n**STATUS: blocked**\n'",
+    );
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .says("is blocked: I need the key.");
     assert_eq!(sandbox.steps(), "work:failed");
 }
 
 #[test]
 fn editing_the_playbook_or_the_checks_changes_no_criterion_of_the_run() {
     let agent = "sed -i.old s/false/true/ .flow/playbooks/job.toml .flow/config.toml";
-    let sandbox = Sandbox::new().agent(agent).config("project.checks = ['false']").job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .agent(agent)
+        .config("project.checks = ['false']")
+        .job(indoc! {r#"
         steps.work = { role = "worker", prompt = "Go", edit = ".flow" }
         steps.verdict = { needs = "work", accept = [{ run = "false" }, { checks = true }] }
     "#});
     sandbox.run(&["run", "job"]).code(1);
-    sandbox.run(&["resume"]).code(1).stderr_has("has been edited").stderr_has("--from verdict");
+    sandbox
+        .run(&["resume"])
+        .code(1)
+        .stderr_has("has been edited")
+        .stderr_has("--from verdict");
     assert_eq!(verdicts(&sandbox, "verdict"), ["failed", "failed"]);
     sandbox.run(&["resume", "--from", "verdict"]).code(0);
     assert_eq!(sandbox.steps(), "work:done verdict:done×3");

@@ -9,9 +9,19 @@ fn mistakes(sandbox: &Sandbox) -> String {
     let found = sandbox.run(&["check", "job", "--json"]).code(2).json();
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     let line = |found: &serde_json::Value| {
-        format!("{}: {}; {}\n", found["line"], text(&found["message"]), text(&found["help"]))
+        format!(
+            "{}: {}; {}\n",
+            found["line"],
+            text(&found["message"]),
+            text(&found["help"])
+        )
     };
-    found["diagnostics"].as_array().unwrap().iter().map(line).collect()
+    found["diagnostics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 #[track_caller]
@@ -125,10 +135,21 @@ fn a_mistake_in_a_template_file_points_into_that_file() {
 #[test]
 fn an_unknown_name_gets_the_likeliest_one_or_else_a_way_on() {
     refuses("roles.a.tools = 'shel'", "; did you mean `shell`?\n");
-    refuses("roles.a.tools = 'paint'", "; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`\n");
-    refuses("steps.a = { run = 'true', on_failure = 'shrug' }", "; expected one of `ask`, `continue`, `abort`\n");
-    refuses("roles.a.template = 'zzz.md'", "; create `templates/zzz.md` beside the playbook");
-    let slip = Sandbox::new().job("roles.a.template = 'greting.md'").file(".flow/templates/greeting.md", "Hello");
+    refuses(
+        "roles.a.tools = 'paint'",
+        "; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`\n",
+    );
+    refuses(
+        "steps.a = { run = 'true', on_failure = 'shrug' }",
+        "; expected one of `ask`, `continue`, `abort`\n",
+    );
+    refuses(
+        "roles.a.template = 'zzz.md'",
+        "; create `templates/zzz.md` beside the playbook",
+    );
+    let slip = Sandbox::new()
+        .job("roles.a.template = 'greting.md'")
+        .file(".flow/templates/greeting.md", "Hello");
     assert!(mistakes(&slip).contains("; did you mean `greeting.md`?\n"));
 }
 
@@ -141,17 +162,25 @@ fn a_value_that_cannot_be_quoted_is_refused() {
         "echo ${x:-{{ task }}}",
         "{{ task }} now",
     ] {
-        refuses(&format!("steps.a.run = \"{command}\""), "a value cannot be passed safely");
+        refuses(
+            &format!("steps.a.run = \"{command}\""),
+            "a value cannot be passed safely",
+        );
     }
 }
 
 #[test]
 fn an_agents_words_never_become_code() {
     let agent = r#"steps.a = { role = "reader", prompt = "Go" }"#;
-    for command in
-        [r#""{{ steps.a.text | safe }}""#, r#""{% set x = steps.a.text %}{{ x | safe }}""#, r#"["{{ steps.a.text }}"]"#]
-    {
-        refuses(&format!("{agent}\nsteps.b = {{ needs = \"a\", run = {command} }}"), "cannot become a command");
+    for command in [
+        r#""{{ steps.a.text | safe }}""#,
+        r#""{% set x = steps.a.text %}{{ x | safe }}""#,
+        r#"["{{ steps.a.text }}"]"#,
+    ] {
+        refuses(
+            &format!("{agent}\nsteps.b = {{ needs = \"a\", run = {command} }}"),
+            "cannot become a command",
+        );
     }
 }
 
@@ -159,16 +188,27 @@ fn an_agents_words_never_become_code() {
 fn slips_of_the_keyboard_get_a_hint() {
     refuses("steps.a.run = “true”", "straight quotes");
     refuses(r#"steps.a.run = "C:\Users""#, "use single quotes");
-    refuses(r#"steps.a = { run = "true", timeout = 90 }"#, "with its unit");
-    refuses(r#"steps.a = { run = "true", when = "{{ true }}" }"#, "bare expression");
+    refuses(
+        r#"steps.a = { run = "true", timeout = 90 }"#,
+        "with its unit",
+    );
+    refuses(
+        r#"steps.a = { run = "true", when = "{{ true }}" }"#,
+        "bare expression",
+    );
     refuses("format = 2", "upgrade flow");
 }
 
 #[test]
 fn a_template_cannot_leave_its_folder() {
-    refuses(r#"steps.a.template = "../config.toml""#, "leaves the templates folder");
-    let sandbox =
-        Sandbox::new().job(r#"steps.a.template = "link.md""#).file("../secret", "x").file(".flow/templates/own.md", "");
+    refuses(
+        r#"steps.a.template = "../config.toml""#,
+        "leaves the templates folder",
+    );
+    let sandbox = Sandbox::new()
+        .job(r#"steps.a.template = "link.md""#)
+        .file("../secret", "x")
+        .file(".flow/templates/own.md", "");
     sandbox.sh("ln -s $SANDBOX/secret .flow/templates/link.md");
     assert!(mistakes(&sandbox).contains("leaves the templates folder"));
 }
@@ -189,13 +229,21 @@ fn writers_that_only_look_parallel_are_noted() {
 #[test]
 fn a_diagnostic_shows_no_environment_value() {
     let playbook = r#"steps.a = { run = "true", env = { KEY = "hunter2" }, nedds = [] }"#;
-    Sandbox::new().job(playbook).run(&["check", "job"]).code(2).says("nedds").never_says("hunter2");
+    Sandbox::new()
+        .job(playbook)
+        .run(&["check", "job"])
+        .code(2)
+        .says("nedds")
+        .never_says("hunter2");
 }
 
 #[test]
 fn run_checks_first() {
     let sandbox = Sandbox::new().job("steps.a.run = 'touch ran'\nsteps.b.run = 'echo {{ nope }}'");
-    sandbox.run(&["run", "job"]).code(2).stderr_has("unknown variable `nope`");
+    sandbox
+        .run(&["run", "job"])
+        .code(2)
+        .stderr_has("unknown variable `nope`");
     assert!(!sandbox.exists("ran") && !sandbox.exists(".flow/runs"));
 }
 
@@ -208,10 +256,18 @@ fn looking_executes_and_writes_nothing() {
         steps.b = { role = "worker", needs = "a", prompt = "Use {{ steps.a.text }} for {{ task }}", accept = { run = "touch ran" } }
     "#});
     let before = sandbox.sh("find . | sort");
-    for args in [&["check"][..], &["list"], &["show", "job"], &["detect", "sweep up"]] {
+    for args in [
+        &["check"][..],
+        &["list"],
+        &["show", "job"],
+        &["detect", "sweep up"],
+    ] {
         sandbox.run(args).code(0);
     }
-    sandbox.run(&["run", "job", "tidy", "--dry-run"]).code(0).stdout_has("Use ‹the answer of a› for tidy");
+    sandbox
+        .run(&["run", "job", "tidy", "--dry-run"])
+        .code(0)
+        .stdout_has("Use ‹the answer of a› for tidy");
     assert_eq!(sandbox.sh("find . | sort"), before);
 }
 
@@ -229,7 +285,10 @@ fn a_playbook_as_people_save_it_behaves_as_a_clean_one() {
 #[test]
 fn a_file_in_another_encoding_is_refused_with_its_line() {
     let sandbox = Sandbox::new().file("job.toml", b"steps.a.run = 'true'\n# caf\xe9\n");
-    sandbox.run(&["check", "job.toml"]).code(2).stderr_has("job.toml:2 is not UTF-8");
+    sandbox
+        .run(&["check", "job.toml"])
+        .code(2)
+        .stderr_has("job.toml:2 is not UTF-8");
 }
 
 #[test]
@@ -271,7 +330,16 @@ fn show_draws_the_blueprint_in_each_format() {
     Notes
        `script` cannot enforce tool limits or turn limits.
     "#);
-    sandbox.run(&["show", "feature", "--format", "mermaid"]).code(0).stdout_has("s4 -. revise .-> s3");
-    sandbox.run(&["show", "feature", "--format", "dot"]).code(0).stdout_has("\"plan\" -> \"approval\";");
-    assert_eq!(sandbox.run(&["show", "api", "--format", "json"]).json()["steps"]["analysis"]["model"], "opus");
+    sandbox
+        .run(&["show", "feature", "--format", "mermaid"])
+        .code(0)
+        .stdout_has("s4 -. revise .-> s3");
+    sandbox
+        .run(&["show", "feature", "--format", "dot"])
+        .code(0)
+        .stdout_has("\"plan\" -> \"approval\";");
+    assert_eq!(
+        sandbox.run(&["show", "api", "--format", "json"]).json()["steps"]["analysis"]["model"],
+        "opus"
+    );
 }

@@ -40,9 +40,17 @@ for_each_agent!(
 fn documented(agent: Agent, row: &str) -> bool {
     let page = page("docs/providers.md");
     let cells = |start: &str| {
-        page.lines().find(|line| line.starts_with(start)).unwrap().split('|').map(str::trim).collect::<Vec<_>>()
+        page.lines()
+            .find(|line| line.starts_with(start))
+            .unwrap()
+            .split('|')
+            .map(str::trim)
+            .collect::<Vec<_>>()
     };
-    let column = cells("| |").iter().position(|cell| cell.trim_matches('`') == agent.name()).unwrap();
+    let column = cells("| |")
+        .iter()
+        .position(|cell| cell.trim_matches('`') == agent.name())
+        .unwrap();
     cells(&format!("| {row}"))[column].starts_with("yes")
 }
 
@@ -55,13 +63,18 @@ fn work(agent: Agent, keys: &str) -> (Model, Sandbox) {
 fn at(agent: Agent, url: &str, keys: &str) -> Sandbox {
     Sandbox::new()
         .real(agent, url)
-        .job(&format!("[steps.work]\nrole = 'worker'\nmodel = 'sonnet'\nprompt = 'Go'\n{keys}"))
+        .job(&format!(
+            "[steps.work]\nrole = 'worker'\nmodel = 'sonnet'\nprompt = 'Go'\n{keys}"
+        ))
         .git()
 }
 
 #[track_caller]
 fn last_request(model: &Model, step: &str) -> Request {
-    model.requests(step).pop().expect("the step's agent asked the model")
+    model
+        .requests(step)
+        .pop()
+        .expect("the step's agent asked the model")
 }
 
 fn a_writer_reads_the_run_and_writes_its_own_files(agent: Agent) {
@@ -79,19 +92,32 @@ fn a_writer_reads_the_run_and_writes_its_own_files(agent: Agent) {
     model.step("work", moves);
     sandbox.run(&["resume", "--answer", "gate=approve"]).code(0);
 
-    assert_eq!((sandbox.read("src/new").as_str(), sandbox.sh("ls").as_str()), ("mine\n", "src\n"));
+    assert_eq!(
+        (sandbox.read("src/new").as_str(), sandbox.sh("ls").as_str()),
+        ("mine\n", "src\n")
+    );
     assert_eq!(sandbox.read(sandbox.run_dir().join("work.md")), "Written.");
     let read = &model.requests("work")[1].results[0].text;
     assert!(read.contains("The secret plan"), "{read}");
     let status = sandbox.status();
-    assert_eq!(status["steps"]["work"]["attempts"] == 1, documented(agent, "An edit out of scope is refused"));
+    assert_eq!(
+        status["steps"]["work"]["attempts"] == 1,
+        documented(agent, "An edit out of scope is refused")
+    );
     assert_eq!(status["cost"].is_number(), documented(agent, "Cost"));
     assert_eq!(
         status["input_tokens"] == model.requests("work").len() as u64 * INPUT_TOKENS,
         documented(agent, "Tokens")
     );
-    assert_eq!(status["steps"]["work"]["model"].is_string(), documented(agent, "Model tiers"));
-    sandbox.run(&["logs", "work"]).code(0).stdout_has("src/new").stdout_has("Written.\n");
+    assert_eq!(
+        status["steps"]["work"]["model"].is_string(),
+        documented(agent, "Model tiers")
+    );
+    sandbox
+        .run(&["logs", "work"])
+        .code(0)
+        .stdout_has("src/new")
+        .stdout_has("Written.\n");
 }
 
 fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
@@ -117,7 +143,14 @@ fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
         let results = last_request(&model, "work").results;
         assert!(results[0].text.contains("From the top"), "{results:?}");
         let written = sandbox.sh("cat web/app/where web/app/near docs/far docs/up || true");
-        assert_eq!(written, format!("{}\nhere\nthere\nabove\n", sandbox.path("web/app").display()), "{results:?}");
+        assert_eq!(
+            written,
+            format!(
+                "{}\nhere\nthere\nabove\n",
+                sandbox.path("web/app").display()
+            ),
+            "{results:?}"
+        );
     }
 }
 
@@ -125,13 +158,21 @@ fn a_reader_is_denied_a_write(agent: Agent) {
     let (model, sandbox) = work(agent, "tools = 'read'");
     model.step(
         "work",
-        [agent.write("written", "x"), agent.shell("echo $((6 * 7))th; touch touched"), Move::say("Done.")],
+        [
+            agent.write("written", "x"),
+            agent.shell("echo $((6 * 7))th; touch touched"),
+            Move::say("Done."),
+        ],
     );
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.sh("ls"), "");
     assert!(documented(agent, "A role without `edit`"));
     let results = last_request(&model, "work").results;
-    assert_eq!(!results[1].text.contains("42th"), documented(agent, "A role without `shell`"), "{results:?}");
+    assert_eq!(
+        !results[1].text.contains("42th"),
+        documented(agent, "A role without `shell`"),
+        "{results:?}"
+    );
 }
 
 fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
@@ -139,7 +180,11 @@ fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
         agent,
         "schema = { required = ['n'] }\n[steps.use]\nneeds = 'work'\nrun = 'echo {{ steps.work.data.n }} > n'",
     );
-    let chosen = if agent == Agent::Opencode { "scripted/chosen" } else { "chosen" };
+    let chosen = if agent == Agent::Opencode {
+        "scripted/chosen"
+    } else {
+        "chosen"
+    };
     sandbox.write(
         ".flow/config.toml",
         format!(
@@ -151,11 +196,24 @@ fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
     sandbox.run(&["run", "job"]).code(0);
 
     let request = last_request(&model, "work");
-    assert_eq!((sandbox.read("n").as_str(), request.model.as_str(), request.briefs.len()), ("7\n", "chosen", 2));
+    assert_eq!(
+        (
+            sandbox.read("n").as_str(),
+            request.model.as_str(),
+            request.briefs.len()
+        ),
+        ("7\n", "chosen", 2)
+    );
     assert!(documented(agent, "Rework"));
     let status = sandbox.status();
-    assert_eq!((&status["input_tokens"], &status["cost_complete"]), (&json!(2 * INPUT_TOKENS), &json!(true)));
-    assert!(agent == Agent::Claude || status["cost"] == 0.004, "{status}");
+    assert_eq!(
+        (&status["input_tokens"], &status["cost_complete"]),
+        (&json!(2 * INPUT_TOKENS), &json!(true))
+    );
+    assert!(
+        agent == Agent::Claude || status["cost"] == 0.004,
+        "{status}"
+    );
 }
 
 fn a_step_continues_another_and_has_the_team_tools(agent: Agent) {
@@ -165,12 +223,22 @@ fn a_step_continues_another_and_has_the_team_tools(agent: Agent) {
     );
     model.step(
         "work",
-        [agent.team_tool("send_message", json!({"to": "next", "text": "Mind the gap"})), Move::say("Sent.")],
+        [
+            agent.team_tool(
+                "send_message",
+                json!({"to": "next", "text": "Mind the gap"}),
+            ),
+            Move::say("Sent."),
+        ],
     );
     model.step("next", [Move::say("Done.")]);
     sandbox.run(&["run", "job"]).code(0);
     let request = last_request(&model, "next");
-    assert!(request.brief().contains("From work: Mind the gap"), "{:?}", last_request(&model, "work").results);
+    assert!(
+        request.brief().contains("From work: Mind the gap"),
+        "{:?}",
+        last_request(&model, "work").results
+    );
     assert!(documented(agent, "Team tools"));
     assert_eq!(request.briefs.len() == 2, documented(agent, "`continues`"));
     assert!(!documented(agent, "Tokens") || sandbox.status()["input_tokens"] == 3 * INPUT_TOKENS);
@@ -178,9 +246,18 @@ fn a_step_continues_another_and_has_the_team_tools(agent: Agent) {
 
 fn out_of_turns_fails_the_step(agent: Agent) {
     let (model, sandbox) = work(agent, "max_turns = 2");
-    model.step("work", (0..50).map(|turn| agent.shell(&format!("echo {turn}"))));
-    sandbox.run(&["run", "job"]).code(1).says("ran out of turns (max_turns = 2)");
-    assert_eq!((sandbox.steps().as_str(), documented(agent, "`max_turns`")), ("work:failed", true));
+    model.step(
+        "work",
+        (0..50).map(|turn| agent.shell(&format!("echo {turn}"))),
+    );
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .says("ran out of turns (max_turns = 2)");
+    assert_eq!(
+        (sandbox.steps().as_str(), documented(agent, "`max_turns`")),
+        ("work:failed", true)
+    );
 }
 
 fn a_bad_login_is_not_retried(agent: Agent) {
@@ -193,15 +270,24 @@ fn a_bad_login_is_not_retried(agent: Agent) {
 fn a_rate_limit_is_retried(agent: Agent) {
     let (model, sandbox) = work(agent, "retries = 1");
     model.step("work", [Move::error(429, "Rate limit exceeded")]);
-    sandbox.run(&["run", "job"]).code(1).says("It tries again shortly");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .says("It tries again shortly");
     assert_eq!(sandbox.steps(), "work:failed×2");
 }
 
 fn a_server_that_is_down_is_retried(agent: Agent) {
     // Bound and not listening, so that it refuses connections and no other test gets the port.
-    let socket = rustix::net::socket(rustix::net::AddressFamily::INET, rustix::net::SocketType::STREAM, None).unwrap();
+    let socket = rustix::net::socket(
+        rustix::net::AddressFamily::INET,
+        rustix::net::SocketType::STREAM,
+        None,
+    )
+    .unwrap();
     rustix::net::bind(&socket, &std::net::SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
-    let address = std::net::SocketAddr::try_from(rustix::net::getsockname(&socket).unwrap()).unwrap();
+    let address =
+        std::net::SocketAddr::try_from(rustix::net::getsockname(&socket).unwrap()).unwrap();
     let sandbox = at(agent, &format!("http://{address}"), "retries = 1");
     sandbox.run(&["run", "job"]).code(1);
     assert_eq!(sandbox.steps(), "work:failed×2", "{}", sandbox.status());
@@ -215,7 +301,13 @@ fn cancelling_leaves_no_survivor(agent: Agent) {
     let descendants = flow.descendants();
     flow.signal(Signal::INT);
     flow.wait().code(130);
-    assert_eq!((sandbox.processes(), descendants.into_iter().find(|&pid| is_alive(pid))), (vec![], None));
+    assert_eq!(
+        (
+            sandbox.processes(),
+            descendants.into_iter().find(|&pid| is_alive(pid))
+        ),
+        (vec![], None)
+    );
     assert_eq!(sandbox.steps(), "work:pending");
 }
 
@@ -223,15 +315,51 @@ fn cancelling_leaves_no_survivor(agent: Agent) {
 #[ignore = "needs scripts/install-agents"]
 fn in_one_run_of_feature_claude_implements_and_codex_reviews() {
     let model = Model::start();
-    let sandbox = Sandbox::new().claude(&model).real(Agent::Codex, &model.url());
-    let sandbox = sandbox.playbook("feature", "extends = 'feature'\nroles.challenger.provider = 'codex'").git();
+    let sandbox = Sandbox::new()
+        .claude(&model)
+        .real(Agent::Codex, &model.url());
+    let sandbox = sandbox
+        .playbook(
+            "feature",
+            "extends = 'feature'\nroles.challenger.provider = 'codex'",
+        )
+        .git();
     model
-        .step("implement", [Agent::Claude.write("new", "by Claude"), Move::say("Added.")])
-        .step("review", [Agent::Codex.shell("cat new"), Move::say(r#"{"concerns": []}"#)])
+        .step(
+            "implement",
+            [Agent::Claude.write("new", "by Claude"), Move::say("Added.")],
+        )
+        .step(
+            "review",
+            [
+                Agent::Codex.shell("cat new"),
+                Move::say(r#"{"concerns": []}"#),
+            ],
+        )
         .when("in step ", [Move::say("Noted.")]);
-    let outcome = sandbox.run(&["run", "feature", "Add a file", "--answer", "approval=approve"]).code(0);
-    outcome.stderr_has("`codex` has no model for sonnet, and uses its default one").stdout_has("at least $");
-    assert!(last_request(&model, "review").results[0].text.contains("by Claude"));
+    let outcome = sandbox
+        .run(&[
+            "run",
+            "feature",
+            "Add a file",
+            "--answer",
+            "approval=approve",
+        ])
+        .code(0);
+    outcome
+        .stderr_has("`codex` has no model for sonnet, and uses its default one")
+        .stdout_has("at least $");
+    assert!(
+        last_request(&model, "review").results[0]
+            .text
+            .contains("by Claude")
+    );
     let steps = &sandbox.status()["steps"];
-    assert_eq!((&steps["implement"]["provider"], &steps["review"]["provider"]), (&json!("claude"), &json!("codex")));
+    assert_eq!(
+        (
+            &steps["implement"]["provider"],
+            &steps["review"]["provider"]
+        ),
+        (&json!("claude"), &json!("codex"))
+    );
 }

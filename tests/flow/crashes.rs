@@ -49,7 +49,12 @@ const AGENT: &str = indoc! {r#"
 "#};
 
 fn project() -> Sandbox {
-    Sandbox::new().agent(AGENT).job(PLAYBOOK).file("a/old", "old").file("b/1", "old").git()
+    Sandbox::new()
+        .agent(AGENT)
+        .job(PLAYBOOK)
+        .file("a/old", "old")
+        .file("b/1", "old")
+        .git()
 }
 
 fn events(sandbox: &Sandbox) -> Vec<Value> {
@@ -72,7 +77,11 @@ fn play(sandbox: &Sandbox, rng: &mut fastrand::Rng, most_kills: usize) -> usize 
         if let Some(gate) = status["waiting"][0].as_str() {
             sandbox.run(&["answer", &format!("{gate}=approve")]).code(0);
         }
-        let mut flow = sandbox.spawn(if status.is_null() { &["run", "job"] } else { &["resume"] });
+        let mut flow = sandbox.spawn(if status.is_null() {
+            &["run", "job"]
+        } else {
+            &["resume"]
+        });
         if kills < most_kills {
             // The instant is counted in events first, so that a slow machine is killed as far into the run.
             let lines = || {
@@ -83,12 +92,16 @@ fn play(sandbox: &Sandbox, rng: &mut fastrand::Rng, most_kills: usize) -> usize 
                     .into_iter()
                     .flatten()
                     .flatten()
-                    .filter_map(|run| std::fs::read_to_string(run.path().join("journal.jsonl")).ok())
+                    .filter_map(|run| {
+                        std::fs::read_to_string(run.path().join("journal.jsonl")).ok()
+                    })
                     .map(|journal| journal.lines().count())
                     .sum::<usize>()
             };
             let target = lines() + rng.usize(..24);
-            wait_until("the instant has come", || lines() >= target || !flow.is_running());
+            wait_until("the instant has come", || {
+                lines() >= target || !flow.is_running()
+            });
             std::thread::sleep(Duration::from_micros(rng.u64(..8000)));
             if flow.kill() {
                 kills += 1;
@@ -116,14 +129,20 @@ fn assert_nothing_repeated_or_skipped(sandbox: &Sandbox) {
                 let gate = [("build", "approval"), ("join", "sign_off")]
                     .into_iter()
                     .find(|(behind, _)| step.starts_with(behind));
-                assert!(!passed.contains(&step) && gate.is_none_or(|(_, gate)| approved.contains(gate)), "{event}");
+                assert!(
+                    !passed.contains(&step) && gate.is_none_or(|(_, gate)| approved.contains(gate)),
+                    "{event}"
+                );
                 attempts.insert(format!("{step} {}", event["attempt"]));
             }
             _ => {}
         }
     }
     for start in sandbox.read("../starts").lines() {
-        assert!(attempts.remove(start), "{start} ran twice, or is not in the journal");
+        assert!(
+            attempts.remove(start),
+            "{start} ran twice, or is not in the journal"
+        );
     }
     assert!(!sandbox.exists("../two-attempts"));
 }
@@ -158,13 +177,20 @@ pub fn cut_after(sandbox: &Sandbox, event: &str) {
     let path = sandbox.run_dir().join("journal.jsonl");
     let journal = sandbox.read(&path);
     let start = journal.rfind(&format!("{{\"event\":\"{event}\"")).unwrap();
-    sandbox.write(path, &journal[..start + journal[start..].find('\n').unwrap() + 9]);
+    sandbox.write(
+        path,
+        &journal[..start + journal[start..].find('\n').unwrap() + 9],
+    );
 }
 
 #[test]
 fn half_a_landing_and_half_an_undo_are_finished_by_resume() {
-    let sandbox =
-        writer("edit = '**'", "echo x >> $SANDBOX/asked; echo new > a; echo new > b").file("b", "old\n").git();
+    let sandbox = writer(
+        "edit = '**'",
+        "echo x >> $SANDBOX/asked; echo new > a; echo new > b",
+    )
+    .file("b", "old\n")
+    .git();
     sandbox.run(&["run", "job"]).code(0);
     cut_after(&sandbox, "landing");
     sandbox.write("b", "old\n");
@@ -180,7 +206,11 @@ fn half_a_landing_and_half_an_undo_are_finished_by_resume() {
 
 #[test]
 fn an_answer_that_was_not_yet_judged_is_not_paid_for_again() {
-    let sandbox = writer("accept = { run = 'touch $SANDBOX/checking; await go' }", "echo x >> $SANDBOX/asked").git();
+    let sandbox = writer(
+        "accept = { run = 'touch $SANDBOX/checking; await go' }",
+        "echo x >> $SANDBOX/asked",
+    )
+    .git();
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("it is being checked", || sandbox.exists("../checking"));
     flow.signal(Signal::KILL);
@@ -189,14 +219,25 @@ fn an_answer_that_was_not_yet_judged_is_not_paid_for_again() {
     for _ in 0..3 {
         sandbox.run(&["resume"]).code(0);
     }
-    assert_eq!((sandbox.steps().as_str(), sandbox.read("../asked").as_str()), ("work:done", "x\n"));
+    assert_eq!(
+        (sandbox.steps().as_str(), sandbox.read("../asked").as_str()),
+        ("work:done", "x\n")
+    );
 }
 
 #[test]
 fn a_damaged_or_later_journal_is_refused_by_name_and_left_untouched() {
     for (sound, damaged, message) in [
-        ("\"event\":\"planned\"", "\"event\":\"plan", "journal.jsonl:3 is damaged"),
-        ("\"event\":\"asked\",\"step\":\"a\"", "\"event\":\"asked\",\"step\":\"b\"", "journal.jsonl:4 is damaged"),
+        (
+            "\"event\":\"planned\"",
+            "\"event\":\"plan",
+            "journal.jsonl:3 is damaged",
+        ),
+        (
+            "\"event\":\"asked\",\"step\":\"a\"",
+            "\"event\":\"asked\",\"step\":\"b\"",
+            "journal.jsonl:4 is damaged",
+        ),
         ("\"format\":1", "\"format\":2", "upgrade flow"),
     ] {
         let sandbox = Sandbox::new().job("steps.a.gate = 'Go?'");
@@ -217,21 +258,30 @@ fn a_full_disk_stops_the_run_with_that_cause_and_it_resumes() {
         steps.fill.run = "ln -s /dev/full $FLOW_RUN_DIR/print.md"
         steps.print = { needs = "fill", run = "echo words" }
     "#});
-    sandbox.run(&["run", "job"]).code(1).stdout_has("flow had to stop").stdout_has("No space left on device");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .stdout_has("flow had to stop")
+        .stdout_has("No space left on device");
     sandbox.run(&["resume"]).code(0);
     assert_eq!(sandbox.read(sandbox.run_dir().join("print.md")), "words\n");
 }
 
 fn crashed(keys: &str) -> Sandbox {
-    let sandbox = writer(keys, "echo agent > by-agent; touch $SANDBOX/wrote; [ $FLOW_ATTEMPT = 2 ] || await never")
-        .file("notes", "old")
-        .git();
+    let sandbox = writer(
+        keys,
+        "echo agent > by-agent; touch $SANDBOX/wrote; [ $FLOW_ATTEMPT = 2 ] || await never",
+    )
+    .file("notes", "old")
+    .git();
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("it has written", || sandbox.exists("../wrote"));
     let descendants = flow.descendants();
     flow.signal(Signal::KILL);
     flow.wait();
-    wait_until("nothing is left", || !descendants.iter().any(|&pid| crate::support::is_alive(pid)));
+    wait_until("nothing is left", || {
+        !descendants.iter().any(|&pid| crate::support::is_alive(pid))
+    });
     sandbox
 }
 
@@ -239,17 +289,31 @@ fn crashed(keys: &str) -> Sandbox {
 fn what_the_user_does_after_a_crash_is_not_the_steps_work() {
     let sandbox = crashed("");
     // A file's time is coarser than the clock.
-    wait_until("time has passed", || sandbox.sh("touch mine; find mine -newer .flow/runs/*/lock") == "mine\n");
+    wait_until("time has passed", || {
+        sandbox.sh("touch mine; find mine -newer .flow/runs/*/lock") == "mine\n"
+    });
     sandbox.sh("echo new > notes; git commit -qm Mine notes");
-    sandbox.run(&["resume"]).code(0).stderr_has("mine, notes changed after work was cut short");
-    sandbox.run(&["undo"]).code(0).stdout_is("removed  by-agent\n");
+    sandbox
+        .run(&["resume"])
+        .code(0)
+        .stderr_has("mine, notes changed after work was cut short");
+    sandbox
+        .run(&["undo"])
+        .code(0)
+        .stdout_is("removed  by-agent\n");
 }
 
 #[test]
 fn clean_keeps_the_worktree_of_a_crashed_writer() {
     let sandbox = crashed("edit = 'by-agent'");
-    sandbox.run(&["diff", "work"]).code(0).stderr_has("has not landed");
-    sandbox.run(&["clean"]).code(0).stdout_is("Removed 0 runs\n");
+    sandbox
+        .run(&["diff", "work"])
+        .code(0)
+        .stderr_has("has not landed");
+    sandbox
+        .run(&["clean"])
+        .code(0)
+        .stdout_is("Removed 0 runs\n");
     sandbox.run(&["clean", "--yes"]).code(0);
     assert_eq!(sandbox.sh("ls ../home/.cache/flow/worktrees"), "");
 }

@@ -32,8 +32,9 @@ const AGENT: &str = indoc! {r#"
     grep -q agent $part/clash || { text=$(cat $part/clash); printf 'agent\n%s\n' "$text" > $part/clash; }
 "#};
 const ORIGINAL: &str = "1\n2\n3\n4\n5\n6\n7\n";
-const ORIGINALS: [&str; 9] =
-    ["a/old", "a/shared", "a/clash", "b/old", "b/shared", "b/clash", "c/old", "c/shared", "c/clash"];
+const ORIGINALS: [&str; 9] = [
+    "a/old", "a/shared", "a/clash", "b/old", "b/shared", "b/clash", "c/old", "c/shared", "c/clash",
+];
 const NOTES: [&str; 2] = ["note", "a/note"];
 const MOST_KILLS_IN_A_RUN: usize = 5;
 
@@ -55,7 +56,11 @@ impl User<'_> {
 
     /// Whether it worked: git may meet a file that is landing, or a tree that is not clean.
     fn try_to(&self, script: &str) -> bool {
-        self.sandbox.start(self.sandbox.command("sh").args(["-ec", script]), b"").wait().status.success()
+        self.sandbox
+            .start(self.sandbox.command("sh").args(["-ec", script]), b"")
+            .wait()
+            .status
+            .success()
     }
 
     fn act(&mut self, may_clean: bool) {
@@ -72,7 +77,10 @@ impl User<'_> {
             15 => _ = self.try_to(&format!("git switch --quiet --create new{}", self.actions)),
             16 => {
                 // What the user has committed on another branch is in their own hands.
-                if self.try_to(&format!("git commit -qam More; git switch -qc back{} start", self.actions)) {
+                if self.try_to(&format!(
+                    "git commit -qam More; git switch -qc back{} start",
+                    self.actions
+                )) {
                     self.written.retain(|(path, _)| !ORIGINALS.contains(path));
                 }
             }
@@ -80,13 +88,18 @@ impl User<'_> {
                 self.try_to("git clean -xdfq");
                 self.written.retain(|(path, _)| ORIGINALS.contains(path));
             }
-            _ => _ = self.try_to("git reflog expire --expire=now --all; git gc --quiet --prune=now"),
+            _ => {
+                _ = self.try_to("git reflog expire --expire=now --all; git gc --quiet --prune=now")
+            }
         }
     }
 
     /// Editors either write the file itself, or put a new one in its place.
     fn save(&mut self, paths: &[&'static str]) {
-        let (path, line) = (paths[self.rng.usize(..paths.len())], format!("user {}.\n", self.actions));
+        let (path, line) = (
+            paths[self.rng.usize(..paths.len())],
+            format!("user {}.\n", self.actions),
+        );
         let (file, beside) = (self.sandbox.path(path), self.sandbox.path("../saving"));
         let text = line.clone() + &self.text(path);
         if self.is_flow_running && text.contains("agent") {
@@ -104,14 +117,21 @@ impl User<'_> {
     fn await_instant(&mut self, flow: &mut Background) {
         let runs = self.sandbox.path(".flow/runs");
         let events = || {
-            let journals = runs.read_dir().into_iter().flatten().flatten().map(|run| run.path().join("journal.jsonl"));
+            let journals = runs
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|run| run.path().join("journal.jsonl"));
             journals
                 .filter_map(|journal| fs::read_to_string(journal).ok())
                 .map(|text| text.lines().count())
                 .sum::<usize>()
         };
         let target = events() + self.rng.usize(1..5);
-        wait_until("the instant has come", || events() >= target || !flow.is_running());
+        wait_until("the instant has come", || {
+            events() >= target || !flow.is_running()
+        });
         std::thread::sleep(Duration::from_micros(self.rng.u64(..4000)));
     }
 
@@ -124,15 +144,22 @@ impl User<'_> {
                 return kills;
             }
             if let Some(step) = status["waiting"][0].as_str() {
-                self.sandbox.run(&["answer", &format!("{step}=land")]).code(0);
+                self.sandbox
+                    .run(&["answer", &format!("{step}=land")])
+                    .code(0);
             }
-            let mut flow = self.sandbox.spawn(if status.is_null() { &["run", "job"] } else { &["resume"] });
+            let mut flow = self.sandbox.spawn(if status.is_null() {
+                &["run", "job"]
+            } else {
+                &["resume"]
+            });
             self.is_flow_running = true;
             if round < MOST_KILLS_IN_A_RUN {
                 for _ in 0..self.rng.usize(..4) {
                     self.await_instant(&mut flow);
                     // Once a run has ended, `git clean` takes it as any ignored file.
-                    let is_far_from_its_end = status.is_null() && !self.sandbox.exists("a/1") && flow.is_running();
+                    let is_far_from_its_end =
+                        status.is_null() && !self.sandbox.exists("a/1") && flow.is_running();
                     self.act(is_far_from_its_end);
                 }
                 self.await_instant(&mut flow);
@@ -146,22 +173,36 @@ impl User<'_> {
                 }
             }
             let outcome = flow.wait();
-            assert!(matches!(outcome.status.code(), Some(0 | 1 | 3)), "{outcome:?}");
+            assert!(
+                matches!(outcome.status.code(), Some(0 | 1 | 3)),
+                "{outcome:?}"
+            );
         }
-        panic!("the run never succeeds\n{:?}", self.sandbox.run(&["report"]));
+        panic!(
+            "the run never succeeds\n{:?}",
+            self.sandbox.run(&["report"])
+        );
     }
 
     #[track_caller]
     fn assert_nothing_lost(&self) {
         let report = self.sandbox.run(&["report"]).code(0).stdout;
-        let words = report
-            .split_whitespace()
-            .filter_map(|word| word.find("patches/").or(word.find("blobs/")).map(|at| &word[at..]));
+        let words = report.split_whitespace().filter_map(|word| {
+            word.find("patches/")
+                .or(word.find("blobs/"))
+                .map(|at| &word[at..])
+        });
         let run = self.sandbox.run_dir();
-        let named: String =
-            words.filter_map(|place| fs::read_to_string(run.join(place.trim_end_matches(['.', ',']))).ok()).collect();
+        let named: String = words
+            .filter_map(|place| {
+                fs::read_to_string(run.join(place.trim_end_matches(['.', ',']))).ok()
+            })
+            .collect();
         for (path, line) in &self.written {
-            assert!(self.text(path).contains(line) || named.contains(line), "{path} has lost {line}{report}");
+            assert!(
+                self.text(path).contains(line) || named.contains(line),
+                "{path} has lost {line}{report}"
+            );
         }
     }
 
@@ -177,16 +218,34 @@ impl User<'_> {
         }
         let report = self.sandbox.run(&["report"]).stdout;
         // An editor may load a file during a landing that is then taken back. What it saves is the user's own.
-        let undone = self.text(&format!("{}/patches/undone.patch", self.sandbox.run_dir().display()));
+        let undone = self.text(&format!(
+            "{}/patches/undone.patch",
+            self.sandbox.run_dir().display()
+        ));
         // After a crash, flow knows of that and says so.
-        let stays = |path: &str| report.lines().any(|line| line.contains(path) && line.contains("that change stays"));
-        let is_adopted =
-            |path: &str| (self.adopted.contains(&path) || stays(path)) && !undone.contains(&format!("+++ b/{path}\n"));
-        let left = self.sandbox.sh("grep -rl agent . --exclude-dir=.git --exclude-dir=.flow || true");
-        let left: Vec<&str> = left.lines().filter(|path| !is_adopted(&path[2..])).collect();
+        let stays = |path: &str| {
+            report
+                .lines()
+                .any(|line| line.contains(path) && line.contains("that change stays"))
+        };
+        let is_adopted = |path: &str| {
+            (self.adopted.contains(&path) || stays(path))
+                && !undone.contains(&format!("+++ b/{path}\n"))
+        };
+        let left = self
+            .sandbox
+            .sh("grep -rl agent . --exclude-dir=.git --exclude-dir=.flow || true");
+        let left: Vec<&str> = left
+            .lines()
+            .filter(|path| !is_adopted(&path[2..]))
+            .collect();
         assert!(left.is_empty(), "{left:?}\n{outcome:?}{report}");
         for path in ORIGINALS.into_iter().filter(|path| !is_adopted(path)) {
-            let rest: String = self.text(path).split_inclusive('\n').filter(|line| !line.starts_with("user")).collect();
+            let rest: String = self
+                .text(path)
+                .split_inclusive('\n')
+                .filter(|line| !line.starts_with("user"))
+                .collect();
             assert_eq!(rest, ORIGINAL, "{path}\n{outcome:?}{report}");
         }
         true
@@ -203,8 +262,14 @@ fn random_kills_beside_a_busy_user_lose_nothing_of_the_users() {
     let mut lines = 0;
     let mut rng = Rng::with_seed(11);
     while kills < wanted || undone == 0 {
-        let sandbox = Sandbox::new().agent(AGENT).job(PLAYBOOK).config("project.checks = 'true'");
-        let sandbox = ORIGINALS.iter().fold(sandbox, |sandbox, path| sandbox.file(path, ORIGINAL)).git();
+        let sandbox = Sandbox::new()
+            .agent(AGENT)
+            .job(PLAYBOOK)
+            .config("project.checks = 'true'");
+        let sandbox = ORIGINALS
+            .iter()
+            .fold(sandbox, |sandbox, path| sandbox.file(path, ORIGINAL))
+            .git();
         sandbox.sh("git tag start; echo 'user 0.' > untracked");
         let mut user = User {
             sandbox: &sandbox,
@@ -218,8 +283,13 @@ fn random_kills_beside_a_busy_user_lose_nothing_of_the_users() {
         user.written.push(("untracked", "user 0.\n".into()));
         kills += user.see_a_run_through();
         runs += 1;
-        let deleted = user.written.first().filter(|(path, _)| *path == "untracked").cloned();
-        user.written.retain(|written| Some(written) != deleted.as_ref());
+        let deleted = user
+            .written
+            .first()
+            .filter(|(path, _)| *path == "untracked")
+            .cloned();
+        user.written
+            .retain(|written| Some(written) != deleted.as_ref());
         user.assert_nothing_lost();
         if user.undo() {
             undone += 1;
@@ -229,6 +299,10 @@ fn random_kills_beside_a_busy_user_lose_nothing_of_the_users() {
         lines += user.written.len();
     }
     assert!(lines > 0);
-    assert!(undone * 4 >= runs, "undo has refused {} of {runs} runs", runs - undone);
+    assert!(
+        undone * 4 >= runs,
+        "undo has refused {} of {runs} runs",
+        runs - undone
+    );
     println!("{kills} kills in {runs} runs, of which {undone} were undone");
 }

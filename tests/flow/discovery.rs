@@ -6,15 +6,22 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 
 const TESTED: &str = r#"{"scripts": {"test": "node --test"}}"#;
 const WORKSPACES: (&str, &str) = ("package.json", r#"{"workspaces": ["packages/*"]}"#);
-const PACKAGE: (&str, &str) = ("pyproject.toml", "[build-system]\n[project.optional-dependencies]\ntest = ['pytest']");
+const PACKAGE: (&str, &str) = (
+    "pyproject.toml",
+    "[build-system]\n[project.optional-dependencies]\ntest = ['pytest']",
+);
 
 fn project(files: Files) -> Sandbox {
-    files.iter().fold(Sandbox::new(), |sandbox, (path, text)| sandbox.file(path, text))
+    files.iter().fold(Sandbox::new(), |sandbox, (path, text)| {
+        sandbox.file(path, text)
+    })
 }
 
 #[track_caller]
 fn found(sandbox: Sandbox, list: &str) -> String {
-    let sandbox = sandbox.job(&format!(r#"steps.a.prompt = "[{{{{ {list} | join('; ') }}}}]""#));
+    let sandbox = sandbox.job(&format!(
+        r#"steps.a.prompt = "[{{{{ {list} | join('; ') }}}}]""#
+    ));
     sandbox.run(&["run", "job"]).code(0);
     let answer = sandbox.read(sandbox.run_dir().join("a.md"));
     answer[1..answer.len() - 1].into()
@@ -22,36 +29,92 @@ fn found(sandbox: Sandbox, list: &str) -> String {
 
 #[test]
 fn checks_fit_the_projects_layout() {
-    let built = r#"{"main": "dist/a.js", "name": "a", "scripts": {"build": "tsc", "test": "node --test"}}"#;
+    let built =
+        r#"{"main": "dist/a.js", "name": "a", "scripts": {"build": "tsc", "test": "node --test"}}"#;
     let cases: &[(Files, &str)] = &[
-        (&[("Cargo.toml", "\u{feff}[ workspace ] # all\r\n")], "cargo test --workspace"),
-        (&[("Cargo.toml", "workspace.members = ['a']")], "cargo test --workspace"),
-        (&[("Cargo.toml", "[package]\nworkspace = '..'")], "cargo test"),
-        (&[PACKAGE, ("venv/pyvenv.cfg", "")], "venv/bin/python -m pytest"),
-        (&[PACKAGE, ("my env/pyvenv.cfg", "")], "'my env/bin/python' -m pytest"),
-        (&[PACKAGE, (".venv", "a name for pyenv")], "python3 -m pytest"),
-        (&[("manage.py", "import django"), ("tests/a.py", "")], "python3 manage.py test"),
-        (&[("manage.py", "import django"), ("requirements/dev.txt", "pytest-django")], "python3 -m pytest"),
         (
-            &[("go.work", "go 1.22\nuse (\n\t./a // one\n\t../x\n)\nuse b"), ("a/go.mod", ""), ("b/go.mod", "")],
-            "go vet ./a/... ./b/...; go test ./a/... ./b/...",
+            &[("Cargo.toml", "\u{feff}[ workspace ] # all\r\n")],
+            "cargo test --workspace",
         ),
-        (&[("package.json", r#"{"packageManager": "pnpm@9.0.0", "scripts": {"test": "x"}}"#)], "pnpm test"),
-        (&[("package.json", built)], "npm test"),
-        (&[("package.json", built), ("test/a.js", "require('..')")], "npm run build; npm test"),
-        (&[("package.json", built), ("test/a.js", "import '../lib/a.js'")], "npm test"),
+        (
+            &[("Cargo.toml", "workspace.members = ['a']")],
+            "cargo test --workspace",
+        ),
+        (
+            &[("Cargo.toml", "[package]\nworkspace = '..'")],
+            "cargo test",
+        ),
+        (
+            &[PACKAGE, ("venv/pyvenv.cfg", "")],
+            "venv/bin/python -m pytest",
+        ),
+        (
+            &[PACKAGE, ("my env/pyvenv.cfg", "")],
+            "'my env/bin/python' -m pytest",
+        ),
+        (
+            &[PACKAGE, (".venv", "a name for pyenv")],
+            "python3 -m pytest",
+        ),
+        (
+            &[("manage.py", "import django"), ("tests/a.py", "")],
+            "python3 manage.py test",
+        ),
         (
             &[
-                ("package.json", r#"{"scripts": {"compile": "tsc", "test": "mocha out/test"}}"#),
+                ("manage.py", "import django"),
+                ("requirements/dev.txt", "pytest-django"),
+            ],
+            "python3 -m pytest",
+        ),
+        (
+            &[
+                ("go.work", "go 1.22\nuse (\n\t./a // one\n\t../x\n)\nuse b"),
+                ("a/go.mod", ""),
+                ("b/go.mod", ""),
+            ],
+            "go vet ./a/... ./b/...; go test ./a/... ./b/...",
+        ),
+        (
+            &[(
+                "package.json",
+                r#"{"packageManager": "pnpm@9.0.0", "scripts": {"test": "x"}}"#,
+            )],
+            "pnpm test",
+        ),
+        (&[("package.json", built)], "npm test"),
+        (
+            &[("package.json", built), ("test/a.js", "require('..')")],
+            "npm run build; npm test",
+        ),
+        (
+            &[
+                ("package.json", built),
+                ("test/a.js", "import '../lib/a.js'"),
+            ],
+            "npm test",
+        ),
+        (
+            &[
+                (
+                    "package.json",
+                    r#"{"scripts": {"compile": "tsc", "test": "mocha out/test"}}"#,
+                ),
                 (".gitignore", "/out/"),
             ],
             "npm run compile; npm test",
         ),
         (
-            &[("package.json", r#"{"scripts": {"build": "x", "pretest": "npm run build", "test": "x dist"}}"#)],
+            &[(
+                "package.json",
+                r#"{"scripts": {"build": "x", "pretest": "npm run build", "test": "x dist"}}"#,
+            )],
             "npm test",
         ),
-        (&[WORKSPACES, ("packages/a/package.json", TESTED)], "npm run test --workspaces --if-present"),
+        (
+            &[WORKSPACES, ("packages/a/package.json", TESTED)],
+            "npm run test --workspaces --if-present",
+        ),
         (
             &[
                 WORKSPACES,
@@ -61,7 +124,12 @@ fn checks_fit_the_projects_layout() {
             "npm run build --workspaces --if-present; npm run test --workspaces --if-present",
         ),
         (
-            &[WORKSPACES, ("yarn.lock", ""), ("packages/a/package.json", TESTED), ("packages/b/package.json", "{}")],
+            &[
+                WORKSPACES,
+                ("yarn.lock", ""),
+                ("packages/a/package.json", TESTED),
+                ("packages/b/package.json", "{}"),
+            ],
             "cd packages/a && yarn test",
         ),
         (
@@ -75,7 +143,11 @@ fn checks_fit_the_projects_layout() {
         (&[WORKSPACES, ("packages/a/package.json", "[]")], ""),
     ];
     for (files, checks) in cases {
-        assert_eq!(found(project(files), "project.checks"), *checks, "{files:?}");
+        assert_eq!(
+            found(project(files), "project.checks"),
+            *checks,
+            "{files:?}"
+        );
     }
 }
 
@@ -84,22 +156,52 @@ fn install_is_the_package_managers_own() {
     let package = ("package.json", "{}");
     let cases: &[(Files, &str)] = &[
         (&[package], "npm install"),
-        (&[package, ("pnpm-lock.yaml", "")], "pnpm install --no-frozen-lockfile"),
-        (&[package, ("yarn.lock", "# yarn lockfile v1")], "yarn install --non-interactive"),
-        (&[package, ("yarn.lock", "# x\n__metadata:\n")], "yarn install --no-immutable"),
-        (&[package, ("bun.lock", "")], "bun install"),
-        (&[PACKAGE, ("uv.lock", "")], "uv sync --inexact --extra test"),
         (
-            &[PACKAGE, ("requirements.txt", ""), ("env/pyvenv.cfg", ""), ("env/bin/pip", "")],
+            &[package, ("pnpm-lock.yaml", "")],
+            "pnpm install --no-frozen-lockfile",
+        ),
+        (
+            &[package, ("yarn.lock", "# yarn lockfile v1")],
+            "yarn install --non-interactive",
+        ),
+        (
+            &[package, ("yarn.lock", "# x\n__metadata:\n")],
+            "yarn install --no-immutable",
+        ),
+        (&[package, ("bun.lock", "")], "bun install"),
+        (
+            &[PACKAGE, ("uv.lock", "")],
+            "uv sync --inexact --extra test",
+        ),
+        (
+            &[
+                PACKAGE,
+                ("requirements.txt", ""),
+                ("env/pyvenv.cfg", ""),
+                ("env/bin/pip", ""),
+            ],
             "env/bin/python -m pip install -r requirements.txt; env/bin/python -m pip install -e '.[test]'",
         ),
-        (&[("setup.py", ""), (".venv/pyvenv.cfg", "uv = 0.9")], "uv pip install --python .venv/bin/python -e ."),
-        (&[("composer.json", "{}"), ("composer.lock", "")], "composer update '*/*' --minimal-changes --no-interaction"),
+        (
+            &[("setup.py", ""), (".venv/pyvenv.cfg", "uv = 0.9")],
+            "uv pip install --python .venv/bin/python -e .",
+        ),
+        (
+            &[("composer.json", "{}"), ("composer.lock", "")],
+            "composer update '*/*' --minimal-changes --no-interaction",
+        ),
         (&[("Cargo.toml", ""), ("go.mod", "")], ""),
-        (&[package, (".flow/config.toml", "project.install = []")], ""),
+        (
+            &[package, (".flow/config.toml", "project.install = []")],
+            "",
+        ),
     ];
     for (files, install) in cases {
-        assert_eq!(found(project(files), "project.install"), *install, "{files:?}");
+        assert_eq!(
+            found(project(files), "project.install"),
+            *install,
+            "{files:?}"
+        );
     }
 }
 
@@ -110,22 +212,48 @@ fn nothing_is_installed_outside_a_virtualenv() {
     let no_virtualenvs = "[virtualenvs]\ncreate = false";
     assert!(install(poetry()).ends_with("; poetry install --no-interaction --extras test"));
     assert_eq!(install(poetry().env("CONDA_PREFIX", "/conda/envs/a")), "");
-    assert_eq!(install(poetry().env("POETRY_VIRTUALENVS_CREATE", "false")), "");
+    assert_eq!(
+        install(poetry().env("POETRY_VIRTUALENVS_CREATE", "false")),
+        ""
+    );
     assert_eq!(install(poetry().file("poetry.toml", no_virtualenvs)), "");
-    assert_eq!(install(project(&[PACKAGE, ("uv.lock", "")]).env("UV_PROJECT_ENVIRONMENT", "/usr/local")), "");
+    assert_eq!(
+        install(project(&[PACKAGE, ("uv.lock", "")]).env("UV_PROJECT_ENVIRONMENT", "/usr/local")),
+        ""
+    );
     assert_eq!(install(project(&[PACKAGE])), "");
-    assert_eq!(install(project(&[PACKAGE, (".venv/conda-meta/history", ""), (".venv/bin/pip", "")])), "");
+    assert_eq!(
+        install(project(&[
+            PACKAGE,
+            (".venv/conda-meta/history", ""),
+            (".venv/bin/pip", "")
+        ])),
+        ""
+    );
 
-    let sandbox = project(&[PACKAGE, ("../outside/pyvenv.cfg", ""), ("../outside/bin/pip", "")]);
+    let sandbox = project(&[
+        PACKAGE,
+        ("../outside/pyvenv.cfg", ""),
+        ("../outside/bin/pip", ""),
+    ]);
     let outside = sandbox.path("../outside");
     let active = sandbox.env("VIRTUAL_ENV", outside.to_str().unwrap());
-    assert_eq!(install(active), r#""${VIRTUAL_ENV:?}/bin/python" -m pip install -e '.[test]'"#);
+    assert_eq!(
+        install(active),
+        r#""${VIRTUAL_ENV:?}/bin/python" -m pip install -e '.[test]'"#
+    );
 }
 
 #[test]
 fn a_repo_has_its_own_install() {
     let sandbox = || project(&[("../api/package.json", "{}")]);
-    assert_eq!(found(sandbox().config("repos.api.path = '../api'"), "repos.api.install"), "npm install");
+    assert_eq!(
+        found(
+            sandbox().config("repos.api.path = '../api'"),
+            "repos.api.install"
+        ),
+        "npm install"
+    );
     let configured = sandbox().config("repos.api = { path = '../api', install = 'make deps' }");
     assert_eq!(found(configured, "repos.api.install"), "make deps");
 }

@@ -14,9 +14,16 @@ const PLANNED: &str = indoc! {r#"
 fn planned(lists: &[&str], member: &str) -> Sandbox {
     let agent = format!("[ $FLOW_STEP != plan ] || exec cat $SANDBOX/list$FLOW_ATTEMPT\n{member}");
     let add = |sandbox: Sandbox, (list, attempt)| {
-        sandbox.file(&format!("../list{attempt}"), format!("{{\"tasks\": {list}}}"))
+        sandbox.file(
+            &format!("../list{attempt}"),
+            format!("{{\"tasks\": {list}}}"),
+        )
     };
-    lists.iter().zip(1..).fold(Sandbox::new().agent(&agent).job(PLANNED), add).git()
+    lists
+        .iter()
+        .zip(1..)
+        .fold(Sandbox::new().agent(&agent).job(PLANNED), add)
+        .git()
 }
 
 #[test]
@@ -33,32 +40,43 @@ fn a_join_sees_every_answer_in_order_and_an_empty_list_goes_on() {
         prompt = "{% for one in steps.each.each %}{{ one.id }}={{ one.text }}:{{ one.status }} {% endfor %}"
     "#});
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.read(sandbox.run_dir().join("join.md")), "a/../b c=1:done 2=:skipped late=3:done ");
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("join.md")),
+        "a/../b c=1:done 2=:skipped late=3:done "
+    );
     assert_eq!(sandbox.read("order"), "3\n1\n");
 }
 
 #[test]
 fn a_bad_list_goes_back_to_its_author_before_the_gate() {
     for (list, complaint) in [
-        (r#"[{"id": "a", "needs": "b"}, {"id": "b", "needs": "a"}]"#, "cycle: a → b → a"),
+        (
+            r#"[{"id": "a", "needs": "b"}, {"id": "b", "needs": "a"}]"#,
+            "cycle: a → b → a",
+        ),
         (r#"[{"needs": "ghost"}]"#, "unknown id `ghost`"),
         (r#"[{"role": "boss"}]"#, "unknown role `boss`"),
         (r#"[{"edit": "src/../../x"}]"#, "outside the repo"),
         (r#"[{"id": "a"}, {"id": "a"}]"#, "two items have the id"),
-        (r#"[{"accept": [{"run": "touch pwned"}]}]"#, "expected a string"),
+        (
+            r#"[{"accept": [{"run": "touch pwned"}]}]"#,
+            "expected a string",
+        ),
         (&format!("[{}1]", "1,".repeat(1000)), "`max_tasks`"),
     ] {
         let sandbox = planned(&[list, "[]"], "");
         sandbox.run(&["run", "job"]).code(3);
         assert_eq!(sandbox.steps(), "plan:done×2 approval:waiting work:pending");
-        assert!(sandbox.read("../plan.2.brief").contains(complaint), "{complaint}");
+        assert!(
+            sandbox.read("../plan.2.brief").contains(complaint),
+            "{complaint}"
+        );
     }
 }
 
 #[test]
 fn an_item_only_narrows_the_scope_and_brings_its_own_role_and_criteria() {
-    let list =
-        r#"[{"id": "wide", "edit": ["src/a", "docs"], "accept": "It is tidy"}, {"id": "look", "role": "reader"}]"#;
+    let list = r#"[{"id": "wide", "edit": ["src/a", "docs"], "accept": "It is tidy"}, {"id": "look", "role": "reader"}]"#;
     let member = indoc! {r#"
         [ -z "$FLOW_JUDGE" ] || exec echo '{"pass": true, "reason": "Very"}'
         [ "$FLOW_ROLE$FLOW_ATTEMPT" != worker1 ] || { mkdir src docs; touch src/a src/b docs/c; }
@@ -70,16 +88,32 @@ fn an_item_only_narrows_the_scope_and_brings_its_own_role_and_criteria() {
         .stdout_has("changed docs/c, src/b, which did not land")
         .stdout_has("It is tidy (Very)");
     let steps = &sandbox.status()["steps"];
-    assert_eq!((&steps["work"]["changed"], &steps["work[look]"]["role"]), (&json!(["src/a"]), &json!("reader")));
+    assert_eq!(
+        (&steps["work"]["changed"], &steps["work[look]"]["role"]),
+        (&json!(["src/a"]), &json!("reader"))
+    );
 }
 
 #[test]
 fn redoing_the_planner_expands_the_fan_out_afresh() {
-    let sandbox = planned(&[r#"[{"id": "a"}, {"id": "b"}]"#, r#"[{"id": "b"}, {"id": "c"}]"#], "");
-    sandbox.run(&["run", "job", "--answer", "approval=approve"]).code(0);
+    let sandbox = planned(
+        &[
+            r#"[{"id": "a"}, {"id": "b"}]"#,
+            r#"[{"id": "b"}, {"id": "c"}]"#,
+        ],
+        "",
+    );
+    sandbox
+        .run(&["run", "job", "--answer", "approval=approve"])
+        .code(0);
     sandbox.run(&["resume", "--from", "plan"]).code(3);
-    sandbox.run(&["resume", "--answer", "approval=approve"]).code(0);
-    assert_eq!(sandbox.steps(), "plan:done×2 approval:done work:done work[b]:done×2 work[c]:done");
+    sandbox
+        .run(&["resume", "--answer", "approval=approve"])
+        .code(0);
+    assert_eq!(
+        sandbox.steps(),
+        "plan:done×2 approval:done work:done work[b]:done×2 work[c]:done"
+    );
 }
 
 #[test]
@@ -90,17 +124,28 @@ fn a_fan_out_sends_back_once_with_all_its_misses() {
     "#});
     sandbox.run(&["run", "job"]).code(0);
     let brief = sandbox.read("../work.2.brief");
-    assert!(brief.contains("broke x") && brief.contains("broke y") && !sandbox.exists("../work.3.brief"), "{brief}");
+    assert!(
+        brief.contains("broke x")
+            && brief.contains("broke y")
+            && !sandbox.exists("../work.3.brief"),
+        "{brief}"
+    );
 }
 
 #[test]
 fn one_failed_instance_holds_the_join_until_it_is_retried() {
     let sandbox = Sandbox::new().job("steps.each = { for_each = ['.', 'later'], run = 'test -e {{ item }}' }\nsteps.join = { needs = 'each', run = 'true' }");
     sandbox.run(&["run", "job"]).code(1);
-    assert_eq!(sandbox.steps(), "each:failed each[1]:done each[2]:failed join:pending");
+    assert_eq!(
+        sandbox.steps(),
+        "each:failed each[1]:done each[2]:failed join:pending"
+    );
     sandbox.write("later", "");
     sandbox.run(&["resume"]).code(0);
-    assert_eq!(sandbox.steps(), "each:done each[1]:done each[2]:done×2 join:done");
+    assert_eq!(
+        sandbox.steps(),
+        "each:done each[1]:done each[2]:done×2 join:done"
+    );
 }
 
 #[test]
@@ -111,9 +156,17 @@ fn an_inner_playbook_takes_inputs_asks_its_gates_and_answers_with_its_summary() 
         steps.after = { needs = "sub", prompt = "{{ steps.sub.text }}" }
     "#});
     sandbox.run(&["run", "job", "hi", "-j", "1"]).code(3);
-    assert_eq!(sandbox.steps(), "sub:waiting sub/start:waiting sub/say:pending after:pending");
-    sandbox.run(&["resume", "--answer", "sub/start=approve"]).code(0);
-    assert_eq!(sandbox.read(sandbox.run_dir().join("after.md")), "Said hi!hi!");
+    assert_eq!(
+        sandbox.steps(),
+        "sub:waiting sub/start:waiting sub/say:pending after:pending"
+    );
+    sandbox
+        .run(&["resume", "--answer", "sub/start=approve"])
+        .code(0);
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("after.md")),
+        "Said hi!hi!"
+    );
 }
 
 #[test]
@@ -137,7 +190,13 @@ fn an_inner_playbook_with_edit_lands_whole_or_not_at_all() {
     sandbox.run(&["run", "job"]).code(3);
     assert_eq!(sandbox.sh("ls"), "");
     sandbox
-        .run(&["resume", "--answer", "try[bad]/pause=approve", "--answer", "try[good]/pause=approve"])
+        .run(&[
+            "resume",
+            "--answer",
+            "try[bad]/pause=approve",
+            "--answer",
+            "try[good]/pause=approve",
+        ])
         .code(0)
         .stdout_has("try[bad]: patches/");
     assert_eq!(sandbox.sh("ls"), "good\n");
@@ -146,8 +205,10 @@ fn an_inner_playbook_with_edit_lands_whole_or_not_at_all() {
 
 fn paused_inside_a_writer() -> Sandbox {
     let inner = "steps.write = { run = 'echo $FLOW_ATTEMPT >> file', edit = 'file' }\nsteps.pause = { needs = 'write', gate = 'On?' }";
-    let sandbox =
-        Sandbox::new().playbook("inner", inner).job("steps.sub = { playbook = 'inner', edit = 'file' }").git();
+    let sandbox = Sandbox::new()
+        .playbook("inner", inner)
+        .job("steps.sub = { playbook = 'inner', edit = 'file' }")
+        .git();
     sandbox.run(&["run", "job"]).code(3);
     sandbox
 }
@@ -156,14 +217,24 @@ fn paused_inside_a_writer() -> Sandbox {
 fn an_inner_playbooks_work_is_never_silently_lost() {
     let sandbox = paused_inside_a_writer();
     sandbox.run(&["undo"]).code(0).stderr_has("holds no change");
-    sandbox.run(&["resume", "--answer", "sub/pause=approve"]).code(0);
+    sandbox
+        .run(&["resume", "--answer", "sub/pause=approve"])
+        .code(0);
     assert_eq!(sandbox.read("file"), "1\n");
 
     let sandbox = paused_inside_a_writer();
     sandbox.sh("rm -rf ../home/.cache");
-    sandbox.run(&["resume", "--answer", "sub/pause=approve"]).code(1).says("is gone");
-    sandbox.run(&["resume", "--from", "sub/write"]).code(2).stderr_has("`--from sub`");
-    sandbox.run(&["resume", "--from", "sub", "--answer", "sub/pause=approve"]).code(0);
+    sandbox
+        .run(&["resume", "--answer", "sub/pause=approve"])
+        .code(1)
+        .says("is gone");
+    sandbox
+        .run(&["resume", "--from", "sub/write"])
+        .code(2)
+        .stderr_has("`--from sub`");
+    sandbox
+        .run(&["resume", "--from", "sub", "--answer", "sub/pause=approve"])
+        .code(0);
     assert_eq!(sandbox.read("file"), "2\n");
 }
 
@@ -172,9 +243,16 @@ fn a_playbook_steps_settings_reach_the_steps_inside() {
     let inner = "steps.a = { run = 'echo $X $Y >> seen; await never', env.Y = 'own' }";
     let outer = "steps.sub = { playbook = 'inner', env = { X = '{{ 1 + 1 }}', Y = 'outer' }, timeout = '1s', retries = 1, hint = 'Be patient' }";
     let sandbox = Sandbox::new().playbook("inner", inner).job(outer);
-    sandbox.run(&["run", "job"]).code(1).stdout_has("timed out").stdout_has("Hint: Be patient");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .stdout_has("timed out")
+        .stdout_has("Hint: Be patient");
     assert_eq!(
-        (sandbox.steps().as_str(), sandbox.read("seen").lines().next()),
+        (
+            sandbox.steps().as_str(),
+            sandbox.read("seen").lines().next()
+        ),
         ("sub:failed sub/a:failed×2", Some("2 own"))
     );
     sandbox.run(&["resume", "--answer", "sub=skip"]).code(0);
@@ -186,14 +264,33 @@ fn a_note_with_the_retry_of_a_playbook_step_reaches_its_agents() {
         .agent("echo $FLOW_ATTEMPT >> file")
         .playbook("inner", "roles.r.tools = 'edit'\nsteps.a = { role = 'r', prompt = 'Go' }")
         .job("steps.sub = { playbook = 'inner', edit = 'file', accept = { file = 'file', contains = '2' } }");
-    sandbox.run(&["run", "job", "--answer", "sub=retry:Once more"]).code(0);
-    assert!(sandbox.read("../sub.a.2.brief").contains("Once more") && sandbox.read("file") == "1\n2\n");
+    sandbox
+        .run(&["run", "job", "--answer", "sub=retry:Once more"])
+        .code(0);
+    assert!(
+        sandbox.read("../sub.a.2.brief").contains("Once more") && sandbox.read("file") == "1\n2\n"
+    );
 }
 
 #[test]
 fn an_answer_for_a_gate_of_a_fan_out_must_name_an_instance() {
     let sandbox = Sandbox::new().job("steps.f = { gate = 'Go?', for_each = ['x', { id = 'y' }] }");
-    sandbox.run(&["run", "job", "--answer", "f=approve"]).code(2).stderr_has("`f[ID]=approve`");
-    sandbox.run(&["run", "job", "--answer", "f[9]=approve"]).code(2).stderr_has("unknown instance");
-    sandbox.run(&["run", "job", "--answer", "f[1]=approve", "--answer", "f[y]=approve"]).code(0);
+    sandbox
+        .run(&["run", "job", "--answer", "f=approve"])
+        .code(2)
+        .stderr_has("`f[ID]=approve`");
+    sandbox
+        .run(&["run", "job", "--answer", "f[9]=approve"])
+        .code(2)
+        .stderr_has("unknown instance");
+    sandbox
+        .run(&[
+            "run",
+            "job",
+            "--answer",
+            "f[1]=approve",
+            "--answer",
+            "f[y]=approve",
+        ])
+        .code(0);
 }

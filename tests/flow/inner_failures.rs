@@ -26,9 +26,13 @@ fn a_gate_after_the_failure_still_asks() {
         .code(3)
         .stdout_has("as part/build failed")
         .stdout_has("The choices are approve, stop.");
-    sandbox.run(&["resume", "--answer", "part/check=stop"]).code(4);
+    sandbox
+        .run(&["resume", "--answer", "part/check=stop"])
+        .code(4);
     assert!(!sandbox.exists("../shipped"));
-    sandbox.run(&["resume", "--answer", "part/check=approve"]).code(0);
+    sandbox
+        .run(&["resume", "--answer", "part/check=approve"])
+        .code(0);
     assert_eq!(
         sandbox.steps(),
         "part:failed part/build:failed part/pack:skipped part/check:done part/tag:skipped ship:done"
@@ -45,13 +49,20 @@ fn so_does_one_that_is_nested_or_for_each_item_or_cannot_be_worded() {
     ];
     for (keys, gate) in gates {
         let build = "steps.build = { run = 'false', schema = { type = 'object' } }";
-        let sandbox = around(&format!("{build}\nsteps.check = {{ needs = 'build', {keys} }}"))
-            .playbook("deep", "steps.work.run = 'touch worked'\nsteps.ask = { needs = 'work', gate = 'Ship?' }")
-            .playbook("careful", "confirm = true\nsteps.work.run = 'touch worked'");
+        let sandbox = around(&format!(
+            "{build}\nsteps.check = {{ needs = 'build', {keys} }}"
+        ))
+        .playbook(
+            "deep",
+            "steps.work.run = 'touch worked'\nsteps.ask = { needs = 'work', gate = 'Ship?' }",
+        )
+        .playbook("careful", "confirm = true\nsteps.work.run = 'touch worked'");
         sandbox.run(&["run", "job"]).code(3);
         assert_eq!(sandbox.status()["waiting"], json!([gate]));
         assert!(!sandbox.exists("../shipped"));
-        sandbox.run(&["resume", "--answer", &format!("{gate}=approve")]).code(0);
+        sandbox
+            .run(&["resume", "--answer", &format!("{gate}=approve")])
+            .code(0);
         assert_eq!(sandbox.read("../shipped"), "");
     }
 }
@@ -76,8 +87,14 @@ fn dependents_never_see_what_an_inner_writer_was_refused() {
         steps.bad = { needs = "good", role = "worker", prompt = "Go", rework = 0, accept = { run = "false" } }
     "#};
     for inner in [writer, "steps.deep.playbook = 'deep'"] {
-        let sandbox = around(inner).playbook("deep", writer).agent("touch ${FLOW_STEP##*/}").git();
-        sandbox.run(&["run", "job"]).code(0).stdout_has("Work that has not landed");
+        let sandbox = around(inner)
+            .playbook("deep", writer)
+            .agent("touch ${FLOW_STEP##*/}")
+            .git();
+        sandbox
+            .run(&["run", "job"])
+            .code(0)
+            .stdout_has("Work that has not landed");
         assert_eq!(sandbox.read("../shipped"), "good\n");
     }
 }

@@ -5,7 +5,12 @@ use indoc::{formatdoc, indoc};
 use std::os::unix::net::UnixStream;
 
 fn limited(sandbox: &Sandbox, limits: &str) -> Background {
-    sandbox.start(sandbox.command("sh").args(["-c", &format!("{limits}; exec flow run job")]), b"")
+    sandbox.start(
+        sandbox
+            .command("sh")
+            .args(["-c", &format!("{limits}; exec flow run job")]),
+        b"",
+    )
 }
 
 fn nested(depth: usize) -> String {
@@ -23,7 +28,11 @@ fn an_item_that_is_nested_too_deep_goes_back_to_its_agent() {
             steps.work = { needs = "list", for_each = "steps.list.data.items", run = "true" }
         "#});
     sandbox.run(&["run", "job"]).code(0);
-    assert!(sandbox.read("../list.2.brief").contains("item 1 is nested deeper than the limit of 100"));
+    assert!(
+        sandbox
+            .read("../list.2.brief")
+            .contains("item 1 is nested deeper than the limit of 100")
+    );
     assert_eq!(sandbox.steps(), "list:done×2 work:done work[1]:done");
 }
 
@@ -36,19 +45,26 @@ fn an_input_that_is_nested_too_deep_is_refused() {
             steps.read = { run = "cat data", schema = { required = ["list"] } }
             steps.part = { needs = "read", playbook = "inner", with.list = "{{ steps.read.data.list }}" }
         "#});
-    sandbox.run(&["run", "job"]).code(1).stderr_has("input `list` is nested deeper than the limit of 100");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .stderr_has("input `list` is nested deeper than the limit of 100");
     assert_eq!(sandbox.steps(), "read:done part:failed");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn instances_count_towards_the_limit_on_steps() {
-    let inner: String = (0..5000).map(|number| format!("steps.s{number}.run = 'touch ran'\n")).collect();
+    let inner: String = (0..5000)
+        .map(|number| format!("steps.s{number}.run = 'touch ran'\n"))
+        .collect();
     let sandbox = Sandbox::new()
         .playbook("inner", &inner)
         .job("steps.all = { playbook = 'inner', for_each = 'range(1000) | list' }");
     let flow = limited(&sandbox, "ulimit -v 1000000; ulimit -t 30");
-    flow.wait().code(1).stderr_has("would have 5001001 steps, more than the limit of 50000");
+    flow.wait()
+        .code(1)
+        .stderr_has("would have 5001001 steps, more than the limit of 50000");
     assert!(!sandbox.exists("ran"));
 }
 
@@ -61,7 +77,9 @@ fn a_landing_gets_its_turn_among_commands_that_overlap() {
         steps.next = { needs = "short", run = "test -e work" }
     "#});
     let mut flow = sandbox.spawn(&["run", "job", "-j", "4"]);
-    flow.wait_until("the work waits", || sandbox.status_so_far()["steps"]["write"]["reason"].is_string());
+    flow.wait_until("the work waits", || {
+        sandbox.status_so_far()["steps"]["write"]["reason"].is_string()
+    });
     sandbox.write("../accepted", "");
     flow.wait_for_stderr("✓ short");
     sandbox.write("../go", "");
@@ -70,11 +88,20 @@ fn a_landing_gets_its_turn_among_commands_that_overlap() {
 
 #[test]
 fn a_timeout_limits_each_command_of_an_attempt_on_its_own() {
-    let job = |timeout: &str, accept: &str| format!("steps.a = {{ timeout = '{timeout}', accept = [{accept}] }}");
+    let job = |timeout: &str, accept: &str| {
+        format!("steps.a = {{ timeout = '{timeout}', accept = [{accept}] }}")
+    };
     let together_over = job("4s", &"{ run = 'sleep 0.7' },".repeat(6));
-    Sandbox::new().job(&together_over).run(&["run", "job"]).code(0);
+    Sandbox::new()
+        .job(&together_over)
+        .run(&["run", "job"])
+        .code(0);
     let one_over = job("200ms", "{ run = 'await never' }");
-    Sandbox::new().job(&one_over).run(&["run", "job"]).code(1).stdout_has("200ms");
+    Sandbox::new()
+        .job(&one_over)
+        .run(&["run", "job"])
+        .code(1)
+        .stdout_has("200ms");
 }
 
 #[test]
@@ -85,9 +112,13 @@ fn a_run_takes_orders_again_after_it_has_run_out_of_files() {
     let mut flow = limited(&sandbox, &format!("ulimit -n {FILES}"));
     flow.wait_until("the step is at work", || sandbox.exists("../started"));
     let socket = sandbox.run_dir().join("control");
-    let callers: Vec<UnixStream> = (0..FILES).map(|_| UnixStream::connect(&socket).unwrap()).collect();
+    let callers: Vec<UnixStream> = (0..FILES)
+        .map(|_| UnixStream::connect(&socket).unwrap())
+        .collect();
     let last_file = format!("/proc/{}/fd/{}", flow.pid(), FILES - 1);
-    flow.wait_until("it has no file left", || std::fs::read_link(&last_file).is_ok());
+    flow.wait_until("it has no file left", || {
+        std::fs::read_link(&last_file).is_ok()
+    });
     drop(callers);
     sandbox.run(&["stop"]).code(0);
     flow.wait().code(4);
@@ -104,7 +135,10 @@ fn work_that_is_sent_back_while_it_is_about_to_land_is_redone() {
         esac
         exec {} "$@"
     "#, which::which("git").unwrap().display()};
-    let sandbox = Sandbox::new().git().script("../bin/git", &git).job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .git()
+        .script("../bin/git", &git)
+        .job(indoc! {r#"
         steps.plan.prompt = "{{ attempt }}"
         steps.review = { needs = "plan", gate = "Good?", revise = "plan" }
         steps.write = { needs = "plan", run = "touch work.{{ steps.plan.text }}", edit = "work.*" }

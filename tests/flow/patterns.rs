@@ -15,15 +15,30 @@ fn an_invalid_pattern_is_an_error_at_the_pattern() {
     ] {
         let column = playbook.find("'b/").unwrap() + 1;
         let checked = Sandbox::new().job(playbook).run(&["check", "job"]);
-        checked.code(2).stderr_has(INVALID).stderr_has(&format!("job.toml:1:{column}"));
+        checked
+            .code(2)
+            .stderr_has(INVALID)
+            .stderr_has(&format!("job.toml:1:{column}"));
     }
     let item = "steps.a = { run = 'true', edit = '**', for_each = [{ protect = 'b/*.{txt,md' }] }";
-    Sandbox::new().job(item).run(&["check", "job"]).code(2).stderr_has(INVALID);
-    Sandbox::new().config("workspace.copy = 'b/*.{txt,md'").run(&["check"]).code(2).stderr_has(INVALID);
+    Sandbox::new()
+        .job(item)
+        .run(&["check", "job"])
+        .code(2)
+        .stderr_has(INVALID);
+    Sandbox::new()
+        .config("workspace.copy = 'b/*.{txt,md'")
+        .run(&["check"])
+        .code(2)
+        .stderr_has(INVALID);
     let nested = format!("a{}{}", "{a,b".repeat(300), "}".repeat(300));
     for pattern in ["[a", "[z-a]", "*}", "*\\", &nested] {
         let playbook = format!("steps.a = {{ run = 'true', edit = '**', protect = '{pattern}' }}");
-        Sandbox::new().job(&playbook).run(&["check", "job"]).code(2).stderr_has("is not a valid pattern");
+        Sandbox::new()
+            .job(&playbook)
+            .run(&["check", "job"])
+            .code(2)
+            .stderr_has("is not a valid pattern");
     }
 }
 
@@ -31,7 +46,10 @@ fn an_invalid_pattern_is_an_error_at_the_pattern() {
 fn an_invalid_pattern_from_a_template_keeps_the_step_from_running() {
     let playbook = "inputs.keep = {}\nsteps.a = { run = 'touch ran', edit = '**', protect = '{{ inputs.keep }}' }";
     let sandbox = Sandbox::new().job(playbook).git();
-    sandbox.run(&["run", "job", "--set", "keep=b/*.{txt,md"]).code(1).says(INVALID);
+    sandbox
+        .run(&["run", "job", "--set", "keep=b/*.{txt,md"])
+        .code(1)
+        .says(INVALID);
     assert!(!sandbox.exists("ran"));
 }
 
@@ -55,9 +73,18 @@ fn a_file_criterion_is_no_pattern() {
 
 #[test]
 fn ten_thousand_patterns_all_hold() {
-    let patterns: Vec<String> = (0..10_000).map(|n| format!("folder{n}/**/secret-*.{{txt,md}}")).collect();
+    let patterns: Vec<String> = (0..10_000)
+        .map(|n| format!("folder{n}/**/secret-*.{{txt,md}}"))
+        .collect();
     let run = "for n in 0 5000 9999 10000; do mkdir folder$n; touch folder$n/secret-a.md; done";
-    let playbook = format!("steps.a = {{ run = '{run}', rework = 0, edit = '**', protect = {} }}", json!(patterns));
-    let outcome = Sandbox::new().job(&playbook).git().run(&["run", "job"]).code(1);
+    let playbook = format!(
+        "steps.a = {{ run = '{run}', rework = 0, edit = '**', protect = {} }}",
+        json!(patterns)
+    );
+    let outcome = Sandbox::new()
+        .job(&playbook)
+        .git()
+        .run(&["run", "job"])
+        .code(1);
     outcome.says("again: folder0/secret-a.md, folder5000/secret-a.md, folder9999/secret-a.md");
 }

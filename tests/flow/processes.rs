@@ -12,7 +12,9 @@ const STUBBORN: &str = indoc! {r#"
 "#};
 
 fn stubborn() -> (Sandbox, Background) {
-    let sandbox = Sandbox::new().agent(STUBBORN).job("steps.a = { role = 'reader', prompt = 'Go' }");
+    let sandbox = Sandbox::new()
+        .agent(STUBBORN)
+        .job("steps.a = { role = 'reader', prompt = 'Go' }");
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("the agent is at work", || sandbox.exists("../started"));
     (sandbox, flow)
@@ -22,18 +24,28 @@ fn stubborn() -> (Sandbox, Background) {
 fn resumes(sandbox: &Sandbox) {
     sandbox.write("../resumed", "");
     sandbox.run(&["resume"]).code(0);
-    assert_eq!((sandbox.steps().as_str(), sandbox.processes()), ("a:done×2", vec![]));
+    assert_eq!(
+        (sandbox.steps().as_str(), sandbox.processes()),
+        ("a:done×2", vec![])
+    );
 }
 
 #[test]
 fn whatever_signal_ends_flow_nothing_is_left_and_others_are_untouched() {
     // Children inherit an ignored signal, as under `nohup`, but not a handled one.
-    signal_hook::flag::register_conditional_default(Signal::HUP.as_raw(), std::sync::Arc::new(true.into())).unwrap();
+    signal_hook::flag::register_conditional_default(
+        Signal::HUP.as_raw(),
+        std::sync::Arc::new(true.into()),
+    )
+    .unwrap();
     let (_other_sandbox, other) = stubborn();
     let others = other.descendants();
-    for (signal, code) in
-        [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::HUP, None), (Signal::KILL, None)]
-    {
+    for (signal, code) in [
+        (Signal::INT, Some(130)),
+        (Signal::TERM, Some(130)),
+        (Signal::HUP, None),
+        (Signal::KILL, None),
+    ] {
         let (sandbox, mut flow) = stubborn();
         let descendants = flow.descendants();
         flow.signal(signal);
@@ -51,7 +63,10 @@ fn whatever_signal_ends_flow_nothing_is_left_and_others_are_untouched() {
 #[test]
 fn stop_ends_a_run_from_another_terminal() {
     let (sandbox, flow) = stubborn();
-    sandbox.run(&["resume"]).code(2).stderr_has("is still running");
+    sandbox
+        .run(&["resume"])
+        .code(2)
+        .stderr_has("is still running");
     sandbox.run(&["stop"]).code(0);
     flow.wait().code(4);
     assert_eq!(sandbox.processes(), []);
@@ -62,7 +77,10 @@ fn stop_ends_a_run_from_another_terminal() {
 fn resume_ends_what_a_killed_supervisor_left() {
     let (sandbox, mut flow) = stubborn();
     flow.signal(Signal::STOP);
-    let children = sandbox.sh(&format!("ps -A -o pid= -o ppid= | awk '$2 == {} {{ print $1 }}'", flow.pid()));
+    let children = sandbox.sh(&format!(
+        "ps -A -o pid= -o ppid= | awk '$2 == {} {{ print $1 }}'",
+        flow.pid()
+    ));
     sandbox.sh(&format!("kill -9 {}", children.replace('\n', " ")));
     flow.signal(Signal::KILL);
     flow.wait();
@@ -87,9 +105,14 @@ fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
         let sandbox = Sandbox::new().agent(ESTRANGED).file("../children", "");
         let sandbox = sandbox.job("steps.a = { role = 'reader', prompt = 'Go', retries = 0 }");
         let mut flow = sandbox.spawn(&["run", "job"]);
-        flow.wait_until("both children run", || sandbox.read("../children").lines().count() == 2);
+        flow.wait_until("both children run", || {
+            sandbox.read("../children").lines().count() == 2
+        });
         flow.signal(Signal::STOP);
-        sandbox.sh(&format!("kill -9 $(ps -A -o pid= -o ppid= | awk '$2 == {} {{ print $1 }}')", flow.pid()));
+        sandbox.sh(&format!(
+            "kill -9 $(ps -A -o pid= -o ppid= | awk '$2 == {} {{ print $1 }}')",
+            flow.pid()
+        ));
         if flow_survives {
             flow.signal(Signal::CONT);
             flow.wait().code(1).says("its supervisor was killed");
@@ -104,10 +127,15 @@ fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
 #[test]
 #[cfg(target_os = "linux")]
 fn flows_own_git_does_not_outlive_it() {
-    let sandbox = Sandbox::new().agent("true").job("steps.a = { role = 'worker', prompt = 'Go' }").git();
+    let sandbox = Sandbox::new()
+        .agent("true")
+        .job("steps.a = { role = 'worker', prompt = 'Go' }")
+        .git();
     let git = std::fs::read_link(sandbox.path("../bin/git")).unwrap();
-    let slow =
-        format!("[ $3 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"", git.display());
+    let slow = format!(
+        "[ $3 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"",
+        git.display()
+    );
     let sandbox = sandbox.script("../bin/git", &slow);
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("git is at work", || sandbox.exists("../slow"));
@@ -122,7 +150,15 @@ fn a_second_ctrl_c_kills_at_once() {
     );
     let mut terminal = sandbox.in_terminal(&["run", "job"]);
     wait_until("it runs", || sandbox.exists("started"));
-    assert_eq!(terminal.press("\x03").expect("Ctrl-C again").press("\x03").wait().code(), Some(130));
+    assert_eq!(
+        terminal
+            .press("\x03")
+            .expect("Ctrl-C again")
+            .press("\x03")
+            .wait()
+            .code(),
+        Some(130)
+    );
     assert_eq!(sandbox.processes(), []);
 }
 
@@ -131,10 +167,17 @@ fn ctrl_z_suspends_the_children_too() {
     let sandbox = Sandbox::new().job("steps.a.run = 'echo $$ > pid; touch started; await go'");
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("it runs", || sandbox.exists("started"));
-    let is_stopped = |pid: &str| sandbox.sh(&format!("ps -o stat= -p {pid}")).trim().starts_with('T');
+    let is_stopped = |pid: &str| {
+        sandbox
+            .sh(&format!("ps -o stat= -p {pid}"))
+            .trim()
+            .starts_with('T')
+    };
     let own = flow.pid().to_string();
     flow.signal(Signal::TSTP);
-    flow.wait_until("both are stopped", || is_stopped(&own) && is_stopped(&sandbox.read("pid")));
+    flow.wait_until("both are stopped", || {
+        is_stopped(&own) && is_stopped(&sandbox.read("pid"))
+    });
     sandbox.write("../go", "");
     flow.signal(Signal::CONT);
     flow.wait().code(0);
@@ -157,14 +200,25 @@ fn a_step_that_runs_too_long_is_ended() {
 }
 
 fn claude_like(script: &str, keys: &str) -> Sandbox {
-    Sandbox::new().script("../bin/claude", script).job(&format!("[steps.a]\nrole = 'reader'\nprompt = 'Go'\n{keys}"))
+    Sandbox::new().script("../bin/claude", script).job(&format!(
+        "[steps.a]\nrole = 'reader'\nprompt = 'Go'\n{keys}"
+    ))
 }
 
 #[test]
 fn an_agent_that_prints_its_result_and_never_exits_is_done() {
-    let sandbox = claude_like(r#"echo '{"type":"result","subtype":"success","result":"Done"}'; await never"#, "");
+    let sandbox = claude_like(
+        r#"echo '{"type":"result","subtype":"success","result":"Done"}'; await never"#,
+        "",
+    );
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!((sandbox.read(sandbox.run_dir().join("a.md")).as_str(), sandbox.processes()), ("Done", vec![]));
+    assert_eq!(
+        (
+            sandbox.read(sandbox.run_dir().join("a.md")).as_str(),
+            sandbox.processes()
+        ),
+        ("Done", vec![])
+    );
 }
 
 #[test]

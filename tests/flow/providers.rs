@@ -12,7 +12,10 @@ fn the_provider_is_the_flags_then_the_roles_then_the_configured_one() {
         )
     };
     let sandbox = Sandbox::new()
-        .config(&format!("provider = 'usual'\n{}", ["usual", "own", "flag"].map(declare).concat()))
+        .config(&format!(
+            "provider = 'usual'\n{}",
+            ["usual", "own", "flag"].map(declare).concat()
+        ))
         .job(indoc! {r#"
         roles.special = { provider = "own", model = "opus" }
         steps.a = { role = "special", prompt = "Go" }
@@ -20,10 +23,15 @@ fn the_provider_is_the_flags_then_the_roles_then_the_configured_one() {
     "#});
     let answers = |flags: &[&str]| {
         sandbox.run(&[&["run", "job"], flags].concat()).code(0);
-        ["a.md", "b.md"].map(|file| sandbox.read(sandbox.run_dir().join(file))).concat()
+        ["a.md", "b.md"]
+            .map(|file| sandbox.read(sandbox.run_dir().join(file)))
+            .concat()
     };
     assert_eq!(answers(&[]), "own big hi\nusual custom hi\n");
-    assert_eq!(answers(&["--provider", "flag", "--model", "opus"]), "flag big hi\nflag big hi\n");
+    assert_eq!(
+        answers(&["--provider", "flag", "--model", "opus"]),
+        "flag big hi\nflag big hi\n"
+    );
     sandbox
         .playbook("sly", &(declare("own") + "steps.a.run = 'true'"))
         .run(&["check", "sly"])
@@ -46,8 +54,12 @@ fn permission_requests_are_answered_from_the_roles_tools_and_the_steps_scope() {
         ("switch_mode", "", "no"),
     ];
     let ask = |((kind, path, _), id): (&(&str, &str, &str), usize)| {
-        let options = [("always", "allow_always"), ("no", "reject_once"), ("yes", "allow_once")]
-            .map(|(id, kind)| json!({"optionId": id, "name": "", "kind": kind}));
+        let options = [
+            ("always", "allow_always"),
+            ("no", "reject_once"),
+            ("yes", "allow_once"),
+        ]
+        .map(|(id, kind)| json!({"optionId": id, "name": "", "kind": kind}));
         let locations = Vec::from_iter((!path.is_empty()).then(|| json!({"path": path})));
         let params = json!({"sessionId": "s", "toolCall": {"toolCallId": id.to_string(), "kind": kind, "locations": locations}, "options": options});
         format!(
@@ -71,11 +83,20 @@ fn permission_requests_are_answered_from_the_roles_tools_and_the_steps_scope() {
         )
         .job("steps.a = { role = 'worker', tools = ['read', 'edit'], edit = 'src', prompt = 'Go' }");
     sandbox.sh("mkdir src docs; ln -s ../docs src/link");
-    sandbox.run(&["run", "job"]).code(0).stderr_has("only held to the role's tools where it asks");
-    let decision =
-        |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap()["result"]["outcome"]["optionId"].clone();
+    sandbox
+        .run(&["run", "job"])
+        .code(0)
+        .stderr_has("only held to the role's tools where it asks");
+    let decision = |line: &str| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["result"]["outcome"]["optionId"]
+            .clone()
+    };
     assert_eq!(
-        sandbox.read("../decisions").lines().map(decision).collect::<Vec<_>>(),
+        sandbox
+            .read("../decisions")
+            .lines()
+            .map(decision)
+            .collect::<Vec<_>>(),
         cases.map(|(.., decision)| json!(decision))
     );
 }
@@ -92,7 +113,10 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
     outcome.stdout_has("✗ provider").stdout_has("✓ memory");
 
     let sandbox = sandbox
-        .script("../bin/codex", "echo \"$@\" >> $SANDBOX/calls; echo codex 1.2")
+        .script(
+            "../bin/codex",
+            "echo \"$@\" >> $SANDBOX/calls; echo codex 1.2",
+        )
         .script("../bin/mine", "touch $SANDBOX/paid");
     let sandbox = sandbox.config("providers.mine.command = 'mine'\nrepos.api.path = '../api'");
     sandbox
@@ -101,7 +125,10 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
         .stdout_has("codex 1.2, the default provider")
         .stdout_has("✓ mine")
         .stdout_has("not at ../api");
-    assert_eq!((sandbox.read("../calls").as_str(), sandbox.exists("../paid")), ("--version\n", false));
+    assert_eq!(
+        (sandbox.read("../calls").as_str(), sandbox.exists("../paid")),
+        ("--version\n", false)
+    );
 
     sandbox
         .config("limits.paralel = 2")

@@ -36,7 +36,10 @@ fn a_rehearsal_that_ends_otherwise_fails_and_says_how() {
     let sandbox = Sandbox::new()
         .job("steps.a = { role = 'worker', prompt = 'Go' }")
         .file(".flow/playbooks/rehearsals/job.toml", rehearsal);
-    let outcome = sandbox.run(&["test", "job"]).code(1).stdout_has("attempts of a: expected 2, found 1");
+    let outcome = sandbox
+        .run(&["test", "job"])
+        .code(1)
+        .stdout_has("attempts of a: expected 2, found 1");
     outcome.stdout_has(r#"changed files: expected {"new.txt"}, found {"new.txt", "old.txt"}"#);
 }
 
@@ -48,8 +51,14 @@ fn a_failing_command_or_criterion_shows_its_output() {
         "run = 'expr=$((6 * 7)); echo got $expr >&2; false'",
         "accept.run = 'echo got $((6 * 7)); echo; seq 30; false'",
     ] {
-        let sandbox = Sandbox::new().job(&format!("steps.a.{step}")).file(REHEARSAL, "");
-        sandbox.run(&["test", "job"]).code(1).stdout_has("│ got 42").never_says("See logs/");
+        let sandbox = Sandbox::new()
+            .job(&format!("steps.a.{step}"))
+            .file(REHEARSAL, "");
+        sandbox
+            .run(&["test", "job"])
+            .code(1)
+            .stdout_has("│ got 42")
+            .never_says("See logs/");
     }
 }
 
@@ -67,7 +76,11 @@ fn a_reply_scripts_a_command() {
         expect.attempts.deploy = 2
     "#};
     let sandbox = Sandbox::new().job(playbook).file(REHEARSAL, rehearsal);
-    sandbox.run(&["test", "job"]).code(0).stderr_has("no agent or command `deplyo`").never_says("`each`");
+    sandbox
+        .run(&["test", "job"])
+        .code(0)
+        .stderr_has("no agent or command `deplyo`")
+        .never_says("`each`");
     assert!(!sandbox.exists("../ran"));
 }
 
@@ -75,7 +88,9 @@ fn a_reply_scripts_a_command() {
 fn a_playbook_with_no_rehearsal_is_called_untested() {
     let sandbox = Sandbox::new().job("steps.a.run = 'true'");
     let outcome = sandbox.run(&["test"]).code(0).never_says("warning");
-    outcome.stdout_has("job is untested").stdout_has("0 failed; 1 playbook untested");
+    outcome
+        .stdout_has("job is untested")
+        .stdout_has("0 failed; 1 playbook untested");
 }
 
 #[test]
@@ -83,8 +98,17 @@ fn a_packs_own_repo_tests_its_playbooks_by_name() {
     for name in ["upgrade", "review"] {
         let sandbox = Sandbox::new()
             .file(&format!("playbooks/{name}.toml"), "steps.own.run = 'true'")
-            .file(&format!("playbooks/rehearsals/{name}.toml"), "expect.steps.own = 'failed'");
-        sandbox.run(&["test", name]).code(1).stdout_has("step own: expected failed, found done");
-        sandbox.run(&["check", name]).code(0).stdout_is(&format!("playbooks/{name}.toml is sound\n"));
+            .file(
+                &format!("playbooks/rehearsals/{name}.toml"),
+                "expect.steps.own = 'failed'",
+            );
+        sandbox
+            .run(&["test", name])
+            .code(1)
+            .stdout_has("step own: expected failed, found done");
+        sandbox
+            .run(&["check", name])
+            .code(0)
+            .stdout_is(&format!("playbooks/{name}.toml is sound\n"));
     }
 }

@@ -20,7 +20,9 @@ const AGENT: &str = indoc! {r#"
 "#};
 
 fn member(capability: &str, line: usize, requirements: &[&str]) -> serde_json::Value {
-    let sentence = |name| format!("The code meets the requirement `{name}` in {CHANGE}/specs/{capability}/spec.md");
+    let sentence = |name| {
+        format!("The code meets the requirement `{name}` in {CHANGE}/specs/{capability}/spec.md")
+    };
     let accept: Vec<String> = requirements.iter().map(sentence).collect();
     json!({"id": capability, "goal": "Export", "lines": [line], "edit": [capability], "accept": accept})
 }
@@ -44,63 +46,141 @@ fn change() -> Sandbox {
     let proposal = "## Why\n\nUsers need to take their invoices to other programs, and today they cannot.\n\n## What Changes\n\n- Add exports.\n";
     Sandbox::new()
         .agent(AGENT)
-        .file("../team", team(&[member("csv", 4, &["Rows", "Headers"]), member("pdf", 8, &["Pages"])]))
+        .file(
+            "../team",
+            team(&[
+                member("csv", 4, &["Rows", "Headers"]),
+                member("pdf", 8, &["Pages"]),
+            ]),
+        )
         .file("../tasks", TASKS)
         .file("openspec/changes/add/proposal.md", proposal)
         .file(&format!("{CHANGE}/proposal.md"), proposal)
         .file(
             &format!("{CHANGE}/specs/csv/spec.md"),
-            format!("## ADDED Requirements\n\n{}{}", requirement("Rows"), requirement("Headers")).replace('\n', "\r\n"),
+            format!(
+                "## ADDED Requirements\n\n{}{}",
+                requirement("Rows"),
+                requirement("Headers")
+            )
+            .replace('\n', "\r\n"),
         )
-        .file(&format!("{CHANGE}/specs/pdf/spec.md"), format!("## ADDED Requirements\n\n{}", requirement("Pages")))
+        .file(
+            &format!("{CHANGE}/specs/pdf/spec.md"),
+            format!("## ADDED Requirements\n\n{}", requirement("Pages")),
+        )
 }
 
 #[test]
 #[ignore = "needs scripts/install-agents"]
 fn a_missed_requirement_sends_work_back_and_only_accepted_tasks_are_ticked() {
-    let sandbox = change().openspec().file(&format!("{CHANGE}/tasks.md"), TASKS).git();
+    let sandbox = change()
+        .openspec()
+        .file(&format!("{CHANGE}/tasks.md"), TASKS)
+        .git();
     let validate = || sandbox.sh("openspec validate add-export --strict --no-interactive");
     validate();
 
-    let outcome = sandbox.run(&["run", "spec", "Build Add-Export.", "--answer", "approval=approve"]).code(1);
-    outcome.stderr_has("add-export has specs and tasks").stdout_has("- csv: ticked\n- pdf: still open");
+    let outcome = sandbox
+        .run(&[
+            "run",
+            "spec",
+            "Build Add-Export.",
+            "--answer",
+            "approval=approve",
+        ])
+        .code(1);
+    outcome
+        .stderr_has("add-export has specs and tasks")
+        .stdout_has("- csv: ticked\n- pdf: still open");
     let csv = &sandbox.status()["steps"]["work[csv]"];
-    assert_eq!((&csv["attempts"], csv["verdicts"].as_array().unwrap().len()), (&json!(2), 2));
-    assert!(sandbox.read("../work[csv].2.brief").contains("A scenario is missing"));
-    assert_eq!(sandbox.read(format!("{CHANGE}/tasks.md")), TASKS.replace("[ ] 1.2", "[x] 1.2"));
-    assert_eq!(sandbox.sh("git status --porcelain"), format!(" M {CHANGE}/tasks.md\n?? csv\n"));
+    assert_eq!(
+        (&csv["attempts"], csv["verdicts"].as_array().unwrap().len()),
+        (&json!(2), 2)
+    );
+    assert!(
+        sandbox
+            .read("../work[csv].2.brief")
+            .contains("A scenario is missing")
+    );
+    assert_eq!(
+        sandbox.read(format!("{CHANGE}/tasks.md")),
+        TASKS.replace("[ ] 1.2", "[x] 1.2")
+    );
+    assert_eq!(
+        sandbox.sh("git status --porcelain"),
+        format!(" M {CHANGE}/tasks.md\n?? csv\n")
+    );
     validate();
 
     sandbox.write("../able", "");
     let mut pdf = member("pdf", 8, &["Pages"]);
-    pdf["accept"]
-        .as_array_mut()
-        .unwrap()
-        .extend(member("csv", 4, &["Rows", "Headers"])["accept"].as_array().unwrap().clone());
+    pdf["accept"].as_array_mut().unwrap().extend(
+        member("csv", 4, &["Rows", "Headers"])["accept"]
+            .as_array()
+            .unwrap()
+            .clone(),
+    );
     sandbox.write("../team", team(&[pdf]));
-    sandbox.run(&["run", "spec", "add-export", "--answer", "approval=approve"]).code(3);
+    sandbox
+        .run(&["run", "spec", "add-export", "--answer", "approval=approve"])
+        .code(3);
     validate();
-    sandbox.run(&["resume", "--answer", "finish=archive"]).code(0).stdout_has("The change is archived");
-    assert!(!sandbox.exists(CHANGE) && sandbox.read("openspec/specs/pdf/spec.md").contains("Pages"));
+    sandbox
+        .run(&["resume", "--answer", "finish=archive"])
+        .code(0)
+        .stdout_has("The change is archived");
+    assert!(
+        !sandbox.exists(CHANGE) && sandbox.read("openspec/specs/pdf/spec.md").contains("Pages")
+    );
 }
 
 #[test]
 fn specs_with_no_tasks_get_them_first() {
     let sandbox = change().file("../able", "").git();
-    sandbox.run(&["run", "spec", "add export"]).code(3).stderr_has("has specs but no tasks");
+    sandbox
+        .run(&["run", "spec", "add export"])
+        .code(3)
+        .stderr_has("has specs but no tasks");
     assert_eq!(sandbox.status()["waiting"], json!(["tasks_approval"]));
-    sandbox.run(&["resume", "--answer", "tasks_approval=approve", "--answer", "approval=approve", "--yes"]).code(0);
-    assert_eq!(sandbox.read(format!("{CHANGE}/tasks.md")), TASKS.replace("- [ ]", "- [x]"));
+    sandbox
+        .run(&[
+            "resume",
+            "--answer",
+            "tasks_approval=approve",
+            "--answer",
+            "approval=approve",
+            "--yes",
+        ])
+        .code(0);
+    assert_eq!(
+        sandbox.read(format!("{CHANGE}/tasks.md")),
+        TASKS.replace("- [ ]", "- [x]")
+    );
 }
 
 #[test]
 fn a_team_that_leaves_out_a_task_or_a_requirement_never_reaches_the_gate() {
     for (members, complaint) in [
-        (vec![member("csv", 4, &["Rows", "Headers"]), member("pdf", 4, &["Pages"])], "Each open line"),
-        (vec![member("csv", 4, &["Rows"]), member("pdf", 8, &["Pages"])], "Each requirement's sentence"),
+        (
+            vec![
+                member("csv", 4, &["Rows", "Headers"]),
+                member("pdf", 4, &["Pages"]),
+            ],
+            "Each open line",
+        ),
+        (
+            vec![member("csv", 4, &["Rows"]), member("pdf", 8, &["Pages"])],
+            "Each requirement's sentence",
+        ),
     ] {
-        let sandbox = change().file("../team", team(&members)).file(&format!("{CHANGE}/tasks.md"), TASKS);
-        sandbox.run(&["run", "spec", "add-export"]).code(1).stdout_has(&format!("split: not met: {complaint}"));
+        let sandbox = change()
+            .file("../team", team(&members))
+            .file(&format!("{CHANGE}/tasks.md"), TASKS);
+        sandbox
+            .run(&["run", "spec", "add-export"])
+            .code(1)
+            .stdout_has(&format!("split: not met: {complaint}"));
     }
 }
 
@@ -110,8 +190,14 @@ fn with_no_openspec_folder_it_says_so_and_works_as_team() {
     let sandbox = Sandbox::new()
         .agent(r#"[ -z "$FLOW_JUDGE" ] && cat $SANDBOX/plan || echo '{"pass": true}'"#)
         .file("../plan", plan.to_string());
-    sandbox.run(&["run", "spec", "export"]).code(3).stderr_has("There is no openspec/ here, so this works as `team`.");
-    sandbox.run(&["resume", "--answer", "team/approval=approve"]).code(0).stdout_has("The change is built");
+    sandbox
+        .run(&["run", "spec", "export"])
+        .code(3)
+        .stderr_has("There is no openspec/ here, so this works as `team`.");
+    sandbox
+        .run(&["resume", "--answer", "team/approval=approve"])
+        .code(0)
+        .stdout_has("The change is built");
 }
 
 #[test]
@@ -128,25 +214,58 @@ fn tasks_and_specs_are_read_as_people_write_them() {
         .file("openspec/changes/build/tasks.md", "")
         .file("openspec/changes/JIRA_1.2/tasks.md", tasks)
         .file("openspec/changes/JIRA_1.2/specs/a/b/spec.md", "\u{feff}## REMOVED Requirements\n### Requirement: Old\n");
-    sandbox.run(&["run", "spec", "build JIRA_1.2", "--answer", "approval=approve", "--yes"]).code(0);
+    sandbox
+        .run(&[
+            "run",
+            "spec",
+            "build JIRA_1.2",
+            "--answer",
+            "approval=approve",
+            "--yes",
+        ])
+        .code(0);
     let ticked = std::fs::read(sandbox.path("openspec/changes/JIRA_1.2/tasks.md")).unwrap();
-    assert_eq!(ticked, [&b"+ [x] plus\n1. [x] cr\xe9er\n  -  [x] nested"[..], &tasks[39..]].concat());
+    assert_eq!(
+        ticked,
+        [
+            &b"+ [x] plus\n1. [x] cr\xe9er\n  -  [x] nested"[..],
+            &tasks[39..]
+        ]
+        .concat()
+    );
 
     sandbox.write(".flow/config.toml", "project.checks = 'false'");
-    sandbox.run(&["run", "spec", "JIRA_1.2", "--yes"]).code(1).stdout_has("No task was open").never_says("archive it");
-    sandbox.run(&["run", "spec", "build a shed"]).code(1).stderr_has("names no change");
+    sandbox
+        .run(&["run", "spec", "JIRA_1.2", "--yes"])
+        .code(1)
+        .stdout_has("No task was open")
+        .never_says("archive it");
+    sandbox
+        .run(&["run", "spec", "build a shed"])
+        .code(1)
+        .stderr_has("names no change");
 }
 
 /// A change `c` with these files, whose one member takes `lines`.
 fn bare_change(files: &[(&str, &str)], lines: &[usize], accept: &str) -> Sandbox {
     let sandbox = Sandbox::new()
         .agent(r#"[ -z "$FLOW_JUDGE" ] && cat $SANDBOX/team || echo '{"pass": true}'"#)
-        .file("../team", team(&[json!({"id": "a", "goal": "Go", "lines": lines, "edit": ["a"], "accept": [accept]})]));
-    files.iter().fold(sandbox, |sandbox, (path, text)| sandbox.file(&format!("openspec/changes/c/{path}"), text))
+        .file(
+            "../team",
+            team(&[
+                json!({"id": "a", "goal": "Go", "lines": lines, "edit": ["a"], "accept": [accept]}),
+            ]),
+        );
+    files.iter().fold(sandbox, |sandbox, (path, text)| {
+        sandbox.file(&format!("openspec/changes/c/{path}"), text)
+    })
 }
 
 const BUILD: &[&str] = &["run", "spec", "c", "--answer", "approval=approve", "--yes"];
-const SKIP_SPECS: (&str, &str) = (".openspec.yaml", "schema: spec-driven\r\nskip_specs: true # only tooling\r\n");
+const SKIP_SPECS: (&str, &str) = (
+    ".openspec.yaml",
+    "schema: spec-driven\r\nskip_specs: true # only tooling\r\n",
+);
 /// Seven are open: the lines 1 to 5, 10 and 12.
 const ODD_TASKS: &str = "-[ ] tight\n- [] empty\n* [~] begun\n2) [✓] odd\n- [  ](wide)\n- [ X ] done\n- [1](link)\n- [WIP] no\n\
     <!--\n- [ ] hidden\n```\n- [ ] after a fence";
@@ -155,24 +274,45 @@ const ODD_LINES: &[usize] = &[1, 2, 3, 4, 5, 10, 12];
 #[test]
 fn a_change_that_skips_specs_is_built_from_its_tasks() {
     let sandbox = bare_change(&[SKIP_SPECS, ("tasks.md", "- [ ] one\n")], &[1], "Done");
-    sandbox.run(BUILD).code(0).stdout_has("sets skip_specs").stdout_has("No requirement was judged");
+    sandbox
+        .run(BUILD)
+        .code(0)
+        .stdout_has("sets skip_specs")
+        .stdout_has("No requirement was judged");
     assert_eq!(sandbox.read("openspec/changes/c/tasks.md"), "- [x] one\n");
 
-    sandbox.write("openspec/changes/c/.openspec.yaml", "# skip_specs: true\nskip_specs: false\n");
-    sandbox.run(BUILD).code(1).stdout_has("has no specs, so they are written first");
+    sandbox.write(
+        "openspec/changes/c/.openspec.yaml",
+        "# skip_specs: true\nskip_specs: false\n",
+    );
+    sandbox
+        .run(BUILD)
+        .code(1)
+        .stdout_has("has no specs, so they are written first");
 }
 
 #[test]
 fn tasks_in_subfolders_are_all_built() {
-    let files =
-        [SKIP_SPECS, ("api/tasks.md", "- [x] old\n- [ ] serve: it"), ("web ui/tasks.md", "# Web\n- [ ] show\n")];
+    let files = [
+        SKIP_SPECS,
+        ("api/tasks.md", "- [x] old\n- [ ] serve: it"),
+        ("web ui/tasks.md", "# Web\n- [ ] show\n"),
+    ];
     let sandbox = bare_change(&files, &[2, 4], "Done").git();
     sandbox.run(BUILD).code(0);
-    assert_eq!(sandbox.read("openspec/changes/c/api/tasks.md"), "- [x] old\n- [x] serve: it");
-    assert_eq!(sandbox.read("openspec/changes/c/web ui/tasks.md"), "# Web\n- [x] show\n");
+    assert_eq!(
+        sandbox.read("openspec/changes/c/api/tasks.md"),
+        "- [x] old\n- [x] serve: it"
+    );
+    assert_eq!(
+        sandbox.read("openspec/changes/c/web ui/tasks.md"),
+        "# Web\n- [x] show\n"
+    );
     let brief = sandbox.read("../work[a].1.brief");
     assert!(
-        brief.contains("c/api/tasks.md: - [ ] serve: it\nopenspec/changes/c/web ui/tasks.md: - [ ] show\n"),
+        brief.contains(
+            "c/api/tasks.md: - [ ] serve: it\nopenspec/changes/c/web ui/tasks.md: - [ ] show\n"
+        ),
         "{brief}"
     );
 }
@@ -187,10 +327,15 @@ fn a_box_in_any_form_or_place_is_a_task() {
 #[test]
 #[ignore = "needs scripts/install-agents"]
 fn openspec_counts_the_same_tasks() {
-    let files = [SKIP_SPECS, ("proposal.md", "## Why\n"), ("tasks.md", ODD_TASKS)];
+    let files = [
+        SKIP_SPECS,
+        ("proposal.md", "## Why\n"),
+        ("tasks.md", ODD_TASKS),
+    ];
     let sandbox = bare_change(&files, ODD_LINES, "Done").openspec();
     let open = || {
-        let list: serde_json::Value = serde_json::from_str(&sandbox.sh("openspec list --json")).unwrap();
+        let list: serde_json::Value =
+            serde_json::from_str(&sandbox.sh("openspec list --json")).unwrap();
         let count = |key: &str| list["changes"][0][key].as_u64().unwrap();
         count("totalTasks") - count("completedTasks")
     };
@@ -201,17 +346,36 @@ fn openspec_counts_the_same_tasks() {
 
 #[test]
 fn tasks_with_no_boxes_are_no_success() {
-    let sandbox = bare_change(&[("specs/a/spec.md", ""), ("tasks.md", "1. Do it\n- [docs](here)\n")], &[1], "Done");
+    let sandbox = bare_change(
+        &[
+            ("specs/a/spec.md", ""),
+            ("tasks.md", "1. Do it\n- [docs](here)\n"),
+        ],
+        &[1],
+        "Done",
+    );
     sandbox.run(BUILD).code(1).stdout_has("has no checkbox");
 }
 
 #[test]
 fn specs_with_no_requirement_are_said_to_be_unjudged() {
-    let files = [("specs/old/spec.md", "## Behaviour\nIt works.\n"), ("tasks.md", "- [ ] one\n")];
-    bare_change(&files, &[1], "Done").run(BUILD).code(0).stdout_has("No requirement was judged, since no spec has");
+    let files = [
+        ("specs/old/spec.md", "## Behaviour\nIt works.\n"),
+        ("tasks.md", "- [ ] one\n"),
+    ];
+    bare_change(&files, &[1], "Done")
+        .run(BUILD)
+        .code(0)
+        .stdout_has("No requirement was judged, since no spec has");
 
     let sentence = "The code meets the requirement `New` in openspec/changes/c/specs/new/spec.md";
-    let mixed =
-        bare_change(&files, &[1], sentence).file("openspec/changes/c/specs/new/spec.md", "###requirement: New\n");
-    mixed.run(BUILD).code(0).stdout_has("Nothing in specs/old/spec.md was judged").never_says("Nothing in specs/new");
+    let mixed = bare_change(&files, &[1], sentence).file(
+        "openspec/changes/c/specs/new/spec.md",
+        "###requirement: New\n",
+    );
+    mixed
+        .run(BUILD)
+        .code(0)
+        .stdout_has("Nothing in specs/old/spec.md was judged")
+        .never_says("Nothing in specs/new");
 }

@@ -8,13 +8,23 @@ fn endings(answers: &[&str]) -> Vec<String> {
     let mut playbook = String::new();
     for (step, answer) in answers.iter().enumerate() {
         sandbox = sandbox.file(&format!("../s{step}.answer"), answer);
-        playbook += &format!("steps.s{step} = {{ role = 'reader', prompt = 'Go', on_failure = 'continue' }}\n");
+        playbook += &format!(
+            "steps.s{step} = {{ role = 'reader', prompt = 'Go', on_failure = 'continue' }}\n"
+        );
     }
     let sandbox = sandbox.job(&playbook);
     sandbox.run(&["run", "job"]).code(0);
     let status = sandbox.status();
-    let ending = |step: &serde_json::Value| step["reason"].as_str().or(step["status"].as_str()).unwrap().to_owned();
-    (0..answers.len()).map(|step| ending(&status["steps"][format!("s{step}")])).collect()
+    let ending = |step: &serde_json::Value| {
+        step["reason"]
+            .as_str()
+            .or(step["status"].as_str())
+            .unwrap()
+            .to_owned()
+    };
+    (0..answers.len())
+        .map(|step| ending(&status["steps"][format!("s{step}")]))
+        .collect()
 }
 
 #[test]
@@ -37,7 +47,10 @@ fn a_status_counts_in_each_form_that_models_write() {
         "Status: blocked because I need a key",
     ];
     for (answer, ending) in answers.iter().zip(endings(&answers)) {
-        assert!(ending.contains("it is blocked: ") && ending.contains("I need a key"), "{answer:?}: {ending}");
+        assert!(
+            ending.contains("it is blocked: ") && ending.contains("I need a key"),
+            "{answer:?}: {ending}"
+        );
     }
     assert!(endings(&["STATUS: failed, the tests hang"])[0].contains("it failed: the tests hang"));
 }

@@ -13,7 +13,10 @@ fn a_step_starts_the_moment_that_its_needs_have_ended() {
         steps.join = { needs = ["slow", "second"], prompt = "{{ steps.slow.text }} {{ steps.first.text }} {{ steps.second.text }}" }
     "#});
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.read(sandbox.run_dir().join("join.md")), "slow first second");
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("join.md")),
+        "slow first second"
+    );
 }
 
 #[test]
@@ -24,7 +27,9 @@ fn the_longest_chain_goes_first_and_a_waiting_step_says_why() {
         steps.tail = { needs = "head", run = "echo tail >> order" }
     "#});
     let mut flow = sandbox.spawn(&["run", "job", "-j", "1"]);
-    flow.wait_until("it says why", || sandbox.status_so_far()["steps"]["lone"]["reason"] == "waits for a free slot");
+    flow.wait_until("it says why", || {
+        sandbox.status_so_far()["steps"]["lone"]["reason"] == "waits for a free slot"
+    });
     sandbox.write("../go", "");
     flow.wait().code(0);
     assert_eq!(sandbox.read("order"), "head\nlone\ntail\n");
@@ -49,7 +54,11 @@ fn with_nobody_to_ask_a_failure_fails_the_run_and_other_branches_finish() {
         steps.after = { needs = "bad", run = "true" }
         steps.other.run = "echo once >> other"
     "#});
-    sandbox.run(&["run", "job"]).code(1).stderr_has("no luck").stdout_has("Hint: Mend it");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .stderr_has("no luck")
+        .stdout_has("Hint: Mend it");
     assert_eq!(sandbox.steps(), "bad:failed after:pending other:done");
     sandbox.write("mended", "");
     sandbox.run(&["resume"]).code(0);
@@ -61,7 +70,10 @@ fn with_nobody_to_ask_a_failure_fails_the_run_and_other_branches_finish() {
 fn continue_lets_the_run_succeed_with_the_failure_in_the_report() {
     let sandbox = Sandbox::new()
         .job("steps.a = { run = 'false', on_failure = 'continue' }\nsteps.b = { needs = 'a', run = 'true' }");
-    sandbox.run(&["run", "job"]).code(0).stdout_has("a: the command exited with status 1. The run went on without it.");
+    sandbox
+        .run(&["run", "job"])
+        .code(0)
+        .stdout_has("a: the command exited with status 1. The run went on without it.");
     assert_eq!(sandbox.steps(), "a:failed b:done");
 }
 
@@ -72,23 +84,35 @@ fn abort_stops_running_steps() {
         steps.bad = { run = "await started; false", on_failure = "abort" }
     "#});
     sandbox.run(&["run", "job"]).code(1);
-    assert_eq!((sandbox.steps().as_str(), sandbox.processes()), ("long:pending bad:failed", vec![]));
+    assert_eq!(
+        (sandbox.steps().as_str(), sandbox.processes()),
+        ("long:pending bad:failed", vec![])
+    );
 }
 
 #[test]
 fn a_failure_takes_answers_given_ahead() {
-    let sandbox = Sandbox::new()
-        .agent("exit 1")
-        .job("steps.a = { role = 'reader', prompt = 'Go' }\nsteps.b = { needs = 'a', run = 'true' }");
-    sandbox.run(&["run", "job", "--answer", "a=retry:Try the side door", "--answer", "a=skip"]).code(0);
+    let sandbox = Sandbox::new().agent("exit 1").job(
+        "steps.a = { role = 'reader', prompt = 'Go' }\nsteps.b = { needs = 'a', run = 'true' }",
+    );
+    sandbox
+        .run(&[
+            "run",
+            "job",
+            "--answer",
+            "a=retry:Try the side door",
+            "--answer",
+            "a=skip",
+        ])
+        .code(0);
     assert_eq!(sandbox.steps(), "a:skipped×2 b:done");
     assert!(sandbox.read("../a.2.brief").contains("Try the side door"));
 }
 
 #[test]
 fn a_command_is_retried_only_if_it_says_so() {
-    let sandbox =
-        Sandbox::new().job("steps.a = { run = 'test $FLOW_ATTEMPT = 2', retries = 3 }\nsteps.b.run = 'false'");
+    let sandbox = Sandbox::new()
+        .job("steps.a = { run = 'test $FLOW_ATTEMPT = 2', retries = 3 }\nsteps.b.run = 'false'");
     sandbox.run(&["run", "job"]).code(1);
     assert_eq!(sandbox.steps(), "a:done×2 b:failed");
 }
@@ -109,10 +133,21 @@ fn inputs_have_the_type_of_their_default() {
         inputs.tone.choices = ["soft", "loud"]
         steps.a.prompt = "{{ inputs.count + 1 }} {{ inputs.tone }}"
     "#});
-    sandbox.run(&["run", "job"]).code(2).stderr_has("--set tone=VALUE");
-    sandbox.run(&["run", "job", "--set", "tone=lowd"]).code(2).stderr_has("did you mean `loud`?");
-    sandbox.run(&["run", "job", "--set", "tone=loud", "--set", "count=many"]).code(2).stderr_has("a whole number");
-    sandbox.run(&["run", "job", "--set", "tone=loud", "--set", "count=41"]).code(0);
+    sandbox
+        .run(&["run", "job"])
+        .code(2)
+        .stderr_has("--set tone=VALUE");
+    sandbox
+        .run(&["run", "job", "--set", "tone=lowd"])
+        .code(2)
+        .stderr_has("did you mean `loud`?");
+    sandbox
+        .run(&["run", "job", "--set", "tone=loud", "--set", "count=many"])
+        .code(2)
+        .stderr_has("a whole number");
+    sandbox
+        .run(&["run", "job", "--set", "tone=loud", "--set", "count=41"])
+        .code(0);
     assert_eq!(sandbox.read(sandbox.run_dir().join("a.md")), "42 loud");
 }
 
@@ -132,7 +167,10 @@ fn the_team_decides_whose_steps_run() {
     assert_eq!(sandbox.steps(), "a:done b:skipped c:done");
     sandbox.run(&["run", "job", "--agents", "two"]).code(0);
     assert_eq!(sandbox.steps(), "a:skipped b:done c:done");
-    sandbox.run(&["run", "job", "--agents", "tow"]).code(2).stderr_has("did you mean `two`?");
+    sandbox
+        .run(&["run", "job", "--agents", "tow"])
+        .code(2)
+        .stderr_has("did you mean `two`?");
 }
 
 #[test]
@@ -144,7 +182,10 @@ fn extends_merges_displaces_and_removes() {
     "#};
     let sandbox = Sandbox::new()
         .file("../home/.config/flow/playbooks/job.toml", base)
-        .playbook("job", "extends = 'job'\nsteps.b.remove = true\nsteps.c.template = 'c.md'")
+        .playbook(
+            "job",
+            "extends = 'job'\nsteps.b.remove = true\nsteps.c.template = 'c.md'",
+        )
         .file(".flow/templates/c.md", "after {{ steps.a.status }}");
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.steps(), "a:done c:done");
@@ -153,7 +194,10 @@ fn extends_merges_displaces_and_removes() {
 
 #[test]
 fn the_brief_tells_an_agent_what_it_needs() {
-    let sandbox = Sandbox::new().file("AGENTS.md", "").agent("echo \"$FLOW_ROLE on $FLOW_MODEL\"").job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .file("AGENTS.md", "")
+        .agent("echo \"$FLOW_ROLE on $FLOW_MODEL\"")
+        .job(indoc! {r#"
         steps.plan = { role = "reader", model = "opus", prompt = "Plan" }
         [steps.build]
         role = "worker"
@@ -213,7 +257,11 @@ fn a_project_overrides_a_built_in_prompt_and_the_brief() {
 #[test]
 fn with_no_agent_installed_the_error_says_how_to_get_one() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["run", "feature", "add a flag"]).code(2).stderr_has("npm install -g").stderr_has("--rehearse");
+    sandbox
+        .run(&["run", "feature", "add a flag"])
+        .code(2)
+        .stderr_has("npm install -g")
+        .stderr_has("--rehearse");
     assert!(!sandbox.exists(".flow"));
 }
 
@@ -223,19 +271,53 @@ fn a_run_can_be_looked_at_afterwards() {
         .agent("echo new > new.txt; echo Wrote it")
         .job("steps.a = { role = 'worker', prompt = '{{ task }}' }")
         .git();
-    let events = sandbox.run(&["run", "job", "Gestion des factures!", "--json"]).code(0).stdout;
-    assert_eq!(events, sandbox.read(sandbox.run_dir().join("journal.jsonl")));
+    let events = sandbox
+        .run(&["run", "job", "Gestion des factures!", "--json"])
+        .code(0)
+        .stdout;
+    assert_eq!(
+        events,
+        sandbox.read(sandbox.run_dir().join("journal.jsonl"))
+    );
     assert_eq!(sandbox.sh("git status --porcelain"), "?? new.txt\n");
 
     let status = sandbox.status();
-    assert!(status["id"].as_str().unwrap().ends_with("-gestion-des-factures"));
-    let keys = ["playbook", "status", "mode", "cost", "cost_complete", "waiting"].map(|key| status[key].clone());
-    assert_eq!(json!(keys), json!(["job", "succeeded", "normal", null, false, []]));
+    assert!(
+        status["id"]
+            .as_str()
+            .unwrap()
+            .ends_with("-gestion-des-factures")
+    );
+    let keys = [
+        "playbook",
+        "status",
+        "mode",
+        "cost",
+        "cost_complete",
+        "waiting",
+    ]
+    .map(|key| status[key].clone());
+    assert_eq!(
+        json!(keys),
+        json!(["job", "succeeded", "normal", null, false, []])
+    );
     assert_eq!(status["steps"]["a"]["changed"], json!(["new.txt"]));
-    sandbox.run(&["runs"]).code(0).stdout_has("factures  succeeded  job");
-    sandbox.run(&["logs", "factures", "a"]).code(0).stdout_has("Wrote it\n");
-    sandbox.run(&["diff"]).code(0).stdout_has("+++ b/new.txt\n@@ -0,0 +1 @@\n+new\n");
-    assert_eq!(sandbox.run(&["report", "--format", "json"]).json()["agents"], json!(["worker"]));
+    sandbox
+        .run(&["runs"])
+        .code(0)
+        .stdout_has("factures  succeeded  job");
+    sandbox
+        .run(&["logs", "factures", "a"])
+        .code(0)
+        .stdout_has("Wrote it\n");
+    sandbox
+        .run(&["diff"])
+        .code(0)
+        .stdout_has("+++ b/new.txt\n@@ -0,0 +1 @@\n+new\n");
+    assert_eq!(
+        sandbox.run(&["report", "--format", "json"]).json()["agents"],
+        json!(["worker"])
+    );
     insta::assert_snapshot!(sandbox.run(&["report"]).normal_stdout(), @r#"
     # job: succeeded
 

@@ -15,16 +15,29 @@ fn a_run_a_configuration_and_a_lock_of_format_1_open_whole() {
         sandbox.steps(),
         "plan:done×2 approval:done work:done work[a]:done×2 work[b]:done ship:waiting after:pending"
     );
-    assert_eq!(sandbox.status()["steps"]["work"]["changed"], json!(["a", "b"]));
-    sandbox.run(&["list"]).code(0).stderr_has("the pack `fleet` has not been fetched");
+    assert_eq!(
+        sandbox.status()["steps"]["work"]["changed"],
+        json!(["a", "b"])
+    );
+    sandbox
+        .run(&["list"])
+        .code(0)
+        .stderr_has("the pack `fleet` has not been fetched");
 
     sandbox
         .run(&["resume", "--answer", "ship=approve"])
         .code(0)
         .stdout_has("work[a] changed stray, which did not land");
     assert_eq!(sandbox.read("../asked"), "after\n");
-    assert!(sandbox.read("../after.1.brief").contains("From the user: Hello"));
-    sandbox.run(&["undo"]).code(0).stdout_is("restored a\nremoved  b\n");
+    assert!(
+        sandbox
+            .read("../after.1.brief")
+            .contains("From the user: Hello")
+    );
+    sandbox
+        .run(&["undo"])
+        .code(0)
+        .stdout_is("restored a\nremoved  b\n");
     assert_eq!(sandbox.read("a"), "old\n");
 }
 
@@ -32,7 +45,10 @@ fn a_run_a_configuration_and_a_lock_of_format_1_open_whole() {
 #[test]
 fn attempts_that_a_crash_left_unmeasured_in_format_1_go_on() {
     let sandbox = Sandbox::new().agent("echo $FLOW_ATTEMPT >> $FLOW_STEP");
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/flow/stored/format-1-crashed");
+    let stored = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/flow/stored/format-1-crashed"
+    );
     sandbox.sh(&format!(
         r#"cp -R '{stored}/.' .. && mv flow .flow && mv ../worktree/flow ../worktree/.flow
         for run in .flow/runs/*; do mkdir -p $run/snapshots/0/refs; touch $run/lock; done

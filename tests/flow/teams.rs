@@ -18,7 +18,10 @@ fn review_reports_a_finding_scored_80_and_drops_one_scored_79() {
         .code(0)
         .stdout_has("web/page.sh:1 (correctness, 80): A name with a space")
         .never_says("is slow");
-    sandbox.run(&["run", "review", "--rehearse", "--set", "confidence=79"]).code(0).stdout_has("(performance, 79)");
+    sandbox
+        .run(&["run", "review", "--rehearse", "--set", "confidence=79"])
+        .code(0)
+        .stdout_has("(performance, 79)");
 }
 
 #[test]
@@ -29,19 +32,31 @@ fn review_needs_no_task_and_shows_the_screener_every_changed_file() {
         .git()
         .file("é.lock", "2")
         .file("new", "");
-    sandbox.run(&["run", "review", "--answer", "start=approve"]).code(0).stdout_has("nothing to review");
+    sandbox
+        .run(&["run", "review", "--answer", "start=approve"])
+        .code(0)
+        .stdout_has("nothing to review");
     assert!(sandbox.read("../screen.1.brief").contains("é.lock\nnew\n"));
 }
 
 #[test]
 fn the_gate_shows_the_ownership_table() {
     let task = |id: &str, edit: &str| json!({"id": id, "goal": "Build\nit", "edit": [edit], "accept": ["a | b", "c"]});
-    let mut tasks = [task("api", "src"), task("auth", "src/auth"), task("docs", "docs")];
+    let mut tasks = [
+        task("api", "src"),
+        task("auth", "src/auth"),
+        task("docs", "docs"),
+    ];
     (tasks[2]["role"], tasks[2]["needs"], tasks[0]["protect"]) =
         (json!("assistant"), json!(["api"]), json!(["src/lock"]));
     let plan = json!({"strategy": "swarm", "design": "The design.", "tasks": tasks});
-    let sandbox = Sandbox::new().agent("cat $SANDBOX/plan").file("../plan", plan.to_string());
-    sandbox.run(&["run", "team", "build it"]).code(3).stderr_has("Must not touch");
+    let sandbox = Sandbox::new()
+        .agent("cat $SANDBOX/plan")
+        .file("../plan", plan.to_string());
+    sandbox
+        .run(&["run", "team", "build it"])
+        .code(3)
+        .stderr_has("Must not touch");
     insta::assert_snapshot!(sandbox.read(sandbox.run_dir().join("table.md")), @r#"
     The design.
 
@@ -63,31 +78,59 @@ fn the_gate_shows_the_ownership_table() {
 #[ignore = "needs scripts/install-agents"]
 fn four_members_do_six_parts_and_a_trespass_harms_nothing() {
     let model = Model::start();
-    let sandbox =
-        Sandbox::new().claude(&model).config("project.checks = 'test $(cat */part | tr -d \"\\n\") = abcdef'").git();
+    let sandbox = Sandbox::new()
+        .claude(&model)
+        .config("project.checks = 'test $(cat */part | tr -d \"\\n\") = abcdef'")
+        .git();
     let parts = ["a", "b", "c", "d", "e", "f"];
-    let tasks = parts.map(|id| json!({"id": id, "goal": "Write it", "edit": [id], "accept": ["It is written"]}));
+    let tasks = parts
+        .map(|id| json!({"id": id, "goal": "Write it", "edit": [id], "accept": ["It is written"]}));
     model.step(
         "split",
-        [Move::say(&json!({"strategy": "parallel", "design": "Six files.", "tasks": tasks}).to_string())],
+        [Move::say(
+            &json!({"strategy": "parallel", "design": "Six files.", "tasks": tasks}).to_string(),
+        )],
     );
-    model.step("integrate", [Move::say("They fit.")]).when("# You are the judge", [Move::say(PASS)]);
+    model
+        .step("integrate", [Move::say("They fit.")])
+        .when("# You are the judge", [Move::say(PASS)]);
     let (first, others) = (Hold::default(), Hold::default());
     for id in parts {
         let own = write(&format!("{id}/part"), id).held(if id == "a" { &first } else { &others });
-        let trespass = (id == "b").then(|| Move::call("Bash", json!({"command": "mkdir -p a; echo mine > a/part"})));
-        model.step(&format!("work[{id}]"), [own].into_iter().chain(trespass).chain([Move::say("Written.")]));
+        let trespass = (id == "b")
+            .then(|| Move::call("Bash", json!({"command": "mkdir -p a; echo mine > a/part"})));
+        model.step(
+            &format!("work[{id}]"),
+            [own]
+                .into_iter()
+                .chain(trespass)
+                .chain([Move::say("Written.")]),
+        );
     }
     let at_work = || parts.map(|id| !model.requests(&format!("work[{id}]")).is_empty());
 
-    let mut flow = sandbox.spawn(&["run", "team", "Write six parts", "--answer", "approval=approve"]);
-    flow.wait_until("four are at work", || at_work() == [true, true, true, true, false, false]);
-    assert_eq!(sandbox.status()["steps"]["work[e]"]["reason"], "waits for a free slot");
+    let mut flow = sandbox.spawn(&[
+        "run",
+        "team",
+        "Write six parts",
+        "--answer",
+        "approval=approve",
+    ]);
+    flow.wait_until("four are at work", || {
+        at_work() == [true, true, true, true, false, false]
+    });
+    assert_eq!(
+        sandbox.status()["steps"]["work[e]"]["reason"],
+        "waits for a free slot"
+    );
     first.release();
     flow.wait_until("the fifth starts while three still work", || at_work()[4]);
     assert_eq!(sandbox.status()["steps"]["work[b]"]["status"], "running");
     others.release();
-    flow.wait().code(0).stdout_has("work[b] changed a/part, which did not land").stdout_has("integrate, passed: `test");
+    flow.wait()
+        .code(0)
+        .stdout_has("work[b] changed a/part, which did not land")
+        .stdout_has("integrate, passed: `test");
 
     assert_eq!(sandbox.status()["steps"]["work[b]"]["attempts"], 2);
     let fifth = &model.requests("work[e]")[0];
@@ -96,31 +139,61 @@ fn four_members_do_six_parts_and_a_trespass_harms_nothing() {
         "{:?}",
         fifth.briefs
     );
-    assert_eq!(model.requests("work[f]")[0].briefs.len().min(2), 2, "no fifth member is started");
+    assert_eq!(
+        model.requests("work[f]")[0].briefs.len().min(2),
+        2,
+        "no fifth member is started"
+    );
 }
 
 #[test]
 #[ignore = "needs scripts/install-agents"]
 fn a_kept_team_carries_on_in_another_run() {
     let model = Model::start();
-    let sandbox = Sandbox::new().claude(&model).job("steps.a = { role = 'reader', prompt = '{{ task }}' }");
+    let sandbox = Sandbox::new()
+        .claude(&model)
+        .job("steps.a = { role = 'reader', prompt = '{{ task }}' }");
     model.step("a", [Move::say("Done.")]);
     sandbox.run(&["run", "job", "unkept"]).code(0);
-    sandbox.run(&["run", "job", "again", "--team", "unkept"]).code(2).stderr_has("--keep-team");
+    sandbox
+        .run(&["run", "job", "again", "--team", "unkept"])
+        .code(2)
+        .stderr_has("--keep-team");
     sandbox.run(&["run", "job", "first", "--keep-team"]).code(0);
-    sandbox.run(&["run", "job", "second", "--team", "first"]).code(0);
+    sandbox
+        .run(&["run", "job", "second", "--team", "first"])
+        .code(0);
     let briefs = model.requests("a").pop().unwrap().briefs;
-    assert!(briefs.len() == 2 && briefs[0].contains("\nfirst\n"), "{briefs:?}");
+    assert!(
+        briefs.len() == 2 && briefs[0].contains("\nfirst\n"),
+        "{briefs:?}"
+    );
 }
 
 #[test]
 fn the_conclusion_names_the_parts_that_are_missing() {
     let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
     let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
-    let agent = format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan; [ $FLOW_STEP != 'work[b]' ]");
-    let sandbox = Sandbox::new().agent(&agent).file("../plan", plan.to_string());
-    let outcome = sandbox.run(&["run", "team", "go", "--answer", "approval=approve", "--answer", "work=skip"]).code(0);
-    outcome.stdout_has("The change is not finished: it lacks b.").never_says("is built");
+    let agent = format!(
+        "[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan; [ $FLOW_STEP != 'work[b]' ]"
+    );
+    let sandbox = Sandbox::new()
+        .agent(&agent)
+        .file("../plan", plan.to_string());
+    let outcome = sandbox
+        .run(&[
+            "run",
+            "team",
+            "go",
+            "--answer",
+            "approval=approve",
+            "--answer",
+            "work=skip",
+        ])
+        .code(0);
+    outcome
+        .stdout_has("The change is not finished: it lacks b.")
+        .never_says("is built");
     sandbox
         .run(&["run", "team", "go", "--agents", "assistant"])
         .code(1)
@@ -130,26 +203,45 @@ fn the_conclusion_names_the_parts_that_are_missing() {
 #[test]
 fn skipping_the_first_agent_of_a_team_ends_it_with_nothing_built() {
     let sandbox = Sandbox::new().agent("exit 1").git();
-    for (playbook, step) in
-        [("team", "split"), ("refactor-team", "split"), ("cross-repo", "split"), ("full-stack", "design")]
-    {
+    for (playbook, step) in [
+        ("team", "split"),
+        ("refactor-team", "split"),
+        ("cross-repo", "split"),
+        ("full-stack", "design"),
+    ] {
         sandbox
             .run(&["run", playbook, "go", "--answer", &format!("{step}=skip")])
             .code(0)
             .stdout_has("Nothing was built.");
     }
     sandbox
-        .run(&["run", "review", "--answer", "start=approve", "--answer", "screen=skip"])
+        .run(&[
+            "run",
+            "review",
+            "--answer",
+            "start=approve",
+            "--answer",
+            "screen=skip",
+        ])
         .code(0)
         .stdout_has("Nothing was reviewed.");
 }
 
 #[test]
 fn review_leaves_out_what_the_base_has_gained_since() {
-    let sandbox = Sandbox::new().agent(r#"echo '{"keep": [], "drop": []}'"#).git();
+    let sandbox = Sandbox::new()
+        .agent(r#"echo '{"keep": [], "drop": []}'"#)
+        .git();
     sandbox.sh("git branch ours; touch theirs; git add .; git commit -qm Theirs; git switch -q ours; touch mine; git add .; git commit -qm Mine");
     sandbox
-        .run(&["run", "review", "--answer", "start=approve", "--set", "base=main"])
+        .run(&[
+            "run",
+            "review",
+            "--answer",
+            "start=approve",
+            "--set",
+            "base=main",
+        ])
         .code(1)
         .says(r#"not so for ["mine"]"#);
 }
@@ -159,12 +251,31 @@ fn the_panel_and_the_briefs_show_only_the_work() {
     let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
     let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
     let agent = format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan");
-    let sandbox = Sandbox::new().agent(&agent).file("../plan", plan.to_string());
+    let sandbox = Sandbox::new()
+        .agent(&agent)
+        .file("../plan", plan.to_string());
     sandbox.run(&["run", "team", "go"]).code(3);
-    sandbox.run(&["status"]).stdout_has("3 of 4 done").stdout_has("more steps may follow").never_says("assess");
-    sandbox.run(&["resume", "--answer", "approval=approve"]).code(0);
-    sandbox.run(&["status"]).stdout_has("7 of 7 done").stdout_has("work[b]").never_says("is false").never_says("round");
-    assert_eq!(sandbox.status()["steps"]["assess"]["reason"], "`steps.strategy.text == 'lead'` is false");
+    sandbox
+        .run(&["status"])
+        .stdout_has("3 of 4 done")
+        .stdout_has("more steps may follow")
+        .never_says("assess");
+    sandbox
+        .run(&["resume", "--answer", "approval=approve"])
+        .code(0);
+    sandbox
+        .run(&["status"])
+        .stdout_has("7 of 7 done")
+        .stdout_has("work[b]")
+        .never_says("is false")
+        .never_says("round");
+    assert_eq!(
+        sandbox.status()["steps"]["assess"]["reason"],
+        "`steps.strategy.text == 'lead'` is false"
+    );
     let brief = sandbox.read("../integrate.1.brief");
-    assert!(brief.contains("- work[b] (done)") && !brief.contains("(skipped)"), "{brief}");
+    assert!(
+        brief.contains("- work[b] (done)") && !brief.contains("(skipped)"),
+        "{brief}"
+    );
 }

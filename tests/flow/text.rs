@@ -16,7 +16,9 @@ fn a_value_reaches_a_command_as_its_exact_text() {
         steps.env = { run = 'printf %s "$TASK" > env', env.TASK = "{{ task }}" }
         steps.words.run = "printf '<%s>' {{ ['a b', 'c'] }} > words"
     "#});
-    sandbox.run_with_input(&["run", "job", "--task-file", "-"], NASTY).code(0);
+    sandbox
+        .run_with_input(&["run", "job", "--task-file", "-"], NASTY)
+        .code(0);
     for file in ["bare", "single", "double", "nested", "list", "env"] {
         assert_eq!(sandbox.read(file), NASTY, "{file}");
     }
@@ -26,30 +28,54 @@ fn a_value_reaches_a_command_as_its_exact_text() {
 
 #[test]
 fn text_is_never_rendered_twice_and_never_drives_the_terminal() {
-    let sandbox = Sandbox::new().agent("cat $SANDBOX/nasty").file("../nasty", NASTY).job(indoc! {r#"
+    let sandbox = Sandbox::new()
+        .agent("cat $SANDBOX/nasty")
+        .file("../nasty", NASTY)
+        .job(indoc! {r#"
         summary = "{{ steps.a.text }}"
         steps.a = { role = "reader", description = "{{ task }}", prompt = "{{ task }}" }
         steps.b = { role = "reader", needs = "a", prompt = "{{ steps.a.text }}" }
         steps.c = { gate = "{{ task }}", needs = "b" }
     "#});
     let mut terminal = sandbox.in_terminal(&["run", "job", "--task-file", "../nasty"]);
-    terminal.expect("stop ›").press("a\n").expect("Conclusion").expect("line; touch").wait();
+    terminal
+        .expect("stop ›")
+        .press("a\n")
+        .expect("Conclusion")
+        .expect("line; touch")
+        .wait();
     assert!(!terminal.raw().contains("\x1b[2J") && !terminal.raw().contains("\x1b]0;"));
-    assert!(sandbox.read("../a.1.brief").contains(NASTY) && sandbox.read("../b.1.brief").contains(NASTY));
-    sandbox.run(&["report"]).code(0).never_says(" <script>").never_says("\x1b");
+    assert!(
+        sandbox.read("../a.1.brief").contains(NASTY)
+            && sandbox.read("../b.1.brief").contains(NASTY)
+    );
+    sandbox
+        .run(&["report"])
+        .code(0)
+        .never_says(" <script>")
+        .never_says("\x1b");
 }
 
 #[test]
 fn large_texts_arrive_byte_for_byte_or_point_to_their_file() {
-    let (task, answer) = ("\"quoted\" 'task'\n".repeat(65_000), "\"an\" 'answer'\n$x".repeat(3300));
-    let sandbox =
-        Sandbox::new().agent("cat $SANDBOX/answer").file("../task", &task).file("../answer", &answer).job(indoc! {r#"
+    let (task, answer) = (
+        "\"quoted\" 'task'\n".repeat(65_000),
+        "\"an\" 'answer'\n$x".repeat(3300),
+    );
+    let sandbox = Sandbox::new()
+        .agent("cat $SANDBOX/answer")
+        .file("../task", &task)
+        .file("../answer", &answer)
+        .job(indoc! {r#"
         steps.a = { role = "reader", prompt = "{{ task }}." }
         steps.b = { needs = "a", run = "printf %s {{ steps.a.text }} | cmp - $SANDBOX/answer" }
         steps.c.run = "cmp {{ run.task_file }} $SANDBOX/task"
         steps.d.run = "echo {{ task }}"
     "#});
-    sandbox.run(&["run", "job", "--task-file", "../task"]).code(1).says("pass `steps.ID.file`");
+    sandbox
+        .run(&["run", "job", "--task-file", "../task"])
+        .code(1)
+        .says("pass `steps.ID.file`");
     assert_eq!(sandbox.steps(), "a:done b:done c:done d:failed");
     assert!(sandbox.read("../a.1.brief").contains(&task));
 }
@@ -62,18 +88,33 @@ fn a_flood_of_output_goes_to_disk_and_its_text_has_a_limit() {
     "#});
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("the flood is over", || sandbox.exists("../flooded"));
-    let kibibytes: u64 = sandbox.sh(&format!("ps -o rss= -p {}", flow.pid())).trim().parse().unwrap();
+    let kibibytes: u64 = sandbox
+        .sh(&format!("ps -o rss= -p {}", flow.pid()))
+        .trim()
+        .parse()
+        .unwrap();
     assert!(kibibytes < 100_000, "{kibibytes} KiB");
     sandbox.write("../measured", "");
     flow.wait().code(0);
-    assert_eq!(sandbox.run_dir().join("flood.md").metadata().unwrap().len(), 200_000_001);
-    assert_eq!(sandbox.read(sandbox.run_dir().join("after.md")), "\u{fffd} true");
+    assert_eq!(
+        sandbox.run_dir().join("flood.md").metadata().unwrap().len(),
+        200_000_001
+    );
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("after.md")),
+        "\u{fffd} true"
+    );
 }
 
 #[test]
 fn an_agent_that_never_stops_talking_is_stopped() {
-    let sandbox = Sandbox::new().agent("yes").job("steps.a = { role = 'reader', prompt = 'Go' }");
-    sandbox.run(&["run", "job"]).code(1).says("longer than the limit of 4.0 MiB");
+    let sandbox = Sandbox::new()
+        .agent("yes")
+        .job("steps.a = { role = 'reader', prompt = 'Go' }");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .says("longer than the limit of 4.0 MiB");
 }
 
 #[test]
@@ -83,7 +124,12 @@ fn no_environment_value_is_recorded_and_the_folder_is_private() {
         .job("steps.a = { run = 'echo $OUTER $INNER; false', env.INNER = 'hunter2' }");
     sandbox.run(&["run", "job"]).code(1);
     for file in ["journal.jsonl", "report.md"] {
-        assert!(!sandbox.read(sandbox.run_dir().join(file)).contains("hunter"), "{file}");
+        assert!(
+            !sandbox
+                .read(sandbox.run_dir().join(file))
+                .contains("hunter"),
+            "{file}"
+        );
     }
     assert!(sandbox.sh("ls -ld .flow/runs/*/").starts_with("drwx------"));
 }
@@ -95,14 +141,25 @@ fn a_list_where_one_word_is_wanted_never_becomes_a_command() {
         steps.a.run = 'A={{ inputs.list }}; env B={{ inputs.list }} printenv B > out; > {{ inputs.list }} echo "$A"'
     "#});
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.sh("cat out 'x touch pwned'; ls"), "x touch pwned\nx touch pwned\nout\nx touch pwned\n");
+    assert_eq!(
+        sandbox.sh("cat out 'x touch pwned'; ls"),
+        "x touch pwned\nx touch pwned\nout\nx touch pwned\n"
+    );
 }
 
 #[test]
 fn a_task_may_begin_with_a_dash_and_one_without_quotes_is_told_so() {
     let sandbox = Sandbox::new().job("steps.a.run = 'printf %s {{ task }} > task'");
-    sandbox.run(&["run", "job", "--help is broken", "-j", "1"]).code(0);
+    sandbox
+        .run(&["run", "job", "--help is broken", "-j", "1"])
+        .code(0);
     assert_eq!(sandbox.read("task"), "--help is broken");
-    sandbox.run(&["run", "job", "--yess"]).code(2).stderr_has("--yes");
-    sandbox.run(&["run", "job", "fix", "it"]).code(2).stderr_has("in quotes");
+    sandbox
+        .run(&["run", "job", "--yess"])
+        .code(2)
+        .stderr_has("--yes");
+    sandbox
+        .run(&["run", "job", "fix", "it"])
+        .code(2)
+        .stderr_has("in quotes");
 }

@@ -13,14 +13,23 @@ const AGENT: &str = indoc! {r#"
       work*) echo "Working on $part"; await $part; [ ! -s $SANDBOX/$part ] ;;
     esac
 "#};
-const TEAM: [&str; 6] = ["run", "team", "build it", "--tmux", "--answer", "approval=approve"];
+const TEAM: [&str; 6] = [
+    "run",
+    "team",
+    "build it",
+    "--tmux",
+    "--answer",
+    "approval=approve",
+];
 
 struct Tmux(Sandbox);
 
 impl Tmux {
     fn new(parts: &[&str]) -> Self {
-        let tasks: Vec<_> =
-            parts.iter().map(|id| json!({"id": id, "goal": "Go", "edit": [&id[..1]], "accept": ["Done"]})).collect();
+        let tasks: Vec<_> = parts
+            .iter()
+            .map(|id| json!({"id": id, "goal": "Go", "edit": [&id[..1]], "accept": ["Done"]}))
+            .collect();
         let sandbox = Sandbox::new()
             .agent(AGENT)
             .program(&which::which("tmux").expect("tmux is installed"))
@@ -29,7 +38,10 @@ impl Tmux {
         Self(
             sandbox
                 .env("TMUX_TMPDIR", sockets.to_str().unwrap())
-                .file("../plan", json!({"strategy": "parallel", "design": "", "tasks": tasks}).to_string())
+                .file(
+                    "../plan",
+                    json!({"strategy": "parallel", "design": "", "tasks": tasks}).to_string(),
+                )
                 .git(),
         )
     }
@@ -37,7 +49,9 @@ impl Tmux {
     fn panes(&self, format: &str) -> Vec<String> {
         let mut panes: Vec<String> = self
             .0
-            .sh(&format!("tmux list-panes -a -F '{format}' 2>/dev/null || true"))
+            .sh(&format!(
+                "tmux list-panes -a -F '{format}' 2>/dev/null || true"
+            ))
             .lines()
             .map(Into::into)
             .collect();
@@ -48,12 +62,20 @@ impl Tmux {
     #[track_caller]
     fn shows(&self, titles: &[&str]) {
         wait_until(&format!("the titles are {titles:?}"), || {
-            self.panes("#{pane_title}").iter().filter(|title| title.starts_with('[')).eq(titles)
+            self.panes("#{pane_title}")
+                .iter()
+                .filter(|title| title.starts_with('['))
+                .eq(titles)
         });
     }
 
     fn pane(&self, title: &str) -> String {
-        self.panes("#{pane_title} #{pane_id}").iter().find_map(|pane| pane.strip_prefix(title)).unwrap().trim().into()
+        self.panes("#{pane_title} #{pane_id}")
+            .iter()
+            .find_map(|pane| pane.strip_prefix(title))
+            .unwrap()
+            .trim()
+            .into()
     }
 }
 
@@ -69,10 +91,17 @@ fn panes_are_titled_reused_and_gone_at_the_end() {
     let tmux = Tmux::new(&["a", "b", "c", "d", "e#(touch pwned);"]);
     let (sandbox, mut flow) = (&tmux.0, tmux.0.spawn(&TEAM));
     flow.wait_for_stderr("tmux attach -t flow-");
-    tmux.shows(&["[busy] work[a]", "[busy] work[b]", "[busy] work[c]", "[busy] work[d]"]);
+    tmux.shows(&[
+        "[busy] work[a]",
+        "[busy] work[b]",
+        "[busy] work[c]",
+        "[busy] work[d]",
+    ]);
     let first = tmux.pane("[busy] work[a]");
     wait_until("the pane shows the log", || {
-        sandbox.sh(&format!("tmux capture-pane -p -t {first}")).contains("Working on a")
+        sandbox
+            .sh(&format!("tmux capture-pane -p -t {first}"))
+            .contains("Working on a")
     });
 
     sandbox.write("../a", "");
@@ -81,7 +110,10 @@ fn panes_are_titled_reused_and_gone_at_the_end() {
     assert_eq!(tmux.pane(fifth), first);
     sandbox.write("../b", "");
     sandbox.write("../c", "fail");
-    sandbox.sh(&format!("tmux kill-pane -t {}", tmux.pane("[busy] work[d]")));
+    sandbox.sh(&format!(
+        "tmux kill-pane -t {}",
+        tmux.pane("[busy] work[d]")
+    ));
     tmux.shows(&[fifth, "[failed] work[c]", "[idle] work[b]"]);
 
     sandbox.sh("touch ../d ../e");
@@ -120,7 +152,9 @@ fn a_dead_runs_panes_are_cleared_and_those_of_a_live_or_kept_one_are_not() {
     assert_eq!(tmux.panes("#{pane_title}"), [""; 0]);
 
     sandbox.write("../a", "");
-    sandbox.run(&["resume", "build-it", "--tmux", "--keep-team"]).code(0);
+    sandbox
+        .run(&["resume", "build-it", "--tmux", "--keep-team"])
+        .code(0);
     sandbox.run(&["run", "quick"]).code(0);
     tmux.shows(&["[idle] integrate"]);
     sandbox.run(&["clean"]).code(0);

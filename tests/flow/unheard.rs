@@ -13,9 +13,14 @@ fn with_faulty_judge() -> Sandbox {
 #[test]
 fn a_note_after_a_judges_fault_reaches_the_agent() {
     let sandbox = with_faulty_judge();
-    sandbox.run(&["run", "job"]).code(1).stdout_has("the judge gave no verdict");
+    sandbox
+        .run(&["run", "job"])
+        .code(1)
+        .stdout_has("the judge gave no verdict");
     sandbox.write("../mended", "");
-    sandbox.run(&["resume", "--answer", "a=retry:Mind the tabs"]).code(0);
+    sandbox
+        .run(&["resume", "--answer", "a=retry:Mind the tabs"])
+        .code(0);
     assert!(sandbox.read("../a.2.brief").contains("Mind the tabs"));
 }
 
@@ -28,7 +33,13 @@ fn a_journal_in_which_such_a_note_only_had_the_answer_judged_again_still_opens()
     let path = sandbox.run_dir().join("journal.jsonl");
     let journal = sandbox.read(&path);
     assert!(journal.contains(r#""choice":"retry""#));
-    sandbox.write(&path, journal.replace(r#""choice":"retry""#, r#""choice":"retry","note":"Mind the tabs""#));
+    sandbox.write(
+        &path,
+        journal.replace(
+            r#""choice":"retry""#,
+            r#""choice":"retry","note":"Mind the tabs""#,
+        ),
+    );
     assert_eq!(sandbox.steps(), "a:done");
 }
 
@@ -43,14 +54,24 @@ fn a_message_that_comes_too_late_is_reported() {
     sandbox.run(&["tell", "a", "Use tabs"]).code(0);
     sandbox.run(&["tell", "b", "Use spaces"]).code(0);
     sandbox.write("../go", "");
-    flow.wait().code(0).stdout_has("a ended without reading your message: Use tabs").never_says("b ended without");
+    flow.wait()
+        .code(0)
+        .stdout_has("a ended without reading your message: Use tabs")
+        .never_says("b ended without");
 }
 
 #[test]
 fn an_answer_that_no_question_takes_is_reported() {
     let sandbox = Sandbox::new().job("steps.a.run = 'true'\nsteps.b.gate = 'Go?'");
     sandbox
-        .run(&["run", "job", "--answer", "a=retry:Use tabs", "--answer", "b=approve"])
+        .run(&[
+            "run",
+            "job",
+            "--answer",
+            "a=retry:Use tabs",
+            "--answer",
+            "b=approve",
+        ])
         .code(0)
         .stdout_has("--answer a=retry:Use tabs")
         .stdout_has("was not used")
@@ -70,8 +91,14 @@ fn a_step_that_was_stopped_or_crashed_at_work_shows_as_cut_short() {
         flow.wait();
         for view in ["status", "report"] {
             let shown = sandbox.run(&[view]).code(0).stdout;
-            let lines: Vec<&str> = shown.lines().filter(|line| line.contains("cut short")).collect();
-            assert!(matches!(lines[..], [line] if line.contains("work")), "{shown}");
+            let lines: Vec<&str> = shown
+                .lines()
+                .filter(|line| line.contains("cut short"))
+                .collect();
+            assert!(
+                matches!(lines[..], [line] if line.contains("work")),
+                "{shown}"
+            );
         }
         assert_eq!(sandbox.steps(), "work:pending later:pending");
     }

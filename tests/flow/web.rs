@@ -39,37 +39,69 @@ fn link(flow: &Background) -> String {
 #[ignore = "needs Chromium and chromedriver"]
 fn a_live_run_is_followed_revised_approved_and_stopped_in_the_browser() {
     let sandbox = project();
-    let (flow, browser) = (sandbox.spawn(&["run", "job", "--web", "--wait"]), sandbox.browser());
-    browser.open(&link(&flow)).sees(".row.running", "plan").sees("#detail .log", "Thinking hard");
+    let (flow, browser) = (
+        sandbox.spawn(&["run", "job", "--web", "--wait"]),
+        sandbox.browser(),
+    );
+    browser
+        .open(&link(&flow))
+        .sees(".row.running", "plan")
+        .sees("#detail .log", "Thinking hard");
     sandbox.write("../go", "");
 
-    browser.sees(".question strong", "Plan 1").sees(".question", "<script>document.title = 'pwned'</script>");
+    browser
+        .sees(".question strong", "Plan 1")
+        .sees(".question", "<script>document.title = 'pwned'</script>");
     assert_eq!(
-        browser.evaluate("[document.title, document.querySelectorAll('main :is(script, img), .prose a').length]"),
+        browser.evaluate(
+            "[document.title, document.querySelectorAll('main :is(script, img), .prose a').length]"
+        ),
         json!(["? job: running", 0])
     );
     browser
         .press("textarea", "", "Make it blue")
         .click(".question button", "revise")
         .sees(".question strong", "Plan 2");
-    assert!(sandbox.read("../plan.2.brief").contains("Make it blue") && sandbox.read("file") == "old\n");
-    browser.press(".question button", "approve", ENTER).sees(".row.done", "build").sees(".question", "Ship it?");
+    assert!(
+        sandbox.read("../plan.2.brief").contains("Make it blue") && sandbox.read("file") == "old\n"
+    );
+    browser
+        .press(".question button", "approve", ENTER)
+        .sees(".row.done", "build")
+        .sees(".question", "Ship it?");
 
-    browser.press("a.row", "plan", &format!("{DOWN}{DOWN}{ENTER}")).sees("a.row[aria-current]:focus", "build");
-    browser.click("#detail a", "Diff").sees(".diff .removed", "-old").sees(".diff .added", "+new");
+    browser
+        .press("a.row", "plan", &format!("{DOWN}{DOWN}{ENTER}"))
+        .sees("a.row[aria-current]:focus", "build");
+    browser
+        .click("#detail a", "Diff")
+        .sees(".diff .removed", "-old")
+        .sees(".diff .added", "+new");
     browser
         .click("#detail a", "Verdicts")
         .sees("#detail pre", "All is well")
         .click("#detail a", "Brief")
         .sees("#detail pre", "You may change only: file");
-    browser.click("#tabs a", "Ownership").sees("td", "`echo All is well` passes");
-    browser.click("button", "Stop the run").sees("#head .pill", "stopped");
-    flow.wait().code(4);
-    browser.click("#tabs a", "Changes").sees(".diff .added", "+new");
-
-    sandbox.write("../report.html", sandbox.run(&["report", "--format", "html"]).code(0).stdout);
     browser
-        .open(&format!("file://{}", sandbox.path("../report.html").display()))
+        .click("#tabs a", "Ownership")
+        .sees("td", "`echo All is well` passes");
+    browser
+        .click("button", "Stop the run")
+        .sees("#head .pill", "stopped");
+    flow.wait().code(4);
+    browser
+        .click("#tabs a", "Changes")
+        .sees(".diff .added", "+new");
+
+    sandbox.write(
+        "../report.html",
+        sandbox.run(&["report", "--format", "html"]).code(0).stdout,
+    );
+    browser
+        .open(&format!(
+            "file://{}",
+            sandbox.path("../report.html").display()
+        ))
         .click("a.row", "plan")
         .sees("#detail", "<script>document.title");
     browser
@@ -89,21 +121,40 @@ fn only_the_links_holder_on_this_machine_is_served() {
     let mut flow = sandbox.spawn(&["run", "job", "--web", "--wait"]);
     flow.wait_for_stderr("Waiting for");
     let link = link(&flow);
-    let (site, token) = link.split('#').next().unwrap().split_once("/?token=").unwrap();
+    let (site, token) = link
+        .split('#')
+        .next()
+        .unwrap()
+        .split_once("/?token=")
+        .unwrap();
     let bearer = format!("Bearer {token}");
     let answer = |headers: &[(&str, &str)], asked: u64| {
-        let request = http().post(format!("{site}/api/order?run=job")).content_type("application/json");
-        let order = json!({"order": "answer", "step": "approval", "choice": "stop", "asked": asked});
+        let request = http()
+            .post(format!("{site}/api/order?run=job"))
+            .content_type("application/json");
+        let order =
+            json!({"order": "answer", "step": "approval", "choice": "stop", "asked": asked});
         headers
             .iter()
-            .fold(request, |request, (name, value)| request.header(*name, *value))
+            .fold(request, |request, (name, value)| {
+                request.header(*name, *value)
+            })
             .send(order.to_string())
             .unwrap()
             .status()
             .as_u16()
     };
-    for path in ["/", "/?token=", "/api/runs", &format!("/?token={}", &token[1..])] {
-        assert_eq!(http().get(format!("{site}{path}")).call().unwrap().status(), 403, "{path}");
+    for path in [
+        "/",
+        "/?token=",
+        "/api/runs",
+        &format!("/?token={}", &token[1..]),
+    ] {
+        assert_eq!(
+            http().get(format!("{site}{path}")).call().unwrap().status(),
+            403,
+            "{path}"
+        );
     }
     let run = http()
         .get(format!("{site}/api/run?run=job"))
@@ -113,13 +164,40 @@ fn only_the_links_holder_on_this_machine_is_served() {
         .body_mut()
         .read_to_string()
         .unwrap();
-    let asked = serde_json::from_str::<serde_json::Value>(&run).unwrap()["questions"][0]["asked"].as_u64().unwrap();
+    let asked = serde_json::from_str::<serde_json::Value>(&run).unwrap()["questions"][0]["asked"]
+        .as_u64()
+        .unwrap();
     assert_eq!(answer(&[], asked), 403);
-    assert_eq!(answer(&[("Authorization", &bearer), ("Origin", "http://example.com")], asked), 403);
-    assert_eq!(answer(&[("Authorization", &bearer), ("Host", "127.0.0.1.example.com")], asked), 403);
-    assert_eq!(answer(&[("Authorization", &bearer)], asked - 1), 400, "an answer to an earlier question");
-    assert_eq!(sandbox.sh(&format!("grep -rl {token} .flow ../env || true")), "");
-    assert_eq!(answer(&[("Authorization", &bearer), ("Origin", site)], asked), 200);
+    assert_eq!(
+        answer(
+            &[("Authorization", &bearer), ("Origin", "http://example.com")],
+            asked
+        ),
+        403
+    );
+    assert_eq!(
+        answer(
+            &[
+                ("Authorization", &bearer),
+                ("Host", "127.0.0.1.example.com")
+            ],
+            asked
+        ),
+        403
+    );
+    assert_eq!(
+        answer(&[("Authorization", &bearer)], asked - 1),
+        400,
+        "an answer to an earlier question"
+    );
+    assert_eq!(
+        sandbox.sh(&format!("grep -rl {token} .flow ../env || true")),
+        ""
+    );
+    assert_eq!(
+        answer(&[("Authorization", &bearer), ("Origin", site)], asked),
+        200
+    );
     flow.wait().code(4);
 }
 
@@ -139,10 +217,20 @@ fn no_request_reads_outside_the_runs_folder() {
         ("run?run=../..", 400),
         ("step?run=job&step=../../../../secret", 400),
     ] {
-        let mut response =
-            http().get(format!("{site}/api/{path}")).header("Authorization", format!("Bearer {token}")).call().unwrap();
+        let mut response = http()
+            .get(format!("{site}/api/{path}"))
+            .header("Authorization", format!("Bearer {token}"))
+            .call()
+            .unwrap();
         assert_eq!(response.status(), status, "{path}");
-        assert!(!response.body_mut().read_to_string().unwrap().contains("hunter2"), "{path}");
+        assert!(
+            !response
+                .body_mut()
+                .read_to_string()
+                .unwrap()
+                .contains("hunter2"),
+            "{path}"
+        );
     }
 }
 
@@ -153,7 +241,12 @@ fn the_bell_rings_and_notify_is_called_at_a_question_and_at_the_end() {
         .job("steps.a.gate = 'Go $(now)?'");
     let mut terminal = sandbox.in_terminal(&["run", "job"]);
     terminal.expect("stop ›");
-    wait_for("the first notice", || sandbox.exists("../notices").then_some(()));
+    wait_for("the first notice", || {
+        sandbox.exists("../notices").then_some(())
+    });
     assert!(terminal.press("a\n").wait().success() && terminal.raw().contains('\x07'));
-    assert_eq!(sandbox.read("../notices"), "question: a: Go $(now)?\nsucceeded: job succeeded\n");
+    assert_eq!(
+        sandbox.read("../notices"),
+        "question: a: Go $(now)?\nsucceeded: job succeeded\n"
+    );
 }

@@ -10,7 +10,15 @@ const SEEDS: u64 = 8;
 const RUNS: usize = 2;
 const STEPS: usize = 3;
 const ATTEMPTS: usize = 3;
-const FILES: [&str; 7] = ["src/a", "src/b", "src/lib/c", "gen/d", "gen/deep/e", "f.log", "forced/g"];
+const FILES: [&str; 7] = [
+    "src/a",
+    "src/b",
+    "src/lib/c",
+    "gen/d",
+    "gen/deep/e",
+    "f.log",
+    "forced/g",
+];
 const RULES: [&str; 4] = ["lib/", "gen/", "*.log", "forced/"];
 
 /// The files that one attempt needs, and its script.
@@ -18,25 +26,41 @@ fn attempt(rng: &mut Rng) -> String {
     let mut script = String::new();
     let mut needed = Vec::new();
     for _ in 0..rng.usize(1..4) {
-        let (file, rule) = (FILES[rng.usize(..FILES.len())], RULES[rng.usize(..RULES.len())]);
+        let (file, rule) = (
+            FILES[rng.usize(..FILES.len())],
+            RULES[rng.usize(..RULES.len())],
+        );
         match rng.u8(..8) {
             0 => script += &format!("echo '{rule}' >> .gitignore\n"),
-            1 => script += &format!("rules=$(grep -vF '{rule}' .gitignore); echo \"$rules\" > .gitignore\n"),
+            1 => {
+                script += &format!(
+                    "rules=$(grep -vF '{rule}' .gitignore); echo \"$rules\" > .gitignore\n"
+                )
+            }
             2 => script += &format!("rm -f {file}\n"),
             3 => needed.push(file),
             _ => {
-                script += &format!("mkdir -p $(dirname {file}); echo {} > {file}\n", rng.u32(..));
+                script += &format!(
+                    "mkdir -p $(dirname {file}); echo {} > {file}\n",
+                    rng.u32(..)
+                );
                 needed.push(file);
             }
         }
     }
-    script + &format!("echo {} > needs\n", needed.join(" ")) + if rng.u8(..8) == 0 { "exit 1" } else { "" }
+    script
+        + &format!("echo {} > needs\n", needed.join(" "))
+        + if rng.u8(..8) == 0 { "exit 1" } else { "" }
 }
 
 /// The criterion keeps what it saw, and a command after each step compares the checkout with that.
 fn playbook() -> String {
     let step = |number: usize| {
-        let needs = if number == 0 { String::new() } else { format!("needs = 'landed{}'", number - 1) };
+        let needs = if number == 0 {
+            String::new()
+        } else {
+            format!("needs = 'landed{}'", number - 1)
+        };
         indoc::formatdoc! {r#"
             [steps.work{number}]
             {needs}
@@ -68,14 +92,22 @@ fn criteria_that_passed_in_a_worktree_pass_in_the_landed_tree() {
         sandbox.write(".gitignore", RULES.join("\n") + "\n");
         sandbox.write(FILES[rng.usize(2..FILES.len())], "the user's");
         for run in 0..RUNS {
-            for (step, number) in (0..STEPS).flat_map(|step| (1..=ATTEMPTS).map(move |number| (step, number))) {
+            for (step, number) in
+                (0..STEPS).flat_map(|step| (1..=ATTEMPTS).map(move |number| (step, number)))
+            {
                 sandbox.write(format!("../work{step}.{number}.sh"), attempt(&mut rng));
             }
             let outcome = sandbox.run(&["run", "job", &format!("run {run}")]);
-            assert!(outcome.status.success(), "seed {seed}, run {run}: {outcome:?}");
+            assert!(
+                outcome.status.success(),
+                "seed {seed}, run {run}: {outcome:?}"
+            );
             let steps = sandbox.steps();
             let count = |start: &str, status: &str| {
-                steps.split(' ').filter(|step| step.starts_with(start) && step.contains(status)).count()
+                steps
+                    .split(' ')
+                    .filter(|step| step.starts_with(start) && step.contains(status))
+                    .count()
             };
             landed += count("landed", ":done");
             reworked += count("work", ":done×");
@@ -84,7 +116,9 @@ fn criteria_that_passed_in_a_worktree_pass_in_the_landed_tree() {
         }
     }
     assert!(
-        [landed, reworked, failed, set_aside].iter().all(|&cases| cases >= 4),
+        [landed, reworked, failed, set_aside]
+            .iter()
+            .all(|&cases| cases >= 4),
         "{landed} {reworked} {failed} {set_aside}"
     );
 }

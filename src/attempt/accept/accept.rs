@@ -19,11 +19,18 @@ pub async fn accept(
 ) -> Result<Report> {
     let mut verdicts = Verdicts::default();
     let outcome = match &attempt.request.work {
-        Work::LastCheck(check) => last_check::run(attempt, &workspace.shell, changes, check, &mut verdicts).await?,
+        Work::LastCheck(check) => {
+            last_check::run(attempt, &workspace.shell, changes, check, &mut verdicts).await?
+        }
         _ if workspace.lease.is_none() && attempt.request.acceptance.is_empty() => Outcome::Passed,
         _ => decide(attempt, workspace, changes, answer.as_ref(), &mut verdicts).await?,
     };
-    Ok(Report { outcome, answer, verdicts: verdicts.0, breakdown: None })
+    Ok(Report {
+        outcome,
+        answer,
+        verdicts: verdicts.0,
+        breakdown: None,
+    })
 }
 
 async fn decide(
@@ -50,25 +57,39 @@ async fn decide(
     }
     let data = read_data(&request.acceptance, &text, verdicts);
     if verdicts.has_miss() {
-        return Ok(Outcome::Missed { failure: verdicts.failure(), own: true });
+        return Ok(Outcome::Missed {
+            failure: verdicts.failure(),
+            own: true,
+        });
     }
 
-    let names = [("text", text.into()), ("data", value(&data)), ("changed", value(&json!(changes.paths())))];
+    let names = [
+        ("text", text.into()),
+        ("data", value(&data)),
+        ("changed", value(&json!(changes.paths()))),
+    ];
     let context = extended(&workspace.context, names);
-    let renderer = Renderer { templates: &workspace.templates, context: &context };
+    let renderer = Renderer {
+        templates: &workspace.templates,
+        context: &context,
+    };
     criteria::decide(attempt, workspace, renderer, changes, verdicts).await?;
     if attempt.launcher().is_cancelled() {
         return Ok(Outcome::Interrupted);
     }
     // A person may keep work that only misses checks which failed before, so that is judged too.
     if !verdicts.has_new_miss() {
-        let outcome = judge::ask_all(attempt, workspace, renderer, changes, answer, verdicts).await?;
+        let outcome =
+            judge::ask_all(attempt, workspace, renderer, changes, answer, verdicts).await?;
         if outcome != Outcome::Passed {
             return Ok(outcome);
         }
     }
     if verdicts.has_miss() {
-        return Ok(Outcome::Missed { failure: verdicts.failure(), own: false });
+        return Ok(Outcome::Missed {
+            failure: verdicts.failure(),
+            own: false,
+        });
     }
     Ok(Outcome::Passed)
 }
@@ -93,7 +114,11 @@ fn read_data(acceptance: &Acceptance, text: &str, verdicts: &mut Verdicts) -> Js
         }
         if let Err(problem) = wanted.rules.read(list) {
             let path: String = wanted.path.iter().map(|key| format!(".{key}")).collect();
-            verdicts.add_miss(&format!("`data{path}` is a sound list of tasks"), problem.to_string(), None);
+            verdicts.add_miss(
+                &format!("`data{path}` is a sound list of tasks"),
+                problem.to_string(),
+                None,
+            );
         }
     }
     data

@@ -30,9 +30,9 @@ pub async fn baseline(
         match run_without_changes(attempt, shell, changes, checks).await {
             Ok(baseline) => *known = baseline,
             Err(_) if attempt.launcher().is_cancelled() => {}
-            Err(error) => {
-                attempt.sink.warn(format!("cannot tell whether the checks failed before the run: {error:#}"))?
-            }
+            Err(error) => attempt.sink.warn(format!(
+                "cannot tell whether the checks failed before the run: {error:#}"
+            ))?,
         }
     }
     Ok(Some(known.clone()))
@@ -41,7 +41,11 @@ pub async fn baseline(
 /// What takes the run's changes out of the checkout.
 fn reversal(attempt: &Attempt, changes: &StepChanges) -> Vec<Change> {
     let mut made = attempt.run_changes();
-    if attempt.workspaces().worktree_around(&attempt.request.workspace).is_none() {
+    if attempt
+        .workspaces()
+        .worktree_around(&attempt.request.workspace)
+        .is_none()
+    {
         made.extend_from_slice(&changes.in_place);
     }
     net(&made).iter().map(Change::reversed).collect()
@@ -55,7 +59,11 @@ async fn run_without_changes(
 ) -> Result<Baseline> {
     let reversal = reversal(attempt, changes);
     let checkout = attempt.workspaces().checkout(attempt.repo()).await?;
-    let purpose = if shell.worktree.is_some() { Purpose::Checks } else { Purpose::ChecksOfCheckout };
+    let purpose = if shell.worktree.is_some() {
+        Purpose::Checks
+    } else {
+        Purpose::ChecksOfCheckout
+    };
     let (worktree, mut fresh) = fresh_worktree(attempt, purpose, checkout).await?;
     fresh = blocking(move || fresh.amend(&reversal).map(|()| fresh)).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;

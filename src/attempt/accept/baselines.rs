@@ -18,7 +18,9 @@ pub struct Baseline {
 impl Baseline {
     /// Adds to the evidence against the check at that position. Whether it has been tried.
     pub fn compare(&self, position: usize, verdict: &mut Verdict) -> bool {
-        let Some(&fails) = self.fails.get(position) else { return false };
+        let Some(&fails) = self.fails.get(position) else {
+            return false;
+        };
         verdict.preexisting = fails;
         if fails {
             verdict.evidence += ", and it fails without the run's changes too";

@@ -32,12 +32,28 @@ pub async fn verdict(
         }
         _ => Verdict::new(label, Ruling::Passed, format!("it {exit}")),
     };
-    Ok(Verdict { log: log.name_if_used(), ..verdict })
+    Ok(Verdict {
+        log: log.name_if_used(),
+        ..verdict
+    })
 }
 
 /// For one of the project's checks.
-pub async fn check_verdict(attempt: &Attempt<'_>, shell: &Shell, check: &str, number: usize) -> Result<Verdict> {
-    verdict(attempt, shell, &check_label(check), shell.check_job(check), None, number).await
+pub async fn check_verdict(
+    attempt: &Attempt<'_>,
+    shell: &Shell,
+    check: &str,
+    number: usize,
+) -> Result<Verdict> {
+    verdict(
+        attempt,
+        shell,
+        &check_label(check),
+        shell.check_job(check),
+        None,
+        number,
+    )
+    .await
 }
 
 /// A log that nothing was written to does not exist, and counts as empty. So does a folder.

@@ -12,10 +12,18 @@ pub fn check(measures: &[Measure], is_writer: bool, verdicts: &mut Verdicts) {
                 None => "still in the tree",
             };
             let evidence = format!("out of scope, and {fate}: {}", some_of(&measure.strayed));
-            verdicts.add_miss("it changes only its own files", evidence, measure.strayed_patch.clone());
+            verdicts.add_miss(
+                "it changes only its own files",
+                evidence,
+                measure.strayed_patch.clone(),
+            );
         }
         if let Some(meddled) = measure.meddled.clone() {
-            verdicts.add_miss("it does not commit, stage, stash or switch branch", meddled, None);
+            verdicts.add_miss(
+                "it does not commit, stage, stash or switch branch",
+                meddled,
+                None,
+            );
         }
         if is_writer && !measure.unsupported.is_empty() {
             let evidence = format!("flow cannot carry {}", some_of(&measure.unsupported));

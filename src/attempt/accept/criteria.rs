@@ -52,7 +52,12 @@ pub async fn decide(
         watch.amend(attempt, changes).await?;
     }
     let for_checks = elsewhere.as_ref().unwrap_or(&workspace.shell);
-    let prober = Prober { attempt, workspace, renderer, for_checks };
+    let prober = Prober {
+        attempt,
+        workspace,
+        renderer,
+        for_checks,
+    };
 
     let first = verdicts.next_number();
     let mut found = Vec::new();
@@ -88,15 +93,23 @@ fn probes<'a>(attempt: &Attempt<'a>) -> Vec<Probe<'a>> {
 }
 
 /// Puts back the ignored files that were set aside and that `file` criteria name.
-async fn lend_named_files(attempt: &Attempt<'_>, workspace: &Workspace, renderer: Renderer<'_>) -> Result<()> {
+async fn lend_named_files(
+    attempt: &Attempt<'_>,
+    workspace: &Workspace,
+    renderer: Renderer<'_>,
+) -> Result<()> {
     for criterion in &attempt.request.acceptance.criteria {
-        let Test::File(file) = &criterion.test else { continue };
+        let Test::File(file) = &criterion.test else {
+            continue;
+        };
         let file = renderer.setting(file)?.0;
         let path = match &attempt.terms().dir {
             Some(dir) => format!("{dir}/{file}"),
             None => file,
         };
-        let aside = attempt.workspaces().aside(attempt.step(), attempt.request.workspace.number);
+        let aside = attempt
+            .workspaces()
+            .aside(attempt.step(), attempt.request.workspace.number);
         let root = workspace.shell.root.clone();
         let named = path.clone();
         if blocking(move || aside.lend(&root, &named)).await? {
@@ -117,7 +130,12 @@ impl Probe<'_> {
 
 impl Prober<'_> {
     async fn verdict(&self, probe: &Probe<'_>, number: usize) -> Result<Verdict> {
-        let Self { attempt, workspace, renderer, .. } = *self;
+        let Self {
+            attempt,
+            workspace,
+            renderer,
+            ..
+        } = *self;
         let criterion = match *probe {
             Probe::Criterion(criterion) => criterion,
             Probe::Check(position) => {
@@ -126,11 +144,23 @@ impl Prober<'_> {
             }
         };
         let label = criterion_label(renderer, criterion);
-        let contains = criterion.contains.as_ref().map(|pattern| renderer.setting(pattern)).transpose()?;
+        let contains = criterion
+            .contains
+            .as_ref()
+            .map(|pattern| renderer.setting(pattern))
+            .transpose()?;
         match &criterion.test {
             Test::Run(command) => {
                 let job = workspace.job(command, renderer)?;
-                command::verdict(attempt, &workspace.shell, &label, job, contains.as_ref(), number).await
+                command::verdict(
+                    attempt,
+                    &workspace.shell,
+                    &label,
+                    job,
+                    contains.as_ref(),
+                    number,
+                )
+                .await
             }
             Test::File(file) => {
                 let path = workspace.start_dir().join(renderer.setting(file)?.0);
@@ -146,7 +176,12 @@ impl Prober<'_> {
     }
 
     /// Adds to the evidence against each failed command what else than the work may be the cause.
-    async fn explain(&self, probes: &[Probe<'_>], verdicts: &mut [Verdict], changes: &StepChanges<'_>) -> Result<()> {
+    async fn explain(
+        &self,
+        probes: &[Probe<'_>],
+        verdicts: &mut [Verdict],
+        changes: &StepChanges<'_>,
+    ) -> Result<()> {
         let failed: Vec<(&Probe, &mut Verdict)> = probes
             .iter()
             .zip(verdicts)
@@ -163,7 +198,12 @@ impl Prober<'_> {
         }
 
         let shell = &self.workspace.shell;
-        let aside = some_of(changes.aside.iter().filter(|path| !shell.root.join(path).exists()));
+        let aside = some_of(
+            changes
+                .aside
+                .iter()
+                .filter(|path| !shell.root.join(path).exists()),
+        );
         for (probe, verdict) in failed {
             let is_compared = match (probe, &before) {
                 (Probe::Check(position), Some(before)) => before.compare(*position, verdict),
@@ -175,7 +215,9 @@ impl Prober<'_> {
                 (Probe::Criterion(_), _) => false,
             };
             if !aside.is_empty() {
-                verdict.evidence += &format!(". It ran without {aside}, which git ignores and which would not land");
+                verdict.evidence += &format!(
+                    ". It ran without {aside}, which git ignores and which would not land"
+                );
             } else if !is_compared {
                 verdict.evidence += &hint_of_lacks(&shell.lacks());
             }
@@ -187,7 +229,9 @@ impl Prober<'_> {
 fn file_verdict(label: &str, path: &Path, contains: Option<&Regex>) -> Result<Verdict> {
     Ok(match contains {
         _ if !path.exists() => Verdict::new(label, Ruling::Failed, "there is no such file"),
-        Some(pattern) if !matches(pattern, path)? => Verdict::new(label, Ruling::Failed, "the file does not match"),
+        Some(pattern) if !matches(pattern, path)? => {
+            Verdict::new(label, Ruling::Failed, "the file does not match")
+        }
         Some(_) => Verdict::new(label, Ruling::Passed, "the file matches"),
         None => Verdict::new(label, Ruling::Passed, "the file exists"),
     })
@@ -197,9 +241,11 @@ fn expression_verdict(label: &str, expression: &Located<String>, renderer: Rende
     match renderer.templates.expression(expression, renderer.context) {
         Ok(value) if value.is_true() => Verdict::new(label, Ruling::Passed, "it is true"),
         Ok(_) => match offending_list(expression, renderer) {
-            Some(list) => {
-                Verdict::new(label, Ruling::Failed, format!("not so for {}", excerpt(&list.to_string(), 1000)))
-            }
+            Some(list) => Verdict::new(
+                label,
+                Ruling::Failed,
+                format!("not so for {}", excerpt(&list.to_string(), 1000)),
+            ),
             None => Verdict::new(label, Ruling::Failed, "it is false"),
         },
         Err(error) => Verdict::new(label, Ruling::Failed, format!("{error:#}")),
@@ -209,7 +255,13 @@ fn expression_verdict(label: &str, expression: &Located<String>, renderer: Rende
 /// Of an expression `not LIST` that is false, what the list holds.
 fn offending_list(expression: &Located<String>, renderer: Renderer) -> Option<Json> {
     let list = expression.trim().strip_prefix("not ")?;
-    let list = Located { value: list.into(), span: expression.span.clone() };
-    let list = renderer.templates.expression(&list, renderer.context).ok()?;
+    let list = Located {
+        value: list.into(),
+        span: expression.span.clone(),
+    };
+    let list = renderer
+        .templates
+        .expression(&list, renderer.context)
+        .ok()?;
     serde_json::to_value(list).ok().filter(Json::is_array)
 }

@@ -5,7 +5,9 @@ use crate::attempt::attempt::Attempt;
 use crate::attempt::conversation::{Speaker, agent_request, converse, outcome_of};
 use crate::attempt::step_changes::StepChanges;
 use crate::attempt::workspace::Workspace;
-use crate::model::{Answer, Event, Failure, Judge, Outcome, Ruling, Verdict, declared_failure, extract_json};
+use crate::model::{
+    Answer, Event, Failure, Judge, Outcome, Ruling, Verdict, declared_failure, extract_json,
+};
 use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -47,8 +49,17 @@ pub async fn ask_all(
         return Ok(Outcome::Passed);
     }
     // All are rendered first, so that a mistake in the last costs no judge.
-    let statements = judges.iter().map(|judge| renderer.prose(&judge.statement)).collect::<Result<Vec<_>>>()?;
-    let case = Case { attempt, workspace, renderer, diff: save_diff(attempt, changes)?, answer };
+    let statements = judges
+        .iter()
+        .map(|judge| renderer.prose(&judge.statement))
+        .collect::<Result<Vec<_>>>()?;
+    let case = Case {
+        attempt,
+        workspace,
+        renderer,
+        diff: save_diff(attempt, changes)?,
+        answer,
+    };
     for (judge, statement) in judges.iter().zip(statements) {
         let outcome = case.ask(judge, &statement, verdicts).await?;
         if outcome != Outcome::Passed {
@@ -69,8 +80,15 @@ fn save_diff(attempt: &Attempt, changes: &StepChanges) -> Result<Option<String>>
 }
 
 impl Case<'_> {
-    async fn ask(&self, judge: &Judge, statement: &str, verdicts: &mut Verdicts) -> Result<Outcome> {
-        let Self { attempt, workspace, .. } = *self;
+    async fn ask(
+        &self,
+        judge: &Judge,
+        statement: &str,
+        verdicts: &mut Verdicts,
+    ) -> Result<Outcome> {
+        let Self {
+            attempt, workspace, ..
+        } = *self;
         let label = judge_label(self.renderer, judge.description.as_ref(), &judge.statement);
         let mut log = attempt.fresh_log(&format!("judge-{}.log", verdicts.next_number()));
         for asked in 0..TRIES {
@@ -80,7 +98,15 @@ impl Case<'_> {
             let brief = self.brief(judge, statement, asked > 0)?;
             let mut request = agent_request(attempt, workspace, &judge.agent, brief);
             request.env.push(("FLOW_JUDGE".into(), "1".into()));
-            let reply = converse(attempt, workspace, &judge.agent, &request, &mut log, Speaker::Judge).await?;
+            let reply = converse(
+                attempt,
+                workspace,
+                &judge.agent,
+                &request,
+                &mut log,
+                Speaker::Judge,
+            )
+            .await?;
             attempt.sink.record(Event::Replied {
                 step: attempt.step().into(),
                 usage: reply.usage,
@@ -98,13 +124,18 @@ impl Case<'_> {
             };
             if let Some(Judgement { pass, reason }) = read_judgement(&said) {
                 let ruling = if pass { Ruling::Passed } else { Ruling::Failed };
-                verdicts.0.push(Verdict::new(label, ruling, excerpt(&reason, MAX_REASON)));
+                verdicts
+                    .0
+                    .push(Verdict::new(label, ruling, excerpt(&reason, MAX_REASON)));
                 return Ok(Outcome::Passed);
             }
         }
         let reason = "the judge twice gave no readable verdict";
         verdicts.add_miss(&label, reason.into(), log.name_if_used());
-        Ok(Outcome::Failed(Failure { reason: reason.into(), log: log.name_if_used() }))
+        Ok(Outcome::Failed(Failure {
+            reason: reason.into(),
+            log: log.name_if_used(),
+        }))
     }
 
     fn brief(&self, judge: &Judge, statement: &str, again: bool) -> Result<String> {

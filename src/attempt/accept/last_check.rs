@@ -54,14 +54,25 @@ fn conclude(attempt: &Attempt, known: &LastCheck, verdicts: &Verdicts) -> Result
     if known.has_failed_before || differences.user.is_empty() || !differences.reader.is_empty() {
         return Ok(Outcome::Failed(failure));
     }
-    let log = failure.log.map(|log| format!(" See {log}.")).unwrap_or_default();
-    attempt.sink.warn(format!("with your own edits in the tree, the last check is {}.{log}", failure.reason))?;
+    let log = failure
+        .log
+        .map(|log| format!(" See {log}."))
+        .unwrap_or_default();
+    attempt.sink.warn(format!(
+        "with your own edits in the tree, the last check is {}.{log}",
+        failure.reason
+    ))?;
     Ok(Outcome::Passed)
 }
 
 fn possible_causes(known: &LastCheck, is_in_checkout: bool) -> String {
     let differences = &known.differences;
-    let lacked = known.lacked.iter().filter(|_| is_in_checkout).cloned().collect();
+    let lacked = known
+        .lacked
+        .iter()
+        .filter(|_| is_in_checkout)
+        .cloned()
+        .collect();
     let causes = [
         ("you have changed", &differences.user),
         ("a reader, or you meanwhile, changed", &differences.reader),

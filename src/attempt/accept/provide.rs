@@ -14,18 +14,25 @@ use std::rc::Rc;
 
 /// Installs them where that is allowed. In a checkout that lacks some, it gives a shell for the
 /// checks in a worktree that has them, which [`release`] takes back.
-pub async fn provide(attempt: &Attempt<'_>, shell: &Shell, changes: &StepChanges<'_>) -> Result<Option<Shell>> {
+pub async fn provide(
+    attempt: &Attempt<'_>,
+    shell: &Shell,
+    changes: &StepChanges<'_>,
+) -> Result<Option<Shell>> {
     if let Some(worktree) = &shell.worktree {
         dependencies::install_if_changed(attempt, worktree).await?;
         return Ok(None);
     }
     let tooling = &attempt.request.tooling;
-    if tooling.install.is_empty() || !(tooling.install_is_configured || may_lack_some(attempt, changes)) {
+    if tooling.install.is_empty()
+        || !(tooling.install_is_configured || may_lack_some(attempt, changes))
+    {
         return Ok(None);
     }
     let workspaces = attempt.workspaces();
     let checkout = workspaces.checkout(attempt.repo()).await?;
-    let stock = dependencies::stock(attempt, workspaces.snapshot_of(checkout.clone()).await?).await?;
+    let stock =
+        dependencies::stock(attempt, workspaces.snapshot_of(checkout.clone()).await?).await?;
     if !stock.is_some_and(|stock| stock.is_stale()) {
         return Ok(None);
     }
@@ -38,8 +45,15 @@ pub async fn provide(attempt: &Attempt<'_>, shell: &Shell, changes: &StepChanges
 
 /// Keeps the worktree of a shell in which only checks ran, for whoever needs one next.
 pub fn release(attempt: &Attempt, shell: Shell) -> Result<()> {
-    match shell.worktree.and_then(Rc::into_inner).and_then(|lease| lease.worktree) {
-        Some(worktree) => attempt.workspaces().spares.put(None, attempt.repo(), worktree),
+    match shell
+        .worktree
+        .and_then(Rc::into_inner)
+        .and_then(|lease| lease.worktree)
+    {
+        Some(worktree) => attempt
+            .workspaces()
+            .spares
+            .put(None, attempt.repo(), worktree),
         None => Ok(()),
     }
 }
@@ -61,13 +75,16 @@ async fn install_elsewhere(
     changes: &StepChanges<'_>,
     checkout: Tree,
 ) -> Result<Option<Shell>> {
-    let (worktree, mut fresh) = fresh_worktree(attempt, Purpose::ChecksOfCheckout, checkout).await?;
+    let (worktree, mut fresh) =
+        fresh_worktree(attempt, Purpose::ChecksOfCheckout, checkout).await?;
     let locks = lock_files(attempt, shell, changes).into_iter().collect();
     let before = fresh.clone();
-    let (packages, mut watch) = blocking(move || Ok((before.packages(), Watch::start(before.tree, locks)?))).await?;
+    let (packages, mut watch) =
+        blocking(move || Ok((before.packages(), Watch::start(before.tree, locks)?))).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
     let after = fresh.clone();
-    let (lacks_some, locks) = blocking(move || Ok((after.packages() != packages, watch.changes()?))).await?;
+    let (lacks_some, locks) =
+        blocking(move || Ok((after.packages() != packages, watch.changes()?))).await?;
     bring_over(attempt, locks).await?;
 
     if lacks_some {
@@ -76,9 +93,14 @@ async fn install_elsewhere(
             attempt.step(),
             one_after_another(&attempt.request.tooling.install)
         ))?;
-        return Ok(Some(shell.moved_to(Lease::for_checks(worktree, fresh).await?)));
+        return Ok(Some(
+            shell.moved_to(Lease::for_checks(worktree, fresh).await?),
+        ));
     }
-    attempt.workspaces().spares.put(None, attempt.repo(), worktree)?;
+    attempt
+        .workspaces()
+        .spares
+        .put(None, attempt.repo(), worktree)?;
     // Where dependencies are shared, nothing was installed, so nothing is known.
     if !fresh.furnishings.shares_dependencies {
         dependencies::note_installed(attempt).await?;
@@ -92,7 +114,9 @@ async fn bring_over(attempt: &Attempt<'_>, locks: Vec<Change>) -> Result<()> {
     let landing = Landing {
         blobs: folder.blobs(),
         dir: attempt.checkout_root().into(),
-        staging: folder.scratch().join(format!("locks-{}", attempt.request.workspace.number)),
+        staging: folder
+            .scratch()
+            .join(format!("locks-{}", attempt.request.workspace.number)),
         changes: locks,
     };
     let (landed, leftovers) = blocking(move || {
@@ -103,5 +127,9 @@ async fn bring_over(attempt: &Attempt<'_>, locks: Vec<Change>) -> Result<()> {
     for warning in leftovers.warnings() {
         attempt.sink.warn(warning)?;
     }
-    landed.or_else(|obstruction| attempt.sink.warn(format!("a lock file is not up to date: {obstruction}")))
+    landed.or_else(|obstruction| {
+        attempt
+            .sink
+            .warn(format!("a lock file is not up to date: {obstruction}"))
+    })
 }

@@ -7,7 +7,10 @@ pub struct Verdicts(pub Vec<Verdict>);
 
 impl Verdicts {
     pub fn add_miss(&mut self, criterion: &str, evidence: String, log: Option<String>) {
-        self.0.push(Verdict { log, ..Verdict::new(criterion, Ruling::Failed, evidence) });
+        self.0.push(Verdict {
+            log,
+            ..Verdict::new(criterion, Ruling::Failed, evidence)
+        });
     }
 
     /// The number in the name of the next criterion's log.
@@ -16,7 +19,9 @@ impl Verdicts {
     }
 
     fn misses(&self) -> impl Iterator<Item = &Verdict> {
-        self.0.iter().filter(|verdict| verdict.result == Ruling::Failed)
+        self.0
+            .iter()
+            .filter(|verdict| verdict.result == Ruling::Failed)
     }
 
     pub fn has_miss(&self) -> bool {
@@ -29,9 +34,13 @@ impl Verdicts {
     }
 
     pub fn failure(&self) -> Failure {
-        let reasons = self
-            .misses()
-            .map(|verdict| format!("{} ({})", excerpt(&verdict.criterion, 120), excerpt(&verdict.evidence, 400)));
+        let reasons = self.misses().map(|verdict| {
+            format!(
+                "{} ({})",
+                excerpt(&verdict.criterion, 120),
+                excerpt(&verdict.evidence, 400)
+            )
+        });
         Failure {
             reason: format!("not met: {}", some_of(reasons)),
             log: self.misses().find_map(|verdict| verdict.log.clone()),

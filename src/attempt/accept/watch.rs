@@ -13,7 +13,11 @@ use std::collections::BTreeSet;
 pub struct WorkWatch(Option<Watch>);
 
 impl WorkWatch {
-    pub async fn start(attempt: &Attempt<'_>, shell: &Shell, changes: &StepChanges<'_>) -> Result<Self> {
+    pub async fn start(
+        attempt: &Attempt<'_>,
+        shell: &Shell,
+        changes: &StepChanges<'_>,
+    ) -> Result<Self> {
         let mut paths = lock_files(attempt, shell, changes);
         if attempt.request.workspace.is_writer() {
             paths.extend(changes.paths().into_iter().map(String::from));
@@ -32,15 +36,24 @@ impl WorkWatch {
     }
 
     /// Makes what has happened to those files a part of the step's work. Whether anything had.
-    pub async fn amend(&mut self, attempt: &Attempt<'_>, work: &mut StepChanges<'_>) -> Result<bool> {
-        let Some(mut watch) = self.0.take() else { return Ok(false) };
+    pub async fn amend(
+        &mut self,
+        attempt: &Attempt<'_>,
+        work: &mut StepChanges<'_>,
+    ) -> Result<bool> {
+        let Some(mut watch) = self.0.take() else {
+            return Ok(false);
+        };
         let (changes, watch) = blocking(move || Ok((watch.changes()?, watch))).await?;
         self.0 = Some(watch);
         if changes.is_empty() {
             return Ok(false);
         }
         work.amend(&changes);
-        attempt.sink.record(Event::Amended { step: attempt.step().into(), changes })?;
+        attempt.sink.record(Event::Amended {
+            step: attempt.step().into(),
+            changes,
+        })?;
         if let Some(patch) = work.patch.clone().filter(|_| !work.kept.is_empty()) {
             let folder = attempt.folder().clone();
             let kept = work.kept.clone();
@@ -60,5 +73,8 @@ pub fn lock_files(attempt: &Attempt, shell: &Shell, changes: &StepChanges) -> BT
             Scope::default().locks_of(manifests.iter().map(String::as_str))
         }
     };
-    locks.into_iter().filter(|lock| shell.root.join(lock).is_file()).collect()
+    locks
+        .into_iter()
+        .filter(|lock| shell.root.join(lock).is_file())
+        .collect()
 }

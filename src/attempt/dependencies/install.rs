@@ -16,13 +16,19 @@ const WHAT: &str = "the install";
 /// In a worktree that no step has been in yet. What it changes is no step's work.
 pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut Fresh) -> Result<()> {
     let tooling = &attempt.request.tooling;
-    let Furnishings { has_dependencies, shares_dependencies, has_stale_map, .. } = fresh.furnishings;
+    let Furnishings {
+        has_dependencies,
+        shares_dependencies,
+        has_stale_map,
+        ..
+    } = fresh.furnishings;
     let has_none = !has_dependencies && !shares_dependencies;
     if has_stale_map || (tooling.install_is_configured && has_none) {
         fresh.furnishings.installed.clear();
     }
     if tooling.install.is_empty()
-        || digest(attempt, &fresh.tree, Some(fresh.snapshot())).await? == fresh.furnishings.installed
+        || digest(attempt, &fresh.tree, Some(fresh.snapshot())).await?
+            == fresh.furnishings.installed
     {
         return Ok(());
     }
@@ -36,7 +42,9 @@ pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut Fresh) -> Re
 
 /// In a worktree whose manifests have changed since its dependencies were installed.
 pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<()> {
-    let Some(furnishings) = lease.furnishings() else { return Ok(()) };
+    let Some(furnishings) = lease.furnishings() else {
+        return Ok(());
+    };
     if attempt.request.tooling.install.is_empty() {
         return Ok(());
     }
@@ -58,7 +66,11 @@ pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> 
 }
 
 /// Gives the digest of the manifests after the install, if there was one.
-async fn install(attempt: &Attempt<'_>, tree: &Tree, furnishings: &Furnishings) -> Result<Option<String>> {
+async fn install(
+    attempt: &Attempt<'_>,
+    tree: &Tree,
+    furnishings: &Furnishings,
+) -> Result<Option<String>> {
     let commands = &attempt.request.tooling.install;
     if furnishings.shares_dependencies {
         attempt.sink.warn(format!(
@@ -73,7 +85,11 @@ async fn install(attempt: &Attempt<'_>, tree: &Tree, furnishings: &Furnishings) 
 }
 
 /// Of the tree's manifests. `files` spares it a snapshot.
-async fn digest(attempt: &Attempt<'_>, tree: &Tree, files: Option<Arc<Snapshot>>) -> Result<String> {
+async fn digest(
+    attempt: &Attempt<'_>,
+    tree: &Tree,
+    files: Option<Arc<Snapshot>>,
+) -> Result<String> {
     let tree = tree.clone();
     let manifests = manifests(&attempt.request.tooling);
     blocking(move || {

@@ -8,12 +8,24 @@ use anyhow::{Result, ensure};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const MANIFESTS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile"];
+const MANIFESTS: [&str; 5] = [
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "Pipfile",
+];
 const VARIABLES: [&str; 2] = ["UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"];
 /// By its lock file, a tool that keeps environments elsewhere, and the command that says where.
-const KEEPERS: [(&str, &[&str]); 2] =
-    [("poetry.lock", &["poetry", "env", "info", "--path"]), ("Pipfile.lock", &["pipenv", "--venv"])];
-const PREFIX_AND_PATH: &[&str] = &["python3", "-c", r#"import sys; print(sys.prefix, *sys.path, sep="\n")"#];
+const KEEPERS: [(&str, &[&str]); 2] = [
+    ("poetry.lock", &["poetry", "env", "info", "--path"]),
+    ("Pipfile.lock", &["pipenv", "--venv"]),
+];
+const PREFIX_AND_PATH: &[&str] = &[
+    "python3",
+    "-c",
+    r#"import sys; print(sys.prefix, *sys.path, sep="\n")"#,
+];
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `files` are the checkout's. It is looked for once in a process.
@@ -29,9 +41,15 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
         return Ok(Python::Inside);
     }
 
-    let may_be_copied = attempt.request.worktree.link.as_ref().is_none_or(|links| !links.is_empty());
+    let may_be_copied = attempt
+        .request
+        .worktree
+        .link
+        .as_ref()
+        .is_none_or(|links| !links.is_empty());
     let virtualenv = |folder: PathBuf| {
-        let is_outside = folder.is_absolute() && folder.canonicalize().is_ok() && !folder.starts_with(root);
+        let is_outside =
+            folder.is_absolute() && folder.canonicalize().is_ok() && !folder.starts_with(root);
         let is_virtualenv = folder.join("pyvenv.cfg").exists();
         (may_be_copied && is_outside && is_virtualenv).then_some(Python::Virtualenv(folder))
     };
@@ -43,7 +61,9 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
         return Ok(Python::Inside);
     }
 
-    let mut is_projects = VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
+    let mut is_projects = VARIABLES
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
     for (_, command) in KEEPERS.iter().filter(|(lock, _)| root.join(lock).exists()) {
         let folder = ask_program(attempt, command).await?;
         if let Some(kept) = virtualenv(folder.trim().into()) {
@@ -64,7 +84,10 @@ async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> 
         dir: attempt.checkout_root().into(),
         env: Vec::new(),
     };
-    let limits = Limits { timeout: Some(PATIENCE), silence: None };
+    let limits = Limits {
+        timeout: Some(PATIENCE),
+        silence: None,
+    };
     let mut said = Vec::new();
     let exit = attempt.launcher().run(job, &[], limits, |stream, bytes| {
         if stream == Stream::Out {
@@ -72,7 +95,17 @@ async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> 
         }
         Ok(Next::More)
     });
-    let Ok(exit) = exit.await else { return Ok(String::new()) };
-    ensure!(matches!(exit, Exit::Code(_)), "`{}` {exit}", command.join(" "));
-    Ok(if exit == Exit::Code(0) { String::from_utf8_lossy(&said).into_owned() } else { String::new() })
+    let Ok(exit) = exit.await else {
+        return Ok(String::new());
+    };
+    ensure!(
+        matches!(exit, Exit::Code(_)),
+        "`{}` {exit}",
+        command.join(" ")
+    );
+    Ok(if exit == Exit::Code(0) {
+        String::from_utf8_lossy(&said).into_owned()
+    } else {
+        String::new()
+    })
 }

@@ -50,20 +50,31 @@ impl Stock {
                 Occasion::JustInstalled => origin.save(&origin_file(&root))?,
                 Occasion::Looking => origin = origin.recall(&origin_file(&root))?,
             }
-            Ok(Self { origin: origin.manifests, now })
+            Ok(Self {
+                origin: origin.manifests,
+                now,
+            })
         })
         .await
     }
 }
 
 pub(super) fn manifests(tooling: &Tooling) -> Manifests {
-    Manifests { of_all_ecosystems: tooling.install_is_configured }
+    Manifests {
+        of_all_ecosystems: tooling.install_is_configured,
+    }
 }
 
-pub fn changed_manifests<'a>(tooling: &Tooling, changes: impl IntoIterator<Item = &'a Change>) -> BTreeSet<String> {
+pub fn changed_manifests<'a>(
+    tooling: &Tooling,
+    changes: impl IntoIterator<Item = &'a Change>,
+) -> BTreeSet<String> {
     let manifests = manifests(tooling);
     let paths = changes.into_iter().map(|change| &change.path);
-    paths.filter(|path| manifests.include(path)).cloned().collect()
+    paths
+        .filter(|path| manifests.include(path))
+        .cloned()
+        .collect()
 }
 
 /// `files` are the checkout's. `None` if the repo has no way to install.
@@ -73,24 +84,51 @@ pub async fn stock(attempt: &Attempt<'_>, files: Arc<Snapshot>) -> Result<Option
         return Ok(None);
     }
     let python = python(attempt, &files).await?;
-    Stock::of(attempt.checkout_root(), tooling, files, python, Occasion::Looking).await.map(Some)
+    Stock::of(
+        attempt.checkout_root(),
+        tooling,
+        files,
+        python,
+        Occasion::Looking,
+    )
+    .await
+    .map(Some)
 }
 
 /// The checkout's dependencies are now those that its manifests name.
 pub async fn note_installed(attempt: &Attempt<'_>) -> Result<()> {
     let workspaces = attempt.workspaces();
-    let files = workspaces.snapshot_of(workspaces.checkout(attempt.repo()).await?).await?;
+    let files = workspaces
+        .snapshot_of(workspaces.checkout(attempt.repo()).await?)
+        .await?;
     let python = python(attempt, &files).await?;
     let tooling = &attempt.request.tooling;
-    Stock::of(attempt.checkout_root(), tooling, files, python, Occasion::JustInstalled).await?;
+    Stock::of(
+        attempt.checkout_root(),
+        tooling,
+        files,
+        python,
+        Occasion::JustInstalled,
+    )
+    .await?;
     Ok(())
 }
 
 /// Whether a checkout's dependencies are up to date. A process that has had no writer has not
 /// looked at them, and does not know.
-pub async fn is_known_to_be_installed(workspaces: &Workspaces, repo: Option<&str>, tooling: &Tooling) -> Result<bool> {
-    let Some(python) = workspaces.python(repo).get().cloned() else { return Ok(false) };
-    let files = workspaces.snapshot_of(workspaces.checkout(repo).await?).await?;
+pub async fn is_known_to_be_installed(
+    workspaces: &Workspaces,
+    repo: Option<&str>,
+    tooling: &Tooling,
+) -> Result<bool> {
+    let Some(python) = workspaces.python(repo).get().cloned() else {
+        return Ok(false);
+    };
+    let files = workspaces
+        .snapshot_of(workspaces.checkout(repo).await?)
+        .await?;
     let root = workspaces.places.root(repo);
-    Ok(!Stock::of(root, tooling, files, python, Occasion::Looking).await?.is_stale())
+    Ok(!Stock::of(root, tooling, files, python, Occasion::Looking)
+        .await?
+        .is_stale())
 }

@@ -56,7 +56,10 @@ impl Lease {
     pub async fn for_checks(worktree: Worktree, fresh: Fresh) -> Result<Rc<Self>> {
         let (tree, base) = blocking(move || fresh.into_base()).await?;
         let lease = Self::new(tree, Some(base), Placement::default());
-        Ok(Rc::new(Self { worktree: Some(worktree), ..lease }))
+        Ok(Rc::new(Self {
+            worktree: Some(worktree),
+            ..lease
+        }))
     }
 
     /// Whether the step has a worktree of its own.
@@ -70,10 +73,15 @@ impl Lease {
     }
 
     pub fn environment(&self) -> Environment {
-        self.furnishings().map(Furnishings::environment).unwrap_or_default()
+        self.furnishings()
+            .map(Furnishings::environment)
+            .unwrap_or_default()
     }
 
     pub fn starting_point(&self) -> Option<StartingPoint> {
-        Some(StartingPoint { base: self.base.clone()?, commands: self.commands })
+        Some(StartingPoint {
+            base: self.base.clone()?,
+            commands: self.commands,
+        })
     }
 }

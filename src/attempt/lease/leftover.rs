@@ -15,7 +15,9 @@ pub async fn measure_leftover(
     step: &WorkspaceRequest,
     ended: Option<Timestamp>,
 ) -> Result<()> {
-    let Some(placement) = step.open.clone() else { return Ok(()) };
+    let Some(placement) = step.open.clone() else {
+        return Ok(());
+    };
     let mut lease = workspaces.reopen(step, placement).await?;
     // Nobody else writes in a worktree.
     lease.ended = ended.filter(|_| !lease.is_worktree());
@@ -24,8 +26,14 @@ pub async fn measure_leftover(
 }
 
 /// Frees the workspace of a `playbook` step that has failed or is being redone.
-pub async fn close_group(workspaces: &Workspaces, sink: &dyn Sink, group: &WorkspaceRequest) -> Result<()> {
-    let Some(lease) = workspaces.remove_group(&group.step) else { return Ok(()) };
+pub async fn close_group(
+    workspaces: &Workspaces,
+    sink: &dyn Sink,
+    group: &WorkspaceRequest,
+) -> Result<()> {
+    let Some(lease) = workspaces.remove_group(&group.step) else {
+        return Ok(());
+    };
     if group.open.is_some() {
         measure(workspaces, sink, group, &lease, Alibi::default()).await?;
     }

@@ -36,16 +36,32 @@ pub async fn measure(
     lease: &Lease,
     alibi: Alibi,
 ) -> Result<Measure> {
-    let _still = if lease.is_worktree() { None } else { Some(workspaces.stillness.read().await) };
-    let measure = Measuring { workspaces, sink, step, lease }.take(alibi).await?;
-    sink.record(Event::Measured { step: step.step.clone(), measure: Box::new(measure.clone()) })?;
+    let _still = if lease.is_worktree() {
+        None
+    } else {
+        Some(workspaces.stillness.read().await)
+    };
+    let measure = Measuring {
+        workspaces,
+        sink,
+        step,
+        lease,
+    }
+    .take(alibi)
+    .await?;
+    sink.record(Event::Measured {
+        step: step.step.clone(),
+        measure: Box::new(measure.clone()),
+    })?;
     lease.is_measured.set(true);
     lease.tree.forget(&lease.placement)?;
     Ok(measure)
 }
 
 pub fn warn_of_ignored(sink: &dyn Sink, step: &str, path: &str) -> Result<()> {
-    sink.warn(format!("git ignores {path}, so what {step} wrote there does not land"))
+    sink.warn(format!(
+        "git ignores {path}, so what {step} wrote there does not land"
+    ))
 }
 
 impl Measuring<'_> {
@@ -69,10 +85,18 @@ impl Measuring<'_> {
             return Ok(Measure::default());
         };
 
-        let Difference { changes, unsupported, meddled, ignored } = self.difference(base).await?;
-        let is_git_anyones = [".git/index", ".git/HEAD"].iter().any(|path| self.is_later(path));
-        let (later, changes): (Vec<Change>, Vec<Change>) =
-            changes.into_iter().partition(|change| self.is_anyones(change, base));
+        let Difference {
+            changes,
+            unsupported,
+            meddled,
+            ignored,
+        } = self.difference(base).await?;
+        let is_git_anyones = [".git/index", ".git/HEAD"]
+            .iter()
+            .any(|path| self.is_later(path));
+        let (later, changes): (Vec<Change>, Vec<Change>) = changes
+            .into_iter()
+            .partition(|change| self.is_anyones(change, base));
         let (allowed, strayed) = match step.terms.scope() {
             Some(scope) => scope.divide(changes.clone()),
             None => (Vec::new(), changes.clone()),
@@ -105,7 +129,11 @@ impl Measuring<'_> {
     }
 
     async fn difference(&self, base: &Arc<Base>) -> Result<Difference> {
-        let copies = if self.step.is_writer() { Copies::All } else { Copies::Small };
+        let copies = if self.step.is_writer() {
+            Copies::All
+        } else {
+            Copies::Small
+        };
         let tree = self.lease.tree.clone();
         let base = base.clone();
         blocking(move || tree.measure(&base, copies)).await
@@ -113,7 +141,9 @@ impl Measuring<'_> {
 
     /// Whether a path has changed since a crash stopped the step.
     fn is_later(&self, path: &str) -> bool {
-        self.lease.ended.is_some_and(|ended| self.lease.tree.has_changed_since(path, ended))
+        self.lease
+            .ended
+            .is_some_and(|ended| self.lease.tree.has_changed_since(path, ended))
     }
 
     /// Only the time of its folder says when a file was deleted, and that may be another file's doing.
@@ -162,10 +192,19 @@ impl Measuring<'_> {
 
     /// Takes the ignored files that the step has made out of the worktree, since they will not land.
     async fn set_aside(&self, ignored: Vec<OsString>, base: Arc<Base>) -> Result<Vec<String>> {
-        let Self { workspaces, step, lease, .. } = *self;
+        let Self {
+            workspaces,
+            step,
+            lease,
+            ..
+        } = *self;
         let around = workspaces.worktree_around(step);
-        let furnishings = lease.furnishings().or_else(|| around.as_ref()?.furnishings());
-        let Some(furnishings) = furnishings.cloned() else { return Ok(Vec::new()) };
+        let furnishings = lease
+            .furnishings()
+            .or_else(|| around.as_ref()?.furnishings());
+        let Some(furnishings) = furnishings.cloned() else {
+            return Ok(Vec::new());
+        };
         let aside = workspaces.aside(&step.step, step.number);
         let aside_folder = aside.0.clone();
         let tree = lease.tree.clone();
@@ -180,8 +219,15 @@ impl Measuring<'_> {
         .await?;
 
         // The step was told to write such a file, so someone expects it to land.
-        let named = step.terms.scope().and_then(|scope| scope.editable()).unwrap_or_default();
-        for path in named.iter().filter(|path| aside_folder.join(path).is_file()) {
+        let named = step
+            .terms
+            .scope()
+            .and_then(|scope| scope.editable())
+            .unwrap_or_default();
+        for path in named
+            .iter()
+            .filter(|path| aside_folder.join(path).is_file())
+        {
             warn_of_ignored(self.sink, &step.step, path)?;
         }
         Ok(paths)

@@ -19,7 +19,11 @@ struct Spare {
 impl Spares {
     pub fn put(&self, step: Option<&str>, repo: Option<&str>, worktree: Worktree) -> Result<()> {
         worktree.slot.release()?;
-        let spare = Spare { step: step.map(Into::into), repo: repo.map(Into::into), worktree };
+        let spare = Spare {
+            step: step.map(Into::into),
+            repo: repo.map(Into::into),
+            worktree,
+        };
         self.list.borrow_mut().push(spare);
         Ok(())
     }

@@ -13,7 +13,11 @@ use std::rc::Rc;
 /// For a step whose changes are measured.
 pub async fn take(attempt: &Attempt<'_>) -> Result<Rc<Lease>> {
     let step = &attempt.request.workspace;
-    if step.is_group { group_lease(attempt, step).await } else { lease(attempt, step).await.map(Rc::new) }
+    if step.is_group {
+        group_lease(attempt, step).await
+    } else {
+        lease(attempt, step).await.map(Rc::new)
+    }
 }
 
 /// Where a step works whose changes are not measured.
@@ -54,7 +58,10 @@ async fn lease(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Lease> 
         in_place(attempt, step, destination).await?
     };
     let placement = Box::new(lease.placement.clone());
-    attempt.sink.record(Event::Placed { step: step.step.clone(), placement })?;
+    attempt.sink.record(Event::Placed {
+        step: step.step.clone(),
+        placement,
+    })?;
     if !lease.tree.is_checkout() {
         let aside = workspaces.aside(&step.step, step.number);
         let dir = lease.tree.dir.clone();
@@ -64,7 +71,11 @@ async fn lease(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Lease> 
 }
 
 async fn in_place(attempt: &Attempt<'_>, step: &WorkspaceRequest, tree: Tree) -> Result<Lease> {
-    let copies = if step.is_writer() { Copies::All } else { Copies::Small };
+    let copies = if step.is_writer() {
+        Copies::All
+    } else {
+        Copies::Small
+    };
     let name = step.number.to_string();
     let _still = attempt.workspaces().stillness.read().await;
     let (tree, base, placement) = attempt
@@ -83,9 +94,14 @@ async fn in_place(attempt: &Attempt<'_>, step: &WorkspaceRequest, tree: Tree) ->
     Ok(Lease::new(tree, Some(base), placement))
 }
 
-async fn in_worktree(attempt: &Attempt<'_>, step: &WorkspaceRequest, destination: Tree) -> Result<Lease> {
+async fn in_worktree(
+    attempt: &Attempt<'_>,
+    step: &WorkspaceRequest,
+    destination: Tree,
+) -> Result<Lease> {
     let branch = branch_of(destination.clone()).await?;
-    let (worktree, mut fresh) = fresh_worktree(attempt, Purpose::Work(&step.step), destination).await?;
+    let (worktree, mut fresh) =
+        fresh_worktree(attempt, Purpose::Work(&step.step), destination).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
     worktree.slot.claim(&attempt.folder().dir)?;
 
@@ -93,15 +109,26 @@ async fn in_worktree(attempt: &Attempt<'_>, step: &WorkspaceRequest, destination
     let kept = step.kept.clone();
     let (tree, base, placement, lost) = blocking(move || {
         let (tree, base) = fresh.into_base()?;
-        let placement = Placement { branch, ..tree.save(&base, &name)? };
+        let placement = Placement {
+            branch,
+            ..tree.save(&base, &name)?
+        };
         let lost = tree.replay(&kept)?;
         Ok((tree, base, placement, lost))
     })
     .await?;
-    Ok(Lease { lost, worktree: Some(worktree), ..Lease::new(tree, Some(base), placement) })
+    Ok(Lease {
+        lost,
+        worktree: Some(worktree),
+        ..Lease::new(tree, Some(base), placement)
+    })
 }
 
 /// Only a checkout has a branch that the user may switch.
 async fn branch_of(tree: Tree) -> Result<Option<String>> {
-    if tree.is_checkout() { blocking(move || tree.branch()).await } else { Ok(None) }
+    if tree.is_checkout() {
+        blocking(move || tree.branch()).await
+    } else {
+        Ok(None)
+    }
 }

@@ -64,7 +64,12 @@ impl Workspaces {
             let mark = unsupervised_mark(&self.folder.owner());
             blocking(move || Checkout::open(&root, &scratch, blobs, &mark))
         };
-        let cell = self.checkouts.borrow_mut().entry(repo.map(Into::into)).or_default().clone();
+        let cell = self
+            .checkouts
+            .borrow_mut()
+            .entry(repo.map(Into::into))
+            .or_default()
+            .clone();
         cell.get_or_try_init(open).await.cloned()
     }
 
@@ -74,11 +79,19 @@ impl Workspaces {
     }
 
     pub(in crate::attempt) fn python(&self, repo: Option<&str>) -> Rc<OnceCell<Python>> {
-        self.pythons.borrow_mut().entry(repo.map(Into::into)).or_default().clone()
+        self.pythons
+            .borrow_mut()
+            .entry(repo.map(Into::into))
+            .or_default()
+            .clone()
     }
 
     pub(super) fn group(&self, id: &str) -> Rc<OnceCell<Rc<Lease>>> {
-        self.groups.borrow_mut().entry(id.into()).or_default().clone()
+        self.groups
+            .borrow_mut()
+            .entry(id.into())
+            .or_default()
+            .clone()
     }
 
     /// The `playbook` steps that this process has a workspace for.
@@ -114,7 +127,11 @@ impl Workspaces {
     }
 
     /// The workspace of a step whose changes an earlier process left unmeasured.
-    pub(super) async fn reopen(&self, step: &WorkspaceRequest, placement: Placement) -> Result<Lease> {
+    pub(super) async fn reopen(
+        &self,
+        step: &WorkspaceRequest,
+        placement: Placement,
+    ) -> Result<Lease> {
         let destination = self.destination(step).await?;
         let (tree, base, placement) = blocking(move || {
             let base = destination.load(&placement)?;
@@ -140,10 +157,16 @@ impl Workspaces {
     }
 
     /// The step's changes have been measured.
-    pub(in crate::attempt) fn give_back(&self, step: &WorkspaceRequest, lease: Rc<Lease>) -> Result<()> {
+    pub(in crate::attempt) fn give_back(
+        &self,
+        step: &WorkspaceRequest,
+        lease: Rc<Lease>,
+    ) -> Result<()> {
         self.remove_group(&step.step);
         if let Some(point) = lease.starting_point() {
-            self.starting_points.borrow_mut().insert(step.step.clone(), point);
+            self.starting_points
+                .borrow_mut()
+                .insert(step.step.clone(), point);
         }
         match Rc::into_inner(lease).and_then(|lease| lease.worktree) {
             Some(worktree) => self.spares.put(Some(&step.step), step.repo(), worktree),
@@ -170,9 +193,15 @@ impl Workspaces {
         self.deliveries.borrow().len()
     }
 
-    pub(in crate::attempt) fn delivered_since(&self, count: usize, repo: Option<&str>) -> Vec<Change> {
+    pub(in crate::attempt) fn delivered_since(
+        &self,
+        count: usize,
+        repo: Option<&str>,
+    ) -> Vec<Change> {
         let deliveries = self.deliveries.borrow();
-        let later = deliveries[count..].iter().filter(|delta| delta.repo.as_deref() == repo);
+        let later = deliveries[count..]
+            .iter()
+            .filter(|delta| delta.repo.as_deref() == repo);
         later.flat_map(|delta| delta.changes.clone()).collect()
     }
 }

@@ -17,7 +17,11 @@ pub enum Purpose<'a> {
 }
 
 /// A worktree with the files of `original`, in which `setup` has run.
-pub async fn fresh_worktree(attempt: &Attempt<'_>, purpose: Purpose<'_>, original: Tree) -> Result<(Worktree, Fresh)> {
+pub async fn fresh_worktree(
+    attempt: &Attempt<'_>,
+    purpose: Purpose<'_>,
+    original: Tree,
+) -> Result<(Worktree, Fresh)> {
     let workspaces = attempt.workspaces();
     let settings = &attempt.request.worktree;
     attempt.say("making its worktree ready");
@@ -34,14 +38,25 @@ pub async fn fresh_worktree(attempt: &Attempt<'_>, purpose: Purpose<'_>, origina
     let still = workspaces.stillness.read().await;
     let source = blocking(move || {
         let files = original.snapshot()?;
-        let checkout = if original.is_checkout() { files.clone() } else { checkout.snapshot()? };
-        Ok(Source { tree: original, files, checkout })
+        let checkout = if original.is_checkout() {
+            files.clone()
+        } else {
+            checkout.snapshot()?
+        };
+        Ok(Source {
+            tree: original,
+            files,
+            checkout,
+        })
     })
     .await?;
     let wishes = Wishes {
         copy: settings.copy.clone(),
         link: settings.link.clone(),
-        cache: settings.cache.clone().unwrap_or_else(|| default_caches(&source.files)),
+        cache: settings
+            .cache
+            .clone()
+            .unwrap_or_else(|| default_caches(&source.files)),
         small_files: purpose == Purpose::ChecksOfCheckout,
         python: dependencies::python(attempt, &source.checkout).await?,
     };

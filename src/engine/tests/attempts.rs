@@ -3,15 +3,25 @@
 use super::graphs;
 use super::world::World;
 use crate::engine::{Phase, Place, Step};
-use crate::model::{Answer, Change, Event, Failure, Kind, Measure, Outcome, Placement, Ruling, Usage, Verdict};
+use crate::model::{
+    Answer, Change, Event, Failure, Kind, Measure, Outcome, Placement, Ruling, Usage, Verdict,
+};
 use jiff::SignedDuration;
 
 impl World {
     pub(super) fn start(&mut self, step: Step) {
-        self.record(Event::Started { step: self.id(step), attempt: self.state[step].next_attempt() });
+        self.record(Event::Started {
+            step: self.id(step),
+            attempt: self.state[step].next_attempt(),
+        });
         if self.goes_wrong(25) {
             let outcome = Outcome::Unready(Failure::new("no workspace"));
-            return self.record(Event::Ended { step: self.id(step), outcome, answer: None, verdicts: Vec::new() });
+            return self.record(Event::Ended {
+                step: self.id(step),
+                outcome,
+                answer: None,
+                verdicts: Vec::new(),
+            });
         }
         self.place(step);
     }
@@ -28,18 +38,30 @@ impl World {
                 branch: isolated.then(|| "main".into()),
                 ..Placement::default()
             };
-            self.record(Event::Placed { step: self.id(step), placement: Box::new(placement) });
+            self.record(Event::Placed {
+                step: self.id(step),
+                placement: Box::new(placement),
+            });
         }
     }
 
     /// Each is to a file of its own, so that it can be traced.
     fn changes(&self, step: Step) -> Vec<Change> {
-        vec![Change { path: format!("{} {}", self.id(step), self.journal.len()), ..Change::default() }]
+        vec![Change {
+            path: format!("{} {}", self.id(step), self.journal.len()),
+            ..Change::default()
+        }]
     }
 
     fn measure(&mut self, step: Step) {
-        let measure = Box::new(Measure { changes: self.changes(step), ..Measure::default() });
-        self.record(Event::Measured { step: self.id(step), measure });
+        let measure = Box::new(Measure {
+            changes: self.changes(step),
+            ..Measure::default()
+        });
+        self.record(Event::Measured {
+            step: self.id(step),
+            measure,
+        });
     }
 
     /// The workspaces of attempts that a crash has ended, and of `playbook` steps that are no longer at work.
@@ -47,8 +69,12 @@ impl World {
         let steps: Vec<Step> = self.state.history().collect();
         for step in steps.into_iter().rev() {
             let node = &self.state[step];
-            let is_open = node.detail().expanded && matches!(node.phase, Phase::Open | Phase::Queued);
-            if node.detail().placement.is_some() && !is_open && !self.state.live().any(|live| live == step) {
+            let is_open =
+                node.detail().expanded && matches!(node.phase, Phase::Open | Phase::Queued);
+            if node.detail().placement.is_some()
+                && !is_open
+                && !self.state.live().any(|live| live == step)
+            {
                 self.measure(step);
             }
         }
@@ -63,7 +89,10 @@ impl World {
         if node.detail().placement.is_some() {
             self.measure(step);
             if self.goes_wrong(6) {
-                self.record(Event::Amended { step: self.id(step), changes: self.changes(step) });
+                self.record(Event::Amended {
+                    step: self.id(step),
+                    changes: self.changes(step),
+                });
             }
         }
         let failure = Failure::new("bad luck");
@@ -73,8 +102,14 @@ impl World {
             _ if !self.goes_wrong(3) => Outcome::Passed,
             0 => Outcome::Failed(failure),
             1 => Outcome::Fault(failure),
-            2 => Outcome::Quota { failure, until: self.now + SignedDuration::from_hours(self.rng.i64(1..8)) },
-            _ => Outcome::Missed { failure, own: self.rng.u8(..4) == 0 },
+            2 => Outcome::Quota {
+                failure,
+                until: self.now + SignedDuration::from_hours(self.rng.i64(1..8)),
+            },
+            _ => Outcome::Missed {
+                failure,
+                own: self.rng.u8(..4) == 0,
+            },
         };
         let verdict = matches!(outcome, Outcome::Missed { .. }).then(|| Verdict {
             criterion: "checks".into(),
@@ -84,21 +119,49 @@ impl World {
             preexisting: self.rng.bool(),
         });
         let answer = self.state[step].answer.clone();
-        self.record(Event::Ended { step: self.id(step), outcome, answer, verdicts: verdict.into_iter().collect() });
+        self.record(Event::Ended {
+            step: self.id(step),
+            outcome,
+            answer,
+            verdicts: verdict.into_iter().collect(),
+        });
     }
 
     fn converse(&mut self, step: Step) {
         let node = self.state[step].clone();
         let id = self.id(step);
         if node.phase == Phase::Running && self.goes_wrong(12) {
-            let group = self.id(node.parent.filter(|_| node.spec.item.is_some()).unwrap_or(step));
-            let mut task = graphs::task(&mut self.rng, &group, &format!("added{}", self.journal.len()), Kind::Agent);
+            let group = self.id(node
+                .parent
+                .filter(|_| node.spec.item.is_some())
+                .unwrap_or(step));
+            let mut task = graphs::task(
+                &mut self.rng,
+                &group,
+                &format!("added{}", self.journal.len()),
+                Kind::Agent,
+            );
             task.needs.extend(self.rng.bool().then(|| id.clone()));
-            self.record(Event::Added { step: group, task: Box::new(task) });
+            self.record(Event::Added {
+                step: group,
+                task: Box::new(task),
+            });
         }
-        let usage = Usage { cost: Some(0.5), ..Usage::default() };
-        let answer = (!self.goes_wrong(4)).then(|| Answer { file: id.clone(), bytes: 1 });
-        self.record(Event::Replied { step: id.clone(), usage, session: None, answer, judge: false });
+        let usage = Usage {
+            cost: Some(0.5),
+            ..Usage::default()
+        };
+        let answer = (!self.goes_wrong(4)).then(|| Answer {
+            file: id.clone(),
+            bytes: 1,
+        });
+        self.record(Event::Replied {
+            step: id.clone(),
+            usage,
+            session: None,
+            answer,
+            judge: false,
+        });
         let unread = self.state.unread(step).next().map(|message| message.seq);
         if let Some(until) = unread {
             self.record(Event::Heard { step: id, until });

@@ -4,11 +4,22 @@ use crate::model::{Access, Item, Kind, OnFailure, Scope, Spec, Terms};
 use fastrand::Rng;
 
 const FOLDERS: [&str; 4] = ["api", "api/auth", "web", "docs"];
-const KINDS: [Kind; 7] =
-    [Kind::Agent, Kind::Agent, Kind::Command, Kind::Check, Kind::Gate, Kind::FanOut, Kind::Playbook];
+const KINDS: [Kind; 7] = [
+    Kind::Agent,
+    Kind::Agent,
+    Kind::Command,
+    Kind::Check,
+    Kind::Gate,
+    Kind::FanOut,
+    Kind::Playbook,
+];
 
 pub fn playbook(rng: &mut Rng) -> Vec<Spec> {
-    let mut specs = if rng.u8(..5) == 0 { gate_beside_writer(rng) } else { Vec::new() };
+    let mut specs = if rng.u8(..5) == 0 {
+        gate_beside_writer(rng)
+    } else {
+        Vec::new()
+    };
     for number in 0..rng.usize(1..9) {
         let kind = KINDS[rng.usize(..KINDS.len())];
         specs.push(step(rng, format!("s{number}"), kind, true, &specs));
@@ -22,7 +33,11 @@ fn gate_beside_writer(rng: &mut Rng) -> Vec<Spec> {
     let mut gate = step(rng, "review".into(), Kind::Gate, true, &[]);
     gate.needs.push(plan.id.clone());
     gate.revise = Some(plan.id.clone());
-    let kind = if rng.bool() { Kind::Agent } else { Kind::Playbook };
+    let kind = if rng.bool() {
+        Kind::Agent
+    } else {
+        Kind::Playbook
+    };
     let mut writer = step(rng, "write".into(), kind, true, &[]);
     writer.needs.push(plan.id.clone());
     writer.terms.access = Access::Write(Box::default());
@@ -36,12 +51,20 @@ pub fn inner(rng: &mut Rng, group: &Spec) -> Vec<Spec> {
     let size = rng.usize(1..4);
     for number in 0..size {
         let kind = match KINDS[rng.usize(..KINDS.len())] {
-            _ if group.gated && number + 1 == size && !specs.iter().any(|spec| spec.gated) => Kind::Gate,
+            _ if group.gated && number + 1 == size && !specs.iter().any(|spec| spec.gated) => {
+                Kind::Gate
+            }
             Kind::Gate if !group.gated => Kind::Agent,
             Kind::Playbook if group.id.contains('/') => Kind::Agent,
             kind => kind,
         };
-        specs.push(step(rng, format!("{}/s{number}", group.id), kind, group.gated, &specs));
+        specs.push(step(
+            rng,
+            format!("{}/s{number}", group.id),
+            kind,
+            group.gated,
+            &specs,
+        ));
     }
     specs
 }
@@ -55,14 +78,28 @@ pub fn instances(rng: &mut Rng, group: &Spec) -> Vec<Spec> {
     let mut specs = Vec::new();
     for number in 0..rng.usize(..4) {
         let needs = some_ids(rng, &specs);
-        specs.push(Spec { needs, gated: group.gated, ..task(rng, &group.id, &number.to_string(), kind) });
+        specs.push(Spec {
+            needs,
+            gated: group.gated,
+            ..task(rng, &group.id, &number.to_string(), kind)
+        });
     }
     specs
 }
 
 pub fn task(rng: &mut Rng, group: &str, id: &str, kind: Kind) -> Spec {
-    let item = Some(Box::new(Item { id: id.into(), value: id.into(), added: None }));
-    Spec { id: format!("{group}[{id}]"), kind, item, terms: terms(rng, kind), ..Spec::default() }
+    let item = Some(Box::new(Item {
+        id: id.into(),
+        value: id.into(),
+        added: None,
+    }));
+    Spec {
+        id: format!("{group}[{id}]"),
+        kind,
+        item,
+        terms: terms(rng, kind),
+        ..Spec::default()
+    }
 }
 
 /// Edits a playbook as its author might before a reload. `fresh_id` is for a new step.
@@ -72,20 +109,33 @@ pub fn edit(rng: &mut Rng, specs: &mut Vec<Spec>, fresh_id: String) {
     match rng.u8(..3) {
         0 if specs.len() > 1 => {
             let removed = specs.remove(position);
-            for spec in specs.iter_mut().filter(|spec| spec.needs.contains(&removed.id)) {
-                spec.needs.retain(|need| *need != removed.id && !removed.needs.contains(need));
+            for spec in specs
+                .iter_mut()
+                .filter(|spec| spec.needs.contains(&removed.id))
+            {
+                spec.needs
+                    .retain(|need| *need != removed.id && !removed.needs.contains(need));
                 spec.needs.extend(removed.needs.clone());
                 spec.revise.take_if(|target| *target == removed.id);
             }
         }
         1 if kind != specs[position].kind => {
             let needs = specs[position].needs.clone();
-            specs[position] = Spec { needs, ..step(rng, specs[position].id.clone(), kind, true, &[]) };
+            specs[position] = Spec {
+                needs,
+                ..step(rng, specs[position].id.clone(), kind, true, &[])
+            };
         }
         _ => {
             let needs = specs[position].needs.clone();
             specs[position].needs.push(fresh_id.clone());
-            specs.insert(position, Spec { needs, ..step(rng, fresh_id, Kind::Gate, true, &[]) });
+            specs.insert(
+                position,
+                Spec {
+                    needs,
+                    ..step(rng, fresh_id, Kind::Gate, true, &[])
+                },
+            );
         }
     }
 }
@@ -106,17 +156,31 @@ fn step(rng: &mut Rng, id: String, kind: Kind, may_hold_gates: bool, earlier: &[
 }
 
 fn some_ids(rng: &mut Rng, specs: &[Spec]) -> Vec<String> {
-    specs.iter().filter(|_| rng.u8(..3) == 0).map(|spec| spec.id.clone()).collect()
+    specs
+        .iter()
+        .filter(|_| rng.u8(..3) == 0)
+        .map(|spec| spec.id.clone())
+        .collect()
 }
 
 fn terms(rng: &mut Rng, kind: Kind) -> Terms {
-    let edit = FOLDERS.get(rng.usize(..=FOLDERS.len())).map(|&folder| vec![folder.into()]);
+    let edit = FOLDERS
+        .get(rng.usize(..=FOLDERS.len()))
+        .map(|&folder| vec![folder.into()]);
     let access = match kind {
-        Kind::Agent | Kind::Playbook if rng.bool() => Access::Write(Box::new(Scope { edit, ..Scope::default() })),
+        Kind::Agent | Kind::Playbook if rng.bool() => Access::Write(Box::new(Scope {
+            edit,
+            ..Scope::default()
+        })),
         Kind::Command | Kind::Check => Access::Command,
         _ => Access::Read,
     };
-    let on_failure = [OnFailure::Ask, OnFailure::Ask, OnFailure::Continue, OnFailure::Abort][rng.usize(..4)];
+    let on_failure = [
+        OnFailure::Ask,
+        OnFailure::Ask,
+        OnFailure::Continue,
+        OnFailure::Abort,
+    ][rng.usize(..4)];
     Terms {
         provider: (kind == Kind::Agent).then(|| ["one", "other"][rng.usize(..2)].into()),
         isolated: matches!(access, Access::Write(_)) && rng.u8(..4) > 0,
@@ -124,7 +188,11 @@ fn terms(rng: &mut Rng, kind: Kind) -> Terms {
         access,
         rework: rng.u32(..3),
         retries: rng.u32(..2),
-        on_failure: if kind == Kind::Gate { OnFailure::Ask } else { on_failure },
+        on_failure: if kind == Kind::Gate {
+            OnFailure::Ask
+        } else {
+            on_failure
+        },
         ..Terms::default()
     }
 }

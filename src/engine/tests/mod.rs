@@ -16,7 +16,8 @@ const SEEDS: u64 = 1000;
 
 /// `FLOW_TEST_SEEDS_TIMES=50` makes a longer search.
 fn worlds(seeds: u64) -> impl Iterator<Item = World> {
-    let times: u64 = std::env::var("FLOW_TEST_SEEDS_TIMES").map_or(1, |times| times.parse().unwrap());
+    let times: u64 =
+        std::env::var("FLOW_TEST_SEEDS_TIMES").map_or(1, |times| times.parse().unwrap());
     (0..seeds * times).map(World::new)
 }
 
@@ -25,7 +26,12 @@ fn worlds(seeds: u64) -> impl Iterator<Item = World> {
 fn every_run_keeps_the_rules_and_ends() {
     for mut world in worlds(SEEDS) {
         world.play();
-        assert_eq!(world.state.status, RunStatus::Succeeded, "seed {}", world.seed);
+        assert_eq!(
+            world.state.status,
+            RunStatus::Succeeded,
+            "seed {}",
+            world.seed
+        );
     }
 }
 
@@ -34,7 +40,12 @@ fn nothing_deadlocks_with_one_slot() {
     for mut world in worlds(SEEDS) {
         world.settings.limits.parallel = 1;
         world.play();
-        assert_eq!(world.state.status, RunStatus::Succeeded, "seed {}", world.seed);
+        assert_eq!(
+            world.state.status,
+            RunStatus::Succeeded,
+            "seed {}",
+            world.seed
+        );
     }
 }
 
@@ -46,7 +57,9 @@ fn replaying_any_prefix_gives_the_state_that_the_run_had() {
         let mut replayed = State::default();
         for (record, had) in world.journal.iter().zip(world.states.unwrap()) {
             let line = serde_json::to_string(record).unwrap();
-            replayed.apply(&serde_json::from_str::<Record>(&line).unwrap()).unwrap();
+            replayed
+                .apply(&serde_json::from_str::<Record>(&line).unwrap())
+                .unwrap();
             assert!(replayed == had, "seed {}: {line}", world.seed);
         }
     }
@@ -60,25 +73,79 @@ fn the_random_runs_reach_the_hard_cases() {
         world.play();
         events.extend(world.journal.into_iter().map(|record| record.event));
     }
-    let happens =
-        |what: &str, is: fn(&Event) -> bool| assert!(events.iter().filter(|event| is(event)).count() > 20, "{what}");
+    let happens = |what: &str, is: fn(&Event) -> bool| {
+        assert!(
+            events.iter().filter(|event| is(event)).count() > 20,
+            "{what}"
+        )
+    };
     happens("a crash", |event| matches!(event, Event::Abandoned));
-    happens("a revision", |event| matches!(event, Event::Answered { choice, .. } if choice == "revise"));
-    happens("a pause", |event| matches!(event, Event::Finished { status: RunStatus::Paused }));
+    happens(
+        "a revision",
+        |event| matches!(event, Event::Answered { choice, .. } if choice == "revise"),
+    );
+    happens("a pause", |event| {
+        matches!(
+            event,
+            Event::Finished {
+                status: RunStatus::Paused
+            }
+        )
+    });
     happens("a landing", |event| matches!(event, Event::Landed { .. }));
-    happens("a collision", |event| matches!(event, Event::Collided { .. }));
-    happens("a landing that is taken back", |event| matches!(event, Event::Unlanded { .. }));
-    happens("a hindered landing", |event| matches!(event, Event::Collided { hindered: true, .. }));
-    happens("a reload", |event| matches!(event, Event::Planned { redo, .. } if !redo.is_empty()));
+    happens("a collision", |event| {
+        matches!(event, Event::Collided { .. })
+    });
+    happens("a landing that is taken back", |event| {
+        matches!(event, Event::Unlanded { .. })
+    });
+    happens("a hindered landing", |event| {
+        matches!(event, Event::Collided { hindered: true, .. })
+    });
+    happens(
+        "a reload",
+        |event| matches!(event, Event::Planned { redo, .. } if !redo.is_empty()),
+    );
     happens("a message", |event| matches!(event, Event::Heard { .. }));
-    happens("a timeout", |event| matches!(event, Event::Halted { reason: Halt::OutOfTime }));
-    happens("the memory gate", |event| matches!(event, Event::Asked { step, .. } if step == MEMORY_GATE));
-    happens("no workspace", |event| matches!(event, Event::Ended { outcome: Outcome::Unready(_), .. }));
-    happens("an amendment", |event| matches!(event, Event::Amended { .. }));
-    happens("kept work", |event| matches!(event, Event::Answered { choice, .. } if choice == "keep"));
-    happens("another branch", |event| matches!(event, Event::Answered { choice, .. } if choice == "land"));
-    happens("a failed last check", |event| matches!(event, Event::Answered { step, .. } if step == LAST_CHECK));
-    happens("an added task", |event| matches!(event, Event::Added { .. }));
+    happens("a timeout", |event| {
+        matches!(
+            event,
+            Event::Halted {
+                reason: Halt::OutOfTime
+            }
+        )
+    });
+    happens(
+        "the memory gate",
+        |event| matches!(event, Event::Asked { step, .. } if step == MEMORY_GATE),
+    );
+    happens("no workspace", |event| {
+        matches!(
+            event,
+            Event::Ended {
+                outcome: Outcome::Unready(_),
+                ..
+            }
+        )
+    });
+    happens("an amendment", |event| {
+        matches!(event, Event::Amended { .. })
+    });
+    happens(
+        "kept work",
+        |event| matches!(event, Event::Answered { choice, .. } if choice == "keep"),
+    );
+    happens(
+        "another branch",
+        |event| matches!(event, Event::Answered { choice, .. } if choice == "land"),
+    );
+    happens(
+        "a failed last check",
+        |event| matches!(event, Event::Answered { step, .. } if step == LAST_CHECK),
+    );
+    happens("an added task", |event| {
+        matches!(event, Event::Added { .. })
+    });
     happens(
         "an instance that misses",
         |event| matches!(event, Event::Ended { step, outcome: Outcome::Missed { .. }, .. } if step.contains('[')),
@@ -87,7 +154,10 @@ fn the_random_runs_reach_the_hard_cases() {
         "an instance that is redone",
         |event| matches!(event, Event::Started { step, attempt: 3.. } if step.contains('[')),
     );
-    happens("an inner gate", |event| matches!(event, Event::Asked { step, .. } if step.contains('/')));
+    happens(
+        "an inner gate",
+        |event| matches!(event, Event::Asked { step, .. } if step.contains('/')),
+    );
 }
 
 #[test]
@@ -100,7 +170,8 @@ fn the_random_runs_reach_the_hard_states() {
         for record in &world.journal {
             match (&record.event, &state.landing) {
                 (Event::Landed { .. } | Event::Unlanded { .. }, Some(arrival)) => {
-                    sent_back_while_landing += usize::from(state[arrival.step].phase != Phase::Accepted)
+                    sent_back_while_landing +=
+                        usize::from(state[arrival.step].phase != Phase::Accepted)
                 }
                 (Event::Asked { step, .. }, _) if let Some(step) = state.find(step) => {
                     asked_after_a_failure += usize::from(state.given_up(step).is_some())

@@ -9,16 +9,30 @@ impl World {
     pub(super) fn answer(&mut self, step: Step) {
         let choices = self.state.question(step).unwrap().choices;
         assert!([choice::APPROVE, choice::RETRY, choice::LAND].contains(&choices[0].as_str()));
-        let pick = if self.goes_wrong(2) { self.rng.usize(..choices.len()) } else { 0 };
+        let pick = if self.goes_wrong(2) {
+            self.rng.usize(..choices.len())
+        } else {
+            0
+        };
         let note = self.goes_wrong(3).then(|| "a note".into());
-        self.record(Event::Answered { step: self.id(step), choice: choices[pick].clone(), note });
+        self.record(Event::Answered {
+            step: self.id(step),
+            choice: choices[pick].clone(),
+            note,
+        });
     }
 
     pub(super) fn send_message(&mut self) {
-        let listens = |&step: &Step| self.state[step].spec.kind == Kind::Agent && !self.state[step].phase.is_settled();
+        let listens = |&step: &Step| {
+            self.state[step].spec.kind == Kind::Agent && !self.state[step].phase.is_settled()
+        };
         let listeners: Vec<Step> = self.state.steps().into_iter().filter(listens).collect();
         if let Some(step) = self.rng.choice(listeners) {
-            self.record(Event::Messaged { from: USER.into(), to: self.id(step), text: "a message".into() });
+            self.record(Event::Messaged {
+                from: USER.into(),
+                to: self.id(step),
+                text: "a message".into(),
+            });
         }
     }
 
@@ -38,12 +52,18 @@ impl World {
         limits.timeout_seconds = limits.timeout_seconds.map(|seconds| seconds * 2.0);
         self.record(Event::Opened(Box::new(self.settings.clone())));
         if reloads {
-            graphs::edit(&mut self.rng, &mut self.playbook, format!("new{}", self.journal.len()));
+            graphs::edit(
+                &mut self.rng,
+                &mut self.playbook,
+                format!("new{}", self.journal.len()),
+            );
             let redo = self.rng.choice(&self.playbook).map(|spec| spec.id.clone());
             self.plan(redo.into_iter().collect());
         }
         while self.state.halt.is_none() {
-            let Some(step) = self.state.blocked().next() else { break };
+            let Some(step) = self.state.blocked().next() else {
+                break;
+            };
             self.answer(step);
         }
     }

@@ -18,21 +18,31 @@ pub struct Rules {
 }
 
 fn broken(rule: &str, is_broken: bool) -> Verdict {
-    if is_broken { Err(rule.to_owned()) } else { Ok(()) }
+    if is_broken {
+        Err(rule.to_owned())
+    } else {
+        Ok(())
+    }
 }
 
 impl Rules {
     /// `state` is the one just before `record`.
     pub fn check(&mut self, state: &State, journal: &[Record], record: &Record) -> Verdict {
-        if let Some(last) = journal.last().filter(|_| state.live().next().is_some() && record.event != Event::Abandoned)
+        if let Some(last) = journal
+            .last()
+            .filter(|_| state.live().next().is_some() && record.event != Event::Abandoned)
         {
             self.worked += record.at.duration_since(last.at);
         }
         let find = |id: &str| state.find(id).ok_or("the step does not exist");
         match &record.event {
-            Event::Started { step, .. } => self.check_start(state, journal, find(step)?, record.at)?,
+            Event::Started { step, .. } => {
+                self.check_start(state, journal, find(step)?, record.at)?
+            }
             Event::Landing { step, .. } => check_landing(state, journal, find(step)?)?,
-            Event::Asked { step, .. } if step != MEMORY_GATE && state[find(step)?].phase == Phase::Due => {
+            Event::Asked { step, .. }
+                if step != MEMORY_GATE && state[find(step)?].phase == Phase::Due =>
+            {
                 check_order(state, journal, find(step)?)?;
                 self.check_reliance(state, find(step)?)?;
             }
@@ -44,70 +54,123 @@ impl Rules {
     }
 
     fn follow(&mut self, state: &State, event: &Event) {
-        let in_tree = |id: &str| state.find_ever(id).filter(|&step| matches!(state.place(step), Place::Repo(_)));
+        let in_tree = |id: &str| {
+            state
+                .find_ever(id)
+                .filter(|&step| matches!(state.place(step), Place::Repo(_)))
+        };
         let checks_in_place = |step: Step| {
             let terms = state[step].terms();
             terms.checks && !terms.isolated && terms.access != Access::Read
         };
         let (changes, is_unchecked) = match event {
             Event::Landed { step } if let Some(step) = in_tree(step) => {
-                let changes = state.landing.as_ref().map_or(&[][..], |arrival| &arrival.changes);
-                (changes, state[step].terms().checks && state[step].phase == Phase::Accepted)
+                let changes = state
+                    .landing
+                    .as_ref()
+                    .map_or(&[][..], |arrival| &arrival.changes);
+                (
+                    changes,
+                    state[step].terms().checks && state[step].phase == Phase::Accepted,
+                )
             }
-            Event::Measured { step, measure } if in_tree(step).is_some_and(|step| works_in_place(state, step)) => {
+            Event::Measured { step, measure }
+                if in_tree(step).is_some_and(|step| works_in_place(state, step)) =>
+            {
                 (&measure.changes[..], false)
             }
-            Event::Amended { step, changes } if in_tree(step).is_some_and(|step| !state[step].terms().isolated) => {
+            Event::Amended { step, changes }
+                if in_tree(step).is_some_and(|step| !state[step].terms().isolated) =>
+            {
                 (&changes[..], false)
             }
             Event::Ended { step, outcome, .. } if let Some(step) = in_tree(step) => {
                 let has_verdict = match outcome {
                     Outcome::Passed => state.is_last_check(step) || checks_in_place(step),
-                    Outcome::Missed { .. } => state[step].spec.kind == Kind::Check && checks_in_place(step),
+                    Outcome::Missed { .. } => {
+                        state[step].spec.kind == Kind::Check && checks_in_place(step)
+                    }
                     _ => false,
                 };
                 (&[][..], self.is_unchecked && !has_verdict)
             }
             Event::Answered { step, choice, .. } if let Some(step) = in_tree(step) => {
-                let is_waived = (choice == choice::SKIP || choice == choice::KEEP) && state.is_last_check(step);
-                (&[][..], self.is_unchecked && !is_waived && !(choice == choice::KEEP && checks_in_place(step)))
+                let is_waived =
+                    (choice == choice::SKIP || choice == choice::KEEP) && state.is_last_check(step);
+                (
+                    &[][..],
+                    self.is_unchecked
+                        && !is_waived
+                        && !(choice == choice::KEEP && checks_in_place(step)),
+                )
             }
             _ => return,
         };
-        self.arrived.extend(changes.iter().map(|change| change.path.clone()));
+        self.arrived
+            .extend(changes.iter().map(|change| change.path.clone()));
         self.is_unchecked = is_unchecked;
     }
 
     fn check_reliance(&self, state: &State, step: Step) -> Verdict {
         let relies = matches!(state[step].spec.kind, Kind::Command | Kind::Gate);
-        broken("the last check is owed", self.is_unchecked && relies && matches!(state.place(step), Place::Repo(_)))
+        broken(
+            "the last check is owed",
+            self.is_unchecked && relies && matches!(state.place(step), Place::Repo(_)),
+        )
     }
 
-    fn check_start(&self, state: &State, journal: &[Record], step: Step, at: jiff::Timestamp) -> Verdict {
+    fn check_start(
+        &self,
+        state: &State,
+        journal: &[Record],
+        step: Step,
+        at: jiff::Timestamp,
+    ) -> Verdict {
         check_order(state, journal, step)?;
         self.check_reliance(state, step)?;
         let terms = state[step].terms();
         let limits = &state.settings.limits;
         broken("the run has been halted", state.halt.is_some())?;
         broken("its playbook has failed", state.given_up(step).is_some())?;
-        broken("the step has a live attempt", state.live().any(|live| live == step))?;
+        broken(
+            "the step has a live attempt",
+            state.live().any(|live| live == step),
+        )?;
         broken("no slot is free", state.live().count() >= limits.parallel)?;
-        broken("the time is up", limits.timeout_seconds.is_some_and(|limit| self.worked.as_secs_f64() >= limit))?;
+        broken(
+            "the time is up",
+            limits
+                .timeout_seconds
+                .is_some_and(|limit| self.worked.as_secs_f64() >= limit),
+        )?;
         if terms.provider.is_some() {
-            let has_agent = state.live().any(|other| state[other].terms().provider.is_some());
-            broken("safe mode has its one agent", state.settings.mode == Mode::Safe && has_agent)?;
-            broken("the budget is spent", limits.budget.is_some_and(|budget| spent(journal) >= budget))?;
+            let has_agent = state
+                .live()
+                .any(|other| state[other].terms().provider.is_some());
+            broken(
+                "safe mode has its one agent",
+                state.settings.mode == Mode::Safe && has_agent,
+            )?;
+            broken(
+                "the budget is spent",
+                limits.budget.is_some_and(|budget| spent(journal) >= budget),
+            )?;
             broken("the memory gate is open", is_memory_gate_open(journal))?;
         }
-        let lands_here = |other: Step| state[other].phase == Phase::Accepted && state.place(other) == state.place(step);
+        let lands_here = |other: Step| {
+            state[other].phase == Phase::Accepted && state.place(other) == state.place(step)
+        };
         let is_standstill = at.duration_since(state.updated) >= crate::engine::schedule::STANDSTILL;
         broken(
             "a landing waits",
             terms.access == Access::Command && !is_standstill && state.history().any(lands_here),
         )?;
-        let collides =
-            beside(state, step).map(|other| state[other].terms()).any(|other| match (terms.scope(), other.scope()) {
-                (Some(ours), Some(theirs)) => !terms.isolated || !other.isolated || ours.may_overlap(theirs),
+        let collides = beside(state, step)
+            .map(|other| state[other].terms())
+            .any(|other| match (terms.scope(), other.scope()) {
+                (Some(ours), Some(theirs)) => {
+                    !terms.isolated || !other.isolated || ours.may_overlap(theirs)
+                }
                 (Some(_), None) => !terms.isolated && other.access == Access::Command,
                 (None, Some(_)) => !other.isolated && terms.access == Access::Command,
                 (None, None) => false,
@@ -117,38 +180,70 @@ impl Rules {
 
     fn check_end(&self, state: &State, journal: &[Record], status: RunStatus) -> Verdict {
         broken("a landing is halfway", state.landing.is_some())?;
-        broken("the ledger differs from the tree", state.changed_paths() != self.arrived)?;
-        let steps = state.history().filter(|&step| state[step].phase != Phase::Retired);
-        broken("the count of steps is wrong", steps.count() != state.step_count)?;
-        let count = |is: fn(&Event) -> bool| journal.iter().filter(|record| is(&record.event)).count();
+        broken(
+            "the ledger differs from the tree",
+            state.changed_paths() != self.arrived,
+        )?;
+        let steps = state
+            .history()
+            .filter(|&step| state[step].phase != Phase::Retired);
+        broken(
+            "the count of steps is wrong",
+            steps.count() != state.step_count,
+        )?;
+        let count =
+            |is: fn(&Event) -> bool| journal.iter().filter(|record| is(&record.event)).count();
         let unread: usize = state.history().map(|step| state.unread(step).count()).sum();
         let heard = count(|event| matches!(event, Event::Heard { .. }));
-        broken("a message is lost", count(|event| matches!(event, Event::Messaged { .. })) != heard + unread)?;
+        broken(
+            "a message is lost",
+            count(|event| matches!(event, Event::Messaged { .. })) != heard + unread,
+        )?;
         if status != RunStatus::Succeeded {
             return Ok(());
         }
-        broken("a step has not ended", state.history().any(|step| !state[step].phase.is_settled()))?;
+        broken(
+            "a step has not ended",
+            state.history().any(|step| !state[step].phase.is_settled()),
+        )?;
         broken(
             "a gate has not been passed",
-            state.steps().into_iter().any(|step| is_closed_gate(state, journal, step)),
+            state
+                .steps()
+                .into_iter()
+                .any(|step| is_closed_gate(state, journal, step)),
         )?;
         broken("the last check is owed", self.is_unchecked)
     }
 }
 
 fn works_in_place(state: &State, step: Step) -> bool {
-    state[step].detail().placement.as_ref().is_some_and(|placement| placement.worktree.is_none())
+    state[step]
+        .detail()
+        .placement
+        .as_ref()
+        .is_some_and(|placement| placement.worktree.is_none())
 }
 
 fn beside(state: &State, step: Step) -> impl Iterator<Item = Step> {
-    state.live().filter(move |&other| state.place(other) == state.place(step))
+    state
+        .live()
+        .filter(move |&other| state.place(other) == state.place(step))
 }
 
 fn check_order(state: &State, journal: &[Record], step: Step) -> Verdict {
     let before = upstream(state, step);
-    broken("a need has not ended", before.iter().any(|&need| !state[need].phase.is_settled()))?;
-    let closed = state.with_descendants(before).into_iter().find(|&need| is_closed_gate(state, journal, need));
-    closed.map_or(Ok(()), |gate| Err(format!("the gate {} has not been passed", state[gate].id())))
+    broken(
+        "a need has not ended",
+        before.iter().any(|&need| !state[need].phase.is_settled()),
+    )?;
+    let closed = state
+        .with_descendants(before)
+        .into_iter()
+        .find(|&need| is_closed_gate(state, journal, need));
+    closed.map_or(Ok(()), |gate| {
+        Err(format!("the gate {} has not been passed", state[gate].id()))
+    })
 }
 
 fn check_landing(state: &State, journal: &[Record], step: Step) -> Verdict {
@@ -161,7 +256,10 @@ fn check_landing(state: &State, journal: &[Record], step: Step) -> Verdict {
     });
     broken("the work has not been accepted", is_accepted != Some(true))?;
     broken("its playbook has failed", state.given_up(step).is_some())?;
-    broken("a command is running", beside(state, step).any(|other| state[other].terms().access == Access::Command))
+    broken(
+        "a command is running",
+        beside(state, step).any(|other| state[other].terms().access == Access::Command),
+    )
 }
 
 /// What the step and the groups around it need, directly or not.
@@ -169,7 +267,12 @@ fn upstream(state: &State, step: Step) -> Vec<Step> {
     let around: Vec<Step> = std::iter::once(step).chain(state.ancestors(step)).collect();
     let (mut pending, mut found) = (around.clone(), Vec::new());
     while let Some(next) = pending.pop() {
-        for need in state[next].spec.needs.iter().filter_map(|id| state.find(id)) {
+        for need in state[next]
+            .spec
+            .needs
+            .iter()
+            .filter_map(|id| state.find(id))
+        {
             if !found.contains(&need) && !around.contains(&need) {
                 found.push(need);
                 pending.push(need);
@@ -186,14 +289,23 @@ fn is_closed_gate(state: &State, journal: &[Record], gate: Step) -> bool {
     if !node.spec.gated {
         return false;
     }
-    let covered: Vec<&str> = upstream(state, gate).into_iter().map(|step| state[step].id()).collect();
+    let covered: Vec<&str> = upstream(state, gate)
+        .into_iter()
+        .map(|step| state[step].id())
+        .collect();
     let last_word = journal.iter().rev().find_map(|record| match &record.event {
-        Event::Answered { step, choice, .. } if step == node.id() && node.spec.kind == Kind::Gate => {
+        Event::Answered { step, choice, .. }
+            if step == node.id() && node.spec.kind == Kind::Gate =>
+        {
             Some(choice == choice::APPROVE)
         }
-        Event::Answered { step, choice, .. } if step == node.id() && choice == choice::SKIP => Some(true),
+        Event::Answered { step, choice, .. } if step == node.id() && choice == choice::SKIP => {
+            Some(true)
+        }
         // Once a step has its steps, its gates are held to the rule themselves.
-        Event::Skipped { step, .. } | Event::Expanded { step, .. } if step == node.id() => Some(true),
+        Event::Skipped { step, .. } | Event::Expanded { step, .. } if step == node.id() => {
+            Some(true)
+        }
         Event::Started { step, .. } if covered.contains(&step.as_str()) => Some(false),
         _ => None,
     });
@@ -210,6 +322,12 @@ fn is_memory_gate_open(journal: &[Record]) -> bool {
 }
 
 fn spent(journal: &[Record]) -> f64 {
-    let cost = |record: &Record| if let Event::Replied { usage, .. } = &record.event { usage.cost } else { None };
+    let cost = |record: &Record| {
+        if let Event::Replied { usage, .. } = &record.event {
+            usage.cost
+        } else {
+            None
+        }
+    };
     journal.iter().filter_map(cost).sum()
 }

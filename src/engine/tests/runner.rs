@@ -6,29 +6,46 @@ use crate::engine::{Action, Phase, Step};
 use crate::model::{Event, Halt, Kind, MEMORY_GATE, Mode, Question, RunStatus, choice};
 
 fn question(choices: Vec<String>) -> Question {
-    Question { choices, ..Question::default() }
+    Question {
+        choices,
+        ..Question::default()
+    }
 }
 
 impl World {
     pub(super) fn carry_out(&mut self, action: Action) {
         match action {
             Action::Prepare(step) | Action::Open(step) if self.goes_wrong(30) => {
-                self.record(Event::Refused { step: self.id(step), reason: "a bad template".into() })
+                self.record(Event::Refused {
+                    step: self.id(step),
+                    reason: "a bad template".into(),
+                })
             }
             Action::Prepare(step) => self.prepare(step),
             Action::Open(step) => {
                 let steps = graphs::inner(&mut self.rng, &self.state[step].spec);
-                self.record(Event::Expanded { step: self.id(step), steps, with: Default::default() });
+                self.record(Event::Expanded {
+                    step: self.id(step),
+                    steps,
+                    with: Default::default(),
+                });
             }
-            Action::Start(step) if self.state[step].asks_agents() && self.goes_wrong(25) => self.run_short_of_memory(),
+            Action::Start(step) if self.state[step].asks_agents() && self.goes_wrong(25) => {
+                self.run_short_of_memory()
+            }
             Action::Start(step) => self.start(step),
-            Action::Wake(step) => self.record(Event::Woke { step: self.id(step) }),
+            Action::Wake(step) => self.record(Event::Woke {
+                step: self.id(step),
+            }),
             Action::Land(_) if self.state.landing.is_some() => self.finish_landing(),
             Action::Land(step) => self.begin_landing(step),
-            Action::Ask(step) => {
-                self.record(Event::Asked { step: self.id(step), question: self.state.question(step).unwrap() })
-            }
-            Action::RunOutOfTime => self.record(Event::Halted { reason: Halt::OutOfTime }),
+            Action::Ask(step) => self.record(Event::Asked {
+                step: self.id(step),
+                question: self.state.question(step).unwrap(),
+            }),
+            Action::RunOutOfTime => self.record(Event::Halted {
+                reason: Halt::OutOfTime,
+            }),
             Action::Finish(status) => self.finish(status),
         }
     }
@@ -38,12 +55,23 @@ impl World {
         let revises = spec.revise.is_some() && self.state.given_up(step).is_none();
         let step = self.id(step);
         let event = match spec.kind {
-            _ if self.goes_wrong(15) => Event::Skipped { step, reason: "`when` is false".into() },
-            Kind::Gate => Event::Asked { step, question: question(Question::gate_choices(Vec::new(), revises)) },
-            Kind::FanOut => {
-                Event::Expanded { step, steps: graphs::instances(&mut self.rng, &spec), with: Default::default() }
-            }
-            _ => Event::Prepared { step, terms: Box::new(spec.terms) },
+            _ if self.goes_wrong(15) => Event::Skipped {
+                step,
+                reason: "`when` is false".into(),
+            },
+            Kind::Gate => Event::Asked {
+                step,
+                question: question(Question::gate_choices(Vec::new(), revises)),
+            },
+            Kind::FanOut => Event::Expanded {
+                step,
+                steps: graphs::instances(&mut self.rng, &spec),
+                with: Default::default(),
+            },
+            _ => Event::Prepared {
+                step,
+                terms: Box::new(spec.terms),
+            },
         };
         self.record(event);
     }
@@ -51,9 +79,16 @@ impl World {
     fn run_short_of_memory(&mut self) {
         if self.state.settings.mode == Mode::Normal {
             self.record(Event::ModeChanged { mode: Mode::Safe });
-        } else if self.state.find(MEMORY_GATE).is_none_or(|gate| self.state[gate].phase != Phase::Done) {
+        } else if self
+            .state
+            .find(MEMORY_GATE)
+            .is_none_or(|gate| self.state[gate].phase != Phase::Done)
+        {
             let question = question(Question::gate_choices(Vec::new(), false));
-            self.record(Event::Asked { step: MEMORY_GATE.into(), question });
+            self.record(Event::Asked {
+                step: MEMORY_GATE.into(),
+                question,
+            });
         }
     }
 
@@ -61,28 +96,50 @@ impl World {
         let detail = self.state[step].detail().clone();
         let step = self.id(step);
         let event = if detail.branch.is_some() && self.goes_wrong(8) {
-            Event::Asked { step, question: question(vec![choice::LAND.into(), choice::STOP.into()]) }
+            Event::Asked {
+                step,
+                question: question(vec![choice::LAND.into(), choice::STOP.into()]),
+            }
         } else if self.goes_wrong(6) {
-            Event::Collided { step, reason: "collision".into(), hindered: self.rng.bool() }
+            Event::Collided {
+                step,
+                reason: "collision".into(),
+                hindered: self.rng.bool(),
+            }
         } else {
-            Event::Landing { step, changes: self.goes_wrong(6).then_some(detail.kept) }
+            Event::Landing {
+                step,
+                changes: self.goes_wrong(6).then_some(detail.kept),
+            }
         };
         self.record(event);
     }
 
     pub(super) fn finish_landing(&mut self) {
-        let Some(arrival) = &self.state.landing else { return };
+        let Some(arrival) = &self.state.landing else {
+            return;
+        };
         let step = self.id(arrival.step);
-        let event = if self.goes_wrong(4) { Event::Unlanded { step } } else { Event::Landed { step } };
+        let event = if self.goes_wrong(4) {
+            Event::Unlanded { step }
+        } else {
+            Event::Landed { step }
+        };
         self.record(event);
     }
 
     fn finish(&mut self, status: RunStatus) {
         let state = &self.state;
         let needs_a_person = state.asking().chain(state.blocked()).next().is_some();
-        let has_reason =
-            state.halt.is_some() || needs_a_person || state.is_out_of_budget() || state.wakes_at().is_some();
-        assert!(status == RunStatus::Succeeded || has_reason, "{}", self.tell(&format!("{status:?} for no reason")));
+        let has_reason = state.halt.is_some()
+            || needs_a_person
+            || state.is_out_of_budget()
+            || state.wakes_at().is_some();
+        assert!(
+            status == RunStatus::Succeeded || has_reason,
+            "{}",
+            self.tell(&format!("{status:?} for no reason"))
+        );
         self.record(Event::Finished { status });
     }
 }

@@ -34,10 +34,18 @@ impl World {
             timeout_seconds: (rng.u8(..4) == 0).then_some(7.5),
             ..RunLimits::default()
         };
-        let mode = if rng.u8(..5) == 0 { Mode::Safe } else { Mode::Normal };
+        let mode = if rng.u8(..5) == 0 {
+            Mode::Safe
+        } else {
+            Mode::Normal
+        };
         Self {
             seed,
-            settings: Settings { limits, mode, ..Settings::default() },
+            settings: Settings {
+                limits,
+                mode,
+                ..Settings::default()
+            },
             state: State::default(),
             journal: Vec::new(),
             states: None,
@@ -55,19 +63,33 @@ impl World {
         self.record(Event::Opened(Box::new(self.settings.clone())));
         self.plan(Vec::new());
         while self.state.status != RunStatus::Succeeded || self.goes_wrong(8) {
-            assert!(self.journal.len() < ENDLESS, "{}", self.tell("the run never ends"));
+            assert!(
+                self.journal.len() < ENDLESS,
+                "{}",
+                self.tell("the run never ends")
+            );
             self.take_turn();
         }
     }
 
     pub(super) fn plan(&mut self, redo: Vec<String>) {
-        self.record(Event::Planned { steps: self.playbook.clone(), sources: String::new(), redo, header: None });
+        self.record(Event::Planned {
+            steps: self.playbook.clone(),
+            sources: String::new(),
+            redo,
+            header: None,
+        });
     }
 
     pub(super) fn record(&mut self, event: Event) {
-        let record = Record { event, seq: self.state.records + 1, at: self.now };
+        let record = Record {
+            event,
+            seq: self.state.records + 1,
+            at: self.now,
+        };
         let checked = self.rules.check(&self.state, &self.journal, &record);
-        let applied = checked.and_then(|()| self.state.apply(&record).map_err(|error| error.to_string()));
+        let applied =
+            checked.and_then(|()| self.state.apply(&record).map_err(|error| error.to_string()));
         self.journal.push(record);
         if let Err(why) = applied {
             panic!("{}", self.tell(&format!("the last event is wrong: {why}")));
@@ -79,8 +101,15 @@ impl World {
 
     /// The journal, and then the complaint.
     pub(super) fn tell(&self, complaint: &str) -> String {
-        let lines = self.journal.iter().map(|record| serde_json::to_string(&record.event).unwrap() + "\n");
-        format!("{}seed {}: {complaint}", lines.collect::<String>(), self.seed)
+        let lines = self
+            .journal
+            .iter()
+            .map(|record| serde_json::to_string(&record.event).unwrap() + "\n");
+        format!(
+            "{}seed {}: {complaint}",
+            lines.collect::<String>(),
+            self.seed
+        )
     }
 
     pub(super) fn goes_wrong(&mut self, one_in: u8) -> bool {
@@ -96,7 +125,13 @@ impl World {
             return self.resume();
         }
         if self.goes_wrong(60) {
-            let event = if self.rng.bool() { Event::Abandoned } else { Event::Halted { reason: Halt::Interrupted } };
+            let event = if self.rng.bool() {
+                Event::Abandoned
+            } else {
+                Event::Halted {
+                    reason: Halt::Interrupted,
+                }
+            };
             return self.record(event);
         }
         if self.goes_wrong(30) {
@@ -110,7 +145,10 @@ impl World {
         } else if self.state.unwanted().next().is_none() {
             self.measure_what_is_left();
         }
-        match self.state.next(Situation { now: self.now, attended: self.attended }) {
+        match self.state.next(Situation {
+            now: self.now,
+            attended: self.attended,
+        }) {
             Some(action) => self.carry_out(action),
             None if self.rng.u8(..8) > 0 && self.hear() => {}
             None => match self.state.alarm(self.now) {
@@ -123,7 +161,10 @@ impl World {
     /// An attempt ends or an answer comes, if one can.
     fn hear(&mut self) -> bool {
         let live = self.state.live().count();
-        let asking = self.state.asking().filter(|_| self.attended && self.state.halt.is_none());
+        let asking = self
+            .state
+            .asking()
+            .filter(|_| self.attended && self.state.halt.is_none());
         let mut open: Vec<Step> = self.state.live().chain(asking).collect();
         // People are slower than attempts.
         if live > 0 && self.state.landing.is_none() && self.rng.u8(..4) > 0 {

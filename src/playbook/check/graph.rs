@@ -44,7 +44,11 @@ impl Graph {
             found
         };
         let distinct = |step: &Located<StepKeys>| {
-            written_needs(step).filter_map(&mut position).collect::<IndexSet<_>>().into_iter().collect()
+            written_needs(step)
+                .filter_map(&mut position)
+                .collect::<IndexSet<_>>()
+                .into_iter()
+                .collect()
         };
         let needs: Vec<Vec<usize>> = steps.values().map(distinct).collect();
         report_cycles(steps, needs.clone(), diagnostics);
@@ -54,14 +58,29 @@ impl Graph {
             steps[step].role.is_set()
                 || steps[step].roles.is_set()
                 || steps[step].playbook.is_set()
-                || steps[step].accept.items().iter().any(|criterion| criterion.judge.is_set())
+                || steps[step]
+                    .accept
+                    .items()
+                    .iter()
+                    .any(|criterion| criterion.judge.is_set())
         };
-        let after_agent = reached(&dependents, (0..steps.len()).filter(may_be_agents).collect());
-        Self { needs, dependents, downstream: HashMap::new(), after_agent }
+        let after_agent = reached(
+            &dependents,
+            (0..steps.len()).filter(may_be_agents).collect(),
+        );
+        Self {
+            needs,
+            dependents,
+            downstream: HashMap::new(),
+            after_agent,
+        }
     }
 
     pub fn need_names(&self, step: usize, steps: &Steps) -> Vec<String> {
-        self.needs[step].iter().filter_map(|&need| Some(steps.get_index(need)?.0.clone())).collect()
+        self.needs[step]
+            .iter()
+            .filter_map(|&need| Some(steps.get_index(need)?.0.clone()))
+            .collect()
     }
 
     pub fn is_upstream(&mut self, earlier: usize, later: usize) -> bool {
@@ -69,7 +88,8 @@ impl Graph {
             || self
                 .downstream
                 .entry(earlier)
-                .or_insert_with(|| reached(&self.dependents, self.dependents[earlier].clone()))[later]
+                .or_insert_with(|| reached(&self.dependents, self.dependents[earlier].clone()))
+                [later]
     }
 
     /// Whether each step is one of these, or comes after one.
@@ -79,7 +99,13 @@ impl Graph {
 
     /// Whether each step comes before one of these.
     pub fn upstream_of(&self, steps: Vec<usize>) -> Vec<bool> {
-        reached(&self.needs, steps.into_iter().flat_map(|step| self.needs[step].clone()).collect())
+        reached(
+            &self.needs,
+            steps
+                .into_iter()
+                .flat_map(|step| self.needs[step].clone())
+                .collect(),
+        )
     }
 
     /// Whether an agent's words may be in the step's answer.
@@ -90,16 +116,26 @@ impl Graph {
     pub fn check_references(&mut self, step: usize, steps: &Steps, diagnostics: &mut Diagnostics) {
         let keys = &steps[step];
         let revised = keys.revise.located().map(|name| ("revise", name));
-        for (key, name) in revised.into_iter().chain(keys.show.items().iter().map(|name| ("show", name))) {
+        for (key, name) in revised
+            .into_iter()
+            .chain(keys.show.items().iter().map(|name| ("show", name)))
+        {
             match steps.get_index_of(&name.value) {
-                None => diagnostics.unknown(&name.span, "step", name, steps.keys().map(String::as_str)),
+                None => {
+                    diagnostics.unknown(&name.span, "step", name, steps.keys().map(String::as_str))
+                }
                 Some(target) if !self.is_upstream(target, step) => {
-                    let problem =
-                        Problem::new(format!("`{key}` names `{}`, which is not upstream of this step", name.value));
+                    let problem = Problem::new(format!(
+                        "`{key}` names `{}`, which is not upstream of this step",
+                        name.value
+                    ));
                     let help = if target == step {
                         "name an earlier step".into()
                     } else {
-                        format!("add \"{}\" to `needs`, or name a step that this one needs", name.value)
+                        format!(
+                            "add \"{}\" to `needs`, or name a step that this one needs",
+                            name.value
+                        )
                     };
                     diagnostics.error(&name.span, problem.help(help));
                 }
@@ -107,18 +143,31 @@ impl Graph {
             }
         }
         if let Some(name) = keys.continues.located()
-            && steps.get(&name.value).is_some_and(|source| !source.role.is_set() || source.for_each.is_set())
+            && steps
+                .get(&name.value)
+                .is_some_and(|source| !source.role.is_set() || source.for_each.is_set())
         {
-            let problem = Problem::new(format!("`{}` has no single agent conversation to continue", name.value));
-            diagnostics.error(&name.span, problem.help("name a step with a `role` and no `for_each`, or use `needs`"));
+            let problem = Problem::new(format!(
+                "`{}` has no single agent conversation to continue",
+                name.value
+            ));
+            diagnostics.error(
+                &name.span,
+                problem.help("name a step with a `role` and no `for_each`, or use `needs`"),
+            );
         }
     }
 }
 
 fn report_cycles(steps: &Steps, mut needs: Vec<Vec<usize>>, diagnostics: &mut Diagnostics) {
     for _ in 0..MAX_CYCLES {
-        let Some(cycle) = find_cycle(&needs) else { return };
-        let names: Vec<&str> = cycle.iter().filter_map(|&step| Some(steps.get_index(step)?.0.as_str())).collect();
+        let Some(cycle) = find_cycle(&needs) else {
+            return;
+        };
+        let names: Vec<&str> = cycle
+            .iter()
+            .filter_map(|&step| Some(steps.get_index(step)?.0.as_str()))
+            .collect();
         let (from, to) = (cycle[0], cycle[1]);
         let span = written_needs(&steps[from])
             .find(|need| need.value == names[1])
@@ -129,7 +178,10 @@ fn report_cycles(steps: &Steps, mut needs: Vec<Vec<usize>>, diagnostics: &mut Di
             names.join(" → ")
         };
         let problem = Problem::new(format!("steps need each other in a cycle: {path}"));
-        diagnostics.error(span, problem.help("remove one of these needs; `revise` sends work back to an earlier step"));
+        diagnostics.error(
+            span,
+            problem.help("remove one of these needs; `revise` sends work back to an earlier step"),
+        );
         needs[from].retain(|&need| need != to);
     }
 }

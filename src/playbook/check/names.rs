@@ -6,11 +6,32 @@ use crate::playbook::plan::Reads;
 use crate::template::Use;
 use std::ops::Range;
 
-const RUN: [&str; 9] = ["id", "slug", "dir", "playbook", "mode", "agents", "swarm", "task_file", "diff"];
-const PROJECT: [&str; 9] =
-    ["name", "description", "root", "started_in", "stack", "checks", "install", "guides", "skills"];
+const RUN: [&str; 9] = [
+    "id",
+    "slug",
+    "dir",
+    "playbook",
+    "mode",
+    "agents",
+    "swarm",
+    "task_file",
+    "diff",
+];
+const PROJECT: [&str; 9] = [
+    "name",
+    "description",
+    "root",
+    "started_in",
+    "stack",
+    "checks",
+    "install",
+    "guides",
+    "skills",
+];
 const ROLE: [&str; 3] = ["provider", "model", "tools"];
-const STEP: [&str; 7] = ["status", "text", "data", "file", "changed", "verdicts", "note"];
+const STEP: [&str; 7] = [
+    "status", "text", "data", "file", "changed", "verdicts", "note",
+];
 
 /// Where a template stands.
 #[derive(Clone, Copy, Default)]
@@ -51,7 +72,12 @@ fn member<'a>(
 }
 
 impl Site {
-    pub fn check(self, used: &Use, draft: &mut Draft, findings: &mut Findings) -> Result<(), Mistake> {
+    pub fn check(
+        self,
+        used: &Use,
+        draft: &mut Draft,
+        findings: &mut Findings,
+    ) -> Result<(), Mistake> {
         let (root, range) = &used.path[0];
         let attribute = used.path.get(1).map(|(name, _)| name.as_str());
         let in_step = self.step.is_some() || self.is_role;
@@ -61,7 +87,12 @@ impl Site {
                 draft.has_agent_inputs
             }
             "inputs" => {
-                member(used, 1, "input", draft.keys.inputs.names().collect::<Vec<_>>())?;
+                member(
+                    used,
+                    1,
+                    "input",
+                    draft.keys.inputs.names().collect::<Vec<_>>(),
+                )?;
                 draft.has_agent_inputs
             }
             "run" => {
@@ -79,41 +110,68 @@ impl Site {
             "steps" => self.check_step(used, draft, findings)?,
             "roles" if self.step.is_some() => {
                 findings.reads.roles = true;
-                member(used, 1, "role", draft.keys.roles.names().collect::<Vec<_>>())?;
+                member(
+                    used,
+                    1,
+                    "role",
+                    draft.keys.roles.names().collect::<Vec<_>>(),
+                )?;
                 member(used, 2, "field of a role", ROLE).map(|()| false)?
             }
             "attempt" if in_step => false,
             "feedback" if in_step => true,
             "item" if self.item.is_some() => self.item == Some(true),
-            "text" | "data" | "changed" if self.has_answer => {
-                self.step.is_some_and(|step| draft.graph.follows_an_agent(step))
-            }
+            "text" | "data" | "changed" if self.has_answer => self
+                .step
+                .is_some_and(|step| draft.graph.follows_an_agent(step)),
             "brief" if self.is_brief => true,
             // One role or file may serve steps with and without an item.
             "item" if used.guarded => false,
             _ => return Err((range.clone(), self.unknown(root, draft))),
         };
         findings.has_agent_words |= has_agent_words;
-        match used.spliced.clone().or_else(|| self.is_program.then(|| range.clone())).filter(|_| has_agent_words) {
+        match used
+            .spliced
+            .clone()
+            .or_else(|| self.is_program.then(|| range.clone()))
+            .filter(|_| has_agent_words)
+        {
             Some(range) => {
-                let problem =
-                    Problem::new(format!("`{root}` may hold what an agent wrote, which cannot become a command"));
-                Err((range, problem.help("pass it as an argument, with no `safe`")))
+                let problem = Problem::new(format!(
+                    "`{root}` may hold what an agent wrote, which cannot become a command"
+                ));
+                Err((
+                    range,
+                    problem.help("pass it as an argument, with no `safe`"),
+                ))
             }
             None => Ok(()),
         }
     }
 
     /// Whether it may hold an agent's words.
-    fn check_step(self, used: &Use, draft: &mut Draft, findings: &mut Findings) -> Result<bool, Mistake> {
+    fn check_step(
+        self,
+        used: &Use,
+        draft: &mut Draft,
+        findings: &mut Findings,
+    ) -> Result<bool, Mistake> {
         let Some((id, range)) = used.path.get(1) else {
             findings.reads.every_step = true;
-            return Ok(self.step.is_none_or(|step| draft.graph.follows_an_agent(step)));
+            return Ok(self
+                .step
+                .is_none_or(|step| draft.graph.follows_an_agent(step)));
         };
         let Some((position, _, keys)) = draft.steps.get_full(id) else {
-            return Err((range.clone(), Problem::unknown("step", id, draft.steps.keys().map(String::as_str))));
+            return Err((
+                range.clone(),
+                Problem::unknown("step", id, draft.steps.keys().map(String::as_str)),
+            ));
         };
-        if let Some(step) = self.step.filter(|&step| !draft.graph.is_upstream(position, step)) {
+        if let Some(step) = self
+            .step
+            .filter(|&step| !draft.graph.is_upstream(position, step))
+        {
             let user = draft.steps.get_index(step).map_or("", |(user, _)| user);
             let help = if step == position {
                 "a criterion sees its own step's `text`, `data` and `changed`".into()
@@ -126,12 +184,21 @@ impl Site {
             ));
         }
         findings.reads.steps.insert(id.clone());
-        member(used, 2, "field of a step", STEP.into_iter().chain(keys.for_each.is_set().then_some("each")))?;
+        member(
+            used,
+            2,
+            "field of a step",
+            STEP.into_iter()
+                .chain(keys.for_each.is_set().then_some("each")),
+        )?;
         let field = used.path.get(2);
-        if let Some((_, range)) = field.filter(|(name, _)| name == "data" && !keys.schema.is_set() && !used.guarded) {
+        if let Some((_, range)) =
+            field.filter(|(name, _)| name == "data" && !keys.schema.is_set() && !used.guarded)
+        {
             return Err((
                 range.clone(),
-                Problem::new(format!("step `{id}` has no `data`")).help("give it a `schema`, or use its `text`"),
+                Problem::new(format!("step `{id}` has no `data`"))
+                    .help("give it a `schema`, or use its `text`"),
             ));
         }
         let is_status = field.is_some_and(|(name, _)| name == "status");
@@ -139,18 +206,34 @@ impl Site {
     }
 
     fn unknown(self, name: &str, draft: &Draft) -> Problem {
-        let known = ["task", "inputs", "run", "project", "repos", "roles", "steps", "attempt", "feedback"];
-        let answer = ["text", "data", "changed"].into_iter().filter(|_| self.has_answer);
-        let problem =
-            Problem::unknown("variable", name, known.into_iter().chain(answer).chain(self.item.map(|_| "item")));
+        let known = [
+            "task", "inputs", "run", "project", "repos", "roles", "steps", "attempt", "feedback",
+        ];
+        let answer = ["text", "data", "changed"]
+            .into_iter()
+            .filter(|_| self.has_answer);
+        let problem = Problem::unknown(
+            "variable",
+            name,
+            known
+                .into_iter()
+                .chain(answer)
+                .chain(self.item.map(|_| "item")),
+        );
         match name {
             "item" => problem.help("`item` is for a step with `for_each`"),
-            "attempt" | "feedback" | "roles" => problem.help(format!("`{name}` is for a step's own texts")),
-            "text" | "data" | "changed" => {
-                problem.help(format!("`{name}` is for criteria; elsewhere write `steps.ID.{name}`"))
+            "attempt" | "feedback" | "roles" => {
+                problem.help(format!("`{name}` is for a step's own texts"))
             }
-            _ if draft.keys.inputs.named(name).is_some() => problem.help(format!("did you mean `inputs.{name}`?")),
-            _ if draft.steps.contains_key(name) => problem.help(format!("did you mean `steps.{name}`?")),
+            "text" | "data" | "changed" => problem.help(format!(
+                "`{name}` is for criteria; elsewhere write `steps.ID.{name}`"
+            )),
+            _ if draft.keys.inputs.named(name).is_some() => {
+                problem.help(format!("did you mean `inputs.{name}`?"))
+            }
+            _ if draft.steps.contains_key(name) => {
+                problem.help(format!("did you mean `steps.{name}`?"))
+            }
             _ => problem,
         }
     }

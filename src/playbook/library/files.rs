@@ -14,7 +14,10 @@ impl Library {
     /// Its files and folders, in order, less editors' hidden ones.
     pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
         let mut paths = entries(folder);
-        paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+        paths.retain(|path| {
+            path.file_name()
+                .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+        });
         paths
     }
 
@@ -41,8 +44,18 @@ pub fn is_file(path: &Path) -> Result<bool> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
     match path.metadata() {
         Ok(found) => Ok(found.is_file()),
-        Err(_) if path.is_symlink() => bail!("{} is a link that leads nowhere; mend or remove it", path.display()),
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => Ok(false),
+        Err(_) if path.is_symlink() => bail!(
+            "{} is a link that leads nowhere; mend or remove it",
+            path.display()
+        ),
+        Err(error)
+            if matches!(
+                error.kind(),
+                NotFound | NotADirectory | InvalidFilename | InvalidInput
+            ) =>
+        {
+            Ok(false)
+        }
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
 }
@@ -51,11 +64,23 @@ pub fn is_file(path: &Path) -> Result<bool> {
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = match built_in(folder) {
         Some((root, below)) => {
-            let found = if below.as_os_str().is_empty() { Some(root) } else { root.get_dir(below) };
-            let names = found.into_iter().flat_map(Dir::entries).filter_map(|entry| entry.path().file_name());
+            let found = if below.as_os_str().is_empty() {
+                Some(root)
+            } else {
+                root.get_dir(below)
+            };
+            let names = found
+                .into_iter()
+                .flat_map(Dir::entries)
+                .filter_map(|entry| entry.path().file_name());
             names.map(|name| folder.join(name)).collect()
         }
-        None => std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect(),
+        None => std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect(),
     };
     paths.sort();
     paths
@@ -68,11 +93,15 @@ pub fn built_in(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
 }
 
 pub fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "toml")
+    path.extension()
+        .is_some_and(|extension| extension == "toml")
 }
 
 pub fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Resolves `.` and `..` as written, so that one file has one path.

@@ -34,8 +34,14 @@ impl Dialect {
     /// Its name, and how to log in to it.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::Gemini => ("Gemini CLI", "Log in by starting `gemini`, or check GEMINI_API_KEY"),
-            Self::Opencode => ("opencode", "Log in with `opencode auth login`, or check its API key"),
+            Self::Gemini => (
+                "Gemini CLI",
+                "Log in by starting `gemini`, or check GEMINI_API_KEY",
+            ),
+            Self::Opencode => (
+                "opencode",
+                "Log in with `opencode auth login`, or check its API key",
+            ),
             Self::Plain => ("the agent", "Log in to the program, or check its API key"),
         }
     }
@@ -45,7 +51,8 @@ impl Dialect {
     pub fn restrict(self, job: &mut Job, request: &AgentRequest) -> io::Result<Option<Temporary>> {
         match self {
             Self::Gemini => {
-                let folder = Temporary::new("policy").map_err(|error| io::Error::other(format!("{error:#}")))?;
+                let folder = Temporary::new("policy")
+                    .map_err(|error| io::Error::other(format!("{error:#}")))?;
                 restrict_gemini(job, request, folder.path())?;
                 return Ok(Some(folder));
             }
@@ -59,7 +66,12 @@ impl Dialect {
     /// Both programs would go on trying for many minutes.
     pub fn failed_request(self, line: &str) -> Option<&str> {
         match self {
-            Self::Gemini => line.strip_prefix("[Retry ")?.split_once("] ")?.1.split(". Retrying in").next(),
+            Self::Gemini => line
+                .strip_prefix("[Retry ")?
+                .split_once("] ")?
+                .1
+                .split(". Retrying in")
+                .next(),
             Self::Opencode if line.contains("stream error") && !line.contains("small=true") => {
                 Some(line.split_once("error.error=")?.1)
             }
@@ -68,32 +80,70 @@ impl Dialect {
     }
 }
 
-fn lacking<'a>(request: &'a AgentRequest, tools: &'a [(Tool, &[&'static str])]) -> impl Iterator<Item = &'static str> {
-    tools.iter().filter(|(tool, _)| !request.tools.contains(tool)).flat_map(|(_, names)| names.iter().copied())
+fn lacking<'a>(
+    request: &'a AgentRequest,
+    tools: &'a [(Tool, &[&'static str])],
+) -> impl Iterator<Item = &'static str> {
+    tools
+        .iter()
+        .filter(|(tool, _)| !request.tools.contains(tool))
+        .flat_map(|(_, names)| names.iter().copied())
 }
 
 fn restrict_gemini(job: &mut Job, request: &AgentRequest, scratch: &Path) -> io::Result<()> {
     let tools: [(Tool, &[&str]); 4] = [
-        (Tool::Read, &["read_file", "read_many_files", "list_directory", "glob", "grep_search"]),
+        (
+            Tool::Read,
+            &[
+                "read_file",
+                "read_many_files",
+                "list_directory",
+                "glob",
+                "grep_search",
+            ],
+        ),
         (Tool::Edit, &["write_file", "replace"]),
-        (Tool::Shell, &["run_shell_command", "list_background_processes", "read_background_output"]),
+        (
+            Tool::Shell,
+            &[
+                "run_shell_command",
+                "list_background_processes",
+                "read_background_output",
+            ],
+        ),
         (Tool::Web, &["web_fetch", "google_web_search"]),
     ];
-    let denied: Vec<&str> =
-        lacking(request, &tools).chain(["invoke_agent", "activate_skill", "enter_plan_mode"]).collect();
-    let allowed = request
-        .servers()
-        .map(|server| json!({ "mcpName": server, "toolName": "*", "decision": "allow", "priority": 1 }));
-    let rules: Json = allowed.chain([json!({ "toolName": denied, "decision": "deny", "priority": 999 })]).collect();
+    let denied: Vec<&str> = lacking(request, &tools)
+        .chain(["invoke_agent", "activate_skill", "enter_plan_mode"])
+        .collect();
+    let allowed = request.servers().map(
+        |server| json!({ "mcpName": server, "toolName": "*", "decision": "allow", "priority": 1 }),
+    );
+    let rules: Json = allowed
+        .chain([json!({ "toolName": denied, "decision": "deny", "priority": 999 })])
+        .collect();
     let policy = scratch.join("policy.toml");
-    std::fs::write(&policy, toml::to_string(&json!({ "rule": rules })).map_err(io::Error::other)?)?;
+    std::fs::write(
+        &policy,
+        toml::to_string(&json!({ "rule": rules })).map_err(io::Error::other)?,
+    )?;
 
-    job.args.extend(["--approval-mode=default".into(), format!("--admin-policy={}", policy.display())]);
+    job.args.extend([
+        "--approval-mode=default".into(),
+        format!("--admin-policy={}", policy.display()),
+    ]);
     // An empty list would allow them all.
-    job.args.extend(request.servers().chain(["-"]).map(|server| format!("--allowed-mcp-server-names={server}")));
+    job.args.extend(
+        request
+            .servers()
+            .chain(["-"])
+            .map(|server| format!("--allowed-mcp-server-names={server}")),
+    );
     let folders = request.readable.iter().chain(request.above());
-    job.args.extend(folders.map(|folder| format!("--include-directories={}", folder.display())));
-    job.args.extend(request.model.iter().map(|model| format!("--model={model}")));
+    job.args
+        .extend(folders.map(|folder| format!("--include-directories={}", folder.display())));
+    job.args
+        .extend(request.model.iter().map(|model| format!("--model={model}")));
     Ok(())
 }
 
@@ -106,13 +156,21 @@ fn restrict_opencode(job: &mut Job, request: &AgentRequest) {
     ];
     // The last rule that fits wins. An MCP tool is called SERVER_TOOL.
     let mut rules = json!({ "*_*": "deny", "edit": "ask", "external_directory": { "*": "deny" } });
-    request.servers().for_each(|server| rules[format!("{server}_*")] = "allow".into());
+    request
+        .servers()
+        .for_each(|server| rules[format!("{server}_*")] = "allow".into());
     request
         .readable
         .iter()
         .chain(request.above())
-        .for_each(|folder| rules["external_directory"][format!("{}/*", folder.display())] = "allow".into());
-    lacking(request, &tools).chain(["task", "skill", "question"]).for_each(|tool| rules[tool] = "deny".into());
-    job.env.push(("OPENCODE_PERMISSION".into(), rules.to_string()));
-    job.args.extend(["--print-logs", "--log-level=ERROR"].map(String::from));
+        .for_each(|folder| {
+            rules["external_directory"][format!("{}/*", folder.display())] = "allow".into()
+        });
+    lacking(request, &tools)
+        .chain(["task", "skill", "question"])
+        .for_each(|tool| rules[tool] = "deny".into());
+    job.env
+        .push(("OPENCODE_PERMISSION".into(), rules.to_string()));
+    job.args
+        .extend(["--print-logs", "--log-level=ERROR"].map(String::from));
 }

@@ -15,7 +15,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 /// One failed request may be a blip. After that, flow's own retries take over.
 const MAX_FAILED_REQUESTS: u32 = 2;
-const CARRY_ON: &str = "That is outside your tools or your files, so it was refused. Carry on without it.";
+const CARRY_ON: &str =
+    "That is outside your tools or your files, so it was refused. Carry on without it.";
 
 #[derive(Deserialize)]
 struct Message {
@@ -62,7 +63,8 @@ impl<'a> Exchange<'a> {
         sender: UnboundedSender<Vec<u8>>,
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let (sent, turn, has_refused, failed_requests, usage, ending, last_words) = Default::default();
+        let (sent, turn, has_refused, failed_requests, usage, ending, last_words) =
+            Default::default();
         let session = request.conversation.resumed();
         let (sender, stage) = (Some(sender), Stage::Initialize);
         let mut exchange = Self {
@@ -80,7 +82,11 @@ impl<'a> Exchange<'a> {
             ending,
             last_words,
         };
-        exchange.ask(stage, "initialize", acp::InitializeRequest::new(ProtocolVersion::V1));
+        exchange.ask(
+            stage,
+            "initialize",
+            acp::InitializeRequest::new(ProtocolVersion::V1),
+        );
         exchange
     }
 
@@ -96,7 +102,10 @@ impl<'a> Exchange<'a> {
         message["jsonrpc"] = "2.0".into();
         // If the program has gone, its exit says so next.
         // If the agent has gone, its exit says so.
-        _ = self.sender.as_ref().map(|sender| sender.send(format!("{message}\n").into()));
+        _ = self
+            .sender
+            .as_ref()
+            .map(|sender| sender.send(format!("{message}\n").into()));
     }
 
     fn ask(&mut self, stage: Stage, method: &str, params: impl Serialize) {
@@ -115,7 +124,14 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn hear(&mut self, line: &[u8]) -> io::Result<()> {
-        let Ok(Message { id, method, params, result, error }) = serde_json::from_slice(line) else {
+        let Ok(Message {
+            id,
+            method,
+            params,
+            result,
+            error,
+        }) = serde_json::from_slice(line)
+        else {
             return self.listener.log(line);
         };
         match (method.as_deref(), id) {
@@ -123,7 +139,9 @@ impl<'a> Exchange<'a> {
             // Before the prompt, updates only replay an earlier conversation.
             (Some("session/update"), _) if self.stage == Stage::Prompt => self.update(params)?,
             (Some("session/request_permission"), Some(id)) => self.decide(id, params)?,
-            (Some(_), Some(id)) => self.send(json!({ "id": id, "error": acp::Error::method_not_found() })),
+            (Some(_), Some(id)) => {
+                self.send(json!({ "id": id, "error": acp::Error::method_not_found() }))
+            }
             (None, Some(id)) if id == self.sent => self.advance(error.map_or(Ok(result), Err))?,
             _ => {}
         }
@@ -149,11 +167,14 @@ impl<'a> Exchange<'a> {
 
     fn update(&mut self, params: Json) -> io::Result<()> {
         match from_value(params).map(|notice: acp::SessionNotification| notice.update) {
-            Ok(acp::SessionUpdate::AgentThoughtChunk(chunk)) => self.count_failure(turn::text(&chunk.content)),
+            Ok(acp::SessionUpdate::AgentThoughtChunk(chunk)) => {
+                self.count_failure(turn::text(&chunk.content))
+            }
             // What came before it was still the replay.
             Ok(acp::SessionUpdate::UserMessageChunk(_)) => self.turn = Turn::default(),
             Ok(update) => {
-                self.failed_requests *= u32::from(!matches!(update, acp::SessionUpdate::ToolCall(_)));
+                self.failed_requests *=
+                    u32::from(!matches!(update, acp::SessionUpdate::ToolCall(_)));
                 self.turn.hear(update, &self.request.dir, self.listener)?;
             }
             Err(_) => {}
@@ -163,9 +184,15 @@ impl<'a> Exchange<'a> {
 
     fn decide(&mut self, id: Json, params: Json) -> io::Result<()> {
         let mut outcome = acp::RequestPermissionOutcome::Cancelled;
-        if let Ok(acp::RequestPermissionRequest { tool_call, options, .. }) = from_value(params) {
-            let call = self.turn.update(tool_call, &self.request.dir, self.listener)?;
-            self.has_refused = !permission::allows(self.request, &call) || self.turn.calls() > self.request.max_turns;
+        if let Ok(acp::RequestPermissionRequest {
+            tool_call, options, ..
+        }) = from_value(params)
+        {
+            let call = self
+                .turn
+                .update(tool_call, &self.request.dir, self.listener)?;
+            self.has_refused = !permission::allows(self.request, &call)
+                || self.turn.calls() > self.request.max_turns;
             // Never "always": that could outlive the step.
             let kind = if self.has_refused {
                 acp::PermissionOptionKind::RejectOnce
@@ -173,8 +200,9 @@ impl<'a> Exchange<'a> {
                 acp::PermissionOptionKind::AllowOnce
             };
             if let Some(option) = options.into_iter().find(|option| option.kind == kind) {
-                outcome =
-                    acp::RequestPermissionOutcome::Selected(acp::SelectedPermissionOutcome::new(option.option_id));
+                outcome = acp::RequestPermissionOutcome::Selected(
+                    acp::SelectedPermissionOutcome::new(option.option_id),
+                );
             }
         }
         self.send(json!({ "id": id, "result": acp::RequestPermissionResponse::new(outcome) }));
@@ -188,17 +216,30 @@ impl<'a> Exchange<'a> {
                 self.open(&acp::AgentCapabilities::default());
             }
             (_, Err(error)) => {
-                let details = error.data.as_ref().and_then(|data| data["details"].as_str()).unwrap_or_default();
-                let status =
-                    Some(i32::from(error.code)).filter(|code| (400..600).contains(code)).map(|code| code.to_string());
-                self.end(Err(self.fault(&format!("{} {} {details}", status.unwrap_or_default(), error.message))));
+                let details = error
+                    .data
+                    .as_ref()
+                    .and_then(|data| data["details"].as_str())
+                    .unwrap_or_default();
+                let status = Some(i32::from(error.code))
+                    .filter(|code| (400..600).contains(code))
+                    .map(|code| code.to_string());
+                self.end(Err(self.fault(&format!(
+                    "{} {} {details}",
+                    status.unwrap_or_default(),
+                    error.message
+                ))));
             }
-            (Stage::Initialize, Ok(result)) => match from_value::<acp::InitializeResponse>(result) {
-                Ok(response) if response.protocol_version == ProtocolVersion::V1 => {
-                    self.open(&response.agent_capabilities)
+            (Stage::Initialize, Ok(result)) => {
+                match from_value::<acp::InitializeResponse>(result) {
+                    Ok(response) if response.protocol_version == ProtocolVersion::V1 => {
+                        self.open(&response.agent_capabilities)
+                    }
+                    _ => self.end(Err(Fault::lasting(
+                        "the program does not speak version 1 of the Agent Client Protocol",
+                    ))),
                 }
-                _ => self.end(Err(Fault::lasting("the program does not speak version 1 of the Agent Client Protocol"))),
-            },
+            }
             (Stage::Continue | Stage::Open, Ok(result)) => self.pick_model(&result),
             (Stage::PickModel, Ok(_)) => self.prompt(&self.request.brief),
             (Stage::Prompt, Ok(result)) => self.conclude(result),
@@ -207,15 +248,25 @@ impl<'a> Exchange<'a> {
     }
 
     fn open(&mut self, can: &acp::AgentCapabilities) {
-        let team_tools = self.request.team_tools.as_deref().and_then(<[String]>::split_first);
+        let team_tools = self
+            .request
+            .team_tools
+            .as_deref()
+            .and_then(<[String]>::split_first);
         let servers = team_tools.map(|(program, args)| {
             acp::McpServer::Stdio(acp::McpServerStdio::new(TEAM_SERVER, program).args(args.into()))
         });
-        let mut params = json!(acp::NewSessionRequest::new(self.request.start()).mcp_servers(Vec::from_iter(servers)));
+        let mut params = json!(
+            acp::NewSessionRequest::new(self.request.start()).mcp_servers(Vec::from_iter(servers))
+        );
         let (method, session) = match &self.request.conversation {
-            Conversation::Resume(session) if can.session_capabilities.resume.is_some() => ("session/resume", session),
+            Conversation::Resume(session) if can.session_capabilities.resume.is_some() => {
+                ("session/resume", session)
+            }
             Conversation::Resume(session) if can.load_session => ("session/load", session),
-            Conversation::Fork(session) if can.session_capabilities.fork.is_some() => ("session/fork", session),
+            Conversation::Fork(session) if can.session_capabilities.fork.is_some() => {
+                ("session/fork", session)
+            }
             _ => return self.ask(Stage::Open, "session/new", params),
         };
         params["sessionId"] = session.id.as_str().into();
@@ -228,33 +279,63 @@ impl<'a> Exchange<'a> {
             .map(String::from)
             .or_else(|| Some(self.session.take()?.id))
             .unwrap_or_default();
-        self.listener.session(self.session.insert(Session { id: id.clone(), ..Session::default() }));
+        self.listener.session(self.session.insert(Session {
+            id: id.clone(),
+            ..Session::default()
+        }));
         let options = opened["configOptions"].as_array().into_iter().flatten();
         // Gemini CLI has been given its model on the command line.
-        let Some(model) = self.request.model.as_ref().filter(|_| self.dialect != Dialect::Gemini) else {
+        let Some(model) = self
+            .request
+            .model
+            .as_ref()
+            .filter(|_| self.dialect != Dialect::Gemini)
+        else {
             return self.prompt(&self.request.brief);
         };
-        match options.into_iter().find(|option| option["category"] == "model") {
+        match options
+            .into_iter()
+            .find(|option| option["category"] == "model")
+        {
             Some(option) => self.ask(
                 Stage::PickModel,
                 "session/set_config_option",
                 json!({ "sessionId": id, "configId": option["id"], "value": model }),
             ),
-            None => self.ask(Stage::PickModel, "session/set_model", json!({ "sessionId": id, "modelId": model })),
+            None => self.ask(
+                Stage::PickModel,
+                "session/set_model",
+                json!({ "sessionId": id, "modelId": model }),
+            ),
         }
     }
 
     fn prompt(&mut self, text: &str) {
-        let id = self.session.as_ref().map(|session| session.id.clone()).unwrap_or_default();
-        self.ask(Stage::Prompt, "session/prompt", acp::PromptRequest::new(id, vec![text.into()]));
+        let id = self
+            .session
+            .as_ref()
+            .map(|session| session.id.clone())
+            .unwrap_or_default();
+        self.ask(
+            Stage::Prompt,
+            "session/prompt",
+            acp::PromptRequest::new(id, vec![text.into()]),
+        );
     }
 
     fn conclude(&mut self, result: Json) {
-        let Ok(acp::PromptResponse { stop_reason, usage, .. }) = from_value(result) else {
-            return self.end(Err(Fault::lasting("the agent ended its turn in a way that flow does not know")));
+        let Ok(acp::PromptResponse {
+            stop_reason, usage, ..
+        }) = from_value(result)
+        else {
+            return self.end(Err(Fault::lasting(
+                "the agent ended its turn in a way that flow does not know",
+            )));
         };
         // opencode only reports the tokens of its last request.
-        if let Some(tokens) = usage.filter(|_| self.dialect != Dialect::Opencode || self.turn.calls() == 0) {
+        if let Some(tokens) =
+            usage.filter(|_| self.dialect != Dialect::Opencode || self.turn.calls() == 0)
+        {
             (self.usage.input_tokens, self.usage.output_tokens) =
                 (Some(tokens.input_tokens), Some(tokens.output_tokens));
         }
@@ -266,17 +347,21 @@ impl<'a> Exchange<'a> {
                 self.prompt(CARRY_ON)
             }
             acp::StopReason::EndTurn => self.end(Ok(())),
-            acp::StopReason::MaxTurnRequests => {
-                self.end(Err(Fault::lasting("the agent ran out of the turns that its program allows")))
-            }
-            reason => {
-                self.end(Err(Fault::lasting(format!("the agent stopped before it had answered: {}", json!(reason)))))
-            }
+            acp::StopReason::MaxTurnRequests => self.end(Err(Fault::lasting(
+                "the agent ran out of the turns that its program allows",
+            ))),
+            reason => self.end(Err(Fault::lasting(format!(
+                "the agent stopped before it had answered: {}",
+                json!(reason)
+            )))),
         }
     }
 
     pub fn reply(self, exit: Exit) -> io::Result<Reply> {
-        let turns = self.turn.calls().saturating_add(u32::from(self.ending == Some(Ok(()))));
+        let turns = self
+            .turn
+            .calls()
+            .saturating_add(u32::from(self.ending == Some(Ok(()))));
         if !self.turn.message.trim().is_empty() {
             self.listener.say(&self.turn.message)?;
         }
@@ -288,6 +373,13 @@ impl<'a> Exchange<'a> {
                 Err(Fault::from_crash(exit, &self.last_words))
             }
         };
-        Ok(Reply { answer, usage: Usage { turns: Some(turns), ..self.usage }, session: self.session })
+        Ok(Reply {
+            answer,
+            usage: Usage {
+                turns: Some(turns),
+                ..self.usage
+            },
+            session: self.session,
+        })
     }
 }

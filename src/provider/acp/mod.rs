@@ -22,13 +22,20 @@ pub struct Acp {
 
 impl Provider for Acp {
     fn abilities(&self) -> Abilities {
-        Abilities { tools: true, turns: true, cost: false, team_tools: true }
+        Abilities {
+            tools: true,
+            turns: true,
+            cost: false,
+            team_tools: true,
+        }
     }
 
     fn caveat(&self, _: &[Tool], has_dir: bool) -> Option<&'static str> {
         match self.dialect {
             Dialect::Plain => Some("is only held to the role's tools where it asks for permission"),
-            Dialect::Gemini if has_dir => Some("does not read the root's .gemini/settings.json in a step with `dir`"),
+            Dialect::Gemini if has_dir => {
+                Some("does not read the root's .gemini/settings.json in a step with `dir`")
+            }
             Dialect::Gemini | Dialect::Opencode => None,
         }
     }
@@ -47,12 +54,20 @@ impl Provider for Acp {
             let (mut messages, mut errors) = (Lines::default(), Lines::default());
             let read = |stream, bytes: &[u8]| {
                 match stream {
-                    Stream::Out => messages.push(bytes).iter().try_for_each(|line| exchange.hear(line))?,
-                    Stream::Err => errors.push(bytes).iter().for_each(|line| exchange.hear_error(line)),
+                    Stream::Out => messages
+                        .push(bytes)
+                        .iter()
+                        .try_for_each(|line| exchange.hear(line))?,
+                    Stream::Err => errors
+                        .push(bytes)
+                        .iter()
+                        .for_each(|line| exchange.hear_error(line)),
                 }
                 Ok(exchange.next())
             };
-            let exit = launcher.talk(job, Some(input), request.limits(), read).await?;
+            let exit = launcher
+                .talk(job, Some(input), request.limits(), read)
+                .await?;
             exchange.reply(exit)
         })
     }

@@ -3,7 +3,8 @@
 use crate::model::MAX_ANSWER;
 use crate::provider::{Listener, transcript};
 use agent_client_protocol_schema::v1::{
-    ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate,
+    ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus,
+    ToolCallUpdate,
 };
 use std::collections::HashMap;
 use std::io;
@@ -23,7 +24,11 @@ struct Call {
 }
 
 pub fn text(content: &ContentBlock) -> &str {
-    if let ContentBlock::Text(text) = content { &text.text } else { "" }
+    if let ContentBlock::Text(text) = content {
+        &text.text
+    } else {
+        ""
+    }
 }
 
 impl Turn {
@@ -31,7 +36,12 @@ impl Turn {
         u32::try_from(self.calls.len()).unwrap_or(u32::MAX)
     }
 
-    pub fn hear(&mut self, update: SessionUpdate, dir: &Path, listener: &mut dyn Listener) -> io::Result<()> {
+    pub fn hear(
+        &mut self,
+        update: SessionUpdate,
+        dir: &Path,
+        listener: &mut dyn Listener,
+    ) -> io::Result<()> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) if self.message.len() <= MAX_ANSWER => {
                 self.message += text(&chunk.content)
@@ -44,17 +54,29 @@ impl Turn {
     }
 
     /// Gives all that is known of the call.
-    pub fn update(&mut self, update: ToolCallUpdate, dir: &Path, listener: &mut dyn Listener) -> io::Result<ToolCall> {
-        let ToolCallUpdate { tool_call_id: id, fields, .. } = update;
+    pub fn update(
+        &mut self,
+        update: ToolCallUpdate,
+        dir: &Path,
+        listener: &mut dyn Listener,
+    ) -> io::Result<ToolCall> {
+        let ToolCallUpdate {
+            tool_call_id: id,
+            fields,
+            ..
+        } = update;
         if !self.calls.contains_key(&id) && !self.message.trim().is_empty() {
             listener.say(&std::mem::take(&mut self.message))?;
         }
-        let call =
-            self.calls.entry(id.clone()).or_insert_with(|| Call { known: ToolCall::new(id, ""), is_logged: false });
+        let call = self.calls.entry(id.clone()).or_insert_with(|| Call {
+            known: ToolCall::new(id, ""),
+            is_logged: false,
+        });
         call.known.update(fields);
         let known = call.known.clone();
         // A call that is still pending may not have its arguments yet.
-        if known.status != ToolCallStatus::Pending && !std::mem::replace(&mut call.is_logged, true) {
+        if known.status != ToolCallStatus::Pending && !std::mem::replace(&mut call.is_logged, true)
+        {
             let path = known
                 .locations
                 .first()
@@ -67,12 +89,26 @@ impl Turn {
             };
             listener.call(format!("{title} {}", path.unwrap_or_default()).trim())?;
         }
-        if matches!(known.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
-            (call.known.content, call.known.raw_input, call.known.raw_output) = Default::default();
+        if matches!(
+            known.status,
+            ToolCallStatus::Completed | ToolCallStatus::Failed
+        ) {
+            (
+                call.known.content,
+                call.known.raw_input,
+                call.known.raw_output,
+            ) = Default::default();
             let texts = known.content.iter().filter_map(|content| {
-                if let ToolCallContent::Content(content) = content { Some(text(&content.content)) } else { None }
+                if let ToolCallContent::Content(content) = content {
+                    Some(text(&content.content))
+                } else {
+                    None
+                }
             });
-            listener.result(&texts.collect::<String>(), known.status == ToolCallStatus::Failed)?;
+            listener.result(
+                &texts.collect::<String>(),
+                known.status == ToolCallStatus::Failed,
+            )?;
         }
         Ok(known)
     }

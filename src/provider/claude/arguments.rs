@@ -10,9 +10,14 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 /// `barred` are MCP servers that must not be used.
-pub fn build(request: &AgentRequest, conversation: &Conversation, barred: &[String]) -> Vec<String> {
+pub fn build(
+    request: &AgentRequest,
+    conversation: &Conversation,
+    barred: &[String],
+) -> Vec<String> {
     let tools: Vec<_> = request.tools.iter().flat_map(built_in).copied().collect();
-    let mut arguments = Vec::from(["--print", "--output-format=stream-json", "--verbose"].map(String::from));
+    let mut arguments =
+        Vec::from(["--print", "--output-format=stream-json", "--verbose"].map(String::from));
     arguments.extend([
         "--permission-mode=dontAsk".into(),
         format!("--max-turns={}", request.max_turns),
@@ -29,7 +34,10 @@ pub fn build(request: &AgentRequest, conversation: &Conversation, barred: &[Stri
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
     if let Some([program, args @ ..]) = request.team_tools.as_deref() {
         let server = json!({ "command": program, "args": args, "alwaysLoad": true });
-        arguments.push(format!("--mcp-config={}", json!({ "mcpServers": { TEAM_SERVER: server } })));
+        arguments.push(format!(
+            "--mcp-config={}",
+            json!({ "mcpServers": { TEAM_SERVER: server } })
+        ));
     }
     if let Conversation::Resume(session) | Conversation::Fork(session) = conversation {
         arguments.push(format!("--resume={}", session.id));
@@ -57,7 +65,12 @@ fn settings(request: &AgentRequest, barred: &[String]) -> Value {
     for tool in &request.tools {
         match tool {
             // Not `--add-dir`, which would make them working folders, where writes are not blocked.
-            Tool::Read => allow.extend(request.readable.iter().flat_map(|folder| folder_rules("Read", folder))),
+            Tool::Read => allow.extend(
+                request
+                    .readable
+                    .iter()
+                    .flat_map(|folder| folder_rules("Read", folder)),
+            ),
             // Not `./**`, which follows the agent's `cd`.
             Tool::Edit => allow.extend(folder_rules("Edit", &request.dir)),
             Tool::Shell | Tool::Web => allow.extend(built_in(tool).iter().map(ToString::to_string)),
@@ -89,14 +102,25 @@ fn settings(request: &AgentRequest, barred: &[String]) -> Value {
 }
 
 fn server_rule(server: &str) -> String {
-    format!("mcp__{}", server.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_"))
+    format!(
+        "mcp__{}",
+        server.replace(
+            |letter: char| !letter.is_ascii_alphanumeric() && letter != '-',
+            "_"
+        )
+    )
 }
 
 /// A path must be allowed both as it is spelled and as its links resolve.
 fn folder_rules(tool: &str, folder: &Path) -> Vec<String> {
-    let resolved = folder.canonicalize().ok().filter(|resolved| resolved != folder);
+    let resolved = folder
+        .canonicalize()
+        .ok()
+        .filter(|resolved| resolved != folder);
     let spellings = [Some(folder), resolved.as_deref()].into_iter().flatten();
-    spellings.map(|folder| format!("{tool}(/{}/**)", pattern(folder))).collect()
+    spellings
+        .map(|folder| format!("{tool}(/{}/**)", pattern(folder)))
+        .collect()
 }
 
 fn pattern(folder: &Path) -> String {

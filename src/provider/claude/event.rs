@@ -66,8 +66,18 @@ pub enum Content {
 
 impl Content {
     pub fn into_text(self) -> String {
-        let text = |block| if let Block::Text { text } = block { Some(text) } else { None };
-        self.into_blocks().into_iter().filter_map(text).collect::<Vec<_>>().join("\n")
+        let text = |block| {
+            if let Block::Text { text } = block {
+                Some(text)
+            } else {
+                None
+            }
+        };
+        self.into_blocks()
+            .into_iter()
+            .filter_map(text)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
     pub fn into_blocks(self) -> Vec<Block> {
         match self {

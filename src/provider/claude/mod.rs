@@ -18,7 +18,12 @@ pub struct Claude(pub(super) Program);
 
 impl Provider for Claude {
     fn abilities(&self) -> Abilities {
-        Abilities { tools: true, turns: true, cost: true, team_tools: true }
+        Abilities {
+            tools: true,
+            turns: true,
+            cost: true,
+            team_tools: true,
+        }
     }
 
     fn ask<'a>(
@@ -31,8 +36,11 @@ impl Provider for Claude {
             let mut conversation = &request.conversation;
             let mut barred = Vec::new();
             loop {
-                let (heard, exit) = self.launch(request, conversation, &barred, launcher, listener).await?;
-                let never_began = heard.session.is_none() && matches!(exit, Exit::Code(_) | Exit::Stopped);
+                let (heard, exit) = self
+                    .launch(request, conversation, &barred, launcher, listener)
+                    .await?;
+                let never_began =
+                    heard.session.is_none() && matches!(exit, Exit::Code(_) | Exit::Stopped);
                 if never_began && !matches!(conversation, Conversation::Fresh) {
                     listener.log(super::STARTS_AFRESH)?;
                     conversation = &Conversation::Fresh;
@@ -57,18 +65,28 @@ impl Claude {
         launcher: &Launcher,
         listener: &mut dyn Listener,
     ) -> io::Result<(Heard, Exit)> {
-        let job = self.0.job(request, arguments::build(request, conversation, barred));
+        let job = self
+            .0
+            .job(request, arguments::build(request, conversation, barred));
 
         let mut reader = Reader::new(request, conversation, barred, listener);
         let mut lines = Lines::default();
         let exit = launcher
-            .run(job, request.brief.as_bytes(), request.limits(), |stream, bytes| {
-                match stream {
-                    Stream::Out => lines.push(bytes).iter().try_for_each(|line| reader.line(line))?,
-                    Stream::Err => reader.errors(bytes)?,
-                }
-                Ok(reader.heard.next())
-            })
+            .run(
+                job,
+                request.brief.as_bytes(),
+                request.limits(),
+                |stream, bytes| {
+                    match stream {
+                        Stream::Out => lines
+                            .push(bytes)
+                            .iter()
+                            .try_for_each(|line| reader.line(line))?,
+                        Stream::Err => reader.errors(bytes)?,
+                    }
+                    Ok(reader.heard.next())
+                },
+            )
             .await?;
         Ok((reader.heard, exit))
     }

@@ -54,7 +54,9 @@ impl<'a> Reader<'a> {
         barred: &'a [String],
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let counted_cost = conversation.session().map_or(0.0, |session| session.counted_cost);
+        let counted_cost = conversation
+            .session()
+            .map_or(0.0, |session| session.counted_cost);
         Self {
             request,
             barred,
@@ -72,18 +74,28 @@ impl<'a> Reader<'a> {
     }
 
     pub fn line(&mut self, line: &[u8]) -> io::Result<()> {
-        let Ok(event) = serde_json::from_slice(line) else { return self.listener.log(line) };
+        let Ok(event) = serde_json::from_slice(line) else {
+            return self.listener.log(line);
+        };
         match event {
-            Event::System(System::Init { session_id, mcp_servers }) => {
-                let session = Session { counted_cost: self.counted_cost, ..Session::tallied(session_id) };
+            Event::System(System::Init {
+                session_id,
+                mcp_servers,
+            }) => {
+                let session = Session {
+                    counted_cost: self.counted_cost,
+                    ..Session::tallied(session_id)
+                };
                 self.listener.session(&session);
                 self.heard.session = Some(session);
                 self.check(&mcp_servers);
             }
-            Event::System(System::ApiRetry { error }) => {
-                self.listener.say(&format!("A request failed ({error}), trying again"))?
+            Event::System(System::ApiRetry { error }) => self
+                .listener
+                .say(&format!("A request failed ({error}), trying again"))?,
+            Event::System(System::PermissionDenied { tool_use_id }) => {
+                self.denied_calls.push(tool_use_id)
             }
-            Event::System(System::PermissionDenied { tool_use_id }) => self.denied_calls.push(tool_use_id),
             Event::Assistant { message, error } => {
                 if error.is_none() && message.id != self.latest_reply {
                     self.heard.turns = self.heard.turns.saturating_add(1);
@@ -93,9 +105,12 @@ impl<'a> Reader<'a> {
                 self.reply(message)?;
             }
             Event::User { message } => self.results(message)?,
-            Event::RateLimit { rate_limit_info: limit } => {
+            Event::RateLimit {
+                rate_limit_info: limit,
+            } => {
                 let reset = limit.resets_at.filter(|_| limit.status == "rejected");
-                self.heard.quota_reset = reset.and_then(|second| Timestamp::from_second(second).ok());
+                self.heard.quota_reset =
+                    reset.and_then(|second| Timestamp::from_second(second).ok());
             }
             Event::Result(summary) => self.heard.summary = Some(summary),
             Event::System(System::Other) | Event::Other => {}
@@ -110,14 +125,19 @@ impl<'a> Reader<'a> {
             return;
         }
         let usable = |name| {
-            servers
-                .iter()
-                .any(|server| server.name == name && matches!(server.status.as_str(), "connected" | "pending"))
+            servers.iter().any(|server| {
+                server.name == name && matches!(server.status.as_str(), "connected" | "pending")
+            })
         };
-        self.heard.missing_server = named.iter().copied().find(|&name| !usable(name)).map(String::from);
+        self.heard.missing_server = named
+            .iter()
+            .copied()
+            .find(|&name| !usable(name))
+            .map(String::from);
         let started = servers.iter().map(|server| server.name.clone());
-        self.heard.foreign_servers =
-            started.filter(|name| !named.contains(&name.as_str()) && !self.barred.contains(name)).collect();
+        self.heard.foreign_servers = started
+            .filter(|name| !named.contains(&name.as_str()) && !self.barred.contains(name))
+            .collect();
     }
 
     fn reply(&mut self, message: Message) -> io::Result<()> {
@@ -125,7 +145,8 @@ impl<'a> Reader<'a> {
             match block {
                 Block::Text { text } if !text.trim().is_empty() => self.listener.say(&text)?,
                 Block::ToolUse { name, input } => {
-                    self.listener.call(&transcript::call(&name, &input, &self.request.dir))?;
+                    self.listener
+                        .call(&transcript::call(&name, &input, &self.request.dir))?;
                 }
                 _ => {}
             }
@@ -135,13 +156,28 @@ impl<'a> Reader<'a> {
 
     fn results(&mut self, message: Message) -> io::Result<()> {
         for block in message.content.into_blocks() {
-            let Block::ToolResult { tool_use_id, content, is_error } = block else { continue };
-            if let Some(index) = self.denied_calls.iter().position(|call| *call == tool_use_id) {
+            let Block::ToolResult {
+                tool_use_id,
+                content,
+                is_error,
+            } = block
+            else {
+                continue;
+            };
+            if let Some(index) = self
+                .denied_calls
+                .iter()
+                .position(|call| *call == tool_use_id)
+            {
                 self.denied_calls.swap_remove(index);
                 self.listener.log(b"  denied\n")?;
             } else {
-                let text = content.map(super::event::Content::into_text).unwrap_or_default();
-                let text = text.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+                let text = content
+                    .map(super::event::Content::into_text)
+                    .unwrap_or_default();
+                let text = text
+                    .trim_start_matches("<tool_use_error>")
+                    .trim_end_matches("</tool_use_error>");
                 self.listener.result(text, is_error == Some(true))?;
             }
         }

@@ -11,10 +11,15 @@ use jiff::ZonedDateTime;
 impl Heard {
     pub fn reply(mut self, exit: Exit, request: &AgentRequest) -> Reply {
         let answer = self.answer(exit, request);
-        let mut usage = Usage { turns: Some(self.turns), ..Usage::default() };
+        let mut usage = Usage {
+            turns: Some(self.turns),
+            ..Usage::default()
+        };
         if let Some(summary) = &self.summary {
             if let Some(tokens) = &summary.usage {
-                let cached = tokens.cache_creation_input_tokens.saturating_add(tokens.cache_read_input_tokens);
+                let cached = tokens
+                    .cache_creation_input_tokens
+                    .saturating_add(tokens.cache_read_input_tokens);
                 usage.input_tokens = Some(tokens.input_tokens.saturating_add(cached));
                 usage.output_tokens = Some(tokens.output_tokens);
             }
@@ -25,7 +30,11 @@ impl Heard {
                 session.counted_cost = total;
             }
         }
-        Reply { answer, usage, session: self.session }
+        Reply {
+            answer,
+            usage,
+            session: self.session,
+        }
     }
 
     fn answer(&self, exit: Exit, request: &AgentRequest) -> Result<String, Fault> {
@@ -40,31 +49,44 @@ impl Heard {
             }
             // The summary of a program that flow interrupted only tells of that.
             (_, Exit::Cancelled | Exit::TimedOut { .. }) => Err(Fault::from_exit(exit)),
-            (Some(summary), _) if summary.subtype == "error_max_turns" => Err(Fault::out_of_turns(request.max_turns)),
+            (Some(summary), _) if summary.subtype == "error_max_turns" => {
+                Err(Fault::out_of_turns(request.max_turns))
+            }
             (Some(summary), _) => Err(self.fault(summary)),
             (None, _) => Err(Fault::from_crash(exit, &self.last_words)),
         }
     }
 
     fn fault(&self, summary: &Summary) -> Fault {
-        let said = [summary.result.as_deref().unwrap_or_default(), &summary.errors.join("; "), &summary.subtype]
-            .iter()
-            .find(|text| !text.trim().is_empty())
-            .map_or("no reason given", |text| text.trim())
-            .to_owned();
+        let said = [
+            summary.result.as_deref().unwrap_or_default(),
+            &summary.errors.join("; "),
+            &summary.subtype,
+        ]
+        .iter()
+        .find(|text| !text.trim().is_empty())
+        .map_or("no reason given", |text| text.trim())
+        .to_owned();
         let message = format!("Claude Code: {said}");
         let now = ZonedDateTime::now();
         let cause = self.cause.as_deref().unwrap_or_default();
-        let announced = self.quota_reset.filter(|&reset| cause == "rate_limit" && reset > now.timestamp());
+        let announced = self
+            .quota_reset
+            .filter(|&reset| cause == "rate_limit" && reset > now.timestamp());
         if let Some(reset) = announced.or_else(|| quota::reset_time(&said, &now)) {
-            return Fault { kind: FaultKind::Quota(reset), message };
+            return Fault {
+                kind: FaultKind::Quota(reset),
+                message,
+            };
         }
         match (cause, summary.api_error_status) {
             ("authentication_failed", _) | (_, Some(401)) => Fault::lasting(format!(
                 "{}. Log in with `claude auth login`, or check ANTHROPIC_API_KEY",
                 message.trim_end_matches('.')
             )),
-            ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => Fault::passing(message),
+            ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => {
+                Fault::passing(message)
+            }
             _ => Fault::lasting(message),
         }
     }

@@ -16,7 +16,12 @@ pub struct Codex(pub(super) Program);
 
 impl Provider for Codex {
     fn abilities(&self) -> Abilities {
-        Abilities { tools: true, turns: true, cost: false, team_tools: true }
+        Abilities {
+            tools: true,
+            turns: true,
+            cost: false,
+            team_tools: true,
+        }
     }
 
     fn caveat(&self, tools: &[Tool], _: bool) -> Option<&'static str> {
@@ -35,22 +40,39 @@ impl Provider for Codex {
                 Ok(servers) => servers,
                 Err(fault) => {
                     let session = request.conversation.resumed();
-                    return Ok(Reply { answer: Err(fault), usage: Usage::default(), session });
+                    return Ok(Reply {
+                        answer: Err(fault),
+                        usage: Usage::default(),
+                        session,
+                    });
                 }
             };
             let mut conversation = &request.conversation;
             loop {
-                let (mut reader, mut lines) = (Reader::new(request, conversation, listener), Lines::default());
-                let job = self.0.job(request, arguments(request, conversation, &servers)?);
+                let (mut reader, mut lines) = (
+                    Reader::new(request, conversation, listener),
+                    Lines::default(),
+                );
+                let job = self
+                    .0
+                    .job(request, arguments(request, conversation, &servers)?);
                 let read = |stream, bytes: &[u8]| {
                     match stream {
-                        Stream::Out => lines.push(bytes).iter().try_for_each(|line| reader.line(line))?,
+                        Stream::Out => lines
+                            .push(bytes)
+                            .iter()
+                            .try_for_each(|line| reader.line(line))?,
                         Stream::Err => reader.last_words.hear(bytes),
                     }
                     Ok(reader.next())
                 };
-                let exit = launcher.run(job, request.brief.as_bytes(), request.limits(), read).await?;
-                if reader.has_begun() || conversation.session().is_none() || !matches!(exit, Exit::Code(_)) {
+                let exit = launcher
+                    .run(job, request.brief.as_bytes(), request.limits(), read)
+                    .await?;
+                if reader.has_begun()
+                    || conversation.session().is_none()
+                    || !matches!(exit, Exit::Code(_))
+                {
                     return reader.reply(exit);
                 }
                 listener.log(super::STARTS_AFRESH)?;
@@ -62,7 +84,11 @@ impl Provider for Codex {
 
 impl Codex {
     /// Settings that leave the agent only the MCP servers that it may use. Those run outside the sandbox.
-    async fn servers(&self, request: &AgentRequest, launcher: &Launcher) -> io::Result<Result<Json, Fault>> {
+    async fn servers(
+        &self,
+        request: &AgentRequest,
+        launcher: &Launcher,
+    ) -> io::Result<Result<Json, Fault>> {
         #[derive(Deserialize)]
         struct Server {
             name: String,
@@ -74,15 +100,24 @@ impl Codex {
             } else {
                 last_words.hear(bytes)
             }
-            Ok(if listing.len() > crate::model::MAX_ANSWER { Next::Stop } else { Next::More })
+            Ok(if listing.len() > crate::model::MAX_ANSWER {
+                Next::Stop
+            } else {
+                Next::More
+            })
         };
-        let job = self.0.job(request, ["mcp", "list", "--json"].map(String::from).into());
+        let job = self
+            .0
+            .job(request, ["mcp", "list", "--json"].map(String::from).into());
         let exit = launcher.run(job, &[], request.limits(), read).await?;
         let Ok(known) = serde_json::from_slice::<Vec<Server>>(&listing) else {
             return Ok(Err(Fault::from_crash(exit, &last_words)));
         };
 
-        let mut servers: Json = known.iter().map(|server| (&server.name, json!({ "enabled": false }))).collect();
+        let mut servers: Json = known
+            .iter()
+            .map(|server| (&server.name, json!({ "enabled": false })))
+            .collect();
         for name in request.servers() {
             let mut server = json!({ "enabled": true, "required": true, "default_tools_approval_mode": "approve" });
             match request.team_tools.as_deref() {
@@ -102,16 +137,33 @@ impl Codex {
     }
 }
 
-fn arguments(request: &AgentRequest, conversation: &Conversation, servers: &Json) -> io::Result<Vec<String>> {
-    let sandbox = if request.tools.contains(&Tool::Edit) { "workspace-write" } else { "read-only" };
+fn arguments(
+    request: &AgentRequest,
+    conversation: &Conversation,
+    servers: &Json,
+) -> io::Result<Vec<String>> {
+    let sandbox = if request.tools.contains(&Tool::Edit) {
+        "workspace-write"
+    } else {
+        "read-only"
+    };
     let settings = [
         // What the sandbox forbids then fails, where it would have been put to a person.
         ("approval_policy", json!("never")),
         (
             "sandbox_workspace_write.writable_roots",
-            json!(Vec::from_iter(request.above().map(|root| root.to_string_lossy()))),
+            json!(Vec::from_iter(
+                request.above().map(|root| root.to_string_lossy())
+            )),
         ),
-        ("web_search", json!(if request.tools.contains(&Tool::Web) { "live" } else { "disabled" })),
+        (
+            "web_search",
+            json!(if request.tools.contains(&Tool::Web) {
+                "live"
+            } else {
+                "disabled"
+            }),
+        ),
         // No turn limit would bound the work of subagents.
         ("agents.enabled", json!(false)),
         ("features.apps", json!(false)),
@@ -120,9 +172,15 @@ fn arguments(request: &AgentRequest, conversation: &Conversation, servers: &Json
     ];
     let mut arguments = Vec::from(["exec", "--json", "--skip-git-repo-check"].map(String::from));
     // After `resume` these two would be ignored.
-    arguments.extend([format!("--sandbox={sandbox}"), format!("--cd={}", request.start().display())]);
+    arguments.extend([
+        format!("--sandbox={sandbox}"),
+        format!("--cd={}", request.start().display()),
+    ]);
     for (key, value) in settings {
-        arguments.push(format!("--config={key}={}", toml::Value::try_from(value).map_err(io::Error::other)?));
+        arguments.push(format!(
+            "--config={key}={}",
+            toml::Value::try_from(value).map_err(io::Error::other)?
+        ));
     }
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
     match conversation {

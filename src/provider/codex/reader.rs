@@ -85,9 +85,22 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(request: &'a AgentRequest, conversation: &'a Conversation, listener: &'a mut dyn Listener) -> Self {
+    pub fn new(
+        request: &'a AgentRequest,
+        conversation: &'a Conversation,
+        listener: &'a mut dyn Listener,
+    ) -> Self {
         let (session, calls, message, ending, last_words) = Default::default();
-        Self { request, conversation, listener, session, calls, message, ending, last_words }
+        Self {
+            request,
+            conversation,
+            listener,
+            session,
+            calls,
+            message,
+            ending,
+            last_words,
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -108,20 +121,38 @@ impl<'a> Reader<'a> {
             Ok(Event::Began { thread_id }) => {
                 // Asked to resume a conversation that it has lost, Codex starts a new one.
                 let is_new = matches!(self.conversation, Conversation::Resume(session) if session.id != thread_id);
-                let counted_tokens =
-                    self.conversation.session().filter(|_| !is_new).map_or([0; 2], |session| session.counted_tokens);
-                self.listener.session(self.session.insert(Session { counted_tokens, ..Session::tallied(thread_id) }));
+                let counted_tokens = self
+                    .conversation
+                    .session()
+                    .filter(|_| !is_new)
+                    .map_or([0; 2], |session| session.counted_tokens);
+                self.listener.session(self.session.insert(Session {
+                    counted_tokens,
+                    ..Session::tallied(thread_id)
+                }));
             }
             Ok(Event::Started { item }) => self.start(item)?,
-            Ok(Event::Completed { item: Item::AgentMessage { text } }) => {
+            Ok(Event::Completed {
+                item: Item::AgentMessage { text },
+            }) => {
                 self.listener.say(&text)?;
                 self.message = text;
             }
-            Ok(Event::Completed { item: Item::CommandExecution { aggregated_output, exit_code, .. } }) => {
-                self.listener.result(&aggregated_output, exit_code != Some(0))?;
+            Ok(Event::Completed {
+                item:
+                    Item::CommandExecution {
+                        aggregated_output,
+                        exit_code,
+                        ..
+                    },
+            }) => {
+                self.listener
+                    .result(&aggregated_output, exit_code != Some(0))?;
             }
             Ok(Event::Done { usage }) => self.ending = Some(Ok(usage)),
-            Ok(Event::Failed { error }) => self.ending = Some(Err(Fault::from_words("Codex", &error.message, LOGIN))),
+            Ok(Event::Failed { error }) => {
+                self.ending = Some(Err(Fault::from_words("Codex", &error.message, LOGIN)))
+            }
             Ok(Event::Trouble(complaint)) => self.listener.say(&complaint.message)?,
             Ok(Event::Completed { .. } | Event::Other) => {}
             Err(_) => self.listener.log(line)?,
@@ -136,7 +167,9 @@ impl<'a> Reader<'a> {
                 format!(
                     "Edit {}",
                     crate::text::some_of(
-                        changes.iter().map(|change| transcript::within(&self.request.dir, &change.path))
+                        changes
+                            .iter()
+                            .map(|change| transcript::within(&self.request.dir, &change.path))
                     )
                 )
             }
@@ -153,16 +186,23 @@ impl<'a> Reader<'a> {
     }
 
     pub fn reply(mut self, exit: Exit) -> io::Result<Reply> {
-        let mut usage = Usage { turns: Some(self.calls), ..Usage::default() };
+        let mut usage = Usage {
+            turns: Some(self.calls),
+            ..Usage::default()
+        };
         let answer = match self.ending {
             Some(Ok(tokens)) => {
                 let total = [tokens.input_tokens, tokens.output_tokens];
-                let counted = self
-                    .session
-                    .as_mut()
-                    .map_or([0; 2], |session| std::mem::replace(&mut session.counted_tokens, total));
-                [usage.input_tokens, usage.output_tokens] =
-                    [0, 1].map(|side| Some(total[side].checked_sub(counted[side]).unwrap_or(total[side])));
+                let counted = self.session.as_mut().map_or([0; 2], |session| {
+                    std::mem::replace(&mut session.counted_tokens, total)
+                });
+                [usage.input_tokens, usage.output_tokens] = [0, 1].map(|side| {
+                    Some(
+                        total[side]
+                            .checked_sub(counted[side])
+                            .unwrap_or(total[side]),
+                    )
+                });
                 usage.turns = Some(self.calls.saturating_add(1));
                 Ok(self.message)
             }
@@ -172,6 +212,10 @@ impl<'a> Reader<'a> {
                 Err(Fault::from_crash(exit, &self.last_words))
             }
         };
-        Ok(Reply { answer, usage, session: self.session.or(self.conversation.resumed()) })
+        Ok(Reply {
+            answer,
+            usage,
+            session: self.session.or(self.conversation.resumed()),
+        })
     }
 }

@@ -26,15 +26,26 @@ pub fn listed(run: &Run) -> Json {
 }
 
 fn outline(run: &Run, state: &State) -> Json {
-    let status = if state.undone { "undone" } else { state.status.name() };
+    let status = if state.undone {
+        "undone"
+    } else {
+        state.status.name()
+    };
     let totals = words::totals(state, Timestamp::now()).join(" · ");
     json!({ "id": run.id, "status": status, "playbook": state.header.playbook, "task": excerpt(&state.header.task, 200), "totals": totals })
 }
 
 pub fn run(run: &Run, state: &State) -> Json {
     let (steps, now) = (state.steps(), Timestamp::now());
-    let is_writer = |&step: &Step| state[step].terms().scope().is_some() && state[step].spec.kind != Kind::FanOut;
-    let writers: Vec<Step> = steps.iter().copied().filter(is_writer).take(MAX_COMPARED).collect();
+    let is_writer = |&step: &Step| {
+        state[step].terms().scope().is_some() && state[step].spec.kind != Kind::FanOut
+    };
+    let writers: Vec<Step> = steps
+        .iter()
+        .copied()
+        .filter(is_writer)
+        .take(MAX_COMPARED)
+        .collect();
     let ask = |step: Step| {
         let (node, question) = (&state[step], state.question(step)?);
         let grounds = html(&question::grounds(run, state, step, &question));
@@ -44,8 +55,16 @@ pub fn run(run: &Run, state: &State) -> Json {
     };
     let takes_answers = state.halt.is_none() && !state.undone;
     let mut described = outline(run, state);
-    described["steps"] = steps.iter().map(|&step| row(state, step, &writers, now)).collect();
-    described["questions"] = state.asking().chain(state.blocked()).filter(|_| takes_answers).filter_map(ask).collect();
+    described["steps"] = steps
+        .iter()
+        .map(|&step| row(state, step, &writers, now))
+        .collect();
+    described["questions"] = state
+        .asking()
+        .chain(state.blocked())
+        .filter(|_| takes_answers)
+        .filter_map(ask)
+        .collect();
     described["ending"] = html(&ending(run, state).unwrap_or_default()).into();
     described
 }
@@ -63,7 +82,9 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         let everything = [terms.repo.as_ref().map_or("any file".into(), |repo| format!("the repo {repo}"))];
         json!({ "edit": scope.editable().unwrap_or(&everything), "protect": scope.protect, "overlaps": overlaps.map(|other| other.id()).collect::<Json>() })
     });
-    let note = words::note(state, step, now).or_else(|| terms.description.clone()).unwrap_or_default();
+    let note = words::note(state, step, now)
+        .or_else(|| terms.description.clone())
+        .unwrap_or_default();
     json!({
         "id": node.id(),
         "name": node.spec.item.as_ref().map_or(node.spec.name(), |item| &item.id),
@@ -92,7 +113,12 @@ fn outcome_name(outcome: &Outcome) -> &'static str {
     }
 }
 
-pub fn detail(run: &Run, state: &State, step: Step, files: &std::collections::BTreeSet<String>) -> Result<Json> {
+pub fn detail(
+    run: &Run,
+    state: &State,
+    step: Step,
+    files: &std::collections::BTreeSet<String>,
+) -> Result<Json> {
     let node = &state[step];
     let plain = |log: &str, limit| console::strip_ansi_codes(&run.tail(log, limit)).into_owned();
     let attempt = |number| {
@@ -107,15 +133,35 @@ pub fn detail(run: &Run, state: &State, step: Step, files: &std::collections::BT
         let log: String = parts_of(&name(""), files).into_iter().map(part).collect();
         json!({ "brief": run.tail(&name("brief.md"), LOG_TAIL), "log": log.trim() })
     };
-    let verdict = |Verdict { criterion, result, evidence, log, .. }: &Verdict| {
-        let output = log.as_ref().map(|log| plain(log, EVIDENCE_TAIL)).unwrap_or_default();
+    let verdict = |Verdict {
+                       criterion,
+                       result,
+                       evidence,
+                       log,
+                       ..
+                   }: &Verdict| {
+        let output = log
+            .as_ref()
+            .map(|log| plain(log, EVIDENCE_TAIL))
+            .unwrap_or_default();
         json!({ "criterion": criterion, "result": result, "evidence": evidence, "output": output })
     };
-    let text = run.text(node.answer.as_ref()).unwrap_or_else(|error| format!("{error:#}"));
-    let is_code = !text.is_empty() && (node.spec.kind == Kind::Command || text.starts_with(['{', '[']));
-    let text = if is_code { textwrap::indent(&console::strip_ansi_codes(&text), "    ") } else { text };
-    let answered =
-        [&node.detail().choice, &node.detail().note].into_iter().flatten().cloned().collect::<Vec<_>>().join(": ");
+    let text = run
+        .text(node.answer.as_ref())
+        .unwrap_or_else(|error| format!("{error:#}"));
+    let is_code =
+        !text.is_empty() && (node.spec.kind == Kind::Command || text.starts_with(['{', '[']));
+    let text = if is_code {
+        textwrap::indent(&console::strip_ansi_codes(&text), "    ")
+    } else {
+        text
+    };
+    let answered = [&node.detail().choice, &node.detail().note]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(": ");
     Ok(json!({
         "answer": html(&(text + &answered)),
         "attempts": (1..=node.attempt_count()).map(attempt).collect::<Json>(),
@@ -125,39 +171,50 @@ pub fn detail(run: &Run, state: &State, step: Step, files: &std::collections::BT
 }
 
 pub fn outcome(run: &Run, state: &State) -> Result<Json> {
-    Ok(json!({ "diff": clipped(&run.diff(state.ledger.iter())?), "report": html(&report::markdown(run, state)) }))
+    Ok(
+        json!({ "diff": clipped(&run.diff(state.ledger.iter())?), "report": html(&report::markdown(run, state)) }),
+    )
 }
 
 pub fn whole(run: &Run, state: &State) -> Result<Json> {
     let logs = run.logs();
-    let details = state.steps().into_iter().map(|step| Ok((state[step].id(), detail(run, state, step, &logs)?)));
+    let details = state
+        .steps()
+        .into_iter()
+        .map(|step| Ok((state[step].id(), detail(run, state, step, &logs)?)));
     Ok(
         json!({ "run": self::run(run, state), "outcome": outcome(run, state)?, "details": details.collect::<Result<Json>>()? }),
     )
 }
 
 fn clipped(patch: &[u8]) -> String {
-    let rest = if patch.len() > MAX_DIFF { "\n@@ `flow diff` has the rest" } else { "" };
+    let rest = if patch.len() > MAX_DIFF {
+        "\n@@ `flow diff` has the rest"
+    } else {
+        ""
+    };
     String::from_utf8_lossy(&patch[..patch.len().min(MAX_DIFF)]).into_owned() + rest
 }
 
 /// Markdown's own HTML stays text, an image is never loaded, and a link only leads to a web page.
 fn html(markdown: &str) -> String {
     let mut is_link = false;
-    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter_map(
-        |event| match event {
-            Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
-            Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
-            Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
-            Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
-            Event::Start(Tag::Link { ref dest_url, .. }) => {
-                is_link = dest_url.starts_with("https://") || dest_url.starts_with("http://");
-                is_link.then_some(event)
-            }
-            Event::End(TagEnd::Link) => is_link.then_some(event),
-            event => Some(event),
-        },
-    );
+    let events = Parser::new_ext(
+        markdown,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
+    )
+    .filter_map(|event| match event {
+        Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
+        Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
+        Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
+        Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
+        Event::Start(Tag::Link { ref dest_url, .. }) => {
+            is_link = dest_url.starts_with("https://") || dest_url.starts_with("http://");
+            is_link.then_some(event)
+        }
+        Event::End(TagEnd::Link) => is_link.then_some(event),
+        event => Some(event),
+    });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     html

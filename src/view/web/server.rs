@@ -51,10 +51,15 @@ struct Wanted {
 impl Server {
     /// It has a thread of its own, so that no request can hold a run up. Port 0 is any free one.
     pub fn start(runs: Runs, port: u16, deliver: Deliver) -> Result<Self> {
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).with_context(|| format!("cannot listen on port {port}"))?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .with_context(|| format!("cannot listen on port {port}"))?;
         listener.set_nonblocking(true)?;
-        let site = Arc::new(Site { runs, token: secret()?, deliver, last_look: Mutex::default() });
+        let site = Arc::new(Site {
+            runs,
+            token: secret()?,
+            deliver,
+            last_look: Mutex::default(),
+        });
         let link = format!("http://{}/?token={}", listener.local_addr()?, site.token);
         let router = Router::new()
             .route("/", get(Html(page(&Value::Null)?)))
@@ -62,18 +67,30 @@ impl Server {
             .route("/api/{view}", get(look))
             .layer(middleware::from_fn_with_state(site.clone(), guard))
             .with_state(site.clone());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         std::thread::spawn(move || {
-            runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })
+            runtime.block_on(async {
+                axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await
+            })
         });
         Ok(Self { link, site })
     }
 
     /// Lets an open page see how the run has ended.
     pub fn linger(&self) {
-        let (ended, last_look) =
-            (Instant::now(), || *self.site.last_look.lock().unwrap_or_else(PoisonError::into_inner));
-        let is_watched = || last_look().is_some_and(|look| look.elapsed() < LAST_LOOK) && ended.elapsed() < LAST_LOOK;
+        let (ended, last_look) = (Instant::now(), || {
+            *self
+                .site
+                .last_look
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        });
+        let is_watched = || {
+            last_look().is_some_and(|look| look.elapsed() < LAST_LOOK)
+                && ended.elapsed() < LAST_LOOK
+        };
         while is_watched() {
             std::thread::sleep(DELIVERY);
         }
@@ -92,14 +109,21 @@ async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> R
         (header::X_FRAME_OPTIONS, "DENY"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 impl Site {
     fn admit(&self, request: &Request) -> Result<()> {
         // A header that is not text counts as empty, and so matches nothing.
-        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         // Any port will do, so that a tunnel works. Another name could be a web site's.
         let host = header(header::HOST).unwrap_or_default();
         ensure!(
@@ -120,19 +144,36 @@ impl Site {
             .or(in_link)
             .unwrap_or_default();
         // Takes as long however much of it is right.
-        let difference =
-            given.bytes().zip(self.token.bytes()).fold(0, |difference, (ours, theirs)| difference | (ours ^ theirs));
-        ensure!(given.len() == self.token.len() && difference == 0, "open the link that flow has printed");
+        let difference = given
+            .bytes()
+            .zip(self.token.bytes())
+            .fold(0, |difference, (ours, theirs)| difference | (ours ^ theirs));
+        ensure!(
+            given.len() == self.token.len() && difference == 0,
+            "open the link that flow has printed"
+        );
         Ok(())
     }
 
     fn look(&self, view: &str, wanted: &Wanted) -> Result<Value> {
         if view == "runs" {
-            return Ok(self.runs.list().iter().rev().take(MAX_LISTED).map(data::listed).collect());
+            return Ok(self
+                .runs
+                .list()
+                .iter()
+                .rev()
+                .take(MAX_LISTED)
+                .map(data::listed)
+                .collect());
         }
         let run = self.runs.find(Some(&wanted.run))?;
         let state = run.state()?;
-        let note = |look| *self.last_look.lock().unwrap_or_else(PoisonError::into_inner) = look;
+        let note = |look| {
+            *self
+                .last_look
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner) = look
+        };
         match view {
             "run" => {
                 if state.status == RunStatus::Running {
@@ -140,9 +181,14 @@ impl Site {
                 }
                 Ok(data::run(&run, &state))
             }
-            "step" => {
-                data::detail(&run, &state, state.find(&wanted.step).context("the run has no such step")?, &run.logs())
-            }
+            "step" => data::detail(
+                &run,
+                &state,
+                state
+                    .find(&wanted.step)
+                    .context("the run has no such step")?,
+                &run.logs(),
+            ),
             "whole" => data::whole(&run, &state).inspect(|_| note(None)),
             "outcome" => data::outcome(&run, &state),
             _ => Err(anyhow!("there is no such view")),
@@ -152,24 +198,42 @@ impl Site {
     /// Gives what to tell the person.
     fn obey(&self, wanted: &Wanted, order: Order) -> Result<Value> {
         let run = self.runs.find(Some(&wanted.run))?;
-        ensure!(matches!(order, Order::Answer { .. } | Order::Stop), "the page can only answer and stop");
+        ensure!(
+            matches!(order, Order::Answer { .. } | Order::Stop),
+            "the page can only answer and stop"
+        );
         let is_answer = matches!(order, Order::Answer { .. });
         let is_kept = !(self.deliver)(&run, order)? && is_answer;
-        Ok(if is_kept { format!("The answer is kept. Go on with: flow resume {}", run.id) } else { String::new() }
-            .into())
+        Ok(if is_kept {
+            format!("The answer is kept. Go on with: flow resume {}", run.id)
+        } else {
+            String::new()
+        }
+        .into())
     }
 }
 
-async fn look(State(site): State<Arc<Site>>, Path(view): Path<String>, Query(wanted): Query<Wanted>) -> Response {
+async fn look(
+    State(site): State<Arc<Site>>,
+    Path(view): Path<String>,
+    Query(wanted): Query<Wanted>,
+) -> Response {
     respond(move || site.look(&view, &wanted)).await
 }
 
-async fn order(State(site): State<Arc<Site>>, Query(wanted): Query<Wanted>, Json(order): Json<Order>) -> Response {
+async fn order(
+    State(site): State<Arc<Site>>,
+    Query(wanted): Query<Wanted>,
+    Json(order): Json<Order>,
+) -> Response {
     respond(move || site.obey(&wanted, order)).await
 }
 
 async fn respond(work: impl FnOnce() -> Result<Value> + Send + 'static) -> Response {
-    match tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into())) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| Err(error.into()))
+    {
         Ok(value) => Json(value).into_response(),
         Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
     }

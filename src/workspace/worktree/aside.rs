@@ -20,23 +20,35 @@ impl Aside {
     pub const LIMIT: u64 = 64 << 20;
 
     /// Moves the step's own among the `ignored` paths out of the worktree, and gives them.
-    pub fn take(&self, dir: &Path, ignored: &[OsString], furnishings: &Furnishings) -> Result<Vec<String>> {
+    pub fn take(
+        &self,
+        dir: &Path,
+        ignored: &[OsString],
+        furnishings: &Furnishings,
+    ) -> Result<Vec<String>> {
         let mut pending = furnishings.unknown_among(ignored);
-        let (caches, given) = (furnishings.caches(), furnishings.paths().into_iter().collect::<paths::PathSet>());
+        let (caches, given) = (
+            furnishings.caches(),
+            furnishings.paths().into_iter().collect::<paths::PathSet>(),
+        );
         let mut taken = Vec::new();
         while let Some(path) = pending.pop() {
             let from = dir.join(&path);
             if is_dependency(dir, &path) || caches.include(&path) || given.contains(&path) {
                 continue;
             }
-            if files::is_folder(&from) && (given.has_any_below(&path) || caches.may_lie_below(&path)) {
-                let inner = files::entries(&from).with_context(|| format!("cannot read {}", from.display()))?;
+            if files::is_folder(&from)
+                && (given.has_any_below(&path) || caches.may_lie_below(&path))
+            {
+                let inner = files::entries(&from)
+                    .with_context(|| format!("cannot read {}", from.display()))?;
                 pending.extend(inner.into_iter().map(|(name, _)| paths::join(&path, &name)));
             } else if holds_only_litter(&from) {
                 remove_all(&from)?;
             } else {
                 remove_all(&self.0.join(&path))?;
-                move_all(&from, &self.0.join(&path)).with_context(|| format!("cannot set {} aside", from.display()))?;
+                move_all(&from, &self.0.join(&path))
+                    .with_context(|| format!("cannot set {} aside", from.display()))?;
                 taken.push(path.to_string_lossy().into_owned());
             }
         }
@@ -47,7 +59,8 @@ impl Aside {
     /// For the step's next attempt. Where the worktree has a file by now, that stays.
     pub fn bring_back(&self, dir: &Path) -> Result<()> {
         if self.0.exists() {
-            move_all(&self.0, dir).with_context(|| format!("cannot bring back the files in {}", self.0.display()))?;
+            move_all(&self.0, dir)
+                .with_context(|| format!("cannot bring back the files in {}", self.0.display()))?;
         }
         remove_all(&self.0)
     }
@@ -56,15 +69,18 @@ impl Aside {
     pub fn lend(&self, dir: &Path, path: &str) -> Result<bool> {
         let is_here = Stat::at(&self.0.join(path)).is_some() && Stat::at(&dir.join(path)).is_none();
         if is_here {
-            copy_all(&self.0.join(path), &dir.join(path)).with_context(|| format!("cannot bring back {path}"))?;
+            copy_all(&self.0.join(path), &dir.join(path))
+                .with_context(|| format!("cannot bring back {path}"))?;
         }
         Ok(is_here)
     }
 
     /// Removes the largest of `paths` until the others are within the limit. Gives those that went.
     pub fn trim(&self, paths: &[String]) -> Result<Vec<String>> {
-        let mut sizes: Vec<(u64, &String)> =
-            paths.iter().map(|path| (files::size_of(&self.0.join(path)), path)).collect();
+        let mut sizes: Vec<(u64, &String)> = paths
+            .iter()
+            .map(|path| (files::size_of(&self.0.join(path)), path))
+            .collect();
         sizes.sort();
         let (mut total, mut dropped) = (0, Vec::new());
         for (size, path) in sizes {
@@ -79,8 +95,11 @@ impl Aside {
 }
 
 fn holds_only_litter(path: &Path) -> bool {
-    let is_all_litter =
-        |inner: Vec<(OsString, Stat)>| inner.iter().all(|(name, _)| holds_only_litter(&path.join(name)));
+    let is_all_litter = |inner: Vec<(OsString, Stat)>| {
+        inner
+            .iter()
+            .all(|(name, _)| holds_only_litter(&path.join(name)))
+    };
     path.file_name().is_some_and(is_litter)
         || match Stat::at(path) {
             Some(found) if found.is_folder() => files::entries(path).is_ok_and(is_all_litter),
@@ -91,13 +110,18 @@ fn holds_only_litter(path: &Path) -> bool {
 /// Folders are merged, and no file is replaced.
 fn move_all(from: &Path, to: &Path) -> io::Result<()> {
     match Stat::at(to) {
-        Some(found) if found.is_folder() && files::is_folder(from) => {
-            files::entries(from)?.iter().try_for_each(|(name, _)| move_all(&from.join(name), &to.join(name)))
-        }
+        Some(found) if found.is_folder() && files::is_folder(from) => files::entries(from)?
+            .iter()
+            .try_for_each(|(name, _)| move_all(&from.join(name), &to.join(name))),
         Some(_) => Ok(()),
         None => match files::make_parent(to).and_then(|()| fs::rename(from, to)) {
             // A read-only folder cannot be renamed.
-            Err(error) if matches!(error.kind(), ErrorKind::CrossesDevices | ErrorKind::PermissionDenied) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::CrossesDevices | ErrorKind::PermissionDenied
+                ) =>
+            {
                 copy_all(from, to).and_then(|()| files::remove(from))
             }
             moved => moved,
@@ -110,7 +134,9 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     match Stat::at(from) {
         Some(found) if found.is_folder() => {
             fs::create_dir(to)?;
-            files::entries(from)?.iter().try_for_each(|(name, _)| copy_all(&from.join(name), &to.join(name)))
+            files::entries(from)?
+                .iter()
+                .try_for_each(|(name, _)| copy_all(&from.join(name), &to.join(name)))
         }
         Some(found) if found.is_link() => std::os::unix::fs::symlink(from.read_link()?, to),
         found if found.and_then(Stat::mode).is_some() => fs::copy(from, to).map(drop),

@@ -8,9 +8,20 @@ use std::ffi::OsStr;
 /// By manifest, the caches that lie beside one. Elsewhere, a folder of such a name may well hold sources.
 const BY_MANIFEST: [(&[&str], &[&str]); 4] = [
     (&["Cargo.toml"], &["target"]),
-    (&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"], &[".gradle", "build"]),
+    (
+        &[
+            "build.gradle",
+            "build.gradle.kts",
+            "settings.gradle",
+            "settings.gradle.kts",
+        ],
+        &[".gradle", "build"],
+    ),
     (&["package.json"], &[".turbo", ".next/cache", ".nx"]),
-    (&["pyproject.toml", "setup.py", "setup.cfg"], &[".mypy_cache", ".ruff_cache", ".tox", ".nox"]),
+    (
+        &["pyproject.toml", "setup.py", "setup.cfg"],
+        &[".mypy_cache", ".ruff_cache", ".tox", ".nox"],
+    ),
 ];
 
 const LITTER: [&str; 14] = [
@@ -35,8 +46,10 @@ pub fn default_caches(files: &Snapshot) -> Vec<String> {
     let mut found = BTreeSet::new();
     for path in files.paths() {
         let name = paths::name(path.as_ref());
-        let caches =
-            BY_MANIFEST.iter().filter(|(manifests, _)| manifests.contains(&name)).flat_map(|(_, caches)| *caches);
+        let caches = BY_MANIFEST
+            .iter()
+            .filter(|(manifests, _)| manifests.contains(&name))
+            .flat_map(|(_, caches)| *caches);
         found.extend(caches.map(|cache| format!("{}{cache}", &path[..path.len() - name.len()])));
     }
     found.into_iter().collect()
@@ -47,7 +60,9 @@ pub(super) fn is_litter(path: &OsStr) -> bool {
     let is_named_so = |path: &OsStr| LITTER.contains(&paths::name(path));
     is_named_so(path)
         || paths::folders_above(path).any(is_named_so)
-        || LITTER_ENDINGS.iter().any(|ending| paths::name(path).ends_with(ending))
+        || LITTER_ENDINGS
+            .iter()
+            .any(|ending| paths::name(path).ends_with(ending))
 }
 
 pub(super) struct Caches<'a> {
@@ -57,7 +72,10 @@ pub(super) struct Caches<'a> {
 
 impl<'a> Caches<'a> {
     pub fn new(written: &'a [String]) -> Self {
-        Self { written, patterns: Patterns::new(written) }
+        Self {
+            written,
+            patterns: Patterns::new(written),
+        }
     }
 
     pub fn include(&self, path: &OsStr) -> bool {
@@ -66,6 +84,11 @@ impl<'a> Caches<'a> {
 
     /// Whether a pattern names the folder on the way to a cache, as `.next/cache` does `.next`.
     pub fn may_lie_below(&self, folder: &OsStr) -> bool {
-        self.written.iter().any(|pattern| pattern.rsplit('/').skip(1).any(|part| part == paths::name(folder)))
+        self.written.iter().any(|pattern| {
+            pattern
+                .rsplit('/')
+                .skip(1)
+                .any(|part| part == paths::name(folder))
+        })
     }
 }

@@ -36,7 +36,11 @@ pub struct Installed {
 impl Installed {
     pub fn find(root: &Path, checkout: &Snapshot) -> Self {
         let mut found = Vec::new();
-        for path in checkout.ignored.iter().filter(|path| !super::caches::is_litter(path)) {
+        for path in checkout
+            .ignored
+            .iter()
+            .filter(|path| !super::caches::is_litter(path))
+        {
             if is_dependency(root, path) {
                 found.push(path.clone());
             } else if paths::name(path).starts_with('.')
@@ -46,37 +50,72 @@ impl Installed {
             }
         }
         // A rule such as `.venv/` does not match a link.
-        let links = checkout.files.iter().filter(|(_, entry)| entry.stat.is_link() && entry.stored.is_none());
-        let leads_outside = |path: &OsStr| root.join(path).canonicalize().is_ok_and(|real| !real.starts_with(root));
+        let links = checkout
+            .files
+            .iter()
+            .filter(|(_, entry)| entry.stat.is_link() && entry.stored.is_none());
+        let leads_outside = |path: &OsStr| {
+            root.join(path)
+                .canonicalize()
+                .is_ok_and(|real| !real.starts_with(root))
+        };
         found.extend(
-            links.map(|(path, _)| path.clone()).filter(|path| is_dependency(root, path) && leads_outside(path)),
+            links
+                .map(|(path, _)| path.clone())
+                .filter(|path| is_dependency(root, path) && leads_outside(path)),
         );
         // What an editable install builds among the sources.
         let is_built = |name: &str| {
-            name == "_version.py" || (name.ends_with(".so") && (name.contains(".cpython-") || name.contains(".abi3.")))
+            name == "_version.py"
+                || (name.ends_with(".so")
+                    && (name.contains(".cpython-") || name.contains(".abi3.")))
         };
-        found.extend(checkout.ignored.iter().filter(|path| is_built(paths::name(path))).cloned());
+        found.extend(
+            checkout
+                .ignored
+                .iter()
+                .filter(|path| is_built(paths::name(path)))
+                .cloned(),
+        );
         found.sort();
-        Self { root: root.into(), paths: found }
+        Self {
+            root: root.into(),
+            paths: found,
+        }
     }
 
     pub fn has_virtualenv(&self) -> bool {
-        self.paths.iter().any(|path| is_environment(&self.root.join(path)))
+        self.paths
+            .iter()
+            .any(|path| is_environment(&self.root.join(path)))
     }
 
     /// Changes when a package is installed or removed, here or in a virtualenv `outside` the checkout.
     pub fn fingerprint(&self, outside: Option<&Path>) -> u64 {
-        let folders = self.paths.iter().map(|path| self.root.join(path)).chain(outside.map(Into::into));
+        let folders = self
+            .paths
+            .iter()
+            .map(|path| self.root.join(path))
+            .chain(outside.map(Into::into));
         let of = |folder: PathBuf| {
-            let notes = INSTALLERS_FILES.iter().chain(&["composer/installed.json", "install-state.gz"]);
-            let notes: Vec<_> = notes.map(|note| Stat::at(&folder.join(note)).map(|note| note.modified)).collect();
+            let notes = INSTALLERS_FILES
+                .iter()
+                .chain(&["composer/installed.json", "install-state.gz"]);
+            let notes: Vec<_> = notes
+                .map(|note| Stat::at(&folder.join(note)).map(|note| note.modified))
+                .collect();
             let packages = site_packages(&folder).unwrap_or_else(|| folder.clone());
             let mut packages = files::entries(&packages).unwrap_or_default();
             packages.retain(|(name, _)| !paths::name(name).starts_with(['.', '_']));
-            let packages = packages.into_iter().map(|(name, stat)| hash((name, stat.inode)));
+            let packages = packages
+                .into_iter()
+                .map(|(name, stat)| hash((name, stat.inode)));
             hash((folder, notes, packages.fold(0, u64::wrapping_add)))
         };
-        folders.filter(|folder| !folder.to_string_lossy().ends_with(".egg-info")).map(of).fold(0, u64::wrapping_add)
+        folders
+            .filter(|folder| !folder.to_string_lossy().ends_with(".egg-info"))
+            .map(of)
+            .fold(0, u64::wrapping_add)
     }
 
     /// Whether the folder at `path` makes programs load code from elsewhere in the checkout.
@@ -84,19 +123,33 @@ impl Installed {
         let folder = root.join(path);
         if let Some(packages) = site_packages(&folder) {
             let retarget = Retarget::new(vec![(root.into(), PathBuf::new())]);
-            let is_note =
-                |name: &str| name.ends_with(".pth") || name.ends_with(".egg-link") || name.starts_with("__editable__");
-            let mut notes =
-                files::entries(&packages).into_iter().flatten().filter(|(name, _)| is_note(paths::name(name)));
-            return notes
-                .any(|(name, _)| fs::read(packages.join(name)).is_ok_and(|text| retarget.text(&text).is_some()));
+            let is_note = |name: &str| {
+                name.ends_with(".pth")
+                    || name.ends_with(".egg-link")
+                    || name.starts_with("__editable__")
+            };
+            let mut notes = files::entries(&packages)
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| is_note(paths::name(name)));
+            return notes.any(|(name, _)| {
+                fs::read(packages.join(name)).is_ok_and(|text| retarget.text(&text).is_some())
+            });
         }
         let inner = |folder: &Path| -> Vec<PathBuf> {
-            files::entries(folder).into_iter().flatten().map(|(name, _)| folder.join(name)).collect()
+            files::entries(folder)
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| folder.join(name))
+                .collect()
         };
-        let packages = inner(&folder)
-            .into_iter()
-            .flat_map(|entry| if files::is_folder(&entry) { inner(&entry) } else { vec![entry] });
+        let packages = inner(&folder).into_iter().flat_map(|entry| {
+            if files::is_folder(&entry) {
+                inner(&entry)
+            } else {
+                vec![entry]
+            }
+        });
         let mut targets = packages.filter_map(|link| Some(resolve(&link, &link.read_link().ok()?)));
         targets.any(|target| target.starts_with(root) && !target.starts_with(&folder))
     }
@@ -108,22 +161,39 @@ pub(super) fn contents(path: &Path) -> u64 {
     match Stat::at(path) {
         _ if super::caches::is_litter(name.as_ref()) || name.ends_with(".egg-info") => 0,
         Some(found) if found.is_folder() && !name.ends_with(".dist-info") => {
-            let is_note =
-                |name: &OsStr| paths::name(name).starts_with('.') && path.ends_with("node_modules") && name != ".pnpm";
-            let inner = files::entries(path).into_iter().flatten().filter(|(name, _)| !is_note(name));
-            inner.map(|(name, _)| contents(&path.join(name))).fold(0, u64::wrapping_add)
+            let is_note = |name: &OsStr| {
+                paths::name(name).starts_with('.')
+                    && path.ends_with("node_modules")
+                    && name != ".pnpm"
+            };
+            let inner = files::entries(path)
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| !is_note(name));
+            inner
+                .map(|(name, _)| contents(&path.join(name)))
+                .fold(0, u64::wrapping_add)
         }
-        found => hash((path, found.filter(|found| !found.is_folder()).map(|found| found.size))),
+        found => hash((
+            path,
+            found
+                .filter(|found| !found.is_folder())
+                .map(|found| found.size),
+        )),
     }
 }
 
 /// Of an ignored path.
 pub(super) fn is_dependency(dir: &Path, path: &OsStr) -> bool {
-    let is_named_so = |path: &OsStr| NAMES.contains(&paths::name(path)) || paths::name(path).ends_with(".egg-info");
+    let is_named_so = |path: &OsStr| {
+        NAMES.contains(&paths::name(path)) || paths::name(path).ends_with(".egg-info")
+    };
     let full = dir.join(path);
     is_named_so(path)
         || paths::folders_above(path).any(is_named_so)
-        || (full.is_dir() && (is_environment(&full) || INSTALLERS_FILES.iter().any(|note| full.join(note).exists())))
+        || (full.is_dir()
+            && (is_environment(&full)
+                || INSTALLERS_FILES.iter().any(|note| full.join(note).exists())))
 }
 
 fn is_environment(folder: &Path) -> bool {
@@ -131,10 +201,18 @@ fn is_environment(folder: &Path) -> bool {
 }
 
 fn find_environments(root: &Path, folder: &OsStr, depth: u8, found: &mut Vec<OsString>) {
-    if depth == 0 || !files::is_folder(&root.join(folder)) || root.join(folder).join(".git").exists() {
+    if depth == 0
+        || !files::is_folder(&root.join(folder))
+        || root.join(folder).join(".git").exists()
+    {
         return;
     }
-    for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten().take(MOST_SEARCHED) {
+    for entry in fs::read_dir(root.join(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(MOST_SEARCHED)
+    {
         let path = paths::join(folder, &entry.file_name());
         if is_environment(&entry.path()) {
             found.push(path);
@@ -145,17 +223,27 @@ fn find_environments(root: &Path, folder: &OsStr, depth: u8, found: &mut Vec<OsS
 }
 
 fn site_packages(environment: &Path) -> Option<PathBuf> {
-    let versions = fs::read_dir(environment.join("lib")).ok().filter(|_| is_environment(environment))?;
-    versions.flatten().map(|version| version.path().join("site-packages")).find(|packages| packages.is_dir())
+    let versions = fs::read_dir(environment.join("lib"))
+        .ok()
+        .filter(|_| is_environment(environment))?;
+    versions
+        .flatten()
+        .map(|version| version.path().join("site-packages"))
+        .find(|packages| packages.is_dir())
 }
 
 /// Whether the files directly in this folder of dependencies may name the checkout.
 pub(super) fn may_name_its_place(folder: &Path) -> bool {
     let name = paths::name(folder.as_os_str());
-    FOLDERS_WITH_PATHS.contains(&name) || name.ends_with(".dist-info") || name.ends_with(".egg-info")
+    FOLDERS_WITH_PATHS.contains(&name)
+        || name.ends_with(".dist-info")
+        || name.ends_with(".egg-info")
 }
 
 /// What bundlers keep among the dependencies is built from the user's own code.
 pub(super) fn is_cache_inside(folder: &Path, name: &OsStr) -> bool {
-    [".cache", ".vite", ".vite-temp"].iter().any(|cache| name == *cache) && folder.ends_with("node_modules")
+    [".cache", ".vite", ".vite-temp"]
+        .iter()
+        .any(|cache| name == *cache)
+        && folder.ends_with("node_modules")
 }

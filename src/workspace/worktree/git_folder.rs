@@ -11,12 +11,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// `inner` are the folders of submodules and other repos inside the checkout.
-pub(super) fn give_all(checkout: &Checkout, dir: &Path, inner: &[OsString], furnished: &[OsString]) -> Result<()> {
+pub(super) fn give_all(
+    checkout: &Checkout,
+    dir: &Path,
+    inner: &[OsString],
+    furnished: &[OsString],
+) -> Result<()> {
     let cannot = |folder: &Path| format!("cannot make a repo of {}", folder.display());
     if let Some(repo) = &checkout.repo {
         give(repo, dir, furnished).with_context(|| cannot(dir))?;
     }
-    for path in inner.iter().filter(|path| files::is_folder(&checkout.root.join(path))) {
+    for path in inner
+        .iter()
+        .filter(|path| files::is_folder(&checkout.root.join(path)))
+    {
         let folder = dir.join(path);
         if files::file_above(dir, &folder.join(".git")).is_some() {
             continue;
@@ -35,8 +43,17 @@ fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
     let git_dir = dir.join(".git");
     files::remove_all(&git_dir)?;
     repo.share_rules(&git_dir, "")?;
-    fs::write(git_dir.join("objects/info/alternates"), git::quoted(&repo.common_dir.join("objects")) + "\n")?;
-    let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"];
+    fs::write(
+        git_dir.join("objects/info/alternates"),
+        git::quoted(&repo.common_dir.join("objects")) + "\n",
+    )?;
+    let list = [
+        "for-each-ref",
+        "--format=%(objectname) %(refname)",
+        "refs/heads",
+        "refs/remotes",
+        "refs/tags",
+    ];
     let (refs, head) = rayon::join(|| repo.git.bytes(&list), || repo.head());
     fs::write(git_dir.join("packed-refs"), refs?)?;
     if let Some(head) = head? {
@@ -54,11 +71,24 @@ fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
     }
     // A rule such as `node_modules/` does not match a link, and a dependency may have no rule at all.
     let exclude = git_dir.join("info/exclude");
-    let mut rules = if Stat::at(&exclude).is_some() { fs::read(&exclude)? } else { Vec::new() };
-    for path in furnished.iter().map(|path| path.as_bytes()).filter(|path| !path.contains(&b'\n')) {
+    let mut rules = if Stat::at(&exclude).is_some() {
+        fs::read(&exclude)?
+    } else {
+        Vec::new()
+    };
+    for path in furnished
+        .iter()
+        .map(|path| path.as_bytes())
+        .filter(|path| !path.contains(&b'\n'))
+    {
         rules.extend(b"\n/");
-        rules
-            .extend(path.iter().flat_map(|&byte| br"*?[\ ".contains(&byte).then_some(b'\\').into_iter().chain([byte])));
+        rules.extend(path.iter().flat_map(|&byte| {
+            br"*?[\ "
+                .contains(&byte)
+                .then_some(b'\\')
+                .into_iter()
+                .chain([byte])
+        }));
     }
     Ok(fs::write(exclude, rules)?)
 }

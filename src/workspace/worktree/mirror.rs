@@ -69,7 +69,11 @@ pub(super) fn fingerprint(dir: &Path, paths: &[OsString]) -> u64 {
     let of = |name: &OsString| match Stat::at(&dir.join(name)) {
         _ if is_litter(name) => 0,
         Some(found) if found.is_folder() => {
-            let names: Vec<_> = files::entries(&dir.join(name)).into_iter().flatten().map(|(name, _)| name).collect();
+            let names: Vec<_> = files::entries(&dir.join(name))
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name)
+                .collect();
             hash((name, fingerprint(&dir.join(name), &names)))
         }
         found => hash((name, found)),
@@ -91,44 +95,99 @@ impl<'a> Mirror<'a> {
 
     /// Gives what the next one need not compare.
     pub fn finish(self) -> Vec<u64> {
-        Stat::outwait(self.newest.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter());
-        self.confirmed.into_inner().unwrap_or_else(PoisonError::into_inner)
+        Stat::outwait(
+            self.newest
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner)
+                .into_iter(),
+        );
+        self.confirmed
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's snapshot.
     pub fn source(&self, source: &Source, dir: &Path, left_out: &PathSet) -> Result<Snapshot> {
-        let entries: Vec<_> = source.files.files.iter().filter(|(path, _)| !left_out.contains(path)).collect();
-        let folders: BTreeSet<&Path> = entries.iter().filter_map(|(path, _)| Path::new(path).parent()).collect();
+        let entries: Vec<_> = source
+            .files
+            .files
+            .iter()
+            .filter(|(path, _)| !left_out.contains(path))
+            .collect();
+        let folders: BTreeSet<&Path> = entries
+            .iter()
+            .filter_map(|(path, _)| Path::new(path).parent())
+            .collect();
         for folder in folders.into_iter().map(|folder| dir.join(folder)) {
-            fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+            fs::create_dir_all(&folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
         }
         let copy = |(path, entry): (&OsString, &Entry)| {
             self.stop.check()?;
             let (from, to) = (source.tree.dir.join(path), dir.join(path));
-            let pair = Pair { from: &from, stat: entry.stat, to: &to, found: Stat::at(&to), kind: Kind::Source };
+            let pair = Pair {
+                from: &from,
+                stat: entry.stat,
+                to: &to,
+                found: Stat::at(&to),
+                kind: Kind::Source,
+            };
             let stat = match self.file(&pair) {
                 // It has just been deleted, or is an untracked file that the user cannot read either.
-                Err(error) if is_out_of_reach(&error, &from, entry) => return remove_all(&to).map(|()| None),
-                copied => copied.with_context(|| format!("cannot copy {} into the worktree", from.display()))?.0,
+                Err(error) if is_out_of_reach(&error, &from, entry) => {
+                    return remove_all(&to).map(|()| None);
+                }
+                copied => {
+                    copied
+                        .with_context(|| {
+                            format!("cannot copy {} into the worktree", from.display())
+                        })?
+                        .0
+                }
             };
-            let is_as_listed = Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
+            let is_as_listed =
+                Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
             let entry = match is_as_listed || Stat::at(&from) == Some(entry.stat) {
-                true if source.tree.is_checkout() => Entry { stat, original: Some(entry.stat), ..entry.clone() },
-                true => Entry { stat, ..entry.clone() },
+                true if source.tree.is_checkout() => Entry {
+                    stat,
+                    original: Some(entry.stat),
+                    ..entry.clone()
+                },
+                true => Entry {
+                    stat,
+                    ..entry.clone()
+                },
                 false => Entry::new(stat),
             };
             Ok(Some((path.clone(), entry)))
         };
-        let files = entries.into_par_iter().with_min_len(64).map(copy).filter_map(Result::transpose);
+        let files = entries
+            .into_par_iter()
+            .with_min_len(64)
+            .map(copy)
+            .filter_map(Result::transpose);
         let files: HashMap<OsString, Entry> = files.collect::<Result<_>>()?;
-        Ok(Snapshot { taken: SystemTime::now(), files, ignored: Vec::new(), repos: source.files.repos.clone() })
+        Ok(Snapshot {
+            taken: SystemTime::now(),
+            files,
+            ignored: Vec::new(),
+            repos: source.files.repos.clone(),
+        })
     }
 
     /// Copies an ignored file or folder. Whether the worktree's copy had to change.
     pub fn ignored(&self, from: &Path, to: &Path, kind: Kind) -> Result<bool> {
-        let Some(stat) = Stat::at(from) else { return remove_all(to).map(|()| true) };
+        let Some(stat) = Stat::at(from) else {
+            return remove_all(to).map(|()| true);
+        };
         files::make_parent(to).with_context(|| format!("cannot write {}", to.display()))?;
-        self.entry(&Pair { from, stat, to, found: Stat::at(to), kind })
+        self.entry(&Pair {
+            from,
+            stat,
+            to,
+            found: Stat::at(to),
+            kind,
+        })
     }
 
     fn entry(&self, pair: &Pair) -> Result<bool> {
@@ -142,42 +201,88 @@ impl<'a> Mirror<'a> {
         }
         match self.file(pair) {
             Err(_) if Stat::at(pair.from).is_none() => remove_all(pair.to).map(|()| true),
-            copied => Ok(copied.with_context(|| format!("cannot copy {}", pair.from.display()))?.1),
+            copied => Ok(copied
+                .with_context(|| format!("cannot copy {}", pair.from.display()))?
+                .1),
         }
     }
 
-    fn folder(&self, &Pair { from, to, found, kind, .. }: &Pair) -> Result<bool> {
-        let mut wanted = files::entries(from).with_context(|| format!("cannot read {}", from.display()))?;
+    fn folder(
+        &self,
+        &Pair {
+            from,
+            to,
+            found,
+            kind,
+            ..
+        }: &Pair,
+    ) -> Result<bool> {
+        let mut wanted =
+            files::entries(from).with_context(|| format!("cannot read {}", from.display()))?;
         wanted.retain(|(name, _)| !is_cache_inside(from, name));
-        let mut present = open_folder(to, found).with_context(|| format!("cannot write in {}", to.display()))?;
-        let wanted: Vec<_> = wanted.into_iter().map(|(name, stat)| (present.remove(&name), name, stat)).collect();
-        let has_extras = present.keys().any(|name| !is_litter(name) && !is_cache_inside(from, name));
-        present.keys().try_for_each(|name| remove_all(&to.join(name)))?;
+        let mut present =
+            open_folder(to, found).with_context(|| format!("cannot write in {}", to.display()))?;
+        let wanted: Vec<_> = wanted
+            .into_iter()
+            .map(|(name, stat)| (present.remove(&name), name, stat))
+            .collect();
+        let has_extras = present
+            .keys()
+            .any(|name| !is_litter(name) && !is_cache_inside(from, name));
+        present
+            .keys()
+            .try_for_each(|name| remove_all(&to.join(name)))?;
 
         let is_retargeted = kind == Kind::Retargeted || may_name_its_place(from);
         let copy = |(found, name, stat): (Option<Stat>, OsString, Stat)| {
-            let kind = if is_retargeted && !stat.is_folder() { Kind::Retargeted } else { Kind::Installed };
-            let has_changed = self.entry(&Pair { from: &from.join(&name), stat, to: &to.join(&name), found, kind })?;
+            let kind = if is_retargeted && !stat.is_folder() {
+                Kind::Retargeted
+            } else {
+                Kind::Installed
+            };
+            let has_changed = self.entry(&Pair {
+                from: &from.join(&name),
+                stat,
+                to: &to.join(&name),
+                found,
+                kind,
+            })?;
             anyhow::Ok(has_changed && !is_litter(&name))
         };
-        Ok(wanted.into_par_iter().map(copy).try_reduce(|| false, |one, other| Ok(one || other))? || has_extras)
+        Ok(wanted
+            .into_par_iter()
+            .map(copy)
+            .try_reduce(|| false, |one, other| Ok(one || other))?
+            || has_extras)
     }
 
     /// Gives the copy's stat, and whether it was written.
     fn file(&self, pair: &Pair) -> io::Result<(Stat, bool)> {
         let known = pair.found.map(|found| (found, hash((pair.stat, found))));
         if let Some((found, pair)) = known.filter(|(_, pair)| self.known.contains(pair)) {
-            self.confirmed.lock().unwrap_or_else(PoisonError::into_inner).push(pair);
+            self.confirmed
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(pair);
             return Ok((found, false));
         }
-        let is_written = if pair.stat.is_link() { self.write_link(pair) } else { self.write_file(pair) }?;
+        let is_written = if pair.stat.is_link() {
+            self.write_link(pair)
+        } else {
+            self.write_file(pair)
+        }?;
         let copy = Stat::from(pair.to.symlink_metadata()?);
         // A file this new could be written again, and keep its time.
         if pair.stat.is_settled_by(self.started) {
-            self.confirmed.lock().unwrap_or_else(PoisonError::into_inner).push(hash((pair.stat, copy)));
+            self.confirmed
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(hash((pair.stat, copy)));
         }
         let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        *newest = newest.filter(|newest| newest.changed > copy.changed).or(Some(copy));
+        *newest = newest
+            .filter(|newest| newest.changed > copy.changed)
+            .or(Some(copy));
         Ok((copy, is_written))
     }
 
@@ -186,7 +291,12 @@ impl<'a> Mirror<'a> {
         let target = match pair.kind {
             Kind::Source => self.retarget.path(&written).unwrap_or(written),
             // A virtualenv's interpreter is not part of it, and is used where it is.
-            _ if written.is_absolute() && is_in_virtualenvs_bin(pair.from) && is_python(&written) => written,
+            _ if written.is_absolute()
+                && is_in_virtualenvs_bin(pair.from)
+                && is_python(&written) =>
+            {
+                written
+            }
             _ => self.retarget.link(pair.from, pair.to, written),
         };
         if pair.found.is_some_and(Stat::is_link) && pair.to.read_link()? == target {
@@ -209,37 +319,57 @@ impl<'a> Mirror<'a> {
         pair.make_room()?;
         if let Some(text) = text {
             fs::write(pair.to, text)?;
-            return fs::set_permissions(pair.to, Permissions::from_mode(pair.stat.permissions())).map(|()| true);
+            return fs::set_permissions(pair.to, Permissions::from_mode(pair.stat.permissions()))
+                .map(|()| true);
         }
         // This clones the file where the file system can. Python's bytecode is only valid with its source's time.
         fs::copy(pair.from, pair.to)?;
         let modified = match (pair.kind, pair.found) {
-            (Kind::Source, _) | (_, Some(_)) => Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
+            (Kind::Source, _) | (_, Some(_)) => Timespec {
+                tv_sec: 0,
+                tv_nsec: UTIME_NOW,
+            },
             _ => Timespec {
                 tv_sec: pair.stat.modified.div_euclid(SECOND),
                 tv_nsec: pair.stat.modified.rem_euclid(SECOND),
             },
         };
-        let times =
-            Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification: modified };
+        let times = Timestamps {
+            last_access: Timespec {
+                tv_sec: 0,
+                tv_nsec: UTIME_OMIT,
+            },
+            last_modification: modified,
+        };
         rustix::fs::utimensat(CWD, pair.to, &times, AtFlags::empty())?;
         Ok(true)
     }
 
     fn retargeted_text(&self, pair: &Pair) -> io::Result<Option<Vec<u8>>> {
         // That one names the interpreter.
-        if pair.kind != Kind::Retargeted || pair.stat.size > LARGEST_RETARGETED || pair.from.ends_with("pyvenv.cfg") {
+        if pair.kind != Kind::Retargeted
+            || pair.stat.size > LARGEST_RETARGETED
+            || pair.from.ends_with("pyvenv.cfg")
+        {
             return Ok(None);
         }
         let text = fs::read(pair.from)?;
-        Ok(if text.contains(&0) { None } else { self.retarget.text(&text) })
+        Ok(if text.contains(&0) {
+            None
+        } else {
+            self.retarget.text(&text)
+        })
     }
 }
 
 impl Pair<'_> {
     /// Nothing is written in place, since a package manager may have made it a hard link.
     fn make_room(&self) -> io::Result<()> {
-        if self.found.is_some() { files::remove(self.to) } else { Ok(()) }
+        if self.found.is_some() {
+            files::remove(self.to)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -256,14 +386,17 @@ fn open_folder(path: &Path, found: Option<Stat>) -> io::Result<HashMap<OsString,
 }
 
 fn is_out_of_reach(error: &io::Error, from: &Path, entry: &Entry) -> bool {
-    let is_unreadable = || error.kind() == ErrorKind::PermissionDenied && fs::File::open(from).is_err();
+    let is_unreadable =
+        || error.kind() == ErrorKind::PermissionDenied && fs::File::open(from).is_err();
     Stat::at(from).and_then(Stat::mode).is_none() || (entry.stored.is_none() && is_unreadable())
 }
 
 fn is_in_virtualenvs_bin(path: &Path) -> bool {
-    path.parent().is_some_and(|bin| bin.with_file_name("pyvenv.cfg").exists())
+    path.parent()
+        .is_some_and(|bin| bin.with_file_name("pyvenv.cfg").exists())
 }
 
 fn is_python(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("py"))
+    path.file_name()
+        .is_some_and(|name| name.to_string_lossy().starts_with("py"))
 }

@@ -68,7 +68,11 @@ pub struct Fresh {
 
 impl Worktree {
     pub fn new(slot: Slot) -> Self {
-        Self { dir: slot.worktree(), slot, setup: None }
+        Self {
+            dir: slot.worktree(),
+            slot,
+            setup: None,
+        }
     }
 
     pub fn needs_setup(&self) -> bool {
@@ -80,7 +84,10 @@ impl Worktree {
         let checkout = &source.tree.checkout;
         let inventory = Inventory::take(checkout, &source.checkout, wishes)?;
         let mut furnishings = Furnishings::of(&inventory, &source.checkout, &self.slot, wishes);
-        let setup = self.setup.take().filter(|setup| setup.fingerprint == mirror::fingerprint(&self.dir, &setup.made));
+        let setup = self
+            .setup
+            .take()
+            .filter(|setup| setup.fingerprint == mirror::fingerprint(&self.dir, &setup.made));
         let made = setup.iter().flat_map(|setup| &setup.made);
         self.slot.clear_beside_worktree()?;
         let kept: PathSet = inventory.copied().chain(made).collect();
@@ -93,19 +100,32 @@ impl Worktree {
         self.slot.save_record(&retarget, mirror.finish())?;
         inventory.link(&self.dir)?;
         prune::unless_ignored(checkout, &self.dir, caches)?;
-        git_folder::give_all(checkout, &self.dir, &source.files.repos, &furnishings.paths())?;
+        git_folder::give_all(
+            checkout,
+            &self.dir,
+            &source.files.repos,
+            &furnishings.paths(),
+        )?;
 
         match setup {
-            Some(setup) if is_disturbed => {
-                setup.made.iter().try_for_each(|path| files::remove_all(&self.dir.join(path)))?
-            }
+            Some(setup) if is_disturbed => setup
+                .made
+                .iter()
+                .try_for_each(|path| files::remove_all(&self.dir.join(path)))?,
             setup => self.setup = setup,
         }
         furnishings.add(self.setup.iter().flat_map(|setup| setup.made.clone()));
         let snapshot = Arc::new(snapshot);
-        let tree = source.tree.worktree(&self.dir, furnishings.paths(), Some(snapshot.clone()));
+        let tree = source
+            .tree
+            .worktree(&self.dir, furnishings.paths(), Some(snapshot.clone()));
         tree.make_copies(&snapshot, Copies::Small, stop)?;
-        let mut fresh = Fresh { tree, furnishings, snapshot, ignored: source.files.ignored.clone() };
+        let mut fresh = Fresh {
+            tree,
+            furnishings,
+            snapshot,
+            ignored: source.files.ignored.clone(),
+        };
         fresh.amend(self.setup.as_ref().map_or(&[], |setup| &setup.changes))?;
         Ok(fresh)
     }
@@ -114,7 +134,11 @@ impl Worktree {
     pub fn finish_setup(&mut self, fresh: &mut Fresh) -> Result<()> {
         let changes = fresh.tree.compare(&fresh.snapshot, Copies::All)?.changes;
         let made = fresh.absorb()?;
-        self.setup = Some(Setup { changes, fingerprint: mirror::fingerprint(&self.dir, &made), made });
+        self.setup = Some(Setup {
+            changes,
+            fingerprint: mirror::fingerprint(&self.dir, &made),
+            made,
+        });
         Ok(())
     }
 }
@@ -134,14 +158,20 @@ impl Fresh {
         self.snapshot = self.tree.snapshot()?;
         let made = self.furnishings.unknown_among(&self.snapshot.ignored);
         self.furnishings.add(made.clone());
-        self.tree = self.tree.worktree(&self.tree.dir, self.furnishings.paths(), Some(self.snapshot.clone()));
-        self.tree.make_copies(&self.snapshot, Copies::Small, &Stop::default())?;
+        self.tree = self.tree.worktree(
+            &self.tree.dir,
+            self.furnishings.paths(),
+            Some(self.snapshot.clone()),
+        );
+        self.tree
+            .make_copies(&self.snapshot, Copies::Small, &Stop::default())?;
         Ok(made)
     }
 
     /// See [`Furnishings::packages`].
     pub fn packages(&self) -> u64 {
-        self.furnishings.packages(&self.tree.dir, &self.furnishings.paths())
+        self.furnishings
+            .packages(&self.tree.dir, &self.furnishings.paths())
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -149,8 +179,13 @@ impl Fresh {
     }
 
     pub fn into_base(mut self) -> Result<(Tree, Base)> {
-        let snapshot = Snapshot { ignored: self.ignored, ..Arc::unwrap_or_clone(self.snapshot) };
-        self.furnishings.lacks.retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
+        let snapshot = Snapshot {
+            ignored: self.ignored,
+            ..Arc::unwrap_or_clone(self.snapshot)
+        };
+        self.furnishings
+            .lacks
+            .retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
         let base = self.tree.base(Arc::new(snapshot), Some(self.furnishings))?;
         Ok((self.tree.reopen(&self.tree.dir, Some(&base)), base))
     }
@@ -161,7 +196,9 @@ impl Tree {
     pub fn replay(&self, changes: &[Change]) -> Result<Vec<String>> {
         let blobs = &self.checkout.blobs;
         let fit = blobs.fit(&self.dir, changes, &Stop::default())?;
-        blobs.apply(&self.dir, &fit.changes).context("cannot bring earlier work into the worktree")?;
+        blobs
+            .apply(&self.dir, &fit.changes)
+            .context("cannot bring earlier work into the worktree")?;
         Ok(fit.conflicts)
     }
 }

@@ -18,13 +18,21 @@ pub struct Origin {
 
 impl Origin {
     pub fn new(dependencies: u64, manifests: String) -> Self {
-        Self { format: FORMAT, dependencies, manifests }
+        Self {
+            format: FORMAT,
+            dependencies,
+            manifests,
+        }
     }
 
     /// What `file` says, if it speaks of the same dependencies. Others are taken to come from today's manifests.
     pub fn recall(self, file: &Path) -> Result<Self> {
-        let known = fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        match known.filter(|known| known.format == FORMAT && known.dependencies == self.dependencies) {
+        let known = fs::read(file)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        match known
+            .filter(|known| known.format == FORMAT && known.dependencies == self.dependencies)
+        {
             Some(known) => Ok(known),
             None => self.save(file).map(|()| self),
         }
@@ -35,6 +43,7 @@ impl Origin {
         if !file.parent().is_some_and(Path::exists) {
             return Ok(());
         }
-        fs::write(file, serde_json::to_vec(self)?).with_context(|| format!("cannot write {}", file.display()))
+        fs::write(file, serde_json::to_vec(self)?)
+            .with_context(|| format!("cannot write {}", file.display()))
     }
 }

@@ -50,7 +50,10 @@ impl Pool {
     pub fn of(root: &Path) -> Result<Self> {
         let id = identify(root.as_os_str().as_bytes(), 0, &mut io::sink())?;
         let name = crate::text::slug(&root.file_name().unwrap_or_default().to_string_lossy());
-        Ok(Self { dir: Self::home()?.join(format!("{name}-{}", &id[..12])), root: root.into() })
+        Ok(Self {
+            dir: Self::home()?.join(format!("{name}-{}", &id[..12])),
+            root: root.into(),
+        })
     }
 
     /// The first slot that is free, so that paths and build caches stay the same from run to run.
@@ -60,7 +63,10 @@ impl Pool {
             let dir = self.dir.join(number.to_string());
             let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
             let slot = made.and_then(|()| self.free_slot(&dir)).with_context(|| {
-                format!("cannot make a worktree in {}; set XDG_CACHE_HOME to a folder with room", dir.display())
+                format!(
+                    "cannot make a worktree in {}; set XDG_CACHE_HOME to a folder with room",
+                    dir.display()
+                )
             })?;
             if let Some(slot) = slot {
                 write_path(&self.dir.join(ROOT), &self.root)?;
@@ -71,7 +77,11 @@ impl Pool {
     }
 
     fn free_slot(&self, dir: &Path) -> io::Result<Option<Slot>> {
-        let lock = match File::options().append(true).create(true).open(dir.join(LOCK)) {
+        let lock = match File::options()
+            .append(true)
+            .create(true)
+            .open(dir.join(LOCK))
+        {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             lock => lock?,
         };
@@ -83,7 +93,11 @@ impl Pool {
         // In doubt, it is owned.
         let is_owned = dir.join(OWNER).try_exists()?
             && read_path(&dir.join(OWNER)).is_none_or(|run| run.try_exists().unwrap_or(true));
-        Ok((!is_being_removed && !is_owned).then(|| Slot { dir: dir.into(), root: self.root.clone(), _lock: lock }))
+        Ok((!is_being_removed && !is_owned).then(|| Slot {
+            dir: dir.into(),
+            root: self.root.clone(),
+            _lock: lock,
+        }))
     }
 
     /// None before the first worktree has made the pool's folder.
@@ -94,7 +108,10 @@ impl Pool {
 
     /// Frees the slots that hold work of the run in that folder, but for those with one of the `needed` worktrees.
     pub fn release(&self, run: &Path, needed: &[PathBuf]) -> Result<()> {
-        for (_, slot) in self.slots().filter(|(_, slot)| !needed.iter().any(|worktree| worktree.starts_with(slot))) {
+        for (_, slot) in self
+            .slots()
+            .filter(|(_, slot)| !needed.iter().any(|worktree| worktree.starts_with(slot)))
+        {
             if read_path(&slot.join(OWNER)).is_some_and(|owner| owner == run) {
                 remove_all(&slot.join(OWNER))?;
             }
@@ -115,8 +132,14 @@ impl Pool {
 
     fn remove_free(&self, is_unwanted: impl Fn(usize, &Path) -> bool) -> Result<usize> {
         let mut removed = 0;
-        for (_, dir) in self.slots().filter(|(number, dir)| is_unwanted(*number, dir)) {
-            if let Some(slot) = self.free_slot(&dir).with_context(|| format!("cannot lock {}", dir.display()))? {
+        for (_, dir) in self
+            .slots()
+            .filter(|(number, dir)| is_unwanted(*number, dir))
+        {
+            if let Some(slot) = self
+                .free_slot(&dir)
+                .with_context(|| format!("cannot lock {}", dir.display()))?
+            {
                 slot.remove_entries(|name| name != LOCK)?;
                 remove_all(&dir)?;
                 removed += 1;
@@ -135,11 +158,15 @@ impl Pool {
         let home = Self::home()?;
         for (name, _) in files::entries(&home).into_iter().flatten() {
             let dir = home.join(name);
-            let Some(root) = read_path(&dir.join(ROOT)) else { continue };
+            let Some(root) = read_path(&dir.join(ROOT)) else {
+                continue;
+            };
             let is_gone = !root.exists();
             Self { dir, root }.remove_free(|number, slot| {
                 let used = slot.metadata().and_then(|folder| folder.modified());
-                is_gone || number >= KEPT || used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > EXPIRY))
+                is_gone
+                    || number >= KEPT
+                    || used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > EXPIRY))
             })?;
         }
         Ok(())
@@ -154,7 +181,10 @@ impl Pool {
 impl Slot {
     /// It has the checkout's name, from which some tools take the project's.
     pub(super) fn worktree(&self) -> PathBuf {
-        let name = self.root.file_name().filter(|name| !name.as_bytes().starts_with(b"."));
+        let name = self
+            .root
+            .file_name()
+            .filter(|name| !name.as_bytes().starts_with(b"."));
         self.dir.join(name.unwrap_or("repo".as_ref()))
     }
 
@@ -180,20 +210,35 @@ impl Slot {
     /// Removes the links to the checkout's siblings, and whatever a step has put there.
     pub(super) fn clear_beside_worktree(&self) -> Result<()> {
         let own = [self.worktree(), self.virtualenv(), self.cargo_target()];
-        let is_own = |name: &OsString| own.contains(&self.dir.join(name)) && files::is_folder(&self.dir.join(name));
-        self.remove_entries(|name| !is_own(name) && ![LOCK, OWNER, RECORD].iter().any(|note| name == note))
+        let is_own = |name: &OsString| {
+            own.contains(&self.dir.join(name)) && files::is_folder(&self.dir.join(name))
+        };
+        self.remove_entries(|name| {
+            !is_own(name) && ![LOCK, OWNER, RECORD].iter().any(|note| name == note)
+        })
     }
 
     fn remove_entries(&self, is_unwanted: impl Fn(&OsString) -> bool) -> Result<()> {
-        let entries = files::entries(&self.dir).with_context(|| format!("cannot read {}", self.dir.display()))?;
-        entries.iter().filter(|(name, _)| is_unwanted(name)).try_for_each(|(name, _)| remove_all(&self.dir.join(name)))
+        let entries = files::entries(&self.dir)
+            .with_context(|| format!("cannot read {}", self.dir.display()))?;
+        entries
+            .iter()
+            .filter(|(name, _)| is_unwanted(name))
+            .try_for_each(|(name, _)| remove_all(&self.dir.join(name)))
     }
 
     /// A record that cannot be used only means that the files are compared by their content.
     pub(super) fn record(&self, retarget: &Retarget) -> HashSet<u64> {
         let bytes = fs::read(self.dir.join(RECORD)).unwrap_or_default();
-        let pairs = bytes.strip_prefix(&record_header(retarget)[..]).unwrap_or_default();
-        pairs.as_chunks().0.iter().map(|&pair| u64::from_le_bytes(pair)).collect()
+        let pairs = bytes
+            .strip_prefix(&record_header(retarget)[..])
+            .unwrap_or_default();
+        pairs
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&pair| u64::from_le_bytes(pair))
+            .collect()
     }
 
     pub(super) fn save_record(&self, retarget: &Retarget, pairs: Vec<u64>) -> Result<()> {
@@ -211,12 +256,15 @@ fn record_header(retarget: &Retarget) -> Vec<u8> {
 }
 
 fn read_path(note: &Path) -> Option<PathBuf> {
-    fs::read(note).ok().map(|bytes| OsString::from_vec(bytes).into())
+    fs::read(note)
+        .ok()
+        .map(|bytes| OsString::from_vec(bytes).into())
 }
 
 fn write_path(note: &Path, path: &Path) -> Result<()> {
     if read_path(note).is_some_and(|written| written == path) {
         return Ok(());
     }
-    fs::write(note, path.as_os_str().as_bytes()).with_context(|| format!("cannot write {}", note.display()))
+    fs::write(note, path.as_os_str().as_bytes())
+        .with_context(|| format!("cannot write {}", note.display()))
 }

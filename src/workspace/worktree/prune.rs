@@ -20,9 +20,21 @@ struct Pruner<'a> {
 }
 
 /// Leaves the paths of `source`, those that are `kept`, and the caches, which it gives.
-pub(super) fn all_but(dir: &Path, source: &Snapshot, kept: &PathSet, caches: &[String]) -> Result<Vec<OsString>> {
-    fs::create_dir_all(dir).with_context(|| format!("cannot make the worktree {}", dir.display()))?;
-    Pruner { dir, files: source.files.keys().collect(), kept, caches: Caches::new(caches) }.folder(OsStr::new(""))
+pub(super) fn all_but(
+    dir: &Path,
+    source: &Snapshot,
+    kept: &PathSet,
+    caches: &[String],
+) -> Result<Vec<OsString>> {
+    fs::create_dir_all(dir)
+        .with_context(|| format!("cannot make the worktree {}", dir.display()))?;
+    Pruner {
+        dir,
+        files: source.files.keys().collect(),
+        kept,
+        caches: Caches::new(caches),
+    }
+    .folder(OsStr::new(""))
 }
 
 impl Pruner<'_> {
@@ -30,13 +42,19 @@ impl Pruner<'_> {
         let dir = self.dir.join(folder);
         let list = || -> std::io::Result<Vec<(OsString, bool)>> {
             files::unlock(&dir, Stat::from(dir.symlink_metadata()?))?;
-            let entry =
-                |entry: fs::DirEntry| Ok((paths::join(folder, &entry.file_name()), entry.file_type()?.is_dir()));
+            let entry = |entry: fs::DirEntry| {
+                Ok((
+                    paths::join(folder, &entry.file_name()),
+                    entry.file_type()?.is_dir(),
+                ))
+            };
             fs::read_dir(&dir)?.map(|found| entry(found?)).collect()
         };
         let mut entries = list().with_context(|| format!("cannot read {}", dir.display()))?;
         entries.retain(|(path, _)| !self.files.contains(path) && !self.kept.contains(path));
-        let caches = entries.into_par_iter().map(|(path, is_folder)| self.entry(path, is_folder));
+        let caches = entries
+            .into_par_iter()
+            .map(|(path, is_folder)| self.entry(path, is_folder));
         Ok(caches.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -47,7 +65,11 @@ impl Pruner<'_> {
         if is_folder && self.caches.include(&path) {
             return Ok(vec![path]);
         }
-        let caches = if is_folder && self.caches.may_lie_below(&path) { self.folder(&path)? } else { Vec::new() };
+        let caches = if is_folder && self.caches.may_lie_below(&path) {
+            self.folder(&path)?
+        } else {
+            Vec::new()
+        };
         if caches.is_empty() {
             remove_all(&self.dir.join(path))?;
         }
@@ -63,8 +85,19 @@ pub(super) fn unless_ignored(checkout: &Checkout, dir: &Path, caches: Vec<OsStri
     // Some tools put the rule inside the folder, so git is asked about a file in it.
     let file_in = |cache: &OsString| [b"./", cache.as_bytes(), b"/file"].concat();
     let input = git::joined(caches.iter().map(file_in));
-    let output = checkout.rules(dir).feeding(&["check-ignore", "--no-index", "--stdin", "-z"], &input)?.output()?;
-    ensure!(matches!(output.status.code(), Some(0 | 1)), "git check-ignore failed in {}", dir.display());
-    let is_ignored = |cache: &OsString| git::fields(&output.stdout).any(|file| file == file_in(cache));
-    caches.iter().filter(|cache| !is_ignored(cache)).try_for_each(|cache| remove_all(&dir.join(cache)))
+    let output = checkout
+        .rules(dir)
+        .feeding(&["check-ignore", "--no-index", "--stdin", "-z"], &input)?
+        .output()?;
+    ensure!(
+        matches!(output.status.code(), Some(0 | 1)),
+        "git check-ignore failed in {}",
+        dir.display()
+    );
+    let is_ignored =
+        |cache: &OsString| git::fields(&output.stdout).any(|file| file == file_in(cache));
+    caches
+        .iter()
+        .filter(|cache| !is_ignored(cache))
+        .try_for_each(|cache| remove_all(&dir.join(cache)))
 }

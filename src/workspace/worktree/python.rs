@@ -25,26 +25,42 @@ impl Python {
     /// `search_path` is the interpreter's `sys.path`, an entry to a line.
     pub fn shared(root: &Path, search_path: &str, is_projects: bool) -> Self {
         let mut imports = Vec::new();
-        for folder in search_path.lines().map(Path::new).filter(|folder| folder.is_absolute()) {
+        for folder in search_path
+            .lines()
+            .map(Path::new)
+            .filter(|folder| folder.is_absolute())
+        {
             imports.push(folder.to_owned());
             imports.extend(mapped_by_finders(folder));
         }
         imports.retain(|folder| folder.starts_with(root));
         imports.dedup();
-        Self::Shared { is_projects: is_projects || !imports.is_empty(), imports }
+        Self::Shared {
+            is_projects: is_projects || !imports.is_empty(),
+            imports,
+        }
     }
 }
 
 /// For a flat layout, setuptools installs a module with the line `MAPPING = {'package': '/its/folder'}`.
 fn mapped_by_finders(site_packages: &Path) -> Vec<PathBuf> {
-    let names = files::entries(site_packages).into_iter().flatten().map(|(name, _)| name);
-    let finders =
-        names.filter(|name| paths::name(name).starts_with("__editable__") && paths::name(name).ends_with(".py"));
+    let names = files::entries(site_packages)
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name);
+    let finders = names.filter(|name| {
+        paths::name(name).starts_with("__editable__") && paths::name(name).ends_with(".py")
+    });
     let mut folders = Vec::new();
     for finder in finders.filter_map(|name| fs::read_to_string(site_packages.join(name)).ok()) {
-        let strings = finder.lines().filter(|line| line.starts_with("MAPPING")).flat_map(|line| line.split('\''));
+        let strings = finder
+            .lines()
+            .filter(|line| line.starts_with("MAPPING"))
+            .flat_map(|line| line.split('\''));
         folders.extend(
-            strings.filter(|text| text.starts_with('/')).filter_map(|path| Path::new(path).parent().map(Into::into)),
+            strings
+                .filter(|text| text.starts_with('/'))
+                .filter_map(|path| Path::new(path).parent().map(Into::into)),
         );
     }
     folders

@@ -16,17 +16,28 @@ impl Retarget {
     /// `None` if the path lies in none of the folders.
     pub fn path(&self, path: &Path) -> Option<PathBuf> {
         let moved = |(from, to): &(PathBuf, PathBuf)| {
-            Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+            Some(
+                to.components()
+                    .chain(path.strip_prefix(from).ok()?.components())
+                    .collect(),
+            )
         };
-        self.0.iter().find_map(moved).filter(|_| !path.components().any(|part| part == Component::ParentDir))
+        self.0
+            .iter()
+            .find_map(moved)
+            .filter(|_| !path.components().any(|part| part == Component::ParentDir))
     }
 
     /// `None` if the text names none of the folders.
     pub fn text(&self, text: &[u8]) -> Option<Vec<u8>> {
-        let is_part_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-".contains(byte);
+        let is_part_of_name =
+            |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-".contains(byte);
         let (mut new, mut copied) = (Vec::new(), 0);
         for start in memchr::memchr_iter(b'/', text) {
-            if start < copied || text[..start].last().is_some_and(|byte| is_part_of_name(byte) || b"})".contains(byte))
+            if start < copied
+                || text[..start]
+                    .last()
+                    .is_some_and(|byte| is_part_of_name(byte) || b"})".contains(byte))
             {
                 continue;
             }
@@ -47,7 +58,11 @@ impl Retarget {
     pub fn link(&self, from: &Path, to: &Path, target: PathBuf) -> PathBuf {
         let meant = resolve(from, &target);
         let meant = self.path(&meant).unwrap_or(meant);
-        if resolve(to, &target) == meant { target } else { meant }
+        if resolve(to, &target) == meant {
+            target
+        } else {
+            meant
+        }
     }
 }
 
@@ -76,9 +91,11 @@ mod tests {
     #[test]
     fn only_a_whole_path_is_replaced() {
         let text = "#!/app/.venv/bin/python\n'/app' file:///app /app2 /srv/app $HOME/app ${x}/app";
-        let expected =
-            "#!/cache/0/app/.venv/bin/python\n'/cache/0/app' file:///cache/0/app /app2 /srv/app $HOME/app ${x}/app";
-        assert_eq!(retarget().text(text.as_bytes()).as_deref(), Some(expected.as_bytes()));
+        let expected = "#!/cache/0/app/.venv/bin/python\n'/cache/0/app' file:///cache/0/app /app2 /srv/app $HOME/app ${x}/app";
+        assert_eq!(
+            retarget().text(text.as_bytes()).as_deref(),
+            Some(expected.as_bytes())
+        );
         assert_eq!(retarget().text(b"/application"), None);
     }
 
@@ -91,10 +108,22 @@ mod tests {
                 target.into(),
             )
         };
-        let targets = ["../packages/lib", "/app/packages/lib", "../../sibling", "/usr/bin/node"].map(link);
+        let targets = [
+            "../packages/lib",
+            "/app/packages/lib",
+            "../../sibling",
+            "/usr/bin/node",
+        ]
+        .map(link);
         assert_eq!(
             targets,
-            ["../packages/lib", "/cache/0/app/packages/lib", "/sibling", "/usr/bin/node"].map(Path::new)
+            [
+                "../packages/lib",
+                "/cache/0/app/packages/lib",
+                "/sibling",
+                "/usr/bin/node"
+            ]
+            .map(Path::new)
         );
     }
 }

@@ -29,9 +29,13 @@ fn manifest(name: &str) -> String {
 
 /// A folder beside the project stands in for crates.io.
 fn project() -> Sandbox {
-    let toolchain = ["cargo", "rustc", "rustdoc"].map(|name| Path::new(env!("CARGO")).with_file_name(name));
+    let toolchain =
+        ["cargo", "rustc", "rustdoc"].map(|name| Path::new(env!("CARGO")).with_file_name(name));
     let linkers = ["cc", "ld"].map(|name| which::which(name).unwrap());
-    let sandbox = toolchain.iter().chain(&linkers).fold(Sandbox::new(), |sandbox, program| sandbox.program(program));
+    let sandbox = toolchain
+        .iter()
+        .chain(&linkers)
+        .fold(Sandbox::new(), |sandbox, program| sandbox.program(program));
     let config = formatdoc! {"
         source.crates-io.replace-with = 'local'
         source.local.directory = '{}'
@@ -40,12 +44,27 @@ fn project() -> Sandbox {
         .file("../home/.cargo/config.toml", config)
         .file("../crates/added/Cargo.toml", manifest("added"))
         .file("../crates/added/.cargo-checksum.json", r#"{"files": {}}"#)
-        .file("../crates/added/src/lib.rs", "pub const NAME: &str = \"added\";\n")
+        .file(
+            "../crates/added/src/lib.rs",
+            "pub const NAME: &str = \"added\";\n",
+        )
         .file(".gitignore", "/target\n")
-        .file("Cargo.toml", "[workspace]\nmembers = ['app', 'words']\nresolver = '2'\n")
-        .file("app/Cargo.toml", manifest("app") + "[dependencies]\nwords.path = '../words'\n")
-        .file("app/src/main.rs", "fn main() { print!(\"{}\", words::GREETING); }\n")
-        .file("app/tests/greet.rs", "#[test] fn greets() { assert_eq!(words::GREETING, \"hello\"); }\n")
+        .file(
+            "Cargo.toml",
+            "[workspace]\nmembers = ['app', 'words']\nresolver = '2'\n",
+        )
+        .file(
+            "app/Cargo.toml",
+            manifest("app") + "[dependencies]\nwords.path = '../words'\n",
+        )
+        .file(
+            "app/src/main.rs",
+            "fn main() { print!(\"{}\", words::GREETING); }\n",
+        )
+        .file(
+            "app/tests/greet.rs",
+            "#[test] fn greets() { assert_eq!(words::GREETING, \"hello\"); }\n",
+        )
         .file("words/Cargo.toml", manifest("words"))
         .file(CARGO.source, "pub const GREETING: &str = \"hello\";\n")
 }
@@ -61,10 +80,16 @@ fn a_cargo_workspace() {
 fn a_warm_target_folder_never_tests_the_binary_of_a_rejected_attempt() {
     let mut installed = CARGO.install(project());
     let breaking_change = installed.breaking_change();
-    installed.sandbox =
-        with_writer(installed.sandbox, CARGO.scope, "accept = [{ checks = true }]\non_failure = 'continue'");
+    installed.sandbox = with_writer(
+        installed.sandbox,
+        CARGO.scope,
+        "accept = [{ checks = true }]\non_failure = 'continue'",
+    );
     let sandbox = &installed.sandbox;
-    let rejected = work(sandbox, &format!("pwd > \"$SANDBOX/first\"\n{breaking_change}"));
+    let rejected = work(
+        sandbox,
+        &format!("pwd > \"$SANDBOX/first\"\n{breaking_change}"),
+    );
     installed.assert_break_was_tested(&rejected);
     assert!(sandbox.read(CARGO.source).contains("hello"));
 
@@ -75,7 +100,11 @@ fn a_warm_target_folder_never_tests_the_binary_of_a_rejected_attempt() {
         echo Greets. > app/README.md
     "#};
     work(sandbox, second).code(0);
-    assert_eq!(sandbox.read("../second"), sandbox.read("../first"), "the worktree was not used again");
+    assert_eq!(
+        sandbox.read("../second"),
+        sandbox.read("../first"),
+        "the worktree was not used again"
+    );
     assert_eq!(sandbox.read("../left"), "howdy", "`target` was not kept");
     assert_eq!(sandbox.steps(), "work:done");
     assert!(sandbox.exists("app/README.md"));

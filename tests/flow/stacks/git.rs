@@ -4,7 +4,8 @@ use super::{replace, with_writer, work};
 use crate::support::Sandbox;
 use std::iter::repeat_with;
 
-const LOOK: &str = r#"git status --porcelain > "$SANDBOX/status"; git diff --submodule=diff > "$SANDBOX/diff""#;
+const LOOK: &str =
+    r#"git status --porcelain > "$SANDBOX/status"; git diff --submodule=diff > "$SANDBOX/diff""#;
 const ASSET_BYTES: usize = 4_000_000;
 
 #[test]
@@ -12,7 +13,10 @@ const ASSET_BYTES: usize = 4_000_000;
 fn git_tells_an_agent_the_truth_in_an_unlocked_git_crypt_repo() {
     let sandbox = Sandbox::new()
         .tools(&["git-crypt"])
-        .file(".gitattributes", "*.secret filter=git-crypt diff=git-crypt\n")
+        .file(
+            ".gitattributes",
+            "*.secret filter=git-crypt diff=git-crypt\n",
+        )
         // git-crypt shows no diff of a file of 22 bytes or fewer.
         .file("edited.secret", "the old and rather long password\n")
         .file("other.secret", "untouched\n");
@@ -20,12 +24,23 @@ fn git_tells_an_agent_the_truth_in_an_unlocked_git_crypt_repo() {
     let sandbox = with_writer(sandbox, &["edited.secret"], "").git();
     sandbox.sh("git cat-file blob HEAD:edited.secret | grep -q GITCRYPT");
 
-    work(&sandbox, &format!("echo the new and rather long password > edited.secret; touch other.secret; {LOOK}"))
-        .code(0);
+    work(
+        &sandbox,
+        &format!(
+            "echo the new and rather long password > edited.secret; touch other.secret; {LOOK}"
+        ),
+    )
+    .code(0);
     assert_eq!(sandbox.read("../status"), " M edited.secret\n");
     let diff = sandbox.read("../diff");
-    assert!(diff.contains("\n-the old and rather long password\n+the new and rather long password\n"), "{diff}");
-    assert_eq!(sandbox.read("edited.secret"), "the new and rather long password\n");
+    assert!(
+        diff.contains("\n-the old and rather long password\n+the new and rather long password\n"),
+        "{diff}"
+    );
+    assert_eq!(
+        sandbox.read("edited.secret"),
+        "the new and rather long password\n"
+    );
 }
 
 #[test]
@@ -36,10 +51,25 @@ fn git_shows_an_agent_its_edit_inside_a_submodule() {
     let sandbox = with_writer(sandbox, &["library"], "").git();
 
     let before = r#"git status --porcelain > "$SANDBOX/before""#;
-    work(&sandbox, &format!("{before}\n{}{LOOK}", replace("library/code.txt", "old", "new"))).code(0);
+    work(
+        &sandbox,
+        &format!(
+            "{before}\n{}{LOOK}",
+            replace("library/code.txt", "old", "new")
+        ),
+    )
+    .code(0);
     assert_eq!(sandbox.read("../before"), "");
-    assert!(sandbox.read("../status").contains("library"), "{:?}", sandbox.read("../status"));
-    assert!(sandbox.read("../diff").contains("\n-old\n+new\n"), "{}", sandbox.read("../diff"));
+    assert!(
+        sandbox.read("../status").contains("library"),
+        "{:?}",
+        sandbox.read("../status")
+    );
+    assert!(
+        sandbox.read("../diff").contains("\n-old\n+new\n"),
+        "{}",
+        sandbox.read("../diff")
+    );
     assert_eq!(sandbox.read("library/code.txt"), "new\n");
 }
 
@@ -47,7 +77,10 @@ fn git_shows_an_agent_its_edit_inside_a_submodule() {
 fn lfs_repo() -> Sandbox {
     let mut random = fastrand::Rng::with_seed(1);
     let asset: Vec<u8> = repeat_with(|| random.u8(..)).take(ASSET_BYTES).collect();
-    let sandbox = Sandbox::new().tools(&["git-lfs"]).file("asset.bin", &asset).file("../asset.bin", &asset);
+    let sandbox = Sandbox::new()
+        .tools(&["git-lfs"])
+        .file("asset.bin", &asset)
+        .file("../asset.bin", &asset);
     sandbox.sh("git init --quiet; git lfs install; git lfs track '*.bin'");
     let sandbox = sandbox.git();
     sandbox.sh("git cat-file blob HEAD:asset.bin | grep -q '^oid sha256:'");
@@ -58,12 +91,22 @@ fn lfs_repo() -> Sandbox {
 #[ignore = "needs scripts/install-tools"]
 fn a_clean_lfs_file_is_whole_in_a_worktree_and_is_not_copied_into_the_run() {
     let sandbox = with_writer(lfs_repo(), &["notes.txt"], "");
-    work(&sandbox, &format!("cmp asset.bin \"$SANDBOX/asset.bin\"; echo Seen > notes.txt; {LOOK}")).code(0);
+    work(
+        &sandbox,
+        &format!("cmp asset.bin \"$SANDBOX/asset.bin\"; echo Seen > notes.txt; {LOOK}"),
+    )
+    .code(0);
     assert!(!sandbox.read("../status").contains("asset.bin"));
     assert!(sandbox.exists("notes.txt"));
-    let stored = sandbox.sh(&format!("find '{}' -type f -exec cat {{}} + | wc -c", sandbox.run_dir().display()));
+    let stored = sandbox.sh(&format!(
+        "find '{}' -type f -exec cat {{}} + | wc -c",
+        sandbox.run_dir().display()
+    ));
     let stored: usize = stored.trim().parse().unwrap();
-    assert!(stored < ASSET_BYTES / 4, "the run's folder holds {stored} bytes");
+    assert!(
+        stored < ASSET_BYTES / 4,
+        "the run's folder holds {stored} bytes"
+    );
 }
 
 #[test]
@@ -73,7 +116,10 @@ fn a_change_in_place_to_an_lfs_file_is_undone_exactly() {
         .agent(r#"pwd > "$SANDBOX/place"; printf overwritten > asset.bin; echo Done"#)
         .job("[steps.work]\nrole = 'worker'\nprompt = 'Go'");
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.read("../place").trim(), sandbox.project().to_str().unwrap());
+    assert_eq!(
+        sandbox.read("../place").trim(),
+        sandbox.project().to_str().unwrap()
+    );
     assert_eq!(sandbox.read("asset.bin"), "overwritten");
     sandbox.run(&["undo"]).code(0);
     sandbox.sh("cmp asset.bin ../asset.bin");
@@ -83,10 +129,16 @@ fn a_change_in_place_to_an_lfs_file_is_undone_exactly() {
 fn a_partial_clone_is_never_fetched_from() {
     let sandbox = Sandbox::new();
     for folder in ["a", "b", "c"] {
-        sandbox.write(format!("../origin/{folder}/file.txt"), format!("first {folder}\n"));
+        sandbox.write(
+            format!("../origin/{folder}/file.txt"),
+            format!("first {folder}\n"),
+        );
     }
     // Each fetch runs this program, which leaves a line.
-    let sandbox = sandbox.script("../bin/upload", r#"echo fetched >> "$SANDBOX/fetches"; exec git upload-pack "$@""#);
+    let sandbox = sandbox.script(
+        "../bin/upload",
+        r#"echo fetched >> "$SANDBOX/fetches"; exec git upload-pack "$@""#,
+    );
     sandbox.sh(r#"cd ../origin; git init --quiet; git config uploadpack.allowFilter true
         git add .; git commit --quiet --message First
         for file in */file.txt; do echo second >> "$file"; done; git commit --quiet --all --message Second"#);

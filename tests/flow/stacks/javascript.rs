@@ -51,14 +51,16 @@ fn project(registry: &Registry, manager: &str, version: &str) -> Sandbox {
 #[ignore = "needs scripts/install-tools"]
 fn npm_workspaces() {
     let registry = Registry::start();
-    NPM.install(project(&registry, "npm", "1.0.0")).takes_only_sound_work();
+    NPM.install(project(&registry, "npm", "1.0.0"))
+        .takes_only_sound_work();
 }
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
 fn a_pnpm_workspace() {
     let registry = Registry::start();
-    let sandbox = project(&registry, "pnpm", "workspace:*").file("pnpm-workspace.yaml", "packages: ['packages/*']\n");
+    let sandbox = project(&registry, "pnpm", "workspace:*")
+        .file("pnpm-workspace.yaml", "packages: ['packages/*']\n");
     let stack = Stack {
         install: "pnpm install",
         check: "pnpm test",
@@ -81,7 +83,8 @@ const YARN: Stack = Stack {
 #[ignore = "needs scripts/install-tools"]
 fn yarn_classic() {
     let registry = Registry::start();
-    YARN.install(project(&registry, "yarn", "1.0.0")).takes_only_sound_work();
+    YARN.install(project(&registry, "yarn", "1.0.0"))
+        .takes_only_sound_work();
 }
 
 /// By default it makes no `node_modules`, but an ignored `.pnp.cjs` that finds the packages.
@@ -94,7 +97,9 @@ fn yarn_berry() {
         greet: r#"cd packages/app; node -r ../../.pnp.cjs -p "require('present') && require('lib').greet() + ' ' + require.resolve('lib')""#,
         ..YARN
     };
-    stack.install(project(&registry, "berry/yarn", "workspace:*")).takes_only_sound_work();
+    stack
+        .install(project(&registry, "berry/yarn", "workspace:*"))
+        .takes_only_sound_work();
 }
 
 #[test]

@@ -46,7 +46,11 @@ impl Stack {
         let sandbox = with_writer(sandbox, self.scope, "accept = [{ checks = true }]").git();
         let packages = sandbox.sh(self.packages);
         assert!(!packages.is_empty());
-        let installed = Installed { sandbox, stack: self, packages };
+        let installed = Installed {
+            sandbox,
+            stack: self,
+            packages,
+        };
         installed.assert_unharmed();
         installed
     }
@@ -63,7 +67,11 @@ impl Installed {
 
         self.sandbox.sh(self.stack.install);
         self.sandbox.sh(self.stack.check);
-        assert_eq!(self.changes(), "", "the lock file that landed was not up to date");
+        assert_eq!(
+            self.changes(),
+            "",
+            "the lock file that landed was not up to date"
+        );
     }
 
     /// Keeps the file's size, so that a cache that goes by size and time can be caught out.
@@ -81,7 +89,10 @@ impl Installed {
     fn lands_a_feature(&self) {
         work(&self.sandbox, self.stack.feature).code(0);
         let changes = self.changes();
-        assert!(changes.contains(self.stack.source) && changes.contains("farewell"), "{changes}");
+        assert!(
+            changes.contains(self.stack.source) && changes.contains("farewell"),
+            "{changes}"
+        );
         assert_eq!(changes.lines().count(), 2, "{changes}");
         self.assert_unharmed();
         self.sandbox.sh(self.stack.check);
@@ -90,10 +101,21 @@ impl Installed {
 
     fn lands_a_dependency(&self) {
         let outcome = work(&self.sandbox, self.stack.new_dependency).code(0);
-        assert!(self.changes().contains("dependency"), "its test did not land\n{outcome:?}");
+        assert!(
+            self.changes().contains("dependency"),
+            "its test did not land\n{outcome:?}"
+        );
         if let Some((lock, entry)) = self.stack.lock {
-            assert!(!self.sandbox.sh(&format!("git show HEAD:{lock}")).contains(entry));
-            assert!(self.sandbox.read(lock).contains(entry), "{lock} lacks {entry}\n{outcome:?}");
+            assert!(
+                !self
+                    .sandbox
+                    .sh(&format!("git show HEAD:{lock}"))
+                    .contains(entry)
+            );
+            assert!(
+                self.sandbox.read(lock).contains(entry),
+                "{lock} lacks {entry}\n{outcome:?}"
+            );
         }
         if let Some(advice) = self.stack.advice {
             outcome.stdout_has(advice);
@@ -104,7 +126,11 @@ impl Installed {
 
     #[track_caller]
     fn assert_unharmed(&self) {
-        assert_eq!(self.sandbox.sh(self.stack.packages), self.packages, "the user's packages changed");
+        assert_eq!(
+            self.sandbox.sh(self.stack.packages),
+            self.packages,
+            "the user's packages changed"
+        );
         let own_code = format!("hello {}\n", self.sandbox.path(self.stack.source).display());
         assert_eq!(self.sandbox.sh(self.stack.greet), own_code);
     }
@@ -112,8 +138,14 @@ impl Installed {
     /// A check that fails for another reason, such as a missing package, never prints the broken greeting.
     #[track_caller]
     fn assert_break_was_tested(&self, outcome: &Outcome) {
-        let logs = self.sandbox.sh(&format!("cat '{}'/logs/*check*", self.sandbox.run_dir().display()));
-        assert!(logs.contains("howdy"), "no check saw the break\n{logs}\n{outcome:?}");
+        let logs = self.sandbox.sh(&format!(
+            "cat '{}'/logs/*check*",
+            self.sandbox.run_dir().display()
+        ));
+        assert!(
+            logs.contains("howdy"),
+            "no check saw the break\n{logs}\n{outcome:?}"
+        );
     }
 
     fn changes(&self) -> String {
@@ -121,7 +153,8 @@ impl Installed {
     }
 
     fn commit(&self) {
-        self.sandbox.sh("git add --all && git commit --quiet --message More");
+        self.sandbox
+            .sh("git add --all && git commit --quiet --message More");
     }
 }
 
@@ -129,7 +162,9 @@ impl Installed {
 fn with_writer(sandbox: Sandbox, scope: &[&str], keys: &str) -> Sandbox {
     sandbox
         .agent(r#"sh -e "$SANDBOX/work.sh" >&2 && echo Done"#)
-        .job(&format!("[steps.work]\nrole = 'worker'\nprompt = 'Go'\nedit = {scope:?}\nrework = 0\n{keys}"))
+        .job(&format!(
+            "[steps.work]\nrole = 'worker'\nprompt = 'Go'\nedit = {scope:?}\nrework = 0\n{keys}"
+        ))
 }
 
 /// Runs `job` with `script` as the agent.

@@ -2,7 +2,8 @@ use super::{Installed, Stack};
 use crate::support::{Registry, Sandbox};
 use indoc::{formatdoc, indoc};
 
-const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+const SETUPTOOLS: &str =
+    "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
 
 /// Runs a line of Python with the interpreter that `../python` names.
 macro_rules! in_environment {
@@ -54,14 +55,18 @@ fn project(registry: &Registry, tables: &str) -> Sandbox {
         .file(".gitignore", ".venv/\n__pycache__/\n*.egg-info/\n")
         .file("pyproject.toml", manifest)
         .file(PIP.source, "def greet():\n    return 'hello'\n")
-        .file("tests/test_greet.py", "import greeter\ndef test_greet():\n    assert greeter.greet() == 'hello'\n")
+        .file(
+            "tests/test_greet.py",
+            "import greeter\ndef test_greet():\n    assert greeter.greet() == 'hello'\n",
+        )
 }
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
 fn pip() {
     let registry = Registry::start();
-    PIP.install(project(&registry, SETUPTOOLS)).takes_only_sound_work();
+    PIP.install(project(&registry, SETUPTOOLS))
+        .takes_only_sound_work();
 }
 
 #[test]
@@ -76,7 +81,9 @@ fn uv() {
         advice: Some("uv sync"),
         ..PIP
     };
-    stack.install(project(&registry, &tables).tools(&["uv"])).takes_only_sound_work();
+    stack
+        .install(project(&registry, &tables).tools(&["uv"]))
+        .takes_only_sound_work();
 }
 
 #[test]
@@ -110,10 +117,16 @@ fn poetry_with_its_environment_outside_the_tree() {
 /// `venv` is a folder of the sandbox. flow has no name to know it by.
 fn with_active_virtualenv(registry: &Registry, venv: &str) -> Installed {
     let sandbox = project(registry, SETUPTOOLS);
-    sandbox.sh(&format!("python3 -m venv --upgrade-deps {venv}; echo /sandpit/ >> .gitignore"));
+    sandbox.sh(&format!(
+        "python3 -m venv --upgrade-deps {venv}; echo /sandpit/ >> .gitignore"
+    ));
     let venv = sandbox.path(venv).display().to_string();
     let path = format!("{venv}/bin:{}", sandbox.path("../bin").display());
-    let stack = Stack { install: "pip install -e . pytest; command -v python > ../python", check: "pytest", ..PIP };
+    let stack = Stack {
+        install: "pip install -e . pytest; command -v python > ../python",
+        check: "pytest",
+        ..PIP
+    };
     stack.install(sandbox.env("VIRTUAL_ENV", &venv).env("PATH", &path))
 }
 

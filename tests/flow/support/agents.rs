@@ -27,7 +27,9 @@ impl Agent {
                 "apply_patch",
                 format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n").into(),
             ),
-            Self::Gemini => Move::call("write_file", json!({"file_path": path, "content": content})),
+            Self::Gemini => {
+                Move::call("write_file", json!({"file_path": path, "content": content}))
+            }
             Self::Opencode => Move::call("write", json!({"filePath": path, "content": content})),
         }
     }
@@ -44,9 +46,15 @@ impl Agent {
     pub fn shell(self, command: &str) -> Move {
         match self {
             Self::Claude => Move::call("Bash", json!({"command": command})),
-            Self::Codex => Move::call("exec_command", json!({"cmd": command, "login": false, "yield_time_ms": 30_000})),
+            Self::Codex => Move::call(
+                "exec_command",
+                json!({"cmd": command, "login": false, "yield_time_ms": 30_000}),
+            ),
             Self::Gemini => Move::call("run_shell_command", json!({"command": command})),
-            Self::Opencode => Move::call("bash", json!({"command": command, "description": "A command"})),
+            Self::Opencode => Move::call(
+                "bash",
+                json!({"command": command, "description": "A command"}),
+            ),
         }
     }
 
@@ -71,10 +79,15 @@ impl Sandbox {
     #[track_caller]
     pub fn real(self, agent: Agent, url: &str) -> Self {
         let shell = self.path("../bin/bash");
-        let sandbox = self.pinned(&agent.name()).env("SHELL", shell.to_str().unwrap());
+        let sandbox = self
+            .pinned(&agent.name())
+            .env("SHELL", shell.to_str().unwrap());
         match agent {
             Agent::Claude => sandbox
-                .switch_on("CLAUDE_CODE_DISABLE_", &["NONESSENTIAL_TRAFFIC", "OFFICIAL_MARKETPLACE_AUTOINSTALL"])
+                .switch_on(
+                    "CLAUDE_CODE_DISABLE_",
+                    &["NONESSENTIAL_TRAFFIC", "OFFICIAL_MARKETPLACE_AUTOINSTALL"],
+                )
                 .switch_on("DISABLE_", &["AUTOUPDATER", "ERROR_REPORTING", "TELEMETRY"])
                 .env("ANTHROPIC_BASE_URL", url)
                 .env("ANTHROPIC_API_KEY", "dummy"),
@@ -92,7 +105,10 @@ impl Sandbox {
                     "features": {"plugins": false, "remote_plugin": false, "apps": false, "daemon_auto_start": false, "daemon_updates": false},
                 });
                 sandbox
-                    .file("../home/.codex/config.toml", toml::to_string(&config).unwrap())
+                    .file(
+                        "../home/.codex/config.toml",
+                        toml::to_string(&config).unwrap(),
+                    )
                     .env("SCRIPTED_KEY", "dummy")
             }
             Agent::Gemini => {
@@ -113,7 +129,15 @@ impl Sandbox {
                 let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"usual": {}, "chosen": {}}});
                 let config = json!({"autoupdate": false, "share": "disabled", "model": "scripted/usual", "provider": {"scripted": provider}});
                 sandbox
-                    .switch_on("OPENCODE_DISABLE_", &["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"])
+                    .switch_on(
+                        "OPENCODE_DISABLE_",
+                        &[
+                            "AUTOUPDATE",
+                            "MODELS_FETCH",
+                            "DEFAULT_PLUGINS",
+                            "LSP_DOWNLOAD",
+                        ],
+                    )
                     .env("OPENCODE_CONFIG_CONTENT", &config.to_string())
                     // It would fetch its plugin package.
                     .env("npm_config_offline", "true")
@@ -123,18 +147,32 @@ impl Sandbox {
 
     #[track_caller]
     pub fn openspec(self) -> Self {
-        self.pinned("openspec").env("OPENSPEC_TELEMETRY", "0").env("OPENSPEC_NO_UPDATE_CHECK", "1")
+        self.pinned("openspec")
+            .env("OPENSPEC_TELEMETRY", "0")
+            .env("OPENSPEC_NO_UPDATE_CHECK", "1")
     }
 
     fn switch_on(self, prefix: &str, names: &[&str]) -> Self {
-        names.iter().fold(self, |sandbox, name| sandbox.env(&format!("{prefix}{name}"), "1"))
+        names.iter().fold(self, |sandbox, name| {
+            sandbox.env(&format!("{prefix}{name}"), "1")
+        })
     }
 
     #[track_caller]
     fn pinned(self, name: &str) -> Self {
-        let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents/bin").join(name);
-        assert!(program.exists(), "{} is missing: run scripts/install-agents", program.display());
+        let program = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("target/agents/bin")
+            .join(name);
+        assert!(
+            program.exists(),
+            "{} is missing: run scripts/install-agents",
+            program.display()
+        );
         let sandbox = self.program(&program).env("DO_NOT_TRACK", "1");
-        if sandbox.exists("../bin/node") { sandbox } else { sandbox.program(&which::which("node").unwrap()) }
+        if sandbox.exists("../bin/node") {
+            sandbox
+        } else {
+            sandbox.program(&which::which("node").unwrap())
+        }
     }
 }

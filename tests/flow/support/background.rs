@@ -26,7 +26,12 @@ impl Background {
             .process_group(0)
             .spawn()
             .unwrap();
-        Self { child, stdout, stderr, root: root.into() }
+        Self {
+            child,
+            stdout,
+            stderr,
+            root: root.into(),
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -41,7 +46,11 @@ impl Background {
     #[track_caller]
     pub fn signal(&mut self, signal: Signal) {
         // The id of a process that has been waited for may be another's by now.
-        assert!(self.is_running(), "it ended before the signal\n{}", self.output());
+        assert!(
+            self.is_running(),
+            "it ended before the signal\n{}",
+            self.output()
+        );
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
@@ -68,15 +77,25 @@ impl Background {
     pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
         let held = wait::poll(|| {
             let running = self.is_running();
-            if holds() { Some(true) } else { (!running).then_some(false) }
+            if holds() {
+                Some(true)
+            } else {
+                (!running).then_some(false)
+            }
         });
-        assert!(held == Some(true), "this never happened: {what}\n{}", self.output());
+        assert!(
+            held == Some(true),
+            "this never happened: {what}\n{}",
+            self.output()
+        );
     }
 
     #[track_caller]
     pub fn wait_for_stderr(&mut self, text: &str) {
         let stderr = self.stderr.path().to_owned();
-        self.wait_until(text, || String::from_utf8_lossy(&fs::read(&stderr).unwrap()).contains(text));
+        self.wait_until(text, || {
+            String::from_utf8_lossy(&fs::read(&stderr).unwrap()).contains(text)
+        });
     }
 
     #[track_caller]
@@ -84,7 +103,12 @@ impl Background {
         let Some(status) = wait::poll(|| self.child.try_wait().unwrap()) else {
             panic!("it never ended\n{}", self.output());
         };
-        Outcome { status, stdout: self.stdout(), stderr: self.stderr(), root: self.root.clone() }
+        Outcome {
+            status,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+            root: self.root.clone(),
+        }
     }
 
     fn output(&self) -> String {

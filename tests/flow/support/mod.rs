@@ -7,7 +7,11 @@
 //! insta::assert_snapshot!(sandbox.run(&["runs"]), @"…");
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "a toolbox: not every tool has a test that needs it")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "a toolbox: not every tool has a test that needs it"
+)]
 
 mod agents;
 mod background;

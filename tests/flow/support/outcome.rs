@@ -9,7 +9,10 @@ use std::sync::LazyLock;
 static VARYING: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
     [
         (r"\b\d{8}-\d{4}(-\w+)*", "[RUN]"),
-        (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?", "[DATE]"),
+        (
+            r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?",
+            "[DATE]",
+        ),
         (r"\b(\d+h ?)?(\d+m ?)?(\d+s )?\d+(\.\d+)? ?m?s\b", "[TIME]"),
         (r"\b\d+(\.\d+)? [KMGT]iB free", "[SIZE] free"),
         (r"(?m) +$", ""),
@@ -28,38 +31,56 @@ pub struct Outcome {
 impl Outcome {
     #[track_caller]
     pub fn code(self, code: i32) -> Self {
-        assert!(self.status.code() == Some(code), "expected exit status {code}\n{self:?}");
+        assert!(
+            self.status.code() == Some(code),
+            "expected exit status {code}\n{self:?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn stdout_is(self, text: &str) -> Self {
-        assert!(self.stdout == text, "expected exactly {text:?} on stdout\n{self:?}");
+        assert!(
+            self.stdout == text,
+            "expected exactly {text:?} on stdout\n{self:?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn stdout_has(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "expected {text:?} on stdout\n{self:?}");
+        assert!(
+            self.stdout.contains(text),
+            "expected {text:?} on stdout\n{self:?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn stderr_has(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "expected {text:?} on stderr\n{self:?}");
+        assert!(
+            self.stderr.contains(text),
+            "expected {text:?} on stderr\n{self:?}"
+        );
         self
     }
 
     /// On either stream.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "expected {text:?}\n{self:?}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "expected {text:?}\n{self:?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "did not expect {text:?}\n{self:?}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "did not expect {text:?}\n{self:?}"
+        );
         self
     }
 
@@ -81,7 +102,9 @@ impl Outcome {
 
     fn normalise(&self, text: &str) -> String {
         let text = text.replace(self.root.to_str().unwrap(), "[SANDBOX]");
-        VARYING.iter().fold(text, |text, (pattern, replacement)| pattern.replace_all(&text, *replacement).into_owned())
+        VARYING.iter().fold(text, |text, (pattern, replacement)| {
+            pattern.replace_all(&text, *replacement).into_owned()
+        })
     }
 }
 

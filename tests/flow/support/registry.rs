@@ -36,7 +36,9 @@ impl Registry {
                     None => Response::from_data([]).with_status_code(404),
                 };
                 // The server has few threads, and an idle connection would hold one.
-                _ = request.respond(response.with_header(Header::from_bytes("connection", "close").unwrap()));
+                _ = request.respond(
+                    response.with_header(Header::from_bytes("connection", "close").unwrap()),
+                );
             }
         });
         Self { url, server }
@@ -51,12 +53,23 @@ impl Drop for Registry {
 
 fn python_pages() -> Pages {
     let mut pages = Pages::new();
-    for wheel in fs::read_dir(tools::installed("wheels")).unwrap().map(Result::unwrap) {
+    for wheel in fs::read_dir(tools::installed("wheels"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         let file = wheel.file_name().into_string().unwrap();
-        let Some((name, _)) = file.split_once('-') else { continue };
+        let Some((name, _)) = file.split_once('-') else {
+            continue;
+        };
         let link = format!("<!DOCTYPE html><a href=\"/wheels/{file}\">{file}</a>");
-        pages.insert(format!("/simple/{}/", name.to_lowercase().replace('_', "-")), ("text/html", link.into()));
-        pages.insert(format!("/wheels/{file}"), ("application/zip", fs::read(wheel.path()).unwrap()));
+        pages.insert(
+            format!("/simple/{}/", name.to_lowercase().replace('_', "-")),
+            ("text/html", link.into()),
+        );
+        pages.insert(
+            format!("/wheels/{file}"),
+            ("application/zip", fs::read(wheel.path()).unwrap()),
+        );
     }
     pages
 }
@@ -67,12 +80,23 @@ fn npm_pages(name: &str, url: &str) -> Pages {
     let package = folder.path().join("package");
     fs::create_dir(&package).unwrap();
     fs::write(package.join("package.json"), manifest.to_string()).unwrap();
-    fs::write(package.join("index.js"), format!("module.exports = '{name}';\n")).unwrap();
-    let packed = Command::new("tar").args(["-czf", "-", "package"]).current_dir(&folder).output().unwrap();
+    fs::write(
+        package.join("index.js"),
+        format!("module.exports = '{name}';\n"),
+    )
+    .unwrap();
+    let packed = Command::new("tar")
+        .args(["-czf", "-", "package"])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     assert!(packed.status.success(), "{packed:?}");
 
     let path = format!("/{name}/-/{name}-1.0.0.tgz");
-    let checksum: String = Sha1::digest(&packed.stdout).iter().map(|byte| format!("{byte:02x}")).collect();
+    let checksum: String = Sha1::digest(&packed.stdout)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     manifest["dist"] = json!({"tarball": format!("{url}{path}"), "shasum": checksum});
     let versions = json!({
         "name": name,
@@ -81,7 +105,10 @@ fn npm_pages(name: &str, url: &str) -> Pages {
         "time": {"1.0.0": "2020-01-01T00:00:00.000Z"},
     });
     Pages::from([
-        (format!("/{name}"), ("application/json", versions.to_string().into())),
+        (
+            format!("/{name}"),
+            ("application/json", versions.to_string().into()),
+        ),
         (path, ("application/gzip", packed.stdout)),
     ])
 }
@@ -102,11 +129,16 @@ impl Sandbox {
             ("npm_config_audit", "false"),
             ("npm_config_update_notifier", "false"),
         ];
-        let berry = format!("npmRegistryServer: '{url}'\nunsafeHttpWhitelist: [127.0.0.1]\nenableTelemetry: false\n");
+        let berry = format!(
+            "npmRegistryServer: '{url}'\nunsafeHttpWhitelist: [127.0.0.1]\nenableTelemetry: false\n"
+        );
         settings
             .iter()
             .fold(self, |sandbox, (name, value)| sandbox.env(name, value))
-            .file("../home/.yarnrc", format!("registry \"{url}\"\ndisable-self-update-check true\n"))
+            .file(
+                "../home/.yarnrc",
+                format!("registry \"{url}\"\ndisable-self-update-check true\n"),
+            )
             .file("../home/.yarnrc.yml", berry)
     }
 }

@@ -9,11 +9,11 @@ use tempfile::TempDir;
 const USER_CONFIG: &str = "../home/.config/flow/config.toml";
 /// How much memory the machine has free must not decide a test.
 const NO_MEMORY_LIMITS: &str = "[limits]\nsafe_below = \"0 B\"\nabort_below = \"0 B\"\n";
-const KEEP_BRIEF: &str =
-    r#"cat > "$SANDBOX/$(printf %s "$FLOW_STEP" | tr / .).$FLOW_ATTEMPT${FLOW_JUDGE:+.judge}.brief""#;
+const KEEP_BRIEF: &str = r#"cat > "$SANDBOX/$(printf %s "$FLOW_STEP" | tr / .).$FLOW_ATTEMPT${FLOW_JUDGE:+.judge}.brief""#;
 /// `await NAME` waits until `$SANDBOX/NAME` exists.
 const AWAIT: &str = r#"while [ -d "$SANDBOX" ] && [ ! -e "$SANDBOX/$1" ]; do sleep 0.02; done"#;
-const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n";
+const GIT_CONFIG: &str =
+    "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n";
 
 /// A temporary folder that holds `project/`, `home/`, `tmp/` and `bin/`.
 ///
@@ -35,10 +35,14 @@ impl Sandbox {
         }
         tools::link_into(&root.join("bin"));
         symlink(env!("CARGO_BIN_EXE_flow"), root.join("bin/flow")).unwrap();
-        Self { root, env: Vec::new(), _folder: folder }
-            .file(USER_CONFIG, NO_MEMORY_LIMITS)
-            .file("../home/.gitconfig", GIT_CONFIG)
-            .script("../bin/await", AWAIT)
+        Self {
+            root,
+            env: Vec::new(),
+            _folder: folder,
+        }
+        .file(USER_CONFIG, NO_MEMORY_LIMITS)
+        .file("../home/.gitconfig", GIT_CONFIG)
+        .script("../bin/await", AWAIT)
     }
 
     pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -63,7 +67,9 @@ impl Sandbox {
     pub fn job(self, toml: &str) -> Self {
         self.playbook(
             "job",
-            &format!("{toml}\n[roles.worker]\ntools = [\"read\", \"edit\", \"shell\"]\n[roles.reader]\n"),
+            &format!(
+                "{toml}\n[roles.worker]\ntools = [\"read\", \"edit\", \"shell\"]\n[roles.reader]\n"
+            ),
         )
     }
 
@@ -75,19 +81,28 @@ impl Sandbox {
     /// Makes an `sh` script the user's default provider, named `script`. Its briefs are kept as `../STEP.ATTEMPT.brief`.
     pub fn agent(self, script: &str) -> Self {
         let command = serde_json::json!(["sh", self.root.join("agent.sh")]);
-        let config = format!("provider = \"script\"\n[providers.script]\ncommand = {command}\n{NO_MEMORY_LIMITS}");
-        self.file("../agent.sh", format!("{KEEP_BRIEF}\n{script}")).file(USER_CONFIG, config)
+        let config = format!(
+            "provider = \"script\"\n[providers.script]\ncommand = {command}\n{NO_MEMORY_LIMITS}"
+        );
+        self.file("../agent.sh", format!("{KEEP_BRIEF}\n{script}"))
+            .file(USER_CONFIG, config)
     }
 
     /// Puts a program on the `PATH`, under its own name.
     pub fn program(self, program: &Path) -> Self {
-        symlink(program, self.root.join("bin").join(program.file_name().unwrap())).unwrap();
+        symlink(
+            program,
+            self.root.join("bin").join(program.file_name().unwrap()),
+        )
+        .unwrap();
         self
     }
 
     /// Puts programs of scripts/install-tools on the `PATH`.
     pub fn tools(self, names: &[&str]) -> Self {
-        names.iter().fold(self, |sandbox, name| sandbox.program(&tools::installed(&format!("bin/{name}"))))
+        names.iter().fold(self, |sandbox, name| {
+            sandbox.program(&tools::installed(&format!("bin/{name}")))
+        })
     }
 
     /// Makes the permissions of files hold for what this test starts, also where the tests run as root.
@@ -108,7 +123,9 @@ impl Sandbox {
 
     /// Makes the project a git repo, and commits the files written so far.
     pub fn git(self) -> Self {
-        self.sh("git init --quiet && git add --all && git commit --quiet --allow-empty --message Start");
+        self.sh(
+            "git init --quiet && git add --all && git commit --quiet --allow-empty --message Start",
+        );
         self
     }
 }
@@ -123,7 +140,8 @@ impl Sandbox {
 
     #[track_caller]
     pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
-        self.start(self.command("flow").args(args), input.as_ref()).wait()
+        self.start(self.command("flow").args(args), input.as_ref())
+            .wait()
     }
 
     pub fn spawn(&self, args: &[&str]) -> Background {
@@ -138,7 +156,10 @@ impl Sandbox {
     /// Runs a script that must succeed, and gives its standard output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        self.start(self.command("sh").args(["-ec", script]), b"").wait().code(0).stdout
+        self.start(self.command("sh").args(["-ec", script]), b"")
+            .wait()
+            .code(0)
+            .stdout
     }
 
     /// A program of the sandbox's `PATH`, to be run in the project with nothing of the caller's environment.
@@ -157,7 +178,10 @@ impl Sandbox {
             .current_dir(self.project())
             .env_clear()
             .envs(folders.map(|(name, folder)| (name, self.root.join(folder))))
-            .envs([("SANDBOX", &self.root), ("GIT_CEILING_DIRECTORIES", &self.root)])
+            .envs([
+                ("SANDBOX", &self.root),
+                ("GIT_CEILING_DIRECTORIES", &self.root),
+            ])
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC")])
             .envs(self.env.iter().cloned());
         command
@@ -185,16 +209,27 @@ impl Sandbox {
             format!(
                 "{id}:{}{}",
                 step["status"].as_str().unwrap(),
-                attempts.map(|count| format!("×{count}")).unwrap_or_default()
+                attempts
+                    .map(|count| format!("×{count}"))
+                    .unwrap_or_default()
             )
         };
-        self.status()["steps"].as_object().unwrap().iter().map(describe).collect::<Vec<_>>().join(" ")
+        self.status()["steps"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The latest run's folder.
     #[track_caller]
     pub fn run_dir(&self) -> PathBuf {
-        self.status()["dir"].as_str().expect("the status names the run's folder").into()
+        self.status()["dir"]
+            .as_str()
+            .expect("the status names the run's folder")
+            .into()
     }
 
     /// The id and name of each live process that works in a folder of the sandbox.

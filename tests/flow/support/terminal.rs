@@ -21,11 +21,23 @@ impl Sandbox {
     pub fn in_terminal(&self, args: &[&str]) -> Terminal {
         let near = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&near, rustix::io::FdFlags::CLOEXEC).unwrap();
-        pty::grantpt(&near).and_then(|()| pty::unlockpt(&near)).unwrap();
+        pty::grantpt(&near)
+            .and_then(|()| pty::unlockpt(&near))
+            .unwrap();
         let name = pty::ptsname(&near, Vec::new()).unwrap();
-        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let flags =
+            rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
         let far = rustix::fs::open(name.as_c_str(), flags, rustix::fs::Mode::empty()).unwrap();
-        tcsetwinsize(&far, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(
+            &far,
+            Winsize {
+                ws_row: 24,
+                ws_col: 80,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
 
         let mut command = self.command("flow");
         command
@@ -49,7 +61,12 @@ impl Sandbox {
                 shown.lock().unwrap().extend(&buffer[..length]);
             }
         });
-        Terminal { child, keyboard, screen, seen: 0 }
+        Terminal {
+            child,
+            keyboard,
+            screen,
+            seen: 0,
+        }
     }
 }
 
@@ -77,7 +94,8 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        wait::poll(|| self.child.try_wait().unwrap()).unwrap_or_else(|| panic!("it never ended\n{}", self.raw()))
+        wait::poll(|| self.child.try_wait().unwrap())
+            .unwrap_or_else(|| panic!("it never ended\n{}", self.raw()))
     }
 }
 

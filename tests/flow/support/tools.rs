@@ -8,8 +8,12 @@ const NAMES: &str = "awk basename bash cat chmod cksum cmp cp cut date dd diff d
     stty tail tee test touch tr true uname uniq wc xargs yes";
 
 /// Those that the system has: macOS lacks `setsid`.
-static FOUND: LazyLock<Vec<(&str, PathBuf)>> =
-    LazyLock::new(|| NAMES.split_whitespace().filter_map(|name| Some((name, which::which(name).ok()?))).collect());
+static FOUND: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(|| {
+    NAMES
+        .split_whitespace()
+        .filter_map(|name| Some((name, which::which(name).ok()?)))
+        .collect()
+});
 
 pub fn link_into(bin: &Path) {
     for (name, program) in FOUND.iter() {
@@ -20,7 +24,13 @@ pub fn link_into(bin: &Path) {
 /// Something that scripts/install-tools put under target/tools.
 #[track_caller]
 pub fn installed(path: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
-    assert!(path.exists(), "{} is missing: run scripts/install-tools", path.display());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("target/tools")
+        .join(path);
+    assert!(
+        path.exists(),
+        "{} is missing: run scripts/install-tools",
+        path.display()
+    );
     path
 }

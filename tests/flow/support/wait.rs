@@ -18,7 +18,9 @@ pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
 
 #[track_caller]
 pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(found) = poll(probe) else { panic!("gave up waiting: {what}") };
+    let Some(found) = poll(probe) else {
+        panic!("gave up waiting: {what}")
+    };
     found
 }
 

@@ -23,7 +23,10 @@ pub fn read(body: &Value) -> Request {
         request.hear(message["content"].as_str().unwrap_or_default());
         for block in list(&message["content"]) {
             if block["type"] == "tool_result" {
-                request.results.push(ToolResult { text: text(&block["content"]), failed: block["is_error"] == true });
+                request.results.push(ToolResult {
+                    text: text(&block["content"]),
+                    failed: block["is_error"] == true,
+                });
             } else {
                 request.hear(block["text"].as_str().unwrap_or_default());
             }
@@ -34,9 +37,11 @@ pub fn read(body: &Value) -> Request {
 
 pub fn write(action: &Action, request: &Request) -> Response {
     let (block, delta, stop_reason) = match action {
-        Action::Say(text) => {
-            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
-        }
+        Action::Say(text) => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
         Action::Call { tool, input } => (
             json!({"type": "tool_use", "id": id("toolu"), "name": tool, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),

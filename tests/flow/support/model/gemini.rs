@@ -7,16 +7,21 @@ use serde_json::{Value, json};
 pub fn read(body: &Value) -> Request {
     let tools = list(&body["tools"]).flat_map(|tools| list(&tools["functionDeclarations"]));
     let mut request = Request {
-        tools: tools.filter_map(|tool| tool["name"].as_str()).map(String::from).collect(),
+        tools: tools
+            .filter_map(|tool| tool["name"].as_str())
+            .map(String::from)
+            .collect(),
         ..Request::default()
     };
-    for part in
-        list(&body["contents"]).filter(|content| content["role"] == "user").flat_map(|content| list(&content["parts"]))
+    for part in list(&body["contents"])
+        .filter(|content| content["role"] == "user")
+        .flat_map(|content| list(&content["parts"]))
     {
         match part["functionResponse"].get("response") {
-            Some(result) => {
-                request.results.push(ToolResult { text: result.to_string(), failed: result.get("error").is_some() })
-            }
+            Some(result) => request.results.push(ToolResult {
+                text: result.to_string(),
+                failed: result.get("error").is_some(),
+            }),
             None => request.hear(part["text"].as_str().unwrap_or_default()),
         }
     }

@@ -29,10 +29,26 @@ struct Api {
 }
 
 const APIS: [Api; 4] = [
-    Api { path: "/v1/messages", read: anthropic::read, write: anthropic::write },
-    Api { path: "/v1/responses", read: openai::read, write: openai::write_response },
-    Api { path: "/v1/chat/completions", read: openai::read, write: openai::write_chat },
-    Api { path: ":streamGenerateContent", read: gemini::read, write: gemini::write },
+    Api {
+        path: "/v1/messages",
+        read: anthropic::read,
+        write: anthropic::write,
+    },
+    Api {
+        path: "/v1/responses",
+        read: openai::read,
+        write: openai::write_response,
+    },
+    Api {
+        path: "/v1/chat/completions",
+        read: openai::read,
+        write: openai::write_chat,
+    },
+    Api {
+        path: ":streamGenerateContent",
+        read: gemini::read,
+        write: gemini::write,
+    },
 ];
 
 /// What an agent program sent, in terms that every API shares.
@@ -80,7 +96,10 @@ struct State {
 
 impl Model {
     pub fn start() -> Self {
-        let model = Self { server: Arc::new(Server::http("127.0.0.1:0").unwrap()), state: Arc::default() };
+        let model = Self {
+            server: Arc::new(Server::http("127.0.0.1:0").unwrap()),
+            state: Arc::default(),
+        };
         let (server, state) = (model.server.clone(), model.state.clone());
         thread::spawn(move || {
             for request in server.incoming_requests() {
@@ -98,7 +117,11 @@ impl Model {
     /// Each request whose latest brief holds `text` gets the next move, whichever attempt it belongs to.
     /// The last move repeats, and the first rule that fits wins.
     pub fn when(&self, text: &str, moves: impl IntoIterator<Item = Move>) -> &Self {
-        self.state.lock().unwrap().rules.push(Rule::new(text, moves));
+        self.state
+            .lock()
+            .unwrap()
+            .rules
+            .push(Rule::new(text, moves));
         self
     }
 
@@ -113,7 +136,11 @@ impl Model {
     /// What the agent of a step has sent so far.
     pub fn requests(&self, step: &str) -> Vec<Request> {
         let requests = &self.state.lock().unwrap().requests;
-        requests.iter().filter(|request| request.brief().contains(&heading(step))).cloned().collect()
+        requests
+            .iter()
+            .filter(|request| request.brief().contains(&heading(step)))
+            .cloned()
+            .collect()
     }
 }
 
@@ -151,8 +178,17 @@ impl State {
             return Move::say("A title");
         }
         self.requests.push(request.clone());
-        self.rules.iter_mut().find_map(|rule| rule.play(request.brief())).unwrap_or_else(|| {
-            Move::error(400, &format!("the script has no rule for {:?}", request.brief().lines().next()))
-        })
+        self.rules
+            .iter_mut()
+            .find_map(|rule| rule.play(request.brief()))
+            .unwrap_or_else(|| {
+                Move::error(
+                    400,
+                    &format!(
+                        "the script has no rule for {:?}",
+                        request.brief().lines().next()
+                    ),
+                )
+            })
     }
 }

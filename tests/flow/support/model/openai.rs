@@ -5,16 +5,25 @@ use super::{Action, INPUT_TOKENS, OUTPUT_TOKENS, Request, Response, ToolResult};
 use serde_json::{Value, json};
 
 pub fn read(body: &Value) -> Request {
-    let mut request = Request { model: body["model"].as_str().unwrap_or_default().into(), ..Request::default() };
-    request.tools =
-        list(&body["tools"]).filter_map(|tool| tool["function"]["name"].as_str()).map(String::from).collect();
+    let mut request = Request {
+        model: body["model"].as_str().unwrap_or_default().into(),
+        ..Request::default()
+    };
+    request.tools = list(&body["tools"])
+        .filter_map(|tool| tool["function"]["name"].as_str())
+        .map(String::from)
+        .collect();
     // opencode asks for a title beside each conversation.
-    request.is_aside = body["messages"].is_array() && text(&body["messages"][0]["content"]).contains("title generator");
+    request.is_aside = body["messages"].is_array()
+        && text(&body["messages"][0]["content"]).contains("title generator");
     for item in list(&body["input"]).chain(list(&body["messages"])) {
         if item["role"] == "user" {
             request.hear(&text(&item["content"]));
         } else if item["role"] == "tool" || item.get("output").is_some() {
-            request.results.push(ToolResult { text: text(&item["content"]) + &text(&item["output"]), failed: false });
+            request.results.push(ToolResult {
+                text: text(&item["content"]) + &text(&item["output"]),
+                failed: false,
+            });
         }
     }
     request
@@ -26,12 +35,18 @@ pub fn write_response(action: &Action, _: &Request) -> Response {
         Action::Say(text) => {
             json!({"type": "message", "id": id("msg"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
-        Action::Call { tool, input: Value::String(input) } => {
+        Action::Call {
+            tool,
+            input: Value::String(input),
+        } => {
             json!({"type": "custom_tool_call", "call_id": id("call"), "name": tool, "input": input})
         }
         Action::Call { tool, input } => {
-            let (namespace, name) =
-                tool.split_once('.').map_or((None, tool.as_str()), |(namespace, name)| (Some(namespace), name));
+            let (namespace, name) = tool
+                .split_once('.')
+                .map_or((None, tool.as_str()), |(namespace, name)| {
+                    (Some(namespace), name)
+                });
             json!({"type": "function_call", "call_id": id("call"), "namespace": namespace, "name": name, "arguments": input.to_string()})
         }
         Action::Fail { status, message } => return error(*status, message),

@@ -28,19 +28,37 @@ pub(super) struct Rule {
 
 impl Move {
     pub fn say(text: &str) -> Self {
-        Self { action: Action::Say(text.into()), hold: None }
+        Self {
+            action: Action::Say(text.into()),
+            hold: None,
+        }
     }
 
     pub fn call(tool: &str, input: Value) -> Self {
-        Self { action: Action::Call { tool: tool.into(), input }, hold: None }
+        Self {
+            action: Action::Call {
+                tool: tool.into(),
+                input,
+            },
+            hold: None,
+        }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
-        Self { action: Action::Fail { status, message: message.into() }, hold: None }
+        Self {
+            action: Action::Fail {
+                status,
+                message: message.into(),
+            },
+            hold: None,
+        }
     }
 
     pub fn held(self, hold: &Hold) -> Self {
-        Self { hold: Some(hold.clone()), ..self }
+        Self {
+            hold: Some(hold.clone()),
+            ..self
+        }
     }
 
     pub(super) fn when_released(self) -> Action {
@@ -59,7 +77,10 @@ impl Hold {
 
 impl Rule {
     pub fn new(text: &str, moves: impl IntoIterator<Item = Move>) -> Self {
-        Self { text: text.into(), moves: moves.into_iter().collect() }
+        Self {
+            text: text.into(),
+            moves: moves.into_iter().collect(),
+        }
     }
 
     pub fn play(&mut self, brief: &str) -> Option<Move> {

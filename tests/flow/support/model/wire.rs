@@ -6,8 +6,19 @@ use tiny_http::Header;
 
 /// Server-sent events, each named after its `type` if it has one.
 pub fn stream(events: &[Value]) -> Response {
-    let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
-    response("text/event-stream", events.iter().map(|event| format!("{}data: {event}\n\n", name(event))).collect())
+    let name = |event: &Value| {
+        event["type"]
+            .as_str()
+            .map(|name| format!("event: {name}\n"))
+            .unwrap_or_default()
+    };
+    response(
+        "text/event-stream",
+        events
+            .iter()
+            .map(|event| format!("{}data: {event}\n\n", name(event)))
+            .collect(),
+    )
 }
 
 pub fn error(status: u16, message: &str) -> Response {
@@ -35,5 +46,9 @@ pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
 
 /// Content is a string or a list of blocks.
 pub fn text(content: &Value) -> String {
-    content.as_str().into_iter().chain(list(content).filter_map(|block| block["text"].as_str())).collect()
+    content
+        .as_str()
+        .into_iter()
+        .chain(list(content).filter_map(|block| block["text"].as_str()))
+        .collect()
 }
