@@ -3,12 +3,14 @@
 mod attempt;
 mod cli;
 mod config;
+mod disk;
 mod document;
 mod engine;
 mod folder;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+mod git;
 mod model;
 mod playbook;
 mod process;

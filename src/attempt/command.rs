@@ -24,9 +24,12 @@ pub async fn run(
 
     // A rehearsal may have a reply for a command, which then does not run.
     let script = attempt.host.providers.scripted();
-    let exit = match script.and_then(|script| script.next_line(&(attempt.step().into(), false))) {
+    let exit = match script.and_then(|script| script.next_reply(&(attempt.step().into(), false))) {
         Some(line) => {
-            log.write((line.edit(&shell.root)? + &line.answer).as_bytes())?;
+            log.write(
+                (crate::provider::scripted::make_edits(line, &shell.root)? + &line.answer)
+                    .as_bytes(),
+            )?;
             output.write(line.answer.as_bytes())?;
             Exit::Code(declared_failure(&line.answer).is_some().into())
         }

@@ -3,8 +3,9 @@
 use super::Project;
 use super::values::{Copied, EnvName, Format, Isolation, Linked};
 use crate::document::{self, Diagnostics, Key, List, Named, Read, Value, table};
-use crate::model::{Count, Dollars, Price, Problem, Size, Source};
-use crate::provider::{Declared, Kind, Registry};
+use crate::model::{
+    BuiltInProvider, Count, DeclaredProvider, Dollars, Price, Problem, ProviderKind, Size, Source,
+};
 use anyhow::Result;
 use std::time::Duration;
 
@@ -82,7 +83,7 @@ table! {
 table! {
     ProviderKeys {
         /// How flow talks to the program. Default: `command`.
-        kind: Kind,
+        kind: ProviderKind,
         /// The program and its arguments.
         command: List<String>,
         /// Extra environment for the program.
@@ -203,7 +204,7 @@ impl Config {
 impl ProviderKeys {
     pub fn check_all(providers: &Key<Named<Self>>, diagnostics: &mut Diagnostics) {
         for (name, provider) in providers.entries() {
-            let needs_command = !Registry::is_built_in(name)
+            let needs_command = BuiltInProvider::named(name).is_none()
                 && provider
                     .kind
                     .get()
@@ -220,7 +221,9 @@ impl ProviderKeys {
     }
 }
 
-pub fn declare(providers: &Key<Named<ProviderKeys>>) -> impl Iterator<Item = (String, Declared)> {
+pub fn declare(
+    providers: &Key<Named<ProviderKeys>>,
+) -> impl Iterator<Item = (String, DeclaredProvider)> {
     let pairs = |named: &Key<Named<String>>| {
         named
             .entries()
@@ -231,7 +234,7 @@ pub fn declare(providers: &Key<Named<ProviderKeys>>) -> impl Iterator<Item = (St
         let command = keys.command.values().unwrap_or_default();
         (
             name.clone(),
-            Declared {
+            DeclaredProvider {
                 kind: keys.kind.get().copied(),
                 command,
                 env: pairs(&keys.env),

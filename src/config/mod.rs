@@ -46,9 +46,7 @@ impl Project {
 
     /// The root is the enclosing git repo, or else the nearest folder with a `.flow/`, or else `cwd`.
     pub fn at(cwd: PathBuf, user: Option<PathBuf>) -> Self {
-        let repo = cwd
-            .ancestors()
-            .find(|folder| crate::workspace::is_repo(folder));
+        let repo = cwd.ancestors().find(|folder| crate::git::is_repo(folder));
         let root = repo
             .or_else(|| cwd.ancestors().find(|folder| folder.join(FOLDER).exists()))
             .unwrap_or(&cwd)

@@ -2,8 +2,8 @@
 
 use super::{Config, Format, Project};
 use crate::document::{self, Diagnostics, Named, Read, table};
+use crate::git::Git;
 use crate::model::{Problem, Scalar, Source, cache_folder};
-use crate::workspace::Git;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;

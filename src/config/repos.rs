@@ -101,7 +101,7 @@ impl Project {
             .into_iter()
             .flatten()
             .flatten();
-        let repos = entries.filter(|entry| crate::workspace::is_repo(&entry.path()));
+        let repos = entries.filter(|entry| crate::git::is_repo(&entry.path()));
         let mut names: Vec<String> = repos
             .filter_map(|entry| entry.file_name().into_string().ok())
             .collect();

@@ -2,7 +2,6 @@
 
 use crate::document::{Diagnostics, Key, Named, Read, Value};
 use crate::model::{Count, Keyword, Problem, Scalar};
-use crate::provider::Kind;
 use serde_json::{Value as Json, json};
 
 /// Every format that people write is at version 1.
@@ -66,16 +65,6 @@ impl Keyword for Isolation {
         ("auto", Self::Auto),
         ("always", Self::Always),
         ("never", Self::Never),
-    ];
-}
-
-impl Keyword for Kind {
-    const WHAT: &str = "provider kind";
-    const WORDS: &[(&str, Self)] = &[
-        ("command", Self::Command),
-        ("claude", Self::Claude),
-        ("codex", Self::Codex),
-        ("acp", Self::Acp),
     ];
 }
 

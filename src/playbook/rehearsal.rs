@@ -4,8 +4,7 @@ use super::Library;
 use super::library::{is_toml, stem};
 use crate::config::Format;
 use crate::document::{self, Diagnostics, List, Named, Read, table};
-use crate::model::{Count, RepoPath, Scalar, Source};
-use crate::provider::scripted::{Line, Script};
+use crate::model::{Count, RepoPath, Scalar, ScriptedReplies, ScriptedReply, Source};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 use std::path::{Path, PathBuf};
@@ -217,7 +216,7 @@ impl Rehearsal {
         })
     }
 
-    pub fn script(&self) -> Script {
+    pub fn replies(&self) -> ScriptedReplies {
         let paths = |patterns: &document::Key<List<RepoPath>>| {
             patterns
                 .items()
@@ -235,7 +234,7 @@ impl Rehearsal {
                 .map(|path| (path, None))
                 .chain(written)
                 .collect();
-            Line {
+            ScriptedReply {
                 answer: reply.answer.get().cloned().unwrap_or_default(),
                 edits,
                 executable: paths(&reply.executable),
@@ -250,9 +249,6 @@ impl Rehearsal {
                 )
             })
         });
-        Script {
-            lines: lines.collect(),
-            ..Script::default()
-        }
+        lines.collect()
     }
 }

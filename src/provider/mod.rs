@@ -14,7 +14,7 @@ pub mod scripted;
 mod transcript;
 
 pub use fault::{Fault, FaultKind};
-pub use registry::{Declared, Kind, Registry, provider_name};
+pub use registry::{Registry, provider_name};
 
 use crate::model::{Conversation, Scope, Session, Tool, Usage};
 use crate::process::{Job, Launcher, Limits};

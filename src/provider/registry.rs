@@ -6,7 +6,7 @@ use super::codex::Codex;
 use super::command::Command;
 use super::scripted::Script;
 use super::{Abilities, Program, Provider};
-use crate::model::{Agent, Problem, Tool};
+use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS, Tool};
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use std::cell::OnceCell;
@@ -16,50 +16,9 @@ use std::rc::Rc;
 /// The name under which a rehearsal's agents appear.
 const SCRIPTED: &str = "scripted";
 
-/// Looked for on `PATH` in this order: the name, its kind, its arguments, and how to install it.
-const BUILT_IN: [(&str, Kind, &[&str], &str); 4] = [
-    (
-        "claude",
-        Kind::Claude,
-        &[],
-        "npm install -g @anthropic-ai/claude-code",
-    ),
-    ("codex", Kind::Codex, &[], "npm install -g @openai/codex"),
-    (
-        "gemini",
-        Kind::Acp,
-        &["--acp"],
-        "npm install -g @google/gemini-cli",
-    ),
-    (
-        "opencode",
-        Kind::Acp,
-        &["acp"],
-        "npm install -g opencode-ai",
-    ),
-];
-const TIERS: [&str; 3] = ["opus", "sonnet", "haiku"];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Command,
-    Claude,
-    Codex,
-    Acp,
-}
-
-/// A provider as a configuration or a playbook gives it.
-#[derive(Clone, Debug, Default)]
-pub struct Declared {
-    pub kind: Option<Kind>,
-    pub command: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub models: Vec<(String, String)>,
-}
-
 pub struct Registry {
     root: PathBuf,
-    declared: IndexMap<String, Declared>,
+    declared: IndexMap<String, DeclaredProvider>,
     /// Stands in for every provider in a rehearsal.
     script: Option<Rc<Script>>,
     first_installed: OnceCell<Option<&'static str>>,
@@ -72,28 +31,15 @@ pub fn provider_name(agent: &Agent) -> Result<&str> {
         .ok_or_else(Registry::none_installed)
 }
 
-impl Kind {
-    /// The program that a provider of this kind runs unless it names another.
-    pub fn program(self) -> Option<&'static str> {
-        match self {
-            Self::Claude => Some("claude"),
-            Self::Codex => Some("codex"),
-            Self::Command | Self::Acp => None,
-        }
-    }
-}
-
-impl Declared {
-    fn provider(&self, program: Program) -> Rc<dyn Provider> {
-        match self.kind.unwrap_or(Kind::Command) {
-            Kind::Command => Rc::new(Command(program)),
-            Kind::Claude => Rc::new(Claude(program)),
-            Kind::Codex => Rc::new(Codex(program)),
-            Kind::Acp => Rc::new(Acp {
-                program,
-                dialect: Dialect::of(&self.command),
-            }),
-        }
+fn provider(declared: &DeclaredProvider, program: Program) -> Rc<dyn Provider> {
+    match declared.kind.unwrap_or(ProviderKind::Command) {
+        ProviderKind::Command => Rc::new(Command(program)),
+        ProviderKind::Claude => Rc::new(Claude(program)),
+        ProviderKind::Codex => Rc::new(Codex(program)),
+        ProviderKind::Acp => Rc::new(Acp {
+            program,
+            dialect: Dialect::of(&declared.command),
+        }),
     }
 }
 
@@ -101,14 +47,18 @@ impl Registry {
     /// A relative program is taken from `root`.
     pub fn new(
         root: &Path,
-        declared: impl IntoIterator<Item = (String, Declared)>,
+        declared: impl IntoIterator<Item = (String, DeclaredProvider)>,
         script: Option<Script>,
     ) -> Self {
-        let mut declared: IndexMap<String, Declared> = declared.into_iter().collect();
-        for (name, kind, args, _) in BUILT_IN {
-            let entry = declared.entry(name.into()).or_default();
-            if *entry.kind.get_or_insert(kind) == kind && entry.command.is_empty() {
-                entry.command = [name].iter().chain(args).map(|&word| word.into()).collect();
+        let mut declared: IndexMap<String, DeclaredProvider> = declared.into_iter().collect();
+        for built_in in BuiltInProvider::ALL {
+            let entry = declared.entry(built_in.name.into()).or_default();
+            let kind = *entry.kind.get_or_insert(built_in.kind);
+            if kind == built_in.kind && entry.command.is_empty() {
+                let words = [built_in.name]
+                    .into_iter()
+                    .chain(built_in.arguments.iter().copied());
+                entry.command = words.map(Into::into).collect();
             }
         }
         Self {
@@ -123,25 +73,6 @@ impl Registry {
         self.script.as_deref()
     }
 
-    pub fn is_built_in(name: &str) -> bool {
-        Self::built_in().any(|known| known == name)
-    }
-
-    /// Any name is passed on as a model, but one this close to a tier is likely a slip.
-    pub fn misspelt_tier(model: &str) -> Option<Problem> {
-        let is_close =
-            |tier: &&str| *tier != model && strsim::osa_distance(tier, &model.to_lowercase()) <= 1;
-        let tier = TIERS.into_iter().find(is_close)?;
-        let problem = Problem::new(format!(
-            "the model `{model}` is no tier, and is passed on as it is"
-        ));
-        Some(problem.help(format!("did you mean `{tier}`?")))
-    }
-
-    pub fn built_in<'a>() -> impl Iterator<Item = &'a str> {
-        BUILT_IN.into_iter().map(|(name, ..)| name)
-    }
-
     /// The provider to use where `wanted` is asked for, or where none is.
     pub fn choose(&self, wanted: Option<&str>) -> Option<String> {
         if self.script.is_some() {
@@ -151,15 +82,15 @@ impl Registry {
             .or_else(|| {
                 *self
                     .first_installed
-                    .get_or_init(|| Self::built_in().find(|name| self.locate(name).is_ok()))
+                    .get_or_init(|| BuiltInProvider::names().find(|name| self.locate(name).is_ok()))
             })
             .map(Into::into)
     }
 
     pub fn none_installed() -> anyhow::Error {
-        let ways: Vec<String> = BUILT_IN
+        let ways: Vec<String> = BuiltInProvider::ALL
             .iter()
-            .map(|(_, _, _, install)| format!("  {install}\n"))
+            .map(|provider| format!("  {}\n", provider.install_command()))
             .collect();
         anyhow!(
             "no agent program is installed\nInstall one and log in to it:\n{}\
@@ -169,7 +100,7 @@ impl Registry {
         )
     }
 
-    fn declared(&self, name: &str) -> Result<&Declared> {
+    fn declared(&self, name: &str) -> Result<&DeclaredProvider> {
         self.declared.get(name).ok_or_else(|| {
             Problem::unknown("provider", name, self.declared.keys().map(String::as_str)).into()
         })
@@ -190,10 +121,8 @@ impl Registry {
             .find(|(name, _)| name == "PATH")
             .map(|(_, path)| path.into());
         which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), &self.root).map_err(|_| {
-            let fix = match BUILT_IN.iter().find(|(known, ..)| *known == program) {
-                Some((.., install)) => {
-                    format!("install it with `{install}`")
-                }
+            let fix = match BuiltInProvider::named(program) {
+                Some(provider) => format!("install it with `{}`", provider.install_command()),
                 None => {
                     "install it, or correct the provider's `command`: a list of the program and its arguments".into()
                 }
@@ -208,10 +137,7 @@ impl Registry {
 
     /// What a provider that holds agents to their tools still cannot do for these.
     pub fn caveat(&self, name: &str, tools: &[Tool], has_dir: bool) -> Option<&'static str> {
-        self.declared
-            .get(name)?
-            .provider(Program::default())
-            .caveat(tools, has_dir)
+        provider(self.declared.get(name)?, Program::default()).caveat(tools, has_dir)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
@@ -232,11 +158,11 @@ impl Registry {
             args: declared.command.iter().skip(1).cloned().collect(),
             env: declared.env.clone(),
         };
-        Ok(declared.provider(program))
+        Ok(provider(declared, program))
     }
 
     pub fn abilities(&self, name: &str) -> Abilities {
-        let declared = || Some(self.declared.get(name)?.provider(Program::default()));
+        let declared = || Some(provider(self.declared.get(name)?, Program::default()));
         self.scripted()
             .map(Script::abilities)
             .or_else(|| Some(declared()?.abilities()))
@@ -248,7 +174,9 @@ impl Registry {
         self.declared.iter().map(|(name, declared)| {
             (
                 name.as_str(),
-                declared.kind.is_some_and(|kind| kind != Kind::Command),
+                declared
+                    .kind
+                    .is_some_and(|kind| kind != ProviderKind::Command),
             )
         })
     }
@@ -262,8 +190,8 @@ impl Registry {
             return Some(own.clone());
         }
         match (TIERS.iter().position(|&tier| tier == model), declared.kind) {
-            (Some(_), Some(Kind::Codex)) => None,
-            (Some(tier), Some(Kind::Acp)) => Dialect::of(&declared.command)
+            (Some(_), Some(ProviderKind::Codex)) => None,
+            (Some(tier), Some(ProviderKind::Acp)) => Dialect::of(&declared.command)
                 .tiers()
                 .map(|models| models[tier].into()),
             _ => Some(model.into()),

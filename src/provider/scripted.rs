@@ -1,7 +1,7 @@
 //! The agents of a rehearsal: they give set answers and make set edits, with no model.
 
 use super::{Abilities, AgentRequest, Fault, Listener, Provider, Reply};
-use crate::model::{Conversation, Session, Usage};
+use crate::model::{Conversation, ScriptedReplies, ScriptedReply, Session, Usage};
 use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::cell::RefCell;
@@ -11,68 +11,24 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-#[derive(Clone, Debug, Default)]
-pub struct Line {
-    pub answer: String,
-    /// Paths with their new content, or none to delete them.
-    pub edits: Vec<(String, Option<String>)>,
-    pub executable: Vec<String>,
-}
-
 #[derive(Default)]
 pub struct Script {
-    /// By step, and whether it is the step's judges that speak. The last line repeats.
-    pub lines: HashMap<(String, bool), Vec<Line>>,
+    pub replies: ScriptedReplies,
     /// How long an agent seems to work, so that a person can follow the run.
     pub pace: Duration,
     pub spoken: RefCell<HashMap<(String, bool), usize>>,
 }
 
-impl Line {
-    /// Makes its edits, and gives an account of them.
-    pub fn edit(&self, dir: &Path) -> io::Result<String> {
-        let mut account = String::new();
-        let at = |path: &str| {
-            let path = path.to_owned();
-            move |error: io::Error| {
-                io::Error::new(
-                    error.kind(),
-                    format!("the rehearsal cannot change {path}: {error}"),
-                )
-            }
-        };
-        for (path, content) in &self.edits {
-            let file = dir.join(path);
-            account += &format!(
-                "{} {path}\n",
-                if content.is_some() { "Write" } else { "Delete" }
-            );
-            match content {
-                Some(content) => fs::create_dir_all(file.parent().unwrap_or(dir))
-                    .and_then(|()| fs::write(&file, content)),
-                None if file.exists() => fs::remove_file(file),
-                None => Ok(()),
-            }
-            .map_err(at(path))?;
-        }
-        for path in &self.executable {
-            fs::set_permissions(dir.join(path), fs::Permissions::from_mode(0o755))
-                .map_err(at(path))?;
-        }
-        Ok(account)
-    }
-}
-
 impl Script {
     /// An instance with no lines of its own has those of its fan-out.
-    pub fn next_line(&self, speaker: &(String, bool)) -> Option<&Line> {
+    pub fn next_reply(&self, speaker: &(String, bool)) -> Option<&ScriptedReply> {
         let (step, is_judge) = speaker;
         let fan_outs = step
             .rmatch_indices('[')
             .filter(|_| step.ends_with(']'))
             .map(|(at, _)| &step[..at]);
         let mut names = std::iter::once(step.as_str()).chain(fan_outs);
-        let lines = names.find_map(|name| self.lines.get(&(name.to_owned(), *is_judge)))?;
+        let lines = names.find_map(|name| self.replies.get(&(name.to_owned(), *is_judge)))?;
         let mut spoken = self.spoken.borrow_mut();
         let position = spoken.entry(speaker.clone()).or_default();
         *position += 1;
@@ -120,7 +76,7 @@ impl Provider for Script {
                 },
                 session: Some(session),
             };
-            let Some(line) = self.next_line(&speaker) else {
+            let Some(line) = self.next_reply(&speaker) else {
                 let table = if speaker.1 { "judges" } else { "replies" };
                 return Ok(reply(Err(Fault::lasting(format!(
                     "the rehearsal has no [[{table}.\"{}\"]]",
@@ -132,9 +88,41 @@ impl Provider for Script {
                 () = tokio::time::sleep(self.pace) => {}
                 () = launcher.cancelled() => return Ok(reply(Err(Fault::from_exit(crate::process::Exit::Cancelled)))),
             }
-            listener.log(line.edit(&request.dir)?.as_bytes())?;
+            listener.log(make_edits(line, &request.dir)?.as_bytes())?;
             listener.log(line.answer.as_bytes())?;
             Ok(reply(Ok(line.answer.clone())))
         })
     }
+}
+
+/// Gives an account of them.
+pub fn make_edits(reply: &ScriptedReply, dir: &Path) -> io::Result<String> {
+    let mut account = String::new();
+    let at = |path: &str| {
+        let path = path.to_owned();
+        move |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("the rehearsal cannot change {path}: {error}"),
+            )
+        }
+    };
+    for (path, content) in &reply.edits {
+        let file = dir.join(path);
+        account += &format!(
+            "{} {path}\n",
+            if content.is_some() { "Write" } else { "Delete" }
+        );
+        match content {
+            Some(content) => fs::create_dir_all(file.parent().unwrap_or(dir))
+                .and_then(|()| fs::write(&file, content)),
+            None if file.exists() => fs::remove_file(file),
+            None => Ok(()),
+        }
+        .map_err(at(path))?;
+    }
+    for path in &reply.executable {
+        fs::set_permissions(dir.join(path), fs::Permissions::from_mode(0o755)).map_err(at(path))?;
+    }
+    Ok(account)
 }

@@ -2,11 +2,11 @@
 
 use super::recover::end_survivors;
 use crate::config::Project;
+use crate::disk::{Temporary, remove_all};
 use crate::engine::{Node, State};
 use crate::model::RunStatus;
 use crate::store::{Run, Runs};
 use crate::workspace::worktree::Pool;
-use crate::workspace::{Temporary, remove_all};
 use anyhow::Result;
 use std::collections::BTreeSet;
 

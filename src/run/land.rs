@@ -3,11 +3,12 @@
 
 use super::recorder::Recorder;
 use crate::attempt::Workspaces;
+use crate::disk::is_out_of_space;
 use crate::engine::{Arrival, Phase, Step};
 use crate::model::{Change, Event, Halt, Question, choice};
 use crate::resolve::workspace_request;
 use crate::text::some_of;
-use crate::workspace::{Landing, Obstruction, Stop, Tree, blocking, is_out_of_space};
+use crate::workspace::{Landing, Obstruction, Stop, Tree, blocking};
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -6,9 +6,10 @@ use super::live_run::{Opening, OwnedRun};
 use super::preflight::Preflight;
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
-use crate::model::{Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK};
+use crate::model::{
+    Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK, misspelt_tier,
+};
 use crate::playbook::{self, Library, Loaded};
-use crate::provider::Registry;
 use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
 use crate::store::{Journal, Lock, Run, Runs};
@@ -169,7 +170,7 @@ impl Launch {
     pub fn warnings(&self) -> Vec<String> {
         let model = self.outset.settings.overrides.model.as_deref();
         let mut found: Vec<String> = model
-            .and_then(Registry::misspelt_tier)
+            .and_then(misspelt_tier)
             .iter()
             .map(ToString::to_string)
             .collect();

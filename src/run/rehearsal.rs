@@ -2,11 +2,12 @@
 
 use super::{EarlyAnswer, Launch, Options};
 use crate::config::{Config, Project, gather_facts};
+use crate::disk::Temporary;
+use crate::git::Git;
 use crate::model::{Facts, Located, Problem};
 use crate::playbook::rehearsal::{Rehearsal, SampleKeys};
 use crate::playbook::{Library, Loaded, Plan};
 use crate::provider::scripted::Script;
-use crate::workspace::{Git, Temporary};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value as Json};
 use std::path::Path;
@@ -68,7 +69,8 @@ impl RehearsalRun {
         options.overrides.agents = options.overrides.agents.or_else(|| keys.agents.values());
         let script = Some(Script {
             pace,
-            ..rehearsal.script()
+            replies: rehearsal.replies(),
+            ..Script::default()
         });
         let project = Project::at(facts.root.clone(), None);
         let mut launch = Launch::unsurveyed(

@@ -5,11 +5,13 @@ use crate::attempt::{self, Control, Host, Sink, Workspaces};
 use crate::config::{Config, Project};
 use crate::engine::{Action, Situation};
 use crate::folder::RunFolder;
-use crate::model::{Event, Outcome, Places, Report, Request, Ruling, RunStatus, Source};
+use crate::model::{
+    Event, Outcome, Places, Report, Request, Ruling, RunStatus, ScriptedReply, Source,
+};
 use crate::playbook::{self, Library};
 use crate::process::{Launcher, Pool};
 use crate::provider::Registry;
-use crate::provider::scripted::{Line, Script};
+use crate::provider::scripted::Script;
 use crate::resolve::{self, Resolver};
 use anyhow::Result;
 use std::cell::RefCell;
@@ -48,13 +50,13 @@ impl Sink for Events {
 
 /// Its agent gets the greeting wrong at first.
 fn other_machine(dir: &Path) -> Host {
-    let line = |answer: &str, greeting: Option<&str>| Line {
+    let line = |answer: &str, greeting: Option<&str>| ScriptedReply {
         answer: answer.into(),
         edits: greeting
             .map(|text| ("greeting".into(), Some(text.into())))
             .into_iter()
             .collect(),
-        ..Line::default()
+        ..ScriptedReply::default()
     };
     let answer = r#"{"file": "greeting"}"#;
     let lines = [
@@ -68,7 +70,7 @@ fn other_machine(dir: &Path) -> Host {
         ),
     ];
     let script = Script {
-        lines: lines.into(),
+        replies: lines.into(),
         ..Script::default()
     };
     let places = Places {

@@ -1,7 +1,7 @@
+use crate::disk::remove_all;
 use crate::engine::{State, Step};
 use crate::folder::RunFolder;
 use crate::model::{Header, REPORT, RunStatus};
-use crate::workspace::remove_all;
 use crate::workspace::worktree::Pool;
 use anyhow::Result;
 use std::ops::Deref;

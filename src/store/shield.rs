@@ -4,8 +4,8 @@
 //! then show the folder to the user until flow next ran.
 
 use super::{Run, Runs};
+use crate::disk::remove_all;
 use crate::model::RunStatus;
-use crate::workspace::remove_all;
 use anyhow::{Context, Result};
 use std::fs;
 

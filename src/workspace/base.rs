@@ -2,7 +2,8 @@
 
 use super::repo::Standing;
 use super::worktree::Furnishings;
-use super::{Snapshot, Tree, files, format_1};
+use super::{Snapshot, Tree, format_1};
+use crate::disk;
 use crate::model::Placement;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -60,7 +61,7 @@ impl Tree {
     }
 
     pub fn forget(&self, placement: &Placement) -> Result<()> {
-        files::remove_all(&self.checkout.scratch.join(&placement.notes))
+        disk::remove_all(&self.checkout.scratch.join(&placement.notes))
     }
 
     /// The worktree of this checkout that `base` is of.

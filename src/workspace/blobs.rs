@@ -2,6 +2,7 @@
 
 use super::files::{self, have_same_bytes};
 use super::stat::Stat;
+use crate::disk;
 use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};
 use sha1::{Digest, Sha1};
@@ -171,7 +172,7 @@ impl Blobs {
         for change in changes.iter().filter(|change| change.after.is_none()) {
             let path = dir.join(&change.path);
             if files::file_above(dir, &path).is_none() && !files::is_folder(&path) {
-                files::remove_all(&path)?;
+                disk::remove_all(&path)?;
                 remove_empty_folders(dir, change);
             }
         }
@@ -183,7 +184,7 @@ impl Blobs {
         }) {
             let path = dir.join(&change.path);
             let old = Stat::at(&path);
-            files::remove_all(files::file_above(dir, &path).unwrap_or(&path))?;
+            disk::remove_all(files::file_above(dir, &path).unwrap_or(&path))?;
             files::make_parent(&path)
                 .and_then(|()| self.write(change, old, &path))
                 .with_context(|| format!("cannot write {}", path.display()))?;

@@ -1,8 +1,8 @@
 //! One of the user's repos, or a folder that is none, as a run knows it.
 
-use super::git::{self, Git};
 use super::repo::Repo;
 use super::{Blobs, Tree};
+use crate::git::{self, Git};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

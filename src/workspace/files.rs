@@ -1,26 +1,11 @@
 //! Small operations on files and folders.
 
 use super::stat::Stat;
-use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-
-/// Removes a file, a link or a folder if it is there, read-only folders included.
-pub fn remove_all(path: &Path) -> Result<()> {
-    remove(path).with_context(|| format!("cannot remove {}", path.display()))
-}
-
-pub(super) fn remove(path: &Path) -> io::Result<()> {
-    match Stat::at(path) {
-        None => Ok(()),
-        Some(found) if found.is_folder() => fs::remove_dir_all(path)
-            .or_else(|_| make_writable(path).and_then(|()| fs::remove_dir_all(path))),
-        Some(_) => fs::remove_file(path),
-    }
-}
 
 /// Lets flow write in a folder of its own that a step has made read-only.
 pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
@@ -28,14 +13,6 @@ pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
         0o700 => Ok(()),
         _ => fs::set_permissions(folder, Permissions::from_mode(stat.permissions() | 0o700)),
     }
-}
-
-fn make_writable(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    let mut inner = entries(folder)?
-        .into_iter()
-        .filter(|(_, stat)| stat.is_folder());
-    inner.try_for_each(|(name, _)| make_writable(&folder.join(name)))
 }
 
 /// What a folder holds, less what vanishes while it is read.
@@ -111,16 +88,4 @@ pub(super) fn size_of(path: &Path) -> u64 {
             .sum(),
         found => found.map_or(0, |found| found.size),
     }
-}
-
-pub fn is_out_of_space(error: &anyhow::Error) -> bool {
-    let mut causes = error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>());
-    causes.any(|cause| {
-        matches!(
-            cause.kind(),
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
-        )
-    })
 }

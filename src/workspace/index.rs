@@ -1,9 +1,9 @@
 //! What a repo's index says: which files are tracked, and of which git has an exact copy.
 
-use super::git;
 use super::repo::Repo;
 use super::snapshot::Stored;
 use super::stat::{SECOND, Stat};
+use crate::git;
 use anyhow::{Context, Result};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};

@@ -5,9 +5,10 @@
 //! just saved it. All progress shows in the two folders, so a crash at any point can be finished.
 
 use super::blobs::remove_empty_folders;
-use super::files::{self, file_above, is_folder, remove_all};
+use super::files::{self, file_above, is_folder};
 use super::stat::Stat;
 use super::{Blobs, Stop};
+use crate::disk::remove_all;
 use crate::model::Change;
 use anyhow::{Context, Result};
 use rayon::prelude::*;

@@ -1,7 +1,8 @@
 //! Which files of a tree are ignored, and which are not.
 
+use super::Checkout;
 use super::paths::{self, PathSet};
-use super::{Checkout, git};
+use crate::git;
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -3,7 +3,8 @@
 use super::blobs::LARGE;
 use super::files::{self, file_above, is_folder};
 use super::stat::Stat;
-use super::{Blobs, Git, Stop};
+use super::{Blobs, Stop};
+use crate::git::Git;
 use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};
 use std::collections::HashSet;

@@ -1,6 +1,7 @@
+use super::Blobs;
 use super::blobs::LARGE;
-use super::git::{self, Git};
-use super::{Blobs, Temporary};
+use crate::disk::Temporary;
+use crate::git::{self, Git};
 use crate::model::{Blob, Change};
 use anyhow::Result;
 

@@ -1,6 +1,6 @@
 //! Reads the user's git repo, and never writes to it.
 
-use super::git::{self, Git};
+use crate::git::{self, Git};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::fs;

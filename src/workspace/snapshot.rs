@@ -2,7 +2,8 @@
 
 use super::blobs::{self, LARGE};
 use super::stat::Stat;
-use super::{Checkout, Git, Stop};
+use super::{Checkout, Stop};
+use crate::git::Git;
 use crate::model::Blob;
 use anyhow::{Context, Result};
 use rayon::prelude::*;

@@ -15,6 +15,7 @@ mod fan_out;
 mod files;
 mod folders;
 mod gates;
+mod imports;
 mod inner_failures;
 mod install;
 mod landing;

@@ -3,10 +3,9 @@
 use super::Draft;
 use crate::config::Config;
 use crate::document::{Diagnostics, Key};
-use crate::model::{Located, Problem, Setting, Tool};
+use crate::model::{BuiltInProvider, Located, Problem, Setting, Tool, misspelt_tier};
 use crate::playbook::keys::{PlaybookKeys, StepKeys};
 use crate::playbook::{Plan, PlannedStep, Reads};
-use crate::provider::Registry;
 
 /// An agent step with an `edit` list, none of whose roles can change a file.
 pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics: &mut Diagnostics) {
@@ -93,7 +92,7 @@ pub fn names(plan: &Plan, config: &Config, diagnostics: &mut Diagnostics) {
             .filter_map(Key::located)
         {
             if let Some(name) = model.fixed()
-                && let Some(problem) = Registry::misspelt_tier(name).filter(|_| !is_mapped(name))
+                && let Some(problem) = misspelt_tier(name).filter(|_| !is_mapped(name))
             {
                 diagnostics.warn(&model.span, problem);
             }
@@ -102,7 +101,7 @@ pub fn names(plan: &Plan, config: &Config, diagnostics: &mut Diagnostics) {
     let providers = || {
         declared()
             .map(|(name, _)| name.as_str())
-            .chain(Registry::built_in())
+            .chain(BuiltInProvider::names())
     };
     if let Some(provider) = config.provider.located()
         && providers().all(|known| known != provider.value)

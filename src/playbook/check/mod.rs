@@ -12,8 +12,9 @@ use super::plan::{Loaded, Plan, PlannedStep};
 use super::{Library, Subagent, merged};
 use crate::config::{Config, ProviderKeys};
 use crate::document::{Diagnostics, Read, Value};
-use crate::model::{AnswerSchema, Located, MAX_STEPS, Problem, Source, TemplateFiles};
-use crate::provider::Registry;
+use crate::model::{
+    AnswerSchema, BuiltInProvider, Located, MAX_STEPS, Problem, Source, TemplateFiles,
+};
 use crate::template::{Scan, Templates};
 use anyhow::Result;
 use graph::Graph;
@@ -181,7 +182,8 @@ impl Checker<'_> {
         }
         ProviderKeys::check_all(&keys.providers, self.diagnostics);
         for (name, provider) in keys.providers.entries() {
-            if self.config.providers.named(name).is_some() || Registry::is_built_in(name) {
+            if self.config.providers.named(name).is_some() || BuiltInProvider::named(name).is_some()
+            {
                 let problem =
                     Problem::new(format!("a playbook cannot redefine the provider `{name}`"));
                 self.diagnostics
@@ -192,7 +194,7 @@ impl Checker<'_> {
             keys.providers
                 .names()
                 .chain(self.config.providers.names())
-                .chain(Registry::built_in())
+                .chain(BuiltInProvider::names())
         };
         for (_, role) in keys.roles.entries() {
             shape::check_one_prompt(&role.prompt, &role.template, self.diagnostics);

@@ -1,9 +1,9 @@
 //! What the protocol leaves to each program: which tools it has, and which it asks about.
 
+use crate::disk::Temporary;
 use crate::model::Tool;
 use crate::process::Job;
 use crate::provider::AgentRequest;
-use crate::workspace::Temporary;
 use serde_json::{Value as Json, json};
 use std::io;
 use std::path::Path;

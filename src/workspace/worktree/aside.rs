@@ -3,9 +3,9 @@
 use super::Furnishings;
 use super::caches::is_litter;
 use super::dependencies::is_dependency;
-use crate::workspace::files::{self, remove_all};
-use crate::workspace::paths;
+use crate::disk::{self, remove_all};
 use crate::workspace::stat::Stat;
+use crate::workspace::{files, paths};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs;
@@ -122,7 +122,7 @@ fn move_all(from: &Path, to: &Path) -> io::Result<()> {
                     ErrorKind::CrossesDevices | ErrorKind::PermissionDenied
                 ) =>
             {
-                copy_all(from, to).and_then(|()| files::remove(from))
+                copy_all(from, to).and_then(|()| disk::remove(from))
             }
             moved => moved,
         },

@@ -5,11 +5,12 @@ use super::dependencies::{Installed, is_dependency};
 use super::mirror::{Kind, Mirror};
 use super::retarget::Retarget;
 use super::{Python, Slot};
+use crate::git;
 use crate::model::{Patterns, manifests};
 use crate::process::Environment;
 use crate::workspace::paths::{self, PathSet};
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, Snapshot, files, git};
+use crate::workspace::{Checkout, Snapshot, files};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -425,10 +426,10 @@ impl Furnishings {
             }
             _ => {}
         }
-        variables.retain(|name, _| !git::INHERITED.contains(&name.as_str()));
+        variables.retain(|name, _| !git::REPO_VARIABLES.contains(&name.as_str()));
         Environment {
             set: variables.into_iter().collect(),
-            unset: git::INHERITED.map(String::from).into(),
+            unset: git::REPO_VARIABLES.map(String::from).into(),
         }
     }
 

@@ -1,9 +1,11 @@
 //! Makes a worktree a repo of its own that borrows the user's objects. The user's `.git` never hears of
 //! it, and `git status`, `git diff` and `git log` tell an agent what they would tell the user.
 
+use crate::disk;
+use crate::git;
 use crate::workspace::repo::Repo;
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, files, git};
+use crate::workspace::{Checkout, files};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -41,7 +43,7 @@ pub(super) fn give_all(
 
 fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
     let git_dir = dir.join(".git");
-    files::remove_all(&git_dir)?;
+    disk::remove_all(&git_dir)?;
     repo.share_rules(&git_dir, "")?;
     fs::write(
         git_dir.join("objects/info/alternates"),

@@ -7,11 +7,11 @@ use super::Source;
 use super::caches::is_litter;
 use super::dependencies::{is_cache_inside, may_name_its_place};
 use super::retarget::Retarget;
-use crate::workspace::files::{self, remove_all};
+use crate::disk::{self, remove_all};
 use crate::workspace::paths::PathSet;
 use crate::workspace::snapshot::Entry;
 use crate::workspace::stat::{SECOND, Stat};
-use crate::workspace::{Snapshot, Stop};
+use crate::workspace::{Snapshot, Stop, files};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
@@ -366,7 +366,7 @@ impl Pair<'_> {
     /// Nothing is written in place, since a package manager may have made it a hard link.
     fn make_room(&self) -> io::Result<()> {
         if self.found.is_some() {
-            files::remove(self.to)
+            disk::remove(self.to)
         } else {
             Ok(())
         }

@@ -23,7 +23,8 @@ pub use python::Python;
 
 use super::paths::PathSet;
 use super::stat::Stat;
-use super::{Base, Copies, Snapshot, Stop, Tree, files};
+use super::{Base, Copies, Snapshot, Stop, Tree};
+use crate::disk;
 use crate::model::Change;
 use anyhow::{Context, Result};
 use furnishings::Inventory;
@@ -111,7 +112,7 @@ impl Worktree {
             Some(setup) if is_disturbed => setup
                 .made
                 .iter()
-                .try_for_each(|path| files::remove_all(&self.dir.join(path)))?,
+                .try_for_each(|path| disk::remove_all(&self.dir.join(path)))?,
             setup => self.setup = setup,
         }
         furnishings.add(self.setup.iter().flat_map(|setup| setup.made.clone()));

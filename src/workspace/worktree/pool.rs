@@ -4,8 +4,9 @@
 //! and flow's notes on it, whose names begin with a dot.
 
 use super::retarget::Retarget;
+use crate::disk::remove_all;
 use crate::workspace::blobs::identify;
-use crate::workspace::files::{self, remove_all};
+use crate::workspace::files;
 use anyhow::{Context, Result};
 use std::collections::HashSet;
 use std::ffi::OsString;

@@ -1,10 +1,11 @@
 //! Removes what earlier steps have left in a worktree.
 
 use super::caches::Caches;
-use crate::workspace::files::{self, remove_all};
+use crate::disk::remove_all;
+use crate::git;
 use crate::workspace::paths::{self, PathSet};
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, Snapshot, git};
+use crate::workspace::{Checkout, Snapshot, files};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::ffi::{OsStr, OsString};

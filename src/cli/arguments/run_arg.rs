@@ -1,0 +1,44 @@
+use super::complete;
+use crate::config::Project;
+use crate::engine::{State, Step};
+use crate::store::{Run, Runs};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct RunArg {
+    /// A run's id, or a unique part of one [default: the latest]
+    #[arg(add = complete::runs())]
+    pub run: Option<String>,
+}
+
+impl RunArg {
+    pub fn find(&self, project: &Project) -> Result<Run> {
+        Runs::of(&project.root).find(self.run.as_deref())
+    }
+
+    /// A lone word is a step of the latest run, if that has one of this name.
+    pub fn find_with_step(
+        &self,
+        step: Option<&str>,
+        project: &Project,
+    ) -> Result<(Run, State, Option<Step>)> {
+        if let (Some(word), None) = (&self.run, step) {
+            let latest = Runs::of(&project.root).find(None)?;
+            if let Ok(state) = latest.state()
+                && let Some(step) = state.find_ever(word)
+            {
+                return Ok((latest, state, Some(step)));
+            }
+        }
+        let run = self.find(project)?;
+        let state = run.state()?;
+        let step = step
+            .map(|id| {
+                state
+                    .find_ever(id)
+                    .map_or_else(|| crate::run::find_step(&state, id), Ok)
+            })
+            .transpose()?;
+        Ok((run, state, step))
+    }
+}

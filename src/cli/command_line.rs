@@ -1,0 +1,79 @@
+use super::commands::{Command, answer_the_shell};
+use super::exit::SUCCESS;
+use crate::config::Project;
+use crate::process::open_files;
+use crate::view;
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use std::path::PathBuf;
+
+/// Runs teams of AI coding agents from TOML playbooks
+#[derive(Parser)]
+#[command(
+    name = "flow",
+    version,
+    arg_required_else_help = true,
+    max_term_width = 100
+)]
+struct Cli {
+    /// Act as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+pub fn main() -> Result<u8> {
+    answer_the_shell(Cli::command);
+    let cli = match Cli::try_parse()
+        .or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error))
+    {
+        Ok(cli) => cli,
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help_or_version) => {
+            view::note_output(help_or_version.print());
+            return Ok(SUCCESS);
+        }
+    };
+    if let Some(directory) = &cli.directory {
+        std::env::set_current_dir(directory)
+            .with_context(|| format!("cannot go to {}", directory.display()))?;
+    }
+    if matches!(
+        cli.command,
+        Command::Run(_) | Command::Resume(_) | Command::Test(_) | Command::Doctor(_)
+    ) {
+        open_files::reserve(1)?;
+    }
+    let project = Project::here()?;
+    for folder in project
+        .unused_folders()
+        .filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
+    {
+        let (unused, used) = (folder.display(), project.folder());
+        let message = format!(
+            "{unused} is not read, since it is not at the repo's root; move what it holds to {}",
+            used.display()
+        );
+        view::tell(view::progress::warning(&message));
+    }
+    cli.command.run(&project)
+}
+
+/// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a flag.
+fn with_task_last() -> Vec<std::ffi::OsString> {
+    let is_sentence = |word: &str| {
+        word.starts_with('-')
+            && word
+                .split('=')
+                .next()
+                .is_some_and(|name| name.contains(char::is_whitespace))
+    };
+    let (task, others): (Vec<_>, Vec<_>) =
+        std::env::args_os().partition(|word| word.to_str().is_some_and(is_sentence));
+    if task.is_empty() {
+        others
+    } else {
+        [others, vec!["--".into()], task].concat()
+    }
+}

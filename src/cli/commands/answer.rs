@@ -1,0 +1,39 @@
+use crate::cli::exit::SUCCESS;
+use crate::config::Project;
+use crate::run::{EarlyAnswer, deliver, refuse_own_steps};
+use crate::store::Runs;
+use crate::store::control::Order;
+use crate::view;
+use anyhow::Result;
+
+#[derive(clap::Args)]
+#[command(allow_missing_positional = true)]
+pub struct Args {
+    /// A run's id, or a unique part of one [default: the latest]
+    #[arg(add = crate::cli::arguments::complete::runs())]
+    run: Option<String>,
+    /// The gate or failed step, and the choice
+    #[arg(value_name = "GATE=CHOICE[:NOTE]")]
+    answer: EarlyAnswer,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let run = Runs::of(&project.root).find(args.run.as_deref())?;
+    refuse_own_steps(&run)?;
+    let EarlyAnswer { step, choice, note } = args.answer;
+    if !deliver(
+        &run,
+        Order::Answer {
+            step,
+            choice,
+            note,
+            asked: None,
+        },
+    )? {
+        view::tell(format!(
+            "The answer is kept. Go on with `flow resume {}`.\n",
+            run.id
+        ));
+    }
+    Ok(SUCCESS)
+}

@@ -1,0 +1,45 @@
+use super::undo;
+use crate::cli::arguments::{Flags, RunArg};
+use crate::cli::exit::SUCCESS;
+use crate::cli::terminal::{opening, session};
+use crate::config::Project;
+use crate::run::{Resumption, refuse_own_steps, resume};
+use crate::view::{progress, tell};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+    /// Reload the playbook, and redo these steps and all after them
+    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    from: Vec<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
+    let run = run.find(project)?;
+    refuse_own_steps(&run)?;
+    let resume = match resume(project, run.clone(), from, &flags.options(), flags.dry_run)? {
+        Resumption::Possible(resume) => resume,
+        Resumption::Undoing(begun) => return undo::carry_out(*begun, &run, project),
+        Resumption::AlreadySucceeded => {
+            tell(format!(
+                "Run {} has already succeeded. `--from STEP` redoes a part of it.\n",
+                run.id
+            ));
+            return Ok(SUCCESS);
+        }
+    };
+    if let Some(warning) = &resume.edit_warning {
+        tell(progress::warning(warning));
+    }
+    if flags.dry_run {
+        opening::print_dry_run(&resume.launch);
+        return Ok(SUCCESS);
+    }
+    let (launch, claim) = resume.claim()?;
+    opening::print(&launch, project, "resumed");
+    session::attend(launch.into_owned(claim), &flags)
+}

@@ -1,0 +1,49 @@
+use crate::cli::arguments::RunArg;
+use crate::cli::exit::SUCCESS;
+use crate::cli::terminal::print_json;
+use crate::config::Project;
+use crate::text::printable;
+use crate::view::panel::Panel;
+use crate::view::{self, json, table};
+use anyhow::Result;
+use console::{Style, style};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let run = args.run.find(project)?;
+    let state = run.state()?;
+    if args.json {
+        print_json(&json::status(&run, &state));
+        return Ok(SUCCESS);
+    }
+    let width = view::stdout_width();
+    let heading = printable(&format!(
+        "{}: {} ({})",
+        run.id,
+        state.status.name(),
+        state.header.playbook
+    ));
+    let panel = Panel {
+        state: &state,
+        activities: &Default::default(),
+        width,
+        height: usize::MAX,
+        style: Style::new(),
+    };
+    view::print(format!("{}\n\n{}", style(heading).bold(), panel.render()));
+    if let Some(ending) = view::ending(&run, &state) {
+        view::print(format!(
+            "\n{}\n",
+            table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")
+        ));
+    }
+    Ok(SUCCESS)
+}

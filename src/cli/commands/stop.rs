@@ -1,0 +1,27 @@
+use crate::cli::arguments::RunArg;
+use crate::cli::exit::SUCCESS;
+use crate::config::Project;
+use crate::run::deliver;
+use crate::store::control::Order;
+use crate::view;
+use anyhow::Result;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let run = args.run.find(project)?;
+    deliver(&run, Order::Stop)?;
+    while run.is_live() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    view::tell(format!(
+        "Run {} is stopped. `flow resume` goes on with it.\n",
+        run.id
+    ));
+    Ok(SUCCESS)
+}

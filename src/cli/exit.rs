@@ -1,0 +1,67 @@
+//! Exit statuses, and how an error ends the program.
+
+use crate::document::Rendered;
+use crate::model::{Problem, RunStatus};
+use crate::run::Failed;
+use crate::text::printable;
+use crate::view;
+use console::style;
+
+pub const SUCCESS: u8 = 0;
+pub const FAILED: u8 = 1;
+/// Bad usage or a bad playbook: nothing ran.
+pub const REFUSED: u8 = 2;
+pub const PAUSED: u8 = 3;
+pub const STOPPED: u8 = 4;
+pub const INTERRUPTED: u8 = 130;
+
+pub fn exit_status(status: RunStatus) -> u8 {
+    match status {
+        RunStatus::Succeeded => SUCCESS,
+        RunStatus::Failed | RunStatus::Running => FAILED,
+        RunStatus::Paused => PAUSED,
+        RunStatus::Stopped => STOPPED,
+        RunStatus::Interrupted => INTERRUPTED,
+    }
+}
+
+/// Gives the exit status.
+pub fn complain(error: &anyhow::Error) -> u8 {
+    let label = style("error:").red().bold().for_stderr();
+    match (
+        error.downcast_ref::<Rendered>(),
+        error
+            .downcast_ref::<Problem>()
+            .filter(|_| error.chain().count() == 1),
+    ) {
+        (Some(rendered), _) => view::tell(rendered.0.trim_end().to_owned() + "\n"),
+        (
+            _,
+            Some(Problem {
+                message,
+                help: Some(help),
+            }),
+        ) => view::tell(format!(
+            "{label} {}\n help: {}\n",
+            printable(message),
+            printable(help)
+        )),
+        _ => view::tell(format!("{label} {}\n", printable(&format!("{error:#}")))),
+    }
+    if error.is::<Failed>() || crate::disk::is_out_of_space(error) {
+        FAILED
+    } else {
+        REFUSED
+    }
+}
+
+/// A command whose result was lost has not succeeded. Gives the exit status.
+pub fn check_output(status: u8) -> u8 {
+    let Some(error) = view::output_error() else {
+        return status;
+    };
+    complain(&anyhow::anyhow!(
+        "cannot write to standard output: {error}; send it somewhere else"
+    ));
+    if status == SUCCESS { FAILED } else { status }
+}

@@ -1,0 +1,294 @@
+//! The terminal during a run: the live panel or plain lines, and the questions.
+
+use super::ask;
+use crate::cli::arguments::Flags;
+use crate::engine::{State, Step};
+use crate::model::{Event, Question, Record, choice};
+use crate::run::LiveRun;
+use crate::store::Run;
+use crate::store::control::Order;
+use crate::text::{printable, shell_word};
+use crate::view::panel::Panel;
+use crate::view::{self, markdown, progress, question, tell};
+use console::{Style, Term, style};
+use std::cell::{Cell, RefCell};
+use std::io::IsTerminal;
+use std::os::fd::AsFd;
+use std::time::Duration;
+use tokio::net::unix::pipe::Receiver as Keyboard;
+
+/// The panel is drawn at most this often, and at least this often while a step runs.
+const FASTEST: Duration = Duration::from_millis(80);
+const SLOWEST: Duration = Duration::from_millis(500);
+
+pub struct Console {
+    run: Run,
+    pub can_ask: bool,
+    has_panel: bool,
+    waits: bool,
+    /// The width of each line of the panel that is on the screen.
+    drawn: RefCell<Vec<usize>>,
+    is_asking: Cell<bool>,
+    /// What must wait until the panel or a question is out of the way.
+    held: RefCell<String>,
+}
+
+impl Console {
+    pub fn new(run: &Run, flags: &Flags) -> Self {
+        let has_panel =
+            std::io::stderr().is_terminal() && console::colors_enabled_stderr() && !flags.json;
+        let (drawn, is_asking, held) = Default::default();
+        Self {
+            run: run.clone(),
+            can_ask: ask::is_possible(),
+            has_panel,
+            waits: flags.wait,
+            drawn,
+            is_asking,
+            held,
+        }
+    }
+
+    pub fn hear(&self, state: &State, record: &Record) {
+        match &record.event {
+            Event::Asked { step, question } if !self.can_ask => {
+                self.say(&self.for_elsewhere(state, step, question))
+            }
+            // The shell writes its own lines under the panel.
+            Event::Suspended => _ = self.drawn.take(),
+            _ => {}
+        }
+        if let Some(news) = progress::describe(&self.run, state, record)
+            .filter(|news| news.is_notable || !self.has_panel)
+        {
+            self.say(&news.text);
+        }
+    }
+
+    fn say(&self, text: &str) {
+        if self.has_panel || self.is_asking.get() {
+            self.held.borrow_mut().push_str(text)
+        } else {
+            tell(text)
+        }
+    }
+
+    fn grounds(&self, state: &State, step: Step, question: &Question) -> String {
+        let grounds = question::grounds(&self.run, state, step, question);
+        let grounds = markdown::for_terminal(
+            &grounds,
+            view::stderr_width().unwrap_or(usize::MAX),
+            &Style::new().for_stderr(),
+        );
+        if grounds.is_empty() {
+            grounds
+        } else {
+            format!("\n{grounds}\n")
+        }
+    }
+
+    /// A question that cannot be answered here.
+    fn for_elsewhere(&self, state: &State, id: &str, question: &Question) -> String {
+        let grounds = state
+            .find(id)
+            .map(|step| self.grounds(state, step, question))
+            .unwrap_or_default();
+        let how = format!(
+            "  Waiting for `flow answer {} {}`\n",
+            self.run.id,
+            shell_word(&format!("{id}=CHOICE"))
+        );
+        grounds
+            + &printable(&format!(
+                "? {id}: {} [{}]\n{}",
+                question.text.trim(),
+                question.choices.join(", "),
+                if self.waits { &how } else { "" }
+            ))
+    }
+
+    /// Never returns.
+    pub async fn attend<T>(&self, live: &LiveRun) -> T {
+        let mut keyboard = self
+            .can_ask
+            .then(|| {
+                std::io::stdin()
+                    .as_fd()
+                    .try_clone_to_owned()
+                    .and_then(Keyboard::from_owned_fd_unchecked)
+                    .ok()
+            })
+            .flatten();
+        if keyboard.is_none() && !self.waits {
+            live.set_attended(false);
+        }
+        while self.has_panel || keyboard.is_some() {
+            let open = live.read(|state| state.asking().next().filter(|_| state.halt.is_none()));
+            if let (Some(step), Some(input)) = (open, &keyboard) {
+                if self.ask(live, step, input).await.is_none() {
+                    keyboard = None;
+                    if !self.waits {
+                        live.set_attended(false);
+                    }
+                }
+                continue;
+            }
+            self.draw(live);
+            let is_moving = self.has_panel && live.read(|state| state.live().next().is_some());
+            tokio::select! {
+                () = live.changed() => tokio::time::sleep(FASTEST).await,
+                () = tokio::time::sleep(SLOWEST), if is_moving => {}
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn draw(&self, live: &LiveRun) {
+        let mut panel = String::new();
+        if self.has_panel {
+            let (rows, columns) = Term::stderr().size();
+            let activities = &live.activities();
+            let (width, height) = (
+                Some(usize::from(columns).saturating_sub(1)),
+                usize::from(rows).saturating_sub(2),
+            );
+            let style = Style::new().for_stderr();
+            panel = live.read(|state| {
+                Panel {
+                    state,
+                    activities,
+                    width,
+                    height,
+                    style,
+                }
+                .render()
+            });
+        }
+        self.replace_panel(&panel);
+    }
+
+    /// In one write, so that nothing flickers.
+    fn replace_panel(&self, panel: &str) {
+        // A terminal that has become narrower has wrapped them.
+        let columns = view::stderr_width().unwrap_or(usize::MAX).max(1);
+        let drawn = self
+            .drawn
+            .replace(panel.lines().map(console::measure_text_width).collect());
+        let erase = match drawn
+            .iter()
+            .map(|width| width.div_ceil(columns).max(1))
+            .sum::<usize>()
+        {
+            0 => String::new(),
+            lines => format!("\r\x1b[{lines}A\x1b[J"),
+        };
+        tell([erase, self.held.take(), panel.into()].concat());
+    }
+
+    /// The report takes the panel's place.
+    pub fn close(&self) {
+        let was_asking = self.is_asking.replace(false);
+        tell(if was_asking { "\n" } else { "" });
+        self.replace_panel("");
+        if !self.has_panel {
+            tell("\n");
+        }
+    }
+
+    /// `None` once the terminal's input has ended.
+    async fn ask(&self, live: &LiveRun, step: Step, keyboard: &Keyboard) -> Option<()> {
+        let id = live.read(|state| state[step].id().to_owned());
+        let asked = live.read(|state| state[step].detail().asked);
+        let question = live.read(|state| state.question(step))?;
+        self.draw(live);
+        self.drawn.take();
+        self.is_asking.set(true);
+        // What was typed before the question was shown is no answer to it.
+        _ = rustix::termios::tcflush(keyboard, rustix::termios::QueueSelector::IFlush);
+        tell(live.read(|state| self.grounds(state, step, &question)));
+        tell(format!(
+            "{} {}\x07\n",
+            style("?").yellow().bold().for_stderr(),
+            style(printable(question.text.trim())).bold().for_stderr()
+        ));
+        let is_open = |state: &State| {
+            state.asking().any(|open| open == step)
+                && state[step].detail().asked == asked
+                && state.halt.is_none()
+        };
+        let settled_elsewhere = async {
+            while live.read(is_open) {
+                live.changed().await;
+            }
+        };
+        let typed = tokio::select! {
+            typed = read_answer(keyboard, &question) => typed.map(Some),
+            () = settled_elsewhere => Some(None),
+        };
+        tell("\n");
+        self.is_asking.set(false);
+        if let Some((choice, note)) = typed?
+            && let Err(error) = live.obey(Order::Answer {
+                step: id,
+                choice,
+                note,
+                asked: Some(asked),
+            })
+        {
+            tell(progress::warning(&format!("{error:#}")));
+        }
+        Some(())
+    }
+}
+
+/// A choice or its start, then perhaps `: NOTE`.
+async fn read_answer(keyboard: &Keyboard, question: &Question) -> Option<(String, Option<String>)> {
+    loop {
+        let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
+        let (typed, note) = typed
+            .split_once(':')
+            .filter(|_| !question.choices.contains(&typed))
+            .unwrap_or((&typed, ""));
+        match ask::pick(typed.trim(), &question.choices) {
+            Ok(picked) => {
+                let note = match picked.as_str() {
+                    choice::REVISE if note.is_empty() => {
+                        read_line(keyboard, "What should change?").await?
+                    }
+                    choice::RETRY if note.is_empty() => {
+                        read_line(keyboard, "A note for it, if any").await?
+                    }
+                    _ => note.trim().into(),
+                };
+                return Some((picked.clone(), Some(note).filter(|note| !note.is_empty())));
+            }
+            Err(problem) => tell(printable(&format!("  {problem}\n"))),
+        }
+    }
+}
+
+/// The terminal hands over one whole line at a time, so a read that is ready never blocks.
+async fn read_line(keyboard: &Keyboard, prompt: &str) -> Option<String> {
+    tell(format!("  {} › ", printable(prompt)));
+    let mut line = Vec::new();
+    while !line.ends_with(b"\n") {
+        keyboard.readable().await.ok()?;
+        let mut source = [rustix::event::PollFd::new(
+            keyboard,
+            rustix::event::PollFlags::IN,
+        )];
+        if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0)
+            == 0
+        {
+            // Only this answer makes tokio wait for the next line.
+            _ = keyboard.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
+            continue;
+        }
+        let mut buffer = [0; 4096];
+        let length = rustix::io::read(keyboard, &mut buffer)
+            .ok()
+            .filter(|&length| length > 0)?;
+        line.extend(&buffer[..length]);
+    }
+    Some(String::from_utf8_lossy(&line).trim().into())
+}

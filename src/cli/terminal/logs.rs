@@ -1,0 +1,172 @@
+use crate::cli::exit::SUCCESS;
+use crate::engine::State;
+use crate::model::{Event, Record, log_name};
+use crate::store::{Reader, Run};
+use crate::text::printable;
+use crate::view;
+use anyhow::{Context, Result};
+use console::style;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const POLL: Duration = Duration::from_millis(100);
+/// A log is read this much at a time, and on to the end of the line if that takes no more than as much again.
+const CHUNK: u64 = 64 * 1024;
+
+enum Entry {
+    Attempt {
+        step: String,
+        number: u32,
+        prefix: String,
+        has_ended: bool,
+    },
+    Message(String),
+}
+
+/// Prints logs, and remembers how far.
+#[derive(Default)]
+struct Printer {
+    offsets: HashMap<PathBuf, u64>,
+    last: PathBuf,
+}
+
+pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
+    let is_wanted = |id: &str| {
+        only.is_none_or(|only| {
+            id.strip_prefix(only)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
+        })
+    };
+    let (mut reader, mut printer, mut entries) = (Reader::new(run), Printer::default(), Vec::new());
+    loop {
+        let goes_on = follows && run.is_live();
+        reader.advance(|state, record| note(&mut entries, state, record, is_wanted))?;
+        let files = run.logs();
+        for entry in &entries {
+            printer.print(run, entry, &files)?;
+        }
+        entries.retain(|entry| {
+            matches!(
+                entry,
+                Entry::Attempt {
+                    has_ended: false,
+                    ..
+                }
+            )
+        });
+        if !goes_on || !view::is_output_open() {
+            return Ok(SUCCESS);
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+fn note(
+    entries: &mut Vec<Entry>,
+    state: &State,
+    record: &Record,
+    is_wanted: impl Fn(&str) -> bool,
+) {
+    match &record.event {
+        Event::Started { step, attempt } if is_wanted(step) => {
+            entries.extend(state.find(step).map(|found| Entry::Attempt {
+                prefix: log_name(step, found.number(), *attempt, ""),
+                step: step.clone(),
+                number: *attempt,
+                has_ended: false,
+            }))
+        }
+        Event::Ended { step: ended, .. } => {
+            let last = entries
+                .iter_mut()
+                .rfind(|entry| matches!(entry, Entry::Attempt { step, .. } if step == ended));
+            if let Some(Entry::Attempt { has_ended, .. }) = last {
+                *has_ended = true;
+            }
+        }
+        Event::Messaged { from, to, text } if is_wanted(from) || is_wanted(to) => {
+            entries.push(Entry::Message(format!("✉ {from} to {to}: {text}\n")))
+        }
+        Event::Added { task, .. }
+            if let Some(added) = task
+                .item
+                .as_ref()
+                .and_then(|item| item.added.as_ref())
+                .filter(|added| is_wanted(&added.by)) =>
+        {
+            entries.push(Entry::Message(format!(
+                "+ {} added the task {}: {}\n",
+                added.by,
+                task.id,
+                task.terms.description.as_deref().unwrap_or_default()
+            )));
+        }
+        _ => {}
+    }
+}
+
+impl Printer {
+    fn print(&mut self, run: &Run, entry: &Entry, files: &BTreeSet<String>) -> Result<()> {
+        match entry {
+            Entry::Message(text) => view::print(printable(text)),
+            Entry::Attempt {
+                step,
+                number,
+                prefix,
+                ..
+            } => {
+                for (part, name) in crate::model::parts_of(prefix, files) {
+                    let part = if part.is_empty() {
+                        String::new()
+                    } else {
+                        format!(", {part}")
+                    };
+                    let heading = printable(&format!("── {step}, attempt {number}{part} ──"));
+                    let path = run.path(name);
+                    self.print_rest(&path, &heading)
+                        .with_context(|| format!("cannot read {}", path.display()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn print_rest(&mut self, path: &Path, heading: &str) -> io::Result<()> {
+        let mut file = match File::open(path) {
+            // It has been removed since the logs were listed.
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            file => BufReader::new(file?),
+        };
+        let offset = self.offsets.entry(path.into()).or_default();
+        file.seek(SeekFrom::Start(*offset))?;
+        let is_terminal = io::stdout().is_terminal();
+        let mut chunk = Vec::new();
+        while view::is_output_open() && file.by_ref().take(CHUNK).read_to_end(&mut chunk)? > 0 {
+            file.by_ref().take(CHUNK).read_until(b'\n', &mut chunk)?;
+            if self.last != path {
+                view::print(format!("{}\n", style(heading).bold()));
+                self.last = path.into();
+            }
+            if is_terminal {
+                view::print(for_terminal(&chunk));
+            } else {
+                view::print(&chunk);
+            }
+            *offset += chunk.len() as u64;
+            chunk.clear();
+        }
+        Ok(())
+    }
+}
+
+/// Line by line, so that an escape sequence with no end hides no further line.
+fn for_terminal(lines: &[u8]) -> String {
+    let lines = String::from_utf8_lossy(lines);
+    lines
+        .split_inclusive('\n')
+        .map(|line| printable(&console::strip_ansi_codes(line)))
+        .collect()
+}

@@ -1,0 +1,17 @@
+//! What the commands show and ask at a terminal.
+
+pub mod ask;
+mod console;
+pub mod logs;
+mod notify;
+mod offer;
+pub mod opening;
+pub mod packs;
+pub mod pane;
+mod print;
+pub mod rehearse;
+pub mod session;
+pub mod trial;
+pub mod web;
+
+pub use print::{print_json, print_markdown};

@@ -1,0 +1,61 @@
+//! What runs in a tmux pane. It ends when its run does, or dies.
+
+use super::logs;
+use crate::cli::exit::SUCCESS;
+use crate::store::{Reader, Run};
+use crate::view::panel::Panel;
+use crate::view::{self, tmux};
+use anyhow::{Context, Result};
+use console::{Style, Term};
+use std::ffi::OsString;
+use std::time::Duration;
+
+const REDRAW: Duration = Duration::from_millis(500);
+
+pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
+    let run = Run::new(
+        arguments
+            .next()
+            .context("a run's folder must follow")?
+            .into(),
+        String::new(),
+    );
+    let Some(number) = arguments.next() else {
+        return panel(&run);
+    };
+    let state = run.state()?;
+    let step = state
+        .history()
+        .find(|step| number == *step.number().to_string())
+        .context("the run has no such step")?;
+    logs::print(&run, Some(state[step].id()), true)?;
+    if run.last_status().is_none() {
+        tmux::mark_own_pane_stale(state[step].id());
+    }
+    Ok(SUCCESS)
+}
+
+fn panel(run: &Run) -> Result<u8> {
+    let mut reader = Reader::new(run);
+    loop {
+        let is_live = run.is_live();
+        reader.advance(|_, _| {})?;
+        let (rows, columns) = Term::stdout().size();
+        let (width, height) = (
+            Some(usize::from(columns)),
+            usize::from(rows).saturating_sub(1),
+        );
+        let panel = Panel {
+            state: &reader.state,
+            activities: &Default::default(),
+            width,
+            height,
+            style: Style::new(),
+        };
+        view::print(format!("\x1b[H\x1b[J{}", panel.render()));
+        if !is_live {
+            return Ok(SUCCESS);
+        }
+        std::thread::sleep(REDRAW);
+    }
+}

@@ -1,0 +1,120 @@
+//! Drives a run with a person, or a log, looking on.
+
+use super::console::Console;
+use super::notify::Notifier;
+use super::print_markdown;
+use crate::cli::arguments::Flags;
+use crate::cli::exit::exit_status;
+use crate::engine::State;
+use crate::model::{Record, RunStatus};
+use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, drive};
+use crate::store::{Run, Runs};
+use crate::view::tmux::{self, Panes};
+use crate::view::web::Server;
+use crate::view::{self, progress, report};
+use anyhow::Result;
+use std::rc::Rc;
+
+/// Gives the exit status.
+pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
+    let run = owned.run.clone();
+    let console = Rc::new(Console::new(&run, flags));
+    let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
+    let (panes, server) = (
+        Rc::new(open_panes(&run, flags)),
+        flags.web.then(|| open_web(&run)).flatten(),
+    );
+    let prints_events = flags.json;
+    let observer = {
+        let (console, notifier, panes) = (console.clone(), notifier.clone(), panes.clone());
+        move |state: &State, record: &Record| {
+            if prints_events {
+                print_event(record);
+            }
+            console.hear(state, record);
+            notifier.hear(state, record);
+            panes.iter().for_each(|panes| panes.hear(state, record));
+        }
+    };
+    if prints_events {
+        view::print(run.events()?);
+    }
+    let live = LiveRun::new(owned, Box::new(observer));
+    live.set_attended(flags.wait || console.can_ask);
+    let ending = block_on(async {
+        let ending = tokio::select! {
+            biased;
+            ending = drive(&live) => ending,
+            never = console.attend(&live) => never,
+        };
+        console.close();
+        notifier.finish().await;
+        ending
+    });
+    panes.iter().for_each(Panes::close);
+    let Ending { status, installs } = ending.map_err(|error| {
+        Failed(anyhow::anyhow!(
+            "{error:#}\nThe run has stopped. Put that right, then `flow resume {}`.",
+            run.id
+        ))
+    })?;
+    let text = live.read(|state| report::markdown(&run, state));
+    if !prints_events {
+        print_markdown(&text);
+    }
+    run.save_report(&text).map_err(Failed)?;
+    let is_rehearsal = live.read(|state| state.header.rehearsal);
+    if status == RunStatus::Succeeded && !prints_events && !flags.yes && !is_rehearsal {
+        installs.iter().for_each(super::offer::install);
+    }
+    live.leave();
+    server.iter().for_each(Server::linger);
+    Ok(exit_status(status))
+}
+
+fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
+    // Asking tmux for leftovers would slow the start of every run, so only a project that has used it does.
+    let sign = run.dir.with_file_name("tmux");
+    if flags.tmux || sign.exists() {
+        tmux::sweep(Some(run));
+    }
+    let panes = flags.tmux.then(|| Panes::open(run, flags.keep_team))?;
+    match &panes {
+        Some(panes) => {
+            _ = std::fs::write(sign, "");
+            panes
+                .attach
+                .iter()
+                .for_each(|attach| view::tell(format!("Watch the team with `{attach}`.\n\n")));
+        }
+        None => view::tell(progress::warning(
+            "tmux is not installed or will not start, so the run goes on without panes",
+        )),
+    }
+    panes
+}
+
+fn open_web(run: &Run) -> Option<Server> {
+    let server = super::web::serve(
+        Runs {
+            dir: run.dir.parent()?.into(),
+        },
+        None,
+    );
+    let server = server
+        .inspect_err(|error| {
+            view::tell(progress::warning(&format!(
+                "there is no web view: {error:#}"
+            )))
+        })
+        .ok()?;
+    view::tell(format!(
+        "Watch and answer at {}#run={}\n\n",
+        server.link, run.id
+    ));
+    Some(server)
+}
+
+fn print_event(record: &Record) {
+    view::print(serde_json::to_string(record).unwrap_or_default() + "\n");
+}

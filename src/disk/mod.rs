@@ -1,0 +1,9 @@
+//! What every module that keeps files needs of the disk.
+
+mod remove;
+mod space;
+mod temporary;
+
+pub use remove::{remove, remove_all};
+pub use space::is_out_of_space;
+pub use temporary::Temporary;

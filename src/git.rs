@@ -1,0 +1,247 @@
+//! Runs the `git` program.
+
+use crate::process::{mark, tree};
+use anyhow::{Context, Result, ensure};
+use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// The first with `rev-parse --show-object-format`.
+const OLDEST_GIT: [u32; 2] = [2, 25];
+
+/// A git hook that runs flow would otherwise point every command at its own repo.
+pub const REPO_VARIABLES: [&str; 12] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_DIFF_OPTS",
+    "GIT_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_SHALLOW_FILE",
+    "GIT_QUARANTINE_PATH",
+];
+
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+}
+
+impl Git {
+    pub fn at(dir: &Path) -> Self {
+        Self {
+            dir: dir.into(),
+            env: Vec::new(),
+        }
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Lets a later flow find the command if this one is killed.
+    pub fn marked(self, mark: &str) -> Self {
+        self.env(mark::VARIABLE, mark)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for name in REPO_VARIABLES {
+            command.env_remove(name);
+        }
+        // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program that a repo names.
+        command
+            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
+            .args(["-c", "core.fsmonitor="]);
+        command
+            .args(args)
+            .current_dir(&self.dir)
+            .envs(self.env.iter().cloned());
+        tree::end_with_flow(&mut command);
+        command
+    }
+
+    /// A thread writes `input`, so that neither side waits for the other.
+    pub fn feeding(&self, args: &[&str], input: &[u8]) -> Result<Command> {
+        let mut command = self.command(args);
+        // Ctrl-C must not cut short the snapshot that saves an interrupted writer's work.
+        command.process_group(0).stdin(Stdio::null());
+        if !input.is_empty() {
+            let (reader, mut writer) = std::io::pipe()?;
+            let input = input.to_vec();
+            // A git that stops reading says why itself.
+            std::thread::Builder::new().spawn(move || _ = writer.write_all(&input))?;
+            command.stdin(reader);
+        }
+        Ok(command)
+    }
+
+    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.finish(&mut self.feeding(args, input)?)
+    }
+
+    pub fn finish(&self, command: &mut Command) -> Result<Vec<u8>> {
+        let output = command.output().map_err(|error| self.not_started(error))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if said.contains("No space left on device") {
+            return Err(std::io::Error::from(rustix::io::Errno::NOSPC).into());
+        }
+        let name = command.get_args().nth(2).unwrap_or_default().display();
+        ensure!(
+            output.status.success(),
+            "git {name} failed in {}: {}",
+            self.dir.display(),
+            said.trim()
+        );
+        Ok(output.stdout)
+    }
+
+    fn not_started(&self, error: std::io::Error) -> anyhow::Error {
+        let cause = match error.kind() {
+            ErrorKind::NotFound if self.dir.exists() => "; is git installed?",
+            ErrorKind::NotFound => ", which is gone",
+            _ => "",
+        };
+        anyhow::Error::new(error)
+            .context(format!("cannot run git in {}{cause}", self.dir.display()))
+    }
+
+    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    /// Hands each object and its size to `read` in turn, or `None` for one that git has not got.
+    pub fn read_objects<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+        mut read: impl FnMut(Option<(&mut dyn Read, u64)>) -> Result<()>,
+    ) -> Result<()> {
+        let input: String = ids.map(|id| format!("{id}\n")).collect();
+        if input.is_empty() {
+            return Ok(());
+        }
+        // Without these, git maps as much of a pack into memory as it reads.
+        let limits = [
+            "-c",
+            "core.packedGitLimit=32m",
+            "-c",
+            "core.packedGitWindowSize=8m",
+            "-c",
+            "core.bigFileThreshold=8m",
+        ];
+        let mut command = self.feeding(
+            &[&limits[..], &["cat-file", "--batch=%(objectsize)"]].concat(),
+            input.as_bytes(),
+        )?;
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| self.not_started(error))?;
+        let outcome = child
+            .stdout
+            .take()
+            .map(BufReader::new)
+            .context("git has no output")
+            .and_then(|mut objects| {
+                input.lines().try_for_each(|id| {
+                    let mut size = String::new();
+                    objects.read_line(&mut size)?;
+                    // A step may have destroyed the repo, and its changes must still be measured.
+                    let Ok(size) = size.trim().parse() else {
+                        return read(None);
+                    };
+                    let mut content = objects.by_ref().take(size);
+                    read(Some((&mut content, size)))?;
+                    std::io::copy(&mut content, &mut std::io::sink())?;
+                    ensure!(
+                        objects.skip_until(b'\n')? == 1,
+                        "git cut the object {id} short"
+                    );
+                    Ok(())
+                })
+            });
+        child.wait()?;
+        outcome
+    }
+
+    pub fn text(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args)?)
+            .trim_end_matches('\n')
+            .into())
+    }
+}
+
+/// The fields of output made with `-z`.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
+}
+
+/// Input for a command with `-z`.
+pub fn joined<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
+    fields
+        .into_iter()
+        .flat_map(|field| [field.as_ref(), b"\0"].concat())
+        .collect()
+}
+
+/// Makes a git folder with no template, hook or branch. `settings` come after its format.
+pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
+    for folder in ["objects/info", "refs", "info"] {
+        std::fs::create_dir_all(git_dir.join(folder))?;
+    }
+    let format = match object_format {
+        // A git before 2.29 knows no other, and refuses the extension.
+        "sha1" => "[core]\nrepositoryformatversion = 0\n".into(),
+        other => {
+            format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {other}\n")
+        }
+    };
+    std::fs::write(git_dir.join("config"), format + settings)?;
+    Ok(std::fs::write(
+        git_dir.join("HEAD"),
+        "ref: refs/heads/none\n",
+    )?)
+}
+
+/// A path in double quotes, as git reads one in its configuration and its list of alternates.
+pub fn quoted(path: &Path) -> String {
+    format!(
+        "\"{}\"",
+        path.to_string_lossy()
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+    )
+}
+
+/// Whether `dir` is the top of a repo. An agent's sandbox may leave an empty `.git` folder, which is none.
+pub fn is_repo(dir: &Path) -> bool {
+    dir.join(".git/HEAD").exists() || dir.join(".git").is_file()
+}
+
+/// Refuses what an old git prints for `--version`.
+pub fn check_git_version(said: &str) -> Result<()> {
+    let version = said.split_whitespace().nth(2).unwrap_or_default();
+    let numbers: Vec<u32> = version
+        .split('.')
+        .map_while(|number| number.parse().ok())
+        .collect();
+    let [major, minor] = OLDEST_GIT;
+    // A version in another form is tried.
+    let is_old = numbers.len() >= 2 && numbers[..2] < OLDEST_GIT[..];
+    ensure!(
+        !is_old,
+        "git {version} is too old; install {major}.{minor} or later"
+    );
+    Ok(())
+}
