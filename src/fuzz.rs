@@ -34,7 +34,8 @@ pub fn playbook(text: &str) {
     let Ok(library) = Library::new(&Project::at(NOWHERE.into(), None)) else {
         return;
     };
-    let (config, mut diagnostics) = (Config::default(), Diagnostics::default());
+    let config = Config::default();
+    let mut diagnostics = Diagnostics::default();
     let loaded = playbook::check(&library, &config, &source(text), &mut diagnostics);
     diagnostics.to_json();
     let Ok(loaded) = diagnostics.into_result(loaded) else {
@@ -81,7 +82,8 @@ pub fn command(text: &str) {
 
 /// Replays it as far as it is sound, and shows the run in every way.
 pub fn journal(text: &str) {
-    let (mut state, run) = (State::default(), run());
+    let mut state = State::default();
+    let run = run();
     for line in text.lines() {
         let Ok(record) = serde_json::from_str::<Record>(line) else {
             continue;

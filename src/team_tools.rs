@@ -1,4 +1,5 @@
-//! The MCP server that an agent program starts for a member of a swarm. It passes each call to the run.
+//! The MCP server that an agent program starts for a member of a swarm. It passes each call to the
+//! run.
 
 use crate::store::Run;
 use crate::store::control::{self, Order, TeamCall};
@@ -25,38 +26,32 @@ pub fn serve(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<
         run: Run::new(dir.into(), String::new()),
         step: step.to_string_lossy().into_owned(),
     };
-    tokio::runtime::Builder::new_current_thread()
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?
-        .block_on(async {
-            member
-                .serve(rmcp::transport::stdio())
-                .await?
-                .waiting()
-                .await?;
-            Ok(())
-        })
+        .build()?;
+    runtime.block_on(async {
+        let service = member.serve(rmcp::transport::stdio()).await?;
+        service.waiting().await?;
+        Ok(())
+    })
+}
+
+fn tool(
+    name: &'static str,
+    description: &'static str,
+    required: &[&str],
+    properties: Json,
+) -> Tool {
+    let mut schema = serde_json::Map::new();
+    schema.insert("type".into(), "object".into());
+    schema.insert("properties".into(), properties);
+    schema.insert("required".into(), required.into());
+    Tool::new(name, description, schema)
 }
 
 fn tools() -> Vec<Tool> {
     let text = |description: &str| json!({ "type": "string", "description": description });
     let list = |description: &str| json!({ "type": "array", "items": { "type": "string" }, "description": description });
-    let tool =
-        |name: &'static str, description: &'static str, required: &[&str], properties: Json| {
-            let schema = [
-                ("type", "object".into()),
-                ("properties", properties),
-                ("required", required.into()),
-            ];
-            Tool::new(
-                name,
-                description,
-                schema
-                    .into_iter()
-                    .map(|(key, value)| (key.into(), value))
-                    .collect::<serde_json::Map<_, _>>(),
-            )
-        };
     vec![
         tool(
             "list_tasks",
@@ -66,7 +61,8 @@ fn tools() -> Vec<Tool> {
         ),
         tool(
             "send_message",
-            "Leaves a message for the member on another task, running or not yet started. It does not wait for a reply.",
+            "Leaves a message for the member on another task, running or not yet started. \
+             It does not wait for a reply.",
             &["to", "text"],
             json!({ "to": text("The task's id"), "text": text("The message") }),
         ),

@@ -60,7 +60,8 @@ pub fn hint_of_lacks(lacks: &[String]) -> String {
         return String::new();
     }
     format!(
-        ", in a worktree that lacks the ignored {}. If it needs them, name them in `link` or `copy` \
+        ", in a worktree that lacks the ignored {}. \
+         If it needs them, name them in `link` or `copy` \
          under [workspace], or make them in `setup`",
         some_of(lacks)
     )

@@ -50,7 +50,8 @@ pub fn main() -> Result<u8> {
         .unused_folders()
         .filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
     {
-        let (unused, used) = (folder.display(), project.folder());
+        let unused = folder.display();
+        let used = project.folder();
         let message = format!(
             "{unused} is not read, since it is not at the repo's root; move what it holds to {}",
             used.display()
@@ -60,7 +61,8 @@ pub fn main() -> Result<u8> {
     cli.command.run(&project)
 }
 
-/// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a flag.
+/// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a
+/// flag.
 fn with_task_last() -> Vec<std::ffi::OsString> {
     let is_sentence = |word: &str| {
         word.starts_with('-')

@@ -18,7 +18,7 @@ pub use draft::Draft;
 pub use facts::{gather_facts, gather_facts_from};
 pub use linters::linters;
 pub use packs::{Packs, Pin, check_name};
-pub use programs::{Missing, missing_programs};
+pub use programs::missing_programs;
 pub use repos::{Neighbour, Repos};
 pub use values::{Copied, EnvName, Format, Isolation};
 

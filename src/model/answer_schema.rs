@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 use std::cell::OnceCell;
 
 const MAX_MISFITS: usize = 8;
-/// The validator gathers all misfits before it gives one, so it is shown only this many items of lists.
+/// The validator gathers all misfits before it gives one, so it is shown only this many items of
+/// lists.
 const MAX_EXAMINED: usize = 20_000;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,7 +82,8 @@ impl AnswerSchema {
             .collect();
         if misfits.is_empty() {
             return Err(format!(
-                "it does not fit, and with more than {MAX_EXAMINED} items it is too long to say where"
+                "it does not fit, and with more than {MAX_EXAMINED} items it is too long to say \
+                 where"
             ));
         }
         Err(misfits.join("; "))
@@ -120,7 +122,9 @@ pub fn extract_json(answer: &str) -> Result<Json, String> {
 }
 
 fn last_fenced_block(text: &str) -> Option<&str> {
-    let (mut open, mut last, mut offset) = (None::<(usize, usize)>, None, 0);
+    let mut open = None::<(usize, usize)>;
+    let mut last = None;
+    let mut offset = 0;
     for line in text.split_inclusive('\n') {
         let bare = line.trim();
         let ticks = bare.len() - bare.trim_start_matches('`').len();

@@ -54,7 +54,8 @@ impl Change {
         }
     }
 
-    /// Whether flow has only noted that the file changed, as it does for a large one that no step writes.
+    /// Whether flow has only noted that the file changed, as it does for a large one that no step
+    /// writes.
     pub fn is_unkept(&self) -> bool {
         self.versions().any(|blob| blob.id.starts_with(LOST))
     }

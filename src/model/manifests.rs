@@ -80,7 +80,8 @@ pub fn beside_lock(path: &str) -> impl Iterator<Item = String> {
         .map(move |manifest| format!("{folder}{manifest}"))
 }
 
-/// The lock files that may pin `path`, if that is a manifest. A workspace has one for all its packages.
+/// The lock files that may pin `path`, if that is a manifest. A workspace has one for all its
+/// packages.
 pub fn locks_above(path: &str) -> Vec<String> {
     let (folder, name) = split(path);
     let Some(ecosystem) = ECOSYSTEMS

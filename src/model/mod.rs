@@ -1,5 +1,5 @@
-//! The values that the other modules pass to each other, and that the journal stores. It uses none of
-//! those modules.
+//! The values that the other modules pass to each other, and that the journal stores. It uses none
+//! of those modules.
 
 mod acceptance;
 mod agent;

@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// Tells the journal where an attempt works, and where the base is that its changes are measured from.
+/// Tells the journal where an attempt works, and where the base is that its changes are measured
+/// from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub worktree: Option<PathBuf>,

@@ -172,7 +172,8 @@ impl Scope {
         }
     }
 
-    /// The changes that it allows, and the others. A changed manifest brings the lock files above it into the scope.
+    /// The changes that it allows, and the others. A changed manifest brings the lock files above
+    /// it into the scope.
     pub fn divide(&self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
         let allows = self.allows();
         let locks = self.locks_of(changes.iter().map(|change| change.path.as_str()));

@@ -16,7 +16,8 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the expression is valid")
 });
 
-/// Words that lead from a status to its reason. Any other makes it prose, as in "Status: failed tests now pass".
+/// Words that lead from a status to its reason. Any other makes it prose, as in "Status: failed
+/// tests now pass".
 const LINKS: [&str; 12] = [
     "on", "by", "because", "until", "pending", "waiting", "due", "since", "as", "to", "i", "need",
 ];
@@ -36,7 +37,8 @@ pub fn declared_failure(answer: &str) -> Option<String> {
         }
         let is_last = lines_after == 0;
         if let Some(status) = Status::read(line) {
-            // Elsewhere than on the last line of prose, `status: failed` is as likely to be quoted output.
+            // Elsewhere than on the last line of prose, `status: failed` is as likely to be quoted
+            // output.
             let counts = match is_fenced {
                 true => is_last && status.is_in_capitals && status.opens_line,
                 false if status.opens_line => {

@@ -42,7 +42,8 @@ impl Scalar for Tool {
     }
 
     fn json_schema() -> Json {
-        json!({ "anyOf": [{ "enum": TOOLS.map(|(name, _)| name) }, { "type": "string", "pattern": "^mcp:" }] })
+        let names = TOOLS.map(|(name, _)| name);
+        json!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": "^mcp:" }] })
     }
 }
 

@@ -1,14 +1,15 @@
 //! Any program that reads a brief on standard input and prints its answer.
 
-use super::transcript::LastWords;
-use super::{Abilities, AgentRequest, Fault, FaultKind, Listener, Program, Provider, Reply, quota};
+use super::{
+    Abilities, AgentRequest, Fault, FaultKind, LastWords, Listener, Program, Provider, Reply, quota,
+};
 use crate::model::{MAX_ANSWER, Usage};
 use crate::process::{Exit, Launcher, Limits, Next, Stream};
 use futures_util::future::LocalBoxFuture;
 use std::io;
 
 /// `EX_TEMPFAIL` of sysexits.h.
-const PASSING_FAULT: i32 = 75;
+const TRANSIENT_FAULT: i32 = 75;
 
 pub struct Command(pub(super) Program);
 
@@ -24,7 +25,8 @@ impl Provider for Command {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let (mut answer, mut last_words) = (Vec::new(), LastWords::default());
+            let mut answer = Vec::new();
+            let mut last_words = LastWords::default();
             let limits = Limits {
                 timeout: Some(request.timeout),
                 silence: None,
@@ -52,13 +54,13 @@ impl Provider for Command {
                 .await?;
 
             let answer = match exit {
-                // The runner refuses an answer that is too long, whoever gave it.
+                // The attempt refuses an answer that is too long, whoever gave it.
                 Exit::Code(0) | Exit::Stopped => Ok(String::from_utf8_lossy(&answer).into_owned()),
                 Exit::Code(code) => {
                     let kind =
                         match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
                             Some(reset) => FaultKind::Quota(reset),
-                            None if code == PASSING_FAULT => FaultKind::Transient,
+                            None if code == TRANSIENT_FAULT => FaultKind::Transient,
                             None => FaultKind::Lasting,
                         };
                     Err(Fault {

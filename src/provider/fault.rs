@@ -1,5 +1,5 @@
-use super::quota;
-use super::transcript::{LastWords, headline};
+use super::transcript::headline;
+use super::{LastWords, quota};
 use crate::process::Exit;
 use jiff::Timestamp;
 use regex::Regex;
@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 
 static BAD_LOGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in"));
-static PASSING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b(408|429|5\d\d)\b|rate[ _-]?limit|too many requests|overloaded|high demand|unavailable|timed? ?out|connect|fetch failed|socket|error sending request",
-    )
+static TRANSIENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(408|429|5\d\d)\b|rate[ _-]?limit|too many requests|overloaded|high demand",
+        r"|unavailable|timed? ?out|connect|fetch failed|socket|error sending request"
+    ))
 });
 
 fn pattern(pattern: &str) -> Regex {
@@ -38,7 +39,7 @@ pub enum FaultKind {
 }
 
 impl Fault {
-    pub fn passing(message: impl Into<String>) -> Self {
+    pub fn transient(message: impl Into<String>) -> Self {
         Self {
             kind: FaultKind::Transient,
             message: message.into(),
@@ -54,7 +55,8 @@ impl Fault {
 
     pub fn out_of_turns(max_turns: u32) -> Self {
         Self::lasting(format!(
-            "the agent ran out of turns (max_turns = {max_turns}). A retry carries on from where it stopped"
+            "the agent ran out of turns (max_turns = {max_turns}). \
+             A retry carries on from where it stopped"
         ))
     }
 
@@ -70,7 +72,7 @@ impl Fault {
                 message,
             },
             None if BAD_LOGIN.is_match(said) => Self::lasting(format!("{message}. {login}")),
-            None if PASSING.is_match(said) => Self::passing(message),
+            None if TRANSIENT.is_match(said) => Self::transient(message),
             None => Self::lasting(message),
         }
     }
@@ -98,7 +100,7 @@ impl Fault {
             },
             // One that was busy to the end has not stalled, and would only run out of time again.
             Exit::TimedOut { after, quiet } if quiet >= (after / 2).min(super::lines::SILENCE) => {
-                Self::passing(format!("the agent went silent and {exit}"))
+                Self::transient(format!("the agent went silent and {exit}"))
             }
             _ => Self::lasting(message),
         }

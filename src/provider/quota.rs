@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
-/// Messages drop the seconds and clocks differ, so a time this little past means soon, not tomorrow.
+/// Messages drop the seconds and clocks differ, so a time this little past means soon, not
+/// tomorrow.
 const JUST_PAST: SignedDuration = SignedDuration::from_mins(5);
 const SOON: SignedDuration = SignedDuration::from_mins(1);
 
@@ -20,10 +21,12 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
         \b (?: resets? | try \s+ again | regain \s+ access ) \s+ (?: (?: at | on ) \s+ )?
         (?:
             (?: (?<date> \d{4}-\d\d-\d\d )
-              | (?<month> [a-z]{3} ) [a-z]* \s+ (?<day> \d\d? ) (?: st | nd | rd | th )? (?: ,? \s+ (?<year> \d{4} ) )?
+              | (?<month> [a-z]{3} ) [a-z]* \s+ (?<day> \d\d? ) (?: st | nd | rd | th )?
+                (?: ,? \s+ (?<year> \d{4} ) )?
             ) ,? \s+ (?: at \s+ )?
         )?
-        (?<hour> \d\d? ) (?: : (?<minute> \d\d ) (?: : (?<second> \d\d ) )? )? (?: (?u:\s)? (?<half> [ap]m ) )? \b
+        (?<hour> \d\d? ) (?: : (?<minute> \d\d ) (?: : (?<second> \d\d ) )? )?
+        (?: (?u:\s)? (?<half> [ap]m ) )? \b
         (?: \s* \( (?<zone> [\w/+-]+ ) \) | \s+ (?<utc> UTC ) )?",
     )
     .expect("the pattern is valid")
@@ -40,7 +43,8 @@ pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
 fn moment(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     let zone = match text(found, "zone").or(text(found, "utc")) {
         Some(name) if name.eq_ignore_ascii_case("UTC") => TimeZone::UTC,
-        // A program names the machine's own zone, so that stands in for a name that is not known here.
+        // A program names the machine's own zone, so that stands in for a name that is not known
+        // here.
         name => name
             .and_then(|name| TimeZone::get(name).ok())
             .unwrap_or_else(|| now.time_zone().clone()),

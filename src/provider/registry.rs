@@ -7,7 +7,7 @@ use super::command::Command;
 use super::scripted::Script;
 use super::{Abilities, Program, Provider};
 use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS, Tool};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use indexmap::IndexMap;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -120,12 +120,13 @@ impl Registry {
             .iter()
             .find(|(name, _)| name == "PATH")
             .map(|(_, path)| path.into());
-        which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), &self.root).map_err(|_| {
+        let path = own_path.or_else(|| std::env::var_os("PATH"));
+        which::which_in(program, path, &self.root).map_err(|_| {
             let fix = match BuiltInProvider::named(program) {
                 Some(provider) => format!("install it with `{}`", provider.install_command()),
-                None => {
-                    "install it, or correct the provider's `command`: a list of the program and its arguments".into()
-                }
+                None => "install it, or correct the provider's `command`: \
+                         a list of the program and its arguments"
+                    .into(),
             };
             anyhow!("`{program}` was not found; {fix}")
         })
@@ -141,11 +142,15 @@ impl Registry {
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
-        if self.script.is_some() {
-            Ok(())
-        } else {
-            self.locate(name).map(drop).map_err(|error| anyhow!("cannot use the provider `{name}`: {error}\nTo play with scripted agents and no model, add --rehearse."))
+        if self.script.is_none()
+            && let Err(error) = self.locate(name)
+        {
+            bail!(
+                "cannot use the provider `{name}`: {error}\n\
+                 To play with scripted agents and no model, add --rehearse."
+            );
         }
+        Ok(())
     }
 
     pub fn get(&self, name: &str) -> Result<Rc<dyn Provider>> {

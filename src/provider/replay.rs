@@ -6,9 +6,9 @@ use super::{AgentRequest, Listener, claude, codex};
 use crate::model::{Conversation, Session, Tool};
 use crate::process::Exit;
 
-struct Deaf;
+struct Silent;
 
-impl Listener for Deaf {
+impl Listener for Silent {
     fn session(&mut self, _: &Session) {}
 
     fn activity(&mut self, _: &str) {}
@@ -33,27 +33,21 @@ pub fn stream(text: &str) {
         conversation: Conversation::Resume(Session::default()),
         team_tools: None,
     };
-    let (lines, exit, mut ears) = (
-        || text.lines().map(str::as_bytes),
-        Exit::Code(1),
-        [Deaf, Deaf, Deaf],
-    );
-    let [one, two, three] = &mut ears;
+    let mut listeners = [Silent, Silent, Silent];
+    let [first, second, third] = &mut listeners;
+    let (sender, _) = tokio::sync::mpsc::unbounded_channel();
+    let mut claude = claude::reader::Reader::new(&request, &request.conversation, &[], first);
+    let mut codex = codex::reader::Reader::new(&request, &request.conversation, second);
+    let mut acp = Exchange::begin(&request, Dialect::Gemini, sender, third);
 
-    let mut claude = claude::reader::Reader::new(&request, &request.conversation, &[], one);
-    let mut codex = codex::reader::Reader::new(&request, &request.conversation, two);
-    let mut acp = Exchange::begin(
-        &request,
-        Dialect::Gemini,
-        tokio::sync::mpsc::unbounded_channel().0,
-        three,
-    );
-    for line in lines() {
-        _ = (claude.line(line), codex.line(line), acp.hear(line));
+    // Only a panic matters here, so every result is dropped.
+    for line in text.lines().map(str::as_bytes) {
+        _ = claude.line(line);
+        _ = codex.line(line);
+        _ = acp.hear(line);
     }
-    _ = (
-        claude.heard.reply(exit, &request),
-        codex.reply(exit),
-        acp.reply(exit),
-    );
+    let exit = Exit::Code(1);
+    _ = claude.heard.reply(exit, &request);
+    _ = codex.reply(exit);
+    _ = acp.reply(exit);
 }

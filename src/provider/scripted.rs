@@ -2,7 +2,7 @@
 
 use super::{Abilities, AgentRequest, Fault, Listener, Provider, Reply};
 use crate::model::{Conversation, ScriptedReplies, ScriptedReply, Session, Usage};
-use crate::process::Launcher;
+use crate::process::{Exit, Launcher};
 use futures_util::future::LocalBoxFuture;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -86,7 +86,9 @@ impl Provider for Script {
             listener.activity("scripted reply");
             tokio::select! {
                 () = tokio::time::sleep(self.pace) => {}
-                () = launcher.cancelled() => return Ok(reply(Err(Fault::from_exit(crate::process::Exit::Cancelled)))),
+                () = launcher.cancelled() => {
+                    return Ok(reply(Err(Fault::from_exit(Exit::Cancelled))));
+                }
             }
             listener.log(make_edits(line, &request.dir)?.as_bytes())?;
             listener.log(line.answer.as_bytes())?;

@@ -39,7 +39,8 @@ pub fn of(
         .schema
         .as_ref()
         .filter(|_| !instance.is_added());
-    // With `revise`, the criteria test what the agent reports. As its goal, they would bend the report.
+    // With `revise`, the criteria test what the agent reports. As its goal, they would bend the
+    // report.
     let judges_others = instance.keys().revise.is_set() && !instance.is_added();
 
     let mut needs = needs::of(resolver, instance)?;

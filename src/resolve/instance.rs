@@ -106,7 +106,8 @@ impl StepInstance {
         added.is_some_and(|added| !added.may_edit)
     }
 
-    /// An added task gives another answer than its step, so only the criteria that run commands apply.
+    /// An added task gives another answer than its step, so only the criteria that run commands
+    /// apply.
     pub fn criteria(&self) -> impl Iterator<Item = &CriterionKeys> {
         let criteria = self
             .keys()

@@ -1,5 +1,6 @@
 //! Joins a run's state to its playbook, and works out from the two what a step is to do: its terms
-//! for the engine, its brief, and the request for its attempt. It starts nothing and records nothing.
+//! for the engine, its brief, and the request for its attempt. It starts nothing and records
+//! nothing.
 
 mod acceptance;
 mod added_task;

@@ -39,8 +39,8 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         .collect()
 }
 
-/// A gate stands for what it asked about, a fan-out for its instances, and a step that was not taken
-/// for its own needs.
+/// A gate stands for what it asked about, a fan-out for its instances, and a step that was not
+/// taken for its own needs.
 fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
     pending.reverse();
     let mut found = IndexSet::new();

@@ -135,7 +135,8 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     if repo != *outer_repo {
         ensure!(
             !matches!(state.place(step), Place::Inside(_)),
-            "a step cannot leave the repo of a `playbook` step that has `edit`; remove one of the two keys"
+            "a step cannot leave the repo of a `playbook` step that has `edit`; \
+             remove one of the two keys"
         );
         context = context::value(resolver, &instance, repo.as_deref())?;
     }

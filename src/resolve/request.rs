@@ -12,7 +12,8 @@ use anyhow::{Context, Result};
 use minijinja::Value;
 use std::collections::HashSet;
 
-/// For a step whose attempt has started. `claimed` are the idle conversations that others have taken.
+/// For a step whose attempt has started. `claimed` are the idle conversations that others have
+/// taken.
 pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Result<Request> {
     let instance = resolver.instance(step)?;
     let mut request = bare(resolver, step);

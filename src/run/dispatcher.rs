@@ -15,7 +15,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-/// Hands each attempt its request and records its report. It also owns the machine's side of the run.
+/// Hands each attempt its request and records its report. It also owns the machine's side of the
+/// run.
 pub struct Dispatcher {
     live: Rc<LiveRun>,
     host: Rc<Host>,

@@ -127,7 +127,8 @@ impl Driver {
             .filter(|link| Installed::leads_back(root, link))
         {
             self.recorder().warn(format!(
-                "the linked {link} leads back into the checkout, so checks in a worktree may test the old code; \
+                "the linked {link} leads back into the checkout, so checks in a worktree may \
+                 test the old code; \
                  take it out of `link` under [workspace], and worktrees get a copy"
             ))?;
         }
@@ -256,10 +257,11 @@ impl Driver {
             .filter(|_| self.landing.borrow().is_none());
         // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
+        let ring = async { tokio::time::sleep(alarm.unwrap_or_default()).await };
         tokio::select! {
             Some(ended) = self.tasks.join_next() => ended?,
             () = live.recorder.wakes_loop.notified() => Ok(()),
-            () = async { tokio::time::sleep(alarm.unwrap_or_default()).await }, if alarm.is_some() => Ok(()),
+            () = ring, if alarm.is_some() => Ok(()),
             _ = self.signals.interrupt.recv() => interrupt(live),
             _ = self.signals.terminate.recv() => interrupt(live),
             _ = self.signals.suspend.recv() => suspend(live),

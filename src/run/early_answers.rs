@@ -12,7 +12,8 @@ pub struct EarlyAnswers {
 }
 
 impl EarlyAnswers {
-    /// An answer to a question that is open now. Each is used once, and none in a run that is to stop.
+    /// An answer to a question that is open now. Each is used once, and none in a run that is to
+    /// stop.
     pub fn take(&mut self, state: &State) -> Option<Event> {
         if state.halt.is_some() {
             return None;

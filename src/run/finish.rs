@@ -22,7 +22,8 @@ pub struct Ending {
     pub installs: Vec<PendingInstall>,
 }
 
-/// Commands that a checkout needs. flow does not run them unasked, since undo could not take them back.
+/// Commands that a checkout needs. flow does not run them unasked, since undo could not take them
+/// back.
 pub struct PendingInstall {
     pub root: PathBuf,
     pub commands: Vec<String>,

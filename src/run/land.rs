@@ -80,8 +80,8 @@ impl Lander<'_> {
         self.collide(step, &edited)
     }
 
-    /// Completes a landing that a crash has cut short, or else takes all of it back. The step is then
-    /// still accepted, and meets what was in its way when it lands again.
+    /// Completes a landing that a crash has cut short, or else takes all of it back. The step is
+    /// then still accepted, and meets what was in its way when it lands again.
     pub async fn finish_begun(&self) -> Result<Landed> {
         let recorder = self.recorder;
         let Some(Arrival {
@@ -169,7 +169,8 @@ impl Lander<'_> {
 
     fn collide(&self, step: Step, paths: &[String]) -> Result<Landed> {
         let reason = format!(
-            "{} changed meanwhile, so nothing landed. The tree keeps your version, and {} has the step's",
+            "{} changed meanwhile, so nothing landed. \
+             The tree keeps your version, and {} has the step's",
             some_of(paths),
             self.patch_of(step)
         );

@@ -1,5 +1,5 @@
-//! Finds out how the checkout differs from the tree that the project's checks last passed on, and who
-//! has changed what. The last check needs that to explain a miss.
+//! Finds out how the checkout differs from the tree that the project's checks last passed on, and
+//! who has changed what. The last check needs that to explain a miss.
 
 use super::recorder::Recorder;
 use crate::attempt::{StartingPoint, Workspaces};

@@ -122,7 +122,8 @@ impl Launch {
         }
     }
 
-    /// Takes note of the project and its neighbours as they are now, from where the run was started.
+    /// Takes note of the project and its neighbours as they are now, from where the run was
+    /// started.
     pub(super) fn survey(&mut self, project: &Project) -> Result<()> {
         let config = &self.definition.config;
         let header = &mut self.outset.header;

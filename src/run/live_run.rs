@@ -107,8 +107,8 @@ impl LiveRun {
         Ok(String::new())
     }
 
-    /// Unlocks the run, for a process that is about to exit. It frees no memory, since that would take
-    /// as long as reading a large run.
+    /// Unlocks the run, for a process that is about to exit. It frees no memory, since that would
+    /// take as long as reading a large run.
     pub fn leave(self: Rc<Self>) {
         self.locks.take();
         self.supervisors.dismiss();

@@ -7,7 +7,8 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// In bytes, within the container's limit. `None` where the system does not say.
 pub fn available() -> Option<u64> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[own]),
@@ -85,8 +86,9 @@ mod tests {
             reaction(199, &limits, Mode::Normal)[..],
             [Event::Warned { .. }, Event::ModeChanged { .. }]
         ));
-        assert!(
-            matches!(&reaction(199, &limits, Mode::Safe)[..], [Event::Asked { step, .. }] if step == MEMORY_GATE)
-        );
+        assert!(matches!(
+            &reaction(199, &limits, Mode::Safe)[..],
+            [Event::Asked { step, .. }] if step == MEMORY_GATE
+        ));
     }
 }

@@ -87,7 +87,8 @@ impl Options {
         })
     }
 
-    /// Each input's value: the given one, or else the `known` one, its default, or what the user says.
+    /// Each input's value: the given one, or else the `known` one, its default, or what the user
+    /// says.
     pub(super) fn input_values(
         &self,
         plan: &Plan,

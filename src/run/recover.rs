@@ -87,7 +87,8 @@ pub async fn measure_leftovers(
         };
         let measured =
             measure_leftover(workspaces, &sink, &request, end_of_attempt(recorder, step)).await;
-        // An attempt that has failed with this same error keeps its workspace until that is put right.
+        // An attempt that has failed with this same error keeps its workspace until that is put
+        // right.
         let is_reported =
             groups == OpenGroups::Keep && recorder.read(|state| state[step].failure.is_some());
         if !is_reported {

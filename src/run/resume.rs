@@ -31,7 +31,8 @@ pub struct Resume {
     source: Rc<Source>,
 }
 
-/// With `is_preview`, the launch has a row for every step, and a run that is being undone is left so.
+/// With `is_preview`, the launch has a row for every step, and a run that is being undone is left
+/// so.
 pub fn resume(
     project: &Project,
     run: Run,
@@ -71,7 +72,8 @@ pub fn resume(
     let edits = Edits::since(&library, &source, &current);
     let edit_warning = (!reloads && !edits.steps.is_empty()).then(|| {
         format!(
-            "{} has been edited, and the run keeps it as it was. To apply the edit: `flow resume {} --from {}`",
+            "{} has been edited, and the run keeps it as it was. \
+             To apply the edit: `flow resume {} --from {}`",
             source.name,
             run.id,
             edits.steps.join(",")

@@ -1,4 +1,5 @@
-//! An attempt is a value: it works from JSON alone, in other folders than its run's, with no run there.
+//! An attempt is a value: it works from JSON alone, in other folders than its run's, with no run
+//! there.
 
 use super::{Launch, Options, block_on};
 use crate::attempt::{self, Control, Host, Sink, Workspaces};

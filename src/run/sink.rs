@@ -35,7 +35,8 @@ impl Sink for JournalSink<'_> {
 }
 
 impl JournalSink<'_> {
-    /// Of the changes under a reader in place, leaves those that no writer of this run accounts for.
+    /// Of the changes under a reader in place, leaves those that no writer of this run accounts
+    /// for.
     fn clear_reader(&self, state: &State, measure: &mut Measure) {
         let step = self.step;
         let node = &state[step];

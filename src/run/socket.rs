@@ -13,7 +13,8 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// Never returns.
 pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
     loop {
-        // An error passes, as when too many files are open, and the caller waits its turn meanwhile.
+        // An error passes, as when too many files are open, and the caller waits its turn
+        // meanwhile.
         let Ok((socket, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;

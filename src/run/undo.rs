@@ -274,7 +274,8 @@ fn plan<'a>(
     }
     if !refused.is_empty() {
         bail!(Failed(anyhow!(
-            "nothing was undone, since other edits (yours, or a command's with no `edit`) touch what the run \
+            "nothing was undone, since other edits (yours, or a command's with no `edit`) touch \
+             what the run \
              changed in {}; revert those by hand, with `flow diff` beside you",
             some_of(&refused)
         )));

@@ -1,5 +1,5 @@
-//! The order of the verdicts: conduct, the answer's form, the criteria, and last the judges, who cost
-//! money.
+//! The order of the verdicts: conduct, the answer's form, the criteria, and last the judges, who
+//! cost money.
 
 use super::verdicts::Verdicts;
 use super::{conduct, criteria, judge, last_check};

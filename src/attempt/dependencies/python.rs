@@ -76,7 +76,8 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
     Ok(virtualenv(prefix.into()).unwrap_or_else(|| Python::shared(root, search_path, is_projects)))
 }
 
-/// Empty if the program is missing or fails, since it then keeps no environment that checks could use.
+/// Empty if the program is missing or fails, since it then keeps no environment that checks could
+/// use.
 async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> {
     let job = Job {
         program: command[0].into(),

@@ -146,8 +146,8 @@ impl Measuring<'_> {
             .is_some_and(|ended| self.lease.tree.has_changed_since(path, ended))
     }
 
-    /// Only the time of its folder says when a file was deleted, and that may be another file's doing.
-    /// So a deleted file that no commit has counts as the step's, and undo brings it back.
+    /// Only the time of its folder says when a file was deleted, and that may be another file's
+    /// doing. So a deleted file that no commit has counts as the step's, and undo brings it back.
     fn is_anyones(&self, change: &Change, base: &Base) -> bool {
         self.is_later(&change.path) && (change.after.is_some() || base.is_committed(&change.path))
     }
@@ -190,7 +190,8 @@ impl Measuring<'_> {
         Ok(patch)
     }
 
-    /// Takes the ignored files that the step has made out of the worktree, since they will not land.
+    /// Takes the ignored files that the step has made out of the worktree, since they will not
+    /// land.
     async fn set_aside(&self, ignored: Vec<OsString>, base: Arc<Base>) -> Result<Vec<String>> {
         let Self {
             workspaces,

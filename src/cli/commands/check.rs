@@ -28,11 +28,18 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let is_sound = checked.is_ok() && diagnostics.errors() == 0;
     if args.json {
         let mut list = diagnostics.to_json();
-        let unplaced = |error| json!({ "severity": "error", "message": format!("{error:#}"), "file": null, "line": null, "column": null, "help": null });
-        list.extend(checked.as_ref().err().map(unplaced));
-        print_json(
-            &json!({ "ok": is_sound, "playbooks": checked.unwrap_or_default(), "diagnostics": list }),
-        );
+        if let Err(error) = &checked {
+            list.push(json!({
+                "severity": "error",
+                "message": format!("{error:#}"),
+                "file": null,
+                "line": null,
+                "column": null,
+                "help": null,
+            }));
+        }
+        let playbooks = checked.unwrap_or_default();
+        print_json(&json!({ "ok": is_sound, "playbooks": playbooks, "diagnostics": list }));
     } else {
         view::tell(diagnostics.render());
         let verdict = match diagnostics.warnings().len() {
@@ -50,7 +57,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 
 /// Gives the files that it has checked.
 fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Result<Vec<String>> {
-    let (library, config) = (Library::new(project)?, Config::check(project, diagnostics)?);
+    let library = Library::new(project)?;
+    let config = Config::check(project, diagnostics)?;
     if diagnostics.errors() == 0 {
         crate::config::Packs::locked(project)?.check_against(&config)?;
     }

@@ -87,7 +87,8 @@ fn passing_linters(facts: &Facts) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-/// A repo that merely lies beside the project may have nothing to do with it, and the configuration gets committed.
+/// A repo that merely lies beside the project may have nothing to do with it, and the configuration
+/// gets committed.
 fn pick_neighbours(neighbours: Vec<Neighbour>) -> Result<Vec<Neighbour>> {
     let (mut picked, beside): (Vec<_>, Vec<_>) = neighbours
         .into_iter()
@@ -173,7 +174,8 @@ fn starter_guide(facts: &Facts) -> String {
         ),
     };
     format!(
-        "# {}\n\n<!-- What is it for, and where is what? Coding agents read this file first. -->\n\n\
+        "# {}\n\n<!-- What is it for, and where is what? Coding agents read this file first. \
+         -->\n\n\
          ## Checks\n\n{checks}\n## Conventions\n\n<!-- What would a newcomer get wrong? -->\n",
         facts.name
     )

@@ -40,7 +40,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         Problem::new("there are more words than a playbook and a task")
             .help("put the task in quotes")
     );
-    let (library, config, flags) = (Library::new(project)?, Config::load(project)?, &args.flags);
+    let library = Library::new(project)?;
+    let config = Config::load(project)?;
+    let flags = &args.flags;
     if !flags.dry_run {
         packs::fetch_locked(project, &config)?;
     }
@@ -52,13 +54,20 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let (source, why) = match (name, &task) {
         (Some(name), _) => {
             let source = library.playbook(&name, None)?;
-            (source.clone(), library.origin(&source.path).describe(&source))
+            (
+                source.clone(),
+                library.origin(&source.path).describe(&source),
+            )
         }
         (None, Some(task)) => {
             let (name, why) = detect::pick(&Library::new(project)?, task, true)?;
             (library.named(&name)?, why)
         }
-        (None, None) => bail!(Problem::new("there is nothing to run").help("give a playbook, a task or both, as in `flow run feature \"add CSV export\"`; `flow list` has the playbooks")),
+        (None, None) => {
+            let help = "give a playbook, a task or both, \
+                        as in `flow run feature \"add CSV export\"`; `flow list` has the playbooks";
+            bail!(Problem::new("there is nothing to run").help(help))
+        }
     };
     let loaded = playbook::load(&library, &config, &source)?;
     let sources = library.freeze(&source)?;
@@ -71,7 +80,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         None if flags.dry_run => "‹task›".into(),
         None => {
             let example = format!(
-                "give it after the playbook, as in `flow run {} \"add CSV export\"`, or with --task-file",
+                "give it after the playbook, as in `flow run {} \"add CSV export\"`, or with \
+                 --task-file",
                 loaded.plan.name
             );
             ask::until_valid("The task", |task| Ok(task.into()))

@@ -50,10 +50,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     } else {
         own
     };
-    let (file, samples) = (
-        rehearsals.join(format!("{name}.toml")),
-        rehearsals.join(&name),
-    );
+    let file = rehearsals.join(format!("{name}.toml"));
+    let samples = rehearsals.join(&name);
     ensure!(
         !file.exists() && !samples.exists(),
         "{} exists already; remove it to save the run again",

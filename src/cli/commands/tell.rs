@@ -10,7 +10,8 @@ use anyhow::{Result, bail};
 #[command(override_usage = "flow tell [RUN] <STEP> <TEXT>")]
 pub struct Args {
     /// The run [default: the latest], the agent's step, and the message
-    #[arg(value_name = "[RUN] STEP TEXT", num_args = 2..=3, required = true, allow_hyphen_values = true)]
+    #[arg(value_name = "[RUN] STEP TEXT", num_args = 2..=3, required = true)]
+    #[arg(allow_hyphen_values = true)]
     words: Vec<String>,
 }
 

@@ -32,7 +32,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 }
 
 pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
-    let (library, config) = (Library::new(project)?, Config::load(project)?);
+    let library = Library::new(project)?;
+    let config = Config::load(project)?;
     let mut played = 0;
     let mut failed = 0;
     let mut untested = 0;
@@ -154,7 +155,8 @@ fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
     quotes
 }
 
-/// No error, since a playbook that removes a step may share the rehearsal of the one that it extends.
+/// No error, since a playbook that removes a step may share the rehearsal of the one that it
+/// extends.
 fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
     let is_scripted = |kind| matches!(kind, Kind::Agent | Kind::Command | Kind::FanOut);
     let names: BTreeSet<&str> = state

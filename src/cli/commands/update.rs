@@ -19,7 +19,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (config, locked) = (Config::load(project)?, Packs::locked(project)?);
+    let config = Config::load(project)?;
+    let locked = Packs::locked(project)?;
     if args.locked {
         locked.check_against(&config)?;
         return locked

@@ -1,9 +1,10 @@
 //! The terminal during a run: the live panel or plain lines, and the questions.
 
 use super::ask;
+use super::keyboard::{self, Keyboard, read_answer};
 use crate::cli::arguments::Flags;
 use crate::engine::{State, Step};
-use crate::model::{Event, Question, Record, choice};
+use crate::model::{Event, Question, Record};
 use crate::run::LiveRun;
 use crate::store::Run;
 use crate::store::control::Order;
@@ -13,9 +14,7 @@ use crate::view::{self, markdown, progress, question, tell};
 use console::{Style, Term, style};
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
-use std::os::fd::AsFd;
 use std::time::Duration;
-use tokio::net::unix::pipe::Receiver as Keyboard;
 
 /// The panel is drawn at most this often, and at least this often while a step runs.
 const FASTEST: Duration = Duration::from_millis(80);
@@ -37,15 +36,14 @@ impl Console {
     pub fn new(run: &Run, flags: &Flags) -> Self {
         let has_panel =
             std::io::stderr().is_terminal() && console::colors_enabled_stderr() && !flags.json;
-        let (drawn, is_asking, held) = Default::default();
         Self {
             run: run.clone(),
             can_ask: ask::is_possible(),
             has_panel,
             waits: flags.wait,
-            drawn,
-            is_asking,
-            held,
+            drawn: Default::default(),
+            is_asking: Default::default(),
+            held: Default::default(),
         }
     }
 
@@ -109,16 +107,7 @@ impl Console {
 
     /// Never returns.
     pub async fn attend<T>(&self, live: &LiveRun) -> T {
-        let mut keyboard = self
-            .can_ask
-            .then(|| {
-                std::io::stdin()
-                    .as_fd()
-                    .try_clone_to_owned()
-                    .and_then(Keyboard::from_owned_fd_unchecked)
-                    .ok()
-            })
-            .flatten();
+        let mut keyboard = self.can_ask.then(keyboard::open).flatten();
         if keyboard.is_none() && !self.waits {
             live.set_attended(false);
         }
@@ -148,10 +137,8 @@ impl Console {
         if self.has_panel {
             let (rows, columns) = Term::stderr().size();
             let activities = &live.activities();
-            let (width, height) = (
-                Some(usize::from(columns).saturating_sub(1)),
-                usize::from(rows).saturating_sub(2),
-            );
+            let width = Some(usize::from(columns).saturating_sub(1));
+            let height = usize::from(rows).saturating_sub(2);
             let style = Style::new().for_stderr();
             panel = live.read(|state| {
                 Panel {
@@ -239,56 +226,4 @@ impl Console {
         }
         Some(())
     }
-}
-
-/// A choice or its start, then perhaps `: NOTE`.
-async fn read_answer(keyboard: &Keyboard, question: &Question) -> Option<(String, Option<String>)> {
-    loop {
-        let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
-        let (typed, note) = typed
-            .split_once(':')
-            .filter(|_| !question.choices.contains(&typed))
-            .unwrap_or((&typed, ""));
-        match ask::pick(typed.trim(), &question.choices) {
-            Ok(picked) => {
-                let note = match picked.as_str() {
-                    choice::REVISE if note.is_empty() => {
-                        read_line(keyboard, "What should change?").await?
-                    }
-                    choice::RETRY if note.is_empty() => {
-                        read_line(keyboard, "A note for it, if any").await?
-                    }
-                    _ => note.trim().into(),
-                };
-                return Some((picked.clone(), Some(note).filter(|note| !note.is_empty())));
-            }
-            Err(problem) => tell(printable(&format!("  {problem}\n"))),
-        }
-    }
-}
-
-/// The terminal hands over one whole line at a time, so a read that is ready never blocks.
-async fn read_line(keyboard: &Keyboard, prompt: &str) -> Option<String> {
-    tell(format!("  {} › ", printable(prompt)));
-    let mut line = Vec::new();
-    while !line.ends_with(b"\n") {
-        keyboard.readable().await.ok()?;
-        let mut source = [rustix::event::PollFd::new(
-            keyboard,
-            rustix::event::PollFlags::IN,
-        )];
-        if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0)
-            == 0
-        {
-            // Only this answer makes tokio wait for the next line.
-            _ = keyboard.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
-            continue;
-        }
-        let mut buffer = [0; 4096];
-        let length = rustix::io::read(keyboard, &mut buffer)
-            .ok()
-            .filter(|&length| length > 0)?;
-        line.extend(&buffer[..length]);
-    }
-    Some(String::from_utf8_lossy(&line).trim().into())
 }

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
-/// A log is read this much at a time, and on to the end of the line if that takes no more than as much again.
+/// A log is read this much at a time, and on to the end of the line if that takes no more than as
+/// much again.
 const CHUNK: u64 = 64 * 1024;
 
 enum Entry {
@@ -40,7 +41,9 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
         })
     };
-    let (mut reader, mut printer, mut entries) = (Reader::new(run), Printer::default(), Vec::new());
+    let mut reader = Reader::new(run);
+    let mut printer = Printer::default();
+    let mut entries = Vec::new();
     loop {
         let goes_on = follows && run.is_live();
         reader.advance(|state, record| note(&mut entries, state, record, is_wanted))?;

@@ -2,6 +2,7 @@
 
 pub mod ask;
 mod console;
+mod keyboard;
 pub mod logs;
 mod notify;
 mod offer;

@@ -14,7 +14,8 @@ use indexmap::IndexSet;
 const RECENT_RUNS: usize = 10;
 
 pub fn print(launch: &Launch, project: &Project, why: &str) {
-    let (header, settings) = (&launch.outset.header, &launch.outset.settings);
+    let header = &launch.outset.header;
+    let settings = &launch.outset.settings;
     let agents = || {
         launch
             .rows

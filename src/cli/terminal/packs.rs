@@ -17,12 +17,11 @@ pub fn adopt(
     wanted: &[(&str, &str, Option<&str>)],
     is_agreed: bool,
 ) -> Result<u8> {
-    let (library, mut draft, mut locked) = (
-        Library::new(project)?,
-        Draft::open(project)?,
-        Packs::locked(project)?,
-    );
-    let (before, mut changes) = (draft.text(), String::new());
+    let library = Library::new(project)?;
+    let mut draft = Draft::open(project)?;
+    let mut locked = Packs::locked(project)?;
+    let before = draft.text();
+    let mut changes = String::new();
     for &(name, url, rev) in wanted {
         let pin = Pin::fetch(name, url, rev, project)?;
         draft.set(&["packs", name], "url", Some(url))?;
@@ -62,10 +61,8 @@ pub fn adopt(
 
 fn describe(library: &Library, name: &str, old: Option<Pin>, new: &Pin) -> Result<String> {
     let powers = |pin: &Pin| Powers::of(library, &pin.folder(name)?);
-    let (before, after) = (
-        old.as_ref().map(powers).transpose()?.unwrap_or_default(),
-        powers(new)?,
-    );
+    let before = old.as_ref().map(powers).transpose()?.unwrap_or_default();
+    let after = powers(new)?;
     let commits: Vec<&str> = old
         .iter()
         .chain([new])
@@ -107,7 +104,8 @@ fn describe(library: &Library, name: &str, old: Option<Pin>, new: &Pin) -> Resul
 }
 
 pub fn forget(project: &Project, name: &str) -> Result<()> {
-    let (mut draft, mut locked) = (Draft::open(project)?, Packs::locked(project)?);
+    let mut draft = Draft::open(project)?;
+    let mut locked = Packs::locked(project)?;
     draft.remove(&["packs"], name)?;
     locked.0.shift_remove(name);
     project.write(&project.config_file(), &draft.text())?;

@@ -41,10 +41,8 @@ fn panel(run: &Run) -> Result<u8> {
         let is_live = run.is_live();
         reader.advance(|_, _| {})?;
         let (rows, columns) = Term::stdout().size();
-        let (width, height) = (
-            Some(usize::from(columns)),
-            usize::from(rows).saturating_sub(1),
-        );
+        let width = Some(usize::from(columns));
+        let height = usize::from(rows).saturating_sub(1);
         let panel = Panel {
             state: &reader.state,
             activities: &Default::default(),

@@ -20,13 +20,13 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
     let run = owned.run.clone();
     let console = Rc::new(Console::new(&run, flags));
     let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
-    let (panes, server) = (
-        Rc::new(open_panes(&run, flags)),
-        flags.web.then(|| open_web(&run)).flatten(),
-    );
+    let panes = Rc::new(open_panes(&run, flags));
+    let server = flags.web.then(|| open_web(&run)).flatten();
     let prints_events = flags.json;
     let observer = {
-        let (console, notifier, panes) = (console.clone(), notifier.clone(), panes.clone());
+        let console = console.clone();
+        let notifier = notifier.clone();
+        let panes = panes.clone();
         move |state: &State, record: &Record| {
             if prints_events {
                 print_event(record);
@@ -73,7 +73,8 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
 }
 
 fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
-    // Asking tmux for leftovers would slow the start of every run, so only a project that has used it does.
+    // Asking tmux for leftovers would slow the start of every run, so only a project that has used
+    // it does.
     let sign = run.dir.with_file_name("tmux");
     if flags.tmux || sign.exists() {
         tmux::sweep(Some(run));

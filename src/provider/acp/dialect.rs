@@ -46,8 +46,8 @@ impl Dialect {
         }
     }
 
-    /// Takes away the tools that the role lacks, and subagents, whose work no turn limit would bound.
-    /// Gives the folder of any file that the job names, to keep while it runs.
+    /// Takes away the tools that the role lacks, and subagents, whose work no turn limit would
+    /// bound. Gives the folder of any file that the job names, to keep while it runs.
     pub fn restrict(self, job: &mut Job, request: &AgentRequest) -> io::Result<Option<Temporary>> {
         match self {
             Self::Gemini => {

@@ -4,8 +4,7 @@ use super::turn::{self, Turn};
 use super::{Dialect, permission};
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
-use crate::provider::transcript::LastWords;
-use crate::provider::{AgentRequest, Fault, Listener, Reply, STARTS_AFRESH, TEAM_SERVER};
+use crate::provider::{AgentRequest, Fault, LastWords, Listener, Reply, TEAM_SERVER};
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1 as acp;
 use serde::{Deserialize, Serialize};
@@ -31,7 +30,7 @@ struct Message {
 
 /// The request whose response is awaited.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum Awaited {
     Initialize,
     Continue,
     Open,
@@ -45,7 +44,7 @@ pub struct Exchange<'a> {
     /// Dropped at the end, which closes the program's input.
     sender: Option<UnboundedSender<Vec<u8>>>,
     listener: &'a mut dyn Listener,
-    stage: Stage,
+    awaited: Awaited,
     sent: u64,
     session: Option<Session>,
     turn: Turn,
@@ -63,27 +62,26 @@ impl<'a> Exchange<'a> {
         sender: UnboundedSender<Vec<u8>>,
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let (sent, turn, has_refused, failed_requests, usage, ending, last_words) =
-            Default::default();
         let session = request.conversation.resumed();
-        let (sender, stage) = (Some(sender), Stage::Initialize);
+        let sender = Some(sender);
+        let awaited = Awaited::Initialize;
         let mut exchange = Self {
             request,
             dialect,
             sender,
             listener,
-            stage,
-            sent,
+            awaited,
+            sent: Default::default(),
             session,
-            turn,
-            has_refused,
-            failed_requests,
-            usage,
-            ending,
-            last_words,
+            turn: Default::default(),
+            has_refused: Default::default(),
+            failed_requests: Default::default(),
+            usage: Default::default(),
+            ending: Default::default(),
+            last_words: Default::default(),
         };
         exchange.ask(
-            stage,
+            awaited,
             "initialize",
             acp::InitializeRequest::new(ProtocolVersion::V1),
         );
@@ -100,7 +98,6 @@ impl<'a> Exchange<'a> {
 
     fn send(&self, mut message: Json) {
         message["jsonrpc"] = "2.0".into();
-        // If the program has gone, its exit says so next.
         // If the agent has gone, its exit says so.
         _ = self
             .sender
@@ -108,8 +105,9 @@ impl<'a> Exchange<'a> {
             .map(|sender| sender.send(format!("{message}\n").into()));
     }
 
-    fn ask(&mut self, stage: Stage, method: &str, params: impl Serialize) {
-        (self.stage, self.sent) = (stage, self.sent + 1);
+    fn ask(&mut self, awaited: Awaited, method: &str, params: impl Serialize) {
+        self.awaited = awaited;
+        self.sent += 1;
         self.send(json!({ "id": self.sent, "method": method, "params": params }));
     }
 
@@ -137,7 +135,9 @@ impl<'a> Exchange<'a> {
         match (method.as_deref(), id) {
             _ if self.ending.is_some() => {}
             // Before the prompt, updates only replay an earlier conversation.
-            (Some("session/update"), _) if self.stage == Stage::Prompt => self.update(params)?,
+            (Some("session/update"), _) if self.awaited == Awaited::Prompt => {
+                self.update(params)?
+            }
             (Some("session/request_permission"), Some(id)) => self.decide(id, params)?,
             (Some(_), Some(id)) => {
                 self.send(json!({ "id": id, "error": acp::Error::method_not_found() }))
@@ -210,9 +210,9 @@ impl<'a> Exchange<'a> {
     }
 
     fn advance(&mut self, response: Result<Json, acp::Error>) -> io::Result<()> {
-        match (self.stage, response) {
-            (Stage::Continue, Err(_)) => {
-                self.listener.log(STARTS_AFRESH)?;
+        match (self.awaited, response) {
+            (Awaited::Continue, Err(_)) => {
+                self.listener.starts_afresh()?;
                 self.open(&acp::AgentCapabilities::default());
             }
             (_, Err(error)) => {
@@ -230,7 +230,7 @@ impl<'a> Exchange<'a> {
                     error.message
                 ))));
             }
-            (Stage::Initialize, Ok(result)) => {
+            (Awaited::Initialize, Ok(result)) => {
                 match from_value::<acp::InitializeResponse>(result) {
                     Ok(response) if response.protocol_version == ProtocolVersion::V1 => {
                         self.open(&response.agent_capabilities)
@@ -240,9 +240,9 @@ impl<'a> Exchange<'a> {
                     ))),
                 }
             }
-            (Stage::Continue | Stage::Open, Ok(result)) => self.pick_model(&result),
-            (Stage::PickModel, Ok(_)) => self.prompt(&self.request.brief),
-            (Stage::Prompt, Ok(result)) => self.conclude(result),
+            (Awaited::Continue | Awaited::Open, Ok(result)) => self.pick_model(&result),
+            (Awaited::PickModel, Ok(_)) => self.prompt(&self.request.brief),
+            (Awaited::Prompt, Ok(result)) => self.conclude(result),
         }
         Ok(())
     }
@@ -267,10 +267,10 @@ impl<'a> Exchange<'a> {
             Conversation::Fork(session) if can.session_capabilities.fork.is_some() => {
                 ("session/fork", session)
             }
-            _ => return self.ask(Stage::Open, "session/new", params),
+            _ => return self.ask(Awaited::Open, "session/new", params),
         };
         params["sessionId"] = session.id.as_str().into();
-        self.ask(Stage::Continue, method, params);
+        self.ask(Awaited::Continue, method, params);
     }
 
     fn pick_model(&mut self, opened: &Json) {
@@ -298,12 +298,12 @@ impl<'a> Exchange<'a> {
             .find(|option| option["category"] == "model")
         {
             Some(option) => self.ask(
-                Stage::PickModel,
+                Awaited::PickModel,
                 "session/set_config_option",
                 json!({ "sessionId": id, "configId": option["id"], "value": model }),
             ),
             None => self.ask(
-                Stage::PickModel,
+                Awaited::PickModel,
                 "session/set_model",
                 json!({ "sessionId": id, "modelId": model }),
             ),
@@ -317,7 +317,7 @@ impl<'a> Exchange<'a> {
             .map(|session| session.id.clone())
             .unwrap_or_default();
         self.ask(
-            Stage::Prompt,
+            Awaited::Prompt,
             "session/prompt",
             acp::PromptRequest::new(id, vec![text.into()]),
         );

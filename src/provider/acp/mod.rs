@@ -51,7 +51,8 @@ impl Provider for Acp {
             let _settings = self.dialect.restrict(&mut job, request)?;
             let (sender, input) = tokio::sync::mpsc::unbounded_channel();
             let mut exchange = Exchange::begin(request, self.dialect, sender, listener);
-            let (mut messages, mut errors) = (Lines::default(), Lines::default());
+            let mut messages = Lines::default();
+            let mut errors = Lines::default();
             let read = |stream, bytes: &[u8]| {
                 match stream {
                     Stream::Out => messages

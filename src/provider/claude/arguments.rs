@@ -1,8 +1,8 @@
 //! The command line that holds Claude Code to a request.
 //!
-//! The user's own settings still load, since they may hold the login, hooks and deny rules. Their allow
-//! rules are added to these, so every limit here is a tool left out or a refusal, never only a missing
-//! permission.
+//! The user's own settings still load, since they may hold the login, hooks and deny rules. Their
+//! allow rules are added to these, so every limit here is a tool left out or a refusal, never only
+//! a missing permission.
 
 use crate::model::{Conversation, Tool};
 use crate::provider::{AgentRequest, TEAM_SERVER};
@@ -26,7 +26,8 @@ pub fn build(
     ]);
     if let Some(root) = request.above() {
         arguments.push(format!("--add-dir={}", root.display()));
-        // It only looks where it starts, and would miss the repo's deny rules, hooks and MCP servers.
+        // It only looks where it starts, and would miss the repo's deny rules, hooks and MCP
+        // servers.
         if root.join(".claude").exists() || root.join(".mcp.json").exists() {
             arguments.push(format!("--project-config-root={}", root.display()));
         }
@@ -87,13 +88,22 @@ fn settings(request: &AgentRequest, barred: &[String]) -> Value {
     if request.servers().next().is_none() {
         deny.push("mcp__*".into());
     }
+    let servers = request
+        .servers()
+        .map(|server| json!({ "serverName": server }));
     json!({
-        "permissions": { "allow": allow, "deny": deny, "blockWritesOutsideWorkingDirectories": true },
-        "allowedMcpServers": request.servers().map(|server| json!({ "serverName": server })).collect::<Vec<_>>(),
-        // Its notes lie outside the workspace, and would carry one agent's opinions to its reviewer.
+        "permissions": {
+            "allow": allow,
+            "deny": deny,
+            "blockWritesOutsideWorkingDirectories": true,
+        },
+        "allowedMcpServers": servers.collect::<Vec<_>>(),
+        // Its notes lie outside the workspace, and would carry one agent's opinions to its
+        // reviewer.
         "autoMemoryEnabled": false,
         "env": {
-            // Its usual ten take three minutes, even for a bad login. One gets over a blip; flow does the rest.
+            // Its usual ten take three minutes, even for a bad login. One gets over a blip; flow
+            // does the rest.
             "CLAUDE_CODE_MAX_RETRIES": "1",
             // A background command that ends would wake the agent after it has answered.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",

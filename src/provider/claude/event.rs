@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Event {
+pub enum StreamEvent {
     System(System),
     Assistant {
         message: Message,

@@ -3,15 +3,16 @@
 mod arguments;
 mod event;
 
+mod heard;
 pub(super) mod reader;
-mod reply;
 
 use super::lines::Lines;
 use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
 use crate::model::Conversation;
 use crate::process::{Exit, Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
-use reader::{Heard, Reader};
+use heard::Heard;
+use reader::Reader;
 use std::io;
 
 pub struct Claude(pub(super) Program);
@@ -42,7 +43,7 @@ impl Provider for Claude {
                 let never_began =
                     heard.session.is_none() && matches!(exit, Exit::Code(_) | Exit::Stopped);
                 if never_began && !matches!(conversation, Conversation::Fresh) {
-                    listener.log(super::STARTS_AFRESH)?;
+                    listener.starts_afresh()?;
                     conversation = &Conversation::Fresh;
                 } else if barred.is_empty() && !heard.foreign_servers.is_empty() {
                     barred = heard.foreign_servers;

@@ -1,9 +1,9 @@
 //! Follows one process's events, and tells the listener.
 
-use super::event::{Block, Event, Message, Server, Summary, System};
+use super::event::{Block, Message, Server, StreamEvent, System};
+use super::heard::Heard;
 use crate::model::{Conversation, Session};
-use crate::process::Next;
-use crate::provider::transcript::{self, LastWords};
+use crate::provider::transcript;
 use crate::provider::{AgentRequest, Listener};
 
 use jiff::Timestamp;
@@ -17,34 +17,6 @@ pub struct Reader<'a> {
     latest_reply: Option<String>,
     denied_calls: Vec<String>,
     pub heard: Heard,
-}
-
-#[derive(Default)]
-pub struct Heard {
-    pub session: Option<Session>,
-    /// The model's replies. The program's own count includes one that a limit or an error prevented.
-    pub turns: u32,
-    pub summary: Option<Summary>,
-    /// The program's word for why a request failed, such as `rate_limit`.
-    pub cause: Option<String>,
-    pub quota_reset: Option<Timestamp>,
-    pub last_words: LastWords,
-    /// An MCP server that the role names and cannot have.
-    pub missing_server: Option<String>,
-    /// MCP servers that the role does not name. The user's own list of allowed servers lets them in.
-    pub foreign_servers: Vec<String>,
-}
-
-impl Heard {
-    pub fn next(&self) -> Next {
-        if self.missing_server.is_some() || !self.foreign_servers.is_empty() {
-            Next::Stop
-        } else if self.summary.is_some() {
-            Next::Finished
-        } else {
-            Next::More
-        }
-    }
 }
 
 impl<'a> Reader<'a> {
@@ -78,7 +50,7 @@ impl<'a> Reader<'a> {
             return self.listener.log(line);
         };
         match event {
-            Event::System(System::Init {
+            StreamEvent::System(System::Init {
                 session_id,
                 mcp_servers,
             }) => {
@@ -90,13 +62,13 @@ impl<'a> Reader<'a> {
                 self.heard.session = Some(session);
                 self.check(&mcp_servers);
             }
-            Event::System(System::ApiRetry { error }) => self
+            StreamEvent::System(System::ApiRetry { error }) => self
                 .listener
                 .say(&format!("A request failed ({error}), trying again"))?,
-            Event::System(System::PermissionDenied { tool_use_id }) => {
+            StreamEvent::System(System::PermissionDenied { tool_use_id }) => {
                 self.denied_calls.push(tool_use_id)
             }
-            Event::Assistant { message, error } => {
+            StreamEvent::Assistant { message, error } => {
                 if error.is_none() && message.id != self.latest_reply {
                     self.heard.turns = self.heard.turns.saturating_add(1);
                     self.latest_reply.clone_from(&message.id);
@@ -104,16 +76,16 @@ impl<'a> Reader<'a> {
                 self.heard.cause = error;
                 self.reply(message)?;
             }
-            Event::User { message } => self.results(message)?,
-            Event::RateLimit {
+            StreamEvent::User { message } => self.results(message)?,
+            StreamEvent::RateLimit {
                 rate_limit_info: limit,
             } => {
                 let reset = limit.resets_at.filter(|_| limit.status == "rejected");
                 self.heard.quota_reset =
                     reset.and_then(|second| Timestamp::from_second(second).ok());
             }
-            Event::Result(summary) => self.heard.summary = Some(summary),
-            Event::System(System::Other) | Event::Other => {}
+            StreamEvent::Result(summary) => self.heard.summary = Some(summary),
+            StreamEvent::System(System::Other) | StreamEvent::Other => {}
         }
         Ok(())
     }

@@ -1,76 +1,13 @@
 //! Follows the events of one `codex exec`.
 
+use super::event::{Item, StreamEvent, Tokens};
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
-use crate::provider::transcript::{self, LastWords};
-use crate::provider::{AgentRequest, Fault, Listener, Reply};
-use serde::Deserialize;
+use crate::provider::transcript;
+use crate::provider::{AgentRequest, Fault, LastWords, Listener, Reply};
 use std::io;
-use std::path::PathBuf;
 
 const LOGIN: &str = "Log in with `codex login`, or check its API key";
-
-#[derive(Deserialize)]
-#[serde(tag = "type")]
-enum Event {
-    #[serde(rename = "thread.started")]
-    Began { thread_id: String },
-    #[serde(rename = "item.started")]
-    Started { item: Item },
-    #[serde(rename = "item.completed")]
-    Completed { item: Item },
-    /// The usage is that of the whole conversation.
-    #[serde(rename = "turn.completed")]
-    Done { usage: Tokens },
-    #[serde(rename = "turn.failed")]
-    Failed { error: Complaint },
-    /// Codex may still get over it.
-    #[serde(rename = "error")]
-    Trouble(Complaint),
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Item {
-    AgentMessage {
-        text: String,
-    },
-    CommandExecution {
-        command: String,
-        aggregated_output: String,
-        exit_code: Option<i32>,
-    },
-    FileChange {
-        changes: Vec<FileChange>,
-    },
-    McpToolCall {
-        server: String,
-        tool: String,
-    },
-    WebSearch {
-        query: String,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-struct FileChange {
-    path: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Tokens {
-    input_tokens: u64,
-    output_tokens: u64,
-}
-
-#[derive(Deserialize)]
-struct Complaint {
-    message: String,
-}
 
 pub struct Reader<'a> {
     request: &'a AgentRequest,
@@ -90,16 +27,15 @@ impl<'a> Reader<'a> {
         conversation: &'a Conversation,
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let (session, calls, message, ending, last_words) = Default::default();
         Self {
             request,
             conversation,
             listener,
-            session,
-            calls,
-            message,
-            ending,
-            last_words,
+            session: Default::default(),
+            calls: Default::default(),
+            message: Default::default(),
+            ending: Default::default(),
+            last_words: Default::default(),
         }
     }
 
@@ -118,9 +54,10 @@ impl<'a> Reader<'a> {
     pub fn line(&mut self, line: &[u8]) -> io::Result<()> {
         match serde_json::from_slice(line) {
             Ok(_) if self.ending.is_some() => {}
-            Ok(Event::Began { thread_id }) => {
+            Ok(StreamEvent::Began { thread_id }) => {
                 // Asked to resume a conversation that it has lost, Codex starts a new one.
-                let is_new = matches!(self.conversation, Conversation::Resume(session) if session.id != thread_id);
+                let resumed = self.conversation.resumed();
+                let is_new = resumed.is_some_and(|session| session.id != thread_id);
                 let counted_tokens = self
                     .conversation
                     .session()
@@ -131,14 +68,14 @@ impl<'a> Reader<'a> {
                     ..Session::tallied(thread_id)
                 }));
             }
-            Ok(Event::Started { item }) => self.start(item)?,
-            Ok(Event::Completed {
+            Ok(StreamEvent::Started { item }) => self.start(item)?,
+            Ok(StreamEvent::Completed {
                 item: Item::AgentMessage { text },
             }) => {
                 self.listener.say(&text)?;
                 self.message = text;
             }
-            Ok(Event::Completed {
+            Ok(StreamEvent::Completed {
                 item:
                     Item::CommandExecution {
                         aggregated_output,
@@ -149,12 +86,12 @@ impl<'a> Reader<'a> {
                 self.listener
                     .result(&aggregated_output, exit_code != Some(0))?;
             }
-            Ok(Event::Done { usage }) => self.ending = Some(Ok(usage)),
-            Ok(Event::Failed { error }) => {
+            Ok(StreamEvent::Done { usage }) => self.ending = Some(Ok(usage)),
+            Ok(StreamEvent::Failed { error }) => {
                 self.ending = Some(Err(Fault::from_words("Codex", &error.message, LOGIN)))
             }
-            Ok(Event::Trouble(complaint)) => self.listener.say(&complaint.message)?,
-            Ok(Event::Completed { .. } | Event::Other) => {}
+            Ok(StreamEvent::Trouble(complaint)) => self.listener.say(&complaint.message)?,
+            Ok(StreamEvent::Completed { .. } | StreamEvent::Other) => {}
             Err(_) => self.listener.log(line)?,
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! What the page is told. types.d.ts describes it from the other side.
 
+use super::html::html;
 use crate::engine::{State, Step};
 use crate::model::{Kind, Outcome, Verdict, log_name, parts_of};
 use crate::store::Run;
@@ -7,7 +8,6 @@ use crate::text::excerpt;
 use crate::view::{ending, question, report, words};
 use anyhow::Result;
 use jiff::Timestamp;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::{Value as Json, json};
 
 const LOG_TAIL: u64 = 128 * 1024;
@@ -20,7 +20,13 @@ pub fn listed(run: &Run) -> Json {
     match run.state() {
         Ok(state) => outline(run, &state),
         Err(error) => {
-            json!({ "id": run.id, "status": "unreadable", "playbook": "", "task": format!("{error:#}"), "totals": "" })
+            json!({
+                "id": run.id,
+                "status": "unreadable",
+                "playbook": "",
+                "task": format!("{error:#}"),
+                "totals": "",
+            })
         }
     }
 }
@@ -32,11 +38,18 @@ fn outline(run: &Run, state: &State) -> Json {
         state.status.name()
     };
     let totals = words::totals(state, Timestamp::now()).join(" · ");
-    json!({ "id": run.id, "status": status, "playbook": state.header.playbook, "task": excerpt(&state.header.task, 200), "totals": totals })
+    json!({
+        "id": run.id,
+        "status": status,
+        "playbook": state.header.playbook,
+        "task": excerpt(&state.header.task, 200),
+        "totals": totals,
+    })
 }
 
 pub fn run(run: &Run, state: &State) -> Json {
-    let (steps, now) = (state.steps(), Timestamp::now());
+    let steps = state.steps();
+    let now = Timestamp::now();
     let is_writer = |&step: &Step| {
         state[step].terms().scope().is_some() && state[step].spec.kind != Kind::FanOut
     };
@@ -47,11 +60,16 @@ pub fn run(run: &Run, state: &State) -> Json {
         .take(MAX_COMPARED)
         .collect();
     let ask = |step: Step| {
-        let (node, question) = (&state[step], state.question(step)?);
+        let node = &state[step];
+        let question = state.question(step)?;
         let grounds = html(&question::grounds(run, state, step, &question));
-        Some(
-            json!({ "step": node.id(), "asked": node.detail().asked, "text": question.text, "choices": question.choices, "grounds": grounds }),
-        )
+        Some(json!({
+            "step": node.id(),
+            "asked": node.detail().asked,
+            "text": question.text,
+            "choices": question.choices,
+            "grounds": grounds,
+        }))
     };
     let takes_answers = state.halt.is_none() && !state.undone;
     let mut described = outline(run, state);
@@ -70,17 +88,15 @@ pub fn run(run: &Run, state: &State) -> Json {
 }
 
 fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
-    let (node, terms) = (&state[step], state[step].terms());
+    let node = &state[step];
+    let terms = state[step].terms();
     let attempts = node.attempts.iter().map(|attempt| {
-        let (end, outcome) =
-            attempt.ended.as_ref().map_or((now, "running"), |(at, outcome)| (*at, outcome_name(outcome)));
-        json!({ "start": attempt.started.as_millisecond(), "end": end.as_millisecond(), "outcome": outcome })
-    });
-    let owns = terms.scope().filter(|_| node.spec.kind != Kind::FanOut).map(|scope| {
-        let beside = writers.iter().map(|&other| &state[other]).filter(|other| node.spec.item.is_some() && other.parent == node.parent && other.id() != node.id());
-        let overlaps = beside.filter(|other| other.terms().repo == terms.repo && other.terms().scope().is_some_and(|theirs| theirs.may_overlap(scope)));
-        let everything = [terms.repo.as_ref().map_or("any file".into(), |repo| format!("the repo {repo}"))];
-        json!({ "edit": scope.editable().unwrap_or(&everything), "protect": scope.protect, "overlaps": overlaps.map(|other| other.id()).collect::<Json>() })
+        let (end, outcome) = match &attempt.ended {
+            Some((at, outcome)) => (*at, outcome_name(outcome)),
+            None => (now, "running"),
+        };
+        let start = attempt.started.as_millisecond();
+        json!({ "start": start, "end": end.as_millisecond(), "outcome": outcome })
     });
     let note = words::note(state, step, now)
         .or_else(|| terms.description.clone())
@@ -98,8 +114,33 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         "cost": words::step_cost(state, &node.spending),
         "attempts": attempts.collect::<Json>(),
         "criteria": terms.criteria,
-        "owns": owns,
+        "owns": owns(state, step, writers),
     })
+}
+
+/// The files that a writer may change, and the others of its fan-out that may change them too.
+fn owns(state: &State, step: Step, writers: &[Step]) -> Option<Json> {
+    let node = &state[step];
+    let terms = node.terms();
+    let scope = terms.scope().filter(|_| node.spec.kind != Kind::FanOut)?;
+    let mut overlaps = Vec::new();
+    for &writer in writers.iter().filter(|&&writer| writer != step) {
+        let other = &state[writer];
+        let is_sibling = node.spec.item.is_some() && other.parent == node.parent;
+        let theirs = other
+            .terms()
+            .scope()
+            .filter(|_| other.terms().repo == terms.repo);
+        if is_sibling && theirs.is_some_and(|theirs| theirs.may_overlap(scope)) {
+            overlaps.push(other.id());
+        }
+    }
+    let everything = match &terms.repo {
+        Some(repo) => [format!("the repo {repo}")],
+        None => ["any file".into()],
+    };
+    let edit = scope.editable().unwrap_or(&everything);
+    Some(json!({ "edit": edit, "protect": scope.protect, "overlaps": overlaps }))
 }
 
 fn outcome_name(outcome: &Outcome) -> &'static str {
@@ -133,18 +174,14 @@ pub fn detail(
         let log: String = parts_of(&name(""), files).into_iter().map(part).collect();
         json!({ "brief": run.tail(&name("brief.md"), LOG_TAIL), "log": log.trim() })
     };
-    let verdict = |Verdict {
-                       criterion,
-                       result,
-                       evidence,
-                       log,
-                       ..
-                   }: &Verdict| {
-        let output = log
-            .as_ref()
-            .map(|log| plain(log, EVIDENCE_TAIL))
-            .unwrap_or_default();
-        json!({ "criterion": criterion, "result": result, "evidence": evidence, "output": output })
+    let verdict = |verdict: &Verdict| {
+        let output = verdict.log.as_ref().map(|log| plain(log, EVIDENCE_TAIL));
+        json!({
+            "criterion": verdict.criterion,
+            "result": verdict.result,
+            "evidence": verdict.evidence,
+            "output": output.unwrap_or_default(),
+        })
     };
     let text = run
         .text(node.answer.as_ref())
@@ -171,9 +208,9 @@ pub fn detail(
 }
 
 pub fn outcome(run: &Run, state: &State) -> Result<Json> {
-    Ok(
-        json!({ "diff": clipped(&run.diff(state.ledger.iter())?), "report": html(&report::markdown(run, state)) }),
-    )
+    let diff = clipped(&run.diff(state.ledger.iter())?);
+    let report = html(&report::markdown(run, state));
+    Ok(json!({ "diff": diff, "report": report }))
 }
 
 pub fn whole(run: &Run, state: &State) -> Result<Json> {
@@ -182,9 +219,11 @@ pub fn whole(run: &Run, state: &State) -> Result<Json> {
         .steps()
         .into_iter()
         .map(|step| Ok((state[step].id(), detail(run, state, step, &logs)?)));
-    Ok(
-        json!({ "run": self::run(run, state), "outcome": outcome(run, state)?, "details": details.collect::<Result<Json>>()? }),
-    )
+    Ok(json!({
+        "run": self::run(run, state),
+        "outcome": outcome(run, state)?,
+        "details": details.collect::<Result<Json>>()?,
+    }))
 }
 
 fn clipped(patch: &[u8]) -> String {
@@ -194,28 +233,4 @@ fn clipped(patch: &[u8]) -> String {
         ""
     };
     String::from_utf8_lossy(&patch[..patch.len().min(MAX_DIFF)]).into_owned() + rest
-}
-
-/// Markdown's own HTML stays text, an image is never loaded, and a link only leads to a web page.
-fn html(markdown: &str) -> String {
-    let mut is_link = false;
-    let events = Parser::new_ext(
-        markdown,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
-    )
-    .filter_map(|event| match event {
-        Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
-        Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
-        Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
-        Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
-        Event::Start(Tag::Link { ref dest_url, .. }) => {
-            is_link = dest_url.starts_with("https://") || dest_url.starts_with("http://");
-            is_link.then_some(event)
-        }
-        Event::End(TagEnd::Link) => is_link.then_some(event),
-        event => Some(event),
-    });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
 }

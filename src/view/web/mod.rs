@@ -1,6 +1,7 @@
 //! A run in the browser: one page, served live or saved as one file.
 
 mod data;
+mod html;
 mod server;
 
 pub use server::Server;

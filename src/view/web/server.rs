@@ -80,13 +80,14 @@ impl Server {
 
     /// Lets an open page see how the run has ended.
     pub fn linger(&self) {
-        let (ended, last_look) = (Instant::now(), || {
+        let ended = Instant::now();
+        let last_look = || {
             *self
                 .site
                 .last_look
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
-        });
+        };
         let is_watched = || {
             last_look().is_some_and(|look| look.elapsed() < LAST_LOOK)
                 && ended.elapsed() < LAST_LOOK

@@ -16,7 +16,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let (name, library) = (args.name.trim_end_matches(".toml"), Library::new(project)?);
+    let name = args.name.trim_end_matches(".toml");
+    let library = Library::new(project)?;
     check_name(name)?;
     let playbook = project.folder().join(format!("playbooks/{name}.toml"));
     let rehearsals = playbook.with_file_name("rehearsals");

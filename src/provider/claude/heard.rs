@@ -1,14 +1,40 @@
-//! Turns what a process said, and how it ended, into a reply.
-
 use super::event::Summary;
-use super::reader::Heard;
-use crate::model::Usage;
-use crate::process::Exit;
-use crate::provider::{AgentRequest, Fault, FaultKind, Reply, quota};
+use crate::model::{Session, Usage};
+use crate::process::{Exit, Next};
+use crate::provider::{AgentRequest, Fault, FaultKind, LastWords, Reply, quota};
 
-use jiff::ZonedDateTime;
+use jiff::{Timestamp, ZonedDateTime};
+
+/// What one process has said, from which its reply follows.
+#[derive(Default)]
+pub struct Heard {
+    pub session: Option<Session>,
+    /// The model's replies. The program's own count includes one that a limit or an error
+    /// prevented.
+    pub turns: u32,
+    pub summary: Option<Summary>,
+    /// The program's word for why a request failed, such as `rate_limit`.
+    pub cause: Option<String>,
+    pub quota_reset: Option<Timestamp>,
+    pub last_words: LastWords,
+    /// An MCP server that the role names and cannot have.
+    pub missing_server: Option<String>,
+    /// MCP servers that the role does not name. The user's own list of allowed servers lets them
+    /// in.
+    pub foreign_servers: Vec<String>,
+}
 
 impl Heard {
+    pub fn next(&self) -> Next {
+        if self.missing_server.is_some() || !self.foreign_servers.is_empty() {
+            Next::Stop
+        } else if self.summary.is_some() {
+            Next::Finished
+        } else {
+            Next::More
+        }
+    }
+
     pub fn reply(mut self, exit: Exit, request: &AgentRequest) -> Reply {
         let answer = self.answer(exit, request);
         let mut usage = Usage {
@@ -40,7 +66,8 @@ impl Heard {
     fn answer(&self, exit: Exit, request: &AgentRequest) -> Result<String, Fault> {
         if let Some(server) = &self.missing_server {
             return Err(Fault::lasting(format!(
-                "Claude Code has no working MCP server named `{server}`. `claude mcp list` shows those that it has"
+                "Claude Code has no working MCP server named `{server}`. \
+                 `claude mcp list` shows those that it has"
             )));
         }
         match (&self.summary, exit) {
@@ -85,7 +112,7 @@ impl Heard {
                 message.trim_end_matches('.')
             )),
             ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => {
-                Fault::passing(message)
+                Fault::transient(message)
             }
             _ => Fault::lasting(message),
         }
@@ -93,7 +120,8 @@ impl Heard {
 }
 
 /// The running total also holds what a process spent whose end flow never saw. Where the program
-/// lost its total and began again, the difference is too small, and the process's `own` cost is owed.
+/// lost its total and began again, the difference is too small, and the process's `own` cost is
+/// owed.
 fn uncounted(total: f64, counted: f64, own: Option<f64>) -> f64 {
     let least = own.unwrap_or(if total < counted { total } else { 0.0 });
     (total - counted).max(least).max(0.0)

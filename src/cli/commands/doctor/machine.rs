@@ -1,0 +1,45 @@
+//! Examines the machine's memory, and what flow keeps on its disk.
+
+use super::finding::Finding;
+use crate::config::{Config, Project};
+use crate::model::Overrides;
+use crate::run::{limits, memory};
+use crate::text::count;
+use crate::workspace::worktree::Pool;
+use bytesize::ByteSize;
+
+pub fn memory(config: &Config) -> Finding {
+    let limits = limits(&Overrides::default(), &Vec::from_iter(config.limits.get()));
+    let Some(free) = memory::available().map(ByteSize) else {
+        return Finding::lack("memory", "the system does not say how much is free");
+    };
+    let cure = |key| format!("free some, or lower `{key}` under [limits]");
+    if free.0 < limits.abort_below {
+        let cure = cure("abort_below");
+        Finding::fault(
+            "memory",
+            format!("{free} free, too little for agents; {cure}"),
+        )
+    } else if free.0 < limits.safe_below {
+        let cure = cure("safe_below");
+        Finding::lack(
+            "memory",
+            format!("{free} free, so agents run one at a time; {cure}"),
+        )
+    } else {
+        Finding::good("memory", format!("{free} free"))
+    }
+}
+
+pub fn worktrees(project: &Project) -> Option<Finding> {
+    let (number, size) = match Pool::of(&project.root) {
+        Ok(pool) => pool.usage(),
+        Err(error) => return Some(Finding::lack("worktrees", format!("{error:#}"))),
+    };
+    let kept = count(number, "worktree");
+    let text = format!(
+        "{kept} kept warm, {}; `flow clean` removes them",
+        ByteSize(size)
+    );
+    (number > 0).then(|| Finding::good("worktrees", text))
+}

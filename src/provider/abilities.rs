@@ -1,0 +1,9 @@
+/// What a provider enforces or offers. The blueprint names what it does not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Abilities {
+    pub tools: bool,
+    pub turns: bool,
+    pub cost: bool,
+    /// Whether it can be given an MCP server.
+    pub team_tools: bool,
+}

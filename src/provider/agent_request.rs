@@ -1,0 +1,65 @@
+use super::lines;
+use crate::model::{Conversation, Scope, Tool};
+use crate::process::Limits;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// The name under which an agent knows the MCP server with the team tools.
+pub const TEAM_SERVER: &str = "flow";
+/// The argument that makes flow that server. The run's folder and the member's step follow.
+pub const TEAM_TOOLS_ARGUMENT: &str = "--team-tools";
+
+/// One piece of work for an agent program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentRequest {
+    pub brief: String,
+    /// The workspace, and the only folder that the agent may edit.
+    pub dir: PathBuf,
+    /// Where in the workspace the agent starts, if not at its root.
+    pub subfolder: Option<PathBuf>,
+    /// Further folders that it may read.
+    pub readable: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+    /// Already in the provider's own terms. `None` leaves the choice to the program.
+    pub model: Option<String>,
+    pub tools: Vec<Tool>,
+    /// What a writer may change, for a program that asks before it edits.
+    pub scope: Option<Scope>,
+    pub max_turns: u32,
+    pub timeout: Duration,
+    pub conversation: Conversation,
+    /// The program and arguments of the MCP server with the team tools.
+    pub team_tools: Option<Vec<String>>,
+}
+
+impl AgentRequest {
+    pub fn start(&self) -> &Path {
+        self.subfolder.as_ref().unwrap_or(&self.dir)
+    }
+
+    /// The workspace, if the program must be told of it because it starts further down.
+    pub fn above(&self) -> Option<&PathBuf> {
+        self.subfolder.as_ref().map(|_| &self.dir)
+    }
+
+    /// The MCP servers that the agent may use.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        let named = self.tools.iter().filter_map(|tool| {
+            if let Tool::Mcp(server) = tool {
+                Some(server.as_str())
+            } else {
+                None
+            }
+        });
+        named.chain(self.team_tools.is_some().then_some(TEAM_SERVER))
+    }
+
+    /// For a program that streams events.
+    pub fn limits(&self) -> Limits {
+        Limits {
+            timeout: Some(self.timeout),
+            silence: Some(lines::SILENCE),
+        }
+    }
+}
