@@ -4,7 +4,7 @@ use super::{Control, Host, Sink};
 use crate::folder::RunFolder;
 use crate::model::{Change, Places, Request, Terms, log_name};
 use crate::process::Launcher;
-use crate::workspace::{Stop, blocking};
+use crate::workspace::{CancelFlag, blocking};
 use anyhow::Result;
 use std::path::Path;
 
@@ -114,9 +114,9 @@ impl<'a> Attempt<'a> {
     /// Long work with files, which is cut short when the attempt is.
     pub async fn with_files<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&CancelFlag) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let stop = Stop::default();
+        let stop = CancelFlag::default();
         let heard = stop.clone();
         let mut work = std::pin::pin!(blocking(move || work(&heard)));
         tokio::select! {

@@ -43,10 +43,10 @@ impl Shell {
 
     /// The checkout's ignored files that are not here, and that no command has made here since.
     pub fn lacks(&self) -> Vec<String> {
-        let furnishings = self.worktree.as_ref().and_then(|lease| lease.furnishings());
-        let lacks = furnishings
+        let provisions = self.worktree.as_ref().and_then(|lease| lease.provisions());
+        let lacks = provisions
             .into_iter()
-            .flat_map(|furnishings| &furnishings.lacks);
+            .flat_map(|provisions| &provisions.lacks);
         lacks
             .filter(|path| !self.root.join(path).exists())
             .cloned()

@@ -1,6 +1,6 @@
 //! Applies one event.
 
-use super::node::AttemptRecord;
+use super::attempt_record::AttemptRecord;
 use super::{Phase, Place, State, Step};
 use crate::model::{
     Access, Answer, Change, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome,
@@ -189,7 +189,7 @@ impl State {
                 ensure!(
                     self.landing
                         .take()
-                        .is_some_and(|arrival| arrival.step == step),
+                        .is_some_and(|landing| landing.step == step),
                     "the step was not landing"
                 );
             }

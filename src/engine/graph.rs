@@ -1,6 +1,6 @@
 //! The shape of a run: adding steps, moving them between phases, and resetting them.
 
-use super::{Node, Phase, Place, State, Step};
+use super::{Phase, Place, State, Step, StepState};
 use crate::model::{Access, Kind, Reach, Spec};
 use anyhow::{Context, Result, ensure};
 use std::cmp::Reverse;
@@ -119,7 +119,7 @@ impl State {
 
     pub(super) fn push_node(&mut self, id: &str, parent: Option<Step>) -> Step {
         let step = Step(self.nodes.len());
-        let mut node = Node::default();
+        let mut node = StepState::default();
         (node.parent, node.phase) = (parent, Phase::Retired);
         id.clone_into(&mut node.spec.id);
         self.nodes.push(node);
@@ -279,7 +279,11 @@ impl State {
     }
 
     /// The steps that can be reached from `starts` along `edges`, `starts` included.
-    fn closure(&self, mut starts: Vec<Step>, edges: impl Fn(&Node) -> &[Step]) -> BTreeSet<Step> {
+    fn closure(
+        &self,
+        mut starts: Vec<Step>,
+        edges: impl Fn(&StepState) -> &[Step],
+    ) -> BTreeSet<Step> {
         let mut reached = BTreeSet::new();
         while let Some(step) = starts.pop() {
             if reached.insert(step) {

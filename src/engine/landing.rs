@@ -1,18 +1,8 @@
 //! From a step's accepted work to that work in its place.
 
-use super::{Phase, State, Step};
+use super::{PendingLanding, Phase, State, Step};
 use crate::model::{Change, Failure, Halt, Kind, choice};
 use anyhow::{Result, ensure};
-use std::path::PathBuf;
-
-/// A landing that has begun and not ended.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Arrival {
-    pub step: Step,
-    pub changes: Vec<Change>,
-    /// The worktree of a `playbook` step that the work goes into. A redo meanwhile does not change it.
-    pub worktree: Option<PathBuf>,
-}
 
 impl State {
     pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
@@ -23,7 +13,7 @@ impl State {
         let worktree =
             groups.find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
         drop(groups);
-        self.landing = Some(Arrival {
+        self.landing = Some(PendingLanding {
             step,
             changes,
             worktree,
@@ -32,8 +22,8 @@ impl State {
 
     /// A person may have sent the step back meanwhile. Its files have landed all the same.
     pub(super) fn end_landing(&mut self, step: Step) -> Result<()> {
-        let arrival = self.landing.take().filter(|arrival| arrival.step == step);
-        ensure!(arrival.is_some(), "the step was not landing");
+        let landing = self.landing.take().filter(|landing| landing.step == step);
+        ensure!(landing.is_some(), "the step was not landing");
         let detail = self[step].detail_mut();
         let kept = std::mem::take(&mut detail.kept);
         // A change that the user had made too is still the step's.
@@ -43,7 +33,7 @@ impl State {
         detail.patch = None;
         self.deliver(
             step,
-            arrival.map(|arrival| arrival.changes).unwrap_or_default(),
+            landing.map(|landing| landing.changes).unwrap_or_default(),
         );
         if self[step].phase == Phase::Accepted {
             self.note_success(step);

@@ -3,23 +3,39 @@
 //! Pure and synchronous: it knows nothing of clocks, files or processes. No event costs time in
 //! proportion to the number of steps, except one that adds or redoes them.
 
+mod action;
+mod attempt_record;
 mod changes;
+mod detail;
 mod failure;
+mod feedback;
 mod fold;
 mod graph;
+mod indexes;
 mod landing;
 mod last_check;
-mod node;
+mod obstacle;
+mod pending_landing;
+mod phase;
+mod place;
 mod schedule;
 mod settle;
+mod situation;
 mod spending;
 mod state;
+mod step;
+mod step_state;
 #[cfg(test)]
 mod tests;
 
-pub use landing::Arrival;
+pub use action::Action;
+pub use feedback::{Feedback, Miss, USER};
 pub use last_check::LAST_CHECK;
-pub use node::{Feedback, Miss, Node, Phase, USER};
-pub use schedule::{Action, Situation};
+pub use pending_landing::PendingLanding;
+pub use phase::Phase;
+pub use place::Place;
+pub use situation::Situation;
 pub use spending::Spending;
-pub use state::{Place, State, Step};
+pub use state::State;
+pub use step::Step;
+pub use step_state::StepState;

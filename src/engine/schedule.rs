@@ -1,9 +1,9 @@
 //! What to do next.
 
-use super::{Phase, State, Step};
+use super::obstacle::Obstacle;
+use super::{Action, Phase, Situation, State, Step};
 use crate::model::{Access, Halt, MEMORY_GATE, Mode, RunStatus};
 use jiff::{SignedDuration, Timestamp};
-use std::fmt;
 
 /// A quota that lifts later than this pauses the run.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
@@ -12,48 +12,12 @@ const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
 /// landing waiting may be a server that waits for this one.
 pub(super) const STANDSTILL: SignedDuration = SignedDuration::from_secs(60);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Situation {
-    pub now: Timestamp,
-    /// Whether a person can be asked.
-    pub attended: bool,
-}
-
-/// Carrying one out records an event, after which it is not asked for again.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    /// Work out its `when` and terms; put a gate's question; expand a fan-out.
-    Prepare(Step),
-    /// Give a `playbook` step its steps.
-    Open(Step),
-    Start(Step),
-    Wake(Step),
-    Land(Step),
-    /// Put a failure to a person.
-    Ask(Step),
-    RunOutOfTime,
-    Finish(RunStatus),
-}
-
-/// Why a step that is ready has not started.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Obstacle<'a> {
-    Slot,
-    SafeMode,
-    Budget,
-    Memory,
-    Quota(Timestamp),
-    Turn(&'a str),
-    LastCheck,
-    OtherSteps,
-}
-
 impl State {
     /// `None` means that there is nothing to do until an attempt ends, an answer comes or time passes.
     pub fn next(&self, situation: Situation) -> Option<Action> {
         let indexes = &self.indexes;
-        if let Some(arrival) = &self.landing {
-            return Some(Action::Land(arrival.step));
+        if let Some(landing) = &self.landing {
+            return Some(Action::Land(landing.step));
         }
         if let Some(halt) = &self.halt {
             return indexes
@@ -264,20 +228,5 @@ impl State {
         } else {
             RunStatus::Paused
         })
-    }
-}
-
-impl fmt::Display for Obstacle<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Slot => write!(f, "waits for a free slot"),
-            Self::SafeMode => write!(f, "waits: safe mode runs one agent at a time"),
-            Self::Budget => write!(f, "waits: the budget is spent"),
-            Self::Memory => write!(f, "waits for the memory gate"),
-            Self::Quota(_) => write!(f, "waits for its provider's quota"),
-            Self::Turn(holder) => write!(f, "takes turns with {holder}"),
-            Self::LastCheck => write!(f, "waits for the checks to pass on what has landed"),
-            Self::OtherSteps => write!(f, "waits for the other steps"),
-        }
     }
 }

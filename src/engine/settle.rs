@@ -129,9 +129,11 @@ impl State {
                 .filter(move |child| child.phase == phase)
         };
         let misses: Vec<Miss> = in_phase(Phase::Missed)
-            .filter_map(super::Node::miss)
+            .filter_map(super::StepState::miss)
             .collect();
-        let failed: Vec<&str> = in_phase(Phase::Tolerated).map(super::Node::id).collect();
+        let failed: Vec<&str> = in_phase(Phase::Tolerated)
+            .map(super::StepState::id)
+            .collect();
         match self.revise_target(group) {
             Some(target) if !misses.is_empty() => {
                 self[group].reworks += 1;

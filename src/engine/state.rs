@@ -1,28 +1,15 @@
 //! The state of a run, and the questions that it answers.
 
-use super::{Arrival, Node, Phase, Spending};
+use super::indexes::Indexes;
+use super::{PendingLanding, Phase, Place, Spending, Step, StepState};
 use crate::model::{
     Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus,
     Settings, StepStatus, choice,
 };
 use jiff::Timestamp;
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
-
-/// A step's place in one [`State`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Step(pub(super) usize);
-
-/// The tree that a step's work is meant for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place<'a> {
-    /// `None` is the project itself.
-    Repo(Option<&'a str>),
-    /// The workspace of a `playbook` step that is one writer.
-    Inside(Step),
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -53,14 +40,14 @@ pub struct State {
     pub tasks: usize,
     /// The steps that the run has now, at any depth.
     pub step_count: usize,
-    pub landing: Option<Arrival>,
+    pub landing: Option<PendingLanding>,
     /// An undo that has begun and not ended.
     pub undoing: Option<Vec<Delta>>,
     pub undone: bool,
     /// Goes up whenever a step's result is forgotten.
     pub resets: u64,
 
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<StepState>,
     pub(super) by_id: HashMap<String, Step>,
     pub(super) roots: Vec<Step>,
     pub(super) unsettled_roots: usize,
@@ -70,42 +57,16 @@ pub struct State {
     pub(super) indexes: Indexes,
 }
 
-/// The steps in each phase that the scheduler looks at, so that it never walks them all.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Indexes {
-    pub due: BTreeSet<Step>,
-    pub unopened: BTreeSet<Step>,
-    pub queued: BTreeSet<(Reverse<u32>, Step)>,
-    pub sleeping: BTreeSet<(Timestamp, Step)>,
-    pub accepted: BTreeSet<Step>,
-    pub asking: BTreeSet<Step>,
-    pub blocked: BTreeSet<Step>,
-    /// Gates and commands that are next, and must wait while a last check is owed.
-    pub reliant: BTreeSet<Step>,
-    /// Steps with an attempt alive, also one that a redo has made pointless.
-    pub live: BTreeSet<Step>,
-    /// Steps that others may have to take turns with: running commands, and writers from their
-    /// first attempt to their landing.
-    pub holding: BTreeSet<Step>,
-}
-
-impl Step {
-    /// The same in every replay of a journal.
-    pub fn number(self) -> usize {
-        self.0
-    }
-}
-
 impl Index<Step> for State {
-    type Output = Node;
+    type Output = StepState;
 
-    fn index(&self, step: Step) -> &Node {
+    fn index(&self, step: Step) -> &StepState {
         &self.nodes[step.0]
     }
 }
 
 impl IndexMut<Step> for State {
-    fn index_mut(&mut self, step: Step) -> &mut Node {
+    fn index_mut(&mut self, step: Step) -> &mut StepState {
         &mut self.nodes[step.0]
     }
 }
@@ -288,7 +249,7 @@ impl State {
             .into_iter()
             .map(|step| &self[step])
             .filter(|node| node.phase == Phase::Done);
-        let idle = |node: &Node| {
+        let idle = |node: &StepState| {
             Some(Idle {
                 role: node.terms().role.clone()?,
                 provider: node.terms().provider.clone()?,

@@ -1,13 +1,13 @@
 //! Runs one job to its end: feeds it, reads it, and stops it when a limit or its caller says so.
 
-use super::wire::{Environment, Job, Report};
-use super::{Clock, Pool};
-use std::fmt;
+use super::output::Output;
+use super::wire::Ending;
+use super::{Clock, Environment, Exit, Job, Limits, Pool};
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
@@ -15,7 +15,6 @@ use tokio::sync::{mpsc, watch};
 const LINGER: Duration = Duration::from_secs(3);
 /// How long to wait for a pipe that something outside the tree holds open.
 const LEAKED_PIPE: Duration = Duration::from_millis(200);
-const CHUNK: usize = 16 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stream {
@@ -30,27 +29,6 @@ pub enum Next {
     /// The job has delivered. It is stopped unless it exits soon.
     Finished,
     Stop,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// Its reader asked for that.
-    Stopped,
-    Cancelled,
-    /// `quiet` is how long it had printed nothing.
-    TimedOut {
-        after: Duration,
-        quiet: Duration,
-    },
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
-    pub timeout: Option<Duration>,
-    /// The longest that the job may print nothing.
-    pub silence: Option<Duration>,
 }
 
 /// Cancels the jobs of one launcher, the running one and any later.
@@ -207,68 +185,13 @@ impl Launcher {
 
         match (stopped, report) {
             (Some(reason), _) => reason,
-            (None, Some(Report::Exited(code))) => Ok(Exit::Code(code)),
-            (None, Some(Report::Signalled(signal))) => Ok(Exit::Signal(signal)),
-            (None, Some(Report::NotStarted { os_error, message })) => {
+            (None, Some(Ending::Exited(code))) => Ok(Exit::Code(code)),
+            (None, Some(Ending::Signalled(signal))) => Ok(Exit::Signal(signal)),
+            (None, Some(Ending::NotStarted { os_error, message })) => {
                 Err(os_error
                     .map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
             }
             (None, None) => Ok(Exit::Cancelled),
-        }
-    }
-}
-
-struct Output {
-    pipe: Option<pipe::Receiver>,
-    buffer: Vec<u8>,
-}
-
-impl Output {
-    fn new(reader: io::PipeReader) -> io::Result<Self> {
-        Ok(Self {
-            pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
-            buffer: Vec::with_capacity(CHUNK),
-        })
-    }
-
-    fn is_open(&self) -> bool {
-        self.pipe.is_some()
-    }
-
-    fn is_ready(&self) -> bool {
-        self.pipe
-            .as_ref()
-            .is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
-    }
-
-    async fn next(&mut self) -> Option<&[u8]> {
-        self.buffer.clear();
-        if self
-            .pipe
-            .as_mut()?
-            .read_buf(&mut self.buffer)
-            .await
-            .is_ok_and(|bytes| bytes > 0)
-        {
-            return Some(&self.buffer);
-        }
-        self.pipe = None;
-        None
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::Stopped | Self::Cancelled => write!(f, "was stopped"),
-            Self::TimedOut { after, .. } => {
-                let rounded = Duration::from_millis(
-                    u64::try_from(after.as_millis() / 100 * 100).unwrap_or(u64::MAX),
-                );
-                write!(f, "timed out after {}", humantime::format_duration(rounded))
-            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! flow's side of its supervisors. Starting one per step would double the cost of a step.
 
-use super::wire::{self, Environment, Job, Order, Report};
-use super::{Clock, Mark, mark, open_files, supervisor, tree};
+use super::wire::{self, Ending, Instruction};
+use super::{Clock, Environment, Job, Mark, mark, open_files, supervisor, tree};
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -71,7 +71,7 @@ impl Pool {
                 .unset
                 .extend(self.local.names.iter().map(|&name| name.into()));
         }
-        let order = Order::Start(job, environment);
+        let order = Instruction::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
             // An idle supervisor may have been killed.
             if wire::send(&supervisor.orders, &order, pipes).is_ok() {
@@ -100,20 +100,20 @@ impl Pool {
     }
 
     pub fn kill_all(&self) {
-        self.tell_all(&Order::Kill);
+        self.tell_all(&Instruction::Kill);
     }
 
     /// Stops every tree and flow itself, and returns once flow is continued.
     pub fn suspend(&self) {
         let suspended = Instant::now();
-        self.tell_all(&Order::Suspend);
+        self.tell_all(&Instruction::Suspend);
         // This only fails for a signal that does not exist.
         _ = signal_hook::low_level::raise(signal_hook::consts::SIGSTOP);
-        self.tell_all(&Order::Continue);
+        self.tell_all(&Instruction::Continue);
         self.clock.discount(suspended.elapsed());
     }
 
-    fn tell_all(&self, order: &Order) {
+    fn tell_all(&self, order: &Instruction) {
         for (_, orders) in self.started.borrow().iter() {
             // A dead supervisor shows in its `report`.
             _ = wire::send(orders, order, &[]);
@@ -169,11 +169,11 @@ impl Drop for Pool {
 impl Supervisor {
     pub fn stop(&self) {
         // A dead supervisor shows in `report`.
-        _ = wire::send(&self.orders, &Order::Stop, &[]);
+        _ = wire::send(&self.orders, &Instruction::Stop, &[]);
     }
 
     /// Safe to cancel and call again.
-    pub async fn report(&mut self) -> io::Result<Report> {
+    pub async fn report(&mut self) -> io::Result<Ending> {
         match self.reports.next_line().await? {
             Some(line) => Ok(serde_json::from_str(&line)?),
             None => {

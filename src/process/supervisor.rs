@@ -1,7 +1,7 @@
 //! The supervisor process. It outlives flow just long enough to end the tree that it holds.
 
-use super::tree;
-use super::wire::{self, Environment, Job, Order, Report};
+use super::wire::{self, Ending, Instruction};
+use super::{Environment, Job, tree};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -50,7 +50,7 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
         serving &= !quitting;
         if serving && ordered {
             match (wire::receive(&orders), &mut held) {
-                (Ok((Order::Start(job, environment), pipes)), _) => {
+                (Ok((Instruction::Start(job, environment), pipes)), _) => {
                     held = Held::start(&job, &environment, pipes)
                 }
                 (Ok((order, _)), Some(held)) => held.obey(&order),
@@ -60,7 +60,7 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
         }
         if let Some(tree) = &mut held {
             if !serving {
-                tree.obey(&Order::Stop);
+                tree.obey(&Instruction::Stop);
             }
             if let Some(ending) = tree.advance() {
                 report(&ending);
@@ -81,7 +81,7 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn report(report: &Report) {
+fn report(report: &Ending) {
     if let Ok(line) = serde_json::to_string(report) {
         // If flow is gone, the closed socket says so next.
         _ = io::stdout().write_all((line + "\n").as_bytes());
@@ -91,7 +91,7 @@ fn report(report: &Report) {
 /// A job's process tree.
 struct Held {
     leader: Pid,
-    ending: Option<Report>,
+    ending: Option<Ending>,
     next_signal: Option<(Instant, Signal)>,
 }
 
@@ -125,7 +125,7 @@ impl Held {
                 next_signal: None,
             }),
             Err(error) => {
-                report(&Report::NotStarted {
+                report(&Ending::NotStarted {
                     os_error: error.raw_os_error(),
                     message: error.to_string(),
                 });
@@ -134,23 +134,23 @@ impl Held {
         }
     }
 
-    fn obey(&mut self, order: &Order) {
+    fn obey(&mut self, order: &Instruction) {
         match order {
             // Agent programs close their tools and say what they spent on SIGINT, so that comes first.
-            Order::Stop if self.next_signal.is_none() => {
+            Instruction::Stop if self.next_signal.is_none() => {
                 self.signal_group(Signal::INT);
                 self.signal_all(Signal::CONT);
                 self.next_signal = Some((Instant::now() + GRACE, Signal::TERM));
             }
-            Order::Kill => self.next_signal = Some((Instant::now(), Signal::KILL)),
-            Order::Suspend => self.signal_all(Signal::STOP),
-            Order::Continue => self.signal_all(Signal::CONT),
-            Order::Stop | Order::Start(..) => {}
+            Instruction::Kill => self.next_signal = Some((Instant::now(), Signal::KILL)),
+            Instruction::Suspend => self.signal_all(Signal::STOP),
+            Instruction::Continue => self.signal_all(Signal::CONT),
+            Instruction::Stop | Instruction::Start(..) => {}
         }
     }
 
     /// Reaps what has exited and sends the signal that is due. Gives the report once the tree is empty.
-    fn advance(&mut self) -> Option<Report> {
+    fn advance(&mut self) -> Option<Ending> {
         let has_children = self.reap();
         if self.ending.is_some() {
             // Where orphans are not handed to the supervisor, the process group still finds most.
@@ -184,8 +184,8 @@ impl Held {
             match process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.leader => {
                     self.ending = Some(match status.terminating_signal() {
-                        Some(signal) => Report::Signalled(signal),
-                        None => Report::Exited(status.exit_status().unwrap_or(1)),
+                        Some(signal) => Ending::Signalled(signal),
+                        None => Ending::Exited(status.exit_status().unwrap_or(1)),
                     });
                 }
                 Ok(Some(_)) => {}

@@ -2,6 +2,7 @@
 //!
 //! Orders go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
 
+use super::{Environment, Job};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -11,26 +12,9 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Job {
-    pub program: String,
-    pub args: Vec<String>,
-    pub dir: PathBuf,
-    /// Added to flow's own environment.
-    pub env: Vec<(String, String)>,
-}
-
-/// How the environment of several jobs differs from flow's own. A job's `env` comes on top of it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Environment {
-    pub set: Vec<(String, String)>,
-    pub unset: Vec<String>,
-}
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum Instruction {
     /// Comes with the job's standard output, its standard error and, if it has one, its input.
     Start(Job, Environment),
     Stop,
@@ -41,7 +25,7 @@ pub enum Order {
 
 /// Sent once for each job, when nothing of its tree is left.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum Ending {
     Exited(i32),
     Signalled(i32),
     NotStarted {
@@ -52,7 +36,7 @@ pub enum Report {
 
 const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
-pub fn send(mut socket: &UnixStream, order: &Order, pipes: &[BorrowedFd]) -> io::Result<()> {
+pub fn send(mut socket: &UnixStream, order: &Instruction, pipes: &[BorrowedFd]) -> io::Result<()> {
     let body = serde_json::to_vec(order)?;
     let message = [&body.len().to_ne_bytes()[..], &body].concat();
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
@@ -72,7 +56,7 @@ pub fn send(mut socket: &UnixStream, order: &Order, pipes: &[BorrowedFd]) -> io:
 }
 
 /// Fails once flow has closed its end.
-pub fn receive(mut socket: &UnixStream) -> io::Result<(Order, Vec<OwnedFd>)> {
+pub fn receive(mut socket: &UnixStream) -> io::Result<(Instruction, Vec<OwnedFd>)> {
     let mut length = [0; size_of::<usize>()];
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);

@@ -1,5 +1,5 @@
 use super::Resolver;
-use crate::engine::{Node, Step};
+use crate::engine::{Step, StepState};
 use crate::model::RUN_DIFF;
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
     let around = step
         .into_iter()
         .flat_map(|step| std::iter::once(step).chain(state.ancestors(step)));
-    let groups: Vec<&Node> = around
+    let groups: Vec<&StepState> = around
         .map(|step| &state[step])
         .filter(|node| !node.detail().gathered.is_empty())
         .collect();

@@ -2,7 +2,7 @@
 
 use super::instance::StepInstance;
 use super::{Resolver, results};
-use crate::engine::{Node, State, Step};
+use crate::engine::{State, Step, StepState};
 use crate::model::{Kind, Need, choice};
 use crate::text::{excerpt, some_of};
 use anyhow::Result;
@@ -58,7 +58,7 @@ fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
     found
 }
 
-fn has_something_to_tell(node: &Node) -> bool {
+fn has_something_to_tell(node: &StepState) -> bool {
     let detail = node.detail();
     match node.spec.kind {
         _ if node.is_untaken() => false,

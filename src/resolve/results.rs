@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use super::instance::PlaybookInstance;
-use crate::engine::{Node, Step};
+use crate::engine::{Step, StepState};
 use crate::model::{Kind, StepResult, StepStatus};
 use crate::playbook::PlannedStep;
 use crate::template::value;
@@ -68,7 +68,7 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
     })
 }
 
-pub fn text(resolver: Resolver, node: &Node) -> Result<String> {
+pub fn text(resolver: Resolver, node: &StepState) -> Result<String> {
     let mut text = resolver.folder().text(node.answer.as_ref())?;
     match node.spec.kind {
         Kind::Gate => text = node.detail().choice.clone().unwrap_or_default(),
@@ -79,7 +79,7 @@ pub fn text(resolver: Resolver, node: &Node) -> Result<String> {
 }
 
 /// An empty answer gets its file only now, when something may read it.
-pub fn answer_file(resolver: Resolver, node: &Node) -> Result<Option<String>> {
+pub fn answer_file(resolver: Resolver, node: &StepState) -> Result<Option<String>> {
     let Some(answer) = &node.answer else {
         return Ok(None);
     };

@@ -3,10 +3,10 @@
 use super::recover::end_survivors;
 use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
-use crate::engine::{Node, State};
+use crate::engine::{State, StepState};
 use crate::model::RunStatus;
 use crate::store::{Run, Runs};
-use crate::workspace::worktree::Pool;
+use crate::workspace::worktree::WorktreePool;
 use anyhow::Result;
 use std::collections::BTreeSet;
 
@@ -51,9 +51,9 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
         }
     }
     for root in &roots {
-        cleaned.worktrees += Pool::of(root)?.clear()?;
+        cleaned.worktrees += WorktreePool::of(root)?.clear()?;
     }
-    Pool::expire_all()?;
+    WorktreePool::expire_all()?;
     Temporary::remove_abandoned()?;
     Ok(cleaned)
 }
@@ -89,7 +89,7 @@ fn at_stake(mut state: State) -> Option<Stake> {
     Some(Stake::Work(work))
 }
 
-fn is_unmeasured_writer(node: &Node) -> bool {
+fn is_unmeasured_writer(node: &StepState) -> bool {
     node.terms().scope().is_some() && node.detail().placement.is_some()
 }
 

@@ -9,7 +9,7 @@ use crate::model::{Event, Halt, Report, Request, Work};
 use crate::process::Launcher;
 use crate::resolve::{self, workspace_request};
 use crate::store::Lock;
-use crate::workspace::Stop;
+use crate::workspace::CancelFlag;
 use anyhow::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -158,7 +158,7 @@ impl Dispatcher {
         });
     }
 
-    pub async fn land(&self, step: Step, stop: &Stop) -> Result<()> {
+    pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<()> {
         let lander = Lander {
             recorder: self.recorder(),
             workspaces: self.workspaces(),

@@ -12,7 +12,7 @@ use crate::model::{Event, Halt, RunStatus};
 use crate::process::{Cancel, Launcher};
 use crate::resolve;
 use crate::store::control;
-use crate::workspace::Stop;
+use crate::workspace::CancelFlag;
 use crate::workspace::worktree::Installed;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -30,7 +30,7 @@ struct Driver {
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
     /// Set while one of the tasks is a landing.
-    landing: Rc<RefCell<Option<Stop>>>,
+    landing: Rc<RefCell<Option<CancelFlag>>>,
     signals: Signals,
 }
 
@@ -238,7 +238,7 @@ impl Driver {
     }
 
     fn start_landing(&mut self, step: Step) {
-        let stop = Stop::default();
+        let stop = CancelFlag::default();
         self.landing.replace(Some(stop.clone()));
         let landing = self.landing.clone();
         let dispatcher = self.dispatcher.clone();

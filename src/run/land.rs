@@ -4,11 +4,11 @@
 use super::recorder::Recorder;
 use crate::attempt::Workspaces;
 use crate::disk::is_out_of_space;
-use crate::engine::{Arrival, Phase, Step};
+use crate::engine::{PendingLanding, Phase, Step};
 use crate::model::{Change, Event, Halt, Question, choice};
 use crate::resolve::workspace_request;
 use crate::text::some_of;
-use crate::workspace::{Landing, Obstruction, Stop, Tree, blocking};
+use crate::workspace::{CancelFlag, Landing, Obstruction, Tree, blocking};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -33,7 +33,7 @@ enum Staged {
 }
 
 impl Lander<'_> {
-    pub async fn land(&self, step: Step, stop: &Stop) -> Result<Landed> {
+    pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<Landed> {
         let recorder = self.recorder;
         if recorder.read(|state| state.landing.is_some()) {
             return self.finish_begun().await;
@@ -84,7 +84,7 @@ impl Lander<'_> {
     /// then still accepted, and meets what was in its way when it lands again.
     pub async fn finish_begun(&self) -> Result<Landed> {
         let recorder = self.recorder;
-        let Some(Arrival {
+        let Some(PendingLanding {
             step,
             changes,
             worktree,
@@ -213,7 +213,7 @@ impl Lander<'_> {
 }
 
 /// Fits the changes to the tree as it is now, and writes the new files beside it.
-async fn stage(mut landing: Landing, stop: Stop) -> Result<Staged> {
+async fn stage(mut landing: Landing, stop: CancelFlag) -> Result<Staged> {
     blocking(move || {
         let fit = landing.blobs.fit(&landing.dir, &landing.changes, &stop)?;
         if !fit.conflicts.is_empty() {

@@ -57,9 +57,9 @@ impl StartingPoints {
         let has_had_command = point
             .as_ref()
             .is_some_and(|point| workspaces.commands.any_since(point.commands));
-        let furnishings = point
+        let provisions = point
             .as_ref()
-            .and_then(|point| point.base.furnishings.as_ref());
+            .and_then(|point| point.base.provisions.as_ref());
 
         Ok(recorder.read(|state| {
             let mut outcomes = state[check]
@@ -73,8 +73,8 @@ impl StartingPoints {
                 has_failed_before: outcomes
                     .any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
                 differences,
-                lacked: furnishings
-                    .map(|furnishings| furnishings.lacks.clone())
+                lacked: provisions
+                    .map(|provisions| provisions.lacks.clone())
                     .unwrap_or_default(),
             }
         }))

@@ -12,7 +12,7 @@ use crate::resolve::workspace_request;
 use crate::store::Run;
 use crate::text::some_of;
 use crate::workspace::blocking;
-use crate::workspace::worktree::Pool;
+use crate::workspace::worktree::WorktreePool;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use std::path::PathBuf;
@@ -135,11 +135,11 @@ async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Resu
         run.release_worktrees(&header, &needed)?;
         if header.rehearsal {
             for root in header.roots() {
-                Pool::of(root)?.clear()?;
+                WorktreePool::of(root)?.clear()?;
             }
         }
         if were_used {
-            Pool::expire_all()
+            WorktreePool::expire_all()
         } else {
             Ok(())
         }

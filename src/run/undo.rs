@@ -9,7 +9,7 @@ use crate::engine::State;
 use crate::model::{Change, Delta, Event, Places, RunStatus, Terms, UNDONE_PATCH};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::some_of;
-use crate::workspace::{Landing, Obstruction, Stop};
+use crate::workspace::{CancelFlag, Landing, Obstruction};
 use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
 
@@ -136,7 +136,7 @@ impl Reverser<'_> {
 
     fn make(&mut self, delta: Delta) -> Result<()> {
         let landing = self.landing(&delta, self.made.len());
-        landing.stage(&Stop::default()).map_err(Failed)?;
+        landing.stage(&CancelFlag::default()).map_err(Failed)?;
         self.made.push(delta);
         self.record()?;
         if let Some(obstruction) = self.commit(&landing)? {

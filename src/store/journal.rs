@@ -1,12 +1,12 @@
 //! A run's events, one JSON object a line.
 
-use super::Run;
+use super::JournalReader;
 use crate::engine::State;
-use crate::model::{Event, FORMAT, JOURNAL, Record, RunStatus};
-use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use crate::folder::RunFolder;
+use crate::model::{Event, JOURNAL, Record};
+use anyhow::{Context, Result, ensure};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 /// The deepest JSON that serde_json reads.
@@ -18,14 +18,6 @@ pub struct Journal {
     file: File,
     /// Set once a write has failed, after which the file is behind the state.
     is_broken: bool,
-    pub state: State,
-}
-
-/// Follows a journal that another process may be writing.
-pub struct Reader {
-    run: Run,
-    /// The end of the last whole line.
-    offset: u64,
     pub state: State,
 }
 
@@ -64,24 +56,9 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-/// In two passes, since serde would copy the whole line once more to take a record apart in one.
-fn parse(line: &[u8]) -> serde_json::Result<Record> {
-    #[derive(Deserialize)]
-    struct Stamp {
-        seq: u64,
-        at: jiff::Timestamp,
-    }
-    let Stamp { seq, at } = serde_json::from_slice(line)?;
-    Ok(Record {
-        event: serde_json::from_slice(line)?,
-        seq,
-        at,
-    })
-}
-
 impl Journal {
     /// The journal appears with all of `events` or not at all.
-    pub fn create(run: &Run, events: Vec<Event>) -> Result<Self> {
+    pub fn create(run: &RunFolder, events: Vec<Event>) -> Result<Self> {
         let mut state = State::default();
         let mut lines = Vec::new();
         for event in events {
@@ -92,13 +69,13 @@ impl Journal {
     }
 
     /// Cuts off a last line that a crash left unfinished.
-    pub fn open(run: &Run) -> Result<Self> {
-        let mut reader = Reader::new(run);
+    pub fn open(run: &RunFolder) -> Result<Self> {
+        let mut reader = JournalReader::new(run);
         reader.advance(|_, _| {})?;
         Self::append_to(run, reader.state, reader.offset)
     }
 
-    fn append_to(run: &Run, state: State, length: u64) -> Result<Self> {
+    fn append_to(run: &RunFolder, state: State, length: u64) -> Result<Self> {
         let path = run.path(JOURNAL);
         let file = File::options()
             .append(true)
@@ -132,99 +109,11 @@ impl Journal {
     }
 }
 
-impl Run {
-    /// The journal as it stands.
-    pub fn events(&self) -> Result<Vec<u8>> {
-        let path = self.path(JOURNAL);
-        std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    /// How the run ended, if that is the journal's last word. It reads no other line.
-    /// With any other last line, damaged or not, the caller reads the whole journal.
-    pub fn last_status(&self) -> Option<RunStatus> {
-        match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
-            Event::Finished { status } => Some(status),
-            _ => None,
-        }
-    }
-}
-
-impl Reader {
-    pub fn new(run: &Run) -> Self {
-        Self {
-            run: run.clone(),
-            offset: 0,
-            state: State::default(),
-        }
-    }
-
-    /// Reads the records that have been added since the last call.
-    pub fn advance(&mut self, mut on_record: impl FnMut(&State, &Record)) -> Result<()> {
-        let path = self.run.path(JOURNAL);
-        let mut file = BufReader::new(
-            File::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
-        );
-        file.seek(SeekFrom::Start(self.offset))?;
-        let mut line = Vec::new();
-        while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let number = self.state.records + 1;
-            if number == 1 {
-                self.check_format(&line)?;
-            }
-            let applied = parse(&line)
-                .map_err(Into::into)
-                .and_then(|record| self.state.apply(&record).map(|()| record));
-            let record = applied.map_err(|cause| self.damaged(number, &cause))?;
-            on_record(&self.state, &record);
-            self.offset += line.len() as u64;
-            line.clear();
-        }
-        ensure!(
-            self.offset > 0,
-            self.damaged(1, &anyhow!("it has no whole line"))
-        );
-        Ok(())
-    }
-
-    /// The state now, in which a run with no owner is interrupted.
-    pub fn current(mut self) -> Result<State> {
-        // An owner that ends between the two looks has written its last line by the second.
-        let was_live = self.run.is_live();
-        self.advance(|_, _| {})?;
-        self.run.settle(&mut self.state, was_live);
-        Ok(self.state)
-    }
-
-    fn check_format(&self, line: &[u8]) -> Result<()> {
-        #[derive(Deserialize)]
-        struct First {
-            format: u32,
-        }
-        let format = serde_json::from_slice::<First>(line)
-            .map_err(|cause| self.damaged(1, &cause.into()))?
-            .format;
-        let path = self.run.path(JOURNAL);
-        ensure!(
-            format <= FORMAT,
-            "{} has format {format}, which is newer than this flow knows; upgrade flow",
-            path.display()
-        );
-        Ok(())
-    }
-
-    fn damaged(&self, line: u64, cause: &anyhow::Error) -> anyhow::Error {
-        let path = self.run.path(JOURNAL);
-        anyhow!(
-            "{}:{line} is damaged ({cause}); flow has left it untouched. Restore it, or start a new run",
-            path.display()
-        )
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::Header;
+    use crate::store::journal_reader::parse;
     use serde_json::json;
 
     #[test]

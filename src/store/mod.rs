@@ -2,12 +2,14 @@
 
 pub mod control;
 mod journal;
+mod journal_reader;
 mod lock;
 mod run;
 mod runs;
 mod shield;
 
-pub use journal::{Journal, Reader};
+pub use journal::Journal;
+pub use journal_reader::JournalReader;
 pub use lock::Lock;
 pub use run::Run;
 pub use runs::Runs;

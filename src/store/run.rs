@@ -1,11 +1,16 @@
+use super::{JournalReader, Lock, shield};
 use crate::disk::remove_all;
 use crate::engine::{State, Step};
 use crate::folder::RunFolder;
-use crate::model::{Header, REPORT, RunStatus};
-use crate::workspace::worktree::Pool;
-use anyhow::Result;
+use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
+use crate::workspace::worktree::WorktreePool;
+use anyhow::{Context, Result, bail};
+use std::fs::{File, TryLockError};
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// Names the run that holds a tree.
+const TREE_LOCK: &str = "tree.lock";
 
 /// One run on disk: its folder, with the journal, the lock and the socket in it.
 #[derive(Clone, Debug)]
@@ -51,7 +56,7 @@ impl Run {
         }
         header
             .roots()
-            .try_for_each(|root| Pool::of(root)?.release(&self.dir, needed))
+            .try_for_each(|root| WorktreePool::of(root)?.release(&self.dir, needed))
     }
 
     /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
@@ -63,18 +68,101 @@ impl Run {
             .join(format!("{}-{:x}-{:x}", self.id, folder.dev(), folder.ino())))
     }
 
-    /// The state as another process sees it.
+    /// The state as another process sees it, in which a run with no owner is interrupted.
     pub fn state(&self) -> Result<State> {
-        super::Reader::new(self).current()
+        self.state_from(JournalReader::new(self))
     }
 
-    pub(super) fn settle(&self, state: &mut State, was_live: bool) {
+    /// The same, from a reader that has already read a part of the journal.
+    pub fn state_from(&self, mut reader: JournalReader) -> Result<State> {
+        // An owner that ends between the two looks has written its last line by the second.
+        let was_live = self.is_live();
+        reader.advance(|_, _| {})?;
+        let mut state = reader.state;
         if state.status == RunStatus::Running && !was_live && !self.is_live() {
             state.abandon();
         }
+        Ok(state)
     }
 
     pub fn save_report(&self, report: &str) -> Result<()> {
         self.write(REPORT, report.as_bytes())
+    }
+
+    /// The journal as it stands.
+    pub fn events(&self) -> Result<Vec<u8>> {
+        let path = self.path(JOURNAL);
+        std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// How the run ended, if that is the journal's last word. It reads no other line.
+    /// With any other last line, damaged or not, the caller reads the whole journal.
+    pub fn last_status(&self) -> Option<RunStatus> {
+        match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
+            Event::Finished { status } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// Makes this process the run's one owner.
+    pub fn lock(&self) -> Result<Lock> {
+        let id = &self.id;
+        Lock::take(&self.path(LOCK))?.with_context(|| {
+            format!("run {id} is still running; wait for it, or end it with `flow stop {id}`")
+        })
+    }
+
+    /// The file whose time says when the run's last process ended.
+    pub fn stamp(&self) -> std::path::PathBuf {
+        self.path(LOCK)
+    }
+
+    pub fn is_live(&self) -> bool {
+        File::open(self.path(LOCK))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Says in the locked tree which run has it.
+    pub fn sign_tree(&self, root: &Path) -> Result<()> {
+        let path = runs_folder(root).join(TREE_LOCK);
+        std::fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Makes this the one run that may write in the tree at `root`.
+    pub fn lock_tree(&self, root: &Path) -> Result<Lock> {
+        let runs = runs_folder(root);
+        shield::ignore(&runs)?;
+        let owner = runs.join(TREE_LOCK);
+        if let Some(lock) = Lock::take_both(&runs, &owner)? {
+            self.sign_tree(root)?;
+            return Ok(lock);
+        }
+        let root = root.display();
+        match std::fs::read_to_string(owner) {
+            Ok(other) => bail!(
+                "run {other} is changing {root}; wait for it, or end it with `flow stop {other}`"
+            ),
+            Err(_) => {
+                bail!("another run is changing {root}; wait for it, or end it with `flow stop`")
+            }
+        }
+    }
+
+    /// Keeps the folder from `git clean` while the run is unfinished.
+    pub fn shield(&self) -> Result<()> {
+        shield::raise(&self.dir)?;
+        self.stay_ignored()
+    }
+
+    /// A run that waits to go on keeps its shield.
+    pub fn unshield(&self, status: RunStatus) -> Result<()> {
+        if !matches!(status, RunStatus::Paused | RunStatus::Interrupted) {
+            shield::lower(&self.dir)?;
+        }
+        self.stay_ignored()
+    }
+
+    pub fn stay_ignored(&self) -> Result<()> {
+        self.dir.parent().map_or(Ok(()), shield::ignore)
     }
 }

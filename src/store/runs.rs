@@ -1,6 +1,6 @@
 //! A project's `.flow/runs/`.
 
-use super::Run;
+use super::{Run, shield};
 use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
@@ -20,16 +20,6 @@ impl Runs {
         }
     }
 
-    pub(super) fn prepare(&self) -> Result<()> {
-        let ignore = self.dir.join(".gitignore");
-        if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
-            fs::create_dir_all(&self.dir)
-                .and_then(|()| fs::write(&ignore, "*\n"))
-                .with_context(|| format!("cannot write {}", ignore.display()))?;
-        }
-        Ok(())
-    }
-
     /// The run that would begin now, with no folder yet.
     pub fn propose(&self, slug: &str) -> Run {
         self.named(format!(
@@ -43,7 +33,7 @@ impl Runs {
     }
 
     pub fn create(&self, proposed: &Run) -> Result<Run> {
-        self.prepare()?;
+        shield::ignore(&self.dir)?;
         let mut run = proposed.clone();
         for number in 2.. {
             match DirBuilder::new().mode(0o700).create(&run.dir) {

@@ -3,38 +3,34 @@
 //! An ended run is not shielded: `git clean -x` also removes the rule that ignores it, and git would
 //! then show the folder to the user until flow next ran.
 
-use super::{Run, Runs};
 use crate::disk::remove_all;
-use crate::model::RunStatus;
 use anyhow::{Context, Result};
 use std::fs;
+use std::path::Path;
 
 const SHIELD: &str = ".git";
 
-impl Run {
-    pub fn shield(&self) -> Result<()> {
-        let shield = self.path(SHIELD);
-        let make = || {
-            ["objects", "refs"]
-                .iter()
-                .try_for_each(|folder| fs::create_dir_all(shield.join(folder)))?;
-            fs::write(shield.join("HEAD"), "ref: refs/heads/none\n")
-        };
-        make().with_context(|| format!("cannot write {}", shield.display()))?;
-        self.stay_ignored()
-    }
+pub(super) fn raise(run: &Path) -> Result<()> {
+    let shield = run.join(SHIELD);
+    let make = || {
+        fs::create_dir_all(shield.join("objects"))?;
+        fs::create_dir_all(shield.join("refs"))?;
+        fs::write(shield.join("HEAD"), "ref: refs/heads/none\n")
+    };
+    make().with_context(|| format!("cannot write {}", shield.display()))
+}
 
-    /// A run that waits to go on keeps its shield.
-    pub fn unshield(&self, status: RunStatus) -> Result<()> {
-        if !matches!(status, RunStatus::Paused | RunStatus::Interrupted) {
-            remove_all(&self.path(SHIELD))?;
-        }
-        self.stay_ignored()
-    }
+pub(super) fn lower(run: &Path) -> Result<()> {
+    remove_all(&run.join(SHIELD))
+}
 
-    pub fn stay_ignored(&self) -> Result<()> {
-        self.dir
-            .parent()
-            .map_or(Ok(()), |dir| Runs { dir: dir.into() }.prepare())
+/// Makes the folder of runs, with a rule that hides it from git.
+pub(super) fn ignore(runs: &Path) -> Result<()> {
+    let rule = runs.join(".gitignore");
+    if rule.metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(());
     }
+    fs::create_dir_all(runs)
+        .and_then(|()| fs::write(&rule, "*\n"))
+        .with_context(|| format!("cannot write {}", rule.display()))
 }

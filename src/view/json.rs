@@ -1,7 +1,7 @@
 //! A run for scripts. Keys may be added, and none may change.
 
 use super::{report, words};
-use crate::engine::{Node, State, Step};
+use crate::engine::{State, Step, StepState};
 use crate::store::Run;
 use serde_json::{Value as Json, json};
 
@@ -45,7 +45,7 @@ fn outline(run: &Run, state: &State) -> Json {
 }
 
 fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
-    let node: &Node = &state[step];
+    let node: &StepState = &state[step];
     json!({
         "status": state.step_status(step),
         "kind": node.spec.kind,

@@ -4,7 +4,7 @@ use crate::engine::{State, Step};
 use crate::model::{
     Blob, Change, Event, FileMode, Kind, Measure, Outcome, Record, answer_beside, log_name,
 };
-use crate::store::{Reader, Run};
+use crate::store::{JournalReader, Run};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
@@ -26,13 +26,14 @@ struct Recording {
 
 /// All but the samples.
 pub fn rehearsal(run: &Run) -> Result<Json> {
-    let (mut recording, mut outcome, mut reader) = (Recording::default(), Ok(()), Reader::new(run));
+    let (mut recording, mut outcome, mut reader) =
+        (Recording::default(), Ok(()), JournalReader::new(run));
     reader.advance(|state, record| {
         outcome = std::mem::replace(&mut outcome, Ok(()))
             .and_then(|()| recording.hear(run, state, record))
     })?;
     outcome?;
-    let state = reader.current()?;
+    let state = run.state_from(reader)?;
     let steps: Json = state
         .steps()
         .into_iter()

@@ -2,7 +2,7 @@
 
 use super::markdown::{escape, table};
 use super::{ending, words};
-use crate::engine::{Node, Phase, State, Step};
+use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus};
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
@@ -76,7 +76,7 @@ pub fn agents(state: &State) -> Vec<String> {
 
 /// What each agent has put under that heading, by step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
-    let lift = |node: &Node| {
+    let lift = |node: &StepState| {
         let text = match run.text(node.answer.as_ref()) {
             Ok(text) => text,
             Err(error) => {
@@ -122,7 +122,7 @@ pub fn summary(run: &Run, state: &State) -> Option<String> {
         .filter(|summary| has_ended && !summary.trim().is_empty())
 }
 
-fn violations(node: &Node, measure: &Measure) -> Vec<String> {
+fn violations(node: &StepState, measure: &Measure) -> Vec<String> {
     let (id, paths) = (node.id(), some_of(&measure.strayed));
     let strayed = match (&measure.strayed_patch, node.terms().scope()) {
         (Some(patch), _) => format!("{id} changed {paths}, which did not land. See {patch}."),
@@ -148,7 +148,7 @@ fn violations(node: &Node, measure: &Measure) -> Vec<String> {
 }
 
 impl Report<'_> {
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    fn nodes(&self) -> impl Iterator<Item = &StepState> {
         self.steps.iter().map(|&step| &self.state[step])
     }
 
@@ -205,7 +205,7 @@ impl Report<'_> {
 
     fn steps(&self) -> String {
         let state = self.state;
-        let is_routine = |node: &Node| {
+        let is_routine = |node: &StepState| {
             self.steps.len() > ALL_STEPS_UP_TO
                 && node.spec.kind == Kind::Command
                 && matches!(node.phase, Phase::Done | Phase::Pending)
@@ -262,7 +262,7 @@ impl Report<'_> {
     }
 
     fn failures(&self) -> String {
-        let describe = |node: &Node| {
+        let describe = |node: &StepState| {
             let failure = node.failure.as_ref()?;
             let in_place = node.terms().scope().is_some() && !node.detail().delivered.is_empty();
             let parts = [

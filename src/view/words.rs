@@ -1,6 +1,6 @@
 //! How every view words times, money and states.
 
-use crate::engine::{Node, Phase, Spending, State, Step};
+use crate::engine::{Phase, Spending, State, Step, StepState};
 use crate::model::StepStatus;
 use crate::text::{dollars, printable};
 use console::Style;
@@ -50,7 +50,7 @@ pub fn step_cost(state: &State, spending: &Spending) -> String {
 }
 
 /// The time of all its attempts.
-pub fn elapsed(node: &Node, now: Timestamp) -> Option<Duration> {
+pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
     let spans = node.attempts.iter().map(|attempt| {
         attempt
             .ended
@@ -65,7 +65,7 @@ pub fn elapsed(node: &Node, now: Timestamp) -> Option<Duration> {
 }
 
 /// `developer (sonnet)`, or the kind of a step that has no agent.
-pub fn who(node: &Node) -> String {
+pub fn who(node: &StepState) -> String {
     match (&node.terms().role, &node.terms().model) {
         (Some(role), Some(model)) => format!("{role} ({model})"),
         (Some(role), None) => role.clone(),
@@ -122,14 +122,14 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
 }
 
 /// Whether the run has taken the step, or is sure to.
-pub fn is_work(node: &Node) -> bool {
+pub fn is_work(node: &StepState) -> bool {
     !node.is_untaken() && !node.is_undecided()
 }
 
 /// How many steps are done, and of how many. A step only counts once it is sure to run, so that a skip
 /// does not shrink the total. Groups count through their members.
 pub fn steps_done(state: &State) -> (usize, usize) {
-    let counts = |node: &&Node| {
+    let counts = |node: &&StepState| {
         let has_members = node.spec.kind != crate::model::Kind::Agent
             && node.children.iter().any(|&child| is_work(&state[child]));
         is_work(node) && !has_members

@@ -1,11 +1,10 @@
 //! One of the user's repos, or a folder that is none, as a run knows it.
 
+use super::Blobs;
 use super::repo::Repo;
-use super::{Blobs, Tree};
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 const SETTINGS: &str =
     "[core]\nhooksPath = /dev/null\nuntrackedCache = false\n[index]\nsparse = false\n";
@@ -21,7 +20,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Tree> {
+    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
         let repo = Repo::at(root, mark)?;
         let checkout = Self {
             root: root.into(),
@@ -35,7 +34,7 @@ impl Checkout {
             None => git::init(&checkout.rules_dir(), "sha1", SETTINGS),
         }
         .with_context(|| format!("cannot write in {}", scratch.display()))?;
-        Ok(Tree::new(Arc::new(checkout), root, Vec::new()))
+        Ok(checkout)
     }
 
     fn rules_dir(&self) -> PathBuf {

@@ -1,12 +1,12 @@
 //! What has happened in a tree since an attempt began.
 
 use super::blobs::{self, LARGE};
+use super::file_entry::{FileEntry, Stored};
 use super::files::file_above;
 use super::listing::Listing;
-use super::paths::{self, PathSet};
-use super::snapshot::{Entry, Stored};
+use super::path_set::PathSet;
 use super::stat::{Stat, TICK};
-use super::{Base, Copies, Snapshot, Tree};
+use super::{Base, Copies, Snapshot, Tree, paths};
 use crate::model::{Blob, Change};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -24,28 +24,6 @@ pub struct Difference {
     pub meddled: Option<String>,
     /// In a worktree, the ignored files and folders, by the rules as they are now.
     pub ignored: Vec<OsString>,
-}
-
-impl Base {
-    /// Whether a commit has the file as it was.
-    pub fn is_committed(&self, path: &str) -> bool {
-        self.snapshot
-            .files
-            .get(OsStr::new(path))
-            .is_some_and(|entry| entry.stored.is_some())
-    }
-
-    /// Those of the `ignored` paths that a step in place in a worktree did not find there.
-    pub fn new_among(&self, mut ignored: Vec<OsString>) -> Vec<OsString> {
-        let found: PathSet = self
-            .snapshot
-            .ignored
-            .iter()
-            .filter(|_| self.furnishings.is_none())
-            .collect();
-        ignored.retain(|path| !found.covers(path));
-        ignored
-    }
 }
 
 impl Tree {
@@ -72,7 +50,7 @@ impl Tree {
         for (path, entry) in snapshot
             .files
             .iter_mut()
-            .filter(|_| base.furnishings.is_some())
+            .filter(|_| base.provisions.is_some())
         {
             match entry.original {
                 Some(original) => entry.stat = original,
@@ -215,7 +193,7 @@ impl Tree {
     }
 
     /// Whether a file that has been touched still has the content that git has of it.
-    fn is_stored(&self, path: &OsStr, stat: Stat, entry: &Entry) -> bool {
+    fn is_stored(&self, path: &OsStr, stat: Stat, entry: &FileEntry) -> bool {
         let Some(Stored::Git { id, .. }) = &entry.stored else {
             return false;
         };

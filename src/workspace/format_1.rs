@@ -1,11 +1,12 @@
 //! Reads the base of an attempt that the first release left unmeasured. Its snapshots were trees in a
 //! git folder of the run's own.
 
-use super::repo::Standing;
-use super::snapshot::{Entry, Stored};
+use super::checkout::Checkout;
+use super::file_entry::{FileEntry, Stored};
+use super::standing::Standing;
 use super::stat::Stat;
-use super::worktree::Furnishings;
-use super::{Base, Checkout, Snapshot};
+use super::worktree::Provisions;
+use super::{Base, Snapshot};
 use crate::git::{self, Git};
 use crate::model::Placement;
 use anyhow::Result;
@@ -57,7 +58,7 @@ pub(super) fn base(
             });
             files.insert(
                 OsStr::from_bytes(&line[tab + 1..]).into(),
-                Entry {
+                FileEntry {
                     stat,
                     original: None,
                     stored,
@@ -66,10 +67,10 @@ pub(super) fn base(
         }
     }
     let ignored: Vec<OsString> = ignored.into_iter().map(Into::into).collect();
-    let furnishings = placement
+    let provisions = placement
         .worktree
         .as_ref()
-        .map(|_| Furnishings::given(ignored.clone()));
+        .map(|_| Provisions::given(ignored.clone()));
     let snapshot = Snapshot {
         taken: SystemTime::UNIX_EPOCH,
         files,
@@ -79,6 +80,6 @@ pub(super) fn base(
     Ok(Some(Base {
         snapshot: Arc::new(snapshot),
         standing,
-        furnishings,
+        provisions,
     }))
 }

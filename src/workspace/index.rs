@@ -1,7 +1,7 @@
 //! What a repo's index says: which files are tracked, and of which git has an exact copy.
 
+use super::file_entry::Stored;
 use super::repo::Repo;
-use super::snapshot::Stored;
 use super::stat::{SECOND, Stat};
 use crate::git;
 use anyhow::{Context, Result};

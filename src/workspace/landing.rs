@@ -5,21 +5,17 @@
 //! just saved it. All progress shows in the two folders, so a crash at any point can be finished.
 
 use super::blobs::remove_empty_folders;
-use super::files::{self, file_above, is_folder};
+use super::exchange::{ARRIVING, is_someone_elses_doing, replace};
+use super::files::file_above;
+use super::leftovers::Leftovers;
 use super::stat::Stat;
-use super::{Blobs, Stop};
+use super::{Blobs, CancelFlag, Obstruction};
 use crate::disk::remove_all;
 use crate::model::Change;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
-
-/// The name of a new version beside its place, where it cannot come straight from the staging folder.
-const ARRIVING: &str = ".flow-landing";
 
 pub struct Landing {
     pub blobs: Blobs,
@@ -29,54 +25,9 @@ pub struct Landing {
     pub changes: Vec<Change>,
 }
 
-/// Why nothing has landed.
-#[derive(Debug)]
-pub enum Obstruction {
-    /// Someone changed this file after the changes were fitted to it.
-    Edited(String),
-    Failed(anyhow::Error),
-}
-
-impl std::fmt::Display for Obstruction {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Edited(path) => write!(f, "{path} has just been changed"),
-            Self::Failed(error) => write!(f, "{error:#}"),
-        }
-    }
-}
-
-/// What could not be put back as it was.
-#[derive(Debug, Default)]
-pub struct Leftovers {
-    /// Files that the user has edited in their new version, and that stay so.
-    pub mixed: Vec<String>,
-    /// Versions that the user wrote and that are not in the tree: each one's path, and its copy.
-    pub rescued: Vec<(String, PathBuf)>,
-}
-
-impl Leftovers {
-    pub fn warnings(self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if !self.mixed.is_empty() {
-            let paths = crate::text::some_of(&self.mixed);
-            warnings.push(format!(
-                "you have edited {paths} with the run's change in it, so that change stays"
-            ));
-        }
-        for (path, copy) in self.rescued {
-            let copy = copy.display();
-            warnings.push(format!(
-                "a version of {path} that you saved while it was being replaced is in {copy}"
-            ));
-        }
-        warnings
-    }
-}
-
 impl Landing {
     /// Writes the new versions. The tree is not touched.
-    pub fn stage(&self, stop: &Stop) -> Result<()> {
+    pub fn stage(&self, cancel: &CancelFlag) -> Result<()> {
         remove_all(&self.staging)?;
         fs::create_dir_all(&self.staging)
             .with_context(|| format!("cannot make {}", self.staging.display()))?;
@@ -84,7 +35,7 @@ impl Landing {
             .par_iter()
             .enumerate()
             .try_for_each(|(number, change)| {
-                stop.check()?;
+                cancel.check()?;
                 self.stage_one(change, &self.staged(number))
             })
     }
@@ -244,64 +195,4 @@ fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)>
             .filter(move |(_, change)| change.after.is_none() == is_deletion)
     };
     with(true).chain(with(false))
-}
-
-fn is_someone_elses_doing(error: &io::Error) -> bool {
-    use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound};
-    matches!(
-        error.kind(),
-        AlreadyExists | DirectoryNotEmpty | NotADirectory | NotFound
-    )
-}
-
-/// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may be none.
-fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
-    let renamed = match (&change.before, &change.after) {
-        (_, None) => renameat_with(CWD, path, CWD, staged, RenameFlags::empty()),
-        (Some(_), Some(_)) => renameat_with(CWD, staged, CWD, path, RenameFlags::EXCHANGE),
-        (None, Some(_)) => {
-            files::make_parent(path)?;
-            if is_folder(path) {
-                files::remove_empty(path)?;
-            }
-            renameat_with(CWD, staged, CWD, path, RenameFlags::NOREPLACE)
-        }
-    };
-    match renamed {
-        Err(Errno::XDEV | Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-            replace_by_copy(change, staged, path)
-        }
-        renamed => Ok(renamed?),
-    }
-}
-
-/// For a file system that cannot exchange files. The old one is copied just before it is replaced.
-fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
-    let copy = |from: &Path, to: &Path| {
-        if Stat::at(to).is_some() {
-            fs::remove_file(to)?;
-        }
-        match from.is_symlink() {
-            true => std::os::unix::fs::symlink(from.read_link()?, to),
-            false => fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_data()),
-        }
-    };
-    let arriving = path.with_file_name(ARRIVING);
-    let old = staged.with_extension("part");
-    if change.after.is_some() {
-        copy(staged, &arriving)?;
-    }
-    if change.before.is_some() {
-        copy(path, &old)?;
-    }
-    if change.after.is_some() {
-        fs::rename(&arriving, path)
-    } else {
-        fs::remove_file(path)
-    }?;
-    if change.before.is_some() {
-        fs::rename(old, staged)
-    } else {
-        fs::remove_file(staged)
-    }
 }

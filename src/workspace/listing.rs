@@ -1,7 +1,8 @@
 //! Which files of a tree are ignored, and which are not.
 
-use super::Checkout;
-use super::paths::{self, PathSet};
+use super::checkout::Checkout;
+use super::path_set::PathSet;
+use super::paths;
 use crate::git;
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};

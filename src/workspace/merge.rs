@@ -3,7 +3,7 @@
 use super::blobs::LARGE;
 use super::files::{self, file_above, is_folder};
 use super::stat::Stat;
-use super::{Blobs, Stop};
+use super::{Blobs, CancelFlag};
 use crate::git::Git;
 use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};
@@ -19,12 +19,12 @@ pub struct Fit {
 }
 
 impl Blobs {
-    pub fn fit(&self, dir: &Path, changes: &[Change], stop: &Stop) -> Result<Fit> {
+    pub fn fit(&self, dir: &Path, changes: &[Change], cancel: &CancelFlag) -> Result<Fit> {
         let deletions = changes.iter().filter(|change| change.after.is_none());
         let deleted: HashSet<PathBuf> = deletions.map(|change| dir.join(&change.path)).collect();
         let mut fit = Fit::default();
         for change in changes {
-            stop.check()?;
+            cancel.check()?;
             let path = dir.join(&change.path);
             let fitted = match file_above(dir, &path) {
                 Some(_) if change.after.is_none() => continue,

@@ -1,8 +1,10 @@
 //! A tree's files at one moment, and the way back to their content.
 
 use super::blobs::{self, LARGE};
+use super::checkout::Checkout;
+use super::file_entry::{FileEntry, Stored};
 use super::stat::Stat;
-use super::{Checkout, Stop};
+use super::{CancelFlag, Copies};
 use crate::git::Git;
 use crate::model::Blob;
 use anyhow::{Context, Result};
@@ -12,7 +14,7 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 use tempfile::NamedTempFile;
 
@@ -22,62 +24,11 @@ const SMALL_COPIES: u64 = 32 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub(super) taken: SystemTime,
-    pub(super) files: HashMap<OsString, Entry>,
+    pub(super) files: HashMap<OsString, FileEntry>,
     /// Files and folders.
     pub(super) ignored: Vec<OsString>,
     /// Submodules and other repos inside the tree.
     pub(super) repos: Vec<OsString>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Entry {
-    pub stat: Stat,
-    /// In a worktree, the file of the checkout that this is a copy of.
-    pub original: Option<Stat>,
-    pub stored: Option<Stored>,
-}
-
-/// Where a file's bytes can be had without a copy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Stored {
-    /// `repo` is a folder of the checkout, or the whole path of a git folder.
-    Git {
-        repo: OsString,
-        id: String,
-    },
-    File(PathBuf),
-}
-
-/// Which of the files that git has not got are copied before a step starts.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Copies {
-    /// For a writer in place, which may destroy any of them.
-    All,
-    /// Enough to merge and undo edits of text.
-    Small,
-}
-
-impl Entry {
-    pub fn new(stat: Stat) -> Self {
-        Self {
-            stat,
-            original: None,
-            stored: None,
-        }
-    }
-
-    /// Copies are named after the version, so the steps of a run share them.
-    fn copy(&self, checkout: &Checkout) -> PathBuf {
-        let Stat {
-            inode,
-            size,
-            changed,
-            ..
-        } = self.original.unwrap_or(self.stat);
-        checkout
-            .scratch
-            .join(format!("copies/{inode}-{size}-{changed}"))
-    }
 }
 
 impl Snapshot {
@@ -91,7 +42,7 @@ impl Snapshot {
         checkout: &Checkout,
         dir: &Path,
         which: Copies,
-        stop: &Stop,
+        cancel: &CancelFlag,
     ) -> Result<()> {
         let mut files: Vec<_> = self
             .files
@@ -112,7 +63,7 @@ impl Snapshot {
             .into_par_iter()
             .filter(|(_, entry)| !entry.copy(checkout).exists())
             .try_for_each(|(path, entry)| {
-                stop.check()?;
+                cancel.check()?;
                 // A worktree's link may have been retargeted.
                 let path = if entry.stat.is_link() && entry.original.is_some() {
                     &checkout.root
@@ -143,7 +94,7 @@ impl Snapshot {
         checkout: &Checkout,
         paths: &[&OsStr],
     ) -> Result<HashMap<OsString, Blob>> {
-        let entries: Vec<(&OsString, &Entry)> = paths
+        let entries: Vec<(&OsString, &FileEntry)> = paths
             .iter()
             .filter_map(|&path| self.files.get_key_value(path))
             .collect();
@@ -181,7 +132,7 @@ impl Snapshot {
             })?;
         }
 
-        let blob = |((path, entry), id): ((&OsString, &Entry), Option<String>)| {
+        let blob = |((path, entry), id): ((&OsString, &FileEntry), Option<String>)| {
             Some((
                 path.clone(),
                 id.map_or_else(|| Blob::lost(entry.stat), |id| Blob::new(id, entry.stat))?,
@@ -202,7 +153,11 @@ fn copy(path: &Path, stat: Stat, folder: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn recover_from_file(checkout: &Checkout, path: &OsStr, entry: &Entry) -> Result<Option<String>> {
+fn recover_from_file(
+    checkout: &Checkout,
+    path: &OsStr,
+    entry: &FileEntry,
+) -> Result<Option<String>> {
     let copy = match &entry.stored {
         Some(Stored::File(file)) => file.clone(),
         _ => entry.copy(checkout),

@@ -4,6 +4,7 @@ use crate::model::FileMode;
 use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
 use std::fs::Metadata;
+use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};

@@ -1,20 +1,29 @@
 //! A folder whose changes are measured: the user's checkout, or a worktree.
 
+use super::checkout::Checkout;
+use super::file_entry::FileEntry;
 use super::index::Index;
 use super::listing::Listing;
-use super::paths::{self, PathSet};
-use super::repo::Standing;
-use super::snapshot::Entry;
+use super::path_set::PathSet;
+use super::standing::Standing;
 use super::stat::Stat;
-use super::{Checkout, Copies, Snapshot, Stop, files};
+use super::worktree::Provisions;
+use super::{Base, Blobs, CancelFlag, Copies, Snapshot, files, format_1, paths};
+use crate::disk;
 use crate::git::{self, Git};
-use anyhow::Result;
+use crate::model::{Change, Placement};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
+
+/// The first bytes of a base's file, with the version of its format.
+const BASE_HEADER: &[u8] = b"flow base 1\n";
 
 #[derive(Clone)]
 pub struct Tree {
@@ -36,6 +45,12 @@ struct Memory {
 }
 
 impl Tree {
+    /// The user's checkout at `root`.
+    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
+        let checkout = Checkout::open(root, scratch, blobs, mark)?;
+        Ok(Self::new(Arc::new(checkout), root, Vec::new()))
+    }
+
     pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
         // A home folder may be a repo, and then holds the worktrees.
         let cache = crate::model::cache_folder().ok();
@@ -131,10 +146,10 @@ impl Tree {
             let entry = known
                 .filter(|known| known.stat == stat)
                 .cloned()
-                .unwrap_or_else(|| Entry::new(stat));
+                .unwrap_or_else(|| FileEntry::new(stat));
             (path, entry)
         };
-        let mut files: HashMap<OsString, Entry> = stats.into_iter().map(entry).collect();
+        let mut files: HashMap<OsString, FileEntry> = stats.into_iter().map(entry).collect();
         Stat::outwait(files.values().map(|entry| entry.stat));
         for (folder, index) in &memory.indexes {
             vouch(index, folder, &mut files)?;
@@ -247,8 +262,13 @@ impl Tree {
         }
     }
 
-    pub fn make_copies(&self, snapshot: &Snapshot, which: Copies, stop: &Stop) -> Result<()> {
-        snapshot.make_copies(&self.checkout, &self.dir, which, stop)
+    pub fn make_copies(
+        &self,
+        snapshot: &Snapshot,
+        which: Copies,
+        cancel: &CancelFlag,
+    ) -> Result<()> {
+        snapshot.make_copies(&self.checkout, &self.dir, which, cancel)
     }
 
     pub(super) fn standing(&self) -> Result<Option<Standing>> {
@@ -272,9 +292,67 @@ impl Tree {
         let found = self.dir.join(path).ancestors().find_map(Stat::at);
         found.is_some_and(|found| i128::from(found.changed) > moment.as_nanosecond())
     }
+
+    pub fn base(&self, snapshot: Arc<Snapshot>, provisions: Option<Provisions>) -> Result<Base> {
+        Ok(Base {
+            snapshot,
+            standing: self.standing()?,
+            provisions,
+        })
+    }
+
+    /// `name` is one that no unmeasured attempt has.
+    pub fn save(&self, base: &Base, name: &str) -> Result<Placement> {
+        let notes = format!("{name}.base");
+        let path = self.checkout.scratch.join(&notes);
+        fs::write(&path, postcard::to_extend(base, BASE_HEADER.to_vec())?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let worktree = base.provisions.is_some().then(|| self.dir.clone());
+        Ok(Placement {
+            worktree,
+            notes,
+            ..Placement::default()
+        })
+    }
+
+    /// `None` if its file has been removed, or a power cut has left only a part of it.
+    pub fn load(&self, placement: &Placement) -> Result<Option<Base>> {
+        let path = self.checkout.scratch.join(&placement.notes);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        if !placement.tree.is_empty() {
+            return format_1::base(&self.checkout, placement, &bytes);
+        }
+        Ok(bytes
+            .strip_prefix(BASE_HEADER)
+            .and_then(|bytes| postcard::from_bytes(bytes).ok()))
+    }
+
+    pub fn forget(&self, placement: &Placement) -> Result<()> {
+        disk::remove_all(&self.checkout.scratch.join(&placement.notes))
+    }
+
+    /// The worktree of this checkout that `base` is of.
+    pub fn reopen(&self, dir: &Path, base: Option<&Base>) -> Self {
+        let provisions = base.and_then(|base| base.provisions.as_ref());
+        let unseen = provisions.map(Provisions::paths).unwrap_or_default();
+        self.worktree(dir, unseen, base.map(|base| base.snapshot.clone()))
+    }
+
+    /// Brings earlier work back into a worktree. Gives the paths whose lines someone else has since changed.
+    pub fn replay(&self, changes: &[Change]) -> Result<Vec<String>> {
+        let blobs = &self.checkout.blobs;
+        let fit = blobs.fit(&self.dir, changes, &CancelFlag::default())?;
+        blobs
+            .apply(&self.dir, &fit.changes)
+            .context("cannot bring earlier work into the worktree")?;
+        Ok(fit.conflicts)
+    }
 }
 
-fn vouch(index: &Index, folder: &OsStr, files: &mut HashMap<OsString, Entry>) -> Result<()> {
+fn vouch(index: &Index, folder: &OsStr, files: &mut HashMap<OsString, FileEntry>) -> Result<()> {
     let unstored = files.iter().filter(|(_, entry)| entry.stored.is_none());
     let inside = unstored.filter_map(|(path, entry)| {
         Some((

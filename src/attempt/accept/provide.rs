@@ -8,7 +8,7 @@ use crate::attempt::shell::Shell;
 use crate::attempt::step_changes::StepChanges;
 use crate::model::{Change, Work};
 use crate::text::one_after_another;
-use crate::workspace::{Landing, Stop, Tree, Watch, blocking};
+use crate::workspace::{CancelFlag, Landing, Tree, Watch, blocking};
 use anyhow::Result;
 use std::rc::Rc;
 
@@ -102,7 +102,7 @@ async fn install_elsewhere(
         .spares
         .put(None, attempt.repo(), worktree)?;
     // Where dependencies are shared, nothing was installed, so nothing is known.
-    if !fresh.furnishings.shares_dependencies {
+    if !fresh.provisions.shares_dependencies {
         dependencies::note_installed(attempt).await?;
     }
     Ok(None)
@@ -120,7 +120,7 @@ async fn bring_over(attempt: &Attempt<'_>, locks: Vec<Change>) -> Result<()> {
         changes: locks,
     };
     let (landed, leftovers) = blocking(move || {
-        landing.stage(&Stop::default())?;
+        landing.stage(&CancelFlag::default())?;
         landing.commit()
     })
     .await?;

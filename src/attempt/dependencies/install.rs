@@ -6,7 +6,7 @@ use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Lease;
 use crate::process::Launcher;
 use crate::text::one_after_another;
-use crate::workspace::worktree::{Fresh, Furnishings};
+use crate::workspace::worktree::{FreshWorktree, Provisions};
 use crate::workspace::{Snapshot, Tree, blocking, manifest_digest};
 use anyhow::Result;
 use std::sync::Arc;
@@ -14,27 +14,26 @@ use std::sync::Arc;
 const WHAT: &str = "the install";
 
 /// In a worktree that no step has been in yet. What it changes is no step's work.
-pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut Fresh) -> Result<()> {
+pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut FreshWorktree) -> Result<()> {
     let tooling = &attempt.request.tooling;
-    let Furnishings {
+    let Provisions {
         has_dependencies,
         shares_dependencies,
         has_stale_map,
         ..
-    } = fresh.furnishings;
+    } = fresh.provisions;
     let has_none = !has_dependencies && !shares_dependencies;
     if has_stale_map || (tooling.install_is_configured && has_none) {
-        fresh.furnishings.installed.clear();
+        fresh.provisions.installed.clear();
     }
     if tooling.install.is_empty()
-        || digest(attempt, &fresh.tree, Some(fresh.snapshot())).await?
-            == fresh.furnishings.installed
+        || digest(attempt, &fresh.tree, Some(fresh.snapshot())).await? == fresh.provisions.installed
     {
         return Ok(());
     }
-    if let Some(installed) = install(attempt, &fresh.tree, &fresh.furnishings).await? {
+    if let Some(installed) = install(attempt, &fresh.tree, &fresh.provisions).await? {
         let mut absorbing = fresh.clone();
-        absorbing.furnishings.installed = installed;
+        absorbing.provisions.installed = installed;
         *fresh = blocking(move || absorbing.absorb().map(|_| absorbing)).await?;
     }
     Ok(())
@@ -42,7 +41,7 @@ pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut Fresh) -> Re
 
 /// In a worktree whose manifests have changed since its dependencies were installed.
 pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<()> {
-    let Some(furnishings) = lease.furnishings() else {
+    let Some(provisions) = lease.provisions() else {
         return Ok(());
     };
     if attempt.request.tooling.install.is_empty() {
@@ -52,7 +51,7 @@ pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<
     if now == *lease.installed.borrow() {
         return Ok(());
     }
-    if let Some(installed) = install(attempt, &lease.tree, furnishings).await? {
+    if let Some(installed) = install(attempt, &lease.tree, provisions).await? {
         lease.installed.replace(installed);
     }
     Ok(())
@@ -69,17 +68,17 @@ pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> 
 async fn install(
     attempt: &Attempt<'_>,
     tree: &Tree,
-    furnishings: &Furnishings,
+    provisions: &Provisions,
 ) -> Result<Option<String>> {
     let commands = &attempt.request.tooling.install;
-    if furnishings.shares_dependencies {
+    if provisions.shares_dependencies {
         attempt.sink.warn(format!(
             "worktrees share their dependencies with the checkout, so flow does not run `{}` there",
             one_after_another(commands)
         ))?;
         return Ok(None);
     }
-    let launcher = attempt.launcher().with(furnishings.environment());
+    let launcher = attempt.launcher().with(provisions.environment());
     set_up(attempt, WHAT, commands, &tree.dir, &launcher).await?;
     digest(attempt, tree, None).await.map(Some)
 }

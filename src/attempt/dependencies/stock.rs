@@ -4,7 +4,7 @@ use super::python::python;
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Workspaces;
 use crate::model::{Change, Manifests, Tooling, origin_file};
-use crate::workspace::worktree::{Installed, Origin, Python};
+use crate::workspace::worktree::{DependencyOrigin, Installed, Python};
 use crate::workspace::{Snapshot, blocking, manifest_digest};
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -45,7 +45,7 @@ impl Stock {
             };
             let now = manifest_digest(manifests, &root, files.paths())?;
             let fingerprint = Installed::find(&root, &files).fingerprint(outside);
-            let mut origin = Origin::new(fingerprint, now.clone());
+            let mut origin = DependencyOrigin::new(fingerprint, now.clone());
             match occasion {
                 Occasion::JustInstalled => origin.save(&origin_file(&root))?,
                 Occasion::Looking => origin = origin.recall(&origin_file(&root))?,

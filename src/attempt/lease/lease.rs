@@ -1,6 +1,6 @@
 use crate::model::Placement;
 use crate::process::Environment;
-use crate::workspace::worktree::{Fresh, Furnishings, Worktree};
+use crate::workspace::worktree::{FreshWorktree, Provisions, Worktree};
 use crate::workspace::{Base, Tree, blocking};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -37,8 +37,8 @@ pub struct StartingPoint {
 
 impl Lease {
     pub fn new(tree: Tree, base: Option<Base>, placement: Placement) -> Self {
-        let furnishings = base.as_ref().and_then(|base| base.furnishings.as_ref());
-        let installed = furnishings.map(|furnishings| furnishings.installed.clone());
+        let provisions = base.as_ref().and_then(|base| base.provisions.as_ref());
+        let installed = provisions.map(|provisions| provisions.installed.clone());
         Self {
             tree,
             placement,
@@ -53,7 +53,7 @@ impl Lease {
     }
 
     /// For a worktree in which only checks run. Nothing that happens there is measured.
-    pub async fn for_checks(worktree: Worktree, fresh: Fresh) -> Result<Rc<Self>> {
+    pub async fn for_checks(worktree: Worktree, fresh: FreshWorktree) -> Result<Rc<Self>> {
         let (tree, base) = blocking(move || fresh.into_base()).await?;
         let lease = Self::new(tree, Some(base), Placement::default());
         Ok(Rc::new(Self {
@@ -68,13 +68,13 @@ impl Lease {
     }
 
     /// `None` in place.
-    pub fn furnishings(&self) -> Option<&Furnishings> {
-        self.base.as_ref()?.furnishings.as_ref()
+    pub fn provisions(&self) -> Option<&Provisions> {
+        self.base.as_ref()?.provisions.as_ref()
     }
 
     pub fn environment(&self) -> Environment {
-        self.furnishings()
-            .map(Furnishings::environment)
+        self.provisions()
+            .map(Provisions::environment)
             .unwrap_or_default()
     }
 

@@ -200,10 +200,8 @@ impl Measuring<'_> {
             ..
         } = *self;
         let around = workspaces.worktree_around(step);
-        let furnishings = lease
-            .furnishings()
-            .or_else(|| around.as_ref()?.furnishings());
-        let Some(furnishings) = furnishings.cloned() else {
+        let provisions = lease.provisions().or_else(|| around.as_ref()?.provisions());
+        let Some(provisions) = provisions.cloned() else {
             return Ok(Vec::new());
         };
         let aside = workspaces.aside(&step.step, step.number);
@@ -211,7 +209,7 @@ impl Measuring<'_> {
         let tree = lease.tree.clone();
         let has_criteria = !step.terms.criteria.is_empty();
         let paths = blocking(move || {
-            let paths = aside.take(&tree.dir, &base.new_among(ignored.clone()), &furnishings)?;
+            let paths = aside.take(&tree.dir, &base.new_among(ignored.clone()), &provisions)?;
             if has_criteria {
                 tree.remove_empty_folders(&ignored);
             }

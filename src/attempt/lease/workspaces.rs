@@ -4,8 +4,8 @@ use super::spares::Spares;
 use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
-use crate::workspace::worktree::{Aside, Pool, Python};
-use crate::workspace::{Checkout, Snapshot, Tree, blocking};
+use crate::workspace::worktree::{Aside, Python, WorktreePool};
+use crate::workspace::{Snapshot, Tree, blocking};
 use anyhow::Result;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -62,7 +62,7 @@ impl Workspaces {
             let scratch = self.folder.scratch().join(number.to_string());
             let blobs = self.folder.blobs();
             let mark = unsupervised_mark(&self.folder.owner());
-            blocking(move || Checkout::open(&root, &scratch, blobs, &mark))
+            blocking(move || Tree::open(&root, &scratch, blobs, &mark))
         };
         let cell = self
             .checkouts
@@ -147,7 +147,7 @@ impl Workspaces {
 
     /// Whether a worktree that the run had has been deleted, or given to another run.
     pub fn is_gone(&self, worktree: &Path) -> bool {
-        !worktree.exists() || Pool::is_anothers(worktree, &self.folder.dir)
+        !worktree.exists() || WorktreePool::is_anothers(worktree, &self.folder.dir)
     }
 
     /// Whether the step's work can no longer be found in its worktree.

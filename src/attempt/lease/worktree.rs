@@ -2,7 +2,9 @@
 
 use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies;
-use crate::workspace::worktree::{Fresh, Pool, Source, Wishes, Worktree, default_caches};
+use crate::workspace::worktree::{
+    FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, default_caches,
+};
 use crate::workspace::{Tree, blocking};
 use anyhow::Result;
 
@@ -21,7 +23,7 @@ pub async fn fresh_worktree(
     attempt: &Attempt<'_>,
     purpose: Purpose<'_>,
     original: Tree,
-) -> Result<(Worktree, Fresh)> {
+) -> Result<(Worktree, FreshWorktree)> {
     let workspaces = attempt.workspaces();
     let settings = &attempt.request.worktree;
     attempt.say("making its worktree ready");
@@ -32,7 +34,7 @@ pub async fn fresh_worktree(
     };
     let mut worktree = match workspaces.spares.take(step, attempt.repo()) {
         Some(worktree) => worktree,
-        None => Worktree::new(Pool::of(&checkout.dir)?.take()?),
+        None => Worktree::new(WorktreePool::of(&checkout.dir)?.take()?),
     };
 
     let still = workspaces.stillness.read().await;
@@ -43,14 +45,14 @@ pub async fn fresh_worktree(
         } else {
             checkout.snapshot()?
         };
-        Ok(Source {
+        Ok(WorktreeSource {
             tree: original,
             files,
             checkout,
         })
     })
     .await?;
-    let wishes = Wishes {
+    let wishes = WorktreeOptions {
         copy: settings.copy.clone(),
         link: settings.link.clone(),
         cache: settings
@@ -68,10 +70,10 @@ pub async fn fresh_worktree(
         })
         .await?;
     drop(still);
-    fresh.furnishings.installed = stock.map(|stock| stock.origin).unwrap_or_default();
+    fresh.provisions.installed = stock.map(|stock| stock.origin).unwrap_or_default();
 
     if !settings.setup.is_empty() && worktree.needs_setup() {
-        let launcher = attempt.launcher().with(fresh.furnishings.environment());
+        let launcher = attempt.launcher().with(fresh.provisions.environment());
         let what = "the worktree's setup";
         dependencies::set_up(attempt, what, &settings.setup, &fresh.tree.dir, &launcher).await?;
         (worktree, fresh) = blocking(move || {

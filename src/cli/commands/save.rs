@@ -6,7 +6,7 @@ use crate::model::{Change, FOLDER, Facts, Problem, RunStatus, net};
 use crate::playbook::{Origin, stem};
 use crate::store::Run;
 use crate::view::{self, recording};
-use crate::workspace::Checkout;
+use crate::workspace::Tree;
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use std::fs;
@@ -117,7 +117,7 @@ fn copy_as_it_was(
     to: &Path,
 ) -> Result<bool> {
     let scratch = crate::disk::Temporary::new("sample")?;
-    let snapshot = Checkout::open(&facts.root, scratch.path(), run.blobs(), "")?.snapshot()?;
+    let snapshot = Tree::open(&facts.root, scratch.path(), run.blobs(), "")?.snapshot()?;
     let mut files: Vec<&str> = snapshot.paths().collect();
     files.retain(|file| {
         !file.starts_with(FOLDER)

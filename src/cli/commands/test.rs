@@ -2,7 +2,7 @@ use super::check;
 use crate::cli::arguments::complete;
 use crate::cli::exit::{FAILED, SUCCESS};
 use crate::config::{Config, Project};
-use crate::engine::{Node, State};
+use crate::engine::{State, StepState};
 use crate::model::{Kind, Ruling, RunStatus, Source};
 use crate::playbook::rehearsal::{ExpectKeys, Rehearsal};
 use crate::playbook::{self, Library, stem};
@@ -163,7 +163,7 @@ fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
         .history()
         .map(|step| &state[step])
         .filter(|node| is_scripted(node.spec.kind))
-        .map(Node::id)
+        .map(StepState::id)
         .collect();
     for (id, replies) in rehearsal
         .keys

@@ -1,7 +1,7 @@
 use crate::cli::exit::SUCCESS;
 use crate::engine::State;
 use crate::model::{Event, Record, log_name};
-use crate::store::{Reader, Run};
+use crate::store::{JournalReader, Run};
 use crate::text::printable;
 use crate::view;
 use anyhow::{Context, Result};
@@ -41,7 +41,7 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
         })
     };
-    let mut reader = Reader::new(run);
+    let mut reader = JournalReader::new(run);
     let mut printer = Printer::default();
     let mut entries = Vec::new();
     loop {

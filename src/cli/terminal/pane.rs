@@ -2,7 +2,7 @@
 
 use super::logs;
 use crate::cli::exit::SUCCESS;
-use crate::store::{Reader, Run};
+use crate::store::{JournalReader, Run};
 use crate::view::panel::Panel;
 use crate::view::{self, tmux};
 use anyhow::{Context, Result};
@@ -36,7 +36,7 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
 }
 
 fn panel(run: &Run) -> Result<u8> {
-    let mut reader = Reader::new(run);
+    let mut reader = JournalReader::new(run);
     loop {
         let is_live = run.is_live();
         reader.advance(|_, _| {})?;

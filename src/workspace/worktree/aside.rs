@@ -1,9 +1,10 @@
 //! Ignored files that a step has made in a worktree. They will not land, so its criteria must not see them.
 
-use super::Furnishings;
+use super::Provisions;
 use super::caches::is_litter;
 use super::dependencies::is_dependency;
 use crate::disk::{self, remove_all};
+use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
 use crate::workspace::{files, paths};
 use anyhow::{Context, Result};
@@ -24,12 +25,12 @@ impl Aside {
         &self,
         dir: &Path,
         ignored: &[OsString],
-        furnishings: &Furnishings,
+        provisions: &Provisions,
     ) -> Result<Vec<String>> {
-        let mut pending = furnishings.unknown_among(ignored);
+        let mut pending = provisions.unknown_among(ignored);
         let (caches, given) = (
-            furnishings.caches(),
-            furnishings.paths().into_iter().collect::<paths::PathSet>(),
+            provisions.caches(),
+            provisions.paths().into_iter().collect::<PathSet>(),
         );
         let mut taken = Vec::new();
         while let Some(path) = pending.pop() {

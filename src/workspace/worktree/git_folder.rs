@@ -3,9 +3,10 @@
 
 use crate::disk;
 use crate::git;
+use crate::workspace::checkout::Checkout;
+use crate::workspace::files;
 use crate::workspace::repo::Repo;
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, files};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -17,11 +18,11 @@ pub(super) fn give_all(
     checkout: &Checkout,
     dir: &Path,
     inner: &[OsString],
-    furnished: &[OsString],
+    provided: &[OsString],
 ) -> Result<()> {
     let cannot = |folder: &Path| format!("cannot make a repo of {}", folder.display());
     if let Some(repo) = &checkout.repo {
-        give(repo, dir, furnished).with_context(|| cannot(dir))?;
+        give(repo, dir, provided).with_context(|| cannot(dir))?;
     }
     for path in inner
         .iter()
@@ -41,7 +42,7 @@ pub(super) fn give_all(
     Ok(())
 }
 
-fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
+fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
     let git_dir = dir.join(".git");
     disk::remove_all(&git_dir)?;
     repo.share_rules(&git_dir, "")?;
@@ -78,7 +79,7 @@ fn give(repo: &Repo, dir: &Path, furnished: &[OsString]) -> Result<()> {
     } else {
         Vec::new()
     };
-    for path in furnished
+    for path in provided
         .iter()
         .map(|path| path.as_bytes())
         .filter(|path| !path.contains(&b'\n'))

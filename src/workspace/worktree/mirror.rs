@@ -3,22 +3,23 @@
 //! A file that is replaced gets the current time, and every other keeps its own. Otherwise a build tool
 //! would take a rejected attempt's output for up to date, or build everything again.
 
-use super::Source;
+use super::WorktreeSource;
 use super::caches::is_litter;
+use super::copy_kind::CopyKind;
 use super::dependencies::{is_cache_inside, may_name_its_place};
+use super::fingerprint::hash;
 use super::retarget::Retarget;
 use crate::disk::{self, remove_all};
-use crate::workspace::paths::PathSet;
-use crate::workspace::snapshot::Entry;
+use crate::workspace::file_entry::FileEntry;
+use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::{SECOND, Stat};
-use crate::workspace::{Snapshot, Stop, files};
+use crate::workspace::{CancelFlag, Snapshot, files};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
@@ -36,17 +37,7 @@ pub(super) struct Mirror<'a> {
     newest: Mutex<Option<Stat>>,
     started: SystemTime,
     retarget: &'a Retarget,
-    stop: &'a Stop,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    /// Copied as it is, unless it is a link with the whole path of one of the user's files.
-    Source,
-    /// An installed file keeps its time when it is first copied, and its links are retargeted.
-    Installed,
-    /// The same, and so is its text.
-    Retargeted,
+    cancel: &'a CancelFlag,
 }
 
 /// One of the user's files, and what stands in the place of its copy.
@@ -55,41 +46,18 @@ struct Pair<'a> {
     stat: Stat,
     to: &'a Path,
     found: Option<Stat>,
-    kind: Kind,
-}
-
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// Changes when any file at or below `paths` does.
-pub(super) fn fingerprint(dir: &Path, paths: &[OsString]) -> u64 {
-    let of = |name: &OsString| match Stat::at(&dir.join(name)) {
-        _ if is_litter(name) => 0,
-        Some(found) if found.is_folder() => {
-            let names: Vec<_> = files::entries(&dir.join(name))
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name)
-                .collect();
-            hash((name, fingerprint(&dir.join(name), &names)))
-        }
-        found => hash((name, found)),
-    };
-    paths.iter().map(of).fold(0, u64::wrapping_add)
+    kind: CopyKind,
 }
 
 impl<'a> Mirror<'a> {
-    pub fn new(known: HashSet<u64>, retarget: &'a Retarget, stop: &'a Stop) -> Self {
+    pub fn new(known: HashSet<u64>, retarget: &'a Retarget, cancel: &'a CancelFlag) -> Self {
         Self {
             known,
             confirmed: Mutex::default(),
             newest: Mutex::default(),
             started: SystemTime::now(),
             retarget,
-            stop,
+            cancel,
         }
     }
 
@@ -107,7 +75,12 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's snapshot.
-    pub fn source(&self, source: &Source, dir: &Path, left_out: &PathSet) -> Result<Snapshot> {
+    pub fn source(
+        &self,
+        source: &WorktreeSource,
+        dir: &Path,
+        left_out: &PathSet,
+    ) -> Result<Snapshot> {
         let entries: Vec<_> = source
             .files
             .files
@@ -122,15 +95,15 @@ impl<'a> Mirror<'a> {
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot make {}", folder.display()))?;
         }
-        let copy = |(path, entry): (&OsString, &Entry)| {
-            self.stop.check()?;
+        let copy = |(path, entry): (&OsString, &FileEntry)| {
+            self.cancel.check()?;
             let (from, to) = (source.tree.dir.join(path), dir.join(path));
             let pair = Pair {
                 from: &from,
                 stat: entry.stat,
                 to: &to,
                 found: Stat::at(&to),
-                kind: Kind::Source,
+                kind: CopyKind::Source,
             };
             let stat = match self.file(&pair) {
                 // It has just been deleted, or is an untracked file that the user cannot read either.
@@ -148,16 +121,16 @@ impl<'a> Mirror<'a> {
             let is_as_listed =
                 Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
             let entry = match is_as_listed || Stat::at(&from) == Some(entry.stat) {
-                true if source.tree.is_checkout() => Entry {
+                true if source.tree.is_checkout() => FileEntry {
                     stat,
                     original: Some(entry.stat),
                     ..entry.clone()
                 },
-                true => Entry {
+                true => FileEntry {
                     stat,
                     ..entry.clone()
                 },
-                false => Entry::new(stat),
+                false => FileEntry::new(stat),
             };
             Ok(Some((path.clone(), entry)))
         };
@@ -166,7 +139,7 @@ impl<'a> Mirror<'a> {
             .with_min_len(64)
             .map(copy)
             .filter_map(Result::transpose);
-        let files: HashMap<OsString, Entry> = files.collect::<Result<_>>()?;
+        let files: HashMap<OsString, FileEntry> = files.collect::<Result<_>>()?;
         Ok(Snapshot {
             taken: SystemTime::now(),
             files,
@@ -176,7 +149,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies an ignored file or folder. Whether the worktree's copy had to change.
-    pub fn ignored(&self, from: &Path, to: &Path, kind: Kind) -> Result<bool> {
+    pub fn ignored(&self, from: &Path, to: &Path, kind: CopyKind) -> Result<bool> {
         let Some(stat) = Stat::at(from) else {
             return remove_all(to).map(|()| true);
         };
@@ -191,7 +164,7 @@ impl<'a> Mirror<'a> {
     }
 
     fn entry(&self, pair: &Pair) -> Result<bool> {
-        self.stop.check()?;
+        self.cancel.check()?;
         if pair.stat.is_folder() {
             return self.folder(pair);
         }
@@ -233,12 +206,12 @@ impl<'a> Mirror<'a> {
             .keys()
             .try_for_each(|name| remove_all(&to.join(name)))?;
 
-        let is_retargeted = kind == Kind::Retargeted || may_name_its_place(from);
+        let is_retargeted = kind == CopyKind::Retargeted || may_name_its_place(from);
         let copy = |(found, name, stat): (Option<Stat>, OsString, Stat)| {
             let kind = if is_retargeted && !stat.is_folder() {
-                Kind::Retargeted
+                CopyKind::Retargeted
             } else {
-                Kind::Installed
+                CopyKind::Installed
             };
             let has_changed = self.entry(&Pair {
                 from: &from.join(&name),
@@ -289,7 +262,7 @@ impl<'a> Mirror<'a> {
     fn write_link(&self, pair: &Pair) -> io::Result<bool> {
         let written = pair.from.read_link()?;
         let target = match pair.kind {
-            Kind::Source => self.retarget.path(&written).unwrap_or(written),
+            CopyKind::Source => self.retarget.path(&written).unwrap_or(written),
             // A virtualenv's interpreter is not part of it, and is used where it is.
             _ if written.is_absolute()
                 && is_in_virtualenvs_bin(pair.from)
@@ -325,7 +298,7 @@ impl<'a> Mirror<'a> {
         // This clones the file where the file system can. Python's bytecode is only valid with its source's time.
         fs::copy(pair.from, pair.to)?;
         let modified = match (pair.kind, pair.found) {
-            (Kind::Source, _) | (_, Some(_)) => Timespec {
+            (CopyKind::Source, _) | (_, Some(_)) => Timespec {
                 tv_sec: 0,
                 tv_nsec: UTIME_NOW,
             },
@@ -347,7 +320,7 @@ impl<'a> Mirror<'a> {
 
     fn retargeted_text(&self, pair: &Pair) -> io::Result<Option<Vec<u8>>> {
         // That one names the interpreter.
-        if pair.kind != Kind::Retargeted
+        if pair.kind != CopyKind::Retargeted
             || pair.stat.size > LARGEST_RETARGETED
             || pair.from.ends_with("pyvenv.cfg")
         {
@@ -385,7 +358,7 @@ fn open_folder(path: &Path, found: Option<Stat>) -> io::Result<HashMap<OsString,
     fs::create_dir(path).map(|()| HashMap::new())
 }
 
-fn is_out_of_reach(error: &io::Error, from: &Path, entry: &Entry) -> bool {
+fn is_out_of_reach(error: &io::Error, from: &Path, entry: &FileEntry) -> bool {
     let is_unreadable =
         || error.kind() == ErrorKind::PermissionDenied && fs::File::open(from).is_err();
     Stat::at(from).and_then(Stat::mode).is_none() || (entry.stored.is_none() && is_unreadable())

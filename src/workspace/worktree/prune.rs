@@ -3,9 +3,10 @@
 use super::caches::Caches;
 use crate::disk::remove_all;
 use crate::git;
-use crate::workspace::paths::{self, PathSet};
+use crate::workspace::checkout::Checkout;
+use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
-use crate::workspace::{Checkout, Snapshot, files};
+use crate::workspace::{Snapshot, files, paths};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::ffi::{OsStr, OsString};

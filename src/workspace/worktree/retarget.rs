@@ -1,5 +1,6 @@
 //! Makes what names the user's folders name the worktree's.
 
+use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 

@@ -5,7 +5,7 @@ use crate::config::{Config, Project};
 use crate::model::Overrides;
 use crate::run::{limits, memory};
 use crate::text::count;
-use crate::workspace::worktree::Pool;
+use crate::workspace::worktree::WorktreePool;
 use bytesize::ByteSize;
 
 pub fn memory(config: &Config) -> Finding {
@@ -32,7 +32,7 @@ pub fn memory(config: &Config) -> Finding {
 }
 
 pub fn worktrees(project: &Project) -> Option<Finding> {
-    let (number, size) = match Pool::of(&project.root) {
+    let (number, size) = match WorktreePool::of(&project.root) {
         Ok(pool) => pool.usage(),
         Err(error) => return Some(Finding::lack("worktrees", format!("{error:#}"))),
     };

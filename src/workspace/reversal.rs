@@ -1,4 +1,4 @@
-use super::{Blobs, Stop};
+use super::{Blobs, CancelFlag};
 use crate::model::Change;
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -63,7 +63,7 @@ impl Blobs {
             }
         }
         reversal.conflicts.extend(
-            self.fit(dir, &reversal.changes, &Stop::default())?
+            self.fit(dir, &reversal.changes, &CancelFlag::default())?
                 .conflicts,
         );
         Ok(reversal)

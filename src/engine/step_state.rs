@@ -1,47 +1,13 @@
 //! One step of a run, and all that has happened to it.
 
-use super::{Spending, Step};
-use crate::model::{
-    Answer, Change, Delta, Failure, Kind, Measure, Message, Outcome, Placement, Question, Ruling,
-    Session, Spec, Terms, Verdict,
-};
-use jiff::Timestamp;
-use serde_json::{Map, Value};
+use super::attempt_record::AttemptRecord;
+use super::detail::Detail;
+use super::{Miss, Phase, Spending, Step};
+use crate::model::{Answer, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Phase {
-    /// Its needs have not ended.
-    #[default]
-    Pending,
-    /// Its `when` and its terms are to be worked out.
-    Due,
-    /// Waits for a slot, or for its turn in the tree.
-    Queued,
-    Running,
-    Sleeping {
-        until: Timestamp,
-        quota: bool,
-    },
-    /// Its work is accepted, and waits to land.
-    Accepted,
-    Asking(Box<Question>),
-    /// Its children are at work.
-    Open,
-    /// Holds up its dependents until a person retries or skips it.
-    Blocked,
-    /// An instance whose miss goes back once its siblings have ended.
-    Missed,
-    Done,
-    Skipped(String),
-    /// Failed, and the run goes on.
-    Tolerated,
-    /// Dropped by a redo or a reload. A later expansion may bring it back.
-    Retired,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Node {
+pub struct StepState {
     pub spec: Spec,
     pub phase: Phase,
     pub parent: Option<Step>,
@@ -64,89 +30,9 @@ pub struct Node {
     detail: Option<Box<Detail>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Detail {
-    /// Why the next attempt is needed.
-    pub feedback: Option<Feedback>,
-    pub session: Option<Session>,
-    /// Whether its conversation has run up a cost that no reply has reported.
-    pub(super) owes: bool,
-    /// Whether `answer` is the agent's finished one, still to be judged.
-    pub unjudged: bool,
-    /// Whether its last attempt ended before the work began, so that the next has the same number.
-    pub(super) is_unspent: bool,
-    /// Whether its work is accepted, and only failed to be written.
-    pub(super) is_hindered: bool,
-    /// The branch that the checkout was on when its kept work began.
-    pub branch: Option<String>,
-    /// The ignored paths that have been set aside from its latest attempt.
-    pub aside: Vec<String>,
-    /// In a `playbook` step that is one writer, the step whose verdict on `checks` stands for its work.
-    pub(super) voucher: Option<Step>,
-    /// A gate's pick, and the note that came with it.
-    pub choice: Option<String>,
-    pub note: Option<String>,
-    /// Whether a `playbook` step has its steps.
-    pub expanded: bool,
-    /// What a `playbook` step will fail with, once the gates inside it have been answered.
-    pub(super) given_up: Option<Failure>,
-    /// The task and inputs of a `playbook` step.
-    pub with: Map<String, Value>,
-    /// Set until the attempt's changes have been measured.
-    pub placement: Option<Placement>,
-    /// Work in a worktree that has not landed.
-    pub kept: Vec<Change>,
-    /// The latest patch of such work.
-    pub patch: Option<String>,
-    /// Paths changed in place, or landed.
-    pub delivered: BTreeSet<String>,
-    /// What has been measured that no verdict has answered yet.
-    pub offences: Vec<Measure>,
-    /// What the steps inside a `playbook` step that is one writer have put in its workspace.
-    pub gathered: Vec<Delta>,
-    /// The record that put its latest question.
-    pub asked: u64,
-    pub messages: Vec<Message>,
-    /// The record of the last message that its agent has been given.
-    pub(super) heard: u64,
-}
-
-/// The sender of what `flow tell` says. No step can have this id.
-pub const USER: &str = "the user";
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct AttemptRecord {
-    pub started: Timestamp,
-    pub ended: Option<(Timestamp, Outcome)>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Feedback {
-    pub note: Option<String>,
-    pub misses: Vec<Miss>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Miss {
-    pub step: String,
-    pub failure: Failure,
-    pub verdicts: Vec<Verdict>,
-    pub answer: Option<Answer>,
-}
-
 static NO_DETAIL: std::sync::LazyLock<Detail> = std::sync::LazyLock::new(Detail::default);
 
-impl Phase {
-    /// Whether the step's dependents may go on.
-    pub fn is_settled(&self) -> bool {
-        matches!(
-            self,
-            Self::Missed | Self::Done | Self::Skipped(_) | Self::Tolerated | Self::Retired
-        )
-    }
-}
-
-impl Node {
+impl StepState {
     pub fn id(&self) -> &str {
         &self.spec.id
     }

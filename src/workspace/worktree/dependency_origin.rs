@@ -8,7 +8,7 @@ use std::path::Path;
 const FORMAT: u32 = 1;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct DependencyOrigin {
     format: u32,
     /// See [`super::Installed::fingerprint`].
     dependencies: u64,
@@ -16,7 +16,7 @@ pub struct Origin {
     pub manifests: String,
 }
 
-impl Origin {
+impl DependencyOrigin {
     pub fn new(dependencies: u64, manifests: String) -> Self {
         Self {
             format: FORMAT,

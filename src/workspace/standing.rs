@@ -1,0 +1,61 @@
+use crate::git::Git;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+/// The parts of git's own state that a step must leave alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub commit: Option<String>,
+    branch: Option<String>,
+    stash: String,
+    staged: String,
+}
+
+impl Standing {
+    pub fn of(git: &Git) -> Result<Self> {
+        // A line for each that exists, and HEAD has either both of its two or none.
+        let found = git.text(&[
+            "rev-parse",
+            "--revs-only",
+            "--glob=refs/stas[h]",
+            "HEAD",
+            "--symbolic-full-name",
+            "HEAD",
+        ])?;
+        let mut lines: Vec<String> = found.lines().map(String::from).collect();
+        let (branch, commit) = if lines.len() > 1 {
+            (lines.pop(), lines.pop())
+        } else {
+            (None, None)
+        };
+        let staged = match &commit {
+            Some(commit) => git.text(&["diff-index", "--cached", commit, "--"])?,
+            None => git.text(&["ls-files", "--stage"])?,
+        };
+        Ok(Self {
+            commit,
+            branch,
+            staged,
+            stash: lines.concat(),
+        })
+    }
+
+    pub fn departure(&self, now: &Self) -> Option<&'static str> {
+        let departures = [
+            (
+                self.commit.is_some() && self.branch != now.branch,
+                "the branch was switched",
+            ),
+            (
+                self.commit != now.commit,
+                "a commit was made, or HEAD was moved",
+            ),
+            (self.stash != now.stash, "the stash was changed"),
+            (self.staged != now.staged, "files were staged or unstaged"),
+        ];
+        departures
+            .into_iter()
+            .find(|(happened, _)| *happened)
+            .map(|(_, what)| what)
+    }
+}

@@ -1,0 +1,166 @@
+//! What a worktree has besides the files that git would give it, and the environment that goes with that.
+
+use super::Python;
+use super::caches::{Caches, is_litter};
+use super::dependencies::is_dependency;
+use super::retarget::Retarget;
+use crate::git;
+use crate::process::Environment;
+use crate::workspace::path_set::PathSet;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Provisions {
+    /// Given to the worktree, or made there by `setup` or `install`.
+    pub(super) paths: Vec<OsString>,
+    pub(super) caches: Vec<String>,
+    /// Each of the user's folders, and what stands for it.
+    pub(super) moves: Vec<(PathBuf, PathBuf)>,
+    pub(super) python: Python,
+    /// The checkout's ignored paths that a command might miss here.
+    pub lacks: Vec<String>,
+    pub has_dependencies: bool,
+    /// Yarn's map of packages leads to its cache by relative paths, which only an install can mend.
+    pub has_stale_map: bool,
+    /// Whether an install here would change the user's own dependencies.
+    pub shares_dependencies: bool,
+    /// The digest of the manifests that its dependencies came from.
+    pub installed: String,
+}
+
+impl Provisions {
+    /// For a worktree that the first release made.
+    pub(in crate::workspace) fn given(paths: Vec<OsString>) -> Self {
+        Self {
+            paths,
+            shares_dependencies: true,
+            ..Self::default()
+        }
+    }
+
+    pub(in crate::workspace) fn paths(&self) -> Vec<OsString> {
+        self.paths.clone()
+    }
+
+    pub(super) fn add(&mut self, paths: impl IntoIterator<Item = OsString>) {
+        self.paths.extend(paths);
+    }
+
+    /// Those of the `ignored` paths that are neither provisions, caches nor litter.
+    pub(super) fn unknown_among(&self, ignored: &[OsString]) -> Vec<OsString> {
+        let (known, caches) = (
+            self.paths.iter().collect::<PathSet>(),
+            Caches::new(&self.caches),
+        );
+        ignored
+            .iter()
+            .filter(|path| !known.covers(path) && !caches.include(path) && !is_litter(path))
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn caches(&self) -> Caches<'_> {
+        Caches::new(&self.caches)
+    }
+
+    /// Changes when an install in the worktree at `dir` brings, removes or replaces a package.
+    pub fn packages(&self, dir: &Path, ignored: &[OsString]) -> u64 {
+        let inside = ignored
+            .iter()
+            .filter(|path| is_dependency(dir, path))
+            .map(|path| dir.join(path));
+        let outside = if let Python::Virtualenv(folder) = &self.python {
+            self.retarget().path(folder)
+        } else {
+            None
+        };
+        inside
+            .chain(outside)
+            .map(|folder| super::dependencies::contents(&folder))
+            .fold(0, u64::wrapping_add)
+    }
+
+    pub(super) fn retarget(&self) -> Retarget {
+        Retarget::new(self.moves.clone())
+    }
+
+    /// flow's own environment, as it holds in the worktree.
+    pub fn environment(&self) -> Environment {
+        let retarget = self.retarget();
+        let mut variables: std::collections::BTreeMap<String, String> =
+            std::collections::BTreeMap::new();
+        for (name, value) in std::env::vars_os() {
+            let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else {
+                continue;
+            };
+            let is_users_own = ["HOME", "TMPDIR", "_"].contains(&name)
+                || name.starts_with("XDG_")
+                || name.starts_with("FLOW_");
+            let moved = value
+                .split(':')
+                .map(|entry| self.entry(entry, &retarget))
+                .collect::<Vec<_>>()
+                .join(":");
+            if moved != value && !is_users_own {
+                variables.insert(name.into(), moved);
+            }
+        }
+        let moved = |folder: &Path| {
+            retarget
+                .path(folder)
+                .unwrap_or_else(|| folder.into())
+                .display()
+                .to_string()
+        };
+        let mut put_first = |name: &str, mut entries: Vec<String>| {
+            entries.extend(
+                variables
+                    .remove(name)
+                    .or_else(|| std::env::var(name).ok())
+                    .filter(|rest| !rest.is_empty()),
+            );
+            variables.insert(name.into(), entries.join(":"));
+        };
+        match &self.python {
+            Python::Virtualenv(folder) => {
+                put_first("PATH", vec![moved(&folder.join("bin"))]);
+                variables.insert("VIRTUAL_ENV".into(), moved(folder));
+            }
+            Python::Shared { imports, .. } if !imports.is_empty() => {
+                put_first(
+                    "PYTHONPATH",
+                    imports.iter().map(|folder| moved(folder)).collect(),
+                );
+            }
+            _ => {}
+        }
+        variables.retain(|name, _| !git::REPO_VARIABLES.contains(&name.as_str()));
+        Environment {
+            set: variables.into_iter().collect(),
+            unset: git::REPO_VARIABLES.map(String::from).into(),
+        }
+    }
+
+    /// A variable that names an ignored file which the worktree lacks, such as a key, goes on naming the user's.
+    fn entry(&self, entry: &str, retarget: &Retarget) -> String {
+        let is_lacked = |(root, dir): &(PathBuf, PathBuf)| {
+            let root = format!("{}/", root.display());
+            let named = entry
+                .split(&root)
+                .skip(1)
+                .map(|rest| rest.split([' ', ',', '"']).next().unwrap_or(rest));
+            named.map(Path::new).any(|path| {
+                self.lacks.iter().any(|lacked| path.starts_with(lacked)) && !dir.join(path).exists()
+            })
+        };
+        let moved = retarget
+            .text(entry.as_bytes())
+            .filter(|_| !self.moves.first().is_some_and(is_lacked));
+        moved.map_or_else(
+            || entry.into(),
+            |moved| String::from_utf8_lossy(&moved).into_owned(),
+        )
+    }
+}

@@ -1,0 +1,13 @@
+use super::Python;
+
+/// The keys of `[workspace]`, and what has been found out about the project.
+#[derive(Clone, Debug, Default)]
+pub struct WorktreeOptions {
+    pub copy: Vec<String>,
+    /// An empty list says that a worktree gets no dependencies at all.
+    pub link: Option<Vec<String>>,
+    pub cache: Vec<String>,
+    pub python: Python,
+    /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes along.
+    pub small_files: bool,
+}
