@@ -1,6 +1,7 @@
+use super::excerpt::Excerpt;
 use crate::model::{Problem, Source, Span};
 use crate::text::printable;
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan};
 use serde_json::json;
 use std::collections::HashSet;
 use std::fmt;
@@ -122,39 +123,22 @@ impl Diagnostics {
     }
 
     pub fn render(&self) -> String {
-        let renderer = if console::colors_enabled_stderr() {
-            Renderer::styled()
-        } else {
-            Renderer::plain()
-        };
+        let handler = handler();
         let mut rendered = String::new();
         let mut masked: Option<(&PathBuf, String)> = None;
-        for Diagnostic {
-            problem,
-            span,
-            severity,
-        } in self.sorted()
-        {
-            masked.take_if(|(path, _)| **path != span.source.path);
-            let (_, text) =
-                masked.get_or_insert_with(|| (&span.source.path, without_secrets(&span.source)));
-            let level = match severity {
-                Severity::Error => Level::ERROR,
-                Severity::Warning => Level::WARNING,
-                Severity::Note => Level::NOTE,
+        for diagnostic in self.sorted() {
+            let source = &diagnostic.span.source;
+            masked.take_if(|(path, _)| **path != source.path);
+            let (_, text) = masked.get_or_insert_with(|| (&source.path, without_secrets(source)));
+            let shown = Shown {
+                message: printable(&diagnostic.problem.message),
+                help: diagnostic.problem.help.as_deref().map(printable),
+                severity: diagnostic.severity,
+                excerpt: Excerpt::new(&diagnostic.span, text),
             };
-            let snippet = Snippet::source(text.as_str())
-                .path(printable(&span.source.name))
-                .annotation(AnnotationKind::Primary.span(span.range.clone()));
-            let help = problem
-                .help
-                .iter()
-                .map(|help| Level::HELP.message(printable(help)));
-            let group = level
-                .primary_title(printable(&problem.message))
-                .element(snippet)
-                .elements(help);
-            rendered += &(renderer.render(&[group]) + "\n\n");
+            // Writing to a string cannot fail.
+            _ = handler.render_report(&mut rendered, &shown);
+            rendered.push('\n');
         }
         if self.errors > MAX_SHOWN {
             rendered += &format!("… and {} more errors\n", self.errors - MAX_SHOWN);
@@ -179,6 +163,59 @@ impl Diagnostics {
             })
         };
         self.sorted().into_iter().map(describe).collect()
+    }
+}
+
+/// It never wraps, so that a message can be searched for and a path copied.
+fn handler() -> GraphicalReportHandler {
+    let mut theme = GraphicalTheme::unicode_nocolor();
+    if console::colors_enabled_stderr() {
+        theme.styles = miette::ThemeStyles::ansi();
+    }
+    // In place of signs, which say nothing in a log.
+    theme.characters.error = "error:".into();
+    theme.characters.warning = "warning:".into();
+    theme.characters.advice = "note:".into();
+    GraphicalReportHandler::new_themed(theme).with_wrap_lines(false)
+}
+
+/// A diagnostic as miette takes it, with every text safe to print.
+#[derive(Debug)]
+struct Shown {
+    message: String,
+    help: Option<String>,
+    severity: Severity,
+    excerpt: Excerpt,
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Shown {}
+
+impl miette::Diagnostic for Shown {
+    fn severity(&self) -> Option<miette::Severity> {
+        Some(match self.severity {
+            Severity::Error => miette::Severity::Error,
+            Severity::Warning => miette::Severity::Warning,
+            Severity::Note => miette::Severity::Advice,
+        })
+    }
+
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Some(Box::new(self.help.as_ref()?))
+    }
+
+    fn source_code(&self) -> Option<&dyn miette::SourceCode> {
+        Some(&self.excerpt)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        let label = LabeledSpan::underline(self.excerpt.marked.clone());
+        Some(Box::new(std::iter::once(label)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! TOML files that people write: reads them into typed tables, and reports every mistake at its place.
 
 mod diagnostic;
+mod excerpt;
 mod file;
 mod table;
 mod value;

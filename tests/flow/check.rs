@@ -25,8 +25,13 @@ fn mistakes(sandbox: &Sandbox) -> String {
 }
 
 #[track_caller]
+fn refusal(playbook: &str) -> String {
+    mistakes(&Sandbox::new().job(playbook))
+}
+
+#[track_caller]
 fn refuses(playbook: &str, message: &str) {
-    let found = mistakes(&Sandbox::new().job(playbook));
+    let found = refusal(playbook);
     assert!(found.contains(message), "expected {message:?} in:\n{found}");
 }
 
@@ -46,53 +51,47 @@ fn all_mistakes_come_in_one_pass_with_their_places() {
     insta::assert_snapshot!(sandbox.run(&["check", "job"]), @r#"
     exit status: 2
     --- stderr
-    error: unknown role `reeder`
-     --> .flow/playbooks/job.toml:2:8
-      |
-    2 | role = "reeder"
-      |        ^^^^^^^^
-      |
-      = help: did you mean `reader`?
+      error: unknown role `reeder`
+       ╭─[.flow/playbooks/job.toml:2:8]
+     2 │ role = "reeder"
+       ·        ────────
+       ╰────
+      help: did you mean `reader`?
 
-    error: unknown variable `taks`
-     --> .flow/playbooks/job.toml:3:19
-      |
-    3 | prompt = "Plan {{ taks }}"
-      |                   ^^^^
-      |
-      = help: did you mean `task`?
+      error: unknown variable `taks`
+       ╭─[.flow/playbooks/job.toml:3:19]
+     3 │ prompt = "Plan {{ taks }}"
+       ·                   ────
+       ╰────
+      help: did you mean `task`?
 
-    error: unknown key `retrys`
-     --> .flow/playbooks/job.toml:4:1
-      |
-    4 | retrys = 1
-      | ^^^^^^
-      |
-      = help: did you mean `retries`?
+      error: unknown key `retrys`
+       ╭─[.flow/playbooks/job.toml:4:1]
+     4 │ retrys = 1
+       · ──────
+       ╰────
+      help: did you mean `retries`?
 
-    error: unknown step `plann`
-     --> .flow/playbooks/job.toml:8:10
-      |
-    8 | needs = ["plann"]
-      |          ^^^^^^^
-      |
-      = help: did you mean `plan`?
+      error: unknown step `plann`
+       ╭─[.flow/playbooks/job.toml:8:10]
+     8 │ needs = ["plann"]
+       ·          ───────
+       ╰────
+      help: did you mean `plan`?
 
-    error: step `build` uses `plan` but does not need it
-     --> .flow/playbooks/job.toml:9:20
-      |
-    9 | prompt = "{{ steps.plan.text | uper }}"
-      |                    ^^^^
-      |
-      = help: add "plan" to the `needs` of `build`
+      error: step `build` uses `plan` but does not need it
+       ╭─[.flow/playbooks/job.toml:9:20]
+     9 │ prompt = "{{ steps.plan.text | uper }}"
+       ·                    ────
+       ╰────
+      help: add "plan" to the `needs` of `build`
 
-    error: unknown filter `uper`
-     --> .flow/playbooks/job.toml:9:32
-      |
-    9 | prompt = "{{ steps.plan.text | uper }}"
-      |                                ^^^^
-      |
-      = help: did you mean `upper`?
+      error: unknown filter `uper`
+       ╭─[.flow/playbooks/job.toml:9:32]
+     9 │ prompt = "{{ steps.plan.text | uper }}"
+       ·                                ────
+       ╰────
+      help: did you mean `upper`?
 
     6 errors
     "#);
@@ -134,23 +133,26 @@ fn a_mistake_in_a_template_file_points_into_that_file() {
 
 #[test]
 fn an_unknown_name_gets_the_likeliest_one_or_else_a_way_on() {
-    refuses("roles.a.tools = 'shel'", "; did you mean `shell`?\n");
-    refuses(
-        "roles.a.tools = 'paint'",
-        "; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`\n",
-    );
-    refuses(
-        "steps.a = { run = 'true', on_failure = 'shrug' }",
-        "; expected one of `ask`, `continue`, `abort`\n",
-    );
-    refuses(
-        "roles.a.template = 'zzz.md'",
-        "; create `templates/zzz.md` beside the playbook",
-    );
+    insta::assert_snapshot!(refusal("roles.a.tools = 'shel'"), @r#"
+    1: the playbook has no steps; add one, such as `[steps.test]` with `run = "cargo test"`
+    1: unknown tool `shel`; did you mean `shell`?
+    "#);
+    insta::assert_snapshot!(refusal("roles.a.tools = 'paint'"), @r#"
+    1: the playbook has no steps; add one, such as `[steps.test]` with `run = "cargo test"`
+    1: unknown tool `paint`; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`
+    "#);
+    insta::assert_snapshot!(refusal("steps.a = { run = 'true', on_failure = 'shrug' }"), @"1: unknown `on_failure` value `shrug`; expected one of `ask`, `continue`, `abort`");
+    insta::assert_snapshot!(refusal("roles.a.template = 'zzz.md'"), @r#"
+    1: the playbook has no steps; add one, such as `[steps.test]` with `run = "cargo test"`
+    1: unknown template `zzz.md`; create `templates/zzz.md` beside the playbook, or `.flow/templates/zzz.md`
+    "#);
     let slip = Sandbox::new()
         .job("roles.a.template = 'greting.md'")
         .file(".flow/templates/greeting.md", "Hello");
-    assert!(mistakes(&slip).contains("; did you mean `greeting.md`?\n"));
+    insta::assert_snapshot!(mistakes(&slip), @r#"
+    1: the playbook has no steps; add one, such as `[steps.test]` with `run = "cargo test"`
+    1: unknown template `greting.md`; did you mean `greeting.md`?
+    "#);
 }
 
 #[test]
@@ -186,31 +188,22 @@ fn an_agents_words_never_become_code() {
 
 #[test]
 fn slips_of_the_keyboard_get_a_hint() {
-    refuses("steps.a.run = “true”", "straight quotes");
-    refuses(r#"steps.a.run = "C:\Users""#, "use single quotes");
-    refuses(
-        r#"steps.a = { run = "true", timeout = 90 }"#,
-        "with its unit",
-    );
-    refuses(
-        r#"steps.a = { run = "true", when = "{{ true }}" }"#,
-        "bare expression",
-    );
-    refuses("format = 2", "upgrade flow");
+    insta::assert_snapshot!(refusal("steps.a.run = “true”"), @r#"1: string values must be quoted, expected literal string; TOML needs straight quotes: " or '"#);
+    insta::assert_snapshot!(refusal(r#"steps.a.run = "C:\Users""#), @r"1: too few unicode value digits, expected unicode hexadecimal value; a backslash starts an escape between double quotes; use single quotes, as in 'C:\Users'");
+    insta::assert_snapshot!(refusal(r#"steps.a = { run = "true", timeout = 90 }"#), @r#"1: expected a duration, found a number; write a time with its unit, such as "90s" or "1h 30m""#);
+    insta::assert_snapshot!(refusal(r#"steps.a = { run = "true", when = "{{ true }}" }"#), @"1: invalid template: unexpected `}`, expected `:`; this is a bare expression: leave out `{{` and `}}`");
+    insta::assert_snapshot!(refusal("format = 2"), @"1: format 2 is newer than this flow knows; upgrade flow");
 }
 
 #[test]
 fn a_template_cannot_leave_its_folder() {
-    refuses(
-        r#"steps.a.template = "../config.toml""#,
-        "leaves the templates folder",
-    );
+    insta::assert_snapshot!(refusal(r#"steps.a.template = "../config.toml""#), @"1: `../config.toml` leaves the templates folder; keep the file under `templates/`, and name it from there");
     let sandbox = Sandbox::new()
         .job(r#"steps.a.template = "link.md""#)
         .file("../secret", "x")
         .file(".flow/templates/own.md", "");
     sandbox.sh("ln -s $SANDBOX/secret .flow/templates/link.md");
-    assert!(mistakes(&sandbox).contains("leaves the templates folder"));
+    insta::assert_snapshot!(mistakes(&sandbox), @"1: `link.md` leaves the templates folder; keep the file under `templates/`, and name it from there");
 }
 
 #[test]

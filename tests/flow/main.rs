@@ -9,6 +9,7 @@ mod conformance;
 mod crashes;
 mod crashes_with_a_user;
 mod detection;
+mod diagnostics;
 mod discovery;
 mod docs;
 mod fan_out;
