@@ -3,7 +3,9 @@
 use super::table::{align, pad, widths, wrap};
 use crate::text::printable;
 use console::{Style, measure_text_width};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 /// A `<` that may begin HTML, or a backtick that may pair with one on another line, after any backslashes.
@@ -90,49 +92,136 @@ pub fn table(rows: &[Vec<String>]) -> String {
         .collect()
 }
 
-/// `base` says which stream the styles are for.
+/// What the parser has found a line to be.
+#[derive(Clone)]
+enum Line {
+    Prose,
+    /// The first line of a list's item, with the length of its indent and marker.
+    Item(usize),
+    Fence,
+    Code,
+    Heading(String),
+    Table(Vec<Vec<String>>),
+    /// A further line of a heading or a table, which is shown with the first.
+    Continued,
+}
+
+/// Only blocks are laid out. The text in them stays as it was written, since an agent's
+/// `__init__` or `2*3*4` is no emphasis. `base` says which stream the styles are for.
 pub fn for_terminal(markdown: &str, width: usize, base: &Style) -> String {
-    let markdown = unescape(&printable(markdown));
-    let mut lines = markdown.lines().peekable();
-    let (mut shown, mut in_code) = (String::new(), false);
-    while let Some(line) = lines.next() {
-        let bare = line.trim_start();
-        if bare.starts_with("```") {
-            in_code = !in_code;
-            shown += &format!("{}\n", base.clone().dim().apply_to(line));
-        } else if in_code || line.starts_with("    ") {
-            shown += &format!("{line}\n");
-        } else if let Some(heading) = bare
-            .strip_prefix('#')
-            .and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '))
-        {
-            shown.extend(
-                wrap(heading, width)
-                    .iter()
-                    .map(|piece| format!("{}\n", base.clone().bold().apply_to(piece))),
-            );
-        } else if bare.starts_with('|') && lines.peek().is_some_and(|rule| is_rule(rule)) {
-            let body =
-                std::iter::from_fn(|| lines.next_if(|line| line.trim_start().starts_with('|')))
-                    .skip(1);
-            shown += &lay_out_table(
-                &std::iter::once(line)
-                    .chain(body)
-                    .map(cells)
-                    .collect::<Vec<_>>(),
-                width,
-                base,
-            );
-        } else {
-            let text = bare
-                .trim_start_matches(|c: char| c.is_ascii_digit())
-                .strip_prefix(['-', '*', '.'])
-                .and_then(|rest| rest.strip_prefix(' '));
-            let (lead, text) = line.split_at(line.len() - text.unwrap_or(bare).len());
-            shown += &hang(lead, text, width);
+    let markdown = printable(markdown);
+    let mut shown = String::new();
+    for (line, kind) in markdown.lines().zip(classify(&markdown)) {
+        let line = unescape(line);
+        match kind {
+            // It may be a command, which must stay on one line to be copied.
+            Line::Prose if line.starts_with("    ") => shown += &format!("{line}\n"),
+            Line::Prose => {
+                let text = line.trim_start();
+                shown += &hang(&line[..line.len() - text.len()], text, width);
+            }
+            Line::Item(lead) => {
+                let (lead, text) = line.split_at_checked(lead).unwrap_or(("", &line));
+                shown += &hang(lead, text, width);
+            }
+            Line::Fence => shown += &format!("{}\n", base.clone().dim().apply_to(line)),
+            Line::Code => shown += &format!("{line}\n"),
+            Line::Heading(text) => {
+                for piece in wrap(&text, width) {
+                    shown += &format!("{}\n", base.clone().bold().apply_to(piece));
+                }
+            }
+            Line::Table(rows) => shown += &lay_out_table(&rows, width, base),
+            Line::Continued => {}
         }
     }
     shown
+}
+
+/// One entry for each line. What the parser gives no event for stays prose, so no text is lost.
+fn classify(markdown: &str) -> Vec<Line> {
+    let line_ends = markdown.match_indices('\n').map(|(at, _)| at + 1);
+    let starts: Vec<usize> = std::iter::once(0).chain(line_ends).collect();
+    let line_at = |offset: usize| starts.partition_point(|&start| start <= offset) - 1;
+    let lines_of = |range: &Range<usize>| {
+        line_at(range.start)..=line_at(range.end.saturating_sub(1).max(range.start))
+    };
+
+    let mut lines = vec![Line::Prose; starts.len()];
+    let mut events = Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter();
+    while let Some((event, range)) = events.next() {
+        let first = line_at(range.start);
+        // A heading or a table behind a list's marker or a `>` stays prose, and keeps that sign.
+        let opens_line = || markdown[starts[first]..range.start].trim_end().is_empty();
+        match event {
+            Event::Start(Tag::Item) => {
+                let marker = markdown[range.start..].trim_start();
+                let text = marker
+                    .trim_start_matches(|c: char| !c.is_whitespace())
+                    .trim_start_matches(' ');
+                let line = line_at(markdown.len() - marker.len());
+                lines[line] = Line::Item(markdown.len() - text.len() - starts[line]);
+            }
+            Event::Start(Tag::CodeBlock(kind)) => {
+                lines[lines_of(&range)].fill(match kind {
+                    CodeBlockKind::Fenced(_) => Line::Fence,
+                    CodeBlockKind::Indented => Line::Code,
+                });
+                for (_, code) in until(&mut events, TagEnd::CodeBlock) {
+                    lines[lines_of(&code)].fill(Line::Code);
+                }
+            }
+            Event::Start(Tag::Heading { level, .. }) if opens_line() => {
+                let parts = until(&mut events, TagEnd::Heading(level));
+                let end = parts.map(|(_, part)| part.end).max();
+                let written = &markdown[range.start..end.unwrap_or(range.start)];
+                let text = written.trim_start_matches('#').strip_prefix([' ', '\t']);
+                lines[lines_of(&range)].fill(Line::Continued);
+                lines[first] = Line::Heading(unescape(text.unwrap_or(written).trim()));
+            }
+            Event::Start(Tag::Table(_)) if opens_line() => {
+                let rows = rows(markdown, until(&mut events, TagEnd::Table));
+                lines[lines_of(&range)].fill(Line::Continued);
+                lines[first] = Line::Table(rows);
+            }
+            _ => {}
+        }
+    }
+    lines
+}
+
+/// The events inside the block that has just begun.
+fn until<'a>(
+    events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
+    end: TagEnd,
+) -> impl Iterator<Item = (Event<'a>, Range<usize>)> {
+    events.take_while(move |(event, _)| *event != Event::End(end))
+}
+
+/// The cells of a table, as they were written.
+fn rows<'a>(
+    markdown: &str,
+    events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
+) -> Vec<Vec<String>> {
+    let text = |cell: &str| unescape(&cell.trim().replace("\\|", "|"));
+    let mut rows = Vec::new();
+    let mut cells: Vec<Range<usize>> = Vec::new();
+    for (event, range) in events {
+        match event {
+            Event::Start(Tag::TableCell) => cells.push(range),
+            Event::End(TagEnd::TableHead | TagEnd::TableRow) => {
+                // The parser drops the cells that a row has too many. The last one takes them in.
+                let row = markdown[range.clone()].trim_end();
+                let end = range.start + row.strip_suffix('|').unwrap_or(row).len();
+                if let Some(last) = cells.last_mut() {
+                    last.end = last.end.max(end);
+                }
+                rows.push(cells.drain(..).map(|cell| text(&markdown[cell])).collect());
+            }
+            _ => {}
+        }
+    }
+    rows
 }
 
 /// Wraps `text` under its own first word.
@@ -146,24 +235,11 @@ fn hang(lead: &str, text: &str, width: usize) -> String {
         .collect()
 }
 
-fn is_rule(line: &str) -> bool {
-    line.contains('-') && line.chars().all(|c| "|-: ".contains(c))
-}
-
-fn cells(line: &str) -> Vec<String> {
-    let line = line.trim().replace("\\|", "\0");
-    let line = line.strip_prefix('|').unwrap_or(&line);
-    line.strip_suffix('|')
-        .unwrap_or(line)
-        .split('|')
-        .map(|cell| cell.trim().replace('\0', "|"))
-        .collect()
-}
-
 /// One that is too wide becomes a block for each row.
 fn lay_out_table(rows: &[Vec<String>], width: usize, base: &Style) -> String {
     let dim = |cell: &String| base.clone().dim().apply_to(cell).to_string();
-    if widths(rows).iter().map(|width| width + 2).sum::<usize>() <= width.saturating_add(2) {
+    let needed: usize = widths(rows).iter().map(|width| width + 2).sum();
+    if rows.len() == 1 || needed <= width.saturating_add(2) {
         return align(
             &[&[rows[0].iter().map(dim).collect()], &rows[1..]].concat(),
             None,
@@ -193,4 +269,76 @@ fn lay_out_table(rows: &[Vec<String>], width: usize, base: &Style) -> String {
         format!("{}\n{fields}", base.clone().bold().apply_to(&row[0]))
     };
     rows[1..].iter().map(block).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use indoc::indoc;
+
+    fn shown(text: &str, width: usize) -> String {
+        for_terminal(&escape(text), width, &Style::new().force_styling(false))
+    }
+
+    #[test]
+    fn blocks_are_laid_out_and_their_text_stays_as_written() {
+        let text = indoc! {r"
+            ## Vec<T> in __init__ ##
+            Keep 2*3*4, &lt;, \<w and [a link](to/a/long-path/that/stays-whole).
+
+            [unused]: /a/definition
+
+            1) An item that is too long for one line
+                + and one inside it that is long too
+
+            ~~~
+            # no heading, and too long for one line <b>
+            ~~~
+
+            a | b
+            --|--
+            1 \| 2 | 3 | 4
+            | 5 |
+
+            > # Quoted
+        "};
+        insta::assert_snapshot!(shown(text, 30), @r"
+        Vec<T> in __init__
+        Keep 2*3*4, &lt;, \<w and [a
+        link](to/a/long-path/that/stays-whole).
+
+        [unused]: /a/definition
+
+        1) An item that is too long
+           for one line
+            + and one inside it that
+              is long too
+
+        ~~~
+        # no heading, and too long for one line <b>
+        ~~~
+
+        a      b
+        1 | 2  3 | 4
+        5
+
+        > # Quoted
+        ");
+    }
+
+    #[test]
+    fn no_word_is_lost_whatever_surrounds_it() {
+        let pieces = [
+            "word", "word", "\n", "\n", "\n\n", " ", "    ", "\t", "# ", "- ", "1. ", "> ", "|",
+            "\n-|-\n", "\n===\n", "```", "~~~", "`", "\\", "<b>", "[", "]: ", "*", "é",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let text: String = (0..20)
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
+            let kept = shown(&text, 200).matches("word").count();
+            assert_eq!(kept, text.matches("word").count(), "{text:?}");
+        }
+    }
 }
