@@ -30,6 +30,7 @@ mod patterns;
 mod processes;
 mod providers;
 mod recipes;
+mod recorded;
 mod rehearsals;
 mod repos;
 mod spec;
