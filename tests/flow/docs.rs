@@ -2,7 +2,6 @@
 
 use crate::support::Sandbox;
 use regex::Regex;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 fn root() -> &'static Path {
@@ -51,59 +50,6 @@ fn every_toml_example_passes_check() {
         }
     }
     assert!(checked >= 7, "only {checked} examples were found");
-}
-
-#[test]
-fn every_command_and_flag_is_in_the_reference() {
-    let (sandbox, reference) = (Sandbox::new(), page("docs/commands.md"));
-    let help = sandbox.run(&["--help"]).code(0).stdout;
-    let commands: Vec<_> = Regex::new(r"(?m)^  ([a-z]+) ")
-        .unwrap()
-        .captures_iter(&help)
-        .map(|found| found[1].to_owned())
-        .collect();
-    assert!(commands.len() > 15, "{help}");
-    let flags = Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
-    for command in commands.iter().filter(|&command| command != "help") {
-        assert!(reference.contains(&format!("`flow {command}")), "{command}");
-        for flag in flags.captures_iter(&sandbox.run(&[command, "--help"]).stdout) {
-            assert!(
-                &flag[1] == "--help" || reference.contains(&format!("`{}", &flag[1])),
-                "{command} {}",
-                &flag[1]
-            );
-        }
-    }
-}
-
-fn keys(schema: &Value) -> Vec<String> {
-    let own = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(|keys| keys.keys().cloned());
-    let inside = schema
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.values())
-        .chain(schema.as_array().into_iter().flatten());
-    own.chain(inside.flat_map(keys)).collect()
-}
-
-#[test]
-fn every_key_is_in_the_manual() {
-    let manual: String = pages()
-        .iter()
-        .map(|path| std::fs::read_to_string(path).unwrap())
-        .collect();
-    for file in ["playbook", "config", "rehearsal"] {
-        for key in keys(&Sandbox::new().run(&["schema", file]).code(0).json()) {
-            let forms = [format!("`{key}`"), format!("[{key}"), format!("{key} =")];
-            assert!(
-                forms.iter().any(|form| manual.contains(form)),
-                "{file}: {key}"
-            );
-        }
-    }
 }
 
 #[test]

@@ -31,6 +31,7 @@ mod processes;
 mod providers;
 mod recipes;
 mod recorded;
+mod reference;
 mod rehearsals;
 mod repos;
 mod spec;
