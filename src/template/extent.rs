@@ -1,7 +1,7 @@
 //! Refuses a template that is too long or deep to parse. The parser limits brackets and blocks, but
 //! recurses without limit on a chain of operators or of `elif`s.
 
-use super::scan::range;
+use super::ast::range;
 use crate::model::Problem;
 use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
@@ -11,7 +11,8 @@ const MAX_EXPRESSION: usize = 1000;
 const MAX_BRANCHES: usize = 500;
 const MAX_NAMES: usize = 20_000;
 
-/// The tokens in a pair of brackets, or in a whole tag. Items between commas add no depth to each other.
+/// The tokens in a pair of brackets, or in a whole tag. Items between commas add no depth to each
+/// other.
 #[derive(Default)]
 struct Group {
     longest_item: usize,
@@ -57,27 +58,32 @@ pub fn check(
         opens_block = matches!(token, Token::BlockStart);
         names += usize::from(matches!(token, Token::Ident(_)));
 
-        let problem = if group.item + around.iter().map(|outer| outer.item + 1).sum::<usize>()
-            > MAX_EXPRESSION
-        {
-            Problem::new(format!(
-                "the expression is longer than the limit of {MAX_EXPRESSION} words and signs"
-            ))
-            .help("name its parts with `{% set %}`, or `join` a list")
-        } else if branches > MAX_BRANCHES {
-            Problem::new(format!(
-                "there are more `elif`s than the limit of {MAX_BRANCHES}"
-            ))
-            .help("look the value up in a table")
-        } else if names > MAX_NAMES {
-            Problem::new(format!(
-                "the template has more words in its tags than the limit of {MAX_NAMES}"
-            ))
-            .help("write a loop, or split it up with `{% include %}`")
-        } else {
-            continue;
-        };
-        return Err((range(span), problem));
+        let outside: usize = around.iter().map(|outer| outer.item + 1).sum();
+        if let Some(problem) = excess(group.item + outside, branches, names) {
+            return Err((range(span), problem));
+        }
     }
     Ok(())
+}
+
+fn excess(tokens: usize, branches: usize, names: usize) -> Option<Problem> {
+    if tokens > MAX_EXPRESSION {
+        let message =
+            format!("the expression is longer than the limit of {MAX_EXPRESSION} words and signs");
+        return Some(
+            Problem::new(message).help("name its parts with `{% set %}`, or `join` a list"),
+        );
+    }
+    if branches > MAX_BRANCHES {
+        let message = format!("there are more `elif`s than the limit of {MAX_BRANCHES}");
+        return Some(Problem::new(message).help("look the value up in a table"));
+    }
+    if names > MAX_NAMES {
+        let message =
+            format!("the template has more words in its tags than the limit of {MAX_NAMES}");
+        return Some(
+            Problem::new(message).help("write a loop, or split it up with `{% include %}`"),
+        );
+    }
+    None
 }

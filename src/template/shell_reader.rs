@@ -3,22 +3,13 @@
 //! Values reach the shell in environment variables, so a misjudged point could garble a value but
 //! never run it.
 
+use super::quoting::Quoting;
 use crate::model::Problem;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quoting {
-    Bare,
-    /// Bare, in an assignment or a redirection, after which a second word would be something else.
-    OneWord,
-    Single,
-    Double,
-    Comment,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 enum Frame {
     /// `( )`, or `$( )` with the command that it interrupts.
-    Parentheses(Option<Command>),
+    Parentheses(Option<SimpleCommand>),
     Single,
     Double,
     Comment,
@@ -34,7 +25,7 @@ enum Frame {
 
 /// Where the reader stands in a simple command.
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Command {
+struct SimpleCommand {
     named: bool,
     word: Option<String>,
     redirecting: bool,
@@ -47,16 +38,16 @@ const LEAD_INS: [&str; 12] = [
 ];
 
 #[derive(Default)]
-pub struct Reader {
+pub struct ShellReader {
     frames: Vec<Frame>,
-    command: Command,
+    command: SimpleCommand,
     /// The delimiters of heredocs whose bodies have not ended.
     heredocs: Vec<String>,
     escaped: bool,
     after_dollar: bool,
 }
 
-impl Reader {
+impl ShellReader {
     pub fn read(&mut self, code: &str) {
         let mut rest = code;
         while let Some(c) = rest.chars().next() {
@@ -76,10 +67,8 @@ impl Reader {
         let refuse = |place: &str, help: &str| {
             Err(Problem::new(format!("a value cannot be passed safely {place}")).help(help))
         };
-        let (escaped, after_dollar) = (
-            std::mem::take(&mut self.escaped),
-            std::mem::take(&mut self.after_dollar),
-        );
+        let escaped = std::mem::take(&mut self.escaped);
+        let after_dollar = std::mem::take(&mut self.after_dollar);
         for frame in &self.frames {
             match frame {
                 Frame::Heredoc { .. } => {
@@ -140,9 +129,9 @@ impl Reader {
         }
         match (self.frames.last_mut(), c) {
             (Some(Frame::Heredoc { line }), '\n') => {
-                if self.heredocs.first().is_some_and(|delimiter| {
-                    delimiter == std::mem::take(line).trim_start_matches('\t')
-                }) {
+                let line = std::mem::take(line);
+                let unindented = line.trim_start_matches('\t');
+                if self.heredocs.first().is_some_and(|end| end == unindented) {
                     self.heredocs.remove(0);
                 }
                 self.frames.pop_if(|_| self.heredocs.is_empty());
@@ -201,7 +190,7 @@ impl Reader {
             }
             ';' | '&' | '|' | '\n' | '(' | ')' => {
                 self.end_word();
-                self.command = Command::default();
+                self.command = SimpleCommand::default();
                 match c {
                     '\n' if !self.heredocs.is_empty() => self.frames.push(Frame::Heredoc {
                         line: String::new(),
@@ -236,9 +225,10 @@ impl Reader {
         let Some(word) = command.word.take() else {
             return;
         };
-        command.named |= !std::mem::take(&mut command.redirecting)
-            && !is_assignment(&word)
-            && !LEAD_INS.contains(&&*word);
+        let is_redirection = std::mem::take(&mut command.redirecting);
+        if !is_redirection && !is_assignment(&word) && !LEAD_INS.contains(&word.as_str()) {
+            command.named = true;
+        }
         if std::mem::take(&mut command.awaits_delimiter) {
             self.heredocs.push(word);
         }
