@@ -88,7 +88,8 @@ impl RunFolder {
         let Some(answer) = answer.filter(|answer| answer.bytes > 0) else {
             return Ok(String::new());
         };
-        let (path, mut bytes) = (self.path(&answer.file), Vec::new());
+        let path = self.path(&answer.file);
+        let mut bytes = Vec::new();
         self.open(&answer.file)
             .and_then(|file| file.take(MAX_ANSWER as u64).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {}", path.display()))?;
@@ -107,38 +108,31 @@ impl RunFolder {
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let mut bytes = Vec::new();
         let start = self.open(name).and_then(|mut file| {
-            let start = file.seek(SeekFrom::Start(
-                file.metadata()?.len().saturating_sub(limit),
-            ))?;
-            file.take(limit).read_to_end(&mut bytes).map(|_| start)
+            let start = file.metadata()?.len().saturating_sub(limit);
+            file.seek(SeekFrom::Start(start))?;
+            file.take(limit).read_to_end(&mut bytes)?;
+            Ok(start)
         });
-        format!(
-            "{}{}",
-            if start.unwrap_or(0) > 0 { "…" } else { "" },
-            String::from_utf8_lossy(&bytes)
-        )
+        let text = String::from_utf8_lossy(&bytes);
+        match start {
+            Ok(1..) => format!("…{text}"),
+            _ => text.into_owned(),
+        }
     }
 
     /// Another repo's paths begin with its name.
     pub fn diff<'a>(&self, deltas: impl Iterator<Item = &'a Delta>) -> Result<Vec<u8>> {
         let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
-        deltas.for_each(|delta| {
-            repos
-                .entry(delta.repo.as_deref())
-                .or_default()
-                .extend(&delta.changes)
-        });
-        let patch = |(repo, changes): (Option<&str>, Vec<&Change>)| {
-            self.blobs().patch(
-                &net(changes),
-                &repo.map(|name| format!("{name}/")).unwrap_or_default(),
-            )
-        };
-        Ok(repos
-            .into_iter()
-            .map(patch)
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        for delta in deltas {
+            let changes = repos.entry(delta.repo.as_deref()).or_default();
+            changes.extend(&delta.changes);
+        }
+        let mut diff = Vec::new();
+        for (repo, changes) in repos {
+            let prefix = repo.map(|name| format!("{name}/")).unwrap_or_default();
+            diff.extend(self.blobs().patch(&net(changes), &prefix)?);
+        }
+        Ok(diff)
     }
 
     pub fn write_patch(&self, name: &str, changes: &[Change]) -> Result<()> {

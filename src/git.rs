@@ -56,7 +56,8 @@ impl Git {
         for name in REPO_VARIABLES {
             command.env_remove(name);
         }
-        // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program that a repo names.
+        // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program
+        // that a repo names.
         command
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
             .args(["-c", "core.fsmonitor="]);
@@ -121,7 +122,7 @@ impl Git {
     pub fn read_objects<'a>(
         &self,
         ids: impl Iterator<Item = &'a str>,
-        mut read: impl FnMut(Option<(&mut dyn Read, u64)>) -> Result<()>,
+        read: impl FnMut(Option<(&mut dyn Read, u64)>) -> Result<()>,
     ) -> Result<()> {
         let input: String = ids.map(|id| format!("{id}\n")).collect();
         if input.is_empty() {
@@ -145,29 +146,8 @@ impl Git {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| self.not_started(error))?;
-        let outcome = child
-            .stdout
-            .take()
-            .map(BufReader::new)
-            .context("git has no output")
-            .and_then(|mut objects| {
-                input.lines().try_for_each(|id| {
-                    let mut size = String::new();
-                    objects.read_line(&mut size)?;
-                    // A step may have destroyed the repo, and its changes must still be measured.
-                    let Ok(size) = size.trim().parse() else {
-                        return read(None);
-                    };
-                    let mut content = objects.by_ref().take(size);
-                    read(Some((&mut content, size)))?;
-                    std::io::copy(&mut content, &mut std::io::sink())?;
-                    ensure!(
-                        objects.skip_until(b'\n')? == 1,
-                        "git cut the object {id} short"
-                    );
-                    Ok(())
-                })
-            });
+        let objects = child.stdout.take().context("git has no output");
+        let outcome = objects.and_then(|objects| read_batch(BufReader::new(objects), &input, read));
         child.wait()?;
         outcome
     }
@@ -177,6 +157,29 @@ impl Git {
             .trim_end_matches('\n')
             .into())
     }
+}
+
+/// Reads what `git cat-file --batch` prints for `ids`, which are one to a line.
+fn read_batch(
+    mut objects: impl BufRead,
+    ids: &str,
+    mut read: impl FnMut(Option<(&mut dyn Read, u64)>) -> Result<()>,
+) -> Result<()> {
+    for id in ids.lines() {
+        let mut size = String::new();
+        objects.read_line(&mut size)?;
+        // A step may have destroyed the repo, and its changes must still be measured.
+        let Ok(size) = size.trim().parse() else {
+            read(None)?;
+            continue;
+        };
+        let mut content = objects.by_ref().take(size);
+        read(Some((&mut content, size)))?;
+        std::io::copy(&mut content, &mut std::io::sink())?;
+        let skipped = objects.skip_until(b'\n')?;
+        ensure!(skipped == 1, "git cut the object {id} short");
+    }
+    Ok(())
 }
 
 /// The fields of output made with `-z`.
@@ -207,24 +210,22 @@ pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
         }
     };
     std::fs::write(git_dir.join("config"), format + settings)?;
-    Ok(std::fs::write(
-        git_dir.join("HEAD"),
-        "ref: refs/heads/none\n",
-    )?)
+    std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")?;
+    Ok(())
 }
 
 /// A path in double quotes, as git reads one in its configuration and its list of alternates.
 pub fn quoted(path: &Path) -> String {
-    format!(
-        "\"{}\"",
-        path.to_string_lossy()
-            .replace('\\', r"\\")
-            .replace('"', "\\\"")
-            .replace('\n', r"\n")
-    )
+    let escaped = path
+        .to_string_lossy()
+        .replace('\\', r"\\")
+        .replace('"', "\\\"")
+        .replace('\n', r"\n");
+    format!("\"{escaped}\"")
 }
 
-/// Whether `dir` is the top of a repo. An agent's sandbox may leave an empty `.git` folder, which is none.
+/// Whether `dir` is the top of a repo. An agent's sandbox may leave an empty `.git` folder, which
+/// is none.
 pub fn is_repo(dir: &Path) -> bool {
     dir.join(".git/HEAD").exists() || dir.join(".git").is_file()
 }

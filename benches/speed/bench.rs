@@ -50,7 +50,8 @@ impl Bench {
 
     /// The seconds that a command takes to succeed.
     pub fn time(&self, words: &[&str]) -> f64 {
-        let (mut command, started) = (self.command(words), Instant::now());
+        let mut command = self.command(words);
+        let started = Instant::now();
         assert!(command.status().unwrap().success(), "{words:?}");
         started.elapsed().as_secs_f64()
     }

@@ -55,7 +55,8 @@ fn ideal(steps: &[Step]) -> u64 {
             .iter()
             .for_each(|&need| chain[need] = chain[need].max(chain[at] + 1));
     }
-    let (mut ends, mut now) = ([None; STEPS], 0);
+    let mut ends = [None; STEPS];
+    let mut now = 0;
     loop {
         let has_ended = |&step: &usize| ends[step].is_some_and(|end| end <= now);
         let ready =

@@ -48,10 +48,8 @@ fn run(bench: &Bench) -> f64 {
 
 pub fn start() {
     let bench = steps(6, true);
-    let (check, detect) = (
-        || bench.time(&[flow(), "check", "feature"]),
-        || bench.time(&[flow(), "detect", "add CSV export"]),
-    );
+    let check = || bench.time(&[flow(), "check", "feature"]);
+    let detect = || bench.time(&[flow(), "detect", "add CSV export"]);
     let [check, detect, ninja] = compare(201, [&check, &detect, &|| bench.time(&["ninja", "-n"])]);
     ratio_row(
         "`flow check feature`",
@@ -97,10 +95,8 @@ pub fn thousand() {
 }
 
 pub fn beside_rayspec() {
-    let (bench, rayspec) = (
-        steps(100, true),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/target/rayspec/bin/rayspec"),
-    );
+    let bench = steps(100, true);
+    let rayspec = concat!(env!("CARGO_MANIFEST_DIR"), "/target/rayspec/bin/rayspec");
     let [flow, rayspec] = compare(
         5,
         [&|| run(&bench), &|| bench.time(&[rayspec, "run", "job"])],
@@ -123,7 +119,8 @@ pub fn beside_rayspec() {
 }
 
 pub fn scale() {
-    let (small, large) = (steps(1000, true), steps(10_000, true));
+    let small = steps(1000, true);
+    let large = steps(10_000, true);
     let [many, few] = compare(3, [&|| run(&large), &|| run(&small)]);
     ratio_row("10,000 such steps", many, "1,000 steps", few, 12.0);
 

@@ -1,6 +1,7 @@
-//! Temporary folders that `flow clean` can tell from all others, since a killed flow leaves them behind.
+//! Temporary folders that `flow clean` can tell from all others, since a killed flow leaves them
+//! behind.
 
-use super::remove_all;
+use super::remove::remove_all;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io;

@@ -20,7 +20,8 @@ pub struct Detail {
     pub branch: Option<String>,
     /// The ignored paths that have been set aside from its latest attempt.
     pub aside: Vec<String>,
-    /// In a `playbook` step that is one writer, the step whose verdict on `checks` stands for its work.
+    /// In a `playbook` step that is one writer, the step whose verdict on `checks` stands for its
+    /// work.
     pub(super) voucher: Option<Step>,
     /// A gate's pick, and the note that came with it.
     pub choice: Option<String>,

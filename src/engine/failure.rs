@@ -1,4 +1,5 @@
-//! How far a step's failure reaches: to a person, to the whole run, or to the `playbook` step around it.
+//! How far a step's failure reaches: to a person, to the whole run, or to the `playbook` step
+//! around it.
 
 use super::{Phase, State, Step};
 use crate::model::{Failure, Halt, Kind, OnFailure};

@@ -1,36 +1,39 @@
 //! Applies one event.
 
-use super::attempt_record::AttemptRecord;
-use super::{Phase, Place, State, Step};
+use super::{Phase, State, Step};
 use crate::model::{
-    Access, Answer, Change, Delta, Event, Failure, Kind, MEMORY_GATE, Measure, Message, Outcome,
-    Record, RunStatus, Session, Usage, net,
+    Event, Failure, Kind, MEMORY_GATE, Message, Outcome, Question, Record, RunStatus, Settings,
+    Spec,
 };
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use serde_json::{Map, Value};
 
 impl State {
     /// Fails on a record that cannot follow those before it.
     pub fn apply(&mut self, record: &Record) -> Result<()> {
+        let Record { seq, at, event } = record;
+        let expected = self.records + 1;
         ensure!(
-            record.seq == self.records + 1,
-            "record {} stands where {} should",
-            record.seq,
-            self.records + 1
+            *seq == expected,
+            "record {seq} stands where {expected} should"
         );
+        let begins = matches!(event, Event::Began(_));
         ensure!(
-            matches!(record.event, Event::Began(_)) == (record.seq == 1),
+            begins == (*seq == 1),
             "a journal begins once, on its first line"
         );
-        // The time before these passed with flow dead or suspended.
-        if !matches!(
-            record.event,
+        // Before these events flow was dead or suspended, so that time is not work.
+        let follows_pause = matches!(
+            event,
             Event::Opened(_) | Event::Finished { .. } | Event::Abandoned | Event::Continued
-        ) {
-            self.worked = self.worked_by(record.at);
+        );
+        if !follows_pause {
+            self.worked = self.worked_by(*at);
         }
-        self.fold(&record.event, record.at)?;
-        (self.records, self.updated) = (record.seq, record.at);
+        self.fold(event, *at)?;
+        self.records = *seq;
+        self.updated = *at;
         Ok(())
     }
 
@@ -41,26 +44,23 @@ impl State {
 
     fn fold(&mut self, event: &Event, at: Timestamp) -> Result<()> {
         match event {
-            Event::Began(header) => (self.header, self.began) = ((**header).clone(), at),
-            Event::Opened(settings) => {
-                self.finish(RunStatus::Running);
-                (self.settings, self.halt) = ((**settings).clone(), None);
-                // A person who resumes may have fixed what the steps were waiting out.
-                for (_, step) in self.indexes.sleeping.clone() {
-                    self.set_phase(step, Phase::Queued);
-                }
+            Event::Began(header) => {
+                self.header = (**header).clone();
+                self.began = at;
             }
+            Event::Opened(settings) => self.open(settings),
             Event::Planned {
                 steps,
                 sources,
                 redo,
                 header,
             } => {
-                header
-                    .iter()
-                    .for_each(|header| self.header.clone_from(header));
+                if let Some(header) = header {
+                    self.header.clone_from(header);
+                }
                 self.sources.clone_from(sources);
-                self.reset(redo.iter().filter_map(|id| self.find(id)).collect(), true);
+                let redone = redo.iter().filter_map(|id| self.find(id)).collect();
+                self.reset(redone, true);
                 self.adopt(None, steps)?;
             }
             Event::ModeChanged { mode } => self.settings.mode = *mode,
@@ -76,54 +76,18 @@ impl State {
                 self.settle(step, Phase::Skipped(reason.clone()));
             }
             Event::Refused { step, reason } => {
-                let step = self.step(step)?;
-                ensure!(
-                    matches!(self[step].phase, Phase::Due | Phase::Queued),
-                    "the step is not about to start"
-                );
+                let step = self.about_to_start(step)?;
                 self.fail(step, Failure::new(reason));
             }
             Event::Expanded { step, steps, with } => {
-                let step = self.step(step)?;
-                ensure!(
-                    matches!(self[step].phase, Phase::Due | Phase::Queued),
-                    "the step is not about to start"
-                );
-                self.set_phase(step, Phase::Open);
-                self.take_turn(step);
-                let detail = self[step].detail_mut();
-                (detail.expanded, detail.with) = (true, with.clone());
-                self.tasks += steps.iter().filter(|spec| spec.item.is_some()).count();
-                self.adopt(Some(step), steps)?;
-                if let Some(failure) = self.given_up(step).cloned() {
-                    self.skip_to_gates(step, &failure.reason);
-                }
-                self.close_if_complete(step);
+                self.expand(self.about_to_start(step)?, steps, with)?
             }
-            Event::Started { step, attempt } => self.start(step, *attempt, at)?,
-            Event::Placed { step, placement } => {
-                let step = self.step(step)?;
-                let detail = self[step].detail_mut();
-                detail.placement = Some((**placement).clone());
-                if detail.kept.is_empty() {
-                    detail.branch.clone_from(&placement.branch);
-                }
+            Event::Started { step, attempt } => {
+                let step = self.in_phase(step, &Phase::Queued)?;
+                self.start(step, *attempt, at)?;
             }
-            Event::Talking { step, session } => {
-                let step = self.step(step)?;
-                self.idle.retain(|idle| idle.session.id != session.id);
-                let is_made_up_for = session.is_tallied
-                    && self[step]
-                        .detail()
-                        .session
-                        .as_ref()
-                        .is_some_and(|last| last.id == session.id);
-                self.spending.unpriced |= self[step].detail().owes && !is_made_up_for;
-                self[step].detail_mut().owes = true;
-                if self[step].phase == Phase::Running {
-                    self[step].detail_mut().session = Some(session.clone());
-                }
-            }
+            Event::Placed { step, placement } => self.note_placement(self.step(step)?, placement),
+            Event::Talking { step, session } => self.talk(self.step(step)?, session),
             Event::Replied {
                 step,
                 usage,
@@ -131,13 +95,8 @@ impl State {
                 answer,
                 judge,
             } => {
-                self.reply(
-                    self.step(step)?,
-                    usage,
-                    session.as_ref(),
-                    answer.as_ref(),
-                    *judge,
-                );
+                let step = self.step(step)?;
+                self.reply(step, usage, session.as_ref(), answer.as_ref(), *judge);
             }
             Event::Measured { step, measure } => self.measure(self.step(step)?, measure),
             Event::Amended { step, changes } => self.amend(self.step(step)?, changes),
@@ -146,31 +105,7 @@ impl State {
                 outcome,
                 answer,
                 verdicts,
-            } => {
-                let step = self.step(step)?;
-                ensure!(
-                    self.indexes.live.remove(&step),
-                    "the step has no attempt to end"
-                );
-                let wanted = self[step].phase == Phase::Running;
-                if let Some(attempt) = self[step].attempts.last_mut() {
-                    attempt.ended = Some((
-                        at,
-                        if wanted {
-                            outcome.clone()
-                        } else {
-                            Outcome::Interrupted
-                        },
-                    ));
-                }
-                if wanted {
-                    if !matches!(outcome, Outcome::Interrupted | Outcome::Unready(_)) {
-                        self[step].answer.clone_from(answer);
-                        self[step].verdicts.clone_from(verdicts);
-                    }
-                    self.conclude(step, outcome, at);
-                }
-            }
+            } => self.end(self.step(step)?, outcome, answer, verdicts, at)?,
             Event::Woke { step } => {
                 let step = self.step(step)?;
                 ensure!(
@@ -181,40 +116,18 @@ impl State {
             }
 
             Event::Landing { step, changes } => {
-                self.begin_landing(self.in_phase(step, &Phase::Accepted)?, changes.as_ref())
+                let step = self.in_phase(step, &Phase::Accepted)?;
+                self.begin_landing(step, changes.as_ref());
             }
             Event::Landed { step } => self.end_landing(self.step(step)?)?,
-            Event::Unlanded { step } => {
-                let step = self.step(step)?;
-                ensure!(
-                    self.landing
-                        .take()
-                        .is_some_and(|landing| landing.step == step),
-                    "the step was not landing"
-                );
-            }
+            Event::Unlanded { step } => _ = self.take_landing(self.step(step)?)?,
             Event::Collided {
                 step,
                 reason,
                 hindered,
             } => self.collide(self.in_phase(step, &Phase::Accepted)?, reason, *hindered),
 
-            Event::Asked { step, question } => {
-                let step = if step == MEMORY_GATE {
-                    self.memory_gate()?
-                } else {
-                    self.step(step)?
-                };
-                ensure!(
-                    matches!(
-                        self[step].phase,
-                        Phase::Due | Phase::Blocked | Phase::Accepted
-                    ),
-                    "the step has nothing to ask"
-                );
-                self[step].detail_mut().asked = self.records + 1;
-                self.set_phase(step, Phase::Asking(Box::new(question.clone())));
-            }
+            Event::Asked { step, question } => self.ask(step, question)?,
             Event::Answered { step, choice, note } => {
                 let step = self.step(step)?;
                 let question = self
@@ -228,7 +141,8 @@ impl State {
             }
 
             Event::Messaged { from, to, text } => {
-                let (step, seq) = (self.step(to)?, self.records + 1);
+                let step = self.step(to)?;
+                let seq = self.records + 1;
                 self[step].detail_mut().messages.push(Message {
                     seq,
                     from: from.clone(),
@@ -250,9 +164,12 @@ impl State {
             }
             Event::Abandoned => self.abandon(),
             Event::Undoing { deltas } => {
-                self.undoing = Some(deltas.clone()).filter(|deltas| !deltas.is_empty())
+                self.undoing = (!deltas.is_empty()).then(|| deltas.clone());
             }
-            Event::Undone => (self.undoing, self.undone) = (None, true),
+            Event::Undone => {
+                self.undoing = None;
+                self.undone = true;
+            }
         }
         Ok(())
     }
@@ -277,142 +194,9 @@ impl State {
         Ok(step)
     }
 
-    fn start(&mut self, id: &str, attempt: u32, at: Timestamp) -> Result<()> {
-        let step = self.in_phase(id, &Phase::Queued)?;
-        // The journal decides: which attempts repeat a number has differed between releases.
-        let repeated = attempt > 0 && attempt == self[step].attempt_count();
-        let is_next = attempt == self[step].attempt_count() + 1;
-        ensure!(
-            (repeated || is_next) && self.indexes.live.insert(step),
-            "the attempt is out of turn"
-        );
-        self.set_phase(step, Phase::Running);
-        self.take_turn(step);
-        let node = &mut self[step];
-        node.failure = None;
-        node.tidy(|detail| (detail.is_unspent, detail.is_hindered) = (false, false));
-        match node.attempts.last_mut() {
-            Some(attempt) if repeated => attempt.ended = None,
-            _ => {
-                node.attempts.reserve_exact(1);
-                node.attempts.push(AttemptRecord {
-                    started: at,
-                    ended: None,
-                });
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn take_turn(&mut self, step: Step) {
-        if self[step].terms().access != Access::Read && self[step].spec.kind != Kind::FanOut {
-            self.indexes.holding.insert(step);
-        }
-    }
-
-    fn reply(
-        &mut self,
-        step: Step,
-        usage: &Usage,
-        session: Option<&Session>,
-        answer: Option<&Answer>,
-        judge: bool,
-    ) {
-        // A session's running total will cover what is not reported now.
-        let may_be_reported_later = !judge && session.is_some();
-        self.spending.unpriced |= usage.cost.is_none() && !may_be_reported_later;
-        self.spending.add(usage);
-        let node = &mut self[step];
-        node.spending.add(usage);
-        if judge {
-            return;
-        }
-        node.detail_mut().owes = usage.cost.is_none() && may_be_reported_later;
-        if node.phase == Phase::Running {
-            node.detail_mut().session = session.cloned();
-            node.detail_mut().unjudged = answer.is_some();
-            node.answer = answer.cloned();
-        }
-    }
-
-    fn measure(&mut self, step: Step, measure: &Measure) {
-        self[step].detail_mut().gathered.clear();
-        self[step].detail_mut().aside.clone_from(&measure.aside);
-        self.has_later_patch |= measure.later_patch.is_some();
-        if !measure.suspected.is_empty() {
-            let (id, repo) = (self[step].id().into(), self[step].terms().repo.clone());
-            self.suspected.push((
-                self.ledger.len(),
-                Delta {
-                    step: id,
-                    repo,
-                    changes: measure.suspected.clone(),
-                },
-            ));
-        }
-        let placement = self[step].detail_mut().placement.take();
-        let wanted = matches!(
-            self[step].phase,
-            Phase::Running | Phase::Queued | Phase::Open
-        );
-        if placement.is_some_and(|placement| placement.worktree.is_some()) {
-            let detail = self[step].detail_mut();
-            detail.patch.clone_from(&measure.patch);
-            if wanted {
-                detail.kept.clone_from(&measure.changes);
-            }
-        } else {
-            self.deliver(step, measure.changes.clone());
-            if !measure.strayed.is_empty() && self[step].terms().scope().is_none() {
-                self.note_stray(step);
-            }
-        }
-        if !measure.strayed.is_empty()
-            || measure.meddled.is_some()
-            || !measure.unsupported.is_empty()
-        {
-            let offence = Measure {
-                changes: Vec::new(),
-                ..measure.clone()
-            };
-            if wanted {
-                self[step].detail_mut().offences.push(offence.clone());
-            }
-            self.offences.push((step, offence));
-        }
-    }
-
-    fn amend(&mut self, step: Step, changes: &[Change]) {
-        if !self[step].terms().isolated {
-            self.deliver(step, changes.into());
-        } else if self[step].phase == Phase::Running {
-            let detail = self[step].detail_mut();
-            detail.kept = net(detail.kept.iter().chain(changes));
-        }
-    }
-
-    pub(super) fn deliver(&mut self, step: Step, changes: Vec<Change>) {
-        if !changes.is_empty() && !self.is_last_check(step) {
-            self.note_delivery(step);
-        }
-        self[step]
-            .detail_mut()
-            .delivered
-            .extend(changes.iter().map(|change| change.path.clone()));
-        let delta = Delta {
-            step: self[step].id().into(),
-            repo: self[step].terms().repo.clone(),
-            changes,
-        };
-        match self.place(step) {
-            _ if delta.changes.is_empty() => {}
-            Place::Repo(_) => self.ledger.push(delta),
-            Place::Inside(group) => self[group].detail_mut().gathered.push(delta),
-        }
-    }
-
     fn finish(&mut self, status: RunStatus) {
-        (self.status, self.is_finished) = (status, false);
+        self.status = status;
+        self.is_finished = false;
         let at = self.updated;
         for step in std::mem::take(&mut self.indexes.live) {
             if let Some(attempt) = self[step].attempts.last_mut() {
@@ -428,5 +212,53 @@ impl State {
                 self.set_phase(step, Phase::Blocked);
             }
         }
+    }
+
+    fn about_to_start(&self, id: &str) -> Result<Step> {
+        let step = self.step(id)?;
+        let is_next = matches!(self[step].phase, Phase::Due | Phase::Queued);
+        ensure!(is_next, "the step is not about to start");
+        Ok(step)
+    }
+
+    fn open(&mut self, settings: &Settings) {
+        self.finish(RunStatus::Running);
+        self.settings = settings.clone();
+        self.halt = None;
+        // A person who resumes may have fixed what the sleeping steps were waiting for.
+        for (_, step) in self.indexes.sleeping.clone() {
+            self.set_phase(step, Phase::Queued);
+        }
+    }
+
+    fn expand(&mut self, step: Step, specs: &[Spec], with: &Map<String, Value>) -> Result<()> {
+        self.set_phase(step, Phase::Open);
+        self.take_turn(step);
+        let detail = self[step].detail_mut();
+        detail.expanded = true;
+        detail.with = with.clone();
+        self.tasks += specs.iter().filter(|spec| spec.item.is_some()).count();
+        self.adopt(Some(step), specs)?;
+        if let Some(failure) = self.given_up(step).cloned() {
+            self.skip_to_gates(step, &failure.reason);
+        }
+        self.close_if_complete(step);
+        Ok(())
+    }
+
+    fn ask(&mut self, id: &str, question: &Question) -> Result<()> {
+        let step = if id == MEMORY_GATE {
+            self.memory_gate()?
+        } else {
+            self.step(id)?
+        };
+        let may_ask = matches!(
+            self[step].phase,
+            Phase::Due | Phase::Blocked | Phase::Accepted
+        );
+        ensure!(may_ask, "the step has nothing to ask");
+        self[step].detail_mut().asked = self.records + 1;
+        self.set_phase(step, Phase::Asking(Box::new(question.clone())));
+        Ok(())
     }
 }

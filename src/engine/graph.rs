@@ -1,109 +1,14 @@
-//! The shape of a run: adding steps, moving them between phases, and resetting them.
+//! The shape of a run: adding steps, and following the needs between them.
 
 use super::{Phase, Place, State, Step, StepState};
-use crate::model::{Access, Kind, Reach, Spec};
+use crate::model::{Kind, Reach, Spec};
 use anyhow::{Context, Result, ensure};
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Deeper than any playbook may nest, so it only stops a damaged journal.
 const MAX_NESTING: usize = 64;
 
 impl State {
-    /// The one transition function: it keeps the indexes and the counts true.
-    pub(super) fn set_phase(&mut self, step: Step, phase: Phase) {
-        self.index(step, false);
-        let was_settled = self[step].phase.is_settled();
-        self.step_count += usize::from(phase != Phase::Retired);
-        self.step_count -= usize::from(self[step].phase != Phase::Retired);
-        self[step].phase = phase;
-        self.index(step, true);
-
-        let node = &self[step];
-        let keeps_turn = match node.terms().access {
-            Access::Write(_) => {
-                matches!(
-                    node.phase,
-                    Phase::Queued | Phase::Running | Phase::Sleeping { .. } | Phase::Accepted
-                ) || (node.phase == Phase::Open && node.spec.kind == Kind::Playbook)
-            }
-            _ => node.phase == Phase::Running,
-        };
-        if !keeps_turn {
-            self.indexes.holding.remove(&step);
-        }
-
-        let settled = self[step].phase.is_settled();
-        if settled == was_settled {
-            return;
-        }
-        let recount = |count: &mut usize| {
-            *count = if settled {
-                count.saturating_sub(1)
-            } else {
-                *count + 1
-            }
-        };
-        match self[step].parent {
-            Some(parent) => recount(&mut self[parent].unsettled_children),
-            None => recount(&mut self.unsettled_roots),
-        }
-        for position in 0..self[step].dependents.len() {
-            let dependent = self[step].dependents[position];
-            recount(&mut self[dependent].unmet_needs);
-            self.release(dependent);
-        }
-    }
-
-    fn index(&mut self, step: Step, present: bool) {
-        fn set<T: Ord>(index: &mut BTreeSet<T>, key: T, present: bool) {
-            if present {
-                index.insert(key);
-            } else {
-                index.remove(&key);
-            }
-        }
-        let is_reliant = present && self.relies_on_checks(step);
-        let (node, indexes) = (&self.nodes[step.0], &mut self.indexes);
-        set(&mut indexes.reliant, step, is_reliant);
-        match node.phase {
-            Phase::Due => set(&mut indexes.due, step, present),
-            Phase::Queued if !present => {
-                indexes.unopened.remove(&step);
-                indexes.queued.remove(&(Reverse(node.priority), step));
-            }
-            Phase::Queued if node.is_unopened() => _ = indexes.unopened.insert(step),
-            Phase::Queued => _ = indexes.queued.insert((Reverse(node.priority), step)),
-            Phase::Sleeping { until, .. } => set(&mut indexes.sleeping, (until, step), present),
-            Phase::Accepted => set(&mut indexes.accepted, step, present),
-            Phase::Asking(_) => set(&mut indexes.asking, step, present),
-            Phase::Blocked => set(&mut indexes.blocked, step, present),
-            _ => {}
-        }
-    }
-
-    /// Moves a pending step on, if its needs have ended.
-    pub(super) fn release(&mut self, step: Step) {
-        let node = &self[step];
-        let awaits_parent = |&parent: &Step| {
-            self[parent].phase != Phase::Open
-                && node.spec.needs.iter().any(|need| need == self[parent].id())
-        };
-        if node.phase == Phase::Pending
-            && node.unmet_needs == 0
-            && !node.parent.as_ref().is_some_and(awaits_parent)
-        {
-            self.set_phase(
-                step,
-                if node.spec.fixed {
-                    Phase::Queued
-                } else {
-                    Phase::Due
-                },
-            );
-        }
-    }
-
     /// The step with this id, made if the run never had it.
     pub(super) fn enrol(&mut self, id: &str, parent: Option<Step>) -> Result<Step> {
         if let Some(&step) = self.by_id.get(id) {
@@ -120,7 +25,8 @@ impl State {
     pub(super) fn push_node(&mut self, id: &str, parent: Option<Step>) -> Step {
         let step = Step(self.nodes.len());
         let mut node = StepState::default();
-        (node.parent, node.phase) = (parent, Phase::Retired);
+        node.parent = parent;
+        node.phase = Phase::Retired;
         id.clone_into(&mut node.spec.id);
         self.nodes.push(node);
         self.by_id.insert(id.to_owned(), step);
@@ -136,21 +42,11 @@ impl State {
             .collect::<Result<Vec<_>>>()?;
         let wanted: HashSet<Step> = steps.iter().copied().collect();
         ensure!(wanted.len() == steps.len(), "two steps have the same id");
+        let sibling = |id: &String| self.find_ever(id).filter(|step| wanted.contains(step));
         let mut needs = Vec::with_capacity(specs.len());
         for spec in specs {
-            let sibling = |id: &String| {
-                self.by_id
-                    .get(id)
-                    .copied()
-                    .filter(|step| wanted.contains(step))
-            };
-            needs.push(
-                spec.needs
-                    .iter()
-                    .map(sibling)
-                    .collect::<Option<Vec<_>>>()
-                    .context("a need is unknown")?,
-            );
+            let found: Option<Vec<Step>> = spec.needs.iter().map(sibling).collect();
+            needs.push(found.context("a need is unknown")?);
         }
 
         let former = std::mem::replace(self.children_mut(parent), steps.clone());
@@ -161,26 +57,8 @@ impl State {
             self.retire(step);
         }
         for ((&step, spec), needs) in steps.iter().zip(specs).zip(needs) {
-            let unstarted = self[step].attempts.is_empty()
-                && matches!(self[step].phase, Phase::Due | Phase::Queued);
-            // An open gate asks anew, since a reload may have changed what its choices do.
-            let is_open_gate = spec.gated
-                && spec.kind == Kind::Gate
-                && matches!(self[step].phase, Phase::Asking(_));
-            if self[step].phase == Phase::Retired
-                || self[step].spec.kind != spec.kind
-                || unstarted
-                || is_open_gate
-            {
-                self.clear(step);
-                self.set_phase(step, Phase::Pending);
-            }
-            let node = &mut self[step];
-            let former = std::mem::replace(&mut node.spec, spec.clone());
-            if !matches!(node.phase, Phase::Pending | Phase::Blocked) {
-                node.spec.terms = former.terms;
-            }
-            node.needs = needs;
+            self.respecify(step, spec);
+            self[step].needs = needs;
         }
         for &step in &steps {
             self.link(step);
@@ -195,6 +73,28 @@ impl State {
             self.release(step);
         }
         Ok(())
+    }
+
+    /// Gives a step its new spec. One that has begun keeps its terms.
+    fn respecify(&mut self, step: Step, spec: &Spec) {
+        let unstarted = self[step].attempts.is_empty()
+            && matches!(self[step].phase, Phase::Due | Phase::Queued);
+        // An open gate asks anew, since a reload may have changed what its choices do.
+        let is_open_gate =
+            spec.gated && spec.kind == Kind::Gate && matches!(self[step].phase, Phase::Asking(_));
+        if self[step].phase == Phase::Retired
+            || self[step].spec.kind != spec.kind
+            || unstarted
+            || is_open_gate
+        {
+            self.clear(step);
+            self.set_phase(step, Phase::Pending);
+        }
+        let node = &mut self[step];
+        let former = std::mem::replace(&mut node.spec, spec.clone());
+        if !matches!(node.phase, Phase::Pending | Phase::Blocked) {
+            node.spec.terms = former.terms;
+        }
     }
 
     /// Adds one task to a fan-out, or under the agent step that asked for it.
@@ -222,7 +122,9 @@ impl State {
         self[group].children.push(step);
         let priority = self[group].priority;
         let node = &mut self[step];
-        (node.spec, node.needs, node.priority) = (spec.clone(), needs, priority);
+        node.spec = spec.clone();
+        node.needs = needs;
+        node.priority = priority;
         self.tasks += 1;
         self.set_phase(step, Phase::Pending);
         self.link(step);
@@ -251,7 +153,7 @@ impl State {
     /// Gives each step its priority, from the last steps backwards.
     pub(super) fn rank(&mut self, parent: Option<Step>, steps: &[Step]) {
         let base = parent.map_or(0, |parent| self[parent].priority);
-        let mut unranked: std::collections::HashMap<Step, usize> = steps
+        let mut unranked: HashMap<Step, usize> = steps
             .iter()
             .map(|&step| (step, self[step].dependents.len()))
             .collect();
@@ -272,7 +174,9 @@ impl State {
             for need in &self[step].needs {
                 if let Some(count) = unranked.get_mut(need) {
                     *count -= 1;
-                    ready.extend((*count == 0).then_some(*need));
+                    if *count == 0 {
+                        ready.push(*need);
+                    }
                 }
             }
         }
@@ -301,62 +205,6 @@ impl State {
         self.closure(starts, |node| &node.needs)
     }
 
-    /// Has `starts` and all after them done again. Files that have landed stay.
-    pub(super) fn reset(&mut self, starts: Vec<Step>, by_person: bool) {
-        let steps = self.downstream(starts);
-        for &step in &steps {
-            self.clear(step);
-            self.set_phase(step, Phase::Pending);
-            if by_person {
-                self[step].reworks = 0;
-            }
-        }
-        for &step in &steps {
-            self.release(step);
-        }
-    }
-
-    fn retire(&mut self, step: Step) {
-        self.clear(step);
-        self[step].dependents.clear();
-        self[step].reworks = 0;
-        self.set_phase(step, Phase::Retired);
-    }
-
-    pub(super) fn retire_children(&mut self, step: Step) {
-        for child in std::mem::take(&mut self[step].children) {
-            self.tasks = self
-                .tasks
-                .saturating_sub(usize::from(self[child].spec.item.is_some()));
-            self.retire(child);
-        }
-        self[step].tidy(|detail| {
-            detail.expanded = false;
-            detail.given_up = None;
-        });
-    }
-
-    /// Forgets a step's result. Its attempts, spending and delivered files are history, and stay.
-    fn clear(&mut self, step: Step) {
-        self.retire_children(step);
-        self.resets += 1;
-        self.spending.unpriced |= self[step].detail().owes && !self.indexes.live.contains(&step);
-        let node = &mut self[step];
-        (node.answer, node.failure, node.retries) = (None, None, 0);
-        node.verdicts.clear();
-        node.tidy(|detail| {
-            (detail.feedback, detail.session, detail.choice, detail.note) =
-                (None, None, None, None);
-            (detail.unjudged, detail.is_hindered, detail.voucher) = (false, false, None);
-            detail.kept.clear();
-            detail.offences.clear();
-            detail.gathered.clear();
-        });
-        if self[step].spec.kind == Kind::Playbook && self[step].terms().isolated {
-            self[step].tidy(|detail| detail.placement = None);
-        }
-    }
-
     /// Whether the graph lets another agent or writer run beside `step`, in the same place.
     pub fn may_share_repo(&self, step: Step, repo: Option<&str>) -> bool {
         let boundary = match self.place(step) {
@@ -370,7 +218,8 @@ impl State {
                 let siblings = self[level]
                     .parent
                     .map_or(&self.roots, |parent| &self[parent].children);
-                let (before, after) = (self.upstream(vec![level]), self.downstream(vec![level]));
+                let before = self.upstream(vec![level]);
+                let after = self.downstream(vec![level]);
                 let mut beside = siblings
                     .iter()
                     .filter(|sibling| !before.contains(sibling) && !after.contains(sibling));

@@ -2,17 +2,15 @@
 
 use super::{PendingLanding, Phase, State, Step};
 use crate::model::{Change, Failure, Halt, Kind, choice};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
 impl State {
     pub(super) fn begin_landing(&mut self, step: Step, fitted: Option<&Vec<Change>>) {
         let changes = fitted.unwrap_or(&self[step].detail().kept).clone();
-        let mut groups = self
+        let worktree = self
             .ancestors(step)
-            .filter(|&group| self[group].spec.kind == Kind::Playbook);
-        let worktree =
-            groups.find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
-        drop(groups);
+            .filter(|&group| self[group].spec.kind == Kind::Playbook)
+            .find_map(|group| self[group].detail().placement.as_ref()?.worktree.clone());
         self.landing = Some(PendingLanding {
             step,
             changes,
@@ -22,8 +20,7 @@ impl State {
 
     /// A person may have sent the step back meanwhile. Its files have landed all the same.
     pub(super) fn end_landing(&mut self, step: Step) -> Result<()> {
-        let landing = self.landing.take().filter(|landing| landing.step == step);
-        ensure!(landing.is_some(), "the step was not landing");
+        let landing = self.take_landing(step)?;
         let detail = self[step].detail_mut();
         let kept = std::mem::take(&mut detail.kept);
         // A change that the user had made too is still the step's.
@@ -31,10 +28,7 @@ impl State {
             .delivered
             .extend(kept.into_iter().map(|change| change.path));
         detail.patch = None;
-        self.deliver(
-            step,
-            landing.map(|landing| landing.changes).unwrap_or_default(),
-        );
+        self.deliver(step, landing.changes);
         if self[step].phase == Phase::Accepted {
             self.note_success(step);
             self.succeed(step);
@@ -70,5 +64,10 @@ impl State {
             self.halt.get_or_insert(Halt::Stopped);
         }
         self.accept(step);
+    }
+
+    pub(super) fn take_landing(&mut self, step: Step) -> Result<PendingLanding> {
+        let landing = self.landing.take().filter(|landing| landing.step == step);
+        landing.context("the step was not landing")
     }
 }

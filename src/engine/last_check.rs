@@ -1,7 +1,7 @@
 //! When the project's checks must run once more, on the tree that the work has landed in.
 //!
-//! A last check is a step of flow's own, one for each repo. It is unsettled while it is owed, so the run
-//! cannot succeed without it, and a failure of it is put to a person as any other.
+//! A last check is a step of flow's own, one for each repo. It is unsettled while it is owed, so
+//! the run cannot succeed without it, and a failure of it is put to a person as any other.
 
 use super::{Phase, Place, State, Step};
 use crate::model::{Access, Kind, MEMORY_GATE};
@@ -42,7 +42,8 @@ impl State {
         }
     }
 
-    /// A step of checks alone has run them in place. Its miss has the consequences that its playbook gives it.
+    /// A step of checks alone has run them in place. Its miss has the consequences that its
+    /// playbook gives it.
     pub(super) fn note_miss(&mut self, step: Step) {
         if self[step].spec.kind == Kind::Check
             && self[step].terms().checks
@@ -98,12 +99,15 @@ impl State {
             .map_or_else(|| LAST_CHECK.into(), |repo| format!("{LAST_CHECK}[{repo}]"));
         let check = self.push_node(&id, None);
         let spec = &mut self[check].spec;
-        (spec.kind, spec.terms.access, spec.terms.repo) = (Kind::Check, Access::Command, repo);
+        spec.kind = Kind::Check;
+        spec.terms.access = Access::Command;
+        spec.terms.repo = repo;
         self.last_checks.push(check);
         check
     }
 
-    /// Whether the step would act on work that may be unsound: a command would use it, and a gate show it.
+    /// Whether the step would act on work that may be unsound: a command would use it, and a gate
+    /// show it.
     pub(super) fn relies_on_checks(&self, step: Step) -> bool {
         let node = &self[step];
         let is_next = matches!(

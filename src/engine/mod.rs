@@ -2,9 +2,16 @@
 //!
 //! Pure and synchronous: it knows nothing of clocks, files or processes. No event costs time in
 //! proportion to the number of steps, except one that adds or redoes them.
+//!
+//! [`State`] is the one type that changes. `state.rs` answers questions about it, and `schedule.rs`
+//! picks the next [`Action`]. Every event enters through `fold.rs`, which calls on a file of rules
+//! for each topic: `attempts`, `settle`, `answers`, `failure`, `landing`, `last_check`, `graph` and
+//! `reset`. All of them change a step's phase through `transition.rs`.
 
 mod action;
+mod answers;
 mod attempt_record;
+mod attempts;
 mod changes;
 mod detail;
 mod failure;
@@ -18,6 +25,7 @@ mod obstacle;
 mod pending_landing;
 mod phase;
 mod place;
+mod reset;
 mod schedule;
 mod settle;
 mod situation;
@@ -27,6 +35,7 @@ mod step;
 mod step_state;
 #[cfg(test)]
 mod tests;
+mod transition;
 
 pub use action::Action;
 pub use feedback::{Feedback, Miss, USER};

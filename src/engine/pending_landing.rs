@@ -7,6 +7,7 @@ use std::path::PathBuf;
 pub struct PendingLanding {
     pub step: Step,
     pub changes: Vec<Change>,
-    /// The worktree of a `playbook` step that the work goes into. A redo meanwhile does not change it.
+    /// The worktree of a `playbook` step that the work goes into. A redo meanwhile does not change
+    /// it.
     pub worktree: Option<PathBuf>,
 }

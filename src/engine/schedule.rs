@@ -4,6 +4,7 @@ use super::obstacle::Obstacle;
 use super::{Action, Phase, Situation, State, Step};
 use crate::model::{Access, Halt, MEMORY_GATE, Mode, RunStatus};
 use jiff::{SignedDuration, Timestamp};
+use std::time::Duration;
 
 /// A quota that lifts later than this pauses the run.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
@@ -13,83 +14,78 @@ const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
 pub(super) const STANDSTILL: SignedDuration = SignedDuration::from_secs(60);
 
 impl State {
-    /// `None` means that there is nothing to do until an attempt ends, an answer comes or time passes.
+    /// `None` means that there is nothing to do until an attempt ends, an answer comes or time
+    /// passes.
     pub fn next(&self, situation: Situation) -> Option<Action> {
-        let indexes = &self.indexes;
         if let Some(landing) = &self.landing {
             return Some(Action::Land(landing.step));
         }
+        let is_idle = self.indexes.live.is_empty();
         if let Some(halt) = &self.halt {
-            return indexes
-                .live
-                .is_empty()
-                .then_some(Action::Finish(match halt {
-                    Halt::Interrupted => RunStatus::Interrupted,
-                    Halt::Stopped => RunStatus::Stopped,
-                    Halt::Aborted(_) | Halt::OutOfTime | Halt::Broken(_) => RunStatus::Failed,
-                }));
+            let status = match halt {
+                Halt::Interrupted => RunStatus::Interrupted,
+                Halt::Stopped => RunStatus::Stopped,
+                Halt::Aborted(_) | Halt::OutOfTime | Halt::Broken(_) => RunStatus::Failed,
+            };
+            return is_idle.then_some(Action::Finish(status));
         }
-        let has_work = !indexes.live.is_empty() || !indexes.queued.is_empty();
-        if has_work
-            && self
-                .time_left(situation.now)
-                .is_some_and(|left| left.is_zero())
-        {
+        let has_work = !is_idle || !self.indexes.queued.is_empty();
+        if has_work && self.time_left(situation.now) == Some(Duration::ZERO) {
             return Some(Action::RunOutOfTime);
         }
         // What a redo has stopped must be gone before anything starts in its stead.
         if self.unwanted().next().is_some() {
             return None;
         }
+        self.next_for_a_step(situation)
+            .or_else(|| self.ending(situation).map(Action::Finish))
+    }
 
-        let first = |steps: &std::collections::BTreeSet<Step>| steps.first().copied();
-        let unhindered = |step: &&Step| self.obstacle(**step, situation.now).is_none();
-        None.or_else(|| {
-            indexes
-                .accepted
-                .iter()
-                .find(unhindered)
-                .copied()
-                .map(Action::Land)
+    /// The most urgent thing that some step is ready for.
+    fn next_for_a_step(&self, situation: Situation) -> Option<Action> {
+        let indexes = &self.indexes;
+        let is_free = |step: &Step| self.obstacle(*step, situation.now).is_none();
+        if let Some(step) = indexes.accepted.iter().copied().find(is_free) {
+            return Some(Action::Land(step));
+        }
+        if let Some((until, step)) = self.wakes_at()
+            && until <= situation.now
+        {
+            return Some(Action::Wake(step));
+        }
+        let mut due = indexes.due.iter().copied();
+        if let Some(step) = due.find(|&step| !self.awaits_last_check(step)) {
+            return Some(Action::Prepare(step));
+        }
+        if let Some(step) = indexes.unopened.iter().copied().find(is_free) {
+            return Some(Action::Open(step));
+        }
+        if situation.attended
+            && let Some(&step) = indexes.blocked.first()
+        {
+            return Some(Action::Ask(step));
+        }
+        if !self.has_free_slot() {
+            return None;
+        }
+        let mut queued = indexes.queued.iter().map(|&(_, step)| step);
+        queued.find(is_free).map(Action::Start)
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.indexes.live.len() < self.settings.limits.parallel
+    }
+
+    /// A step that holds the tree which `step` needs.
+    fn holder_in_the_way(&self, step: Step) -> Option<Step> {
+        let conflicts = |holder: Step| match self[step].phase {
+            Phase::Accepted => self[holder].terms().access == Access::Command,
+            _ => self[step].terms().conflict_with(self[holder].terms()),
+        };
+        let mut holders = self.indexes.holding.iter().copied();
+        holders.find(|&holder| {
+            holder != step && conflicts(holder) && self.place(holder) == self.place(step)
         })
-        .or_else(|| {
-            indexes
-                .sleeping
-                .first()
-                .filter(|(until, _)| *until <= situation.now)
-                .map(|&(_, step)| Action::Wake(step))
-        })
-        .or_else(|| {
-            indexes
-                .due
-                .iter()
-                .find(|&&step| !self.awaits_last_check(step))
-                .copied()
-                .map(Action::Prepare)
-        })
-        .or_else(|| {
-            indexes
-                .unopened
-                .iter()
-                .find(unhindered)
-                .copied()
-                .map(Action::Open)
-        })
-        .or_else(|| {
-            first(&indexes.blocked)
-                .filter(|_| situation.attended)
-                .map(Action::Ask)
-        })
-        .or_else(|| {
-            let has_slot = indexes.live.len() < self.settings.limits.parallel;
-            let mut queued = indexes
-                .queued
-                .iter()
-                .map(|(_, step)| step)
-                .take_while(|_| has_slot);
-            queued.find(unhindered).copied().map(Action::Start)
-        })
-        .or_else(|| self.ending(situation).map(Action::Finish))
     }
 
     /// The steps whose live attempts should be stopped.
@@ -103,16 +99,12 @@ impl State {
         if self.halt.is_some() {
             return None;
         }
-        let wake = self
-            .indexes
-            .sleeping
-            .first()
-            .map(|&(until, _)| until)
-            .filter(|_| self.unwanted().next().is_none());
-        let timeout = self
-            .time_left(now)
-            .filter(|_| !self.indexes.live.is_empty());
-        let timeout = timeout.and_then(|left| now.checked_add(left).ok());
+        let can_wake = self.unwanted().next().is_none();
+        let wake = self.wakes_at().filter(|_| can_wake).map(|(until, _)| until);
+        let timeout = match self.time_left(now) {
+            Some(left) if !self.indexes.live.is_empty() => now.checked_add(left).ok(),
+            _ => None,
+        };
         let may_hold_commands =
             !self.indexes.accepted.is_empty() && !self.indexes.queued.is_empty();
         let standstill = self
@@ -131,26 +123,13 @@ impl State {
             return Some(Obstacle::OtherSteps);
         }
         let node = &self[step];
-        let holders = self
-            .indexes
-            .holding
-            .iter()
-            .filter(|&&holder| holder != step);
-        let mut holders = holders.map(|&holder| (holder, &self[holder]));
-        let in_the_way = holders.find(|&(holder, held)| {
-            let conflict = match node.phase {
-                Phase::Accepted => held.terms().access == Access::Command,
-                _ => node.terms().conflict_with(held.terms()),
-            };
-            conflict && self.place(holder) == self.place(step)
-        });
-        if let Some((_, holder)) = in_the_way {
-            return Some(Obstacle::Turn(holder.id()));
+        if let Some(holder) = self.holder_in_the_way(step) {
+            return Some(Obstacle::Turn(self[holder].id()));
         }
         if node.phase == Phase::Accepted || node.is_unopened() {
             return None;
         }
-        // Commands that overlap would otherwise keep a landing waiting for as long as there are more.
+        // A landing goes before new commands, or a stream of them could hold it up for ever.
         if node.terms().access == Access::Command
             && now.duration_since(self.updated) < STANDSTILL
             && let Some(&accepted) = self
@@ -166,7 +145,7 @@ impl State {
         {
             return Some(obstacle);
         }
-        (self.indexes.live.len() >= self.settings.limits.parallel).then_some(Obstacle::Slot)
+        (!self.has_free_slot()).then_some(Obstacle::Slot)
     }
 
     fn obstacle_to_agents(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {

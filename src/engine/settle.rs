@@ -1,7 +1,7 @@
-//! What follows from an outcome or an answer: done, rework, revise, retry or fail.
+//! What follows from an outcome: done, rework, revise, retry or fail.
 
-use super::{Feedback, Miss, Phase, State, Step};
-use crate::model::{Failure, Halt, Idle, Kind, Outcome, choice};
+use super::{Feedback, Miss, Phase, State, Step, StepState};
+use crate::model::{Failure, Idle, Kind, Outcome};
 use jiff::{SignedDuration, Timestamp};
 
 const FIRST_AGENT_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
@@ -10,7 +10,7 @@ const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(120);
 
 impl State {
     pub(super) fn conclude(&mut self, step: Step, outcome: &Outcome, at: Timestamp) {
-        // An answer whose judge met a passing fault is still worth judging.
+        // An answer whose judge met a transient fault is still worth judging.
         if matches!(
             outcome,
             Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_)
@@ -37,31 +37,8 @@ impl State {
                     self.fail(step, failure.clone())
                 }
             }
-            Outcome::Quota { until, .. } => self.set_phase(
-                step,
-                Phase::Sleeping {
-                    until: *until,
-                    quota: true,
-                },
-            ),
-            Outcome::Fault(_) if node.retries < node.terms().retries => {
-                let first = if node.asks_agents() {
-                    FIRST_AGENT_BACKOFF
-                } else {
-                    FIRST_COMMAND_BACKOFF
-                };
-                let backoff = first
-                    .saturating_mul(3_i32.saturating_pow(node.retries))
-                    .min(LONGEST_BACKOFF);
-                self[step].retries += 1;
-                self.set_phase(
-                    step,
-                    Phase::Sleeping {
-                        until: at.checked_add(backoff).unwrap_or(at),
-                        quota: false,
-                    },
-                );
-            }
+            Outcome::Quota { until, .. } => self.sleep(step, *until, true),
+            Outcome::Fault(_) if node.retries < node.terms().retries => self.back_off(step, at),
             Outcome::Fault(failure) if node.spec.kind == Kind::Command => {
                 self.miss(step, failure.clone(), false)
             }
@@ -89,11 +66,9 @@ impl State {
         }
         // Its dependents also wait for the tasks that it has added.
         self.set_phase(step, Phase::Open);
-        self[step]
-            .children
-            .clone()
-            .into_iter()
-            .for_each(|child| self.release(child));
+        for child in self[step].children.clone() {
+            self.release(child);
+        }
         self.close_if_complete(step);
     }
 
@@ -129,28 +104,25 @@ impl State {
                 .filter(move |child| child.phase == phase)
         };
         let misses: Vec<Miss> = in_phase(Phase::Missed)
-            .filter_map(super::StepState::miss)
+            .filter_map(StepState::miss)
             .collect();
-        let failed: Vec<&str> = in_phase(Phase::Tolerated)
-            .map(super::StepState::id)
-            .collect();
+        let failed: Vec<&str> = in_phase(Phase::Tolerated).map(StepState::id).collect();
         match self.revise_target(group) {
             Some(target) if !misses.is_empty() => {
                 self[group].reworks += 1;
                 self.redo(target, Feedback { note: None, misses }, false);
             }
             _ if !failed.is_empty() => {
-                self[group].failure = Some(Box::new(Failure::new(format!(
-                    "{} failed",
-                    failed.join(", ")
-                ))));
+                let failed = failed.join(", ");
+                let failure = Failure::new(format!("{failed} failed"));
+                self[group].failure = Some(Box::new(failure));
                 self.settle(group, Phase::Tolerated);
             }
             _ => self.settle(group, Phase::Done),
         }
     }
 
-    fn revise_target(&self, step: Step) -> Option<Step> {
+    pub(super) fn revise_target(&self, step: Step) -> Option<Step> {
         let target = self.find(self[step].spec.revise.as_deref()?)?;
         (self[target].parent == self[step].parent).then_some(target)
     }
@@ -196,7 +168,7 @@ impl State {
     }
 
     /// The step itself keeps its conversation. Those after it start afresh.
-    fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
+    pub(super) fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
         let session = self[step].detail().session.clone();
         let handed_on = self[step].terms().reuse
             && !self
@@ -207,7 +179,8 @@ impl State {
             .retain(|idle| Some(&idle.session) != session.as_ref());
         self.reset(vec![step], by_person);
         let detail = self[step].detail_mut();
-        (detail.feedback, detail.session) = (Some(feedback), session.filter(|_| !handed_on));
+        detail.feedback = Some(feedback);
+        detail.session = session.filter(|_| !handed_on);
     }
 
     fn skip_inside(&mut self, group: Step, reason: &str) {
@@ -218,103 +191,20 @@ impl State {
         }
     }
 
-    pub(super) fn answer(&mut self, step: Step, picked: &str, note: Option<String>) {
-        if self[step].failure.is_some() {
-            return self.answer_failure(step, picked, note);
-        }
-        if self[step].spec.kind != Kind::Gate {
-            return self.answer_branch(step, picked);
-        }
-        if let Some(target) = self
-            .revise_target(step)
-            .filter(|_| picked == choice::REVISE)
-        {
-            return self.redo(
-                target,
-                Feedback {
-                    note,
-                    misses: Vec::new(),
-                },
-                true,
-            );
-        }
-        let detail = self[step].detail_mut();
-        (detail.choice, detail.note) = (Some(picked.into()), note);
-        if picked != choice::STOP {
-            return self.settle(step, Phase::Done);
-        }
-        self.halt.get_or_insert(Halt::Stopped);
-        // A gate that was not passed asks again if the run is resumed.
-        self.set_phase(
-            step,
-            if self[step].id() == crate::model::MEMORY_GATE {
-                Phase::Retired
-            } else {
-                Phase::Due
-            },
-        );
+    /// Has the step retried later, and each time three times later than the last.
+    fn back_off(&mut self, step: Step, at: Timestamp) {
+        let first = if self[step].asks_agents() {
+            FIRST_AGENT_BACKOFF
+        } else {
+            FIRST_COMMAND_BACKOFF
+        };
+        let factor = 3_i32.saturating_pow(self[step].retries);
+        let backoff = first.saturating_mul(factor).min(LONGEST_BACKOFF);
+        self[step].retries += 1;
+        self.sleep(step, at.checked_add(backoff).unwrap_or(at), false);
     }
 
-    fn answer_failure(&mut self, step: Step, picked: &str, note: Option<String>) {
-        match picked {
-            choice::SKIP => self.settle(step, Phase::Skipped("skipped after it failed".into())),
-            choice::KEEP => {
-                self[step].failure = None;
-                self.accept(step);
-            }
-            choice::RETRY if note.is_none() && self[step].detail().is_hindered => {
-                self[step].failure = None;
-                self.accept(step);
-            }
-            choice::RETRY if self.is_last_check(step) => {
-                self[step].failure = None;
-                self.set_phase(step, Phase::Queued);
-            }
-            choice::RETRY => {
-                // An answer that is still to be judged would keep the note from the agent.
-                if note.is_some() {
-                    self[step].detail_mut().unjudged = false;
-                }
-                // A note is for the agents inside. Without one, their work is only checked again.
-                if note.is_some() && self[step].spec.kind == Kind::Playbook {
-                    self.retire_children(step);
-                }
-                let node = &mut self[step];
-                let miss = node.miss().filter(|_| !node.attempts.is_empty());
-                let earlier = node.detail_mut().feedback.take().unwrap_or_default();
-                // A workspace that was not ready is nothing to tell the agent of.
-                let misses = if node.detail().is_unspent {
-                    earlier.misses
-                } else {
-                    miss.into_iter().collect()
-                };
-                let feedback = Feedback {
-                    note: note.or(earlier.note),
-                    misses,
-                };
-                node.detail_mut().feedback =
-                    Some(feedback).filter(|feedback| *feedback != Feedback::default());
-                (node.failure, node.reworks, node.retries) = (None, 0, 0);
-                if let Some(parent) = self[step]
-                    .parent
-                    .filter(|&parent| self[parent].spec.kind == Kind::FanOut)
-                {
-                    self[parent].reworks = 0;
-                }
-                // Preparing it again picks up another provider, model or limit.
-                self.set_phase(
-                    step,
-                    if self[step].detail().expanded {
-                        Phase::Queued
-                    } else {
-                        Phase::Due
-                    },
-                );
-            }
-            _ => {
-                self.abort(step);
-                self.set_phase(step, Phase::Blocked);
-            }
-        }
+    fn sleep(&mut self, step: Step, until: Timestamp, quota: bool) {
+        self.set_phase(step, Phase::Sleeping { until, quota });
     }
 }

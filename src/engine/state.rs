@@ -28,6 +28,7 @@ pub struct State {
     pub worked: Duration,
     pub spending: Spending,
     pub warnings: Vec<String>,
+    /// What the run has changed in the user's trees, oldest first.
     pub ledger: Vec<Delta>,
     /// What readers seem to have changed, each with the length that the ledger had then.
     pub suspected: Vec<(usize, Delta)>,
@@ -35,6 +36,7 @@ pub struct State {
     pub has_later_patch: bool,
     /// Each measure that found something changed that should not have been.
     pub offences: Vec<(Step, Measure)>,
+    /// Conversations of ended steps, which a later step may carry on.
     pub idle: Vec<Idle>,
     /// Instances made so far, for `max_tasks`.
     pub tasks: usize,
@@ -52,7 +54,7 @@ pub struct State {
     pub(super) roots: Vec<Step>,
     pub(super) unsettled_roots: usize,
     pub(super) last_checks: Vec<Step>,
-    /// By repo.
+    /// For each repo, the step whose verdict on `checks` stands for it.
     pub(super) vouchers: HashMap<Option<String>, Step>,
     pub(super) indexes: Indexes,
 }
@@ -91,13 +93,8 @@ impl State {
         let checks = self
             .last_checks()
             .filter(|&check| self[check].phase == Phase::Running || self[check].failure.is_some());
-        self.with_descendants(
-            memory
-                .into_iter()
-                .chain(self.roots.iter().copied())
-                .chain(checks)
-                .collect(),
-        )
+        let roots = self.roots.iter().copied();
+        self.with_descendants(memory.into_iter().chain(roots).chain(checks).collect())
     }
 
     pub fn with_descendants(&self, mut pending: Vec<Step>) -> Vec<Step> {
@@ -214,24 +211,23 @@ impl State {
         }
     }
 
-    /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the worktree itself.
+    /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the
+    /// worktree itself.
     pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
         self.history()
-            .filter(|&step| self[step].terms().scope().is_some())
-            .filter_map(|step| {
-                let detail = self[step].detail();
-                let worktree = detail
-                    .placement
-                    .as_ref()
-                    .and_then(|placement| placement.worktree.as_ref())
-                    .filter(|_| self.status != RunStatus::Running);
-                Some((
-                    step,
-                    worktree
-                        .map(|dir| dir.display().to_string())
-                        .or_else(|| detail.patch.clone())?,
-                ))
-            })
+            .filter_map(|step| Some((step, self.unlanded_work(step)?)))
+    }
+
+    fn unlanded_work(&self, step: Step) -> Option<String> {
+        self[step].terms().scope()?;
+        let detail = self[step].detail();
+        if self.status != RunStatus::Running
+            && let Some(placement) = &detail.placement
+            && let Some(worktree) = &placement.worktree
+        {
+            return Some(worktree.display().to_string());
+        }
+        detail.patch.clone()
     }
 
     pub fn unread(&self, step: Step) -> impl Iterator<Item = &Message> {
@@ -281,11 +277,9 @@ impl State {
         if self.indexes.live.is_empty() {
             return self.worked;
         }
-        self.worked.saturating_add(
-            now.duration_since(self.updated)
-                .try_into()
-                .unwrap_or_default(),
-        )
+        let since_last_record = now.duration_since(self.updated).try_into();
+        self.worked
+            .saturating_add(since_last_record.unwrap_or_default())
     }
 
     /// The working time that the run's timeout still allows.

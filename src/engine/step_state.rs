@@ -3,7 +3,7 @@
 use super::attempt_record::AttemptRecord;
 use super::detail::Detail;
 use super::{Miss, Phase, Spending, Step};
-use crate::model::{Answer, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict};
+use crate::model::{Answer, Change, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,10 +124,14 @@ impl StepState {
     }
 
     pub fn unlanded_delta(&self) -> Delta {
+        self.delta(self.detail().kept.clone())
+    }
+
+    pub(super) fn delta(&self, changes: Vec<Change>) -> Delta {
         Delta {
             step: self.id().into(),
             repo: self.terms().repo.clone(),
-            changes: self.detail().kept.clone(),
+            changes,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::output::Output;
 use super::wire::Ending;
-use super::{Clock, Environment, Exit, Job, Limits, Pool};
+use super::{Cancel, Clock, Environment, Exit, Job, Limits, Next, Pool, Stream};
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
@@ -16,24 +16,6 @@ const LINGER: Duration = Duration::from_secs(3);
 /// How long to wait for a pipe that something outside the tree holds open.
 const LEAKED_PIPE: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stream {
-    Out,
-    Err,
-}
-
-/// What the reader of a job's output wants next.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Next {
-    More,
-    /// The job has delivered. It is stopped unless it exits soon.
-    Finished,
-    Stop,
-}
-
-/// Cancels the jobs of one launcher, the running one and any later.
-pub struct Cancel(watch::Sender<bool>);
-
 #[derive(Clone)]
 pub struct Launcher {
     pool: Rc<Pool>,
@@ -41,23 +23,15 @@ pub struct Launcher {
     environment: Environment,
 }
 
-impl Cancel {
-    pub fn cancel(&self) {
-        self.0.send_replace(true);
-    }
-}
-
 impl Launcher {
     pub fn new(pool: Rc<Pool>) -> (Self, Cancel) {
         let (cancel, cancelled) = watch::channel(false);
-        (
-            Self {
-                pool,
-                cancelled,
-                environment: Environment::default(),
-            },
-            Cancel(cancel),
-        )
+        let launcher = Self {
+            pool,
+            cancelled,
+            environment: Environment::default(),
+        };
+        (launcher, Cancel(cancel))
     }
 
     /// One that is cancelled along with this one, and whose jobs get that environment.
@@ -162,8 +136,12 @@ impl Launcher {
                 }
             };
             let stop = tokio::select! {
-                bytes = out.next(), if out.is_open() => bytes.and_then(|bytes| on_output(Stream::Out, bytes)),
-                bytes = err.next(), if err.is_open() => bytes.and_then(|bytes| on_output(Stream::Err, bytes)),
+                bytes = out.next(), if out.is_open() => {
+                    bytes.and_then(|bytes| on_output(Stream::Out, bytes))
+                }
+                bytes = err.next(), if err.is_open() => {
+                    bytes.and_then(|bytes| on_output(Stream::Err, bytes))
+                }
                 ending = supervisor.report(), if report.is_none() => {
                     report = Some(ending?);
                     None
@@ -172,9 +150,13 @@ impl Launcher {
                 () = self.cancelled(), if watching => Some(Ok(Exit::Cancelled)),
                 () = clock.reach(deadline), if watching => Some(Ok(match linger_until {
                     Some(_) => Exit::Stopped,
-                    None => Exit::TimedOut { after: clock.now() - started, quiet: clock.now() - heard },
+                    None => Exit::TimedOut {
+                        after: clock.now() - started,
+                        quiet: clock.now() - heard,
+                    },
                 })),
-                () = tokio::time::sleep(LEAKED_PIPE), if report.is_some() && !out.is_ready() && !err.is_ready() => break,
+                () = tokio::time::sleep(LEAKED_PIPE),
+                    if report.is_some() && !out.is_ready() && !err.is_ready() => break,
             };
             if stop.is_some() && stopped.is_none() {
                 supervisor.stop();

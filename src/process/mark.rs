@@ -1,7 +1,8 @@
-//! What tells the processes of a run from all others, once the supervisor that held them has been killed.
+//! What tells the processes of a run from all others, once the supervisor that held them has been
+//! killed.
 //!
-//! A mark is an environment variable. On Linux it is also a value of the limit on file locks, which the kernel
-//! no longer enforces. That one is handed down through `env -i` and `setsid` alike.
+//! A mark is an environment variable. On Linux it is also a value of the limit on file locks, which
+//! the kernel no longer enforces. That one is handed down through `env -i` and `setsid` alike.
 
 use sha1::{Digest, Sha1};
 use sysinfo::Process;
@@ -38,12 +39,8 @@ impl<'a> Mark<'a> {
     pub(super) fn in_environment(process: &'a Process) -> Option<Self> {
         let mut variables = process.environ().iter();
         variables.find_map(|variable| {
-            Self::parse(
-                variable
-                    .to_str()?
-                    .strip_prefix(VARIABLE)?
-                    .strip_prefix('=')?,
-            )
+            let rest = variable.to_str()?.strip_prefix(VARIABLE)?;
+            Self::parse(rest.strip_prefix('=')?)
         })
     }
 
@@ -81,13 +78,10 @@ pub(super) fn copy_into_limit() {
     let Ok(value) = std::env::var(VARIABLE) else {
         return;
     };
-    let Some(
-        mark @ Mark {
-            supervisor: Some(number),
-            ..
-        },
-    ) = Mark::parse(&value)
-    else {
+    let Some(mark) = Mark::parse(&value) else {
+        return;
+    };
+    let Some(number) = mark.supervisor else {
         return;
     };
     let current = Some(mark.digest() << NUMBER_BITS | number);

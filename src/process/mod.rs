@@ -3,25 +3,35 @@
 //! Every child runs under a supervisor: a long-lived copy of flow that holds one tree at a time and
 //! ends it when the child exits, when told to, or when flow is gone.
 
+mod cancel;
 mod clock;
+mod connection;
 mod environment;
 mod exit;
+mod held_tree;
 mod job;
 mod launcher;
 mod limits;
+mod local_variables;
 pub mod mark;
+mod next;
 pub mod open_files;
 mod output;
 mod pool;
+mod stream;
 pub mod supervisor;
 pub mod tree;
 mod wire;
 
+pub use cancel::Cancel;
 pub use clock::Clock;
 pub use environment::Environment;
 pub use exit::Exit;
 pub use job::Job;
-pub use launcher::{Cancel, Launcher, Next, Stream};
+pub use launcher::Launcher;
 pub use limits::Limits;
+pub use local_variables::LocalVariables;
 pub use mark::Mark;
-pub use pool::{LocalVariables, Pool};
+pub use next::Next;
+pub use pool::Pool;
+pub use stream::Stream;

@@ -1,4 +1,5 @@
-//! Makes room under `ulimit -n` ahead of time, since running out would fail whatever opened a file next.
+//! Makes room under `ulimit -n` ahead of time, since running out would fail whatever opened a file
+//! next.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;

@@ -29,13 +29,8 @@ impl Output {
 
     pub(super) async fn next(&mut self) -> Option<&[u8]> {
         self.buffer.clear();
-        if self
-            .pipe
-            .as_mut()?
-            .read_buf(&mut self.buffer)
-            .await
-            .is_ok_and(|bytes| bytes > 0)
-        {
+        let read = self.pipe.as_mut()?.read_buf(&mut self.buffer).await;
+        if read.is_ok_and(|bytes| bytes > 0) {
             return Some(&self.buffer);
         }
         self.pipe = None;

@@ -1,7 +1,8 @@
 //! flow's side of its supervisors. Starting one per step would double the cost of a step.
 
-use super::wire::{self, Ending, Instruction};
-use super::{Clock, Environment, Job, Mark, mark, open_files, supervisor, tree};
+use super::connection::Connection;
+use super::wire::{self, Instruction};
+use super::{Clock, Environment, Job, LocalVariables, Mark, mark, open_files, supervisor};
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -12,11 +13,11 @@ use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 
 /// Counted over all pools, since two may have the same owner.
-static HIRED: AtomicU64 = AtomicU64::new(0);
+static SPAWNED: AtomicU64 = AtomicU64::new(0);
 
 pub struct Pool {
     owner: String,
@@ -24,22 +25,8 @@ pub struct Pool {
     pub stamp: Option<PathBuf>,
     pub local: LocalVariables,
     pub clock: Clock,
-    idle: RefCell<Vec<Supervisor>>,
+    idle: RefCell<Vec<Connection>>,
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
-}
-
-/// Variables of flow's environment that only jobs in one folder get.
-#[derive(Default)]
-pub struct LocalVariables {
-    pub names: &'static [&'static str],
-    pub dir: Option<PathBuf>,
-}
-
-pub struct Supervisor {
-    owner: String,
-    number: u64,
-    orders: Rc<UnixStream>,
-    reports: Lines<BufReader<pipe::Receiver>>,
 }
 
 impl Pool {
@@ -60,16 +47,11 @@ impl Pool {
         job: Job,
         mut environment: Environment,
         pipes: &[BorrowedFd],
-    ) -> io::Result<Supervisor> {
-        if !self
-            .local
-            .dir
-            .as_ref()
-            .is_some_and(|dir| job.dir.starts_with(dir))
-        {
-            environment
-                .unset
-                .extend(self.local.names.iter().map(|&name| name.into()));
+    ) -> io::Result<Connection> {
+        let local_dir = self.local.dir.as_ref();
+        if !local_dir.is_some_and(|dir| job.dir.starts_with(dir)) {
+            let names = self.local.names.iter().map(|&name| name.into());
+            environment.unset.extend(names);
         }
         let order = Instruction::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
@@ -78,12 +60,12 @@ impl Pool {
                 return Ok(supervisor);
             }
         }
-        let supervisor = self.hire()?;
+        let supervisor = self.spawn_supervisor()?;
         wire::send(&supervisor.orders, &order, pipes)?;
         Ok(supervisor)
     }
 
-    pub(super) fn give_back(&self, supervisor: Supervisor) {
+    pub(super) fn give_back(&self, supervisor: Connection) {
         self.idle.borrow_mut().push(supervisor);
     }
 
@@ -120,29 +102,26 @@ impl Pool {
         }
     }
 
-    fn hire(&self) -> io::Result<Supervisor> {
+    fn spawn_supervisor(&self) -> io::Result<Connection> {
         open_files::reserve(self.started.borrow().len() + 1)?;
         let (orders, far_end) = UnixStream::pair()?;
         let (reports, report_writer) = io::pipe()?;
-        let number = HIRED.fetch_add(1, Ordering::Relaxed);
+        let number = SPAWNED.fetch_add(1, Ordering::Relaxed);
         // The link still leads to this program after an upgrade has replaced its file.
         let program = if cfg!(target_os = "linux") {
             "/proc/self/exe".into()
         } else {
             std::env::current_exe()?
         };
+        let mark = Mark {
+            owner: &self.owner,
+            supervisor: Some(number),
+        };
         let child = Command::new(program)
             .arg0("flow")
             .arg(supervisor::ARGUMENT)
             .args(&self.stamp)
-            .env(
-                mark::VARIABLE,
-                Mark {
-                    owner: &self.owner,
-                    supervisor: Some(number),
-                }
-                .to_string(),
-            )
+            .env(mark::VARIABLE, mark.to_string())
             .current_dir("/")
             .stdin(OwnedFd::from(far_end))
             .stdout(report_writer)
@@ -151,7 +130,7 @@ impl Pool {
         let orders = Rc::new(orders);
         self.started.borrow_mut().push((child, orders.clone()));
         let reports = BufReader::new(pipe::Receiver::from_owned_fd(reports.into())?).lines();
-        Ok(Supervisor {
+        Ok(Connection {
             owner: self.owner.clone(),
             number,
             orders,
@@ -163,31 +142,5 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         self.dismiss();
-    }
-}
-
-impl Supervisor {
-    pub fn stop(&self) {
-        // A dead supervisor shows in `report`.
-        _ = wire::send(&self.orders, &Instruction::Stop, &[]);
-    }
-
-    /// Safe to cancel and call again.
-    pub async fn report(&mut self) -> io::Result<Ending> {
-        match self.reports.next_line().await? {
-            Some(line) => Ok(serde_json::from_str(&line)?),
-            None => {
-                let survivors = tree::end_marked(Mark {
-                    owner: &self.owner,
-                    supervisor: Some(self.number),
-                });
-                let mut message = String::from("its supervisor was killed");
-                if !survivors.is_empty() {
-                    let ids = crate::text::some_of(survivors.iter().map(u32::to_string));
-                    message += &format!(", and these of its processes will not end: {ids}");
-                }
-                Err(io::Error::other(message))
-            }
-        }
     }
 }

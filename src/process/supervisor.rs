@@ -1,26 +1,21 @@
 //! The supervisor process. It outlives flow just long enough to end the tree that it holds.
 
+use super::held_tree::HeldTree;
 use super::wire::{self, Ending, Instruction};
-use super::{Environment, Job, tree};
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use super::{Environment, Job};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 /// The argument that makes flow a supervisor. A file to touch at the end may follow.
 pub const ARGUMENT: &str = "--supervise";
 
-/// How long a tree has to obey one signal before it gets the next.
-const GRACE: Duration = Duration::from_millis(1500);
-const KILL_INTERVAL: Duration = Duration::from_millis(20);
-
 pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
-    // A session of its own keeps the terminal's signals, and the terminal itself, from the children.
+    // A session of its own keeps the terminal's signals, and the terminal itself, from the
+    // children.
     process::setsid()?;
     #[cfg(target_os = "linux")]
     {
@@ -31,14 +26,14 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
     let orders = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut child_exits = signal_socket(&[SIGCHLD])?;
     let quit = signal_socket(&[SIGHUP, SIGINT, SIGTERM])?;
-    let mut held: Option<Held> = None;
+    let mut held: Option<HeldTree> = None;
     let mut serving = true;
 
     while serving || held.is_some() {
         let mut sources =
             [&child_exits, &orders, &quit].map(|socket| PollFd::new(socket, PollFlags::IN));
         let watched = if serving { sources.len() } else { 1 };
-        let timeout = held.as_ref().and_then(Held::time_to_next_signal);
+        let timeout = held.as_ref().and_then(HeldTree::time_to_next_signal);
         rustix::io::retry_on_intr(|| {
             rustix::event::poll(&mut sources[..watched], timeout.as_ref())
         })?;
@@ -51,7 +46,7 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
         if serving && ordered {
             match (wire::receive(&orders), &mut held) {
                 (Ok((Instruction::Start(job, environment), pipes)), _) => {
-                    held = Held::start(&job, &environment, pipes)
+                    held = start(&job, &environment, pipes);
                 }
                 (Ok((order, _)), Some(held)) => held.obey(&order),
                 (Ok(_), None) => {}
@@ -68,9 +63,10 @@ pub fn serve(stamp: Option<std::ffi::OsString>) -> io::Result<()> {
             }
         }
     }
-    stamp.map_or(Ok(()), |stamp| {
-        std::fs::File::open(stamp)?.set_modified(std::time::SystemTime::now())
-    })
+    if let Some(stamp) = stamp {
+        std::fs::File::open(stamp)?.set_modified(std::time::SystemTime::now())?;
+    }
+    Ok(())
 }
 
 fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
@@ -81,136 +77,23 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn report(report: &Ending) {
-    if let Ok(line) = serde_json::to_string(report) {
+fn report(ending: &Ending) {
+    if let Ok(line) = serde_json::to_string(ending) {
         // If flow is gone, the closed socket says so next.
         _ = io::stdout().write_all((line + "\n").as_bytes());
     }
 }
 
-/// A job's process tree.
-struct Held {
-    leader: Pid,
-    ending: Option<Ending>,
-    next_signal: Option<(Instant, Signal)>,
-}
-
-impl Held {
-    fn start(job: &Job, environment: &Environment, pipes: Vec<OwnedFd>) -> Option<Self> {
-        let mut pipes = pipes.into_iter().map(Stdio::from);
-        let mut pipe = || pipes.next().unwrap_or_else(Stdio::null);
-        let mut command = Command::new(&job.program);
-        for name in &environment.unset {
-            command.env_remove(name);
+/// Reports a job that cannot be started.
+fn start(job: &Job, environment: &Environment, pipes: Vec<OwnedFd>) -> Option<HeldTree> {
+    match HeldTree::start(job, environment, pipes) {
+        Ok(tree) => Some(tree),
+        Err(error) => {
+            report(&Ending::NotStarted {
+                os_error: error.raw_os_error(),
+                message: error.to_string(),
+            });
+            None
         }
-        let spawned = command
-            .args(&job.args)
-            .current_dir(&job.dir)
-            .envs(
-                environment
-                    .set
-                    .iter()
-                    .chain(&job.env)
-                    .map(|(name, value)| (name, value)),
-            )
-            .stdout(pipe())
-            .stderr(pipe())
-            .stdin(pipe())
-            .process_group(0)
-            .spawn();
-        match spawned {
-            Ok(child) => Some(Self {
-                leader: Pid::from_child(&child),
-                ending: None,
-                next_signal: None,
-            }),
-            Err(error) => {
-                report(&Ending::NotStarted {
-                    os_error: error.raw_os_error(),
-                    message: error.to_string(),
-                });
-                None
-            }
-        }
-    }
-
-    fn obey(&mut self, order: &Instruction) {
-        match order {
-            // Agent programs close their tools and say what they spent on SIGINT, so that comes first.
-            Instruction::Stop if self.next_signal.is_none() => {
-                self.signal_group(Signal::INT);
-                self.signal_all(Signal::CONT);
-                self.next_signal = Some((Instant::now() + GRACE, Signal::TERM));
-            }
-            Instruction::Kill => self.next_signal = Some((Instant::now(), Signal::KILL)),
-            Instruction::Suspend => self.signal_all(Signal::STOP),
-            Instruction::Continue => self.signal_all(Signal::CONT),
-            Instruction::Stop | Instruction::Start(..) => {}
-        }
-    }
-
-    /// Reaps what has exited and sends the signal that is due. Gives the report once the tree is empty.
-    fn advance(&mut self) -> Option<Ending> {
-        let has_children = self.reap();
-        if self.ending.is_some() {
-            // Where orphans are not handed to the supervisor, the process group still finds most.
-            if !has_children
-                && (cfg!(target_os = "linux")
-                    || process::test_kill_process_group(self.leader).is_err())
-            {
-                return self.ending.take();
-            }
-            if !matches!(self.next_signal, Some((_, Signal::KILL))) {
-                self.next_signal = Some((Instant::now(), Signal::TERM));
-            }
-        }
-        if let Some((due, signal)) = self.next_signal
-            && due <= Instant::now()
-        {
-            self.signal_all(signal);
-            let wait = if signal == Signal::KILL {
-                KILL_INTERVAL
-            } else {
-                GRACE
-            };
-            self.next_signal = Some((Instant::now() + wait, Signal::KILL));
-        }
-        None
-    }
-
-    /// Whether any child is still alive.
-    fn reap(&mut self) -> bool {
-        loop {
-            match process::wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid == self.leader => {
-                    self.ending = Some(match status.terminating_signal() {
-                        Some(signal) => Ending::Signalled(signal),
-                        None => Ending::Exited(status.exit_status().unwrap_or(1)),
-                    });
-                }
-                Ok(Some(_)) => {}
-                Ok(None) => return true,
-                Err(_) => return false,
-            }
-        }
-    }
-
-    fn signal_all(&self, signal: Signal) {
-        if !cfg!(target_os = "linux") {
-            self.signal_group(signal);
-        }
-        tree::signal_descendants(signal);
-    }
-
-    fn signal_group(&self, signal: Signal) {
-        // The group may be empty by now.
-        _ = process::kill_process_group(self.leader, signal);
-    }
-
-    fn time_to_next_signal(&self) -> Option<Timespec> {
-        let (due, _) = self.next_signal?;
-        due.saturating_duration_since(Instant::now())
-            .try_into()
-            .ok()
     }
 }

@@ -26,43 +26,8 @@ pub fn signal_descendants(signal: Signal) {
 /// which may have lost it. Gives the ids of any that would not die.
 pub fn end_marked(mark: Mark) -> Vec<u32> {
     let started = Instant::now();
-    loop {
-        let Some(system) = scan(UpdateKind::Always) else {
-            return Vec::new();
-        };
-        let alive = || {
-            system
-                .processes()
-                .values()
-                .filter(|process| is_alive(process))
-        };
-        let marked: Vec<&Process> = alive().filter(|process| mark.is_on(process)).collect();
-        let mut sessions: HashSet<Pid> = marked
-            .iter()
-            .filter_map(|process| process.session_id())
-            .collect();
-        // flow's own git commands carry the mark but share the terminal's session, whose leader does not.
-        sessions.retain(
-            |&leader| match system.process(leader).filter(|leader| is_alive(leader)) {
-                Some(leader) => mark.is_on(leader),
-                None => marked
-                    .iter()
-                    .any(|process| process.session_id() == Some(leader) && is_supervised(process)),
-            },
-        );
-        let members = alive().filter(|process| {
-            process
-                .session_id()
-                .is_some_and(|id| sessions.contains(&id))
-        });
-        let roots = marked
-            .iter()
-            .copied()
-            .chain(members)
-            .map(Process::pid)
-            .collect();
-        let mut survivors = with_descendants(&system, roots);
-        survivors.retain(|&pid| system.process(pid).is_some_and(is_alive));
+    while let Some(system) = scan(UpdateKind::Always) {
+        let survivors = survivors(&system, mark);
         if survivors.is_empty() || started.elapsed() > PATIENCE {
             return survivors.into_iter().map(Pid::as_u32).collect();
         }
@@ -71,6 +36,40 @@ pub fn end_marked(mark: Mark) -> Vec<u32> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
+    Vec::new()
+}
+
+fn survivors(system: &System, mark: Mark) -> HashSet<Pid> {
+    let processes = system.processes().values();
+    let alive: Vec<&Process> = processes.filter(|process| is_alive(process)).collect();
+    let mut marked = alive.clone();
+    marked.retain(|process| mark.is_on(process));
+
+    // flow's own git commands carry the mark, but are in the terminal's session, which must live.
+    // So a session only counts if its leader is marked, or is gone and was a supervisor.
+    let counts = |session: &Pid| match system.process(*session) {
+        Some(leader) if is_alive(leader) => mark.is_on(leader),
+        _ => marked
+            .iter()
+            .any(|process| process.session_id() == Some(*session) && is_supervised(process)),
+    };
+    let mut sessions: HashSet<Pid> = marked
+        .iter()
+        .filter_map(|process| process.session_id())
+        .collect();
+    sessions.retain(counts);
+
+    let mut roots: Vec<Pid> = marked.iter().map(|process| process.pid()).collect();
+    for process in alive {
+        if let Some(session) = process.session_id()
+            && sessions.contains(&session)
+        {
+            roots.push(process.pid());
+        }
+    }
+    let mut survivors = with_descendants(system, roots);
+    survivors.retain(|&pid| system.process(pid).is_some_and(is_alive));
+    survivors
 }
 
 pub fn is_any_marked(mark: Mark) -> bool {
@@ -110,7 +109,8 @@ pub fn unsupervised_mark(owner: &str) -> String {
     Mark::of(owner).to_string()
 }
 
-/// Has the system kill the command's process when flow is gone. The thread that starts it must wait for it.
+/// Has the system kill the command's process when flow is gone. The thread that starts it must wait
+/// for it.
 pub fn end_with_flow(command: &mut std::process::Command) {
     #[cfg(target_os = "linux")]
     {

@@ -1,4 +1,5 @@
-//! How other processes talk to a live run: one line of JSON each way, on a socket in its private folder.
+//! How other processes talk to a live run: one line of JSON each way, on a socket in its private
+//! folder.
 
 use super::Run;
 use crate::model::SOCKET;
@@ -52,11 +53,9 @@ pub type Response = Result<String, String>;
 fn with_short_path<T>(run: &Run, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     if cfg!(target_os = "linux") {
         let folder = std::fs::File::open(&run.dir)?;
-        return act(format!(
-            "/proc/self/fd/{}/{SOCKET}",
-            std::os::fd::AsRawFd::as_raw_fd(&folder)
-        )
-        .as_ref());
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&folder);
+        let path = format!("/proc/self/fd/{descriptor}/{SOCKET}");
+        return act(Path::new(&path));
     }
     let scratch = tempfile::tempdir_in("/tmp")?;
     std::os::unix::fs::symlink(&run.dir, scratch.path().join("run"))?;

@@ -96,14 +96,14 @@ impl Journal {
         ensure!(!self.is_broken, "cannot write {}", self.path.display());
         self.is_broken = true;
         let (record, line) = stamp(&mut self.state, event)?;
-        let written = self.file.write_all(&line).and_then(|()| {
+        let mut write = || -> std::io::Result<()> {
+            self.file.write_all(&line)?;
             if record.event.is_precious() {
-                self.file.sync_data()
-            } else {
-                Ok(())
+                self.file.sync_data()?;
             }
-        });
-        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", self.path.display()))?;
         self.is_broken = false;
         Ok(record)
     }

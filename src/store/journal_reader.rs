@@ -26,9 +26,8 @@ impl JournalReader {
     /// Reads the records that have been added since the last call.
     pub fn advance(&mut self, mut on_record: impl FnMut(&State, &Record)) -> Result<()> {
         let path = self.run.path(JOURNAL);
-        let mut file = BufReader::new(
-            File::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
-        );
+        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut file = BufReader::new(file);
         file.seek(SeekFrom::Start(self.offset))?;
         let mut line = Vec::new();
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -36,10 +35,9 @@ impl JournalReader {
             if number == 1 {
                 self.check_format(&line)?;
             }
-            let applied = parse(&line)
-                .map_err(Into::into)
-                .and_then(|record| self.state.apply(&record).map(|()| record));
-            let record = applied.map_err(|cause| self.damaged(number, &cause))?;
+            let record = self
+                .apply(&line)
+                .map_err(|cause| self.damaged(number, &cause))?;
             on_record(&self.state, &record);
             self.offset += line.len() as u64;
             line.clear();
@@ -49,6 +47,12 @@ impl JournalReader {
             self.damaged(1, &anyhow!("it has no whole line"))
         );
         Ok(())
+    }
+
+    fn apply(&mut self, line: &[u8]) -> Result<Record> {
+        let record = parse(line)?;
+        self.state.apply(&record)?;
+        Ok(record)
     }
 
     fn check_format(&self, line: &[u8]) -> Result<()> {
@@ -71,7 +75,8 @@ impl JournalReader {
     fn damaged(&self, line: u64, cause: &anyhow::Error) -> anyhow::Error {
         let path = self.run.path(JOURNAL);
         anyhow!(
-            "{}:{line} is damaged ({cause}); flow has left it untouched. Restore it, or start a new run",
+            "{}:{line} is damaged ({cause}); \
+             flow has left it untouched. Restore it, or start a new run",
             path.display()
         )
     }

@@ -37,12 +37,9 @@ impl Run {
 
     /// What the step and those inside it have changed, landed or not.
     pub fn step_diff(&self, state: &State, step: Step) -> Result<Vec<u8>> {
-        self.diff(
-            state
-                .earlier_deltas(step)
-                .iter()
-                .chain([&state[step].unlanded_delta()]),
-        )
+        let mut deltas = state.earlier_deltas(step);
+        deltas.push(state[step].unlanded_delta());
+        self.diff(deltas.iter())
     }
 
     /// Frees its worktrees for other runs, but for the `needed` ones.
@@ -54,9 +51,10 @@ impl Run {
         if !needed.iter().any(|worktree| worktree.starts_with(&own)) {
             remove_all(&own)?;
         }
-        header
-            .roots()
-            .try_for_each(|root| WorktreePool::of(root)?.release(&self.dir, needed))
+        for root in header.roots() {
+            WorktreePool::of(root)?.release(&self.dir, needed)?;
+        }
+        Ok(())
     }
 
     /// Where the first release put a run's worktrees. Two projects may have a run of the same id.

@@ -22,10 +22,10 @@ impl Runs {
 
     /// The run that would begin now, with no folder yet.
     pub fn propose(&self, slug: &str) -> Run {
-        self.named(format!(
-            "{}-{slug}",
-            jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M")
-        ))
+        let minute = jiff::ZonedDateTime::now()
+            .strftime("%Y%m%d-%H%M")
+            .to_string();
+        self.named(format!("{minute}-{slug}"))
     }
 
     fn named(&self, id: String) -> Run {
@@ -46,7 +46,8 @@ impl Runs {
                 }
             }
         }
-        run.shield().map(|()| run)
+        run.shield()?;
+        Ok(run)
     }
 
     /// Every folder, also one whose run died before it had a journal.
@@ -68,13 +69,8 @@ impl Runs {
         runs.retain(|run| run.path(JOURNAL).exists());
         // An id tells only the minute.
         runs.sort_by_cached_key(|run| {
-            (
-                run.path(TASK)
-                    .metadata()
-                    .and_then(|file| file.modified())
-                    .ok(),
-                run.id.clone(),
-            )
+            let began = run.path(TASK).metadata().and_then(|file| file.modified());
+            (began.ok(), run.id.clone())
         });
         runs
     }

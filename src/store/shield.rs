@@ -1,7 +1,8 @@
-//! Keeps an unfinished run's folder from `git clean`, which passes over a folder that looks like a repo.
+//! Keeps an unfinished run's folder from `git clean`, which passes over a folder that looks like a
+//! repo.
 //!
-//! An ended run is not shielded: `git clean -x` also removes the rule that ignores it, and git would
-//! then show the folder to the user until flow next ran.
+//! An ended run is not shielded: `git clean -x` also removes the rule that ignores it, and git
+//! would then show the folder to the user until flow next ran.
 
 use crate::disk::remove_all;
 use anyhow::{Context, Result};

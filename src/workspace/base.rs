@@ -1,4 +1,5 @@
-//! What an attempt's changes are measured from. It is on disk, so that they can be after a crash too.
+//! What an attempt's changes are measured from. It is on disk, so that they can be after a crash
+//! too.
 
 use super::Snapshot;
 use super::path_set::PathSet;

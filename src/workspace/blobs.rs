@@ -133,7 +133,8 @@ impl Blobs {
         Ok(has_mode && self.is_at(change.after.as_ref(), path)?)
     }
 
-    /// Makes a new file at `path` with the version that `change` leaves, to take the place of `old`.
+    /// Makes a new file at `path` with the version that `change` leaves, to take the place of
+    /// `old`.
     pub(super) fn write(
         &self,
         change: &Change,
@@ -167,7 +168,8 @@ impl Blobs {
         Ok(Some(file))
     }
 
-    /// Makes changes in a folder that only flow is working in. [`super::Landing`] is for all others.
+    /// Makes changes in a folder that only flow is working in. [`super::Landing`] is for all
+    /// others.
     pub fn apply(&self, dir: &Path, changes: &[Change]) -> Result<()> {
         for change in changes.iter().filter(|change| change.after.is_none()) {
             let path = dir.join(&change.path);

@@ -27,7 +27,8 @@ pub struct Difference {
 }
 
 impl Tree {
-    /// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's do not.
+    /// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large
+    /// one's do not.
     pub fn measure(&self, base: &Base, which: Copies) -> Result<Difference> {
         let (difference, standing) = std::thread::scope(|threads| {
             let standing = threads.spawn(|| self.standing());
@@ -43,7 +44,8 @@ impl Tree {
         })
     }
 
-    /// How the checkout differs from the files that a worktree was given, or that a step in place began with.
+    /// How the checkout differs from the files that a worktree was given, or that a step in place
+    /// began with.
     pub fn changes_since(&self, base: &Base) -> Result<Vec<Change>> {
         let mut snapshot = (*base.snapshot).clone();
         let mut by_setup = HashSet::new();
@@ -171,7 +173,8 @@ impl Tree {
         }
     }
 
-    /// Gives a test of files that are new to the snapshot: whether one is the user's, and was ignored until now.
+    /// Gives a test of files that are new to the snapshot: whether one is the user's, and was
+    /// ignored until now.
     fn was_ignored(&self, before: &Snapshot) -> impl Fn(&OsStr, Stat) -> bool {
         let ignored: PathSet = before.ignored.iter().collect();
         let inodes: LazyCell<HashSet<u64>, _> = LazyCell::new(|| {
@@ -186,7 +189,8 @@ impl Tree {
                 return self.ignored_by_user.covers(path)
                     && Stat::at(&self.checkout.root.join(path)).is_some();
             }
-            // A file that is older than the snapshot and not in it has been moved here, and has no copy.
+            // A file that is older than the snapshot and not in it has been moved here, and has no
+            // copy.
             ignored.covers(path)
                 || (is_older(&self.dir.join(path), before) && !inodes.contains(&stat.inode))
         }

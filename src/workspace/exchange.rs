@@ -9,10 +9,12 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-/// The name of a new version beside its place, where it cannot come straight from the staging folder.
+/// The name of a new version beside its place, where it cannot come straight from the staging
+/// folder.
 pub(super) const ARRIVING: &str = ".flow-landing";
 
-/// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may be none.
+/// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may
+/// be none.
 pub(super) fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     let renamed = match (&change.before, &change.after) {
         (_, None) => renameat_with(CWD, path, CWD, staged, RenameFlags::empty()),

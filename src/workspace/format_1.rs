@@ -1,5 +1,5 @@
-//! Reads the base of an attempt that the first release left unmeasured. Its snapshots were trees in a
-//! git folder of the run's own.
+//! Reads the base of an attempt that the first release left unmeasured. Its snapshots were trees in
+//! a git folder of the run's own.
 
 use super::checkout::Checkout;
 use super::file_entry::{FileEntry, Stored};

@@ -23,7 +23,8 @@ pub(super) struct Index {
 
 pub(super) struct Tracked {
     id: String,
-    /// The file as it was when git last found it to have that content. git keeps 32 bits of each number.
+    /// The file as it was when git last found it to have that content. git keeps 32 bits of each
+    /// number.
     seen: Option<[u32; 6]>,
 }
 
@@ -70,7 +71,8 @@ impl Index {
         self.stat == Stat::at(&self.repo.git_dir.join("index"))
     }
 
-    /// Where git keeps each of these files' bytes, if it does and a commit holds them. `folder` is the repo's own.
+    /// Where git keeps each of these files' bytes, if it does and a commit holds them. `folder` is
+    /// the repo's own.
     pub fn vouch(
         &self,
         folder: &OsStr,
@@ -153,7 +155,8 @@ impl Index {
         Ok(vouched)
     }
 
-    /// `git gc` may drop what is only staged. `None` before the first commit, when that is everything.
+    /// `git gc` may drop what is only staged. `None` before the first commit, when that is
+    /// everything.
     fn staged(&self) -> Result<Option<HashSet<OsString>>> {
         let Some(head) = self.repo.head()? else {
             return Ok(None);

@@ -1,8 +1,9 @@
 //! Moves changes into a tree that the user may be editing: all of them or none.
 //!
 //! Each new version is first written to a staging folder, and then exchanged with the file in the
-//! tree in one step. So the displaced file can be looked at afterwards, and put back if the user has
-//! just saved it. All progress shows in the two folders, so a crash at any point can be finished.
+//! tree in one step. So the displaced file can be looked at afterwards, and put back if the user
+//! has just saved it. All progress shows in the two folders, so a crash at any point can be
+//! finished.
 
 use super::blobs::remove_empty_folders;
 use super::exchange::{ARRIVING, is_someone_elses_doing, replace};
@@ -157,7 +158,8 @@ impl Landing {
         Ok(edited)
     }
 
-    /// Returns a displaced file to the tree if it is in neither version, and so is the user's. Whether it was.
+    /// Returns a displaced file to the tree if it is in neither version, and so is the user's.
+    /// Whether it was.
     fn put_back(&self, change: &Change, staged: &Path, leftovers: &mut Leftovers) -> Result<bool> {
         let is_users = || {
             let is_known = Stat::at(staged).is_none()

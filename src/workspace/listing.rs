@@ -43,7 +43,8 @@ impl Listing {
         Ok(listing)
     }
 
-    /// Installed dependencies are nobody's work, also where no rule ignores them, unless they are committed.
+    /// Installed dependencies are nobody's work, also where no rule ignores them, unless they are
+    /// committed.
     pub fn hide_installed(&mut self, dir: &Path, is_tracked: impl Fn(&OsStr) -> bool) {
         let signs = self
             .files

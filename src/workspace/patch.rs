@@ -6,7 +6,8 @@ use crate::model::{Blob, Change};
 use anyhow::Result;
 
 impl Blobs {
-    /// A patch that `git apply` takes. `folder` goes before each path. A file that it cannot hold is named above it.
+    /// A patch that `git apply` takes. `folder` goes before each path. A file that it cannot hold
+    /// is named above it.
     pub fn patch(&self, changes: &[Change], folder: &str) -> Result<Vec<u8>> {
         let fits = |change: &&Change| {
             change
@@ -74,10 +75,8 @@ impl Blobs {
             Ok(git)
         };
         let before = index("before", |change| &change.before)?.text(&["write-tree"])?;
-        let (source, destination) = (
-            format!("--src-prefix=a/{folder}"),
-            format!("--dst-prefix=b/{folder}"),
-        );
+        let source = format!("--src-prefix=a/{folder}");
+        let destination = format!("--dst-prefix=b/{folder}");
         index("after", |change| &change.after)?.bytes(&[
             "diff-index",
             "--cached",

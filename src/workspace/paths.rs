@@ -9,7 +9,8 @@ pub(super) fn folders_above(path: &OsStr) -> impl Iterator<Item = &OsStr> {
     memchr::memrchr_iter(b'/', bytes).map(|end| OsStr::from_bytes(&bytes[..end]))
 }
 
-/// The last part of a path. Empty if it is not UTF-8, since it is only compared with names that are.
+/// The last part of a path. Empty if it is not UTF-8, since it is only compared with names that
+/// are.
 pub(super) fn name(path: &OsStr) -> &str {
     let bytes = path.as_bytes();
     let start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);

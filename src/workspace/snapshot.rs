@@ -88,7 +88,8 @@ impl Snapshot {
             })
     }
 
-    /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id with no blob.
+    /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id
+    /// with no blob.
     pub(super) fn recover(
         &self,
         checkout: &Checkout,

@@ -42,7 +42,8 @@ impl From<Metadata> for Stat {
 }
 
 impl Stat {
-    /// Of a link itself. `None` if nothing can be reached at `path`. A measure asks again before it records a deletion.
+    /// Of a link itself. `None` if nothing can be reached at `path`. A measure asks again before it
+    /// records a deletion.
     pub fn at(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().map(Self::from)
     }

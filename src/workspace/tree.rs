@@ -112,7 +112,8 @@ impl Tree {
                 .is_some_and(|latest| latest.files.contains_key(path)),
         });
         for repo in &listing.repos {
-            // A repo inside the tree may be broken, and then its files are copied as untracked ones are.
+            // A repo inside the tree may be broken, and then its files are copied as untracked ones
+            // are.
             _ = self.read_index(&mut memory.indexes, repo);
         }
         memory
@@ -180,7 +181,8 @@ impl Tree {
         Ok(())
     }
 
-    /// The files that are there, of those `listed` and of the `known` ones, which a rule may ignore.
+    /// The files that are there, of those `listed` and of the `known` ones, which a rule may
+    /// ignore.
     pub(super) fn stat_all<'a>(
         &self,
         listed: Vec<OsString>,
@@ -341,7 +343,8 @@ impl Tree {
         self.worktree(dir, unseen, base.map(|base| base.snapshot.clone()))
     }
 
-    /// Brings earlier work back into a worktree. Gives the paths whose lines someone else has since changed.
+    /// Brings earlier work back into a worktree. Gives the paths whose lines someone else has since
+    /// changed.
     pub fn replay(&self, changes: &[Change]) -> Result<Vec<String>> {
         let blobs = &self.checkout.blobs;
         let fit = blobs.fit(&self.dir, changes, &CancelFlag::default())?;

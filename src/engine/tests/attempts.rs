@@ -64,7 +64,8 @@ impl World {
         });
     }
 
-    /// The workspaces of attempts that a crash has ended, and of `playbook` steps that are no longer at work.
+    /// The workspaces of attempts that a crash has ended, and of `playbook` steps that are no
+    /// longer at work.
     pub(super) fn measure_what_is_left(&mut self) {
         let steps: Vec<Step> = self.state.history().collect();
         for step in steps.into_iter().rev() {

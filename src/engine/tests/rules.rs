@@ -1,4 +1,5 @@
-//! What must hold at each event, worked out from the journal and the specs, not from the scheduler's counts.
+//! What must hold at each event, worked out from the journal and the specs, not from the
+//! scheduler's counts.
 
 use crate::engine::{Phase, Place, State, Step};
 use crate::model::{Access, Event, Kind, MEMORY_GATE, Mode, Outcome, Record, RunStatus, choice};
@@ -12,7 +13,8 @@ type Verdict = Result<(), String>;
 pub struct Rules {
     /// The files that have reached the user's tree.
     arrived: BTreeSet<String>,
-    /// Whether the last work to land passed `checks` in a worktree, and they have not run in the tree since.
+    /// Whether the last work to land passed `checks` in a worktree, and they have not run in the
+    /// tree since.
     is_unchecked: bool,
     worked: SignedDuration,
 }
@@ -265,7 +267,8 @@ fn check_landing(state: &State, journal: &[Record], step: Step) -> Verdict {
 /// What the step and the groups around it need, directly or not.
 fn upstream(state: &State, step: Step) -> Vec<Step> {
     let around: Vec<Step> = std::iter::once(step).chain(state.ancestors(step)).collect();
-    let (mut pending, mut found) = (around.clone(), Vec::new());
+    let mut pending = around.clone();
+    let mut found = Vec::new();
     while let Some(next) = pending.pop() {
         for need in state[next]
             .spec
@@ -282,8 +285,8 @@ fn upstream(state: &State, step: Step) -> Vec<Step> {
     found
 }
 
-/// Only an approval, a false `when` or a person's `skip` lets a run past a gate, or past a step that holds one.
-/// An approval only covers the work that came before it.
+/// Only an approval, a false `when` or a person's `skip` lets a run past a gate, or past a step
+/// that holds one. An approval only covers the work that came before it.
 fn is_closed_gate(state: &State, journal: &[Record], gate: Step) -> bool {
     let node = &state[gate];
     if !node.spec.gated {

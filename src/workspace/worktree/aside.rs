@@ -1,4 +1,5 @@
-//! Ignored files that a step has made in a worktree. They will not land, so its criteria must not see them.
+//! Ignored files that a step has made in a worktree. They will not land, so its criteria must not
+//! see them.
 
 use super::Provisions;
 use super::caches::is_litter;
@@ -28,10 +29,8 @@ impl Aside {
         provisions: &Provisions,
     ) -> Result<Vec<String>> {
         let mut pending = provisions.unknown_among(ignored);
-        let (caches, given) = (
-            provisions.caches(),
-            provisions.paths().into_iter().collect::<PathSet>(),
-        );
+        let caches = provisions.caches();
+        let given = provisions.paths().into_iter().collect::<PathSet>();
         let mut taken = Vec::new();
         while let Some(path) = pending.pop() {
             let from = dir.join(&path);
@@ -83,7 +82,8 @@ impl Aside {
             .map(|path| (files::size_of(&self.0.join(path)), path))
             .collect();
         sizes.sort();
-        let (mut total, mut dropped) = (0, Vec::new());
+        let mut total = 0;
+        let mut dropped = Vec::new();
         for (size, path) in sizes {
             total += size;
             if total > Self::LIMIT {

@@ -5,7 +5,8 @@ use crate::workspace::{Snapshot, paths};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
-/// By manifest, the caches that lie beside one. Elsewhere, a folder of such a name may well hold sources.
+/// By manifest, the caches that lie beside one. Elsewhere, a folder of such a name may well hold
+/// sources.
 const BY_MANIFEST: [(&[&str], &[&str]); 4] = [
     (&["Cargo.toml"], &["target"]),
     (

@@ -23,7 +23,8 @@ const NAMES: [&str; 9] = [
 /// Folders in which an installer writes scripts and notes that name the place where they lie.
 const FOLDERS_WITH_PATHS: [&str; 5] = ["bin", ".bin", "site-packages", "node_modules", "composer"];
 
-/// A hash of the names and sizes of installed files, without the notes that an installer writes anew each time.
+/// A hash of the names and sizes of installed files, without the notes that an installer writes
+/// anew each time.
 pub(super) fn contents(path: &Path) -> u64 {
     let name = paths::name(path.as_os_str());
     match Stat::at(path) {

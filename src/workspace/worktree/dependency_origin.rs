@@ -25,7 +25,8 @@ impl DependencyOrigin {
         }
     }
 
-    /// What `file` says, if it speaks of the same dependencies. Others are taken to come from today's manifests.
+    /// What `file` says, if it speaks of the same dependencies. Others are taken to come from
+    /// today's manifests.
     pub fn recall(self, file: &Path) -> Result<Self> {
         let known = fs::read(file)
             .ok()

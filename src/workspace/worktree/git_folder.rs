@@ -1,5 +1,6 @@
-//! Makes a worktree a repo of its own that borrows the user's objects. The user's `.git` never hears of
-//! it, and `git status`, `git diff` and `git log` tell an agent what they would tell the user.
+//! Makes a worktree a repo of its own that borrows the user's objects. The user's `.git` never
+//! hears of it, and `git status`, `git diff` and `git log` tell an agent what they would tell the
+//! user.
 
 use crate::disk;
 use crate::git;
@@ -72,7 +73,8 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
     if let Some(keys) = keys.iter().find(|keys| keys.exists()) {
         std::os::unix::fs::symlink(keys, git_dir.join("git-crypt"))?;
     }
-    // A rule such as `node_modules/` does not match a link, and a dependency may have no rule at all.
+    // A rule such as `node_modules/` does not match a link, and a dependency may have no rule at
+    // all.
     let exclude = git_dir.join("info/exclude");
     let mut rules = if Stat::at(&exclude).is_some() {
         fs::read(&exclude)?
@@ -98,7 +100,8 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
 
 /// git trusts an entry of the index only if its file is older than the index.
 fn copy_with_its_time(from: &Path, to: &Path) -> std::io::Result<()> {
-    let (mut from, mut to) = (File::open(from)?, File::create(to)?);
+    let mut from = File::open(from)?;
+    let mut to = File::create(to)?;
     std::io::copy(&mut from, &mut to)?;
     to.set_modified(from.metadata()?.modified()?)
 }

@@ -8,7 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// How many folders inside an ignored one are looked at for an environment, as direnv and pixi make.
+/// How many folders inside an ignored one are looked at for an environment, as direnv and pixi
+/// make.
 const MOST_SEARCHED: usize = 64;
 
 /// The ignored files and folders of a checkout that hold its dependencies.
@@ -74,7 +75,8 @@ impl Installed {
             .any(|path| is_environment(&self.root.join(path)))
     }
 
-    /// Changes when a package is installed or removed, here or in a virtualenv `outside` the checkout.
+    /// Changes when a package is installed or removed, here or in a virtualenv `outside` the
+    /// checkout.
     pub fn fingerprint(&self, outside: Option<&Path>) -> u64 {
         let folders = self
             .paths

@@ -124,7 +124,8 @@ impl Inventory {
                 .cloned(),
         );
 
-        // Of two paths of which one holds the other, the outer one is given. A link goes before a copy.
+        // Of two paths of which one holds the other, the outer one is given. A link goes before a
+        // copy.
         let all: PathSet = links.iter().chain(&copies).chain(&dependencies).collect();
         let mut taken = std::collections::HashSet::new();
         let mut outermost = |mut paths: Vec<OsString>| {
@@ -134,8 +135,9 @@ impl Inventory {
             });
             paths
         };
-        let (links, dependencies, copies) =
-            (outermost(links), outermost(dependencies), outermost(copies));
+        let links = outermost(links);
+        let dependencies = outermost(dependencies);
+        let copies = outermost(copies);
         let virtualenv = if let Python::Virtualenv(folder) = &options.python {
             Some(folder.clone())
         } else {
@@ -154,7 +156,8 @@ impl Inventory {
         self.dependencies.iter().chain(&self.copies)
     }
 
-    /// The links among the source's files in whose place the worktree has a copy of what they lead to.
+    /// The links among the source's files in whose place the worktree has a copy of what they lead
+    /// to.
     pub fn replaced_links(&self) -> PathSet {
         self.dependencies.iter().collect()
     }
@@ -185,7 +188,8 @@ impl Inventory {
         {
             has_changed |= mirror.ignored(&from, &to, kind).with_context(|| {
                 format!(
-                    "cannot give the worktree a copy of {}; mend that, or name it in `link` under [workspace]",
+                    "cannot give the worktree a copy of {}; \
+                     mend that, or name it in `link` under [workspace]",
                     from.display()
                 )
             })?;
@@ -215,7 +219,8 @@ impl Inventory {
         slot: &Slot,
         options: &WorktreeOptions,
     ) -> Provisions {
-        let (root, dir) = (&self.root, slot.worktree());
+        let root = &self.root;
+        let dir = slot.worktree();
         let mut moves = vec![(root.clone(), dir.clone())];
         let linked = self
             .dependencies
@@ -227,7 +232,8 @@ impl Inventory {
                 .clone()
                 .map(|folder| (folder, slot.virtualenv())),
         );
-        // cargo gives a worktree's binaries the same names as the checkout's, and would mistake one for the other.
+        // cargo gives a worktree's binaries the same names as the checkout's, and would mistake one
+        // for the other.
         let targets = CARGO_TARGETS
             .iter()
             .filter_map(std::env::var_os)

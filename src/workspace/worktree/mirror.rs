@@ -1,7 +1,7 @@
 //! Makes files and folders of a worktree the same as the user's, and copies only what differs.
 //!
-//! A file that is replaced gets the current time, and every other keeps its own. Otherwise a build tool
-//! would take a rejected attempt's output for up to date, or build everything again.
+//! A file that is replaced gets the current time, and every other keeps its own. Otherwise a build
+//! tool would take a rejected attempt's output for up to date, or build everything again.
 
 use super::WorktreeSource;
 use super::caches::is_litter;
@@ -30,7 +30,8 @@ use std::time::SystemTime;
 const LARGEST_RETARGETED: u64 = 1 << 20;
 
 pub(super) struct Mirror<'a> {
-    /// A hash of both stats, for each of the user's files and its copy that were the same last time.
+    /// A hash of both stats, for each of the user's files and its copy that were the same last
+    /// time.
     known: HashSet<u64>,
     confirmed: Mutex<Vec<u64>>,
     /// Among the copies that were made or compared just now.
@@ -74,7 +75,8 @@ impl<'a> Mirror<'a> {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's snapshot.
+    /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's
+    /// snapshot.
     pub fn source(
         &self,
         source: &WorktreeSource,
@@ -97,7 +99,8 @@ impl<'a> Mirror<'a> {
         }
         let copy = |(path, entry): (&OsString, &FileEntry)| {
             self.cancel.check()?;
-            let (from, to) = (source.tree.dir.join(path), dir.join(path));
+            let from = source.tree.dir.join(path);
+            let to = dir.join(path);
             let pair = Pair {
                 from: &from,
                 stat: entry.stat,
@@ -106,7 +109,8 @@ impl<'a> Mirror<'a> {
                 kind: CopyKind::Source,
             };
             let stat = match self.file(&pair) {
-                // It has just been deleted, or is an untracked file that the user cannot read either.
+                // It has just been deleted, or is an untracked file that the user cannot read
+                // either.
                 Err(error) if is_out_of_reach(&error, &from, entry) => {
                     return remove_all(&to).map(|()| None);
                 }
@@ -295,7 +299,8 @@ impl<'a> Mirror<'a> {
             return fs::set_permissions(pair.to, Permissions::from_mode(pair.stat.permissions()))
                 .map(|()| true);
         }
-        // This clones the file where the file system can. Python's bytecode is only valid with its source's time.
+        // This clones the file where the file system can. Python's bytecode is only valid with its
+        // source's time.
         fs::copy(pair.from, pair.to)?;
         let modified = match (pair.kind, pair.found) {
             (CopyKind::Source, _) | (_, Some(_)) => Timespec {

@@ -69,7 +69,8 @@ impl WorktreePool {
         names.filter_map(|(name, _)| Some((name.to_str()?.parse().ok()?, self.dir.join(name))))
     }
 
-    /// Frees the slots that hold work of the run in that folder, but for those with one of the `needed` worktrees.
+    /// Frees the slots that hold work of the run in that folder, but for those with one of the
+    /// `needed` worktrees.
     pub fn release(&self, run: &Path, needed: &[PathBuf]) -> Result<()> {
         for (_, slot) in self
             .slots()
@@ -82,7 +83,8 @@ impl WorktreePool {
         Ok(())
     }
 
-    /// Whether the slot of a worktree now holds the work of another run than the one in that folder.
+    /// Whether the slot of a worktree now holds the work of another run than the one in that
+    /// folder.
     pub fn is_anothers(worktree: &Path, run: &Path) -> bool {
         let is_in_slot = worktree.with_file_name(LOCK).exists();
         is_in_slot && read_path(&worktree.with_file_name(OWNER)).is_none_or(|owner| owner != run)
@@ -115,7 +117,8 @@ impl WorktreePool {
         Ok(removed)
     }
 
-    /// Of every checkout, removes the free worktrees that are too many, long unused, or whose checkout is gone.
+    /// Of every checkout, removes the free worktrees that are too many, long unused, or whose
+    /// checkout is gone.
     pub fn expire_all() -> Result<()> {
         let home = Self::home()?;
         for (name, _) in files::entries(&home).into_iter().flatten() {

@@ -1,4 +1,5 @@
-//! What a worktree has besides the files that git would give it, and the environment that goes with that.
+//! What a worktree has besides the files that git would give it, and the environment that goes with
+//! that.
 
 use super::Python;
 use super::caches::{Caches, is_litter};
@@ -50,10 +51,8 @@ impl Provisions {
 
     /// Those of the `ignored` paths that are neither provisions, caches nor litter.
     pub(super) fn unknown_among(&self, ignored: &[OsString]) -> Vec<OsString> {
-        let (known, caches) = (
-            self.paths.iter().collect::<PathSet>(),
-            Caches::new(&self.caches),
-        );
+        let known = self.paths.iter().collect::<PathSet>();
+        let caches = Caches::new(&self.caches);
         ignored
             .iter()
             .filter(|path| !known.covers(path) && !caches.include(path) && !is_litter(path))
@@ -143,7 +142,8 @@ impl Provisions {
         }
     }
 
-    /// A variable that names an ignored file which the worktree lacks, such as a key, goes on naming the user's.
+    /// A variable that names an ignored file which the worktree lacks, such as a key, goes on
+    /// naming the user's.
     fn entry(&self, entry: &str, retarget: &Retarget) -> String {
         let is_lacked = |(root, dir): &(PathBuf, PathBuf)| {
             let root = format!("{}/", root.display());

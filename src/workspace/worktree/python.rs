@@ -42,7 +42,8 @@ impl Python {
     }
 }
 
-/// For a flat layout, setuptools installs a module with the line `MAPPING = {'package': '/its/folder'}`.
+/// For a flat layout, setuptools installs a module with the line `MAPPING = {'package':
+/// '/its/folder'}`.
 fn mapped_by_finders(site_packages: &Path) -> Vec<PathBuf> {
     let names = files::entries(site_packages)
         .into_iter()

@@ -33,7 +33,8 @@ impl Retarget {
     pub fn text(&self, text: &[u8]) -> Option<Vec<u8>> {
         let is_part_of_name =
             |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-".contains(byte);
-        let (mut new, mut copied) = (Vec::new(), 0);
+        let mut new = Vec::new();
+        let mut copied = 0;
         for start in memchr::memchr_iter(b'/', text) {
             if start < copied
                 || text[..start]

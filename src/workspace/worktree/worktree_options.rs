@@ -8,6 +8,7 @@ pub struct WorktreeOptions {
     pub link: Option<Vec<String>>,
     pub cache: Vec<String>,
     pub python: Python,
-    /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes along.
+    /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes
+    /// along.
     pub small_files: bool,
 }
