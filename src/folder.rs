@@ -1,7 +1,7 @@
 //! Reads and writes the files of one run's folder. Knows nothing of the journal among them.
 
 use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net};
-use crate::workspace::Blobs;
+use crate::workspace::{Blobs, patch};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -130,12 +130,12 @@ impl RunFolder {
         let mut diff = Vec::new();
         for (repo, changes) in repos {
             let prefix = repo.map(|name| format!("{name}/")).unwrap_or_default();
-            diff.extend(self.blobs().patch(&net(changes), &prefix)?);
+            diff.extend(patch(&self.blobs(), &net(changes), &prefix)?);
         }
         Ok(diff)
     }
 
     pub fn write_patch(&self, name: &str, changes: &[Change]) -> Result<()> {
-        self.write(name, &self.blobs().patch(changes, "")?)
+        self.write(name, &patch(&self.blobs(), changes, "")?)
     }
 }

@@ -65,7 +65,8 @@ impl Bench {
         // git reads any file that is as new as its index.
         std::thread::sleep(Duration::from_secs(2));
         self.sh("git init -q; git add .");
-        self.sh("git -c user.name=b -c user.email=b@localhost -c maintenance.auto=false commit -qm Files");
+        self.sh("git -c user.name=b -c user.email=b@localhost \
+             -c maintenance.auto=false commit -qm Files");
     }
 
     /// Starts a run, and returns once its journal holds `event`.

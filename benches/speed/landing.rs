@@ -9,9 +9,11 @@ roles.writer.tools = "edit"
 role = "writer"
 prompt = "Go"
 edit = "made"
-env.WORK = "until [ -s ~/listener ]; do sleep 0.1; done; mkdir made; for file in $(seq 5000); do echo $file > made/$file; done"
+env.WORK = """until [ -s ~/listener ]; do sleep 0.1; done; mkdir made; \
+  for file in $(seq 5000); do echo $file > made/$file; done"""
 
-# A landing may be finished before flow ends. This step shows when the stop was heard: it is ended at once.
+# A landing may be finished before flow ends. This step shows when the stop was heard:
+# it is ended at once.
 # It has a worktree, since nothing lands while a step works in the checkout.
 [steps.listen]
 role = "writer"

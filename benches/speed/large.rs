@@ -22,7 +22,8 @@ pub fn untouched() {
         let bench = Bench::new();
         bench.write(
             "job.toml",
-            "roles.reader = {}\nsteps.read = { role = 'reader', prompt = 'Go', env.WORK = 'echo Read' }",
+            "roles.reader = {}\n\
+             steps.read = { role = 'reader', prompt = 'Go', env.WORK = 'echo Read' }",
         );
         bench.sh(prepare);
         if is_committed {
@@ -98,7 +99,8 @@ pub fn appended_with_git() {
         .unwrap();
     let megabytes = kibibytes * 1024.0 / 1e6;
     println!(
-        "| Peak memory to append to a 300 MB binary file, with git's own | {megabytes:.1} MB | | | | |"
+        "| Peak memory to append to a 300 MB binary file, with git's own \
+         | {megabytes:.1} MB | | | | |"
     );
     println!("| That whole run | {} | | | | |", seconds(time));
 }

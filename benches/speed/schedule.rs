@@ -17,7 +17,8 @@ pub fn random_graphs() {
             milliseconds: rng.u64(200..800),
             needs: (0..at).filter(|_| rng.u8(..12) == 0).collect(),
         };
-        let (steps, bench): (Vec<Step>, _) = ((0..STEPS).map(step).collect(), Bench::new());
+        let steps: Vec<Step> = (0..STEPS).map(step).collect();
+        let bench = Bench::new();
         let line = |(step, at): (&Step, usize)| {
             let needs: Vec<String> = step.needs.iter().map(|need| format!("s{need}")).collect();
             format!(

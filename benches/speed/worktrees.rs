@@ -11,7 +11,8 @@ roles.writer.tools = "edit"
 role = "writer"
 prompt = "Go"
 edit = "index.js"
-env.WORK = "test ! -L node_modules && test -f node_modules/p1999/lib/19.js && echo // >> index.js && pwd > ~/place"
+env.WORK = """test ! -L node_modules && test -f node_modules/p1999/lib/19.js \
+  && echo // >> index.js && pwd > ~/place"""
 "#;
 /// Fails if the last writer's worktree is still there.
 const FORGET_WORKTREES: &str = r#"rm -rf ~/.cache .flow/runs; test ! -e "$(cat ~/place)""#;

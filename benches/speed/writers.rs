@@ -21,7 +21,8 @@ pub fn overhead() {
             let step = |at: usize| {
                 let needs = Vec::from_iter(at.checked_sub(1).map(|need| format!("s{need}")));
                 format!(
-                    "[steps.s{at}]\nrole = 'writer'\nprompt = 'Go'\nneeds = {needs:?}\nenv.WORK = 'echo more >> src/0/{at}.txt'\n{scope}\n"
+                    "[steps.s{at}]\nrole = 'writer'\nprompt = 'Go'\nneeds = {needs:?}\n\
+                     env.WORK = 'echo more >> src/0/{at}.txt'\n{scope}\n"
                 )
             };
             bench.write(

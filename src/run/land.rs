@@ -8,7 +8,7 @@ use crate::engine::{PendingLanding, Phase, Step};
 use crate::model::{Change, Event, Halt, Question, choice};
 use crate::resolve::workspace_request;
 use crate::text::some_of;
-use crate::workspace::{CancelFlag, Landing, Obstruction, Tree, blocking};
+use crate::workspace::{CancelFlag, Fit, Landing, Obstruction, Tree, blocking};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -130,14 +130,14 @@ impl Lander<'_> {
 
     /// Gives what was in the way, if the landing has been taken back.
     async fn commit(&self, step: Step, landing: Landing) -> Result<Option<Obstruction>> {
-        let (landed, leftovers) = blocking(move || landing.commit()).await?;
-        self.recorder.warn_all(leftovers.warnings())?;
+        let report = blocking(move || landing.commit()).await?;
+        self.recorder.warn_all(report.leftovers.warnings())?;
         let step = self.recorder.id(step);
-        self.recorder.record(match landed {
-            Ok(()) => Event::Landed { step },
-            Err(_) => Event::Unlanded { step },
+        self.recorder.record(match report.obstruction {
+            None => Event::Landed { step },
+            Some(_) => Event::Unlanded { step },
         })?;
-        Ok(landed.err())
+        Ok(report.obstruction)
     }
 
     async fn branch_question(&self, step: Step, tree: &Tree) -> Result<Option<Question>> {
@@ -215,7 +215,7 @@ impl Lander<'_> {
 /// Fits the changes to the tree as it is now, and writes the new files beside it.
 async fn stage(mut landing: Landing, stop: CancelFlag) -> Result<Staged> {
     blocking(move || {
-        let fit = landing.blobs.fit(&landing.dir, &landing.changes, &stop)?;
+        let fit = Fit::of(&landing.blobs, &landing.dir, &landing.changes, &stop)?;
         if !fit.conflicts.is_empty() {
             return Ok(Staged::Conflicts(fit.conflicts));
         }

@@ -5,7 +5,7 @@ use super::recorder::Recorder;
 use crate::attempt::{StartingPoint, Workspaces};
 use crate::engine::{Phase, Place, State, Step};
 use crate::model::{Change, Differences, LastCheck, Outcome};
-use crate::workspace::blocking;
+use crate::workspace::{blocking, changes_since};
 use anyhow::Result;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -52,7 +52,7 @@ impl StartingPoints {
         let mut changes = Vec::new();
         if let Some(StartingPoint { base, .. }) = point.clone() {
             let checkout = workspaces.checkout(repo.as_deref()).await?;
-            changes = blocking(move || checkout.changes_since(&base)).await?;
+            changes = blocking(move || changes_since(&checkout, &base)).await?;
         }
         let has_had_command = point
             .as_ref()

@@ -9,7 +9,7 @@ use crate::engine::State;
 use crate::model::{Change, Delta, Event, Places, RunStatus, Terms, UNDONE_PATCH};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::some_of;
-use crate::workspace::{CancelFlag, Landing, Obstruction};
+use crate::workspace::{CancelFlag, Landing, Obstruction, Reversal};
 use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
 
@@ -168,9 +168,9 @@ impl Reverser<'_> {
 
     /// Gives what was in the way, if nothing has changed.
     fn commit(&self, landing: &Landing) -> Result<Option<Obstruction>> {
-        let (made, leftovers) = landing.commit().map_err(Failed)?;
-        self.recorder.warn_all(leftovers.warnings())?;
-        Ok(made.err())
+        let report = landing.commit().map_err(Failed)?;
+        self.recorder.warn_all(report.leftovers.warnings())?;
+        Ok(report.obstruction)
     }
 }
 
@@ -260,7 +260,7 @@ fn plan<'a>(
             .iter()
             .filter(|delta| delta.repo.as_deref() == repo)
             .flat_map(|delta| &delta.changes);
-        let reversal = run.blobs().reversal(places.root(repo), made)?;
+        let reversal = Reversal::of(&run.blobs(), places.root(repo), made)?;
         let delta = Delta {
             step: String::new(),
             repo: repo.map(Into::into),

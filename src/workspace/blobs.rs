@@ -97,10 +97,8 @@ impl Blobs {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             content => content.and_then(|content| self.add(content, stat.size)),
         };
-        Ok(Blob::new(
-            id.with_context(|| format!("cannot keep a copy of {}", path.display()))?,
-            stat,
-        ))
+        let id = id.with_context(|| format!("cannot keep a copy of {}", path.display()))?;
+        Ok(Blob::new(id, stat))
     }
 
     /// Whether `path` has that version's content. A folder counts as no file.
@@ -178,12 +176,11 @@ impl Blobs {
                 remove_empty_folders(dir, change);
             }
         }
-        for change in changes.iter().filter(|change| {
-            change
-                .after
-                .as_ref()
-                .is_some_and(|blob| self.size(blob).is_some())
-        }) {
+        for change in changes {
+            let size = change.after.as_ref().and_then(|blob| self.size(blob));
+            if size.is_none() {
+                continue;
+            }
             let path = dir.join(&change.path);
             let old = Stat::at(&path);
             disk::remove_all(files::file_above(dir, &path).unwrap_or(&path))?;
@@ -192,6 +189,11 @@ impl Blobs {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(())
+    }
+
+    /// Whether nobody has changed the file since.
+    pub fn is_as_left(&self, dir: &Path, change: &Change) -> Result<bool> {
+        Ok(!change.is_unkept() && self.is_made(change, &dir.join(&change.path))?)
     }
 }
 

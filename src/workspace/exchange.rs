@@ -55,10 +55,10 @@ fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()
         copy(path, &old)?;
     }
     if change.after.is_some() {
-        fs::rename(&arriving, path)
+        fs::rename(&arriving, path)?;
     } else {
-        fs::remove_file(path)
-    }?;
+        fs::remove_file(path)?;
+    }
     if change.before.is_some() {
         fs::rename(old, staged)
     } else {

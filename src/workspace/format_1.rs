@@ -56,14 +56,12 @@ pub(super) fn base(
                 repo: git_dir.into(),
                 id: id.into(),
             });
-            files.insert(
-                OsStr::from_bytes(&line[tab + 1..]).into(),
-                FileEntry {
-                    stat,
-                    original: None,
-                    stored,
-                },
-            );
+            let entry = FileEntry {
+                stat,
+                original: None,
+                stored,
+            };
+            files.insert(OsStr::from_bytes(&line[tab + 1..]).into(), entry);
         }
     }
     let ignored: Vec<OsString> = ignored.into_iter().map(Into::into).collect();

@@ -53,13 +53,11 @@ impl Index {
             match str::from_utf8(about)?.split(' ').collect::<Vec<_>>()[..] {
                 ["160000", ..] => index.submodules.push(path),
                 [_, id, stage] => {
-                    _ = index.files.insert(
-                        path,
-                        Tracked {
-                            id: id.into(),
-                            seen: seen.filter(|_| stage == "0"),
-                        },
-                    )
+                    let tracked = Tracked {
+                        id: id.into(),
+                        seen: seen.filter(|_| stage == "0"),
+                    };
+                    index.files.insert(path, tracked);
                 }
                 _ => {}
             }
@@ -73,7 +71,7 @@ impl Index {
 
     /// Where git keeps each of these files' bytes, if it does and a commit holds them. `folder` is
     /// the repo's own.
-    pub fn vouch(
+    pub fn find_stored(
         &self,
         folder: &OsStr,
         files: &[(&OsStr, Stat)],
@@ -84,11 +82,8 @@ impl Index {
             let is_older = self
                 .stat
                 .is_some_and(|index| stat.modified < index.modified);
-            (is_older && tracked.seen == Some(as_git_keeps(stat))).then_some((
-                path,
-                &tracked.id,
-                stat.size,
-            ))
+            let is_unchanged = is_older && tracked.seen == Some(as_git_keeps(stat));
+            is_unchanged.then_some((path, &tracked.id, stat.size))
         };
         let files: Vec<(&OsString, &String, u64)> = files.iter().filter_map(unchanged).collect();
         if files.is_empty() {
@@ -97,19 +92,11 @@ impl Index {
         let git = &self.repo.git;
         let ids: String = files.iter().map(|(_, id, _)| format!("{id}\n")).collect();
         let paths = git::joined(files.iter().map(|(path, ..)| path.as_bytes()));
+        let ask_sizes = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];
+        let ask_filters = ["check-attr", "--stdin", "-z", "filter"];
         let (sizes, (staged, filters)) = rayon::join(
-            || {
-                git.feed(
-                    &["cat-file", "--buffer", "--batch-check=%(objectsize)"],
-                    ids.as_bytes(),
-                )
-            },
-            || {
-                (
-                    self.staged(),
-                    git.feed(&["check-attr", "--stdin", "-z", "filter"], &paths),
-                )
-            },
+            || git.feed(&ask_sizes, ids.as_bytes()),
+            || (self.staged(), git.feed(&ask_filters, &paths)),
         );
         let Some(staged) = staged? else {
             return Ok(Vec::new());
@@ -118,7 +105,7 @@ impl Index {
         let filters = filters?;
         let filters = filters.split(|&byte| byte == 0).skip(2).step_by(3);
 
-        let mut vouched = Vec::new();
+        let mut stored = Vec::new();
         let mut pointers = Vec::new();
         for ((&(path, id, size), stored_size), filter) in
             files.iter().zip(sizes.lines()).zip(filters)
@@ -127,13 +114,11 @@ impl Index {
                 _ if staged.contains(path) => {}
                 // Other line ends or another encoding show in the size.
                 (b"unspecified" | b"unset", Ok(stored_size)) if stored_size == size => {
-                    vouched.push((
-                        path.clone(),
-                        Stored::Git {
-                            repo: folder.into(),
-                            id: id.clone(),
-                        },
-                    ));
+                    let place = Stored::Git {
+                        repo: folder.into(),
+                        id: id.clone(),
+                    };
+                    stored.push((path.clone(), place));
                 }
                 (b"lfs", Ok(..=LFS_POINTER)) => pointers.push((path, id.as_str(), size)),
                 _ => {}
@@ -147,12 +132,14 @@ impl Index {
             let mut pointer = Vec::new();
             content.read_to_end(&mut pointer)?;
             let object = self.lfs_object(&String::from_utf8_lossy(&pointer));
-            let object =
-                object.filter(|object| Stat::at(object).is_some_and(|object| object.size == size));
-            vouched.extend(object.map(|object| (path.clone(), Stored::File(object))));
+            if let Some(object) = object
+                && Stat::at(&object).is_some_and(|found| found.size == size)
+            {
+                stored.push((path.clone(), Stored::File(object)));
+            }
             Ok(())
         })?;
-        Ok(vouched)
+        Ok(stored)
     }
 
     /// `git gc` may drop what is only staged. `None` before the first commit, when that is

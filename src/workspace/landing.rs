@@ -10,7 +10,7 @@ use super::exchange::{ARRIVING, is_someone_elses_doing, replace};
 use super::files::file_above;
 use super::leftovers::Leftovers;
 use super::stat::Stat;
-use super::{Blobs, CancelFlag, Obstruction};
+use super::{Blobs, CancelFlag, LandingReport, Obstruction, merge};
 use crate::disk::remove_all;
 use crate::model::Change;
 use anyhow::{Context, Result};
@@ -46,23 +46,25 @@ impl Landing {
     }
 
     /// Also finishes a landing that a crash has cut short.
-    pub fn commit(&self) -> Result<(Result<(), Obstruction>, Leftovers)> {
+    pub fn commit(&self) -> Result<LandingReport> {
         fs::create_dir_all(&self.staging)
             .with_context(|| format!("cannot make {}", self.staging.display()))?;
-        self.changes.iter().try_for_each(|change| {
-            remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING))
-        })?;
+        for change in &self.changes {
+            remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING))?;
+        }
         let mut leftovers = Leftovers::default();
-        let outcome = match self.move_in(&mut leftovers) {
-            Ok(None) => Ok(()),
-            Ok(Some(edited)) => Err(Obstruction::Edited(edited)),
-            Err(error) => Err(Obstruction::Failed(error)),
+        let obstruction = match self.move_in(&mut leftovers) {
+            Ok(edited) => edited.map(Obstruction::Edited),
+            Err(error) => Some(Obstruction::Failed(error)),
         };
-        if outcome.is_err() {
+        if obstruction.is_some() {
             self.move_out(&mut leftovers)?;
         }
         remove_all(&self.staging)?;
-        Ok((outcome, leftovers))
+        Ok(LandingReport {
+            obstruction,
+            leftovers,
+        })
     }
 
     fn staged(&self, number: usize) -> PathBuf {
@@ -93,7 +95,7 @@ impl Landing {
                 continue;
             }
             let current = self.blobs.take(&self.dir.join(&change.path))?;
-            let is_out = match self.blobs.rebase(change, current)? {
+            let is_out = match merge::rebase(&self.blobs, change, current)? {
                 Some(merged) => self.swap(&merged, &staged, leftovers)?,
                 None => false,
             };
@@ -158,8 +160,8 @@ impl Landing {
         Ok(edited)
     }
 
-    /// Returns a displaced file to the tree if it is in neither version, and so is the user's.
-    /// Whether it was.
+    /// A displaced file that is in neither version has been saved by the user. This returns such a
+    /// file to the tree, and says whether there was one.
     fn put_back(&self, change: &Change, staged: &Path, leftovers: &mut Leftovers) -> Result<bool> {
         let is_users = || {
             let is_known = Stat::at(staged).is_none()
@@ -178,10 +180,10 @@ impl Landing {
             _ = replace(&change.reversed(), staged, &path);
         }
         if is_users()? {
-            let kept = self.blobs.take(staged)?;
-            leftovers
-                .rescued
-                .extend(kept.map(|blob| (change.path.clone(), self.blobs.path(&blob))));
+            if let Some(blob) = self.blobs.take(staged)? {
+                let copy = self.blobs.path(&blob);
+                leftovers.rescued.push((change.path.clone(), copy));
+            }
             remove_all(staged)?;
         }
         Ok(true)

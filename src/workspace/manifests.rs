@@ -19,9 +19,10 @@ pub fn manifest_digest<'a>(
         let file = dir.join(path);
         let id =
             std::fs::File::open(&file).and_then(|content| identify(content, 0, &mut io::sink()));
+        let id = id.with_context(|| format!("cannot read {}", file.display()))?;
         listing += &format!(
-            "{} {path}\n",
-            id.with_context(|| format!("cannot read {}", file.display()))?
+            "{id} {path}
+"
         );
     }
     Ok(identify(listing.as_bytes(), 0, &mut io::sink())?)

@@ -1,3 +1,5 @@
+//! Shows changes as a patch.
+
 use super::Blobs;
 use super::blobs::LARGE;
 use crate::disk::Temporary;
@@ -5,86 +7,87 @@ use crate::git::{self, Git};
 use crate::model::{Blob, Change};
 use anyhow::Result;
 
-impl Blobs {
-    /// A patch that `git apply` takes. `folder` goes before each path. A file that it cannot hold
-    /// is named above it.
-    pub fn patch(&self, changes: &[Change], folder: &str) -> Result<Vec<u8>> {
-        let fits = |change: &&Change| {
-            change
-                .versions()
-                .all(|blob| self.size(blob).is_some_and(|size| size <= LARGE))
-        };
-        let (shown, left_out): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(fits);
-        let notes: String = left_out
-            .into_iter()
-            .map(|change| self.note(change, folder))
-            .collect();
-        Ok([notes.into_bytes(), self.diff(&shown, folder)?].concat())
-    }
-
-    fn note(&self, change: &Change, folder: &str) -> String {
-        let place = |version: &Option<Blob>| match version {
-            None => "none".into(),
-            Some(blob) if self.size(blob).is_none() => "not kept".into(),
-            Some(blob) => format!("blobs/{}", blob.id),
-        };
-        let path = format!("{folder}{}", change.path);
-        format!(
-            "# {path:?} has changed, and cannot be shown. Before: {}. After: {}.\n",
-            place(&change.before),
-            place(&change.after)
-        )
-    }
-
-    fn diff(&self, changes: &[&Change], folder: &str) -> Result<Vec<u8>> {
-        if changes.is_empty() {
-            return Ok(Vec::new());
+/// A patch that `git apply` takes. `prefix` goes before each path. A file that a patch cannot hold
+/// is named above it.
+pub fn patch(blobs: &Blobs, changes: &[Change], prefix: &str) -> Result<Vec<u8>> {
+    let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE);
+    let mut patch = Vec::new();
+    let mut shown = Vec::new();
+    for change in changes {
+        if change.versions().all(fits) {
+            shown.push(change);
+        } else {
+            patch.extend(note(blobs, change, prefix).into_bytes());
         }
-        // A run must not fail for want of a temporary folder.
-        let scratch = Temporary::new("patch")
-            .or_else(|error| Temporary::inside(&self.0, "patch").map_err(|_| error))?;
-        git::init(
-            scratch.path(),
-            "sha1",
-            "[core]\nbare = true\nquotePath = false\ncompression = 0\n",
-        )?;
-        let git = Git::at(&self.0).env("GIT_DIR", scratch.path());
-        let index = |name: &str, side: fn(&Change) -> &Option<Blob>| -> Result<Git> {
-            let files: Vec<(&String, &Blob)> = changes
-                .iter()
-                .filter_map(|change| Some((&change.path, side(change).as_ref()?)))
-                .collect();
-            let names: String = files
-                .iter()
-                .map(|(_, blob)| format!("{}\n", blob.id))
-                .collect();
-            let ids = git.feed(
-                &["hash-object", "-w", "--no-filters", "--stdin-paths"],
-                names.as_bytes(),
-            )?;
-            let ids = String::from_utf8_lossy(&ids);
-            let entries = files
-                .iter()
-                .zip(ids.lines())
-                .map(|((path, blob), id)| format!("{} {id}\t{path}", blob.mode.octal()));
-            let git = git.clone().env("GIT_INDEX_FILE", scratch.path().join(name));
-            git.feed(
-                &["update-index", "-z", "--index-info"],
-                &git::joined(entries),
-            )?;
-            Ok(git)
-        };
-        let before = index("before", |change| &change.before)?.text(&["write-tree"])?;
-        let source = format!("--src-prefix=a/{folder}");
-        let destination = format!("--dst-prefix=b/{folder}");
-        index("after", |change| &change.after)?.bytes(&[
-            "diff-index",
-            "--cached",
-            "--binary",
-            "--find-renames",
-            &source,
-            &destination,
-            &before,
-        ])
     }
+    if !shown.is_empty() {
+        patch.extend(diff(blobs, &shown, prefix)?);
+    }
+    Ok(patch)
+}
+
+fn note(blobs: &Blobs, change: &Change, prefix: &str) -> String {
+    let place = |version: &Option<Blob>| match version {
+        None => "none".into(),
+        Some(blob) if blobs.size(blob).is_none() => "not kept".into(),
+        Some(blob) => format!("blobs/{}", blob.id),
+    };
+    let path = format!("{prefix}{}", change.path);
+    let before = place(&change.before);
+    let after = place(&change.after);
+    format!("# {path:?} has changed, and cannot be shown. Before: {before}. After: {after}.\n")
+}
+
+/// Has git compare two indexes in a throwaway repo.
+fn diff(blobs: &Blobs, changes: &[&Change], prefix: &str) -> Result<Vec<u8>> {
+    // A run must not fail for want of a temporary folder.
+    let scratch = Temporary::new("patch")
+        .or_else(|error| Temporary::inside(&blobs.0, "patch").map_err(|_| error))?;
+    let settings = "[core]\nbare = true\nquotePath = false\ncompression = 0\n";
+    git::init(scratch.path(), "sha1", settings)?;
+    let git = Git::at(&blobs.0).env("GIT_DIR", scratch.path());
+
+    let before = git
+        .clone()
+        .env("GIT_INDEX_FILE", scratch.path().join("before"));
+    fill_index(&before, changes, |change| &change.before)?;
+    let old_tree = before.text(&["write-tree"])?;
+
+    let after = git.env("GIT_INDEX_FILE", scratch.path().join("after"));
+    fill_index(&after, changes, |change| &change.after)?;
+    let source = format!("--src-prefix=a/{prefix}");
+    let destination = format!("--dst-prefix=b/{prefix}");
+    after.bytes(&[
+        "diff-index",
+        "--cached",
+        "--binary",
+        "--find-renames",
+        &source,
+        &destination,
+        &old_tree,
+    ])
+}
+
+/// Puts one side of each change into git's index.
+fn fill_index(git: &Git, changes: &[&Change], side: fn(&Change) -> &Option<Blob>) -> Result<()> {
+    let mut files = Vec::new();
+    let mut names = String::new();
+    for change in changes {
+        if let Some(blob) = side(change) {
+            files.push((&change.path, blob.mode.octal()));
+            names += &format!("{}\n", blob.id);
+        }
+    }
+    let store = ["hash-object", "-w", "--no-filters", "--stdin-paths"];
+    let ids = git.feed(&store, names.as_bytes())?;
+    let ids = String::from_utf8_lossy(&ids);
+    let entries = files
+        .iter()
+        .zip(ids.lines())
+        .map(|((path, mode), id)| format!("{mode} {id}\t{path}"));
+    git.feed(
+        &["update-index", "-z", "--index-info"],
+        &git::joined(entries),
+    )?;
+    Ok(())
 }

@@ -1,5 +1,5 @@
-use super::{Blobs, CancelFlag};
-use crate::model::Change;
+use super::{Blobs, CancelFlag, Fit, merge};
+use crate::model::{Blob, Change};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,46 +14,31 @@ pub struct Reversal {
     pub lost: Vec<String>,
 }
 
-impl Blobs {
-    /// Whether nobody has changed the file since.
-    pub fn is_as_left(&self, dir: &Path, change: &Change) -> Result<bool> {
-        Ok(!change.is_unkept() && self.is_made(change, &dir.join(&change.path))?)
-    }
-
+impl Reversal {
     /// `made` is oldest first.
-    pub fn reversal<'a>(
-        &self,
+    pub fn of<'a>(
+        blobs: &Blobs,
         dir: &Path,
         made: impl Iterator<Item = &'a Change>,
-    ) -> Result<Reversal> {
+    ) -> Result<Self> {
         let mut histories: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
-        made.for_each(|change| histories.entry(&change.path).or_default().push(change));
-        let mut reversal = Reversal::default();
+        for change in made {
+            histories.entry(&change.path).or_default().push(change);
+        }
+        let is_lost = |blob: &Blob| blobs.size(blob).is_none();
+        let mut reversal = Self::default();
         for (path, history) in histories {
             let last = history.last().and_then(|change| change.after.as_ref());
             let file = dir.join(path);
-            let current = if self.is_at(last, &file)? {
+            let current = if blobs.is_at(last, &file)? {
                 last.cloned()
             } else {
-                self.take(&file)?
+                blobs.take(&file)?
             };
-            let mut undone = Some(Change {
-                after: current.clone(),
-                ..Change::default()
-            });
-            for change in history.iter().rev() {
-                let Some(so_far) = undone else { break };
-                undone = self.rebase(&change.reversed(), so_far.after)?;
-            }
-            match undone {
+            match unwind(blobs, &history, current.clone())? {
                 Some(undone) if undone.after == current => {}
-                Some(undone)
-                    if undone
-                        .after
-                        .as_ref()
-                        .is_some_and(|blob| self.size(blob).is_none()) =>
-                {
-                    reversal.lost.push(path.into());
+                Some(undone) if undone.after.as_ref().is_some_and(is_lost) => {
+                    reversal.lost.push(path.into())
                 }
                 Some(undone) => reversal.changes.push(Change {
                     before: current,
@@ -62,10 +47,23 @@ impl Blobs {
                 None => reversal.conflicts.push(path.into()),
             }
         }
-        reversal.conflicts.extend(
-            self.fit(dir, &reversal.changes, &CancelFlag::default())?
-                .conflicts,
-        );
+        let fit = Fit::of(blobs, dir, &reversal.changes, &CancelFlag::default())?;
+        reversal.conflicts.extend(fit.conflicts);
         Ok(reversal)
     }
+}
+
+/// Takes one file's changes out of its `current` version, newest first. `None` for a conflict.
+fn unwind(blobs: &Blobs, history: &[&Change], current: Option<Blob>) -> Result<Option<Change>> {
+    let mut undone = Change {
+        after: current,
+        ..Change::default()
+    };
+    for change in history.iter().rev() {
+        let Some(earlier) = merge::rebase(blobs, &change.reversed(), undone.after)? else {
+            return Ok(None);
+        };
+        undone = earlier;
+    }
+    Ok(Some(undone))
 }

@@ -59,33 +59,24 @@ impl Snapshot {
         }
         let folder = checkout.scratch.join("copies");
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        files
-            .into_par_iter()
-            .filter(|(_, entry)| !entry.copy(checkout).exists())
-            .try_for_each(|(path, entry)| {
-                cancel.check()?;
-                // A worktree's link may have been retargeted.
-                let path = if entry.stat.is_link() && entry.original.is_some() {
-                    &checkout.root
-                } else {
-                    dir
+        files.into_par_iter().try_for_each(|(path, entry)| {
+            let to = entry.copy(checkout);
+            if to.exists() {
+                return Ok(());
+            }
+            cancel.check()?;
+            // A worktree's link may have been retargeted, so the user's own is copied.
+            let is_copied_link = entry.stat.is_link() && entry.original.is_some();
+            let root = if is_copied_link { &checkout.root } else { dir };
+            let from = root.join(path);
+            match copy(&from, entry.stat, &folder, &to) {
+                // If such a file changes, its old version is reported as not kept.
+                Err(error) if is_out_of_reach(&error) => Ok(()),
+                copied => {
+                    copied.with_context(|| format!("cannot keep a copy of {}", from.display()))
                 }
-                .join(path);
-                match copy(&path, entry.stat, &folder, &entry.copy(checkout)) {
-                    // If such a file changes, its old version is reported as not kept.
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            ErrorKind::NotFound | ErrorKind::PermissionDenied
-                        ) =>
-                    {
-                        Ok(())
-                    }
-                    copied => {
-                        copied.with_context(|| format!("cannot keep a copy of {}", path.display()))
-                    }
-                }
-            })
+            }
+        })
     }
 
     /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id
@@ -104,43 +95,61 @@ impl Snapshot {
             .map(|(path, entry)| recover_from_file(checkout, path, entry));
         let mut ids: Vec<Option<String>> = ids.collect::<Result<_>>()?;
 
-        let mut in_git: HashMap<&OsStr, Vec<(&str, &mut Option<String>)>> = HashMap::new();
-        for ((_, entry), found) in entries
-            .iter()
-            .zip(&mut ids)
-            .filter(|(_, found)| found.is_none())
-        {
-            if let Some(Stored::Git { repo, id }) = &entry.stored {
-                in_git.entry(repo).or_default().push((id, found));
+        recover_from_git(checkout, &entries, &mut ids)?;
+
+        let mut recovered = HashMap::new();
+        for ((path, entry), id) in entries.into_iter().zip(ids) {
+            let blob = match id {
+                Some(id) => Blob::new(id, entry.stat),
+                None => Blob::lost(entry.stat),
+            };
+            if let Some(blob) = blob {
+                recovered.insert(path.clone(), blob);
             }
         }
-        for (repo, wanted) in in_git
-            .into_iter()
-            .filter(|(repo, _)| checkout.root.join(repo).is_dir())
-        {
-            let (objects, mut found): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
-            let mut found = found.iter_mut();
-            let git = Git::at(&checkout.root.join(repo)).marked(&checkout.mark);
-            git.read_objects(objects.into_iter(), |object| {
-                let id = object
-                    .map(|(content, size)| checkout.blobs.add(content, size))
-                    .transpose()?;
-                found
-                    .next()
-                    .into_iter()
-                    .for_each(|found| found.clone_from(&id));
-                Ok(())
-            })?;
-        }
-
-        let blob = |((path, entry), id): ((&OsString, &FileEntry), Option<String>)| {
-            Some((
-                path.clone(),
-                id.map_or_else(|| Blob::lost(entry.stat), |id| Blob::new(id, entry.stat))?,
-            ))
-        };
-        Ok(entries.into_iter().zip(ids).filter_map(blob).collect())
+        Ok(recovered)
     }
+}
+
+/// Fills the gaps in `ids`, which has a place for each of `entries`. It runs git once for each
+/// repo.
+fn recover_from_git(
+    checkout: &Checkout,
+    entries: &[(&OsString, &FileEntry)],
+    ids: &mut [Option<String>],
+) -> Result<()> {
+    let mut by_repo: HashMap<&OsStr, Vec<(usize, &str)>> = HashMap::new();
+    for (position, (_, entry)) in entries.iter().enumerate() {
+        if ids[position].is_none()
+            && let Some(Stored::Git { repo, id }) = &entry.stored
+        {
+            by_repo.entry(repo).or_default().push((position, id));
+        }
+    }
+    for (repo, wanted) in by_repo {
+        let dir = checkout.root.join(repo);
+        if !dir.is_dir() {
+            continue;
+        }
+        let git = Git::at(&dir).marked(&checkout.mark);
+        let mut positions = wanted.iter().map(|&(position, _)| position);
+        git.read_objects(wanted.iter().map(|&(_, id)| id), |object| {
+            if let Some(position) = positions.next()
+                && let Some((content, size)) = object
+            {
+                ids[position] = Some(checkout.blobs.add(content, size)?);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn is_out_of_reach(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::NotFound | ErrorKind::PermissionDenied
+    )
 }
 
 /// A file system that can clone a file does so here.

@@ -74,7 +74,7 @@ impl Stat {
         self.bits & 0o7777
     }
 
-    /// From when on a further write would give the file another time.
+    /// The moment after which a further write gives the file another time, and the clock's tick.
     fn settles(self) -> (SystemTime, Duration) {
         // Some file systems count in whole seconds.
         let tick = if self.changed % SECOND == 0 {
@@ -82,12 +82,8 @@ impl Stat {
         } else {
             TICK
         };
-        (
-            SystemTime::UNIX_EPOCH
-                + Duration::from_nanos(self.changed.try_into().unwrap_or(0))
-                + tick,
-            tick,
-        )
+        let changed = Duration::from_nanos(self.changed.try_into().unwrap_or(0));
+        (SystemTime::UNIX_EPOCH + changed + tick, tick)
     }
 
     pub fn is_settled_by(self, moment: SystemTime) -> bool {
@@ -95,7 +91,7 @@ impl Stat {
     }
 
     /// Returns once a further write to any of these files would give it another time.
-    pub fn outwait(stats: impl Iterator<Item = Self>) {
+    pub fn wait_until_settled(stats: impl Iterator<Item = Self>) {
         let Some((safe, tick)) = stats.max_by_key(|stat| stat.changed).map(Self::settles) else {
             return;
         };

@@ -1,26 +1,21 @@
 //! A folder whose changes are measured: the user's checkout, or a worktree.
 
 use super::checkout::Checkout;
-use super::file_entry::FileEntry;
-use super::index::Index;
-use super::listing::Listing;
 use super::path_set::PathSet;
+use super::snapshot_cache::SnapshotCache;
 use super::standing::Standing;
 use super::stat::Stat;
 use super::worktree::Provisions;
-use super::{Base, Blobs, CancelFlag, Copies, Snapshot, files, format_1, paths};
+use super::{Base, Blobs, CancelFlag, Copies, Fit, Snapshot, format_1, paths};
 use crate::disk;
 use crate::git::{self, Git};
 use crate::model::{Change, Placement};
 use anyhow::{Context, Result};
-use rayon::prelude::*;
-use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 /// The first bytes of a base's file, with the version of its format.
 const BASE_HEADER: &[u8] = b"flow base 1\n";
@@ -33,15 +28,7 @@ pub struct Tree {
     pub(super) unseen: Vec<OsString>,
     /// In a worktree, what was ignored in the tree that it was made from.
     pub(super) ignored_by_user: Arc<PathSet>,
-    memory: Arc<Mutex<Memory>>,
-}
-
-/// What spares the next snapshot from asking git about files that have not changed.
-#[derive(Default)]
-struct Memory {
-    latest: Option<Arc<Snapshot>>,
-    /// By their repos' folders.
-    indexes: HashMap<OsString, Index>,
+    cache: Arc<Mutex<SnapshotCache>>,
 }
 
 impl Tree {
@@ -53,19 +40,17 @@ impl Tree {
 
     pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
         // A home folder may be a repo, and then holds the worktrees.
-        let cache = crate::model::cache_folder().ok();
-        unseen.extend(
-            cache
-                .as_deref()
-                .and_then(|cache| cache.strip_prefix(dir).ok())
-                .map(Into::into),
-        );
+        if let Ok(cache) = crate::model::cache_folder()
+            && let Ok(inside) = cache.strip_prefix(dir)
+        {
+            unseen.push(inside.into());
+        }
         Self {
             checkout,
             dir: dir.into(),
             unseen,
             ignored_by_user: Arc::default(),
-            memory: Arc::default(),
+            cache: Arc::default(),
         }
     }
 
@@ -83,7 +68,7 @@ impl Tree {
                 .flat_map(|snapshot| &snapshot.ignored)
                 .collect(),
         );
-        tree.hold().latest = snapshot;
+        tree.lock_cache().latest = snapshot;
         tree
     }
 
@@ -91,150 +76,13 @@ impl Tree {
         self.dir == self.checkout.root
     }
 
-    fn hold(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_cache(&self) -> MutexGuard<'_, SnapshotCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        let memory = &mut *self.hold();
-        let taken = SystemTime::now();
-        let (listing, own_index) = rayon::join(
-            || Listing::of(&self.checkout, &self.dir, &self.unseen),
-            || self.read_index(&mut memory.indexes, OsStr::new("")),
-        );
-        own_index?;
-        let mut listing = listing?;
-        listing.hide_installed(&self.dir, |path| match memory.indexes.get(OsStr::new("")) {
-            Some(index) => index.files.contains_key(path),
-            None => memory
-                .latest
-                .as_ref()
-                .is_some_and(|latest| latest.files.contains_key(path)),
-        });
-        for repo in &listing.repos {
-            // A repo inside the tree may be broken, and then its files are copied as untracked ones
-            // are.
-            _ = self.read_index(&mut memory.indexes, repo);
-        }
-        memory
-            .indexes
-            .retain(|folder, _| folder.is_empty() || listing.repos.contains(folder));
-
-        let mut tracked: Vec<OsString> = Vec::new();
-        for (folder, index) in &memory.indexes {
-            tracked.extend(index.files.keys().map(|path| paths::join(folder, path)));
-            listing.repos.extend(
-                index
-                    .submodules
-                    .iter()
-                    .map(|path| paths::join(folder, path)),
-            );
-        }
-        if !self.is_checkout() {
-            tracked.extend(
-                memory
-                    .latest
-                    .iter()
-                    .flat_map(|latest| latest.files.keys().cloned()),
-            );
-        }
-        let stats = self.stat_all(listing.files, tracked.iter());
-        let entry = |(path, stat): (OsString, Stat)| {
-            let known = memory
-                .latest
-                .as_ref()
-                .and_then(|latest| latest.files.get(&path));
-            let entry = known
-                .filter(|known| known.stat == stat)
-                .cloned()
-                .unwrap_or_else(|| FileEntry::new(stat));
-            (path, entry)
-        };
-        let mut files: HashMap<OsString, FileEntry> = stats.into_iter().map(entry).collect();
-        Stat::outwait(files.values().map(|entry| entry.stat));
-        for (folder, index) in &memory.indexes {
-            vouch(index, folder, &mut files)?;
-        }
-        listing.repos.sort();
-        listing.repos.dedup();
-        listing.ignored.retain(|path| !files.contains_key(path));
-        if !self.is_checkout() {
-            listing.ignored = self.ignored_only(listing.ignored, &files.keys().collect());
-        }
-        let snapshot = Snapshot {
-            taken,
-            files,
-            ignored: listing.ignored,
-            repos: listing.repos,
-        };
-        Ok(memory.latest.insert(Arc::new(snapshot)).clone())
-    }
-
-    /// A worktree's own index is the agent's to change, so it says nothing.
-    fn read_index(&self, indexes: &mut HashMap<OsString, Index>, folder: &OsStr) -> Result<()> {
-        if self.is_checkout() && !indexes.get(folder).is_some_and(Index::is_current) {
-            indexes.remove(folder);
-            if let Some(repo) = self.checkout.repo_at(Path::new(folder))? {
-                indexes.insert(folder.into(), Index::read(repo)?);
-            }
-        }
-        Ok(())
-    }
-
-    /// The files that are there, of those `listed` and of the `known` ones, which a rule may
-    /// ignore.
-    pub(super) fn stat_all<'a>(
-        &self,
-        listed: Vec<OsString>,
-        known: impl Iterator<Item = &'a OsString>,
-    ) -> Vec<(OsString, Stat)> {
-        let is_listed: HashSet<&OsString> = listed.iter().collect();
-        let unlisted: HashSet<&OsString> = known.filter(|path| !is_listed.contains(path)).collect();
-        // Where case makes no difference, a renamed file can still be reached by its old name.
-        let renamed: HashSet<OsString> = match unlisted.is_empty() {
-            true => HashSet::new(),
-            false => listed
-                .iter()
-                .map(|path| path.to_ascii_lowercase())
-                .collect(),
-        };
-        let is_reached = |path: &&OsString| {
-            files::file_above(&self.dir, &self.dir.join(path)).is_none()
-                && !renamed.contains(&path.to_ascii_lowercase())
-        };
-        let unlisted: Vec<OsString> = unlisted.into_iter().filter(is_reached).cloned().collect();
-        let stat = |path: OsString| {
-            let stat = Stat::at(&self.dir.join(&path)).filter(|stat| stat.mode().is_some())?;
-            Some((path, stat))
-        };
-        listed
-            .into_par_iter()
-            .chain(unlisted)
-            .with_min_len(256)
-            .filter_map(stat)
-            .collect()
-    }
-
-    /// An ignored folder may hold tracked `files`. It then stands for the others in it.
-    pub(super) fn ignored_only(
-        &self,
-        mut pending: Vec<OsString>,
-        files: &PathSet,
-    ) -> Vec<OsString> {
-        let mut ignored = Vec::new();
-        while let Some(path) = pending.pop() {
-            if files.has_any_below(&path) && files::is_folder(&self.dir.join(&path)) {
-                let inner = files::entries(&self.dir.join(&path)).into_iter().flatten();
-                pending.extend(
-                    inner
-                        .filter(|(name, _)| name != ".git")
-                        .map(|(name, _)| paths::join(&path, &name)),
-                );
-            } else if !files.contains(&path) {
-                ignored.push(path);
-            }
-        }
-        ignored
+        self.lock_cache()
+            .take(&self.checkout, &self.dir, &self.unseen)
     }
 
     /// git carries no empty folder, so in a worktree those go that the checkout has not got.
@@ -347,26 +195,10 @@ impl Tree {
     /// changed.
     pub fn replay(&self, changes: &[Change]) -> Result<Vec<String>> {
         let blobs = &self.checkout.blobs;
-        let fit = blobs.fit(&self.dir, changes, &CancelFlag::default())?;
+        let fit = Fit::of(blobs, &self.dir, changes, &CancelFlag::default())?;
         blobs
             .apply(&self.dir, &fit.changes)
             .context("cannot bring earlier work into the worktree")?;
         Ok(fit.conflicts)
     }
-}
-
-fn vouch(index: &Index, folder: &OsStr, files: &mut HashMap<OsString, FileEntry>) -> Result<()> {
-    let unstored = files.iter().filter(|(_, entry)| entry.stored.is_none());
-    let inside = unstored.filter_map(|(path, entry)| {
-        Some((
-            Path::new(path).strip_prefix(folder).ok()?.as_os_str(),
-            entry.stat,
-        ))
-    });
-    for (path, stored) in index.vouch(folder, &inside.collect::<Vec<_>>())? {
-        files
-            .entry(paths::join(folder, &path))
-            .and_modify(|entry| entry.stored = Some(stored));
-    }
-    Ok(())
 }

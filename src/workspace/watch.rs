@@ -30,7 +30,7 @@ impl Watch {
             })
         };
         let files: Vec<Watched> = paths.into_par_iter().map(watch).collect::<Result<_>>()?;
-        Stat::outwait(files.iter().filter_map(|file| file.last_seen));
+        Stat::wait_until_settled(files.iter().filter_map(|file| file.last_seen));
         Ok(Self { tree, files })
     }
 
@@ -40,7 +40,7 @@ impl Watch {
             let now = Stat::at(&self.tree.dir.join(&file.path));
             file.was_touched = std::mem::replace(&mut file.last_seen, now) != now;
         }
-        Stat::outwait(self.files.iter().filter_map(|file| file.last_seen));
+        Stat::wait_until_settled(self.files.iter().filter_map(|file| file.last_seen));
         let mut changes = Vec::new();
         for file in self.files.iter_mut().filter(|file| file.was_touched) {
             let after = self

@@ -119,17 +119,18 @@ async fn bring_over(attempt: &Attempt<'_>, locks: Vec<Change>) -> Result<()> {
             .join(format!("locks-{}", attempt.request.workspace.number)),
         changes: locks,
     };
-    let (landed, leftovers) = blocking(move || {
+    let report = blocking(move || {
         landing.stage(&CancelFlag::default())?;
         landing.commit()
     })
     .await?;
-    for warning in leftovers.warnings() {
+    for warning in report.leftovers.warnings() {
         attempt.sink.warn(warning)?;
     }
-    landed.or_else(|obstruction| {
+    if let Some(obstruction) = report.obstruction {
         attempt
             .sink
-            .warn(format!("a lock file is not up to date: {obstruction}"))
-    })
+            .warn(format!("a lock file is not up to date: {obstruction}"))?;
+    }
+    Ok(())
 }

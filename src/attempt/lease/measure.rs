@@ -136,7 +136,7 @@ impl Measuring<'_> {
         };
         let tree = self.lease.tree.clone();
         let base = base.clone();
-        blocking(move || tree.measure(&base, copies)).await
+        blocking(move || crate::workspace::measure(&tree, &base, copies)).await
     }
 
     /// Whether a path has changed since a crash stopped the step.

@@ -146,10 +146,10 @@ fn the_random_runs_reach_the_hard_cases() {
     happens("an added task", |event| {
         matches!(event, Event::Added { .. })
     });
-    happens(
-        "an instance that misses",
-        |event| matches!(event, Event::Ended { step, outcome: Outcome::Missed { .. }, .. } if step.contains('[')),
-    );
+    happens("an instance that misses", |event| {
+        matches!(event, Event::Ended { step, outcome: Outcome::Missed { .. }, .. }
+                if step.contains('['))
+    });
     happens(
         "an instance that is redone",
         |event| matches!(event, Event::Started { step, attempt: 3.. } if step.contains('[')),

@@ -87,13 +87,12 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
         .filter(|path| !path.contains(&b'\n'))
     {
         rules.extend(b"\n/");
-        rules.extend(path.iter().flat_map(|&byte| {
-            br"*?[\ "
-                .contains(&byte)
-                .then_some(b'\\')
-                .into_iter()
-                .chain([byte])
-        }));
+        for &byte in path {
+            if br"*?[\ ".contains(&byte) {
+                rules.push(b'\\');
+            }
+            rules.push(byte);
+        }
     }
     Ok(fs::write(exclude, rules)?)
 }

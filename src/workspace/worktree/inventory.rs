@@ -10,6 +10,8 @@ use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
 use crate::workspace::{Snapshot, files, paths};
 use anyhow::{Context, Result};
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -59,89 +61,35 @@ impl Inventory {
         options: &WorktreeOptions,
     ) -> Result<Self> {
         let root = &checkout.root;
-        let ignored: PathSet = snapshot.ignored.iter().collect();
-        let matching = |written: &[String], is_meant: &dyn Fn(&OsStr) -> bool| -> Vec<OsString> {
-            let patterns = Patterns::new(written);
-            let covered = snapshot
-                .ignored
-                .iter()
-                .filter(|path| path.to_str().is_some_and(|path| patterns.cover(path)));
-            let named = written
-                .iter()
-                .map(OsString::from)
-                .filter(|path| is_meant(path) && root.join(path).exists());
-            covered
-                .filter(|path| !Path::new(path).starts_with(crate::model::FOLDER))
-                .cloned()
-                .chain(named)
-                .collect()
-        };
-        let sources: std::cell::LazyCell<PathSet, _> =
-            std::cell::LazyCell::new(|| snapshot.files.keys().collect());
+        let sources: LazyCell<PathSet, _> = LazyCell::new(|| snapshot.files.keys().collect());
         let is_no_source = |path: &OsStr| {
             root.join(path).exists() && !sources.covers(path) && !sources.has_any_below(path)
         };
+        let linked = options.link.as_deref().unwrap_or_default();
+        let mut links = matching(root, snapshot, linked, is_no_source);
+        let mut copies = matching(root, snapshot, &options.copy, is_no_source);
+        copies.extend(usual_copies(checkout, snapshot, options.small_files)?);
 
-        let links = matching(options.link.as_deref().unwrap_or_default(), &is_no_source);
-        let mut copies = matching(&options.copy, &is_no_source);
-        copies.extend(matching(&AGENTS_FILES.map(String::from), &|path| {
-            ignored.covers(path)
-        }));
-        copies.extend(
-            snapshot
-                .ignored
-                .iter()
-                .filter(|path| manifests::is_lock(paths::name(path)))
-                .cloned(),
-        );
-        copies.extend(
-            included(checkout)?
-                .into_iter()
-                .filter(|path| ignored.covers(path)),
-        );
-        let is_small = |path: &&OsString| {
-            Stat::at(&root.join(path))
-                .is_some_and(|found| !found.is_folder() && found.size <= SMALL)
-        };
-        copies.extend(
-            snapshot
-                .ignored
-                .iter()
-                .filter(|path| options.small_files && !is_litter(path))
-                .filter(is_small)
-                .cloned(),
-        );
-        let wants_dependencies = options.link.as_ref().is_none_or(|links| !links.is_empty());
-        let mut dependencies = if wants_dependencies {
-            Installed::find(root, snapshot).paths
-        } else {
-            Vec::new()
-        };
-        dependencies.extend(
-            copies
-                .iter()
-                .filter(|path| is_dependency(root, path))
-                .cloned(),
-        );
+        let mut dependencies = Vec::new();
+        if options.link.as_ref().is_none_or(|links| !links.is_empty()) {
+            dependencies = Installed::find(root, snapshot).paths;
+        }
+        let copied_dependencies = copies.iter().filter(|path| is_dependency(root, path));
+        dependencies.extend(copied_dependencies.cloned());
 
         // Of two paths of which one holds the other, the outer one is given. A link goes before a
         // copy.
         let all: PathSet = links.iter().chain(&copies).chain(&dependencies).collect();
-        let mut taken = std::collections::HashSet::new();
-        let mut outermost = |mut paths: Vec<OsString>| {
-            paths.retain(|path| {
-                !paths::folders_above(path).any(|above| all.contains(above))
-                    && taken.insert(path.clone())
+        let mut taken = HashSet::new();
+        for list in [&mut links, &mut dependencies, &mut copies] {
+            list.retain(|path| {
+                let is_inner = paths::folders_above(path).any(|above| all.contains(above));
+                !is_inner && taken.insert(path.clone())
             });
-            paths
-        };
-        let links = outermost(links);
-        let dependencies = outermost(dependencies);
-        let copies = outermost(copies);
-        let virtualenv = if let Python::Virtualenv(folder) = &options.python {
-            Some(folder.clone())
-        } else {
-            None
+        }
+        let virtualenv = match &options.python {
+            Python::Virtualenv(folder) => Some(folder.clone()),
+            _ => None,
         };
         Ok(Self {
             root: root.clone(),
@@ -168,31 +116,32 @@ impl Inventory {
         path.canonicalize().unwrap_or(path)
     }
 
-    /// Whether any of the copies had to change.
+    /// Makes the copies, and says whether any had to change.
     pub fn copy_into(&self, mirror: &Mirror, slot: &Slot) -> Result<bool> {
-        let dir = slot.worktree();
-        let dependencies = self
-            .dependencies
-            .iter()
-            .map(|path| (path, CopyKind::Retargeted));
-        let inside = dependencies.chain(self.copies.iter().map(|path| (path, CopyKind::Installed)));
-        let inside = inside.map(|(path, kind)| (self.real_path(path), dir.join(path), kind));
-        let outside = self
-            .virtualenv
-            .clone()
-            .map(|folder| (folder, slot.virtualenv(), CopyKind::Retargeted));
-        let mut has_changed = false;
-        for (from, to, kind) in inside
-            .filter(|(_, to, _)| files::file_above(&dir, to).is_none())
-            .chain(outside)
-        {
-            has_changed |= mirror.ignored(&from, &to, kind).with_context(|| {
+        let copy = |from: &Path, to: &Path, kind| {
+            mirror.ignored(from, to, kind).with_context(|| {
+                let from = from.display();
                 format!(
-                    "cannot give the worktree a copy of {}; \
-                     mend that, or name it in `link` under [workspace]",
-                    from.display()
+                    "cannot give the worktree a copy of {from}; \
+                             mend that, or name it in `link` under [workspace]"
                 )
-            })?;
+            })
+        };
+        let dir = slot.worktree();
+        let mut has_changed = false;
+        for (list, kind) in [
+            (&self.dependencies, CopyKind::Retargeted),
+            (&self.copies, CopyKind::Installed),
+        ] {
+            for path in list {
+                let to = dir.join(path);
+                if files::file_above(&dir, &to).is_none() {
+                    has_changed |= copy(&self.real_path(path), &to, kind)?;
+                }
+            }
+        }
+        if let Some(virtualenv) = &self.virtualenv {
+            has_changed |= copy(virtualenv, &slot.virtualenv(), CopyKind::Retargeted)?;
         }
         Ok(has_changed)
     }
@@ -270,6 +219,60 @@ impl Inventory {
         provisions.lacks = lacks.filter(is_missed).collect();
         provisions
     }
+}
+
+/// The ignored paths that the patterns cover, and the paths that they spell out and that are meant.
+fn matching(
+    root: &Path,
+    snapshot: &Snapshot,
+    written: &[String],
+    is_meant: impl Fn(&OsStr) -> bool,
+) -> Vec<OsString> {
+    let patterns = Patterns::new(written);
+    let mut found = Vec::new();
+    for path in &snapshot.ignored {
+        let is_covered = path.to_str().is_some_and(|path| patterns.cover(path));
+        if is_covered && !Path::new(path).starts_with(crate::model::FOLDER) {
+            found.push(path.clone());
+        }
+    }
+    for path in written.iter().map(OsString::from) {
+        if is_meant(&path) && root.join(&path).exists() {
+            found.push(path);
+        }
+    }
+    found
+}
+
+/// The ignored files that a worktree gets although `copy` does not name them.
+fn usual_copies(
+    checkout: &Checkout,
+    snapshot: &Snapshot,
+    small_files: bool,
+) -> Result<Vec<OsString>> {
+    let root = &checkout.root;
+    let ignored: PathSet = snapshot.ignored.iter().collect();
+    let agents_files = AGENTS_FILES.map(String::from);
+    let mut copies = matching(root, snapshot, &agents_files, |path| ignored.covers(path));
+    for path in &snapshot.ignored {
+        if manifests::is_lock(paths::name(path)) {
+            copies.push(path.clone());
+        }
+    }
+    for path in included(checkout)? {
+        if ignored.covers(&path) {
+            copies.push(path);
+        }
+    }
+    if small_files {
+        let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
+        for path in &snapshot.ignored {
+            if !is_litter(path) && Stat::at(&root.join(path)).is_some_and(is_small) {
+                copies.push(path.clone());
+            }
+        }
+    }
+    Ok(copies)
 }
 
 /// The paths that `.worktreeinclude` matches. It is written like a `.gitignore`.

@@ -7,27 +7,23 @@ use super::WorktreeSource;
 use super::caches::is_litter;
 use super::copy_kind::CopyKind;
 use super::dependencies::{is_cache_inside, may_name_its_place};
+use super::file_pair::FilePair;
 use super::fingerprint::hash;
 use super::retarget::Retarget;
-use crate::disk::{self, remove_all};
+use crate::disk::remove_all;
 use crate::workspace::file_entry::FileEntry;
 use crate::workspace::path_set::PathSet;
-use crate::workspace::stat::{SECOND, Stat};
-use crate::workspace::{CancelFlag, Snapshot, files};
+use crate::workspace::stat::Stat;
+use crate::workspace::{CancelFlag, Snapshot, Tree, files};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
-
-/// No larger file is searched for the user's paths.
-const LARGEST_RETARGETED: u64 = 1 << 20;
 
 pub(super) struct Mirror<'a> {
     /// A hash of both stats, for each of the user's files and its copy that were the same last
@@ -39,15 +35,6 @@ pub(super) struct Mirror<'a> {
     started: SystemTime,
     retarget: &'a Retarget,
     cancel: &'a CancelFlag,
-}
-
-/// One of the user's files, and what stands in the place of its copy.
-struct Pair<'a> {
-    from: &'a Path,
-    stat: Stat,
-    to: &'a Path,
-    found: Option<Stat>,
-    kind: CopyKind,
 }
 
 impl<'a> Mirror<'a> {
@@ -62,17 +49,11 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// Gives what the next one need not compare.
+    /// Gives the hashes of the pairs that the next mirror need not compare.
     pub fn finish(self) -> Vec<u64> {
-        Stat::outwait(
-            self.newest
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner)
-                .into_iter(),
-        );
-        self.confirmed
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
+        let newest = *lock(&self.newest);
+        Stat::wait_until_settled(newest.into_iter());
+        std::mem::take(&mut lock(&self.confirmed))
     }
 
     /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's
@@ -98,45 +79,8 @@ impl<'a> Mirror<'a> {
                 .with_context(|| format!("cannot make {}", folder.display()))?;
         }
         let copy = |(path, entry): (&OsString, &FileEntry)| {
-            self.cancel.check()?;
-            let from = source.tree.dir.join(path);
-            let to = dir.join(path);
-            let pair = Pair {
-                from: &from,
-                stat: entry.stat,
-                to: &to,
-                found: Stat::at(&to),
-                kind: CopyKind::Source,
-            };
-            let stat = match self.file(&pair) {
-                // It has just been deleted, or is an untracked file that the user cannot read
-                // either.
-                Err(error) if is_out_of_reach(&error, &from, entry) => {
-                    return remove_all(&to).map(|()| None);
-                }
-                copied => {
-                    copied
-                        .with_context(|| {
-                            format!("cannot copy {} into the worktree", from.display())
-                        })?
-                        .0
-                }
-            };
-            let is_as_listed =
-                Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
-            let entry = match is_as_listed || Stat::at(&from) == Some(entry.stat) {
-                true if source.tree.is_checkout() => FileEntry {
-                    stat,
-                    original: Some(entry.stat),
-                    ..entry.clone()
-                },
-                true => FileEntry {
-                    stat,
-                    ..entry.clone()
-                },
-                false => FileEntry::new(stat),
-            };
-            Ok(Some((path.clone(), entry)))
+            let copied = self.source_file(&source.tree, path, entry, dir)?;
+            anyhow::Ok(copied.map(|entry| (path.clone(), entry)))
         };
         let files = entries
             .into_par_iter()
@@ -152,13 +96,57 @@ impl<'a> Mirror<'a> {
         })
     }
 
+    /// Gives the copy's entry, or `None` if the file cannot be had.
+    fn source_file(
+        &self,
+        source: &Tree,
+        path: &OsStr,
+        entry: &FileEntry,
+        dir: &Path,
+    ) -> Result<Option<FileEntry>> {
+        self.cancel.check()?;
+        let from = source.dir.join(path);
+        let to = dir.join(path);
+        let pair = FilePair {
+            from: &from,
+            stat: entry.stat,
+            to: &to,
+            found: Stat::at(&to),
+            kind: CopyKind::Source,
+        };
+        let copied = self.file(&pair);
+        // It has just been deleted, or is an untracked file that the user cannot read either.
+        if let Err(error) = &copied
+            && is_out_of_reach(error, &from, entry)
+        {
+            remove_all(&to)?;
+            return Ok(None);
+        }
+        let (stat, _) =
+            copied.with_context(|| format!("cannot copy {} into the worktree", from.display()))?;
+
+        let is_known = Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
+        let is_as_listed = is_known || Stat::at(&from) == Some(entry.stat);
+        if !is_as_listed {
+            return Ok(Some(FileEntry::new(stat)));
+        }
+        let mut copy = FileEntry {
+            stat,
+            ..entry.clone()
+        };
+        if source.is_checkout() {
+            copy.original = Some(entry.stat);
+        }
+        Ok(Some(copy))
+    }
+
     /// Copies an ignored file or folder. Whether the worktree's copy had to change.
     pub fn ignored(&self, from: &Path, to: &Path, kind: CopyKind) -> Result<bool> {
         let Some(stat) = Stat::at(from) else {
             return remove_all(to).map(|()| true);
         };
         files::make_parent(to).with_context(|| format!("cannot write {}", to.display()))?;
-        self.entry(&Pair {
+        self.entry(&FilePair {
             from,
             stat,
             to,
@@ -167,7 +155,7 @@ impl<'a> Mirror<'a> {
         })
     }
 
-    fn entry(&self, pair: &Pair) -> Result<bool> {
+    fn entry(&self, pair: &FilePair) -> Result<bool> {
         self.cancel.check()?;
         if pair.stat.is_folder() {
             return self.folder(pair);
@@ -184,21 +172,13 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    fn folder(
-        &self,
-        &Pair {
-            from,
-            to,
-            found,
-            kind,
-            ..
-        }: &Pair,
-    ) -> Result<bool> {
+    fn folder(&self, pair: &FilePair) -> Result<bool> {
+        let FilePair { from, to, kind, .. } = *pair;
         let mut wanted =
             files::entries(from).with_context(|| format!("cannot read {}", from.display()))?;
         wanted.retain(|(name, _)| !is_cache_inside(from, name));
-        let mut present =
-            open_folder(to, found).with_context(|| format!("cannot write in {}", to.display()))?;
+        let mut present = open_folder(to, pair.found)
+            .with_context(|| format!("cannot write in {}", to.display()))?;
         let wanted: Vec<_> = wanted
             .into_iter()
             .map(|(name, stat)| (present.remove(&name), name, stat))
@@ -206,9 +186,9 @@ impl<'a> Mirror<'a> {
         let has_extras = present
             .keys()
             .any(|name| !is_litter(name) && !is_cache_inside(from, name));
-        present
-            .keys()
-            .try_for_each(|name| remove_all(&to.join(name)))?;
+        for name in present.keys() {
+            remove_all(&to.join(name))?;
+        }
 
         let is_retargeted = kind == CopyKind::Retargeted || may_name_its_place(from);
         let copy = |(found, name, stat): (Option<Stat>, OsString, Stat)| {
@@ -217,7 +197,7 @@ impl<'a> Mirror<'a> {
             } else {
                 CopyKind::Installed
             };
-            let has_changed = self.entry(&Pair {
+            let has_changed = self.entry(&FilePair {
                 from: &from.join(&name),
                 stat,
                 to: &to.join(&name),
@@ -226,128 +206,34 @@ impl<'a> Mirror<'a> {
             })?;
             anyhow::Ok(has_changed && !is_litter(&name))
         };
-        Ok(wanted
+        let has_changed = wanted
             .into_par_iter()
             .map(copy)
-            .try_reduce(|| false, |one, other| Ok(one || other))?
-            || has_extras)
+            .try_reduce(|| false, |one, other| Ok(one || other))?;
+        Ok(has_changed || has_extras)
     }
 
     /// Gives the copy's stat, and whether it was written.
-    fn file(&self, pair: &Pair) -> io::Result<(Stat, bool)> {
-        let known = pair.found.map(|found| (found, hash((pair.stat, found))));
-        if let Some((found, pair)) = known.filter(|(_, pair)| self.known.contains(pair)) {
-            self.confirmed
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(pair);
-            return Ok((found, false));
-        }
-        let is_written = if pair.stat.is_link() {
-            self.write_link(pair)
-        } else {
-            self.write_file(pair)
-        }?;
-        let copy = Stat::from(pair.to.symlink_metadata()?);
-        // A file this new could be written again, and keep its time.
-        if pair.stat.is_settled_by(self.started) {
-            self.confirmed
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(hash((pair.stat, copy)));
-        }
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        *newest = newest
-            .filter(|newest| newest.changed > copy.changed)
-            .or(Some(copy));
-        Ok((copy, is_written))
-    }
-
-    fn write_link(&self, pair: &Pair) -> io::Result<bool> {
-        let written = pair.from.read_link()?;
-        let target = match pair.kind {
-            CopyKind::Source => self.retarget.path(&written).unwrap_or(written),
-            // A virtualenv's interpreter is not part of it, and is used where it is.
-            _ if written.is_absolute()
-                && is_in_virtualenvs_bin(pair.from)
-                && is_python(&written) =>
-            {
-                written
+    fn file(&self, pair: &FilePair) -> io::Result<(Stat, bool)> {
+        if let Some(found) = pair.found {
+            let both = hash((pair.stat, found));
+            if self.known.contains(&both) {
+                lock(&self.confirmed).push(both);
+                return Ok((found, false));
             }
-            _ => self.retarget.link(pair.from, pair.to, written),
-        };
-        if pair.found.is_some_and(Stat::is_link) && pair.to.read_link()? == target {
-            return Ok(false);
         }
-        pair.make_room()?;
-        symlink(target, pair.to).map(|()| true)
-    }
-
-    fn write_file(&self, pair: &Pair) -> io::Result<bool> {
-        let text = self.retargeted_text(pair)?;
-        let is_same = pair.found.is_some_and(|found| found.bits == pair.stat.bits)
-            && match &text {
-                Some(text) => fs::read(pair.to)? == *text,
-                None => files::have_same_bytes(pair.from, pair.to)?,
-            };
-        if is_same {
-            return Ok(false);
+        let is_written = pair.write(self.retarget)?;
+        let copy = Stat::from(pair.to.symlink_metadata()?);
+        // A very new file could be written again and keep its time, so it is compared next time
+        // too.
+        if pair.stat.is_settled_by(self.started) {
+            lock(&self.confirmed).push(hash((pair.stat, copy)));
         }
-        pair.make_room()?;
-        if let Some(text) = text {
-            fs::write(pair.to, text)?;
-            return fs::set_permissions(pair.to, Permissions::from_mode(pair.stat.permissions()))
-                .map(|()| true);
+        let mut newest = lock(&self.newest);
+        if newest.is_none_or(|newest| newest.changed <= copy.changed) {
+            *newest = Some(copy);
         }
-        // This clones the file where the file system can. Python's bytecode is only valid with its
-        // source's time.
-        fs::copy(pair.from, pair.to)?;
-        let modified = match (pair.kind, pair.found) {
-            (CopyKind::Source, _) | (_, Some(_)) => Timespec {
-                tv_sec: 0,
-                tv_nsec: UTIME_NOW,
-            },
-            _ => Timespec {
-                tv_sec: pair.stat.modified.div_euclid(SECOND),
-                tv_nsec: pair.stat.modified.rem_euclid(SECOND),
-            },
-        };
-        let times = Timestamps {
-            last_access: Timespec {
-                tv_sec: 0,
-                tv_nsec: UTIME_OMIT,
-            },
-            last_modification: modified,
-        };
-        rustix::fs::utimensat(CWD, pair.to, &times, AtFlags::empty())?;
-        Ok(true)
-    }
-
-    fn retargeted_text(&self, pair: &Pair) -> io::Result<Option<Vec<u8>>> {
-        // That one names the interpreter.
-        if pair.kind != CopyKind::Retargeted
-            || pair.stat.size > LARGEST_RETARGETED
-            || pair.from.ends_with("pyvenv.cfg")
-        {
-            return Ok(None);
-        }
-        let text = fs::read(pair.from)?;
-        Ok(if text.contains(&0) {
-            None
-        } else {
-            self.retarget.text(&text)
-        })
-    }
-}
-
-impl Pair<'_> {
-    /// Nothing is written in place, since a package manager may have made it a hard link.
-    fn make_room(&self) -> io::Result<()> {
-        if self.found.is_some() {
-            disk::remove(self.to)
-        } else {
-            Ok(())
-        }
+        Ok((copy, is_written))
     }
 }
 
@@ -369,12 +255,6 @@ fn is_out_of_reach(error: &io::Error, from: &Path, entry: &FileEntry) -> bool {
     Stat::at(from).and_then(Stat::mode).is_none() || (entry.stored.is_none() && is_unreadable())
 }
 
-fn is_in_virtualenvs_bin(path: &Path) -> bool {
-    path.parent()
-        .is_some_and(|bin| bin.with_file_name("pyvenv.cfg").exists())
-}
-
-fn is_python(path: &Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| name.to_string_lossy().starts_with("py"))
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,6 +6,7 @@ mod caches;
 mod copy_kind;
 mod dependencies;
 mod dependency_origin;
+mod file_pair;
 mod fingerprint;
 mod fresh_worktree;
 mod git_folder;

@@ -9,9 +9,11 @@ use crate::git;
 use crate::process::Environment;
 use crate::workspace::path_set::PathSet;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+/// Stored in an attempt's base by position, so the order of the fields must stay.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Provisions {
     /// Given to the worktree, or made there by `setup` or `install`.
@@ -88,8 +90,7 @@ impl Provisions {
     /// flow's own environment, as it holds in the worktree.
     pub fn environment(&self) -> Environment {
         let retarget = self.retarget();
-        let mut variables: std::collections::BTreeMap<String, String> =
-            std::collections::BTreeMap::new();
+        let mut variables: BTreeMap<String, String> = BTreeMap::new();
         for (name, value) in std::env::vars_os() {
             let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else {
                 continue;

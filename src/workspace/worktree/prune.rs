@@ -98,8 +98,10 @@ pub(super) fn unless_ignored(checkout: &Checkout, dir: &Path, caches: Vec<OsStri
     );
     let is_ignored =
         |cache: &OsString| git::fields(&output.stdout).any(|file| file == file_in(cache));
-    caches
-        .iter()
-        .filter(|cache| !is_ignored(cache))
-        .try_for_each(|cache| remove_all(&dir.join(cache)))
+    for cache in &caches {
+        if !is_ignored(cache) {
+            remove_all(&dir.join(cache))?;
+        }
+    }
+    Ok(())
 }

@@ -93,7 +93,8 @@ mod tests {
     #[test]
     fn only_a_whole_path_is_replaced() {
         let text = "#!/app/.venv/bin/python\n'/app' file:///app /app2 /srv/app $HOME/app ${x}/app";
-        let expected = "#!/cache/0/app/.venv/bin/python\n'/cache/0/app' file:///cache/0/app /app2 /srv/app $HOME/app ${x}/app";
+        let expected = "#!/cache/0/app/.venv/bin/python\n'/cache/0/app' file:///cache/0/app \
+                        /app2 /srv/app $HOME/app ${x}/app";
         assert_eq!(
             retarget().text(text.as_bytes()).as_deref(),
             Some(expected.as_bytes())

@@ -100,10 +100,12 @@ impl Slot {
     pub(super) fn remove_entries(&self, is_unwanted: impl Fn(&OsString) -> bool) -> Result<()> {
         let entries = files::entries(&self.dir)
             .with_context(|| format!("cannot read {}", self.dir.display()))?;
-        entries
-            .iter()
-            .filter(|(name, _)| is_unwanted(name))
-            .try_for_each(|(name, _)| remove_all(&self.dir.join(name)))
+        for (name, _) in entries {
+            if is_unwanted(&name) {
+                remove_all(&self.dir.join(name))?;
+            }
+        }
+        Ok(())
     }
 
     /// A record that cannot be used only means that the files are compared by their content.

@@ -4,7 +4,7 @@ use super::{FreshWorktree, Slot, WorktreeOptions, WorktreeSource, fingerprint, g
 use crate::disk;
 use crate::model::Change;
 use crate::workspace::path_set::PathSet;
-use crate::workspace::{CancelFlag, Copies};
+use crate::workspace::{CancelFlag, Copies, comparison};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -72,10 +72,11 @@ impl Worktree {
         )?;
 
         match setup {
-            Some(setup) if is_disturbed => setup
-                .made
-                .iter()
-                .try_for_each(|path| disk::remove_all(&self.dir.join(path)))?,
+            Some(setup) if is_disturbed => {
+                for path in &setup.made {
+                    disk::remove_all(&self.dir.join(path))?;
+                }
+            }
             setup => self.setup = setup,
         }
         provisions.add(self.setup.iter().flat_map(|setup| setup.made.clone()));
@@ -96,7 +97,7 @@ impl Worktree {
 
     /// Call once `setup` has run.
     pub fn finish_setup(&mut self, fresh: &mut FreshWorktree) -> Result<()> {
-        let changes = fresh.tree.compare(&fresh.snapshot, Copies::All)?.changes;
+        let changes = comparison::compare(&fresh.tree, &fresh.snapshot, Copies::All)?.changes;
         let made = fresh.absorb()?;
         self.setup = Some(Setup {
             changes,

@@ -1,0 +1,244 @@
+//! Compares a tree with an earlier snapshot of it.
+
+use super::blobs::{self, LARGE};
+use super::file_entry::{FileEntry, Stored};
+use super::files::file_above;
+use super::listing::Listing;
+use super::path_set::PathSet;
+use super::stat::{Stat, TICK};
+use super::{Base, Copies, Difference, Snapshot, Tree, paths, scan};
+use crate::model::{Blob, Change};
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::Path;
+
+/// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's
+/// do not.
+pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
+    let (difference, standing) = std::thread::scope(|threads| {
+        let standing = threads.spawn(|| tree.standing());
+        (compare(tree, &base.snapshot, copies), standing.join())
+    });
+    let meddled = base.standing.as_ref().and_then(|before| match standing {
+        Ok(Ok(Some(now))) => before.departure(&now),
+        _ => Some("the `.git` folder was damaged"),
+    });
+    Ok(Difference {
+        meddled: meddled.map(Into::into),
+        ..difference?
+    })
+}
+
+/// How the checkout differs from the files that a worktree was given, or that a step in place began
+/// with.
+pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
+    let mut snapshot = (*base.snapshot).clone();
+    let mut by_setup = HashSet::new();
+    if base.provisions.is_some() {
+        for (path, entry) in &mut snapshot.files {
+            match entry.original {
+                Some(original) => entry.stat = original,
+                None => _ = by_setup.insert(path.clone()),
+            }
+        }
+    }
+    let mut changes = compare(checkout, &snapshot, Copies::Small)?.changes;
+    changes.retain(|change| !by_setup.contains(OsStr::new(&change.path)));
+    Ok(changes)
+}
+
+pub(super) fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
+    Comparison {
+        tree,
+        before,
+        copies,
+    }
+    .run()
+}
+
+/// A path, and what is there now.
+type Touched<'a> = (&'a OsStr, Option<Stat>);
+
+struct Comparison<'a> {
+    tree: &'a Tree,
+    before: &'a Snapshot,
+    copies: Copies,
+}
+
+impl Comparison<'_> {
+    fn run(&self) -> Result<Difference> {
+        let Self { tree, before, .. } = *self;
+        let mut listing = Listing::of(&tree.checkout, &tree.dir, &tree.unseen)?;
+        listing.hide_installed(&tree.dir, |path| before.files.contains_key(path));
+        let now = scan::stat_all(&tree.dir, listing.files, before.files.keys());
+        let now: HashMap<OsString, Stat> = now.into_iter().collect();
+        let touched = self.touched(&now, &mut listing.ignored)?;
+        let mut old_versions = self.old_versions(&touched)?;
+        let new_versions = self.new_versions(&touched)?;
+
+        let old_files: LazyCell<PathSet, _> = LazyCell::new(|| before.files.keys().collect());
+        let mut difference = Difference::default();
+        if !tree.is_checkout() {
+            difference.ignored = scan::ignored_only(&tree.dir, listing.ignored, &old_files);
+        }
+        for ((path, _), new) in touched.into_iter().zip(new_versions) {
+            let old = old_versions
+                .remove(path)
+                .or_else(|| Blob::lost(before.files.get(path)?.stat));
+            if old == new {
+                continue;
+            }
+            let Some(name) = path.to_str() else {
+                difference.unsupported.push(path.to_string_lossy().into());
+                continue;
+            };
+            let empty_folder = if old.is_none() && tree.is_checkout() {
+                self.empty_folder(path, &old_files)
+            } else {
+                None
+            };
+            difference.changes.push(Change {
+                path: name.into(),
+                before: old,
+                after: new,
+                empty_folder,
+            });
+        }
+        Ok(difference)
+    }
+
+    /// The files that may have changed, in order. New files that are the user's go to `ignored`.
+    fn touched<'a>(
+        &'a self,
+        now: &'a HashMap<OsString, Stat>,
+        ignored: &mut Vec<OsString>,
+    ) -> Result<Vec<Touched<'a>>> {
+        let is_users = self.was_ignored();
+        let mut touched: BTreeMap<&OsStr, Option<Stat>> = BTreeMap::new();
+        for (path, &stat) in now {
+            match self.before.files.get(path) {
+                Some(entry) if entry.stat == stat => {}
+                None if is_users(path, stat) => ignored.push(path.clone()),
+                _ => _ = touched.insert(path, Some(stat)),
+            }
+        }
+        for path in self.before.files.keys() {
+            if !now.contains_key(path) {
+                touched.insert(path, None);
+            }
+        }
+        for (path, stat) in &touched {
+            if stat.is_none() {
+                self.confirm_gone(path)?;
+            }
+        }
+        Stat::wait_until_settled(touched.values().flatten().copied());
+
+        let may_differ = |&(path, stat): &Touched| match (self.before.files.get(path), stat) {
+            (Some(entry), Some(stat)) => !self.is_stored(path, stat, entry),
+            _ => true,
+        };
+        Ok(touched.into_par_iter().filter(may_differ).collect())
+    }
+
+    fn is_kept(&self, stat: Stat) -> bool {
+        self.copies == Copies::All || stat.size <= LARGE
+    }
+
+    fn old_versions(&self, touched: &[Touched]) -> Result<HashMap<OsString, Blob>> {
+        let mut wanted = Vec::new();
+        for &(path, _) in touched {
+            if let Some(entry) = self.before.files.get(path)
+                && self.is_kept(entry.stat)
+            {
+                wanted.push(path);
+            }
+        }
+        self.before.recover(&self.tree.checkout, &wanted)
+    }
+
+    fn new_versions(&self, touched: &[Touched]) -> Result<Vec<Option<Blob>>> {
+        let blobs = &self.tree.checkout.blobs;
+        let take = |&(path, stat): &Touched| match stat {
+            Some(stat) if self.is_kept(stat) => blobs.take(&self.tree.dir.join(path)),
+            stat => Ok(stat.and_then(Blob::lost)),
+        };
+        touched.par_iter().map(take).collect()
+    }
+
+    /// A file in a folder that cannot be read has not been deleted.
+    fn confirm_gone(&self, path: &OsStr) -> Result<()> {
+        let path = self.tree.dir.join(path);
+        match path.symlink_metadata() {
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+                    && file_above(&self.tree.dir, &path).is_none() =>
+            {
+                Err(error).with_context(|| format!("cannot look at {}", path.display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a test of files that are new to the snapshot: whether one is the user's, and was
+    /// ignored until now.
+    fn was_ignored(&self) -> impl Fn(&OsStr, Stat) -> bool {
+        let ignored: PathSet = self.before.ignored.iter().collect();
+        let inodes: LazyCell<HashSet<u64>, _> = LazyCell::new(|| {
+            self.before
+                .files
+                .values()
+                .map(|entry| entry.stat.inode)
+                .collect()
+        });
+        move |path, stat| {
+            if !self.tree.is_checkout() {
+                return self.tree.ignored_by_user.covers(path)
+                    && Stat::at(&self.tree.checkout.root.join(path)).is_some();
+            }
+            // A file that is older than the snapshot and not in it has been moved here, and has no
+            // copy.
+            ignored.covers(path)
+                || (is_older(&self.tree.dir.join(path), self.before)
+                    && !inodes.contains(&stat.inode))
+        }
+    }
+
+    /// Whether a file that has been touched still has the content that git has of it.
+    fn is_stored(&self, path: &OsStr, stat: Stat, entry: &FileEntry) -> bool {
+        let Some(Stored::Git { id, .. }) = &entry.stored else {
+            return false;
+        };
+        let may_be_same = stat.mode() == entry.stat.mode()
+            && (stat.size == entry.stat.size || entry.stat.inode == 0);
+        let identify = || {
+            blobs::identify(
+                blobs::content(&self.tree.dir.join(path), stat)?,
+                stat.size,
+                &mut std::io::sink(),
+            )
+        };
+        may_be_same && identify().is_ok_and(|found| found == *id)
+    }
+
+    /// The nearest folder above a new file that was there, and empty, before.
+    fn empty_folder(&self, path: &OsStr, filled: &PathSet) -> Option<String> {
+        let mut unfilled =
+            paths::folders_above(path).take_while(|folder| !filled.has_any_below(folder));
+        unfilled
+            .find(|folder| is_older(&self.tree.dir.join(folder), self.before))?
+            .to_str()
+            .map(Into::into)
+    }
+}
+
+fn is_older(path: &Path, snapshot: &Snapshot) -> bool {
+    let made = path
+        .symlink_metadata()
+        .and_then(|file| file.created().or_else(|_| file.modified()));
+    made.is_ok_and(|made| made + TICK < snapshot.taken)
+}
