@@ -1,13 +1,10 @@
 //! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
 
-use super::Project;
-use super::values::{Copied, EnvName, Format, Isolation, Linked};
-use crate::document::{self, Diagnostics, Key, List, Named, Read, Value, table};
-use crate::model::{
-    BuiltInProvider, Count, DeclaredProvider, Dollars, Price, Problem, ProviderKind, Size, Source,
-};
+use super::keys::{LimitKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys};
+use super::{Format, Project, ProviderKeys, check_name};
+use crate::document::{self, Diagnostics, Named, Read, Value, table};
+use crate::model::{Price, Problem, Source};
 use anyhow::Result;
-use std::time::Duration;
 
 table! {
     Config {
@@ -34,97 +31,6 @@ table! {
     }
 }
 
-table! {
-    ProjectKeys {
-        /// The project's name. Default: its folder's.
-        name: String,
-        /// Its languages and tools.
-        stack: List<String>,
-        /// Commands that exit 0 when the project is sound.
-        checks: List<String>,
-        /// Commands that bring its installed dependencies up to date with its manifests.
-        install: List<String>,
-    }
-}
-
-table! {
-    RepoKeys {
-        /// Its folder, from the project's root.
-        path: String,
-        /// What it is for.
-        description: String,
-        /// Its languages and tools.
-        stack: List<String>,
-        /// Commands that exit 0 when it is sound.
-        checks: List<String>,
-        /// Commands that bring its installed dependencies up to date with its manifests.
-        install: List<String>,
-    }
-}
-
-table! {
-    PackKeys {
-        /// Any URL or path that git takes.
-        url: String,
-        /// A tag, branch or commit. Default: the repo's default branch.
-        rev: String,
-    }
-}
-
-table! {
-    PriceKeys {
-        /// For a million tokens read.
-        input: Dollars,
-        /// For a million tokens written.
-        output: Dollars,
-    }
-}
-
-table! {
-    ProviderKeys {
-        /// How flow talks to the program. Default: `command`.
-        kind: ProviderKind,
-        /// The program and its arguments.
-        command: List<String>,
-        /// Extra environment for the program.
-        env: Named<String>,
-        /// The program's own models for `opus`, `sonnet` and `haiku`.
-        models: Named<String>,
-    }
-}
-
-table! {
-    LimitKeys {
-        /// Steps at once. Default: 4.
-        parallel: Count<1>,
-        /// US dollars. No agent starts once they are spent.
-        budget: Dollars,
-        /// Working time of the whole run.
-        timeout: Duration,
-        /// With less memory available, one agent runs at a time. Default: 4 GiB.
-        safe_below: Size,
-        /// With less memory available, a run with agents does not start. Default: 2 GiB.
-        abort_below: Size,
-        /// Instances and added tasks in one run. Default: 1000.
-        max_tasks: Count<1>,
-    }
-}
-
-table! {
-    WorkspaceKeys {
-        /// When a step gets a private worktree. Default: `auto`.
-        isolation: Isolation,
-        /// Ignored files that a worktree gets a copy of, such as `.env`.
-        copy: List<Copied>,
-        /// Ignored folders that a worktree gets a link to, in place of a copy.
-        link: List<Linked>,
-        /// Ignored build folders that a worktree keeps between steps and runs. Default: the stack's.
-        cache: List<Copied>,
-        /// Commands to run in a new worktree.
-        setup: List<String>,
-    }
-}
-
 impl Config {
     pub fn load(project: &Project) -> Result<Self> {
         let mut diagnostics = Diagnostics::default();
@@ -133,63 +39,66 @@ impl Config {
     }
 
     pub fn check(project: &Project, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let files = project
-            .user
-            .iter()
-            .map(|user| user.join("config.toml"))
-            .chain([project.config_file()]);
-        let mut merged: Option<Value> = None;
-        for path in files.filter(|path| path.exists()) {
-            let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
-            let parsed = document::parse(&source, diagnostics)
-                .filter(|value| Format::allows(value, diagnostics));
-            match (&mut merged, parsed) {
-                (Some(merged), Some(value)) => merged.merge(value),
-                (None, value) => merged = value,
-                (Some(_), None) => {}
-            }
-        }
         // What cannot be read is in the diagnostics.
-        let config: Self = merged
+        let config: Self = Self::merged(project, diagnostics)?
             .and_then(|value| Read::read(&value, diagnostics))
             .unwrap_or_default();
         ProviderKeys::check_all(&config.providers, diagnostics);
-        for (name, repo) in config
-            .repos
-            .entries()
-            .filter(|(_, repo)| !repo.path.is_set() && !repo.has_unknown_key)
-        {
-            diagnostics.error(
-                &repo.span,
-                Problem::new(format!("repo `{name}` has no path"))
-                    .help(format!("add `path = \"../{name}\"`")),
-            );
-        }
-        for (name, pack) in config.packs.entries() {
-            let problem = match super::check_name(name) {
-                Err(problem) => problem,
-                _ if pack.span.source.path != project.config_file() => {
-                    Problem::new("a pack belongs to a project").help("add it there with `flow add`")
-                }
-                _ if !pack.url.is_set() && !pack.has_unknown_key => {
-                    Problem::new(format!("pack `{name}` has no url")).help("add `url = \"…\"`")
-                }
-                _ => continue,
-            };
-            diagnostics.error(&pack.span, problem);
-        }
-        for (model, price) in config
-            .prices
-            .entries()
-            .filter(|(_, price)| !price.input.is_set() || !price.output.is_set())
-        {
-            diagnostics.error(
-                &price.span,
-                Problem::new(format!("the price of `{model}` is not whole"))
-                    .help("give both `input` and `output`"),
-            );
-        }
+        config.check_repos(diagnostics);
+        config.check_packs(project, diagnostics);
+        config.check_prices(diagnostics);
         Ok(config)
+    }
+
+    /// The project's file laid over the user's. `None` if there is neither.
+    fn merged(project: &Project, diagnostics: &mut Diagnostics) -> Result<Option<Value>> {
+        let users = project.user.iter().map(|user| user.join("config.toml"));
+        let files = users.chain([project.config_file()]);
+        let mut merged: Option<Value> = None;
+        for path in files.filter(|path| path.exists()) {
+            let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
+            let Some(file) = Format::parse(&source, diagnostics) else {
+                continue;
+            };
+            match &mut merged {
+                Some(merged) => merged.merge(file),
+                None => merged = Some(file),
+            }
+        }
+        Ok(merged)
+    }
+
+    fn check_repos(&self, diagnostics: &mut Diagnostics) {
+        for (name, repo) in self.repos.entries() {
+            if !repo.path.is_set() && !repo.has_unknown_key {
+                let problem = Problem::new(format!("repo `{name}` has no path"));
+                let help = format!("add `path = \"../{name}\"`");
+                diagnostics.error(&repo.span, problem.help(help));
+            }
+        }
+    }
+
+    fn check_packs(&self, project: &Project, diagnostics: &mut Diagnostics) {
+        for (name, pack) in self.packs.entries() {
+            if let Err(problem) = check_name(name) {
+                diagnostics.error(&pack.span, problem);
+            } else if pack.span.source.path != project.config_file() {
+                let problem = Problem::new("a pack belongs to a project");
+                diagnostics.error(&pack.span, problem.help("add it there with `flow add`"));
+            } else if !pack.url.is_set() && !pack.has_unknown_key {
+                let problem = Problem::new(format!("pack `{name}` has no url"));
+                diagnostics.error(&pack.span, problem.help("add `url = \"…\"`"));
+            }
+        }
+    }
+
+    fn check_prices(&self, diagnostics: &mut Diagnostics) {
+        for (model, price) in self.prices.entries() {
+            if !price.input.is_set() || !price.output.is_set() {
+                let problem = Problem::new(format!("the price of `{model}` is not whole"));
+                diagnostics.error(&price.span, problem.help("give both `input` and `output`"));
+            }
+        }
     }
 
     pub fn price(&self, model: &str) -> Option<Price> {
@@ -199,47 +108,4 @@ impl Config {
             output: keys.output.get()?.0,
         })
     }
-}
-
-impl ProviderKeys {
-    pub fn check_all(providers: &Key<Named<Self>>, diagnostics: &mut Diagnostics) {
-        for (name, provider) in providers.entries() {
-            let needs_command = BuiltInProvider::named(name).is_none()
-                && provider
-                    .kind
-                    .get()
-                    .is_none_or(|kind| kind.program().is_none());
-            if provider.command.items().is_empty() && (needs_command || provider.command.is_set()) {
-                let problem = Problem::new(format!("provider `{name}` has no command"));
-                diagnostics.error(
-                    &provider.span,
-                    problem.help("add `command = [\"program\", \"argument\"]`"),
-                );
-            }
-            EnvName::check_all(&provider.env, diagnostics);
-        }
-    }
-}
-
-pub fn declare(
-    providers: &Key<Named<ProviderKeys>>,
-) -> impl Iterator<Item = (String, DeclaredProvider)> {
-    let pairs = |named: &Key<Named<String>>| {
-        named
-            .entries()
-            .map(|(name, value)| (name.clone(), value.value.clone()))
-            .collect()
-    };
-    providers.entries().map(move |(name, keys)| {
-        let command = keys.command.values().unwrap_or_default();
-        (
-            name.clone(),
-            DeclaredProvider {
-                kind: keys.kind.get().copied(),
-                command,
-                env: pairs(&keys.env),
-                models: pairs(&keys.models),
-            },
-        )
-    })
 }

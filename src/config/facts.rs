@@ -1,6 +1,5 @@
-use super::config::ProjectKeys;
-use super::folder::{Folder, command_in};
-use super::stack;
+use super::keys::ProjectKeys;
+use super::stack::{self, Folder, command_in};
 use crate::model::Facts;
 use std::path::{Path, PathBuf};
 
@@ -37,7 +36,8 @@ pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
     }
 }
 
-/// As seen from `subfolder`: with the guides on the way there, and the nearest checks if the root has none.
+/// As seen from `subfolder`: with the guides on the way there, and the nearest checks if the root
+/// has none.
 pub fn gather_facts_from(root: &Path, subfolder: &str, configured: Option<&ProjectKeys>) -> Facts {
     let mut facts = Facts {
         started_in: subfolder.into(),

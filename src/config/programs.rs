@@ -5,7 +5,8 @@ use crate::text::excerpt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-/// With one of these in it, a check may pass though a program fails, or change where programs are found.
+/// With one of these in it, a check may pass though a program fails, or change where programs are
+/// found.
 const INTRICATE: [&str; 8] = ["|", ";", "\n", "(", "`", "PATH", " & ", "<<"];
 
 pub struct Missing {
@@ -64,7 +65,8 @@ pub fn missing_programs(facts: &Facts, has_setup: bool) -> Vec<Missing> {
         .collect()
 }
 
-/// A discovered one only fills the project's own folders and the active virtualenv, and cannot bring itfacts.
+/// Whether an install command could put `program` on `PATH`. One that flow has discovered only
+/// fills the project's own folders and the active virtualenv. None can bring its own program.
 fn install_may_bring(facts: &Facts, program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_filled = |folder: &Path| {

@@ -4,11 +4,13 @@ use super::{Library, merged};
 use crate::document::{Diagnostics, Value};
 use crate::model::Source;
 use serde_json::{Map, Value as Json};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 #[derive(Default)]
 pub struct Edits {
-    /// The steps that the edits would change, or else all that need none. Empty if there is no edit.
+    /// The steps that the edits would change, or else all that need none. Empty if there is no
+    /// edit.
     pub steps: Vec<String>,
     /// An input that has this value was not given by the user.
     pub former_defaults: Map<String, Json>,
@@ -17,68 +19,71 @@ pub struct Edits {
 impl Edits {
     pub fn since(kept: &Library, source: &Rc<Source>, now: &Library) -> Self {
         let edited = kept.differences(now);
-        // Both have been loaded, which reported their mistakes.
-        let read = |library: &Library| {
-            merged(
-                library,
-                &library.read(&source.path).ok()??,
-                &mut Diagnostics::default(),
-            )
-        };
-        let Some(before) = (!edited.is_empty()).then(|| read(kept)).flatten() else {
+        if edited.is_empty() {
+            return Self::default();
+        }
+        let Some(before) = read(kept, source) else {
             return Self::default();
         };
-        let after = read(now).unwrap_or_else(|| before.clone());
-        let names_edited = |file: &str| {
-            edited
-                .iter()
-                .any(|path| path.ends_with(file) || path.ends_with(format!("{file}.toml")))
-        };
+        let after = read(now, source).unwrap_or_else(|| before.clone());
         let differs = |table: &str, name: &str| {
-            let [old, new] = [&before, &after]
-                .map(|playbook| playbook.get(table).and_then(|table| table.get(name)));
-            let mut files = ["template", "schema", "playbook"]
-                .iter()
-                .filter_map(|key| new?.get(key)?.as_str());
-            old.map(Value::to_json) != new.map(Value::to_json) || files.any(names_edited)
+            let old = before.get(table).and_then(|table| table.get(name));
+            let new = after.get(table).and_then(|table| table.get(name));
+            old.map(Value::to_json) != new.map(Value::to_json)
+                || new.is_some_and(|keys| names_any(keys, &edited))
         };
-        let steps_where = |fits: &dyn Fn(&str, &Value) -> bool| -> Vec<String> {
-            let steps = after
-                .get("steps")
-                .and_then(Value::table)
-                .into_iter()
-                .flatten();
-            steps
-                .filter(|(id, step)| fits(id, &step.value))
-                .map(|(id, _)| id.clone())
-                .collect()
-        };
-        let role_differs = |step: &Value| {
-            step.get("role")
-                .and_then(Value::as_str)
-                .is_some_and(|role| differs("roles", role))
-        };
-        let changed = steps_where(&|id, step| differs("steps", id) || role_differs(step));
-        let is_first = |_: &str, step: &Value| {
-            step.get("needs")
+
+        let mut changed = Vec::new();
+        let mut first = Vec::new();
+        for (id, step) in entries(&after, "steps") {
+            let role = step.get("role").and_then(Value::as_str);
+            if differs("steps", id) || role.is_some_and(|role| differs("roles", role)) {
+                changed.push(id.clone());
+            }
+            if step
+                .get("needs")
                 .is_none_or(|needs| needs.items().is_empty())
-        };
-        let inputs = before
-            .get("inputs")
-            .and_then(Value::table)
-            .into_iter()
-            .flatten();
+            {
+                first.push(id.clone());
+            }
+        }
+        let mut former_defaults = Map::new();
+        for (name, input) in entries(&before, "inputs") {
+            if let Some(default) = input.get("default") {
+                former_defaults.insert(name.clone(), default.to_json());
+            }
+        }
         Self {
-            steps: if changed.is_empty() {
-                steps_where(&is_first)
-            } else {
-                changed
-            },
-            former_defaults: inputs
-                .filter_map(|(name, input)| {
-                    Some((name.clone(), input.value.get("default")?.to_json()))
-                })
-                .collect(),
+            steps: if changed.is_empty() { first } else { changed },
+            former_defaults,
         }
     }
+}
+
+/// The playbook has been loaded before, which reported its mistakes.
+fn read(library: &Library, playbook: &Source) -> Option<Value> {
+    let source = library.read(&playbook.path).ok().flatten()?;
+    merged(library, &source, &mut Diagnostics::default())
+}
+
+fn entries<'a>(playbook: &'a Value, table: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let entries = playbook
+        .get(table)
+        .and_then(Value::table)
+        .into_iter()
+        .flatten();
+    entries.map(|(name, entry)| (name, &entry.value))
+}
+
+/// Whether a step or a role names one of the files.
+fn names_any(keys: &Value, files: &[PathBuf]) -> bool {
+    let mut names = ["template", "schema", "playbook"]
+        .iter()
+        .filter_map(|key| keys.get(key)?.as_str());
+    names.any(|name| {
+        let as_playbook = format!("{name}.toml");
+        files
+            .iter()
+            .any(|path| path.ends_with(name) || path.ends_with(&as_playbook))
+    })
 }

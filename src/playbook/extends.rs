@@ -2,7 +2,7 @@
 
 use super::Library;
 use crate::config::Format;
-use crate::document::{self, Diagnostics, Entry, Node, Read, Table, Value};
+use crate::document::{Diagnostics, Entry, Node, Read, Table, Value};
 use crate::model::{Problem, Source, Span};
 use std::rc::Rc;
 
@@ -60,37 +60,16 @@ pub fn merged(
     source: &Rc<Source>,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    let mut chain = vec![parse(source, diagnostics)?];
+    let mut chain = vec![Format::parse(source, diagnostics)?];
     while let Some(extends) = chain.last()?.get("extends") {
         let name = String::read(extends, diagnostics)?;
-        let base = library
-            .playbook(&name, Some(&extends.span.source))
-            .map_err(Problem::from_error)
-            .and_then(|base| {
-                let names: Vec<&str> = chain
-                    .iter()
-                    .map(|file| file.span.source.name.as_str())
-                    .collect();
-                if chain.iter().any(|file| file.span.source.path == base.path) {
-                    Err(Problem::new(format!(
-                        "playbooks extend each other: {} → {}",
-                        names.join(" → "),
-                        base.name
-                    ))
-                    .help("remove one `extends`"))
-                } else if chain.len() > MAX_DEPTH {
-                    Err(Problem::new(format!(
-                        "`extends` goes deeper than the limit of {MAX_DEPTH}"
-                    ))
-                    .help("merge some of the files"))
-                } else {
-                    Ok(base)
-                }
-            });
-        let base = base
-            .map_err(|problem| diagnostics.error(&extends.span, problem))
-            .ok()?;
-        chain.push(parse(&base, diagnostics)?);
+        match find_base(library, &name, extends, &chain) {
+            Ok(base) => chain.push(Format::parse(&base, diagnostics)?),
+            Err(problem) => {
+                diagnostics.error(&extends.span, problem);
+                return None;
+            }
+        }
     }
     let mut playbook = Value {
         node: Node::Table(Table::new()),
@@ -103,8 +82,30 @@ pub fn merged(
     Some(playbook)
 }
 
-fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value> {
-    document::parse(source, diagnostics).filter(|file| Format::allows(file, diagnostics))
+/// The playbook that the last file of `chain` extends.
+fn find_base(
+    library: &Library,
+    name: &str,
+    extends: &Value,
+    chain: &[Value],
+) -> Result<Rc<Source>, Problem> {
+    let found = library.playbook(name, Some(&extends.span.source));
+    let base = found.map_err(Problem::from_error)?;
+    let sources = || chain.iter().map(|file| &file.span.source);
+    if sources().any(|source| source.path == base.path) {
+        let names: Vec<&str> = sources()
+            .chain([&base])
+            .map(|source| source.name.as_str())
+            .collect();
+        let circle = names.join(" → ");
+        let problem = Problem::new(format!("playbooks extend each other: {circle}"));
+        return Err(problem.help("remove one `extends`"));
+    }
+    if chain.len() > MAX_DEPTH {
+        let message = format!("`extends` goes deeper than the limit of {MAX_DEPTH}");
+        return Err(Problem::new(message).help("merge some of the files"));
+    }
+    Ok(base)
 }
 
 fn section<'a>(playbook: &'a mut Value, name: &str) -> Option<&'a mut Table> {
@@ -115,24 +116,7 @@ fn lay_over(base: &mut Value, mut over: Value, diagnostics: &mut Diagnostics) {
     if let Some(base) = base.table_mut() {
         base.retain(|key, _| !NOT_INHERITED.contains(&key.as_str()));
     }
-    let mut removed: Vec<(String, Span)> = Vec::new();
-    if let Some(steps) = section(&mut over, "steps") {
-        steps.retain(|id, step| {
-            let remove = step
-                .value
-                .get("remove")
-                .is_some_and(|flag| flag.to_json() == true);
-            removed.extend(remove.then(|| (id.clone(), step.key.clone())));
-            if remove && step.value.table().is_some_and(|keys| keys.len() > 1) {
-                diagnostics.error(
-                    &step.key,
-                    Problem::new(format!("step `{id}` is removed, yet has other keys"))
-                        .help("keep `remove = true` alone"),
-                );
-            }
-            !remove
-        });
-    }
+    let removed = take_removals(&mut over, diagnostics);
     for name in ["roles", "steps"] {
         let overrides = over.get(name).and_then(Value::table).into_iter().flatten();
         for (id, entry) in overrides {
@@ -159,72 +143,88 @@ fn lay_over(base: &mut Value, mut over: Value, diagnostics: &mut Diagnostics) {
     }
 }
 
+/// Takes out the steps that say `remove = true`, and gives the id and place of each.
+fn take_removals(playbook: &mut Value, diagnostics: &mut Diagnostics) -> Vec<(String, Span)> {
+    let Some(steps) = section(playbook, "steps") else {
+        return Vec::new();
+    };
+    let is_removal = |step: &Entry| {
+        step.value
+            .get("remove")
+            .is_some_and(|flag| flag.to_json() == true)
+    };
+    let mut removals = Vec::new();
+    for (id, step) in steps.iter().filter(|(_, step)| is_removal(step)) {
+        if step.value.table().is_some_and(|keys| keys.len() > 1) {
+            let problem = Problem::new(format!("step `{id}` is removed, yet has other keys"));
+            diagnostics.error(&step.key, problem.help("keep `remove = true` alone"));
+        }
+        removals.push((id.clone(), step.key.clone()));
+    }
+    steps.retain(|_, step| !is_removal(step));
+    removals
+}
+
+/// Drops the inherited keys that those of the overriding table exclude.
 fn displace(inherited: &mut Table, keys: &Table) {
-    let changes_kind = ["run", "gate", "playbook"]
+    let mut displaced: Vec<&str> = Vec::new();
+    for (key, others) in DISPLACES {
+        if keys.contains_key(key) {
+            displaced.extend(others);
+        }
+    }
+    if ["run", "gate", "playbook"]
         .iter()
-        .any(|kind| keys.contains_key(*kind));
-    let displaced: Vec<&str> = DISPLACES
-        .iter()
-        .filter(|(key, _)| keys.contains_key(*key))
-        .flat_map(|(_, others)| *others)
-        .copied()
-        .collect();
-    inherited.retain(|key, _| {
-        !(displaced.contains(&key.as_str()) || (changes_kind && AGENT_KEYS.contains(&key.as_str())))
-    });
+        .any(|kind| keys.contains_key(*kind))
+    {
+        displaced.extend(AGENT_KEYS);
+    }
+    inherited.retain(|key, _| !displaced.contains(&key.as_str()));
 }
 
 /// Has the dependents of a removed step take over its needs.
 fn bypass(steps: &mut Table, id: &str, removed: &Value) {
-    let inherited: Vec<Value> = ["needs", "continues"]
+    let lists = ["needs", "continues"]
         .iter()
-        .filter_map(|key| removed.get(key))
-        .flat_map(Value::items)
-        .cloned()
-        .collect();
-    let is_removed = |name: &Value| name.as_str() == Some(id);
+        .filter_map(|key| removed.get(key));
+    let inherited: Vec<Value> = lists.flat_map(Value::items).cloned().collect();
     for step in steps.values_mut().filter_map(|step| step.value.table_mut()) {
-        if step
-            .get("continues")
-            .is_some_and(|entry| is_removed(&entry.value))
-            && let Some(continues) = step.shift_remove("continues")
-        {
-            let needs = step
-                .get("needs")
-                .into_iter()
-                .flat_map(|needs| needs.value.items())
-                .cloned();
-            let value = Value {
-                node: Node::List(needs.chain([continues.value.clone()]).collect()),
-                ..continues.value
-            };
-            step.insert(
-                "needs".into(),
-                Entry {
-                    key: continues.key,
-                    value,
-                },
-            );
-        }
-        for (key, replacement) in [("needs", &inherited[..]), ("show", &[])] {
-            if let Some(list) = step
-                .get_mut(key)
-                .filter(|list| list.value.items().iter().any(is_removed))
-            {
-                let mut names: Vec<Value> = list
-                    .value
-                    .items()
-                    .iter()
-                    .filter(|name| !is_removed(name))
-                    .cloned()
-                    .collect();
-                for name in replacement {
-                    if names.iter().all(|known| known.as_str() != name.as_str()) {
-                        names.push(name.clone());
-                    }
-                }
-                list.value.node = Node::List(names);
-            }
+        need_in_place_of_continuing(step, id);
+        replace_name(step, "needs", id, &inherited);
+        replace_name(step, "show", id, &[]);
+    }
+}
+
+/// A removed step has no conversation to continue, but what came before it must still come first.
+fn need_in_place_of_continuing(step: &mut Table, id: &str) {
+    let continued = step.get("continues").and_then(|entry| entry.value.as_str());
+    if continued == Some(id)
+        && let Some(mut entry) = step.shift_remove("continues")
+    {
+        let mut needs = match step.get("needs") {
+            Some(needs) => needs.value.items().to_vec(),
+            None => Vec::new(),
+        };
+        needs.push(entry.value.clone());
+        entry.value.node = Node::List(needs);
+        step.insert("needs".into(), entry);
+    }
+}
+
+fn replace_name(step: &mut Table, key: &str, id: &str, replacement: &[Value]) {
+    let Some(list) = step.get_mut(key) else {
+        return;
+    };
+    let is_removed = |name: &Value| name.as_str() == Some(id);
+    if !list.value.items().iter().any(is_removed) {
+        return;
+    }
+    let mut names = list.value.items().to_vec();
+    names.retain(|name| !is_removed(name));
+    for name in replacement {
+        if names.iter().all(|known| known.as_str() != name.as_str()) {
+            names.push(name.clone());
         }
     }
+    list.value.node = Node::List(names);
 }

@@ -5,20 +5,21 @@ mod check;
 pub mod detect;
 mod edits;
 mod extends;
-mod input;
 mod keys;
 mod library;
+mod loaded;
 mod plan;
 pub mod powers;
+mod reads;
 pub mod rehearsal;
-mod setting;
 mod subagent;
 
 pub use check::{check, load};
 pub use edits::Edits;
 pub use extends::merged;
-
 pub use keys::{CriterionKeys, InputKeys, PlaybookKeys, RoleKeys, StepKeys};
 pub use library::{Library, Origin, is_toml, stem};
-pub use plan::{Loaded, Plan, PlannedStep, Reads};
+pub use loaded::Loaded;
+pub use plan::{Plan, PlannedStep};
+pub use reads::Reads;
 pub use subagent::Subagent;

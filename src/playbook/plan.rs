@@ -1,20 +1,12 @@
-//! A playbook that has passed its checks.
+//! A playbook that has passed its checks. A plan holds steps, and a step may hold a plan, so the
+//! two types share this file.
 
-use super::Subagent;
 use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
-use crate::document::Key;
-use crate::model::{AnswerSchema, Kind, Located, Prose, Setting, Source, Tool};
-use crate::template::Templates;
+use super::{Reads, Subagent};
+use crate::model::{AnswerSchema, Kind, Prose, Source};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
-
-/// A plan with the templates of it and of the plans inside it.
-pub struct Loaded {
-    pub plan: Rc<Plan>,
-    pub templates: Templates,
-    pub warnings: Vec<String>,
-}
 
 pub struct Plan {
     pub name: String,
@@ -42,18 +34,6 @@ pub struct PlannedStep {
     pub feeds: Vec<(String, Vec<String>)>,
     /// Whether any of its texts is a template.
     pub is_computed: bool,
-}
-
-/// What a step's templates read that costs something to provide.
-#[derive(Clone, Debug, Default)]
-pub struct Reads {
-    pub steps: BTreeSet<String>,
-    /// Whether `steps` is used as a whole.
-    pub every_step: bool,
-    pub diff: bool,
-    pub task_file: bool,
-    pub repos: bool,
-    pub roles: bool,
 }
 
 impl Plan {
@@ -108,7 +88,7 @@ impl Plan {
 
 impl PlannedStep {
     pub fn prompt(&self) -> Prose {
-        prose(&self.keys.prompt, &self.keys.template)
+        self.keys.prose()
     }
 
     /// Whether that fan-out takes its list straight from this step's data.
@@ -132,76 +112,7 @@ impl PlannedStep {
 
     /// Whether the step, or one inside it, may ask an agent.
     pub fn may_ask_agents(&self) -> bool {
-        self.kind == Kind::Agent
-            || self
-                .keys
-                .accept
-                .items()
-                .iter()
-                .any(|criterion| criterion.judge.is_set())
-            || self
-                .inner
-                .as_ref()
-                .is_some_and(|inner| inner.steps.values().any(|step| step.may_ask_agents()))
-    }
-}
-
-impl RoleKeys {
-    pub fn instructions(&self) -> Prose {
-        prose(&self.prompt, &self.template)
-    }
-}
-
-impl StepKeys {
-    /// The roles that may do this step.
-    pub fn possible_roles<'a>(&'a self, playbook: &'a PlaybookKeys) -> Vec<&'a str> {
-        let offered = self.roles.items().iter().map(|role| role.as_str());
-        match self.role.get() {
-            Some(Setting::Computed(_)) => playbook.roles.names().collect(),
-            Some(Setting::Fixed(role)) => std::iter::once(role.as_str())
-                .chain(offered.filter(|other| other != role))
-                .collect(),
-            None => offered.collect(),
-        }
-    }
-
-    /// The roles that an item may ask for.
-    pub fn offered_roles(&self) -> Vec<&str> {
-        let own = self.role.get().and_then(Setting::fixed).map(String::as_str);
-        own.into_iter()
-            .chain(
-                self.roles
-                    .items()
-                    .iter()
-                    .map(|role| role.as_str())
-                    .filter(|&role| Some(role) != own),
-            )
-            .collect()
-    }
-
-    pub fn may_write(&self, playbook: &PlaybookKeys) -> bool {
-        let may_edit =
-            |tool: &Located<Setting<Tool>>| tool.fixed().is_none_or(|tool| *tool == Tool::Edit);
-        let mut roles = self
-            .possible_roles(playbook)
-            .into_iter()
-            .filter_map(|role| playbook.roles.named(role));
-        self.edit.is_set()
-            || roles.any(|role| match self.tools.or(&role.tools) {
-                tools if tools.is_set() => tools.items().iter().any(may_edit),
-                _ => role.agent.is_set(),
-            })
-    }
-}
-
-/// The `prompt` or the `template` of a role or a step.
-fn prose(prompt: &Key<String>, template: &Key<String>) -> Prose {
-    match template.located() {
-        Some(name) => Prose::File(name.clone()),
-        None => prompt
-            .located()
-            .cloned()
-            .map(Prose::Template)
-            .unwrap_or_default(),
+        let inside = |inner: &Rc<Plan>| inner.steps.values().any(|step| step.may_ask_agents());
+        self.kind == Kind::Agent || self.keys.has_judge() || self.inner.as_ref().is_some_and(inside)
     }
 }

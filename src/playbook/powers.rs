@@ -38,7 +38,9 @@ impl Powers {
             if is_toml(&path) {
                 let source = Source::new(&path, pack, document::read_text(&path)?);
                 let file = document::parse(&source, &mut Diagnostics::default());
-                file.inspect(|file| powers.gather(file, &format!("{name}: ")));
+                if let Some(file) = file {
+                    powers.gather(&file, &format!("{name}: "));
+                }
             }
             powers.files.insert(name, std::fs::read(&path)?);
         }
@@ -48,7 +50,11 @@ impl Powers {
     fn gather(&mut self, value: &Value, path: &str) {
         match &value.node {
             Node::Scalar(_) => {}
-            Node::List(items) => items.iter().for_each(|item| self.gather(item, path)),
+            Node::List(items) => {
+                for item in items {
+                    self.gather(item, path);
+                }
+            }
             Node::Table(table) => {
                 for (key, entry) in table {
                     if [&COMMANDS[..], &AGENTS, &SCOPES, &GATES_AND_PARTS]

@@ -20,12 +20,11 @@ impl Subagent {
     pub fn find(library: &Library, name: &str) -> Result<Option<Self>> {
         for path in library.subagent_files(name) {
             let is_namesake = stem(&path) == name;
-            // Another subagent's broken file is no concern of this playbook.
-            let Some(text) = library
-                .peek(&path)
-                .or_else(|error| if is_namesake { Err(error) } else { Ok(None) })?
-            else {
-                continue;
+            let text = match library.peek(&path) {
+                Ok(Some(text)) => text,
+                Err(error) if is_namesake => return Err(error),
+                // Another subagent's broken file is no concern of this playbook.
+                Ok(None) | Err(_) => continue,
             };
             let (header, body) = split(&text);
             if is_namesake || field(header, "name").is_some_and(|names| names == [name]) {
@@ -112,11 +111,11 @@ fn field(header: &str, key: &str) -> Option<Vec<String>> {
 
 /// flow cannot narrow a tool, so `Bash(git diff:*)` grants no shell, and denies all of it.
 fn tools_for(name: &str, is_granted: bool) -> Vec<Tool> {
-    match if is_granted {
-        name
-    } else {
-        name.split('(').next().unwrap_or(name)
-    } {
+    let name = match name.split_once('(') {
+        Some((whole_tool, _)) if !is_granted => whole_tool,
+        _ => name,
+    };
+    match name {
         "*" | "All tools" => EVERY_TOOL.into(),
         "Read" | "Grep" | "Glob" | "LS" | "NotebookRead" => vec![Tool::Read],
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => vec![Tool::Edit],

@@ -1,7 +1,7 @@
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::ask;
 use crate::cli::terminal::trial::Trial;
-use crate::config::{Config, Draft, Neighbour, Project, linters};
+use crate::config::{Config, ConfigEditor, Neighbour, Project, linters};
 use crate::disk::Temporary;
 use crate::document::read_text;
 use crate::model::{Facts, Problem};
@@ -34,7 +34,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         .guides
         .is_empty()
         .then(|| (project.root.join("AGENTS.md"), starter_guide(&facts)));
-    let mut neighbours = project.unregistered(&config)?;
+    let mut neighbours = Neighbour::unregistered(project, &config)?;
     if !args.yes && ask::is_possible() {
         neighbours = pick_neighbours(neighbours)?;
     }
@@ -141,7 +141,7 @@ fn read_numbers(typed: &str, last: usize) -> Result<Vec<usize>, Problem> {
 }
 
 fn configuration(project: &Project, facts: &Facts, neighbours: Vec<Neighbour>) -> Result<String> {
-    let mut draft = Draft::open(project)?;
+    let mut draft = ConfigEditor::open(project)?;
     // An empty list would hide what a later scan finds.
     for (key, values) in [("stack", &facts.stack), ("checks", &facts.checks)]
         .into_iter()

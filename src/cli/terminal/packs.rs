@@ -2,7 +2,7 @@
 
 use super::ask;
 use crate::cli::exit::{STOPPED, SUCCESS};
-use crate::config::{Config, Draft, Packs, Pin, Project};
+use crate::config::{Config, ConfigEditor, Packs, Pin, Project};
 use crate::model::Problem;
 use crate::playbook::Library;
 use crate::playbook::powers::Powers;
@@ -18,7 +18,7 @@ pub fn adopt(
     is_agreed: bool,
 ) -> Result<u8> {
     let library = Library::new(project)?;
-    let mut draft = Draft::open(project)?;
+    let mut draft = ConfigEditor::open(project)?;
     let mut locked = Packs::locked(project)?;
     let before = draft.text();
     let mut changes = String::new();
@@ -104,7 +104,7 @@ fn describe(library: &Library, name: &str, old: Option<Pin>, new: &Pin) -> Resul
 }
 
 pub fn forget(project: &Project, name: &str) -> Result<()> {
-    let mut draft = Draft::open(project)?;
+    let mut draft = ConfigEditor::open(project)?;
     let mut locked = Packs::locked(project)?;
     draft.remove(&["packs"], name)?;
     locked.0.shift_remove(name);

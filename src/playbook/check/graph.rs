@@ -54,15 +54,9 @@ impl Graph {
         report_cycles(steps, needs.clone(), diagnostics);
 
         let dependents = reversed(&needs);
-        let may_be_agents = |&step: &usize| {
-            steps[step].role.is_set()
-                || steps[step].roles.is_set()
-                || steps[step].playbook.is_set()
-                || steps[step]
-                    .accept
-                    .items()
-                    .iter()
-                    .any(|criterion| criterion.judge.is_set())
+        let may_be_agents = |&position: &usize| {
+            let step = &steps[position];
+            step.role.is_set() || step.roles.is_set() || step.playbook.is_set() || step.has_judge()
         };
         let after_agent = reached(
             &dependents,
@@ -84,12 +78,12 @@ impl Graph {
     }
 
     pub fn is_upstream(&mut self, earlier: usize, later: usize) -> bool {
-        self.needs[later].contains(&earlier)
-            || self
-                .downstream
-                .entry(earlier)
-                .or_insert_with(|| reached(&self.dependents, self.dependents[earlier].clone()))
-                [later]
+        if self.needs[later].contains(&earlier) {
+            return true;
+        }
+        let find = || reached(&self.dependents, self.dependents[earlier].clone());
+        let downstream = self.downstream.entry(earlier).or_insert_with(find);
+        downstream[later]
     }
 
     /// Whether each step is one of these, or comes after one.
@@ -168,7 +162,8 @@ fn report_cycles(steps: &Steps, mut needs: Vec<Vec<usize>>, diagnostics: &mut Di
             .iter()
             .filter_map(|&step| Some(steps.get_index(step)?.0.as_str()))
             .collect();
-        let (from, to) = (cycle[0], cycle[1]);
+        let from = cycle[0];
+        let to = cycle[1];
         let span = written_needs(&steps[from])
             .find(|need| need.value == names[1])
             .map_or(&steps[from].span, |need| &need.span);

@@ -1,51 +1,13 @@
-//! Walks every template of a playbook, into the files that they include.
+//! Lists the keys that may be templates, and the names that each of them sees.
 
-use super::names::{Findings, Site};
-use super::{Checker, Draft};
-use crate::document::{Key, List, Node, Value};
-use crate::model::{Command, Located, Problem, Setting, Source, Span};
+use super::name_scope::NameScope;
+use super::text_checker::TextChecker;
+use crate::playbook::Reads;
 use crate::playbook::keys::{CriterionKeys, RoleKeys, StepKeys};
-use crate::playbook::plan::Reads;
-use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE, Scan, is_template, scan};
+use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE};
 use std::collections::HashSet;
-use std::ops::Range;
-use std::path::PathBuf;
-use std::rc::Rc;
 
-const MAX_INCLUDE_DEPTH: usize = 16;
-/// Of one template. Placing each mistake costs a pass over its text.
-const MAX_MISTAKES: usize = 100;
-
-/// A template that another leads to, or the one that the walk starts from.
-struct Visited {
-    scan: Rc<Scan>,
-    text: Text,
-    locals: Vec<String>,
-}
-
-enum Text {
-    Inline(Located<String>),
-    File(Rc<Source>),
-}
-
-impl Text {
-    fn span(&self, range: Range<usize>) -> Span {
-        match self {
-            Self::Inline(text) if range.is_empty() => text.span.clone(),
-            Self::Inline(text) => text.part(range),
-            Self::File(source) => source.span(range),
-        }
-    }
-}
-
-/// A walk through the texts that one step renders.
-struct Walk<'a, 'b, 'c> {
-    checker: &'a mut Checker<'b>,
-    draft: &'a mut Draft<'c>,
-    site: Site,
-    findings: Findings,
-}
-
+/// What the templates of one step do.
 pub struct StepTexts {
     pub reads: Reads,
     pub is_computed: bool,
@@ -53,379 +15,131 @@ pub struct StepTexts {
     pub passes_agent_words: bool,
 }
 
-impl Checker<'_> {
-    pub(super) fn step_texts(&mut self, draft: &mut Draft, position: usize) -> StepTexts {
-        let (step, playbook) = (&draft.steps[position].value, draft.keys);
-        let site = Site {
-            step: Some(position),
-            ..Site::default()
-        };
-        let mut walk = Walk {
-            checker: self,
-            draft,
-            site,
-            findings: Findings::default(),
-        };
-        if let Some(list) = step.for_each.get() {
-            match list.as_str() {
-                Some(expression) => walk.inline(
-                    &Located {
-                        value: expression.into(),
-                        span: list.span.clone(),
-                    },
-                    Form::Expression,
-                ),
-                None => walk.structure(list),
-            }
-            walk.site.item = Some(std::mem::take(&mut walk.findings.has_agent_words));
-        }
-        step.with
-            .entries()
-            .for_each(|(_, value)| walk.structure(value));
-        let passes_agent_words = walk.findings.has_agent_words;
-        walk.step(step);
+pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
+    let playbook = texts.outline.keys;
+    let step = &texts.outline.steps[position];
+    texts.scope.step = Some(position);
 
-        let judges: Vec<_> = step
-            .accept
-            .items()
-            .iter()
-            .filter(|criterion| criterion.judge.is_set())
-            .collect();
-        let roles = step.possible_roles(playbook);
-        let judge_roles = judges
-            .iter()
-            .filter_map(|judge| judge.role.get().map(String::as_str));
-        for role in roles
-            .iter()
-            .copied()
-            .chain(judge_roles)
-            .filter_map(|role| playbook.roles.named(role))
-        {
-            walk.role(role);
-        }
-        // Whether `checks` apply is settled before the step starts.
-        step.accept
-            .items()
-            .iter()
-            .for_each(|criterion| walk.setting(&criterion.checks));
-        walk.site.has_answer = true;
-        step.accept
-            .items()
-            .iter()
-            .for_each(|criterion| walk.criterion(criterion));
-
-        walk.site = Site {
-            has_answer: false,
-            is_brief: true,
-            ..walk.site
+    if let Some(list) = step.for_each.get() {
+        let form = match list.as_str() {
+            Some(_) => Form::Expression,
+            None => Form::Text,
         };
-        let wrappers = [
-            (BRIEF, !roles.is_empty()),
-            (
-                JUDGE,
-                !judges.is_empty() || step.for_each.is_set() || step.swarm.is_set(),
-            ),
-        ];
-        let is_computed = walk.findings.is_computed || !roles.is_empty() || !judges.is_empty();
-        for (name, _) in wrappers.into_iter().filter(|(_, needed)| *needed) {
-            walk.file(
-                FLOW_TEMPLATES,
-                name,
-                None,
-                &walk.draft.steps[position].span.clone(),
-            );
-        }
-        StepTexts {
-            reads: walk.findings.reads,
-            is_computed,
-            passes_agent_words,
+        texts.structure(list, form);
+        texts.scope.item = Some(std::mem::take(&mut texts.findings.has_agent_words));
+    }
+    for (_, value) in step.with.entries() {
+        texts.structure(value, Form::Text);
+    }
+    let passes_agent_words = texts.findings.has_agent_words;
+    step_keys(&mut texts, step);
+
+    let criteria = step.accept.items();
+    let roles = step.possible_roles(playbook);
+    let judges = criteria.iter().filter(|criterion| criterion.judge.is_set());
+    let judge_roles = judges.filter_map(|judge| judge.role.get().map(String::as_str));
+    for name in roles.iter().copied().chain(judge_roles) {
+        if let Some(role) = playbook.roles.named(name) {
+            role_keys(&mut texts, role);
         }
     }
 
-    /// Checks the summary, and the roles that no step has.
-    pub(super) fn loose_texts(&mut self, draft: &mut Draft) -> Reads {
-        let keys = draft.keys;
-        let used: HashSet<&str> = draft
-            .steps
-            .values()
-            .flat_map(|step| step.possible_roles(keys))
-            .collect();
-        let mut walk = Walk {
-            checker: self,
-            draft,
-            site: Site::default(),
-            findings: Findings::default(),
-        };
-        walk.text(&keys.summary);
-        let (reads, uses_task) = (walk.findings.reads.clone(), walk.draft.uses_task);
-        walk.site = Site {
-            item: Some(false),
-            is_role: true,
-            ..Site::default()
-        };
-        keys.roles
-            .entries()
-            .filter(|(name, _)| !used.contains(name.as_str()))
-            .for_each(|(_, role)| walk.role(role));
-        walk.draft.uses_task = uses_task;
-        reads
+    // Whether `checks` apply is settled before the step starts, so it does not see the answer.
+    for criterion in criteria {
+        texts.setting(&criterion.checks);
+    }
+    texts.scope.has_answer = true;
+    for criterion in criteria {
+        criterion_keys(&mut texts, criterion);
+    }
+    texts.scope.has_answer = false;
+    let is_computed = texts.findings.is_computed || !roles.is_empty() || step.has_judge();
+
+    // The user may have overridden flow's own templates.
+    texts.scope.is_brief = true;
+    if !roles.is_empty() {
+        texts.file(FLOW_TEMPLATES, BRIEF, None, &step.span);
+    }
+    if step.has_judge() || step.for_each.is_set() || step.swarm.is_set() {
+        texts.file(FLOW_TEMPLATES, JUDGE, None, &step.span);
+    }
+    StepTexts {
+        reads: texts.findings.reads,
+        is_computed,
+        passes_agent_words,
     }
 }
 
-impl Walk<'_, '_, '_> {
-    fn step(&mut self, step: &StepKeys) {
-        [&step.gate, &step.description, &step.hint]
-            .into_iter()
-            .for_each(|text| self.text(text));
-        self.prompt(&step.prompt, &step.template);
-        step.when
-            .get()
-            .inspect(|when| self.inline(&when.0, Form::Expression));
-        step.run.get().inspect(|command| self.command(command));
-        [&step.role, &step.model, &step.repo]
-            .into_iter()
-            .for_each(|setting| self.setting(setting));
-        [&step.rework, &step.retries]
-            .into_iter()
-            .for_each(|setting| self.setting(setting));
-        [&step.reuse, &step.optional, &step.swarm]
-            .into_iter()
-            .for_each(|setting| self.setting(setting));
-        [&step.edit, &step.protect]
-            .into_iter()
-            .for_each(|list| self.settings(list));
-        self.setting(&step.max_turns);
-        self.setting(&step.output);
-        self.setting(&step.dir);
-        self.setting(&step.timeout);
-        self.setting(&step.on_failure);
-        self.settings(&step.tools);
-        self.settings(&step.choices);
-        step.env
-            .entries()
-            .filter_map(|(_, value)| value.template())
-            .for_each(|text| self.inline(text, Form::Text));
-    }
+/// Checks the summary, and the roles that no step has. Gives what the summary reads.
+pub fn check_outside_steps(mut texts: TextChecker) -> Reads {
+    let playbook = texts.outline.keys;
+    texts.text(&playbook.summary);
+    let summary_reads = texts.findings.reads.clone();
 
-    fn role(&mut self, role: &RoleKeys) {
-        self.text(&role.description);
-        self.prompt(&role.prompt, &role.template);
-        [&role.provider, &role.model]
-            .into_iter()
-            .for_each(|setting| self.setting(setting));
-        self.settings(&role.tools);
-        self.setting(&role.max_turns);
-        self.setting(&role.timeout);
-    }
-
-    fn criterion(&mut self, criterion: &CriterionKeys) {
-        [&criterion.judge, &criterion.description]
-            .into_iter()
-            .for_each(|text| self.text(text));
-        criterion.run.get().inspect(|command| self.command(command));
-        criterion
-            .expr
-            .get()
-            .inspect(|expression| self.inline(&expression.0, Form::Expression));
-        self.setting(&criterion.file);
-        self.setting(&criterion.contains);
-    }
-
-    fn prompt(&mut self, prompt: &Key<String>, template: &Key<String>) {
-        self.text(prompt);
-        if let Some(name) = template.located() {
-            self.file(
-                &name.span.source.name,
-                name,
-                Some(&name.span.source),
-                &name.span,
-            );
+    // An unused role is never rendered, so it does not make the playbook need a task.
+    let uses_task = texts.outline.uses_task;
+    let steps = texts.outline.steps.values();
+    let used: HashSet<&str> = steps
+        .flat_map(|step| step.possible_roles(playbook))
+        .collect();
+    texts.scope = NameScope {
+        item: Some(false),
+        is_role: true,
+        ..NameScope::default()
+    };
+    for (name, role) in playbook.roles.entries() {
+        if !used.contains(name.as_str()) {
+            role_keys(&mut texts, role);
         }
     }
+    texts.outline.uses_task = uses_task;
+    summary_reads
+}
 
-    fn text(&mut self, key: &Key<String>) {
-        key.located().inspect(|text| self.inline(text, Form::Text));
+fn step_keys(texts: &mut TextChecker, step: &StepKeys) {
+    texts.text(&step.gate);
+    texts.text(&step.description);
+    texts.text(&step.hint);
+    texts.prompt(&step.prompt, &step.template);
+    texts.expression(&step.when);
+    texts.command(&step.run);
+    texts.setting(&step.role);
+    texts.setting(&step.model);
+    texts.setting(&step.repo);
+    texts.setting(&step.rework);
+    texts.setting(&step.retries);
+    texts.setting(&step.reuse);
+    texts.setting(&step.optional);
+    texts.setting(&step.swarm);
+    texts.settings(&step.edit);
+    texts.settings(&step.protect);
+    texts.setting(&step.max_turns);
+    texts.setting(&step.output);
+    texts.setting(&step.dir);
+    texts.setting(&step.timeout);
+    texts.setting(&step.on_failure);
+    texts.settings(&step.tools);
+    texts.settings(&step.choices);
+    for text in step.env.entries().filter_map(|(_, value)| value.template()) {
+        texts.inline(text, Form::Text);
     }
+}
 
-    fn setting<T>(&mut self, key: &Key<Setting<T>>) {
-        key.get()
-            .and_then(Setting::template)
-            .inspect(|text| self.inline(text, Form::Text));
-    }
+fn role_keys(texts: &mut TextChecker, role: &RoleKeys) {
+    texts.text(&role.description);
+    texts.prompt(&role.prompt, &role.template);
+    texts.setting(&role.provider);
+    texts.setting(&role.model);
+    texts.settings(&role.tools);
+    texts.setting(&role.max_turns);
+    texts.setting(&role.timeout);
+}
 
-    fn settings<T>(&mut self, key: &Key<List<Setting<T>>>) {
-        key.items()
-            .iter()
-            .filter_map(|setting| setting.template())
-            .for_each(|text| self.inline(text, Form::Text));
-    }
-
-    fn structure(&mut self, value: &Value) {
-        match &value.node {
-            Node::Scalar(scalar) => {
-                _ = scalar.as_str().inspect(|&text| {
-                    self.inline(
-                        &Located {
-                            value: text.into(),
-                            span: value.span.clone(),
-                        },
-                        Form::Text,
-                    )
-                })
-            }
-            Node::List(items) => items.iter().for_each(|item| self.structure(item)),
-            Node::Table(table) => table
-                .values()
-                .for_each(|entry| self.structure(&entry.value)),
-        }
-    }
-
-    fn command(&mut self, command: &Command) {
-        match command {
-            Command::Shell(script) => self.inline(script, Form::Command),
-            Command::Program(words) => {
-                for (position, word) in words.iter().enumerate() {
-                    self.site.is_program = position == 0;
-                    self.inline(word, Form::Argument);
-                }
-                self.site.is_program = false;
-            }
-        }
-    }
-
-    fn inline(&mut self, text: &Located<String>, form: Form) {
-        if form != Form::Expression && !is_template(text) {
-            return;
-        }
-        let source = &text.span.source;
-        let root = Visited {
-            scan: Rc::new(scan(text, form)),
-            text: Text::Inline(text.clone()),
-            locals: Vec::new(),
-        };
-        let mut visited = Vec::new();
-        self.visit(
-            root,
-            &source.name,
-            Some(source),
-            &mut Vec::new(),
-            &mut visited,
-        );
-        self.check(&visited);
-    }
-
-    fn file(&mut self, from: &str, name: &str, playbook: Option<&Source>, span: &Span) {
-        let mut visited = Vec::new();
-        if let Err(problem) = self.enter(
-            from,
-            name,
-            Vec::new(),
-            playbook,
-            &mut Vec::new(),
-            &mut visited,
-        ) {
-            self.checker.diagnostics.error(span, problem);
-        }
-        self.check(&visited);
-    }
-
-    /// `playbook` declared the first template, and so decides where all are looked up.
-    fn enter(
-        &mut self,
-        from: &str,
-        name: &str,
-        locals: Vec<String>,
-        playbook: Option<&Source>,
-        including: &mut Vec<PathBuf>,
-        visited: &mut Vec<Visited>,
-    ) -> Result<(), Problem> {
-        if including.len() > MAX_INCLUDE_DEPTH {
-            return Err(Problem::new(format!(
-                "templates nest deeper than the limit of {MAX_INCLUDE_DEPTH}"
-            ))
-            .help("merge some"));
-        }
-        let source = self
-            .checker
-            .library
-            .template(name, playbook, including)
-            .map_err(Problem::from_error)?;
-        let key = format!(
-            "{}\0{}",
-            source.name,
-            playbook.map_or("", |playbook| &playbook.name)
-        );
-        self.checker.templates.link(from, name, &key, &source);
-        let scan = self
-            .checker
-            .scans
-            .entry(key.clone())
-            .or_insert_with(|| Rc::new(scan(&source.text, Form::Text)))
-            .clone();
-        if visited
-            .iter()
-            .all(|earlier| !Rc::ptr_eq(&earlier.scan, &scan))
-        {
-            including.push(source.path.clone());
-            self.visit(
-                Visited {
-                    scan,
-                    text: Text::File(source),
-                    locals,
-                },
-                &key,
-                playbook,
-                including,
-                visited,
-            );
-            including.pop();
-        }
-        Ok(())
-    }
-
-    fn visit(
-        &mut self,
-        template: Visited,
-        key: &str,
-        playbook: Option<&Source>,
-        including: &mut Vec<PathBuf>,
-        visited: &mut Vec<Visited>,
-    ) {
-        let (scan, position) = (template.scan.clone(), visited.len());
-        visited.push(template);
-        for include in &scan.includes {
-            let locals = [&visited[position].locals[..], &include.locals].concat();
-            if let Err(problem) =
-                self.enter(key, &include.name, locals, playbook, including, visited)
-                && !(include.optional && problem.message.starts_with("unknown"))
-            {
-                self.checker
-                    .diagnostics
-                    .error(&visited[position].text.span(include.range.clone()), problem);
-            }
-        }
-    }
-
-    fn check(&mut self, visited: &[Visited]) {
-        self.findings.is_computed = true;
-        for Visited { scan, text, locals } in visited {
-            let mut mistakes = scan.problems.clone();
-            for used in &scan.uses {
-                let root = &used.path[0].0;
-                if !locals.contains(root)
-                    && let Err((range, problem)) =
-                        self.site.check(used, self.draft, &mut self.findings)
-                    && (used.spliced.is_some()
-                        || !visited
-                            .iter()
-                            .any(|template| template.scan.assigned.contains(root)))
-                {
-                    mistakes.push((range, problem));
-                }
-            }
-            for (range, problem) in mistakes.into_iter().take(MAX_MISTAKES) {
-                self.checker.diagnostics.error(&text.span(range), problem);
-            }
-        }
-    }
+fn criterion_keys(texts: &mut TextChecker, criterion: &CriterionKeys) {
+    texts.text(&criterion.judge);
+    texts.text(&criterion.description);
+    texts.command(&criterion.run);
+    texts.expression(&criterion.expr);
+    texts.setting(&criterion.file);
+    texts.setting(&criterion.contains);
 }

@@ -1,6 +1,5 @@
 //! Files on disk and files compiled into the binary, under one kind of path.
 
-use super::Library;
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, include_dir};
 use std::io::ErrorKind;
@@ -10,36 +9,35 @@ pub const BUILT_IN: &str = "<built-in>";
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
-impl Library {
-    /// Its files and folders, in order, less editors' hidden ones.
-    pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut paths = entries(folder);
-        paths.retain(|path| {
-            path.file_name()
-                .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-        });
-        paths
-    }
+/// Its files and folders, in order, less editors' hidden ones.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = entries(folder);
+    paths.retain(|path| {
+        path.file_name()
+            .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+    });
+    paths
+}
 
-    pub fn files_below(&self, folder: &Path) -> Vec<PathBuf> {
-        let below = |path: PathBuf| match built_in(&path) {
-            Some((root, below)) if root.get_dir(below).is_some() => self.files_below(&path),
-            None if path.is_dir() && !path.is_symlink() => self.files_below(&path),
-            _ => vec![path],
-        };
-        entries(folder).into_iter().flat_map(below).collect()
-    }
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let below = |path: PathBuf| match built_in(&path) {
+        Some((root, below)) if root.get_dir(below).is_some() => files_below(&path),
+        None if path.is_dir() && !path.is_symlink() => files_below(&path),
+        _ => vec![path],
+    };
+    entries(folder).into_iter().flat_map(below).collect()
+}
 
-    /// Copies a file that may be built in.
-    pub fn copy(&self, from: &Path, to: &Path) -> std::io::Result<()> {
-        match built_in(from).and_then(|(folder, below)| folder.get_file(below)) {
-            Some(file) => std::fs::write(to, file.contents()),
-            None => std::fs::copy(from, to).map(drop),
-        }
+/// Copies a file that may be built in.
+pub fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    match built_in(from).and_then(|(folder, below)| folder.get_file(below)) {
+        Some(file) => std::fs::write(to, file.contents()),
+        None => std::fs::copy(from, to).map(drop),
     }
 }
 
-/// A file that cannot be reached is not absent: the next one of its name would silently run in its place.
+/// A file that cannot be reached is not absent: the next one of its name would silently run in its
+/// place.
 pub fn is_file(path: &Path) -> Result<bool> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
     match path.metadata() {
@@ -60,7 +58,7 @@ pub fn is_file(path: &Path) -> Result<bool> {
     }
 }
 
-/// Nothing if the folder cannot be listed, which [`Library::check_readable`] reports.
+/// Nothing if the folder cannot be listed, which `Library::check_readable` reports.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = match built_in(folder) {
         Some((root, below)) => {

@@ -1,27 +1,32 @@
-//! The types of a playbook's inputs.
-
-use super::InputKeys;
+use crate::document::{List, table};
 use crate::model::Problem;
 use serde_json::Value as Json;
+
+table! {
+    InputKeys {
+        /// Shown when the input is asked for.
+        description: String,
+        /// Its value unless one is given. Also sets its type. Without one it is a required string.
+        default: Json,
+        /// The values that it may take.
+        choices: List<Json>,
+    }
+}
 
 impl InputKeys {
     /// Reads what a person typed.
     pub fn parse(&self, name: &str, text: &str) -> Result<Json, Problem> {
-        let typed = || {
-            text.trim()
-                .parse::<toml::Value>()
-                .ok()
-                .and_then(|value| serde_json::to_value(value).ok())
-        };
         let value = match self.default.get() {
             None | Some(Json::String(_)) => text.into(),
-            Some(Json::Array(_)) => typed().filter(Json::is_array).unwrap_or_else(|| {
-                text.split(',')
+            Some(Json::Array(_)) => match from_toml(text) {
+                Some(list @ Json::Array(_)) => list,
+                _ => text
+                    .split(',')
                     .map(str::trim)
                     .filter(|item| !item.is_empty())
-                    .collect()
-            }),
-            Some(_) => typed().unwrap_or_else(|| text.into()),
+                    .collect(),
+            },
+            Some(_) => from_toml(text).unwrap_or_else(|| text.into()),
         };
         self.check(name, value)
     }
@@ -52,29 +57,25 @@ impl InputKeys {
             return Err(Problem::new(format!("input `{name}` cannot be {given}"))
                 .help(format!("give {expected}")));
         }
-        let is_choice = |value: &Json| {
-            self.choices
-                .items()
-                .iter()
-                .any(|choice| choice.value == *value)
+        let picks = match &value {
+            Json::Array(items) => items,
+            one => std::slice::from_ref(one),
         };
-        let picks = value
-            .as_array()
-            .map_or(std::slice::from_ref(&value), Vec::as_slice);
-        match picks
-            .iter()
-            .find(|pick| self.choices.is_set() && !is_choice(pick))
-        {
-            Some(pick) => {
-                let choices = self.choice_names();
-                Err(Problem::unknown(
-                    &format!("`{name}` value"),
-                    &word(pick),
-                    choices.iter().map(String::as_str),
-                ))
-            }
-            None => Ok(value),
+        for pick in picks {
+            self.check_choice(name, pick)?;
         }
+        Ok(value)
+    }
+
+    fn check_choice(&self, name: &str, pick: &Json) -> Result<(), Problem> {
+        let choices = self.choices.items();
+        if !self.choices.is_set() || choices.iter().any(|choice| choice.value == *pick) {
+            return Ok(());
+        }
+        let kind = format!("`{name}` value");
+        let names = self.choice_names();
+        let known = names.iter().map(String::as_str);
+        Err(Problem::unknown(&kind, &word(pick), known))
     }
 
     pub fn choice_names(&self) -> Vec<String> {
@@ -88,4 +89,9 @@ impl InputKeys {
 
 fn word(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+fn from_toml(text: &str) -> Option<Json> {
+    let value: toml::Value = text.trim().parse().ok()?;
+    serde_json::to_value(value).ok()
 }

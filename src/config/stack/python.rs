@@ -1,7 +1,7 @@
 //! The commands of a Python project. None of them installs outside a virtualenv.
 
 use super::folder::Folder;
-use super::stack::Commands;
+use super::stack_commands::StackCommands;
 use crate::text::shell_word;
 use etcetera::BaseStrategy;
 use serde_json::Value as Json;
@@ -35,7 +35,7 @@ const VENV_SIGN: &str = "pyvenv.cfg";
 const POETRY_LOCK: &str =
     "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)";
 
-pub fn commands(root: &Folder) -> Option<Commands> {
+pub fn commands(root: &Folder) -> Option<StackCommands> {
     let texts: Vec<String> = MANIFESTS
         .iter()
         .chain(&REQUIREMENTS)
@@ -52,7 +52,7 @@ pub fn commands(root: &Folder) -> Option<Commands> {
     } else {
         (uses_pytest || root.has("tests")).then(|| format!("{python} -m pytest"))
     };
-    Some(Commands {
+    Some(StackCommands {
         checks: Vec::from_iter(check),
         install: install(root),
     })
@@ -176,7 +176,8 @@ fn uv(pyproject: &Json, extras: &[&str]) -> Option<String> {
 }
 
 fn poetry(root: &Folder, extras: &[&str]) -> Vec<String> {
-    // Poetry takes conda's base environment as a sign that none is active, and any other as its own.
+    // Poetry takes conda's base environment as a sign that none is active, and any other as its
+    // own.
     let is_in_base = var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
     let active = var_os("VIRTUAL_ENV")
         .or(var_os("CONDA_PREFIX"))

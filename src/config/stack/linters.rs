@@ -117,10 +117,8 @@ fn node(root: &Folder, checks: &[String]) -> Vec<Linter> {
 }
 
 fn python(root: &Folder) -> Vec<Linter> {
-    let (pyproject, interpreter) = (
-        root.toml("pyproject.toml").unwrap_or_default(),
-        python::interpreter(root),
-    );
+    let pyproject = root.toml("pyproject.toml").unwrap_or_default();
+    let interpreter = python::interpreter(root);
     let ini = ["setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"]
         .map(|name| root.text(name))
         .join("\n");

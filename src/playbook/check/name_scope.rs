@@ -1,8 +1,8 @@
 //! The names that a template may use.
 
-use super::Draft;
+use super::findings::Findings;
+use super::outline::Outline;
 use crate::model::Problem;
-use crate::playbook::plan::Reads;
 use crate::template::Use;
 use std::ops::Range;
 
@@ -33,9 +33,9 @@ const STEP: [&str; 7] = [
     "status", "text", "data", "file", "changed", "verdicts", "note",
 ];
 
-/// Where a template stands.
+/// Where a template stands in its playbook, which decides the names that it sees.
 #[derive(Clone, Copy, Default)]
-pub struct Site {
+pub struct NameScope {
     /// Its step's position. Without one it sees every step.
     pub step: Option<usize>,
     /// In a fan-out: whether the item may be an agent's words.
@@ -48,15 +48,9 @@ pub struct Site {
     pub is_program: bool,
 }
 
-#[derive(Default)]
-pub struct Findings {
-    pub reads: Reads,
-    pub is_computed: bool,
-    pub has_agent_words: bool,
-}
-
 type Mistake = (Range<usize>, Problem);
 
+/// Refuses a path whose part at `depth` is none of the `known` ones.
 fn member<'a>(
     used: &Use,
     depth: usize,
@@ -71,11 +65,11 @@ fn member<'a>(
     }
 }
 
-impl Site {
+impl NameScope {
     pub fn check(
         self,
         used: &Use,
-        draft: &mut Draft,
+        outline: &mut Outline,
         findings: &mut Findings,
     ) -> Result<(), Mistake> {
         let (root, range) = &used.path[0];
@@ -83,96 +77,92 @@ impl Site {
         let in_step = self.step.is_some() || self.is_role;
         let has_agent_words = match root.as_str() {
             "task" => {
-                draft.uses_task |= !self.is_brief && !used.guarded;
-                draft.has_agent_inputs
+                outline.uses_task |= !self.is_brief && !used.guarded;
+                outline.has_agent_inputs
             }
             "inputs" => {
                 member(
                     used,
                     1,
                     "input",
-                    draft.keys.inputs.names().collect::<Vec<_>>(),
+                    outline.keys.inputs.names().collect::<Vec<_>>(),
                 )?;
-                draft.has_agent_inputs
+                outline.has_agent_inputs
             }
             "run" => {
                 member(used, 1, "field of `run`", RUN)?;
                 findings.reads.diff |= attribute.is_none_or(|name| name == "diff");
                 findings.reads.task_file |= attribute.is_none_or(|name| name == "task_file");
-                draft.uses_task |= attribute == Some("task_file") && !self.is_brief;
+                outline.uses_task |= attribute == Some("task_file") && !self.is_brief;
                 false
             }
-            "project" => member(used, 1, "field of `project`", PROJECT).map(|()| false)?,
+            "project" => {
+                member(used, 1, "field of `project`", PROJECT)?;
+                false
+            }
             "repos" => {
                 findings.reads.repos = true;
-                member(used, 2, "field of a repo", PROJECT).map(|()| false)?
+                member(used, 2, "field of a repo", PROJECT)?;
+                false
             }
-            "steps" => self.check_step(used, draft, findings)?,
+            "steps" => self.check_step(used, outline, findings)?,
             "roles" if self.step.is_some() => {
                 findings.reads.roles = true;
                 member(
                     used,
                     1,
                     "role",
-                    draft.keys.roles.names().collect::<Vec<_>>(),
+                    outline.keys.roles.names().collect::<Vec<_>>(),
                 )?;
-                member(used, 2, "field of a role", ROLE).map(|()| false)?
+                member(used, 2, "field of a role", ROLE)?;
+                false
             }
             "attempt" if in_step => false,
             "feedback" if in_step => true,
             "item" if self.item.is_some() => self.item == Some(true),
             "text" | "data" | "changed" if self.has_answer => self
                 .step
-                .is_some_and(|step| draft.graph.follows_an_agent(step)),
+                .is_some_and(|step| outline.graph.follows_an_agent(step)),
             "brief" if self.is_brief => true,
             // One role or file may serve steps with and without an item.
             "item" if used.guarded => false,
-            _ => return Err((range.clone(), self.unknown(root, draft))),
+            _ => return Err((range.clone(), self.unknown(root, outline))),
         };
         findings.has_agent_words |= has_agent_words;
-        match used
-            .spliced
-            .clone()
-            .or_else(|| self.is_program.then(|| range.clone()))
-            .filter(|_| has_agent_words)
-        {
-            Some(range) => {
-                let problem = Problem::new(format!(
-                    "`{root}` may hold what an agent wrote, which cannot become a command"
-                ));
-                Err((
-                    range,
-                    problem.help("pass it as an argument, with no `safe`"),
-                ))
-            }
-            None => Ok(()),
+        let becomes_code = used.spliced.as_ref().or(self.is_program.then_some(range));
+        if has_agent_words && let Some(range) = becomes_code {
+            let message =
+                format!("`{root}` may hold what an agent wrote, which cannot become a command");
+            let problem = Problem::new(message).help("pass it as an argument, with no `safe`");
+            return Err((range.clone(), problem));
         }
+        Ok(())
     }
 
     /// Whether it may hold an agent's words.
     fn check_step(
         self,
         used: &Use,
-        draft: &mut Draft,
+        outline: &mut Outline,
         findings: &mut Findings,
     ) -> Result<bool, Mistake> {
         let Some((id, range)) = used.path.get(1) else {
             findings.reads.every_step = true;
             return Ok(self
                 .step
-                .is_none_or(|step| draft.graph.follows_an_agent(step)));
+                .is_none_or(|step| outline.graph.follows_an_agent(step)));
         };
-        let Some((position, _, keys)) = draft.steps.get_full(id) else {
+        let Some((position, _, keys)) = outline.steps.get_full(id) else {
             return Err((
                 range.clone(),
-                Problem::unknown("step", id, draft.steps.keys().map(String::as_str)),
+                Problem::unknown("step", id, outline.steps.keys().map(String::as_str)),
             ));
         };
         if let Some(step) = self
             .step
-            .filter(|&step| !draft.graph.is_upstream(position, step))
+            .filter(|&step| !outline.graph.is_upstream(position, step))
         {
-            let user = draft.steps.get_index(step).map_or("", |(user, _)| user);
+            let user = outline.steps.get_index(step).map_or("", |(user, _)| user);
             let help = if step == position {
                 "a criterion sees its own step's `text`, `data` and `changed`".into()
             } else {
@@ -202,10 +192,10 @@ impl Site {
             ));
         }
         let is_status = field.is_some_and(|(name, _)| name == "status");
-        Ok(!is_status && (draft.graph.follows_an_agent(position) || draft.has_agent_inputs))
+        Ok(!is_status && (outline.graph.follows_an_agent(position) || outline.has_agent_inputs))
     }
 
-    fn unknown(self, name: &str, draft: &Draft) -> Problem {
+    fn unknown(self, name: &str, outline: &Outline) -> Problem {
         let known = [
             "task", "inputs", "run", "project", "repos", "roles", "steps", "attempt", "feedback",
         ];
@@ -228,10 +218,10 @@ impl Site {
             "text" | "data" | "changed" => problem.help(format!(
                 "`{name}` is for criteria; elsewhere write `steps.ID.{name}`"
             )),
-            _ if draft.keys.inputs.named(name).is_some() => {
+            _ if outline.keys.inputs.named(name).is_some() => {
                 problem.help(format!("did you mean `inputs.{name}`?"))
             }
-            _ if draft.steps.contains_key(name) => {
+            _ if outline.steps.contains_key(name) => {
                 problem.help(format!("did you mean `steps.{name}`?"))
             }
             _ => problem,

@@ -1,25 +1,19 @@
 //! Tells a project's stack, checks and install commands from the files at its root.
 
 use super::folder::Folder;
+use super::stack_commands::StackCommands;
 use super::{node, python};
 use crate::text::shell_word;
 
 #[derive(Debug, Default)]
-pub struct Found {
+pub struct Stack {
     pub stack: Vec<String>,
     pub checks: Vec<String>,
     pub install: Vec<String>,
 }
 
-/// Those of one stack.
-pub struct Commands {
-    pub checks: Vec<String>,
-    /// They run after a manifest has changed, so they update the lock file, and upgrade nothing else.
-    pub install: Vec<String>,
-}
-
 /// Gives `None` if the project does not use the stack.
-type Probe = fn(&Folder) -> Option<Commands>;
+type Probe = fn(&Folder) -> Option<StackCommands>;
 
 /// Before Composer 2.9, `--minimal-changes` only holds for an update that names packages.
 const COMPOSER_INSTALL: &str = "composer update '*/*' --minimal-changes --no-interaction";
@@ -35,46 +29,40 @@ const LANGUAGES: [(&str, Probe); 7] = [
 ];
 const TASK_RUNNERS: [(&str, Probe); 2] = [("just", just), ("make", make)];
 
-pub fn discover(root: &Folder) -> Found {
-    let mut found = Found::default();
-    for (probes, is_fallback) in [(&LANGUAGES[..], false), (&TASK_RUNNERS[..], true)] {
-        for (name, commands) in probes
-            .iter()
-            .filter_map(|(name, probe)| Some((name, probe(root)?)))
-        {
-            found.stack.push((*name).into());
-            // A task runner's `test` mostly calls the language's own, which would run twice.
-            if !is_fallback || found.checks.is_empty() {
-                found.checks.extend(commands.checks);
-            }
+pub fn discover(root: &Folder) -> Stack {
+    let mut found = Stack::default();
+    for (name, probe) in LANGUAGES {
+        if let Some(commands) = probe(root) {
+            found.stack.push(name.into());
+            found.checks.extend(commands.checks);
             found.install.extend(commands.install);
+        }
+    }
+    for (name, probe) in TASK_RUNNERS {
+        if let Some(commands) = probe(root) {
+            found.stack.push(name.into());
+            // A task runner's `test` mostly calls the language's own, which would run twice.
+            if found.checks.is_empty() {
+                found.checks = commands.checks;
+            }
         }
     }
     found
 }
 
-impl Commands {
-    /// For a stack whose checks fetch what they need.
-    fn checking(checks: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            checks: checks.into_iter().map(Into::into).collect(),
-            install: Vec::new(),
-        }
-    }
-}
-
-fn cargo(root: &Folder) -> Option<Commands> {
+fn cargo(root: &Folder) -> Option<StackCommands> {
     let is_workspace = root.toml("Cargo.toml")?["workspace"].is_object();
-    Some(Commands::checking([if is_workspace {
+    let check = if is_workspace {
         "cargo test --workspace"
     } else {
         "cargo test"
-    }]))
+    };
+    Some(StackCommands::checking([check]))
 }
 
-fn go(root: &Folder) -> Option<Commands> {
+fn go(root: &Folder) -> Option<StackCommands> {
     let packages = go_packages(root)?;
-    Some(Commands::checking([
+    Some(StackCommands::checking([
         format!("go vet {packages}"),
         format!("go test {packages}"),
     ]))
@@ -109,7 +97,7 @@ pub fn go_packages(root: &Folder) -> Option<String> {
     }
 }
 
-fn composer(root: &Folder) -> Option<Commands> {
+fn composer(root: &Folder) -> Option<StackCommands> {
     let script =
         (!root.json("composer.json")?["scripts"]["test"].is_null()).then_some("composer test");
     let phpunit = root
@@ -121,50 +109,50 @@ fn composer(root: &Folder) -> Option<Commands> {
     } else {
         "composer install --no-interaction"
     };
-    Some(Commands {
+    Some(StackCommands {
         install: vec![install.into()],
-        ..Commands::checking(script.or(phpunit))
+        ..StackCommands::checking(script.or(phpunit))
     })
 }
 
-fn maven(root: &Folder) -> Option<Commands> {
-    root.has("pom.xml").then(|| {
-        Commands::checking([if root.has("mvnw") {
-            "./mvnw test"
-        } else {
-            "mvn test"
-        }])
-    })
+fn maven(root: &Folder) -> Option<StackCommands> {
+    if !root.has("pom.xml") {
+        return None;
+    }
+    let check = if root.has("mvnw") {
+        "./mvnw test"
+    } else {
+        "mvn test"
+    };
+    Some(StackCommands::checking([check]))
 }
 
-fn gradle(root: &Folder) -> Option<Commands> {
-    root.has_any(&[
+fn gradle(root: &Folder) -> Option<StackCommands> {
+    let scripts = [
         "build.gradle",
         "build.gradle.kts",
         "settings.gradle",
         "settings.gradle.kts",
-    ])
-    .then(|| {
-        Commands::checking([if root.has("gradlew") {
-            "./gradlew test"
-        } else {
-            "gradle test"
-        }])
-    })
+    ];
+    if !root.has_any(&scripts) {
+        return None;
+    }
+    let check = if root.has("gradlew") {
+        "./gradlew test"
+    } else {
+        "gradle test"
+    };
+    Some(StackCommands::checking([check]))
 }
 
-fn just(root: &Folder) -> Option<Commands> {
-    Some(Commands::checking(recipe(
-        "just",
-        &root.read(&["justfile", "Justfile", ".justfile"])?,
-    )))
+fn just(root: &Folder) -> Option<StackCommands> {
+    let text = root.read(&["justfile", "Justfile", ".justfile"])?;
+    Some(StackCommands::checking(recipe("just", &text)))
 }
 
-fn make(root: &Folder) -> Option<Commands> {
-    Some(Commands::checking(recipe(
-        "make",
-        &root.read(&["GNUmakefile", "Makefile", "makefile"])?,
-    )))
+fn make(root: &Folder) -> Option<StackCommands> {
+    let text = root.read(&["GNUmakefile", "Makefile", "makefile"])?;
+    Some(StackCommands::checking(recipe("make", &text)))
 }
 
 fn recipe(program: &str, text: &str) -> Vec<String> {

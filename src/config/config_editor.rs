@@ -5,19 +5,17 @@ use crate::document::read_text;
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-pub struct Draft(DocumentMut);
+pub struct ConfigEditor(DocumentMut);
 
-impl Draft {
+impl ConfigEditor {
     pub fn open(project: &Project) -> Result<Self> {
         let path = project.config_file();
-        Ok(Self(
-            if path.exists() {
-                read_text(&path)?
-            } else {
-                "format = 1\n".into()
-            }
-            .parse()?,
-        ))
+        let text = if path.exists() {
+            read_text(&path)?
+        } else {
+            "format = 1\n".into()
+        };
+        Ok(Self(text.parse()?))
     }
 
     /// The table at `path`, which is made if it is missing.
@@ -77,10 +75,8 @@ impl Draft {
             .as_ref()
             .and_then(|item| item.as_table()?.decor().prefix()?.as_str());
         if let Some(comment) = above.filter(|above| above.contains('#')) {
-            self.0.set_trailing(format!(
-                "{comment}{}",
-                self.0.trailing().as_str().unwrap_or_default()
-            ));
+            let trailing = self.0.trailing().as_str().unwrap_or_default();
+            self.0.set_trailing(format!("{comment}{trailing}"));
         }
         Ok(())
     }

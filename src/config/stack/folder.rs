@@ -1,4 +1,5 @@
-//! Reads the files that tell how a project is built. One that cannot be read or parsed counts as empty.
+//! Reads the files that tell how a project is built. One that cannot be read or parsed counts as
+//! empty.
 
 use crate::document::read_text;
 use serde_json::Value as Json;

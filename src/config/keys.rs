@@ -1,0 +1,86 @@
+//! The tables inside `config.toml`. The comments here are what editors show.
+
+use super::isolation::Isolation;
+use super::patterns::{Copied, Linked};
+use crate::document::{List, table};
+use crate::model::{Count, Dollars, Size};
+use std::time::Duration;
+
+table! {
+    ProjectKeys {
+        /// The project's name. Default: its folder's.
+        name: String,
+        /// Its languages and tools.
+        stack: List<String>,
+        /// Commands that exit 0 when the project is sound.
+        checks: List<String>,
+        /// Commands that bring its installed dependencies up to date with its manifests.
+        install: List<String>,
+    }
+}
+
+table! {
+    RepoKeys {
+        /// Its folder, from the project's root.
+        path: String,
+        /// What it is for.
+        description: String,
+        /// Its languages and tools.
+        stack: List<String>,
+        /// Commands that exit 0 when it is sound.
+        checks: List<String>,
+        /// Commands that bring its installed dependencies up to date with its manifests.
+        install: List<String>,
+    }
+}
+
+table! {
+    PackKeys {
+        /// Any URL or path that git takes.
+        url: String,
+        /// A tag, branch or commit. Default: the repo's default branch.
+        rev: String,
+    }
+}
+
+table! {
+    PriceKeys {
+        /// For a million tokens read.
+        input: Dollars,
+        /// For a million tokens written.
+        output: Dollars,
+    }
+}
+
+table! {
+    LimitKeys {
+        /// Steps at once. Default: 4.
+        parallel: Count<1>,
+        /// US dollars. No agent starts once they are spent.
+        budget: Dollars,
+        /// Working time of the whole run.
+        timeout: Duration,
+        /// With less memory available, one agent runs at a time. Default: 4 GiB.
+        safe_below: Size,
+        /// With less memory available, a run with agents does not start. Default: 2 GiB.
+        abort_below: Size,
+        /// Instances and added tasks in one run. Default: 1000.
+        max_tasks: Count<1>,
+    }
+}
+
+table! {
+    WorkspaceKeys {
+        /// When a step gets a private worktree. Default: `auto`.
+        isolation: Isolation,
+        /// Ignored files that a worktree gets a copy of, such as `.env`.
+        copy: List<Copied>,
+        /// Ignored folders that a worktree gets a link to, in place of a copy.
+        link: List<Linked>,
+        /// Ignored build folders that a worktree keeps between steps and runs. Default: the
+        /// stack's.
+        cache: List<Copied>,
+        /// Commands to run in a new worktree.
+        setup: List<String>,
+    }
+}

@@ -1,0 +1,10 @@
+use crate::model::Problem;
+
+/// Refuses a name that could not be part of a path, as those of packs and playbooks are.
+pub fn check_name(name: &str) -> Result<(), Problem> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    if name.starts_with(char::is_alphanumeric) && name.chars().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Problem::new(format!("`{name}` cannot be a name")).help("use letters, digits, `-` and `_`"))
+}

@@ -1,0 +1,85 @@
+use crate::model::FOLDER;
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+use std::path::{Path, PathBuf};
+
+/// Where flow has been started, and the folders that follow from that.
+pub struct Project {
+    pub cwd: PathBuf,
+    pub root: PathBuf,
+    /// The user's own configuration folder.
+    pub user: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn here() -> Result<Self> {
+        let cwd = std::env::current_dir().context("cannot find the current folder")?;
+        // With no home folder there is no configuration of the user's own.
+        let user = etcetera::choose_base_strategy()
+            .ok()
+            .map(|folders| folders.config_dir().join("flow"));
+        Ok(Self::at(cwd, user))
+    }
+
+    /// The root is the enclosing git repo, or else the nearest folder with a `.flow/`, or else
+    /// `cwd`.
+    pub fn at(cwd: PathBuf, user: Option<PathBuf>) -> Self {
+        let repo = cwd.ancestors().find(|folder| crate::git::is_repo(folder));
+        let root = repo
+            .or_else(|| cwd.ancestors().find(|folder| folder.join(FOLDER).exists()))
+            .unwrap_or(&cwd)
+            .to_owned();
+        Self { cwd, root, user }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(FOLDER)
+    }
+
+    /// Where the user stands, from the root. Empty at the root, and in flow's or git's own folder.
+    pub fn subfolder(&self) -> &str {
+        let below = self.cwd.strip_prefix(&self.root).ok();
+        below
+            .filter(|path| !path.starts_with(FOLDER) && !path.starts_with(".git"))
+            .and_then(Path::to_str)
+            .unwrap_or("")
+    }
+
+    /// The `.flow/` folders between the user and the root, which are not read.
+    pub fn unused_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let below = self
+            .cwd
+            .ancestors()
+            .take_while(|folder| *folder != self.root);
+        below
+            .map(|folder| folder.join(FOLDER))
+            .filter(|folder| folder.is_dir())
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.folder().join("config.toml")
+    }
+
+    pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+        let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
+            .and_then(|()| std::fs::write(path, text));
+        written.with_context(|| format!("cannot write {}", self.shown(path)))
+    }
+
+    /// A path as the user would type it from where they are.
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.cwd)
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    }
+
+    /// Where a registered repo's `path` leads, if it is there.
+    pub fn reach(&self, path: &str) -> Option<PathBuf> {
+        let from_home = path
+            .strip_prefix("~/")
+            .and_then(|below| Some(std::env::home_dir()?.join(below)));
+        let written = from_home.unwrap_or_else(|| self.root.join(path));
+        written.canonicalize().ok().filter(|root| root.is_dir())
+    }
+}

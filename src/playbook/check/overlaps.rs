@@ -1,0 +1,72 @@
+//! Notes writers that the graph lets run side by side, and their scopes do not.
+
+use super::outline::Outline;
+use crate::document::Diagnostics;
+use crate::model::{Problem, Scope, Span};
+use crate::playbook::keys::StepKeys;
+
+/// Comparing writers takes time in the square of their number, and this is only for a note.
+const MAX_COMPARED: usize = 200;
+
+struct Writer<'a> {
+    position: usize,
+    id: &'a str,
+    span: &'a Span,
+    scope: Scope,
+}
+
+pub fn note(outline: &mut Outline, diagnostics: &mut Diagnostics) {
+    let writers = writers(outline);
+    let graph = &mut outline.graph;
+    for (count, ours) in writers.iter().enumerate() {
+        let clash = writers[..count].iter().find(|theirs| {
+            ours.scope.may_overlap(&theirs.scope)
+                && !graph.is_upstream(theirs.position, ours.position)
+                && !graph.is_upstream(ours.position, theirs.position)
+        });
+        if let Some(theirs) = clash {
+            let message = format!(
+                "`{}` and `{}` look parallel but will take turns, since their files may overlap",
+                theirs.id, ours.id
+            );
+            let help = "give them `edit` lists that do not overlap, or order them with `needs`";
+            diagnostics.note(ours.span, Problem::new(message).help(help));
+        }
+    }
+}
+
+/// Those that are sure to run, once and in the project's own repo, with a scope that is known.
+fn writers<'a>(outline: &Outline<'a>) -> Vec<Writer<'a>> {
+    let mut writers = Vec::new();
+    for (position, (id, step)) in outline.steps.iter().enumerate() {
+        if writers.len() == MAX_COMPARED {
+            break;
+        }
+        let is_plain = !step.repo.is_set() && !step.for_each.is_set() && !step.when.is_set();
+        if is_plain
+            && step.may_write(outline.keys)
+            && let Some(scope) = fixed_scope(step)
+        {
+            let span = step.edit.span().unwrap_or(&step.span);
+            writers.push(Writer {
+                position,
+                id,
+                span,
+                scope,
+            });
+        }
+    }
+    writers
+}
+
+/// `None` if a template is among its `edit` patterns.
+fn fixed_scope(step: &StepKeys) -> Option<Scope> {
+    let mut patterns = Vec::new();
+    for pattern in step.edit.items() {
+        patterns.push(pattern.fixed()?.0.clone());
+    }
+    Some(Scope {
+        edit: step.edit.get().map(|_| patterns),
+        ..Scope::default()
+    })
+}

@@ -1,0 +1,151 @@
+use super::findings::Findings;
+use super::includes::{Includes, TemplateCache, Visited};
+use super::name_scope::NameScope;
+use super::outline::Outline;
+use crate::document::{Diagnostics, Key, List, Node, Value};
+use crate::model::{Command, Located, Setting, Source, Span};
+use crate::playbook::Library;
+use crate::playbook::keys::Expression;
+use crate::template::{Form, is_template};
+
+/// Of one template. Placing each mistake costs a pass over its text.
+const MAX_MISTAKES: usize = 100;
+
+/// Checks the templates in keys of each type, and gathers what they read.
+pub struct TextChecker<'a, 'b> {
+    library: &'a Library,
+    cache: &'a mut TemplateCache,
+    diagnostics: &'a mut Diagnostics,
+    pub outline: &'a mut Outline<'b>,
+    /// The names that the next template may use.
+    pub scope: NameScope,
+    pub findings: Findings,
+}
+
+impl<'a, 'b> TextChecker<'a, 'b> {
+    pub fn new(
+        library: &'a Library,
+        cache: &'a mut TemplateCache,
+        diagnostics: &'a mut Diagnostics,
+        outline: &'a mut Outline<'b>,
+    ) -> Self {
+        Self {
+            library,
+            cache,
+            diagnostics,
+            outline,
+            scope: NameScope::default(),
+            findings: Findings::default(),
+        }
+    }
+
+    pub fn prompt(&mut self, prompt: &Key<String>, template: &Key<String>) {
+        self.text(prompt);
+        if let Some(name) = template.located() {
+            let playbook = &name.span.source;
+            self.file(&playbook.name, name, Some(playbook), &name.span);
+        }
+    }
+
+    pub fn text(&mut self, key: &Key<String>) {
+        if let Some(text) = key.located() {
+            self.inline(text, Form::Text);
+        }
+    }
+
+    pub fn expression(&mut self, key: &Key<Expression>) {
+        if let Some(Expression(text)) = key.get() {
+            self.inline(text, Form::Expression);
+        }
+    }
+
+    pub fn setting<T>(&mut self, key: &Key<Setting<T>>) {
+        if let Some(text) = key.get().and_then(Setting::template) {
+            self.inline(text, Form::Text);
+        }
+    }
+
+    pub fn settings<T>(&mut self, key: &Key<List<Setting<T>>>) {
+        for text in key.items().iter().filter_map(|setting| setting.template()) {
+            self.inline(text, Form::Text);
+        }
+    }
+
+    /// Checks each string inside a value.
+    pub fn structure(&mut self, value: &Value, form: Form) {
+        match &value.node {
+            Node::Scalar(serde_json::Value::String(text)) => {
+                let text = Located {
+                    value: text.clone(),
+                    span: value.span.clone(),
+                };
+                self.inline(&text, form);
+            }
+            Node::Scalar(_) => {}
+            Node::List(items) => {
+                for item in items {
+                    self.structure(item, form);
+                }
+            }
+            Node::Table(table) => {
+                for entry in table.values() {
+                    self.structure(&entry.value, form);
+                }
+            }
+        }
+    }
+
+    pub fn command(&mut self, key: &Key<Command>) {
+        match key.get() {
+            Some(Command::Shell(script)) => self.inline(script, Form::Command),
+            Some(Command::Program(words)) => {
+                for (position, word) in words.iter().enumerate() {
+                    self.scope.is_program = position == 0;
+                    self.inline(word, Form::Argument);
+                }
+                self.scope.is_program = false;
+            }
+            None => {}
+        }
+    }
+
+    pub fn inline(&mut self, text: &Located<String>, form: Form) {
+        if form != Form::Expression && !is_template(text) {
+            return;
+        }
+        let playbook = Some(&*text.span.source);
+        let includes = Includes::new(self.library, self.cache, self.diagnostics, playbook);
+        let visited = includes.of_inline(text, form);
+        self.check_names(&visited);
+    }
+
+    pub fn file(&mut self, from: &str, name: &str, playbook: Option<&Source>, span: &Span) {
+        let includes = Includes::new(self.library, self.cache, self.diagnostics, playbook);
+        let visited = includes.of_file(from, name, span);
+        self.check_names(&visited);
+    }
+
+    fn check_names(&mut self, visited: &[Visited]) {
+        self.findings.is_computed = true;
+        let is_assigned = |name| visited.iter().any(|it| it.scan.assigned.contains(name));
+        for Visited { scan, text, locals } in visited {
+            let mut mistakes = scan.problems.clone();
+            for used in &scan.uses {
+                let root = &used.path[0].0;
+                if locals.contains(root) {
+                    continue;
+                }
+                let Err(mistake) = self.scope.check(used, self.outline, &mut self.findings) else {
+                    continue;
+                };
+                // Another of the templates may set the name. That is no excuse for making it code.
+                if used.spliced.is_some() || !is_assigned(root) {
+                    mistakes.push(mistake);
+                }
+            }
+            for (range, problem) in mistakes.into_iter().take(MAX_MISTAKES) {
+                self.diagnostics.error(&text.span(range), problem);
+            }
+        }
+    }
+}

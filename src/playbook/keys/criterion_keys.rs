@@ -1,0 +1,86 @@
+use super::values::Expression;
+use crate::document::{Diagnostics, Read, Value, table};
+use crate::model::{Command, Criterion, Problem, Prose, Regex, RepoPath, Setting, Test};
+use serde_json::Value as Json;
+
+table! {
+    CriterionKeys {
+        /// A command that must exit 0.
+        run: Command,
+        /// Each of the project's checks must exit 0. A template that gives `false` leaves the
+        /// criterion out.
+        checks: Setting<bool>,
+        /// A file that must exist.
+        file: Setting<RepoPath>,
+        /// An expression that must be true.
+        expr: Expression,
+        /// A statement that a fresh, read-only agent must find true.
+        judge: String,
+        /// A regular expression that the command's output or the file must match.
+        contains: Setting<Regex>,
+        /// The judge's role.
+        role: String,
+        /// The words shown for the criterion.
+        description: String,
+    }
+}
+
+impl CriterionKeys {
+    /// `None` if it is for a judge.
+    pub fn criterion(&self) -> Option<Criterion> {
+        let test = if self.judge.is_set() {
+            return None;
+        } else if let Some(command) = self.run.get() {
+            Test::Run(command.clone())
+        } else if let Some(file) = self.file.get() {
+            Test::File(file.clone())
+        } else if let Some(expression) = self.expr.get() {
+            Test::Expr(expression.0.clone())
+        } else {
+            Test::Checks
+        };
+        Some(Criterion {
+            description: self.description.located().cloned(),
+            test,
+            contains: self.contains.get().cloned(),
+        })
+    }
+
+    /// What a judge is to decide.
+    pub fn statement(&self) -> Option<Prose> {
+        self.judge.located().cloned().map(Prose::Template)
+    }
+}
+
+/// Refuses a bare string, which could be a command or prose.
+#[derive(Clone, Debug)]
+pub struct CriterionTable(pub CriterionKeys);
+
+impl Read for CriterionTable {
+    fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self> {
+        if let Some(text) = value.as_str() {
+            let text = Json::from(crate::text::excerpt(text, 40));
+            let help = format!(
+                "write `{{ run = {text} }}` for a command, or `{{ judge = {text} }}` for prose"
+            );
+            diagnostics.error(
+                &value.span,
+                Problem::new("a criterion must say what kind it is").help(help),
+            );
+            return None;
+        }
+        CriterionKeys::read(value, diagnostics).map(Self)
+    }
+
+    fn schema() -> Json {
+        CriterionKeys::schema()
+    }
+}
+
+impl std::ops::Deref for CriterionTable {
+    type Target = CriterionKeys;
+
+    fn deref(&self) -> &CriterionKeys {
+        &self.0
+    }
+}

@@ -1,0 +1,17 @@
+//! Every key of the language, a file for each table. The comments on the keys are what editors
+//! show.
+
+mod criterion_keys;
+mod input_keys;
+mod playbook_keys;
+mod prose;
+mod role_keys;
+mod step_keys;
+mod values;
+
+pub use criterion_keys::CriterionKeys;
+pub use input_keys::InputKeys;
+pub use playbook_keys::PlaybookKeys;
+pub use role_keys::RoleKeys;
+pub use step_keys::StepKeys;
+pub use values::Expression;

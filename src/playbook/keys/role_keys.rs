@@ -1,0 +1,35 @@
+use super::prose::prose;
+use crate::document::{List, table};
+use crate::model::{Count, Prose, Setting, Tool};
+use std::time::Duration;
+
+table! {
+    RoleKeys {
+        /// The duty shown in the blueprint and the brief.
+        description: String,
+        /// Standing instructions.
+        prompt: String,
+        /// A file under `templates/` with the standing instructions.
+        template: String,
+        /// The agent program.
+        provider: Setting<String>,
+        /// `opus`, `sonnet`, `haiku`, or a model of the provider's.
+        model: Setting<String>,
+        /// Any of `read`, `edit`, `shell`, `web` and `mcp:NAME`. Default: `read`.
+        tools: List<Setting<Tool>>,
+        /// Turns in one attempt. Default: 30.
+        max_turns: Setting<Count<1>>,
+        /// Time limit of the agent in one attempt. Default: 30 minutes.
+        timeout: Setting<Duration>,
+        /// A Claude Code subagent that supplies what the role does not give.
+        agent: String,
+        /// Stay on the team whatever `agents` says.
+        always: bool,
+    }
+}
+
+impl RoleKeys {
+    pub fn instructions(&self) -> Prose {
+        prose(&self.prompt, &self.template)
+    }
+}
