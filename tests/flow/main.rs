@@ -34,6 +34,7 @@ mod recorded;
 mod reference;
 mod rehearsals;
 mod repos;
+mod screens;
 mod spec;
 mod stacks;
 mod status_line;

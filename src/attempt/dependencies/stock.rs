@@ -19,9 +19,9 @@ pub struct Stock {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Occasion {
-    Looking,
-    JustInstalled,
+enum Moment {
+    Later,
+    AfterInstall,
 }
 
 impl Stock {
@@ -34,7 +34,7 @@ impl Stock {
         tooling: &Tooling,
         files: Arc<Snapshot>,
         python: Python,
-        occasion: Occasion,
+        moment: Moment,
     ) -> Result<Self> {
         let root = root.to_owned();
         let manifests = manifests(tooling);
@@ -46,9 +46,9 @@ impl Stock {
             let now = manifest_digest(manifests, &root, files.paths())?;
             let fingerprint = Installed::find(&root, &files).fingerprint(outside);
             let mut origin = DependencyOrigin::new(fingerprint, now.clone());
-            match occasion {
-                Occasion::JustInstalled => origin.save(&origin_file(&root))?,
-                Occasion::Looking => origin = origin.recall(&origin_file(&root))?,
+            match moment {
+                Moment::AfterInstall => origin.save(&origin_file(&root))?,
+                Moment::Later => origin = origin.recall(&origin_file(&root))?,
             }
             Ok(Self {
                 origin: origin.manifests,
@@ -89,7 +89,7 @@ pub async fn stock(attempt: &Attempt<'_>, files: Arc<Snapshot>) -> Result<Option
         tooling,
         files,
         python,
-        Occasion::Looking,
+        Moment::Later,
     )
     .await
     .map(Some)
@@ -108,7 +108,7 @@ pub async fn note_installed(attempt: &Attempt<'_>) -> Result<()> {
         tooling,
         files,
         python,
-        Occasion::JustInstalled,
+        Moment::AfterInstall,
     )
     .await?;
     Ok(())
@@ -128,7 +128,7 @@ pub async fn is_known_to_be_installed(
         .snapshot_of(workspaces.checkout(repo).await?)
         .await?;
     let root = workspaces.places.root(repo);
-    Ok(!Stock::of(root, tooling, files, python, Occasion::Looking)
+    Ok(!Stock::of(root, tooling, files, python, Moment::Later)
         .await?
         .is_stale())
 }
