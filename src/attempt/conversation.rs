@@ -71,10 +71,12 @@ pub fn agent_request(
     AgentRequest {
         brief,
         dir: root.clone(),
+        checkout: places.root(attempt.terms().repo.as_deref()).into(),
         subfolder: attempt.terms().dir.as_ref().map(|dir| root.join(dir)),
         readable: readable.cloned().collect(),
         env,
         model: agent.model.clone(),
+        effort: agent.effort,
         tools: agent.tools.clone(),
         scope: None,
         max_turns: agent.max_turns,

@@ -105,6 +105,7 @@ impl Config {
         let keys = self.prices.named(model)?;
         Some(Price {
             input: keys.input.get()?.0,
+            cached: keys.cached.or(&keys.input).get()?.0,
             output: keys.output.get()?.0,
         })
     }

@@ -47,6 +47,8 @@ table! {
     PriceKeys {
         /// For a million tokens read.
         input: Dollars,
+        /// For a million tokens read from a cache. Default: as `input`.
+        cached: Dollars,
         /// For a million tokens written.
         output: Dollars,
     }

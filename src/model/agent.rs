@@ -1,4 +1,4 @@
-use super::{Price, Tool};
+use super::{Effort, Price, Tool};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub struct Agent {
     pub model: Option<String>,
     /// For a provider that reports no cost.
     pub price: Option<Price>,
+    pub effort: Option<Effort>,
     pub tools: Vec<Tool>,
     pub max_turns: u32,
     pub timeout: Duration,

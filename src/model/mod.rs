@@ -14,6 +14,7 @@ mod conversation;
 mod cycle;
 mod declared_provider;
 mod delta;
+mod effort;
 mod event;
 mod facts;
 mod file_names;
@@ -65,6 +66,7 @@ pub use conversation::Conversation;
 pub use cycle::{find_cycle, reversed};
 pub use declared_provider::DeclaredProvider;
 pub use delta::Delta;
+pub use effort::Effort;
 pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use facts::Facts;
 pub use file_names::{

@@ -8,14 +8,16 @@ pub enum Tool {
     Edit,
     Shell,
     Web,
+    Skills,
     Mcp(String),
 }
 
-const TOOLS: [(&str, Tool); 4] = [
+const TOOLS: [(&str, Tool); 5] = [
     ("read", Tool::Read),
     ("edit", Tool::Edit),
     ("shell", Tool::Shell),
     ("web", Tool::Web),
+    ("skills", Tool::Skills),
 ];
 
 impl Scalar for Tool {

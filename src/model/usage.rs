@@ -1,10 +1,16 @@
+use super::is_default;
 use serde::{Deserialize, Serialize};
 
 /// What one request used. Unknown is `None`, never zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub cost: Option<f64>,
+    /// All that the model has read, from a cache or not.
     pub input_tokens: Option<u64>,
+    /// The part of the input that came from a cache.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached_tokens: Option<u64>,
+    /// All that the model has written, its thinking included.
     pub output_tokens: Option<u64>,
     pub turns: Option<u32>,
 }
@@ -13,14 +19,18 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Price {
     pub input: f64,
+    pub cached: f64,
     pub output: f64,
 }
 
 impl Price {
     /// `None` unless the tokens are known.
     pub fn of(self, usage: &Usage) -> Option<f64> {
-        let input = usage.input_tokens? as f64 * self.input;
+        let input_tokens = usage.input_tokens?;
+        let cached_tokens = usage.cached_tokens.unwrap_or(0).min(input_tokens);
+        let input = (input_tokens - cached_tokens) as f64 * self.input;
+        let cached = cached_tokens as f64 * self.cached;
         let output = usage.output_tokens? as f64 * self.output;
-        Some((input + output) / 1e6)
+        Some((input + cached + output) / 1e6)
     }
 }

@@ -82,7 +82,7 @@ impl Plan {
     /// Whether the step, or one inside it, may change files under a scope.
     pub fn may_write(&self, step: &PlannedStep) -> bool {
         let inside = |inner: &Rc<Plan>| inner.steps.values().any(|step| inner.may_write(step));
-        step.keys.may_write(&self.keys) || step.inner.as_ref().is_some_and(inside)
+        step.keys.may_write(&self.keys.roles) || step.inner.as_ref().is_some_and(inside)
     }
 }
 

@@ -1,5 +1,5 @@
 use super::lines;
-use crate::model::{Conversation, Scope, Tool};
+use crate::model::{Conversation, Effort, Scope, Tool};
 use crate::process::Limits;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ pub struct AgentRequest {
     pub brief: String,
     /// The workspace, and the only folder that the agent may edit.
     pub dir: PathBuf,
+    /// The user's own checkout, whose settings and trust the agent has. `dir`, if it works in place.
+    pub checkout: PathBuf,
     /// Where in the workspace the agent starts, if not at its root.
     pub subfolder: Option<PathBuf>,
     /// Further folders that it may read.
@@ -23,6 +25,7 @@ pub struct AgentRequest {
     pub env: Vec<(String, String)>,
     /// Already in the provider's own terms. `None` leaves the choice to the program.
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub tools: Vec<Tool>,
     /// What a writer may change, for a program that asks before it edits.
     pub scope: Option<Scope>,
@@ -53,6 +56,17 @@ impl AgentRequest {
             }
         });
         named.chain(self.team_tools.is_some().then_some(TEAM_SERVER))
+    }
+
+    /// A program's own names for those of `tools` that the agent does not have.
+    pub fn lacking<'a>(
+        &'a self,
+        tools: &'a [(Tool, &[&'static str])],
+    ) -> impl Iterator<Item = &'static str> {
+        tools
+            .iter()
+            .filter(|(tool, _)| !self.tools.contains(tool))
+            .flat_map(|(_, names)| names.iter().copied())
     }
 
     /// For a program that streams events.

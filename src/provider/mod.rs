@@ -3,6 +3,7 @@
 mod abilities;
 mod acp;
 mod agent_request;
+mod assignment;
 mod claude;
 mod codex;
 mod command;
@@ -23,6 +24,7 @@ mod transcript;
 pub use abilities::Abilities;
 use agent_request::TEAM_SERVER;
 pub use agent_request::{AgentRequest, TEAM_TOOLS_ARGUMENT};
+pub use assignment::Assignment;
 pub use fault::{Fault, FaultKind};
 use last_words::LastWords;
 pub use listener::Listener;

@@ -1,5 +1,4 @@
-use super::{Abilities, AgentRequest, Listener, Reply};
-use crate::model::Tool;
+use super::{Abilities, AgentRequest, Assignment, Listener, Reply};
 use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::io;
@@ -7,10 +6,9 @@ use std::io;
 pub trait Provider {
     fn abilities(&self) -> Abilities;
 
-    /// Completes "It …" with how it falls short for an agent with these tools, whose step may have
-    /// a `dir`.
-    fn caveat(&self, _tools: &[Tool], _has_dir: bool) -> Option<&'static str> {
-        None
+    /// Each completes "It …" with a way in which it falls short of the assignment.
+    fn caveats(&self, _: Assignment) -> Vec<String> {
+        Vec::new()
     }
 
     /// Has one agent do one piece of work. `Err` means that flow itself could not go on.

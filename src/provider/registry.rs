@@ -5,8 +5,8 @@ use super::claude::Claude;
 use super::codex::Codex;
 use super::command::Command;
 use super::scripted::Script;
-use super::{Abilities, Program, Provider};
-use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS, Tool};
+use super::{Abilities, Assignment, Program, Provider};
+use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS};
 use anyhow::{Result, anyhow, bail};
 use indexmap::IndexMap;
 use std::cell::OnceCell;
@@ -136,9 +136,16 @@ impl Registry {
         self.declared(name).map(drop)
     }
 
-    /// What a provider that holds agents to their tools still cannot do for these.
-    pub fn caveat(&self, name: &str, tools: &[Tool], has_dir: bool) -> Option<&'static str> {
-        provider(self.declared.get(name)?, Program::default()).caveat(tools, has_dir)
+    /// Each completes "It …" with a way in which the provider falls short of the assignment.
+    pub fn caveats(&self, name: &str, assignment: Assignment) -> Vec<String> {
+        let Some(declared) = self.declared.get(name) else {
+            return Vec::new();
+        };
+        let program = Program {
+            env: declared.env.clone(),
+            ..Program::default()
+        };
+        provider(declared, program).caveats(assignment)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {

@@ -22,10 +22,12 @@ pub fn stream(text: &str) {
     let request = AgentRequest {
         brief: String::new(),
         dir: "/nonexistent".into(),
+        checkout: "/nonexistent".into(),
         subfolder: None,
         readable: Vec::new(),
         env: Vec::new(),
         model: None,
+        effort: None,
         tools: vec![Tool::Read, Tool::Edit],
         scope: Some(Default::default()),
         max_turns: 3,

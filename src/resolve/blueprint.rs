@@ -4,6 +4,7 @@ use super::Resolver;
 use super::preview::Row;
 use crate::model::{Agent, Blueprint, BlueprintInput, BlueprintStep, Member};
 use crate::playbook::Plan;
+use crate::provider::Assignment;
 use crate::text::dollars;
 use indexmap::{IndexMap, IndexSet};
 
@@ -125,12 +126,13 @@ fn shortcomings(resolver: Resolver, row: &Row, agent: &Agent) -> Vec<String> {
             unenforced.join(" or ")
         ));
     }
-    if let Some(caveat) =
-        resolver
-            .definition
-            .providers
-            .caveat(provider, &agent.tools, row.spec.terms.dir.is_some())
-    {
+    let terms = &row.spec.terms;
+    let assignment = Assignment {
+        agent,
+        terms,
+        checkout: &resolver.facts(terms.repo.as_deref()).root,
+    };
+    for caveat in resolver.definition.providers.caveats(provider, assignment) {
         notes.push(format!("`{provider}` {caveat}."));
     }
     if let (Some(tier), None) = (&agent.tier, &agent.model) {

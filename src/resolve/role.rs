@@ -59,6 +59,7 @@ pub fn agent(
         tier: None,
         model: None,
         price: None,
+        effort: resolver.soften(renderer.one(&keys.effort))?,
         tools: tools.unwrap_or_else(|| vec![Tool::Read]),
         max_turns: max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0),
         timeout: resolver

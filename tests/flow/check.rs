@@ -139,7 +139,7 @@ fn an_unknown_name_gets_the_likeliest_one_or_else_a_way_on() {
     "#);
     insta::assert_snapshot!(refusal("roles.a.tools = 'paint'"), @r#"
     1: the playbook has no steps; add one, such as `[steps.test]` with `run = "cargo test"`
-    1: unknown tool `paint`; expected one of `read`, `edit`, `shell`, `web`, `mcp:NAME`
+    1: unknown tool `paint`; expected one of `read`, `edit`, `shell`, `web`, `skills`, `mcp:NAME`
     "#);
     insta::assert_snapshot!(refusal("steps.a = { run = 'true', on_failure = 'shrug' }"), @"1: unknown `on_failure` value `shrug`; expected one of `ask`, `continue`, `abort`");
     insta::assert_snapshot!(refusal("roles.a.template = 'zzz.md'"), @r#"

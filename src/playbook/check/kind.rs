@@ -108,7 +108,7 @@ pub fn check_keys_fit(
     if !matches!(kind, Kind::Agent | Kind::Command | Kind::Playbook) {
         let help = "only an agent, a command or a playbook changes files";
         refuse(&[step.edit.span(), step.protect.span()], help);
-    } else if has_known_roles(step, playbook) && !step.may_write(playbook) {
+    } else if has_known_roles(step, playbook) && !step.may_write(&playbook.roles) {
         let help = "it is for a writer: add `edit`, as in `edit = \"**\"`";
         refuse(&[step.protect.span()], help);
     }
@@ -116,5 +116,7 @@ pub fn check_keys_fit(
 
 fn has_known_roles(step: &StepKeys, playbook: &PlaybookKeys) -> bool {
     let is_known = |role| playbook.roles.named(role).is_some();
-    step.possible_roles(playbook).into_iter().all(is_known)
+    step.possible_roles(&playbook.roles)
+        .into_iter()
+        .all(is_known)
 }

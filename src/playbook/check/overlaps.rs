@@ -44,7 +44,7 @@ fn writers<'a>(outline: &Outline<'a>) -> Vec<Writer<'a>> {
         }
         let is_plain = !step.repo.is_set() && !step.for_each.is_set() && !step.when.is_set();
         if is_plain
-            && step.may_write(outline.keys)
+            && step.may_write(&outline.keys.roles)
             && let Some(scope) = fixed_scope(step)
         {
             let span = step.edit.span().unwrap_or(&step.span);

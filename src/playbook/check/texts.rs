@@ -35,7 +35,7 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     step_keys(&mut texts, step);
 
     let criteria = step.accept.items();
-    let roles = step.possible_roles(playbook);
+    let roles = step.possible_roles(&playbook.roles);
     let judges = criteria.iter().filter(|criterion| criterion.judge.is_set());
     let judge_roles = judges.filter_map(|judge| judge.role.get().map(String::as_str));
     for name in roles.iter().copied().chain(judge_roles) {
@@ -80,7 +80,7 @@ pub fn check_outside_steps(mut texts: TextChecker) -> Reads {
     let uses_task = texts.outline.uses_task;
     let steps = texts.outline.steps.values();
     let used: HashSet<&str> = steps
-        .flat_map(|step| step.possible_roles(playbook))
+        .flat_map(|step| step.possible_roles(&playbook.roles))
         .collect();
     texts.scope = NameScope {
         item: Some(false),
@@ -130,6 +130,7 @@ fn role_keys(texts: &mut TextChecker, role: &RoleKeys) {
     texts.prompt(&role.prompt, &role.template);
     texts.setting(&role.provider);
     texts.setting(&role.model);
+    texts.setting(&role.effort);
     texts.settings(&role.tools);
     texts.setting(&role.max_turns);
     texts.setting(&role.timeout);

@@ -12,8 +12,9 @@ pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics:
     let Some(span) = step.edit.span().filter(|_| !step.edit.items().is_empty()) else {
         return;
     };
-    let only_looks =
-        |tool: &Located<Setting<Tool>>| matches!(tool.fixed(), Some(Tool::Read | Tool::Web));
+    let only_looks = |tool: &Located<Setting<Tool>>| {
+        matches!(tool.fixed(), Some(Tool::Read | Tool::Web | Tool::Skills))
+    };
     let cannot_edit = |name: &&str| {
         let Some(role) = playbook.roles.named(name) else {
             return false;
@@ -25,7 +26,7 @@ pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics:
             !role.agent.is_set()
         }
     };
-    let roles = step.possible_roles(playbook);
+    let roles = step.possible_roles(&playbook.roles);
     if let Some(role) = roles.first()
         && roles.iter().all(cannot_edit)
     {
@@ -51,7 +52,7 @@ pub fn empty_diff(
     if !summary.diff && steps.iter().all(|step| !step.reads.diff) {
         return;
     }
-    let may_write = |step: &StepKeys| step.may_write(outline.keys) || step.playbook.is_set();
+    let may_write = |step: &StepKeys| step.may_write(&outline.keys.roles) || step.playbook.is_set();
     let positions = || 0..steps.len();
     let writers: Vec<usize> = positions()
         .filter(|&step| may_write(&outline.steps[step]))

@@ -1,6 +1,6 @@
 use super::prose::prose;
 use crate::document::{List, table};
-use crate::model::{Count, Prose, Setting, Tool};
+use crate::model::{Count, Effort, Prose, Setting, Tool};
 use std::time::Duration;
 
 table! {
@@ -15,7 +15,9 @@ table! {
         provider: Setting<String>,
         /// `opus`, `sonnet`, `haiku`, or a model of the provider's.
         model: Setting<String>,
-        /// Any of `read`, `edit`, `shell`, `web` and `mcp:NAME`. Default: `read`.
+        /// How hard the model thinks: `low`, `medium`, `high` or `max`. Default: the program's.
+        effort: Setting<Effort>,
+        /// Any of `read`, `edit`, `shell`, `web`, `skills` and `mcp:NAME`. Default: `read`.
         tools: List<Setting<Tool>>,
         /// Turns in one attempt. Default: 30.
         max_turns: Setting<Count<1>>,

@@ -1,8 +1,8 @@
-use super::PlaybookKeys;
+use super::RoleKeys;
 use super::criterion_keys::CriterionTable;
 use super::prose::prose;
 use super::values::{Expression, OutputName, Subfolder};
-use crate::document::{List, Named, Value, table};
+use crate::document::{Key, List, Named, Value, table};
 use crate::model::{Command, Count, Located, OnFailure, Pattern, Prose, Setting, Tool};
 use std::time::Duration;
 
@@ -87,9 +87,9 @@ table! {
 
 impl StepKeys {
     /// The roles that may do this step.
-    pub fn possible_roles<'a>(&'a self, playbook: &'a PlaybookKeys) -> Vec<&'a str> {
+    pub fn possible_roles<'a>(&'a self, roles: &'a Key<Named<RoleKeys>>) -> Vec<&'a str> {
         match self.role.get() {
-            Some(Setting::Computed(_)) => playbook.roles.names().collect(),
+            Some(Setting::Computed(_)) => roles.names().collect(),
             _ => self.offered_roles(),
         }
     }
@@ -112,15 +112,15 @@ impl StepKeys {
         criteria.iter().any(|criterion| criterion.judge.is_set())
     }
 
-    pub fn may_write(&self, playbook: &PlaybookKeys) -> bool {
+    pub fn may_write(&self, roles: &Key<Named<RoleKeys>>) -> bool {
         let may_edit =
             |tool: &Located<Setting<Tool>>| tool.fixed().is_none_or(|tool| *tool == Tool::Edit);
-        let mut roles = self
-            .possible_roles(playbook)
+        let mut possible = self
+            .possible_roles(roles)
             .into_iter()
-            .filter_map(|role| playbook.roles.named(role));
+            .filter_map(|role| roles.named(role));
         self.edit.is_set()
-            || roles.any(|role| match self.tools.or(&role.tools) {
+            || possible.any(|role| match self.tools.or(&role.tools) {
                 tools if tools.is_set() => tools.items().iter().any(may_edit),
                 _ => role.agent.is_set(),
             })

@@ -1,12 +1,10 @@
 //! What the protocol leaves to each program: which tools it has, and which it asks about.
 
+use super::{gemini, opencode};
 use crate::disk::Temporary;
-use crate::model::Tool;
 use crate::process::Job;
 use crate::provider::AgentRequest;
-use serde_json::{Value as Json, json};
 use std::io;
-use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -53,10 +51,10 @@ impl Dialect {
             Self::Gemini => {
                 let folder = Temporary::new("policy")
                     .map_err(|error| io::Error::other(format!("{error:#}")))?;
-                restrict_gemini(job, request, folder.path())?;
+                gemini::restrict(job, request, folder.path())?;
                 return Ok(Some(folder));
             }
-            Self::Opencode => restrict_opencode(job, request),
+            Self::Opencode => opencode::restrict(job, request),
             Self::Plain => {}
         }
         Ok(None)
@@ -78,99 +76,4 @@ impl Dialect {
             _ => None,
         }
     }
-}
-
-fn lacking<'a>(
-    request: &'a AgentRequest,
-    tools: &'a [(Tool, &[&'static str])],
-) -> impl Iterator<Item = &'static str> {
-    tools
-        .iter()
-        .filter(|(tool, _)| !request.tools.contains(tool))
-        .flat_map(|(_, names)| names.iter().copied())
-}
-
-fn restrict_gemini(job: &mut Job, request: &AgentRequest, scratch: &Path) -> io::Result<()> {
-    let tools: [(Tool, &[&str]); 4] = [
-        (
-            Tool::Read,
-            &[
-                "read_file",
-                "read_many_files",
-                "list_directory",
-                "glob",
-                "grep_search",
-            ],
-        ),
-        (Tool::Edit, &["write_file", "replace"]),
-        (
-            Tool::Shell,
-            &[
-                "run_shell_command",
-                "list_background_processes",
-                "read_background_output",
-            ],
-        ),
-        (Tool::Web, &["web_fetch", "google_web_search"]),
-    ];
-    let denied: Vec<&str> = lacking(request, &tools)
-        .chain(["invoke_agent", "activate_skill", "enter_plan_mode"])
-        .collect();
-    let allowed = request.servers().map(
-        |server| json!({ "mcpName": server, "toolName": "*", "decision": "allow", "priority": 1 }),
-    );
-    let rules: Json = allowed
-        .chain([json!({ "toolName": denied, "decision": "deny", "priority": 999 })])
-        .collect();
-    let policy = scratch.join("policy.toml");
-    std::fs::write(
-        &policy,
-        toml::to_string(&json!({ "rule": rules })).map_err(io::Error::other)?,
-    )?;
-
-    job.args.extend([
-        "--approval-mode=default".into(),
-        format!("--admin-policy={}", policy.display()),
-    ]);
-    // An empty list would allow them all.
-    job.args.extend(
-        request
-            .servers()
-            .chain(["-"])
-            .map(|server| format!("--allowed-mcp-server-names={server}")),
-    );
-    let folders = request.readable.iter().chain(request.above());
-    job.args
-        .extend(folders.map(|folder| format!("--include-directories={}", folder.display())));
-    job.args
-        .extend(request.model.iter().map(|model| format!("--model={model}")));
-    Ok(())
-}
-
-fn restrict_opencode(job: &mut Job, request: &AgentRequest) {
-    let tools: [(Tool, &[&str]); 4] = [
-        (Tool::Read, &["read", "list", "glob", "grep"]),
-        (Tool::Edit, &["edit"]),
-        (Tool::Shell, &["bash"]),
-        (Tool::Web, &["webfetch", "websearch", "codesearch"]),
-    ];
-    // The last rule that fits wins. An MCP tool is called SERVER_TOOL.
-    let mut rules = json!({ "*_*": "deny", "edit": "ask", "external_directory": { "*": "deny" } });
-    request
-        .servers()
-        .for_each(|server| rules[format!("{server}_*")] = "allow".into());
-    request
-        .readable
-        .iter()
-        .chain(request.above())
-        .for_each(|folder| {
-            rules["external_directory"][format!("{}/*", folder.display())] = "allow".into()
-        });
-    lacking(request, &tools)
-        .chain(["task", "skill", "question"])
-        .for_each(|tool| rules[tool] = "deny".into());
-    job.env
-        .push(("OPENCODE_PERMISSION".into(), rules.to_string()));
-    job.args
-        .extend(["--print-logs", "--log-level=ERROR"].map(String::from));
 }

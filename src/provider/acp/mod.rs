@@ -2,14 +2,15 @@
 
 mod dialect;
 pub(super) mod exchange;
+mod gemini;
+mod opencode;
 mod permission;
 mod turn;
 
 pub use dialect::Dialect;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
-use crate::model::Tool;
+use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
@@ -30,14 +31,15 @@ impl Provider for Acp {
         }
     }
 
-    fn caveat(&self, _: &[Tool], has_dir: bool) -> Option<&'static str> {
-        match self.dialect {
-            Dialect::Plain => Some("is only held to the role's tools where it asks for permission"),
-            Dialect::Gemini if has_dir => {
-                Some("does not read the root's .gemini/settings.json in a step with `dir`")
+    fn caveats(&self, assignment: Assignment) -> Vec<String> {
+        let caveat = match self.dialect {
+            Dialect::Plain => "is only held to the role's tools where it asks for permission",
+            Dialect::Gemini if assignment.terms.dir.is_some() => {
+                "does not read the root's .gemini/settings.json in a step with `dir`"
             }
-            Dialect::Gemini | Dialect::Opencode => None,
-        }
+            Dialect::Gemini | Dialect::Opencode => return Vec::new(),
+        };
+        vec![caveat.into()]
     }
 
     fn ask<'a>(

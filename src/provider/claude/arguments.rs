@@ -49,13 +49,14 @@ pub fn build(
     arguments
 }
 
-/// None gives subagents, skills or schedules, whose work no turn limit would bound.
+/// None gives subagents or schedules, whose work no turn limit would bound.
 fn built_in(tool: &Tool) -> &'static [&'static str] {
     match tool {
         Tool::Read => &["Read", "Glob", "Grep"],
         Tool::Edit => &["Edit", "Write", "NotebookEdit"],
         Tool::Shell => &["Bash"],
         Tool::Web => &["WebFetch", "WebSearch"],
+        Tool::Skills => &["Skill"],
         Tool::Mcp(_) => &[],
     }
 }
@@ -74,7 +75,9 @@ fn settings(request: &AgentRequest, barred: &[String]) -> Value {
             ),
             // Not `./**`, which follows the agent's `cd`.
             Tool::Edit => allow.extend(folder_rules("Edit", &request.dir)),
-            Tool::Shell | Tool::Web => allow.extend(built_in(tool).iter().map(ToString::to_string)),
+            Tool::Shell | Tool::Web | Tool::Skills => {
+                allow.extend(built_in(tool).iter().map(ToString::to_string))
+            }
             Tool::Mcp(server) => allow.push(server_rule(server)),
         }
     }

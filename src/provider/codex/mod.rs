@@ -6,7 +6,7 @@ pub(super) mod reader;
 mod servers;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
+use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
 use crate::model::{Conversation, Tool, Usage};
 use crate::process::{Exit, Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
@@ -26,9 +26,13 @@ impl Provider for Codex {
         }
     }
 
-    fn caveat(&self, tools: &[Tool], _: bool) -> Option<&'static str> {
-        (!tools.contains(&Tool::Shell))
-            .then_some("gives every agent a shell, in a sandbox that only a writer can write in")
+    fn caveats(&self, assignment: Assignment) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if !assignment.agent.tools.contains(&Tool::Shell) {
+            let caveat = "gives every agent a shell, in a sandbox that only a writer can write in";
+            caveats.push(caveat.into());
+        }
+        caveats
     }
 
     fn ask<'a>(

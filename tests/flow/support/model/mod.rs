@@ -56,6 +56,8 @@ const APIS: [Api; 4] = [
 pub struct Request {
     pub model: String,
     pub tools: Vec<String>,
+    /// All of it, in the API's own terms.
+    pub body: Value,
     /// Those of the whole conversation, oldest first.
     pub briefs: Vec<String>,
     /// Of the tool calls since the latest brief.
@@ -160,6 +162,7 @@ fn serve(mut http: tiny_http::Request, state: &Mutex<State>) {
     let response = match (api, serde_json::from_reader(http.as_reader())) {
         (Some(api), Ok(body)) => {
             let mut request = (api.read)(&body);
+            request.body = body;
             if let Some((_, model)) = path.trim_end_matches(api.path).split_once("/models/") {
                 request.model = model.into();
             }
