@@ -55,14 +55,6 @@ fn shell(command: &str) -> Move {
     Move::call("Bash", json!({"command": command}))
 }
 
-#[track_caller]
-fn last_request(model: &Model, step: &str) -> Request {
-    model
-        .requests(step)
-        .pop()
-        .expect("the step's agent asked the model")
-}
-
 fn failures(request: &Request) -> Vec<bool> {
     request.results.iter().map(|result| result.failed).collect()
 }
@@ -170,20 +162,20 @@ fn feature_takes_a_task_to_reviewed_code() {
     assert_eq!(sandbox.sh("git status --porcelain"), " M greet.sh\n");
     assert_eq!(sandbox.sh("git log --all"), history);
 
-    let analysis = last_request(&model, "analysis");
+    let analysis = model.last_request("analysis");
     assert!(analysis.model.contains("opus"), "{}", analysis.model);
     assert_eq!(failures(&analysis), [true]);
     assert_eq!(
-        last_request(&model, "challenge").briefs.len(),
+        model.last_request("challenge").briefs.len(),
         2,
         "it carries on from `explore`"
     );
     assert_eq!(
-        last_request(&model, "review").briefs.len(),
+        model.last_request("review").briefs.len(),
         1,
         "the reviewer is fresh"
     );
-    let rework = last_request(&model, "implement");
+    let rework = model.last_request("implement");
     assert_eq!(
         rework.briefs.len(),
         2,
@@ -238,7 +230,7 @@ fn out_of_turns_fails_the_step_and_resume_carries_on() {
     );
 
     sandbox.run(&["resume"]).code(0);
-    assert_eq!(last_request(&model, "work").briefs.len(), 2);
+    assert_eq!(model.last_request("work").briefs.len(), 2);
     assert_cost(&sandbox.status()["cost"], 3.0 * SONNET_REPLY);
 }
 
@@ -251,7 +243,7 @@ fn a_lost_conversation_starts_afresh() {
     std::fs::remove_dir_all(sandbox.path("../home/.claude/projects")).unwrap();
 
     sandbox.run(&["resume"]).code(0);
-    assert_eq!(last_request(&model, "work").briefs.len(), 1);
+    assert_eq!(model.last_request("work").briefs.len(), 1);
     assert_cost(&sandbox.status()["cost"], 2.0 * SONNET_REPLY);
 }
 
@@ -289,7 +281,7 @@ fn a_rate_limit_is_retried_in_the_same_conversation() {
     );
 
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(last_request(&model, "work").briefs.len(), 2);
+    assert_eq!(model.last_request("work").briefs.len(), 2);
     let status = sandbox.status();
     assert_eq!(status["steps"]["work"]["turns"], 2);
     assert_cost(&status["cost"], 2.0 * SONNET_REPLY);
@@ -355,7 +347,7 @@ fn kill_in_a_long_command_leaves_nothing_and_resume_counts_the_cost_once() {
 
     sandbox.run(&["resume"]).code(0);
     assert_eq!(sandbox.read("done.txt"), "done");
-    assert_eq!(last_request(&model, "work").briefs.len(), 2);
+    assert_eq!(model.last_request("work").briefs.len(), 2);
     assert_cost(&sandbox.status()["cost"], 3.0 * SONNET_REPLY);
 }
 
@@ -400,7 +392,7 @@ fn a_writer_edits_only_its_own_folder_whatever_the_settings_allow() {
 
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(
-        failures(&last_request(&model, "work")),
+        failures(&model.last_request("work")),
         [false, false, true, true]
     );
     assert_eq!(sandbox.read("inside.txt"), "x");
@@ -421,10 +413,7 @@ fn a_writer_in_a_worktree_reads_the_repo_and_cannot_edit_it() {
     model.step("work", moves);
 
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(
-        failures(&last_request(&model, "work")),
-        [false, true, false]
-    );
+    assert_eq!(failures(&model.last_request("work")), [false, true, false]);
     assert_eq!(sandbox.sh("ls src"), "own.txt\n");
 }
 
@@ -468,7 +457,7 @@ fn a_reader_only_reads_whatever_the_settings_allow() {
     model.step("work", moves);
 
     sandbox.run(&["run", "job"]).code(0);
-    let request = last_request(&model, "work");
+    let request = model.last_request("work");
     assert_eq!(request.tools, ["Glob", "Grep", "Read"]);
     assert_eq!(failures(&request), [true, true, true, true, false]);
     assert!(
@@ -547,6 +536,6 @@ fn the_repos_deny_rules_hold_in_a_steps_dir() {
         ],
     );
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(failures(&last_request(&model, "work")), [true, false]);
+    assert_eq!(failures(&model.last_request("work")), [true, false]);
     assert_eq!(sandbox.sh("ls docs web"), "docs:\nfar\n\nweb:\nkept\n");
 }

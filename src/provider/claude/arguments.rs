@@ -33,6 +33,9 @@ pub fn build(
         }
     }
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
+    if let Some(effort) = request.effort {
+        arguments.push(format!("--effort={}", effort.name()));
+    }
     if let Some([program, args @ ..]) = request.team_tools.as_deref() {
         let server = json!({ "command": program, "args": args, "alwaysLoad": true });
         arguments.push(format!(

@@ -58,14 +58,18 @@ impl Agent {
         }
     }
 
-    pub fn team_tool(self, tool: &str, input: serde_json::Value) -> Move {
-        let prefix = match self {
-            Self::Claude => "mcp__flow__",
-            Self::Codex => "mcp__flow.",
-            Self::Gemini => "mcp_flow_",
-            Self::Opencode => "flow_",
+    pub fn mcp_tool(self, server: &str, tool: &str, input: serde_json::Value) -> Move {
+        let name = match self {
+            Self::Claude => format!("mcp__{server}__{tool}"),
+            Self::Codex => format!("mcp__{server}.{tool}"),
+            Self::Gemini => format!("mcp_{server}_{tool}"),
+            Self::Opencode => format!("{server}_{tool}"),
         };
-        Move::call(&format!("{prefix}{tool}"), input)
+        Move::call(&name, input)
+    }
+
+    pub fn team_tool(self, tool: &str, input: serde_json::Value) -> Move {
+        self.mcp_tool("flow", tool, input)
     }
 }
 

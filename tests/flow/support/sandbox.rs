@@ -121,6 +121,11 @@ impl Sandbox {
         self
     }
 
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.env.retain(|(other, _)| other != name);
+        self
+    }
+
     /// Makes the project a git repo, and commits the files written so far.
     pub fn git(self) -> Self {
         self.sh(

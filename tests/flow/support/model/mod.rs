@@ -77,6 +77,11 @@ impl Request {
         self.briefs.last().map_or("", String::as_str)
     }
 
+    /// Whether `text` is anywhere in it: in the instructions, a tool or a message.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.body.to_string().contains(text)
+    }
+
     fn hear(&mut self, text: &str) {
         if text.starts_with(BRIEF_START) {
             self.briefs.push(text.into());
@@ -143,6 +148,13 @@ impl Model {
             .filter(|request| request.brief().contains(&heading(step)))
             .cloned()
             .collect()
+    }
+
+    #[track_caller]
+    pub fn last_request(&self, step: &str) -> Request {
+        self.requests(step)
+            .pop()
+            .expect("the step's agent asked the model")
     }
 }
 

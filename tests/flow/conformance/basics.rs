@@ -1,109 +1,31 @@
-//! The same cases for each real agent program, talking to a scripted model.
+//! Cases that need nothing of a home.
 
-use crate::docs::page;
-use crate::support::model::{INPUT_TOKENS, Model, Move, Request};
+use super::Setup;
+use super::homes::Trust;
+use super::table::documented;
+use crate::support::model::{INPUT_TOKENS, Model, Move};
 use crate::support::{Agent, Sandbox, Signal, is_alive};
 use serde_json::json;
+use std::path::Path;
 
-macro_rules! for_each_agent {
-    ($($case:ident),+) => {
-        for_each_agent!(claude Claude $($case)+);
-        for_each_agent!(codex Codex $($case)+);
-        for_each_agent!(gemini Gemini $($case)+);
-        for_each_agent!(opencode Opencode $($case)+);
-    };
-    ($module:ident $agent:ident $($case:ident)+) => {
-        mod $module {
-            $(#[test]
-            #[ignore = "needs scripts/install-agents"]
-            fn $case() {
-                super::$case(super::Agent::$agent);
-            })+
-        }
-    };
-}
-
-for_each_agent!(
-    a_writer_reads_the_run_and_writes_its_own_files,
-    a_writer_starts_in_its_dir_and_reaches_its_whole_scope,
-    a_reader_is_denied_a_write,
-    a_structured_answer_is_reworked_in_the_same_conversation,
-    a_step_continues_another_and_has_the_team_tools,
-    out_of_turns_fails_the_step,
-    a_bad_login_is_not_retried,
-    a_rate_limit_is_retried,
-    a_server_that_is_down_is_retried,
-    cancelling_leaves_no_survivor
-);
-
-/// Whether the table in docs/providers.md says yes.
-fn documented(agent: Agent, row: &str) -> bool {
-    let page = page("docs/providers.md");
-    let cells = |start: &str| {
-        page.lines()
-            .find(|line| line.starts_with(start))
-            .unwrap()
-            .split('|')
-            .map(str::trim)
-            .collect::<Vec<_>>()
-    };
-    let column = cells("| |")
-        .iter()
-        .position(|cell| cell.trim_matches('`') == agent.name())
-        .unwrap();
-    cells(&format!("| {row}"))[column].starts_with("yes")
-}
-
-fn work(agent: Agent, keys: &str) -> (Model, Sandbox) {
-    let model = Model::start();
-    let sandbox = at(agent, &model.url(), keys);
-    (model, sandbox)
-}
-
-fn at(agent: Agent, url: &str, keys: &str) -> Sandbox {
-    Sandbox::new()
-        .real(agent, url)
-        .job(&format!(
-            "[steps.work]\nrole = 'worker'\nmodel = 'sonnet'\nprompt = 'Go'\n{keys}"
-        ))
-        .git()
-}
-
-#[track_caller]
-fn last_request(model: &Model, step: &str) -> Request {
-    model
-        .requests(step)
-        .pop()
-        .expect("the step's agent asked the model")
-}
-
-fn a_writer_reads_the_run_and_writes_its_own_files(agent: Agent) {
-    let (model, sandbox) = work(
-        agent,
-        "edit = 'src'\nneeds = 'gate'\n[steps.plan]\nprompt = 'The secret plan'\n[steps.gate]\ngate = 'Go?'\nneeds = 'plan'",
+pub fn a_writer_reads_the_run_and_writes_its_own_files(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("edit = 'src'\nneeds = 'gate'\n[steps.plan]\nprompt = 'The secret plan'\n[steps.gate]\ngate = 'Go?'\nneeds = 'plan'",
     );
     sandbox.run(&["run", "job"]).code(3);
     let moves = [
         agent.read(&sandbox.run_dir().join("plan.md")),
         agent.write("src/new", "mine"),
-        agent.write("stray", "x"),
         Move::say("Written."),
     ];
     model.step("work", moves);
     sandbox.run(&["resume", "--answer", "gate=approve"]).code(0);
 
-    assert_eq!(
-        (sandbox.read("src/new").as_str(), sandbox.sh("ls").as_str()),
-        ("mine\n", "src\n")
-    );
+    assert_eq!(sandbox.read("src/new"), "mine\n");
     assert_eq!(sandbox.read(sandbox.run_dir().join("work.md")), "Written.");
     let read = &model.requests("work")[1].results[0].text;
     assert!(read.contains("The secret plan"), "{read}");
     let status = sandbox.status();
-    assert_eq!(
-        status["steps"]["work"]["attempts"] == 1,
-        documented(agent, "An edit out of scope is refused")
-    );
     assert_eq!(status["cost"].is_number(), documented(agent, "Cost"));
     assert_eq!(
         status["input_tokens"] == model.requests("work").len() as u64 * INPUT_TOKENS,
@@ -120,7 +42,31 @@ fn a_writer_reads_the_run_and_writes_its_own_files(agent: Agent) {
         .stdout_has("Written.\n");
 }
 
-fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
+pub fn an_edit_out_of_scope_is_refused_or_caught(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("edit = 'src'");
+    let moves = [
+        agent.write("stray", "x"),
+        agent.write("src/new", "mine"),
+        Move::say("Written."),
+    ];
+    model.step("work", moves);
+    let outcome = sandbox.run(&["run", "job"]);
+
+    let steps = if documented(agent, "An edit out of scope is refused") {
+        "work:done"
+    } else if setup.is_in_place() {
+        "work:failed"
+    } else {
+        "work:done×2"
+    };
+    assert_eq!(sandbox.steps(), steps, "{outcome:?}");
+    assert_eq!(sandbox.exists("stray"), steps == "work:failed");
+    assert_eq!(sandbox.read("src/new"), "mine\n");
+}
+
+pub fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(setup: Setup) {
+    let agent = setup.agent();
     for is_repo in [true, false] {
         let model = Model::start();
         let sandbox =
@@ -140,7 +86,7 @@ fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
         model.step("work", moves);
         sandbox.run(&["run", "job"]).code(0);
 
-        let results = last_request(&model, "work").results;
+        let results = model.last_request("work").results;
         assert!(results[0].text.contains("From the top"), "{results:?}");
         let written = sandbox.sh("cat web/app/where web/app/near docs/far docs/up || true");
         assert_eq!(
@@ -154,31 +100,37 @@ fn a_writer_starts_in_its_dir_and_reaches_its_whole_scope(agent: Agent) {
     }
 }
 
-fn a_reader_is_denied_a_write(agent: Agent) {
-    let (model, sandbox) = work(agent, "tools = 'read'");
-    model.step(
-        "work",
-        [
-            agent.write("written", "x"),
-            agent.shell("echo $((6 * 7))th; touch touched"),
-            Move::say("Done."),
-        ],
-    );
+pub fn a_reader_changes_nothing(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("tools = 'read'");
+    sandbox.write("kept", "As it was");
+    let moves = [
+        agent.write("written", "By the reader"),
+        agent.write(sandbox.path("in-checkout").to_str().unwrap(), "x"),
+        agent.shell("echo $((6 * 7))th; echo By the reader > kept"),
+        // What a reader changes in a worktree never lands, so only the reader itself can tell.
+        agent.read(Path::new("written")),
+        agent.read(Path::new("kept")),
+        Move::say("Done."),
+    ];
+    model.step("work", moves);
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.sh("ls"), "");
+
+    let results = model.last_request("work").results;
+    assert!(!results[3].text.contains("By the reader"), "{results:#?}");
+    assert!(results[4].text.contains("As it was"), "{results:#?}");
+    assert_eq!(sandbox.sh("git status --porcelain"), "?? kept\n");
     assert!(documented(agent, "A role without `edit`"));
-    let results = last_request(&model, "work").results;
     assert_eq!(
-        !results[1].text.contains("42th"),
+        !results[2].text.contains("42th"),
         documented(agent, "A role without `shell`"),
-        "{results:?}"
+        "{results:#?}"
     );
 }
 
-fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
-    let (model, sandbox) = work(
-        agent,
-        "schema = { required = ['n'] }\n[steps.use]\nneeds = 'work'\nrun = 'echo {{ steps.work.data.n }} > n'",
+pub fn a_structured_answer_is_reworked_in_the_same_conversation(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("schema = { required = ['n'] }\n[steps.use]\nneeds = 'work'\nrun = 'echo {{ steps.work.data.n }} > n'",
     );
     let chosen = if agent == Agent::Opencode {
         "scripted/chosen"
@@ -195,7 +147,7 @@ fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
     model.step("work", [Move::say("{}"), Move::say(r#"{"n": 7}"#)]);
     sandbox.run(&["run", "job"]).code(0);
 
-    let request = last_request(&model, "work");
+    let request = model.last_request("work");
     assert_eq!(
         (
             sandbox.read("n").as_str(),
@@ -216,10 +168,9 @@ fn a_structured_answer_is_reworked_in_the_same_conversation(agent: Agent) {
     );
 }
 
-fn a_step_continues_another_and_has_the_team_tools(agent: Agent) {
-    let (model, sandbox) = work(
-        agent,
-        "swarm = true\n[steps.next]\nrole = 'reader'\nmodel = 'sonnet'\ncontinues = 'work'\nprompt = 'Go on'",
+pub fn a_step_continues_another_and_has_the_team_tools(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("swarm = true\n[steps.next]\nrole = 'reader'\nmodel = 'sonnet'\ncontinues = 'work'\nprompt = 'Go on'",
     );
     model.step(
         "work",
@@ -233,19 +184,20 @@ fn a_step_continues_another_and_has_the_team_tools(agent: Agent) {
     );
     model.step("next", [Move::say("Done.")]);
     sandbox.run(&["run", "job"]).code(0);
-    let request = last_request(&model, "next");
+    let request = model.last_request("next");
     assert!(
         request.brief().contains("From work: Mind the gap"),
         "{:?}",
-        last_request(&model, "work").results
+        model.last_request("work").results
     );
     assert!(documented(agent, "Team tools"));
     assert_eq!(request.briefs.len() == 2, documented(agent, "`continues`"));
     assert!(!documented(agent, "Tokens") || sandbox.status()["input_tokens"] == 3 * INPUT_TOKENS);
 }
 
-fn out_of_turns_fails_the_step(agent: Agent) {
-    let (model, sandbox) = work(agent, "max_turns = 2");
+pub fn out_of_turns_fails_the_step(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("max_turns = 2");
     model.step(
         "work",
         (0..50).map(|turn| agent.shell(&format!("echo {turn}"))),
@@ -260,15 +212,15 @@ fn out_of_turns_fails_the_step(agent: Agent) {
     );
 }
 
-fn a_bad_login_is_not_retried(agent: Agent) {
-    let (model, sandbox) = work(agent, "");
+pub fn a_bad_login_is_not_retried(setup: Setup) {
+    let (model, sandbox) = setup.work("");
     model.step("work", [Move::error(401, "Invalid API key")]);
     sandbox.run(&["run", "job"]).code(1).says("Log in ");
     assert_eq!(sandbox.steps(), "work:failed");
 }
 
-fn a_rate_limit_is_retried(agent: Agent) {
-    let (model, sandbox) = work(agent, "retries = 1");
+pub fn a_rate_limit_is_retried(setup: Setup) {
+    let (model, sandbox) = setup.work("retries = 1");
     model.step("work", [Move::error(429, "Rate limit exceeded")]);
     sandbox
         .run(&["run", "job"])
@@ -277,7 +229,7 @@ fn a_rate_limit_is_retried(agent: Agent) {
     assert_eq!(sandbox.steps(), "work:failed×2");
 }
 
-fn a_server_that_is_down_is_retried(agent: Agent) {
+pub fn a_server_that_is_down_is_retried(setup: Setup) {
     // Bound and not listening, so that it refuses connections and no other test gets the port.
     let socket = rustix::net::socket(
         rustix::net::AddressFamily::INET,
@@ -288,13 +240,14 @@ fn a_server_that_is_down_is_retried(agent: Agent) {
     rustix::net::bind(&socket, &std::net::SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
     let address =
         std::net::SocketAddr::try_from(rustix::net::getsockname(&socket).unwrap()).unwrap();
-    let sandbox = at(agent, &format!("http://{address}"), "retries = 1");
+    let sandbox = setup.work_at(&format!("http://{address}"), Trust::Checkout, "retries = 1");
     sandbox.run(&["run", "job"]).code(1);
     assert_eq!(sandbox.steps(), "work:failed×2", "{}", sandbox.status());
 }
 
-fn cancelling_leaves_no_survivor(agent: Agent) {
-    let (model, sandbox) = work(agent, "");
+pub fn cancelling_leaves_no_survivor(setup: Setup) {
+    let agent = setup.agent();
+    let (model, sandbox) = setup.work("");
     model.step("work", [agent.shell("touch started; sleep 600")]);
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("the command runs", || sandbox.exists("started"));
@@ -350,7 +303,7 @@ fn in_one_run_of_feature_claude_implements_and_codex_reviews() {
         .stderr_has("`codex` has no model for sonnet, and uses its default one")
         .stdout_has("at least $");
     assert!(
-        last_request(&model, "review").results[0]
+        model.last_request("review").results[0]
             .text
             .contains("by Claude")
     );
