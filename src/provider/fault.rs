@@ -1,23 +1,8 @@
 use super::transcript::headline;
-use super::{LastWords, quota};
+use super::{Cause, LastWords, quota};
 use crate::process::Exit;
 use jiff::Timestamp;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
-use std::sync::LazyLock;
-
-static BAD_LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in"));
-static TRANSIENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"\b(408|429|5\d\d)\b|rate[ _-]?limit|too many requests|overloaded|high demand",
-        r"|unavailable|timed? ?out|connect|fetch failed|socket|error sending request"
-    ))
-});
-
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(&format!("(?i-u){pattern}")).expect("the pattern is valid")
-}
 
 /// Why an agent gave no answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,14 +51,16 @@ impl Fault {
             "{program}: {}",
             crate::text::excerpt(said, 500).trim_end_matches('.')
         );
-        match quota::reset_time(said, &jiff::ZonedDateTime::now()) {
-            Some(reset) => Self {
+        if let Some(reset) = quota::reset_time(said, &jiff::ZonedDateTime::now()) {
+            return Self {
                 kind: FaultKind::Quota(reset),
                 message,
-            },
-            None if BAD_LOGIN.is_match(said) => Self::lasting(format!("{message}. {login}")),
-            None if TRANSIENT.is_match(said) => Self::transient(message),
-            None => Self::lasting(message),
+            };
+        }
+        match Cause::of(said) {
+            Cause::Login => Self::lasting(format!("{message}. {login}")),
+            Cause::Transient => Self::transient(message),
+            Cause::Overflow | Cause::Spent | Cause::Unknown => Self::lasting(message),
         }
     }
 
@@ -98,6 +85,7 @@ impl Fault {
                 kind: FaultKind::Cancelled,
                 message,
             },
+            Exit::Code(0) => Self::transient("the agent ended without an answer"),
             // One that was busy to the end has not stalled, and would only run out of time again.
             Exit::TimedOut { after, quiet } if quiet >= (after / 2).min(super::lines::SILENCE) => {
                 Self::transient(format!("the agent went silent and {exit}"))

@@ -32,12 +32,39 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
+static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?xi-u)
+        (?: (?: limit | quota | usage ) (?su:.)*? \b resets? | \b try \s+ again | \b retry )
+        \s+ (?: in | after ) \s+ (?: about \s+ )?
+        (?<length> (?:
+            \d+ (?: \.\d+ )? \s*
+            (?: weeks? | days? | hours? | hrs? | minutes? | mins? | seconds? | secs? | ms | [dhms] )
+            ,? \s* (?: and \s+ )?
+        )+ ) \b",
+    )
+    .expect("the pattern is valid")
+});
+
 /// Always later than `now`. A time with no zone is taken to be in that of `now`.
 pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    RESET
+    let moments = RESET
         .captures_iter(message)
-        .filter_map(|found| moment(&found, now))
-        .last()
+        .filter_map(|found| Some((found.get_match().end(), moment(&found, now)?)));
+    let waits = WAIT
+        .captures_iter(message)
+        .filter_map(|found| Some((found.get_match().end(), end_of_wait(&found, now)?)));
+    let last_named = moments.chain(waits).max();
+    last_named.map(|(_, reset)| reset)
+}
+
+/// A short wait is a rate limit's. It is left to the retries, so that their number bounds it.
+fn end_of_wait(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
+    let length = text(found, "length")?.to_ascii_lowercase();
+    let length = length.replace(',', " ").replace("and", " ");
+    let wait = SignedDuration::try_from(humantime::parse_duration(&length).ok()?).ok()?;
+    let end = now.timestamp().checked_add(wait).ok()?;
+    (wait > SOON).then_some(end)
 }
 
 fn moment(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
@@ -188,6 +215,39 @@ mod tests {
             "Usage limits reached. You will regain access on 2027-01-01 at 00:00 UTC.",
             Some("2027-01-01T00:00:00Z"),
         );
+    }
+
+    #[test]
+    fn a_wait_counts_from_now() {
+        for (message, expected) in [
+            ("Try again in 2 hours 5 minutes.", "2026-12-25T16:35:20Z"),
+            (
+                "try again in 1 Day, 2 hours and 1 minute",
+                "2026-12-26T16:31:20Z",
+            ),
+            (
+                "Your quota will reset after 19h14m47s.",
+                "2026-12-26T09:45:07Z",
+            ),
+            (
+                "Usage limit reached. It will reset in 3 days 1 hour. To",
+                "2026-12-28T15:30:20Z",
+            ),
+            ("Please retry in 1m30.5s.", "2026-12-25T14:31:50.5Z"),
+            ("Suggested retry after 600s.", "2026-12-25T14:40:20Z"),
+        ] {
+            check(message, Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_short_or_senseless_wait_is_no_quota() {
+        check("Rate limit reached. Please try again in 820ms.", None);
+        check("Your quota will reset after 0s.", None);
+        check("Please retry in 59.9s.", None);
+        check("Try again in 5 different ways", None);
+        check("The demo database resets in 2 hours", None);
+        check("Try again in 99999999999 days", None);
     }
 
     #[test]
