@@ -1,3 +1,4 @@
+use super::is_default;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -9,6 +10,8 @@ pub struct Session {
     /// How much of that total has been counted.
     pub counted_cost: f64,
     pub counted_tokens: [u64; 2],
+    #[serde(skip_serializing_if = "is_default")]
+    pub counted_cached_tokens: u64,
 }
 
 impl Session {

@@ -42,6 +42,16 @@ impl Launcher {
         }
     }
 
+    /// The value of an environment variable, as its jobs get it.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let Environment { set, unset } = &self.environment;
+        match set.iter().find(|(changed, _)| changed == name) {
+            Some((_, value)) => Some(value.clone()),
+            None if unset.iter().any(|removed| removed == name) => None,
+            None => std::env::var(name).ok(),
+        }
+    }
+
     pub fn clock(&self) -> &Clock {
         &self.pool.clock
     }

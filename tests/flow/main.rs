@@ -5,6 +5,7 @@ mod caps;
 mod check;
 mod checks;
 mod claude;
+mod codex;
 mod conformance;
 mod crashes;
 mod crashes_with_a_user;

@@ -5,51 +5,19 @@ use crate::provider::AgentRequest;
 use serde_json::{Value as Json, json};
 use std::io;
 
+/// `settings` are those that follow from the user's own.
 pub fn build(
     request: &AgentRequest,
     conversation: &Conversation,
-    servers: &Json,
+    settings: &[(&str, Json)],
 ) -> io::Result<Vec<String>> {
-    let sandbox = if request.tools.contains(&Tool::Edit) {
-        "workspace-write"
-    } else {
-        "read-only"
-    };
-    let settings = [
-        // What the sandbox forbids then fails, where it would have been put to a person.
-        ("approval_policy", json!("never")),
-        (
-            "sandbox_workspace_write.writable_roots",
-            json!(Vec::from_iter(
-                request.above().map(|root| root.to_string_lossy())
-            )),
-        ),
-        (
-            "web_search",
-            json!(if request.tools.contains(&Tool::Web) {
-                "live"
-            } else {
-                "disabled"
-            }),
-        ),
-        // No turn limit would bound the work of subagents.
-        ("agents.enabled", json!(false)),
-        ("features.apps", json!(false)),
-        ("features.unbounded_connection_retries", json!(false)),
-        ("mcp_servers", servers.clone()),
-    ];
     let mut arguments = Vec::from(["exec", "--json", "--skip-git-repo-check"].map(String::from));
-    // After `resume` these two would be ignored.
-    arguments.extend([
-        format!("--sandbox={sandbox}"),
-        format!("--cd={}", request.start().display()),
-    ]);
-    for (key, value) in settings {
-        arguments.push(format!(
-            "--config={key}={}",
-            toml::Value::try_from(value).map_err(io::Error::other)?
-        ));
-    }
+    // After `resume` these would be ignored.
+    arguments.push(format!("--cd={}", request.start().display()));
+    let above = request.above();
+    arguments.extend(above.map(|root| format!("--add-dir={}", root.display())));
+    arguments.extend(flags(&for_role(request))?);
+    arguments.extend(flags(settings)?);
     arguments.extend(request.model.iter().map(|model| format!("--model={model}")));
     match conversation {
         Conversation::Fresh => {}
@@ -58,4 +26,41 @@ pub fn build(
     }
     arguments.push("-".into());
     Ok(arguments)
+}
+
+pub fn flags(settings: &[(&str, Json)]) -> io::Result<Vec<String>> {
+    let flag = |(key, value): &(&str, Json)| {
+        let value = toml::Value::try_from(value).map_err(io::Error::other)?;
+        Ok(format!("--config={key}={value}"))
+    };
+    settings.iter().map(flag).collect()
+}
+
+fn for_role(request: &AgentRequest) -> Vec<(&'static str, Json)> {
+    let web_search = if request.tools.contains(&Tool::Web) {
+        "live"
+    } else {
+        "disabled"
+    };
+    let mut settings = vec![
+        // What the sandbox forbids then fails, where it would have been put to a person.
+        ("approval_policy", json!("never")),
+        ("web_search", json!(web_search)),
+        // No turn limit would bound the work of subagents.
+        ("agents.enabled", json!(false)),
+        ("features.apps", json!(false)),
+        ("features.unbounded_connection_retries", json!(false)),
+        // Codex ends a command that asks for a host that is not allowed, as `npm test` would.
+        (
+            "shell_environment_policy.set.npm_config_update_notifier",
+            json!("false"),
+        ),
+    ];
+    if !request.tools.contains(&Tool::Skills) {
+        settings.push(("skills.include_instructions", json!(false)));
+    }
+    if let Some(effort) = request.effort {
+        settings.push(("model_reasoning_effort", json!(effort.name())));
+    }
+    settings
 }

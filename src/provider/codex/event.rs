@@ -57,6 +57,10 @@ pub struct FileChange {
 #[derive(Deserialize)]
 pub struct Tokens {
     pub input_tokens: u64,
+    /// A part of the input.
+    #[serde(default)]
+    pub cached_input_tokens: u64,
+    /// The reasoning is a part of it.
     pub output_tokens: u64,
 }
 

@@ -2,16 +2,20 @@
 
 mod arguments;
 mod event;
+mod permissions;
 pub(super) mod reader;
 mod servers;
+mod settings;
+mod trust;
+mod user_permissions;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
+use super::{Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply};
 use crate::model::{Conversation, Tool, Usage};
-use crate::process::{Exit, Launcher, Stream};
+use crate::process::{Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::Reader;
-use servers::Servers;
+use serde_json::Value as Json;
 use std::io;
 
 pub struct Codex(pub(super) Program);
@@ -42,9 +46,9 @@ impl Provider for Codex {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let servers = match servers::find(&self.0, request, launcher).await? {
-                Servers::Settings(servers) => servers,
-                Servers::Unusable(fault) => {
+            let settings = match self.settings(request, launcher).await? {
+                Ok(settings) => settings,
+                Err(fault) => {
                     let session = request.conversation.resumed();
                     return Ok(Reply {
                         answer: Err(fault),
@@ -59,7 +63,7 @@ impl Provider for Codex {
                 let mut lines = Lines::default();
                 let job = self
                     .0
-                    .job(request, arguments::build(request, conversation, &servers)?);
+                    .job(request, arguments::build(request, conversation, &settings)?);
                 let read = |stream, bytes: &[u8]| {
                     match stream {
                         Stream::Out => lines
@@ -73,15 +77,30 @@ impl Provider for Codex {
                 let exit = launcher
                     .run(job, request.brief.as_bytes(), request.limits(), read)
                     .await?;
-                if reader.has_begun()
-                    || conversation.session().is_none()
-                    || !matches!(exit, Exit::Code(_))
-                {
+                if conversation.session().is_none() || !reader.is_dead_end(exit) {
                     return reader.reply(exit);
                 }
                 listener.starts_afresh()?;
                 conversation = &Conversation::Fresh;
             }
         })
+    }
+}
+
+impl Codex {
+    /// The settings that depend on the user's own: trust, permissions and MCP servers.
+    async fn settings(
+        &self,
+        request: &AgentRequest,
+        launcher: &Launcher,
+    ) -> io::Result<Result<Vec<(&'static str, Json)>, Fault>> {
+        let users = match settings::read(&self.0, request) {
+            Ok(users) => users,
+            Err(error) => return Ok(Err(Fault::lasting(format!("{error:#}")))),
+        };
+        let mut settings = trust::for_worktree(&users, request);
+        let servers = servers::find(&self.0, request, &settings, launcher).await?;
+        settings.extend(permissions::settings(&users, request, launcher));
+        Ok(servers.map(|servers| [settings, vec![("mcp_servers", servers)]].concat()))
     }
 }

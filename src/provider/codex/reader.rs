@@ -4,7 +4,7 @@ use super::event::{Item, StreamEvent, Tokens};
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
 use crate::provider::transcript;
-use crate::provider::{AgentRequest, Fault, LastWords, Listener, Reply};
+use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
 use std::io;
 
 const LOGIN: &str = "Log in with `codex login`, or check its API key";
@@ -18,6 +18,8 @@ pub struct Reader<'a> {
     calls: u32,
     message: String,
     ending: Option<Result<Tokens, Fault>>,
+    /// Of the failure, if that is the ending.
+    cause: Cause,
     pub last_words: LastWords,
 }
 
@@ -35,12 +37,22 @@ impl<'a> Reader<'a> {
             calls: Default::default(),
             message: Default::default(),
             ending: Default::default(),
+            cause: Cause::Unknown,
             last_words: Default::default(),
         }
     }
 
-    pub fn has_begun(&self) -> bool {
-        self.session.is_some()
+    /// Whether the conversation has failed at once, where a new one might not.
+    pub fn is_dead_end(&self, exit: Exit) -> bool {
+        match &self.ending {
+            _ if self.has_worked() => false,
+            Some(Ok(_)) => false,
+            Some(Err(fault)) => {
+                fault.kind == FaultKind::Lasting
+                    && matches!(self.cause, Cause::Overflow | Cause::Unknown)
+            }
+            None => matches!(exit, Exit::Code(code) if code != 0 || self.session.is_none()),
+        }
     }
 
     pub fn next(&self) -> Next {
@@ -58,14 +70,11 @@ impl<'a> Reader<'a> {
                 // Asked to resume a conversation that it has lost, Codex starts a new one.
                 let resumed = self.conversation.resumed();
                 let is_new = resumed.is_some_and(|session| session.id != thread_id);
-                let counted_tokens = self
-                    .conversation
-                    .session()
-                    .filter(|_| !is_new)
-                    .map_or([0; 2], |session| session.counted_tokens);
+                let counted = self.conversation.session().filter(|_| !is_new);
                 self.listener.session(self.session.insert(Session {
-                    counted_tokens,
-                    ..Session::tallied(thread_id)
+                    id: thread_id,
+                    is_tallied: true,
+                    ..counted.cloned().unwrap_or_default()
                 }));
             }
             Ok(StreamEvent::Started { item }) => self.start(item)?,
@@ -87,14 +96,26 @@ impl<'a> Reader<'a> {
                     .result(&aggregated_output, exit_code != Some(0))?;
             }
             Ok(StreamEvent::Done { usage }) => self.ending = Some(Ok(usage)),
-            Ok(StreamEvent::Failed { error }) => {
-                self.ending = Some(Err(Fault::from_words("Codex", &error.message, LOGIN)))
-            }
+            Ok(StreamEvent::Failed { error }) => self.fail(&error.message),
             Ok(StreamEvent::Trouble(complaint)) => self.listener.say(&complaint.message)?,
             Ok(StreamEvent::Completed { .. } | StreamEvent::Other) => {}
             Err(_) => self.listener.log(line)?,
         }
         Ok(())
+    }
+
+    fn fail(&mut self, said: &str) {
+        let mut fault = Fault::from_words("Codex", said, LOGIN);
+        self.cause = Cause::of(said);
+        // The retry has Codex compact the conversation, or else starts a new one.
+        if self.cause == Cause::Overflow && self.has_worked() {
+            fault.kind = FaultKind::Transient;
+        }
+        self.ending = Some(Err(fault));
+    }
+
+    fn has_worked(&self) -> bool {
+        self.calls > 0 || !self.message.is_empty()
     }
 
     fn start(&mut self, item: Item) -> io::Result<()> {
@@ -129,17 +150,8 @@ impl<'a> Reader<'a> {
         };
         let answer = match self.ending {
             Some(Ok(tokens)) => {
-                let total = [tokens.input_tokens, tokens.output_tokens];
-                let counted = self.session.as_mut().map_or([0; 2], |session| {
-                    std::mem::replace(&mut session.counted_tokens, total)
-                });
-                [usage.input_tokens, usage.output_tokens] = [0, 1].map(|side| {
-                    Some(
-                        total[side]
-                            .checked_sub(counted[side])
-                            .unwrap_or(total[side]),
-                    )
-                });
+                let session = self.session.as_mut();
+                usage = uncounted(&tokens, session.unwrap_or(&mut Session::default()));
                 usage.turns = Some(self.calls.saturating_add(1));
                 Ok(self.message)
             }
@@ -154,5 +166,26 @@ impl<'a> Reader<'a> {
             usage,
             session: self.session.or(self.conversation.resumed()),
         })
+    }
+}
+
+/// The part of a conversation's `total` that is new, which the session then has as counted.
+fn uncounted(total: &Tokens, session: &mut Session) -> Usage {
+    let take = |total: u64, counted: &mut u64| {
+        let before = std::mem::replace(counted, total);
+        // A smaller total has begun again.
+        total.checked_sub(before).unwrap_or(total)
+    };
+    let [counted_input, counted_output] = &mut session.counted_tokens;
+    let input = take(total.input_tokens, counted_input);
+    let cached = take(
+        total.cached_input_tokens,
+        &mut session.counted_cached_tokens,
+    );
+    Usage {
+        input_tokens: Some(input),
+        cached_tokens: Some(cached.min(input)),
+        output_tokens: Some(take(total.output_tokens, counted_output)),
+        ..Usage::default()
     }
 }

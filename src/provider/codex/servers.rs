@@ -1,5 +1,6 @@
 //! Leaves the agent only the MCP servers that it may use, since those run outside Codex's sandbox.
 
+use super::arguments::flags;
 use crate::model::MAX_ANSWER;
 use crate::process::{Launcher, Next, Stream};
 use crate::provider::{AgentRequest, Fault, LastWords, Program, TEAM_SERVER};
@@ -12,17 +13,13 @@ struct Server {
     name: String,
 }
 
-pub enum Servers {
-    /// The value of Codex's setting `mcp_servers`.
-    Settings(Json),
-    Unusable(Fault),
-}
-
+/// The value of Codex's setting `mcp_servers`. With `trust`, the project's servers are listed too.
 pub async fn find(
     program: &Program,
     request: &AgentRequest,
+    trust: &[(&str, Json)],
     launcher: &Launcher,
-) -> io::Result<Servers> {
+) -> io::Result<Result<Json, Fault>> {
     let mut listing = Vec::new();
     let mut last_words = LastWords::default();
     let read = |stream, bytes: &[u8]| {
@@ -33,15 +30,17 @@ pub async fn find(
         let is_overlong = listing.len() > MAX_ANSWER;
         Ok(if is_overlong { Next::Stop } else { Next::More })
     };
-    let job = program.job(request, ["mcp", "list", "--json"].map(String::from).into());
+    let mut arguments = Vec::from(["mcp", "list", "--json"].map(String::from));
+    arguments.extend(flags(trust)?);
+    let job = program.job(request, arguments);
     let exit = launcher.run(job, &[], request.limits(), read).await?;
     Ok(match serde_json::from_slice::<Vec<Server>>(&listing) {
         Ok(known) => settings(&known, request),
-        Err(_) => Servers::Unusable(Fault::from_crash(exit, &last_words)),
+        Err(_) => Err(Fault::from_crash(exit, &last_words)),
     })
 }
 
-fn settings(known: &[Server], request: &AgentRequest) -> Servers {
+fn settings(known: &[Server], request: &AgentRequest) -> Result<Json, Fault> {
     let disabled = known
         .iter()
         .map(|server| (&server.name, json!({ "enabled": false })));
@@ -58,7 +57,7 @@ fn settings(known: &[Server], request: &AgentRequest) -> Servers {
                 server["args"] = json!(args);
             }
             _ if servers.get(name).is_none() => {
-                return Servers::Unusable(Fault::lasting(format!(
+                return Err(Fault::lasting(format!(
                     "Codex has no MCP server named `{name}`. \
                      `codex mcp list` shows those that it has"
                 )));
@@ -67,5 +66,5 @@ fn settings(known: &[Server], request: &AgentRequest) -> Servers {
         }
         servers[name] = server;
     }
-    Servers::Settings(servers)
+    Ok(servers)
 }

@@ -149,6 +149,19 @@ impl Sandbox {
         }
     }
 
+    /// Adds to the user's settings for Codex. A table that is there already gets the new keys.
+    pub fn codex_settings(self, more: serde_json::Value) -> Self {
+        let path = "../home/.codex/config.toml";
+        let mut settings: toml::Table = self.read(path).parse().unwrap();
+        for (key, value) in toml::Table::try_from(more).unwrap() {
+            match (settings.get_mut(&key), value) {
+                (Some(toml::Value::Table(table)), toml::Value::Table(new)) => table.extend(new),
+                (_, value) => _ = settings.insert(key, value),
+            }
+        }
+        self.file(path, settings.to_string())
+    }
+
     #[track_caller]
     pub fn openspec(self) -> Self {
         self.pinned("openspec")

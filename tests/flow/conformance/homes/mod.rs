@@ -1,6 +1,7 @@
 //! Settings as users really have them. Each program's file writes the same ones in its own terms.
 
 mod claude;
+mod codex;
 
 use crate::support::model::{Move, Request};
 use crate::support::{Agent, Sandbox};
