@@ -15,6 +15,28 @@ pub struct Usage {
     pub turns: Option<u32>,
 }
 
+impl Usage {
+    /// For a request that took two processes. What only one of them has reported counts.
+    pub fn plus(self, other: Self) -> Self {
+        fn sum<T>(parts: [Option<T>; 2], add: fn(T, T) -> T) -> Option<T> {
+            parts.into_iter().flatten().reduce(add)
+        }
+        Self {
+            cost: sum([self.cost, other.cost], std::ops::Add::add),
+            input_tokens: sum([self.input_tokens, other.input_tokens], u64::saturating_add),
+            cached_tokens: sum(
+                [self.cached_tokens, other.cached_tokens],
+                u64::saturating_add,
+            ),
+            output_tokens: sum(
+                [self.output_tokens, other.output_tokens],
+                u64::saturating_add,
+            ),
+            turns: sum([self.turns, other.turns], u32::saturating_add),
+        }
+    }
+}
+
 /// In US dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Price {

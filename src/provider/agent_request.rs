@@ -2,7 +2,7 @@ use super::lines;
 use crate::model::{Conversation, Effort, Scope, Tool};
 use crate::process::Limits;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 /// The name under which an agent knows the MCP server with the team tools.
@@ -69,6 +69,26 @@ impl AgentRequest {
             .flat_map(|(_, names)| names.iter().copied())
     }
 
+    pub fn may_read(&self, path: &Path) -> bool {
+        let mut folders = self.readable.iter().chain([&self.dir]);
+        folders.any(|folder| self.below(folder, path).is_some())
+    }
+
+    /// The file's path from the workspace's root, if the agent may edit it.
+    pub fn editable(&self, path: &Path) -> Option<String> {
+        let in_scope = self.scope.as_ref()?.allows();
+        let path = self.below(&self.dir, path)?;
+        let is_own = in_scope(&path) && !Path::new(&path).starts_with(".git");
+        (self.tools.contains(&Tool::Edit) && is_own).then_some(path)
+    }
+
+    /// Where in `folder` a path that the agent has given leads.
+    fn below(&self, folder: &Path, path: &Path) -> Option<String> {
+        let path = resolved(&self.start().join(path))?;
+        let rest = path.strip_prefix(resolved(folder)?).ok()?;
+        rest.to_str().map(String::from)
+    }
+
     /// For a program that streams events.
     pub fn limits(&self) -> Limits {
         Limits {
@@ -76,4 +96,23 @@ impl AgentRequest {
             silence: Some(lines::SILENCE),
         }
     }
+}
+
+/// Where a path that may not exist yet leads, through any link. `None` if that cannot be told.
+fn resolved(path: &Path) -> Option<PathBuf> {
+    let existing = path
+        .ancestors()
+        .find(|part| part.symlink_metadata().is_ok())?;
+    let rest = path.strip_prefix(existing).ok().filter(|rest| {
+        rest.components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    })?;
+    Some(
+        existing
+            .canonicalize()
+            .ok()?
+            .components()
+            .chain(rest.components())
+            .collect(),
+    )
 }

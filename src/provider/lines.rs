@@ -9,6 +9,8 @@ pub const SILENCE: Duration = Duration::from_secs(15 * 60);
 /// A longer line is dropped. It has room for the longest answer, escaped.
 const MAX_LINE: usize = 8 * crate::model::MAX_ANSWER;
 
+const REPLACEMENT: &[u8] = br"\ufffd";
+
 /// Cuts a stream into lines, in bounded memory.
 #[derive(Default)]
 pub struct Lines {
@@ -28,10 +30,54 @@ impl Lines {
             if piece.ends_with(b"\n") {
                 let line = std::mem::take(&mut self.partial);
                 if !std::mem::take(&mut self.overlong) {
-                    lines.push(line);
+                    lines.push(with_whole_characters(line));
                 }
             }
         }
         lines
+    }
+}
+
+/// JavaScript may cut a text in the middle of a surrogate pair, and writes the half as an escape
+/// that serde refuses. Each such half becomes the replacement character.
+fn with_whole_characters(mut line: Vec<u8>) -> Vec<u8> {
+    let mut at = 0;
+    while let Some(gap) = line.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += gap;
+        let next = at + REPLACEMENT.len();
+        match (escaped_unit(&line, at), escaped_unit(&line, next)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => at = next,
+            (Some(0xD800..0xE000), _) => line[at..next].copy_from_slice(REPLACEMENT),
+            _ => {}
+        }
+        // Past the escaped letter too, which may be another backslash.
+        at += 2;
+    }
+    line
+}
+
+fn escaped_unit(line: &[u8], at: usize) -> Option<u16> {
+    let digits = line.get(at..at + REPLACEMENT.len())?.strip_prefix(br"\u")?;
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lines;
+
+    #[test]
+    fn half_a_surrogate_pair_is_replaced_and_all_else_is_kept() {
+        for (written, meant) in [
+            (r"a\ud83d", "a\u{fffd}"),
+            (r"\uDE00b", "\u{fffd}b"),
+            (r"\ud83d\ude00", "😀"),
+            (r"\ud83d\ud83d\ude00\ude00", "\u{fffd}😀\u{fffd}"),
+            (r"\ud83d\u00e9\n", "\u{fffd}é\n"),
+            (r"\\ud83d\\\ud83d", "\\ud83d\\\u{fffd}"),
+        ] {
+            let lines = Lines::default().push(format!("\"{written}\"\n").as_bytes());
+            let read: String = serde_json::from_slice(&lines[0]).unwrap();
+            assert_eq!(read, meant, "{written}");
+        }
     }
 }

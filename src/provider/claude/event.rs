@@ -1,5 +1,6 @@
 //! What Claude Code prints, as far as flow reads it.
 
+use crate::model::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -12,6 +13,12 @@ pub enum StreamEvent {
         message: Message,
         /// Set on a message that the program wrote itself, to tell of a failed request.
         error: Option<String>,
+        /// Set on a message of a skill that runs as a conversation of its own.
+        parent_tool_use_id: Option<String>,
+    },
+    ControlRequest {
+        request_id: String,
+        request: Question,
     },
     User {
         message: Message,
@@ -44,6 +51,17 @@ pub enum System {
     Other,
 }
 
+/// Whether a tool may be used. The program waits for the answer.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub tool_name: String,
+    pub input: Value,
+    pub decision_reason_type: Option<String>,
+    /// Whether the program's own automatic mode would be free to say yes.
+    pub classifier_approvable: Option<bool>,
+}
+
 #[derive(Deserialize)]
 pub struct Server {
     pub name: String,
@@ -65,20 +83,18 @@ pub enum Content {
 }
 
 impl Content {
-    pub fn into_text(self) -> String {
-        let text = |block| {
-            if let Block::Text { text } = block {
-                Some(text)
-            } else {
-                None
-            }
+    pub fn text(&self) -> String {
+        let blocks = match self {
+            Self::Text(text) => return text.clone(),
+            Self::Blocks(blocks) => blocks,
         };
-        self.into_blocks()
-            .into_iter()
-            .filter_map(text)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let texts = blocks.iter().filter_map(|block| match block {
+            Block::Text { text } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n")
     }
+
     pub fn into_blocks(self) -> Vec<Block> {
         match self {
             Self::Text(text) => vec![Block::Text { text }],
@@ -123,25 +139,73 @@ pub struct Summary {
     pub is_error: bool,
     pub result: Option<String>,
     pub errors: Vec<String>,
+    pub terminal_reason: Option<String>,
     pub api_error_status: Option<u16>,
     /// Over the whole session, and those that it was forked from.
     pub total_cost_usd: Option<f64>,
-    /// Of this process alone, as is the next.
+    /// Of this process's main conversation.
     pub usage: Option<Tokens>,
+    /// Of this process, with what compacting and skills have used.
     pub model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
+}
+
+impl Summary {
+    pub fn is_success(&self) -> bool {
+        self.subtype == "success" && !self.is_error
+    }
+
+    pub fn tokens(&self) -> Vec<&Tokens> {
+        let Some(main) = &self.usage else {
+            return Vec::new();
+        };
+        match &self.model_usage_since_last_result {
+            Some(models) if !models.is_empty() => {
+                models.values().map(|model| &model.tokens).collect()
+            }
+            _ => vec![main],
+        }
+    }
+
+    /// Whether the conversation no longer fits the model, even compacted.
+    pub fn is_too_long(&self) -> bool {
+        let said = self.result.as_deref().unwrap_or_default();
+        self.terminal_reason.as_deref() == Some("prompt_too_long")
+            || said.starts_with("Prompt is too long")
+    }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
+    #[serde(alias = "inputTokens")]
     pub input_tokens: u64,
+    #[serde(alias = "cacheCreationInputTokens")]
     pub cache_creation_input_tokens: u64,
+    #[serde(alias = "cacheReadInputTokens")]
     pub cache_read_input_tokens: u64,
+    #[serde(alias = "outputTokens")]
     pub output_tokens: u64,
+}
+
+impl Tokens {
+    pub fn usage(&self) -> Usage {
+        let input_tokens = self
+            .input_tokens
+            .saturating_add(self.cache_creation_input_tokens)
+            .saturating_add(self.cache_read_input_tokens);
+        Usage {
+            input_tokens: Some(input_tokens),
+            cached_tokens: Some(self.cache_read_input_tokens),
+            output_tokens: Some(self.output_tokens),
+            ..Usage::default()
+        }
+    }
 }
 
 #[derive(Deserialize)]
 pub struct ModelUsage {
     #[serde(default, rename = "costUSD")]
     pub cost: f64,
+    #[serde(flatten)]
+    pub tokens: Tokens,
 }

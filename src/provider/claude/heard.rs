@@ -12,6 +12,10 @@ pub struct Heard {
     /// The model's replies. The program's own count includes one that a limit or an error
     /// prevented.
     pub turns: u32,
+    /// Set for a skill that runs as a conversation of its own, which the program does not limit.
+    pub is_out_of_turns: bool,
+    /// The text of the latest reply that had any.
+    pub last_message: String,
     pub summary: Option<Summary>,
     /// The program's word for why a request failed, such as `rate_limit`.
     pub cause: Option<String>,
@@ -26,13 +30,32 @@ pub struct Heard {
 
 impl Heard {
     pub fn next(&self) -> Next {
-        if self.missing_server.is_some() || !self.foreign_servers.is_empty() {
+        let has_wrong_servers = self.missing_server.is_some() || !self.foreign_servers.is_empty();
+        if has_wrong_servers || self.is_out_of_turns {
             Next::Stop
         } else if self.summary.is_some() {
             Next::Finished
         } else {
             Next::More
         }
+    }
+
+    /// Whether carrying on this conversation would only fail again: it is lost, broken or too long.
+    pub fn is_dead_end(&self, exit: Exit) -> bool {
+        if !matches!(exit, Exit::Code(_) | Exit::Stopped) || self.missing_server.is_some() {
+            return false;
+        }
+        match &self.summary {
+            None => self.turns == 0,
+            Some(summary) if summary.is_success() || self.is_bad_login(summary) => false,
+            Some(summary) if summary.is_too_long() || self.session.is_none() => true,
+            Some(summary) => self.turns == 0 && self.fault(summary).kind == FaultKind::Lasting,
+        }
+    }
+
+    fn is_bad_login(&self, summary: &Summary) -> bool {
+        self.cause.as_deref() == Some("authentication_failed")
+            || summary.api_error_status == Some(401)
     }
 
     pub fn reply(mut self, exit: Exit, request: &AgentRequest) -> Reply {
@@ -42,12 +65,8 @@ impl Heard {
             ..Usage::default()
         };
         if let Some(summary) = &self.summary {
-            if let Some(tokens) = &summary.usage {
-                let cached = tokens
-                    .cache_creation_input_tokens
-                    .saturating_add(tokens.cache_read_input_tokens);
-                usage.input_tokens = Some(tokens.input_tokens.saturating_add(cached));
-                usage.output_tokens = Some(tokens.output_tokens);
+            for tokens in summary.tokens() {
+                usage = usage.plus(tokens.usage());
             }
             if let (Some(total), Some(session)) = (summary.total_cost_usd, &mut self.session) {
                 let models = summary.model_usage_since_last_result.as_ref();
@@ -71,11 +90,16 @@ impl Heard {
             )));
         }
         match (&self.summary, exit) {
-            (Some(summary), _) if summary.subtype == "success" && !summary.is_error => {
-                Ok(summary.result.clone().unwrap_or_default())
+            (Some(summary), _) if summary.is_success() => {
+                let result = summary
+                    .result
+                    .as_ref()
+                    .filter(|text| !text.trim().is_empty());
+                Ok(result.unwrap_or(&self.last_message).clone())
             }
             // The summary of a program that flow interrupted only tells of that.
             (_, Exit::Cancelled | Exit::TimedOut { .. }) => Err(Fault::from_exit(exit)),
+            _ if self.is_out_of_turns => Err(Fault::out_of_turns(request.max_turns)),
             (Some(summary), _) if summary.subtype == "error_max_turns" => {
                 Err(Fault::out_of_turns(request.max_turns))
             }
@@ -106,11 +130,13 @@ impl Heard {
                 message,
             };
         }
-        match (cause, summary.api_error_status) {
-            ("authentication_failed", _) | (_, Some(401)) => Fault::lasting(format!(
+        if self.is_bad_login(summary) {
+            return Fault::lasting(format!(
                 "{}. Log in with `claude auth login`, or check ANTHROPIC_API_KEY",
                 message.trim_end_matches('.')
-            )),
+            ));
+        }
+        match (cause, summary.api_error_status) {
             ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => {
                 Fault::transient(message)
             }

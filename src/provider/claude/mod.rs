@@ -1,17 +1,24 @@
 //! Claude Code, in its print mode.
 
 mod arguments;
+mod checkout;
 mod event;
-
 mod heard;
+mod input;
+mod permission;
 pub(super) mod reader;
+mod rule;
+mod settings;
+mod settings_file;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Listener, Program, Provider, Reply};
-use crate::model::Conversation;
+use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
+use crate::model::{Conversation, Tool};
 use crate::process::{Exit, Launcher, Stream};
+use checkout::{Checkout, guides_above};
 use futures_util::future::LocalBoxFuture;
 use heard::Heard;
+use input::Input;
 use reader::Reader;
 use std::io;
 
@@ -27,6 +34,33 @@ impl Provider for Claude {
         }
     }
 
+    fn caveats(&self, assignment: Assignment) -> Vec<String> {
+        let checkout = Checkout::read(assignment.checkout, &self.0.env);
+        let is_isolated = assignment.terms.isolated;
+        let mut caveats = Vec::new();
+        for file in checkout.files().filter(|file| file.is_broken) {
+            let path = file.path.display();
+            caveats.push(format!(
+                "ignores {path} and any denial in it, since it is not valid JSON"
+            ));
+        }
+        if assignment.agent.tools.contains(&Tool::Edit) {
+            // No rule can deny a folder and allow the workspace inside it.
+            for folder in checkout.further_folders() {
+                if folder != checkout.root && checkout.root.starts_with(&folder) {
+                    caveats.push(format!(
+                        "may let a writer edit in {}, which is among your `additionalDirectories`",
+                        folder.display()
+                    ));
+                }
+            }
+        }
+        if is_isolated && checkout.may_import_from_outside() {
+            caveats.push("does not follow a guide's @import out of a worktree".into());
+        }
+        caveats
+    }
+
     fn ask<'a>(
         &'a self,
         request: &'a AgentRequest,
@@ -34,30 +68,57 @@ impl Provider for Claude {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let mut conversation = &request.conversation;
-            let mut barred = Vec::new();
-            loop {
-                let (heard, exit) = self
-                    .launch(request, conversation, &barred, launcher, listener)
-                    .await?;
-                let never_began =
-                    heard.session.is_none() && matches!(exit, Exit::Code(_) | Exit::Stopped);
-                if never_began && !matches!(conversation, Conversation::Fresh) {
-                    listener.starts_afresh()?;
-                    conversation = &Conversation::Fresh;
-                } else if barred.is_empty() && !heard.foreign_servers.is_empty() {
-                    barred = heard.foreign_servers;
-                } else {
-                    let mut reply = heard.reply(exit, request);
-                    reply.session = reply.session.or(request.conversation.resumed());
-                    return Ok(reply);
-                }
+            let conversation = &request.conversation;
+            let (heard, exit) = self
+                .converse(request, conversation, launcher, listener)
+                .await?;
+            let starts_afresh = conversation.session().is_some() && heard.is_dead_end(exit);
+            let mut reply = heard.reply(exit, request);
+            reply.session = reply.session.or(conversation.resumed());
+            if !starts_afresh {
+                return Ok(reply);
             }
+
+            listener.starts_afresh()?;
+            let (heard, exit) = self
+                .converse(request, &Conversation::Fresh, launcher, listener)
+                .await?;
+            let has_begun = heard.turns > 0;
+            let fresh = heard.reply(exit, request);
+            Ok(Reply {
+                usage: reply.usage.plus(fresh.usage),
+                // If this fails as the other did, the conversation was not to blame, and is kept.
+                session: if has_begun || fresh.answer.is_ok() {
+                    fresh.session
+                } else {
+                    reply.session
+                },
+                answer: fresh.answer,
+            })
         })
     }
 }
 
 impl Claude {
+    /// Starts the program a second time if the first has MCP servers that it must not have.
+    async fn converse(
+        &self,
+        request: &AgentRequest,
+        conversation: &Conversation,
+        launcher: &Launcher,
+        listener: &mut dyn Listener,
+    ) -> io::Result<(Heard, Exit)> {
+        let (heard, exit) = self
+            .launch(request, conversation, &[], launcher, listener)
+            .await?;
+        if heard.foreign_servers.is_empty() {
+            return Ok((heard, exit));
+        }
+        let barred = &heard.foreign_servers;
+        self.launch(request, conversation, barred, launcher, listener)
+            .await
+    }
+
     async fn launch(
         &self,
         request: &AgentRequest,
@@ -66,28 +127,41 @@ impl Claude {
         launcher: &Launcher,
         listener: &mut dyn Listener,
     ) -> io::Result<(Heard, Exit)> {
-        let job = self
-            .0
-            .job(request, arguments::build(request, conversation, barred));
+        let mut job = self.0.job(request, Vec::new());
+        let checkout = Checkout::read(&request.checkout, &job.env);
+        let others = request.readable.iter();
+        let others: Vec<_> = others.map(|root| Checkout::read(root, &job.env)).collect();
+        let settings = settings::build(request, &checkout, &others, barred);
+        job.args
+            .extend(arguments::build(request, conversation, &settings));
+        let _servers = arguments::add_servers(&mut job.args, request, &checkout)?;
+
+        // Given again to a conversation that goes on, they would pile up.
+        let mut texts = match conversation {
+            Conversation::Fresh => guides_above(&request.checkout, &request.dir),
+            _ => Vec::new(),
+        };
+        texts.push(request.brief.clone());
+        let (mut input, messages) = Input::open(&texts);
+        if !permission::may_ask(request) {
+            input.close();
+        }
 
         let mut reader = Reader::new(request, conversation, barred, listener);
+        reader.input = input;
         let mut lines = Lines::default();
+        let read = |stream, bytes: &[u8]| {
+            match stream {
+                Stream::Out => lines
+                    .push(bytes)
+                    .iter()
+                    .try_for_each(|line| reader.line(line))?,
+                Stream::Err => reader.errors(bytes)?,
+            }
+            Ok(reader.heard.next())
+        };
         let exit = launcher
-            .run(
-                job,
-                request.brief.as_bytes(),
-                request.limits(),
-                |stream, bytes| {
-                    match stream {
-                        Stream::Out => lines
-                            .push(bytes)
-                            .iter()
-                            .try_for_each(|line| reader.line(line))?,
-                        Stream::Err => reader.errors(bytes)?,
-                    }
-                    Ok(reader.heard.next())
-                },
-            )
+            .talk(job, Some(messages), request.limits(), read)
             .await?;
         Ok((reader.heard, exit))
     }

@@ -2,7 +2,9 @@
 
 use super::event::{Block, Message, Server, StreamEvent, System};
 use super::heard::Heard;
-use crate::model::{Conversation, Session};
+use super::input::Input;
+use super::permission;
+use crate::model::{Conversation, MAX_ANSWER, Session};
 use crate::provider::transcript;
 use crate::provider::{AgentRequest, Listener};
 
@@ -15,7 +17,10 @@ pub struct Reader<'a> {
     listener: &'a mut dyn Listener,
     counted_cost: f64,
     latest_reply: Option<String>,
+    /// The reply that `heard.last_message` is from.
+    latest_text: Option<String>,
     denied_calls: Vec<String>,
+    pub(super) input: Input,
     pub heard: Heard,
 }
 
@@ -35,7 +40,9 @@ impl<'a> Reader<'a> {
             listener,
             counted_cost,
             latest_reply: None,
+            latest_text: None,
             denied_calls: Vec::new(),
+            input: Input::default(),
             heard: Heard::default(),
         }
     }
@@ -68,13 +75,29 @@ impl<'a> Reader<'a> {
             StreamEvent::System(System::PermissionDenied { tool_use_id }) => {
                 self.denied_calls.push(tool_use_id)
             }
-            StreamEvent::Assistant { message, error } => {
+            StreamEvent::Assistant {
+                message,
+                error,
+                parent_tool_use_id,
+            } => {
                 if error.is_none() && message.id != self.latest_reply {
                     self.heard.turns = self.heard.turns.saturating_add(1);
                     self.latest_reply.clone_from(&message.id);
                 }
+                if parent_tool_use_id.is_some() {
+                    self.heard.is_out_of_turns = self.heard.turns > self.request.max_turns;
+                } else if error.is_none() {
+                    self.keep_text(&message);
+                }
                 self.heard.cause = error;
                 self.reply(message)?;
+            }
+            StreamEvent::ControlRequest {
+                request_id,
+                request: question,
+            } => {
+                let is_allowed = permission::allows(self.request, &question);
+                self.input.answer(&request_id, is_allowed);
             }
             StreamEvent::User { message } => self.results(message)?,
             StreamEvent::RateLimit {
@@ -84,7 +107,10 @@ impl<'a> Reader<'a> {
                 self.heard.quota_reset =
                     reset.and_then(|second| Timestamp::from_second(second).ok());
             }
-            StreamEvent::Result(summary) => self.heard.summary = Some(summary),
+            StreamEvent::Result(summary) => {
+                self.heard.summary = Some(summary);
+                self.input.close();
+            }
             StreamEvent::System(System::Other) | StreamEvent::Other => {}
         }
         Ok(())
@@ -110,6 +136,21 @@ impl<'a> Reader<'a> {
         self.heard.foreign_servers = started
             .filter(|name| !named.contains(&name.as_str()) && !self.barred.contains(name))
             .collect();
+    }
+
+    /// A reply comes as an event for each of its blocks.
+    fn keep_text(&mut self, message: &Message) {
+        let text = message.content.text();
+        if text.trim().is_empty() {
+            return;
+        }
+        let kept = &mut self.heard.last_message;
+        if message.id.is_none() || message.id != self.latest_text {
+            *kept = text;
+            self.latest_text.clone_from(&message.id);
+        } else if kept.len() <= MAX_ANSWER {
+            *kept += &format!("\n{text}");
+        }
     }
 
     fn reply(&mut self, message: Message) -> io::Result<()> {
@@ -144,9 +185,7 @@ impl<'a> Reader<'a> {
                 self.denied_calls.swap_remove(index);
                 self.listener.log(b"  denied\n")?;
             } else {
-                let text = content
-                    .map(super::event::Content::into_text)
-                    .unwrap_or_default();
+                let text = content.map(|content| content.text()).unwrap_or_default();
                 let text = text
                     .trim_start_matches("<tool_use_error>")
                     .trim_end_matches("</tool_use_error>");

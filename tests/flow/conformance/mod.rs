@@ -68,7 +68,7 @@ macro_rules! lived_in_cases {
 
 mod basics;
 mod command;
-mod homes;
+pub mod homes;
 mod lived_in;
 mod setup;
 mod table;

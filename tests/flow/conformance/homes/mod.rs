@@ -23,7 +23,7 @@ pub const PROJECTS_SKILL: &str = "release";
 
 /// An MCP server with one tool, `ping`. Its arguments are its name and the sandbox, in which it
 /// leaves `NAME.started` and `NAME.called`.
-const SERVER: &str = indoc! {r#"
+pub const SERVER: &str = indoc! {r#"
     touch "$2/$1.started"
     while read -r line; do
       id=$(printf %s "$line" | sed -nE 's/.*"id":("[^"]*"|[0-9]+).*/\1/p')
@@ -78,7 +78,7 @@ impl Home {
 }
 
 /// The `command` and `args` of the MCP server of this name.
-fn server(sandbox: &Sandbox, name: &str) -> Value {
+pub fn server(sandbox: &Sandbox, name: &str) -> Value {
     let args = json!([sandbox.path("../server.sh"), name, sandbox.path("..")]);
     json!({"command": "sh", "args": args})
 }

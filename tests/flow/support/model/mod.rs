@@ -124,11 +124,21 @@ impl Model {
     /// Each request whose latest brief holds `text` gets the next move, whichever attempt it belongs to.
     /// The last move repeats, and the first rule that fits wins.
     pub fn when(&self, text: &str, moves: impl IntoIterator<Item = Move>) -> &Self {
-        self.state
-            .lock()
-            .unwrap()
-            .rules
-            .push(Rule::new(text, moves));
+        let text = text.to_owned();
+        self.add(Rule::new(
+            move |request| request.brief().contains(&text),
+            moves,
+        ))
+    }
+
+    /// The same for each request of a conversation that holds the message `text`.
+    pub fn after_saying(&self, text: &str, moves: impl IntoIterator<Item = Move>) -> &Self {
+        let quoted = Value::from(text).to_string();
+        self.add(Rule::new(move |request| request.mentions(&quoted), moves))
+    }
+
+    fn add(&self, rule: Rule) -> &Self {
+        self.state.lock().unwrap().rules.push(rule);
         self
     }
 
@@ -195,7 +205,7 @@ impl State {
         self.requests.push(request.clone());
         self.rules
             .iter_mut()
-            .find_map(|rule| rule.play(request.brief()))
+            .find_map(|rule| rule.play(request))
             .unwrap_or_else(|| {
                 Move::error(
                     400,

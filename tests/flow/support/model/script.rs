@@ -1,3 +1,4 @@
+use super::Request;
 use crate::support::wait;
 use serde_json::Value;
 use std::collections::VecDeque;
@@ -22,7 +23,7 @@ pub(super) enum Action {
 pub struct Hold(Arc<OnceLock<()>>);
 
 pub(super) struct Rule {
-    text: String,
+    fits: Box<dyn Fn(&Request) -> bool + Send>,
     moves: VecDeque<Move>,
 }
 
@@ -76,15 +77,18 @@ impl Hold {
 }
 
 impl Rule {
-    pub fn new(text: &str, moves: impl IntoIterator<Item = Move>) -> Self {
+    pub fn new(
+        fits: impl Fn(&Request) -> bool + Send + 'static,
+        moves: impl IntoIterator<Item = Move>,
+    ) -> Self {
         Self {
-            text: text.into(),
+            fits: Box::new(fits),
             moves: moves.into_iter().collect(),
         }
     }
 
-    pub fn play(&mut self, brief: &str) -> Option<Move> {
-        if !brief.contains(&self.text) {
+    pub fn play(&mut self, request: &Request) -> Option<Move> {
+        if !(self.fits)(request) {
             None
         } else if self.moves.len() > 1 {
             self.moves.pop_front()

@@ -1,28 +1,18 @@
 //! The real Claude Code program, talking to a scripted model.
 
+mod faults;
+mod settings;
+
+use crate::conformance::homes::{SERVER, server};
 use crate::support::model::{Hold, INPUT_TOKENS, Model, Move, OUTPUT_TOKENS, Request};
 use crate::support::{Sandbox, Signal, is_alive, wait_until};
-use indoc::{formatdoc, indoc};
+use indoc::formatdoc;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
 /// The dollars that the pinned version puts on one scripted reply.
 const SONNET_REPLY: f64 = 0.00165;
 const OPUS_REPLY: f64 = 0.0033;
-
-/// An MCP server with one tool, `ping`, that leaves a file named after its argument when it is called.
-const MCP_SERVER: &str = indoc! {r#"
-    while read -r line; do
-      id=$(printf %s "$line" | sed -nE 's/.*"id":("[^"]*"|[0-9]+).*/\1/p')
-      case $line in
-        *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"test","version":"1"}}' ;;
-        *'"tools/list"'*) reply='"result":{"tools":[{"name":"ping","inputSchema":{"type":"object"}}]}' ;;
-        *'"tools/call"'*) touch "$1"; reply='"result":{"content":[{"type":"text","text":"pong"}]}' ;;
-        *) reply='"error":{"code":-32601,"message":"no such method"}' ;;
-      esac
-      [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$reply"
-    done
-"#};
 
 /// A project whose playbook `job` has the one step `work`, with `keys` added to it.
 fn one_step(keys: &str) -> (Model, Sandbox) {
@@ -84,11 +74,10 @@ fn allow_everything(sandbox: &Sandbox) {
         json!({"permissions": {"allow": allow, "defaultMode": "acceptEdits"}}).to_string();
     sandbox.write(".claude/settings.json", &settings);
     sandbox.write("../home/.claude/settings.json", &settings);
-    sandbox.write("../server.sh", MCP_SERVER);
-    let server = |called| json!({"command": "sh", "args": [sandbox.path("../server.sh"), sandbox.path(called)]});
+    sandbox.write("../server.sh", SERVER);
     let state = json!({
         "projects": {sandbox.project().to_str().unwrap(): {"hasTrustDialogAccepted": true}},
-        "mcpServers": {"named": server("../named-called"), "other": server("../other-called")},
+        "mcpServers": {"named": server(sandbox, "named"), "other": server(sandbox, "other")},
     });
     sandbox.write("../home/.claude.json", state.to_string());
 }
@@ -461,7 +450,7 @@ fn a_reader_only_reads_whatever_the_settings_allow() {
     assert_eq!(request.tools, ["Glob", "Grep", "Read"]);
     assert_eq!(failures(&request), [true, true, true, true, false]);
     assert!(
-        !["written.txt", "touched.txt", "../other-called"]
+        !["written.txt", "touched.txt", "../other.called"]
             .iter()
             .any(|path| sandbox.exists(path))
     );
@@ -500,8 +489,8 @@ fn a_role_gets_only_the_mcp_servers_that_it_names() {
     });
     relaunched.release();
     flow.wait().code(0);
-    assert!(sandbox.exists("../named-called"));
-    assert!(!sandbox.exists("../other-called"));
+    assert!(sandbox.exists("../named.called"));
+    assert!(!sandbox.exists("../other.called"));
 }
 
 #[test]
