@@ -10,7 +10,8 @@ use crate::text::count;
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
 
-/// Gives what the member with that id is told.
+/// Gives what the member with that id is told. It is always a JSON object, since Gemini CLI
+/// refuses any other JSON.
 pub fn serve(
     recorder: &Recorder,
     definition: &Definition,
@@ -22,47 +23,41 @@ pub fn serve(
         recorder.read(|state| state[member].phase == Phase::Running),
         "`{id}` is not at work"
     );
-    let said = match call {
-        TeamCall::ListTasks => {
-            serde_json::to_string_pretty(&recorder.read(|state| task_list(state, member)))?
-        }
+    let mut said = match call {
+        TeamCall::ListTasks => json!({ "tasks": recorder.read(|state| task_list(state, member)) }),
         TeamCall::SendMessage { to, text } => {
             let event = recorder
                 .read(|state| message_event(state, id, &full_id(state, member, &to), &text))?;
             recorder.record(event)?;
-            "Sent.".into()
+            json!({ "sent": true })
         }
         TeamCall::AddTask { item } => {
             let AddedTask { id, event } = recorder
                 .read(|state| added_task(Resolver::new(definition, state), member, item))?;
             recorder.record_all(event.into_iter().collect())?;
-            format!("The task is `{id}`.")
+            json!({ "added": id })
         }
-        TeamCall::ReadMessages => return read_messages(recorder, member),
+        TeamCall::ReadMessages => json!({ "messages": read_messages(recorder, member)? }),
     };
-    Ok(match recorder.read(|state| state.unread(member).count()) {
-        0 => said,
-        unread => format!(
-            "{said}\n\nYou have {}: call read_messages.",
-            count(unread, "unread message")
-        ),
-    })
+    if let unread @ 1.. = recorder.read(|state| state.unread(member).count()) {
+        let messages = count(unread, "unread message");
+        said["note"] = format!("You have {messages}: call read_messages.").into();
+    }
+    Ok(serde_json::to_string_pretty(&said)?)
 }
 
-fn read_messages(recorder: &Recorder, member: Step) -> Result<String> {
+fn read_messages(recorder: &Recorder, member: Step) -> Result<Json> {
     let unread: Vec<_> = recorder.read(|state| state.unread(member).cloned().collect());
-    let Some(last) = unread.last() else {
-        return Ok("No new messages.".into());
-    };
-    recorder.record(Event::Heard {
-        step: recorder.id(member),
-        until: last.seq,
-    })?;
-    let messages: Json = unread
+    if let Some(last) = unread.last() {
+        recorder.record(Event::Heard {
+            step: recorder.id(member),
+            until: last.seq,
+        })?;
+    }
+    Ok(unread
         .iter()
         .map(|message| json!({ "from": message.from, "text": message.text }))
-        .collect();
-    Ok(serde_json::to_string_pretty(&messages)?)
+        .collect())
 }
 
 fn task_list(state: &State, member: Step) -> Json {

@@ -196,7 +196,7 @@ pub fn every_team_tool_works(setup: Setup) {
     flow.wait().code(0);
 
     let results = model.last_request("work").results;
-    let expected = ["The task is", "extra", "Sent.", "Mind the tests"];
+    let expected = ["added", "extra", "sent", "Mind the tests"];
     assert_eq!(results.len(), expected.len(), "{results:#?}");
     for (result, text) in results.iter().zip(expected) {
         assert!(!result.failed && result.text.contains(text), "{results:#?}");
