@@ -13,6 +13,8 @@ use tokio::sync::{mpsc, watch};
 
 /// How long a program that has said all that it had to say may take to exit.
 const LINGER: Duration = Duration::from_secs(3);
+/// How long a program that has been told to stop may take to do so.
+const NOTICE: Duration = Duration::from_secs(1);
 /// How long to wait for a pipe that something outside the tree holds open.
 const LEAKED_PIPE: Duration = Duration::from_millis(200);
 
@@ -83,16 +85,20 @@ impl Launcher {
             _ = sender.send(input.to_vec());
             receiver
         });
-        self.talk(job, input, limits, read).await
+        self.talk(job, input, limits, read, |_| false).await
     }
 
     /// Like `run`, with input that comes bit by bit. It ends when its sender is dropped.
+    ///
+    /// `warn` is called when the job is cancelled or out of time. If it gives true, it has told the
+    /// program, which gets a moment before the first signal.
     pub async fn talk(
         &self,
         job: Job,
         input: Option<mpsc::UnboundedReceiver<Vec<u8>>>,
         limits: Limits,
         mut read: impl FnMut(Stream, &[u8]) -> io::Result<Next>,
+        mut warn: impl FnMut(Exit) -> bool,
     ) -> io::Result<Exit> {
         if self.is_cancelled() {
             return Ok(Exit::Cancelled);
@@ -123,6 +129,7 @@ impl Launcher {
         let started = clock.now();
         let mut heard = started;
         let mut linger_until = None;
+        let mut warned_of = None;
         let mut report = None;
         let mut stopped: Option<io::Result<Exit>> = None;
 
@@ -157,7 +164,7 @@ impl Launcher {
                     None
                 }
                 () = &mut feed => None,
-                () = self.cancelled(), if watching => Some(Ok(Exit::Cancelled)),
+                () = self.cancelled(), if watching && warned_of.is_none() => Some(Ok(Exit::Cancelled)),
                 () = clock.reach(deadline), if watching => Some(Ok(match linger_until {
                     Some(_) => Exit::Stopped,
                     None => Exit::TimedOut {
@@ -168,13 +175,21 @@ impl Launcher {
                 () = tokio::time::sleep(LEAKED_PIPE),
                     if report.is_some() && !out.is_ready() && !err.is_ready() => break,
             };
-            if stop.is_some() && stopped.is_none() {
+            if let Some(Ok(exit @ (Exit::Cancelled | Exit::TimedOut { .. }))) = stop
+                && warn(exit)
+            {
+                warned_of = Some(exit);
+                linger_until = Some(clock.now() + NOTICE);
+            } else if stop.is_some() && stopped.is_none() {
                 supervisor.stop();
                 stopped = stop;
             }
         }
         self.pool.give_back(supervisor);
 
+        if let Some(exit) = warned_of {
+            return stopped.transpose().map(|_| exit);
+        }
         match (stopped, report) {
             (Some(reason), _) => reason,
             (None, Some(Ending::Exited(code))) => Ok(Exit::Code(code)),

@@ -1,4 +1,5 @@
 mod acceptance;
+mod acp;
 mod authoring;
 mod briefs;
 mod caps;

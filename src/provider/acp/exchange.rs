@@ -1,13 +1,15 @@
 //! flow's side of one connection: it opens a session, picks the model and gives the brief.
 
+use super::connection::{self, Connection, Message};
+use super::tally::Tally;
 use super::turn::{self, Turn};
-use super::{Dialect, permission};
-use crate::model::{Conversation, Session, Usage};
+use super::{Dialect, opening, options, permission};
+use crate::model::Session;
 use crate::process::{Exit, Next};
-use crate::provider::{AgentRequest, Fault, LastWords, Listener, Reply, TEAM_SERVER};
+use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1 as acp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value as Json, from_value, json};
 use std::io;
 use tokio::sync::mpsc::UnboundedSender;
@@ -17,40 +19,31 @@ const MAX_FAILED_REQUESTS: u32 = 2;
 const CARRY_ON: &str =
     "That is outside your tools or your files, so it was refused. Carry on without it.";
 
-#[derive(Deserialize)]
-struct Message {
-    id: Option<Json>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Json,
-    #[serde(default)]
-    result: Json,
-    error: Option<acp::Error>,
-}
-
 /// The request whose response is awaited.
 #[derive(Clone, Copy, PartialEq)]
 enum Awaited {
     Initialize,
-    Continue,
+    Login,
     Open,
     PickModel,
+    PickEffort,
     Prompt,
 }
 
 pub struct Exchange<'a> {
     request: &'a AgentRequest,
     dialect: Dialect,
-    /// Dropped at the end, which closes the program's input.
-    sender: Option<UnboundedSender<Vec<u8>>>,
+    connection: Connection,
     listener: &'a mut dyn Listener,
     awaited: Awaited,
-    sent: u64,
+    untried_logins: std::vec::IntoIter<acp::AuthMethodId>,
+    /// The request that carries on an earlier conversation, for as long as that is the plan.
+    continuation: Option<(&'static str, Json)>,
     session: Option<Session>,
     turn: Turn,
     has_refused: bool,
     failed_requests: u32,
-    usage: Usage,
+    tally: Tally,
     ending: Option<Result<(), Fault>>,
     last_words: LastWords,
 }
@@ -62,58 +55,59 @@ impl<'a> Exchange<'a> {
         sender: UnboundedSender<Vec<u8>>,
         listener: &'a mut dyn Listener,
     ) -> Self {
-        let session = request.conversation.resumed();
-        let sender = Some(sender);
-        let awaited = Awaited::Initialize;
-        let mut exchange = Self {
+        let mut connection = Connection::new(sender);
+        let greeting = acp::InitializeRequest::new(ProtocolVersion::V1);
+        connection.ask("initialize", greeting);
+        Self {
             request,
             dialect,
-            sender,
+            connection,
             listener,
-            awaited,
-            sent: Default::default(),
-            session,
-            turn: Default::default(),
-            has_refused: Default::default(),
-            failed_requests: Default::default(),
-            usage: Default::default(),
-            ending: Default::default(),
-            last_words: Default::default(),
-        };
-        exchange.ask(
-            awaited,
-            "initialize",
-            acp::InitializeRequest::new(ProtocolVersion::V1),
-        );
-        exchange
+            awaited: Awaited::Initialize,
+            untried_logins: Default::default(),
+            continuation: None,
+            session: request.conversation.resumed(),
+            turn: Turn::default(),
+            has_refused: false,
+            failed_requests: 0,
+            tally: Tally::default(),
+            ending: None,
+            last_words: LastWords::default(),
+        }
     }
 
     pub fn next(&self) -> Next {
         match self.ending {
             None => Next::More,
-            Some(Ok(())) => Next::Finished,
-            Some(Err(_)) => Next::Stop,
+            Some(Err(_)) if self.connection.is_closed() => Next::Stop,
+            Some(_) => Next::Finished,
         }
-    }
-
-    fn send(&self, mut message: Json) {
-        message["jsonrpc"] = "2.0".into();
-        // If the agent has gone, its exit says so.
-        _ = self
-            .sender
-            .as_ref()
-            .map(|sender| sender.send(format!("{message}\n").into()));
     }
 
     fn ask(&mut self, awaited: Awaited, method: &str, params: impl Serialize) {
         self.awaited = awaited;
-        self.sent += 1;
-        self.send(json!({ "id": self.sent, "method": method, "params": params }));
+        self.connection.ask(method, params);
+    }
+
+    fn session_id(&self) -> String {
+        self.session.clone().unwrap_or_default().id
     }
 
     fn end(&mut self, ending: Result<(), Fault>) {
         self.ending.get_or_insert(ending);
-        self.sender = None;
+        self.connection.close();
+    }
+
+    /// Cancels the turn, so that the agent can stop its tools and say what it has spent. Gives
+    /// whether there was one.
+    pub fn cancel(&mut self, reason: Fault) -> bool {
+        let is_at_work = self.awaited == Awaited::Prompt && self.ending.is_none();
+        if is_at_work {
+            let notice = acp::CancelNotification::new(self.session_id());
+            self.connection.notify("session/cancel", notice);
+            self.ending = Some(Err(reason));
+        }
+        is_at_work
     }
 
     fn fault(&self, said: &str) -> Fault {
@@ -122,31 +116,29 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn hear(&mut self, line: &[u8]) -> io::Result<()> {
-        let Ok(Message {
-            id,
-            method,
-            params,
-            result,
-            error,
-        }) = serde_json::from_slice(line)
-        else {
+        let Ok(message) = serde_json::from_slice::<Message>(line) else {
             return self.listener.log(line);
         };
-        match (method.as_deref(), id) {
-            _ if self.ending.is_some() => {}
+        match (message.method.as_deref(), message.id) {
+            _ if self.connection.is_closed() => {}
             // Before the prompt, updates only replay an earlier conversation.
             (Some("session/update"), _) if self.awaited == Awaited::Prompt => {
-                self.update(params)?
+                self.update(message.params)?
             }
-            (Some("session/request_permission"), Some(id)) => self.decide(id, params)?,
-            (Some(_), Some(id)) => {
-                self.send(json!({ "id": id, "error": acp::Error::method_not_found() }))
+            (Some("session/request_permission"), Some(id)) => {
+                let outcome = self.decide(message.params)?;
+                let response = acp::RequestPermissionResponse::new(outcome);
+                self.connection.answer(id, response);
             }
-            (None, Some(id)) if id == self.sent => self.advance(error.map_or(Ok(result), Err))?,
+            (Some(_), Some(id)) => self.connection.decline(id),
+            (None, Some(id)) if self.connection.awaits(&id) => match message.error {
+                Some(error) => self.recover(&error)?,
+                None => self.advance(message.result)?,
+            },
             _ => {}
         }
         if self.turn.calls() > self.request.max_turns {
-            self.end(Err(Fault::out_of_turns(self.request.max_turns)));
+            self.cancel(Fault::out_of_turns(self.request.max_turns));
         }
         Ok(())
     }
@@ -160,193 +152,193 @@ impl<'a> Exchange<'a> {
         if let Some(cause) = self.dialect.failed_request(line) {
             self.failed_requests += 1;
             if self.failed_requests >= MAX_FAILED_REQUESTS {
-                self.end(Err(self.fault(cause)));
+                self.cancel(self.fault(cause));
             }
         }
     }
 
     fn update(&mut self, params: Json) -> io::Result<()> {
-        match from_value(params).map(|notice: acp::SessionNotification| notice.update) {
-            Ok(acp::SessionUpdate::AgentThoughtChunk(chunk)) => {
+        let Ok(acp::SessionNotification { update, .. }) = from_value(params) else {
+            return Ok(());
+        };
+        match update {
+            acp::SessionUpdate::AgentThoughtChunk(chunk) => {
                 self.count_failure(turn::text(&chunk.content))
             }
             // What came before it was still the replay.
-            Ok(acp::SessionUpdate::UserMessageChunk(_)) => self.turn = Turn::default(),
-            Ok(update) => {
-                self.failed_requests *=
-                    u32::from(!matches!(update, acp::SessionUpdate::ToolCall(_)));
-                self.turn.hear(update, &self.request.dir, self.listener)?;
-            }
-            Err(_) => {}
-        }
-        Ok(())
-    }
-
-    fn decide(&mut self, id: Json, params: Json) -> io::Result<()> {
-        let mut outcome = acp::RequestPermissionOutcome::Cancelled;
-        if let Ok(acp::RequestPermissionRequest {
-            tool_call, options, ..
-        }) = from_value(params)
-        {
-            let call = self
-                .turn
-                .update(tool_call, &self.request.dir, self.listener)?;
-            self.has_refused = !permission::allows(self.request, &call)
-                || self.turn.calls() > self.request.max_turns;
-            // Never "always": that could outlive the step.
-            let kind = if self.has_refused {
-                acp::PermissionOptionKind::RejectOnce
-            } else {
-                acp::PermissionOptionKind::AllowOnce
-            };
-            if let Some(option) = options.into_iter().find(|option| option.kind == kind) {
-                outcome = acp::RequestPermissionOutcome::Selected(
-                    acp::SelectedPermissionOutcome::new(option.option_id),
-                );
-            }
-        }
-        self.send(json!({ "id": id, "result": acp::RequestPermissionResponse::new(outcome) }));
-        Ok(())
-    }
-
-    fn advance(&mut self, response: Result<Json, acp::Error>) -> io::Result<()> {
-        match (self.awaited, response) {
-            (Awaited::Continue, Err(_)) => {
-                self.listener.starts_afresh()?;
-                self.open(&acp::AgentCapabilities::default());
-            }
-            (_, Err(error)) => {
-                let details = error
-                    .data
-                    .as_ref()
-                    .and_then(|data| data["details"].as_str())
-                    .unwrap_or_default();
-                let status = Some(i32::from(error.code))
-                    .filter(|code| (400..600).contains(code))
-                    .map(|code| code.to_string());
-                self.end(Err(self.fault(&format!(
-                    "{} {} {details}",
-                    status.unwrap_or_default(),
-                    error.message
-                ))));
-            }
-            (Awaited::Initialize, Ok(result)) => {
-                match from_value::<acp::InitializeResponse>(result) {
-                    Ok(response) if response.protocol_version == ProtocolVersion::V1 => {
-                        self.open(&response.agent_capabilities)
-                    }
-                    _ => self.end(Err(Fault::lasting(
-                        "the program does not speak version 1 of the Agent Client Protocol",
-                    ))),
+            acp::SessionUpdate::UserMessageChunk(_) => self.turn = Turn::default(),
+            acp::SessionUpdate::UsageUpdate(update) => {
+                if let Some(session) = &mut self.session {
+                    self.tally.hear(update, session, self.dialect);
                 }
             }
-            (Awaited::Continue | Awaited::Open, Ok(result)) => self.pick_model(&result),
-            (Awaited::PickModel, Ok(_)) => self.prompt(&self.request.brief),
-            (Awaited::Prompt, Ok(result)) => self.conclude(result),
+            update => {
+                if matches!(update, acp::SessionUpdate::ToolCall(_)) {
+                    self.failed_requests = 0;
+                }
+                self.turn.hear(update, &self.request.dir, self.listener)?;
+            }
         }
         Ok(())
     }
 
-    fn open(&mut self, can: &acp::AgentCapabilities) {
-        let team_tools = self
-            .request
-            .team_tools
-            .as_deref()
-            .and_then(<[String]>::split_first);
-        let servers = team_tools.map(|(program, args)| {
-            acp::McpServer::Stdio(acp::McpServerStdio::new(TEAM_SERVER, program).args(args.into()))
-        });
-        let mut params = json!(
-            acp::NewSessionRequest::new(self.request.start()).mcp_servers(Vec::from_iter(servers))
-        );
-        let (method, session) = match &self.request.conversation {
-            Conversation::Resume(session) if can.session_capabilities.resume.is_some() => {
-                ("session/resume", session)
-            }
-            Conversation::Resume(session) if can.load_session => ("session/load", session),
-            Conversation::Fork(session) if can.session_capabilities.fork.is_some() => {
-                ("session/fork", session)
-            }
-            _ => return self.ask(Awaited::Open, "session/new", params),
+    fn decide(&mut self, params: Json) -> io::Result<acp::RequestPermissionOutcome> {
+        let asked = from_value::<acp::RequestPermissionRequest>(params).ok();
+        let Some(asked) = asked.filter(|_| self.ending.is_none()) else {
+            return Ok(acp::RequestPermissionOutcome::Cancelled);
         };
-        params["sessionId"] = session.id.as_str().into();
-        self.ask(Awaited::Continue, method, params);
+        let call = self
+            .turn
+            .update(asked.tool_call, &self.request.dir, self.listener)?;
+        let is_allowed =
+            permission::allows(self.request, &call) && self.turn.calls() <= self.request.max_turns;
+        self.has_refused = !is_allowed;
+        Ok(permission::outcome(asked.options, is_allowed))
     }
 
-    fn pick_model(&mut self, opened: &Json) {
-        let id = opened["sessionId"]
-            .as_str()
-            .map(String::from)
-            .or_else(|| Some(self.session.take()?.id))
-            .unwrap_or_default();
-        self.listener.session(self.session.insert(Session {
-            id: id.clone(),
-            ..Session::default()
-        }));
-        let options = opened["configOptions"].as_array().into_iter().flatten();
-        // Gemini CLI has been given its model on the command line.
-        let Some(model) = self
-            .request
-            .model
-            .as_ref()
-            .filter(|_| self.dialect != Dialect::Gemini)
-        else {
-            return self.prompt(&self.request.brief);
-        };
-        match options
-            .into_iter()
-            .find(|option| option["category"] == "model")
-        {
-            Some(option) => self.ask(
-                Awaited::PickModel,
-                "session/set_config_option",
-                json!({ "sessionId": id, "configId": option["id"], "value": model }),
-            ),
-            None => self.ask(
-                Awaited::PickModel,
-                "session/set_model",
-                json!({ "sessionId": id, "modelId": model }),
-            ),
+    /// Goes on from a request that has failed.
+    fn recover(&mut self, error: &acp::Error) -> io::Result<()> {
+        let is_opening = self.awaited == Awaited::Open;
+        let needs_login = self.awaited == Awaited::Login
+            || (is_opening && error.code == acp::ErrorCode::AuthRequired);
+        if needs_login && let Some(login) = self.untried_logins.next() {
+            let request = acp::AuthenticateRequest::new(login);
+            self.ask(Awaited::Login, "authenticate", request);
+            return Ok(());
         }
+        let said = connection::words(error);
+        let fault = self.fault(&said);
+        let may_be_the_conversation = matches!(Cause::of(&said), Cause::Overflow | Cause::Unknown);
+        let is_refused = self.awaited == Awaited::Prompt
+            && fault.kind == FaultKind::Lasting
+            && may_be_the_conversation;
+        if is_opening || is_refused {
+            return self.start_afresh_or(fault);
+        }
+        self.end(Err(fault));
+        Ok(())
+    }
+
+    /// Ends with `fault`, unless it may be an earlier conversation's.
+    fn start_afresh_or(&mut self, fault: Fault) -> io::Result<()> {
+        if self.ending.is_some() || self.continuation.take().is_none() {
+            self.end(Err(fault));
+            return Ok(());
+        }
+        self.turn.message.clear();
+        self.open();
+        self.listener.starts_afresh()
+    }
+
+    /// Goes on from a request that has succeeded.
+    fn advance(&mut self, result: Json) -> io::Result<()> {
+        match self.awaited {
+            Awaited::Initialize => self.greet(result),
+            Awaited::Login => self.open(),
+            Awaited::Open => {
+                self.enter(&result);
+                self.pick_model(&result)?;
+            }
+            Awaited::PickModel => self.pick_effort(&result)?,
+            Awaited::PickEffort => self.prompt(&self.request.brief),
+            Awaited::Prompt => self.conclude(result)?,
+        }
+        Ok(())
+    }
+
+    fn greet(&mut self, result: Json) {
+        let agent = from_value::<acp::InitializeResponse>(result).ok();
+        let Some(agent) = agent.filter(|agent| agent.protocol_version == ProtocolVersion::V1)
+        else {
+            return self.end(Err(Fault::lasting(
+                "the program does not speak version 1 of the Agent Client Protocol",
+            )));
+        };
+        self.untried_logins =
+            opening::unattended_logins(self.dialect, &agent.auth_methods).into_iter();
+        self.continuation = opening::continuation(self.request, &agent.agent_capabilities);
+        self.open();
+    }
+
+    fn open(&mut self) {
+        let fresh = || ("session/new", opening::new_session(self.request));
+        let (method, params) = self.continuation.clone().unwrap_or_else(fresh);
+        self.ask(Awaited::Open, method, params);
+    }
+
+    fn enter(&mut self, opened: &Json) {
+        let earlier = self.request.conversation.session();
+        let earlier = earlier.filter(|_| self.continuation.is_some());
+        let mut session = earlier.cloned().unwrap_or_default();
+        if let Some(id) = opened["sessionId"].as_str() {
+            session.id = id.into();
+        }
+        self.listener.session(self.session.insert(session));
+    }
+
+    fn pick(&mut self, awaited: Awaited, (method, mut params): (&str, Json)) {
+        params["sessionId"] = self.session_id().into();
+        self.ask(awaited, method, params);
+    }
+
+    fn pick_model(&mut self, opened: &Json) -> io::Result<()> {
+        // Gemini CLI has been given its model on the command line.
+        let model = self.request.model.as_ref();
+        let Some(model) = model.filter(|_| self.dialect != Dialect::Gemini) else {
+            return self.pick_effort(opened);
+        };
+        match options::pick_model(opened, model) {
+            Some(choice) => self.pick(Awaited::PickModel, choice),
+            None => self.end(Err(Fault::lasting(format!(
+                "the program offers no choice of model, so it cannot use `{model}`. \
+                 Name the model in the provider's `command`, and none in the role"
+            )))),
+        }
+        Ok(())
+    }
+
+    /// It comes after the model, since each model has levels of its own.
+    fn pick_effort(&mut self, offer: &Json) -> io::Result<()> {
+        if let Some(effort) = self.request.effort {
+            if let Some(choice) = options::pick_effort(offer, effort) {
+                self.pick(Awaited::PickEffort, choice);
+                return Ok(());
+            }
+            let name = effort.name();
+            let note = format!("The program offers no `{name}` effort, so it uses its own.\n");
+            self.listener.log(note.as_bytes())?;
+        }
+        self.prompt(&self.request.brief);
+        Ok(())
     }
 
     fn prompt(&mut self, text: &str) {
-        let id = self
-            .session
-            .as_ref()
-            .map(|session| session.id.clone())
-            .unwrap_or_default();
-        self.ask(
-            Awaited::Prompt,
-            "session/prompt",
-            acp::PromptRequest::new(id, vec![text.into()]),
-        );
+        let prompt = acp::PromptRequest::new(self.session_id(), vec![text.into()]);
+        self.ask(Awaited::Prompt, "session/prompt", prompt);
     }
 
-    fn conclude(&mut self, result: Json) {
-        let Ok(acp::PromptResponse {
-            stop_reason, usage, ..
-        }) = from_value(result)
-        else {
-            return self.end(Err(Fault::lasting(
+    fn conclude(&mut self, result: Json) -> io::Result<()> {
+        let Ok(response) = from_value::<acp::PromptResponse>(result) else {
+            self.end(Err(Fault::lasting(
                 "the agent ended its turn in a way that flow does not know",
             )));
+            return Ok(());
         };
         // opencode only reports the tokens of its last request.
-        if let Some(tokens) =
-            usage.filter(|_| self.dialect != Dialect::Opencode || self.turn.calls() == 0)
-        {
-            (self.usage.input_tokens, self.usage.output_tokens) =
-                (Some(tokens.input_tokens), Some(tokens.output_tokens));
+        let is_whole = self.dialect != Dialect::Opencode || self.turn.calls() == 0;
+        if let Some(tokens) = response.usage.filter(|_| is_whole) {
+            self.tally.settle(&tokens, self.dialect);
         }
-        match stop_reason {
+        let is_silent = self.ending.is_none() && self.turn.message.trim().is_empty();
+        match response.stop_reason {
             // Some programs take a refusal as the end of their turn.
-            acp::StopReason::EndTurn
-                if self.turn.message.trim().is_empty() && std::mem::take(&mut self.has_refused) =>
-            {
+            acp::StopReason::EndTurn if is_silent && std::mem::take(&mut self.has_refused) => {
                 self.prompt(CARRY_ON)
             }
             acp::StopReason::EndTurn => self.end(Ok(())),
+            acp::StopReason::MaxTokens => self.start_afresh_or(Fault::lasting(
+                "the conversation or the answer is too long for the model",
+            ))?,
             acp::StopReason::MaxTurnRequests => self.end(Err(Fault::lasting(
                 "the agent ran out of the turns that its program allows",
             ))),
@@ -355,13 +347,19 @@ impl<'a> Exchange<'a> {
                 json!(reason)
             )))),
         }
+        Ok(())
+    }
+
+    /// Whether the program has gone while it was opening an earlier conversation.
+    pub fn died_continuing(&self, exit: Exit) -> bool {
+        self.awaited == Awaited::Open
+            && self.continuation.is_some()
+            && matches!(exit, Exit::Code(_) | Exit::Signal(_))
     }
 
     pub fn reply(self, exit: Exit) -> io::Result<Reply> {
-        let turns = self
-            .turn
-            .calls()
-            .saturating_add(u32::from(self.ending == Some(Ok(()))));
+        let has_answered = self.ending == Some(Ok(()));
+        let turns = self.turn.calls().saturating_add(u32::from(has_answered));
         if !self.turn.message.trim().is_empty() {
             self.listener.say(&self.turn.message)?;
         }
@@ -375,10 +373,7 @@ impl<'a> Exchange<'a> {
         };
         Ok(Reply {
             answer,
-            usage: Usage {
-                turns: Some(turns),
-                ..self.usage
-            },
+            usage: self.tally.usage(turns),
             session: self.session,
         })
     }

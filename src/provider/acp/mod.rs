@@ -1,19 +1,25 @@
 //! Any program that speaks the Agent Client Protocol, version 1, on its standard streams.
 
+mod connection;
 mod dialect;
 pub(super) mod exchange;
 mod gemini;
 mod opencode;
+mod opening;
+mod options;
 mod permission;
+mod tally;
 mod turn;
 
 pub use dialect::Dialect;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
+use super::{Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply};
+use crate::model::Conversation;
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
+use std::cell::RefCell;
 use std::io;
 
 pub struct Acp {
@@ -49,29 +55,54 @@ impl Provider for Acp {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let mut job = self.program.job(request, Vec::new());
-            let _settings = self.dialect.restrict(&mut job, request)?;
-            let (sender, input) = tokio::sync::mpsc::unbounded_channel();
-            let mut exchange = Exchange::begin(request, self.dialect, sender, listener);
-            let mut messages = Lines::default();
-            let mut errors = Lines::default();
-            let read = |stream, bytes: &[u8]| {
-                match stream {
-                    Stream::Out => messages
-                        .push(bytes)
-                        .iter()
-                        .try_for_each(|line| exchange.hear(line))?,
-                    Stream::Err => errors
-                        .push(bytes)
-                        .iter()
-                        .for_each(|line| exchange.hear_error(line)),
-                }
-                Ok(exchange.next())
+            let (reply, died_continuing) = self.launch(request, launcher, listener).await?;
+            if !died_continuing {
+                return Ok(reply);
+            }
+            listener.starts_afresh()?;
+            let fresh = AgentRequest {
+                conversation: Conversation::Fresh,
+                ..request.clone()
             };
-            let exit = launcher
-                .talk(job, Some(input), request.limits(), read)
-                .await?;
-            exchange.reply(exit)
+            Ok(self.launch(&fresh, launcher, listener).await?.0)
         })
+    }
+}
+
+impl Acp {
+    /// Also gives whether the program died over the earlier conversation.
+    async fn launch(
+        &self,
+        request: &AgentRequest,
+        launcher: &Launcher,
+        listener: &mut dyn Listener,
+    ) -> io::Result<(Reply, bool)> {
+        let mut job = self.program.job(request, Vec::new());
+        let _settings = self.dialect.restrict(&mut job, request)?;
+        let (sender, input) = tokio::sync::mpsc::unbounded_channel();
+        let exchange = RefCell::new(Exchange::begin(request, self.dialect, sender, listener));
+        let mut messages = Lines::default();
+        let mut errors = Lines::default();
+        let read = |stream, bytes: &[u8]| {
+            let mut exchange = exchange.borrow_mut();
+            match stream {
+                Stream::Out => messages
+                    .push(bytes)
+                    .iter()
+                    .try_for_each(|line| exchange.hear(line))?,
+                Stream::Err => errors
+                    .push(bytes)
+                    .iter()
+                    .for_each(|line| exchange.hear_error(line)),
+            }
+            Ok(exchange.next())
+        };
+        let warn = |exit| exchange.borrow_mut().cancel(Fault::from_exit(exit));
+        let exit = launcher
+            .talk(job, Some(input), request.limits(), read, warn)
+            .await?;
+        let exchange = exchange.into_inner();
+        let died_continuing = exchange.died_continuing(exit);
+        Ok((exchange.reply(exit)?, died_continuing))
     }
 }

@@ -2,7 +2,10 @@
 
 use crate::model::Tool;
 use crate::provider::AgentRequest;
-use agent_client_protocol_schema::v1::{ToolCall, ToolCallContent, ToolKind};
+use agent_client_protocol_schema::v1::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
+    ToolCall, ToolCallContent, ToolKind,
+};
 
 pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
     let diffs = call.content.iter().filter_map(|content| {
@@ -40,5 +43,20 @@ pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
                     .is_some_and(|tool| tool.starts_with(['_', '/', '.']))
             })
         }
+    }
+}
+
+/// Never picks "always", which could outlive the step.
+pub fn outcome(options: Vec<PermissionOption>, is_allowed: bool) -> RequestPermissionOutcome {
+    let kind = if is_allowed {
+        PermissionOptionKind::AllowOnce
+    } else {
+        PermissionOptionKind::RejectOnce
+    };
+    match options.into_iter().find(|option| option.kind == kind) {
+        Some(option) => {
+            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id))
+        }
+        None => RequestPermissionOutcome::Cancelled,
     }
 }

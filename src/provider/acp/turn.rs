@@ -43,8 +43,15 @@ impl Turn {
         listener: &mut dyn Listener,
     ) -> io::Result<()> {
         match update {
-            SessionUpdate::AgentMessageChunk(chunk) if self.message.len() <= MAX_ANSWER => {
-                self.message += text(&chunk.content)
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                // So Gemini CLI marks a message that begins again after a broken stream.
+                let reset = chunk.meta.as_ref().and_then(|meta| meta.get("reset"));
+                if reset.is_some_and(|reset| *reset == true) {
+                    self.message.clear();
+                }
+                if self.message.len() <= MAX_ANSWER {
+                    self.message += text(&chunk.content);
+                }
             }
             SessionUpdate::ToolCall(call) => _ = self.update(call.into(), dir, listener)?,
             SessionUpdate::ToolCallUpdate(update) => _ = self.update(update, dir, listener)?,

@@ -1,0 +1,81 @@
+//! JSON-RPC on a program's standard streams, one message a line.
+
+use agent_client_protocol_schema::v1 as acp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use tokio::sync::mpsc::UnboundedSender;
+
+#[derive(Deserialize)]
+pub struct Message {
+    pub id: Option<Json>,
+    pub method: Option<String>,
+    #[serde(default)]
+    pub params: Json,
+    #[serde(default)]
+    pub result: Json,
+    pub error: Option<acp::Error>,
+}
+
+pub struct Connection {
+    /// Dropping it closes the program's input.
+    sender: Option<UnboundedSender<Vec<u8>>>,
+    last_id: u64,
+}
+
+impl Connection {
+    pub fn new(sender: UnboundedSender<Vec<u8>>) -> Self {
+        Self {
+            sender: Some(sender),
+            last_id: 0,
+        }
+    }
+
+    pub fn ask(&mut self, method: &str, params: impl Serialize) {
+        self.last_id += 1;
+        self.send(json!({ "id": self.last_id, "method": method, "params": params }));
+    }
+
+    /// Whether `id` is that of the latest request.
+    pub fn awaits(&self, id: &Json) -> bool {
+        *id == self.last_id
+    }
+
+    pub fn notify(&self, method: &str, params: impl Serialize) {
+        self.send(json!({ "method": method, "params": params }));
+    }
+
+    pub fn answer(&self, id: Json, result: impl Serialize) {
+        self.send(json!({ "id": id, "result": result }));
+    }
+
+    pub fn decline(&self, id: Json) {
+        self.send(json!({ "id": id, "error": acp::Error::method_not_found() }));
+    }
+
+    pub fn close(&mut self) {
+        self.sender = None;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.sender.is_none()
+    }
+
+    fn send(&self, mut message: Json) {
+        message["jsonrpc"] = "2.0".into();
+        if let Some(sender) = &self.sender {
+            // If the agent has gone, its exit says so.
+            _ = sender.send(format!("{message}\n").into());
+        }
+    }
+}
+
+/// All that an error says, after the model's HTTP status if it has one.
+pub fn words(error: &acp::Error) -> String {
+    let data = error.data.as_ref();
+    let details = data.and_then(|data| data["details"].as_str());
+    let said = format!("{} {}", error.message, details.unwrap_or_default());
+    match i32::from(error.code) {
+        status @ 400..600 => format!("{status} {said}"),
+        _ => said,
+    }
+}

@@ -1,0 +1,72 @@
+//! Adds up the tokens and the cost that an agent reports.
+
+use super::Dialect;
+use crate::model::{Session, Usage};
+use agent_client_protocol_schema::v1 as acp;
+
+#[derive(Default)]
+pub struct Tally {
+    usage: Usage,
+    /// The tokens of the requests that no end of a turn has accounted for yet.
+    unsettled_tokens: u64,
+}
+
+fn add(sum: &mut Option<u64>, tokens: u64) {
+    *sum = Some(sum.unwrap_or(0).saturating_add(tokens));
+}
+
+impl Tally {
+    pub fn hear(&mut self, update: acp::UsageUpdate, session: &mut Session, dialect: Dialect) {
+        // `used` is the size of the context. Only Gemini CLI is known to send it once a request.
+        if dialect == Dialect::Gemini {
+            self.unsettled_tokens = self.unsettled_tokens.saturating_add(update.used);
+        }
+        // A program says 0 for a model whose price it does not know.
+        let is_known = |cost: &acp::Cost| cost.currency == "USD" && cost.amount > 0.0;
+        let Some(total) = update.cost.filter(is_known).map(|cost| cost.amount) else {
+            return;
+        };
+        // The total is the whole session's, unless the program has begun to count again.
+        if total < session.counted_cost {
+            session.counted_cost = 0.0;
+        }
+        *self.usage.cost.get_or_insert(0.0) += total - session.counted_cost;
+        session.counted_cost = total;
+    }
+
+    /// Counts the tokens of a whole turn.
+    pub fn settle(&mut self, tokens: &acp::Usage, dialect: Dialect) {
+        let cached = tokens.cached_read_tokens.unwrap_or(0);
+        let cache = cached.saturating_add(tokens.cached_write_tokens.unwrap_or(0));
+        let thought = tokens.thought_tokens.unwrap_or(0);
+        // Programs differ on whether the input holds the cache, and the output the thinking.
+        // What the total has beyond the two tells which, but Gemini CLI's total lacks its thinking.
+        let both = tokens.input_tokens.saturating_add(tokens.output_tokens);
+        let beyond = tokens.total_tokens.saturating_sub(both);
+        let is_apart = |part| beyond == part || beyond == cache.saturating_add(thought);
+
+        add(&mut self.usage.input_tokens, tokens.input_tokens);
+        if is_apart(cache) {
+            add(&mut self.usage.input_tokens, cache);
+        }
+        add(&mut self.usage.output_tokens, tokens.output_tokens);
+        if is_apart(thought) || dialect == Dialect::Gemini {
+            add(&mut self.usage.output_tokens, thought);
+        }
+        if cached > 0 {
+            add(&mut self.usage.cached_tokens, cached);
+        }
+        self.unsettled_tokens = 0;
+    }
+
+    pub fn usage(mut self, turns: u32) -> Usage {
+        // A turn that was cut short does not say which tokens were output, and most are input.
+        if self.unsettled_tokens > 0 {
+            add(&mut self.usage.input_tokens, self.unsettled_tokens);
+        }
+        Usage {
+            turns: Some(turns),
+            ..self.usage
+        }
+    }
+}
