@@ -142,6 +142,7 @@ impl Registry {
             return Vec::new();
         };
         let program = Program {
+            args: declared.command.iter().skip(1).cloned().collect(),
             env: declared.env.clone(),
             ..Program::default()
         };

@@ -15,6 +15,7 @@ mod diagnostics;
 mod discovery;
 mod docs;
 mod fan_out;
+mod faults;
 mod files;
 mod folders;
 mod gates;

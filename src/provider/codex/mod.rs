@@ -18,6 +18,16 @@ use reader::Reader;
 use serde_json::Value as Json;
 use std::io;
 
+/// Each makes Codex drop or widen the permissions that flow sets.
+const SANDBOX_FLAGS: [&str; 6] = [
+    "-s",
+    "--sandbox",
+    "--add-dir",
+    "--approve-for-me",
+    "--yolo",
+    "--dangerously-bypass-approvals-and-sandbox",
+];
+
 pub struct Codex(pub(super) Program);
 
 impl Provider for Codex {
@@ -35,6 +45,12 @@ impl Provider for Codex {
         if !assignment.agent.tools.contains(&Tool::Shell) {
             let caveat = "gives every agent a shell, in a sandbox that only a writer can write in";
             caveats.push(caveat.into());
+        }
+        let flags = self.0.args.iter().filter_map(|it| it.split('=').next());
+        for flag in flags.filter(|flag| SANDBOX_FLAGS.contains(flag)) {
+            caveats.push(format!(
+                "has `{flag}` in its `command`, so flow cannot limit where its agents write"
+            ));
         }
         caveats
     }

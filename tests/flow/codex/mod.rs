@@ -1,5 +1,6 @@
 //! What is particular to Codex. The conformance suite has what all programs share.
 
+mod conversations;
 mod played;
 mod sandbox;
 mod trust;

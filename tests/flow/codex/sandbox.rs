@@ -149,3 +149,14 @@ fn a_checkout_may_have_brackets_in_its_name() {
         assert_eq!(sandbox.exists("../app [old]/direct"), isolation == "never");
     }
 }
+
+#[test]
+#[ignore = "needs scripts/install-agents"]
+fn a_sandbox_in_the_providers_command_wins_and_the_blueprint_says_so() {
+    let (model, sandbox) = one_step("never", "['read']");
+    let sandbox = sandbox.config("providers.codex.command = ['codex', '-s', 'workspace-write']");
+    model.step("work", super::shell_moves(&["touch written"]));
+    let outcome = sandbox.run(&["run", "job"]);
+    outcome.stderr_has("`codex` has `-s` in its `command`");
+    assert!(sandbox.exists("written"));
+}

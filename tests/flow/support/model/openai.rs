@@ -51,7 +51,7 @@ pub fn write_response(action: &Action, _: &Request) -> Response {
         }
         Action::Fail { status, message } => return error(*status, message),
     };
-    let usage = json!({"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS});
+    let usage = json!({"input_tokens": INPUT_TOKENS, "input_tokens_details": {"cached_tokens": INPUT_TOKENS / 2}, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS});
     stream(&[
         json!({"type": "response.created", "response": {"id": id("resp")}}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
