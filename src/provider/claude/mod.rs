@@ -161,7 +161,7 @@ impl Claude {
             Ok(reader.heard.next())
         };
         let exit = launcher
-            .talk(job, Some(messages), request.limits(), read)
+            .talk(job, Some(messages), request.limits(), read, |_| false)
             .await?;
         Ok((reader.heard, exit))
     }
