@@ -1,5 +1,6 @@
 use super::is_default;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,6 +13,9 @@ pub struct Session {
     pub counted_tokens: [u64; 2],
     #[serde(skip_serializing_if = "is_default")]
     pub counted_cached_tokens: u64,
+    /// Where it began, if its program cannot move it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
 }
 
 impl Session {

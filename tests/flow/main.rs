@@ -27,6 +27,7 @@ mod last_check;
 mod limits;
 mod load;
 mod lost_work;
+mod opencode;
 mod output;
 mod packs;
 mod patterns;

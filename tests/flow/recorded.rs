@@ -17,8 +17,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ANSWER: &str = "The note says “héllo”.\n\nNothing else is here.";
 /// Stands for the sandbox's folder in a recording.
 const SANDBOX: &str = "@SANDBOX@";
-/// Codex is asked for its MCP servers before it is given the brief.
-const NO_SERVERS: &str = r#"[ "$1" = mcp ] && exec echo '[]'"#;
+/// Codex is asked for its MCP servers before it is given the brief, and opencode for its settings.
+const NO_SERVERS: &str = r#"[ "$1" = mcp ] && exec echo '[]'; [ "$1" = debug ] && exec echo {}"#;
 
 fn recording(agent: Agent) -> String {
     format!("tests/flow/recorded/{}.jsonl", agent.name())

@@ -1,6 +1,6 @@
 //! What the protocol leaves to each program: which tools it has, and which it asks about.
 
-use super::{gemini, opencode};
+use super::gemini;
 use crate::disk::Temporary;
 use crate::process::Job;
 use crate::provider::AgentRequest;
@@ -54,8 +54,7 @@ impl Dialect {
                 gemini::restrict(job, request, folder.path())?;
                 return Ok(Some(folder));
             }
-            Self::Opencode => opencode::restrict(job, request),
-            Self::Plain => {}
+            Self::Opencode | Self::Plain => {}
         }
         Ok(None)
     }

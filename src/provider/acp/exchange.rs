@@ -3,7 +3,7 @@
 use super::connection::{self, Connection, Message};
 use super::tally::Tally;
 use super::turn::{self, Turn};
-use super::{Dialect, opening, options, permission};
+use super::{Dialect, opencode, opening, options, permission};
 use crate::model::Session;
 use crate::process::{Exit, Next};
 use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
@@ -25,6 +25,7 @@ enum Awaited {
     Initialize,
     Login,
     Open,
+    PickAgent,
     PickModel,
     PickEffort,
     Prompt,
@@ -237,8 +238,9 @@ impl<'a> Exchange<'a> {
             Awaited::Login => self.open(),
             Awaited::Open => {
                 self.enter(&result);
-                self.pick_model(&result)?;
+                self.pick_agent(&result)?;
             }
+            Awaited::PickAgent => self.pick_model(&result)?,
             Awaited::PickModel => self.pick_effort(&result)?,
             Awaited::PickEffort => self.prompt(&self.request.brief),
             Awaited::Prompt => self.conclude(result)?,
@@ -273,12 +275,26 @@ impl<'a> Exchange<'a> {
         if let Some(id) = opened["sessionId"].as_str() {
             session.id = id.into();
         }
+        if self.dialect == Dialect::Opencode {
+            session.folder = Some(self.request.start().into());
+        }
         self.listener.session(self.session.insert(session));
     }
 
     fn pick(&mut self, awaited: Awaited, (method, mut params): (&str, Json)) {
         params["sessionId"] = self.session_id().into();
         self.ask(awaited, method, params);
+    }
+
+    /// A plugin or an administrator can make another of opencode's agents the default.
+    fn pick_agent(&mut self, opened: &Json) -> io::Result<()> {
+        if self.dialect == Dialect::Opencode
+            && let Some(choice) = options::pick_mode(opened, opencode::AGENT)
+        {
+            self.pick(Awaited::PickAgent, choice);
+            return Ok(());
+        }
+        self.pick_model(opened)
     }
 
     fn pick_model(&mut self, opened: &Json) -> io::Result<()> {

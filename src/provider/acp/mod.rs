@@ -43,6 +43,9 @@ impl Provider for Acp {
             Dialect::Gemini if assignment.terms.dir.is_some() => {
                 "does not read the root's .gemini/settings.json in a step with `dir`"
             }
+            Dialect::Opencode if assignment.terms.reuse && assignment.terms.isolated => {
+                "cannot move a conversation, so `reuse` starts a new one in another worktree"
+            }
             Dialect::Gemini | Dialect::Opencode => return Vec::new(),
         };
         vec![caveat.into()]
@@ -55,9 +58,11 @@ impl Provider for Acp {
         listener: &'a mut dyn Listener,
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
-            let (reply, died_continuing) = self.launch(request, launcher, listener).await?;
-            if !died_continuing {
-                return Ok(reply);
+            if self.dialect != Dialect::Opencode || !opencode::changes_folder(request) {
+                let (reply, died_continuing) = self.launch(request, launcher, listener).await?;
+                if !died_continuing {
+                    return Ok(reply);
+                }
             }
             listener.starts_afresh()?;
             let fresh = AgentRequest {
@@ -79,6 +84,15 @@ impl Acp {
     ) -> io::Result<(Reply, bool)> {
         let mut job = self.program.job(request, Vec::new());
         let _settings = self.dialect.restrict(&mut job, request)?;
+        let _agent = match self.dialect {
+            Dialect::Opencode => {
+                match opencode::restrict(&mut job, request, launcher, listener).await? {
+                    Ok(files) => Some(files),
+                    Err(fault) => return Ok((Reply::unstarted(request, fault), false)),
+                }
+            }
+            Dialect::Gemini | Dialect::Plain => None,
+        };
         let (sender, input) = tokio::sync::mpsc::unbounded_channel();
         let exchange = RefCell::new(Exchange::begin(request, self.dialect, sender, listener));
         let mut messages = Lines::default();

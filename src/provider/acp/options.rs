@@ -5,6 +5,12 @@ use serde_json::{Value as Json, json};
 
 const SET_OPTION: &str = "session/set_config_option";
 
+/// The request that picks `mode`, unless the session is known to be in it.
+pub fn pick_mode(opened: &Json, mode: &str) -> Option<(&'static str, Json)> {
+    let is_current = option(opened, "mode").is_some_and(|option| option["currentValue"] == mode);
+    (!is_current).then(|| (SET_OPTION, json!({ "configId": "mode", "value": mode })))
+}
+
 /// The request that picks `model`, given the response that opened the session.
 pub fn pick_model(opened: &Json, model: &str) -> Option<(&'static str, Json)> {
     match option(opened, "model") {

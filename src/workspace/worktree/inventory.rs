@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// What agent programs read, where the user keeps it out of git.
-const AGENTS_FILES: [&str; 19] = [
+const AGENTS_FILES: [&str; 20] = [
     "**/AGENTS.md",
     "**/AGENTS.override.md",
     "**/CLAUDE.md",
@@ -35,8 +35,9 @@ const AGENTS_FILES: [&str; 19] = [
     ".codex",
     ".gemini",
     ".mcp.json",
-    ".opencode",
-    "opencode.json",
+    "**/.opencode",
+    "**/opencode.json",
+    "**/opencode.jsonc",
 ];
 
 const SMALL: u64 = 1 << 20;

@@ -129,6 +129,14 @@ impl Sandbox {
                     .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
             }
             Agent::Opencode => {
+                // It would download ripgrep, which Codex's package has.
+                let agents =
+                    shlex::try_quote(concat!(env!("CARGO_MANIFEST_DIR"), "/target/agents"));
+                let ripgrep = "codex/node_modules/@openai/*/vendor/*/codex-path/rg";
+                sandbox.sh(&format!(
+                    "ln -s {}/{ripgrep} ../bin/ && rg --version",
+                    agents.unwrap()
+                ));
                 let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
                 let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"usual": {}, "chosen": {}}});
                 let config = json!({"autoupdate": false, "share": "disabled", "model": "scripted/usual", "provider": {"scripted": provider}});

@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod opencode;
 
 use crate::support::model::{Move, Request};
 use crate::support::{Agent, Sandbox};

@@ -1,0 +1,45 @@
+use crate::provider::AgentRequest;
+use std::fs;
+use std::path::PathBuf;
+
+const LINE: &str = "\n  \"$schema\": \"https://opencode.ai/config.json\",";
+const CONFIG_FILES: [&str; 4] = [
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+];
+
+/// opencode adds a `$schema` line to each configuration file that lacks one, which would count as
+/// the agent's edit. When this is dropped, it takes the line out of the workspace's files again.
+pub struct SchemaLine {
+    originals: Vec<(PathBuf, String)>,
+}
+
+impl SchemaLine {
+    pub fn watch(request: &AgentRequest) -> Self {
+        let mut originals = Vec::new();
+        let folders = request.start().ancestors();
+        for folder in folders.take_while(|folder| folder.starts_with(&request.dir)) {
+            for file in CONFIG_FILES.map(|name| folder.join(name)) {
+                if let Ok(text) = fs::read_to_string(&file) {
+                    originals.push((file, text));
+                }
+            }
+        }
+        Self { originals }
+    }
+}
+
+impl Drop for SchemaLine {
+    fn drop(&mut self) {
+        for (file, original) in &self.originals {
+            let bare = original.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            let with_line = bare.replacen('{', &format!("{{{LINE}"), 1);
+            if fs::read_to_string(file).is_ok_and(|text| text == with_line) {
+                // If it stays, the step's scope deals with it as with any edit.
+                _ = fs::write(file, original);
+            }
+        }
+    }
+}
