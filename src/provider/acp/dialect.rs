@@ -1,11 +1,5 @@
 //! What the protocol leaves to each program: which tools it has, and which it asks about.
 
-use super::gemini;
-use crate::disk::Temporary;
-use crate::process::Job;
-use crate::provider::AgentRequest;
-use std::io;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Gemini,
@@ -42,21 +36,6 @@ impl Dialect {
             ),
             Self::Plain => ("the agent", "Log in to the program, or check its API key"),
         }
-    }
-
-    /// Takes away the tools that the role lacks, and subagents, whose work no turn limit would
-    /// bound. Gives the folder of any file that the job names, to keep while it runs.
-    pub fn restrict(self, job: &mut Job, request: &AgentRequest) -> io::Result<Option<Temporary>> {
-        match self {
-            Self::Gemini => {
-                let folder = Temporary::new("policy")
-                    .map_err(|error| io::Error::other(format!("{error:#}")))?;
-                gemini::restrict(job, request, folder.path())?;
-                return Ok(Some(folder));
-            }
-            Self::Opencode | Self::Plain => {}
-        }
-        Ok(None)
     }
 
     /// The cause, if `line` says that a request to the model has failed and will be tried again.

@@ -1,6 +1,7 @@
 //! flow's side of one connection: it opens a session, picks the model and gives the brief.
 
 use super::connection::{self, Connection, Message};
+use super::gemini::Guard;
 use super::tally::Tally;
 use super::turn::{self, Turn};
 use super::{Dialect, opencode, opening, options, permission};
@@ -34,6 +35,7 @@ enum Awaited {
 pub struct Exchange<'a> {
     request: &'a AgentRequest,
     dialect: Dialect,
+    guard: Guard,
     connection: Connection,
     listener: &'a mut dyn Listener,
     awaited: Awaited,
@@ -62,6 +64,7 @@ impl<'a> Exchange<'a> {
         Self {
             request,
             dialect,
+            guard: Guard::default(),
             connection,
             listener,
             awaited: Awaited::Initialize,
@@ -75,6 +78,10 @@ impl<'a> Exchange<'a> {
             ending: None,
             last_words: LastWords::default(),
         }
+    }
+
+    pub(super) fn guarded_by(self, guard: Guard) -> Self {
+        Self { guard, ..self }
     }
 
     pub fn next(&self) -> Next {
@@ -191,8 +198,9 @@ impl<'a> Exchange<'a> {
         let call = self
             .turn
             .update(asked.tool_call, &self.request.dir, self.listener)?;
-        let is_allowed =
-            permission::allows(self.request, &call) && self.turn.calls() <= self.request.max_turns;
+        let is_allowed = permission::allows(self.request, &call)
+            && !self.guard.refuses(&call, &asked.options)
+            && self.turn.calls() <= self.request.max_turns;
         self.has_refused = !is_allowed;
         Ok(permission::outcome(asked.options, is_allowed))
     }

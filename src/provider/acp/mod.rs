@@ -19,6 +19,7 @@ use crate::model::Conversation;
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
+use gemini::Guard;
 use std::cell::RefCell;
 use std::io;
 
@@ -40,13 +41,11 @@ impl Provider for Acp {
     fn caveats(&self, assignment: Assignment) -> Vec<String> {
         let caveat = match self.dialect {
             Dialect::Plain => "is only held to the role's tools where it asks for permission",
-            Dialect::Gemini if assignment.terms.dir.is_some() => {
-                "does not read the root's .gemini/settings.json in a step with `dir`"
-            }
             Dialect::Opencode if assignment.terms.reuse && assignment.terms.isolated => {
                 "cannot move a conversation, so `reuse` starts a new one in another worktree"
             }
-            Dialect::Gemini | Dialect::Opencode => return Vec::new(),
+            Dialect::Gemini => return gemini::caveats(&self.program, assignment),
+            Dialect::Opencode => return Vec::new(),
         };
         vec![caveat.into()]
     }
@@ -83,18 +82,29 @@ impl Acp {
         listener: &mut dyn Listener,
     ) -> io::Result<(Reply, bool)> {
         let mut job = self.program.job(request, Vec::new());
-        let _settings = self.dialect.restrict(&mut job, request)?;
-        let _agent = match self.dialect {
+        let mut request = request.clone();
+        let mut guard = Guard::default();
+        // The job names these files, so they are kept while it runs.
+        let _gemini_files;
+        let _opencode_files;
+        let unstarted =
+            |request: &AgentRequest, fault| Ok((Reply::unstarted(request, fault), false));
+        match self.dialect {
+            Dialect::Gemini => match gemini::restrict(&mut job, &mut request) {
+                Ok(restricted) => (_gemini_files, guard) = restricted,
+                Err(error) => return unstarted(&request, Fault::lasting(format!("{error:#}"))),
+            },
             Dialect::Opencode => {
-                match opencode::restrict(&mut job, request, launcher, listener).await? {
-                    Ok(files) => Some(files),
-                    Err(fault) => return Ok((Reply::unstarted(request, fault), false)),
+                match opencode::restrict(&mut job, &request, launcher, listener).await? {
+                    Ok(files) => _opencode_files = files,
+                    Err(fault) => return unstarted(&request, fault),
                 }
             }
-            Dialect::Gemini | Dialect::Plain => None,
-        };
+            Dialect::Plain => {}
+        }
         let (sender, input) = tokio::sync::mpsc::unbounded_channel();
-        let exchange = RefCell::new(Exchange::begin(request, self.dialect, sender, listener));
+        let exchange = Exchange::begin(&request, self.dialect, sender, listener);
+        let exchange = RefCell::new(exchange.guarded_by(guard));
         let mut messages = Lines::default();
         let mut errors = Lines::default();
         let read = |stream, bytes: &[u8]| {

@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// What agent programs read, where the user keeps it out of git.
-const AGENTS_FILES: [&str; 20] = [
+const AGENTS_FILES: [&str; 21] = [
     "**/AGENTS.md",
     "**/AGENTS.override.md",
     "**/CLAUDE.md",
@@ -34,6 +34,7 @@ const AGENTS_FILES: [&str; 20] = [
     ".claude/skills",
     ".codex",
     ".gemini",
+    ".geminiignore",
     ".mcp.json",
     "**/.opencode",
     "**/opencode.json",

@@ -10,11 +10,17 @@ use std::path::Path;
 
 pub fn a_writer_reads_the_run_and_writes_its_own_files(setup: Setup) {
     let agent = setup.agent();
-    let (model, sandbox) = setup.work("edit = 'src'\nneeds = 'gate'\n[steps.plan]\nprompt = 'The secret plan'\n[steps.gate]\ngate = 'Go?'\nneeds = 'plan'",
+    let (model, sandbox) = setup.work("edit = 'src'\nneeds = ['gate', 'plan']\n[steps.plan]\nprompt = 'The secret plan'\n[steps.gate]\ngate = 'Go?'\nneeds = 'plan'",
     );
     sandbox.run(&["run", "job"]).code(3);
+    let read_plan = move |brief: &str| {
+        let mut words = brief.split_whitespace();
+        agent.read(Path::new(
+            words.find(|word| word.ends_with("/plan.md")).unwrap(),
+        ))
+    };
     let moves = [
-        agent.read(&sandbox.run_dir().join("plan.md")),
+        Move::by_brief(read_plan),
         agent.write("src/new", "mine"),
         Move::say("Written."),
     ];

@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod gemini;
 mod opencode;
 
 use crate::support::model::{Move, Request};

@@ -9,7 +9,11 @@ use std::sync::{Arc, OnceLock};
 pub struct Move {
     action: Action,
     hold: Option<Hold>,
+    /// Gives the real move, from the brief.
+    choose: Option<Arc<Choice>>,
 }
+
+type Choice = dyn Fn(&str) -> Move + Send + Sync;
 
 #[derive(Clone)]
 pub(super) enum Action {
@@ -32,6 +36,7 @@ impl Move {
         Self {
             action: Action::Say(text.into()),
             hold: None,
+            choose: None,
         }
     }
 
@@ -42,6 +47,7 @@ impl Move {
                 input,
             },
             hold: None,
+            choose: None,
         }
     }
 
@@ -52,6 +58,14 @@ impl Move {
                 message: message.into(),
             },
             hold: None,
+            choose: None,
+        }
+    }
+
+    pub fn by_brief(choose: impl Fn(&str) -> Self + Send + Sync + 'static) -> Self {
+        Self {
+            choose: Some(Arc::new(choose)),
+            ..Self::say("")
         }
     }
 
@@ -89,11 +103,14 @@ impl Rule {
 
     pub fn play(&mut self, request: &Request) -> Option<Move> {
         if !(self.fits)(request) {
-            None
-        } else if self.moves.len() > 1 {
-            self.moves.pop_front()
-        } else {
-            self.moves.front().cloned()
+            return None;
         }
+        let next = if self.moves.len() > 1 {
+            self.moves.pop_front()?
+        } else {
+            self.moves.front()?.clone()
+        };
+        let chosen = next.choose.as_ref().map(|choose| choose(request.brief()));
+        Some(chosen.unwrap_or(next))
     }
 }

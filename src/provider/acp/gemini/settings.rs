@@ -1,0 +1,149 @@
+//! The user's settings for Gemini CLI, and whether they trust the checkout.
+
+use super::launch::{self, FOLDER, variable};
+use crate::process::Job;
+use anyhow::{Context, Result};
+use serde_json::{Value as Json, json};
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+pub const SYSTEM_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/GeminiCli"
+} else {
+    "/etc/gemini-cli"
+};
+pub const TRUST_FILE_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
+const FILE: &str = "settings.json";
+
+pub struct Settings {
+    /// The weakest first.
+    layers: Vec<Json>,
+    pub is_trusted: bool,
+}
+
+impl Settings {
+    /// Those that hold in the job's folder, if that has the trust of `origin`.
+    pub fn read(job: &Job, origin: &Path) -> Result<Self> {
+        let system = variable(job, "GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+            .map_or_else(|| Path::new(SYSTEM_FOLDER).join(FILE), PathBuf::from);
+        let defaults = variable(job, "GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+            .map_or_else(|| system.with_file_name("system-defaults.json"), From::from);
+        let mut settings = Self {
+            layers: vec![
+                read_if_roots(&defaults)?,
+                read(&launch::home(job).join(FOLDER).join(FILE))?,
+                read_if_roots(&system)?,
+            ],
+            is_trusted: false,
+        };
+        settings.is_trusted = settings.trusts(job, origin)?;
+        if settings.is_trusted {
+            let projects = read(&job.dir.join(FOLDER).join(FILE))?;
+            // It is stronger than the user's, and weaker than the system's.
+            settings.layers.insert(2, projects);
+        }
+        Ok(settings)
+    }
+
+    fn get(&self, pointer: &str) -> Option<&Json> {
+        let mut strongest_first = self.layers.iter().rev();
+        strongest_first.find_map(|layer| layer.pointer(pointer))
+    }
+
+    pub fn switch(&self, pointer: &str) -> Option<bool> {
+        self.get(pointer)?.as_bool()
+    }
+
+    /// A list that each layer replaces.
+    pub fn list(&self, pointer: &str) -> Option<Vec<String>> {
+        serde_json::from_value(self.get(pointer)?.clone()).ok()
+    }
+
+    /// A list that each layer adds to.
+    pub fn union(&self, key: &str) -> Vec<String> {
+        let lists = self.layers.iter().filter_map(|layer| layer[key].as_array());
+        let items = lists.flatten().filter_map(Json::as_str);
+        items.map(String::from).collect()
+    }
+
+    fn trusts(&self, job: &Job, folder: &Path) -> Result<bool> {
+        let decreed = variable(job, "GEMINI_CLI_TRUST_WORKSPACE").unwrap_or_default();
+        let restricted = variable(job, "GEMINI_RESTRICTED_MODE").unwrap_or_default();
+        if decreed == "false" || restricted == "true" {
+            return Ok(false);
+        }
+        if decreed == "true"
+            || launch::has_flag(job, "--skip-trust")
+            || self.switch("/security/folderTrust/enabled") == Some(false)
+        {
+            return Ok(true);
+        }
+        let usual = launch::home(job).join(FOLDER).join("trustedFolders.json");
+        let levels = read(&variable(job, TRUST_FILE_VARIABLE).map_or(usual, PathBuf::from))?;
+        Ok(is_listed_as_trusted(&levels, folder))
+    }
+}
+
+/// Of the entries that cover the folder, the one with the longest path decides.
+fn is_listed_as_trusted(levels: &Json, folder: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = real(folder);
+    let covers = |(path, level): &(&String, &Json)| {
+        let covered = match level.as_str() {
+            Some("TRUST_PARENT") => Path::new(path).parent(),
+            _ => Some(Path::new(path)),
+        };
+        covered.is_some_and(|covered| covered.is_absolute() && folder.starts_with(real(covered)))
+    };
+    let entries = levels.as_object().into_iter().flatten();
+    // Backwards, so that the first of two equally long ones wins.
+    let nearest = entries
+        .rev()
+        .filter(covers)
+        .max_by_key(|(path, _)| path.len());
+    nearest.is_some_and(|(_, level)| level == "TRUST_FOLDER" || level == "TRUST_PARENT")
+}
+
+/// Gemini CLI skips a system file that is not root's.
+fn read_if_roots(file: &Path) -> Result<Json> {
+    match file.metadata() {
+        Ok(found) if found.uid() == 0 => read(file),
+        _ => Ok(json!({})),
+    }
+}
+
+fn read(file: &Path) -> Result<Json> {
+    let cannot = || format!("cannot read Gemini CLI's settings in {}", file.display());
+    match fs::read_to_string(file) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(json!({}))
+        }
+        text => json5::from_str(&text.with_context(cannot)?).with_context(cannot),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_entry_decides_on_trust() {
+        let levels = json!({
+            "/none/work": "TRUST_FOLDER",
+            "/none/work/theirs": "DO_NOT_TRUST",
+            "/none/play/toy": "TRUST_PARENT",
+        });
+        for (folder, is_trusted) in [
+            ("/none/work/mine/src", true),
+            ("/none/work/theirs/src", false),
+            ("/none/workshop", false),
+            ("/none/play/other", true),
+            ("/none", false),
+        ] {
+            let found = is_listed_as_trusted(&levels, Path::new(folder));
+            assert_eq!(found, is_trusted, "{folder}");
+        }
+    }
+}
