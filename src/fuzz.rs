@@ -48,7 +48,7 @@ pub fn playbook(text: &str) {
     let resolver = Resolver::new(&definition, &state);
     let rows = resolve::rows(resolver, &|_| true);
     blueprint::table(
-        &resolve::blueprint(resolver, &rows),
+        &resolve::blueprint(resolver, &rows, resolve::notes(resolver, &rows)),
         Some(80),
         &Style::new(),
     );

@@ -75,7 +75,7 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     let answer = saved?;
 
     if let Err(fault) = said {
-        return Ok(outcome_of(fault, &log).into());
+        return Ok(outcome_of(fault, &log, &work.agent, Speaker::Agent).into());
     }
     if let Some(last) = work.brief.messages.last() {
         attempt.sink.record(Event::Heard {

@@ -39,10 +39,13 @@ pub async fn run(
     let outcome = match exit {
         Exit::Code(0) => Outcome::Passed,
         Exit::Cancelled => Outcome::Interrupted,
-        exit => Outcome::Fault(Failure {
-            reason: format!("the command {exit}{}", hint_of_lacks(&shell.lacks())),
-            log: log.name_if_used(),
-        }),
+        exit => Outcome::Fault(
+            Failure::new(format!(
+                "the command {exit}{}",
+                hint_of_lacks(&shell.lacks())
+            ))
+            .with_log(log.name_if_used()),
+        ),
     };
     Ok(Report {
         answer: Some(output.into_answer()),

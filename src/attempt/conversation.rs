@@ -4,7 +4,7 @@ use super::attempt::Attempt;
 use super::log::Log;
 use super::workspace::Workspace;
 use crate::model::{
-    Agent, Conversation, Event, Failure, MAX_ANSWER, Outcome, Session, answer_beside,
+    Agent, Conversation, Event, Failure, Fallback, MAX_ANSWER, Outcome, Session, answer_beside,
 };
 use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Reply, provider_name};
 use crate::text::excerpt;
@@ -127,11 +127,17 @@ pub async fn converse(
     Ok(reply)
 }
 
-pub fn outcome_of(fault: Fault, log: &Log) -> Outcome {
-    let failure = Failure {
-        reason: fault.message,
-        log: log.name_if_used(),
-    };
+pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> Outcome {
+    let mut failure = Failure::new(fault.message).with_log(log.name_if_used());
+    if let (Some(from), Some(to)) = (agent.candidate(), agent.fallback.first())
+        && matches!(fault.kind, FaultKind::Transient | FaultKind::Quota(_))
+    {
+        failure.fallback = Some(Box::new(Fallback {
+            from,
+            to: to.clone(),
+            judge: speaker == Speaker::Judge,
+        }));
+    }
     match fault.kind {
         FaultKind::Transient => Outcome::Fault(failure),
         FaultKind::Quota(until) => Outcome::Quota { failure, until },

@@ -69,6 +69,7 @@ impl State {
         if note.is_some() && self[step].spec.kind == Kind::Playbook {
             self.retire_children(step);
         }
+        self.start_fallbacks_over(step);
         let node = &mut self[step];
         let miss = node.miss().filter(|_| !node.attempts.is_empty());
         let earlier = node.detail_mut().feedback.take().unwrap_or_default();

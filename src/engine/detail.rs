@@ -1,5 +1,5 @@
-use super::{Feedback, Step};
-use crate::model::{Change, Delta, Failure, Measure, Message, Placement, Session};
+use super::{Feedback, Handover, Step};
+use crate::model::{Candidate, Change, Delta, Failure, Measure, Message, Placement, Session};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 
@@ -8,6 +8,9 @@ pub struct Detail {
     /// Why the next attempt is needed.
     pub feedback: Option<Feedback>,
     pub session: Option<Session>,
+    /// The fallback that does the work in place of the role's own provider.
+    pub stand_in: Option<Candidate>,
+    pub handovers: Vec<Handover>,
     /// Whether its conversation has run up a cost that no reply has reported.
     pub(super) owes: bool,
     /// Whether `answer` is the agent's finished one, still to be judged.

@@ -162,9 +162,10 @@ impl State {
         let quota = sleepers.find(|&&(until, sleeper)| {
             until > now
                 && matches!(self[sleeper].phase, Phase::Sleeping { quota: true, .. })
-                && self[sleeper].terms().provider == self[step].terms().provider
+                && self[sleeper].provider() == self[step].provider()
         });
-        if let Some(&(until, _)) = quota {
+        // A step with a fallback meets the quota itself, and goes on with another provider.
+        if let Some(&(until, _)) = quota.filter(|_| !self[step].terms().fallback) {
             return Some(Obstacle::Quota(until));
         }
         let crowded =

@@ -37,8 +37,16 @@ impl State {
                     self.fail(step, failure.clone())
                 }
             }
-            Outcome::Quota { until, .. } => self.sleep(step, *until, true),
+            Outcome::Quota { failure, until } => {
+                if !self.fall_back(step, failure, Some(*until)) {
+                    let until = self.earliest_reset(step, *until);
+                    self.sleep(step, until, true);
+                }
+            }
             Outcome::Fault(_) if node.retries < node.terms().retries => self.back_off(step, at),
+            Outcome::Fault(failure) if failure.fallback.is_some() => {
+                self.fall_back(step, failure, None);
+            }
             Outcome::Fault(failure) if node.spec.kind == Kind::Command => {
                 self.miss(step, failure.clone(), false)
             }
@@ -49,11 +57,8 @@ impl State {
     pub(super) fn succeed(&mut self, step: Step) {
         let node = &self[step];
         if node.terms().reuse
-            && let (Some(role), Some(provider), Some(session)) = (
-                &node.terms().role,
-                &node.terms().provider,
-                &node.detail().session,
-            )
+            && let (Some(role), Some(provider), Some(session)) =
+                (&node.terms().role, node.provider(), &node.detail().session)
         {
             self.idle.push(Idle {
                 role: role.clone(),

@@ -248,7 +248,7 @@ impl State {
         let idle = |node: &StepState| {
             Some(Idle {
                 role: node.terms().role.clone()?,
-                provider: node.terms().provider.clone()?,
+                provider: node.provider()?.clone(),
                 session: node.detail().session.clone()?,
             })
         };

@@ -3,7 +3,9 @@
 use super::attempt_record::AttemptRecord;
 use super::detail::Detail;
 use super::{Miss, Phase, Spending, Step};
-use crate::model::{Answer, Change, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict};
+use crate::model::{
+    Answer, Candidate, Change, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict,
+};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -139,6 +141,28 @@ impl StepState {
     pub fn is_open_group(&self) -> bool {
         let is_at_work = matches!(self.phase, Phase::Open | Phase::Queued | Phase::Running);
         self.spec.kind == Kind::Playbook && self.detail().expanded && is_at_work
+    }
+
+    /// The one that does its work now.
+    pub fn provider(&self) -> Option<&String> {
+        match &self.detail().stand_in {
+            Some(stand_in) => Some(&stand_in.provider),
+            None => self.terms().provider.as_ref(),
+        }
+    }
+
+    /// That of [`Self::provider`].
+    pub fn model(&self) -> Option<&String> {
+        match &self.detail().stand_in {
+            Some(stand_in) => stand_in.model.as_ref(),
+            None => self.terms().model.as_ref(),
+        }
+    }
+
+    /// Whether another has had to take over from it in this step.
+    pub fn has_given_up(&self, candidate: &Candidate) -> bool {
+        let handovers = &self.detail().handovers;
+        handovers.iter().any(|handover| handover.from == *candidate)
     }
 
     pub fn asks_agents(&self) -> bool {

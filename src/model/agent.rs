@@ -1,4 +1,4 @@
-use super::{Effort, Price, Tool};
+use super::{Candidate, Effort, Price, Tool};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -17,8 +17,19 @@ pub struct Agent {
     pub model: Option<String>,
     /// For a provider that reports no cost.
     pub price: Option<Price>,
+    /// Who takes over if it cannot go on, in order.
+    pub fallback: Vec<Candidate>,
     pub effort: Option<Effort>,
     pub tools: Vec<Tool>,
     pub max_turns: u32,
     pub timeout: Duration,
+}
+
+impl Agent {
+    pub fn candidate(&self) -> Option<Candidate> {
+        Some(Candidate {
+            provider: self.provider.clone()?,
+            model: self.model.clone(),
+        })
+    }
 }

@@ -6,6 +6,8 @@ pub struct BuiltInProvider {
     pub name: &'static str,
     pub kind: ProviderKind,
     pub arguments: &'static [&'static str],
+    /// The version that the conformance tests run.
+    pub tested: &'static str,
     /// On npm.
     package: &'static str,
 }
@@ -17,24 +19,28 @@ impl BuiltInProvider {
             name: "claude",
             kind: ProviderKind::Claude,
             arguments: &[],
+            tested: "2.1.358",
             package: "@anthropic-ai/claude-code",
         },
         Self {
             name: "codex",
             kind: ProviderKind::Codex,
             arguments: &[],
+            tested: "0.177.3",
             package: "@openai/codex",
         },
         Self {
             name: "gemini",
             kind: ProviderKind::Acp,
             arguments: &["--acp"],
+            tested: "0.72.0",
             package: "@google/gemini-cli",
         },
         Self {
             name: "opencode",
             kind: ProviderKind::Acp,
             arguments: &["acp"],
+            tested: "1.19.5",
             package: "opencode-ai",
         },
     ];

@@ -17,6 +17,7 @@ mod delta;
 mod effort;
 mod event;
 mod facts;
+mod fallback;
 mod file_names;
 mod folders;
 mod is_default;
@@ -69,6 +70,7 @@ pub use delta::Delta;
 pub use effort::Effort;
 pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use facts::Facts;
+pub use fallback::{Candidate, Fallback};
 pub use file_names::{
     JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK, UNDONE_PATCH, answer_beside,
     aside_name, file_stem, is_reserved, log_name, parts_of, patch_name,

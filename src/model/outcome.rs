@@ -1,6 +1,6 @@
 //! What an attempt comes to. Stored in the journal, like an event.
 
-use super::{Change, is_default};
+use super::{Change, Fallback, is_default};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +79,8 @@ pub struct Failure {
     pub reason: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fallback: Option<Box<Fallback>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +109,12 @@ impl Failure {
         Self {
             reason: reason.into(),
             log: None,
+            fallback: None,
         }
+    }
+
+    pub fn with_log(self, log: Option<String>) -> Self {
+        Self { log, ..self }
     }
 }
 

@@ -83,6 +83,9 @@ pub struct Terms {
     pub provider: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    /// Whether another provider can stand in for that one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallback: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub repo: Option<String>,
     /// The folder that it starts in, from its workspace's root.

@@ -11,7 +11,15 @@ use std::path::Path;
 const COMMANDS: [&str; 7] = [
     "run", "setup", "checks", "env", "default", "with", "for_each",
 ];
-const AGENTS: [&str; 6] = ["providers", "provider", "role", "tools", "agent", "swarm"];
+const AGENTS: [&str; 7] = [
+    "providers",
+    "provider",
+    "fallback",
+    "role",
+    "tools",
+    "agent",
+    "swarm",
+];
 const SCOPES: [&str; 6] = ["edit", "protect", "repo", "isolation", "copy", "link"];
 const GATES_AND_PARTS: [&str; 6] = [
     "gate", "optional", "confirm", "extends", "playbook", "remove",

@@ -7,12 +7,14 @@ use super::{Library, stem};
 use crate::model::Tool;
 use anyhow::Result;
 
-const EVERY_TOOL: [Tool; 4] = [Tool::Read, Tool::Edit, Tool::Shell, Tool::Web];
+const EVERY_TOOL: [Tool; 5] = [Tool::Read, Tool::Edit, Tool::Shell, Tool::Web, Tool::Skills];
 
 #[derive(Clone, Debug, Default)]
 pub struct Subagent {
     pub instructions: String,
     pub tools: Option<Vec<Tool>>,
+    /// Those of its tools that flow has nothing for.
+    pub dropped: Vec<String>,
     pub model: Option<String>,
 }
 
@@ -59,12 +61,15 @@ impl Subagent {
                 allowed.push(tool);
             }
         }
+        let mut dropped = field(header, "tools").unwrap_or_default();
+        dropped.retain(|name| tools_for(name, true).is_empty());
         let model = field(header, "model")
             .and_then(|mut models| models.pop())
             .filter(|model| model != "inherit");
         Self {
             instructions: body.trim().into(),
             tools: Some(allowed),
+            dropped,
             model,
         }
     }
@@ -121,6 +126,7 @@ fn tools_for(name: &str, is_granted: bool) -> Vec<Tool> {
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => vec![Tool::Edit],
         "Bash" => vec![Tool::Shell],
         "WebFetch" | "WebSearch" => vec![Tool::Web],
+        "Skill" => vec![Tool::Skills],
         name => name
             .strip_prefix("mcp__")
             .and_then(|rest| rest.split("__").next())

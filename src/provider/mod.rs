@@ -21,6 +21,7 @@ pub mod replay;
 mod reply;
 pub mod scripted;
 mod transcript;
+pub mod version;
 
 pub use abilities::Abilities;
 use agent_request::TEAM_SERVER;

@@ -132,6 +132,15 @@ impl Registry {
         })
     }
 
+    /// The built-in provider whose program this one runs.
+    pub fn built_in(&self, name: &str) -> Option<&'static BuiltInProvider> {
+        let declared = self.declared.get(name)?;
+        let own = declared.command.first().map(String::as_str);
+        let program = own.or_else(|| declared.kind?.program())?;
+        BuiltInProvider::named(program.rsplit('/').next()?)
+            .filter(|built_in| declared.kind == Some(built_in.kind))
+    }
+
     pub fn check_declared(&self, name: &str) -> Result<()> {
         self.declared(name).map(drop)
     }

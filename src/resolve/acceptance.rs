@@ -1,7 +1,7 @@
 //! What a step's work must meet.
 
 use super::instance::StepInstance;
-use super::{Resolver, agent, diff, tasks};
+use super::{Resolver, agent, diff, fallback, tasks};
 use crate::engine::Step;
 use crate::model::{Acceptance, FanOutList, Judge, Prose};
 use crate::playbook::CriterionKeys;
@@ -18,10 +18,11 @@ pub fn of(
     let judge = |keys: Option<&CriterionKeys>, statement: Prose| -> Result<Judge> {
         let role = keys.and_then(|keys| keys.role.get());
         let role_keys = role.and_then(|role| instance.plan().role(role));
+        let agent = agent::of_judge(resolver, instance, role, renderer)?;
         Ok(Judge {
             description: keys.and_then(|keys| keys.description.located()).cloned(),
             statement,
-            agent: agent::of_judge(resolver, instance, role, renderer)?,
+            agent: fallback::judge(resolver, step, agent),
             instructions: role_keys
                 .map(|keys| keys.instructions())
                 .unwrap_or_default(),

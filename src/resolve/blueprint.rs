@@ -1,14 +1,14 @@
 //! Gathers what the blueprint shows.
 
-use super::Resolver;
 use super::preview::Row;
-use crate::model::{Agent, Blueprint, BlueprintInput, BlueprintStep, Member};
+use super::{Resolver, fallback};
+use crate::model::{Agent, Blueprint, BlueprintInput, BlueprintStep, Candidate, Member};
 use crate::playbook::Plan;
 use crate::provider::Assignment;
 use crate::text::dollars;
 use indexmap::{IndexMap, IndexSet};
 
-pub fn blueprint(resolver: Resolver, rows: &[Row]) -> Blueprint {
+pub fn blueprint(resolver: Resolver, rows: &[Row], notes: Vec<String>) -> Blueprint {
     let plan = resolver.definition.plan();
     let inputs = plan
         .keys
@@ -29,7 +29,7 @@ pub fn blueprint(resolver: Resolver, rows: &[Row]) -> Blueprint {
         roles: resolver.state.settings.team.clone(),
         members: members(plan, rows),
         steps: rows.iter().map(step).collect(),
-        notes: notes(resolver, rows),
+        notes,
     }
 }
 
@@ -37,11 +37,10 @@ pub fn blueprint(resolver: Resolver, rows: &[Row]) -> Blueprint {
 pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
     let mut notes = IndexSet::new();
     for row in rows.iter().filter(|row| !row.is_off_team) {
-        notes.extend(
-            row.agents
-                .iter()
-                .flat_map(|agent| shortcomings(resolver, row, agent)),
-        );
+        for agent in &row.agents {
+            notes.extend(shortcomings(resolver, row, agent));
+            notes.extend(fallback_notes(resolver, row, agent));
+        }
     }
     for plan in resolver.definition.plan().with_inner() {
         for (role, keys) in plan.keys.roles.entries() {
@@ -52,6 +51,15 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
             {
                 notes.insert(format!(
                     "There is no subagent `{name}`, so {role} is a plain role."
+                ));
+            }
+        }
+        for (role, subagent) in &plan.subagents {
+            let has_own_tools = plan.role(role).is_some_and(|keys| keys.tools.is_set());
+            if !subagent.dropped.is_empty() && !has_own_tools {
+                notes.insert(format!(
+                    "flow has no tool for {}, so {role} goes without.",
+                    subagent.dropped.join(", ")
                 ));
             }
         }
@@ -95,6 +103,24 @@ fn members(plan: &Plan, rows: &[Row]) -> Vec<Member> {
         });
     }
     members.into_values().collect()
+}
+
+/// A fallback may come to do the work, so its shortcomings count too.
+fn fallback_notes(resolver: Resolver, row: &Row, agent: &Agent) -> Vec<String> {
+    let providers = &resolver.definition.providers;
+    let mut notes = Vec::new();
+    for Candidate { provider, .. } in &agent.fallback {
+        if providers.check_installed(provider).is_err() {
+            notes.push(format!(
+                "`{provider}` is not installed, so it is no fallback."
+            ));
+        }
+    }
+    for candidate in fallback::usable(resolver, agent) {
+        let stand_in = fallback::as_candidate(resolver, agent, candidate);
+        notes.extend(shortcomings(resolver, row, &stand_in));
+    }
+    notes
 }
 
 /// What an agent's provider cannot do of what the step asks.

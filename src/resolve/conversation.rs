@@ -56,6 +56,6 @@ fn continued<'a>(state: &'a State, instance: &StepInstance, agent: &Agent) -> Op
         .get()
         .filter(|_| !instance.is_added())?;
     let source = &state[state.find(&instance.playbook.id_of(name))?];
-    let is_usable = source.phase == Phase::Done && source.terms().provider == agent.provider;
+    let is_usable = source.phase == Phase::Done && source.provider() == agent.provider.as_ref();
     source.detail().session.as_ref().filter(|_| is_usable)
 }

@@ -12,6 +12,7 @@ mod context;
 mod conversation;
 mod definition;
 mod diff;
+mod fallback;
 mod feedback;
 mod inherited;
 mod instance;

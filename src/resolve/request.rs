@@ -2,7 +2,9 @@
 
 use super::instance::StepInstance;
 use super::workspace::workspace_request;
-use super::{Resolver, acceptance, agent, answer_file, brief, context, conversation, inherited};
+use super::{
+    Resolver, acceptance, agent, answer_file, brief, context, conversation, fallback, inherited,
+};
 use crate::engine::{State, Step};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Work,
@@ -91,6 +93,7 @@ fn work(
     Ok(match instance.kind() {
         Kind::Agent => {
             let agent = agent::of_step(resolver, instance, renderer)?;
+            let agent = fallback::worker(resolver, step, agent);
             let choice = conversation::choose(state, step, instance, &agent, claimed);
             let brief = brief::of(resolver, instance, node.terms(), &agent)?;
             Work::Agent(Box::new(AgentWork {

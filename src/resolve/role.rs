@@ -59,6 +59,9 @@ pub fn agent(
         tier: None,
         model: None,
         price: None,
+        fallback: resolver
+            .soften(renderer.list(&keys.fallback))?
+            .unwrap_or_default(),
         effort: resolver.soften(renderer.one(&keys.effort))?,
         tools: tools.unwrap_or_else(|| vec![Tool::Read]),
         max_turns: max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0),

@@ -1,7 +1,7 @@
 //! Renders the settings of a step that the engine goes by.
 
 use super::instance::StepInstance;
-use super::{Resolver, acceptance, agent, inherited};
+use super::{Resolver, acceptance, agent, fallback, inherited};
 use crate::config::Isolation;
 use crate::model::{Access, Agent, Kind, OnFailure, Pattern, Scope, Terms, Tool};
 use crate::provider::provider_name;
@@ -10,7 +10,8 @@ use crate::text::excerpt;
 use anyhow::Result;
 
 const DEFAULT_REWORK: u32 = 2;
-const DEFAULT_AGENT_RETRIES: u32 = 2;
+/// With their backoff, these outlast an overload of three minutes.
+const DEFAULT_AGENT_RETRIES: u32 = 5;
 
 pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Terms> {
     let keys = instance.keys();
@@ -43,6 +44,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         role: agent.as_ref().and_then(|agent| agent.role.clone()),
         provider: resolver.soften(provider)?,
         model: agent.as_ref().and_then(|agent| agent.model.clone()),
+        fallback: any_agent.is_some_and(|agent| !fallback::usable(resolver, agent).is_empty()),
         checks: has_checks && criteria.iter().any(|criterion| criterion.checks.is_set()),
         dir: dir(resolver, instance, repo.as_deref(), renderer)?,
         repo,

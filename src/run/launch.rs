@@ -1,9 +1,9 @@
 //! Starts a run: from a checked playbook to a journal that has begun.
 
-use super::Options;
 use super::early_answers::EarlyAnswers;
 use super::live_run::{Opening, OwnedRun};
 use super::preflight::Preflight;
+use super::{Options, versions};
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
 use crate::model::{
@@ -164,7 +164,7 @@ impl Launch {
     }
 
     pub fn blueprint(&self) -> Blueprint {
-        resolve::blueprint(self.resolver(), &self.rows)
+        resolve::blueprint(self.resolver(), &self.rows, self.notes())
     }
 
     /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
@@ -192,7 +192,9 @@ impl Launch {
 
     /// What will not be as the playbook says.
     pub fn notes(&self) -> Vec<String> {
-        resolve::notes(self.resolver(), &self.rows)
+        let mut notes = resolve::notes(self.resolver(), &self.rows);
+        notes.extend(versions::notes(&self.definition.providers, &self.rows));
+        notes
     }
 
     /// Each agent step's id and brief, as far as that can be rendered yet.

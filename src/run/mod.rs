@@ -30,6 +30,7 @@ mod sink;
 mod socket;
 mod team;
 mod undo;
+mod versions;
 
 pub use clean::{Stake, clean};
 pub use driver::drive;

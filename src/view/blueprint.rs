@@ -64,7 +64,14 @@ fn member_row(Member { role, duty, agent }: &Member) -> Vec<String> {
     } else {
         tool_names(&agent.tools).join(", ")
     };
-    let limits = format!("{tools}; {} turns", agent.max_turns);
+    let mut limits = format!("{tools}; {} turns", agent.max_turns);
+    if let Some(effort) = agent.effort {
+        limits += &format!("; {} effort", effort.name());
+    }
+    if !agent.fallback.is_empty() {
+        let names: Vec<String> = agent.fallback.iter().map(ToString::to_string).collect();
+        limits += &format!("\nfalls back on {}", line(&names.join(", "), 200));
+    }
     let about: Vec<String> = duty
         .iter()
         .map(|duty| line(duty, 200))

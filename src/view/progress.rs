@@ -177,6 +177,10 @@ fn setback(
         Phase::Sleeping { .. } => {
             words::remark(state, step, record.at).map(|remark| format!("It {remark}."))
         }
+        Phase::Queued if let Some(fallback) = &failure.fallback => Some(format!(
+            "{} takes over.",
+            printable(&fallback.to.to_string())
+        )),
         Phase::Queued => Some("It goes back for rework.".into()),
         Phase::Pending | Phase::Due | Phase::Missed => Some("The work is sent back.".into()),
         Phase::Tolerated => Some("The run goes on without it.".into()),

@@ -29,6 +29,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
     let sections = [
         ("Steps", report.steps()),
         ("Failures", report.failures()),
+        ("Fallbacks", report.fallbacks()),
         ("Criteria", report.criteria()),
         ("Files changed", report.changes()),
         ("Work that has not landed", report.kept()),
@@ -294,6 +295,23 @@ impl Report<'_> {
             Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
         };
         list(self.nodes().filter_map(describe))
+    }
+
+    fn fallbacks(&self) -> String {
+        let mut lines = Vec::new();
+        for node in self.nodes() {
+            for handover in &node.detail().handovers {
+                let work = if handover.judge { "judging" } else { "work" };
+                lines.push(format!(
+                    "{}: {} took the {work} over from {} ({})",
+                    node.id(),
+                    handover.to,
+                    handover.from,
+                    handover.reason
+                ));
+            }
+        }
+        list(lines.into_iter())
     }
 
     fn criteria(&self) -> String {

@@ -23,6 +23,15 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// In whole seconds, so that it ticks evenly.
+fn countdown(until: Timestamp, now: Timestamp) -> String {
+    let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil() as u64;
+    match seconds {
+        0..10 => format!("{seconds}s"),
+        _ => duration(Duration::from_secs(seconds)),
+    }
+}
+
 /// In the user's time zone.
 pub fn moment(at: Timestamp) -> String {
     jiff::ZonedDateTime::new(at, jiff::tz::TimeZone::system())
@@ -66,7 +75,7 @@ pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
 
 /// `developer (sonnet)`, or the kind of a step that has no agent.
 pub fn who(node: &StepState) -> String {
-    match (&node.terms().role, &node.terms().model) {
+    match (&node.terms().role, node.model()) {
         (Some(role), Some(model)) => format!("{role} ({model})"),
         (Some(role), None) => role.clone(),
         (None, _) => node.spec.kind.name().into(),
@@ -103,10 +112,11 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     match &node.phase {
         Phase::Skipped(reason) => Some(reason.clone()),
         Phase::Sleeping { until, quota: true } => Some(format!(
-            "waits for its provider's quota, until {}",
-            moment(*until)
+            "waits for its provider's quota, until {}, in {}",
+            moment(*until),
+            countdown(*until, now)
         )),
-        Phase::Sleeping { .. } => Some("tries again shortly".into()),
+        Phase::Sleeping { until, .. } => Some(format!("tries again in {}", countdown(*until, now))),
         Phase::Asking(question) if node.failure.is_none() => Some(question.text.clone()),
         Phase::Queued | Phase::Accepted if state.status == crate::model::RunStatus::Running => {
             state

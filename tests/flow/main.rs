@@ -14,6 +14,7 @@ mod detection;
 mod diagnostics;
 mod discovery;
 mod docs;
+mod fallback;
 mod fan_out;
 mod faults;
 mod files;

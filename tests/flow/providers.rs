@@ -122,7 +122,7 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
     sandbox
         .run(&["doctor"])
         .code(0)
-        .stdout_has("codex 1.2, the default provider")
+        .stdout_has("codex 1.2 (tested with 0.177.3, so a role's limits may not hold), the default provider")
         .stdout_has("✓ mine")
         .stdout_has("not at ../api");
     assert_eq!(
@@ -136,4 +136,58 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
         .code(1)
         .stdout_has("✗ configuration")
         .stderr_has("did you mean `parallel`?");
+}
+
+#[test]
+fn the_blueprint_doubts_an_older_version_and_another_major_one() {
+    let cases = [
+        ("1.19.5", None),
+        ("opencode v1.20.0-beta", None),
+        ("1.9.9", Some("is version 1.9.9")),
+        ("2.0.1", Some("is version 2.0.1")),
+        ("local", Some("does not say its version")),
+    ];
+    for (said, doubt) in cases {
+        let sandbox = Sandbox::new()
+            .script(
+                "../bin/opencode",
+                &format!("echo $1 >> $SANDBOX/calls; echo {said}"),
+            )
+            .job("steps.a = { role = 'reader', prompt = 'Go' }");
+        let shown = sandbox.run(&["show", "job"]).code(0).stdout;
+        let expected = format!(
+            "`opencode` {}, and flow was tested",
+            doubt.unwrap_or_default()
+        );
+        assert_eq!(shown.contains("was tested"), doubt.is_some(), "{shown}");
+        assert_eq!(shown.contains(&expected), doubt.is_some(), "{shown}");
+
+        sandbox.run(&["show", "job"]).code(0);
+        let calls = if said == "local" { 2 } else { 1 };
+        assert_eq!(sandbox.read("../calls"), "--version\n".repeat(calls));
+    }
+}
+
+#[test]
+fn doctor_shows_the_pinned_versions_as_the_tested_ones() {
+    let pins = include_str!("../../scripts/install-agents");
+    let mut sandbox = Sandbox::new();
+    let mut expected = Vec::new();
+    for name in ["claude", "codex", "gemini", "opencode"] {
+        let pin = pins
+            .lines()
+            .find(|line| line.starts_with(&format!("pin {name} ")));
+        let (_, version) = pin.unwrap().rsplit_once('@').unwrap();
+        sandbox = sandbox.script(&format!("../bin/{name}"), &format!("echo {version}"));
+        expected.push(format!("{version} (tested with {version})"));
+    }
+    let shown = sandbox.run(&["doctor"]).code(0).stdout;
+    assert!(expected.iter().all(|line| shown.contains(line)), "{shown}");
+    assert!(!shown.contains("ANTHROPIC_API_KEY"), "{shown}");
+
+    sandbox
+        .env("ANTHROPIC_API_KEY", "dummy")
+        .run(&["doctor"])
+        .code(0)
+        .stdout_has("Claude Code bills that key");
 }

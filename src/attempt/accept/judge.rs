@@ -119,7 +119,7 @@ impl Case<'_> {
                 Ok(said) => said,
                 Err(mut fault) => {
                     fault.message = format!("the judge gave no verdict: {}", fault.message);
-                    return Ok(outcome_of(fault, &log));
+                    return Ok(outcome_of(fault, &log, &judge.agent, Speaker::Judge));
                 }
             };
             if let Some(Judgement { pass, reason }) = read_judgement(&said) {
@@ -132,10 +132,9 @@ impl Case<'_> {
         }
         let reason = "the judge twice gave no readable verdict";
         verdicts.add_miss(&label, reason.into(), log.name_if_used());
-        Ok(Outcome::Failed(Failure {
-            reason: reason.into(),
-            log: log.name_if_used(),
-        }))
+        Ok(Outcome::Failed(
+            Failure::new(reason).with_log(log.name_if_used()),
+        ))
     }
 
     fn brief(&self, judge: &Judge, statement: &str, again: bool) -> Result<String> {

@@ -41,9 +41,7 @@ impl Verdicts {
                 excerpt(&verdict.evidence, 400)
             )
         });
-        Failure {
-            reason: format!("not met: {}", some_of(reasons)),
-            log: self.misses().find_map(|verdict| verdict.log.clone()),
-        }
+        Failure::new(format!("not met: {}", some_of(reasons)))
+            .with_log(self.misses().find_map(|verdict| verdict.log.clone()))
     }
 }

@@ -21,10 +21,7 @@ pub async fn set_up(
         let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
         if exit != Exit::Code(0) {
             let reason = format!("{what} `{command}` {exit}");
-            bail!(Unready(Failure {
-                reason,
-                log: log.name_if_used()
-            }));
+            bail!(Unready(Failure::new(reason).with_log(log.name_if_used())));
         }
     }
     attempt.sink.activity(None);

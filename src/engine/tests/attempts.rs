@@ -4,7 +4,8 @@ use super::graphs;
 use super::world::World;
 use crate::engine::{Phase, Place, Step};
 use crate::model::{
-    Answer, Change, Event, Failure, Kind, Measure, Outcome, Placement, Ruling, Usage, Verdict,
+    Answer, Candidate, Change, Event, Failure, Fallback, Kind, Measure, Outcome, Placement, Ruling,
+    Usage, Verdict,
 };
 use jiff::SignedDuration;
 
@@ -112,6 +113,7 @@ impl World {
                 own: self.rng.u8(..4) == 0,
             },
         };
+        let outcome = self.with_fallback(step, outcome);
         let verdict = matches!(outcome, Outcome::Missed { .. }).then(|| Verdict {
             criterion: "checks".into(),
             result: Ruling::Failed,
@@ -126,6 +128,28 @@ impl World {
             answer,
             verdicts: verdict.into_iter().collect(),
         });
+    }
+
+    /// Some agents have two others to stand in for them.
+    fn with_fallback(&mut self, step: Step, mut outcome: Outcome) -> Outcome {
+        let node = &self.state[step];
+        let handovers = node.detail().handovers.len();
+        if let Outcome::Fault(failure) | Outcome::Quota { failure, .. } = &mut outcome
+            && node.asks_agents()
+            && handovers < 2
+            && self.rng.bool()
+        {
+            let candidate = |place: usize| Candidate {
+                provider: format!("provider {place}"),
+                model: None,
+            };
+            failure.fallback = Some(Box::new(Fallback {
+                from: candidate(handovers),
+                to: candidate(handovers + 1),
+                judge: node.detail().unjudged,
+            }));
+        }
+        outcome
     }
 
     fn converse(&mut self, step: Step) {

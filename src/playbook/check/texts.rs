@@ -130,6 +130,7 @@ fn role_keys(texts: &mut TextChecker, role: &RoleKeys) {
     texts.prompt(&role.prompt, &role.template);
     texts.setting(&role.provider);
     texts.setting(&role.model);
+    texts.settings(&role.fallback);
     texts.setting(&role.effort);
     texts.settings(&role.tools);
     texts.setting(&role.max_turns);

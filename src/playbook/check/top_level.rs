@@ -39,11 +39,14 @@ fn check_roles(keys: &PlaybookKeys, config: &Config, diagnostics: &mut Diagnosti
     };
     for (_, role) in keys.roles.entries() {
         step::check_one_prompt(&role.prompt, &role.template, diagnostics);
-        if let Some(provider) = role.provider.located()
-            && let Some(name) = provider.fixed()
-            && providers().all(|known| known != name)
-        {
-            diagnostics.unknown(&provider.span, "provider", name, providers());
+        let own = role.provider.located();
+        let own = own.and_then(|provider| Some((provider.fixed()?, &provider.span)));
+        let fallbacks = role.fallback.items().iter();
+        let fallbacks = fallbacks.filter_map(|item| Some((&item.fixed()?.provider, &item.span)));
+        for (name, span) in own.into_iter().chain(fallbacks) {
+            if providers().all(|known| known != name) {
+                diagnostics.unknown(span, "provider", name, providers());
+            }
         }
     }
 }

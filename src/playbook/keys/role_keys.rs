@@ -1,6 +1,6 @@
 use super::prose::prose;
 use crate::document::{List, table};
-use crate::model::{Count, Effort, Prose, Setting, Tool};
+use crate::model::{Candidate, Count, Effort, Prose, Setting, Tool};
 use std::time::Duration;
 
 table! {
@@ -15,6 +15,8 @@ table! {
         provider: Setting<String>,
         /// `opus`, `sonnet`, `haiku`, or a model of the provider's.
         model: Setting<String>,
+        /// `PROVIDER` or `PROVIDER:MODEL`, tried in order when a quota is spent or faults outlast the retries.
+        fallback: List<Setting<Candidate>>,
         /// How hard the model thinks: `low`, `medium`, `high` or `max`. Default: the program's.
         effort: Setting<Effort>,
         /// Any of `read`, `edit`, `shell`, `web`, `skills` and `mcp:NAME`. Default: `read`.

@@ -231,7 +231,7 @@ pub fn a_rate_limit_is_retried(setup: Setup) {
     sandbox
         .run(&["run", "job"])
         .code(1)
-        .says("It tries again shortly");
+        .says("It tries again in 2s");
     assert_eq!(sandbox.steps(), "work:failed×2");
 }
 

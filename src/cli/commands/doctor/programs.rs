@@ -3,17 +3,13 @@
 use super::finding::Finding;
 use crate::config::{Config, Project, declare};
 use crate::git::check_git_version;
-use crate::process::{Exit, Job, Launcher, Limits, Next, Pool, Stream};
-use crate::provider::Registry;
+use crate::process::{Launcher, Pool};
+use crate::provider::{Registry, version};
 use crate::view::words;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
-
-/// The most bytes of a version that are read.
-const MAX_VERSION: usize = 1024;
 
 pub async fn examine(project: &Project, config: &Config) -> Result<Vec<Finding>> {
     let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("doctor".into())));
@@ -42,6 +38,14 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
             Ok(program) if has_version => version(launcher, &program, "--version").await,
             found => found.map(|program| program.display().to_string()),
         };
+        if let (Some(built_in), Ok(text)) = (providers.built_in(name), &mut found) {
+            let doubt = version::doubt(built_in, text).map(|_| ", so a role's limits may not hold");
+            *text += &format!(
+                " (tested with {}{})",
+                built_in.tested,
+                doubt.unwrap_or_default()
+            );
+        }
         let is_default = default.as_deref() == Some(name);
         if is_default && let Ok(text) = &mut found {
             *text += ", the default provider";
@@ -50,6 +54,9 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
         Finding::of(name, found, is_needed)
     };
     let mut findings = join_all(providers.all().map(examine)).await;
+    if providers.locate("claude").is_ok() {
+        findings.extend(billed_key());
+    }
     let chosen = match &default {
         Some(name) => providers.check_declared(name),
         None => Err(anyhow!("none is installed; install one of those above")),
@@ -61,29 +68,14 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
 }
 
 async fn version(launcher: &Launcher, program: &Path, flag: &str) -> Result<String> {
-    let program = program.display().to_string();
-    let job = Job {
-        program: program.clone(),
-        args: vec![flag.into()],
-        dir: "/".into(),
-        env: Vec::new(),
-    };
-    let limits = Limits {
-        timeout: Some(Duration::from_secs(60)),
-        silence: None,
-    };
-    let mut said = Vec::new();
-    let read = |stream, bytes: &[u8]| {
-        if stream == Stream::Out {
-            said.extend(bytes);
-            said.truncate(MAX_VERSION);
-        }
-        Ok(Next::More)
-    };
-    let exit = launcher.run(job, &[], limits, read).await?;
-    ensure!(
-        exit == Exit::Code(0),
-        "`{program} {flag}` {exit}; install it again"
-    );
-    Ok(words::line(&String::from_utf8_lossy(&said), 80))
+    let said = version::ask(launcher, program, flag).await?;
+    Ok(words::line(&said, 80))
+}
+
+/// Claude Code asks a person which of the two to use. Run by flow, it takes the key without a word.
+fn billed_key() -> Option<Finding> {
+    std::env::var_os("ANTHROPIC_API_KEY").filter(|key| !key.is_empty())?;
+    let text = "ANTHROPIC_API_KEY is set, so Claude Code bills that key, and not a subscription; \
+                unset it to use your login";
+    Some(Finding::lack("billing", text))
 }
