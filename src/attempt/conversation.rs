@@ -130,7 +130,10 @@ pub async fn converse(
 pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> Outcome {
     let mut failure = Failure::new(fault.message).with_log(log.name_if_used());
     if let (Some(from), Some(to)) = (agent.candidate(), agent.fallback.first())
-        && matches!(fault.kind, FaultKind::Transient | FaultKind::Quota(_))
+        && matches!(
+            fault.kind,
+            FaultKind::Transient | FaultKind::Quota(_) | FaultKind::Spent
+        )
     {
         failure.fallback = Some(Box::new(Fallback {
             from,
@@ -141,7 +144,7 @@ pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> O
     match fault.kind {
         FaultKind::Transient => Outcome::Fault(failure),
         FaultKind::Quota(until) => Outcome::Quota { failure, until },
-        FaultKind::Lasting => Outcome::Failed(failure),
+        FaultKind::Spent | FaultKind::Lasting => Outcome::Failed(failure),
         FaultKind::Cancelled => Outcome::Interrupted,
     }
 }

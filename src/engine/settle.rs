@@ -11,10 +11,12 @@ const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(120);
 impl State {
     pub(super) fn conclude(&mut self, step: Step, outcome: &Outcome, at: Timestamp) {
         // An answer whose judge met a transient fault is still worth judging.
-        if matches!(
-            outcome,
-            Outcome::Passed | Outcome::Missed { .. } | Outcome::Failed(_)
-        ) {
+        let is_judged = match outcome {
+            Outcome::Passed | Outcome::Missed { .. } => true,
+            Outcome::Failed(failure) => failure.fallback.is_none(),
+            _ => false,
+        };
+        if is_judged {
             self[step].tidy(|detail| {
                 detail.unjudged = false;
                 detail.offences.clear();
@@ -44,7 +46,7 @@ impl State {
                 }
             }
             Outcome::Fault(_) if node.retries < node.terms().retries => self.back_off(step, at),
-            Outcome::Fault(failure) if failure.fallback.is_some() => {
+            Outcome::Fault(failure) | Outcome::Failed(failure) if failure.fallback.is_some() => {
                 self.fall_back(step, failure, None);
             }
             Outcome::Fault(failure) if node.spec.kind == Kind::Command => {

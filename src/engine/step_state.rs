@@ -105,13 +105,11 @@ impl StepState {
             .rev()
             .nth(1)
             .and_then(|attempt| attempt.ended.as_ref());
-        matches!(
-            earlier,
-            Some((
-                _,
-                Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. }
-            ))
-        )
+        earlier.is_some_and(|(_, outcome)| match outcome {
+            Outcome::Interrupted | Outcome::Fault(_) | Outcome::Quota { .. } => true,
+            Outcome::Failed(failure) => failure.fallback.is_some(),
+            _ => false,
+        })
     }
 
     /// Whether it lies on a path that the run did not take.

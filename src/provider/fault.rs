@@ -18,6 +18,8 @@ pub enum FaultKind {
     Transient,
     /// A usage limit that lifts at a known time.
     Quota(Timestamp),
+    /// A quota or a balance that is used up, with no word on when it lifts.
+    Spent,
     /// Trying again unchanged would not help: a bad login, no turns left.
     Lasting,
     Cancelled,
@@ -60,7 +62,11 @@ impl Fault {
         match Cause::of(said) {
             Cause::Login => Self::lasting(format!("{message}. {login}")),
             Cause::Transient => Self::transient(message),
-            Cause::Overflow | Cause::Spent | Cause::Unknown => Self::lasting(message),
+            Cause::Spent => Self {
+                kind: FaultKind::Spent,
+                message,
+            },
+            Cause::Overflow | Cause::Unknown => Self::lasting(message),
         }
     }
 

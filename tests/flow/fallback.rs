@@ -99,6 +99,18 @@ fn a_lasting_fault_is_not_handed_over() {
 }
 
 #[test]
+fn a_balance_that_is_used_up_is_handed_over_at_once() {
+    let spent = r#"echo '{"type":"turn.failed","error":{"message":"Your workspace is out of credits."}}'; exit 1"#;
+    let playbook = writer("'second'", "");
+    let sandbox = with_providers(["true"; 3], &playbook).script("../bin/codex", spent);
+    sandbox
+        .run(&["run", "job", "--provider", "codex"])
+        .code(0)
+        .stdout_has("second:opus took the work over from codex");
+    assert_eq!(sandbox.steps(), "work:done×2");
+}
+
+#[test]
 fn a_retry_by_a_person_starts_from_the_roles_own_provider() {
     let first = "[ -e $SANDBOX/up ] || exit 75";
     let playbook = writer("'second'", "retries = 0");

@@ -6,6 +6,7 @@ mod permissions;
 pub(super) mod reader;
 mod servers;
 mod settings;
+mod table;
 mod trust;
 mod user_permissions;
 

@@ -1,6 +1,7 @@
 //! The user's settings for Codex, as they hold in the checkout. flow reads them where its own would
 //! replace them, and where they are tied to the checkout's path.
 
+use super::table::merge;
 use super::trust;
 use crate::provider::{AgentRequest, Program};
 use anyhow::{Context, Result};
@@ -36,23 +37,6 @@ pub fn read(program: &Program, request: &AgentRequest) -> Result<Json> {
     }
     merge(&mut settings, flags);
     Ok(settings)
-}
-
-/// Tables are merged key by key, and any other value replaces the one before it.
-pub fn merge(base: &mut Json, layer: Json) {
-    match (base, layer) {
-        (Json::Object(base), Json::Object(layer)) => {
-            for (key, value) in layer {
-                merge(base.entry(key).or_insert(Json::Null), value);
-            }
-        }
-        (base, layer) => *base = layer,
-    }
-}
-
-/// Those of a table. Any other value has none.
-pub fn entries(table: &Json) -> impl Iterator<Item = (&String, &Json)> {
-    table.as_object().into_iter().flatten()
 }
 
 pub fn expand_home(path: &str) -> PathBuf {

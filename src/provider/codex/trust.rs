@@ -1,6 +1,6 @@
 //! Codex trusts projects and their hooks by path. A worktree gets the trust of its checkout.
 
-use super::settings::entries;
+use super::table::entries;
 use crate::provider::AgentRequest;
 use serde_json::{Map, Value as Json, json};
 use std::fs;

@@ -1,4 +1,5 @@
-use super::settings::{entries, expand_home, merge};
+use super::settings::expand_home;
+use super::table::{entries, merge};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 use std::path::{Path, PathBuf};
