@@ -77,7 +77,8 @@ impl Script {
 
 /// The agent follows one script for each time that it is started. Its `name` decides its dialect.
 fn agent_named(name: &str, scripts: &[Script], keys: &str) -> Sandbox {
-    let next = "echo >> $SANDBOX/starts; . $SANDBOX/script$(($(wc -l < $SANDBOX/starts)))";
+    let next = "[ \"$1\" = --version ] && exit
+        echo >> $SANDBOX/starts; . $SANDBOX/script$(($(wc -l < $SANDBOX/starts)))";
     let sandbox = Sandbox::new()
         .script(&format!("../bin/{name}"), next)
         .config(&format!(

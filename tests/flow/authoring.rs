@@ -127,7 +127,7 @@ fn a_role_takes_what_it_lacks_from_a_subagent_as_people_write_them() {
     );
     assert_eq!(
         sandbox.read(sandbox.run_dir().join("all.md")),
-        "a haiku read,mcp:tracker; b opus read,edit; c  read; d  read,edit,shell,web; e  read; "
+        "a haiku read,mcp:tracker; b opus read,edit; c  read; d  read,edit,shell,web,skills; e  read; "
     );
 }
 

@@ -298,7 +298,7 @@ fn show_draws_the_blueprint_in_each_format() {
       lead         script sonnet  Turns the team's findings into one plan
                                   read; 10 turns
       implementer  script sonnet  Writes the code and its tests
-                                  read, edit, shell; 30 turns
+                                  read, edit, shell, skills; 30 turns
 
     Steps
       analysis   analyst      skipped: not on the team

@@ -100,9 +100,10 @@ fn a_lasting_fault_is_not_handed_over() {
 
 #[test]
 fn a_balance_that_is_used_up_is_handed_over_at_once() {
-    let spent = r#"echo '{"type":"turn.failed","error":{"message":"Your workspace is out of credits."}}'; exit 1"#;
+    let spent = r#"[ "$1" = mcp ] && exec echo '[]'
+        echo '{"type":"turn.failed","error":{"message":"Your workspace is out of credits."}}'; exit 1"#;
     let playbook = writer("'second'", "");
-    let sandbox = with_providers(["true"; 3], &playbook).script("../bin/codex", spent);
+    let sandbox = with_providers(["true"; 3], &playbook).stand_in("codex", spent);
     sandbox
         .run(&["run", "job", "--provider", "codex"])
         .code(0)

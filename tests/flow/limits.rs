@@ -13,7 +13,7 @@ const PRICED: &str = indoc! {r#"
 #[test]
 fn one_budget_spans_rework_judges_inner_playbooks_and_resume() {
     let sandbox = Sandbox::new()
-        .script("../bin/claude", PRICED)
+        .stand_in("claude", PRICED)
         .config("limits.budget = 3")
         .playbook("inner", "roles.reader = {}\nsteps.c = { role = 'reader', prompt = 'Go' }\nsteps.d = { role = 'reader', needs = 'c', prompt = 'Go' }")
         .job(indoc! {r#"
@@ -39,7 +39,7 @@ fn one_budget_spans_rework_judges_inner_playbooks_and_resume() {
 #[test]
 fn a_total_with_an_unknown_part_reads_at_least() {
     let sandbox = Sandbox::new()
-        .script("../bin/claude", PRICED)
+        .stand_in("claude", PRICED)
         .agent("")
         .job(indoc! {r#"
         roles.priced.provider = "claude"

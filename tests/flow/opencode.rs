@@ -5,11 +5,9 @@ use crate::support::Sandbox;
 /// `debug_config` is what the stand-in does when it is asked for its configuration.
 fn with_opencode(debug_config: &str, keys: &str) -> Sandbox {
     let program = format!("[ \"$*\" = 'debug config' ] || touch $SANDBOX/started\n{debug_config}");
-    Sandbox::new()
-        .script("../bin/opencode", &program)
-        .job(&format!(
-            "[steps.work]\nrole = 'worker'\nprompt = 'Go'\n{keys}"
-        ))
+    Sandbox::new().stand_in("opencode", &program).job(&format!(
+        "[steps.work]\nrole = 'worker'\nprompt = 'Go'\n{keys}"
+    ))
 }
 
 #[track_caller]

@@ -200,7 +200,7 @@ fn a_step_that_runs_too_long_is_ended() {
 }
 
 fn claude_like(script: &str, keys: &str) -> Sandbox {
-    Sandbox::new().script("../bin/claude", script).job(&format!(
+    Sandbox::new().stand_in("claude", script).job(&format!(
         "[steps.a]\nrole = 'reader'\nprompt = 'Go'\n{keys}"
     ))
 }

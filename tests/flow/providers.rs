@@ -1,6 +1,6 @@
 //! Choosing a provider, `flow doctor`, and an ACP agent that flow has never heard of.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, pinned_version};
 use indoc::indoc;
 use serde_json::json;
 
@@ -170,15 +170,11 @@ fn the_blueprint_doubts_an_older_version_and_another_major_one() {
 
 #[test]
 fn doctor_shows_the_pinned_versions_as_the_tested_ones() {
-    let pins = include_str!("../../scripts/install-agents");
     let mut sandbox = Sandbox::new();
     let mut expected = Vec::new();
     for name in ["claude", "codex", "gemini", "opencode"] {
-        let pin = pins
-            .lines()
-            .find(|line| line.starts_with(&format!("pin {name} ")));
-        let (_, version) = pin.unwrap().rsplit_once('@').unwrap();
-        sandbox = sandbox.script(&format!("../bin/{name}"), &format!("echo {version}"));
+        let version = pinned_version(name);
+        sandbox = sandbox.stand_in(name, "");
         expected.push(format!("{version} (tested with {version})"));
     }
     let shown = sandbox.run(&["doctor"]).code(0).stdout;

@@ -19,11 +19,9 @@ fn result(text: &str) -> String {
 /// A stand-in that prints the next of `streams` each time, and keeps its arguments as `../N.args`.
 fn playing(streams: &[&[&str]], keys: &str) -> Sandbox {
     let stand_in = r#"cd "$SANDBOX"; echo >> starts; n=$(grep -c '' starts); echo "$@" > $n.args; cat $n.stream"#;
-    let sandbox = Sandbox::new()
-        .script("../bin/claude", stand_in)
-        .job(&format!(
-            "[steps.work]\nrole = 'reader'\nprompt = 'Go'\n{keys}"
-        ));
+    let sandbox = Sandbox::new().stand_in("claude", stand_in).job(&format!(
+        "[steps.work]\nrole = 'reader'\nprompt = 'Go'\n{keys}"
+    ));
     for (stream, number) in streams.iter().zip(1..) {
         sandbox.write(format!("../{number}.stream"), stream.join("\n") + "\n");
     }

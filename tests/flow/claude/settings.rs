@@ -304,7 +304,7 @@ fn a_skill_with_a_conversation_of_its_own_is_held_to_max_turns() {
 fn the_blueprint_says_what_cannot_be_kept() {
     let answer = r#"echo '{"type":"result","subtype":"success","result":"Done"}'"#;
     let sandbox = Sandbox::new()
-        .script("../bin/claude", answer)
+        .stand_in("claude", answer)
         .job(ISOLATED)
         .git();
     sandbox.run(&["run", "job"]).code(0).never_says("`claude` ");

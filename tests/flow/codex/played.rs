@@ -18,7 +18,7 @@ const STAND_IN: &str = indoc! {r#"
 fn played(keys: &str, streams: &[String]) -> Sandbox {
     let step = "[steps.work]\nrole = 'reader'\nprompt = 'Go'\nschema = { type = 'object' }";
     let sandbox = Sandbox::new()
-        .script("../bin/codex", STAND_IN)
+        .stand_in("codex", STAND_IN)
         .job(&format!("{step}\n{keys}"));
     for (stream, number) in streams.iter().zip(1..) {
         sandbox.write(format!("../stream{number}"), stream);

@@ -73,7 +73,22 @@ impl Agent {
     }
 }
 
+/// The one that scripts/install-agents installs.
+pub fn pinned_version(program: &str) -> &'static str {
+    let pins = include_str!("../../../scripts/install-agents");
+    let start = format!("pin {program} ");
+    let pin = pins.lines().find(|line| line.starts_with(&start));
+    pin.unwrap().rsplit_once('@').unwrap().1
+}
+
 impl Sandbox {
+    /// An `sh` script in the place of a built-in provider's program, of the tested version.
+    pub fn stand_in(self, program: &str, body: &str) -> Self {
+        let version = pinned_version(program);
+        let answer = format!(r#"[ "$1" = --version ] && echo {version} && exit"#);
+        self.script(&format!("../bin/{program}"), &format!("{answer}\n{body}"))
+    }
+
     #[track_caller]
     pub fn claude(self, model: &Model) -> Self {
         self.real(Agent::Claude, &model.url())

@@ -25,7 +25,7 @@ mod terminal;
 mod tools;
 mod wait;
 
-pub use agents::Agent;
+pub use agents::{Agent, pinned_version};
 pub use background::Background;
 pub use outcome::Outcome;
 pub use processes::is_alive;
