@@ -36,6 +36,7 @@ pub fn main() -> ExitCode {
             .map_err(Into::into),
         Some(provider::TEAM_TOOLS_ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
+        Some(run::DETACHED_ARGUMENT) => cli::detached::serve(),
         _ => cli::main(),
     };
     let status = outcome.unwrap_or_else(|error| cli::complain(&error));

@@ -8,4 +8,4 @@ mod terminal;
 
 pub use command_line::main;
 pub use exit::{SUCCESS, check_output, complain};
-pub use terminal::pane;
+pub use terminal::{detached, pane};

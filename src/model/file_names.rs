@@ -10,6 +10,7 @@ pub const RUN_DIFF: &str = "run.diff";
 pub const UNDONE_PATCH: &str = "patches/undone.patch";
 pub const SUMMARY: &str = "summary.txt";
 pub const REPORT: &str = "report.md";
+pub const DETACHED_LOG: &str = "logs/detached.log";
 pub const SCRATCH: &str = "snapshots";
 const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", SCRATCH];
 

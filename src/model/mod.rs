@@ -72,8 +72,8 @@ pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use facts::Facts;
 pub use fallback::{Candidate, Fallback};
 pub use file_names::{
-    JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK, UNDONE_PATCH, answer_beside,
-    aside_name, file_stem, is_reserved, log_name, parts_of, patch_name,
+    DETACHED_LOG, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK, UNDONE_PATCH,
+    answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of, patch_name,
 };
 pub use folders::{FOLDER, cache_folder, origin_file, runs_folder};
 use is_default::is_default;

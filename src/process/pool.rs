@@ -2,14 +2,15 @@
 
 use super::connection::Connection;
 use super::wire::{self, Instruction};
-use super::{Clock, Environment, Job, LocalVariables, Mark, mark, open_files, supervisor};
+use super::{
+    Clock, Environment, Job, LocalVariables, Mark, mark, open_files, own_program, supervisor,
+};
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -107,18 +108,11 @@ impl Pool {
         let (orders, far_end) = UnixStream::pair()?;
         let (reports, report_writer) = io::pipe()?;
         let number = SPAWNED.fetch_add(1, Ordering::Relaxed);
-        // The link still leads to this program after an upgrade has replaced its file.
-        let program = if cfg!(target_os = "linux") {
-            "/proc/self/exe".into()
-        } else {
-            std::env::current_exe()?
-        };
         let mark = Mark {
             owner: &self.owner,
             supervisor: Some(number),
         };
-        let child = Command::new(program)
-            .arg0("flow")
+        let child = own_program()?
             .arg(supervisor::ARGUMENT)
             .args(&self.stamp)
             .env(mark::VARIABLE, mark.to_string())

@@ -1,12 +1,14 @@
 //! What flow and a supervisor say to each other.
 //!
 //! Orders go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
+//! A run that detaches is handed over in the same way, with its lock files.
 
 use super::{Environment, Job};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
 };
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -34,15 +36,19 @@ pub enum Ending {
     },
 }
 
-const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(32));
 
-pub fn send(mut socket: &UnixStream, order: &Instruction, pipes: &[BorrowedFd]) -> io::Result<()> {
+pub fn send(
+    mut socket: &UnixStream,
+    order: &impl Serialize,
+    pipes: &[BorrowedFd],
+) -> io::Result<()> {
     let body = serde_json::to_vec(order)?;
     let message = [&body.len().to_ne_bytes()[..], &body].concat();
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    if !pipes.is_empty() {
-        control.push(SendAncillaryMessage::ScmRights(pipes));
+    if !pipes.is_empty() && !control.push(SendAncillaryMessage::ScmRights(pipes)) {
+        return Err(io::Error::other("there are too many files to pass on"));
     }
     let sent = rustix::io::retry_on_intr(|| {
         rustix::net::sendmsg(
@@ -55,8 +61,8 @@ pub fn send(mut socket: &UnixStream, order: &Instruction, pipes: &[BorrowedFd]) 
     socket.write_all(&message[sent..])
 }
 
-/// Fails once flow has closed its end.
-pub fn receive(mut socket: &UnixStream) -> io::Result<(Instruction, Vec<OwnedFd>)> {
+/// Fails once the other end is closed.
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut length = [0; size_of::<usize>()];
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);

@@ -53,6 +53,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     let mut driver = Driver::new(live, answers)?;
     let listening =
         tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
+    live.on_ready.replace(Box::new(|| {}))();
 
     let status = driver.run().await;
     listening.abort();

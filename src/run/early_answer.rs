@@ -2,10 +2,11 @@ use crate::engine::LAST_CHECK;
 use crate::model::{Event, Kind, MEMORY_GATE, Problem, Question, START_GATE, choice, read_tasks};
 use crate::playbook::{Plan, PlannedStep};
 use crate::template::is_template;
+use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
 /// `STEP=CHOICE[:NOTE]`, which may be given before the step has asked.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EarlyAnswer {
     pub step: String,
     pub choice: String,

@@ -2,9 +2,10 @@ use super::EarlyAnswer;
 use crate::engine::State;
 use crate::model::{Event, RunStatus, choice};
 use crate::text::excerpt;
+use serde::{Deserialize, Serialize};
 
 /// What `--answer` and `--yes` have said to questions that are still to come.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EarlyAnswers {
     pub answers: Vec<EarlyAnswer>,
     /// Whether optional gates get their first choice.

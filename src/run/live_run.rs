@@ -9,6 +9,7 @@ use crate::resolve::{Definition, Resolver};
 use crate::store::control::Order;
 use crate::store::{Journal, Lock, Run};
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -23,7 +24,7 @@ pub struct OwnedRun {
 }
 
 /// What the loop starts with.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Opening {
     pub answers: EarlyAnswers,
     /// For a run that another process began, the events that take it on once it is recovered.
@@ -36,6 +37,8 @@ pub struct LiveRun {
     pub(super) definition: Definition,
     pub(super) supervisors: Rc<Pool>,
     pub(super) opening: Cell<Opening>,
+    /// Called once the run is recovered, and takes orders and signals.
+    pub(super) on_ready: Cell<Box<dyn FnOnce()>>,
     /// Whether a person can be asked.
     pub(super) is_attended: Cell<bool>,
     locks: RefCell<Vec<Lock>>,
@@ -64,6 +67,7 @@ impl LiveRun {
             definition,
             supervisors: Rc::new(supervisors),
             opening: Cell::new(opening),
+            on_ready: Cell::new(Box::new(|| {})),
             is_attended: Cell::new(false),
             locks: RefCell::new(locks),
         })
@@ -89,6 +93,10 @@ impl LiveRun {
     /// Returns once the state has changed.
     pub async fn changed(&self) {
         self.recorder.wakes_view.notified().await;
+    }
+
+    pub fn when_ready(&self, act: impl FnOnce() + 'static) {
+        self.on_ready.set(Box::new(act));
     }
 
     /// With nobody to ask, a question pauses the run.

@@ -4,6 +4,7 @@
 //! hear and how to ask.
 
 mod clean;
+mod detach;
 mod dispatcher;
 mod driver;
 mod early_answer;
@@ -33,6 +34,7 @@ mod undo;
 mod versions;
 
 pub use clean::{Stake, clean};
+pub use detach::{Caller, DETACHED_ARGUMENT, detach};
 pub use driver::drive;
 pub use early_answer::EarlyAnswer;
 pub use failed::Failed;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use std::fs::{File, TryLockError};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,13 +12,24 @@ const PAUSE: Duration = Duration::from_millis(10);
 
 /// Held until it is dropped.
 pub struct Lock {
-    _files: Vec<File>,
+    files: Vec<File>,
 }
 
 impl Lock {
+    /// Another process that is given these holds the lock too.
+    pub fn files(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.files.iter().map(AsFd::as_fd)
+    }
+
+    pub fn inherit(files: Vec<OwnedFd>) -> Self {
+        Self {
+            files: files.into_iter().map(File::from).collect(),
+        }
+    }
+
     /// `None` if another process holds it.
     pub(super) fn take(path: &Path) -> Result<Option<Self>> {
-        Ok(lock(path)?.map(|file| Self { _files: vec![file] }))
+        Ok(lock(path)?.map(|file| Self { files: vec![file] }))
     }
 
     /// A tree needs both: `git clean` may remove the file, and the first release does not lock the
@@ -27,7 +39,7 @@ impl Lock {
             return Ok(None);
         };
         Ok(lock(file)?.map(|file| Self {
-            _files: vec![folder, file],
+            files: vec![folder, file],
         }))
     }
 }

@@ -28,7 +28,7 @@ impl Runs {
         self.named(format!("{minute}-{slug}"))
     }
 
-    fn named(&self, id: String) -> Run {
+    pub fn named(&self, id: String) -> Run {
         Run::new(self.dir.join(&id), id)
     }
 

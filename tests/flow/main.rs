@@ -10,6 +10,7 @@ mod codex;
 mod conformance;
 mod crashes;
 mod crashes_with_a_user;
+mod detach;
 mod detection;
 mod diagnostics;
 mod discovery;

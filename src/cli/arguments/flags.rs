@@ -42,6 +42,9 @@ pub struct Flags {
     /// With no terminal, wait at a question for `flow answer`
     #[arg(long)]
     pub wait: bool,
+    /// Print the run's id and return. The run goes on in the background, and waits at questions
+    #[arg(long, conflicts_with_all = ["json", "tmux", "web"])]
+    pub detach: bool,
     /// Print the blueprint and the briefs. Start and write nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -2,6 +2,7 @@
 
 pub mod ask;
 mod console;
+pub mod detached;
 mod keyboard;
 pub mod logs;
 mod notify;

@@ -4,10 +4,10 @@ use super::console::Console;
 use super::notify::Notifier;
 use super::print_markdown;
 use crate::cli::arguments::Flags;
-use crate::cli::exit::exit_status;
+use crate::cli::exit::{SUCCESS, exit_status};
 use crate::engine::State;
 use crate::model::{Record, RunStatus};
-use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, drive};
+use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, detach, drive};
 use crate::store::{Run, Runs};
 use crate::view::tmux::{self, Panes};
 use crate::view::web::Server;
@@ -15,8 +15,19 @@ use crate::view::{self, progress, report};
 use anyhow::Result;
 use std::rc::Rc;
 
-/// Gives the exit status.
+/// Gives the exit status. With `--detach`, another process drives the run.
 pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
+    if !flags.detach {
+        return drive_here(owned, flags, || {});
+    }
+    let id = owned.run.id.clone();
+    detach(owned)?;
+    view::print(format!("{id}\n"));
+    Ok(SUCCESS)
+}
+
+/// `on_ready` is called once the run is under way.
+pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'static) -> Result<u8> {
     let run = owned.run.clone();
     let console = Rc::new(Console::new(&run, flags));
     let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
@@ -40,6 +51,7 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
         view::print(run.events()?);
     }
     let live = LiveRun::new(owned, Box::new(observer));
+    live.when_ready(on_ready);
     live.set_attended(flags.wait || console.can_ask);
     let ending = block_on(async {
         let ending = tokio::select! {

@@ -16,6 +16,7 @@
 mod agents;
 mod background;
 pub mod browser;
+mod detached;
 pub mod model;
 mod outcome;
 mod processes;
@@ -27,6 +28,7 @@ mod wait;
 
 pub use agents::{Agent, pinned_version};
 pub use background::Background;
+pub use detached::Detached;
 pub use outcome::Outcome;
 pub use processes::is_alive;
 pub use registry::Registry;

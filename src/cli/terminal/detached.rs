@@ -1,0 +1,23 @@
+//! The process that `--detach` leaves behind. What it prints goes to a file in the run's folder.
+
+use super::session;
+use crate::cli::arguments::Flags;
+use crate::config::Project;
+use crate::run::Caller;
+use anyhow::Result;
+use std::rc::Rc;
+
+/// Gives the exit status.
+pub fn serve() -> Result<u8> {
+    let caller = Rc::new(Caller::connect()?);
+    take_over_and_drive(caller.clone()).inspect_err(|error| caller.reply(Err(error)))
+}
+
+fn take_over_and_drive(caller: Rc<Caller>) -> Result<u8> {
+    let owned = caller.take_over(&Project::here()?)?;
+    let flags = Flags {
+        wait: true,
+        ..Flags::default()
+    };
+    session::drive_here(owned, &flags, move || caller.reply(Ok(())))
+}

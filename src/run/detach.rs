@@ -1,0 +1,127 @@
+//! Hands a run over to a copy of flow that outlives this one.
+//!
+//! The open lock files go along, so there is no instant at which the run has no owner.
+
+use super::live_run::{Opening, OwnedRun};
+use super::{Failed, kept_playbook};
+use crate::config::{Config, Project};
+use crate::model::{DETACHED_LOG, Event};
+use crate::playbook;
+use crate::process::{own_program, wire};
+use crate::resolve::Definition;
+use crate::store::{Journal, Lock, Run, Runs};
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+/// The argument that makes flow take over a run. Its standard input is then a socket to the caller.
+pub const DETACHED_ARGUMENT: &str = "--detached";
+
+const FIRST_UNSTANDARD_FILE: i32 = 3;
+
+/// What a run starts with that is not in its folder.
+#[derive(Serialize, Deserialize)]
+struct Handover {
+    id: String,
+    opening: Opening,
+}
+
+/// The error is why the run could not be taken over.
+type Reply = Result<(), String>;
+
+/// Returns once the other process has the run under way. It must be a run of the project that this
+/// process is in.
+pub fn detach(owned: OwnedRun) -> Result<()> {
+    let OwnedRun {
+        run,
+        locks,
+        opening,
+        ..
+    } = owned;
+    let unreached = |error: anyhow::Error| {
+        let id = &run.id;
+        anyhow!("{error:#}\nThe run has not detached. Put that right, then `flow resume {id}`.")
+    };
+    let handover = Handover {
+        id: run.id.clone(),
+        opening,
+    };
+    let reply = hand_over(&run, &handover, &locks).map_err(|error| Failed(unreached(error)))?;
+    Ok(reply.map_err(|cause| Failed(anyhow!(cause)))?)
+}
+
+fn hand_over(run: &Run, handover: &Handover, locks: &[Lock]) -> Result<Reply> {
+    let log = open_log(run)?;
+    let (socket, far_end) = UnixStream::pair()?;
+    // Whoever reads a pipe that flow has inherited would otherwise wait until the run ends.
+    close_fds::set_fds_cloexec_threadsafe(FIRST_UNSTANDARD_FILE, &[]);
+    let mut child = own_program()?
+        .arg(DETACHED_ARGUMENT)
+        .stdin(OwnedFd::from(far_end))
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .spawn()
+        .context("cannot start another flow")?;
+    // A caller that lives on would keep it as a zombie.
+    std::thread::spawn(move || child.wait());
+
+    let files: Vec<_> = locks.iter().flat_map(Lock::files).collect();
+    let (reply, _) = wire::send(&socket, handover, &files)
+        .and_then(|()| wire::receive(&socket))
+        .with_context(|| {
+            let log = run.path(DETACHED_LOG);
+            format!("the other flow has ended; see {}", log.display())
+        })?;
+    Ok(reply)
+}
+
+fn open_log(run: &Run) -> Result<File> {
+    let path = run.path(DETACHED_LOG);
+    fs::create_dir_all(path.parent().unwrap_or(&run.dir))
+        .and_then(|()| File::options().append(true).create(true).open(&path))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The process that is in [`detach`], as the detached one sees it.
+pub struct Caller(UnixStream);
+
+impl Caller {
+    /// Also leaves the caller's session, and with it the terminal and its signals.
+    pub fn connect() -> Result<Self> {
+        rustix::process::setsid()?;
+        Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
+    }
+
+    /// The playbook is the one that the caller has checked and kept in the run's folder.
+    pub fn take_over(&self, project: &Project) -> Result<OwnedRun> {
+        let (Handover { id, opening }, files) = wire::receive(&self.0)?;
+        let run = Runs::of(&project.root).named(id);
+        let journal = Journal::open(&run)?;
+        let mut reopening = opening.reopening.iter().flatten();
+        let reloaded = reopening.find_map(|event| match event {
+            Event::Planned { sources, .. } => Some(sources),
+            _ => None,
+        });
+        let (library, source) = kept_playbook(&run, reloaded.unwrap_or(&journal.state.sources))?;
+        let config = Config::load(project)?;
+        let loaded = playbook::load(&library, &config, &source)?;
+        let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
+        Ok(OwnedRun {
+            run,
+            definition,
+            journal,
+            locks: vec![Lock::inherit(files)],
+            opening,
+        })
+    }
+
+    /// Lets the caller return. It only hears the first reply.
+    pub fn reply(&self, outcome: Result<(), &anyhow::Error>) {
+        let reply: Reply = outcome.map_err(|error| format!("{error:#}"));
+        // The run does not depend on the caller's being there.
+        _ = wire::send(&self.0, &reply, &[]);
+    }
+}
