@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 /// The first with `rev-parse --show-object-format`.
 const OLDEST_GIT: [u32; 2] = [2, 25];
@@ -56,8 +56,7 @@ impl Git {
         for name in REPO_VARIABLES {
             command.env_remove(name);
         }
-        // flow only reads a repo: it refreshes no index, fetches nothing, and starts no program
-        // that a repo names.
+        // It refreshes no index, fetches nothing, and starts no monitor that a repo names.
         command
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
             .args(["-c", "core.fsmonitor="]);
@@ -112,6 +111,12 @@ impl Git {
         };
         anyhow::Error::new(error)
             .context(format!("cannot run git in {}{cause}", self.dir.display()))
+    }
+
+    /// For a command whose status is an answer.
+    pub fn output(&self, args: &[&str]) -> Result<Output> {
+        let output = self.feeding(args, &[])?.output();
+        output.map_err(|error| self.not_started(error))
     }
 
     pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {

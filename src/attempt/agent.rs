@@ -101,7 +101,7 @@ async fn install_for_earlier_work(attempt: &Attempt<'_>, workspace: &Workspace) 
     };
     match dependencies::install_if_changed(attempt, worktree).await {
         Err(error) if error.is::<Unready>() => Ok(()),
-        installed => installed,
+        installed => installed.map(drop),
     }
 }
 

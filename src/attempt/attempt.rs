@@ -66,7 +66,7 @@ impl<'a> Attempt<'a> {
 
     /// The root of the user's own tree of its repo.
     pub fn checkout_root(&self) -> &'a Path {
-        self.places().root(self.repo())
+        self.places().checkout(self.repo())
     }
 
     /// `logs/STEP.ATTEMPT.PART`

@@ -63,7 +63,7 @@ pub fn agent_request(
     let places = attempt.places();
     let readable = places
         .roots()
-        .chain([&places.run])
+        .chain([places.run.as_path()])
         .filter(|folder| *folder != root);
     let mut env = workspace.shell.env.clone();
     env.push(("FLOW_ROLE".into(), agent.role.clone().unwrap_or_default()));
@@ -71,9 +71,9 @@ pub fn agent_request(
     AgentRequest {
         brief,
         dir: root.clone(),
-        checkout: places.root(attempt.terms().repo.as_deref()).into(),
+        checkout: attempt.checkout_root().into(),
         subfolder: attempt.terms().dir.as_ref().map(|dir| root.join(dir)),
-        readable: readable.cloned().collect(),
+        readable: readable.map(Into::into).collect(),
         env,
         model: agent.model.clone(),
         effort: agent.effort,

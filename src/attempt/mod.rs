@@ -8,6 +8,7 @@ mod accept;
 mod agent;
 mod attempt;
 mod carry_out;
+mod chore;
 mod command;
 mod control;
 mod conversation;
@@ -23,6 +24,7 @@ mod unready;
 mod workspace;
 
 pub use carry_out::{report_of, run};
+pub use chore::Chore;
 pub use control::Control;
 pub use dependencies::{changed_manifests, is_known_to_be_installed};
 pub use host::Host;

@@ -75,6 +75,8 @@ table! {
     WorkspaceKeys {
         /// When a step gets a private worktree. Default: `auto`.
         isolation: Isolation,
+        /// Put every run that writes on a branch of its own. Only in a configuration.
+        branch: bool,
         /// Ignored files that a worktree gets a copy of, such as `.env`.
         copy: List<Copied>,
         /// Ignored folders that a worktree gets a link to, in place of a copy.

@@ -156,6 +156,11 @@ impl State {
             }
             Event::Added { step, task } => self.add(self.step(step)?, task)?,
 
+            Event::Reserved { repo, tree, commit } => self.reserve_tree(repo, tree, commit),
+            Event::Released { repo } => self.release_tree(repo),
+            Event::Unchecked { repo } => self.note_unchecked(repo),
+            Event::Committed { repo, commit } => self.note_commit(repo, commit),
+
             Event::Suspended | Event::Continued => {}
             Event::Halted { reason } => _ = self.halt.get_or_insert_with(|| reason.clone()),
             Event::Finished { status } => {

@@ -56,8 +56,15 @@ impl State {
     /// Files have changed under a reader.
     pub(super) fn note_stray(&mut self, step: Step) {
         let repo = self[step].terms().repo.clone();
-        if matches!(self.place(step), Place::Repo(_)) && self.vouchers.contains_key(&repo) {
-            self.owe(repo, true);
+        if matches!(self.place(step), Place::Repo(_)) {
+            self.note_unchecked(&repo);
+        }
+    }
+
+    /// Files have changed by no step's hand, so a verdict on `checks` no longer stands for them.
+    pub(super) fn note_unchecked(&mut self, repo: &Option<String>) {
+        if self.vouchers.contains_key(repo) {
+            self.owe(repo.clone(), true);
         }
     }
 

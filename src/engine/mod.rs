@@ -12,6 +12,8 @@ mod action;
 mod answers;
 mod attempt_record;
 mod attempts;
+mod branch;
+mod branch_state;
 mod changes;
 mod detail;
 mod failure;
@@ -40,6 +42,7 @@ mod tests;
 mod transition;
 
 pub use action::Action;
+pub use branch_state::BranchState;
 pub use feedback::{Feedback, Miss, USER};
 pub use handover::Handover;
 pub use last_check::LAST_CHECK;

@@ -25,7 +25,9 @@ impl State {
             let status = match halt {
                 Halt::Interrupted => RunStatus::Interrupted,
                 Halt::Stopped => RunStatus::Stopped,
-                Halt::Aborted(_) | Halt::OutOfTime | Halt::Broken(_) => RunStatus::Failed,
+                Halt::Aborted(_) | Halt::OutOfTime | Halt::Broken(_) | Halt::Refused(_) => {
+                    RunStatus::Failed
+                }
             };
             return is_idle.then_some(Action::Finish(status));
         }

@@ -1,11 +1,12 @@
 //! The state of a run, and the questions that it answers.
 
 use super::indexes::Indexes;
-use super::{PendingLanding, Phase, Place, Spending, Step, StepState};
+use super::{BranchState, PendingLanding, Phase, Place, Spending, Step, StepState};
 use crate::model::{
     Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus,
     Settings, StepStatus, choice,
 };
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
@@ -43,6 +44,8 @@ pub struct State {
     /// The steps that the run has now, at any depth.
     pub step_count: usize,
     pub landing: Option<PendingLanding>,
+    /// By repo. Empty for a run in the checkout.
+    pub branches: IndexMap<Option<String>, BranchState>,
     /// An undo that has begun and not ended.
     pub undoing: Option<Vec<Delta>>,
     pub undone: bool,

@@ -31,6 +31,8 @@ pub struct RunContext {
     pub agents: Vec<String>,
     pub swarm: bool,
     /// Like every file here, from the run's folder.
+    /// Empty for a run in the checkout.
+    pub branch: String,
     pub task_file: String,
     pub diff: String,
 }

@@ -1,12 +1,13 @@
 //! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
 
 use super::{
-    Answer, Change, Delta, Header, Measure, Mode, Outcome, Placement, Question, Session, Settings,
-    Spec, Terms, Usage, Verdict, is_default,
+    Answer, Change, Delta, Failure, Header, Measure, Mode, Outcome, Placement, Question, Session,
+    Settings, Spec, Terms, Usage, Verdict, is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::path::PathBuf;
 
 pub const FORMAT: u32 = 1;
 
@@ -162,6 +163,25 @@ pub enum Event {
         task: Box<Spec>,
     },
 
+    /// A run on a branch has a tree for this repo, which is about to get the files of `commit`.
+    Reserved {
+        repo: Option<String>,
+        tree: PathBuf,
+        commit: String,
+    },
+    /// It has that tree no longer.
+    Released {
+        repo: Option<String>,
+    },
+    /// Something other than a step has changed the tree, so the checks must run again.
+    Unchecked {
+        repo: Option<String>,
+    },
+    Committed {
+        repo: Option<String>,
+        commit: String,
+    },
+
     Suspended,
     Continued,
     Halted {
@@ -189,6 +209,8 @@ pub enum Halt {
     OutOfTime,
     /// flow itself could not go on, as when the disk is full.
     Broken(String),
+    /// A run on a branch could not make its tree, or deliver its work.
+    Refused(Failure),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -213,6 +235,7 @@ impl Event {
                 | Self::Landing { .. }
                 | Self::Undoing { .. }
                 | Self::Added { .. }
+                | Self::Committed { .. }
         )
     }
 }

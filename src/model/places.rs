@@ -1,4 +1,4 @@
-use super::Header;
+use super::{Header, Placement};
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,8 @@ pub struct Places {
     pub project: PathBuf,
     /// The other repos, by name.
     pub repos: IndexMap<String, PathBuf>,
+    /// By repo, the trees in which a run on a branch does what others do in the checkout.
+    pub trees: IndexMap<Option<String>, Placement>,
 }
 
 impl Places {
@@ -21,17 +23,31 @@ impl Places {
             repos: repos
                 .map(|(name, facts)| (name.clone(), facts.root.clone()))
                 .collect(),
+            trees: IndexMap::new(),
         }
     }
 
-    /// `None` is the project itself.
-    pub fn root(&self, repo: Option<&str>) -> &Path {
+    /// The user's own tree of a repo. `None` is the project itself.
+    pub fn checkout(&self, repo: Option<&str>) -> &Path {
         repo.and_then(|name| self.repos.get(name))
             .unwrap_or(&self.project)
     }
 
-    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
-        std::iter::once(&self.project).chain(self.repos.values())
+    pub fn tree(&self, repo: Option<&str>) -> Option<&Placement> {
+        self.trees.get(&repo.map(String::from))
+    }
+
+    /// Where the run works in a repo: its own tree, or else the checkout.
+    pub fn root(&self, repo: Option<&str>) -> &Path {
+        let tree = self.tree(repo).and_then(|tree| tree.worktree.as_deref());
+        tree.unwrap_or_else(|| self.checkout(repo))
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        let others = self.repos.keys().map(|name| Some(name.as_str()));
+        std::iter::once(None)
+            .chain(others)
+            .map(|repo| self.root(repo))
     }
 
     /// The path of a file in the run's folder, as a template or an agent gets it.

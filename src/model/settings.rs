@@ -1,6 +1,6 @@
 //! What a run is given. Stored in the journal, like an event.
 
-use super::{Facts, Idle, is_default};
+use super::{Branch, Facts, Idle, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -23,6 +23,9 @@ pub struct Header {
     pub kept_team: Vec<Idle>,
     #[serde(skip_serializing_if = "is_default")]
     pub rehearsal: bool,
+    /// `None` for a run in the checkout.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branch: Option<Branch>,
 }
 
 /// What `resume` may change.

@@ -11,6 +11,8 @@ pub struct WorkspaceRequest {
     pub terms: Terms,
     /// Whether it is a `playbook` step, whose workspace the steps inside it share.
     pub is_group: bool,
+    /// In a run on a branch, the commit that its work builds on.
+    pub head: Option<String>,
     /// A workspace whose changes are still to be measured. Only the machine that has it can go on.
     pub open: Option<Placement>,
     /// Its work that has not landed, and the patch that shows it.

@@ -2,6 +2,7 @@
 
 use super::instance::{PlaybookInstance, StepInstance};
 use super::{Resolver, diff, feedback, results, role};
+use crate::document::Key;
 use crate::engine::Step;
 use crate::model::{Context, Facts, RUN_DIFF, RunContext, StepContext, TASK};
 use crate::playbook::{PlannedStep, Reads};
@@ -88,6 +89,19 @@ pub fn value_if_needed(
 
 /// The `summary` of the run's playbook, or of a `playbook` step's. It sees every step.
 pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
+    render_outside_steps(
+        resolver,
+        group,
+        &resolver.playbook(group)?.plan.keys.summary,
+    )
+}
+
+/// For a template at the top of a playbook.
+pub fn render_outside_steps(
+    resolver: Resolver,
+    group: Option<Step>,
+    template: &Key<String>,
+) -> Result<String> {
     let playbook = resolver.playbook(group)?;
     let context = shared(
         resolver,
@@ -99,7 +113,7 @@ pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     let context = placed(resolver, &context);
     Ok(resolver
         .renderer(&context)
-        .text(&playbook.plan.keys.summary)?
+        .text(template)?
         .unwrap_or_default())
 }
 
@@ -140,6 +154,11 @@ fn shared(
         swarm: resolver
             .abilities(resolver.provider(None).as_deref())
             .team_tools,
+        branch: header
+            .branch
+            .as_ref()
+            .map(|branch| branch.name.clone())
+            .unwrap_or_default(),
         task_file,
         diff: if reads.diff {
             diff::diff_file(resolver, step)?

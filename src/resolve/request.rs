@@ -7,7 +7,8 @@ use super::{
 };
 use crate::engine::{State, Step};
 use crate::model::{
-    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Work,
+    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Terms,
+    Work, WorkspaceRequest,
 };
 use crate::template::Renderer;
 use anyhow::{Context, Result};
@@ -18,7 +19,7 @@ use std::collections::HashSet;
 /// taken.
 pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Result<Request> {
     let instance = resolver.instance(step)?;
-    let mut request = bare(resolver, step);
+    let mut request = bare(resolver, workspace_request(resolver.state, step));
     let context = add_surroundings(resolver, &instance, &mut request)?;
     let renderer = resolver.renderer(&context);
     request.work = work(resolver, step, &instance, renderer, claimed)?;
@@ -30,7 +31,7 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
 /// The checks get the `env` and the `timeout` that they last passed with.
 pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> Result<Request> {
     let state = resolver.state;
-    let mut request = bare(resolver, step);
+    let mut request = bare(resolver, workspace_request(resolver.state, step));
     // A reload may have taken that step out of the playbook.
     let voucher = state.voucher(&state[step].terms().repo);
     match voucher.and_then(|voucher| resolver.instance(voucher).ok()) {
@@ -42,10 +43,27 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
     Ok(request)
 }
 
+/// For what flow itself does in a tree of a run on a branch. No step has an attempt 0.
+pub fn chore_request(resolver: Resolver, repo: &Option<String>) -> Request {
+    let workspace = WorkspaceRequest {
+        step: "tree".into(),
+        terms: Terms {
+            repo: repo.clone(),
+            ..Terms::default()
+        },
+        head: resolver
+            .state
+            .branches
+            .get(repo)
+            .map(|branch| branch.tip.clone()),
+        ..WorkspaceRequest::default()
+    };
+    bare(resolver, workspace)
+}
+
 /// With nothing to do and nothing to meet.
-fn bare(resolver: Resolver, step: Step) -> Request {
+fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     let definition = resolver.definition;
-    let workspace = workspace_request(resolver.state, step);
     Request {
         run: resolver.state.header.id.clone(),
         tooling: resolver.facts(workspace.repo()).into(),

@@ -57,7 +57,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn places(self) -> Places {
-        Places::new(&self.folder().dir, &self.state.header)
+        self.state.places(&self.folder().dir)
     }
 
     pub(super) fn renderer<'b>(self, context: &'b Value) -> Renderer<'b>

@@ -15,6 +15,10 @@ pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
         attempt: node.attempt_count(),
         terms: node.terms().clone(),
         is_group: node.spec.kind == Kind::Playbook,
+        head: state
+            .branches
+            .get(&node.terms().repo)
+            .map(|branch| branch.tip.clone()),
         open: detail.placement.clone(),
         kept: detail.kept.clone(),
         patch: detail.patch.clone(),

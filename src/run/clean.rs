@@ -72,6 +72,8 @@ fn at_stake(mut state: State) -> Option<Stake> {
         .any(|(_, measure)| measure.strayed_patch.is_some());
     let work = if state.unlanded().next().is_some() || has_strayed_work {
         "it holds work that never landed"
+    } else if state.trees().next().is_some() && !state.ledger.is_empty() {
+        "its tree holds work that may not be committed"
     } else if state.undone {
         "it holds the only copy of the changes that were undone"
     } else if state.undoing.is_some() || state.landing.is_some() {

@@ -3,14 +3,14 @@ use super::last_check::StartingPoints;
 use super::live_run::LiveRun;
 use super::recorder::Recorder;
 use super::sink::JournalSink;
-use crate::attempt::{self, Control, Host, Unready, Workspaces};
+use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
 use crate::engine::Step;
-use crate::model::{Event, Halt, Report, Request, Work};
+use crate::model::{Access, Event, Halt, Report, Request, Work};
 use crate::process::Launcher;
-use crate::resolve::{self, workspace_request};
+use crate::resolve::{self, Resolver, workspace_request};
 use crate::store::Lock;
 use crate::workspace::CancelFlag;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -56,12 +56,36 @@ impl Dispatcher {
         }));
     }
 
-    fn recorder(&self) -> &Recorder {
+    pub fn recorder(&self) -> &Recorder {
         &self.live.recorder
     }
 
     pub fn workspaces(&self) -> &Workspaces {
         &self.host.workspaces
+    }
+
+    pub fn resolve<T>(&self, look: impl FnOnce(Resolver) -> T) -> T {
+        self.live.resolve(look)
+    }
+
+    pub fn chore_request(&self, repo: &Option<String>) -> Request {
+        self.resolve(|resolver| resolve::chore_request(resolver, repo))
+    }
+
+    pub fn chore<'a>(
+        &'a self,
+        request: &'a Request,
+        sink: &'a dyn Sink,
+        launcher: &Launcher,
+    ) -> Chore<'a> {
+        Chore::new(request, &self.host, sink, self.control(launcher.clone()))
+    }
+
+    fn control(&self, launcher: Launcher) -> Control {
+        Control {
+            launcher,
+            budget_is_spent: self.budget_is_spent.clone(),
+        }
     }
 
     /// Fails only if the run's folder cannot be written.
@@ -124,20 +148,25 @@ impl Dispatcher {
             step,
             ledger_start,
         };
-        let control = Control {
-            launcher,
-            budget_is_spent: self.budget_is_spent.clone(),
-        };
-        let report = attempt::run(request, &self.host, &sink, control).await;
+        let report = attempt::run(request, &self.host, &sink, self.control(launcher)).await;
         if let Some(session) = reused {
             self.claimed.borrow_mut().remove(session);
         }
         report
     }
 
-    /// The project's own tree is locked from the run's start.
+    /// The project's own tree is locked from the run's start. A run on a branch locks none.
     fn lock_other_repo(&self, request: &Request) -> Result<()> {
         let workspace = &request.workspace;
+        if self.live.read(|state| state.header.branch.is_some()) {
+            let has_tree = self.workspaces().places.tree(workspace.repo()).is_some();
+            ensure!(
+                has_tree || workspace.terms.access == Access::Read,
+                "the run has no branch in the repo `{}`, so the step would work in your checkout",
+                workspace.repo().unwrap_or_default()
+            );
+            return Ok(());
+        }
         let writes = workspace.is_writer() || workspace.around.is_some();
         let Some(repo) = workspace.repo().filter(|_| writes) else {
             return Ok(());

@@ -1,5 +1,6 @@
 //! The loop: it asks the engine what to do, does it, and waits for something to happen.
 
+use super::chores::{Chore, Chores};
 use super::dispatcher::Dispatcher;
 use super::early_answers::EarlyAnswers;
 use super::finish::{Ending, finish};
@@ -26,7 +27,8 @@ struct Driver {
     live: Rc<LiveRun>,
     dispatcher: Rc<Dispatcher>,
     answers: EarlyAnswers,
-    /// The attempts, and a landing.
+    chores: Rc<Chores>,
+    /// The attempts, a landing and a chore.
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
     /// Set while one of the tasks is a landing.
@@ -70,7 +72,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
 
 /// A failed step gets the answer that was given ahead for it, or else another try.
 async fn reopen(recorder: &Recorder, events: Vec<Event>, answers: &mut EarlyAnswers) -> Result<()> {
-    recover::recover(recorder, &recover::workspaces(recorder)).await?;
+    recover::recover(recorder).await?;
     recorder.record_all(events)?;
     while let Some(answer) = recorder.read(|state| answers.take_or_retry(state)) {
         recorder.record(answer)?;
@@ -80,8 +82,11 @@ async fn reopen(recorder: &Recorder, events: Vec<Event>, answers: &mut EarlyAnsw
 
 impl Driver {
     fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
+        // The dispatcher must know where the run's trees are.
+        let chores = Rc::new(Chores::new(&live.recorder)?);
         Ok(Self {
             live: live.clone(),
+            chores,
             dispatcher: Rc::new(Dispatcher::new(live)),
             answers,
             tasks: JoinSet::new(),
@@ -112,6 +117,7 @@ impl Driver {
     /// Only an error leaves any, and that error is the one to tell.
     async fn end_tasks(&mut self) {
         self.cancels.values().for_each(Cancel::cancel);
+        self.chores.cancel();
         while self.tasks.join_next().await.is_some() {}
     }
 
@@ -153,6 +159,16 @@ impl Driver {
                 }
                 return Ok(None);
             }
+            if self.chores.is_busy() {
+                if is_halted {
+                    self.chores.cancel();
+                }
+                return Ok(None);
+            }
+            if let Some(chore) = self.chores.first().filter(|_| !is_halted) {
+                self.start_chore(chore);
+                continue;
+            }
             if unwanted.is_empty() {
                 self.dispatcher.close_groups().await?;
             }
@@ -167,6 +183,9 @@ impl Driver {
             };
             match live.read(|state| state.next(situation)) {
                 None => return Ok(None),
+                Some(Action::Finish(RunStatus::Succeeded)) if !self.chores.is_delivered() => {
+                    self.start_chore(Chore::Deliver)
+                }
                 Some(Action::Finish(status)) => return Ok(Some(status)),
                 Some(Action::Prepare(step)) => self.admit(
                     step,
@@ -238,6 +257,15 @@ impl Driver {
         Ok(())
     }
 
+    fn start_chore(&mut self, chore: Chore) {
+        let (launcher, cancel) = Launcher::new(self.live.supervisors.clone());
+        self.chores.begin(cancel);
+        let chores = self.chores.clone();
+        let dispatcher = self.dispatcher.clone();
+        self.tasks
+            .spawn_local(async move { chores.carry_out(chore, &dispatcher, launcher).await });
+    }
+
     fn start_landing(&mut self, step: Step) {
         let stop = CancelFlag::default();
         self.landing.replace(Some(stop.clone()));
@@ -255,7 +283,7 @@ impl Driver {
         let now = Timestamp::now();
         let alarm = live
             .read(|state| state.alarm(now))
-            .filter(|_| self.landing.borrow().is_none());
+            .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy());
         // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         let ring = async { tokio::time::sleep(alarm.unwrap_or_default()).await };

@@ -1,5 +1,6 @@
 //! Puts a run in order once no attempt is alive, and records how it has ended.
 
+use super::branch::{release_lost_trees, release_trees};
 use super::early_answers::EarlyAnswers;
 use super::live_run::LiveRun;
 use super::recorder::Recorder;
@@ -36,6 +37,11 @@ pub async fn finish(
     answers: &EarlyAnswers,
 ) -> Result<Ending> {
     let recorder = &live.recorder;
+    if status == RunStatus::Succeeded {
+        release_trees(recorder)?;
+    } else {
+        release_lost_trees(recorder, workspaces).await?;
+    }
     measure_leftovers(recorder, workspaces, OpenGroups::Keep).await?;
     trim_asides(recorder, workspaces).await?;
     let installs = pending_installs(recorder, workspaces).await?;
@@ -84,6 +90,9 @@ async fn pending_installs(
     recorder: &Recorder,
     workspaces: &Workspaces,
 ) -> Result<Vec<PendingInstall>> {
+    if recorder.read(|state| state.header.branch.is_some()) {
+        return Ok(Vec::new());
+    }
     let repos: BTreeSet<Option<String>> = recorder.read(|state| {
         state
             .ledger
@@ -122,9 +131,10 @@ async fn pending_installs(
     Ok(installs)
 }
 
-/// Whether a step is still to be measured, or a landing to be finished.
+/// Whether a step is still to be measured, a landing to be finished, or a tree to be committed.
 fn needs_scratch(state: &State) -> bool {
     state.landing.is_some()
+        || state.trees().next().is_some()
         || state
             .history()
             .any(|step| state[step].detail().placement.is_some())

@@ -48,7 +48,14 @@ impl StartingPoints {
         check: Step,
     ) -> Result<LastCheck> {
         let repo = recorder.read(|state| state[check].terms().repo.clone());
-        let point = self.latest.borrow().get(&repo).cloned();
+        // All that is in the tree of a run on a branch is committed, so nothing there is excused.
+        let is_on_branch = recorder.read(|state| state.header.branch.is_some());
+        let point = self
+            .latest
+            .borrow()
+            .get(&repo)
+            .cloned()
+            .filter(|_| !is_on_branch);
         let mut changes = Vec::new();
         if let Some(StartingPoint { base, .. }) = point.clone() {
             let checkout = workspaces.checkout(repo.as_deref()).await?;
@@ -70,8 +77,8 @@ impl StartingPoints {
             attribute(state, &repo, changes, has_had_command, &mut differences);
             LastCheck {
                 excused: excused(state, &repo),
-                has_failed_before: outcomes
-                    .any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
+                has_failed_before: is_on_branch
+                    || outcomes.any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
                 differences,
                 lacked: provisions
                     .map(|provisions| provisions.lacks.clone())

@@ -1,5 +1,6 @@
 //! Starts a run: from a checked playbook to a journal that has begun.
 
+use super::branch::{BranchWish, check_branch, plan_branch, reserve_name};
 use super::early_answers::EarlyAnswers;
 use super::live_run::{Opening, OwnedRun};
 use super::preflight::Preflight;
@@ -14,6 +15,7 @@ use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::slug;
+use crate::workspace::Branches;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use serde_json::{Map, Value as Json};
@@ -31,6 +33,8 @@ pub struct Launch {
     pub rows: Vec<Row>,
     pub preflight: Preflight,
     pub(super) answers: EarlyAnswers,
+    /// Of a run on a branch that has not begun.
+    branch_wish: Option<BranchWish>,
 }
 
 /// This process's hold on a run.
@@ -119,6 +123,7 @@ impl Launch {
             rows: Vec::new(),
             preflight: Preflight::default(),
             answers,
+            branch_wish: None,
         }
     }
 
@@ -156,6 +161,30 @@ impl Launch {
             run.id
         );
         self.outset.header.kept_team = state.conversations();
+        Ok(())
+    }
+
+    pub fn is_on_branch_by_default(&self) -> bool {
+        let keys = self.definition.config.workspace.get();
+        keys.is_some_and(|keys| keys.branch.is_true()) && self.rows.iter().any(|row| row.writes)
+    }
+
+    /// Has the run work in a tree of its own, and end as a commit.
+    pub fn put_on_branch(&mut self, wish: BranchWish) -> Result<()> {
+        let header = &self.outset.header;
+        let uses_repos = self.definition.plan().uses_repos();
+        let branch = plan_branch(header, &wish, self.run.slug(), uses_repos)?;
+        self.outset.header.branch = Some(branch);
+        self.branch_wish = Some(wish);
+        self.settle_branch_name()
+    }
+
+    fn settle_branch_name(&mut self) -> Result<()> {
+        let header = &mut self.outset.header;
+        if let (Some(wish), Some(mut branch)) = (&self.branch_wish, header.branch.clone()) {
+            branch.name = reserve_name(header, &branch, wish, self.run.slug())?;
+            header.branch = Some(branch);
+        }
         Ok(())
     }
 
@@ -211,6 +240,14 @@ impl Launch {
     pub fn check(&mut self, is_left: impl Fn(&Row) -> bool) -> Result<()> {
         let rows: Vec<&Row> = self.rows.iter().filter(|row| is_left(row)).collect();
         self.preflight = Preflight::check(self.resolver(), &rows)?;
+        let header = &self.outset.header;
+        if let Some(branch) = &header.branch {
+            check_branch(header, branch)?;
+            self.preflight.in_checkout.clear();
+        }
+        if self.branch_wish.is_some() {
+            self.preflight.left_behind = Branches::of(&header.project.root).uncommitted()?;
+        }
         let settings = &mut self.outset.settings;
         if self
             .preflight
@@ -227,7 +264,12 @@ impl Launch {
     pub fn begin(&mut self, sources: &str) -> Result<Claim> {
         let root = self.outset.header.project.root.clone();
         let tree_lock = self.lock_tree()?;
-        // Another run may have taken the proposed id.
+        let is_on_branch = self.branch_wish.is_some();
+        let _names = is_on_branch
+            .then(|| Runs::of(&root).lock_branch_names())
+            .transpose()?;
+        // Another run may have taken the proposed name, or the proposed id.
+        self.settle_branch_name()?;
         self.run = Runs::of(&root).create(&self.run)?;
         self.definition.folder = self.run.folder.clone();
         self.outset.header.id.clone_from(&self.run.id);
@@ -279,13 +321,13 @@ impl Launch {
         own.map(|row| row.spec.clone()).collect()
     }
 
-    /// `None` for a run that writes nothing in the project.
+    /// `None` for a run that writes nothing in the project's checkout.
     pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
         let writes_here = self
             .rows
             .iter()
             .any(|row| row.writes && row.spec.terms.repo.is_none());
-        writes_here
+        (writes_here && self.outset.header.branch.is_none())
             .then(|| self.run.lock_tree(&self.outset.header.project.root))
             .transpose()
     }

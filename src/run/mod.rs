@@ -3,6 +3,8 @@
 //! It prints nothing and asks nobody. A front, such as the command line, passes in what it wants to
 //! hear and how to ask.
 
+mod branch;
+mod chores;
 mod clean;
 mod detach;
 mod dispatcher;
@@ -33,6 +35,7 @@ mod team;
 mod undo;
 mod versions;
 
+pub use branch::BranchWish;
 pub use clean::{Stake, clean};
 pub use detach::{Caller, DETACHED_ARGUMENT, detach};
 pub use driver::drive;

@@ -15,6 +15,8 @@ pub struct Preflight {
     pub free_memory: Option<u64>,
     /// The steps whose agents will edit the user's own files.
     pub in_checkout: Vec<String>,
+    /// The uncommitted paths of the checkout, which a run on a branch does not get.
+    pub left_behind: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -49,6 +51,7 @@ impl Preflight {
         Ok(Self {
             free_memory,
             in_checkout: writers_in_checkout(resolver, &with_agents),
+            left_behind: Vec::new(),
             warnings,
         })
     }

@@ -1,12 +1,13 @@
 //! Recovers a run from a crash: ends its processes, finishes its landing and measures what its
 //! attempts have left. It needs the journal alone, and no playbook.
 
+use super::branch::release_lost_trees;
 use super::land::Lander;
 use super::recorder::Recorder;
 use super::sink::JournalSink;
 use crate::attempt::{Workspaces, measure_leftover};
 use crate::engine::Step;
-use crate::model::{Event, Places, RunStatus};
+use crate::model::{Event, RunStatus};
 use crate::process::{Mark, tree};
 use crate::resolve::workspace_request;
 use crate::store::Run;
@@ -26,26 +27,28 @@ pub enum OpenGroups {
 }
 
 /// Those of a run in which this process starts no attempt yet.
-pub fn workspaces(recorder: &Recorder) -> Workspaces {
+fn workspaces(recorder: &Recorder) -> Workspaces {
     let folder = recorder.run.folder.clone();
-    let places = recorder.read(|state| Places::new(&folder.dir, &state.header));
+    let places = recorder.read(|state| state.places(&folder.dir));
     Workspaces::new(folder, places)
 }
 
 /// Must come before anything else in a run that another process began.
-pub async fn recover(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
     recorder.run.shield()?;
     if recorder.read(|state| state.status == RunStatus::Running) {
         end_survivors(&recorder.run)?;
         recorder.record(Event::Abandoned)?;
     }
-    Lander {
+    release_lost_trees(recorder, &workspaces(recorder)).await?;
+    let workspaces = workspaces(recorder);
+    let lander = Lander {
         recorder,
-        workspaces,
-    }
-    .finish_begun()
-    .await?;
-    measure_leftovers(recorder, workspaces, OpenGroups::Keep).await
+        workspaces: &workspaces,
+    };
+    lander.finish_begun().await?;
+    measure_leftovers(recorder, &workspaces, OpenGroups::Keep).await?;
+    Ok(workspaces)
 }
 
 /// Ends what is left of a run whose supervisors were killed with it.
@@ -121,14 +124,15 @@ fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
 }
 
 /// Leaves the worktrees to later runs, but for those that hold work which is still to be measured.
-async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
-    let were_used = workspaces.spares.release();
+pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+    let were_used = workspaces.spares.release() || !workspaces.places.trees.is_empty();
     let run = recorder.run.clone();
     let header = recorder.read(|state| state.header.clone());
     let needed: Vec<PathBuf> = recorder.read(|state| {
         state
             .history()
             .filter_map(|step| state[step].detail().placement.as_ref()?.worktree.clone())
+            .chain(state.trees().map(Into::into))
             .collect()
     });
     let released = blocking(move || {

@@ -78,6 +78,7 @@ fn other_machine(dir: &Path) -> Host {
         run: dir.join("run"),
         project: dir.join("project"),
         repos: Default::default(),
+        trees: Default::default(),
     };
     fs::create_dir(&places.run).unwrap();
     fs::create_dir(&places.project).unwrap();

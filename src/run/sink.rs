@@ -73,3 +73,18 @@ impl JournalSink<'_> {
         measure.bystander &= !measure.strayed.is_empty();
     }
 }
+
+/// Takes what one of flow's own chores says into the journal.
+pub struct ChoreSink<'a>(pub &'a Recorder);
+
+impl Sink for ChoreSink<'_> {
+    fn record(&self, event: Event) -> Result<()> {
+        match event {
+            Event::Warned { message } => self.0.warn(message),
+            event => self.0.record(event),
+        }
+    }
+
+    /// It has no row to show that in.
+    fn activity(&self, _: Option<&str>) {}
+}

@@ -1,12 +1,14 @@
 //! Takes a run's changes out of the user's trees. It runs no step, so it does without the playbook
 //! and the configuration, which the run may have broken.
 
+use super::branch::{release_trees, take_commits_off};
 use super::recorder::{Observer, Recorder};
 use super::recover::{self, OpenGroups};
 use super::{Failed, block_on};
+use crate::attempt::Workspaces;
 use crate::config::Project;
 use crate::engine::State;
-use crate::model::{Change, Delta, Event, Places, RunStatus, Terms, UNDONE_PATCH};
+use crate::model::{Branch, Change, Delta, Event, Places, RunStatus, Terms, UNDONE_PATCH};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::some_of;
 use crate::workspace::{CancelFlag, Landing, Obstruction, Reversal};
@@ -24,6 +26,11 @@ pub enum Undone {
     Already,
     /// The tree holds no change of the run.
     Nothing,
+    /// These have been taken off the branch.
+    Commits {
+        branch: String,
+        commits: Vec<String>,
+    },
     Changes {
         /// What the undo has done in each repo.
         deltas: Vec<Delta>,
@@ -65,15 +72,22 @@ impl Undo {
         refuse_shared_repos(&run, &journal.state, project)?;
         // The project may have been moved or copied since.
         journal.state.header.project.root.clone_from(&project.root);
-        let _own_tree = run.lock_tree(&project.root)?;
+        let branch = journal.state.header.branch.clone();
+        let _own_tree = branch
+            .is_none()
+            .then(|| run.lock_tree(&project.root))
+            .transpose()?;
 
         // After a crash, the last changes are not in the journal yet.
         let recorder = Recorder::new(run.clone(), journal, observer);
-        let workspaces = recover::workspaces(&recorder);
-        block_on(async {
-            recover::recover(&recorder, &workspaces).await?;
-            recover::measure_leftovers(&recorder, &workspaces, OpenGroups::Measure).await
+        let workspaces = block_on(async {
+            let workspaces = recover::recover(&recorder).await?;
+            recover::measure_leftovers(&recorder, &workspaces, OpenGroups::Measure).await?;
+            Ok(workspaces)
         })?;
+        if let Some(branch) = branch {
+            return undo_branch(&recorder, branch, &workspaces);
+        }
 
         let places = &workspaces.places;
         let history = recorder.read(|state| history(&run, state, places, confirm))?;
@@ -172,6 +186,21 @@ impl Reverser<'_> {
         self.recorder.warn_all(report.leftovers.warnings())?;
         Ok(report.obstruction)
     }
+}
+
+fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> Result<Undone> {
+    let run = &recorder.run;
+    let diff = recorder.read(|state| run.diff(state.ledger.iter()))?;
+    run.write_synced(UNDONE_PATCH, &diff)?;
+    let commits = recorder.read(|state| take_commits_off(state, &branch, workspaces))?;
+    release_trees(recorder)?;
+    recorder.record(Event::Undone)?;
+    block_on(recover::release_worktrees(recorder, workspaces))?;
+    run.unshield(RunStatus::Stopped)?;
+    Ok(Undone::Commits {
+        branch: branch.name,
+        commits,
+    })
 }
 
 /// A copy of the project has the same neighbours as the original, whose run they belong to.

@@ -32,6 +32,14 @@ impl Lock {
         Ok(lock(path)?.map(|file| Self { files: vec![file] }))
     }
 
+    /// For one that is only ever held for a moment.
+    pub(super) fn wait_for(path: &Path) -> Result<Self> {
+        let file = File::options().append(true).create(true).open(path);
+        let locked = file.and_then(|file| file.lock().map(|()| file));
+        let file = locked.with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { files: vec![file] })
+    }
+
     /// A tree needs both: `git clean` may remove the file, and the first release does not lock the
     /// folder.
     pub(super) fn take_both(folder: &Path, file: &Path) -> Result<Option<Self>> {

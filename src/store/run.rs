@@ -6,6 +6,7 @@ use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder}
 use crate::workspace::worktree::WorktreePool;
 use anyhow::{Context, Result, bail};
 use std::fs::{File, TryLockError};
+use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,11 @@ impl Run {
             id,
             folder: RunFolder { dir },
         }
+    }
+
+    /// Its id without the date and the time.
+    pub fn slug(&self) -> &str {
+        self.id.splitn(3, '-').last().unwrap_or_default()
     }
 
     /// What the step and those inside it have changed, landed or not.
@@ -98,6 +104,15 @@ impl Run {
     pub fn last_status(&self) -> Option<RunStatus> {
         match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
             Event::Finished { status } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// As the run began. It reads only the journal's first line, and gives `None` if that is damaged.
+    pub fn header(&self) -> Option<Header> {
+        let journal = BufReader::new(File::open(self.path(JOURNAL)).ok()?);
+        match serde_json::from_str(&journal.lines().next()?.ok()?).ok()? {
+            Event::Began(header) => Some(*header),
             _ => None,
         }
     }

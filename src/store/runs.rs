@@ -1,6 +1,6 @@
 //! A project's `.flow/runs/`.
 
-use super::{Run, shield};
+use super::{Lock, Run, shield};
 use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
@@ -48,6 +48,12 @@ impl Runs {
         }
         run.shield()?;
         Ok(run)
+    }
+
+    /// Held from the choice of a branch's name until a journal has it.
+    pub fn lock_branch_names(&self) -> Result<Lock> {
+        shield::ignore(&self.dir)?;
+        Lock::wait_for(&self.dir.join("branches.lock"))
     }
 
     /// Every folder, also one whose run died before it had a journal.

@@ -95,6 +95,7 @@ fn run_value(run: &RunContext, places: &Places) -> Value {
         "mode": run.mode,
         "agents": run.agents,
         "swarm": run.swarm,
+        "branch": run.branch,
         "task_file": places.file(&run.task_file),
         "diff": places.file(&run.diff),
     }))

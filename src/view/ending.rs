@@ -28,6 +28,14 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
         (Some(Halt::Broken(cause)), _) => {
             format!("flow had to stop: {cause}. Put that right, then {resume}.")
         }
+        (Some(Halt::Refused(failure)), _) => {
+            let log = failure.log.as_ref().map(|log| format!(" See {log}."));
+            format!(
+                "flow had to stop: {}.{} Put that right, then {resume}.",
+                failure.reason,
+                log.unwrap_or_default()
+            )
+        }
         (_, RunStatus::Stopped) => format!("The run was stopped. {resume} goes on with it."),
         (_, RunStatus::Interrupted) => {
             format!("The run was interrupted. {resume} goes on with it.")

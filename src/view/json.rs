@@ -39,6 +39,7 @@ fn outline(run: &Run, state: &State) -> Json {
         "input_tokens": state.spending.input_tokens,
         "output_tokens": state.spending.output_tokens,
         "rehearsal": state.header.rehearsal,
+        "branch": super::branch::json(state),
         "undone": state.undone,
         "waiting": state.asking().map(|step| state[step].id()).collect::<Json>(),
     })

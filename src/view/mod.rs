@@ -1,6 +1,7 @@
 //! What people and scripts see of playbooks and runs. Each view only reads a run's state.
 
 pub mod blueprint;
+pub mod branch;
 mod ending;
 pub mod graph;
 pub mod json;

@@ -118,6 +118,15 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
                 some_of(&measure.strayed)
             )))
         }
+        Event::Committed { repo, commit } => {
+            let name = &state.header.branch.as_ref()?.name;
+            let commit = super::branch::short(commit);
+            let text = format!("{commit} on {name}{}", words::in_repo(repo));
+            news(StepStatus::Done, "commit", &text, true)
+        }
+        Event::Halted {
+            reason: Halt::Refused(failure),
+        } => Some(setback(run, state, "branch", None, failure, record)),
         Event::Warned { message } => notable(warning(message)),
         Event::ModeChanged { mode } => notable(warning(&format!(
             "memory is short, so the run goes on in {} mode",

@@ -1,7 +1,7 @@
 //! The account of a run, in Markdown.
 
 use super::markdown::{escape, table};
-use super::{ending, words};
+use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus};
 use crate::store::Run;
@@ -196,11 +196,14 @@ impl Report<'_> {
                 ),
             }),
         ];
+        let of_branch = branch::facts(state)
+            .into_iter()
+            .map(|(name, value)| format!("{name}: {value}"));
         format!(
             "# {}: {}\n\n{}",
             escape(&header.playbook),
             state.status.name(),
-            list(facts.into_iter().flatten())
+            list(facts.into_iter().flatten().chain(of_branch))
         )
     }
 
@@ -404,7 +407,8 @@ impl Report<'_> {
 
     fn conclusion(&self) -> String {
         let (run, state) = (self.run, self.state);
-        let next = (!state.ledger.is_empty() && state.status == RunStatus::Succeeded && !state.undone).then(|| {
+        let is_in_checkout = !state.ledger.is_empty() && state.header.branch.is_none();
+        let next = (is_in_checkout && state.status == RunStatus::Succeeded && !state.undone).then(|| {
             format!("Next: look at the change with `flow diff {}`, commit it, and open a pull request.", run.id)
         });
         // A summary speaks of a result, which a run that waits for an answer has not got.
@@ -421,6 +425,7 @@ impl Report<'_> {
         printable(
             &[
                 summary.or(next),
+                branch::conclusion(state).map(|conclusion| escape(&conclusion)),
                 ending(run, state).map(|ending| escape(&ending)),
             ]
             .into_iter()

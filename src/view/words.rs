@@ -82,6 +82,13 @@ pub fn who(node: &StepState) -> String {
     }
 }
 
+/// Ends a phrase about another repo than the project.
+pub fn in_repo(repo: &Option<String>) -> String {
+    repo.as_ref()
+        .map(|repo| format!(", in {repo}"))
+        .unwrap_or_default()
+}
+
 pub fn sign(status: StepStatus) -> (&'static str, Style) {
     match status {
         StepStatus::Pending => ("·", Style::new().dim()),

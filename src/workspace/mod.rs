@@ -1,11 +1,12 @@
 //! Snapshots, scopes, worktrees, landing and undo. Knows nothing of agents.
 //!
 //! git says which files are ignored, and holds the old version of most. flow reads and copies the
-//! files itself, so no filter changes a byte, and nothing here writes to the user's `.git`.
+//! files itself, so no filter changes a byte, and only a run on a branch writes to the user's `.git`.
 
 mod base;
 mod blobs;
 mod blocking;
+mod branches;
 mod cancel_flag;
 mod checkout;
 mod comparison;
@@ -32,6 +33,7 @@ mod reversal;
 mod scan;
 mod snapshot;
 mod snapshot_cache;
+mod stage;
 mod standing;
 mod stat;
 mod tree;
@@ -41,6 +43,7 @@ pub mod worktree;
 pub use base::Base;
 pub use blobs::Blobs;
 pub use blocking::blocking;
+pub use branches::Branches;
 pub use cancel_flag::CancelFlag;
 pub use comparison::{changes_since, measure};
 pub use copies::Copies;
@@ -53,5 +56,6 @@ pub use obstruction::Obstruction;
 pub use patch::patch;
 pub use reversal::Reversal;
 pub use snapshot::Snapshot;
+pub use stage::Stage;
 pub use tree::Tree;
 pub use watch::Watch;

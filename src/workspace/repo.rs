@@ -61,6 +61,16 @@ impl Repo {
         Ok(())
     }
 
+    /// git-crypt's filter looks for its keys in the git folder that it runs with.
+    pub fn lend_keys(&self, git_dir: &Path) -> Result<()> {
+        let keys = [&self.git_dir, &self.common_dir].map(|folder| folder.join("git-crypt"));
+        let link = git_dir.join("git-crypt");
+        if let Some(keys) = keys.iter().find(|keys| keys.exists() && !link.exists()) {
+            std::os::unix::fs::symlink(keys, link)?;
+        }
+        Ok(())
+    }
+
     /// `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
         Ok(Some(self.git.text(&["rev-parse", "--revs-only", "HEAD"])?)

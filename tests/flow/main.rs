@@ -1,6 +1,7 @@
 mod acceptance;
 mod acp;
 mod authoring;
+mod branches;
 mod briefs;
 mod caps;
 mod check;

@@ -43,7 +43,7 @@ fn reversal(attempt: &Attempt, changes: &StepChanges) -> Vec<Change> {
     let mut made = attempt.run_changes();
     if attempt
         .workspaces()
-        .worktree_around(&attempt.request.workspace)
+        .group_worktree(&attempt.request.workspace)
         .is_none()
     {
         made.extend_from_slice(&changes.in_place);
@@ -58,13 +58,13 @@ async fn run_without_changes(
     checks: &[String],
 ) -> Result<Baseline> {
     let reversal = reversal(attempt, changes);
-    let checkout = attempt.workspaces().checkout(attempt.repo()).await?;
+    let home = attempt.workspaces().home(attempt.repo()).await?;
     let purpose = if shell.worktree.is_some() {
         Purpose::Checks
     } else {
         Purpose::ChecksOfCheckout
     };
-    let (worktree, mut fresh) = fresh_worktree(attempt, purpose, checkout).await?;
+    let (worktree, mut fresh) = fresh_worktree(attempt, purpose, home).await?;
     fresh = blocking(move || fresh.amend(&reversal).map(|()| fresh)).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
     let shell = shell.moved_to(Lease::for_checks(worktree, fresh).await?);

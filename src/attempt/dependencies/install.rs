@@ -39,22 +39,23 @@ pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut FreshWorktre
     Ok(())
 }
 
-/// In a worktree whose manifests have changed since its dependencies were installed.
-pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<()> {
+/// In a worktree whose manifests have changed since its dependencies were installed. Whether
+/// they had.
+pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<bool> {
     let Some(provisions) = lease.provisions() else {
-        return Ok(());
+        return Ok(false);
     };
     if attempt.request.tooling.install.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
     let now = digest(attempt, &lease.tree, None).await?;
     if now == *lease.installed.borrow() {
-        return Ok(());
+        return Ok(false);
     }
     if let Some(installed) = install(attempt, &lease.tree, provisions).await? {
         lease.installed.replace(installed);
     }
-    Ok(())
+    Ok(true)
 }
 
 /// Only for an `install` that the user has configured, since undo cannot take it back.

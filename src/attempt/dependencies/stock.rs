@@ -127,7 +127,7 @@ pub async fn is_known_to_be_installed(
     let files = workspaces
         .snapshot_of(workspaces.checkout(repo).await?)
         .await?;
-    let root = workspaces.places.root(repo);
+    let root = workspaces.places.checkout(repo);
     Ok(!Stock::of(root, tooling, files, python, Moment::Later)
         .await?
         .is_stale())

@@ -14,4 +14,4 @@ pub use leftover::{close_group, measure_leftover};
 pub use measure::{Alibi, measure, warn_of_ignored};
 pub use take::{take, unmeasured_root};
 pub use workspaces::Workspaces;
-pub use worktree::{Purpose, fresh_worktree};
+pub use worktree::{Purpose, fresh_worktree, prepare_worktree};

@@ -24,7 +24,13 @@ pub async fn take(attempt: &Attempt<'_>) -> Result<Rc<Lease>> {
 pub async fn unmeasured_root(attempt: &Attempt<'_>) -> Result<PathBuf> {
     Ok(match &attempt.request.workspace.around {
         Some(group) => group_lease(attempt, group).await?.tree.dir.clone(),
-        None => attempt.checkout_root().into(),
+        None => {
+            // A command in the checkout should not pay for opening that.
+            if attempt.places().tree(attempt.repo()).is_some() {
+                attempt.workspaces().home(attempt.repo()).await?;
+            }
+            attempt.places().root(attempt.repo()).into()
+        }
     })
 }
 
@@ -39,7 +45,7 @@ async fn lease(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Lease> 
     let workspaces = attempt.workspaces();
     let destination = match &step.around {
         Some(group) => group_lease(attempt, group).await?.tree.clone(),
-        None => workspaces.checkout(step.repo()).await?,
+        None => workspaces.home(step.repo()).await?,
     };
     if let Some(placement) = step.open.clone() {
         let lease = workspaces.reopen(step, placement).await?;

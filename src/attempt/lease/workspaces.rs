@@ -6,10 +6,10 @@ use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_nam
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::worktree::{Aside, Python, WorktreePool};
 use crate::workspace::{Snapshot, Tree, blocking};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use tokio::sync::{OnceCell, RwLock};
@@ -29,6 +29,8 @@ pub struct Workspaces {
     /// By repo.
     checkouts: Shared<Option<String>, Tree>,
     pythons: Shared<Option<String>, Python>,
+    /// By repo, the trees of a run on a branch that have been opened.
+    branch_trees: RefCell<HashMap<Option<String>, Rc<Lease>>>,
     /// By the id of a `playbook` step that is one writer.
     groups: Shared<String, Rc<Lease>>,
     /// By step, until the run asks for it.
@@ -47,6 +49,7 @@ impl Workspaces {
             spares: Spares::default(),
             checkouts: Shared::default(),
             pythons: Shared::default(),
+            branch_trees: RefCell::default(),
             groups: Shared::default(),
             starting_points: RefCell::default(),
             deliveries: RefCell::default(),
@@ -56,10 +59,8 @@ impl Workspaces {
     /// The user's own tree of a repo.
     pub async fn checkout(&self, repo: Option<&str>) -> Result<Tree> {
         let open = || {
-            let root = self.places.root(repo).to_owned();
-            let position = repo.and_then(|name| self.places.repos.get_index_of(name));
-            let number = position.map_or(0, |position| position + 1);
-            let scratch = self.folder.scratch().join(number.to_string());
+            let root = self.places.checkout(repo).to_owned();
+            let scratch = self.scratch(repo);
             let blobs = self.folder.blobs();
             let mark = unsupervised_mark(&self.folder.owner());
             blocking(move || Tree::open(&root, &scratch, blobs, &mark))
@@ -71,6 +72,57 @@ impl Workspaces {
             .or_default()
             .clone();
         cell.get_or_try_init(open).await.cloned()
+    }
+
+    fn scratch(&self, repo: Option<&str>) -> PathBuf {
+        let position = repo.and_then(|name| self.places.repos.get_index_of(name));
+        let number = position.map_or(0, |position| position + 1);
+        self.folder.scratch().join(number.to_string())
+    }
+
+    /// The git folder through which a run on a branch commits.
+    pub fn stage_folder(&self, repo: Option<&str>) -> PathBuf {
+        self.scratch(repo).join("stage")
+    }
+
+    /// The tree of a run on a branch. `None` if it has none, or that is gone or not filled yet.
+    pub async fn branch_tree(&self, repo: Option<&str>) -> Result<Option<Rc<Lease>>> {
+        let Some(placement) = self.places.tree(repo).cloned() else {
+            return Ok(None);
+        };
+        if let Some(lease) = self.open_branch_tree(repo) {
+            return Ok(Some(lease));
+        }
+        let dir = self.places.root(repo);
+        let checkout = self.checkout(repo).await?;
+        let Some(base) = checkout.load(&placement)?.filter(|_| !self.is_gone(dir)) else {
+            return Ok(None);
+        };
+        let tree = checkout.reopen(dir, Some(&base));
+        let lease = Rc::new(Lease::new(tree, Some(base), placement));
+        let mut open = self.branch_trees.borrow_mut();
+        Ok(Some(
+            open.entry(repo.map(Into::into)).or_insert(lease).clone(),
+        ))
+    }
+
+    fn open_branch_tree(&self, repo: Option<&str>) -> Option<Rc<Lease>> {
+        self.branch_trees
+            .borrow()
+            .get(&repo.map(String::from))
+            .cloned()
+    }
+
+    /// The tree that the run's work in a repo is meant for: the run's own, or else the checkout.
+    pub async fn home(&self, repo: Option<&str>) -> Result<Tree> {
+        if self.places.tree(repo).is_none() {
+            return self.checkout(repo).await;
+        }
+        let lease = self.branch_tree(repo).await?;
+        Ok(lease
+            .context("the run's tree is gone; `flow resume` makes it again")?
+            .tree
+            .clone())
     }
 
     pub async fn snapshot_of(&self, tree: Tree) -> Result<Arc<Snapshot>> {
@@ -109,8 +161,14 @@ impl Workspaces {
     }
 
     /// The worktree of the nearest `playbook` step around a step, if this process has it.
-    pub(in crate::attempt) fn worktree_around(&self, step: &WorkspaceRequest) -> Option<Rc<Lease>> {
+    pub(in crate::attempt) fn group_worktree(&self, step: &WorkspaceRequest) -> Option<Rc<Lease>> {
         step.groups().find_map(|group| self.worktree_of(group))
+    }
+
+    /// That, or else the tree of a run on a branch.
+    pub(in crate::attempt) fn worktree_around(&self, step: &WorkspaceRequest) -> Option<Rc<Lease>> {
+        self.group_worktree(step)
+            .or_else(|| self.open_branch_tree(step.repo()))
     }
 
     /// The tree that a step's work is meant for.
@@ -123,7 +181,7 @@ impl Workspaces {
                 return Ok(Box::pin(self.reopen(group, placement)).await?.tree);
             }
         }
-        self.checkout(step.repo()).await
+        self.home(step.repo()).await
     }
 
     /// The workspace of a step whose changes an earlier process left unmeasured.

@@ -2,8 +2,10 @@
 
 use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies;
+use crate::text::some_of;
 use crate::workspace::worktree::{
-    FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, default_caches,
+    FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, check_out,
+    default_caches,
 };
 use crate::workspace::{Tree, blocking};
 use anyhow::Result;
@@ -16,6 +18,8 @@ pub enum Purpose<'a> {
     Checks,
     /// Checks that would otherwise run in the checkout, and so need its small ignored files.
     ChecksOfCheckout,
+    /// As the tree of a run on a branch, with the files of this commit.
+    Branch(&'a str),
 }
 
 /// A worktree with the files of `original`, in which `setup` has run.
@@ -24,18 +28,29 @@ pub async fn fresh_worktree(
     purpose: Purpose<'_>,
     original: Tree,
 ) -> Result<(Worktree, FreshWorktree)> {
+    let step = match purpose {
+        Purpose::Work(step) => Some(step),
+        _ => None,
+    };
+    let worktree = match attempt.workspaces().spares.take(step, attempt.repo()) {
+        Some(worktree) => worktree,
+        None => Worktree::new(WorktreePool::of(attempt.checkout_root())?.take()?),
+    };
+    prepare_worktree(attempt, worktree, purpose, original).await
+}
+
+/// The same, for a worktree that has been picked.
+pub async fn prepare_worktree(
+    attempt: &Attempt<'_>,
+    mut worktree: Worktree,
+    purpose: Purpose<'_>,
+    original: Tree,
+) -> Result<(Worktree, FreshWorktree)> {
     let workspaces = attempt.workspaces();
     let settings = &attempt.request.worktree;
     attempt.say("making its worktree ready");
     let checkout = workspaces.checkout(attempt.repo()).await?;
-    let step = match purpose {
-        Purpose::Work(step) => Some(step),
-        Purpose::Checks | Purpose::ChecksOfCheckout => None,
-    };
-    let mut worktree = match workspaces.spares.take(step, attempt.repo()) {
-        Some(worktree) => worktree,
-        None => Worktree::new(WorktreePool::of(&checkout.dir)?.take()?),
-    };
+    let head = attempt.request.workspace.head.clone();
 
     let still = workspaces.stillness.read().await;
     let source = blocking(move || {
@@ -49,6 +64,7 @@ pub async fn fresh_worktree(
             tree: original,
             files,
             checkout,
+            head,
         })
     })
     .await?;
@@ -72,6 +88,10 @@ pub async fn fresh_worktree(
     drop(still);
     fresh.provisions.installed = stock.map(|stock| stock.origin).unwrap_or_default();
 
+    if let Purpose::Branch(commit) = purpose {
+        fresh = with_files_of(attempt, fresh, commit.into()).await?;
+    }
+
     if !settings.setup.is_empty() && worktree.needs_setup() {
         let launcher = attempt.launcher().with(fresh.provisions.environment());
         let what = "the worktree's setup";
@@ -84,4 +104,19 @@ pub async fn fresh_worktree(
     }
     attempt.sink.activity(None);
     Ok((worktree, fresh))
+}
+
+async fn with_files_of(
+    attempt: &Attempt<'_>,
+    mut fresh: FreshWorktree,
+    commit: String,
+) -> Result<FreshWorktree> {
+    let (astray, fresh) = blocking(move || Ok((check_out(&mut fresh, &commit)?, fresh))).await?;
+    if !astray.is_empty() {
+        attempt.sink.warn(format!(
+            "the run has the submodule {} as your checkout has it, and not at the commit that the branch names",
+            some_of(&astray)
+        ))?;
+    }
+    Ok(fresh)
 }

@@ -1,8 +1,10 @@
 //! The arguments that several commands take.
 
+mod branch_flags;
 pub mod complete;
 mod flags;
 mod run_arg;
 
+pub use branch_flags::BranchFlags;
 pub use flags::Flags;
 pub use run_arg::RunArg;

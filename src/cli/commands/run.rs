@@ -1,5 +1,5 @@
 use super::detect;
-use crate::cli::arguments::{Flags, complete};
+use crate::cli::arguments::{BranchFlags, Flags, complete};
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{ask, opening, packs, rehearse, session};
 use crate::config::{Config, Project};
@@ -32,6 +32,8 @@ pub struct Args {
     team: Option<String>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    branch: BranchFlags,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -89,6 +91,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         }
     };
     let mut launch = Launch::new(project, loaded, config, task, &flags.options())?;
+    if let Some(wish) = args.branch.wish(&launch) {
+        launch.put_on_branch(wish)?;
+    }
     if let Some(run) = &args.team {
         launch.take_team_of(project, run)?;
     }

@@ -38,7 +38,11 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         height: usize::MAX,
         style: Style::new(),
     };
-    view::print(format!("{}\n\n{}", style(heading).bold(), panel.render()));
+    view::print(format!("{}\n", style(heading).bold()));
+    for (name, value) in view::branch::facts(&state) {
+        view::print(printable(&format!("{name}: {value}\n")));
+    }
+    view::print(format!("\n{}", panel.render()));
     if let Some(ending) = view::ending(&run, &state) {
         view::print(format!(
             "\n{}\n",

@@ -26,12 +26,16 @@ pub fn carry_out(undo: Undo, run: &Run, project: &Project) -> Result<u8> {
     match undo.carry_out(project, Box::new(tell_warning), confirm)? {
         Undone::Already => tell(format!("Run {} has already been undone.\n", run.id)),
         Undone::Nothing => tell(format!("The tree holds no change of run {}.\n", run.id)),
+        Undone::Commits { branch, commits } => {
+            for commit in &commits {
+                let commit = view::branch::short(commit);
+                view::print(printable(&format!("took {commit} off {branch}\n")));
+            }
+            tell_of_patch(run, project);
+        }
         Undone::Changes { deltas, lost } => {
             deltas.iter().for_each(print_changes);
-            tell(format!(
-                "The run's changes are kept in {}\n",
-                project.shown(&run.path(UNDONE_PATCH))
-            ));
+            tell_of_patch(run, project);
             if !lost.is_empty() {
                 bail!(Failed(anyhow!(
                     "{} could not be restored, since git no longer has the old version",
@@ -41,6 +45,11 @@ pub fn carry_out(undo: Undo, run: &Run, project: &Project) -> Result<u8> {
         }
     }
     Ok(SUCCESS)
+}
+
+fn tell_of_patch(run: &Run, project: &Project) {
+    let patch = project.shown(&run.path(UNDONE_PATCH));
+    tell(format!("The run's changes are kept in {patch}\n"));
 }
 
 fn tell_warning(_: &State, record: &Record) {

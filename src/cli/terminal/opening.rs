@@ -65,6 +65,7 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
         ("team", some_of(team)),
         ("repos", repos),
         ("started in", header.project.started_in.clone()),
+        ("branch", branch(launch)),
         ("checkout", in_checkout(launch)),
         (
             "checks",
@@ -139,7 +140,24 @@ pub fn print_dry_run(launch: &Launch) {
     }
 }
 
+fn branch(launch: &Launch) -> String {
+    let Some(branch) = &launch.outset.header.branch else {
+        return String::new();
+    };
+    let start = branch.start(None).cloned().unwrap_or_default();
+    let base = start
+        .base
+        .as_deref()
+        .and_then(|full| full.splitn(3, '/').last());
+    let from = base.unwrap_or(view::branch::short(&start.commit));
+    format!("{}, from {from}", branch.name)
+}
+
 fn in_checkout(launch: &Launch) -> String {
+    let left_behind = some_of(&launch.preflight.left_behind);
+    if !left_behind.is_empty() {
+        return format!("your uncommitted changes stay behind: {left_behind}");
+    }
     match &launch.preflight.in_checkout[..] {
         [] => String::new(),
         steps => format!(

@@ -6,7 +6,7 @@ use crate::model::Problem;
 use crate::template::Use;
 use std::ops::Range;
 
-const RUN: [&str; 9] = [
+const RUN: [&str; 10] = [
     "id",
     "slug",
     "dir",
@@ -14,6 +14,7 @@ const RUN: [&str; 9] = [
     "mode",
     "agents",
     "swarm",
+    "branch",
     "task_file",
     "diff",
 ];

@@ -70,10 +70,12 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     }
 }
 
-/// Checks the summary, and the roles that no step has. Gives what the summary reads.
+/// Checks the templates at the top, and the roles that no step has. Gives what the former read.
 pub fn check_outside_steps(mut texts: TextChecker) -> Reads {
     let playbook = texts.outline.keys;
     texts.text(&playbook.summary);
+    texts.text(&playbook.commit);
+    texts.text(&playbook.pull_request);
     let summary_reads = texts.findings.reads.clone();
 
     // An unused role is never rendered, so it does not make the playbook need a task.

@@ -17,6 +17,11 @@ pub fn check(keys: &PlaybookKeys, config: &Config, diagnostics: &mut Diagnostics
     for (name, input) in keys.inputs.entries() {
         inputs::check_input(name, input, diagnostics);
     }
+    if let Some(span) = keys.workspace.get().and_then(|keys| keys.branch.span()) {
+        let problem = Problem::new("a playbook cannot put its runs on a branch")
+            .help("give --branch, or move this key to .flow/config.toml");
+        diagnostics.error(span, problem);
+    }
     check_providers(keys, config, diagnostics);
     check_roles(keys, config, diagnostics);
 }

@@ -16,6 +16,10 @@ table! {
         confirm: bool,
         /// Template for the report's conclusion.
         summary: String,
+        /// Template for the commit message of a run on a branch.
+        commit: String,
+        /// Template for the body of its pull request.
+        pull_request: String,
         /// Values given with `--set NAME=VALUE`.
         inputs: Named<InputKeys>,
         /// How `flow run "TASK"` picks this playbook.

@@ -57,7 +57,7 @@ pub fn default_caches(files: &Snapshot) -> Vec<String> {
 }
 
 /// Whether it is something that nobody would miss, and that no check needs.
-pub(super) fn is_litter(path: &OsStr) -> bool {
+pub fn is_litter(path: &OsStr) -> bool {
     let is_named_so = |path: &OsStr| LITTER.contains(&paths::name(path));
     is_named_so(path)
         || paths::folders_above(path).any(is_named_so)

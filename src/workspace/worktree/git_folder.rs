@@ -5,9 +5,9 @@
 use crate::disk;
 use crate::git;
 use crate::workspace::checkout::Checkout;
-use crate::workspace::files;
 use crate::workspace::repo::Repo;
 use crate::workspace::stat::Stat;
+use crate::workspace::{Tree, files};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -68,11 +68,7 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
             copy_with_its_time(&repo.git_dir.join(&name), &git_dir.join(&name))?;
         }
     }
-    // git-crypt's filter looks for its keys in the repo that it runs in.
-    let keys = [&repo.git_dir, &repo.common_dir].map(|folder| folder.join("git-crypt"));
-    if let Some(keys) = keys.iter().find(|keys| keys.exists()) {
-        std::os::unix::fs::symlink(keys, git_dir.join("git-crypt"))?;
-    }
+    repo.lend_keys(&git_dir)?;
     // A rule such as `node_modules/` does not match a link, and a dependency may have no rule at
     // all.
     let exclude = git_dir.join("info/exclude");
@@ -95,6 +91,15 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
         }
     }
     Ok(fs::write(exclude, rules)?)
+}
+
+/// Makes `commit` what git compares the worktree's files with.
+pub fn set_head(tree: &Tree, commit: &str) -> Result<()> {
+    let git_dir = tree.dir.join(".git");
+    fs::write(git_dir.join("HEAD"), format!("{commit}\n"))?;
+    disk::remove_all(&git_dir.join("index"))?;
+    let git = git::Git::at(&tree.dir).marked(&tree.checkout.mark);
+    git.bytes(&["read-tree", commit]).map(drop)
 }
 
 /// git trusts an entry of the index only if its file is older than the index.

@@ -3,6 +3,7 @@
 
 mod aside;
 mod caches;
+mod check_out;
 mod copy_kind;
 mod dependencies;
 mod dependency_origin;
@@ -25,8 +26,11 @@ mod worktree_source;
 
 pub use aside::Aside;
 pub use caches::default_caches;
+pub(super) use caches::is_litter;
+pub use check_out::check_out;
 pub use dependency_origin::DependencyOrigin;
 pub use fresh_worktree::FreshWorktree;
+pub use git_folder::set_head;
 pub use installed::Installed;
 pub use pool::WorktreePool;
 pub use provisions::Provisions;

@@ -84,6 +84,9 @@ impl Worktree {
         let tree = source
             .tree
             .worktree(&self.dir, provisions.paths(), Some(snapshot.clone()));
+        if let Some(head) = &source.head {
+            git_folder::set_head(&tree, head)?;
+        }
         tree.make_copies(&snapshot, Copies::Small, cancel)?;
         let mut fresh = FreshWorktree {
             tree,

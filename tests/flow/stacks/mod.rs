@@ -60,6 +60,7 @@ impl Installed {
     /// One after another, so that the later runs meet the worktrees of the earlier ones.
     fn takes_only_sound_work(&self) {
         self.refuses_a_break();
+        self.commits_only_sound_work_on_a_branch();
         self.lands_a_feature();
         self.lands_a_dependency();
         self.sandbox.run(&["clean", "--yes"]).code(0);
@@ -82,6 +83,25 @@ impl Installed {
     fn refuses_a_break(&self) {
         let outcome = work(&self.sandbox, &self.breaking_change()).code(1);
         self.assert_break_was_tested(&outcome);
+        assert_eq!(self.changes(), "");
+        self.assert_unharmed();
+    }
+
+    fn commits_only_sound_work_on_a_branch(&self) {
+        let on_branch = |script: &str| {
+            self.sandbox.write("../work.sh", script);
+            self.sandbox.run(&["run", "job", "--branch-name", "work"])
+        };
+        let outcome = on_branch(&self.breaking_change()).code(1);
+        self.assert_break_was_tested(&outcome);
+        on_branch(self.stack.new_dependency).code(0);
+        if let Some((lock, entry)) = self.stack.lock {
+            assert!(
+                self.sandbox
+                    .sh(&format!("git show work:{lock}"))
+                    .contains(entry)
+            );
+        }
         assert_eq!(self.changes(), "");
         self.assert_unharmed();
     }

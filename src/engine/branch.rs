@@ -1,0 +1,72 @@
+//! The trees and commits of a run on a branch.
+
+use super::{Place, State, Step};
+use crate::model::{Change, Kind, Placement, Places, net};
+use std::path::Path;
+
+impl State {
+    /// Where this machine has the run's repos and trees.
+    pub fn places(&self, run: &Path) -> Places {
+        let mut places = Places::new(run, &self.header);
+        for (repo, branch) in &self.branches {
+            if let Some(tree) = &branch.tree {
+                places.trees.insert(repo.clone(), tree.clone());
+            }
+        }
+        places
+    }
+
+    /// The folders of the trees that the run has now.
+    pub fn trees(&self) -> impl Iterator<Item = &Path> {
+        let branches = self.branches.values();
+        branches.filter_map(|branch| branch.tree.as_ref()?.worktree.as_deref())
+    }
+
+    /// What steps have changed in a repo since the run's last commit there.
+    pub fn uncommitted(&self, repo: &Option<String>) -> Vec<Change> {
+        let committed = self.branches.get(repo).map_or(0, |branch| branch.committed);
+        let deltas = self.ledger[committed..].iter();
+        let own = deltas.filter(|delta| delta.repo == *repo);
+        net(own.flat_map(|delta| &delta.changes))
+    }
+
+    pub(super) fn reserve_tree(&mut self, repo: &Option<String>, tree: &Path, commit: &str) {
+        let branch = self.branches.entry(repo.clone()).or_default();
+        branch.tip = commit.into();
+        branch.tree = Some(Placement {
+            worktree: Some(tree.into()),
+            notes: format!("tree-{}.base", self.records),
+            ..Placement::default()
+        });
+    }
+
+    /// Whatever was under way in the tree goes with it.
+    pub(super) fn release_tree(&mut self, repo: &Option<String>) {
+        self.branches.entry(repo.clone()).or_default().tree = None;
+        let is_in_tree =
+            |state: &Self, step: Step| state.place(step) == Place::Repo(repo.as_deref());
+        if self.landing.as_ref().is_some_and(|landing| {
+            landing.worktree.is_none() && self[landing.step].terms().repo == *repo
+        }) {
+            self.landing = None;
+        }
+        for step in self.history() {
+            let placement = self[step].detail().placement.as_ref();
+            let was_in_place = placement.is_some_and(|placement| placement.worktree.is_none());
+            if was_in_place && self[step].terms().repo == *repo {
+                self[step].detail_mut().placement = None;
+                self[step].detail_mut().unjudged = false;
+                if self[step].spec.kind == Kind::Playbook && is_in_tree(self, step) {
+                    self.reset(vec![step], false);
+                }
+            }
+        }
+    }
+
+    pub(super) fn note_commit(&mut self, repo: &Option<String>, commit: &str) {
+        let branch = self.branches.entry(repo.clone()).or_default();
+        branch.tip = commit.into();
+        branch.commits.push(commit.into());
+        branch.committed = self.ledger.len();
+    }
+}

@@ -1,0 +1,14 @@
+use crate::model::Placement;
+
+/// How the run's branch stands in one repo.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BranchState {
+    /// The run's tree, while it has one.
+    pub tree: Option<Placement>,
+    /// The commit that the next one will follow.
+    pub tip: String,
+    /// The run's own, oldest first.
+    pub commits: Vec<String>,
+    /// How much of the ledger they hold.
+    pub(super) committed: usize,
+}

@@ -1,0 +1,33 @@
+//! The branch that a run works on. Stored in the journal, like an event.
+
+use super::is_default;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Branch {
+    pub name: String,
+    /// One for each repo in which the run has a tree, the project's first.
+    pub starts: Vec<BranchStart>,
+}
+
+/// Where the branch starts in one repo.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BranchStart {
+    #[serde(skip_serializing_if = "is_default")]
+    pub repo: Option<String>,
+    pub commit: String,
+    /// The full name of the ref that a new branch starts from, such as `refs/heads/main`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base: Option<String>,
+    /// Whether the repo had no such branch when the run began.
+    pub is_new: bool,
+}
+
+impl Branch {
+    pub fn start(&self, repo: Option<&str>) -> Option<&BranchStart> {
+        let mut starts = self.starts.iter();
+        starts.find(|start| start.repo.as_deref() == repo)
+    }
+}

@@ -1,0 +1,212 @@
+//! Commits all that has changed in a run's trees, through git itself.
+
+use crate::attempt::Chore;
+use crate::model::{Change, Event};
+use crate::process::{Job, Launcher};
+use crate::resolve::commit_message;
+use crate::run::dispatcher::Dispatcher;
+use crate::run::recorder::Recorder;
+use crate::run::sink::ChoreSink;
+use crate::workspace::{Branches, Stage, blocking, worktree};
+use anyhow::{Context, Result, bail};
+use std::path::PathBuf;
+
+const MESSAGE: &str = "logs/commit.txt";
+const LOG: &str = "logs/commit.log";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Done,
+    /// A tree is not the one that the checks have passed on. They run again, and then so does this.
+    AwaitsChecks,
+}
+
+/// The commit of one repo.
+struct Committer<'a> {
+    recorder: &'a Recorder,
+    chore: Chore<'a>,
+    stage: Stage,
+    stage_folder: PathBuf,
+    branches: Branches,
+    repo: Option<String>,
+    name: &'a str,
+    parent: String,
+    /// What steps have changed since.
+    work: Vec<Change>,
+}
+
+/// `has_rechecked` says that the checks have just run, because an earlier call asked for them.
+pub async fn commit_all(
+    dispatcher: &Dispatcher,
+    launcher: &Launcher,
+    has_rechecked: bool,
+) -> Result<Delivery> {
+    let recorder = dispatcher.recorder();
+    let workspaces = dispatcher.workspaces();
+    let branch = recorder
+        .read(|state| state.header.branch.clone())
+        .unwrap_or_default();
+    let sink = ChoreSink(recorder);
+    let message = dispatcher.resolve(commit_message)?;
+    recorder.run.write(MESSAGE, message.as_bytes())?;
+
+    for start in &branch.starts {
+        let repo = start.repo.clone();
+        let request = dispatcher.chore_request(&repo);
+        let chore = dispatcher.chore(&request, &sink, launcher);
+        let committer = Committer {
+            recorder,
+            stage: chore.stage(&branch.name).await?,
+            chore,
+            stage_folder: workspaces.stage_folder(repo.as_deref()),
+            branches: Branches::of(workspaces.places.checkout(repo.as_deref())),
+            name: &branch.name,
+            parent: recorder.read(|state| state.branches[&repo].tip.clone()),
+            work: recorder.read(|state| state.uncommitted(&repo)),
+            repo,
+        };
+        if committer.commit(start.is_new, has_rechecked).await? == Delivery::AwaitsChecks {
+            return Ok(Delivery::AwaitsChecks);
+        }
+    }
+    Ok(Delivery::Done)
+}
+
+impl Committer<'_> {
+    async fn commit(&self, is_new: bool, has_rechecked: bool) -> Result<Delivery> {
+        let Self {
+            branches,
+            name,
+            parent,
+            ..
+        } = self;
+        let tip = branches.tip(name)?;
+        if let Some(made) = self.unjournalled(&tip) {
+            // What a hook has done before the crash is unknown.
+            return self.conclude(made, true).await;
+        }
+        let mut staged = self.fill().await?;
+        if staged == branches.files(parent)? {
+            return Ok(Delivery::Done);
+        }
+        if !has_rechecked && self.has_checks() && !self.holds_only_work().await? {
+            return self.recheck();
+        }
+
+        if tip.as_ref().is_some_and(|tip| tip != parent) {
+            bail!(
+                "the branch {name} has moved since the run began at {}, so nothing was committed. \
+                 Move it back, or take the work from the run's tree or from `flow diff`",
+                &parent[..parent.len().min(10)]
+            );
+        }
+        branches.refuse_checked_out(name)?;
+        if self.chore.install_if_changed().await? {
+            staged = self.fill().await?;
+        }
+        if tip.is_none() {
+            branches.change(name, None, Some(parent))?;
+        }
+        let committed = self.run_git().await;
+        let tip = branches.tip(name)?;
+        if let Some(made) = self.unjournalled(&tip) {
+            let is_changed = branches.files(made)? != staged;
+            return self.conclude(made, is_changed).await;
+        }
+        let has_commits = self
+            .recorder
+            .read(|state| !state.branches[&self.repo].commits.is_empty());
+        if is_new && !has_commits && tip.as_ref() == Some(parent) {
+            branches.change(name, Some(parent), None)?;
+        }
+        committed?;
+        bail!("the branch {name} was moved while git committed, perhaps by a hook")
+    }
+
+    /// The branch's `tip`, if git has made it for this run and the journal does not know yet.
+    fn unjournalled<'t>(&self, tip: &'t Option<String>) -> Option<&'t str> {
+        let is_own = *tip == Stage::last_commit(&self.stage_folder);
+        tip.as_deref().filter(|&tip| is_own && tip != self.parent)
+    }
+
+    async fn fill(&self) -> Result<String> {
+        let stage = self.stage.clone();
+        let parent = self.parent.clone();
+        let work = self.work.clone();
+        blocking(move || stage.fill(&parent, &work)).await
+    }
+
+    /// Otherwise a command, a hook or a person has changed the tree, perhaps after its checks.
+    async fn holds_only_work(&self) -> Result<bool> {
+        let stage = self.stage.clone();
+        let work = self.work.clone();
+        blocking(move || stage.holds_only(&work)).await
+    }
+
+    async fn run_git(&self) -> Result<()> {
+        let message = self.recorder.run.path(MESSAGE);
+        let settings = [
+            "core.fsmonitor=",
+            // The stage's log tells the run's own commit from anyone else's.
+            "core.logAllRefUpdates=true",
+            // They would go on in the background, and be ended half way.
+            "gc.auto=0",
+            "maintenance.auto=false",
+        ];
+        let mut args: Vec<String> = settings
+            .iter()
+            .flat_map(|&setting| ["-c".into(), setting.into()])
+            .collect();
+        args.extend(["commit", "--quiet", "--cleanup=whitespace"].map(String::from));
+        args.push(format!("--file={}", message.display()));
+        let variables = self.stage.variables();
+        let job = Job {
+            program: "git".into(),
+            args,
+            dir: self.chore.tree().await?.dir,
+            env: variables
+                .map(|(name, path)| (name.into(), path.display().to_string()))
+                .into(),
+        };
+        self.chore
+            .run("nothing was committed, since `git commit`", job, LOG)
+            .await
+    }
+
+    /// `is_changed` says that the commit may hold other files than the checks have seen.
+    async fn conclude(&self, commit: &str, is_changed: bool) -> Result<Delivery> {
+        let stage = self.stage.clone();
+        let work = self.work.clone();
+        let tree = self.chore.tree().await?;
+        let head = commit.to_owned();
+        blocking(move || {
+            stage.restore(&work)?;
+            worktree::set_head(&tree, &head)
+        })
+        .await
+        .context("cannot bring the run's tree in line with its commit")?;
+        // The debt comes first, so that no crash leaves a commit that only looks checked.
+        let delivery = if is_changed && self.has_checks() {
+            self.recheck()?
+        } else {
+            Delivery::Done
+        };
+        self.recorder.record(Event::Committed {
+            repo: self.repo.clone(),
+            commit: commit.into(),
+        })?;
+        Ok(delivery)
+    }
+
+    fn has_checks(&self) -> bool {
+        self.recorder
+            .read(|state| state.voucher(&self.repo).is_some())
+    }
+
+    fn recheck(&self) -> Result<Delivery> {
+        self.recorder.record(Event::Unchecked {
+            repo: self.repo.clone(),
+        })?;
+        Ok(Delivery::AwaitsChecks)
+    }
+}

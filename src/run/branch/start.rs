@@ -1,0 +1,149 @@
+//! Settles a run's branch before it begins: its name, and where it starts in each repo.
+
+use crate::git;
+use crate::model::{Branch, BranchStart, Header, Problem, RunStatus};
+use crate::store::{Run, Runs};
+use crate::workspace::Branches;
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::HashSet;
+
+/// What the user has asked for.
+#[derive(Clone, Default)]
+pub struct BranchWish {
+    /// `None` gives a new branch, named after the run.
+    pub name: Option<String>,
+    pub start_at: Option<String>,
+}
+
+impl BranchWish {
+    fn name_for(&self, slug: &str) -> String {
+        self.name.clone().unwrap_or_else(|| format!("flow/{slug}"))
+    }
+}
+
+/// `slug` names a new branch. The other repos only get one if `uses_repos`.
+pub fn plan_branch(
+    header: &Header,
+    wish: &BranchWish,
+    slug: &str,
+    uses_repos: bool,
+) -> Result<Branch> {
+    let root = &header.project.root;
+    ensure!(
+        git::is_repo(root),
+        Problem::new(format!(
+            "{} is no git repo, so it can have no branch",
+            root.display()
+        ))
+        .help("run `git init` and commit, or give --no-branch")
+    );
+    let name = wish.name_for(slug);
+    Branches::of(root).check_name(&name)?;
+
+    let mut starts = vec![start(header, None, wish)?];
+    let in_others = BranchWish {
+        start_at: None,
+        ..wish.clone()
+    };
+    for (repo, facts) in &header.repos {
+        if uses_repos && git::is_repo(&facts.root) {
+            let start = start(header, Some(repo), &in_others);
+            starts.push(start.with_context(|| format!("in the repo `{repo}`"))?);
+        }
+    }
+    Ok(Branch { name, starts })
+}
+
+fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<BranchStart> {
+    let branches = Branches::of(&header.facts(repo).root);
+    if let Some(name) = &wish.name
+        && let Some((_, commit)) = branches.all()?.into_iter().find(|(other, _)| other == name)
+    {
+        ensure!(
+            wish.start_at.is_none(),
+            Problem::new(format!(
+                "the branch {name} exists, so it goes on from its tip"
+            ))
+            .help("leave out --start-at, or give another name")
+        );
+        return Ok(BranchStart {
+            repo: repo.map(Into::into),
+            commit,
+            base: None,
+            is_new: branches.tip(name)?.is_none(),
+        });
+    }
+    let from = wish.start_at.as_deref().unwrap_or("HEAD");
+    let Some(commit) = branches.commit(from)? else {
+        match wish.start_at {
+            Some(_) => {
+                bail!("git knows no commit `{from}` to start at; check the name, or fetch it")
+            }
+            None => bail!("the repo has no commit for a branch to start at; make one first"),
+        }
+    };
+    Ok(BranchStart {
+        repo: repo.map(Into::into),
+        commit,
+        base: branches.full_name(from)?,
+        is_new: true,
+    })
+}
+
+/// Refuses a branch that the run could not commit to.
+pub fn check_branch(header: &Header, branch: &Branch) -> Result<()> {
+    let name = &branch.name;
+    for start in &branch.starts {
+        let branches = Branches::of(&header.facts(start.repo.as_deref()).root);
+        branches.refuse_checked_out(name)?;
+        branches.check_identity()?;
+        let is_inside = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}/"));
+        for (other, _) in branches.all()? {
+            ensure!(
+                !is_inside(name, &other) && !is_inside(&other, name),
+                "git cannot have a branch {name} beside the branch {other}; give another --branch-name"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Gives a name that no other run has. It only stays so while the names are locked.
+pub fn reserve_name(
+    header: &Header,
+    branch: &Branch,
+    wish: &BranchWish,
+    slug: &str,
+) -> Result<String> {
+    let name = &wish.name_for(slug);
+    let unfinished: Vec<(Run, String)> = Runs::of(&header.project.root)
+        .list()
+        .into_iter()
+        .filter(|run| run.last_status() != Some(RunStatus::Succeeded))
+        .filter_map(|run| Some((run.clone(), run.header()?.branch?.name)))
+        .collect();
+    if wish.name.is_some() {
+        for (run, _) in unfinished.iter().filter(|(_, held)| held == name) {
+            let id = &run.id;
+            ensure!(
+                !run.is_live() && run.last_status() != Some(RunStatus::Paused),
+                "run {id} is at work on the branch {name}; wait for it, or end it with `flow stop {id}`"
+            );
+        }
+        return Ok(name.clone());
+    }
+
+    let mut taken: HashSet<String> = unfinished.into_iter().map(|(_, name)| name).collect();
+    for start in &branch.starts {
+        let all = Branches::of(&header.facts(start.repo.as_deref()).root).all()?;
+        taken.extend(all.into_iter().map(|(name, _)| name));
+    }
+    let mut free = name.clone();
+    for number in 2.. {
+        if !taken.contains(&free) {
+            break;
+        }
+        free = format!("{name}-{number}");
+    }
+    Ok(free)
+}

@@ -1,0 +1,64 @@
+//! What there is to say of a run's branch.
+
+use super::words;
+use crate::engine::State;
+use crate::model::RunStatus;
+use serde_json::{Value as Json, json};
+
+/// As much of a commit's id as people read.
+pub fn short(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}
+
+/// Each is a name and a value. None for a run in the checkout.
+pub fn facts(state: &State) -> Vec<(&'static str, String)> {
+    let Some(branch) = &state.header.branch else {
+        return Vec::new();
+    };
+    let mut facts = vec![("Branch", branch.name.clone())];
+    for (repo, known) in &state.branches {
+        let place = words::in_repo(repo);
+        for commit in known.commits.iter().filter(|_| !state.undone) {
+            facts.push(("Commit", format!("{}{place}", short(commit))));
+        }
+        if let Some(tree) = known.tree.as_ref().and_then(|tree| tree.worktree.as_ref()) {
+            facts.push(("Tree", format!("{}{place}", tree.display())));
+        }
+    }
+    facts
+}
+
+/// How a run on a branch that has succeeded stands.
+pub fn conclusion(state: &State) -> Option<String> {
+    let name = &state.header.branch.as_ref()?.name;
+    if state.status != RunStatus::Succeeded || state.undone {
+        return None;
+    }
+    let has_commit = state
+        .branches
+        .values()
+        .any(|known| !known.commits.is_empty());
+    Some(if has_commit {
+        format!("The work is committed on the branch {name}.")
+    } else {
+        "Nothing has changed, so there is no commit.".into()
+    })
+}
+
+/// `null` for a run in the checkout.
+pub fn json(state: &State) -> Json {
+    let Some(branch) = &state.header.branch else {
+        return Json::Null;
+    };
+    let repos = branch.starts.iter().map(|start| {
+        let known = state.branches.get(&start.repo).cloned().unwrap_or_default();
+        let tree = known.tree.and_then(|tree| tree.worktree);
+        json!({
+            "repo": start.repo,
+            "start": start.commit,
+            "commits": known.commits,
+            "tree": tree.map(|tree| tree.display().to_string()),
+        })
+    });
+    json!({ "name": branch.name, "repos": repos.collect::<Json>() })
+}

@@ -1,0 +1,165 @@
+//! Reads and moves the branches of a user's repo. Only a run on a branch moves any.
+
+use crate::git::{self, Git};
+use anyhow::{Result, bail, ensure};
+use std::path::Path;
+
+pub struct Branches {
+    git: Git,
+}
+
+impl Branches {
+    pub fn of(root: &Path) -> Self {
+        Self { git: Git::at(root) }
+    }
+
+    /// The commit that a ref, or any other name that git knows, stands for.
+    pub fn commit(&self, name: &str) -> Result<Option<String>> {
+        if name.starts_with(['-', '^']) {
+            return Ok(None);
+        }
+        let commit = format!("{name}^{{commit}}");
+        let output = self
+            .git
+            .output(&["rev-parse", "--verify", "--quiet", &commit])?;
+        // git has more than one status for a name that it does not know.
+        Ok(output.status.success().then(|| text(&output.stdout)))
+    }
+
+    pub fn tip(&self, branch: &str) -> Result<Option<String>> {
+        self.commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// Of a name that [`Self::commit`] knows. `None` if it is no branch, local or remote.
+    pub fn full_name(&self, name: &str) -> Result<Option<String>> {
+        let full = self
+            .git
+            .text(&["rev-parse", "--symbolic-full-name", name])?;
+        let is_branch = full.starts_with("refs/heads/") || full.starts_with("refs/remotes/");
+        Ok(is_branch.then_some(full))
+    }
+
+    /// Each branch's name and commit, the local ones first. A remote one goes without its remote.
+    pub fn all(&self) -> Result<Vec<(String, String)>> {
+        let format = "--format=%(refname) %(objectname)";
+        let listing = self
+            .git
+            .text(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;
+        let branch = |line: &str| {
+            let (full, commit) = line.split_once(' ')?;
+            let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+            let name = full.strip_prefix("refs/heads/").or_else(remote)?;
+            Some((name.into(), commit.into()))
+        };
+        Ok(listing.lines().filter_map(branch).collect())
+    }
+
+    pub fn check_name(&self, name: &str) -> Result<()> {
+        let full = format!("refs/heads/{name}");
+        let is_reserved = name.starts_with('-') || name == "HEAD" || name == "@";
+        ensure!(
+            !is_reserved && self.answer(&["check-ref-format", &full])?.is_some(),
+            "git takes no branch named `{name}`; leave out spaces, `..` and any of ~^:?*[\\"
+        );
+        Ok(())
+    }
+
+    /// To move such a branch would leave its checkout with files of another commit.
+    pub fn refuse_checked_out(&self, branch: &str) -> Result<()> {
+        let listing = self.git.text(&["worktree", "list", "--porcelain"])?;
+        let line = format!("branch refs/heads/{branch}");
+        for worktree in listing.split("\n\n") {
+            if worktree.lines().any(|other| other == line) {
+                let first = worktree.lines().next().unwrap_or_default();
+                let folder = first.trim_start_matches("worktree ");
+                bail!("the branch {branch} is checked out in {folder}; switch to another there");
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless the branch is at `from`. `None` stands for no branch.
+    pub fn change(&self, branch: &str, from: Option<&str>, to: Option<&str>) -> Result<()> {
+        let full = format!("refs/heads/{branch}");
+        let from = from.unwrap_or_default();
+        match to {
+            Some(to) => self
+                .git
+                .text(&["update-ref", "-m", "flow", &full, to, from]),
+            None => self.git.text(&["update-ref", "-d", &full, from]),
+        }
+        .map(drop)
+    }
+
+    /// Whether `commit` is `tip` or one of its ancestors.
+    pub fn contains(&self, tip: &str, commit: &str) -> Result<bool> {
+        let answer = self.answer(&["merge-base", "--is-ancestor", commit, tip])?;
+        Ok(answer.is_some())
+    }
+
+    /// Whether any remote branch has the commit, as far as the repo knows.
+    pub fn is_pushed(&self, commit: &str) -> Result<bool> {
+        let list = [
+            "for-each-ref",
+            "--count=1",
+            "--contains",
+            commit,
+            "refs/remotes",
+        ];
+        Ok(!self.git.text(&list)?.is_empty())
+    }
+
+    /// The id of the files that a commit holds.
+    pub fn files(&self, commit: &str) -> Result<String> {
+        self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")])
+    }
+
+    pub fn check_identity(&self) -> Result<()> {
+        ensure!(
+            self.git.text(&["var", "GIT_COMMITTER_IDENT"]).is_ok(),
+            "git does not know who you are, so it cannot commit; \
+             set `user.name` and `user.email` with `git config`"
+        );
+        Ok(())
+    }
+
+    /// The checkout's paths that differ from its `HEAD`, but for flow's own.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let listing = self
+            .git
+            .bytes(&["status", "--porcelain", "-z", "--no-renames"])?;
+        let paths = git::fields(&listing).filter_map(|entry| entry.get(3..));
+        Ok(paths
+            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .filter(|path| !Path::new(path).starts_with(crate::model::FOLDER))
+            .collect())
+    }
+
+    /// The folder of hooks, if each tree has its own, as with husky.
+    pub fn hooks_in_tree(&self) -> Result<Option<String>> {
+        let folder = self.answer(&["config", "--path", "core.hooksPath"])?;
+        let folder = folder.map(|folder| {
+            folder
+                .trim_start_matches("./")
+                .trim_end_matches('/')
+                .to_owned()
+        });
+        Ok(folder.filter(|folder| {
+            !folder.is_empty() && !folder.starts_with(['/', '~']) && !folder.contains("..")
+        }))
+    }
+
+    /// `None` if git says no, which it does with status 1.
+    fn answer(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.git.output(args)?;
+        match output.status.code() {
+            Some(0) => Ok(Some(text(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => bail!("git {} failed: {}", args[0], text(&output.stderr)),
+        }
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim().into()
+}

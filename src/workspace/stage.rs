@@ -1,0 +1,165 @@
+//! Lets git commit from a run's tree into the user's repo.
+//!
+//! A stage is a git folder as a linked worktree has one. It has a `HEAD` and an index of its own,
+//! and shares all else with the user's repo: objects, branches, settings and hooks. The tree's own
+//! `.git`, in which an agent can write, plays no part.
+
+use super::path_set::PathSet;
+use super::worktree::is_litter;
+use super::{Base, Tree};
+use crate::disk::remove_all;
+use crate::git::{self, Git};
+use crate::model::Change;
+use crate::text::some_of;
+use anyhow::{Context, Result, ensure};
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Stage {
+    git_dir: PathBuf,
+    tree: Tree,
+    /// The tree as it was before any step.
+    base: Arc<Base>,
+}
+
+impl Stage {
+    pub fn open(git_dir: PathBuf, tree: Tree, base: Arc<Base>, branch: &str) -> Result<Self> {
+        let repo = tree.checkout.repo.as_ref().context("the repo is gone")?;
+        fs::create_dir_all(&git_dir)?;
+        let common_dir = repo.common_dir.canonicalize()?;
+        fs::write(git_dir.join("commondir"), common_dir.as_os_str().as_bytes())?;
+        fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
+        // A git that was killed leaves these.
+        remove_all(&git_dir.join("index.lock"))?;
+        remove_all(&git_dir.join("HEAD.lock"))?;
+        repo.lend_keys(&git_dir)?;
+        Ok(Self {
+            git_dir,
+            tree,
+            base,
+        })
+    }
+
+    /// The commit that git has last made through the stage at `git_dir`.
+    pub fn last_commit(git_dir: &Path) -> Option<String> {
+        let log = fs::read(git_dir.join("logs/HEAD")).ok()?;
+        let log = String::from_utf8_lossy(&log);
+        Some(log.lines().last()?.split(' ').nth(1)?.into())
+    }
+
+    /// What makes git use the stage.
+    pub fn variables(&self) -> [(&'static str, &Path); 2] {
+        [
+            ("GIT_DIR", &self.git_dir),
+            ("GIT_WORK_TREE", &self.tree.dir),
+        ]
+    }
+
+    fn git(&self) -> Git {
+        let git = Git::at(&self.tree.dir).marked(&self.tree.checkout.mark);
+        let variables = self.variables().into_iter();
+        variables.fold(git, |git, (name, value)| git.env(name, value))
+    }
+
+    /// Stages `parent` with all that has changed in the tree, and gives the id of those files.
+    /// `known` are the changes that steps have made.
+    pub fn fill(&self, parent: &str, known: &[Change]) -> Result<String> {
+        let touched = self.touched(known)?;
+        let inner_repos: PathSet = self.base.snapshot.repos.iter().collect();
+        let inside = touched.iter().filter(|path| inner_repos.covers(path));
+        let inside = some_of(inside.map(|path| path.to_string_lossy()));
+        ensure!(
+            inside.is_empty(),
+            "{inside} changed inside a submodule, which a commit of this repo cannot hold; \
+             put that back in {}, and make the change in the submodule's own repo",
+            self.tree.dir.display()
+        );
+        let git = self.git();
+        remove_all(&self.git_dir.join("index"))?;
+        git.bytes(&["read-tree", parent])?;
+        // Deletions go first, since a file may have taken a folder's place.
+        let (present, gone): (Vec<_>, Vec<_>) = touched.iter().partition(|path| self.has(path));
+        for (flag, paths) in [("--force-remove", gone), ("--add", present)] {
+            let paths = git::joined(paths.iter().map(|path| path.as_bytes()));
+            git.feed(
+                &["update-index", flag, "--replace", "-z", "--stdin"],
+                &paths,
+            )?;
+        }
+        git.text(&["write-tree"])
+    }
+
+    /// Whether the tree has no change but these.
+    pub fn holds_only(&self, changes: &[Change]) -> Result<bool> {
+        let blobs = &self.tree.checkout.blobs;
+        for change in changes {
+            if !blobs.is_as_left(&self.tree.dir, change)? {
+                return Ok(false);
+            }
+        }
+        let known: HashSet<&OsStr> = changes.iter().map(|change| change.path.as_ref()).collect();
+        let touched = self.touched(&[])?;
+        let mut others = touched
+            .iter()
+            .filter(|path| !known.contains(path.as_os_str()));
+        Ok(others.next().is_none())
+    }
+
+    /// Takes back what hooks have done to the tree beyond the commit, which is the stage's `HEAD`.
+    pub fn restore(&self, known: &[Change]) -> Result<()> {
+        let git = self.git();
+        git.bytes(&["read-tree", "-m", "HEAD"])?;
+        git.bytes(&["update-index", "-q", "--refresh"])?;
+        let listed = |args: &[&str]| {
+            let listing = git.bytes(args)?;
+            let paths = git::fields(&listing).map(|path| OsStr::from_bytes(path).to_owned());
+            anyhow::Ok(paths.collect::<HashSet<_>>())
+        };
+        let committed = listed(&["ls-files", "-z"])?;
+        let differing = listed(&["diff-files", "--name-only", "-z"])?;
+        let mut stale = Vec::new();
+        for path in self.touched(known)? {
+            if differing.contains(&path) {
+                stale.push(path);
+            } else if !committed.contains(&path) && self.has(&path) {
+                remove_all(&self.tree.dir.join(path))?;
+            }
+        }
+        let stale = git::joined(stale.iter().map(|path| path.as_bytes()));
+        git.feed(&["checkout-index", "--force", "-z", "--stdin"], &stale)?;
+        Ok(())
+    }
+
+    /// The paths that may differ from the base. Litter that a command has left is not among them.
+    fn touched(&self, known: &[Change]) -> Result<BTreeSet<OsString>> {
+        let before = &self.base.snapshot.files;
+        let now = self.tree.snapshot()?;
+        let mut touched: BTreeSet<OsString> = known
+            .iter()
+            .map(|change| change.path.clone().into())
+            .collect();
+        for (path, entry) in &now.files {
+            let is_touched = match before.get(path) {
+                Some(old) => old.stat != entry.stat,
+                None => !is_litter(path),
+            };
+            if is_touched {
+                touched.insert(path.clone());
+            }
+        }
+        let gone = before.keys().filter(|path| !now.files.contains_key(*path));
+        touched.extend(gone.cloned());
+        Ok(touched)
+    }
+
+    fn has(&self, path: &OsStr) -> bool {
+        let path = self.tree.dir.join(path);
+        super::files::file_above(&self.tree.dir, &path).is_none()
+            && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
+    }
+}

@@ -1,0 +1,124 @@
+//! Turns a copy of the checkout into the files of a commit. Those that already agree stay as they
+//! are, so build caches stay warm.
+
+use super::FreshWorktree;
+use crate::disk::remove_all;
+use crate::git::{self, Git};
+use crate::model::FileMode;
+use crate::workspace::file_entry::{FileEntry, Stored};
+use crate::workspace::path_set::PathSet;
+use crate::workspace::stat::Stat;
+use crate::workspace::{Snapshot, paths};
+use anyhow::{Context, Result};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+const SUBMODULE: &str = "160000";
+
+/// What a commit has at one path.
+struct Committed {
+    mode: String,
+    id: String,
+}
+
+/// `commit` is its `HEAD` already. Gives the submodules that are at another commit than the one that `commit` names.
+pub fn check_out(fresh: &mut FreshWorktree, commit: &str) -> Result<Vec<String>> {
+    let dir = fresh.tree.dir.clone();
+    let git = Git::at(&dir).marked(&fresh.tree.checkout.mark);
+    let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = list(&git, commit)?
+        .into_iter()
+        .partition(|(_, committed)| committed.mode == SUBMODULE);
+
+    let mut snapshot = Snapshot::clone(&fresh.snapshot);
+    let in_submodules: PathSet = submodules.keys().collect();
+    for repo in snapshot
+        .repos
+        .extract_if(.., |repo| !in_submodules.covers(repo))
+    {
+        remove_all(&dir.join(repo).join(".git"))?;
+    }
+    let is_unwanted = |path: &OsString, _: &mut FileEntry| {
+        !files.contains_key(path) && !in_submodules.covers(path)
+    };
+    for (path, _) in snapshot.files.extract_if(is_unwanted) {
+        remove_with_empty_folders(&dir, &path)?;
+    }
+
+    let given: PathSet = fresh.provisions.paths.iter().collect();
+    let is_stale = |(path, committed): &(&OsString, &Committed)| {
+        let entry = snapshot.files.get(*path);
+        !given.covers(path) && !entry.is_some_and(|entry| committed.is(entry))
+    };
+    let stale: Vec<&OsString> = files
+        .iter()
+        .filter(is_stale)
+        .map(|(path, _)| path)
+        .collect();
+    if !stale.is_empty() {
+        let paths = git::joined(stale.iter().map(|path| path.as_bytes()));
+        git.feed(&["checkout-index", "--force", "-z", "--stdin"], &paths)?;
+    }
+    for path in stale {
+        let stat = Stat::at(&dir.join(path))
+            .with_context(|| format!("git has not written {}", path.display()))?;
+        snapshot.files.insert(path.clone(), FileEntry::new(stat));
+    }
+    Stat::wait_until_settled(snapshot.files.values().map(|entry| entry.stat));
+    fresh.tree = fresh
+        .tree
+        .worktree(&dir, fresh.provisions.paths(), Some(Arc::new(snapshot)));
+    fresh.absorb()?;
+
+    let mut astray = Vec::new();
+    for (path, committed) in submodules {
+        let folder = dir.join(&path);
+        fs::create_dir_all(&folder)?;
+        if git::is_repo(&folder) && Git::at(&folder).text(&["rev-parse", "HEAD"])? != committed.id {
+            astray.push(path.to_string_lossy().into_owned());
+        }
+    }
+    Ok(astray)
+}
+
+impl Committed {
+    fn is(&self, entry: &FileEntry) -> bool {
+        let mode = match entry.stat.mode() {
+            Some(FileMode::Executable) => "100755",
+            Some(FileMode::Link) => "120000",
+            _ => "100644",
+        };
+        let has_content = matches!(&entry.stored, Some(Stored::Git { id, .. }) if *id == self.id);
+        has_content && mode == self.mode
+    }
+}
+
+fn list(git: &Git, commit: &str) -> Result<Vec<(OsString, Committed)>> {
+    let listing = git.bytes(&["ls-tree", "-r", "-z", commit])?;
+    // `MODE TYPE ID\tPATH`
+    let entry = |line: &[u8]| {
+        let (about, path) = line.split_at(memchr::memchr(b'\t', line)?);
+        let mut words = str::from_utf8(about).ok()?.split(' ');
+        let committed = Committed {
+            mode: words.next()?.into(),
+            id: words.nth(1)?.into(),
+        };
+        Some((OsStr::from_bytes(&path[1..]).into(), committed))
+    };
+    let entries: Option<_> = git::fields(&listing).map(entry).collect();
+    entries.context("git lists a commit's files in an unknown form")
+}
+
+fn remove_with_empty_folders(dir: &Path, path: &OsStr) -> Result<()> {
+    remove_all(&dir.join(path))?;
+    for folder in paths::folders_above(path) {
+        // This fails for one that holds anything.
+        if fs::remove_dir(dir.join(folder)).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
