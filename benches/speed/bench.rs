@@ -1,5 +1,6 @@
 //! A folder to measure in, and how to measure.
 
+use crate::processes::Processes;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -77,7 +78,7 @@ impl Bench {
                 .spawn()
                 .unwrap(),
         );
-        while !self.journal().contains(&format!("\"event\":\"{event}\"")) {
+        while !self.has_recorded(event) {
             assert!(
                 running.0.try_wait().unwrap().is_none(),
                 "the run ended early"
@@ -85,6 +86,10 @@ impl Bench {
             std::thread::sleep(Duration::from_millis(10));
         }
         running
+    }
+
+    pub fn has_recorded(&self, event: &str) -> bool {
+        self.journal().contains(&format!("\"event\":\"{event}\""))
     }
 
     /// Of the only run.
@@ -103,30 +108,12 @@ impl Bench {
 pub struct Running(Child);
 
 impl Running {
-    /// The folder under /proc of flow, then of each of its supervisors.
-    pub fn processes(&self) -> Vec<PathBuf> {
-        let own = self.0.id().to_string();
-        let all = std::fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .map(|entry| entry.path());
-        let children = all.filter(|process| {
-            field(process, "PPid").is_some_and(|parent| parent.to_string() == own)
-        });
-        [PathBuf::from("/proc").join(&own)]
-            .into_iter()
-            .chain(children)
-            .collect()
+    pub fn processes(&self) -> Processes {
+        Processes::of(self.0.id())
     }
 
-    /// flow's peak resident megabytes, and what its supervisors do not share with it.
     pub fn megabytes(&self) -> f64 {
-        let sizes = self
-            .processes()
-            .into_iter()
-            .zip(0..)
-            .map(|(process, at)| field(&process, if at == 0 { "VmHWM" } else { "RssAnon" }));
-        sizes.flatten().sum::<u64>() as f64 * 1024.0 / 1e6
+        self.processes().megabytes()
     }
 }
 
@@ -134,17 +121,6 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = (self.0.kill(), self.0.wait());
     }
-}
-
-fn field(process: &std::path::Path, name: &str) -> Option<u64> {
-    let status = std::fs::read_to_string(process.join("status")).ok()?;
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(name))?
-        .split_whitespace()
-        .nth(1)?
-        .parse()
-        .ok()
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

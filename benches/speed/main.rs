@@ -1,9 +1,11 @@
 //! Prints the table of docs/benchmarks.md. Run it with benches/run.
 
 mod bench;
+mod detached;
 mod landing;
 mod large;
 mod logs;
+mod processes;
 mod schedule;
 mod steps;
 mod waiting;
@@ -11,7 +13,7 @@ mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 13] = [
+    let benchmarks: [(&str, fn()); 16] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -25,6 +27,9 @@ fn main() {
         ("stop", landing::stop),
         ("logs", logs::short_lines),
         ("waiting", waiting::cpu),
+        ("detach", detached::start),
+        ("detach-waiting", detached::waiting),
+        ("branches", detached::ten_at_once),
     ];
     let names = benchmarks.map(|(name, _)| name);
     let words: Vec<String> = std::env::args()

@@ -1,5 +1,9 @@
 use crate::bench::{Bench, row};
+use crate::processes::Processes;
 use std::time::Duration;
+
+/// From the event that begins a wait until all is quiet.
+pub const SETTLING: Duration = Duration::from_millis(500);
 
 pub fn cpu() {
     let agent = "roles.r = {}\nsteps.a = { role = 'r', prompt = 'Go', env.WORK = 'sleep 60' }";
@@ -10,36 +14,17 @@ pub fn cpu() {
         let bench = Bench::new();
         bench.write("job.toml", playbook);
         let running = bench.run_until(event, &[]);
-        std::thread::sleep(Duration::from_millis(500));
-        let nanoseconds = || -> u64 {
-            let threads = running
-                .processes()
-                .into_iter()
-                .flat_map(|process| process.join("task").read_dir().unwrap().flatten());
-            threads
-                .filter_map(|thread| {
-                    std::fs::read_to_string(thread.path().join("schedstat"))
-                        .ok()?
-                        .split(' ')
-                        .next()?
-                        .parse::<u64>()
-                        .ok()
-                })
-                .sum()
-        };
-        let before = nanoseconds();
-        assert!(before > 0, "the kernel does not count CPU time");
-        std::thread::sleep(Duration::from_secs(5));
-        let used = nanoseconds().saturating_sub(before) as f64 / 1e6;
-        row(
-            [
-                &format!("CPU time in five seconds {what}"),
-                &format!("{used:.1} ms"),
-                "",
-                "",
-                "none measurable",
-            ],
-            used < 1.0,
-        );
+        std::thread::sleep(SETTLING);
+        cpu_row(what, &running.processes());
     }
+}
+
+pub fn cpu_row(what: &str, processes: &Processes) {
+    let before = processes.cpu_nanoseconds();
+    assert!(before > 0, "the kernel does not count CPU time");
+    std::thread::sleep(Duration::from_secs(5));
+    let used = processes.cpu_nanoseconds().saturating_sub(before) as f64 / 1e6;
+    let work = format!("CPU time in five seconds {what}");
+    let time = format!("{used:.1} ms");
+    row([&work, &time, "", "", "none measurable"], used < 1.0);
 }

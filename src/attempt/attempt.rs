@@ -2,7 +2,7 @@ use super::lease::Workspaces;
 use super::log::Log;
 use super::{Control, Host, Sink};
 use crate::folder::RunFolder;
-use crate::model::{Change, Places, Request, Terms, log_name};
+use crate::model::{Change, PLACE_VARIABLE, Places, Request, Terms, log_name};
 use crate::process::Launcher;
 use crate::workspace::{CancelFlag, blocking};
 use anyhow::Result;
@@ -90,12 +90,15 @@ impl<'a> Attempt<'a> {
 
     /// The variables that every program of the attempt gets.
     pub fn flow_env(&self) -> Vec<(String, String)> {
-        vec![
+        let mut env = vec![
             ("FLOW_RUN".into(), self.request.run.clone()),
             ("FLOW_RUN_DIR".into(), self.folder().owner()),
             ("FLOW_STEP".into(), self.step().into()),
             ("FLOW_ATTEMPT".into(), self.number().to_string()),
-        ]
+        ];
+        let place = self.control.place.clone();
+        env.extend(place.map(|name| (PLACE_VARIABLE.into(), name)));
+        env
     }
 
     /// Tells the views what the step is doing.

@@ -1,6 +1,8 @@
 //! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
 
-use super::keys::{LimitKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys};
+use super::keys::{
+    LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
+};
 use super::{Format, Project, ProviderKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
 use crate::model::{Price, Problem, Source};
@@ -26,6 +28,8 @@ table! {
         notify: String,
         /// Limits of every run.
         limits: LimitKeys,
+        /// Limits of all runs together. Only in your own configuration.
+        machine: MachineKeys,
         /// Where writers work.
         workspace: WorkspaceKeys,
     }
@@ -60,12 +64,23 @@ impl Config {
             let Some(file) = Format::parse(&source, diagnostics) else {
                 continue;
             };
+            if path == project.config_file() {
+                Self::refuse_machine(&file, diagnostics);
+            }
             match &mut merged {
                 Some(merged) => merged.merge(file),
                 None => merged = Some(file),
             }
         }
         Ok(merged)
+    }
+
+    fn refuse_machine(projects: &Value, diagnostics: &mut Diagnostics) {
+        if let Some(machine) = projects.table().and_then(|table| table.get("machine")) {
+            let problem = Problem::new("a project cannot set `machine`, which is for all of them");
+            let help = "move it to your own configuration, such as ~/.config/flow/config.toml";
+            diagnostics.error(&machine.key, problem.help(help));
+        }
     }
 
     fn check_repos(&self, diagnostics: &mut Diagnostics) {
@@ -99,6 +114,10 @@ impl Config {
                 diagnostics.error(&price.span, problem.help("give both `input` and `output`"));
             }
         }
+    }
+
+    pub fn max_agents(&self) -> Option<usize> {
+        Some(self.machine.get()?.max_agents.get()?.0 as usize)
     }
 
     pub fn price(&self, model: &str) -> Option<Price> {

@@ -88,3 +88,10 @@ table! {
         setup: List<String>,
     }
 }
+
+table! {
+    MachineKeys {
+        /// Agents and judges at once, over all runs. Default: 8 for branch runs, else no bound.
+        max_agents: Count<1>,
+    }
+}

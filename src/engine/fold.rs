@@ -106,6 +106,8 @@ impl State {
                 answer,
                 verdicts,
             } => self.end(self.step(step)?, outcome, answer, verdicts, at)?,
+            Event::Crowded { max_agents, .. } => self.crowded = Some(*max_agents),
+            Event::Uncrowded => self.crowded = None,
             Event::Woke { step } => {
                 let step = self.step(step)?;
                 ensure!(
@@ -202,6 +204,7 @@ impl State {
     fn finish(&mut self, status: RunStatus) {
         self.status = status;
         self.is_finished = false;
+        self.crowded = None;
         let at = self.updated;
         for step in std::mem::take(&mut self.indexes.live) {
             if let Some(attempt) = self[step].attempts.last_mut() {

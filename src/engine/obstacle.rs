@@ -8,6 +8,8 @@ pub enum Obstacle<'a> {
     SafeMode,
     Budget,
     Memory,
+    /// With the number of places that it has.
+    Machine(usize),
     Quota(Timestamp),
     Turn(&'a str),
     LastCheck,
@@ -21,6 +23,10 @@ impl fmt::Display for Obstacle<'_> {
             Self::SafeMode => write!(f, "waits: safe mode runs one agent at a time"),
             Self::Budget => write!(f, "waits: the budget is spent"),
             Self::Memory => write!(f, "waits for the memory gate"),
+            Self::Machine(places) => write!(
+                f,
+                "waits for other agents: `machine.max_agents` is {places}"
+            ),
             Self::Quota(_) => write!(f, "waits for its provider's quota"),
             Self::Turn(holder) => write!(f, "takes turns with {holder}"),
             Self::LastCheck => write!(f, "waits for the checks to pass on what has landed"),

@@ -170,9 +170,16 @@ impl State {
         if let Some(&(until, _)) = quota.filter(|_| !self[step].terms().fallback) {
             return Some(Obstacle::Quota(until));
         }
-        let crowded =
-            self.settings.mode == Mode::Safe && self.live().any(|other| self[other].asks_agents());
-        crowded.then_some(Obstacle::SafeMode)
+        if self.settings.mode == Mode::Safe && self.live().any(|other| self[other].asks_agents()) {
+            return Some(Obstacle::SafeMode);
+        }
+        self.crowded.map(Obstacle::Machine)
+    }
+
+    /// Whether some step will start once the machine has a place for it.
+    fn waits_for_a_place(&self, now: Timestamp) -> bool {
+        let waits = |step| matches!(self.obstacle(step, now), Some(Obstacle::Machine(_)));
+        self.crowded.is_some() && self.indexes.queued.iter().any(|&(_, step)| waits(step))
     }
 
     /// Whether work is left that only the budget holds back.
@@ -197,6 +204,7 @@ impl State {
             .is_some_and(|(until, _)| until.duration_since(situation.now) <= LONGEST_WAIT);
         if !indexes.live.is_empty()
             || wakes_soon
+            || self.waits_for_a_place(situation.now)
             || (situation.attended && !indexes.asking.is_empty())
         {
             return None;

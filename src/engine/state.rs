@@ -22,6 +22,8 @@ pub struct State {
     /// Whether `status` is the last process's own word, and not inferred from its death.
     pub is_finished: bool,
     pub halt: Option<Halt>,
+    /// The machine's bound on agents, while it keeps this run's from starting.
+    pub crowded: Option<usize>,
     pub began: Timestamp,
     pub updated: Timestamp,
     pub records: u64,

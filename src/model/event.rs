@@ -109,6 +109,13 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         verdicts: Vec<Verdict>,
     },
+    /// The step could start, but other agents hold all of the machine's places.
+    Crowded {
+        step: String,
+        max_agents: usize,
+    },
+    /// A place has come free.
+    Uncrowded,
     /// A backoff or a quota wait is over.
     Woke {
         step: String,

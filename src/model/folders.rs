@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 /// In a project's root.
 pub const FOLDER: &str = ".flow";
 
+/// Names the place that a step holds under `machine.max_agents`, for the runs that it starts.
+pub const PLACE_VARIABLE: &str = "FLOW_PLACE";
+
 pub fn runs_folder(root: &Path) -> PathBuf {
     root.join(FOLDER).join("runs")
 }
@@ -21,5 +24,14 @@ pub fn cache_folder() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy()
         .context("cannot find a cache folder; set HOME")?
         .cache_dir()
+        .join("flow"))
+}
+
+/// For what all of the machine's runs share: their history, and the places for agents.
+pub fn state_folder() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().ok();
+    let state = folders.and_then(|folders| folders.state_dir());
+    Ok(state
+        .context("cannot find a state folder; set HOME")?
         .join("flow"))
 }

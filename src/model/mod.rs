@@ -77,7 +77,7 @@ pub use file_names::{
     DETACHED_LOG, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK, UNDONE_PATCH,
     answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of, patch_name,
 };
-pub use folders::{FOLDER, cache_folder, origin_file, runs_folder};
+pub use folders::{FOLDER, PLACE_VARIABLE, cache_folder, origin_file, runs_folder, state_folder};
 use is_default::is_default;
 pub use last_check::{Differences, LastCheck};
 pub use manifests::Manifests;

@@ -5,9 +5,9 @@ use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
 use crate::engine::{State, StepState};
 use crate::model::RunStatus;
-use crate::store::{Run, Runs};
+use crate::store::{History, Run, RunSummary, Runs};
 use crate::workspace::worktree::WorktreePool;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 
 /// Why a run is not removed without a word.
@@ -36,8 +36,8 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
         let state = begun
             .iter()
             .any(|begun| begun.id == run.id)
-            .then(|| run.state());
-        let stake = match state {
+            .then(|| last_state(&run));
+        let stake = match &state {
             None => None,
             Some(Err(_)) => Some(Stake::Work("its journal cannot be read")),
             Some(Ok(state)) => {
@@ -46,6 +46,11 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
             }
         };
         if stake.is_none_or(|stake| may_remove(&run, stake)) {
+            if let Some(Ok(state)) = &state {
+                History::add(&RunSummary::new(&run, state)).with_context(|| {
+                    format!("run {} is kept, since its cost would be lost", run.id)
+                })?;
+            }
             remove(&run)?;
             cleaned.runs += 1;
         }
@@ -58,11 +63,16 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
     Ok(cleaned)
 }
 
-fn at_stake(mut state: State) -> Option<Stake> {
+fn last_state(run: &Run) -> Result<State> {
+    let mut state = run.state()?;
     // It only looks live because this process holds its lock.
     if state.status == RunStatus::Running {
         state.abandon();
     }
+    Ok(state)
+}
+
+fn at_stake(state: &State) -> Option<Stake> {
     if state.status == RunStatus::Paused && !state.undone {
         return Some(Stake::Paused);
     }

@@ -8,7 +8,7 @@ use crate::engine::Step;
 use crate::model::{Access, Event, Halt, Report, Request, Work};
 use crate::process::Launcher;
 use crate::resolve::{self, Resolver, workspace_request};
-use crate::store::Lock;
+use crate::store::{AgentPlace, Lock};
 use crate::workspace::CancelFlag;
 use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
@@ -85,13 +85,19 @@ impl Dispatcher {
         Control {
             launcher,
             budget_is_spent: self.budget_is_spent.clone(),
+            place: None,
         }
     }
 
     /// Fails only if the run's folder cannot be written.
-    pub async fn attempt(&self, step: Step, launcher: Launcher) -> Result<()> {
+    pub async fn attempt(
+        &self,
+        step: Step,
+        launcher: Launcher,
+        place: Option<AgentPlace>,
+    ) -> Result<()> {
         let report = match self.request(step).await {
-            Ok(request) => self.carry_out(step, &request, launcher).await,
+            Ok(request) => self.carry_out(step, &request, launcher, place).await,
             Err(error) => attempt::report_of(&error, launcher.is_cancelled()),
         };
         self.note_starting_point(step);
@@ -134,7 +140,13 @@ impl Dispatcher {
         Ok(request)
     }
 
-    async fn carry_out(&self, step: Step, request: &Request, launcher: Launcher) -> Report {
+    async fn carry_out(
+        &self,
+        step: Step,
+        request: &Request,
+        launcher: Launcher,
+        place: Option<AgentPlace>,
+    ) -> Report {
         let reused = match &request.work {
             Work::Agent(work) if work.brief.reused => {
                 work.conversation.session().map(|session| &session.id)
@@ -148,7 +160,11 @@ impl Dispatcher {
             step,
             ledger_start,
         };
-        let report = attempt::run(request, &self.host, &sink, self.control(launcher)).await;
+        let control = Control {
+            place: place.as_ref().map(|place| place.name.clone()),
+            ..self.control(launcher)
+        };
+        let report = attempt::run(request, &self.host, &sink, control).await;
         if let Some(session) = reused {
             self.claimed.borrow_mut().remove(session);
         }

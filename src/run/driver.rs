@@ -1,12 +1,13 @@
 //! The loop: it asks the engine what to do, does it, and waits for something to happen.
 
+use super::admission::{Admission, Entry};
 use super::chores::{Chore, Chores};
 use super::dispatcher::Dispatcher;
 use super::early_answers::EarlyAnswers;
 use super::finish::{Ending, finish};
 use super::live_run::{LiveRun, Opening};
 use super::recorder::Recorder;
-use super::{memory, recover, socket};
+use super::{history, memory, recover, socket};
 use crate::disk::is_out_of_space;
 use crate::engine::{Action, Situation, Step};
 use crate::model::{Event, Halt, RunStatus};
@@ -26,6 +27,7 @@ use tokio::task::JoinSet;
 struct Driver {
     live: Rc<LiveRun>,
     dispatcher: Rc<Dispatcher>,
+    admission: Admission,
     answers: EarlyAnswers,
     chores: Rc<Chores>,
     /// The attempts, a landing and a chore.
@@ -55,6 +57,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     let mut driver = Driver::new(live, answers)?;
     let listening =
         tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
+    history::note(&live.recorder, RunStatus::Running)?;
     live.on_ready.replace(Box::new(|| {}))();
 
     let status = driver.run().await;
@@ -88,6 +91,7 @@ impl Driver {
             live: live.clone(),
             chores,
             dispatcher: Rc::new(Dispatcher::new(live)),
+            admission: Admission::new(live),
             answers,
             tasks: JoinSet::new(),
             cancels: HashMap::new(),
@@ -107,7 +111,9 @@ impl Driver {
     async fn run(&mut self) -> Result<RunStatus> {
         self.warn_of_links()?;
         loop {
-            if let Some(status) = self.advance().await? {
+            let status = self.advance().await?;
+            self.admission.release_reserved();
+            if let Some(status) = status {
                 return Ok(status);
             }
             self.wait().await?;
@@ -239,6 +245,9 @@ impl Driver {
                 return Ok(());
             }
         }
+        let Entry::Admitted(place) = self.admission.admit(recorder, step)? else {
+            return Ok(());
+        };
         let attempt = recorder.read(|state| state[step].next_attempt());
         recorder.record(Event::Started {
             step: recorder.id(step),
@@ -253,7 +262,7 @@ impl Driver {
         self.cancels.insert(step, cancel);
         let dispatcher = self.dispatcher.clone();
         self.tasks
-            .spawn_local(async move { dispatcher.attempt(step, launcher).await });
+            .spawn_local(async move { dispatcher.attempt(step, launcher, place).await });
         Ok(())
     }
 
@@ -290,6 +299,7 @@ impl Driver {
         tokio::select! {
             Some(ended) = self.tasks.join_next() => ended?,
             () = live.recorder.wakes_loop.notified() => Ok(()),
+            admitted = self.admission.wait(&live.recorder) => admitted,
             () = ring, if alarm.is_some() => Ok(()),
             _ = self.signals.interrupt.recv() => interrupt(live),
             _ = self.signals.terminate.recv() => interrupt(live),

@@ -2,6 +2,7 @@
 
 use super::branch::{release_lost_trees, release_trees};
 use super::early_answers::EarlyAnswers;
+use super::history;
 use super::live_run::LiveRun;
 use super::recorder::Recorder;
 use super::recover::{OpenGroups, measure_leftovers};
@@ -54,6 +55,7 @@ pub async fn finish(
     }
     recorder.warn_all(answers.unused(status))?;
     recorder.warn_all(live.read(unread_messages))?;
+    history::note(recorder, status)?;
     recorder.record(Event::Finished { status })?;
     recorder.run.unshield(status)?;
     Ok(Ending { status, installs })

@@ -3,6 +3,7 @@
 //! It prints nothing and asks nobody. A front, such as the command line, passes in what it wants to
 //! hear and how to ask.
 
+mod admission;
 mod branch;
 mod chores;
 mod clean;
@@ -13,10 +14,12 @@ mod early_answer;
 mod early_answers;
 mod failed;
 mod finish;
+mod history;
 mod land;
 mod last_check;
 mod launch;
 mod live_run;
+mod meant;
 pub mod memory;
 mod options;
 mod orders;
@@ -44,6 +47,7 @@ pub use failed::Failed;
 pub use finish::{Ending, PendingInstall};
 pub use launch::Launch;
 pub use live_run::{LiveRun, OwnedRun};
+pub use meant::{Intent, find_meant};
 pub use options::{Options, limits};
 pub use orders::{deliver, find_step};
 pub use own_steps::refuse_own_steps;

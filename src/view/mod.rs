@@ -12,6 +12,7 @@ pub mod progress;
 pub mod question;
 pub mod recording;
 pub mod report;
+pub mod run_list;
 pub mod table;
 pub mod tmux;
 pub mod web;

@@ -64,7 +64,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
                 false,
             )
         }
-        Event::Prepared { step, .. } => {
+        Event::Prepared { step, .. } | Event::Crowded { step, .. } => {
             let obstacle = state.obstacle(state.find(step)?, record.at)?;
             news(StepStatus::Pending, step, &obstacle.to_string(), false)
         }

@@ -41,8 +41,11 @@ pub fn moment(at: Timestamp) -> String {
 
 /// `None` where no agent has been asked. An unknown cost is never shown as zero.
 pub fn run_cost(state: &State) -> Option<String> {
-    match (state.spending.cost, state.cost_is_complete()) {
-        _ if state.header.rehearsal => None,
+    cost(state.spending.cost, state.cost_is_complete()).filter(|_| !state.header.rehearsal)
+}
+
+pub fn cost(known: Option<f64>, is_complete: bool) -> Option<String> {
+    match (known, is_complete) {
         (Some(cost), true) => Some(dollars(cost)),
         (Some(cost), false) => Some(format!("at least {}", dollars(cost))),
         (None, true) => None,

@@ -30,6 +30,8 @@ mod last_check;
 mod limits;
 mod load;
 mod lost_work;
+mod many_runs;
+mod max_agents;
 mod opencode;
 mod output;
 mod packs;

@@ -26,6 +26,7 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
     ("language", "Detection", &["playbook.detect"]),
     ("configuration", "Configuration", &["config"]),
     ("configuration", "Project", &["config.project"]),
+    ("configuration", "Machine", &["config.machine"]),
     ("configuration", "Prices", &["config.prices.*"]),
     (
         "configuration",

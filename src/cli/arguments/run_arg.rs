@@ -1,6 +1,7 @@
 use super::complete;
 use crate::config::Project;
 use crate::engine::{State, Step};
+use crate::run::{Intent, find_meant};
 use crate::store::{Run, Runs};
 use anyhow::Result;
 
@@ -14,6 +15,11 @@ pub struct RunArg {
 impl RunArg {
     pub fn find(&self, project: &Project) -> Result<Run> {
         Runs::of(&project.root).find(self.run.as_deref())
+    }
+
+    /// For a command that changes the run.
+    pub fn find_meant(&self, project: &Project, intent: Intent) -> Result<Run> {
+        find_meant(&Runs::of(&project.root), self.run.as_deref(), intent)
     }
 
     /// A lone word is a step of the latest run, if that has one of this name.

@@ -1,6 +1,6 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::{EarlyAnswer, deliver, refuse_own_steps};
+use crate::run::{EarlyAnswer, Intent, deliver, find_meant, refuse_own_steps};
 use crate::store::Runs;
 use crate::store::control::Order;
 use crate::view;
@@ -18,7 +18,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = Runs::of(&project.root).find(args.run.as_deref())?;
+    let run = find_meant(
+        &Runs::of(&project.root),
+        args.run.as_deref(),
+        Intent::Answer(&args.answer.step),
+    )?;
     refuse_own_steps(&run)?;
     let EarlyAnswer { step, choice, note } = args.answer;
     if !deliver(

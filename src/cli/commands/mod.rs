@@ -64,7 +64,7 @@ commands! {
     List(list),
     /// Show what a playbook would do
     Show(show),
-    /// List the project's runs
+    /// List the project's runs, or all on this machine
     Runs(runs),
     /// Show where a run stands
     Status(status),

@@ -3,7 +3,7 @@ use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{opening, session};
 use crate::config::Project;
-use crate::run::{Resumption, refuse_own_steps, resume};
+use crate::run::{Intent, Resumption, refuse_own_steps, resume};
 use crate::view::{progress, tell};
 use anyhow::Result;
 
@@ -19,7 +19,13 @@ pub struct Args {
 }
 
 pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
-    let run = run.find(project)?;
+    // Any run that has ended can be redone.
+    let intent = if from.is_empty() {
+        Intent::Resume
+    } else {
+        Intent::Other
+    };
+    let run = run.find_meant(project, intent)?;
     refuse_own_steps(&run)?;
     let resume = match resume(project, run.clone(), from, &flags.options(), flags.dry_run)? {
         Resumption::Possible(resume) => resume,

@@ -1,7 +1,7 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::deliver;
+use crate::run::{Intent, deliver};
 use crate::store::control::Order;
 use crate::view;
 use anyhow::Result;
@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find(project)?;
+    let run = args.run.find_meant(project, Intent::Other)?;
     deliver(&run, Order::Stop)?;
     while run.is_live() {
         std::thread::sleep(Duration::from_millis(20));

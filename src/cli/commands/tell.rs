@@ -1,6 +1,6 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::deliver;
+use crate::run::{Intent, deliver, find_meant};
 use crate::store::Runs;
 use crate::store::control::Order;
 use crate::view;
@@ -19,7 +19,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let [run @ .., step, text] = &args.words[..] else {
         bail!("give a step and a message")
     };
-    let run = Runs::of(&project.root).find(run.first().map(String::as_str))?;
+    let part = run.first().map(String::as_str);
+    let run = find_meant(&Runs::of(&project.root), part, Intent::Tell(step))?;
     deliver(
         &run,
         Order::Tell {

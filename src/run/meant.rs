@@ -1,0 +1,73 @@
+//! Finds the run that a command is to act on.
+
+use crate::engine::State;
+use crate::model::{Problem, RunStatus};
+use crate::store::{Run, Runs};
+use crate::text::count;
+use anyhow::{Result, bail};
+
+/// What a command is about to do to a run.
+#[derive(Clone, Copy)]
+pub enum Intent<'a> {
+    /// At this gate or failed step.
+    Answer(&'a str),
+    /// The agent of this step.
+    Tell(&'a str),
+    Resume,
+    /// Something that a person could want of any run.
+    Other,
+}
+
+impl Intent<'_> {
+    fn may_mean(self, state: &State) -> bool {
+        let is_live = state.status == RunStatus::Running;
+        let may_go_on = is_live || (state.status == RunStatus::Paused && !state.undone);
+        match self {
+            Self::Answer(id) => {
+                let step = state.find(id);
+                may_go_on && step.is_some_and(|step| state.question(step).is_some())
+            }
+            Self::Tell(id) => {
+                let step = state.find(id);
+                may_go_on && step.is_some_and(|step| !state[step].phase.is_settled())
+            }
+            Self::Resume => !is_live && state.status != RunStatus::Succeeded && !state.undone,
+            Self::Other => is_live,
+        }
+    }
+}
+
+/// With no `part` of an id it is the latest run, unless branch runs make that a guess.
+pub fn find_meant(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run> {
+    if part.is_some() {
+        return runs.find(part);
+    }
+    let all = runs.list();
+    let live: Vec<&Run> = all.iter().filter(|run| run.is_live()).collect();
+    // A run that cannot be read could be any kind of run.
+    let is_on_branch = |run: &&Run| run.header().is_none_or(|header| header.branch.is_some());
+    if live.len() < 2 || !live.iter().any(is_on_branch) {
+        return runs.find(None);
+    }
+    let possible: Vec<&Run> = all
+        .iter()
+        .filter(|run| run.is_live() || run.last_status() != Some(RunStatus::Succeeded))
+        .filter(|run| match run.state() {
+            Ok(state) => intent.may_mean(&state),
+            Err(_) => run.is_live(),
+        })
+        .collect();
+    match (&possible[..], intent) {
+        ([run], Intent::Answer(_) | Intent::Tell(_) | Intent::Resume) => Ok((*run).clone()),
+        ([], Intent::Answer(id)) => bail!(choose(&format!("no run waits at `{id}`"), &live)),
+        ([], Intent::Tell(id)) => bail!(choose(&format!("no run has `{id}` left to do"), &live)),
+        ([], Intent::Resume) => bail!(choose("no run waits to be resumed", &live)),
+        _ => bail!(choose("it is not clear which run you mean", &possible)),
+    }
+}
+
+fn choose(cause: &str, runs: &[&Run]) -> Problem {
+    let ids: String = runs.iter().map(|run| format!("\n  {}", run.id)).collect();
+    Problem::new(format!("{cause}, of {}:{ids}", count(runs.len(), "run")))
+        .help("give a run's id, or a unique part of one, after the command")
+}

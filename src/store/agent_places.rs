@@ -1,0 +1,114 @@
+//! The machine's places for agents. Each is a lock on a file, so a dead run holds none.
+
+use crate::model::state_folder;
+use anyhow::{Context, Result};
+use std::collections::HashSet;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::sync::oneshot;
+
+/// Ends the name of a place as its holder lends it to the runs that it starts.
+const LENT: char = '+';
+
+/// Held until it is dropped.
+pub struct AgentPlace {
+    pub name: String,
+    _lock: File,
+}
+
+pub struct AgentPlaces {
+    dir: PathBuf,
+    count: usize,
+    /// The place of the step that has started this run.
+    borrowed: Option<String>,
+    watch: Arc<Mutex<Watch>>,
+}
+
+/// The system can only wait for one lock at a time, and cannot be told to stop. So each taken place
+/// gets a thread, which passes the place on if it is still wanted, and else lets go of it.
+#[derive(Default)]
+struct Watch {
+    names: HashSet<String>,
+    wanted_by: Option<oneshot::Sender<Result<AgentPlace>>>,
+}
+
+impl AgentPlaces {
+    /// `lender` is the name of the place that is held by the step which has started this run.
+    pub fn new(count: usize, lender: Option<String>) -> Result<Self> {
+        let dir = state_folder()?.join("agents");
+        fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
+        let is_name = |name: &String| name.trim_end_matches(LENT).parse::<usize>().is_ok();
+        Ok(Self {
+            dir,
+            count,
+            borrowed: lender.filter(is_name).map(|name| format!("{name}{LENT}")),
+            watch: Arc::default(),
+        })
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let numbers = (1..=self.count).map(|number| number.to_string());
+        self.borrowed.clone().into_iter().chain(numbers)
+    }
+
+    /// `None` if all are taken.
+    pub fn try_take(&self) -> Result<Option<AgentPlace>> {
+        for name in self.names() {
+            let path = self.dir.join(&name);
+            let file = open(&path).with_context(|| cannot_lock(&path))?;
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(AgentPlace { name, _lock: file })),
+                Err(TryLockError::WouldBlock) => {}
+                Err(TryLockError::Error(error)) => return Err(error).context(cannot_lock(&path)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for the first that comes free. If the wait is given up, no place stays taken.
+    pub async fn take(&self) -> Result<AgentPlace> {
+        let (sender, receiver) = oneshot::channel();
+        self.watch_all(sender)?;
+        receiver.await?
+    }
+
+    fn watch_all(&self, sender: oneshot::Sender<Result<AgentPlace>>) -> Result<()> {
+        let mut watch = enter(&self.watch);
+        watch.wanted_by = Some(sender);
+        for name in self.names() {
+            if watch.names.insert(name.clone()) {
+                let path = self.dir.join(&name);
+                let shared = self.watch.clone();
+                std::thread::Builder::new()
+                    .spawn(move || pass_on_when_free(&path, name, &shared))
+                    .context("cannot wait for a place for an agent")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn pass_on_when_free(path: &Path, name: String, watch: &Mutex<Watch>) {
+    let locked = open(path).and_then(|file| file.lock().map(|()| file));
+    let mut watch = enter(watch);
+    watch.names.remove(&name);
+    let place = locked.map(|file| AgentPlace { name, _lock: file });
+    if let Some(sender) = watch.wanted_by.take() {
+        // If the wait has been given up, this frees the place.
+        _ = sender.send(place.with_context(|| cannot_lock(path)));
+    }
+}
+
+fn enter(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
+    watch.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn cannot_lock(path: &Path) -> String {
+    format!("cannot lock {}", path.display())
+}

@@ -1,0 +1,140 @@
+//! The machine's record of every project's runs, which outlives their folders. Each line is a
+//! [`RunSummary`], and a run's last line counts.
+
+use super::RunSummary;
+use crate::model::{RunStatus, state_folder};
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    format: u32,
+    #[serde(flatten)]
+    summary: &'a RunSummary,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub path: PathBuf,
+    /// By id and start, since an id can be used again once its run is removed.
+    runs: IndexMap<(String, Timestamp), RunSummary>,
+    /// The numbers of the lines that were passed over.
+    pub damaged_lines: Vec<usize>,
+    pub newer_lines: Vec<usize>,
+}
+
+impl History {
+    fn path() -> Result<PathBuf> {
+        Ok(state_folder()?.join("history.jsonl"))
+    }
+
+    /// Only fails if a cost would be lost: a run needs no home folder that can be written.
+    pub fn add(summary: &RunSummary) -> Result<()> {
+        let write = || {
+            let path = Self::path()?;
+            let line = serde_json::to_string(&Line {
+                format: FORMAT,
+                summary,
+            })?;
+            append(&path, &line).with_context(|| format!("cannot write {}", path.display()))
+        };
+        match write() {
+            Err(_) if summary.cost.is_none() => Ok(()),
+            written => written,
+        }
+    }
+
+    pub fn read() -> Result<Self> {
+        let mut history = Self {
+            path: Self::path()?,
+            ..Self::default()
+        };
+        match history.read_lines() {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(error).context(format!("cannot read {}", history.path.display()))
+            }
+            _ => Ok(history),
+        }
+    }
+
+    fn read_lines(&mut self) -> io::Result<()> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let lines = BufReader::new(File::open(&self.path)?).split(b'\n');
+        for (line, number) in lines.zip(1..) {
+            let line = line?;
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            match (serde_json::from_slice(line), serde_json::from_slice(line)) {
+                (Ok(Version { format }), _) if format > FORMAT => self.newer_lines.push(number),
+                (Ok(_), Ok(summary)) => self.insert(summary),
+                _ => self.damaged_lines.push(number),
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, summary: RunSummary) {
+        self.runs
+            .insert((summary.id.clone(), summary.began), summary);
+    }
+
+    /// The runs that were active since then, oldest first, as they stand now. `known` are runs
+    /// that have just been read, and may be older than the history.
+    pub fn runs_since(mut self, since: Timestamp, known: Vec<RunSummary>) -> Vec<RunSummary> {
+        for summary in &known {
+            self.runs.swap_remove(&(summary.id.clone(), summary.began));
+        }
+        let recorded = self.runs.into_values();
+        let recent = recorded.filter(|summary| summary.is_active_since(since));
+        let mut runs: Vec<RunSummary> = recent.map(up_to_date).chain(known).collect();
+        runs.retain(|summary| summary.is_active_since(since));
+        runs.sort_by_key(|summary| summary.began);
+        runs
+    }
+}
+
+/// In one write, which the system keeps whole among those of other processes.
+fn append(path: &Path, line: &str) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let mut file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?;
+    let mut last_byte = *b"\n";
+    if let Some(offset) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last_byte, offset)?;
+    }
+    // A line that a full disk has cut short must not spoil this one.
+    let start = if &last_byte == b"\n" { "" } else { "\n" };
+    file.write_all(format!("{start}{line}\n").as_bytes())
+}
+
+/// The run's own journal knows best, if it is still there.
+fn up_to_date(mut recorded: RunSummary) -> RunSummary {
+    let run = recorded.run();
+    match run.state() {
+        Ok(state) if state.began == recorded.began => return RunSummary::new(&run, &state),
+        Ok(_) => recorded.is_removed = true,
+        Err(_) => recorded.is_removed = !run.dir.exists(),
+    }
+    if recorded.status == RunStatus::Running {
+        recorded.status = RunStatus::Interrupted;
+        recorded.cost_complete = false;
+    }
+    recorded
+}

@@ -1,0 +1,76 @@
+//! `flow runs`: a row for each run, and what they have cost together.
+
+use super::words::{self, line};
+use crate::store::RunSummary;
+use crate::text::{count, some_of};
+use serde_json::{Value as Json, json};
+use std::time::Duration;
+
+pub fn row(run: &RunSummary) -> Vec<String> {
+    let status = if run.undone {
+        "undone"
+    } else {
+        run.status.name()
+    };
+    vec![
+        line(&run.id, 80),
+        status.into(),
+        line(&run.playbook, 40),
+        words::duration(Duration::try_from_secs_f64(run.seconds).unwrap_or_default()),
+        words::cost(run.cost, run.cost_complete).unwrap_or_default(),
+        line(&remark(run), 80),
+        line(run.branch.as_deref().unwrap_or_default(), 80),
+        line(&run.pull_requests.join(" "), 200),
+    ]
+}
+
+/// The same, after the name of its project's folder.
+pub fn row_with_project(run: &RunSummary) -> Vec<String> {
+    let project = run.project().file_name().unwrap_or_default();
+    [vec![line(&project.to_string_lossy(), 40)], row(run)].concat()
+}
+
+fn remark(run: &RunSummary) -> String {
+    if !run.waiting.is_empty() {
+        format!("waits for you at {}", some_of(&run.waiting))
+    } else if run.is_crowded {
+        "waits for other agents".into()
+    } else if run.is_removed {
+        "removed".into()
+    } else {
+        String::new()
+    }
+}
+
+fn total_cost(runs: &[RunSummary]) -> Option<f64> {
+    let known = runs.iter().filter_map(|run| run.cost);
+    known.reduce(|sum, cost| sum + cost)
+}
+
+fn is_complete(runs: &[RunSummary]) -> bool {
+    runs.iter().all(|run| run.cost_complete)
+}
+
+pub fn total(runs: &[RunSummary]) -> String {
+    let number = count(runs.len(), "run");
+    match words::cost(total_cost(runs), is_complete(runs)) {
+        Some(cost) => format!("{number}, {cost}"),
+        None => number,
+    }
+}
+
+/// Keys may be added, and none may change.
+pub fn json(runs: &[RunSummary]) -> Json {
+    let listed = |run: &RunSummary| {
+        let mut listed = json!(run);
+        listed["project"] = run.project().to_string_lossy().into();
+        listed["waiting"] = run.waiting.clone().into();
+        listed["removed"] = run.is_removed.into();
+        listed
+    };
+    json!({
+        "runs": runs.iter().map(listed).collect::<Json>(),
+        "cost": total_cost(runs),
+        "cost_complete": is_complete(runs),
+    })
+}
