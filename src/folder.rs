@@ -2,8 +2,9 @@
 
 use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net};
 use crate::workspace::{Blobs, patch};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
+use sha1::{Digest, Sha1};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -83,6 +84,22 @@ impl RunFolder {
         Err(std::io::Error::other("it is no file of the run's folder"))
     }
 
+    /// A file that holds an answer, whole.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.path(name);
+        let mut bytes = Vec::new();
+        self.open(name)
+            .and_then(|file| file.take(MAX_ANSWER as u64 + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            bytes.len() <= MAX_ANSWER,
+            "{} is over the limit of {} for an answer",
+            path.display(),
+            bytesize::ByteSize(MAX_ANSWER as u64)
+        );
+        Ok(bytes)
+    }
+
     /// What is kept of an answer as text.
     pub fn text(&self, answer: Option<&Answer>) -> Result<String> {
         let Some(answer) = answer.filter(|answer| answer.bytes > 0) else {
@@ -138,4 +155,10 @@ impl RunFolder {
     pub fn write_patch(&self, name: &str, changes: &[Change]) -> Result<()> {
         self.write(name, &patch(&self.blobs(), changes, "")?)
     }
+}
+
+/// Tells whether a file has been edited.
+pub fn digest(content: &[u8]) -> String {
+    let bytes = Sha1::digest(content);
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

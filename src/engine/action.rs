@@ -14,5 +14,9 @@ pub enum Action {
     /// Put a failure to a person.
     Ask(Step),
     RunOutOfTime,
+    /// Give the `finally` steps their turn, the others having ended with this status.
+    Close(RunStatus),
+    /// Redo the commands whose work a `finally` step has taken down.
+    Restore,
     Finish(RunStatus),
 }

@@ -97,6 +97,8 @@ impl State {
         // Preparing it again picks up another provider, model or limit.
         let phase = if self[step].detail().expanded {
             Phase::Queued
+        } else if self[step].spec.finally {
+            Phase::Pending
         } else {
             Phase::Due
         };

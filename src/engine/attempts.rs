@@ -19,6 +19,7 @@ impl State {
         );
         self.set_phase(step, Phase::Running);
         self.take_turn(step);
+        self.note_start(step);
         let node = &mut self[step];
         node.failure = None;
         node.tidy(|detail| {
@@ -188,6 +189,7 @@ impl State {
             self[step].verdicts = verdicts.to_vec();
         }
         self.conclude(step, outcome, at);
+        self.leave_if_cut_short(step);
         Ok(())
     }
 }

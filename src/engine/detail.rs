@@ -29,6 +29,16 @@ pub struct Detail {
     /// A gate's pick, and the note that came with it.
     pub choice: Option<String>,
     pub note: Option<String>,
+    /// The steps whose answers a gate offers for editing.
+    pub(super) editable: Vec<Step>,
+    /// Of its answer's file, from when a gate offered that for editing.
+    pub digest: Option<String>,
+    /// Whether a person has edited its answer.
+    pub is_edited: bool,
+    /// Whether a `finally` step has run, and its needs have not been given up for redoing since.
+    pub(super) has_taken_down: bool,
+    /// The needs of a `finally` step that must start again before it runs again.
+    pub(super) awaited: Vec<Step>,
     /// Whether a `playbook` step has its steps.
     pub expanded: bool,
     /// What a `playbook` step will fail with, once the gates inside it have been answered.

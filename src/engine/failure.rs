@@ -71,7 +71,7 @@ impl State {
     }
 
     /// Whether the step is a gate that is still to be passed, or has one inside it.
-    fn has_gate_ahead(&self, step: Step) -> bool {
+    pub(super) fn has_gate_ahead(&self, step: Step) -> bool {
         let node = &self[step];
         match node.phase {
             _ if !node.spec.gated || node.phase.is_settled() => false,

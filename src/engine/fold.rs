@@ -2,8 +2,8 @@
 
 use super::{Phase, State, Step};
 use crate::model::{
-    Event, Failure, Kind, MEMORY_GATE, Message, Outcome, Question, Record, RunStatus, Settings,
-    Spec,
+    Event, Failure, Halt, Kind, MEMORY_GATE, Message, Outcome, Question, Record, RunStatus,
+    Settings, Spec,
 };
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -53,15 +53,14 @@ impl State {
                 steps,
                 sources,
                 redo,
+                note,
                 header,
             } => {
                 if let Some(header) = header {
                     self.header.clone_from(header);
                 }
                 self.sources.clone_from(sources);
-                let redone = redo.iter().filter_map(|id| self.find(id)).collect();
-                self.reset(redone, true);
-                self.adopt(None, steps)?;
+                self.plan(steps, redo, note.as_ref())?;
             }
             Event::ModeChanged { mode } => self.settings.mode = *mode,
             Event::Warned { message } => self.warnings.push(message.clone()),
@@ -69,6 +68,7 @@ impl State {
             Event::Prepared { step, terms } => {
                 let step = self.in_phase(step, &Phase::Due)?;
                 self[step].spec.terms = (**terms).clone();
+                self.end_conversation_if_fresh(step);
                 self.set_phase(step, Phase::Queued);
             }
             Event::Skipped { step, reason } => {
@@ -141,6 +141,12 @@ impl State {
                 );
                 self.answer(step, choice, note.clone());
             }
+            Event::Edited {
+                step,
+                answer,
+                digest,
+                redo,
+            } => self.edit(self.step(step)?, answer, digest, redo)?,
 
             Event::Messaged { from, to, text } => {
                 let step = self.step(to)?;
@@ -160,11 +166,25 @@ impl State {
 
             Event::Reserved { repo, tree, commit } => self.reserve_tree(repo, tree, commit),
             Event::Released { repo } => self.release_tree(repo),
-            Event::Unchecked { repo } => self.note_unchecked(repo),
+            Event::Unchecked { repo } => {
+                self.note_unchecked(repo);
+                // The checks may need what a `finally` step has taken down.
+                self.end_closing();
+            }
             Event::Committed { repo, commit } => self.note_commit(repo, commit),
 
             Event::Suspended | Event::Continued => {}
-            Event::Halted { reason } => _ = self.halt.get_or_insert_with(|| reason.clone()),
+            Event::Halted { reason } => {
+                self.interrupts += u32::from(*reason == Halt::Interrupted);
+                self.halt.get_or_insert_with(|| reason.clone());
+            }
+            Event::Closing { status } => self.close(*status)?,
+            Event::Restoring { steps } => {
+                let commands = self.taken_down();
+                let ids = commands.iter().map(|&step| self[step].id());
+                ensure!(ids.eq(steps), "those are not the commands to redo");
+                self.restore(commands);
+            }
             Event::Finished { status } => {
                 self.finish(*status);
                 self.is_finished = true;
@@ -220,6 +240,7 @@ impl State {
                 self.set_phase(step, Phase::Blocked);
             }
         }
+        self.end_closing();
     }
 
     fn about_to_start(&self, id: &str) -> Result<Step> {
@@ -233,6 +254,7 @@ impl State {
         self.finish(RunStatus::Running);
         self.settings = settings.clone();
         self.halt = None;
+        self.interrupts = 0;
         // A person who resumes may have fixed what the sleeping steps were waiting for.
         for (_, step) in self.indexes.sleeping.clone() {
             self.set_phase(step, Phase::Queued);
@@ -242,6 +264,7 @@ impl State {
     fn expand(&mut self, step: Step, specs: &[Spec], with: &Map<String, Value>) -> Result<()> {
         self.set_phase(step, Phase::Open);
         self.take_turn(step);
+        self.note_start(step);
         let detail = self[step].detail_mut();
         detail.expanded = true;
         detail.with = with.clone();
@@ -266,6 +289,7 @@ impl State {
         );
         ensure!(may_ask, "the step has nothing to ask");
         self[step].detail_mut().asked = self.records + 1;
+        self.offer_for_editing(step, &question.editable);
         self.set_phase(step, Phase::Asking(Box::new(question.clone())));
         Ok(())
     }

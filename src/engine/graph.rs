@@ -64,10 +64,15 @@ impl State {
             self.link(step);
         }
         self.rank(parent, &steps);
+        if parent.is_none() {
+            self.list_finally();
+        }
         // A reload may put a new need, such as a gate, before work that has begun.
-        let overtaken = steps
-            .iter()
-            .filter(|&&step| self[step].unmet_needs > 0 && self[step].phase != Phase::Pending);
+        let is_unmet =
+            |need: &Step| !self[*need].phase.is_settled() && !self.is_being_restored(*need);
+        let overtaken = steps.iter().filter(|&&step| {
+            self[step].phase != Phase::Pending && self[step].needs.iter().any(is_unmet)
+        });
         self.reset(overtaken.copied().collect(), true);
         for &step in &steps {
             self.release(step);
@@ -84,6 +89,7 @@ impl State {
             spec.gated && spec.kind == Kind::Gate && matches!(self[step].phase, Phase::Asking(_));
         if self[step].phase == Phase::Retired
             || self[step].spec.kind != spec.kind
+            || self[step].spec.finally != spec.finally
             || unstarted
             || is_open_gate
         {

@@ -132,7 +132,7 @@ impl State {
     pub(super) fn is_last_check_premature(&self, step: Step) -> bool {
         self.is_last_check(step)
             && self.indexes.reliant.is_empty()
-            && self.unsettled_roots > self.owed_checks()
+            && self.unsettled_roots > self.owed_checks() + self.unsettled_finally()
     }
 
     fn owed_checks(&self) -> usize {

@@ -5,8 +5,9 @@
 //!
 //! [`State`] is the one type that changes. `state.rs` answers questions about it, and `schedule.rs`
 //! picks the next [`Action`]. Every event enters through `fold.rs`, which calls on a file of rules
-//! for each topic: `attempts`, `settle`, `answers`, `failure`, `landing`, `last_check`, `graph` and
-//! `reset`. All of them change a step's phase through `transition.rs`.
+//! for each topic: `attempts`, `settle`, `answers`, `failure`, `landing`, `last_check`, `graph`,
+//! `reset`, `reload`, `edits` and `finally`. All of them change a step's phase through
+//! `transition.rs`.
 
 mod action;
 mod answers;
@@ -15,11 +16,15 @@ mod attempts;
 mod branch;
 mod branch_state;
 mod changes;
+mod closing;
 mod detail;
+mod edits;
 mod failure;
 mod fallback;
 mod feedback;
+mod finally;
 mod fold;
+mod follow_up;
 mod graph;
 mod handover;
 mod indexes;
@@ -29,6 +34,7 @@ mod obstacle;
 mod pending_landing;
 mod phase;
 mod place;
+mod reload;
 mod reset;
 mod schedule;
 mod settle;

@@ -42,6 +42,7 @@ impl State {
     /// Forgets a step's result. Its attempts, spending and delivered files are history, and stay.
     pub(super) fn clear(&mut self, step: Step) {
         self.retire_children(step);
+        self.restoring.retain(|&other| other != step);
         self.resets += 1;
         self.spending.unpriced |= self[step].detail().owes && !self.indexes.live.contains(&step);
         let node = &mut self[step];
@@ -54,6 +55,8 @@ impl State {
             detail.session = None;
             detail.choice = None;
             detail.note = None;
+            detail.digest = None;
+            detail.is_edited = false;
             detail.unjudged = false;
             detail.is_hindered = false;
             detail.voucher = None;

@@ -2,7 +2,7 @@
 
 use super::obstacle::Obstacle;
 use super::{Action, Phase, Situation, State, Step};
-use crate::model::{Access, Halt, MEMORY_GATE, Mode, RunStatus};
+use crate::model::{Access, MEMORY_GATE, Mode, RunStatus};
 use jiff::{SignedDuration, Timestamp};
 use std::time::Duration;
 
@@ -20,16 +20,15 @@ impl State {
         if let Some(landing) = &self.landing {
             return Some(Action::Land(landing.step));
         }
+        if let Some(closing) = &self.closing {
+            return self.next_in_closing(closing, situation);
+        }
         let is_idle = self.indexes.live.is_empty();
         if let Some(halt) = &self.halt {
-            let status = match halt {
-                Halt::Interrupted => RunStatus::Interrupted,
-                Halt::Stopped => RunStatus::Stopped,
-                Halt::Aborted(_) | Halt::OutOfTime | Halt::Broken(_) | Halt::Refused(_) => {
-                    RunStatus::Failed
-                }
-            };
-            return is_idle.then_some(Action::Finish(status));
+            return is_idle.then(|| self.finish_or_close(halt.status()));
+        }
+        if self.must_restore() {
+            return Some(Action::Restore);
         }
         let has_work = !is_idle || !self.indexes.queued.is_empty();
         if has_work && self.time_left(situation.now) == Some(Duration::ZERO) {
@@ -39,8 +38,11 @@ impl State {
         if self.unwanted().next().is_some() {
             return None;
         }
-        self.next_for_a_step(situation)
-            .or_else(|| self.ending(situation).map(Action::Finish))
+        let action = match self.restoring_step() {
+            Some(step) => self.next_alone(step, situation),
+            None => self.next_for_a_step(situation),
+        };
+        action.or_else(|| Some(self.finish_or_close(self.ending(situation)?)))
     }
 
     /// The most urgent thing that some step is ready for.
@@ -92,12 +94,19 @@ impl State {
 
     /// The steps whose live attempts should be stopped.
     pub fn unwanted(&self) -> impl Iterator<Item = Step> {
+        let is_halted = self.is_forced() || (self.halt.is_some() && self.closing.is_none());
         self.live()
-            .filter(|&step| self.halt.is_some() || self[step].phase != Phase::Running)
+            .filter(move |&step| is_halted || self[step].phase != Phase::Running)
     }
 
     /// When the passing of time alone will give `next` something to do.
     pub fn alarm(&self, now: Timestamp) -> Option<Timestamp> {
+        if self.closing.is_some() {
+            let Phase::Sleeping { until, .. } = self[self.closing_step()?].phase else {
+                return None;
+            };
+            return Some(until);
+        }
         if self.halt.is_some() {
             return None;
         }
@@ -118,6 +127,11 @@ impl State {
     }
 
     pub fn obstacle(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {
+        if self[step].spec.finally || self.restoring_step() == Some(step) {
+            return self
+                .obstacle_to_agents(step, now)
+                .filter(|_| self[step].asks_agents());
+        }
         if self.awaits_last_check(step) {
             return Some(Obstacle::LastCheck);
         }
@@ -211,7 +225,9 @@ impl State {
         }
         let has_failed =
             !indexes.blocked.is_empty() || self.asking().any(|step| self[step].failure.is_some());
-        Some(if self.unsettled_roots == 0 {
+        let is_waiting_for_end = |step: &Step| self[*step].phase == Phase::Pending;
+        let last_steps = self.finally_steps().filter(is_waiting_for_end).count();
+        Some(if self.unsettled_roots == last_steps {
             RunStatus::Succeeded
         } else if has_failed || self.is_out_of_budget() {
             RunStatus::Failed

@@ -1,7 +1,7 @@
 //! What follows from an outcome: done, rework, revise, retry or fail.
 
 use super::{Feedback, Miss, Phase, State, Step, StepState};
-use crate::model::{Failure, Idle, Kind, Outcome};
+use crate::model::{Failure, Idle, Kind, Outcome, Session};
 use jiff::{SignedDuration, Timestamp};
 
 const FIRST_AGENT_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
@@ -169,6 +169,7 @@ impl State {
             None => {
                 self[step].reworks += 1;
                 self[step].detail_mut().feedback = Some(feedback);
+                self.end_conversation_if_fresh(step);
                 self.set_phase(step, Phase::Queued);
             }
         }
@@ -176,6 +177,15 @@ impl State {
 
     /// The step itself keeps its conversation. Those after it start afresh.
     pub(super) fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
+        let session = self.take_conversation(step);
+        self.reset(vec![step], by_person);
+        let detail = self[step].detail_mut();
+        detail.feedback = Some(feedback);
+        detail.session = session;
+    }
+
+    /// The step's own, unless another step has carried on with it.
+    pub(super) fn take_conversation(&mut self, step: Step) -> Option<Session> {
         let session = self[step].detail().session.clone();
         let handed_on = self[step].terms().reuse
             && !self
@@ -184,10 +194,13 @@ impl State {
                 .any(|idle| Some(&idle.session) == session.as_ref());
         self.idle
             .retain(|idle| Some(&idle.session) != session.as_ref());
-        self.reset(vec![step], by_person);
-        let detail = self[step].detail_mut();
-        detail.feedback = Some(feedback);
-        detail.session = session.filter(|_| !handed_on);
+        session.filter(|_| !handed_on)
+    }
+
+    pub(super) fn end_conversation_if_fresh(&mut self, step: Step) {
+        if self[step].starts_afresh() {
+            self[step].detail_mut().session = None;
+        }
     }
 
     fn skip_inside(&mut self, group: Step, reason: &str) {

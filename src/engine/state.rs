@@ -1,5 +1,7 @@
 //! The state of a run, and the questions that it answers.
 
+use super::closing::Closing;
+use super::follow_up::FollowUp;
 use super::indexes::Indexes;
 use super::{BranchState, PendingLanding, Phase, Place, Spending, Step, StepState};
 use crate::model::{
@@ -24,6 +26,10 @@ pub struct State {
     pub halt: Option<Halt>,
     /// The machine's bound on agents, while it keeps this run's from starting.
     pub crowded: Option<usize>,
+    /// How often this process has been interrupted.
+    pub interrupts: u32,
+    pub closing: Option<Closing>,
+    pub follow_up: Option<FollowUp>,
     pub began: Timestamp,
     pub updated: Timestamp,
     pub records: u64,
@@ -58,6 +64,9 @@ pub struct State {
     pub(super) by_id: HashMap<String, Step>,
     pub(super) roots: Vec<Step>,
     pub(super) unsettled_roots: usize,
+    pub(super) finally: Vec<Step>,
+    /// Commands that are redone because a `finally` step has run, in order.
+    pub(super) restoring: Vec<Step>,
     pub(super) last_checks: Vec<Step>,
     /// For each repo, the step whose verdict on `checks` stands for it.
     pub(super) vouchers: HashMap<Option<String>, Step>,

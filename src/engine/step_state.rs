@@ -163,6 +163,11 @@ impl StepState {
         handovers.iter().any(|handover| handover.from == *candidate)
     }
 
+    /// Whether its work has come back, and that goes to a new conversation.
+    pub fn starts_afresh(&self) -> bool {
+        self.terms().fresh && self.detail().feedback.is_some()
+    }
+
     pub fn asks_agents(&self) -> bool {
         self.terms().provider.is_some()
     }

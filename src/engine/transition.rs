@@ -88,6 +88,7 @@ impl State {
         };
         let is_ready = node.phase == Phase::Pending
             && node.unmet_needs == 0
+            && !node.spec.finally
             && !node.parent.as_ref().is_some_and(awaits_parent);
         if !is_ready {
             return;

@@ -1,7 +1,10 @@
 //! What an attempt's work must meet.
 
-use super::{Agent, AnswerSchema, Command, Located, Prose, Regex, RepoPath, Setting, TaskRules};
+use super::{
+    Agent, AnswerSchema, Command, Located, Problem, Prose, Regex, RepoPath, Setting, TaskRules,
+};
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,6 +51,23 @@ pub struct Judge {
     pub instructions: Prose,
     /// The file with the run's change, to be judged if the step has none of its own.
     pub run_diff: String,
+}
+
+impl FanOutList {
+    /// What is wrong with the list in an answer's `data`.
+    pub fn problem(&self, data: &Json) -> Option<Problem> {
+        let list = self.path.iter().fold(data, |data, key| &data[key]);
+        if list.is_null() && self.is_optional {
+            return None;
+        }
+        self.rules.read(list).err()
+    }
+
+    /// Such as `data.tasks`.
+    pub fn name(&self) -> String {
+        let path: String = self.path.iter().map(|key| format!(".{key}")).collect();
+        format!("data{path}")
+    }
 }
 
 impl Acceptance {

@@ -21,6 +21,8 @@ pub struct Brief {
     pub more_needs: Option<MoreNeeds>,
     pub earlier: Option<EarlierWork>,
     pub schema: Option<String>,
+    /// Whether the answer is the product, with no account of the work.
+    pub raw: bool,
     /// Whether the attempt before was cut short.
     pub interrupted: bool,
     /// Whether its conversation has been on another task.
@@ -39,6 +41,8 @@ pub struct Need {
     pub summary: String,
     pub changed: String,
     pub note: String,
+    /// Whether a person has edited its answer.
+    pub edited: bool,
 }
 
 /// The needs that the brief has no room for.
@@ -54,6 +58,8 @@ pub struct EarlierWork {
     pub file: Option<String>,
     /// Empty if the conversation holds it.
     pub answer: String,
+    /// Whether a person has edited that answer.
+    pub edited: bool,
     pub changed: Vec<String>,
 }
 

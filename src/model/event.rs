@@ -33,6 +33,9 @@ pub enum Event {
         sources: String,
         #[serde(default, skip_serializing_if = "is_default")]
         redo: Vec<String>,
+        /// What a person asks of the steps that are redone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<String>,
         /// With a reload come new inputs, and the project as it is now.
         #[serde(default, skip_serializing_if = "is_default")]
         header: Option<Box<Header>>,
@@ -153,6 +156,15 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         note: Option<String>,
     },
+    /// A person has changed the step's answer at a gate.
+    Edited {
+        step: String,
+        answer: Answer,
+        digest: String,
+        /// The text steps that were made from the old answer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: Vec<String>,
+    },
 
     Messaged {
         from: String,
@@ -193,6 +205,14 @@ pub enum Event {
     Continued,
     Halted {
         reason: Halt,
+    },
+    /// The other steps have ended with this status, and the `finally` steps get their turn.
+    Closing {
+        status: RunStatus,
+    },
+    /// The run goes on after that. These commands are redone first.
+    Restoring {
+        steps: Vec<String>,
     },
     Finished {
         status: RunStatus,
@@ -239,11 +259,25 @@ impl Event {
             self,
             Self::Replied { .. }
                 | Self::Answered { .. }
+                | Self::Edited { .. }
+                | Self::Planned { note: Some(_), .. }
                 | Self::Landing { .. }
                 | Self::Undoing { .. }
                 | Self::Added { .. }
                 | Self::Committed { .. }
         )
+    }
+}
+
+impl Halt {
+    pub fn status(&self) -> RunStatus {
+        match self {
+            Self::Interrupted => RunStatus::Interrupted,
+            Self::Stopped => RunStatus::Stopped,
+            Self::Aborted(_) | Self::OutOfTime | Self::Broken(_) | Self::Refused(_) => {
+                RunStatus::Failed
+            }
+        }
     }
 }
 

@@ -12,6 +12,8 @@ pub const SUMMARY: &str = "summary.txt";
 pub const REPORT: &str = "report.md";
 pub const DETACHED_LOG: &str = "logs/detached.log";
 pub const SCRATCH: &str = "snapshots";
+/// Among an attempt's files, its answer as a person has edited it.
+pub const EDITED: &str = "edited.md";
 const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", SCRATCH];
 
 /// Leaves room for an attempt's number and an extension in a name of 255 bytes.

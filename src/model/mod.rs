@@ -74,8 +74,9 @@ pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use facts::Facts;
 pub use fallback::{Candidate, Fallback};
 pub use file_names::{
-    DETACHED_LOG, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK, UNDONE_PATCH,
-    answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of, patch_name,
+    DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK,
+    UNDONE_PATCH, answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of,
+    patch_name,
 };
 pub use folders::{FOLDER, PLACE_VARIABLE, cache_folder, origin_file, runs_folder, state_folder};
 use is_default::is_default;
@@ -88,7 +89,7 @@ pub use places::Places;
 pub use problem::{Problem, nearest};
 pub use prose::Prose;
 pub use provider_kind::ProviderKind;
-pub use question::{MEMORY_GATE, Question, START_GATE, choice};
+pub use question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
 pub use report::Report;
 pub use request::{AgentWork, History, Request, Work};
 pub use scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, expected, keyword};

@@ -15,6 +15,12 @@ pub mod choice {
     pub const ABORT: &str = "abort";
     pub const KEEP: &str = "keep";
     pub const LAND: &str = "land";
+    /// Typed at a terminal. It is no answer, since the gate asks again.
+    pub const EDIT: &str = "edit";
+
+    pub fn passes_gate(choice: &str) -> bool {
+        ![REVISE, STOP].contains(&choice)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +32,16 @@ pub struct Question {
     pub show: Vec<String>,
     /// Whether `--yes` may give the first choice.
     pub optional: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub editable: Vec<Editable>,
+}
+
+/// A step whose answer a person may edit while a gate asks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Editable {
+    pub step: String,
+    /// Of its file, by which an edit is noticed.
+    pub digest: String,
 }
 
 impl Question {

@@ -26,6 +26,9 @@ pub struct Spec {
     /// Whether it is a gate or will have one inside it, which no `on_failure` may skip.
     #[serde(skip_serializing_if = "is_default")]
     pub gated: bool,
+    /// Whether it waits for the run's end, however that comes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub finally: bool,
     #[serde(rename = "company", skip_serializing_if = "is_default")]
     pub reach: Reach,
     #[serde(skip_serializing_if = "is_default")]
@@ -111,6 +114,10 @@ pub struct Terms {
     pub hint: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub reuse: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub raw: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fresh: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

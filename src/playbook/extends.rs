@@ -11,12 +11,18 @@ const NOT_INHERITED: [&str; 3] = ["description", "detect", "extends"];
 
 /// Setting the first key drops the inherited others.
 const DISPLACES: [(&str, &[&str]); 6] = [
-    ("prompt", &["template", "run", "gate", "playbook", "with"]),
-    ("template", &["prompt", "run", "gate", "playbook", "with"]),
+    (
+        "prompt",
+        &["template", "run", "finally", "gate", "playbook", "with"],
+    ),
+    (
+        "template",
+        &["prompt", "run", "finally", "gate", "playbook", "with"],
+    ),
     (
         "role",
         &[
-            "run", "gate", "playbook", "with", "show", "choices", "optional",
+            "run", "finally", "gate", "playbook", "with", "show", "choices", "optional",
         ],
     ),
     (
@@ -27,6 +33,7 @@ const DISPLACES: [(&str, &[&str]); 6] = [
         "gate",
         &[
             "run",
+            "finally",
             "playbook",
             "with",
             "accept",
@@ -39,9 +46,12 @@ const DISPLACES: [(&str, &[&str]); 6] = [
             "retries",
         ],
     ),
-    ("playbook", &["run", "gate", "show", "choices", "optional"]),
+    (
+        "playbook",
+        &["run", "finally", "gate", "show", "choices", "optional"],
+    ),
 ];
-const AGENT_KEYS: [&str; 10] = [
+const AGENT_KEYS: [&str; 12] = [
     "role",
     "roles",
     "prompt",
@@ -51,6 +61,8 @@ const AGENT_KEYS: [&str; 10] = [
     "max_turns",
     "continues",
     "reuse",
+    "raw",
+    "fresh",
     "swarm",
 ];
 

@@ -6,7 +6,7 @@ use crate::engine::Step;
 use crate::model::{Acceptance, FanOutList, Judge, Prose};
 use crate::playbook::CriterionKeys;
 use crate::template::{Renderer, criterion_label, judge_label};
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 
 pub fn of(
     resolver: Resolver,
@@ -50,6 +50,32 @@ pub fn of(
             .collect(),
         judges: of_step.chain(of_item).collect::<Result<_>>()?,
     })
+}
+
+/// An answer that a person has edited must have the form that later steps rely on. The criteria
+/// are not decided again.
+pub fn check_edited(resolver: Resolver, step: Step, text: &str) -> Result<()> {
+    let instance = resolver.instance(step)?;
+    let Some(schema) = instance
+        .step
+        .schema
+        .as_ref()
+        .filter(|_| !instance.is_added())
+    else {
+        return Ok(());
+    };
+    let data = schema
+        .read(text)
+        .map_err(|misfit| anyhow!("the edited answer does not fit its schema: {misfit}"))?;
+    for list in lists(resolver, &instance) {
+        if let Some(problem) = list.problem(&data) {
+            bail!(
+                "the edited `{}` is no sound list of tasks: {problem}",
+                list.name()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Leaves out those whose `checks` is a template that gives `false`.

@@ -5,7 +5,7 @@ use super::instance::StepInstance;
 use super::{Resolver, needs};
 use crate::engine::{Place, State, Step};
 use crate::model::{
-    Agent, Brief, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
+    Agent, Brief, EDITED, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
 };
 use crate::template::need_json;
 use anyhow::{Context, Result};
@@ -80,6 +80,7 @@ pub fn of(
         schema: schema
             .map(|schema| serde_json::to_string_pretty(&schema.json))
             .transpose()?,
+        raw: terms.raw,
         interrupted: node.is_some_and(|node| node.was_cut_short()),
         reused: false,
         patch: node.and_then(|node| node.detail().patch.clone()),
@@ -119,13 +120,16 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
 
     // An attempt that was cut short has left no answer.
     let folder = resolver.folder();
-    let answer_of = |attempt| answer_beside(&log_name(node.id(), step.number(), attempt, "log"));
+    let name = |attempt, part| log_name(node.id(), step.number(), attempt, part);
+    let versions = |attempt| [name(attempt, EDITED), answer_beside(&name(attempt, "log"))];
     let file = (1..node.attempt_count())
         .rev()
-        .map(answer_of)
+        .flat_map(versions)
         .find(|file| folder.path(file).is_file());
+    let edited = file.as_ref().is_some_and(|file| file.ends_with(EDITED));
+    let is_unknown_to_agent = edited || node.detail().session.is_none();
     let mut answer = Vec::new();
-    if let Some(file) = file.as_ref().filter(|_| node.detail().session.is_none()) {
+    if let Some(file) = file.as_ref().filter(|_| is_unknown_to_agent) {
         let path = folder.path(file);
         File::open(&path)
             .and_then(|file| file.take(MAX_QUOTED_ANSWER as u64).read_to_end(&mut answer))
@@ -134,6 +138,7 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     Ok(Some(EarlierWork {
         file,
         answer: String::from_utf8_lossy(&answer).trim().into(),
+        edited,
         changed: still_changed(state, step)
             .into_iter()
             .map(String::from)

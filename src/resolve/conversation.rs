@@ -30,6 +30,9 @@ pub fn choose(
     if let Some(session) = &state[step].detail().session {
         return own(Conversation::Resume(session.clone()));
     }
+    if state[step].starts_afresh() {
+        return own(Conversation::Fresh);
+    }
     if let Some(session) = continued(state, instance, agent) {
         return own(Conversation::Fork(session.clone()));
     }

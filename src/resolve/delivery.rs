@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 const SUBJECT: usize = 72;
 
-/// The playbook's `commit`, or else the task's first line.
+/// The playbook's `commit`, or else the first line of the task, or of the note for a follow-up.
 pub fn commit_message(resolver: Resolver) -> Result<String> {
     let template = &resolver.definition.plan().keys.commit;
     let message =
@@ -17,7 +17,16 @@ pub fn commit_message(resolver: Resolver) -> Result<String> {
         return Ok(message);
     }
     let header = &resolver.state.header;
-    let task = without_local_paths(resolver, &header.task);
+    let follow_up = resolver.state.follow_up.as_ref();
+    let has_commits = resolver
+        .state
+        .branches
+        .values()
+        .any(|branch| !branch.commits.is_empty());
+    let note = follow_up
+        .filter(|_| has_commits)
+        .map(|follow_up| &follow_up.note);
+    let task = without_local_paths(resolver, note.unwrap_or(&header.task));
     Ok(match task.trim().lines().next() {
         Some(line) => printable(&excerpt(line, SUBJECT)),
         None => format!("Run the playbook {}", header.playbook),

@@ -13,11 +13,15 @@ pub const MAX_QUOTED_ANSWER: usize = 32 * 1024;
 pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
     let state = resolver.state;
     let mut passage = Passage::default();
-    let mut around = std::iter::once(step).chain(state.ancestors(step));
-    let Some(feedback) = around.find_map(|step| state[step].detail().feedback.as_ref()) else {
+    let around = || std::iter::once(step).chain(state.ancestors(step));
+    if let Some(note) = around().find_map(|step| state.follow_up_note(step)) {
+        passage.push(note);
+    }
+    let Some(feedback) = around().find_map(|step| state[step].detail().feedback.as_ref()) else {
         return Ok(passage);
     };
     if let Some(note) = &feedback.note {
+        passage.start_paragraph();
         passage.push(note);
     }
     for miss in &feedback.misses {

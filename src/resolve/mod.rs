@@ -29,6 +29,7 @@ mod tasks;
 mod terms;
 mod workspace;
 
+pub use acceptance::check_edited;
 pub use added_task::{AddedTask, added_task, full_id};
 pub use blueprint::{blueprint, notes};
 pub use context::summary;

@@ -22,13 +22,15 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         .flat_map(|step| state[step].needs.clone());
     let describe = |need: Step| {
         let node = &state[need];
+        let note = node.detail().note.as_ref().or(state.follow_up_note(need));
         Ok(Need {
             id: node.id().into(),
             status: state.step_status(need),
             file: results::answer_file(resolver, node)?,
             summary: excerpt(&results::text(resolver, node)?, MAX_SUMMARY),
             changed: some_of(state.changed(need)),
-            note: node.detail().note.clone().unwrap_or_default(),
+            note: note.cloned().unwrap_or_default(),
+            edited: node.detail().is_edited,
         })
     };
     let needs = with_those_behind(state, direct.collect());
@@ -90,6 +92,7 @@ fn foreseen(resolver: Resolver, instance: &StepInstance) -> Vec<Need> {
                 summary: result.text.to_string(),
                 changed: String::new(),
                 note: String::new(),
+                edited: false,
             }
         })
         .collect()

@@ -3,7 +3,10 @@
 use super::instance::StepInstance;
 use super::{Resolver, context, role, spec, tasks, terms};
 use crate::engine::{Phase, Place, Step};
-use crate::model::{Event, Item, Kind, Located, Question, START_GATE, check_step_count, choice};
+use crate::folder::digest;
+use crate::model::{
+    Editable, Event, Item, Kind, Located, Question, START_GATE, check_step_count, choice,
+};
 use crate::template::Renderer;
 use crate::text::excerpt;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -145,7 +148,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     Ok(vec![match instance.kind() {
         Kind::Gate => Event::Asked {
             step: id,
-            question: question(&instance, node.spec.revise.is_some(), renderer)?,
+            question: question(resolver, step, &instance, renderer)?,
         },
         _ => Event::Prepared {
             step: id,
@@ -198,7 +201,12 @@ fn reason_to_skip(
     })
 }
 
-fn question(instance: &StepInstance, may_revise: bool, renderer: Renderer) -> Result<Question> {
+fn question(
+    resolver: Resolver,
+    gate: Step,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<Question> {
     let keys = instance.keys();
     let own = renderer.list(&keys.choices)?.unwrap_or_default();
     if let Some(taken) = own
@@ -211,15 +219,35 @@ fn question(instance: &StepInstance, may_revise: bool, renderer: Renderer) -> Re
         .show
         .values()
         .unwrap_or_else(|| instance.step.needs.clone());
+    let show: Vec<String> = shown
+        .iter()
+        .map(|name| instance.playbook.id_of(name))
+        .collect();
+    let may_revise = resolver.state[gate].spec.revise.is_some();
     Ok(Question {
         text: renderer.text(&keys.gate)?.unwrap_or_default(),
         choices: Question::gate_choices(own, may_revise),
-        show: shown
-            .iter()
-            .map(|name| instance.playbook.id_of(name))
-            .collect(),
+        editable: editable(resolver, gate, &show),
+        show,
         optional: renderer.one(&keys.optional)?.unwrap_or_default(),
     })
+}
+
+/// A file that cannot be read is not offered. The gate says why in its place.
+fn editable(resolver: Resolver, gate: Step, shown: &[String]) -> Vec<Editable> {
+    let state = resolver.state;
+    let offer = |step: Step| {
+        let content = resolver
+            .folder()
+            .read(&state[step].answer.as_ref()?.file)
+            .ok()?;
+        Some(Editable {
+            step: state[step].id().into(),
+            digest: digest(&content),
+        })
+    };
+    let steps = state.editable_among(gate, shown);
+    steps.into_iter().filter_map(offer).collect()
 }
 
 fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Result<Event> {

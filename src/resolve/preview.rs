@@ -72,7 +72,7 @@ impl Row {
             .flat_map(|own| std::iter::once(own).chain(own.outer()))
     }
 
-    fn is_agent(&self) -> bool {
+    pub fn is_agent(&self) -> bool {
         self.instance
             .as_ref()
             .is_some_and(|instance| instance.step.kind == Kind::Agent)
@@ -220,6 +220,7 @@ fn state_at_start(resolver: Resolver, playbook: &Rc<PlaybookInstance>) -> State 
         steps,
         sources: String::new(),
         redo: Vec::new(),
+        note: None,
         header: None,
     };
     let mut state = State::default();

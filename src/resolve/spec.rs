@@ -73,6 +73,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, needs: Vec<String>) -> Sp
         fixed: is_foreseen && is_plain && matches!(kind, Kind::Command | Kind::Text | Kind::Check),
         tentative: is_absent || may_be_skipped(resolver, instance, &context),
         gated: instance.step.has_gate(),
+        finally: keys.finally.is_true(),
         reach,
         terms,
     }

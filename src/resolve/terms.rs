@@ -62,6 +62,14 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         reuse: lenient
             .soften(renderer.one(&keys.reuse))?
             .unwrap_or_default(),
+        // An added task gives another answer than its step.
+        raw: !instance.is_added()
+            && resolver
+                .soften(renderer.one(&keys.raw))?
+                .unwrap_or_default(),
+        fresh: lenient
+            .soften(renderer.one(&keys.fresh))?
+            .unwrap_or_default(),
     };
     terms.isolated = is_isolated(resolver, instance, &terms);
     Ok(terms)

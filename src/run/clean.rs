@@ -13,6 +13,8 @@ use std::collections::BTreeSet;
 /// Why a run is not removed without a word.
 pub enum Stake {
     Paused,
+    /// A `finally` step is still to run.
+    Finally,
     /// What would be lost with it.
     Work(&'static str),
 }
@@ -76,6 +78,7 @@ fn at_stake(state: &State) -> Option<Stake> {
     if state.status == RunStatus::Paused && !state.undone {
         return Some(Stake::Paused);
     }
+    let is_finally_owed = !state.owed_finally().is_empty();
     let has_strayed_work = state
         .offences
         .iter()
@@ -96,7 +99,7 @@ fn at_stake(state: &State) -> Option<Stake> {
     {
         "it was cut short while its changes are in the tree, and only it can undo them"
     } else {
-        return None;
+        return is_finally_owed.then_some(Stake::Finally);
     };
     Some(Stake::Work(work))
 }

@@ -2,13 +2,12 @@
 //!
 //! The open lock files go along, so there is no instant at which the run has no owner.
 
+use super::Failed;
+use super::kept::kept_definition;
 use super::live_run::{Opening, OwnedRun};
-use super::{Failed, kept_playbook};
-use crate::config::{Config, Project};
+use crate::config::Project;
 use crate::model::{DETACHED_LOG, Event};
-use crate::playbook;
 use crate::process::{own_program, wire};
-use crate::resolve::Definition;
 use crate::store::{Journal, Lock, Run, Runs};
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -105,10 +104,8 @@ impl Caller {
             Event::Planned { sources, .. } => Some(sources),
             _ => None,
         });
-        let (library, source) = kept_playbook(&run, reloaded.unwrap_or(&journal.state.sources))?;
-        let config = Config::load(project)?;
-        let loaded = playbook::load(&library, &config, &source)?;
-        let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
+        let sources = reloaded.unwrap_or(&journal.state.sources);
+        let definition = kept_definition(project, &run, sources)?;
         Ok(OwnedRun {
             run,
             definition,

@@ -7,9 +7,9 @@ use super::early_answers::EarlyAnswers;
 use super::finish::{Ending, finish};
 use super::live_run::{LiveRun, Opening};
 use super::recorder::Recorder;
-use super::{history, memory, recover, socket};
+use super::{edits, history, memory, recover, socket};
 use crate::disk::is_out_of_space;
-use crate::engine::{Action, Situation, Step};
+use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
 use crate::process::{Cancel, Launcher};
 use crate::resolve;
@@ -52,7 +52,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
         reopening,
     } = live.opening.take();
     if let Some(events) = reopening {
-        reopen(&live.recorder, events, &mut answers).await?;
+        reopen(live, events, &mut answers).await?;
     }
     let mut driver = Driver::new(live, answers)?;
     let listening =
@@ -74,9 +74,12 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
 }
 
 /// A failed step gets the answer that was given ahead for it, or else another try.
-async fn reopen(recorder: &Recorder, events: Vec<Event>, answers: &mut EarlyAnswers) -> Result<()> {
+async fn reopen(live: &LiveRun, events: Vec<Event>, answers: &mut EarlyAnswers) -> Result<()> {
+    let recorder = &live.recorder;
     recover::recover(recorder).await?;
+    recorder.read(|state| edits::keep_edits(&recorder.run, state))?;
     recorder.record_all(events)?;
+    live.take_edits_since_pause(answers)?;
     while let Some(answer) = recorder.read(|state| answers.take_or_retry(state)) {
         recorder.record(answer)?;
     }
@@ -206,6 +209,12 @@ impl Driver {
                 })?,
                 Some(Action::Land(step)) => self.start_landing(step),
                 Some(Action::Ask(step)) => self.ask_about_failure(step)?,
+                Some(Action::Close(status)) => live.recorder.record(Event::Closing { status })?,
+                Some(Action::Restore) => {
+                    let commands = live.read(State::taken_down).into_iter();
+                    let steps = commands.map(|step| live.recorder.id(step)).collect();
+                    live.recorder.record(Event::Restoring { steps })?;
+                }
                 Some(Action::RunOutOfTime) => live.recorder.record(Event::Halted {
                     reason: Halt::OutOfTime,
                 })?,
@@ -308,15 +317,15 @@ impl Driver {
     }
 }
 
-/// The first time gracefully, and then at once.
+/// The first time gracefully, and then at once. Only a second one ends a `finally` step.
 fn interrupt(live: &LiveRun) -> Result<()> {
-    if live.read(|state| state.halt.is_none()) {
-        return live.recorder.record(Event::Halted {
-            reason: Halt::Interrupted,
-        });
+    let is_stopping = |state: &State| state.halt.is_some() && state.closing.is_none();
+    if live.read(|state| state.interrupts > 0 || is_stopping(state)) {
+        live.supervisors.kill_all();
     }
-    live.supervisors.kill_all();
-    Ok(())
+    live.recorder.record(Event::Halted {
+        reason: Halt::Interrupted,
+    })
 }
 
 /// Returns when the shell lets flow go on.

@@ -1,5 +1,5 @@
 use super::EarlyAnswer;
-use crate::engine::State;
+use crate::engine::{State, Step};
 use crate::model::{Event, RunStatus, choice};
 use crate::text::excerpt;
 use serde::{Deserialize, Serialize};
@@ -10,13 +10,15 @@ pub struct EarlyAnswers {
     pub answers: Vec<EarlyAnswer>,
     /// Whether optional gates get their first choice.
     pub yes: bool,
+    /// The gates that none of these may pass, since what they show has been edited badly.
+    pub withheld: Vec<String>,
 }
 
 impl EarlyAnswers {
     /// An answer to a question that is open now. Each is used once, and none in a run that is to
     /// stop.
     pub fn take(&mut self, state: &State) -> Option<Event> {
-        if state.halt.is_some() {
+        if state.halt.is_some() || state.closing.is_some() {
             return None;
         }
         self.spread_over_groups(state);
@@ -25,22 +27,31 @@ impl EarlyAnswers {
             .iter()
             .enumerate()
             .find_map(|(position, answer)| {
+                if self.withheld.contains(&answer.step) && choice::passes_gate(&answer.choice) {
+                    return None;
+                }
                 let question = state.question(state.find(&answer.step)?)?;
                 Some((position, answer.event(&question.choices)?))
             });
         if let Some((position, event)) = fitting {
-            self.answers.remove(position);
+            let answer = self.answers.remove(position);
+            self.withheld.retain(|gate| *gate != answer.step);
             return Some(event);
         }
-        state.asking().take_while(|_| self.yes).find_map(|gate| {
-            let question = state.question(gate).filter(|question| question.optional)?;
-            let choice = question.choices.first()?.clone();
-            Some(Event::Answered {
-                step: state[gate].id().into(),
-                choice,
-                note: None,
+        let is_free = |gate: &Step| !self.withheld.contains(&state[*gate].spec.id);
+        state
+            .asking()
+            .take_while(|_| self.yes)
+            .filter(is_free)
+            .find_map(|gate| {
+                let question = state.question(gate).filter(|question| question.optional)?;
+                let choice = question.choices.first()?.clone();
+                Some(Event::Answered {
+                    step: state[gate].id().into(),
+                    choice,
+                    note: None,
+                })
             })
-        })
     }
 
     /// For a resume. `None` once no failed step holds up the run.

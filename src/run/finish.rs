@@ -162,6 +162,12 @@ fn unread_messages(state: &State) -> Vec<String> {
         .history()
         .filter(|&step| state[step].phase.is_settled())
     {
+        if state[step].is_untaken() && state.follow_up_note(step).is_some() {
+            warnings.push(format!(
+                "{} was skipped, so nobody has read your note",
+                state[step].id()
+            ));
+        }
         for message in state.unread(step).filter(|message| message.from == USER) {
             let text = excerpt(&message.text, 200);
             warnings.push(format!(

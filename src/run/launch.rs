@@ -288,6 +288,7 @@ impl Launch {
                 steps: self.specs(),
                 sources: SOURCES.into(),
                 redo: Vec::new(),
+                note: None,
                 header: None,
             },
         ];

@@ -110,7 +110,8 @@ impl LiveRun {
         if let Order::Team { step, call } = order {
             return team::serve(&self.recorder, &self.definition, &step, call);
         }
-        let event = self.read(|state| orders::event_for(state, order))?;
+        let event = self.read(|state| orders::event_for(state, order.clone()))?;
+        self.take_edits_before(&order)?;
         self.recorder.record(event)?;
         Ok(String::new())
     }

@@ -20,6 +20,10 @@ pub struct Options {
     pub answers: Vec<EarlyAnswer>,
     /// Whether optional gates get their first choice.
     pub yes: bool,
+    /// For the steps that a resume redoes.
+    pub note: Option<String>,
+    /// Whether a resume only runs the `finally` steps that are owed, and then stops the run.
+    pub only_finally: bool,
     /// Gets the value of an input that has none, if it can.
     pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
 }
@@ -31,6 +35,8 @@ impl Default for Options {
             inputs: Vec::new(),
             answers: Vec::new(),
             yes: false,
+            note: None,
+            only_finally: false,
             ask_for_input: |_, _| None,
         }
     }
@@ -124,6 +130,7 @@ impl Options {
         Ok(EarlyAnswers {
             answers: self.answers.clone(),
             yes: self.yes,
+            withheld: Vec::new(),
         })
     }
 }

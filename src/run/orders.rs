@@ -1,6 +1,7 @@
 //! Turns what people ask of a run into events: an answer, a message or a stop.
 
 use super::EarlyAnswer;
+use super::edits::take_edits_before;
 use super::recover::end_survivors;
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
@@ -10,7 +11,7 @@ use crate::text::some_of;
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 
-const MAX_MESSAGE: usize = 64 * 1024;
+pub const MAX_MESSAGE: usize = 64 * 1024;
 
 /// Gives an order to the run's owner, or else keeps it in the journal. Whether there was an owner.
 pub fn deliver(run: &Run, order: Order) -> Result<bool> {
@@ -32,7 +33,9 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
         run.id,
         status.name()
     );
-    journal.record(event_for(&journal.state, order)?)?;
+    let event = event_for(&journal.state, order.clone())?;
+    take_edits_before(run, &mut journal, &order)?;
+    journal.record(event)?;
     if is_stop {
         end_survivors(run)?;
         journal.record(Event::Finished {
@@ -92,6 +95,10 @@ pub fn message_event(state: &State, from: &str, to: &str, text: &str) -> Result<
 /// With `asked`, the answer is for the question that this record put, and no later one.
 fn answer_event(state: &State, answer: &EarlyAnswer, asked: Option<u64>) -> Result<Event> {
     let step = find_step(state, &answer.step)?;
+    ensure!(
+        state.closing.is_none(),
+        "the run is ending; answer once its `finally` steps have run"
+    );
     let question = state
         .question(step)
         .ok_or_else(|| no_open_question(state, step))?;

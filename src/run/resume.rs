@@ -1,7 +1,8 @@
 //! Takes on a run that another process began. `recover.rs` then mends what a crash has left.
 
+use super::kept::kept_playbook;
 use super::launch::{Claim, Launch};
-use super::{Options, Undo};
+use super::{Options, Undo, note};
 use crate::config::{Config, Project};
 use crate::engine::State;
 use crate::model::{Event, Halt, Problem, RunStatus, START_GATE, Source};
@@ -27,6 +28,8 @@ pub struct Resume {
     lock: Lock,
     /// The steps to redo. With any, the playbook is reloaded.
     from: Vec<String>,
+    note: Option<String>,
+    only_finally: bool,
     library: Library,
     source: Rc<Source>,
 }
@@ -48,7 +51,7 @@ pub fn resume(
         return Ok(Resumption::Undoing(Box::new(Undo { run, journal, lock })));
     }
     ensure!(
-        !state.undone,
+        !state.undone || options.only_finally,
         "run {} has been undone, so its steps' work is gone; start a new run",
         run.id
     );
@@ -56,7 +59,7 @@ pub fn resume(
         options.inputs.is_empty() || reloads,
         "steps have already used the run's inputs; add `--from STEP` to redo them with the new ones"
     );
-    if state.status == RunStatus::Succeeded && !reloads {
+    if state.status == RunStatus::Succeeded && !reloads && options.note.is_none() {
         return Ok(Resumption::AlreadySucceeded);
     }
     let root = &state.header.project.root;
@@ -105,12 +108,17 @@ pub fn resume(
     launch.rows = resolve::rows(launch.resolver(), &|id| {
         reloads || is_preview || !is_over(state, id)
     });
+    if let Some(text) = &options.note {
+        note::check(text, &from, &launch)?;
+    }
     Ok(Resumption::Possible(Box::new(Resume {
         launch,
         edit_warning,
         journal,
         lock,
         from,
+        note: options.note.clone(),
+        only_finally: options.only_finally,
         library,
         source,
     })))
@@ -124,20 +132,24 @@ impl Resume {
             journal,
             lock,
             from,
+            note,
+            only_finally,
             library,
             source,
             ..
         } = self;
         let state = &journal.state;
         let reloads = !from.is_empty();
-        launch.check(|row| {
-            reloads
-                || state
-                    .find(&row.spec.id)
-                    .is_none_or(|step| !state[step].phase.is_settled())
-        })?;
+        let is_left = |id: &str| {
+            state
+                .find(id)
+                .is_none_or(|step| !state[step].phase.is_settled())
+        };
+        launch.check(|row| !only_finally && (reloads || is_left(&row.spec.id)))?;
         let locks = launch.lock_tree()?.into_iter().chain([lock]).collect();
 
+        let was_stopped_while_paused =
+            state.status == RunStatus::Paused && state.halt == Some(Halt::Stopped);
         let mut events = vec![Event::Opened(Box::new(launch.outset.settings.clone()))];
         if reloads {
             let sources = format!("playbook.{}.json", state.records);
@@ -149,10 +161,10 @@ impl Resume {
                 steps: launch.specs(),
                 sources,
                 redo: from,
+                note,
                 header,
             });
-        } else if state.status == RunStatus::Paused && state.halt == Some(Halt::Stopped) {
-            // That was the answer given while the run was paused.
+        } else if only_finally || was_stopped_while_paused {
             events.push(Event::Halted {
                 reason: Halt::Stopped,
             });
@@ -166,13 +178,6 @@ impl Resume {
             },
         ))
     }
-}
-
-/// The playbook as the run has kept it in the file `sources`.
-pub fn kept_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)> {
-    let path = run.path(sources);
-    let thaw = || Library::thaw(&std::fs::read_to_string(&path)?);
-    thaw().with_context(|| format!("cannot use {}", path.display()))
 }
 
 /// The playbook as it is now.

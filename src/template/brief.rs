@@ -71,6 +71,7 @@ pub fn render_brief(
         "more_needs": more_needs,
         "earlier": earlier,
         "schema": brief.schema,
+        "raw": brief.raw,
         "interrupted": brief.interrupted,
         "reused": brief.reused,
         "lost": circumstances.lost,
@@ -94,6 +95,7 @@ pub fn need_json(need: &Need, places: &Places) -> Json {
         "summary": need.summary,
         "changed": need.changed,
         "note": need.note,
+        "edited": need.edited,
     })
 }
 
@@ -101,6 +103,7 @@ fn earlier_json(work: &EarlierWork, places: &Places, lost: &[String]) -> Json {
     json!({
         "file": work.file.as_ref().map(|file| places.file(file)),
         "answer": work.answer,
+        "edited": work.edited,
         "changed": some_of(work.changed.iter().filter(|path| !lost.contains(path))),
     })
 }

@@ -1,11 +1,46 @@
 use super::words;
-use crate::engine::{State, Step};
+use crate::engine::{Phase, State, Step};
 use crate::model::{Halt, RunStatus, choice};
 use crate::store::Run;
 use crate::text::{excerpt, shell_word, some_of};
 
 /// Why the run is not going on, and what would make it.
 pub fn ending(run: &Run, state: &State) -> Option<String> {
+    let mut text = reason(run, state)?;
+    if state.status != RunStatus::Paused {
+        text.extend(left_standing(state));
+    }
+    Some(text)
+}
+
+/// A sentence for each `finally` step that has not run, although it may have something to do.
+fn left_standing(state: &State) -> Vec<String> {
+    let owed = state.owed_finally();
+    let explain = |step: Step| {
+        let id = state[step].id();
+        if owed.contains(&step) {
+            return Some(format!(" {id} has not run; `flow clean` offers to run it."));
+        }
+        let hindrance = &state[state.finally_hindrance(step)?];
+        let lack = if hindrance.spec.gated {
+            "been approved"
+        } else {
+            "started"
+        };
+        Some(format!(
+            " {id} has not run, since {} has not {lack}.",
+            hindrance.id()
+        ))
+    };
+    let is_pending = |step: &Step| state[*step].phase == Phase::Pending;
+    state
+        .finally_steps()
+        .filter(is_pending)
+        .filter_map(explain)
+        .collect()
+}
+
+fn reason(run: &Run, state: &State) -> Option<String> {
     let (id, limits) = (&run.id, &state.settings.limits);
     let resume = format!("`flow resume {id}`");
     let failed = some_of(state.blocked().map(|step| state[step].id()));

@@ -134,7 +134,16 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         ))),
         Event::Halted {
             reason: Halt::Interrupted,
-        } => notable("Stopping. Press Ctrl-C again to end the steps at once.\n".into()),
+        } if !state.is_forced() => {
+            notable("Stopping. Press Ctrl-C again to end the steps at once.\n".into())
+        }
+        Event::Edited { step, .. } => {
+            news(StepStatus::Done, step, "your edit is its answer now", true)
+        }
+        Event::Restoring { steps } if !steps.is_empty() => notable(printable(&format!(
+            "Redoing {} first, since a `finally` step has run.\n",
+            some_of(steps)
+        ))),
         _ => None,
     }
 }

@@ -89,6 +89,7 @@ fn a_run_that_pauses_and_is_resumed() {
 
     Change src/a.
 
+      Before you answer, you may edit [SANDBOX]/project/.flow/runs/[RUN]/plan.md
     ? approval: Build this? [approve, stop]
     ");
     assert_snapshot!(unpadded(sandbox.run(&["status"])), @r"
@@ -245,6 +246,7 @@ fn a_run_that_is_turned_down_at_its_gate() {
 
     Change src/a.
 
+      Before you answer, you may edit [SANDBOX]/project/.flow/runs/[RUN]/plan.md
     ? approval: Build this? [approve, stop]
     ? approval: answered stop
     ");

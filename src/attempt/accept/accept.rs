@@ -108,14 +108,9 @@ fn read_data(acceptance: &Acceptance, text: &str, verdicts: &mut Verdicts) -> Js
         return data;
     }
     for wanted in &acceptance.lists {
-        let list = wanted.path.iter().fold(&data, |data, key| &data[key]);
-        if list.is_null() && wanted.is_optional {
-            continue;
-        }
-        if let Err(problem) = wanted.rules.read(list) {
-            let path: String = wanted.path.iter().map(|key| format!(".{key}")).collect();
+        if let Some(problem) = wanted.problem(&data) {
             verdicts.add_miss(
-                &format!("`data{path}` is a sound list of tasks"),
+                &format!("`{}` is a sound list of tasks", wanted.name()),
                 problem.to_string(),
                 None,
             );

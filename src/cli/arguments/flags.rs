@@ -91,6 +91,7 @@ impl Flags {
             answers: self.answer.clone(),
             yes: self.yes,
             ask_for_input,
+            ..Options::default()
         };
         if self.dry_run {
             options.for_preview()

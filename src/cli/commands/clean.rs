@@ -1,20 +1,26 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::ask;
+use crate::cli::terminal::{ask, finally};
 use crate::config::Project;
+use crate::model::RunStatus;
 use crate::run::{Stake, clean};
-use crate::store::Run;
+use crate::store::{Run, Runs};
 use crate::text::{count, printable};
-use crate::view;
+use crate::view::{self, progress};
 use anyhow::Result;
+
+const NOT_RUN: &str = "a `finally` step of it has not run";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also drop work that exists nowhere else, without asking
+    /// Run the `finally` steps that are owed, and drop work that exists nowhere else, without asking
     #[arg(long)]
     yes: bool,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
+    for run in Runs::of(&project.root).list() {
+        offer_finally(project, &run, args.yes);
+    }
     let cleaned = clean(project, |run, stake| may_remove(run, stake, args.yes))?;
     view::tmux::sweep(None);
     let worktrees = match cleaned.worktrees {
@@ -28,9 +34,36 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Ok(SUCCESS)
 }
 
+/// A run whose `finally` steps are still owed after this is only removed on the user's word.
+fn offer_finally(project: &Project, run: &Run, yes: bool) {
+    if run.is_live() || run.last_status() == Some(RunStatus::Succeeded) {
+        return;
+    }
+    // A journal that cannot be read is reported when its run is to be removed.
+    let Ok(state) = run.state() else { return };
+    let Some(steps) =
+        finally::owed(&state).filter(|_| state.status != RunStatus::Paused || state.undone)
+    else {
+        return;
+    };
+    let question = format!(
+        "{}: {steps} has `finally`, and has not run. Run it now?",
+        run.id
+    );
+    if (yes || ask::confirm(&question))
+        && let Err(error) = finally::run(project, run)
+    {
+        view::tell(progress::warning(&format!("{error:#}")));
+    }
+}
+
 /// Says why, if it may not.
 fn may_remove(run: &Run, stake: Stake, yes: bool) -> bool {
     let why = match stake {
+        Stake::Finally if !yes && !ask::is_possible() => {
+            format!("{NOT_RUN}; `--yes` runs that, and then removes the run")
+        }
+        Stake::Finally => return may_remove(run, Stake::Work(NOT_RUN), yes),
         Stake::Paused => "it is paused; `flow stop` ends it".into(),
         Stake::Work(what) if yes || ask::confirm(&format!("{}: {what}. Remove it?", run.id)) => {
             return true;

@@ -3,7 +3,7 @@ use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{opening, session};
 use crate::config::Project;
-use crate::run::{Intent, Resumption, refuse_own_steps, resume};
+use crate::run::{Intent, Options, Resumption, refuse_own_steps, resume};
 use crate::view::{progress, tell};
 use anyhow::Result;
 
@@ -14,20 +14,33 @@ pub struct Args {
     /// Reload the playbook, and redo these steps and all after them
     #[arg(long, value_name = "STEP", value_delimiter = ',')]
     from: Vec<String>,
+    /// Tell the agents of the `--from` steps what should change
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
 
-pub fn run(Args { run, from, flags }: Args, project: &Project) -> Result<u8> {
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let Args {
+        run,
+        from,
+        note,
+        flags,
+    } = args;
     // Any run that has ended can be redone.
-    let intent = if from.is_empty() {
+    let intent = if from.is_empty() && note.is_none() {
         Intent::Resume
     } else {
         Intent::Other
     };
     let run = run.find_meant(project, intent)?;
     refuse_own_steps(&run)?;
-    let resume = match resume(project, run.clone(), from, &flags.options(), flags.dry_run)? {
+    let options = Options {
+        note,
+        ..flags.options()
+    };
+    let resume = match resume(project, run.clone(), from, &options, flags.dry_run)? {
         Resumption::Possible(resume) => resume,
         Resumption::Undoing(begun) => return undo::carry_out(*begun, &run, project),
         Resumption::AlreadySucceeded => {

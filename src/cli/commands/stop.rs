@@ -1,7 +1,8 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
+use crate::cli::terminal::finally;
 use crate::config::Project;
-use crate::run::{Intent, deliver};
+use crate::run::{Failed, Intent, deliver};
 use crate::store::control::Order;
 use crate::view;
 use anyhow::Result;
@@ -15,9 +16,13 @@ pub struct Args {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = args.run.find_meant(project, Intent::Other)?;
-    deliver(&run, Order::Stop)?;
+    let had_owner = deliver(&run, Order::Stop)?;
     while run.is_live() {
         std::thread::sleep(Duration::from_millis(20));
+    }
+    if !had_owner && finally::owed(&run.state()?).is_some() {
+        finally::run(project, &run)
+            .map_err(|error| Failed(error.context(format!("run {} is stopped", run.id))))?;
     }
     view::tell(format!(
         "Run {} is stopped. `flow resume` goes on with it.\n",

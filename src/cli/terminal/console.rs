@@ -1,7 +1,7 @@
 //! The terminal during a run: the live panel or plain lines, and the questions.
 
-use super::ask;
-use super::keyboard::{self, Keyboard, read_answer};
+use super::keyboard::{self, Keyboard, Typed, read_answer};
+use super::{ask, editor};
 use crate::cli::arguments::Flags;
 use crate::engine::{State, Step};
 use crate::model::{Event, Question, Record};
@@ -96,7 +96,12 @@ impl Console {
             self.run.id,
             shell_word(&format!("{id}=CHOICE"))
         );
+        let paths = state
+            .find(id)
+            .and_then(|gate| editor::paths(&self.run, state, gate));
+        let editing = paths.map(|paths| format!("  Before you answer, you may edit {paths}\n"));
         grounds
+            + &editing.unwrap_or_default()
             + &printable(&format!(
                 "? {id}: {} [{}]\n{}",
                 question.text.trim(),
@@ -112,7 +117,12 @@ impl Console {
             live.set_attended(false);
         }
         while self.has_panel || keyboard.is_some() {
-            let open = live.read(|state| state.asking().next().filter(|_| state.halt.is_none()));
+            let open = live.read(|state| {
+                state
+                    .asking()
+                    .next()
+                    .filter(|_| state.halt.is_none() && state.closing.is_none())
+            });
             if let (Some(step), Some(input)) = (open, &keyboard) {
                 if self.ask(live, step, input).await.is_none() {
                     keyboard = None;
@@ -193,6 +203,19 @@ impl Console {
         // What was typed before the question was shown is no answer to it.
         _ = rustix::termios::tcflush(keyboard, rustix::termios::QueueSelector::IFlush);
         tell(live.read(|state| self.grounds(state, step, &question)));
+        let paths = live.read(|state| editor::paths(&self.run, state, step));
+        let may_edit = paths.is_some() && keyboard::is_edit_free(&question);
+        if let Some(paths) = paths {
+            let how = if may_edit {
+                "`edit` opens"
+            } else {
+                "Before you answer, you may edit"
+            };
+            tell(format!(
+                "{}\n",
+                style(format!("  {how} {paths}")).dim().for_stderr()
+            ));
+        }
         tell(format!(
             "{} {}\x07\n",
             style("?").yellow().bold().for_stderr(),
@@ -209,12 +232,15 @@ impl Console {
             }
         };
         let typed = tokio::select! {
-            typed = read_answer(keyboard, &question) => typed.map(Some),
+            typed = read_answer(keyboard, &question, may_edit) => typed.map(Some),
             () = settled_elsewhere => Some(None),
         };
         tell("\n");
+        if let Some(Some(Typed::Edit)) = typed {
+            editor::edit(live, step, asked).await;
+        }
         self.is_asking.set(false);
-        if let Some((choice, note)) = typed?
+        if let Some(Typed::Answer { choice, note }) = typed?
             && let Err(error) = live.obey(Order::Answer {
                 step: id,
                 choice,

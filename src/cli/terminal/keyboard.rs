@@ -12,11 +12,25 @@ pub fn open() -> Option<Keyboard> {
     Keyboard::from_owned_fd_unchecked(input).ok()
 }
 
+pub enum Typed {
+    Answer {
+        choice: String,
+        note: Option<String>,
+    },
+    Edit,
+}
+
+/// Whether `edit` is flow's to take, and not the start of one of the playbook's own choices.
+pub fn is_edit_free(question: &Question) -> bool {
+    ask::pick(choice::EDIT, &question.choices).is_err()
+}
+
 /// A choice or its start, then perhaps `: NOTE`.
 pub async fn read_answer(
     keyboard: &Keyboard,
     question: &Question,
-) -> Option<(String, Option<String>)> {
+    may_edit: bool,
+) -> Option<Typed> {
     loop {
         let typed = read_line(keyboard, &question.choices.join(" / ")).await?;
         let (typed, note) = typed
@@ -34,7 +48,13 @@ pub async fn read_answer(
                     }
                     _ => note.trim().into(),
                 };
-                return Some((picked.clone(), Some(note).filter(|note| !note.is_empty())));
+                return Some(Typed::Answer {
+                    choice: picked.clone(),
+                    note: Some(note).filter(|note| !note.is_empty()),
+                });
+            }
+            Err(_) if may_edit && ask::pick(typed.trim(), &[choice::EDIT.into()]).is_ok() => {
+                return Some(Typed::Edit);
             }
             Err(problem) => tell(printable(&format!("  {problem}\n"))),
         }

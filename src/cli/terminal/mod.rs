@@ -3,6 +3,8 @@
 pub mod ask;
 mod console;
 pub mod detached;
+mod editor;
+pub mod finally;
 mod keyboard;
 pub mod logs;
 mod notify;

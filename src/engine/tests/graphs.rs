@@ -27,6 +27,24 @@ pub fn playbook(rng: &mut Rng) -> Vec<Spec> {
     specs
 }
 
+/// The `finally` steps to go with a playbook. Every other one has none.
+pub fn finally(rng: &mut Rng, playbook: &[Spec]) -> Vec<Spec> {
+    let mut specs = playbook.to_vec();
+    for number in 0..rng.usize(..4).saturating_sub(1) {
+        let mut spec = step(rng, format!("last{number}"), Kind::Command, false, &specs);
+        let is_command = |spec: &&Spec| spec.kind == Kind::Command;
+        let commands: Vec<&Spec> = specs.iter().filter(is_command).collect();
+        if let Some(command) = rng.choice(commands).filter(|_| rng.bool()) {
+            spec.needs = vec![command.id.clone()];
+        }
+        spec.finally = true;
+        spec.revise = None;
+        spec.terms.checks = false;
+        specs.push(spec);
+    }
+    specs.split_off(playbook.len())
+}
+
 /// A gate that can send work back while that work lands, which chance alone hardly ever makes.
 fn gate_beside_writer(rng: &mut Rng) -> Vec<Spec> {
     let plan = step(rng, "plan".into(), Kind::Agent, false, &[]);

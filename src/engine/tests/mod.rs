@@ -1,6 +1,7 @@
 //! Drives the engine through seeded random runs, with no process, and checks what must always hold.
 
 mod attempts;
+mod finally_rules;
 mod graphs;
 mod person;
 mod rules;
@@ -105,6 +106,29 @@ fn the_random_runs_reach_the_hard_cases() {
     happens(
         "a reload",
         |event| matches!(event, Event::Planned { redo, .. } if !redo.is_empty()),
+    );
+    happens("a follow-up", |event| {
+        matches!(event, Event::Planned { note: Some(_), .. })
+    });
+    happens("a failed run that closes", |event| {
+        matches!(
+            event,
+            Event::Closing {
+                status: RunStatus::Failed
+            }
+        )
+    });
+    happens("a stopped run that closes", |event| {
+        matches!(
+            event,
+            Event::Closing {
+                status: RunStatus::Stopped
+            }
+        )
+    });
+    happens(
+        "a command that is redone",
+        |event| matches!(event, Event::Restoring { steps } if !steps.is_empty()),
     );
     happens("a message", |event| matches!(event, Event::Heard { .. }));
     happens("a timeout", |event| {

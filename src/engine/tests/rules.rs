@@ -6,7 +6,7 @@ use crate::model::{Access, Event, Kind, MEMORY_GATE, Mode, Outcome, Record, RunS
 use jiff::SignedDuration;
 use std::collections::BTreeSet;
 
-type Verdict = Result<(), String>;
+pub type Verdict = Result<(), String>;
 
 /// What the rules remember of the events so far.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Rules {
     worked: SignedDuration,
 }
 
-fn broken(rule: &str, is_broken: bool) -> Verdict {
+pub fn broken(rule: &str, is_broken: bool) -> Verdict {
     if is_broken {
         Err(rule.to_owned())
     } else {
@@ -38,6 +38,13 @@ impl Rules {
         }
         let find = |id: &str| state.find(id).ok_or("the step does not exist");
         match &record.event {
+            // Such a step has the run to itself, and rules of its own.
+            Event::Started { step, .. } if state[find(step)?].spec.finally => {}
+            Event::Started { step, .. } if state.restoring_step() == Some(find(step)?) => {
+                check_order(state, journal, find(step)?)?;
+                broken("the run has been halted", state.halt.is_some())?;
+                broken("another step is at work", state.live().next().is_some())?;
+            }
             Event::Started { step, .. } => {
                 self.check_start(state, journal, find(step)?, record.at)?
             }
@@ -265,7 +272,7 @@ fn check_landing(state: &State, journal: &[Record], step: Step) -> Verdict {
 }
 
 /// What the step and the groups around it need, directly or not.
-fn upstream(state: &State, step: Step) -> Vec<Step> {
+pub fn upstream(state: &State, step: Step) -> Vec<Step> {
     let around: Vec<Step> = std::iter::once(step).chain(state.ancestors(step)).collect();
     let mut pending = around.clone();
     let mut found = Vec::new();
@@ -287,14 +294,18 @@ fn upstream(state: &State, step: Step) -> Vec<Step> {
 
 /// Only an approval, a false `when` or a person's `skip` lets a run past a gate, or past a step
 /// that holds one. An approval only covers the work that came before it.
-fn is_closed_gate(state: &State, journal: &[Record], gate: Step) -> bool {
+pub fn is_closed_gate(state: &State, journal: &[Record], gate: Step) -> bool {
     let node = &state[gate];
     if !node.spec.gated {
         return false;
     }
+    let is_restored = |id: &str| {
+        journal.iter().any(|record| matches!(&record.event, Event::Restoring { steps } if steps.iter().any(|step| step == id)))
+    };
     let covered: Vec<&str> = upstream(state, gate)
         .into_iter()
         .map(|step| state[step].id())
+        .filter(|id| !is_restored(id))
         .collect();
     let last_word = journal.iter().rev().find_map(|record| match &record.event {
         Event::Answered { step, choice, .. }

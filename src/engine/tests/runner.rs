@@ -46,6 +46,12 @@ impl World {
             Action::RunOutOfTime => self.record(Event::Halted {
                 reason: Halt::OutOfTime,
             }),
+            Action::Close(status) => self.record(Event::Closing { status }),
+            Action::Restore => {
+                let commands = self.state.taken_down().into_iter();
+                let steps = commands.map(|step| self.id(step)).collect();
+                self.record(Event::Restoring { steps });
+            }
             Action::Finish(status) => self.finish(status),
         }
     }
@@ -133,6 +139,9 @@ impl World {
         let needs_a_person = state.asking().chain(state.blocked()).next().is_some();
         let has_reason = state.halt.is_some()
             || needs_a_person
+            || state
+                .finally_steps()
+                .any(|step| state[step].phase == Phase::Queued)
             || state.is_out_of_budget()
             || state.wakes_at().is_some();
         assert!(

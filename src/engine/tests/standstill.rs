@@ -47,6 +47,7 @@ fn a_command_goes_ahead_of_a_landing_once_nothing_has_happened_for_a_while() {
             steps,
             sources: String::new(),
             redo: Vec::new(),
+            note: None,
             header: None,
         },
         Event::Started {

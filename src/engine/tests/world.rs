@@ -1,5 +1,6 @@
 //! Stands in for all that is around the engine, bad luck included.
 
+use super::finally_rules::FinallyRules;
 use super::graphs;
 use super::rules::Rules;
 use crate::engine::{Situation, State, Step};
@@ -19,10 +20,13 @@ pub struct World {
     /// The state after each event, if a test has asked for them.
     pub states: Option<Vec<State>>,
     pub(super) playbook: Vec<Spec>,
+    /// Apart from the playbook, since an edit of that must put no step behind one of them.
+    finally: Vec<Spec>,
     pub(super) rng: Rng,
     pub(super) now: Timestamp,
     pub(super) attended: bool,
     rules: Rules,
+    finally_rules: FinallyRules,
 }
 
 impl World {
@@ -39,6 +43,7 @@ impl World {
         } else {
             Mode::Normal
         };
+        let playbook = graphs::playbook(&mut rng);
         Self {
             seed,
             settings: Settings {
@@ -49,11 +54,13 @@ impl World {
             state: State::default(),
             journal: Vec::new(),
             states: None,
-            playbook: graphs::playbook(&mut rng),
+            finally: graphs::finally(&mut Rng::with_seed(!seed), &playbook),
+            playbook,
             attended: rng.bool(),
             rng,
             now: Timestamp::UNIX_EPOCH,
             rules: Rules::default(),
+            finally_rules: FinallyRules::default(),
         }
     }
 
@@ -73,8 +80,16 @@ impl World {
     }
 
     pub(super) fn plan(&mut self, redo: Vec<String>) {
+        let mut steps = self.playbook.clone();
+        for mut spec in self.finally.clone() {
+            spec.needs
+                .retain(|need| steps.iter().any(|step| step.id == *need));
+            steps.push(spec);
+        }
+        let has_note = !redo.is_empty() && self.journal.len().is_multiple_of(2);
         self.record(Event::Planned {
-            steps: self.playbook.clone(),
+            steps,
+            note: has_note.then(|| "a note".into()),
             sources: String::new(),
             redo,
             header: None,
@@ -87,7 +102,13 @@ impl World {
             seq: self.state.records + 1,
             at: self.now,
         };
-        let checked = self.rules.check(&self.state, &self.journal, &record);
+        let checked = self
+            .rules
+            .check(&self.state, &self.journal, &record)
+            .and_then(|()| {
+                self.finally_rules
+                    .check(&self.state, &self.journal, &record.event)
+            });
         let applied =
             checked.and_then(|()| self.state.apply(&record).map_err(|error| error.to_string()));
         self.journal.push(record);
@@ -124,7 +145,9 @@ impl World {
         if self.state.status != RunStatus::Running {
             return self.resume();
         }
-        if self.goes_wrong(60) {
+        // Closing is short, so it needs more than its share of crashes and interrupts.
+        let odds = if self.state.closing.is_some() { 10 } else { 60 };
+        if self.goes_wrong(odds) {
             let event = if self.rng.bool() {
                 Event::Abandoned
             } else {
@@ -164,7 +187,7 @@ impl World {
         let asking = self
             .state
             .asking()
-            .filter(|_| self.attended && self.state.halt.is_none());
+            .filter(|_| self.attended && self.state.halt.is_none() && self.state.closing.is_none());
         let mut open: Vec<Step> = self.state.live().chain(asking).collect();
         // People are slower than attempts.
         if live > 0 && self.state.landing.is_none() && self.rng.u8(..4) > 0 {

@@ -2,7 +2,7 @@ use super::graph::Graph;
 use super::includes::TemplateCache;
 use super::outline::Outline;
 use super::text_checker::TextChecker;
-use super::{for_each, inputs, overlaps, schema, step, texts, top_level, warnings};
+use super::{finally, for_each, inputs, overlaps, schema, step, texts, top_level, warnings};
 use crate::config::Config;
 use crate::document::{Diagnostics, Read, Value};
 use crate::model::{AnswerSchema, Located, MAX_STEPS, Problem, Source};
@@ -65,6 +65,7 @@ impl<'a> Checker<'a> {
 
         let summary_reads = texts::check_outside_steps(self.text_checker(&mut outline));
         step::check_outputs(&declared, self.diagnostics);
+        finally::check(&declared, self.diagnostics);
         overlaps::note(&mut outline, self.diagnostics);
         // An inner playbook's diff also holds the work of the steps around it.
         if self.nesting.is_empty() {
@@ -178,6 +179,7 @@ impl<'a> Checker<'a> {
         let inner = self.plan(&source, passes_agent_words || outline.has_agent_inputs)?;
         outline.uses_task |= inner.uses_task && keys.with.named("task").is_none();
         inputs::check_with(keys, name, &inner, self.diagnostics);
+        finally::check_inner(name, &inner, self.diagnostics);
         Some(inner)
     }
 

@@ -68,6 +68,8 @@ pub fn check_keys_fit(
             step.max_turns.span(),
             step.continues.span(),
             step.reuse.span(),
+            step.raw.span(),
+            step.fresh.span(),
             step.swarm.span(),
         ];
         refuse(&keys, "it is for a step with a `role`");
@@ -79,6 +81,9 @@ pub fn check_keys_fit(
     if kind != Kind::Gate {
         let keys = [step.show.span(), step.choices.span(), step.optional.span()];
         refuse(&keys, "it is for a step with a `gate`");
+    }
+    if kind != Kind::Command {
+        refuse(&[step.finally.span()], "it is for a step with a `run`");
     }
     if kind != Kind::Playbook {
         refuse(&[step.with.span()], "it is for a step with a `playbook`");

@@ -111,6 +111,8 @@ fn step_keys(texts: &mut TextChecker, step: &StepKeys) {
     texts.setting(&step.rework);
     texts.setting(&step.retries);
     texts.setting(&step.reuse);
+    texts.setting(&step.raw);
+    texts.setting(&step.fresh);
     texts.setting(&step.optional);
     texts.setting(&step.swarm);
     texts.settings(&step.edit);

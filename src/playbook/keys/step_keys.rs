@@ -56,6 +56,12 @@ table! {
         reuse: Setting<bool>,
         /// The step whose agent conversation this one carries on.
         continues: String,
+        /// The answer is the product: the brief asks for no verification or risks.
+        raw: Setting<bool>,
+        /// Each rework starts a new conversation, with the feedback and the files so far.
+        fresh: Setting<bool>,
+        /// Run this command as the run ends, in any way but a pause, if its needs have started.
+        finally: bool,
         /// Give the agent the team tools: tasks and messages.
         swarm: Setting<bool>,
         /// The registered repo that the step works in.

@@ -3,6 +3,7 @@
 mod hooks;
 mod refusals;
 mod runs;
+mod steering;
 
 use crate::support::Sandbox;
 

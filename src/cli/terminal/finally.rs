@@ -1,0 +1,55 @@
+//! Runs the `finally` steps of a run that has ended with no process to run them.
+
+use crate::config::Project;
+use crate::engine::State;
+use crate::model::Record;
+use crate::run::{LiveRun, Options, Resumption, block_on, drive, resume};
+use crate::store::Run;
+use crate::text::some_of;
+use crate::view::{progress, report, tell};
+use anyhow::{Result, bail, ensure};
+
+/// The ids of those that are still to run, or `None`.
+pub fn owed(state: &State) -> Option<String> {
+    let steps = state.owed_finally().into_iter();
+    Some(some_of(steps.map(|step| state[step].id()))).filter(|ids| !ids.is_empty())
+}
+
+/// Starts no other step. Fails unless each has ended well.
+pub fn run(project: &Project, run: &Run) -> Result<()> {
+    let options = Options {
+        only_finally: true,
+        ..Options::default()
+    };
+    let Resumption::Possible(resume) = resume(project, run.clone(), Vec::new(), &options, false)?
+    else {
+        bail!(
+            "run {0} is being undone; `flow undo {0}` finishes that",
+            run.id
+        );
+    };
+    let (launch, claim) = resume.claim()?;
+    let observer = {
+        let run = run.clone();
+        move |state: &State, record: &Record| {
+            if let Some(news) = progress::describe(&run, state, record) {
+                tell(news.text);
+            }
+        }
+    };
+    let live = LiveRun::new(launch.into_owned(claim), Box::new(observer));
+    let owed = live.read(State::owed_finally);
+    block_on(drive(&live))?;
+    run.save_report(&live.read(|state| report::markdown(run, state)))?;
+    let unfinished = live.read(|state| {
+        let steps = owed.iter().filter(|&&step| !state[step].phase.is_settled());
+        some_of(steps.map(|&step| state[step].id()))
+    });
+    live.leave();
+    ensure!(
+        unfinished.is_empty(),
+        "{unfinished} did not end well; see `flow logs {}`",
+        run.id
+    );
+    Ok(())
+}

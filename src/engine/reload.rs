@@ -1,0 +1,49 @@
+//! A reload, and the note with which a person has steps redone.
+
+use super::follow_up::FollowUp;
+use super::{Feedback, State, Step};
+use crate::model::Spec;
+use anyhow::Result;
+
+impl State {
+    pub(super) fn plan(
+        &mut self,
+        specs: &[Spec],
+        redo: &[String],
+        note: Option<&String>,
+    ) -> Result<()> {
+        let redone: Vec<Step> = redo.iter().filter_map(|id| self.find(id)).collect();
+        let mut conversations = Vec::new();
+        if note.is_some() {
+            for &step in &redone {
+                conversations.push((step, self.take_conversation(step)));
+            }
+        }
+        self.reset(redone, true);
+        self.adopt(None, specs)?;
+
+        for (step, session) in conversations {
+            self[step].detail_mut().session = session;
+        }
+        // The reload may have brought the step in.
+        let steps: Vec<Step> = redo.iter().filter_map(|id| self.find(id)).collect();
+        if let Some(note) = note {
+            for &step in &steps {
+                self[step].detail_mut().feedback = Some(Feedback::default());
+            }
+            let note = note.clone();
+            self.follow_up = Some(FollowUp { note, steps });
+        } else if let Some(follow_up) = &mut self.follow_up {
+            follow_up.steps.retain(|step| !steps.contains(step));
+        }
+        self.follow_up
+            .take_if(|follow_up| follow_up.steps.is_empty());
+        Ok(())
+    }
+
+    /// The note of the latest follow-up, if that was for this step.
+    pub fn follow_up_note(&self, step: Step) -> Option<&String> {
+        let follow_up = self.follow_up.as_ref()?;
+        follow_up.steps.contains(&step).then_some(&follow_up.note)
+    }
+}

@@ -1,0 +1,164 @@
+//! Takes in an answer that a person has edited at a gate, through `edit` or by hand.
+//!
+//! The step's file is replaced before the journal hears of it. After a crash between the two it
+//! differs from its digest, and so is taken in as an edit by hand.
+
+use super::kept::kept_definition;
+use crate::config::Project;
+use crate::engine::{State, Step};
+use crate::folder::{RunFolder, digest};
+use crate::model::{Answer, EDITED, Event, choice, log_name};
+use crate::resolve::{self, Resolver};
+use crate::store::control::Order;
+use crate::store::{Journal, Run};
+use anyhow::{Context, Result, bail, ensure};
+
+/// Must come before a person's answer is kept for a run that no process owns.
+pub fn take_edits_before(run: &Run, journal: &mut Journal, order: &Order) -> Result<()> {
+    keep_before_revision(run, &journal.state, order)?;
+    let Some(gate) = gate_to_pass(&journal.state, order) else {
+        return Ok(());
+    };
+    let edited = edited_by_hand(run, &journal.state, gate)?;
+    if edited.is_empty() {
+        return Ok(());
+    }
+    let definition = kept_definition(&Project::here()?, run, &journal.state.sources)?;
+    for (step, content) in edited {
+        let resolver = Resolver::new(&definition, &journal.state);
+        journal.record(take_by_hand(resolver, gate, step, content)?)?;
+    }
+    ensure_still_open(&journal.state, gate)
+}
+
+/// Keeps a copy of each edit by hand that a redo is about to write over. The agent is shown it.
+pub fn keep_edits(folder: &RunFolder, state: &State) -> Result<()> {
+    for step in gates_ahead(state)
+        .into_iter()
+        .flat_map(|gate| offered(state, gate))
+    {
+        // What cannot be read cannot be kept, and a redo is the way to get it back.
+        if let Ok(content) = folder.read(&answer_of(state, step)?.file)
+            && is_changed(state, step, &content)
+        {
+            folder.write(&edited_copy(state, step), &content)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn keep_before_revision(folder: &RunFolder, state: &State, order: &Order) -> Result<()> {
+    match order {
+        Order::Answer { choice, .. } if choice == choice::REVISE => keep_edits(folder, state),
+        _ => Ok(()),
+    }
+}
+
+fn edited_copy(state: &State, step: Step) -> String {
+    log_name(
+        state[step].id(),
+        step.number(),
+        state[step].attempt_count(),
+        EDITED,
+    )
+}
+
+/// Those that have offered an answer for editing, and have not been passed.
+pub fn gates_ahead(state: &State) -> Vec<Step> {
+    let is_ahead =
+        |gate: &Step| !state[*gate].phase.is_settled() && offered(state, *gate).next().is_some();
+    state.history().filter(is_ahead).collect()
+}
+
+/// An answer that has been redone since the gate asked has no digest yet.
+fn offered(state: &State, gate: Step) -> impl Iterator<Item = Step> {
+    state
+        .editable(gate)
+        .filter(|&step| state[step].detail().digest.is_some())
+}
+
+/// The gate that the order would let the run past.
+pub fn gate_to_pass(state: &State, order: &Order) -> Option<Step> {
+    let Order::Answer { step, choice, .. } = order else {
+        return None;
+    };
+    let gate = state.find(step)?;
+    let passes = state.question(gate)?.choices.contains(choice) && choice::passes_gate(choice);
+    (passes && state[gate].failure.is_none()).then_some(gate)
+}
+
+pub fn ensure_still_open(state: &State, gate: Step) -> Result<()> {
+    ensure!(
+        state.question(gate).is_some(),
+        "your edit is taken in, and changes what `{}` shows; \
+         answer once it has asked again, which a paused run does on `flow resume`",
+        state[gate].id()
+    );
+    Ok(())
+}
+
+pub fn answer_of(state: &State, step: Step) -> Result<&Answer> {
+    let answer = state[step].answer.as_ref();
+    answer.with_context(|| format!("`{}` has no answer to edit", state[step].id()))
+}
+
+pub fn is_changed(state: &State, step: Step, content: &[u8]) -> bool {
+    state[step].detail().digest != Some(digest(content))
+}
+
+pub fn edited_by_hand(
+    folder: &RunFolder,
+    state: &State,
+    gate: Step,
+) -> Result<Vec<(Step, Vec<u8>)>> {
+    let mut edited = Vec::new();
+    for step in offered(state, gate) {
+        let content = folder.read(&answer_of(state, step)?.file)?;
+        if is_changed(state, step, &content) {
+            edited.push((step, content));
+        }
+    }
+    Ok(edited)
+}
+
+pub fn take_by_hand(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Result<Event> {
+    let state = resolver.state;
+    let path = resolver
+        .definition
+        .folder
+        .path(&answer_of(state, step)?.file);
+    take(resolver, gate, step, content).with_context(|| {
+        let gate = state[gate].id();
+        format!(
+            "`{gate}` cannot be passed until {} is mended",
+            path.display()
+        )
+    })
+}
+
+/// Checks the text and saves it as the step's answer.
+pub fn take(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Result<Event> {
+    let state = resolver.state;
+    let node = &state[step];
+    let Ok(text) = String::from_utf8(content) else {
+        bail!("the edited answer is not UTF-8");
+    };
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    ensure!(!text.trim().is_empty(), "the edited answer is empty");
+    resolve::check_edited(resolver, step, &text)?;
+
+    let folder = &resolver.definition.folder;
+    let file = answer_of(state, step)?.file.clone();
+    folder.write(&edited_copy(state, step), text.as_bytes())?;
+    folder.write_synced(&file, text.as_bytes())?;
+    let layouts = state.layouts(step, gate).into_iter();
+    Ok(Event::Edited {
+        step: node.id().into(),
+        answer: Answer {
+            file,
+            bytes: text.len() as u64,
+        },
+        digest: digest(text.as_bytes()),
+        redo: layouts.map(|layout| state[layout].id().into()).collect(),
+    })
+}

@@ -1,0 +1,89 @@
+//! Edits at the gates of a run that this process drives.
+
+use super::early_answers::EarlyAnswers;
+use super::edits::{
+    answer_of, edited_by_hand, ensure_still_open, gate_to_pass, gates_ahead, is_changed,
+    keep_before_revision, take, take_by_hand,
+};
+use super::live_run::LiveRun;
+use crate::disk::remove_all;
+use crate::engine::Step;
+use crate::folder::digest;
+use crate::model::log_name;
+use crate::store::control::Order;
+use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
+
+/// A copy of a step's answer for an editor, so that a bad edit leaves the answer as it is.
+pub struct Draft {
+    pub path: PathBuf,
+    name: String,
+    step: Step,
+}
+
+impl LiveRun {
+    /// A draft that was refused is offered again, until the answer changes.
+    pub fn draft(&self, step: Step) -> Result<Draft> {
+        let run = self.run();
+        self.read(|state| {
+            let node = &state[step];
+            let file = &answer_of(state, step)?.file;
+            let content = run.read(file)?;
+            let extension = Path::new(file).extension().unwrap_or("md".as_ref());
+            let part = format!("draft-{}.{}", &digest(&content)[..6], extension.display());
+            let name = log_name(node.id(), step.number(), node.attempt_count(), &part);
+            let path = run.path(&name);
+            if !path.exists() {
+                run.write(&name, &content)?;
+            }
+            Ok(Draft { path, name, step })
+        })
+    }
+
+    /// Makes the draft the step's answer. `asked` is the record of the question that offered it.
+    pub fn take_draft(&self, draft: &Draft, gate: Step, asked: u64) -> Result<()> {
+        let content = self.run().read(&draft.name)?;
+        let event = self.resolve(|resolver| {
+            let state = resolver.state;
+            ensure!(
+                state.question(gate).is_some() && state[gate].detail().asked == asked,
+                "`{}` has been answered meanwhile",
+                state[gate].id()
+            );
+            is_changed(state, draft.step, &content)
+                .then(|| take(resolver, gate, draft.step, content))
+                .transpose()
+        })?;
+        self.recorder.record_all(event.into_iter().collect())?;
+        remove_all(&draft.path)
+    }
+
+    /// Must come before a person's answer is recorded.
+    pub(super) fn take_edits_before(&self, order: &Order) -> Result<()> {
+        self.read(|state| keep_before_revision(self.run(), state, order))?;
+        let Some(gate) = self.read(|state| gate_to_pass(state, order)) else {
+            return Ok(());
+        };
+        self.take_edits_by_hand(gate)?;
+        self.read(|state| ensure_still_open(state, gate))
+    }
+
+    fn take_edits_by_hand(&self, gate: Step) -> Result<()> {
+        for (step, content) in self.read(|state| edited_by_hand(self.run(), state, gate))? {
+            let event = self.resolve(|resolver| take_by_hand(resolver, gate, step, content))?;
+            self.recorder.record(event)?;
+        }
+        Ok(())
+    }
+
+    /// For a resume. No answer that was given ahead passes a gate with a bad edit before it.
+    pub(super) fn take_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
+        for gate in self.read(gates_ahead) {
+            if let Err(error) = self.take_edits_by_hand(gate) {
+                self.recorder.warn(format!("{error:#}"))?;
+                answers.withheld.push(self.recorder.id(gate));
+            }
+        }
+        Ok(())
+    }
+}
