@@ -7,6 +7,7 @@ mod disk;
 mod document;
 mod engine;
 mod folder;
+mod forge;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;

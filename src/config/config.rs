@@ -1,7 +1,7 @@
 //! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
 
 use super::keys::{
-    LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
+    ForgeKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
 };
 use super::{Format, Project, ProviderKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
@@ -26,6 +26,8 @@ table! {
         prices: Named<PriceKeys>,
         /// A command for `sh` to run when a question opens or the run ends.
         notify: String,
+        /// How to reach a forge other than GitHub and GitLab.
+        forge: ForgeKeys,
         /// Limits of every run.
         limits: LimitKeys,
         /// Limits of all runs together. Only in your own configuration.

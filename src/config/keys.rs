@@ -44,6 +44,17 @@ table! {
 }
 
 table! {
+    ForgeKeys {
+        /// A command for `sh` that prints an issue as JSON.
+        issue: String,
+        /// A command for `sh` that finds, opens or updates a pull request.
+        pull_request: String,
+        /// A command for `sh` that prints a pull request and its review as JSON.
+        review: String,
+    }
+}
+
+table! {
     PriceKeys {
         /// For a million tokens read.
         input: Dollars,

@@ -1,7 +1,7 @@
 //! The trees and commits of a run on a branch.
 
-use super::{Place, State, Step};
-use crate::model::{Change, Kind, Placement, Places, net};
+use super::{BranchState, Place, State, Step};
+use crate::model::{Change, Kind, Placement, Places, PullRequest, net};
 use std::path::Path;
 
 impl State {
@@ -28,6 +28,16 @@ impl State {
         let deltas = self.ledger[committed..].iter();
         let own = deltas.filter(|delta| delta.repo == *repo);
         net(own.flat_map(|delta| &delta.changes))
+    }
+
+    /// Each with its repo.
+    pub fn pull_requests(&self) -> impl Iterator<Item = (&Option<String>, &PullRequest)> {
+        let branches = self.branches.iter();
+        branches.filter_map(|(repo, branch)| Some((repo, branch.pull_request.as_ref()?)))
+    }
+
+    pub(super) fn branch_mut(&mut self, repo: &Option<String>) -> &mut BranchState {
+        self.branches.entry(repo.clone()).or_default()
     }
 
     pub(super) fn reserve_tree(&mut self, repo: &Option<String>, tree: &Path, commit: &str) {

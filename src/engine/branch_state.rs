@@ -1,4 +1,4 @@
-use crate::model::Placement;
+use crate::model::{Placement, PullRequest};
 
 /// How the run's branch stands in one repo.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,4 +11,9 @@ pub struct BranchState {
     pub commits: Vec<String>,
     /// How much of the ledger they hold.
     pub(super) committed: usize,
+    /// The commit of a push whose end is not known.
+    pub pushing: Option<String>,
+    /// The last commit that has reached the remote.
+    pub pushed: Option<String>,
+    pub pull_request: Option<PullRequest>,
 }

@@ -172,6 +172,15 @@ impl State {
                 self.end_closing();
             }
             Event::Committed { repo, commit } => self.note_commit(repo, commit),
+            Event::Pushing { repo, commit } => self.branch_mut(repo).pushing = Some(commit.clone()),
+            Event::Pushed { repo, commit, .. } => {
+                self.branch_mut(repo).pushing = None;
+                self.branch_mut(repo).pushed = Some(commit.clone());
+            }
+            Event::Unpushed { repo } => self.branch_mut(repo).pushing = None,
+            Event::Proposed { repo, pull_request } => {
+                self.branch_mut(repo).pull_request = Some(pull_request.clone());
+            }
 
             Event::Suspended | Event::Continued => {}
             Event::Halted { reason } => {

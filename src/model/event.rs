@@ -1,8 +1,8 @@
 //! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
 
 use super::{
-    Answer, Change, Delta, Failure, Header, Measure, Mode, Outcome, Placement, Question, Session,
-    Settings, Spec, Terms, Usage, Verdict, is_default,
+    Answer, Change, Delta, Failure, Header, Measure, Mode, Outcome, Placement, PullRequest,
+    Question, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -200,6 +200,25 @@ pub enum Event {
         repo: Option<String>,
         commit: String,
     },
+    /// git is about to push. Until one of the next two, the remote may have the commit or not.
+    Pushing {
+        repo: Option<String>,
+        commit: String,
+    },
+    Pushed {
+        repo: Option<String>,
+        remote: String,
+        commit: String,
+    },
+    Unpushed {
+        repo: Option<String>,
+    },
+    /// The branch has this open pull request.
+    Proposed {
+        repo: Option<String>,
+        #[serde(flatten)]
+        pull_request: PullRequest,
+    },
 
     Suspended,
     Continued,
@@ -265,6 +284,7 @@ impl Event {
                 | Self::Undoing { .. }
                 | Self::Added { .. }
                 | Self::Committed { .. }
+                | Self::Pushing { .. }
         )
     }
 }

@@ -1,6 +1,6 @@
 //! What a run is given. Stored in the journal, like an event.
 
-use super::{Branch, Facts, Idle, is_default};
+use super::{Branch, Facts, Idle, Ticket, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -26,6 +26,9 @@ pub struct Header {
     /// `None` for a run in the checkout.
     #[serde(skip_serializing_if = "is_default")]
     pub branch: Option<Branch>,
+    /// `None` if the task is the user's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticket: Option<Ticket>,
 }
 
 /// What `resume` may change.
@@ -50,6 +53,9 @@ pub struct Overrides {
     pub budget: Option<f64>,
     pub timeout_seconds: Option<f64>,
     pub keep_team: bool,
+    /// Whether the run ends with a push and a pull request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub publish: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,4 +7,6 @@ pub struct WorktreeSettings {
     pub link: Option<Vec<String>>,
     pub cache: Option<Vec<String>>,
     pub setup: Vec<String>,
+    /// Whether the code is a stranger's, which gets no ignored file that may hold a secret.
+    pub is_from_fork: bool,
 }

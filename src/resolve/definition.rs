@@ -77,6 +77,7 @@ impl Definition {
             setup: self
                 .workspace(|keys| keys.setup.values())
                 .unwrap_or_default(),
+            is_from_fork: false,
         }
     }
 

@@ -33,6 +33,12 @@ pub fn commit_message(resolver: Resolver) -> Result<String> {
     })
 }
 
+/// Empty if the playbook has no `pull_request`.
+pub fn pull_request_body(resolver: Resolver) -> Result<String> {
+    let template = &resolver.definition.plan().keys.pull_request;
+    render(resolver, template).context("the playbook's `pull_request` cannot be rendered")
+}
+
 fn render(resolver: Resolver, template: &Key<String>) -> Result<String> {
     let text = context::render_outside_steps(resolver, None, template)?;
     Ok(printable(without_local_paths(resolver, &text).trim()))

@@ -34,7 +34,7 @@ pub use added_task::{AddedTask, added_task, full_id};
 pub use blueprint::{blueprint, notes};
 pub use context::summary;
 pub use definition::Definition;
-pub use delivery::commit_message;
+pub use delivery::{commit_message, pull_request_body};
 pub use diff::diff_file;
 pub use prepare::{open, prepare};
 pub use preview::{Row, foreseen_brief, is_ruled_out, rows, writers_in_checkout};

@@ -8,7 +8,7 @@ use super::{
 use crate::engine::{State, Step};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Terms,
-    Work, WorkspaceRequest,
+    Ticket, Work, WorkspaceRequest, WorktreeSettings,
 };
 use crate::template::Renderer;
 use anyhow::{Context, Result};
@@ -64,6 +64,7 @@ pub fn chore_request(resolver: Resolver, repo: &Option<String>) -> Request {
 /// With nothing to do and nothing to meet.
 fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     let definition = resolver.definition;
+    let ticket = resolver.state.header.ticket.as_ref();
     Request {
         run: resolver.state.header.id.clone(),
         tooling: resolver.facts(workspace.repo()).into(),
@@ -72,7 +73,10 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
         acceptance: Acceptance::default(),
         env: Vec::new(),
         timeout: None,
-        worktree: definition.worktree_settings(),
+        worktree: WorktreeSettings {
+            is_from_fork: ticket.is_some_and(Ticket::is_from_fork),
+            ..definition.worktree_settings()
+        },
         history: History::default(),
         context: None,
         templates: definition.loaded.templates.files().clone(),

@@ -3,6 +3,7 @@
 
 use super::branch::{self, Delivery, Reserved};
 use super::dispatcher::Dispatcher;
+use super::publish::publish_all;
 use super::recorder::Recorder;
 use crate::attempt::Unready;
 use crate::model::{Event, Failure, Halt};
@@ -91,6 +92,12 @@ impl Chores {
             "the checks and git's hooks keep changing files; have git ignore what they write"
         );
         let delivery = branch::commit_all(dispatcher, launcher, earlier > 0).await?;
+        let publishes = dispatcher
+            .recorder()
+            .read(|state| state.settings.overrides.publish);
+        if delivery == Delivery::Done && publishes {
+            publish_all(dispatcher, launcher).await?;
+        }
         self.is_delivered.set(delivery == Delivery::Done);
         Ok(())
     }

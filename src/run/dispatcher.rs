@@ -4,6 +4,7 @@ use super::live_run::LiveRun;
 use super::recorder::Recorder;
 use super::sink::JournalSink;
 use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
+use crate::config::Config;
 use crate::engine::Step;
 use crate::model::{Access, Event, Halt, Report, Request, Work};
 use crate::process::Launcher;
@@ -62,6 +63,10 @@ impl Dispatcher {
 
     pub fn workspaces(&self) -> &Workspaces {
         &self.host.workspaces
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.live.definition.config
     }
 
     pub fn resolve<T>(&self, look: impl FnOnce(Resolver) -> T) -> T {

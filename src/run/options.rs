@@ -76,6 +76,7 @@ impl Options {
             budget: given.budget.or(earlier.budget),
             timeout_seconds: given.timeout_seconds.or(earlier.timeout_seconds),
             keep_team: given.keep_team || earlier.keep_team,
+            publish: given.publish || earlier.publish,
         };
         let tables: Vec<&LimitKeys> = [&plan.keys.limits, &config.limits]
             .iter()

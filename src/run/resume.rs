@@ -59,7 +59,8 @@ pub fn resume(
         options.inputs.is_empty() || reloads,
         "steps have already used the run's inputs; add `--from STEP` to redo them with the new ones"
     );
-    if state.status == RunStatus::Succeeded && !reloads && options.note.is_none() {
+    let asks_for_more = reloads || options.note.is_some() || options.overrides.publish;
+    if state.status == RunStatus::Succeeded && !asks_for_more {
         return Ok(Resumption::AlreadySucceeded);
     }
     let root = &state.header.project.root;
@@ -125,6 +126,10 @@ pub fn resume(
 }
 
 impl Resume {
+    pub fn check_publishing(&self) -> Result<()> {
+        super::publish::check(&self.launch, &self.journal.state)
+    }
+
     /// Refuses a run that could not get far, and else claims its tree.
     pub fn claim(self) -> Result<(Launch, Claim)> {
         let Self {

@@ -11,6 +11,7 @@ mod run;
 mod run_summary;
 mod runs;
 mod shield;
+mod ticket_runs;
 
 pub use agent_places::{AgentPlace, AgentPlaces};
 pub use history::History;

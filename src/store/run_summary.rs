@@ -57,7 +57,10 @@ impl RunSummary {
                 .branch
                 .as_ref()
                 .map(|branch| branch.name.clone()),
-            pull_requests: Vec::new(),
+            pull_requests: state
+                .pull_requests()
+                .map(|(_, pull)| pull.url.clone())
+                .collect(),
             waiting: asking.map(|step| state[step].id().into()).collect(),
             is_crowded: state.crowded.is_some(),
             is_removed: false,

@@ -1,6 +1,6 @@
 //! A project's `.flow/runs/`.
 
-use super::{Lock, Run, shield};
+use super::{Lock, Run, shield, ticket_runs};
 use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
@@ -81,7 +81,7 @@ impl Runs {
         runs
     }
 
-    /// By its id or a unique part of one, or else the latest.
+    /// By its id, its issue or pull request, or a unique part of its id, or else the latest.
     pub fn find(&self, part: Option<&str>) -> Result<Run> {
         let mut runs = self.list();
         let Some(part) = part else {
@@ -89,7 +89,8 @@ impl Runs {
                 .pop()
                 .context("there is no run here yet; start one with `flow run`");
         };
-        if let Some(run) = runs.iter().find(|run| run.id == part) {
+        let named = runs.iter().find(|run| run.id == part);
+        if let Some(run) = named.or_else(|| ticket_runs::newest_of(&runs, part)) {
             return Ok(run.clone());
         }
         runs.retain(|run| run.id.contains(part));

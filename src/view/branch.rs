@@ -21,6 +21,9 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
         for commit in known.commits.iter().filter(|_| !state.undone) {
             facts.push(("Commit", format!("{}{place}", short(commit))));
         }
+        if let Some(pull_request) = &known.pull_request {
+            facts.push(("Pull request", format!("{}{place}", pull_request.url)));
+        }
         if let Some(tree) = known.tree.as_ref().and_then(|tree| tree.worktree.as_ref()) {
             facts.push(("Tree", format!("{}{place}", tree.display())));
         }
@@ -38,11 +41,27 @@ pub fn conclusion(state: &State) -> Option<String> {
         .branches
         .values()
         .any(|known| !known.commits.is_empty());
-    Some(if has_commit {
+    if !has_commit {
+        return Some("Nothing has changed, so there is no commit.".into());
+    }
+    let urls: Vec<&str> = state
+        .pull_requests()
+        .map(|(_, pull)| pull.url.as_str())
+        .collect();
+    Some(if urls.is_empty() {
         format!("The work is committed on the branch {name}.")
     } else {
-        "Nothing has changed, so there is no commit.".into()
+        format!(
+            "The work is pushed, and up for review at {}",
+            urls.join(" and ")
+        )
     })
+}
+
+pub fn pull_requests_json(state: &State) -> Json {
+    let each = state.pull_requests();
+    each.map(|(repo, pull)| json!({ "repo": repo, "number": pull.number, "url": pull.url }))
+        .collect()
 }
 
 /// `null` for a run in the checkout.
@@ -57,6 +76,7 @@ pub fn json(state: &State) -> Json {
             "repo": start.repo,
             "start": start.commit,
             "commits": known.commits,
+            "pushed": known.pushed,
             "tree": tree.map(|tree| tree.display().to_string()),
         })
     });

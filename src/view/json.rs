@@ -40,6 +40,8 @@ fn outline(run: &Run, state: &State) -> Json {
         "output_tokens": state.spending.output_tokens,
         "rehearsal": state.header.rehearsal,
         "branch": super::branch::json(state),
+        "ticket": state.header.ticket,
+        "pull_requests": super::branch::pull_requests_json(state),
         "undone": state.undone,
         "waiting": state.asking().map(|step| state[step].id()).collect::<Json>(),
     })

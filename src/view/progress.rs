@@ -124,6 +124,13 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
             let text = format!("{commit} on {name}{}", words::in_repo(repo));
             news(StepStatus::Done, "commit", &text, true)
         }
+        Event::Pushed { repo, remote, .. } => {
+            let text = format!("to {remote}{}", words::in_repo(repo));
+            news(StepStatus::Done, "push", &text, true)
+        }
+        Event::Proposed { pull_request, .. } => {
+            news(StepStatus::Done, "pull request", &pull_request.url, true)
+        }
         Event::Halted {
             reason: Halt::Refused(failure),
         } => Some(setback(run, state, "branch", None, failure, record)),

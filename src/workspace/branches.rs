@@ -97,6 +97,12 @@ impl Branches {
         Ok(answer.is_some())
     }
 
+    /// The same for commits that the repo may not have, of which it says no.
+    pub fn holds(&self, tip: &str, commit: &str) -> Result<bool> {
+        let are_here = self.commit(tip)?.is_some() && self.commit(commit)?.is_some();
+        Ok(are_here && self.contains(tip, commit)?)
+    }
+
     /// Whether any remote branch has the commit, as far as the repo knows.
     pub fn is_pushed(&self, commit: &str) -> Result<bool> {
         let list = [

@@ -23,6 +23,7 @@ mod files;
 mod finally;
 mod folders;
 mod follow_ups;
+mod forges;
 mod gate_edits;
 mod gates;
 mod imports;

@@ -44,6 +44,7 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
         "Your own",
         &["config.providers.*", "playbook.providers.*"],
     ),
+    ("forges", "Any other forge", &["config.forge"]),
     ("packs", "Packs", &["config.packs.*"]),
     ("rehearsals", "Rehearsals", &["rehearsal"]),
     (

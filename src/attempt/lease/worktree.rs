@@ -4,7 +4,7 @@ use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies;
 use crate::text::some_of;
 use crate::workspace::worktree::{
-    FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, check_out,
+    Departures, FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, check_out,
     default_caches,
 };
 use crate::workspace::{Tree, blocking};
@@ -76,6 +76,7 @@ pub async fn prepare_worktree(
             .clone()
             .unwrap_or_else(|| default_caches(&source.files)),
         small_files: purpose == Purpose::ChecksOfCheckout,
+        is_from_fork: settings.is_from_fork,
         python: dependencies::python(attempt, &source.checkout).await?,
     };
     let stock = dependencies::stock(attempt, source.checkout.clone()).await?;
@@ -111,7 +112,16 @@ async fn with_files_of(
     mut fresh: FreshWorktree,
     commit: String,
 ) -> Result<FreshWorktree> {
-    let (astray, fresh) = blocking(move || Ok((check_out(&mut fresh, &commit)?, fresh))).await?;
+    let is_from_fork = attempt.request.worktree.is_from_fork;
+    let (departures, fresh) =
+        blocking(move || Ok((check_out(&mut fresh, &commit, is_from_fork)?, fresh))).await?;
+    let Departures { astray, withheld } = departures;
+    if !withheld.is_empty() {
+        attempt.sink.warn(format!(
+            "agents take settings from {}, so the run has your checkout's version and not the fork's",
+            some_of(&withheld)
+        ))?;
+    }
     if !astray.is_empty() {
         attempt.sink.warn(format!(
             "the run has the submodule {} as your checkout has it, and not at the commit that the branch names",

@@ -18,9 +18,15 @@ pub struct BranchFlags {
 }
 
 impl BranchFlags {
-    /// `None` for a run in the checkout.
-    pub fn wish(&self, launch: &Launch) -> Option<BranchWish> {
-        let is_asked = self.branch || self.branch_name.is_some() || self.start_at.is_some();
+    /// Whether they leave every run a branch of its own.
+    pub fn suit_several_runs(&self) -> bool {
+        !self.no_branch && self.branch_name.is_none()
+    }
+
+    /// `None` for a run in the checkout. Another flag may make a branch `is_implied`.
+    pub fn wish(&self, launch: &Launch, is_implied: bool) -> Option<BranchWish> {
+        let is_asked =
+            is_implied || self.branch || self.branch_name.is_some() || self.start_at.is_some();
         let is_usual = !self.no_branch && launch.is_on_branch_by_default();
         (is_asked || is_usual).then(|| BranchWish {
             name: self.branch_name.clone(),

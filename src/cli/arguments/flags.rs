@@ -86,6 +86,7 @@ impl Flags {
                 budget: self.budget,
                 timeout_seconds: self.timeout.map(|timeout| timeout.as_secs_f64()),
                 keep_team: self.keep_team,
+                publish: false,
             },
             inputs: self.set.clone(),
             answers: self.answer.clone(),

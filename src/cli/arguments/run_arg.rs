@@ -7,7 +7,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct RunArg {
-    /// A run's id, or a unique part of one [default: the latest]
+    /// A run's id, a unique part of one, or the number of its issue or pull request [default: the latest]
     #[arg(add = complete::runs())]
     pub run: Option<String>,
 }

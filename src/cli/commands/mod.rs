@@ -12,6 +12,7 @@ mod init;
 mod list;
 mod logs;
 mod new;
+mod pr;
 mod remove;
 mod report;
 mod resume;
@@ -56,6 +57,8 @@ commands! {
     Run(run),
     /// Go on with a paused, failed, stopped or interrupted run
     Resume(resume),
+    /// Push a run's branch, and open a draft pull request
+    Pr(pr),
     /// Find the mistakes in playbooks, and run nothing
     Check(check),
     /// Say which playbook a task would get

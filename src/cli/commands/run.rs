@@ -1,14 +1,15 @@
 use super::detect;
-use crate::cli::arguments::{BranchFlags, Flags, complete};
+use crate::cli::arguments::{BranchFlags, Flags, ForgeFlags, complete};
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{ask, opening, packs, rehearse, session};
 use crate::config::{Config, Project};
-use crate::model::Problem;
-use crate::playbook::{self, Library};
-use crate::run::Launch;
+use crate::model::{Problem, Source};
+use crate::playbook::{self, Library, Plan};
+use crate::run::{Launch, Subject};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 const MAX_TASK: u64 = 16 << 20;
 
@@ -34,6 +35,8 @@ pub struct Args {
     flags: Flags,
     #[command(flatten)]
     branch: BranchFlags,
+    #[command(flatten)]
+    forge: ForgeFlags,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -49,62 +52,180 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         packs::fetch_locked(project, &config)?;
     }
     let from_file = args.task_file.as_deref().map(read_task).transpose()?;
-    let (name, task) = match (args.playbook, args.task.or(from_file)) {
+    let (name, task) = match (args.playbook.clone(), args.task.clone().or(from_file)) {
         (Some(words), None) if is_task(&words) => (None, Some(words)),
         given => given,
     };
-    let (source, why) = match (name, &task) {
-        (Some(name), _) => {
-            let source = library.playbook(&name, None)?;
-            (
-                source.clone(),
-                library.origin(&source.path).describe(&source),
-            )
+    if args.rehearse {
+        let (source, why) = choose(&library, project, name.as_deref(), task.as_deref())?;
+        let loaded = playbook::load(&library, &config, &source)?;
+        let sources = library.freeze(&source)?;
+        return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
+    }
+
+    let subjects = args.forge.subjects(project, &config)?;
+    let is_one_of_several = subjects.len() > 1;
+    ensure!(
+        !is_one_of_several
+            || (args.branch.suit_several_runs() && !(flags.json || flags.tmux || flags.web)),
+        Problem::new("several issues start a detached run each, on a branch of its own")
+            .help("leave out --branch-name, --no-branch, --json, --tmux and --web")
+    );
+    let starter = Starter {
+        args: &args,
+        project,
+        name: name.as_deref(),
+        task: task.as_deref(),
+        is_one_of_several,
+    };
+    if subjects.is_empty() {
+        return starter.start(starter.prepare(&library, config, None)?);
+    }
+    // None begins unless all can.
+    let mut prepared = Vec::new();
+    for subject in &subjects {
+        prepared.push(starter.prepare(
+            &Library::new(project)?,
+            Config::load(project)?,
+            Some(subject),
+        )?);
+    }
+    let mut status = SUCCESS;
+    for one in prepared {
+        status = starter.start(one)?;
+    }
+    Ok(status)
+}
+
+/// What the command line asks of each run that it starts.
+struct Starter<'a> {
+    args: &'a Args,
+    project: &'a Project,
+    /// Of the playbook.
+    name: Option<&'a str>,
+    task: Option<&'a str>,
+    is_one_of_several: bool,
+}
+
+struct Prepared {
+    launch: Launch,
+    /// The playbook with its templates.
+    sources: String,
+    /// Why it has that playbook.
+    why: String,
+}
+
+impl Starter<'_> {
+    fn prepare(
+        &self,
+        library: &Library,
+        config: Config,
+        subject: Option<&Subject>,
+    ) -> Result<Prepared> {
+        let Self { args, project, .. } = *self;
+        let title = subject.map(Subject::title);
+        let (source, why) = choose(library, project, self.name, title.as_deref().or(self.task))?;
+        let loaded = playbook::load(library, &config, &source)?;
+        let sources = library.freeze(&source)?;
+        let task = self.task(&loaded.plan, subject)?;
+
+        let mut options = args.flags.options();
+        options.overrides.publish = args.forge.pr;
+        let takes_base = loaded.plan.keys.inputs.named("base").is_some();
+        if let Some(base) = subject.and_then(Subject::base).filter(|_| takes_base) {
+            // The user's own comes later, and wins.
+            options.inputs.insert(0, format!("base={base}"));
         }
-        (None, Some(task)) => {
-            let (name, why) = detect::pick(&Library::new(project)?, task, true)?;
-            (library.named(&name)?, why)
+        let mut launch = Launch::new(project, loaded, config, task, &options)?;
+        subject.inspect(|subject| launch.work_on(subject));
+        let is_implied = args.forge.pr || self.is_one_of_several;
+        let wish = subject.and_then(Subject::wish);
+        if let Some(wish) = wish.or_else(|| args.branch.wish(&launch, is_implied)) {
+            launch.put_on_branch(wish)?;
+        }
+        if let Some(run) = &args.team {
+            launch.take_team_of(project, run)?;
+        }
+        if !args.flags.dry_run {
+            launch.check(|_| true)?;
+            if let Some(subject) = subject {
+                launch.fetch(subject)?;
+            }
+            if args.forge.pr {
+                launch.check_publishing()?;
+            }
+        }
+        Ok(Prepared {
+            launch,
+            sources,
+            why,
+        })
+    }
+
+    fn task(&self, plan: &Plan, subject: Option<&Subject>) -> Result<String> {
+        let words = self.task.filter(|task| !task.trim().is_empty());
+        if let Some(subject) = subject {
+            return Ok(subject.task(words, plan.uses_task)?);
+        }
+        Ok(match words {
+            Some(task) => task.into(),
+            None if !plan.uses_task => String::new(),
+            None if self.args.flags.dry_run => "‹task›".into(),
+            None => {
+                let example = format!(
+                    "give it after the playbook, as in `flow run {} \"add CSV export\"`, or with \
+                     --task-file",
+                    plan.name
+                );
+                ask::until_valid("The task", |task| Ok(task.into()))
+                    .ok_or(Problem::new("the playbook needs a task").help(example))?
+            }
+        })
+    }
+
+    fn start(
+        &self,
+        Prepared {
+            mut launch,
+            sources,
+            why,
+        }: Prepared,
+    ) -> Result<u8> {
+        let mut flags = self.args.flags.clone();
+        flags.detach |= self.is_one_of_several;
+        if flags.dry_run {
+            opening::print_dry_run(&launch);
+            return Ok(SUCCESS);
+        }
+        let claim = launch.begin(&sources)?;
+        opening::print(&launch, self.project, &why);
+        session::attend(launch.into_owned(claim), &flags)
+    }
+}
+
+/// The playbook of that name, or else the one that `words` pick, and why.
+fn choose(
+    library: &Library,
+    project: &Project,
+    name: Option<&str>,
+    words: Option<&str>,
+) -> Result<(Rc<Source>, String)> {
+    match (name, words) {
+        (Some(name), _) => {
+            let source = library.playbook(name, None)?;
+            let why = library.origin(&source.path).describe(&source);
+            Ok((source, why))
+        }
+        (None, Some(words)) => {
+            let (name, why) = detect::pick(&Library::new(project)?, words, true)?;
+            Ok((library.named(&name)?, why))
         }
         (None, None) => {
             let help = "give a playbook, a task or both, \
                         as in `flow run feature \"add CSV export\"`; `flow list` has the playbooks";
             bail!(Problem::new("there is nothing to run").help(help))
         }
-    };
-    let loaded = playbook::load(&library, &config, &source)?;
-    let sources = library.freeze(&source)?;
-    if args.rehearse {
-        return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
     }
-    let task = match task.filter(|task| !task.trim().is_empty()) {
-        Some(task) => task,
-        None if !loaded.plan.uses_task => String::new(),
-        None if flags.dry_run => "‹task›".into(),
-        None => {
-            let example = format!(
-                "give it after the playbook, as in `flow run {} \"add CSV export\"`, or with \
-                 --task-file",
-                loaded.plan.name
-            );
-            ask::until_valid("The task", |task| Ok(task.into()))
-                .ok_or(Problem::new("the playbook needs a task").help(example))?
-        }
-    };
-    let mut launch = Launch::new(project, loaded, config, task, &flags.options())?;
-    if let Some(wish) = args.branch.wish(&launch) {
-        launch.put_on_branch(wish)?;
-    }
-    if let Some(run) = &args.team {
-        launch.take_team_of(project, run)?;
-    }
-    if flags.dry_run {
-        opening::print_dry_run(&launch);
-        return Ok(SUCCESS);
-    }
-    launch.check(|_| true)?;
-    let claim = launch.begin(&sources)?;
-    opening::print(&launch, project, &why);
-    session::attend(launch.into_owned(claim), flags)
 }
 
 /// A lone word, or a path that ends in `.toml`, names a playbook.

@@ -56,17 +56,29 @@ fn plan(
         return Ok(None);
     };
 
+    // After a crash, the repo's own picture of the remote may lag behind the journal.
+    let is_pushed = |commit: &str| {
+        for sent in known
+            .iter()
+            .flat_map(|known| known.pushed.iter().chain(&known.pushing))
+        {
+            if branches.holds(sent, commit)? {
+                return Ok(true);
+            }
+        }
+        branches.is_pushed(commit)
+    };
     let mut to = from.clone();
     let mut commits = Vec::new();
-    while own.contains(&to) && !branches.is_pushed(&to)? {
+    while own.contains(&to) && !is_pushed(&to)? {
         let parent = branches.commit(&format!("{to}^"))?;
         commits.push(to);
         to = parent.context("the run's commit has no parent")?;
     }
     if commits.is_empty() {
         for commit in &own {
-            if branches.commit(commit)?.is_some() && branches.contains(&from, commit)? {
-                let cause = if *commit == from || branches.is_pushed(commit)? {
+            if branches.holds(&from, commit)? {
+                let cause = if *commit == from || is_pushed(commit)? {
                     "has been pushed"
                 } else {
                     "is no longer at the tip"

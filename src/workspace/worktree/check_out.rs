@@ -2,6 +2,7 @@
 //! are, so build caches stay warm.
 
 use super::FreshWorktree;
+use super::agents_files::is_read_by_agents;
 use crate::disk::remove_all;
 use crate::git::{self, Git};
 use crate::model::FileMode;
@@ -25,8 +26,20 @@ struct Committed {
     id: String,
 }
 
-/// `commit` is its `HEAD` already. Gives the submodules that are at another commit than the one that `commit` names.
-pub fn check_out(fresh: &mut FreshWorktree, commit: &str) -> Result<Vec<String>> {
+/// Where the worktree is not as the commit has it.
+pub struct Departures {
+    /// Submodules that are at another commit.
+    pub astray: Vec<String>,
+    /// A fork's own settings for agents.
+    pub withheld: Vec<String>,
+}
+
+/// `commit` is its `HEAD` already. If that `is_from_fork`, the agents' files stay the checkout's.
+pub fn check_out(
+    fresh: &mut FreshWorktree,
+    commit: &str,
+    is_from_fork: bool,
+) -> Result<Departures> {
     let dir = fresh.tree.dir.clone();
     let git = Git::at(&dir).marked(&fresh.tree.checkout.mark);
     let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = list(&git, commit)?
@@ -41,8 +54,9 @@ pub fn check_out(fresh: &mut FreshWorktree, commit: &str) -> Result<Vec<String>>
     {
         remove_all(&dir.join(repo).join(".git"))?;
     }
+    let stays = |path: &OsStr| is_from_fork && is_read_by_agents(path);
     let is_unwanted = |path: &OsString, _: &mut FileEntry| {
-        !files.contains_key(path) && !in_submodules.covers(path)
+        !files.contains_key(path) && !in_submodules.covers(path) && !stays(path)
     };
     for (path, _) in snapshot.files.extract_if(is_unwanted) {
         remove_with_empty_folders(&dir, &path)?;
@@ -53,11 +67,16 @@ pub fn check_out(fresh: &mut FreshWorktree, commit: &str) -> Result<Vec<String>>
         let entry = snapshot.files.get(*path);
         !given.covers(path) && !entry.is_some_and(|entry| committed.is(entry))
     };
-    let stale: Vec<&OsString> = files
+    let (withheld, stale): (Vec<&OsString>, Vec<_>) = files
         .iter()
         .filter(is_stale)
         .map(|(path, _)| path)
+        .partition(|path| stays(path));
+    let mut withheld: Vec<String> = withheld
+        .iter()
+        .map(|path| path.display().to_string())
         .collect();
+    withheld.sort();
     if !stale.is_empty() {
         let paths = git::joined(stale.iter().map(|path| path.as_bytes()));
         git.feed(&["checkout-index", "--force", "-z", "--stdin"], &paths)?;
@@ -81,7 +100,7 @@ pub fn check_out(fresh: &mut FreshWorktree, commit: &str) -> Result<Vec<String>>
             astray.push(path.to_string_lossy().into_owned());
         }
     }
-    Ok(astray)
+    Ok(Departures { astray, withheld })
 }
 
 impl Committed {

@@ -1,3 +1,4 @@
+use super::agents_files::AGENTS_FILES;
 use super::caches::is_litter;
 use super::copy_kind::CopyKind;
 use super::dependencies::is_dependency;
@@ -15,31 +16,6 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-/// What agent programs read, where the user keeps it out of git.
-const AGENTS_FILES: [&str; 21] = [
-    "**/AGENTS.md",
-    "**/AGENTS.override.md",
-    "**/CLAUDE.md",
-    "**/CLAUDE.local.md",
-    "**/GEMINI.md",
-    ".agents",
-    ".claude/CLAUDE.md",
-    ".claude/agents",
-    ".claude/commands",
-    ".claude/hooks",
-    ".claude/rules",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/skills",
-    ".codex",
-    ".gemini",
-    ".geminiignore",
-    ".mcp.json",
-    "**/.opencode",
-    "**/opencode.json",
-    "**/opencode.jsonc",
-];
 
 const SMALL: u64 = 1 << 20;
 
@@ -69,8 +45,13 @@ impl Inventory {
         };
         let linked = options.link.as_deref().unwrap_or_default();
         let mut links = matching(root, snapshot, linked, is_no_source);
-        let mut copies = matching(root, snapshot, &options.copy, is_no_source);
-        copies.extend(usual_copies(checkout, snapshot, options.small_files)?);
+        let wanted = if options.is_from_fork {
+            &[]
+        } else {
+            &options.copy[..]
+        };
+        let mut copies = matching(root, snapshot, wanted, is_no_source);
+        copies.extend(usual_copies(checkout, snapshot, options)?);
 
         let mut dependencies = Vec::new();
         if options.link.as_ref().is_none_or(|links| !links.is_empty()) {
@@ -250,7 +231,7 @@ fn matching(
 fn usual_copies(
     checkout: &Checkout,
     snapshot: &Snapshot,
-    small_files: bool,
+    options: &WorktreeOptions,
 ) -> Result<Vec<OsString>> {
     let root = &checkout.root;
     let ignored: PathSet = snapshot.ignored.iter().collect();
@@ -261,12 +242,15 @@ fn usual_copies(
             copies.push(path.clone());
         }
     }
+    if options.is_from_fork {
+        return Ok(copies);
+    }
     for path in included(checkout)? {
         if ignored.covers(&path) {
             copies.push(path);
         }
     }
-    if small_files {
+    if options.small_files {
         let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
         for path in &snapshot.ignored {
             if !is_litter(path) && Stat::at(&root.join(path)).is_some_and(is_small) {

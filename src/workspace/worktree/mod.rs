@@ -1,6 +1,7 @@
 //! A private copy of a checkout, with dependencies of its own. It outlives the run, so that the
 //! next one only copies what has changed.
 
+mod agents_files;
 mod aside;
 mod caches;
 mod check_out;
@@ -27,7 +28,7 @@ mod worktree_source;
 pub use aside::Aside;
 pub use caches::default_caches;
 pub(super) use caches::is_litter;
-pub use check_out::check_out;
+pub use check_out::{Departures, check_out};
 pub use dependency_origin::DependencyOrigin;
 pub use fresh_worktree::FreshWorktree;
 pub use git_folder::set_head;

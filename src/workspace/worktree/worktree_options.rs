@@ -11,4 +11,6 @@ pub struct WorktreeOptions {
     /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes
     /// along.
     pub small_files: bool,
+    /// A stranger's code gets neither those, nor `copy`, nor what `.worktreeinclude` names.
+    pub is_from_fork: bool,
 }

@@ -17,6 +17,7 @@ mod agents;
 mod background;
 pub mod browser;
 mod detached;
+pub mod forge;
 pub mod model;
 mod outcome;
 mod processes;

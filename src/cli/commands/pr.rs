@@ -1,0 +1,29 @@
+use crate::cli::arguments::{Flags, RunArg};
+use crate::cli::terminal::session;
+use crate::config::Project;
+use crate::run::{Intent, Resumption, refuse_own_steps, resume};
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<u8> {
+    let run = args.run.find_meant(project, Intent::Other)?;
+    refuse_own_steps(&run)?;
+    let flags = Flags::default();
+    let mut options = flags.options();
+    options.overrides.publish = true;
+    let Resumption::Possible(resume) = resume(project, run.clone(), Vec::new(), &options, false)?
+    else {
+        bail!(
+            "run {} is being undone, so there is nothing to publish",
+            run.id
+        );
+    };
+    resume.check_publishing()?;
+    let (launch, claim) = resume.claim()?;
+    session::attend(launch.into_owned(claim), &flags)
+}

@@ -1,0 +1,70 @@
+/// Where a repo is on a forge. It never holds the user name or password of a URL.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Address {
+    pub host: String,
+    /// The forge's web address, such as `https://example.com:3000`.
+    pub site: String,
+    /// Such as `acme/shop`.
+    pub project: String,
+}
+
+impl Address {
+    /// `None` for a path on this machine.
+    pub fn parse(url: &str) -> Option<Self> {
+        let (scheme, authority, path) = match url.split_once("://") {
+            Some((scheme, rest)) => {
+                let (authority, path) = rest.split_once('/')?;
+                (scheme, authority, path)
+            }
+            None => {
+                let (authority, path) = url.split_once(':')?;
+                ("ssh", authority, path)
+            }
+        };
+        let host_and_port = authority.rsplit('@').next()?.to_lowercase();
+        let host = host_and_port.split(':').next()?;
+        let is_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
+        if host.is_empty() || host.starts_with('-') || !host.chars().all(is_name) {
+            return None;
+        }
+        let path = path.trim_matches('/');
+        Some(Self {
+            host: host.into(),
+            site: match scheme {
+                "http" | "https" => format!("{scheme}://{host_and_port}"),
+                _ => format!("https://{host}"),
+            },
+            project: path.strip_suffix(".git").unwrap_or(path).into(),
+        })
+    }
+
+    pub fn is_project(&self, project: &str) -> bool {
+        self.project.eq_ignore_ascii_case(project)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_remote_gives_its_site_and_project() {
+        for (url, site) in [
+            ("https://a.test/acme/shop", "https://a.test"),
+            ("https://me:secret@A.test/acme/shop.git/", "https://a.test"),
+            ("http://a.test:3000/acme/shop.git", "http://a.test:3000"),
+            ("git@a.test:acme/shop.git", "https://a.test"),
+            ("ssh://git@a.test:2222/acme/shop.git", "https://a.test"),
+        ] {
+            let expected = Address {
+                host: "a.test".into(),
+                site: site.into(),
+                project: "acme/shop".into(),
+            };
+            assert_eq!(Address::parse(url), Some(expected), "{url}");
+        }
+        for path in ["../shop.git", "/srv/a:b/shop", "file:///srv/shop", ""] {
+            assert_eq!(Address::parse(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Runs a program that talks to a forge, and takes what it prints.
+
+use crate::process::{Exit, Job, Launcher, Limits, Next, Stream};
+use crate::text::{excerpt, printable};
+use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
+use std::time::Duration;
+
+const MAX_OUTPUT: usize = 16 << 20;
+const LIMITS: Limits = Limits {
+    timeout: Some(Duration::from_secs(120)),
+    silence: None,
+};
+
+/// `what` names the job in an error.
+pub async fn output(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    let mut err = Vec::new();
+    let read = |stream, bytes: &[u8]| {
+        match stream {
+            Stream::Out => out.extend_from_slice(bytes),
+            Stream::Err => err.extend_from_slice(bytes),
+        }
+        let is_full = out.len() + err.len() > MAX_OUTPUT;
+        Ok(if is_full { Next::Stop } else { Next::More })
+    };
+    let ended = launcher.run(job, input, LIMITS, read).await;
+    let exit = ended.with_context(|| format!("cannot run {what}"))?;
+    let limit = ByteSize(MAX_OUTPUT as u64);
+    ensure!(exit != Exit::Stopped, "{what} printed more than {limit}");
+    if exit == Exit::Code(0) {
+        return Ok(out);
+    }
+    // A forge gives its reasons in the body of its response.
+    let said = [err, out].join(&b'\n');
+    match printable(&excerpt(&String::from_utf8_lossy(&said), 1000)) {
+        said if said.is_empty() => bail!("{what} {exit}"),
+        said => bail!("{what} {exit}: {said}"),
+    }
+}
+
+/// The JSON values in `output`, one after another.
+pub fn values<T: DeserializeOwned>(what: &str, output: &[u8]) -> Result<Vec<T>> {
+    let text = String::from_utf8_lossy(output);
+    let values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let values: Result<_, _> = values.into_iter().collect();
+    values.with_context(|| format!("{what} did not print the JSON that flow needs"))
+}
+
+pub fn value<T: DeserializeOwned>(what: &str, output: &[u8]) -> Result<T> {
+    let first = values(what, output)?.into_iter().next();
+    first.with_context(|| format!("{what} printed nothing"))
+}

@@ -1,0 +1,68 @@
+use super::quote::{self, Comment};
+use crate::model::Problem;
+use serde::Deserialize;
+
+/// An open pull request, and what is still asked of it.
+#[derive(Debug)]
+pub struct Review {
+    pub number: u64,
+    pub title: String,
+    pub url: String,
+    pub is_open: bool,
+    pub branch: String,
+    pub base: String,
+    pub home: Home,
+    pub comments: Vec<Comment>,
+    pub failed_checks: Vec<FailedCheck>,
+}
+
+/// The repo that holds a pull request's branch.
+#[derive(Debug, PartialEq)]
+pub enum Home {
+    Target,
+    /// The fork that the user pushes to.
+    Own,
+    /// Someone else's fork. The target has its commits under this ref.
+    Fork(String),
+}
+
+#[derive(Debug, Deserialize)]
+pub struct FailedCheck {
+    pub name: String,
+    pub url: Option<String>,
+    pub summary: Option<String>,
+}
+
+impl FailedCheck {
+    fn quoted(&self) -> String {
+        let name = format!("The check {} failed.", quote::line(&self.name));
+        let lines = [Some(&name), self.url.as_ref(), self.summary.as_ref()];
+        let lines: Vec<&str> = lines.into_iter().flatten().map(String::as_str).collect();
+        quote::quoted(&lines.join("\n"))
+    }
+}
+
+impl Review {
+    pub fn title(&self) -> String {
+        quote::line(&self.title)
+    }
+
+    /// `words` are the user's own. With nothing to do, it is empty unless it `is_needed`.
+    pub fn task(&self, words: Option<&str>, is_needed: bool) -> Result<String, Problem> {
+        let what = format!("pull request {}", self.number);
+        if self.comments.is_empty() && self.failed_checks.is_empty() {
+            let problem = format!("{what} has no open review comment and no failed check");
+            let task = words.or((!is_needed).then_some("")).map(String::from);
+            return task.ok_or(Problem::new(problem).help("say what is to be done, as a task"));
+        }
+        let mut paragraphs = vec![format!("Meet the review of \"{}\"", self.title())];
+        paragraphs.push(format!(
+            "You are on the branch of {what}. Meet its open comments, and mend its failed checks. {}",
+            quote::NOTICE
+        ));
+        paragraphs.extend(self.comments.iter().map(Comment::quoted));
+        paragraphs.extend(self.failed_checks.iter().map(FailedCheck::quoted));
+        paragraphs.extend(words.map(|words| format!("The user adds: {words}")));
+        quote::task(&what, &paragraphs)
+    }
+}

@@ -1,0 +1,59 @@
+//! Refuses a run that could not be published, before any agent is paid.
+
+use super::destination::Destination;
+use crate::engine::State;
+use crate::model::{Problem, RunStatus};
+use crate::run::Launch;
+use crate::run::runtime::with_launcher;
+use anyhow::{Context, Result, ensure};
+
+impl Launch {
+    pub fn check_publishing(&self) -> Result<()> {
+        check(self, &self.outset)
+    }
+}
+
+/// `state` is the launch's own outset, unless the run has begun.
+pub fn check(launch: &Launch, state: &State) -> Result<()> {
+    let id = &launch.run.id;
+    let branch = state.header.branch.as_ref().ok_or_else(|| {
+        Problem::new(format!(
+            "run {id} worked in the checkout, so it has no branch"
+        ))
+        .help("commit its work yourself, and give --pr next time")
+    })?;
+    let has_commits = |repo| {
+        state
+            .branches
+            .get(repo)
+            .is_some_and(|known| !known.commits.is_empty())
+    };
+    let is_over = state.status == RunStatus::Succeeded;
+    ensure!(
+        !is_over || state.branches.keys().any(has_commits),
+        "run {id} has changed nothing, so there is nothing to publish"
+    );
+    let may_change = |repo: &Option<String>| {
+        let mut writers = launch.rows.iter().filter(|row| row.writes);
+        !is_over && (repo.is_none() || writers.any(|row| row.spec.terms.repo == *repo))
+    };
+    let config = &launch.definition.config;
+    with_launcher(async |launcher| {
+        for start in &branch.starts {
+            if !has_commits(&start.repo) && !may_change(&start.repo) {
+                continue;
+            }
+            let checked = async {
+                let found = Destination::find(state, &branch.name, start, config, launcher).await?;
+                found.forge.check_pull_requests(&branch.name).await
+            };
+            match (checked.await, &start.repo) {
+                (checked, None) => checked?,
+                (checked, Some(repo)) => {
+                    checked.with_context(|| format!("in the repo `{repo}`"))?
+                }
+            }
+        }
+        Ok(())
+    })
+}

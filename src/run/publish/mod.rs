@@ -1,0 +1,9 @@
+//! Pushes a run's branch, and opens its pull requests.
+
+mod check;
+mod deliver;
+mod destination;
+mod push;
+
+pub use check::check;
+pub use deliver::publish_all;

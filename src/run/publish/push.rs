@@ -1,0 +1,71 @@
+//! Pushes from the run's tree through git itself, so that the user's hooks and LFS take part.
+
+use super::destination::Destination;
+use crate::model::Event;
+use crate::process::{Job, Launcher};
+use crate::run::dispatcher::Dispatcher;
+use crate::run::sink::ChoreSink;
+use anyhow::Result;
+
+const LOG: &str = "logs/push.log";
+
+pub async fn push(
+    dispatcher: &Dispatcher,
+    repo: &Option<String>,
+    branch: &str,
+    destination: &Destination,
+    launcher: &Launcher,
+) -> Result<()> {
+    let recorder = dispatcher.recorder();
+    let Destination { remote, commit, .. } = destination;
+    if !destination.is_there {
+        let sink = ChoreSink(recorder);
+        let request = dispatcher.chore_request(repo);
+        let chore = dispatcher.chore(&request, &sink, launcher);
+        let stage = chore.stage(branch).await?;
+        let variables = stage.variables();
+        let variables = variables.map(|(name, path)| (name.into(), path.display().to_string()));
+        let no_prompt = ("GIT_TERMINAL_PROMPT".into(), "0".into());
+        let job = Job {
+            program: "git".into(),
+            args: arguments(remote, commit, branch),
+            dir: chore.tree().await?.dir,
+            env: variables.into_iter().chain([no_prompt]).collect(),
+        };
+        recorder.record(Event::Pushing {
+            repo: repo.clone(),
+            commit: commit.clone(),
+        })?;
+        let pushed = chore
+            .run("the commit is not published, since `git push`", job, LOG)
+            .await;
+        // A push that was cut short may have arrived all the same.
+        if pushed.is_err() && !launcher.is_cancelled() {
+            recorder.record(Event::Unpushed { repo: repo.clone() })?;
+        }
+        pushed?;
+    }
+    if recorder.read(|state| state.branches[repo].pushed.as_ref() == Some(commit)) {
+        return Ok(());
+    }
+    recorder.record(Event::Pushed {
+        repo: repo.clone(),
+        remote: remote.clone(),
+        commit: commit.clone(),
+    })
+}
+
+/// Only this commit goes, whatever the user's settings would add.
+fn arguments(remote: &str, commit: &str, branch: &str) -> Vec<String> {
+    let arguments = [
+        "-c",
+        "core.fsmonitor=",
+        "push",
+        "--no-follow-tags",
+        "--recurse-submodules=no",
+        "--",
+        remote,
+        &format!("{commit}:refs/heads/{branch}"),
+    ];
+    arguments.map(String::from).into()
+}

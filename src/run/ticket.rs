@@ -1,0 +1,218 @@
+//! Takes a run's task from an issue, or from the review of a pull request.
+
+use super::runtime::with_launcher;
+use super::{BranchWish, Launch};
+use crate::config::{Config, Project};
+use crate::forge::{Commands, Forge, Home, Issue, Reference, Remote, Remotes, Review};
+use crate::git::{self, Git};
+use crate::model::{Problem, Ticket};
+use crate::process::Launcher;
+use crate::store::Runs;
+use crate::text::slug;
+use crate::workspace::Branches;
+use anyhow::{Context, Result, ensure};
+
+/// An issue or a pull request that a run is to work on.
+pub enum Subject {
+    Issue { number: u64, issue: Issue },
+    Review { review: Review, remotes: Remotes },
+}
+
+impl Subject {
+    /// Each issue once.
+    pub fn issues(
+        project: &Project,
+        config: &Config,
+        references: &[Reference],
+    ) -> Result<Vec<Self>> {
+        with_launcher(async |launcher| {
+            let (forge, _) = reach(project, config, launcher).await?;
+            let mut names = Vec::new();
+            let mut subjects = Vec::new();
+            for reference in references {
+                let number = reference.number;
+                let issue = forge.issue(reference).await?;
+                if !names.contains(&issue.name) {
+                    names.push(issue.name.clone());
+                    subjects.push(Self::Issue { number, issue });
+                }
+            }
+            Ok(subjects)
+        })
+    }
+
+    pub fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
+        let (review, remotes) = with_launcher(async |launcher| {
+            let (forge, remotes) = reach(project, config, launcher).await?;
+            Ok((forge.review(reference).await?, remotes))
+        })?;
+        // They become parts of git's arguments.
+        let branches = Branches::of(&project.root);
+        branches.check_name(&review.base)?;
+        match &review.home {
+            Home::Fork(head) => branches.check_name(head)?,
+            Home::Target | Home::Own => branches.check_name(&review.branch)?,
+        }
+        Ok(Self::Review { review, remotes })
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Issue { issue, .. } => issue.title(),
+            Self::Review { review, .. } => review.title(),
+        }
+    }
+
+    /// `words` are the user's own.
+    pub fn task(&self, words: Option<&str>, is_needed: bool) -> Result<String, Problem> {
+        match self {
+            Self::Issue { issue, .. } => issue.task(words),
+            Self::Review { review, .. } => review.task(words, is_needed),
+        }
+    }
+
+    /// What a pull request is against, as the repo will know it.
+    pub fn base(&self) -> Option<String> {
+        let Self::Review { review, remotes } = self else {
+            return None;
+        };
+        Some(format!("{}/{}", remotes.target, review.base))
+    }
+
+    /// The branch that a pull request has here.
+    pub fn wish(&self) -> Option<BranchWish> {
+        let Self::Review { review, .. } = self else {
+            return None;
+        };
+        let name = match review.home {
+            Home::Fork(_) => format!("flow/pr-{}", review.number),
+            Home::Target | Home::Own => review.branch.clone(),
+        };
+        Some(BranchWish {
+            name: Some(name),
+            start_at: None,
+        })
+    }
+
+    pub fn ticket(&self) -> Ticket {
+        match self {
+            Self::Issue { number, issue } => Ticket::Issue {
+                number: *number,
+                name: issue.name.clone(),
+                url: issue.url.clone(),
+            },
+            Self::Review { review, remotes } => Ticket::PullRequest {
+                number: review.number,
+                url: review.url.clone(),
+                base: review.base.clone(),
+                remote: match review.home {
+                    Home::Target => Some(remotes.target.clone()),
+                    Home::Own => Some(remotes.push.clone()),
+                    Home::Fork(_) => None,
+                },
+            },
+        }
+    }
+}
+
+impl Launch {
+    /// Names the run after it. This comes before its branch is named.
+    pub fn work_on(&mut self, subject: &Subject) {
+        let ticket = subject.ticket();
+        let name = format!("{}-{}", ticket.label(), slug(&subject.title()));
+        let header = &mut self.outset.header;
+        self.run = Runs::of(&header.project.root).propose(name.trim_end_matches('-'));
+        self.definition.folder = self.run.folder.clone();
+        header.id.clone_from(&self.run.id);
+        header.ticket = Some(ticket);
+    }
+
+    /// Brings the run's branch up to a pull request's, and starts the run there.
+    pub fn fetch(&mut self, subject: &Subject) -> Result<()> {
+        let header = &mut self.outset.header;
+        let (Subject::Review { review, remotes }, Some(branch)) = (subject, &mut header.branch)
+        else {
+            return Ok(());
+        };
+        let root = &header.project.root;
+        let name = &branch.name;
+        let branches = Branches::of(root);
+        branches.refuse_checked_out(name)?;
+        let tracking = |remote: &str, branch: &str| {
+            (
+                format!("refs/heads/{branch}"),
+                format!("refs/remotes/{remote}/{branch}"),
+            )
+        };
+        let (holder, (from, to)) = match &review.home {
+            Home::Target => (&remotes.target, tracking(&remotes.target, name)),
+            Home::Own => (&remotes.push, tracking(&remotes.push, name)),
+            Home::Fork(head) => {
+                let to = format!("refs/flow/pulls/{}", review.number);
+                (&remotes.target, (head.clone(), to))
+            }
+        };
+        with_launcher(async |launcher| {
+            let remote = |name| Remote {
+                name,
+                root,
+                launcher,
+            };
+            let (base, local_base) = tracking(&remotes.target, &review.base);
+            remote(&remotes.target).fetch(&base, &local_base).await?;
+            remote(holder).fetch(&from, &to).await
+        })?;
+
+        let theirs = branches
+            .commit(&to)?
+            .context("the pull request has no commit")?;
+        let start = &mut branch.starts[0];
+        start.is_new = false;
+        start.base = None;
+        start.commit = catch_up(&branches, name, theirs)?;
+        Ok(())
+    }
+}
+
+/// Gives the branch's tip. It only ever moves forward.
+fn catch_up(branches: &Branches, name: &str, theirs: String) -> Result<String> {
+    let ours = branches.tip(name)?;
+    if let Some(ours) = &ours {
+        if branches.contains(ours, &theirs)? {
+            return Ok(ours.clone());
+        }
+        ensure!(
+            branches.contains(&theirs, ours)?,
+            Problem::new(format!(
+                "your branch {name} has commits that the pull request lacks, and the other way round"
+            ))
+            .help("merge the two, or rename yours with `git branch -m`")
+        );
+    }
+    branches.change(name, ours.as_deref(), Some(&theirs))?;
+    Ok(theirs)
+}
+
+async fn reach(
+    project: &Project,
+    config: &Config,
+    launcher: &Launcher,
+) -> Result<(Forge, Remotes)> {
+    let root = &project.root;
+    ensure!(
+        git::is_repo(root),
+        "{} is no git repo, so it has no forge",
+        root.display()
+    );
+    let remotes = Remotes::of_checkout(&Git::at(root))?;
+    let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
+    Ok((forge, remotes))
+}
+
+pub(super) fn forge_commands(config: &Config) -> Option<Commands> {
+    config.forge.get().map(|keys| Commands {
+        issue: keys.issue.get().cloned(),
+        pull_request: keys.pull_request.get().cloned(),
+        review: keys.review.get().cloned(),
+    })
+}

@@ -1,0 +1,130 @@
+//! A real Gitea on loopback, with the repo `tester/shop`.
+
+use crate::support::{Background, Sandbox};
+use indoc::formatdoc;
+use serde_json::{Value, json};
+use std::net::{TcpListener, TcpStream};
+
+pub struct Gitea {
+    url: String,
+    _server: Background,
+}
+
+impl Gitea {
+    /// Pushes the sandbox's repo to it. `tester` is logged in, and `reviewer` exists too.
+    pub fn start(sandbox: Sandbox) -> (Sandbox, Self) {
+        let sandbox = ["curl", "jq"].iter().fold(sandbox, |sandbox, name| {
+            sandbox.program(&which::which(name).expect("curl and jq are installed"))
+        });
+        let sandbox = sandbox.tools(&["gitea"]);
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
+        let url = format!("http://{address}");
+        let user = sandbox.sh("id -un");
+        let settings = formatdoc! {"
+            RUN_USER = {user}
+            I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+            WORK_PATH = {folder}
+            [server]
+            HTTP_ADDR = 127.0.0.1
+            HTTP_PORT = {port}
+            ROOT_URL = {url}/
+            DISABLE_SSH = true
+            OFFLINE_MODE = true
+            [database]
+            DB_TYPE = sqlite3
+            SQLITE_JOURNAL_MODE = WAL
+            SQLITE_TIMEOUT = 60000
+            [security]
+            INSTALL_LOCK = true
+            [cron.update_checker]
+            ENABLED = false
+            [actions]
+            ENABLED = false
+            [oauth2]
+            ENABLED = false
+            ",
+            folder = sandbox.path("../gitea").display(),
+            port = address.port(),
+        };
+        sandbox.write("../gitea/app.ini", settings);
+        sandbox.write(
+            "../home/.netrc",
+            "machine 127.0.0.1 login tester password dummy-password\n",
+        );
+        sandbox.sh("cd ../gitea
+            export USER=$(id -un)
+            gitea -c $PWD/app.ini migrate
+            for name in tester reviewer; do
+              gitea -c $PWD/app.ini admin user create --username $name --email $name@example.com \
+                --password dummy-password --must-change-password=false
+            done");
+        let mut command = sandbox.command("gitea");
+        command
+            .current_dir(sandbox.path("../gitea"))
+            .env("USER", user.trim());
+        command
+            .arg("-c")
+            .arg(sandbox.path("../gitea/app.ini"))
+            .arg("web");
+        let mut server = sandbox.start(&mut command, b"");
+        server.wait_until("Gitea listens", || TcpStream::connect(address).is_ok());
+
+        let gitea = Self {
+            url,
+            _server: server,
+        };
+        gitea.call(
+            &sandbox,
+            "tester",
+            "user/repos",
+            Some(json!({ "name": "shop" })),
+        );
+        sandbox.sh(&format!(
+            "git remote add origin {}/tester/shop.git; git push -qu origin main",
+            gitea.url
+        ));
+        (sandbox, gitea)
+    }
+
+    /// `path` is below the repo.
+    #[track_caller]
+    pub fn get(&self, sandbox: &Sandbox, path: &str) -> Value {
+        self.call(
+            sandbox,
+            "tester",
+            &format!("repos/tester/shop/{path}"),
+            None,
+        )
+    }
+
+    #[track_caller]
+    pub fn post(&self, sandbox: &Sandbox, user: &str, path: &str, body: Value) -> Value {
+        self.call(
+            sandbox,
+            user,
+            &format!("repos/tester/shop/{path}"),
+            Some(body),
+        )
+    }
+
+    #[track_caller]
+    fn call(&self, sandbox: &Sandbox, user: &str, path: &str, body: Option<Value>) -> Value {
+        let mut curl = sandbox.command("curl");
+        curl.args([
+            "-sS",
+            "--fail-with-body",
+            "-H",
+            "Content-Type: application/json",
+            "-u",
+        ])
+        .arg(format!("{user}:dummy-password"))
+        .arg(format!("{}/api/v1/{path}", self.url));
+        if let Some(body) = body {
+            curl.arg("-d").arg(body.to_string());
+        }
+        sandbox.start(&mut curl, b"").wait().code(0).json()
+    }
+}
