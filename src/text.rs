@@ -115,3 +115,13 @@ pub fn dollars(amount: f64) -> String {
         format!("${amount:.2}")
     }
 }
+
+/// `None` where no agent has been asked.
+pub fn cost(known: Option<f64>, is_complete: bool) -> Option<String> {
+    match (known, is_complete) {
+        (Some(cost), true) => Some(dollars(cost)),
+        (Some(cost), false) => Some(format!("at least {}", dollars(cost))),
+        (None, true) => None,
+        (None, false) => Some("unknown cost".into()),
+    }
+}

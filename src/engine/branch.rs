@@ -77,6 +77,7 @@ impl State {
         let branch = self.branches.entry(repo.clone()).or_default();
         branch.tip = commit.into();
         branch.commits.push(commit.into());
+        branch.committed_at = Some(self.updated);
         branch.committed = self.ledger.len();
     }
 }

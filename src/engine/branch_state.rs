@@ -1,4 +1,5 @@
 use crate::model::{Placement, PullRequest};
+use jiff::Timestamp;
 
 /// How the run's branch stands in one repo.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -9,6 +10,8 @@ pub struct BranchState {
     pub tip: String,
     /// The run's own, oldest first.
     pub commits: Vec<String>,
+    /// When the work of the last one was over.
+    pub committed_at: Option<Timestamp>,
     /// How much of the ledger they hold.
     pub(super) committed: usize,
     /// The commit of a push whose end is not known.

@@ -111,7 +111,7 @@ fn first_items(value: &Json, room: &mut usize) -> Json {
 /// The JSON that an answer is, or that its last fenced block is.
 pub fn extract_json(answer: &str) -> Result<Json, String> {
     let answer = answer.trim_start_matches('\u{feff}');
-    serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer) {
+    serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer, |_| true) {
         Some(block) => serde_json::from_str(block)
             .map_err(|error| format!("the answer's last fenced block is not JSON: {error}")),
         None if error.to_string().starts_with("recursion") => {
@@ -121,23 +121,28 @@ pub fn extract_json(answer: &str) -> Result<Json, String> {
     })
 }
 
-fn last_fenced_block(text: &str) -> Option<&str> {
-    let mut open = None::<(usize, usize)>;
+/// Of those whose mark, such as `json`, is wanted.
+pub fn last_fenced_block(text: &str, is_wanted: fn(&str) -> bool) -> Option<&str> {
+    let mut fence = None;
+    let mut start = None;
     let mut last = None;
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         let bare = line.trim();
-        let ticks = bare.len() - bare.trim_start_matches('`').len();
-        match open {
-            None if ticks >= 3 && !bare[ticks..].contains('`') => {
-                open = Some((ticks, offset + line.len()))
+        let mark = bare.trim_start_matches('`');
+        let ticks = bare.len() - mark.len();
+        match fence {
+            None if ticks >= 3 && !mark.contains('`') => {
+                fence = Some(ticks);
+                start = is_wanted(mark.trim()).then_some(offset + line.len());
             }
-            Some((length, start)) if ticks >= length && ticks == bare.len() => {
-                (open, last) = (None, Some(&text[start..offset]))
+            Some(length) if ticks >= length && mark.is_empty() => {
+                fence = None;
+                last = start.take().map(|start| &text[start..offset]).or(last);
             }
             _ => {}
         }
         offset += line.len();
     }
-    open.map(|(_, start)| &text[start..]).or(last)
+    start.map(|start| &text[start..]).or(last)
 }

@@ -23,6 +23,9 @@ pub struct BranchStart {
     pub base: Option<String>,
     /// Whether the repo had no such branch when the run began.
     pub is_new: bool,
+    /// Of `commit` and those just before it, which show the style of the repo's log.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subjects: Vec<String>,
 }
 
 impl Branch {

@@ -1,6 +1,6 @@
 //! The names that templates see, before any path is filled in.
 
-use super::{Facts, Item, Passage, StepStatus, Verdict};
+use super::{Delivery, Facts, Item, Passage, StepStatus, Verdict};
 use minijinja::Value;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -30,9 +30,10 @@ pub struct RunContext {
     pub mode: String,
     pub agents: Vec<String>,
     pub swarm: bool,
-    /// Like every file here, from the run's folder.
     /// Empty for a run in the checkout.
     pub branch: String,
+    pub delivery: Delivery,
+    /// Like every file here, from the run's folder.
     pub task_file: String,
     pub diff: String,
 }

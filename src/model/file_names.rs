@@ -88,3 +88,8 @@ pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, 
 pub fn patch_name(id: &str, number: usize, attempt: u32, ending: &str) -> String {
     format!("patches/{}.{attempt}.{ending}", file_stem(id, number))
 }
+
+/// The file with the message that the run gave a commit.
+pub fn commit_message_name(commit: &str) -> String {
+    format!("logs/commit-{commit}.txt")
+}

@@ -14,6 +14,7 @@ mod context;
 mod conversation;
 mod cycle;
 mod declared_provider;
+mod delivery;
 mod delta;
 mod effort;
 mod event;
@@ -59,6 +60,7 @@ mod worktree_settings;
 
 pub use acceptance::{Acceptance, Criterion, FanOutList, Judge, Test};
 pub use agent::{Agent, DEFAULT_TIMEOUT};
+use answer_schema::last_fenced_block;
 pub use answer_schema::{AnswerSchema, extract_json};
 pub use blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
 pub use branch::{Branch, BranchStart};
@@ -70,6 +72,7 @@ pub use context::{Context, RunContext, StepContext, StepResult};
 pub use conversation::Conversation;
 pub use cycle::{find_cycle, reversed};
 pub use declared_provider::DeclaredProvider;
+pub use delivery::{Delivery, Risks, StepVerdict, proposed_message, remaining_risks};
 pub use delta::Delta;
 pub use effort::Effort;
 pub use event::{Event, FORMAT, Halt, Record, RunStatus};
@@ -77,8 +80,8 @@ pub use facts::Facts;
 pub use fallback::{Candidate, Fallback};
 pub use file_names::{
     DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK,
-    UNDONE_PATCH, answer_beside, aside_name, file_stem, is_reserved, log_name, parts_of,
-    patch_name,
+    UNDONE_PATCH, answer_beside, aside_name, commit_message_name, file_stem, is_reserved, log_name,
+    parts_of, patch_name,
 };
 pub use folders::{FOLDER, PLACE_VARIABLE, cache_folder, origin_file, runs_folder, state_folder};
 use is_default::is_default;

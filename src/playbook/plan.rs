@@ -18,6 +18,8 @@ pub struct Plan {
     pub subagents: IndexMap<String, Subagent>,
     pub uses_task: bool,
     pub summary_reads: Reads,
+    /// Those of `commit` and `pull_request`.
+    pub delivery_reads: Reads,
 }
 
 pub struct PlannedStep {

@@ -10,4 +10,6 @@ pub struct Reads {
     pub task_file: bool,
     pub repos: bool,
     pub roles: bool,
+    /// The fields of `run` that sum up every answer.
+    pub account: bool,
 }

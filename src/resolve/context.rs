@@ -1,7 +1,7 @@
 //! Gathers the names that a step's templates see.
 
 use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, diff, feedback, results, role};
+use super::{Resolver, account, diff, feedback, results, role};
 use crate::document::Key;
 use crate::engine::Step;
 use crate::model::{Context, Facts, RUN_DIFF, RunContext, StepContext, TASK};
@@ -26,11 +26,11 @@ pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Re
     let mut context = shared(
         resolver,
         &instance.playbook,
+        repo,
         reads,
         |id| upstream.contains(id),
         step,
     )?;
-    context.repo = repo.map(Into::into);
 
     let attempt = match step {
         // A running attempt is already counted.
@@ -89,28 +89,37 @@ pub fn value_if_needed(
 
 /// The `summary` of the run's playbook, or of a `playbook` step's. It sees every step.
 pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
-    render_outside_steps(
-        resolver,
-        group,
-        &resolver.playbook(group)?.plan.keys.summary,
-    )
-}
-
-/// For a template at the top of a playbook.
-pub fn render_outside_steps(
-    resolver: Resolver,
-    group: Option<Step>,
-    template: &Key<String>,
-) -> Result<String> {
     let playbook = resolver.playbook(group)?;
+    let plan = &playbook.plan;
+    let repo = playbook.repo.as_deref();
     let context = shared(
         resolver,
         &playbook,
-        &playbook.plan.summary_reads,
+        repo,
+        &plan.summary_reads,
         |_| true,
         group,
     )?;
-    let context = placed(resolver, &context);
+    render(resolver, &context, &plan.keys.summary)
+}
+
+/// The run's `commit` or `pull_request`. `repo` is the one that it sees as `project`.
+pub fn render_for_delivery(
+    resolver: Resolver,
+    repo: Option<&str>,
+    template: &Key<String>,
+) -> Result<String> {
+    let playbook = resolver.top();
+    let reads = &playbook.plan.delivery_reads;
+    render(
+        resolver,
+        &shared(resolver, &playbook, repo, reads, |_| true, None)?,
+        template,
+    )
+}
+
+fn render(resolver: Resolver, context: &Context, template: &Key<String>) -> Result<String> {
+    let context = placed(resolver, context);
     Ok(resolver
         .renderer(&context)
         .text(template)?
@@ -121,6 +130,7 @@ pub fn render_outside_steps(
 fn shared(
     resolver: Resolver,
     playbook: &PlaybookInstance,
+    repo: Option<&str>,
     reads: &Reads,
     sees: impl Fn(&str) -> bool,
     step: Option<Step>,
@@ -159,6 +169,7 @@ fn shared(
             .as_ref()
             .map(|branch| branch.name.clone())
             .unwrap_or_default(),
+        delivery: account::of(resolver, repo, reads.account)?,
         task_file,
         diff: if reads.diff {
             diff::diff_file(resolver, step)?
@@ -200,7 +211,7 @@ fn shared(
         inputs,
         run,
         repos,
-        repo: playbook.repo.clone(),
+        repo: repo.map(Into::into),
         steps: steps.collect::<Result<_>>()?,
         step: None,
     })

@@ -1,25 +1,29 @@
 //! The words with which a run on a branch delivers its work.
 
-use super::{Resolver, context};
-use crate::document::Key;
+use super::{Resolver, account, context};
 use crate::text::{excerpt, printable};
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 
 const SUBJECT: usize = 72;
 
-/// The playbook's `commit`, or else the first line of the task, or of the note for a follow-up.
-pub fn commit_message(resolver: Resolver) -> Result<String> {
+/// The playbook's `commit`, or else the one that a writer has proposed, or else the first line of
+/// the task, which for a follow-up is its note.
+pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> {
     let template = &resolver.definition.plan().keys.commit;
-    let message =
-        render(resolver, template).context("the playbook's `commit` cannot be rendered")?;
-    if !message.is_empty() {
-        return Ok(message);
+    let message = context::render_for_delivery(resolver, repo, template)
+        .context("the playbook's `commit` cannot be rendered")?;
+    let message = match message.trim() {
+        "" => account::message(resolver, repo)?,
+        _ => Some(message),
+    };
+    if let Some(message) = message {
+        return Ok(for_others(resolver, &message));
     }
-    let header = &resolver.state.header;
-    let follow_up = resolver.state.follow_up.as_ref();
-    let has_commits = resolver
-        .state
+    let state = resolver.state;
+    let header = &state.header;
+    let follow_up = state.follow_up.as_ref();
+    let has_commits = state
         .branches
         .values()
         .any(|branch| !branch.commits.is_empty());
@@ -36,18 +40,20 @@ pub fn commit_message(resolver: Resolver) -> Result<String> {
 /// Empty if the playbook has no `pull_request`.
 pub fn pull_request_body(resolver: Resolver) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
-    render(resolver, template).context("the playbook's `pull_request` cannot be rendered")
+    let body = context::render_for_delivery(resolver, None, template)
+        .context("the playbook's `pull_request` cannot be rendered")?;
+    Ok(for_others(resolver, &body))
 }
 
-fn render(resolver: Resolver, template: &Key<String>) -> Result<String> {
-    let text = context::render_outside_steps(resolver, None, template)?;
-    Ok(printable(without_local_paths(resolver, &text).trim()))
+fn for_others(resolver: Resolver, text: &str) -> String {
+    printable(without_local_paths(resolver, text).trim())
 }
 
-/// A path in one of the run's trees becomes relative, and one in the user's home begins with `~`.
+/// A path in the run's folder or in one of its trees becomes relative, and one in the user's home
+/// begins with `~`.
 fn without_local_paths(resolver: Resolver, text: &str) -> String {
     let state = resolver.state;
-    let mut text = text.to_owned();
+    let mut text = text.replace(&format!("{}/", resolver.folder().dir.display()), "");
     if let Ok(cache) = crate::model::cache_folder() {
         let worktrees = regex::escape(&cache.join("worktrees").to_string_lossy());
         if let Ok(worktree) = regex::Regex::new(&format!(r"{worktrees}/[^/]+/\d+/[^/\s]+/?")) {

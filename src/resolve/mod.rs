@@ -3,6 +3,7 @@
 //! nothing.
 
 mod acceptance;
+mod account;
 mod added_task;
 mod agent;
 mod answer_file;

@@ -87,7 +87,14 @@ fn facts_value(facts: &Facts, root: &Path) -> Value {
 }
 
 fn run_value(run: &RunContext, places: &Places) -> Value {
+    let delivery = &run.delivery;
     value(&json!({
+        "subjects": delivery.subjects,
+        "commits": delivery.commits,
+        "message": delivery.message,
+        "verdicts": delivery.verdicts,
+        "risks": delivery.risks,
+        "cost": delivery.cost,
         "id": run.id,
         "slug": run.slug,
         "dir": places.run.to_string_lossy(),

@@ -2,7 +2,7 @@
 
 use super::words::{self, line};
 use crate::store::RunSummary;
-use crate::text::{count, some_of};
+use crate::text::{cost, count, some_of};
 use serde_json::{Value as Json, json};
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub fn row(run: &RunSummary) -> Vec<String> {
         status.into(),
         line(&run.playbook, 40),
         words::duration(Duration::try_from_secs_f64(run.seconds).unwrap_or_default()),
-        words::cost(run.cost, run.cost_complete).unwrap_or_default(),
+        cost(run.cost, run.cost_complete).unwrap_or_default(),
         line(&remark(run), 80),
         line(run.branch.as_deref().unwrap_or_default(), 80),
         line(&run.pull_requests.join(" "), 200),
@@ -53,7 +53,7 @@ fn is_complete(runs: &[RunSummary]) -> bool {
 
 pub fn total(runs: &[RunSummary]) -> String {
     let number = count(runs.len(), "run");
-    match words::cost(total_cost(runs), is_complete(runs)) {
+    match cost(total_cost(runs), is_complete(runs)) {
         Some(cost) => format!("{number}, {cost}"),
         None => number,
     }

@@ -2,7 +2,7 @@
 
 use crate::engine::{Phase, Spending, State, Step, StepState};
 use crate::model::StepStatus;
-use crate::text::{dollars, printable};
+use crate::text::{cost, dollars, printable};
 use console::Style;
 use jiff::Timestamp;
 use std::time::Duration;
@@ -42,15 +42,6 @@ pub fn moment(at: Timestamp) -> String {
 /// `None` where no agent has been asked. An unknown cost is never shown as zero.
 pub fn run_cost(state: &State) -> Option<String> {
     cost(state.spending.cost, state.cost_is_complete()).filter(|_| !state.header.rehearsal)
-}
-
-pub fn cost(known: Option<f64>, is_complete: bool) -> Option<String> {
-    match (known, is_complete) {
-        (Some(cost), true) => Some(dollars(cost)),
-        (Some(cost), false) => Some(format!("at least {}", dollars(cost))),
-        (None, true) => None,
-        (None, false) => Some("unknown cost".into()),
-    }
 }
 
 pub fn step_cost(state: &State, spending: &Spending) -> String {

@@ -1,8 +1,11 @@
 //! Reads and moves the branches of a user's repo. Only a run on a branch moves any.
 
 use crate::git::{self, Git};
+use crate::text::excerpt;
 use anyhow::{Result, bail, ensure};
 use std::path::Path;
+
+const LONGEST_SUBJECT: usize = 120;
 
 pub struct Branches {
     git: Git,
@@ -28,6 +31,25 @@ impl Branches {
 
     pub fn tip(&self, branch: &str) -> Result<Option<String>> {
         self.commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// Of the last few commits up to this one, the newest first.
+    pub fn subjects(&self, commit: &str) -> Result<Vec<String>> {
+        let log = self.git.bytes(&[
+            "log",
+            "--max-count=10",
+            "--no-merges",
+            "--no-show-signature",
+            "--encoding=UTF-8",
+            "--format=%s",
+            commit,
+            "--",
+        ])?;
+        let log = text(&log);
+        let subjects = log.lines().filter(|subject| !subject.is_empty());
+        Ok(subjects
+            .map(|subject| excerpt(subject, LONGEST_SUBJECT))
+            .collect())
     }
 
     /// Of a name that [`Self::commit`] knows. `None` if it is no branch, local or remote.

@@ -63,13 +63,13 @@ impl<'a> Checker<'a> {
         }
         self.nesting.pop();
 
-        let summary_reads = texts::check_outside_steps(self.text_checker(&mut outline));
+        let reads = texts::check_outside_steps(self.text_checker(&mut outline));
         step::check_outputs(&declared, self.diagnostics);
         finally::check(&declared, self.diagnostics);
         overlaps::note(&mut outline, self.diagnostics);
         // An inner playbook's diff also holds the work of the steps around it.
         if self.nesting.is_empty() {
-            warnings::empty_diff(&outline, &steps, &summary_reads, self.diagnostics);
+            warnings::empty_diff(&outline, &steps, &reads.delivery, self.diagnostics);
         }
         for_each::link_to_sources(&declared, &mut steps);
         let uses_task = outline.uses_task;
@@ -87,7 +87,8 @@ impl<'a> Checker<'a> {
             keys,
             subagents,
             uses_task,
-            summary_reads,
+            summary_reads: reads.summary,
+            delivery_reads: reads.delivery,
         }))
     }
 

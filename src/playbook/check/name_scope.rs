@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::outline::Outline;
-use crate::model::Problem;
+use crate::model::{Delivery, Problem};
 use crate::template::Use;
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ const RUN: [&str; 10] = [
     "task_file",
     "diff",
 ];
+const ACCOUNT: [&str; 4] = ["message", "verdicts", "risks", "cost"];
 const PROJECT: [&str; 9] = [
     "name",
     "description",
@@ -91,11 +92,18 @@ impl NameScope {
                 outline.has_agent_inputs
             }
             "run" => {
-                member(used, 1, "field of `run`", RUN)?;
+                member(
+                    used,
+                    1,
+                    "field of `run`",
+                    RUN.into_iter().chain(Delivery::FIELDS),
+                )?;
+                let is_of_delivery = attribute.is_some_and(|name| Delivery::FIELDS.contains(&name));
+                findings.reads.account |= attribute.is_none_or(|name| ACCOUNT.contains(&name));
                 findings.reads.diff |= attribute.is_none_or(|name| name == "diff");
                 findings.reads.task_file |= attribute.is_none_or(|name| name == "task_file");
                 outline.uses_task |= attribute == Some("task_file") && !self.is_brief;
-                false
+                is_of_delivery || attribute.is_none()
             }
             "project" => {
                 member(used, 1, "field of `project`", PROJECT)?;

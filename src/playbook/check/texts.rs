@@ -70,13 +70,20 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     }
 }
 
+pub struct TopReads {
+    pub summary: Reads,
+    /// With those of `commit` and `pull_request`.
+    pub delivery: Reads,
+}
+
 /// Checks the templates at the top, and the roles that no step has. Gives what the former read.
-pub fn check_outside_steps(mut texts: TextChecker) -> Reads {
+pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     let playbook = texts.outline.keys;
     texts.text(&playbook.summary);
+    let summary = texts.findings.reads.clone();
     texts.text(&playbook.commit);
     texts.text(&playbook.pull_request);
-    let summary_reads = texts.findings.reads.clone();
+    let delivery = texts.findings.reads.clone();
 
     // An unused role is never rendered, so it does not make the playbook need a task.
     let uses_task = texts.outline.uses_task;
@@ -95,7 +102,7 @@ pub fn check_outside_steps(mut texts: TextChecker) -> Reads {
         }
     }
     texts.outline.uses_task = uses_task;
-    summary_reads
+    TopReads { summary, delivery }
 }
 
 fn step_keys(texts: &mut TextChecker, step: &StepKeys) {

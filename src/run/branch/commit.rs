@@ -1,7 +1,7 @@
 //! Commits all that has changed in a run's trees, through git itself.
 
 use crate::attempt::Chore;
-use crate::model::{Change, Event};
+use crate::model::{Change, Event, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::dispatcher::Dispatcher;
@@ -30,6 +30,7 @@ struct Committer<'a> {
     branches: Branches,
     repo: Option<String>,
     name: &'a str,
+    message: String,
     parent: String,
     /// What steps have changed since.
     work: Vec<Change>,
@@ -47,11 +48,10 @@ pub async fn commit_all(
         .read(|state| state.header.branch.clone())
         .unwrap_or_default();
     let sink = ChoreSink(recorder);
-    let message = dispatcher.resolve(commit_message)?;
-    recorder.run.write(MESSAGE, message.as_bytes())?;
 
     for start in &branch.starts {
         let repo = start.repo.clone();
+        let message = dispatcher.resolve(|resolver| commit_message(resolver, repo.as_deref()))?;
         let request = dispatcher.chore_request(&repo);
         let chore = dispatcher.chore(&request, &sink, launcher);
         let committer = Committer {
@@ -61,6 +61,7 @@ pub async fn commit_all(
             stage_folder: workspaces.stage_folder(repo.as_deref()),
             branches: Branches::of(workspaces.places.checkout(repo.as_deref())),
             name: &branch.name,
+            message,
             parent: recorder.read(|state| state.branches[&repo].tip.clone()),
             work: recorder.read(|state| state.uncommitted(&repo)),
             repo,
@@ -144,6 +145,7 @@ impl Committer<'_> {
     }
 
     async fn run_git(&self) -> Result<()> {
+        self.recorder.run.write(MESSAGE, self.message.as_bytes())?;
         let message = self.recorder.run.path(MESSAGE);
         let settings = [
             "core.fsmonitor=",
@@ -185,6 +187,9 @@ impl Committer<'_> {
         })
         .await
         .context("cannot bring the run's tree in line with its commit")?;
+        self.recorder
+            .run
+            .write(&commit_message_name(commit), self.message.as_bytes())?;
         // The debt comes first, so that no crash leaves a commit that only looks checked.
         let delivery = if is_changed && self.has_checks() {
             self.recheck()?

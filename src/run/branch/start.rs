@@ -68,6 +68,7 @@ fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<Branc
         );
         return Ok(BranchStart {
             repo: repo.map(Into::into),
+            subjects: branches.subjects(&commit)?,
             commit,
             base: None,
             is_new: branches.tip(name)?.is_none(),
@@ -84,6 +85,7 @@ fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<Branc
     };
     Ok(BranchStart {
         repo: repo.map(Into::into),
+        subjects: branches.subjects(&commit)?,
         commit,
         base: branches.full_name(from)?,
         is_new: true,

@@ -1,6 +1,7 @@
 //! Runs that work in a tree of their own, and end as a commit.
 
 mod hooks;
+mod messages;
 mod refusals;
 mod runs;
 mod steering;

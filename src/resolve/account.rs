@@ -1,0 +1,105 @@
+//! Gathers what a run on a branch can tell of its work, from the answers that it has already.
+
+use super::Resolver;
+use crate::engine::{BranchState, Phase, State, Step, StepState};
+use crate::model::{
+    Delivery, Kind, Risks, StepVerdict, commit_message_name, proposed_message, remaining_risks,
+};
+use crate::text::cost;
+use anyhow::Result;
+
+/// Without `is_whole`, it leaves out what takes reading every answer.
+pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Delivery> {
+    let state = resolver.state;
+    let Some(branch) = &state.header.branch else {
+        return Ok(Delivery::default());
+    };
+    let commits = branch_in(state, repo).map_or(&[][..], |branch| &branch.commits);
+    // A run that an earlier release committed has not kept its messages.
+    let kept_message = |commit: &String| {
+        let message = resolver.folder().read(&commit_message_name(commit));
+        String::from_utf8_lossy(&message.unwrap_or_default()).into_owned()
+    };
+    let mut delivery = Delivery {
+        subjects: branch
+            .start(repo)
+            .map(|start| start.subjects.clone())
+            .unwrap_or_default(),
+        commits: commits.iter().map(kept_message).collect(),
+        ..Delivery::default()
+    };
+    if is_whole {
+        delivery.message = message(resolver, repo)?.unwrap_or_default();
+        delivery.verdicts = verdicts(state);
+        delivery.risks = risks(resolver)?;
+        delivery.cost = cost(state.spending.cost, state.cost_is_complete()).unwrap_or_default();
+    }
+    Ok(delivery)
+}
+
+/// The latest that a writer has proposed since the run's last commit in the repo.
+pub fn message(resolver: Resolver, repo: Option<&str>) -> Result<Option<String>> {
+    let state = resolver.state;
+    let committed_at = branch_in(state, repo).and_then(|branch| branch.committed_at);
+    let started = |node: &StepState| node.attempts.last().map(|attempt| attempt.started);
+    let mut writers: Vec<&StepState> = accepted_writers(state)
+        .filter(|node| node.terms().repo.as_deref() == repo && started(node) > committed_at)
+        .collect();
+    writers.sort_by_key(|node| started(node));
+    for node in writers.iter().rev() {
+        let answer = resolver.folder().text(node.answer.as_ref())?;
+        if let Some(message) = proposed_message(&answer) {
+            return Ok(Some(message));
+        }
+    }
+    Ok(None)
+}
+
+fn branch_in<'a>(state: &'a State, repo: Option<&str>) -> Option<&'a BranchState> {
+    state.branches.get(&repo.map(String::from))
+}
+
+fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
+    let nodes = state.steps().into_iter().map(|step| &state[step]);
+    nodes.filter(|node| {
+        node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
+    })
+}
+
+/// Those from before the first writer only judge a plan.
+fn verdicts(state: &State) -> Vec<StepVerdict> {
+    let mut steps = state.steps();
+    let is_writer = |step: &Step| state[*step].terms().scope().is_some();
+    let writers = steps.iter().copied().filter(is_writer);
+    let first_start = writers
+        .filter_map(|step| Some(state[step].attempts.first()?.started))
+        .min();
+    steps.retain(|&step| !state.is_last_check(step));
+    steps.extend(state.last_checks());
+
+    let mut verdicts = Vec::new();
+    for node in steps.into_iter().map(|step| &state[step]) {
+        if node.attempts.last().map(|attempt| attempt.started) < first_start {
+            continue;
+        }
+        verdicts.extend(node.verdicts.iter().map(|verdict| StepVerdict {
+            step: node.id().into(),
+            criterion: verdict.criterion.clone(),
+            result: verdict.result,
+            evidence: verdict.evidence.clone(),
+        }));
+    }
+    verdicts
+}
+
+fn risks(resolver: Resolver) -> Result<Vec<Risks>> {
+    let mut risks = Vec::new();
+    for node in accepted_writers(resolver.state).filter(|node| !node.terms().raw) {
+        let answer = resolver.folder().text(node.answer.as_ref())?;
+        risks.extend(remaining_risks(&answer).map(|text| Risks {
+            step: node.id().into(),
+            text,
+        }));
+    }
+    Ok(risks)
+}
