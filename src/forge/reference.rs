@@ -9,7 +9,7 @@ const PAGES: [&str; 5] = ["issues", "work_items", "pull", "pulls", "merge_reques
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
     pub number: u64,
-    pub(super) address: Option<Address>,
+    pub(super) address: Option<Box<Address>>,
 }
 
 impl Reference {
@@ -35,7 +35,7 @@ impl Reference {
         address.project = project.join("/");
         Some(Self {
             number,
-            address: Some(address),
+            address: Some(address.into()),
         })
     }
 }
