@@ -27,6 +27,8 @@ pub const REPO_VARIABLES: [&str; 12] = [
     "GIT_QUARANTINE_PATH",
 ];
 
+const OWN_SETTINGS: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
+
 #[derive(Clone, Debug)]
 pub struct Git {
     dir: PathBuf,
@@ -48,7 +50,8 @@ impl Git {
 
     /// Lets a later flow find the command if this one is killed.
     pub fn marked(self, mark: &str) -> Self {
-        self.env(mark::VARIABLE, mark)
+        // An older git would fetch a missing object by whatever means the repo names.
+        self.env(mark::VARIABLE, mark).env("GIT_ALLOW_PROTOCOL", "")
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -56,10 +59,10 @@ impl Git {
         for name in REPO_VARIABLES {
             command.env_remove(name);
         }
-        // It refreshes no index, fetches nothing, and starts no monitor that a repo names.
+        // It refreshes no index, fetches nothing, and starts no monitor or hook that a repo names.
         command
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
-            .args(["-c", "core.fsmonitor="]);
+            .args(OWN_SETTINGS);
         command
             .args(args)
             .current_dir(&self.dir)
@@ -93,7 +96,11 @@ impl Git {
         if said.contains("No space left on device") {
             return Err(std::io::Error::from(rustix::io::Errno::NOSPC).into());
         }
-        let name = command.get_args().nth(2).unwrap_or_default().display();
+        let name = command
+            .get_args()
+            .nth(OWN_SETTINGS.len())
+            .unwrap_or_default()
+            .display();
         ensure!(
             output.status.success(),
             "git {name} failed in {}: {}",

@@ -18,6 +18,7 @@ mod process;
 mod provider;
 mod resolve;
 mod run;
+mod sandbox;
 mod store;
 mod team_tools;
 mod template;
@@ -36,6 +37,7 @@ pub fn main() -> ExitCode {
             .map(|()| cli::SUCCESS)
             .map_err(Into::into),
         Some(provider::TEAM_TOOLS_ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
+        Some(sandbox::inside::ARGUMENT) => sandbox::inside::serve(arguments),
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         Some(run::DETACHED_ARGUMENT) => cli::detached::serve(),
         _ => cli::main(),

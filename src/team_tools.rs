@@ -11,9 +11,11 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value as Json, json};
+use std::path::PathBuf;
 
 struct Member {
-    run: Run,
+    /// The run's folder, or in the sandbox the step's own socket.
+    way: PathBuf,
     step: String,
 }
 
@@ -23,7 +25,7 @@ pub fn serve(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<
         .zip(arguments.next())
         .context("a run's folder and a step must follow")?;
     let member = Member {
-        run: Run::new(dir.into(), String::new()),
+        way: dir.into(),
         step: step.to_string_lossy().into_owned(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -96,14 +98,15 @@ impl Member {
             arguments["tool"] = name.into();
             serde_json::from_value(arguments)?
         };
-        control::send(
-            &self.run,
-            &Order::Team {
-                step: self.step.clone(),
-                call,
-            },
-        )?
-        .context("the run has ended")
+        let order = Order::Team {
+            step: self.step.clone(),
+            call,
+        };
+        if !self.way.is_dir() {
+            return control::send_through(&self.way, &order);
+        }
+        let run = Run::new(self.way.clone(), String::new());
+        control::send(&run, &order)?.context("the run has ended")
     }
 }
 

@@ -6,6 +6,7 @@ mod landing;
 mod large;
 mod logs;
 mod processes;
+mod sandbox;
 mod schedule;
 mod steps;
 mod waiting;
@@ -13,7 +14,7 @@ mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 16] = [
+    let benchmarks: [(&str, fn()); 17] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -26,6 +27,7 @@ fn main() {
         ("append-git", large::appended_with_git),
         ("stop", landing::stop),
         ("logs", logs::short_lines),
+        ("sandbox", sandbox::start),
         ("waiting", waiting::cpu),
         ("detach", detached::start),
         ("detach-waiting", detached::waiting),

@@ -1,11 +1,13 @@
 //! Does the work of a step that has an agent.
 
 use super::attempt::Attempt;
+use super::confinement::TEAM_SOCKET;
 use super::conversation::{Speaker, agent_request, converse, outcome_of};
 use super::workspace::Workspace;
 use super::{Unready, dependencies};
 use crate::model::{AgentWork, Answer, Event, Outcome, Report};
 use crate::provider::{Reply, TEAM_TOOLS_ARGUMENT, provider_name};
+use crate::sandbox::{OWN_PROGRAM, SOCKETS};
 use crate::template::{Circumstances, render_brief};
 use anyhow::Result;
 
@@ -122,11 +124,17 @@ fn has_team_tools(attempt: &Attempt, work: &AgentWork) -> Result<bool> {
 
 /// Starts the MCP server that passes this member's calls on to the run.
 fn team_tools_command(attempt: &Attempt) -> Result<Vec<String>> {
-    let program = std::env::current_exe()?.to_string_lossy().into_owned();
+    let (program, way) = match attempt.request.sandbox {
+        Some(_) => (OWN_PROGRAM.into(), format!("{SOCKETS}/{TEAM_SOCKET}")),
+        None => (
+            std::env::current_exe()?.display().to_string(),
+            attempt.folder().owner(),
+        ),
+    };
     Ok(vec![
         program,
         TEAM_TOOLS_ARGUMENT.into(),
-        attempt.folder().owner(),
+        way,
         attempt.step().into(),
     ])
 }

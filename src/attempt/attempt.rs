@@ -1,12 +1,16 @@
+use super::confinement::{Enclosure, SharedMounts};
 use super::lease::Workspaces;
 use super::log::Log;
 use super::{Control, Host, Sink};
 use crate::folder::RunFolder;
 use crate::model::{Change, PLACE_VARIABLE, Places, Request, Terms, log_name};
 use crate::process::Launcher;
+use crate::workspace::worktree::Provisions;
 use crate::workspace::{CancelFlag, blocking};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::path::Path;
+use std::rc::Rc;
+use tokio::sync::OnceCell;
 
 /// An attempt that is under way. Nothing in it changes.
 pub struct Attempt<'a> {
@@ -16,6 +20,7 @@ pub struct Attempt<'a> {
     pub control: Control,
     /// How many deliveries the host knew of when the attempt began.
     deliveries_before: usize,
+    enclosure: OnceCell<Enclosure>,
 }
 
 impl<'a> Attempt<'a> {
@@ -27,6 +32,7 @@ impl<'a> Attempt<'a> {
             sink,
             control,
             deliveries_before,
+            enclosure: OnceCell::new(),
         }
     }
 
@@ -48,8 +54,57 @@ impl<'a> Attempt<'a> {
         self.request.workspace.repo()
     }
 
+    /// For flow's own programs. Those of a step need [`Self::launcher_in`].
     pub fn launcher(&self) -> &Launcher {
         &self.control.launcher
+    }
+
+    /// Must come before it starts any program of a step's.
+    pub async fn open_sandbox(&self) -> Result<()> {
+        let Some(sandbox) = &self.request.sandbox else {
+            return Ok(());
+        };
+        let workspaces = self.workspaces();
+        let shared = &self.host.shared_mounts;
+        let shared = shared
+            .get_or_try_init(|| SharedMounts::new(sandbox, workspaces))
+            .await?;
+        let open = || Enclosure::open(sandbox, shared, self.request, workspaces, &self.control);
+        self.enclosure.get_or_try_init(open).await.map(drop)
+    }
+
+    /// `None` if the sandbox is off.
+    pub fn enclosure(&self) -> Result<Option<&Enclosure>> {
+        let open = |_| self.enclosure.get().context("the sandbox is not open");
+        self.request.sandbox.as_ref().map(open).transpose()
+    }
+
+    /// For programs in the tree at `root`, which is a worktree if it has `provisions`.
+    pub fn launcher_in(&self, root: &Path, provisions: Option<&Provisions>) -> Result<Launcher> {
+        let environment = provisions.map(Provisions::environment).unwrap_or_default();
+        let launcher = self.launcher().with(environment);
+        Ok(match self.enclosure()? {
+            Some(enclosure) => launcher.wrapped(Rc::new(enclosure.around(root, provisions)?)),
+            None => launcher,
+        })
+    }
+
+    /// Names the hosts that the sandbox has refused, in the step's log and in the report.
+    pub fn tell_of_refusals(&self) -> Result<()> {
+        for host in self
+            .enclosure
+            .get()
+            .iter()
+            .flat_map(|open| open.take_refused_hosts())
+        {
+            let message = format!(
+                "the sandbox kept {} from {host}; to allow that, add it to `hosts` under [sandbox]",
+                self.step()
+            );
+            self.log("log").write(format!("{message}\n").as_bytes())?;
+            self.sink.warn(message)?;
+        }
+        Ok(())
     }
 
     pub fn workspaces(&self) -> &'a Workspaces {

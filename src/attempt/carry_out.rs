@@ -18,6 +18,7 @@ pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Contr
     let is_unmeasured = attempt.terms().access == Access::Command;
     let _counted = is_unmeasured.then(|| host.workspaces.commands.start());
     let report = enter_and_work(&attempt).await;
+    let report = attempt.tell_of_refusals().and(report);
     sink.activity(None);
     report.unwrap_or_else(|error| report_of(&error, attempt.launcher().is_cancelled()))
 }
@@ -38,6 +39,7 @@ pub fn report_of(error: &anyhow::Error, is_cancelled: bool) -> Report {
 }
 
 async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
+    attempt.open_sandbox().await.map_err(Unready::mark)?;
     let request = attempt.request;
     let is_measured = request.workspace.is_writer() || matches!(request.work, Work::Agent(_));
     if !is_measured {

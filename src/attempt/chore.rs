@@ -6,11 +6,12 @@ use super::log::Log;
 use super::process::execute;
 use super::{Control, Host, Sink, Unready, dependencies};
 use crate::model::{Change, DEFAULT_TIMEOUT, Failure, Request};
-use crate::process::{Exit, Job};
+use crate::process::{Environment, Exit, Job, Launcher};
 use crate::text::some_of;
 use crate::workspace::worktree::Worktree;
 use crate::workspace::{Stage, Tree, blocking};
 use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
 use std::rc::Rc;
 
 /// Its request has no work. It only names the repo, and says how that is set up.
@@ -30,6 +31,7 @@ impl<'a> Chore<'a> {
         work: Vec<Change>,
     ) -> Result<()> {
         let attempt = &self.0;
+        attempt.open_sandbox().await?;
         let checkout = attempt.workspaces().checkout(attempt.repo()).await?;
         let (_worktree, mut fresh) =
             prepare_worktree(attempt, worktree, Purpose::Branch(commit), checkout).await?;
@@ -66,16 +68,65 @@ impl<'a> Chore<'a> {
 
     /// Hooks may run the project's tools. Whether an install has run.
     pub async fn install_if_changed(&self) -> Result<bool> {
+        self.0.open_sandbox().await?;
         dependencies::install_if_changed(&self.0, &*self.lease().await?).await
     }
 
-    /// Runs a program with the tree's environment. If it fails, the error is an [`Unready`] that
-    /// says so of `what`, and points to the `log`.
-    pub async fn run(&self, what: &str, mut job: Job, log: &str) -> Result<()> {
-        let launcher = self.0.launcher().with(self.lease().await?.environment());
+    pub fn is_confined(&self) -> bool {
+        self.0.request.sandbox.is_some()
+    }
+
+    /// Runs one of flow's own programs with the tree's environment, outside any sandbox. If it
+    /// fails, the error is an [`Unready`] that says so of `what`, and points to the `log`.
+    pub async fn run(&self, what: &str, job: Job, log: &str) -> Result<()> {
+        let mut environment = Environment::default();
+        // In the sandbox, an agent may have put programs on the tree's `PATH`.
+        if let Some(provisions) = self
+            .lease()
+            .await?
+            .provisions()
+            .filter(|_| !self.is_confined())
+        {
+            environment = provisions.environment();
+        }
+        self.execute(&self.0.launcher().with(environment), what, job, log)
+            .await
+    }
+
+    /// The same for hooks, inside the sandbox. They can also write `scratch`, and read `hooks`.
+    pub async fn run_confined(
+        &self,
+        what: &str,
+        job: Job,
+        log: &str,
+        scratch: &Path,
+        hooks: Option<&Path>,
+    ) -> Result<()> {
+        let attempt = &self.0;
+        attempt.open_sandbox().await?;
+        let lease = self.lease().await?;
+        let enclosure = attempt.enclosure()?.context("the sandbox is off")?;
+        let mut confinement = enclosure.around(&lease.tree.dir, lease.provisions())?;
+        hooks
+            .iter()
+            .for_each(|hooks| confinement.mounts.get_mut().read(hooks));
+        let launcher = attempt.launcher_in(&lease.tree.dir, lease.provisions())?;
+        let launcher = launcher.wrapped(Rc::new(confinement));
+        launcher.admit(scratch);
+        let done = self.execute(&launcher, what, job, log).await;
+        attempt.tell_of_refusals().and(done)
+    }
+
+    async fn execute(
+        &self,
+        launcher: &Launcher,
+        what: &str,
+        mut job: Job,
+        log: &str,
+    ) -> Result<()> {
         job.env.extend(self.0.flow_env());
         let mut log = Log::afresh(self.0.folder(), log.into());
-        let exit = execute(&launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
+        let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
         if exit != Exit::Code(0) {
             let failure = Failure::new(format!("{what} {exit}"));
             bail!(Unready(failure.with_log(log.name_if_used())));

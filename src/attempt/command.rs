@@ -1,8 +1,9 @@
 //! Does the work of a step that has `run`.
 
 use super::attempt::Attempt;
+use super::confinement::HINT;
+use super::hint::hint_of_lacks;
 use super::log::Log;
-use super::shell::hint_of_lacks;
 use super::workspace::Workspace;
 use crate::model::{Command, Failure, Outcome, Report, declared_failure};
 use crate::process::Exit;
@@ -41,7 +42,8 @@ pub async fn run(
         Exit::Cancelled => Outcome::Interrupted,
         exit => Outcome::Fault(
             Failure::new(format!(
-                "the command {exit}{}",
+                "the command {exit}{}{}",
+                attempt.request.sandbox.as_ref().map_or("", |_| HINT),
                 hint_of_lacks(&shell.lacks())
             ))
             .with_log(log.name_if_used()),

@@ -1,16 +1,20 @@
 //! One exchange with an agent program, for a step's agent or for a judge.
 
 use super::attempt::Attempt;
+use super::confinement::ConfinedAgent;
 use super::log::Log;
 use super::workspace::Workspace;
 use crate::model::{
-    Agent, Conversation, Event, Failure, Fallback, MAX_ANSWER, Outcome, Session, answer_beside,
+    Agent, Conversation, Event, Failure, Fallback, MAX_ANSWER, Outcome, STATE, Session,
+    answer_beside, file_stem,
 };
 use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Reply, provider_name};
 use crate::text::excerpt;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
 
 const MAX_ACTIVITY: usize = 200;
 
@@ -25,6 +29,8 @@ struct Relay<'a> {
     attempt: &'a Attempt<'a>,
     log: &'a mut Log,
     speaker: Speaker,
+    /// The conversation's private folder, in the sandbox.
+    home: Option<PathBuf>,
 }
 
 impl Listener for Relay<'_> {
@@ -34,7 +40,10 @@ impl Listener for Relay<'_> {
             // A journal that cannot be written stops the run, and this attempt with it.
             _ = self.attempt.sink.record(Event::Talking {
                 step,
-                session: session.clone(),
+                session: Session {
+                    home: self.home.clone(),
+                    ..session.clone()
+                },
             });
         }
     }
@@ -64,7 +73,11 @@ pub fn agent_request(
     let readable = places
         .roots()
         .chain([places.run.as_path()])
-        .filter(|folder| *folder != root);
+        .filter(|folder| *folder != root)
+        // The sandbox hides the tree that the worktree was made from.
+        .filter(|folder| {
+            attempt.request.sandbox.is_none() || *folder != places.root(attempt.repo())
+        });
     let mut env = workspace.shell.env.clone();
     env.push(("FLOW_ROLE".into(), agent.role.clone().unwrap_or_default()));
     env.push(("FLOW_MODEL".into(), agent.model.clone().unwrap_or_default()));
@@ -100,11 +113,36 @@ pub async fn converse(
         attempt,
         log,
         speaker,
+        home: None,
     };
-    let mut reply = provider
-        .ask(request, &workspace.shell.launcher, &mut relay)
-        .await
-        .with_context(|| format!("cannot run the provider `{name}`"))?;
+    let shell = &workspace.shell;
+    let mut launcher = shell.launcher.clone();
+    let mut confined = None;
+    if let Some(enclosure) = attempt.enclosure()? {
+        let home = relay.home.insert(private_home(attempt, name, speaker));
+        let provisions = shell.worktree.as_ref().and_then(|lease| lease.provisions());
+        let mut confinement = enclosure.around(&shell.root, provisions)?;
+        if speaker == Speaker::Judge && provisions.is_none() {
+            // It has no worktree, and must not change the checkout.
+            confinement.mounts.get_mut().read(&shell.root);
+        }
+        confined = Some(ConfinedAgent::begin(
+            enclosure,
+            &mut confinement,
+            &provider.needs(),
+            request,
+            home,
+        )?);
+        launcher = launcher.wrapped(Rc::new(confinement));
+    }
+    let reply = provider.ask(request, &launcher, &mut relay).await;
+    if let Some(Err(error)) = confined.map(ConfinedAgent::end) {
+        attempt.sink.warn(format!("{error:#}"))?;
+    }
+    let mut reply = reply.with_context(|| format!("cannot run the provider `{name}`"))?;
+    if let Some(session) = &mut reply.session {
+        session.home = relay.home;
+    }
 
     if reply
         .answer
@@ -125,6 +163,18 @@ pub async fn converse(
     }
     reply.usage.cost = reply.usage.cost.or_else(|| agent.price?.of(&reply.usage));
     Ok(reply)
+}
+
+/// A judge has its own, so that the agent cannot prepare it.
+fn private_home(attempt: &Attempt, provider: &str, speaker: Speaker) -> PathBuf {
+    let step = file_stem(attempt.step(), attempt.request.workspace.number);
+    let speaker = if speaker == Speaker::Judge {
+        "judge"
+    } else {
+        "agent"
+    };
+    let name = format!("{step}.{speaker}.{}", file_stem(provider, 0));
+    attempt.folder().path(STATE).join(name)
 }
 
 pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> Outcome {

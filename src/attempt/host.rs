@@ -1,16 +1,20 @@
 use super::accept::Baselines;
+use super::confinement::SharedMounts;
 use super::lease::Workspaces;
 use crate::model::TemplateFiles;
 use crate::provider::Registry;
 use crate::template::Templates;
 use std::cell::RefCell;
 use std::rc::Rc;
+use tokio::sync::OnceCell;
 
 /// What the attempts of one run share on one machine.
 pub struct Host {
     pub workspaces: Workspaces,
     pub providers: Rc<Registry>,
     pub(super) baselines: Baselines,
+    /// Made by the first attempt in the sandbox.
+    pub(super) shared_mounts: OnceCell<SharedMounts>,
     /// Those of the latest request, which the next mostly shares.
     templates: RefCell<Rc<Templates>>,
 }
@@ -21,6 +25,7 @@ impl Host {
             workspaces,
             providers,
             baselines: Baselines::default(),
+            shared_mounts: OnceCell::new(),
             templates: RefCell::default(),
         }
     }

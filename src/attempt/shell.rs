@@ -1,8 +1,8 @@
+use super::attempt::Attempt;
 use super::lease::Lease;
 use super::log::Log;
 use super::process::{execute, shell_job};
 use crate::process::{Exit, Job, Launcher};
-use crate::text::some_of;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -23,13 +23,14 @@ pub struct Shell {
 
 impl Shell {
     /// The same commands, in another worktree.
-    pub fn moved_to(&self, worktree: Rc<Lease>) -> Self {
-        Self {
-            root: worktree.tree.dir.clone(),
-            launcher: self.launcher.with(worktree.environment()),
+    pub fn moved_to(&self, attempt: &Attempt, worktree: Rc<Lease>) -> Result<Self> {
+        let root = worktree.tree.dir.clone();
+        Ok(Self {
+            launcher: attempt.launcher_in(&root, worktree.provisions())?,
+            root,
             worktree: Some(worktree),
             ..self.clone()
-        }
+        })
     }
 
     pub async fn run(&self, job: Job, log: &mut Log, answer: Option<&mut Log>) -> Result<Exit> {
@@ -52,17 +53,4 @@ impl Shell {
             .cloned()
             .collect()
     }
-}
-
-/// Ends the sentence about a command that has failed, perhaps for want of an ignored file.
-pub fn hint_of_lacks(lacks: &[String]) -> String {
-    if lacks.is_empty() {
-        return String::new();
-    }
-    format!(
-        ", in a worktree that lacks the ignored {}. \
-         If it needs them, name them in `link` or `copy` \
-         under [workspace], or make them in `setup`",
-        some_of(lacks)
-    )
 }

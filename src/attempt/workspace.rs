@@ -42,11 +42,8 @@ impl Workspace {
         let own_worktree = lease.clone().filter(|lease| lease.is_worktree());
         let worktree =
             own_worktree.or_else(|| attempt.workspaces().worktree_around(&request.workspace));
-        let environment = worktree
-            .as_ref()
-            .map(|lease| lease.environment())
-            .unwrap_or_default();
-        let launcher = attempt.launcher().with(environment);
+        let provisions = worktree.as_ref().and_then(|lease| lease.provisions());
+        let launcher = attempt.launcher_in(&root, provisions)?;
         Ok(Self {
             shell: Shell {
                 root,

@@ -3,10 +3,11 @@
 use super::keys::{
     ForgeKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
 };
-use super::{Format, Project, ProviderKeys, check_name};
+use super::{Format, Project, ProviderKeys, SandboxKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
 use crate::model::{Price, Problem, Source};
 use anyhow::Result;
+use std::path::PathBuf;
 
 table! {
     Config {
@@ -34,6 +35,8 @@ table! {
         machine: MachineKeys,
         /// Where writers work.
         workspace: WorkspaceKeys,
+        /// What agents, checks and commands can reach.
+        sandbox: SandboxKeys,
     }
 }
 
@@ -54,6 +57,24 @@ impl Config {
         config.check_packs(project, diagnostics);
         config.check_prices(diagnostics);
         Ok(config)
+    }
+
+    /// The `[sandbox]` of the user's file and that of the project's, apart, since the latter may only
+    /// narrow the former.
+    pub fn sandbox_tables(project: &Project) -> Result<[Option<SandboxKeys>; 2]> {
+        let read = |path: Option<PathBuf>| {
+            let Some(path) = path.filter(|path| path.exists()) else {
+                return Ok(None);
+            };
+            let mut diagnostics = Diagnostics::default();
+            let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
+            let file = Format::parse(&source, &mut diagnostics);
+            let entry = file.as_ref().and_then(|file| file.table()?.get("sandbox"));
+            let keys = entry.and_then(|entry| Read::read(&entry.value, &mut diagnostics));
+            diagnostics.into_result(Some(keys))
+        };
+        let users = project.user.as_ref().map(|user| user.join("config.toml"));
+        Ok([read(users)?, read(Some(project.config_file()))?])
     }
 
     /// The project's file laid over the user's. `None` if there is neither.

@@ -21,6 +21,7 @@ mod programs;
 mod project;
 mod provider_keys;
 mod repos;
+mod sandbox_keys;
 mod stack;
 
 pub use config::Config;
@@ -39,4 +40,5 @@ pub use programs::missing_programs;
 pub use project::Project;
 pub use provider_keys::{ProviderKeys, declare};
 pub use repos::Repos;
+pub use sandbox_keys::SandboxKeys;
 pub use stack::linters;

@@ -14,7 +14,9 @@ pub const DETACHED_LOG: &str = "logs/detached.log";
 pub const SCRATCH: &str = "snapshots";
 /// Among an attempt's files, its answer as a person has edited it.
 pub const EDITED: &str = "edited.md";
-const FOLDERS: [&str; 4] = ["logs", "patches", "blobs", SCRATCH];
+/// Begins with a dot, so that no playbook has it as an `output`.
+pub const STATE: &str = ".homes";
+const FOLDERS: [&str; 5] = ["logs", "patches", "blobs", SCRATCH, STATE];
 
 /// Leaves room for an attempt's number and an extension in a name of 255 bytes.
 const MAX_STEM: usize = 160;

@@ -30,12 +30,14 @@ mod passage;
 mod placement;
 mod places;
 mod problem;
+mod program_needs;
 mod prose;
 mod provider_kind;
 mod pull_request;
 mod question;
 mod report;
 mod request;
+mod sandbox;
 mod scalar;
 mod scope;
 mod scripted_reply;
@@ -79,7 +81,7 @@ pub use event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use facts::Facts;
 pub use fallback::{Candidate, Fallback};
 pub use file_names::{
-    DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, SUMMARY, TASK,
+    DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE, SUMMARY, TASK,
     UNDONE_PATCH, answer_beside, aside_name, commit_message_name, file_stem, is_reserved, log_name,
     parts_of, patch_name,
 };
@@ -92,12 +94,14 @@ pub use passage::Passage;
 pub use placement::Placement;
 pub use places::Places;
 pub use problem::{Problem, nearest};
+pub use program_needs::ProgramNeeds;
 pub use prose::Prose;
 pub use provider_kind::ProviderKind;
 pub use pull_request::PullRequest;
 pub use question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
 pub use report::Report;
 pub use request::{AgentWork, History, Request, Work};
+pub use sandbox::{SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port};
 pub use scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, expected, keyword};
 pub use scope::{Pattern, Patterns, RepoPath, Scope};
 pub use scripted_reply::{ScriptedReplies, ScriptedReply};

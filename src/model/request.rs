@@ -2,7 +2,7 @@
 
 use super::{
     Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, LastCheck,
-    Measure, Prose, Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
+    Measure, Prose, Sandbox, Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -24,6 +24,7 @@ pub struct Request {
     pub timeout: Option<Duration>,
     pub tooling: Tooling,
     pub worktree: WorktreeSettings,
+    pub sandbox: Option<Sandbox>,
     pub history: History,
     /// `None` if the step has no template.
     pub context: Option<Box<Context>>,

@@ -16,6 +16,9 @@ pub struct Session {
     /// Where it began, if its program cannot move it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<PathBuf>,
+    /// In the sandbox, the private folder in which its program keeps it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
 }
 
 impl Session {

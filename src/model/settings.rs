@@ -1,6 +1,6 @@
 //! What a run is given. Stored in the journal, like an event.
 
-use super::{Branch, Facts, Idle, Ticket, is_default};
+use super::{Branch, Facts, Idle, Sandbox, Ticket, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -39,6 +39,9 @@ pub struct Settings {
     pub limits: RunLimits,
     pub team: Vec<String>,
     pub mode: Mode,
+    /// `None` if it is off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: Option<Sandbox>,
 }
 
 /// The flags that `resume` keeps unless it is given them anew.
@@ -56,6 +59,8 @@ pub struct Overrides {
     /// Whether the run ends with a push and a pull request.
     #[serde(skip_serializing_if = "is_default")]
     pub publish: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::output::Output;
 use super::wire::Ending;
-use super::{Cancel, Clock, Environment, Exit, Job, Limits, Next, Pool, Stream};
+use super::{Cancel, Clock, Environment, Exit, Job, Limits, Next, Pool, Stream, Wrapper};
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
@@ -23,6 +23,7 @@ pub struct Launcher {
     pool: Rc<Pool>,
     cancelled: watch::Receiver<bool>,
     environment: Environment,
+    wrapper: Option<Rc<dyn Wrapper>>,
 }
 
 impl Launcher {
@@ -32,6 +33,7 @@ impl Launcher {
             pool,
             cancelled,
             environment: Environment::default(),
+            wrapper: None,
         };
         (launcher, Cancel(cancel))
     }
@@ -42,6 +44,21 @@ impl Launcher {
             environment,
             ..self.clone()
         }
+    }
+
+    /// The same, with each job inside `wrapper`.
+    pub fn wrapped(&self, wrapper: Rc<dyn Wrapper>) -> Self {
+        Self {
+            wrapper: Some(wrapper),
+            ..self.clone()
+        }
+    }
+
+    /// Lets its jobs use a folder that flow has made for them, also in a sandbox.
+    pub fn admit(&self, folder: &std::path::Path) {
+        self.wrapper
+            .iter()
+            .for_each(|wrapper| wrapper.admit(folder));
     }
 
     /// The value of an environment variable, as its jobs get it.
@@ -113,7 +130,11 @@ impl Launcher {
             .transpose()?;
         let mut pipes = vec![out_writer.as_fd(), err_writer.as_fd()];
         pipes.extend(input_reader.as_ref().map(AsFd::as_fd));
-        let mut supervisor = self.pool.start(job, self.environment.clone(), &pipes)?;
+        let (job, environment) = match &self.wrapper {
+            Some(wrapper) => wrapper.wrap(job, &self.environment)?,
+            None => (job, self.environment.clone()),
+        };
+        let mut supervisor = self.pool.start(job, environment, &pipes)?;
         drop((out_writer, err_writer, input_reader));
 
         let mut feed = std::pin::pin!(async {

@@ -23,6 +23,7 @@ mod stream;
 pub mod supervisor;
 pub mod tree;
 pub mod wire;
+mod wrapper;
 
 pub use cancel::Cancel;
 pub use clock::Clock;
@@ -37,3 +38,4 @@ pub use next::Next;
 pub use own_program::own_program;
 pub use pool::Pool;
 pub use stream::Stream;
+pub use wrapper::Wrapper;

@@ -6,4 +6,6 @@ pub struct Abilities {
     pub cost: bool,
     /// Whether it can be given an MCP server.
     pub team_tools: bool,
+    /// Whether it runs commands in a sandbox of its own, which must then work inside flow's.
+    pub own_sandbox: bool,
 }

@@ -12,6 +12,7 @@ mod fault;
 mod last_words;
 mod lines;
 mod listener;
+mod needs;
 mod program;
 mod provider;
 mod quota;

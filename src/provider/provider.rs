@@ -1,4 +1,5 @@
 use super::{Abilities, AgentRequest, Assignment, Listener, Reply};
+use crate::model::ProgramNeeds;
 use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::io;
@@ -9,6 +10,10 @@ pub trait Provider {
     /// Each completes "It …" with a way in which it falls short of the assignment.
     fn caveats(&self, _: Assignment) -> Vec<String> {
         Vec::new()
+    }
+
+    fn needs(&self) -> ProgramNeeds {
+        ProgramNeeds::default()
     }
 
     /// Has one agent do one piece of work. `Err` means that flow itself could not go on.

@@ -43,6 +43,7 @@ impl Provider for Script {
             turns: true,
             cost: true,
             team_tools: false,
+            own_sandbox: false,
         }
     }
 

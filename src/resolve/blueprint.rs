@@ -64,6 +64,23 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
             }
         }
     }
+    let state = resolver.state;
+    if state.header.ticket.is_some() && state.settings.sandbox.is_none() {
+        let note = "Other people wrote this task, and the sandbox is off; --sandbox turns it on.";
+        notes.insert(note.into());
+    }
+    if let Some(sandbox) = &resolver.state.settings.sandbox {
+        notes.insert(format!(
+            "The sandbox holds every program, {}.",
+            sandbox.network()
+        ));
+        if !sandbox.denied.is_empty() {
+            notes.insert(format!(
+                "The sandbox leaves out {}, since a project or a playbook can only narrow yours.",
+                sandbox.denied.join(", ")
+            ));
+        }
+    }
     if let Some(budget) = resolver.state.settings.limits.budget {
         notes.insert(format!(
             "No agent starts once {} is spent.",

@@ -180,7 +180,7 @@ pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
 
 /// The ids of those agent steps that will edit the user's own files, with no worktree between.
 pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
-    let is_never_isolated = resolver.definition.isolation() == Isolation::Never;
+    let is_never_isolated = resolver.isolation() == Isolation::Never;
     let mut states = HashMap::new();
     let mut gets_worktree = |instance: &StepInstance, repo: Option<&str>| {
         let playbook = &instance.playbook;

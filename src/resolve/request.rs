@@ -77,6 +77,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
             is_from_fork: ticket.is_some_and(Ticket::is_from_fork),
             ..definition.worktree_settings()
         },
+        sandbox: resolver.state.settings.sandbox.clone(),
         history: History::default(),
         context: None,
         templates: definition.loaded.templates.files().clone(),

@@ -1,5 +1,6 @@
 use super::definition::Definition;
 use super::instance::{PlaybookInstance, StepInstance};
+use crate::config::Isolation;
 use crate::engine::{State, Step};
 use crate::folder::RunFolder;
 use crate::model::{Facts, Places, Task, file_stem};
@@ -99,6 +100,14 @@ impl<'a> Resolver<'a> {
         match playbook.outer {
             Some(_) => playbook.plan.team(None),
             None => self.state.settings.team.clone(),
+        }
+    }
+
+    /// In the sandbox, no agent works in the checkout.
+    pub(super) fn isolation(self) -> Isolation {
+        match self.state.settings.sandbox {
+            Some(_) => Isolation::Always,
+            None => self.definition.isolation(),
         }
     }
 

@@ -3,7 +3,9 @@
 use super::instance::StepInstance;
 use super::{Resolver, acceptance, agent, fallback, inherited};
 use crate::config::Isolation;
-use crate::model::{Access, Agent, Kind, OnFailure, Pattern, Scope, Terms, Tool};
+use crate::model::{
+    Access, Agent, Kind, OnFailure, Pattern, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
+};
 use crate::provider::provider_name;
 use crate::template::Renderer;
 use crate::text::excerpt;
@@ -166,10 +168,14 @@ fn access(
             .soften(renderer.list(&keys.protect))?
             .map(paths)
             .unwrap_or_default();
+        // What a writer put there would later run outside the sandbox.
+        let is_confined = resolver.state.settings.sandbox.is_some();
+        let settings = SETTINGS_IN_PROJECT.iter().filter(|_| is_confined);
+        let settings = settings.map(|name| format!("**/{name}")).collect();
         return Ok(Access::Write(Box::new(Scope {
             edit: resolver.soften(renderer.list(&keys.edit))?.map(paths),
             narrowed: instance.task.edit.clone(),
-            protect: [protect, instance.task.protect.clone()].concat(),
+            protect: [protect, instance.task.protect.clone(), settings].concat(),
         })));
     }
     let has_command_criterion = instance
@@ -187,7 +193,7 @@ fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bo
     let state = resolver.state;
     let step = state.find(&instance.id).filter(|_| !resolver.is_preview);
     let has_unlanded_work = step.is_some_and(|step| !state[step].detail().kept.is_empty());
-    match (resolver.definition.isolation(), terms.scope()) {
+    match (resolver.isolation(), terms.scope()) {
         (_, Some(_)) if has_unlanded_work => true,
         (Isolation::Always, scope) => scope.is_some() || instance.step.kind == Kind::Agent,
         (Isolation::Auto, Some(scope)) => {

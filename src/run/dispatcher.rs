@@ -3,6 +3,7 @@ use super::last_check::StartingPoints;
 use super::live_run::LiveRun;
 use super::recorder::Recorder;
 use super::sink::JournalSink;
+use super::socket;
 use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
 use crate::config::Config;
 use crate::engine::Step;
@@ -91,6 +92,7 @@ impl Dispatcher {
             launcher,
             budget_is_spent: self.budget_is_spent.clone(),
             place: None,
+            hear_member: None,
         }
     }
 
@@ -165,7 +167,11 @@ impl Dispatcher {
             step,
             ledger_start,
         };
+        let is_member = matches!(&request.work, Work::Agent(work) if work.wants_team_tools);
+        let is_confined_member = is_member && request.sandbox.is_some();
         let control = Control {
+            hear_member: is_confined_member
+                .then(|| socket::for_member(&self.live, &request.workspace.step)),
             place: place.as_ref().map(|place| place.name.clone()),
             ..self.control(launcher)
         };

@@ -87,7 +87,7 @@ impl Launch {
         let plan = &loaded.plan;
         let answers = options.early_answers(plan)?;
         let inputs = options.input_values(plan, known_inputs)?;
-        let settings = options.settings(&Overrides::default(), plan, &config)?;
+        let settings = options.settings(&Overrides::default(), plan, &config, project)?;
         let slug = [slug(&task), slug(&plan.name)]
             .into_iter()
             .find(|slug| !slug.is_empty());

@@ -1,8 +1,9 @@
 use super::EarlyAnswer;
 use super::early_answers::EarlyAnswers;
-use crate::config::{Config, LimitKeys};
+use crate::config::{Config, LimitKeys, Project};
 use crate::model::{Mode, Overrides, Problem, RunLimits, Settings};
 use crate::playbook::{InputKeys, Plan};
+use crate::resolve;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value as Json};
 
@@ -57,6 +58,7 @@ impl Options {
         earlier: &Overrides,
         plan: &Plan,
         config: &Config,
+        project: &Project,
     ) -> Result<Settings> {
         let given = self.overrides.clone();
         if let Some(unknown) = given
@@ -67,7 +69,11 @@ impl Options {
         {
             bail!(Problem::unknown("role", unknown, plan.keys.roles.names()));
         }
+        let flag = given.sandbox.or(earlier.sandbox);
+        let sandbox = resolve::sandbox(flag, &Config::sandbox_tables(project)?, plan);
         let overrides = Overrides {
+            // A run stays in the sandbox, whatever the configuration says later.
+            sandbox: flag.or(sandbox.is_some().then_some(true)),
             agents: given.agents.or_else(|| earlier.agents.clone()),
             provider: given.provider.or_else(|| earlier.provider.clone()),
             model: given.model.or_else(|| earlier.model.clone()),
@@ -91,6 +97,7 @@ impl Options {
                 Mode::Normal
             },
             overrides,
+            sandbox,
         })
     }
 

@@ -1,9 +1,10 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
 use super::{Failed, memory};
-use crate::model::Problem;
+use crate::model::{Agent, Problem};
 use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, is_ruled_out, writers_in_checkout};
+use crate::sandbox::Bubblewrap;
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use indexmap::{IndexMap, IndexSet};
@@ -33,6 +34,18 @@ impl Preflight {
         for agent in with_agents.iter().flat_map(|row| &row.agents) {
             if checked.insert(&agent.provider) {
                 providers.check_installed(provider_name(agent)?)?;
+            }
+        }
+        if state.settings.sandbox.is_some() {
+            let bubblewrap = Bubblewrap::find()?;
+            let mut agents = with_agents.iter().flat_map(|row| &row.agents);
+            let has_own = |agent: &Agent| {
+                let fallbacks = agent.fallback.iter().map(|candidate| &candidate.provider);
+                let mut names = agent.provider.iter().chain(fallbacks);
+                names.any(|name| providers.abilities(name).own_sandbox)
+            };
+            if agents.any(has_own) {
+                bubblewrap.check_nesting("Codex")?;
             }
         }
         let warnings = find_check_programs(resolver, rows)?;

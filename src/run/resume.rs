@@ -97,7 +97,13 @@ pub fn resume(
     from.iter()
         .try_for_each(|step| check_redoable(step, &loaded.plan))?;
     let answers = options.early_answers(&loaded.plan)?;
-    let settings = options.settings(&state.settings.overrides, &loaded.plan, &config)?;
+    let settings = options.settings(&state.settings.overrides, &loaded.plan, &config, project)?;
+    ensure!(
+        settings.sandbox.is_none() || state.settings.sandbox.is_some(),
+        "run {} has worked outside the sandbox, and cannot move into it; \
+         give --no-sandbox, or start a new run",
+        run.id
+    );
     header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
     let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
     let mut launch = Launch::of(run, definition, header, settings, answers);

@@ -1,7 +1,8 @@
 //! Hears the orders that other processes send to a live run.
 
 use super::live_run::LiveRun;
-use crate::store::control::{MAX_ORDER, Response};
+use crate::attempt::MemberListener;
+use crate::store::control::{MAX_ORDER, Order, Response};
 use anyhow::{Result, anyhow};
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,11 +22,22 @@ pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
         };
         let live = live.clone();
         // It only fails if the caller has gone, and then there is nobody to tell.
-        tokio::task::spawn_local(async move { _ = hear(&live, socket).await });
+        tokio::task::spawn_local(async move { _ = hear(&live, socket, None).await });
     }
 }
 
-async fn hear(live: &LiveRun, mut socket: UnixStream) -> Result<()> {
+/// Takes no order but that step's calls of the team tools.
+pub fn for_member(live: &Rc<LiveRun>, step: &str) -> MemberListener {
+    let live = live.clone();
+    let step = step.to_owned();
+    Rc::new(move |socket| {
+        let live = live.clone();
+        let step = step.clone();
+        Box::pin(async move { _ = hear(&live, socket, Some(&step)).await })
+    })
+}
+
+async fn hear(live: &LiveRun, mut socket: UnixStream, member: Option<&str>) -> Result<()> {
     let mut line = String::new();
     BufReader::new(&mut socket)
         .take(MAX_ORDER)
@@ -34,7 +46,11 @@ async fn hear(live: &LiveRun, mut socket: UnixStream) -> Result<()> {
     let order = serde_json::from_str(&line)
         .map_err(|_| anyhow!("the order is unknown to the flow that owns this run"));
     let response: Response = order
-        .and_then(|order| live.obey(order))
+        .and_then(|order| match (member, &order) {
+            (None, _) => live.obey(order),
+            (Some(member), Order::Team { step, .. }) if member == step => live.obey(order),
+            (Some(member), _) => Err(anyhow!("this socket only takes the team tools of {member}")),
+        })
         .map_err(|error| format!("{error:#}"));
     // A write that needs no waiting goes out before the run can end on this order.
     Ok(socket

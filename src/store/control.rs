@@ -75,18 +75,12 @@ pub fn close(run: &Run) {
 
 /// `None` if no process owns the run.
 pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
-    let order = serde_json::to_string(order)? + "\n";
-    ensure!(
-        order.len() as u64 <= MAX_ORDER,
-        "that is over the limit of {}; name a file instead",
-        bytesize::ByteSize(MAX_ORDER)
-    );
+    let order = line(order)?;
     let exchange = || {
-        let mut socket = with_short_path(run, |path| UnixStream::connect(path))?;
-        socket.write_all(order.as_bytes())?;
-        let mut line = String::new();
-        BufReader::new(socket).read_line(&mut line)?;
-        io::Result::Ok(serde_json::from_str::<Response>(&line)?)
+        exchange(
+            with_short_path(run, |path| UnixStream::connect(path))?,
+            &order,
+        )
     };
     let began = Instant::now();
     while run.is_live() {
@@ -105,4 +99,27 @@ pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+/// Through the socket that a step has in the sandbox.
+pub fn send_through(socket: &Path, order: &Order) -> Result<String> {
+    let socket = UnixStream::connect(socket).context("the run has ended")?;
+    exchange(socket, &line(order)?)?.map_err(|refusal| anyhow!(refusal))
+}
+
+fn line(order: &Order) -> Result<String> {
+    let line = serde_json::to_string(order)? + "\n";
+    ensure!(
+        line.len() as u64 <= MAX_ORDER,
+        "that is over the limit of {}; name a file instead",
+        bytesize::ByteSize(MAX_ORDER)
+    );
+    Ok(line)
+}
+
+fn exchange(mut socket: UnixStream, order: &str) -> io::Result<Response> {
+    socket.write_all(order.as_bytes())?;
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }

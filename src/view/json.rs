@@ -42,6 +42,7 @@ fn outline(run: &Run, state: &State) -> Json {
         "branch": super::branch::json(state),
         "ticket": state.header.ticket,
         "pull_requests": super::branch::pull_requests_json(state),
+        "sandbox": state.settings.sandbox.is_some(),
         "undone": state.undone,
         "waiting": state.asking().map(|step| state[step].id()).collect::<Json>(),
     })

@@ -184,6 +184,11 @@ impl Report<'_> {
                     state.settings.mode.name()
                 )
             }),
+            state
+                .settings
+                .sandbox
+                .as_ref()
+                .map(|sandbox| format!("Sandbox: on, {}", sandbox.network())),
             Some(match header.rehearsal {
                 true => "A rehearsal: the agents were scripted, and its folder is not kept.".into(),
                 false => format!(

@@ -163,18 +163,21 @@ impl Branches {
             .collect())
     }
 
-    /// The folder of hooks, if each tree has its own, as with husky.
+    /// The folder of hooks, if the settings name one. A relative one lies in each tree.
+    pub fn hooks_folder(&self) -> Result<Option<String>> {
+        let values = self
+            .git
+            .text(&["config", "--path", "--get-all", "core.hooksPath"])?;
+        // The last is flow's own, which turns them off.
+        Ok(values.lines().nth_back(1).map(Into::into))
+    }
+
+    /// That folder, if each tree has its own, as with husky.
     pub fn hooks_in_tree(&self) -> Result<Option<String>> {
-        let folder = self.answer(&["config", "--path", "core.hooksPath"])?;
-        let folder = folder.map(|folder| {
-            folder
-                .trim_start_matches("./")
-                .trim_end_matches('/')
-                .to_owned()
-        });
-        Ok(folder.filter(|folder| {
-            !folder.is_empty() && !folder.starts_with(['/', '~']) && !folder.contains("..")
-        }))
+        let folder = self.hooks_folder()?.unwrap_or_default();
+        let folder = folder.trim_start_matches("./").trim_end_matches('/');
+        let is_inside = !folder.is_empty() && !folder.starts_with('/') && !folder.contains("..");
+        Ok(is_inside.then(|| folder.into()))
     }
 
     /// `None` if git says no, which it does with status 1.

@@ -37,6 +37,11 @@ impl Snapshot {
         self.files.keys().filter_map(|path| path.to_str())
     }
 
+    /// Files and folders.
+    pub fn ignored(&self) -> impl Iterator<Item = &OsString> {
+        self.ignored.iter()
+    }
+
     pub(super) fn make_copies(
         &self,
         checkout: &Checkout,

@@ -52,6 +52,11 @@ impl Stage {
         Some(log.lines().last()?.split(' ').nth(1)?.into())
     }
 
+    pub fn has_lfs(&self) -> bool {
+        let repo = self.tree.checkout.repo.as_ref();
+        repo.is_some_and(|repo| repo.common_dir.join("lfs/objects").exists())
+    }
+
     /// What makes git use the stage.
     pub fn variables(&self) -> [(&'static str, &Path); 2] {
         [
@@ -92,6 +97,46 @@ impl Stage {
             )?;
         }
         git.text(&["write-tree"])
+    }
+
+    /// Makes `git_dir` a repo in which the staged files can be committed for the hooks' sake alone.
+    /// It only borrows from the user's.
+    pub fn copy_for_hooks(
+        &self,
+        git_dir: &Path,
+        branch: &str,
+        parent: &str,
+        hooks: Option<&str>,
+    ) -> Result<()> {
+        let repo = self
+            .tree
+            .checkout
+            .repo
+            .as_ref()
+            .context("the repo is gone")?;
+        let hooks = hooks.map_or_else(|| repo.common_dir.join("hooks"), PathBuf::from);
+        let mut settings = format!(
+            "[core]\nhooksPath = {}\n[commit]\ngpgSign = false\n[user]\n",
+            git::quoted(&hooks)
+        );
+        for key in ["name", "email"] {
+            // The file that sets it may be out of sight in the sandbox.
+            if let Ok(value) = self.git().text(&["config", &format!("user.{key}")]) {
+                settings += &format!("{key} = {}\n", git::quoted(value.as_ref()));
+            }
+        }
+        repo.share_rules(git_dir, &settings)?;
+        repo.lend_keys(git_dir)?;
+        let objects = git::quoted(&repo.common_dir.join("objects"));
+        fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
+        fs::write(
+            git_dir.join("packed-refs"),
+            format!("{parent} refs/heads/{branch}\n"),
+        )?;
+        for name in ["HEAD", "index"] {
+            fs::copy(self.git_dir.join(name), git_dir.join(name))?;
+        }
+        Ok(())
     }
 
     /// Whether the tree has no change but these.

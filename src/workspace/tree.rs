@@ -76,6 +76,13 @@ impl Tree {
         self.dir == self.checkout.root
     }
 
+    /// Where the checkout's repo keeps its objects and its settings.
+    pub fn git_folders(&self) -> Vec<PathBuf> {
+        let repo = self.checkout.repo.iter();
+        repo.flat_map(|repo| [repo.git_dir.clone(), repo.common_dir.clone()])
+            .collect()
+    }
+
     fn lock_cache(&self) -> MutexGuard<'_, SnapshotCache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }

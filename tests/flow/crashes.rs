@@ -37,7 +37,11 @@ const PLAYBOOK: &str = indoc! {r#"
 const AGENT: &str = indoc! {r#"
     echo "$FLOW_STEP $FLOW_ATTEMPT" >> $SANDBOX/starts
     part=$(printf %s "$FLOW_STEP" | sed 's/.*\[\(.*\)\]/\1/')
-    ! ps -o stat= -p "$(cat $SANDBOX/$part.pid)" | grep -qv Z || touch $SANDBOX/two-attempts
+    if [ -d /run/flow ]; then # In flow's sandbox, a process id means nothing outside.
+      exec 9> $SANDBOX/$part.lock; flock -n 9
+    else
+      ! ps -o stat= -p "$(cat $SANDBOX/$part.pid)" | grep -qv Z
+    fi || touch $SANDBOX/two-attempts
     echo $$ > $SANDBOX/$part.pid
     await never &
     case $part in
@@ -149,7 +153,7 @@ fn assert_nothing_repeated_or_skipped(sandbox: &Sandbox) {
 
 /// `FLOW_KILLS` asks for more than the quick twenty.
 #[test]
-fn random_kills_repeat_nothing_skip_nothing_and_leave_the_same_tree() {
+pub fn random_kills_repeat_nothing_skip_nothing_and_leave_the_same_tree() {
     let wanted = std::env::var("FLOW_KILLS").map_or(20, |kills| kills.parse().unwrap());
     let mut rng = fastrand::Rng::with_seed(7);
     let undisturbed = project();
@@ -184,7 +188,7 @@ pub fn cut_after(sandbox: &Sandbox, event: &str) {
 }
 
 #[test]
-fn half_a_landing_and_half_an_undo_are_finished_by_resume() {
+pub fn half_a_landing_and_half_an_undo_are_finished_by_resume() {
     let sandbox = writer(
         "edit = '**'",
         "echo x >> $SANDBOX/asked; echo new > a; echo new > b",
@@ -205,7 +209,7 @@ fn half_a_landing_and_half_an_undo_are_finished_by_resume() {
 }
 
 #[test]
-fn an_answer_that_was_not_yet_judged_is_not_paid_for_again() {
+pub fn an_answer_that_was_not_yet_judged_is_not_paid_for_again() {
     let sandbox = writer(
         "accept = { run = 'touch $SANDBOX/checking; await go' }",
         "echo x >> $SANDBOX/asked",
@@ -304,7 +308,7 @@ fn what_the_user_does_after_a_crash_is_not_the_steps_work() {
 }
 
 #[test]
-fn clean_keeps_the_worktree_of_a_crashed_writer() {
+pub fn clean_keeps_the_worktree_of_a_crashed_writer() {
     let sandbox = crashed("edit = 'by-agent'");
     sandbox
         .run(&["diff", "work"])

@@ -47,6 +47,8 @@ mod recorded;
 mod reference;
 mod rehearsals;
 mod repos;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod screens;
 mod spec;
 mod stacks;

@@ -1,6 +1,6 @@
 //! Nothing of a run outlives it.
 
-use crate::support::{Background, Sandbox, Signal, is_alive, wait_until};
+use crate::support::{Background, Sandbox, Signal, is_alive, is_confined, wait_until};
 use indoc::indoc;
 
 /// Leaves a grandchild that ignores polite signals and, where the system can, one in a session of its own.
@@ -31,7 +31,7 @@ fn resumes(sandbox: &Sandbox) {
 }
 
 #[test]
-fn whatever_signal_ends_flow_nothing_is_left_and_others_are_untouched() {
+pub fn whatever_signal_ends_flow_nothing_is_left_and_others_are_untouched() {
     // Children inherit an ignored signal, as under `nohup`, but not a handled one.
     signal_hook::flag::register_conditional_default(
         Signal::HUP.as_raw(),
@@ -61,7 +61,7 @@ fn whatever_signal_ends_flow_nothing_is_left_and_others_are_untouched() {
 }
 
 #[test]
-fn stop_ends_a_run_from_another_terminal() {
+pub fn stop_ends_a_run_from_another_terminal() {
     let (sandbox, flow) = stubborn();
     sandbox
         .run(&["resume"])
@@ -74,7 +74,7 @@ fn stop_ends_a_run_from_another_terminal() {
 }
 
 #[test]
-fn resume_ends_what_a_killed_supervisor_left() {
+pub fn resume_ends_what_a_killed_supervisor_left() {
     let (sandbox, mut flow) = stubborn();
     flow.signal(Signal::STOP);
     let children = sandbox.sh(&format!(
@@ -84,7 +84,8 @@ fn resume_ends_what_a_killed_supervisor_left() {
     sandbox.sh(&format!("kill -9 {}", children.replace('\n', " ")));
     flow.signal(Signal::KILL);
     flow.wait();
-    assert_ne!(sandbox.processes(), []);
+    // A sandbox ends with its supervisor.
+    assert!(is_confined() || !sandbox.processes().is_empty());
     resumes(&sandbox);
 }
 
@@ -100,7 +101,7 @@ const ESTRANGED: &str = indoc! {r#"
 
 #[test]
 #[cfg(target_os = "linux")]
-fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
+pub fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
     for flow_survives in [true, false] {
         let sandbox = Sandbox::new().agent(ESTRANGED).file("../children", "");
         let sandbox = sandbox.job("steps.a = { role = 'reader', prompt = 'Go', retries = 0 }");
@@ -126,14 +127,14 @@ fn children_with_no_environment_do_not_outlive_a_killed_supervisor() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn flows_own_git_does_not_outlive_it() {
+pub fn flows_own_git_does_not_outlive_it() {
     let sandbox = Sandbox::new()
         .agent("true")
         .job("steps.a = { role = 'worker', prompt = 'Go' }")
         .git();
     let git = std::fs::read_link(sandbox.path("../bin/git")).unwrap();
     let slow = format!(
-        "[ $3 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"",
+        "[ $5 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"",
         git.display()
     );
     let sandbox = sandbox.script("../bin/git", &slow);
@@ -144,7 +145,7 @@ fn flows_own_git_does_not_outlive_it() {
 }
 
 #[test]
-fn a_second_ctrl_c_kills_at_once() {
+pub fn a_second_ctrl_c_kills_at_once() {
     let sandbox = Sandbox::new().job(
         r#"steps.a.run = "trap '' INT; trap 'touch asked-twice' TERM; touch started; while :; do sleep 0.02; done""#,
     );
@@ -163,8 +164,8 @@ fn a_second_ctrl_c_kills_at_once() {
 }
 
 #[test]
-fn ctrl_z_suspends_the_children_too() {
-    let sandbox = Sandbox::new().job("steps.a.run = 'echo $$ > pid; touch started; await go'");
+pub fn ctrl_z_suspends_the_children_too() {
+    let sandbox = Sandbox::new().job("steps.a.run = 'touch started; await go'");
     let mut flow = sandbox.spawn(&["run", "job"]);
     flow.wait_until("it runs", || sandbox.exists("started"));
     let is_stopped = |pid: &str| {
@@ -174,9 +175,14 @@ fn ctrl_z_suspends_the_children_too() {
             .starts_with('T')
     };
     let own = flow.pid().to_string();
+    let shells = sandbox
+        .processes()
+        .into_iter()
+        .filter(|(_, name)| name == "sh");
+    let child = shells.map(|(pid, _)| pid).min().unwrap().to_string();
     flow.signal(Signal::TSTP);
     flow.wait_until("both are stopped", || {
-        is_stopped(&own) && is_stopped(&sandbox.read("pid"))
+        is_stopped(&own) && is_stopped(&child)
     });
     sandbox.write("../go", "");
     flow.signal(Signal::CONT);
@@ -184,7 +190,7 @@ fn ctrl_z_suspends_the_children_too() {
 }
 
 #[test]
-fn a_server_that_holds_the_pipe_ends_with_its_step() {
+pub fn a_server_that_holds_the_pipe_ends_with_its_step() {
     let sandbox = Sandbox::new().job(indoc! {r#"
         steps.a.run = "await never & echo $! > pid"
         steps.b = { needs = "a", run = "! kill -0 $(cat pid)" }
@@ -193,7 +199,7 @@ fn a_server_that_holds_the_pipe_ends_with_its_step() {
 }
 
 #[test]
-fn a_step_that_runs_too_long_is_ended() {
+pub fn a_step_that_runs_too_long_is_ended() {
     let sandbox = Sandbox::new().job("steps.a = { run = 'await never', timeout = '200ms' }");
     sandbox.run(&["run", "job"]).code(1).says("timed out after");
     assert_eq!(sandbox.processes(), []);
@@ -206,7 +212,7 @@ fn claude_like(script: &str, keys: &str) -> Sandbox {
 }
 
 #[test]
-fn an_agent_that_prints_its_result_and_never_exits_is_done() {
+pub fn an_agent_that_prints_its_result_and_never_exits_is_done() {
     let sandbox = claude_like(
         r#"echo '{"type":"result","subtype":"success","result":"Done"}'; await never"#,
         "",
@@ -222,7 +228,7 @@ fn an_agent_that_prints_its_result_and_never_exits_is_done() {
 }
 
 #[test]
-fn a_stream_that_stops_with_no_result_times_out_and_is_retried() {
+pub fn a_stream_that_stops_with_no_result_times_out_and_is_retried() {
     let sandbox = claude_like("await never", "timeout = '300ms'\nretries = 1");
     sandbox.run(&["run", "job"]).code(1).says("went silent");
     assert_eq!(sandbox.steps(), "a:failed×2");

@@ -44,6 +44,11 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
         "Your own",
         &["config.providers.*", "playbook.providers.*"],
     ),
+    (
+        "sandbox",
+        "Settings",
+        &["config.sandbox", "playbook.sandbox"],
+    ),
     ("forges", "Any other forge", &["config.forge"]),
     ("packs", "Packs", &["config.packs.*"]),
     ("rehearsals", "Rehearsals", &["rehearsal"]),

@@ -67,7 +67,7 @@ async fn run_without_changes(
     let (worktree, mut fresh) = fresh_worktree(attempt, purpose, home).await?;
     fresh = blocking(move || fresh.amend(&reversal).map(|()| fresh)).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
-    let shell = shell.moved_to(Lease::for_checks(worktree, fresh).await?);
+    let shell = shell.moved_to(attempt, Lease::for_checks(worktree, fresh).await?)?;
 
     let mut fails = Vec::new();
     for (check, number) in checks.iter().zip(1..) {

@@ -1,4 +1,4 @@
-use crate::attempt::shell::hint_of_lacks;
+use crate::attempt::hint::hint_of_lacks;
 use crate::model::Verdict;
 use std::collections::HashMap;
 use tokio::sync::Mutex;

@@ -1,6 +1,7 @@
 //! The verdict on a criterion that is a command.
 
 use crate::attempt::attempt::Attempt;
+use crate::attempt::confinement::HINT;
 use crate::attempt::shell::Shell;
 use crate::model::{Regex, Ruling, Verdict};
 use crate::process::{Exit, Job};
@@ -26,7 +27,16 @@ pub async fn verdict(
     let mut log = attempt.fresh_log(&format!("check-{number}.log"));
     let exit = shell.run(job, &mut log, None).await?;
     let verdict = match contains {
-        _ if exit != Exit::Code(0) => Verdict::new(label, Ruling::Failed, format!("it {exit}")),
+        _ if exit != Exit::Code(0) => {
+            let hint = attempt
+                .request
+                .sandbox
+                .as_ref()
+                .map(|_| format!("The check failed{HINT}.\n"));
+            hint.iter()
+                .try_for_each(|hint| log.write(hint.as_bytes()))?;
+            Verdict::new(label, Ruling::Failed, format!("it {exit}"))
+        }
         Some(pattern) if !matches(pattern, &log.path)? => {
             Verdict::new(label, Ruling::Failed, "its output does not match")
         }

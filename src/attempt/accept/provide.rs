@@ -23,6 +23,10 @@ pub async fn provide(
         dependencies::install_if_changed(attempt, worktree).await?;
         return Ok(None);
     }
+    let has_checks = attempt.terms().checks || matches!(attempt.request.work, Work::LastCheck(_));
+    if has_checks && attempt.request.sandbox.is_some() {
+        return away_from_checkout(attempt, shell).await.map(Some);
+    }
     let tooling = &attempt.request.tooling;
     if tooling.install.is_empty()
         || !(tooling.install_is_configured || may_lack_some(attempt, changes))
@@ -68,6 +72,14 @@ fn may_lack_some(attempt: &Attempt, changes: &StepChanges) -> bool {
     attempt.terms().checks && !changed_manifests(&attempt.request.tooling, all_changes).is_empty()
 }
 
+/// Checks run an agent's code, which could leave programs among the checkout's ignored files.
+async fn away_from_checkout(attempt: &Attempt<'_>, shell: &Shell) -> Result<Shell> {
+    let checkout = attempt.workspaces().checkout(attempt.repo()).await?;
+    let (worktree, mut fresh) = fresh_worktree(attempt, Purpose::Checks, checkout).await?;
+    dependencies::install_before_work(attempt, &mut fresh).await?;
+    shell.moved_to(attempt, Lease::for_checks(worktree, fresh).await?)
+}
+
 /// Installs in a worktree, to see whether the checkout lacks any package.
 async fn install_elsewhere(
     attempt: &Attempt<'_>,
@@ -94,7 +106,7 @@ async fn install_elsewhere(
             one_after_another(&attempt.request.tooling.install)
         ))?;
         return Ok(Some(
-            shell.moved_to(Lease::for_checks(worktree, fresh).await?),
+            shell.moved_to(attempt, Lease::for_checks(worktree, fresh).await?)?,
         ));
     }
     attempt

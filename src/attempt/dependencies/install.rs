@@ -79,7 +79,7 @@ async fn install(
         ))?;
         return Ok(None);
     }
-    let launcher = attempt.launcher().with(provisions.environment());
+    let launcher = attempt.launcher_in(&tree.dir, Some(provisions))?;
     set_up(attempt, WHAT, commands, &tree.dir, &launcher).await?;
     digest(attempt, tree, None).await.map(Some)
 }

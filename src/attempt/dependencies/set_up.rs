@@ -1,5 +1,6 @@
 use crate::attempt::Unready;
 use crate::attempt::attempt::Attempt;
+use crate::attempt::confinement::HINT;
 use crate::attempt::process::{execute, shell_job};
 use crate::model::{DEFAULT_TIMEOUT, Failure};
 use crate::process::{Exit, Launcher};
@@ -20,7 +21,8 @@ pub async fn set_up(
         let job = shell_job(command, dir, attempt.flow_env());
         let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
         if exit != Exit::Code(0) {
-            let reason = format!("{what} `{command}` {exit}");
+            let hint = attempt.request.sandbox.as_ref().map_or("", |_| HINT);
+            let reason = format!("{what} `{command}` {exit}{hint}");
             bail!(Unready(Failure::new(reason).with_log(log.name_if_used())));
         }
     }

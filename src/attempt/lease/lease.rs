@@ -1,5 +1,4 @@
 use crate::model::Placement;
-use crate::process::Environment;
 use crate::workspace::worktree::{FreshWorktree, Provisions, Worktree};
 use crate::workspace::{Base, Tree, blocking};
 use anyhow::Result;
@@ -70,12 +69,6 @@ impl Lease {
     /// `None` in place.
     pub fn provisions(&self) -> Option<&Provisions> {
         self.base.as_ref()?.provisions.as_ref()
-    }
-
-    pub fn environment(&self) -> Environment {
-        self.provisions()
-            .map(Provisions::environment)
-            .unwrap_or_default()
     }
 
     pub fn starting_point(&self) -> Option<StartingPoint> {

@@ -75,13 +75,15 @@ pub async fn prepare_worktree(
             .cache
             .clone()
             .unwrap_or_else(|| default_caches(&source.files)),
-        small_files: purpose == Purpose::ChecksOfCheckout,
+        small_files: purpose == Purpose::ChecksOfCheckout && attempt.request.sandbox.is_none(),
         is_from_fork: settings.is_from_fork,
         python: dependencies::python(attempt, &source.checkout).await?,
     };
     let stock = dependencies::stock(attempt, source.checkout.clone()).await?;
+    let is_confined = attempt.request.sandbox.is_some();
     let (mut worktree, mut fresh) = attempt
         .with_files(move |stop| {
+            worktree.slot.set_confined(is_confined)?;
             let fresh = worktree.reset(&source, &wishes, stop)?;
             Ok((worktree, fresh))
         })
@@ -94,7 +96,7 @@ pub async fn prepare_worktree(
     }
 
     if !settings.setup.is_empty() && worktree.needs_setup() {
-        let launcher = attempt.launcher().with(fresh.provisions.environment());
+        let launcher = attempt.launcher_in(&fresh.tree.dir, Some(&fresh.provisions))?;
         let what = "the worktree's setup";
         dependencies::set_up(attempt, what, &settings.setup, &fresh.tree.dir, &launcher).await?;
         (worktree, fresh) = blocking(move || {

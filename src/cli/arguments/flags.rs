@@ -24,6 +24,12 @@ pub struct Flags {
     /// Run one agent at a time
     #[arg(long)]
     pub safe: bool,
+    /// Have the kernel hold every agent, check and command to its workspace
+    #[arg(long)]
+    pub sandbox: bool,
+    /// Run without the sandbox, whatever asks for it
+    #[arg(long, conflicts_with = "sandbox")]
+    pub no_sandbox: bool,
     /// Run at most N steps at once
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub parallel: Option<u32>,
@@ -87,6 +93,7 @@ impl Flags {
                 timeout_seconds: self.timeout.map(|timeout| timeout.as_secs_f64()),
                 keep_team: self.keep_team,
                 publish: false,
+                sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
             },
             inputs: self.set.clone(),
             answers: self.answer.clone(),

@@ -1,3 +1,4 @@
+use super::Flags;
 use crate::config::{Config, Project};
 use crate::forge::Reference;
 use crate::model::Problem;
@@ -20,14 +21,16 @@ pub struct ForgeFlags {
         conflicts_with_all = ["issue", "branch_name", "start_at", "no_branch", "rehearse"]
     )]
     from_pr: Option<Reference>,
-    /// Run a pull request from someone else's fork, with all your rights
-    #[arg(long)]
-    no_sandbox: bool,
 }
 
 impl ForgeFlags {
     /// One for each run. With none, the task is the user's own.
-    pub fn subjects(&self, project: &Project, config: &Config) -> Result<Vec<Subject>> {
+    pub fn subjects(
+        &self,
+        project: &Project,
+        config: &Config,
+        flags: &Flags,
+    ) -> Result<Vec<Subject>> {
         if !self.issue.is_empty() {
             return Subject::issues(project, config, &self.issue);
         }
@@ -46,11 +49,11 @@ impl ForgeFlags {
                     .help("leave out --pr")
             );
             ensure!(
-                self.no_sandbox,
+                flags.sandbox || flags.no_sandbox,
                 Problem::new(format!(
                     "{cause}, and its code would run with all your rights"
                 ))
-                .help("read it first, and then give --no-sandbox")
+                .help("give --sandbox, or read it first and give --no-sandbox")
             );
         }
         Ok(vec![subject])

@@ -63,7 +63,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
     }
 
-    let subjects = args.forge.subjects(project, &config)?;
+    let subjects = args.forge.subjects(project, &config, &args.flags)?;
     let is_one_of_several = subjects.len() > 1;
     ensure!(
         !is_one_of_several

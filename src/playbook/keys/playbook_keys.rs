@@ -1,5 +1,5 @@
 use super::{InputKeys, RoleKeys, StepKeys};
-use crate::config::{Format, LimitKeys, ProviderKeys, WorkspaceKeys};
+use crate::config::{Format, LimitKeys, ProviderKeys, SandboxKeys, WorkspaceKeys};
 use crate::document::{List, Named, table};
 
 table! {
@@ -28,6 +28,8 @@ table! {
         limits: LimitKeys,
         /// Where writers work.
         workspace: WorkspaceKeys,
+        /// Turns the sandbox on, or narrows it.
+        sandbox: SandboxKeys,
         /// Agent programs, by name.
         providers: Named<ProviderKeys>,
         /// Who the agents are.

@@ -14,8 +14,10 @@ mod turn;
 pub use dialect::Dialect;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply};
-use crate::model::Conversation;
+use super::{
+    Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply, needs,
+};
+use crate::model::{Conversation, ProgramNeeds};
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
@@ -35,6 +37,7 @@ impl Provider for Acp {
             turns: true,
             cost: false,
             team_tools: true,
+            own_sandbox: false,
         }
     }
 
@@ -48,6 +51,14 @@ impl Provider for Acp {
             Dialect::Opencode => return Vec::new(),
         };
         vec![caveat.into()]
+    }
+
+    fn needs(&self) -> ProgramNeeds {
+        match self.dialect {
+            Dialect::Gemini => needs::gemini(&self.program),
+            Dialect::Opencode => needs::opencode(&self.program),
+            Dialect::Plain => ProgramNeeds::default(),
+        }
     }
 
     fn ask<'a>(
@@ -91,7 +102,11 @@ impl Acp {
             |request: &AgentRequest, fault| Ok((Reply::unstarted(request, fault), false));
         match self.dialect {
             Dialect::Gemini => match gemini::restrict(&mut job, &mut request) {
-                Ok(restricted) => (_gemini_files, guard) = restricted,
+                Ok((files, own_guard)) => {
+                    launcher.admit(files.path());
+                    _gemini_files = files;
+                    guard = own_guard;
+                }
                 Err(error) => return unstarted(&request, Fault::lasting(format!("{error:#}"))),
             },
             Dialect::Opencode => {

@@ -12,8 +12,8 @@ mod settings;
 mod settings_file;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply};
-use crate::model::{Conversation, Tool};
+use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply, needs};
+use crate::model::{Conversation, ProgramNeeds, Tool};
 use crate::process::{Exit, Launcher, Stream};
 use checkout::{Checkout, guides_above};
 use futures_util::future::LocalBoxFuture;
@@ -31,6 +31,7 @@ impl Provider for Claude {
             turns: true,
             cost: true,
             team_tools: true,
+            own_sandbox: false,
         }
     }
 
@@ -59,6 +60,10 @@ impl Provider for Claude {
             caveats.push("does not follow a guide's @import out of a worktree".into());
         }
         caveats
+    }
+
+    fn needs(&self) -> ProgramNeeds {
+        needs::claude(&self.0)
     }
 
     fn ask<'a>(
@@ -134,7 +139,10 @@ impl Claude {
         let settings = settings::build(request, &checkout, &others, barred);
         job.args
             .extend(arguments::build(request, conversation, &settings));
-        let _servers = arguments::add_servers(&mut job.args, request, &checkout)?;
+        let servers = arguments::add_servers(&mut job.args, request, &checkout)?;
+        servers
+            .iter()
+            .for_each(|folder| launcher.admit(folder.path()));
 
         // Given again to a conversation that goes on, they would pile up.
         let mut texts = match conversation {

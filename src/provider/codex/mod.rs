@@ -11,8 +11,10 @@ mod trust;
 mod user_permissions;
 
 use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply};
-use crate::model::{Conversation, Tool, Usage};
+use super::{
+    Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply, needs,
+};
+use crate::model::{Conversation, ProgramNeeds, Tool, Usage};
 use crate::process::{Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::Reader;
@@ -38,6 +40,7 @@ impl Provider for Codex {
             turns: true,
             cost: false,
             team_tools: true,
+            own_sandbox: true,
         }
     }
 
@@ -54,6 +57,10 @@ impl Provider for Codex {
             ));
         }
         caveats
+    }
+
+    fn needs(&self) -> ProgramNeeds {
+        needs::codex(&self.0)
     }
 
     fn ask<'a>(

@@ -1,5 +1,6 @@
 //! Commits all that has changed in a run's trees, through git itself.
 
+use super::hooks;
 use crate::attempt::Chore;
 use crate::model::{Change, Event, commit_message_name};
 use crate::process::{Job, Launcher};
@@ -105,6 +106,19 @@ impl Committer<'_> {
         if self.chore.install_if_changed().await? {
             staged = self.fill().await?;
         }
+        self.recorder.run.write(MESSAGE, self.message.as_bytes())?;
+        if self.chore.is_confined() {
+            hooks::run_confined(
+                &self.chore,
+                &self.stage,
+                branches,
+                name,
+                parent,
+                &self.recorder.run.path(MESSAGE),
+            )
+            .await?;
+            self.fill().await?;
+        }
         if tip.is_none() {
             branches.change(name, None, Some(parent))?;
         }
@@ -145,7 +159,6 @@ impl Committer<'_> {
     }
 
     async fn run_git(&self) -> Result<()> {
-        self.recorder.run.write(MESSAGE, self.message.as_bytes())?;
         let message = self.recorder.run.path(MESSAGE);
         let settings = [
             "core.fsmonitor=",
@@ -159,6 +172,9 @@ impl Committer<'_> {
             .iter()
             .flat_map(|&setting| ["-c".into(), setting.into()])
             .collect();
+        if self.chore.is_confined() {
+            args.extend(["-c", "core.hooksPath=/dev/null"].map(String::from));
+        }
         args.extend(["commit", "--quiet", "--cleanup=whitespace"].map(String::from));
         args.push(format!("--file={}", message.display()));
         let variables = self.stage.variables();

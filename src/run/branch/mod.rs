@@ -1,6 +1,7 @@
 //! A run on a branch: it works in a tree of its own, and ends as a commit.
 
 mod commit;
+mod hooks;
 mod release;
 mod start;
 mod trees;

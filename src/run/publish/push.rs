@@ -26,12 +26,27 @@ pub async fn push(
         let variables = stage.variables();
         let variables = variables.map(|(name, path)| (name.into(), path.display().to_string()));
         let no_prompt = ("GIT_TERMINAL_PROMPT".into(), "0".into());
-        let job = Job {
+        let mut job = Job {
             program: "git".into(),
             args: arguments(remote, commit, branch),
             dir: chore.tree().await?.dir,
             env: variables.into_iter().chain([no_prompt]).collect(),
         };
+        if chore.is_confined() {
+            // A hook may be an agent's work. That of LFS would have sent the large files.
+            let no_hooks = ["-c", "core.hooksPath=/dev/null"].map(String::from);
+            job.args.splice(..0, no_hooks);
+            if stage.has_lfs() {
+                let large_files = Job {
+                    args: ["lfs", "push", "--", remote, commit]
+                        .map(String::from)
+                        .into(),
+                    ..job.clone()
+                };
+                let what = "the commit is not published, since `git lfs push`";
+                chore.run(what, large_files, LOG).await?;
+            }
+        }
         recorder.record(Event::Pushing {
             repo: repo.clone(),
             commit: commit.clone(),

@@ -96,8 +96,13 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
 /// Makes `commit` what git compares the worktree's files with.
 pub fn set_head(tree: &Tree, commit: &str) -> Result<()> {
     let git_dir = tree.dir.join(".git");
-    fs::write(git_dir.join("HEAD"), format!("{commit}\n"))?;
+    // An agent may have put a link in the place of any of these.
+    if !files::is_folder(&git_dir) {
+        return Ok(());
+    }
+    disk::remove_all(&git_dir.join("HEAD"))?;
     disk::remove_all(&git_dir.join("index"))?;
+    fs::write(git_dir.join("HEAD"), format!("{commit}\n"))?;
     let git = git::Git::at(&tree.dir).marked(&tree.checkout.mark);
     git.bytes(&["read-tree", commit]).map(drop)
 }

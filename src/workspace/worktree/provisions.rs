@@ -83,6 +83,12 @@ impl Provisions {
             .fold(0, u64::wrapping_add)
     }
 
+    /// The worktree's own virtualenv and build folder, where they lie beside it and not in it.
+    pub fn folders_beside(&self, worktree: &Path) -> impl Iterator<Item = &PathBuf> {
+        let folders = self.moves.iter().map(|(_, own)| own);
+        folders.filter(move |folder| !folder.starts_with(worktree))
+    }
+
     pub(super) fn retarget(&self) -> Retarget {
         Retarget::new(self.moves.clone())
     }

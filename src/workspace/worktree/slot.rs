@@ -19,6 +19,9 @@ pub(super) const LOCK: &str = ".lock";
 /// Names the folder of the run whose unfinished work is in the worktree.
 pub(super) const OWNER: &str = ".owner";
 
+/// Says that a run in the sandbox has had the slot.
+const CONFINED: &str = ".confined";
+
 /// Says which files need not be copied again.
 const RECORD: &str = ".record";
 
@@ -82,6 +85,20 @@ impl Slot {
         write_path(&self.dir.join(OWNER), run)
     }
 
+    /// A build cache may hold programs, so what was made in the sandbox is never used outside it.
+    pub fn set_confined(&self, is_confined: bool) -> Result<()> {
+        let note = self.dir.join(CONFINED);
+        if is_confined {
+            return fs::write(&note, "")
+                .with_context(|| format!("cannot write {}", note.display()));
+        }
+        if note.exists() {
+            self.remove_entries(|name| ![LOCK, OWNER, CONFINED].iter().any(|note| name == note))?;
+            remove_all(&note)?;
+        }
+        Ok(())
+    }
+
     pub fn release(&self) -> Result<()> {
         remove_all(&self.dir.join(OWNER))
     }
@@ -93,7 +110,10 @@ impl Slot {
             own.contains(&self.dir.join(name)) && files::is_folder(&self.dir.join(name))
         };
         self.remove_entries(|name| {
-            !is_own(name) && ![LOCK, OWNER, RECORD].iter().any(|note| name == note)
+            !is_own(name)
+                && ![LOCK, OWNER, RECORD, CONFINED]
+                    .iter()
+                    .any(|note| name == note)
         })
     }
 

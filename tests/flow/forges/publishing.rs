@@ -247,3 +247,15 @@ fn files_in_lfs_reach_the_remote() {
         "large\n"
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap and git-lfs"]
+fn from_the_sandbox_a_push_runs_no_hook_and_still_sends_large_files() {
+    crate::support::confined(files_in_lfs_reach_the_remote);
+    crate::support::confined(|| {
+        let sandbox = project().forge("").script(".git/hooks/pre-push", "exit 1");
+        sandbox.run(&RUN).code(0);
+        assert!(published(&sandbox).ends_with(" 1\n"));
+    });
+}

@@ -130,7 +130,10 @@ fn a_forks_code_needs_consent_and_gets_no_secret_and_no_say_in_settings() {
         .stderr_has("someone else's fork");
     assert!(!sandbox.exists("../seen"));
 
-    sandbox.run(&consenting).code(0);
+    sandbox
+        .run(&consenting)
+        .code(0)
+        .stderr_has("and the sandbox is off");
     let seen = ".env:\n.secret:\n.mcp.json:\n.claude/settings.json: ours\nsub/opencode.json:\nproposed: theirs\n";
     assert_eq!(sandbox.read("../seen"), seen);
     assert_eq!(

@@ -109,3 +109,10 @@ fn a_warm_target_folder_never_tests_the_binary_of_a_rejected_attempt() {
     assert_eq!(sandbox.steps(), "work:done");
     assert!(sandbox.exists("app/README.md"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap and scripts/install-tools"]
+fn a_cargo_workspace_in_the_sandbox() {
+    crate::support::confined(a_cargo_workspace);
+}

@@ -111,3 +111,10 @@ fn an_agent_that_runs_npm_ci_leaves_the_users_packages_alone() {
     assert!(installed.changes().contains("farewell"));
     installed.assert_unharmed();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap and scripts/install-tools"]
+fn npm_workspaces_in_the_sandbox() {
+    crate::support::confined(npm_workspaces);
+}

@@ -160,3 +160,10 @@ fn an_editable_install_without_a_virtualenv() {
     installed.refuses_a_break();
     installed.lands_a_feature();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap and scripts/install-tools"]
+fn pip_in_the_sandbox() {
+    crate::support::confined(pip);
+}

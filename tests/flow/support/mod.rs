@@ -16,6 +16,7 @@
 mod agents;
 mod background;
 pub mod browser;
+mod confined;
 mod detached;
 pub mod forge;
 pub mod model;
@@ -29,6 +30,7 @@ mod wait;
 
 pub use agents::{Agent, pinned_version};
 pub use background::Background;
+pub use confined::{confined, for_each_user, is_confined};
 pub use detached::Detached;
 pub use outcome::Outcome;
 pub use processes::is_alive;

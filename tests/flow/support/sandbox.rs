@@ -1,7 +1,8 @@
-use super::{Background, Outcome, processes, tools};
+use super::{Background, Outcome, is_confined, processes, tools};
 use serde_json::Value;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
@@ -22,6 +23,8 @@ const GIT_CONFIG: &str =
 pub struct Sandbox {
     root: PathBuf,
     env: Vec<(String, String)>,
+    /// Who runs its programs, if not the tests' own user.
+    user: Option<u32>,
     _folder: TempDir,
 }
 
@@ -35,14 +38,46 @@ impl Sandbox {
         }
         tools::link_into(&root.join("bin"));
         symlink(env!("CARGO_BIN_EXE_flow"), root.join("bin/flow")).unwrap();
-        Self {
+        let sandbox = Self {
             root,
             env: Vec::new(),
+            user: None,
             _folder: folder,
         }
-        .file(USER_CONFIG, NO_MEMORY_LIMITS)
+        .users_config("")
         .file("../home/.gitconfig", GIT_CONFIG)
-        .script("../bin/await", AWAIT)
+        .script("../bin/await", AWAIT);
+        if is_confined() {
+            sandbox.bubblewrap()
+        } else {
+            sandbox
+        }
+    }
+
+    fn users_config(self, toml: &str) -> Self {
+        let mut config = format!("{toml}{NO_MEMORY_LIMITS}");
+        if is_confined() {
+            let variables = "['SANDBOX', 'PIP_*', 'UV_*', 'npm_config_*']";
+            config += &format!(
+                "[sandbox]\nenabled = true\nwrite = [{:?}]\nenv = {variables}\n",
+                self.root
+            );
+        }
+        self.file(USER_CONFIG, config)
+    }
+
+    /// Only root can do this. The user gets a copy of flow, whose own folder may be closed to others.
+    pub fn owned_by(mut self, user: u32) -> Self {
+        let flow = self.root.join("bin/flow");
+        fs::remove_file(&flow).unwrap();
+        // A file that this process had open for writing might be too busy to run.
+        let copied = Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_flow"))
+            .arg(flow)
+            .status();
+        assert!(copied.unwrap().success());
+        self.user = Some(user);
+        self
     }
 
     pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -81,11 +116,9 @@ impl Sandbox {
     /// Makes an `sh` script the user's default provider, named `script`. Its briefs are kept as `../STEP.ATTEMPT.brief`.
     pub fn agent(self, script: &str) -> Self {
         let command = serde_json::json!(["sh", self.root.join("agent.sh")]);
-        let config = format!(
-            "provider = \"script\"\n[providers.script]\ncommand = {command}\n{NO_MEMORY_LIMITS}"
-        );
+        let config = format!("provider = \"script\"\n[providers.script]\ncommand = {command}\n");
         self.file("../agent.sh", format!("{KEEP_BRIEF}\n{script}"))
-            .file(USER_CONFIG, config)
+            .users_config(&config)
     }
 
     /// Puts a program on the `PATH`, under its own name.
@@ -155,6 +188,15 @@ impl Sandbox {
 
     /// For a [`Self::command`] that needs more than arguments: another folder, a variable of its own.
     pub fn start(&self, command: &mut Command, input: &[u8]) -> Background {
+        if let Some(user) = self.user {
+            let owner = format!("{user}:{user}");
+            let given = Command::new("chown")
+                .args(["-hR", &owner])
+                .arg(&self.root)
+                .status();
+            assert!(given.unwrap().success());
+            command.uid(user).gid(user);
+        }
         Background::start(command, input, &self.root)
     }
 

@@ -4,6 +4,7 @@ use super::finding::Finding;
 use crate::config::{Config, Project};
 use crate::model::Overrides;
 use crate::run::{limits, memory};
+use crate::sandbox::Bubblewrap;
 use crate::text::count;
 use crate::workspace::worktree::WorktreePool;
 use bytesize::ByteSize;
@@ -42,4 +43,19 @@ pub fn worktrees(project: &Project) -> Option<Finding> {
         ByteSize(size)
     );
     (number > 0).then(|| Finding::good("worktrees", text))
+}
+
+pub fn sandbox(config: &Config) -> Finding {
+    let is_enabled = config
+        .sandbox
+        .get()
+        .is_some_and(|keys| keys.enabled.is_true());
+    match Bubblewrap::find() {
+        Ok(_) if is_enabled => Finding::good("sandbox", "on"),
+        Ok(_) => Finding::lack(
+            "sandbox",
+            "off, and would work here; give --sandbox, or set `enabled = true` under [sandbox]",
+        ),
+        Err(error) => Finding::of("sandbox", Err(error), is_enabled),
+    }
 }

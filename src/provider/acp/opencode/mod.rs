@@ -38,6 +38,7 @@ pub async fn restrict(
     let schema_line = SchemaLine::watch(request);
     let scratch =
         Temporary::new("opencode").map_err(|error| io::Error::other(format!("{error:#}")))?;
+    launcher.admit(scratch.path());
     let settings = match Settings::ask(job, request, launcher, scratch.path()).await? {
         Ok(settings) => settings,
         Err(fault) => return Ok(Err(fault)),

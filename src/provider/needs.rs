@@ -1,0 +1,221 @@
+//! What each agent program needs of the user's in the sandbox.
+
+use super::Program;
+use crate::model::ProgramNeeds;
+use regex::Regex;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+/// The address in a setting such as `base_url = "https://host/v1"`.
+static BASE_URL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i-u)base_?url["']?\s*[:=]\s*["']?https?://([\w.:\[\]-]+)"#)
+        .expect("the pattern is valid")
+});
+
+pub fn claude(program: &Program) -> ProgramNeeds {
+    let chosen = path(program, "CLAUDE_CONFIG_DIR");
+    let folder = chosen.clone().unwrap_or_else(|| home().join(".claude"));
+    let settings = [
+        "CLAUDE.md",
+        "agents",
+        "commands",
+        "hooks",
+        "output-styles",
+        "plugins",
+        "rules",
+        "settings.json",
+        "skills",
+    ];
+    let needs = ProgramNeeds {
+        variables: texts(["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*"]),
+        settings: inside(&folder, settings),
+        copies: vec![chosen.unwrap_or_else(home).join(".claude.json")],
+        logins: inside(&folder, [".credentials.json"]),
+        hosts: texts([
+            "api.anthropic.com",
+            "console.anthropic.com",
+            "platform.claude.com",
+        ]),
+        folders: vec![folder.clone()],
+    };
+    with_endpoints(needs, program, &[folder.join("settings.json")])
+}
+
+pub fn codex(program: &Program) -> ProgramNeeds {
+    let folder = path(program, "CODEX_HOME").unwrap_or_else(|| home().join(".codex"));
+    let config = folder.join("config.toml");
+    let mut settings = inside(
+        &folder,
+        [
+            "AGENTS.md",
+            "AGENTS.override.md",
+            "hooks.json",
+            "prompts",
+            "rules",
+        ],
+    );
+    let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+    let files = entries.map(|entry| entry.path());
+    settings.extend(files.filter(|file| file.to_string_lossy().ends_with("config.toml")));
+    // It writes its own skills beside the user's.
+    let skills = fs::read_dir(folder.join("skills"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    settings.extend(
+        skills
+            .filter(|skill| skill.file_name() != ".system")
+            .map(|skill| skill.path()),
+    );
+    settings.push(home().join(".agents"));
+
+    let mut variables = texts(["CODEX_*", "OPENAI_*"]);
+    let table: toml::Table = read(&config).parse().unwrap_or_default();
+    let providers = table.get("model_providers").and_then(toml::Value::as_table);
+    for provider in providers.into_iter().flat_map(toml::Table::values) {
+        variables.extend(
+            provider
+                .get("env_key")
+                .and_then(toml::Value::as_str)
+                .map(Into::into),
+        );
+    }
+    let needs = ProgramNeeds {
+        variables,
+        settings,
+        copies: Vec::new(),
+        logins: inside(&folder, ["auth.json"]),
+        hosts: texts(["api.openai.com", "auth.openai.com", "chatgpt.com"]),
+        folders: vec![folder],
+    };
+    with_endpoints(needs, program, &[config])
+}
+
+pub fn gemini(program: &Program) -> ProgramNeeds {
+    let folder = path(program, "GEMINI_CLI_HOME")
+        .unwrap_or_else(home)
+        .join(".gemini");
+    let settings = [
+        ".env",
+        "GEMINI.md",
+        "commands",
+        "extensions",
+        "policies",
+        "settings.json",
+        "skills",
+        "trustedFolders.json",
+    ];
+    let needs = ProgramNeeds {
+        variables: texts([
+            "GEMINI_*",
+            "GOOGLE_API_KEY",
+            "GOOGLE_CLOUD_*",
+            "GOOGLE_GEMINI_*",
+            "GOOGLE_GENAI_*",
+        ]),
+        settings: [inside(&folder, settings), vec![home().join(".agents")]].concat(),
+        copies: inside(&folder, ["google_accounts.json"]),
+        logins: inside(&folder, ["oauth_creds.json"]),
+        hosts: texts([
+            "cloudcode-pa.googleapis.com",
+            "generativelanguage.googleapis.com",
+            "oauth2.googleapis.com",
+        ]),
+        folders: vec![folder.clone()],
+    };
+    with_endpoints(needs, program, &[folder.join(".env")])
+}
+
+pub fn opencode(program: &Program) -> ProgramNeeds {
+    let bases = [
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_CACHE_HOME", ".cache"),
+        ("XDG_STATE_HOME", ".local/state"),
+    ];
+    let folders = bases.map(|(name, usual)| {
+        let base = path(program, name).unwrap_or_else(|| home().join(usual));
+        base.join("opencode")
+    });
+    let [config, data, cache, _] = &folders;
+    let files = inside(config, ["config.json", "opencode.json", "opencode.jsonc"]);
+    let others = [
+        "AGENTS.md",
+        "agent",
+        "agents",
+        "command",
+        "commands",
+        "plugin",
+        "plugins",
+        "skill",
+        "skills",
+    ];
+    let shared = inside(&home(), [".agents", ".claude/CLAUDE.md", ".claude/skills"]);
+    let needs = ProgramNeeds {
+        variables: texts(["OPENCODE_*"]),
+        settings: [files.clone(), inside(config, others), shared].concat(),
+        copies: inside(cache, ["models.json"]),
+        logins: inside(data, ["auth.json"]),
+        hosts: texts(["opencode.ai"]),
+        folders: folders.to_vec(),
+    };
+    with_endpoints(needs, program, &files)
+}
+
+/// Adds the hosts to which the user has pointed the program, in its variables or in those `files`.
+fn with_endpoints(mut needs: ProgramNeeds, program: &Program, files: &[PathBuf]) -> ProgramNeeds {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        (
+            name.to_string_lossy().into_owned(),
+            value.to_string_lossy().into_owned(),
+        )
+    };
+    let is_own = |(name, _): &(String, String)| {
+        needs
+            .variables
+            .iter()
+            .any(|pattern| crate::model::covers_variable(pattern, name))
+    };
+    let variables = std::env::vars_os()
+        .map(text)
+        .filter(is_own)
+        .chain(program.env.clone());
+    let mut settings: Vec<String> = variables
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    settings.extend(files.iter().map(|file| read(file)));
+    settings.extend(program.args.clone());
+    for setting in &settings {
+        let addresses = BASE_URL.captures_iter(setting);
+        needs
+            .hosts
+            .extend(addresses.map(|found| found[1].to_owned()));
+    }
+    needs
+}
+
+/// Empty if there is no such file.
+fn read(file: &Path) -> String {
+    fs::read_to_string(file).unwrap_or_default()
+}
+
+fn path(program: &Program, variable: &str) -> Option<PathBuf> {
+    let own = program.env.iter().rfind(|(name, _)| name == variable);
+    let value = own
+        .map(|(_, value)| value.into())
+        .or_else(|| std::env::var_os(variable));
+    value.map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+fn inside<const N: usize>(folder: &Path, names: [&str; N]) -> Vec<PathBuf> {
+    names.map(|name| folder.join(name)).into()
+}
+
+fn texts<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(Into::into).into()
+}

@@ -1,0 +1,24 @@
+//! Has the kernel hold a job to its workspace, through bubblewrap. Knows nothing of runs.
+//!
+//! A job sees no file that has not been mounted for it. `flow` itself starts first inside, and
+//! then starts the job.
+
+mod bubblewrap;
+mod confinement;
+pub mod inside;
+mod login;
+mod mount;
+mod private_home;
+mod proxy;
+mod run_files;
+mod system;
+mod variables;
+
+pub use bubblewrap::Bubblewrap;
+pub use confinement::Confinement;
+pub use inside::{OWN_PROGRAM, PROXY_SOCKET, SOCKETS};
+pub use mount::{Mount, Mounts};
+pub use private_home::PrivateHome;
+pub use proxy::Proxy;
+pub use run_files::named_files;
+pub use system::system_mounts;

@@ -1,0 +1,177 @@
+//! The files that a job sees. Each is at the path that it has outside, unless it says otherwise.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+/// As many as the kernel follows.
+const MAX_LINKS: usize = 40;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mount {
+    Read {
+        from: PathBuf,
+        at: PathBuf,
+    },
+    Write {
+        from: PathBuf,
+        at: PathBuf,
+    },
+    /// The job can write there, and its changes end with it.
+    Overlay(PathBuf),
+    /// An empty folder, of which the same is true.
+    Empty(PathBuf),
+    Link {
+        target: PathBuf,
+        at: PathBuf,
+    },
+}
+
+impl Mount {
+    pub fn read(path: &Path) -> Self {
+        Self::Read {
+            from: path.into(),
+            at: path.into(),
+        }
+    }
+
+    pub fn write(path: &Path) -> Self {
+        Self::Write {
+            from: path.into(),
+            at: path.into(),
+        }
+    }
+
+    /// Hides a file or a folder that lies in another mount. `None` for a link, which shows nothing
+    /// by itself.
+    pub fn mask(path: &Path) -> Option<Self> {
+        let found = path
+            .symlink_metadata()
+            .ok()
+            .filter(|found| !found.is_symlink())?;
+        Some(if found.is_dir() {
+            Self::Empty(path.into())
+        } else {
+            Self::Read {
+                from: "/dev/null".into(),
+                at: path.into(),
+            }
+        })
+    }
+
+    pub(super) fn place(&self) -> &Path {
+        match self {
+            Self::Read { at, .. } | Self::Write { at, .. } | Self::Link { at, .. } => at,
+            Self::Overlay(at) | Self::Empty(at) => at,
+        }
+    }
+
+    /// Whether the job sees there what is there outside.
+    fn is_transparent(&self) -> bool {
+        match self {
+            Self::Read { from, at } | Self::Write { from, at } => from == at,
+            Self::Overlay(_) => true,
+            Self::Empty(_) | Self::Link { .. } => false,
+        }
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        match self {
+            Self::Read { from, at } => vec!["--ro-bind".into(), text(from), text(at)],
+            Self::Write { from, at } => vec!["--bind".into(), text(from), text(at)],
+            Self::Overlay(at) => vec![
+                "--overlay-src".into(),
+                text(at),
+                "--tmp-overlay".into(),
+                text(at),
+            ],
+            Self::Empty(at) => vec!["--tmpfs".into(), text(at)],
+            Self::Link { target, at } => vec!["--symlink".into(), text(target), text(at)],
+        }
+    }
+}
+
+/// An inner one goes over an outer one. Of two at one path, the later counts.
+#[derive(Clone, Debug, Default)]
+pub struct Mounts(Vec<Mount>);
+
+impl Mounts {
+    pub fn extend(&mut self, mounts: impl IntoIterator<Item = Mount>) {
+        self.0.extend(mounts);
+    }
+
+    /// Mounts what `path` leads to, if anything, and makes the links on the way there.
+    pub fn add(&mut self, path: &Path, mount: impl FnOnce(&Path) -> Mount) {
+        if let Some(real) = self.follow(path) {
+            self.0.push(mount(&real));
+        }
+    }
+
+    pub fn read(&mut self, path: &Path) {
+        self.add(path, Mount::read);
+    }
+
+    /// Makes the links on the way to `path`, and gives where it leads.
+    pub(super) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
+        let mut path = path.to_owned();
+        let mut links = Vec::new();
+        for _ in 0..MAX_LINKS {
+            let Some((at, target, rest)) = first_link(&path) else {
+                let real = path.canonicalize().ok()?;
+                self.0.extend(links);
+                return Some(real);
+            };
+            path = at.parent()?.join(&target).join(rest).components().collect();
+            links.push(Mount::Link { target, at });
+        }
+        None
+    }
+
+    /// In the order in which they are made, and without those that would change nothing.
+    pub(super) fn needed(&self) -> Vec<&Mount> {
+        let mut sorted: Vec<&Mount> = self.0.iter().rev().collect();
+        sorted.sort_by_key(|mount| mount.place());
+        sorted.dedup_by_key(|mount| mount.place());
+        let mut needed: Vec<&Mount> = Vec::new();
+        for mount in sorted {
+            let mut outer = needed.iter().rev();
+            let outer = outer.find(|outer| mount.place().starts_with(outer.place()));
+            let is_idle = match (mount, outer) {
+                (_, Some(Mount::Link { .. })) => true,
+                (Mount::Link { .. }, Some(outer)) => outer.is_transparent(),
+                (Mount::Read { .. }, Some(outer @ Mount::Read { .. })) => {
+                    mount.is_transparent() && outer.is_transparent()
+                }
+                _ => false,
+            };
+            if !is_idle {
+                needed.push(mount);
+            }
+        }
+        needed
+    }
+
+    pub(super) fn arguments(&self) -> Vec<String> {
+        self.needed()
+            .into_iter()
+            .flat_map(Mount::arguments)
+            .collect()
+    }
+}
+
+/// The first link in an absolute path, its target, and the rest of the path.
+fn first_link(path: &Path) -> Option<(PathBuf, PathBuf, PathBuf)> {
+    let mut walked = PathBuf::new();
+    let mut parts = path.components();
+    while let Some(part) = parts.next() {
+        if part == Component::ParentDir {
+            walked.pop();
+            continue;
+        }
+        walked.push(part);
+        if let Ok(target) = fs::read_link(&walked) {
+            return Some((walked, target, parts.collect()));
+        }
+    }
+    None
+}

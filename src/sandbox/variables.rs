@@ -1,0 +1,64 @@
+//! Which of flow's environment variables a job gets.
+
+use crate::model::covers_variable;
+use crate::process::Environment;
+use indexmap::IndexMap;
+
+const BASE: [&str; 35] = [
+    "CARGO_BUILD_TARGET_DIR",
+    "CARGO_HOME",
+    "CARGO_TARGET_DIR",
+    "CI",
+    "COLORTERM",
+    "CONDA_PREFIX",
+    "DO_NOT_TRACK",
+    "GIT_CONFIG_NOSYSTEM",
+    "GOROOT",
+    "HOME",
+    "JAVA_HOME",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "LOGNAME",
+    "NODE_EXTRA_CA_CERTS",
+    "NO_COLOR",
+    "NVM_DIR",
+    "PATH",
+    "PYENV_ROOT",
+    "PYTHONPATH",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "SHELL",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "TERM",
+    "TZ",
+    "USER",
+    "UV_PROJECT_ENVIRONMENT",
+    "VIRTUAL_ENV",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+];
+
+pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"];
+pub const NO_PROXIES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+/// Those of the base and those that `allowed` names, as they are in `environment`.
+pub fn passed_on(environment: &Environment, allowed: &[String]) -> IndexMap<String, String> {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    let mut variables: IndexMap<String, String> = std::env::vars_os().filter_map(text).collect();
+    variables.retain(|name, _| !environment.unset.contains(name));
+    variables.extend(environment.set.clone());
+    let usual = BASE.iter().chain(&PROXIES).chain(&NO_PROXIES).copied();
+    let patterns: Vec<&str> = usual.chain(allowed.iter().map(String::as_str)).collect();
+    variables.retain(|name, _| {
+        patterns
+            .iter()
+            .any(|pattern| covers_variable(pattern, name))
+    });
+    variables
+}
