@@ -1,10 +1,13 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::print_json;
+use crate::cli::terminal::{open_question, print_json};
 use crate::config::Project;
+use crate::engine::State;
+use crate::model::RunStatus;
+use crate::store::Run;
 use crate::text::printable;
 use crate::view::panel::Panel;
-use crate::view::{self, json, table};
+use crate::view::{self, json, markdown, question, table};
 use anyhow::Result;
 use console::{Style, style};
 
@@ -49,5 +52,24 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")
         ));
     }
+    if state.status == RunStatus::Running {
+        print_first_question(&run, &state);
+    }
     Ok(SUCCESS)
+}
+
+/// A detached run has no terminal of its own to ask at. The panel names its other questions.
+fn print_first_question(run: &Run, state: &State) {
+    let mut open = state.asking();
+    let Some((step, question)) = open.find_map(|step| Some((step, state.question(step)?))) else {
+        return;
+    };
+    let grounds = question::grounds(run, state, step, &question);
+    if !grounds.is_empty() {
+        let width = view::stdout_width().unwrap_or(usize::MAX);
+        let grounds = markdown::for_terminal(&grounds, width, &Style::new());
+        view::print(format!("\n{grounds}"));
+    }
+    let text = open_question::text(run, state, step, &question, true);
+    view::print(format!("\n{text}"));
 }

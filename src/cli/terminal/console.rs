@@ -1,14 +1,14 @@
 //! The terminal during a run: the live panel or plain lines, and the questions.
 
 use super::keyboard::{self, Keyboard, Typed, read_answer};
-use super::{ask, editor};
+use super::{ask, editor, open_question};
 use crate::cli::arguments::Flags;
 use crate::engine::{State, Step};
 use crate::model::{Event, Question, Record};
 use crate::run::LiveRun;
 use crate::store::Run;
 use crate::store::control::Order;
-use crate::text::{printable, shell_word};
+use crate::text::printable;
 use crate::view::panel::Panel;
 use crate::view::{self, markdown, progress, question, tell};
 use console::{Style, Term, style};
@@ -50,7 +50,12 @@ impl Console {
     pub fn hear(&self, state: &State, record: &Record) {
         match &record.event {
             Event::Asked { step, question } if !self.can_ask => {
-                self.say(&self.for_elsewhere(state, step, question))
+                if let Some(step) = state.find(step) {
+                    self.say(&self.grounds(state, step, question));
+                    self.say(&open_question::text(
+                        &self.run, state, step, question, self.waits,
+                    ));
+                }
             }
             // The shell writes its own lines under the panel.
             Event::Suspended => _ = self.drawn.take(),
@@ -83,31 +88,6 @@ impl Console {
         } else {
             format!("\n{grounds}\n")
         }
-    }
-
-    /// A question that cannot be answered here.
-    fn for_elsewhere(&self, state: &State, id: &str, question: &Question) -> String {
-        let grounds = state
-            .find(id)
-            .map(|step| self.grounds(state, step, question))
-            .unwrap_or_default();
-        let how = format!(
-            "  Waiting for `flow answer {} {}`\n",
-            self.run.id,
-            shell_word(&format!("{id}=CHOICE"))
-        );
-        let paths = state
-            .find(id)
-            .and_then(|gate| editor::paths(&self.run, state, gate));
-        let editing = paths.map(|paths| format!("  Before you answer, you may edit {paths}\n"));
-        grounds
-            + &editing.unwrap_or_default()
-            + &printable(&format!(
-                "? {id}: {} [{}]\n{}",
-                question.text.trim(),
-                question.choices.join(", "),
-                if self.waits { &how } else { "" }
-            ))
     }
 
     /// Never returns.

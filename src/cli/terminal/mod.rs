@@ -9,6 +9,7 @@ mod keyboard;
 pub mod logs;
 mod notify;
 mod offer;
+pub mod open_question;
 pub mod opening;
 pub mod packs;
 pub mod pane;

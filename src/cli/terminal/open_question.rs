@@ -1,0 +1,23 @@
+//! A question, for a terminal that cannot take its answer.
+
+use super::editor;
+use crate::engine::{State, Step};
+use crate::model::Question;
+use crate::store::Run;
+use crate::text::{printable, shell_word};
+
+/// What follows its grounds. `is_awaited` if the run's process stays for the answer.
+pub fn text(run: &Run, state: &State, step: Step, question: &Question, is_awaited: bool) -> String {
+    let id = state[step].id();
+    let mut text = String::new();
+    if let Some(paths) = editor::paths(run, state, step) {
+        text += &format!("  Before you answer, you may edit {paths}\n");
+    }
+    let choices = question.choices.join(", ");
+    text += &format!("? {id}: {} [{choices}]\n", question.text.trim());
+    if is_awaited {
+        let answer = shell_word(&format!("{id}=CHOICE"));
+        text += &format!("  Waiting for `flow answer {} {answer}`\n", run.id);
+    }
+    printable(&text)
+}
