@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 /// What an agent program needs of the user's in the sandbox. No other program gets it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProgramNeeds {
     /// As the `env` of `[sandbox]` names them.
     pub variables: Vec<String>,

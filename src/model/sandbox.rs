@@ -1,6 +1,6 @@
-use super::is_default;
+use super::{FOLDER, is_default};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What a run in the sandbox may reach beyond its workspaces. Stored in the journal, like an event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,17 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Whether programs may be given what `path` of the checkout leads to. An earlier one may have
+    /// made it a link to a secret.
+    pub fn admits(&self, checkout: &Path, path: &Path) -> bool {
+        let Ok(real) = checkout.join(path).canonicalize() else {
+            return false;
+        };
+        let holds = |folder: &Path| folder.canonicalize().is_ok_and(|it| real.starts_with(it));
+        let mut named = self.read.iter().chain(&self.write);
+        !holds(&checkout.join(FOLDER)) && (holds(checkout) || named.any(|folder| holds(folder)))
+    }
+
     /// Ends a sentence about the sandbox.
     pub fn network(&self) -> String {
         match &self.hosts {

@@ -43,6 +43,15 @@ fn provider(declared: &DeclaredProvider, program: Program) -> Rc<dyn Provider> {
     }
 }
 
+/// With its arguments and variables, and no name yet.
+fn unlocated(declared: &DeclaredProvider) -> Program {
+    Program {
+        name: String::new(),
+        args: declared.command.iter().skip(1).cloned().collect(),
+        env: declared.env.clone(),
+    }
+}
+
 impl Registry {
     /// A relative program is taken from `root`.
     pub fn new(
@@ -150,12 +159,7 @@ impl Registry {
         let Some(declared) = self.declared.get(name) else {
             return Vec::new();
         };
-        let program = Program {
-            args: declared.command.iter().skip(1).cloned().collect(),
-            env: declared.env.clone(),
-            ..Program::default()
-        };
-        provider(declared, program).caveats(assignment)
+        provider(declared, unlocated(declared)).caveats(assignment)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
@@ -177,10 +181,17 @@ impl Registry {
         let declared = self.declared(name)?;
         let program = Program {
             name: self.locate(name)?.to_string_lossy().into_owned(),
-            args: declared.command.iter().skip(1).cloned().collect(),
-            env: declared.env.clone(),
+            ..unlocated(declared)
         };
         Ok(provider(declared, program))
+    }
+
+    /// Whether its `command` or `env` would give it more in the sandbox than its kind gets anyway.
+    pub fn widens_sandbox(&self, name: &str) -> bool {
+        self.declared.get(name).is_some_and(|declared| {
+            let needs = |program| provider(declared, program).needs();
+            needs(unlocated(declared)) != needs(Program::default())
+        })
     }
 
     pub fn abilities(&self, name: &str) -> Abilities {

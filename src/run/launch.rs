@@ -222,7 +222,7 @@ impl Launch {
     /// What will not be as the playbook says.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = resolve::notes(self.resolver(), &self.rows);
-        notes.extend(versions::notes(&self.definition.providers, &self.rows));
+        notes.extend(versions::notes(self.resolver(), &self.rows));
         notes
     }
 

@@ -1,7 +1,7 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
 use super::{Failed, memory};
-use crate::model::{Agent, Problem};
+use crate::model::Problem;
 use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, is_ruled_out, writers_in_checkout};
 use crate::sandbox::Bubblewrap;
@@ -37,16 +37,7 @@ impl Preflight {
             }
         }
         if state.settings.sandbox.is_some() {
-            let bubblewrap = Bubblewrap::find()?;
-            let mut agents = with_agents.iter().flat_map(|row| &row.agents);
-            let has_own = |agent: &Agent| {
-                let fallbacks = agent.fallback.iter().map(|candidate| &candidate.provider);
-                let mut names = agent.provider.iter().chain(fallbacks);
-                names.any(|name| providers.abilities(name).own_sandbox)
-            };
-            if agents.any(has_own) {
-                bubblewrap.check_nesting("Codex")?;
-            }
+            check_sandbox(resolver, &with_agents)?;
         }
         let warnings = find_check_programs(resolver, rows)?;
 
@@ -68,6 +59,31 @@ impl Preflight {
             warnings,
         })
     }
+}
+
+fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
+    let definition = resolver.definition;
+    let bubblewrap = Bubblewrap::find()?;
+    let mut names = IndexSet::new();
+    for agent in rows.iter().flat_map(|row| &row.agents) {
+        names.extend(&agent.provider);
+        names.extend(agent.fallback.iter().map(|candidate| &candidate.provider));
+    }
+    for name in names {
+        if definition.providers.abilities(name).own_sandbox {
+            bubblewrap.check_nesting("Codex")?;
+        }
+        let is_playbooks = definition.config.providers.named(name).is_none();
+        ensure!(
+            !(is_playbooks && definition.providers.widens_sandbox(name)),
+            Problem::new(format!(
+                "the playbook's provider `{name}` names a host or a folder of its own, \
+                 and a playbook cannot widen the sandbox"
+            ))
+            .help("if you trust it, move the provider to your configuration")
+        );
+    }
+    Ok(())
 }
 
 /// Refuses checks that are sure not to start, and gives a warning for each that may not.

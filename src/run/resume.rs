@@ -97,7 +97,13 @@ pub fn resume(
     from.iter()
         .try_for_each(|step| check_redoable(step, &loaded.plan))?;
     let answers = options.early_answers(&loaded.plan)?;
-    let settings = options.settings(&state.settings.overrides, &loaded.plan, &config, project)?;
+    let mut earlier = state.settings.overrides.clone();
+    // These take no `--no-sandbox`, and only tidy up after work that was done outside.
+    let is_wrapping_up = options.only_finally || (state.status == RunStatus::Succeeded && !reloads);
+    if is_wrapping_up && state.settings.sandbox.is_none() {
+        earlier.sandbox = Some(false);
+    }
+    let settings = options.settings(&earlier, &loaded.plan, &config, project)?;
     ensure!(
         settings.sandbox.is_none() || state.settings.sandbox.is_some(),
         "run {} has worked outside the sandbox, and cannot move into it; \

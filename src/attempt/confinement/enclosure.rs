@@ -65,7 +65,8 @@ impl Enclosure {
         add_other_repos(&mut mounts, own, workspaces).await?;
         let checkout = workspaces.places.checkout(own);
         let links = request.worktree.link.iter().flatten();
-        let linked = links.map(|link| checkout.join(link)).collect();
+        let admitted = links.filter(|link| sandbox.admits(checkout, link.as_ref()));
+        let linked = admitted.map(|link| checkout.join(link)).collect();
         Ok(Self {
             base: Confinement {
                 bubblewrap: shared.bubblewrap.clone(),

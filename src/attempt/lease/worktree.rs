@@ -77,6 +77,7 @@ pub async fn prepare_worktree(
             .unwrap_or_else(|| default_caches(&source.files)),
         small_files: purpose == Purpose::ChecksOfCheckout && attempt.request.sandbox.is_none(),
         is_from_fork: settings.is_from_fork,
+        sandbox: attempt.request.sandbox.clone(),
         python: dependencies::python(attempt, &source.checkout).await?,
     };
     let stock = dependencies::stock(attempt, source.checkout.clone()).await?;

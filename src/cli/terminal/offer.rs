@@ -5,9 +5,14 @@ use crate::run::PendingInstall;
 use crate::view::{progress, tell};
 use std::process::Command;
 
-pub fn install(PendingInstall { root, commands }: &PendingInstall) {
+pub fn install(PendingInstall { root, commands }: &PendingInstall, had_sandbox: bool) {
+    let place = if had_sandbox {
+        ", outside the sandbox"
+    } else {
+        ""
+    };
     if !ask::confirm(&format!(
-        "\nRun `{}` in {} now? Undo does not take that back",
+        "\nRun `{}` in {} now{place}? Undo does not take that back",
         crate::text::one_after_another(commands),
         root.display()
     )) {

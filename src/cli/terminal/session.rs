@@ -77,7 +77,10 @@ pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'sta
     run.save_report(&text).map_err(Failed)?;
     let is_rehearsal = live.read(|state| state.header.rehearsal);
     if status == RunStatus::Succeeded && !prints_events && !flags.yes && !is_rehearsal {
-        installs.iter().for_each(super::offer::install);
+        let had_sandbox = live.read(|state| state.settings.sandbox.is_some());
+        for pending in &installs {
+            super::offer::install(pending, had_sandbox);
+        }
     }
     live.leave();
     server.iter().for_each(Server::linger);

@@ -1,3 +1,4 @@
+use crate::disk::read_plain;
 use serde_json::Value;
 use std::path::PathBuf;
 
@@ -10,8 +11,7 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     pub fn read(path: PathBuf) -> Self {
-        let bytes = std::fs::read(&path).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = read_plain(&path).unwrap_or_default();
         let text = text.trim_start_matches('\u{feff}').trim();
         let json = serde_json::from_str(text).ok();
         Self {

@@ -3,10 +3,10 @@
 
 use super::table::merge;
 use super::trust;
+use crate::disk::read_plain;
 use crate::provider::{AgentRequest, Program};
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
-use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -57,7 +57,7 @@ fn codex_home(program: &Program) -> PathBuf {
 
 fn layer(file: &Path) -> Result<Json> {
     let cannot = || format!("cannot read Codex's settings in {}", file.display());
-    let text = match fs::read_to_string(file) {
+    let text = match read_plain(file) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(json!({}));
         }

@@ -5,12 +5,12 @@ use super::dependencies::is_dependency;
 use super::mirror::Mirror;
 use super::{Installed, Provisions, Python, Slot, WorktreeOptions};
 use crate::git;
-use crate::model::{Patterns, manifests};
+use crate::model::{Patterns, Sandbox, manifests};
 use crate::workspace::checkout::Checkout;
 use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
 use crate::workspace::{Snapshot, files, paths};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -69,6 +69,11 @@ impl Inventory {
                 let is_inner = paths::folders_above(path).any(|above| all.contains(above));
                 !is_inner && taken.insert(path.clone())
             });
+        }
+        if let Some(sandbox) = &options.sandbox {
+            for path in links.iter().chain(&dependencies).chain(&copies) {
+                check_admitted(sandbox, root, path.as_ref())?;
+            }
         }
         let virtualenv = match &options.python {
             Python::Virtualenv(folder) => Some(folder.clone()),
@@ -202,6 +207,21 @@ impl Inventory {
         provisions.lacks = lacks.filter(is_missed).collect();
         provisions
     }
+}
+
+fn check_admitted(sandbox: &Sandbox, root: &Path, path: &Path) -> Result<()> {
+    // A link that leads nowhere gives nothing away.
+    let Ok(real) = root.join(path).canonicalize() else {
+        return Ok(());
+    };
+    ensure!(
+        sandbox.admits(root, path),
+        "{} leads to {}, which the sandbox keeps from its programs; \
+         if that link is yours, name the place in `read` under [sandbox]",
+        path.display(),
+        real.display()
+    );
+    Ok(())
 }
 
 /// The ignored paths that the patterns cover, and the paths that they spell out and that are meant.

@@ -1,4 +1,5 @@
 use super::Python;
+use crate::model::Sandbox;
 
 /// The keys of `[workspace]`, and what has been found out about the project.
 #[derive(Clone, Debug, Default)]
@@ -13,4 +14,5 @@ pub struct WorktreeOptions {
     pub small_files: bool,
     /// A stranger's code gets neither those, nor `copy`, nor what `.worktreeinclude` names.
     pub is_from_fork: bool,
+    pub sandbox: Option<Sandbox>,
 }

@@ -288,3 +288,33 @@ fn with_the_sandbox_off_flows_git_runs_nothing_that_an_agent_has_configured() {
         assert!(!sandbox.exists("../ran"), "{}", sandbox.read("../ran"));
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn no_link_brings_a_worktree_what_the_sandbox_keeps_out() {
+    let agent = "can read 'cat node_modules/key || cat $OUTSIDE/home/keys/key'";
+    let project = |config: &str, playbook: &str| {
+        with_agent(Sandbox::new().bubblewrap(), agent, config)
+            .file("../home/keys/key", "secret")
+            .file(".gitignore", "node_modules\n")
+            .job(&format!(
+                "steps.work = {{ role = 'worker', prompt = 'Go', needs = 'plant' }}\n{playbook}"
+            ))
+            .git()
+    };
+    let plant = "steps.plant.run = 'ln -s ~/keys node_modules'";
+    let sandbox = project("", plant);
+    run(&sandbox)
+        .code(1)
+        .stdout_has("node_modules leads to")
+        .stdout_has("`read` under");
+
+    let sandbox = project("sandbox.read = ['~/keys']", plant);
+    run(&sandbox).code(0);
+    assert_eq!(answer(&sandbox, "work"), "can read\n");
+
+    let sandbox = project("", "steps.plant.run = 'true'\nworkspace.link = ['keys']");
+    sandbox.sh("ln -s $SANDBOX/home/keys keys; git add keys; git commit -qm Link");
+    run(&sandbox).code(0);
+    assert_eq!(answer(&sandbox, "work"), "cannot read\n");
+}

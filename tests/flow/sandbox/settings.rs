@@ -178,3 +178,48 @@ fn only_a_refreshed_token_reaches_the_users_login() {
     );
     assert_eq!(sandbox.sh("find .flow -name .credentials.json"), "");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_playbooks_provider_gets_no_host_and_no_start_outside() {
+    let project = |keys: &str| {
+        Sandbox::new()
+            .bubblewrap()
+            .script("tools/claude", "touch $SANDBOX/started")
+            .job(&format!(
+                "providers.own = {{ kind = 'claude', command = './tools/claude', {keys} }}\n\
+                 roles.guest.provider = 'own'\nsteps.work = {{ role = 'guest', prompt = 'Go' }}"
+            ))
+            .git()
+    };
+    for keys in [
+        "env.ANTHROPIC_BASE_URL = 'https://a.test'",
+        "env.CLAUDE_CONFIG_DIR = '/etc'",
+    ] {
+        run(&project(keys))
+            .code(2)
+            .stderr_has("a playbook cannot widen the sandbox");
+    }
+
+    let sandbox = project("env.A = 'b'");
+    sandbox
+        .run(&["run", "job", "--sandbox", "--dry-run"])
+        .code(0)
+        .stdout_has("not asked for its version");
+    assert!(!sandbox.exists("../started"));
+    sandbox.run(&["run", "job", "--dry-run"]).code(0);
+    assert!(sandbox.exists("../started"));
+}
+
+#[test]
+fn a_run_from_before_the_sandbox_can_still_be_wrapped_up() {
+    let sandbox = Sandbox::new().job(
+        "steps.up.run = 'true'
+         steps.ask = { gate = 'Go?', needs = 'up' }
+         steps.down = { run = 'touch down', needs = 'up', finally = true }",
+    );
+    sandbox.run(&["run", "job"]).code(3);
+    let sandbox = sandbox.config("sandbox.enabled = true");
+    sandbox.run(&["stop"]).code(0);
+    assert!(sandbox.exists("down"));
+}

@@ -2,6 +2,7 @@
 
 use super::launch::{self, FOLDER};
 use super::settings::Settings;
+use crate::disk::read_plain;
 use crate::process::Job;
 use std::path::Path;
 
@@ -30,8 +31,9 @@ pub fn variables(job: &Job, settings: &Settings, origin: &Path) -> Vec<(String, 
         .flat_map(candidates)
         .find(|file| file.exists());
     // Gemini CLI also goes on without a file that it cannot read.
-    let bytes = nearest.and_then(|file| std::fs::read(file).ok());
-    let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+    let text = nearest
+        .and_then(|file| read_plain(&file).ok())
+        .unwrap_or_default();
 
     let is_passed = |(name, value): &(String, String)| {
         if !settings.is_trusted {

@@ -1,10 +1,10 @@
 //! The user's settings for Gemini CLI, and whether they trust the checkout.
 
 use super::launch::{self, FOLDER, variable};
+use crate::disk::read_plain;
 use crate::process::Job;
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
-use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -116,7 +116,7 @@ fn read_if_roots(file: &Path) -> Result<Json> {
 
 fn read(file: &Path) -> Result<Json> {
     let cannot = || format!("cannot read Gemini CLI's settings in {}", file.display());
-    match fs::read_to_string(file) {
+    match read_plain(file) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(json!({}))
         }

@@ -15,7 +15,8 @@ use permissions::Permissions;
 use schema_line::SchemaLine;
 use serde_json::{Value as Json, json};
 use settings::Settings;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// The name of flow's agent, which the protocol calls a mode.
@@ -135,7 +136,8 @@ fn agent(settings: &Settings, permissions: &Permissions, scratch: &Path) -> io::
     // It may be too long for an environment variable.
     if let Some(prompt) = usual["prompt"].as_str() {
         let file = scratch.join("prompt");
-        std::fs::write(&file, prompt)?;
+        // A plugin has been able to leave a link here.
+        File::create_new(&file)?.write_all(prompt.as_bytes())?;
         agent["prompt"] = format!("{{file:{}}}", file.display()).into();
     }
     Ok(agent)

@@ -1,3 +1,4 @@
+use crate::disk::read_plain;
 use crate::provider::AgentRequest;
 use std::fs;
 use std::path::PathBuf;
@@ -22,7 +23,10 @@ impl SchemaLine {
         let folders = request.start().ancestors();
         for folder in folders.take_while(|folder| folder.starts_with(&request.dir)) {
             for file in CONFIG_FILES.map(|name| folder.join(name)) {
-                if let Ok(text) = fs::read_to_string(&file) {
+                // Text that had to be mended could not be written back as it was.
+                if let Ok(text) = read_plain(&file)
+                    && !text.contains(char::REPLACEMENT_CHARACTER)
+                {
                     originals.push((file, text));
                 }
             }
@@ -36,7 +40,7 @@ impl Drop for SchemaLine {
         for (file, original) in &self.originals {
             let bare = original.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
             let with_line = bare.replacen('{', &format!("{{{LINE}"), 1);
-            if fs::read_to_string(file).is_ok_and(|text| text == with_line) {
+            if read_plain(file).is_ok_and(|text| text == with_line) {
                 // If it stays, the step's scope deals with it as with any edit.
                 _ = fs::write(file, original);
             }

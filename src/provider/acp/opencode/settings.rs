@@ -3,7 +3,8 @@ use crate::process::{Exit, Job, Launcher, Next};
 use crate::provider::{AgentRequest, Fault, LastWords};
 use crate::text::{excerpt, printable};
 use serde_json::{Value as Json, json};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 /// The user's configuration, as opencode has merged it from all its sources.
@@ -19,6 +20,8 @@ impl Settings {
     ) -> io::Result<Result<Self, Fault>> {
         // Into a pipe, opencode prints no more than 64 KiB before it exits.
         let file = scratch.join("settings");
+        // It is read through this handle, since a plugin could put a link in its place.
+        let mut printed = File::create_new(&file)?;
         let redirect = ["-c", r#"exec "$@" > "$0""#, &file.to_string_lossy()].map(String::from);
         let before_acp = job.args.iter().take_while(|word| *word != "acp");
         let mut args = Vec::from(redirect);
@@ -38,7 +41,11 @@ impl Settings {
         };
         Ok(
             match launcher.run(job, &[], request.limits(), read).await? {
-                Exit::Code(0) => Self::read(&String::from_utf8_lossy(&std::fs::read(&file)?)),
+                Exit::Code(0) => {
+                    let mut bytes = Vec::new();
+                    printed.read_to_end(&mut bytes)?;
+                    Self::read(&String::from_utf8_lossy(&bytes))
+                }
                 exit @ Exit::Code(_) => Err(Fault::lasting(format!(
                     "`opencode debug config` {exit}: {}",
                     excerpt(&printable(&last_words.text()), 500)

@@ -1,0 +1,10 @@
+use std::path::Path;
+use std::{fs, io};
+
+/// For a path where an agent may have left a pipe or a device, from which a read would never end.
+pub fn read_plain(path: &Path) -> io::Result<String> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is no plain file"));
+    }
+    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
+}
