@@ -223,7 +223,7 @@ impl Dispatcher {
             self.live
                 .read(|state| self.starting_points.note_landed(state, step));
         }
-        Ok(())
+        lander.clear().await
     }
 
     /// Frees the workspaces of `playbook` steps that have failed or are being redone.

@@ -112,6 +112,12 @@ impl Lander<'_> {
         })
     }
 
+    /// Removes the files that the last landing has displaced, now that its end is recorded.
+    pub async fn clear(&self) -> Result<()> {
+        let landing = self.landing(PathBuf::new(), Vec::new());
+        blocking(move || landing.clear()).await
+    }
+
     /// A person may stop the run, or send the step back, while its files are made ready.
     fn is_wanted(&self, step: Step) -> bool {
         self.recorder
@@ -221,9 +227,7 @@ async fn stage(mut landing: Landing, stop: CancelFlag) -> Result<Staged> {
         }
         landing.changes = fit.changes;
         // The first error is the one to tell, and the run's end removes what is left.
-        landing
-            .stage(&stop)
-            .inspect_err(|_| _ = landing.abandon())?;
+        landing.stage(&stop).inspect_err(|_| _ = landing.clear())?;
         Ok(Staged::Ready(landing))
     })
     .await

@@ -184,6 +184,7 @@ impl Reverser<'_> {
     fn commit(&self, landing: &Landing) -> Result<Option<Obstruction>> {
         let report = landing.commit().map_err(Failed)?;
         self.recorder.warn_all(report.leftovers.warnings())?;
+        landing.clear()?;
         Ok(report.obstruction)
     }
 }

@@ -41,7 +41,9 @@ impl Landing {
             })
     }
 
-    pub fn abandon(&self) -> Result<()> {
+    /// Must wait until the outcome is recorded, since only the staging folder tells a second
+    /// `commit` which of the user's files have had the change in them.
+    pub fn clear(&self) -> Result<()> {
         remove_all(&self.staging)
     }
 
@@ -60,7 +62,6 @@ impl Landing {
         if obstruction.is_some() {
             self.move_out(&mut leftovers)?;
         }
-        remove_all(&self.staging)?;
         Ok(LandingReport {
             obstruction,
             leftovers,
@@ -90,10 +91,13 @@ impl Landing {
         let reversed: Vec<Change> = self.changes.iter().map(Change::reversed).collect();
         for (number, change) in deletions_first(&reversed) {
             let staged = self.staged(number);
-            let was_swapped = self.blobs.is_made(change, &staged)?;
+            let mark = staged.with_extension("swapped");
+            let was_swapped = mark.exists() || self.blobs.is_made(change, &staged)?;
             if self.swap(change, &staged, leftovers)? || !was_swapped {
                 continue;
             }
+            // The merged version is about to replace the displaced one, which was the only sign.
+            fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
             let current = self.blobs.take(&self.dir.join(&change.path))?;
             let is_out = match merge::rebase(&self.blobs, change, current)? {
                 Some(merged) => self.swap(&merged, &staged, leftovers)?,
@@ -199,4 +203,41 @@ fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)>
             .filter(move |(_, change)| change.after.is_none() == is_deletion)
     };
     with(true).chain(with(false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_landing_whose_end_was_not_recorded_comes_out_of_a_file_that_the_user_has_saved() {
+        let scratch = tempfile::tempdir().unwrap();
+        let blobs = Blobs(scratch.path().join("blobs"));
+        let file = scratch.path().join("text");
+        let version = |text: &str| {
+            fs::write(&file, text).unwrap();
+            blobs.take(&file).unwrap()
+        };
+        let change = Change {
+            path: "text".into(),
+            after: version("1\n2\n3\n4\nagent\n"),
+            before: version("1\n2\n3\n4\n"),
+            empty_folder: None,
+        };
+        let landing = Landing {
+            blobs,
+            dir: scratch.path().into(),
+            staging: scratch.path().join("staging"),
+            changes: vec![change],
+        };
+        landing.stage(&CancelFlag::default()).unwrap();
+        assert!(landing.commit().unwrap().obstruction.is_none());
+
+        fs::write(&file, "user\n1\n2\n3\n4\nagent\n").unwrap();
+        // The recovery may be cut short too.
+        for _ in 0..2 {
+            assert!(landing.commit().unwrap().obstruction.is_some());
+            assert_eq!(fs::read_to_string(&file).unwrap(), "user\n1\n2\n3\n4\n");
+        }
+    }
 }

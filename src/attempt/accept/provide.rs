@@ -133,7 +133,9 @@ async fn bring_over(attempt: &Attempt<'_>, locks: Vec<Change>) -> Result<()> {
     };
     let report = blocking(move || {
         landing.stage(&CancelFlag::default())?;
-        landing.commit()
+        let report = landing.commit()?;
+        landing.clear()?;
+        Ok(report)
     })
     .await?;
     for warning in report.leftovers.warnings() {
