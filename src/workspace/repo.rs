@@ -40,6 +40,19 @@ impl Repo {
         }))
     }
 
+    /// The object stores of other repos that this one reads, as after `git clone --reference`.
+    pub fn borrowed_objects(&self) -> Result<Vec<PathBuf>> {
+        if !self.common_dir.join("objects/info/alternates").exists() {
+            return Ok(Vec::new());
+        }
+        let args = ["-c", "core.quotePath=false", "count-objects", "-v"];
+        let counts = self.git.text(&args)?;
+        let stores = counts
+            .lines()
+            .filter_map(|line| line.strip_prefix("alternate: "));
+        Ok(stores.map(PathBuf::from).collect())
+    }
+
     /// Gives another git folder this one's settings and rules.
     pub fn share_rules(&self, git_dir: &Path, overrides: &str) -> Result<()> {
         let include = format!(

@@ -77,10 +77,13 @@ impl Tree {
     }
 
     /// Where the checkout's repo keeps its objects and its settings.
-    pub fn git_folders(&self) -> Vec<PathBuf> {
-        let repo = self.checkout.repo.iter();
-        repo.flat_map(|repo| [repo.git_dir.clone(), repo.common_dir.clone()])
-            .collect()
+    pub fn git_folders(&self) -> Result<Vec<PathBuf>> {
+        let Some(repo) = &self.checkout.repo else {
+            return Ok(Vec::new());
+        };
+        let mut folders = repo.borrowed_objects()?;
+        folders.extend([repo.git_dir.clone(), repo.common_dir.clone()]);
+        Ok(folders)
     }
 
     fn lock_cache(&self) -> MutexGuard<'_, SnapshotCache> {

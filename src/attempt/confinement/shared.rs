@@ -42,7 +42,7 @@ impl SharedMounts {
         }
         for &repo in &repos {
             // Each worktree borrows the objects of its checkout.
-            for folder in workspaces.checkout(repo).await?.git_folders() {
+            for folder in workspaces.checkout(repo).await?.git_folders()? {
                 mounts.read(&folder);
             }
         }

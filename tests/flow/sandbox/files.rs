@@ -87,6 +87,34 @@ fn an_agent_has_its_workspace_what_it_is_given_and_nothing_else() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn git_works_in_a_clone_that_borrows_its_objects() {
+    for_each_user(|sandbox| {
+        let agent = indoc! {r#"
+            can "use git" "git show HEAD:a"
+            can "read the lender's files" "cat $OUTSIDE/café/a"
+            echo new > a
+        "#};
+        let sandbox = with_agent(sandbox, agent, "")
+            .job(WRITER)
+            .file("a", "old\n")
+            .git();
+        sandbox.sh("git clone -q --no-local . ../café
+            git clone -q --shared ../café ../between
+            rm -rf .git/objects/??
+            echo ../../../between/.git/objects > .git/objects/info/alternates");
+        sandbox
+            .run(&["run", "job", "--sandbox", "--branch-name", "work"])
+            .code(0);
+        assert_eq!(
+            answer(&sandbox, "work"),
+            "can use git\ncannot read the lender's files\n"
+        );
+        assert_eq!(sandbox.sh("git show work:a"), "new\n");
+    });
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn judges_checks_commands_setup_and_install_are_held_too() {
     for_each_user(|sandbox| {
         let probe = "! cat ~/.ssh/key && echo $0 >> ~/seen/list";
