@@ -123,18 +123,25 @@ impl RunFolder {
 
     /// The end of a log, which is empty if nothing was written to it.
     pub fn tail(&self, name: &str, limit: u64) -> String {
+        let start = self.size(name).saturating_sub(limit);
+        let bytes = self.piece(name, start, limit).unwrap_or_default();
+        let cut = if start > 0 { "…" } else { "" };
+        format!("{cut}{}", String::from_utf8_lossy(&bytes))
+    }
+
+    /// Up to `limit` bytes of a log from `start` on.
+    pub fn piece(&self, name: &str, start: u64, limit: u64) -> std::io::Result<Vec<u8>> {
+        let mut file = self.open(name)?;
         let mut bytes = Vec::new();
-        let start = self.open(name).and_then(|mut file| {
-            let start = file.metadata()?.len().saturating_sub(limit);
-            file.seek(SeekFrom::Start(start))?;
-            file.take(limit).read_to_end(&mut bytes)?;
-            Ok(start)
-        });
-        let text = String::from_utf8_lossy(&bytes);
-        match start {
-            Ok(1..) => format!("…{text}"),
-            _ => text.into_owned(),
-        }
+        file.seek(SeekFrom::Start(start))?;
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Zero for a log that nothing was written to.
+    pub fn size(&self, name: &str) -> u64 {
+        let file = self.open(name).and_then(|file| file.metadata());
+        file.map_or(0, |file| file.len())
     }
 
     /// Another repo's paths begin with its name.

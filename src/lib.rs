@@ -24,6 +24,7 @@ mod team_tools;
 mod template;
 mod text;
 mod view;
+mod web;
 mod workspace;
 
 use std::process::ExitCode;

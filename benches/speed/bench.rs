@@ -1,6 +1,7 @@
 //! A folder to measure in, and how to measure.
 
 use crate::processes::Processes;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -86,6 +87,15 @@ impl Bench {
             std::thread::sleep(Duration::from_millis(10));
         }
         running
+    }
+
+    /// Starts a server, and gives the rest of the line in which it prints `sign`.
+    pub fn start_until(&self, words: &[&str], sign: &str) -> (Running, String) {
+        let mut child = self.command(words).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+        let mut lines = lines.map(Result::unwrap);
+        let rest = lines.find_map(|line| Some(line.split_once(sign)?.1.to_owned()));
+        (Running(child), rest.unwrap())
     }
 
     pub fn has_recorded(&self, event: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Prints the table of docs/benchmarks.md. Run it with benches/run.
 
 mod bench;
+mod browser;
 mod detached;
 mod landing;
 mod large;
@@ -10,11 +11,12 @@ mod sandbox;
 mod schedule;
 mod steps;
 mod waiting;
+mod web;
 mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 17] = [
+    let benchmarks: [(&str, fn()); 19] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -32,6 +34,8 @@ fn main() {
         ("detach", detached::start),
         ("detach-waiting", detached::waiting),
         ("branches", detached::ten_at_once),
+        ("web", web::live_run),
+        ("web-diff", web::diff),
     ];
     let names = benchmarks.map(|(name, _)| name);
     let words: Vec<String> = std::env::args()

@@ -32,6 +32,15 @@ impl Project {
         Self { cwd, root, user }
     }
 
+    /// The same user's project at `root`.
+    pub fn another(&self, root: &Path) -> Self {
+        Self {
+            cwd: root.into(),
+            root: root.into(),
+            user: self.user.clone(),
+        }
+    }
+
     pub fn folder(&self) -> PathBuf {
         self.root.join(FOLDER)
     }

@@ -30,10 +30,7 @@ impl State {
             Some(attempt) if repeated => attempt.ended = None,
             _ => {
                 node.attempts.reserve_exact(1);
-                node.attempts.push(AttemptRecord {
-                    started: at,
-                    ended: None,
-                });
+                node.attempts.push(AttemptRecord::new(at));
             }
         }
         Ok(())
@@ -53,6 +50,9 @@ impl State {
         self.spending.add(usage);
         let node = &mut self[step];
         node.spending.add(usage);
+        if let (Some(attempt), Some(cost)) = (node.attempts.last_mut(), usage.cost) {
+            *attempt.cost.get_or_insert(0.0) += cost;
+        }
         if judge {
             return;
         }
@@ -82,12 +82,17 @@ impl State {
         );
         let has_strayed = !measure.strayed.is_empty();
         if was_in_worktree {
+            // A worktree's measure holds the work of the earlier attempts too.
+            let earlier = self[step].detail().kept.iter().map(Change::reversed);
+            let own = earlier.chain(measure.changes.iter().cloned());
+            self.note_changes(step, &own.collect::<Vec<_>>());
             let detail = self[step].detail_mut();
             detail.patch.clone_from(&measure.patch);
             if is_wanted {
                 detail.kept.clone_from(&measure.changes);
             }
         } else {
+            self.note_changes(step, &measure.changes);
             self.deliver(step, measure.changes.clone());
             if has_strayed && self[step].terms().scope().is_none() {
                 self.note_stray(step);
@@ -106,7 +111,15 @@ impl State {
         }
     }
 
+    fn note_changes(&mut self, step: Step, changes: &[Change]) {
+        self.measures += 1;
+        if let Some(attempt) = self[step].attempts.last_mut() {
+            attempt.changes = net(attempt.changes.iter().chain(changes));
+        }
+    }
+
     pub(super) fn amend(&mut self, step: Step, changes: &[Change]) {
+        self.note_changes(step, changes);
         if !self[step].terms().isolated {
             self.deliver(step, changes.into());
         } else if self[step].phase == Phase::Running {
@@ -180,6 +193,7 @@ impl State {
                 &Outcome::Interrupted
             };
             attempt.ended = Some((at, recorded.clone()));
+            attempt.verdicts = verdicts.to_vec();
         }
         if !is_wanted {
             return Ok(());

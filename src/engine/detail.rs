@@ -57,7 +57,7 @@ pub struct Detail {
     pub offences: Vec<Measure>,
     /// What the steps inside a `playbook` step that is one writer have put in its workspace.
     pub gathered: Vec<Delta>,
-    /// The record that put its latest question.
+    /// The record that put its latest question, or made it fail.
     pub asked: u64,
     pub messages: Vec<Message>,
     /// The record of the last message that its agent has been given.

@@ -48,6 +48,7 @@ mod tests;
 mod transition;
 
 pub use action::Action;
+pub use attempt_record::AttemptRecord;
 pub use branch_state::BranchState;
 pub use feedback::{Feedback, Miss, USER};
 pub use handover::Handover;

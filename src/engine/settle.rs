@@ -129,7 +129,8 @@ impl State {
         }
     }
 
-    pub(super) fn revise_target(&self, step: Step) -> Option<Step> {
+    /// The step that gets the work back from this one.
+    pub fn revise_target(&self, step: Step) -> Option<Step> {
         let target = self.find(self[step].spec.revise.as_deref()?)?;
         (self[target].parent == self[step].parent).then_some(target)
     }

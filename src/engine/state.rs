@@ -59,6 +59,8 @@ pub struct State {
     pub undone: bool,
     /// Goes up whenever a step's result is forgotten.
     pub resets: u64,
+    /// Goes up whenever a step's changes are measured.
+    pub measures: u64,
 
     pub(super) nodes: Vec<StepState>,
     pub(super) by_id: HashMap<String, Step>,
@@ -207,6 +209,11 @@ impl State {
                     .unwrap_or(at_work)
             }
         }
+    }
+
+    /// Whether its process has died, and nothing has taken it on since.
+    pub fn has_crashed(&self) -> bool {
+        self.status == RunStatus::Interrupted && !self.is_finished
     }
 
     /// Whether the step was at work when the run's process ended.

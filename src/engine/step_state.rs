@@ -127,7 +127,7 @@ impl StepState {
         self.delta(self.detail().kept.clone())
     }
 
-    pub(super) fn delta(&self, changes: Vec<Change>) -> Delta {
+    pub fn delta(&self, changes: Vec<Change>) -> Delta {
         Delta {
             step: self.id().into(),
             repo: self.terms().repo.clone(),

@@ -12,6 +12,10 @@ impl State {
         let was_settled = self[step].phase.is_settled();
         self.step_count += usize::from(phase != Phase::Retired);
         self.step_count -= usize::from(self[step].phase != Phase::Retired);
+        if phase == Phase::Blocked {
+            // An answer to the step's last failure is none to this one.
+            self[step].detail_mut().asked = self.records + 1;
+        }
         self[step].phase = phase;
         self.index(step, true);
 

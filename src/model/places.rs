@@ -1,4 +1,4 @@
-use super::{Header, Placement};
+use super::{Header, Placement, SCRATCH};
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +48,13 @@ impl Places {
         std::iter::once(None)
             .chain(others)
             .map(|repo| self.root(repo))
+    }
+
+    /// For what is only needed while a step is at work in a repo.
+    pub fn scratch(&self, repo: Option<&str>) -> PathBuf {
+        let position = repo.and_then(|name| self.repos.get_index_of(name));
+        let number = position.map_or(0, |position| position + 1);
+        self.run.join(SCRATCH).join(number.to_string())
     }
 
     /// The path of a file in the run's folder, as a template or an agent gets it.

@@ -8,8 +8,8 @@ use crate::config::Project;
 use crate::engine::{State, Step};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Answer, EDITED, Event, choice, log_name};
-use crate::resolve::{self, Resolver};
-use crate::store::control::Order;
+use crate::resolve::{self, Definition, Resolver};
+use crate::store::control::{Edit, Order};
 use crate::store::{Journal, Run};
 use anyhow::{Context, Result, bail, ensure};
 
@@ -23,12 +23,37 @@ pub fn take_edits_before(run: &Run, journal: &mut Journal, order: &Order) -> Res
     if edited.is_empty() {
         return Ok(());
     }
-    let definition = kept_definition(&Project::here()?, run, &journal.state.sources)?;
+    let definition = definition(run, &journal.state)?;
     for (step, content) in edited {
         let resolver = Resolver::new(&definition, &journal.state);
         journal.record(take_by_hand(resolver, gate, step, content)?)?;
     }
     ensure_still_open(&journal.state, gate)
+}
+
+/// Of a run that no process owns, in whichever project it is.
+pub fn definition(run: &Run, state: &State) -> Result<Definition> {
+    let project = Project::here()?.another(run.project());
+    kept_definition(&project, run, &state.sources)
+}
+
+/// Refuses an edit that would write over one that the person has not seen.
+pub fn take_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
+    let state = resolver.state;
+    let is_open =
+        |&gate: &Step| state.question(gate).is_some() && state[gate].detail().asked == edit.asked;
+    let gate = state.find(&edit.gate).filter(is_open);
+    let gate = gate.with_context(|| format!("`{}` has been answered meanwhile", edit.gate))?;
+    let step = offered(state, gate).find(|&step| state[step].id() == edit.step);
+    let step = step
+        .with_context(|| format!("`{}` does not offer `{}` for editing", edit.gate, edit.step))?;
+    let folder = &resolver.definition.folder;
+    ensure!(
+        digest(&folder.read(&answer_of(state, step)?.file)?) == edit.digest,
+        "the answer of `{}` has changed since you began; copy your text, and edit it again",
+        edit.step
+    );
+    take(resolver, gate, step, edit.text.into_bytes())
 }
 
 /// Keeps a copy of each edit by hand that a redo is about to write over. The agent is shown it.

@@ -1,6 +1,6 @@
 use super::early_answers::EarlyAnswers;
 use super::recorder::{Observer, Recorder};
-use super::{orders, team};
+use super::{edits, orders, team};
 use crate::engine::{State, Step};
 use crate::git::REPO_VARIABLES;
 use crate::model::Event;
@@ -109,6 +109,10 @@ impl LiveRun {
     pub fn obey(&self, order: Order) -> Result<String> {
         if let Order::Team { step, call } = order {
             return team::serve(&self.recorder, &self.definition, &step, call);
+        }
+        if let Order::Edit(edit) = order {
+            let event = self.resolve(|resolver| edits::take_edit(resolver, edit))?;
+            return self.recorder.record(event).map(|_| String::new());
         }
         let event = self.read(|state| orders::event_for(state, order.clone()))?;
         self.take_edits_before(&order)?;

@@ -56,7 +56,7 @@ pub use launch::Launch;
 pub use live_run::{LiveRun, OwnedRun};
 pub use meant::{Intent, find_meant};
 pub use options::{Options, limits};
-pub use orders::{deliver, find_step};
+pub use orders::{MAX_MESSAGE, deliver, find_step};
 pub use own_steps::refuse_own_steps;
 pub use rehearsal::RehearsalRun;
 pub use resume::{Resumption, resume};

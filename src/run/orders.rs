@@ -1,10 +1,11 @@
 //! Turns what people ask of a run into events: an answer, a message or a stop.
 
 use super::EarlyAnswer;
-use super::edits::take_edits_before;
+use super::edits::{definition, take_edit, take_edits_before};
 use super::recover::end_survivors;
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
+use crate::resolve::Resolver;
 use crate::store::control::{self, Order};
 use crate::store::{Journal, Run};
 use crate::text::some_of;
@@ -33,6 +34,11 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
         run.id,
         status.name()
     );
+    if let Order::Edit(edit) = order {
+        let definition = definition(run, &journal.state)?;
+        journal.record(take_edit(Resolver::new(&definition, &journal.state), edit)?)?;
+        return Ok(false);
+    }
     let event = event_for(&journal.state, order.clone())?;
     take_edits_before(run, &mut journal, &order)?;
     journal.record(event)?;
@@ -65,7 +71,7 @@ pub fn event_for(state: &State, order: Order) -> Result<Event> {
             reason: Halt::Stopped,
         }),
         Order::Tell { step, text } => message_event(state, USER, &step, &text),
-        Order::Team { .. } => bail!("the run has ended"),
+        Order::Team { .. } | Order::Edit(_) => bail!("the run has ended"),
     }
 }
 

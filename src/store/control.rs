@@ -26,6 +26,8 @@ pub enum Order {
         note: Option<String>,
         asked: Option<u64>,
     },
+    /// Replaces an answer that a gate offers for editing.
+    Edit(Edit),
     Stop,
     Tell {
         step: String,
@@ -36,6 +38,17 @@ pub enum Order {
         step: String,
         call: TeamCall,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Edit {
+    pub gate: String,
+    /// The record that put the gate's question.
+    pub asked: u64,
+    pub step: String,
+    /// Of the answer that the person began with.
+    pub digest: String,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -32,7 +33,7 @@ pub struct History {
 }
 
 impl History {
-    fn path() -> Result<PathBuf> {
+    pub fn path() -> Result<PathBuf> {
         Ok(state_folder()?.join("history.jsonl"))
     }
 
@@ -89,6 +90,11 @@ impl History {
     fn insert(&mut self, summary: RunSummary) {
         self.runs
             .insert((summary.id.clone(), summary.began), summary);
+    }
+
+    /// Those that have had a run, and may be gone by now.
+    pub fn projects(&self) -> BTreeSet<PathBuf> {
+        self.runs.values().map(RunSummary::project).collect()
     }
 
     /// The runs that were active since then, oldest first, as they stand now. `known` are runs

@@ -36,6 +36,11 @@ impl Run {
         }
     }
 
+    /// The folder that holds its `.flow/runs/`.
+    pub fn project(&self) -> &Path {
+        self.dir.ancestors().nth(3).unwrap_or(&self.dir)
+    }
+
     /// Its id without the date and the time.
     pub fn slug(&self) -> &str {
         self.id.splitn(3, '-').last().unwrap_or_default()
@@ -133,6 +138,11 @@ impl Run {
     pub fn is_live(&self) -> bool {
         File::open(self.path(LOCK))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Returns once no process owns the run.
+    pub fn wait_until_ownerless(&self) {
+        _ = File::open(self.path(LOCK)).and_then(|file| file.lock_shared());
     }
 
     /// Says in the locked tree which run has it.

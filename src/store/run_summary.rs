@@ -3,7 +3,7 @@ use crate::engine::State;
 use crate::model::RunStatus;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// What a list of runs says of one. It is a stored format: see docs/journal.md before changing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,9 +71,8 @@ impl RunSummary {
         Run::new(self.dir.clone(), self.id.clone())
     }
 
-    /// The folder that holds its `.flow/runs/`.
-    pub fn project(&self) -> &Path {
-        self.dir.ancestors().nth(3).unwrap_or(&self.dir)
+    pub fn project(&self) -> PathBuf {
+        self.run().project().into()
     }
 
     pub fn is_active_since(&self, time: Timestamp) -> bool {

@@ -3,7 +3,7 @@
 use super::markdown::{escape, table};
 use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
-use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus};
+use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict};
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
 use indexmap::IndexSet;
@@ -31,6 +31,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
         ("Failures", report.failures()),
         ("Fallbacks", report.fallbacks()),
         ("Criteria", report.criteria()),
+        ("Missed by earlier attempts", report.earlier_misses()),
         ("Files changed", report.changes()),
         ("Work that has not landed", report.kept()),
         ("Ignored files, which do not land", report.aside()),
@@ -325,21 +326,10 @@ impl Report<'_> {
     fn criteria(&self) -> String {
         let describe = |&step: &Step| {
             let node = &self.state[step];
-            let verdicts = node.verdicts.iter().map(|verdict| {
-                let is_routine =
-                    verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
-                let evidence = if is_routine {
-                    String::new()
-                } else {
-                    format!(" ({})", excerpt(&verdict.evidence, 400))
-                };
-                format!(
-                    "{}, {}: {}{evidence}",
-                    node.id(),
-                    verdict.result.name(),
-                    verdict.criterion
-                )
-            });
+            let verdicts = node
+                .verdicts
+                .iter()
+                .map(|verdict| verdict_line(node.id(), verdict));
             // A branch that the playbook did not take leaves nothing unchecked.
             let is_untaken = matches!(&node.phase, Phase::Skipped(_)) && node.attempts.is_empty();
             let is_unchecked =
@@ -368,6 +358,20 @@ impl Report<'_> {
                 .chain(passed)
                 .flat_map(|step| describe(&step)),
         )
+    }
+
+    /// What the attempts before each step's last have missed.
+    fn earlier_misses(&self) -> String {
+        let mut lines = Vec::new();
+        for node in self.nodes() {
+            for (attempt, number) in node.attempts.iter().zip(1..node.attempts.len()) {
+                let name = format!("{}, attempt {number}", node.id());
+                let verdicts = attempt.verdicts.iter();
+                let misses = verdicts.filter(|verdict| verdict.result == Ruling::Failed);
+                lines.extend(misses.map(|verdict| verdict_line(&name, verdict)));
+            }
+        }
+        list(lines.into_iter())
     }
 
     fn changes(&self) -> String {
@@ -439,4 +443,15 @@ impl Report<'_> {
             .join("\n\n"),
         )
     }
+}
+
+fn verdict_line(of: &str, verdict: &Verdict) -> String {
+    let is_routine = verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
+    let evidence = if is_routine {
+        String::new()
+    } else {
+        format!(" ({})", excerpt(&verdict.evidence, 400))
+    };
+    let result = verdict.result.name();
+    format!("{of}, {result}: {}{evidence}", verdict.criterion)
 }

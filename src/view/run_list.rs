@@ -4,6 +4,7 @@ use super::words::{self, line};
 use crate::store::RunSummary;
 use crate::text::{cost, count, some_of};
 use serde_json::{Value as Json, json};
+use std::path::Path;
 use std::time::Duration;
 
 pub fn row(run: &RunSummary) -> Vec<String> {
@@ -26,8 +27,11 @@ pub fn row(run: &RunSummary) -> Vec<String> {
 
 /// The same, after the name of its project's folder.
 pub fn row_with_project(run: &RunSummary) -> Vec<String> {
-    let project = run.project().file_name().unwrap_or_default();
-    [vec![line(&project.to_string_lossy(), 40)], row(run)].concat()
+    [vec![line(&project_name(&run.project()), 40)], row(run)].concat()
+}
+
+pub fn project_name(root: &Path) -> String {
+    root.file_name().unwrap_or_default().display().to_string()
 }
 
 fn remark(run: &RunSummary) -> String {

@@ -72,7 +72,7 @@ impl Blobs {
     }
 
     /// `None` if its bytes are not here.
-    pub(super) fn size(&self, blob: &Blob) -> Option<u64> {
+    pub fn size(&self, blob: &Blob) -> Option<u64> {
         Stat::at(&self.path(blob)).map(|stat| stat.size)
     }
 

@@ -20,15 +20,19 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
-        let repo = Repo::at(root, mark)?;
-        let checkout = Self {
+    /// One that a run has opened. It writes nothing.
+    pub(super) fn opened(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
+        Ok(Self {
             root: root.into(),
-            repo,
+            repo: Repo::at(root, mark)?,
             scratch: scratch.into(),
             blobs,
             mark: mark.into(),
-        };
+        })
+    }
+
+    pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
+        let checkout = Self::opened(root, scratch, blobs, mark)?;
         match &checkout.repo {
             Some(repo) => repo.share_rules(&checkout.rules_dir(), SETTINGS),
             None => git::init(&checkout.rules_dir(), "sha1", SETTINGS),

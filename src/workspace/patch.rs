@@ -10,20 +10,26 @@ use anyhow::Result;
 /// A patch that `git apply` takes. `prefix` goes before each path. A file that a patch cannot hold
 /// is named above it.
 pub fn patch(blobs: &Blobs, changes: &[Change], prefix: &str) -> Result<Vec<u8>> {
-    let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE);
     let mut patch = Vec::new();
     let mut shown = Vec::new();
     for change in changes {
-        if change.versions().all(fits) {
+        if can_be_shown(blobs, change) {
             shown.push(change);
         } else {
             patch.extend(note(blobs, change, prefix).into_bytes());
         }
     }
     if !shown.is_empty() {
-        patch.extend(diff(blobs, &shown, prefix)?);
+        let source = format!("--src-prefix=a/{prefix}");
+        let destination = format!("--dst-prefix=b/{prefix}");
+        patch.extend(diff(blobs, &shown, &["--binary", &source, &destination])?);
     }
     Ok(patch)
+}
+
+pub(super) fn can_be_shown(blobs: &Blobs, change: &Change) -> bool {
+    let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE);
+    change.versions().all(fits)
 }
 
 fn note(blobs: &Blobs, change: &Change, prefix: &str) -> String {
@@ -39,7 +45,7 @@ fn note(blobs: &Blobs, change: &Change, prefix: &str) -> String {
 }
 
 /// Has git compare two indexes in a throwaway repo.
-fn diff(blobs: &Blobs, changes: &[&Change], prefix: &str) -> Result<Vec<u8>> {
+pub(super) fn diff(blobs: &Blobs, changes: &[&Change], options: &[&str]) -> Result<Vec<u8>> {
     // A run must not fail for want of a temporary folder.
     let scratch = Temporary::new("patch")
         .or_else(|error| Temporary::inside(&blobs.0, "patch").map_err(|_| error))?;
@@ -55,17 +61,8 @@ fn diff(blobs: &Blobs, changes: &[&Change], prefix: &str) -> Result<Vec<u8>> {
 
     let after = git.env("GIT_INDEX_FILE", scratch.path().join("after"));
     fill_index(&after, changes, |change| &change.after)?;
-    let source = format!("--src-prefix=a/{prefix}");
-    let destination = format!("--dst-prefix=b/{prefix}");
-    after.bytes(&[
-        "diff-index",
-        "--cached",
-        "--binary",
-        "--find-renames",
-        &source,
-        &destination,
-        &old_tree,
-    ])
+    let compare = ["diff-index", "--cached", "--find-renames"];
+    after.bytes(&[&compare[..], options, &[&old_tree]].concat())
 }
 
 /// Puts one side of each change into git's index.

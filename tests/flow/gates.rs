@@ -220,3 +220,18 @@ fn a_step_cannot_answer_its_own_runs_gate() {
         .says("that is for a person");
     assert_eq!(sandbox.steps(), "gate:waiting sly:failed");
 }
+
+#[test]
+fn the_bell_rings_and_notify_is_called_at_a_question_and_at_the_end() {
+    let sandbox = Sandbox::new()
+        .config("notify = 'echo \"$FLOW_EVENT: $FLOW_MESSAGE\" >> $SANDBOX/notices'")
+        .job("steps.a.gate = 'Go $(now)?'");
+    let mut terminal = sandbox.in_terminal(&["run", "job"]);
+    terminal.expect("stop ›");
+    crate::support::wait_until("the first notice", || sandbox.exists("../notices"));
+    assert!(terminal.press("a\n").wait().success() && terminal.raw().contains('\x07'));
+    assert_eq!(
+        sandbox.read("../notices"),
+        "question: a: Go $(now)?\nsucceeded: job succeeded\n"
+    );
+}

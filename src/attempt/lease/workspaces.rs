@@ -60,7 +60,7 @@ impl Workspaces {
     pub async fn checkout(&self, repo: Option<&str>) -> Result<Tree> {
         let open = || {
             let root = self.places.checkout(repo).to_owned();
-            let scratch = self.scratch(repo);
+            let scratch = self.places.scratch(repo);
             let blobs = self.folder.blobs();
             let mark = unsupervised_mark(&self.folder.owner());
             blocking(move || Tree::open(&root, &scratch, blobs, &mark))
@@ -74,15 +74,9 @@ impl Workspaces {
         cell.get_or_try_init(open).await.cloned()
     }
 
-    fn scratch(&self, repo: Option<&str>) -> PathBuf {
-        let position = repo.and_then(|name| self.places.repos.get_index_of(name));
-        let number = position.map_or(0, |position| position + 1);
-        self.folder.scratch().join(number.to_string())
-    }
-
     /// The git folder through which a run on a branch commits.
     pub fn stage_folder(&self, repo: Option<&str>) -> PathBuf {
-        self.scratch(repo).join("stage")
+        self.places.scratch(repo).join("stage")
     }
 
     /// The tree of a run on a branch. `None` if it has none, or that is gone or not filled yet.

@@ -1,6 +1,5 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::document::{self, Diagnostics};
 use crate::playbook::Library;
 use crate::view::words::line;
 use crate::view::{self, table};
@@ -20,22 +19,11 @@ pub fn run(_: Args, project: &Project) -> Result<u8> {
         view::tell(view::progress::warning(&format!("{error:#}")));
     }
     let row = |(name, path): (String, PathBuf)| {
-        let file = library
-            .read(&path)
-            .ok()
-            .flatten()
-            .and_then(|source| document::parse(&source, &mut Diagnostics::default()));
-        let description = match &file {
-            Some(file) => file
-                .get("description")
-                .and_then(|description| description.as_str())
-                .unwrap_or_default(),
-            None => "cannot be read: see `flow check`",
-        };
+        let description = library.description(&path);
         vec![
             style(line(&name, 60)).bold().to_string(),
             style(library.origin(&path)).dim().to_string(),
-            line(description, 300),
+            line(&description, 300),
         ]
     };
     view::print(table::wrap_last(

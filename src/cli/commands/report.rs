@@ -26,7 +26,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let state = run.state()?;
     match args.format {
         Format::Markdown => print_markdown(&report::markdown(&run, &state)),
-        Format::Html => view::print(web::report(&run, &state)?),
+        Format::Html => view::print(web::saved::report(&run, &state)?),
         Format::Json => print_json(&json::report(&run, &state)),
     }
     Ok(SUCCESS)

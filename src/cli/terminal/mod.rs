@@ -17,6 +17,5 @@ mod print;
 pub mod rehearse;
 pub mod session;
 pub mod trial;
-pub mod web;
 
 pub use print::{print_json, print_markdown};

@@ -5,13 +5,14 @@ use super::notify::Notifier;
 use super::print_markdown;
 use crate::cli::arguments::Flags;
 use crate::cli::exit::{SUCCESS, exit_status};
+use crate::config::Project;
 use crate::engine::State;
 use crate::model::{Record, RunStatus};
 use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, detach, drive};
-use crate::store::{Run, Runs};
+use crate::store::Run;
 use crate::view::tmux::{self, Panes};
-use crate::view::web::Server;
 use crate::view::{self, progress, report};
+use crate::web::{Reach, Server};
 use anyhow::Result;
 use std::rc::Rc;
 
@@ -111,12 +112,10 @@ fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
 }
 
 fn open_web(run: &Run) -> Option<Server> {
-    let server = super::web::serve(
-        Runs {
-            dir: run.dir.parent()?.into(),
-        },
-        None,
-    );
+    let reach = Reach::Run(run.id.clone());
+    // A rehearsal's project is not the one that flow was started in.
+    let project = Project::here().map(|here| here.another(run.project()));
+    let server = project.and_then(|project| Server::start(project, reach, 0));
     let server = server
         .inspect_err(|error| {
             view::tell(progress::warning(&format!(

@@ -3,6 +3,7 @@ use super::roots::Roots;
 use super::{Origin, unknown};
 use crate::config::Project;
 use crate::document::read_text;
+use crate::document::{self, Diagnostics};
 use crate::model::{Problem, Source};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -214,6 +215,17 @@ impl Library {
             }
         }
         found.into_iter().collect()
+    }
+
+    /// What a playbook says that it is for, without checking it.
+    pub fn description(&self, path: &Path) -> String {
+        let source = self.read(path).ok().flatten();
+        let parse = |source| document::parse(&source, &mut Diagnostics::default());
+        let Some(file) = source.and_then(parse) else {
+            return "cannot be read: see `flow check`".into();
+        };
+        let description = file.get("description").and_then(|value| value.as_str());
+        description.unwrap_or_default().into()
     }
 
     /// Passes over the files in `including`, so that an override can extend what it overrides.

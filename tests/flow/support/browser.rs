@@ -1,9 +1,12 @@
 //! Headless Chromium, driven through WebDriver.
 
-use super::{Background, Sandbox, wait_for};
+use super::{Background, Sandbox, wait, wait_for};
 use serde_json::{Value, json};
 use std::process::Command;
 
+const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
+
+/// The test fails at its end if the page has had an error.
 pub struct Browser {
     session: String,
     _driver: Background,
@@ -62,7 +65,10 @@ impl Sandbox {
         let url = format!("http://127.0.0.1:{port}/session");
         let opened = post(
             &url,
-            &json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}}),
+            &json!({"capabilities": {"alwaysMatch": {
+                "goog:chromeOptions": {"args": flags},
+                "goog:loggingPrefs": {"browser": "SEVERE"},
+            }}}),
         );
         Browser {
             session: format!(
@@ -86,60 +92,188 @@ impl Browser {
         self
     }
 
+    pub fn back(&self) -> &Self {
+        self.command("back", json!({}));
+        self
+    }
+
+    pub fn reload(&self) -> &Self {
+        self.command("refresh", json!({}));
+        self
+    }
+
+    /// Opens a tab, and goes to it.
+    pub fn new_tab(&self) -> &Self {
+        let opened = self.command("window/new", json!({"type": "tab"}));
+        self.command("window", json!({"handle": opened["handle"]}));
+        self
+    }
+
+    /// Calls a method of the Chrome DevTools Protocol.
+    #[track_caller]
+    pub fn devtools(&self, method: &str, parameters: Value) -> &Self {
+        let reply = self.command(
+            "goog/cdp/execute",
+            json!({"cmd": method, "params": parameters}),
+        );
+        assert!(reply["error"].is_null(), "{reply}");
+        self
+    }
+
+    #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
-        self.command(
-            "execute/sync",
-            json!({"script": format!("return {expression}"), "args": []}),
-        )
+        let script = json!({"script": format!("return {expression}"), "args": []});
+        let value = self.command("execute/sync", script);
+        assert!(value["stacktrace"].is_null(), "{}", value["message"]);
+        value
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, condition: &str) -> &Self {
+        self.wait(condition, || {
+            (self.evaluate(condition) == true).then_some(())
+        });
+        self
+    }
+
+    #[track_caller]
+    fn wait<T>(&self, what: &str, probe: impl FnMut() -> Option<T>) -> T {
+        let Some(found) = wait::poll(probe) else {
+            let page =
+                self.evaluate("location.hash + '\\n' + document.body.innerText.slice(0, 3000)");
+            let page = page.as_str().unwrap_or_default().replace('\n', " | ");
+            panic!("gave up waiting: {what}\n{page}\n{:?}", self.errors())
+        };
+        found
+    }
+
+    /// The text of each element that fits.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let all = format!("document.querySelectorAll({})", json!(selector));
+        serde_json::from_value(self.evaluate(&format!("[...{all}].map(one => one.textContent)")))
+            .unwrap()
     }
 
     /// The element that fits `selector` and holds `text`.
-    fn find(&self, selector: &str, text: &str) -> Option<String> {
+    fn find(&self, selector: &str, text: &str) -> Option<Value> {
         let found = self.evaluate(&format!(
             "[...document.querySelectorAll({})].find(one => one.textContent.includes({}))",
             json!(selector),
             json!(text)
         ));
-        found["element-6066-11e4-a52e-4f735466cecf"]
-            .as_str()
-            .map(Into::into)
+        found[ELEMENT].is_string().then_some(found)
     }
 
     #[track_caller]
     pub fn sees(&self, selector: &str, text: &str) -> &Self {
-        wait_for(&format!("{selector} shows {text:?}"), || {
+        self.wait(&format!("{selector} shows {text:?}"), || {
             self.find(selector, text)
         });
         self
     }
 
-    /// Tries again if the page has been redrawn meanwhile.
     #[track_caller]
-    fn act(&self, selector: &str, text: &str, action: &str, body: &Value) -> &Self {
-        let done = || {
-            self.command(
-                &format!("element/{}/{action}", self.find(selector, text)?),
-                body.clone(),
-            )
-            .as_null()
-        };
-        wait_for(&format!("{selector} with {text:?} takes {action}"), done);
+    pub fn sees_no(&self, selector: &str, text: &str) -> &Self {
+        let is_gone = || self.find(selector, text).is_none().then_some(());
+        self.wait(&format!("no {selector} shows {text:?}"), is_gone);
+        self
+    }
+
+    /// Waits until it is there and enabled.
+    #[track_caller]
+    fn target(&self, selector: &str, text: &str) -> Value {
+        let enabled = format!(":is({selector}):not(:disabled)");
+        self.wait(&format!("{selector} with {text:?} can be used"), || {
+            self.find(&enabled, text)
+        })
+    }
+
+    /// It tries only once, as a person would.
+    #[track_caller]
+    fn act(&self, selector: &str, text: &str, action: &str, body: Value) -> &Self {
+        let target = self.target(selector, text);
+        let path = format!("element/{}/{action}", target[ELEMENT].as_str().unwrap());
+        let reply = self.command(&path, body);
+        assert!(
+            reply.is_null(),
+            "{selector} with {text:?}: {}",
+            reply["message"]
+        );
         self
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str, text: &str) -> &Self {
-        self.act(selector, text, "click", &json!({}))
+        self.act(selector, text, "click", json!({}))
     }
 
     #[track_caller]
     pub fn press(&self, selector: &str, text: &str, keys: &str) -> &Self {
-        self.act(selector, text, "value", &json!({"text": keys}))
+        self.act(selector, text, "value", json!({"text": keys}))
+    }
+
+    /// Sends keys to whatever has the focus.
+    pub fn keys(&self, keys: &str) -> &Self {
+        let stroke =
+            |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        self.perform("key", keys.chars().flat_map(stroke).collect())
+    }
+
+    #[track_caller]
+    pub fn point_at(&self, selector: &str, text: &str) -> &Self {
+        self.perform("pointer", vec![self.movement(selector, text, 0)])
+    }
+
+    /// Drags from the middle of an element to so many pixels left of that.
+    #[track_caller]
+    pub fn select(&self, selector: &str, text: &str, pixels: i32) -> &Self {
+        let [down, up] =
+            ["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0}));
+        let [from, to] = [0, -pixels].map(|x| self.movement(selector, text, x));
+        self.perform("pointer", vec![from, down, to, up])
+    }
+
+    #[track_caller]
+    fn movement(&self, selector: &str, text: &str, x: i32) -> Value {
+        let origin = self.target(selector, text);
+        json!({"type": "pointerMove", "origin": origin, "x": x, "y": 0, "duration": 0})
+    }
+
+    /// Each is `pointerDown` or `pointerUp`, wherever the pointer is.
+    pub fn mouse(&self, moves: &[&str]) -> &Self {
+        let steps = moves.iter().map(|kind| json!({"type": kind, "button": 0}));
+        self.perform("pointer", steps.collect())
+    }
+
+    /// Turns the wheel over an element.
+    #[track_caller]
+    pub fn scroll(&self, selector: &str, pixels: i32) -> &Self {
+        let origin = self.target(selector, "");
+        let turn = json!({"type": "scroll", "origin": origin, "x": 0, "y": 0, "deltaX": 0, "deltaY": pixels});
+        self.perform("wheel", vec![turn])
+    }
+
+    fn perform(&self, device: &str, actions: Vec<Value>) -> &Self {
+        let source = json!({"type": device, "id": device, "actions": actions});
+        let reply = self.command("actions", json!({"actions": [source]}));
+        assert!(reply.is_null(), "{}", reply["message"]);
+        self
+    }
+
+    /// Those of scripts and of the page's policy, and not those of requests.
+    fn errors(&self) -> Vec<Value> {
+        let log = self.command("se/log", json!({"type": "browser"}));
+        let mut errors = log.as_array().cloned().unwrap_or_default();
+        errors.retain(|entry| entry["source"] != "network");
+        errors
     }
 }
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        let errors = (!std::thread::panicking()).then(|| self.errors());
         _ = http().delete(&self.session).call();
+        let errors = errors.unwrap_or_default();
+        assert!(errors.is_empty(), "{errors:#?}");
     }
 }

@@ -1,0 +1,94 @@
+//! The web view, in a real browser.
+
+use crate::bench::{Bench, Running, flow, median, row, seconds};
+use crate::browser::Browser;
+use crate::waiting::{SETTLING, cpu_row};
+use serde_json::Value;
+use std::time::Duration;
+
+const ROUNDS: usize = 11;
+
+/// The server, and the address of the only run.
+fn serve(bench: &Bench) -> (Running, String) {
+    let (server, rest) = bench.start_until(&[flow(), "ui"], "http://");
+    let runs = bench.path(".flow/runs").read_dir().unwrap().flatten();
+    let run = runs.filter(|run| run.path().is_dir()).last().unwrap();
+    (
+        server,
+        format!("http://{rest}#run={}", run.file_name().display()),
+    )
+}
+
+fn opening_row(work: &str, browser: &Browser, address: &str, condition: &str) {
+    let open = |_| {
+        browser.open(address);
+        browser.drawn(condition)[0]
+    };
+    let time = median((0..ROUNDS).map(open).collect());
+    row([work, &seconds(time), "", "", "within 1 s"], time < 1.0);
+}
+
+pub fn live_run() {
+    let bench = Bench::new();
+    let mut playbook = String::from("steps.g0.gate = 'Go?'\n");
+    for number in 1..=ROUNDS {
+        let needs = number - 1;
+        playbook += &format!("steps.g{number} = {{ gate = 'Go?', needs = 'g{needs}' }}\n");
+    }
+    for number in ROUNDS + 1..1000 {
+        playbook += &format!("steps.s{number}.run = 'true'\n");
+    }
+    bench.write("job.toml", &playbook);
+    let _run = bench.run_until("asked", &[]);
+    while bench.journal().matches("\"event\":\"ended\"").count() < 999 - ROUNDS {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let (server, address) = serve(&bench);
+    let browser = Browser::start(&bench);
+    let is_whole = "document.querySelectorAll('a.row').length == 1000";
+    opening_row(
+        "The web view opens a live run of 1,000 steps",
+        &browser,
+        &address,
+        is_whole,
+    );
+
+    let delay = |number: usize| {
+        std::thread::sleep(SETTLING);
+        let shows = format!("document.querySelector('.banner').textContent.includes('g{number} ')");
+        let [_, shown] = std::thread::scope(|threads| {
+            let drawn = threads.spawn(|| browser.drawn(&shows));
+            bench.time(&[flow(), "answer", &format!("g{}=approve", number - 1)]);
+            drawn.join().unwrap()
+        });
+        let last: Value = serde_json::from_str(bench.journal().lines().last().unwrap()).unwrap();
+        let at: jiff::Timestamp = last["at"].as_str().unwrap().parse().unwrap();
+        shown - at.as_duration().as_secs_f64()
+    };
+    let time = median((1..=ROUNDS).map(delay).collect());
+    let work = "An event of that run, from the journal to the screen";
+    row([work, &seconds(time), "", "", "within 0.2 s"], time < 0.2);
+
+    std::thread::sleep(SETTLING * 4);
+    cpu_row("of `flow ui`, with that page open", &server.processes());
+}
+
+pub fn diff() {
+    let bench = Bench::new();
+    let work =
+        "for n in $(seq 50); do seq -f \"let value_%g = compute(value, $n);\" 100 > $n.rs; done";
+    let step = format!("steps.a = {{ role = 'r', prompt = 'Go', env.WORK = '{work}' }}");
+    bench.write(
+        "job.toml",
+        &format!("roles.r.tools = ['read', 'edit']\n{step}"),
+    );
+    bench.commit();
+    bench.time(&[flow(), "run", "job.toml"]);
+    let (_server, address) = serve(&bench);
+    opening_row(
+        "The web view opens a diff of 5,000 lines in 50 files",
+        &Browser::start(&bench),
+        &format!("{address}&tab=Changes"),
+        "document.querySelectorAll('.line.added').length == 5000",
+    );
+}

@@ -1,0 +1,164 @@
+//! What a run, a step or an attempt has changed, file by file.
+
+use super::attempt::record;
+use crate::disk::Temporary;
+use crate::engine::{Phase, Place, State, Step};
+use crate::model::{Blob, Change, Delta, FileMode, Kind, RunStatus, net};
+use crate::store::Run;
+use crate::workspace::{Blobs, FileDiff, file_diffs, peek};
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+
+/// Of the text that comes with the list. A file that does not fit is listed, and sent on request.
+const MAX_TEXT: usize = 2 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Whose {
+    Run,
+    Step(Step),
+    Attempt(Step, u32),
+}
+
+/// With `only`, it is that one file, however long.
+pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Result<Json> {
+    let mut deltas = match whose {
+        Whose::Run => state.ledger.clone(),
+        Whose::Step(step) => state.earlier_deltas(step),
+        Whose::Attempt(..) => Vec::new(),
+    };
+    let at_work = |step: Step| writes_now(state, step);
+    let writer = match whose {
+        Whose::Run => None,
+        Whose::Step(step) => Some(step),
+        Whose::Attempt(step, number) => (number == state[step].attempt_count()).then_some(step),
+    };
+    let writer = writer.filter(|&step| at_work(step));
+    match whose {
+        Whose::Run => {}
+        Whose::Step(step) if writer.is_none() => deltas.push(state[step].unlanded_delta()),
+        // A worktree's base is from before the kept work was put back, so that is seen too.
+        Whose::Step(_) => {}
+        Whose::Attempt(step, number) => {
+            let changes = match writer {
+                Some(_) => state[step]
+                    .detail()
+                    .kept
+                    .iter()
+                    .map(Change::reversed)
+                    .collect(),
+                None => record(state, step, number)
+                    .context("the step has no such attempt")?
+                    .changes
+                    .clone(),
+            };
+            deltas.push(state[step].delta(changes));
+        }
+    }
+    let Some(writer) = writer else {
+        return describe(&run.blobs(), &deltas, only);
+    };
+
+    let scratch = Temporary::new("changes")?;
+    let blobs = Blobs(scratch.path().into());
+    let earlier = deltas.iter().flat_map(|delta| &delta.changes);
+    for blob in net(earlier).iter().flat_map(Change::versions) {
+        // One that is not kept is reported as such.
+        _ = std::fs::copy(run.blobs().path(blob), blobs.path(blob));
+    }
+    deltas.push(so_far(run, state, writer, &blobs)?);
+    let mut described = describe(&blobs, &deltas, only)?;
+    described["is_unfinished"] = true.into();
+    Ok(described)
+}
+
+/// Whether its changes are still to be measured.
+fn writes_now(state: &State, step: Step) -> bool {
+    let node = &state[step];
+    let is_at_work = node.phase == Phase::Running || node.spec.kind == Kind::Playbook;
+    state.status == RunStatus::Running
+        && is_at_work
+        && node.terms().scope().is_some()
+        && node.detail().placement.is_some()
+}
+
+fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> {
+    let node = &state[step];
+    let repo = node.terms().repo.as_deref();
+    let mut places = state.places(&run.dir);
+    // A step inside a `playbook` step that is one writer works where that does.
+    if let Place::Inside(group) = state.place(step)
+        && let Some(outer) = &state[group].detail().placement
+        && outer.worktree.is_some()
+    {
+        places
+            .trees
+            .insert(node.terms().repo.clone(), outer.clone());
+    }
+    let placement = node.detail().placement.iter();
+    let changes = placement.map(|placement| peek(&places, repo, placement, blobs));
+    Ok(node.delta(changes.collect::<Result<Vec<_>>>()?.concat()))
+}
+
+fn describe(blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json> {
+    let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
+    for delta in deltas {
+        let changes = repos.entry(delta.repo.as_deref()).or_default();
+        changes.extend(&delta.changes);
+    }
+    let mut room = if only.is_some() { usize::MAX } else { MAX_TEXT };
+    let mut files = Vec::new();
+    for (repo, changes) in repos {
+        let prefix = repo.map(|name| format!("{name}/")).unwrap_or_default();
+        let mut diffs = file_diffs(blobs, &net(changes))?;
+        diffs.retain(|diff| only.is_none_or(|only| only == format!("{prefix}{}", diff.path)));
+        for diff in diffs {
+            let length = diff.hunks.as_ref().map_or(0, String::len);
+            // One long file must not use up the room of many short ones.
+            let fits = length <= room / 2;
+            room -= if fits { length } else { 0 };
+            files.push(file(blobs, &diff, &prefix, fits));
+        }
+    }
+    Ok(json!({ "files": files, "is_unfinished": false }))
+}
+
+fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
+    let hunks = diff.hunks.as_deref().unwrap_or_default();
+    let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
+    let status = match (&diff.before, &diff.after) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ if diff.former_path.is_some() => "renamed",
+        _ => "changed",
+    };
+    json!({
+        "path": format!("{prefix}{}", diff.path),
+        "former_path": diff.former_path.as_ref().map(|path| format!("{prefix}{path}")),
+        "status": status,
+        "added": count('+'),
+        "removed": count('-'),
+        "note": note(blobs, diff),
+        "hunks": has_text.then_some(hunks),
+    })
+}
+
+/// What the lines do not show.
+fn note(blobs: &Blobs, diff: &FileDiff) -> Option<String> {
+    let mode = |blob: &Option<Blob>| blob.as_ref().map(|blob| blob.mode);
+    if diff.hunks.is_none() {
+        let latest = diff.after.as_ref().or(diff.before.as_ref())?;
+        return Some(match blobs.size(latest) {
+            Some(size) => format!("It is binary or too large to show: {}.", ByteSize(size)),
+            None => "flow has no copy of it to show.".into(),
+        });
+    }
+    let note = match (mode(&diff.before), mode(&diff.after)) {
+        (_, Some(FileMode::Link)) => "It is a link.",
+        (None | Some(FileMode::File), Some(FileMode::Executable)) => "It is now executable.",
+        (Some(FileMode::Executable), Some(FileMode::File)) => "It is no longer executable.",
+        _ => return None,
+    };
+    Some(note.into())
+}

@@ -1,0 +1,38 @@
+// What is being looked at. It lives in the address, so that links, the back button and a reload keep it.
+
+import { encode } from "flow/core/api.js";
+import { redraw } from "flow/core/redraw.js";
+
+/** @type {{ hash: string, values: Record<string, string | undefined> }} Every row of a long list asks for it. */
+let parsed = { hash: "", values: {} };
+
+export function place() {
+  const { hash } = location;
+  if (hash !== parsed.hash) parsed = { hash, values: Object.fromEntries(new URLSearchParams(hash.slice(1))) };
+  return parsed.values;
+}
+
+/** @param {Query} target */
+export function address(target) {
+  return `#${encode(target)}`;
+}
+
+/**
+ * A place in the run that is open.
+ * @param {Query} target
+ */
+export function inRun(target) {
+  const { project, run } = place();
+  return address({ project, run, ...target });
+}
+
+/**
+ * Changes the place without a new entry in the browser's history.
+ * @param {Query} changes
+ */
+export function amend(changes) {
+  const amended = address({ ...place(), ...changes });
+  if (amended === (location.hash || "#")) return;
+  history.replaceState(null, "", amended);
+  redraw();
+}

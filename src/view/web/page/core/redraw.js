@@ -1,0 +1,69 @@
+// Decides when the page is drawn.
+
+/** A press whose end the page never hears of must not hold it up for ever. */
+const LONGEST_PRESS = 1500;
+
+let paint = () => {};
+let isDue = false;
+let isPressed = false;
+let release = 0;
+/** @type {{ at: number, timer: number } | null} */
+let alarm = null;
+
+/** @param {() => void} painter */
+export function startDrawing(painter) {
+  paint = painter;
+  // A click only counts if the same element is under the pointer at its start and its end.
+  addEventListener("pointerdown", () => hold(LONGEST_PRESS), true);
+  for (const name of ["pointerup", "pointercancel", "change"]) addEventListener(name, () => hold(0), true);
+  // At once, since the next key may be meant for a field that the click has opened.
+  addEventListener("click", letGo);
+  redraw();
+}
+
+/** @param {number} milliseconds */
+function hold(milliseconds) {
+  isPressed = true;
+  clearTimeout(release);
+  release = setTimeout(letGo, milliseconds);
+}
+
+function letGo() {
+  isPressed = false;
+  flush();
+}
+
+function flush() {
+  if (!isDue || isPressed) return;
+  isDue = false;
+  paint();
+}
+
+export function redraw() {
+  isDue = true;
+  queueMicrotask(flush);
+}
+
+/**
+ * For what depends on the time. Only the earliest wish is kept, so each drawing makes its own again.
+ * @param {number} milliseconds
+ */
+export function redrawIn(milliseconds) {
+  const at = performance.now() + milliseconds;
+  if (alarm && alarm.at <= at) return;
+  clearTimeout(alarm?.timer);
+  const ring = () => {
+    alarm = null;
+    redraw();
+  };
+  alarm = { at, timer: setTimeout(ring, milliseconds) };
+}
+
+/**
+ * A number that goes up at this interval, for as long as the page is seen.
+ * @param {number} milliseconds
+ */
+export function beat(milliseconds) {
+  if (!document.hidden) redrawIn(milliseconds - (Date.now() % milliseconds) + 1);
+  return Math.floor(Date.now() / milliseconds);
+}

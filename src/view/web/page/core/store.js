@@ -1,0 +1,67 @@
+// Holds what the server has said, for as long as the page shows it.
+
+import { encode, lookForText } from "flow/core/api.js";
+import { redraw } from "flow/core/redraw.js";
+
+const SHORTEST_REST = 25;
+
+/**
+ * @template Data
+ * @typedef {object} Known
+ * @property {Data | null} data The last that was heard. It is the same object until it differs.
+ * @property {string} error Why the last request failed, if it did.
+ * @property {number} heardAt
+ */
+/** @typedef {Known<any> & { text: string, wanted: string, loaded: string | null, isBusy: boolean }} Entry */
+
+/** @type {Map<string, Entry>} */
+let shown = new Map();
+/** @type {Map<string, Entry>} */
+let used = new Map();
+
+/**
+ * What is known of a view. It asks again if `version` is new, and has the page drawn with the answer.
+ * @template {keyof Views} View
+ * @param {View} view
+ * @param {Query} query
+ * @param {string} version
+ * @returns {Known<Views[View]>}
+ */
+export function use(view, query, version) {
+  const key = `${view}?${encode(query)}`;
+  const blank = { data: null, error: "", heardAt: 0, text: "", wanted: version, loaded: null, isBusy: false };
+  const entry = used.get(key) ?? shown.get(key) ?? blank;
+  used.set(key, entry);
+  entry.wanted = version;
+  if (!entry.isBusy) load(entry, view, query);
+  return entry;
+}
+
+/** To be called after each drawing. */
+export function forgetUnused() {
+  [shown, used] = [used, new Map()];
+}
+
+/**
+ * @param {Entry} entry
+ * @param {keyof Views} view
+ * @param {Query} query
+ */
+async function load(entry, view, query) {
+  entry.isBusy = true;
+  while (entry.loaded !== entry.wanted) {
+    entry.loaded = entry.wanted;
+    const began = performance.now();
+    try {
+      const text = await lookForText(view, query);
+      if (text !== entry.text) Object.assign(entry, { text, data: JSON.parse(text), heardAt: Date.now() });
+      entry.error = "";
+    } catch (error) {
+      entry.error = /** @type {Error} */ (error).message;
+    }
+    redraw();
+    // However fast events come, the server gets as much rest as work.
+    await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_REST, performance.now() - began)));
+  }
+  entry.isBusy = false;
+}

@@ -1,0 +1,64 @@
+// One line on how the run stands, with the way on.
+
+import { isOnline } from "flow/core/api.js";
+import { h } from "flow/core/dom.js";
+import { inRun } from "flow/core/place.js";
+import { message, prose } from "flow/parts.js";
+import { count, someOf } from "flow/words.js";
+
+/** @import { Child } from "flow/core/dom.js" */
+
+const MAX_LINKS = 3;
+
+/**
+ * @param {Run} run
+ * @param {boolean} isStale
+ */
+export function banner(run, isStale) {
+  const asks = isOnline() && run.questions.length > 0;
+  const tone = isStale ? "stopped" : asks ? "waiting" : run.status;
+  const warnings =
+    run.warnings.length > 0 &&
+    h("a.link.warnings", { href: inRun({ tab: "Report" }) }, count(run.warnings.length, "warning"));
+  return h("div.banner", { class: tone, role: "status" }, h("div.news", news(run, isStale, asks)), warnings);
+}
+
+/**
+ * @param {Run} run
+ * @param {boolean} isStale
+ * @param {boolean} asks
+ * @returns {Child}
+ */
+function news(run, isStale, asks) {
+  if (isStale) {
+    return message(`This is the last that flow said. If the run has died, \`flow resume ${run.id}\` goes on with it.`);
+  }
+  if (asks) return [run.status === "interrupted" && "The run was interrupted. ", ...questions(run)];
+  if (run.ending) return prose(run.ending);
+  if (!run.is_live) {
+    return [`The run has ${run.status}. `, h("a.link", { href: inRun({ tab: "Changes" }) }, "Review its changes")];
+  }
+  const atWork = run.steps.filter((step) => step.attempts.at(-1)?.outcome === "running");
+  return atWork.length ? `At work: ${someOf(atWork.map((step) => step.id))}` : "The run is under way.";
+}
+
+/** @param {Run} run */
+function questions(run) {
+  const { failed = [], asking = [] } = Object.groupBy(run.questions, (one) => (one.is_failure ? "failed" : "asking"));
+  /**
+   * @param {Question[]} group
+   * @param {string} words
+   * @param {string} status
+   */
+  const links = (group, words, status) => {
+    if (group.length > MAX_LINKS) {
+      return [h("a.link", { href: inRun({ show: status, list: "" }) }, `${count(group.length, "step")} ${words}`)];
+    }
+    return group.map(({ step }) => h("a.link", { key: step, href: inRun({ step }) }, `${step} ${words}`));
+  };
+  return [
+    ...links(asking, asking.length > MAX_LINKS ? "wait for you" : "waits for you", "waiting"),
+    ...links(failed, "failed", "failed"),
+    failed.length > 1 && h("a.link.together", { href: inRun({ together: "" }) }, "Answer the failures together"),
+  ];
+}

@@ -1,0 +1,130 @@
+// A person's comments on a diff, until they are sent to the agents that wrote it.
+
+import { isOnline } from "flow/core/api.js";
+import { h } from "flow/core/dom.js";
+import { keyIn, recall, remember } from "flow/core/memory.js";
+import { inRun } from "flow/core/place.js";
+import { redraw } from "flow/core/redraw.js";
+import { confirm } from "flow/dialog.js";
+import { button } from "flow/parts.js";
+import { act, complain } from "flow/run/actions.js";
+import { count } from "flow/words.js";
+
+/** The comment whose box takes the focus when it is drawn. */
+let justAdded = "";
+
+/**
+ * @param {Run} run
+ * @returns {LineComment[]}
+ */
+export function commentsOf(run) {
+  return recall(keyIn(run, "comments"), []);
+}
+
+/**
+ * @param {Run} run
+ * @param {LineComment[]} comments
+ */
+function keep(run, comments) {
+  remember(keyIn(run, "comments"), comments);
+  redraw();
+}
+
+/**
+ * Tells which line a comment is on.
+ * @param {LineComment} comment
+ */
+export function anchorOf({ path, line, is_removed, quote }) {
+  return JSON.stringify([path, line, is_removed, quote]);
+}
+
+/**
+ * @param {Run} run
+ * @param {LineComment} comment
+ */
+export function addComment(run, comment) {
+  justAdded = anchorOf(comment);
+  if (!commentsOf(run).some((other) => anchorOf(other) === justAdded)) keep(run, [...commentsOf(run), comment]);
+}
+
+/**
+ * @param {Run} run
+ * @param {LineComment} comment
+ * @param {boolean} isAdrift Whether its line is not in this diff.
+ */
+export function commentBox(run, comment, isAdrift) {
+  const anchor = anchorOf(comment);
+  const isIt = (/** @type {LineComment} */ other) => anchorOf(other) === anchor;
+  /** @param {{ target: HTMLTextAreaElement }} event */
+  const oninput = ({ target }) =>
+    keep(
+      run,
+      commentsOf(run).map((other) => (isIt(other) ? { ...other, text: target.value } : other)),
+    );
+  const remove = () =>
+    keep(
+      run,
+      commentsOf(run).filter((other) => !isIt(other)),
+    );
+  /** @param {HTMLElement} node */
+  const placed = (node) => {
+    if (justAdded === anchor) node.focus();
+    justAdded = "";
+  };
+  return h(
+    "div.comment",
+    { key: anchor },
+    isAdrift && h("p.faint", `On line ${comment.line} of another version: `, h("code", comment.quote)),
+    h("textarea", {
+      rows: 2,
+      placeholder: "What should change here?",
+      "aria-label": "Comment",
+      value: comment.text,
+      oninput,
+      placed,
+    }),
+    button("Remove", remove),
+  );
+}
+
+/** @param {Run} run */
+export function reviewBar(run) {
+  if (!isOnline() || !run.offers.review) return null;
+  const comments = commentsOf(run).filter(({ text }) => text.trim());
+  const disabled = comments.length === 0;
+  const discard = () =>
+    confirm({
+      title: `Discard ${count(comments.length, "comment")}?`,
+      body: () => null,
+      label: "Discard",
+      act: async () => keep(run, []),
+    });
+  return h(
+    "div.toolbar.sending",
+    disabled ? h("span.faint", "Click a line's number to comment on it.") : h("b", count(comments.length, "comment")),
+    button("Discard", discard, { disabled }),
+    button("Send to the agent", () => propose(run, comments).catch((error) => complain(run, error)), {
+      class: "first",
+      disabled,
+    }),
+  );
+}
+
+/**
+ * @param {Run} run
+ * @param {LineComment[]} comments
+ */
+async function propose(run, comments) {
+  /** @type {{ effect: string, notes: string[] }} */
+  const { effect, notes } = await act(run, { action: "review", comments });
+  confirm({
+    title: `Send ${count(comments.length, "comment")}?`,
+    body: () => [h("p", effect), ...notes.map((note) => h("pre", note))],
+    label: "Send",
+    act: async () => {
+      await act(run, { action: "review", comments, agreed: effect });
+      keep(run, []);
+      location.hash = inRun({});
+    },
+  });
+}

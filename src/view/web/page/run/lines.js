@@ -1,0 +1,71 @@
+// The lines of one file's diff, with their numbers and comments.
+
+import { isOnline } from "flow/core/api.js";
+import { h } from "flow/core/dom.js";
+import { addComment, anchorOf, commentBox, commentsOf } from "flow/run/comments.js";
+
+/** @typedef {{ kind: string, text: string, before?: number, after?: number }} Line */
+
+/** @type {Record<string, string>} */
+const KINDS = { "+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark" };
+/** They make code read otherwise than it runs. */
+const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} hunks */
+function parse(hunks) {
+  let [before, after] = [0, 0];
+  return hunks
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((raw) => {
+      const kind = KINDS[raw[0]] ?? "same";
+      if (kind === "hunk") [before, after] = (raw.match(/-(\d+)\S* \+(\d+)/) ?? []).slice(1).map(Number);
+      if (kind === "hunk" || kind === "remark") return /** @type {Line} */ ({ kind, text: raw });
+      const text = raw.slice(1).replace(/\r$/, "");
+      return {
+        kind,
+        text,
+        before: kind === "added" ? undefined : before++,
+        after: kind === "removed" ? undefined : after++,
+      };
+    });
+}
+
+/** @param {string} text */
+function visible(text) {
+  return text.replace(DIRECTION_MARKS, (mark) => `‹U+${mark.charCodeAt(0).toString(16).toUpperCase()}›`);
+}
+
+/**
+ * @param {Run} run
+ * @param {string | null} step The one whose diff this is.
+ * @param {string} path
+ * @param {string} hunks
+ */
+export function lines(run, step, path, hunks) {
+  const comments = commentsOf(run).filter((comment) => comment.path === path);
+  const takesComments = isOnline() && run.offers.review;
+  const rows = () => {
+    const unplaced = new Map(comments.map((comment) => [anchorOf(comment), comment]));
+    const placed = parse(hunks).flatMap((line, index) => {
+      const { kind, before, after, text } = line;
+      const number = after ?? before;
+      if (number === undefined)
+        return [h("div.line", { class: kind }, h("span.number"), h("span.text", visible(text)))];
+
+      const blank = { path, line: number, is_removed: kind === "removed", quote: text, text: "", step };
+      const comment = unplaced.size ? unplaced.get(anchorOf(blank)) : undefined;
+      if (comment) unplaced.delete(anchorOf(comment));
+      const numbers = { "data-before": before, "data-after": after };
+      // Tab stops at a file's first line, and the arrows go on from there.
+      const action = { "data-row": true, tabindex: index === 1 ? 0 : -1, "aria-label": `Comment on line ${number}` };
+      const gutter = takesComments
+        ? h("button.number", { type: "button", ...numbers, ...action, onclick: () => addComment(run, blank) })
+        : h("span.number", numbers);
+      const row = h("div.line", { key: `${before} ${after}`, class: kind }, gutter, h("span.text", visible(text)));
+      return comment ? [row, commentBox(run, comment, false)] : [row];
+    });
+    return [[...unplaced.values()].map((comment) => commentBox(run, comment, true)), placed];
+  };
+  return h("div.lines", { inputs: [hunks, takesComments, comments.map(anchorOf).join()] }, rows);
+}

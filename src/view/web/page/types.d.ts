@@ -1,0 +1,178 @@
+// What the Rust files beside this folder give the page. Times are milliseconds since 1970.
+
+interface Listed {
+  id: string;
+  project: string;
+  project_name: string;
+  status: string;
+  playbook: string;
+  task: string;
+  /** These are missing if its journal cannot be read. */
+  began?: number;
+  branch?: string | null;
+  cost?: string;
+  /** Why it waits for a person. */
+  need?: string | null;
+  pull_requests: { number: number; url: string }[];
+}
+
+interface Inbox {
+  runs: Listed[];
+  page: number;
+  pages: number;
+  total: string;
+  is_empty: boolean;
+}
+
+interface Run extends Listed {
+  steps: Step[];
+  questions: Question[];
+  /** Why it is not going on, as HTML. */
+  ending: string;
+  offers: Offers;
+  whole_task: string;
+  progress: { done: number; all: number };
+  /** Its working time up to `now`. */
+  seconds: number;
+  now: number;
+  is_live: boolean;
+  is_scripted: boolean;
+  is_counting_down: boolean;
+  /** Whether the server ends when this run does. */
+  ends_server?: boolean;
+  records: number;
+  /** Changes whenever a diff may have. */
+  revision: number[];
+  warnings: string[];
+}
+
+interface Offers {
+  stop: boolean;
+  resume: boolean;
+  spent_limit: "budget" | "timeout" | null;
+  undo: boolean;
+  /** Paths that an undo takes back too, though no writer has changed them. */
+  suspected: string;
+  publish: boolean;
+  review: boolean;
+}
+
+interface Step {
+  id: string;
+  name: string;
+  kind: string;
+  parent: string | null;
+  depth: number;
+  needs: string[];
+  status: string;
+  takes_messages: boolean;
+  who: string;
+  note: string;
+  time: string;
+  cost: string;
+  attempts: { start: number; end: number; outcome: string }[];
+  criteria: string[];
+  owns: { edit: string[]; protect: string[]; overlaps: string[] } | null;
+}
+
+interface Question {
+  step: string;
+  asked: number;
+  text: string;
+  choices: string[];
+  /** HTML */
+  grounds: string;
+  is_failure: boolean;
+  /** The steps whose answers may be edited. */
+  editable: string[];
+}
+
+interface Attempt {
+  /** HTML */
+  answer: string;
+  brief: string;
+  /** The step's own is the empty one. */
+  logs: string[];
+  verdicts: { criterion: string; result: string; evidence: string; output: string; log: string | null }[];
+  cost: string | null;
+  failure: { reason: string; log: string | null } | null;
+}
+
+interface LogPiece {
+  start: number;
+  end: number;
+  text: string;
+  /** A last line that has not ended. */
+  rest: string;
+  has_more: boolean;
+  size: number;
+}
+
+interface ChangedFile {
+  path: string;
+  former_path: string | null;
+  status: string;
+  added: number;
+  removed: number;
+  note: string | null;
+  /** Null if it must be asked for by itself. */
+  hunks: string | null;
+}
+
+interface Changes {
+  files: ChangedFile[];
+  /** Whether a writer is still at work on them. */
+  is_unfinished: boolean;
+}
+
+interface Input {
+  name: string;
+  description: string | null;
+  default: unknown;
+  choices: string[];
+}
+
+/** By the name of each route that only reads. */
+interface Views {
+  projects: { root: string; name: string }[];
+  waiting: Listed[];
+  inbox: Inbox;
+  playbooks: { playbooks: { name: string; description: string }[]; is_repo: boolean };
+  inputs: { inputs: Input[]; uses_task: boolean };
+  run: Run;
+  attempt: Attempt;
+  log: LogPiece;
+  changes: Changes;
+  draft: { text: string; digest: string };
+  /** HTML */
+  report: string;
+  copy: Copy;
+}
+
+/** All that a server would be asked about one run. */
+interface Copy {
+  id: string;
+  saved_at: number;
+  views: Record<string, unknown>;
+}
+
+/** A line of the server's stream. The lists hold ids of runs. */
+interface News {
+  everything?: boolean;
+  failure?: string;
+  runs?: string[];
+  logs?: string[];
+}
+
+/** A person's comment on one line of a diff. */
+interface LineComment {
+  path: string;
+  line: number;
+  is_removed: boolean;
+  quote: string;
+  text: string;
+  step: string | null;
+}
+
+/** What is undefined or null is left out. */
+type Query = Record<string, string | number | null | undefined>;

@@ -1,0 +1,126 @@
+//! The routes that act on a run.
+
+use super::command;
+use super::review::{self, Comment};
+use super::site::{Site, Wanted};
+use crate::run::{deliver, refuse_own_steps};
+use crate::store::Run;
+use crate::store::control::{Edit, Order};
+use crate::text::some_of;
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    /// The same answer to each of the questions.
+    Answer {
+        questions: Vec<Shown>,
+        choice: String,
+        note: Option<String>,
+        /// Whether a run that no process drives is then resumed.
+        #[serde(default)]
+        resume: bool,
+    },
+    Edit(Edit),
+    Tell {
+        step: String,
+        text: String,
+    },
+    /// Without `agreed`, it only says what would happen.
+    Review {
+        comments: Vec<Comment>,
+        agreed: Option<String>,
+    },
+    Resume {
+        budget: Option<String>,
+        timeout: Option<String>,
+    },
+    Stop,
+    Undo,
+    Publish,
+}
+
+/// The question that a person has seen.
+#[derive(Deserialize)]
+pub struct Shown {
+    step: String,
+    asked: u64,
+}
+
+/// Gives what to tell the person.
+pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
+    let run = &site.run(wanted)?;
+    refuse_own_steps(run)?;
+    let notice = match action {
+        Action::Answer {
+            questions,
+            choice,
+            note,
+            resume,
+        } => {
+            let is_heard = answer(run, questions, &choice, note)?;
+            if resume && !is_heard {
+                command::resume(run, Vec::new())
+                    .context("the answer is kept, but the run has not resumed")?;
+            }
+            if resume || is_heard {
+                ""
+            } else {
+                "The answer is kept until the run is resumed."
+            }
+        }
+        Action::Edit(edit) => deliver(run, Order::Edit(edit)).map(|_| "")?,
+        Action::Tell { step, text } => {
+            deliver(run, Order::Tell { step, text })?;
+            "The agent gets the message through the team tools, or else with its next attempt."
+        }
+        Action::Review { comments, agreed } => return review::review(run, &comments, agreed),
+        Action::Resume { budget, timeout } => {
+            let budget = budget.map(|dollars| format!("--budget={dollars}"));
+            let timeout = timeout.map(|time| format!("--timeout={time}"));
+            command::resume(run, budget.into_iter().chain(timeout).collect()).map(|()| "")?
+        }
+        // `flow stop` would wait for the run's end, which may be this server's too.
+        Action::Stop if site.ends_with(run) => deliver(run, Order::Stop).map(|_| "")?,
+        Action::Stop => command::on_run(run, "stop", &[]).map(|_| "")?,
+        Action::Undo => command::on_run(run, "undo", &[]).map(|_| "")?,
+        Action::Publish => command::on_run(run, "pr", &[]).map(|_| "")?,
+    };
+    Ok(notice.into())
+}
+
+/// Whether a process has heard it. One question that has closed keeps no other from its answer.
+fn answer(run: &Run, questions: Vec<Shown>, choice: &str, note: Option<String>) -> Result<bool> {
+    let mut is_heard = false;
+    let mut refusals = Vec::new();
+    for Shown { step, asked } in questions {
+        let order = Order::Answer {
+            step,
+            choice: choice.into(),
+            note: note.clone(),
+            asked: Some(asked),
+        };
+        match deliver(run, order) {
+            Ok(has_owner) => is_heard = has_owner,
+            Err(refusal) => refusals.push(format!("{refusal:#}")),
+        }
+    }
+    ensure!(refusals.is_empty(), some_of(&refusals));
+    Ok(is_heard)
+}
+
+/// For scripts: one answer or a stop, as the run's socket takes it.
+pub fn order(site: &Site, wanted: &Wanted, order: Order) -> Result<Json> {
+    let run = site.run(wanted)?;
+    let is_answer = matches!(order, Order::Answer { .. });
+    ensure!(
+        is_answer || matches!(order, Order::Stop),
+        "this route can only answer and stop"
+    );
+    refuse_own_steps(&run)?;
+    let is_kept = !deliver(&run, order)? && is_answer;
+    let notice = is_kept.then(|| format!("The answer is kept. Go on with: flow resume {}", run.id));
+    Ok(notice.unwrap_or_default().into())
+}

@@ -1,0 +1,98 @@
+//! The routes that only read.
+
+use super::site::{Site, Wanted};
+use super::start;
+use crate::engine::{State, Step};
+use crate::model::{RunStatus, log_name, parts_of};
+use crate::run::find_step;
+use crate::store::{Run, Runs};
+use crate::view::web::changes::Whose;
+use crate::view::web::inbox::{Entry, Filter};
+use crate::view::web::log::Range;
+use crate::view::web::{self, attempt, changes, html, inbox, log, patches, saved};
+use crate::view::{report, run_list};
+use anyhow::{Result, bail};
+use serde_json::{Value as Json, json};
+use std::path::PathBuf;
+
+/// Of the view `runs`. The view `inbox` has them all, in pages.
+const MAX_LISTED: usize = 100;
+
+pub fn look(
+    site: &Site,
+    view: &str,
+    wanted: &Wanted,
+    filter: &Filter,
+    range: Range,
+) -> Result<Json> {
+    match view {
+        "projects" => {
+            let describe = |root: &PathBuf| json!({ "root": root.to_string_lossy(), "name": run_list::project_name(root) });
+            Ok(site.roots()?.iter().map(describe).collect())
+        }
+        "waiting" => Ok(inbox::waiting(&site.entries(&site.roots()?))),
+        "inbox" => {
+            let roots = match wanted.project {
+                Some(_) => vec![site.project(wanted)?.root],
+                None => site.roots()?,
+            };
+            Ok(inbox::list(&site.entries(&roots), filter))
+        }
+        "runs" => {
+            let runs = Runs::of(&site.project(wanted)?.root).list();
+            let latest = runs.iter().rev().take(MAX_LISTED);
+            Ok(latest.map(|run| Entry::read(run).outline).collect())
+        }
+        "playbooks" => start::playbooks(&site.project(wanted)?),
+        "inputs" => start::inputs(&site.project(wanted)?, &wanted.playbook),
+        _ => look_at_run(site, view, wanted, range),
+    }
+}
+
+fn look_at_run(site: &Site, view: &str, wanted: &Wanted, range: Range) -> Result<Json> {
+    let run = &site.run(wanted)?;
+    let state = &run.state()?;
+    let step = || find_step(state, wanted.step.as_deref().unwrap_or_default());
+    let number = wanted.attempt.unwrap_or(0);
+    match view {
+        "run" => {
+            let mut described = web::run::run(run, state);
+            described["ends_server"] = site.ends_with(run).into();
+            if site.ends_with(run) && state.status == RunStatus::Running {
+                site.set_owes_copy(true);
+            }
+            Ok(described)
+        }
+        "attempt" => Ok(attempt::attempt(run, state, step()?, number, &run.logs())),
+        "log" => Ok(log::piece(
+            run,
+            &find_log(run, state, step()?, wanted),
+            range,
+        )),
+        "changes" => {
+            let whose = match (&wanted.step, wanted.attempt) {
+                (None, _) => Whose::Run,
+                (Some(_), None) => Whose::Step(step()?),
+                (Some(_), Some(number)) => Whose::Attempt(step()?, number),
+            };
+            changes::changes(run, state, whose, wanted.file.as_deref())
+        }
+        "draft" => attempt::draft(run, state, step()?),
+        "report" => Ok(html(&report::markdown(run, state)).into()),
+        "copy" => saved::copy(run, state).inspect(|_| site.set_owes_copy(false)),
+        "step" => patches::step(run, state, step()?, &run.logs()),
+        "outcome" => patches::outcome(run, state),
+        "whole" => patches::whole(run, state),
+        _ => bail!("there is no such view"),
+    }
+}
+
+/// Empty for a log that nothing has been written to.
+fn find_log(run: &Run, state: &State, step: Step, wanted: &Wanted) -> String {
+    let number = wanted.attempt.unwrap_or(0);
+    let prefix = log_name(state[step].id(), step.number(), number, "");
+    let files = run.logs();
+    let mut parts = parts_of(&prefix, &files).into_iter();
+    let found = parts.find(|(part, _)| *part == wanted.log);
+    found.map(|(_, name)| name.clone()).unwrap_or_default()
+}

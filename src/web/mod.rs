@@ -1,0 +1,14 @@
+//! The server of the web view. `view/web/` has the page, and what it is told.
+
+mod act;
+mod command;
+mod guard;
+mod look;
+mod push;
+mod review;
+mod server;
+mod site;
+mod start;
+
+pub use server::Server;
+pub use site::Reach;

@@ -1,0 +1,244 @@
+//! Tells open pages which runs have changed. They then ask for what they show.
+//!
+//! Nothing polls: the system reports writes to the runs' folders, and the end of each run's owner.
+
+use super::site::{Reach, Site};
+use crate::model::JOURNAL;
+use crate::store::{History, Run, Runs};
+use anyhow::{Context, Result};
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+use serde_json::json;
+use std::collections::{BTreeSet, HashSet};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once, OnceLock, mpsc};
+use std::time::Duration;
+use tokio::sync::broadcast;
+
+/// Changes that come within this time are told as one.
+const GATHERING: Duration = Duration::from_millis(20);
+const BACKLOG: usize = 64;
+/// Has a page ask for everything anew.
+const EVERYTHING: &str = "{\"everything\":true}\n";
+
+pub struct Changes {
+    site: Arc<Site>,
+    lines: broadcast::Sender<String>,
+    watching: Once,
+    /// Why changes are no longer told, as a line for the page.
+    failure: Arc<OnceLock<String>>,
+}
+
+enum Sign {
+    Written(PathBuf),
+    OwnerGone(Run),
+    /// The system has dropped some.
+    Missed,
+}
+
+struct Watcher {
+    site: Arc<Site>,
+    system: RecommendedWatcher,
+    signs: mpsc::Sender<Sign>,
+    folders: HashSet<PathBuf>,
+    /// The folders of the runs whose owner is waited for.
+    live: HashSet<PathBuf>,
+}
+
+impl Changes {
+    pub fn new(site: Arc<Site>) -> Self {
+        Self {
+            site,
+            lines: broadcast::Sender::new(BACKLOG),
+            watching: Once::new(),
+            failure: Arc::default(),
+        }
+    }
+
+    pub fn is_heard(&self) -> bool {
+        self.lines.receiver_count() > 0
+    }
+
+    /// Lines of JSON, for as long as the page listens.
+    pub fn stream(&self) -> Response {
+        let receiver = self.lines.subscribe();
+        self.watching.call_once(|| {
+            let (site, lines) = (self.site.clone(), self.lines.clone());
+            let failure = self.failure.clone();
+            std::thread::spawn(move || {
+                let Err(error) = watch(site, &lines);
+                let line = format!("{}\n", json!({ "failure": format!("{error:#}") }));
+                _ = lines.send(failure.get_or_init(|| line).clone());
+            });
+        });
+        let first = self
+            .failure
+            .get()
+            .map_or(EVERYTHING, String::as_str)
+            .to_owned();
+        let later = stream::unfold(receiver, async |mut receiver| {
+            let line = receiver.recv().await.unwrap_or_else(|_| EVERYTHING.into());
+            Some((line, receiver))
+        });
+        let lines = stream::iter([first]).chain(later).map(Ok::<_, Infallible>);
+        let kind = [(header::CONTENT_TYPE, "application/jsonl")];
+        (kind, Body::from_stream(lines)).into_response()
+    }
+}
+
+fn watch(site: Arc<Site>, lines: &broadcast::Sender<String>) -> Result<Infallible> {
+    let (signs, received) = mpsc::channel();
+    let mut watcher = Watcher::new(site, signs)?;
+    watcher.find_runs()?;
+    // Sending only fails while no page listens.
+    _ = lines.send(EVERYTHING.into());
+    loop {
+        let first = received.recv()?;
+        std::thread::sleep(GATHERING);
+        let gathered = std::iter::once(first).chain(received.try_iter()).collect();
+        if let Some(line) = watcher.digest(gathered)? {
+            _ = lines.send(line);
+        }
+    }
+}
+
+impl Watcher {
+    fn new(site: Arc<Site>, signs: mpsc::Sender<Sign>) -> Result<Self> {
+        let sender = signs.clone();
+        let hear = move |event: notify::Result<notify::Event>| match event {
+            // The server's own reading would else set it off.
+            Ok(event) if event.kind.is_access() => {}
+            Ok(event) if !event.need_rescan() => {
+                for path in event.paths {
+                    _ = sender.send(Sign::Written(path));
+                }
+            }
+            _ => _ = sender.send(Sign::Missed),
+        };
+        Ok(Self {
+            site,
+            system: notify::recommended_watcher(hear).context("cannot watch the runs")?,
+            signs,
+            folders: HashSet::new(),
+            live: HashSet::new(),
+        })
+    }
+
+    /// `None` if nothing that a page shows has changed.
+    fn digest(&mut self, signs: Vec<Sign>) -> Result<Option<String>> {
+        let roots = self.site.roots()?;
+        let (mut runs, mut logs) = (BTreeSet::new(), BTreeSet::new());
+        let mut is_anything = false;
+        for sign in signs {
+            match sign {
+                Sign::Missed => is_anything = true,
+                Sign::OwnerGone(run) => {
+                    self.live.remove(&run.dir);
+                    runs.insert(run.dir.clone());
+                }
+                Sign::Written(path) => match run_of(&roots, &path) {
+                    Some((dir, within)) if within.starts_with("logs") => _ = logs.insert(dir),
+                    Some((dir, within)) if within == JOURNAL || within.as_os_str().is_empty() => {
+                        runs.insert(dir);
+                    }
+                    Some(_) => {}
+                    None => is_anything |= self.may_bring_runs(&roots, &path),
+                },
+            }
+        }
+        if is_anything {
+            self.find_runs()?;
+            return Ok(Some(EVERYTHING.into()));
+        }
+        runs.retain(|dir| !dir.is_file());
+        for dir in runs.union(&logs) {
+            self.follow(run_at(dir))?;
+        }
+        let name = |dir: &PathBuf| run_at(dir).id;
+        let line = json!({
+            "runs": runs.iter().map(name).collect::<Vec<_>>(),
+            "logs": logs.iter().map(name).collect::<Vec<_>>(),
+        });
+        Ok((!runs.is_empty() || !logs.is_empty()).then(|| format!("{line}\n")))
+    }
+
+    fn may_bring_runs(&self, roots: &[PathBuf], path: &Path) -> bool {
+        let folders = roots.iter().map(|root| Runs::of(root).dir);
+        let mut leads = folders.chain(History::path());
+        leads.any(|lead| lead.starts_with(path))
+    }
+
+    fn find_runs(&mut self) -> Result<()> {
+        self.folders.retain(|folder| folder.exists());
+        if self.site.reach == Reach::Machine {
+            self.watch_nearest(&History::path()?)?;
+        }
+        for root in self.site.roots()? {
+            let runs = Runs::of(&root);
+            self.watch_nearest(&runs.dir)?;
+            for run in runs.folders() {
+                if !self.folders.contains(&run.dir) {
+                    self.follow(run)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder that is not there yet is awaited from above.
+    fn watch_nearest(&mut self, path: &Path) -> Result<()> {
+        let nearest = || path.ancestors().find(|folder| folder.is_dir());
+        while let Some(folder) = nearest().filter(|folder| !self.folders.contains(*folder)) {
+            self.watch(folder)?;
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, run: Run) -> Result<()> {
+        self.watch(&run.dir)?;
+        if !run.is_live() {
+            return Ok(());
+        }
+        self.watch(&run.path("logs"))?;
+        if self.live.insert(run.dir.clone()) {
+            let signs = self.signs.clone();
+            // A run that is killed writes nothing more.
+            std::thread::spawn(move || {
+                run.wait_until_ownerless();
+                _ = signs.send(Sign::OwnerGone(run));
+            });
+        }
+        Ok(())
+    }
+
+    fn watch(&mut self, folder: &Path) -> Result<()> {
+        if !folder.is_dir() {
+            self.folders.remove(folder);
+        } else if self.folders.insert(folder.into())
+            && let Err(error) = self.system.watch(folder, RecursiveMode::NonRecursive)
+            // The other failures are of one folder, as when it is gone or another user's.
+            && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
+        {
+            return Err(error).context("cannot watch the runs; `flow clean` removes old ones");
+        }
+        Ok(())
+    }
+}
+
+/// The folder of the run that `path` is in, and the path from there.
+fn run_of<'a>(roots: &[PathBuf], path: &'a Path) -> Option<(PathBuf, &'a Path)> {
+    roots.iter().find_map(|root| {
+        let runs = Runs::of(root).dir;
+        let mut below = path.strip_prefix(&runs).ok()?.components();
+        Some((runs.join(below.next()?), below.as_path()))
+    })
+}
+
+fn run_at(dir: &Path) -> Run {
+    let id = dir.file_name().unwrap_or_default().to_string_lossy();
+    Run::new(dir.into(), id.into())
+}

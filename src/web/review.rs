@@ -1,0 +1,249 @@
+//! Turns comments on lines into one note for each step that wrote them, and gets it there.
+
+use super::command;
+use crate::engine::{State, Step};
+use crate::model::{Blob, Change, Kind, RunStatus, choice};
+use crate::run::{MAX_MESSAGE, deliver, find_step};
+use crate::store::Run;
+use crate::store::control::Order;
+use crate::text::{excerpt, some_of};
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+const OPENING: &str = "A person has reviewed the changes. Act on each of these comments.";
+
+#[derive(Deserialize)]
+pub struct Comment {
+    path: String,
+    line: u32,
+    /// Whether the line is one of the old version.
+    is_removed: bool,
+    /// The line's text.
+    quote: String,
+    text: String,
+    /// The step in whose own diff it was made.
+    step: Option<String>,
+}
+
+/// How a note gets to a step's agent.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Way {
+    /// The step is at work.
+    Tell(Step),
+    /// It has failed.
+    Retry(Step),
+    /// This open gate sends the work back to it.
+    Revise(Step),
+    /// `resume --from`.
+    Redo,
+}
+
+struct Delivery<'a> {
+    way: Way,
+    steps: IndexSet<Step>,
+    comments: Vec<&'a Comment>,
+}
+
+/// Gives what will happen, and the notes. It only does that if it is what the person has `agreed` to.
+pub fn review(run: &Run, comments: &[Comment], agreed: Option<String>) -> Result<Json> {
+    let state = &run.state()?;
+    let deliveries = plan(run, state, comments)?;
+    let effects = deliveries.iter().map(|delivery| delivery.effect(state));
+    let effect = effects.collect::<Vec<_>>().join(" ");
+    let notes: Vec<String> = deliveries.iter().map(Delivery::note).collect();
+    ensure!(
+        notes.iter().all(|note| note.len() <= MAX_MESSAGE),
+        "the comments are over the limit of {}; send some of them first",
+        bytesize::ByteSize(MAX_MESSAGE as u64)
+    );
+    if let Some(agreed) = agreed {
+        ensure!(
+            agreed == effect,
+            "the run has moved on; send the comments again"
+        );
+        carry_out(run, state, &deliveries)?;
+    }
+    Ok(json!({ "effect": effect, "notes": notes }))
+}
+
+fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Delivery<'a>>> {
+    ensure!(!comments.is_empty(), "there is no comment to send");
+    let authors = comments.iter().map(|comment| author(run, state, comment));
+    let authors = authors.collect::<Result<Vec<Step>>>()?;
+    let redoes = authors.iter().any(|&step| way(state, step) == Way::Redo);
+    ensure!(
+        !redoes || state.live().next().is_none(),
+        "the step that wrote this has ended, and others are at work; \
+         your comments are kept, so send them once the run waits or has ended"
+    );
+    let mut deliveries: IndexMap<Way, Delivery> = IndexMap::new();
+    for (comment, step) in comments.iter().zip(authors) {
+        let way = match way(state, step) {
+            // The redo would take the gate's answer back.
+            Way::Revise(_) if redoes => Way::Redo,
+            way => way,
+        };
+        let delivery = deliveries.entry(way).or_insert_with(|| Delivery {
+            way,
+            steps: IndexSet::new(),
+            comments: Vec::new(),
+        });
+        let outermost = state.ancestors(step).last().filter(|_| way == Way::Redo);
+        delivery.steps.insert(outermost.unwrap_or(step));
+        delivery.comments.push(comment);
+    }
+    Ok(deliveries.into_values().collect())
+}
+
+/// The agent that has last added or removed the line. For any other line, it is the last one that
+/// has changed the file, or else any file.
+fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
+    let has_agent = |&step: &Step| {
+        let inside = state.with_descendants(vec![step]);
+        inside
+            .iter()
+            .any(|&inner| state[inner].spec.kind == Kind::Agent)
+    };
+    let deltas = match &comment.step {
+        None => state.ledger.clone(),
+        Some(id) => match find_step(state, id)? {
+            step if state[step].spec.kind == Kind::Agent => return Ok(step),
+            step => [
+                state.earlier_deltas(step),
+                vec![state[step].unlanded_delta()],
+            ]
+            .concat(),
+        },
+    };
+    let occurrences = |blob: &Option<Blob>| {
+        let text = blob.as_ref().and_then(|blob| {
+            let content = run.read(&format!("blobs/{}", blob.id)).ok()?;
+            String::from_utf8(content).ok()
+        });
+        let text = text.unwrap_or_default();
+        text.lines().filter(|line| *line == comment.quote).count()
+    };
+    let has_written = |change: &Change| {
+        let (before, after) = (occurrences(&change.before), occurrences(&change.after));
+        if comment.is_removed {
+            after < before
+        } else {
+            after > before
+        }
+    };
+    let candidates = deltas.iter().filter_map(|delta| {
+        let step = state.find(&delta.step).filter(has_agent)?;
+        let mut changes = delta.changes.iter();
+        let change = changes.find(|change| delta.shown(&change.path) == comment.path);
+        Some((step, change.map(has_written)))
+    });
+    let best = candidates.max_by_key(|(_, likelihood)| *likelihood);
+    best.map(|(step, _)| step).with_context(|| {
+        format!(
+            "no agent has changed anything, so none would read a comment on {}",
+            comment.path
+        )
+    })
+}
+
+fn way(state: &State, step: Step) -> Way {
+    let node = &state[step];
+    let takes_answers = state.halt.is_none();
+    let revises = |&gate: &Step| {
+        let target = state
+            .revise_target(gate)
+            .filter(|_| state[gate].failure.is_none());
+        state[gate].spec.kind == Kind::Gate
+            && target.is_some_and(|target| target == step || node.parent == Some(target))
+    };
+    if node.failure.is_some() && state.question(step).is_some() {
+        Way::Retry(step)
+    } else if node.spec.kind == Kind::Agent && !node.phase.is_settled() {
+        Way::Tell(step)
+    } else {
+        let gate = state.asking().find(revises).filter(|_| takes_answers);
+        gate.map_or(Way::Redo, Way::Revise)
+    }
+}
+
+impl Delivery<'_> {
+    fn effect(&self, state: &State) -> String {
+        let steps = some_of(self.steps.iter().map(|&step| state[step].id()));
+        let is_live = state.status == RunStatus::Running;
+        let then = if is_live { "" } else { " The run resumes." };
+        match self.way {
+            Way::Tell(_) => format!(
+                "{steps} gets the note through the team tools, or else with its next attempt.{then}"
+            ),
+            Way::Retry(_) => format!("{steps} tries again, with the note.{then}"),
+            Way::Revise(gate) => format!(
+                "{} is answered with revise, and {steps} gets the note.{then}",
+                state[gate].id()
+            ),
+            Way::Redo if is_live => {
+                format!("The run stops, and is redone from {steps} on, with the note.")
+            }
+            Way::Redo => format!("The run is redone from {steps} on, with the note."),
+        }
+    }
+
+    fn note(&self) -> String {
+        let describe = |comment: &&Comment| {
+            let version = if comment.is_removed {
+                " of the old version"
+            } else {
+                ""
+            };
+            let Comment { path, line, .. } = comment;
+            let quote = excerpt(&comment.quote, 200);
+            format!(
+                "\n\n{path}, line {line}{version}:\n> {quote}\n\n{}",
+                comment.text.trim()
+            )
+        };
+        OPENING.to_owned() + &self.comments.iter().map(describe).collect::<String>()
+    }
+}
+
+fn carry_out(run: &Run, state: &State, deliveries: &[Delivery]) -> Result<()> {
+    let is_live = state.status == RunStatus::Running;
+    let redo = deliveries.iter().find(|delivery| delivery.way == Way::Redo);
+    if is_live && redo.is_some() {
+        command::on_run(run, "stop", &[])?;
+    }
+    for delivery in deliveries {
+        let answer = |step: Step, choice: &str| Order::Answer {
+            step: state[step].id().into(),
+            choice: choice.into(),
+            note: Some(delivery.note()),
+            // A stop has closed the question, and put it again.
+            asked: redo.is_none().then_some(state[step].detail().asked),
+        };
+        let order = match delivery.way {
+            Way::Tell(step) => Order::Tell {
+                step: state[step].id().into(),
+                text: delivery.note(),
+            },
+            Way::Retry(step) => answer(step, choice::RETRY),
+            Way::Revise(gate) => answer(gate, choice::REVISE),
+            Way::Redo => continue,
+        };
+        deliver(run, order)?;
+    }
+    match redo {
+        Some(redo) => {
+            let steps = redo
+                .steps
+                .iter()
+                .map(|&step| format!("--from={}", state[step].id()));
+            command::resume(
+                run,
+                steps.chain([format!("--note={}", redo.note())]).collect(),
+            )
+        }
+        None if is_live => Ok(()),
+        None => command::resume(run, Vec::new()),
+    }
+}

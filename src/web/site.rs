@@ -1,0 +1,141 @@
+//! The projects and runs that a server shows. A request can name no others.
+
+use crate::config::Project;
+use crate::model::JOURNAL;
+use crate::store::{History, Run, Runs};
+use crate::view::web::inbox::Entry;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+#[derive(Clone, PartialEq)]
+pub enum Reach {
+    /// The project, for as long as the run with this id lasts.
+    Run(String),
+    Project,
+    /// Every project in the machine's history too.
+    Machine,
+}
+
+/// What a request is about.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    /// A project's root. With none, it is the one that flow was started in.
+    pub project: Option<PathBuf>,
+    /// A run's whole id.
+    id: Option<String>,
+    /// Or a part of one, as on the command line.
+    run: String,
+    pub step: Option<String>,
+    pub attempt: Option<u32>,
+    /// Which of an attempt's logs.
+    pub log: String,
+    pub file: Option<String>,
+    pub playbook: String,
+}
+
+pub struct Site {
+    here: Project,
+    pub reach: Reach,
+    history: Mutex<(Stamp, Vec<PathBuf>)>,
+    /// By the run's folder.
+    entries: Mutex<HashMap<PathBuf, (Stamp, Arc<Entry>)>>,
+    /// Whether a page has seen the run that the server ends with, and has no copy of it yet.
+    owes_copy: AtomicBool,
+}
+
+/// A file's size and time, which tell whether it must be read again.
+type Stamp = Option<(u64, SystemTime)>;
+
+fn stamp(path: &Path) -> Stamp {
+    let file = path.metadata().ok()?;
+    Some((file.len(), file.modified().ok()?))
+}
+
+impl Site {
+    pub fn new(here: Project, reach: Reach) -> Self {
+        Self {
+            here,
+            reach,
+            history: Mutex::default(),
+            entries: Mutex::default(),
+            owes_copy: AtomicBool::new(false),
+        }
+    }
+
+    /// The one that flow was started in comes first.
+    pub fn roots(&self) -> Result<Vec<PathBuf>> {
+        let mut roots = vec![self.here.root.clone()];
+        if self.reach == Reach::Machine {
+            let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
+            let now = stamp(&History::path()?);
+            if history.0 != now {
+                *history = (now, History::read()?.projects().into_iter().collect());
+            }
+            let is_other =
+                |root: &&PathBuf| **root != self.here.root && Runs::of(root).dir.is_dir();
+            roots.extend(history.1.iter().filter(is_other).cloned());
+        }
+        Ok(roots)
+    }
+
+    pub fn project(&self, wanted: &Wanted) -> Result<Project> {
+        let root = wanted.project.as_ref().unwrap_or(&self.here.root);
+        anyhow::ensure!(
+            self.roots()?.contains(root),
+            "{} is not a project of this page; `flow ui --all` shows every project that has runs",
+            root.display()
+        );
+        Ok(self.here.another(root))
+    }
+
+    pub fn run(&self, wanted: &Wanted) -> Result<Run> {
+        let runs = Runs::of(&self.project(wanted)?.root);
+        let Some(id) = &wanted.id else {
+            return runs.find(Some(&wanted.run));
+        };
+        let found = runs.folders().into_iter().find(|run| run.id == *id);
+        found.with_context(|| format!("there is no run `{id}` here; it may have been removed"))
+    }
+
+    /// Of every run. It only reads the journals that have changed since the last call.
+    pub fn entries(&self, roots: &[PathBuf]) -> Vec<Arc<Entry>> {
+        let mut known = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = Vec::new();
+        for run in roots.iter().flat_map(|root| Runs::of(root).folders()) {
+            let now = stamp(&run.path(JOURNAL));
+            // A run that is just beginning has no line yet.
+            if now.is_none_or(|(size, _)| size == 0 && run.is_live()) {
+                continue;
+            }
+            let is_current = |(then, entry): &&(Stamp, Arc<Entry>)| {
+                *then == now && (!entry.is_live() || run.is_live())
+            };
+            let entry = match known.get(&run.dir).filter(is_current) {
+                Some((_, entry)) => entry.clone(),
+                None => Arc::new(Entry::read(&run)),
+            };
+            known.insert(run.dir.clone(), (now, entry.clone()));
+            entries.push(entry);
+        }
+        entries
+    }
+
+    /// Whether the server ends when this run does.
+    pub fn ends_with(&self, run: &Run) -> bool {
+        matches!(&self.reach, Reach::Run(id) if *id == run.id)
+    }
+
+    pub fn owes_copy(&self) -> bool {
+        self.owes_copy.load(Ordering::Relaxed)
+    }
+
+    pub fn set_owes_copy(&self, owes: bool) {
+        self.owes_copy.store(owes, Ordering::Relaxed);
+    }
+}

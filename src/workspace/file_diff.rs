@@ -1,0 +1,80 @@
+//! Shows changes file by file, for a review.
+
+use super::Blobs;
+use super::patch::{can_be_shown, diff};
+use crate::model::{Blob, Change};
+use anyhow::{Context, Result};
+use std::collections::HashMap;
+
+pub struct FileDiff {
+    pub path: String,
+    /// Where a renamed file was.
+    pub former_path: Option<String>,
+    pub before: Option<Blob>,
+    pub after: Option<Blob>,
+    /// In the unified format, from the first `@@` on. `None` for a file that is binary, too large
+    /// or not kept.
+    pub hunks: Option<String>,
+}
+
+/// One for each change, or for each two that make a rename, in the order of their paths.
+pub fn file_diffs(blobs: &Blobs, changes: &[Change]) -> Result<Vec<FileDiff>> {
+    let (shown, others): (Vec<&Change>, Vec<&Change>) = changes
+        .iter()
+        .partition(|change| can_be_shown(blobs, change));
+    let mut files: Vec<FileDiff> = others.into_iter().map(FileDiff::of).collect();
+    if !shown.is_empty() {
+        let output = diff(blobs, &shown, &["--raw", "-z", "--patch"])?;
+        let by_path = shown.iter().map(|&change| (change.path.as_str(), change));
+        let read = read(&String::from_utf8_lossy(&output), by_path.collect());
+        files.extend(read.context("git has printed a diff that flow cannot read")?);
+    }
+    files.sort_by(|ours, theirs| ours.path.cmp(&theirs.path));
+    Ok(files)
+}
+
+impl FileDiff {
+    fn of(change: &Change) -> Self {
+        Self {
+            path: change.path.clone(),
+            former_path: None,
+            before: change.before.clone(),
+            after: change.after.clone(),
+            hunks: None,
+        }
+    }
+}
+
+/// git lists the files, and then their patches in the same order. Only the list has paths that
+/// cannot be mistaken.
+fn read(output: &str, mut changes: HashMap<&str, &Change>) -> Option<Vec<FileDiff>> {
+    let (list, patches) = output.split_once("\0\0").unwrap_or_default();
+    let mut fields = list.split_terminator('\0');
+    let mut patches = patches.split("\ndiff --git ").map(hunks);
+    let mut files = Vec::new();
+    while let Some(summary) = fields.next() {
+        let status = summary.rsplit(' ').next()?;
+        let mut file = FileDiff::of(changes.remove(fields.next()?)?);
+        file.hunks = patches.next()?;
+        if status.starts_with('R') {
+            let new = changes.remove(fields.next()?)?;
+            file.former_path = Some(std::mem::replace(&mut file.path, new.path.clone()));
+            file.after.clone_from(&new.after);
+        } else if status == "T" {
+            // A file that became a link has a patch that removes it, and one that adds the link.
+            let both = file.hunks.zip(patches.next()?);
+            file.hunks = both.map(|(removal, addition)| removal + &addition);
+        }
+        files.push(file);
+    }
+    // git passes over a path that it would not track, such as one with `.GIT` in it.
+    files.extend(changes.into_values().map(FileDiff::of));
+    Some(files)
+}
+
+fn hunks(patch: &str) -> Option<String> {
+    match patch.split_once("\n@@ ") {
+        Some((_, rest)) => Some(format!("@@ {}\n", rest.strip_suffix('\n').unwrap_or(rest))),
+        None => (!patch.contains("\nBinary files ")).then(String::new),
+    }
+}

@@ -1,0 +1,422 @@
+//! The server, with no browser.
+
+use super::{Ui, link, project};
+use crate::support::Sandbox;
+use crate::support::browser::http;
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader};
+
+#[test]
+fn only_the_links_holder_on_this_machine_is_served() {
+    let sandbox = project().file("../go", "");
+    let mut flow = sandbox.spawn(&["run", "job", "--web", "--wait"]);
+    flow.wait_for_stderr("Waiting for");
+    let link = link(&flow);
+    let (site, token) = link
+        .split('#')
+        .next()
+        .unwrap()
+        .split_once("/?token=")
+        .unwrap();
+    let bearer = format!("Bearer {token}");
+    let answer = |headers: &[(&str, &str)], asked: u64| {
+        let request = http()
+            .post(format!("{site}/api/order?run=job"))
+            .content_type("application/json");
+        let order =
+            json!({"order": "answer", "step": "approval", "choice": "stop", "asked": asked});
+        headers
+            .iter()
+            .fold(request, |request, (name, value)| {
+                request.header(*name, *value)
+            })
+            .send(order.to_string())
+            .unwrap()
+            .status()
+            .as_u16()
+    };
+    for path in [
+        "/",
+        "/?token=",
+        "/api/runs",
+        &format!("/?token={}", &token[1..]),
+    ] {
+        assert_eq!(
+            http().get(format!("{site}{path}")).call().unwrap().status(),
+            403,
+            "{path}"
+        );
+    }
+    let run = http()
+        .get(format!("{site}/api/run?run=job"))
+        .header("Authorization", &bearer)
+        .call()
+        .unwrap()
+        .body_mut()
+        .read_to_string()
+        .unwrap();
+    let asked = serde_json::from_str::<serde_json::Value>(&run).unwrap()["questions"][0]["asked"]
+        .as_u64()
+        .unwrap();
+    assert_eq!(answer(&[], asked), 403);
+    assert_eq!(
+        answer(
+            &[("Authorization", &bearer), ("Origin", "http://example.com")],
+            asked
+        ),
+        403
+    );
+    assert_eq!(
+        answer(
+            &[
+                ("Authorization", &bearer),
+                ("Host", "127.0.0.1.example.com")
+            ],
+            asked
+        ),
+        403
+    );
+    assert_eq!(
+        answer(&[("Authorization", &bearer)], asked - 1),
+        400,
+        "an answer to an earlier question"
+    );
+    assert_eq!(
+        sandbox.sh(&format!("grep -rl {token} .flow ../env || true")),
+        ""
+    );
+    assert_eq!(
+        answer(&[("Authorization", &bearer), ("Origin", site)], asked),
+        200
+    );
+    flow.wait().code(4);
+}
+
+#[test]
+fn no_request_reads_outside_the_runs_folder() {
+    let sandbox = project().file("../go", "").file("../secret", "hunter2");
+    sandbox.run(&["run", "job"]).code(3);
+    sandbox.sh("cd .flow/runs/*job; for name in plan.md logs/plan.1.log logs/plan.1.brief.md summary.txt; do ln -sf $SANDBOX/secret $name; done");
+    let ui = sandbox.spawn(&["ui"]);
+    let link = link(&ui);
+    let (site, token) = link.split_once("/?token=").unwrap();
+    for (path, status) in [
+        ("runs", 200),
+        ("run?run=job", 200),
+        ("step?run=job&step=plan", 200),
+        ("outcome?run=job", 200),
+        ("whole?run=job", 200),
+        ("attempt?run=job&step=plan&attempt=1", 200),
+        ("log?run=job&step=plan&attempt=1", 200),
+        (
+            "log?run=job&step=plan&attempt=1&log=../../../../../secret",
+            200,
+        ),
+        ("copy?run=job", 200),
+        ("draft?run=job&step=plan", 400),
+        ("run?id=..", 400),
+        ("inbox?project=/", 400),
+        ("run?run=../..", 400),
+        ("step?run=job&step=../../../../secret", 400),
+    ] {
+        let mut response = http()
+            .get(format!("{site}/api/{path}"))
+            .header("Authorization", format!("Bearer {token}"))
+            .call()
+            .unwrap();
+        assert_eq!(response.status(), status, "{path}");
+        assert!(
+            !response
+                .body_mut()
+                .read_to_string()
+                .unwrap()
+                .contains("hunter2"),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn every_route_that_acts_needs_the_token_and_the_pages_origin() {
+    let sandbox = project().file("../go", "");
+    sandbox.run(&["run", "job"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let journal = sandbox.read(sandbox.run_dir().join("journal.jsonl"));
+    for (route, body) in [
+        ("act?run=job", json!({"action": "stop"})),
+        ("act?run=job", json!({"action": "resume"})),
+        ("start", json!({"playbook": "job", "place": "checkout"})),
+    ] {
+        let (url, bearer) = ui.route(route);
+        for headers in [
+            vec![],
+            vec![("Authorization", "Bearer wrong")],
+            vec![("Authorization", &bearer), ("Origin", "http://example.com")],
+            vec![("Authorization", &bearer), ("Host", "example.com")],
+        ] {
+            let request = http().post(&url).content_type("application/json");
+            let request = headers.iter().fold(request, |request, (name, value)| {
+                request.header(*name, *value)
+            });
+            assert_eq!(
+                request.send(body.to_string()).unwrap().status(),
+                403,
+                "{route} {headers:?}"
+            );
+        }
+    }
+    assert_eq!(
+        http().get(ui.route("events").0).call().unwrap().status(),
+        403
+    );
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("journal.jsonl")),
+        journal
+    );
+    assert_eq!(ui.get("runs").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn only_names_that_flow_knows_are_taken_and_text_is_never_a_flag() {
+    let sandbox = Sandbox::new()
+        .job("inputs.word.default = 'a'\nsteps.a.run = 'printf %s {{ task }}/{{ inputs.word }} > $SANDBOX/said'")
+        .file("../other/.flow/playbooks/job.toml", "steps.a.run = 'touch $SANDBOX/ran'");
+    let ui = sandbox.ui(&["--all"]);
+    let other = sandbox.path("../other").display().to_string();
+    let form = |playbook: &str| json!({"playbook": playbook, "place": "checkout", "task": "x"});
+    for (route, body, refusal) in [
+        (
+            "start",
+            form("../other/.flow/playbooks/job.toml"),
+            "unknown playbook",
+        ),
+        ("start", form("--help"), "unknown playbook"),
+        (
+            &format!("start?project={other}"),
+            form("job"),
+            "not a project of this page",
+        ),
+        (
+            "start",
+            json!({"playbook": "job", "place": "checkout", "flags": ["--yes"]}),
+            "unknown field",
+        ),
+        (
+            "act?id=../../../other",
+            json!({"action": "undo"}),
+            "there is no run",
+        ),
+        ("act?run=job", json!({"action": "clean"}), "unknown variant"),
+    ] {
+        let refused = ui.post(route, body).unwrap_err();
+        assert!(refused.contains(refusal), "{refused}");
+    }
+    assert!(!sandbox.exists("../ran") && !sandbox.exists("../said"));
+
+    let form = json!({"playbook": "job", "place": "checkout", "task": "--dry-run $(x)", "inputs": {"word": "--yes"}});
+    let id = ui.post("start", form).unwrap();
+    assert_eq!(sandbox.detached(id.as_str().unwrap()).wait(), "succeeded");
+    assert_eq!(sandbox.read("../said"), "--dry-run $(x)/--yes");
+}
+
+#[test]
+fn the_first_routes_keep_their_keys() {
+    let sandbox = project().file("../go", "");
+    sandbox
+        .run(&["run", "job", "--answer", "approval=approve"])
+        .code(3);
+    let ui = sandbox.ui(&[]);
+    let listed = &ui.get("runs")[0];
+    assert_eq!(
+        [&listed["status"], &listed["playbook"], &listed["task"]],
+        ["paused", "job", ""]
+    );
+    assert!(
+        listed["totals"]
+            .as_str()
+            .unwrap()
+            .starts_with("3 of 4 done")
+    );
+
+    let whole = ui.get("whole?run=job");
+    let step = ui.get("step?run=job&step=build");
+    assert_eq!(
+        (&whole["details"]["build"], &whole["outcome"]),
+        (&step, &ui.get("outcome?run=job"))
+    );
+    assert_eq!(step["attempts"][0]["log"], "── check-1 ──\nAll is well");
+    assert_eq!(step["verdicts"][0]["output"], "All is well\n");
+    assert!(step["diff"].as_str().unwrap().ends_with("-old\n+new\n"));
+    assert_eq!(step["diff"], whole["outcome"]["diff"]);
+    assert_eq!(whole["run"]["steps"][2]["owns"]["edit"], json!(["file"]));
+
+    let answer = json!({"order": "answer", "step": "ship", "choice": "approve"});
+    let kept = ui.post("order?run=job", answer).unwrap();
+    assert!(kept.as_str().unwrap().starts_with("The answer is kept"));
+}
+
+fn answer(ui: &Ui, question: &Value, choice: &str) -> Result<Value, String> {
+    let shown = json!({"step": question["step"], "asked": question["asked"]});
+    ui.post(
+        "act?run=job",
+        json!({"action": "answer", "questions": [shown], "choice": choice}),
+    )
+}
+
+#[test]
+fn an_answer_to_one_failure_is_none_to_the_next() {
+    let sandbox = Sandbox::new().job("steps.a.run = 'false'");
+    sandbox.run(&["run", "job"]).code(1);
+    let ui = sandbox.ui(&[]);
+    let first = ui.get("run?run=job")["questions"][0].take();
+    sandbox.run(&["resume"]).code(1);
+    assert!(
+        answer(&ui, &first, "skip")
+            .unwrap_err()
+            .contains("has asked again")
+    );
+    answer(&ui, &ui.get("run?run=job")["questions"][0], "skip").unwrap();
+    sandbox.run(&["resume"]).code(0);
+}
+
+#[test]
+fn an_edit_is_refused_if_it_would_write_over_another() {
+    let sandbox = project().file("../go", "");
+    sandbox.run(&["run", "job"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let asked = ui.get("run?run=job")["questions"][0]["asked"].take();
+    let digest = ui.get("draft?run=job&step=plan")["digest"].take();
+    let edit = |step: &str, text: &str| {
+        let edit = json!({"action": "edit", "gate": "approval", "asked": asked, "step": step, "digest": digest, "text": text});
+        ui.post("act?run=job", edit)
+    };
+    assert!(
+        edit("build", "Mine")
+            .unwrap_err()
+            .contains("does not offer")
+    );
+    assert!(edit("plan", " ").unwrap_err().contains("is empty"));
+    edit("plan", "Mine").unwrap();
+    assert!(
+        edit("plan", "Another")
+            .unwrap_err()
+            .contains("has changed since")
+    );
+    assert_eq!(sandbox.read(sandbox.run_dir().join("plan.md")), "Mine");
+}
+
+#[test]
+fn the_first_run_of_a_project_and_its_death_are_pushed() {
+    let sandbox = Sandbox::new().playbook("../../../job", "steps.a.gate = 'Go?'");
+    std::fs::remove_dir_all(sandbox.path(".flow")).unwrap();
+    let ui = sandbox.ui(&[]);
+    let (url, bearer) = ui.route("events");
+    let stream = http()
+        .get(url)
+        .header("Authorization", bearer)
+        .call()
+        .unwrap();
+    let mut lines = BufReader::new(stream.into_body().into_reader()).lines();
+    // It only looks when it is told to, as the page does.
+    let mut hear_of = |status: &str, need: &str| {
+        while ui.get("waiting")[0]["status"] != status || ui.get("waiting")[0]["need"] != need {
+            lines.next().unwrap().unwrap();
+        }
+    };
+    let mut run = sandbox.spawn(&["run", "../job.toml", "--wait"]);
+    hear_of("running", "Go?");
+    run.kill();
+    hear_of("interrupted", "Its process has died.");
+}
+
+#[test]
+fn a_log_is_whole_when_its_pieces_are_joined() {
+    let sandbox = Sandbox::new().job(r#"steps.a.run = "seq -f 'é %g' 60000; printf 'no end'""#);
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    let piece = |range: String| ui.get(&format!("log?run=job&step=a&attempt=1{range}"));
+    let text = |piece: &Value| {
+        [&piece["text"], &piece["rest"]]
+            .map(|part| part.as_str().unwrap())
+            .concat()
+    };
+    let whole = sandbox.read(sandbox.run_dir().join("logs/a.1.log"));
+
+    let mut last = piece(String::new());
+    let mut backwards = text(&last);
+    assert!(backwards.len() < whole.len() / 3);
+    while last["start"] != 0 {
+        last = piece(format!("&until={}", last["start"]));
+        backwards.insert_str(0, &text(&last));
+    }
+    let mut forwards = String::new();
+    last = json!({"end": 0, "has_more": true});
+    while last["has_more"] == true {
+        last = piece(format!("&from={}", last["end"]));
+        forwards += &text(&last);
+    }
+    assert!(backwards == whole && forwards == whole);
+}
+
+#[test]
+fn every_kind_of_change_is_listed_under_its_own_path() {
+    let agent = r#"mv moved 'now b/"é".txt'; echo 31 >> 'now b/"é".txt'; chmod +x script; rm gone link; ln -s script link
+        : > empty; printf 'diff --git a/x b/x\n@@ -1 +1 @@\nno end' > tricky; printf '\0\1' > binary"#;
+    let sandbox = Sandbox::new()
+        .agent(agent)
+        .job("steps.a = { role = 'worker', prompt = 'Go' }");
+    sandbox.sh("mkdir 'now b'; seq 30 > moved; echo s > script; echo g > gone; echo l > link");
+    let sandbox = sandbox.git();
+    sandbox.run(&["run", "job"]).code(0);
+    let changes = sandbox.ui(&[]).get("changes?run=job");
+    let describe = |file: &Value| {
+        let facts = ["path", "status", "former_path", "added", "removed", "note"]
+            .map(|key| file[key].to_string());
+        facts.join(" ") + "\n"
+    };
+    insta::assert_snapshot!(changes["files"].as_array().unwrap().iter().map(describe).collect::<String>(), @r#"
+    "binary" "added" null 0 0 "It is binary or too large to show: 2 B."
+    "empty" "added" null 0 0 null
+    "gone" "deleted" null 0 1 null
+    "link" "changed" null 1 1 "It is a link."
+    "now b/\"é\".txt" "renamed" "moved" 1 0 null
+    "script" "changed" null 0 0 "It is now executable."
+    "tricky" "added" null 3 0 null
+    "#);
+}
+
+#[test]
+fn a_comment_goes_to_the_step_that_wrote_its_line() {
+    let sandbox = Sandbox::new()
+        .agent("grep -q $FLOW_STEP file || echo by $FLOW_STEP >> file")
+        .file("file", "old\n")
+        .job("steps.one = { role = 'worker', prompt = 'Go' }\nsteps.two = { role = 'worker', prompt = 'Go', needs = 'one' }")
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    let review = |quote: &str, agreed: Option<&str>| {
+        let comment =
+            json!({"path": "file", "line": 2, "is_removed": false, "quote": quote, "text": "--no"});
+        ui.post(
+            "act?run=job",
+            json!({"action": "review", "comments": [comment], "agreed": agreed}),
+        )
+    };
+    let from = |step| format!("The run is redone from {step} on, with the note.");
+    assert_eq!(review("by one", None).unwrap()["effect"], from("one"));
+    assert_eq!(review("by two", None).unwrap()["effect"], from("two"));
+    assert!(
+        review("by one", Some(&from("two")))
+            .unwrap_err()
+            .contains("has moved on")
+    );
+    assert!(!sandbox.exists("../one.2.brief"));
+
+    review("by one", Some(&from("one"))).unwrap();
+    assert_eq!(sandbox.detached(&sandbox.latest_run()).wait(), "succeeded");
+    assert!(
+        sandbox
+            .read("../one.2.brief")
+            .contains("file, line 2:\n> by one\n\n--no")
+    );
+}

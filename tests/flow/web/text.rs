@@ -1,0 +1,121 @@
+//! Agents' text is shown as it was written, and stays text.
+
+use super::{MARKUP, project};
+use crate::support::Sandbox;
+use indoc::indoc;
+use serde_json::json;
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn an_answer_is_shown_as_written() {
+    let answer = indoc! {"
+        [Done] **Mended** src/__init__.py, src/*.py and tests/*.py: see [the notes](docs/notes.md).
+
+        | a | b | c | d | e | f | g | h | i | j | 説明 |
+        |--:|---|---|---|---|---|---|---|---|---|---|
+        | 1 | some_long_name | some_long_name | some_long_name | some_long_name | some_long_name | f | g | h | i | 注文を書き出す関数です |
+    "};
+    let sandbox = Sandbox::new()
+        .agent("cat $SANDBOX/answer")
+        .file("../answer", answer)
+        .job("steps.a = { role = 'reader', prompt = 'Go' }");
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    browser.sees(".detail strong", "Mended");
+    assert_eq!(
+        browser.texts(".detail .prose p"),
+        ["[Done] Mended src/__init__.py, src/*.py and tests/*.py: see the notes (docs/notes.md)."]
+    );
+    let cells = "document.querySelectorAll('.detail td')";
+    assert_eq!(
+        browser.evaluate(&format!(
+            "[getComputedStyle({cells}[0]).textAlign, {cells}[10].offsetHeight < 60]"
+        )),
+        json!(["right", true])
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn markup_stays_text_everywhere() {
+    let agent = r#"cat $SANDBOX/markup; cat $SANDBOX/markup >&2; cp $SANDBOX/markup '<img src=x>'"#;
+    let playbook = "steps.a = { role = 'worker', prompt = '{{ task }}', accept.run = 'cat $SANDBOX/markup' }\n\
+        steps.b = { gate = '{{ task }}', needs = 'a' }";
+    let sandbox = Sandbox::new()
+        .agent(agent)
+        .file("../markup", MARKUP)
+        .job(playbook)
+        .git();
+    sandbox
+        .run(&["run", "job", &format!("</script></noscript>{MARKUP}")])
+        .code(3);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse("");
+    let is_inert = |selector: &str| {
+        browser.sees(selector, "<script>document.title");
+        let active =
+            "document.querySelectorAll('#page :is(script, img), .prose a, body > img').length";
+        assert_eq!(
+            browser.evaluate(&format!("[document.title.includes('pwned'), {active}]")),
+            json!([false, 0])
+        );
+    };
+    is_inert(".need");
+    browser.click(".needs a", "");
+    is_inert(".reply h3");
+    for address in [
+        browser.evaluate("location.href").as_str().unwrap(),
+        &sandbox.saved_report(),
+    ] {
+        browser.open(address).click("a.row", "a");
+        for (tab, selector) in [
+            ("Answer", ".detail .prose"),
+            ("Verdicts", ".verdict"),
+            ("Log", ".log"),
+            ("Brief", ".detail pre"),
+            ("Changes", ".line"),
+            ("Report", ".alone .prose"),
+        ] {
+            browser.click(".tabs a", tab);
+            is_inert(selector);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_saved_report_says_that_it_is_a_copy_and_needs_no_script() {
+    let sandbox = project().file("../go", "");
+    sandbox
+        .run(&["run", "job", "--answer", "approval=approve"])
+        .code(3);
+    let report = sandbox.saved_report();
+    let browser = sandbox.browser();
+    browser
+        .open(&report)
+        .sees(".top", "This is a copy, saved on")
+        .sees("a.row", "build");
+    assert_eq!(browser.texts("button, textarea"), [""; 0]);
+
+    browser
+        .devtools(
+            "Emulation.setScriptExecutionDisabled",
+            json!({"value": true}),
+        )
+        .reload();
+    let shown = browser.evaluate("document.body.innerText");
+    for text in [
+        "This is a copy of run",
+        "saved on 20",
+        "job: paused",
+        "All is well",
+        "-old\n+new",
+    ] {
+        assert!(
+            shown.as_str().unwrap().contains(text),
+            "{text} is not in {shown}"
+        );
+    }
+    assert_eq!(browser.texts("a.row"), [""; 0]);
+}
