@@ -75,8 +75,8 @@ pub fn live_run() {
 
 pub fn diff() {
     let bench = Bench::new();
-    let work =
-        "for n in $(seq 50); do seq -f \"let value_%g = compute(value, $n);\" 100 > $n.rs; done";
+    let work = "write() { seq -f \"let value_%g = compute(value, $1);\" $2 > $1.rs; }; \
+        write 0 2500; for n in $(seq 25); do write $n 100; done";
     let step = format!("steps.a = {{ role = 'r', prompt = 'Go', env.WORK = '{work}' }}");
     bench.write(
         "job.toml",
@@ -86,7 +86,7 @@ pub fn diff() {
     bench.time(&[flow(), "run", "job.toml"]);
     let (_server, address) = serve(&bench);
     opening_row(
-        "The web view opens a diff of 5,000 lines in 50 files",
+        "The web view opens a diff of 5,000 lines in 26 files",
         &Browser::start(&bench),
         &format!("{address}&tab=Changes"),
         "document.querySelectorAll('.line.added').length == 5000",

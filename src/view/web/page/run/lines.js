@@ -8,6 +8,7 @@ import { addComment, anchorOf, commentBox, commentsOf } from "flow/run/comments.
 
 /** @type {Record<string, string>} */
 const KINDS = { "+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark" };
+const BLOCK = 50;
 /** They make code read otherwise than it runs. */
 const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
 
@@ -31,6 +32,17 @@ function parse(hunks) {
     });
 }
 
+/**
+ * The browser only lays out the blocks that are in view.
+ * @param {import("flow/core/dom.js").Shape[][]} rows
+ */
+function blocks(rows) {
+  return Array.from({ length: Math.ceil(rows.length / BLOCK) }, (_, index) => {
+    const own = rows.slice(index * BLOCK, (index + 1) * BLOCK);
+    return h("div.block", { style: { "--lines": own.length } }, own);
+  });
+}
+
 /** @param {string} text */
 function visible(text) {
   return text.replace(DIRECTION_MARKS, (mark) => `‹U+${mark.charCodeAt(0).toString(16).toUpperCase()}›`);
@@ -47,7 +59,7 @@ export function lines(run, step, path, hunks) {
   const takesComments = isOnline() && run.offers.review;
   const rows = () => {
     const unplaced = new Map(comments.map((comment) => [anchorOf(comment), comment]));
-    const placed = parse(hunks).flatMap((line, index) => {
+    const placed = parse(hunks).map((line, index) => {
       const { kind, before, after, text } = line;
       const number = after ?? before;
       if (number === undefined)
@@ -65,7 +77,7 @@ export function lines(run, step, path, hunks) {
       const row = h("div.line", { key: `${before} ${after}`, class: kind }, gutter, h("span.text", visible(text)));
       return comment ? [row, commentBox(run, comment, false)] : [row];
     });
-    return [[...unplaced.values()].map((comment) => commentBox(run, comment, true)), placed];
+    return [[...unplaced.values()].map((comment) => commentBox(run, comment, true)), blocks(placed)];
   };
   return h("div.lines", { inputs: [hunks, takesComments, comments.map(anchorOf).join()] }, rows);
 }
