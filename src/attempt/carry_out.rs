@@ -5,7 +5,7 @@ use super::lease::{self, Alibi, Lease};
 use super::log::Log;
 use super::step_changes::StepChanges;
 use super::workspace::Workspace;
-use super::{Control, Host, Sink, Unready, accept, agent, command};
+use super::{Control, Host, Sink, Unready, accept, agent, command, pick};
 use crate::disk::is_out_of_space;
 use crate::model::{Access, Failure, Outcome, Report, Request, Tool, Work};
 use anyhow::Result;
@@ -105,6 +105,7 @@ async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
                 ..Outcome::Passed.into()
             })
         }
+        Work::Pick(judging) => pick::judge(attempt, workspace, judging).await,
         Work::Nothing | Work::LastCheck(_) => Ok(Outcome::Passed.into()),
     }
 }

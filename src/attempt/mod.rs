@@ -6,6 +6,7 @@
 
 mod accept;
 mod agent;
+mod ask_judge;
 mod attempt;
 mod carry_out;
 mod chore;
@@ -18,6 +19,7 @@ mod hint;
 mod host;
 mod lease;
 mod log;
+mod pick;
 mod process;
 mod shell;
 mod sink;

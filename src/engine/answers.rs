@@ -8,6 +8,9 @@ impl State {
         if self[step].failure.is_some() {
             return self.answer_failure(step, picked, note);
         }
+        if self[step].spec.pick.is_some() {
+            return self.answer_pick(step, picked, note);
+        }
         if self[step].spec.kind != Kind::Gate {
             return self.answer_branch(step, picked);
         }
@@ -69,9 +72,16 @@ impl State {
         if note.is_some() && self[step].spec.kind == Kind::Playbook {
             self.retire_children(step);
         }
+        // A contest is held again, unless only its pick has failed.
+        let is_contest = self[step].spec.pick.is_some();
+        if is_contest && self.finalists(step).is_empty() {
+            self.retire_children(step);
+        }
         self.start_fallbacks_over(step);
         let node = &mut self[step];
-        let miss = node.miss().filter(|_| !node.attempts.is_empty());
+        let miss = node
+            .miss()
+            .filter(|_| !node.attempts.is_empty() && !is_contest);
         let earlier = node.detail_mut().feedback.take().unwrap_or_default();
         // A workspace that was not ready is nothing to tell the agent of.
         let misses = if node.detail().is_unspent {
@@ -95,7 +105,7 @@ impl State {
             self[parent].reworks = 0;
         }
         // Preparing it again picks up another provider, model or limit.
-        let phase = if self[step].detail().expanded {
+        let phase = if self[step].detail().expanded && !is_contest {
             Phase::Queued
         } else if self[step].spec.finally {
             Phase::Pending

@@ -25,12 +25,10 @@ impl State {
         if node.spec.kind == Kind::Playbook && node.terms().scope().is_some() {
             return own.collect();
         }
-        let delivering = node
-            .children
-            .iter()
-            .filter(|&&child| self[child].detail().kept.is_empty());
+        let members = self.members(step).into_iter();
+        let delivering = members.filter(|&child| self[child].detail().kept.is_empty());
         delivering
-            .flat_map(|&child| self.changed(child))
+            .flat_map(|child| self.changed(child))
             .chain(own)
             .collect()
     }
@@ -58,8 +56,18 @@ impl State {
         let inside = steps
             .iter()
             .skip(1)
+            .filter(|&&inner| !self.is_rival_within(inner, step))
             .map(|&inner| self[inner].unlanded_delta());
         delivered.cloned().chain(inside).collect()
+    }
+
+    /// Whether `inner` belongs to an entrant inside `step` that is not its contest's winner.
+    fn is_rival_within(&self, inner: Step, step: Step) -> bool {
+        let around = std::iter::once(inner).chain(self.ancestors(inner));
+        around.take_while(|&level| level != step).any(|level| {
+            let contest = self.contest_of(level);
+            contest.is_some_and(|contest| self.winner(contest) != Some(level))
+        })
     }
 
     /// What the run has changed in the checkout of a step's repo, oldest first.

@@ -26,9 +26,16 @@ pub struct Detail {
     /// In a `playbook` step that is one writer, the step whose verdict on `checks` stands for its
     /// work.
     pub(super) voucher: Option<Step>,
-    /// A gate's pick, and the note that came with it.
+    /// A gate's choice or the id of a contest's winner, and the note that came with it.
     pub choice: Option<String>,
     pub note: Option<String>,
+    /// A contest's winner, and why it is.
+    pub(super) winner: Option<Step>,
+    pub reason_of_pick: String,
+    /// Whom its judge has picked and why, until that attempt ends.
+    pub(super) judged: Option<(Step, String)>,
+    /// Why a person must pick, although the playbook names another way.
+    pub unpicked: Option<String>,
     /// The steps whose answers a gate offers for editing.
     pub(super) editable: Vec<Step>,
     /// Of its answer's file, from when a gate offered that for editing.

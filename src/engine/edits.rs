@@ -19,7 +19,7 @@ impl State {
             if layouts.contains(&step) {
                 steps.extend(source);
             } else if self[step].spec.kind == Kind::FanOut {
-                steps.extend(&self[step].children);
+                steps.extend(self.members(step));
             } else {
                 steps.push(step);
             }

@@ -6,10 +6,13 @@ use crate::model::{Failure, Halt, Kind, OnFailure};
 
 impl State {
     pub(super) fn fail(&mut self, step: Step, failure: Failure) {
+        if self.ask_instead(step, &failure) {
+            return;
+        }
         let reason = format!("{} failed: {}", self[step].id(), failure.reason);
         self[step].failure = Some(Box::new(failure));
         let deciding = self.deciding(step);
-        match self[deciding].terms().on_failure {
+        match self.on_failure(deciding) {
             // To go on would be to pass a gate that nobody has answered.
             OnFailure::Continue if self.has_gate_ahead(step) => {
                 self.set_phase(step, Phase::Blocked)
@@ -27,18 +30,31 @@ impl State {
         }
     }
 
+    /// An entrant that fails has only lost.
+    fn on_failure(&self, step: Step) -> OnFailure {
+        if self.is_contending(step) {
+            return OnFailure::Continue;
+        }
+        self[step].terms().on_failure
+    }
+
     /// A `playbook` step that says what to do on failure says it for the steps inside it.
     fn deciding(&self, step: Step) -> Step {
-        let on_failure = |step: Step| self[step].terms().on_failure;
+        let on_failure = |step: Step| self.on_failure(step);
         if on_failure(step) == OnFailure::Continue {
             return step;
         }
         let mut playbooks = self
             .ancestors(step)
             .filter(|&group| self[group].spec.kind == Kind::Playbook);
-        playbooks
-            .find(|&group| on_failure(group) != OnFailure::Ask)
-            .unwrap_or(step)
+        let entrant = self
+            .ancestors(step)
+            .find(|&group| self.is_contending(group));
+        let says = playbooks.find(|&group| on_failure(group) != OnFailure::Ask);
+        // No entrant may end the run.
+        let says =
+            says.filter(|&group| entrant.is_none() || on_failure(group) == OnFailure::Continue);
+        says.or(entrant).unwrap_or(step)
     }
 
     /// Skips the rest of `group`, but for its gates. It fails once they have been answered.

@@ -106,6 +106,11 @@ impl State {
                 answer,
                 verdicts,
             } => self.end(self.step(step)?, outcome, answer, verdicts, at)?,
+            Event::Picked {
+                step,
+                winner,
+                reason,
+            } => self.pick(self.step(step)?, winner, reason)?,
             Event::Crowded { max_agents, .. } => self.crowded = Some(*max_agents),
             Event::Uncrowded => self.crowded = None,
             Event::Woke { step } => {

@@ -82,7 +82,9 @@ impl State {
 
     /// Gives a step its new spec. One that has begun keeps its terms.
     fn respecify(&mut self, step: Step, spec: &Spec) {
+        let is_open_contest = self[step].is_open_contest();
         let unstarted = self[step].attempts.is_empty()
+            && !is_open_contest
             && matches!(self[step].phase, Phase::Due | Phase::Queued);
         // An open gate asks anew, since a reload may have changed what its choices do.
         let is_open_gate =
@@ -100,6 +102,10 @@ impl State {
         let former = std::mem::replace(&mut node.spec, spec.clone());
         if !matches!(node.phase, Phase::Pending | Phase::Blocked) {
             node.spec.terms = former.terms;
+        }
+        // Instances that have begun were made for a contest, or for none.
+        if node.detail().expanded {
+            node.spec.pick = former.pick;
         }
     }
 

@@ -48,6 +48,9 @@ impl State {
 
     /// Takes the step's work as it is.
     pub(super) fn accept(&mut self, step: Step) {
+        if let Some(contest) = self.contest_of(step).filter(|_| self.is_contending(step)) {
+            return self.qualify(step, contest);
+        }
         if self[step].detail().kept.is_empty() {
             self.note_success(step);
             return self.succeed(step);

@@ -17,6 +17,7 @@ mod branch;
 mod branch_state;
 mod changes;
 mod closing;
+mod contest;
 mod detail;
 mod edits;
 mod failure;

@@ -15,6 +15,8 @@ pub enum Phase {
         until: Timestamp,
         quota: bool,
     },
+    /// An entrant of a contest that has met its criteria, and waits for the pick.
+    Finalist,
     /// Its work is accepted, and waits to land.
     Accepted,
     Asking(Box<Question>),

@@ -12,9 +12,16 @@ impl State {
         redo: &[String],
         note: Option<&String>,
     ) -> Result<()> {
-        let redone: Vec<Step> = redo.iter().filter_map(|id| self.find(id)).collect();
+        let mut redone: Vec<Step> = redo.iter().filter_map(|id| self.find(id)).collect();
         let mut conversations = Vec::new();
         if note.is_some() {
+            // A note on a contest is about its winner's work.
+            for contest in redone.clone() {
+                if let Some(winner) = self.winner(contest) {
+                    self.redo_winner(contest, winner, Feedback::default(), true);
+                    redone.retain(|&step| step != contest);
+                }
+            }
             for &step in &redone {
                 conversations.push((step, self.take_conversation(step)));
             }

@@ -36,6 +36,11 @@ impl State {
         self[step].tidy(|detail| {
             detail.expanded = false;
             detail.given_up = None;
+            detail.judged = None;
+            detail.unpicked = None;
+            if detail.winner.take().is_some() {
+                detail.choice = None;
+            }
         });
     }
 

@@ -84,7 +84,7 @@ impl State {
     fn holder_in_the_way(&self, step: Step) -> Option<Step> {
         let conflicts = |holder: Step| match self[step].phase {
             Phase::Accepted => self[holder].terms().access == Access::Command,
-            _ => self[step].terms().conflict_with(self[holder].terms()),
+            _ => self.must_take_turns(step, holder),
         };
         let mut holders = self.indexes.holding.iter().copied();
         holders.find(|&holder| {

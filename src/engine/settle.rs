@@ -25,6 +25,7 @@ impl State {
         let node = &self[step];
         match outcome {
             Outcome::Interrupted => self.set_phase(step, Phase::Queued),
+            Outcome::Passed if node.is_open_contest() => self.end_judging(step),
             Outcome::Passed => self.accept(step),
             Outcome::Missed { failure, own } => {
                 self.note_miss(step);
@@ -91,7 +92,14 @@ impl State {
 
     pub(super) fn close_if_complete(&mut self, group: Step) {
         let node = &self[group];
-        if node.phase != Phase::Open || node.unsettled_children > 0 {
+        let is_undecided = node.spec.pick.is_some() && self.winner(group).is_none();
+        if node.phase != Phase::Open {
+            return;
+        }
+        if node.unsettled_children > 0 {
+            if is_undecided {
+                self.close_entries(group);
+            }
             return;
         }
         if let Some(failure) = node.detail().given_up.clone() {
@@ -104,8 +112,11 @@ impl State {
             // Its own attempt gives its summary, its verdicts and its work to land.
             return self.set_phase(group, Phase::Queued);
         }
+        let members = self
+            .winner(group)
+            .map_or_else(|| node.children.clone(), |winner| vec![winner]);
         let in_phase = |phase: Phase| {
-            node.children
+            members
                 .iter()
                 .map(|&child| &self[child])
                 .filter(move |child| child.phase == phase)
@@ -118,6 +129,12 @@ impl State {
             Some(target) if !misses.is_empty() => {
                 self[group].reworks += 1;
                 self.redo(target, Feedback { note: None, misses }, false);
+            }
+            _ if is_undecided => self.fail(group, Failure::new("none of its entrants can win")),
+            _ if let Some(Phase::Skipped(reason)) =
+                self.winner(group).map(|winner| &self[winner].phase) =>
+            {
+                self.settle(group, Phase::Skipped(format!("its winner was {reason}")))
             }
             _ if !failed.is_empty() => {
                 let failed = failed.join(", ");
@@ -178,6 +195,9 @@ impl State {
 
     /// The step itself keeps its conversation. Those after it start afresh.
     pub(super) fn redo(&mut self, step: Step, feedback: Feedback, by_person: bool) {
+        if let Some(winner) = self.winner(step) {
+            return self.redo_winner(step, winner, feedback, by_person);
+        }
         let session = self.take_conversation(step);
         self.reset(vec![step], by_person);
         let detail = self[step].detail_mut();

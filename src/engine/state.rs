@@ -190,6 +190,7 @@ impl State {
             | Phase::Due
             | Phase::Queued
             | Phase::Sleeping { .. }
+            | Phase::Finalist
             | Phase::Retired => StepStatus::Pending,
             Phase::Running | Phase::Accepted => at_work,
             Phase::Asking(_) => StepStatus::Waiting,
@@ -233,10 +234,10 @@ impl State {
     }
 
     /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the
-    /// worktree itself.
+    /// worktree itself. That of a contest's losers is not meant to land.
     pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
-        self.history()
-            .filter_map(|step| Some((step, self.unlanded_work(step)?)))
+        let wanted = self.history().filter(|&step| !self.has_lost(step));
+        wanted.filter_map(|step| Some((step, self.unlanded_work(step)?)))
     }
 
     fn unlanded_work(&self, step: Step) -> Option<String> {

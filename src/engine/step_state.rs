@@ -39,6 +39,16 @@ impl StepState {
         &self.spec.id
     }
 
+    /// That of an instance among those of its fan-out. It is empty for any other step.
+    pub fn item_id(&self) -> &str {
+        self.spec.item.as_ref().map_or("", |item| &item.id)
+    }
+
+    /// Whether it is a contest that has its entrants.
+    pub fn is_open_contest(&self) -> bool {
+        self.spec.pick.is_some() && self.detail().expanded
+    }
+
     pub fn terms(&self) -> &Terms {
         &self.spec.terms
     }

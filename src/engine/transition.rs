@@ -24,7 +24,11 @@ impl State {
             Access::Write(_) => {
                 matches!(
                     node.phase,
-                    Phase::Queued | Phase::Running | Phase::Sleeping { .. } | Phase::Accepted
+                    Phase::Queued
+                        | Phase::Running
+                        | Phase::Sleeping { .. }
+                        | Phase::Finalist
+                        | Phase::Accepted
                 ) || (node.phase == Phase::Open && node.spec.kind == Kind::Playbook)
             }
             _ => node.phase == Phase::Running,

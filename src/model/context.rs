@@ -60,6 +60,8 @@ pub struct StepResult {
     pub verdicts: Vec<Verdict>,
     pub note: String,
     pub item: Option<Item>,
+    /// The id of a contest's winner, which is empty while it has none.
+    pub picked: Option<String>,
     /// The instances of a fan-out.
     pub each: Option<Arc<[StepResult]>>,
 }

@@ -112,6 +112,12 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         verdicts: Vec<Verdict>,
     },
+    /// That entrant wins the contest `step`. A person's pick is an answer instead.
+    Picked {
+        step: String,
+        winner: String,
+        reason: String,
+    },
     /// The step could start, but other agents hold all of the machine's places.
     Crowded {
         step: String,
@@ -278,6 +284,7 @@ impl Event {
             self,
             Self::Replied { .. }
                 | Self::Answered { .. }
+                | Self::Picked { .. }
                 | Self::Edited { .. }
                 | Self::Planned { note: Some(_), .. }
                 | Self::Landing { .. }

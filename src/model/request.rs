@@ -1,8 +1,9 @@
 //! All that one attempt is given.
 
 use super::{
-    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, LastCheck,
-    Measure, Prose, Sandbox, Setting, TemplateFiles, Tooling, WorkspaceRequest, WorktreeSettings,
+    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
+    LastCheck, Measure, Prose, Sandbox, Setting, TemplateFiles, Tooling, WorkspaceRequest,
+    WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -46,6 +47,8 @@ pub enum Work {
     /// The step has only criteria.
     Nothing,
     LastCheck(Box<LastCheck>),
+    /// A judge picks a contest's winner.
+    Pick(Box<Judging>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! What the engine and the views know of a step. The journal holds it, so they need no playbook.
 
-use super::{Scope, is_default};
+use super::{Pick, Scope, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Spec {
     /// Set on an instance of a fan-out.
     #[serde(skip_serializing_if = "is_default")]
     pub item: Option<Box<Item>>,
+    /// Set on a fan-out that is a contest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pick: Option<Pick>,
     /// Whether `terms` are final, so that the step needs no preparing when its turn comes.
     #[serde(skip_serializing_if = "is_default")]
     pub fixed: bool,

@@ -1,7 +1,7 @@
 //! The words that other tools use for flow's keys and tools.
 
 /// Each of flow's words, and those that mean it.
-const SYNONYMS: [(&str, &str); 24] = [
+const SYNONYMS: [(&str, &str); 25] = [
     (
         "needs",
         "depends_on depends dependencies deps requires after",
@@ -16,6 +16,7 @@ const SYNONYMS: [(&str, &str); 24] = [
     ("run", "command cmd script shell sh bash exec"),
     ("role", "agent"),
     ("prompt", "instructions system system_prompt task message"),
+    ("pick", "best_of winner choose race"),
     ("for_each", "foreach matrix loop items with_items"),
     ("dir", "cwd workdir working_dir working_directory"),
     (

@@ -1,4 +1,4 @@
-use super::{Problem, Task, read_tasks};
+use super::{Problem, Task, check_entrants, read_tasks};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -16,6 +16,8 @@ pub struct TaskRules {
     pub steps_so_far: usize,
     /// How many steps one item makes.
     pub steps_of_each: usize,
+    /// Whether the fan-out has `pick`.
+    pub is_contest: bool,
 }
 
 impl TaskRules {
@@ -26,6 +28,9 @@ impl TaskRules {
         check_step_count(self.steps_so_far.saturating_add(more_steps))?;
         for repo in tasks.iter().filter_map(|task| task.repo.as_ref()) {
             check_repo(repo, &self.repos)?;
+        }
+        if self.is_contest {
+            check_entrants(&tasks)?;
         }
         Ok(tasks)
     }

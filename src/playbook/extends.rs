@@ -51,8 +51,9 @@ const DISPLACES: [(&str, &[&str]); 6] = [
         &["run", "finally", "gate", "show", "choices", "optional"],
     ),
 ];
-const AGENT_KEYS: [&str; 12] = [
+const AGENT_KEYS: [&str; 13] = [
     "role",
+    "provider",
     "roles",
     "prompt",
     "template",

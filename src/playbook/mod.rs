@@ -17,7 +17,7 @@ mod subagent;
 pub use check::{check, load};
 pub use edits::Edits;
 pub use extends::merged;
-pub use keys::{CriterionKeys, InputKeys, PlaybookKeys, RoleKeys, StepKeys};
+pub use keys::{CriterionKeys, InputKeys, PickJudge, PlaybookKeys, RoleKeys, StepKeys};
 pub use library::{Library, Origin, is_toml, stem};
 pub use loaded::Loaded;
 pub use plan::{Plan, PlannedStep};

@@ -60,8 +60,11 @@ fn branch_in<'a>(state: &'a State, repo: Option<&str>) -> Option<&'a BranchState
 }
 
 fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
-    let nodes = state.steps().into_iter().map(|step| &state[step]);
-    nodes.filter(|node| {
+    let steps = state
+        .steps()
+        .into_iter()
+        .filter(|&step| !state.has_lost(step));
+    steps.map(|step| &state[step]).filter(|node| {
         node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
     })
 }
@@ -74,7 +77,7 @@ fn verdicts(state: &State) -> Vec<StepVerdict> {
     let first_start = writers
         .filter_map(|step| Some(state[step].attempts.first()?.started))
         .min();
-    steps.retain(|&step| !state.is_last_check(step));
+    steps.retain(|&step| !state.is_last_check(step) && !state.has_lost(step));
     steps.extend(state.last_checks());
 
     let mut verdicts = Vec::new();

@@ -12,11 +12,27 @@ pub fn of_step(resolver: Resolver, instance: &StepInstance, renderer: Renderer) 
     let lenient = resolver.lenient_with(instance);
     let name = role::name(resolver, instance, renderer)?;
     let mut agent = role::agent(resolver, instance, name, renderer)?;
-    if let Some(model) = lenient
-        .soften(renderer.one(&keys.model))?
-        .filter(|model| !model.is_empty())
-    {
-        role::give_model(resolver, &mut agent, Some(model));
+    let own = |key| -> Result<Option<String>> {
+        Ok(lenient
+            .soften(renderer.one(key))?
+            .filter(|name: &String| !name.is_empty()))
+    };
+    let provider = own(&keys.provider)?;
+    let model = own(&keys.model)?;
+    // The flags would make a contest's entrants all alike.
+    let is_spared = keys.pick.is_set();
+    let overrides = &resolver.state.settings.overrides;
+    if let Some(provider) = &provider {
+        let flag = overrides.provider.as_ref().filter(|_| !is_spared);
+        agent.provider = resolver
+            .definition
+            .providers
+            .choose(Some(flag.unwrap_or(provider)));
+    }
+    if provider.is_some() || model.is_some() {
+        let flag = overrides.model.clone().filter(|_| !is_spared);
+        let tier = flag.or(model).or(agent.tier.take());
+        role::give_model(resolver, &mut agent, tier);
     }
     if let Some(tools) = resolver.soften(renderer.list(&keys.tools))? {
         agent.tools = tools;

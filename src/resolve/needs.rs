@@ -54,7 +54,7 @@ fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
         if node.is_untaken() || node.spec.kind == Kind::Gate {
             pending.extend(node.needs.iter().rev());
         } else if node.spec.kind == Kind::FanOut {
-            pending.extend(node.children.iter().rev());
+            pending.extend(state.members(need).into_iter().rev());
         }
     }
     found
@@ -71,7 +71,9 @@ fn has_something_to_tell(node: &StepState) -> bool {
                     .as_ref()
                     .is_some_and(|picked| picked != choice::APPROVE)
         }
-        kind => kind != Kind::FanOut,
+        // A person's pick may have come with a note.
+        Kind::FanOut => detail.note.is_some(),
+        _ => true,
     }
 }
 

@@ -1,11 +1,12 @@
 //! What happens to a step between the end of its needs and its first attempt.
 
 use super::instance::StepInstance;
-use super::{Resolver, context, role, spec, tasks, terms};
+use super::{Resolver, contest, context, role, spec, tasks, terms};
 use crate::engine::{Phase, Place, Step};
 use crate::folder::digest;
 use crate::model::{
-    Editable, Event, Item, Kind, Located, Question, START_GATE, check_step_count, choice,
+    Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
+    check_step_count, choice,
 };
 use crate::template::Renderer;
 use crate::text::excerpt;
@@ -111,6 +112,14 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let instance = resolver.instance(step)?;
     let outer_repo = &instance.playbook.repo;
     let mut context = context::value(resolver, &instance, outer_repo.as_deref())?;
+    if node.is_open_contest() {
+        return Ok(vec![contest::prepare(
+            resolver,
+            step,
+            &instance,
+            resolver.renderer(&context),
+        )?]);
+    }
     if let Some(reason) = reason_to_skip(resolver, &instance, resolver.renderer(&context))? {
         return Ok(vec![Event::Skipped { step: id, reason }]);
     }
@@ -251,6 +260,36 @@ fn editable(resolver: Resolver, gate: Step, shown: &[String]) -> Vec<Editable> {
 }
 
 fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Result<Event> {
+    let specify = |instance: &StepInstance| {
+        let needs = instance.task.needs.iter();
+        spec::of(
+            resolver,
+            instance,
+            needs
+                .map(|need| format!("{}[{need}]", fan_out.id))
+                .collect(),
+        )
+    };
+    let steps: Vec<Spec> = instances(resolver, fan_out, renderer)?
+        .iter()
+        .map(specify)
+        .collect();
+    if fan_out.keys().pick.is_set() {
+        check_one_repo(steps.iter().map(|step| &step.terms.repo))?;
+    }
+    Ok(Event::Expanded {
+        step: fan_out.id.clone(),
+        steps,
+        with: Map::new(),
+    })
+}
+
+/// One for each item of a fan-out's list.
+pub fn instances(
+    resolver: Resolver,
+    fan_out: &StepInstance,
+    renderer: Renderer,
+) -> Result<Vec<StepInstance>> {
     let list = match fan_out.keys().for_each.get() {
         Some(list) if let Some(expression) = list.as_str() => {
             let expression = Located {
@@ -270,21 +309,12 @@ fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Res
     let tasks = tasks.map_err(|problem| anyhow!("bad `for_each` list: {problem}"))?;
     let values = list.as_array().into_iter().flatten();
     let instances = tasks.into_iter().zip(values).map(|(task, value)| {
-        let needs = task
-            .needs
-            .iter()
-            .map(|need| format!("{}[{need}]", fan_out.id))
-            .collect();
         let item = Item {
             id: task.id.clone(),
             value: value.clone(),
             added: None,
         };
-        spec::of(resolver, &fan_out.for_item(task, item), needs)
+        fan_out.for_item(task, item)
     });
-    Ok(Event::Expanded {
-        step: fan_out.id.clone(),
-        steps: instances.collect(),
-        with: Map::new(),
-    })
+    Ok(instances.collect())
 }

@@ -4,10 +4,10 @@
 //! reports it when the step's turn comes.
 
 use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, agent, brief, context, prepare, role, spec};
+use super::{Resolver, agent, brief, contest, context, prepare, role, spec};
 use crate::config::Isolation;
 use crate::engine::State;
-use crate::model::{Agent, Event, Kind, Prose, Record, Spec};
+use crate::model::{Agent, Event, Kind, Problem, Prose, Record, Spec};
 use crate::playbook::PlannedStep;
 use crate::template::{Circumstances, Renderer, render_brief};
 use anyhow::Result;
@@ -149,7 +149,52 @@ fn agents(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Ve
         .filter(|criterion| criterion.judge.is_set());
     let judges =
         judged.map(|criterion| agent::of_judge(resolver, instance, criterion.role.get(), renderer));
-    agents.chain(judges).filter_map(Result::ok).collect()
+    let of_pick = instance
+        .keys()
+        .pick_judge()
+        .map(|_| contest::judge(resolver, instance, renderer));
+    let own = match agents_of_items(resolver, instance, renderer) {
+        Some(agents) => agents,
+        None => agents.filter_map(Result::ok).collect(),
+    };
+    let judges = judges.chain(of_pick).filter_map(Result::ok);
+    own.into_iter().chain(judges).collect()
+}
+
+/// For a fan-out with a `provider`, whose list is known ahead.
+fn agents_of_items(
+    resolver: Resolver,
+    fan_out: &StepInstance,
+    renderer: Renderer,
+) -> Option<Vec<Agent>> {
+    if fan_out.kind() != Kind::FanOut || !fan_out.keys().provider.is_set() {
+        return None;
+    }
+    let agent = |instance: &StepInstance| {
+        let context = context::value(resolver, instance, fan_out.playbook.repo.as_deref()).ok()?;
+        agent::of_step(resolver, instance, resolver.renderer(&context)).ok()
+    };
+    let instances = prepare::instances(resolver, fan_out, renderer).ok()?;
+    let agents: Vec<Agent> = instances.iter().filter_map(agent).collect();
+    Some(agents).filter(|agents| !agents.is_empty())
+}
+
+/// Refuses a contest of writers where no step gets a worktree.
+pub fn check_contests(resolver: Resolver, rows: &[&Row]) -> Result<(), Problem> {
+    let mut contests = rows
+        .iter()
+        .filter(|row| row.writes && row.spec.pick.is_some());
+    match contests
+        .next()
+        .filter(|_| resolver.isolation() == Isolation::Never)
+    {
+        None => Ok(()),
+        Some(row) => Err(Problem::new(format!(
+            "`{}` has `pick`, which needs a worktree for each entrant",
+            row.spec.id
+        ))
+        .help("take `isolation = \"never\"` out of [workspace]")),
+    }
 }
 
 /// Whether it is sure to be skipped. A `when` that waits on other steps may turn out true.

@@ -3,7 +3,8 @@
 use super::instance::StepInstance;
 use super::workspace::workspace_request;
 use super::{
-    Resolver, acceptance, agent, answer_file, brief, context, conversation, fallback, inherited,
+    Resolver, acceptance, agent, answer_file, brief, contest, context, conversation, fallback,
+    inherited,
 };
 use crate::engine::{State, Step};
 use crate::model::{
@@ -20,6 +21,15 @@ use std::collections::HashSet;
 pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Result<Request> {
     let instance = resolver.instance(step)?;
     let mut request = bare(resolver, workspace_request(resolver.state, step));
+    // The step's `env`, `timeout` and criteria are its entrants'.
+    if resolver.state[step].is_open_contest() {
+        let context = context::of(resolver, &instance, request.workspace.repo())?;
+        let value = context::placed(resolver, &context);
+        let judging = contest::judging(resolver, step, &instance, resolver.renderer(&value))?;
+        request.work = Work::Pick(Box::new(judging));
+        request.context = Some(Box::new(context));
+        return Ok(request);
+    }
     let context = add_surroundings(resolver, &instance, &mut request)?;
     let renderer = resolver.renderer(&context);
     request.work = work(resolver, step, &instance, renderer, claimed)?;

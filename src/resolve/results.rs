@@ -43,7 +43,8 @@ pub fn of(
 fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepResult> {
     let state = resolver.state;
     let node = &state[step];
-    let text = text(resolver, node)?;
+    let source = &state[state.standing_for(step)];
+    let text = text(resolver, source)?;
     // A step that was skipped or has failed may have no answer that fits.
     let data = planned
         .schema
@@ -59,11 +60,13 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
         status: state.step_status(step),
         data: Some(value(&data.unwrap_or(json!({})))),
         text: text.into(),
-        file: answer_file(resolver, node)?,
+        file: answer_file(resolver, source)?,
         changed: value(&json!(state.changed(step))),
-        verdicts: node.verdicts.clone(),
+        verdicts: source.verdicts.clone(),
         note: node.detail().note.clone().unwrap_or_default(),
         item: node.spec.item.as_deref().cloned(),
+        picked: (planned.keys.pick.is_set() && node.spec.item.is_none())
+            .then(|| source.item_id().into()),
         each: (node.spec.kind == Kind::FanOut).then(each).transpose()?,
     })
 }
@@ -105,6 +108,7 @@ pub fn placeholder(
         verdicts: Vec::new(),
         note: String::new(),
         item: None,
+        picked: Some(String::new()),
         each: None,
     };
     let role = planned.keys.role.get().and_then(|role| role.fixed());

@@ -72,19 +72,20 @@ pub fn agent(
     let model = resolver
         .soften(renderer.one(&keys.model))?
         .filter(|model| !model.is_empty());
+    let flag = resolver.state.settings.overrides.model.clone();
     give_model(
         resolver,
         &mut agent,
-        model.or_else(|| subagent?.model.clone()),
+        flag.or(model).or_else(|| subagent?.model.clone()),
     );
     Ok(agent)
 }
 
-/// `--model` wins over `model`.
+/// Also puts it in the terms of the agent's provider.
 pub fn give_model(resolver: Resolver, agent: &mut Agent, model: Option<String>) {
     let definition = resolver.definition;
     let provider = agent.provider.as_deref().unwrap_or_default();
-    agent.tier = resolver.state.settings.overrides.model.clone().or(model);
+    agent.tier = model;
     agent.model = agent
         .tier
         .as_ref()

@@ -70,6 +70,11 @@ pub fn of(resolver: Resolver, instance: &StepInstance, needs: Vec<String>) -> Sp
         needs,
         revise: revise.map(|target| instance.playbook.id_of(target)),
         item: instance.item.clone().map(Box::new),
+        pick: keys
+            .pick
+            .get()
+            .map(|keys| keys.pick)
+            .filter(|_| kind == Kind::FanOut),
         fixed: is_foreseen && is_plain && matches!(kind, Kind::Command | Kind::Text | Kind::Check),
         tentative: is_absent || may_be_skipped(resolver, instance, &context),
         gated: instance.step.has_gate(),

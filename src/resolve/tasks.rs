@@ -17,6 +17,7 @@ pub fn rules(resolver: Resolver, fan_out: &PlannedStep) -> TaskRules {
         room: state.settings.limits.max_tasks.saturating_sub(state.tasks),
         steps_so_far: state.step_count,
         steps_of_each: fan_out.size(),
+        is_contest: fan_out.keys.pick.is_set(),
     }
 }
 

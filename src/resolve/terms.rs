@@ -13,7 +13,7 @@ use anyhow::Result;
 
 const DEFAULT_REWORK: u32 = 2;
 /// With their backoff, these outlast an overload of three minutes.
-const DEFAULT_AGENT_RETRIES: u32 = 5;
+pub const DEFAULT_AGENT_RETRIES: u32 = 5;
 
 pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Terms> {
     let keys = instance.keys();
@@ -193,8 +193,11 @@ fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bo
     let state = resolver.state;
     let step = state.find(&instance.id).filter(|_| !resolver.is_preview);
     let has_unlanded_work = step.is_some_and(|step| !state[step].detail().kept.is_empty());
+    // A reload may have taken `pick` out of a contest that has begun.
+    let is_entrant =
+        instance.keys().pick.is_set() || step.is_some_and(|step| state.contest_of(step).is_some());
     match (resolver.isolation(), terms.scope()) {
-        (_, Some(_)) if has_unlanded_work => true,
+        (_, Some(_)) if has_unlanded_work || is_entrant => true,
         (Isolation::Always, scope) => scope.is_some() || instance.step.kind == Kind::Agent,
         (Isolation::Auto, Some(scope)) => {
             scope.is_limited()

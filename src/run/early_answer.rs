@@ -112,6 +112,19 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
         ));
     }
 
+    // Which entrants can win is only known once they have ended.
+    if keys.pick.is_set() && !is_instance {
+        let Some(ids) = listed_ids(step) else {
+            return Ok(None);
+        };
+        let entrants = ids
+            .iter()
+            .map(|id| id[name.len() + 1..id.len() - 1].to_owned());
+        let others = Question::failure_choices(false)
+            .into_iter()
+            .chain([choice::STOP.into()]);
+        return Ok(Some(entrants.chain(others).collect()));
+    }
     if step.kind == Kind::Gate {
         let own: Option<Vec<String>> = keys
             .choices

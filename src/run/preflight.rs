@@ -3,7 +3,7 @@
 use super::{Failed, memory};
 use crate::model::Problem;
 use crate::provider::provider_name;
-use crate::resolve::{Resolver, Row, is_ruled_out, writers_in_checkout};
+use crate::resolve::{Resolver, Row, check_contests, is_ruled_out, writers_in_checkout};
 use crate::sandbox::Bubblewrap;
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
@@ -29,6 +29,7 @@ impl Preflight {
         if let Some(provider) = &state.settings.overrides.provider {
             providers.check_declared(provider)?;
         }
+        check_contests(resolver, rows)?;
         let with_agents: Vec<&Row> = rows.iter().copied().filter(|row| row.asks_agents).collect();
         let mut checked = IndexSet::new();
         for agent in with_agents.iter().flat_map(|row| &row.agents) {

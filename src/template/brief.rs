@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-/// Stands for the file that names the two templates, since no playbook does.
+/// Stands for the file that names these templates, since no playbook does.
 pub const FLOW_TEMPLATES: &str = "";
 pub const BRIEF: &str = "flow/brief.md";
 pub const JUDGE: &str = "flow/judge.md";
+pub const PICK: &str = "flow/pick.md";
 
 /// What is only known of a brief once its attempt has a workspace and a provider.
 #[derive(Default)]
@@ -31,6 +32,15 @@ pub struct JudgeBrief<'a> {
     pub answer: Option<String>,
     /// Whether its first verdict could not be read.
     pub again: bool,
+}
+
+#[derive(Serialize)]
+pub struct PickBrief<'a> {
+    pub step: &'a str,
+    pub instructions: String,
+    pub standard: String,
+    /// Each is a label and a path.
+    pub entries: Vec<(&'a str, String)>,
 }
 
 pub fn render_brief(
@@ -84,6 +94,10 @@ pub fn render_brief(
 
 pub fn render_judge_brief(renderer: Renderer, brief: &JudgeBrief) -> Result<String> {
     render(renderer, JUDGE, &serde_json::to_value(brief)?)
+}
+
+pub fn render_pick_brief(renderer: Renderer, brief: &PickBrief) -> Result<String> {
+    render(renderer, PICK, &serde_json::to_value(brief)?)
 }
 
 /// A need as an agent reads it.

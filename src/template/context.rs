@@ -134,6 +134,7 @@ fn step_value(step: &StepResult, places: &Places) -> Value {
         ),
         ("note", step.note.as_str().into()),
     ]);
+    names.extend(step.picked.iter().map(|id| ("picked", id.as_str().into())));
     if let Some(item) = &step.item {
         names.push(("id", item.id.as_str().into()));
         names.push(("item", value(&item.value)));

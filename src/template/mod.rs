@@ -26,8 +26,8 @@ mod weigh;
 mod weight;
 
 pub use brief::{
-    BRIEF, Circumstances, FLOW_TEMPLATES, JUDGE, JudgeBrief, need_json, render_brief,
-    render_judge_brief,
+    BRIEF, Circumstances, FLOW_TEMPLATES, JUDGE, JudgeBrief, PICK, PickBrief, need_json,
+    render_brief, render_judge_brief, render_pick_brief,
 };
 pub use context::{context_value, extended, value};
 pub use form::Form;

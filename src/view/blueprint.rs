@@ -2,7 +2,7 @@
 
 use super::table::wrap_last;
 use super::words::line;
-use crate::model::{Blueprint, BlueprintInput, BlueprintStep, Kind, Member, OnFailure, Tool};
+use crate::model::{Blueprint, BlueprintInput, BlueprintStep, Kind, Member, OnFailure, Pick, Tool};
 use crate::text::some_of;
 use console::Style;
 use serde_json::{Value as Json, json};
@@ -113,6 +113,15 @@ fn facts(step: &BlueprintStep) -> Vec<String> {
     let order = [
         (!spec.needs.is_empty()).then(|| format!("after {}", some_of(&spec.needs))),
         (spec.kind == Kind::FanOut).then(|| "once for each item".into()),
+        spec.pick.map(|pick| {
+            let words = match pick {
+                Pick::First => "the first to pass wins",
+                Pick::Smallest => "the smallest change wins",
+                Pick::Ask => "you pick the winner",
+                Pick::Judge => "a judge picks the winner",
+            };
+            words.into()
+        }),
         terms.repo.as_ref().map(|repo| format!("in {repo}")),
         terms.dir.as_ref().map(|dir| format!("starts in {dir}")),
         spec.revise

@@ -64,6 +64,7 @@ fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
         "file": node.answer.as_ref().filter(|answer| answer.bytes > 0).map(|answer| &answer.file),
         "reason": words::remark(state, step, now),
         "verdicts": node.verdicts,
+        "picked": state.winner(step).map(|winner| state[winner].item_id()),
     })
 }
 

@@ -2,6 +2,7 @@
 
 pub mod blueprint;
 pub mod branch;
+pub mod contest;
 mod ending;
 pub mod graph;
 pub mod json;

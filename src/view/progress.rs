@@ -85,11 +85,34 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         }
         Event::Ended { step, outcome, .. } => match (state.find(step), outcome.failure()) {
             (found, Some(failure)) => Some(setback(run, state, step, found, failure, record)),
+            (Some(found), None) if state[found].phase == Phase::Finalist => news(
+                StepStatus::Pending,
+                step,
+                &words::remark(state, found, record.at)?,
+                false,
+            ),
+            (Some(found), None) if state[found].is_open_contest() => None,
+            (Some(found), None) if state.has_lost(found) => news(
+                StepStatus::Skipped,
+                step,
+                &words::remark(state, found, record.at)?,
+                false,
+            ),
             (Some(found), None) if *outcome == Outcome::Passed => {
                 one_line_answer(run, state, found).or_else(|| done(state, found, record))
             }
             _ => news(StepStatus::Pending, step, "interrupted", false),
         },
+        Event::Picked {
+            step,
+            winner,
+            reason,
+        } => news(
+            StepStatus::Running,
+            step,
+            &format!("{winner} wins, as {reason}"),
+            true,
+        ),
         Event::Landed { step } => done(state, state.find(step)?, record),
         Event::Answered { step, choice, .. } => news(
             StepStatus::Waiting,
@@ -206,6 +229,8 @@ fn setback(
             "{} takes over.",
             printable(&fallback.to.to_string())
         )),
+        Phase::Due if state[step].is_open_contest() => Some("A person is asked to pick.".into()),
+        Phase::Tolerated if state.contest_of(step).is_some() => Some("It cannot win.".into()),
         Phase::Queued => Some("It goes back for rework.".into()),
         Phase::Pending | Phase::Due | Phase::Missed => Some("The work is sent back.".into()),
         Phase::Tolerated => Some("The run goes on without it.".into()),

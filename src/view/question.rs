@@ -1,7 +1,8 @@
 //! What a person is shown before answering.
 
+use super::contest;
 use super::markdown::escape;
-use crate::engine::{State, Step};
+use crate::engine::{Phase, State, Step};
 use crate::model::{Kind, Question, StepStatus};
 use crate::store::Run;
 use crate::text::some_of;
@@ -13,13 +14,19 @@ pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> Str
     let shown = question.show.iter().filter_map(|id| state.find(id));
     let shown = shown.flat_map(|step| {
         if state[step].spec.kind == Kind::FanOut {
-            state[step].children.clone()
+            state.members(step)
         } else {
             vec![step]
         }
     });
     let mut parts: Vec<String> = shown.filter_map(|step| answer(run, state, step)).collect();
     let node = &state[step];
+    if node.is_open_contest() {
+        parts.push(format!(
+            "## Entrants\n\n{}",
+            contest::standings(run, state, step)
+        ));
+    }
     if node.failure.is_some() {
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
@@ -61,7 +68,7 @@ fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
         );
     }
     let status = state.step_status(step);
-    let heading = if status == StepStatus::Done {
+    let heading = if status == StepStatus::Done || node.phase == Phase::Finalist {
         node.id().into()
     } else {
         format!("{} ({})", node.id(), status.name())

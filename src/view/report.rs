@@ -28,6 +28,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
         .map(|(step, risks)| format!("From {}:\n\n{}\n", escape(&step), escape(&risks)));
     let sections = [
         ("Steps", report.steps()),
+        ("Contests", report.contests()),
         ("Failures", report.failures()),
         ("Fallbacks", report.fallbacks()),
         ("Criteria", report.criteria()),
@@ -271,9 +272,27 @@ impl Report<'_> {
         }
     }
 
+    fn contests(&self) -> String {
+        let contests = self
+            .steps
+            .iter()
+            .filter(|&&step| self.state[step].is_open_contest());
+        let describe = |&step: &Step| {
+            let standings = super::contest::standings(self.run, self.state, step);
+            format!("{}:\n\n{standings}", escape(self.state[step].id()))
+        };
+        contests.map(describe).collect::<Vec<_>>().join("\n")
+    }
+
     fn failures(&self) -> String {
         let describe = |node: &StepState| {
             let failure = node.failure.as_ref()?;
+            // A contest's hint is for its own failure, and a plain fan-out's for its instances'.
+            let is_entrant = node
+                .parent
+                .is_some_and(|parent| self.state[parent].is_open_contest());
+            let is_hinted =
+                node.is_open_contest() || (node.spec.kind != Kind::FanOut && !is_entrant);
             let in_place = node.terms().scope().is_some() && !node.detail().delivered.is_empty();
             let parts = [
                 Some(format!(
@@ -298,7 +317,7 @@ impl Report<'_> {
                 node.terms()
                     .hint
                     .as_ref()
-                    .filter(|_| node.spec.kind != Kind::FanOut)
+                    .filter(|_| is_hinted)
                     .map(|hint| format!("Hint: {hint}")),
             ];
             Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))

@@ -112,6 +112,10 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     let node = &state[step];
     match &node.phase {
         Phase::Skipped(reason) => Some(reason.clone()),
+        Phase::Finalist => Some("has met its criteria, and waits for the pick".into()),
+        Phase::Open | Phase::Done if let Some(winner) = state.winner(step) => {
+            Some(format!("{} has won", state[winner].item_id()))
+        }
         Phase::Sleeping { until, quota: true } => Some(format!(
             "waits for its provider's quota, until {}, in {}",
             moment(*until),
@@ -148,6 +152,7 @@ pub fn steps_done(state: &State) -> (usize, usize) {
     let steps = state
         .steps()
         .into_iter()
+        .filter(|&step| !state.has_lost(step))
         .map(|step| &state[step])
         .filter(counts);
     steps.fold((0, 0), |(done, all), node| {

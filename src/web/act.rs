@@ -1,6 +1,7 @@
 //! The routes that act on a run.
 
 use super::command;
+use super::limits::Limits;
 use super::review::{self, Comment};
 use super::site::{Site, Wanted};
 use crate::run::{deliver, refuse_own_steps};
@@ -32,10 +33,12 @@ pub enum Action {
     Review {
         comments: Vec<Comment>,
         agreed: Option<String>,
+        #[serde(default)]
+        limits: Limits,
     },
     Resume {
-        budget: Option<String>,
-        timeout: Option<String>,
+        #[serde(default)]
+        limits: Limits,
     },
     Stop,
     Undo,
@@ -76,11 +79,13 @@ pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
             deliver(run, Order::Tell { step, text })?;
             "The agent gets the message through the team tools, or else with its next attempt."
         }
-        Action::Review { comments, agreed } => return review::review(run, &comments, agreed),
-        Action::Resume { budget, timeout } => {
-            let budget = budget.map(|dollars| format!("--budget={dollars}"));
-            let timeout = timeout.map(|time| format!("--timeout={time}"));
-            command::resume(run, budget.into_iter().chain(timeout).collect()).map(|()| "")?
+        Action::Review {
+            comments,
+            agreed,
+            limits,
+        } => return review::review(run, &comments, agreed, &limits),
+        Action::Resume { limits } => {
+            command::resume(run, limits.flags(&run.state()?)?).map(|()| "")?
         }
         // `flow stop` would wait for the run's end, which may be this server's too.
         Action::Stop if site.ends_with(run) => deliver(run, Order::Stop).map(|_| "")?,

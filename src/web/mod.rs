@@ -3,6 +3,7 @@
 mod act;
 mod command;
 mod guard;
+mod limits;
 mod look;
 mod push;
 mod review;

@@ -1,18 +1,21 @@
 //! Turns comments on lines into one note for each step that wrote them, and gets it there.
 
 use super::command;
+use super::limits::Limits;
 use crate::engine::{State, Step};
 use crate::model::{Blob, Change, Kind, RunStatus, choice};
 use crate::run::{MAX_MESSAGE, deliver, find_step};
 use crate::store::Run;
 use crate::store::control::Order;
 use crate::text::{excerpt, some_of};
-use anyhow::{Context, Result, ensure};
+use crate::view::web::offers::spent_limit;
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-const OPENING: &str = "A person has reviewed the changes. Act on each of these comments.";
+const OPENING: &str =
+    "A person has reviewed the changes. Act on each comment that is for your step.";
 
 #[derive(Deserialize)]
 pub struct Comment {
@@ -42,30 +45,48 @@ enum Way {
 
 struct Delivery<'a> {
     way: Way,
+    /// Those that are sent back to work.
     steps: IndexSet<Step>,
-    comments: Vec<&'a Comment>,
+    /// Each with the step that it is for.
+    comments: Vec<(&'a Comment, Step)>,
 }
 
 /// Gives what will happen, and the notes. It only does that if it is what the person has `agreed` to.
-pub fn review(run: &Run, comments: &[Comment], agreed: Option<String>) -> Result<Json> {
+pub fn review(
+    run: &Run,
+    comments: &[Comment],
+    agreed: Option<String>,
+    limits: &Limits,
+) -> Result<Json> {
     let state = &run.state()?;
     let deliveries = plan(run, state, comments)?;
     let effects = deliveries.iter().map(|delivery| delivery.effect(state));
     let effect = effects.collect::<Vec<_>>().join(" ");
-    let notes: Vec<String> = deliveries.iter().map(Delivery::note).collect();
+    let notes: Vec<String> = deliveries
+        .iter()
+        .map(|delivery| delivery.note(state))
+        .collect();
     ensure!(
         notes.iter().all(|note| note.len() <= MAX_MESSAGE),
         "the comments are over the limit of {}; send some of them first",
         bytesize::ByteSize(MAX_MESSAGE as u64)
     );
+    let resumes = state.status != RunStatus::Running
+        || deliveries.iter().any(|delivery| delivery.way == Way::Redo);
+    let limit = spent_limit(state, true).filter(|_| resumes);
     if let Some(agreed) = agreed {
         ensure!(
             agreed == effect,
             "the run has moved on; send the comments again"
         );
-        carry_out(run, state, &deliveries)?;
+        let flags = limits.flags(state)?;
+        ensure!(
+            limit.is_none() || !flags.is_empty(),
+            "the run has spent a limit; send the comments again, and raise it"
+        );
+        carry_out(run, state, &deliveries, flags)?;
     }
-    Ok(json!({ "effect": effect, "notes": notes }))
+    Ok(json!({ "effect": effect, "notes": notes, "spent_limit": limit }))
 }
 
 fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Delivery<'a>>> {
@@ -81,8 +102,9 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Del
     let mut deliveries: IndexMap<Way, Delivery> = IndexMap::new();
     for (comment, step) in comments.iter().zip(authors) {
         let way = match way(state, step) {
-            // The redo would take the gate's answer back.
-            Way::Revise(_) if redoes => Way::Redo,
+            // The redo would take an answer back, and its note with it. A message stays.
+            Way::Retry(_) if redoes && state[step].spec.kind == Kind::Agent => Way::Tell(step),
+            Way::Retry(_) | Way::Revise(_) if redoes => Way::Redo,
             way => way,
         };
         let delivery = deliveries.entry(way).or_insert_with(|| Delivery {
@@ -90,9 +112,15 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Del
             steps: IndexSet::new(),
             comments: Vec::new(),
         });
-        let outermost = state.ancestors(step).last().filter(|_| way == Way::Redo);
-        delivery.steps.insert(outermost.unwrap_or(step));
-        delivery.comments.push(comment);
+        let redone = match way {
+            Way::Redo => state.ancestors(step).last(),
+            Way::Revise(gate) => state
+                .revise_target(gate)
+                .map(|target| state.standing_for(target)),
+            Way::Tell(_) | Way::Retry(_) => None,
+        };
+        delivery.steps.insert(redone.unwrap_or(step));
+        delivery.comments.push((comment, step));
     }
     Ok(deliveries.into_values().collect())
 }
@@ -109,6 +137,9 @@ fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
     let deltas = match &comment.step {
         None => state.ledger.clone(),
         Some(id) => match find_step(state, id)? {
+            step if state.has_lost(step) => {
+                bail!("{id} has lost its contest, so it reads no comment")
+            }
             step if state[step].spec.kind == Kind::Agent => return Ok(step),
             step => [
                 state.earlier_deltas(step),
@@ -179,7 +210,7 @@ impl Delivery<'_> {
             ),
             Way::Retry(_) => format!("{steps} tries again, with the note.{then}"),
             Way::Revise(gate) => format!(
-                "{} is answered with revise, and {steps} gets the note.{then}",
+                "{} is answered with revise, and {steps} is redone with the note.{then}",
                 state[gate].id()
             ),
             Way::Redo if is_live => {
@@ -189,8 +220,8 @@ impl Delivery<'_> {
         }
     }
 
-    fn note(&self) -> String {
-        let describe = |comment: &&Comment| {
+    fn note(&self, state: &State) -> String {
+        let describe = |&(comment, step): &(&Comment, Step)| {
             let version = if comment.is_removed {
                 " of the old version"
             } else {
@@ -199,7 +230,8 @@ impl Delivery<'_> {
             let Comment { path, line, .. } = comment;
             let quote = excerpt(&comment.quote, 200);
             format!(
-                "\n\n{path}, line {line}{version}:\n> {quote}\n\n{}",
+                "\n\nFor {}, on {path}, line {line}{version}:\n> {quote}\n\n{}",
+                state[step].id(),
                 comment.text.trim()
             )
         };
@@ -207,7 +239,7 @@ impl Delivery<'_> {
     }
 }
 
-fn carry_out(run: &Run, state: &State, deliveries: &[Delivery]) -> Result<()> {
+fn carry_out(run: &Run, state: &State, deliveries: &[Delivery], limits: Vec<String>) -> Result<()> {
     let is_live = state.status == RunStatus::Running;
     let redo = deliveries.iter().find(|delivery| delivery.way == Way::Redo);
     if is_live && redo.is_some() {
@@ -217,14 +249,14 @@ fn carry_out(run: &Run, state: &State, deliveries: &[Delivery]) -> Result<()> {
         let answer = |step: Step, choice: &str| Order::Answer {
             step: state[step].id().into(),
             choice: choice.into(),
-            note: Some(delivery.note()),
+            note: Some(delivery.note(state)),
             // A stop has closed the question, and put it again.
             asked: redo.is_none().then_some(state[step].detail().asked),
         };
         let order = match delivery.way {
             Way::Tell(step) => Order::Tell {
                 step: state[step].id().into(),
-                text: delivery.note(),
+                text: delivery.note(state),
             },
             Way::Retry(step) => answer(step, choice::RETRY),
             Way::Revise(gate) => answer(gate, choice::REVISE),
@@ -240,10 +272,13 @@ fn carry_out(run: &Run, state: &State, deliveries: &[Delivery]) -> Result<()> {
                 .map(|&step| format!("--from={}", state[step].id()));
             command::resume(
                 run,
-                steps.chain([format!("--note={}", redo.note())]).collect(),
+                steps
+                    .chain([format!("--note={}", redo.note(state))])
+                    .chain(limits)
+                    .collect(),
             )
         }
         None if is_live => Ok(()),
-        None => command::resume(run, Vec::new()),
+        None => command::resume(run, limits),
     }
 }

@@ -33,7 +33,28 @@ pub fn file_diffs(blobs: &Blobs, changes: &[Change]) -> Result<Vec<FileDiff>> {
     Ok(files)
 }
 
+/// The lines added and removed. A file whose lines cannot be shown counts as a line for each 80
+/// bytes, and any file as at least one.
+pub fn changed_lines(blobs: &Blobs, changes: &[Change]) -> Result<usize> {
+    let size = |file: &FileDiff| {
+        let versions = file.before.iter().chain(&file.after);
+        let bytes: u64 = versions.filter_map(|blob| blobs.size(blob)).sum();
+        let lines = file
+            .hunks
+            .as_ref()
+            .map(|_| file.count('+') + file.count('-'));
+        lines.unwrap_or((bytes / 80) as usize).max(1)
+    };
+    Ok(file_diffs(blobs, changes)?.iter().map(size).sum())
+}
+
 impl FileDiff {
+    /// Of the lines with this sign.
+    pub fn count(&self, sign: char) -> usize {
+        let lines = self.hunks.iter().flat_map(|hunks| hunks.lines());
+        lines.filter(|line| line.starts_with(sign)).count()
+    }
+
     fn of(change: &Change) -> Self {
         Self {
             path: change.path.clone(),

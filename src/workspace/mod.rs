@@ -50,7 +50,7 @@ pub use cancel_flag::CancelFlag;
 pub use comparison::{changes_since, measure};
 pub use copies::Copies;
 pub use difference::Difference;
-pub use file_diff::{FileDiff, file_diffs};
+pub use file_diff::{FileDiff, changed_lines, file_diffs};
 pub use fit::Fit;
 pub use landing::Landing;
 pub use landing_report::LandingReport;

@@ -31,6 +31,13 @@ const PLAYBOOK: &str = indoc! {r#"
     role = "worker"
     needs = "sign_off"
     prompt = "Join"
+
+    [steps.title]
+    role = "worker"
+    needs = "join"
+    for_each = [{ id = "good" }, { id = "poor" }]
+    prompt = "Name it"
+    pick = { judge = "The good one" }
 "#};
 
 /// A builder needs rework. Each agent notes its start, and whether its last attempt is still alive.
@@ -46,6 +53,8 @@ const AGENT: &str = indoc! {r#"
     await never &
     case $part in
       plan) ;;
+      good | poor) echo $part > title ;;
+      title) grep -l +good $FLOW_RUN_DIR/logs/title.$FLOW_ATTEMPT.entry-* | sed 's/.*entry-\(.\).*/{"pick": "\1"}/' ;;
       join) cat a/* b/* c/* > all ;;
       *) mkdir -p $part; rm -f $part/old; for n in 1 2 3 4 5 6; do echo $part$n > $part/$n; done
          ! grep -q 'comes back' $SANDBOX/*\[$part\].$FLOW_ATTEMPT.brief || touch $part/finished ;;
@@ -160,8 +169,11 @@ pub fn random_kills_repeat_nothing_skip_nothing_and_leave_the_same_tree() {
     play(&undisturbed, &mut rng, 0);
     assert_eq!(
         undisturbed.steps(),
-        "plan:done approval:done build:done build[a]:done×2 build[b]:done×2 build[c]:done×2 sign_off:done join:done"
+        "plan:done approval:done build:done build[a]:done×2 build[b]:done×2 build[c]:done×2 sign_off:done join:done \
+         title:done title[good]:done title[poor]:skipped"
     );
+
+    assert_eq!(undisturbed.read("title"), "good\n");
 
     let mut kills = 0;
     while kills < wanted {

@@ -113,7 +113,7 @@ fn control_characters_become_signs() {
      1 │ steps.a = { run = '�', "\u001b[2J" = 1 }
        ·                        ───────────
        ╰────
-      help: expected one of `role`, `run`, `gate`, `playbook`, `with`, `prompt`, `template`, `model`, `tools`, `max_turns`, `description`, `needs`, `when`, `output`, `schema`, `accept`, `rework`, `revise`, `edit`, `protect`, `for_each`, `roles`, `reuse`, `continues`, `raw`, `fresh`, `finally`, `swarm`, `repo`, `dir`, `env`, `timeout`, `retries`, `on_failure`, `hint`, `show`, `choices`, `optional`, `remove`
+      help: expected one of `role`, `run`, `gate`, `playbook`, `with`, `prompt`, `template`, `provider`, `model`, `tools`, `max_turns`, `description`, `needs`, `when`, `output`, `schema`, `accept`, `rework`, `revise`, `edit`, `protect`, `for_each`, `pick`, `roles`, `reuse`, `continues`, `raw`, `fresh`, `finally`, `swarm`, `repo`, `dir`, `env`, `timeout`, `retries`, `on_failure`, `hint`, `show`, `choices`, `optional`, …
 
     1 error
     "#);

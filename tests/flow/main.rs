@@ -9,6 +9,7 @@ mod checks;
 mod claude;
 mod codex;
 mod conformance;
+mod contests;
 mod crashes;
 mod crashes_with_a_user;
 mod detach;

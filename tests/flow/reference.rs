@@ -21,6 +21,11 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
     ("language", "Criteria", &["playbook.steps.*.accept"]),
     ("language", "Files", &["playbook.steps.*"]),
     ("language", "Fan-out", &["playbook.steps.*"]),
+    (
+        "language",
+        "The judge of a contest",
+        &["playbook.steps.*.pick"],
+    ),
     ("language", "Inner playbooks", &["playbook.steps.*"]),
     ("language", "Extending", &["playbook.steps.*"]),
     ("language", "Detection", &["playbook.detect"]),

@@ -131,6 +131,10 @@ fn a_run_that_pauses_and_is_resumed() {
 
     - build, passed: `grep new src/a` passes
 
+    ## Missed by earlier attempts
+
+    - build, attempt 1, failed: it changes only its own files (out of scope, and taken out again: notes)
+
     ## Files changed
 
     - build: src/a
@@ -363,6 +367,7 @@ fn a_playbook_before_it_runs() {
     --- stdout
     job            project   Plan a change, then make it
     api            built-in  Build an endpoint or an integration, contract first
+    contest        built-in  Several agents each do the whole task, and a judge picks the one change that lands
     cross-repo     built-in  Design an interface, then change each repo that it touches
     feature        built-in  Study a change, get its plan approved, build it, review it
     fix            built-in  Find a bug's cause, fix it, prove it with a test

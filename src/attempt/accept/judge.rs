@@ -1,13 +1,11 @@
 //! Criteria in prose, which a fresh agent that can only read decides.
 
 use super::verdicts::Verdicts;
+use crate::attempt::ask_judge::ask_judge;
 use crate::attempt::attempt::Attempt;
-use crate::attempt::conversation::{Speaker, agent_request, converse, outcome_of};
 use crate::attempt::step_changes::StepChanges;
 use crate::attempt::workspace::Workspace;
-use crate::model::{
-    Answer, Event, Failure, Judge, Outcome, Ruling, Verdict, declared_failure, extract_json,
-};
+use crate::model::{Answer, Failure, Judge, Outcome, Ruling, Verdict};
 use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -92,37 +90,13 @@ impl Case<'_> {
         let label = judge_label(self.renderer, judge.description.as_ref(), &judge.statement);
         let mut log = attempt.fresh_log(&format!("judge-{}.log", verdicts.next_number()));
         for asked in 0..TRIES {
-            if attempt.control.budget_is_spent.get() {
-                return Ok(Outcome::Interrupted);
-            }
             let brief = self.brief(judge, statement, asked > 0)?;
-            let mut request = agent_request(attempt, workspace, &judge.agent, brief);
-            request.env.push(("FLOW_JUDGE".into(), "1".into()));
-            let reply = converse(
-                attempt,
-                workspace,
-                &judge.agent,
-                &request,
-                &mut log,
-                Speaker::Judge,
-            )
-            .await?;
-            attempt.sink.record(Event::Replied {
-                step: attempt.step().into(),
-                usage: reply.usage,
-                session: None,
-                answer: None,
-                judge: true,
-            })?;
-
-            let said = match reply.answer {
-                Ok(said) => said,
-                Err(mut fault) => {
-                    fault.message = format!("the judge gave no verdict: {}", fault.message);
-                    return Ok(outcome_of(fault, &log, &judge.agent, Speaker::Judge));
-                }
-            };
-            if let Some(Judgement { pass, reason }) = read_judgement(&said) {
+            let judgement =
+                match ask_judge(attempt, workspace, &judge.agent, brief, &mut log).await? {
+                    Ok(judgement) => judgement,
+                    Err(outcome) => return Ok(outcome),
+                };
+            if let Some(Judgement { pass, reason }) = judgement {
                 let ruling = if pass { Ruling::Passed } else { Ruling::Failed };
                 verdicts
                     .0
@@ -152,12 +126,4 @@ impl Case<'_> {
         };
         render_judge_brief(renderer, &brief)
     }
-}
-
-fn read_judgement(said: &str) -> Option<Judgement> {
-    if declared_failure(said).is_some() {
-        return None;
-    }
-    let json = extract_json(said).ok().filter(|json| json.is_object())?;
-    serde_json::from_value(json).ok()
 }

@@ -88,6 +88,9 @@ impl World {
         if node.spec.kind == Kind::Agent && !node.detail().unjudged {
             self.converse(step);
         }
+        if node.is_open_contest() && node.phase == Phase::Running && !self.goes_wrong(4) {
+            self.pick(step);
+        }
         if node.detail().placement.is_some() {
             self.measure(step);
             if self.goes_wrong(6) {
@@ -108,6 +111,8 @@ impl World {
                 failure,
                 until: self.now + SignedDuration::from_hours(self.rng.i64(1..8)),
             },
+            // A judge has no criteria to miss.
+            _ if node.spec.pick.is_some() => Outcome::Failed(failure),
             _ => Outcome::Missed {
                 failure,
                 own: self.rng.u8(..4) == 0,
@@ -155,7 +160,10 @@ impl World {
     fn converse(&mut self, step: Step) {
         let node = self.state[step].clone();
         let id = self.id(step);
-        if node.phase == Phase::Running && self.goes_wrong(12) {
+        if node.phase == Phase::Running
+            && self.state.contest_of(step).is_none()
+            && self.goes_wrong(12)
+        {
             let group = self.id(node
                 .parent
                 .filter(|_| node.spec.item.is_some())

@@ -1,6 +1,6 @@
 //! Random playbooks.
 
-use crate::model::{Access, Item, Kind, OnFailure, Scope, Spec, Terms};
+use crate::model::{Access, Item, Kind, OnFailure, Pick, Scope, Spec, Terms};
 use fastrand::Rng;
 
 const FOLDERS: [&str; 4] = ["api", "api/auth", "web", "docs"];
@@ -94,13 +94,16 @@ pub fn instances(rng: &mut Rng, group: &Spec) -> Vec<Spec> {
         false => Kind::Agent,
     };
     let mut specs = Vec::new();
-    for number in 0..rng.usize(..4) {
-        let needs = some_ids(rng, &specs);
-        specs.push(Spec {
-            needs,
-            gated: group.gated,
-            ..task(rng, &group.id, &number.to_string(), kind)
-        });
+    for number in 0..rng.usize(..4) + usize::from(group.pick.is_some()) {
+        let mut spec = task(rng, &group.id, &number.to_string(), kind);
+        spec.gated = group.gated;
+        if group.pick.is_none() {
+            spec.needs = some_ids(rng, &specs);
+        } else if kind == Kind::Playbook || spec.terms.scope().is_some() {
+            spec.terms.access = Access::Write(Box::default());
+            spec.terms.isolated = true;
+        }
+        specs.push(spec);
     }
     specs
 }
@@ -161,13 +164,19 @@ pub fn edit(rng: &mut Rng, specs: &mut Vec<Spec>, fresh_id: String) {
 fn step(rng: &mut Rng, id: String, kind: Kind, may_hold_gates: bool, earlier: &[Spec]) -> Spec {
     let needs = some_ids(rng, earlier);
     let is_group = matches!(kind, Kind::FanOut | Kind::Playbook);
+    let gated = kind == Kind::Gate || (is_group && may_hold_gates && rng.bool());
+    let picks = [Pick::First, Pick::Smallest, Pick::Ask, Pick::Judge];
     Spec {
         id,
         kind,
+        pick: picks
+            .get(rng.usize(..6))
+            .copied()
+            .filter(|_| kind == Kind::FanOut && !gated),
         revise: rng.choice(&needs).filter(|_| rng.bool()).cloned(),
         needs,
         fixed: kind == Kind::Command && rng.bool(),
-        gated: kind == Kind::Gate || (is_group && may_hold_gates && rng.bool()),
+        gated,
         terms: terms(rng, kind),
         ..Spec::default()
     }

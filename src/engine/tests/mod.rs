@@ -1,6 +1,8 @@
 //! Drives the engine through seeded random runs, with no process, and checks what must always hold.
 
 mod attempts;
+mod contest_rules;
+mod contests;
 mod finally_rules;
 mod graphs;
 mod person;
@@ -166,6 +168,11 @@ fn the_random_runs_reach_the_hard_cases() {
     happens(
         "a failed last check",
         |event| matches!(event, Event::Answered { step, .. } if step == LAST_CHECK),
+    );
+    happens("a pick", |event| matches!(event, Event::Picked { .. }));
+    happens(
+        "a person's pick",
+        |event| matches!(event, Event::Answered { choice, .. } if choice == "0"),
     );
     happens("an added task", |event| {
         matches!(event, Event::Added { .. })

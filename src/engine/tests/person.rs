@@ -8,7 +8,8 @@ use crate::model::{Event, Kind, RunStatus, choice};
 impl World {
     pub(super) fn answer(&mut self, step: Step) {
         let choices = self.state.question(step).unwrap().choices;
-        assert!([choice::APPROVE, choice::RETRY, choice::LAND].contains(&choices[0].as_str()));
+        let goes_on = [choice::APPROVE, choice::RETRY, choice::LAND].contains(&choices[0].as_str());
+        assert!(goes_on || self.state[step].is_open_contest());
         let pick = if self.goes_wrong(2) {
             self.rng.usize(..choices.len())
         } else {

@@ -174,7 +174,11 @@ impl Rules {
             "a landing waits",
             terms.access == Access::Command && !is_standstill && state.history().any(lands_here),
         )?;
+        let is_rival = |other: Step| {
+            state.contest_of(step).is_some() && state[other].parent == state[step].parent
+        };
         let collides = beside(state, step)
+            .filter(|&other| !is_rival(other))
             .map(|other| state[other].terms())
             .any(|other| match (terms.scope(), other.scope()) {
                 (Some(ours), Some(theirs)) => {

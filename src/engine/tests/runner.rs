@@ -21,6 +21,7 @@ impl World {
                     reason: "a bad template".into(),
                 })
             }
+            Action::Prepare(step) if self.state[step].is_open_contest() => self.prepare_pick(step),
             Action::Prepare(step) => self.prepare(step),
             Action::Open(step) => {
                 let steps = graphs::inner(&mut self.rng, &self.state[step].spec);

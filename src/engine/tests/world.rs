@@ -1,8 +1,8 @@
 //! Stands in for all that is around the engine, bad luck included.
 
 use super::finally_rules::FinallyRules;
-use super::graphs;
 use super::rules::Rules;
+use super::{contest_rules, graphs};
 use crate::engine::{Situation, State, Step};
 use crate::model::{Event, Halt, Mode, Record, RunLimits, RunStatus, Settings, Spec};
 use fastrand::Rng;
@@ -108,7 +108,8 @@ impl World {
             .and_then(|()| {
                 self.finally_rules
                     .check(&self.state, &self.journal, &record.event)
-            });
+            })
+            .and_then(|()| contest_rules::check(&self.state, &self.journal, &record.event));
         let applied =
             checked.and_then(|()| self.state.apply(&record).map_err(|error| error.to_string()));
         self.journal.push(record);

@@ -2,7 +2,9 @@ use super::graph::Graph;
 use super::includes::TemplateCache;
 use super::outline::Outline;
 use super::text_checker::TextChecker;
-use super::{finally, for_each, inputs, overlaps, schema, step, texts, top_level, warnings};
+use super::{
+    contest, finally, for_each, inputs, overlaps, schema, step, texts, top_level, warnings,
+};
 use crate::config::Config;
 use crate::document::{Diagnostics, Read, Value};
 use crate::model::{AnswerSchema, Located, MAX_STEPS, Problem, Source};
@@ -76,8 +78,9 @@ impl<'a> Checker<'a> {
         let subagents = top_level::subagents(&keys, self.library, self.diagnostics);
 
         let mut planned = IndexMap::with_capacity(steps.len());
-        for (mut step, (id, keys)) in steps.into_iter().zip(declared) {
-            step.keys = keys.value;
+        for (mut step, (id, own)) in steps.into_iter().zip(declared) {
+            step.keys = own.value;
+            contest::check(&step, &keys, self.diagnostics);
             planned.insert(id, Rc::new(step));
         }
         Some(Rc::new(Plan {

@@ -2,7 +2,7 @@
 
 use super::identifier::is_identifier;
 use crate::document::{Diagnostics, Value};
-use crate::model::{Located, read_tasks};
+use crate::model::{Located, check_entrants, check_one_repo, read_tasks};
 use crate::playbook::PlannedStep;
 use crate::playbook::keys::StepKeys;
 use crate::template::is_template;
@@ -29,7 +29,15 @@ pub fn check_list(list: &Value, step: &StepKeys, diagnostics: &mut Diagnostics) 
             return;
         }
     }
-    if let Err(mut problem) = read_tasks(&json, &step.offered_roles(), usize::MAX) {
+    let checked = read_tasks(&json, &step.offered_roles(), usize::MAX).and_then(|tasks| {
+        if step.pick.is_set() {
+            check_entrants(&tasks)?;
+            // An item with no `repo` has the step's, which may be the same.
+            check_one_repo(tasks.iter().filter_map(|task| task.repo.as_ref()))?;
+        }
+        Ok(())
+    });
+    if let Err(mut problem) = checked {
         problem.message = format!("bad `for_each` list: {}", problem.message);
         diagnostics.error(&list.span, problem);
     }

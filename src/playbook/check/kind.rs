@@ -63,6 +63,7 @@ pub fn check_keys_fit(
     };
     if kind != Kind::Agent {
         let keys = [
+            step.provider.span(),
             step.model.span(),
             step.tools.span(),
             step.max_turns.span(),

@@ -3,6 +3,7 @@
 //! `checker.rs` leads through a playbook, and calls on the other files for one kind of check each.
 
 mod checker;
+mod contest;
 mod finally;
 mod findings;
 mod for_each;

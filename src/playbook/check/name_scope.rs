@@ -188,7 +188,8 @@ impl NameScope {
             2,
             "field of a step",
             STEP.into_iter()
-                .chain(keys.for_each.is_set().then_some("each")),
+                .chain(keys.for_each.is_set().then_some("each"))
+                .chain(keys.pick.is_set().then_some("picked")),
         )?;
         let field = used.path.get(2);
         if let Some((_, range)) =

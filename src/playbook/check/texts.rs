@@ -4,7 +4,7 @@ use super::name_scope::NameScope;
 use super::text_checker::TextChecker;
 use crate::playbook::Reads;
 use crate::playbook::keys::{CriterionKeys, RoleKeys, StepKeys};
-use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE};
+use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE, PICK};
 use std::collections::HashSet;
 
 /// What the templates of one step do.
@@ -20,6 +20,14 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     let step = &texts.outline.steps[position];
     texts.scope.step = Some(position);
 
+    // A contest's judge works for no one item.
+    if let Some(judge) = step.pick_judge() {
+        texts.text(&judge.judge);
+        if let Some(role) = judge.role.get().and_then(|role| playbook.roles.named(role)) {
+            role_keys(&mut texts, role);
+        }
+        texts.findings.has_agent_words = false;
+    }
     if let Some(list) = step.for_each.get() {
         let form = match list.as_str() {
             Some(_) => Form::Expression,
@@ -62,6 +70,9 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     }
     if step.has_judge() || step.for_each.is_set() || step.swarm.is_set() {
         texts.file(FLOW_TEMPLATES, JUDGE, None, &step.span);
+    }
+    if step.pick_judge().is_some() {
+        texts.file(FLOW_TEMPLATES, PICK, None, &step.span);
     }
     StepTexts {
         reads: texts.findings.reads,
@@ -113,6 +124,7 @@ fn step_keys(texts: &mut TextChecker, step: &StepKeys) {
     texts.expression(&step.when);
     texts.command(&step.run);
     texts.setting(&step.role);
+    texts.setting(&step.provider);
     texts.setting(&step.model);
     texts.setting(&step.repo);
     texts.setting(&step.rework);

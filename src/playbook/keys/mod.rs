@@ -3,6 +3,7 @@
 
 mod criterion_keys;
 mod input_keys;
+mod pick_keys;
 mod playbook_keys;
 mod prose;
 mod role_keys;
@@ -11,6 +12,7 @@ mod values;
 
 pub use criterion_keys::CriterionKeys;
 pub use input_keys::InputKeys;
+pub use pick_keys::PickJudge;
 pub use playbook_keys::PlaybookKeys;
 pub use role_keys::RoleKeys;
 pub use step_keys::StepKeys;

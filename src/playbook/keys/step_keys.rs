@@ -1,5 +1,6 @@
 use super::RoleKeys;
 use super::criterion_keys::CriterionTable;
+use super::pick_keys::{PickJudge, PickKeys};
 use super::prose::prose;
 use super::values::{Expression, OutputName, Subfolder};
 use crate::document::{Key, List, Named, Value, table};
@@ -22,6 +23,8 @@ table! {
         prompt: String,
         /// A file under `templates/` with the prompt.
         template: String,
+        /// Overrides the role's.
+        provider: Setting<String>,
         /// Overrides the role's.
         model: Setting<String>,
         /// Overrides the role's.
@@ -50,6 +53,9 @@ table! {
         protect: List<Setting<Pattern>>,
         /// A list, or an expression that gives one. Each item gets an instance of the step.
         for_each: Value,
+        /// Makes the fan-out a contest that one instance wins: `first`, `smallest`, `ask`, or a
+        /// table with `judge`.
+        pick: PickKeys,
         /// The roles that items may ask for.
         roles: List<String>,
         /// Hand each item to an idle conversation of the same role.
@@ -113,9 +119,14 @@ impl StepKeys {
         prose(&self.prompt, &self.template)
     }
 
+    pub fn pick_judge(&self) -> Option<&PickJudge> {
+        self.pick.get()?.judge.as_ref()
+    }
+
+    /// Of a criterion, or of the contest.
     pub fn has_judge(&self) -> bool {
-        let criteria = self.accept.items();
-        criteria.iter().any(|criterion| criterion.judge.is_set())
+        let mut criteria = self.accept.items().iter();
+        self.pick_judge().is_some() || criteria.any(|criterion| criterion.judge.is_set())
     }
 
     pub fn may_write(&self, roles: &Key<Named<RoleKeys>>) -> bool {

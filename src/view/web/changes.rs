@@ -37,6 +37,13 @@ pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Re
     let writer = writer.filter(|&step| at_work(step));
     match whose {
         Whose::Run => {}
+        // An entrant that was stopped at work has kept nothing, so its attempts tell what it did.
+        Whose::Step(step) if state.has_lost(step) => {
+            let attempts = state[step].attempts.iter();
+            deltas = attempts
+                .map(|attempt| state[step].delta(attempt.changes.clone()))
+                .collect();
+        }
         Whose::Step(step) if writer.is_none() => deltas.push(state[step].unlanded_delta()),
         // A worktree's base is from before the kept work was put back, so that is seen too.
         Whose::Step(_) => {}
@@ -126,7 +133,6 @@ fn describe(blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json>
 
 fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
     let hunks = diff.hunks.as_deref().unwrap_or_default();
-    let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
     let status = match (&diff.before, &diff.after) {
         (None, _) => "added",
         (_, None) => "deleted",
@@ -137,8 +143,8 @@ fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
         "path": format!("{prefix}{}", diff.path),
         "former_path": diff.former_path.as_ref().map(|path| format!("{prefix}{path}")),
         "status": status,
-        "added": count('+'),
-        "removed": count('-'),
+        "added": diff.count('+'),
+        "removed": diff.count('-'),
         "note": note(blobs, diff),
         "hunks": has_text.then_some(hunks),
     })

@@ -7,7 +7,7 @@ mod document;
 mod html;
 pub mod inbox;
 pub mod log;
-mod offers;
+pub mod offers;
 pub mod patches;
 pub mod run;
 pub mod saved;

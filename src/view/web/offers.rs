@@ -3,7 +3,9 @@
 use crate::engine::State;
 use crate::model::{Halt, Question, RunStatus, choice};
 use crate::text::some_of;
+use jiff::Timestamp;
 use serde_json::{Value as Json, json};
+use std::time::Duration;
 
 pub fn offers(state: &State) -> Json {
     let is_live = state.status == RunStatus::Running;
@@ -27,7 +29,7 @@ pub fn offers(state: &State) -> Json {
     json!({
         "stop": !state.undone && (is_live || state.status == RunStatus::Paused || state.has_crashed()),
         "resume": may_resume,
-        "spent_limit": spent_limit(state).filter(|_| may_resume),
+        "spent_limit": spent_limit(state, has_agents_ahead(state)).filter(|_| may_resume),
         "undo": is_at_rest && !is_pushed && (has_commit || may_have_changed),
         "suspected": some_of(suspected.map(|change| &change.path)),
         "publish": is_at_rest && state.status == RunStatus::Succeeded && is_unpublished,
@@ -36,11 +38,17 @@ pub fn offers(state: &State) -> Json {
 }
 
 /// The flag that a resume needs, if it would else get nowhere.
-fn spent_limit(state: &State) -> Option<&'static str> {
-    match state.halt {
-        Some(Halt::OutOfTime) => Some("timeout"),
-        _ => state.is_out_of_budget().then_some("budget"),
+pub fn spent_limit(state: &State, asks_agents: bool) -> Option<&'static str> {
+    let has_no_time = state.time_left(Timestamp::now()) == Some(Duration::ZERO);
+    if has_no_time || state.halt == Some(Halt::OutOfTime) {
+        return Some("timeout");
     }
+    (asks_agents && state.budget_is_spent()).then_some("budget")
+}
+
+fn has_agents_ahead(state: &State) -> bool {
+    let mut nodes = state.steps().into_iter().map(|step| &state[step]);
+    nodes.any(|node| node.asks_agents() && !node.phase.is_settled())
 }
 
 /// A run that no process drives has nothing to abort, and is stopped as a whole.

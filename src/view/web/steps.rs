@@ -3,7 +3,7 @@
 use crate::engine::{State, Step};
 use crate::model::{Kind, Outcome};
 use crate::text::excerpt;
-use crate::view::words;
+use crate::view::{contest, words};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
@@ -50,6 +50,11 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         "cost": words::step_cost(state, &node.spending),
         "attempts": attempts.collect::<Json>(),
         "criteria": terms.criteria,
+        "is_contest": node.is_open_contest(),
+        "reason_of_pick": state.winner(step).map(|_| &node.detail().reason_of_pick),
+        "entry": state.contest_of(step).map(|_| {
+            json!({ "agent": contest::agent(state, step), "result": contest::result(state, step) })
+        }),
         "owns": owns(state, step, writers),
     })
 }
@@ -62,7 +67,9 @@ fn owns(state: &State, step: Step, writers: &[Step]) -> Option<Json> {
     let mut overlaps = Vec::new();
     for &writer in writers.iter().filter(|&&writer| writer != step) {
         let other = &state[writer];
-        let is_sibling = node.spec.item.is_some() && other.parent == node.parent;
+        let is_sibling = node.spec.item.is_some()
+            && other.parent == node.parent
+            && state.contest_of(step).is_none();
         let theirs = other
             .terms()
             .scope()

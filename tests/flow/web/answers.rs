@@ -136,3 +136,20 @@ fn many_failures_are_folded_filtered_and_answered_together() {
         .sees(".fold", "1 failed · 999 done");
     assert_eq!(run.status()["waiting"], json!(["each[7]"]));
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn an_edit_stays_in_view_when_its_gate_is_answered_elsewhere() {
+    let sandbox = project().file("../go", "");
+    let run = sandbox.detach(&["run", "job"]);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    browser
+        .click("button", "Edit plan")
+        .press(".editor textarea", "", "My words");
+    sandbox.run(&["answer", "approval=approve"]).code(0);
+    run.wait_at("ship");
+    browser
+        .sees(".reply", "This question has closed")
+        .wait_until("document.activeElement.value.endsWith('My words')");
+}

@@ -129,6 +129,49 @@ fn a_writers_diff_is_seen_while_it_works_and_comments_on_it_revise_it() {
     wait_until("build is redone", || sandbox.exists("../build.2.brief"));
     browser.sees_no("dialog", "").click(CHOICE, "approve");
     assert_eq!(run.wait(), "succeeded");
-    let note = "file, line 3:\n> first\n\nNot this\n\nother, line 1:\n> second\n\nNor that";
+    let note =
+        "file, line 3:\n> first\n\nNot this\n\nFor build, on other, line 1:\n> second\n\nNor that";
     assert!(sandbox.read("../build.2.brief").contains(note));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_contests_entrants_are_compared_side_by_side_and_one_is_picked() {
+    let playbook = indoc! {r#"
+        [steps.build]
+        run = "echo by {{ item.id }} > file"
+        edit = "file"
+        for_each = [{ id = "a" }, { id = "b" }]
+        pick = "ask"
+    "#};
+    let sandbox = Sandbox::new().file("file", "old\n").job(playbook).git();
+    sandbox.run(&["run", "job"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    browser
+        .click("a", "Compare side by side")
+        .sees(".entrant .added", "by a")
+        .sees(".entrant .added", "by b");
+    let boxes =
+        "[...document.querySelectorAll('.entrant')].map(one => one.getBoundingClientRect())";
+    assert_eq!(
+        browser.evaluate(&format!(
+            "(([a, b]) => a.top == b.top && a.right <= b.left)({boxes})"
+        )),
+        true
+    );
+
+    browser
+        .click(".reply button:not(.first)", "b")
+        .sees(".reason", "b has won")
+        .sees(super::STATUS, "succeeded");
+    assert_eq!(sandbox.read("file"), "by b\n");
+    assert_eq!(browser.texts(".entrant .pill"), ["lost", "won"]);
+    browser.sees(".entrant .added", "by a");
+    browser
+        .click(".tabs a", "Steps")
+        .click("a.row", "build")
+        .click(".tabs a", "Diff")
+        .sees(".added", "by b");
+    assert_eq!(browser.texts(".line.added"), ["by b"]);
 }

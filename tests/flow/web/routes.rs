@@ -417,6 +417,59 @@ fn a_comment_goes_to_the_step_that_wrote_its_line() {
     assert!(
         sandbox
             .read("../one.2.brief")
-            .contains("file, line 2:\n> by one\n\n--no")
+            .contains("For one, on file, line 2:\n> by one\n\n--no")
     );
+}
+
+fn comment(path: &str, step: Option<&str>) -> Value {
+    json!({"path": path, "line": 1, "is_removed": false, "quote": "", "text": format!("Mend {path}"), "step": step})
+}
+
+#[test]
+fn a_comment_for_a_failed_step_survives_the_redo_of_an_earlier_one() {
+    let sandbox = Sandbox::new()
+        .agent("echo $FLOW_ATTEMPT > $FLOW_STEP; [ $FLOW_STEP.$FLOW_ATTEMPT != b.1 ] || echo 'STATUS: failed'")
+        .job("steps.a = { role = 'worker', prompt = 'Go' }\nsteps.b = { role = 'worker', prompt = 'Go', needs = 'a' }")
+        .git();
+    sandbox.run(&["run", "job"]).code(1);
+    let ui = sandbox.ui(&[]);
+    let mut review =
+        json!({"action": "review", "comments": [comment("a", None), comment("b", Some("b"))]});
+    review["agreed"] = ui.post("act?run=job", review.clone()).unwrap()["effect"].take();
+    ui.post("act?run=job", review).unwrap();
+    assert_eq!(sandbox.detached(&sandbox.latest_run()).wait(), "succeeded");
+    assert!(
+        sandbox.read("../a.2.brief").contains("Mend a")
+            && sandbox.read("../b.2.brief").contains("Mend b")
+    );
+}
+
+#[test]
+fn comments_are_not_sent_to_a_run_that_could_not_work_on_them() {
+    let sandbox = Sandbox::new()
+        .agent("[ $FLOW_ATTEMPT != 1 ] || await never")
+        .job("steps.a = { role = 'worker', prompt = 'Go' }")
+        .git();
+    sandbox.run(&["run", "job", "--timeout", "2s"]).code(1);
+    let ui = sandbox.ui(&[]);
+    let mut review = json!({"action": "review", "comments": [comment("a", Some("a"))]});
+    let plan = ui.post("act?run=job", review.clone()).unwrap();
+    assert_eq!(plan["spent_limit"], "timeout");
+    review["agreed"] = plan["effect"].clone();
+    for (limits, refusal) in [
+        (json!({}), "raise it"),
+        (json!({"timeout": "1s"}), "give more than that"),
+    ] {
+        review["limits"] = limits;
+        assert!(
+            ui.post("act?run=job", review.clone())
+                .unwrap_err()
+                .contains(refusal)
+        );
+    }
+    review["limits"] = json!({"timeout": "1h"});
+    ui.post("act?run=job", review).unwrap();
+    crate::support::wait_until("the agent reads it", || {
+        sandbox.sh("cat ../a.*.brief").contains("Mend a")
+    });
 }

@@ -4,7 +4,7 @@ import { isOnline, outage, saved } from "flow/core/api.js";
 import { draw, h } from "flow/core/dom.js";
 import { hearKey } from "flow/core/keyboard.js";
 import { failure, listen, version } from "flow/core/news.js";
-import { place } from "flow/core/place.js";
+import { address, place } from "flow/core/place.js";
 import { redraw, startDrawing } from "flow/core/redraw.js";
 import { forgetHidden } from "flow/core/steady.js";
 import { forgetUnused, use } from "flow/core/store.js";
@@ -38,7 +38,7 @@ function topBar(waiting) {
   const trouble = outage || (failure && `This page only changes when you come back to it: ${failure}`);
   const links = [
     h("a.inbox", { href: "#" }, "Inbox", waiting > 0 && h("span.badge", waiting)),
-    h("a.button", { href: "#new" }, "New run"),
+    h("a.button", { href: address({ new: "", in: place().project ?? place().in }) }, "New run"),
   ];
   return [
     h(

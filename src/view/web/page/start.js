@@ -4,10 +4,10 @@ import { isOnline, post } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
 import { recall, remember } from "flow/core/memory.js";
 import { version } from "flow/core/news.js";
-import { address } from "flow/core/place.js";
+import { address, place } from "flow/core/place.js";
 import { redraw } from "flow/core/redraw.js";
 import { use } from "flow/core/store.js";
-import { checkbox, problem, select, typed } from "flow/parts.js";
+import { checkbox, inAddress, problem, select, typed } from "flow/parts.js";
 
 /** @import { Child } from "flow/core/dom.js" */
 
@@ -21,10 +21,13 @@ const ONCE = ["start task", "start issue", "start branch"];
 
 let error = "";
 let isBusy = false;
+addEventListener("hashchange", () => {
+  error = "";
+});
 
 /** @param {Views["projects"]} projects */
 export function startForm(projects) {
-  const project = projects.find(({ root }) => root === recall("start project", ""))?.root ?? projects[0]?.root;
+  const project = projects.find(({ root }) => root === place().in)?.root ?? projects[0]?.root;
   if (!project) return h("main.page");
   const known = use("playbooks", { project }, version("nothing"));
   const { playbooks = [], is_repo: isRepo = false } = known.data ?? {};
@@ -58,8 +61,7 @@ export function startForm(projects) {
       "form.column.card.start",
       { onsubmit },
       h("h2", "Start a run"),
-      roots.length > 1 &&
-        field("Project", select({ name: "project", ...typed("start project"), value: project }, roots)),
+      roots.length > 1 && field("Project", select({ name: "project", ...inAddress("in"), value: project }, roots)),
       field(
         "Task",
         h("textarea", {

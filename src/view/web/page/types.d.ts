@@ -46,10 +46,13 @@ interface Run extends Listed {
   warnings: string[];
 }
 
+/** One that must be raised before the run can go on. */
+type Limit = "budget" | "timeout";
+
 interface Offers {
   stop: boolean;
   resume: boolean;
-  spent_limit: "budget" | "timeout" | null;
+  spent_limit: Limit | null;
   undo: boolean;
   /** Paths that an undo takes back too, though no writer has changed them. */
   suspected: string;
@@ -72,6 +75,11 @@ interface Step {
   cost: string;
   attempts: { start: number; end: number; outcome: string }[];
   criteria: string[];
+  /** Whether it is a contest that has its entrants. */
+  is_contest: boolean;
+  reason_of_pick: string | null;
+  /** Set on an entrant. */
+  entry: { agent: string; result: string } | null;
   owns: { edit: string[]; protect: string[]; overlaps: string[] } | null;
 }
 

@@ -8,6 +8,7 @@ import { inRun, place } from "flow/core/place.js";
 import { beat, redraw } from "flow/core/redraw.js";
 import { use } from "flow/core/store.js";
 import { button, message, nothing, problem, tabs } from "flow/parts.js";
+import { commentBox, commentsOf } from "flow/run/comments.js";
 import { lines } from "flow/run/lines.js";
 import { count } from "flow/words.js";
 
@@ -51,8 +52,9 @@ export function stepChanges(run, step, attempt, near) {
  * @param {{ step?: string, attempt?: number | null }} whose
  * @param {boolean} isAtWork
  * @param {import("flow/core/dom.js").Child} extra
+ * @param {boolean} takesComments
  */
-function changes(run, whose, isAtWork, extra) {
+export function changes(run, whose, isAtWork, extra, takesComments = true) {
   const peek = isAtWork && isOnline() ? beat(PEEK_MILLISECONDS) : 0;
   if (!isInUse()) shownVersion = `${version("nothing")} ${run.revision} ${peek}`;
   const query = { ...about(run), ...whose };
@@ -73,6 +75,10 @@ function changes(run, whose, isAtWork, extra) {
     remember(foldKey, [...new Map([...remembered, ...changed])]);
     redraw();
   };
+  // They will be sent too, so they must be within reach.
+  const isElsewhere = (/** @type {LineComment} */ { path }) =>
+    !files.some((file) => file.path === path && file.hunks !== "");
+  const elsewhere = takesComments && isOnline() ? commentsOf(run).filter(isElsewhere) : [];
   const areFolded = files.every(({ path }) => folds.get(path));
 
   /** @param {ChangedFile} file */
@@ -94,7 +100,7 @@ function changes(run, whose, isAtWork, extra) {
         file.status !== "changed" && h("span.faint", file.status),
         totals([file]),
       ),
-      !isFolded && fileBody(run, query, file),
+      !isFolded && fileBody(run, query, file, takesComments),
     );
   };
   /**
@@ -131,6 +137,7 @@ function changes(run, whose, isAtWork, extra) {
       h(
         "div.scroll.files",
         { "data-rows": true, ...keepsScroll(keyIn(run, whose.step, whose.attempt, "files")) },
+        elsewhere.map((comment) => commentBox(run, comment, true)),
         files.length ? files.map(section) : nothing("No file has changed."),
       ),
     ),
@@ -171,13 +178,14 @@ function totals(files) {
  * @param {Run} run
  * @param {Query & { step?: string }} query
  * @param {ChangedFile} file
+ * @param {boolean} takesComments
  */
-function fileBody(run, query, file) {
+function fileBody(run, query, file, takesComments) {
   const whole = file.hunks === null ? use("changes", { ...query, file: file.path }, shownVersion) : null;
   const hunks = file.hunks ?? whole?.data?.files[0]?.hunks;
   return [
     file.note && nothing(file.note),
     whole?.error && nothing(message("It is too long to be shown here. `flow diff` has it.")),
-    hunks && lines(run, query.step ?? null, file.path, hunks),
+    hunks && lines(run, query.step ?? null, file.path, hunks, takesComments && isOnline() && run.offers.review),
   ];
 }

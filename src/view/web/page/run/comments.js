@@ -8,6 +8,7 @@ import { redraw } from "flow/core/redraw.js";
 import { confirm } from "flow/dialog.js";
 import { button } from "flow/parts.js";
 import { act, complain } from "flow/run/actions.js";
+import { limitField, newLimits } from "flow/run/limits.js";
 import { count } from "flow/words.js";
 
 /** The comment whose box takes the focus when it is drawn. */
@@ -61,11 +62,14 @@ export function commentBox(run, comment, isAdrift) {
       run,
       commentsOf(run).map((other) => (isIt(other) ? { ...other, text: target.value } : other)),
     );
-  const remove = () =>
+  const remove = () => {
+    const line = document.activeElement?.closest(".comment")?.previousElementSibling;
+    line?.querySelector("button")?.focus();
     keep(
       run,
       commentsOf(run).filter((other) => !isIt(other)),
     );
+  };
   /** @param {HTMLElement} node */
   const placed = (node) => {
     if (justAdded === anchor) node.focus();
@@ -74,7 +78,7 @@ export function commentBox(run, comment, isAdrift) {
   return h(
     "div.comment",
     { key: anchor },
-    isAdrift && h("p.faint", `On line ${comment.line} of another version: `, h("code", comment.quote)),
+    isAdrift && h("p.faint", `On ${comment.path}, line ${comment.line} of another diff: `, h("code", comment.quote)),
     h("textarea", {
       rows: 2,
       placeholder: "What should change here?",
@@ -115,14 +119,14 @@ export function reviewBar(run) {
  * @param {LineComment[]} comments
  */
 async function propose(run, comments) {
-  /** @type {{ effect: string, notes: string[] }} */
-  const { effect, notes } = await act(run, { action: "review", comments });
+  /** @type {{ effect: string, notes: string[], spent_limit: Limit | null }} */
+  const { effect, notes, spent_limit: limit } = await act(run, { action: "review", comments });
   confirm({
     title: `Send ${count(comments.length, "comment")}?`,
-    body: () => [h("p", effect), ...notes.map((note) => h("pre", note))],
+    body: () => [h("p", effect), ...notes.map((note) => h("pre", note)), limitField(run, limit)],
     label: "Send",
     act: async () => {
-      await act(run, { action: "review", comments, agreed: effect });
+      await act(run, { action: "review", comments, agreed: effect, limits: newLimits(run, limit) });
       keep(run, []);
       location.hash = inRun({});
     },

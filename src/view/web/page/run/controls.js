@@ -1,17 +1,13 @@
 // The buttons that act on a whole run.
 
 import { h } from "flow/core/dom.js";
-import { keyIn, recall } from "flow/core/memory.js";
+import { keyIn } from "flow/core/memory.js";
 import { redraw } from "flow/core/redraw.js";
 import { isSteady } from "flow/core/steady.js";
 import { confirm } from "flow/dialog.js";
-import { button, typed } from "flow/parts.js";
+import { button } from "flow/parts.js";
 import { act, complain } from "flow/run/actions.js";
-
-const LIMITS = {
-  budget: { title: "The budget is spent", label: "The new budget for the whole run, in US dollars", example: "10" },
-  timeout: { title: "The run is out of time", label: "The new limit, from the run's start", example: "1h 30m" },
-};
+import { limitField, newLimits } from "flow/run/limits.js";
 
 /** @type {Set<string>} The runs for which a button has been pressed, until the server answers. */
 const busy = new Set();
@@ -61,15 +57,13 @@ function confirmUndo(run) {
 
 /**
  * @param {Run} run
- * @param {keyof typeof LIMITS} limit
+ * @param {Limit} limit
  */
 function raise(run, limit) {
-  const { title, label, example } = LIMITS[limit];
-  const key = keyIn(run, limit);
   confirm({
-    title,
-    body: () => h("label.field", label, h("input", { required: true, placeholder: example, ...typed(key) })),
+    title: "Resume the run",
+    body: () => limitField(run, limit),
     label: "Resume",
-    act: () => act(run, { action: "resume", [limit]: recall(key, "") }),
+    act: () => act(run, { action: "resume", limits: newLimits(run, limit) }),
   });
 }

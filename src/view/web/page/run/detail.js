@@ -9,6 +9,7 @@ import { use } from "flow/core/store.js";
 import { message, nothing, pill, problem, prose, tabs } from "flow/parts.js";
 import { stepChanges } from "flow/run/changes.js";
 import { reviewBar } from "flow/run/comments.js";
+import { compareLink } from "flow/run/compare.js";
 import { grounds } from "flow/run/grounds.js";
 import { logView } from "flow/run/log.js";
 import { cardOf, reply } from "flow/run/question.js";
@@ -33,9 +34,10 @@ export function detail(run, spot) {
     return h("aside.card.pane.detail", nothing(`This run has no step “${spot.step}”. `, backLink("Back to its steps")));
   }
 
-  const isGate = card !== null && !card.question.is_failure && step.attempts.length === 0;
+  const isGate = card !== null && !card.question.is_failure && (step.is_contest || step.attempts.length === 0);
   const shown = isGate ? { spot, content: grounds(run, card) } : attemptView(run, step, spot, card?.question);
-  const stay = () => stayAt(shown.spot);
+  // A step that has not begun opens on its work once it does.
+  const stay = () => stayAt(step.attempts.length ? shown.spot : { step: step.id });
   return h(
     "aside.card.pane.detail",
     {
@@ -52,6 +54,7 @@ export function detail(run, spot) {
       h("h2", step.id),
       pill(step.status),
       h("span.faint", [step.who, step.status !== "running" && step.time, step.cost].filter(Boolean).join(" · ")),
+      step.is_contest && h("a.link", { href: compareLink(step.id) }, "Compare side by side"),
     ),
     shown.content,
     card ? reply(run, card) : isOnline() && tellForm(run, step),
@@ -84,7 +87,7 @@ function attemptView(run, step, wanted, question) {
   const failedLog = attempt?.verdicts.length ? null : attempt?.failure?.log;
   const usualLog = failedLog ?? (attempt?.logs.includes("") ? "" : attempt?.logs[0]);
   const log = part === "Log" ? (wanted.log ?? usualLog) : undefined;
-  const spot = last ? { step: step.id, attempt: number, part, log } : { step: step.id };
+  const spot = { step: step.id, attempt: last ? number : undefined, part, log };
   /** @param {Query} changes */
   const near = (changes) => address({ ...place(), ...spot, log: null, ...changes });
 
@@ -126,6 +129,7 @@ function attemptView(run, step, wanted, question) {
 function hasPart(step, part) {
   const works = ["agent", "command", "check", "playbook"].includes(step.kind);
   if (part === "Diff") return works || step.kind === "fan_out";
+  if (step.is_contest) return part === "Answer" || (step.attempts.length > 0 && part !== "Verdicts");
   return part === "Answer" || (part === "Brief" ? step.kind === "agent" : works || step.criteria.length > 0);
 }
 

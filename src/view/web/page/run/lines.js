@@ -1,6 +1,5 @@
 // The lines of one file's diff, with their numbers and comments.
 
-import { isOnline } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
 import { addComment, anchorOf, commentBox, commentsOf } from "flow/run/comments.js";
 
@@ -53,10 +52,10 @@ function visible(text) {
  * @param {string | null} step The one whose diff this is.
  * @param {string} path
  * @param {string} hunks
+ * @param {boolean} takesComments
  */
-export function lines(run, step, path, hunks) {
-  const comments = commentsOf(run).filter((comment) => comment.path === path);
-  const takesComments = isOnline() && run.offers.review;
+export function lines(run, step, path, hunks, takesComments) {
+  const comments = takesComments ? commentsOf(run).filter((comment) => comment.path === path) : [];
   const rows = () => {
     const unplaced = new Map(comments.map((comment) => [anchorOf(comment), comment]));
     const placed = parse(hunks).map((line, index) => {

@@ -35,7 +35,8 @@ export function cardOf(run, step) {
   const key = keyIn(run, step, "note");
   const question = run.questions.find((question) => question.step === step);
   if (question) card = { key, question, isOpen: true };
-  else if (card?.key === key && (progress.pressed || recall(key, ""))) card = { ...card, isOpen: false };
+  else if (card?.key === key && (progress.pressed || recall(key, "") || recall(keyIn(run, step, "draft"), null)))
+    card = { ...card, isOpen: false };
   else card = null;
   return card;
 }
@@ -60,7 +61,9 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
   if (progress.asked !== asked) progress = { asked, pressed: "", error: "" };
   const own = progress;
   const others = run.questions.filter((open) => open.is_failure && !questions.includes(open)).length;
-  const resumes = own.resumes ?? run.questions.length === questions.length;
+  // With a limit spent, only "Resume" can go on, since it asks for a new one.
+  const mayResume = !run.is_live && !run.offers.spent_limit;
+  const resumes = mayResume && (own.resumes ?? run.questions.length === questions.length);
   const isDead = !isOpen || own.pressed !== "" || questions.length === 0 || hindrance !== undefined;
   const disabled = !isSteady(asked, choices, run.is_live) || isDead;
 
@@ -77,7 +80,7 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
         questions: shown,
         choice,
         note: note || null,
-        resume: resumes && !run.is_live,
+        resume: resumes,
       });
       remember(key, null);
       const where = JSON.stringify(place());
@@ -102,7 +105,7 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
       ),
       remark
         ? h("span.faint.remark", remark)
-        : !run.is_live && checkbox(resuming, resumes, (checked) => Object.assign(own, { resumes: checked })),
+        : mayResume && checkbox(resuming, resumes, (checked) => Object.assign(own, { resumes: checked })),
     ),
   );
 }

@@ -12,6 +12,7 @@ import { notice } from "flow/run/actions.js";
 import { banner } from "flow/run/banner.js";
 import { changesTab } from "flow/run/changes.js";
 import { reviewBar } from "flow/run/comments.js";
+import { compare } from "flow/run/compare.js";
 import { controls } from "flow/run/controls.js";
 import { detail } from "flow/run/detail.js";
 import { ownership } from "flow/run/ownership.js";
@@ -20,7 +21,7 @@ import { stepList } from "flow/run/steps.js";
 import { together } from "flow/run/together.js";
 import { duration, moment } from "flow/words.js";
 
-const TABS = ["Steps", "Changes", "Ownership", "Report"];
+const TABS = ["Steps", "Compare", "Changes", "Ownership", "Report"];
 
 let isCountingDown = false;
 
@@ -45,8 +46,9 @@ export function runPage(project, id) {
   const isTicking = run.is_live && !isStale && run.steps.some((step) => step.attempts.at(-1)?.outcome === "running");
   if (isTicking) beat(1000);
   const now = run.now + (isTicking ? Date.now() - heardAt : 0);
-  const tab = TABS.find((name) => name === place().tab) ?? TABS[0];
-  const links = TABS.map((name) => ({ name, href: inRun({ tab: name }), isCurrent: name === tab }));
+  const names = TABS.filter((name) => name !== "Compare" || run.steps.some((step) => step.is_contest));
+  const tab = names.find((name) => name === place().tab) ?? names[0];
+  const links = names.map((name) => ({ name, href: inRun({ tab: name }), isCurrent: name === tab }));
   const content = h(
     "main.run",
     { key: keyIn(run), class: isStale && "stale" },
@@ -95,6 +97,7 @@ function heading(run, isStale, now) {
  */
 function body(run, tab, now) {
   if (tab === "Changes") return h("div.card.pane.alone", { key: tab }, changesTab(run), reviewBar(run));
+  if (tab === "Compare") return h("div.card.pane.alone", { key: tab }, compare(run));
   if (tab === "Ownership") return h("div.card.scroll.alone", keepsScroll(keyIn(run, tab)), ownership(run));
   if (tab === "Report") {
     const { data, error } = use("report", about(run), version(`run ${run.id}`));

@@ -40,7 +40,7 @@ export function shownSpot(run) {
 function opening(step) {
   const outcome = step.attempts.at(-1)?.outcome;
   const part = outcome === "missed" ? "Verdicts" : !outcome || outcome === "passed" ? "Answer" : "Log";
-  return { step: step.id, attempt: step.attempts.length, part };
+  return { step: step.id, attempt: step.attempts.length || undefined, part };
 }
 
 /** @param {Run} run */
