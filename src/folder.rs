@@ -22,12 +22,17 @@ impl RunFolder {
 
     /// The names of all its logs, from its folder.
     pub fn logs(&self) -> BTreeSet<String> {
-        let entries = fs::read_dir(self.path("logs"))
+        self.files_in("logs")
+    }
+
+    /// The names in one of its folders, from its own.
+    pub fn files_in(&self, folder: &str) -> BTreeSet<String> {
+        let entries = fs::read_dir(self.path(folder))
             .into_iter()
             .flatten()
             .flatten();
         entries
-            .map(|entry| format!("logs/{}", entry.file_name().display()))
+            .map(|entry| format!("{folder}/{}", entry.file_name().display()))
             .collect()
     }
 

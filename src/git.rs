@@ -226,6 +226,15 @@ pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
     Ok(())
 }
 
+/// `id` may be any text.
+pub fn has_tree(git: &Git, id: &str) -> bool {
+    let is_id = id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_id
+        && git
+            .text(&["cat-file", "-t", id])
+            .is_ok_and(|kind| kind == "tree")
+}
+
 /// A path in double quotes, as git reads one in its configuration and its list of alternates.
 pub fn quoted(path: &Path) -> String {
     let escaped = path

@@ -1,5 +1,8 @@
 //! flow runs teams of AI coding agents from TOML playbooks. docs/architecture.md is the map.
 
+// Some of the code is only for workers. A build with them shows what is really unused.
+#![cfg_attr(not(feature = "temporal"), allow(dead_code, unused_imports))]
+
 mod attempt;
 mod cli;
 mod config;
@@ -16,6 +19,8 @@ mod model;
 mod playbook;
 mod process;
 mod provider;
+#[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
+mod remote;
 mod resolve;
 mod run;
 mod sandbox;

@@ -41,7 +41,14 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         .write(&attempt.file("brief.md"), brief.as_bytes())?;
 
     let mut request = agent_request(attempt, workspace, &work.agent, brief);
-    request.conversation = work.conversation.clone();
+    // A worker has checked that a conversation is its own. No other machine has it.
+    let is_elsewhere = work
+        .conversation
+        .session()
+        .is_some_and(|session| session.worker.is_some());
+    if attempt.host.is_worker || !is_elsewhere {
+        request.conversation = work.conversation.clone();
+    }
     request.scope = attempt.terms().scope().cloned();
     request.team_tools = has_team_tools
         .then(|| team_tools_command(attempt))

@@ -8,6 +8,7 @@ use super::workspace::Workspace;
 use super::{Control, Host, Sink, Unready, accept, agent, command, pick};
 use crate::disk::is_out_of_space;
 use crate::model::{Access, Failure, Outcome, Report, Request, Tool, Work};
+use crate::workspace::Tree;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -21,6 +22,22 @@ pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Contr
     let report = attempt.tell_of_refusals().and(report);
     sink.activity(None);
     report.unwrap_or_else(|error| report_of(&error, attempt.launcher().is_cancelled()))
+}
+
+/// For an attempt that another machine is to carry out: the tree that its work is meant for, and the
+/// branch that the checkout is on, if that is the tree.
+pub async fn destination(
+    request: &Request,
+    host: &Host,
+    sink: &dyn Sink,
+    control: Control,
+) -> Result<(Tree, Option<String>)> {
+    let attempt = Attempt::new(request, host, sink, control);
+    if request.workspace.around.is_some() {
+        attempt.open_sandbox().await?;
+    }
+    let tree = lease::destination(&attempt, &request.workspace).await?;
+    Ok((tree.clone(), lease::branch_of(tree).await?))
 }
 
 /// For an attempt that flow itself could not carry on with.

@@ -8,6 +8,7 @@ use tokio::net::UnixStream;
 pub type MemberListener = Rc<dyn Fn(UnixStream) -> LocalBoxFuture<'static, ()>>;
 
 /// What an attempt has from the machine that it runs on, and the ways to end it early.
+#[derive(Clone)]
 pub struct Control {
     /// Starts the attempt's processes. To cancel it ends them, and the attempt.
     pub launcher: Launcher,

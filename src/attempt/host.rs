@@ -12,6 +12,8 @@ use tokio::sync::OnceCell;
 pub struct Host {
     pub workspaces: Workspaces,
     pub providers: Rc<Registry>,
+    /// A worker's checkouts are flow's own, so flow installs in them.
+    pub is_worker: bool,
     pub(super) baselines: Baselines,
     /// Made by the first attempt in the sandbox.
     pub(super) shared_mounts: OnceCell<SharedMounts>,
@@ -24,6 +26,7 @@ impl Host {
         Self {
             workspaces,
             providers,
+            is_worker: false,
             baselines: Baselines::default(),
             shared_mounts: OnceCell::new(),
             templates: RefCell::default(),

@@ -27,7 +27,7 @@ mod step_changes;
 mod unready;
 mod workspace;
 
-pub use carry_out::{report_of, run};
+pub use carry_out::{destination, report_of, run};
 pub use chore::Chore;
 pub use control::{Control, MemberListener};
 pub use dependencies::{changed_manifests, is_known_to_be_installed};

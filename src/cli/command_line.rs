@@ -41,7 +41,11 @@ pub fn main() -> Result<u8> {
     }
     if matches!(
         cli.command,
-        Command::Run(_) | Command::Resume(_) | Command::Test(_) | Command::Doctor(_)
+        Command::Run(_)
+            | Command::Resume(_)
+            | Command::Test(_)
+            | Command::Doctor(_)
+            | Command::Worker(_)
     ) {
         open_files::reserve(1)?;
     }

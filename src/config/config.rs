@@ -8,6 +8,11 @@ use crate::document::{self, Diagnostics, Named, Read, Value, table};
 use crate::model::{Price, Problem, Source};
 use anyhow::Result;
 use std::path::PathBuf;
+use std::time::Duration;
+
+const DEFAULT_WORKER_TIMEOUT: Duration = Duration::from_secs(30);
+/// A worker sends a heartbeat each second.
+const LEAST_WORKER_TIMEOUT: Duration = Duration::from_secs(3);
 
 table! {
     Config {
@@ -41,6 +46,12 @@ table! {
 }
 
 impl Config {
+    /// The user's own, whatever project flow was started in.
+    pub fn of_user(project: &Project) -> Result<Self> {
+        // That is no folder, so it holds no configuration.
+        Self::load(&project.another(std::path::Path::new("/nonexistent")))
+    }
+
     pub fn load(project: &Project) -> Result<Self> {
         let mut diagnostics = Diagnostics::default();
         let config = Self::check(project, &mut diagnostics)?;
@@ -137,6 +148,16 @@ impl Config {
                 diagnostics.error(&price.span, problem.help("give both `input` and `output`"));
             }
         }
+    }
+
+    pub fn worker_timeout(&self) -> Duration {
+        let given = self
+            .machine
+            .get()
+            .and_then(|machine| machine.worker_timeout.get());
+        given.map_or(DEFAULT_WORKER_TIMEOUT, |&timeout| {
+            timeout.max(LEAST_WORKER_TIMEOUT)
+        })
     }
 
     pub fn max_agents(&self) -> Option<usize> {

@@ -104,5 +104,7 @@ table! {
     MachineKeys {
         /// Agents and judges at once, over all runs. Default: 8 for branch runs, else no bound.
         max_agents: Count<1>,
+        /// How long a worker may be silent before its attempt goes to another. Default: 30 seconds.
+        worker_timeout: Duration,
     }
 }

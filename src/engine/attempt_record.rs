@@ -1,4 +1,4 @@
-use crate::model::{Change, Outcome, Verdict};
+use crate::model::{Change, Outcome, Remote, Verdict};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,7 @@ pub struct AttemptRecord {
     pub cost: Option<f64>,
     /// What it has changed, from where the attempt before it left off.
     pub changes: Vec<Change>,
+    pub remote: Option<Box<Remote>>,
 }
 
 impl AttemptRecord {
@@ -20,6 +21,7 @@ impl AttemptRecord {
             verdicts: Vec::new(),
             cost: None,
             changes: Vec::new(),
+            remote: None,
         }
     }
 }

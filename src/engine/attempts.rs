@@ -27,7 +27,10 @@ impl State {
             detail.is_hindered = false;
         });
         match node.attempts.last_mut() {
-            Some(attempt) if repeated => attempt.ended = None,
+            Some(attempt) if repeated => {
+                attempt.ended = None;
+                attempt.remote.take_if(|remote| !remote.is_open);
+            }
             _ => {
                 node.attempts.reserve_exact(1);
                 node.attempts.push(AttemptRecord::new(at));
@@ -69,7 +72,8 @@ impl State {
         detail.gathered.clear();
         detail.aside.clone_from(&measure.aside);
         let placement = detail.placement.take();
-        let was_in_worktree = placement.is_some_and(|placement| placement.worktree.is_some());
+        let was_in_worktree = placement.is_some_and(|placement| placement.worktree.is_some())
+            || self[step].remote().is_some();
         self.has_later_patch |= measure.later_patch.is_some();
         if !measure.suspected.is_empty() {
             let delta = self[step].delta(measure.suspected.clone());
@@ -151,6 +155,11 @@ impl State {
     }
 
     pub(super) fn note_placement(&mut self, step: Step, placement: &Placement) {
+        // A run that has been resumed without workers does the attempt itself.
+        self.forgo_remote(step);
+        if let Some(attempt) = self[step].attempts.last_mut() {
+            attempt.remote = None;
+        }
         let detail = self[step].detail_mut();
         detail.placement = Some(placement.clone());
         if detail.kept.is_empty() {
@@ -184,6 +193,7 @@ impl State {
     ) -> Result<()> {
         let was_live = self.indexes.live.remove(&step);
         ensure!(was_live, "the step has no attempt to end");
+        self.close_remote(step);
         // A redo may have made the attempt pointless while it ran.
         let is_wanted = self[step].phase == Phase::Running;
         if let Some(attempt) = self[step].attempts.last_mut() {

@@ -32,6 +32,7 @@ impl State {
             self.worked = self.worked_by(*at);
         }
         self.fold(event, *at)?;
+        self.count_collected(event);
         self.records = *seq;
         self.updated = *at;
         Ok(())
@@ -87,6 +88,15 @@ impl State {
                 self.start(step, *attempt, at)?;
             }
             Event::Placed { step, placement } => self.note_placement(self.step(step)?, placement),
+            Event::Dispatched {
+                step,
+                activity,
+                branch,
+            } => self.dispatch(self.step(step)?, activity, branch)?,
+            Event::Taken { step, worker } => {
+                let remote = self.remote_mut(self.step(step)?);
+                remote.context("the step has gone to no worker")?.worker = Some(worker.clone());
+            }
             Event::Talking { step, session } => self.talk(self.step(step)?, session),
             Event::Replied {
                 step,

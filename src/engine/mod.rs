@@ -36,6 +36,7 @@ mod pending_landing;
 mod phase;
 mod place;
 mod reload;
+mod remote;
 mod reset;
 mod schedule;
 mod settle;

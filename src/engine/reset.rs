@@ -50,6 +50,9 @@ impl State {
         self.restoring.retain(|&other| other != step);
         self.resets += 1;
         self.spending.unpriced |= self[step].detail().owes && !self.indexes.live.contains(&step);
+        if !self.indexes.live.contains(&step) {
+            self.forgo_remote(step);
+        }
         let node = &mut self[step];
         node.answer = None;
         node.failure = None;

@@ -284,7 +284,10 @@ impl State {
 
     /// Whether the cost is the whole of it, and not just the least.
     pub fn cost_is_complete(&self) -> bool {
-        !self.spending.unpriced && !self.nodes.iter().any(|node| node.detail().owes)
+        let owes = |node: &StepState| {
+            node.detail().owes || (node.asks_agents() && node.uncollected().is_some())
+        };
+        !self.spending.unpriced && !self.nodes.iter().any(owes)
     }
 
     pub fn budget_is_spent(&self) -> bool {

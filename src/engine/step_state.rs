@@ -4,7 +4,7 @@ use super::attempt_record::AttemptRecord;
 use super::detail::Detail;
 use super::{Miss, Phase, Spending, Step};
 use crate::model::{
-    Answer, Candidate, Change, Delta, Failure, Kind, Outcome, Ruling, Spec, Terms, Verdict,
+    Answer, Candidate, Change, Delta, Failure, Kind, Outcome, Remote, Ruling, Spec, Terms, Verdict,
 };
 use std::collections::BTreeSet;
 
@@ -78,7 +78,21 @@ impl StepState {
     }
 
     fn repeats_attempt(&self) -> bool {
-        self.detail().unjudged || self.detail().is_unspent
+        self.detail().unjudged || self.detail().is_unspent || self.uncollected().is_some()
+    }
+
+    /// Its latest attempt, if that has gone to a worker.
+    pub fn remote(&self) -> Option<&Remote> {
+        self.attempts.last()?.remote.as_deref()
+    }
+
+    /// The same, until the run hears how it has ended.
+    pub fn uncollected(&self) -> Option<&Remote> {
+        self.remote().filter(|remote| remote.is_open)
+    }
+
+    pub fn worker(&self) -> Option<&String> {
+        self.remote()?.worker.as_ref()
     }
 
     /// Whether all that it has missed are checks that fail without the run's changes too.

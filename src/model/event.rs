@@ -78,6 +78,18 @@ pub enum Event {
         #[serde(rename = "footing")]
         placement: Box<Placement>,
     },
+    /// In place of that, the attempt is about to be sent to a worker, under this id in Temporal.
+    Dispatched {
+        step: String,
+        activity: String,
+        /// The branch that the checkout is on, for work that will land there.
+        #[serde(default, skip_serializing_if = "is_default")]
+        branch: Option<String>,
+    },
+    Taken {
+        step: String,
+        worker: String,
+    },
     Talking {
         step: String,
         session: Session,
@@ -285,6 +297,7 @@ impl Event {
             Self::Replied { .. }
                 | Self::Answered { .. }
                 | Self::Picked { .. }
+                | Self::Dispatched { .. }
                 | Self::Edited { .. }
                 | Self::Planned { note: Some(_), .. }
                 | Self::Landing { .. }

@@ -2,7 +2,7 @@
 
 use super::{
     Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
-    LastCheck, Measure, Prose, Sandbox, Setting, TemplateFiles, Tooling, WorkspaceRequest,
+    LastCheck, Measure, Prose, Sandbox, Session, Setting, TemplateFiles, Tooling, WorkspaceRequest,
     WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,16 @@ pub struct Request {
     /// `None` if the step has no template.
     pub context: Option<Box<Context>>,
     pub templates: Rc<TemplateFiles>,
+}
+
+impl Request {
+    /// The one that its agent is to carry on.
+    pub fn conversation(&self) -> Option<&Session> {
+        match &self.work {
+            Work::Agent(work) => work.conversation.session(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -19,6 +19,9 @@ pub struct Session {
     /// In the sandbox, the private folder in which its program keeps it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub home: Option<PathBuf>,
+    /// The worker on whose machine it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
 }
 
 impl Session {

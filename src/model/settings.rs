@@ -61,6 +61,9 @@ pub struct Overrides {
     pub publish: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub sandbox: Option<bool>,
+    /// The queue of the workers that attempts go to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workers: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

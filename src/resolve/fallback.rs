@@ -21,7 +21,7 @@ pub fn usable(resolver: Resolver, agent: &Agent) -> Vec<Candidate> {
             model: model.and_then(|model| providers.model(provider, model)),
         };
         let is_new = Some(&candidate) != agent.candidate().as_ref() && !usable.contains(&candidate);
-        if is_new && providers.locate(provider).is_ok() {
+        if is_new && (resolver.has_workers() || providers.locate(provider).is_ok()) {
             usable.push(candidate);
         }
     }

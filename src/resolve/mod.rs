@@ -30,6 +30,7 @@ mod sandbox;
 mod spec;
 mod tasks;
 mod terms;
+mod workers;
 mod workspace;
 
 pub use acceptance::check_edited;
@@ -44,4 +45,5 @@ pub use preview::{Row, check_contests, foreseen_brief, is_ruled_out, rows, write
 pub use request::{chore_request, last_check_request, request};
 pub use resolver::Resolver;
 pub use sandbox::sandbox;
+pub use workers::is_remote;
 pub use workspace::workspace_request;

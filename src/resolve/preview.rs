@@ -4,7 +4,7 @@
 //! reports it when the step's turn comes.
 
 use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, agent, brief, contest, context, prepare, role, spec};
+use super::{Resolver, agent, brief, contest, context, prepare, role, spec, workers};
 use crate::config::Isolation;
 use crate::engine::State;
 use crate::model::{Agent, Event, Kind, Problem, Prose, Record, Spec};
@@ -28,6 +28,8 @@ pub struct Row {
     pub gist: Option<String>,
     pub when: Option<String>,
     pub wants_team_tools: bool,
+    /// Whether workers carry out its attempts.
+    pub is_remote: bool,
     /// A start gate has none.
     instance: Option<StepInstance>,
 }
@@ -47,6 +49,7 @@ impl Row {
             .unwrap_or_else(|_| keys.gate.get().cloned());
         let command = keys.run.get().map(ToString::to_string);
         Self {
+            is_remote: resolver.has_workers() && workers::may_travel(&instance, &spec.terms),
             spec,
             agents: agents(resolver, &instance, renderer),
             asks_agents: !is_off_team

@@ -136,7 +136,8 @@ fn work(
                     ..brief
                 },
                 conversation: choice.conversation,
-                wants_team_tools: renderer.one(&instance.keys().swarm)?.unwrap_or_default(),
+                wants_team_tools: renderer.one(&instance.keys().swarm)? == Some(true)
+                    && !resolver.has_workers(),
                 answer_file: answer_file()?,
                 unjudged: node.answer.clone().filter(|_| node.detail().unjudged),
             }))

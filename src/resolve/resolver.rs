@@ -3,7 +3,7 @@ use super::instance::{PlaybookInstance, StepInstance};
 use crate::config::Isolation;
 use crate::engine::{State, Step};
 use crate::folder::RunFolder;
-use crate::model::{Facts, Places, Task, file_stem};
+use crate::model::{BuiltInProvider, Facts, Places, Task, file_stem};
 use crate::provider::Abilities;
 use crate::template::Renderer;
 use anyhow::{Context, Result};
@@ -103,12 +103,16 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// In the sandbox, no agent works in the checkout.
+    pub(super) fn has_workers(self) -> bool {
+        self.state.settings.overrides.workers.is_some()
+    }
+
+    /// In the sandbox or with workers, no agent works in the checkout.
     pub(super) fn isolation(self) -> Isolation {
-        match self.state.settings.sandbox {
-            Some(_) => Isolation::Always,
-            None => self.definition.isolation(),
+        if self.state.settings.sandbox.is_some() || self.has_workers() {
+            return Isolation::Always;
         }
+        self.definition.isolation()
     }
 
     pub fn facts(self, repo: Option<&str>) -> &'a Facts {
@@ -126,12 +130,23 @@ impl<'a> Resolver<'a> {
         let wanted = of_flag
             .or(of_role)
             .or(self.definition.config.provider.get());
-        self.definition.providers.choose(wanted.map(String::as_str))
+        let chosen = self.definition.providers.choose(wanted.map(String::as_str));
+        // The run's own machine need not have any.
+        let usual = || {
+            BuiltInProvider::names()
+                .next()
+                .filter(|_| self.has_workers())
+        };
+        chosen.or_else(|| usual().map(Into::into))
     }
 
     pub(super) fn abilities(self, provider: Option<&str>) -> Abilities {
-        provider
-            .map(|name| self.definition.providers.abilities(name))
-            .unwrap_or_default()
+        let abilities = provider.map(|name| self.definition.providers.abilities(name));
+        let abilities = abilities.unwrap_or_default();
+        Abilities {
+            // A worker has no way to call the run.
+            team_tools: abilities.team_tools && !self.has_workers(),
+            ..abilities
+        }
     }
 }

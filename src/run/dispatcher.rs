@@ -7,12 +7,14 @@ use super::socket;
 use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
 use crate::config::Config;
 use crate::engine::Step;
-use crate::model::{Access, Event, Halt, Report, Request, Work};
+use crate::model::{Access, Event, Halt, Outcome, Report, Request, Work};
 use crate::process::Launcher;
+use crate::remote::{Courier, Errand};
 use crate::resolve::{self, Resolver, workspace_request};
 use crate::store::{AgentPlace, Lock};
 use crate::workspace::CancelFlag;
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -22,6 +24,7 @@ use std::rc::Rc;
 pub struct Dispatcher {
     live: Rc<LiveRun>,
     host: Rc<Host>,
+    courier: Courier,
     budget_is_spent: Rc<Cell<bool>>,
     starting_points: StartingPoints,
     /// Idle conversations that an attempt has taken, before the journal knows.
@@ -37,6 +40,7 @@ impl Dispatcher {
         let dispatcher = Self {
             live: live.clone(),
             host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
+            courier: Courier::new(),
             budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),
             starting_points: StartingPoints::default(),
             claimed: RefCell::default(),
@@ -175,11 +179,46 @@ impl Dispatcher {
             place: place.as_ref().map(|place| place.name.clone()),
             ..self.control(launcher)
         };
-        let report = attempt::run(request, &self.host, &sink, control).await;
+        let report = if self.resolve(|resolver| resolve::is_remote(resolver, step)) {
+            let errand = self.errand(step, request, &sink, control);
+            Box::pin(self.courier.carry_out(errand)).await
+        } else {
+            attempt::run(request, &self.host, &sink, control).await
+        };
         if let Some(session) = reused {
             self.claimed.borrow_mut().remove(session);
         }
         report
+    }
+
+    fn errand<'a>(
+        &'a self,
+        step: Step,
+        request: &'a Request,
+        sink: &'a dyn Sink,
+        control: Control,
+    ) -> Errand<'a> {
+        self.live.read(|state| {
+            let budget = state.settings.limits.budget;
+            let sent = state[step]
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.remote.is_some());
+            let interrupted =
+                sent.filter(|attempt| matches!(attempt.ended, Some((_, Outcome::Interrupted))));
+            Errand {
+                request,
+                host: &self.host,
+                sink,
+                control,
+                queue: state.settings.overrides.workers.clone().unwrap_or_default(),
+                patience: self.config().worker_timeout(),
+                budget: budget.map(|budget| budget - state.spending.cost.unwrap_or(0.0)),
+                time: state.time_left(Timestamp::now()),
+                uncollected: state[step].uncollected().cloned(),
+                interruptions: interrupted.count(),
+            }
+        })
     }
 
     /// The project's own tree is locked from the run's start. A run on a branch locks none.

@@ -7,7 +7,7 @@ use super::early_answers::EarlyAnswers;
 use super::finish::{Ending, finish};
 use super::live_run::{LiveRun, Opening};
 use super::recorder::Recorder;
-use super::{edits, history, memory, recover, socket};
+use super::{edits, history, memory, recover, socket, workers};
 use crate::disk::is_out_of_space;
 use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
@@ -78,7 +78,13 @@ async fn reopen(live: &LiveRun, events: Vec<Event>, answers: &mut EarlyAnswers) 
     let recorder = &live.recorder;
     recover::recover(recorder).await?;
     recorder.read(|state| edits::keep_edits(&recorder.run, state))?;
+    let mut unwanted = recorder.read(State::open_activities);
     recorder.record_all(events)?;
+    if recorder.read(|state| state.settings.overrides.workers.is_some()) {
+        let wanted = recorder.read(State::open_activities);
+        unwanted.retain(|activity| !wanted.contains(activity));
+    }
+    recorder.warn_all(workers::call_off(&unwanted).await)?;
     live.take_edits_since_pause(answers)?;
     while let Some(answer) = recorder.read(|state| answers.take_or_retry(state)) {
         recorder.record(answer)?;
@@ -248,13 +254,21 @@ impl Driver {
 
     fn start(&mut self, step: Step) -> Result<()> {
         let recorder = &self.live.recorder;
-        if recorder.read(|state| state[step].asks_agents()) {
+        // A worker minds its own machine.
+        let is_local = !self
+            .live
+            .resolve(|resolver| resolve::is_remote(resolver, step));
+        if is_local && recorder.read(|state| state[step].asks_agents()) {
             recorder.record_all(recorder.read(memory::events))?;
             if recorder.read(|state| state.obstacle(step, Timestamp::now()).is_some()) {
                 return Ok(());
             }
         }
-        let Entry::Admitted(place) = self.admission.admit(recorder, step)? else {
+        let entry = match is_local {
+            true => self.admission.admit(recorder, step)?,
+            false => Entry::Admitted(None),
+        };
+        let Entry::Admitted(place) = entry else {
             return Ok(());
         };
         let attempt = recorder.read(|state| state[step].next_attempt());

@@ -31,6 +31,22 @@ pub(super) struct Opening {
     pub reopening: Option<Vec<Event>>,
 }
 
+impl Opening {
+    /// `state` is the run's before the opening.
+    fn has_workers(&self, state: &State) -> bool {
+        let mut events = self.reopening.iter().flatten();
+        let opened = events.find_map(|event| match event {
+            Event::Opened(settings) => Some(&**settings),
+            _ => None,
+        });
+        opened
+            .unwrap_or(&state.settings)
+            .overrides
+            .workers
+            .is_some()
+    }
+}
+
 /// A run while this process drives it, as a front sees it.
 pub struct LiveRun {
     pub(super) recorder: Recorder,
@@ -62,6 +78,9 @@ impl LiveRun {
             names: &REPO_VARIABLES,
             dir,
         };
+        if opening.has_workers(&journal.state) {
+            supervisors.hide_temporal();
+        }
         Rc::new(Self {
             recorder: Recorder::new(run, journal, observer),
             definition,

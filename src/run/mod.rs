@@ -43,6 +43,7 @@ mod team;
 mod ticket;
 mod undo;
 mod versions;
+mod workers;
 
 pub use branch::BranchWish;
 pub use clean::{Stake, clean};

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value as Json};
 
 const DEFAULT_PARALLEL: usize = 4;
+const DEFAULT_PARALLEL_WITH_WORKERS: usize = 32;
 const DEFAULT_MAX_TASKS: usize = 1000;
 const DEFAULT_SAFE_BELOW: u64 = 4 << 30;
 const DEFAULT_ABORT_BELOW: u64 = 2 << 30;
@@ -25,6 +26,8 @@ pub struct Options {
     pub note: Option<String>,
     /// Whether a resume only runs the `finally` steps that are owed, and then stops the run.
     pub only_finally: bool,
+    /// Whether a resume does without the workers that the run has had.
+    pub no_workers: bool,
     /// Gets the value of an input that has none, if it can.
     pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
 }
@@ -38,6 +41,7 @@ impl Default for Options {
             yes: false,
             note: None,
             only_finally: false,
+            no_workers: false,
             ask_for_input: |_, _| None,
         }
     }
@@ -83,6 +87,10 @@ impl Options {
             timeout_seconds: given.timeout_seconds.or(earlier.timeout_seconds),
             keep_team: given.keep_team || earlier.keep_team,
             publish: given.publish || earlier.publish,
+            workers: given
+                .workers
+                .or_else(|| earlier.workers.clone())
+                .filter(|_| !self.no_workers),
         };
         let tables: Vec<&LimitKeys> = [&plan.keys.limits, &config.limits]
             .iter()
@@ -166,7 +174,13 @@ pub fn limits(overrides: &Overrides, tables: &[&LimitKeys]) -> RunLimits {
     let safe_below = tables().find_map(|limits| Some(limits.safe_below.get()?.0));
     let abort_below = tables().find_map(|limits| Some(limits.abort_below.get()?.0));
     RunLimits {
-        parallel: overrides.parallel.or(parallel).unwrap_or(DEFAULT_PARALLEL),
+        parallel: overrides
+            .parallel
+            .or(parallel)
+            .unwrap_or(match overrides.workers {
+                Some(_) => DEFAULT_PARALLEL_WITH_WORKERS,
+                None => DEFAULT_PARALLEL,
+            }),
         budget: overrides.budget.or(budget),
         timeout_seconds: overrides.timeout_seconds.or(timeout),
         max_tasks: max_tasks.unwrap_or(DEFAULT_MAX_TASKS),

@@ -1,8 +1,9 @@
 //! Turns what people ask of a run into events: an answer, a message or a stop.
 
-use super::EarlyAnswer;
 use super::edits::{definition, take_edit, take_edits_before};
 use super::recover::end_survivors;
+use super::workers::call_off;
+use super::{EarlyAnswer, block_on};
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
 use crate::resolve::Resolver;
@@ -44,6 +45,10 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
     journal.record(event)?;
     if is_stop {
         end_survivors(run)?;
+        let activities = journal.state.open_activities();
+        if let Some(message) = block_on(async { Ok(call_off(&activities).await) })? {
+            journal.record(Event::Warned { message })?;
+        }
         journal.record(Event::Finished {
             status: RunStatus::Stopped,
         })?;

@@ -1,5 +1,6 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
+use super::workers::Fleet;
 use super::{Failed, memory};
 use crate::model::Problem;
 use crate::provider::provider_name;
@@ -18,6 +19,7 @@ pub struct Preflight {
     pub in_checkout: Vec<String>,
     /// The uncommitted paths of the checkout, which a run on a branch does not get.
     pub left_behind: Vec<String>,
+    pub fleet: Option<Fleet>,
     pub warnings: Vec<String>,
 }
 
@@ -26,11 +28,22 @@ impl Preflight {
     pub fn check(resolver: Resolver, rows: &[&Row]) -> Result<Self> {
         let state = resolver.state;
         let providers = &resolver.definition.providers;
-        if let Some(provider) = &state.settings.overrides.provider {
+        let fleet = Fleet::check(state)?;
+        if let Some(provider) = state
+            .settings
+            .overrides
+            .provider
+            .as_ref()
+            .filter(|_| fleet.is_none())
+        {
             providers.check_declared(provider)?;
         }
         check_contests(resolver, rows)?;
-        let with_agents: Vec<&Row> = rows.iter().copied().filter(|row| row.asks_agents).collect();
+        let with_agents: Vec<&Row> = rows
+            .iter()
+            .copied()
+            .filter(|row| row.asks_agents && !row.is_remote)
+            .collect();
         let mut checked = IndexSet::new();
         for agent in with_agents.iter().flat_map(|row| &row.agents) {
             if checked.insert(&agent.provider) {
@@ -57,6 +70,7 @@ impl Preflight {
             free_memory,
             in_checkout: writers_in_checkout(resolver, &with_agents),
             left_behind: Vec::new(),
+            fleet,
             warnings,
         })
     }

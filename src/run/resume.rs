@@ -103,6 +103,10 @@ pub fn resume(
     if is_wrapping_up && state.settings.sandbox.is_none() {
         earlier.sandbox = Some(false);
     }
+    // Nor do they need a server.
+    if is_wrapping_up {
+        earlier.workers = None;
+    }
     let settings = options.settings(&earlier, &loaded.plan, &config, project)?;
     ensure!(
         settings.sandbox.is_none() || state.settings.sandbox.is_some(),

@@ -4,6 +4,7 @@
 use super::branch::{release_trees, take_commits_off};
 use super::recorder::{Observer, Recorder};
 use super::recover::{self, OpenGroups};
+use super::workers::call_off;
 use super::{Failed, block_on};
 use crate::attempt::Workspaces;
 use crate::config::Project;
@@ -81,6 +82,7 @@ impl Undo {
         // After a crash, the last changes are not in the journal yet.
         let recorder = Recorder::new(run.clone(), journal, observer);
         let workspaces = block_on(async {
+            recorder.warn_all(call_off(&recorder.read(State::open_activities)).await)?;
             let workspaces = recover::recover(&recorder).await?;
             recover::measure_leftovers(&recorder, &workspaces, OpenGroups::Measure).await?;
             Ok(workspaces)

@@ -58,6 +58,7 @@ fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
         "role": node.terms().role,
         "provider": node.provider(),
         "model": node.model(),
+        "worker": node.worker(),
         "repo": node.terms().repo,
         "cost": node.spending.cost,
         "turns": node.spending.turns,

@@ -68,6 +68,9 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
             let obstacle = state.obstacle(state.find(step)?, record.at)?;
             news(StepStatus::Pending, step, &obstacle.to_string(), false)
         }
+        Event::Taken { step, worker } => {
+            news(StepStatus::Running, step, &format!("on {worker}"), false)
+        }
         Event::Skipped { step, reason } => news(
             StepStatus::Skipped,
             step,

@@ -67,13 +67,17 @@ pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
         .reduce(Duration::saturating_add)
 }
 
-/// `developer (sonnet)`, or the kind of a step that has no agent.
+/// `developer (sonnet)`, or the kind of a step that has no agent, and then its worker if it has one.
 pub fn who(node: &StepState) -> String {
-    match (&node.terms().role, node.model()) {
+    let who = match (&node.terms().role, node.model()) {
         (Some(role), Some(model)) => format!("{role} ({model})"),
         (Some(role), None) => role.clone(),
         (None, _) => node.spec.kind.name().into(),
-    }
+    };
+    who + &node
+        .worker()
+        .map(|worker| format!(" on {worker}"))
+        .unwrap_or_default()
 }
 
 /// Ends a phrase about another repo than the project.

@@ -48,6 +48,11 @@ pub(super) fn identify(content: impl Read, size: u64, copy: &mut impl Write) -> 
     }
 }
 
+pub fn blob_id(content: &[u8]) -> String {
+    // Neither reading from memory nor writing to nowhere can fail.
+    identify(content, content.len() as u64, &mut io::sink()).unwrap_or_default()
+}
+
 impl Blob {
     pub(super) fn new(id: String, stat: Stat) -> Option<Self> {
         let permissions = Some(stat.permissions()).filter(|_| !stat.is_link() && stat.inode != 0);

@@ -66,4 +66,8 @@ mod tmux;
 mod unheard;
 mod web;
 mod what_lands;
+#[cfg(not(feature = "temporal"))]
+mod without_workers;
+#[cfg(feature = "temporal")]
+mod workers;
 mod worktrees;

@@ -1,9 +1,10 @@
 //! Runs the repo's `install` where its dependencies are behind its manifests.
 
 use super::set_up::set_up;
-use super::stock::{manifests, note_installed};
+use super::stock::{manifests, note_installed, stock};
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Lease;
+use crate::model::origin_file;
 use crate::process::Launcher;
 use crate::text::one_after_another;
 use crate::workspace::worktree::{FreshWorktree, Provisions};
@@ -63,6 +64,26 @@ pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> 
     let commands = &attempt.request.tooling.install;
     set_up(attempt, WHAT, commands, attempt.checkout_root(), launcher).await?;
     note_installed(attempt).await
+}
+
+/// In a checkout of flow's own, from which worktrees then copy the dependencies as from any other.
+pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
+    if attempt.request.tooling.install.is_empty() {
+        return Ok(());
+    }
+    let record = origin_file(&checkout.dir);
+    if record.exists() {
+        let files = attempt.workspaces().snapshot_of(checkout.clone()).await?;
+        if !stock(attempt, files)
+            .await?
+            .is_some_and(|stock| stock.is_stale())
+        {
+            return Ok(());
+        }
+    }
+    // An install that fails or is cut short must not count as done.
+    crate::disk::remove_all(&record)?;
+    install_in_checkout(attempt, &attempt.launcher_in(&checkout.dir, None)?).await
 }
 
 /// Gives the digest of the manifests after the install, if there was one.

@@ -41,12 +41,17 @@ async fn group_lease(attempt: &Attempt<'_>, group: &WorkspaceRequest) -> Result<
     cell.get_or_try_init(make).await.cloned()
 }
 
+/// The tree that a step's work is meant for.
+pub async fn destination(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Tree> {
+    Ok(match &step.around {
+        Some(group) => group_lease(attempt, group).await?.tree.clone(),
+        None => attempt.workspaces().home(step.repo()).await?,
+    })
+}
+
 async fn lease(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Lease> {
     let workspaces = attempt.workspaces();
-    let destination = match &step.around {
-        Some(group) => group_lease(attempt, group).await?.tree.clone(),
-        None => workspaces.home(step.repo()).await?,
-    };
+    let destination = destination(attempt, step).await?;
     if let Some(placement) = step.open.clone() {
         let lease = workspaces.reopen(step, placement).await?;
         ensure!(
@@ -106,6 +111,9 @@ async fn in_worktree(
     destination: Tree,
 ) -> Result<Lease> {
     let branch = branch_of(destination.clone()).await?;
+    if attempt.host.is_worker {
+        dependencies::stock_up(attempt, destination.clone()).await?;
+    }
     let (worktree, mut fresh) =
         fresh_worktree(attempt, Purpose::Work(&step.step), destination).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
@@ -131,7 +139,7 @@ async fn in_worktree(
 }
 
 /// Only a checkout has a branch that the user may switch.
-async fn branch_of(tree: Tree) -> Result<Option<String>> {
+pub async fn branch_of(tree: Tree) -> Result<Option<String>> {
     if tree.is_checkout() {
         blocking(move || tree.branch()).await
     } else {

@@ -1,7 +1,7 @@
 //! The flags that `run` and `resume` share.
 
 use crate::cli::terminal::ask;
-use crate::model::{Dollars, Overrides, Problem, Scalar};
+use crate::model::{DEFAULT_QUEUE, Dollars, Overrides, Problem, Scalar};
 use crate::playbook::InputKeys;
 use crate::run::{EarlyAnswer, Options};
 use serde_json::Value as Json;
@@ -30,6 +30,15 @@ pub struct Flags {
     /// Run without the sandbox, whatever asks for it
     #[arg(long, conflicts_with = "sandbox")]
     pub no_sandbox: bool,
+    /// Send the attempts that have a worktree to workers, through Temporal
+    #[arg(long)]
+    pub workers: bool,
+    /// The workers' task queue [default: flow]
+    #[arg(long, value_name = "NAME", requires = "workers", value_parser = queue_name)]
+    pub queue: Option<String>,
+    /// Go on without the workers that the run has had
+    #[arg(long, conflicts_with = "workers")]
+    pub no_workers: bool,
     /// Run at most N steps at once
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub parallel: Option<u32>,
@@ -73,6 +82,15 @@ fn dollars(text: &str) -> Result<f64, Problem> {
         .map(|amount| amount.0)
 }
 
+pub fn queue_name(text: &str) -> Result<String, Problem> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if (1..=100).contains(&text.len()) && text.chars().all(is_plain) {
+        return Ok(text.into());
+    }
+    Err(Problem::new("that is no name for a queue")
+        .help("give up to 100 letters, digits, `-`, `_` and `.`"))
+}
+
 impl Flags {
     pub fn options(&self) -> Options {
         let roles = |roles: &Vec<String>| {
@@ -94,10 +112,14 @@ impl Flags {
                 keep_team: self.keep_team,
                 publish: false,
                 sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
+                workers: self
+                    .workers
+                    .then(|| self.queue.as_deref().unwrap_or(DEFAULT_QUEUE).into()),
             },
             inputs: self.set.clone(),
             answers: self.answer.clone(),
             yes: self.yes,
+            no_workers: self.no_workers,
             ask_for_input,
             ..Options::default()
         };

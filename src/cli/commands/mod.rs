@@ -28,6 +28,7 @@ mod test;
 mod ui;
 mod undo;
 mod update;
+mod worker;
 
 pub use completions::answer_the_shell;
 
@@ -89,6 +90,8 @@ commands! {
     Undo(undo),
     /// Remove ended runs and what they left
     Clean(clean),
+    /// Carry out the attempts of runs on other machines
+    Worker(worker),
     /// Write the project's configuration: its checks and its neighbours
     Init(init),
     /// Say what is installed, usable and missing

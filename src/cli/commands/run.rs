@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     task_file: Option<PathBuf>,
     /// Play the playbook's rehearsal, with scripted agents and no model
-    #[arg(long, conflicts_with = "detach")]
+    #[arg(long, conflicts_with_all = ["detach", "workers"])]
     rehearse: bool,
     /// Carry on with the team that a run kept
     #[arg(long, value_name = "RUN", conflicts_with = "rehearse", add = complete::runs())]

@@ -62,6 +62,16 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
             "mode",
             format!("{}: {pace} at a time{free}", settings.mode.name()),
         ),
+        ("workers", workers(launch)),
+        (
+            "they also get",
+            launch
+                .preflight
+                .fleet
+                .as_ref()
+                .map(|fleet| some_of(&fleet.untracked))
+                .unwrap_or_default(),
+        ),
         ("team", some_of(team)),
         ("repos", repos),
         ("started in", header.project.started_in.clone()),
@@ -117,6 +127,19 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
         .chain(&launch.warnings())
         .for_each(|warning| view::tell(progress::warning(warning)));
     view::tell("\n");
+}
+
+fn workers(launch: &Launch) -> String {
+    let queue = launch.outset.settings.overrides.workers.as_ref();
+    let described = queue
+        .zip(launch.preflight.fleet.as_ref())
+        .map(|(queue, fleet)| {
+            format!(
+                "the queue `{queue}` at {}, with no team tools",
+                fleet.address
+            )
+        });
+    described.unwrap_or_default()
 }
 
 pub fn print_warnings(launch: &Launch) {

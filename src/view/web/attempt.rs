@@ -54,6 +54,7 @@ pub fn attempt(
         "brief": run.tail(&format!("{prefix}brief.md"), log::PIECE),
         "logs": logs.iter().map(|(part, _)| *part).collect::<Json>(),
         "verdicts": verdicts.map(describe).collect::<Json>(),
+        "worker": record.and_then(|record| record.remote.as_ref()?.worker.as_ref()),
         "cost": cost.filter(|_| !state.header.rehearsal).map(dollars),
         "failure": failure.map(|failure| json!({ "reason": failure.reason, "log": part_of(&failure.log) })),
     })

@@ -83,6 +83,12 @@ impl WorktreePool {
         Ok(())
     }
 
+    /// For a checkout that only one attempt uses at a time.
+    pub fn release_all(&self) -> Result<()> {
+        self.slots()
+            .try_for_each(|(_, slot)| remove_all(&slot.join(OWNER)))
+    }
+
     /// Whether the slot of a worktree now holds the work of another run than the one in that
     /// folder.
     pub fn is_anothers(worktree: &Path, run: &Path) -> bool {

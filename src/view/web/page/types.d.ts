@@ -103,6 +103,7 @@ interface Attempt {
   logs: string[];
   verdicts: { criterion: string; result: string; evidence: string; output: string; log: string | null }[];
   cost: string | null;
+  worker: string | null;
   failure: { reason: string; log: string | null } | null;
 }
 

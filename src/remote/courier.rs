@@ -1,0 +1,341 @@
+//! The run's side: sends an attempt to a worker, and takes in what comes back.
+
+use super::errand::Errand;
+use super::messages::{REFUSAL, identity, own_queue};
+use super::packer::{self, Packed, Packer};
+use super::parcel::{Post, take};
+use super::server::{Activity, Item, Server, persist};
+use super::vet::{Vetted, is_sound, vet};
+use super::watch::{Ending, Seen, Watch};
+use crate::attempt::{self, Unready, report_of};
+use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
+use crate::text::excerpt;
+use crate::workspace::blocking;
+use anyhow::{Context, Result, anyhow};
+use futures_util::FutureExt;
+use std::cell::Cell;
+use std::time::Duration;
+use tokio::sync::OnceCell;
+
+/// How long the worker that has an attempt's conversation may take to pick it up.
+const FOLLOW_UP_WAIT: Duration = Duration::from_secs(5);
+/// How long a run that is to stop waits for a worker's last report.
+const LAST_WORDS: Duration = Duration::from_secs(20);
+/// Of an attempt that no worker begins, and of a command that none ends.
+const MAX_TRIES: usize = 5;
+
+pub struct Courier {
+    server: OnceCell<Server>,
+    packer: Packer,
+    /// How many of the run's attempts have a worker.
+    taken: Cell<usize>,
+}
+
+/// One attempt on its way.
+struct Journey<'a> {
+    courier: &'a Courier,
+    errand: &'a Errand<'a>,
+    post: Post<'a>,
+    packed: Packed,
+    /// The branch that the checkout is on, for work that will land there.
+    branch: Option<String>,
+}
+
+/// Gives the server's address, if a run could use it.
+pub async fn check() -> Result<String> {
+    Ok(Server::connect(&identity()).await?.address)
+}
+
+/// Stops attempts that no process of their run is following.
+pub async fn call_off(activities: &[String]) -> Result<()> {
+    let server = Server::connect(&identity()).await?;
+    for activity in activities {
+        server.cancel(activity).await?;
+    }
+    Ok(())
+}
+
+impl Courier {
+    pub fn new() -> Self {
+        Self {
+            server: OnceCell::new(),
+            packer: Packer::default(),
+            taken: Cell::new(0),
+        }
+    }
+
+    pub async fn carry_out(&self, errand: Errand<'_>) -> Report {
+        let launcher = &errand.control.launcher;
+        let give_up = async {
+            launcher.cancelled().await;
+            tokio::time::sleep(LAST_WORDS).await;
+            let step = &errand.request.workspace.step;
+            errand.sink.warn(format!(
+                "the worker of {step} has not said that it has stopped"
+            ))?;
+            Ok(Outcome::Interrupted.into())
+        };
+        let report = tokio::select! {
+            report = self.travel(&errand) => report,
+            report = give_up => report,
+        };
+        errand.sink.activity(None);
+        report.unwrap_or_else(|error| report_of(&error, launcher.is_cancelled()))
+    }
+
+    async fn travel(&self, errand: &Errand<'_>) -> Result<Report> {
+        let on_outage = |_: &str| {
+            errand.sink.activity(Some("waits for Temporal"));
+            // A journal that cannot be written stops the run, and this attempt with it.
+            _ = errand
+                .sink
+                .warn("Temporal cannot be reached, so the run waits for it".into());
+        };
+        let server = tokio::select! {
+            server = self.server.get_or_init(|| connect(&on_outage)) => server,
+            () = errand.control.launcher.cancelled() => return Ok(Outcome::Interrupted.into()),
+        };
+        errand.sink.activity(Some("packing its files"));
+        let pack = async {
+            let (tree, branch) = attempt::destination(
+                errand.request,
+                errand.host,
+                errand.sink,
+                errand.control.clone(),
+            )
+            .await?;
+            Ok((self.packer.pack(errand, tree).await?, branch))
+        };
+        let (packed, branch) = pack.await.map_err(Unready::mark)?;
+        let post = Post {
+            server,
+            on_outage: &on_outage,
+        };
+        Journey {
+            courier: self,
+            errand,
+            post,
+            packed,
+            branch,
+        }
+        .travel()
+        .await
+    }
+}
+
+/// The run has been able to connect as it began, so a failure is taken for an outage.
+async fn connect(on_outage: &dyn Fn(&str)) -> Server {
+    loop {
+        match Server::connect(&identity()).await {
+            Ok(server) => return server,
+            Err(error) => on_outage(&error.to_string()),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+impl Journey<'_> {
+    async fn travel(&self) -> Result<Report> {
+        let errand = self.errand;
+        let mut uncollected = errand.uncollected.clone();
+        let mut holder = errand
+            .request
+            .conversation()
+            .and_then(|session| session.worker.as_deref());
+        let mut cause = String::new();
+        for _ in 0..MAX_TRIES {
+            let (activity, collected) = match uncollected.take() {
+                Some(remote) => (remote.activity, remote.collected),
+                None if errand.control.launcher.is_cancelled() => {
+                    return Ok(Outcome::Interrupted.into());
+                }
+                None => (self.send(holder.take()).await.map_err(Unready::mark)?, 0),
+            };
+            let mut seen = Seen::default();
+            let (events, report) = match self.follow(&activity, &mut seen).await? {
+                Ending::Result(items) => self.take_in(&activity, items, &seen).await?,
+                Ending::None(why) if seen.progress.has_begun => {
+                    let worker = seen.worker.as_deref().unwrap_or_default();
+                    let outcome = self.transient(format!("its worker {worker} is lost ({why})"));
+                    (self.unknown_cost(&seen), outcome.into())
+                }
+                // Nothing has been spent, so it is simply sent again.
+                Ending::None(why) => {
+                    cause = why;
+                    continue;
+                }
+            };
+            // An earlier process may have recorded the first few.
+            let (warnings, events): (Vec<_>, Vec<_>) = events
+                .into_iter()
+                .partition(|event| matches!(event, Event::Warned { .. }));
+            for event in events.into_iter().skip(collected).chain(warnings) {
+                errand.sink.record(event)?;
+            }
+            return Ok(report);
+        }
+        Ok(self
+            .transient(format!("no worker has begun it ({cause})"))
+            .into())
+    }
+
+    /// Gives the activity's id. `holder` is the worker that has the conversation to carry on.
+    async fn send(&self, holder: Option<&str>) -> Result<String> {
+        let Self { errand, post, .. } = *self;
+        let step = &errand.request.workspace;
+        let nonce =
+            getrandom::u32().map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
+        let name = file_stem(&step.step, step.number);
+        let id = format!(
+            "flow/{}/{name}/{}/{nonce:08x}",
+            errand.request.run, step.attempt
+        );
+        let parcel = post.wrap(&id, packer::parcel(errand, &self.packed)?).await;
+        let mut input = parcel.context("cannot send the attempt to a worker")?;
+        input.push(packer::sender());
+
+        errand.sink.record(Event::Dispatched {
+            step: step.step.clone(),
+            activity: id.clone(),
+            branch: self.branch.clone(),
+        })?;
+        let queue = holder.map_or_else(
+            || errand.queue.clone(),
+            |worker| own_queue(&errand.queue, worker),
+        );
+        let activity = Activity {
+            id: &id,
+            queue: &queue,
+            input: &input,
+            wait: holder.map(|_| FOLLOW_UP_WAIT),
+            patience: errand.patience,
+        };
+        persist(post.on_outage, async || post.server.start(&activity).await).await?;
+        Ok(id)
+    }
+
+    async fn follow(&self, activity: &str, seen: &mut Seen) -> Result<Ending> {
+        let Self {
+            courier,
+            errand,
+            post,
+            ..
+        } = *self;
+        let supply = |lack| {
+            courier
+                .packer
+                .supply(errand, post, &self.packed, lack)
+                .boxed_local()
+        };
+        let watch = Watch {
+            errand,
+            post,
+            activity,
+            taken: &courier.taken,
+            supply: &supply,
+        };
+        let pass_on_stop = async {
+            errand.control.launcher.cancelled().await;
+            persist(post.on_outage, async || post.server.cancel(activity).await).await?;
+            std::future::pending().await
+        };
+        let ending = tokio::select! {
+            ending = watch.until_end(seen) => ending,
+            refusal = pass_on_stop => refusal,
+        };
+        if ending.is_err() {
+            // Nobody would hear how it ends. The first error is the one to tell.
+            _ = post.server.cancel(activity).await;
+        }
+        ending
+    }
+
+    /// Saves the result's files, and gives what is to be recorded.
+    async fn take_in(
+        &self,
+        activity: &str,
+        mut items: Vec<Item>,
+        seen: &Seen,
+    ) -> Result<(Vec<Event>, Report)> {
+        let errand = self.errand;
+        let worker = seen.worker.as_deref().unwrap_or_default();
+        if let Some(refusal) = take(&mut items, REFUSAL) {
+            let reason = excerpt(&String::from_utf8_lossy(&refusal.bytes), 2000);
+            let failure = Failure::new(format!("the worker {worker} cannot take it: {reason}"));
+            return Ok((Vec::new(), Outcome::Unready(failure).into()));
+        }
+        let items = self.post.unwrap(activity, items).await;
+        let Vetted {
+            events,
+            mut report,
+            files,
+        } = match items.and_then(|items| vet(errand.request, worker, items)) {
+            Ok(vetted) => vetted,
+            Err(flaw) => {
+                let reason = format!(
+                    "the report of the worker {worker} is refused, and nothing of it lands: {flaw:#}"
+                );
+                return Ok((
+                    self.unknown_cost(seen),
+                    Outcome::Failed(Failure::new(reason)).into(),
+                ));
+            }
+        };
+        let folder = errand.host.workspaces.folder.clone();
+        blocking(move || {
+            files
+                .iter()
+                .try_for_each(|Item { name, bytes }| match name.split_once('/') {
+                    Some(("logs" | "patches", _)) => folder.write(name, bytes),
+                    _ => folder.write_synced(name, bytes),
+                })
+        })
+        .await?;
+
+        // What keeps one worker from working need not stop the run.
+        if let Some(cause) = report.breakdown.take() {
+            report.outcome = self.transient(format!("its worker {worker} cannot go on: {cause}"));
+        } else if report.outcome == Outcome::Interrupted && errand.interruptions >= MAX_TRIES {
+            report.outcome = self.transient(format!("its worker {worker} has broken off"));
+        }
+        Ok((events, report))
+    }
+
+    /// An outcome that has the step done again elsewhere.
+    fn transient(&self, reason: String) -> Outcome {
+        // A command's `retries` are for its own failures.
+        let is_command = matches!(self.errand.request.work, Work::Command { .. });
+        if self.errand.control.launcher.is_cancelled()
+            || (is_command && self.errand.interruptions < MAX_TRIES)
+        {
+            return Outcome::Interrupted;
+        }
+        Outcome::Fault(Failure::new(reason))
+    }
+
+    /// For an attempt with no result: what its heartbeats had told, and that there may be more.
+    fn unknown_cost(&self, seen: &Seen) -> Vec<Event> {
+        let request = self.errand.request;
+        let reply = |usage, judge| Event::Replied {
+            step: request.workspace.step.clone(),
+            usage,
+            session: None,
+            answer: None,
+            judge,
+        };
+        let known =
+            Some(seen.progress.usage).filter(|usage| usage.cost.is_some() && is_sound(usage));
+        let has_answer = matches!(&request.work, Work::Agent(work) if work.unjudged.is_some());
+        let unknown = request
+            .workspace
+            .terms
+            .provider
+            .as_ref()
+            .map(|_| reply(Usage::default(), has_answer));
+        known
+            .map(|usage| reply(usage, true))
+            .into_iter()
+            .chain(unknown)
+            .collect()
+    }
+}

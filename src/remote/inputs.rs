@@ -1,0 +1,49 @@
+//! The files of the run's folder that go along with a request: those that it names.
+
+use super::server::Item;
+use crate::folder::RunFolder;
+use crate::model::{RUN_DIFF, Request, TASK, is_reserved};
+use anyhow::Result;
+use serde_json::Value as Json;
+use std::collections::BTreeSet;
+
+/// No longer text can be a file's name.
+const MAX_NAME: usize = 300;
+
+pub fn of(request: &Request, folder: &RunFolder) -> Result<Vec<Item>> {
+    let mut names = BTreeSet::new();
+    gather(&serde_json::to_value(request)?, &mut names);
+    let mut items = Vec::new();
+    for name in names.into_iter().filter(|name| may_travel(name)) {
+        // Most of these texts name no file.
+        if let Ok(bytes) = folder.piece(&name, 0, u64::MAX) {
+            items.push(Item { name, bytes });
+        }
+    }
+    Ok(items)
+}
+
+fn gather(value: &Json, names: &mut BTreeSet<String>) {
+    match value {
+        Json::String(text) if text.len() <= MAX_NAME => _ = names.insert(text.clone()),
+        Json::Array(items) => items.iter().for_each(|item| gather(item, names)),
+        Json::Object(table) => {
+            // That is how a version of a file is named.
+            if let Some(Json::String(id)) = table.get("id").filter(|_| table.contains_key("mode")) {
+                names.insert(format!("blobs/{id}"));
+            }
+            table.values().for_each(|item| gather(item, names));
+        }
+        _ => {}
+    }
+}
+
+/// An answer, a log, a patch or a version of a file. Never the journal, or an ignored file.
+pub fn may_travel(name: &str) -> bool {
+    let is_plain =
+        |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\0']);
+    match name.split_once('/') {
+        Some((folder, file)) => ["logs", "patches", "blobs"].contains(&folder) && is_plain(file),
+        None => is_plain(name) && (!is_reserved(name) || [TASK, RUN_DIFF].contains(&name)),
+    }
+}

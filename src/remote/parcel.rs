@@ -1,0 +1,166 @@
+//! Gets data of any size through a server that takes two megabytes at a time.
+//!
+//! What does not fit is put on the shelf in parts. The shelf is a queue that nobody polls: each
+//! part is the input of an activity there, which anyone may read by its id.
+
+use super::server::{Activity, Item, Server, Trouble, persist};
+use crate::folder::digest;
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub const MAX_PARCEL: usize = 256 << 20;
+const PART: usize = 1_500_000;
+/// What the server counts for an item, beside its name and its bytes.
+const WRAPPING: usize = 64;
+const SHELF: &str = "flow-shelf";
+/// The name of the item that stands for a parcel on the shelf.
+const TICKET: &str = ".parts";
+
+/// Carries parcels, and waits out any outage.
+#[derive(Clone, Copy)]
+pub struct Post<'a> {
+    pub server: &'a Server,
+    pub on_outage: &'a dyn Fn(&str),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Ticket {
+    /// Of the whole: the bytes of each item, and then a list of their names and sizes.
+    digest: String,
+    size_of_list: usize,
+    size: usize,
+}
+
+impl Item {
+    pub fn json(name: &str, value: &impl Serialize) -> Result<Self> {
+        Ok(Self {
+            name: name.into(),
+            bytes: serde_json::to_vec(value)?,
+        })
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.bytes)
+            .with_context(|| format!("its {} cannot be read", self.name))
+    }
+}
+
+/// Takes the item of that name out of a parcel.
+pub fn take(items: &mut Vec<Item>, name: &str) -> Option<Item> {
+    let position = items.iter().position(|item| item.name == name)?;
+    Some(items.remove(position))
+}
+
+pub fn size(items: &[Item]) -> usize {
+    let sizes = items
+        .iter()
+        .map(|item| item.name.len() + item.bytes.len() + WRAPPING);
+    sizes.sum()
+}
+
+fn check_size(size: usize) -> Result<()> {
+    ensure!(
+        size <= MAX_PARCEL,
+        "it has {}, which is over the limit of {}",
+        ByteSize(size as u64),
+        ByteSize(MAX_PARCEL as u64)
+    );
+    Ok(())
+}
+
+impl Post<'_> {
+    /// Gives what fits in one call: the items themselves, or a ticket for them. `id` is the
+    /// activity that they are for.
+    pub async fn wrap(self, id: &str, items: Vec<Item>) -> Result<Vec<Item>> {
+        if size(&items) <= PART {
+            return Ok(items);
+        }
+        check_size(size(&items))?;
+        let list: Vec<_> = items
+            .iter()
+            .map(|item| (&item.name, item.bytes.len()))
+            .collect();
+        let list = serde_json::to_vec(&list)?;
+        let contents = items.iter().map(|item| &item.bytes[..]).chain([&list[..]]);
+        let whole = contents.collect::<Vec<_>>().concat();
+        drop(items);
+        let ticket = Ticket {
+            digest: digest(&whole),
+            size_of_list: list.len(),
+            size: whole.len(),
+        };
+        for (number, part) in whole.chunks(PART).enumerate() {
+            let part = Item {
+                name: "part".into(),
+                bytes: part.into(),
+            };
+            self.put(&ticket.part(id, number), &[part]).await?;
+        }
+        Ok(vec![Item::json(TICKET, &ticket)?])
+    }
+
+    pub async fn unwrap(self, id: &str, mut items: Vec<Item>) -> Result<Vec<Item>> {
+        let Some(ticket) = take(&mut items, TICKET) else {
+            return Ok(items);
+        };
+        let ticket: Ticket = ticket.read()?;
+        check_size(ticket.size)?;
+        let mut whole = Vec::new();
+        for number in 0..ticket.size.div_ceil(PART) {
+            let id = ticket.part(id, number);
+            let part = persist(self.on_outage, async || self.server.input_of(&id).await).await;
+            whole.extend(
+                part.context("a part of it is missing")?
+                    .into_iter()
+                    .flat_map(|part| part.bytes),
+            );
+        }
+        ticket
+            .split(&whole)
+            .context("its parts do not fit together")
+    }
+
+    pub async fn shelve(self, id: &str, items: Vec<Item>) -> Result<()> {
+        self.put(id, &self.wrap(id, items).await?).await
+    }
+
+    /// `None` if nothing has been shelved under that id.
+    pub async fn fetch(self, id: &str) -> Result<Option<Vec<Item>>> {
+        match persist(self.on_outage, async || self.server.input_of(id).await).await {
+            Err(Trouble::NotFound) => Ok(None),
+            found => self.unwrap(id, found?).await.map(Some),
+        }
+    }
+
+    /// The activity times out at once. The server keeps its input for the namespace's retention time.
+    async fn put(self, id: &str, input: &[Item]) -> Result<()> {
+        let activity = Activity {
+            id,
+            queue: SHELF,
+            input,
+            wait: Some(Duration::from_secs(1)),
+            patience: Duration::from_secs(1),
+        };
+        Ok(persist(self.on_outage, async || self.server.start(&activity).await).await?)
+    }
+}
+
+impl Ticket {
+    fn part(&self, id: &str, number: usize) -> String {
+        format!("{id}/{}/{number}", self.digest)
+    }
+
+    fn split(&self, whole: &[u8]) -> Option<Vec<Item>> {
+        let whole = Some(whole).filter(|whole| digest(whole) == self.digest)?;
+        let (mut rest, list) = whole.split_at(whole.len().checked_sub(self.size_of_list)?);
+        let list: Vec<(String, usize)> = serde_json::from_slice(list).ok()?;
+        let item = |(name, size)| {
+            let bytes = rest.split_off(..size)?.into();
+            Some(Item { name, bytes })
+        };
+        list.into_iter().map(item).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! Tells the run how an attempt is going, and hears whether it is to stop.
+
+use super::worker::Worker;
+use crate::attempt::Sink;
+use crate::folder::RunFolder;
+use crate::model::Event;
+use crate::process::Cancel;
+use crate::remote::messages::{PROGRESS, Progress};
+use crate::remote::server::{Item, Task, Trouble};
+use anyhow::Result;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+use tokio::sync::Notify;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A run may miss a heartbeat, so each repeats what so many before it had of the log.
+const OVERLAP: usize = 3;
+const MAX_LOG: u64 = 32 << 10;
+
+/// Hears an attempt on a worker.
+#[derive(Default)]
+pub struct Pulse {
+    pub progress: RefCell<Progress>,
+    pub events: RefCell<Vec<Event>>,
+    /// What the attempt may spend, and whether it has.
+    pub budget: Cell<Option<f64>>,
+    pub budget_is_spent: Rc<Cell<bool>>,
+    /// The step's own log, once it has a folder.
+    pub log: RefCell<Option<(RunFolder, String)>>,
+    /// The log's sizes at the last few heartbeats.
+    sizes: RefCell<VecDeque<u64>>,
+    /// Has the next heartbeat go at once.
+    pub urgent: Notify,
+    /// Tells that the server has a heartbeat with `has_begun`.
+    begun: Notify,
+}
+
+impl Sink for Pulse {
+    fn record(&self, event: Event) -> Result<()> {
+        match &event {
+            // Its worktree means nothing to the run.
+            Event::Placed { .. } => return Ok(()),
+            Event::Replied { usage, .. } => {
+                let spent = &mut self.progress.borrow_mut().usage;
+                *spent = spent.plus(*usage);
+                let amounts = spent.cost.zip(self.budget.get());
+                self.budget_is_spent
+                    .set(amounts.is_some_and(|(cost, budget)| cost >= budget));
+            }
+            _ => {}
+        }
+        self.events.borrow_mut().push(event);
+        Ok(())
+    }
+
+    fn activity(&self, activity: Option<&str>) {
+        self.progress.borrow_mut().activity = activity.map(Into::into);
+    }
+}
+
+impl Pulse {
+    /// Returns once the run can know that losing this attempt may cost money.
+    pub async fn begin(&self) {
+        self.progress.borrow_mut().has_begun = true;
+        self.urgent.notify_one();
+        self.begun.notified().await;
+    }
+
+    /// Returns once the attempt is no longer this worker's. It has then been cancelled.
+    pub async fn beat(&self, worker: &Worker, task: &Task, cancel: &Cancel) {
+        // It must have stopped by the time that the run gives the work to another.
+        let limit = task.patience.mul_f64(0.75);
+        let mut heard = Instant::now();
+        loop {
+            let sent = Instant::now();
+            let has_begun = self.progress.borrow().has_begun;
+            let Ok(details) = self.details() else { break };
+            let call = worker.server.heartbeat(task, details);
+            match tokio::time::timeout(limit.saturating_sub(heard.elapsed()), call).await {
+                Ok(Ok(is_to_stop)) => {
+                    heard = sent;
+                    if is_to_stop {
+                        cancel.cancel();
+                    }
+                    if has_begun {
+                        self.begun.notify_one();
+                    }
+                }
+                Ok(Err(Trouble::Unreachable(_))) if heard.elapsed() < limit => {}
+                _ => break,
+            }
+            _ = tokio::time::timeout(INTERVAL, self.urgent.notified()).await;
+        }
+        cancel.cancel();
+    }
+
+    fn details(&self) -> Result<Item> {
+        let mut progress = self.progress.borrow_mut();
+        if let Some((folder, name)) = &*self.log.borrow() {
+            let size = folder.size(name);
+            let mut sizes = self.sizes.borrow_mut();
+            let known = if sizes.len() < OVERLAP {
+                0
+            } else {
+                sizes.pop_front().unwrap_or(0)
+            };
+            sizes.push_back(size);
+            progress.log_offset = known.max(size.saturating_sub(MAX_LOG));
+            let tail = folder
+                .piece(name, progress.log_offset, MAX_LOG)
+                .unwrap_or_default();
+            // Each byte that is no text stays one byte, so that offsets hold.
+            let chunks = tail.utf8_chunks();
+            progress.log = chunks
+                .map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()))
+                .collect();
+        }
+        Item::json(PROGRESS, &*progress)
+    }
+}

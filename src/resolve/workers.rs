@@ -1,0 +1,26 @@
+//! Which attempts go to workers.
+
+use super::Resolver;
+use super::instance::StepInstance;
+use crate::engine::Step;
+use crate::model::{Kind, Terms};
+
+pub fn is_remote(resolver: Resolver, step: Step) -> bool {
+    let terms = resolver.state[step].terms();
+    resolver.has_workers()
+        && terms.isolated
+        && resolver
+            .instance(step)
+            .is_ok_and(|instance| may_travel(&instance, terms))
+}
+
+/// A worker only gets the step's own repo, so a reader that is told of all the repos stays.
+pub(super) fn may_travel(instance: &StepInstance, terms: &Terms) -> bool {
+    let surveys_repos =
+        instance.step.reads.repos && terms.repo.is_none() && terms.scope().is_none();
+    match instance.step.kind {
+        Kind::Agent => !surveys_repos,
+        Kind::Command => terms.scope().is_some(),
+        _ => false,
+    }
+}

@@ -1,0 +1,182 @@
+//! Turns a tree's files into git objects, for another machine. `depot.rs` receives them.
+//!
+//! They are the bytes on disk, with no filter applied, so a change made there fits here.
+
+use super::file_entry::{FileEntry, Stored};
+use super::{Snapshot, Tree, blobs};
+use crate::git::{self, Git};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::ffi::{OsStr, OsString};
+use std::io::{BufWriter, Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+const REF: &str = "refs/heads/shipped";
+
+/// Names the files that an attempt starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shipment {
+    pub object_format: String,
+    /// The commit that git is to compare them with, as git stores it. No history comes with it.
+    pub commit: Option<Vec<u8>>,
+    /// The id of that commit's tree, or else the same as `files`.
+    pub base: String,
+    /// The id of a tree with the files as they are.
+    pub files: String,
+}
+
+/// Has a repo of its own in the run's folder, which borrows the user's objects.
+pub struct Shipper {
+    git: Git,
+    object_format: String,
+    last: Option<Shipped>,
+}
+
+struct Shipped {
+    snapshot: Arc<Snapshot>,
+    commit: String,
+    tree: String,
+}
+
+impl Shipper {
+    pub fn new(tree: &Tree) -> Result<Self> {
+        let checkout = &tree.checkout;
+        let dir = checkout.scratch.join("shipping");
+        let object_format = checkout
+            .repo
+            .as_ref()
+            .map_or("sha1", |repo| &repo.object_format);
+        git::init(&dir, object_format, "[core]\nbare = true\n")?;
+        if let Some(repo) = &checkout.repo {
+            let objects = git::quoted(&repo.common_dir.join("objects"));
+            std::fs::write(dir.join("objects/info/alternates"), objects + "\n")?;
+        }
+        Ok(Self {
+            git: Git::at(&dir).env("GIT_DIR", &dir).marked(&checkout.mark),
+            object_format: object_format.into(),
+            last: None,
+        })
+    }
+
+    /// `head` is the commit that the tree builds on, if that is not the checkout's own.
+    pub fn ship(&mut self, tree: &Tree, head: Option<String>) -> Result<Shipment> {
+        let files = self.store(tree)?;
+        let head = match (head, &tree.checkout.repo) {
+            (None, Some(repo)) => repo.head()?,
+            (head, _) => head,
+        };
+        let commit = head.map(|id| self.git.bytes(&["cat-file", "commit", &id]));
+        let commit = commit.transpose()?;
+        let base = commit.as_ref().and_then(|commit| {
+            let first_line = commit.split(|&byte| byte == b'\n').next()?;
+            Some(String::from_utf8_lossy(first_line.strip_prefix(b"tree ")?).into())
+        });
+        Ok(Shipment {
+            object_format: self.object_format.clone(),
+            commit,
+            base: base.unwrap_or_else(|| files.clone()),
+            files,
+        })
+    }
+
+    /// A pack of all in the tree `wanted` that the tree `had` lacks. An unknown `had` lacks all.
+    pub fn pack(&self, wanted: &str, had: Option<&str>) -> Result<Vec<u8>> {
+        let had = had.filter(|id| git::has_tree(&self.git, id));
+        let list = format!(
+            "{wanted}\n{}",
+            had.map(|id| format!("^{id}\n")).unwrap_or_default()
+        );
+        let pack = ["pack-objects", "--revs", "--stdout", "--quiet"];
+        self.git.feed(&pack, list.as_bytes())
+    }
+
+    /// Gives the tree's id. It reads only the files that git lacks, and that have changed since
+    /// the last call.
+    fn store(&mut self, tree: &Tree) -> Result<String> {
+        let snapshot = tree.snapshot()?;
+        let before = self.last.as_ref().map(|last| &last.snapshot.files);
+        let is_new = |(path, entry): &(&OsString, &FileEntry)| {
+            before
+                .and_then(|files| files.get(*path))
+                .is_none_or(|old| old.stat != entry.stat)
+        };
+        let changed: Vec<_> = snapshot.files.iter().filter(is_new).collect();
+        let old_paths = before.into_iter().flat_map(|files| files.keys());
+        let gone: Vec<_> = old_paths
+            .filter(|path| !snapshot.files.contains_key(*path))
+            .collect();
+        if let Some(last) = self
+            .last
+            .as_ref()
+            .filter(|_| changed.is_empty() && gone.is_empty())
+        {
+            return Ok(last.tree.clone());
+        }
+
+        let mut script = BufWriter::new(tempfile::tempfile_in(&tree.checkout.scratch)?);
+        writeln!(
+            script,
+            "commit {REF}\ncommitter flow <flow@localhost> 0 +0000\ndata 0"
+        )?;
+        if let Some(last) = &self.last {
+            writeln!(script, "from {}", last.commit)?;
+        }
+        for path in gone {
+            writeln!(script, "D {}", quoted(path))?;
+        }
+        for (path, entry) in changed {
+            write_file(&mut script, tree, path, entry)
+                .with_context(|| format!("cannot read {}", tree.dir.join(path).display()))?;
+        }
+        let mut script = script.into_inner()?;
+        script.rewind()?;
+        let mut import = self
+            .git
+            .feeding(&["fast-import", "--quiet", "--force"], &[])?;
+        self.git.finish(import.stdin(script))?;
+
+        let ids = self
+            .git
+            .text(&["rev-parse", REF, &format!("{REF}^{{tree}}")])?;
+        let (commit, id) = ids.split_once('\n').context("git gave no tree")?;
+        self.last = Some(Shipped {
+            snapshot: snapshot.clone(),
+            commit: commit.into(),
+            tree: id.into(),
+        });
+        Ok(id.into())
+    }
+}
+
+fn write_file(script: &mut impl Write, tree: &Tree, path: &OsStr, entry: &FileEntry) -> Result<()> {
+    let Some(mode) = entry.stat.mode().map(|mode| mode.octal()) else {
+        return Ok(());
+    };
+    if let Some(Stored::Git { repo, id }) = &entry.stored
+        && repo.is_empty()
+    {
+        return Ok(writeln!(script, "M {mode} {id} {}", quoted(path))?);
+    }
+    let mut content = Vec::new();
+    blobs::content(&tree.dir.join(path), entry.stat)?.read_to_end(&mut content)?;
+    writeln!(
+        script,
+        "M {mode} inline {}\ndata {}",
+        quoted(path),
+        content.len()
+    )?;
+    Ok(script.write_all(&content)?)
+}
+
+/// As `git fast-import` reads a path of any bytes.
+fn quoted(path: &OsStr) -> String {
+    let escape = |&byte: &u8| match byte {
+        b' '..=b'~' if !br#""\"#.contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!(
+        "\"{}\"",
+        path.as_bytes().iter().map(escape).collect::<String>()
+    )
+}

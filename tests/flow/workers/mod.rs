@@ -1,0 +1,12 @@
+//! Attempts on workers, through a real Temporal server.
+
+#[cfg(target_os = "linux")]
+mod apart;
+mod attempts;
+mod fleet;
+mod kills;
+mod liar;
+mod promises;
+mod refusals;
+mod relay;
+mod reports;
