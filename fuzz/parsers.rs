@@ -1,4 +1,4 @@
-//! One program for all four targets, since each takes minutes to link. `TARGET` picks one.
+//! One program for all the targets, since each takes minutes to link. `TARGET` picks one.
 
 #![no_main]
 
@@ -9,7 +9,8 @@ static TARGET: LazyLock<fn(&str)> = LazyLock::new(|| match std::env::var("TARGET
     Ok("command") => flow::fuzz::command,
     Ok("stream") => flow::fuzz::stream,
     Ok("journal") => flow::fuzz::journal,
-    _ => panic!("set TARGET to playbook, command, stream or journal"),
+    Ok("cases") => flow::fuzz::cases,
+    _ => panic!("set TARGET to playbook, command, stream, journal or cases"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

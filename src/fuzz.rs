@@ -3,6 +3,7 @@
 use crate::config::{Config, Project};
 use crate::document::Diagnostics;
 use crate::engine::{Situation, State};
+use crate::eval::CaseFileKeys;
 use crate::model::{Located, Record, Source};
 use crate::playbook::{self, Library};
 use crate::resolve::{self, Definition, Resolver};
@@ -27,6 +28,13 @@ fn source(text: &str) -> std::rc::Rc<Source> {
 
 fn run() -> Run {
     Run::new(NOWHERE.into(), "run".into())
+}
+
+/// A case file, as far as it is checked without git.
+pub fn cases(text: &str) {
+    let mut diagnostics = Diagnostics::default();
+    CaseFileKeys::parse(&source(text), &mut diagnostics);
+    diagnostics.render();
 }
 
 /// Checks it, and draws the blueprint and the briefs of one that is sound.
@@ -126,6 +134,7 @@ mod tests {
             ("command", super::command),
             ("stream", super::stream),
             ("journal", super::journal),
+            ("cases", super::cases),
         ];
         for (name, target) in targets {
             let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -9,6 +9,7 @@ mod config;
 mod disk;
 mod document;
 mod engine;
+mod eval;
 mod folder;
 mod forge;
 #[cfg(any(test, feature = "fuzz"))]

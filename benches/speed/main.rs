@@ -3,6 +3,7 @@
 mod bench;
 mod browser;
 mod detached;
+mod evals;
 mod landing;
 mod large;
 mod logs;
@@ -16,7 +17,7 @@ mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 19] = [
+    let benchmarks: [(&str, fn()); 20] = [
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -34,6 +35,7 @@ fn main() {
         ("detach", detached::start),
         ("detach-waiting", detached::waiting),
         ("branches", detached::ten_at_once),
+        ("eval", evals::trial),
         ("web", web::live_run),
         ("web-diff", web::diff),
     ];

@@ -29,6 +29,7 @@ mod workspace;
 
 pub use carry_out::{destination, report_of, run};
 pub use chore::Chore;
+pub use confinement::Enclosure;
 pub use control::{Control, MemberListener};
 pub use dependencies::{changed_manifests, is_known_to_be_installed};
 pub use host::Host;

@@ -44,6 +44,7 @@ pub fn main() -> Result<u8> {
         Command::Run(_)
             | Command::Resume(_)
             | Command::Test(_)
+            | Command::Eval(_)
             | Command::Doctor(_)
             | Command::Worker(_)
     ) {

@@ -8,10 +8,10 @@ use crate::playbook::Plan;
 pub fn sandbox(
     flag: Option<bool>,
     tables: &[Option<SandboxKeys>; 2],
-    plan: &Plan,
+    plan: Option<&Plan>,
 ) -> Option<Sandbox> {
     let [users, projects] = tables.each_ref().map(Option::as_ref);
-    let plans = plan.with_inner();
+    let plans = plan.map(Plan::with_inner).unwrap_or_default();
     let playbooks = || plans.iter().filter_map(|plan| plan.keys.sandbox.get());
     let enables = |keys: &SandboxKeys| keys.enabled.is_true();
     let is_users = users.is_some_and(enables);

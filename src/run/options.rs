@@ -74,7 +74,7 @@ impl Options {
             bail!(Problem::unknown("role", unknown, plan.keys.roles.names()));
         }
         let flag = given.sandbox.or(earlier.sandbox);
-        let sandbox = resolve::sandbox(flag, &Config::sandbox_tables(project)?, plan);
+        let sandbox = resolve::sandbox(flag, &Config::sandbox_tables(project)?, Some(plan));
         let overrides = Overrides {
             // A run stays in the sandbox, whatever the configuration says later.
             sandbox: flag.or(sandbox.is_some().then_some(true)),

@@ -17,6 +17,7 @@ mod detection;
 mod diagnostics;
 mod discovery;
 mod docs;
+mod evals;
 mod fallback;
 mod fan_out;
 mod faults;

@@ -55,6 +55,8 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
         &["config.sandbox", "playbook.sandbox"],
     ),
     ("forges", "Any other forge", &["config.forge"]),
+    ("evals", "The case file", &["eval"]),
+    ("evals", "A case", &["eval.cases"]),
     ("packs", "Packs", &["config.packs.*"]),
     ("rehearsals", "Rehearsals", &["rehearsal"]),
     (
@@ -68,7 +70,8 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
 
 /// `key`, `[key]`, `[key.NAME]` or `[[key.NAME]]`
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`\[*([a-z_]+)[^`]*`").unwrap());
-static COMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`flow ([a-z]+)").unwrap());
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"`flow ([a-z]+(?: [a-z]+)?)").unwrap());
 static FLAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[`\[ ](--?[a-zA-Z][a-z-]*)").unwrap());
 static FLAG_IN_HELP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--?[a-zA-Z][a-z-]*)").unwrap());
@@ -134,7 +137,7 @@ fn real_keys() -> Names {
     }
     let sandbox = Sandbox::new();
     let mut keys = Names::new();
-    for file in ["playbook", "config", "rehearsal"] {
+    for file in ["playbook", "config", "rehearsal", "eval"] {
         collect(
             &sandbox.run(&["schema", file]).code(0).json(),
             file,
@@ -164,9 +167,17 @@ fn real_flags() -> Names {
     let help = sandbox.run(&["--help"]).code(0).stdout;
     let everywhere = all(&FLAG_IN_HELP, &help);
     let mut flags = Names::new();
-    for command in all(&Regex::new(r"(?m)^  ([a-z]+) ").unwrap(), &help) {
-        if command != "help" {
-            let help = sandbox.run(&[&command, "--help"]).code(0).stdout;
+    let listed = Regex::new(r"(?m)^  ([a-z]+) ").unwrap();
+    let mut commands = all(&listed, &help);
+    while let Some(command) = commands.pop() {
+        if command.ends_with("help") {
+            continue;
+        }
+        let words: Vec<&str> = command.split(' ').chain(["--help"]).collect();
+        let help = sandbox.run(&words).code(0).stdout;
+        let inner = all(&listed, &help);
+        commands.extend(inner.iter().map(|name| format!("{command} {name}")));
+        if inner.is_empty() {
             let mut own = all(&FLAG_IN_HELP, &help);
             own.retain(|flag| !everywhere.contains(flag));
             flags.insert(command, own.into_iter().collect());

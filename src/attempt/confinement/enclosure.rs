@@ -29,8 +29,8 @@ pub struct Enclosure {
     pub(super) proxy: Rc<Proxy>,
     /// The checkout's folders that a worktree has a link to.
     linked: Vec<PathBuf>,
-    _listeners: JoinSet<()>,
-    _sockets: Temporary,
+    listeners: JoinSet<()>,
+    sockets: Temporary,
 }
 
 impl Enclosure {
@@ -41,6 +41,34 @@ impl Enclosure {
         workspaces: &Workspaces,
         control: &Control,
     ) -> Result<Self> {
+        let mut enclosure = Self::new(sandbox, shared, &workspaces.places.run)?;
+        if let Some(hear) = control.hear_member.clone() {
+            let serve = async move |member| hear(member).await;
+            let socket = bind(&enclosure.sockets, TEAM_SOCKET)?;
+            enclosure
+                .listeners
+                .spawn_local(listen(socket, Rc::new(serve)));
+        }
+        let own = request.workspace.repo();
+        add_other_repos(enclosure.base.mounts.get_mut(), own, workspaces).await?;
+        let checkout = workspaces.places.checkout(own);
+        let links = request.worktree.link.iter().flatten();
+        let admitted = links.filter(|link| sandbox.admits(checkout, link.as_ref()));
+        enclosure.linked = admitted.map(|link| checkout.join(link)).collect();
+        Ok(enclosure)
+    }
+
+    /// For commands in the repo at `root` that are no step's.
+    pub fn outside_a_run(sandbox: &Sandbox, root: &Path) -> Result<Self> {
+        let runs = runs_folder(root);
+        Self::new(
+            sandbox,
+            &SharedMounts::hiding(sandbox, &[root], &runs)?,
+            &runs,
+        )
+    }
+
+    fn new(sandbox: &Sandbox, shared: &SharedMounts, run: &Path) -> Result<Self> {
         let sockets = Temporary::new("sockets")?;
         let mut listeners = JoinSet::new();
         let proxy = Rc::new(Proxy::default());
@@ -51,34 +79,23 @@ impl Enclosure {
             let serve = async move |client| _ = proxy.serve(client).await;
             listeners.spawn_local(listen(bind(&sockets, PROXY_SOCKET)?, Rc::new(serve)));
         }
-        if let Some(hear) = control.hear_member.clone() {
-            let serve = async move |member| hear(member).await;
-            listeners.spawn_local(listen(bind(&sockets, TEAM_SOCKET)?, Rc::new(serve)));
-        }
-
         let mut mounts = shared.mounts.clone();
         mounts.extend([Mount::Read {
             from: sockets.path().into(),
             at: SOCKETS.into(),
         }]);
-        let own = request.workspace.repo();
-        add_other_repos(&mut mounts, own, workspaces).await?;
-        let checkout = workspaces.places.checkout(own);
-        let links = request.worktree.link.iter().flatten();
-        let admitted = links.filter(|link| sandbox.admits(checkout, link.as_ref()));
-        let linked = admitted.map(|link| checkout.join(link)).collect();
         Ok(Self {
             base: Confinement {
                 bubblewrap: shared.bubblewrap.clone(),
                 mounts: RefCell::new(mounts),
                 variables: sandbox.env.clone(),
                 relayed_ports: sandbox.hosts.as_deref().map(local_ports),
-                run: workspaces.places.run.clone(),
+                run: run.into(),
             },
             proxy,
-            linked,
-            _listeners: listeners,
-            _sockets: sockets,
+            linked: Vec::new(),
+            listeners,
+            sockets,
         })
     }
 

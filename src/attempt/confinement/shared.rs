@@ -12,12 +12,24 @@ pub struct SharedMounts {
 
 impl SharedMounts {
     pub async fn new(sandbox: &Sandbox, workspaces: &Workspaces) -> Result<Self> {
-        let bubblewrap = Bubblewrap::find()?;
         let places = &workspaces.places;
         let others = places.repos.keys().map(|name| Some(name.as_str()));
         let repos: Vec<Option<&str>> = std::iter::once(None).chain(others).collect();
         let checkouts: Vec<&Path> = repos.iter().map(|&repo| places.checkout(repo)).collect();
-        let mut mounts = system_mounts(&checkouts, bubblewrap.has_overlays);
+        let mut shared = Self::hiding(sandbox, &checkouts, &places.run)?;
+        for &repo in &repos {
+            // Each worktree borrows the objects of its checkout.
+            for folder in workspaces.checkout(repo).await?.git_folders()? {
+                shared.mounts.read(&folder);
+            }
+        }
+        Ok(shared)
+    }
+
+    /// The machine and what `sandbox` names, without the checkouts and the run's folder.
+    pub(super) fn hiding(sandbox: &Sandbox, checkouts: &[&Path], run: &Path) -> Result<Self> {
+        let bubblewrap = Bubblewrap::find()?;
+        let mut mounts = system_mounts(checkouts, bubblewrap.has_overlays);
         for path in &sandbox.read {
             mounts.read(path);
         }
@@ -36,15 +48,9 @@ impl SharedMounts {
         let closed = checkouts.iter().map(|checkout| runs_folder(checkout));
         for folder in closed
             .chain(crate::model::cache_folder())
-            .chain([places.run.clone()])
+            .chain([run.into()])
         {
             mounts.add(&folder, |real| Mount::Empty(real.into()));
-        }
-        for &repo in &repos {
-            // Each worktree borrows the objects of its checkout.
-            for folder in workspaces.checkout(repo).await?.git_folders()? {
-                mounts.read(&folder);
-            }
         }
         Ok(Self { bubblewrap, mounts })
     }

@@ -77,7 +77,7 @@ pub struct Flags {
     pub keep_team: bool,
 }
 
-fn dollars(text: &str) -> Result<f64, Problem> {
+pub fn dollars(text: &str) -> Result<f64, Problem> {
     Dollars::from_json(&text.trim_start_matches('$').parse::<f64>().ok().into())
         .map(|amount| amount.0)
 }

@@ -8,6 +8,7 @@ mod completions;
 mod detect;
 mod diff;
 mod doctor;
+mod eval;
 mod init;
 mod list;
 mod logs;
@@ -108,6 +109,8 @@ commands! {
     Remove(remove),
     /// Play rehearsals, and compare how they end
     Test(test),
+    /// Measure playbooks on cases from the repo's history
+    Eval(eval),
     /// Print the JSON Schema of playbooks, for editors
     Schema(schema),
     /// Print a script that completes flow's commands in a shell

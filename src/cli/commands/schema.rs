@@ -2,6 +2,7 @@ use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::print_json;
 use crate::config::{Config, Project};
 use crate::document::Read;
+use crate::eval::CaseFileKeys;
 use crate::playbook::PlaybookKeys;
 use crate::playbook::rehearsal::RehearsalKeys;
 use anyhow::Result;
@@ -18,6 +19,7 @@ enum File {
     Playbook,
     Config,
     Rehearsal,
+    Eval,
 }
 
 pub fn run(args: Args, _: &Project) -> Result<u8> {
@@ -25,6 +27,7 @@ pub fn run(args: Args, _: &Project) -> Result<u8> {
         File::Playbook => ("flow playbook", PlaybookKeys::schema()),
         File::Config => ("flow configuration", Config::schema()),
         File::Rehearsal => ("flow rehearsal", RehearsalKeys::schema()),
+        File::Eval => ("flow eval cases", CaseFileKeys::schema()),
     };
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = title.into();

@@ -1,0 +1,34 @@
+//! Measures playbooks on cases from a repo's own history. It prints nothing and asks nobody.
+//!
+//! A [`Miner`] finds cases, and an [`Evaluation`] tries each [`Contender`] on each of them. A trial
+//! is an ordinary `flow run`, in a repo of its own.
+
+mod case;
+mod case_file;
+mod commit;
+mod contender;
+mod ending;
+mod environment;
+mod evaluation;
+mod kit;
+mod mine;
+mod places;
+mod recipe;
+mod results;
+mod score;
+mod shell;
+mod statistics;
+mod test_paths;
+mod throwaway;
+mod trial;
+pub mod view;
+
+pub use case_file::{CaseFile, CaseFileKeys};
+pub use commit::{Commit, Dropped};
+pub use contender::Contender;
+pub use evaluation::{Evaluation, Terms};
+pub use kit::Kit;
+pub use mine::Miner;
+pub use places::Places;
+pub use results::{Grade, TrialResult};
+pub use shell::Interrupted;

@@ -1,0 +1,86 @@
+use crate::config::{Project, check_name};
+use crate::folder::digest;
+use crate::git;
+use crate::model::{Problem, cache_folder};
+use anyhow::{Context, Result, bail, ensure};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+/// In `.flow/`.
+pub(super) const EVALS: &str = "evals";
+
+/// Where one eval keeps its files.
+pub struct Places {
+    pub name: String,
+    pub checkout: PathBuf,
+    pub case_file: PathBuf,
+    /// git ignores it.
+    pub results: PathBuf,
+}
+
+impl Places {
+    pub fn of(project: &Project, name: &str) -> Result<Self> {
+        check_name(name)?;
+        ensure!(
+            git::is_repo(&project.root),
+            Problem::new("an eval's cases are commits, and this is no git repo")
+                .help("start flow in the repo that you want to measure on")
+        );
+        let evals = project.folder().join(EVALS);
+        Ok(Self {
+            name: name.into(),
+            checkout: project.root.clone(),
+            case_file: evals.join(format!("{name}.toml")),
+            results: evals.join("results").join(name),
+        })
+    }
+
+    /// Makes the folder of results. No other flow can use it until the file is dropped.
+    pub fn lock(&self) -> Result<File> {
+        let open = || {
+            fs::create_dir_all(&self.results)?;
+            fs::write(self.results.with_file_name(".gitignore"), "*\n")?;
+            File::open(&self.results)
+        };
+        let cannot = || format!("cannot write in {}", self.results.display());
+        let folder = open().with_context(cannot)?;
+        match folder.try_lock() {
+            Ok(()) => Ok(folder),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another flow is at work on the eval `{}`; wait for it to end",
+                self.name
+            ),
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    /// Marks the eval's processes, and names its folder in the cache.
+    pub(super) fn owner(&self) -> String {
+        let id = digest(self.results.as_os_str().as_bytes());
+        format!("eval-{}", &id[..12])
+    }
+
+    /// For the repos of unfinished trials. It is outside the checkout, where build tools that look
+    /// upwards would find the answer.
+    pub(super) fn trials(&self) -> Result<PathBuf> {
+        let folder = cache_folder()?.join("trials").join(self.owner());
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder);
+        made.and_then(|()| folder.canonicalize())
+            .with_context(|| format!("cannot make {}", folder.display()))
+    }
+
+    /// What a throwaway repo's folder is called, since the project's name comes from that.
+    pub(super) fn repo_name(&self) -> PathBuf {
+        let name = self.checkout.file_name();
+        name.unwrap_or("project".as_ref()).into()
+    }
+
+    pub fn page(&self) -> PathBuf {
+        self.results.join("report.html")
+    }
+}

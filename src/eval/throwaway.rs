@@ -1,0 +1,213 @@
+//! A repo that holds the files of one commit, and nothing that leads to any other.
+
+use super::Kit;
+use super::case::Case;
+use super::test_paths::is_test;
+use crate::disk::remove_all;
+use crate::git::{self, Git};
+use crate::model::FOLDER;
+use crate::workspace::blocking;
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+
+const LINK: u32 = 0o120000;
+const SUBMODULE: u32 = 0o160000;
+
+/// Playbooks may commit, on a machine whose git knows no user.
+const SETTINGS: &str = "[user]\nname = flow\nemail = flow@localhost\n[commit]\ngpgSign = false\n\
+                        [gc]\nauto = 0\n[maintenance]\nauto = false\n";
+
+#[derive(PartialEq)]
+struct Entry {
+    mode: u32,
+    id: String,
+}
+
+type Listing = BTreeMap<PathBuf, Entry>;
+
+#[derive(Clone)]
+pub struct Throwaway {
+    pub root: PathBuf,
+    /// The user's repo, which is only read.
+    pub source: Git,
+}
+
+impl Throwaway {
+    /// Its one commit has the files of `base`, with the kit in place of their `.flow/`. It gets no
+    /// history, which could hold a case file, or code that the reference brings back.
+    pub async fn create(&self, base: &str, kit: &Arc<Kit>) -> Result<()> {
+        let repo = self.clone();
+        let base = base.to_owned();
+        let kit = kit.clone();
+        blocking(move || repo.fill(&base, &kit)).await
+    }
+
+    fn fill(&self, base: &str, kit: &Kit) -> Result<()> {
+        let git_dir = self.root.join(".git");
+        let format = self.source.text(&["rev-parse", "--show-object-format"])?;
+        git::init(&git_dir, &format, SETTINGS)?;
+        fs::write(git_dir.join("HEAD"), "ref: refs/heads/main\n")?;
+        // A filter such as that of git-lfs would look for a remote.
+        fs::write(git_dir.join("info/attributes"), "* -filter\n")?;
+        fs::write(git_dir.join("info/exclude"), "/.venv\n")?;
+
+        let git = Git::at(&self.root);
+        let top = self.source.bytes(&["ls-tree", "-z", base])?;
+        let is_kept = |line: &&[u8]| parse(line).is_some_and(|(path, _)| path != Path::new(FOLDER));
+        let lines: Vec<&[u8]> = git::fields(&top).filter(is_kept).collect();
+        self.copy_objects(&git, &lines)?;
+        let tree = git.feed(&["mktree", "-z"], &git::joined(lines))?;
+        git.bytes(&[
+            "read-tree",
+            "--reset",
+            "-u",
+            String::from_utf8_lossy(&tree).trim(),
+        ])?;
+
+        for (path, file) in &kit.files {
+            self.write(path, file.mode, &mut &file.content[..])?;
+        }
+        let paths = git::joined(kit.files.keys().map(|path| path.as_os_str().as_bytes()));
+        git.feed(
+            &["update-index", "--add", "--replace", "-z", "--stdin"],
+            &paths,
+        )?;
+        git.bytes(&["commit", "--quiet", "--message", "Start"])?;
+        Ok(())
+    }
+
+    /// Those of the lines of `git ls-tree`, and all below them.
+    fn copy_objects(&self, git: &Git, lines: &[&[u8]]) -> Result<()> {
+        let entries = lines.iter().filter_map(|line| parse(line));
+        let entries = entries.filter(|(_, entry)| entry.mode != SUBMODULE);
+        let ids: String = entries.map(|(_, entry)| entry.id + "\n").collect();
+        let pack = [
+            "pack-objects",
+            "--revs",
+            "--stdout",
+            "--quiet",
+            "--window=0",
+        ];
+        let mut packer = self.source.feeding(&pack, ids.as_bytes())?;
+        let mut packer = packer
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let objects = packer.stdout.take().context("git has no output")?;
+        let indexed = git.finish(git.feeding(&["index-pack", "--stdin"], &[])?.stdin(objects));
+        let packed = packer.wait_with_output()?;
+        let said = String::from_utf8_lossy(&packed.stderr);
+        ensure!(
+            indexed.is_ok() || said.is_empty(),
+            "git cannot read a commit's files: {}",
+            said.trim()
+        );
+        indexed.map(drop)
+    }
+
+    /// Puts the hidden tests in place. It also restores the tests that the reference leaves alone,
+    /// so that a contender gains nothing by weakening them.
+    pub async fn take_tests(&self, case: &Case) -> Result<()> {
+        let is_lasting =
+            |path: &Path, is_unchanged| is_unchanged && is_test(&path.to_string_lossy());
+        self.take(case, case.tests.clone(), is_lasting).await
+    }
+
+    /// Makes these paths what they are in the reference.
+    pub async fn take_paths(&self, case: &Case, paths: Vec<String>) -> Result<()> {
+        self.take(case, paths, |_, _| false).await
+    }
+
+    /// `is_also` hears of each other file of the reference, and whether the base has it just so.
+    async fn take(
+        &self,
+        case: &Case,
+        paths: Vec<String>,
+        is_also: fn(&Path, bool) -> bool,
+    ) -> Result<()> {
+        let repo = self.clone();
+        let case = case.clone();
+        blocking(move || {
+            let base = repo.listing(&case.base)?;
+            let mut files = repo.listing(&case.reference)?;
+            files.retain(|path, entry| {
+                paths.iter().any(|named| path.starts_with(named))
+                    || is_also(path, base.get(path) == Some(entry))
+            });
+            for path in &paths {
+                repo.clear(path.as_ref())?;
+            }
+            repo.write_all(&files)
+        })
+        .await
+    }
+
+    fn listing(&self, commit: &str) -> Result<Listing> {
+        let lines = self.source.bytes(&["ls-tree", "-r", "-z", commit])?;
+        let entries = git::fields(&lines).filter_map(parse);
+        let is_kept = |(path, entry): &(PathBuf, Entry)| {
+            let is_inside = path.iter().all(|part| part != ".." && part != ".git");
+            is_inside && entry.mode != SUBMODULE && !path.starts_with(FOLDER)
+        };
+        Ok(entries.filter(is_kept).collect())
+    }
+
+    fn write_all(&self, files: &Listing) -> Result<()> {
+        let mut pending = files.iter();
+        let ids = files.values().map(|entry| entry.id.as_str());
+        self.source.read_objects(ids, |object| {
+            let (path, entry) = pending.next().context("git gave too many objects")?;
+            let (content, _) = object.with_context(|| format!("git lacks {}", path.display()))?;
+            self.write(path, entry.mode, content)
+        })
+    }
+
+    /// Leaves nothing at `path`, and only real folders on the way there.
+    fn clear(&self, path: &Path) -> Result<()> {
+        let mut whole = self.root.clone();
+        for part in path {
+            if !whole.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                remove_all(&whole)?;
+                fs::create_dir(&whole)
+                    .with_context(|| format!("cannot make {}", whole.display()))?;
+            }
+            whole.push(part);
+        }
+        remove_all(&whole)
+    }
+
+    fn write(&self, path: &Path, mode: u32, content: &mut dyn Read) -> Result<()> {
+        self.clear(path)?;
+        let whole = self.root.join(path);
+        let mut write = || {
+            if mode == LINK {
+                let mut target = Vec::new();
+                content.read_to_end(&mut target)?;
+                return symlink(OsStr::from_bytes(&target), &whole);
+            }
+            let mut options = fs::File::options();
+            options.write(true).create_new(true).mode(mode & 0o777);
+            std::io::copy(content, &mut options.open(&whole)?).map(drop)
+        };
+        write().with_context(|| format!("cannot write {}", whole.display()))
+    }
+}
+
+/// A line of `git ls-tree -z`: `MODE TYPE ID`, a tab, and the path.
+fn parse(line: &[u8]) -> Option<(PathBuf, Entry)> {
+    let tab = line.iter().position(|&byte| byte == b'\t')?;
+    let mut words = str::from_utf8(&line[..tab]).ok()?.split(' ');
+    let entry = Entry {
+        mode: u32::from_str_radix(words.next()?, 8).ok()?,
+        id: words.nth(1)?.into(),
+    };
+    Some((OsStr::from_bytes(&line[tab + 1..]).into(), entry))
+}
