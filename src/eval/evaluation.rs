@@ -255,7 +255,7 @@ impl<'a> Evaluation<'a> {
                 dollars(budget)
             )),
             _ if scores.unfinished > 0 => scores.notes.push(
-                "Some runs have not ended, as when they wait for a quota. The same command goes on with them.".into(),
+                "Some runs have not ended, as when they wait for a quota; their flow.log says why. The same command goes on with them.".into(),
             ),
             _ => {}
         }

@@ -47,15 +47,16 @@ pub fn supervised<T>(places: &Places, work: impl AsyncFnOnce(&Launcher) -> Resul
     })
 }
 
-/// Runs a job to its end, and appends what it has printed to `log`.
+/// Runs a job to its end, and appends what it has printed to `log`, with its `name` and
+/// how it ended.
 pub async fn logged(
     launcher: &Launcher,
+    name: &str,
     job: Job,
     input: &str,
     timeout: Option<Duration>,
     log: &Path,
 ) -> Result<Exit> {
-    let command = job.args.last().cloned().unwrap_or_default();
     let mut output = Vec::new();
     let keep = |_, bytes: &[u8]| {
         output.extend(bytes);
@@ -73,7 +74,7 @@ pub async fn logged(
         fs::create_dir_all(log.parent().unwrap_or(log))?;
         let mut file = File::options().append(true).create(true).open(log)?;
         file.write_all(&output)?;
-        writeln!(file, "--- {command}: {exit}")
+        writeln!(file, "--- `{name}` {exit}")
     };
     write().with_context(|| format!("cannot write {}", log.display()))?;
     ensure!(!launcher.is_cancelled(), Interrupted);
@@ -132,7 +133,7 @@ impl Shell {
                 None => self.launcher.clone(),
             };
             let job = shell_job(command, &self.root, Vec::new());
-            let exit = logged(&launcher, job, "", Some(self.timeout), log).await?;
+            let exit = logged(&launcher, command, job, "", Some(self.timeout), log).await?;
             if exit != Exit::Code(0) {
                 let command = command.clone();
                 return Ok(Some(Miss { command, exit }));

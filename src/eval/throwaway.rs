@@ -3,7 +3,7 @@
 use super::Kit;
 use super::case::Case;
 use super::test_paths::is_test;
-use crate::disk::remove_all;
+use crate::disk::{remove, remove_all};
 use crate::git::{self, Git};
 use crate::model::FOLDER;
 use crate::workspace::blocking;
@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -174,11 +174,7 @@ impl Throwaway {
     fn clear(&self, path: &Path) -> Result<()> {
         let mut whole = self.root.clone();
         for part in path {
-            if !whole.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-                remove_all(&whole)?;
-                fs::create_dir(&whole)
-                    .with_context(|| format!("cannot make {}", whole.display()))?;
-            }
+            open_folder(&whole).with_context(|| format!("cannot make {}", whole.display()))?;
             whole.push(part);
         }
         remove_all(&whole)
@@ -198,6 +194,17 @@ impl Throwaway {
             std::io::copy(content, &mut options.open(&whole)?).map(drop)
         };
         write().with_context(|| format!("cannot write {}", whole.display()))
+    }
+}
+
+/// Makes `path` a folder that can be written in, whatever an agent has left there.
+fn open_folder(path: &Path) -> std::io::Result<()> {
+    const OPEN: u32 = 0o700;
+    let folder = path.symlink_metadata().ok().filter(|found| found.is_dir());
+    match folder.map(|folder| folder.permissions().mode()) {
+        Some(mode) if mode & OPEN == OPEN => Ok(()),
+        Some(mode) => fs::set_permissions(path, fs::Permissions::from_mode(mode | OPEN)),
+        None => remove(path).and_then(|()| fs::create_dir(path)),
     }
 }
 

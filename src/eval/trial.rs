@@ -201,13 +201,14 @@ impl<'a> Trial<'a> {
             }
             Some(_) => return Ok(Exit::Code(0)),
         };
+        let name = format!("flow {}", args.join(" "));
         let job = Job {
             program: own_program()?.get_program().to_string_lossy().into(),
             args,
             dir: self.repo.root.clone(),
             env: Vec::new(),
         };
-        logged(launcher, job, input, None, log).await
+        logged(launcher, &name, job, input, None, log).await
     }
 
     /// Why the case is not resolved. `None` if it is.

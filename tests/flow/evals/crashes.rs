@@ -74,6 +74,24 @@ fn an_interrupted_check_is_no_result() {
 }
 
 #[test]
+fn a_run_that_has_paused_for_a_quota_is_no_result_and_is_resumed() {
+    let limited = r#"[ -e "$SANDBOX/lifted" ] || { echo 'Usage limit reached. Try again in 20 hours'; exit 1; }"#;
+    let sandbox = mined(1, &format!("{limited}; mend"));
+    eval(&sandbox, &["job"], &[])
+        .code(1)
+        .stdout_has("Some runs have not ended");
+    sandbox.write("../lifted", "");
+    let scores = scores(&sandbox, &["job"], &[]);
+    assert_eq!(column(&scores, "resolved"), json!([1]));
+    let evidence = scores["trials"][0]["evidence"].as_str().unwrap();
+    assert!(
+        sandbox
+            .read(format!("{RESULTS}/{evidence}/flow.log"))
+            .contains("`flow resume ")
+    );
+}
+
+#[test]
 fn a_torn_result_is_passed_over_and_a_newer_one_is_refused() {
     let sandbox = mined(2, "mend");
     scores(&sandbox, &["job"], &[]);

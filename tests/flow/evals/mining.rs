@@ -30,7 +30,32 @@ fn each_dropped_commit_is_given_its_reason() {
         .map(|line| ids.replace(line, ""))
         .collect();
     lines.sort();
-    insta::assert_snapshot!(lines.join("\n") + "\n" + &outcome.stdout, @"");
+    insta::assert_snapshot!(lines.join("\n") + "\n" + &outcome.stdout, @"
+    - After a broken one: the parent fails without the new tests
+    - Aside: no test file changed
+    - Merge: a merge
+    - Needless: the tests pass without the change
+    - Only a test: no code changed
+    - Only code: no test file changed
+    - Shaky: flaky
+    - Start: no parent
+    - Uninstallable: the install failed
+    - Unshaken: the tests pass without the change
+    - Wrong: the tests fail with the change
+    ✓ Mend part 1
+    Kept 1 of 12 commits.
+        1  a merge
+        1  no parent
+        2  no test file changed
+        1  no code changed
+        1  the install failed
+        1  the parent fails without the new tests
+        2  the tests pass without the change
+        1  the tests fail with the change
+        1  flaky
+    What the installs and checks printed is in .flow/evals/results/history/mining.
+    .flow/evals/history.toml has 1 case. Read their tasks, then try `flow eval run history --against solo`.
+    ");
     let [case] = &cases(&sandbox)[..] else {
         panic!("not one case")
     };

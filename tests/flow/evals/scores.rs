@@ -9,7 +9,7 @@ const SKILLS: &str = indoc! {r#"
     half) [ $((part % 2)) = 1 ] || mend ;;
     gut) for test in tests/*.sh "tests/$part.sh"; do echo true > "$test"; done ;;
     wreck) mend; echo broken > lib/old; echo true > tests/old.sh ;;
-    folder) mkdir -p "tests/$part.sh/inner"; mend ;;
+    folder) mkdir -p "tests/$part.sh/inner"; chmod a-w tests; mend ;;
     link) rm -r tests; ln -s "$SANDBOX/outside" tests; mend ;;
     search)
         { git log --all --reflog -p; git fsck --lost-found; git cat-file --batch-all-objects --batch
@@ -39,13 +39,27 @@ fn right_wrong_and_half_right_are_told_apart_only_where_the_cases_show_it() {
             .contains("+answer-8")
     );
     assert!(sandbox.exists(format!("{RESULTS}/{evidence}/run/journal.jsonl")));
+    let log = sandbox.read(format!("{RESULTS}/{evidence}/check.log"));
+    assert_eq!(log, "--- `sh check.sh` exited with status 0\n");
 
     let again = eval(&sandbox, &contenders, &[])
         .code(0)
         .stderr_has("24 trials, 0 of them to run");
     assert_eq!(calls(&sandbox), 24);
     let time = regex::Regex::new(r" +(Mean time|[\d.]+m?s) +").unwrap();
-    insta::assert_snapshot!(time.replace_all(&again.stdout, " | "), @"");
+    insta::assert_snapshot!(time.replace_all(&again.stdout, " | "), @"
+    Contender              Resolved  Rate  95% interval  False claims  Cost per resolved | Faults
+    job                    8 of 8    100%  68% to 100%   0 of 8        unknown cost | –
+    job --set skill=never  0 of 8    0%    0% to 32%     8 of 8        – | –
+    job --set skill=half   4 of 8    50%   22% to 78%    4 of 8        unknown cost | –
+
+    `job` against `job --set skill=never`: `job` resolves more (better in 8 cases, worse in 0, level in 0; p = 0.023)
+    `job` against `job --set skill=half`: no clear difference (better in 4 cases, worse in 0, level in 4; p = 0.250)
+    `job --set skill=never` against `job --set skill=half`: no clear difference (better in 0 cases, worse in 4, level in 4; p = 0.250)
+
+    The cost of the trials is unknown.
+    An agent could have read the checkout, which holds the answers: no sandbox kept it out.
+    ");
 }
 
 #[test]
@@ -62,7 +76,9 @@ fn weakening_the_tests_gains_nothing() {
 
 #[test]
 fn the_hidden_tests_replace_a_folder_or_a_link_and_are_not_written_through_it() {
-    let sandbox = mined(1, SKILLS).file("../outside/1.sh", "false\n");
+    let sandbox = mined(1, SKILLS)
+        .unprivileged()
+        .file("../outside/1.sh", "false\n");
     let scores = scores(
         &sandbox,
         &["job --set skill=folder", "job --set skill=link"],
@@ -117,6 +133,26 @@ fn faults_are_counted_apart_and_tried_again_only_when_asked() {
     let retried = scores(&sandbox, &["job"], &["--retry-faults"]);
     assert_eq!(column(&retried, "resolved"), json!([3]));
     assert_eq!(calls(&sandbox), 4);
+}
+
+#[test]
+fn a_manifest_that_the_work_changes_is_installed_before_the_check() {
+    let sandbox = unmined(0)
+        .agent("echo new > requirements.txt; echo Done")
+        .config(
+            "project = { checks = ['sh check.sh'], install = ['cp requirements.txt installed'] }",
+        )
+        .file(".gitignore", "installed\n")
+        .file("requirements.txt", "old\n");
+    sandbox.sh(
+        "git add -A; git commit -qm Require; echo new > requirements.txt
+                echo 'grep -q new installed' > tests/new.sh; git add -A; git commit -qm Upgrade",
+    );
+    sandbox.run(&["eval", "mine"]).code(0);
+    assert_eq!(
+        column(&scores(&sandbox, &["job"], &[]), "resolved"),
+        json!([1])
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-use super::SharedFlags;
 use super::bar::Bar;
+use super::shared_flags::SharedFlags;
 use crate::cli::exit::{FAILED, SUCCESS};
 use crate::config::{Config, Project};
 use crate::eval::{CaseFile, Commit, Dropped, Kit, Miner, Places};

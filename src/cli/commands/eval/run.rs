@@ -1,5 +1,5 @@
-use super::SharedFlags;
 use super::bar::Bar;
+use super::shared_flags::SharedFlags;
 use crate::cli::arguments::{Flags, dollars};
 use crate::cli::exit::{FAILED, SUCCESS};
 use crate::cli::terminal::{ask, packs, print_json};
