@@ -32,7 +32,7 @@ pub fn page(scores: &Scores) -> String {
 {notes}
 <h2>Resolved against cost</h2>
 <div class="wide">{plot}</div>
-<p class="aside">A bar is a 95% interval. A hollow point has cost more than is known.</p>
+<p class="aside">A bar is a 95% interval. A point is hollow if some of its cost is unknown.</p>
 {comparisons}
 <h2>Cases</h2>
 {cases}

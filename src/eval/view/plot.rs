@@ -100,7 +100,7 @@ fn axes(tick: f64) -> String {
         let x = LEFT + share * (RIGHT - LEFT);
         let y = height_of(share);
         svg += &format!(
-            r#"<path class="grid" d="M{LEFT} {y}H{WIDTH}M{x} {TOP}V{BOTTOM}"/><text x="{}" y="{}" text-anchor="end">{}</text><text x="{x}" y="{}" text-anchor="middle">{}</text>"#,
+            r#"<path class="grid" d="M{LEFT} {y}H{RIGHT}M{x} {TOP}V{BOTTOM}"/><text x="{}" y="{}" text-anchor="end">{}</text><text x="{x}" y="{}" text-anchor="middle">{}</text>"#,
             LEFT - 10.0,
             y + 4.0,
             percent(share),
