@@ -211,7 +211,7 @@ impl<'a> Evaluation<'a> {
         let error = RefCell::new(None);
         stream::iter(left)
             .take_while(|_| future::ready(error.borrow().is_none() && has_money()))
-            .map(|index| carry_out(index))
+            .map(&carry_out)
             .buffer_unordered(self.terms.parallel)
             .for_each(|outcome| {
                 if let Err(found) = outcome {

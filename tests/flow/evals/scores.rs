@@ -215,9 +215,7 @@ fn in_the_sandbox_neither_the_agent_nor_the_check_reaches_the_checkout() {
     let sandbox = unmined(1).bubblewrap();
     let peek = format!("cat {}/lib/1 > lib/1", sandbox.project().display());
     let sandbox = sandbox
-        .config(&format!(
-            "project.checks = ['sh check.sh']\nprovider = 'own'\nproviders.own.command = ['sh', '-c', 'eval \"$WORK\"; echo Done']"
-        ))
+        .config("project.checks = ['sh check.sh']\nprovider = 'own'\nproviders.own.command = ['sh', '-c', 'eval \"$WORK\"; echo Done']")
         .job("inputs.work = {}\nsteps.a = { role = 'worker', prompt = 'Go', env.WORK = '{{ inputs.work }}' }");
     sandbox.run(&["eval", "mine", "--sandbox"]).code(0);
     let contenders = [
