@@ -118,6 +118,10 @@ impl Bench {
 pub struct Running(Child);
 
 impl Running {
+    pub fn of(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+
     pub fn processes(&self) -> Processes {
         Processes::of(self.0.id())
     }

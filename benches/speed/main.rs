@@ -8,16 +8,20 @@ mod landing;
 mod large;
 mod logs;
 mod processes;
+#[path = "../../tests/flow/workers/relay.rs"]
+#[expect(dead_code, reason = "only the tests cut the wire")]
+mod relay;
 mod sandbox;
 mod schedule;
 mod steps;
 mod waiting;
 mod web;
+mod workers;
 mod worktrees;
 mod writers;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 20] = [
+    let benchmarks: &[(&str, fn())] = &[
         ("start", steps::start),
         ("thousand", steps::thousand),
         ("rayspec", steps::beside_rayspec),
@@ -38,8 +42,10 @@ fn main() {
         ("eval", evals::trial),
         ("web", web::live_run),
         ("web-diff", web::diff),
+        ("workers", workers::overhead),
+        ("workers-fleet", workers::fleet),
     ];
-    let names = benchmarks.map(|(name, _)| name);
+    let names: Vec<&str> = benchmarks.iter().map(|&(name, _)| name).collect();
     let words: Vec<String> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
