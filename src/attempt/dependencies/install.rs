@@ -4,12 +4,13 @@ use super::set_up::set_up;
 use super::stock::{manifests, note_installed, stock};
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Lease;
-use crate::model::origin_file;
+use crate::model::{origin_file, runs_folder};
 use crate::process::Launcher;
 use crate::text::one_after_another;
 use crate::workspace::worktree::{FreshWorktree, Provisions};
 use crate::workspace::{Snapshot, Tree, blocking, manifest_digest};
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use std::fs;
 use std::sync::Arc;
 
 const WHAT: &str = "the install";
@@ -83,6 +84,13 @@ pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
     }
     // An install that fails or is cut short must not count as done.
     crate::disk::remove_all(&record)?;
+    let runs = runs_folder(&checkout.dir);
+    fs::create_dir_all(&runs)?;
+    ensure!(
+        runs.canonicalize()? == runs,
+        "the repo has a link in place of .flow/runs"
+    );
+    fs::write(runs.join(".gitignore"), "*\n")?;
     install_in_checkout(attempt, &attempt.launcher_in(&checkout.dir, None)?).await
 }
 
