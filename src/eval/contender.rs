@@ -20,6 +20,7 @@ pub struct Contender {
     pub answers: Vec<EarlyAnswer>,
     approves_optional_gates: bool,
     pub(super) sandbox: Option<Sandbox>,
+    pub(super) has_workers: bool,
     /// Changes with anything that makes it another contender.
     pub(super) digest: String,
     pub warnings: Vec<String>,
@@ -75,6 +76,7 @@ impl Contender {
             flags,
             answers: options.answers,
             approves_optional_gates: options.yes,
+            has_workers: options.overrides.workers.is_some(),
             sandbox: launch.outset.settings.sandbox,
             digest: digest(identity.to_string().as_bytes()),
             warnings,

@@ -103,7 +103,11 @@ impl<'a> Trial<'a> {
             self.repo.create(&self.case.base, &setting.kit).await?;
         }
         let sandbox = self.contender.sandbox.as_ref();
-        let shell = Shell::new(launcher, &self.repo.root, sandbox, setting.timeout)?;
+        let for_shell = match self.contender.has_workers {
+            true => &launcher.without_temporal(),
+            false => launcher,
+        };
+        let shell = Shell::new(for_shell, &self.repo.root, sandbox, setting.timeout)?;
         let install_log = evidence.join("install.log");
         result.exposed = shell
             .can_read(&setting.places.checkout, &install_log)

@@ -46,6 +46,16 @@ impl Launcher {
         }
     }
 
+    /// The same, for jobs that must not reach the workers' queue.
+    pub fn without_temporal(&self) -> Self {
+        let mut launcher = self.clone();
+        launcher
+            .environment
+            .unset
+            .extend(super::pool::temporal_variables());
+        launcher
+    }
+
     /// The same, with each job inside `wrapper`.
     pub fn wrapped(&self, wrapper: Rc<dyn Wrapper>) -> Self {
         Self {

@@ -32,6 +32,11 @@ pub struct Pool {
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
 }
 
+pub(super) fn temporal_variables() -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| name.starts_with("TEMPORAL_")).collect()
+}
+
 impl Pool {
     /// `owner` goes into the mark of every process: see [`Mark`].
     pub fn new(owner: String) -> Self {
@@ -48,8 +53,7 @@ impl Pool {
 
     /// Whoever can reach the queue can run commands on its workers.
     pub fn hide_temporal(&mut self) {
-        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        self.hidden = names.filter(|name| name.starts_with("TEMPORAL_")).collect();
+        self.hidden = temporal_variables();
     }
 
     pub(super) fn start(

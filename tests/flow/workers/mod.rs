@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod apart;
 mod attempts;
+mod evals;
 mod fleet;
 mod kills;
 mod liar;

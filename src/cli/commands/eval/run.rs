@@ -1,6 +1,6 @@
 use super::bar::Bar;
 use super::shared_flags::SharedFlags;
-use crate::cli::arguments::{Flags, dollars};
+use crate::cli::arguments::{Flags, dollars, queue_name};
 use crate::cli::exit::{FAILED, SUCCESS};
 use crate::cli::terminal::{ask, packs, print_json};
 use crate::config::{Config, Project};
@@ -53,6 +53,12 @@ pub struct Args {
     /// Start no trial once all together have cost this many US dollars
     #[arg(long, value_name = "USD", value_parser = dollars)]
     budget: Option<f64>,
+    /// Send the trials' attempts to workers, through Temporal
+    #[arg(long)]
+    workers: bool,
+    /// The workers' task queue [default: flow]
+    #[arg(long, value_name = "NAME", requires = "workers", value_parser = queue_name)]
+    queue: Option<String>,
     /// Try again the trials that ended in a fault
     #[arg(long)]
     retry_faults: bool,
@@ -175,14 +181,21 @@ fn contender(name: &str, args: &Args, project: &Project, kit: &Kit) -> Result<Co
     else {
         bail!("it must begin with a playbook, as in \"solo --model opus\"")
     };
-    let mut names = flags.iter().filter_map(|word| word.split('=').next());
+    let mut names = flags.iter().map(|word| flag_name(word));
     if let Some(flag) = names.find(|name| REFUSED_FLAGS.contains(name)) {
         bail!("a trial runs unattended in a throwaway repo, so leave out {flag}");
     }
     let mut flags = flags.to_vec();
     flags.retain(|flag| flag != "--no-branch");
-    if args.shared.sandbox && !flags.iter().any(|flag| flag == "--sandbox") {
-        flags.push("--sandbox".into());
+    let for_all = [
+        args.shared.sandbox.then(|| "--sandbox".into()),
+        args.workers.then(|| "--workers".into()),
+        args.queue.as_ref().map(|queue| format!("--queue={queue}")),
+    ];
+    for flag in for_all.into_iter().flatten() {
+        if !flags.iter().any(|own| flag_name(own) == flag_name(&flag)) {
+            flags.push(flag);
+        }
     }
     let parsed = ContenderFlags::try_parse_from(&flags).map_err(|mistake| {
         let text = mistake.to_string();
@@ -201,6 +214,10 @@ fn contender(name: &str, args: &Args, project: &Project, kit: &Kit) -> Result<Co
         options,
         &args.answer,
     )
+}
+
+fn flag_name(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(name, _)| name)
 }
 
 fn is_agreed(args: &Args) -> Result<bool> {
