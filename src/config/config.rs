@@ -3,10 +3,11 @@
 use super::keys::{
     ForgeKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
 };
-use super::{Format, Project, ProviderKeys, SandboxKeys, check_name};
+use super::{Format, Project, ProviderKeys, RepoUrl, SandboxKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
 use crate::model::{Price, Problem, Source};
 use anyhow::Result;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -119,12 +120,32 @@ impl Config {
 
     fn check_repos(&self, diagnostics: &mut Diagnostics) {
         for (name, repo) in self.repos.entries() {
-            if !repo.path.is_set() && !repo.has_unknown_key {
-                let problem = Problem::new(format!("repo `{name}` has no path"));
-                let help = format!("add `path = \"../{name}\"`");
+            if repo.path.is_set() && repo.url.is_set() {
+                let problem = Problem::new(format!("repo `{name}` has both a path and a url"));
+                diagnostics.error(&repo.span, problem.help("remove one of them"));
+            } else if !repo.path.is_set() && !repo.url.is_set() && !repo.has_unknown_key {
+                let problem = Problem::new(format!("repo `{name}` has no path or url"));
+                let help = format!("add `path = \"../{name}\"`, or `url = \"…\"`");
                 diagnostics.error(&repo.span, problem.help(help));
             }
         }
+        // Both would commit to the same branch of one clone.
+        let mut names = HashMap::new();
+        for (name, repo) in self.repos.entries() {
+            let url = repo.url.get();
+            if let Some(first) = url.and_then(|url| names.insert(url.to_string(), name)) {
+                let problem = Problem::new(format!("repo `{name}` has the url of `{first}`"));
+                diagnostics.error(&repo.span, problem.help("remove one of them"));
+            }
+        }
+    }
+
+    /// The repos that flow clones, by name.
+    pub fn repo_urls(&self) -> Vec<(&str, &RepoUrl)> {
+        let repos = self.repos.entries();
+        repos
+            .filter_map(|(name, repo)| Some((name.as_str(), repo.url.get()?)))
+            .collect()
     }
 
     fn check_packs(&self, project: &Project, diagnostics: &mut Diagnostics) {

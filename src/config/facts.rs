@@ -31,6 +31,7 @@ pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
             .and_then(|keys| keys.install.values())
             .unwrap_or(found.install),
         install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
+        is_clone: false,
         guides: guides(root),
         skills: skills(root),
     }

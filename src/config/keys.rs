@@ -2,6 +2,7 @@
 
 use super::isolation::Isolation;
 use super::patterns::{Copied, Linked};
+use super::repo_url::RepoUrl;
 use crate::document::{List, table};
 use crate::model::{Count, Dollars, Size};
 use std::time::Duration;
@@ -23,6 +24,8 @@ table! {
     RepoKeys {
         /// Its folder, from the project's root.
         path: String,
+        /// In place of `path`, where git can clone it. Only for runs on a branch.
+        url: RepoUrl,
         /// What it is for.
         description: String,
         /// Its languages and tools.

@@ -4,6 +4,7 @@
 //! A [`Project`] is a place, and its [`Config`] is what the user has written. [`gather_facts`] adds
 //! what the project's own files tell.
 
+mod clones;
 mod commit;
 mod config;
 mod config_editor;
@@ -20,10 +21,12 @@ mod pin;
 mod programs;
 mod project;
 mod provider_keys;
+mod repo_url;
 mod repos;
 mod sandbox_keys;
 mod stack;
 
+pub use clones::{clone_root, clones_folder};
 pub use config::Config;
 pub use config_editor::ConfigEditor;
 pub use env_name::EnvName;
@@ -39,6 +42,7 @@ pub use pin::Pin;
 pub use programs::missing_programs;
 pub use project::Project;
 pub use provider_keys::{ProviderKeys, declare};
+pub use repo_url::RepoUrl;
 pub use repos::Repos;
 pub use sandbox_keys::SandboxKeys;
 pub use stack::linters;

@@ -1,29 +1,52 @@
 //! The project's neighbours: other repos that steps may work in.
 
-use super::{Config, Neighbour, Project, gather_facts};
+use super::{Config, Neighbour, Project, clone_root, gather_facts};
 use crate::model::Facts;
 use anyhow::Result;
 use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::path::Path;
 
 #[derive(Default)]
 pub struct Repos {
     pub reachable: IndexMap<String, Facts>,
-    /// Registered, with the path that leads nowhere.
+    /// Registered, with what is wrong, such as "is not at ../api".
     pub unreachable: Vec<(String, String)>,
     /// The names of neighbours that are not registered.
     pub unregistered: Vec<String>,
 }
 
 impl Repos {
-    /// Neighbours are only looked for if the playbook `uses_repos`. With no configuration, they all
-    /// count.
-    pub fn gather(project: &Project, config: &Config, uses_repos: bool) -> Result<Self> {
+    /// Clones and neighbours only count if the playbook `uses_repos`. With no configuration, all
+    /// neighbours do. `unfetched` says, by name, why a clone cannot be used. One that is still to
+    /// be made has no files to tell of it.
+    pub fn gather(
+        project: &Project,
+        config: &Config,
+        uses_repos: bool,
+        unfetched: &HashMap<String, String>,
+    ) -> Result<Self> {
         let mut repos = Self::default();
         for (name, keys) in config.repos.entries() {
-            let path = keys.path.get().cloned().unwrap_or_default();
-            let Some(facts) = repos.add(project, name, path, keys.description.get()) else {
-                continue;
+            let description = keys.description.get();
+            let facts = match (keys.url.get(), unfetched.get(name)) {
+                (None, _) => {
+                    let path = keys.path.get().cloned().unwrap_or_default();
+                    repos.add(project, name, path, description)
+                }
+                (Some(_), _) if !uses_repos => None,
+                (Some(url), Some(why)) => {
+                    let fault = format!("cannot be fetched from {url} ({why})");
+                    repos.unreachable.push((name.clone(), fault));
+                    None
+                }
+                (Some(url), None) => {
+                    let facts = repos.add_at(&clone_root(project, url)?, name, description);
+                    facts.is_clone = true;
+                    Some(facts)
+                }
             };
+            let Some(facts) = facts else { continue };
             if let Some(stack) = keys.stack.values() {
                 facts.stack = stack;
             }
@@ -57,14 +80,18 @@ impl Repos {
         description: Option<&String>,
     ) -> Option<&mut Facts> {
         let Some(root) = project.reach(&path) else {
-            self.unreachable.push((name.into(), path));
+            self.unreachable
+                .push((name.into(), format!("is not at {path}")));
             return None;
         };
-        let facts = Facts {
+        (root != project.root).then(|| self.add_at(&root, name, description))
+    }
+
+    fn add_at(&mut self, root: &Path, name: &str, description: Option<&String>) -> &mut Facts {
+        self.reachable.entry(name.into()).or_insert(Facts {
             name: name.into(),
             description: description.cloned().unwrap_or_default(),
-            ..gather_facts(&root, None)
-        };
-        (root != project.root).then(|| self.reachable.entry(name.into()).or_insert(facts))
+            ..gather_facts(root, None)
+        })
     }
 }

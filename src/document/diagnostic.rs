@@ -231,7 +231,8 @@ impl fmt::Display for Rendered {
 
 impl std::error::Error for Rendered {}
 
-/// The file's text with the values of its `env` tables starred out, byte for byte.
+/// The file's text with the values of its `env` tables and the logins of its urls starred out, byte
+/// for byte.
 fn without_secrets(source: &Source) -> String {
     use toml::de::{DeTable, DeValue};
     fn mask(table: &DeTable, in_env: bool, text: &mut [u8]) {
@@ -259,6 +260,12 @@ fn without_secrets(source: &Source) -> String {
             false,
             &mut text,
         );
+    }
+    for (at, _) in source.text.match_indices("://") {
+        let start = at + "://".len();
+        let mut pieces = source.text[start..].split(['/', '\n', '"', '\'']);
+        let login = pieces.next().and_then(|authority| authority.rfind('@'));
+        text[start..start + login.unwrap_or_default()].fill(b'*');
     }
     String::from_utf8_lossy(&text).into_owned()
 }

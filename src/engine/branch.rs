@@ -16,6 +16,14 @@ impl State {
         places
     }
 
+    /// Empty for a run in the checkout.
+    pub fn branch_name(&self) -> &str {
+        self.header
+            .branch
+            .as_ref()
+            .map_or("", |branch| &branch.name)
+    }
+
     /// The folders of the trees that the run has now.
     pub fn trees(&self) -> impl Iterator<Item = &Path> {
         let branches = self.branches.values();
@@ -77,6 +85,7 @@ impl State {
         let branch = self.branches.entry(repo.clone()).or_default();
         branch.tip = commit.into();
         branch.commits.push(commit.into());
+        branch.is_proposed = false;
         branch.committed_at = Some(self.updated);
         branch.committed = self.ledger.len();
     }

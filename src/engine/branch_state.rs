@@ -1,4 +1,4 @@
-use crate::model::{Placement, PullRequest};
+use crate::model::{Failure, Placement, PullRequest};
 use jiff::Timestamp;
 
 /// How the run's branch stands in one repo.
@@ -19,4 +19,8 @@ pub struct BranchState {
     /// The last commit that has reached the remote.
     pub pushed: Option<String>,
     pub pull_request: Option<PullRequest>,
+    /// Whether that has the last commit, and tells of it.
+    pub is_proposed: bool,
+    /// Why the repo has been passed over since the run last went on.
+    pub refusal: Option<Failure>,
 }

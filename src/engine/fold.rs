@@ -195,6 +195,11 @@ impl State {
             Event::Unpushed { repo } => self.branch_mut(repo).pushing = None,
             Event::Proposed { repo, pull_request } => {
                 self.branch_mut(repo).pull_request = Some(pull_request.clone());
+                self.branch_mut(repo).is_proposed = true;
+            }
+            Event::Undelivered { repo, failure } => {
+                self.branch_mut(repo).refusal = Some(failure.clone());
+                self.branch_mut(repo).is_proposed = false;
             }
 
             Event::Suspended | Event::Continued => {}
@@ -279,6 +284,9 @@ impl State {
         self.settings = settings.clone();
         self.halt = None;
         self.interrupts = 0;
+        for branch in self.branches.values_mut() {
+            branch.refusal = None;
+        }
         // A person who resumes may have fixed what the sleeping steps were waiting for.
         for (_, step) in self.indexes.sleeping.clone() {
             self.set_phase(step, Phase::Queued);

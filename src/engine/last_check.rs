@@ -125,12 +125,15 @@ impl State {
     }
 
     pub(super) fn awaits_last_check(&self, step: Step) -> bool {
-        self.owed_checks() > 0 && self.indexes.reliant.contains(&step)
+        self.indexes.reliant.contains(&step) && self.owed_checks() > 0
     }
 
     /// A last check waits until something relies on it, so that it runs once for many landings.
+    /// After a failure in one of several repos, the delivery of the others does.
     pub(super) fn is_last_check_premature(&self, step: Step) -> bool {
+        let may_deliver_a_part = self.has_several_branches() && !self.indexes.blocked.is_empty();
         self.is_last_check(step)
+            && !may_deliver_a_part
             && self.indexes.reliant.is_empty()
             && self.unsettled_roots > self.owed_checks() + self.unsettled_finally()
     }

@@ -20,6 +20,7 @@ mod closing;
 mod contest;
 mod detail;
 mod edits;
+mod failed_repos;
 mod failure;
 mod fallback;
 mod feedback;

@@ -1,6 +1,7 @@
 //! The names that templates see, before any path is filled in.
 
-use super::{Delivery, Facts, Item, Passage, StepStatus, Verdict};
+use super::{Delivery, Facts, Item, Passage, RepoResult, StepStatus, Verdict};
+use indexmap::IndexMap;
 use minijinja::Value;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -12,6 +13,7 @@ pub struct Context {
     pub inputs: Map<String, Json>,
     pub run: RunContext,
     /// The project, which has no key, and then the other repos. Their roots are empty.
+    /// If no template reads `repos`, the step's own is the only other.
     pub repos: Vec<(Option<String>, Facts)>,
     /// The key of the one that templates see as `project`.
     pub repo: Option<String>,
@@ -33,6 +35,9 @@ pub struct RunContext {
     /// Empty for a run in the checkout.
     pub branch: String,
     pub delivery: Delivery,
+    /// Empty unless the templates read it.
+    #[serde(default)]
+    pub repos: IndexMap<String, RepoResult>,
     /// Like every file here, from the run's folder.
     pub task_file: String,
     pub diff: String,

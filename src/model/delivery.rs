@@ -35,6 +35,19 @@ pub struct Risks {
     pub text: String,
 }
 
+/// One of `run.repos`. A text is empty while there is nothing to tell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RepoResult {
+    pub name: String,
+    pub reached: bool,
+    /// The run's last.
+    pub commit: String,
+    /// Its address.
+    pub pull_request: String,
+    /// Why its last check, its commit, its push or its pull request has failed.
+    pub problem: String,
+}
+
 impl Delivery {
     pub const FIELDS: [&str; 6] = [
         "subjects", "commits", "message", "verdicts", "risks", "cost",

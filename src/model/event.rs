@@ -237,6 +237,11 @@ pub enum Event {
         #[serde(flatten)]
         pull_request: PullRequest,
     },
+    /// The commit, the push or the pull request has failed in one of several repos.
+    Undelivered {
+        repo: Option<String>,
+        failure: Failure,
+    },
 
     Suspended,
     Continued,

@@ -1,3 +1,4 @@
+use super::{Problem, is_default};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -16,6 +17,23 @@ pub struct Facts {
     pub install: Vec<String>,
     /// Whether the user gave `install`, which lets it run in the checkout.
     pub install_is_configured: bool,
+    /// Whether `root` is flow's own clone of a `url`, and no checkout of the user's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_clone: bool,
     pub guides: Vec<String>,
     pub skills: Vec<String>,
+}
+
+impl Facts {
+    /// For a step that may change the repo, in a run that has no branch.
+    pub fn refuse_clone(&self) -> Result<(), Problem> {
+        if !self.is_clone {
+            return Ok(());
+        }
+        let name = &self.name;
+        let message =
+            format!("the repo `{name}` has a `url`, so only a run on a branch can work in it");
+        Err(Problem::new(message)
+            .help("start the run with --branch or --pr, or give the repo a `path`"))
+    }
 }

@@ -77,7 +77,7 @@ pub use context::{Context, RunContext, StepContext, StepResult};
 pub use conversation::Conversation;
 pub use cycle::{find_cycle, reversed};
 pub use declared_provider::DeclaredProvider;
-pub use delivery::{Delivery, Risks, StepVerdict, proposed_message, remaining_risks};
+pub use delivery::{Delivery, RepoResult, Risks, StepVerdict, proposed_message, remaining_risks};
 pub use delta::Delta;
 pub use effort::Effort;
 pub use event::{Event, FORMAT, Halt, Record, RunStatus};

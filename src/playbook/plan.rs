@@ -63,10 +63,18 @@ impl Plan {
     }
 
     pub fn uses_repos(&self) -> bool {
-        self.with_inner()
-            .iter()
-            .flat_map(|plan| plan.steps.values())
-            .any(|step| step.reads.repos || step.keys.repo.is_set())
+        self.has_step(|step| step.reads.repos || step.reads.repo_results || step.keys.repo.is_set())
+    }
+
+    /// Whether a step can learn the path of another repo than its own.
+    pub fn reads_repos(&self) -> bool {
+        self.has_step(|step| step.reads.repos)
+    }
+
+    fn has_step(&self, is_wanted: impl Fn(&PlannedStep) -> bool) -> bool {
+        let plans = self.with_inner();
+        let mut steps = plans.iter().flat_map(|plan| plan.steps.values());
+        steps.any(|step| is_wanted(step))
     }
 
     /// The steps that `step` needs, directly or not.

@@ -9,6 +9,8 @@ pub struct Reads {
     pub diff: bool,
     pub task_file: bool,
     pub repos: bool,
+    /// `run.repos`, which has no paths.
+    pub repo_results: bool,
     pub roles: bool,
     /// The fields of `run` that sum up every answer.
     pub account: bool,

@@ -3,10 +3,13 @@
 use super::Resolver;
 use crate::engine::{BranchState, Phase, State, Step, StepState};
 use crate::model::{
-    Delivery, Kind, Risks, StepVerdict, commit_message_name, proposed_message, remaining_risks,
+    Delivery, Kind, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
+    remaining_risks,
 };
 use crate::text::cost;
 use anyhow::Result;
+use indexmap::IndexMap;
+use std::collections::HashMap;
 
 /// Without `is_whole`, it leaves out what takes reading every answer.
 pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Delivery> {
@@ -30,8 +33,8 @@ pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Deli
     };
     if is_whole {
         delivery.message = message(resolver, repo)?.unwrap_or_default();
-        delivery.verdicts = verdicts(state);
-        delivery.risks = risks(resolver)?;
+        delivery.verdicts = verdicts(state, repo);
+        delivery.risks = risks(resolver, repo)?;
         delivery.cost = cost(state.spending.cost, state.cost_is_complete()).unwrap_or_default();
     }
     Ok(delivery)
@@ -55,6 +58,34 @@ pub fn message(resolver: Resolver, repo: Option<&str>) -> Result<Option<String>>
     Ok(None)
 }
 
+/// `run.repos`: the other repos that are registered or were found, by name.
+pub fn repos(resolver: Resolver) -> IndexMap<String, RepoResult> {
+    let state = resolver.state;
+    let reached = &state.header.repos;
+    let problems: HashMap<_, _> = state.undelivered().collect();
+    let registered = resolver.definition.config.repos.names();
+    let names = registered.chain(reached.keys().map(String::as_str));
+    let describe = |name: &str| {
+        let known = branch_in(state, Some(name));
+        let commit = known.and_then(|known| known.commits.last());
+        let pull_request = known.and_then(|known| known.pull_request.as_ref());
+        let problem = problems.get(&Some(name.to_owned()));
+        let result = RepoResult {
+            name: name.into(),
+            reached: reached.contains_key(name),
+            commit: commit.cloned().unwrap_or_default(),
+            pull_request: pull_request
+                .map(|pull| pull.url.clone())
+                .unwrap_or_default(),
+            problem: problem
+                .map(|failure| failure.reason.clone())
+                .unwrap_or_default(),
+        };
+        (name.to_owned(), result)
+    };
+    names.map(describe).collect()
+}
+
 fn branch_in<'a>(state: &'a State, repo: Option<&str>) -> Option<&'a BranchState> {
     state.branches.get(&repo.map(String::from))
 }
@@ -69,16 +100,27 @@ fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
     })
 }
 
+/// The project hears of every step, and another repo of its own and the project's.
+fn concerns(node: &StepState, repo: Option<&str>) -> bool {
+    let own = node.terms().repo.as_deref();
+    repo.is_none() || own.is_none() || own == repo
+}
+
 /// Those from before the first writer only judge a plan.
-fn verdicts(state: &State) -> Vec<StepVerdict> {
+fn verdicts(state: &State, repo: Option<&str>) -> Vec<StepVerdict> {
     let mut steps = state.steps();
+    steps.retain(|&step| concerns(&state[step], repo));
     let is_writer = |step: &Step| state[*step].terms().scope().is_some();
     let writers = steps.iter().copied().filter(is_writer);
     let first_start = writers
         .filter_map(|step| Some(state[step].attempts.first()?.started))
         .min();
     steps.retain(|&step| !state.is_last_check(step) && !state.has_lost(step));
-    steps.extend(state.last_checks());
+    steps.extend(
+        state
+            .last_checks()
+            .filter(|&check| concerns(&state[check], repo)),
+    );
 
     let mut verdicts = Vec::new();
     for node in steps.into_iter().map(|step| &state[step]) {
@@ -95,9 +137,11 @@ fn verdicts(state: &State) -> Vec<StepVerdict> {
     verdicts
 }
 
-fn risks(resolver: Resolver) -> Result<Vec<Risks>> {
+fn risks(resolver: Resolver, repo: Option<&str>) -> Result<Vec<Risks>> {
     let mut risks = Vec::new();
-    for node in accepted_writers(resolver.state).filter(|node| !node.terms().raw) {
+    for node in
+        accepted_writers(resolver.state).filter(|node| !node.terms().raw && concerns(node, repo))
+    {
         let answer = resolver.folder().text(node.answer.as_ref())?;
         risks.extend(remaining_risks(&answer).map(|text| Risks {
             step: node.id().into(),

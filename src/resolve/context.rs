@@ -170,6 +170,11 @@ fn shared(
             .map(|branch| branch.name.clone())
             .unwrap_or_default(),
         delivery: account::of(resolver, repo, reads.account)?,
+        repos: if reads.repo_results {
+            account::repos(resolver)
+        } else {
+            Default::default()
+        },
         task_file,
         diff: if reads.diff {
             diff::diff_file(resolver, step)?
@@ -200,12 +205,15 @@ fn shared(
         ..facts.clone()
     };
     let mut repos = vec![(None, without_root(&header.project))];
-    repos.extend(
-        header
-            .repos
-            .iter()
-            .map(|(key, facts)| (Some(key.clone()), without_root(facts))),
-    );
+    let others: Vec<_> = if reads.repos {
+        header.repos.iter().collect()
+    } else {
+        repo.and_then(|name| header.repos.get_key_value(name))
+            .into_iter()
+            .collect()
+    };
+    let others = others.into_iter();
+    repos.extend(others.map(|(key, facts)| (Some(key.clone()), without_root(facts))));
     Ok(Context {
         task,
         inputs,

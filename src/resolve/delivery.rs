@@ -38,9 +38,9 @@ pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> 
 }
 
 /// Empty if the playbook has no `pull_request`.
-pub fn pull_request_body(resolver: Resolver) -> Result<String> {
+pub fn pull_request_body(resolver: Resolver, repo: Option<&str>) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
-    let body = context::render_for_delivery(resolver, None, template)
+    let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;
     Ok(for_others(resolver, &body))
 }

@@ -5,7 +5,7 @@ use super::{Resolver, contest, context, role, spec, tasks, terms};
 use crate::engine::{Phase, Place, Step};
 use crate::folder::digest;
 use crate::model::{
-    Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
+    Access, Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
     check_step_count, choice,
 };
 use crate::template::Renderer;
@@ -159,10 +159,13 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
             step: id,
             question: question(resolver, step, &instance, renderer)?,
         },
-        _ => Event::Prepared {
-            step: id,
-            terms: Box::new(terms::of(resolver, &instance, renderer)?),
-        },
+        _ => {
+            let terms = Box::new(terms::of(resolver, &instance, renderer)?);
+            if state.header.branch.is_none() && terms.access != Access::Read {
+                resolver.facts(repo.as_deref()).refuse_clone()?;
+            }
+            Event::Prepared { step: id, terms }
+        }
     }])
 }
 

@@ -75,6 +75,12 @@ impl Row {
             .flat_map(|own| std::iter::once(own).chain(own.outer()))
     }
 
+    /// Whether it, or a `playbook` step around it, says which repo it works in.
+    pub fn has_repo_key(&self) -> bool {
+        self.instances()
+            .any(|instance| instance.keys().repo.is_set())
+    }
+
     pub fn is_agent(&self) -> bool {
         self.instance
             .as_ref()

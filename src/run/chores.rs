@@ -1,51 +1,92 @@
 //! What the loop of a run on a branch does besides its steps: it fills the run's trees before them,
 //! and delivers their work after them.
 
-use super::branch::{self, Delivery, Reserved};
+use super::branch::{self, Delivery, Trees};
 use super::dispatcher::Dispatcher;
+use super::live_run::LiveRun;
 use super::publish::publish_all;
-use super::recorder::Recorder;
-use crate::attempt::Unready;
-use crate::model::{Event, Failure, Halt};
+use crate::attempt;
+use crate::engine::{State, Step};
+use crate::model::{Event, Halt, RunStatus};
 use crate::process::{Cancel, Launcher};
 use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 
 /// Hooks and checks that each change files might otherwise go on for ever.
 const MAX_DELIVERIES: u32 = 4;
 
 pub struct Chores {
-    reserved: RefCell<Vec<Reserved>>,
+    pub trees: Trees,
+    /// The repos whose trees are filled before any step.
+    urgent: RefCell<Vec<Option<String>>>,
     /// Set while one is under way.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
-    is_delivered: Cell<bool>,
+    /// The repos that were left out of the delivery that is over, since a step has failed in them.
+    delivered_but: RefCell<Option<RepoSet>>,
 }
 
+type RepoSet = HashSet<Option<String>>;
+
 pub enum Chore {
-    Fill(Vec<Reserved>),
-    Deliver,
+    Fill(Vec<Option<String>>),
+    /// The work of all repos but these.
+    Deliver(RepoSet),
 }
 
 impl Chores {
     /// Settles where the run's trees are.
-    pub fn new(recorder: &Recorder) -> Result<Self> {
+    pub fn new(live: &LiveRun) -> Result<Self> {
+        let trees = Trees::reserve(&live.recorder)?;
+        let reads_repos = live.definition.plan().reads_repos();
         Ok(Self {
-            reserved: RefCell::new(branch::reserve_trees(recorder)?),
+            urgent: RefCell::new(live.read(|state| trees.urgent(state, reads_repos))),
+            trees,
             cancel: RefCell::default(),
             deliveries: Cell::new(0),
-            is_delivered: Cell::new(recorder.read(|state| state.header.branch.is_none())),
+            delivered_but: RefCell::default(),
         })
     }
 
     /// The one that must come before any step.
     pub fn first(&self) -> Option<Chore> {
-        let reserved = self.reserved.take();
-        (!reserved.is_empty()).then_some(Chore::Fill(reserved))
+        let urgent = self.urgent.take();
+        (!urgent.is_empty()).then_some(Chore::Fill(urgent))
     }
 
-    pub fn is_delivered(&self) -> bool {
-        self.is_delivered.get()
+    /// The one that must come before the run ends with `status`.
+    pub fn last(&self, state: &State, status: RunStatus) -> Option<Chore> {
+        let failed = match status {
+            RunStatus::Succeeded if state.header.branch.is_some() => RepoSet::new(),
+            RunStatus::Failed => state.failed_repos().filter(|repos| !repos.is_empty())?,
+            _ => return None,
+        };
+        let is_over = self.delivered_but.borrow().as_ref() == Some(&failed);
+        (!is_over).then_some(Chore::Deliver(failed))
+    }
+
+    /// Fills the tree that a step is about to work in. If that fails, so does the step's attempt,
+    /// and this gives `false`.
+    pub async fn make_way(
+        &self,
+        step: Step,
+        dispatcher: &Dispatcher,
+        launcher: &Launcher,
+    ) -> Result<bool> {
+        let recorder = dispatcher.recorder();
+        let repo = recorder.read(|state| state[step].terms().repo.clone());
+        let Err(error) = self.trees.fill(dispatcher, &repo, launcher).await else {
+            return Ok(true);
+        };
+        let report = attempt::report_of(&error, launcher.is_cancelled());
+        recorder.record(Event::Ended {
+            step: recorder.id(step),
+            outcome: report.outcome,
+            answer: report.answer,
+            verdicts: report.verdicts,
+        })?;
+        Ok(false)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -68,37 +109,67 @@ impl Chores {
         launcher: Launcher,
     ) -> Result<()> {
         let done = match chore {
-            Chore::Fill(reserved) => {
-                branch::fill_trees(dispatcher, reserved, launcher.clone()).await
-            }
-            Chore::Deliver => self.deliver(dispatcher, &launcher).await,
+            Chore::Fill(repos) => self.fill(&repos, dispatcher, &launcher).await,
+            Chore::Deliver(failed) => self.deliver(failed, dispatcher, &launcher).await,
         };
         self.cancel.take();
         let Some(error) = done.err().filter(|_| !launcher.is_cancelled()) else {
             return Ok(());
         };
-        let log = error
-            .downcast_ref()
-            .and_then(|Unready(failure)| failure.log.clone());
         dispatcher.recorder().record(Event::Halted {
-            reason: Halt::Refused(Failure::new(format!("{error:#}")).with_log(log)),
+            reason: Halt::Refused(branch::failure_of(&error)),
         })
     }
 
-    async fn deliver(&self, dispatcher: &Dispatcher, launcher: &Launcher) -> Result<()> {
+    async fn fill(
+        &self,
+        repos: &[Option<String>],
+        dispatcher: &Dispatcher,
+        launcher: &Launcher,
+    ) -> Result<()> {
+        for repo in repos {
+            self.trees.fill(dispatcher, repo, launcher).await?;
+        }
+        Ok(())
+    }
+
+    async fn deliver(
+        &self,
+        failed: RepoSet,
+        dispatcher: &Dispatcher,
+        launcher: &Launcher,
+    ) -> Result<()> {
+        let recorder = dispatcher.recorder();
         let earlier = self.deliveries.replace(self.deliveries.get() + 1);
         ensure!(
             earlier < MAX_DELIVERIES,
             "the checks and git's hooks keep changing files; have git ignore what they write"
         );
-        let delivery = branch::commit_all(dispatcher, launcher, earlier > 0).await?;
-        let publishes = dispatcher
-            .recorder()
-            .read(|state| state.settings.overrides.publish);
-        if delivery == Delivery::Done && publishes {
-            publish_all(dispatcher, launcher).await?;
+        let starts = recorder.read(|state| {
+            let mut starts = state.header.branch.clone().unwrap_or_default().starts;
+            starts.retain(|start| {
+                !failed.contains(&start.repo) && state.branches[&start.repo].refusal.is_none()
+            });
+            starts
+        });
+        let mut with_trees = starts.clone();
+        with_trees.retain(|start| !self.trees.is_empty(&start.repo));
+        let delivery = branch::commit_all(dispatcher, &with_trees, launcher, earlier > 0).await?;
+        if delivery == Delivery::AwaitsChecks {
+            return Ok(());
         }
-        self.is_delivered.set(delivery == Delivery::Done);
+        if recorder.read(|state| state.settings.overrides.publish) {
+            publish_all(
+                dispatcher,
+                &self.trees,
+                &starts,
+                failed.is_empty(),
+                launcher,
+            )
+            .await?;
+        }
+        recorder.read(branch::check_none_refused)?;
+        self.delivered_but.replace(Some(failed));
         Ok(())
     }
 }

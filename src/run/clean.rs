@@ -1,5 +1,6 @@
 //! Removes ended runs, and what they have left.
 
+use super::clones::{Removal, remove_unused};
 use super::recover::end_survivors;
 use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
@@ -22,6 +23,7 @@ pub enum Stake {
 pub struct Cleaned {
     pub runs: usize,
     pub worktrees: usize,
+    pub clones: Removal,
 }
 
 /// Leaves the live runs, and those with something at stake for which `may_remove` says no.
@@ -32,6 +34,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
     let mut cleaned = Cleaned {
         runs: 0,
         worktrees: 0,
+        clones: Removal::default(),
     };
     for run in runs.folders() {
         let Ok(_lock) = run.lock() else { continue };
@@ -60,6 +63,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
     for root in &roots {
         cleaned.worktrees += WorktreePool::of(root)?.clear()?;
     }
+    cleaned.clones = remove_unused(project)?;
     WorktreePool::expire_all()?;
     Temporary::remove_abandoned()?;
     Ok(cleaned)

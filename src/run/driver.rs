@@ -64,10 +64,12 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     listening.abort();
     control::close(live.run());
     driver.end_tasks().await;
+    let status = status?;
+    driver.chores.trees.release_empty(&live.recorder)?;
     finish(
         live,
         driver.dispatcher.workspaces(),
-        status?,
+        status,
         &driver.answers,
     )
     .await
@@ -95,7 +97,7 @@ async fn reopen(live: &LiveRun, events: Vec<Event>, answers: &mut EarlyAnswers) 
 impl Driver {
     fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
         // The dispatcher must know where the run's trees are.
-        let chores = Rc::new(Chores::new(&live.recorder)?);
+        let chores = Rc::new(Chores::new(live)?);
         Ok(Self {
             live: live.clone(),
             chores,
@@ -198,10 +200,12 @@ impl Driver {
             };
             match live.read(|state| state.next(situation)) {
                 None => return Ok(None),
-                Some(Action::Finish(RunStatus::Succeeded)) if !self.chores.is_delivered() => {
-                    self.start_chore(Chore::Deliver)
+                Some(Action::Finish(status)) => {
+                    match live.read(|state| self.chores.last(state, status)) {
+                        Some(chore) => self.start_chore(chore),
+                        None => return Ok(Some(status)),
+                    }
                 }
-                Some(Action::Finish(status)) => return Ok(Some(status)),
                 Some(Action::Prepare(step)) => self.admit(
                     step,
                     live.resolve(|resolver| resolve::prepare(resolver, step)),
@@ -284,8 +288,13 @@ impl Driver {
         });
         self.cancels.insert(step, cancel);
         let dispatcher = self.dispatcher.clone();
-        self.tasks
-            .spawn_local(async move { dispatcher.attempt(step, launcher, place).await });
+        let chores = self.chores.clone();
+        self.tasks.spawn_local(async move {
+            if chores.make_way(step, &dispatcher, &launcher).await? {
+                dispatcher.attempt(step, launcher, place).await?;
+            }
+            Ok(())
+        });
         Ok(())
     }
 

@@ -4,11 +4,11 @@ use super::branch::{BranchWish, check_branch, plan_branch, reserve_name};
 use super::early_answers::EarlyAnswers;
 use super::live_run::{Opening, OwnedRun};
 use super::preflight::Preflight;
-use super::{Options, versions};
+use super::{Options, clones, versions};
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
 use crate::model::{
-    Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK, misspelt_tier,
+    Access, Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK, misspelt_tier,
 };
 use crate::playbook::{self, Library, Loaded};
 use crate::provider::scripted::Script;
@@ -19,6 +19,8 @@ use crate::workspace::Branches;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use serde_json::{Map, Value as Json};
+use std::collections::HashMap;
+use std::fs::File;
 
 /// The file in the run's folder that keeps the playbook as it was at the start.
 const SOURCES: &str = "playbook.json";
@@ -35,6 +37,8 @@ pub struct Launch {
     pub(super) answers: EarlyAnswers,
     /// Of a run on a branch that has not begun.
     branch_wish: Option<BranchWish>,
+    /// Keeps the clones from `flow clean` until the journal names them.
+    clones: Option<File>,
 }
 
 /// This process's hold on a run.
@@ -55,7 +59,7 @@ impl Launch {
     ) -> Result<Self> {
         let mut launch =
             Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
-        launch.survey(project)?;
+        launch.survey(project, &HashMap::new())?;
         launch.foresee();
         Ok(launch)
     }
@@ -124,21 +128,60 @@ impl Launch {
             preflight: Preflight::default(),
             answers,
             branch_wish: None,
+            clones: None,
         }
     }
 
     /// Takes note of the project and its neighbours as they are now, from where the run was
-    /// started.
-    pub(super) fn survey(&mut self, project: &Project) -> Result<()> {
+    /// started. `unfetched` says why a clone cannot be used.
+    pub(super) fn survey(
+        &mut self,
+        project: &Project,
+        unfetched: &HashMap<String, String>,
+    ) -> Result<()> {
         let config = &self.definition.config;
         let header = &mut self.outset.header;
-        self.repos = Repos::gather(project, config, self.definition.plan().uses_repos())?;
+        self.repos = Repos::gather(
+            project,
+            config,
+            self.definition.plan().uses_repos(),
+            unfetched,
+        )?;
         header.project = gather_facts_from(
             &project.root,
             &header.project.started_in,
             config.project.get(),
         );
         header.repos = self.repos.reachable.clone();
+        Ok(())
+    }
+
+    /// How many repos [`Self::fetch_repos`] would fetch.
+    pub fn clone_count(&self) -> usize {
+        let repos = self.outset.header.repos.values();
+        repos.filter(|facts| facts.is_clone).count()
+    }
+
+    /// For a run that will have no branch.
+    pub fn refuse_writing_in_clones(&self) -> Result<()> {
+        for row in self.rows.iter().filter(|row| !row.is_off_team) {
+            let terms = &row.spec.terms;
+            if terms.access != Access::Read && !resolve::is_ruled_out(self.resolver(), row) {
+                self.outset
+                    .header
+                    .facts(terms.repo.as_deref())
+                    .refuse_clone()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the repos that have a `url` up to date. One that fails counts as out of reach.
+    pub fn fetch_repos(&mut self, project: &Project) -> Result<()> {
+        self.clones = Some(clones::hold(project)?);
+        let unfetched = clones::fetch_all(project, &self.definition.config.repo_urls())?;
+        self.survey(project, &unfetched)?;
+        self.foresee();
         Ok(())
     }
 

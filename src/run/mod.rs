@@ -7,6 +7,7 @@ mod admission;
 mod branch;
 mod chores;
 mod clean;
+mod clones;
 mod detach;
 mod dispatcher;
 mod driver;

@@ -2,14 +2,15 @@
 
 use super::kept::kept_playbook;
 use super::launch::{Claim, Launch};
-use super::{Options, Undo, note};
+use super::{Options, Undo, clones, note};
 use crate::config::{Config, Project};
 use crate::engine::State;
-use crate::model::{Event, Halt, Problem, RunStatus, START_GATE, Source};
+use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
 use crate::playbook::{self, Edits, Library, Origin, Plan};
 use crate::resolve::{self, Definition};
 use crate::store::{Journal, Lock, Run};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub enum Resumption {
@@ -115,10 +116,14 @@ pub fn resume(
         run.id
     );
     header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
+    if !is_preview {
+        restore_clones(project, &config, &header)?;
+    }
+    let unfetched = left_out(&config, &header);
     let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
     let mut launch = Launch::of(run, definition, header, settings, answers);
     if reloads {
-        launch.survey(project)?;
+        launch.survey(project, &unfetched)?;
     } else {
         launch.repos.reachable = launch.outset.header.repos.clone();
     }
@@ -199,6 +204,33 @@ impl Resume {
             },
         ))
     }
+}
+
+/// A run keeps the commits that it began at, so only a clone that has been deleted is fetched.
+fn restore_clones(project: &Project, config: &Config, header: &Header) -> Result<()> {
+    let mut lost = config.repo_urls();
+    lost.retain(|&(name, _)| {
+        let facts = header.repos.get(name);
+        facts.is_some_and(|facts| facts.is_clone && !facts.root.exists())
+    });
+    if lost.is_empty() {
+        return Ok(());
+    }
+    match clones::fetch_all(project, &lost)?.iter().next() {
+        Some((name, why)) => {
+            bail!("the clone of `{name}` is gone, and cannot be made again: {why}")
+        }
+        None => Ok(()),
+    }
+}
+
+/// The repos with a `url` that the run has begun without, each with that as its reason.
+fn left_out(config: &Config, header: &Header) -> HashMap<String, String> {
+    let names = config.repo_urls().into_iter().map(|(name, _)| name);
+    names
+        .filter(|&name| !header.repos.contains_key(name))
+        .map(|name| (name.into(), "the run began without it".into()))
+        .collect()
 }
 
 /// The playbook as it is now.

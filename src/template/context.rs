@@ -95,6 +95,7 @@ fn run_value(run: &RunContext, places: &Places) -> Value {
         "verdicts": delivery.verdicts,
         "risks": delivery.risks,
         "cost": delivery.cost,
+        "repos": run.repos,
         "id": run.id,
         "slug": run.slug,
         "dir": places.run.to_string_lossy(),

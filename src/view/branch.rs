@@ -4,6 +4,10 @@ use super::words;
 use crate::engine::State;
 use crate::model::RunStatus;
 use serde_json::{Value as Json, json};
+use std::collections::HashMap;
+
+/// Of pull requests, in one sentence.
+const MAX_NAMED: usize = 3;
 
 /// As much of a commit's id as people read.
 pub fn short(commit: &str) -> &str {
@@ -23,6 +27,12 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
         }
         if let Some(pull_request) = &known.pull_request {
             facts.push(("Pull request", format!("{}{place}", pull_request.url)));
+        }
+        if let Some(failure) = &known.refusal {
+            let log = failure.log.as_ref().map(|log| format!(" See {log}."));
+            let name = &state.header.facts(repo.as_deref()).name;
+            let log = log.unwrap_or_default();
+            facts.push(("Not delivered", format!("{name}: {}.{log}", failure.reason)));
         }
         if let Some(tree) = known.tree.as_ref().and_then(|tree| tree.worktree.as_ref()) {
             facts.push(("Tree", format!("{}{place}", tree.display())));
@@ -50,6 +60,11 @@ pub fn conclusion(state: &State) -> Option<String> {
         .collect();
     Some(if urls.is_empty() {
         format!("The work is committed on the branch {name}.")
+    } else if urls.len() > MAX_NAMED {
+        format!(
+            "The work is pushed, and up for review in {} pull requests.",
+            urls.len()
+        )
     } else {
         format!(
             "The work is pushed, and up for review at {}",
@@ -69,6 +84,7 @@ pub fn json(state: &State) -> Json {
     let Some(branch) = &state.header.branch else {
         return Json::Null;
     };
+    let problems: HashMap<_, _> = state.undelivered().collect();
     let repos = branch.starts.iter().map(|start| {
         let known = state.branches.get(&start.repo).cloned().unwrap_or_default();
         let tree = known.tree.and_then(|tree| tree.worktree);
@@ -77,6 +93,7 @@ pub fn json(state: &State) -> Json {
             "start": start.commit,
             "commits": known.commits,
             "pushed": known.pushed,
+            "problem": problems.get(&start.repo).map(|failure| &failure.reason),
             "tree": tree.map(|tree| tree.display().to_string()),
         })
     });

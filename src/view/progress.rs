@@ -160,6 +160,10 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         Event::Halted {
             reason: Halt::Refused(failure),
         } => Some(setback(run, state, "branch", None, failure, record)),
+        Event::Undelivered { repo, failure } => {
+            let name = format!("branch{}", words::in_repo(repo));
+            Some(setback(run, state, &name, None, failure, record))
+        }
         Event::Warned { message } => notable(warning(message)),
         Event::ModeChanged { mode } => notable(warning(&format!(
             "memory is short, so the run goes on in {} mode",

@@ -38,6 +38,7 @@ mod load;
 mod lost_work;
 mod many_runs;
 mod max_agents;
+mod migrate;
 mod opencode;
 mod output;
 mod packs;

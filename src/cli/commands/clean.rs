@@ -23,14 +23,22 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     }
     let cleaned = clean(project, |run, stake| may_remove(run, stake, args.yes))?;
     view::tmux::sweep(None);
-    let worktrees = match cleaned.worktrees {
-        0 => String::new(),
-        worktrees => format!(" and {}", count(worktrees, "worktree")),
-    };
-    view::print(format!(
-        "Removed {}{worktrees}\n",
-        count(cleaned.runs, "run")
-    ));
+    for clone in &cleaned.clones.unpushed {
+        view::tell(printable(&format!(
+            "kept {}: it holds commits that were never pushed; push them, or delete their branch\n",
+            clone.display()
+        )));
+    }
+    let others = [
+        (cleaned.worktrees, "worktree"),
+        (cleaned.clones.removed, "clone"),
+    ];
+    let others: String = others
+        .into_iter()
+        .filter(|&(number, _)| number > 0)
+        .map(|(number, what)| format!(" and {}", count(number, what)))
+        .collect();
+    view::print(format!("Removed {}{others}\n", count(cleaned.runs, "run")));
     Ok(SUCCESS)
 }
 

@@ -6,6 +6,8 @@ use crate::config::{Config, Project};
 use crate::model::{Problem, Source};
 use crate::playbook::{self, Library, Plan};
 use crate::run::{Launch, Subject};
+use crate::text::count;
+use crate::view;
 use anyhow::{Context, Result, bail, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -140,7 +142,18 @@ impl Starter<'_> {
         subject.inspect(|subject| launch.work_on(subject));
         let is_implied = args.forge.pr || self.is_one_of_several;
         let wish = subject.and_then(Subject::wish);
-        if let Some(wish) = wish.or_else(|| args.branch.wish(&launch, is_implied)) {
+        let wish = wish.or_else(|| args.branch.wish(&launch, is_implied));
+        if wish.is_none() && !args.flags.dry_run {
+            launch.refuse_writing_in_clones()?;
+        }
+        if launch.clone_count() > 0 && !args.flags.dry_run {
+            view::tell(format!(
+                "Fetching {}\n",
+                count(launch.clone_count(), "repo")
+            ));
+            launch.fetch_repos(project)?;
+        }
+        if let Some(wish) = wish {
             launch.put_on_branch(wish)?;
         }
         if let Some(run) = &args.team {

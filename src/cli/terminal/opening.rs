@@ -192,9 +192,10 @@ fn in_checkout(launch: &Launch) -> String {
 
 fn repo_warnings(launch: &Launch) -> Vec<String> {
     let repos = &launch.repos;
-    let unreachable = repos.unreachable.iter().map(|(name, path)| {
-        format!("the repo `{name}` is not at {path}, so any step in it is skipped")
-    });
+    let unreachable = repos
+        .unreachable
+        .iter()
+        .map(|(name, fault)| format!("the repo `{name}` {fault}, so any step in it is skipped"));
     let alone = repos
         .reachable
         .is_empty()

@@ -71,7 +71,12 @@ impl<'a> Checker<'a> {
         overlaps::note(&mut outline, self.diagnostics);
         // An inner playbook's diff also holds the work of the steps around it.
         if self.nesting.is_empty() {
-            warnings::empty_diff(&outline, &steps, &reads.delivery, self.diagnostics);
+            let at_end = if reads.summary.diff {
+                &reads.summary
+            } else {
+                &reads.delivery
+            };
+            warnings::empty_diff(&outline, &steps, at_end, self.diagnostics);
         }
         for_each::link_to_sources(&declared, &mut steps);
         let uses_task = outline.uses_task;

@@ -6,7 +6,7 @@ use crate::model::{Delivery, Problem};
 use crate::template::Use;
 use std::ops::Range;
 
-const RUN: [&str; 10] = [
+const RUN: [&str; 11] = [
     "id",
     "slug",
     "dir",
@@ -15,6 +15,7 @@ const RUN: [&str; 10] = [
     "agents",
     "swarm",
     "branch",
+    "repos",
     "task_file",
     "diff",
 ];
@@ -100,10 +101,11 @@ impl NameScope {
                 )?;
                 let is_of_delivery = attribute.is_some_and(|name| Delivery::FIELDS.contains(&name));
                 findings.reads.account |= attribute.is_none_or(|name| ACCOUNT.contains(&name));
+                findings.reads.repo_results |= attribute == Some("repos");
                 findings.reads.diff |= attribute.is_none_or(|name| name == "diff");
                 findings.reads.task_file |= attribute.is_none_or(|name| name == "task_file");
                 outline.uses_task |= attribute == Some("task_file") && !self.is_brief;
-                is_of_delivery || attribute.is_none()
+                is_of_delivery || attribute.is_none_or(|name| name == "repos")
             }
             "project" => {
                 member(used, 1, "field of `project`", PROJECT)?;

@@ -83,7 +83,7 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
 
 pub struct TopReads {
     pub summary: Reads,
-    /// With those of `commit` and `pull_request`.
+    /// Those of `commit` and `pull_request`.
     pub delivery: Reads,
 }
 
@@ -91,7 +91,7 @@ pub struct TopReads {
 pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     let playbook = texts.outline.keys;
     texts.text(&playbook.summary);
-    let summary = texts.findings.reads.clone();
+    let summary = std::mem::take(&mut texts.findings.reads);
     texts.text(&playbook.commit);
     texts.text(&playbook.pull_request);
     let delivery = texts.findings.reads.clone();

@@ -1,8 +1,9 @@
 //! Commits all that has changed in a run's trees, through git itself.
 
 use super::hooks;
+use super::refusals::{log_name, pass_over};
 use crate::attempt::Chore;
-use crate::model::{Change, Event, commit_message_name};
+use crate::model::{BranchStart, Change, Event, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::dispatcher::Dispatcher;
@@ -13,7 +14,6 @@ use anyhow::{Context, Result, bail};
 use std::path::PathBuf;
 
 const MESSAGE: &str = "logs/commit.txt";
-const LOG: &str = "logs/commit.log";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Delivery {
@@ -40,38 +40,48 @@ struct Committer<'a> {
 /// `has_rechecked` says that the checks have just run, because an earlier call asked for them.
 pub async fn commit_all(
     dispatcher: &Dispatcher,
+    starts: &[BranchStart],
+    launcher: &Launcher,
+    has_rechecked: bool,
+) -> Result<Delivery> {
+    let mut delivery = Delivery::Done;
+    for start in starts {
+        let done = commit_one(dispatcher, start, launcher, has_rechecked).await;
+        let done = pass_over(dispatcher.recorder(), launcher, &start.repo, done)?;
+        if done == Some(Delivery::AwaitsChecks) {
+            delivery = Delivery::AwaitsChecks;
+        }
+    }
+    Ok(delivery)
+}
+
+async fn commit_one(
+    dispatcher: &Dispatcher,
+    start: &BranchStart,
     launcher: &Launcher,
     has_rechecked: bool,
 ) -> Result<Delivery> {
     let recorder = dispatcher.recorder();
     let workspaces = dispatcher.workspaces();
-    let branch = recorder
-        .read(|state| state.header.branch.clone())
-        .unwrap_or_default();
+    let name = recorder.read(|state| state.branch_name().to_owned());
     let sink = ChoreSink(recorder);
-
-    for start in &branch.starts {
-        let repo = start.repo.clone();
-        let message = dispatcher.resolve(|resolver| commit_message(resolver, repo.as_deref()))?;
-        let request = dispatcher.chore_request(&repo);
-        let chore = dispatcher.chore(&request, &sink, launcher);
-        let committer = Committer {
-            recorder,
-            stage: chore.stage(&branch.name).await?,
-            chore,
-            stage_folder: workspaces.stage_folder(repo.as_deref()),
-            branches: Branches::of(workspaces.places.checkout(repo.as_deref())),
-            name: &branch.name,
-            message,
-            parent: recorder.read(|state| state.branches[&repo].tip.clone()),
-            work: recorder.read(|state| state.uncommitted(&repo)),
-            repo,
-        };
-        if committer.commit(start.is_new, has_rechecked).await? == Delivery::AwaitsChecks {
-            return Ok(Delivery::AwaitsChecks);
-        }
-    }
-    Ok(Delivery::Done)
+    let repo = start.repo.clone();
+    let message = dispatcher.resolve(|resolver| commit_message(resolver, repo.as_deref()))?;
+    let request = dispatcher.chore_request(&repo);
+    let chore = dispatcher.chore(&request, &sink, launcher);
+    let committer = Committer {
+        recorder,
+        stage: chore.stage(&name).await?,
+        chore,
+        stage_folder: workspaces.stage_folder(repo.as_deref()),
+        branches: Branches::of(workspaces.places.checkout(repo.as_deref())),
+        name: &name,
+        message,
+        parent: recorder.read(|state| state.branches[&repo].tip.clone()),
+        work: recorder.read(|state| state.uncommitted(&repo)),
+        repo,
+    };
+    committer.commit(start.is_new, has_rechecked).await
 }
 
 impl Committer<'_> {
@@ -115,6 +125,7 @@ impl Committer<'_> {
                 name,
                 parent,
                 &self.recorder.run.path(MESSAGE),
+                &log_name(self.recorder, "hooks", &self.repo),
             )
             .await?;
             self.fill().await?;
@@ -187,7 +198,11 @@ impl Committer<'_> {
                 .into(),
         };
         self.chore
-            .run("nothing was committed, since `git commit`", job, LOG)
+            .run(
+                "nothing was committed, since `git commit`",
+                job,
+                &log_name(self.recorder, "commit", &self.repo),
+            )
             .await
     }
 

@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use std::fs;
 use std::path::Path;
 
-const LOG: &str = "logs/hooks.log";
 const MAX_MESSAGE: u64 = 1 << 20;
 const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file="$1" &&
 git log -1 --no-show-signature --format=%B > "$1""#;
@@ -22,6 +21,7 @@ pub async fn run_confined(
     branch: &str,
     parent: &str,
     message: &Path,
+    log: &str,
 ) -> Result<()> {
     let scratch = Temporary::new("hooks")?;
     let git_dir = scratch.path().join("git");
@@ -47,7 +47,7 @@ pub async fn run_confined(
         .filter(|hooks| hooks.is_absolute());
     let what = "nothing was committed, since in the sandbox `git commit`";
     chore
-        .run_confined(what, job, LOG, scratch.path(), outside_tree)
+        .run_confined(what, job, log, scratch.path(), outside_tree)
         .await?;
 
     // A link would lead to a file that the hooks cannot read, and flow can.

@@ -2,13 +2,15 @@
 
 mod commit;
 mod hooks;
+mod refusals;
 mod release;
 mod start;
 mod trees;
 mod undo;
 
 pub use commit::{Delivery, commit_all};
+pub use refusals::{check_none_refused, failure_of, log_name, pass_over};
 pub use release::{release_lost_trees, release_trees};
 pub use start::{BranchWish, check_branch, plan_branch, reserve_name};
-pub use trees::{Reserved, fill_trees, reserve_trees};
+pub use trees::Trees;
 pub use undo::take_commits_off;

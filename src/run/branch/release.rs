@@ -7,7 +7,8 @@ use anyhow::Result;
 
 /// Those that have been deleted, or were never filled. The next process makes them anew.
 pub async fn release_lost_trees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
-    for repo in workspaces.places.trees.keys() {
+    let trees = recorder.read(|state| state.places(&recorder.run.dir).trees);
+    for repo in trees.keys() {
         if workspaces.branch_tree(repo.as_deref()).await?.is_none() {
             recorder.record(Event::Released { repo: repo.clone() })?;
         }

@@ -2,9 +2,11 @@
 
 use crate::git;
 use crate::model::{Branch, BranchStart, Header, Problem, RunStatus};
+use crate::run::clones::DEFAULT_BRANCH;
 use crate::store::{Run, Runs};
 use crate::workspace::Branches;
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 use std::collections::HashSet;
 
 /// What the user has asked for.
@@ -45,12 +47,12 @@ pub fn plan_branch(
         start_at: None,
         ..wish.clone()
     };
-    for (repo, facts) in &header.repos {
-        if uses_repos && git::is_repo(&facts.root) {
-            let start = start(header, Some(repo), &in_others);
-            starts.push(start.with_context(|| format!("in the repo `{repo}`"))?);
-        }
-    }
+    let mut others: Vec<_> = header.repos.iter().collect();
+    others.retain(|(_, facts)| uses_repos && git::is_repo(&facts.root));
+    let others = others.into_par_iter().map(|(repo, _)| {
+        start(header, Some(repo), &in_others).with_context(|| format!("in the repo `{repo}`"))
+    });
+    starts.extend(others.collect::<Result<Vec<_>>>()?);
     Ok(Branch { name, starts })
 }
 
@@ -74,7 +76,11 @@ fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<Branc
             is_new: branches.tip(name)?.is_none(),
         });
     }
-    let from = wish.start_at.as_deref().unwrap_or("HEAD");
+    let usual = match header.facts(repo).is_clone {
+        true => DEFAULT_BRANCH,
+        false => "HEAD",
+    };
+    let from = wish.start_at.as_deref().unwrap_or(usual);
     let Some(commit) = branches.commit(from)? else {
         match wish.start_at {
             Some(_) => {
@@ -94,18 +100,25 @@ fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<Branc
 
 /// Refuses a branch that the run could not commit to.
 pub fn check_branch(header: &Header, branch: &Branch) -> Result<()> {
-    let name = &branch.name;
-    for start in &branch.starts {
+    branch.starts.par_iter().try_for_each(|start| {
         let branches = Branches::of(&header.facts(start.repo.as_deref()).root);
-        branches.refuse_checked_out(name)?;
-        branches.check_identity()?;
-        let is_inside = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}/"));
-        for (other, _) in branches.all()? {
-            ensure!(
-                !is_inside(name, &other) && !is_inside(&other, name),
-                "git cannot have a branch {name} beside the branch {other}; give another --branch-name"
-            );
+        let checked = check_free(&branches, &branch.name);
+        match &start.repo {
+            Some(repo) => checked.with_context(|| format!("in the repo `{repo}`")),
+            None => checked,
         }
+    })
+}
+
+fn check_free(branches: &Branches, name: &str) -> Result<()> {
+    branches.refuse_checked_out(name)?;
+    branches.check_identity()?;
+    let is_inside = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}/"));
+    for (other, _) in branches.all()? {
+        ensure!(
+            !is_inside(name, &other) && !is_inside(&other, name),
+            "git cannot have a branch {name} beside the branch {other}; give another --branch-name"
+        );
     }
     Ok(())
 }

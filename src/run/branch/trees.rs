@@ -1,4 +1,5 @@
-//! Gives a run on a branch its trees. Each is a worktree of the checkout's pool.
+//! Gives a run on a branch its trees. Each is a worktree of the checkout's pool, and gets its
+//! files when it is first needed.
 
 use crate::engine::State;
 use crate::model::{BranchStart, Event};
@@ -9,15 +10,81 @@ use crate::run::sink::ChoreSink;
 use crate::workspace::Branches;
 use crate::workspace::worktree::{Worktree, WorktreePool};
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use tokio::sync::Mutex;
 
-/// A tree whose place is settled, and that has no files yet.
-pub struct Reserved {
-    repo: Option<String>,
-    worktree: Worktree,
+/// The trees that this process has reserved, and that had no files then.
+pub struct Trees {
+    /// A worktree is taken out to be filled. Whoever else needs it waits for the lock.
+    reserved: HashMap<Option<String>, Mutex<Option<Worktree>>>,
+    empty: RefCell<IndexSet<Option<String>>>,
 }
 
-/// For each repo in which the run has no tree now.
-pub fn reserve_trees(recorder: &Recorder) -> Result<Vec<Reserved>> {
+impl Trees {
+    /// Settles a place for each repo in which the run has no tree now.
+    pub fn reserve(recorder: &Recorder) -> Result<Self> {
+        let reserved = reserve(recorder)?;
+        Ok(Self {
+            empty: RefCell::new(reserved.iter().map(|(repo, _)| repo.clone()).collect()),
+            reserved: reserved
+                .into_iter()
+                .map(|(repo, worktree)| (repo, Mutex::new(Some(worktree))))
+                .collect(),
+        })
+    }
+
+    /// Those that cannot wait for a step to start in them: the project's, those with work from
+    /// before, and all if the playbook `reads_repos`, since it may then send an agent to any.
+    pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<Option<String>> {
+        let nodes = state.history().map(|step| &state[step]);
+        let under_way = nodes.filter(|node| !node.attempts.is_empty() && !node.phase.is_settled());
+        let under_way: HashSet<_> = under_way.map(|node| &node.terms().repo).collect();
+        let is_urgent = |repo: &&Option<String>| {
+            reads_repos
+                || repo.is_none()
+                || under_way.contains(repo)
+                || !state.uncommitted(repo).is_empty()
+        };
+        self.empty
+            .borrow()
+            .iter()
+            .filter(is_urgent)
+            .cloned()
+            .collect()
+    }
+
+    pub fn is_empty(&self, repo: &Option<String>) -> bool {
+        self.empty.borrow().contains(repo)
+    }
+
+    /// Does nothing if the tree has its files.
+    pub async fn fill(
+        &self,
+        dispatcher: &Dispatcher,
+        repo: &Option<String>,
+        launcher: &Launcher,
+    ) -> Result<()> {
+        let Some(reserved) = self.reserved.get(repo) else {
+            return Ok(());
+        };
+        let mut reserved = reserved.lock().await;
+        if let Some(worktree) = reserved.take() {
+            fill(dispatcher, repo, worktree, launcher).await?;
+            self.empty.borrow_mut().swap_remove(repo);
+        }
+        Ok(())
+    }
+
+    /// Gives back those that nothing has needed.
+    pub fn release_empty(&self, recorder: &Recorder) -> Result<()> {
+        let empty = self.empty.take().into_iter();
+        recorder.record_all(empty.map(|repo| Event::Released { repo }).collect())
+    }
+}
+
+fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
     let branch = recorder
         .read(|state| state.header.branch.clone())
         .unwrap_or_default();
@@ -42,7 +109,7 @@ pub fn reserve_trees(recorder: &Recorder) -> Result<Vec<Reserved>> {
             tree: worktree.dir.clone(),
             commit,
         })?;
-        reserved.push(Reserved { repo, worktree });
+        reserved.push((repo, worktree));
     }
     Ok(reserved)
 }
@@ -58,31 +125,29 @@ fn commit_to_start_at(state: &State, name: &str, start: &BranchStart) -> Result<
     Ok(tip.unwrap_or_else(|| known.tip.clone()))
 }
 
-pub async fn fill_trees(
+async fn fill(
     dispatcher: &Dispatcher,
-    reserved: Vec<Reserved>,
-    launcher: Launcher,
+    repo: &Option<String>,
+    worktree: Worktree,
+    launcher: &Launcher,
 ) -> Result<()> {
     let recorder = dispatcher.recorder();
     let sink = ChoreSink(recorder);
-    for Reserved { repo, worktree } in reserved {
-        let commit = recorder.read(|state| state.branches[&repo].tip.clone());
-        let work = recorder.read(|state| state.uncommitted(&repo));
-        if !work.is_empty() {
-            recorder.warn(
-                "the run's tree was gone, and has been made again without what commands had changed in it".into(),
-            )?;
-            recorder.record(Event::Unchecked { repo: repo.clone() })?;
-        }
-        let mut request = dispatcher.chore_request(&repo);
-        let checkout = dispatcher.workspaces().places.checkout(repo.as_deref());
-        request
-            .worktree
-            .copy
-            .extend(Branches::of(checkout).hooks_in_tree()?);
-        let chore = dispatcher.chore(&request, &sink, &launcher);
-        let filled = chore.fill_tree(worktree, &commit, work).await;
-        filled.context("cannot make the run's tree")?;
+    let commit = recorder.read(|state| state.branches[repo].tip.clone());
+    let work = recorder.read(|state| state.uncommitted(repo));
+    if !work.is_empty() {
+        recorder.warn(
+            "the run's tree was gone, and has been made again without what commands had changed in it".into(),
+        )?;
+        recorder.record(Event::Unchecked { repo: repo.clone() })?;
     }
-    Ok(())
+    let mut request = dispatcher.chore_request(repo);
+    let checkout = dispatcher.workspaces().places.checkout(repo.as_deref());
+    request
+        .worktree
+        .copy
+        .extend(Branches::of(checkout).hooks_in_tree()?);
+    let chore = dispatcher.chore(&request, &sink, launcher);
+    let filled = chore.fill_tree(worktree, &commit, work).await;
+    filled.context("cannot make the run's tree")
 }

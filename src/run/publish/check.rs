@@ -3,6 +3,7 @@
 use super::destination::Destination;
 use crate::engine::State;
 use crate::model::{Problem, RunStatus};
+use crate::resolve::Row;
 use crate::run::Launch;
 use crate::run::runtime::with_launcher;
 use anyhow::{Context, Result, ensure};
@@ -35,23 +36,28 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
     );
     let may_change = |repo: &Option<String>| {
         let mut writers = launch.rows.iter().filter(|row| row.writes);
-        !is_over && (repo.is_none() || writers.any(|row| row.spec.terms.repo == *repo))
+        let may_write = match repo {
+            None => writers.clone().next().is_none() || !writers.all(Row::has_repo_key),
+            Some(_) => writers.any(|row| row.spec.terms.repo == *repo),
+        };
+        !is_over && may_write
     };
     let config = &launch.definition.config;
     with_launcher(async |launcher| {
         for start in &branch.starts {
-            if !has_commits(&start.repo) && !may_change(&start.repo) {
+            // The delivery tells of a fault in another repo, and passes it over.
+            let is_projects_commit = start.repo.is_none() && has_commits(&start.repo);
+            if !is_projects_commit && !may_change(&start.repo) {
                 continue;
             }
             let checked = async {
                 let found = Destination::find(state, &branch.name, start, config, launcher).await?;
                 found.forge.check_pull_requests(&branch.name).await
             };
-            match (checked.await, &start.repo) {
-                (checked, None) => checked?,
-                (checked, Some(repo)) => {
-                    checked.with_context(|| format!("in the repo `{repo}`"))?
-                }
+            let checked = checked.await;
+            match &start.repo {
+                None => checked?,
+                Some(repo) => checked.with_context(|| format!("in the repo `{repo}`"))?,
             }
         }
         Ok(())

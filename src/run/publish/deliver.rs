@@ -5,48 +5,112 @@ use super::push::push;
 use crate::engine::State;
 use crate::forge::Proposal;
 use crate::git::Git;
-use crate::model::{Event, Ticket};
+use crate::model::{BranchStart, Event, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
+use crate::run::branch::{Trees, check_none_refused, pass_over};
 use crate::run::dispatcher::Dispatcher;
 use anyhow::Result;
 
-pub async fn publish_all(dispatcher: &Dispatcher, launcher: &Launcher) -> Result<()> {
+/// More pull requests do not link each other, since the links would grow with their square.
+const MAX_LINKED: usize = 10;
+
+struct Publisher<'a> {
+    dispatcher: &'a Dispatcher,
+    trees: &'a Trees,
+    launcher: &'a Launcher,
+    outline: State,
+    are_linked: bool,
+}
+
+/// `is_whole` says that the run has no work but that in `starts`.
+pub async fn publish_all(
+    dispatcher: &Dispatcher,
+    trees: &Trees,
+    starts: &[BranchStart],
+    is_whole: bool,
+    launcher: &Launcher,
+) -> Result<()> {
     let recorder = dispatcher.recorder();
     let outline = recorder.read(outline);
-    let Some(branch) = &outline.header.branch else {
-        return Ok(());
+    let changed = outline
+        .branches
+        .values()
+        .filter(|known| !known.commits.is_empty());
+    let publisher = Publisher {
+        dispatcher,
+        trees,
+        launcher,
+        are_linked: changed.count() <= MAX_LINKED,
+        outline,
     };
-    let body = dispatcher.resolve(pull_request_body)?;
-    let config = dispatcher.config();
-    let mut destinations = Vec::new();
-    for start in &branch.starts {
-        if !outline.branches[&start.repo].commits.is_empty() {
-            let found = Destination::find(&outline, &branch.name, start, config, launcher).await?;
-            destinations.push((&start.repo, found));
+    let known = |start: &BranchStart| &publisher.outline.branches[&start.repo];
+    let is_proposed =
+        |start: &BranchStart| recorder.read(|state| state.branches[&start.repo].is_proposed);
+    let mut last = None;
+    for start in starts {
+        let known = known(start);
+        if known.commits.is_empty() || known.refusal.is_some() || known.is_proposed {
+            continue;
+        }
+        let published = publisher.publish(start).await;
+        if pass_over(recorder, launcher, &start.repo, published)?.is_some() {
+            last = Some(start);
         }
     }
-    for (repo, destination) in &destinations {
-        push(dispatcher, repo, &branch.name, destination, launcher).await?;
-    }
 
-    // All but the last come again, to link those that were opened after them.
-    let earlier = &destinations[..destinations.len().saturating_sub(1)];
-    for &(repo, ref destination) in destinations.iter().chain(earlier) {
-        let proposal = recorder.read(|state| proposal(state, repo, &destination.base, &body))?;
+    // The others come again, to link those that were opened after them. With none new, this mends
+    // what a crash has left out, or a person has closed.
+    let is_complete = is_whole && recorder.read(check_none_refused).is_ok();
+    if !publisher.are_linked || (last.is_none() && !is_complete) {
+        return Ok(());
+    }
+    for start in starts {
+        if Some(start) != last && is_proposed(start) {
+            let published = publisher.publish(start).await;
+            pass_over(recorder, launcher, &start.repo, published)?;
+        }
+    }
+    Ok(())
+}
+
+impl Publisher<'_> {
+    async fn publish(&self, start: &BranchStart) -> Result<()> {
+        let Self {
+            dispatcher,
+            launcher,
+            ..
+        } = *self;
+        let recorder = dispatcher.recorder();
+        let repo = &start.repo;
+        let name = self.outline.branch_name();
+        let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo.as_deref()))?;
+        let config = dispatcher.config();
+        let destination = Destination::find(&self.outline, name, start, config, launcher).await?;
+        if !destination.is_there {
+            self.trees.fill(dispatcher, repo, launcher).await?;
+        }
+        push(dispatcher, repo, name, &destination, launcher).await?;
+
+        let base = &destination.base;
+        let proposal =
+            recorder.read(|state| proposal(state, repo, base, &body, self.are_linked))?;
         let pull_request = destination
             .forge
             .propose(&recorder.run.id, &proposal)
             .await?;
-        if recorder.read(|state| state.branches[repo].pull_request.as_ref() != Some(&pull_request))
-        {
-            recorder.record(Event::Proposed {
-                repo: repo.clone(),
-                pull_request,
-            })?;
+        let is_known = recorder.read(|state| {
+            let known = &state.branches[repo];
+            known.is_proposed && known.pull_request.as_ref() == Some(&pull_request)
+        });
+        if is_known {
+            return Ok(());
         }
+        recorder.record(Event::Proposed {
+            repo: repo.clone(),
+            pull_request,
+        })
     }
-    Ok(())
 }
 
 /// The parts of the state that publishing goes by. The whole cannot be held while a forge is asked.
@@ -58,7 +122,13 @@ fn outline(state: &State) -> State {
 }
 
 /// With no `body`, it has that of the run's first commit.
-fn proposal(state: &State, repo: &Option<String>, base: &str, body: &str) -> Result<Proposal> {
+fn proposal(
+    state: &State,
+    repo: &Option<String>,
+    base: &str,
+    body: &str,
+    is_linked: bool,
+) -> Result<Proposal> {
     let git = Git::at(&state.header.facts(repo.as_deref()).root);
     let commit = &state.branches[repo].commits[0];
     let message = git.text(&[
@@ -73,8 +143,10 @@ fn proposal(state: &State, repo: &Option<String>, base: &str, body: &str) -> Res
     let body = if body.is_empty() { commits_body } else { body };
 
     let mut paragraphs = vec![body.trim().to_owned()];
-    let others = state.pull_requests().filter(|(other, _)| *other != repo);
-    paragraphs.extend(others.map(|(_, other)| format!("Goes with {}", other.url)));
+    if is_linked {
+        let others = state.pull_requests().filter(|(other, _)| *other != repo);
+        paragraphs.extend(others.map(|(_, other)| format!("Goes with {}", other.url)));
+    }
     if let Some(Ticket::Issue { name, url, .. }) = &state.header.ticket {
         // In another repo the number would close one of its own issues.
         let line = match repo {
@@ -84,7 +156,7 @@ fn proposal(state: &State, repo: &Option<String>, base: &str, body: &str) -> Res
         paragraphs.extend(line.filter(|line| !body.lines().any(|other| other == line)));
     }
     Ok(Proposal {
-        branch: state.header.branch.clone().unwrap_or_default().name,
+        branch: state.branch_name().into(),
         base: base.into(),
         title: title.into(),
         body: paragraphs.join("\n\n"),

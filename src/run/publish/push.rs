@@ -3,11 +3,10 @@
 use super::destination::Destination;
 use crate::model::Event;
 use crate::process::{Job, Launcher};
+use crate::run::branch::log_name;
 use crate::run::dispatcher::Dispatcher;
 use crate::run::sink::ChoreSink;
 use anyhow::Result;
-
-const LOG: &str = "logs/push.log";
 
 pub async fn push(
     dispatcher: &Dispatcher,
@@ -19,6 +18,7 @@ pub async fn push(
     let recorder = dispatcher.recorder();
     let Destination { remote, commit, .. } = destination;
     if !destination.is_there {
+        let log = log_name(recorder, "push", repo);
         let sink = ChoreSink(recorder);
         let request = dispatcher.chore_request(repo);
         let chore = dispatcher.chore(&request, &sink, launcher);
@@ -44,7 +44,7 @@ pub async fn push(
                     ..job.clone()
                 };
                 let what = "the commit is not published, since `git lfs push`";
-                chore.run(what, large_files, LOG).await?;
+                chore.run(what, large_files, &log).await?;
             }
         }
         recorder.record(Event::Pushing {
@@ -52,7 +52,7 @@ pub async fn push(
             commit: commit.clone(),
         })?;
         let pushed = chore
-            .run("the commit is not published, since `git push`", job, LOG)
+            .run("the commit is not published, since `git push`", job, &log)
             .await;
         // A push that was cut short may have arrived all the same.
         if pushed.is_err() && !launcher.is_cancelled() {

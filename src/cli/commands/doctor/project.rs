@@ -3,7 +3,7 @@
 use super::finding::Finding;
 use crate::cli::commands::check;
 use crate::cli::terminal::trial::Trial;
-use crate::config::{Config, Packs, Project, Repos, missing_programs};
+use crate::config::{Config, Packs, Project, Repos, clone_root, missing_programs};
 use crate::document::Diagnostics;
 use crate::model::Facts;
 use crate::playbook::{self, Library};
@@ -84,10 +84,18 @@ pub fn try_check(check: &str, project: &Project, outputs: &mut String) -> Result
 pub fn repos(project: &Project, config: &Config) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (name, repo) in config.repos.entries() {
+        let subject = format!("repo {name}");
+        if let Some(url) = repo.url.get() {
+            let root = clone_root(project, url)?;
+            let clone = match root.exists() {
+                true => format!("cloned in {}", root.display()),
+                false => "which the first run that uses it will clone".into(),
+            };
+            findings.push(Finding::good(&subject, format!("{url}, {clone}")));
+        }
         let Some(path) = repo.path.get() else {
             continue;
         };
-        let subject = format!("repo {name}");
         findings.push(match project.reach(path) {
             Some(_) => Finding::good(&subject, path),
             None => Finding::lack(
@@ -96,7 +104,13 @@ pub fn repos(project: &Project, config: &Config) -> Result<Vec<Finding>> {
             ),
         });
     }
-    for (name, facts) in &Repos::gather(project, config, false)?.reachable {
+    let has_clones = !config.repo_urls().is_empty();
+    let repos = Repos::gather(project, config, has_clones, &Default::default())?;
+    for (name, facts) in repos
+        .reachable
+        .iter()
+        .filter(|(_, facts)| facts.root.exists())
+    {
         findings.extend(programs_of_checks(
             &format!("repo {name}"),
             facts,

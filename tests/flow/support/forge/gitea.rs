@@ -89,13 +89,25 @@ impl Gitea {
         (sandbox, gitea)
     }
 
+    /// Gives its URL.
+    pub fn add_private_repo(&self, sandbox: &Sandbox, name: &str) -> String {
+        let repo = json!({ "name": name, "private": true });
+        self.call(sandbox, "tester", "user/repos", Some(repo));
+        format!("{}/tester/{name}.git", self.url)
+    }
+
     /// `path` is below the repo.
     #[track_caller]
     pub fn get(&self, sandbox: &Sandbox, path: &str) -> Value {
+        self.get_in(sandbox, "shop", path)
+    }
+
+    #[track_caller]
+    pub fn get_in(&self, sandbox: &Sandbox, repo: &str, path: &str) -> Value {
         self.call(
             sandbox,
             "tester",
-            &format!("repos/tester/shop/{path}"),
+            &format!("repos/tester/{repo}/{path}"),
             None,
         )
     }

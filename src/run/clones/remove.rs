@@ -1,0 +1,78 @@
+//! Removes the clones that can be made again.
+
+use super::fetch::UNFINISHED;
+use crate::config::{Project, clones_folder};
+use crate::disk::remove_all;
+use crate::git::{self, Git};
+use crate::store::Runs;
+use crate::workspace::worktree::WorktreePool;
+use anyhow::Result;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+#[derive(Default)]
+pub struct Removal {
+    pub removed: usize,
+    /// Those that hold the only copy of a commit.
+    pub unpushed: Vec<PathBuf>,
+}
+
+/// Leaves those that a run of the project still names, and all of them while a run is starting.
+pub fn remove_unused(project: &Project) -> Result<Removal> {
+    let mut removal = Removal::default();
+    let all = clones_folder(project)?;
+    let Some(_lock) = File::open(&all).ok().filter(|all| all.try_lock().is_ok()) else {
+        return Ok(removal);
+    };
+    let mut needed = HashSet::new();
+    for run in Runs::of(&project.root).list() {
+        // A run that cannot be read may need any of them.
+        let Some(header) = run.header() else {
+            return Ok(removal);
+        };
+        needed.extend(header.repos.into_values().map(|facts| facts.root));
+    }
+
+    for folder in entries(&all)? {
+        let is_clone = |path: &PathBuf| git::is_repo(path) && !path.ends_with(UNFINISHED);
+        match entries(&folder)?.into_iter().find(is_clone) {
+            Some(root) if needed.contains(&root) => continue,
+            Some(root) if has_unpushed(&root) => {
+                removal.unpushed.push(root);
+                continue;
+            }
+            Some(root) => {
+                WorktreePool::of(&root)?.clear()?;
+                removal.removed += 1;
+            }
+            None => {}
+        }
+        remove_all(&folder)?;
+    }
+    Ok(removal)
+}
+
+/// If git cannot tell, it may have.
+fn has_unpushed(root: &Path) -> bool {
+    let list = [
+        "rev-list",
+        "--max-count=1",
+        "--all",
+        "--not",
+        "--remotes",
+        "--tags",
+    ];
+    !Git::at(root)
+        .text(&list)
+        .is_ok_and(|commits| commits.is_empty())
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect()
+}
