@@ -170,6 +170,8 @@ impl Chores {
         }
         recorder.read(branch::check_none_refused)?;
         self.delivered_but.replace(Some(failed));
+        // The repos that were left out have not been checked again.
+        self.deliveries.set(0);
         Ok(())
     }
 }

@@ -102,7 +102,7 @@ fn the_first_change_is_shown_and_revised_and_then_guides_the_rest() {
     assert!(
         sandbox
             .read("../rest[a].1.brief")
-            .contains("-old logger\n+new logger v2")
+            .contains("-old logger\n    +new logger v2")
     );
     assert_eq!(proposed(&sandbox, &names), "a b");
     let pull = &sandbox.pull_requests("a")[0];
@@ -189,7 +189,7 @@ fn repos_that_fail_in_different_ways_stop_no_other_and_resume_retries_only_them(
 }
 
 #[test]
-fn a_failed_install_fails_its_repo_alone_and_a_skipped_repo_is_not_committed() {
+fn a_failed_setup_fails_its_repo_alone_and_a_skipped_repo_is_not_committed() {
     let names = ["a", "b", "c", "d"];
     let sandbox = fleet(&names, "");
     let setup = "[workspace]\nsetup = ['[ ! -e name ] || [ ! -e $SANDBOX/broken-$(cat name) ]']\n";
@@ -203,6 +203,16 @@ fn a_failed_install_fails_its_repo_alone_and_a_skipped_repo_is_not_committed() {
     sandbox.sh("rm ../broken-b");
     sandbox.run(&["resume", "--answer=rest[c]=skip"]).code(0);
     assert_eq!(proposed(&sandbox, &names), "a b d");
+}
+
+#[test]
+fn each_commit_that_a_hook_has_changed_is_checked_before_it_is_pushed() {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let sandbox = fleet(&names, "checks = ['! grep -x e stamp']\n")
+        .script("../hooks/pre-commit", "cp name stamp; git add stamp");
+    sandbox.sh("git config --global core.hooksPath $SANDBOX/hooks");
+    migrate(&sandbox, &["--pr", APPROVE]).code(1);
+    assert_eq!(proposed(&sandbox, &names), "a b c d f");
 }
 
 #[test]

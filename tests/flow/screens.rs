@@ -372,8 +372,8 @@ fn a_playbook_before_it_runs() {
     feature        built-in  Study a change, get its plan approved, build it, review it
     fix            built-in  Find a bug's cause, fix it, prove it with a test
     full-stack     built-in  Design the contract, build backend and frontend side by side, test the whole
-    refactor-team  built-in  Fix the interfaces, then refactor each module side by side
     migrate        built-in  Make a change in one repo, show it to you, then make it in all the others
+    refactor-team  built-in  Fix the interfaces, then refactor each module side by side
     refactor       built-in  Restructure code and keep its behaviour
     research       built-in  Study a question from several viewpoints, and give one answer
     review         built-in  Review a change from four sides, and report only what is sure
