@@ -218,3 +218,27 @@ fn the_log_and_the_worker_show_while_an_attempt_runs() {
     let log = project.run(&["logs", "a"]).stdout;
     assert_eq!(log.matches("thinking hard").count(), 1, "{log}");
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn migrate_has_workers_change_repos_that_are_given_by_url() {
+    let names = ["api", "billing", "web"];
+    let config = names.map(|name| {
+        format!("repos.{name} = {{ url = '../{name}', checks = 'grep new logger' }}\n")
+    });
+    let fleet = Fleet::new(
+        Sandbox::new().config(&config.concat()),
+        "echo new >> logger; echo Done",
+    );
+    let project = &fleet.project;
+    for name in names {
+        project.sh(&format!("git init -q ../{name}; cd ../{name}; echo {name} > logger; git add .; git commit -qm Start"));
+    }
+    let _workers = ["one", "two"].map(|name| fleet.worker(name));
+    let run = "run migrate Change --workers --branch-name topic --answer approval=approve";
+    project.run(&Vec::from_iter(run.split(' '))).code(0);
+    assert_eq!(fleet.events("taken").len(), 3);
+    let loggers = "for head in $(find ~/.cache/flow/clones -name HEAD -not -path '*/logs/*' -not -path '*/refs/*'); do
+        git --git-dir $(dirname $head) show topic:logger | xargs; done | sort";
+    assert_eq!(project.sh(loggers), "api new\nbilling new\nweb new\n");
+}
