@@ -80,10 +80,12 @@ pub async fn work(options: WorkerOptions) -> Result<()> {
         () = next_signal() => Ok(()),
     };
 
-    let busy = count(poller.busy.get(), "attempt");
-    worker.tell(format!(
-        "It takes no more, and finishes {busy}. Another signal ends that at once."
-    ));
+    if let busy @ 1.. = poller.busy.get() {
+        worker.tell(format!(
+            "It takes no more, and finishes {}. Another signal ends that at once.",
+            count(busy, "attempt")
+        ));
+    }
     let mut jobs = poller.jobs.into_inner();
     loop {
         tokio::select! {
