@@ -99,7 +99,9 @@ function attemptView(run, step, wanted, question) {
     isCurrent: index + 1 === number,
     time: outcome === "running" ? "" : duration(end - start),
   }));
-  const facts = [step.attempts[number - 1]?.outcome, attempts[number - 1]?.time, attempt?.cost, attempt?.worker].filter(Boolean);
+  const facts = [step.attempts[number - 1]?.outcome, attempts[number - 1]?.time, attempt?.cost, attempt?.worker].filter(
+    Boolean,
+  );
   const content = [
     last > 1 && h("div.attempts", tabs("Attempts", attempts), h("span.faint", facts.join(" · "))),
     tabs(
