@@ -1,6 +1,6 @@
 //! A real Gitea on loopback, with the repo `tester/shop`.
 
-use crate::support::{Background, Sandbox};
+use crate::support::{Background, Sandbox, wait_until};
 use indoc::formatdoc;
 use serde_json::{Value, json};
 use std::net::{TcpListener, TcpStream};
@@ -86,6 +86,10 @@ impl Gitea {
             "git remote add origin {}/tester/shop.git; git push -qu origin main",
             gitea.url
         ));
+        // It takes a push in afterwards, and until then has no pull requests to list.
+        wait_until("Gitea has taken in the push", || {
+            gitea.call(&sandbox, "tester", "repos/tester/shop", None)["empty"] == false
+        });
         (sandbox, gitea)
     }
 
