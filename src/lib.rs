@@ -16,6 +16,7 @@ mod forge;
 #[doc(hidden)]
 pub mod fuzz;
 mod git;
+mod json_rpc;
 mod model;
 mod playbook;
 mod process;

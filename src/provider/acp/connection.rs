@@ -1,20 +1,8 @@
 //! JSON-RPC on a program's standard streams, one message a line.
 
-use agent_client_protocol_schema::v1 as acp;
-use serde::{Deserialize, Serialize};
+use crate::json_rpc::{self, Error};
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::UnboundedSender;
-
-#[derive(Deserialize)]
-pub struct Message {
-    pub id: Option<Json>,
-    pub method: Option<String>,
-    #[serde(default)]
-    pub params: Json,
-    #[serde(default)]
-    pub result: Json,
-    pub error: Option<acp::Error>,
-}
 
 pub struct Connection {
     /// Dropping it closes the program's input.
@@ -30,7 +18,7 @@ impl Connection {
         }
     }
 
-    pub fn ask(&mut self, method: &str, params: impl Serialize) {
+    pub fn ask(&mut self, method: &str, params: Json) {
         self.last_id += 1;
         self.send(json!({ "id": self.last_id, "method": method, "params": params }));
     }
@@ -40,16 +28,16 @@ impl Connection {
         *id == self.last_id
     }
 
-    pub fn notify(&self, method: &str, params: impl Serialize) {
+    pub fn notify(&self, method: &str, params: Json) {
         self.send(json!({ "method": method, "params": params }));
     }
 
-    pub fn answer(&self, id: Json, result: impl Serialize) {
+    pub fn answer(&self, id: Json, result: Json) {
         self.send(json!({ "id": id, "result": result }));
     }
 
     pub fn decline(&self, id: Json) {
-        self.send(json!({ "id": id, "error": acp::Error::method_not_found() }));
+        self.send(json!({ "id": id, "error": Error::method_not_found() }));
     }
 
     pub fn close(&mut self) {
@@ -60,21 +48,19 @@ impl Connection {
         self.sender.is_none()
     }
 
-    fn send(&self, mut message: Json) {
-        message["jsonrpc"] = "2.0".into();
+    fn send(&self, message: Json) {
         if let Some(sender) = &self.sender {
             // If the agent has gone, its exit says so.
-            _ = sender.send(format!("{message}\n").into());
+            _ = sender.send(json_rpc::line(message).into());
         }
     }
 }
 
 /// All that an error says, after the model's HTTP status if it has one.
-pub fn words(error: &acp::Error) -> String {
-    let data = error.data.as_ref();
-    let details = data.and_then(|data| data["details"].as_str());
+pub fn words(error: &Error) -> String {
+    let details = error.data["details"].as_str();
     let said = format!("{} {}", error.message, details.unwrap_or_default());
-    match i32::from(error.code) {
+    match error.code {
         status @ 400..600 => format!("{status} {said}"),
         _ => said,
     }

@@ -1,22 +1,23 @@
 //! flow's side of one connection: it opens a session, picks the model and gives the brief.
 
-use super::connection::{self, Connection, Message};
+use super::connection::{self, Connection};
 use super::gemini::Guard;
 use super::tally::Tally;
-use super::turn::{self, Turn};
-use super::{Dialect, opencode, opening, options, permission};
+use super::turn::Turn;
+use super::{Dialect, opencode, opening, options, permission, tool_call};
+use crate::json_rpc::{self, Message};
 use crate::model::Session;
 use crate::process::{Exit, Next};
 use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
-use agent_client_protocol_schema::ProtocolVersion;
-use agent_client_protocol_schema::v1 as acp;
-use serde::Serialize;
-use serde_json::{Value as Json, from_value, json};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
 use std::io;
 use tokio::sync::mpsc::UnboundedSender;
 
 /// One failed request may be a blip. After that, flow's own retries take over.
 const MAX_FAILED_REQUESTS: u32 = 2;
+/// The code of the error that asks for a login.
+const AUTH_REQUIRED: i32 = -32000;
 const CARRY_ON: &str =
     "That is outside your tools or your files, so it was refused. Carry on without it.";
 
@@ -39,7 +40,7 @@ pub struct Exchange<'a> {
     connection: Connection,
     listener: &'a mut dyn Listener,
     awaited: Awaited,
-    untried_logins: std::vec::IntoIter<acp::AuthMethodId>,
+    untried_logins: std::vec::IntoIter<String>,
     /// The request that carries on an earlier conversation, for as long as that is the plan.
     continuation: Option<(&'static str, Json)>,
     session: Option<Session>,
@@ -59,8 +60,7 @@ impl<'a> Exchange<'a> {
         listener: &'a mut dyn Listener,
     ) -> Self {
         let mut connection = Connection::new(sender);
-        let greeting = acp::InitializeRequest::new(ProtocolVersion::V1);
-        connection.ask("initialize", greeting);
+        connection.ask("initialize", opening::greeting());
         Self {
             request,
             dialect,
@@ -92,7 +92,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn ask(&mut self, awaited: Awaited, method: &str, params: impl Serialize) {
+    fn ask(&mut self, awaited: Awaited, method: &str, params: Json) {
         self.awaited = awaited;
         self.connection.ask(method, params);
     }
@@ -111,7 +111,7 @@ impl<'a> Exchange<'a> {
     pub fn cancel(&mut self, reason: Fault) -> bool {
         let is_at_work = self.awaited == Awaited::Prompt && self.ending.is_none();
         if is_at_work {
-            let notice = acp::CancelNotification::new(self.session_id());
+            let notice = json!({ "sessionId": self.session_id() });
             self.connection.notify("session/cancel", notice);
             self.ending = Some(Err(reason));
         }
@@ -131,12 +131,11 @@ impl<'a> Exchange<'a> {
             _ if self.connection.is_closed() => {}
             // Before the prompt, updates only replay an earlier conversation.
             (Some("session/update"), _) if self.awaited == Awaited::Prompt => {
-                self.update(message.params)?
+                self.update(&message.params["update"])?
             }
             (Some("session/request_permission"), Some(id)) => {
-                let outcome = self.decide(message.params)?;
-                let response = acp::RequestPermissionResponse::new(outcome);
-                self.connection.answer(id, response);
+                let outcome = self.decide(&message.params)?;
+                self.connection.answer(id, json!({ "outcome": outcome }));
             }
             (Some(_), Some(id)) => self.connection.decline(id),
             (None, Some(id)) if self.connection.awaits(&id) => match message.error {
@@ -165,54 +164,50 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn update(&mut self, params: Json) -> io::Result<()> {
-        let Ok(acp::SessionNotification { update, .. }) = from_value(params) else {
-            return Ok(());
-        };
-        match update {
-            acp::SessionUpdate::AgentThoughtChunk(chunk) => {
-                self.count_failure(turn::text(&chunk.content))
-            }
+    fn update(&mut self, update: &Json) -> io::Result<()> {
+        match update["sessionUpdate"].as_str().unwrap_or_default() {
+            "agent_message_chunk" => self.turn.hear_chunk(update),
+            "agent_thought_chunk" => self.count_failure(tool_call::text(update)),
             // What came before it was still the replay.
-            acp::SessionUpdate::UserMessageChunk(_) => self.turn = Turn::default(),
-            acp::SessionUpdate::UsageUpdate(update) => {
+            "user_message_chunk" => self.turn = Turn::default(),
+            "usage_update" => {
                 if let Some(session) = &mut self.session {
                     self.tally.hear(update, session, self.dialect);
                 }
             }
-            update => {
-                if matches!(update, acp::SessionUpdate::ToolCall(_)) {
+            kind @ ("tool_call" | "tool_call_update") => {
+                if kind == "tool_call" {
                     self.failed_requests = 0;
                 }
-                self.turn.hear(update, &self.request.dir, self.listener)?;
+                self.turn.update(update, &self.request.dir, self.listener)?;
             }
+            _ => {}
         }
         Ok(())
     }
 
-    fn decide(&mut self, params: Json) -> io::Result<acp::RequestPermissionOutcome> {
-        let asked = from_value::<acp::RequestPermissionRequest>(params).ok();
-        let Some(asked) = asked.filter(|_| self.ending.is_none()) else {
-            return Ok(acp::RequestPermissionOutcome::Cancelled);
+    fn decide(&mut self, asked: &Json) -> io::Result<Json> {
+        if self.ending.is_some() {
+            return Ok(permission::cancelled());
+        }
+        let dir = &self.request.dir;
+        let Some(call) = self.turn.update(&asked["toolCall"], dir, self.listener)? else {
+            return Ok(permission::cancelled());
         };
-        let call = self
-            .turn
-            .update(asked.tool_call, &self.request.dir, self.listener)?;
         let is_allowed = permission::allows(self.request, &call)
-            && !self.guard.refuses(&call, &asked.options)
+            && !self.guard.refuses(&call, &asked["options"])
             && self.turn.calls() <= self.request.max_turns;
         self.has_refused = !is_allowed;
-        Ok(permission::outcome(asked.options, is_allowed))
+        Ok(permission::outcome(&asked["options"], is_allowed))
     }
 
     /// Goes on from a request that has failed.
-    fn recover(&mut self, error: &acp::Error) -> io::Result<()> {
+    fn recover(&mut self, error: &json_rpc::Error) -> io::Result<()> {
         let is_opening = self.awaited == Awaited::Open;
-        let needs_login = self.awaited == Awaited::Login
-            || (is_opening && error.code == acp::ErrorCode::AuthRequired);
+        let needs_login =
+            self.awaited == Awaited::Login || (is_opening && error.code == AUTH_REQUIRED);
         if needs_login && let Some(login) = self.untried_logins.next() {
-            let request = acp::AuthenticateRequest::new(login);
-            self.ask(Awaited::Login, "authenticate", request);
+            self.ask(Awaited::Login, "authenticate", json!({ "methodId": login }));
             return Ok(());
         }
         let said = connection::words(error);
@@ -242,7 +237,7 @@ impl<'a> Exchange<'a> {
     /// Goes on from a request that has succeeded.
     fn advance(&mut self, result: Json) -> io::Result<()> {
         match self.awaited {
-            Awaited::Initialize => self.greet(result),
+            Awaited::Initialize => self.greet(&result),
             Awaited::Login => self.open(),
             Awaited::Open => {
                 self.enter(&result);
@@ -251,22 +246,20 @@ impl<'a> Exchange<'a> {
             Awaited::PickAgent => self.pick_model(&result)?,
             Awaited::PickModel => self.pick_effort(&result)?,
             Awaited::PickEffort => self.prompt(&self.request.brief),
-            Awaited::Prompt => self.conclude(result)?,
+            Awaited::Prompt => self.conclude(&result)?,
         }
         Ok(())
     }
 
-    fn greet(&mut self, result: Json) {
-        let agent = from_value::<acp::InitializeResponse>(result).ok();
-        let Some(agent) = agent.filter(|agent| agent.protocol_version == ProtocolVersion::V1)
-        else {
+    fn greet(&mut self, agent: &Json) {
+        if agent["protocolVersion"] != opening::PROTOCOL_VERSION {
             return self.end(Err(Fault::lasting(
                 "the program does not speak version 1 of the Agent Client Protocol",
             )));
-        };
+        }
         self.untried_logins =
-            opening::unattended_logins(self.dialect, &agent.auth_methods).into_iter();
-        self.continuation = opening::continuation(self.request, &agent.agent_capabilities);
+            opening::unattended_logins(self.dialect, &agent["authMethods"]).into_iter();
+        self.continuation = opening::continuation(self.request, &agent["agentCapabilities"]);
         self.open();
     }
 
@@ -337,39 +330,38 @@ impl<'a> Exchange<'a> {
     }
 
     fn prompt(&mut self, text: &str) {
-        let prompt = acp::PromptRequest::new(self.session_id(), vec![text.into()]);
+        let prompt = json!({
+            "sessionId": self.session_id(),
+            "prompt": [{ "type": "text", "text": text }],
+        });
         self.ask(Awaited::Prompt, "session/prompt", prompt);
     }
 
-    fn conclude(&mut self, result: Json) -> io::Result<()> {
-        let Ok(response) = from_value::<acp::PromptResponse>(result) else {
-            self.end(Err(Fault::lasting(
-                "the agent ended its turn in a way that flow does not know",
-            )));
-            return Ok(());
-        };
+    fn conclude(&mut self, response: &Json) -> io::Result<()> {
         // opencode only reports the tokens of its last request.
         let is_whole = self.dialect != Dialect::Opencode || self.turn.calls() == 0;
-        if let Some(tokens) = response.usage.filter(|_| is_whole) {
+        if is_whole && let Ok(tokens) = Deserialize::deserialize(&response["usage"]) {
             self.tally.settle(&tokens, self.dialect);
         }
         let is_silent = self.ending.is_none() && self.turn.message.trim().is_empty();
-        match response.stop_reason {
+        match response["stopReason"].as_str().unwrap_or_default() {
             // Some programs take a refusal as the end of their turn.
-            acp::StopReason::EndTurn if is_silent && std::mem::take(&mut self.has_refused) => {
+            "end_turn" if is_silent && std::mem::take(&mut self.has_refused) => {
                 self.prompt(CARRY_ON)
             }
-            acp::StopReason::EndTurn => self.end(Ok(())),
-            acp::StopReason::MaxTokens => self.start_afresh_or(Fault::lasting(
+            "end_turn" => self.end(Ok(())),
+            "max_tokens" => self.start_afresh_or(Fault::lasting(
                 "the conversation or the answer is too long for the model",
             ))?,
-            acp::StopReason::MaxTurnRequests => self.end(Err(Fault::lasting(
+            "max_turn_requests" => self.end(Err(Fault::lasting(
                 "the agent ran out of the turns that its program allows",
             ))),
-            reason => self.end(Err(Fault::lasting(format!(
-                "the agent stopped before it had answered: {}",
-                json!(reason)
+            reason @ ("refusal" | "cancelled") => self.end(Err(Fault::lasting(format!(
+                "the agent stopped before it had answered: {reason:?}"
             )))),
+            _ => self.end(Err(Fault::lasting(
+                "the agent ended its turn in a way that flow does not know",
+            ))),
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod opening;
 mod options;
 mod permission;
 mod tally;
+mod tool_call;
 mod turn;
 
 pub use dialect::Dialect;

@@ -52,6 +52,7 @@ fn option<'a>(offer: &'a Json, category: &str) -> Option<&'a Json> {
     list(&offer["configOptions"]).find(|option| option["category"] == category)
 }
 
-fn list(value: &Json) -> impl Iterator<Item = &Json> {
+/// Nothing, for a value that is no list.
+pub fn list(value: &Json) -> impl Iterator<Item = &Json> {
     value.as_array().into_iter().flatten()
 }

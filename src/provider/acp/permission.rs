@@ -1,37 +1,22 @@
 //! Answers an agent that asks before it acts, from the role's tools and the step's scope.
 
+use super::options::list;
+use super::tool_call::ToolCall;
 use crate::model::Tool;
 use crate::provider::AgentRequest;
-use agent_client_protocol_schema::v1::{
-    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
-    ToolCall, ToolCallContent, ToolKind,
-};
+use serde_json::{Value as Json, json};
 
 pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
-    let diffs = call.content.iter().filter_map(|content| {
-        if let ToolCallContent::Diff(diff) = content {
-            Some(&diff.path)
-        } else {
-            None
-        }
-    });
-    let paths = call
-        .locations
-        .iter()
-        .map(|location| &location.path)
-        .chain(diffs);
-    let paths: Vec<_> = paths.collect();
+    let paths: Vec<_> = call.locations.iter().chain(&call.diffs).collect();
     let has = |tool| request.tools.contains(&tool);
-    match call.kind {
-        ToolKind::Read | ToolKind::Search => {
-            has(Tool::Read) && paths.iter().all(|path| request.may_read(path))
-        }
-        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => {
+    match call.kind.as_str() {
+        "read" | "search" => has(Tool::Read) && paths.iter().all(|path| request.may_read(path)),
+        "edit" | "delete" | "move" => {
             !paths.is_empty() && paths.iter().all(|path| request.editable(path).is_some())
         }
-        ToolKind::Execute => has(Tool::Shell),
-        ToolKind::Fetch => has(Tool::Web),
-        ToolKind::Think => true,
+        "execute" => has(Tool::Shell),
+        "fetch" => has(Tool::Web),
+        "think" => true,
         _ => {
             let name = call
                 .name
@@ -46,17 +31,24 @@ pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
     }
 }
 
+/// The id of the option of that kind, among those that a request offers.
+pub fn option<'a>(options: &'a Json, kind: &str) -> Option<&'a str> {
+    list(options).find(|option| option["kind"] == kind)?["optionId"].as_str()
+}
+
 /// Never picks "always", which could outlive the step.
-pub fn outcome(options: Vec<PermissionOption>, is_allowed: bool) -> RequestPermissionOutcome {
+pub fn outcome(options: &Json, is_allowed: bool) -> Json {
     let kind = if is_allowed {
-        PermissionOptionKind::AllowOnce
+        "allow_once"
     } else {
-        PermissionOptionKind::RejectOnce
+        "reject_once"
     };
-    match options.into_iter().find(|option| option.kind == kind) {
-        Some(option) => {
-            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id))
-        }
-        None => RequestPermissionOutcome::Cancelled,
+    match option(options, kind) {
+        Some(id) => json!({ "outcome": "selected", "optionId": id }),
+        None => cancelled(),
     }
+}
+
+pub fn cancelled() -> Json {
+    json!({ "outcome": "cancelled" })
 }

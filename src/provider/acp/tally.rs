@@ -2,7 +2,20 @@
 
 use super::Dialect;
 use crate::model::{Session, Usage};
-use agent_client_protocol_schema::v1 as acp;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+/// The tokens of a whole turn, as its end reports them.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    total_tokens: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    thought_tokens: Option<u64>,
+    cached_read_tokens: Option<u64>,
+    cached_write_tokens: Option<u64>,
+}
 
 #[derive(Default)]
 pub struct Tally {
@@ -16,14 +29,16 @@ fn add(sum: &mut Option<u64>, tokens: u64) {
 }
 
 impl Tally {
-    pub fn hear(&mut self, update: acp::UsageUpdate, session: &mut Session, dialect: Dialect) {
+    pub fn hear(&mut self, update: &Json, session: &mut Session, dialect: Dialect) {
         // `used` is the size of the context. Only Gemini CLI is known to send it once a request.
         if dialect == Dialect::Gemini {
-            self.unsettled_tokens = self.unsettled_tokens.saturating_add(update.used);
+            let used = update["used"].as_u64().unwrap_or(0);
+            self.unsettled_tokens = self.unsettled_tokens.saturating_add(used);
         }
         // A program says 0 for a model whose price it does not know.
-        let is_known = |cost: &acp::Cost| cost.currency == "USD" && cost.amount > 0.0;
-        let Some(total) = update.cost.filter(is_known).map(|cost| cost.amount) else {
+        let cost = &update["cost"];
+        let is_known = |amount: &f64| cost["currency"] == "USD" && *amount > 0.0;
+        let Some(total) = cost["amount"].as_f64().filter(is_known) else {
             return;
         };
         // The total is the whole session's, unless the program has begun to count again.
@@ -34,8 +49,7 @@ impl Tally {
         session.counted_cost = total;
     }
 
-    /// Counts the tokens of a whole turn.
-    pub fn settle(&mut self, tokens: &acp::Usage, dialect: Dialect) {
+    pub fn settle(&mut self, tokens: &Tokens, dialect: Dialect) {
         let cached = tokens.cached_read_tokens.unwrap_or(0);
         let cache = cached.saturating_add(tokens.cached_write_tokens.unwrap_or(0));
         let thought = tokens.thought_tokens.unwrap_or(0);

@@ -1,10 +1,10 @@
 //! Refuses the commands that Gemini CLI asks about and that only the user could approve.
 
 use super::rule::{Decision, Rule};
-use agent_client_protocol_schema::v1::{
-    PermissionOption, PermissionOptionKind, ToolCall, ToolKind,
-};
+use crate::provider::acp::permission;
+use crate::provider::acp::tool_call::ToolCall;
 use regex::Regex;
+use serde_json::Value as Json;
 use std::sync::LazyLock;
 
 /// What stands between the simple commands of a line. The `&` of `2>&1` does not.
@@ -21,12 +21,11 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn refuses(&self, call: &ToolCall, options: &[PermissionOption]) -> bool {
+    pub fn refuses(&self, call: &ToolCall, options: &Json) -> bool {
         // A request to widen the sandbox differs from others only in having no "always".
-        let is_always =
-            |option: &PermissionOption| option.kind == PermissionOptionKind::AllowAlways;
-        let widens_sandbox = self.has_tool_sandbox && !options.iter().any(is_always);
-        call.kind == ToolKind::Execute && (widens_sandbox || self.bars(&call.title))
+        let has_always = permission::option(options, "allow_always").is_some();
+        let widens_sandbox = self.has_tool_sandbox && !has_always;
+        call.kind == "execute" && (widens_sandbox || self.bars(&call.title))
     }
 
     fn bars(&self, line: &str) -> bool {

@@ -1,0 +1,94 @@
+//! The part of MCP that a server with only tools needs, on the standard streams.
+
+use super::member::{Member, tools};
+use crate::json_rpc::{self, Error, Message};
+use anyhow::{Context, Result};
+use serde_json::{Value as Json, json};
+use std::ffi::OsString;
+use std::io::{self, BufRead, Write};
+
+/// In the last one there is no `initialize`, and each request names its version.
+const VERSIONS: [&str; 5] = [
+    "2024-11-05",
+    "2025-03-26",
+    "2025-06-18",
+    LAST_WITH_INITIALIZE,
+    "2026-07-28",
+];
+const LAST_WITH_INITIALIZE: &str = "2025-11-25";
+
+pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    let (dir, step) = arguments
+        .next()
+        .zip(arguments.next())
+        .context("a run's folder and a step must follow")?;
+    let member = Member {
+        way: dir.into(),
+        step: step.to_string_lossy().into_owned(),
+    };
+    for line in io::stdin().lock().split(b'\n') {
+        // Only a request gets an answer.
+        let Ok(Message {
+            id: Some(id),
+            method: Some(method),
+            params,
+            ..
+        }) = serde_json::from_slice(&line?)
+        else {
+            continue;
+        };
+        let response = match respond(&member, &method, &params) {
+            Ok(result) => json!({ "id": id, "result": result }),
+            Err(error) => json!({ "id": id, "error": error }),
+        };
+        io::stdout().write_all(json_rpc::line(response).as_bytes())?;
+    }
+    Ok(())
+}
+
+fn respond(member: &Member, method: &str, params: &Json) -> Result<Json, Error> {
+    let version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str();
+    if let Some(unknown) = version.filter(|version| !VERSIONS.contains(version)) {
+        return Err(Error {
+            code: -32022,
+            message: "Unsupported protocol version".into(),
+            data: json!({ "requested": unknown, "supported": VERSIONS }),
+        });
+    }
+    let mut result = match method {
+        "initialize" => greeting(params["protocolVersion"].as_str().unwrap_or_default()),
+        "server/discover" => {
+            json!({ "supportedVersions": VERSIONS, "capabilities": { "tools": {} } })
+        }
+        "ping" => json!({}),
+        "tools/list" => json!({ "tools": tools() }),
+        "tools/call" => call(member, params),
+        _ => return Err(Error::method_not_found()),
+    };
+    if version > Some(LAST_WITH_INITIALIZE) {
+        result["resultType"] = "complete".into();
+        if matches!(method, "server/discover" | "tools/list") {
+            result["ttlMs"] = 0.into();
+            result["cacheScope"] = "private".into();
+        }
+    }
+    Ok(result)
+}
+
+fn greeting(wanted: &str) -> Json {
+    let is_spoken = VERSIONS.contains(&wanted) && wanted <= LAST_WITH_INITIALIZE;
+    json!({
+        "protocolVersion": if is_spoken { wanted } else { LAST_WITH_INITIALIZE },
+        "capabilities": { "tools": {} },
+        "serverInfo": { "name": "flow", "version": env!("CARGO_PKG_VERSION") },
+    })
+}
+
+fn call(member: &Member, params: &Json) -> Json {
+    let name = params["name"].as_str().unwrap_or_default();
+    let arguments = params["arguments"].as_object().cloned().unwrap_or_default();
+    let outcome = member.call(name, arguments);
+    let is_error = outcome.is_err();
+    let text = outcome.unwrap_or_else(|error| format!("{error:#}"));
+    json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
+}
