@@ -2,7 +2,7 @@
 
 use crate::processes::Processes;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -33,6 +33,10 @@ impl Bench {
     pub fn write(&self, path: &str, text: &str) {
         std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         std::fs::write(self.path(path), text).unwrap();
+    }
+
+    pub fn bytes_under(&self, path: &str) -> u64 {
+        bytes_under(&self.path(path))
     }
 
     pub fn command(&self, words: &[&str]) -> Command {
@@ -112,6 +116,18 @@ impl Bench {
             .flatten();
         runs.filter_map(|run| std::fs::read_to_string(run.path().join("journal.jsonl")).ok())
             .collect()
+    }
+}
+
+fn bytes_under(path: &Path) -> u64 {
+    let metadata = path.symlink_metadata().unwrap();
+    if metadata.is_dir() {
+        path.read_dir()
+            .unwrap()
+            .map(|entry| bytes_under(&entry.unwrap().path()))
+            .sum()
+    } else {
+        metadata.len()
     }
 }
 

@@ -1,7 +1,6 @@
 //! What one file of 300 MB costs a run.
 
 use crate::bench::{Bench, flow, row, seconds};
-use std::path::Path;
 
 /// Random, so that a copy cannot hide by being compressed.
 const MAKE_FILE: &str = "head -c 300000000 /dev/urandom > large.bin";
@@ -34,7 +33,7 @@ pub fn untouched() {
             bench.sh(MAKE_FILE);
         }
         bench.time(&[flow(), "run", "job.toml"]);
-        let megabytes = bytes_under(&bench.path(".flow/runs")) as f64 / 1e6;
+        let megabytes = bench.bytes_under(".flow/runs") as f64 / 1e6;
         let work = format!("The run's folder after a reader beside a 300 MB file, {kind}");
         row(
             [&work, &format!("{megabytes:.2} MB"), "", "", "under 1 MB"],
@@ -103,16 +102,4 @@ pub fn appended_with_git() {
          | {megabytes:.1} MB | | | | |"
     );
     println!("| That whole run | {} | | | | |", seconds(time));
-}
-
-fn bytes_under(path: &Path) -> u64 {
-    let metadata = path.symlink_metadata().unwrap();
-    if metadata.is_dir() {
-        path.read_dir()
-            .unwrap()
-            .map(|entry| bytes_under(&entry.unwrap().path()))
-            .sum()
-    } else {
-        metadata.len()
-    }
 }

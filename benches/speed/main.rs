@@ -1,5 +1,6 @@
 //! Prints the table of docs/benchmarks.md. Run it with benches/run.
 
+mod agent_steps;
 mod bench;
 mod browser;
 mod detached;
@@ -18,7 +19,6 @@ mod waiting;
 mod web;
 mod workers;
 mod worktrees;
-mod writers;
 
 fn main() {
     let benchmarks: &[(&str, fn())] = &[
@@ -27,7 +27,8 @@ fn main() {
         ("rayspec", steps::beside_rayspec),
         ("scale", steps::scale),
         ("schedule", schedule::random_graphs),
-        ("writers", writers::overhead),
+        ("agents", agent_steps::whole_runs),
+        ("writers", agent_steps::further_writers),
         ("worktrees", worktrees::dependencies),
         ("untouched", large::untouched),
         ("append", large::appended),

@@ -9,9 +9,10 @@ use super::stat::{Stat, TICK};
 use super::{Base, Copies, Difference, Snapshot, Tree, paths, scan};
 use crate::model::{Blob, Change};
 use anyhow::{Context, Result};
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::path::Path;
@@ -19,12 +20,9 @@ use std::path::Path;
 /// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's
 /// do not.
 pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
-    let (difference, standing) = std::thread::scope(|threads| {
-        let standing = threads.spawn(|| tree.standing());
-        (compare(tree, &base.snapshot, copies), standing.join())
-    });
+    let (difference, standing) = tree.beside_standing(|| compare(tree, &base.snapshot, copies));
     let meddled = base.standing.as_ref().and_then(|before| match standing {
-        Ok(Ok(Some(now))) => before.departure(&now),
+        Ok(Some(now)) => before.departure(&now),
         _ => Some("the `.git` folder was damaged"),
     });
     Ok(Difference {
@@ -37,7 +35,7 @@ pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
 /// with.
 pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
     let mut snapshot = (*base.snapshot).clone();
-    let mut by_setup = HashSet::new();
+    let mut by_setup = HashSet::default();
     if base.provisions.is_some() {
         for (path, entry) in &mut snapshot.files {
             match entry.original {
@@ -72,11 +70,20 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn run(&self) -> Result<Difference> {
         let Self { tree, before, .. } = *self;
-        let mut listing = Listing::of(&tree.checkout, &tree.dir, &tree.unseen)?;
+        let (listing, mut doubtful) = rayon::join(
+            || Listing::of(&tree.checkout, &tree.dir, &tree.unseen),
+            || self.with_other_stats(),
+        );
+        let mut listing = listing?;
         listing.hide_installed(&tree.dir, |path| before.files.contains_key(path));
-        let now = scan::stat_all(&tree.dir, listing.files, before.files.keys());
-        let now: HashMap<OsString, Stat> = now.into_iter().collect();
-        let touched = self.touched(&now, &mut listing.ignored)?;
+        let unlisted = scan::unlisted(&listing.files, before.files.keys());
+        let reached = scan::still_reached(&tree.dir, &listing.files, &unlisted);
+        let mut looked_at = listing.files;
+        looked_at.retain(|path| doubtful.contains(path) || !before.files.contains_key(path));
+        looked_at.extend(reached);
+        doubtful.extend(unlisted);
+        let now = scan::stat_all(&tree.dir, looked_at).into_iter().collect();
+        let touched = self.touched(doubtful, &now, &mut listing.ignored)?;
         let mut old_versions = self.old_versions(&touched)?;
         let new_versions = self.new_versions(&touched)?;
 
@@ -111,9 +118,23 @@ impl Comparison<'_> {
         Ok(difference)
     }
 
-    /// The files that may have changed, in order. New files that are the user's go to `ignored`.
+    /// The snapshot's files that are not as they were.
+    fn with_other_stats(&self) -> HashSet<&OsString> {
+        let files: Vec<_> = self.before.files.iter().collect();
+        let other = files
+            .into_par_iter()
+            .with_min_len(256)
+            .filter_map(|(path, entry)| {
+                (Stat::below(&self.tree.dir, path) != Some(entry.stat)).then_some(path)
+            });
+        other.collect()
+    }
+
+    /// The files that may have changed, in order. `now` has the new files, and those of the
+    /// `doubtful` ones that are still there. New files that are the user's go to `ignored`.
     fn touched<'a>(
         &'a self,
+        doubtful: HashSet<&'a OsString>,
         now: &'a HashMap<OsString, Stat>,
         ignored: &mut Vec<OsString>,
     ) -> Result<Vec<Touched<'a>>> {
@@ -126,7 +147,7 @@ impl Comparison<'_> {
                 _ => _ = touched.insert(path, Some(stat)),
             }
         }
-        for path in self.before.files.keys() {
+        for path in doubtful {
             if !now.contains_key(path) {
                 touched.insert(path, None);
             }

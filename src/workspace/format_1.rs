@@ -10,8 +10,8 @@ use super::{Base, Snapshot};
 use crate::git::{self, Git};
 use crate::model::Placement;
 use anyhow::Result;
+use foldhash::HashMap;
 use serde::Deserialize;
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub(super) fn base(
         .marked(&checkout.mark)
         .env("GIT_DIR", git_dir);
     let listing = git.bytes(&["ls-tree", "-r", "-z", "--full-tree", &placement.tree])?;
-    let mut files = HashMap::new();
+    let mut files = HashMap::default();
     for line in git::fields(&listing) {
         let Some(tab) = memchr::memchr(b'\t', line) else {
             continue;

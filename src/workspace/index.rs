@@ -1,24 +1,20 @@
-//! What a repo's index says: which files are tracked, and of which git has an exact copy.
+//! What a repo's index says: which files are tracked, and which are as a commit has them.
 
-use super::file_entry::Stored;
 use super::repo::Repo;
 use super::stat::{SECOND, Stat};
 use crate::git;
 use anyhow::{Context, Result};
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-
-/// No pointer of Git LFS is longer.
-const LFS_POINTER: u64 = 1024;
 
 pub(super) struct Index {
-    repo: Repo,
+    pub repo: Repo,
     /// Of the index's own file, when it was read.
     stat: Option<Stat>,
     pub files: HashMap<OsString, Tracked>,
     pub submodules: Vec<OsString>,
+    staged: Option<HashSet<OsString>>,
 }
 
 pub(super) struct Tracked {
@@ -32,147 +28,74 @@ impl Index {
     pub fn read(repo: Repo) -> Result<Self> {
         let stat = Stat::at(&repo.git_dir.join("index"));
         let listing = repo.git.bytes(&["ls-files", "--stage", "--debug", "-z"])?;
-        let mut index = Self {
+        let (staged, entries) = rayon::join(|| staged(&repo), || parse(&listing));
+        let (files, submodules) = entries?;
+        Ok(Self {
             repo,
             stat,
-            files: HashMap::new(),
-            submodules: Vec::new(),
-        };
-        // `MODE ID STAGE\tPATH\0`, and then lines that begin with a space.
-        let mut rest = &listing[..];
-        while let Some(end) = memchr::memchr(0, rest) {
-            let (about, path) =
-                rest[..end].split_at(memchr::memchr(b'\t', rest).context("git lists no path")?);
-            let path = OsStr::from_bytes(&path[1..]).to_owned();
-            let details = &rest[end + 1..];
-            rest = details;
-            while rest.starts_with(b" ") {
-                rest = &rest[memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)..];
-            }
-            let seen = parse_details(&details[..details.len() - rest.len()]);
-            match str::from_utf8(about)?.split(' ').collect::<Vec<_>>()[..] {
-                ["160000", ..] => index.submodules.push(path),
-                [_, id, stage] => {
-                    let tracked = Tracked {
-                        id: id.into(),
-                        seen: seen.filter(|_| stage == "0"),
-                    };
-                    index.files.insert(path, tracked);
-                }
-                _ => {}
-            }
-        }
-        Ok(index)
+            files,
+            submodules,
+            staged: staged?,
+        })
     }
 
     pub fn is_current(&self) -> bool {
         self.stat == Stat::at(&self.repo.git_dir.join("index"))
     }
 
-    /// Where git keeps each of these files' bytes, if it does and a commit holds them. `folder` is
-    /// the repo's own.
-    pub fn find_stored(
-        &self,
-        folder: &OsStr,
-        files: &[(&OsStr, Stat)],
-    ) -> Result<Vec<(OsString, Stored)>> {
-        let unchanged = |&(path, stat): &(&OsStr, Stat)| {
-            let (path, tracked) = self.files.get_key_value(path)?;
-            // A file as new as the index may have been written again within the same tick.
-            let is_older = self
-                .stat
-                .is_some_and(|index| stat.modified < index.modified);
-            let is_unchanged = is_older && tracked.seen == Some(as_git_keeps(stat));
-            is_unchanged.then_some((path, &tracked.id, stat.size))
-        };
-        let files: Vec<(&OsString, &String, u64)> = files.iter().filter_map(unchanged).collect();
-        if files.is_empty() {
-            return Ok(Vec::new());
+    /// The object that a file was made from or stored as, if it has not changed since and a commit
+    /// holds that. Their bytes may still differ, as by a filter.
+    pub fn committed_id(&self, path: &OsStr, stat: Stat) -> Option<&str> {
+        let tracked = self.files.get(path)?;
+        // A file as new as the index may have been written again within the same tick.
+        let is_older = stat.modified < self.stat?.modified;
+        let is_unchanged = is_older && tracked.seen == Some(as_git_keeps(stat));
+        // `git gc` may drop what is only staged.
+        let is_committed = !self.staged.as_ref()?.contains(path);
+        (is_unchanged && is_committed).then_some(&tracked.id)
+    }
+}
+
+/// `None` before the first commit, when that is everything.
+fn staged(repo: &Repo) -> Result<Option<HashSet<OsString>>> {
+    let list = ["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"];
+    match repo.git.bytes(&list) {
+        Err(_) if repo.head()?.is_none() => Ok(None),
+        listing => {
+            let path = |path| OsStr::from_bytes(path).to_owned();
+            Ok(Some(git::fields(&listing?).map(path).collect()))
         }
-        let git = &self.repo.git;
-        let ids: String = files.iter().map(|(_, id, _)| format!("{id}\n")).collect();
-        let paths = git::joined(files.iter().map(|(path, ..)| path.as_bytes()));
-        let ask_sizes = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];
-        let ask_filters = ["check-attr", "--stdin", "-z", "filter"];
-        let (sizes, (staged, filters)) = rayon::join(
-            || git.feed(&ask_sizes, ids.as_bytes()),
-            || (self.staged(), git.feed(&ask_filters, &paths)),
-        );
-        let Some(staged) = staged? else {
-            return Ok(Vec::new());
-        };
-        let sizes = String::from_utf8(sizes?)?;
-        let filters = filters?;
-        let filters = filters.split(|&byte| byte == 0).skip(2).step_by(3);
+    }
+}
 
-        let mut stored = Vec::new();
-        let mut pointers = Vec::new();
-        for ((&(path, id, size), stored_size), filter) in
-            files.iter().zip(sizes.lines()).zip(filters)
-        {
-            match (filter, stored_size.parse::<u64>()) {
-                _ if staged.contains(path) => {}
-                // Other line ends or another encoding show in the size.
-                (b"unspecified" | b"unset", Ok(stored_size)) if stored_size == size => {
-                    let place = Stored::Git {
-                        repo: folder.into(),
-                        id: id.clone(),
-                    };
-                    stored.push((path.clone(), place));
-                }
-                (b"lfs", Ok(..=LFS_POINTER)) => pointers.push((path, id.as_str(), size)),
-                _ => {}
-            }
+fn parse(mut rest: &[u8]) -> Result<(HashMap<OsString, Tracked>, Vec<OsString>)> {
+    let mut files = HashMap::default();
+    files.reserve(memchr::memchr_iter(0, rest).count());
+    let mut submodules = Vec::new();
+    // `MODE ID STAGE\tPATH\0`, and then lines that begin with a space.
+    while let Some(end) = memchr::memchr(0, rest) {
+        let tab = memchr::memchr(b'\t', &rest[..end]).context("git lists no path")?;
+        let about = str::from_utf8(&rest[..tab])?;
+        let path = OsStr::from_bytes(&rest[tab + 1..end]).to_owned();
+        let details = &rest[end + 1..];
+        rest = details;
+        while rest.starts_with(b" ") {
+            rest = &rest[memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)..];
         }
-        let mut pointed = pointers.iter();
-        git.read_objects(pointers.iter().map(|&(_, id, _)| id), |pointer| {
-            let (Some(&(path, _, size)), Some((content, _))) = (pointed.next(), pointer) else {
-                return Ok(());
-            };
-            let mut pointer = Vec::new();
-            content.read_to_end(&mut pointer)?;
-            let object = self.lfs_object(&String::from_utf8_lossy(&pointer));
-            if let Some(object) = object
-                && Stat::at(&object).is_some_and(|found| found.size == size)
-            {
-                stored.push((path.clone(), Stored::File(object)));
-            }
-            Ok(())
-        })?;
-        Ok(stored)
-    }
-
-    /// `git gc` may drop what is only staged. `None` before the first commit, when that is
-    /// everything.
-    fn staged(&self) -> Result<Option<HashSet<OsString>>> {
-        let Some(head) = self.repo.head()? else {
-            return Ok(None);
+        let seen = parse_details(&details[..details.len() - rest.len()]);
+        let (mode, about) = about.split_once(' ').context("git lists no object")?;
+        let (id, stage) = about.rsplit_once(' ').context("git lists no stage")?;
+        if mode == "160000" {
+            submodules.push(path);
+            continue;
+        }
+        let tracked = Tracked {
+            id: id.into(),
+            seen: seen.filter(|_| stage == "0"),
         };
-        let listing =
-            self.repo
-                .git
-                .bytes(&["diff-index", "--cached", "--name-only", "-z", &head, "--"])?;
-        Ok(Some(
-            git::fields(&listing)
-                .map(|path| OsStr::from_bytes(path).into())
-                .collect(),
-        ))
+        files.insert(path, tracked);
     }
-
-    fn lfs_object(&self, pointer: &str) -> Option<PathBuf> {
-        let id = pointer
-            .lines()
-            .find_map(|line| line.strip_prefix("oid sha256:"))?;
-        let is_hex = id.len() == 64 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_hex.then(|| {
-            self.repo
-                .common_dir
-                .join("lfs/objects")
-                .join(&id[..2])
-                .join(&id[2..4])
-                .join(id)
-        })
-    }
+    Ok((files, submodules))
 }
 
 /// `None` for a form that this git does not print, which only means that flow copies the file.

@@ -19,6 +19,7 @@ mod file_entry;
 mod files;
 mod fit;
 mod format_1;
+mod hash;
 mod index;
 mod landing;
 mod landing_report;
@@ -40,7 +41,9 @@ mod snapshot_cache;
 mod stage;
 mod standing;
 mod stat;
+mod stored_files;
 mod tree;
+mod verified;
 mod watch;
 pub mod worktree;
 

@@ -56,13 +56,17 @@ pub(super) fn diff(blobs: &Blobs, changes: &[&Change], options: &[&str]) -> Resu
     let before = git
         .clone()
         .env("GIT_INDEX_FILE", scratch.path().join("before"));
-    fill_index(&before, changes, |change| &change.before)?;
-    let old_tree = before.text(&["write-tree"])?;
-
     let after = git.env("GIT_INDEX_FILE", scratch.path().join("after"));
-    fill_index(&after, changes, |change| &change.after)?;
+    let write_old_tree = || {
+        fill_index(&before, changes, |change| &change.before)?;
+        before.text(&["write-tree"])
+    };
+    let (old_tree, filled) = rayon::join(write_old_tree, || {
+        fill_index(&after, changes, |change| &change.after)
+    });
+    filled?;
     let compare = ["diff-index", "--cached", "--find-renames"];
-    after.bytes(&[&compare[..], options, &[&old_tree]].concat())
+    after.bytes(&[&compare[..], options, &[&old_tree?]].concat())
 }
 
 /// Puts one side of each change into git's index.

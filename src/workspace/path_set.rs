@@ -1,5 +1,5 @@
 use super::paths::folders_above;
-use std::collections::HashSet;
+use foldhash::HashSet;
 use std::ffi::{OsStr, OsString};
 
 /// Files and folders. A folder stands for all below it.

@@ -19,5 +19,17 @@ pub(super) fn name(path: &OsStr) -> &str {
 
 /// `folder` is empty for the root.
 pub(super) fn join(folder: &OsStr, below: &OsStr) -> OsString {
-    std::path::Path::new(folder).join(below).into()
+    if folder.is_empty() {
+        return below.into();
+    }
+    [folder, below].join(OsStr::new("/"))
+}
+
+/// The opposite of [`join`]. `None` if `path` is not below `folder`.
+pub(super) fn below<'a>(folder: &OsStr, path: &'a OsStr) -> Option<&'a OsStr> {
+    if folder.is_empty() {
+        return Some(path);
+    }
+    let rest = path.as_bytes().strip_prefix(folder.as_bytes())?;
+    rest.strip_prefix(b"/").map(OsStr::from_bytes)
 }

@@ -3,43 +3,50 @@
 use super::path_set::PathSet;
 use super::stat::Stat;
 use super::{files, paths};
+use foldhash::HashSet;
 use rayon::prelude::*;
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-/// The files that are there, of those `listed` and of the `known` ones, which a rule may
-/// ignore.
-pub(super) fn stat_all<'a>(
-    dir: &Path,
-    listed: Vec<OsString>,
+/// Those of the `known` files that are gone, or that a rule ignores.
+pub(super) fn unlisted<'a>(
+    listed: &[OsString],
     known: impl Iterator<Item = &'a OsString>,
-) -> Vec<(OsString, Stat)> {
-    let is_listed: HashSet<&OsString> = listed.iter().collect();
-    let unlisted: HashSet<&OsString> = known.filter(|path| !is_listed.contains(path)).collect();
+) -> HashSet<&'a OsString> {
+    let listed: HashSet<&OsString> = listed.iter().collect();
+    known.filter(|path| !listed.contains(path)).collect()
+}
+
+/// Those of the `unlisted` paths that cannot lead to another file than they did.
+pub(super) fn still_reached(
+    dir: &Path,
+    listed: &[OsString],
+    unlisted: &HashSet<&OsString>,
+) -> Vec<OsString> {
+    if unlisted.is_empty() {
+        return Vec::new();
+    }
     // Where case makes no difference, a renamed file can still be reached by its old name.
-    let renamed: HashSet<OsString> = match unlisted.is_empty() {
-        true => HashSet::new(),
-        false => listed
-            .iter()
-            .map(|path| path.to_ascii_lowercase())
-            .collect(),
-    };
+    let renamed: HashSet<OsString> = listed
+        .iter()
+        .map(|path| path.to_ascii_lowercase())
+        .collect();
     let is_reached = |path: &&OsString| {
         files::file_above(dir, &dir.join(path)).is_none()
             && !renamed.contains(&path.to_ascii_lowercase())
     };
-    let unlisted: Vec<OsString> = unlisted.into_iter().filter(is_reached).cloned().collect();
+    let unlisted = unlisted.iter().copied();
+    unlisted.filter(is_reached).cloned().collect()
+}
+
+/// Of those that are there, and are files or links.
+pub(super) fn stat_all(dir: &Path, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
     let stat = |path: OsString| {
-        let stat = Stat::at(&dir.join(&path)).filter(|stat| stat.mode().is_some())?;
+        let stat = Stat::below(dir, &path).filter(|stat| stat.mode().is_some())?;
         Some((path, stat))
     };
-    listed
-        .into_par_iter()
-        .chain(unlisted)
-        .with_min_len(256)
-        .filter_map(stat)
-        .collect()
+    let paths = paths.into_par_iter().with_min_len(256);
+    paths.filter_map(stat).collect()
 }
 
 /// An ignored folder may hold tracked `files`. It then stands for the others in it.

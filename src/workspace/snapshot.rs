@@ -8,9 +8,9 @@ use super::{CancelFlag, Copies};
 use crate::git::Git;
 use crate::model::Blob;
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -102,7 +102,7 @@ impl Snapshot {
 
         recover_from_git(checkout, &entries, &mut ids)?;
 
-        let mut recovered = HashMap::new();
+        let mut recovered = HashMap::default();
         for ((path, entry), id) in entries.into_iter().zip(ids) {
             let blob = match id {
                 Some(id) => Blob::new(id, entry.stat),
@@ -123,7 +123,7 @@ fn recover_from_git(
     entries: &[(&OsString, &FileEntry)],
     ids: &mut [Option<String>],
 ) -> Result<()> {
-    let mut by_repo: HashMap<&OsStr, Vec<(usize, &str)>> = HashMap::new();
+    let mut by_repo: HashMap<&OsStr, Vec<(usize, &str)>> = HashMap::default();
     for (position, (_, entry)) in entries.iter().enumerate() {
         if ids[position].is_none()
             && let Some(Stored::Git { repo, id }) = &entry.stored

@@ -3,9 +3,10 @@ use super::file_entry::FileEntry;
 use super::index::Index;
 use super::listing::Listing;
 use super::stat::Stat;
-use super::{Snapshot, paths, scan};
+use super::verified::Verified;
+use super::{Snapshot, paths, scan, stored_files};
 use anyhow::Result;
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::Arc;
@@ -43,16 +44,26 @@ impl SnapshotCache {
         self.indexes
             .retain(|folder, _| folder.is_empty() || listing.repos.contains(folder));
 
-        let mut tracked: Vec<OsString> = Vec::new();
+        let mut inner: Vec<OsString> = Vec::new();
+        let mut tracked: Vec<&OsString> = Vec::new();
         for (folder, index) in &self.indexes {
             let from_root = |path: &OsString| paths::join(folder, path);
-            tracked.extend(index.files.keys().map(from_root));
+            if folder.is_empty() {
+                tracked.extend(index.files.keys());
+            } else {
+                inner.extend(index.files.keys().map(from_root));
+            }
             listing.repos.extend(index.submodules.iter().map(from_root));
         }
+        tracked.extend(&inner);
         if !is_checkout && let Some(latest) = &self.latest {
-            tracked.extend(latest.files.keys().cloned());
+            tracked.extend(latest.files.keys());
         }
-        let files = self.entries(scan::stat_all(dir, listing.files, tracked.iter()))?;
+        let unlisted = scan::unlisted(&listing.files, tracked.into_iter());
+        let reached = scan::still_reached(dir, &listing.files, &unlisted);
+        listing.files.extend(reached);
+        let mut files = self.entries(scan::stat_all(dir, listing.files));
+        self.note_stored(checkout, &mut files)?;
 
         let mut repos = listing.repos;
         repos.sort();
@@ -95,40 +106,33 @@ impl SnapshotCache {
         self.latest.as_ref()?.files.get(path)
     }
 
-    fn entries(&self, stats: Vec<(OsString, Stat)>) -> Result<HashMap<OsString, FileEntry>> {
-        let mut files = HashMap::with_capacity(stats.len());
-        for (path, stat) in stats {
-            let entry = match self.latest_entry(&path) {
-                Some(known) if known.stat == stat => known.clone(),
-                _ => FileEntry::new(stat),
-            };
-            files.insert(path, entry);
-        }
-        Stat::wait_until_settled(files.values().map(|entry| entry.stat));
-        for (folder, index) in &self.indexes {
-            note_stored(index, folder, &mut files)?;
-        }
-        Ok(files)
+    fn entries(&self, stats: Vec<(OsString, Stat)>) -> HashMap<OsString, FileEntry> {
+        Stat::wait_until_settled(stats.iter().map(|&(_, stat)| stat));
+        let entry = |(path, stat): (OsString, Stat)| match self.latest_entry(&path) {
+            Some(known) if known.stat == stat => (path, known.clone()),
+            _ => (path, FileEntry::new(stat)),
+        };
+        stats.into_iter().map(entry).collect()
     }
-}
 
-/// Notes in `files` which of them the repo at `folder` has an exact copy of.
-fn note_stored(
-    index: &Index,
-    folder: &OsStr,
-    files: &mut HashMap<OsString, FileEntry>,
-) -> Result<()> {
-    let unstored = files.iter().filter(|(_, entry)| entry.stored.is_none());
-    let inside = unstored.filter_map(|(path, entry)| {
-        Some((
-            Path::new(path).strip_prefix(folder).ok()?.as_os_str(),
-            entry.stat,
-        ))
-    });
-    for (path, stored) in index.find_stored(folder, &inside.collect::<Vec<_>>())? {
-        files
-            .entry(paths::join(folder, &path))
-            .and_modify(|entry| entry.stored = Some(stored));
+    fn note_stored(
+        &self,
+        checkout: &Checkout,
+        files: &mut HashMap<OsString, FileEntry>,
+    ) -> Result<()> {
+        // A later snapshot only looks at the few files that the one before it left open.
+        let is_first = self.latest.is_none() && !self.indexes.is_empty();
+        let mut verified = if is_first {
+            Verified::load(&checkout.root)
+        } else {
+            Verified::default()
+        };
+        for (folder, index) in &self.indexes {
+            stored_files::note(index, folder, files, &mut verified)?;
+        }
+        if is_first {
+            verified.save(&checkout.root);
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -1,8 +1,10 @@
 //! What the file system says of a file. While that stays the same, so does the file's content.
 
+use super::paths;
 use crate::model::FileMode;
 use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
@@ -46,6 +48,10 @@ impl Stat {
     /// records a deletion.
     pub fn at(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().map(Self::from)
+    }
+
+    pub fn below(dir: &Path, path: &OsStr) -> Option<Self> {
+        Self::at(paths::join(dir.as_os_str(), path).as_ref())
     }
 
     fn kind(self) -> FileType {

@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -138,6 +139,21 @@ impl Tree {
             .transpose()
     }
 
+    /// Asks git for its standing while `work` looks at the files.
+    pub(super) fn beside_standing<T>(
+        &self,
+        work: impl FnOnce() -> T,
+    ) -> (T, Result<Option<Standing>>) {
+        std::thread::scope(|threads| {
+            let standing = threads.spawn(|| self.standing());
+            let outcome = work();
+            (
+                outcome,
+                standing.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            )
+        })
+    }
+
     /// The branch that the checkout is on, if it is a repo.
     pub fn branch(&self) -> Result<Option<String>> {
         self.checkout
@@ -153,11 +169,17 @@ impl Tree {
         found.is_some_and(|found| i128::from(found.changed) > moment.as_nanosecond())
     }
 
-    pub fn base(&self, snapshot: Arc<Snapshot>, provisions: Option<Provisions>) -> Result<Base> {
+    /// For a step that works in this tree itself.
+    pub fn base_in_place(&self, copies: Copies, cancel: &CancelFlag) -> Result<Base> {
+        let (snapshot, standing) = self.beside_standing(|| {
+            let snapshot = self.snapshot()?;
+            self.make_copies(&snapshot, copies, cancel)?;
+            anyhow::Ok(snapshot)
+        });
         Ok(Base {
-            snapshot,
-            standing: self.standing()?,
-            provisions,
+            snapshot: snapshot?,
+            standing: standing?,
+            provisions: None,
         })
     }
 

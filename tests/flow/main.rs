@@ -62,10 +62,12 @@ mod suggestions;
 mod support;
 mod surroundings;
 mod swarm;
+mod team_tools;
 mod teams;
 mod text;
 mod tmux;
 mod unheard;
+mod verified;
 mod web;
 mod what_lands;
 #[cfg(not(feature = "temporal"))]

@@ -91,9 +91,7 @@ async fn in_place(attempt: &Attempt<'_>, step: &WorkspaceRequest, tree: Tree) ->
     let _still = attempt.workspaces().stillness.read().await;
     let (tree, base, placement) = attempt
         .with_files(move |stop| {
-            let snapshot = tree.snapshot()?;
-            tree.make_copies(&snapshot, copies, stop)?;
-            let base = tree.base(snapshot, None)?;
+            let base = tree.base_in_place(copies, stop)?;
             let placement = tree.save(&base, &name)?;
             Ok((tree, base, placement))
         })

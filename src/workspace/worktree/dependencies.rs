@@ -2,7 +2,7 @@
 //!
 //! A folder that cannot be read counts as empty here. Copying it is what reports the error.
 
-use super::fingerprint::hash;
+use crate::workspace::hash::hash;
 use crate::workspace::listing::INSTALLERS_FILES;
 use crate::workspace::stat::Stat;
 use crate::workspace::{files, paths};

@@ -2,16 +2,10 @@
 
 use super::caches::is_litter;
 use crate::workspace::files;
+use crate::workspace::hash::hash;
 use crate::workspace::stat::Stat;
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 /// Changes when any file at or below `paths` does.
 pub(super) fn of_files(dir: &Path, paths: &[OsString]) -> u64 {

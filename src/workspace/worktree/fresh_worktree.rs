@@ -52,6 +52,8 @@ impl FreshWorktree {
     }
 
     pub fn into_base(mut self) -> Result<(Tree, Base)> {
+        // With the tree's own hold on the snapshot gone, that need not be copied.
+        self.tree = self.tree.reopen(&self.tree.dir, None);
         let snapshot = Snapshot {
             ignored: self.ignored,
             ..Arc::unwrap_or_clone(self.snapshot)
@@ -59,7 +61,11 @@ impl FreshWorktree {
         self.provisions
             .lacks
             .retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
-        let base = self.tree.base(Arc::new(snapshot), Some(self.provisions))?;
+        let base = Base {
+            snapshot: Arc::new(snapshot),
+            standing: self.tree.standing()?,
+            provisions: Some(self.provisions),
+        };
         Ok((self.tree.reopen(&self.tree.dir, Some(&base)), base))
     }
 }

@@ -1,6 +1,6 @@
 use super::dependencies::{is_dependency, is_environment};
-use super::fingerprint::hash;
 use super::retarget::{Retarget, resolve};
+use crate::workspace::hash::hash;
 use crate::workspace::listing::INSTALLERS_FILES;
 use crate::workspace::stat::Stat;
 use crate::workspace::{Snapshot, files, paths};

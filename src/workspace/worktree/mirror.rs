@@ -8,16 +8,16 @@ use super::caches::is_litter;
 use super::copy_kind::CopyKind;
 use super::dependencies::{is_cache_inside, may_name_its_place};
 use super::file_pair::FilePair;
-use super::fingerprint::hash;
 use super::retarget::Retarget;
 use crate::disk::remove_all;
 use crate::workspace::file_entry::FileEntry;
+use crate::workspace::hash::hash;
 use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
-use crate::workspace::{CancelFlag, Snapshot, Tree, files};
+use crate::workspace::{CancelFlag, Snapshot, Tree, files, paths};
 use anyhow::{Context, Result};
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -70,9 +70,9 @@ impl<'a> Mirror<'a> {
             .iter()
             .filter(|(path, _)| !left_out.contains(path))
             .collect();
-        let folders: BTreeSet<&Path> = entries
+        let folders: HashSet<&OsStr> = entries
             .iter()
-            .filter_map(|(path, _)| Path::new(path).parent())
+            .filter_map(|(path, _)| paths::folders_above(path).next())
             .collect();
         for folder in folders.into_iter().map(|folder| dir.join(folder)) {
             fs::create_dir_all(&folder)
@@ -246,7 +246,7 @@ fn open_folder(path: &Path, found: Option<Stat>) -> io::Result<HashMap<OsString,
     if found.is_some() {
         fs::remove_file(path)?;
     }
-    fs::create_dir(path).map(|()| HashMap::new())
+    fs::create_dir(path).map(|()| HashMap::default())
 }
 
 fn is_out_of_reach(error: &io::Error, from: &Path, entry: &FileEntry) -> bool {

@@ -1,12 +1,12 @@
 //! A numbered folder of a pool. It holds a worktree and flow's notes on it, whose names begin with
 //! a dot.
 
-use super::fingerprint;
 use super::retarget::Retarget;
 use crate::disk::remove_all;
 use crate::workspace::files;
+use crate::workspace::hash::hash;
 use anyhow::{Context, Result};
-use std::collections::HashSet;
+use foldhash::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -153,7 +153,7 @@ impl Slot {
 }
 
 fn record_header(retarget: &Retarget) -> Vec<u8> {
-    [RECORD_HEADER, &fingerprint::hash(retarget).to_le_bytes()].concat()
+    [RECORD_HEADER, &hash(retarget).to_le_bytes()].concat()
 }
 
 pub(super) fn read_path(note: &Path) -> Option<PathBuf> {

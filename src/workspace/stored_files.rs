@@ -1,0 +1,155 @@
+//! Finds the files whose exact bytes git has, so that a snapshot needs no copy of them.
+
+use super::file_entry::{FileEntry, Stored};
+use super::hash::hash;
+use super::index::Index;
+use super::paths;
+use super::repo::Repo;
+use super::stat::Stat;
+use super::verified::Verified;
+use crate::git;
+use anyhow::Result;
+use foldhash::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// No pointer of Git LFS is longer.
+const LFS_POINTER: u64 = 1024;
+
+/// A file that git takes for unchanged.
+struct Candidate<'a> {
+    /// From its repo's root.
+    path: &'a OsStr,
+    id: &'a str,
+    entry: &'a mut FileEntry,
+}
+
+/// The candidates of one folder, which are verified together.
+#[derive(Default)]
+struct Group<'a> {
+    digest: u64,
+    files: Vec<Candidate<'a>>,
+}
+
+/// Notes in `files` which of them the repo at `folder` has an exact copy of.
+pub(super) fn note(
+    index: &Index,
+    folder: &OsStr,
+    files: &mut HashMap<OsString, FileEntry>,
+    verified: &mut Verified,
+) -> Result<()> {
+    let mut groups = groups(index, folder, files);
+    let mut unknown = Vec::new();
+    for group in &mut groups {
+        if verified.knows(group.digest) {
+            for file in &mut group.files {
+                file.note_in_git(folder);
+            }
+        } else {
+            unknown.extend(&mut group.files);
+        }
+    }
+    ask_git(&index.repo, folder, unknown)?;
+    let is_in_git = |file: &Candidate| matches!(file.entry.stored, Some(Stored::Git { .. }));
+    for group in groups {
+        if group.files.iter().all(is_in_git) {
+            verified.confirm(group.digest);
+        }
+    }
+    Ok(())
+}
+
+fn groups<'a>(
+    index: &'a Index,
+    folder: &OsStr,
+    files: &'a mut HashMap<OsString, FileEntry>,
+) -> Vec<Group<'a>> {
+    // A repack may drop objects, as in a partial clone, so all is verified again after one.
+    let packs = hash(Stat::at(&index.repo.common_dir.join("objects/pack")));
+    let mut groups: HashMap<Option<&OsStr>, Group> = HashMap::default();
+    for (path, entry) in files {
+        if entry.stored.is_none()
+            && let Some(path) = paths::below(folder, path)
+            && let Some(id) = index.committed_id(path, entry.stat)
+        {
+            let group = groups.entry(paths::folders_above(path).next()).or_default();
+            let digest = hash((packs, path, id, entry.stat));
+            group.digest = group.digest.wrapping_add(digest);
+            group.files.push(Candidate { path, id, entry });
+        }
+    }
+    groups.into_values().collect()
+}
+
+impl Candidate<'_> {
+    fn note_in_git(&mut self, folder: &OsStr) {
+        self.entry.stored = Some(Stored::Git {
+            repo: folder.into(),
+            id: self.id.into(),
+        });
+    }
+}
+
+fn ask_git(repo: &Repo, folder: &OsStr, files: Vec<&mut Candidate>) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let git = &repo.git;
+    let ids: String = files.iter().flat_map(|file| [file.id, "\n"]).collect();
+    let paths = git::joined(files.iter().map(|file| file.path.as_bytes()));
+    let ask_sizes = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];
+    let ask_filters = ["check-attr", "--stdin", "-z", "filter"];
+    let (sizes, filters) = rayon::join(
+        || git.feed(&ask_sizes, ids.as_bytes()),
+        || git.feed(&ask_filters, &paths),
+    );
+    let sizes = String::from_utf8(sizes?)?;
+    let filters = filters?;
+    let filters = filters.split(|&byte| byte == 0).skip(2).step_by(3);
+
+    let mut pointers = Vec::new();
+    for ((file, size), filter) in files.into_iter().zip(sizes.lines()).zip(filters) {
+        match (filter, size.parse::<u64>()) {
+            // Other line ends or another encoding show in the size.
+            (b"unspecified" | b"unset", Ok(size)) if size == file.entry.stat.size => {
+                file.note_in_git(folder)
+            }
+            (b"lfs", Ok(..=LFS_POINTER)) => pointers.push(file),
+            _ => {}
+        }
+    }
+    follow_pointers(repo, pointers)
+}
+
+fn follow_pointers(repo: &Repo, files: Vec<&mut Candidate>) -> Result<()> {
+    let ids: Vec<&str> = files.iter().map(|file| file.id).collect();
+    let mut files = files.into_iter();
+    repo.git.read_objects(ids.into_iter(), |pointer| {
+        let (Some(file), Some((content, _))) = (files.next(), pointer) else {
+            return Ok(());
+        };
+        let mut pointer = Vec::new();
+        content.read_to_end(&mut pointer)?;
+        if let Some(object) = lfs_object(repo, &String::from_utf8_lossy(&pointer))
+            && Stat::at(&object).is_some_and(|found| found.size == file.entry.stat.size)
+        {
+            file.entry.stored = Some(Stored::File(object));
+        }
+        Ok(())
+    })
+}
+
+fn lfs_object(repo: &Repo, pointer: &str) -> Option<PathBuf> {
+    let id = pointer
+        .lines()
+        .find_map(|line| line.strip_prefix("oid sha256:"))?;
+    let is_hex = id.len() == 64 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_hex.then(|| {
+        repo.common_dir
+            .join("lfs/objects")
+            .join(&id[..2])
+            .join(&id[2..4])
+            .join(id)
+    })
+}

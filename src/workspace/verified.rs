@@ -1,0 +1,57 @@
+//! Remembers from run to run which files git has an exact copy of. Finding that out means opening
+//! each object, which in a large repo takes longer than all the rest of a snapshot.
+
+use foldhash::HashSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// The first bytes of the file, with the version of its format.
+const HEADER: &[u8] = b"flow verified 1\n";
+
+/// Digests of groups of files. Each covers the files' paths, stats and objects, so it cannot go out
+/// of date: a group that has changed has another digest.
+#[derive(Default)]
+pub(super) struct Verified {
+    earlier: HashSet<u64>,
+    now: HashSet<u64>,
+}
+
+impl Verified {
+    /// A file that cannot be used only means that git is asked again.
+    pub fn load(root: &Path) -> Self {
+        let bytes = fs::read(file(root)).unwrap_or_default();
+        let (digests, _) = bytes.strip_prefix(HEADER).unwrap_or_default().as_chunks();
+        Self {
+            earlier: digests.iter().copied().map(u64::from_le_bytes).collect(),
+            now: HashSet::default(),
+        }
+    }
+
+    pub fn knows(&self, digest: u64) -> bool {
+        self.earlier.contains(&digest)
+    }
+
+    pub fn confirm(&mut self, digest: u64) {
+        self.now.insert(digest);
+    }
+
+    /// Keeps what has been confirmed. A checkout that has no folder for runs goes without.
+    pub fn save(self, root: &Path) {
+        if self.now == self.earlier {
+            return;
+        }
+        let mut bytes = HEADER.to_vec();
+        bytes.extend(self.now.into_iter().flat_map(u64::to_le_bytes));
+        if let Ok(mut new) = NamedTempFile::new_in(crate::model::runs_folder(root))
+            && new.write_all(&bytes).is_ok()
+        {
+            _ = new.persist(file(root));
+        }
+    }
+}
+
+fn file(root: &Path) -> PathBuf {
+    crate::model::runs_folder(root).join(".verified")
+}
