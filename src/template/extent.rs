@@ -24,6 +24,10 @@ pub fn check(
     is_expression: bool,
     syntax: SyntaxConfig,
 ) -> Result<(), (Range<usize>, Problem)> {
+    // A token takes a byte at least, so most templates are too short to reach any limit.
+    if text.len() <= MAX_EXPRESSION {
+        return Ok(());
+    }
     let mut group = Group::default();
     let mut around: Vec<Group> = Vec::new();
     // For each open `if`, how many branches were open before it.

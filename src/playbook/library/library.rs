@@ -250,7 +250,11 @@ impl Library {
                 is_circular = true;
                 continue;
             }
-            if !self.frozen
+            let is_on_disk = !self.frozen && built_in(&path).is_none();
+            if is_on_disk && !is_file(&path)? {
+                continue;
+            }
+            if is_on_disk
                 && let Ok(real) = path.canonicalize()
                 && let Ok(inside) = folder.canonicalize()
             {
