@@ -5,7 +5,7 @@ use indoc::indoc;
 use serde_json::json;
 
 /// Speaks as Claude Code does. Each reply costs a dollar, and is a judge's pass.
-const PRICED: &str = indoc! {r#"
+pub const PRICED: &str = indoc! {r#"
     echo "{\"type\":\"system\",\"subtype\":\"init\",\"session_id\":\"$$\"}"
     echo '{"type":"result","subtype":"success","result":"{\"pass\":true}","total_cost_usd":1,"model_usage_since_last_result":{"m":{"costUSD":1}}}'
 "#};

@@ -242,3 +242,35 @@ fn migrate_has_workers_change_repos_that_are_given_by_url() {
         git --git-dir $(dirname $head) show topic:logger | xargs; done | sort";
     assert_eq!(project.sh(loggers), "api new\nbilling new\nweb new\n");
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn the_blueprint_says_that_team_tools_are_off() {
+    let project = Sandbox::new()
+        .stand_in("claude", "")
+        .config("provider = 'claude'")
+        .job("steps.a = { role = 'reader', prompt = 'Go', swarm = true }");
+    let fleet = Fleet::new(project, "");
+    let blueprint = |run: &[&str]| fleet.project.run(&[run, &["--dry-run"]].concat()).code(0);
+    blueprint(RUN).stdout_has("team tools");
+    blueprint(&["run", "job"]).never_says("team tools");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn a_profile_names_the_server() {
+    let mut fleet = Fleet::new(Sandbox::new().job(ONE_WRITER), "echo $WORKER > out");
+    let profiles = format!("[profile.fleet]\naddress = '{}'", fleet.server.address);
+    let with_profile = |machine: Sandbox| {
+        let path = machine.path("../profiles.toml").display().to_string();
+        machine
+            .file(&path, &profiles)
+            .without_env("TEMPORAL_ADDRESS")
+            .env("TEMPORAL_CONFIG_FILE", &path)
+            .env("TEMPORAL_PROFILE", "fleet")
+    };
+    let _worker = Worker::on(with_profile(fleet.machine("one")), &[]);
+    fleet.project = with_profile(fleet.project);
+    fleet.project.run(RUN).code(0);
+    assert_eq!(fleet.project.read("out"), "one\n");
+}

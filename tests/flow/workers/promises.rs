@@ -3,6 +3,7 @@
 use super::fleet::{Fleet, ONE_WRITER, RUN, Worker};
 use super::liar::Liar;
 use super::relay::Relay;
+use crate::limits::PRICED;
 use crate::support::{Sandbox, Signal, wait_until};
 
 /// The worker `first` waits for the test, and any other does not.
@@ -211,4 +212,43 @@ fn a_second_signal_hands_the_attempt_back_at_once() {
     let _second = fleet.worker("second");
     flow.wait().code(0).says("it has been told to end");
     assert_eq!(fleet.project.read("../starts"), "first\nsecond\n");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn an_attempt_whose_run_is_dead_keeps_to_the_budget() {
+    let project = Sandbox::new()
+        .config("provider = 'claude'\nlimits.budget = 0.5")
+        .job("steps.a = { role = 'worker', prompt = 'Go', accept.judge = 'Good' }");
+    let fleet = Fleet::new(project, "");
+    let claude = format!(
+        "echo agent$FLOW_JUDGE >> $SANDBOX/starts; touch $SANDBOX/started; await go\n{PRICED}"
+    );
+    let mut worker = Worker::on(fleet.machine("first").stand_in("claude", &claude), &[]);
+    fleet.run_until_started().kill();
+    fleet.project.write("../go", "");
+    worker.process.wait_for_stderr(": interrupted");
+
+    assert_eq!(fleet.project.read("../starts"), "agent\n");
+    fleet.project.run(&["resume"]).code(1).says("is spent");
+    assert_eq!(fleet.project.status()["cost"], 1.0);
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn the_cost_of_an_attempt_with_a_lost_worker_reads_at_least() {
+    let project = Sandbox::new().config("provider = 'claude'").job(ONE_WRITER);
+    let fleet = Fleet::new(project, "").worker_timeout("4s");
+    let worker = |name| {
+        let machine = fleet.machine(name);
+        Worker::on(
+            machine.stand_in("claude", &format!("{AGENT}\n{PRICED}")),
+            &[],
+        )
+    };
+    let mut first = worker("first");
+    let flow = fleet.run_until_started();
+    first.process.kill();
+    let _second = worker("second");
+    flow.wait().code(0).stdout_has("at least $1.00");
 }
