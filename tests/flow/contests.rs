@@ -430,3 +430,32 @@ fn what_does_not_go_with_pick_is_refused() {
         .code(1)
         .says("has `needs`, and the step has `pick`");
 }
+
+#[test]
+fn the_data_is_the_winners_and_the_judge_has_the_role_that_pick_names() {
+    let playbook = indoc! {r#"
+        roles.critic.model = "keen"
+        steps.after = { needs = "build", prompt = "{{ steps.build.picked }} {{ steps.build.data.by }}" }
+        [steps.build]
+        role = "worker"
+        prompt = "Build"
+        for_each = [{ id = "a" }, { id = "b" }]
+        schema = { type = "object", required = ["by"] }
+        pick = { judge = "The best", role = "critic" }
+    "#};
+    let agent = format!(
+        r#"if [ -n "$FLOW_JUDGE" ]; then echo $FLOW_MODEL > $SANDBOX/judge; {AGENT} fi
+        echo "$FLOW_STEP" | tr -d '[]' > file; echo "{{\"by\": \"$FLOW_STEP\"}}""#
+    );
+    let sandbox = Sandbox::new()
+        .agent(&agent)
+        .file("../favourite", "buildb")
+        .job(playbook)
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(
+        sandbox.read(sandbox.run_dir().join("after.md")),
+        "b build[b]"
+    );
+    assert_eq!(sandbox.read("../judge"), "keen\n");
+}

@@ -272,3 +272,23 @@ fn what_the_last_check_does_to_the_runs_files_is_undone_with_them() {
     sandbox.run(&["run", "job"]).code(0);
     sandbox.run(&["undo"]).code(0).stdout_is("removed  a\n");
 }
+
+#[test]
+fn work_that_was_merged_with_the_users_edit_is_checked_as_merged() {
+    let sandbox = writer(
+        "edit = 'text'\naccept = { checks = true }",
+        "echo agent >> text; touch $SANDBOX/working; await typed",
+    );
+    let sandbox = checked_by(sandbox, "xargs < text >> $SANDBOX/log")
+        .file("text", "1\n2\n3\n4\n")
+        .git();
+    let mut flow = sandbox.spawn(&["run", "job"]);
+    flow.wait_until("it is at work", || sandbox.exists("../working"));
+    sandbox.write("text", "user\n1\n2\n3\n4\n");
+    sandbox.write("../typed", "");
+    flow.wait().code(0);
+    assert_eq!(
+        sandbox.read("../log"),
+        "worktree\n1 2 3 4 agent\ncheckout\nuser 1 2 3 4 agent\n"
+    );
+}

@@ -187,3 +187,23 @@ fn doctor_shows_the_pinned_versions_as_the_tested_ones() {
         .code(0)
         .stdout_has("Claude Code bills that key");
 }
+
+#[test]
+fn each_effort_reaches_claude_code_and_codex() {
+    let keep_arguments =
+        r#"[ "$1" = mcp ] && exec echo '[]'; echo "$@" > $SANDBOX/arguments; exit 1"#;
+    for effort in ["low", "medium", "high", "max"] {
+        let settings = [
+            ("claude", format!("--effort={effort}")),
+            ("codex", format!("model_reasoning_effort=\"{effort}\"")),
+        ];
+        for (program, setting) in settings {
+            let sandbox = Sandbox::new().stand_in(program, keep_arguments).job(&format!(
+                "roles.keen.effort = '{effort}'\nsteps.a = {{ role = 'keen', prompt = 'Go', retries = 0 }}"
+            ));
+            sandbox.run(&["run", "job"]).code(1);
+            let arguments = sandbox.read("../arguments");
+            assert!(arguments.contains(&setting), "{arguments}");
+        }
+    }
+}

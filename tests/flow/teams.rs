@@ -279,3 +279,27 @@ fn the_panel_and_the_briefs_show_only_the_work() {
         "{brief}"
     );
 }
+
+#[test]
+fn every_built_in_writer_and_the_lead_of_a_team_may_use_skills() {
+    let sandbox = Sandbox::new();
+    let mut checked = Vec::new();
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/playbooks")).unwrap() {
+        let file = file.unwrap().file_name().into_string().unwrap();
+        let Some(name) = file.strip_suffix(".toml") else {
+            continue;
+        };
+        let shown = sandbox.run(&["show", name, "--format", "json"]).code(0);
+        for (id, step) in shown.json()["steps"].as_object().unwrap() {
+            let tools = step["tools"].as_array().cloned().unwrap_or_default();
+            let is_lead = name == "team" && step["role"] == "lead";
+            if is_lead || tools.contains(&json!("edit")) {
+                assert!(tools.contains(&json!("skills")), "{name}: {id}");
+                checked.push(format!("{name}/{id}"));
+            }
+        }
+    }
+    for known in ["solo/implement", "team/split"] {
+        assert!(checked.contains(&known.into()), "{checked:?}");
+    }
+}

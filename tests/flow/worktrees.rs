@@ -460,3 +460,39 @@ fn a_variable_that_names_what_the_worktree_lacks_stays_as_it_is() {
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.read("../seen"), format!("{options} {shared}\n"));
 }
+
+#[test]
+fn a_virtualenv_of_any_name_and_depth_names_the_worktree() {
+    let packages = "api/sandpit/lib/python3.12/site-packages";
+    let files = [
+        "api/sandpit/bin/activate".to_owned(),
+        format!("{packages}/app.pth"),
+        format!("{packages}/app.egg-link"),
+        format!("{packages}/__editable___app_finder.py"),
+        format!("{packages}/app-1.dist-info/direct_url.json"),
+    ];
+    let show = format!(
+        "cat {}; echo $VIRTUAL_ENV; echo $PYTHONPATH",
+        files.join(" ")
+    );
+    let sandbox = writer("edit = 'a'", &format!("{{ pwd; {show}; }} > $SANDBOX/seen"))
+        .file(".gitignore", "sandpit/\n")
+        .file("api/src/app.py", "")
+        .file("api/sandpit/pyvenv.cfg", "")
+        .git();
+    let checkout = sandbox.project().display().to_string();
+    for file in &files {
+        sandbox.write(file, format!("{checkout}/api/src\n"));
+    }
+    let sandbox = sandbox
+        .env("VIRTUAL_ENV", &format!("{checkout}/api/sandpit"))
+        .env("PYTHONPATH", &format!("/opt:{checkout}/api/src"));
+    let own = sandbox.sh(&show);
+    sandbox.run(&["run", "job"]).code(0);
+
+    let seen = sandbox.read("../seen");
+    let (worktree, seen) = seen.split_once('\n').unwrap();
+    assert_ne!(worktree, checkout);
+    assert_eq!(seen, own.replace(&checkout, worktree));
+    assert_eq!(sandbox.sh(&show), own);
+}

@@ -310,3 +310,20 @@ fn undo_takes_an_unpushed_commit_off_the_tip_and_refuses_any_other() {
     assert_eq!(log(&sandbox, "flow/two"), "Two M a\n");
     assert_eq!(checkout(&sandbox), before);
 }
+
+#[test]
+fn the_playbook_and_the_checks_are_the_checkouts_wherever_the_branch_starts() {
+    let sandbox = project("echo broken > a", "");
+    sandbox.sh(
+        r#"git checkout -qb lax; echo "project.checks = 'true'" > .flow/config.toml
+        echo "steps.other.run = 'true'" > .flow/playbooks/job.toml
+        git commit -qam Lax; git checkout -q main"#,
+    );
+    sandbox
+        .run(&["run", "job", "Work", "--start-at", "lax"])
+        .code(1)
+        .stdout_has("! grep broken a");
+    sandbox.run(&["resume", "--from", "work"]).code(1);
+    assert_eq!(sandbox.steps(), "work:failed×2");
+    assert_eq!(branches(&sandbox), "lax main\n");
+}

@@ -240,3 +240,46 @@ fn in_the_sandbox_neither_the_agent_nor_the_check_reaches_the_checkout() {
     eval(&sandbox.config(&opened), &contenders[..1], &["--sandbox"])
         .stdout_has("could have read the checkout");
 }
+
+#[test]
+fn an_agent_that_runs_out_of_turns_is_unresolved_and_one_with_a_bad_login_is_a_fault() {
+    let claude = indoc! {r#"
+        case $SKILL in
+          slow) echo '{"type":"result","subtype":"error_max_turns","is_error":true}' ;;
+          *) echo '{"type":"result","subtype":"success","is_error":true,"result":"Invalid API key"}' ;;
+        esac
+        exit 1
+    "#};
+    let sandbox = mined(1, "").stand_in("claude", claude);
+    let contenders = [
+        "job --provider claude --set skill=slow",
+        "job --provider claude",
+    ];
+    let scores = eval(&sandbox, &contenders, &["--json"]).json();
+    assert_eq!(scores["trials"][0]["grade"], "unresolved");
+    assert_eq!(
+        column(&scores, "faults"),
+        json!([
+            { "provider": 0, "install": 0, "run": 0 },
+            { "provider": 1, "install": 0, "run": 0 },
+        ])
+    );
+}
+
+#[test]
+fn a_trial_gets_no_build_output_from_another() {
+    let agent = r#"ls target >> "$SANDBOX/found"; mkdir -p target; touch target/built; mend"#;
+    let sandbox = unmined(0).file(".gitignore", "target\n");
+    sandbox.sh("git add -A; git commit -qm Ignore
+        echo answer-1 > lib/1; echo 'grep -qx answer-1 lib/1' > tests/1.sh
+        git add -A; git commit -qm 'Mend part 1'");
+    let sandbox = sandbox.agent(&format!("{PRELUDE}{agent}"));
+    sandbox.run(&["eval", "mine"]).code(0);
+    let sandbox = sandbox.config(indoc! {r#"
+        project.checks = ["sh check.sh"]
+        workspace = { isolation = "always", cache = "target" }
+    "#});
+    let scores = scores(&sandbox, &["job"], &["--repeat", "2", "-j", "1"]);
+    assert_eq!(column(&scores, "resolved"), json!([2]));
+    assert_eq!(sandbox.read("../found"), "");
+}

@@ -133,3 +133,10 @@ fn an_edited_case_playbook_or_configuration_gets_new_trials() {
     sandbox.sh("echo 'limits.parallel = 1' >> .flow/config.toml");
     run(2);
 }
+
+#[test]
+fn trials_run_side_by_side() {
+    let sandbox = mined(2, r#"touch "$SANDBOX/$part"; await 1; await 2; mend"#);
+    let scores = scores(&sandbox, &["job"], &["-j", "2"]);
+    assert_eq!(column(&scores, "resolved"), json!([2]));
+}

@@ -126,3 +126,37 @@ fn an_issue_that_cannot_be_used_starts_no_run_at_all() {
     }
     assert!(!sandbox.exists(".flow/runs"));
 }
+
+#[test]
+fn a_run_from_an_issue_says_that_the_sandbox_is_off() {
+    let sandbox = project().forge("");
+    sandbox.put_on_forge("issue-4", json!({ "title": "Add a note" }));
+    let note = "Other people wrote this task, and the sandbox is off";
+    sandbox
+        .run(&["run", "job", "--issue", "4"])
+        .code(0)
+        .stderr_has(note);
+    sandbox
+        .run(&["run", "job", "Add a note"])
+        .code(0)
+        .never_says(note);
+}
+
+#[test]
+fn several_issues_get_branches_with_no_flag_for_that() {
+    let sandbox = project().forge("");
+    for name in ["issue-1", "issue-2"] {
+        sandbox.put_on_forge(name, json!({ "title": "Note" }));
+    }
+    let started = sandbox
+        .run(&["run", "job", "--issue=1", "--issue=2"])
+        .code(0);
+    for id in started.stdout.lines() {
+        assert_eq!(sandbox.detached(id).wait(), "succeeded");
+    }
+    assert_eq!(
+        sandbox.sh("git show flow/issue-1-note:notes flow/issue-2-note:notes; cat notes"),
+        "first\nmore\nfirst\nmore\nfirst\n"
+    );
+    assert_eq!(published(&sandbox), "");
+}

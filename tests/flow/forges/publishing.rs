@@ -259,3 +259,35 @@ fn from_the_sandbox_a_push_runs_no_hook_and_still_sends_large_files() {
         assert!(published(&sandbox).ends_with(" 1\n"));
     });
 }
+
+#[test]
+fn work_that_a_hook_has_broken_is_not_pushed() {
+    let sandbox = project()
+        .job(&format!("{PLAYBOOK}accept.checks = true"))
+        .forge("project.checks = '! grep broken notes'")
+        .script(
+            ".git/hooks/pre-commit",
+            "echo broken >> notes; git add notes",
+        );
+    sandbox.run(&RUN).code(1).says("last check");
+    sandbox.run(&["resume"]).code(1);
+    assert!(!sandbox.run(&["pr"]).status.success());
+    assert_eq!(published(&sandbox), "");
+    assert!(sandbox.pull_requests("project").is_empty());
+}
+
+#[test]
+fn the_description_gives_the_cost_and_the_machines_list_gives_the_pull_request() {
+    let claude = format!("echo more >> notes\n{}", crate::limits::PRICED);
+    let sandbox = project().stand_in("claude", &claude).forge("");
+    sandbox
+        .run(&["run", "solo", "Add a note", "--pr", "--provider", "claude"])
+        .code(0);
+    let body = &sandbox.pull_requests("project")[0].body;
+    assert!(body.contains("at a cost of $1.00."), "{body}");
+    sandbox
+        .run(&["-C", "../home", "runs", "--all"])
+        .code(0)
+        .stdout_has("flow/add-a-note")
+        .stdout_has("https://forge.test/project/pulls/71");
+}

@@ -145,3 +145,24 @@ fn a_forks_code_needs_consent_and_gets_no_secret_and_no_say_in_settings() {
         .code(2)
         .stderr_has("someone else's fork");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn with_the_sandbox_a_forks_code_runs_and_reads_no_secret() {
+    let playbook = "steps.test.run = 'sh theirs.sh > found 2> /dev/null; true'";
+    let sandbox = project()
+        .bubblewrap()
+        .job(playbook)
+        .file(".gitignore", ".env\n")
+        .file(".env", "secret")
+        .file("../home/key", "secret")
+        .forge("[workspace]\ncopy = ['.env']");
+    let theirs = "echo \"echo ran; cat .env $HOME/key $SANDBOX/project/.env\" > theirs.sh";
+    push_as_another(&sandbox, "main", theirs, "refs/pull/71/head");
+    sandbox.put_on_forge("review-71", review(json!({ "fork": true })));
+    sandbox
+        .run(&[&RUN[..], &["--sandbox"]].concat())
+        .code(0)
+        .never_says("the sandbox is off");
+    assert_eq!(sandbox.sh("git show flow/pr-71:found"), "ran\n");
+}

@@ -346,3 +346,53 @@ fn no_link_brings_a_worktree_what_the_sandbox_keeps_out() {
     run(&sandbox).code(0);
     assert_eq!(answer(&sandbox, "work"), "cannot read\n");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn every_agent_has_a_worktree_whatever_isolation_says() {
+    let agent = r#"can "read an ignored file" "cat .env"; can "read the checkout" "cat $OUTSIDE/project/a""#;
+    let sandbox = with_agent(
+        Sandbox::new().bubblewrap(),
+        agent,
+        "workspace.isolation = 'never'",
+    )
+    .job(&format!(
+        "{WRITER}\nsteps.look = {{ role = 'reader', prompt = 'Go', needs = 'work' }}"
+    ))
+    .file(".gitignore", ".env\n")
+    .file(".env", "secret")
+    .file("a", "")
+    .git();
+    sandbox
+        .run(&["run", "job", "--sandbox", "--dry-run"])
+        .code(0)
+        .stdout_has("The sandbox holds every program, with the network open.");
+    run(&sandbox).code(0);
+    for step in ["work", "look"] {
+        assert_eq!(
+            answer(&sandbox, step),
+            "cannot read an ignored file\ncannot read the checkout\n"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap 0.10"]
+fn tests_have_shared_memory_a_terminal_and_a_warm_cache_that_keeps_no_change() {
+    let agent = indoc! {r#"
+        can "share memory" "mktemp -p /dev/shm"
+        can "open a terminal" "exec 3<> /dev/ptmx"
+        can "read the cache" "grep warm ~/.cache/go-build/entry"
+        can "write the cache" "echo changed > ~/.cache/go-build/entry"
+    "#};
+    let sandbox = with_agent(Sandbox::new().bubblewrap(), agent, "")
+        .job(WRITER)
+        .file("../home/.cache/go-build/entry", "warm")
+        .git();
+    run(&sandbox).code(0);
+    assert_eq!(
+        answer(&sandbox, "work"),
+        "can share memory\ncan open a terminal\ncan read the cache\ncan write the cache\n"
+    );
+    assert_eq!(sandbox.read("../home/.cache/go-build/entry"), "warm");
+}

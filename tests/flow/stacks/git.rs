@@ -154,3 +154,26 @@ fn a_partial_clone_is_never_fetched_from() {
     assert_eq!(sandbox.read("b/file.txt"), "first b\nsecond\n");
     assert_eq!(sandbox.read("../fetches"), "");
 }
+
+#[test]
+fn a_clean_submodule_is_not_copied_into_the_run() {
+    let mut asset = vec![0; ASSET_BYTES];
+    fastrand::Rng::with_seed(1).fill(&mut asset);
+    for keys in ["", "edit = 'notes'"] {
+        let agent = r#"cmp library/asset $SANDBOX/library/asset || exit 1
+            echo Seen > notes; du -sk $FLOW_RUN_DIR | cut -f1 > $SANDBOX/meanwhile"#;
+        let sandbox = crate::files::writer(keys, agent).file("../library/asset", &asset);
+        sandbox.sh(
+            r#"cd ../library; git init --quiet; git add .; git commit --quiet --message Start
+            cd ../project; git init --quiet
+            git -c protocol.file.allow=always submodule add "$SANDBOX/library" library"#,
+        );
+        let sandbox = sandbox.git();
+        sandbox.run(&["run", "job"]).code(0);
+        let sizes = sandbox.sh("cat ../meanwhile; du -sk .flow/runs | cut -f1");
+        for kibibytes in sizes.lines() {
+            let bytes = kibibytes.parse::<usize>().unwrap() * 1024;
+            assert!(bytes < ASSET_BYTES / 4, "{keys}: {sizes}");
+        }
+    }
+}

@@ -473,3 +473,47 @@ fn comments_are_not_sent_to_a_run_that_could_not_work_on_them() {
         sandbox.sh("cat ../a.*.brief").contains("Mend a")
     });
 }
+
+#[test]
+fn the_inbox_has_each_runs_date_branch_and_cost_and_an_attempt_has_its_own() {
+    let step = "steps.a = { role = 'worker', prompt = 'Go', accept.expr = 'attempt == 2' }";
+    let sandbox = Sandbox::new()
+        .stand_in("claude", crate::limits::PRICED)
+        .job(step)
+        .git();
+    let before = jiff::Timestamp::now().as_millisecond();
+    sandbox.run(&["run", "job", "old"]).code(0);
+    let journal = sandbox.run_dir().join("journal.jsonl");
+    let dates = regex::Regex::new(r"\d{4}-\d\d-\d\dT").unwrap();
+    sandbox.write(
+        &journal,
+        &*dates.replace_all(&sandbox.read(&journal), "2020-01-01T"),
+    );
+    sandbox.run(&["run", "job", "new", "--branch"]).code(0);
+
+    let ui = sandbox.ui(&[]);
+    assert_eq!(ui.get("inbox")["total"], "2 runs, $4.00");
+    let week = ui.get("inbox?days=7");
+    assert_eq!(week["total"], "1 run, $2.00");
+    let run = &week["runs"][0];
+    assert_eq!([&run["branch"], &run["cost"]], ["flow/new", "$2.00"]);
+    assert!(run["began"].as_i64().unwrap() >= before, "{run}");
+    for number in [1, 2] {
+        let attempt = ui.get(&format!("attempt?run=new&step=a&attempt={number}"));
+        assert_eq!(attempt["cost"], "$1.00");
+    }
+}
+
+#[test]
+fn a_run_that_the_page_has_started_outlives_the_server() {
+    let sandbox = Sandbox::new().job("steps.a.run = 'touch $SANDBOX/started; await go'");
+    let mut ui = sandbox.ui(&[]);
+    let form = json!({"playbook": "job", "place": "checkout", "task": "x"});
+    let id = ui.post("start", form).unwrap();
+    ui.server
+        .wait_until("the step is at work", || sandbox.exists("../started"));
+    sandbox.sh(&format!("kill -9 -{}", ui.server.pid()));
+    ui.server.kill();
+    sandbox.write("../go", "");
+    assert_eq!(sandbox.detached(id.as_str().unwrap()).wait(), "succeeded");
+}
