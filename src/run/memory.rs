@@ -20,11 +20,17 @@ pub fn available() -> Option<u64> {
         .process(own)
         .and_then(sysinfo::Process::cgroup_limits)
         .map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    Some(
-        system
-            .available_memory()
-            .min(in_container.unwrap_or(u64::MAX)),
-    )
+    Some(on_machine(&system).min(in_container.unwrap_or(u64::MAX)))
+}
+
+fn on_machine(system: &System) -> u64 {
+    if cfg!(target_os = "macos") {
+        // There, sysinfo's "available" includes the pages that programs are using. Its "used" is
+        // the programs' own, the wired and the compressed pages, and leaves out the file cache.
+        system.total_memory().saturating_sub(system.used_memory())
+    } else {
+        system.available_memory()
+    }
 }
 
 /// What to record before an agent starts.
