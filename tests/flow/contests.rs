@@ -124,7 +124,7 @@ fn a_person_picks_among_those_that_passed() {
         sandbox.read(sandbox.run_dir().join("after.md")),
         "big|I am build[big]|file,other"
     );
-    assert_eq!(sandbox.sh("wc -l < ../starts"), "3\n");
+    assert_eq!(sandbox.read("../starts").lines().count(), 3);
 }
 
 #[test]

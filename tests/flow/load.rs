@@ -1,10 +1,10 @@
 //! Deep values, many steps, busy trees and scarce files.
 
-use crate::support::{Background, Sandbox};
+use crate::support::Sandbox;
 use indoc::{formatdoc, indoc};
-use std::os::unix::net::UnixStream;
 
-fn limited(sandbox: &Sandbox, limits: &str) -> Background {
+#[cfg(target_os = "linux")]
+fn limited(sandbox: &Sandbox, limits: &str) -> crate::support::Background {
     sandbox.start(
         sandbox
             .command("sh")
@@ -107,6 +107,7 @@ fn a_timeout_limits_each_command_of_an_attempt_on_its_own() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_run_takes_orders_again_after_it_has_run_out_of_files() {
+    use std::os::unix::net::UnixStream;
     const FILES: usize = 64;
     let sandbox = Sandbox::new().job("steps.a.run = 'touch $SANDBOX/started; await never'");
     let mut flow = limited(&sandbox, &format!("ulimit -n {FILES}"));

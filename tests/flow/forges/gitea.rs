@@ -7,7 +7,7 @@ use crate::support::{Sandbox, wait_until};
 use serde_json::json;
 
 const AGENT: &str = r#"
-    number=$(printf %s "$FLOW_RUN" | sed 's/.*-\(issue\|pr\)-\([0-9]*\).*/\2/')
+    number=$(printf %s "$FLOW_RUN" | sed -E 's/.*-(issue|pr)-([0-9]*).*/\2/')
     touch $SANDBOX/working-$number; await go
     echo "for $number" > file-$number; echo Done."#;
 

@@ -20,7 +20,8 @@ const PULL_REQUEST: &str = indoc! {r#"
     cd "$SANDBOX/forge/$repo"
     [ ! -e ../before-$FLOW_ACTION ] || . ../before-$FLOW_ACTION
     show() {
-      body=$(sed 's/[\\"]/\\&/g; s/\t/\\t/g' $1/body | awk '{ printf "%s%s", sep, $0; sep = "\\n" }')
+      tab=$(printf '\t')
+      body=$(sed -e 's/[\\"]/\\&/g' -e "s/$tab/"'\\t/g' $1/body | awk '{ printf "%s%s", sep, $0; sep = "\\n" }')
       printf '{"number": %s, "url": "https://forge.test/%s/pulls/%s", "body": "%s"}\n' $1 $repo $1 "$body"
     }
     case $FLOW_ACTION in
