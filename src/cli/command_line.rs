@@ -1,5 +1,6 @@
 use super::commands::{Command, answer_the_shell};
 use super::exit::SUCCESS;
+use super::help;
 use crate::config::Project;
 use crate::process::open_files;
 use crate::view;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
     arg_required_else_help = true,
     max_term_width = 100
 )]
-struct Cli {
+pub(super) struct Cli {
     /// Act as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
@@ -25,9 +26,7 @@ struct Cli {
 
 pub fn main() -> Result<u8> {
     answer_the_shell(Cli::command);
-    let cli = match Cli::try_parse()
-        .or_else(|error| Cli::try_parse_from(with_task_last()).map_err(|_| error))
-    {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
         Err(help_or_version) => {
@@ -51,10 +50,11 @@ pub fn main() -> Result<u8> {
         open_files::reserve(1)?;
     }
     let project = Project::here()?;
-    for folder in project
-        .unused_folders()
-        .filter(|_| !matches!(cli.command, Command::Schema(_) | Command::Completions(_)))
-    {
+    let reads_project = !matches!(
+        cli.command,
+        Command::Schema(_) | Command::Completions(_) | Command::Man(_)
+    );
+    for folder in project.unused_folders().filter(|_| reads_project) {
         let unused = folder.display();
         let used = project.folder();
         let message = format!(
@@ -64,6 +64,17 @@ pub fn main() -> Result<u8> {
         view::tell(view::progress::warning(&message));
     }
     cli.command.run(&project)
+}
+
+/// To clap, a request for help is an error too.
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::try_parse().or_else(|error| {
+        Cli::try_parse_from(with_task_last()).map_err(|_| {
+            // The help is laid out only now, so that no command's start pays for it.
+            let with_help = help::grouped(Cli::command());
+            with_help.try_get_matches().err().unwrap_or(error)
+        })
+    })
 }
 
 /// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a

@@ -15,6 +15,19 @@ pub const PAUSED: u8 = 3;
 pub const STOPPED: u8 = 4;
 pub const INTERRUPTED: u8 = 130;
 
+/// For the man page.
+pub const MEANINGS: [(u8, &str); 6] = [
+    (SUCCESS, "The command or the run succeeded."),
+    (FAILED, "It failed, or ran out of budget, time or memory."),
+    (
+        REFUSED,
+        "Nothing ran, because of bad usage, a bad playbook or a missing program.",
+    ),
+    (PAUSED, "The run paused at a gate, or for a quota."),
+    (STOPPED, "A person stopped the run."),
+    (INTERRUPTED, "It was interrupted."),
+];
+
 pub fn exit_status(status: RunStatus) -> u8 {
     match status {
         RunStatus::Succeeded => SUCCESS,

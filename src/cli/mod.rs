@@ -4,6 +4,7 @@ mod arguments;
 mod command_line;
 mod commands;
 mod exit;
+mod help;
 mod terminal;
 
 pub use command_line::main;

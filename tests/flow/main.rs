@@ -28,6 +28,7 @@ mod follow_ups;
 mod forges;
 mod gate_edits;
 mod gates;
+mod help;
 mod imports;
 mod inner_failures;
 mod install;

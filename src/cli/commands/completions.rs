@@ -7,6 +7,13 @@ use clap_complete::env::{CompleteEnv, Shells};
 
 const VARIABLE: &str = "FLOW_COMPLETE";
 
+/// Saved as `_flow` on zsh's `fpath`, the script is only loaded by the first Tab, and so must answer
+/// that Tab too.
+const ZSH_FIRST_TAB: &str = r#"if [[ $funcstack[1] == _flow ]]; then
+    _clap_dynamic_completer_flow "$@"
+fi
+"#;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The shell
@@ -21,6 +28,9 @@ pub fn run(args: Args, _: &Project) -> Result<u8> {
         .completer(&args.shell)
         .context("unknown shell")?
         .write_registration(VARIABLE, "flow", "flow", "flow", &mut script)?;
+    if args.shell == "zsh" {
+        script.extend(ZSH_FIRST_TAB.as_bytes());
+    }
     crate::view::print(script);
     Ok(SUCCESS)
 }

@@ -12,6 +12,7 @@ mod eval;
 mod init;
 mod list;
 mod logs;
+mod man;
 mod new;
 mod pr;
 mod remove;
@@ -37,17 +38,21 @@ use crate::config::Project;
 use anyhow::Result;
 use clap::Subcommand;
 
+/// Declares each command inside its group, so that the help cannot leave one out.
 macro_rules! commands {
-    ($($(#[doc = $about:literal])+ $variant:ident($module:ident),)+) => {
+    ($($heading:literal { $($(#[doc = $about:literal])+ $variant:ident($module:ident),)+ })+) => {
         #[derive(Subcommand)]
         pub enum Command {
-            $($(#[doc = $about])+ $variant($module::Args),)+
+            $($($(#[doc = $about])+ #[command(name = stringify!($module))] $variant($module::Args),)+)+
         }
+
+        /// Each group's heading, and the names of its commands.
+        pub const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($module)),+])),+];
 
         impl Command {
             pub fn run(self, project: &Project) -> Result<u8> {
                 match self {
-                    $(Self::$variant(args) => $module::run(args, project),)+
+                    $($(Self::$variant(args) => $module::run(args, project),)+)+
                 }
             }
         }
@@ -55,64 +60,76 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Run a playbook on a task
-    Run(run),
-    /// Go on with a paused, failed, stopped or interrupted run
-    Resume(resume),
-    /// Push a run's branch, and open a draft pull request
-    Pr(pr),
-    /// Find the mistakes in playbooks, and run nothing
-    Check(check),
-    /// Say which playbook a task would get
-    Detect(detect),
-    /// List the playbooks, and where each comes from
-    List(list),
-    /// Show what a playbook would do
-    Show(show),
-    /// List the project's runs, or all on this machine
-    Runs(runs),
-    /// Show where a run stands
-    Status(status),
-    /// Show what a run's steps have printed
-    Logs(logs),
-    /// Show what a run has changed
-    Diff(diff),
-    /// Show a run's report
-    Report(report),
-    /// Watch and steer the project's runs in the browser
-    Ui(ui),
-    /// Answer a run's question
-    Answer(answer),
-    /// Stop a run
-    Stop(stop),
-    /// Send a message to an agent
-    Tell(tell),
-    /// Take a run's changes out of the tree
-    Undo(undo),
-    /// Remove ended runs and what they left
-    Clean(clean),
-    /// Carry out the attempts of runs on other machines
-    Worker(worker),
-    /// Write the project's configuration: its checks and its neighbours
-    Init(init),
-    /// Say what is installed, usable and missing
-    Doctor(doctor),
-    /// Start a playbook, with a rehearsal
-    New(new),
-    /// Save a finished run as a rehearsal
-    Save(save),
-    /// Add a pack of playbooks from a git repo
-    Add(add),
-    /// Move packs to the latest commit of their ref
-    Update(update),
-    /// Remove a pack
-    Remove(remove),
-    /// Play rehearsals, and compare how they end
-    Test(test),
-    /// Measure playbooks on cases from the repo's history
-    Eval(eval),
-    /// Print the JSON Schema of playbooks, for editors
-    Schema(schema),
-    /// Print a script that completes flow's commands in a shell
-    Completions(completions),
+    "Run and steer a run" {
+        /// Run a playbook on a task
+        Run(run),
+        /// Answer a run's question
+        Answer(answer),
+        /// Go on with a paused, failed, stopped or interrupted run
+        Resume(resume),
+        /// Send a message to an agent
+        Tell(tell),
+        /// Stop a run
+        Stop(stop),
+        /// Push a run's branch, and open a draft pull request
+        Pr(pr),
+        /// Take a run's changes out of the tree
+        Undo(undo),
+        /// Remove ended runs and what they left
+        Clean(clean),
+    }
+    "Look at runs" {
+        /// Show where a run stands
+        Status(status),
+        /// List the project's runs, or all on this machine
+        Runs(runs),
+        /// Show what a run's steps have printed
+        Logs(logs),
+        /// Show what a run has changed
+        Diff(diff),
+        /// Show a run's report
+        Report(report),
+        /// Watch and steer the project's runs in the browser
+        Ui(ui),
+    }
+    "Choose and write playbooks" {
+        /// List the playbooks, and where each comes from
+        List(list),
+        /// Show what a playbook would do
+        Show(show),
+        /// Say which playbook a task would get
+        Detect(detect),
+        /// Create a playbook, with a rehearsal to test it
+        New(new),
+        /// Find the mistakes in playbooks, and run nothing
+        Check(check),
+        /// Test playbooks with rehearsals: runs with scripted agents
+        Test(test),
+        /// Save a finished run as a rehearsal
+        Save(save),
+        /// Measure playbooks on cases from the repo's history
+        Eval(eval),
+    }
+    "Share playbooks as packs" {
+        /// Add a pack of playbooks from a git repo
+        Add(add),
+        /// Move packs to the latest commit of their branch or tag
+        Update(update),
+        /// Remove a pack
+        Remove(remove),
+    }
+    "Set up" {
+        /// Write the project's configuration: its checks and related repos
+        Init(init),
+        /// Say what is installed, usable and missing
+        Doctor(doctor),
+        /// Do work for runs that were started on other machines
+        Worker(worker),
+        /// Print a script that completes flow's commands in a shell
+        Completions(completions),
+        /// Print the man page
+        Man(man),
+        /// Print the JSON Schema of playbooks, for editors
+        Schema(schema),
+    }
 }

@@ -8,16 +8,18 @@ use anyhow::{Result, bail};
 
 #[derive(clap::Args)]
 #[command(override_usage = "flow tell [RUN] <STEP> <TEXT>")]
+#[command(
+    after_help = "RUN defaults to the latest run. STEP is the agent's step, and TEXT is the message."
+)]
 pub struct Args {
-    /// The run [default: the latest], the agent's step, and the message
-    #[arg(value_name = "[RUN] STEP TEXT", num_args = 2..=3, required = true)]
-    #[arg(allow_hyphen_values = true)]
+    // clap cannot show an optional word before two required ones.
+    #[arg(hide = true, num_args = 1..=3, allow_hyphen_values = true)]
     words: Vec<String>,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let [run @ .., step, text] = &args.words[..] else {
-        bail!("give a step and a message")
+        bail!("give a step and a message: flow tell [RUN] STEP TEXT")
     };
     let part = run.first().map(String::as_str);
     let run = find_meant(&Runs::of(&project.root), part, Intent::Tell(step))?;
