@@ -4,6 +4,7 @@ use super::blobs::{self, LARGE};
 use super::file_entry::{FileEntry, Stored};
 use super::files::file_above;
 use super::listing::Listing;
+use super::open_folder::OpenFolder;
 use super::path_set::PathSet;
 use super::stat::{Stat, TICK};
 use super::{Base, Copies, Difference, Snapshot, Tree, paths, scan};
@@ -70,9 +71,10 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn run(&self) -> Result<Difference> {
         let Self { tree, before, .. } = *self;
+        let folder = OpenFolder::at(&tree.dir)?;
         let (listing, mut doubtful) = rayon::join(
             || Listing::of(&tree.checkout, &tree.dir, &tree.unseen),
-            || self.with_other_stats(),
+            || self.with_other_stats(&folder),
         );
         let mut listing = listing?;
         listing.hide_installed(&tree.dir, |path| before.files.contains_key(path));
@@ -82,7 +84,7 @@ impl Comparison<'_> {
         looked_at.retain(|path| doubtful.contains(path) || !before.files.contains_key(path));
         looked_at.extend(reached);
         doubtful.extend(unlisted);
-        let now = scan::stat_all(&tree.dir, looked_at).into_iter().collect();
+        let now = scan::stat_all(&folder, looked_at).into_iter().collect();
         let touched = self.touched(doubtful, &now, &mut listing.ignored)?;
         let mut old_versions = self.old_versions(&touched)?;
         let new_versions = self.new_versions(&touched)?;
@@ -119,14 +121,12 @@ impl Comparison<'_> {
     }
 
     /// The snapshot's files that are not as they were.
-    fn with_other_stats(&self) -> HashSet<&OsString> {
+    fn with_other_stats(&self, folder: &OpenFolder) -> HashSet<&OsString> {
         let files: Vec<_> = self.before.files.iter().collect();
         let other = files
             .into_par_iter()
             .with_min_len(256)
-            .filter_map(|(path, entry)| {
-                (Stat::below(&self.tree.dir, path) != Some(entry.stat)).then_some(path)
-            });
+            .filter_map(|(path, entry)| (folder.stat(path) != Some(entry.stat)).then_some(path));
         other.collect()
     }
 

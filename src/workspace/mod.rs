@@ -28,6 +28,7 @@ mod listing;
 mod manifests;
 mod merge;
 mod obstruction;
+mod open_folder;
 mod patch;
 mod path_set;
 mod paths;

@@ -1,5 +1,6 @@
 //! Looks at the files of a tree that git has listed.
 
+use super::open_folder::OpenFolder;
 use super::path_set::PathSet;
 use super::stat::Stat;
 use super::{files, paths};
@@ -40,9 +41,9 @@ pub(super) fn still_reached(
 }
 
 /// Of those that are there, and are files or links.
-pub(super) fn stat_all(dir: &Path, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
+pub(super) fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
     let stat = |path: OsString| {
-        let stat = Stat::below(dir, &path).filter(|stat| stat.mode().is_some())?;
+        let stat = folder.stat(&path).filter(|stat| stat.mode().is_some())?;
         Some((path, stat))
     };
     let paths = paths.into_par_iter().with_min_len(256);

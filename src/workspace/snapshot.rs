@@ -4,11 +4,11 @@ use super::blobs::{self, LARGE};
 use super::checkout::Checkout;
 use super::file_entry::{FileEntry, Stored};
 use super::stat::Stat;
-use super::{CancelFlag, Copies};
+use super::{CancelFlag, Copies, paths};
 use crate::git::Git;
 use crate::model::Blob;
 use anyhow::{Context, Result};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -40,6 +40,14 @@ impl Snapshot {
     /// Files and folders.
     pub fn ignored(&self) -> impl Iterator<Item = &OsString> {
         self.ignored.iter()
+    }
+
+    /// Those that hold a file directly, without the root.
+    pub(super) fn folders(&self) -> HashSet<&OsStr> {
+        let files = self.files.keys();
+        files
+            .filter_map(|path| paths::folders_above(path).next())
+            .collect()
     }
 
     pub(super) fn make_copies(

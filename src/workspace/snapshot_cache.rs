@@ -2,6 +2,7 @@ use super::checkout::Checkout;
 use super::file_entry::FileEntry;
 use super::index::Index;
 use super::listing::Listing;
+use super::open_folder::OpenFolder;
 use super::stat::Stat;
 use super::verified::Verified;
 use super::{Snapshot, paths, scan, stored_files};
@@ -62,7 +63,7 @@ impl SnapshotCache {
         let unlisted = scan::unlisted(&listing.files, tracked.into_iter());
         let reached = scan::still_reached(dir, &listing.files, &unlisted);
         listing.files.extend(reached);
-        let mut files = self.entries(scan::stat_all(dir, listing.files));
+        let mut files = self.entries(scan::stat_all(&OpenFolder::at(dir)?, listing.files));
         self.note_stored(checkout, &mut files)?;
 
         let mut repos = listing.repos;

@@ -1,10 +1,8 @@
 //! What the file system says of a file. While that stays the same, so does the file's content.
 
-use super::paths;
 use crate::model::FileMode;
 use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
-use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
@@ -31,14 +29,8 @@ impl From<Metadata> for Stat {
             inode: file.ino(),
             size: file.size(),
             bits: file.mode(),
-            modified: file
-                .mtime()
-                .wrapping_mul(SECOND)
-                .wrapping_add(file.mtime_nsec()),
-            changed: file
-                .ctime()
-                .wrapping_mul(SECOND)
-                .wrapping_add(file.ctime_nsec()),
+            modified: Self::time(file.mtime(), file.mtime_nsec()),
+            changed: Self::time(file.ctime(), file.ctime_nsec()),
         }
     }
 }
@@ -50,8 +42,8 @@ impl Stat {
         path.symlink_metadata().ok().map(Self::from)
     }
 
-    pub fn below(dir: &Path, path: &OsStr) -> Option<Self> {
-        Self::at(paths::join(dir.as_os_str(), path).as_ref())
+    pub fn time(seconds: i64, nanoseconds: i64) -> i64 {
+        seconds.wrapping_mul(SECOND).wrapping_add(nanoseconds)
     }
 
     fn kind(self) -> FileType {

@@ -12,6 +12,7 @@ use super::retarget::Retarget;
 use crate::disk::remove_all;
 use crate::workspace::file_entry::FileEntry;
 use crate::workspace::hash::hash;
+use crate::workspace::open_folder::OpenFolder;
 use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
 use crate::workspace::{CancelFlag, Snapshot, Tree, files, paths};
@@ -78,8 +79,14 @@ impl<'a> Mirror<'a> {
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot make {}", folder.display()))?;
         }
+        let worktree = OpenFolder::at(dir)?;
         let copy = |(path, entry): (&OsString, &FileEntry)| {
-            let copied = self.source_file(&source.tree, path, entry, dir)?;
+            self.cancel.check()?;
+            let found = worktree.stat(path);
+            let copied = match found.filter(|&found| self.confirms(entry.stat, found)) {
+                Some(found) => Some(entry_of_copy(&source.tree, entry, found)),
+                None => self.source_file(&source.tree, path, entry, dir, found)?,
+            };
             anyhow::Ok(copied.map(|entry| (path.clone(), entry)))
         };
         let files = entries
@@ -103,15 +110,15 @@ impl<'a> Mirror<'a> {
         path: &OsStr,
         entry: &FileEntry,
         dir: &Path,
+        found: Option<Stat>,
     ) -> Result<Option<FileEntry>> {
-        self.cancel.check()?;
         let from = source.dir.join(path);
         let to = dir.join(path);
         let pair = FilePair {
             from: &from,
             stat: entry.stat,
             to: &to,
-            found: Stat::at(&to),
+            found,
             kind: CopyKind::Source,
         };
         let copied = self.file(&pair);
@@ -125,19 +132,12 @@ impl<'a> Mirror<'a> {
         let (stat, _) =
             copied.with_context(|| format!("cannot copy {} into the worktree", from.display()))?;
 
-        let is_known = Some(stat) == pair.found && self.known.contains(&hash((entry.stat, stat)));
-        let is_as_listed = is_known || Stat::at(&from) == Some(entry.stat);
-        if !is_as_listed {
-            return Ok(Some(FileEntry::new(stat)));
-        }
-        let mut copy = FileEntry {
-            stat,
-            ..entry.clone()
-        };
-        if source.is_checkout() {
-            copy.original = Some(entry.stat);
-        }
-        Ok(Some(copy))
+        let is_as_listed = Stat::at(&from) == Some(entry.stat);
+        Ok(Some(if is_as_listed {
+            entry_of_copy(source, entry, stat)
+        } else {
+            FileEntry::new(stat)
+        }))
     }
 
     /// Copies an ignored file or folder. Whether the worktree's copy had to change.
@@ -213,14 +213,20 @@ impl<'a> Mirror<'a> {
         Ok(has_changed || has_extras)
     }
 
+    /// Whether a file and its copy are as they were when they were last the same.
+    fn confirms(&self, original: Stat, copy: Stat) -> bool {
+        let both = hash((original, copy));
+        let is_known = self.known.contains(&both);
+        if is_known {
+            lock(&self.confirmed).push(both);
+        }
+        is_known
+    }
+
     /// Gives the copy's stat, and whether it was written.
     fn file(&self, pair: &FilePair) -> io::Result<(Stat, bool)> {
-        if let Some(found) = pair.found {
-            let both = hash((pair.stat, found));
-            if self.known.contains(&both) {
-                lock(&self.confirmed).push(both);
-                return Ok((found, false));
-            }
+        if let Some(found) = pair.found.filter(|&found| self.confirms(pair.stat, found)) {
+            return Ok((found, false));
         }
         let is_written = pair.write(self.retarget)?;
         let copy = Stat::from(pair.to.symlink_metadata()?);
@@ -235,6 +241,17 @@ impl<'a> Mirror<'a> {
         }
         Ok((copy, is_written))
     }
+}
+
+fn entry_of_copy(source: &Tree, entry: &FileEntry, stat: Stat) -> FileEntry {
+    let mut copy = FileEntry {
+        stat,
+        ..entry.clone()
+    };
+    if source.is_checkout() {
+        copy.original = Some(entry.stat);
+    }
+    copy
 }
 
 /// Makes `path` a folder that can be written in. Gives what it holds.

@@ -16,7 +16,9 @@ use std::path::Path;
 
 struct Pruner<'a> {
     dir: &'a Path,
-    files: PathSet,
+    source: &'a Snapshot,
+    /// The folders that hold the source's files.
+    folders: PathSet,
     kept: &'a PathSet,
     caches: Caches<'a>,
 }
@@ -32,7 +34,8 @@ pub(super) fn all_but(
         .with_context(|| format!("cannot make the worktree {}", dir.display()))?;
     Pruner {
         dir,
-        files: source.files.keys().collect(),
+        source,
+        folders: source.folders().into_iter().collect(),
         kept,
         caches: Caches::new(caches),
     }
@@ -53,7 +56,8 @@ impl Pruner<'_> {
             fs::read_dir(&dir)?.map(|found| entry(found?)).collect()
         };
         let mut entries = list().with_context(|| format!("cannot read {}", dir.display()))?;
-        entries.retain(|(path, _)| !self.files.contains(path) && !self.kept.contains(path));
+        entries
+            .retain(|(path, _)| !self.source.files.contains_key(path) && !self.kept.contains(path));
         let caches = entries
             .into_par_iter()
             .map(|(path, is_folder)| self.entry(path, is_folder));
@@ -61,7 +65,8 @@ impl Pruner<'_> {
     }
 
     fn entry(&self, path: OsString, is_folder: bool) -> Result<Vec<OsString>> {
-        if is_folder && (self.files.has_any_below(&path) || self.kept.has_any_below(&path)) {
+        let holds_source = self.folders.contains(&path) || self.folders.has_any_below(&path);
+        if is_folder && (holds_source || self.kept.has_any_below(&path)) {
             return self.folder(&path);
         }
         if is_folder && self.caches.include(&path) {
