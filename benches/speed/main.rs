@@ -61,14 +61,9 @@ fn main() {
         );
         std::process::exit(2);
     }
-    // benches/run makes a second build for the rows of workers, and they go on the same table.
-    let is_second_build = cfg!(feature = "temporal");
-    if !is_second_build {
-        println!("| Work | flow | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|");
-    }
+    println!("| Work | flow | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|");
     for (name, benchmark) in benchmarks {
-        let is_named = words.is_empty() || words.iter().any(|word| name.contains(word));
-        if is_named && name.starts_with("workers") == is_second_build {
+        if words.is_empty() || words.iter().any(|word| name.contains(word)) {
             benchmark();
         }
     }
