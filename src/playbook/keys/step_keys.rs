@@ -80,7 +80,7 @@ table! {
         /// Time limit of the agent or the command, and of each criterion's command, each on its
         /// own.
         timeout: Setting<Duration>,
-        /// Further attempts after a transient fault. Default: 2 for agents, else 0.
+        /// Further attempts after a transient fault. Default: 5 for agents, else 0.
         retries: Setting<Count<0>>,
         /// `ask` (default), `continue` or `abort`.
         on_failure: Setting<OnFailure>,
