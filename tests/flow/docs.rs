@@ -52,6 +52,18 @@ fn every_toml_example_passes_check() {
     assert!(checked >= 7, "only {checked} examples were found");
 }
 
+/// The names that GitHub gives a page's headings.
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    let headings = page.lines().filter_map(|line| line.strip_prefix('#'));
+    headings.map(|heading| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase();
+        words.replace(' ', "-").replace(
+            |sign: char| !sign.is_alphanumeric() && !"-_".contains(sign),
+            "",
+        )
+    })
+}
+
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let links = Regex::new(r"\]\(([^:)#]*)(?:#([^)]+))?\)").unwrap();
@@ -64,12 +76,9 @@ fn every_link_leads_to_a_page_and_a_heading() {
             };
             assert!(target.exists(), "{}: {}", path.display(), &link[0]);
             if let Some(anchor) = link.get(2) {
-                let heading = format!("# {}\n", anchor.as_str().replace('-', " "));
                 assert!(
-                    std::fs::read_to_string(&target)
-                        .unwrap()
-                        .to_lowercase()
-                        .contains(&heading),
+                    anchors(&std::fs::read_to_string(&target).unwrap())
+                        .any(|heading| heading == anchor.as_str()),
                     "{}: {}",
                     path.display(),
                     &link[0]
