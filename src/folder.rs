@@ -8,7 +8,7 @@ use sha1::{Digest, Sha1};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -173,4 +173,15 @@ impl RunFolder {
 pub fn digest(content: &[u8]) -> String {
     let bytes = Sha1::digest(content);
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Makes the folder of runs, with a rule that hides it from git.
+pub fn ignore_runs(runs: &Path) -> Result<()> {
+    let rule = runs.join(".gitignore");
+    if rule.metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(());
+    }
+    fs::create_dir_all(runs)
+        .and_then(|()| fs::write(&rule, "*\n"))
+        .with_context(|| format!("cannot write {}", rule.display()))
 }

@@ -49,8 +49,9 @@ table! {
 impl Config {
     /// The user's own, whatever project flow was started in.
     pub fn of_user(project: &Project) -> Result<Self> {
-        // That is no folder, so it holds no configuration.
-        Self::load(&project.another(std::path::Path::new("/nonexistent")))
+        let mut diagnostics = Diagnostics::default();
+        let config = Self::of_files(project, project.users_config_file(), &mut diagnostics)?;
+        diagnostics.into_result(Some(config))
     }
 
     pub fn load(project: &Project) -> Result<Self> {
@@ -60,8 +61,17 @@ impl Config {
     }
 
     pub fn check(project: &Project, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let users = project.users_config_file().into_iter();
+        Self::of_files(project, users.chain([project.config_file()]), diagnostics)
+    }
+
+    fn of_files(
+        project: &Project,
+        files: impl IntoIterator<Item = PathBuf>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         // What cannot be read is in the diagnostics.
-        let config: Self = Self::merged(project, diagnostics)?
+        let config: Self = Self::merged(project, files, diagnostics)?
             .and_then(|value| Read::read(&value, diagnostics))
             .unwrap_or_default();
         ProviderKeys::check_all(&config.providers, diagnostics);
@@ -85,16 +95,18 @@ impl Config {
             let keys = entry.and_then(|entry| Read::read(&entry.value, &mut diagnostics));
             diagnostics.into_result(Some(keys))
         };
-        let users = project.user.as_ref().map(|user| user.join("config.toml"));
+        let users = project.users_config_file();
         Ok([read(users)?, read(Some(project.config_file()))?])
     }
 
-    /// The project's file laid over the user's. `None` if there is neither.
-    fn merged(project: &Project, diagnostics: &mut Diagnostics) -> Result<Option<Value>> {
-        let users = project.user.iter().map(|user| user.join("config.toml"));
-        let files = users.chain([project.config_file()]);
+    /// Each file laid over those before it. `None` if none of them exists.
+    fn merged(
+        project: &Project,
+        files: impl IntoIterator<Item = PathBuf>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<Value>> {
         let mut merged: Option<Value> = None;
-        for path in files.filter(|path| path.exists()) {
+        for path in files.into_iter().filter(|path| path.exists()) {
             let source = Source::new(&path, &project.cwd, document::read_text(&path)?);
             let Some(file) = Format::parse(&source, diagnostics) else {
                 continue;

@@ -69,6 +69,10 @@ impl Project {
         self.folder().join("config.toml")
     }
 
+    pub fn users_config_file(&self) -> Option<PathBuf> {
+        Some(self.user.as_ref()?.join("config.toml"))
+    }
+
     pub fn write(&self, path: &Path, text: &str) -> Result<()> {
         let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
             .and_then(|()| std::fs::write(path, text));

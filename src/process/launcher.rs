@@ -23,6 +23,8 @@ pub struct Launcher {
     pool: Rc<Pool>,
     cancelled: watch::Receiver<bool>,
     environment: Environment,
+    /// Variables of flow's own that no job gets, whatever `environment` becomes.
+    hidden: Vec<String>,
     wrapper: Option<Rc<dyn Wrapper>>,
 }
 
@@ -33,6 +35,7 @@ impl Launcher {
             pool,
             cancelled,
             environment: Environment::default(),
+            hidden: Vec::new(),
             wrapper: None,
         };
         (launcher, Cancel(cancel))
@@ -46,14 +49,14 @@ impl Launcher {
         }
     }
 
-    /// The same, for jobs that must not reach the workers' queue.
+    /// The same, for jobs that must not reach the workers' queue. Whoever can reach it can run
+    /// commands on the workers.
     pub fn without_temporal(&self) -> Self {
-        let mut launcher = self.clone();
-        launcher
-            .environment
-            .unset
-            .extend(super::pool::temporal_variables());
-        launcher
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        Self {
+            hidden: names.filter(|name| name.starts_with("TEMPORAL_")).collect(),
+            ..self.clone()
+        }
     }
 
     /// The same, with each job inside `wrapper`.
@@ -140,9 +143,11 @@ impl Launcher {
             .transpose()?;
         let mut pipes = vec![out_writer.as_fd(), err_writer.as_fd()];
         pipes.extend(input_reader.as_ref().map(AsFd::as_fd));
+        let mut environment = self.environment.clone();
+        environment.unset.extend_from_slice(&self.hidden);
         let (job, environment) = match &self.wrapper {
-            Some(wrapper) => wrapper.wrap(job, &self.environment)?,
-            None => (job, self.environment.clone()),
+            Some(wrapper) => wrapper.wrap(job, &environment)?,
+            None => (job, environment),
         };
         let mut supervisor = self.pool.start(job, environment, &pipes)?;
         drop((out_writer, err_writer, input_reader));

@@ -25,16 +25,9 @@ pub struct Pool {
     /// A file that each supervisor touches as it ends, so that it is known when nothing was left.
     pub stamp: Option<PathBuf>,
     pub local: LocalVariables,
-    /// Variables of flow's environment that no job gets.
-    hidden: Vec<String>,
     pub clock: Clock,
     idle: RefCell<Vec<Connection>>,
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
-}
-
-pub(super) fn temporal_variables() -> Vec<String> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter(|name| name.starts_with("TEMPORAL_")).collect()
 }
 
 impl Pool {
@@ -44,16 +37,10 @@ impl Pool {
             owner,
             stamp: None,
             local: LocalVariables::default(),
-            hidden: Vec::new(),
             clock: Clock::start(),
             idle: RefCell::default(),
             started: RefCell::default(),
         }
-    }
-
-    /// Whoever can reach the queue can run commands on its workers.
-    pub fn hide_temporal(&mut self) {
-        self.hidden = temporal_variables();
     }
 
     pub(super) fn start(
@@ -67,7 +54,6 @@ impl Pool {
             let names = self.local.names.iter().map(|&name| name.into());
             environment.unset.extend(names);
         }
-        environment.unset.extend_from_slice(&self.hidden);
         let order = Instruction::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
             // An idle supervisor may have been killed.

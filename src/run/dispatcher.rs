@@ -19,6 +19,13 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+/// Where an attempt is carried out.
+pub enum Venue {
+    /// With its place among the machine's agents, if it needs one.
+    Here(Option<AgentPlace>),
+    Worker,
+}
+
 /// Hands each attempt its request and records its report. It also owns the machine's side of the
 /// run.
 pub struct Dispatcher {
@@ -101,14 +108,9 @@ impl Dispatcher {
     }
 
     /// Fails only if the run's folder cannot be written.
-    pub async fn attempt(
-        &self,
-        step: Step,
-        launcher: Launcher,
-        place: Option<AgentPlace>,
-    ) -> Result<()> {
+    pub async fn attempt(&self, step: Step, launcher: Launcher, venue: Venue) -> Result<()> {
         let report = match self.request(step).await {
-            Ok(request) => self.carry_out(step, &request, launcher, place).await,
+            Ok(request) => self.carry_out(step, &request, launcher, venue).await,
             Err(error) => attempt::report_of(&error, launcher.is_cancelled()),
         };
         self.note_starting_point(step);
@@ -156,7 +158,7 @@ impl Dispatcher {
         step: Step,
         request: &Request,
         launcher: Launcher,
-        place: Option<AgentPlace>,
+        venue: Venue,
     ) -> Report {
         let reused = match &request.work {
             Work::Agent(work) if work.brief.reused => {
@@ -173,17 +175,20 @@ impl Dispatcher {
         };
         let is_member = matches!(&request.work, Work::Agent(work) if work.wants_team_tools);
         let is_confined_member = is_member && request.sandbox.is_some();
-        let control = Control {
+        let mut control = Control {
             hear_member: is_confined_member
                 .then(|| socket::for_member(&self.live, &request.workspace.step)),
-            place: place.as_ref().map(|place| place.name.clone()),
             ..self.control(launcher)
         };
-        let report = if self.resolve(|resolver| resolve::is_remote(resolver, step)) {
-            let errand = self.errand(step, request, &sink, control);
-            Box::pin(self.courier.carry_out(errand)).await
-        } else {
-            attempt::run(request, &self.host, &sink, control).await
+        let report = match &venue {
+            Venue::Here(place) => {
+                control.place = place.as_ref().map(|place| place.name.clone());
+                attempt::run(request, &self.host, &sink, control).await
+            }
+            Venue::Worker => {
+                let errand = self.errand(step, request, &sink, control);
+                Box::pin(self.courier.carry_out(errand)).await
+            }
         };
         if let Some(session) = reused {
             self.claimed.borrow_mut().remove(session);

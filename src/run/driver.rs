@@ -2,7 +2,7 @@
 
 use super::admission::{Admission, Entry};
 use super::chores::{Chore, Chores};
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, Venue};
 use super::early_answers::EarlyAnswers;
 use super::finish::{Ending, finish};
 use super::live_run::{LiveRun, Opening};
@@ -11,7 +11,7 @@ use super::{edits, history, memory, recover, socket, workers};
 use crate::disk::is_out_of_space;
 use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
-use crate::process::{Cancel, Launcher};
+use crate::process::Cancel;
 use crate::resolve;
 use crate::store::control;
 use crate::workspace::CancelFlag;
@@ -256,32 +256,38 @@ impl Driver {
         })
     }
 
-    fn start(&mut self, step: Step) -> Result<()> {
-        let recorder = &self.live.recorder;
+    /// `None` if the step has to wait for memory, or for a place among the machine's agents.
+    fn venue(&mut self, step: Step) -> Result<Option<Venue>> {
+        let live = &self.live;
         // A worker minds its own machine.
-        let is_local = !self
-            .live
-            .resolve(|resolver| resolve::is_remote(resolver, step));
-        if is_local && recorder.read(|state| state[step].asks_agents()) {
+        if live.resolve(|resolver| resolve::is_remote(resolver, step)) {
+            return Ok(Some(Venue::Worker));
+        }
+        let recorder = &live.recorder;
+        if recorder.read(|state| state[step].asks_agents()) {
             recorder.record_all(recorder.read(memory::events))?;
             if recorder.read(|state| state.obstacle(step, Timestamp::now()).is_some()) {
-                return Ok(());
+                return Ok(None);
             }
         }
-        let entry = match is_local {
-            true => self.admission.admit(recorder, step)?,
-            false => Entry::Admitted(None),
-        };
-        let Entry::Admitted(place) = entry else {
+        Ok(match self.admission.admit(recorder, step)? {
+            Entry::Admitted(place) => Some(Venue::Here(place)),
+            Entry::MustWait => None,
+        })
+    }
+
+    fn start(&mut self, step: Step) -> Result<()> {
+        let Some(venue) = self.venue(step)? else {
             return Ok(());
         };
+        let recorder = &self.live.recorder;
         let attempt = recorder.read(|state| state[step].next_attempt());
         recorder.record(Event::Started {
             step: recorder.id(step),
             attempt,
         })?;
 
-        let (launcher, cancel) = Launcher::new(self.live.supervisors.clone());
+        let (launcher, cancel) = self.live.launcher();
         recorder.read(|state| {
             self.cancels
                 .retain(|&other, _| state.live().any(|live| live == other))
@@ -291,7 +297,7 @@ impl Driver {
         let chores = self.chores.clone();
         self.tasks.spawn_local(async move {
             if chores.make_way(step, &dispatcher, &launcher).await? {
-                dispatcher.attempt(step, launcher, place).await?;
+                dispatcher.attempt(step, launcher, venue).await?;
             }
             Ok(())
         });
@@ -299,7 +305,7 @@ impl Driver {
     }
 
     fn start_chore(&mut self, chore: Chore) {
-        let (launcher, cancel) = Launcher::new(self.live.supervisors.clone());
+        let (launcher, cancel) = self.live.launcher();
         self.chores.begin(cancel);
         let chores = self.chores.clone();
         let dispatcher = self.dispatcher.clone();

@@ -4,7 +4,7 @@ use super::{edits, orders, team};
 use crate::engine::{State, Step};
 use crate::git::REPO_VARIABLES;
 use crate::model::Event;
-use crate::process::{LocalVariables, Pool};
+use crate::process::{Cancel, Launcher, LocalVariables, Pool};
 use crate::resolve::{Definition, Resolver};
 use crate::store::control::Order;
 use crate::store::{Journal, Lock, Run};
@@ -52,6 +52,7 @@ pub struct LiveRun {
     pub(super) recorder: Recorder,
     pub(super) definition: Definition,
     pub(super) supervisors: Rc<Pool>,
+    has_workers: bool,
     pub(super) opening: Cell<Opening>,
     /// Called once the run is recovered, and takes orders and signals.
     pub(super) on_ready: Cell<Box<dyn FnOnce()>>,
@@ -78,10 +79,8 @@ impl LiveRun {
             names: &REPO_VARIABLES,
             dir,
         };
-        if opening.has_workers(&journal.state) {
-            supervisors.hide_temporal();
-        }
         Rc::new(Self {
+            has_workers: opening.has_workers(&journal.state),
             recorder: Recorder::new(run, journal, observer),
             definition,
             supervisors: Rc::new(supervisors),
@@ -102,6 +101,15 @@ impl LiveRun {
 
     pub(super) fn resolve<T>(&self, look: impl FnOnce(Resolver) -> T) -> T {
         self.read(|state| look(Resolver::new(&self.definition, state)))
+    }
+
+    /// For the programs of one attempt or chore.
+    pub(super) fn launcher(&self) -> (Launcher, Cancel) {
+        let (launcher, cancel) = Launcher::new(self.supervisors.clone());
+        match self.has_workers {
+            true => (launcher.without_temporal(), cancel),
+            false => (launcher, cancel),
+        }
     }
 
     /// What each attempt is doing now.

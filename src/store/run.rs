@@ -1,7 +1,7 @@
 use super::{JournalReader, Lock, shield};
 use crate::disk::remove_all;
 use crate::engine::{State, Step};
-use crate::folder::RunFolder;
+use crate::folder::{RunFolder, ignore_runs};
 use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
 use crate::workspace::worktree::WorktreePool;
 use anyhow::{Context, Result, bail};
@@ -154,7 +154,7 @@ impl Run {
     /// Makes this the one run that may write in the tree at `root`.
     pub fn lock_tree(&self, root: &Path) -> Result<Lock> {
         let runs = runs_folder(root);
-        shield::ignore(&runs)?;
+        ignore_runs(&runs)?;
         let owner = runs.join(TREE_LOCK);
         if let Some(lock) = Lock::take_both(&runs, &owner)? {
             self.sign_tree(root)?;
@@ -186,6 +186,6 @@ impl Run {
     }
 
     pub fn stay_ignored(&self) -> Result<()> {
-        self.dir.parent().map_or(Ok(()), shield::ignore)
+        self.dir.parent().map_or(Ok(()), ignore_runs)
     }
 }

@@ -1,6 +1,7 @@
 //! A project's `.flow/runs/`.
 
-use super::{Lock, Run, shield, ticket_runs};
+use super::{Lock, Run, ticket_runs};
+use crate::folder::ignore_runs;
 use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
@@ -33,7 +34,7 @@ impl Runs {
     }
 
     pub fn create(&self, proposed: &Run) -> Result<Run> {
-        shield::ignore(&self.dir)?;
+        ignore_runs(&self.dir)?;
         let mut run = proposed.clone();
         for number in 2.. {
             match DirBuilder::new().mode(0o700).create(&run.dir) {
@@ -52,7 +53,7 @@ impl Runs {
 
     /// Held from the choice of a branch's name until a journal has it.
     pub fn lock_branch_names(&self) -> Result<Lock> {
-        shield::ignore(&self.dir)?;
+        ignore_runs(&self.dir)?;
         Lock::wait_for(&self.dir.join("branches.lock"))
     }
 

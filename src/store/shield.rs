@@ -24,14 +24,3 @@ pub(super) fn raise(run: &Path) -> Result<()> {
 pub(super) fn lower(run: &Path) -> Result<()> {
     remove_all(&run.join(SHIELD))
 }
-
-/// Makes the folder of runs, with a rule that hides it from git.
-pub(super) fn ignore(runs: &Path) -> Result<()> {
-    let rule = runs.join(".gitignore");
-    if rule.metadata().is_ok_and(|file| file.len() > 0) {
-        return Ok(());
-    }
-    fs::create_dir_all(runs)
-        .and_then(|()| fs::write(&rule, "*\n"))
-        .with_context(|| format!("cannot write {}", rule.display()))
-}

@@ -4,6 +4,7 @@ use super::set_up::set_up;
 use super::stock::{manifests, note_installed, stock};
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Lease;
+use crate::folder::ignore_runs;
 use crate::model::{origin_file, runs_folder};
 use crate::process::Launcher;
 use crate::text::one_after_another;
@@ -90,7 +91,7 @@ pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
         runs.canonicalize()? == runs,
         "the repo has a link in place of .flow/runs"
     );
-    fs::write(runs.join(".gitignore"), "*\n")?;
+    ignore_runs(&runs)?;
     install_in_checkout(attempt, &attempt.launcher_in(&checkout.dir, None)?).await
 }
 

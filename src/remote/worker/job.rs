@@ -39,6 +39,7 @@ pub async fn carry_out(worker: &Worker, mut task: Task) {
     let input = std::mem::take(&mut task.input);
     let name = excerpt(&task.id, 200);
     let (launcher, cancel) = Launcher::new(worker.supervisors.clone());
+    let launcher = launcher.without_temporal();
     let pulse = Pulse::default();
     let job = Job {
         worker,

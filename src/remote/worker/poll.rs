@@ -31,8 +31,7 @@ struct Poller {
 /// Returns after a signal, once its attempts have ended.
 pub async fn work(options: WorkerOptions) -> Result<()> {
     let name = identity();
-    let mut supervisors = Pool::new(format!("worker {name}"));
-    supervisors.hide_temporal();
+    let supervisors = Pool::new(format!("worker {name}"));
     let worker = Rc::new(Worker {
         server: Server::connect(&name).await?,
         premises: Premises::open()?,
