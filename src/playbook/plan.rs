@@ -66,6 +66,12 @@ impl Plan {
         self.has_step(|step| step.reads.repos || step.reads.repo_results || step.keys.repo.is_set())
     }
 
+    /// Whether a step fails if its repo cannot be reached. Otherwise it is skipped.
+    pub fn needs_its_repos(&self) -> bool {
+        let plans = self.with_inner();
+        plans.iter().any(|plan| plan.keys.repos.is_set())
+    }
+
     /// Whether a step can learn the path of another repo than its own.
     pub fn reads_repos(&self) -> bool {
         self.has_step(|step| step.reads.repos)

@@ -138,6 +138,11 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     {
         tasks::check_known_repo(resolver, name)?;
         let reason = format!("the repo `{name}` cannot be reached");
+        ensure!(
+            !resolver.definition.plan().needs_its_repos(),
+            "{reason}, and this run will not look for it again; \
+             skip the step, and give that repo a new run"
+        );
         let message = format!("{reason}, so {id} is skipped");
         return Ok(vec![
             Event::Warned { message },

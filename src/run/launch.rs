@@ -59,7 +59,7 @@ impl Launch {
     ) -> Result<Self> {
         let mut launch =
             Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
-        launch.survey(project, &HashMap::new())?;
+        launch.survey(project, &launch.unneeded_clones()?)?;
         launch.foresee();
         Ok(launch)
     }
@@ -139,6 +139,7 @@ impl Launch {
         project: &Project,
         unfetched: &HashMap<String, String>,
     ) -> Result<()> {
+        let is_needed = self.needed_repos()?;
         let config = &self.definition.config;
         let header = &mut self.outset.header;
         self.repos = Repos::gather(
@@ -147,6 +148,7 @@ impl Launch {
             self.definition.plan().uses_repos(),
             unfetched,
         )?;
+        self.repos.unreachable.retain(|(name, _)| is_needed(name));
         header.project = gather_facts_from(
             &project.root,
             &header.project.started_in,
@@ -154,6 +156,22 @@ impl Launch {
         );
         header.repos = self.repos.reachable.clone();
         Ok(())
+    }
+
+    /// Tells by its name whether the playbook's `repos` asks for a repo.
+    fn needed_repos(&self) -> Result<impl Fn(&str) -> bool + use<>> {
+        let names = resolve::listed_repos(self.resolver())?;
+        Ok(move |name: &str| names.is_empty() || names.contains(name))
+    }
+
+    /// The repos with a `url` that are not to be fetched, each with that as its reason.
+    fn unneeded_clones(&self) -> Result<HashMap<String, String>> {
+        let is_needed = self.needed_repos()?;
+        let urls = self.definition.config.repo_urls().into_iter();
+        Ok(urls
+            .filter(|(name, _)| !is_needed(name))
+            .map(|(name, _)| (name.into(), "the run does not need it".into()))
+            .collect())
     }
 
     /// How many repos [`Self::fetch_repos`] would fetch.
@@ -176,10 +194,13 @@ impl Launch {
         Ok(())
     }
 
-    /// Brings the repos that have a `url` up to date. One that fails counts as out of reach.
+    /// Brings the needed repos that have a `url` up to date. One that fails counts as out of reach.
     pub fn fetch_repos(&mut self, project: &Project) -> Result<()> {
         self.clones = Some(clones::hold(project)?);
-        let unfetched = clones::fetch_all(project, &self.definition.config.repo_urls())?;
+        let mut unfetched = self.unneeded_clones()?;
+        let mut urls = self.definition.config.repo_urls();
+        urls.retain(|&(name, _)| !unfetched.contains_key(name));
+        unfetched.extend(clones::fetch_all(project, &urls)?);
         self.survey(project, &unfetched)?;
         self.foresee();
         Ok(())

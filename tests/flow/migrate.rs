@@ -179,13 +179,70 @@ fn repos_that_fail_in_different_ways_stop_no_other_and_resume_retries_only_them(
     sandbox.sh(
         "cd ..; rm -r fail-agent once-check refuse-hook remotes/push.git/hooks forge/before-open",
     );
-    sandbox.run(&["resume"]).code(0);
+    sandbox.run(&["resume", "--answer=rest[gone]=skip"]).code(0);
     assert_eq!(starts(&sandbox), "agent");
     assert_eq!(
         proposed(&sandbox, &names),
         "one agent check hook push forge last"
     );
     assert!(!summary(&sandbox).contains("not delivered"));
+}
+
+#[test]
+fn a_repo_that_cannot_be_reached_fails_the_run_until_it_is_skipped() {
+    for gone in ["url = '../remotes/gone.git'", "path = '../gone'"] {
+        let sandbox = fleet(&["a", "b"], "");
+        let config = sandbox.read(".flow/config.toml");
+        sandbox.write(
+            ".flow/config.toml",
+            format!("{config}[repos.gone]\n{gone}\n"),
+        );
+
+        let run = migrate(&sandbox, &["--pr", APPROVE])
+            .code(1)
+            .says("so any step in it fails")
+            .says("the repo `gone` cannot be reached");
+        let last_line = run.stdout.lines().last().unwrap();
+        assert!(last_line.contains("rest[gone] failed"), "{run:?}");
+        assert_eq!(sandbox.status()["status"], "failed");
+        assert_eq!(proposed(&sandbox, &["a", "b"]), "a b");
+        sandbox.run(&["resume"]).code(1);
+        sandbox.run(&["resume", "--answer=rest[gone]=skip"]).code(0);
+        assert!(summary(&sandbox).contains("| gone | not reached |"));
+
+        migrate(&sandbox, &["--branch", APPROVE, "--answer=rest[gone]=skip"]).code(0);
+        migrate(&sandbox, &["--branch", APPROVE, "--set=repos=a,b"])
+            .code(0)
+            .never_says("gone");
+    }
+}
+
+#[test]
+fn only_the_repos_that_are_named_are_fetched() {
+    let sandbox = fleet(&["a", "b", "c", "d"], "");
+    migrate(
+        &sandbox,
+        &["--branch", APPROVE, "--set=repos=b", "--set=first=d"],
+    )
+    .code(0)
+    .says("Fetching 2 repos");
+    assert_eq!(clones(&sandbox), "b d");
+    assert_eq!(starts(&sandbox), "b d");
+}
+
+#[test]
+fn the_repos_of_a_playbook_are_a_list_that_follows_from_its_inputs() {
+    for (repos, message) in [
+        (
+            "run.repos | list",
+            "`run` is not known before the run begins",
+        ),
+        ("inputs.typo", "unknown input `typo`"),
+        ("1 + 1", "must give a list of names"),
+    ] {
+        let sandbox = Sandbox::new().job(&format!("repos = '{repos}'\nsteps.a.run = 'true'"));
+        sandbox.run(&["run", "job"]).code(2).says(message);
+    }
 }
 
 #[test]
@@ -354,7 +411,7 @@ fn fifty_repos_on_gitea_become_fifty_pull_requests() {
     let config = config.replace("curl -fsSn", "curl -fsS --netrc-file $SANDBOX/netrc");
     sandbox.write(".flow/config.toml", config);
 
-    migrate(&sandbox, &["--pr", APPROVE])
+    migrate(&sandbox, &["--pr", APPROVE, "--answer=rest[locked]=skip"])
         .code(0)
         .says("in 50 pull requests")
         .says("the repo `locked` cannot be fetched")

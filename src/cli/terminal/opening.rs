@@ -192,10 +192,14 @@ fn in_checkout(launch: &Launch) -> String {
 
 fn repo_warnings(launch: &Launch) -> Vec<String> {
     let repos = &launch.repos;
+    let fate = match launch.definition.plan().needs_its_repos() {
+        true => "fails",
+        false => "is skipped",
+    };
     let unreachable = repos
         .unreachable
         .iter()
-        .map(|(name, fault)| format!("the repo `{name}` {fault}, so any step in it is skipped"));
+        .map(|(name, fault)| format!("the repo `{name}` {fault}, so any step in it {fate}"));
     let alone = repos
         .reachable
         .is_empty()

@@ -49,6 +49,8 @@ pub struct NameScope {
     pub is_role: bool,
     /// In the first word of a command's list.
     pub is_program: bool,
+    /// In a key that is worked out before the run begins.
+    pub sees_only_inputs: bool,
 }
 
 type Mistake = (Range<usize>, Problem);
@@ -77,6 +79,10 @@ impl NameScope {
     ) -> Result<(), Mistake> {
         let (root, range) = &used.path[0];
         let attribute = used.path.get(1).map(|(name, _)| name.as_str());
+        if self.sees_only_inputs && root != "inputs" {
+            let problem = Problem::new(format!("`{root}` is not known before the run begins"));
+            return Err((range.clone(), problem.help("use only `inputs` here")));
+        }
         let in_step = self.step.is_some() || self.is_role;
         let has_agent_words = match root.as_str() {
             "task" => {

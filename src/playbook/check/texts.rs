@@ -96,6 +96,9 @@ pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     texts.text(&playbook.pull_request);
     let delivery = texts.findings.reads.clone();
 
+    texts.scope.sees_only_inputs = true;
+    texts.expression(&playbook.repos);
+
     // An unused role is never rendered, so it does not make the playbook need a task.
     let uses_task = texts.outline.uses_task;
     let steps = texts.outline.steps.values();

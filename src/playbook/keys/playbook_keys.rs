@@ -1,4 +1,4 @@
-use super::{InputKeys, RoleKeys, StepKeys};
+use super::{Expression, InputKeys, RoleKeys, StepKeys};
 use crate::config::{Format, LimitKeys, ProviderKeys, SandboxKeys, WorkspaceKeys};
 use crate::document::{List, Named, table};
 
@@ -22,6 +22,8 @@ table! {
         pull_request: String,
         /// Values given with `--set NAME=VALUE`.
         inputs: Named<InputKeys>,
+        /// An expression over `inputs` that lists the repos which the run needs. Empty means all.
+        repos: Expression,
         /// How `flow run "TASK"` picks this playbook.
         detect: DetectKeys,
         /// Limits of the run.
