@@ -67,7 +67,7 @@ impl<'a> Attempt<'a> {
         let workspaces = self.workspaces();
         let shared = &self.host.shared_mounts;
         let shared = shared
-            .get_or_try_init(|| SharedMounts::new(sandbox, workspaces))
+            .get_or_try_init(async || SharedMounts::new(sandbox, &workspaces.places))
             .await?;
         let open = || Enclosure::open(sandbox, shared, self.request, workspaces, &self.control);
         self.enclosure.get_or_try_init(open).await.map(drop)

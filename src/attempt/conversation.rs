@@ -70,8 +70,10 @@ pub fn agent_request(
 ) -> AgentRequest {
     let root = &workspace.shell.root;
     let places = attempt.places();
-    let readable = places
-        .roots()
+    let repos = attempt.request.visible_repos(places);
+    let readable = repos
+        .into_iter()
+        .map(|repo| places.root(repo))
         .chain([places.run.as_path()])
         .filter(|folder| *folder != root)
         // The sandbox hides the tree that the worktree was made from.

@@ -43,13 +43,6 @@ impl Places {
         tree.unwrap_or_else(|| self.checkout(repo))
     }
 
-    pub fn roots(&self) -> impl Iterator<Item = &Path> {
-        let others = self.repos.keys().map(|name| Some(name.as_str()));
-        std::iter::once(None)
-            .chain(others)
-            .map(|repo| self.root(repo))
-    }
-
     /// For what is only needed while a step is at work in a repo.
     pub fn scratch(&self, repo: Option<&str>) -> PathBuf {
         let position = repo.and_then(|name| self.repos.get_index_of(name));

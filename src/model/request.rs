@@ -2,8 +2,8 @@
 
 use super::{
     Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
-    LastCheck, Measure, Prose, Sandbox, Session, Setting, TemplateFiles, Tooling, WorkspaceRequest,
-    WorktreeSettings,
+    LastCheck, Measure, Places, Prose, Sandbox, Session, Setting, TemplateFiles, Tooling,
+    WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -26,6 +26,8 @@ pub struct Request {
     pub tooling: Tooling,
     pub worktree: WorktreeSettings,
     pub sandbox: Option<Sandbox>,
+    /// Whether the sandbox shows it more repos than its own and the project.
+    pub sees_all_repos: bool,
     pub history: History,
     /// `None` if the step has no template.
     pub context: Option<Box<Context>>,
@@ -33,6 +35,18 @@ pub struct Request {
 }
 
 impl Request {
+    /// The repos that its programs can read. `None` is the project.
+    pub fn visible_repos<'a>(&'a self, places: &'a Places) -> Vec<Option<&'a str>> {
+        let others: Vec<&str> = if self.sees_all_repos || self.sandbox.is_none() {
+            places.repos.keys().map(String::as_str).collect()
+        } else {
+            self.workspace.repo().into_iter().collect()
+        };
+        std::iter::once(None)
+            .chain(others.into_iter().map(Some))
+            .collect()
+    }
+
     /// The one that its agent is to carry on.
     pub fn conversation(&self) -> Option<&Session> {
         match &self.work {

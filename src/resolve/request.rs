@@ -78,6 +78,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     Request {
         run: resolver.state.header.id.clone(),
         tooling: resolver.facts(workspace.repo()).into(),
+        sees_all_repos: may_find_other_repos(resolver, &workspace),
         workspace,
         work: Work::Nothing,
         acceptance: Acceptance::default(),
@@ -92,6 +93,13 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
         context: None,
         templates: definition.loaded.templates.files().clone(),
     }
+}
+
+/// From a worktree of one of the other repos, no relative path leads to the rest. To show them all
+/// to each such step would take time by the square of their number.
+fn may_find_other_repos(resolver: Resolver, workspace: &WorkspaceRequest) -> bool {
+    let is_in_worktree = workspace.terms.isolated || workspace.head.is_some();
+    workspace.repo().is_none() || !is_in_worktree || resolver.definition.plan().reads_repos()
 }
 
 /// Gives the request an instance's context, `env` and `timeout`, and returns that context.

@@ -50,7 +50,16 @@ impl Enclosure {
                 .spawn_local(listen(socket, Rc::new(serve)));
         }
         let own = request.workspace.repo();
-        add_other_repos(enclosure.base.mounts.get_mut(), own, workspaces).await?;
+        let mounts = enclosure.base.mounts.get_mut();
+        for repo in request.visible_repos(&workspaces.places) {
+            // Each worktree borrows the objects of its checkout.
+            for folder in workspaces.checkout(repo).await?.git_folders()? {
+                mounts.read(&folder);
+            }
+            if repo != own {
+                add_other_repo(mounts, repo, workspaces).await?;
+            }
+        }
         let checkout = workspaces.places.checkout(own);
         let links = request.worktree.link.iter().flatten();
         let admitted = links.filter(|link| sandbox.admits(checkout, link.as_ref()));
@@ -135,28 +144,25 @@ impl Enclosure {
     }
 }
 
-/// They are read-only, and without their ignored files.
-async fn add_other_repos(
+/// It is read-only, and without its ignored files.
+async fn add_other_repo(
     mounts: &mut Mounts,
-    own: Option<&str>,
+    repo: Option<&str>,
     workspaces: &Workspaces,
 ) -> Result<()> {
     let places = &workspaces.places;
-    let repos = std::iter::once(None).chain(places.repos.keys().map(|name| Some(name.as_str())));
-    for repo in repos.filter(|&repo| repo != own) {
-        let root = places.root(repo);
-        // The tree of a run on a branch may be still to come.
-        if places.tree(repo).is_some() && workspaces.branch_tree(repo).await?.is_none() {
-            continue;
-        }
-        let files = workspaces.snapshot_of(workspaces.home(repo).await?).await?;
-        mounts.read(root);
-        let hidden = files
-            .ignored()
-            .map(|path| root.join(path))
-            .chain([runs_folder(root)]);
-        mounts.extend(hidden.filter_map(|path| Mount::mask(&path)));
+    let root = places.root(repo);
+    // The tree of a run on a branch may be still to come.
+    if places.tree(repo).is_some() && workspaces.branch_tree(repo).await?.is_none() {
+        return Ok(());
     }
+    let files = workspaces.snapshot_of(workspaces.home(repo).await?).await?;
+    mounts.read(root);
+    let hidden = files
+        .ignored()
+        .map(|path| root.join(path))
+        .chain([runs_folder(root)]);
+    mounts.extend(hidden.filter_map(|path| Mount::mask(&path)));
     Ok(())
 }
 

@@ -1,8 +1,7 @@
-use crate::attempt::lease::Workspaces;
-use crate::model::{Sandbox, runs_folder};
+use crate::model::{Places, Sandbox, cache_folder, runs_folder};
 use crate::sandbox::{Bubblewrap, Mount, Mounts, system_mounts};
 use anyhow::{Context, Result};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What all the programs of a run see, whatever their workspace.
 pub struct SharedMounts {
@@ -11,19 +10,14 @@ pub struct SharedMounts {
 }
 
 impl SharedMounts {
-    pub async fn new(sandbox: &Sandbox, workspaces: &Workspaces) -> Result<Self> {
-        let places = &workspaces.places;
-        let others = places.repos.keys().map(|name| Some(name.as_str()));
-        let repos: Vec<Option<&str>> = std::iter::once(None).chain(others).collect();
-        let checkouts: Vec<&Path> = repos.iter().map(|&repo| places.checkout(repo)).collect();
-        let mut shared = Self::hiding(sandbox, &checkouts, &places.run)?;
-        for &repo in &repos {
-            // Each worktree borrows the objects of its checkout.
-            for folder in workspaces.checkout(repo).await?.git_folders()? {
-                shared.mounts.read(&folder);
-            }
-        }
-        Ok(shared)
+    pub fn new(sandbox: &Sandbox, places: &Places) -> Result<Self> {
+        // The cache is hidden as a whole, which spares each job a mount for every clone in it.
+        let cache = cache_folder().ok();
+        let is_in_cache = |root: &&PathBuf| cache.as_ref().is_some_and(|it| root.starts_with(it));
+        let others = places.repos.values().filter(|root| !is_in_cache(root));
+        let checkouts = std::iter::once(&places.project).chain(others);
+        let checkouts: Vec<&Path> = checkouts.map(PathBuf::as_path).collect();
+        Self::hiding(sandbox, &checkouts, &places.run)
     }
 
     /// The machine and what `sandbox` names, without the checkouts and the run's folder.
@@ -46,10 +40,7 @@ impl SharedMounts {
         }
         // `read` and `write` may name a folder that holds these.
         let closed = checkouts.iter().map(|checkout| runs_folder(checkout));
-        for folder in closed
-            .chain(crate::model::cache_folder())
-            .chain([run.into()])
-        {
+        for folder in closed.chain(cache_folder()).chain([run.into()]) {
             mounts.add(&folder, |real| Mount::Empty(real.into()));
         }
         Ok(Self { bubblewrap, mounts })

@@ -253,6 +253,35 @@ fn another_repo_is_read_only_and_without_its_ignored_files() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_worktree_of_another_repo_is_shown_the_rest_only_if_the_playbook_reads_repos() {
+    let agent = "can 'use git' 'git log'
+        can 'read files' 'cat $OUTSIDE/lib/a'
+        can 'read history' 'cat $OUTSIDE/lib/.git/HEAD'";
+    let config = "repos = { api.path = '../api', lib.path = '../lib' }";
+    for (isolation, prompt, verb) in [
+        ("always", "Go", "cannot"),
+        ("always", "See {{ repos.lib.root }}", "can"),
+        ("never", "Go", "can"),
+    ] {
+        let sandbox = with_agent(Sandbox::new().bubblewrap(), agent, config)
+            .job(&format!(
+                "workspace.isolation = '{isolation}'
+                steps.work = {{ role = 'worker', repo = 'api', prompt = '{prompt}' }}"
+            ))
+            .git();
+        sandbox.sh("for name in api lib; do
+              git init -q ../$name; cd ../$name; touch a; git add a; git commit -qm Start
+            done");
+        run(&sandbox).code(0);
+        assert_eq!(
+            answer(&sandbox, "work"),
+            format!("can use git\n{verb} read files\n{verb} read history\n")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_branchs_hooks_run_inside_and_its_signing_outside() {
     for_each_user(|sandbox| {
         let sandbox = with_agent(sandbox, "echo new > a", "")
