@@ -36,7 +36,7 @@ pub struct Evaluation<'a> {
     /// In rounds, each of which has every contender on one case.
     trials: Vec<Trial<'a>>,
     results: RefCell<Results>,
-    _lock: std::fs::File,
+    _locks: [std::fs::File; 2],
 }
 
 impl<'a> Evaluation<'a> {
@@ -62,7 +62,7 @@ impl<'a> Evaluation<'a> {
             );
         }
         let lock = places.lock()?;
-        let folder = places.trials()?;
+        let (folder, trials_lock) = places.hold_trials()?;
         let mut trials = Vec::new();
         for repeat in 1..=terms.repeats {
             for case in cases {
@@ -84,7 +84,7 @@ impl<'a> Evaluation<'a> {
             contenders,
             trials,
             results: RefCell::new(Results::read(places)?),
-            _lock: lock,
+            _locks: [lock, trials_lock],
         })
     }
 

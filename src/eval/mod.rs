@@ -21,6 +21,7 @@ mod statistics;
 mod test_paths;
 mod throwaway;
 mod trial;
+mod trial_folder;
 pub mod view;
 
 pub use case_file::{CaseFile, CaseFileKeys};
@@ -32,3 +33,4 @@ pub use mine::Miner;
 pub use places::Places;
 pub use results::{Grade, TrialResult};
 pub use shell::Interrupted;
+pub use trial_folder::remove_abandoned_trials;

@@ -3,6 +3,7 @@ use crate::folder::digest;
 use crate::git;
 use crate::model::{Problem, cache_folder};
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
@@ -11,7 +12,14 @@ use std::path::PathBuf;
 /// In `.flow/`.
 pub(super) const EVALS: &str = "evals";
 
+/// It has a folder for each eval. It is outside the checkout, where build tools that look upwards
+/// would find the answer.
+pub(super) fn all_trials() -> Result<PathBuf> {
+    Ok(cache_folder()?.join("trials"))
+}
+
 /// Where one eval keeps its files.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Places {
     pub name: String,
     pub checkout: PathBuf,
@@ -62,16 +70,19 @@ impl Places {
         format!("eval-{}", &id[..12])
     }
 
-    /// For the repos of unfinished trials. It is outside the checkout, where build tools that look
-    /// upwards would find the answer.
-    pub(super) fn trials(&self) -> Result<PathBuf> {
-        let folder = cache_folder()?.join("trials").join(self.owner());
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder);
-        made.and_then(|()| folder.canonicalize())
-            .with_context(|| format!("cannot make {}", folder.display()))
+    /// For the repos of unfinished trials. `flow clean` leaves it alone until the file is dropped.
+    pub(super) fn hold_trials(&self) -> Result<(PathBuf, File)> {
+        let folder = all_trials()?.join(self.owner());
+        let hold = || {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)?;
+            let lock = File::open(&folder)?;
+            lock.lock()?;
+            std::io::Result::Ok((folder.canonicalize()?, lock))
+        };
+        hold().with_context(|| format!("cannot make {}", folder.display()))
     }
 
     /// What a throwaway repo's folder is called, since the project's name comes from that.

@@ -6,6 +6,7 @@ use super::recipe::Recipe;
 use super::results::FORMAT;
 use super::shell::{Shell, logged};
 use super::throwaway::Throwaway;
+use super::trial_folder::{self, Label, RECIPE, REPO};
 use super::{Contender, Grade, Kit, Places, TrialResult, ending};
 use crate::config::Config;
 use crate::disk::remove_all;
@@ -16,16 +17,12 @@ use crate::model::{LOCK, SCRATCH, STATE};
 use crate::process::{Exit, Job, Launcher, own_program};
 use crate::store::{Run, Runs};
 use crate::workspace::blocking;
-use crate::workspace::worktree::WorktreePool;
 use anyhow::{Context, Result};
 use serde_json::json;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-
-/// Beside the repo. It is there once the install has succeeded.
-const RECIPE: &str = "recipe.json";
 
 /// What all the trials of an eval share.
 pub struct Setting<'a> {
@@ -58,7 +55,7 @@ impl<'a> Trial<'a> {
         let key = digest(identity.as_bytes())[..16].to_owned();
         let folder = trials.join(&key);
         let repo = Throwaway {
-            root: folder.join("repo").join(places.repo_name()),
+            root: folder.join(REPO).join(places.repo_name()),
             source: Git::at(&places.checkout),
         };
         Self {
@@ -101,6 +98,7 @@ impl<'a> Trial<'a> {
             self.remove().await?;
             remove_all(&evidence)?;
             self.repo.create(&self.case.base, &setting.kit).await?;
+            self.label(setting.places).write(&self.folder)?;
         }
         let sandbox = self.contender.sandbox.as_ref();
         let for_shell = match self.contender.has_workers {
@@ -149,6 +147,16 @@ impl<'a> Trial<'a> {
         }
         result.ended = jiff::Timestamp::now();
         Ok(Some(result))
+    }
+
+    fn label(&self, places: &Places) -> Label {
+        Label {
+            eval: places.clone(),
+            case: self.case.id.clone(),
+            contender: self.contender.name.clone(),
+            repeat: self.repeat,
+            began: jiff::Timestamp::now(),
+        }
     }
 
     fn blank_result(&self, tries: usize) -> TrialResult {
@@ -231,21 +239,9 @@ impl<'a> Trial<'a> {
         Ok(shell.run(checks, log).await?.map(|miss| miss.to_string()))
     }
 
-    /// Its repo, and the worktrees that its runs have kept warm.
     pub async fn remove(&self) -> Result<()> {
-        let root = self.repo.root.clone();
         let folder = self.folder.clone();
-        blocking(move || {
-            // First, so that a half-removed repo is never taken for one to go on with.
-            remove_all(&folder.join(RECIPE))?;
-            let pool = WorktreePool::of(&root)?;
-            for run in Runs::of(&root).folders() {
-                pool.release(&run.dir, &[])?;
-            }
-            pool.clear()?;
-            remove_all(&folder)
-        })
-        .await
+        blocking(move || trial_folder::remove(&folder)).await
     }
 }
 

@@ -1,6 +1,7 @@
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{ask, finally};
 use crate::config::Project;
+use crate::eval::remove_abandoned_trials;
 use crate::model::RunStatus;
 use crate::run::{Stake, clean};
 use crate::store::{Run, Runs};
@@ -32,6 +33,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let others = [
         (cleaned.worktrees, "worktree"),
         (cleaned.clones.removed, "clone"),
+        (remove_abandoned_trials()?, "trial"),
     ];
     let others: String = others
         .into_iter()

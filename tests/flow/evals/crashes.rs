@@ -43,12 +43,8 @@ fn assert_goes_on(sandbox: &Sandbox, agent_calls: usize) {
 #[test]
 fn after_a_kill_at_any_stage_only_an_agent_that_was_cut_short_is_asked_again() {
     for (point, agent_calls) in [("install", 3), ("agent", 4), ("after", 3), ("check", 3)] {
-        let (sandbox, mut eval) = held_at(point);
-        let processes = eval.descendants();
-        assert!(eval.kill());
-        wait_until("its processes end", || {
-            !processes.iter().any(|&pid| is_alive(pid))
-        });
+        let (sandbox, eval) = held_at(point);
+        kill(eval);
         assert_eq!(sandbox.processes(), []);
         assert_goes_on(&sandbox, agent_calls);
     }
@@ -62,6 +58,57 @@ fn it_can_be_started_again_at_once_after_a_kill_but_not_while_it_lives() {
         .stderr_has("another flow is at work");
     assert!(first.kill());
     assert_goes_on(&sandbox, 3);
+}
+
+fn kill(mut eval: Background) {
+    let processes = eval.descendants();
+    assert!(eval.kill());
+    wait_until("its processes end", || {
+        !processes.iter().any(|&pid| is_alive(pid))
+    });
+}
+
+fn trial_count(sandbox: &Sandbox) -> usize {
+    let list = "find ../home/.cache/flow/trials -mindepth 2 -maxdepth 2";
+    sandbox.sh(list).lines().count()
+}
+
+#[test]
+fn clean_removes_a_trial_that_has_no_run_but_not_while_its_eval_lives() {
+    let (sandbox, eval) = held_at("install");
+    sandbox.run(&["clean", "--yes"]).code(0).never_says("trial");
+    assert_eq!(trial_count(&sandbox), 1);
+    kill(eval);
+    sandbox.run(&["clean"]).code(0).says("1 trial");
+    assert_eq!(trial_count(&sandbox), 0);
+    assert_goes_on(&sandbox, 3);
+}
+
+#[test]
+fn clean_keeps_a_trial_that_can_be_resumed() {
+    let (sandbox, eval) = held_at("after");
+    kill(eval);
+    sandbox.run(&["clean", "--yes"]).code(0).never_says("trial");
+    assert_goes_on(&sandbox, 3);
+}
+
+#[test]
+fn clean_removes_a_trial_that_was_done_anew_or_whose_eval_is_gone() {
+    for is_done_anew in [true, false] {
+        let (sandbox, eval) = held_at("after");
+        kill(eval);
+        if is_done_anew {
+            sandbox.sh(
+                "sed -i.old 's/Go?/Go on?/' .flow/playbooks/longer.toml; rm .flow/playbooks/*.old",
+            );
+            scores(&sandbox, &["longer"], &FLAGS);
+        } else {
+            sandbox.sh("rm -r .flow/evals");
+        }
+        assert_eq!(trial_count(&sandbox), 1);
+        sandbox.run(&["clean"]).code(0).says("1 trial");
+        assert_eq!(leftovers(&sandbox), "");
+    }
 }
 
 #[test]

@@ -1,0 +1,117 @@
+//! The folders of unfinished trials, and which of them no eval will go on with.
+
+use super::Places;
+use super::places::all_trials;
+use super::results::Results;
+use crate::disk::remove_all;
+use crate::process::{Mark, tree};
+use crate::store::{Run, Runs};
+use crate::workspace::worktree::WorktreePool;
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+/// It is there once the install has succeeded.
+pub const RECIPE: &str = "recipe.json";
+/// The folder that holds the repo.
+pub const REPO: &str = "repo";
+const LABEL: &str = "trial.json";
+
+/// Says whose trial a folder holds.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub eval: Places,
+    pub case: String,
+    pub contender: String,
+    pub repeat: u32,
+    pub began: Timestamp,
+}
+
+impl Label {
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(LABEL);
+        fs::write(&path, serde_json::to_vec(self)?)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(LABEL)).ok()?).ok()
+    }
+
+    /// Whether its eval has been deleted, or has got a result for the trial since it began.
+    fn is_obsolete(&self) -> bool {
+        let is_gone = |path: &Path| path.try_exists().is_ok_and(|exists| !exists);
+        if is_gone(&self.eval.case_file) && is_gone(&self.eval.results) {
+            return true;
+        }
+        let Ok(results) = Results::read(&self.eval) else {
+            return false;
+        };
+        results.lines.iter().any(|result| {
+            result.case == self.case
+                && result.contender == self.contender
+                && result.repeat == self.repeat
+                && result.ended > self.began
+        })
+    }
+}
+
+/// With the worktrees that the trial's runs have kept warm.
+pub fn remove(folder: &Path) -> Result<()> {
+    // First, so that a half-removed repo is never taken for one to go on with.
+    remove_all(&folder.join(RECIPE))?;
+    for root in entries(&folder.join(REPO)) {
+        let pool = WorktreePool::of(&root)?;
+        for run in Runs::of(&root).folders() {
+            pool.release(&run.dir, &[])?;
+        }
+        pool.clear()?;
+    }
+    remove_all(folder)
+}
+
+/// Of all the user's evals that are not at work. Gives their number.
+pub fn remove_abandoned_trials() -> Result<usize> {
+    // Worktrees are found by the real path of their repo.
+    let Ok(all) = all_trials()?.canonicalize() else {
+        return Ok(0);
+    };
+    let mut removed = 0;
+    // An eval's own folder stays, since an eval that is starting may wait for the lock on it.
+    for eval in entries(&all) {
+        let Some(_lock) = File::open(&eval).ok().filter(|it| it.try_lock().is_ok()) else {
+            continue;
+        };
+        let mut trials = entries(&eval);
+        trials.retain(|folder| is_abandoned(folder));
+        // The processes of an eval that has just been killed may still be saving their runs.
+        let owner = eval.file_name().unwrap_or_default().to_string_lossy();
+        if trials.is_empty() || tree::is_any_marked(Mark::of(&owner)) {
+            continue;
+        }
+        for folder in trials {
+            remove(&folder)?;
+            removed += 1;
+        }
+    }
+    Ok(removed)
+}
+
+fn is_abandoned(folder: &Path) -> bool {
+    let repos = entries(&folder.join(REPO));
+    let runs: Vec<Run> = repos
+        .iter()
+        .flat_map(|root| Runs::of(root).list())
+        .collect();
+    let would_start_afresh = runs.is_empty() || !folder.join(RECIPE).exists();
+    let is_obsolete = || Label::read(folder).is_some_and(|label| label.is_obsolete());
+    !runs.iter().any(Run::is_live) && (would_start_afresh || is_obsolete())
+}
+
+/// A folder that cannot be listed has none.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}
