@@ -2,15 +2,13 @@
 
 #![no_main]
 
+use flow::fuzz::{TARGETS, Target};
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<fn(&str)> = LazyLock::new(|| match std::env::var("TARGET").as_deref() {
-    Ok("playbook") => flow::fuzz::playbook,
-    Ok("command") => flow::fuzz::command,
-    Ok("stream") => flow::fuzz::stream,
-    Ok("journal") => flow::fuzz::journal,
-    Ok("cases") => flow::fuzz::cases,
-    _ => panic!("set TARGET to playbook, command, stream, journal or cases"),
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let wanted = std::env::var("TARGET").unwrap_or_default();
+    let found = TARGETS.iter().find(|(name, _)| *name == wanted);
+    found.expect("set TARGET to a folder of fuzz/inputs/").1
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

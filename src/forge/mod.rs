@@ -6,6 +6,8 @@ mod call;
 mod commands;
 mod description;
 mod forge;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod github;
 mod gitlab;
 mod issue;

@@ -9,6 +9,8 @@ mod claude;
 mod codex;
 mod command;
 mod fault;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod last_words;
 mod lines;
 mod listener;

@@ -5,6 +5,8 @@
 
 mod bubblewrap;
 mod confinement;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 pub mod inside;
 mod login;
 mod mount;

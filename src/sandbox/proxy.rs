@@ -62,7 +62,7 @@ impl Proxy {
 }
 
 /// The host and the port that a request is for, and whether it asks for a tunnel.
-fn destination(head: &str) -> Option<(&str, u16, bool)> {
+pub(super) fn destination(head: &str) -> Option<(&str, u16, bool)> {
     let mut words = head.split(' ');
     let is_tunnel = words.next()? == "CONNECT";
     let target = words.next()?;
@@ -79,7 +79,7 @@ fn destination(head: &str) -> Option<(&str, u16, bool)> {
 
 /// A plain request with only its path, and for a connection that then closes, since the client's
 /// next request may be for another host.
-fn for_server(head: &str) -> String {
+pub(super) fn for_server(head: &str) -> String {
     let (first, headers) = head.split_once("\r\n").unwrap_or_default();
     let (method, rest) = first.split_once(" http://").unwrap_or_default();
     let path = rest.trim_start_matches(|letter| letter != '/' && letter != ' ');

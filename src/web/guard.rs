@@ -22,7 +22,7 @@ pub async fn guard(State(token): State<String>, request: Request, next: Next) ->
     response
 }
 
-fn admit(token: &str, request: &Request) -> Result<()> {
+pub(super) fn admit(token: &str, request: &Request) -> Result<()> {
     // A header that is not text counts as empty, and so matches nothing.
     let header = |name| {
         request

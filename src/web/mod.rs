@@ -2,6 +2,8 @@
 
 mod act;
 mod command;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod guard;
 mod limits;
 mod look;

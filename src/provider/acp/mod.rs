@@ -3,8 +3,8 @@
 mod connection;
 mod dialect;
 pub(super) mod exchange;
-mod gemini;
-mod opencode;
+pub(super) mod gemini;
+pub(super) mod opencode;
 mod opening;
 mod options;
 mod permission;

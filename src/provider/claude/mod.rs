@@ -3,6 +3,8 @@
 mod arguments;
 mod checkout;
 mod event;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod heard;
 mod input;
 mod permission;

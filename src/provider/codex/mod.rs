@@ -2,6 +2,8 @@
 
 mod arguments;
 mod event;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod permissions;
 pub(super) mod reader;
 mod servers;

@@ -1,5 +1,7 @@
 //! Holds Gemini CLI to a request, with the settings and the trust of the user's checkout.
 
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod guard;
 mod launch;
 mod login;

@@ -3,6 +3,8 @@
 //! It obeys the last rule that fits, and an agent's own rules come last. So flow adds an agent of
 //! its own to the user's configuration, and has the session use that.
 
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod permissions;
 mod rule;
 mod schema_line;

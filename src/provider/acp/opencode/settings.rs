@@ -55,7 +55,7 @@ impl Settings {
         )
     }
 
-    fn read(printed: &str) -> Result<Self, Fault> {
+    pub fn read(printed: &str) -> Result<Self, Fault> {
         // A plugin may print lines of its own around it. Version 2 prints a list.
         let start = printed.rfind("\n{\n").unwrap_or(0);
         let mut values = serde_json::Deserializer::from_str(&printed[start..]).into_iter();
