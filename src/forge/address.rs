@@ -22,7 +22,13 @@ impl Address {
             }
         };
         let host_and_port = authority.rsplit('@').next()?.to_lowercase();
-        let host = host_and_port.split(':').next()?;
+        let (host, port) = host_and_port
+            .split_once(':')
+            .unwrap_or((&host_and_port, ""));
+        // Any other is the start of a password that has a slash in it.
+        if !port.chars().all(|c| c.is_ascii_digit()) {
+            return None;
+        }
         let is_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
         if host.is_empty() || host.starts_with('-') || !host.chars().all(is_name) {
             return None;
@@ -63,7 +69,13 @@ mod tests {
             };
             assert_eq!(Address::parse(url), Some(expected), "{url}");
         }
-        for path in ["../shop.git", "/srv/a:b/shop", "file:///srv/shop", ""] {
+        for path in [
+            "../shop.git",
+            "/srv/a:b/shop",
+            "file:///srv/shop",
+            "",
+            "https://me:se/cret@a.test/shop",
+        ] {
             assert_eq!(Address::parse(path), None, "{path}");
         }
     }

@@ -10,10 +10,10 @@ const END: &str = "<!-- /flow -->";
 /// `old` with `text` in place of what the run has written there before, or else at its end.
 pub fn with_part(old: &str, run: &str, text: &str) -> String {
     let start = format!("<!-- flow {run} -->");
-    let around = old.split_once(&start).and_then(|(before, rest)| {
-        let (own, after) = rest.split_once(END)?;
-        // Someone has deleted its end, and this one is another run's.
-        (!own.contains("<!-- flow ")).then(|| (before.to_owned(), after))
+    let around = old.match_indices(&start).find_map(|(at, _)| {
+        let (own, after) = old[at + start.len()..].split_once(END)?;
+        // Someone has deleted its end, and this one is that of a later part.
+        (!own.contains("<!-- flow ")).then(|| (old[..at].to_owned(), after))
     });
     let (before, after) = match around {
         Some(around) => around,
@@ -62,6 +62,13 @@ mod tests {
             <!-- flow b -->\nTwo\n\n<!-- /flow -->";
         assert_eq!(again, expected);
         assert_eq!(with_part(&again, "a", "/merge"), again);
+    }
+
+    #[test]
+    fn a_part_whose_end_was_deleted_is_left_and_the_next_one_is_replaced() {
+        let first = with_part("<!-- flow a -->\nOld", "a", "One");
+        let expected = "<!-- flow a -->\nOld\n\n<!-- flow a -->\nTwo\n\n<!-- /flow -->";
+        assert_eq!(with_part(&first, "a", "Two"), expected);
     }
 
     #[test]
