@@ -258,16 +258,17 @@ fn a_worktree_of_another_repo_is_shown_the_rest_only_if_the_playbook_reads_repos
         can 'read files' 'cat $OUTSIDE/lib/a'
         can 'read history' 'cat $OUTSIDE/lib/.git/HEAD'";
     let config = "repos = { api.path = '../api', lib.path = '../lib' }";
-    for (isolation, prompt, verb) in [
-        ("always", "Go", "cannot"),
-        ("always", "See {{ repos.lib.root }}", "can"),
-        ("never", "Go", "can"),
+    for (keys, verb) in [
+        ("role = 'worker', prompt = 'Go'", "cannot"),
+        (
+            "role = 'worker', prompt = 'See {{ repos.lib.root }}'",
+            "can",
+        ),
+        // It works in place, where `../lib` leads to the other repo.
+        ("run = 'agent'", "can"),
     ] {
         let sandbox = with_agent(Sandbox::new().bubblewrap(), agent, config)
-            .job(&format!(
-                "workspace.isolation = '{isolation}'
-                steps.work = {{ role = 'worker', repo = 'api', prompt = '{prompt}' }}"
-            ))
+            .job(&format!("steps.work = {{ repo = 'api', {keys} }}"))
             .git();
         sandbox.sh("for name in api lib; do
               git init -q ../$name; cd ../$name; touch a; git add a; git commit -qm Start
