@@ -2,7 +2,8 @@
 
 use super::folder::Folder;
 use super::node_package::Package;
-use globset::Glob;
+use globset::{Glob, GlobSet};
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 /// How far `**` reaches in a workspace's list of packages.
@@ -21,7 +22,7 @@ pub fn members(root: &Folder, manifest: &Json) -> Vec<Package> {
                 .collect()
         }
     };
-    let mut paths = indexmap::IndexSet::new();
+    let mut paths = IndexSet::new();
     for pattern in &patterns {
         let parts = pattern
             .trim_start_matches('!')
@@ -51,9 +52,12 @@ fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
         let levels = std::iter::successors(Some(parents), |level| {
             Some(expand(root, level.clone(), "*"))
         });
-        return levels.take(MAX_DEPTH + 1).flatten().collect();
+        // Each further `**` would multiply the folders that are found twice.
+        let found: IndexSet<String> = levels.take(MAX_DEPTH + 1).flatten().collect();
+        return found.into_iter().collect();
     }
-    let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else {
+    // A set gives an error for a glob that is too large, where a matcher panics.
+    let Ok(glob) = Glob::new(part).and_then(|glob| GlobSet::new([glob])) else {
         return Vec::new();
     };
     let mut found = Vec::new();
@@ -97,4 +101,20 @@ fn pnpm_patterns(yaml: &str) -> Vec<String> {
         .filter(|item| !item.is_empty())
         .map(String::from)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_pattern_finds_a_folder_twice_or_is_too_long() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(root.path().join("a/b")).unwrap();
+        let root = Folder::at(root.path());
+        let once = expand(&root, vec![String::new()], "**");
+        assert_eq!(once, ["", "a", "a/b"]);
+        assert_eq!(expand(&root, once.clone(), "**"), once);
+        assert!(expand(&root, once, &"?".repeat(200_000)).is_empty());
+    }
 }
