@@ -4,6 +4,7 @@ mod connection;
 mod dialect;
 pub(super) mod exchange;
 pub(super) mod gemini;
+mod loose_json;
 pub(super) mod opencode;
 mod opening;
 mod options;

@@ -3,6 +3,7 @@
 use super::launch::{self, FOLDER, variable};
 use crate::disk::read_plain;
 use crate::process::Job;
+use crate::provider::acp::loose_json;
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
 use std::io::ErrorKind;
@@ -120,7 +121,7 @@ fn read(file: &Path) -> Result<Json> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(json!({}))
         }
-        text => json5::from_str(&text.with_context(cannot)?).with_context(cannot),
+        text => loose_json::parse(&text.with_context(cannot)?).with_context(cannot),
     }
 }
 

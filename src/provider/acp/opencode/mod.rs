@@ -10,6 +10,7 @@ mod rule;
 mod schema_line;
 mod settings;
 
+use super::loose_json;
 use crate::disk::Temporary;
 use crate::process::{Job, Launcher};
 use crate::provider::{AgentRequest, Fault, Listener, TEAM_SERVER};
@@ -112,7 +113,7 @@ fn inline_config(job: &Job) -> Result<Json, Fault> {
              Correct it, or move it to an opencode.json"
         ))
     };
-    let config: serde_json::Map<String, Json> = json5::from_str(text.as_deref().unwrap_or("{}"))
+    let config: serde_json::Map<String, Json> = loose_json::parse(text.as_deref().unwrap_or("{}"))
         .map_err(|error| unusable(error.to_string()))?;
     for key in ["agent", "mcp"] {
         let is_table = |value: &Json| {
