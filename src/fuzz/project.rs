@@ -16,9 +16,7 @@ pub fn project(text: &str) {
     discover(&project);
     narrow_sandbox(&project);
     if let Ok(config) = Config::load(&project) {
-        config::declare(&config.providers)
-            .into_iter()
-            .for_each(drop);
+        config::declare(&config.providers).for_each(drop);
         _ = Neighbour::unregistered(&project, &config);
         check_urls(&project, &config);
         edit(&project);
