@@ -3,11 +3,14 @@
 use super::contest;
 use super::markdown::escape;
 use crate::engine::{Phase, State, Step};
-use crate::model::{Kind, Question, StepStatus};
+use crate::model::{Kind, Question, StepStatus, choice};
 use crate::store::Run;
 use crate::text::some_of;
 
 const MAX_LINES: usize = 400;
+const KEEPING: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
+    it is. To spare later runs such a check, leave it out of `checks` under `[project]` in the \
+    configuration.";
 
 /// In Markdown: the answers that the gate shows, and what else bears on it.
 pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> String {
@@ -28,6 +31,8 @@ pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> Str
         ));
     }
     if node.failure.is_some() {
+        let may_keep = question.choices.contains(&choice::KEEP.into());
+        parts.extend(may_keep.then(|| KEEPING.into()));
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
     let strays = state.offences.iter().filter(|(step, measure)| {

@@ -2,7 +2,7 @@
 
 use crate::engine::{Phase, Spending, State, Step, StepState};
 use crate::model::StepStatus;
-use crate::text::{cost, dollars, printable};
+use crate::text::{cost, dollars, printable, some_of};
 use console::Style;
 use jiff::Timestamp;
 use std::time::Duration;
@@ -108,7 +108,17 @@ pub fn status(state: &State, step: Step) -> &'static str {
 
 /// The remark, for a view that shows the status as a sign.
 pub fn note(state: &State, step: Step, now: Timestamp) -> Option<String> {
-    remark(state, step, now).or_else(|| state.is_cut_short(step).then(|| CUT_SHORT.into()))
+    remark(state, step, now)
+        .or_else(|| state.is_cut_short(step).then(|| CUT_SHORT.into()))
+        .or_else(|| excused_misses(&state[step]))
+}
+
+/// What a step that is done has not met, since that fails without the run's changes too.
+fn excused_misses(node: &StepState) -> Option<String> {
+    let excused = node.verdicts.iter().filter(|verdict| verdict.preexisting);
+    let criteria = some_of(excused.map(|verdict| &verdict.criterion));
+    (node.phase == Phase::Done && !criteria.is_empty())
+        .then(|| format!("not met, as before the run: {criteria}"))
 }
 
 /// Why a step is where it is, if there is more to say than its status.

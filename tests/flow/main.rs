@@ -29,6 +29,7 @@ mod forges;
 mod gate_edits;
 mod gates;
 mod help;
+mod hints;
 mod imports;
 mod inner_failures;
 mod install;

@@ -41,7 +41,10 @@ impl Verdicts {
                 excerpt(&verdict.evidence, 400)
             )
         });
+        // What the work has broken says more than what was broken already.
+        let logged = self.misses().filter(|verdict| verdict.log.is_some());
+        let telling = logged.min_by_key(|verdict| verdict.preexisting);
         Failure::new(format!("not met: {}", some_of(reasons)))
-            .with_log(self.misses().find_map(|verdict| verdict.log.clone()))
+            .with_log(telling.and_then(|verdict| verdict.log.clone()))
     }
 }

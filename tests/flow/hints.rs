@@ -1,0 +1,110 @@
+//! What flow says of a run is true, and the way on that it names works.
+
+use crate::support::Sandbox;
+use serde_json::json;
+
+/// Writes `a`, and has an answer for each step of `feature` and `team`.
+const AGENT: &str = r#"
+    [ -z "$FLOW_JUDGE" ] || exec echo '{"pass": true}'
+    case $FLOW_STEP in
+      'work[b]') echo new > b; echo Done. ;;
+      implement* | work*) echo new > a; echo Done. ;;
+      review | split) cat $SANDBOX/$FLOW_STEP ;;
+      *) echo Done. ;;
+    esac"#;
+
+fn project(checks: &str) -> Sandbox {
+    let task = |id: &str| json!({ "id": id, "goal": "Go", "edit": [id], "accept": ["Done"] });
+    let plan = json!({ "strategy": "parallel", "design": "", "tasks": [task("a"), task("b")] });
+    Sandbox::new()
+        .agent(AGENT)
+        .file("../split", plan.to_string())
+        .file("../review", r#"{"concerns": []}"#)
+        .config(&format!("project.checks = {checks}"))
+        .git()
+}
+
+#[test]
+fn work_that_is_kept_with_a_failing_check_is_not_said_to_pass() {
+    for (playbook, answers) in [
+        ("solo", &["implement=keep"][..]),
+        ("feature", &["approval=approve", "implement=keep"]),
+        ("team", &["approval=approve", "integrate=keep"]),
+    ] {
+        let sandbox = project("['false']");
+        let mut arguments = vec!["run", playbook, "go"];
+        arguments.extend(answers.iter().flat_map(|answer| ["--answer", answer]));
+        sandbox
+            .run(&arguments)
+            .code(0)
+            .stdout_has("A check fails, as it does without the change.")
+            .never_says("passes the");
+        sandbox
+            .run(&["status"])
+            .stdout_has("not met, as before the run: `false` passes");
+    }
+}
+
+#[test]
+fn a_question_explains_keep_where_it_offers_it() {
+    for (checks, may_keep) in [("['false']", true), ("['test ! -e a']", false)] {
+        let sandbox = project(checks);
+        let run = sandbox.detach(&["run", "solo", "go"]);
+        run.wait_at("implement");
+        let status = sandbox.run(&["status"]).stdout;
+        assert_eq!(status.contains("`keep` takes it"), may_keep, "{status}");
+    }
+}
+
+#[test]
+fn the_output_shown_is_that_of_the_check_which_the_work_broke() {
+    project("['echo old fault; false', 'echo new fault; test ! -e a']")
+        .run(&["run", "solo", "go"])
+        .code(1)
+        .stderr_has("│ new fault")
+        .never_says("│ old fault");
+}
+
+#[test]
+fn unfinished_work_on_a_branch_is_not_said_to_be_in_the_checkout() {
+    for playbook in ["solo", "feature", "team"] {
+        let mut arguments = vec!["run", playbook, "go"];
+        if playbook != "solo" {
+            arguments.extend(["--answer", "approval=approve"]);
+        }
+        project("['test ! -e a']")
+            .run(&arguments)
+            .code(1)
+            .stdout_has("in your tree");
+        arguments.push("--branch");
+        project("['test ! -e a']")
+            .run(&arguments)
+            .code(1)
+            .stdout_has("in the run's tree")
+            .never_says("your tree");
+    }
+}
+
+#[test]
+fn a_failed_review_on_a_branch_is_settled_in_the_runs_tree() {
+    let concern = json!({ "rating": "BLOCKING", "concern": "No", "met": false, "evidence": "a:1" });
+    let review = json!({ "concerns": [concern] });
+    let sandbox = project("['true']").file("../review", review.to_string());
+    sandbox
+        .run(&[
+            "run",
+            "feature",
+            "go",
+            "--branch",
+            "--answer=approval=approve",
+        ])
+        .code(1)
+        .stdout_has("Hint: The change is still in the run's tree.")
+        .stdout_has("Settle what is open in the run's tree, then `flow resume")
+        .never_says("flow run verify");
+    sandbox.write("../review", r#"{"concerns": []}"#);
+    sandbox
+        .run(&["resume"])
+        .code(0)
+        .stdout_has("The work is committed");
+}
