@@ -52,7 +52,9 @@ fn reason(run: &Run, state: &State) -> Option<String> {
         _ if state.undone => {
             format!(
                 "The run's changes have been undone. They are kept in {}.",
-                crate::model::UNDONE_PATCH
+                words::folder(run, state)
+                    .join(crate::model::UNDONE_PATCH)
+                    .display()
             )
         }
         (_, RunStatus::Running | RunStatus::Succeeded) => return None,

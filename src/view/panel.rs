@@ -21,14 +21,11 @@ pub struct Panel<'a> {
 impl Panel<'_> {
     pub fn render(&self) -> String {
         let now = Timestamp::now();
-        let (work, others): (Vec<Step>, Vec<Step>) = self
+        let steps: Vec<(Step, StepStatus)> = self
             .state
             .steps()
             .into_iter()
-            .partition(|&step| words::is_work(&self.state[step]));
-        let may_grow = others.iter().any(|&step| self.state[step].is_undecided());
-        let steps: Vec<(Step, StepStatus)> = work
-            .into_iter()
+            .filter(|&step| words::is_work(&self.state[step]))
             .map(|step| (step, self.state.step_status(step)))
             .collect();
         // Where there is no room for all, the steps that need watching get it.
@@ -57,7 +54,7 @@ impl Panel<'_> {
             .collect();
         align(&rows, self.width)
             + &align(
-                &[vec![self.footer(steps.len() - rows.len(), may_grow, now)]],
+                &[vec![self.footer(steps.len() - rows.len(), now)]],
                 self.width,
             )
     }
@@ -120,9 +117,8 @@ impl Panel<'_> {
         ]
     }
 
-    fn footer(&self, hidden: usize, may_grow: bool, now: Timestamp) -> String {
+    fn footer(&self, hidden: usize, now: Timestamp) -> String {
         let mut parts = words::totals(self.state, now);
-        parts.extend(may_grow.then(|| "more steps may follow".into()));
         parts.extend((hidden > 0).then(|| format!("{hidden} not shown")));
         self.style
             .clone()

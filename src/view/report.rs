@@ -157,7 +157,7 @@ impl Report<'_> {
 
     fn head(&self) -> String {
         let (state, header) = (self.state, &self.state.header);
-        let (done, all) = words::steps_done(state);
+        let tally = words::tally(state);
         let spending = &state.spending;
         let tokens = (spending.input_tokens > 0).then(|| {
             format!(
@@ -167,8 +167,9 @@ impl Report<'_> {
         });
         let totals = [
             Some(format!(
-                "{done} of {} done in {}",
-                count(all, "step"),
+                "{} {} done in {}",
+                tally.lead_in(),
+                count(tally.all, "step"),
                 words::duration(state.worked)
             )),
             words::run_cost(state),
@@ -176,8 +177,7 @@ impl Report<'_> {
         ];
         let agents = agents(state);
         let facts = [
-            (!header.task.trim().is_empty())
-                .then(|| format!("Task: {}", excerpt(&header.task, 200))),
+            (!header.task.trim().is_empty()).then(|| format!("Task: {}", words::title(header))),
             Some(totals.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
             (!agents.is_empty()).then(|| {
                 format!(
@@ -193,14 +193,7 @@ impl Report<'_> {
                 .map(|sandbox| format!("Sandbox: on, {}", sandbox.network())),
             Some(match header.rehearsal {
                 true => "A rehearsal: the agents were scripted, and its folder is not kept.".into(),
-                false => format!(
-                    "Folder: {}",
-                    self.run
-                        .dir
-                        .strip_prefix(&header.project.root)
-                        .unwrap_or(&self.run.dir)
-                        .display()
-                ),
+                false => format!("Folder: {}", words::folder(self.run, state).display()),
             }),
         ];
         let of_branch = branch::facts(state)
@@ -209,7 +202,7 @@ impl Report<'_> {
         format!(
             "# {}: {}\n\n{}",
             escape(&header.playbook),
-            state.status.name(),
+            words::run_status(state),
             list(facts.into_iter().flatten().chain(of_branch))
         )
     }
@@ -349,10 +342,12 @@ impl Report<'_> {
                 .verdicts
                 .iter()
                 .map(|verdict| verdict_line(node.id(), verdict));
-            // A branch that the playbook did not take leaves nothing unchecked.
+            // A branch that the playbook did not take, or may not, leaves nothing unchecked.
             let is_untaken = matches!(&node.phase, Phase::Skipped(_)) && node.attempts.is_empty();
-            let is_unchecked =
-                node.verdicts.is_empty() && node.spec.kind != Kind::FanOut && !is_untaken;
+            let is_unchecked = node.verdicts.is_empty()
+                && node.spec.kind != Kind::FanOut
+                && !is_untaken
+                && !node.is_undecided();
             let why = match self.state.step_status(step) {
                 StepStatus::Skipped => "the step was skipped",
                 StepStatus::Failed => "the step failed first",
@@ -466,7 +461,7 @@ impl Report<'_> {
 
 fn verdict_line(of: &str, verdict: &Verdict) -> String {
     let is_routine = verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
-    let evidence = if is_routine {
+    let evidence = if is_routine || verdict.evidence.is_empty() {
         String::new()
     } else {
         format!(" ({})", excerpt(&verdict.evidence, 400))

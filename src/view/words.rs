@@ -1,17 +1,21 @@
 //! How every view words times, money and states.
 
 use crate::engine::{Phase, Spending, State, Step, StepState};
-use crate::model::StepStatus;
-use crate::text::{cost, dollars, printable, some_of};
+use crate::model::{Header, StepStatus, Ticket};
+use crate::store::Run;
+use crate::text::{cost, dollars, excerpt, printable, some_of};
 use console::Style;
 use jiff::Timestamp;
+use serde::Serialize;
+use std::path::Path;
 use std::time::Duration;
 
 const CUT_SHORT: &str = "cut short";
+const MAX_TITLE: usize = 200;
 
 /// A user's or an agent's text, fit for one line of a terminal.
 pub fn line(text: &str, length: usize) -> String {
-    printable(&crate::text::excerpt(text, length))
+    printable(&excerpt(text, length))
 }
 
 pub fn duration(duration: Duration) -> String {
@@ -98,6 +102,35 @@ pub fn sign(status: StepStatus) -> (&'static str, Style) {
     }
 }
 
+/// A run's status for people, to whom one that has been undone has not succeeded.
+pub fn run_status(state: &State) -> &'static str {
+    if state.undone {
+        "undone"
+    } else {
+        state.status.name()
+    }
+}
+
+/// The task in one line. A ticket's first paragraph is its title, and the rest is for the agents.
+pub fn title(header: &Header) -> String {
+    let task = header.task.as_str();
+    let title = match header.ticket {
+        Some(_) => task.split_once("\n\n").map_or(task, |(first, _)| first),
+        None => task,
+    };
+    let title = excerpt(title, MAX_TITLE);
+    match &header.ticket {
+        Some(Ticket::Issue { name, .. }) => format!("{title} ({name})"),
+        _ => title,
+    }
+}
+
+/// The run's folder, from the project's root.
+pub fn folder<'a>(run: &'a Run, state: &State) -> &'a Path {
+    let root = &state.header.project.root;
+    run.dir.strip_prefix(root).unwrap_or(&run.dir)
+}
+
 /// A step's status for people, to whom one that was stopped at work is not just pending.
 pub fn status(state: &State, step: Step) -> &'static str {
     match state.step_status(step) {
@@ -155,28 +188,51 @@ pub fn is_work(node: &StepState) -> bool {
     !node.is_untaken() && !node.is_undecided()
 }
 
-/// How many steps are done, and of how many. A step only counts once it is sure to run, so that a skip
-/// does not shrink the total. Groups count through their members.
-pub fn steps_done(state: &State) -> (usize, usize) {
+/// How many steps are done, and of how many.
+#[derive(Serialize)]
+pub struct Tally {
+    pub done: usize,
+    /// A step only counts once it is sure to run, so that a skip does not shrink the total.
+    pub all: usize,
+    /// Whether the run may still take steps that are not counted.
+    pub may_grow: bool,
+}
+
+impl Tally {
+    /// `3 of`, or `3 of at least`, to go before the total.
+    pub fn lead_in(&self) -> String {
+        let bound = if self.may_grow { " at least" } else { "" };
+        format!("{} of{bound}", self.done)
+    }
+}
+
+/// Groups count through their members.
+pub fn tally(state: &State) -> Tally {
     let counts = |node: &&StepState| {
         let has_members = node.spec.kind != crate::model::Kind::Agent
             && node.children.iter().any(|&child| is_work(&state[child]));
         is_work(node) && !has_members
     };
-    let steps = state
-        .steps()
-        .into_iter()
+    let steps = state.steps();
+    let nodes = steps
+        .iter()
+        .copied()
         .filter(|&step| !state.has_lost(step))
-        .map(|step| &state[step])
-        .filter(counts);
-    steps.fold((0, 0), |(done, all), node| {
-        (done + usize::from(node.phase == Phase::Done), all + 1)
-    })
+        .map(|step| &state[step]);
+    let counted = nodes.clone().filter(counts);
+    Tally {
+        done: counted
+            .clone()
+            .filter(|node| node.phase == Phase::Done)
+            .count(),
+        all: counted.count(),
+        may_grow: nodes.clone().any(StepState::is_undecided),
+    }
 }
 
 /// Steps, time and cost so far.
 pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
-    let (done, all) = steps_done(state);
+    let tally = tally(state);
     // While an agent works, the cost is always less than whole.
     let cost = if state.status == crate::model::RunStatus::Running {
         Some(step_cost(state, &state.spending))
@@ -188,7 +244,7 @@ pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
         .rehearsal
         .then(|| "the agents are scripted".into());
     let parts = [
-        Some(format!("{done} of {all} done")),
+        Some(format!("{} {} done", tally.lead_in(), tally.all)),
         Some(duration(state.worked_by(now))),
         cost,
         scripted,

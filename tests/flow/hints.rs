@@ -38,7 +38,8 @@ fn work_that_is_kept_with_a_failing_check_is_not_said_to_pass() {
             .run(&arguments)
             .code(0)
             .stdout_has("A check fails, as it does without the change.")
-            .never_says("passes the");
+            .never_says("passes the")
+            .never_says(" ()");
         sandbox
             .run(&["status"])
             .stdout_has("not met, as before the run: `false` passes");
@@ -107,4 +108,22 @@ fn a_failed_review_on_a_branch_is_settled_in_the_runs_tree() {
         .run(&["resume"])
         .code(0)
         .stdout_has("The work is committed");
+}
+
+#[test]
+fn a_run_that_has_been_undone_is_not_headed_as_a_success() {
+    let sandbox = project("['true']");
+    sandbox.run(&["run", "solo", "go"]).code(0);
+    sandbox.run(&["undo"]).code(0);
+    let id = sandbox.status()["id"].as_str().unwrap().to_owned();
+    let patch = format!(".flow/runs/{id}/patches/undone.patch");
+    assert!(sandbox.exists(&patch));
+    for command in ["status", "report"] {
+        sandbox
+            .run(&[command])
+            .stdout_has(": undone")
+            .stdout_has(&patch)
+            .never_says("succeeded");
+    }
+    assert_eq!(sandbox.status()["status"], "succeeded");
 }

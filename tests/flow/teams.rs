@@ -257,9 +257,12 @@ fn the_panel_and_the_briefs_show_only_the_work() {
     sandbox.run(&["run", "team", "go"]).code(3);
     sandbox
         .run(&["status"])
-        .stdout_has("3 of 4 done")
-        .stdout_has("more steps may follow")
+        .stdout_has("3 of at least 4 done")
         .never_says("assess");
+    sandbox
+        .run(&["report"])
+        .stdout_has("3 of at least 4 steps done")
+        .never_says("assess, not checked");
     sandbox
         .run(&["resume", "--answer", "approval=approve"])
         .code(0);

@@ -31,7 +31,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let heading = printable(&format!(
         "{}: {} ({})",
         run.id,
-        state.status.name(),
+        view::words::run_status(&state),
         state.header.playbook
     ));
     let panel = Panel {

@@ -81,11 +81,6 @@ impl Entry {
 }
 
 pub fn outline(run: &Run, state: &State) -> Json {
-    let status = if state.undone {
-        "undone"
-    } else {
-        state.status.name()
-    };
     // While an agent works, the cost is always less than whole.
     let cost = match state.status {
         RunStatus::Running => words::step_cost(state, &state.spending),
@@ -95,9 +90,9 @@ pub fn outline(run: &Run, state: &State) -> Json {
         "id": run.id,
         "project": run.project().to_string_lossy(),
         "project_name": run_list::project_name(run.project()),
-        "status": status,
+        "status": words::run_status(state),
         "playbook": state.header.playbook,
-        "task": excerpt(&state.header.task, 200),
+        "task": words::title(&state.header),
         "totals": words::totals(state, Timestamp::now()).join(" · "),
         "began": state.began.as_millisecond(),
         "branch": state.header.branch.as_ref().map(|branch| &branch.name),

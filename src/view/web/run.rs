@@ -22,7 +22,6 @@ pub fn run(run: &Run, state: &State) -> Json {
         .filter_map(|step| ask(run, state, step));
     let task = &state.header.task;
     let ending = ending(run, state).or_else(|| branch::conclusion(state));
-    let (done, all) = words::steps_done(state);
     let own = [
         ("steps", steps::rows(state, now)),
         ("questions", questions.collect()),
@@ -32,7 +31,7 @@ pub fn run(run: &Run, state: &State) -> Json {
             "whole_task",
             task[..task.floor_char_boundary(MAX_TASK)].into(),
         ),
-        ("progress", json!({ "done": done, "all": all })),
+        ("progress", json!(words::tally(state))),
         ("seconds", state.worked_by(now).as_secs_f64().into()),
         ("now", now.as_millisecond().into()),
         ("is_live", (state.status == RunStatus::Running).into()),

@@ -160,3 +160,13 @@ fn several_issues_get_branches_with_no_flag_for_that() {
     );
     assert_eq!(published(&sandbox), "");
 }
+
+#[test]
+fn people_are_shown_the_title_and_not_what_the_agents_are_told() {
+    let sandbox = project().forge("");
+    sandbox.put_on_forge("issue-7", json!({ "title": "Add notes", "body": "Please" }));
+    sandbox
+        .run(&["run", "job", "--issue", "7"])
+        .code(0)
+        .stdout_has("- Task: Add notes (#7)\n");
+}

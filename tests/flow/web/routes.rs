@@ -517,3 +517,13 @@ fn a_run_that_the_page_has_started_outlives_the_server() {
     sandbox.write("../go", "");
     assert_eq!(sandbox.detached(id.as_str().unwrap()).wait(), "succeeded");
 }
+
+#[test]
+fn a_run_of_an_issue_is_listed_by_its_title() {
+    let sandbox = Sandbox::new()
+        .job("steps.a.run = 'true {{ task }}'")
+        .forge("");
+    sandbox.put_on_forge("issue-7", json!({ "title": "Add notes", "body": "Please" }));
+    sandbox.run(&["run", "job", "--issue", "7"]).code(0);
+    assert_eq!(sandbox.ui(&[]).get("runs")[0]["task"], "Add notes (#7)");
+}

@@ -31,7 +31,7 @@ interface Run extends Listed {
   ending: string;
   offers: Offers;
   whole_task: string;
-  progress: { done: number; all: number };
+  progress: { done: number; all: number; may_grow: boolean };
   /** Its working time up to `now`. */
   seconds: number;
   now: number;

@@ -67,7 +67,7 @@ export function runPage(project, id) {
  * @param {number} now
  */
 function heading(run, isStale, now) {
-  const { done, all } = run.progress;
+  const { done, all, may_grow } = run.progress;
   return h(
     "div.heading",
     h(
@@ -78,7 +78,7 @@ function heading(run, isStale, now) {
         isStale ? pill("stopped", "not live") : statusOf(run),
         h("span", { title: run.id }, run.playbook),
         h("span.wide", moment(run.began)),
-        h("span", `${done} of ${all} done`),
+        h("span", `${done} of ${may_grow ? "at least " : ""}${all} done`),
         h("span.time", duration(run.seconds * 1000 + now - run.now)),
         run.cost && h("span.cost", run.cost),
         run.is_scripted && h("span.scripted", "the agents are scripted"),
