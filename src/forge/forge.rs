@@ -204,7 +204,7 @@ async fn check_ready(api: &Api) -> Result<()> {
 }
 
 fn unknown(remote: &str, address: Option<&Address>) -> Problem {
-    let commands = "give the commands of [forge] in the configuration";
+    let commands = "give the commands of [forge] in the configuration; docs/forges.md in flow's manual has those for Gitea and Forgejo";
     match address {
         None => Problem::new(format!("the remote `{remote}` is on no forge")).help(commands),
         Some(Address { host, .. }) => Problem::new(format!(

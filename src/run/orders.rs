@@ -135,7 +135,9 @@ fn no_open_question(state: &State, step: Step) -> anyhow::Error {
         Some(choice) => {
             anyhow!("`{id}` has no open question, since it has been answered with `{choice}`")
         }
-        None if open.is_empty() => anyhow!("`{id}` has no open question; none is open"),
+        None if open.is_empty() => {
+            anyhow!("`{id}` has no open question, and nor has any other step")
+        }
         None => anyhow!("`{id}` has no open question; open now: {open}"),
     }
 }

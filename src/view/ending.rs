@@ -40,6 +40,16 @@ fn left_standing(state: &State) -> Vec<String> {
         .collect()
 }
 
+/// `STEP=CHOICE` as a shell takes it, for the first failed step that has this choice.
+fn offer(state: &State, choice: &str) -> Option<String> {
+    let has_choice = |&step: &Step| {
+        let question = state.question(step);
+        question.is_some_and(|question| question.choices.contains(&choice.into()))
+    };
+    let step = state.blocked().find(has_choice)?;
+    Some(shell_word(&format!("{}={choice}", state[step].id())))
+}
+
 fn reason(run: &Run, state: &State) -> Option<String> {
     let (id, limits) = (&run.id, &state.settings.limits);
     let resume = format!("`flow resume {id}`");
@@ -81,21 +91,13 @@ fn reason(run: &Run, state: &State) -> Option<String> {
             "The checks fail on the tree that the work landed in. Mend that, and {resume} checks again; `flow undo {id}` takes the work out."
         ),
         _ if !failed.is_empty() => {
-            let may_be_kept = |&step: &Step| {
-                state
-                    .question(step)
-                    .is_some_and(|question| question.choices.contains(&choice::KEEP.into()))
-            };
-            let keep = state
-                .blocked()
-                .find(may_be_kept)
-                .map(|step| shell_word(&format!("{}=keep", state[step].id())));
-            let keep = keep
-                .map(|keep| format!(", or `--answer {keep}` to take its work as it is"))
+            let skip = offer(state, choice::SKIP)
+                .map(|answer| format!("; add `--answer {answer}` to go on without that step"))
                 .unwrap_or_default();
-            format!(
-                "{failed} failed. {resume} tries again; add `--answer STEP=skip` to go on without a step{keep}."
-            )
+            let keep = offer(state, choice::KEEP)
+                .map(|answer| format!(", or `--answer {answer}` to take its work as it is"))
+                .unwrap_or_default();
+            format!("{failed} failed. {resume} tries again{skip}{keep}.")
         }
         _ if state.is_out_of_budget() => format!(
             "The budget of {} is spent. Go on with `flow resume {id} --budget USD`.",

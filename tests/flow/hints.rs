@@ -127,3 +127,41 @@ fn a_run_that_has_been_undone_is_not_headed_as_a_success() {
     }
     assert_eq!(sandbox.status()["status"], "succeeded");
 }
+
+#[test]
+fn a_detached_run_says_at_each_turn_what_comes_next() {
+    let sandbox = project("['test ! -e a']");
+    let started = sandbox
+        .run(&["run", "feature", "go", "--detach"])
+        .stderr_has("Follow it with `flow status`");
+    let run = sandbox.detached(&started.stdout);
+    run.wait_at("approval");
+    sandbox
+        .run(&["status"])
+        .stdout_has("as in 'approval=revise:what should change'");
+    sandbox
+        .run(&["answer", "approval=approve"])
+        .stdout_is("")
+        .stderr_has("Answered approval: approve.");
+    run.wait_at("implement");
+    sandbox
+        .run(&["status"])
+        .stdout_has("\n? implement failed: not met")
+        .stdout_has("as in 'implement=retry:what should change'");
+    sandbox
+        .run(&["answer", "review=retry"])
+        .stderr_has("open now: implement");
+}
+
+#[test]
+fn a_log_is_headed_by_the_check_that_wrote_it() {
+    let sandbox = project("['echo one', 'echo two; test ! -e a']");
+    sandbox
+        .run(&["run", "solo", "go"])
+        .stdout_has("add `--answer implement=skip`");
+    sandbox
+        .run(&["logs"])
+        .stdout_has("attempt 1, check-1, passed: `echo one` passes ──\none\n")
+        .stdout_has("attempt 1, check-2, failed: `echo two; test ! -e a` passes ──\ntwo\n")
+        .stdout_has("attempt 1, before-2: a check, without the run's changes ──\ntwo\n");
+}

@@ -191,7 +191,7 @@ fn a_run_that_fails() {
 
     ## Conclusion
 
-    test failed. `flow resume [RUN]` tries again; add `--answer STEP=skip` to go on without a step.
+    test failed. `flow resume [RUN]` tries again; add `--answer test=skip` to go on without that step.
     --- stderr
     playbook  job (.flow/playbooks/job.toml)
     mode  normal: 4 steps at a time
@@ -292,7 +292,7 @@ fn a_finished_run() {
     Done.
     ── build, attempt 2 ──
     Changed src/a.
-    ── build, attempt 2, check-1 ──
+    ── build, attempt 2, check-1, passed: `grep new src/a` passes ──
     new
     ");
 }

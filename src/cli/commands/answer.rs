@@ -3,6 +3,7 @@ use crate::config::Project;
 use crate::run::{EarlyAnswer, Intent, deliver, find_meant, refuse_own_steps};
 use crate::store::Runs;
 use crate::store::control::Order;
+use crate::text::printable;
 use crate::view;
 use anyhow::Result;
 
@@ -25,7 +26,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     )?;
     refuse_own_steps(&run)?;
     let EarlyAnswer { step, choice, note } = args.answer;
-    if !deliver(
+    let answered = printable(&format!("Answered {step}: {choice}."));
+    let is_live = deliver(
         &run,
         Order::Answer {
             step,
@@ -33,7 +35,10 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             note,
             asked: None,
         },
-    )? {
+    )?;
+    if is_live {
+        view::tell(format!("{answered}\n"));
+    } else {
         view::tell(format!(
             "The answer is kept. Go on with `flow resume {}`.\n",
             run.id

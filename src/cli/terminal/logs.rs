@@ -1,8 +1,8 @@
 use crate::cli::exit::SUCCESS;
 use crate::engine::State;
-use crate::model::{Event, Record, log_name};
+use crate::model::{Event, Record, Verdict, log_name};
 use crate::store::{JournalReader, Run};
-use crate::text::printable;
+use crate::text::{excerpt, printable};
 use crate::view;
 use anyhow::{Context, Result};
 use console::style;
@@ -16,6 +16,7 @@ const POLL: Duration = Duration::from_millis(100);
 /// A log is read this much at a time, and on to the end of the line if that takes no more than as
 /// much again.
 const CHUNK: u64 = 64 * 1024;
+const MAX_CRITERION: usize = 80;
 
 enum Entry {
     Attempt {
@@ -23,6 +24,7 @@ enum Entry {
         number: u32,
         prefix: String,
         has_ended: bool,
+        verdicts: Vec<Verdict>,
     },
     Message(String),
 }
@@ -80,14 +82,28 @@ fn note(
                 step: step.clone(),
                 number: *attempt,
                 has_ended: false,
+                verdicts: Vec::new(),
             }))
         }
         Event::Ended { step: ended, .. } => {
             let last = entries
                 .iter_mut()
                 .rfind(|entry| matches!(entry, Entry::Attempt { step, .. } if step == ended));
-            if let Some(Entry::Attempt { has_ended, .. }) = last {
+            if let Some(Entry::Attempt {
+                has_ended,
+                verdicts,
+                ..
+            }) = last
+            {
                 *has_ended = true;
+                let attempt = state
+                    .find(ended)
+                    .and_then(|step| state[step].attempts.last());
+                verdicts.extend(
+                    attempt
+                        .into_iter()
+                        .flat_map(|attempt| attempt.verdicts.clone()),
+                );
             }
         }
         Event::Messaged { from, to, text } if is_wanted(from) || is_wanted(to) => {
@@ -119,14 +135,11 @@ impl Printer {
                 step,
                 number,
                 prefix,
+                verdicts,
                 ..
             } => {
                 for (part, name) in crate::model::parts_of(prefix, files) {
-                    let part = if part.is_empty() {
-                        String::new()
-                    } else {
-                        format!(", {part}")
-                    };
+                    let part = caption(part, name, verdicts);
                     let heading = printable(&format!("── {step}, attempt {number}{part} ──"));
                     let path = run.path(name);
                     self.print_rest(&path, &heading)
@@ -162,6 +175,21 @@ impl Printer {
             chunk.clear();
         }
         Ok(())
+    }
+}
+
+/// Ends a heading with what the attempt's log of this `name` is the output of.
+fn caption(part: &str, name: &str, verdicts: &[Verdict]) -> String {
+    let is_its_log = |verdict: &&Verdict| verdict.log.as_deref() == Some(name);
+    if part.is_empty() {
+        String::new()
+    } else if part.starts_with("before-") {
+        format!(", {part}: a check, without the run's changes")
+    } else if let Some(verdict) = verdicts.iter().find(is_its_log) {
+        let criterion = excerpt(&verdict.criterion, MAX_CRITERION);
+        format!(", {part}, {}: {criterion}", verdict.result.name())
+    } else {
+        format!(", {part}")
     }
 }
 

@@ -3,6 +3,7 @@
 use super::editor;
 use crate::engine::{State, Step};
 use crate::model::Question;
+use crate::model::choice::{RETRY, REVISE};
 use crate::store::Run;
 use crate::text::{printable, shell_word};
 
@@ -14,10 +15,20 @@ pub fn text(run: &Run, state: &State, step: Step, question: &Question, is_awaite
         text += &format!("  Before you answer, you may edit {paths}\n");
     }
     let choices = question.choices.join(", ");
-    text += &format!("? {id}: {} [{choices}]\n", question.text.trim());
+    let asked = question.text.trim();
+    if asked.starts_with(&format!("{id} failed")) {
+        text += &format!("? {asked} [{choices}]\n");
+    } else {
+        text += &format!("? {id}: {asked} [{choices}]\n");
+    }
     if is_awaited {
         let answer = shell_word(&format!("{id}=CHOICE"));
         text += &format!("  Waiting for `flow answer {} {answer}`\n", run.id);
+        let takes_note = |choice: &&String| [REVISE, RETRY].contains(&choice.as_str());
+        if let Some(choice) = question.choices.iter().find(takes_note) {
+            let answer = shell_word(&format!("{id}={choice}:what should change"));
+            text += &format!("  A note goes after the choice, as in {answer}\n");
+        }
     }
     printable(&text)
 }

@@ -23,6 +23,7 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
     }
     let id = owned.run.id.clone();
     detach(owned)?;
+    view::tell("The run goes on in the background. Follow it with `flow status` or `flow ui`.\n");
     view::print(format!("{id}\n"));
     Ok(SUCCESS)
 }
