@@ -86,11 +86,10 @@ fn answer_html(run: &Run, kind: Kind, answer: Option<&Answer>) -> String {
     let text = run
         .text(answer)
         .unwrap_or_else(|error| format!("{error:#}"));
-    let is_data = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
-    if !text.is_empty() && (kind == Kind::Command || is_data) {
-        verbatim(&text)
-    } else {
-        html(&text)
+    match serde_json::from_str::<Json>(&text) {
+        _ if kind == Kind::Command && !text.is_empty() => verbatim(&text),
+        Ok(data) => verbatim(&format!("{data:#}")),
+        Err(_) => html(&text),
     }
 }
 

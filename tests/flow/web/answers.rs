@@ -153,3 +153,18 @@ fn an_edit_stays_in_view_when_its_gate_is_answered_elsewhere() {
         .sees(".reply", "This question has closed")
         .wait_until("document.activeElement.value.endsWith('My words')");
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn after_an_answer_the_focus_is_one_tab_from_the_next_question() {
+    let sandbox = Sandbox::new().job(GATES);
+    let _run = sandbox.detach(&["run", "job"]);
+    let ui = sandbox.ui(&[]);
+    ui.browse_latest("")
+        .sees(".reply", "First?")
+        .press(CHOICE, "approve", ENTER)
+        .sees(".reply", "Second?")
+        .sees(".banner:focus", "two waits for you")
+        .keys("\u{e004}")
+        .sees("a:focus", "two waits for you");
+}

@@ -527,3 +527,17 @@ fn a_run_of_an_issue_is_listed_by_its_title() {
     sandbox.run(&["run", "job", "--issue", "7"]).code(0);
     assert_eq!(sandbox.ui(&[]).get("runs")[0]["task"], "Add notes (#7)");
 }
+
+#[test]
+fn an_agents_json_is_laid_out_and_a_commands_is_left_as_it_is() {
+    let sandbox = Sandbox::new()
+        .agent("echo '[2,1]'")
+        .job("steps.ask = { role = 'reader', prompt = 'Go' }\nsteps.say.run = \"echo '[2,1]'\"");
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    for (step, shown) in [("ask", "[\n  2,\n  1\n]"), ("say", "[2,1]")] {
+        let attempt = ui.get(&format!("attempt?run=job&step={step}&attempt=1"));
+        let answer = attempt["answer"].as_str().unwrap();
+        assert!(answer.contains(shown), "{attempt}");
+    }
+}

@@ -20,7 +20,13 @@ export function banner(run, isStale) {
   const warnings =
     run.warnings.length > 0 &&
     h("a.link.warnings", { href: inRun({ tab: "Report" }) }, count(run.warnings.length, "warning"));
-  return h("div.banner", { class: tone, role: "status" }, h("div.news", news(run, isStale, asks)), warnings);
+  const props = { class: tone, role: "status", tabindex: -1 };
+  return h("div.banner", props, h("div.news", news(run, isStale, asks)), warnings);
+}
+
+/** For when the focused control is about to go. The banner stays, and Tab leads from it to the next question. */
+export function focusBanner() {
+  /** @type {HTMLElement | null} */ (document.querySelector(".banner"))?.focus({ preventScroll: true });
 }
 
 /**

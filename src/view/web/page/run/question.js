@@ -7,6 +7,7 @@ import { redraw } from "flow/core/redraw.js";
 import { isSteady } from "flow/core/steady.js";
 import { button, checkbox, problem, typed } from "flow/parts.js";
 import { act } from "flow/run/actions.js";
+import { focusBanner } from "flow/run/banner.js";
 import { followAgain } from "flow/run/spot.js";
 
 /**
@@ -73,6 +74,7 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
     if (own.pressed) return;
     if (choice === "revise" && !note) return askForNote(own);
     Object.assign(own, { pressed: choice, error: "" });
+    focusBanner();
     redraw();
     try {
       await act(run, {
