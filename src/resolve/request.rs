@@ -95,11 +95,13 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     }
 }
 
-/// From a worktree of one of the other repos, no relative path leads to the rest. To show them all
-/// to each such step would take time by the square of their number.
+/// A playbook with the key `repos` may work in many, and to show them all to each step would take
+/// time by the square of their number. From a worktree of one, no relative path leads to the rest.
 fn may_find_other_repos(resolver: Resolver, workspace: &WorkspaceRequest) -> bool {
+    let plan = resolver.definition.plan();
     let is_in_worktree = workspace.terms.isolated || workspace.head.is_some();
-    workspace.repo().is_none() || !is_in_worktree || resolver.definition.plan().reads_repos()
+    let is_apart = workspace.repo().is_some() && is_in_worktree;
+    !plan.needs_its_repos() || !is_apart || plan.reads_repos()
 }
 
 /// Gives the request an instance's context, `env` and `timeout`, and returns that context.

@@ -253,22 +253,25 @@ fn another_repo_is_read_only_and_without_its_ignored_files() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_worktree_of_another_repo_is_shown_the_rest_only_if_the_playbook_reads_repos() {
+fn with_the_key_repos_a_worktree_of_one_is_shown_the_rest_only_if_a_template_reads_them() {
     let agent = "can 'use git' 'git log'
         can 'read files' 'cat $OUTSIDE/lib/a'
         can 'read history' 'cat $OUTSIDE/lib/.git/HEAD'";
     let config = "repos = { api.path = '../api', lib.path = '../lib' }";
-    for (keys, verb) in [
-        ("role = 'worker', prompt = 'Go'", "cannot"),
+    let lists = "repos = '[]'";
+    for (top, keys, verb) in [
+        (lists, "role = 'worker', prompt = 'Go'", "cannot"),
+        ("", "role = 'worker', prompt = 'Go'", "can"),
         (
+            lists,
             "role = 'worker', prompt = 'See {{ repos.lib.root }}'",
             "can",
         ),
         // It works in place, where `../lib` leads to the other repo.
-        ("run = 'agent'", "can"),
+        (lists, "run = 'agent'", "can"),
     ] {
         let sandbox = with_agent(Sandbox::new().bubblewrap(), agent, config)
-            .job(&format!("steps.work = {{ repo = 'api', {keys} }}"))
+            .job(&format!("{top}\nsteps.work = {{ repo = 'api', {keys} }}"))
             .git();
         sandbox.sh("for name in api lib; do
               git init -q ../$name; cd ../$name; touch a; git add a; git commit -qm Start

@@ -1,6 +1,6 @@
 use super::restrict;
+use crate::provider::acp::tool_call::ToolCall;
 use crate::provider::{AgentRequest, Program};
-use agent_client_protocol_schema::v1::{ToolCall, ToolKind};
 use serde_json::Value as Json;
 
 /// No rule that Gemini CLI is given allows an edit without a question to flow.
@@ -11,8 +11,12 @@ pub fn settings(program: &Program, request: &AgentRequest) {
     let Ok((_files, guard)) = restrict(&mut job, &mut request.clone()) else {
         return;
     };
-    let call = ToolCall::new("call", "npm test && git push --force").kind(ToolKind::Execute);
-    guard.refuses(&call, &[]);
+    let call = ToolCall {
+        title: "npm test && git push --force".into(),
+        kind: "execute".into(),
+        ..ToolCall::default()
+    };
+    guard.refuses(&call, &Json::Null);
 
     let flags = job.args.iter().filter_map(|flag| flag.split_once('='));
     for (_, path) in flags.filter(|(name, _)| ["--policy", "--admin-policy"].contains(name)) {
