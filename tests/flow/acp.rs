@@ -356,3 +356,30 @@ fn an_agent_that_exits_with_0_and_no_result_is_tried_again() {
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.steps(), "a:done×2");
 }
+
+#[test]
+fn a_call_that_has_the_id_of_an_earlier_one_is_judged_anew() {
+    let options = json!([
+        {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
+        {"optionId": "no", "name": "No", "kind": "reject_once"},
+    ]);
+    let params = json!({"sessionId": "s", "toolCall": {"toolCallId": "a"}, "options": options});
+    let asks = json!({"method": "session/request_permission", "id": "p", "params": params});
+    let ask = |script: Script| {
+        let hear = "read -r line; echo \"$line\" >> $SANDBOX/answers";
+        script.sh(&format!("echo '{asks}'; {hear}"))
+    };
+    let thought = json!({"toolCallId": "a", "title": "Think", "kind": "think"});
+    let script = ask(Script::prompted().update("tool_call", thought));
+    let other = json!({"toolCallId": "a", "title": "mcp__other__drop"});
+    let script = ask(script.update("tool_call", other));
+    let sandbox = agent(&[script.says("Done").stops("end_turn")], "");
+    sandbox.run(&["run", "job"]).code(0);
+    let answers = sandbox.read("../answers");
+    let picked =
+        |line| serde_json::from_str::<Value>(line).unwrap()["result"]["outcome"]["optionId"].take();
+    assert_eq!(
+        answers.lines().map(picked).collect::<Vec<_>>(),
+        ["yes", "no"]
+    );
+}

@@ -20,6 +20,10 @@ pub struct ToolCall {
 impl ToolCall {
     /// A field that is missing or has another type stays as it was.
     pub fn update(&mut self, update: &Json) {
+        // An agent may use an id again for another call.
+        if update["sessionUpdate"] == "tool_call" {
+            *self = Self::default();
+        }
         let texts = [
             (&mut self.title, "title"),
             (&mut self.kind, "kind"),
