@@ -1,16 +1,18 @@
 use super::stat::Stat;
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, statat};
+use rustix::fs::{AtFlags, Mode, OFlags, open, statat};
 use std::ffi::OsStr;
-use std::fs::File;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
 /// A folder that the kernel need not find again for each of its many files.
-pub(super) struct OpenFolder(File);
+pub(super) struct OpenFolder(OwnedFd);
 
 impl OpenFolder {
     pub fn at(dir: &Path) -> Result<Self> {
-        let folder = File::open(dir).with_context(|| format!("cannot read {}", dir.display()))?;
+        // A step may have left a pipe in its place, and opening that would wait for ever.
+        let folder = open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+            .with_context(|| format!("cannot read {}", dir.display()))?;
         Ok(Self(folder))
     }
 

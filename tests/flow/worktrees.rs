@@ -126,6 +126,28 @@ fn a_worktree_with_unfinished_work_is_neither_reused_nor_expired() {
 }
 
 #[test]
+fn worktrees_with_unfinished_work_do_not_count_among_the_four_that_are_kept() {
+    let sandbox = writer("edit = 'log'", "echo more >> log").git();
+    sandbox.run(&["run", "job"]).code(0);
+    let run = sandbox.run_dir();
+    sandbox.sh(&format!(
+        "cd {WORKTREES}/*; mkdir 1 2 3 4 5 6 7 8
+        for slot in 0 1 2 3; do printf %s '{}' > $slot/.owner; done",
+        run.display()
+    ));
+    sandbox.run(&["run", "job", "again"]).code(0);
+    let slots = sandbox.sh(&format!("cd {WORKTREES}/*; echo *"));
+    assert_eq!(slots, "0 1 2 3 4 5 6 7\n");
+}
+
+#[test]
+fn a_pipe_in_the_place_of_a_worktree_fails_the_step() {
+    let agent = "place=$PWD; cd /; rm -rf \"$place\"; mkfifo \"$place\"";
+    let sandbox = writer("edit = 'a'", agent).git();
+    sandbox.run(&["run", "job"]).code(1).says("Not a directory");
+}
+
+#[test]
 fn agents_files_and_what_worktreeinclude_lists_come_along() {
     let sandbox = writer(
         "edit = 'a'",

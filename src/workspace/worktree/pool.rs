@@ -133,10 +133,16 @@ impl WorktreePool {
                 continue;
             };
             let is_gone = !root.exists();
-            Self { dir, root }.remove_free(|number, slot| {
+            let pool = Self { dir, root };
+            // Those that hold unfinished work do not count, or a few failed runs would leave no
+            // later run a warm worktree.
+            let unowned = pool.slots().filter(|(_, slot)| !slot.join(OWNER).exists());
+            let unowned: Vec<usize> = unowned.map(|(number, _)| number).collect();
+            pool.remove_free(|number, slot| {
+                let earlier = unowned.iter().filter(|&&other| other < number).count();
                 let used = slot.metadata().and_then(|folder| folder.modified());
                 is_gone
-                    || number >= KEPT
+                    || earlier >= KEPT
                     || used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > EXPIRY))
             })?;
         }
