@@ -35,7 +35,7 @@ impl Index {
             stat,
             files,
             submodules,
-            staged: staged?,
+            staged,
         })
     }
 
@@ -56,16 +56,12 @@ impl Index {
     }
 }
 
-/// `None` before the first commit, when that is everything.
-fn staged(repo: &Repo) -> Result<Option<HashSet<OsString>>> {
+/// `None` if `HEAD` cannot be read, as before the first commit. No file counts as committed then.
+fn staged(repo: &Repo) -> Option<HashSet<OsString>> {
     let list = ["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"];
-    match repo.git.bytes(&list) {
-        Err(_) if repo.head()?.is_none() => Ok(None),
-        listing => {
-            let path = |path| OsStr::from_bytes(path).to_owned();
-            Ok(Some(git::fields(&listing?).map(path).collect()))
-        }
-    }
+    let listing = repo.git.bytes(&list).ok()?;
+    let path = |path| OsStr::from_bytes(path).to_owned();
+    Some(git::fields(&listing).map(path).collect())
 }
 
 fn parse(mut rest: &[u8]) -> Result<(HashMap<OsString, Tracked>, Vec<OsString>)> {

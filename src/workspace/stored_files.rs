@@ -40,17 +40,29 @@ pub(super) fn note(
     verified: &mut Verified,
 ) -> Result<()> {
     let mut groups = groups(index, folder, files);
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let stores = object_stores(&index.repo);
+    let is_still_there = |id: &str| {
+        let store = id.get(..2).and_then(|start| stores.get(start));
+        store.is_some_and(|&store| verified.knows(store))
+    };
     let mut unknown = Vec::new();
     for group in &mut groups {
-        if verified.knows(group.digest) {
-            for file in &mut group.files {
+        let is_known = verified.knows(group.digest);
+        for file in &mut group.files {
+            if is_known && is_still_there(file.id) {
                 file.note_in_git(folder);
+            } else {
+                unknown.push(file);
             }
-        } else {
-            unknown.extend(&mut group.files);
         }
     }
     ask_git(&index.repo, folder, unknown)?;
+    for store in stores.into_values() {
+        verified.confirm(store);
+    }
     let is_in_git = |file: &Candidate| matches!(file.entry.stored, Some(Stored::Git { .. }));
     for group in groups {
         if group.files.iter().all(is_in_git) {
@@ -60,13 +72,29 @@ pub(super) fn note(
     Ok(())
 }
 
+/// By the first two digits of an id, a digest of the folders in which git may keep that object. It
+/// changes if the object is dropped. A repo that borrows objects has none, since those may go at any
+/// time.
+fn object_stores(repo: &Repo) -> HashMap<String, u64> {
+    let objects = repo.common_dir.join("objects");
+    if objects.join("info/alternates").exists() {
+        return HashMap::default();
+    }
+    let stat = |name: &str| objects.join(name).metadata().ok().map(Stat::from);
+    let packs = stat("pack");
+    let store = |number: u8| {
+        let start = format!("{number:02x}");
+        let digest = hash((&objects, &start, packs, stat(&start)));
+        (start, digest)
+    };
+    (0..=u8::MAX).map(store).collect()
+}
+
 fn groups<'a>(
     index: &'a Index,
     folder: &OsStr,
     files: &'a mut HashMap<OsString, FileEntry>,
 ) -> Vec<Group<'a>> {
-    // A repack may drop objects, as in a partial clone, so all is verified again after one.
-    let packs = hash(Stat::at(&index.repo.common_dir.join("objects/pack")));
     let mut groups: HashMap<Option<&OsStr>, Group> = HashMap::default();
     for (path, entry) in files {
         if entry.stored.is_none()
@@ -74,7 +102,7 @@ fn groups<'a>(
             && let Some(id) = index.committed_id(path, entry.stat)
         {
             let group = groups.entry(paths::folders_above(path).next()).or_default();
-            let digest = hash((packs, path, id, entry.stat));
+            let digest = hash((path, id, entry.stat));
             group.digest = group.digest.wrapping_add(digest);
             group.files.push(Candidate { path, id, entry });
         }

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 /// The first bytes of the file, with the version of its format.
 const HEADER: &[u8] = b"flow verified 1\n";
 
-/// Digests of groups of files. Each covers the files' paths, stats and objects, so it cannot go out
-/// of date: a group that has changed has another digest.
+/// Digests of groups of files, and of git's folders of objects. None can go out of date, since what
+/// has changed has another digest.
 #[derive(Default)]
 pub(super) struct Verified {
     earlier: HashSet<u64>,

@@ -82,3 +82,31 @@ fn all_is_verified_again_after_a_repack_or_with_a_damaged_note() {
         assert_eq!(asked_by_a_run(&sandbox), ALL, "{event}");
     }
 }
+
+#[test]
+fn a_file_whose_object_has_gone_since_is_copied() {
+    let lose_loose = "rm -f .git/objects/$(git rev-parse :plain/a | sed 's|..|&/|')";
+    let borrow = "mv .git/objects ../lent; mkdir -p .git/objects/info
+        echo $SANDBOX/lent > .git/objects/info/alternates";
+    let lose_borrowed = lose_loose.replace(".git/objects", "../lent");
+    for (before, after) in [("true", lose_loose), (borrow, &lose_borrowed)] {
+        let sandbox = project();
+        sandbox.sh(before);
+        asked_by_a_run(&sandbox);
+        sandbox.sh(after);
+        assert_all_comes_back(&sandbox);
+    }
+}
+
+#[test]
+fn an_inner_repo_whose_head_cannot_be_read_still_has_its_tracked_files_watched() {
+    let sandbox = writer("", "echo gone > inner/made.gen").git();
+    sandbox.sh(
+        "git init -q inner; cd inner; echo '*.gen' > .gitignore; echo kept > made.gen
+        git add -f .; git commit -qm Start
+        rm -f .git/objects/$(git rev-parse 'HEAD^{tree}' | sed 's|..|&/|')",
+    );
+    sandbox.run(&["run", "job"]).code(0);
+    sandbox.run(&["undo"]).code(0);
+    assert_eq!(sandbox.read("inner/made.gen"), "kept\n");
+}
