@@ -165,3 +165,12 @@ fn a_log_is_headed_by_the_check_that_wrote_it() {
         .stdout_has("attempt 1, check-2, failed: `echo two; test ! -e a` passes ──\ntwo\n")
         .stdout_has("attempt 1, before-2: a check, without the run's changes ──\ntwo\n");
 }
+
+#[test]
+fn a_rehearsal_says_that_its_hints_lead_nowhere() {
+    let sandbox = Sandbox::new().job("steps.a.run = 'true'");
+    let played = sandbox.run(&["run", "solo", "--rehearse"]).code(0);
+    assert!(played.stderr.ends_with("in place of --rehearse.\n"));
+    let real = sandbox.run(&["run", "job"]).code(0);
+    real.never_says("rehearsal");
+}

@@ -78,6 +78,12 @@ pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'sta
     }
     run.save_report(&text).map_err(Failed)?;
     let is_rehearsal = live.read(|state| state.header.rehearsal);
+    if is_rehearsal && !prints_events {
+        view::tell(
+            "\nThat was a rehearsal, so there is no run to look at or go on with. \
+             For real agents, give a task in place of --rehearse.\n",
+        );
+    }
     if status == RunStatus::Succeeded && !prints_events && !flags.yes && !is_rehearsal {
         let had_sandbox = live.read(|state| state.settings.sandbox.is_some());
         for pending in &installs {

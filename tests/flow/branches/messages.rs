@@ -202,7 +202,7 @@ fn a_description_has_a_teams_table_and_what_its_judges_said() {
 fn the_readmes_commands_take_an_issue_to_a_pull_request() {
     let sandbox = uncommitted().forge(CHECKS);
     sandbox.put_on_forge("issue-412", json!({ "title": "A row is lost" }));
-    let (_, script) = blocks(&page("README.md")).remove(1);
+    let (_, script) = blocks(&page("README.md")).remove(0);
     let commands: Vec<Vec<&str>> = script
         .lines()
         .filter_map(|line| line.split('#').next()?.strip_prefix("flow "))
