@@ -47,4 +47,8 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - name: Let bubblewrap make user namespaces on this runner
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install a bubblewrap that has overlays, which this Ubuntu's lacks
+        run: |
+          micromamba create --yes --prefix "$RUNNER_TEMP/bubblewrap" --channel conda-forge 'bubblewrap>=0.10'
+          sudo ln -s "$RUNNER_TEMP/bubblewrap/bin/bwrap" /usr/local/bin/
       - run: .ci/run
