@@ -55,6 +55,11 @@ impl RunFolder {
         self.replace(name, content, false)
     }
 
+    /// The note of the locks that the run's git may hold in a repo of the user's.
+    pub fn lock_note(&self) -> crate::workspace::LockNote {
+        crate::workspace::LockNote(self.path("git-locks.json"))
+    }
+
     /// Like `write`, and it survives a power cut.
     pub fn write_synced(&self, name: &str, content: &[u8]) -> Result<()> {
         self.replace(name, content, true)

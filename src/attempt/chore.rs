@@ -76,9 +76,10 @@ impl<'a> Chore<'a> {
         self.0.request.sandbox.is_some()
     }
 
-    /// Runs one of flow's own programs with the tree's environment, outside any sandbox. If it
-    /// fails, the error is an [`Unready`] that says so of `what`, and points to the `log`.
-    pub async fn run(&self, what: &str, job: Job, log: &str) -> Result<()> {
+    /// Runs git with the tree's environment, outside any sandbox. It may change `refs` in the
+    /// user's repo. If it fails, the error is an [`Unready`] that says so of `what`, and points to
+    /// the `log`.
+    pub async fn run(&self, what: &str, job: Job, refs: &[&str], log: &str) -> Result<()> {
         let mut environment = Environment::default();
         // In the sandbox, an agent may have put programs on the tree's `PATH`.
         if let Some(provisions) = self
@@ -89,8 +90,13 @@ impl<'a> Chore<'a> {
         {
             environment = provisions.environment();
         }
-        self.execute(&self.0.launcher().with(environment), what, job, log)
-            .await
+        let note = self.0.folder().lock_note();
+        note.write(self.0.checkout_root(), refs)?;
+        let launcher = self.0.launcher().with(environment);
+        let ended = self.execute(&launcher, job, log).await;
+        let has_exited = matches!(ended, Ok((Exit::Code(_), _)));
+        blocking(move || note.close(has_exited)).await?;
+        require_success(what, ended?)
     }
 
     /// The same for hooks, inside the sandbox. They can also write `scratch`, and read `hooks`.
@@ -113,29 +119,35 @@ impl<'a> Chore<'a> {
         let launcher = attempt.launcher_in(&lease.tree.dir, lease.provisions())?;
         let launcher = launcher.wrapped(Rc::new(confinement));
         launcher.admit(scratch);
-        let done = self.execute(&launcher, what, job, log).await;
+        let ended = self.execute(&launcher, job, log).await;
+        let done = ended.and_then(|ended| require_success(what, ended));
         attempt.tell_of_refusals().and(done)
     }
 
+    /// Gives how the job has ended, and the name of its log if it has printed anything.
     async fn execute(
         &self,
         launcher: &Launcher,
-        what: &str,
         mut job: Job,
         log: &str,
-    ) -> Result<()> {
+    ) -> Result<(Exit, Option<String>)> {
         job.env.extend(self.0.flow_env());
         let mut log = Log::afresh(self.0.folder(), log.into());
         let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
-        if exit != Exit::Code(0) {
-            let failure = Failure::new(format!("{what} {exit}"));
-            bail!(Unready(failure.with_log(log.name_if_used())));
-        }
-        Ok(())
+        Ok((exit, log.name_if_used()))
     }
 
     async fn lease(&self) -> Result<Rc<Lease>> {
         let lease = self.0.workspaces().branch_tree(self.0.repo()).await?;
         lease.context("the run's tree is gone")
     }
+}
+
+fn require_success(what: &str, (exit, log): (Exit, Option<String>)) -> Result<()> {
+    if exit != Exit::Code(0) {
+        bail!(Unready(
+            Failure::new(format!("{what} {exit}")).with_log(log)
+        ));
+    }
+    Ok(())
 }

@@ -3,7 +3,8 @@
 use super::Mark;
 use rustix::process::Signal;
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
 use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
@@ -81,6 +82,30 @@ pub fn is_any_marked(mark: Mark) -> bool {
     })
 }
 
+/// Whether a process of `program` that had started by `moment` still works in one of `folders`. In
+/// doubt, one does.
+pub fn has_worked_since(program: &str, folders: &[&Path], moment: SystemTime) -> bool {
+    let (Ok(mut system), Ok(moment)) =
+        (System::new(), moment.duration_since(SystemTime::UNIX_EPOCH))
+    else {
+        return true;
+    };
+    let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let folders: Vec<_> = folders
+        .iter()
+        .flat_map(|path| path.canonicalize())
+        .collect();
+    let is_inside = |dir: &Path| folders.iter().any(|folder| dir.starts_with(folder));
+    system.processes().values().any(|process| {
+        // The system gives the time of a start in whole seconds.
+        is_alive(process)
+            && process.name() == program
+            && process.start_time() <= moment.as_secs() + 1
+            && process.cwd().is_some_and(is_inside)
+    })
+}
+
 /// Whether this process, or one that it descends from, has that mark.
 pub fn descends_from_marked(mark: Mark) -> bool {
     let Ok(mut system) = System::new() else {
@@ -109,15 +134,15 @@ pub fn unsupervised_mark(owner: &str) -> String {
     Mark::of(owner).to_string()
 }
 
-/// Has the system kill the command's process when flow is gone. The thread that starts it must wait
-/// for it.
+/// Has the system end the command's process when flow is gone, with a signal that lets git remove
+/// its lock files. The thread that starts it must wait for it.
 pub fn end_with_flow(command: &mut std::process::Command) {
     #[cfg(target_os = "linux")]
     {
         use rustix::process::{getpid, getppid, set_parent_process_death_signal};
         let flow = getpid();
         let ask = move || {
-            set_parent_process_death_signal(Some(Signal::KILL))?;
+            set_parent_process_death_signal(Some(Signal::TERM))?;
             // flow may have died before that.
             if getppid() == Some(flow) {
                 Ok(())

@@ -116,6 +116,7 @@ fn remove(run: &Run) -> Result<()> {
     if run.last_status().is_none() {
         end_survivors(run)?;
     }
+    run.lock_note().clear_locks(Some(&run.stamp()))?;
     // With no cache folder there are no worktrees.
     if let Ok(worktrees) = run.own_worktrees() {
         remove_all(&worktrees)?;

@@ -40,6 +40,8 @@ pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
         end_survivors(&recorder.run)?;
         recorder.record(Event::Abandoned)?;
     }
+    let run = &recorder.run;
+    run.lock_note().clear_locks(Some(&run.stamp()))?;
     release_lost_trees(recorder, &workspaces(recorder)).await?;
     let workspaces = workspaces(recorder);
     let lander = Lander {

@@ -9,8 +9,9 @@ use crate::model::{Problem, Ticket};
 use crate::process::Launcher;
 use crate::store::Runs;
 use crate::text::slug;
-use crate::workspace::Branches;
+use crate::workspace::{Branches, LockNote, blob_id};
 use anyhow::{Context, Result, ensure};
+use std::path::Path;
 
 /// An issue or a pull request that a run is to work on.
 pub enum Subject {
@@ -152,16 +153,22 @@ impl Launch {
                 (&remotes.target, (head.clone(), to))
             }
         };
-        with_launcher(async |launcher| {
+        let (base, local_base) = tracking(&remotes.target, &review.base);
+        let note = lock_note(root, name)?;
+        note.clear_locks(None)?;
+        note.write(root, &[&local_base, &to])?;
+        let fetched = with_launcher(async |launcher| {
             let remote = |name| Remote {
                 name,
                 root,
                 launcher,
             };
-            let (base, local_base) = tracking(&remotes.target, &review.base);
             remote(&remotes.target).fetch(&base, &local_base).await?;
             remote(holder).fetch(&from, &to).await
-        })?;
+        });
+        // A git that has failed may have been killed.
+        note.close(fetched.is_ok())?;
+        fetched?;
 
         let theirs = branches
             .commit(&to)?
@@ -169,13 +176,28 @@ impl Launch {
         let start = &mut branch.starts[0];
         start.is_new = false;
         start.base = None;
-        start.commit = catch_up(&branches, name, theirs)?;
+        start.commit = catch_up(&branches, name, theirs, &self.run.id, &note)?;
         Ok(())
     }
 }
 
+/// The run has no folder yet, so the note lies where the next run for that branch will look.
+fn lock_note(root: &Path, branch: &str) -> Result<LockNote> {
+    let folder = crate::model::cache_folder()?.join("git-locks");
+    std::fs::create_dir_all(&folder)
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    let id = blob_id(format!("{}\n{branch}", root.display()).as_bytes());
+    Ok(LockNote(folder.join(format!("{id}.json"))))
+}
+
 /// Gives the branch's tip. It only ever moves forward.
-fn catch_up(branches: &Branches, name: &str, theirs: String) -> Result<String> {
+fn catch_up(
+    branches: &Branches,
+    name: &str,
+    theirs: String,
+    run: &str,
+    note: &LockNote,
+) -> Result<String> {
     let ours = branches.tip(name)?;
     if let Some(ours) = &ours {
         if branches.contains(ours, &theirs)? {
@@ -189,7 +211,7 @@ fn catch_up(branches: &Branches, name: &str, theirs: String) -> Result<String> {
             .help("merge the two, or rename yours with `git branch -m`")
         );
     }
-    branches.change(name, ours.as_deref(), Some(&theirs))?;
+    branches.change(name, ours.as_deref(), Some(&theirs), run, note)?;
     Ok(theirs)
 }
 

@@ -1,19 +1,24 @@
 //! Reads and moves the branches of a user's repo. Only a run on a branch moves any.
 
+use super::LockNote;
 use crate::git::{self, Git};
 use crate::text::excerpt;
 use anyhow::{Result, bail, ensure};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const LONGEST_SUBJECT: usize = 120;
 
 pub struct Branches {
+    root: PathBuf,
     git: Git,
 }
 
 impl Branches {
     pub fn of(root: &Path) -> Self {
-        Self { git: Git::at(root) }
+        Self {
+            root: root.into(),
+            git: Git::at(root),
+        }
     }
 
     /// The commit that a ref, or any other name that git knows, stands for.
@@ -100,17 +105,32 @@ impl Branches {
         Ok(())
     }
 
-    /// Fails unless the branch is at `from`. `None` stands for no branch.
-    pub fn change(&self, branch: &str, from: Option<&str>, to: Option<&str>) -> Result<()> {
+    /// Fails unless the branch is at `from`. `None` stands for no branch. The branch's log names
+    /// the `run`.
+    pub fn change(
+        &self,
+        branch: &str,
+        from: Option<&str>,
+        to: Option<&str>,
+        run: &str,
+        note: &LockNote,
+    ) -> Result<()> {
         let full = format!("refs/heads/{branch}");
         let from = from.unwrap_or_default();
-        match to {
+        note.write(&self.root, &[&full])?;
+        let output = match to {
             Some(to) => self
                 .git
-                .text(&["update-ref", "-m", "flow", &full, to, from]),
-            None => self.git.text(&["update-ref", "-d", &full, from]),
-        }
-        .map(drop)
+                .output(&["update-ref", "-m", &log_message(run), &full, to, from]),
+            None => self.git.output(&["update-ref", "-d", &full, from]),
+        }?;
+        note.close(output.status.code().is_some())?;
+        ensure!(
+            output.status.success(),
+            "git did not change the branch {branch}, and said \"{}\"; put that right, and try again",
+            text(&output.stderr).lines().next().unwrap_or_default()
+        );
+        Ok(())
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
@@ -189,6 +209,10 @@ impl Branches {
             _ => bail!("git {} failed: {}", args[0], text(&output.stderr)),
         }
     }
+}
+
+fn log_message(run: &str) -> String {
+    format!("flow: run {run}")
 }
 
 fn text(bytes: &[u8]) -> String {

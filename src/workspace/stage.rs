@@ -4,6 +4,7 @@
 //! and shares all else with the user's repo: objects, branches, settings and hooks. The tree's own
 //! `.git`, in which an agent can write, plays no part.
 
+use super::git_locks::locks_below;
 use super::path_set::PathSet;
 use super::worktree::is_litter;
 use super::{Base, Tree};
@@ -34,9 +35,10 @@ impl Stage {
         let common_dir = repo.common_dir.canonicalize()?;
         fs::write(git_dir.join("commondir"), common_dir.as_os_str().as_bytes())?;
         fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
-        // A git that was killed leaves these.
-        remove_all(&git_dir.join("index.lock"))?;
-        remove_all(&git_dir.join("HEAD.lock"))?;
+        // Only flow's git works in the stage, so any lock in it is that of one that was killed.
+        for lock in locks_below(&git_dir) {
+            remove_all(&lock)?;
+        }
         repo.lend_keys(&git_dir)?;
         Ok(Self {
             git_dir,

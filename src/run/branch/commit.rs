@@ -131,7 +131,7 @@ impl Committer<'_> {
             self.fill().await?;
         }
         if tip.is_none() {
-            branches.change(name, None, Some(parent))?;
+            self.move_branch(None, Some(parent))?;
         }
         let committed = self.run_git().await;
         let tip = branches.tip(name)?;
@@ -143,10 +143,16 @@ impl Committer<'_> {
             .recorder
             .read(|state| !state.branches[&self.repo].commits.is_empty());
         if is_new && !has_commits && tip.as_ref() == Some(parent) {
-            branches.change(name, Some(parent), None)?;
+            self.move_branch(Some(parent), None)?;
         }
         committed?;
         bail!("the branch {name} was moved while git committed, perhaps by a hook")
+    }
+
+    fn move_branch(&self, from: Option<&str>, to: Option<&str>) -> Result<()> {
+        let run = &self.recorder.run;
+        self.branches
+            .change(self.name, from, to, &run.id, &run.lock_note())
     }
 
     /// The branch's `tip`, if git has made it for this run and the journal does not know yet.
@@ -201,6 +207,7 @@ impl Committer<'_> {
             .run(
                 "nothing was committed, since `git commit`",
                 job,
+                &[&format!("refs/heads/{}", self.name)],
                 &log_name(self.recorder, "commit", &self.repo),
             )
             .await

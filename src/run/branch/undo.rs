@@ -34,7 +34,14 @@ pub fn take_commits_off(
             to,
             commits,
         } = retreat;
-        branches.change(&branch.name, Some(&from), to.as_deref())?;
+        let note = workspaces.folder.lock_note();
+        branches.change(
+            &branch.name,
+            Some(&from),
+            to.as_deref(),
+            &state.header.id,
+            &note,
+        )?;
         taken.extend(commits);
     }
     Ok(taken)

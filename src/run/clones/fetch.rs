@@ -6,7 +6,7 @@ use crate::git::{self, Git, REPO_VARIABLES};
 use crate::process::{Environment, Exit, Job, Launcher, Limits, Next};
 use crate::run::runtime::with_launcher;
 use crate::text::{excerpt, printable, shell_word};
-use crate::workspace::blocking;
+use crate::workspace::{LockNote, blocking};
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
 use std::collections::HashMap;
@@ -30,6 +30,7 @@ const KEPT_OUTPUT: usize = 16 << 10;
 /// Beside the clone, where the sandbox does not show them.
 const LOGIN: &str = ".login";
 const LOGIN_SETTINGS: &str = ".login.config";
+const LOCK_NOTE: &str = ".git-locks.json";
 /// A clone that is under way.
 pub(super) const UNFINISHED: &str = ".new";
 
@@ -63,18 +64,13 @@ async fn fetch(project: &Project, url: &RepoUrl, launcher: &Launcher) -> Result<
     let _lock = blocking(move || Ok(lock.lock().map(|()| lock)?)).await?;
     write_login(folder, url)?;
     if git::is_repo(&root) {
-        // A git that was killed leaves it.
-        remove_all(&root.join(".git/index.lock"))?;
-        let fetch = [
-            "fetch",
-            "--progress",
-            "--prune",
-            "--no-recurse-submodules",
-            "origin",
-        ];
-        run_git(launcher, &root, &fetch).await?;
-        run_git(launcher, &root, &["remote", "set-head", "origin", "--auto"]).await?;
-        return check_out(launcher, &root).await;
+        let note = LockNote(folder.join(LOCK_NOTE));
+        note.clear_locks(None)?;
+        note.write(&root, &["HEAD", "refs/remotes", "refs/tags"])?;
+        let updated = update(launcher, &root).await;
+        // A git that has failed may have been killed.
+        note.close(updated.is_ok())?;
+        return updated;
     }
 
     // The clone appears whole or not at all.
@@ -109,6 +105,21 @@ async fn fetch(project: &Project, url: &RepoUrl, launcher: &Launcher) -> Result<
     git.text(&["update-ref", "-d", &default])?;
     remove_all(&root)?;
     Ok(fs::rename(&new, &root)?)
+}
+
+async fn update(launcher: &Launcher, root: &Path) -> Result<()> {
+    // Only a fetch writes the clone's index, so this lock is that of one that was killed.
+    remove_all(&root.join(".git/index.lock"))?;
+    let fetch = [
+        "fetch",
+        "--progress",
+        "--prune",
+        "--no-recurse-submodules",
+        "origin",
+    ];
+    run_git(launcher, root, &fetch).await?;
+    run_git(launcher, root, &["remote", "set-head", "origin", "--auto"]).await?;
+    check_out(launcher, root).await
 }
 
 async fn check_out(launcher: &Launcher, root: &Path) -> Result<()> {

@@ -44,16 +44,16 @@ pub async fn push(
                     ..job.clone()
                 };
                 let what = "the commit is not published, since `git lfs push`";
-                chore.run(what, large_files, &log).await?;
+                chore.run(what, large_files, &[], &log).await?;
             }
         }
         recorder.record(Event::Pushing {
             repo: repo.clone(),
             commit: commit.clone(),
         })?;
-        let pushed = chore
-            .run("the commit is not published, since `git push`", job, &log)
-            .await;
+        let what = "the commit is not published, since `git push`";
+        let tracking = format!("refs/remotes/{remote}/{branch}");
+        let pushed = chore.run(what, job, &[&tracking], &log).await;
         // A push that was cut short may have arrived all the same.
         if pushed.is_err() && !launcher.is_cancelled() {
             recorder.record(Event::Unpushed { repo: repo.clone() })?;

@@ -96,15 +96,30 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
 /// Makes `commit` what git compares the worktree's files with.
 pub fn set_head(tree: &Tree, commit: &str) -> Result<()> {
     let git_dir = tree.dir.join(".git");
-    // An agent may have put a link in the place of any of these.
+    // An agent may have put a link or a folder in the place of anything in here.
     if !files::is_folder(&git_dir) {
         return Ok(());
     }
-    disk::remove_all(&git_dir.join("HEAD"))?;
-    disk::remove_all(&git_dir.join("index"))?;
-    fs::write(git_dir.join("HEAD"), format!("{commit}\n"))?;
+    // The index is written under a name of flow's own. So flow never needs `index.lock`, which may
+    // be the user's, and never leaves it behind.
+    let [index, lock, head] =
+        ["flow-index", "flow-index.lock", "flow-head"].map(|name| git_dir.join(name));
+    for leftover in [&index, &lock, &head] {
+        disk::remove_all(leftover)?;
+    }
+    let put = |draft: &Path, name: &str| {
+        let path = git_dir.join(name);
+        if files::is_folder(&path) {
+            disk::remove_all(&path)?;
+        }
+        anyhow::Ok(fs::rename(draft, path)?)
+    };
+    fs::write(&head, format!("{commit}\n"))?;
+    put(&head, "HEAD")?;
     let git = git::Git::at(&tree.dir).marked(&tree.checkout.mark);
-    git.bytes(&["read-tree", commit]).map(drop)
+    let git = git.env("GIT_INDEX_FILE", &index);
+    git.bytes(&["read-tree", commit])?;
+    put(&index, "index")
 }
 
 /// git trusts an entry of the index only if its file is older than the index.

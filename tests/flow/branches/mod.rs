@@ -1,6 +1,7 @@
 //! Runs that work in a tree of their own, and end as a commit.
 
 mod hooks;
+mod locks;
 mod messages;
 mod refusals;
 mod runs;
@@ -20,6 +21,19 @@ fn project(agent: &str, keys: &str) -> Sandbox {
         .file("a", "old\n")
         .file("b", "old\n")
         .git()
+}
+
+/// A project whose one writer works in the repo `api`, which is given by `url`.
+fn project_with_clone() -> Sandbox {
+    let sandbox = Sandbox::new()
+        .agent("echo more >> notes")
+        .job("steps.work = { role = 'worker', prompt = 'Go', repo = 'api' }")
+        .forge("repos.api.url = '../api.git'");
+    sandbox.sh(
+        "git init -q --bare ../api.git; git init -q ../seed; cd ../seed
+        echo first > notes; git add notes; git commit -qm Start; git push -q ../api.git main",
+    );
+    sandbox
 }
 
 /// All of the checkout that a run on a branch must leave alone.
