@@ -1,7 +1,7 @@
 //! Runs the `git` program.
 
 use crate::process::{mark, tree};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -224,6 +224,21 @@ pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
     std::fs::write(git_dir.join("config"), format + settings)?;
     std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")?;
     Ok(())
+}
+
+/// Names the cause of `error`, if that is that the repo has dropped the `commit` which a tree is
+/// built on.
+pub fn explain_if_dropped(git: &Git, commit: &str, error: anyhow::Error) -> anyhow::Error {
+    // git says with status 1 that it has no such object.
+    match git.output(&["cat-file", "-e", commit]) {
+        Ok(output) if output.status.code() == Some(1) => anyhow!(
+            "git no longer has the commit {}, which the work in {} builds on; \
+             `flow resume` says how to go on",
+            commit.get(..10).unwrap_or(commit),
+            git.dir.display()
+        ),
+        _ => error,
+    }
 }
 
 /// `id` may be any text.

@@ -1,7 +1,7 @@
 //! The trees and commits of a run on a branch.
 
 use super::{BranchState, Place, State, Step};
-use crate::model::{Change, Kind, Placement, Places, PullRequest, net};
+use crate::model::{Change, Fingerprint, Kind, Placement, Places, PullRequest, net};
 use std::path::Path;
 
 impl State {
@@ -81,10 +81,20 @@ impl State {
         }
     }
 
-    pub(super) fn note_commit(&mut self, repo: &Option<String>, commit: &str) {
+    pub(super) fn note_commit(
+        &mut self,
+        repo: &Option<String>,
+        commit: &str,
+        fingerprint: Option<&Fingerprint>,
+    ) {
         let branch = self.branches.entry(repo.clone()).or_default();
         branch.tip = commit.into();
         branch.commits.push(commit.into());
+        if let Some(fingerprint) = fingerprint {
+            branch
+                .fingerprints
+                .insert(commit.into(), fingerprint.clone());
+        }
         branch.is_proposed = false;
         branch.committed_at = Some(self.updated);
         branch.committed = self.ledger.len();

@@ -1,5 +1,6 @@
-use crate::model::{Failure, Placement, PullRequest};
+use crate::model::{Failure, Fingerprint, Placement, PullRequest};
 use jiff::Timestamp;
+use std::collections::BTreeMap;
 
 /// How the run's branch stands in one repo.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +11,8 @@ pub struct BranchState {
     pub tip: String,
     /// The run's own, oldest first.
     pub commits: Vec<String>,
+    /// By commit. An earlier release has recorded none.
+    pub fingerprints: BTreeMap<String, Fingerprint>,
     /// When the work of the last one was over.
     pub committed_at: Option<Timestamp>,
     /// How much of the ledger they hold.

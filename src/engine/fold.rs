@@ -186,7 +186,11 @@ impl State {
                 // The checks may need what a `finally` step has taken down.
                 self.end_closing();
             }
-            Event::Committed { repo, commit } => self.note_commit(repo, commit),
+            Event::Committed {
+                repo,
+                commit,
+                fingerprint,
+            } => self.note_commit(repo, commit, fingerprint.as_ref()),
             Event::Pushing { repo, commit } => self.branch_mut(repo).pushing = Some(commit.clone()),
             Event::Pushed { repo, commit, .. } => {
                 self.branch_mut(repo).pushing = None;

@@ -34,3 +34,23 @@ impl Branch {
         starts.find(|start| start.repo.as_deref() == repo)
     }
 }
+
+/// What is left of a commit once it has been rebased or amended, and git has dropped the original.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fingerprint {
+    /// The author's date, in seconds since 1970.
+    pub authored: i64,
+    /// A digest of the subject.
+    pub subject: String,
+    /// A digest of the changed paths, with both versions of each.
+    pub changes: String,
+}
+
+impl Fingerprint {
+    /// A rebase keeps the subject, and an amendment of the message keeps the changes.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.authored == other.authored
+            && (self.subject == other.subject || self.changes == other.changes)
+    }
+}

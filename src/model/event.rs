@@ -1,8 +1,8 @@
 //! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
 
 use super::{
-    Answer, Change, Delta, Failure, Header, Measure, Mode, Outcome, Placement, PullRequest,
-    Question, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
+    Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Mode, Outcome, Placement,
+    PullRequest, Question, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -217,6 +217,8 @@ pub enum Event {
     Committed {
         repo: Option<String>,
         commit: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        fingerprint: Option<Fingerprint>,
     },
     /// git is about to push. Until one of the next two, the remote may have the commit or not.
     Pushing {

@@ -95,3 +95,8 @@ pub fn patch_name(id: &str, number: usize, attempt: u32, ending: &str) -> String
 pub fn commit_message_name(commit: &str) -> String {
     format!("logs/commit-{commit}.txt")
 }
+
+/// Holds a commit that was made in a clone, which may be deleted with the cache.
+pub fn commit_bundle_name(commit: &str) -> String {
+    format!("commit-{commit}.bundle")
+}

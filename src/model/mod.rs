@@ -67,7 +67,7 @@ pub use agent::{Agent, DEFAULT_TIMEOUT};
 use answer_schema::last_fenced_block;
 pub use answer_schema::{AnswerSchema, extract_json};
 pub use blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
-pub use branch::{Branch, BranchStart};
+pub use branch::{Branch, BranchStart, Fingerprint};
 pub use brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
 pub use built_in_provider::BuiltInProvider;
 pub use change::{Blob, Change, FileMode, LOST, net};
@@ -85,8 +85,8 @@ pub use facts::Facts;
 pub use fallback::{Candidate, Fallback};
 pub use file_names::{
     DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE, SUMMARY, TASK,
-    UNDONE_PATCH, answer_beside, aside_name, commit_message_name, file_stem, is_reserved, log_name,
-    parts_of, patch_name,
+    UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name, commit_message_name, file_stem,
+    is_reserved, log_name, parts_of, patch_name,
 };
 pub use folders::{FOLDER, PLACE_VARIABLE, cache_folder, origin_file, runs_folder, state_folder};
 use is_default::is_default;

@@ -2,7 +2,7 @@
 
 use super::kept::kept_playbook;
 use super::launch::{Claim, Launch};
-use super::{Options, Undo, clones, note};
+use super::{Options, Undo, branch, clones, note};
 use crate::config::{Config, Project};
 use crate::engine::State;
 use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
@@ -118,6 +118,10 @@ pub fn resume(
     header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
     if !is_preview {
         restore_clones(project, &config, &header)?;
+        if !options.only_finally {
+            branch::restore_commits(&run, state)?;
+            branch::check_resumable(state, reloads)?;
+        }
     }
     let unfetched = left_out(&config, &header);
     let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);

@@ -144,7 +144,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
                 some_of(&measure.strayed)
             )))
         }
-        Event::Committed { repo, commit } => {
+        Event::Committed { repo, commit, .. } => {
             let name = &state.header.branch.as_ref()?.name;
             let commit = super::branch::short(commit);
             let text = format!("{commit} on {name}{}", words::in_repo(repo));

@@ -1,9 +1,10 @@
 //! Reads and moves the branches of a user's repo. Only a run on a branch moves any.
 
-use super::LockNote;
+use super::{LockNote, blob_id};
 use crate::git::{self, Git};
+use crate::model::Fingerprint;
 use crate::text::excerpt;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
 const LONGEST_SUBJECT: usize = 120;
@@ -155,6 +156,126 @@ impl Branches {
             "refs/remotes",
         ];
         Ok(!self.git.text(&list)?.is_empty())
+    }
+
+    pub fn fingerprint(&self, commit: &str) -> Result<Fingerprint> {
+        let format = "--format=%at%n%s";
+        let shown = self.git.bytes(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--root",
+            "--always",
+            format,
+            commit,
+            "--",
+        ])?;
+        let mut parts = shown.splitn(3, |&byte| byte == b'\n' || byte == 0);
+        let mut next = || parts.next().unwrap_or_default();
+        Ok(Fingerprint {
+            authored: text(next())
+                .parse()
+                .context("git gives the commit no date")?,
+            subject: blob_id(next()),
+            changes: blob_id(next()),
+        })
+    }
+
+    /// Finds a commit up to `tip` that a rebase or an amendment has made of the one with that
+    /// fingerprint. It looks no further back than `start`, if the repo still has that.
+    pub fn rewritten(
+        &self,
+        tip: &str,
+        start: &str,
+        original: &Fingerprint,
+    ) -> Result<Option<String>> {
+        let log = self.git.text(&[
+            "log",
+            "--max-count=10000",
+            "--no-merges",
+            "--no-show-signature",
+            "--ignore-missing",
+            "--format=%H %at",
+            tip,
+            &format!("^{start}"),
+            "--",
+        ])?;
+        let date = format!(" {}", original.authored);
+        for commit in log.lines().filter_map(|line| line.strip_suffix(&date)) {
+            if self.fingerprint(commit)?.matches(original) {
+                return Ok(Some(commit.into()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the branch's log says that the `run` has made it, or that one of `commits` was made
+    /// on it. git deletes that log with the branch, so a namesake's says neither.
+    pub fn has_logged(&self, branch: &str, run: &str, commits: &[String]) -> Result<bool> {
+        let full = format!("refs/heads/{branch}");
+        let log = self.git.text(&[
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--format=%H %gs",
+            &full,
+            "--",
+        ])?;
+        let mut entries = log.lines().filter_map(|line| line.split_once(' '));
+        Ok(entries.any(|(commit, message)| {
+            let is_own = commits.iter().any(|own| own == commit);
+            message == log_message(run) || (is_own && message.starts_with("commit"))
+        }))
+    }
+
+    /// Gives the name and the tip of each branch that `branch` may have been merged into: its
+    /// `base` or else the one that is checked out, the upstream of that, and the remotes' defaults.
+    pub fn merge_targets(&self, branch: &str, base: Option<&str>) -> Result<Vec<(String, String)>> {
+        let current = self.answer(&["symbolic-ref", "--quiet", "HEAD"])?;
+        let base = base.or(current.as_deref());
+        let format = "--format=%(refname) %(objectname) %(upstream)";
+        let listing = self
+            .git
+            .text(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;
+        let refs = listing.lines().filter_map(|line| {
+            let mut words = line.split(' ');
+            Some((words.next()?, words.next()?, words.next()))
+        });
+        let own = format!("refs/heads/{branch}");
+        let base = base.filter(|&base| base != own);
+        let upstream = refs
+            .clone()
+            .find(|&(name, ..)| Some(name) == base)
+            .and_then(|(.., upstream)| upstream);
+        let is_target =
+            |name: &str| [base, upstream].contains(&Some(name)) || name.ends_with("/HEAD");
+        let targets = refs.filter(|(name, ..)| is_target(name));
+        let short = |name: &str| name.splitn(3, '/').last().unwrap_or(name).to_owned();
+        Ok(targets
+            .map(|(name, tip, _)| (short(name), tip.into()))
+            .collect())
+    }
+
+    /// Writes the branch's commits that no remote has to `file`.
+    pub fn bundle(&self, branch: &str, file: &Path) -> Result<()> {
+        let full = format!("refs/heads/{branch}");
+        let draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+        let mut command = self
+            .git
+            .feeding(&["bundle", "create", "-", &full, "--not", "--remotes"], &[])?;
+        self.git.finish(command.stdout(draft.reopen()?))?;
+        draft.as_file().sync_data()?;
+        draft.persist(file)?;
+        Ok(())
+    }
+
+    /// Takes the commits of a [`Self::bundle`] back. It gives `false` if that cannot be done, as
+    /// when the repo lacks what they build on.
+    pub fn unbundle(&self, file: &Path) -> Result<bool> {
+        let output = self
+            .git
+            .output(&["bundle", "unbundle", &file.to_string_lossy()])?;
+        Ok(output.status.success())
     }
 
     /// The id of the files that a commit holds.

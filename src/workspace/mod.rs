@@ -20,6 +20,7 @@ mod files;
 mod fit;
 mod format_1;
 mod git_locks;
+mod git_settings;
 mod hash;
 mod index;
 mod landing;

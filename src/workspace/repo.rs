@@ -1,9 +1,16 @@
 //! Reads the user's git repo, and never writes to it.
 
+use super::git_settings::GitSettings;
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// The settings that decide what is ignored, how files are stored and who commits. Others may hold
+/// a login, which does not belong in a folder that an agent reads.
+const RULE_SECTIONS: [&str; 5] = ["core.", "filter.", "user.", "author.", "committer."];
 
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -12,6 +19,7 @@ pub struct Repo {
     /// Differs from `git_dir` in a worktree of the user's own.
     pub common_dir: PathBuf,
     pub object_format: String,
+    settings: Arc<OnceLock<GitSettings>>,
 }
 
 impl Repo {
@@ -37,6 +45,7 @@ impl Repo {
             git_dir: root.join(next()?),
             common_dir: root.join(next()?),
             git,
+            settings: Arc::default(),
         }))
     }
 
@@ -53,6 +62,15 @@ impl Repo {
         Ok(stores.map(PathBuf::from).collect())
     }
 
+    /// The settings as the checkout has them. They are read once.
+    pub fn settings(&self) -> Result<&GitSettings> {
+        if let Some(settings) = self.settings.get() {
+            return Ok(settings);
+        }
+        let settings = GitSettings::of(&self.git)?;
+        Ok(self.settings.get_or_init(|| settings))
+    }
+
     /// Gives another git folder this one's settings and rules.
     pub fn share_rules(&self, git_dir: &Path, overrides: &str) -> Result<()> {
         let include = format!(
@@ -66,6 +84,14 @@ impl Repo {
             &self.object_format,
             &[&include, own, overrides].concat(),
         )?;
+        let other = self.git.clone().env("GIT_DIR", git_dir);
+        let missing = self.settings()?.missing_in(&other, &RULE_SECTIONS)?;
+        if !missing.is_empty() {
+            let mut config = fs::File::options()
+                .append(true)
+                .open(git_dir.join("config"))?;
+            config.write_all(&[&missing, own.as_bytes(), overrides.as_bytes()].concat())?;
+        }
         for name in ["info/exclude", "info/attributes", "shallow"] {
             if self.common_dir.join(name).exists() {
                 fs::write(git_dir.join(name), fs::read(self.common_dir.join(name))?)?;

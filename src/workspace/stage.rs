@@ -20,6 +20,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// The file in the stage whose settings git reads after the repo's.
+const SETTINGS: &str = "settings";
+
+/// git loses the entries of a split index that has no checksum, as under `feature.manyFiles`.
+const OWN_SETTINGS: &str = "[core]\nsplitIndex = false\n";
+
+/// The variable in which git hands `-c` to the programs that it starts. A `-c` still overrides it.
+const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+
 #[derive(Clone)]
 pub struct Stage {
     git_dir: PathBuf,
@@ -40,6 +49,15 @@ impl Stage {
             remove_all(&lock)?;
         }
         repo.lend_keys(&git_dir)?;
+        let plain = Git::at(&tree.dir)
+            .env("GIT_DIR", &git_dir)
+            .env("GIT_WORK_TREE", &tree.dir);
+        let mut settings = repo.settings()?.missing_in(&plain, &[""])?;
+        settings.extend(OWN_SETTINGS.as_bytes());
+        // The settings may hold a login, and only the user can read a temporary file.
+        let draft = tempfile::NamedTempFile::new_in(&git_dir)?;
+        fs::write(&draft, settings)?;
+        draft.persist(git_dir.join(SETTINGS))?;
         Ok(Self {
             git_dir,
             tree,
@@ -60,10 +78,17 @@ impl Stage {
     }
 
     /// What makes git use the stage.
-    pub fn variables(&self) -> [(&'static str, &Path); 2] {
+    pub fn variables(&self) -> [(&'static str, OsString); 3] {
+        let include = format!("include.path={}", self.git_dir.join(SETTINGS).display());
+        let mut parameters = std::env::var_os(PARAMETERS).unwrap_or_default();
+        if !parameters.is_empty() {
+            parameters.push(" ");
+        }
+        parameters.push(format!("'{}'", include.replace('\'', r"'\''")));
         [
-            ("GIT_DIR", &self.git_dir),
-            ("GIT_WORK_TREE", &self.tree.dir),
+            ("GIT_DIR", self.git_dir.clone().into()),
+            ("GIT_WORK_TREE", self.tree.dir.clone().into()),
+            (PARAMETERS, parameters),
         ]
     }
 
@@ -157,18 +182,48 @@ impl Stage {
         Ok(others.next().is_none())
     }
 
+    /// Gives the paths that `commit` changes, though the tree has no such change. No step, hook or
+    /// check has seen those.
+    pub fn unmeasured(&self, parent: &str, commit: &str, known: &[Change]) -> Result<Vec<String>> {
+        let mut paths = self.listed(&["diff-tree", "-r", "--name-only", "-z", parent, commit])?;
+        let touched = self.touched(known)?;
+        paths.retain(|path| !touched.contains(path));
+        if !paths.is_empty() {
+            // A hook may have added a file that was in the tree from the start, as `setup` makes.
+            let (committed, differing) = self.compare_with(commit)?;
+            paths.retain(|path| {
+                differing.contains(path) || (!committed.contains(path) && self.has(path))
+            });
+        }
+        let mut paths: Vec<String> = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// Stages `commit`. Gives all its paths, and those of them that the tree has otherwise.
+    fn compare_with(&self, commit: &str) -> Result<(HashSet<OsString>, HashSet<OsString>)> {
+        let git = self.git();
+        git.bytes(&["read-tree", "-m", commit])?;
+        git.bytes(&["update-index", "-q", "--refresh"])?;
+        Ok((
+            self.listed(&["ls-files", "-z"])?,
+            self.listed(&["diff-files", "--name-only", "-z"])?,
+        ))
+    }
+
+    fn listed(&self, args: &[&str]) -> Result<HashSet<OsString>> {
+        let listing = self.git().bytes(args)?;
+        let paths = git::fields(&listing).map(|path| OsStr::from_bytes(path).to_owned());
+        Ok(paths.collect())
+    }
+
     /// Takes back what hooks have done to the tree beyond the commit, which is the stage's `HEAD`.
     pub fn restore(&self, known: &[Change]) -> Result<()> {
         let git = self.git();
-        git.bytes(&["read-tree", "-m", "HEAD"])?;
-        git.bytes(&["update-index", "-q", "--refresh"])?;
-        let listed = |args: &[&str]| {
-            let listing = git.bytes(args)?;
-            let paths = git::fields(&listing).map(|path| OsStr::from_bytes(path).to_owned());
-            anyhow::Ok(paths.collect::<HashSet<_>>())
-        };
-        let committed = listed(&["ls-files", "-z"])?;
-        let differing = listed(&["diff-files", "--name-only", "-z"])?;
+        let (committed, differing) = self.compare_with("HEAD")?;
         let mut stale = Vec::new();
         for path in self.touched(known)? {
             if differing.contains(&path) {

@@ -1,4 +1,4 @@
-use crate::git::Git;
+use crate::git::{Git, explain_if_dropped};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,9 @@ impl Standing {
             (None, None)
         };
         let staged = match &commit {
-            Some(commit) => git.text(&["diff-index", "--cached", commit, "--"])?,
+            Some(commit) => git
+                .text(&["diff-index", "--cached", commit, "--"])
+                .map_err(|error| explain_if_dropped(git, commit, error))?,
             None => git.text(&["ls-files", "--stage"])?,
         };
         Ok(Self {

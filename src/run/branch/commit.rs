@@ -1,14 +1,17 @@
 //! Commits all that has changed in a run's trees, through git itself.
 
 use super::hooks;
+use super::identity::RunBranch;
+use super::parent::check_commit_exists;
 use super::refusals::{log_name, pass_over};
 use crate::attempt::Chore;
-use crate::model::{BranchStart, Change, Event, commit_message_name};
+use crate::model::{BranchStart, Change, Event, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::dispatcher::Dispatcher;
 use crate::run::recorder::Recorder;
 use crate::run::sink::ChoreSink;
+use crate::text::some_of;
 use crate::workspace::{Branches, Stage, blocking, worktree};
 use anyhow::{Context, Result, bail};
 use std::path::PathBuf;
@@ -30,6 +33,7 @@ struct Committer<'a> {
     stage_folder: PathBuf,
     branches: Branches,
     repo: Option<String>,
+    start: &'a BranchStart,
     name: &'a str,
     message: String,
     parent: String,
@@ -80,12 +84,13 @@ async fn commit_one(
         parent: recorder.read(|state| state.branches[&repo].tip.clone()),
         work: recorder.read(|state| state.uncommitted(&repo)),
         repo,
+        start,
     };
-    committer.commit(start.is_new, has_rechecked).await
+    committer.commit(has_rechecked).await
 }
 
 impl Committer<'_> {
-    async fn commit(&self, is_new: bool, has_rechecked: bool) -> Result<Delivery> {
+    async fn commit(&self, has_rechecked: bool) -> Result<Delivery> {
         let Self {
             branches,
             name,
@@ -97,6 +102,8 @@ impl Committer<'_> {
             // What a hook has done before the crash is unknown.
             return self.conclude(made, true).await;
         }
+        self.recorder
+            .read(|state| check_commit_exists(state, self.start, parent))?;
         let mut staged = self.fill().await?;
         if staged == branches.files(parent)? {
             return Ok(Delivery::Done);
@@ -111,6 +118,10 @@ impl Committer<'_> {
                  Move it back, or take the work from the run's tree or from `flow diff`",
                 &parent[..parent.len().min(10)]
             );
+        }
+        if self.has_commits() {
+            self.recorder
+                .read(|state| RunBranch::of(state, self.start).check_own())?;
         }
         branches.refuse_checked_out(name)?;
         if self.chore.install_if_changed().await? {
@@ -139,14 +150,52 @@ impl Committer<'_> {
             let is_changed = branches.files(made)? != staged;
             return self.conclude(made, is_changed).await;
         }
-        let has_commits = self
-            .recorder
-            .read(|state| !state.branches[&self.repo].commits.is_empty());
-        if is_new && !has_commits && tip.as_ref() == Some(parent) {
+        if self.is_branch_unused() && tip.as_ref() == Some(parent) {
             self.move_branch(Some(parent), None)?;
         }
         committed?;
         bail!("the branch {name} was moved while git committed, perhaps by a hook")
+    }
+
+    fn has_commits(&self) -> bool {
+        self.recorder
+            .read(|state| !state.branches[&self.repo].commits.is_empty())
+    }
+
+    /// Whether the branch has only been made for the commit that is under way.
+    fn is_branch_unused(&self) -> bool {
+        self.start.is_new && !self.has_commits()
+    }
+
+    /// Takes a commit off the branch again if it changes more than flow has measured in the tree.
+    async fn refuse_unmeasured(&self, commit: &str) -> Result<()> {
+        let stage = self.stage.clone();
+        let work = self.work.clone();
+        let (parent, made) = (self.parent.clone(), commit.to_owned());
+        let paths = blocking(move || stage.unmeasured(&parent, &made, &work)).await?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let before = Some(self.parent.as_str()).filter(|_| !self.is_branch_unused());
+        self.move_branch(Some(commit), before)?;
+        bail!(
+            "nothing was committed, since git's commit also changed {}, which the run has not. \
+             Look for the cause in git's hooks and settings. The work stays in the run's tree",
+            some_of(&paths)
+        )
+    }
+
+    /// A clone lies in the cache, so the run's folder keeps a copy of what only the clone has.
+    fn keep_copy(&self, commit: &str) -> Result<()> {
+        let repo = self.repo.as_deref();
+        let is_clone = self
+            .recorder
+            .read(|state| state.header.facts(repo).is_clone);
+        if is_clone && !self.branches.is_pushed(commit)? {
+            let file = self.recorder.run.path(&commit_bundle_name(commit));
+            self.branches.bundle(self.name, &file)?;
+        }
+        Ok(())
     }
 
     fn move_branch(&self, from: Option<&str>, to: Option<&str>) -> Result<()> {
@@ -215,6 +264,8 @@ impl Committer<'_> {
 
     /// `is_changed` says that the commit may hold other files than the checks have seen.
     async fn conclude(&self, commit: &str, is_changed: bool) -> Result<Delivery> {
+        self.refuse_unmeasured(commit).await?;
+        self.keep_copy(commit)?;
         let stage = self.stage.clone();
         let work = self.work.clone();
         let tree = self.chore.tree().await?;
@@ -237,6 +288,7 @@ impl Committer<'_> {
         self.recorder.record(Event::Committed {
             repo: self.repo.clone(),
             commit: commit.into(),
+            fingerprint: Some(self.branches.fingerprint(commit)?),
         })?;
         Ok(delivery)
     }

@@ -2,6 +2,8 @@
 
 mod commit;
 mod hooks;
+mod identity;
+mod parent;
 mod refusals;
 mod release;
 mod start;
@@ -9,6 +11,8 @@ mod trees;
 mod undo;
 
 pub use commit::{Delivery, commit_all};
+pub use identity::RunBranch;
+pub use parent::{check_commit_exists, check_resumable, restore_commits};
 pub use refusals::{check_none_refused, failure_of, log_name, pass_over};
 pub use release::{release_lost_trees, release_trees};
 pub use start::{BranchWish, check_branch, plan_branch, reserve_name};

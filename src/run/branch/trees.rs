@@ -1,8 +1,9 @@
 //! Gives a run on a branch its trees. Each is a worktree of the checkout's pool, and gets its
 //! files when it is first needed.
 
+use super::parent::commit_to_start_at;
 use crate::engine::State;
-use crate::model::{BranchStart, Event};
+use crate::model::Event;
 use crate::process::Launcher;
 use crate::run::dispatcher::Dispatcher;
 use crate::run::recorder::Recorder;
@@ -101,7 +102,7 @@ fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
             continue;
         }
         let root = recorder.read(|state| state.header.facts(repo.as_deref()).root.clone());
-        let commit = recorder.read(|state| commit_to_start_at(state, &branch.name, start))?;
+        let commit = recorder.read(|state| commit_to_start_at(state, start))?;
         let worktree = Worktree::new(WorktreePool::of(&root)?.take()?);
         worktree.slot.claim(&recorder.run.dir)?;
         recorder.record(Event::Reserved {
@@ -112,17 +113,6 @@ fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
         reserved.push((repo, worktree));
     }
     Ok(reserved)
-}
-
-/// A follow-up builds on whatever has been added to the branch since the run's last commit.
-fn commit_to_start_at(state: &State, name: &str, start: &BranchStart) -> Result<String> {
-    let Some(known) = state.branches.get(&start.repo) else {
-        return Ok(start.commit.clone());
-    };
-    let is_follow_up = !known.commits.is_empty() && state.uncommitted(&start.repo).is_empty();
-    let branches = Branches::of(&state.header.facts(start.repo.as_deref()).root);
-    let tip = branches.tip(name)?.filter(|_| is_follow_up);
-    Ok(tip.unwrap_or_else(|| known.tip.clone()))
 }
 
 async fn fill(

@@ -1,7 +1,9 @@
 //! Takes a run's commits off its branch.
 
+use super::identity::RunBranch;
 use crate::attempt::Workspaces;
 use crate::engine::State;
+use crate::git;
 use crate::model::{Branch, BranchStart};
 use crate::run::Failed;
 use crate::workspace::{Branches, Stage};
@@ -24,7 +26,7 @@ pub fn take_commits_off(
 ) -> Result<Vec<String>> {
     let mut retreats = Vec::new();
     for start in &branch.starts {
-        retreats.extend(plan(state, &branch.name, start, workspaces)?);
+        retreats.extend(plan(state, start, workspaces)?);
     }
     let mut taken = Vec::new();
     for retreat in retreats {
@@ -47,62 +49,115 @@ pub fn take_commits_off(
     Ok(taken)
 }
 
-/// `None` if the branch has none of the run's commits.
-fn plan(
-    state: &State,
-    name: &str,
-    start: &BranchStart,
-    workspaces: &Workspaces,
-) -> Result<Option<Retreat>> {
+/// `None` if nothing of the run is left to take off. It refuses unless all the run's commits can go.
+fn plan(state: &State, start: &BranchStart, workspaces: &Workspaces) -> Result<Option<Retreat>> {
     let repo = start.repo.as_deref();
-    let branches = Branches::of(workspaces.places.checkout(repo));
-    let known = state.branches.get(&start.repo);
-    let mut own = known.map(|known| known.commits.clone()).unwrap_or_default();
-    own.extend(Stage::last_commit(&workspaces.stage_folder(repo)));
-    let Some(from) = branches.tip(name)? else {
+    let mut branch = RunBranch::of(state, start);
+    let name = branch.name;
+    if !git::is_repo(workspaces.places.checkout(repo)) {
+        // A clone has been deleted with the cache, and only what was pushed is left.
+        return match branch
+            .known
+            .pushed
+            .as_ref()
+            .or(branch.known.pushing.as_ref())
+        {
+            Some(commit) => Err(refusal(name, "has been pushed", commit)),
+            None => Ok(None),
+        };
+    }
+    let tip = branch.branches.tip(name)?;
+    // After a crash, git may have made a commit that the journal does not know.
+    if let Some(made) = Stage::last_commit(&workspaces.stage_folder(repo))
+        && !branch.known.commits.contains(&made)
+        && let Some(tip) = &tip
+        && branch.branches.holds(tip, &made)?
+    {
+        branch.known.commits.push(made);
+    }
+    if branch.known.commits.is_empty() {
+        return Ok(None);
+    }
+    refuse_delivered(&branch)?;
+    let Some(from) = tip.filter(|tip| *tip != start.commit) else {
         return Ok(None);
     };
+    if !branch.is_own(&from)? {
+        let id = &state.header.id;
+        bail!(Failed(anyhow!(
+            "nothing was undone, since flow cannot find the run's commit on {name}, which has been \
+             rewritten or made anew; `flow diff {id}` shows what to revert by hand"
+        )));
+    }
 
-    // After a crash, the repo's own picture of the remote may lag behind the journal.
-    let is_pushed = |commit: &str| {
-        for sent in known
-            .iter()
-            .flat_map(|known| known.pushed.iter().chain(&known.pushing))
-        {
-            if branches.holds(sent, commit)? {
-                return Ok(true);
-            }
-        }
-        branches.is_pushed(commit)
-    };
+    let own = &branch.known.commits;
     let mut to = from.clone();
     let mut commits = Vec::new();
-    while own.contains(&to) && !is_pushed(&to)? {
-        let parent = branches.commit(&format!("{to}^"))?;
+    while own.contains(&to) {
+        let parent = branch.branches.commit(&format!("{to}^"))?;
         commits.push(to);
         to = parent.context("the run's commit has no parent")?;
     }
-    if commits.is_empty() {
-        for commit in &own {
-            if branches.holds(&from, commit)? {
-                let cause = if *commit == from || is_pushed(commit)? {
-                    "has been pushed"
-                } else {
-                    "is no longer at the tip"
-                };
-                bail!(Failed(anyhow!(
-                    "nothing was undone, since the run's commit on {name} {cause}; use `git revert {commit}`"
-                )));
-            }
-        }
-        return Ok(None);
+    if let Some(left) = branch.held_by(&to)?.last() {
+        let cause = match own.contains(left) {
+            true => "is no longer at the tip",
+            false => "has been rebased or amended",
+        };
+        return Err(refusal(name, cause, left));
     }
-    branches.refuse_checked_out(name).map_err(Failed)?;
+    branch.branches.refuse_checked_out(name).map_err(Failed)?;
     let is_emptied = start.is_new && to == start.commit;
     Ok(Some(Retreat {
-        branches,
+        branches: branch.branches,
         from,
         to: (!is_emptied).then_some(to),
         commits,
     }))
+}
+
+/// Taking a commit off the branch would not take it out of a remote, or out of the base.
+fn refuse_delivered(branch: &RunBranch) -> Result<()> {
+    let RunBranch {
+        branches,
+        name,
+        known,
+        ..
+    } = branch;
+    let targets = branch.merge_targets()?;
+    for commit in known.commits.iter().rev() {
+        for (target, tip) in &targets {
+            if let Some(merged) = branch.find(commit, tip)? {
+                return Err(refusal(
+                    name,
+                    &format!("has been merged into {target}"),
+                    &merged,
+                ));
+            }
+        }
+        // After a crash, the repo's own picture of the remote may lag behind the journal.
+        let mut is_pushed = branches.commit(commit)?.is_some() && branches.is_pushed(commit)?;
+        for sent in known.pushed.iter().chain(&known.pushing) {
+            is_pushed |= sent == commit || branches.holds(sent, commit)?;
+        }
+        if is_pushed {
+            let tip = branches.tip(name)?;
+            let now = tip
+                .map(|tip| branch.find(commit, &tip))
+                .transpose()?
+                .flatten();
+            return Err(refusal(
+                name,
+                "has been pushed",
+                now.as_ref().unwrap_or(commit),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(branch: &str, cause: &str, commit: &str) -> anyhow::Error {
+    let error = anyhow!(
+        "nothing was undone, since the run's commit on {branch} {cause}; use `git revert {commit}`"
+    );
+    Failed(error).into()
 }

@@ -8,7 +8,7 @@ use crate::git::Git;
 use crate::model::{BranchStart, Event, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
-use crate::run::branch::{Trees, check_none_refused, pass_over};
+use crate::run::branch::{RunBranch, Trees, check_none_refused, pass_over};
 use crate::run::dispatcher::Dispatcher;
 use anyhow::Result;
 
@@ -90,11 +90,12 @@ impl Publisher<'_> {
         if !destination.is_there {
             self.trees.fill(dispatcher, repo, launcher).await?;
         }
+        let message = first_message(&self.outline, start, &destination.commit)?;
         push(dispatcher, repo, name, &destination, launcher).await?;
 
         let base = &destination.base;
         let proposal =
-            recorder.read(|state| proposal(state, repo, base, &body, self.are_linked))?;
+            recorder.read(|state| proposal(state, repo, base, &message, &body, self.are_linked));
         let pull_request = destination
             .forge
             .propose(&recorder.run.id, &proposal)
@@ -121,25 +122,31 @@ fn outline(state: &State) -> State {
     outline
 }
 
-/// With no `body`, it has that of the run's first commit.
-fn proposal(
-    state: &State,
-    repo: &Option<String>,
-    base: &str,
-    body: &str,
-    is_linked: bool,
-) -> Result<Proposal> {
-    let git = Git::at(&state.header.facts(repo.as_deref()).root);
-    let commit = &state.branches[repo].commits[0];
-    let message = git.text(&[
+/// Gives the subject and the body of the run's first commit, as the branch has it at `tip`.
+fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String> {
+    let held = RunBranch::of(state, start).held_by(tip)?;
+    let commit = held.first().map_or(tip, String::as_str);
+    let git = Git::at(&state.header.facts(start.repo.as_deref()).root);
+    git.text(&[
         "log",
         "-1",
         "--no-show-signature",
         "--format=%s%n%b",
         commit,
         "--",
-    ])?;
-    let (title, commits_body) = message.split_once('\n').unwrap_or((&message, ""));
+    ])
+}
+
+/// With no `body`, it has that of the first commit's `message`.
+fn proposal(
+    state: &State,
+    repo: &Option<String>,
+    base: &str,
+    message: &str,
+    body: &str,
+    is_linked: bool,
+) -> Proposal {
+    let (title, commits_body) = message.split_once('\n').unwrap_or((message, ""));
     let body = if body.is_empty() { commits_body } else { body };
 
     let mut paragraphs = vec![body.trim().to_owned()];
@@ -155,10 +162,10 @@ fn proposal(
         };
         paragraphs.extend(line.filter(|line| !body.lines().any(|other| other == line)));
     }
-    Ok(Proposal {
+    Proposal {
         branch: state.branch_name().into(),
         base: base.into(),
         title: title.into(),
         body: paragraphs.join("\n\n"),
-    })
+    }
 }

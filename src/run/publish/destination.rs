@@ -6,9 +6,9 @@ use crate::forge::{Forge, Listing, Remote, Remotes};
 use crate::git::Git;
 use crate::model::{BranchStart, Problem, Ticket};
 use crate::process::Launcher;
+use crate::run::branch::{RunBranch, check_commit_exists};
 use crate::run::ticket::forge_commands;
 use crate::text::count;
-use crate::workspace::Branches;
 use anyhow::{Context, Result, bail, ensure};
 
 pub struct Destination {
@@ -54,9 +54,15 @@ impl Destination {
             "flow never pushes to `{name}`, which pull requests are against; give another --branch-name"
         );
 
-        let branches = Branches::of(root);
-        let known = state.branches.get(&start.repo).cloned().unwrap_or_default();
+        let branch = RunBranch::of(state, start);
+        let RunBranch {
+            branches, known, ..
+        } = &branch;
         let commit = branches.tip(name)?.or(known.commits.last().cloned());
+        if let Some(commit) = commit.as_ref().filter(|_| !known.commits.is_empty()) {
+            branch.check_own()?;
+            check_commit_exists(state, start, commit)?;
+        }
         let commit = commit.unwrap_or_else(|| start.commit.clone());
         let theirs = at_push.tips.get(name);
         let is_there = match theirs {
@@ -78,7 +84,8 @@ impl Destination {
         if !is_there {
             let tips = at_target.tips.values().chain(theirs);
             let mut unpushed = unpushed(&git, &commit, &remotes, tips)?;
-            unpushed.retain(|commit| !known.commits.contains(commit));
+            let measured = branch.measured_commits(&commit)?;
+            unpushed.retain(|commit| !measured.contains(commit));
             ensure!(
                 unpushed.is_empty(),
                 would_publish(unpushed.len(), &remotes, &base)

@@ -1,10 +1,12 @@
 //! Runs that work in a tree of their own, and end as a commit.
 
 mod hooks;
+mod identity;
 mod locks;
 mod messages;
 mod refusals;
 mod runs;
+mod settings;
 mod steering;
 
 use crate::support::Sandbox;
