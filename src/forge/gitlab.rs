@@ -20,8 +20,6 @@ impl GitLab {
         let path = format!("projects/{}/issues/{number}", encoded(project));
         let issue: Value = self.api.get(&path).await?;
         let notes: Vec<Value> = self.api.list(&format!("{path}/notes?sort=asc")).await?;
-        // An internal note could find its way into a public pull request.
-        let is_public = |note: &&Value| note["system"] != true && note["internal"] != true;
         Ok(Issue {
             name: String::new(),
             title: text(&issue["title"]),
@@ -52,7 +50,7 @@ impl GitLab {
             branch: text(&request["source_branch"]),
             base: text(&request["target_branch"]),
             home,
-            comments: open.map(comment).collect(),
+            comments: open.filter(is_public).map(comment).collect(),
             failed_checks: self.failed_jobs(&request["head_pipeline"]).await?,
         })
     }
@@ -118,6 +116,13 @@ impl GitLab {
 
 fn requests(project: &str) -> String {
     format!("projects/{}/merge_requests", encoded(project))
+}
+
+/// An internal note could find its way into a public description. Older versions of GitLab call
+/// it confidential.
+fn is_public(note: &&Value) -> bool {
+    let marks = ["system", "internal", "confidential"];
+    marks.iter().all(|&mark| note[mark] != true)
 }
 
 fn comment(note: &Value) -> Comment {

@@ -159,7 +159,12 @@ fn glab_takes_an_issue_to_a_draft_and_a_review_to_a_commit() {
     };
     repo(
         "GET merge_requests/9/discussions",
-        json!([note("STALE", true), note("Open", false)]),
+        json!([
+            note("STALE", true),
+            note("Open", false),
+            { "notes": [{ "body": "STALE", "resolvable": true, "internal": true }] },
+            { "notes": [{ "body": "STALE", "resolvable": true, "confidential": true }] },
+        ]),
     );
     let jobs = json!([{ "name": "lint" }, { "name": "STALE", "allow_failure": true }]);
     server.answer("GET projects/5/pipelines/8/jobs?scope=failed", jobs);
