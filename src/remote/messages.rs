@@ -20,7 +20,7 @@ pub const PROGRESS: &str = ".progress";
 pub const RESULT: &str = ".result";
 
 /// The number goes up with any change to these messages, or to a request or an event.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {

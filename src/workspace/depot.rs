@@ -66,6 +66,7 @@ impl Depot {
         crate::disk::remove_all(&git_dir.join("index.lock"))?;
         git::init(&git_dir, &shipment.object_format, SETTINGS)?;
         fs::write(git_dir.join("info/attributes"), NO_FILTERS)?;
+        fs::write(git_dir.join("info/exclude"), &shipment.ignore_rules)?;
         let objects = git::quoted(&self.dir.join("objects"));
         fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
         let git = Git::at(root);

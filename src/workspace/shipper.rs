@@ -2,6 +2,7 @@
 //!
 //! They are the bytes on disk, with no filter applied, so a change made there fits here.
 
+use super::checkout::Checkout;
 use super::file_entry::{FileEntry, Stored};
 use super::{Snapshot, Tree, blobs};
 use crate::git::{self, Git};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
 use std::io::{BufWriter, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 const REF: &str = "refs/heads/shipped";
@@ -24,6 +26,9 @@ pub struct Shipment {
     pub base: String,
     /// The id of a tree with the files as they are.
     pub files: String,
+    /// The ignore rules that are not among the files: the user's global ones, and `info/exclude`.
+    #[serde(default)]
+    pub ignore_rules: Vec<u8>,
 }
 
 /// Has a repo of its own in the run's folder, which borrows the user's objects.
@@ -77,6 +82,7 @@ impl Shipper {
             commit,
             base: base.unwrap_or_else(|| files.clone()),
             files,
+            ignore_rules: ignore_rules(&tree.checkout)?,
         })
     }
 
@@ -147,6 +153,31 @@ impl Shipper {
         });
         Ok(id.into())
     }
+}
+
+/// The global rules come first, since those of `info/exclude` win over them.
+fn ignore_rules(checkout: &Checkout) -> Result<Vec<u8>> {
+    let git = Git::at(&checkout.root).marked(&checkout.mark);
+    let named = git.output(&["config", "-z", "--path", "--get", "core.excludesFile"])?;
+    let global = if named.status.success() {
+        let path = git::fields(&named.stdout).next();
+        path.map(|path| checkout.root.join(OsStr::from_bytes(path)))
+    } else {
+        let chosen = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        let usual = || Some(std::env::home_dir()?.join(".config"));
+        let folder = chosen.map(PathBuf::from).or_else(usual);
+        folder.map(|folder| folder.join("git/ignore"))
+    };
+    let repo = checkout.repo.as_ref();
+    let own = repo.map(|repo| repo.common_dir.join("info/exclude"));
+    let mut rules = Vec::new();
+    for file in global.into_iter().chain(own) {
+        // git, too, goes on without a file that it cannot read.
+        let content = std::fs::read(file).unwrap_or_default();
+        rules.extend(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content));
+        rules.push(b'\n');
+    }
+    Ok(rules)
 }
 
 fn write_file(script: &mut impl Write, tree: &Tree, path: &OsStr, entry: &FileEntry) -> Result<()> {

@@ -274,3 +274,25 @@ fn a_profile_names_the_server() {
     fleet.project.run(RUN).code(0);
     assert_eq!(fleet.project.read("out"), "one\n");
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn what_only_the_users_machine_ignores_stays_out_of_the_commit() {
+    let project = Sandbox::new()
+        .job("steps.a = { role = 'worker', prompt = 'Go' }")
+        .file("../home/.config/git/ignore", ".env")
+        .file("../home/ignored", "*.pem");
+    let fleet = Fleet::new(project, "touch out .env key.pem local");
+    let project = &fleet.project;
+    let _worker = fleet.worker("first");
+    let committed = |branch: &str| {
+        project
+            .run(&[RUN, &["--branch-name", branch]].concat())
+            .code(0);
+        project.sh(&format!("git diff --name-only main {branch} | xargs"))
+    };
+    project.write(".git/info/exclude", "/local\n");
+    assert_eq!(committed("one"), "key.pem out\n");
+    project.sh("git config --global core.excludesFile '~/ignored'");
+    assert_eq!(committed("two"), ".env out\n");
+}
