@@ -17,6 +17,11 @@ pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").chars().map(visible).collect()
 }
 
+/// Turns each CR LF, and each CR alone, into LF.
+pub fn with_unix_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The start of the text, on one line of at most `length` characters.
 pub fn excerpt(text: &str, length: usize) -> String {
     let mut characters = text

@@ -1,3 +1,4 @@
+use crate::text::with_unix_line_ends;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use std::io::Read;
@@ -6,7 +7,8 @@ use std::path::Path;
 /// The largest playbook, template or configuration.
 pub const MAX_FILE: u64 = 4 << 20;
 
-/// Reads a file as if it had been saved with no byte order mark and with Unix line ends.
+/// Reads a file as if it had been saved with no byte order mark and with Unix line ends. TOML
+/// forbids a CR alone, so there it stays for the parser to name.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
@@ -27,5 +29,9 @@ pub fn read_text(path: &Path) -> Result<String> {
             path.display()
         )
     })?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(match path.extension() {
+        Some(extension) if extension == "toml" => text.replace("\r\n", "\n"),
+        _ => with_unix_line_ends(text),
+    })
 }

@@ -31,6 +31,13 @@ pub enum Node {
 
 /// Gives nothing if the syntax is wrong, since what is recovered would only bring false errors.
 pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let mut returns = source.text.match_indices('\r').map(|(start, _)| start);
+    if let Some(start) = returns.find(|&start| !source.text[start..].starts_with("\r\n")) {
+        let problem = Problem::new("this line ends in a CR alone, which TOML does not allow");
+        let help = "save the file with LF or CR LF line ends";
+        diagnostics.error(&source.span(start..start + 1), problem.help(help));
+        return None;
+    }
     let (table, errors) = DeTable::parse_recoverable(&source.text);
     let mut reported_until = None;
     let mut mistakes = Vec::new();

@@ -1,9 +1,11 @@
 //! The words with which a run on a branch delivers its work.
 
 use super::{Resolver, account, context};
-use crate::text::{excerpt, printable};
+use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
-use std::path::PathBuf;
+use regex::{Captures, Regex};
+use std::cmp::Reverse;
+use std::path::Path;
 
 const SUBJECT: usize = 72;
 
@@ -31,7 +33,7 @@ pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> 
         .filter(|_| has_commits)
         .map(|follow_up| &follow_up.note);
     let task = without_local_paths(resolver, note.unwrap_or(&header.task));
-    Ok(match task.trim().lines().next() {
+    Ok(match with_unix_line_ends(task.trim()).lines().next() {
         Some(line) => printable(&excerpt(line, SUBJECT)),
         None => format!("Run the playbook {}", header.playbook),
     })
@@ -52,26 +54,47 @@ fn for_others(resolver: Resolver, text: &str) -> String {
 /// A path in the run's folder or in one of its trees becomes relative, and one in the user's home
 /// begins with `~`.
 fn without_local_paths(resolver: Resolver, text: &str) -> String {
-    let state = resolver.state;
-    let mut text = text.replace(&format!("{}/", resolver.folder().dir.display()), "");
+    let mut roots: Vec<&Path> = resolver.state.header.roots().collect();
+    // One folder's path or name may be the start of another's.
+    roots.sort_by_key(|root| Reverse(root.file_name().unwrap_or_default().len()));
+    let mut folders = vec![(pattern_of(&resolver.folder().dir), "", ".")];
     if let Ok(cache) = crate::model::cache_folder() {
-        let worktrees = regex::escape(&cache.join("worktrees").to_string_lossy());
-        if let Ok(worktree) = regex::Regex::new(&format!(r"{worktrees}/[^/]+/\d+/[^/\s]+/?")) {
-            text = worktree.replace_all(&text, "").into_owned();
-        }
+        // A worktree is named as its repo is, and only that tells where a name with a space ends.
+        let names = roots.iter().filter_map(|root| root.file_name());
+        let names: String = names.map(|name| pattern_of(name.as_ref()) + "|").collect();
+        let worktrees = pattern_of(&cache.join("worktrees"));
+        folders.push((
+            format!(r"{worktrees}/[^/]+/\d+/(?:{names}[^/\s]+)"),
+            "",
+            ".",
+        ));
     }
-    let roots = state.header.roots().map(|root| (root.into(), "", "."));
-    let home = std::env::home_dir().map(|home| (home, "~/", "~"));
-    let folders: Vec<(PathBuf, &str, &str)> = roots.chain(home).collect();
+    roots.sort_by_key(|root| Reverse(root.as_os_str().len()));
+    let home = std::env::home_dir();
+    let roots = roots.into_iter().map(|root| (root, "", "."));
+    let others = roots.chain(home.as_deref().map(|home| (home, "~/", "~")));
     // A folder as short as `/app` is too likely to be meant as something else.
-    for (folder, below, itself) in folders
-        .iter()
-        .filter(|(folder, ..)| folder.iter().count() > 2)
-    {
-        let folder = folder.to_string_lossy();
-        text = text
-            .replace(&format!("{folder}/"), below)
-            .replace(&*folder, itself);
+    for (folder, below, itself) in others.filter(|(folder, ..)| folder.iter().count() > 2) {
+        folders.push((pattern_of(folder), below, itself));
+    }
+
+    let mut text = text.to_owned();
+    for (folder, below, itself) in folders {
+        let Ok(folder) = Regex::new(&format!(r"{folder}(/|\.?[\w-]|)")) else {
+            continue;
+        };
+        let shorten = |found: &Captures| match &found[1] {
+            "/" => below.to_owned(),
+            "" => itself.to_owned(),
+            // The name goes on, so this is another folder.
+            _ => found[0].to_owned(),
+        };
+        text = folder.replace_all(&text, shorten).into_owned();
     }
     text
+}
+
+/// Matches the path, also where its spaces are written as in a shell or in a link.
+fn pattern_of(path: &Path) -> String {
+    regex::escape(&path.to_string_lossy()).replace(' ', r"(?: |\\ |%20)")
 }

@@ -336,3 +336,23 @@ fn show_draws_the_blueprint_in_each_format() {
         "opus"
     );
 }
+
+#[test]
+fn cr_line_ends_are_named_in_toml_and_are_lines_in_a_template() {
+    for text in [
+        "[steps.a]\rrun = 'true'\r",
+        "# Ours\rsteps.a.run = 'true'\r",
+    ] {
+        Sandbox::new()
+            .file("job.toml", text)
+            .run(&["check", "job.toml"])
+            .code(2)
+            .stderr_has("line ends")
+            .stderr_has("1 error");
+    }
+    let sandbox = Sandbox::new()
+        .job("steps.a.template = 'a.md'")
+        .file(".flow/templates/a.md", "one\rtwo\r");
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.read(sandbox.run_dir().join("a.md")), "one\ntwo\n");
+}

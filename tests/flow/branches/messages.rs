@@ -225,3 +225,36 @@ fn the_readmes_commands_take_an_issue_to_a_pull_request() {
     assert_eq!(sandbox.pull_requests("project").len(), 1);
     assert_eq!(sandbox.read("a"), "old\n");
 }
+
+#[test]
+fn a_full_path_becomes_relative_in_a_project_whose_folder_has_a_space() {
+    let agent = r#"echo new > a; top="$SANDBOX/my repo"
+        printf '```commit\nSee %s/a/one.txt\n\n' "$PWD"
+        echo "In $PWD and $top/b, not $top-old/c."
+        echo "$PWD/d" | sed 's/ /%20/g'; echo '```'"#;
+    let sandbox = super::project(agent, "");
+    sandbox.sh("git clone -q . '../my repo'");
+    sandbox
+        .run(&["-C", "../my repo", "run", "job", "Mend", "--branch"])
+        .code(0);
+    let message = sandbox.sh("git -C '../my repo' log -1 --format=%B flow/mend");
+    let other = sandbox.path("../my repo-old/c");
+    assert_eq!(
+        message.trim(),
+        format!("See a/one.txt\n\nIn . and b, not {}.\nd", other.display())
+    );
+}
+
+#[test]
+fn the_subject_is_the_tasks_first_line_whatever_ends_it() {
+    let task = "Mend\r\rIt drops a row.\r";
+    for args in [&["--task-file", "../task"][..], &[task]] {
+        let sandbox = super::project("echo new > a", "").file("../task", task);
+        sandbox
+            .run(&[&["run", "job", "--branch-name", "flow/mend"], args].concat())
+            .code(0);
+        assert_eq!(last_message(&sandbox), "Mend");
+        let brief = sandbox.read("../work.1.brief");
+        assert!(args == [task] || brief.contains("Mend\n\nIt drops a row."));
+    }
+}
