@@ -1,6 +1,6 @@
 //! Structured answers.
 
-use super::Problem;
+use super::{Problem, schema_size};
 use crate::text::excerpt;
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
@@ -23,6 +23,7 @@ pub struct AnswerSchema {
 
 impl AnswerSchema {
     pub fn new(json: Json) -> Result<Self, Problem> {
+        schema_size::check(&json)?;
         let schema = Self::trusted(json);
         schema.validator().map_err(|cause| {
             Problem::new(format!("invalid JSON Schema: {cause}"))

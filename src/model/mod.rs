@@ -41,6 +41,7 @@ mod report;
 mod request;
 mod sandbox;
 mod scalar;
+mod schema_size;
 mod scope;
 mod scripted_reply;
 mod session;

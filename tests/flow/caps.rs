@@ -426,3 +426,39 @@ fn a_message_has_a_limit() {
     sandbox.write("../go", "");
     flow.wait().code(0);
 }
+
+#[test]
+fn a_schema_whose_references_multiply_is_refused() {
+    use serde_json::{Map, Value, json};
+    let check_schema = |schema: Value| {
+        let sandbox = Sandbox::new()
+            .job("steps.a = { role = 'reader', prompt = 'Go', schema = 'a.json' }")
+            .file(".flow/templates/a.json", schema.to_string());
+        capped(&sandbox, &["check", "job"])
+    };
+    // Each definition refers `width` times to the next.
+    let chain = |length: usize, width: usize, prefix: &str| {
+        let mut defs = Map::new();
+        for number in 0..=length {
+            let next = json!({ "$ref": format!("{prefix}d{}", number + 1) });
+            let parts = vec![if number < length { next } else { json!({}) }; width];
+            let name = format!("d{number}");
+            defs.insert(name.clone(), json!({ "$anchor": name, "allOf": parts }));
+        }
+        json!({ "$ref": "#/$defs/d0", "$defs": defs })
+    };
+    check_schema(chain(8, 2, "#/$defs/")).code(0);
+    let tree = json!({ "properties": { "left": { "$ref": "#" }, "right": { "$ref": "#" } } });
+    check_schema(tree).code(0);
+    for prefix in ["#/$defs/", "#"] {
+        check_schema(chain(40, 2, prefix))
+            .code(2)
+            .stderr_has("limit of 100000");
+    }
+    check_schema(chain(5000, 1, "#"))
+        .code(2)
+        .stderr_has("limit of 200");
+    check_schema(json!({ "anyOf": [{ "$ref": "#" }, { "$ref": "#" }] }))
+        .code(2)
+        .stderr_has("leads back to itself");
+}
