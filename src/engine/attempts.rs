@@ -28,7 +28,9 @@ impl State {
         });
         match node.attempts.last_mut() {
             Some(attempt) if repeated => {
-                attempt.ended = None;
+                if let Some((ended, _)) = attempt.ended.take() {
+                    attempt.idle = attempt.idle.saturating_add(at.duration_since(ended));
+                }
                 attempt.remote.take_if(|remote| !remote.is_open);
             }
             _ => {

@@ -1,7 +1,7 @@
 //! Hands a step to the next provider of its role's `fallback`.
 
 use super::{Handover, Phase, State, Step};
-use crate::model::{Candidate, Failure};
+use crate::model::{Candidate, Failure, Overrides};
 use jiff::Timestamp;
 
 impl State {
@@ -49,6 +49,34 @@ impl State {
             self.give_to(step, None);
         }
         self[step].tidy(|detail| detail.handovers.clear());
+    }
+
+    /// The user has reloaded the playbook, or named a provider or a model. So every step that is
+    /// still to do goes back to the provider that it has now.
+    pub(super) fn forget_fallbacks(&mut self) {
+        for step in self.history() {
+            if !self[step].phase.is_settled() {
+                self.start_fallbacks_over(step);
+            }
+        }
+    }
+
+    /// Takes in the `--provider` and `--model` that a resume has been given.
+    pub(super) fn heed_overrides(&mut self, given: &Overrides) {
+        let earlier = &self.settings.overrides;
+        if given.provider == earlier.provider && given.model == earlier.model {
+            return;
+        }
+        self.forget_fallbacks();
+        let Some(provider) = &given.provider else {
+            return;
+        };
+        for step in self.history() {
+            let node = &mut self[step];
+            if !node.phase.is_settled() && node.provider() != Some(provider) {
+                node.tidy(|detail| detail.session = None);
+            }
+        }
     }
 
     /// One program cannot carry on another's conversation.

@@ -23,14 +23,7 @@ impl State {
             begins == (*seq == 1),
             "a journal begins once, on its first line"
         );
-        // Before these events flow was dead or suspended, so that time is not work.
-        let follows_pause = matches!(
-            event,
-            Event::Opened(_) | Event::Finished { .. } | Event::Abandoned | Event::Continued
-        );
-        if !follows_pause {
-            self.worked = self.worked_by(*at);
-        }
+        self.count_time(event, *at);
         self.fold(event, *at)?;
         self.count_collected(event);
         self.records = *seq;
@@ -206,7 +199,9 @@ impl State {
                 self.branch_mut(repo).is_proposed = false;
             }
 
-            Event::Suspended | Event::Continued => {}
+            Event::Suspended => self.is_suspended = true,
+            Event::Continued => self.is_suspended = false,
+            Event::ClockJumped { .. } => {}
             Event::Halted { reason } => {
                 self.interrupts += u32::from(*reason == Halt::Interrupted);
                 self.halt.get_or_insert_with(|| reason.clone());
@@ -257,6 +252,7 @@ impl State {
     fn finish(&mut self, status: RunStatus) {
         self.status = status;
         self.is_finished = false;
+        self.is_suspended = false;
         self.crowded = None;
         let at = self.updated;
         for step in std::mem::take(&mut self.indexes.live) {
@@ -285,6 +281,7 @@ impl State {
 
     fn open(&mut self, settings: &Settings) {
         self.finish(RunStatus::Running);
+        self.heed_overrides(&settings.overrides);
         self.settings = settings.clone();
         self.halt = None;
         self.interrupts = 0;

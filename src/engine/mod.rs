@@ -49,6 +49,7 @@ mod step_state;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod working_time;
 
 pub use action::Action;
 pub use attempt_record::AttemptRecord;

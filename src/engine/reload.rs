@@ -23,14 +23,20 @@ impl State {
                 }
             }
             for &step in &redone {
-                conversations.push((step, self.take_conversation(step)));
+                let provider = self[step].provider().cloned();
+                conversations.push((step, provider, self.take_conversation(step)));
             }
         }
         self.reset(redone, true);
         self.adopt(None, specs)?;
+        self.forget_fallbacks();
 
-        for (step, session) in conversations {
-            self[step].detail_mut().session = session;
+        for (step, provider, session) in conversations {
+            // One program cannot carry on another's conversation.
+            let now = self[step].provider();
+            if now.is_none() || now == provider.as_ref() {
+                self[step].detail_mut().session = session;
+            }
         }
         // The reload may have brought the step in.
         let steps: Vec<Step> = redo.iter().filter_map(|id| self.find(id)).collect();

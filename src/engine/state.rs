@@ -35,6 +35,8 @@ pub struct State {
     pub records: u64,
     /// The time during which any attempt ran.
     pub worked: Duration,
+    /// Whether flow has suspended itself and its steps, as for Ctrl-Z.
+    pub(super) is_suspended: bool,
     pub spending: Spending,
     pub warnings: Vec<String>,
     /// What the run has changed in the user's trees, oldest first.
@@ -295,21 +297,5 @@ impl State {
             .limits
             .budget
             .is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
-    }
-
-    /// The working time up to `now`.
-    pub fn worked_by(&self, now: Timestamp) -> Duration {
-        if self.indexes.live.is_empty() {
-            return self.worked;
-        }
-        let since_last_record = now.duration_since(self.updated).try_into();
-        self.worked
-            .saturating_add(since_last_record.unwrap_or_default())
-    }
-
-    /// The working time that the run's timeout still allows.
-    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
-        let timeout = Duration::try_from_secs_f64(self.settings.limits.timeout_seconds?).ok()?;
-        Some(timeout.saturating_sub(self.worked_by(now)))
     }
 }

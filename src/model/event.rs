@@ -247,6 +247,11 @@ pub enum Event {
 
     Suspended,
     Continued,
+    /// Since the last record, the wall clock has moved this much further than the run has worked.
+    /// It is negative if the clock was set back.
+    ClockJumped {
+        milliseconds: i64,
+    },
     Halted {
         reason: Halt,
     },

@@ -1,22 +1,52 @@
 use std::cell::Cell;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Time that stands still while flow is suspended, so that Ctrl-Z uses up no time limit.
+const TICK: Duration = Duration::from_millis(250);
+/// If no tick has come for this long, the process has not been running.
+const LONGEST_GAP: Duration = Duration::from_secs(3);
+
+/// The last tick, and how long the process had been running by then.
+static TICKS: LazyLock<Mutex<(Instant, Duration)>> = LazyLock::new(|| {
+    let tick = || {
+        loop {
+            std::thread::sleep(TICK);
+            running_time();
+        }
+    };
+    // Only a machine that is out of threads refuses, and no job can start on that either.
+    _ = std::thread::Builder::new().spawn(tick);
+    Mutex::new((Instant::now(), Duration::ZERO))
+});
+
+/// The system's steady clock leaves out a machine's sleep, but not the time in which a process is
+/// stopped or its virtual machine is paused. Nothing tells of those but a gap between two ticks.
+fn running_time() -> Duration {
+    let mut ticks = TICKS.lock().unwrap_or_else(PoisonError::into_inner);
+    let (last, total) = *ticks;
+    let now = Instant::now();
+    let gap = now.saturating_duration_since(last);
+    *ticks = (now, total + if gap > LONGEST_GAP { TICK } else { gap });
+    ticks.1
+}
+
+/// Time that stands still while flow does, so that neither Ctrl-Z nor a laptop's sleep uses up a
+/// time limit.
 pub struct Clock {
-    started: Instant,
+    started: Duration,
     suspended: Cell<Duration>,
 }
 
 impl Clock {
     pub fn start() -> Self {
         Self {
-            started: Instant::now(),
+            started: running_time(),
             suspended: Cell::default(),
         }
     }
 
     pub fn now(&self) -> Duration {
-        self.started.elapsed().saturating_sub(self.suspended.get())
+        running_time().saturating_sub(self.started + self.suspended.get())
     }
 
     pub fn discount(&self, suspended: Duration) {

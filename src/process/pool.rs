@@ -13,7 +13,6 @@ use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 
@@ -88,12 +87,13 @@ impl Pool {
 
     /// Stops every tree and flow itself, and returns once flow is continued.
     pub fn suspend(&self) {
-        let suspended = Instant::now();
+        let suspended = self.clock.now();
         self.tell_all(&Instruction::Suspend);
         // This only fails for a signal that does not exist.
         _ = signal_hook::low_level::raise(signal_hook::consts::SIGSTOP);
         self.tell_all(&Instruction::Continue);
-        self.clock.discount(suspended.elapsed());
+        self.clock
+            .discount(self.clock.now().saturating_sub(suspended));
     }
 
     fn tell_all(&self, order: &Instruction) {

@@ -195,7 +195,7 @@ impl Driver {
             }
 
             let situation = Situation {
-                now: Timestamp::now(),
+                now: live.recorder.now()?,
                 attended: live.is_attended.get(),
             };
             match live.read(|state| state.next(situation)) {
@@ -327,7 +327,7 @@ impl Driver {
 
     async fn wait(&mut self) -> Result<()> {
         let live = &self.live;
-        let now = Timestamp::now();
+        let now = live.recorder.now()?;
         let alarm = live
             .read(|state| state.alarm(now))
             .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy());
@@ -338,6 +338,7 @@ impl Driver {
             Some(ended) = self.tasks.join_next() => ended?,
             () = live.recorder.wakes_loop.notified() => Ok(()),
             admitted = self.admission.wait(&live.recorder) => admitted,
+            failed = live.recorder.watch_clock() => failed,
             () = ring, if alarm.is_some() => Ok(()),
             _ = self.signals.interrupt.recv() => interrupt(live),
             _ = self.signals.terminate.recv() => interrupt(live),

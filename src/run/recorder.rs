@@ -1,10 +1,16 @@
 use crate::engine::{State, Step};
 use crate::model::{Event, Record};
+use crate::process::Clock;
 use crate::store::{Journal, Run};
 use anyhow::Result;
-use std::cell::RefCell;
+use jiff::{SignedDuration, Timestamp};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::time::Duration;
 use tokio::sync::Notify;
+
+/// A smaller difference between the wall clock and the working time is not worth a record.
+const LEAST_JUMP: Duration = Duration::from_secs(1);
 
 /// Hears of each event once it is in the journal.
 pub type Observer = Box<dyn Fn(&State, &Record)>;
@@ -19,6 +25,9 @@ pub struct Recorder {
     /// Tell the loop, and a view, that the state has changed.
     pub wakes_loop: Notify,
     pub wakes_view: Notify,
+    clock: Clock,
+    /// What the wall clock and `clock` said when they were last compared.
+    compared: Cell<(Timestamp, Duration)>,
 }
 
 impl Recorder {
@@ -30,6 +39,8 @@ impl Recorder {
             activities: RefCell::default(),
             wakes_loop: Notify::new(),
             wakes_view: Notify::new(),
+            clock: Clock::start(),
+            compared: Cell::new((Timestamp::now(), Duration::ZERO)),
         }
     }
 
@@ -45,8 +56,39 @@ impl Recorder {
         self.read(|state| state[step].id().into())
     }
 
+    /// The wall clock's time. If that has jumped, as after a laptop's sleep, the journal is told
+    /// first, so that the state takes no jump for working time.
+    pub fn now(&self) -> Result<Timestamp> {
+        let (now, worked) = (Timestamp::now(), self.clock.now());
+        let (before, worked_before) = self.compared.replace((now, worked));
+        let work = SignedDuration::try_from(worked.saturating_sub(worked_before))?;
+        let jump = now.duration_since(before) - work;
+        if jump.unsigned_abs() >= LEAST_JUMP {
+            // A wait for a quota may be over.
+            self.wakes_loop.notify_one();
+            if self.read(|state| state.live().next().is_some()) {
+                let milliseconds = jump.as_millis().try_into()?;
+                self.append(Event::ClockJumped { milliseconds })?;
+            }
+        }
+        Ok(now)
+    }
+
+    /// Notices a jump while nothing else happens. It only returns with an error.
+    pub async fn watch_clock(&self) -> Result<()> {
+        loop {
+            tokio::time::sleep(LEAST_JUMP).await;
+            self.now()?;
+        }
+    }
+
     /// Nothing may act on the event unless this succeeds.
     pub fn record(&self, event: Event) -> Result<()> {
+        self.now()?;
+        self.append(event)
+    }
+
+    fn append(&self, event: Event) -> Result<()> {
         // Also on a failure, which the loop must meet to stop the run.
         self.wakes_loop.notify_one();
         let record = self.journal.borrow_mut().record(event)?;

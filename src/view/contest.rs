@@ -18,7 +18,7 @@ pub fn standings(run: &Run, state: &State, contest: Step) -> String {
         let changes = node.attempts.iter().flat_map(|attempt| &attempt.changes);
         let lines = changed_lines(&run.blobs(), &crate::model::net(changes));
         let lines = lines.ok().filter(|_| node.terms().scope().is_some());
-        let time = words::elapsed(node, Timestamp::now()).map(words::duration);
+        let time = words::elapsed(node, state.at_work_until(Timestamp::now())).map(words::duration);
         // A rehearsal's folder is thrown away.
         let patch = node
             .detail()

@@ -109,7 +109,7 @@ impl Panel<'_> {
             format!("{} {}", colour.apply_to(sign), line(node.id(), cell + 4)),
             if_room(line(&words::who(node), cell)),
             if_room(line(&some_of(owned.unwrap_or_default()), cell - 6)),
-            words::elapsed(node, now)
+            words::elapsed(node, state.at_work_until(now))
                 .map(words::duration)
                 .unwrap_or_default(),
             words::step_cost(state, &node.spending),

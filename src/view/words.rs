@@ -56,19 +56,10 @@ pub fn step_cost(state: &State, spending: &Spending) -> String {
         .unwrap_or_default()
 }
 
-/// The time of all its attempts.
+/// The working time of all its attempts.
 pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
-    let spans = node.attempts.iter().map(|attempt| {
-        attempt
-            .ended
-            .as_ref()
-            .map_or(now, |(at, _)| *at)
-            .duration_since(attempt.started)
-    });
-    // A span is negative where the clock was set back.
-    spans
-        .map(|span| Duration::try_from(span).unwrap_or_default())
-        .reduce(Duration::saturating_add)
+    let spans = node.attempts.iter().map(|attempt| attempt.worked_by(now));
+    spans.reduce(Duration::saturating_add)
 }
 
 /// `developer (sonnet)`, or the kind of a step that has no agent, and then its worker if it has one.

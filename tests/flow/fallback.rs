@@ -243,3 +243,30 @@ fn the_blueprint_names_the_tools_of_a_subagent_that_flow_leaves_out() {
         .stdout_has("read, skills; 30 turns; max effort")
         .stdout_has("flow has no tool for TodoWrite, Bash(git diff:*), so a goes without.");
 }
+
+#[test]
+fn a_provider_that_the_user_names_replaces_the_one_that_a_step_fell_back_to() {
+    for note in [&[][..], &["--note", "Shorter"]] {
+        let playbook = writer("'second'", "retries = 0");
+        let sandbox = with_providers([OVERLOADED, "true", "true"], &playbook);
+        sandbox.run(&["run", "job"]).code(0);
+        let sandbox = sandbox.playbook("job", &writer("[]", "provider = 'third'"));
+        sandbox
+            .run(&[&["resume", "--from", "work"], note].concat())
+            .code(0);
+        let calls = sandbox.read("../calls");
+        assert_eq!(calls, "first opus\nsecond opus\nthird opus\n");
+        assert_eq!(sandbox.status()["steps"]["work"]["provider"], "third");
+    }
+
+    let playbook = writer("'second'", "retries = 0");
+    let second = "[ -e $SANDBOX/started ] || { touch $SANDBOX/started; await never; }";
+    let sandbox = with_providers([OVERLOADED, second, "true"], &playbook);
+    let mut flow = sandbox.spawn(&["run", "job"]);
+    flow.wait_until("it has fallen back", || sandbox.exists("../started"));
+    flow.signal(Signal::INT);
+    flow.wait();
+    sandbox.run(&["resume", "--provider", "third"]).code(0);
+    let calls = sandbox.read("../calls");
+    assert_eq!(calls, "first opus\nsecond opus\nthird opus\n");
+}

@@ -30,7 +30,8 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
             None => (now, "running"),
         };
         let start = attempt.started.as_millisecond();
-        json!({ "start": start, "end": end.as_millisecond(), "outcome": outcome })
+        let worked = attempt.worked_by(state.at_work_until(now)).as_millis() as u64;
+        json!({ "start": start, "end": end.as_millisecond(), "worked": worked, "outcome": outcome })
     });
     let note = words::note(state, step, now)
         .or_else(|| terms.description.clone())
@@ -46,7 +47,7 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         "takes_messages": node.spec.kind == Kind::Agent && !node.phase.is_settled(),
         "who": words::who(node),
         "note": excerpt(&note, 600),
-        "time": words::elapsed(node, now).map(words::duration).unwrap_or_default(),
+        "time": words::elapsed(node, state.at_work_until(now)).map(words::duration).unwrap_or_default(),
         "cost": words::step_cost(state, &node.spending),
         "attempts": attempts.collect::<Json>(),
         "criteria": terms.criteria,

@@ -73,7 +73,7 @@ interface Step {
   note: string;
   time: string;
   cost: string;
-  attempts: { start: number; end: number; outcome: string }[];
+  attempts: { start: number; end: number; worked: number; outcome: string }[];
   criteria: string[];
   /** Whether it is a contest that has its entrants. */
   is_contest: boolean;

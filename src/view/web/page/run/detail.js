@@ -93,11 +93,11 @@ function attemptView(run, step, wanted, question) {
 
   const reason = attempt?.failure?.reason ?? (question && number === last ? "" : step.note);
   const evidence = attempt?.failure?.log ?? attempt?.verdicts.find(({ result }) => result === "failed")?.log ?? null;
-  const attempts = step.attempts.map(({ outcome, start, end }, index) => ({
+  const attempts = step.attempts.map(({ outcome, worked }, index) => ({
     name: [h("i.dot", { class: outcome, title: outcome }), `Attempt ${index + 1}`],
     href: near({ attempt: index + 1, whole: "no" }),
     isCurrent: index + 1 === number,
-    time: outcome === "running" ? "" : duration(end - start),
+    time: outcome === "running" ? "" : duration(worked),
   }));
   const facts = [step.attempts[number - 1]?.outcome, attempts[number - 1]?.time, attempt?.cost, attempt?.worker].filter(
     Boolean,

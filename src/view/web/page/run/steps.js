@@ -145,7 +145,7 @@ function stepRow(step, isChosen, workedBy, now) {
   const { find, show } = place();
   const { id, status, attempts, note } = step;
   const spans = attempts.map((attempt) => [workedBy.get(attempt.start), workedBy.get(endOf(attempt, now))]);
-  const spent = attempts.reduce((all, attempt) => all + endOf(attempt, now) - attempt.start, 0);
+  const spent = attempts.reduce((all, attempt) => all + attempt.worked + endOf(attempt, now) - attempt.end, 0);
   const time = attempts.length ? duration(spent) : "";
   const outcomes = attempts.map(({ outcome }) => outcome);
   const bar = (/** @type {string} */ outcome, /** @type {number} */ index) =>
