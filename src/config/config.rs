@@ -54,6 +54,16 @@ impl Config {
         diagnostics.into_result(Some(config))
     }
 
+    /// The project's file alone. Its mistakes are for [`Self::load`] to tell, since a table may be
+    /// whole only together with the user's.
+    pub fn of_project(project: &Project) -> Result<Self> {
+        Self::of_files(
+            project,
+            [project.config_file()],
+            &mut Diagnostics::default(),
+        )
+    }
+
     pub fn load(project: &Project) -> Result<Self> {
         let mut diagnostics = Diagnostics::default();
         let config = Self::check(project, &mut diagnostics)?;

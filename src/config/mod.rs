@@ -25,6 +25,7 @@ mod repo_url;
 mod repos;
 mod sandbox_keys;
 mod stack;
+mod trust;
 
 pub use clones::{clone_root, clones_folder};
 pub use config::Config;
@@ -46,3 +47,4 @@ pub use repo_url::RepoUrl;
 pub use repos::Repos;
 pub use sandbox_keys::SandboxKeys;
 pub use stack::linters;
+pub use trust::{GrantKind, Trust};

@@ -54,7 +54,7 @@ impl Neighbour {
         Ok(found)
     }
 
-    fn listed(project: &Project) -> Result<Vec<Self>> {
+    pub(super) fn listed(project: &Project) -> Result<Vec<Self>> {
         let path = project.root.join(REGISTRY);
         if !path.exists() {
             return Ok(Vec::new());

@@ -53,6 +53,7 @@ impl Contender {
             flags.push(flag(answer));
             options.answers.push(answer.clone());
         }
+        options.check_trust(project)?;
         let mut launch = Launch::new(project, loaded, config, "‹task›".into(), &options)?;
         launch.check(|_| true)?;
         let mut warnings = launch.warnings();

@@ -8,7 +8,7 @@ use super::shell::{Shell, logged};
 use super::throwaway::Throwaway;
 use super::trial_folder::{self, Label, RECIPE, REPO};
 use super::{Contender, Grade, Kit, Places, TrialResult, ending};
-use crate::config::Config;
+use crate::config::{Config, Project, Trust};
 use crate::disk::remove_all;
 use crate::engine::State;
 use crate::folder::digest;
@@ -220,7 +220,14 @@ impl<'a> Trial<'a> {
             dir: self.repo.root.clone(),
             env: Vec::new(),
         };
-        logged(launcher, &name, job, input, None, log).await
+        // The trial's configuration is the checkout's, which the user has agreed to already.
+        let project = Project::here()?.another(&self.repo.root);
+        let trust = Trust::is_needed(&project)?.then(|| Trust::of(&project));
+        let trust = trust.transpose()?;
+        trust.iter().try_for_each(Trust::agree)?;
+        let exit = logged(launcher, &name, job, input, None, log).await;
+        trust.iter().try_for_each(Trust::revoke)?;
+        exit
     }
 
     /// Why the case is not resolved. `None` if it is.

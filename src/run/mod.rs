@@ -65,3 +65,4 @@ pub use resume::{Resumption, resume};
 pub use runtime::block_on;
 pub use ticket::Subject;
 pub use undo::{Undo, Undone};
+pub use versions::is_users_program;

@@ -1,6 +1,6 @@
 use super::EarlyAnswer;
 use super::early_answers::EarlyAnswers;
-use crate::config::{Config, LimitKeys, Project};
+use crate::config::{Config, LimitKeys, Project, Trust};
 use crate::model::{Mode, Overrides, Problem, RunLimits, Settings};
 use crate::playbook::{InputKeys, Plan};
 use crate::resolve;
@@ -30,6 +30,8 @@ pub struct Options {
     pub no_workers: bool,
     /// Gets the value of an input that has none, if it can.
     pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
+    /// Whether the user agrees to what the project asks for beyond the sandbox.
+    pub ask_for_trust: fn(&Trust) -> bool,
 }
 
 impl Default for Options {
@@ -43,6 +45,7 @@ impl Default for Options {
             only_finally: false,
             no_workers: false,
             ask_for_input: |_, _| None,
+            ask_for_trust: |_| false,
         }
     }
 }
@@ -54,6 +57,19 @@ impl Options {
             ask_for_input: |name, _| Some(format!("‹{name}›").into()),
             ..self
         }
+    }
+
+    /// Refuses a run in the user's own sandbox if the project reaches past that, unless the user
+    /// agrees. It must come before any of the project's commands runs, or any repo is fetched.
+    pub fn check_trust(&self, project: &Project) -> Result<()> {
+        if self.overrides.sandbox == Some(false) || !Trust::is_needed(project)? {
+            return Ok(());
+        }
+        let trust = Trust::of(project)?;
+        if !trust.pending().is_empty() && (self.ask_for_trust)(&trust) {
+            trust.agree()?;
+        }
+        trust.require()
     }
 
     /// `earlier` are those of the run that is being resumed.

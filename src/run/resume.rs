@@ -117,6 +117,9 @@ pub fn resume(
     );
     header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
     if !is_preview {
+        if settings.sandbox.is_some() {
+            options.check_trust(project)?;
+        }
         restore_clones(project, &config, &header)?;
         if !options.only_finally {
             branch::restore_commits(&run, state)?;

@@ -1,8 +1,10 @@
 //! Notes on agent programs in a version that flow was not tested with.
 
 use super::block_on;
+use crate::config::{Config, Project, declare};
+use crate::model::BuiltInProvider;
 use crate::process::{Launcher, Pool};
-use crate::provider::version;
+use crate::provider::{Registry, version};
 use crate::resolve::{Resolver, Row};
 use futures_util::future::join_all;
 use indexmap::IndexSet;
@@ -34,11 +36,12 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
     }
 
     let notes = block_on(async {
+        let project = Project::here()?.another(&resolver.state.header.project.root);
         let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("versions".into())));
         let asked = programs.iter().map(async |(name, built_in, program)| {
-            if !may_start_unconfined(resolver, built_in.name, program) {
+            if !is_users_program(&project, name, program) {
                 return Some(format!(
-                    "`{name}` is not asked for its version, since that would be outside the sandbox."
+                    "`{name}` is not asked for its version, since the project supplies it."
                 ));
             }
             // One that fails has not said its version.
@@ -51,10 +54,20 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
     notes.unwrap_or_else(|error| vec![format!("The agents' versions are unknown: {error:#}.")])
 }
 
-/// In the sandbox, only the program of that name on the user's `PATH` may, and no file of the repo.
-fn may_start_unconfined(resolver: Resolver, name: &str, program: &Path) -> bool {
-    let state = resolver.state;
-    let is_in_repo = state.header.roots().any(|root| program.starts_with(root));
-    let is_users = || which::which(name).is_ok_and(|usual| usual == program);
-    state.settings.sandbox.is_none() || (!is_in_repo && is_users())
+/// Whether the user has chosen this program for the provider, and not the repo: it is the one that
+/// the user's own configuration or `PATH` gives, and no file of the repo. Only such a program may be
+/// started just to look at it.
+pub fn is_users_program(project: &Project, provider: &str, program: &Path) -> bool {
+    let root = &project.root;
+    // Outside any repo, the project may be the user's whole home.
+    let is_home = std::env::home_dir().is_some_and(|home| home.starts_with(root));
+    let real = program.canonicalize().unwrap_or_default();
+    if !is_home && (program.starts_with(root) || real.starts_with(root)) {
+        return false;
+    }
+    let config = Config::of_user(project).unwrap_or_default();
+    let users = Registry::new(root, declare(&config.providers), None);
+    let is_declared = users.locate(provider).is_ok_and(|own| own == program);
+    let is_usual = |name| which::which(name).is_ok_and(|usual| usual == program);
+    is_declared || BuiltInProvider::names().any(is_usual)
 }

@@ -47,6 +47,7 @@ fn the_help_groups_the_commands_by_purpose() {
     Set up:
       init         Write the project's configuration: its checks and related repos
       doctor       Say what is installed, usable and missing
+      trust        Agree to what the project asks for beyond the sandbox
       worker       Do work for runs that were started on other machines
       completions  Print a script that completes flow's commands in a shell
       man          Print the man page

@@ -121,6 +121,7 @@ impl Flags {
             yes: self.yes,
             no_workers: self.no_workers,
             ask_for_input,
+            ask_for_trust: crate::cli::terminal::trust::ask_for,
             ..Options::default()
         };
         if self.dry_run {

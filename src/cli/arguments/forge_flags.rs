@@ -1,4 +1,5 @@
 use super::Flags;
+use crate::cli::terminal::trust;
 use crate::config::{Config, Project};
 use crate::forge::Reference;
 use crate::model::Problem;
@@ -31,6 +32,9 @@ impl ForgeFlags {
         config: &Config,
         flags: &Flags,
     ) -> Result<Vec<Subject>> {
+        if flags.dry_run && (!self.issue.is_empty() || self.from_pr.is_some()) {
+            trust::check_dry_run(project)?;
+        }
         if !self.issue.is_empty() {
             return Subject::issues(project, config, &self.issue);
         }

@@ -27,6 +27,7 @@ mod status;
 mod stop;
 mod tell;
 mod test;
+mod trust;
 mod ui;
 mod undo;
 mod update;
@@ -123,6 +124,8 @@ commands! {
         Init(init),
         /// Say what is installed, usable and missing
         Doctor(doctor),
+        /// Agree to what the project asks for beyond the sandbox
+        Trust(trust),
         /// Do work for runs that were started on other machines
         Worker(worker),
         /// Print a script that completes flow's commands in a shell

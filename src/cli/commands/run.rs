@@ -6,7 +6,7 @@ use crate::config::{Config, Project};
 use crate::model::{Problem, Source};
 use crate::playbook::{self, Library, Plan};
 use crate::run::{Launch, Subject};
-use crate::text::count;
+use crate::text::{count, with_unix_line_ends};
 use crate::view;
 use anyhow::{Context, Result, bail, ensure};
 use std::io::Read;
@@ -65,6 +65,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
     }
 
+    if !flags.dry_run {
+        flags.options().check_trust(project)?;
+    }
     let subjects = args.forge.subjects(project, &config, &args.flags)?;
     let is_one_of_several = subjects.len() > 1;
     ensure!(
@@ -278,5 +281,5 @@ fn read_task(path: &Path) -> Result<String> {
             path.display()
         )
     })?;
-    Ok(task.trim_start_matches('\u{feff}').into())
+    Ok(with_unix_line_ends(task.trim_start_matches('\u{feff}')))
 }

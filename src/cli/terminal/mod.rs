@@ -17,5 +17,6 @@ mod print;
 pub mod rehearse;
 pub mod session;
 pub mod trial;
+pub mod trust;
 
 pub use print::{print_json, print_markdown};

@@ -208,7 +208,7 @@ fn a_playbooks_provider_gets_no_host_and_no_start_outside() {
         .stdout_has("not asked for its version");
     assert!(!sandbox.exists("../started"));
     sandbox.run(&["run", "job", "--dry-run"]).code(0);
-    assert!(sandbox.exists("../started"));
+    assert!(!sandbox.exists("../started"));
 }
 
 #[test]

@@ -110,7 +110,11 @@ impl Sandbox {
 
     /// The project's configuration.
     pub fn config(self, toml: &str) -> Self {
-        self.file(".flow/config.toml", toml)
+        self.write(".flow/config.toml", toml);
+        if is_confined() {
+            self.run(&["trust", "--yes"]);
+        }
+        self
     }
 
     /// Makes an `sh` script the user's default provider, named `script`. Its briefs are kept as `../STEP.ATTEMPT.brief`.

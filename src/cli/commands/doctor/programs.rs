@@ -5,10 +5,11 @@ use crate::config::{Config, Project, declare};
 use crate::git::check_git_version;
 use crate::process::{Launcher, Pool};
 use crate::provider::{Registry, version};
+use crate::run::is_users_program;
 use crate::view::words;
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub async fn examine(project: &Project, config: &Config) -> Result<Vec<Finding>> {
@@ -33,12 +34,20 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
     let providers = Registry::new(&project.root, declare(&config.providers), None);
     let default = providers.choose(config.provider.get().map(String::as_str));
     let examine = async |(name, has_version): (&str, bool)| {
-        let mut found = match providers.locate(name) {
+        let located = providers.locate(name);
+        let is_users = |program: &PathBuf| is_users_program(project, name, program);
+        let is_projects = has_version && located.as_ref().is_ok_and(|found| !is_users(found));
+        let mut found = match located {
+            Ok(program) if is_projects => Ok(format!(
+                "{}, not asked for its version, since the project supplies it",
+                program.display()
+            )),
             // Any other program might take the flag for a task.
             Ok(program) if has_version => version(launcher, &program, "--version").await,
             found => found.map(|program| program.display().to_string()),
         };
-        if let (Some(built_in), Ok(text)) = (providers.built_in(name), &mut found) {
+        let built_in = providers.built_in(name).filter(|_| !is_projects);
+        if let (Some(built_in), Ok(text)) = (built_in, &mut found) {
             let doubt = version::doubt(built_in, text).map(|_| ", so a role's limits may not hold");
             *text += &format!(
                 " (tested with {}{})",

@@ -1,0 +1,45 @@
+//! Shows what a project asks for beyond the sandbox, and has the user agree to it.
+
+use super::ask;
+use crate::config::{GrantKind, Project, Trust};
+use crate::model::Problem;
+use crate::text::printable;
+use crate::view;
+use anyhow::{Result, ensure};
+
+pub const QUESTION: &str = "Do you trust this project with that?";
+
+/// What the user has not agreed to yet. Nothing is cut short, so that nothing can hide in it.
+pub fn describe(trust: &Trust) -> String {
+    let mut text = "This project asks for more than the sandbox allows:\n".to_owned();
+    for grant in trust.pending() {
+        let effect = match grant.kind {
+            GrantKind::Notify | GrantKind::Forge => "runs outside the sandbox",
+            GrantKind::Repo => "is opened to its steps",
+            GrantKind::Provider => "gets the logins, hosts and folders that it names",
+        };
+        let value = textwrap::indent(&grant.value, "      ");
+        text += &format!("  {} {effect}:\n{value}\n", grant.key);
+    }
+    printable(&text)
+}
+
+/// With nobody to ask, the answer is no.
+pub fn ask_for(trust: &Trust) -> bool {
+    if ask::is_possible() {
+        view::tell(describe(trust));
+    }
+    ask::confirm(QUESTION)
+}
+
+/// A dry run only looks, so it reads the forge with no command of the repo's that is not trusted.
+pub fn check_dry_run(project: &Project) -> Result<()> {
+    let trust = Trust::of(project)?;
+    let pending = trust.pending();
+    ensure!(
+        pending.iter().all(|grant| grant.kind != GrantKind::Forge),
+        Problem::new("a dry run does not run the project's [forge] commands unless you trust them")
+            .help("read them and agree with `flow trust`")
+    );
+    Ok(())
+}
