@@ -283,3 +283,26 @@ fn a_trial_gets_no_build_output_from_another() {
     assert_eq!(column(&scores, "resolved"), json!([2]));
     assert_eq!(sandbox.read("../found"), "");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn in_the_users_sandbox_the_trials_share_the_projects_trust() {
+    let sandbox = unmined(1)
+        .bubblewrap()
+        .file("../home/.config/flow/config.toml", "sandbox.enabled = true\nlimits.abort_below = '0 B'")
+        .config("project.checks = ['sh check.sh']\nprovider = 'own'\nproviders.own.command = ['sh', '-c', 'echo answer-1 > lib/1; echo Done']");
+    sandbox.run(&["eval", "mine"]).code(0);
+    eval(&sandbox, &["job"], &[])
+        .code(2)
+        .stderr_has("`flow trust`");
+    sandbox.run(&["trust", "--yes"]).code(0);
+    let scores = scores(&sandbox, &["job"], &[]);
+    assert_eq!(column(&scores, "resolved"), json!([1]));
+    assert_eq!(
+        sandbox
+            .sh("ls ../home/.local/state/flow/trusted")
+            .lines()
+            .count(),
+        1
+    );
+}
