@@ -58,6 +58,9 @@ impl AnswerSchema {
         }
         let mut room = MAX_EXAMINED;
         let start = first_items(&data, &mut room);
+        if !schema_size::can_list_misfits(&self.json, &start) {
+            return Err("it does not fit, and is too large or too deep to say where".into());
+        }
         // A list that was cut short may misfit for that reason alone.
         let is_real = |error: &ValidationError| {
             use ValidationErrorKind::{AdditionalProperties, Required, Type};

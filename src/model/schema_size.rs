@@ -7,6 +7,8 @@ use std::collections::HashMap;
 
 const MAX_PARTS: u64 = 100_000;
 const MAX_DEPTH: usize = 200;
+/// How often subschemas may be applied to values in the search for an answer's misfits.
+const MAX_STEPS: usize = 1_000_000;
 
 const BASE: &str = "json-schema:///";
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -46,13 +48,16 @@ const BY_NAME: [&str; 4] = [
 /// A subschema is known by its address.
 type Part = *const Json;
 
-struct Link {
-    to: Part,
-    is_same_value: bool,
+/// The value that a subschema applies to, as seen from the schema that leads to it.
+#[derive(PartialEq)]
+enum Target {
+    Same,
+    Property(String),
+    AnyInner,
 }
 
 /// Each subschema that is in use, with those that it holds or refers to.
-type Links = HashMap<Part, Vec<Link>>;
+type Links = HashMap<Part, Vec<(Target, Part)>>;
 
 pub fn check(schema: &Json) -> Result<(), Problem> {
     // The validator has better words for a schema whose references cannot be read.
@@ -64,6 +69,34 @@ pub fn check(schema: &Json) -> Result<(), Problem> {
     links
         .keys()
         .try_for_each(|&part| counter.count(part, 0).map(drop))
+}
+
+/// Whether the validator can list the answer's misfits in good time. For that it follows every way
+/// through the schema, and where a schema refers to itself twice, those double with each level of
+/// the answer.
+pub fn can_list_misfits(schema: &Json, answer: &Json) -> bool {
+    let Ok(links) = links(schema) else {
+        return true;
+    };
+    let mut left = vec![(schema as Part, answer)];
+    let mut steps = 0;
+    while let Some((part, value)) = left.pop() {
+        steps += 1;
+        for (target, next) in links.get(&part).into_iter().flatten() {
+            let apply = |value| (*next, value);
+            match (target, value) {
+                (Target::Same, _) => left.push(apply(value)),
+                (Target::Property(name), _) => left.extend(value.get(name).map(apply)),
+                (Target::AnyInner, Json::Array(items)) => left.extend(items.iter().map(apply)),
+                (Target::AnyInner, Json::Object(named)) => left.extend(named.values().map(apply)),
+                (Target::AnyInner, _) => {}
+            }
+            if steps + left.len() > MAX_STEPS {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 fn links(schema: &Json) -> Result<Links, ReferencingError> {
@@ -80,31 +113,39 @@ fn links(schema: &Json) -> Result<Links, ReferencingError> {
         let mut own = Vec::new();
         for (keyword, value) in part.as_object().into_iter().flatten() {
             let keyword = keyword.as_str();
-            let is_reference = REFERENCES.contains(&keyword);
-            let is_same_value = is_reference || SAME_VALUE.contains(&keyword);
-            let mut next = Vec::new();
-            if is_reference {
+            if REFERENCES.contains(&keyword) {
                 let found = value.as_str().and_then(|name| resolver.lookup(name).ok());
-                next.extend(found.map(|found| found.into_inner()));
-            } else if is_same_value || INNER_VALUES.contains(&keyword) {
-                for inner in subschemas(keyword, value) {
+                if let Some(found) = found {
+                    own.push((Target::Same, found.contents() as Part));
+                    left.push(found.into_inner());
+                }
+            } else if SAME_VALUE.contains(&keyword) || INNER_VALUES.contains(&keyword) {
+                for (name, inner) in subschemas(keyword, value) {
+                    let target = match name {
+                        _ if SAME_VALUE.contains(&keyword) => Target::Same,
+                        Some(name) if keyword == "properties" => Target::Property(name.clone()),
+                        _ => Target::AnyInner,
+                    };
+                    own.push((target, inner as Part));
                     let resolver = resolver.in_subresource(draft.create_resource_ref(inner))?;
-                    next.push((inner, resolver, draft));
+                    left.push((inner, resolver, draft));
                 }
             }
-            own.extend(next.iter().map(|&(to, ..)| Link { to, is_same_value }));
-            left.extend(next);
         }
         links.insert(part, own);
     }
     Ok(links)
 }
 
-fn subschemas<'a>(keyword: &str, value: &'a Json) -> Vec<&'a Json> {
+/// Each with its name, if it has one.
+fn subschemas<'a>(keyword: &str, value: &'a Json) -> Vec<(Option<&'a String>, &'a Json)> {
     match value {
-        Json::Array(items) => items.iter().collect(),
-        Json::Object(named) if BY_NAME.contains(&keyword) => named.values().collect(),
-        _ => vec![value],
+        Json::Array(items) => items.iter().map(|item| (None, item)).collect(),
+        Json::Object(named) if BY_NAME.contains(&keyword) => named
+            .iter()
+            .map(|(name, part)| (Some(name), part))
+            .collect(),
+        _ => vec![(None, value)],
     }
 }
 
@@ -149,9 +190,9 @@ impl<'a> Counter<'a> {
         }
         self.counts.insert(part, None);
         let mut count = 1;
-        for link in self.links.get(&part).into_iter().flatten() {
-            if link.is_same_value || self.goes_inside {
-                count += self.count(link.to, depth + 1)?;
+        for (target, next) in self.links.get(&part).into_iter().flatten() {
+            if *target == Target::Same || self.goes_inside {
+                count += self.count(*next, depth + 1)?;
             }
         }
         if count > MAX_PARTS {

@@ -462,3 +462,18 @@ fn a_schema_whose_references_multiply_is_refused() {
         .code(2)
         .stderr_has("leads back to itself");
 }
+
+#[test]
+fn a_deep_answer_that_misfits_a_schema_which_refers_to_itself_twice_is_refused() {
+    let part = "{ type = 'object', properties.x.'$ref' = '#' }";
+    for (depth, said) in [(2, "at /x/x: 1 is not"), (60, "too deep to say where")] {
+        let answer = format!("{}1{}", r#"{"x":"#.repeat(depth), "}".repeat(depth));
+        let sandbox = Sandbox::new()
+            .agent(&format!("echo '{answer}'"))
+            .job(&format!(
+                "[steps.a]\nrole = 'reader'\nprompt = 'Go'\nrework = 0\n\
+                 schema.allOf = [{part}, {part}]"
+            ));
+        capped(&sandbox, &["run", "job"]).code(1).says(said);
+    }
+}
