@@ -5,14 +5,15 @@ use super::{Control, Host, Sink};
 use crate::folder::RunFolder;
 use crate::model::{Change, PLACE_VARIABLE, Places, Request, Terms, log_name};
 use crate::process::Launcher;
-use crate::workspace::worktree::Provisions;
+use crate::workspace::worktree::{Provisions, Slot};
 use crate::workspace::{CancelFlag, blocking};
 use anyhow::{Context, Result};
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use tokio::sync::OnceCell;
 
-/// An attempt that is under way. Nothing in it changes.
+/// An attempt that is under way.
 pub struct Attempt<'a> {
     pub request: &'a Request,
     pub host: &'a Host,
@@ -21,6 +22,8 @@ pub struct Attempt<'a> {
     /// How many deliveries the host knew of when the attempt began.
     deliveries_before: usize,
     enclosure: OnceCell<Enclosure>,
+    /// The worktrees that have been made for its work or its checks.
+    worktrees: RefCell<Vec<PathBuf>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -33,6 +36,7 @@ impl<'a> Attempt<'a> {
             control,
             deliveries_before,
             enclosure: OnceCell::new(),
+            worktrees: RefCell::default(),
         }
     }
 
@@ -109,6 +113,17 @@ impl<'a> Attempt<'a> {
 
     pub fn workspaces(&self) -> &'a Workspaces {
         &self.host.workspaces
+    }
+
+    pub fn note_worktree(&self, dir: &Path) {
+        self.worktrees.borrow_mut().push(dir.into());
+    }
+
+    /// Whether a tree that it has used has been deleted, so that its result cannot be believed.
+    pub fn has_lost_tree(&self) -> bool {
+        let around = self.workspaces().worktree_around(&self.request.workspace);
+        around.is_some_and(|lease| lease.tree.is_lost())
+            || self.worktrees.borrow().iter().any(|dir| Slot::is_lost(dir))
     }
 
     pub fn folder(&self) -> &'a RunFolder {

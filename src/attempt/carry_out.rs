@@ -21,7 +21,20 @@ pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Contr
     let report = enter_and_work(&attempt).await;
     let report = attempt.tell_of_refusals().and(report);
     sink.activity(None);
+    if attempt.has_lost_tree() || (report.is_err() && host.workspaces.has_loss()) {
+        return report_loss(&attempt);
+    }
     report.unwrap_or_else(|error| report_of(&error, attempt.launcher().is_cancelled()))
+}
+
+/// The run makes its trees again and repeats the attempt, at no cost to the step's reworks. It
+/// counts only its own machine's losses, so one on a worker takes one of the step's `retries`.
+fn report_loss(attempt: &Attempt) -> Report {
+    if attempt.host.is_worker {
+        return Outcome::Fault(Failure::new("its worktree on the worker was deleted")).into();
+    }
+    attempt.workspaces().note_loss();
+    Outcome::Interrupted.into()
 }
 
 /// For an attempt that another machine is to carry out: the tree that its work is meant for, and the
@@ -91,7 +104,11 @@ async fn work_and_judge(
         let request = &attempt.request.workspace;
         let alibi = alibi(attempt, commands_before);
         let measure = lease::measure(attempt.workspaces(), attempt.sink, request, lease, alibi);
-        changes.add_measure(measure.await?, lease.is_worktree());
+        let measure = measure.await?;
+        if measure.lost {
+            return Ok(report_loss(attempt));
+        }
+        changes.add_measure(measure, lease.is_worktree());
     }
 
     let workspace = workspace?;

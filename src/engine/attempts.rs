@@ -70,6 +70,9 @@ impl State {
     }
 
     pub(super) fn measure(&mut self, step: Step, measure: &Measure) {
+        if measure.lost {
+            return self.lose_worktree(step);
+        }
         let detail = self[step].detail_mut();
         detail.gathered.clear();
         detail.aside.clone_from(&measure.aside);
@@ -115,6 +118,22 @@ impl State {
             }
             self.offences.push((step, offence));
         }
+    }
+
+    /// A `playbook` step starts over as a whole, since the work of the steps inside it is gone.
+    fn lose_worktree(&mut self, step: Step) {
+        self.forget_workspace(step);
+        if self[step].is_open_group() {
+            self.reset(vec![step], false);
+        }
+    }
+
+    /// The step's agent starts a new conversation, since its last one speaks of work that is gone.
+    pub(super) fn forget_workspace(&mut self, step: Step) {
+        let detail = self[step].detail_mut();
+        detail.placement = None;
+        detail.session = None;
+        detail.unjudged = false;
     }
 
     fn note_changes(&mut self, step: Step, changes: &[Change]) {

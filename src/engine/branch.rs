@@ -1,6 +1,6 @@
 //! The trees and commits of a run on a branch.
 
-use super::{BranchState, Place, State, Step};
+use super::{BranchState, Place, State};
 use crate::model::{Change, Fingerprint, Kind, Placement, Places, PullRequest, net};
 use std::path::Path;
 
@@ -28,6 +28,21 @@ impl State {
     pub fn trees(&self) -> impl Iterator<Item = &Path> {
         let branches = self.branches.values();
         branches.filter_map(|branch| branch.tree.as_ref()?.worktree.as_deref())
+    }
+
+    /// Every worktree that holds work of the run's, each with its repo.
+    pub fn held_worktrees(&self) -> impl Iterator<Item = (&Option<String>, &Placement)> {
+        let of_steps = self.history().filter_map(|step| {
+            Some((
+                &self[step].terms().repo,
+                self[step].detail().placement.as_ref()?,
+            ))
+        });
+        let trees = self.branches.iter();
+        let trees = trees.filter_map(|(repo, branch)| Some((repo, branch.tree.as_ref()?)));
+        trees
+            .chain(of_steps)
+            .filter(|(_, placement)| placement.worktree.is_some())
     }
 
     /// What steps have changed in a repo since the run's last commit there.
@@ -61,8 +76,6 @@ impl State {
     /// Whatever was under way in the tree goes with it.
     pub(super) fn release_tree(&mut self, repo: &Option<String>) {
         self.branches.entry(repo.clone()).or_default().tree = None;
-        let is_in_tree =
-            |state: &Self, step: Step| state.place(step) == Place::Repo(repo.as_deref());
         if self.landing.as_ref().is_some_and(|landing| {
             landing.worktree.is_none() && self[landing.step].terms().repo == *repo
         }) {
@@ -72,9 +85,9 @@ impl State {
             let placement = self[step].detail().placement.as_ref();
             let was_in_place = placement.is_some_and(|placement| placement.worktree.is_none());
             if was_in_place && self[step].terms().repo == *repo {
-                self[step].detail_mut().placement = None;
-                self[step].detail_mut().unjudged = false;
-                if self[step].spec.kind == Kind::Playbook && is_in_tree(self, step) {
+                self.forget_workspace(step);
+                let is_outermost = self.place(step) == Place::Repo(repo.as_deref());
+                if self[step].spec.kind == Kind::Playbook && is_outermost {
                     self.reset(vec![step], false);
                 }
             }

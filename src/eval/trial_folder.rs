@@ -63,11 +63,10 @@ pub fn remove(folder: &Path) -> Result<()> {
     // First, so that a half-removed repo is never taken for one to go on with.
     remove_all(&folder.join(RECIPE))?;
     for root in entries(&folder.join(REPO)) {
-        let pool = WorktreePool::of(&root)?;
         for run in Runs::of(&root).folders() {
-            pool.release(&run.dir, &[])?;
+            WorktreePool::release(&run.dir, &[])?;
         }
-        pool.clear()?;
+        WorktreePool::clear(&root)?;
     }
     remove_all(folder)
 }

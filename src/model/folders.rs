@@ -27,6 +27,22 @@ pub fn cache_folder() -> Result<PathBuf> {
         .join("flow"))
 }
 
+/// Holds the worktrees of steps.
+pub fn worktrees_folder() -> Result<PathBuf> {
+    Ok(cache_folder()?.join("worktrees"))
+}
+
+/// Holds the trees of runs on a branch. A person may edit those, so they are in no cache.
+pub fn trees_folder() -> Result<PathBuf> {
+    Ok(state_folder()?.join("trees"))
+}
+
+/// The folders with copies of the user's projects, in which a step has no business beyond its own
+/// workspace.
+pub fn private_folders() -> Vec<PathBuf> {
+    cache_folder().into_iter().chain(trees_folder()).collect()
+}
+
 /// For what all of the machine's runs share: their history, and the places for agents.
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok();

@@ -89,7 +89,10 @@ pub use file_names::{
     UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name, commit_message_name, file_stem,
     is_reserved, log_name, parts_of, patch_name,
 };
-pub use folders::{FOLDER, PLACE_VARIABLE, cache_folder, origin_file, runs_folder, state_folder};
+pub use folders::{
+    FOLDER, PLACE_VARIABLE, cache_folder, origin_file, private_folders, runs_folder, state_folder,
+    trees_folder, worktrees_folder,
+};
 use is_default::is_default;
 pub use last_check::{Differences, LastCheck};
 pub use manifests::Manifests;

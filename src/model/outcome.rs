@@ -48,6 +48,9 @@ pub struct Measure {
     /// Whether the step had no way to change a file, so that `strayed` is someone else's doing.
     #[serde(skip_serializing_if = "is_default")]
     pub bystander: bool,
+    /// Whether the worktree was deleted, so that nothing could be measured.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use super::{Branch, Facts, Idle, Sandbox, Ticket, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::path::Path;
 
 /// What only `resume --from` changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +97,18 @@ impl Mode {
 }
 
 impl Header {
+    /// Gives the project a new root. Another repo that is no longer at its path is looked for in the
+    /// same place relative to the project.
+    pub fn move_to(&mut self, root: &Path) {
+        let old_root = std::mem::replace(&mut self.project.root, root.into());
+        for repo in self.repos.values_mut().filter(|repo| !repo.root.exists()) {
+            let relative = pathdiff::diff_paths(&repo.root, &old_root);
+            if let Some(moved) = relative.and_then(|path| root.join(path).canonicalize().ok()) {
+                repo.root = moved;
+            }
+        }
+    }
+
     /// `None` is the project itself.
     pub fn facts(&self, repo: Option<&str>) -> &Facts {
         repo.and_then(|name| self.repos.get(name))

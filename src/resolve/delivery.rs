@@ -1,6 +1,7 @@
 //! The words with which a run on a branch delivers its work.
 
 use super::{Resolver, account, context};
+use crate::model::{trees_folder, worktrees_folder};
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
@@ -58,13 +59,13 @@ fn without_local_paths(resolver: Resolver, text: &str) -> String {
     // One folder's path or name may be the start of another's.
     roots.sort_by_key(|root| Reverse(root.file_name().unwrap_or_default().len()));
     let mut folders = vec![(pattern_of(&resolver.folder().dir), "", ".")];
-    if let Ok(cache) = crate::model::cache_folder() {
+    for pools in worktrees_folder().into_iter().chain(trees_folder()) {
         // A worktree is named as its repo is, and only that tells where a name with a space ends.
         let names = roots.iter().filter_map(|root| root.file_name());
         let names: String = names.map(|name| pattern_of(name.as_ref()) + "|").collect();
-        let worktrees = pattern_of(&cache.join("worktrees"));
+        let worktrees = pattern_of(&pools);
         folders.push((
-            format!(r"{worktrees}/[^/]+/\d+/(?:{names}[^/\s]+)"),
+            format!(r"{worktrees}/[^/]+/\w+/(?:{names}[^/\s]+)"),
             "",
             ".",
         ));

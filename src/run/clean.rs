@@ -61,7 +61,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Res
         }
     }
     for root in &roots {
-        cleaned.worktrees += WorktreePool::of(root)?.clear()?;
+        cleaned.worktrees += WorktreePool::clear(root)?;
     }
     cleaned.clones = remove_unused(project)?;
     WorktreePool::expire_all()?;

@@ -24,6 +24,9 @@ use std::rc::Rc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 
+/// Something that deletes a worktree whenever it is made would otherwise keep a run going for ever.
+const MAX_REBUILDS: u32 = 3;
+
 struct Driver {
     live: Rc<LiveRun>,
     dispatcher: Rc<Dispatcher>,
@@ -36,6 +39,8 @@ struct Driver {
     /// Set while one of the tasks is a landing.
     landing: Rc<RefCell<Option<CancelFlag>>>,
     signals: Signals,
+    /// How often this process has replaced trees that were deleted.
+    rebuilds: u32,
 }
 
 /// A hang-up is left alone: it ends flow at once, unless `nohup` says otherwise.
@@ -107,6 +112,7 @@ impl Driver {
             tasks: JoinSet::new(),
             cancels: HashMap::new(),
             landing: Rc::default(),
+            rebuilds: 0,
             signals: Signals {
                 interrupt: signal(SignalKind::interrupt())?,
                 terminate: signal(SignalKind::terminate())?,
@@ -162,6 +168,7 @@ impl Driver {
     /// Does all that can be done now. Gives the run's status once it is over.
     async fn advance(&mut self) -> Result<Option<RunStatus>> {
         let live = self.live.clone();
+        live.run().check_in_place()?;
         loop {
             let unwanted: Vec<Step> = live.read(|state| state.unwanted().collect());
             unwanted
@@ -181,6 +188,13 @@ impl Driver {
                     self.chores.cancel();
                 }
                 return Ok(None);
+            }
+            if self.has_loss() {
+                if !self.tasks.is_empty() {
+                    return Ok(None);
+                }
+                self.rebuild().await?;
+                continue;
             }
             if let Some(chore) = self.chores.first().filter(|_| !is_halted) {
                 self.start_chore(chore);
@@ -230,6 +244,28 @@ impl Driver {
                 })?,
             }
         }
+    }
+
+    /// Whether a tree has been deleted under a run that is to go on.
+    fn has_loss(&self) -> bool {
+        self.dispatcher.workspaces().has_loss() && self.live.read(|state| state.halt.is_none())
+    }
+
+    /// Takes up the run's trees anew, as a resume does. No attempt may be alive.
+    async fn rebuild(&mut self) -> Result<()> {
+        let recorder = &self.live.recorder;
+        self.chores.trees.release_empty(recorder)?;
+        recover::repair_workspaces(recorder).await?;
+        self.rebuilds += 1;
+        if self.rebuilds > MAX_REBUILDS {
+            let cause = "something keeps deleting the run's worktrees; stop it, and then resume";
+            recorder.record(Event::Halted {
+                reason: Halt::Broken(cause.into()),
+            })?;
+        }
+        self.chores = Rc::new(Chores::new(&self.live)?);
+        self.dispatcher = Rc::new(Dispatcher::new(&self.live));
+        Ok(())
     }
 
     /// A step whose settings cannot be worked out fails before any attempt.
@@ -330,7 +366,8 @@ impl Driver {
         let now = live.recorder.now()?;
         let alarm = live
             .read(|state| state.alarm(now))
-            .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy());
+            .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy())
+            .filter(|_| self.tasks.is_empty() || !self.has_loss());
         // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         let ring = async { tokio::time::sleep(alarm.unwrap_or_default()).await };

@@ -11,7 +11,7 @@ use std::rc::Rc;
 /// The playbook as the run has kept it in the file `sources`.
 pub fn kept_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)> {
     let path = run.path(sources);
-    let thaw = || Library::thaw(&std::fs::read_to_string(&path)?);
+    let thaw = || Library::thaw(&std::fs::read_to_string(&path)?, run.project());
     thaw().with_context(|| format!("cannot use {}", path.display()))
 }
 

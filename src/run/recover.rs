@@ -42,7 +42,22 @@ pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
     }
     let run = &recorder.run;
     run.lock_note().clear_locks(Some(&run.stamp()))?;
-    release_lost_trees(recorder, &workspaces(recorder)).await?;
+    repair_workspaces(recorder).await
+}
+
+/// Follows the project if it has moved, gives up the trees that are lost, and measures the others.
+/// No attempt may be alive.
+pub async fn repair_workspaces(recorder: &Recorder) -> Result<Workspaces> {
+    let before = workspaces(recorder);
+    let held: Vec<_> = recorder.read(|state| {
+        let held = state.held_worktrees();
+        held.map(|(repo, placement)| (repo.clone(), placement.clone()))
+            .collect()
+    });
+    for (repo, placement) in held {
+        before.follow_move(repo.as_deref(), placement).await?;
+    }
+    release_lost_trees(recorder, &before).await?;
     let workspaces = workspaces(recorder);
     let lander = Lander {
         recorder,
@@ -76,15 +91,17 @@ pub async fn measure_leftovers(
     groups: OpenGroups,
 ) -> Result<()> {
     let open: Vec<Step> = recorder.read(|state| {
-        let open = state
-            .history()
-            .filter(|&step| state[step].detail().placement.is_some());
-        open.filter(|&step| groups == OpenGroups::Measure || !state[step].is_open_group())
-            .collect()
+        let is_open = |&step: &Step| state[step].detail().placement.is_some();
+        state.history().filter(is_open).collect()
     });
     // Inner steps first, while their group's workspace is still known.
     for step in open.into_iter().rev() {
         let request = recorder.read(|state| workspace_request(state, step));
+        let stays_open =
+            groups == OpenGroups::Keep && recorder.read(|state| state[step].is_open_group());
+        if stays_open && !workspaces.has_lost_group(&request).await? {
+            continue;
+        }
         let sink = JournalSink {
             recorder,
             step,
@@ -131,17 +148,19 @@ pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> 
     let run = recorder.run.clone();
     let header = recorder.read(|state| state.header.clone());
     let needed: Vec<PathBuf> = recorder.read(|state| {
-        state
-            .history()
-            .filter_map(|step| state[step].detail().placement.as_ref()?.worktree.clone())
-            .chain(state.trees().map(Into::into))
+        let held = state.held_worktrees();
+        held.filter_map(|(_, placement)| placement.worktree.clone())
             .collect()
     });
+    let may_hold_any = header.branch.is_some()
+        || recorder.read(|state| state.history().any(|step| state[step].terms().isolated));
     let released = blocking(move || {
-        run.release_worktrees(&header, &needed)?;
+        if may_hold_any {
+            run.release_worktrees(&needed)?;
+        }
         if header.rehearsal {
             for root in header.roots() {
-                WorktreePool::of(root)?.clear()?;
+                WorktreePool::clear(root)?;
             }
         }
         if were_used {

@@ -67,7 +67,7 @@ pub fn resume(
     let root = &state.header.project.root;
     ensure!(
         *root == project.root,
-        "run {} began in {}, and can only go on there",
+        "run {} is a copy of one in {}, and can only go on there",
         run.id,
         root.display()
     );

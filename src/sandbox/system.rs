@@ -1,7 +1,7 @@
 //! What every job sees: the system, and the user's toolchains.
 
 use super::mount::{Mount, Mounts};
-use crate::model::cache_folder;
+use crate::model::private_folders;
 use std::path::{Path, PathBuf};
 
 const SYSTEM: [&str; 12] = [
@@ -98,8 +98,9 @@ pub fn system_mounts(hidden: &[&Path], has_overlays: bool) -> Mounts {
     }
     mounts.extend([Mount::Empty("/tmp".into())]);
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let cache = cache_folder().ok();
-    let closed = hidden.iter().copied().chain(cache.as_deref());
+    let private = private_folders();
+    let closed = hidden.iter().copied();
+    let closed = closed.chain(private.iter().map(PathBuf::as_path));
     for folder in closed.clone().chain(home.as_deref()) {
         mounts.add(folder, |real| Mount::Empty(real.into()));
     }

@@ -1,10 +1,11 @@
 use crate::engine::State;
 use crate::folder::RunFolder;
-use crate::model::{FORMAT, JOURNAL, Record};
+use crate::model::{Event, FORMAT, JOURNAL, Record, runs_folder};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
 
 /// Follows a journal that another process may be writing.
 pub struct JournalReader {
@@ -52,7 +53,23 @@ impl JournalReader {
     fn apply(&mut self, line: &[u8]) -> Result<Record> {
         let record = parse(line)?;
         self.state.apply(&record)?;
+        if matches!(record.event, Event::Began(_) | Event::Planned { .. }) {
+            self.follow_move();
+        }
         Ok(record)
+    }
+
+    /// A run moves with its project. If its journal is also at the old path, this one is a copy.
+    fn follow_move(&mut self) {
+        let header = &mut self.state.header;
+        let folder_in = |root: &Path| runs_folder(root).join(&header.id);
+        let root = self.run.dir.ancestors().nth(3);
+        if let Some(root) = root.filter(|root| folder_in(root) == self.run.dir)
+            && root != header.project.root
+            && !folder_in(&header.project.root).join(JOURNAL).exists()
+        {
+            header.move_to(root);
+        }
     }
 
     fn check_format(&self, line: &[u8]) -> Result<()> {

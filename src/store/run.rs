@@ -4,7 +4,7 @@ use crate::engine::{State, Step};
 use crate::folder::{RunFolder, ignore_runs};
 use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
 use crate::workspace::worktree::WorktreePool;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
@@ -54,7 +54,7 @@ impl Run {
     }
 
     /// Frees its worktrees for other runs, but for the `needed` ones.
-    pub fn release_worktrees(&self, header: &Header, needed: &[PathBuf]) -> Result<()> {
+    pub fn release_worktrees(&self, needed: &[PathBuf]) -> Result<()> {
         // With no cache folder there are no worktrees.
         let Ok(own) = self.own_worktrees() else {
             return Ok(());
@@ -62,19 +62,19 @@ impl Run {
         if !needed.iter().any(|worktree| worktree.starts_with(&own)) {
             remove_all(&own)?;
         }
-        for root in header.roots() {
-            WorktreePool::of(root)?.release(&self.dir, needed)?;
-        }
-        Ok(())
+        WorktreePool::release(&self.dir, needed)
     }
 
     /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
     pub fn own_worktrees(&self) -> Result<PathBuf> {
         use std::os::unix::fs::MetadataExt;
         let folder = self.dir.metadata()?;
-        Ok(crate::model::cache_folder()?
-            .join("worktrees")
-            .join(format!("{}-{:x}-{:x}", self.id, folder.dev(), folder.ino())))
+        Ok(crate::model::worktrees_folder()?.join(format!(
+            "{}-{:x}-{:x}",
+            self.id,
+            folder.dev(),
+            folder.ino()
+        )))
     }
 
     /// The state as another process sees it, in which a run with no owner is interrupted.
@@ -128,6 +128,17 @@ impl Run {
         Lock::take(&self.path(LOCK))?.with_context(|| {
             format!("run {id} is still running; wait for it, or end it with `flow stop {id}`")
         })
+    }
+
+    /// Fails if the run's folder has moved since this process opened it.
+    pub fn check_in_place(&self) -> Result<()> {
+        ensure!(
+            self.path(JOURNAL).exists(),
+            "the run's folder {} is gone; if you have moved the project, run `flow resume {}` there",
+            self.dir.display(),
+            self.id
+        );
+        Ok(())
     }
 
     /// The file whose time says when the run's last process ended.

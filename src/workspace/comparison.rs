@@ -51,12 +51,13 @@ pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
 }
 
 pub(super) fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
-    Comparison {
+    let comparison = Comparison {
         tree,
         before,
         copies,
-    }
-    .run()
+    };
+    let difference = comparison.run();
+    tree.refuse_if_lost().and(difference)
 }
 
 /// A path, and what is there now.

@@ -26,13 +26,11 @@ pub fn peek(
     };
     let own_worktree = placement.worktree.is_some().then_some(placement);
     let tree = match own_worktree.or(places.tree(repo)) {
-        Some(
-            outer @ Placement {
-                worktree: Some(dir),
-                ..
-            },
-        ) => checkout.reopen(dir, checkout.load(outer)?.as_ref()),
-        _ => checkout,
+        Some(outer) => {
+            let base = checkout.load(outer)?;
+            checkout.at(outer, base.as_ref())
+        }
+        None => checkout,
     };
     Ok(compare(&tree, &base.snapshot, Copies::Small)?.changes)
 }

@@ -5,12 +5,12 @@ use super::path_set::PathSet;
 use super::snapshot_cache::SnapshotCache;
 use super::standing::Standing;
 use super::stat::Stat;
-use super::worktree::Provisions;
+use super::worktree::{Provisions, Slot};
 use super::{Base, Blobs, CancelFlag, Copies, Fit, Snapshot, format_1, paths};
 use crate::disk;
 use crate::git::{self, Git};
 use crate::model::{Change, Placement};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
@@ -29,6 +29,8 @@ pub struct Tree {
     pub(super) unseen: Vec<OsString>,
     /// In a worktree, what was ignored in the tree that it was made from.
     pub(super) ignored_by_user: Arc<PathSet>,
+    /// Whether it is a worktree with a slot. Those of the first release have none.
+    has_slot: bool,
     cache: Arc<Mutex<SnapshotCache>>,
 }
 
@@ -41,16 +43,15 @@ impl Tree {
 
     pub(super) fn new(checkout: Arc<Checkout>, dir: &Path, mut unseen: Vec<OsString>) -> Self {
         // A home folder may be a repo, and then holds the worktrees.
-        if let Ok(cache) = crate::model::cache_folder()
-            && let Ok(inside) = cache.strip_prefix(dir)
-        {
-            unseen.push(inside.into());
+        for folder in crate::model::private_folders() {
+            unseen.extend(folder.strip_prefix(dir).map(OsString::from));
         }
         Self {
             checkout,
             dir: dir.into(),
             unseen,
             ignored_by_user: Arc::default(),
+            has_slot: false,
             cache: Arc::default(),
         }
     }
@@ -69,12 +70,33 @@ impl Tree {
                 .flat_map(|snapshot| &snapshot.ignored)
                 .collect(),
         );
+        tree.has_slot = true;
         tree.lock_cache().latest = snapshot;
         tree
     }
 
     pub fn is_checkout(&self) -> bool {
         self.dir == self.checkout.root
+    }
+
+    /// Whether it is a worktree that has been deleted or replaced.
+    pub fn is_lost(&self) -> bool {
+        if self.has_slot {
+            Slot::is_lost(&self.dir)
+        } else {
+            !self.is_checkout() && !self.dir.exists()
+        }
+    }
+
+    /// Call this after reading the tree. Files that went with a lost worktree must never be taken
+    /// for ones that a step has deleted.
+    pub(super) fn refuse_if_lost(&self) -> Result<()> {
+        ensure!(
+            !self.is_lost(),
+            "the worktree {} has been deleted; `flow resume` makes it again",
+            self.dir.display()
+        );
+        Ok(())
     }
 
     /// Where the checkout's repo keeps its objects and its settings.
@@ -92,8 +114,10 @@ impl Tree {
     }
 
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        self.lock_cache()
-            .take(&self.checkout, &self.dir, &self.unseen)
+        let snapshot = self
+            .lock_cache()
+            .take(&self.checkout, &self.dir, &self.unseen);
+        self.refuse_if_lost().and(snapshot)
     }
 
     /// git carries no empty folder, so in a worktree those go that the checkout has not got.
@@ -197,6 +221,14 @@ impl Tree {
         })
     }
 
+    /// Replaces a saved base at once, so that a crash leaves the old one or the new one.
+    pub(super) fn replace_base(&self, base: &Base, placement: &Placement) -> Result<()> {
+        let scratch = &self.checkout.scratch;
+        let new = scratch.join(self.save(base, "new")?.notes);
+        fs::rename(&new, scratch.join(&placement.notes))
+            .with_context(|| format!("cannot rename {}", new.display()))
+    }
+
     /// `None` if its file has been removed, or a power cut has left only a part of it.
     pub fn load(&self, placement: &Placement) -> Result<Option<Base>> {
         let path = self.checkout.scratch.join(&placement.notes);
@@ -221,6 +253,17 @@ impl Tree {
         let provisions = base.and_then(|base| base.provisions.as_ref());
         let unseen = provisions.map(Provisions::paths).unwrap_or_default();
         self.worktree(dir, unseen, base.map(|base| base.snapshot.clone()))
+    }
+
+    /// The tree that a step was placed in, where this is the tree that its work is meant for.
+    pub fn at(self, placement: &Placement, base: Option<&Base>) -> Self {
+        let Some(dir) = &placement.worktree else {
+            return self;
+        };
+        Self {
+            has_slot: placement.tree.is_empty(),
+            ..self.reopen(dir, base)
+        }
     }
 
     /// Brings earlier work back into a worktree. Gives the paths whose lines someone else has since

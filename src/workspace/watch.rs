@@ -58,6 +58,7 @@ impl Watch {
                 });
             }
         }
+        self.tree.refuse_if_lost()?;
         Ok(changes)
     }
 }

@@ -225,15 +225,15 @@ fn an_inner_playbooks_work_is_never_silently_lost() {
     let sandbox = paused_inside_a_writer();
     sandbox.sh("rm -rf ../home/.cache");
     sandbox
-        .run(&["resume", "--answer", "sub/pause=approve"])
-        .code(1)
-        .says("is gone");
+        .run(&["resume"])
+        .code(3)
+        .says("the worktree of sub was deleted");
     sandbox
         .run(&["resume", "--from", "sub/write"])
         .code(2)
         .stderr_has("`--from sub`");
     sandbox
-        .run(&["resume", "--from", "sub", "--answer", "sub/pause=approve"])
+        .run(&["resume", "--answer", "sub/pause=approve"])
         .code(0);
     assert_eq!(sandbox.read("file"), "2\n");
 }

@@ -81,7 +81,7 @@ fn the_first_change_is_shown_and_revised_and_then_guides_the_rest() {
     migrate(&sandbox, &["--pr", "--set=first=b", "--set=repos=a,b,c"]).says("+new logger");
     assert_eq!(sandbox.status()["status"], "paused");
     assert_eq!(starts(&sandbox), "b");
-    let files = "find ../home/.cache/flow/worktrees -name name | xargs cat | sort -u | xargs";
+    let files = "find ../home/.local/state/flow/trees -name name | xargs cat | sort -u | xargs";
     assert_eq!(
         sandbox.sh(files),
         "b\n",

@@ -87,6 +87,11 @@ fn only_the_files_that_flow_changes_get_a_new_time() {
     assert_eq!(sandbox.read("../newer"), "a\n");
 }
 
+fn slots(sandbox: &Sandbox) -> Vec<String> {
+    let names = sandbox.sh(&format!("ls {WORKTREES}/*"));
+    names.lines().map(String::from).collect()
+}
+
 #[test]
 fn few_worktrees_stay_and_doctor_and_clean_know_them() {
     let agent =
@@ -96,12 +101,13 @@ fn few_worktrees_stay_and_doctor_and_clean_know_them() {
         .collect();
     let sandbox = writer(&format!("for_each = [{}]", items.join(", ")), agent).git();
     sandbox.run(&["run", "job", "-j", "6"]).code(0);
-    assert_eq!(sandbox.sh(&format!("ls {WORKTREES}/*")), "0\n1\n2\n3\n");
+    let kept = slots(&sandbox);
+    assert_eq!(kept.len(), 4);
     sandbox.run(&["doctor"]).stdout_has("4 worktrees");
 
-    sandbox.sh(&format!("touch -t 202001010000 {WORKTREES}/*/3"));
+    sandbox.sh(&format!("touch -t 202001010000 {WORKTREES}/*/{}", kept[3]));
     sandbox.run(&["run", "job", "-j", "1"]).code(0);
-    assert_eq!(sandbox.sh(&format!("ls {WORKTREES}/*")), "0\n1\n2\n");
+    assert_eq!(slots(&sandbox), kept[..3]);
     sandbox
         .run(&["clean"])
         .code(0)
@@ -118,7 +124,7 @@ fn a_worktree_with_unfinished_work_is_neither_reused_nor_expired() {
     flow.signal(Signal::KILL);
     flow.wait();
     let crashed = sandbox.status()["id"].as_str().unwrap().to_owned();
-    sandbox.sh(&format!("touch -t 202001010000 {WORKTREES}/*/0"));
+    sandbox.sh(&format!("touch -t 202001010000 {WORKTREES}/*/*"));
     sandbox.run(&["run", "job", "another"]).code(0);
     assert_eq!(sandbox.read("../found"), "");
     sandbox.run(&["resume", &crashed]).code(0);
@@ -131,7 +137,7 @@ fn worktrees_with_unfinished_work_do_not_count_among_the_four_that_are_kept() {
     sandbox.run(&["run", "job"]).code(0);
     let run = sandbox.run_dir();
     sandbox.sh(&format!(
-        "cd {WORKTREES}/*; mkdir 1 2 3 4 5 6 7 8
+        "cd {WORKTREES}/*; mv * 0; for slot in 1 2 3 4 5 6 7 8; do mkdir $slot; touch $slot/.lock; done
         for slot in 0 1 2 3; do printf %s '{}' > $slot/.owner; done",
         run.display()
     ));
@@ -144,7 +150,8 @@ fn worktrees_with_unfinished_work_do_not_count_among_the_four_that_are_kept() {
 fn a_pipe_in_the_place_of_a_worktree_fails_the_step() {
     let agent = "place=$PWD; cd /; rm -rf \"$place\"; mkfifo \"$place\"";
     let sandbox = writer("edit = 'a'", agent).git();
-    sandbox.run(&["run", "job"]).code(1).says("Not a directory");
+    let failed = sandbox.run(&["run", "job"]).code(1);
+    failed.says("something keeps deleting the run's worktrees");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::model::{Places, Sandbox, cache_folder, runs_folder};
+use crate::model::{Places, Sandbox, cache_folder, private_folders, runs_folder};
 use crate::sandbox::{Bubblewrap, Mount, Mounts, system_mounts};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,7 @@ impl SharedMounts {
         }
         // `read` and `write` may name a folder that holds these.
         let closed = checkouts.iter().map(|checkout| runs_folder(checkout));
-        for folder in closed.chain(cache_folder()).chain([run.into()]) {
+        for folder in closed.chain(private_folders()).chain([run.into()]) {
             mounts.add(&folder, |real| Mount::Empty(real.into()));
         }
         Ok(Self { bubblewrap, mounts })

@@ -41,14 +41,13 @@ pub async fn measure(
     } else {
         Some(workspaces.stillness.read().await)
     };
-    let measure = Measuring {
+    let measuring = Measuring {
         workspaces,
         sink,
         step,
         lease,
-    }
-    .take(alibi)
-    .await?;
+    };
+    let measure = measuring.take_unless_lost(alibi).await?;
     sink.record(Event::Measured {
         step: step.step.clone(),
         measure: Box::new(measure.clone()),
@@ -65,17 +64,27 @@ pub fn warn_of_ignored(sink: &dyn Sink, step: &str, path: &str) -> Result<()> {
 }
 
 impl Measuring<'_> {
+    async fn take_unless_lost(&self, alibi: Alibi) -> Result<Measure> {
+        let is_lost = || self.workspaces.has_lost_worktree(self.lease);
+        if !is_lost() {
+            let measure = self.take(alibi).await;
+            // The worktree may have been deleted while it was measured.
+            if !is_lost() {
+                return measure;
+            }
+        }
+        self.sink.warn(format!(
+            "the worktree of {} was deleted, and with it the work that it had under way",
+            self.step.step
+        ))?;
+        Ok(Measure {
+            lost: true,
+            ..Measure::default()
+        })
+    }
+
     async fn take(&self, alibi: Alibi) -> Result<Measure> {
         let Self { step, lease, .. } = *self;
-        if self.workspaces.has_lost_worktree(lease) {
-            return Ok(Measure {
-                changes: step.kept.clone(),
-                patch: step.patch.clone(),
-                aside: step.aside.clone(),
-                meddled: Some("its worktree was deleted".into()),
-                ..Measure::default()
-            });
-        }
         let Some(base) = &lease.base else {
             self.sink.warn(format!(
                 "the record of the tree before {} is lost, so its changes are not known, \

@@ -32,6 +32,7 @@ impl Spares {
     pub fn take(&self, step: Option<&str>, repo: Option<&str>) -> Option<Worktree> {
         self.were_wanted.set(true);
         let mut list = self.list.borrow_mut();
+        list.retain(|spare| spare.worktree.slot.exists());
         let (position, _) = list
             .iter()
             .enumerate()

@@ -6,7 +6,7 @@ use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies;
 use crate::model::{Event, Placement, WorkspaceRequest};
 use crate::workspace::{Copies, Tree, blocking};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -54,11 +54,10 @@ async fn lease(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Result<Lease> 
     let destination = destination(attempt, step).await?;
     if let Some(placement) = step.open.clone() {
         let lease = workspaces.reopen(step, placement).await?;
-        ensure!(
-            !workspaces.has_lost_worktree(&lease),
-            "the worktree of {} is gone; start that step over with `flow resume --from`",
-            step.step
-        );
+        if workspaces.has_lost_worktree(&lease) {
+            workspaces.note_loss();
+            bail!("the worktree of {} has been deleted", step.step);
+        }
         return Ok(lease);
     }
 

@@ -4,10 +4,10 @@ use super::spares::Spares;
 use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
-use crate::workspace::worktree::{Aside, Python, WorktreePool};
+use crate::workspace::worktree::{Aside, Python, Slot, relocate};
 use crate::workspace::{Snapshot, Tree, blocking};
 use anyhow::{Context, Result};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -37,6 +37,7 @@ pub struct Workspaces {
     starting_points: RefCell<HashMap<String, StartingPoint>>,
     /// What has reached the checkouts while this process has had the run.
     deliveries: RefCell<Vec<Delta>>,
+    has_noted_loss: Cell<bool>,
 }
 
 impl Workspaces {
@@ -53,6 +54,7 @@ impl Workspaces {
             groups: Shared::default(),
             starting_points: RefCell::default(),
             deliveries: RefCell::default(),
+            has_noted_loss: Cell::default(),
         }
     }
 
@@ -93,6 +95,9 @@ impl Workspaces {
             return Ok(None);
         };
         let tree = checkout.reopen(dir, Some(&base));
+        if tree.is_lost() {
+            return Ok(None);
+        }
         let lease = Rc::new(Lease::new(tree, Some(base), placement));
         let mut open = self.branch_trees.borrow_mut();
         Ok(Some(
@@ -184,28 +189,54 @@ impl Workspaces {
         step: &WorkspaceRequest,
         placement: Placement,
     ) -> Result<Lease> {
-        let destination = self.destination(step).await?;
-        let (tree, base, placement) = blocking(move || {
-            let base = destination.load(&placement)?;
-            let tree = match &placement.worktree {
-                Some(dir) => destination.reopen(dir, base.as_ref()),
-                None => destination,
-            };
-            Ok((tree, base, placement))
-        })
-        .await?;
-        Ok(Lease::new(tree, base, placement))
+        open(self.destination(step).await?, placement).await
     }
 
     /// Whether a worktree that the run had has been deleted, or given to another run.
     pub fn is_gone(&self, worktree: &Path) -> bool {
-        !worktree.exists() || WorktreePool::is_anothers(worktree, &self.folder.dir)
+        !worktree.exists() || Slot::is_given_up(worktree, &self.folder.dir)
     }
 
-    /// Whether the step's work can no longer be found in its worktree.
+    /// Whether the step's work can no longer be found in the tree that it works in.
     pub(super) fn has_lost_worktree(&self, lease: &Lease) -> bool {
-        let worktree = lease.placement.worktree.as_ref();
-        worktree.is_some_and(|dir| lease.base.is_none() || self.is_gone(dir))
+        let own = lease.placement.worktree.as_ref();
+        lease.tree.is_lost() || own.is_some_and(|dir| lease.base.is_none() || self.is_gone(dir))
+    }
+
+    /// Whether a `playbook` step has a worktree of its own that can no longer be used.
+    pub async fn has_lost_group(&self, group: &WorkspaceRequest) -> Result<bool> {
+        let Some(placement) = group.open.clone().filter(|open| open.worktree.is_some()) else {
+            return Ok(false);
+        };
+        let lease = open(self.checkout(group.repo()).await?, placement).await?;
+        Ok(self.has_lost_worktree(&lease))
+    }
+
+    /// Records that an attempt has found one of its trees deleted.
+    pub(in crate::attempt) fn note_loss(&self) {
+        self.has_noted_loss.set(true);
+    }
+
+    /// Whether a tree that this process works in has been deleted. Nothing may start or land then.
+    pub fn has_loss(&self) -> bool {
+        let groups = self.groups.borrow();
+        let branch_trees = self.branch_trees.borrow();
+        let groups = groups.values().filter_map(|group| group.get());
+        let mut shared = groups.chain(branch_trees.values());
+        self.has_noted_loss.get() || shared.any(|lease| lease.tree.is_lost())
+    }
+
+    /// Makes a worktree of the run's usable again, if the project has been moved since it was made.
+    pub async fn follow_move(&self, repo: Option<&str>, placement: Placement) -> Result<()> {
+        let Some(dir) = &placement.worktree else {
+            return Ok(());
+        };
+        Slot::follow_run(dir, &self.folder.dir)?;
+        if self.is_gone(dir) {
+            return Ok(());
+        }
+        let checkout = self.checkout(repo).await?;
+        blocking(move || relocate(&checkout, &placement)).await
     }
 
     /// The step's changes have been measured.
@@ -256,4 +287,14 @@ impl Workspaces {
             .filter(|delta| delta.repo.as_deref() == repo);
         later.flat_map(|delta| delta.changes.clone()).collect()
     }
+}
+
+/// Opens the workspace at `placement`, which is `destination` itself unless it is a worktree.
+async fn open(destination: Tree, placement: Placement) -> Result<Lease> {
+    let (tree, base, placement) = blocking(move || {
+        let base = destination.load(&placement)?;
+        Ok((destination.at(&placement, base.as_ref()), base, placement))
+    })
+    .await?;
+    Ok(Lease::new(tree, base, placement))
 }

@@ -34,7 +34,7 @@ pub async fn fresh_worktree(
     };
     let worktree = match attempt.workspaces().spares.take(step, attempt.repo()) {
         Some(worktree) => worktree,
-        None => Worktree::new(WorktreePool::of(attempt.checkout_root())?.take()?),
+        None => Worktree::new(WorktreePool::for_steps(attempt.checkout_root())?.take()?),
     };
     prepare_worktree(attempt, worktree, purpose, original).await
 }
@@ -90,6 +90,7 @@ pub async fn prepare_worktree(
         })
         .await?;
     drop(still);
+    attempt.note_worktree(&worktree.dir);
     fresh.provisions.installed = stock.map(|stock| stock.origin).unwrap_or_default();
 
     if let Purpose::Branch(commit) = purpose {

@@ -57,8 +57,8 @@ impl Library {
         Ok(serde_json::to_string_pretty(&frozen)?)
     }
 
-    /// Gives the library and its playbook.
-    pub fn thaw(frozen: &str) -> Result<(Self, Rc<Source>)> {
+    /// Gives the library and its playbook. `root` is where the project is now.
+    pub fn thaw(frozen: &str, root: &Path) -> Result<(Self, Rc<Source>)> {
         let FrozenLibrary {
             format,
             playbook,
@@ -69,8 +69,16 @@ impl Library {
             format <= FROZEN_FORMAT,
             "it has format {format}, which is newer than this flow knows; upgrade flow"
         );
+        let old_root = roots.project.parent().unwrap_or(root).to_owned();
+        let moved = |path: PathBuf| match path.strip_prefix(&old_root) {
+            Ok(inside) => root.join(inside),
+            Err(_) => path,
+        };
+        let playbook = moved(playbook);
+        let roots = roots.map(moved);
         let read = files
             .into_iter()
+            .map(|(path, text)| (moved(path), text))
             .map(|(path, text)| (path.clone(), roots.source(&path, text)))
             .collect();
         let library = Self {

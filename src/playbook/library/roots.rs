@@ -41,6 +41,16 @@ impl Roots {
         })
     }
 
+    /// Changes the path of every folder.
+    pub fn map(mut self, change: impl Fn(PathBuf) -> PathBuf) -> Self {
+        let own = [&mut self.cwd, &mut self.project].into_iter();
+        let others = self.subagents.iter_mut().chain(self.packs.values_mut());
+        for folder in own.chain(&mut self.user).chain(others) {
+            *folder = change(std::mem::take(folder));
+        }
+        self
+    }
+
     /// The pack that holds `path`, and its folder.
     pub fn pack(&self, path: &Path) -> Option<(&String, &PathBuf)> {
         self.packs

@@ -4,7 +4,7 @@ use super::trust::{folders_to_start, twin};
 use super::user_permissions::{
     Access, ROOT, SCAN_DEPTH, SLASH_TMP, TMPDIR, UserPermissions, WORKSPACE,
 };
-use crate::model::{Tool, cache_folder};
+use crate::model::{Tool, cache_folder, trees_folder};
 use crate::process::Launcher;
 use crate::provider::AgentRequest;
 use indexmap::IndexMap;
@@ -40,6 +40,7 @@ pub fn settings(
         paths.extend(flows_cache.parent().map(|it| (it.into(), Access::Write)));
         // The other agents' worktrees are in it.
         guarded.push(flows_cache);
+        guarded.extend(trees_folder().ok().and_then(made));
     }
     paths.extend(carried_over(&users.paths, request));
     paths.insert(WORKSPACE.into(), Access::Write);

@@ -123,7 +123,7 @@ impl Bench {
                 remove_all(&entry)?;
             }
         }
-        WorktreePool::of(&self.checkout)?.release_all()
+        WorktreePool::for_steps(&self.checkout)?.release_all()
     }
 }
 

@@ -5,13 +5,22 @@ use crate::model::Event;
 use crate::run::recorder::Recorder;
 use anyhow::Result;
 
-/// Those that have been deleted, or were never filled. The next process makes them anew.
+const TREE_WAS_GONE: &str = "the run's tree was gone, so it is made again with the steps' accepted work, \
+    but without what you or commands had changed in it";
+
+/// Gives up the trees that have been deleted, or were never filled, so that they are made anew.
 pub async fn release_lost_trees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let trees = recorder.read(|state| state.places(&recorder.run.dir).trees);
-    for repo in trees.keys() {
-        if workspaces.branch_tree(repo.as_deref()).await?.is_none() {
-            recorder.record(Event::Released { repo: repo.clone() })?;
+    for (repo, placement) in trees {
+        let lease = workspaces.branch_tree(repo.as_deref()).await?;
+        if lease.is_some_and(|lease| !lease.tree.is_lost()) {
+            continue;
         }
+        let base = workspaces.places.scratch(repo.as_deref());
+        if base.join(placement.notes).exists() {
+            recorder.warn(TREE_WAS_GONE.into())?;
+        }
+        recorder.record(Event::Released { repo })?;
     }
     Ok(())
 }

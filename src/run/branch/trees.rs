@@ -103,7 +103,7 @@ fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
         }
         let root = recorder.read(|state| state.header.facts(repo.as_deref()).root.clone());
         let commit = recorder.read(|state| commit_to_start_at(state, start))?;
-        let worktree = Worktree::new(WorktreePool::of(&root)?.take()?);
+        let worktree = Worktree::new(WorktreePool::for_branches(&root)?.take()?);
         worktree.slot.claim(&recorder.run.dir)?;
         recorder.record(Event::Reserved {
             repo: repo.clone(),
@@ -126,9 +126,6 @@ async fn fill(
     let commit = recorder.read(|state| state.branches[repo].tip.clone());
     let work = recorder.read(|state| state.uncommitted(repo));
     if !work.is_empty() {
-        recorder.warn(
-            "the run's tree was gone, and has been made again without what commands had changed in it".into(),
-        )?;
         recorder.record(Event::Unchecked { repo: repo.clone() })?;
     }
     let mut request = dispatcher.chore_request(repo);

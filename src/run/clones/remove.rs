@@ -43,7 +43,7 @@ pub fn remove_unused(project: &Project) -> Result<Removal> {
                 continue;
             }
             Some(root) => {
-                WorktreePool::of(&root)?.clear()?;
+                WorktreePool::clear(&root)?;
                 removal.removed += 1;
             }
             None => {}

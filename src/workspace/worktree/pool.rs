@@ -1,10 +1,13 @@
 //! Where worktrees lie, and who is using which.
 //!
-//! Each checkout has a folder in the user's cache, with numbered slots in it.
+//! Each checkout has a pool of slots for its steps' worktrees, and another for the trees of its runs
+//! on a branch. The first lies in the user's cache, since a step can be done again. The second does
+//! not, since a person may edit a run's tree.
 
 use super::Slot;
-use super::slot::{LOCK, OWNER, read_path, write_path};
+use super::slot::{self, LOCK, Orphans, read_path, write_path};
 use crate::disk::remove_all;
+use crate::model::{trees_folder, worktrees_folder};
 use crate::workspace::blobs::identify;
 use crate::workspace::files;
 use anyhow::{Context, Result};
@@ -15,142 +18,235 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// How many worktrees of a checkout outlive a run.
+/// How many free worktrees a pool keeps.
 const KEPT: usize = 4;
 const EXPIRY: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
-/// Names the checkout.
+/// This file in a pool's folder names the checkout.
 const ROOT: &str = ".root";
 
 pub struct WorktreePool {
+    kind: PoolKind,
     dir: PathBuf,
     root: PathBuf,
 }
 
-impl WorktreePool {
-    fn home() -> Result<PathBuf> {
-        Ok(crate::model::cache_folder()?.join("worktrees"))
+#[derive(Clone, Copy, PartialEq)]
+enum PoolKind {
+    StepWorktrees,
+    BranchTrees,
+}
+
+/// The tree of a run whose folder is not where it was. The run may have been deleted, or its project
+/// may have been moved, and only the user can tell which.
+pub struct OrphanedTree {
+    /// Where the run's folder was.
+    pub run: PathBuf,
+    slot: Slot,
+}
+
+impl PoolKind {
+    const ALL: [Self; 2] = [Self::StepWorktrees, Self::BranchTrees];
+
+    fn folder(self) -> Result<PathBuf> {
+        match self {
+            Self::StepWorktrees => worktrees_folder(),
+            Self::BranchTrees => trees_folder(),
+        }
     }
 
-    pub fn of(root: &Path) -> Result<Self> {
+    /// The environment variable that moves the folder.
+    fn variable(self) -> &'static str {
+        match self {
+            Self::StepWorktrees => "XDG_CACHE_HOME",
+            Self::BranchTrees => "XDG_STATE_HOME",
+        }
+    }
+}
+
+impl WorktreePool {
+    pub fn for_steps(root: &Path) -> Result<Self> {
+        Self::new(PoolKind::StepWorktrees, root)
+    }
+
+    pub fn for_branches(root: &Path) -> Result<Self> {
+        Self::new(PoolKind::BranchTrees, root)
+    }
+
+    fn new(kind: PoolKind, root: &Path) -> Result<Self> {
         let id = identify(root.as_os_str().as_bytes(), 0, &mut io::sink())?;
         let name = crate::text::slug(&root.file_name().unwrap_or_default().to_string_lossy());
         Ok(Self {
-            dir: Self::home()?.join(format!("{name}-{}", &id[..12])),
+            kind,
+            dir: kind.folder()?.join(format!("{name}-{}", &id[..12])),
             root: root.into(),
         })
     }
 
-    /// The first slot that is free, so that paths and build caches stay the same from run to run.
-    pub fn take(&self) -> Result<Slot> {
-        let mut number = 0;
-        loop {
-            let dir = self.dir.join(number.to_string());
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
-            let slot = made
-                .and_then(|()| Slot::try_take(&dir, &self.root))
-                .with_context(|| {
-                    format!(
-                        "cannot make a worktree in {}; set XDG_CACHE_HOME to a folder with room",
-                        dir.display()
-                    )
-                })?;
-            if let Some(slot) = slot {
-                write_path(&self.dir.join(ROOT), &self.root)?;
-                return Ok(slot);
+    fn both(root: &Path) -> Result<[Self; 2]> {
+        Ok([Self::for_steps(root)?, Self::for_branches(root)?])
+    }
+
+    /// The pools of all the user's checkouts. A user with no home folder has none.
+    fn all() -> Vec<Self> {
+        let mut pools = Vec::new();
+        for kind in PoolKind::ALL {
+            let Ok(folder) = kind.folder() else { continue };
+            for (name, _) in files::entries(&folder).into_iter().flatten() {
+                let dir = folder.join(name);
+                pools.extend(read_path(&dir.join(ROOT)).map(|root| Self { kind, dir, root }));
             }
-            number += 1;
         }
+        pools
     }
 
-    /// None before the first worktree has made the pool's folder.
-    fn slots(&self) -> impl Iterator<Item = (usize, PathBuf)> {
-        let names = files::entries(&self.dir).into_iter().flatten();
-        names.filter_map(|(name, _)| Some((name.to_str()?.parse().ok()?, self.dir.join(name))))
+    /// Takes the oldest slot that is free, so that paths and build caches stay the same from run to
+    /// run.
+    pub fn take(&self) -> Result<Slot> {
+        let take = || {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&self.dir)?;
+            write_path(&self.dir.join(ROOT), &self.root)?;
+            loop {
+                for dir in self.slots() {
+                    if let Some(slot) = Slot::try_take(&dir, &self.root, Orphans::Leave)? {
+                        return anyhow::Ok(slot);
+                    }
+                }
+                Slot::create_in(&self.dir)?;
+            }
+        };
+        take().with_context(|| {
+            format!(
+                "cannot make a worktree in {}; set {} to a folder with room",
+                self.dir.display(),
+                self.kind.variable()
+            )
+        })
     }
 
-    /// Frees the slots that hold work of the run in that folder, but for those with one of the
-    /// `needed` worktrees.
-    pub fn release(&self, run: &Path, needed: &[PathBuf]) -> Result<()> {
-        for (_, slot) in self
-            .slots()
-            .filter(|(_, slot)| !needed.iter().any(|worktree| worktree.starts_with(slot)))
-        {
-            if read_path(&slot.join(OWNER)).is_some_and(|owner| owner == run) {
-                remove_all(&slot.join(OWNER))?;
+    /// The slots' folders, oldest first. A folder without a lock file is not one that flow made.
+    fn slots(&self) -> Vec<PathBuf> {
+        let entries = files::entries(&self.dir).into_iter().flatten();
+        let mut slots: Vec<PathBuf> = entries.map(|(name, _)| self.dir.join(name)).collect();
+        slots.retain(|slot| slot.join(LOCK).is_file());
+        slots.sort_by_cached_key(|slot| (slot.as_os_str().len(), slot.clone()));
+        slots
+    }
+
+    /// Frees the slots that hold work of the run in that folder, except those with a `needed`
+    /// worktree. It looks in every pool, since the run's project may have had another path.
+    pub fn release(run: &Path, needed: &[PathBuf]) -> Result<()> {
+        for slot in Self::all().iter().flat_map(Self::slots) {
+            let is_needed = needed.iter().any(|worktree| worktree.starts_with(&slot));
+            if !is_needed && slot::owner(&slot).is_some_and(|owner| owner == run) {
+                slot::release(&slot)?;
             }
         }
         Ok(())
     }
 
-    /// For a checkout that only one attempt uses at a time.
+    /// Frees every slot. This suits only a checkout that one attempt uses at a time.
     pub fn release_all(&self) -> Result<()> {
-        self.slots()
-            .try_for_each(|(_, slot)| remove_all(&slot.join(OWNER)))
+        self.slots().iter().try_for_each(|slot| slot::release(slot))
     }
 
-    /// Whether the slot of a worktree now holds the work of another run than the one in that
-    /// folder.
-    pub fn is_anothers(worktree: &Path, run: &Path) -> bool {
-        let is_in_slot = worktree.with_file_name(LOCK).exists();
-        is_in_slot && read_path(&worktree.with_file_name(OWNER)).is_none_or(|owner| owner != run)
-    }
-
-    /// Removes every worktree that is free. Gives their number.
-    pub fn clear(&self) -> Result<usize> {
-        self.remove_free(|_, _| true)
-    }
-
-    fn remove_free(&self, is_unwanted: impl Fn(usize, &Path) -> bool) -> Result<usize> {
+    /// Removes the checkout's free worktrees, and gives their number.
+    pub fn clear(root: &Path) -> Result<usize> {
         let mut removed = 0;
-        for (_, dir) in self
-            .slots()
-            .filter(|(number, dir)| is_unwanted(*number, dir))
-        {
-            if let Some(slot) = Slot::try_take(&dir, &self.root)
-                .with_context(|| format!("cannot lock {}", dir.display()))?
-            {
-                slot.remove_entries(|name| name != LOCK)?;
-                remove_all(&dir)?;
-                removed += 1;
-            }
-        }
-        if removed > 0 && self.slots().next().is_none() {
-            remove_all(&self.dir.join(ROOT))?;
-            // Another run may just have made a slot in it.
-            _ = fs::remove_dir(&self.dir);
+        for pool in Self::both(root)? {
+            removed += pool.remove(&pool.slots(), pool.orphans_rule())?;
         }
         Ok(removed)
     }
 
-    /// Of every checkout, removes the free worktrees that are too many, long unused, or whose
-    /// checkout is gone.
+    /// Removes every checkout's free worktrees that are too many or long unused, or whose checkout
+    /// is gone.
     pub fn expire_all() -> Result<()> {
-        let home = Self::home()?;
-        for (name, _) in files::entries(&home).into_iter().flatten() {
-            let dir = home.join(name);
-            let Some(root) = read_path(&dir.join(ROOT)) else {
-                continue;
-            };
-            let is_gone = !root.exists();
-            let pool = Self { dir, root };
-            // Those that hold unfinished work do not count, or a few failed runs would leave no
+        let is_expired = |slot: &PathBuf| {
+            let used = slot.metadata().and_then(|folder| folder.modified());
+            used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > EXPIRY))
+        };
+        for pool in Self::all() {
+            let (expired, mut free): (Vec<_>, Vec<_>) =
+                pool.slots().into_iter().partition(is_expired);
+            pool.remove(&expired, pool.orphans_rule())?;
+            // Slots that hold unfinished work do not count, or a few failed runs would leave no
             // later run a warm worktree.
-            let unowned = pool.slots().filter(|(_, slot)| !slot.join(OWNER).exists());
-            let unowned: Vec<usize> = unowned.map(|(number, _)| number).collect();
-            pool.remove_free(|number, slot| {
-                let earlier = unowned.iter().filter(|&&other| other < number).count();
-                let used = slot.metadata().and_then(|folder| folder.modified());
-                is_gone
-                    || earlier >= KEPT
-                    || used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > EXPIRY))
-            })?;
+            free.retain(|slot| slot::owner(slot).is_none());
+            let kept = if pool.root.exists() { KEPT } else { 0 };
+            pool.remove(free.get(kept..).unwrap_or_default(), Orphans::Leave)?;
         }
         Ok(())
     }
 
+    /// A step's worktree holds nothing of a person's, so it may go when its run cannot be found.
+    fn orphans_rule(&self) -> Orphans {
+        match self.kind {
+            PoolKind::StepWorktrees => Orphans::Take,
+            PoolKind::BranchTrees => Orphans::Leave,
+        }
+    }
+
+    /// Removes those of the `slots` that are free, and gives their number.
+    fn remove(&self, slots: &[PathBuf], orphans: Orphans) -> Result<usize> {
+        let mut removed = 0;
+        for dir in slots {
+            let slot = Slot::try_take(dir, &self.root, orphans)
+                .with_context(|| format!("cannot lock {}", dir.display()))?;
+            if let Some(slot) = slot {
+                slot.remove()?;
+                removed += 1;
+            }
+        }
+        if removed > 0 && self.slots().is_empty() {
+            remove_all(&self.dir.join(ROOT))?;
+            // This fails if another run has just made a slot, which must then be found again.
+            if fs::remove_dir(&self.dir).is_err() && self.dir.exists() {
+                write_path(&self.dir.join(ROOT), &self.root)?;
+            }
+        }
+        Ok(removed)
+    }
+
+    /// The trees of all checkouts whose runs cannot be found.
+    pub fn orphaned_trees() -> Vec<OrphanedTree> {
+        let mut orphans = Vec::new();
+        let pools = Self::all().into_iter();
+        for pool in pools.filter(|pool| pool.kind == PoolKind::BranchTrees) {
+            for dir in pool.slots() {
+                if let Some(run) = slot::owner(&dir)
+                    && let Ok(Some(slot)) = Slot::try_take(&dir, &pool.root, Orphans::Take)
+                {
+                    orphans.push(OrphanedTree { run, slot });
+                }
+            }
+        }
+        orphans
+    }
+
     /// How many worktrees the checkout has, and their size in bytes.
-    pub fn usage(&self) -> (usize, u64) {
-        (self.slots().count(), files::size_of(&self.dir))
+    pub fn usage(root: &Path) -> Result<(usize, u64)> {
+        let pools = Self::both(root)?;
+        let number = pools.iter().map(|pool| pool.slots().len()).sum();
+        let size = pools.iter().map(|pool| files::size_of(&pool.dir)).sum();
+        Ok((number, size))
+    }
+}
+
+impl OrphanedTree {
+    pub fn path(&self) -> PathBuf {
+        self.slot.worktree()
+    }
+
+    /// The folder that holds the tree and flow's notes on it.
+    pub fn folder(&self) -> &Path {
+        &self.slot.dir
+    }
+
+    pub fn remove(self) -> Result<()> {
+        self.slot.remove()
     }
 }

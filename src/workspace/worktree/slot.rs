@@ -1,23 +1,29 @@
-//! A numbered folder of a pool. It holds a worktree and flow's notes on it, whose names begin with
-//! a dot.
+//! One folder of a pool. It holds a worktree and flow's notes on it, whose names begin with a dot.
+//!
+//! A slot's name is never used again. So an agent whose slot was deleted cannot write into another
+//! run's, and a slot that has lost its lock file is known to be lost.
 
 use super::retarget::Retarget;
-use crate::disk::remove_all;
+use crate::disk::{read_plain, remove_all};
+use crate::model::JOURNAL;
 use crate::workspace::files;
 use crate::workspace::hash::hash;
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub(super) const LOCK: &str = ".lock";
 
 /// Names the folder of the run whose unfinished work is in the worktree.
-pub(super) const OWNER: &str = ".owner";
+const OWNER: &str = ".owner";
+
+/// Tells the worktree's folder from another that was later made at the same path.
+const IDENTITY: &str = ".identity";
 
 /// Says that a run in the sandbox has had the slot.
 const CONFINED: &str = ".confined";
@@ -35,14 +41,24 @@ pub struct Slot {
     _lock: File,
 }
 
+/// What to do with a slot whose owner's folder cannot be found.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Orphans {
+    Leave,
+    Take,
+}
+
 impl Slot {
+    /// Adds a free slot to the pool in that folder. Its name is the time, so names sort by age.
+    pub(super) fn create_in(pool: &Path) -> io::Result<()> {
+        let dir = pool.join(format!("{:x}", jiff::Timestamp::now().as_millisecond()));
+        DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+        File::create(dir.join(LOCK)).map(drop)
+    }
+
     /// `None` if the slot at `dir` is in use.
-    pub(super) fn try_take(dir: &Path, root: &Path) -> io::Result<Option<Slot>> {
-        let lock = match File::options()
-            .append(true)
-            .create(true)
-            .open(dir.join(LOCK))
-        {
+    pub(super) fn try_take(dir: &Path, root: &Path, orphans: Orphans) -> io::Result<Option<Slot>> {
+        let lock = match File::options().append(true).open(dir.join(LOCK)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             lock => lock?,
         };
@@ -51,14 +67,53 @@ impl Slot {
             locked => locked?,
         }
         let is_being_removed = lock.metadata()?.nlink() == 0;
-        // In doubt, it is owned.
-        let is_owned = dir.join(OWNER).try_exists()?
-            && read_path(&dir.join(OWNER)).is_none_or(|run| run.try_exists().unwrap_or(true));
+        let is_taken_over = || orphans == Orphans::Take && owner(dir).is_some_and(is_missing);
+        let is_owned = dir.join(OWNER).try_exists()? && !is_taken_over();
         Ok((!is_being_removed && !is_owned).then(|| Self {
             dir: dir.into(),
             root: root.into(),
             _lock: lock,
         }))
+    }
+
+    /// Whether its folder is still the one that this process has locked.
+    pub fn exists(&self) -> bool {
+        self.dir.join(LOCK).exists()
+    }
+
+    /// Call this once the worktree's folder has been made.
+    pub(super) fn note_identity(&self) -> Result<()> {
+        let note = self.dir.join(IDENTITY);
+        fs::write(&note, identity(&self.worktree()).unwrap_or_default())
+            .with_context(|| format!("cannot write {}", note.display()))
+    }
+
+    /// Whether the worktree at that path has been deleted, even if another folder has its path now.
+    pub fn is_lost(worktree: &Path) -> bool {
+        let Some(found) = identity(worktree) else {
+            return true;
+        };
+        let noted = read_plain(&worktree.with_file_name(IDENTITY));
+        // A worktree that was restored from a backup is another folder too, but it has its repo.
+        let is_replaced = noted.is_ok_and(|noted| noted != found)
+            && !worktree.join(".git/objects/info/alternates").exists();
+        is_replaced || !worktree.with_file_name(LOCK).exists()
+    }
+
+    /// Whether the slot of that worktree is no longer kept for the run in that folder.
+    pub fn is_given_up(worktree: &Path, run: &Path) -> bool {
+        let is_in_slot = worktree.with_file_name(LOCK).exists();
+        is_in_slot && read_path(&worktree.with_file_name(OWNER)).is_none_or(|owner| owner != run)
+    }
+
+    /// Keeps a worktree that the run's journal names for the run, after its folder has moved to `run`.
+    pub fn follow_run(worktree: &Path, run: &Path) -> Result<()> {
+        let note = worktree.with_file_name(OWNER);
+        let has_moved = |owner: PathBuf| owner.file_name() == run.file_name() && is_missing(owner);
+        if read_path(&note).is_some_and(has_moved) {
+            write_path(&note, run)?;
+        }
+        Ok(())
     }
 
     /// It has the checkout's name, from which some tools take the project's.
@@ -100,7 +155,13 @@ impl Slot {
     }
 
     pub fn release(&self) -> Result<()> {
-        remove_all(&self.dir.join(OWNER))
+        release(&self.dir)
+    }
+
+    /// The lock file goes last, so that a slot which a crash left half removed is still found.
+    pub(super) fn remove(self) -> Result<()> {
+        self.remove_entries(|name| name != LOCK)?;
+        remove_all(&self.dir)
     }
 
     /// Removes the links to the checkout's siblings, and whatever a step has put there.
@@ -117,7 +178,7 @@ impl Slot {
         })
     }
 
-    pub(super) fn remove_entries(&self, is_unwanted: impl Fn(&OsString) -> bool) -> Result<()> {
+    fn remove_entries(&self, is_unwanted: impl Fn(&OsString) -> bool) -> Result<()> {
         let entries = files::entries(&self.dir)
             .with_context(|| format!("cannot read {}", self.dir.display()))?;
         for (name, _) in entries {
@@ -150,6 +211,31 @@ impl Slot {
         remove_all(&path)?;
         fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// The folder of the run whose unfinished work is in that slot.
+pub(super) fn owner(slot: &Path) -> Option<PathBuf> {
+    read_path(&slot.join(OWNER))
+}
+
+pub(super) fn release(slot: &Path) -> Result<()> {
+    remove_all(&slot.join(OWNER))
+}
+
+/// A run whose folder cannot be read is taken to be there. A process that outlives a move of its
+/// project may make the folder again, so it is the journal that counts.
+fn is_missing(run: PathBuf) -> bool {
+    run.join(JOURNAL).try_exists().is_ok_and(|exists| !exists)
+}
+
+/// `None` if there is no folder at that path. File systems reuse an inode's number, so the time at
+/// which it was made is a part of this.
+fn identity(folder: &Path) -> Option<String> {
+    let found = folder.symlink_metadata().ok().filter(|it| it.is_dir())?;
+    let created = found.created().ok();
+    let created = created.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let nanoseconds = created.unwrap_or_default().as_nanos();
+    Some(format!("{} {nanoseconds}", found.ino()))
 }
 
 fn record_header(retarget: &Retarget) -> Vec<u8> {

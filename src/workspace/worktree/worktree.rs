@@ -61,6 +61,7 @@ impl Worktree {
         let mirror = Mirror::new(self.slot.record(&retarget), &retarget, cancel);
         let is_disturbed = inventory.copy_into(&mirror, &self.slot)?;
         let snapshot = mirror.source(source, &self.dir, &inventory.replaced_links())?;
+        self.slot.note_identity()?;
         self.slot.save_record(&retarget, mirror.finish())?;
         inventory.link(&self.dir)?;
         prune::unless_ignored(checkout, &self.dir, caches)?;

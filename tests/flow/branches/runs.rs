@@ -136,11 +136,8 @@ fn a_tree_that_is_gone_is_made_again_with_the_work_and_never_replaced_by_the_che
     let mut flow = sandbox.spawn(&["run", "job", "Two", "--branch"]);
     flow.wait_until("the second writer works", || sandbox.exists("../at"));
     flow.kill();
-    sandbox.sh("rm -r ../home/.cache; touch ../go");
-    sandbox
-        .run(&["resume"])
-        .code(0)
-        .stderr_has("has been made again");
+    sandbox.sh("rm -r ../home/.local/state/flow/trees; touch ../go");
+    sandbox.run(&["resume"]).code(0).stderr_has("is made again");
     assert_eq!(
         sandbox.sh("git show flow/two:a flow/two:b"),
         "first\nsecond\n"

@@ -22,6 +22,7 @@ const GIT_CONFIG: &str =
 /// for files that signal to the test and must not count as changes: `$SANDBOX/started` is `../started`.
 pub struct Sandbox {
     root: PathBuf,
+    project_name: String,
     env: Vec<(String, String)>,
     /// Who runs its programs, if not the tests' own user.
     user: Option<u32>,
@@ -40,6 +41,7 @@ impl Sandbox {
         symlink(env!("CARGO_BIN_EXE_flow"), root.join("bin/flow")).unwrap();
         let sandbox = Self {
             root,
+            project_name: "project".into(),
             env: Vec::new(),
             user: None,
             _folder: folder,
@@ -204,6 +206,12 @@ impl Sandbox {
         Background::start(command, input, &self.root)
     }
 
+    /// Renames the project's folder, as its user might. Paths stay relative to the project.
+    pub fn rename_project(&mut self, name: &str) {
+        fs::rename(self.project(), self.root.join(name)).unwrap();
+        self.project_name = name.into();
+    }
+
     /// Runs a script that must succeed, and gives its standard output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
@@ -289,7 +297,7 @@ impl Sandbox {
     }
 
     pub fn project(&self) -> PathBuf {
-        self.root.join("project")
+        self.root.join(&self.project_name)
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {

@@ -33,8 +33,8 @@ pub fn memory(config: &Config) -> Finding {
 }
 
 pub fn worktrees(project: &Project) -> Option<Finding> {
-    let (number, size) = match WorktreePool::of(&project.root) {
-        Ok(pool) => pool.usage(),
+    let (number, size) = match WorktreePool::usage(&project.root) {
+        Ok(usage) => usage,
         Err(error) => return Some(Finding::lack("worktrees", format!("{error:#}"))),
     };
     let kept = count(number, "worktree");
