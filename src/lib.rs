@@ -46,6 +46,7 @@ pub fn main() -> ExitCode {
             .map_err(Into::into),
         Some(provider::TEAM_TOOLS_ARGUMENT) => team_tools::serve(arguments).map(|()| cli::SUCCESS),
         Some(sandbox::inside::ARGUMENT) => sandbox::inside::serve(arguments),
+        Some(sandbox::keeper::ARGUMENT) => sandbox::keeper::serve(arguments).map(|()| cli::SUCCESS),
         Some(view::tmux::ARGUMENT) => cli::pane::serve(arguments),
         Some(run::DETACHED_ARGUMENT) => cli::detached::serve(),
         _ => cli::main(),

@@ -8,15 +8,19 @@ use crate::model::{
     Agent, Conversation, Event, Failure, Fallback, MAX_ANSWER, Outcome, STATE, Session,
     answer_beside, file_stem,
 };
-use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Reply, provider_name};
+use crate::process::{Exit, Launcher};
+use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Provider, Reply, provider_name};
 use crate::text::excerpt;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use std::io;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 const MAX_ACTIVITY: usize = 200;
+/// A model may go on refusing an account whose tokens can all be refreshed.
+const MAX_RENEWALS: usize = 4;
+const CARRY_ON: &str = "\nYou were cut short while your login was refreshed. Any changes that you \
+                        made are still there. Carry on from where you stopped.\n";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Speaker {
@@ -118,9 +122,7 @@ pub async fn converse(
         home: None,
     };
     let shell = &workspace.shell;
-    let mut launcher = shell.launcher.clone();
-    let mut confined = None;
-    if let Some(enclosure) = attempt.enclosure()? {
+    let reply = if let Some(enclosure) = attempt.enclosure()? {
         let home = relay.home.insert(private_home(attempt, name, speaker));
         let provisions = shell.worktree.as_ref().and_then(|lease| lease.provisions());
         let mut confinement = enclosure.around(&shell.root, provisions)?;
@@ -128,19 +130,24 @@ pub async fn converse(
             // It has no worktree, and must not change the checkout.
             confinement.mounts.get_mut().read(&shell.root);
         }
-        confined = Some(ConfinedAgent::begin(
-            enclosure,
-            &mut confinement,
-            &provider.needs(),
+        let needs = provider.needs();
+        let mut confined =
+            ConfinedAgent::begin(enclosure, confinement, &needs, request, home).await?;
+        let reply = ask_confined(
+            &*provider,
             request,
-            home,
-        )?);
-        launcher = launcher.wrapped(Rc::new(confinement));
-    }
-    let reply = provider.ask(request, &launcher, &mut relay).await;
-    if let Some(Err(error)) = confined.map(ConfinedAgent::end) {
-        attempt.sink.warn(format!("{error:#}"))?;
-    }
+            &shell.launcher,
+            &mut relay,
+            &mut confined,
+        )
+        .await;
+        if let Err(error) = confined.end().await {
+            attempt.sink.warn(format!("{error:#}"))?;
+        }
+        reply
+    } else {
+        provider.ask(request, &shell.launcher, &mut relay).await
+    };
     let mut reply = reply.with_context(|| format!("cannot run the provider `{name}`"))?;
     if let Some(session) = &mut reply.session {
         session.home = relay.home;
@@ -164,6 +171,53 @@ pub async fn converse(
             .write(&answer_beside(&log.name), answer.as_bytes());
     }
     reply.usage.cost = reply.usage.cost.or_else(|| agent.price?.of(&reply.usage));
+    Ok(reply)
+}
+
+/// In the sandbox, a program cannot refresh its login unasked. So when its model refuses it, the
+/// login is renewed, and the program starts again where it had stopped.
+async fn ask_confined(
+    provider: &dyn Provider,
+    request: &AgentRequest,
+    launcher: &Launcher,
+    relay: &mut Relay<'_>,
+    confined: &mut ConfinedAgent,
+) -> io::Result<Reply> {
+    let mut reply = provider
+        .ask(request, &confined.wrap(launcher), relay)
+        .await?;
+    let mut again = request.clone();
+    for _ in 0..MAX_RENEWALS {
+        let is_refused = matches!(&reply.answer, Err(fault) if fault.kind == FaultKind::Login);
+        if !is_refused || !confined.has_login() {
+            break;
+        }
+        relay.activity("waiting for a new login token");
+        relay.log(b"The agent needs a new token, and starts again if its login can give one.\n")?;
+        let renewal = tokio::select! {
+            renewal = confined.renew_login() => renewal,
+            () = launcher.cancelled() => {
+                reply.answer = Err(Fault::from_exit(Exit::Cancelled));
+                break;
+            }
+        };
+        if let Err(error) = &renewal {
+            // A journal that cannot be written stops the run, and this attempt with it.
+            _ = relay.attempt.sink.warn(format!("{error:#}"));
+        }
+        if !renewal.unwrap_or(false) {
+            break;
+        }
+        if let Some(session) = reply.session.filter(|_| reply.usage.turns != Some(0)) {
+            again.conversation = Conversation::Resume(session);
+            again.brief = format!("{}{CARRY_ON}", request.brief);
+        }
+        let earlier = reply.usage;
+        reply = provider
+            .ask(&again, &confined.wrap(launcher), relay)
+            .await?;
+        reply.usage = earlier.plus(reply.usage);
+    }
     Ok(reply)
 }
 
@@ -196,7 +250,7 @@ pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> O
     match fault.kind {
         FaultKind::Transient => Outcome::Fault(failure),
         FaultKind::Quota(until) => Outcome::Quota { failure, until },
-        FaultKind::Spent | FaultKind::Lasting => Outcome::Failed(failure),
+        FaultKind::Spent | FaultKind::Login | FaultKind::Lasting => Outcome::Failed(failure),
         FaultKind::Cancelled => Outcome::Interrupted,
     }
 }

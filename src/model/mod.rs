@@ -101,7 +101,7 @@ pub use passage::Passage;
 pub use placement::Placement;
 pub use places::Places;
 pub use problem::{Problem, nearest};
-pub use program_needs::ProgramNeeds;
+pub use program_needs::{FolderLock, Login, ProgramNeeds};
 pub use prose::Prose;
 pub use provider_kind::ProviderKind;
 pub use pull_request::PullRequest;

@@ -17,7 +17,7 @@ pub enum Cause {
 
 /// The first that matches wins, since a message about one thing often mentions another: a rate
 /// limit names the API key, and a spent quota has the status of a rate limit.
-const SIGNS: [(Cause, &str); 6] = [
+const SIGNS: [(Cause, &str); 7] = [
     (
         Cause::Overflow,
         r"context[ _](window|length|size|overflow)|(prompt|input) (is )?too long
@@ -51,6 +51,7 @@ const SIGNS: [(Cause, &str); 6] = [
          |econn|etimedout|enotfound|eai_again|\bterminated\b|server[ _-]error
          |provider returned error|try again later|(re)?try your request",
     ),
+    (Cause::Login, r"refresh[ _]token|token refresh"),
 ];
 
 static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -130,6 +131,7 @@ mod tests {
                 "unexpected status 401 Unauthorized: Incorrect API key, request id: a-503-b",
                 "Your access token could not be refreshed. Please log out and sign in again.",
                 "Missing environment variable: `OPENAI_API_KEY`.",
+                "Token refresh failed: 400",
                 "API key not valid. Please pass a valid API key.",
             ],
         );

@@ -20,7 +20,9 @@ pub enum FaultKind {
     Quota(Timestamp),
     /// A quota or a balance that is used up, with no word on when it lifts.
     Spent,
-    /// Trying again unchanged would not help: a bad login, no turns left.
+    /// The model has refused the key or the login.
+    Login,
+    /// Trying again unchanged would not help, as when no turns are left.
     Lasting,
     Cancelled,
 }
@@ -37,6 +39,13 @@ impl Fault {
         Self {
             kind: FaultKind::Lasting,
             message: message.into(),
+        }
+    }
+
+    pub(super) fn login(message: String) -> Self {
+        Self {
+            kind: FaultKind::Login,
+            message,
         }
     }
 
@@ -60,7 +69,7 @@ impl Fault {
             };
         }
         match Cause::of(said) {
-            Cause::Login => Self::lasting(format!("{message}. {login}")),
+            Cause::Login => Self::login(format!("{message}. {login}")),
             Cause::Transient => Self::transient(message),
             Cause::Spent => Self {
                 kind: FaultKind::Spent,

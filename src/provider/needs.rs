@@ -1,11 +1,12 @@
 //! What each agent program needs of the user's in the sandbox.
 
 use super::Program;
-use crate::model::ProgramNeeds;
+use crate::model::{FolderLock, Login, ProgramNeeds};
 use regex::Regex;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 /// The address in a setting such as `base_url = "https://host/v1"`.
 static BASE_URL: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,7 +32,7 @@ pub fn claude(program: &Program) -> ProgramNeeds {
         variables: texts(["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*"]),
         settings: inside(&folder, settings),
         copies: vec![chosen.unwrap_or_else(home).join(".claude.json")],
-        logins: inside(&folder, [".credentials.json"]),
+        login: Some(claude_login(&folder)),
         hosts: texts([
             "api.anthropic.com",
             "console.anthropic.com",
@@ -40,6 +41,23 @@ pub fn claude(program: &Program) -> ProgramNeeds {
         folders: vec![folder.clone()],
     };
     with_endpoints(needs, program, &[folder.join("settings.json")])
+}
+
+fn claude_login(folder: &Path) -> Login {
+    let lock = |path, seconds| FolderLock {
+        path,
+        stale_after: Duration::from_secs(seconds),
+    };
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    Login {
+        file: folder.join(".credentials.json"),
+        single_use: texts(["claudeAiOauth"]),
+        refresh_locks: vec![
+            lock(folder.join(".oauth_refresh.lock"), 60),
+            lock(real.with_added_extension("lock"), 60),
+        ],
+        write_lock: Some(lock(folder.join(".storage-write.lock"), 15)),
+    }
 }
 
 pub fn codex(program: &Program) -> ProgramNeeds {
@@ -85,7 +103,11 @@ pub fn codex(program: &Program) -> ProgramNeeds {
         variables,
         settings,
         copies: Vec::new(),
-        logins: inside(&folder, ["auth.json"]),
+        login: Some(Login {
+            file: folder.join("auth.json"),
+            single_use: texts(["tokens"]),
+            ..Login::default()
+        }),
         hosts: texts(["api.openai.com", "auth.openai.com", "chatgpt.com"]),
         folders: vec![folder],
     };
@@ -116,7 +138,11 @@ pub fn gemini(program: &Program) -> ProgramNeeds {
         ]),
         settings: [inside(&folder, settings), vec![home().join(".agents")]].concat(),
         copies: inside(&folder, ["google_accounts.json"]),
-        logins: inside(&folder, ["oauth_creds.json"]),
+        // A refresh token of Google's works any number of times.
+        login: Some(Login {
+            file: folder.join("oauth_creds.json"),
+            ..Login::default()
+        }),
         hosts: texts([
             "cloudcode-pa.googleapis.com",
             "generativelanguage.googleapis.com",
@@ -156,11 +182,25 @@ pub fn opencode(program: &Program) -> ProgramNeeds {
         variables: texts(["OPENCODE_*"]),
         settings: [files.clone(), inside(config, others), shared].concat(),
         copies: inside(cache, ["models.json"]),
-        logins: inside(data, ["auth.json"]),
+        login: Some(opencode_login(data.join("auth.json"))),
         hosts: texts(["opencode.ai"]),
         folders: folders.to_vec(),
     };
     with_endpoints(needs, program, &files)
+}
+
+/// The file has a key for each provider of models. One whose token never expires, such as GitHub
+/// Copilot, sends its refresh token with every request.
+fn opencode_login(file: PathBuf) -> Login {
+    let providers: serde_json::Map<_, _> = serde_json::from_str(&read(&file)).unwrap_or_default();
+    let expiring = providers.into_iter().filter(|(_, grant)| {
+        grant["expires"].as_f64() > Some(0.0) && grant["refresh"] != grant["access"]
+    });
+    Login {
+        file,
+        single_use: expiring.map(|(name, _)| name).collect(),
+        ..Login::default()
+    }
 }
 
 /// Adds the hosts to which the user has pointed the program, in its variables or in those `files`.

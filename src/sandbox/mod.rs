@@ -19,6 +19,7 @@ mod variables;
 pub use bubblewrap::Bubblewrap;
 pub use confinement::Confinement;
 pub use inside::{OWN_PROGRAM, PROXY_SOCKET, SOCKETS};
+pub use login::{Loan, Renewal, keeper};
 pub use mount::{Mount, Mounts};
 pub use private_home::PrivateHome;
 pub use proxy::Proxy;

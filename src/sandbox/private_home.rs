@@ -1,7 +1,7 @@
 //! The home folder of one conversation. An agent program keeps its state there, so that nothing it
 //! writes reaches the user's own settings.
 
-use super::login;
+use super::login::Loan;
 use super::mount::{Mount, Mounts};
 use crate::disk::remove_all;
 use crate::model::ProgramNeeds;
@@ -14,8 +14,6 @@ use std::process::Command;
 pub struct PrivateHome {
     /// Each folder as the program sees it, and where that is kept. The innermost comes first.
     folders: Vec<(PathBuf, PathBuf)>,
-    /// Each of the user's logins, and what it held when it was lent.
-    logins: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl PrivateHome {
@@ -43,17 +41,14 @@ impl PrivateHome {
                 folders.insert(0, (real(folder), dir.join(number.to_string())));
             }
         }
-        let mut private = Self {
-            folders,
-            logins: Vec::new(),
-        };
+        let private = Self { folders };
         for (_, kept) in &private.folders {
             fs::create_dir_all(kept)?;
         }
         for folder in &needs.folders {
             fs::create_dir_all(private.place_of(&folder.join("file"))?.with_file_name(""))?;
         }
-        for file in needs.copies.iter().chain(&needs.logins) {
+        for file in &needs.copies {
             let Ok(content) = fs::read(file) else {
                 continue;
             };
@@ -62,9 +57,6 @@ impl PrivateHome {
             fs::create_dir_all(copy.with_file_name(""))?;
             fs::write(&copy, &content)
                 .with_context(|| format!("cannot write {}", copy.display()))?;
-            if needs.logins.contains(file) {
-                private.logins.push((file.clone(), content));
-            }
         }
         Ok(private)
     }
@@ -83,14 +75,19 @@ impl PrivateHome {
         }
     }
 
-    /// Gives the user the tokens that have been refreshed, and leaves no login in the folder.
-    pub fn close(self) -> Result<()> {
-        for (file, lent) in &self.logins {
-            let copy = self.place_of(file)?;
-            login::take_back(file, lent, &copy)?;
-            remove_all(&copy)?;
+    /// `None` if the program has no login of the user's.
+    pub async fn lend_login(&self, needs: &ProgramNeeds) -> Result<Option<Loan>> {
+        let Some(login) = needs.login.as_ref().filter(|login| login.file.is_file()) else {
+            return Ok(None);
+        };
+        // A program that was killed may have left its locks, and the next would wait for them.
+        for lock in login.refresh_locks.iter().chain(&login.write_lock) {
+            if let Ok(left) = self.place_of(&lock.path) {
+                remove_all(&left)?;
+            }
         }
-        Ok(())
+        let copy = self.place_of(&login.file)?;
+        Loan::begin(login, &copy).await.map(Some)
     }
 
     fn as_seen(&self, path: &Path) -> PathBuf {

@@ -1,14 +1,16 @@
 use super::enclosure::{Enclosure, local_ports};
 use crate::model::ProgramNeeds;
+use crate::process::Launcher;
 use crate::provider::AgentRequest;
-use crate::sandbox::{Confinement, PrivateHome, Proxy, named_files};
+use crate::sandbox::{Confinement, Loan, PrivateHome, Proxy, Renewal, named_files};
 use anyhow::Result;
 use std::path::Path;
 use std::rc::Rc;
 
 /// What an agent program has in the sandbox beyond what a command has, for one exchange.
 pub struct ConfinedAgent {
-    home: PrivateHome,
+    confinement: Confinement,
+    login: Option<Loan>,
     proxy: Rc<Proxy>,
     /// Those that the attempt's other programs may reach.
     usual_hosts: Vec<String>,
@@ -16,9 +18,9 @@ pub struct ConfinedAgent {
 
 impl ConfinedAgent {
     /// Adds to `confinement`. `home` keeps the conversation's state.
-    pub fn begin(
+    pub async fn begin(
         enclosure: &Enclosure,
-        confinement: &mut Confinement,
+        mut confinement: Confinement,
         needs: &ProgramNeeds,
         request: &AgentRequest,
         home: &Path,
@@ -26,6 +28,7 @@ impl ConfinedAgent {
         let session = request.conversation.session();
         let earlier = session.and_then(|session| session.home.as_deref());
         let home = PrivateHome::open(home, earlier, needs)?;
+        let login = home.lend_login(needs).await?;
         let mounts = confinement.mounts.get_mut();
         home.mount(needs, mounts);
         for file in named_files(&confinement.run, &request.brief) {
@@ -41,14 +44,35 @@ impl ConfinedAgent {
         let usual_hosts = proxy.allowed.borrow().clone();
         proxy.allowed.borrow_mut().extend(needs.hosts.clone());
         Ok(Self {
-            home,
+            confinement,
+            login,
             proxy,
             usual_hosts,
         })
     }
 
-    pub fn end(self) -> Result<()> {
+    /// Each start of the program needs its own, since it admits folders that do not outlast it.
+    pub fn wrap(&self, launcher: &Launcher) -> Launcher {
+        launcher.wrapped(Rc::new(self.confinement.clone()))
+    }
+
+    /// Whether a program that its model has refused might be accepted if it starts again.
+    pub async fn renew_login(&mut self) -> Result<bool> {
+        match &mut self.login {
+            Some(login) => Ok(login.renew().await? == Renewal::Renewed),
+            None => Ok(false),
+        }
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.login.is_some()
+    }
+
+    pub async fn end(self) -> Result<()> {
         self.proxy.allowed.replace(self.usual_hosts);
-        self.home.close()
+        match self.login {
+            Some(login) => login.end().await,
+            None => Ok(()),
+        }
     }
 }

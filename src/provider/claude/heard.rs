@@ -131,7 +131,7 @@ impl Heard {
             };
         }
         if self.is_bad_login(summary) {
-            return Fault::lasting(format!(
+            return Fault::login(format!(
                 "{}. Log in with `claude auth login`, or check ANTHROPIC_API_KEY",
                 message.trim_end_matches('.')
             ));

@@ -2,8 +2,10 @@
 
 mod agents;
 mod files;
+mod logins;
 mod network;
 mod others;
+mod real_logins;
 mod settings;
 
 use crate::support::{Outcome, Sandbox};

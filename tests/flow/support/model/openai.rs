@@ -52,11 +52,21 @@ pub fn write_response(action: &Action, _: &Request) -> Response {
         Action::Fail { status, message } => return error(*status, message),
     };
     let usage = json!({"input_tokens": INPUT_TOKENS, "input_tokens_details": {"cached_tokens": INPUT_TOKENS / 2}, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS});
-    stream(&[
-        json!({"type": "response.created", "response": {"id": id("resp")}}),
+    let mut events = vec![json!({"type": "response.created", "response": {"id": id("resp")}})];
+    // opencode reads a message only from these.
+    if let Action::Say(text) = action {
+        let empty =
+            json!({"type": "message", "id": item["id"], "role": "assistant", "content": []});
+        events.extend([
+            json!({"type": "response.output_item.added", "output_index": 0, "item": empty}),
+            json!({"type": "response.output_text.delta", "output_index": 0, "item_id": item["id"], "delta": text}),
+        ]);
+    }
+    events.extend([
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": id("resp"), "usage": usage}}),
-    ])
+    ]);
+    stream(&events)
 }
 
 pub fn write_chat(action: &Action, _: &Request) -> Response {

@@ -77,9 +77,7 @@ impl Move {
     }
 
     pub(super) fn when_released(self) -> Action {
-        if let Some(Hold(released)) = &self.hold {
-            wait::poll(|| released.get());
-        }
+        self.hold.inspect(Hold::wait);
         self.action
     }
 }
@@ -87,6 +85,10 @@ impl Move {
 impl Hold {
     pub fn release(&self) {
         _ = self.0.set(());
+    }
+
+    pub fn wait(&self) {
+        wait::poll(|| self.0.get());
     }
 }
 
