@@ -46,7 +46,7 @@ impl<'a> Chore<'a> {
             let lost = tree.replay(&work)?;
             ensure!(
                 lost.is_empty(),
-                "the run's work on {} no longer fits",
+                "the run's work on {} no longer fits; `flow diff` gives it as a patch",
                 some_of(&lost)
             );
             // This comes last, since a tree counts as filled once its base is there.

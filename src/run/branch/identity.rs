@@ -121,7 +121,7 @@ impl<'a> RunBranch<'a> {
 
     /// Finds one of the run's commits, or what it has been rewritten as, in the history of `tip`.
     pub fn find(&self, commit: &str, tip: &str) -> Result<Option<String>> {
-        if self.branches.holds(tip, commit)? {
+        if tip == commit || self.branches.holds(tip, commit)? {
             return Ok(Some(commit.into()));
         }
         match self.fingerprint(commit)? {

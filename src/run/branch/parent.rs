@@ -83,13 +83,15 @@ pub fn check_commit_exists(state: &State, start: &BranchStart, commit: &str) -> 
     let id = &state.header.id;
     let has_replacement = known.commits.is_empty() || branches.tip(name)?.is_some();
     let tree = known.tree.and_then(|tree| tree.worktree);
-    let help = match tree.filter(|tree| has_replacement && tree.exists()) {
-        Some(tree) => format!(
+    let patch = format!("`flow diff {id}` gives the run's work as a patch for `git apply`");
+    let help = match tree.filter(|tree| tree.exists()) {
+        Some(tree) if has_replacement => format!(
             "the work is in {}. Move that folder away, and `flow resume {id}` puts the steps' \
              accepted work onto the commit that has taken its place",
             tree.display()
         ),
-        None => format!("`flow diff {id}` gives the run's work as a patch for `git apply`"),
+        Some(tree) => format!("the run's files are in {}, and {patch}", tree.display()),
+        None => patch,
     };
     let commit = commit.get(..10).unwrap_or(commit);
     let lost = Problem::new(format!(

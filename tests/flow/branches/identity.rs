@@ -167,6 +167,20 @@ fn a_run_whose_base_is_pruned_says_where_the_work_is_and_how_to_finish() {
 }
 
 #[test]
+fn work_that_does_not_fit_the_amended_base_is_left_as_a_patch() {
+    let sandbox = project("echo new > a", GATE);
+    sandbox.run(&RUN).code(3);
+    let amend = "echo amended > a; git commit -qa --amend -m Amended";
+    sandbox.sh(&format!("{amend}; {PRUNE}; mv {} ../kept", tree(&sandbox)));
+    sandbox
+        .run(&["resume", "--answer", "ship=approve"])
+        .code(1)
+        .says("`flow diff` gives it as a patch");
+    sandbox.run(&["diff"]).code(0).stdout_has("-old\n+new\n");
+    assert_eq!(branches(&sandbox), "main\n");
+}
+
+#[test]
 fn a_base_that_is_pruned_under_a_live_run_is_named_as_the_cause() {
     let amend = format!("run = 'cd $SANDBOX/project; git commit -q --amend -m Amended; {PRUNE}'");
     let writer = "[steps.next]\nrole = 'worker'\nprompt = 'Go'\nneeds = 'amend'";
