@@ -38,6 +38,11 @@ impl SharedMounts {
             }
             mounts.add(path, Mount::write);
         }
+        // Only a folder that exists can be hidden, and Codex's own sandbox fails on a missing one.
+        for folder in private_folders() {
+            // If it cannot be made, it will never hold anything.
+            _ = std::fs::create_dir_all(folder);
+        }
         // `read` and `write` may name a folder that holds these.
         let closed = checkouts.iter().map(|checkout| runs_folder(checkout));
         for folder in closed.chain(private_folders()).chain([run.into()]) {
