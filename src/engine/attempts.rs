@@ -108,7 +108,8 @@ impl State {
             }
         }
 
-        if has_strayed || measure.meddled.is_some() || !measure.unsupported.is_empty() {
+        let has_meddled = measure.meddled.is_some() || measure.hidden_patch.is_some();
+        if has_strayed || has_meddled || !measure.unsupported.is_empty() {
             let offence = Measure {
                 changes: Vec::new(),
                 ..measure.clone()

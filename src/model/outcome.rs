@@ -33,6 +33,9 @@ pub struct Measure {
     /// What was done to git's own state, such as "HEAD moved".
     #[serde(skip_serializing_if = "is_default")]
     pub meddled: Option<String>,
+    /// Holds the work that was stashed in a worktree, or committed there and left behind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hidden_patch: Option<String>,
     /// Changed paths that flow cannot carry.
     #[serde(skip_serializing_if = "is_default")]
     pub unsupported: Vec<String>,

@@ -91,8 +91,10 @@ pub fn is_sound(usage: &Usage) -> bool {
 impl Vet<'_> {
     fn name(&self, name: &str) -> Result<()> {
         // A verdict may point to what an earlier attempt had taken out of its worktree.
-        let mut earlier = self.request.history.offences.iter();
-        let is_known = earlier.any(|offence| offence.strayed_patch.as_deref() == Some(name));
+        let earlier = self.request.history.offences.iter();
+        let is_known = earlier
+            .flat_map(|offence| [&offence.strayed_patch, &offence.hidden_patch])
+            .any(|patch| patch.as_deref() == Some(name));
         ensure!(
             is_known || is_own_file(self.request, name),
             "it names {}, which is no file of this attempt",
@@ -144,8 +146,15 @@ impl Vet<'_> {
         );
         // Ignored files stay on the worker.
         measure.aside.clear();
-        let mut patches = measure.patch.iter().chain(&measure.strayed_patch);
-        patches.try_for_each(|patch| self.name(patch))
+        let patches = [
+            &measure.patch,
+            &measure.strayed_patch,
+            &measure.hidden_patch,
+        ];
+        patches
+            .into_iter()
+            .flatten()
+            .try_for_each(|patch| self.name(patch))
     }
 
     fn changes(&self, events: &[Event]) -> Result<()> {

@@ -72,7 +72,7 @@ fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
 /// The status, and all else that the report holds.
 pub fn report(run: &Run, state: &State) -> Json {
     let mut report = status(run, state);
-    let violation = |(step, measure): &(Step, crate::model::Measure)| json!({ "step": state[*step].id(), "paths": measure.strayed, "git": measure.meddled, "patch": measure.strayed_patch });
+    let violation = |(step, measure): &(Step, crate::model::Measure)| json!({ "step": state[*step].id(), "paths": measure.strayed, "git": measure.meddled, "patch": measure.strayed_patch.as_ref().or(measure.hidden_patch.as_ref()) });
     report["task"] = state.header.task.clone().into();
     report["agents"] = report::agents(state).into();
     report["violations"] = state.offences.iter().map(violation).collect();

@@ -138,16 +138,24 @@ fn violations(node: &StepState, measure: &Measure) -> Vec<String> {
         .meddled
         .as_ref()
         .map(|meddled| format!("While {id} was at work, {meddled}."));
+    let hidden = measure.hidden_patch.as_ref().map(|patch| {
+        format!("After {id}, some work was only in a stash or a commit of its tree, and did not land. See {patch}.")
+    });
     let unsupported = (!measure.unsupported.is_empty()).then(|| {
         format!(
             "{id} changed {}, whose name is not UTF-8.",
             some_of(&measure.unsupported)
         )
     });
-    [(!paths.is_empty()).then_some(strayed), meddled, unsupported]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        (!paths.is_empty()).then_some(strayed),
+        meddled,
+        hidden,
+        unsupported,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 impl Report<'_> {

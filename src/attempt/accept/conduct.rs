@@ -18,11 +18,14 @@ pub fn check(measures: &[Measure], is_writer: bool, verdicts: &mut Verdicts) {
                 measure.strayed_patch.clone(),
             );
         }
-        if let Some(meddled) = measure.meddled.clone() {
+        if let Some(mut meddled) = measure.meddled.clone() {
+            if let Some(patch) = &measure.hidden_patch {
+                meddled += &format!(", so work is missing from the tree, and is kept in {patch}");
+            }
             verdicts.add_miss(
                 "it does not commit, stage, stash or switch branch",
                 meddled,
-                None,
+                measure.hidden_patch.clone(),
             );
         }
         if is_writer && !measure.unsupported.is_empty() {

@@ -5,7 +5,7 @@ use super::workspaces::Workspaces;
 use crate::attempt::Sink;
 use crate::model::{Change, Event, Measure, WorkspaceRequest, patch_name};
 use crate::text::some_of;
-use crate::workspace::{Base, Copies, Difference, blocking};
+use crate::workspace::{Base, Copies, Difference, HiddenWork, blocking};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -47,11 +47,12 @@ pub async fn measure(
         step,
         lease,
     };
-    let measure = measuring.take_unless_lost(alibi).await?;
+    let (measure, hidden) = measuring.take_unless_lost(alibi).await?;
     sink.record(Event::Measured {
         step: step.step.clone(),
         measure: Box::new(measure.clone()),
     })?;
+    hidden.note_saved(&lease.tree)?;
     lease.is_measured.set(true);
     lease.tree.forget(&lease.placement)?;
     Ok(measure)
@@ -64,7 +65,7 @@ pub fn warn_of_ignored(sink: &dyn Sink, step: &str, path: &str) -> Result<()> {
 }
 
 impl Measuring<'_> {
-    async fn take_unless_lost(&self, alibi: Alibi) -> Result<Measure> {
+    async fn take_unless_lost(&self, alibi: Alibi) -> Result<(Measure, HiddenWork)> {
         let is_lost = || self.workspaces.has_lost_worktree(self.lease);
         if !is_lost() {
             let measure = self.take(alibi).await;
@@ -77,13 +78,14 @@ impl Measuring<'_> {
             "the worktree of {} was deleted, and with it the work that it had under way",
             self.step.step
         ))?;
-        Ok(Measure {
+        let measure = Measure {
             lost: true,
             ..Measure::default()
-        })
+        };
+        Ok((measure, HiddenWork::default()))
     }
 
-    async fn take(&self, alibi: Alibi) -> Result<Measure> {
+    async fn take(&self, alibi: Alibi) -> Result<(Measure, HiddenWork)> {
         let Self { step, lease, .. } = *self;
         let Some(base) = &lease.base else {
             self.sink.warn(format!(
@@ -91,15 +93,23 @@ impl Measuring<'_> {
                  and undo leaves them",
                 step.step
             ))?;
-            return Ok(Measure::default());
+            return Ok(Default::default());
         };
 
         let Difference {
-            changes,
+            mut changes,
             unsupported,
-            meddled,
+            mut meddled,
             ignored,
         } = self.difference(base).await?;
+        let hidden = self.hidden_work(base, meddled.is_some()).await?;
+        let hidden_patch = self.save_hidden(&hidden)?;
+        if lease.is_worktree() {
+            changes = hidden.correct(changes, &step.kept);
+            if hidden_patch.is_some() {
+                meddled.get_or_insert_with(|| "a commit was made, and left behind".into());
+            }
+        }
         let is_git_anyones = [".git/index", ".git/HEAD"]
             .iter()
             .any(|path| self.is_later(path));
@@ -112,6 +122,7 @@ impl Measuring<'_> {
         };
         let mut measure = Measure {
             unsupported,
+            hidden_patch,
             meddled: meddled.filter(|_| !alibi.git && !is_git_anyones),
             strayed: strayed.iter().map(|change| change.path.clone()).collect(),
             bystander: alibi.files && !strayed.is_empty(),
@@ -134,7 +145,29 @@ impl Measuring<'_> {
         if step.is_writer() && !lease.tree.is_checkout() {
             measure.aside = self.set_aside(ignored, base.clone()).await?;
         }
-        Ok(measure)
+        Ok((measure, hidden))
+    }
+
+    /// In the checkout, a stash or a commit stays in the user's repo, and needs no saving.
+    async fn hidden_work(&self, base: &Arc<Base>, has_meddled: bool) -> Result<HiddenWork> {
+        let tree = self.lease.tree.clone();
+        if tree.is_checkout() || !(has_meddled || HiddenWork::is_possible(&tree)) {
+            return Ok(HiddenWork::default());
+        }
+        let base = base.clone();
+        let is_shared = !self.lease.is_worktree() || self.step.is_group;
+        blocking(move || HiddenWork::find(&tree, &base, is_shared)).await
+    }
+
+    /// Gives the name of its patch, unless there is none.
+    fn save_hidden(&self, hidden: &HiddenWork) -> Result<Option<String>> {
+        if hidden.patch.is_empty() {
+            return Ok(None);
+        }
+        let step = self.step;
+        let name = patch_name(&step.step, step.number, step.attempt, "hidden.patch");
+        self.workspaces.folder.write_synced(&name, &hidden.patch)?;
+        Ok(Some(name))
     }
 
     async fn difference(&self, base: &Arc<Base>) -> Result<Difference> {
