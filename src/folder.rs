@@ -1,6 +1,7 @@
 //! Reads and writes the files of one run's folder. Knows nothing of the journal among them.
 
-use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net};
+use crate::disk::refuse_links;
+use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net, runs_folder};
 use crate::workspace::{Blobs, patch};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -180,9 +181,11 @@ pub fn digest(content: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Makes the folder of runs, with a rule that hides it from git.
-pub fn ignore_runs(runs: &Path) -> Result<()> {
+/// Makes the folder of runs in the project at `root`, with a rule that hides it from git.
+pub fn ignore_runs(root: &Path) -> Result<()> {
+    let runs = runs_folder(root);
     let rule = runs.join(".gitignore");
+    refuse_links(root, &rule)?;
     if rule.metadata().is_ok_and(|file| file.len() > 0) {
         return Ok(());
     }

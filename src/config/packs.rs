@@ -70,7 +70,7 @@ impl Packs {
         diagnostics.into_result(Some(Self(pins)))
     }
 
-    fn file(project: &Project) -> PathBuf {
+    pub fn file(project: &Project) -> PathBuf {
         project.folder().join("packs.lock")
     }
 

@@ -74,6 +74,7 @@ impl Project {
     }
 
     pub fn write(&self, path: &Path, text: &str) -> Result<()> {
+        crate::disk::refuse_links(&self.root, path)?;
         let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
             .and_then(|()| std::fs::write(path, text));
         written.with_context(|| format!("cannot write {}", self.shown(path)))

@@ -1,10 +1,12 @@
 //! What every module that keeps files needs of the disk.
 
+mod links;
 mod read;
 mod remove;
 mod space;
 mod temporary;
 
+pub use links::{refuse_links, refuse_links_inside};
 pub use read::read_plain;
 pub use remove::{remove, remove_all};
 pub use space::is_out_of_space;

@@ -6,7 +6,7 @@ use super::shell::{Miss, Shell, supervised};
 use super::throwaway::Throwaway;
 use super::{CaseFile, Commit, Dropped, Kit, Places};
 use crate::config::Config;
-use crate::disk::{Temporary, remove_all};
+use crate::disk::{Temporary, refuse_links, remove_all};
 use crate::git::Git;
 use crate::model::Sandbox;
 use crate::process::Launcher;
@@ -37,6 +37,7 @@ impl Miner<'_> {
         mut hear: impl FnMut(&Commit, Option<Dropped>),
     ) -> Result<()> {
         let _lock = self.places.lock()?;
+        refuse_links(&self.places.checkout, &self.places.case_file)?;
         supervised(self.places, async |launcher| {
             let mut findings = stream::iter(commits)
                 .map(|commit| async move { (commit, self.examine(commit, launcher).await) })

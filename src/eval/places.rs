@@ -1,4 +1,5 @@
 use crate::config::{Project, check_name};
+use crate::disk::{refuse_links, refuse_links_inside};
 use crate::folder::digest;
 use crate::git;
 use crate::model::{Problem, cache_folder};
@@ -47,9 +48,13 @@ impl Places {
 
     /// Makes the folder of results. No other flow can use it until the file is dropped.
     pub fn lock(&self) -> Result<File> {
+        let rule = self.results.with_file_name(".gitignore");
+        refuse_links(&self.checkout, &rule)?;
+        refuse_links(&self.checkout, &self.results)?;
+        refuse_links_inside(&self.results)?;
         let open = || {
             fs::create_dir_all(&self.results)?;
-            fs::write(self.results.with_file_name(".gitignore"), "*\n")?;
+            fs::write(&rule, "*\n")?;
             File::open(&self.results)
         };
         let cannot = || format!("cannot write in {}", self.results.display());

@@ -97,8 +97,8 @@ impl<'a> Trial<'a> {
         if recipe.is_none() {
             self.remove().await?;
             remove_all(&evidence)?;
-            self.repo.create(&self.case.base, &setting.kit).await?;
             self.label(setting.places).write(&self.folder)?;
+            self.repo.create(&self.case.base, &setting.kit).await?;
         }
         let sandbox = self.contender.sandbox.as_ref();
         let for_shell = match self.contender.has_workers {

@@ -12,12 +12,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// It is there once the install has succeeded.
 pub const RECIPE: &str = "recipe.json";
 /// The folder that holds the repo.
 pub const REPO: &str = "repo";
 const LABEL: &str = "trial.json";
+const EXPIRY: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// Says whose trial a folder holds.
 #[derive(Serialize, Deserialize)]
@@ -32,7 +34,9 @@ pub struct Label {
 impl Label {
     pub fn write(&self, folder: &Path) -> Result<()> {
         let path = folder.join(LABEL);
-        fs::write(&path, serde_json::to_vec(self)?)
+        let json = serde_json::to_vec(self)?;
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(&path, json))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -71,8 +75,9 @@ pub fn remove(folder: &Path) -> Result<()> {
     remove_all(folder)
 }
 
-/// Of all the user's evals that are not at work. Gives their number.
-pub fn remove_abandoned_trials() -> Result<usize> {
+/// Of the evals that are not at work. Those of another project than the one at `root` stay until
+/// they expire. Gives their number.
+pub fn remove_abandoned_trials(root: &Path) -> Result<usize> {
     // Worktrees are found by the real path of their repo.
     let Ok(all) = all_trials()?.canonicalize() else {
         return Ok(0);
@@ -84,7 +89,7 @@ pub fn remove_abandoned_trials() -> Result<usize> {
             continue;
         };
         let mut trials = entries(&eval);
-        trials.retain(|folder| is_abandoned(folder));
+        trials.retain(|folder| (is_of(root, folder) || is_expired(folder)) && is_abandoned(folder));
         // The processes of an eval that has just been killed may still be saving their runs.
         let owner = eval.file_name().unwrap_or_default().to_string_lossy();
         if trials.is_empty() || tree::is_any_marked(Mark::of(&owner)) {
@@ -96,6 +101,15 @@ pub fn remove_abandoned_trials() -> Result<usize> {
         }
     }
     Ok(removed)
+}
+
+fn is_of(root: &Path, folder: &Path) -> bool {
+    Label::read(folder).is_some_and(|label| label.eval.checkout == root)
+}
+
+fn is_expired(folder: &Path) -> bool {
+    let made = folder.metadata().and_then(|folder| folder.modified());
+    made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > EXPIRY))
 }
 
 fn is_abandoned(folder: &Path) -> bool {

@@ -1,95 +1,116 @@
 //! Removes ended runs, and what they have left.
 
+use super::block_on;
 use super::clones::{Removal, remove_unused};
+use super::overwritten::lost_with;
 use super::recover::end_survivors;
+use super::workers::call_off;
 use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
 use crate::engine::{State, StepState};
-use crate::model::RunStatus;
+use crate::model::{JOURNAL, RunStatus};
 use crate::store::{History, Run, RunSummary, Runs};
 use crate::workspace::worktree::WorktreePool;
 use anyhow::{Context, Result};
-use std::collections::BTreeSet;
 
-/// Why a run is not removed without a word.
+/// Why a run or a clone is not removed without a word.
 pub enum Stake {
     Paused,
     /// A `finally` step is still to run.
     Finally,
     /// What would be lost with it.
-    Work(&'static str),
+    Work(String),
 }
 
+#[derive(Default)]
 pub struct Cleaned {
     pub runs: usize,
+    /// The runs that are kept since their attempts on workers cannot be stopped, each with the
+    /// cause.
+    pub unstopped: Vec<(String, String)>,
     pub worktrees: usize,
     pub clones: Removal,
 }
 
-/// Leaves the live runs, and those with something at stake for which `may_remove` says no.
-pub fn clean(project: &Project, may_remove: impl Fn(&Run, Stake) -> bool) -> Result<Cleaned> {
+/// Leaves the live runs, and whatever has something at stake for which `may_remove` says no. That
+/// is given the id of a run, or the path of a clone.
+pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Result<Cleaned> {
     let runs = Runs::of(&project.root);
-    let begun = runs.list();
-    let mut roots = BTreeSet::from([project.root.clone()]);
-    let mut cleaned = Cleaned {
-        runs: 0,
-        worktrees: 0,
-        clones: Removal::default(),
-    };
+    runs.refuse_links()?;
+    let mut cleaned = Cleaned::default();
     for run in runs.folders() {
         let Ok(_lock) = run.lock() else { continue };
-        let state = begun
-            .iter()
-            .any(|begun| begun.id == run.id)
-            .then(|| last_state(&run));
-        let stake = match &state {
-            None => None,
-            Some(Err(_)) => Some(Stake::Work("its journal cannot be read")),
-            Some(Ok(state)) => {
-                roots.extend(state.header.repos.values().map(|facts| facts.root.clone()));
-                at_stake(state)
-            }
-        };
-        if stake.is_none_or(|stake| may_remove(&run, stake)) {
-            if let Some(Ok(state)) = &state {
-                History::add(&RunSummary::new(&run, state)).with_context(|| {
-                    format!("run {} is kept, since its cost would be lost", run.id)
-                })?;
-            }
-            remove(&run)?;
-            cleaned.runs += 1;
+        let mut state = run.path(JOURNAL).exists().then(|| run.state());
+        let mut has_crashed = false;
+        // It only looks live because this process holds its lock.
+        if let Some(Ok(state)) = &mut state
+            && state.status == RunStatus::Running
+        {
+            has_crashed = true;
+            state.abandon();
         }
+        let stake = match &state {
+            None => (!run.files_in("patches").is_empty() || run.blobs().0.exists())
+                .then(|| Stake::Work("its journal is gone, but it holds changes".into())),
+            Some(Err(_)) => Some(Stake::Work("its journal cannot be read".into())),
+            Some(Ok(state)) => at_stake(project, &run, state),
+        };
+        if stake.is_some_and(|stake| !may_remove(&run.id, stake)) {
+            continue;
+        }
+        if let Some(Ok(state)) = &state {
+            // Only the journal knows which attempts to stop. `flow stop` can give up on them.
+            let activities = left_on_workers(state);
+            if !activities.is_empty()
+                && let Some(cause) = block_on(async { Ok(call_off(&activities).await) })?
+                && has_crashed
+            {
+                cleaned.unstopped.push((run.id, cause));
+                continue;
+            }
+            History::add(&RunSummary::new(&run, state))
+                .with_context(|| format!("run {} is kept, since its cost would be lost", run.id))?;
+        }
+        remove(&run)?;
+        cleaned.runs += 1;
     }
-    for root in &roots {
-        cleaned.worktrees += WorktreePool::clear(root)?;
-    }
-    cleaned.clones = remove_unused(project)?;
+    // The worktrees of the other repos that runs have used are also those repos' own, and expire.
+    cleaned.worktrees = WorktreePool::clear(&project.root)?;
+    cleaned.clones = remove_unused(project, |clone| {
+        let stake = Stake::Work("it has uncommitted changes".into());
+        may_remove(&clone.to_string_lossy(), stake)
+    })?;
     WorktreePool::expire_all()?;
     Temporary::remove_abandoned()?;
     Ok(cleaned)
 }
 
-fn last_state(run: &Run) -> Result<State> {
-    let mut state = run.state()?;
-    // It only looks live because this process holds its lock.
-    if state.status == RunStatus::Running {
-        state.abandon();
+/// The attempts that workers may still be carrying out for a run that has died.
+fn left_on_workers(state: &State) -> Vec<String> {
+    if state.status == RunStatus::Interrupted && !state.undone {
+        state.open_activities()
+    } else {
+        Vec::new()
     }
-    Ok(state)
 }
 
-fn at_stake(state: &State) -> Option<Stake> {
+fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
     if state.status == RunStatus::Paused && !state.undone {
         return Some(Stake::Paused);
     }
     let is_finally_owed = !state.owed_finally().is_empty();
-    let has_strayed_work = state
+    let has_patch_of_offence = state
         .offences
         .iter()
-        .any(|(_, measure)| measure.strayed_patch.is_some());
-    let work = if state.unlanded().next().is_some() || has_strayed_work {
+        .any(|(_, measure)| measure.strayed_patch.is_some() || measure.hidden_patch.is_some());
+    // Anyone may have edited, committed or stashed in a tree, and the journal would not know.
+    let has_tree = |tree: &std::path::Path| tree.try_exists().unwrap_or(true);
+    let work = if state.unlanded().next().is_some() || has_patch_of_offence {
         "it holds work that never landed"
-    } else if state.trees().next().is_some() && !state.ledger.is_empty() {
+    } else if state
+        .trees()
+        .any(|tree| has_tree(tree) || !state.ledger.is_empty())
+    {
         "its tree holds work that may not be committed"
     } else if state.undone {
         "it holds the only copy of the changes that were undone"
@@ -102,10 +123,14 @@ fn at_stake(state: &State) -> Option<Stake> {
         .any(|step| is_unmeasured_writer(&state[step]))
     {
         "it was cut short while its changes are in the tree, and only it can undo them"
+    } else if let Some(path) = lost_with(run, state, &project.root) {
+        &format!("it holds the only copy of what it overwrote in {path}")
+    } else if !left_on_workers(state).is_empty() {
+        "its attempts on workers may still be at work, or have results for `flow resume`"
     } else {
         return is_finally_owed.then_some(Stake::Finally);
     };
-    Some(Stake::Work(work))
+    Some(Stake::Work(work.into()))
 }
 
 fn is_unmeasured_writer(node: &StepState) -> bool {

@@ -28,6 +28,7 @@ pub mod memory;
 mod note;
 mod options;
 mod orders;
+mod overwritten;
 mod own_steps;
 mod preflight;
 mod publish;

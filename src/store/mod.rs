@@ -7,6 +7,7 @@ mod history;
 mod journal;
 mod journal_reader;
 mod lock;
+mod provenance;
 mod run;
 mod run_summary;
 mod runs;

@@ -1,5 +1,5 @@
 use super::{JournalReader, Lock, shield};
-use crate::disk::remove_all;
+use crate::disk::{refuse_links, remove_all};
 use crate::engine::{State, Step};
 use crate::folder::{RunFolder, ignore_runs};
 use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
@@ -165,8 +165,9 @@ impl Run {
     /// Makes this the one run that may write in the tree at `root`.
     pub fn lock_tree(&self, root: &Path) -> Result<Lock> {
         let runs = runs_folder(root);
-        ignore_runs(&runs)?;
+        ignore_runs(root)?;
         let owner = runs.join(TREE_LOCK);
+        refuse_links(root, &owner)?;
         if let Some(lock) = Lock::take_both(&runs, &owner)? {
             self.sign_tree(root)?;
             return Ok(lock);
@@ -197,6 +198,6 @@ impl Run {
     }
 
     pub fn stay_ignored(&self) -> Result<()> {
-        self.dir.parent().map_or(Ok(()), ignore_runs)
+        ignore_runs(self.project())
     }
 }

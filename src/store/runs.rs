@@ -1,6 +1,8 @@
 //! A project's `.flow/runs/`.
 
+use super::provenance::Provenance;
 use super::{Lock, Run, ticket_runs};
+use crate::disk::refuse_links;
 use crate::folder::ignore_runs;
 use crate::model::{JOURNAL, TASK};
 use crate::text::some_of;
@@ -11,12 +13,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 pub struct Runs {
+    root: PathBuf,
     pub dir: PathBuf,
 }
 
 impl Runs {
     pub fn of(root: &Path) -> Self {
         Self {
+            root: root.into(),
             dir: crate::model::runs_folder(root),
         }
     }
@@ -34,7 +38,7 @@ impl Runs {
     }
 
     pub fn create(&self, proposed: &Run) -> Result<Run> {
-        ignore_runs(&self.dir)?;
+        ignore_runs(&self.root)?;
         let mut run = proposed.clone();
         for number in 2.. {
             match DirBuilder::new().mode(0o700).create(&run.dir) {
@@ -53,20 +57,28 @@ impl Runs {
 
     /// Held from the choice of a branch's name until a journal has it.
     pub fn lock_branch_names(&self) -> Result<Lock> {
-        ignore_runs(&self.dir)?;
-        Lock::wait_for(&self.dir.join("branches.lock"))
+        ignore_runs(&self.root)?;
+        let file = self.dir.join("branches.lock");
+        refuse_links(&self.root, &file)?;
+        Lock::wait_for(&file)
     }
 
-    /// Every folder, also one whose run died before it had a journal.
+    /// Fails if the way to the folder leads through a link, behind which flow sees no run.
+    pub fn refuse_links(&self) -> Result<()> {
+        refuse_links(&self.root, &self.dir)
+    }
+
+    /// Every folder that flow has made, also one whose run died before it had a journal.
     pub fn folders(&self) -> Vec<Run> {
-        let entries = fs::read_dir(&self.dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|entry| entry.path().is_dir());
+        if self.refuse_links().is_err() {
+            return Vec::new();
+        }
+        let provenance = Provenance::new(&self.root, &self.dir);
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
         entries
             .filter_map(|entry| entry.file_name().into_string().ok())
             .map(|id| self.named(id))
+            .filter(|run| provenance.is_flows(run))
             .collect()
     }
 
@@ -84,6 +96,7 @@ impl Runs {
 
     /// By its id, its issue or pull request, or a unique part of its id, or else the latest.
     pub fn find(&self, part: Option<&str>) -> Result<Run> {
+        self.refuse_links()?;
         let mut runs = self.list();
         let Some(part) = part else {
             return runs

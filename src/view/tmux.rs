@@ -4,7 +4,7 @@ use super::words::line;
 use crate::engine::{Phase, State, Step};
 use crate::model::{Event, Kind, Record, log_name};
 use crate::store::Run;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -87,7 +87,16 @@ pub fn mark_own_pane_stale(name: &str) {
 }
 
 /// Closes the panes of runs that are not live, unless they were kept. Those of `own` are from before it was resumed.
-pub fn sweep(own: Option<&Run>) {
+pub fn sweep(own: &Run) {
+    close_panes(|run, is_wanted| !is_wanted || run.dir == own.dir);
+}
+
+/// The same, for the runs of one project only.
+pub fn sweep_project(root: &Path) {
+    close_panes(|run, is_wanted| !is_wanted && run.project() == root);
+}
+
+fn close_panes(should_close: impl Fn(&Run, bool) -> bool) {
     let panes = tmux(&[
         "list-panes",
         "-a",
@@ -101,7 +110,7 @@ pub fn sweep(own: Option<&Run>) {
         };
         let run = Run::new(dir.into(), String::new());
         let is_wanted = dir.is_empty() || run.is_live() || (state == "kept" && run.dir.exists());
-        if !is_wanted || own.is_some_and(|own| own.dir == run.dir) {
+        if should_close(&run, is_wanted) {
             tmux(&["kill-pane", "-t", id]);
         }
     }

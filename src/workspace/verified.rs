@@ -39,7 +39,7 @@ impl Verified {
 
     /// Keeps what has been confirmed. A checkout that has no folder for runs goes without.
     pub fn save(self, root: &Path) {
-        if self.now == self.earlier {
+        if self.now == self.earlier || crate::disk::refuse_links(root, &file(root)).is_err() {
             return;
         }
         let mut bytes = HEADER.to_vec();

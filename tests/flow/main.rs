@@ -54,6 +54,7 @@ mod recipes;
 mod recorded;
 mod reference;
 mod rehearsals;
+mod removals;
 mod repos;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -333,6 +333,21 @@ fn runs_that_start_at_once_share_a_clone_and_a_later_one_follows_the_default_bra
 }
 
 #[test]
+fn clean_asks_before_it_removes_a_clone_that_has_been_edited() {
+    let sandbox = fleet(&["a", "b"], "");
+    migrate(&sandbox, &["--branch", APPROVE]).code(0);
+    sandbox.run(&["undo"]).code(0);
+    sandbox.sh("cd ../home/.cache/flow/clones/*/*/a; echo mine > notes");
+    sandbox.run(&["clean", "--yes"]).code(0).says("2 clones");
+
+    migrate(&sandbox, &["--branch", APPROVE]).code(0);
+    sandbox.run(&["undo"]).code(0);
+    sandbox.sh("rm -r .flow/runs; cd ../home/.cache/flow/clones/*/*/a; echo mine > notes");
+    sandbox.run(&["clean"]).code(0).says("uncommitted");
+    assert_eq!(clones(&sandbox), "a");
+}
+
+#[test]
 fn clean_keeps_a_clone_with_unpushed_commits_and_undo_and_pr_reach_them() {
     let sandbox = fleet(&["a", "b"], "");
     migrate(&sandbox, &["--branch", APPROVE]).code(0);

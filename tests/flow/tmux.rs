@@ -162,6 +162,23 @@ fn a_dead_runs_panes_are_cleared_and_those_of_a_live_or_kept_one_are_not() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
+fn another_projects_panes_and_files_are_left_alone() {
+    let tmux = Tmux::new(&["a"]);
+    let sandbox = &tmux.0;
+    sandbox.write("../other/file", "mine");
+    sandbox.sh("mkdir -p .flow/runs; ln -s $SANDBOX/other/file .flow/runs/tmux");
+    let mut flow = sandbox.spawn(&TEAM);
+    tmux.shows(&["[busy] work[a]"]);
+    flow.signal(Signal::KILL);
+    flow.wait();
+    tmux.shows(&["[stale] work[a]"]);
+    sandbox.run(&["-C", "../other", "clean"]).code(0);
+    tmux.shows(&["[stale] work[a]"]);
+    assert_eq!(sandbox.read("../other/file"), "mine");
+}
+
+#[test]
 fn without_tmux_flow_says_so_and_runs() {
     Sandbox::new()
         .job("steps.a.run = 'true'")

@@ -5,13 +5,12 @@ use super::stock::{manifests, note_installed, stock};
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Lease;
 use crate::folder::ignore_runs;
-use crate::model::{origin_file, runs_folder};
+use crate::model::origin_file;
 use crate::process::Launcher;
 use crate::text::one_after_another;
 use crate::workspace::worktree::{FreshWorktree, Provisions};
 use crate::workspace::{Snapshot, Tree, blocking, manifest_digest};
-use anyhow::{Result, ensure};
-use std::fs;
+use anyhow::Result;
 use std::sync::Arc;
 
 const WHAT: &str = "the install";
@@ -83,15 +82,9 @@ pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
             return Ok(());
         }
     }
+    ignore_runs(&checkout.dir)?;
     // An install that fails or is cut short must not count as done.
     crate::disk::remove_all(&record)?;
-    let runs = runs_folder(&checkout.dir);
-    fs::create_dir_all(&runs)?;
-    ensure!(
-        runs.canonicalize()? == runs,
-        "the repo has a link in place of .flow/runs"
-    );
-    ignore_runs(&runs)?;
     install_in_checkout(attempt, &attempt.launcher_in(&checkout.dir, None)?).await
 }
 

@@ -3,7 +3,7 @@
 use super::python::python;
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Workspaces;
-use crate::model::{Change, Manifests, Tooling, origin_file};
+use crate::model::{Change, Manifests, Tooling};
 use crate::workspace::worktree::{DependencyOrigin, Installed, Python};
 use crate::workspace::{Snapshot, blocking, manifest_digest};
 use anyhow::Result;
@@ -47,8 +47,8 @@ impl Stock {
             let fingerprint = Installed::find(&root, &files).fingerprint(outside);
             let mut origin = DependencyOrigin::new(fingerprint, now.clone());
             match moment {
-                Moment::AfterInstall => origin.save(&origin_file(&root))?,
-                Moment::Later => origin = origin.recall(&origin_file(&root))?,
+                Moment::AfterInstall => origin.save(&root)?,
+                Moment::Later => origin = origin.recall(&root)?,
             }
             Ok(Self {
                 origin: origin.manifests,

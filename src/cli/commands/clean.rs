@@ -22,8 +22,13 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     for run in Runs::of(&project.root).list() {
         offer_finally(project, &run, args.yes);
     }
-    let cleaned = clean(project, |run, stake| may_remove(run, stake, args.yes))?;
-    view::tmux::sweep(None);
+    let cleaned = clean(project, |name, stake| may_remove(name, stake, args.yes))?;
+    view::tmux::sweep_project(&project.root);
+    for (id, cause) in &cleaned.unstopped {
+        view::tell(printable(&format!(
+            "kept {id}: {cause}; try again, or give up on them with `flow stop {id}`\n"
+        )));
+    }
     for clone in &cleaned.clones.unpushed {
         view::tell(printable(&format!(
             "kept {}: it holds commits that were never pushed; push them, or delete their branch\n",
@@ -33,7 +38,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let others = [
         (cleaned.worktrees, "worktree"),
         (cleaned.clones.removed, "clone"),
-        (remove_abandoned_trials()?, "trial"),
+        (remove_abandoned_trials(&project.root)?, "trial"),
     ];
     let others: String = others
         .into_iter()
@@ -68,18 +73,20 @@ fn offer_finally(project: &Project, run: &Run, yes: bool) {
 }
 
 /// Says why, if it may not.
-fn may_remove(run: &Run, stake: Stake, yes: bool) -> bool {
+fn may_remove(name: &str, stake: Stake, yes: bool) -> bool {
     let why = match stake {
         Stake::Finally if !yes && !ask::is_possible() => {
             format!("{NOT_RUN}; `--yes` runs that, and then removes the run")
         }
-        Stake::Finally => return may_remove(run, Stake::Work(NOT_RUN), yes),
+        Stake::Finally => return may_remove(name, Stake::Work(NOT_RUN.into()), yes),
         Stake::Paused => "it is paused; `flow stop` ends it".into(),
-        Stake::Work(what) if yes || ask::confirm(&format!("{}: {what}. Remove it?", run.id)) => {
+        Stake::Work(what)
+            if yes || ask::confirm(&printable(&format!("{name}: {what}. Remove it?"))) =>
+        {
             return true;
         }
         Stake::Work(what) => format!("{what}; `--yes` removes it"),
     };
-    view::tell(printable(&format!("kept {}: {why}\n", run.id)));
+    view::tell(printable(&format!("kept {name}: {why}\n")));
     false
 }

@@ -58,6 +58,8 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         project.shown(&samples)
     );
 
+    crate::disk::refuse_links(&project.root, &file)?;
+
     let mut keys = recording::rehearsal(&run)?;
     fs::create_dir_all(&rehearsals)?;
     let draft = tempfile::tempdir_in(&rehearsals)?;

@@ -3,6 +3,7 @@
 use super::ask;
 use crate::cli::exit::{STOPPED, SUCCESS};
 use crate::config::{Config, ConfigEditor, Packs, Pin, Project};
+use crate::disk::refuse_links;
 use crate::model::Problem;
 use crate::playbook::Library;
 use crate::playbook::powers::Powers;
@@ -48,6 +49,10 @@ pub fn adopt(
         if !ask::confirm("A playbook runs its commands as you. Take this?") {
             return Ok(STOPPED);
         }
+    }
+    // The two files must agree, so neither is written if one would be refused.
+    if draft.text() != before {
+        refuse_links(&project.root, &project.config_file())?;
     }
     if !changes.is_empty() {
         locked.save(project)?;
@@ -108,6 +113,7 @@ pub fn forget(project: &Project, name: &str) -> Result<()> {
     let mut locked = Packs::locked(project)?;
     draft.remove(&["packs"], name)?;
     locked.0.shift_remove(name);
+    refuse_links(&project.root, &Packs::file(project))?;
     project.write(&project.config_file(), &draft.text())?;
     locked.save(project)?;
     view::tell(format!(

@@ -100,12 +100,13 @@ fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
     // it does.
     let sign = run.dir.with_file_name("tmux");
     if flags.tmux || sign.exists() {
-        tmux::sweep(Some(run));
+        tmux::sweep(run);
     }
     let panes = flags.tmux.then(|| Panes::open(run, flags.keep_team))?;
     match &panes {
         Some(panes) => {
-            _ = std::fs::write(sign, "");
+            // This follows no link, which the repo may have in that place.
+            _ = std::fs::File::create_new(sign);
             panes
                 .attach
                 .iter()

@@ -75,6 +75,7 @@ impl Rehearsal {
             };
             let copy = folder.join(name);
             if !copy.exists() {
+                crate::disk::refuse_links(folder, &copy)?;
                 let folder_alone = SampleKeys {
                     sample: sample.clone(),
                     ..SampleKeys::default()

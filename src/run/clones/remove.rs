@@ -19,7 +19,11 @@ pub struct Removal {
 }
 
 /// Leaves those that a run of the project still names, and all of them while a run is starting.
-pub fn remove_unused(project: &Project) -> Result<Removal> {
+/// `may_remove_edited` is asked about each that has uncommitted changes.
+pub fn remove_unused(
+    project: &Project,
+    may_remove_edited: impl Fn(&Path) -> bool,
+) -> Result<Removal> {
     let mut removal = Removal::default();
     let all = clones_folder(project)?;
     let Some(_lock) = File::open(&all).ok().filter(|all| all.try_lock().is_ok()) else {
@@ -42,6 +46,7 @@ pub fn remove_unused(project: &Project) -> Result<Removal> {
                 removal.unpushed.push(root);
                 continue;
             }
+            Some(root) if is_edited(&root) && !may_remove_edited(&root) => continue,
             Some(root) => {
                 WorktreePool::clear(&root)?;
                 removal.removed += 1;
@@ -66,6 +71,12 @@ fn has_unpushed(root: &Path) -> bool {
     !Git::at(root)
         .text(&list)
         .is_ok_and(|commits| commits.is_empty())
+}
+
+/// If git cannot tell, it may be.
+fn is_edited(root: &Path) -> bool {
+    let status = Git::at(root).text(&["status", "--porcelain", "--untracked-files=normal"]);
+    !status.is_ok_and(|changes| changes.is_empty())
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {

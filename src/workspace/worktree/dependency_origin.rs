@@ -1,5 +1,7 @@
 //! Remembers, from run to run, which manifests a checkout's installed dependencies came from.
 
+use crate::disk::refuse_links;
+use crate::model::origin_file;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -25,26 +27,27 @@ impl DependencyOrigin {
         }
     }
 
-    /// What `file` says, if it speaks of the same dependencies. Others are taken to come from
-    /// today's manifests.
-    pub fn recall(self, file: &Path) -> Result<Self> {
-        let known = fs::read(file)
+    /// What is known of the checkout at `root`, if that speaks of the same dependencies. Others
+    /// are taken to come from today's manifests.
+    pub fn recall(self, root: &Path) -> Result<Self> {
+        let known = fs::read(origin_file(root))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         match known
             .filter(|known| known.format == FORMAT && known.dependencies == self.dependencies)
         {
             Some(known) => Ok(known),
-            None => self.save(file).map(|()| self),
+            None => self.save(root).map(|()| self),
         }
     }
 
-    /// A repo that has only been read has no folder for it.
-    pub fn save(&self, file: &Path) -> Result<()> {
-        if !file.parent().is_some_and(Path::exists) {
+    /// A repo that has only been read may have no folder for it, or a link in that place.
+    pub fn save(&self, root: &Path) -> Result<()> {
+        let file = origin_file(root);
+        if !file.parent().is_some_and(Path::exists) || refuse_links(root, &file).is_err() {
             return Ok(());
         }
-        fs::write(file, serde_json::to_vec(self)?)
+        fs::write(&file, serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", file.display()))
     }
 }

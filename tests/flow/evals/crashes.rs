@@ -85,6 +85,18 @@ fn clean_removes_a_trial_that_has_no_run_but_not_while_its_eval_lives() {
 }
 
 #[test]
+fn clean_leaves_the_trials_of_another_project() {
+    let (sandbox, eval) = held_at("install");
+    kill(eval);
+    sandbox.write("../other/file", "");
+    sandbox.run(&["-C", "../other", "clean", "--yes"]).code(0);
+    assert_eq!(trial_count(&sandbox), 1);
+    sandbox.sh("touch -t 202001010000 ../home/.cache/flow/trials/*/*");
+    let expired = sandbox.run(&["-C", "../other", "clean"]);
+    expired.code(0).says("1 trial");
+}
+
+#[test]
 fn clean_keeps_a_trial_that_can_be_resumed() {
     let (sandbox, eval) = held_at("after");
     kill(eval);

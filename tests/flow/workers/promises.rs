@@ -121,6 +121,42 @@ fn stop_undo_and_a_resume_without_workers_end_the_agents_of_a_dead_run() {
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
+fn clean_keeps_a_dead_run_until_it_has_stopped_its_agents() {
+    let mut fleet = fleet();
+    let worker = fleet.worker("first");
+    fleet.run_until_started().kill();
+    let kept = fleet.project.run(&["clean"]).code(0);
+    kept.stdout_has("Removed 0 runs").stderr_has("on workers");
+    assert!(worker.has_agents());
+    let removed = fleet.project.run(&["clean", "--yes"]).code(0);
+    removed.stdout_has("Removed 1 run");
+    wait_until("the agent is gone", || !worker.has_agents());
+
+    fleet.project.sh("rm ../started");
+    fleet.run_until_started().kill();
+    fleet.server.kill();
+    let kept = fleet.project.run(&["clean", "--yes"]).code(0);
+    kept.stdout_has("Removed 0 runs").stderr_has("`flow stop ");
+    fleet.project.run(&["stop"]).code(0);
+    let removed = fleet.project.run(&["clean", "--yes"]).code(0);
+    removed.stdout_has("Removed 1 run");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn work_that_an_agent_stashes_on_a_worker_comes_home_as_a_patch() {
+    let agent = "[ $FLOW_ATTEMPT = 1 ] || exit 0; echo fix > out; git stash -qu";
+    let fleet = Fleet::new(Sandbox::new().job(super::fleet::ONE_WRITER), agent);
+    let _worker = fleet.worker("first");
+    let patch = "patches/a.1.hidden.patch";
+    let outcome = fleet.project.run(super::fleet::RUN);
+    outcome.code(0).stdout_has(patch);
+    fleet.project.sh(&format!("git apply .flow/runs/*/{patch}"));
+    assert_eq!(fleet.project.read("out"), "fix\n");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
 fn a_run_waits_out_a_restart_of_the_server() {
     let mut fleet = fleet().worker_timeout("3m");
     let _worker = fleet.worker("first");

@@ -23,6 +23,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let rehearsals = playbook.with_file_name("rehearsals");
     let rehearsal = rehearsals.join(format!("{name}.toml"));
     for path in [&playbook, &rehearsal] {
+        crate::disk::refuse_links(&project.root, path)?;
         ensure!(
             !path.exists(),
             "{} exists already; pick another name",
