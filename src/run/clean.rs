@@ -10,10 +10,11 @@ use crate::disk::{Temporary, remove_all};
 use crate::engine::{State, StepState};
 use crate::model::{JOURNAL, RunStatus};
 use crate::store::{History, Run, RunSummary, Runs};
-use crate::workspace::worktree::WorktreePool;
+use crate::workspace::worktree::{OrphanedTree, Slot, WorktreePool};
 use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
 
-/// Why a run or a clone is not removed without a word.
+/// Why a run, a tree or a clone is not removed without a word.
 pub enum Stake {
     Paused,
     /// A `finally` step is still to run.
@@ -29,11 +30,13 @@ pub struct Cleaned {
     /// cause.
     pub unstopped: Vec<(String, String)>,
     pub worktrees: usize,
+    /// The folders of the trees that are kept since their project has been moved or deleted.
+    pub strays: Vec<PathBuf>,
     pub clones: Removal,
 }
 
 /// Leaves the live runs, and whatever has something at stake for which `may_remove` says no. That
-/// is given the id of a run, or the path of a clone.
+/// is given the id of a run, or the path of a tree or a clone.
 pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Result<Cleaned> {
     let runs = Runs::of(&project.root);
     runs.refuse_links()?;
@@ -71,11 +74,14 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
             History::add(&RunSummary::new(&run, state))
                 .with_context(|| format!("run {} is kept, since its cost would be lost", run.id))?;
         }
-        remove(&run)?;
+        remove(&run, state.and_then(Result::ok).as_ref())?;
         cleaned.runs += 1;
     }
+    for tree in WorktreePool::orphaned_trees() {
+        clean_orphan(tree, project, &may_remove, &mut cleaned)?;
+    }
     // The worktrees of the other repos that runs have used are also those repos' own, and expire.
-    cleaned.worktrees = WorktreePool::clear(&project.root)?;
+    cleaned.worktrees += WorktreePool::clear(&project.root)?;
     cleaned.clones = remove_unused(project, |clone| {
         let stake = Stake::Work("it has uncommitted changes".into());
         may_remove(&clone.to_string_lossy(), stake)
@@ -83,6 +89,26 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
     WorktreePool::expire_all()?;
     Temporary::remove_abandoned()?;
     Ok(cleaned)
+}
+
+/// Another project's tree is never removed, since its run may only have moved.
+fn clean_orphan(
+    tree: OrphanedTree,
+    project: &Project,
+    may_remove: impl Fn(&str, Stake) -> bool,
+    cleaned: &mut Cleaned,
+) -> Result<()> {
+    let run = Run::new(tree.run.clone(), String::new());
+    if run.project() == project.root {
+        let stake = "its run is gone, and it may hold work that is not committed";
+        if may_remove(&tree.path().to_string_lossy(), Stake::Work(stake.into())) {
+            tree.remove()?;
+            cleaned.worktrees += 1;
+        }
+    } else if !run.project().exists() {
+        cleaned.strays.push(tree.folder().into());
+    }
+    Ok(())
 }
 
 /// The attempts that workers may still be carrying out for a run that has died.
@@ -104,7 +130,7 @@ fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
         .iter()
         .any(|(_, measure)| measure.strayed_patch.is_some() || measure.hidden_patch.is_some());
     // Anyone may have edited, committed or stashed in a tree, and the journal would not know.
-    let has_tree = |tree: &std::path::Path| tree.try_exists().unwrap_or(true);
+    let has_tree = |tree: &Path| tree.try_exists().unwrap_or(true);
     let work = if state.unlanded().next().is_some() || has_patch_of_offence {
         "it holds work that never landed"
     } else if state
@@ -137,14 +163,14 @@ fn is_unmeasured_writer(node: &StepState) -> bool {
     node.terms().scope().is_some() && node.detail().placement.is_some()
 }
 
-fn remove(run: &Run) -> Result<()> {
+fn remove(run: &Run, state: Option<&State>) -> Result<()> {
     if run.last_status().is_none() {
         end_survivors(run)?;
     }
     run.lock_note().clear_locks(Some(&run.stamp()))?;
-    // With no cache folder there are no worktrees.
-    if let Ok(worktrees) = run.own_worktrees() {
-        remove_all(&worktrees)?;
+    for tree in state.into_iter().flat_map(State::trees) {
+        Slot::follow_run(tree, &run.dir)?;
     }
+    run.release_worktrees(&[])?;
     remove_all(&run.dir)
 }

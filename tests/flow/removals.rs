@@ -183,6 +183,21 @@ fn clean_asks_before_it_removes_a_tree_that_only_the_user_has_edited() {
 }
 
 #[test]
+fn a_tree_whose_run_is_gone_is_only_removed_by_its_own_project_and_after_asking() {
+    let sandbox = writer("", "echo STATUS: failed").file("a", "old\n").git();
+    sandbox.run(&["run", "job", "Mend", "--branch"]).code(1);
+    let status = sandbox.status();
+    let tree = status["branch"]["repos"][0]["tree"].as_str().unwrap();
+    sandbox.sh("rm -r .flow/runs; mkdir ../other");
+    sandbox.sh("cd ..; mv project moved; flow -C other clean --yes 2>said; mv moved project");
+    assert!(sandbox.read("../said").contains("moved or deleted"));
+    sandbox.run(&["clean"]).code(0).says("its run is gone");
+    assert!(sandbox.exists(tree));
+    sandbox.run(&["clean", "--yes"]).code(0).says("1 worktree");
+    assert!(!sandbox.exists(tree));
+}
+
+#[test]
 fn clean_leaves_the_warm_worktrees_of_another_project() {
     let sandbox = writer("repo = 'other'\nedit = 'made'", "echo new > made")
         .config("repos.other.path = '../other'")

@@ -29,6 +29,13 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             "kept {id}: {cause}; try again, or give up on them with `flow stop {id}`\n"
         )));
     }
+    for folder in &cleaned.strays {
+        view::tell(printable(&format!(
+            "kept {}: it holds the tree of a run whose project has been moved or deleted; \
+             delete it if you do not need that run\n",
+            folder.display()
+        )));
+    }
     for clone in &cleaned.clones.unpushed {
         view::tell(printable(&format!(
             "kept {}: it holds commits that were never pushed; push them, or delete their branch\n",
