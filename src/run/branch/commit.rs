@@ -102,9 +102,11 @@ impl Committer<'_> {
             // What a hook has done before the crash is unknown.
             return self.conclude(made, true).await;
         }
-        self.recorder
-            .read(|state| check_commit_exists(state, self.start, parent))?;
-        let mut staged = self.fill().await?;
+        let mut staged = self.fill().await.or_else(|error| {
+            self.recorder
+                .read(|state| check_commit_exists(state, self.start, parent))?;
+            Err(error)
+        })?;
         if staged == branches.files(parent)? {
             return Ok(Delivery::Done);
         }

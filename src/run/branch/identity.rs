@@ -59,12 +59,12 @@ impl<'a> RunBranch<'a> {
         if held.is_empty() {
             return Ok(false);
         }
-        // Any new branch holds what has been merged, so then only the log can tell.
+        // Any new branch holds what has been merged. The log can tell them apart, unless it has expired.
         let id = &self.state.header.id;
-        Ok(self.is_any_unmerged(&held)?
-            || self
-                .branches
-                .has_logged(self.name, id, &self.known.commits)?)
+        let is_logged = self
+            .branches
+            .has_logged(self.name, id, &self.known.commits)?;
+        Ok(is_logged || self.is_any_unmerged(&held)?)
     }
 
     fn is_taken_on_remote(&self) -> Result<bool> {

@@ -58,12 +58,18 @@ impl Destination {
         let RunBranch {
             branches, known, ..
         } = &branch;
-        let commit = branches.tip(name)?.or(known.commits.last().cloned());
-        if let Some(commit) = commit.as_ref().filter(|_| !known.commits.is_empty()) {
+        let last = known.commits.last();
+        if last.is_some() {
             branch.check_own()?;
-            check_commit_exists(state, start, commit)?;
         }
-        let commit = commit.unwrap_or_else(|| start.commit.clone());
+        let commit = match (branches.tip(name)?, last) {
+            (Some(tip), _) => tip,
+            (None, Some(last)) => {
+                check_commit_exists(state, start, last)?;
+                last.clone()
+            }
+            (None, None) => start.commit.clone(),
+        };
         let theirs = at_push.tips.get(name);
         let is_there = match theirs {
             None => false,
