@@ -10,6 +10,10 @@ use std::path::Path;
 
 const SUBJECT: usize = 72;
 
+/// Matches flow's cache folder on any machine. The run does not know where a worker has its own, so
+/// that is recognized by the names that flow gives to the folders in it.
+const ANY_CACHE: &str = r"~?(?:/(?:[\w.@+-]|\\ |%20)+)*/flow";
+
 /// The playbook's `commit`, or else the one that a writer has proposed, or else the first line of
 /// the task, which for a follow-up is its note.
 pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> {
@@ -59,16 +63,19 @@ fn without_local_paths(resolver: Resolver, text: &str) -> String {
     // One folder's path or name may be the start of another's.
     roots.sort_by_key(|root| Reverse(root.file_name().unwrap_or_default().len()));
     let mut folders = vec![(pattern_of(&resolver.folder().dir), "", ".")];
-    for pools in worktrees_folder().into_iter().chain(trees_folder()) {
-        // A worktree is named as its repo is, and only that tells where a name with a space ends.
-        let names = roots.iter().filter_map(|root| root.file_name());
-        let names: String = names.map(|name| pattern_of(name.as_ref()) + "|").collect();
-        let worktrees = pattern_of(&pools);
-        folders.push((
-            format!(r"{worktrees}/[^/]+/\w+/(?:{names}[^/\s]+)"),
-            "",
-            ".",
-        ));
+    // A worktree is named as its repo is, and only that tells where a name with a space ends.
+    let names = roots.iter().filter_map(|root| root.file_name());
+    let names: String = names.map(|name| pattern_of(name.as_ref()) + "|").collect();
+    let pools = worktrees_folder().into_iter().chain(trees_folder());
+    let mut pools: Vec<String> = pools.map(|all| pattern_of(&all) + "/[^/]+").collect();
+    // Few texts have such a path, and compiling a pattern takes time.
+    if text.contains("/flow/work") {
+        pools.push(format!("{ANY_CACHE}/worktrees/[^/]+-[0-9a-f]{{12}}"));
+        pools.push(format!("{ANY_CACHE}/worker/repos/[0-9a-f]{{16}}"));
+        folders.push((format!("{ANY_CACHE}/worker/steps/[0-9a-f]{{16}}"), "", "."));
+    }
+    for pool in pools {
+        folders.push((format!(r"{pool}/\w+/(?:{names}[^/\s]+)"), "", "."));
     }
     roots.sort_by_key(|root| Reverse(root.as_os_str().len()));
     let home = std::env::home_dir();

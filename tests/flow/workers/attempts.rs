@@ -296,3 +296,24 @@ fn what_only_the_users_machine_ignores_stays_out_of_the_commit() {
     project.sh("git config --global core.excludesFile '~/ignored'");
     assert_eq!(committed("two"), ".env out\n");
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn a_commit_message_has_no_path_of_the_workers() {
+    let project = Sandbox::new().job(
+        "commit = '{{ steps.a.text }}'
+        steps.a = { role = 'worker', prompt = 'Go' }",
+    );
+    let agent =
+        r#"touch out; echo "See $PWD/out and $FLOW_RUN_DIR/a.md in $PWD, not src/flow/worker/x""#;
+    let fleet = Fleet::new(project, agent);
+    let _worker = fleet.worker("first");
+    let project = &fleet.project;
+    project
+        .run(&[RUN, &["--branch-name", "one"]].concat())
+        .code(0);
+    assert_eq!(
+        project.sh("git log -1 --format=%s one"),
+        "See out and a.md in ., not src/flow/worker/x\n"
+    );
+}
