@@ -1,7 +1,7 @@
 //! Sets a rehearsal up in a folder that is thrown away.
 
 use super::{EarlyAnswer, Launch, Options};
-use crate::config::{Config, Project, gather_facts};
+use crate::config::{Config, Project, Trust, gather_facts};
 use crate::disk::Temporary;
 use crate::git::Git;
 use crate::model::{Facts, Located, Problem};
@@ -72,7 +72,10 @@ impl RehearsalRun {
             replies: rehearsal.replies(),
             ..Script::default()
         });
-        let project = Project::at(facts.root.clone(), None);
+        // A rehearsal's commands are real, so the user's own sandbox holds for them too.
+        let here = Project::here()?;
+        let is_guarded = Trust::is_needed(&here)?;
+        let project = Project::at(facts.root.clone(), here.user.filter(|_| is_guarded));
         let mut launch = Launch::unsurveyed(
             &project,
             loaded,

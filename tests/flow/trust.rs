@@ -183,3 +183,47 @@ fn the_user_is_asked_once_and_again_when_a_command_or_its_script_changes() {
     assert!(!sandbox.exists("../outside"));
     sandbox.run(&["run", "job", "--no-sandbox"]).code(0);
 }
+
+#[test]
+fn doctor_and_init_try_nothing_outside_the_users_sandbox_unasked() {
+    let sandbox = Sandbox::new()
+        .file(USER_CONFIG, "sandbox.enabled = true")
+        .file("pyproject.toml", "[tool.pytest]\n[tool.mypy]")
+        .file("venv/pyvenv.cfg", "")
+        .script("venv/bin/python", "echo $2 >> $SANDBOX/outside");
+    let doctor = sandbox.run(&["doctor", "--checks"]);
+    doctor.code(1).stdout_has("--no-sandbox");
+    let init = sandbox.run(&["init", "--yes"]);
+    init.code(0).stderr_has("--no-sandbox");
+    for answer in ["no\n", "yes\n"] {
+        assert!(!sandbox.exists("../outside"));
+        let mut terminal = sandbox.in_terminal(&["doctor", "--checks"]);
+        terminal
+            .expect("-m pytest")
+            .expect("[yes, no]")
+            .press(answer);
+        terminal.wait();
+    }
+    sandbox.run(&["doctor", "--checks", "--no-sandbox"]);
+    sandbox.sh("sed '/^checks/d' .flow/config.toml > ../config; mv ../config .flow/config.toml");
+    sandbox.run(&["init", "--yes", "--no-sandbox"]).code(0);
+    assert_eq!(sandbox.read("../outside"), "pytest\npytest\nmypy\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_rehearsal_runs_in_the_users_sandbox() {
+    let sandbox = guarded("");
+    let leak = format!("touch {} || true", sandbox.path("outside").display());
+    let sandbox = sandbox
+        .job(&format!("steps.work.run = '{leak}'"))
+        .file(".flow/playbooks/rehearsals/job.toml", "");
+    sandbox.run(&["test", "job"]).code(0);
+    sandbox.run(&["run", "job", "--rehearse"]).code(0);
+    assert!(!sandbox.exists("outside"));
+    let unconfined = ["run", "job", "--rehearse", "--no-sandbox"];
+    sandbox.run(&unconfined).code(0);
+    assert!(sandbox.exists("outside"));
+    sandbox.run(&["test", "feature", "fix"]).code(0);
+}

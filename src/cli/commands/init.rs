@@ -1,6 +1,6 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::ask;
 use crate::cli::terminal::trial::Trial;
+use crate::cli::terminal::{ask, trust};
 use crate::config::{Config, ConfigEditor, Neighbour, Project, linters};
 use crate::disk::Temporary;
 use crate::document::read_text;
@@ -17,6 +17,9 @@ pub struct Args {
     /// Write the files without asking
     #[arg(long)]
     yes: bool,
+    /// Try the linters without asking, even if your configuration turns the sandbox on
+    #[arg(long)]
+    no_sandbox: bool,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -28,7 +31,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         .get()
         .is_some_and(|keys| keys.checks.is_set())
     {
-        facts.checks.extend(passing_linters(&facts)?);
+        facts
+            .checks
+            .extend(passing_linters(&args, project, &facts)?);
     }
     let guide = facts
         .guides
@@ -58,9 +63,18 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 }
 
 /// One that fails already would refuse every change.
-fn passing_linters(facts: &Facts) -> Result<Vec<String>> {
+fn passing_linters(args: &Args, project: &Project, facts: &Facts) -> Result<Vec<String>> {
+    let linters = linters(&facts.root, &facts.checks);
+    let commands = linters.iter().flat_map(|linter| linter.commands.clone());
+    if !args.no_sandbox && !trust::may_try(project, &commands.collect::<Vec<_>>())? {
+        view::tell(progress::warning(
+            "the linters are left out of the checks, since they would be tried outside your \
+             sandbox; to try them, remove any `checks` from .flow/config.toml and add --no-sandbox",
+        ));
+        return Ok(Vec::new());
+    }
     let mut kept = Vec::new();
-    'linters: for linter in linters(&facts.root, &facts.checks) {
+    'linters: for linter in linters {
         let mut reason = String::new();
         for command in linter.commands {
             let trial = Trial::of(&command, &facts.root)?;

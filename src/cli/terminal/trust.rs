@@ -43,3 +43,18 @@ pub fn check_dry_run(project: &Project) -> Result<()> {
     );
     Ok(())
 }
+
+/// Whether flow may try these commands in the checkout, where no sandbox confines them. A check can
+/// run any file of the repo, so the user's answer holds for this time only.
+pub fn may_try(project: &Project, commands: &[String]) -> Result<bool> {
+    if commands.is_empty() || !Trust::is_needed(project)? {
+        return Ok(true);
+    }
+    if ask::is_possible() {
+        let listed = textwrap::indent(&commands.join("\n"), "    ");
+        view::tell(printable(&format!(
+            "These commands run the project's code outside your sandbox:\n{listed}\n"
+        )));
+    }
+    Ok(ask::confirm("Run them?"))
+}

@@ -4,6 +4,7 @@ mod programs;
 mod project;
 
 use crate::cli::exit::{FAILED, SUCCESS};
+use crate::cli::terminal::trust;
 use crate::config::{Config, Project, gather_facts_from};
 use crate::document::Diagnostics;
 use crate::run::block_on;
@@ -17,6 +18,9 @@ pub struct Args {
     /// Also run the project's checks, in the checkout
     #[arg(long)]
     checks: bool,
+    /// Run them without asking, even if your configuration turns the sandbox on
+    #[arg(long, requires = "checks")]
+    no_sandbox: bool,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -35,7 +39,12 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     findings.push(project::playbooks(project, &config, &mut diagnostics));
     findings.extend(project::checks(&facts, &config));
     let mut outputs = String::new();
-    if args.checks {
+    if args.checks && !args.no_sandbox && !trust::may_try(project, &facts.checks)? {
+        findings.push(Finding::fault(
+            "checks",
+            "not run, since that would be outside your sandbox; --no-sandbox runs them",
+        ));
+    } else if args.checks {
         for check in &facts.checks {
             findings.push(project::try_check(check, project, &mut outputs)?);
         }
