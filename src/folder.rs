@@ -1,7 +1,7 @@
 //! Reads and writes the files of one run's folder. Knows nothing of the journal among them.
 
 use crate::disk::refuse_links;
-use crate::model::{Answer, Change, Delta, MAX_ANSWER, SCRATCH, net, runs_folder};
+use crate::model::{Answer, Change, Delta, JOURNAL, MAX_ANSWER, SCRATCH, net, runs_folder};
 use crate::workspace::{Blobs, patch};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -66,11 +66,30 @@ impl RunFolder {
         self.replace(name, content, true)
     }
 
+    /// Makes the folder that a file of the run's goes in. It never makes the run's own folder again,
+    /// since that is only missing when the project has been moved.
+    pub fn make_parent<'a>(&self, file: &'a Path) -> std::io::Result<&'a Path> {
+        let folder = file.parent().unwrap_or(file);
+        self.dir.metadata()?;
+        fs::create_dir_all(folder)?;
+        Ok(folder)
+    }
+
+    /// Fails if the run's folder has moved since this process opened it.
+    pub fn check_in_place(&self) -> Result<()> {
+        ensure!(
+            self.path(JOURNAL).exists(),
+            "the run's folder {} is gone; if you have moved the project, run `flow resume {}` there",
+            self.dir.display(),
+            self.dir.file_name().unwrap_or_default().display()
+        );
+        Ok(())
+    }
+
     fn replace(&self, name: &str, content: &[u8], synced: bool) -> Result<()> {
         let path = self.path(name);
         let write = || {
-            let folder = path.parent().unwrap_or(&self.dir);
-            fs::create_dir_all(folder)?;
+            let folder = self.make_parent(&path)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.as_file_mut().write_all(content)?;
             if synced {

@@ -9,6 +9,7 @@ pub struct Log {
     /// From the run's folder.
     pub name: String,
     pub path: PathBuf,
+    folder: RunFolder,
     file: Option<File>,
     bytes: u64,
 }
@@ -16,6 +17,7 @@ pub struct Log {
 impl Log {
     pub fn new(folder: &RunFolder, name: String) -> Self {
         Self {
+            folder: folder.clone(),
             path: folder.path(&name),
             name,
             file: None,
@@ -35,7 +37,7 @@ impl Log {
         let file = match &mut self.file {
             Some(file) => file,
             None => {
-                fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+                self.folder.make_parent(&self.path)?;
                 self.file
                     .insert(File::options().append(true).create(true).open(&self.path)?)
             }

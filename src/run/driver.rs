@@ -168,7 +168,6 @@ impl Driver {
     /// Does all that can be done now. Gives the run's status once it is over.
     async fn advance(&mut self) -> Result<Option<RunStatus>> {
         let live = self.live.clone();
-        live.run().check_in_place()?;
         loop {
             let unwanted: Vec<Step> = live.read(|state| state.unwanted().collect());
             unwanted

@@ -91,6 +91,8 @@ impl Recorder {
     fn append(&self, event: Event) -> Result<()> {
         // Also on a failure, which the loop must meet to stop the run.
         self.wakes_loop.notify_one();
+        // The journal's file stays open through a move, but the files that an event names do not.
+        self.run.check_in_place()?;
         let record = self.journal.borrow_mut().record(event)?;
         for observer in &*self.observers.borrow() {
             self.read(|state| observer(state, &record));

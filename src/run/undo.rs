@@ -1,7 +1,7 @@
 //! Takes a run's changes out of the user's trees. It runs no step, so it does without the playbook
 //! and the configuration, which the run may have broken.
 
-use super::branch::{release_trees, take_commits_off};
+use super::branch::{release_trees, save_other_changes, take_commits_off};
 use super::recorder::{Observer, Recorder};
 use super::recover::{self, OpenGroups};
 use super::workers::call_off;
@@ -196,6 +196,12 @@ fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> 
     let diff = recorder.read(|state| run.diff(state.ledger.iter()))?;
     run.write_synced(UNDONE_PATCH, &diff)?;
     let commits = recorder.read(|state| take_commits_off(state, &branch, workspaces))?;
+    if let Some(patch) = block_on(save_other_changes(recorder, workspaces))? {
+        recorder.warn(format!(
+            "the run's tree had changes that no step made, and {} keeps them",
+            run.path(patch).display()
+        ))?;
+    }
     release_trees(recorder)?;
     recorder.record(Event::Undone)?;
     block_on(recover::release_worktrees(recorder, workspaces))?;

@@ -4,7 +4,7 @@ use crate::engine::{State, Step};
 use crate::folder::{RunFolder, ignore_runs};
 use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
 use crate::workspace::worktree::WorktreePool;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
@@ -130,17 +130,6 @@ impl Run {
         })
     }
 
-    /// Fails if the run's folder has moved since this process opened it.
-    pub fn check_in_place(&self) -> Result<()> {
-        ensure!(
-            self.path(JOURNAL).exists(),
-            "the run's folder {} is gone; if you have moved the project, run `flow resume {}` there",
-            self.dir.display(),
-            self.id
-        );
-        Ok(())
-    }
-
     /// The file whose time says when the run's last process ended.
     pub fn stamp(&self) -> std::path::PathBuf {
         self.path(LOCK)
@@ -198,6 +187,10 @@ impl Run {
     }
 
     pub fn stay_ignored(&self) -> Result<()> {
+        // The project has been moved, and its old folder must not be made again.
+        if !self.dir.exists() {
+            return Ok(());
+        }
         ignore_runs(self.project())
     }
 }

@@ -283,6 +283,18 @@ impl Branches {
         self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")])
     }
 
+    /// The commits, which are given newest first, in the form that `git am` reads.
+    pub fn patches(&self, commits: &[String]) -> Result<Vec<u8>> {
+        let mut args = vec!["log", "--no-walk=unsorted", "--format=email", "--binary"];
+        args.extend(["--no-color", "--no-ext-diff", "--no-textconv"]);
+        args.extend(["--src-prefix=a/", "--dst-prefix=b/"]);
+        args.extend(commits.iter().rev().map(String::as_str));
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.git.bytes(&args)
+    }
+
     pub fn check_identity(&self) -> Result<()> {
         ensure!(
             self.git.text(&["var", "GIT_COMMITTER_IDENT"]).is_ok(),

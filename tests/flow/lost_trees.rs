@@ -140,3 +140,22 @@ fn a_tree_that_was_restored_from_a_backup_is_still_the_runs() {
     sandbox.run(&["resume", "--answer", "work=approve"]).code(0);
     assert_eq!(delivered(&sandbox, "one"), "M a A first\n");
 }
+
+#[test]
+fn undo_keeps_what_the_user_has_changed_in_a_runs_tree() {
+    for (is_committed, restore) in [
+        (false, "git apply .flow/runs/*/undone.tree.patch"),
+        (true, "git am .flow/runs/*/undone.commits.patch"),
+    ] {
+        let sandbox = project("gate = 'Go on?'");
+        sandbox.run(&["run", "job", "one", "--branch"]).code(3);
+        sandbox.sh("echo mine > $(echo ../home/.local/state/flow/trees/*/*/project)/a");
+        if is_committed {
+            sandbox.run(&["resume", "--answer", "work=approve"]).code(0);
+        }
+        let undone = sandbox.run(&["undo"]).code(0);
+        assert_eq!(undone.stderr.contains("undone.tree.patch"), !is_committed);
+        sandbox.sh(restore);
+        assert_eq!(sandbox.read("a"), "mine\n");
+    }
+}

@@ -32,7 +32,7 @@ fn a_paused_run_keeps_its_tree_and_resumes_in_the_renamed_project() {
     let mut sandbox = project();
     sandbox.run(&["run", "job", "one", "--branch"]).code(3);
     let tree = tree(&sandbox);
-    sandbox.write(&format!("{tree}/a"), "mine\n");
+    sandbox.write(format!("{tree}/a"), "mine\n");
     for name in ["renamed", "renamed again"] {
         sandbox.rename_project(name);
         let other = [&["run", "job", "two", "--branch"], APPROVE].concat();
@@ -75,7 +75,7 @@ fn a_run_in_the_checkout_resumes_in_the_renamed_project_but_not_in_a_copy() {
 fn a_live_run_stops_when_its_project_moves_and_goes_on_at_the_new_place() {
     let mut sandbox = Sandbox::new()
         .job(
-            "steps.wait = { run = 'touch $SANDBOX/started; await go' }
+            "steps.wait = { run = 'touch $SANDBOX/started; await go; echo late' }
             steps.write = { needs = 'wait', run = 'echo new > a', edit = 'a' }",
         )
         .git();
@@ -85,6 +85,7 @@ fn a_live_run_stops_when_its_project_moves_and_goes_on_at_the_new_place() {
     sandbox.write("../go", "");
     let stopped = flow.wait().says("if you have moved the project");
     assert!(!stopped.status.success());
+    assert!(!sandbox.exists("../project"));
     sandbox.run(&["resume"]).code(0);
     assert_eq!(sandbox.sh("git show flow/one:a"), "new\n");
 }

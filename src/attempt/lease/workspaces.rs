@@ -5,7 +5,7 @@ use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::worktree::{Aside, Python, Slot, relocate};
-use crate::workspace::{Snapshot, Tree, blocking};
+use crate::workspace::{Copies, Snapshot, Tree, blocking, measure};
 use anyhow::{Context, Result};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -103,6 +103,16 @@ impl Workspaces {
         Ok(Some(
             open.entry(repo.map(Into::into)).or_insert(lease).clone(),
         ))
+    }
+
+    /// How the tree of a run on a branch differs from the commit that it was made from.
+    pub async fn changes_in_branch_tree(&self, repo: Option<&str>) -> Result<Vec<Change>> {
+        let Some(lease) = self.branch_tree(repo).await? else {
+            return Ok(Vec::new());
+        };
+        let base = lease.base.clone().context("the run's tree has no base")?;
+        let tree = lease.tree.clone();
+        blocking(move || Ok(measure(&tree, &base, Copies::All)?.changes)).await
     }
 
     fn open_branch_tree(&self, repo: Option<&str>) -> Option<Rc<Lease>> {

@@ -1,13 +1,21 @@
 //! Takes a run's commits off its branch.
+//!
+//! The user and commands can change a run's tree too. No step's patch has those changes, so they are
+//! saved before the tree or a commit goes.
 
 use super::identity::RunBranch;
 use crate::attempt::Workspaces;
 use crate::engine::State;
 use crate::git;
-use crate::model::{Branch, BranchStart};
+use crate::model::{Branch, BranchStart, Delta};
 use crate::run::Failed;
+use crate::run::recorder::Recorder;
 use crate::workspace::{Branches, Stage};
 use anyhow::{Context, Result, anyhow, bail};
+use std::collections::HashMap;
+
+const UNDONE_COMMITS: &str = "undone.commits.patch";
+const UNDONE_TREE: &str = "undone.tree.patch";
 
 /// The change to one repo's branch.
 struct Retreat {
@@ -16,6 +24,36 @@ struct Retreat {
     /// `None` removes a branch that the run has made.
     to: Option<String>,
     commits: Vec<String>,
+}
+
+/// Saves what the run's trees hold besides its steps' work, and gives the patch's name if there is any.
+pub async fn save_other_changes(
+    recorder: &Recorder,
+    workspaces: &Workspaces,
+) -> Result<Option<&'static str>> {
+    let mut deltas = Vec::new();
+    for repo in workspaces.places.trees.keys() {
+        let by_steps: HashMap<_, _> = recorder.read(|state| {
+            let own = state.ledger.iter().filter(|delta| delta.repo == *repo);
+            let changes = own.flat_map(|delta| &delta.changes);
+            changes
+                .map(|it| (it.path.clone(), it.after.clone()))
+                .collect()
+        });
+        let mut changes = workspaces.changes_in_branch_tree(repo.as_deref()).await?;
+        changes.retain(|change| by_steps.get(&change.path) != Some(&change.after));
+        deltas.push(Delta {
+            step: String::new(),
+            repo: repo.clone(),
+            changes,
+        });
+    }
+    let patch = recorder.run.diff(deltas.iter())?;
+    if patch.is_empty() {
+        return Ok(None);
+    }
+    recorder.run.write_synced(UNDONE_TREE, &patch)?;
+    Ok(Some(UNDONE_TREE))
 }
 
 /// Gives the commits that it has taken off. Every repo is looked at before any is changed.
@@ -27,6 +65,12 @@ pub fn take_commits_off(
     let mut retreats = Vec::new();
     for start in &branch.starts {
         retreats.extend(plan(state, start, workspaces)?);
+    }
+    let patches = retreats.iter().map(|it| it.branches.patches(&it.commits));
+    let patches = patches.collect::<Result<Vec<_>>>()?.concat();
+    // An undo that follows a crash may find only some of the commits.
+    if patches.len() as u64 > workspaces.folder.size(UNDONE_COMMITS) {
+        workspaces.folder.write_synced(UNDONE_COMMITS, &patches)?;
     }
     let mut taken = Vec::new();
     for retreat in retreats {
