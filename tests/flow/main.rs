@@ -13,6 +13,7 @@ mod conformance;
 mod contests;
 mod crashes;
 mod crashes_with_a_user;
+mod crossing;
 mod detach;
 mod detection;
 mod diagnostics;
