@@ -47,4 +47,4 @@ pub use repo_url::RepoUrl;
 pub use repos::Repos;
 pub use sandbox_keys::SandboxKeys;
 pub use stack::linters;
-pub use trust::{GrantKind, Trust};
+pub use trust::{GrantKind, Trust, script_digests};

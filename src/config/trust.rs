@@ -59,7 +59,7 @@ impl Trust {
             (GrantKind::Forge, "forge.pull_request", &forge.pull_request),
         ] {
             if let Some(command) = command.get() {
-                let scripts = scripts(&trust.root, command)?;
+                let scripts = script_digests(&trust.root, command)?;
                 trust.add(kind, key.into(), command.clone(), &scripts);
             }
         }
@@ -176,7 +176,7 @@ impl Trust {
 
 /// The digests of the repo's files that a command names. A file that git does not track, such as
 /// the command's own log, is not the repo's.
-fn scripts(root: &Path, command: &str) -> Result<Vec<u8>> {
+pub fn script_digests(root: &Path, command: &str) -> Result<Vec<u8>> {
     let words = command.split(|c: char| c.is_whitespace() || ";|&()<>'\"`=".contains(c));
     let quoted = shlex::split(command).unwrap_or_default();
     let mut digests = Vec::new();

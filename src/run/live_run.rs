@@ -23,6 +23,12 @@ pub struct OwnedRun {
     pub(super) opening: Opening,
 }
 
+impl OwnedRun {
+    pub fn is_sandboxed(&self) -> bool {
+        self.journal.state.settings.sandbox.is_some()
+    }
+}
+
 /// What the loop starts with.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Opening {

@@ -227,3 +227,15 @@ fn a_rehearsal_runs_in_the_users_sandbox() {
     assert!(sandbox.exists("outside"));
     sandbox.run(&["test", "feature", "fix"]).code(0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs bubblewrap"]
+fn notify_does_not_run_a_script_that_a_confined_step_has_changed() {
+    let sandbox = guarded("notify = './tell'")
+        .job("steps.work = { run = 'echo true >> tell', edit = 'tell' }");
+    sandbox.run(&["trust", "--yes"]).code(0);
+    let run = sandbox.run(&["run", "job"]);
+    assert!(!sandbox.exists("../outside"));
+    run.code(0).stderr_has("`notify` command is not run");
+}

@@ -1,7 +1,7 @@
 //! Calls the user back when a question opens or the run ends.
 
 use crate::attempt::shell_job;
-use crate::config::Config;
+use crate::config::{Config, script_digests};
 use crate::engine::State;
 use crate::model::{Event, Record};
 use crate::process::{Exit, Launcher, Limits, Next, Pool};
@@ -20,16 +20,21 @@ const WORTH_A_BELL: Duration = Duration::from_secs(5);
 pub struct Notifier {
     run: Run,
     command: Option<String>,
+    /// For a run in the sandbox, the digests that the command's scripts had before any step.
+    scripts: Option<Vec<u8>>,
     pool: Rc<Pool>,
     calls: RefCell<Vec<JoinHandle<Option<String>>>>,
 }
 
 impl Notifier {
-    pub fn new(run: &Run, config: &Config) -> Self {
+    pub fn new(run: &Run, config: &Config, is_sandboxed: bool) -> Self {
+        let command = config.notify.get().cloned();
+        let scripts = command.as_ref().filter(|_| is_sandboxed);
         let pool = Rc::new(Pool::new(run.owner()));
         Self {
             run: run.clone(),
-            command: config.notify.get().cloned(),
+            scripts: scripts.map(|command| digests(run, command).unwrap_or_default()),
+            command,
             pool,
             calls: RefCell::default(),
         }
@@ -56,6 +61,11 @@ impl Notifier {
             tell("\x07");
         }
         let Some(command) = &self.command else { return };
+        // The command runs outside the sandbox, so it must not run what a step has written.
+        if self.scripts.is_some() && self.scripts != digests(&self.run, command).ok() {
+            let warning = "the `notify` command is not run, since a file that it names has changed";
+            return tell(progress::warning(warning));
+        }
         let env = [
             ("FLOW_RUN", self.run.id.clone()),
             ("FLOW_RUN_DIR", self.run.owner()),
@@ -100,4 +110,8 @@ impl Notifier {
             problem.inspect(|problem| tell(progress::warning(problem)));
         }
     }
+}
+
+fn digests(run: &Run, command: &str) -> anyhow::Result<Vec<u8>> {
+    script_digests(&run.project().canonicalize()?, command)
 }

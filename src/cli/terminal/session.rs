@@ -32,7 +32,8 @@ pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
 pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'static) -> Result<u8> {
     let run = owned.run.clone();
     let console = Rc::new(Console::new(&run, flags));
-    let notifier = Rc::new(Notifier::new(&run, &owned.definition.config));
+    let is_sandboxed = owned.is_sandboxed();
+    let notifier = Rc::new(Notifier::new(&run, &owned.definition.config, is_sandboxed));
     let panes = Rc::new(open_panes(&run, flags));
     let server = flags.web.then(|| open_web(&run)).flatten();
     let prints_events = flags.json;
