@@ -44,6 +44,10 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
     for run in runs.folders() {
         let Ok(_lock) = run.lock() else { continue };
         let mut state = run.path(JOURNAL).exists().then(|| run.state());
+        // If the project has moved, the trees of a run that stays must not be taken for orphans.
+        for tree in state.iter().flatten().flat_map(State::trees) {
+            Slot::follow_run(tree, &run.dir)?;
+        }
         let mut has_crashed = false;
         // It only looks live because this process holds its lock.
         if let Some(Ok(state)) = &mut state
@@ -74,7 +78,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
             History::add(&RunSummary::new(&run, state))
                 .with_context(|| format!("run {} is kept, since its cost would be lost", run.id))?;
         }
-        remove(&run, state.and_then(Result::ok).as_ref())?;
+        remove(&run)?;
         cleaned.runs += 1;
     }
     for tree in WorktreePool::orphaned_trees() {
@@ -100,7 +104,7 @@ fn clean_orphan(
 ) -> Result<()> {
     let run = Run::new(tree.run.clone(), String::new());
     if run.project() == project.root {
-        let stake = "its run is gone, and it may hold work that is not committed";
+        let stake = "its run is gone or has moved with its project, and it may hold work that is not committed";
         if may_remove(&tree.path().to_string_lossy(), Stake::Work(stake.into())) {
             tree.remove()?;
             cleaned.worktrees += 1;
@@ -163,14 +167,11 @@ fn is_unmeasured_writer(node: &StepState) -> bool {
     node.terms().scope().is_some() && node.detail().placement.is_some()
 }
 
-fn remove(run: &Run, state: Option<&State>) -> Result<()> {
+fn remove(run: &Run) -> Result<()> {
     if run.last_status().is_none() {
         end_survivors(run)?;
     }
     run.lock_note().clear_locks(Some(&run.stamp()))?;
-    for tree in state.into_iter().flat_map(State::trees) {
-        Slot::follow_run(tree, &run.dir)?;
-    }
     run.release_worktrees(&[])?;
     remove_all(&run.dir)
 }

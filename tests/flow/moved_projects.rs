@@ -37,7 +37,8 @@ fn a_paused_run_keeps_its_tree_and_resumes_in_the_renamed_project() {
         sandbox.rename_project(name);
         let other = [&["run", "job", "two", "--branch"], APPROVE].concat();
         sandbox.run(&other).code(0);
-        sandbox.run(&["clean", "--yes"]).code(0);
+        let cleaned = sandbox.run(&["clean", "--yes"]);
+        cleaned.code(0).never_says("delete it");
         sandbox.run(&["resume", "one"]).code(3).never_says("edited");
         assert_eq!(
             sandbox.sh(&format!("git -C '{tree}' status --short | xargs")),
