@@ -18,6 +18,9 @@ pub fn clones_folder(project: &Project) -> Result<PathBuf> {
 
 /// The clone's own folder is named as the url ends, since some tools go by that name.
 pub fn clone_root(project: &Project, url: &RepoUrl) -> Result<PathBuf> {
+    if let Some(root) = project.former_clones.get(&url.to_string()) {
+        return Ok(root.clone());
+    }
     let url = url.for_git(&project.root);
     let folder = clones_folder(project)?.join(folder_name(&url));
     Ok(folder.join(last_name(&url)))

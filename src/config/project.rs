@@ -1,14 +1,18 @@
 use crate::model::FOLDER;
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 /// Where flow has been started, and the folders that follow from that.
+#[derive(Clone)]
 pub struct Project {
     pub cwd: PathBuf,
     pub root: PathBuf,
     /// The user's own configuration folder.
     pub user: Option<PathBuf>,
+    /// The clones, by url, that a run goes on with although the project has moved since it began.
+    pub former_clones: HashMap<String, PathBuf>,
 }
 
 impl Project {
@@ -29,7 +33,12 @@ impl Project {
             .or_else(|| cwd.ancestors().find(|folder| folder.join(FOLDER).exists()))
             .unwrap_or(&cwd)
             .to_owned();
-        Self { cwd, root, user }
+        Self {
+            cwd,
+            root,
+            user,
+            former_clones: HashMap::new(),
+        }
     }
 
     /// The same user's project at `root`.
@@ -38,6 +47,7 @@ impl Project {
             cwd: root.into(),
             root: root.into(),
             user: self.user.clone(),
+            former_clones: HashMap::new(),
         }
     }
 

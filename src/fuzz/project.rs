@@ -12,6 +12,7 @@ pub fn project(text: &str) {
         cwd: root.clone(),
         root,
         user: Some(folder.path().join("user")),
+        former_clones: Default::default(),
     };
     discover(&project);
     narrow_sandbox(&project);

@@ -3,7 +3,7 @@
 use super::kept::kept_playbook;
 use super::launch::{Claim, Launch};
 use super::{Options, Undo, branch, clones, note};
-use crate::config::{Config, Project};
+use crate::config::{Config, Project, clones_folder};
 use crate::engine::State;
 use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
 use crate::playbook::{self, Edits, Library, Origin, Plan};
@@ -94,6 +94,7 @@ pub fn resume(
     }
 
     let config = Config::load(project)?;
+    let project = &with_former_clones(project, &config, &header);
     let loaded = playbook::load(&library, &config, &source)?;
     from.iter()
         .try_for_each(|step| check_redoable(step, &loaded.plan))?;
@@ -229,6 +230,22 @@ fn restore_clones(project: &Project, config: &Config, header: &Header) -> Result
         }
         None => Ok(()),
     }
+}
+
+/// A clone's path follows from the project's, but a run's commits stay in the clone that it began
+/// with.
+fn with_former_clones(project: &Project, config: &Config, header: &Header) -> Project {
+    let mut project = project.clone();
+    for (name, url) in config.repo_urls() {
+        if let Some(facts) = header.repos.get(name).filter(|facts| facts.is_clone)
+            && clones_folder(&project).is_ok_and(|own| !facts.root.starts_with(own))
+        {
+            project
+                .former_clones
+                .insert(url.to_string(), facts.root.clone());
+        }
+    }
+    project
 }
 
 /// The repos with a `url` that the run has begun without, each with that as its reason.

@@ -124,6 +124,7 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
         cwd: here.path().into(),
         root: here.path().into(),
         user: None,
+        former_clones: Default::default(),
     };
     let source = Source::new(&here.path().join("job.toml"), here.path(), PLAYBOOK.into());
     let loaded = playbook::load(&Library::new(&project)?, &Config::default(), &source)?;

@@ -49,7 +49,10 @@ impl<'a> RunBranch<'a> {
             Some(tip) => self.is_own(tip)?,
             None => !self.is_taken_on_remote()?,
         };
-        ensure!(is_own, refusal("it has been merged, reset or made anew"));
+        ensure!(
+            is_own,
+            refusal("it has been merged, reset, rewritten or made anew")
+        );
         Ok(())
     }
 

@@ -150,7 +150,14 @@ fn plan(state: &State, start: &BranchStart, workspaces: &Workspaces) -> Result<O
         return Err(refusal(name, cause, left));
     }
     branch.branches.refuse_checked_out(name).map_err(Failed)?;
-    let is_emptied = start.is_new && to == start.commit;
+    // A run whose base was pruned has built on the commit that took its place.
+    let mut is_at_base = to == start.commit;
+    if !is_at_base && start.base.is_some() {
+        for (_, tip) in branch.merge_targets()? {
+            is_at_base |= branch.branches.contains(&tip, &to)?;
+        }
+    }
+    let is_emptied = start.is_new && is_at_base;
     Ok(Some(Retreat {
         branches: branch.branches,
         from,

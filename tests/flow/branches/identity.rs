@@ -164,6 +164,8 @@ fn a_run_whose_base_is_pruned_says_where_the_work_is_and_how_to_finish() {
         sandbox.sh("git show flow/work:a flow/work:b"),
         "new\namended\n"
     );
+    sandbox.run(&["undo"]).code(0);
+    assert_eq!(sandbox.sh("git branch --list flow/work"), "");
 }
 
 #[test]
@@ -210,6 +212,18 @@ fn a_run_whose_commit_is_deleted_and_pruned_still_has_its_patch() {
     }
     assert_eq!(sandbox.sh("flow diff | git apply; cat a"), "old\nmore\n");
     sandbox.run(&["undo"]).code(0);
+}
+
+#[test]
+fn a_run_keeps_its_clone_when_the_project_is_renamed() {
+    let mut sandbox = project_with_clone();
+    sandbox.run(&RUN).code(0);
+    sandbox.rename_project("renamed");
+    sandbox.run(&FOLLOW_UP).code(0);
+    sandbox.sh("rm -rf ../home/.cache");
+    sandbox.run(&["pr"]).code(0);
+    let notes = sandbox.sh("git -C ../api.git show flow/work:notes");
+    assert_eq!(notes, "first\nmore\nmore\n");
 }
 
 #[test]
