@@ -1,132 +1,69 @@
 //! The values that the other modules pass to each other, and that the journal stores. It uses none
 //! of those modules.
 
-mod acceptance;
-mod agent;
-mod answer_schema;
-mod blueprint;
-mod branch;
-mod brief;
-mod built_in_provider;
-mod change;
-mod command;
-mod contest;
-mod context;
-mod conversation;
-mod cycle;
-mod declared_provider;
-mod delivery;
-mod delta;
-mod effort;
-mod event;
-mod facts;
-mod fallback;
-mod file_names;
-mod folders;
-mod is_default;
-mod last_check;
-pub mod manifests;
-mod outcome;
-mod passage;
-mod placement;
-mod places;
-mod problem;
-mod program_needs;
-mod prose;
-mod provider_kind;
-mod pull_request;
-mod question;
-mod remote;
-mod report;
-mod request;
-mod sandbox;
-mod scalar;
-mod schema_size;
-mod scope;
-mod scripted_reply;
-mod session;
-mod setting;
-mod settings;
-mod source;
-mod spec;
-mod status_line;
-mod step_status;
-mod synonyms;
-mod task;
-mod task_rules;
-mod template_files;
-mod ticket;
-mod tier;
-mod tool;
-mod tooling;
-mod usage;
-mod workspace_request;
-mod worktree_settings;
+mod agents;
+mod answers;
+mod files;
+mod journal;
+mod language;
+mod requests;
 
-pub use acceptance::{Acceptance, Criterion, FanOutList, Judge, Test};
-pub use agent::{Agent, DEFAULT_TIMEOUT};
-use answer_schema::last_fenced_block;
-pub use answer_schema::{AnswerSchema, extract_json};
-pub use blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
-pub use branch::{Branch, BranchStart, Fingerprint};
-pub use brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
-pub use built_in_provider::BuiltInProvider;
-pub use change::{Blob, Change, FileMode, LOST, net};
-pub use command::Command;
-pub use contest::{Entry, Judging, Pick, check_entrants, check_one_repo};
-pub use context::{Context, RunContext, StepContext, StepResult};
-pub use conversation::Conversation;
-pub use cycle::{find_cycle, reversed};
-pub use declared_provider::DeclaredProvider;
-pub use delivery::{Delivery, RepoResult, Risks, StepVerdict, proposed_message, remaining_risks};
-pub use delta::Delta;
-pub use effort::Effort;
-pub use event::{Event, FORMAT, Halt, Record, RunStatus};
-pub use facts::Facts;
-pub use fallback::{Candidate, Fallback};
-pub use file_names::{
+pub use agents::agent::{Agent, DEFAULT_TIMEOUT, Effort, TIERS, misspelt_tier};
+pub use agents::fallback::{Candidate, Fallback};
+pub use agents::provider::{
+    BuiltInProvider, DeclaredProvider, FolderLock, Login, ProgramNeeds, ProviderKind,
+    ScriptedReplies, ScriptedReply,
+};
+pub use agents::session::{Conversation, Idle, Session};
+pub use agents::tool::Tool;
+pub use agents::usage::{Price, Usage};
+pub use answers::answer_schema::{AnswerSchema, extract_json, last_fenced_block};
+pub use answers::delivery::{
+    Delivery, RepoResult, Risks, StepVerdict, proposed_message, remaining_risks,
+};
+pub use answers::status_line::declared_failure;
+pub use files::change::{Blob, Change, Delta, FileMode, LOST, net};
+pub use files::file_names::{
     DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE, SUMMARY, TASK,
     UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name, commit_message_name, file_stem,
     is_reserved, log_name, parts_of, patch_name,
 };
-pub use folders::{
+pub use files::folders::{
     FOLDER, PLACE_VARIABLE, cache_folder, origin_file, private_folders, runs_folder, state_folder,
     trees_folder, worktrees_folder,
 };
-use is_default::is_default;
-pub use last_check::{Differences, LastCheck};
-pub use manifests::Manifests;
-pub use outcome::{Answer, Failure, MAX_ANSWER, Measure, Outcome, Ruling, Verdict};
-pub use passage::Passage;
-pub use placement::Placement;
-pub use places::Places;
-pub use problem::{Problem, nearest};
-pub use program_needs::{FolderLock, Login, ProgramNeeds};
-pub use prose::Prose;
-pub use provider_kind::ProviderKind;
-pub use pull_request::PullRequest;
-pub use question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
-pub use remote::{DEFAULT_QUEUE, Remote};
-pub use report::Report;
-pub use request::{AgentWork, History, Request, Work};
-pub use sandbox::{SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port};
-pub use scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, expected, keyword};
-pub use scope::{Pattern, Patterns, RepoPath, Scope};
-pub use scripted_reply::{ScriptedReplies, ScriptedReply};
-pub use session::{Idle, Session};
-pub use setting::Setting;
-pub use settings::{Header, Mode, Overrides, RunLimits, Settings};
-pub use source::{Located, Source, Span};
-pub use spec::{Access, Added, Item, Kind, OnFailure, Reach, Spec, Terms};
-pub use status_line::declared_failure;
-pub use step_status::StepStatus;
-pub use task::{Task, check_depth, read_tasks};
-pub use task_rules::{MAX_STEPS, TaskRules, check_repo, check_step_count};
-pub use template_files::TemplateFiles;
-pub use ticket::Ticket;
-pub use tier::{TIERS, misspelt_tier};
-pub use tool::Tool;
-pub use tooling::Tooling;
-pub use usage::{Price, Usage};
-pub use workspace_request::WorkspaceRequest;
-pub use worktree_settings::WorktreeSettings;
+pub use files::manifests::{self, Manifests};
+pub use files::places::{Placement, Places};
+pub use files::scope::{Pattern, Patterns, RepoPath, Scope};
+pub use journal::branch::{Branch, BranchStart, Fingerprint, PullRequest, Ticket};
+pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
+pub use journal::outcome::{Answer, Failure, MAX_ANSWER, Measure, Outcome, Ruling, Verdict};
+pub use journal::question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
+pub use journal::sandbox::{
+    SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port,
+};
+pub use journal::settings::{Facts, Header, Mode, Overrides, RunLimits, Settings};
+pub use journal::spec::{Access, Added, Item, Kind, OnFailure, Reach, Spec, StepStatus, Terms};
+pub use language::blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
+pub use language::cycle::{find_cycle, reversed};
+pub use language::problem::{Problem, nearest};
+pub use language::scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, expected, keyword};
+pub use language::source::{Located, Source, Span};
+pub use language::task::{
+    MAX_STEPS, Task, TaskRules, check_depth, check_entrants, check_one_repo, check_repo,
+    check_step_count, read_tasks,
+};
+pub use language::unrendered::{Command, Prose, Setting, TemplateFiles};
+pub use requests::acceptance::{Acceptance, Criterion, FanOutList, Judge, Test};
+pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
+pub use requests::contest::{Entry, Judging, Pick};
+pub use requests::context::{Context, Passage, RunContext, StepContext, StepResult};
+pub use requests::request::{
+    AgentWork, DEFAULT_QUEUE, Differences, History, LastCheck, Remote, Report, Request, Work,
+};
+pub use requests::workspace::{Tooling, WorkspaceRequest, WorktreeSettings};
+
+/// Keeps a field that has its default value out of the journal.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,150 @@
+//! What the commit and the pull request of a run on a branch are written from.
+
+use crate::model::{Ruling, last_fenced_block};
+use serde::{Deserialize, Serialize};
+
+const RISKS: &str = "remaining risks";
+/// The brief asks for these, and an agent may write them with no mark of a heading.
+const HEADINGS: [&str; 3] = ["verification", RISKS, "notes for integration"];
+
+/// Fields of `run`, which are empty in the checkout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Delivery {
+    /// Of the commits before the branch's start, the newest first.
+    pub subjects: Vec<String>,
+    /// The messages of the run's own commits, the oldest first.
+    pub commits: Vec<String>,
+    /// The one that a writer has proposed for the next commit.
+    pub message: String,
+    pub verdicts: Vec<StepVerdict>,
+    pub risks: Vec<Risks>,
+    pub cost: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepVerdict {
+    pub step: String,
+    pub criterion: String,
+    pub result: Ruling,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Risks {
+    pub step: String,
+    pub text: String,
+}
+
+/// One of `run.repos`. A text is empty while there is nothing to tell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RepoResult {
+    pub name: String,
+    pub reached: bool,
+    /// The run's last.
+    pub commit: String,
+    /// Its address.
+    pub pull_request: String,
+    /// Why its last check, its commit, its push or its pull request has failed.
+    pub problem: String,
+}
+
+impl Delivery {
+    pub const FIELDS: [&str; 6] = [
+        "subjects", "commits", "message", "verdicts", "risks", "cost",
+    ];
+}
+
+/// What an answer has in a fenced block that is marked `commit`.
+pub fn proposed_message(answer: &str) -> Option<String> {
+    let block = last_fenced_block(answer, |mark| mark.eq_ignore_ascii_case("commit"))?;
+    let message = textwrap::dedent(block);
+    let (subject, body) = message
+        .trim()
+        .split_once('\n')
+        .unwrap_or((message.trim(), ""));
+    // Without an empty line, git would take the body for a part of the subject.
+    let message = format!("{}\n\n{}", subject.trim(), body.trim_start_matches('\n'));
+    Some(message.trim().to_owned()).filter(|message| !message.is_empty())
+}
+
+/// What an answer has under "Remaining risks", unless that says there are none.
+pub fn remaining_risks(answer: &str) -> Option<String> {
+    let mut lines = answer.lines();
+    let first = lines.find_map(|line| after_heading(line, RISKS))?;
+    let rest = lines.take_while(|line| !ends_section(line));
+    let text = std::iter::once(first)
+        .chain(rest)
+        .collect::<Vec<_>>()
+        .join("\n");
+    let bare = text
+        .trim_matches(|c: char| !c.is_alphanumeric())
+        .to_lowercase();
+    let is_empty = ["", "none", "none known", "none identified", "n/a"].contains(&bare.as_str());
+    (!is_empty).then(|| text.trim().into())
+}
+
+/// The rest of a line such as `## Heading` or `**Heading:** the rest`.
+fn after_heading<'a>(line: &'a str, heading: &str) -> Option<&'a str> {
+    let line = line.trim_start_matches(['#', '*', '_', ' ']);
+    let (start, rest) = line.split_at_checked(heading.len())?;
+    let text = rest.trim_start_matches(['*', '_', ':', '.']);
+    let is_set_off = text.len() < rest.len() || text.trim().is_empty();
+    (start.eq_ignore_ascii_case(heading) && is_set_off).then(|| text.trim())
+}
+
+fn ends_section(line: &str) -> bool {
+    line.trim_start_matches('#').starts_with(' ') && line.starts_with('#')
+        || line.trim_start().starts_with("```")
+        || line
+            .to_lowercase()
+            .trim_start_matches('*')
+            .starts_with("commit message")
+        || HEADINGS
+            .iter()
+            .any(|heading| after_heading(line, heading).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn risks_are_found_however_their_heading_is_written() {
+        for (answer, risks) in [
+            (
+                "## Remaining risks\n\n- a\n- b\n\n## More\nc",
+                Some("- a\n- b"),
+            ),
+            (
+                "**Remaining Risks:** a\r\nb\r\n**Notes for integration**\r\nc",
+                Some("a\nb"),
+            ),
+            (
+                "Remaining risks\n#12 is open\n```commit\nc\n```",
+                Some("#12 is open"),
+            ),
+            ("### Remaining risks\n\n- None.", None),
+            ("Remaining risks are few, 日本語", None),
+        ] {
+            assert_eq!(remaining_risks(answer).as_deref(), risks, "{answer}");
+        }
+    }
+
+    #[test]
+    fn a_message_is_the_last_block_marked_commit() {
+        for (answer, message) in [
+            (
+                "```commit\nOld\n```\n```commit\nNew\n\nWhy\n```\n```json\n{}\n```",
+                Some("New\n\nWhy"),
+            ),
+            (
+                "  ```commit\r\n  Mend\r\n  Why\r\n  ```",
+                Some("Mend\n\nWhy"),
+            ),
+            ("```commit\n\n```", None),
+            ("````md\n```commit\nAn example\n```\n````", None),
+        ] {
+            assert_eq!(proposed_message(answer).as_deref(), message, "{answer}");
+        }
+    }
+}

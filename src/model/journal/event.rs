@@ -1,0 +1,347 @@
+//! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
+
+use crate::model::{
+    Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Mode, Outcome, Placement,
+    PullRequest, Question, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::path::PathBuf;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub event: Event,
+    /// The record's line in the journal, from 1.
+    pub seq: u64,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Began(Box<Header>),
+    /// A process takes the run on. Attempts that the last one left open are over.
+    Opened(Box<Settings>),
+    /// The playbook's own steps: at the start, and again when it is reloaded.
+    Planned {
+        steps: Vec<Spec>,
+        /// The file that holds the playbook as it was read.
+        sources: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: Vec<String>,
+        /// What a person asks of the steps that are redone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<String>,
+        /// With a reload come new inputs, and the project as it is now.
+        #[serde(default, skip_serializing_if = "is_default")]
+        header: Option<Box<Header>>,
+    },
+    ModeChanged {
+        mode: Mode,
+    },
+    Warned {
+        message: String,
+    },
+
+    Prepared {
+        step: String,
+        terms: Box<Terms>,
+    },
+    Skipped {
+        step: String,
+        reason: String,
+    },
+    /// The step failed before any attempt, as when a template cannot be rendered.
+    Refused {
+        step: String,
+        reason: String,
+    },
+    /// A fan-out gets its instances, or a `playbook` step its steps and their inputs.
+    Expanded {
+        step: String,
+        steps: Vec<Spec>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        with: Map<String, Value>,
+    },
+    /// Repeats the last attempt's number when only its verdict is missing.
+    Started {
+        step: String,
+        attempt: u32,
+    },
+    /// Where the attempt works, and the snapshot that its changes are measured from.
+    Placed {
+        step: String,
+        #[serde(rename = "footing")]
+        placement: Box<Placement>,
+    },
+    /// In place of that, the attempt is about to be sent to a worker, under this id in Temporal.
+    Dispatched {
+        step: String,
+        activity: String,
+        /// The branch that the checkout is on, for work that will land there.
+        #[serde(default, skip_serializing_if = "is_default")]
+        branch: Option<String>,
+    },
+    Taken {
+        step: String,
+        worker: String,
+    },
+    Talking {
+        step: String,
+        session: Session,
+    },
+    /// An agent or a judge has stopped. With an answer, that agent is not asked again.
+    Replied {
+        step: String,
+        usage: Usage,
+        #[serde(default, skip_serializing_if = "is_default")]
+        session: Option<Session>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        answer: Option<Answer>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        judge: bool,
+    },
+    Measured {
+        step: String,
+        #[serde(flatten)]
+        measure: Box<Measure>,
+    },
+    /// A criterion or an install has changed files of the step's work since it was measured.
+    Amended {
+        step: String,
+        changes: Vec<Change>,
+    },
+    Ended {
+        step: String,
+        #[serde(flatten)]
+        outcome: Outcome,
+        #[serde(default, skip_serializing_if = "is_default")]
+        answer: Option<Answer>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        verdicts: Vec<Verdict>,
+    },
+    /// That entrant wins the contest `step`. A person's pick is an answer instead.
+    Picked {
+        step: String,
+        winner: String,
+        reason: String,
+    },
+    /// The step could start, but other agents hold all of the machine's places.
+    Crowded {
+        step: String,
+        max_agents: usize,
+    },
+    /// A place has come free.
+    Uncrowded,
+    /// A backoff or a quota wait is over.
+    Woke {
+        step: String,
+    },
+
+    /// Every path has been checked, and the step's kept changes are about to be moved in.
+    Landing {
+        step: String,
+        /// What is moved in instead, where that had to be fitted to someone else's edits.
+        #[serde(default, skip_serializing_if = "is_default")]
+        changes: Option<Vec<Change>>,
+    },
+    Landed {
+        step: String,
+    },
+    /// The landing has been taken back, and none of it is in the tree.
+    Unlanded {
+        step: String,
+    },
+    Collided {
+        step: String,
+        reason: String,
+        /// The work fits, but could not be written. A retry lands it as it is.
+        #[serde(default, skip_serializing_if = "is_default")]
+        hindered: bool,
+    },
+
+    Asked {
+        step: String,
+        question: Question,
+    },
+    Answered {
+        step: String,
+        choice: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<String>,
+    },
+    /// A person has changed the step's answer at a gate.
+    Edited {
+        step: String,
+        answer: Answer,
+        digest: String,
+        /// The text steps that were made from the old answer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: Vec<String>,
+    },
+
+    Messaged {
+        from: String,
+        to: String,
+        text: String,
+    },
+    /// The step's agent has been given its messages, up to the one in that record.
+    Heard {
+        step: String,
+        until: u64,
+    },
+    /// A member adds a task to the children of `step`.
+    Added {
+        step: String,
+        task: Box<Spec>,
+    },
+
+    /// A run on a branch has a tree for this repo, which is about to get the files of `commit`.
+    Reserved {
+        repo: Option<String>,
+        tree: PathBuf,
+        commit: String,
+    },
+    /// It has that tree no longer.
+    Released {
+        repo: Option<String>,
+    },
+    /// Something other than a step has changed the tree, so the checks must run again.
+    Unchecked {
+        repo: Option<String>,
+    },
+    Committed {
+        repo: Option<String>,
+        commit: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        fingerprint: Option<Fingerprint>,
+    },
+    /// git is about to push. Until one of the next two, the remote may have the commit or not.
+    Pushing {
+        repo: Option<String>,
+        commit: String,
+    },
+    Pushed {
+        repo: Option<String>,
+        remote: String,
+        commit: String,
+    },
+    Unpushed {
+        repo: Option<String>,
+    },
+    /// The branch has this open pull request.
+    Proposed {
+        repo: Option<String>,
+        #[serde(flatten)]
+        pull_request: PullRequest,
+    },
+    /// The commit, the push or the pull request has failed in one of several repos.
+    Undelivered {
+        repo: Option<String>,
+        failure: Failure,
+    },
+
+    Suspended,
+    Continued,
+    /// Since the last record, the wall clock has moved this much further than the run has worked.
+    /// It is negative if the clock was set back.
+    ClockJumped {
+        milliseconds: i64,
+    },
+    Halted {
+        reason: Halt,
+    },
+    /// The other steps have ended with this status, and the `finally` steps get their turn.
+    Closing {
+        status: RunStatus,
+    },
+    /// The run goes on after that. These commands are redone first.
+    Restoring {
+        steps: Vec<String>,
+    },
+    Finished {
+        status: RunStatus,
+    },
+    /// The process that had the run has died, and nothing of it is left.
+    Abandoned,
+
+    /// These changes, which take the run's out of the tree, are about to be made.
+    Undoing {
+        deltas: Vec<Delta>,
+    },
+    Undone,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    Interrupted,
+    Stopped,
+    Aborted(String),
+    OutOfTime,
+    /// flow itself could not go on, as when the disk is full.
+    Broken(String),
+    /// A run on a branch could not make its tree, or deliver its work.
+    Refused(Failure),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    #[default]
+    Running,
+    Paused,
+    Succeeded,
+    Failed,
+    Stopped,
+    Interrupted,
+}
+
+impl Event {
+    /// Whether losing it to a power cut would cost money, a person's word or the user's files.
+    pub fn is_precious(&self) -> bool {
+        matches!(
+            self,
+            Self::Replied { .. }
+                | Self::Answered { .. }
+                | Self::Picked { .. }
+                | Self::Dispatched { .. }
+                | Self::Edited { .. }
+                | Self::Planned { note: Some(_), .. }
+                | Self::Landing { .. }
+                | Self::Undoing { .. }
+                | Self::Added { .. }
+                | Self::Committed { .. }
+                | Self::Pushing { .. }
+        )
+    }
+}
+
+impl Halt {
+    pub fn status(&self) -> RunStatus {
+        match self {
+            Self::Interrupted => RunStatus::Interrupted,
+            Self::Stopped => RunStatus::Stopped,
+            Self::Aborted(_) | Self::OutOfTime | Self::Broken(_) | Self::Refused(_) => {
+                RunStatus::Failed
+            }
+        }
+    }
+}
+
+impl RunStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The events of a run and the values in them. This is a stored format: see docs/journal.md.
+
+pub mod branch;
+pub mod event;
+pub mod outcome;
+pub mod question;
+pub mod sandbox;
+pub mod settings;
+pub mod spec;

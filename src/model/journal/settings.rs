@@ -1,0 +1,160 @@
+//! What a run is given. Stored in the journal, like an event.
+
+use crate::model::{Branch, Idle, Problem, Sandbox, Ticket, is_default};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::path::{Path, PathBuf};
+
+/// What only `resume --from` changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub format: u32,
+    pub id: String,
+    pub playbook: String,
+    pub task: String,
+    pub inputs: Map<String, Value>,
+    pub project: Facts,
+    /// The other repos that could be reached.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repos: IndexMap<String, Facts>,
+    /// Conversations taken over from an earlier run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept_team: Vec<Idle>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rehearsal: bool,
+    /// `None` for a run in the checkout.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branch: Option<Branch>,
+    /// `None` if the task is the user's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticket: Option<Ticket>,
+}
+
+/// What `resume` may change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub overrides: Overrides,
+    pub limits: RunLimits,
+    pub team: Vec<String>,
+    pub mode: Mode,
+    /// `None` if it is off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: Option<Sandbox>,
+}
+
+/// The flags that `resume` keeps unless it is given them anew.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    pub agents: Option<Vec<String>>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub safe: bool,
+    pub parallel: Option<usize>,
+    pub budget: Option<f64>,
+    pub timeout_seconds: Option<f64>,
+    pub keep_team: bool,
+    /// Whether the run ends with a push and a pull request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub publish: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: Option<bool>,
+    /// The queue of the workers that attempts go to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workers: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunLimits {
+    pub parallel: usize,
+    pub budget: Option<f64>,
+    pub timeout_seconds: Option<f64>,
+    pub max_tasks: usize,
+    pub safe_below: u64,
+    pub abort_below: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Normal,
+    /// One agent at a time.
+    Safe,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Normal => "normal",
+            Self::Safe => "safe",
+        }
+    }
+}
+
+impl Header {
+    /// Gives the project a new root. Another repo that is no longer at its path is looked for in the
+    /// same place relative to the project.
+    pub fn move_to(&mut self, root: &Path) {
+        let old_root = std::mem::replace(&mut self.project.root, root.into());
+        for repo in self.repos.values_mut().filter(|repo| !repo.root.exists()) {
+            let relative = pathdiff::diff_paths(&repo.root, &old_root);
+            if let Some(moved) = relative.and_then(|path| root.join(path).canonicalize().ok()) {
+                repo.root = moved;
+            }
+        }
+    }
+
+    /// `None` is the project itself.
+    pub fn facts(&self, repo: Option<&str>) -> &Facts {
+        repo.and_then(|name| self.repos.get(name))
+            .unwrap_or(&self.project)
+    }
+
+    /// Of the project and of every other repo.
+    pub fn roots(&self) -> impl Iterator<Item = &std::path::Path> {
+        std::iter::once(&self.project)
+            .chain(self.repos.values())
+            .map(|facts| facts.root.as_path())
+    }
+}
+
+/// What templates see as `project`. A run keeps them as they were at its start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    pub name: String,
+    pub description: String,
+    pub root: PathBuf,
+    /// The folder that the user started in, from `root`. Empty if that is the root.
+    pub started_in: String,
+    pub stack: Vec<String>,
+    pub checks: Vec<String>,
+    /// Brings the installed dependencies up to date with the manifests.
+    pub install: Vec<String>,
+    /// Whether the user gave `install`, which lets it run in the checkout.
+    pub install_is_configured: bool,
+    /// Whether `root` is flow's own clone of a `url`, and no checkout of the user's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_clone: bool,
+    pub guides: Vec<String>,
+    pub skills: Vec<String>,
+}
+
+impl Facts {
+    /// For a step that may change the repo, in a run that has no branch.
+    pub fn refuse_clone(&self) -> Result<(), Problem> {
+        if !self.is_clone {
+            return Ok(());
+        }
+        let name = &self.name;
+        let message =
+            format!("the repo `{name}` has a `url`, so only a run on a branch can work in it");
+        Err(Problem::new(message)
+            .help("start the run with --branch or --pr, or give the repo a `path`"))
+    }
+}

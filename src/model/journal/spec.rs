@@ -1,0 +1,209 @@
+//! What the engine and the views know of a step. The journal holds it, so they need no playbook.
+
+use crate::model::{Pick, Scope, is_default};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    /// Unique in the run: `build`, `build[api]`, `release/build`.
+    pub id: String,
+    pub kind: Kind,
+    /// Ids of siblings. An added task may also need its parent, which is the step that added it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub revise: Option<String>,
+    /// Set on an instance of a fan-out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub item: Option<Box<Item>>,
+    /// Set on a fan-out that is a contest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pick: Option<Pick>,
+    /// Whether `terms` are final, so that the step needs no preparing when its turn comes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fixed: bool,
+    /// Whether its `when` or the team may yet have it skipped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tentative: bool,
+    /// Whether it is a gate or will have one inside it, which no `on_failure` may skip.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gated: bool,
+    /// Whether it waits for the run's end, however that comes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub finally: bool,
+    #[serde(rename = "company", skip_serializing_if = "is_default")]
+    pub reach: Reach,
+    #[serde(skip_serializing_if = "is_default")]
+    pub terms: Terms,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Agent,
+    #[default]
+    Command,
+    Text,
+    Check,
+    Gate,
+    Playbook,
+    FanOut,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+    pub value: serde_json::Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub added: Option<Added>,
+}
+
+/// Marks a task that a member of the team has added.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Added {
+    pub by: String,
+    pub may_edit: bool,
+}
+
+/// Where a step may put an agent or a writer, which keeps other writers from working in place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    #[default]
+    Nowhere,
+    InItsRepo,
+    Anywhere,
+}
+
+/// A step's settings, with their templates rendered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: Option<String>,
+    /// Set if the step asks any agent, a judge included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub provider: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// Whether another provider can stand in for that one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallback: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub repo: Option<String>,
+    /// The folder that it starts in, from its workspace's root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dir: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access: Access,
+    /// Whether it works in a private worktree.
+    #[serde(skip_serializing_if = "is_default")]
+    pub isolated: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub criteria: Vec<String>,
+    /// Whether the project has checks, and they are among the criteria.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rework: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_failure: OnFailure,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hint: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reuse: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub raw: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fresh: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    #[default]
+    Read,
+    /// Runs in place and unmeasured, so the tree must hold still around it.
+    Command,
+    Write(Box<Scope>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    #[default]
+    Ask,
+    Continue,
+    Abort,
+}
+
+impl Spec {
+    /// The step's name in its own playbook. Not meaningful for an instance, which has its parent's.
+    pub fn name(&self) -> &str {
+        self.id.rsplit('/').next().unwrap_or(&self.id)
+    }
+}
+
+impl Terms {
+    pub fn scope(&self) -> Option<&Scope> {
+        match &self.access {
+            Access::Write(scope) => Some(scope),
+            Access::Read | Access::Command => None,
+        }
+    }
+
+    /// Whether two steps in the same place must take turns.
+    pub fn conflict_with(&self, other: &Self) -> bool {
+        match (&self.access, &other.access) {
+            (Access::Write(ours), Access::Write(theirs)) => {
+                !self.isolated || !other.isolated || ours.may_overlap(theirs)
+            }
+            (Access::Write(_), Access::Command) => !self.isolated,
+            (Access::Command, Access::Write(_)) => !other.isolated,
+            _ => false,
+        }
+    }
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Command => "command",
+            Self::Text => "text",
+            Self::Check => "check",
+            Self::Gate => "gate",
+            Self::Playbook => "playbook",
+            Self::FanOut => "fan-out",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Pending,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Skipped,
+}
+
+impl StepStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What an attempt's work must meet.
+
+use crate::model::{
+    Agent, AnswerSchema, Command, Located, Problem, Prose, Regex, RepoPath, Setting, TaskRules,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use std::rc::Rc;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub schema: Option<Rc<AnswerSchema>>,
+    pub lists: Vec<FanOutList>,
+    /// Those that flow decides itself.
+    pub criteria: Vec<Criterion>,
+    pub judges: Vec<Judge>,
+}
+
+/// A list in the answer that a later fan-out will work through.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FanOutList {
+    /// The keys that lead to it from `data`.
+    pub path: Vec<String>,
+    /// A fan-out with a `when` may never want its list.
+    pub is_optional: bool,
+    pub rules: TaskRules,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Criterion {
+    pub description: Option<Located<String>>,
+    pub test: Test,
+    pub contains: Option<Setting<Regex>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Test {
+    Run(Command),
+    Checks,
+    File(Setting<RepoPath>),
+    Expr(Located<String>),
+}
+
+/// A criterion in prose, which a fresh agent that can only read decides.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judge {
+    pub description: Option<Located<String>>,
+    pub statement: Prose,
+    pub agent: Agent,
+    pub instructions: Prose,
+    /// The file with the run's change, to be judged if the step has none of its own.
+    pub run_diff: String,
+}
+
+impl FanOutList {
+    /// What is wrong with the list in an answer's `data`.
+    pub fn problem(&self, data: &Json) -> Option<Problem> {
+        let list = self.path.iter().fold(data, |data, key| &data[key]);
+        if list.is_null() && self.is_optional {
+            return None;
+        }
+        self.rules.read(list).err()
+    }
+
+    /// Such as `data.tasks`.
+    pub fn name(&self) -> String {
+        let path: String = self.path.iter().map(|key| format!(".{key}")).collect();
+        format!("data{path}")
+    }
+}
+
+impl Acceptance {
+    pub fn is_empty(&self) -> bool {
+        self.schema.is_none() && self.criteria.is_empty() && self.judges.is_empty()
+    }
+
+    pub fn runs_commands(&self) -> bool {
+        self.criteria
+            .iter()
+            .any(|criterion| matches!(criterion.test, Test::Run(_) | Test::Checks))
+    }
+}

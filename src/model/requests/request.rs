@@ -1,0 +1,157 @@
+//! All that one attempt is given, and its report.
+
+use crate::model::{
+    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
+    Measure, Outcome, Places, Prose, Sandbox, Session, Setting, TemplateFiles, Tooling, Verdict,
+    WorkspaceRequest, WorktreeSettings,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// It holds no path of one machine. It names a repo by its key, a version of a file by its content,
+/// and a log or an answer by its name in the run's folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// The run's id.
+    pub run: String,
+    pub workspace: WorkspaceRequest,
+    pub work: Work,
+    pub acceptance: Acceptance,
+    /// The step's own, after those of the `playbook` steps around it.
+    pub env: Vec<(String, Setting<String>)>,
+    /// For each of its commands.
+    pub timeout: Option<Duration>,
+    pub tooling: Tooling,
+    pub worktree: WorktreeSettings,
+    pub sandbox: Option<Sandbox>,
+    /// Whether the sandbox shows it more repos than its own and the project.
+    pub sees_all_repos: bool,
+    pub history: History,
+    /// `None` if the step has no template.
+    pub context: Option<Box<Context>>,
+    pub templates: Rc<TemplateFiles>,
+}
+
+impl Request {
+    /// The repos that its programs can read. `None` is the project.
+    pub fn visible_repos<'a>(&'a self, places: &'a Places) -> Vec<Option<&'a str>> {
+        let others: Vec<&str> = if self.sees_all_repos || self.sandbox.is_none() {
+            places.repos.keys().map(String::as_str).collect()
+        } else {
+            self.workspace.repo().into_iter().collect()
+        };
+        std::iter::once(None)
+            .chain(others.into_iter().map(Some))
+            .collect()
+    }
+
+    /// The one that its agent is to carry on.
+    pub fn conversation(&self) -> Option<&Session> {
+        match &self.work {
+            Work::Agent(work) => work.conversation.session(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Agent(Box<AgentWork>),
+    Command {
+        command: Command,
+        answer_file: String,
+    },
+    Text {
+        text: Prose,
+        answer_file: String,
+    },
+    /// The step has only criteria.
+    Nothing,
+    LastCheck(Box<LastCheck>),
+    /// A judge picks a contest's winner.
+    Pick(Box<Judging>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentWork {
+    pub agent: Agent,
+    pub brief: Brief,
+    pub conversation: Conversation,
+    pub wants_team_tools: bool,
+    pub answer_file: String,
+    /// What the agent has already answered, if only the verdict on it is missing.
+    pub unjudged: Option<Answer>,
+}
+
+/// What has happened before the attempt, as far as its criteria need to know.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    /// The paths that the step, and the steps inside it, have changed in place or landed.
+    pub delivered_paths: BTreeSet<String>,
+    /// Those changes, and the unlanded ones of the steps inside it. Only given for judges.
+    pub step_changes: Vec<Delta>,
+    /// What the run has changed in the checkout of the step's repo. Only given for commands.
+    pub run_changes: Vec<Change>,
+    /// What earlier attempts must not have done, and no verdict has answered yet.
+    pub offences: Vec<Measure>,
+}
+
+/// What the last check must know to say why the landed tree fails, and whose doing that is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LastCheck {
+    /// The labels of checks that failed before the run too, and whose miss a person has kept.
+    pub excused: Vec<String>,
+    pub has_failed_before: bool,
+    pub differences: Differences,
+    /// The checkout's ignored files that the checks did not have when they passed.
+    pub lacked: Vec<String>,
+}
+
+/// The paths at which the checkout differs from what the checks passed on, by who changed them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Differences {
+    pub user: BTreeSet<String>,
+    /// Changed while a reader was at work that could have done it.
+    pub reader: BTreeSet<String>,
+    pub run: BTreeSet<String>,
+    /// Changed while a command ran, whose changes are not measured.
+    pub command: BTreeSet<String>,
+}
+
+/// How an attempt has ended. Its changes and its costs have gone out before, as events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub outcome: Outcome,
+    pub answer: Option<Answer>,
+    pub verdicts: Vec<Verdict>,
+    /// Why no attempt can work on this machine for now, as when its disk is full.
+    pub breakdown: Option<String>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            answer: None,
+            verdicts: Vec::new(),
+            breakdown: None,
+        }
+    }
+}
+
+pub const DEFAULT_QUEUE: &str = "flow";
+
+/// What a run knows of an attempt that it has sent to a worker.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remote {
+    /// Its id in Temporal.
+    pub activity: String,
+    pub worker: Option<String>,
+    /// Whether the run has yet to hear how it ended. It goes on if the run's process dies.
+    pub is_open: bool,
+    /// How many events of its result are in the journal.
+    pub collected: usize,
+}

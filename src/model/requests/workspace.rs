@@ -1,0 +1,72 @@
+//! What an attempt is told of its workspace.
+
+use crate::model::{Change, Facts, Placement, Terms};
+use serde::{Deserialize, Serialize};
+
+/// Says whose workspace is meant, and what that step has left in it so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WorkspaceRequest {
+    pub step: String,
+    /// The step's number in the run, which tells apart ids that give the same file name.
+    pub number: usize,
+    pub attempt: u32,
+    pub terms: Terms,
+    /// Whether it is a `playbook` step, whose workspace the steps inside it share.
+    pub is_group: bool,
+    /// In a run on a branch, the commit that its work builds on.
+    pub head: Option<String>,
+    /// A workspace whose changes are still to be measured. Only the machine that has it can go on.
+    pub open: Option<Placement>,
+    /// Its work that has not landed, and the patch that shows it.
+    pub kept: Vec<Change>,
+    pub patch: Option<String>,
+    /// The ignored paths that have been set aside from its latest attempt.
+    pub aside: Vec<String>,
+    /// The nearest `playbook` step around it that is one writer.
+    pub around: Option<Box<WorkspaceRequest>>,
+}
+
+impl WorkspaceRequest {
+    pub fn repo(&self) -> Option<&str> {
+        self.terms.repo.as_deref()
+    }
+
+    pub fn is_writer(&self) -> bool {
+        self.terms.scope().is_some()
+    }
+
+    /// The `playbook` steps around it that are one writer, the nearest first.
+    pub fn groups(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(self.around.as_deref(), |group| group.around.as_deref())
+    }
+}
+
+/// The keys of `[workspace]` that say what a worktree gets. `None` leaves it to flow.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WorktreeSettings {
+    pub copy: Vec<String>,
+    pub link: Option<Vec<String>>,
+    pub cache: Option<Vec<String>>,
+    pub setup: Vec<String>,
+    /// Whether the code is a stranger's, which gets no ignored file that may hold a secret.
+    pub is_from_fork: bool,
+}
+
+/// The commands with which a repo is checked and its dependencies are installed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tooling {
+    pub checks: Vec<String>,
+    pub install: Vec<String>,
+    /// Whether the user gave `install`, which lets it run in the checkout.
+    pub install_is_configured: bool,
+}
+
+impl From<&Facts> for Tooling {
+    fn from(facts: &Facts) -> Self {
+        Self {
+            checks: facts.checks.clone(),
+            install: facts.install.clone(),
+            install_is_configured: facts.install_is_configured,
+        }
+    }
+}
