@@ -226,6 +226,12 @@ pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
     Ok(())
 }
 
+/// Lets the repo at `git_dir` read the objects of the repo at `lender`.
+pub fn borrow_objects(git_dir: &Path, lender: &Path) -> std::io::Result<()> {
+    let objects = quoted(&lender.join("objects"));
+    std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")
+}
+
 /// Names the cause of `error`, if that is that the repo has dropped the `commit` which a tree is
 /// built on.
 pub fn explain_if_dropped(git: &Git, commit: &str, error: anyhow::Error) -> anyhow::Error {

@@ -3,7 +3,7 @@
 use super::Places;
 use super::places::all_trials;
 use super::results::Results;
-use crate::disk::remove_all;
+use crate::disk::{paths_in, remove_all};
 use crate::process::{Mark, tree};
 use crate::store::{Run, Runs};
 use crate::workspace::worktree::WorktreePool;
@@ -66,7 +66,7 @@ impl Label {
 pub fn remove(folder: &Path) -> Result<()> {
     // First, so that a half-removed repo is never taken for one to go on with.
     remove_all(&folder.join(RECIPE))?;
-    for root in entries(&folder.join(REPO)) {
+    for root in paths_in(&folder.join(REPO)) {
         for run in Runs::of(&root).folders() {
             WorktreePool::release(&run.dir, &[])?;
         }
@@ -84,11 +84,11 @@ pub fn remove_abandoned_trials(root: &Path) -> Result<usize> {
     };
     let mut removed = 0;
     // An eval's own folder stays, since an eval that is starting may wait for the lock on it.
-    for eval in entries(&all) {
+    for eval in paths_in(&all) {
         let Some(_lock) = File::open(&eval).ok().filter(|it| it.try_lock().is_ok()) else {
             continue;
         };
-        let mut trials = entries(&eval);
+        let mut trials = paths_in(&eval);
         trials.retain(|folder| (is_of(root, folder) || is_expired(folder)) && is_abandoned(folder));
         // The processes of an eval that has just been killed may still be saving their runs.
         let owner = eval.file_name().unwrap_or_default().to_string_lossy();
@@ -113,7 +113,7 @@ fn is_expired(folder: &Path) -> bool {
 }
 
 fn is_abandoned(folder: &Path) -> bool {
-    let repos = entries(&folder.join(REPO));
+    let repos = paths_in(&folder.join(REPO));
     let runs: Vec<Run> = repos
         .iter()
         .flat_map(|root| Runs::of(root).list())
@@ -121,10 +121,4 @@ fn is_abandoned(folder: &Path) -> bool {
     let would_start_afresh = runs.is_empty() || !folder.join(RECIPE).exists();
     let is_obsolete = || Label::read(folder).is_some_and(|label| label.is_obsolete());
     !runs.iter().any(Run::is_live) && (would_start_afresh || is_obsolete())
-}
-
-/// A folder that cannot be listed has none.
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).collect()
 }

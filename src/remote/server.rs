@@ -2,10 +2,11 @@
 
 use crate::model::Problem;
 use anyhow::{Context, Result, bail};
+use futures_util::future::BoxFuture;
 use std::time::Duration;
 use temporalio_client::errors::ClientConnectError;
 use temporalio_client::grpc::WorkflowService;
-use temporalio_client::tonic::{Code, IntoRequest, Request, Response, Status};
+use temporalio_client::tonic::{Code, Request, Response, Status};
 use temporalio_client::{ClientOptions, Connection, RetryOptions};
 use temporalio_common::protos::temporal::api::activity::v1::activity_execution_outcome::Value as Outcome;
 use temporalio_common::protos::temporal::api::common::v1::{
@@ -23,6 +24,9 @@ const LONGEST_ACTIVITY: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const SHORT_CALL: Duration = Duration::from_secs(20);
 const LONG_POLL: Duration = Duration::from_secs(70);
 const PAUSE: Duration = Duration::from_millis(500);
+
+/// A method of Temporal's API that takes the message `Q` and answers with `A`.
+type Method<Q, A> = fn(&mut Connection, Request<Q>) -> BoxFuture<'_, Result<Response<A>, Status>>;
 
 pub struct Server {
     connection: Connection,
@@ -128,12 +132,10 @@ impl Server {
             ..Default::default()
         };
         let described = self
-            .connection
-            .clone()
-            .describe_namespace(within(SHORT_CALL, request))
+            .call(Connection::describe_namespace, SHORT_CALL, request)
             .await;
         let info = match described {
-            Ok(response) => response.into_inner().namespace_info,
+            Ok(response) => response.namespace_info,
             Err(status) if status.code() == Code::NotFound => {
                 let problem = Problem::new(format!(
                     "Temporal at {address} has no namespace `{namespace}`"
@@ -150,6 +152,19 @@ impl Server {
         }
         Err(Problem::new(format!("Temporal at {address} has standalone activities off in the namespace `{namespace}`"))
             .help("set `activity.enableStandalone` to true in its dynamic configuration; that takes a server of 1.31 or later"))
+    }
+
+    /// Makes one call, which fails if it takes longer than `limit`.
+    async fn call<Q, A>(
+        &self,
+        method: Method<Q, A>,
+        limit: Duration,
+        message: Q,
+    ) -> Result<A, Status> {
+        let mut request = Request::new(message);
+        request.set_timeout(limit);
+        let response = method(&mut self.connection.clone(), request).await?;
+        Ok(response.into_inner())
     }
 
     fn identity(&self) -> String {
@@ -177,14 +192,12 @@ impl Server {
             id_conflict_policy: ActivityIdConflictPolicy::UseExisting.into(),
             ..Default::default()
         };
-        match self
-            .connection
-            .clone()
-            .start_activity_execution(within(SHORT_CALL, request))
-            .await
-        {
+        let started = self
+            .call(Connection::start_activity_execution, SHORT_CALL, request)
+            .await;
+        match started {
             Err(status) if status.code() == Code::AlreadyExists => Ok(()),
-            started => settle(started).map(drop),
+            started => started.map(drop).map_err(Into::into),
         }
     }
 
@@ -199,12 +212,9 @@ impl Server {
             include_heartbeat_details: true,
             ..Default::default()
         };
-        let described = settle(
-            self.connection
-                .clone()
-                .describe_activity_execution(within(LONG_POLL, request))
-                .await,
-        )?;
+        let described = self
+            .call(Connection::describe_activity_execution, LONG_POLL, request)
+            .await?;
         let end =
             described
                 .outcome
@@ -230,11 +240,9 @@ impl Server {
             ..Default::default()
         };
         let described = self
-            .connection
-            .clone()
-            .describe_activity_execution(within(SHORT_CALL, request))
+            .call(Connection::describe_activity_execution, SHORT_CALL, request)
             .await;
-        Ok(items(settle(described)?.input))
+        Ok(items(described?.input))
     }
 
     /// One that has ended needs no cancelling.
@@ -246,16 +254,18 @@ impl Server {
             request_id: crate::folder::digest(id.as_bytes()),
             ..Default::default()
         };
-        match self
-            .connection
-            .clone()
-            .request_cancel_activity_execution(within(SHORT_CALL, request))
-            .await
-        {
+        let cancelled = self
+            .call(
+                Connection::request_cancel_activity_execution,
+                SHORT_CALL,
+                request,
+            )
+            .await;
+        match cancelled {
             Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => {
                 Ok(())
             }
-            cancelled => settle(cancelled).map(drop),
+            cancelled => cancelled.map(drop).map_err(Into::into),
         }
     }
 
@@ -267,12 +277,9 @@ impl Server {
             task_queue: Some(queue(name)),
             ..Default::default()
         };
-        let task = settle(
-            self.connection
-                .clone()
-                .poll_activity_task_queue(within(LONG_POLL, request))
-                .await,
-        )?;
+        let task = self
+            .call(Connection::poll_activity_task_queue, LONG_POLL, request)
+            .await?;
         let times = task.scheduled_time.zip(task.started_time);
         let waited = times
             .and_then(|(scheduled, started)| (started.seconds - scheduled.seconds).try_into().ok());
@@ -298,11 +305,13 @@ impl Server {
             ..Default::default()
         };
         let heard = self
-            .connection
-            .clone()
-            .record_activity_task_heartbeat(within(SHORT_CALL, request))
+            .call(
+                Connection::record_activity_task_heartbeat,
+                SHORT_CALL,
+                request,
+            )
             .await;
-        Ok(settle(heard)?.cancel_requested)
+        Ok(heard?.cancel_requested)
     }
 
     pub async fn complete(&self, task: &Task, result: &[Item]) -> Call<()> {
@@ -313,13 +322,13 @@ impl Server {
             result: Some(payloads(result)),
             ..Default::default()
         };
-        settle(
-            self.connection
-                .clone()
-                .respond_activity_task_completed(within(SHORT_CALL, request))
-                .await,
+        self.call(
+            Connection::respond_activity_task_completed,
+            SHORT_CALL,
+            request,
         )
-        .map(drop)
+        .await?;
+        Ok(())
     }
 }
 
@@ -346,16 +355,9 @@ impl std::fmt::Display for Trouble {
 
 impl std::error::Error for Trouble {}
 
-fn within<T>(limit: Duration, message: T) -> Request<T> {
-    let mut request = message.into_request();
-    request.set_timeout(limit);
-    request
-}
-
-fn settle<T>(answer: Result<Response<T>, Status>) -> Call<T> {
-    answer
-        .map(Response::into_inner)
-        .map_err(|status| match status.code() {
+impl From<Status> for Trouble {
+    fn from(status: Status) -> Self {
+        match status.code() {
             Code::NotFound => Trouble::NotFound,
             Code::Unauthenticated | Code::PermissionDenied => {
                 Trouble::Refused(format!("{}; see TEMPORAL_API_KEY", status.message()))
@@ -365,7 +367,8 @@ fn settle<T>(answer: Result<Response<T>, Status>) -> Call<T> {
             | Code::FailedPrecondition
             | Code::OutOfRange => Trouble::Refused(status.message().into()),
             _ => Trouble::Unreachable(status.message().into()),
-        })
+        }
+    }
 }
 
 fn explain(address: &str, status: &Status) -> Problem {

@@ -67,8 +67,7 @@ impl Depot {
         git::init(&git_dir, &shipment.object_format, SETTINGS)?;
         fs::write(git_dir.join("info/attributes"), NO_FILTERS)?;
         fs::write(git_dir.join("info/exclude"), &shipment.ignore_rules)?;
-        let objects = git::quoted(&self.dir.join("objects"));
-        fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
+        git::borrow_objects(&git_dir, &self.dir)?;
         let git = Git::at(root);
         if let Some(commit) = &shipment.commit {
             let store = [

@@ -33,8 +33,7 @@ pub(super) fn base(
     };
     let git_dir = &checkout.scratch;
     if let Some(repo) = &checkout.repo {
-        let objects = git::quoted(&repo.common_dir.join("objects"));
-        std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
+        git::borrow_objects(git_dir, &repo.common_dir)?;
     }
     let git = Git::at(git_dir)
         .marked(&checkout.mark)

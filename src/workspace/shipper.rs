@@ -54,8 +54,7 @@ impl Shipper {
             .map_or("sha1", |repo| &repo.object_format);
         git::init(&dir, object_format, "[core]\nbare = true\n")?;
         if let Some(repo) = &checkout.repo {
-            let objects = git::quoted(&repo.common_dir.join("objects"));
-            std::fs::write(dir.join("objects/info/alternates"), objects + "\n")?;
+            git::borrow_objects(&dir, &repo.common_dir)?;
         }
         Ok(Self {
             git: Git::at(&dir).env("GIT_DIR", &dir).marked(&checkout.mark),

@@ -123,15 +123,11 @@ impl SnapshotCache {
     ) -> Result<()> {
         // A later snapshot only looks at the few files that the one before it left open.
         let is_first = self.latest.is_none() && !self.indexes.is_empty();
-        let mut verified = if is_first {
-            Verified::load(&checkout.root)
-        } else {
-            Verified::default()
-        };
+        let mut verified = is_first.then(|| Verified::load(&checkout.root));
         for (folder, index) in &self.indexes {
-            stored_files::note(index, folder, files, &mut verified)?;
+            stored_files::note(index, folder, files, verified.as_mut())?;
         }
-        if is_first {
+        if let Some(verified) = verified {
             verified.save(&checkout.root);
         }
         Ok(())

@@ -154,8 +154,7 @@ impl Stage {
         }
         repo.share_rules(git_dir, &settings)?;
         repo.lend_keys(git_dir)?;
-        let objects = git::quoted(&repo.common_dir.join("objects"));
-        fs::write(git_dir.join("objects/info/alternates"), objects + "\n")?;
+        git::borrow_objects(git_dir, &repo.common_dir)?;
         fs::write(
             git_dir.join("packed-refs"),
             format!("{parent} refs/heads/{branch}\n"),

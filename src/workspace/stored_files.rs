@@ -28,7 +28,6 @@ struct Candidate<'a> {
 /// The candidates of one folder, which are verified together.
 #[derive(Default)]
 struct Group<'a> {
-    digest: u64,
     files: Vec<Candidate<'a>>,
 }
 
@@ -37,20 +36,25 @@ pub(super) fn note(
     index: &Index,
     folder: &OsStr,
     files: &mut HashMap<OsString, FileEntry>,
-    verified: &mut Verified,
+    verified: Option<&mut Verified>,
 ) -> Result<()> {
     let mut groups = groups(index, folder, files);
     if groups.is_empty() {
         return Ok(());
     }
+    let Some(verified) = verified else {
+        let files = groups.iter_mut().flat_map(|group| &mut group.files);
+        return ask_git(&index.repo, folder, files.collect());
+    };
     let stores = object_stores(&index.repo);
     let is_still_there = |id: &str| {
         let store = id.get(..2).and_then(|start| stores.get(start));
         store.is_some_and(|&store| verified.knows(store))
     };
     let mut unknown = Vec::new();
-    for group in &mut groups {
-        let is_known = verified.knows(group.digest);
+    let digests: Vec<u64> = groups.iter().map(Group::digest).collect();
+    for (group, &digest) in groups.iter_mut().zip(&digests) {
+        let is_known = verified.knows(digest);
         for file in &mut group.files {
             if is_known && is_still_there(file.id) {
                 file.note_in_git(folder);
@@ -64,9 +68,9 @@ pub(super) fn note(
         verified.confirm(store);
     }
     let is_in_git = |file: &Candidate| matches!(file.entry.stored, Some(Stored::Git { .. }));
-    for group in groups {
+    for (group, digest) in groups.iter().zip(digests) {
         if group.files.iter().all(is_in_git) {
-            verified.confirm(group.digest);
+            verified.confirm(digest);
         }
     }
     Ok(())
@@ -102,12 +106,17 @@ fn groups<'a>(
             && let Some(id) = index.committed_id(path, entry.stat)
         {
             let group = groups.entry(paths::folders_above(path).next()).or_default();
-            let digest = hash((path, id, entry.stat));
-            group.digest = group.digest.wrapping_add(digest);
             group.files.push(Candidate { path, id, entry });
         }
     }
     groups.into_values().collect()
+}
+
+impl Group<'_> {
+    fn digest(&self) -> u64 {
+        let of_file = |file: &Candidate| hash((file.path, file.id, file.entry.stat));
+        self.files.iter().map(of_file).fold(0, u64::wrapping_add)
+    }
 }
 
 impl Candidate<'_> {

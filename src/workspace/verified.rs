@@ -1,8 +1,8 @@
 //! Remembers from run to run which files git has an exact copy of. Finding that out means opening
 //! each object, which in a large repo takes longer than all the rest of a snapshot.
 
+use super::hash::{encode_hashes, read_hashes};
 use foldhash::HashSet;
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
@@ -12,7 +12,6 @@ const HEADER: &[u8] = b"flow verified 1\n";
 
 /// Digests of groups of files, and of git's folders of objects. None can go out of date, since what
 /// has changed has another digest.
-#[derive(Default)]
 pub(super) struct Verified {
     earlier: HashSet<u64>,
     now: HashSet<u64>,
@@ -21,10 +20,8 @@ pub(super) struct Verified {
 impl Verified {
     /// A file that cannot be used only means that git is asked again.
     pub fn load(root: &Path) -> Self {
-        let bytes = fs::read(file(root)).unwrap_or_default();
-        let (digests, _) = bytes.strip_prefix(HEADER).unwrap_or_default().as_chunks();
         Self {
-            earlier: digests.iter().copied().map(u64::from_le_bytes).collect(),
+            earlier: read_hashes(&file(root), HEADER),
             now: HashSet::default(),
         }
     }
@@ -42,8 +39,7 @@ impl Verified {
         if self.now == self.earlier || crate::disk::refuse_links(root, &file(root)).is_err() {
             return;
         }
-        let mut bytes = HEADER.to_vec();
-        bytes.extend(self.now.into_iter().flat_map(u64::to_le_bytes));
+        let bytes = encode_hashes(HEADER, self.now);
         if let Ok(mut new) = NamedTempFile::new_in(crate::model::runs_folder(root))
             && new.write_all(&bytes).is_ok()
         {

@@ -3,7 +3,7 @@
 //! `repos/KEY/` has a repo's objects, and a checkout for each attempt that works on it at once.
 //! `steps/KEY/` stands in for a run's folder, and keeps one step's conversation between attempts.
 
-use crate::disk::remove_all;
+use crate::disk::{paths_in, remove_all};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Places, STATE, cache_folder};
 use crate::remote::messages::Assignment;
@@ -112,9 +112,9 @@ impl Bench {
 
     /// Leaves the conversation, and the ignored files that the step has made.
     pub fn clear(&self) -> Result<()> {
-        for entry in entries(&self.folder.dir)
+        for entry in paths_in(&self.folder.dir)
             .into_iter()
-            .chain(entries(&self.folder.path("patches")))
+            .chain(paths_in(&self.folder.path("patches")))
         {
             let stays = entry.ends_with(STATE)
                 || entry.ends_with("patches")
@@ -168,14 +168,9 @@ fn first_free(repo: &Path) -> Result<(PathBuf, File)> {
     }
 }
 
-fn entries(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).collect()
-}
-
 fn remove_old(dir: &Path, (most, longest): (usize, Duration)) -> Result<()> {
     let idle = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-    let mut folders = entries(dir);
+    let mut folders = paths_in(dir);
     folders.sort_by_cached_key(idle);
     for (position, folder) in folders.iter().enumerate() {
         if (position >= most || idle(folder) > Some(longest))

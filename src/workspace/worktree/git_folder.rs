@@ -47,10 +47,7 @@ fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
     let git_dir = dir.join(".git");
     disk::remove_all(&git_dir)?;
     repo.share_rules(&git_dir, "")?;
-    fs::write(
-        git_dir.join("objects/info/alternates"),
-        git::quoted(&repo.common_dir.join("objects")) + "\n",
-    )?;
+    git::borrow_objects(&git_dir, &repo.common_dir)?;
     let list = [
         "for-each-ref",
         "--format=%(objectname) %(refname)",

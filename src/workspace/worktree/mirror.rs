@@ -15,7 +15,7 @@ use crate::workspace::hash::hash;
 use crate::workspace::open_folder::OpenFolder;
 use crate::workspace::path_set::PathSet;
 use crate::workspace::stat::Stat;
-use crate::workspace::{CancelFlag, Snapshot, Tree, files, paths};
+use crate::workspace::{CancelFlag, Snapshot, Tree, files};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -71,11 +71,8 @@ impl<'a> Mirror<'a> {
             .iter()
             .filter(|(path, _)| !left_out.contains(path))
             .collect();
-        let folders: HashSet<&OsStr> = entries
-            .iter()
-            .filter_map(|(path, _)| paths::folders_above(path).next())
-            .collect();
-        for folder in folders.into_iter().map(|folder| dir.join(folder)) {
+        for folder in source.files.folders() {
+            let folder = dir.join(folder);
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot make {}", folder.display()))?;
         }
@@ -121,7 +118,7 @@ impl<'a> Mirror<'a> {
             found,
             kind: CopyKind::Source,
         };
-        let copied = self.file(&pair);
+        let copied = self.write(&pair);
         // It has just been deleted, or is an untracked file that the user cannot read either.
         if let Err(error) = &copied
             && is_out_of_reach(error, &from, entry)
@@ -164,7 +161,11 @@ impl<'a> Mirror<'a> {
         if pair.stat.mode().is_none() {
             return remove_all(pair.to).map(|()| false);
         }
-        match self.file(pair) {
+        let is_confirmed = |found| self.confirms(pair.stat, found);
+        if pair.found.is_some_and(is_confirmed) {
+            return Ok(false);
+        }
+        match self.write(pair) {
             Err(_) if Stat::at(pair.from).is_none() => remove_all(pair.to).map(|()| true),
             copied => Ok(copied
                 .with_context(|| format!("cannot copy {}", pair.from.display()))?
@@ -224,10 +225,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Gives the copy's stat, and whether it was written.
-    fn file(&self, pair: &FilePair) -> io::Result<(Stat, bool)> {
-        if let Some(found) = pair.found.filter(|&found| self.confirms(pair.stat, found)) {
-            return Ok((found, false));
-        }
+    fn write(&self, pair: &FilePair) -> io::Result<(Stat, bool)> {
         let is_written = pair.write(self.retarget)?;
         let copy = Stat::from(pair.to.symlink_metadata()?);
         // A very new file could be written again and keep its time, so it is compared next time

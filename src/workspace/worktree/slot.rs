@@ -7,7 +7,7 @@ use super::retarget::Retarget;
 use crate::disk::{read_plain, remove_all};
 use crate::model::JOURNAL;
 use crate::workspace::files;
-use crate::workspace::hash::hash;
+use crate::workspace::hash::{encode_hashes, hash, read_hashes};
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 use std::ffi::OsString;
@@ -191,21 +191,11 @@ impl Slot {
 
     /// A record that cannot be used only means that the files are compared by their content.
     pub(super) fn record(&self, retarget: &Retarget) -> HashSet<u64> {
-        let bytes = fs::read(self.dir.join(RECORD)).unwrap_or_default();
-        let pairs = bytes
-            .strip_prefix(&record_header(retarget)[..])
-            .unwrap_or_default();
-        pairs
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&pair| u64::from_le_bytes(pair))
-            .collect()
+        read_hashes(&self.dir.join(RECORD), &record_header(retarget))
     }
 
     pub(super) fn save_record(&self, retarget: &Retarget, pairs: Vec<u64>) -> Result<()> {
-        let mut bytes = record_header(retarget);
-        bytes.extend(pairs.into_iter().flat_map(u64::to_le_bytes));
+        let bytes = encode_hashes(&record_header(retarget), pairs);
         let path = self.dir.join(RECORD);
         // A new file, so that the slot's own time says when it was last used.
         remove_all(&path)?;
