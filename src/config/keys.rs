@@ -1,10 +1,9 @@
 //! The tables inside `config.toml`. The comments here are what editors show.
 
-use super::isolation::Isolation;
-use super::patterns::{Copied, Linked};
 use super::repo_url::RepoUrl;
 use crate::document::{List, table};
-use crate::model::{Count, Dollars, Size};
+use crate::model::{Count, Dollars, Keyword, Pattern, Problem, Scalar, Size};
+use serde_json::Value as Json;
 use std::time::Duration;
 
 table! {
@@ -109,5 +108,53 @@ table! {
         max_agents: Count<1>,
         /// How long a worker may be silent before its attempt goes to another. Default: 30 seconds.
         worker_timeout: Duration,
+    }
+}
+
+/// When a step gets a private worktree.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Isolation {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+impl Keyword for Isolation {
+    const WHAT: &str = "isolation";
+    const WORDS: &[(&str, Self)] = &[
+        ("auto", Self::Auto),
+        ("always", Self::Always),
+        ("never", Self::Never),
+    ];
+}
+
+#[derive(Clone, Debug)]
+pub struct Copied(pub String);
+
+#[derive(Clone, Debug)]
+pub struct Linked(pub String);
+
+impl Scalar for Copied {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        Pattern::from_json(value).map(|pattern| Self(pattern.0))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
+    }
+}
+
+impl Scalar for Linked {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        let path = String::from_json(value)?;
+        let (up, below) = path
+            .strip_prefix("../")
+            .map_or(("", path.as_str()), |sibling| ("../", sibling));
+        Pattern::from_json(&below.into()).map(|pattern| Self(format!("{up}{}", pattern.0)))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
     }
 }

@@ -4,19 +4,14 @@
 //! A [`Project`] is a place, and its [`Config`] is what the user has written. [`gather_facts`] adds
 //! what the project's own files tell.
 
-mod clones;
-mod commit;
 mod config;
-mod config_editor;
-mod env_name;
+mod editor;
 mod facts;
 mod format;
-mod isolation;
 mod keys;
-mod name;
+mod names;
 mod neighbour;
 mod packs;
-mod patterns;
 mod pin;
 mod programs;
 mod project;
@@ -27,24 +22,20 @@ mod sandbox_keys;
 mod stack;
 mod trust;
 
-pub use clones::{clone_root, clones_folder};
 pub use config::Config;
-pub use config_editor::ConfigEditor;
-pub use env_name::EnvName;
+pub use editor::ConfigEditor;
 pub use facts::{gather_facts, gather_facts_from};
 pub use format::Format;
-pub use isolation::Isolation;
-pub use keys::{LimitKeys, WorkspaceKeys};
-pub use name::check_name;
+pub use keys::{Copied, Isolation, LimitKeys, WorkspaceKeys};
+pub use names::{EnvName, check_name};
 pub use neighbour::Neighbour;
 pub use packs::Packs;
-pub use patterns::Copied;
 pub use pin::Pin;
 pub use programs::missing_programs;
 pub use project::Project;
 pub use provider_keys::{ProviderKeys, declare};
 pub use repo_url::RepoUrl;
-pub use repos::Repos;
+pub use repos::{Repos, clone_root, clones_folder};
 pub use sandbox_keys::SandboxKeys;
 pub use stack::linters;
 pub use trust::{GrantKind, Trust, script_digests};

@@ -1,3 +1,4 @@
+use crate::document::{Diagnostics, Key, Named};
 use crate::model::Problem;
 
 /// Refuses a name that could not be part of a path, as those of packs and playbooks are.
@@ -7,4 +8,18 @@ pub fn check_name(name: &str) -> Result<(), Problem> {
         return Ok(());
     }
     Err(Problem::new(format!("`{name}` cannot be a name")).help("use letters, digits, `-` and `_`"))
+}
+
+/// The rule for the name of an environment variable.
+pub struct EnvName;
+
+impl EnvName {
+    pub fn check_all<T>(env: &Key<Named<T>>, diagnostics: &mut Diagnostics) {
+        for (name, value) in env.entries() {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                let problem = Problem::new(format!("`{name}` cannot name an environment variable"));
+                diagnostics.error(&value.span, problem.help("use letters, digits and `_`"));
+            }
+        }
+    }
 }

@@ -1,11 +1,11 @@
 //! Packs: git repos of playbooks, each held at one commit by `.flow/packs.lock`.
 
-use super::commit::Commit;
 use super::{Config, Format, Pin, Project, check_name};
 use crate::document::{self, Diagnostics, Named, Read, table};
-use crate::model::{Problem, Source};
+use crate::model::{Problem, Scalar, Source};
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
+use serde_json::Value as Json;
 use std::path::PathBuf;
 
 table! {
@@ -99,5 +99,23 @@ impl Packs {
             &Self::file(project),
             &format!("# Written by flow. Commit it.\nformat = 1\n\n{packs}"),
         )
+    }
+}
+
+/// A commit's id. It becomes the name of a folder, so nothing else may pass for one.
+#[derive(Clone, Debug)]
+pub struct Commit(pub String);
+
+impl Scalar for Commit {
+    fn from_json(value: &Json) -> Result<Self, Problem> {
+        let id = String::from_json(value)?;
+        let is_id = [40, 64].contains(&id.len()) && id.chars().all(|c| c.is_ascii_hexdigit());
+        is_id
+            .then_some(Self(id))
+            .ok_or_else(|| Problem::new("this is no commit's id").help("restore the file"))
+    }
+
+    fn json_schema() -> Json {
+        String::json_schema()
     }
 }

@@ -1,6 +1,6 @@
 //! The table that declares an agent program, in the configuration or in a playbook.
 
-use super::env_name::EnvName;
+use super::names::EnvName;
 use crate::document::{Diagnostics, Key, List, Named, table};
 use crate::model::{BuiltInProvider, DeclaredProvider, Problem, ProviderKind};
 

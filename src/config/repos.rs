@@ -1,11 +1,17 @@
-//! The project's neighbours: other repos that steps may work in.
+//! The project's neighbours: other repos that steps may work in. flow clones those that are given
+//! by `url`.
+//!
+//! Projects share no clone. So a project's own runs tell which branch names are taken in one, and
+//! whether it is still needed.
 
-use super::{Config, Neighbour, Project, clone_root, gather_facts};
-use crate::model::Facts;
+use super::{Config, Neighbour, Project, RepoUrl, gather_facts};
+use crate::model::{Facts, cache_folder};
+use crate::text::slug;
 use anyhow::Result;
 use indexmap::IndexMap;
+use sha1::{Digest, Sha1};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Repos {
@@ -94,4 +100,39 @@ impl Repos {
             ..gather_facts(root, None)
         })
     }
+}
+
+/// Holds a folder for each url, with the clone and what belongs to it.
+pub fn clones_folder(project: &Project) -> Result<PathBuf> {
+    let root = project.root.to_string_lossy();
+    Ok(cache_folder()?.join("clones").join(folder_name(&root)))
+}
+
+/// The clone's own folder is named as the url ends, since some tools go by that name.
+pub fn clone_root(project: &Project, url: &RepoUrl) -> Result<PathBuf> {
+    if let Some(root) = project.former_clones.get(&url.to_string()) {
+        return Ok(root.clone());
+    }
+    let url = url.for_git(&project.root);
+    let folder = clones_folder(project)?.join(folder_name(&url));
+    Ok(folder.join(last_name(&url)))
+}
+
+fn folder_name(place: &str) -> String {
+    let digest = Sha1::digest(place);
+    let id: String = digest[..6]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    format!("{}-{id}", slug(last_name(place)))
+}
+
+/// It never begins with a dot, as the files beside a clone do.
+fn last_name(place: &str) -> &str {
+    let place = place.trim_end_matches('/').trim_end_matches(".git");
+    let last = Path::new(place).file_name().and_then(|name| name.to_str());
+    let last = last.and_then(|name| name.rsplit(':').next());
+    last.map(|name| name.trim_start_matches('.'))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("repo")
 }

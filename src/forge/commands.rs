@@ -3,9 +3,8 @@
 use super::address::Address;
 use super::call;
 use super::issue::Issue;
-use super::proposal::{Opened, Proposal};
+use super::pull_request::{FailedCheck, Home, Opened, Proposal, Review};
 use super::quote::Comment;
-use super::review::{FailedCheck, Home, Review};
 use crate::model::Problem;
 use crate::process::{Job, Launcher};
 use anyhow::Result;

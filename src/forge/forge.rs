@@ -6,7 +6,7 @@ use super::commands::{Commands, Scripted};
 use super::github::GitHub;
 use super::gitlab::GitLab;
 use super::issue::Issue;
-use super::proposal::Opened;
+use super::pull_request::Opened;
 use super::remotes::{self, Remotes};
 use super::{Proposal, Reference, Review, description, quote};
 use crate::git::Git;

@@ -2,8 +2,8 @@
 
 use super::address::Address;
 use super::description::with_part;
+use super::pull_request::FailedCheck;
 use super::quote::NOTICE;
-use super::review::FailedCheck;
 use super::{Home, Issue, Reference, Review, call};
 
 pub fn read(text: &str) {

@@ -2,9 +2,8 @@
 
 use super::api::{Api, encoded, text};
 use super::issue::Issue;
-use super::proposal::{Opened, Proposal};
+use super::pull_request::{FailedCheck, Home, Opened, Proposal, Review};
 use super::quote::Comment;
-use super::review::{FailedCheck, Home, Review};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 

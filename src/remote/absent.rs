@@ -1,10 +1,8 @@
 //! Stands in for this module in a build without the feature `temporal`.
 
-mod errand;
-mod worker_options;
+mod interface;
 
-pub use errand::Errand;
-pub use worker_options::WorkerOptions;
+pub use interface::{Errand, WorkerOptions};
 
 use crate::attempt::report_of;
 use crate::model::{Problem, Report};

@@ -1,12 +1,12 @@
 //! The run's side: sends an attempt to a worker, and takes in what comes back.
 
-use super::errand::Errand;
+use super::follow::{Ending, Seen, Watch};
+use super::interface::Errand;
 use super::messages::{REFUSAL, identity, own_queue};
 use super::packer::{self, Packed, Packer};
 use super::parcel::{Post, take};
 use super::server::{Activity, Item, Server, persist};
 use super::vet::{Vetted, is_sound, vet};
-use super::watch::{Ending, Seen, Watch};
 use crate::attempt::{self, Unready, report_of};
 use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
 use crate::text::excerpt;

@@ -1,6 +1,6 @@
 //! Follows one activity until it ends, and shows its progress as a local attempt's.
 
-use super::errand::Errand;
+use super::interface::Errand;
 use super::messages::{Lack, Progress};
 use super::parcel::Post;
 use super::server::{Item, Sight, Trouble, persist};

@@ -1,5 +1,7 @@
 use crate::attempt::{Control, Host, Sink};
-use crate::model::{Remote, Request};
+use crate::config::Config;
+use crate::model::{Remote, Request, Sandbox};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// An attempt that a run wants a worker to carry out.
@@ -19,4 +21,18 @@ pub struct Errand<'a> {
     pub uncollected: Option<Remote>,
     /// How many of the step's attempts on workers have been cut short.
     pub interruptions: usize,
+}
+
+pub struct WorkerOptions {
+    pub queue: String,
+    pub slots: usize,
+    /// Has a folder for each repo, with the ignored files that its worktrees need.
+    pub files: Option<PathBuf>,
+    pub sandbox: Option<Sandbox>,
+    /// The user's own, with no project's.
+    pub config: Config,
+    /// Whether the machine has the memory for another attempt, beside so many.
+    pub has_room: Box<dyn Fn(usize) -> bool>,
+    /// Gets a line on each thing that happens.
+    pub tell: fn(&str),
 }

@@ -1,7 +1,7 @@
 //! Gets a run's files ready for its workers.
 
-use super::errand::Errand;
 use super::inputs;
+use super::interface::Errand;
 use super::messages::{ASSIGNMENT, Assignment, Lack, PACK, SENDER, VERSION, machine};
 use super::parcel::Post;
 use super::server::Item;

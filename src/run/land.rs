@@ -1,5 +1,5 @@
 //! Lands a step's accepted work: all of it moves to its destination, or none.
-//! `workspace/landing.rs` moves the files.
+//! `workspace/landing/` moves the files.
 
 use super::recorder::Recorder;
 use crate::attempt::Workspaces;

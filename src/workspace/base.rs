@@ -2,8 +2,8 @@
 //! too.
 
 use super::Snapshot;
-use super::path_set::PathSet;
-use super::standing::Standing;
+use super::filesystem::PathSet;
+use super::repo::Standing;
 use super::worktree::Provisions;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};

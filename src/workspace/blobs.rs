@@ -1,7 +1,6 @@
 //! Both versions of every changed file, byte for byte, as plain files in the run's folder.
 
-use super::files::{self, have_same_bytes};
-use super::stat::Stat;
+use super::filesystem::{Stat, files, have_same_bytes};
 use crate::disk;
 use crate::model::{Blob, Change, FileMode};
 use anyhow::{Context, Result};

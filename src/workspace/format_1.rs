@@ -2,9 +2,9 @@
 //! a git folder of the run's own.
 
 use super::checkout::Checkout;
-use super::file_entry::{FileEntry, Stored};
-use super::standing::Standing;
-use super::stat::Stat;
+use super::filesystem::Stat;
+use super::repo::Standing;
+use super::snapshot::{FileEntry, Stored};
 use super::worktree::Provisions;
 use super::{Base, Snapshot};
 use crate::git::{self, Git};

@@ -1,12 +1,11 @@
 //! A folder whose changes are measured: the user's checkout, or a worktree.
 
 use super::checkout::Checkout;
-use super::path_set::PathSet;
-use super::snapshot_cache::SnapshotCache;
-use super::standing::Standing;
-use super::stat::Stat;
+use super::filesystem::{PathSet, Stat, paths};
+use super::repo::Standing;
+use super::snapshot::SnapshotCache;
 use super::worktree::{Provisions, Slot};
-use super::{Base, Blobs, CancelFlag, Copies, Fit, Snapshot, format_1, paths};
+use super::{Base, Blobs, CancelFlag, Copies, Fit, Snapshot, format_1};
 use crate::disk;
 use crate::git::{self, Git};
 use crate::model::{Change, Placement};

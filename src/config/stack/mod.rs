@@ -3,9 +3,7 @@
 mod folder;
 mod linters;
 mod node;
-mod node_manager;
 mod node_package;
-mod node_workspace;
 mod python;
 mod stack;
 mod stack_commands;

@@ -1,4 +1,6 @@
 use super::folder::Folder;
+use globset::{Glob, GlobSet};
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 /// Where builds usually write.
@@ -106,4 +108,117 @@ impl Package {
 fn names_any(text: &str, folders: &[&str]) -> bool {
     text.split(['/', ' ', '"', '\'', '='])
         .any(|part| folders.contains(&part))
+}
+
+/// How far `**` reaches in a workspace's list of packages.
+const MAX_DEPTH: usize = 4;
+
+pub fn members(root: &Folder, manifest: &Json) -> Vec<Package> {
+    let patterns = match root.read(&["pnpm-workspace.yaml"]) {
+        Some(text) => pnpm_patterns(&text),
+        None => {
+            let list = manifest["workspaces"]
+                .as_array()
+                .or(manifest["workspaces"]["packages"].as_array());
+            list.into_iter()
+                .flatten()
+                .filter_map(|pattern| Some(pattern.as_str()?.to_owned()))
+                .collect()
+        }
+    };
+    let mut paths = IndexSet::new();
+    for pattern in &patterns {
+        let parts = pattern
+            .trim_start_matches('!')
+            .split('/')
+            .filter(|part| !["", "."].contains(part));
+        let found = parts.fold(vec![String::new()], |parents, part| {
+            expand(root, parents, part)
+        });
+        if pattern.starts_with('!') {
+            for path in &found {
+                paths.shift_remove(path);
+            }
+        } else {
+            paths.extend(found);
+        }
+    }
+    paths
+        .iter()
+        .filter(|path| !path.is_empty())
+        .filter_map(|path| Package::at(root, path))
+        .collect()
+}
+
+/// The folders in `parents` that one part of a glob matches.
+fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
+    if part == "**" {
+        let levels = std::iter::successors(Some(parents), |level| {
+            Some(expand(root, level.clone(), "*"))
+        });
+        // Each further `**` would multiply the folders that are found twice.
+        let found: IndexSet<String> = levels.take(MAX_DEPTH + 1).flatten().collect();
+        return found.into_iter().collect();
+    }
+    // A set gives an error for a glob that is too large, where a matcher panics.
+    let Ok(glob) = Glob::new(part).and_then(|glob| GlobSet::new([glob])) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for parent in parents {
+        let fits = |name: &String| name == part || (glob.is_match(name) && !name.starts_with('.'));
+        let names = root
+            .join(&parent)
+            .names()
+            .into_iter()
+            .filter(|name| name != "node_modules")
+            .filter(fits);
+        let paths = names.map(|name| {
+            if parent.is_empty() {
+                name
+            } else {
+                format!("{parent}/{name}")
+            }
+        });
+        found.extend(paths.filter(|path| root.path.join(path).is_dir()));
+    }
+    found
+}
+
+/// The list `packages`, in either of YAML's forms.
+fn pnpm_patterns(yaml: &str) -> Vec<String> {
+    let lines = yaml
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default());
+    let mut lines = lines.skip_while(|line| !line.starts_with("packages:"));
+    let inline = lines
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("packages:")
+        .split(',');
+    let below = lines.take_while(|line| !line.starts_with(char::is_alphabetic));
+    let items = inline
+        .chain(below)
+        .map(|item| item.trim().trim_start_matches("- "));
+    let items = items.map(|item| item.trim_matches([' ', '"', '\'', '[', ']', ',']));
+    items
+        .filter(|item| !item.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_pattern_finds_a_folder_twice_or_is_too_long() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(root.path().join("a/b")).unwrap();
+        let root = Folder::at(root.path());
+        let once = expand(&root, vec![String::new()], "**");
+        assert_eq!(once, ["", "a", "a/b"]);
+        assert_eq!(expand(&root, once.clone(), "**"), once);
+        assert!(expand(&root, once, &"?".repeat(200_000)).is_empty());
+    }
 }

@@ -1,7 +1,7 @@
 //! Fills a worker's checkout: with the run's files, and with the ignored ones that are its own.
 
+use super::folders::{Bench, is_folder_name};
 use super::heartbeat::Pulse;
-use super::premises::{Bench, is_folder_name};
 use super::worker::Worker;
 use crate::attempt::Sink;
 use crate::model::Patterns;

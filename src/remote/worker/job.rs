@@ -1,9 +1,9 @@
 //! One attempt on a worker, from its task to its result.
 
+use super::folders::Bench;
 use super::heartbeat::Pulse;
-use super::premises::Bench;
 use super::worker::Worker;
-use super::{adapt, results, stock};
+use super::{adapt, checkout, results};
 use crate::attempt::{self, Control, Host, Workspaces};
 use crate::config::declare;
 use crate::model::{Outcome, Report, log_name};
@@ -98,7 +98,7 @@ impl Job<'_> {
         let result = tokio::select! {
             ready = ready => match ready {
                 Ok((_slot, ready)) => self.attempt(ready).await,
-                Err(error) if error.is::<stock::Unsupplied>() || crate::disk::is_out_of_space(&error) => {
+                Err(error) if error.is::<checkout::Unsupplied>() || crate::disk::is_out_of_space(&error) => {
                     results::without_files(self.broken_off(Some(format!("{error:#}"))))
                 }
                 Err(error) => Err(error),
@@ -146,7 +146,7 @@ impl Job<'_> {
         let providers = Registry::new(&here, declare(&worker.options.config.providers), None);
         adapt::to_worker(&mut assignment.request, worker, &providers)?;
         let bench = worker.premises.take_bench(&assignment).await?;
-        stock::fill(worker, self.post, self.pulse, &bench, &assignment, pack).await?;
+        checkout::fill(worker, self.post, self.pulse, &bench, &assignment, pack).await?;
         let folder = bench.folder.clone();
         blocking(move || {
             files

@@ -1,7 +1,7 @@
 //! Asks for work whenever there is room for it.
 
+use super::folders::Premises;
 use super::job;
-use super::premises::Premises;
 use super::worker::Worker;
 use crate::process::Pool;
 use crate::remote::WorkerOptions;

@@ -1,4 +1,4 @@
-use super::premises::Premises;
+use super::folders::Premises;
 use crate::process::Pool;
 use crate::remote::WorkerOptions;
 use crate::remote::server::Server;

@@ -1,14 +1,10 @@
 //! Compares a tree with an earlier snapshot of it.
 
-use super::blobs::{self, LARGE};
-use super::file_entry::{FileEntry, Stored};
-use super::files::file_above;
-use super::listing::Listing;
-use super::open_folder::OpenFolder;
-use super::path_set::PathSet;
-use super::stat::{Stat, TICK};
-use super::{Base, Copies, Difference, Snapshot, Tree, paths, scan};
 use crate::model::{Blob, Change};
+use crate::workspace::blobs::{self, LARGE};
+use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, TICK, file_above, paths};
+use crate::workspace::snapshot::{FileEntry, Listing, Stored, scan};
+use crate::workspace::{Base, Copies, Snapshot, Tree};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -50,7 +46,7 @@ pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-pub(super) fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
+pub fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
     let comparison = Comparison {
         tree,
         before,
@@ -263,4 +259,14 @@ fn is_older(path: &Path, snapshot: &Snapshot) -> bool {
         .symlink_metadata()
         .and_then(|file| file.created().or_else(|_| file.modified()));
     made.is_ok_and(|made| made + TICK < snapshot.taken)
+}
+
+#[derive(Debug, Default)]
+pub struct Difference {
+    pub changes: Vec<Change>,
+    /// Changed paths whose names are not UTF-8.
+    pub unsupported: Vec<String>,
+    pub meddled: Option<String>,
+    /// In a worktree, the ignored files and folders, by the rules as they are now.
+    pub ignored: Vec<OsString>,
 }

@@ -1,8 +1,8 @@
 //! Shows changes file by file, for a review.
 
-use super::Blobs;
 use super::patch::{can_be_shown, diff};
 use crate::model::{Blob, Change};
+use crate::workspace::Blobs;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 

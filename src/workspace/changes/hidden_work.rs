@@ -3,9 +3,9 @@
 //!
 //! An agent may have written that folder's settings, so no git command here runs a filter.
 
-use super::{Base, Tree};
 use crate::git::{self, Git};
 use crate::model::Change;
+use crate::workspace::{Base, Tree};
 use anyhow::Result;
 use indexmap::IndexMap;
 use std::collections::{BTreeMap, HashMap, HashSet};

@@ -1,10 +1,10 @@
 //! Shows changes as a patch.
 
-use super::Blobs;
-use super::blobs::LARGE;
 use crate::disk::Temporary;
 use crate::git::{self, Git};
 use crate::model::{Blob, Change};
+use crate::workspace::Blobs;
+use crate::workspace::blobs::LARGE;
 use anyhow::Result;
 
 /// A patch that `git apply` takes. `prefix` goes before each path. A file that a patch cannot hold
@@ -27,7 +27,7 @@ pub fn patch(blobs: &Blobs, changes: &[Change], prefix: &str) -> Result<Vec<u8>>
     Ok(patch)
 }
 
-pub(super) fn can_be_shown(blobs: &Blobs, change: &Change) -> bool {
+pub fn can_be_shown(blobs: &Blobs, change: &Change) -> bool {
     let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE);
     change.versions().all(fits)
 }
@@ -45,7 +45,7 @@ fn note(blobs: &Blobs, change: &Change, prefix: &str) -> String {
 }
 
 /// Has git compare two indexes in a throwaway repo.
-pub(super) fn diff(blobs: &Blobs, changes: &[&Change], options: &[&str]) -> Result<Vec<u8>> {
+pub fn diff(blobs: &Blobs, changes: &[&Change], options: &[&str]) -> Result<Vec<u8>> {
     // A run must not fail for want of a temporary folder.
     let scratch = Temporary::new("patch")
         .or_else(|error| Temporary::inside(&blobs.0, "patch").map_err(|_| error))?;

@@ -1,10 +1,10 @@
 //! Looks at the work of an attempt that another process is still carrying out.
 
-use super::checkout::Checkout;
 use super::comparison::compare;
-use super::{Blobs, Copies, Tree};
 use crate::model::{Change, Placement, Places};
 use crate::process::tree::unsupervised_mark;
+use crate::workspace::checkout::Checkout;
+use crate::workspace::{Blobs, Copies, Tree};
 use anyhow::Result;
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! Follows a few files while criteria run, since a formatter's edits are part of the work.
 
-use super::Tree;
-use super::stat::Stat;
 use crate::model::{Blob, Change};
+use crate::workspace::Tree;
+use crate::workspace::filesystem::Stat;
 use anyhow::Result;
 use rayon::prelude::*;
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Lets flow write in a folder of its own that a step has made read-only.
-pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
+pub fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
     match stat.permissions() & 0o700 {
         0o700 => Ok(()),
         _ => fs::set_permissions(folder, Permissions::from_mode(stat.permissions() | 0o700)),
@@ -16,7 +16,7 @@ pub(super) fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
 }
 
 /// What a folder holds, less what vanishes while it is read.
-pub(super) fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
+pub fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -29,16 +29,16 @@ pub(super) fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
     Ok(entries)
 }
 
-pub(super) fn make_parent(path: &Path) -> io::Result<()> {
+pub fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-pub(super) fn is_folder(path: &Path) -> bool {
+pub fn is_folder(path: &Path) -> bool {
     Stat::at(path).is_some_and(Stat::is_folder)
 }
 
 /// A file or a link that stands where `path` needs a folder.
-pub(super) fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
+pub fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
     let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir);
     folders
         .filter(|folder| Stat::at(folder).is_some_and(|found| !found.is_folder()))
@@ -46,7 +46,7 @@ pub(super) fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
 }
 
 /// Fails if there is any file below `folder`.
-pub(super) fn remove_empty(folder: &Path) -> io::Result<()> {
+pub fn remove_empty(folder: &Path) -> io::Result<()> {
     for (name, _) in entries(folder)?
         .into_iter()
         .filter(|(_, stat)| stat.is_folder())
@@ -56,7 +56,7 @@ pub(super) fn remove_empty(folder: &Path) -> io::Result<()> {
     fs::remove_dir(folder)
 }
 
-pub(super) fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
+pub fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
     let ours = File::open(ours)?;
     let mut theirs = File::open(theirs)?;
     if ours.metadata()?.len() != theirs.metadata()?.len() {
@@ -79,7 +79,7 @@ pub(super) fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
 }
 
 /// The number of bytes in the files at and below `path` that can be read.
-pub(super) fn size_of(path: &Path) -> u64 {
+pub fn size_of(path: &Path) -> u64 {
     match Stat::at(path) {
         Some(found) if found.is_folder() => entries(path)
             .into_iter()

@@ -3,21 +3,21 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 /// The same in every process, so that it can be stored.
-pub(super) fn hash(value: impl Hash) -> u64 {
+pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
 }
 
 /// Gives the bytes of a file that stores `hashes` after `header`.
-pub(super) fn encode_hashes(header: &[u8], hashes: impl IntoIterator<Item = u64>) -> Vec<u8> {
+pub fn encode_hashes(header: &[u8], hashes: impl IntoIterator<Item = u64>) -> Vec<u8> {
     let mut bytes = header.to_vec();
     bytes.extend(hashes.into_iter().flat_map(u64::to_le_bytes));
     bytes
 }
 
 /// Reads such a file. A file that is missing, or has another header, counts as empty.
-pub(super) fn read_hashes(file: &Path, header: &[u8]) -> HashSet<u64> {
+pub fn read_hashes(file: &Path, header: &[u8]) -> HashSet<u64> {
     let bytes = std::fs::read(file).unwrap_or_default();
     let (hashes, _) = bytes.strip_prefix(header).unwrap_or_default().as_chunks();
     hashes.iter().copied().map(u64::from_le_bytes).collect()

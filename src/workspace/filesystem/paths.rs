@@ -1,24 +1,25 @@
 //! Takes apart and joins paths from a tree's root.
 
+use foldhash::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 /// Nearest first, and without the root.
-pub(super) fn folders_above(path: &OsStr) -> impl Iterator<Item = &OsStr> {
+pub fn folders_above(path: &OsStr) -> impl Iterator<Item = &OsStr> {
     let bytes = path.as_bytes();
     memchr::memrchr_iter(b'/', bytes).map(|end| OsStr::from_bytes(&bytes[..end]))
 }
 
 /// The last part of a path. Empty if it is not UTF-8, since it is only compared with names that
 /// are.
-pub(super) fn name(path: &OsStr) -> &str {
+pub fn name(path: &OsStr) -> &str {
     let bytes = path.as_bytes();
     let start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);
     str::from_utf8(&bytes[start..]).unwrap_or_default()
 }
 
 /// `folder` is empty for the root.
-pub(super) fn join(folder: &OsStr, below: &OsStr) -> OsString {
+pub fn join(folder: &OsStr, below: &OsStr) -> OsString {
     if folder.is_empty() {
         return below.into();
     }
@@ -26,10 +27,49 @@ pub(super) fn join(folder: &OsStr, below: &OsStr) -> OsString {
 }
 
 /// The opposite of [`join`]. `None` if `path` is not below `folder`.
-pub(super) fn below<'a>(folder: &OsStr, path: &'a OsStr) -> Option<&'a OsStr> {
+pub fn below<'a>(folder: &OsStr, path: &'a OsStr) -> Option<&'a OsStr> {
     if folder.is_empty() {
         return Some(path);
     }
     let rest = path.as_bytes().strip_prefix(folder.as_bytes())?;
     rest.strip_prefix(b"/").map(OsStr::from_bytes)
+}
+
+/// Files and folders. A folder stands for all below it.
+#[derive(Debug, Default)]
+pub struct PathSet {
+    paths: HashSet<OsString>,
+    /// The folders on the way to those.
+    above: HashSet<OsString>,
+}
+
+impl<P: AsRef<OsStr>> FromIterator<P> for PathSet {
+    fn from_iter<I: IntoIterator<Item = P>>(paths: I) -> Self {
+        let mut set = Self::default();
+        for path in paths {
+            for folder in folders_above(path.as_ref()) {
+                if set.above.contains(folder) {
+                    break;
+                }
+                set.above.insert(folder.into());
+            }
+            set.paths.insert(path.as_ref().into());
+        }
+        set
+    }
+}
+
+impl PathSet {
+    pub fn contains(&self, path: &OsStr) -> bool {
+        self.paths.contains(path)
+    }
+
+    /// Whether the path, or a folder above it, is in the set.
+    pub fn covers(&self, path: &OsStr) -> bool {
+        self.contains(path) || folders_above(path).any(|folder| self.contains(folder))
+    }
+
+    pub fn has_any_below(&self, folder: &OsStr) -> bool {
+        self.above.contains(folder)
+    }
 }

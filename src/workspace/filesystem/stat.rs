@@ -1,20 +1,23 @@
 //! What the file system says of a file. While that stays the same, so does the file's content.
 
 use crate::model::FileMode;
-use rustix::fs::{FileType, RawMode};
+use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawMode, open, statat};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::hash::Hash;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-pub(super) const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
 /// The longest that the kernel's clock for files stands still.
-pub(super) const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Stat {
+pub struct Stat {
     pub inode: u64,
     pub size: u64,
     pub bits: u32,
@@ -96,5 +99,30 @@ impl Stat {
         if let Ok(left) = safe.duration_since(SystemTime::now()) {
             std::thread::sleep(left.min(tick));
         }
+    }
+}
+
+/// A folder that the kernel need not find again for each of its many files.
+pub struct OpenFolder(OwnedFd);
+
+impl OpenFolder {
+    pub fn at(dir: &Path) -> Result<Self> {
+        // A step may have left a pipe in its place, and opening that would wait for ever.
+        let folder = open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+            .with_context(|| format!("cannot read {}", dir.display()))?;
+        Ok(Self(folder))
+    }
+
+    /// Like [`Stat::at`], for a path from this folder.
+    pub fn stat(&self, path: &OsStr) -> Option<Stat> {
+        let found = statat(&self.0, path, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        // The types of these fields differ between systems.
+        Some(Stat {
+            inode: found.st_ino as _,
+            size: found.st_size as _,
+            bits: found.st_mode as _,
+            modified: Stat::time(found.st_mtime as _, found.st_mtime_nsec as _),
+            changed: Stat::time(found.st_ctime as _, found.st_ctime_nsec as _),
+        })
     }
 }

@@ -1,21 +1,19 @@
 //! Exchanges a file in a tree with its staged version, in one step where that can be done.
 
-use super::files::{self, is_folder};
-use super::stat::Stat;
 use crate::model::Change;
+use crate::workspace::filesystem::{Stat, files, is_folder};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 /// The name of a new version beside its place, where it cannot come straight from the staging
 /// folder.
-pub(super) const ARRIVING: &str = ".flow-landing";
+pub const ARRIVING: &str = ".flow-landing";
 
 /// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may
 /// be none.
-pub(super) fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
+pub fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     let renamed = match (&change.before, &change.after) {
         (_, None) => renameat_with(CWD, path, CWD, staged, RenameFlags::empty()),
         (Some(_), Some(_)) => renameat_with(CWD, staged, CWD, path, RenameFlags::EXCHANGE),
@@ -66,7 +64,7 @@ fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()
     }
 }
 
-pub(super) fn is_someone_elses_doing(error: &io::Error) -> bool {
+pub fn is_someone_elses_doing(error: &io::Error) -> bool {
     use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound};
     matches!(
         error.kind(),

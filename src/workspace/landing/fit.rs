@@ -1,9 +1,9 @@
 //! Fits changes to a tree in which someone else has been at work.
 
-use super::files::{self, file_above, is_folder};
-use super::stat::Stat;
-use super::{Blobs, CancelFlag, merge};
+use super::merge;
 use crate::model::Change;
+use crate::workspace::filesystem::{Stat, file_above, files, is_folder};
+use crate::workspace::{Blobs, CancelFlag};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

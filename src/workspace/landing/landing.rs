@@ -5,14 +5,13 @@
 //! has just saved it. All progress shows in the two folders, so a crash at any point can be
 //! finished.
 
-use super::blobs::remove_empty_folders;
 use super::exchange::{ARRIVING, is_someone_elses_doing, replace};
-use super::files::file_above;
-use super::leftovers::Leftovers;
-use super::stat::Stat;
-use super::{Blobs, CancelFlag, LandingReport, Obstruction, merge};
+use super::merge;
 use crate::disk::remove_all;
 use crate::model::Change;
+use crate::workspace::blobs::remove_empty_folders;
+use crate::workspace::filesystem::{Stat, file_above};
+use crate::workspace::{Blobs, CancelFlag};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::fs;
@@ -203,6 +202,58 @@ fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)>
             .filter(move |(_, change)| change.after.is_none() == is_deletion)
     };
     with(true).chain(with(false))
+}
+
+/// How a landing has ended.
+pub struct LandingReport {
+    /// Set if nothing has landed.
+    pub obstruction: Option<Obstruction>,
+    pub leftovers: Leftovers,
+}
+
+/// Why nothing has landed.
+#[derive(Debug)]
+pub enum Obstruction {
+    /// Someone changed this file after the changes were fitted to it.
+    Edited(String),
+    Failed(anyhow::Error),
+}
+
+impl std::fmt::Display for Obstruction {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Edited(path) => write!(f, "{path} has just been changed"),
+            Self::Failed(error) => write!(f, "{error:#}"),
+        }
+    }
+}
+
+/// What could not be put back as it was.
+#[derive(Debug, Default)]
+pub struct Leftovers {
+    /// Files that the user has edited in their new version, and that stay so.
+    pub mixed: Vec<String>,
+    /// Versions that the user wrote and that are not in the tree: each one's path, and its copy.
+    pub rescued: Vec<(String, PathBuf)>,
+}
+
+impl Leftovers {
+    pub fn warnings(self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.mixed.is_empty() {
+            let paths = crate::text::some_of(&self.mixed);
+            warnings.push(format!(
+                "you have edited {paths} with the run's change in it, so that change stays"
+            ));
+        }
+        for (path, copy) in self.rescued {
+            let copy = copy.display();
+            warnings.push(format!(
+                "a version of {path} that you saved while it was being replaced is in {copy}"
+            ));
+        }
+        warnings
+    }
 }
 
 #[cfg(test)]

@@ -1,17 +1,14 @@
 //! Merges two changes to one file.
 
-use super::blobs::LARGE;
-use super::{Blobs, files};
 use crate::git::Git;
 use crate::model::{Blob, Change, FileMode};
+use crate::workspace::Blobs;
+use crate::workspace::blobs::LARGE;
+use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 
 /// Makes `change` to a file that is now at `current`. `None` if both touched the same lines.
-pub(super) fn rebase(
-    blobs: &Blobs,
-    change: &Change,
-    current: Option<Blob>,
-) -> Result<Option<Change>> {
+pub fn rebase(blobs: &Blobs, change: &Change, current: Option<Blob>) -> Result<Option<Change>> {
     let is_current = |version: &Option<Blob>| have_same_content(blobs, &current, version);
     let after = if is_current(&change.before)? {
         change.after.clone()

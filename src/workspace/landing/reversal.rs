@@ -1,5 +1,7 @@
-use super::{Blobs, CancelFlag, Fit, merge};
+use super::fit::Fit;
+use super::merge;
 use crate::model::{Blob, Change};
+use crate::workspace::{Blobs, CancelFlag};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,9 +1,10 @@
 //! Reads and moves the branches of a user's repo. Only a run on a branch moves any.
 
-use super::{LockNote, blob_id};
+use super::locks::LockNote;
 use crate::git::{self, Git};
 use crate::model::Fingerprint;
 use crate::text::excerpt;
+use crate::workspace::blob_id;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 

@@ -1,14 +1,14 @@
 //! What a repo's index says: which files are tracked, and which are as a commit has them.
 
 use super::repo::Repo;
-use super::stat::{SECOND, Stat};
 use crate::git;
+use crate::workspace::filesystem::{SECOND, Stat};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-pub(super) struct Index {
+pub struct Index {
     pub repo: Repo,
     /// Of the index's own file, when it was read.
     stat: Option<Stat>,
@@ -17,7 +17,7 @@ pub(super) struct Index {
     staged: Option<HashSet<OsString>>,
 }
 
-pub(super) struct Tracked {
+pub struct Tracked {
     id: String,
     /// The file as it was when git last found it to have that content. git keeps 32 bits of each
     /// number.

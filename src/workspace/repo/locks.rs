@@ -4,11 +4,10 @@
 //! removes it once that git has ended by itself. A note that is still there says which locks a dead
 //! git may have left, and since when.
 
-use super::files;
 use super::repo::Repo;
-use super::stat::Stat;
 use crate::disk::remove_all;
 use crate::process::tree;
+use crate::workspace::filesystem::{Stat, files};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -100,7 +99,7 @@ fn possible_locks(git_dir: &Path, refs: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 /// Gives the lock files in a folder and in those inside it. It follows no link.
-pub(super) fn locks_below(folder: &Path) -> Vec<PathBuf> {
+pub fn locks_below(folder: &Path) -> Vec<PathBuf> {
     let mut locks = Vec::new();
     if !files::is_folder(folder) {
         return locks;

@@ -1,6 +1,6 @@
 //! Reads the user's git repo, and never writes to it.
 
-use super::git_settings::GitSettings;
+use super::settings::GitSettings;
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
 use std::fs;

@@ -4,14 +4,14 @@
 //! and shares all else with the user's repo: objects, branches, settings and hooks. The tree's own
 //! `.git`, in which an agent can write, plays no part.
 
-use super::git_locks::locks_below;
-use super::path_set::PathSet;
-use super::worktree::is_litter;
-use super::{Base, Tree};
+use super::locks::locks_below;
 use crate::disk::remove_all;
 use crate::git::{self, Git};
 use crate::model::Change;
 use crate::text::some_of;
+use crate::workspace::filesystem::{PathSet, files};
+use crate::workspace::worktree::is_litter;
+use crate::workspace::{Base, Tree};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -260,7 +260,7 @@ impl Stage {
 
     fn has(&self, path: &OsStr) -> bool {
         let path = self.tree.dir.join(path);
-        super::files::file_above(&self.tree.dir, &path).is_none()
+        files::file_above(&self.tree.dir, &path).is_none()
             && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
     }
 }

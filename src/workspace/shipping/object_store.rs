@@ -1,6 +1,6 @@
 //! The objects that a worker has received of one repo, and checkouts made from them.
 
-use super::Shipment;
+use super::shipper::Shipment;
 use crate::git::{self, Git};
 use anyhow::Result;
 use std::fs;

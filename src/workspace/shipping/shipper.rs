@@ -1,11 +1,11 @@
-//! Turns a tree's files into git objects, for another machine. `depot.rs` receives them.
+//! Turns a tree's files into git objects, for another machine. `object_store.rs` receives them.
 //!
 //! They are the bytes on disk, with no filter applied, so a change made there fits here.
 
-use super::checkout::Checkout;
-use super::file_entry::{FileEntry, Stored};
-use super::{Snapshot, Tree, blobs};
 use crate::git::{self, Git};
+use crate::workspace::checkout::Checkout;
+use crate::workspace::snapshot::{FileEntry, Stored};
+use crate::workspace::{Snapshot, Tree, blobs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};

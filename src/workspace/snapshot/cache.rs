@@ -1,11 +1,10 @@
-use super::checkout::Checkout;
-use super::file_entry::FileEntry;
-use super::index::Index;
 use super::listing::Listing;
-use super::open_folder::OpenFolder;
-use super::stat::Stat;
+use super::snapshot::{FileEntry, Snapshot};
 use super::verified::Verified;
-use super::{Snapshot, paths, scan, stored_files};
+use super::{scan, stored_files};
+use crate::workspace::checkout::Checkout;
+use crate::workspace::filesystem::{OpenFolder, Stat, paths};
+use crate::workspace::repo::Index;
 use anyhow::Result;
 use foldhash::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -15,7 +14,7 @@ use std::time::SystemTime;
 
 /// What spares the next snapshot from asking git about files that have not changed.
 #[derive(Default)]
-pub(super) struct SnapshotCache {
+pub struct SnapshotCache {
     pub latest: Option<Arc<Snapshot>>,
     /// By their repos' folders.
     indexes: HashMap<OsString, Index>,

@@ -1,16 +1,15 @@
 //! Which files of a tree are ignored, and which are not.
 
-use super::checkout::Checkout;
-use super::path_set::PathSet;
-use super::paths;
 use crate::git;
+use crate::workspace::checkout::Checkout;
+use crate::workspace::filesystem::{PathSet, Stat, paths};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Files that only an installer writes, at the top of the folder that it fills.
-pub(super) const INSTALLERS_FILES: [&str; 5] = [
+pub const INSTALLERS_FILES: [&str; 5] = [
     "pyvenv.cfg",
     ".package-lock.json",
     ".modules.yaml",
@@ -20,7 +19,7 @@ pub(super) const INSTALLERS_FILES: [&str; 5] = [
 
 /// By the rules alone: a tracked file that a rule ignores counts as ignored.
 #[derive(Debug, Default)]
-pub(super) struct Listing {
+pub struct Listing {
     pub files: Vec<OsString>,
     /// Files and folders.
     pub ignored: Vec<OsString>,
@@ -56,7 +55,7 @@ impl Listing {
             .filter_map(|sign| paths::folders_above(sign).next());
         let is_installed = |folder: &&OsStr| {
             paths::name(folder) == "node_modules"
-                || super::stat::Stat::at(&dir.join(folder).join("bin/python")).is_some()
+                || Stat::at(&dir.join(folder).join("bin/python")).is_some()
         };
         let installed: Vec<OsString> = folders.filter(is_installed).map(Into::into).collect();
         if !installed.is_empty() {

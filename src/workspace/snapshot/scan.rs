@@ -1,16 +1,13 @@
 //! Looks at the files of a tree that git has listed.
 
-use super::open_folder::OpenFolder;
-use super::path_set::PathSet;
-use super::stat::Stat;
-use super::{files, paths};
+use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, files, paths};
 use foldhash::HashSet;
 use rayon::prelude::*;
 use std::ffi::OsString;
 use std::path::Path;
 
 /// Those of the `known` files that are gone, or that a rule ignores.
-pub(super) fn unlisted<'a>(
+pub fn unlisted<'a>(
     listed: &[OsString],
     known: impl Iterator<Item = &'a OsString>,
 ) -> HashSet<&'a OsString> {
@@ -19,7 +16,7 @@ pub(super) fn unlisted<'a>(
 }
 
 /// Those of the `unlisted` paths that cannot lead to another file than they did.
-pub(super) fn still_reached(
+pub fn still_reached(
     dir: &Path,
     listed: &[OsString],
     unlisted: &HashSet<&OsString>,
@@ -41,7 +38,7 @@ pub(super) fn still_reached(
 }
 
 /// Of those that are there, and are files or links.
-pub(super) fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
+pub fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
     let stat = |path: OsString| {
         let stat = folder.stat(&path).filter(|stat| stat.mode().is_some())?;
         Some((path, stat))
@@ -51,11 +48,7 @@ pub(super) fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsStri
 }
 
 /// An ignored folder may hold tracked `files`. It then stands for the others in it.
-pub(super) fn ignored_only(
-    dir: &Path,
-    mut pending: Vec<OsString>,
-    files: &PathSet,
-) -> Vec<OsString> {
+pub fn ignored_only(dir: &Path, mut pending: Vec<OsString>, files: &PathSet) -> Vec<OsString> {
     let mut ignored = Vec::new();
     while let Some(path) = pending.pop() {
         if files.has_any_below(&path) && files::is_folder(&dir.join(&path)) {

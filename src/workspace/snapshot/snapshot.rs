@@ -1,12 +1,11 @@
 //! A tree's files at one moment, and the way back to their content.
 
-use super::blobs::{self, LARGE};
-use super::checkout::Checkout;
-use super::file_entry::{FileEntry, Stored};
-use super::stat::Stat;
-use super::{CancelFlag, Copies, paths};
 use crate::git::Git;
 use crate::model::Blob;
+use crate::workspace::CancelFlag;
+use crate::workspace::blobs::{self, LARGE};
+use crate::workspace::checkout::Checkout;
+use crate::workspace::filesystem::{Stat, paths};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -14,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use tempfile::NamedTempFile;
 
@@ -23,12 +22,12 @@ const SMALL_COPIES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
-    pub(super) taken: SystemTime,
-    pub(super) files: HashMap<OsString, FileEntry>,
+    pub(in crate::workspace) taken: SystemTime,
+    pub(in crate::workspace) files: HashMap<OsString, FileEntry>,
     /// Files and folders.
-    pub(super) ignored: Vec<OsString>,
+    pub(in crate::workspace) ignored: Vec<OsString>,
     /// Submodules and other repos inside the tree.
-    pub(super) repos: Vec<OsString>,
+    pub(in crate::workspace) repos: Vec<OsString>,
 }
 
 impl Snapshot {
@@ -43,14 +42,14 @@ impl Snapshot {
     }
 
     /// Those that hold a file directly, without the root.
-    pub(super) fn folders(&self) -> HashSet<&OsStr> {
+    pub(in crate::workspace) fn folders(&self) -> HashSet<&OsStr> {
         let files = self.files.keys();
         files
             .filter_map(|path| paths::folders_above(path).next())
             .collect()
     }
 
-    pub(super) fn make_copies(
+    pub(in crate::workspace) fn make_copies(
         &self,
         checkout: &Checkout,
         dir: &Path,
@@ -94,7 +93,7 @@ impl Snapshot {
 
     /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id
     /// with no blob.
-    pub(super) fn recover(
+    pub(in crate::workspace) fn recover(
         &self,
         checkout: &Checkout,
         paths: &[&OsStr],
@@ -196,4 +195,55 @@ fn recover_from_file(
         None
     };
     Ok(blob.filter(|_| is_untouched()).map(|blob| blob.id))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub stat: Stat,
+    /// In a worktree, the file of the checkout that this is a copy of.
+    pub original: Option<Stat>,
+    pub stored: Option<Stored>,
+}
+
+/// Where a file's bytes can be had without a copy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stored {
+    /// `repo` is a folder of the checkout, or the whole path of a git folder.
+    Git {
+        repo: OsString,
+        id: String,
+    },
+    File(PathBuf),
+}
+
+impl FileEntry {
+    pub fn new(stat: Stat) -> Self {
+        Self {
+            stat,
+            original: None,
+            stored: None,
+        }
+    }
+
+    /// Copies are named after the version, so the steps of a run share them.
+    pub(in crate::workspace) fn copy(&self, checkout: &Checkout) -> PathBuf {
+        let Stat {
+            inode,
+            size,
+            changed,
+            ..
+        } = self.original.unwrap_or(self.stat);
+        checkout
+            .scratch
+            .join(format!("copies/{inode}-{size}-{changed}"))
+    }
+}
+
+/// Which of the files that git has not got are copied before a step starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Copies {
+    /// For a writer in place, which may destroy any of them.
+    All,
+    /// Enough to merge and undo edits of text.
+    Small,
 }

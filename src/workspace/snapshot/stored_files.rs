@@ -1,13 +1,10 @@
 //! Finds the files whose exact bytes git has, so that a snapshot needs no copy of them.
 
-use super::file_entry::{FileEntry, Stored};
-use super::hash::hash;
-use super::index::Index;
-use super::paths;
-use super::repo::Repo;
-use super::stat::Stat;
+use super::snapshot::{FileEntry, Stored};
 use super::verified::Verified;
 use crate::git;
+use crate::workspace::filesystem::{Stat, hash, paths};
+use crate::workspace::repo::{Index, Repo};
 use anyhow::Result;
 use foldhash::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -32,7 +29,7 @@ struct Group<'a> {
 }
 
 /// Notes in `files` which of them the repo at `folder` has an exact copy of.
-pub(super) fn note(
+pub fn note(
     index: &Index,
     folder: &OsStr,
     files: &mut HashMap<OsString, FileEntry>,

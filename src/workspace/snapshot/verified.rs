@@ -1,7 +1,7 @@
 //! Remembers from run to run which files git has an exact copy of. Finding that out means opening
 //! each object, which in a large repo takes longer than all the rest of a snapshot.
 
-use super::hash::{encode_hashes, read_hashes};
+use crate::workspace::filesystem::{encode_hashes, read_hashes};
 use foldhash::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ const HEADER: &[u8] = b"flow verified 1\n";
 
 /// Digests of groups of files, and of git's folders of objects. None can go out of date, since what
 /// has changed has another digest.
-pub(super) struct Verified {
+pub struct Verified {
     earlier: HashSet<u64>,
     now: HashSet<u64>,
 }

@@ -1,7 +1,8 @@
 //! Ignored files that tools make for themselves: build caches, which a worktree keeps, and litter.
 
 use crate::model::Patterns;
-use crate::workspace::{Snapshot, paths};
+use crate::workspace::Snapshot;
+use crate::workspace::filesystem::paths;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 

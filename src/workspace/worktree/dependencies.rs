@@ -2,10 +2,8 @@
 //!
 //! A folder that cannot be read counts as empty here. Copying it is what reports the error.
 
-use crate::workspace::hash::hash;
-use crate::workspace::listing::INSTALLERS_FILES;
-use crate::workspace::stat::Stat;
-use crate::workspace::{files, paths};
+use crate::workspace::filesystem::{Stat, files, hash, paths};
+use crate::workspace::snapshot::INSTALLERS_FILES;
 use std::ffi::OsStr;
 use std::path::Path;
 

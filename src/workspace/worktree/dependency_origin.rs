@@ -1,11 +1,13 @@
 //! Remembers, from run to run, which manifests a checkout's installed dependencies came from.
 
 use crate::disk::refuse_links;
-use crate::model::origin_file;
+use crate::model::{Manifests, origin_file};
+use crate::workspace::blobs::identify;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::{fs, io};
 
 const FORMAT: u32 = 1;
 
@@ -50,4 +52,27 @@ impl DependencyOrigin {
         fs::write(&file, serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", file.display()))
     }
+}
+
+/// Changes whenever the content of one of the manifests among `paths` does.
+pub fn manifest_digest<'a>(
+    manifests: Manifests,
+    dir: &Path,
+    paths: impl Iterator<Item = &'a str>,
+) -> Result<String> {
+    let paths: BTreeSet<&str> = paths
+        .filter(|path| manifests.include(path) && dir.join(path).is_file())
+        .collect();
+    let mut listing = String::new();
+    for path in paths {
+        let file = dir.join(path);
+        let id =
+            std::fs::File::open(&file).and_then(|content| identify(content, 0, &mut io::sink()));
+        let id = id.with_context(|| format!("cannot read {}", file.display()))?;
+        listing += &format!(
+            "{id} {path}
+"
+        );
+    }
+    Ok(identify(listing.as_bytes(), 0, &mut io::sink())?)
 }

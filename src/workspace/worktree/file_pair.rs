@@ -1,8 +1,6 @@
-use super::copy_kind::CopyKind;
 use super::retarget::Retarget;
 use crate::disk;
-use crate::workspace::files;
-use crate::workspace::stat::{SECOND, Stat};
+use crate::workspace::filesystem::{SECOND, Stat, files};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use std::fs::{self, Permissions};
 use std::io;
@@ -125,4 +123,14 @@ fn is_in_virtualenvs_bin(path: &Path) -> bool {
 fn is_python(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.to_string_lossy().starts_with("py"))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CopyKind {
+    /// Copied as it is, unless it is a link with the whole path of one of the user's files.
+    Source,
+    /// An installed file keeps its time when it is first copied, and its links are retargeted.
+    Installed,
+    /// The same, and so is its text.
+    Retargeted,
 }

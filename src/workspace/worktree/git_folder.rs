@@ -2,12 +2,11 @@
 //! hears of it, and `git status`, `git diff` and `git log` tell an agent what they would tell the
 //! user.
 
-use crate::disk;
-use crate::git;
+use crate::workspace::Tree;
 use crate::workspace::checkout::Checkout;
+use crate::workspace::filesystem::{Stat, files};
 use crate::workspace::repo::Repo;
-use crate::workspace::stat::Stat;
-use crate::workspace::{Tree, files};
+use crate::{disk, git};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs::{self, File};

@@ -1,9 +1,8 @@
 use super::dependencies::{is_dependency, is_environment};
 use super::retarget::{Retarget, resolve};
-use crate::workspace::hash::hash;
-use crate::workspace::listing::INSTALLERS_FILES;
-use crate::workspace::stat::Stat;
-use crate::workspace::{Snapshot, files, paths};
+use crate::workspace::Snapshot;
+use crate::workspace::filesystem::{Stat, files, hash, paths};
+use crate::workspace::snapshot::INSTALLERS_FILES;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};

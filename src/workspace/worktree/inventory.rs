@@ -1,15 +1,14 @@
 use super::agents_files::AGENTS_FILES;
 use super::caches::is_litter;
-use super::copy_kind::CopyKind;
 use super::dependencies::is_dependency;
+use super::file_pair::CopyKind;
 use super::mirror::Mirror;
 use super::{Installed, Provisions, Python, Slot, WorktreeOptions};
 use crate::git;
 use crate::model::{Patterns, Sandbox, manifests};
+use crate::workspace::Snapshot;
 use crate::workspace::checkout::Checkout;
-use crate::workspace::path_set::PathSet;
-use crate::workspace::stat::Stat;
-use crate::workspace::{Snapshot, files, paths};
+use crate::workspace::filesystem::{PathSet, Stat, files, paths};
 use anyhow::{Context, Result, ensure};
 use std::cell::LazyCell;
 use std::collections::HashSet;

@@ -5,17 +5,13 @@
 
 use super::WorktreeSource;
 use super::caches::is_litter;
-use super::copy_kind::CopyKind;
 use super::dependencies::{is_cache_inside, may_name_its_place};
-use super::file_pair::FilePair;
+use super::file_pair::{CopyKind, FilePair};
 use super::retarget::Retarget;
 use crate::disk::remove_all;
-use crate::workspace::file_entry::FileEntry;
-use crate::workspace::hash::hash;
-use crate::workspace::open_folder::OpenFolder;
-use crate::workspace::path_set::PathSet;
-use crate::workspace::stat::Stat;
-use crate::workspace::{CancelFlag, Snapshot, Tree, files};
+use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, files, hash};
+use crate::workspace::snapshot::FileEntry;
+use crate::workspace::{CancelFlag, Snapshot, Tree};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;

@@ -9,7 +9,7 @@ use super::slot::{self, LOCK, Orphans, read_path, write_path};
 use crate::disk::remove_all;
 use crate::model::{trees_folder, worktrees_folder};
 use crate::workspace::blobs::identify;
-use crate::workspace::files;
+use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 use std::fs::{self, DirBuilder};
 use std::io;

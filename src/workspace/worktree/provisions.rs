@@ -7,7 +7,7 @@ use super::dependencies::is_dependency;
 use super::retarget::Retarget;
 use crate::git;
 use crate::process::Environment;
-use crate::workspace::path_set::PathSet;
+use crate::workspace::filesystem::PathSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -3,10 +3,9 @@
 use super::caches::Caches;
 use crate::disk::remove_all;
 use crate::git;
+use crate::workspace::Snapshot;
 use crate::workspace::checkout::Checkout;
-use crate::workspace::path_set::PathSet;
-use crate::workspace::stat::Stat;
-use crate::workspace::{Snapshot, files, paths};
+use crate::workspace::filesystem::{PathSet, Stat, files, paths};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::ffi::{OsStr, OsString};

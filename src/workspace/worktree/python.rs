@@ -1,6 +1,6 @@
 //! A Python environment that lies outside the checkout.
 
-use crate::workspace::{files, paths};
+use crate::workspace::filesystem::{files, paths};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};

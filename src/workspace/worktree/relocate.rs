@@ -3,7 +3,8 @@
 use super::retarget::Retarget;
 use crate::disk::{read_plain, remove_all};
 use crate::model::Placement;
-use crate::workspace::{Tree, files};
+use crate::workspace::Tree;
+use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::fs;

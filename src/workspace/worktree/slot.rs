@@ -6,8 +6,7 @@
 use super::retarget::Retarget;
 use crate::disk::{read_plain, remove_all};
 use crate::model::JOURNAL;
-use crate::workspace::files;
-use crate::workspace::hash::{encode_hashes, hash, read_hashes};
+use crate::workspace::filesystem::{encode_hashes, files, hash, read_hashes};
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 use std::ffi::OsString;

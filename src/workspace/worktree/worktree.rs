@@ -1,13 +1,15 @@
+use super::caches::is_litter;
 use super::inventory::Inventory;
 use super::mirror::Mirror;
-use super::{FreshWorktree, Slot, WorktreeOptions, WorktreeSource, fingerprint, git_folder, prune};
+use super::{Provisions, Slot, WorktreeOptions, WorktreeSource, git_folder, prune};
 use crate::disk;
 use crate::model::Change;
-use crate::workspace::path_set::PathSet;
-use crate::workspace::{CancelFlag, Copies, comparison};
+use crate::workspace::changes::comparison;
+use crate::workspace::filesystem::{PathSet, Stat, files, hash};
+use crate::workspace::{Base, CancelFlag, Copies, Snapshot, Tree};
 use anyhow::Result;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub struct Worktree {
@@ -51,7 +53,7 @@ impl Worktree {
         let setup = self
             .setup
             .take()
-            .filter(|setup| setup.fingerprint == fingerprint::of_files(&self.dir, &setup.made));
+            .filter(|setup| setup.fingerprint == fingerprint(&self.dir, &setup.made));
         let made = setup.iter().flat_map(|setup| &setup.made);
         self.slot.clear_beside_worktree()?;
         let kept: PathSet = inventory.copied().chain(made).collect();
@@ -105,9 +107,90 @@ impl Worktree {
         let made = fresh.absorb()?;
         self.setup = Some(Setup {
             changes,
-            fingerprint: fingerprint::of_files(&self.dir, &made),
+            fingerprint: fingerprint(&self.dir, &made),
             made,
         });
         Ok(())
     }
+}
+
+/// A worktree that has been reset, and whose base is not fixed yet.
+#[derive(Clone)]
+pub struct FreshWorktree {
+    pub tree: Tree,
+    pub provisions: Provisions,
+    pub(super) snapshot: Arc<Snapshot>,
+    /// What the source ignores stays ignored here.
+    pub(super) ignored: Vec<OsString>,
+}
+
+impl FreshWorktree {
+    /// Makes changes that are no step's work.
+    pub fn amend(&mut self, changes: &[Change]) -> Result<()> {
+        if !changes.is_empty() {
+            self.tree.replay(changes)?;
+            self.absorb()?;
+        }
+        Ok(())
+    }
+
+    /// Takes what a command has done as no step's work. Gives the ignored paths that it made.
+    pub fn absorb(&mut self) -> Result<Vec<OsString>> {
+        self.snapshot = self.tree.snapshot()?;
+        let made = self.provisions.unknown_among(&self.snapshot.ignored);
+        self.provisions.add(made.clone());
+        self.tree = self.tree.worktree(
+            &self.tree.dir,
+            self.provisions.paths(),
+            Some(self.snapshot.clone()),
+        );
+        self.tree
+            .make_copies(&self.snapshot, Copies::Small, &CancelFlag::default())?;
+        Ok(made)
+    }
+
+    /// See [`Provisions::packages`].
+    pub fn packages(&self) -> u64 {
+        self.provisions
+            .packages(&self.tree.dir, &self.provisions.paths())
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.clone()
+    }
+
+    pub fn into_base(mut self) -> Result<(Tree, Base)> {
+        // With the tree's own hold on the snapshot gone, that need not be copied.
+        self.tree = self.tree.reopen(&self.tree.dir, None);
+        let snapshot = Snapshot {
+            ignored: self.ignored,
+            ..Arc::unwrap_or_clone(self.snapshot)
+        };
+        self.provisions
+            .lacks
+            .retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
+        let base = Base {
+            snapshot: Arc::new(snapshot),
+            standing: self.tree.standing()?,
+            provisions: Some(self.provisions),
+        };
+        Ok((self.tree.reopen(&self.tree.dir, Some(&base)), base))
+    }
+}
+
+/// Changes when any file at or below `paths` does.
+fn fingerprint(dir: &Path, paths: &[OsString]) -> u64 {
+    let of = |name: &OsString| match Stat::at(&dir.join(name)) {
+        _ if is_litter(name) => 0,
+        Some(found) if found.is_folder() => {
+            let names: Vec<_> = files::entries(&dir.join(name))
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name)
+                .collect();
+            hash((name, fingerprint(&dir.join(name), &names)))
+        }
+        found => hash((name, found)),
+    };
+    paths.iter().map(of).fold(0, u64::wrapping_add)
 }

@@ -1,0 +1,16 @@
+//! Reads the user's git repo. Only a run on a branch also writes to it.
+
+mod branches;
+mod git_state;
+mod index;
+mod locks;
+mod repo;
+mod settings;
+mod stage;
+
+pub use branches::Branches;
+pub use git_state::Standing;
+pub use index::Index;
+pub use locks::LockNote;
+pub use repo::Repo;
+pub use stage::Stage;

@@ -1,0 +1,7 @@
+//! Carries a tree's files to a worker, as git objects.
+
+mod object_store;
+mod shipper;
+
+pub use object_store::Depot;
+pub use shipper::{Shipment, Shipper};
