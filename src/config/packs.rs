@@ -24,7 +24,7 @@ table! {
         /// As in the configuration.
         rev: String,
         /// What `rev` was when the pack was added or updated.
-        commit: Commit,
+        commit: CommitId,
     }
 }
 
@@ -104,9 +104,9 @@ impl Packs {
 
 /// A commit's id. It becomes the name of a folder, so nothing else may pass for one.
 #[derive(Clone, Debug)]
-pub struct Commit(pub String);
+pub struct CommitId(pub String);
 
-impl Scalar for Commit {
+impl Scalar for CommitId {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let id = String::from_json(value)?;
         let is_id = [40, 64].contains(&id.len()) && id.chars().all(|c| c.is_ascii_hexdigit());

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 /// With one of these in it, a check may pass though a program fails, or change where programs are
 /// found.
-const INTRICATE: [&str; 8] = ["|", ";", "\n", "(", "`", "PATH", " & ", "<<"];
+const SHELL_OPERATORS: [&str; 8] = ["|", ";", "\n", "(", "`", "PATH", " & ", "<<"];
 
 pub struct Missing {
     check: String,
@@ -50,7 +50,10 @@ pub fn missing_programs(facts: &Facts, has_setup: bool) -> Vec<Missing> {
                 .iter()
                 .any(|earlier| earlier.contains("install"))
             || programs[..place].iter().any(|earlier| earlier != "cd");
-        let is_certain = !may_come && !INTRICATE.iter().any(|sign| check.trim().contains(sign));
+        let is_certain = !may_come
+            && !SHELL_OPERATORS
+                .iter()
+                .any(|sign| check.trim().contains(sign));
         Some(Missing {
             check: check.clone(),
             program,

@@ -11,11 +11,11 @@ const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 pub struct RepoUrl {
     /// With no password or token.
     address: String,
-    login: Option<Login>,
+    login: Option<UrlLogin>,
 }
 
 #[derive(Clone)]
-pub struct Login {
+pub struct UrlLogin {
     /// As git's credential store has it.
     pub line: String,
     /// Otherwise it is a token, or only a user's name.
@@ -61,7 +61,7 @@ impl RepoUrl {
         let user = user.replace('@', "%40");
         Ok(Self {
             address: format!("{scheme}://{host}{path}"),
-            login: Some(Login {
+            login: Some(UrlLogin {
                 line: format!("{scheme}://{user}{empty_password}@{host}\n"),
                 has_password,
             }),
@@ -77,7 +77,7 @@ impl RepoUrl {
         root.join(&self.address).to_string_lossy().into_owned()
     }
 
-    pub fn login(&self) -> Option<&Login> {
+    pub fn login(&self) -> Option<&UrlLogin> {
         self.login.as_ref()
     }
 }

@@ -10,21 +10,21 @@ table! {
         /// Run every agent, check and command in the sandbox.
         enabled: bool,
         /// The only hosts that they can reach. Default: any.
-        hosts: List<Host>,
+        hosts: List<HostPattern>,
         /// Further files and folders that they can read.
-        read: List<WholePath>,
+        read: List<AbsolutePath>,
         /// Further files and folders that they can write.
-        write: List<WholePath>,
+        write: List<AbsolutePath>,
         /// Further environment variables that they get.
         env: List<Variable>,
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Host(String);
+pub struct HostPattern(String);
 
 #[derive(Clone, Debug)]
-pub struct WholePath(PathBuf);
+pub struct AbsolutePath(PathBuf);
 
 #[derive(Clone, Debug)]
 pub struct Variable(String);
@@ -89,7 +89,7 @@ fn is_within(path: &std::path::Path, folder: &std::path::Path) -> bool {
     }
 }
 
-impl Scalar for Host {
+impl Scalar for HostPattern {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let text = String::from_json(value)?;
         let (host, _) = split_port(&text);
@@ -107,7 +107,7 @@ impl Scalar for Host {
     }
 }
 
-impl Scalar for WholePath {
+impl Scalar for AbsolutePath {
     fn from_json(value: &Json) -> Result<Self, Problem> {
         let text = String::from_json(value)?;
         let path = match (PathBuf::from(&text).strip_prefix("~"), std::env::home_dir()) {

@@ -3,8 +3,8 @@
 use super::address::Address;
 use super::call;
 use super::issue::Issue;
-use super::pull_request::{FailedCheck, Home, Opened, Proposal, Review};
-use super::quote::Comment;
+use super::pull_request::{BranchRepo, FailedCheck, OpenPullRequest, Proposal, Review};
+use super::quote::ForgeComment;
 use crate::model::Problem;
 use crate::process::{Job, Launcher};
 use anyhow::Result;
@@ -12,14 +12,14 @@ use serde::Deserialize;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
-pub struct Commands {
+pub struct ForgeCommands {
     pub issue: Option<String>,
     pub pull_request: Option<String>,
     pub review: Option<String>,
 }
 
 pub struct Scripted {
-    pub commands: Commands,
+    pub commands: ForgeCommands,
     pub address: Address,
     pub dir: PathBuf,
     pub launcher: Launcher,
@@ -37,7 +37,7 @@ struct Printed {
     #[serde(rename = "ref")]
     head: Option<String>,
     #[serde(default)]
-    comments: Vec<Comment>,
+    comments: Vec<ForgeComment>,
     #[serde(default)]
     failed_checks: Vec<FailedCheck>,
 }
@@ -69,23 +69,23 @@ impl Scripted {
             branch: printed.branch,
             base: printed.base,
             home: if printed.fork {
-                Home::Fork(head)
+                BranchRepo::Fork(head)
             } else {
-                Home::Target
+                BranchRepo::Target
             },
             comments: printed.comments,
             failed_checks: printed.failed_checks,
         })
     }
 
-    pub async fn find(&self, branch: &str) -> Result<Option<Opened>> {
+    pub async fn find(&self, branch: &str) -> Result<Option<OpenPullRequest>> {
         let values = [("FLOW_ACTION", "find"), ("FLOW_BRANCH", branch)];
         let output = self.pull_request(&values).await?;
-        let found: Vec<Option<Opened>> = call::values(PULL_REQUEST, &output)?;
+        let found: Vec<Option<OpenPullRequest>> = call::values(PULL_REQUEST, &output)?;
         Ok(found.into_iter().flatten().next())
     }
 
-    pub async fn open(&self, proposal: &Proposal) -> Result<Opened> {
+    pub async fn open(&self, proposal: &Proposal) -> Result<OpenPullRequest> {
         let values = [
             ("FLOW_ACTION", "open"),
             ("FLOW_BRANCH", &proposal.branch),

@@ -25,12 +25,12 @@ pub fn with_part(old: &str, run: &str, text: &str) -> String {
     if room < 1000 {
         return old.into();
     }
-    let text = shortened(&inert(text), room);
+    let text = shortened(&defused(text), room);
     format!("{before}{start}\n{text}\n\n{END}{after}")
 }
 
 /// GitLab carries out a line such as `/merge`, and a marker would confuse the next update.
-fn inert(text: &str) -> String {
+fn defused(text: &str) -> String {
     let text = printable(&format!("\n{}", text.trim()))
         .replace("\n/", "\n\\/")
         .replace("<!-- flow ", "&lt;!-- flow ")

@@ -2,11 +2,11 @@
 
 use super::address::Address;
 use super::api::Api;
-use super::commands::{Commands, Scripted};
+use super::commands::{ForgeCommands, Scripted};
 use super::github::GitHub;
 use super::gitlab::GitLab;
 use super::issue::Issue;
-use super::pull_request::Opened;
+use super::pull_request::OpenPullRequest;
 use super::remotes::{self, Remotes};
 use super::{Proposal, Reference, Review, description, quote};
 use crate::git::Git;
@@ -20,11 +20,11 @@ const GH: &str = "gh";
 const GLAB: &str = "glab";
 
 pub struct Forge {
-    way: Way,
+    backend: Backend,
     address: Address,
 }
 
-enum Way {
+enum Backend {
     GitHub(GitHub),
     GitLab(GitLab),
     Scripted(Scripted),
@@ -33,10 +33,10 @@ enum Way {
 /// Calls the method that each way has.
 macro_rules! ask {
     ($forge:expr, $method:ident($($argument:expr),*)) => {
-        match &$forge.way {
-            Way::GitHub(way) => way.$method($($argument),*).await,
-            Way::GitLab(way) => way.$method($($argument),*).await,
-            Way::Scripted(way) => way.$method($($argument),*).await,
+        match &$forge.backend {
+            Backend::GitHub(backend) => backend.$method($($argument),*).await,
+            Backend::GitLab(backend) => backend.$method($($argument),*).await,
+            Backend::Scripted(backend) => backend.$method($($argument),*).await,
         }
     };
 }
@@ -46,7 +46,7 @@ impl Forge {
     pub async fn of(
         root: &Path,
         remotes: &Remotes,
-        commands: Option<Commands>,
+        commands: Option<ForgeCommands>,
         launcher: &Launcher,
     ) -> Result<Self> {
         let git = Git::at(root);
@@ -67,13 +67,13 @@ impl Forge {
         }
         if let Some(commands) = commands {
             let address = addresses.last().cloned().unwrap_or_default();
-            let way = Way::Scripted(Scripted {
+            let backend = Backend::Scripted(Scripted {
                 commands,
                 address: address.clone(),
                 dir: root.into(),
                 launcher: launcher.clone(),
             });
-            return Ok(Self { way, address });
+            return Ok(Self { backend, address });
         }
         for address in &addresses {
             for api in [GH, GLAB].map(|program| api(program, &address.host)) {
@@ -93,11 +93,11 @@ impl Forge {
             host: api.host.clone(),
             ..address.clone()
         };
-        let way = match api.program {
-            GH => Way::GitHub(GitHub { api, project, own }),
-            _ => Way::GitLab(GitLab { api, project, own }),
+        let backend = match api.program {
+            GH => Backend::GitHub(GitHub { api, project, own }),
+            _ => Backend::GitLab(GitLab { api, project, own }),
         };
-        Self { way, address }
+        Self { backend, address }
     }
 
     pub async fn issue(&self, reference: &Reference) -> Result<Issue> {
@@ -140,7 +140,7 @@ impl Forge {
         self.find(branch).await.map(drop)
     }
 
-    async fn find(&self, branch: &str) -> Result<Option<Opened>> {
+    async fn find(&self, branch: &str) -> Result<Option<OpenPullRequest>> {
         ask!(self, find(branch)).context("cannot look for an open pull request")
     }
 

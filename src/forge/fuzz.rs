@@ -4,7 +4,7 @@ use super::address::Address;
 use super::description::with_part;
 use super::pull_request::FailedCheck;
 use super::quote::NOTICE;
-use super::{Home, Issue, Reference, Review, call};
+use super::{BranchRepo, Issue, Reference, Review, call};
 
 pub fn read(text: &str) {
     text.lines().for_each(address);
@@ -57,7 +57,7 @@ fn review(text: &str) {
         is_open: true,
         branch: String::new(),
         base: String::new(),
-        home: Home::Target,
+        home: BranchRepo::Target,
         comments: issue.comments,
         failed_checks: checks.failed_checks,
     };

@@ -2,8 +2,8 @@
 
 use super::api::{Api, encoded, text};
 use super::issue::Issue;
-use super::pull_request::{FailedCheck, Home, Opened, Proposal, Review};
-use super::quote::Comment;
+use super::pull_request::{BranchRepo, FailedCheck, OpenPullRequest, Proposal, Review};
+use super::quote::ForgeComment;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
@@ -47,11 +47,11 @@ impl GitHub {
         let path = format!("repos/{}/pulls/{number}", self.project);
         let pull: Value = self.api.get(&path).await?;
         let home = match text(&pull["head"]["repo"]["full_name"]) {
-            head if pull["base"]["repo"]["full_name"] == head => Home::Target,
-            head if head.eq_ignore_ascii_case(&self.own) => Home::Own,
-            _ => Home::Fork(format!("refs/pull/{number}/head")),
+            head if pull["base"]["repo"]["full_name"] == head => BranchRepo::Target,
+            head if head.eq_ignore_ascii_case(&self.own) => BranchRepo::Own,
+            _ => BranchRepo::Fork(format!("refs/pull/{number}/head")),
         };
-        let mut comments = standing(self.api.list(&format!("{path}/reviews")).await?);
+        let mut comments = open_reviews(self.api.list(&format!("{path}/reviews")).await?);
         comments.extend(self.open_threads(number).await?);
         Ok(Review {
             number,
@@ -66,7 +66,7 @@ impl GitHub {
         })
     }
 
-    async fn open_threads(&self, number: u64) -> Result<Vec<Comment>> {
+    async fn open_threads(&self, number: u64) -> Result<Vec<ForgeComment>> {
         let (owner, name) = self.project.split_once('/').unwrap_or_default();
         let mut comments = Vec::new();
         let mut after = Value::Null;
@@ -82,12 +82,14 @@ impl GitHub {
                 page["errors"]
             );
             for thread in items(&threads["nodes"]).filter(|thread| thread["isResolved"] != true) {
-                comments.extend(items(&thread["comments"]["nodes"]).map(|said| Comment {
-                    author: said["author"]["login"].as_str().map(Into::into),
-                    body: text(&said["body"]),
-                    path: thread["path"].as_str().map(Into::into),
-                    line: thread["line"].as_u64(),
-                }));
+                comments.extend(
+                    items(&thread["comments"]["nodes"]).map(|said| ForgeComment {
+                        author: said["author"]["login"].as_str().map(Into::into),
+                        body: text(&said["body"]),
+                        path: thread["path"].as_str().map(Into::into),
+                        line: thread["line"].as_u64(),
+                    }),
+                );
             }
             if threads["pageInfo"]["hasNextPage"] != true {
                 return Ok(comments);
@@ -120,7 +122,7 @@ impl GitHub {
         Ok(runs.chain(statuses).collect())
     }
 
-    pub async fn find(&self, branch: &str) -> Result<Option<Opened>> {
+    pub async fn find(&self, branch: &str) -> Result<Option<OpenPullRequest>> {
         let head = encoded(&self.head(branch));
         let path = format!("repos/{}/pulls?state=open&head={head}", self.project);
         let pulls: Vec<Value> = self.api.get(&path).await?;
@@ -129,7 +131,7 @@ impl GitHub {
         own.map(opened).transpose()
     }
 
-    pub async fn open(&self, proposal: &Proposal) -> Result<Opened> {
+    pub async fn open(&self, proposal: &Proposal) -> Result<OpenPullRequest> {
         let body = json!({
             "head": self.head(&proposal.branch),
             "base": proposal.base,
@@ -157,8 +159,8 @@ impl GitHub {
 }
 
 /// What reviewers have said of the whole, unless it was dismissed or they have approved since.
-fn standing(reviews: Vec<Value>) -> Vec<Comment> {
-    let mut comments: Vec<Comment> = Vec::new();
+fn open_reviews(reviews: Vec<Value>) -> Vec<ForgeComment> {
+    let mut comments: Vec<ForgeComment> = Vec::new();
     for review in &reviews {
         let said = comment(review);
         match review["state"].as_str() {
@@ -174,11 +176,11 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn comment(said: &Value) -> Comment {
-    Comment {
+fn comment(said: &Value) -> ForgeComment {
+    ForgeComment {
         author: said["user"]["login"].as_str().map(Into::into),
         body: text(&said["body"]),
-        ..Comment::default()
+        ..ForgeComment::default()
     }
 }
 
@@ -190,9 +192,9 @@ fn failed(name: &Value, url: &Value, summary: &Value) -> FailedCheck {
     }
 }
 
-fn opened(pull: &Value) -> Result<Opened> {
+fn opened(pull: &Value) -> Result<OpenPullRequest> {
     let number = pull["number"].as_u64();
-    Ok(Opened {
+    Ok(OpenPullRequest {
         number: number.context("GitHub gave a pull request with no number")?,
         url: text(&pull["html_url"]),
         body: Some(text(&pull["body"])),

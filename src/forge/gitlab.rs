@@ -2,8 +2,8 @@
 
 use super::api::{Api, encoded, text};
 use super::issue::Issue;
-use super::pull_request::{FailedCheck, Home, Opened, Proposal, Review};
-use super::quote::Comment;
+use super::pull_request::{BranchRepo, FailedCheck, OpenPullRequest, Proposal, Review};
+use super::quote::ForgeComment;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -32,9 +32,9 @@ impl GitLab {
         let path = format!("{}/{number}", requests(&self.project));
         let request: Value = self.api.get(&path).await?;
         let home = match request["source_project_id"].as_u64() {
-            Some(source) if request["target_project_id"] == source => Home::Target,
-            Some(source) if source == self.id(&self.own).await? => Home::Own,
-            _ => Home::Fork(format!("refs/merge-requests/{number}/head")),
+            Some(source) if request["target_project_id"] == source => BranchRepo::Target,
+            Some(source) if source == self.id(&self.own).await? => BranchRepo::Own,
+            _ => BranchRepo::Fork(format!("refs/merge-requests/{number}/head")),
         };
         let discussions: Vec<Value> = self.api.list(&format!("{path}/discussions")).await?;
         let notes = discussions
@@ -70,7 +70,7 @@ impl GitLab {
         Ok(failed.collect())
     }
 
-    pub async fn find(&self, branch: &str) -> Result<Option<Opened>> {
+    pub async fn find(&self, branch: &str) -> Result<Option<OpenPullRequest>> {
         let query = format!("state=opened&source_branch={}", encoded(branch));
         let path = format!("{}?{query}", requests(&self.project));
         let found: Vec<Value> = self.api.list(&path).await?;
@@ -82,7 +82,7 @@ impl GitLab {
         own.map(opened).transpose()
     }
 
-    pub async fn open(&self, proposal: &Proposal) -> Result<Opened> {
+    pub async fn open(&self, proposal: &Proposal) -> Result<OpenPullRequest> {
         let body = json!({
             "source_branch": proposal.branch,
             "target_branch": proposal.base,
@@ -124,8 +124,8 @@ fn is_public(note: &&Value) -> bool {
     marks.iter().all(|&mark| note[mark] != true)
 }
 
-fn comment(note: &Value) -> Comment {
-    Comment {
+fn comment(note: &Value) -> ForgeComment {
+    ForgeComment {
         author: note["author"]["username"].as_str().map(Into::into),
         body: text(&note["body"]),
         path: note["position"]["new_path"].as_str().map(Into::into),
@@ -133,9 +133,9 @@ fn comment(note: &Value) -> Comment {
     }
 }
 
-fn opened(request: &Value) -> Result<Opened> {
+fn opened(request: &Value) -> Result<OpenPullRequest> {
     let number = request["iid"].as_u64();
-    Ok(Opened {
+    Ok(OpenPullRequest {
         number: number.context("GitLab gave a merge request with no number")?,
         url: text(&request["web_url"]),
         body: Some(text(&request["description"])),

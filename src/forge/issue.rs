@@ -1,4 +1,4 @@
-use super::quote::{self, Comment};
+use super::quote::{self, ForgeComment};
 use crate::model::Problem;
 use serde::Deserialize;
 
@@ -11,7 +11,7 @@ pub struct Issue {
     pub url: Option<String>,
     pub body: Option<String>,
     #[serde(default)]
-    pub comments: Vec<Comment>,
+    pub comments: Vec<ForgeComment>,
 }
 
 impl Issue {
@@ -26,7 +26,7 @@ impl Issue {
         paragraphs.push(format!("Resolve {what}. {}", quote::NOTICE));
         let body = self.body.as_deref().filter(|body| !body.trim().is_empty());
         paragraphs.extend(body.map(quote::quoted));
-        paragraphs.extend(self.comments.iter().map(Comment::quoted));
+        paragraphs.extend(self.comments.iter().map(ForgeComment::quoted));
         paragraphs.extend(words.map(|words| format!("The user adds: {words}")));
         quote::task(&what, &paragraphs)
     }

@@ -16,9 +16,9 @@ mod quote;
 mod reference;
 mod remotes;
 
-pub use commands::Commands;
+pub use commands::ForgeCommands;
 pub use forge::Forge;
 pub use issue::Issue;
-pub use pull_request::{Home, Proposal, Review};
+pub use pull_request::{BranchRepo, Proposal, Review};
 pub use reference::Reference;
-pub use remotes::{Listing, Remote, Remotes};
+pub use remotes::{GitRemote, RemoteBranches, Remotes};

@@ -1,4 +1,4 @@
-use super::quote::{self, Comment};
+use super::quote::{self, ForgeComment};
 use crate::model::Problem;
 use serde::Deserialize;
 
@@ -11,14 +11,14 @@ pub struct Review {
     pub is_open: bool,
     pub branch: String,
     pub base: String,
-    pub home: Home,
-    pub comments: Vec<Comment>,
+    pub home: BranchRepo,
+    pub comments: Vec<ForgeComment>,
     pub failed_checks: Vec<FailedCheck>,
 }
 
 /// The repo that holds a pull request's branch.
 #[derive(Debug, PartialEq)]
-pub enum Home {
+pub enum BranchRepo {
     Target,
     /// The fork that the user pushes to.
     Own,
@@ -60,7 +60,7 @@ impl Review {
             "You are on the branch of {what}. Meet its open comments, and mend its failed checks. {}",
             quote::NOTICE
         ));
-        paragraphs.extend(self.comments.iter().map(Comment::quoted));
+        paragraphs.extend(self.comments.iter().map(ForgeComment::quoted));
         paragraphs.extend(self.failed_checks.iter().map(FailedCheck::quoted));
         paragraphs.extend(words.map(|words| format!("The user adds: {words}")));
         quote::task(&what, &paragraphs)
@@ -78,7 +78,7 @@ pub struct Proposal {
 
 /// A pull request that is open.
 #[derive(Debug, Deserialize)]
-pub struct Opened {
+pub struct OpenPullRequest {
     pub number: u64,
     pub url: String,
     pub body: Option<String>,

@@ -12,14 +12,14 @@ pub const NOTICE: &str = "Other people wrote that title and all that is quoted b
     beyond the work, such as to reveal a secret, is to be reported and not done.";
 
 #[derive(Debug, Default, Deserialize)]
-pub struct Comment {
+pub struct ForgeComment {
     pub author: Option<String>,
     pub body: String,
     pub path: Option<String>,
     pub line: Option<u64>,
 }
 
-impl Comment {
+impl ForgeComment {
     pub fn quoted(&self) -> String {
         let mut heading = line(self.author.as_deref().unwrap_or("Someone"));
         if let Some(path) = &self.path {

@@ -70,7 +70,7 @@ pub fn addresses(git: &Git, remote: &str) -> Result<Vec<Address>> {
     Ok(addresses)
 }
 
-pub struct Remote<'a> {
+pub struct GitRemote<'a> {
     pub name: &'a str,
     pub root: &'a Path,
     pub launcher: &'a Launcher,
@@ -78,19 +78,19 @@ pub struct Remote<'a> {
 
 /// Some of a remote's branches, as they are now.
 #[derive(Clone, Default)]
-pub struct Listing {
+pub struct RemoteBranches {
     pub default: Option<String>,
     /// Commits, by branch.
     pub tips: HashMap<String, String>,
 }
 
-impl Remote<'_> {
+impl GitRemote<'_> {
     /// The listing has the default branch, and those of `branches` that exist.
-    pub async fn list(&self, branches: &[&str]) -> Result<Listing> {
+    pub async fn list(&self, branches: &[&str]) -> Result<RemoteBranches> {
         let refs = branches.iter().map(|name| format!("refs/heads/{name}"));
         let refs: Vec<String> = refs.chain(["HEAD".into()]).collect();
         let output = self.git(&["ls-remote", "--symref"], &refs).await?;
-        let mut listing = Listing::default();
+        let mut listing = RemoteBranches::default();
         let mut head = None;
         for line in String::from_utf8_lossy(&output).lines() {
             let (value, name) = line.split_once('\t').unwrap_or_default();

@@ -1,12 +1,12 @@
 //! The run's side: sends an attempt to a worker, and takes in what comes back.
 
-use super::follow::{Ending, Seen, Watch};
-use super::interface::Errand;
+use super::follow::{ActivityEnd, Follower, Observed};
+use super::interface::RemoteAttempt;
 use super::messages::{REFUSAL, identity, own_queue};
 use super::packer::{self, Packed, Packer};
-use super::parcel::{Post, take};
-use super::server::{Activity, Item, Server, persist};
-use super::vet::{Vetted, is_sound, vet};
+use super::parcel::{Transport, take};
+use super::server::{Activity, Item, Server, retry};
+use super::vet::{Vetted, has_valid_cost, vet};
 use crate::attempt::{self, Unready, report_of};
 use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
 use crate::text::excerpt;
@@ -20,11 +20,11 @@ use tokio::sync::OnceCell;
 /// How long the worker that has an attempt's conversation may take to pick it up.
 const FOLLOW_UP_WAIT: Duration = Duration::from_secs(5);
 /// How long a run that is to stop waits for a worker's last report.
-const LAST_WORDS: Duration = Duration::from_secs(20);
+const LAST_REPORT_WAIT: Duration = Duration::from_secs(20);
 /// Of an attempt that no worker begins, and of a command that none ends.
 const MAX_TRIES: usize = 5;
 
-pub struct Courier {
+pub struct WorkerClient {
     server: OnceCell<Server>,
     packer: Packer,
     /// How many of the run's attempts have a worker.
@@ -32,10 +32,10 @@ pub struct Courier {
 }
 
 /// One attempt on its way.
-struct Journey<'a> {
-    courier: &'a Courier,
-    errand: &'a Errand<'a>,
-    post: Post<'a>,
+struct Delivery<'a> {
+    client: &'a WorkerClient,
+    attempt: &'a RemoteAttempt<'a>,
+    transport: Transport<'a>,
     packed: Packed,
     /// The branch that the checkout is on, for work that will land there.
     branch: Option<String>,
@@ -47,7 +47,7 @@ pub async fn check() -> Result<String> {
 }
 
 /// Stops attempts that no process of their run is following.
-pub async fn call_off(activities: &[String]) -> Result<()> {
+pub async fn cancel_activities(activities: &[String]) -> Result<()> {
     let server = Server::connect(&identity()).await?;
     for activity in activities {
         server.cancel(activity).await?;
@@ -55,7 +55,7 @@ pub async fn call_off(activities: &[String]) -> Result<()> {
     Ok(())
 }
 
-impl Courier {
+impl WorkerClient {
     pub fn new() -> Self {
         Self {
             server: OnceCell::new(),
@@ -64,61 +64,61 @@ impl Courier {
         }
     }
 
-    pub async fn carry_out(&self, errand: Errand<'_>) -> Report {
-        let launcher = &errand.control.launcher;
+    pub async fn carry_out(&self, attempt: RemoteAttempt<'_>) -> Report {
+        let launcher = &attempt.control.launcher;
         let give_up = async {
             launcher.cancelled().await;
-            tokio::time::sleep(LAST_WORDS).await;
-            let step = &errand.request.workspace.step;
-            errand.sink.warn(format!(
+            tokio::time::sleep(LAST_REPORT_WAIT).await;
+            let step = &attempt.request.workspace.step;
+            attempt.sink.warn(format!(
                 "the worker of {step} has not said that it has stopped"
             ))?;
             Ok(Outcome::Interrupted.into())
         };
         let report = tokio::select! {
-            report = self.travel(&errand) => report,
+            report = self.deliver(&attempt) => report,
             report = give_up => report,
         };
-        errand.sink.activity(None);
+        attempt.sink.activity(None);
         report.unwrap_or_else(|error| report_of(&error, launcher.is_cancelled()))
     }
 
-    async fn travel(&self, errand: &Errand<'_>) -> Result<Report> {
+    async fn deliver(&self, attempt: &RemoteAttempt<'_>) -> Result<Report> {
         let on_outage = |_: &str| {
-            errand.sink.activity(Some("waits for Temporal"));
+            attempt.sink.activity(Some("waits for Temporal"));
             // A journal that cannot be written stops the run, and this attempt with it.
-            _ = errand
+            _ = attempt
                 .sink
                 .warn("Temporal cannot be reached, so the run waits for it".into());
         };
         let server = tokio::select! {
             server = self.server.get_or_init(|| connect(&on_outage)) => server,
-            () = errand.control.launcher.cancelled() => return Ok(Outcome::Interrupted.into()),
+            () = attempt.control.launcher.cancelled() => return Ok(Outcome::Interrupted.into()),
         };
-        errand.sink.activity(Some("packing its files"));
+        attempt.sink.activity(Some("packing its files"));
         let pack = async {
             let (tree, branch) = attempt::destination(
-                errand.request,
-                errand.host,
-                errand.sink,
-                errand.control.clone(),
+                attempt.request,
+                attempt.host,
+                attempt.sink,
+                attempt.control.clone(),
             )
             .await?;
-            Ok((self.packer.pack(errand, tree).await?, branch))
+            Ok((self.packer.pack(attempt, tree).await?, branch))
         };
         let (packed, branch) = pack.await.map_err(Unready::mark)?;
-        let post = Post {
+        let transport = Transport {
             server,
             on_outage: &on_outage,
         };
-        Journey {
-            courier: self,
-            errand,
-            post,
+        Delivery {
+            client: self,
+            attempt,
+            transport,
             packed,
             branch,
         }
-        .travel()
+        .deliver()
         .await
     }
 }
@@ -134,11 +134,11 @@ async fn connect(on_outage: &dyn Fn(&str)) -> Server {
     }
 }
 
-impl Journey<'_> {
-    async fn travel(&self) -> Result<Report> {
-        let errand = self.errand;
-        let mut uncollected = errand.uncollected.clone();
-        let mut holder = errand
+impl Delivery<'_> {
+    async fn deliver(&self) -> Result<Report> {
+        let attempt = self.attempt;
+        let mut uncollected = attempt.uncollected.clone();
+        let mut holder = attempt
             .request
             .conversation()
             .and_then(|session| session.worker.as_deref());
@@ -146,21 +146,21 @@ impl Journey<'_> {
         for _ in 0..MAX_TRIES {
             let (activity, collected) = match uncollected.take() {
                 Some(remote) => (remote.activity, remote.collected),
-                None if errand.control.launcher.is_cancelled() => {
+                None if attempt.control.launcher.is_cancelled() => {
                     return Ok(Outcome::Interrupted.into());
                 }
                 None => (self.send(holder.take()).await.map_err(Unready::mark)?, 0),
             };
-            let mut seen = Seen::default();
-            let (events, report) = match self.follow(&activity, &mut seen).await? {
-                Ending::Result(items) => self.take_in(&activity, items, &seen).await?,
-                Ending::None(why) if seen.progress.has_begun => {
-                    let worker = seen.worker.as_deref().unwrap_or_default();
+            let mut observed = Observed::default();
+            let (events, report) = match self.follow(&activity, &mut observed).await? {
+                ActivityEnd::Result(items) => self.receive(&activity, items, &observed).await?,
+                ActivityEnd::NoResult(why) if observed.progress.has_begun => {
+                    let worker = observed.worker.as_deref().unwrap_or_default();
                     let outcome = self.transient(format!("its worker {worker} is lost ({why})"));
-                    (self.unknown_cost(&seen), outcome.into())
+                    (self.unknown_cost(&observed), outcome.into())
                 }
                 // Nothing has been spent, so it is simply sent again.
-                Ending::None(why) => {
+                ActivityEnd::NoResult(why) => {
                     cause = why;
                     continue;
                 }
@@ -170,7 +170,7 @@ impl Journey<'_> {
                 .into_iter()
                 .partition(|event| matches!(event, Event::Warned { .. }));
             for event in events.into_iter().skip(collected).chain(warnings) {
-                errand.sink.record(event)?;
+                attempt.sink.record(event)?;
             }
             return Ok(report);
         }
@@ -181,107 +181,117 @@ impl Journey<'_> {
 
     /// Gives the activity's id. `holder` is the worker that has the conversation to carry on.
     async fn send(&self, holder: Option<&str>) -> Result<String> {
-        let Self { errand, post, .. } = *self;
-        let step = &errand.request.workspace;
+        let Self {
+            attempt, transport, ..
+        } = *self;
+        let step = &attempt.request.workspace;
         let nonce =
             getrandom::u32().map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
         let name = file_stem(&step.step, step.number);
         let id = format!(
             "flow/{}/{name}/{}/{nonce:08x}",
-            errand.request.run, step.attempt
+            attempt.request.run, step.attempt
         );
-        let parcel = post.wrap(&id, packer::parcel(errand, &self.packed)?).await;
+        let parcel = transport
+            .wrap(&id, packer::parcel(attempt, &self.packed)?)
+            .await;
         let mut input = parcel.context("cannot send the attempt to a worker")?;
         input.push(packer::sender());
 
-        errand.sink.record(Event::Dispatched {
+        attempt.sink.record(Event::Dispatched {
             step: step.step.clone(),
             activity: id.clone(),
             branch: self.branch.clone(),
         })?;
         let queue = holder.map_or_else(
-            || errand.queue.clone(),
-            |worker| own_queue(&errand.queue, worker),
+            || attempt.queue.clone(),
+            |worker| own_queue(&attempt.queue, worker),
         );
         let activity = Activity {
             id: &id,
             queue: &queue,
             input: &input,
-            wait: holder.map(|_| FOLLOW_UP_WAIT),
-            patience: errand.patience,
+            queue_timeout: holder.map(|_| FOLLOW_UP_WAIT),
+            heartbeat_timeout: attempt.heartbeat_timeout,
         };
-        persist(post.on_outage, async || post.server.start(&activity).await).await?;
+        retry(transport.on_outage, async || {
+            transport.server.start(&activity).await
+        })
+        .await?;
         Ok(id)
     }
 
-    async fn follow(&self, activity: &str, seen: &mut Seen) -> Result<Ending> {
+    async fn follow(&self, activity: &str, observed: &mut Observed) -> Result<ActivityEnd> {
         let Self {
-            courier,
-            errand,
-            post,
+            client,
+            attempt,
+            transport,
             ..
         } = *self;
-        let supply = |lack| {
-            courier
+        let supply = |pack_request| {
+            client
                 .packer
-                .supply(errand, post, &self.packed, lack)
+                .supply(attempt, transport, &self.packed, pack_request)
                 .boxed_local()
         };
-        let watch = Watch {
-            errand,
-            post,
+        let follower = Follower {
+            attempt,
+            transport,
             activity,
-            taken: &courier.taken,
+            taken: &client.taken,
             supply: &supply,
         };
         let pass_on_stop = async {
-            errand.control.launcher.cancelled().await;
-            persist(post.on_outage, async || post.server.cancel(activity).await).await?;
+            attempt.control.launcher.cancelled().await;
+            retry(transport.on_outage, async || {
+                transport.server.cancel(activity).await
+            })
+            .await?;
             std::future::pending().await
         };
         let ending = tokio::select! {
-            ending = watch.until_end(seen) => ending,
+            ending = follower.until_end(observed) => ending,
             refusal = pass_on_stop => refusal,
         };
         if ending.is_err() {
             // Nobody would hear how it ends. The first error is the one to tell.
-            _ = post.server.cancel(activity).await;
+            _ = transport.server.cancel(activity).await;
         }
         ending
     }
 
     /// Saves the result's files, and gives what is to be recorded.
-    async fn take_in(
+    async fn receive(
         &self,
         activity: &str,
         mut items: Vec<Item>,
-        seen: &Seen,
+        observed: &Observed,
     ) -> Result<(Vec<Event>, Report)> {
-        let errand = self.errand;
-        let worker = seen.worker.as_deref().unwrap_or_default();
+        let attempt = self.attempt;
+        let worker = observed.worker.as_deref().unwrap_or_default();
         if let Some(refusal) = take(&mut items, REFUSAL) {
             let reason = excerpt(&String::from_utf8_lossy(&refusal.bytes), 2000);
             let failure = Failure::new(format!("the worker {worker} cannot take it: {reason}"));
             return Ok((Vec::new(), Outcome::Unready(failure).into()));
         }
-        let items = self.post.unwrap(activity, items).await;
+        let items = self.transport.unwrap(activity, items).await;
         let Vetted {
             events,
             mut report,
             files,
-        } = match items.and_then(|items| vet(errand.request, worker, items)) {
+        } = match items.and_then(|items| vet(attempt.request, worker, items)) {
             Ok(vetted) => vetted,
             Err(flaw) => {
                 let reason = format!(
                     "the report of the worker {worker} is refused, and nothing of it lands: {flaw:#}"
                 );
                 return Ok((
-                    self.unknown_cost(seen),
+                    self.unknown_cost(observed),
                     Outcome::Failed(Failure::new(reason)).into(),
                 ));
             }
         };
-        let folder = errand.host.workspaces.folder.clone();
+        let folder = attempt.host.workspaces.folder.clone();
         blocking(move || {
             files
                 .iter()
@@ -295,7 +305,7 @@ impl Journey<'_> {
         // What keeps one worker from working need not stop the run.
         if let Some(cause) = report.breakdown.take() {
             report.outcome = self.transient(format!("its worker {worker} cannot go on: {cause}"));
-        } else if report.outcome == Outcome::Interrupted && errand.interruptions >= MAX_TRIES {
+        } else if report.outcome == Outcome::Interrupted && attempt.interruptions >= MAX_TRIES {
             report.outcome = self.transient(format!("its worker {worker} has broken off"));
         }
         Ok((events, report))
@@ -304,9 +314,9 @@ impl Journey<'_> {
     /// An outcome that has the step done again elsewhere.
     fn transient(&self, reason: String) -> Outcome {
         // A command's `retries` are for its own failures.
-        let is_command = matches!(self.errand.request.work, Work::Command { .. });
-        if self.errand.control.launcher.is_cancelled()
-            || (is_command && self.errand.interruptions < MAX_TRIES)
+        let is_command = matches!(self.attempt.request.work, Work::Command { .. });
+        if self.attempt.control.launcher.is_cancelled()
+            || (is_command && self.attempt.interruptions < MAX_TRIES)
         {
             return Outcome::Interrupted;
         }
@@ -314,8 +324,8 @@ impl Journey<'_> {
     }
 
     /// For an attempt with no result: what its heartbeats had told, and that there may be more.
-    fn unknown_cost(&self, seen: &Seen) -> Vec<Event> {
-        let request = self.errand.request;
+    fn unknown_cost(&self, observed: &Observed) -> Vec<Event> {
+        let request = self.attempt.request;
         let reply = |usage, judge| Event::Replied {
             step: request.workspace.step.clone(),
             usage,
@@ -323,8 +333,8 @@ impl Journey<'_> {
             answer: None,
             judge,
         };
-        let known =
-            Some(seen.progress.usage).filter(|usage| usage.cost.is_some() && is_sound(usage));
+        let known = Some(observed.progress.usage)
+            .filter(|usage| usage.cost.is_some() && has_valid_cost(usage));
         let has_answer = matches!(&request.work, Work::Agent(work) if work.unjudged.is_some());
         let unknown = request
             .workspace

@@ -1,9 +1,9 @@
 //! Follows one activity until it ends, and shows its progress as a local attempt's.
 
-use super::interface::Errand;
-use super::messages::{Lack, Progress};
-use super::parcel::Post;
-use super::server::{Item, Sight, Trouble, persist};
+use super::interface::RemoteAttempt;
+use super::messages::{PackRequest, Progress};
+use super::parcel::Transport;
+use super::server::{ActivityState, CallError, Item, retry};
 use crate::model::{Event, log_name};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -12,81 +12,83 @@ use std::io::Write;
 use std::time::Duration;
 
 /// After so long with no worker at work for it, a run says that it waits.
-const WAIT_UNTIL_SAID: Duration = Duration::from_secs(3);
+const WARN_AFTER: Duration = Duration::from_secs(3);
 
-pub struct Watch<'a> {
-    pub errand: &'a Errand<'a>,
-    pub post: Post<'a>,
+pub struct Follower<'a> {
+    pub attempt: &'a RemoteAttempt<'a>,
+    pub transport: Transport<'a>,
     pub activity: &'a str,
     /// How many of the run's attempts have a worker.
     pub taken: &'a Cell<usize>,
-    pub supply: &'a dyn Fn(Lack) -> futures_util::future::LocalBoxFuture<'a, Result<()>>,
+    pub supply: &'a dyn Fn(PackRequest) -> futures_util::future::LocalBoxFuture<'a, Result<()>>,
 }
 
 /// What has been seen of an activity.
 #[derive(Default)]
-pub struct Seen {
+pub struct Observed {
     pub worker: Option<String>,
     pub progress: Progress,
     /// How much of the worker's log is in the run's.
     logged: u64,
 }
 
-pub enum Ending {
+pub enum ActivityEnd {
     Result(Vec<Item>),
     /// With the server's words for why there is no result.
-    None(String),
+    NoResult(String),
 }
 
-impl Watch<'_> {
-    pub async fn until_end(&self, seen: &mut Seen) -> Result<Ending> {
+impl Follower<'_> {
+    pub async fn until_end(&self, observed: &mut Observed) -> Result<ActivityEnd> {
         let Self {
-            errand,
-            post,
+            attempt,
+            transport,
             activity,
             ..
         } = *self;
-        errand.sink.activity(Some("waits for a worker"));
-        let mut last: Option<Sight> = None;
+        attempt.sink.activity(Some("waits for a worker"));
+        let mut last: Option<ActivityState> = None;
         let mut counted = None;
         loop {
-            let look = persist(post.on_outage, async || {
-                post.server.look(activity, last.as_ref()).await
+            let describe = retry(transport.on_outage, async || {
+                transport.server.describe(activity, last.as_ref()).await
             });
-            let sight = tokio::select! {
-                sight = look => sight,
-                said = self.tell_of_wait(), if seen.worker.is_none() => return said.map(|never| match never {}),
+            let state = tokio::select! {
+                state = describe => state,
+                said = self.warn_if_no_worker(), if observed.worker.is_none() => return said.map(|never| match never {}),
             };
-            let mut sight = match sight {
-                Ok(Some(sight)) => sight,
+            let mut state = match state {
+                Ok(Some(state)) => state,
                 Ok(None) => continue,
-                Err(Trouble::NotFound) => return Ok(Ending::None(Trouble::NotFound.to_string())),
-                Err(trouble) => return Err(trouble.into()),
+                Err(CallError::NotFound) => {
+                    return Ok(ActivityEnd::NoResult(CallError::NotFound.to_string()));
+                }
+                Err(error) => return Err(error.into()),
             };
-            if let Some(worker) = sight.worker.as_ref().filter(|_| seen.worker.is_none()) {
-                let worker = seen.worker.insert(excerpt(worker, 100)).clone();
+            if let Some(worker) = state.worker.as_ref().filter(|_| observed.worker.is_none()) {
+                let worker = observed.worker.insert(excerpt(worker, 100)).clone();
                 counted.get_or_insert_with(|| Counted::new(self.taken));
-                let step = errand.request.workspace.step.clone();
-                errand.sink.record(Event::Taken { step, worker })?;
+                let step = attempt.request.workspace.step.clone();
+                attempt.sink.record(Event::Taken { step, worker })?;
             }
             // A worker of another version says nothing that could be shown.
-            if let Some(progress) = sight.heartbeat.take().and_then(|item| item.read().ok()) {
-                self.show(seen, progress, sight.end.is_none()).await?;
+            if let Some(progress) = state.heartbeat.take().and_then(|item| item.read().ok()) {
+                self.show(observed, progress, state.end.is_none()).await?;
             }
-            match sight.end.take() {
-                Some(Ok(items)) => return Ok(Ending::Result(items)),
-                Some(Err(cause)) => return Ok(Ending::None(cause)),
-                None => last = Some(sight),
+            match state.end.take() {
+                Some(Ok(items)) => return Ok(ActivityEnd::Result(items)),
+                Some(Err(cause)) => return Ok(ActivityEnd::NoResult(cause)),
+                None => last = Some(state),
             }
         }
     }
 
-    async fn tell_of_wait(&self) -> Result<std::convert::Infallible> {
+    async fn warn_if_no_worker(&self) -> Result<std::convert::Infallible> {
         loop {
-            tokio::time::sleep(WAIT_UNTIL_SAID).await;
+            tokio::time::sleep(WARN_AFTER).await;
             if self.taken.get() == 0 {
-                let queue = &self.errand.queue;
-                self.errand.sink.warn(format!(
+                let queue = &self.attempt.queue;
+                self.attempt.sink.warn(format!(
                     "no worker is free on the queue `{queue}`, so the run waits; start one with `flow worker --queue {queue}`"
                 ))?;
                 return std::future::pending().await;
@@ -94,24 +96,28 @@ impl Watch<'_> {
         }
     }
 
-    async fn show(&self, seen: &mut Seen, progress: Progress, is_running: bool) -> Result<()> {
+    async fn show(
+        &self,
+        observed: &mut Observed,
+        progress: Progress,
+        is_running: bool,
+    ) -> Result<()> {
         let activity = progress.activity.as_ref().map(|text| excerpt(text, 200));
-        self.errand.sink.activity(activity.as_deref());
-        self.add_to_log(seen, &progress)?;
-        let lack = progress
-            .lack
-            .clone()
-            .filter(|lack| is_running && seen.progress.lack.as_ref() != Some(lack));
-        seen.progress = progress;
-        match lack {
-            Some(lack) => (self.supply)(lack).await,
+        self.attempt.sink.activity(activity.as_deref());
+        self.add_to_log(observed, &progress)?;
+        let pack_request = progress.pack_request.clone().filter(|pack_request| {
+            is_running && observed.progress.pack_request.as_ref() != Some(pack_request)
+        });
+        observed.progress = progress;
+        match pack_request {
+            Some(pack_request) => (self.supply)(pack_request).await,
             None => Ok(()),
         }
     }
 
     /// The whole log comes with the result, and takes the place of this one.
-    fn add_to_log(&self, seen: &mut Seen, progress: &Progress) -> Result<()> {
-        let known = seen.logged.saturating_sub(progress.log_offset);
+    fn add_to_log(&self, observed: &mut Observed, progress: &Progress) -> Result<()> {
+        let known = observed.logged.saturating_sub(progress.log_offset);
         let text = progress
             .log
             .as_bytes()
@@ -120,19 +126,19 @@ impl Watch<'_> {
         if text.is_empty() {
             return Ok(());
         }
-        let step = &self.errand.request.workspace;
+        let step = &self.attempt.request.workspace;
         let name = log_name(&step.step, step.number, step.attempt, "log");
-        let folder = &self.errand.host.workspaces.folder;
-        if seen.logged == 0 {
+        let folder = &self.attempt.host.workspaces.folder;
+        if observed.logged == 0 {
             folder.write(&name, b"")?;
         }
         let mut log = std::fs::File::options()
             .append(true)
             .open(folder.path(&name))?;
-        if progress.log_offset > seen.logged {
+        if progress.log_offset > observed.logged {
             log.write_all("…\n".as_bytes())?;
         }
-        seen.logged = progress
+        observed.logged = progress
             .log_offset
             .saturating_add(progress.log.len() as u64);
         Ok(log.write_all(text)?)

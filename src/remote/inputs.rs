@@ -14,7 +14,7 @@ pub fn of(request: &Request, folder: &RunFolder) -> Result<Vec<Item>> {
     let mut names = BTreeSet::new();
     gather(&serde_json::to_value(request)?, &mut names);
     let mut items = Vec::new();
-    for name in names.into_iter().filter(|name| may_travel(name)) {
+    for name in names.into_iter().filter(|name| may_be_sent(name)) {
         // Most of these texts name no file.
         if let Ok(bytes) = folder.piece(&name, 0, u64::MAX) {
             items.push(Item { name, bytes });
@@ -39,7 +39,7 @@ fn gather(value: &Json, names: &mut BTreeSet<String>) {
 }
 
 /// An answer, a log, a patch or a version of a file. Never the journal, or an ignored file.
-pub fn may_travel(name: &str) -> bool {
+pub fn may_be_sent(name: &str) -> bool {
     let is_plain =
         |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\0']);
     match name.split_once('/') {

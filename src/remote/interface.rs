@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// An attempt that a run wants a worker to carry out.
-pub struct Errand<'a> {
+pub struct RemoteAttempt<'a> {
     pub request: &'a Request,
     /// The run's own machine.
     pub host: &'a Host,
@@ -13,7 +13,7 @@ pub struct Errand<'a> {
     pub control: Control,
     pub queue: String,
     /// How long a worker may be silent before it counts as lost.
-    pub patience: Duration,
+    pub heartbeat_timeout: Duration,
     /// What is left of the run's limits.
     pub budget: Option<f64>,
     pub time: Option<Duration>,

@@ -38,7 +38,8 @@ pub struct Assignment {
 /// Only the latest is kept, so each says all that matters.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Progress {
-    pub lack: Option<Lack>,
+    #[serde(rename = "lack")]
+    pub pack_request: Option<PackRequest>,
     /// Whether a program of the attempt may have started.
     pub has_begun: bool,
     pub activity: Option<String>,
@@ -50,7 +51,7 @@ pub struct Progress {
 
 /// A tree that a worker needs, and one that it has.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lack {
+pub struct PackRequest {
     pub wanted: String,
     pub had: Option<String>,
 }
@@ -61,9 +62,9 @@ pub struct AttemptResult {
     pub report: Report,
 }
 
-impl Lack {
+impl PackRequest {
     /// Where the run shelves the pack, for this worker and any other.
-    pub fn shelf(&self) -> String {
+    pub fn storage_id(&self) -> String {
         let had = self.had.as_deref().unwrap_or("nothing");
         format!("flow/pack/{}/{had}", self.wanted)
     }

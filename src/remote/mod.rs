@@ -15,6 +15,6 @@ mod server;
 mod vet;
 mod worker;
 
-pub use client::{Courier, call_off, check};
-pub use interface::{Errand, WorkerOptions};
+pub use client::{WorkerClient, cancel_activities, check};
+pub use interface::{RemoteAttempt, WorkerOptions};
 pub use worker::work;

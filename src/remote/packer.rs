@@ -1,9 +1,9 @@
 //! Gets a run's files ready for its workers.
 
 use super::inputs;
-use super::interface::Errand;
-use super::messages::{ASSIGNMENT, Assignment, Lack, PACK, SENDER, VERSION, machine};
-use super::parcel::Post;
+use super::interface::RemoteAttempt;
+use super::messages::{ASSIGNMENT, Assignment, PACK, PackRequest, SENDER, VERSION, machine};
+use super::parcel::Transport;
 use super::server::Item;
 use crate::folder::digest;
 use crate::model::net;
@@ -22,13 +22,13 @@ const MAX_INLINE_PACK: usize = 64 << 10;
 #[derive(Default)]
 pub struct Packer {
     /// By repo.
-    holds: RefCell<HashMap<Option<String>, Arc<Mutex<Hold>>>>,
+    repos: RefCell<HashMap<Option<String>, Arc<Mutex<RepoPacker>>>>,
     /// By id, the packs that this process has shelved or is shelving.
-    shelved: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
+    uploads: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
 }
 
 #[derive(Default)]
-struct Hold {
+struct RepoPacker {
     shipper: Option<Shipper>,
     /// The latest, which the next attempt mostly shares.
     packed: Option<Packed>,
@@ -41,58 +41,62 @@ pub struct Packed {
 }
 
 impl Packer {
-    fn hold(&self, errand: &Errand) -> Arc<Mutex<Hold>> {
-        let repo = errand.request.workspace.terms.repo.clone();
-        self.holds.borrow_mut().entry(repo).or_default().clone()
+    fn of_repo(&self, attempt: &RemoteAttempt) -> Arc<Mutex<RepoPacker>> {
+        let repo = attempt.request.workspace.terms.repo.clone();
+        self.repos.borrow_mut().entry(repo).or_default().clone()
     }
 
-    pub async fn pack(&self, errand: &Errand<'_>, tree: Tree) -> Result<Packed> {
-        let head = errand.request.workspace.head.clone();
-        let mut hold = self.hold(errand).lock_owned().await;
-        let _still = errand.host.workspaces.stillness.read().await;
-        blocking(move || hold.pack(&tree, head)).await
+    pub async fn pack(&self, attempt: &RemoteAttempt<'_>, tree: Tree) -> Result<Packed> {
+        let head = attempt.request.workspace.head.clone();
+        let mut of_repo = self.of_repo(attempt).lock_owned().await;
+        let _still = attempt.host.workspaces.stillness.read().await;
+        blocking(move || of_repo.pack(&tree, head)).await
     }
 
     /// A worker gets no tree but those of its own attempt.
     pub async fn supply(
         &self,
-        errand: &Errand<'_>,
-        post: Post<'_>,
+        attempt: &RemoteAttempt<'_>,
+        transport: Transport<'_>,
         packed: &Packed,
-        lack: Lack,
+        pack_request: PackRequest,
     ) -> Result<()> {
-        if ![&packed.shipment.base, &packed.shipment.files].contains(&&lack.wanted) {
+        if ![&packed.shipment.base, &packed.shipment.files].contains(&&pack_request.wanted) {
             return Ok(());
         }
-        let id = lack.shelf();
-        let shelved = self
-            .shelved
+        let id = pack_request.storage_id();
+        let uploads = self
+            .uploads
             .borrow_mut()
             .entry(id.clone())
             .or_default()
             .clone();
-        let shelve = async || {
-            let hold = self.hold(errand).lock_owned().await;
+        let upload = async || {
+            let of_repo = self.of_repo(attempt).lock_owned().await;
             let bytes = blocking(move || {
-                let shipper = hold.shipper.as_ref().context("nothing has been shipped")?;
-                shipper.pack(&lack.wanted, lack.had.as_deref())
+                let shipper = of_repo
+                    .shipper
+                    .as_ref()
+                    .context("nothing has been shipped")?;
+                shipper.pack(&pack_request.wanted, pack_request.had.as_deref())
             });
             let pack = Item {
                 name: PACK.into(),
                 bytes: bytes.await?,
             };
-            post.shelve(&id, vec![pack])
+            transport
+                .upload(&id, vec![pack])
                 .await
                 .context("cannot send the repo's files")
         };
-        shelved.get_or_try_init(shelve).await?;
+        uploads.get_or_try_init(upload).await?;
         // The server forgets it after a time, and a later worker may ask again.
-        self.shelved.borrow_mut().remove(&id);
+        self.uploads.borrow_mut().remove(&id);
         Ok(())
     }
 }
 
-impl Hold {
+impl RepoPacker {
     fn pack(&mut self, tree: &Tree, head: Option<String>) -> Result<Packed> {
         let shipper = match &mut self.shipper {
             Some(shipper) => shipper,
@@ -116,13 +120,13 @@ impl Hold {
 }
 
 /// All that a worker is sent for an attempt.
-pub fn parcel(errand: &Errand, packed: &Packed) -> Result<Vec<Item>> {
-    let workspaces = &errand.host.workspaces;
-    let root = workspaces.places.checkout(errand.request.workspace.repo());
+pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
+    let workspaces = &attempt.host.workspaces;
+    let root = workspaces.places.checkout(attempt.request.workspace.repo());
     let key = |path: &Path| {
         digest(format!("{} {}", machine(), path.display()).as_bytes())[..16].to_owned()
     };
-    let mut request = errand.request.clone();
+    let mut request = attempt.request.clone();
     // To the worker, the files that it gets are the checkout.
     request.workspace.around = None;
     request.workspace.head = None;
@@ -139,8 +143,8 @@ pub fn parcel(errand: &Errand, packed: &Packed) -> Result<Vec<Item>> {
             .to_string_lossy()
             .into(),
         shipment: packed.shipment.clone(),
-        budget: errand.budget,
-        time: errand.time,
+        budget: attempt.budget,
+        time: attempt.time,
     };
     items.push(Item::json(ASSIGNMENT, &assignment)?);
     items.extend(packed.pack.clone().map(|bytes| Item {

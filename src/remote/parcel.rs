@@ -3,7 +3,7 @@
 //! What does not fit is put on the shelf in parts. The shelf is a queue that nobody polls: each
 //! part is the input of an activity there, which anyone may read by its id.
 
-use super::server::{Activity, Item, Server, Trouble, persist};
+use super::server::{Activity, CallError, Item, Server, retry};
 use crate::folder::digest;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -15,19 +15,19 @@ pub const MAX_PARCEL: usize = 256 << 20;
 const PART: usize = 1_500_000;
 /// What the server counts for an item, beside its name and its bytes.
 const WRAPPING: usize = 64;
-const SHELF: &str = "flow-shelf";
+const STORAGE_QUEUE: &str = "flow-shelf";
 /// The name of the item that stands for a parcel on the shelf.
-const TICKET: &str = ".parts";
+const PART_INDEX: &str = ".parts";
 
 /// Carries parcels, and waits out any outage.
 #[derive(Clone, Copy)]
-pub struct Post<'a> {
+pub struct Transport<'a> {
     pub server: &'a Server,
     pub on_outage: &'a dyn Fn(&str),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Ticket {
+struct PartIndex {
     /// Of the whole: the bytes of each item, and then a list of their names and sizes.
     digest: String,
     size_of_list: usize,
@@ -71,7 +71,7 @@ fn check_size(size: usize) -> Result<()> {
     Ok(())
 }
 
-impl Post<'_> {
+impl Transport<'_> {
     /// Gives what fits in one call: the items themselves, or a ticket for them. `id` is the
     /// activity that they are for.
     pub async fn wrap(self, id: &str, items: Vec<Item>) -> Result<Vec<Item>> {
@@ -87,7 +87,7 @@ impl Post<'_> {
         let contents = items.iter().map(|item| &item.bytes[..]).chain([&list[..]]);
         let whole = contents.collect::<Vec<_>>().concat();
         drop(items);
-        let ticket = Ticket {
+        let index = PartIndex {
             digest: digest(&whole),
             size_of_list: list.len(),
             size: whole.len(),
@@ -97,40 +97,38 @@ impl Post<'_> {
                 name: "part".into(),
                 bytes: part.into(),
             };
-            self.put(&ticket.part(id, number), &[part]).await?;
+            self.put(&index.part(id, number), &[part]).await?;
         }
-        Ok(vec![Item::json(TICKET, &ticket)?])
+        Ok(vec![Item::json(PART_INDEX, &index)?])
     }
 
     pub async fn unwrap(self, id: &str, mut items: Vec<Item>) -> Result<Vec<Item>> {
-        let Some(ticket) = take(&mut items, TICKET) else {
+        let Some(index) = take(&mut items, PART_INDEX) else {
             return Ok(items);
         };
-        let ticket: Ticket = ticket.read()?;
-        check_size(ticket.size)?;
+        let index: PartIndex = index.read()?;
+        check_size(index.size)?;
         let mut whole = Vec::new();
-        for number in 0..ticket.size.div_ceil(PART) {
-            let id = ticket.part(id, number);
-            let part = persist(self.on_outage, async || self.server.input_of(&id).await).await;
+        for number in 0..index.size.div_ceil(PART) {
+            let id = index.part(id, number);
+            let part = retry(self.on_outage, async || self.server.input_of(&id).await).await;
             whole.extend(
                 part.context("a part of it is missing")?
                     .into_iter()
                     .flat_map(|part| part.bytes),
             );
         }
-        ticket
-            .split(&whole)
-            .context("its parts do not fit together")
+        index.split(&whole).context("its parts do not fit together")
     }
 
-    pub async fn shelve(self, id: &str, items: Vec<Item>) -> Result<()> {
+    pub async fn upload(self, id: &str, items: Vec<Item>) -> Result<()> {
         self.put(id, &self.wrap(id, items).await?).await
     }
 
     /// `None` if nothing has been shelved under that id.
-    pub async fn fetch(self, id: &str) -> Result<Option<Vec<Item>>> {
-        match persist(self.on_outage, async || self.server.input_of(id).await).await {
-            Err(Trouble::NotFound) => Ok(None),
+    pub async fn download(self, id: &str) -> Result<Option<Vec<Item>>> {
+        match retry(self.on_outage, async || self.server.input_of(id).await).await {
+            Err(CallError::NotFound) => Ok(None),
             found => self.unwrap(id, found?).await.map(Some),
         }
     }
@@ -139,16 +137,16 @@ impl Post<'_> {
     async fn put(self, id: &str, input: &[Item]) -> Result<()> {
         let activity = Activity {
             id,
-            queue: SHELF,
+            queue: STORAGE_QUEUE,
             input,
-            wait: Some(Duration::from_secs(1)),
-            patience: Duration::from_secs(1),
+            queue_timeout: Some(Duration::from_secs(1)),
+            heartbeat_timeout: Duration::from_secs(1),
         };
-        Ok(persist(self.on_outage, async || self.server.start(&activity).await).await?)
+        Ok(retry(self.on_outage, async || self.server.start(&activity).await).await?)
     }
 }
 
-impl Ticket {
+impl PartIndex {
     fn part(&self, id: &str, number: usize) -> String {
         format!("{id}/{}/{number}", self.digest)
     }

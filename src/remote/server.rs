@@ -43,7 +43,7 @@ pub struct Item {
 }
 
 #[derive(Debug)]
-pub enum Trouble {
+pub enum CallError {
     /// It may pass.
     Unreachable(String),
     /// The activity never was, has been forgotten, or is no longer this worker's.
@@ -51,20 +51,20 @@ pub enum Trouble {
     Refused(String),
 }
 
-pub type Call<T> = Result<T, Trouble>;
+pub type Call<T> = Result<T, CallError>;
 
 pub struct Activity<'a> {
     pub id: &'a str,
     pub queue: &'a str,
     pub input: &'a [Item],
     /// How long it may wait for a worker, and how long that may then be silent.
-    pub wait: Option<Duration>,
-    pub patience: Duration,
+    pub queue_timeout: Option<Duration>,
+    pub heartbeat_timeout: Duration,
 }
 
 /// How an activity stands.
 #[derive(Default)]
-pub struct Sight {
+pub struct ActivityState {
     /// The next look with these waits for a change.
     run_id: String,
     token: Vec<u8>,
@@ -75,11 +75,11 @@ pub struct Sight {
 }
 
 /// An activity that a worker has taken.
-pub struct Task {
+pub struct ActivityTask {
     token: Vec<u8>,
     pub id: String,
     pub input: Vec<Item>,
-    pub patience: Duration,
+    pub heartbeat_timeout: Duration,
     /// How long it was in the queue, by the server's clock.
     pub waited: Duration,
 }
@@ -180,9 +180,9 @@ impl Server {
             activity_id: activity.id.into(),
             activity_type: Some(ActivityType { name: KIND.into() }),
             task_queue: Some(queue(activity.queue)),
-            schedule_to_start_timeout: activity.wait.and_then(|wait| wait.try_into().ok()),
+            schedule_to_start_timeout: activity.queue_timeout.and_then(|wait| wait.try_into().ok()),
             start_to_close_timeout: LONGEST_ACTIVITY.try_into().ok(),
-            heartbeat_timeout: activity.patience.try_into().ok(),
+            heartbeat_timeout: activity.heartbeat_timeout.try_into().ok(),
             retry_policy: Some(RetryPolicy {
                 maximum_attempts: 1,
                 ..Default::default()
@@ -202,12 +202,16 @@ impl Server {
     }
 
     /// After an earlier sight, it waits some seconds for a change, and gives `None` if none comes.
-    pub async fn look(&self, id: &str, after: Option<&Sight>) -> Call<Option<Sight>> {
+    pub async fn describe(
+        &self,
+        id: &str,
+        after: Option<&ActivityState>,
+    ) -> Call<Option<ActivityState>> {
         let request = api::DescribeActivityExecutionRequest {
             namespace: self.namespace.clone(),
             activity_id: id.into(),
-            run_id: after.map(|sight| sight.run_id.clone()).unwrap_or_default(),
-            long_poll_token: after.map(|sight| sight.token.clone()).unwrap_or_default(),
+            run_id: after.map(|state| state.run_id.clone()).unwrap_or_default(),
+            long_poll_token: after.map(|state| state.token.clone()).unwrap_or_default(),
             include_outcome: true,
             include_heartbeat_details: true,
             ..Default::default()
@@ -223,7 +227,7 @@ impl Server {
                     Outcome::Result(result) => Ok(items(Some(result))),
                     Outcome::Failure(failure) => Err(failure.message),
                 });
-        Ok(described.info.map(|info| Sight {
+        Ok(described.info.map(|info| ActivityState {
             run_id: described.run_id,
             token: described.long_poll_token,
             worker: Some(info.last_worker_identity).filter(|name| !name.is_empty()),
@@ -270,7 +274,7 @@ impl Server {
     }
 
     /// `None` if the queue stays empty for about a minute.
-    pub async fn poll(&self, name: &str) -> Call<Option<Task>> {
+    pub async fn poll(&self, name: &str) -> Call<Option<ActivityTask>> {
         let request = api::PollActivityTaskQueueRequest {
             namespace: self.namespace.clone(),
             identity: self.identity(),
@@ -283,11 +287,11 @@ impl Server {
         let times = task.scheduled_time.zip(task.started_time);
         let waited = times
             .and_then(|(scheduled, started)| (started.seconds - scheduled.seconds).try_into().ok());
-        Ok((!task.task_token.is_empty()).then(|| Task {
+        Ok((!task.task_token.is_empty()).then(|| ActivityTask {
             token: task.task_token,
             id: task.activity_id,
             input: items(task.input),
-            patience: task
+            heartbeat_timeout: task
                 .heartbeat_timeout
                 .and_then(|timeout| timeout.try_into().ok())
                 .unwrap_or_default(),
@@ -296,7 +300,7 @@ impl Server {
     }
 
     /// Gives whether the run wants the attempt stopped.
-    pub async fn heartbeat(&self, task: &Task, details: Item) -> Call<bool> {
+    pub async fn heartbeat(&self, task: &ActivityTask, details: Item) -> Call<bool> {
         let request = api::RecordActivityTaskHeartbeatRequest {
             namespace: self.namespace.clone(),
             identity: self.identity(),
@@ -314,7 +318,7 @@ impl Server {
         Ok(heard?.cancel_requested)
     }
 
-    pub async fn complete(&self, task: &Task, result: &[Item]) -> Call<()> {
+    pub async fn complete(&self, task: &ActivityTask, result: &[Item]) -> Call<()> {
         let request = api::RespondActivityTaskCompletedRequest {
             namespace: self.namespace.clone(),
             identity: self.identity(),
@@ -333,17 +337,17 @@ impl Server {
 }
 
 /// Tries until the server answers. `on_outage` hears each time that it does not.
-pub async fn persist<T>(on_outage: &dyn Fn(&str), call: impl AsyncFn() -> Call<T>) -> Call<T> {
+pub async fn retry<T>(on_outage: &dyn Fn(&str), call: impl AsyncFn() -> Call<T>) -> Call<T> {
     loop {
         match call().await {
-            Err(Trouble::Unreachable(cause)) => on_outage(&cause),
+            Err(CallError::Unreachable(cause)) => on_outage(&cause),
             answer => return answer,
         }
         tokio::time::sleep(PAUSE).await;
     }
 }
 
-impl std::fmt::Display for Trouble {
+impl std::fmt::Display for CallError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Unreachable(cause) => write!(f, "Temporal cannot be reached: {cause}"),
@@ -353,20 +357,20 @@ impl std::fmt::Display for Trouble {
     }
 }
 
-impl std::error::Error for Trouble {}
+impl std::error::Error for CallError {}
 
-impl From<Status> for Trouble {
+impl From<Status> for CallError {
     fn from(status: Status) -> Self {
         match status.code() {
-            Code::NotFound => Trouble::NotFound,
+            Code::NotFound => CallError::NotFound,
             Code::Unauthenticated | Code::PermissionDenied => {
-                Trouble::Refused(format!("{}; see TEMPORAL_API_KEY", status.message()))
+                CallError::Refused(format!("{}; see TEMPORAL_API_KEY", status.message()))
             }
             Code::InvalidArgument
             | Code::Unimplemented
             | Code::FailedPrecondition
-            | Code::OutOfRange => Trouble::Refused(status.message().into()),
-            _ => Trouble::Unreachable(status.message().into()),
+            | Code::OutOfRange => CallError::Refused(status.message().into()),
+            _ => CallError::Unreachable(status.message().into()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The run trusts no worker. A result must keep to its own attempt, its own files and its scope,
 //! or none of it is taken.
 
-use super::inputs::may_travel;
+use super::inputs::may_be_sent;
 use super::messages::{AttemptResult, RESULT};
 use super::parcel::take;
 use super::server::Item;
@@ -69,7 +69,7 @@ pub fn is_own_file(request: &Request, name: &str) -> bool {
     let step = &request.workspace;
     let prefixes =
         [log_name, patch_name].map(|name| name(&step.step, step.number, step.attempt, ""));
-    may_travel(name)
+    may_be_sent(name)
         && (answer_file(request) == Some(name)
             || prefixes.iter().any(|prefix| name.starts_with(prefix)))
 }
@@ -82,7 +82,7 @@ pub fn answer_file(request: &Request) -> Option<&str> {
     }
 }
 
-pub fn is_sound(usage: &Usage) -> bool {
+pub fn has_valid_cost(usage: &Usage) -> bool {
     usage
         .cost
         .is_none_or(|cost| cost.is_finite() && cost >= 0.0)
@@ -118,7 +118,7 @@ impl Vet<'_> {
                 answer,
                 ..
             } => {
-                ensure!(is_sound(usage), "its cost is no amount of money");
+                ensure!(has_valid_cost(usage), "its cost is no amount of money");
                 session.iter_mut().for_each(own_session);
                 answer
                     .iter()

@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::engine::Step;
 use crate::model::{Access, Event, Halt, Outcome, Report, Request, Work};
 use crate::process::Launcher;
-use crate::remote::{Courier, Errand};
+use crate::remote::{RemoteAttempt, WorkerClient};
 use crate::resolve::{self, Resolver, workspace_request};
 use crate::store::{AgentPlace, Lock};
 use crate::workspace::CancelFlag;
@@ -31,7 +31,7 @@ pub enum Venue {
 pub struct Dispatcher {
     live: Rc<LiveRun>,
     host: Rc<Host>,
-    courier: Courier,
+    client: WorkerClient,
     budget_is_spent: Rc<Cell<bool>>,
     starting_points: StartingPoints,
     /// Idle conversations that an attempt has taken, before the journal knows.
@@ -47,7 +47,7 @@ impl Dispatcher {
         let dispatcher = Self {
             live: live.clone(),
             host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
-            courier: Courier::new(),
+            client: WorkerClient::new(),
             budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),
             starting_points: StartingPoints::default(),
             claimed: RefCell::default(),
@@ -186,8 +186,8 @@ impl Dispatcher {
                 attempt::run(request, &self.host, &sink, control).await
             }
             Venue::Worker => {
-                let errand = self.errand(step, request, &sink, control);
-                Box::pin(self.courier.carry_out(errand)).await
+                let remote_attempt = self.remote_attempt(step, request, &sink, control);
+                Box::pin(self.client.carry_out(remote_attempt)).await
             }
         };
         if let Some(session) = reused {
@@ -196,13 +196,13 @@ impl Dispatcher {
         report
     }
 
-    fn errand<'a>(
+    fn remote_attempt<'a>(
         &'a self,
         step: Step,
         request: &'a Request,
         sink: &'a dyn Sink,
         control: Control,
-    ) -> Errand<'a> {
+    ) -> RemoteAttempt<'a> {
         self.live.read(|state| {
             let budget = state.settings.limits.budget;
             let sent = state[step]
@@ -211,13 +211,13 @@ impl Dispatcher {
                 .filter(|attempt| attempt.remote.is_some());
             let interrupted =
                 sent.filter(|attempt| matches!(attempt.ended, Some((_, Outcome::Interrupted))));
-            Errand {
+            RemoteAttempt {
                 request,
                 host: &self.host,
                 sink,
                 control,
                 queue: state.settings.overrides.workers.clone().unwrap_or_default(),
-                patience: self.config().worker_timeout(),
+                heartbeat_timeout: self.config().worker_timeout(),
                 budget: budget.map(|budget| budget - state.spending.cost.unwrap_or(0.0)),
                 time: state.time_left(Timestamp::now()),
                 uncollected: state[step].uncollected().cloned(),

@@ -3,7 +3,9 @@
 use super::runtime::with_launcher;
 use super::{BranchWish, Launch};
 use crate::config::{Config, Project};
-use crate::forge::{Commands, Forge, Home, Issue, Reference, Remote, Remotes, Review};
+use crate::forge::{
+    BranchRepo, Forge, ForgeCommands, GitRemote, Issue, Reference, Remotes, Review,
+};
 use crate::git::{self, Git};
 use crate::model::{Problem, Ticket};
 use crate::process::Launcher;
@@ -51,8 +53,8 @@ impl Subject {
         let branches = Branches::of(&project.root);
         branches.check_name(&review.base)?;
         match &review.home {
-            Home::Fork(head) => branches.check_name(head)?,
-            Home::Target | Home::Own => branches.check_name(&review.branch)?,
+            BranchRepo::Fork(head) => branches.check_name(head)?,
+            BranchRepo::Target | BranchRepo::Own => branches.check_name(&review.branch)?,
         }
         Ok(Self::Review { review, remotes })
     }
@@ -86,8 +88,8 @@ impl Subject {
             return None;
         };
         let name = match review.home {
-            Home::Fork(_) => format!("flow/pr-{}", review.number),
-            Home::Target | Home::Own => review.branch.clone(),
+            BranchRepo::Fork(_) => format!("flow/pr-{}", review.number),
+            BranchRepo::Target | BranchRepo::Own => review.branch.clone(),
         };
         Some(BranchWish {
             name: Some(name),
@@ -107,9 +109,9 @@ impl Subject {
                 url: review.url.clone(),
                 base: review.base.clone(),
                 remote: match review.home {
-                    Home::Target => Some(remotes.target.clone()),
-                    Home::Own => Some(remotes.push.clone()),
-                    Home::Fork(_) => None,
+                    BranchRepo::Target => Some(remotes.target.clone()),
+                    BranchRepo::Own => Some(remotes.push.clone()),
+                    BranchRepo::Fork(_) => None,
                 },
             },
         }
@@ -146,9 +148,9 @@ impl Launch {
             )
         };
         let (holder, (from, to)) = match &review.home {
-            Home::Target => (&remotes.target, tracking(&remotes.target, name)),
-            Home::Own => (&remotes.push, tracking(&remotes.push, name)),
-            Home::Fork(head) => {
+            BranchRepo::Target => (&remotes.target, tracking(&remotes.target, name)),
+            BranchRepo::Own => (&remotes.push, tracking(&remotes.push, name)),
+            BranchRepo::Fork(head) => {
                 let to = format!("refs/flow/pulls/{}", review.number);
                 (&remotes.target, (head.clone(), to))
             }
@@ -158,7 +160,7 @@ impl Launch {
         note.clear_locks(None)?;
         note.write(root, &[&local_base, &to])?;
         let fetched = with_launcher(async |launcher| {
-            let remote = |name| Remote {
+            let remote = |name| GitRemote {
                 name,
                 root,
                 launcher,
@@ -231,8 +233,8 @@ async fn reach(
     Ok((forge, remotes))
 }
 
-pub(super) fn forge_commands(config: &Config) -> Option<Commands> {
-    config.forge.get().map(|keys| Commands {
+pub(super) fn forge_commands(config: &Config) -> Option<ForgeCommands> {
+    config.forge.get().map(|keys| ForgeCommands {
         issue: keys.issue.get().cloned(),
         pull_request: keys.pull_request.get().cloned(),
         review: keys.review.get().cloned(),

@@ -43,7 +43,7 @@ pub(super) async fn call_off(activities: &[String]) -> Option<String> {
     if activities.is_empty() {
         return None;
     }
-    let error = remote::call_off(activities).await.err()?;
+    let error = remote::cancel_activities(activities).await.err()?;
     Some(format!(
         "attempts may still be at work on workers, since they cannot be told to stop: {error:#}"
     ))

@@ -3,7 +3,7 @@
 
 use super::Snapshot;
 use super::filesystem::PathSet;
-use super::repo::Standing;
+use super::repo::GitState;
 use super::worktree::Provisions;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 #[derive(Serialize, Deserialize)]
 pub struct Base {
     pub snapshot: Arc<Snapshot>,
-    pub(super) standing: Option<Standing>,
+    pub(super) git_state: Option<GitState>,
     /// Set in a worktree.
     pub provisions: Option<Provisions>,
 }

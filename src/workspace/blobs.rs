@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// A larger file is neither merged nor shown in a patch, since git would read it into memory.
-pub(super) const LARGE: u64 = 8 << 20;
+pub(super) const LARGE_FILE: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Blobs(pub PathBuf);

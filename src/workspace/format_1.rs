@@ -3,7 +3,7 @@
 
 use super::checkout::Checkout;
 use super::filesystem::Stat;
-use super::repo::Standing;
+use super::repo::GitState;
 use super::snapshot::{FileEntry, Stored};
 use super::worktree::Provisions;
 use super::{Base, Snapshot};
@@ -20,7 +20,8 @@ use std::time::SystemTime;
 #[derive(Deserialize)]
 struct Notes {
     ignored: Vec<String>,
-    standing: Option<Standing>,
+    #[serde(rename = "standing")]
+    git_state: Option<GitState>,
 }
 
 pub(super) fn base(
@@ -28,7 +29,7 @@ pub(super) fn base(
     placement: &Placement,
     notes: &[u8],
 ) -> Result<Option<Base>> {
-    let Ok(Notes { ignored, standing }) = serde_json::from_slice(notes) else {
+    let Ok(Notes { ignored, git_state }) = serde_json::from_slice(notes) else {
         return Ok(None);
     };
     let git_dir = &checkout.scratch;
@@ -76,7 +77,7 @@ pub(super) fn base(
     };
     Ok(Some(Base {
         snapshot: Arc::new(snapshot),
-        standing,
+        git_state,
         provisions,
     }))
 }

@@ -21,12 +21,12 @@ pub use base::Base;
 pub use blobs::{Blobs, blob_id};
 pub use blocking::{CancelFlag, blocking};
 pub use changes::{
-    Difference, FileDiff, HiddenWork, Watch, changed_lines, changes_since, file_diffs, measure,
+    Difference, FileDiff, FileWatch, HiddenWork, changed_lines, changes_since, file_diffs, measure,
     patch, peek,
 };
-pub use landing::{Fit, Landing, LandingReport, Obstruction, Reversal};
+pub use landing::{Fit, Landing, Obstruction, Reversal};
 pub use repo::{Branches, LockNote, Stage};
-pub use shipping::{Depot, Shipment, Shipper};
+pub use shipping::{ObjectStore, Shipment, Shipper};
 pub use snapshot::{Copies, Snapshot};
 pub use tree::Tree;
 pub use worktree::manifest_digest;

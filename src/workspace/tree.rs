@@ -2,7 +2,7 @@
 
 use super::checkout::Checkout;
 use super::filesystem::{PathSet, Stat, paths};
-use super::repo::Standing;
+use super::repo::GitState;
 use super::snapshot::SnapshotCache;
 use super::worktree::{Provisions, Slot};
 use super::{Base, Blobs, CancelFlag, Copies, Fit, Snapshot, format_1};
@@ -155,24 +155,26 @@ impl Tree {
         snapshot.make_copies(&self.checkout, &self.dir, which, cancel)
     }
 
-    pub(super) fn standing(&self) -> Result<Option<Standing>> {
+    pub(super) fn git_state(&self) -> Result<Option<GitState>> {
         let git = Git::at(&self.dir).marked(&self.checkout.mark);
         git::is_repo(&self.dir)
-            .then(|| Standing::of(&git))
+            .then(|| GitState::of(&git))
             .transpose()
     }
 
     /// Asks git for its standing while `work` looks at the files.
-    pub(super) fn beside_standing<T>(
+    pub(super) fn with_git_state<T>(
         &self,
         work: impl FnOnce() -> T,
-    ) -> (T, Result<Option<Standing>>) {
+    ) -> (T, Result<Option<GitState>>) {
         std::thread::scope(|threads| {
-            let standing = threads.spawn(|| self.standing());
+            let git_state = threads.spawn(|| self.git_state());
             let outcome = work();
             (
                 outcome,
-                standing.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                git_state
+                    .join()
+                    .unwrap_or_else(|panic| resume_unwind(panic)),
             )
         })
     }
@@ -194,14 +196,14 @@ impl Tree {
 
     /// For a step that works in this tree itself.
     pub fn base_in_place(&self, copies: Copies, cancel: &CancelFlag) -> Result<Base> {
-        let (snapshot, standing) = self.beside_standing(|| {
+        let (snapshot, git_state) = self.with_git_state(|| {
             let snapshot = self.snapshot()?;
             self.make_copies(&snapshot, copies, cancel)?;
             anyhow::Ok(snapshot)
         });
         Ok(Base {
             snapshot: snapshot?,
-            standing: standing?,
+            git_state: git_state?,
             provisions: None,
         })
     }

@@ -8,7 +8,7 @@ use crate::attempt::shell::Shell;
 use crate::attempt::step_changes::StepChanges;
 use crate::model::{Change, Work};
 use crate::text::one_after_another;
-use crate::workspace::{CancelFlag, Landing, Tree, Watch, blocking};
+use crate::workspace::{CancelFlag, FileWatch, Landing, Tree, blocking};
 use anyhow::Result;
 use std::rc::Rc;
 
@@ -92,7 +92,7 @@ async fn install_elsewhere(
     let locks = lock_files(attempt, shell, changes).into_iter().collect();
     let before = fresh.clone();
     let (packages, mut watch) =
-        blocking(move || Ok((before.packages(), Watch::start(before.tree, locks)?))).await?;
+        blocking(move || Ok((before.packages(), FileWatch::start(before.tree, locks)?))).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
     let after = fresh.clone();
     let (lacks_some, locks) =

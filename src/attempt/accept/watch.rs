@@ -3,14 +3,14 @@ use crate::attempt::dependencies::changed_manifests;
 use crate::attempt::shell::Shell;
 use crate::attempt::step_changes::StepChanges;
 use crate::model::{Event, Scope, Work};
-use crate::workspace::{Watch, blocking};
+use crate::workspace::{FileWatch, blocking};
 use anyhow::Result;
 use std::collections::BTreeSet;
 
 /// Follows the files of a step's work while its criteria run, since a formatter or an install may
 /// change them.
 #[derive(Default)]
-pub struct WorkWatch(Option<Watch>);
+pub struct WorkWatch(Option<FileWatch>);
 
 impl WorkWatch {
     pub async fn start(
@@ -31,7 +31,7 @@ impl WorkWatch {
             Some(lease) => lease.tree.clone(),
             None => attempt.workspaces().checkout(attempt.repo()).await?,
         };
-        let watch = blocking(move || Watch::start(tree, paths.into_iter().collect())).await?;
+        let watch = blocking(move || FileWatch::start(tree, paths.into_iter().collect())).await?;
         Ok(Self(Some(watch)))
     }
 

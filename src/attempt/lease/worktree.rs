@@ -4,7 +4,7 @@ use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies;
 use crate::text::some_of;
 use crate::workspace::worktree::{
-    Departures, FreshWorktree, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, check_out,
+    FreshWorktree, Mismatches, Worktree, WorktreeOptions, WorktreePool, WorktreeSource, check_out,
     default_caches,
 };
 use crate::workspace::{Tree, blocking};
@@ -117,19 +117,22 @@ async fn with_files_of(
     commit: String,
 ) -> Result<FreshWorktree> {
     let is_from_fork = attempt.request.worktree.is_from_fork;
-    let (departures, fresh) =
+    let (mismatches, fresh) =
         blocking(move || Ok((check_out(&mut fresh, &commit, is_from_fork)?, fresh))).await?;
-    let Departures { astray, withheld } = departures;
+    let Mismatches {
+        moved_submodules,
+        withheld,
+    } = mismatches;
     if !withheld.is_empty() {
         attempt.sink.warn(format!(
             "agents take settings from {}, so the run has your checkout's version and not the fork's",
             some_of(&withheld)
         ))?;
     }
-    if !astray.is_empty() {
+    if !moved_submodules.is_empty() {
         attempt.sink.warn(format!(
             "the run has the submodule {} as your checkout has it, and not at the commit that the branch names",
-            some_of(&astray)
+            some_of(&moved_submodules)
         ))?;
     }
     Ok(fresh)

@@ -12,7 +12,7 @@ pub fn to_worker(request: &mut Request, worker: &Worker, providers: &Registry) -
         let is_here = |session: &Session| {
             let mut homes = session.home.iter();
             session.worker.as_ref() == Some(&worker.name)
-                && homes.all(|home| worker.premises.holds(home))
+                && homes.all(|home| worker.folders.holds(home))
         };
         if !work.conversation.session().is_none_or(is_here) {
             work.conversation = Conversation::Fresh;

@@ -1,28 +1,28 @@
 //! Fills a worker's checkout: with the run's files, and with the ignored ones that are its own.
 
-use super::folders::{Bench, is_folder_name};
-use super::heartbeat::Pulse;
+use super::folders::{JobFolders, is_folder_name};
+use super::heartbeat::Heartbeat;
 use super::worker::Worker;
 use crate::attempt::Sink;
 use crate::model::Patterns;
-use crate::remote::messages::{Assignment, Lack};
-use crate::remote::parcel::Post;
+use crate::remote::messages::{Assignment, PackRequest};
+use crate::remote::parcel::Transport;
 use crate::remote::server::Item;
-use crate::workspace::{Depot, blocking};
+use crate::workspace::{ObjectStore, blocking};
 use anyhow::{Context, Result, bail};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// How long a run may take to shelve a pack.
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+const PACK_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// The error of a worker whose run has not sent it the repo, as when that has been killed.
 #[derive(Debug)]
-pub struct Unsupplied;
+pub struct FilesNotReceived;
 
-impl fmt::Display for Unsupplied {
+impl fmt::Display for FilesNotReceived {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("the repo's files have not come")
     }
@@ -30,19 +30,19 @@ impl fmt::Display for Unsupplied {
 
 pub async fn fill(
     worker: &Worker,
-    post: Post<'_>,
-    pulse: &Pulse,
-    bench: &Bench,
+    transport: Transport<'_>,
+    heartbeat: &Heartbeat,
+    job_folders: &JobFolders,
     assignment: &Assignment,
     mut inline: Option<Item>,
 ) -> Result<()> {
     let own_files = own_files(worker, assignment)?;
     let shipment = assignment.shipment.clone();
     // The other attempts on this repo then find that it has come.
-    let turn = worker.fetching.turn(&assignment.repo_key).await;
-    let depot = Depot::open(&bench.objects, &shipment.object_format)?;
-    let latest = depot.latest();
-    let lacks = [
+    let lock = worker.fetching.lock(&assignment.repo_key).await;
+    let store = ObjectStore::open(&job_folders.objects, &shipment.object_format)?;
+    let latest = store.latest();
+    let needed = [
         (&shipment.base, latest.as_ref().map(|latest| &latest.base)),
         (
             &shipment.files,
@@ -52,34 +52,34 @@ pub async fn fill(
                 .or(Some(&shipment.base)),
         ),
     ];
-    for (wanted, had) in lacks {
+    for (wanted, had) in needed {
         let is_known = latest
             .as_ref()
             .is_some_and(|latest| [&latest.base, &latest.files].contains(&wanted));
-        if is_known || depot.has(wanted) {
+        if is_known || store.has(wanted) {
             continue;
         }
         let pack = match inline.take_if(|_| *wanted == shipment.files) {
             Some(pack) => pack,
             None => ask_for(
-                post,
-                pulse,
-                Lack {
+                transport,
+                heartbeat,
+                PackRequest {
                     wanted: wanted.clone(),
                     had: had.cloned(),
                 },
             )
             .await
-            .context(Unsupplied)?,
+            .context(FilesNotReceived)?,
         };
-        let depot = depot.clone();
-        blocking(move || depot.add(&pack.bytes)).await?;
+        let store = store.clone();
+        blocking(move || store.add(&pack.bytes)).await?;
     }
-    drop(turn);
+    drop(lock);
 
-    let checkout = bench.checkout.clone();
+    let checkout = job_folders.checkout.clone();
     blocking(move || {
-        depot.check_out(&shipment, &checkout)?;
+        store.check_out(&shipment, &checkout)?;
         own_files
             .iter()
             .try_for_each(|(from, path)| copy(from, &checkout.join(path)))
@@ -87,22 +87,26 @@ pub async fn fill(
     .await
 }
 
-async fn ask_for(post: Post<'_>, pulse: &Pulse, lack: Lack) -> Result<Item> {
-    pulse.activity(Some("getting the repo's files"));
+async fn ask_for(
+    transport: Transport<'_>,
+    heartbeat: &Heartbeat,
+    pack_request: PackRequest,
+) -> Result<Item> {
+    heartbeat.activity(Some("getting the repo's files"));
     let asked = Instant::now();
-    while asked.elapsed() < PATIENCE {
-        if let Some(mut items) = post.fetch(&lack.shelf()).await? {
-            pulse.progress.borrow_mut().lack = None;
+    while asked.elapsed() < PACK_TIMEOUT {
+        if let Some(mut items) = transport.download(&pack_request.storage_id()).await? {
+            heartbeat.progress.borrow_mut().pack_request = None;
             return items.pop().context("the pack is empty");
         }
-        if pulse
+        if heartbeat
             .progress
             .borrow_mut()
-            .lack
-            .replace(lack.clone())
+            .pack_request
+            .replace(pack_request.clone())
             .is_none()
         {
-            pulse.urgent.notify_one();
+            heartbeat.urgent.notify_one();
         }
         tokio::time::sleep((asked.elapsed() / 4).clamp(Duration::from_millis(20), LONGEST_PAUSE))
             .await;

@@ -23,20 +23,20 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
 /// Leaves room for what a worktree's pool adds to the name.
 const MAX_NAME: usize = 100;
 
-pub struct Premises {
+pub struct WorkerFolders {
     dir: PathBuf,
     expired: Cell<Option<Instant>>,
 }
 
 /// The folders that one attempt has to itself.
-pub struct Bench {
+pub struct JobFolders {
     pub objects: PathBuf,
     pub checkout: PathBuf,
     pub folder: RunFolder,
     _locks: [File; 3],
 }
 
-impl Premises {
+impl WorkerFolders {
     pub fn open() -> Result<Self> {
         let dir = cache_folder()?.join("worker");
         open_folder(&dir)?;
@@ -51,7 +51,7 @@ impl Premises {
             .is_ok_and(|path| path.starts_with(&self.dir))
     }
 
-    pub async fn take_bench(&self, assignment: &Assignment) -> Result<Bench> {
+    pub async fn take_for(&self, assignment: &Assignment) -> Result<JobFolders> {
         let step = format!(
             "{} {}",
             assignment.run_key, assignment.request.workspace.step
@@ -62,18 +62,18 @@ impl Premises {
         let name = Some(assignment.repo_name.clone()).filter(|name| is_folder_name(name));
         blocking(move || {
             // An earlier attempt of the step may still be ending.
-            let of_step = hold(&folder, File::lock)?;
-            let of_repo = hold(&repo, File::lock_shared)?;
+            let of_step = lock_folder(&folder, File::lock)?;
+            let of_repo = lock_folder(&repo, File::lock_shared)?;
             let (slot, of_slot) = first_free(&repo)?;
-            let bench = Bench {
+            let job_folders = JobFolders {
                 objects: repo.join("objects.git"),
                 checkout: slot.join(name.as_deref().unwrap_or("repo")),
                 folder: RunFolder { dir: folder },
                 _locks: [of_step, of_repo, of_slot],
             };
-            fs::create_dir_all(&bench.checkout)?;
-            bench.clear()?;
-            Ok(bench)
+            fs::create_dir_all(&job_folders.checkout)?;
+            job_folders.clear()?;
+            Ok(job_folders)
         })
         .await
     }
@@ -98,7 +98,7 @@ impl Premises {
     }
 }
 
-impl Bench {
+impl JobFolders {
     /// The attempt's repo is the only one here.
     pub fn places(&self, repo: Option<&str>) -> Places {
         let own = repo.map(|name| (name.to_owned(), self.checkout.clone()));
@@ -142,7 +142,7 @@ fn open_folder(dir: &Path) -> Result<File> {
 }
 
 /// Locks a folder, and marks it as used.
-fn hold(dir: &Path, lock: fn(&File) -> std::io::Result<()>) -> Result<File> {
+fn lock_folder(dir: &Path, lock: fn(&File) -> std::io::Result<()>) -> Result<File> {
     loop {
         let folder = open_folder(dir)?;
         lock(&folder)?;

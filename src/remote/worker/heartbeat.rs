@@ -6,7 +6,7 @@ use crate::folder::RunFolder;
 use crate::model::Event;
 use crate::process::Cancel;
 use crate::remote::messages::{PROGRESS, Progress};
-use crate::remote::server::{Item, Task, Trouble};
+use crate::remote::server::{ActivityTask, CallError, Item};
 use anyhow::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -21,7 +21,7 @@ const MAX_LOG: u64 = 32 << 10;
 
 /// Hears an attempt on a worker.
 #[derive(Default)]
-pub struct Pulse {
+pub struct Heartbeat {
     pub progress: RefCell<Progress>,
     pub events: RefCell<Vec<Event>>,
     /// What the attempt may spend, and whether it has.
@@ -37,7 +37,7 @@ pub struct Pulse {
     begun: Notify,
 }
 
-impl Sink for Pulse {
+impl Sink for Heartbeat {
     fn record(&self, event: Event) -> Result<()> {
         match &event {
             // Its worktree means nothing to the run.
@@ -60,7 +60,7 @@ impl Sink for Pulse {
     }
 }
 
-impl Pulse {
+impl Heartbeat {
     /// Returns once the run can know that losing this attempt may cost money.
     pub async fn begin(&self) {
         self.progress.borrow_mut().has_begun = true;
@@ -69,9 +69,9 @@ impl Pulse {
     }
 
     /// Returns once the attempt is no longer this worker's. It has then been cancelled.
-    pub async fn beat(&self, worker: &Worker, task: &Task, cancel: &Cancel) {
+    pub async fn beat(&self, worker: &Worker, task: &ActivityTask, cancel: &Cancel) {
         // It must have stopped by the time that the run gives the work to another.
-        let limit = task.patience.mul_f64(0.75);
+        let limit = task.heartbeat_timeout.mul_f64(0.75);
         let mut heard = Instant::now();
         loop {
             let sent = Instant::now();
@@ -88,7 +88,7 @@ impl Pulse {
                         self.begun.notify_one();
                     }
                 }
-                Ok(Err(Trouble::Unreachable(_))) if heard.elapsed() < limit => {}
+                Ok(Err(CallError::Unreachable(_))) if heard.elapsed() < limit => {}
                 _ => break,
             }
             _ = tokio::time::timeout(INTERVAL, self.urgent.notified()).await;

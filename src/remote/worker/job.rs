@@ -1,7 +1,7 @@
 //! One attempt on a worker, from its task to its result.
 
-use super::folders::Bench;
-use super::heartbeat::Pulse;
+use super::folders::JobFolders;
+use super::heartbeat::Heartbeat;
 use super::worker::Worker;
 use super::{adapt, checkout, results};
 use crate::attempt::{self, Control, Host, Workspaces};
@@ -9,21 +9,21 @@ use crate::config::declare;
 use crate::model::{Outcome, Report, log_name};
 use crate::process::{Cancel, Launcher};
 use crate::provider::Registry;
-use crate::remote::inputs::may_travel;
+use crate::remote::inputs::may_be_sent;
 use crate::remote::messages::{ASSIGNMENT, Assignment, PACK, REFUSAL, SENDER, VERSION};
-use crate::remote::parcel::{Post, take};
-use crate::remote::server::{Item, Task, persist};
+use crate::remote::parcel::{Transport, take};
+use crate::remote::server::{ActivityTask, Item, retry};
 use crate::text::excerpt;
 use crate::workspace::blocking;
 use anyhow::{Context, Result, ensure};
 use std::rc::Rc;
 use std::time::Duration;
 
-struct Job<'a> {
+struct WorkerJob<'a> {
     worker: &'a Worker,
-    task: &'a Task,
-    pulse: &'a Pulse,
-    post: Post<'a>,
+    task: &'a ActivityTask,
+    heartbeat: &'a Heartbeat,
+    transport: Transport<'a>,
     launcher: Launcher,
     cancel: &'a Cancel,
 }
@@ -31,21 +31,21 @@ struct Job<'a> {
 /// An attempt that has all that it needs on this machine.
 struct Ready {
     assignment: Assignment,
-    bench: Bench,
+    job_folders: JobFolders,
     providers: Registry,
 }
 
-pub async fn carry_out(worker: &Worker, mut task: Task) {
+pub async fn carry_out(worker: &Worker, mut task: ActivityTask) {
     let input = std::mem::take(&mut task.input);
     let name = excerpt(&task.id, 200);
     let (launcher, cancel) = Launcher::new(worker.supervisors.clone());
     let launcher = launcher.without_temporal();
-    let pulse = Pulse::default();
-    let job = Job {
+    let heartbeat = Heartbeat::default();
+    let job = WorkerJob {
         worker,
         task: &task,
-        pulse: &pulse,
-        post: Post {
+        heartbeat: &heartbeat,
+        transport: Transport {
             server: &worker.server,
             on_outage: &|_| {},
         },
@@ -56,10 +56,10 @@ pub async fn carry_out(worker: &Worker, mut task: Task) {
     let (disowned, is_disowned) = tokio::sync::oneshot::channel();
     let keep_in_touch = async {
         tokio::select! {
-            () = pulse.beat(worker, &task, &cancel) => {
+            () = heartbeat.beat(worker, &task, &cancel) => {
                 disowned.send(()).ok();
             }
-            () = job.heed_leaving() => {}
+            () = job.cancel_on_abort() => {}
         }
         std::future::pending().await
     };
@@ -79,10 +79,10 @@ pub async fn carry_out(worker: &Worker, mut task: Task) {
     worker.tell(format!("{name}: {summary}"));
 }
 
-impl Job<'_> {
+impl WorkerJob<'_> {
     /// Never returns.
-    async fn heed_leaving(&self) {
-        _ = self.worker.is_leaving.subscribe().wait_for(|&is| is).await;
+    async fn cancel_on_abort(&self) {
+        _ = self.worker.is_aborting.subscribe().wait_for(|&is| is).await;
         self.cancel.cancel();
         std::future::pending().await
     }
@@ -92,18 +92,18 @@ impl Job<'_> {
         let ready = async {
             let slot = self.worker.slots.acquire().await?;
             let ready = self.prepare(input).await?;
-            self.pulse.begin().await;
+            self.heartbeat.begin().await;
             anyhow::Ok((slot, ready))
         };
         let result = tokio::select! {
             ready = ready => match ready {
                 Ok((_slot, ready)) => self.attempt(ready).await,
-                Err(error) if error.is::<checkout::Unsupplied>() || crate::disk::is_out_of_space(&error) => {
-                    results::without_files(self.broken_off(Some(format!("{error:#}"))))
+                Err(error) if error.is::<checkout::FilesNotReceived>() || crate::disk::is_out_of_space(&error) => {
+                    results::without_files(self.interrupted(Some(format!("{error:#}"))))
                 }
                 Err(error) => Err(error),
             },
-            () = self.launcher.cancelled() => results::without_files(self.broken_off(None)),
+            () = self.launcher.cancelled() => results::without_files(self.interrupted(None)),
         };
         result.unwrap_or_else(|error| {
             let reason = format!("{error:#}");
@@ -116,10 +116,10 @@ impl Job<'_> {
     }
 
     /// With a cause, the run counts it as a fault of this worker.
-    fn broken_off(&self, cause: Option<String>) -> Report {
-        let is_leaving = *self.worker.is_leaving.borrow();
+    fn interrupted(&self, cause: Option<String>) -> Report {
+        let is_aborting = *self.worker.is_aborting.borrow();
         Report {
-            breakdown: cause.or(is_leaving.then(|| "it has been told to end".into())),
+            breakdown: cause.or(is_aborting.then(|| "it has been told to end".into())),
             ..Outcome::Interrupted.into()
         }
     }
@@ -133,21 +133,29 @@ impl Job<'_> {
             "it is flow {VERSION}, and the run is flow {}; give both the same version",
             excerpt(&String::from_utf8_lossy(&sender.bytes), 100)
         );
-        let mut files = self.post.unwrap(&task.id, input).await?;
+        let mut files = self.transport.unwrap(&task.id, input).await?;
         let assignment = take(&mut files, ASSIGNMENT).context("the attempt has no assignment")?;
         let mut assignment: Assignment = assignment.read()?;
         let pack = take(&mut files, PACK);
         ensure!(
-            files.iter().all(|file| may_travel(&file.name)),
+            files.iter().all(|file| may_be_sent(&file.name)),
             "the attempt comes with a file that is no run's"
         );
 
         let here = std::env::current_dir()?;
         let providers = Registry::new(&here, declare(&worker.options.config.providers), None);
         adapt::to_worker(&mut assignment.request, worker, &providers)?;
-        let bench = worker.premises.take_bench(&assignment).await?;
-        checkout::fill(worker, self.post, self.pulse, &bench, &assignment, pack).await?;
-        let folder = bench.folder.clone();
+        let job_folders = worker.folders.take_for(&assignment).await?;
+        checkout::fill(
+            worker,
+            self.transport,
+            self.heartbeat,
+            &job_folders,
+            &assignment,
+            pack,
+        )
+        .await?;
+        let folder = job_folders.folder.clone();
         blocking(move || {
             files
                 .iter()
@@ -156,7 +164,7 @@ impl Job<'_> {
         .await?;
         Ok(Ready {
             assignment,
-            bench,
+            job_folders,
             providers,
         })
     }
@@ -165,7 +173,7 @@ impl Job<'_> {
         &self,
         Ready {
             assignment,
-            bench,
+            job_folders,
             providers,
         }: Ready,
     ) -> Result<(Vec<Item>, String)> {
@@ -175,18 +183,21 @@ impl Job<'_> {
             time,
             ..
         } = assignment;
-        let pulse = self.pulse;
+        let heartbeat = self.heartbeat;
         let step = &request.workspace;
         let log = log_name(&step.step, step.number, step.attempt, "log");
-        pulse.log.replace(Some((bench.folder.clone(), log)));
-        pulse.budget.set(budget);
+        heartbeat
+            .log
+            .replace(Some((job_folders.folder.clone(), log)));
+        heartbeat.budget.set(budget);
 
-        let workspaces = Workspaces::new(bench.folder.clone(), bench.places(step.repo()));
+        let workspaces =
+            Workspaces::new(job_folders.folder.clone(), job_folders.places(step.repo()));
         let mut host = Host::new(workspaces, Rc::new(providers));
         host.is_worker = true;
         let control = Control {
             launcher: self.launcher.clone(),
-            budget_is_spent: pulse.budget_is_spent.clone(),
+            budget_is_spent: heartbeat.budget_is_spent.clone(),
             place: None,
             hear_member: None,
         };
@@ -197,15 +208,20 @@ impl Job<'_> {
             std::future::pending().await
         };
         let mut report = tokio::select! {
-            report = attempt::run(&request, &host, pulse, control) => report,
+            report = attempt::run(&request, &host, heartbeat, control) => report,
             never = deadline => never,
         };
         drop(host);
         if report.outcome == Outcome::Interrupted {
-            report.breakdown = self.broken_off(report.breakdown).breakdown;
+            report.breakdown = self.interrupted(report.breakdown).breakdown;
         }
-        let result = results::with_files(&request, &bench.folder, pulse.events.take(), report);
-        if let Err(error) = blocking(move || bench.clear()).await {
+        let result = results::with_files(
+            &request,
+            &job_folders.folder,
+            heartbeat.events.take(),
+            report,
+        );
+        if let Err(error) = blocking(move || job_folders.clear()).await {
             self.worker.tell(format!("{error:#}"));
         }
         result
@@ -213,10 +229,13 @@ impl Job<'_> {
 
     async fn respond(&self, result: Vec<Item>) -> Result<()> {
         let Self {
-            worker, task, post, ..
+            worker,
+            task,
+            transport,
+            ..
         } = *self;
-        let result = post.wrap(&task.id, result).await?;
-        Ok(persist(post.on_outage, async || {
+        let result = transport.wrap(&task.id, result).await?;
+        Ok(retry(transport.on_outage, async || {
             worker.server.complete(task, &result).await
         })
         .await?)

@@ -1,12 +1,12 @@
 //! Asks for work whenever there is room for it.
 
-use super::folders::Premises;
+use super::folders::WorkerFolders;
 use super::job;
 use super::worker::Worker;
 use crate::process::Pool;
 use crate::remote::WorkerOptions;
 use crate::remote::messages::{identity, own_queue};
-use crate::remote::server::{Server, Task, Trouble};
+use crate::remote::server::{ActivityTask, CallError, Server};
 use crate::text::count;
 use anyhow::{Result, bail};
 use std::cell::{Cell, RefCell};
@@ -34,11 +34,11 @@ pub async fn work(options: WorkerOptions) -> Result<()> {
     let supervisors = Pool::new(format!("worker {name}"));
     let worker = Rc::new(Worker {
         server: Server::connect(&name).await?,
-        premises: Premises::open()?,
+        folders: WorkerFolders::open()?,
         supervisors: Rc::new(supervisors),
         slots: Semaphore::new(options.slots),
         fetching: Default::default(),
-        is_leaving: watch::Sender::new(false),
+        is_aborting: watch::Sender::new(false),
         name,
         options,
     });
@@ -90,7 +90,7 @@ pub async fn work(options: WorkerOptions) -> Result<()> {
         tokio::select! {
             ended = jobs.join_next() => if ended.is_none() { return outcome },
             () = next_signal() => {
-                worker.is_leaving.send_replace(true);
+                worker.is_aborting.send_replace(true);
             }
         }
     }
@@ -109,7 +109,7 @@ impl Poller {
                     }
                     task.into_iter().for_each(|task| self.start(task));
                 }
-                Err(outage @ Trouble::Unreachable(_)) => {
+                Err(outage @ CallError::Unreachable(_)) => {
                     if !self.is_cut_off.replace(true) {
                         worker.tell(format!("{outage}. The worker waits for it."));
                     }
@@ -137,7 +137,7 @@ impl Poller {
         }
     }
 
-    fn start(&self, task: Task) {
+    fn start(&self, task: ActivityTask) {
         let worker = self.worker.clone();
         let busy = self.busy.clone();
         let freed = self.freed.clone();
@@ -148,7 +148,7 @@ impl Poller {
             job::carry_out(&worker, task).await;
             busy.set(busy.get() - 1);
             freed.notify_waiters();
-            if let Err(error) = worker.premises.expire().await {
+            if let Err(error) = worker.folders.expire().await {
                 worker.tell(format!("{error:#}"));
             }
         });

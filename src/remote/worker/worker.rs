@@ -1,4 +1,4 @@
-use super::folders::Premises;
+use super::folders::WorkerFolders;
 use crate::process::Pool;
 use crate::remote::WorkerOptions;
 use crate::remote::server::Server;
@@ -13,12 +13,12 @@ pub struct Worker {
     pub name: String,
     pub options: WorkerOptions,
     pub server: Server,
-    pub premises: Premises,
+    pub folders: WorkerFolders,
     pub supervisors: Rc<Pool>,
     pub slots: Semaphore,
-    pub fetching: Turns,
+    pub fetching: KeyedLocks,
     /// Set once the attempts are to end at once.
-    pub is_leaving: watch::Sender<bool>,
+    pub is_aborting: watch::Sender<bool>,
 }
 
 impl Worker {
@@ -29,10 +29,10 @@ impl Worker {
 
 /// A lock for each key.
 #[derive(Default)]
-pub struct Turns(RefCell<HashMap<String, Arc<Mutex<()>>>>);
+pub struct KeyedLocks(RefCell<HashMap<String, Arc<Mutex<()>>>>);
 
-impl Turns {
-    pub async fn turn(&self, key: &str) -> OwnedMutexGuard<()> {
+impl KeyedLocks {
+    pub async fn lock(&self, key: &str) -> OwnedMutexGuard<()> {
         let lock = {
             let mut locks = self.0.borrow_mut();
             locks.retain(|_, lock| Arc::strong_count(lock) > 1);

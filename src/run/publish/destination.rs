@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::engine::State;
-use crate::forge::{Forge, Listing, Remote, Remotes};
+use crate::forge::{Forge, GitRemote, RemoteBranches, Remotes};
 use crate::git::Git;
 use crate::model::{BranchStart, Problem, Ticket};
 use crate::process::Launcher;
@@ -36,7 +36,7 @@ impl Destination {
         let (remotes, bases) = wishes(&git, state, start)?;
         let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
 
-        let remote = |name| Remote {
+        let remote = |name| GitRemote {
             name,
             root,
             launcher,
@@ -142,7 +142,7 @@ fn wishes(git: &Git, state: &State, start: &BranchStart) -> Result<(Remotes, Vec
     }
 }
 
-fn pick_base(bases: &[String], listing: &Listing, remote: &str) -> Result<String> {
+fn pick_base(bases: &[String], listing: &RemoteBranches, remote: &str) -> Result<String> {
     if let Some(base) = bases.iter().find(|base| listing.tips.contains_key(*base)) {
         return Ok(base.clone());
     }

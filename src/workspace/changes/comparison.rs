@@ -1,8 +1,8 @@
 //! Compares a tree with an earlier snapshot of it.
 
 use crate::model::{Blob, Change};
-use crate::workspace::blobs::{self, LARGE};
-use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, TICK, file_above, paths};
+use crate::workspace::blobs::{self, LARGE_FILE};
+use crate::workspace::filesystem::{CLOCK_TICK, OpenFolder, PathSet, Stat, file_above, paths};
 use crate::workspace::snapshot::{FileEntry, Listing, Stored, scan};
 use crate::workspace::{Base, Copies, Snapshot, Tree};
 use anyhow::{Context, Result};
@@ -17,9 +17,9 @@ use std::path::Path;
 /// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's
 /// do not.
 pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
-    let (difference, standing) = tree.beside_standing(|| compare(tree, &base.snapshot, copies));
-    let meddled = base.standing.as_ref().and_then(|before| match standing {
-        Ok(Some(now)) => before.departure(&now),
+    let (difference, git_state) = tree.with_git_state(|| compare(tree, &base.snapshot, copies));
+    let meddled = base.git_state.as_ref().and_then(|before| match git_state {
+        Ok(Some(now)) => before.change_to(&now),
         _ => Some("the `.git` folder was damaged"),
     });
     Ok(Difference {
@@ -69,7 +69,7 @@ impl Comparison<'_> {
     fn run(&self) -> Result<Difference> {
         let Self { tree, before, .. } = *self;
         let folder = OpenFolder::at(&tree.dir)?;
-        let (listing, mut doubtful) = rayon::join(
+        let (listing, mut maybe_changed) = rayon::join(
             || Listing::of(&tree.checkout, &tree.dir, &tree.unseen),
             || self.with_other_stats(&folder),
         );
@@ -78,11 +78,11 @@ impl Comparison<'_> {
         let unlisted = scan::unlisted(&listing.files, before.files.keys());
         let reached = scan::still_reached(&tree.dir, &listing.files, &unlisted);
         let mut looked_at = listing.files;
-        looked_at.retain(|path| doubtful.contains(path) || !before.files.contains_key(path));
+        looked_at.retain(|path| maybe_changed.contains(path) || !before.files.contains_key(path));
         looked_at.extend(reached);
-        doubtful.extend(unlisted);
+        maybe_changed.extend(unlisted);
         let now = scan::stat_all(&folder, looked_at).into_iter().collect();
-        let touched = self.touched(doubtful, &now, &mut listing.ignored)?;
+        let touched = self.touched(maybe_changed, &now, &mut listing.ignored)?;
         let mut old_versions = self.old_versions(&touched)?;
         let new_versions = self.new_versions(&touched)?;
 
@@ -128,10 +128,10 @@ impl Comparison<'_> {
     }
 
     /// The files that may have changed, in order. `now` has the new files, and those of the
-    /// `doubtful` ones that are still there. New files that are the user's go to `ignored`.
+    /// `maybe_changed` ones that are still there. New files that are the user's go to `ignored`.
     fn touched<'a>(
         &'a self,
-        doubtful: HashSet<&'a OsString>,
+        maybe_changed: HashSet<&'a OsString>,
         now: &'a HashMap<OsString, Stat>,
         ignored: &mut Vec<OsString>,
     ) -> Result<Vec<Touched<'a>>> {
@@ -144,7 +144,7 @@ impl Comparison<'_> {
                 _ => _ = touched.insert(path, Some(stat)),
             }
         }
-        for path in doubtful {
+        for path in maybe_changed {
             if !now.contains_key(path) {
                 touched.insert(path, None);
             }
@@ -163,15 +163,15 @@ impl Comparison<'_> {
         Ok(touched.into_par_iter().filter(may_differ).collect())
     }
 
-    fn is_kept(&self, stat: Stat) -> bool {
-        self.copies == Copies::All || stat.size <= LARGE
+    fn is_copied(&self, stat: Stat) -> bool {
+        self.copies == Copies::All || stat.size <= LARGE_FILE
     }
 
     fn old_versions(&self, touched: &[Touched]) -> Result<HashMap<OsString, Blob>> {
         let mut wanted = Vec::new();
         for &(path, _) in touched {
             if let Some(entry) = self.before.files.get(path)
-                && self.is_kept(entry.stat)
+                && self.is_copied(entry.stat)
             {
                 wanted.push(path);
             }
@@ -182,7 +182,7 @@ impl Comparison<'_> {
     fn new_versions(&self, touched: &[Touched]) -> Result<Vec<Option<Blob>>> {
         let blobs = &self.tree.checkout.blobs;
         let take = |&(path, stat): &Touched| match stat {
-            Some(stat) if self.is_kept(stat) => blobs.take(&self.tree.dir.join(path)),
+            Some(stat) if self.is_copied(stat) => blobs.take(&self.tree.dir.join(path)),
             stat => Ok(stat.and_then(Blob::lost)),
         };
         touched.par_iter().map(take).collect()
@@ -258,7 +258,7 @@ fn is_older(path: &Path, snapshot: &Snapshot) -> bool {
     let made = path
         .symlink_metadata()
         .and_then(|file| file.created().or_else(|_| file.modified()));
-    made.is_ok_and(|made| made + TICK < snapshot.taken)
+    made.is_ok_and(|made| made + CLOCK_TICK < snapshot.taken)
 }
 
 #[derive(Debug, Default)]

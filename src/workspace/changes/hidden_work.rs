@@ -28,7 +28,7 @@ pub struct HiddenWork {
 impl HiddenWork {
     /// With `is_shared`, other steps have worked in the tree, and what they hid is passed over.
     pub fn find(tree: &Tree, base: &Base, is_shared: bool) -> Result<Self> {
-        let (Some(users), Some(standing)) = (&tree.checkout.repo, &base.standing) else {
+        let (Some(users), Some(git_state)) = (&tree.checkout.repo, &base.git_state) else {
             return Ok(Self::default());
         };
         let git = Git::at(&tree.dir)
@@ -66,7 +66,7 @@ impl HiddenWork {
         }
         if let Some(&start) = under_head.last()
             && !made.contains_key(start)
-            && (!hidden.patch.is_empty() || Some(start) != standing.commit.as_ref())
+            && (!hidden.patch.is_empty() || Some(start) != git_state.commit.as_ref())
         {
             hidden.checked_out = Some(files_of(&git, start)?);
         }

@@ -12,4 +12,4 @@ pub use file_diff::{FileDiff, changed_lines, file_diffs};
 pub use hidden_work::HiddenWork;
 pub use patch::patch;
 pub use peek::peek;
-pub use watch::Watch;
+pub use watch::FileWatch;

@@ -4,7 +4,7 @@ use crate::disk::Temporary;
 use crate::git::{self, Git};
 use crate::model::{Blob, Change};
 use crate::workspace::Blobs;
-use crate::workspace::blobs::LARGE;
+use crate::workspace::blobs::LARGE_FILE;
 use anyhow::Result;
 
 /// A patch that `git apply` takes. `prefix` goes before each path. A file that a patch cannot hold
@@ -28,7 +28,7 @@ pub fn patch(blobs: &Blobs, changes: &[Change], prefix: &str) -> Result<Vec<u8>>
 }
 
 pub fn can_be_shown(blobs: &Blobs, change: &Change) -> bool {
-    let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE);
+    let fits = |blob: &Blob| blobs.size(blob).is_some_and(|size| size <= LARGE_FILE);
     change.versions().all(fits)
 }
 

@@ -6,7 +6,7 @@ use crate::workspace::filesystem::Stat;
 use anyhow::Result;
 use rayon::prelude::*;
 
-pub struct Watch {
+pub struct FileWatch {
     tree: Tree,
     files: Vec<Watched>,
 }
@@ -18,7 +18,7 @@ struct Watched {
     was_touched: bool,
 }
 
-impl Watch {
+impl FileWatch {
     pub fn start(tree: Tree, paths: Vec<String>) -> Result<Self> {
         let watch = |path: String| {
             let file = tree.dir.join(&path);

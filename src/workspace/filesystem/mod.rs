@@ -8,4 +8,4 @@ mod stat;
 pub use files::{file_above, have_same_bytes, is_folder};
 pub use hash::{encode_hashes, hash, read_hashes};
 pub use paths::PathSet;
-pub use stat::{OpenFolder, SECOND, Stat, TICK};
+pub use stat::{CLOCK_TICK, OpenFolder, SECOND, Stat};

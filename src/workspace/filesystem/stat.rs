@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 
 pub const SECOND: i64 = 1_000_000_000;
 /// The longest that the kernel's clock for files stands still.
-pub const TICK: Duration = Duration::from_millis(10);
+pub const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stat {
@@ -81,7 +81,7 @@ impl Stat {
         let tick = if self.changed % SECOND == 0 {
             Duration::from_secs(2)
         } else {
-            TICK
+            CLOCK_TICK
         };
         let changed = Duration::from_nanos(self.changed.try_into().unwrap_or(0));
         (SystemTime::UNIX_EPOCH + changed + tick, tick)

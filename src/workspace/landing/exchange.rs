@@ -9,7 +9,7 @@ use std::{fs, io};
 
 /// The name of a new version beside its place, where it cannot come straight from the staging
 /// folder.
-pub const ARRIVING: &str = ".flow-landing";
+pub const INCOMING_FILE: &str = ".flow-landing";
 
 /// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may
 /// be none.
@@ -44,7 +44,7 @@ fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()
             false => fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_data()),
         }
     };
-    let arriving = path.with_file_name(ARRIVING);
+    let arriving = path.with_file_name(INCOMING_FILE);
     let old = staged.with_extension("part");
     if change.after.is_some() {
         copy(staged, &arriving)?;

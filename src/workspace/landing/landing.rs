@@ -5,7 +5,7 @@
 //! has just saved it. All progress shows in the two folders, so a crash at any point can be
 //! finished.
 
-use super::exchange::{ARRIVING, is_someone_elses_doing, replace};
+use super::exchange::{INCOMING_FILE, is_someone_elses_doing, replace};
 use super::merge;
 use crate::disk::remove_all;
 use crate::model::Change;
@@ -51,7 +51,7 @@ impl Landing {
         fs::create_dir_all(&self.staging)
             .with_context(|| format!("cannot make {}", self.staging.display()))?;
         for change in &self.changes {
-            remove_all(&self.dir.join(&change.path).with_file_name(ARRIVING))?;
+            remove_all(&self.dir.join(&change.path).with_file_name(INCOMING_FILE))?;
         }
         let mut leftovers = Leftovers::default();
         let obstruction = match self.move_in(&mut leftovers) {

@@ -3,7 +3,7 @@
 use crate::git::Git;
 use crate::model::{Blob, Change, FileMode};
 use crate::workspace::Blobs;
-use crate::workspace::blobs::LARGE;
+use crate::workspace::blobs::LARGE_FILE;
 use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 
@@ -27,7 +27,7 @@ pub fn rebase(blobs: &Blobs, change: &Change, current: Option<Blob>) -> Result<O
 /// `None` for a conflict. git refuses a binary file in the same way.
 fn merge(blobs: &Blobs, ours: &Blob, base: &Blob, theirs: &Blob) -> Result<Option<Blob>> {
     let may_be_text = |blob: &Blob| {
-        blob.mode != FileMode::Link && blobs.size(blob).is_some_and(|size| size <= LARGE)
+        blob.mode != FileMode::Link && blobs.size(blob).is_some_and(|size| size <= LARGE_FILE)
     };
     if ![ours, base, theirs].into_iter().all(may_be_text) {
         return Ok(None);
@@ -61,6 +61,6 @@ fn have_same_content(blobs: &Blobs, ours: &Option<Blob>, theirs: &Option<Blob>) 
     if ours.id == theirs.id {
         return Ok(true);
     }
-    let are_kept = blobs.size(ours).is_some() && blobs.size(theirs).is_some();
-    Ok(are_kept && files::have_same_bytes(&blobs.path(ours), &blobs.path(theirs))?)
+    let are_stored = blobs.size(ours).is_some() && blobs.size(theirs).is_some();
+    Ok(are_stored && files::have_same_bytes(&blobs.path(ours), &blobs.path(theirs))?)
 }

@@ -7,5 +7,5 @@ mod merge;
 mod reversal;
 
 pub use fit::Fit;
-pub use landing::{Landing, LandingReport, Obstruction};
+pub use landing::{Landing, Obstruction};
 pub use reversal::Reversal;

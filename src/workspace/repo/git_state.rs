@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 /// The parts of git's own state that a step must leave alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct GitState {
     pub commit: Option<String>,
     branch: Option<String>,
     stash: String,
     staged: String,
 }
 
-impl Standing {
+impl GitState {
     pub fn of(git: &Git) -> Result<Self> {
         // A line for each that exists, and HEAD has either both of its two or none.
         let found = git.text(&[
@@ -42,7 +42,7 @@ impl Standing {
         })
     }
 
-    pub fn departure(&self, now: &Self) -> Option<&'static str> {
+    pub fn change_to(&self, now: &Self) -> Option<&'static str> {
         let departures = [
             (
                 self.commit.is_some() && self.branch != now.branch,

@@ -9,7 +9,7 @@ mod settings;
 mod stage;
 
 pub use branches::Branches;
-pub use git_state::Standing;
+pub use git_state::GitState;
 pub use index::Index;
 pub use locks::LockNote;
 pub use repo::Repo;

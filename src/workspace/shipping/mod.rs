@@ -3,5 +3,5 @@
 mod object_store;
 mod shipper;
 
-pub use object_store::Depot;
+pub use object_store::ObjectStore;
 pub use shipper::{Shipment, Shipper};

@@ -13,12 +13,12 @@ const SETTINGS: &str = "[core]\nautocrlf = false\n[gc]\nauto = 0\n[maintenance]\
 const NO_FILTERS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 #[derive(Clone)]
-pub struct Depot {
+pub struct ObjectStore {
     dir: PathBuf,
     git: Git,
 }
 
-impl Depot {
+impl ObjectStore {
     pub fn open(dir: &Path, object_format: &str) -> Result<Self> {
         if !dir.join("HEAD").exists() {
             git::init(

@@ -3,7 +3,7 @@
 use crate::git::Git;
 use crate::model::Blob;
 use crate::workspace::CancelFlag;
-use crate::workspace::blobs::{self, LARGE};
+use crate::workspace::blobs::{self, LARGE_FILE};
 use crate::workspace::checkout::Checkout;
 use crate::workspace::filesystem::{Stat, paths};
 use anyhow::{Context, Result};
@@ -66,7 +66,7 @@ impl Snapshot {
             let mut total = 0;
             files.retain(|(_, entry)| {
                 total += entry.stat.size;
-                entry.stat.size <= LARGE && total <= SMALL_COPIES
+                entry.stat.size <= LARGE_FILE && total <= SMALL_COPIES
             });
         }
         let folder = checkout.scratch.join("copies");

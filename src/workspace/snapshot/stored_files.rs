@@ -15,7 +15,7 @@ use std::path::PathBuf;
 const LFS_POINTER: u64 = 1024;
 
 /// A file that git takes for unchanged.
-struct Candidate<'a> {
+struct CleanFile<'a> {
     /// From its repo's root.
     path: &'a OsStr,
     id: &'a str,
@@ -24,8 +24,8 @@ struct Candidate<'a> {
 
 /// The candidates of one folder, which are verified together.
 #[derive(Default)]
-struct Group<'a> {
-    files: Vec<Candidate<'a>>,
+struct Batch<'a> {
+    files: Vec<CleanFile<'a>>,
 }
 
 /// Notes in `files` which of them the repo at `folder` has an exact copy of.
@@ -35,12 +35,12 @@ pub fn note(
     files: &mut HashMap<OsString, FileEntry>,
     verified: Option<&mut Verified>,
 ) -> Result<()> {
-    let mut groups = groups(index, folder, files);
-    if groups.is_empty() {
+    let mut batches = batches(index, folder, files);
+    if batches.is_empty() {
         return Ok(());
     }
     let Some(verified) = verified else {
-        let files = groups.iter_mut().flat_map(|group| &mut group.files);
+        let files = batches.iter_mut().flat_map(|batch| &mut batch.files);
         return ask_git(&index.repo, folder, files.collect());
     };
     let stores = object_stores(&index.repo);
@@ -49,10 +49,10 @@ pub fn note(
         store.is_some_and(|&store| verified.knows(store))
     };
     let mut unknown = Vec::new();
-    let digests: Vec<u64> = groups.iter().map(Group::digest).collect();
-    for (group, &digest) in groups.iter_mut().zip(&digests) {
+    let digests: Vec<u64> = batches.iter().map(Batch::digest).collect();
+    for (batch, &digest) in batches.iter_mut().zip(&digests) {
         let is_known = verified.knows(digest);
-        for file in &mut group.files {
+        for file in &mut batch.files {
             if is_known && is_still_there(file.id) {
                 file.note_in_git(folder);
             } else {
@@ -64,9 +64,9 @@ pub fn note(
     for store in stores.into_values() {
         verified.confirm(store);
     }
-    let is_in_git = |file: &Candidate| matches!(file.entry.stored, Some(Stored::Git { .. }));
-    for (group, digest) in groups.iter().zip(digests) {
-        if group.files.iter().all(is_in_git) {
+    let is_in_git = |file: &CleanFile| matches!(file.entry.stored, Some(Stored::Git { .. }));
+    for (batch, digest) in batches.iter().zip(digests) {
+        if batch.files.iter().all(is_in_git) {
             verified.confirm(digest);
         }
     }
@@ -91,32 +91,34 @@ fn object_stores(repo: &Repo) -> HashMap<String, u64> {
     (0..=u8::MAX).map(store).collect()
 }
 
-fn groups<'a>(
+fn batches<'a>(
     index: &'a Index,
     folder: &OsStr,
     files: &'a mut HashMap<OsString, FileEntry>,
-) -> Vec<Group<'a>> {
-    let mut groups: HashMap<Option<&OsStr>, Group> = HashMap::default();
+) -> Vec<Batch<'a>> {
+    let mut batches: HashMap<Option<&OsStr>, Batch> = HashMap::default();
     for (path, entry) in files {
         if entry.stored.is_none()
             && let Some(path) = paths::below(folder, path)
             && let Some(id) = index.committed_id(path, entry.stat)
         {
-            let group = groups.entry(paths::folders_above(path).next()).or_default();
-            group.files.push(Candidate { path, id, entry });
+            let batch = batches
+                .entry(paths::folders_above(path).next())
+                .or_default();
+            batch.files.push(CleanFile { path, id, entry });
         }
     }
-    groups.into_values().collect()
+    batches.into_values().collect()
 }
 
-impl Group<'_> {
+impl Batch<'_> {
     fn digest(&self) -> u64 {
-        let of_file = |file: &Candidate| hash((file.path, file.id, file.entry.stat));
+        let of_file = |file: &CleanFile| hash((file.path, file.id, file.entry.stat));
         self.files.iter().map(of_file).fold(0, u64::wrapping_add)
     }
 }
 
-impl Candidate<'_> {
+impl CleanFile<'_> {
     fn note_in_git(&mut self, folder: &OsStr) {
         self.entry.stored = Some(Stored::Git {
             repo: folder.into(),
@@ -125,7 +127,7 @@ impl Candidate<'_> {
     }
 }
 
-fn ask_git(repo: &Repo, folder: &OsStr, files: Vec<&mut Candidate>) -> Result<()> {
+fn ask_git(repo: &Repo, folder: &OsStr, files: Vec<&mut CleanFile>) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
@@ -156,7 +158,7 @@ fn ask_git(repo: &Repo, folder: &OsStr, files: Vec<&mut Candidate>) -> Result<()
     follow_pointers(repo, pointers)
 }
 
-fn follow_pointers(repo: &Repo, files: Vec<&mut Candidate>) -> Result<()> {
+fn follow_pointers(repo: &Repo, files: Vec<&mut CleanFile>) -> Result<()> {
     let ids: Vec<&str> = files.iter().map(|file| file.id).collect();
     let mut files = files.into_iter();
     repo.git.read_objects(ids.into_iter(), |pointer| {

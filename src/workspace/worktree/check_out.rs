@@ -26,9 +26,9 @@ struct Committed {
 }
 
 /// Where the worktree is not as the commit has it.
-pub struct Departures {
+pub struct Mismatches {
     /// Submodules that are at another commit.
-    pub astray: Vec<String>,
+    pub moved_submodules: Vec<String>,
     /// A fork's own settings for agents.
     pub withheld: Vec<String>,
 }
@@ -38,7 +38,7 @@ pub fn check_out(
     fresh: &mut FreshWorktree,
     commit: &str,
     is_from_fork: bool,
-) -> Result<Departures> {
+) -> Result<Mismatches> {
     let dir = fresh.tree.dir.clone();
     let git = Git::at(&dir).marked(&fresh.tree.checkout.mark);
     let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = list(&git, commit)?
@@ -91,15 +91,18 @@ pub fn check_out(
         .worktree(&dir, fresh.provisions.paths(), Some(Arc::new(snapshot)));
     fresh.absorb()?;
 
-    let mut astray = Vec::new();
+    let mut moved_submodules = Vec::new();
     for (path, committed) in submodules {
         let folder = dir.join(&path);
         fs::create_dir_all(&folder)?;
         if git::is_repo(&folder) && Git::at(&folder).text(&["rev-parse", "HEAD"])? != committed.id {
-            astray.push(path.to_string_lossy().into_owned());
+            moved_submodules.push(path.to_string_lossy().into_owned());
         }
     }
-    Ok(Departures { astray, withheld })
+    Ok(Mismatches {
+        moved_submodules,
+        withheld,
+    })
 }
 
 impl Committed {

@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// `inner` are the folders of submodules and other repos inside the checkout.
-pub(super) fn give_all(
+pub(super) fn make_repos(
     checkout: &Checkout,
     dir: &Path,
     inner: &[OsString],
@@ -22,7 +22,7 @@ pub(super) fn give_all(
 ) -> Result<()> {
     let cannot = |folder: &Path| format!("cannot make a repo of {}", folder.display());
     if let Some(repo) = &checkout.repo {
-        give(repo, dir, provided).with_context(|| cannot(dir))?;
+        make_repo(repo, dir, provided).with_context(|| cannot(dir))?;
     }
     for path in inner
         .iter()
@@ -36,13 +36,13 @@ pub(super) fn give_all(
         fs::create_dir_all(&folder).with_context(|| cannot(&folder))?;
         // A repo inside the checkout may be broken, and is then a plain folder here.
         if let Ok(Some(repo)) = checkout.repo_at(Path::new(path)) {
-            give(&repo, &folder, &[]).with_context(|| cannot(&folder))?;
+            make_repo(&repo, &folder, &[]).with_context(|| cannot(&folder))?;
         }
     }
     Ok(())
 }
 
-fn give(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
+fn make_repo(repo: &Repo, dir: &Path, provided: &[OsString]) -> Result<()> {
     let git_dir = dir.join(".git");
     disk::remove_all(&git_dir)?;
     repo.share_rules(&git_dir, "")?;

@@ -25,7 +25,7 @@ mod worktree;
 pub use aside::Aside;
 pub use caches::default_caches;
 pub(super) use caches::is_litter;
-pub use check_out::{Departures, check_out};
+pub use check_out::{Mismatches, check_out};
 pub use dependency_origin::DependencyOrigin;
 pub use dependency_origin::manifest_digest;
 pub use git_folder::set_head;

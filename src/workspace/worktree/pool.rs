@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// How many free worktrees a pool keeps.
-const KEPT: usize = 4;
+const MAX_FREE: usize = 4;
 const EXPIRY: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// This file in a pool's folder names the checkout.
@@ -176,7 +176,7 @@ impl WorktreePool {
             // Slots that hold unfinished work do not count, or a few failed runs would leave no
             // later run a warm worktree.
             free.retain(|slot| slot::owner(slot).is_none());
-            let kept = if pool.root.exists() { KEPT } else { 0 };
+            let kept = if pool.root.exists() { MAX_FREE } else { 0 };
             pool.remove(free.get(kept..).unwrap_or_default(), Orphans::Leave)?;
         }
         Ok(())

@@ -67,7 +67,7 @@ impl Worktree {
         self.slot.save_record(&retarget, mirror.finish())?;
         inventory.link(&self.dir)?;
         prune::unless_ignored(checkout, &self.dir, caches)?;
-        git_folder::give_all(
+        git_folder::make_repos(
             checkout,
             &self.dir,
             &source.files.repos,
@@ -171,7 +171,7 @@ impl FreshWorktree {
             .retain(|path| Stat::at(&self.tree.dir.join(path)).is_none());
         let base = Base {
             snapshot: Arc::new(snapshot),
-            standing: self.tree.standing()?,
+            git_state: self.tree.git_state()?,
             provisions: Some(self.provisions),
         };
         Ok((self.tree.reopen(&self.tree.dir, Some(&base)), base))
