@@ -1,4 +1,4 @@
-//! Reads and writes the files of one run's folder. Knows nothing of the journal among them.
+//! Reads and writes the files of one run's folder, except for the journal.
 
 use crate::disk::refuse_links;
 use crate::model::{Answer, Change, Delta, JOURNAL, MAX_ANSWER, SCRATCH, net, runs_folder};
@@ -21,12 +21,12 @@ impl RunFolder {
         self.dir.join(name)
     }
 
-    /// The names of all its logs, from its folder.
+    /// Lists the run's logs, each as `logs/NAME`.
     pub fn logs(&self) -> BTreeSet<String> {
         self.files_in("logs")
     }
 
-    /// The names in one of its folders, from its own.
+    /// Lists the files of a subfolder, each as `FOLDER/NAME`.
     pub fn files_in(&self, folder: &str) -> BTreeSet<String> {
         let entries = fs::read_dir(self.path(folder))
             .into_iter()
@@ -41,12 +41,12 @@ impl RunFolder {
         Blobs(self.path("blobs"))
     }
 
-    /// Goes into the mark of the run's processes.
+    /// Gives the text from which the mark of the run's processes is made.
     pub fn owner(&self) -> String {
         self.dir.to_string_lossy().into_owned()
     }
 
-    /// For what is only needed while a step is at work or lands.
+    /// Gives the folder for files that are only needed while a step is at work or lands.
     pub fn scratch(&self) -> PathBuf {
         self.path(SCRATCH)
     }
@@ -61,7 +61,7 @@ impl RunFolder {
         crate::workspace::LockNote(self.path("git-locks.json"))
     }
 
-    /// Like `write`, and it survives a power cut.
+    /// Works like `write`, and the file survives a power cut.
     pub fn write_synced(&self, name: &str, content: &[u8]) -> Result<()> {
         self.replace(name, content, true)
     }
@@ -114,7 +114,7 @@ impl RunFolder {
         Err(std::io::Error::other("it is no file of the run's folder"))
     }
 
-    /// A file that holds an answer, whole.
+    /// Reads the whole file of an answer, and fails if it is over the limit.
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
         let path = self.path(name);
         let mut bytes = Vec::new();
@@ -130,7 +130,7 @@ impl RunFolder {
         Ok(bytes)
     }
 
-    /// What is kept of an answer as text.
+    /// Reads an answer as text, and cuts it at the limit.
     pub fn text(&self, answer: Option<&Answer>) -> Result<String> {
         let Some(answer) = answer.filter(|answer| answer.bytes > 0) else {
             return Ok(String::new());
@@ -151,7 +151,7 @@ impl RunFolder {
         Ok(text)
     }
 
-    /// The end of a log, which is empty if nothing was written to it.
+    /// Reads the end of a log. The text is empty if nothing was written to the log.
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let start = self.size(name).saturating_sub(limit);
         let bytes = self.piece(name, start, limit).unwrap_or_default();
@@ -159,7 +159,7 @@ impl RunFolder {
         format!("{cut}{}", String::from_utf8_lossy(&bytes))
     }
 
-    /// Up to `limit` bytes of a log from `start` on.
+    /// Reads up to `limit` bytes of a file from `start` on.
     pub fn piece(&self, name: &str, start: u64, limit: u64) -> std::io::Result<Vec<u8>> {
         let mut file = self.open(name)?;
         let mut bytes = Vec::new();
@@ -168,13 +168,13 @@ impl RunFolder {
         Ok(bytes)
     }
 
-    /// Zero for a log that nothing was written to.
+    /// Gives a file's size, or zero if there is no such file.
     pub fn size(&self, name: &str) -> u64 {
         let file = self.open(name).and_then(|file| file.metadata());
         file.map_or(0, |file| file.len())
     }
 
-    /// Another repo's paths begin with its name.
+    /// Gives the net changes as one patch. Another repo's paths begin with that repo's name.
     pub fn diff<'a>(&self, deltas: impl Iterator<Item = &'a Delta>) -> Result<Vec<u8>> {
         let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
         for delta in deltas {
@@ -194,7 +194,7 @@ impl RunFolder {
     }
 }
 
-/// Tells whether a file has been edited.
+/// Gives the SHA-1 of `content` in hexadecimal.
 pub fn digest(content: &[u8]) -> String {
     let bytes = Sha1::digest(content);
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

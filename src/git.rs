@@ -8,10 +8,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-/// The first with `rev-parse --show-object-format`.
+/// This is the first version that has `rev-parse --show-object-format`.
 const OLDEST_GIT: [u32; 2] = [2, 25];
 
-/// A git hook that runs flow would otherwise point every command at its own repo.
+/// flow unsets these. When a git hook runs flow, they would point every command at the hook's repo.
 pub const REPO_VARIABLES: [&str; 12] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -48,7 +48,7 @@ impl Git {
         self
     }
 
-    /// Lets a later flow find the command if this one is killed.
+    /// Marks the commands, so that a later flow can find them if this flow is killed.
     pub fn marked(self, mark: &str) -> Self {
         // An older git would fetch a missing object by whatever means the repo names.
         self.env(mark::VARIABLE, mark).env("GIT_ALLOW_PROTOCOL", "")
@@ -59,7 +59,7 @@ impl Git {
         for name in REPO_VARIABLES {
             command.env_remove(name);
         }
-        // It refreshes no index, fetches nothing, and starts no monitor or hook that a repo names.
+        // git must refresh no index, fetch nothing, and start no monitor or hook that a repo names.
         command
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")])
             .args(OWN_SETTINGS);
@@ -71,7 +71,8 @@ impl Git {
         command
     }
 
-    /// A thread writes `input`, so that neither side waits for the other.
+    /// Builds a command that reads `input`. A thread writes it, so neither side waits for the
+    /// other.
     pub fn feeding(&self, args: &[&str], input: &[u8]) -> Result<Command> {
         let mut command = self.command(args);
         // Ctrl-C must not cut short the snapshot that saves an interrupted writer's work.
@@ -120,7 +121,7 @@ impl Git {
             .context(format!("cannot run git in {}{cause}", self.dir.display()))
     }
 
-    /// For a command whose status is an answer.
+    /// Runs a command whose exit status is an answer, so a failure is no error.
     pub fn output(&self, args: &[&str]) -> Result<Output> {
         let output = self.feeding(args, &[])?.output();
         output.map_err(|error| self.not_started(error))
@@ -194,14 +195,14 @@ fn read_batch(
     Ok(())
 }
 
-/// The fields of output made with `-z`.
+/// Splits the output of a command that was run with `-z`.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|&byte| byte == 0)
         .filter(|field| !field.is_empty())
 }
 
-/// Input for a command with `-z`.
+/// Joins fields into the input of a command that is run with `-z`.
 pub fn joined<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
     fields
         .into_iter()
@@ -232,8 +233,7 @@ pub fn borrow_objects(git_dir: &Path, lender: &Path) -> std::io::Result<()> {
     std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")
 }
 
-/// Names the cause of `error`, if that is that the repo has dropped the `commit` which a tree is
-/// built on.
+/// Replaces `error` with a clearer one if the repo has dropped the `commit` that a tree builds on.
 pub fn explain_if_dropped(git: &Git, commit: &str, error: anyhow::Error) -> anyhow::Error {
     // git says with status 1 that it has no such object.
     match git.output(&["cat-file", "-e", commit]) {
@@ -247,7 +247,7 @@ pub fn explain_if_dropped(git: &Git, commit: &str, error: anyhow::Error) -> anyh
     }
 }
 
-/// `id` may be any text.
+/// Whether the repo has a tree object with this id. `id` may be any text.
 pub fn has_tree(git: &Git, id: &str) -> bool {
     let is_id = id.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_id
@@ -256,7 +256,7 @@ pub fn has_tree(git: &Git, id: &str) -> bool {
             .is_ok_and(|kind| kind == "tree")
 }
 
-/// A path in double quotes, as git reads one in its configuration and its list of alternates.
+/// Quotes a path for git's configuration or its list of alternates.
 pub fn quoted(path: &Path) -> String {
     let escaped = path
         .to_string_lossy()
@@ -272,7 +272,7 @@ pub fn is_repo(dir: &Path) -> bool {
     dir.join(".git/HEAD").exists() || dir.join(".git").is_file()
 }
 
-/// Refuses what an old git prints for `--version`.
+/// Fails if `said`, the output of `git --version`, names a version that is too old.
 pub fn check_git_version(said: &str) -> Result<()> {
     let version = said.split_whitespace().nth(2).unwrap_or_default();
     let numbers: Vec<u32> = version
@@ -280,7 +280,7 @@ pub fn check_git_version(said: &str) -> Result<()> {
         .map_while(|number| number.parse().ok())
         .collect();
     let [major, minor] = OLDEST_GIT;
-    // A version in another form is tried.
+    // A version that cannot be parsed is given a try.
     let is_old = numbers.len() >= 2 && numbers[..2] < OLDEST_GIT[..];
     ensure!(
         !is_old,

@@ -1,4 +1,4 @@
-//! The messages of JSON-RPC, one a line, which both ACP and MCP are made of.
+//! The messages of JSON-RPC, of which both ACP and MCP are made. Each takes one line.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;

@@ -22,7 +22,7 @@ pub fn with_unix_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// The start of the text, on one line of at most `length` characters.
+/// Gives the start of the text, on one line of at most `length` characters.
 pub fn excerpt(text: &str, length: usize) -> String {
     let mut characters = text
         .split_whitespace()
@@ -44,7 +44,7 @@ pub fn without_accents(text: &str) -> String {
         .collect()
 }
 
-/// The first words of the text, fit for a file name.
+/// Gives the first words of the text, in a form that fits a file name.
 pub fn slug(text: &str) -> String {
     const MAX_CHARACTERS: usize = 32;
     let start = without_accents(&excerpt(text, 4 * MAX_CHARACTERS)).to_lowercase();
@@ -64,12 +64,12 @@ pub fn slug(text: &str) -> String {
     slug
 }
 
-/// `1 step`, `2 steps`
+/// Gives text such as `1 step` or `2 steps`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few names, and how many more there are.
+/// Lists the first few names, and says how many more there are.
 pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 12;
     let mut names = names.into_iter();
@@ -96,7 +96,7 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-/// One line for a person to type, in which no command's `cd` moves the next.
+/// Joins commands into one line for a person to type. No command's `cd` affects the next.
 pub fn one_after_another(commands: &[String]) -> String {
     let is_alone = commands.len() == 1;
     let wrapped = |command: &String| {
@@ -121,7 +121,7 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
-/// `None` where no agent has been asked.
+/// Words a cost that may be only partly known. It gives `None` if no agent has been asked.
 pub fn cost(known: Option<f64>, is_complete: bool) -> Option<String> {
     match (known, is_complete) {
         (Some(cost), true) => Some(dollars(cost)),

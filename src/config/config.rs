@@ -1,4 +1,4 @@
-//! `config.toml`, the project's over the user's. A playbook may hold some of the same tables.
+//! Reads the project's `config.toml` over the user's. A playbook may hold some of the same tables.
 
 use super::keys::{
     ForgeKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
@@ -47,15 +47,15 @@ table! {
 }
 
 impl Config {
-    /// The user's own, whatever project flow was started in.
+    /// Reads the user's own file alone, whatever project flow was started in.
     pub fn of_user(project: &Project) -> Result<Self> {
         let mut diagnostics = Diagnostics::default();
         let config = Self::of_files(project, project.users_config_file(), &mut diagnostics)?;
         diagnostics.into_result(Some(config))
     }
 
-    /// The project's file alone. Its mistakes are for [`Self::load`] to tell, since a table may be
-    /// whole only together with the user's.
+    /// Reads the project's file alone. It leaves mistakes for [`Self::load`] to report, since a
+    /// table may be complete only together with the user's.
     pub fn of_project(project: &Project) -> Result<Self> {
         Self::of_files(
             project,
@@ -91,8 +91,8 @@ impl Config {
         Ok(config)
     }
 
-    /// The `[sandbox]` of the user's file and that of the project's, apart, since the latter may only
-    /// narrow the former.
+    /// Reads the user's `[sandbox]` and the project's apart, since the latter may only narrow the
+    /// former.
     pub fn sandbox_tables(project: &Project) -> Result<[Option<SandboxKeys>; 2]> {
         let read = |path: Option<PathBuf>| {
             let Some(path) = path.filter(|path| path.exists()) else {
@@ -109,7 +109,7 @@ impl Config {
         Ok([read(users)?, read(Some(project.config_file()))?])
     }
 
-    /// Each file laid over those before it. `None` if none of them exists.
+    /// Lays each file over those before it. It gives `None` if none of them exists.
     fn merged(
         project: &Project,
         files: impl IntoIterator<Item = PathBuf>,
@@ -151,7 +151,7 @@ impl Config {
                 diagnostics.error(&repo.span, problem.help(help));
             }
         }
-        // Both would commit to the same branch of one clone.
+        // Two repos with the same url would commit to the same branch of one clone.
         let mut names = HashMap::new();
         for (name, repo) in self.repos.entries() {
             let url = repo.url.get();
@@ -162,7 +162,7 @@ impl Config {
         }
     }
 
-    /// The repos that flow clones, by name.
+    /// Gives the name and url of each repo that flow clones.
     pub fn repo_urls(&self) -> Vec<(&str, &RepoUrl)> {
         let repos = self.repos.entries();
         repos

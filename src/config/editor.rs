@@ -18,7 +18,7 @@ impl ConfigEditor {
         Ok(Self(text.parse()?))
     }
 
-    /// The table at `path`, which is made if it is missing.
+    /// Gives the table at `path`, and makes it if it is missing.
     fn table(&mut self, path: &[&str]) -> Result<&mut dyn TableLike> {
         let mut table: &mut dyn TableLike = self.0.as_table_mut();
         for key in path {
@@ -35,7 +35,7 @@ impl ConfigEditor {
         Ok(table)
     }
 
-    /// Leaves a value that is there already.
+    /// Sets the key, unless it has a value already.
     pub fn offer(
         &mut self,
         path: &[&str],
@@ -48,7 +48,7 @@ impl ConfigEditor {
         Ok(())
     }
 
-    /// `None` removes the key.
+    /// Sets the key to `text`, or removes it for `None`.
     pub fn set(&mut self, path: &[&str], key: &str, text: Option<&str>) -> Result<()> {
         let Some(text) = text else {
             return self.remove(path, key);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 const GUIDES: [&str; 4] = ["agents", "claude", "readme", "contributing"];
 
-/// Reads files, and runs nothing.
+/// Finds out the project's stack, checks and guides. It reads files, and runs nothing.
 pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
     let found = stack::discover(&Folder::at(root));
     let folder_name = || {
@@ -37,8 +37,8 @@ pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
     }
 }
 
-/// As seen from `subfolder`: with the guides on the way there, and the nearest checks if the root
-/// has none.
+/// Gathers the facts as seen from `subfolder`. It adds the guides on the way there, and the nearest
+/// checks if the root has none.
 pub fn gather_facts_from(root: &Path, subfolder: &str, configured: Option<&ProjectKeys>) -> Facts {
     let mut facts = Facts {
         started_in: subfolder.into(),

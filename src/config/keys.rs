@@ -129,9 +129,11 @@ impl Keyword for Isolation {
     ];
 }
 
+/// A pattern of ignored files that a worktree gets a copy of.
 #[derive(Clone, Debug)]
 pub struct Copied(pub String);
 
+/// A pattern of ignored files that a worktree gets a link to. It may begin with `../`.
 #[derive(Clone, Debug)]
 pub struct Linked(pub String);
 

@@ -1,5 +1,4 @@
-//! The project that flow works in: its root, configuration, stack and checks. Knows nothing of
-//! runs.
+//! The project that flow works in: its root, configuration, stack and checks.
 //!
 //! A [`Project`] is a place, and its [`Config`] is what the user has written. [`gather_facts`] adds
 //! what the project's own files tell.

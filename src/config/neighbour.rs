@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use std::path::PathBuf;
 
-/// Another tool's list of a project's neighbours, which flow takes over.
+/// This file is another tool's list of a project's neighbours, which flow also reads.
 const REGISTRY: &str = ".claude/project-registry.json";
 
 /// A repo that could be registered in the configuration.
@@ -28,8 +28,8 @@ struct RegistryFile {
 }
 
 impl Neighbour {
-    /// Those that `config` has neither by name nor by place: first the registry's, then the git
-    /// repos beside the project.
+    /// Lists the neighbours that `config` has neither by name nor by path. The registry's come
+    /// first, and then the git repos beside the project.
     pub fn unregistered(project: &Project, config: &Config) -> Result<Vec<Self>> {
         let mut names: Vec<String> = config.repos.names().map(Into::into).collect();
         let paths = config
@@ -71,7 +71,7 @@ impl Neighbour {
         Ok(registry.projects)
     }
 
-    /// None are found in a folder that cannot be listed.
+    /// Lists the git repos beside the project. A folder that cannot be read has none.
     fn siblings(project: &Project) -> Vec<Self> {
         let Some(parent) = project.root.parent() else {
             return Vec::new();

@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// All that is taken from a pack's repo.
+/// Only these folders are taken from a pack's repo.
 const FOLDERS: [&str; 2] = ["playbooks", "templates"];
 
 /// The commit at which a pack is held, and where it came from.
@@ -18,12 +18,12 @@ pub struct Pin {
 }
 
 impl Pin {
-    /// Where its files are, once it has been fetched.
+    /// Gives the folder that holds the pack's files once it has been fetched.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         Ok(cache_folder()?.join("packs").join(&self.commit).join(name))
     }
 
-    /// Needs no network if it has been fetched before.
+    /// This needs no network if the pack has been fetched before.
     pub fn ensure_fetched(&self, name: &str, project: &Project) -> Result<()> {
         if self.folder(name)?.exists() {
             Ok(())
@@ -32,7 +32,7 @@ impl Pin {
         }
     }
 
-    /// The pack's folder appears whole or not at all. A relative `url` starts at the project's
+    /// Fetches a pack, whose folder appears whole or not at all. A relative `url` starts at the
     /// root.
     pub fn fetch(name: &str, url: &str, rev: Option<&str>, project: &Project) -> Result<Self> {
         let all = cache_folder()?.join("packs");

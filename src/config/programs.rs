@@ -5,14 +5,13 @@ use crate::text::excerpt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-/// With one of these in it, a check may pass though a program fails, or change where programs are
-/// found.
+/// A check with one of these may pass though a program fails, or change where programs are found.
 const SHELL_OPERATORS: [&str; 8] = ["|", ";", "\n", "(", "`", "PATH", " & ", "<<"];
 
 pub struct Missing {
     check: String,
     program: String,
-    /// Whether nothing that flow knows of could bring it before the check runs.
+    /// Whether nothing that flow knows of could install the program before the check runs.
     pub is_certain: bool,
 }
 
@@ -36,7 +35,7 @@ impl Missing {
     }
 }
 
-/// At most one for each check.
+/// Finds the first missing program of each check.
 pub fn missing_programs(facts: &Facts, has_setup: bool) -> Vec<Missing> {
     let missing = |(position, check): (usize, &String)| {
         let programs = programs(check);
@@ -68,8 +67,8 @@ pub fn missing_programs(facts: &Facts, has_setup: bool) -> Vec<Missing> {
         .collect()
 }
 
-/// Whether an install command could put `program` on `PATH`. One that flow has discovered only
-/// fills the project's own folders and the active virtualenv. None can bring its own program.
+/// Whether an install command could put `program` on `PATH`. A command that flow has discovered
+/// only fills the project's folders and the active virtualenv. No command can install itself.
 fn install_may_bring(facts: &Facts, program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_filled = |folder: &Path| {
@@ -83,7 +82,7 @@ fn install_may_bring(facts: &Facts, program: &str) -> bool {
             || std::env::split_paths(&path).any(|folder| is_filled(&folder)))
 }
 
-/// The first word of each command that `&&` joins, up to one that may change `PATH`.
+/// Gives the first word of each command that `&&` joins, up to one that may change `PATH`.
 fn programs(check: &str) -> Vec<String> {
     let words = shlex::split(check.trim().lines().next().unwrap_or_default()).unwrap_or_default();
     let commands = words.split(|word| word == "&&").take_while(|command| {

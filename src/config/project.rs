@@ -41,7 +41,7 @@ impl Project {
         }
     }
 
-    /// The same user's project at `root`.
+    /// Gives another project of the same user, at `root`.
     pub fn another(&self, root: &Path) -> Self {
         Self {
             cwd: root.into(),
@@ -55,7 +55,7 @@ impl Project {
         self.root.join(FOLDER)
     }
 
-    /// Where the user stands, from the root. Empty at the root, and in flow's or git's own folder.
+    /// Gives the path from the root to `cwd`. It is empty at the root, and in `.flow` or `.git`.
     pub fn subfolder(&self) -> &str {
         let below = self.cwd.strip_prefix(&self.root).ok();
         below
@@ -64,7 +64,7 @@ impl Project {
             .unwrap_or("")
     }
 
-    /// The `.flow/` folders between the user and the root, which are not read.
+    /// Lists the `.flow/` folders between `cwd` and the root, which flow does not read.
     pub fn unused_folders(&self) -> impl Iterator<Item = PathBuf> {
         let below = self
             .cwd
@@ -90,7 +90,7 @@ impl Project {
         written.with_context(|| format!("cannot write {}", self.shown(path)))
     }
 
-    /// A path as the user would type it from where they are.
+    /// Gives a path as the user would type it from where they are.
     pub fn shown(&self, path: &Path) -> String {
         path.strip_prefix(&self.cwd)
             .unwrap_or(path)
@@ -98,7 +98,7 @@ impl Project {
             .to_string()
     }
 
-    /// Where a registered repo's `path` leads, if it is there.
+    /// Resolves the `path` of a registered repo. It gives `None` if there is no such folder.
     pub fn reach(&self, path: &str) -> Option<PathBuf> {
         let from_home = path
             .strip_prefix("~/")

@@ -9,16 +9,16 @@ const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
 #[derive(Clone)]
 pub struct RepoUrl {
-    /// With no password or token.
+    /// The url without any password or token.
     address: String,
     login: Option<UrlLogin>,
 }
 
 #[derive(Clone)]
 pub struct UrlLogin {
-    /// As git's credential store has it.
+    /// The login as a line of git's credential store.
     pub line: String,
-    /// Otherwise it is a token, or only a user's name.
+    /// A login without a password is a token, or only a user's name.
     pub has_password: bool,
 }
 
@@ -68,7 +68,7 @@ impl RepoUrl {
         })
     }
 
-    /// What git is given. A path starts at the project's `root`.
+    /// Gives the url to hand to git. A relative path starts at the project's `root`.
     pub fn for_git(&self, root: &Path) -> String {
         let start = self.address.split('/').next().unwrap_or_default();
         if start.contains(':') || start == "~" {

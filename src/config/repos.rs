@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 #[derive(Default)]
 pub struct Repos {
     pub reachable: IndexMap<String, Facts>,
-    /// Registered, with what is wrong, such as "is not at ../api".
+    /// The name of each registered repo that cannot be used, and why, such as "is not at ../api".
     pub unreachable: Vec<(String, String)>,
     /// The names of neighbours that are not registered.
     pub unregistered: Vec<String>,
@@ -24,8 +24,8 @@ pub struct Repos {
 
 impl Repos {
     /// Clones and neighbours only count if the playbook `uses_repos`. With no configuration, all
-    /// neighbours do. `unfetched` says, by name, why a clone cannot be used. One that is still to
-    /// be made has no files to tell of it.
+    /// neighbours are reachable. `unfetched` says, by name, why a clone cannot be used. A clone
+    /// that is still to be made has no files to gather facts from.
     pub fn gather(
         project: &Project,
         config: &Config,
@@ -102,7 +102,7 @@ impl Repos {
     }
 }
 
-/// Holds a folder for each url, with the clone and what belongs to it.
+/// Gives the project's folder of clones, which holds a folder for each url.
 pub fn clones_folder(project: &Project) -> Result<PathBuf> {
     let root = project.root.to_string_lossy();
     Ok(cache_folder()?.join("clones").join(folder_name(&root)))
@@ -127,7 +127,7 @@ fn folder_name(place: &str) -> String {
     format!("{}-{id}", slug(last_name(place)))
 }
 
-/// It never begins with a dot, as the files beside a clone do.
+/// Gives the last part of a path or url. It has no leading dot, unlike the files beside a clone.
 fn last_name(place: &str) -> &str {
     let place = place.trim_end_matches('/').trim_end_matches(".git");
     let last = Path::new(place).file_name().and_then(|name| name.to_str());

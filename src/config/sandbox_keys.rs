@@ -30,7 +30,7 @@ pub struct AbsolutePath(PathBuf);
 pub struct Variable(String);
 
 impl SandboxKeys {
-    /// Those of its lists that it has replace those of `sandbox`.
+    /// Replaces each list of `sandbox` that this table sets.
     pub fn apply(&self, sandbox: &mut Sandbox) {
         if let Some(hosts) = self.hosts.values() {
             sandbox.hosts = Some(hosts.into_iter().map(|host| host.0).collect());
@@ -48,7 +48,7 @@ impl SandboxKeys {
         }
     }
 
-    /// The same, with only what `sandbox` allows already. Gives the rest.
+    /// Works like `apply`, but keeps only what `sandbox` allows already. Gives what was denied.
     pub fn narrow(&self, sandbox: &mut Sandbox) -> Vec<String> {
         let outer = sandbox.clone();
         self.apply(sandbox);
@@ -81,7 +81,7 @@ impl SandboxKeys {
     }
 }
 
-/// A link below the folder may lead out of it.
+/// Compares the real paths, since a link below the folder may lead out of it.
 fn is_within(path: &std::path::Path, folder: &std::path::Path) -> bool {
     match (path.canonicalize(), folder.canonicalize()) {
         (Ok(path), Ok(folder)) => path.starts_with(folder),

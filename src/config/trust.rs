@@ -1,5 +1,5 @@
-//! What a project's own files ask for that reaches past the sandbox, and whether the user has
-//! agreed to it. The agreement is kept outside the repo, so no repo can bring its own.
+//! Finds the project's settings that reach past the sandbox, and whether the user has agreed to
+//! them. The agreement is kept outside the repo, so no repo can bring its own.
 
 use super::{Config, Neighbour, Project, declare};
 use crate::git::{self, Git};
@@ -17,11 +17,11 @@ const FORMAT: u32 = 1;
 /// One setting of the project's that needs the user's agreement.
 pub struct Grant {
     pub kind: GrantKind,
-    /// Such as `notify` or `repos.api`.
+    /// The setting's name, such as `notify` or `repos.api`.
     pub key: String,
-    /// It may hold the value of a variable, so it belongs in no error.
+    /// The value may hold that of a variable, so it belongs in no error.
     pub value: String,
-    /// It changes with the value, and with any script of the repo's that a command names.
+    /// The digest changes with the value, and with any script of the repo's that a command names.
     digest: String,
 }
 
@@ -123,7 +123,7 @@ impl Trust {
         Ok(state_folder()?.join(format!("trusted/{name}.json")))
     }
 
-    /// Those that the user has not agreed to as they are now.
+    /// Gives the grants that the user has not agreed to in their present form.
     pub fn pending(&self) -> Vec<&Grant> {
         if self.grants.is_empty() {
             return Vec::new();
@@ -174,8 +174,8 @@ impl Trust {
     }
 }
 
-/// The digests of the repo's files that a command names. A file that git does not track, such as
-/// the command's own log, is not the repo's.
+/// Gives the digests of the repo's files that a command names. A file that git does not track, such
+/// as the command's own log, does not count.
 pub fn script_digests(root: &Path, command: &str) -> Result<Vec<u8>> {
     let words = command.split(|c: char| c.is_whitespace() || ";|&()<>'\"`=".contains(c));
     let quoted = shlex::split(command).unwrap_or_default();

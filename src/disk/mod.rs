@@ -1,4 +1,4 @@
-//! What every module that keeps files needs of the disk.
+//! Helpers for files and folders, which every module that keeps files may use.
 
 mod links;
 mod read;

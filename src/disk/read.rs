@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// For a path where an agent may have left a pipe or a device, from which a read would never end.
+/// Reads a file as text. It refuses a pipe or a device, which an agent may have left at the path,
+/// since a read from one would never end.
 pub fn read_plain(path: &Path) -> io::Result<String> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is no plain file"));

@@ -9,17 +9,17 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 const PREFIX: &str = "flow-";
-/// A file that says that flow made the folder. It is written once the folder is locked.
+/// This file marks a folder as flow's. It is written once the folder is locked.
 const SIGN: &str = ".flow-temporary";
 
-/// It is removed when this is dropped.
+/// A folder that is locked while this value lives, and removed when it is dropped.
 pub struct Temporary {
     path: PathBuf,
     _lock: File,
 }
 
 impl Temporary {
-    /// `purpose` goes into its name.
+    /// Makes a folder in the system's temporary folder, with `purpose` in its name.
     pub fn new(purpose: &str) -> Result<Self> {
         let parent = std::env::temp_dir();
         Self::inside(&parent, purpose).with_context(|| {
@@ -49,7 +49,7 @@ impl Temporary {
         &self.path
     }
 
-    /// Removes the user's that no flow holds.
+    /// Removes this user's temporary folders that no running flow has locked.
     pub fn remove_abandoned() -> Result<()> {
         // Where the folder cannot be read, flow has left nothing that it could find.
         for entry in fs::read_dir(std::env::temp_dir())

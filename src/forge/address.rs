@@ -4,12 +4,12 @@ pub struct Address {
     pub host: String,
     /// The forge's web address, such as `https://example.com:3000`.
     pub site: String,
-    /// Such as `acme/shop`.
+    /// The project's path, such as `acme/shop`.
     pub project: String,
 }
 
 impl Address {
-    /// `None` for a path on this machine.
+    /// Parses a remote's URL. It gives `None` for a path on this machine.
     pub fn parse(url: &str) -> Option<Self> {
         let (scheme, authority, path) = match url.split_once("://") {
             Some((scheme, rest)) => {
@@ -25,7 +25,7 @@ impl Address {
         let (host, port) = host_and_port
             .split_once(':')
             .unwrap_or((&host_and_port, ""));
-        // Any other is the start of a password that has a slash in it.
+        // A port that is no number is the start of a password that has a slash in it.
         if !port.chars().all(|c| c.is_ascii_digit()) {
             return None;
         }

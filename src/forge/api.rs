@@ -1,4 +1,4 @@
-//! `gh api` and `glab api`, which take the same flags.
+//! Calls `gh api` or `glab api`, which take the same flags.
 
 use super::call;
 use crate::process::{Job, Launcher};
@@ -25,7 +25,7 @@ impl Api {
         call::values(&self.what(path), &output)
     }
 
-    /// The items of all pages.
+    /// Gives the items of all pages as one list.
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let pages: Vec<Vec<T>> = self.pages(path).await?;
         Ok(pages.into_iter().flatten().collect())
@@ -85,7 +85,7 @@ impl Api {
     }
 }
 
-/// For a part of a path or a query. It also hides the programs' placeholders, such as `{repo}`.
+/// Escapes a part of a path or query. That also hides the programs' placeholders, such as `{repo}`.
 pub fn encoded(text: &str) -> String {
     let encode = |byte: u8| match byte {
         b'-' | b'.' | b'_' => char::from(byte).to_string(),
@@ -95,7 +95,7 @@ pub fn encoded(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
-/// A text of a response, in which a forge has `null` for an empty one.
+/// Reads a string of a response, in which a forge has `null` for an empty one.
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }

@@ -40,7 +40,7 @@ pub async fn output(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> 
     }
 }
 
-/// The JSON values in `output`, one after another.
+/// Reads the JSON values that follow one another in `output`.
 pub fn values<T: DeserializeOwned>(what: &str, output: &[u8]) -> Result<Vec<T>> {
     let text = String::from_utf8_lossy(output);
     let values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));

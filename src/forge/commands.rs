@@ -1,4 +1,4 @@
-//! Any other forge, through the commands of `[forge]`.
+//! Reaches any other forge, through the user's commands under `[forge]`.
 
 use super::address::Address;
 use super::call;

@@ -7,12 +7,12 @@ const MAX_LENGTH: usize = 65_000;
 const CUT: &str = "\n\n…\n\n";
 const END: &str = "<!-- /flow -->";
 
-/// `old` with `text` in place of what the run has written there before, or else at its end.
+/// Puts `text` in place of the run's earlier part of `old`, or else at the end of `old`.
 pub fn with_part(old: &str, run: &str, text: &str) -> String {
     let start = format!("<!-- flow {run} -->");
     let around = old.match_indices(&start).find_map(|(at, _)| {
         let (own, after) = old[at + start.len()..].split_once(END)?;
-        // Someone has deleted its end, and this one is that of a later part.
+        // If another part starts first, someone has deleted the end marker of this one.
         (!own.contains("<!-- flow ")).then(|| (old[..at].to_owned(), after))
     });
     let (before, after) = match around {
@@ -29,7 +29,7 @@ pub fn with_part(old: &str, run: &str, text: &str) -> String {
     format!("{before}{start}\n{text}\n\n{END}{after}")
 }
 
-/// GitLab carries out a line such as `/merge`, and a marker would confuse the next update.
+/// Escapes lines such as `/merge`, which GitLab would carry out, and flow's own markers.
 fn defused(text: &str) -> String {
     let text = printable(&format!("\n{}", text.trim()))
         .replace("\n/", "\n\\/")

@@ -1,4 +1,4 @@
-//! Chooses the way to a checkout's forge, and does what is the same for all.
+//! Chooses the backend for a checkout's forge, and does what is the same for all backends.
 
 use super::address::Address;
 use super::api::Api;
@@ -30,7 +30,7 @@ enum Backend {
     Scripted(Scripted),
 }
 
-/// Calls the method that each way has.
+/// Calls a method that every backend has.
 macro_rules! ask {
     ($forge:expr, $method:ident($($argument:expr),*)) => {
         match &$forge.backend {
@@ -42,7 +42,7 @@ macro_rules! ask {
 }
 
 impl Forge {
-    /// Refuses if the program that it takes is missing, or is not logged in.
+    /// Fails if the forge's program is missing, or is not logged in.
     pub async fn of(
         root: &Path,
         remotes: &Remotes,
@@ -122,7 +122,8 @@ impl Forge {
         Ok(review)
     }
 
-    /// A URL of another host is refused, so that the user's login goes nowhere else.
+    /// Gives the reference's project, if it is not this one. A URL of another host is refused, so
+    /// that the user's login goes nowhere else.
     fn other_project<'a>(&self, reference: &'a Reference) -> Result<Option<&'a str>> {
         let Some(given) = &reference.address else {
             return Ok(None);
@@ -172,7 +173,7 @@ impl Forge {
     }
 }
 
-/// The program and the host. People with several logins give ssh aliases such as `github.com-work`.
+/// Gives the program and real host of a public forge, also for an ssh alias like `github.com-work`.
 fn well_known(host: &str) -> Option<(&'static str, &'static str)> {
     let name = match host.split_once('-') {
         Some((name, alias)) if !alias.contains('.') => name,
@@ -194,7 +195,7 @@ async fn check_ready(api: &Api) -> Result<()> {
         ))
         .help(format!("install it, and run `{program} auth login`"))
     );
-    // These need a login and nothing more. `auth status` also fails for a stale second account.
+    // These paths need only a login. `auth status` would also fail for a stale second account.
     let probe = if *program == GH { "rate_limit" } else { "user" };
     if let Err(error) = api.get::<IgnoredAny>(probe).await {
         let problem = Problem::new(format!("cannot reach {host} with your login: {error:#}"));

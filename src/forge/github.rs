@@ -158,7 +158,8 @@ impl GitHub {
     }
 }
 
-/// What reviewers have said of the whole, unless it was dismissed or they have approved since.
+/// Gives the reviewers' overall comments, unless one was dismissed or its author has approved
+/// since.
 fn open_reviews(reviews: Vec<Value>) -> Vec<ForgeComment> {
     let mut comments: Vec<ForgeComment> = Vec::new();
     for review in &reviews {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
 pub struct Issue {
-    /// As a pull request refers to it: `#412`, or `acme/plans#412` in another project.
+    /// A pull request refers to the issue by this: `#412`, or `acme/plans#412` in another project.
     #[serde(skip)]
     pub name: String,
     pub title: String,
@@ -19,7 +19,7 @@ impl Issue {
         quote::line(&self.title)
     }
 
-    /// `words` are the user's own.
+    /// Words the issue as a run's task. `words` are what the user has added.
     pub fn task(&self, words: Option<&str>) -> Result<String, Problem> {
         let what = format!("issue {}", self.name);
         let mut paragraphs = vec![self.title()];

@@ -47,7 +47,8 @@ impl Review {
         quote::line(&self.title)
     }
 
-    /// `words` are the user's own. With nothing to do, it is empty unless it `is_needed`.
+    /// Words the review as a run's task. `words` are what the user has added. If there is nothing
+    /// to do, the task is empty, which is an error if a task `is_needed`.
     pub fn task(&self, words: Option<&str>, is_needed: bool) -> Result<String, Problem> {
         let what = format!("pull request {}", self.number);
         if self.comments.is_empty() && self.failed_checks.is_empty() {
@@ -67,7 +68,7 @@ impl Review {
     }
 }
 
-/// A pull request that is to be.
+/// A pull request that flow is about to open or update.
 #[derive(Clone, Debug, Default)]
 pub struct Proposal {
     pub branch: String,

@@ -44,7 +44,7 @@ pub fn line(text: &str) -> String {
     printable(&excerpt(text, 250))
 }
 
-/// `what` names the issue or the pull request.
+/// Joins a task's paragraphs, and refuses a long one. `what` names the issue or the pull request.
 pub fn task(what: &str, paragraphs: &[String]) -> Result<String, Problem> {
     let task = paragraphs.join("\n\n");
     if task.len() > MAX_TASK {

@@ -22,7 +22,7 @@ impl Reference {
             .rposition(|pair| PAGES.contains(&pair[0]) && number(pair[1]).is_some())?;
         let number = number(parts[at + 1])?;
         let project = parts[..at].strip_suffix(&["-"]).unwrap_or(&parts[..at]);
-        // It becomes a part of a request's path.
+        // The project's name becomes a part of a request's path.
         let is_name = |part: &&str| {
             part.chars().any(|c| c != '.')
                 && part

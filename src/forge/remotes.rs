@@ -1,3 +1,5 @@
+//! Finds a checkout's remotes, and asks them through git.
+
 use super::address::Address;
 use super::call;
 use crate::git::{Git, REPO_VARIABLES};
@@ -10,9 +12,9 @@ use std::path::Path;
 /// The names of a checkout's remotes. They differ for someone who works from a fork.
 #[derive(Clone, Debug)]
 pub struct Remotes {
-    /// Has the issues and the pull requests.
+    /// This remote has the issues and the pull requests.
     pub target: String,
-    /// Gets the branches.
+    /// Branches are pushed to this remote.
     pub push: String,
 }
 
@@ -41,7 +43,7 @@ impl Remotes {
         Ok(remotes)
     }
 
-    /// Those of the branch that is checked out.
+    /// Gives the remotes of the branch that is checked out.
     pub fn of_checkout(git: &Git) -> Result<Self> {
         Self::of(git, &git.text(&["branch", "--show-current"])?)
     }
@@ -59,8 +61,8 @@ fn setting(git: &Git, key: &str) -> Option<String> {
     git.text(&["config", "--get", key]).ok()
 }
 
-/// What a remote's URL says as it is written, and after `insteadOf`. The one may be a shorthand, and
-/// the other a mirror.
+/// Parses a remote's URL as it is written, and again after `insteadOf`. The first may be a
+/// shorthand, and the second a mirror.
 pub fn addresses(git: &Git, remote: &str) -> Result<Vec<Address>> {
     let written = git.text(&["config", "--get-all", &format!("remote.{remote}.url")])?;
     let rewritten = git.text(&["remote", "get-url", "--", remote])?;
@@ -80,12 +82,12 @@ pub struct GitRemote<'a> {
 #[derive(Clone, Default)]
 pub struct RemoteBranches {
     pub default: Option<String>,
-    /// Commits, by branch.
+    /// The commit of each branch, by the branch's name.
     pub tips: HashMap<String, String>,
 }
 
 impl GitRemote<'_> {
-    /// The listing has the default branch, and those of `branches` that exist.
+    /// Lists the default branch, and those of `branches` that exist.
     pub async fn list(&self, branches: &[&str]) -> Result<RemoteBranches> {
         let refs = branches.iter().map(|name| format!("refs/heads/{name}"));
         let refs: Vec<String> = refs.chain(["HEAD".into()]).collect();
@@ -115,7 +117,7 @@ impl GitRemote<'_> {
     }
 
     async fn git(&self, command: &[&str], refs: &[String]) -> Result<Vec<u8>> {
-        // They would go on in the background, and be ended half way.
+        // git's upkeep would go on in the background, and be ended half way.
         let no_upkeep = ["-c", "gc.auto=0", "-c", "maintenance.auto=false"];
         let args = [&no_upkeep, command, &["--", self.name]].concat();
         let args = args.into_iter().map(String::from);

@@ -21,7 +21,7 @@ use tokio::sync::OnceCell;
 const FOLLOW_UP_WAIT: Duration = Duration::from_secs(5);
 /// How long a run that is to stop waits for a worker's last report.
 const LAST_REPORT_WAIT: Duration = Duration::from_secs(20);
-/// Of an attempt that no worker begins, and of a command that none ends.
+/// An attempt that no worker begins, or a command that none finishes, is sent this many times.
 const MAX_TRIES: usize = 5;
 
 pub struct WorkerClient {
@@ -31,7 +31,7 @@ pub struct WorkerClient {
     taken: Cell<usize>,
 }
 
-/// One attempt on its way.
+/// One attempt, from when it is packed until its report is in.
 struct Delivery<'a> {
     client: &'a WorkerClient,
     attempt: &'a RemoteAttempt<'a>,
@@ -123,7 +123,7 @@ impl WorkerClient {
     }
 }
 
-/// The run has been able to connect as it began, so a failure is taken for an outage.
+/// The run could connect when it began, so a failure now is taken for an outage.
 async fn connect(on_outage: &dyn Fn(&str)) -> Server {
     loop {
         match Server::connect(&identity()).await {
@@ -179,7 +179,7 @@ impl Delivery<'_> {
             .into())
     }
 
-    /// Gives the activity's id. `holder` is the worker that has the conversation to carry on.
+    /// Starts an activity, and gives its id. `holder` is the worker that has the conversation.
     async fn send(&self, holder: Option<&str>) -> Result<String> {
         let Self {
             attempt, transport, ..
@@ -311,7 +311,7 @@ impl Delivery<'_> {
         Ok((events, report))
     }
 
-    /// An outcome that has the step done again elsewhere.
+    /// Gives an outcome that has the step done again, perhaps by another worker.
     fn transient(&self, reason: String) -> Outcome {
         // A command's `retries` are for its own failures.
         let is_command = matches!(self.attempt.request.work, Work::Command { .. });
@@ -323,7 +323,8 @@ impl Delivery<'_> {
         Outcome::Fault(Failure::new(reason))
     }
 
-    /// For an attempt with no result: what its heartbeats had told, and that there may be more.
+    /// Gives the cost events of an attempt with no result: what its heartbeats have reported, and
+    /// that it may have cost more.
     fn unknown_cost(&self, observed: &Observed) -> Vec<Event> {
         let request = self.attempt.request;
         let reply = |usage, judge| Event::Replied {

@@ -11,7 +11,7 @@ use std::cell::Cell;
 use std::io::Write;
 use std::time::Duration;
 
-/// After so long with no worker at work for it, a run says that it waits.
+/// After this long with no worker at work for it, a run warns that it waits.
 const WARN_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Follower<'a> {
@@ -34,7 +34,7 @@ pub struct Observed {
 
 pub enum ActivityEnd {
     Result(Vec<Item>),
-    /// With the server's words for why there is no result.
+    /// This holds the server's words for why there is no result.
     NoResult(String),
 }
 
@@ -71,7 +71,7 @@ impl Follower<'_> {
                 let step = attempt.request.workspace.step.clone();
                 attempt.sink.record(Event::Taken { step, worker })?;
             }
-            // A worker of another version says nothing that could be shown.
+            // The heartbeat of a worker of another version cannot be read, and is skipped.
             if let Some(progress) = state.heartbeat.take().and_then(|item| item.read().ok()) {
                 self.show(observed, progress, state.end.is_none()).await?;
             }
@@ -115,7 +115,8 @@ impl Follower<'_> {
         }
     }
 
-    /// The whole log comes with the result, and takes the place of this one.
+    /// Appends a heartbeat's piece of the log. The whole log comes with the result, and replaces
+    /// it.
     fn add_to_log(&self, observed: &mut Observed, progress: &Progress) -> Result<()> {
         let known = observed.logged.saturating_sub(progress.log_offset);
         let text = progress
@@ -145,7 +146,7 @@ impl Follower<'_> {
     }
 }
 
-/// Counts as one for as long as it lives.
+/// Adds one to a counter for as long as it lives.
 pub struct Counted<'a>(&'a Cell<usize>);
 
 impl<'a> Counted<'a> {

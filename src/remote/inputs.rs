@@ -1,4 +1,4 @@
-//! The files of the run's folder that go along with a request: those that it names.
+//! Picks the files of the run's folder that a request names, so that they can be sent with it.
 
 use super::server::Item;
 use crate::folder::RunFolder;
@@ -28,7 +28,7 @@ fn gather(value: &Json, names: &mut BTreeSet<String>) {
         Json::String(text) if text.len() <= MAX_NAME => _ = names.insert(text.clone()),
         Json::Array(items) => items.iter().for_each(|item| gather(item, names)),
         Json::Object(table) => {
-            // That is how a version of a file is named.
+            // A table with an `id` and a `mode` names a version of a file.
             if let Some(Json::String(id)) = table.get("id").filter(|_| table.contains_key("mode")) {
                 names.insert(format!("blobs/{id}"));
             }
@@ -38,7 +38,8 @@ fn gather(value: &Json, names: &mut BTreeSet<String>) {
     }
 }
 
-/// An answer, a log, a patch or a version of a file. Never the journal, or an ignored file.
+/// Whether this is an answer, a log, a patch or a blob. The journal and ignored files are never
+/// sent.
 pub fn may_be_sent(name: &str) -> bool {
     let is_plain =
         |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\0']);

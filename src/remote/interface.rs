@@ -1,3 +1,5 @@
+//! What a caller hands to this module. A build without the feature `temporal` has these types too.
+
 use crate::attempt::{Control, Host, Sink};
 use crate::config::Config;
 use crate::model::{Remote, Request, Sandbox};
@@ -17,7 +19,7 @@ pub struct RemoteAttempt<'a> {
     /// What is left of the run's limits.
     pub budget: Option<f64>,
     pub time: Option<Duration>,
-    /// Set if an earlier process has sent it, and did not hear how it ended.
+    /// This is set if an earlier process has sent the attempt, and did not hear how it ended.
     pub uncollected: Option<Remote>,
     /// How many of the step's attempts on workers have been cut short.
     pub interruptions: usize,
@@ -26,13 +28,13 @@ pub struct RemoteAttempt<'a> {
 pub struct WorkerOptions {
     pub queue: String,
     pub slots: usize,
-    /// Has a folder for each repo, with the ignored files that its worktrees need.
+    /// This holds a folder for each repo, with the ignored files that the repo's worktrees need.
     pub files: Option<PathBuf>,
     pub sandbox: Option<Sandbox>,
-    /// The user's own, with no project's.
+    /// The user's own configuration, without that of any project.
     pub config: Config,
-    /// Whether the machine has the memory for another attempt, beside so many.
+    /// Says whether the machine has the memory for another attempt, given how many are at work.
     pub has_room: Box<dyn Fn(usize) -> bool>,
-    /// Gets a line on each thing that happens.
+    /// This is called with a line of text for each thing that happens.
     pub tell: fn(&str),
 }

@@ -1,20 +1,20 @@
 //! What a run and a worker say to each other.
 //!
-//! A parcel is a list of named items. These have names that begin with a dot, and any other is a
-//! file of the run's folder.
+//! A parcel is a list of named items. The items that are declared here have names that begin with a
+//! dot, and any other is a file of the run's folder.
 
 use crate::model::{Event, Report, Request, Usage};
 use crate::workspace::Shipment;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// The text [`VERSION`]. It and [`REFUSAL`] must never change their form, so that any two
+/// This item holds [`VERSION`]. It and [`REFUSAL`] must never change their form, so that any two
 /// versions can tell that they differ.
 pub const SENDER: &str = ".version";
-/// As text, why a worker has not begun.
+/// This item says, as text, why a worker has not begun.
 pub const REFUSAL: &str = ".refusal";
 pub const ASSIGNMENT: &str = ".assignment";
-/// The objects of the shipment's files that its base lacks, if they are few.
+/// This item holds the objects that the shipment's files add to its base, if they are few.
 pub const PACK: &str = ".pack";
 pub const PROGRESS: &str = ".progress";
 pub const RESULT: &str = ".result";
@@ -25,17 +25,17 @@ pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
     pub request: Request,
-    /// These tell the run and the repo from all others. A worker names its folders after them.
+    /// These keys identify the run and the repo. A worker names its folders after them.
     pub run_key: String,
     pub repo_key: String,
-    /// That of the repo's folder.
+    /// The name of the repo's folder.
     pub repo_name: String,
     pub shipment: Shipment,
     pub budget: Option<f64>,
     pub time: Option<Duration>,
 }
 
-/// Only the latest is kept, so each says all that matters.
+/// The content of a heartbeat. The server keeps only the latest, so each says all that matters.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Progress {
     #[serde(rename = "lack")]
@@ -44,12 +44,12 @@ pub struct Progress {
     pub has_begun: bool,
     pub activity: Option<String>,
     pub usage: Usage,
-    /// The end of the step's own log, and where in it that begins.
+    /// The end of the step's own log, which begins at `log_offset` in the whole.
     pub log: String,
     pub log_offset: u64,
 }
 
-/// A tree that a worker needs, and one that it has.
+/// A worker's request for the objects of the git tree `wanted`, less those of a tree that it `had`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PackRequest {
     pub wanted: String,
@@ -63,19 +63,19 @@ pub struct AttemptResult {
 }
 
 impl PackRequest {
-    /// Where the run shelves the pack, for this worker and any other.
+    /// Gives the id under which the run uploads the pack, for this worker and any other.
     pub fn storage_id(&self) -> String {
         let had = self.had.as_deref().unwrap_or("nothing");
         format!("flow/pack/{}/{had}", self.wanted)
     }
 }
 
-/// The queue that only this worker polls, for attempts that carry on one of its conversations.
+/// Names the queue that only this worker polls, for attempts that carry on its conversations.
 pub fn own_queue(queue: &str, worker: &str) -> String {
     format!("{queue}@{worker}")
 }
 
-/// What the server knows this process by.
+/// Gives the name by which the server knows this process.
 pub fn identity() -> String {
     format!("{}:{}", machine(), std::process::id())
 }

@@ -16,21 +16,20 @@ use std::rc::Rc;
 use std::sync::Arc;
 use tokio::sync::{Mutex, OnceCell};
 
-/// A larger one is only sent to a worker that asks for it.
+/// A larger pack is only sent to a worker that asks for it.
 const MAX_INLINE_PACK: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Packer {
-    /// By repo.
     repos: RefCell<HashMap<Option<String>, Arc<Mutex<RepoPacker>>>>,
-    /// By id, the packs that this process has shelved or is shelving.
+    /// The packs that this process is uploading, by id.
     uploads: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
 }
 
 #[derive(Default)]
 struct RepoPacker {
     shipper: Option<Shipper>,
-    /// The latest, which the next attempt mostly shares.
+    /// The files that were last packed, which the next attempt can mostly use too.
     packed: Option<Packed>,
 }
 
@@ -53,7 +52,7 @@ impl Packer {
         blocking(move || of_repo.pack(&tree, head)).await
     }
 
-    /// A worker gets no tree but those of its own attempt.
+    /// Uploads the pack that a worker asks for, but only if it is of the attempt's own trees.
     pub async fn supply(
         &self,
         attempt: &RemoteAttempt<'_>,
@@ -90,7 +89,7 @@ impl Packer {
                 .context("cannot send the repo's files")
         };
         uploads.get_or_try_init(upload).await?;
-        // The server forgets it after a time, and a later worker may ask again.
+        // The server forgets the pack after a time, and a later worker may ask again.
         self.uploads.borrow_mut().remove(&id);
         Ok(())
     }
@@ -119,7 +118,7 @@ impl RepoPacker {
     }
 }
 
-/// All that a worker is sent for an attempt.
+/// Gathers all that a worker is sent for an attempt.
 pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
     let workspaces = &attempt.host.workspaces;
     let root = workspaces.places.checkout(attempt.request.workspace.repo());
@@ -154,7 +153,7 @@ pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-/// Goes outside the parcel, where a worker of any version finds it.
+/// Gives the item with flow's version. It goes outside the parcel, where any worker finds it.
 pub fn sender() -> Item {
     Item {
         name: SENDER.into(),

@@ -1,7 +1,7 @@
 //! Gets data of any size through a server that takes two megabytes at a time.
 //!
-//! What does not fit is put on the shelf in parts. The shelf is a queue that nobody polls: each
-//! part is the input of an activity there, which anyone may read by its id.
+//! What does not fit is uploaded in parts to a storage queue, which nobody polls. Each part is the
+//! input of an activity there, which anyone may read by its id.
 
 use super::server::{Activity, CallError, Item, Server, retry};
 use crate::folder::digest;
@@ -16,7 +16,7 @@ const PART: usize = 1_500_000;
 /// What the server counts for an item, beside its name and its bytes.
 const WRAPPING: usize = 64;
 const STORAGE_QUEUE: &str = "flow-shelf";
-/// The name of the item that stands for a parcel on the shelf.
+/// The item of this name stands for a parcel that was uploaded in parts.
 const PART_INDEX: &str = ".parts";
 
 /// Carries parcels, and waits out any outage.
@@ -28,7 +28,8 @@ pub struct Transport<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct PartIndex {
-    /// Of the whole: the bytes of each item, and then a list of their names and sizes.
+    /// The digest of the joined parts, which hold each item's bytes and then a list of names and
+    /// sizes.
     digest: String,
     size_of_list: usize,
     size: usize,
@@ -72,8 +73,8 @@ fn check_size(size: usize) -> Result<()> {
 }
 
 impl Transport<'_> {
-    /// Gives what fits in one call: the items themselves, or a ticket for them. `id` is the
-    /// activity that they are for.
+    /// Gives what fits in one call: the items themselves, or the index of their uploaded parts.
+    /// `id` is the activity that they are for.
     pub async fn wrap(self, id: &str, items: Vec<Item>) -> Result<Vec<Item>> {
         if size(&items) <= PART {
             return Ok(items);
@@ -125,7 +126,7 @@ impl Transport<'_> {
         self.put(id, &self.wrap(id, items).await?).await
     }
 
-    /// `None` if nothing has been shelved under that id.
+    /// Gives `None` if nothing has been uploaded under that id.
     pub async fn download(self, id: &str) -> Result<Option<Vec<Item>>> {
         match retry(self.on_outage, async || self.server.input_of(id).await).await {
             Err(CallError::NotFound) => Ok(None),

@@ -19,7 +19,7 @@ use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1 as api;
 
 const KIND: &str = "flow-attempt";
-/// The server wants some limit. An attempt has its own.
+/// The server demands some time limit. An attempt enforces its own.
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const SHORT_CALL: Duration = Duration::from_secs(20);
 const LONG_POLL: Duration = Duration::from_secs(70);
@@ -31,11 +31,11 @@ type Method<Q, A> = fn(&mut Connection, Request<Q>) -> BoxFuture<'_, Result<Resp
 pub struct Server {
     connection: Connection,
     namespace: String,
-    /// Where it is, for people.
+    /// The server's host and port, for messages.
     pub address: String,
 }
 
-/// One payload.
+/// One named payload of Temporal's.
 #[derive(Clone)]
 pub struct Item {
     pub name: String,
@@ -44,7 +44,7 @@ pub struct Item {
 
 #[derive(Debug)]
 pub enum CallError {
-    /// It may pass.
+    /// The server cannot be reached now, so the call is worth another try.
     Unreachable(String),
     /// The activity never was, has been forgotten, or is no longer this worker's.
     NotFound,
@@ -57,20 +57,19 @@ pub struct Activity<'a> {
     pub id: &'a str,
     pub queue: &'a str,
     pub input: &'a [Item],
-    /// How long it may wait for a worker, and how long that may then be silent.
+    /// How long the activity may wait for a worker, and how long that worker may then be silent.
     pub queue_timeout: Option<Duration>,
     pub heartbeat_timeout: Duration,
 }
 
-/// How an activity stands.
 #[derive(Default)]
 pub struct ActivityState {
-    /// The next look with these waits for a change.
+    /// A later `describe` that is given these two waits for a change.
     run_id: String,
     token: Vec<u8>,
     pub worker: Option<String>,
     pub heartbeat: Option<Item>,
-    /// Its result, or why it has none.
+    /// Once the activity has ended, this has its result or why there is none.
     pub end: Option<Result<Vec<Item>, String>>,
 }
 
@@ -201,7 +200,8 @@ impl Server {
         }
     }
 
-    /// After an earlier sight, it waits some seconds for a change, and gives `None` if none comes.
+    /// Given an earlier state, this waits some seconds for a change, and gives `None` if none
+    /// comes.
     pub async fn describe(
         &self,
         id: &str,
@@ -249,7 +249,7 @@ impl Server {
         Ok(items(described?.input))
     }
 
-    /// One that has ended needs no cancelling.
+    /// Cancels an activity. It is no error if the activity has ended already.
     pub async fn cancel(&self, id: &str) -> Call<()> {
         let request = api::RequestCancelActivityExecutionRequest {
             namespace: self.namespace.clone(),
@@ -273,7 +273,7 @@ impl Server {
         }
     }
 
-    /// `None` if the queue stays empty for about a minute.
+    /// Waits for a task. It gives `None` if the queue stays empty for about a minute.
     pub async fn poll(&self, name: &str) -> Call<Option<ActivityTask>> {
         let request = api::PollActivityTaskQueueRequest {
             namespace: self.namespace.clone(),
@@ -299,7 +299,7 @@ impl Server {
         }))
     }
 
-    /// Gives whether the run wants the attempt stopped.
+    /// Sends a heartbeat, and gives whether the run wants the attempt stopped.
     pub async fn heartbeat(&self, task: &ActivityTask, details: Item) -> Call<bool> {
         let request = api::RecordActivityTaskHeartbeatRequest {
             namespace: self.namespace.clone(),

@@ -55,7 +55,7 @@ pub fn vet(request: &Request, worker: &str, mut files: Vec<Item>) -> Result<Vett
     }
     vet.changes(&events)?;
     vet.report(&report)?;
-    // After a crash among these, an answer must not count as given while its work is missing.
+    // The work is recorded first, so that a crash cannot leave an answer whose work is missing.
     events.sort_by_key(|event| !matches!(event, Event::Measured { .. } | Event::Amended { .. }));
     Ok(Vetted {
         events,
@@ -175,7 +175,7 @@ impl Vet<'_> {
         let files = work.iter().filter(|change| change.after.is_some());
         let files: HashSet<&str> = files.map(|change| change.path.as_str()).collect();
         for path in &files {
-            // One of them could be a link, and lead the other anywhere.
+            // The outer file could be a link, which would lead the inner one anywhere.
             let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
             ensure!(
                 !folders.any(|folder| files.contains(folder)),

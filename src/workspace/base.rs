@@ -1,5 +1,5 @@
-//! What an attempt's changes are measured from. It is on disk, so that they can be after a crash
-//! too.
+//! A base is the state that an attempt's changes are measured from. It is saved on disk, so that
+//! they can also be measured after a crash.
 
 use super::Snapshot;
 use super::filesystem::PathSet;
@@ -13,12 +13,12 @@ use std::sync::Arc;
 pub struct Base {
     pub snapshot: Arc<Snapshot>,
     pub(super) git_state: Option<GitState>,
-    /// Set in a worktree.
+    /// This is set only if the attempt has a worktree of its own.
     pub provisions: Option<Provisions>,
 }
 
 impl Base {
-    /// Whether a commit has the file as it was.
+    /// Whether a commit holds the file exactly as it was when the attempt began.
     pub fn is_committed(&self, path: &str) -> bool {
         self.snapshot
             .files
@@ -26,7 +26,8 @@ impl Base {
             .is_some_and(|entry| entry.stored.is_some())
     }
 
-    /// Those of the `ignored` paths that a step in place in a worktree did not find there.
+    /// Drops the `ignored` paths that were there before a step began in place. For a step with a
+    /// worktree of its own, it drops none.
     pub fn new_among(&self, mut ignored: Vec<OsString>) -> Vec<OsString> {
         let found: PathSet = self
             .snapshot

@@ -1,4 +1,4 @@
-//! Both versions of every changed file, byte for byte, as plain files in the run's folder.
+//! Stores both versions of every changed file, byte for byte, as plain files in the run's folder.
 
 use super::filesystem::{Stat, files, have_same_bytes};
 use crate::disk;
@@ -19,7 +19,7 @@ pub(super) const LARGE_FILE: u64 = 8 << 20;
 #[derive(Clone, Debug)]
 pub struct Blobs(pub PathBuf);
 
-/// A file's bytes, or where a link leads.
+/// Opens a file's bytes. For a link, the bytes are the path that it leads to.
 pub(super) fn content(path: &Path, stat: Stat) -> io::Result<Box<dyn Read>> {
     Ok(match stat.is_link() {
         true => Box::new(Cursor::new(path.read_link()?.into_os_string().into_vec())),
@@ -75,12 +75,12 @@ impl Blobs {
         self.0.join(&blob.id)
     }
 
-    /// `None` if its bytes are not here.
+    /// Gives `None` if the blob's bytes are not stored.
     pub fn size(&self, blob: &Blob) -> Option<u64> {
         Stat::at(&self.path(blob)).map(|stat| stat.size)
     }
 
-    /// Gives the content's id.
+    /// Stores `content`, and gives its id.
     pub(super) fn add(&self, content: impl Read, size: u64) -> io::Result<String> {
         fs::create_dir_all(&self.0)?;
         let mut file = NamedTempFile::new_in(&self.0)?;
@@ -92,7 +92,7 @@ impl Blobs {
         Ok(id)
     }
 
-    /// Keeps the file that is at `path` now, if there is one.
+    /// Stores the file that is at `path` now, if there is one.
     pub(super) fn take(&self, path: &Path) -> Result<Option<Blob>> {
         let Some(stat) = Stat::at(path).filter(|stat| stat.mode().is_some()) else {
             return Ok(None);
@@ -170,8 +170,7 @@ impl Blobs {
         Ok(Some(file))
     }
 
-    /// Makes changes in a folder that only flow is working in. [`super::Landing`] is for all
-    /// others.
+    /// Applies changes in a folder that only flow works in. Any other needs a [`super::Landing`].
     pub fn apply(&self, dir: &Path, changes: &[Change]) -> Result<()> {
         for change in changes.iter().filter(|change| change.after.is_none()) {
             let path = dir.join(&change.path);
@@ -195,13 +194,14 @@ impl Blobs {
         Ok(())
     }
 
-    /// Whether nobody has changed the file since.
+    /// Whether the file is still as `change` left it.
     pub fn is_as_left(&self, dir: &Path, change: &Change) -> Result<bool> {
         Ok(!change.is_unkept() && self.is_made(change, &dir.join(&change.path))?)
     }
 }
 
-/// Permissions that the user has set meanwhile stay, but for the change's own executable bit.
+/// Picks the permissions of a new version. Any that the user has set meanwhile stay, except for an
+/// executable bit that the change itself alters.
 fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<u32> {
     let Some(old) = old else {
         return after.permissions;
@@ -214,7 +214,7 @@ fn permissions(before: Option<&Blob>, after: &Blob, old: Option<u32>) -> Option<
     })
 }
 
-/// As git does, takes away the folders that a deletion has left empty.
+/// Removes the folders that a deletion has left empty, as git does.
 pub(super) fn remove_empty_folders(dir: &Path, deletion: &Change) {
     let stays = deletion
         .empty_folder

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Work with files goes to another thread, so that other steps' output is still read meanwhile.
+/// Runs `work` on another thread, so that the output of other steps is still read meanwhile.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -1,4 +1,4 @@
-//! One of the user's repos, or a folder that is none, as a run knows it.
+//! The user's own tree, as a run knows it. It may be a repo or a plain folder.
 
 use super::Blobs;
 use super::repo::Repo;
@@ -12,15 +12,15 @@ const SETTINGS: &str =
 pub struct Checkout {
     pub(super) root: PathBuf,
     pub(super) repo: Option<Repo>,
-    /// In the run's folder, for what is only needed while a step is at work.
+    /// This part of the run's folder holds files that are only needed while a step is at work.
     pub(super) scratch: PathBuf,
     pub(super) blobs: Blobs,
-    /// Lets a later flow find the programs that this one has started.
+    /// The mark lets a later flow find the programs that this flow has started.
     pub(super) mark: String,
 }
 
 impl Checkout {
-    /// One that a run has opened. It writes nothing.
+    /// Describes a checkout that a run has opened already, and writes nothing.
     pub(super) fn opened(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
         Ok(Self {
             root: root.into(),
@@ -45,7 +45,7 @@ impl Checkout {
         self.scratch.join("rules")
     }
 
-    /// A git that has the checkout's ignore rules and tracks nothing, so it reads no file of `dir`.
+    /// Gives a git that has the checkout's ignore rules. It tracks nothing, so it reads no file.
     pub(super) fn rules(&self, dir: &Path) -> Git {
         Git::at(dir)
             .marked(&self.mark)
@@ -53,7 +53,7 @@ impl Checkout {
             .env("GIT_WORK_TREE", dir)
     }
 
-    /// The repo at `folder` of the checkout, which is empty for its own.
+    /// Finds the repo at `folder` of the checkout. An empty `folder` means the checkout's own repo.
     pub(super) fn repo_at(&self, folder: &Path) -> Result<Option<Repo>> {
         if folder.as_os_str().is_empty() {
             Ok(self.repo.clone())

@@ -1,4 +1,4 @@
-//! Snapshots, scopes, worktrees, landing and undo. Knows nothing of agents.
+//! Snapshots, worktrees, landing and undo. This module knows nothing of agents.
 //!
 //! git says which files are ignored, and holds the old version of most. flow reads and copies the
 //! files itself, so no filter changes a byte, and only a run on a branch writes to the user's `.git`.

@@ -24,17 +24,17 @@ const BASE_HEADER: &[u8] = b"flow base 1\n";
 pub struct Tree {
     pub(super) checkout: Arc<Checkout>,
     pub dir: PathBuf,
-    /// Paths that are never changes, such as a worktree's dependencies.
+    /// These paths never count as changes. A worktree's dependencies are among them.
     pub(super) unseen: Vec<OsString>,
-    /// In a worktree, what was ignored in the tree that it was made from.
+    /// For a worktree, these are the paths that were ignored in the tree that it was made from.
     pub(super) ignored_by_user: Arc<PathSet>,
-    /// Whether it is a worktree with a slot. Those of the first release have none.
+    /// Whether this is a worktree with a slot. The worktrees of the first release have none.
     has_slot: bool,
     cache: Arc<Mutex<SnapshotCache>>,
 }
 
 impl Tree {
-    /// The user's checkout at `root`.
+    /// Opens the user's checkout at `root`.
     pub fn open(root: &Path, scratch: &Path, blobs: Blobs, mark: &str) -> Result<Self> {
         let checkout = Checkout::open(root, scratch, blobs, mark)?;
         Ok(Self::new(Arc::new(checkout), root, Vec::new()))
@@ -55,7 +55,7 @@ impl Tree {
         }
     }
 
-    /// A worktree of the same checkout, as it was at `snapshot`.
+    /// Gives the tree for a worktree of the same checkout, whose latest snapshot is `snapshot`.
     pub(super) fn worktree(
         &self,
         dir: &Path,
@@ -78,7 +78,7 @@ impl Tree {
         self.dir == self.checkout.root
     }
 
-    /// Whether it is a worktree that has been deleted or replaced.
+    /// Whether this is a worktree that has been deleted or replaced.
     pub fn is_lost(&self) -> bool {
         if self.has_slot {
             Slot::is_lost(&self.dir)
@@ -98,7 +98,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Where the checkout's repo keeps its objects and its settings.
+    /// Gives the folders in which the checkout's repo keeps its objects and its settings.
     pub fn git_folders(&self) -> Result<Vec<PathBuf>> {
         let Some(repo) = &self.checkout.repo else {
             return Ok(Vec::new());
@@ -119,7 +119,7 @@ impl Tree {
         self.refuse_if_lost().and(snapshot)
     }
 
-    /// git carries no empty folder, so in a worktree those go that the checkout has not got.
+    /// Removes a worktree's empty folders that the checkout lacks, since git would not carry them.
     pub fn remove_empty_folders(&self, ignored: &[OsString]) {
         self.remove_empty_below(
             OsStr::new(""),
@@ -139,7 +139,7 @@ impl Tree {
             if !ignored.contains(&path) {
                 self.remove_empty_below(&path, ignored);
                 if !self.checkout.root.join(&path).is_dir() {
-                    // This fails for one that holds anything.
+                    // This fails for a folder that is not empty.
                     _ = std::fs::remove_dir(entry.path());
                 }
             }
@@ -162,7 +162,7 @@ impl Tree {
             .transpose()
     }
 
-    /// Asks git for its standing while `work` looks at the files.
+    /// Reads git's state on another thread while `work` looks at the files.
     pub(super) fn with_git_state<T>(
         &self,
         work: impl FnOnce() -> T,
@@ -179,7 +179,7 @@ impl Tree {
         })
     }
 
-    /// The branch that the checkout is on, if it is a repo.
+    /// Gives the branch that the checkout is on, if it is a repo.
     pub fn branch(&self) -> Result<Option<String>> {
         self.checkout
             .repo
@@ -188,13 +188,13 @@ impl Tree {
             .transpose()
     }
 
-    /// A path that is gone has changed when its folder last did.
+    /// For a path that is gone, the time of the nearest folder above it counts.
     pub fn has_changed_since(&self, path: &str, moment: jiff::Timestamp) -> bool {
         let found = self.dir.join(path).ancestors().find_map(Stat::at);
         found.is_some_and(|found| i128::from(found.changed) > moment.as_nanosecond())
     }
 
-    /// For a step that works in this tree itself.
+    /// Takes the base for a step that works in this tree itself.
     pub fn base_in_place(&self, copies: Copies, cancel: &CancelFlag) -> Result<Base> {
         let (snapshot, git_state) = self.with_git_state(|| {
             let snapshot = self.snapshot()?;
@@ -208,7 +208,8 @@ impl Tree {
         })
     }
 
-    /// `name` is one that no unmeasured attempt has.
+    /// Saves a base to disk. No other attempt that is still to be measured may have the same
+    /// `name`.
     pub fn save(&self, base: &Base, name: &str) -> Result<Placement> {
         let notes = format!("{name}.base");
         let path = self.checkout.scratch.join(&notes);
@@ -230,7 +231,8 @@ impl Tree {
             .with_context(|| format!("cannot rename {}", new.display()))
     }
 
-    /// `None` if its file has been removed, or a power cut has left only a part of it.
+    /// Loads a saved base. It gives `None` if the file is gone, or a power cut has left only a
+    /// part.
     pub fn load(&self, placement: &Placement) -> Result<Option<Base>> {
         let path = self.checkout.scratch.join(&placement.notes);
         let bytes = match fs::read(&path) {
@@ -249,14 +251,14 @@ impl Tree {
         disk::remove_all(&self.checkout.scratch.join(&placement.notes))
     }
 
-    /// The worktree of this checkout that `base` is of.
+    /// Gives the tree for the worktree at `dir`, whose saved base is `base`.
     pub fn reopen(&self, dir: &Path, base: Option<&Base>) -> Self {
         let provisions = base.and_then(|base| base.provisions.as_ref());
         let unseen = provisions.map(Provisions::paths).unwrap_or_default();
         self.worktree(dir, unseen, base.map(|base| base.snapshot.clone()))
     }
 
-    /// The tree that a step was placed in, where this is the tree that its work is meant for.
+    /// Gives the tree that a step was placed in. `self` is the step's destination.
     pub fn at(self, placement: &Placement, base: Option<&Base>) -> Self {
         let Some(dir) = &placement.worktree else {
             return self;

@@ -26,7 +26,7 @@ impl Folder {
         }
     }
 
-    /// Itself and those above it, each with the way there, such as `../`.
+    /// Gives this folder and those above it, each with its relative path, such as `../`.
     pub fn upwards(&self) -> impl Iterator<Item = (String, Self)> {
         self.path
             .ancestors()
@@ -42,7 +42,7 @@ impl Folder {
         names.iter().any(|name| self.has(name))
     }
 
-    /// The first of these files that is there.
+    /// Reads the first of these files that exists.
     pub fn read(&self, names: &[&str]) -> Option<String> {
         let path = names
             .iter()
@@ -65,7 +65,7 @@ impl Folder {
             .map(|text| toml::from_str(&text).unwrap_or_default())
     }
 
-    /// In order.
+    /// Lists the folder's entries, sorted by name.
     pub fn names(&self) -> Vec<String> {
         let entries = std::fs::read_dir(&self.path)
             .into_iter()
@@ -79,7 +79,7 @@ impl Folder {
     }
 }
 
-/// `command`, as run from a folder above.
+/// Makes `command` run in `folder`.
 pub fn command_in(folder: &str, command: &str) -> String {
     let folder = if folder.starts_with('-') {
         format!("./{folder}")

@@ -10,7 +10,7 @@ pub struct Linter {
     pub commands: Vec<String>,
 }
 
-/// Its name, its arguments, and how the names of its configuration files start.
+/// A tool's name, its arguments, and how the names of its configuration files start.
 type Tool = (&'static str, &'static str, &'static [&'static str]);
 
 const PYTHON: [Tool; 5] = [
@@ -40,7 +40,7 @@ const GO: [Tool; 2] = [
     ("staticcheck", "", &["staticcheck.conf"]),
 ];
 
-/// Those that `checks` do not run already.
+/// Finds the project's linters. It leaves out any that a package script among `checks` runs.
 pub fn linters(root: &Path, checks: &[String]) -> Vec<Linter> {
     let root = Folder::at(root);
     [

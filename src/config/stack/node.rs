@@ -34,7 +34,7 @@ pub fn commands(root: &Folder) -> Option<StackCommands> {
     })
 }
 
-/// Starts a program of the project's dependencies, and never fetches one.
+/// Gives the command that starts an installed dependency's program, and never fetches one.
 pub fn installed(root: &Folder, program: &str) -> String {
     match Manager::of(root, &root.json("package.json").unwrap_or_default()) {
         Manager::YarnBerry => format!("yarn run {program}"),
@@ -42,7 +42,7 @@ pub fn installed(root: &Folder, program: &str) -> String {
     }
 }
 
-/// Without the build, such tests would try the code as it was before the change, or find none.
+/// Whether the tests use built files. Without a build they would try old code, or find none.
 fn tests_need_a_build(top: &Package, members: &[Package]) -> bool {
     let all = || members.iter().chain([top]);
     let is_imported_built = |member: &Package| {
@@ -136,8 +136,8 @@ impl Manager {
             Self::YarnClassic if having.len() == members.len() => {
                 vec![format!("yarn workspaces run {script}")]
             }
-            // The classic one fails on a package without the script, and `foreach` is a plugin
-            // before yarn 4.
+            // Classic yarn fails on a package without the script, and `foreach` is a plugin before
+            // yarn 4.
             Self::YarnClassic | Self::YarnBerry => one_by_one(),
         }
     }

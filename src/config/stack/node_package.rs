@@ -1,16 +1,18 @@
+//! Reads a package, and finds the packages of a workspace of npm, pnpm, yarn or bun.
+
 use super::folder::Folder;
 use globset::{Glob, GlobSet};
 use indexmap::IndexSet;
 use serde_json::Value as Json;
 
-/// Where builds usually write.
+/// Builds usually write to one of these folders.
 const OUTPUTS: [&str; 4] = ["dist", "build", "out", "lib"];
 /// How many files of a folder of tests are read to see what they import.
 const SAMPLED_TESTS: usize = 20;
 
 /// A folder with a `package.json`.
 pub struct Package {
-    /// From the workspace's root.
+    /// The path starts at the workspace's root.
     pub path: String,
     folder: Folder,
     pub manifest: Json,
@@ -33,8 +35,8 @@ impl Package {
             .filter(|script| !script.contains("no test specified"))
     }
 
-    /// The folders that its build writes. `lib` and `build` are as often source, so git must ignore
-    /// them.
+    /// Gives the folders that the package's build writes. Any but `dist` is as often source, so it
+    /// only counts if git ignores it.
     fn outputs(&self, top: &Self) -> Vec<&'static str> {
         let ignored = format!(
             "{}\n{}",
@@ -90,7 +92,7 @@ impl Package {
             .into_iter()
             .filter_map(|name| self.script(name));
         let mut words = scripts.flat_map(str::split_whitespace);
-        // The last two follow their own graph of tasks.
+        // turbo and nx follow their own graph of tasks.
         words.any(|word| ["build", "compile", "turbo", "nx"].contains(&word))
     }
 
@@ -150,7 +152,7 @@ pub fn members(root: &Folder, manifest: &Json) -> Vec<Package> {
         .collect()
 }
 
-/// The folders in `parents` that one part of a glob matches.
+/// Gives the folders in `parents` that one part of a glob matches.
 fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
     if part == "**" {
         let levels = std::iter::successors(Some(parents), |level| {
@@ -185,7 +187,7 @@ fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
     found
 }
 
-/// The list `packages`, in either of YAML's forms.
+/// Reads the list `packages`, in either of YAML's forms.
 fn pnpm_patterns(yaml: &str) -> Vec<String> {
     let lines = yaml
         .lines()

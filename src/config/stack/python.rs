@@ -99,13 +99,13 @@ fn active_venv() -> Option<Folder> {
         .filter(|it| it.has(VENV_SIGN))
 }
 
-/// The way to the nearest virtualenv.
+/// Gives the relative path of the nearest virtualenv.
 fn venv_for(root: &Folder) -> Option<String> {
     root.upwards()
         .find_map(|(way, folder)| Some(way + &venv_in(&folder)?))
 }
 
-/// Of several, the active one, and then one with a usual name.
+/// Finds a virtualenv in the folder. It prefers the active one, and then one with a usual name.
 fn venv_in(root: &Folder) -> Option<String> {
     let active = active_venv().and_then(|venv| {
         Some(
@@ -140,7 +140,7 @@ fn install(root: &Folder) -> Vec<String> {
     }
 }
 
-/// Those of the project's extras that tests usually need.
+/// Gives those of the project's extras that tests usually need.
 fn extras(root: &Folder, pyproject: &Json) -> Vec<&'static str> {
     let after = |file: &str, key: &str| {
         root.text(file)
@@ -229,7 +229,7 @@ fn poetry_makes_virtualenvs(root: &Folder) -> bool {
 fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
     let (venv, python) = match (venv_for(root), active_venv()) {
         (Some(name), _) => (root.join(&name), python_of(&name)),
-        // Were it unset by then, `/bin/python` would be the system's.
+        // If the variable were unset by then, `/bin/python` would be the system's.
         (None, Some(venv)) => (venv, r#""${VIRTUAL_ENV:?}/bin/python""#.into()),
         (None, None) => return Vec::new(),
     };
@@ -244,7 +244,8 @@ fn pip(root: &Folder, pyproject: &Json, extras: &[&str]) -> Vec<String> {
     } else {
         return Vec::new();
     };
-    // One at a time, since a file with hashes cannot share a command with anything that has none.
+    // Each file gets its own command, since a file with hashes cannot share one with a file
+    // without.
     let files = REQUIREMENTS.iter().filter(|name| root.has(name));
     let mut commands: Vec<String> = files.map(|name| format!("{installer} -r {name}")).collect();
     let is_package = root.has("setup.py")

@@ -44,7 +44,7 @@ fn own_agent(agent: &mut Agent, worker: &Worker, providers: &Registry) -> Result
     Ok(())
 }
 
-/// The worker's own. A run that is in the sandbox itself can only narrow its hosts.
+/// Gives the worker's own sandbox. A run that is in the sandbox itself can only narrow the hosts.
 fn sandbox(own: Option<Sandbox>, runs: Option<Sandbox>) -> Result<Option<Sandbox>> {
     ensure!(
         own.is_some() || runs.is_none(),

@@ -14,11 +14,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// How long a run may take to shelve a pack.
+/// How long a run may take to upload a pack.
 const PACK_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// The error of a worker whose run has not sent it the repo, as when that has been killed.
+/// The run has not sent the repo's files, perhaps because it has been killed.
 #[derive(Debug)]
 pub struct FilesNotReceived;
 
@@ -38,7 +38,7 @@ pub async fn fill(
 ) -> Result<()> {
     let own_files = own_files(worker, assignment)?;
     let shipment = assignment.shipment.clone();
-    // The other attempts on this repo then find that it has come.
+    // Other attempts on this repo wait here, and then find that its objects have come.
     let lock = worker.fetching.lock(&assignment.repo_key).await;
     let store = ObjectStore::open(&job_folders.objects, &shipment.object_format)?;
     let latest = store.latest();
@@ -114,7 +114,7 @@ async fn ask_for(
     bail!("the run has not sent them")
 }
 
-/// Each file of the worker's folder for this repo, with its path in the repo.
+/// Lists the files that `--files` has for this repo, each with its path in the repo.
 fn own_files(worker: &Worker, assignment: &Assignment) -> Result<Vec<(PathBuf, String)>> {
     let name = &assignment.repo_name;
     let folder = worker
@@ -154,7 +154,7 @@ fn list(folder: &Path, prefix: &str, files: &mut Vec<(PathBuf, String)>) -> std:
     Ok(())
 }
 
-/// Never through a link, which the repo may have in that place.
+/// Copies a file, but never through a link, which the repo may have on the way.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let folder = to.parent().unwrap_or(to);
     let existing = folder

@@ -16,11 +16,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-/// How many of each stay, and for how long after their last use.
+/// These say how many folders of each kind stay, and for how long after their last use.
 const KEPT_REPOS: (usize, Duration) = (32, Duration::from_secs(14 * 24 * 60 * 60));
 const KEPT_STEPS: (usize, Duration) = (1000, Duration::from_secs(3 * 24 * 60 * 60));
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
-/// Leaves room for what a worktree's pool adds to the name.
+/// This limit leaves room for what a worktree's pool adds to a repo's name.
 const MAX_NAME: usize = 100;
 
 pub struct WorkerFolders {
@@ -78,7 +78,7 @@ impl WorkerFolders {
         .await
     }
 
-    /// Removes what has not been used for long, or is too much. Mostly it is not due.
+    /// Removes the folders that are too old or too many. It does so at most once a minute.
     pub async fn expire(&self) -> Result<()> {
         if self
             .expired
@@ -110,7 +110,8 @@ impl JobFolders {
         }
     }
 
-    /// Leaves the conversation, and the ignored files that the step has made.
+    /// Empties the step's folder, except for the conversation and the ignored files that it has
+    /// made.
     pub fn clear(&self) -> Result<()> {
         for entry in paths_in(&self.folder.dir)
             .into_iter()
@@ -147,14 +148,14 @@ fn lock_folder(dir: &Path, lock: fn(&File) -> std::io::Result<()>) -> Result<Fil
         let folder = open_folder(dir)?;
         lock(&folder)?;
         folder.set_modified(SystemTime::now())?;
-        // Its expiry may have come first.
+        // `expire` may have removed the folder before it was locked.
         if std::os::unix::fs::MetadataExt::nlink(&folder.metadata()?) > 0 {
             return Ok(folder);
         }
     }
 }
 
-/// The first, so that its dependencies and its worktree are most likely warm.
+/// Locks the repo's first free checkout, whose dependencies and worktree are most likely warm.
 fn first_free(repo: &Path) -> Result<(PathBuf, File)> {
     let mut number = 0;
     loop {

@@ -15,32 +15,32 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// A run may miss a heartbeat, so each repeats what so many before it had of the log.
+/// A run may miss a heartbeat, so each repeats the log's text from this many before it.
 const OVERLAP: usize = 3;
 const MAX_LOG: u64 = 32 << 10;
 
-/// Hears an attempt on a worker.
+/// Collects the events and the progress of an attempt on a worker, and sends its heartbeats.
 #[derive(Default)]
 pub struct Heartbeat {
     pub progress: RefCell<Progress>,
     pub events: RefCell<Vec<Event>>,
-    /// What the attempt may spend, and whether it has.
+    /// What the attempt may spend, and whether it has spent that.
     pub budget: Cell<Option<f64>>,
     pub budget_is_spent: Rc<Cell<bool>>,
     /// The step's own log, once it has a folder.
     pub log: RefCell<Option<(RunFolder, String)>>,
     /// The log's sizes at the last few heartbeats.
     sizes: RefCell<VecDeque<u64>>,
-    /// Has the next heartbeat go at once.
+    /// A notification here sends the next heartbeat at once.
     pub urgent: Notify,
-    /// Tells that the server has a heartbeat with `has_begun`.
+    /// This is notified once the server has a heartbeat with `has_begun`.
     begun: Notify,
 }
 
 impl Sink for Heartbeat {
     fn record(&self, event: Event) -> Result<()> {
         match &event {
-            // Its worktree means nothing to the run.
+            // The worker's worktree means nothing to the run.
             Event::Placed { .. } => return Ok(()),
             Event::Replied { usage, .. } => {
                 let spent = &mut self.progress.borrow_mut().usage;
@@ -68,9 +68,9 @@ impl Heartbeat {
         self.begun.notified().await;
     }
 
-    /// Returns once the attempt is no longer this worker's. It has then been cancelled.
+    /// Sends heartbeats until the attempt is no longer this worker's, and then cancels the attempt.
     pub async fn beat(&self, worker: &Worker, task: &ActivityTask, cancel: &Cancel) {
-        // It must have stopped by the time that the run gives the work to another.
+        // The attempt must have stopped by the time that the run gives the work to another worker.
         let limit = task.heartbeat_timeout.mul_f64(0.75);
         let mut heard = Instant::now();
         loop {

@@ -80,14 +80,14 @@ pub async fn carry_out(worker: &Worker, mut task: ActivityTask) {
 }
 
 impl WorkerJob<'_> {
-    /// Never returns.
+    /// Cancels the attempt when the worker is told to end at once. It never returns.
     async fn cancel_on_abort(&self) {
         _ = self.worker.is_aborting.subscribe().wait_for(|&is| is).await;
         self.cancel.cancel();
         std::future::pending().await
     }
 
-    /// Also gives a few words on it.
+    /// Carries out the attempt. Gives the parcel for the run, and a summary for the worker's log.
     async fn result(&self, input: Vec<Item>) -> (Vec<Item>, String) {
         let ready = async {
             let slot = self.worker.slots.acquire().await?;
@@ -115,7 +115,7 @@ impl WorkerJob<'_> {
         })
     }
 
-    /// With a cause, the run counts it as a fault of this worker.
+    /// Reports an interruption. If it has a cause, the run counts it as a fault of this worker.
     fn interrupted(&self, cause: Option<String>) -> Report {
         let is_aborting = *self.worker.is_aborting.borrow();
         Report {

@@ -24,11 +24,11 @@ struct Poller {
     /// The attempts that are at work, or wait for a slot.
     busy: Rc<Cell<usize>>,
     freed: Rc<Notify>,
-    /// So that an outage is told once.
+    /// Whether Temporal is out of reach, so that an outage is reported only once.
     is_cut_off: Cell<bool>,
 }
 
-/// Returns after a signal, once its attempts have ended.
+/// Runs a worker. It returns after a signal, once its attempts have ended.
 pub async fn work(options: WorkerOptions) -> Result<()> {
     let name = identity();
     let supervisors = Pool::new(format!("worker {name}"));
@@ -97,7 +97,7 @@ pub async fn work(options: WorkerOptions) -> Result<()> {
 }
 
 impl Poller {
-    /// Only returns if the server refuses.
+    /// Takes attempts while fewer than `most` are busy. It only returns if the server refuses.
     async fn poll(&self, queue: &str, most: usize) -> Result<()> {
         let worker = &self.worker;
         loop {

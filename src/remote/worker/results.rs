@@ -1,4 +1,4 @@
-//! Packs what an attempt has come to.
+//! Packs an attempt's events, report and files for the run.
 
 use crate::folder::RunFolder;
 use crate::model::{Event, Failure, Outcome, Report, Request};
@@ -12,10 +12,10 @@ use std::collections::BTreeSet;
 
 /// Of a longer log, only the end goes to the run.
 const MAX_LOG: u64 = 8 << 20;
-/// For the result itself, beside its files.
+/// This much of a parcel is left free for the events and the report.
 const MARGIN: u64 = 16 << 20;
 
-/// Gives the parcel, and a few words on it.
+/// Gives the parcel, and a summary for the worker's log.
 pub fn without_files(report: Report) -> Result<(Vec<Item>, String)> {
     parcel(Vec::new(), report, Vec::new())
 }
@@ -51,7 +51,7 @@ pub fn with_files(
         .sum();
     let limit = MAX_PARCEL as u64 - MARGIN;
     if size > limit {
-        // Only what it has cost is left to tell.
+        // Only the attempt's cost is still reported.
         events.retain_mut(|event| match event {
             Event::Replied { answer, .. } => {
                 *answer = None;

@@ -17,7 +17,7 @@ pub struct Worker {
     pub supervisors: Rc<Pool>,
     pub slots: Semaphore,
     pub fetching: KeyedLocks,
-    /// Set once the attempts are to end at once.
+    /// This is set when a second signal tells the worker to end its attempts at once.
     pub is_aborting: watch::Sender<bool>,
 }
 

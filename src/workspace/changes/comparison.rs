@@ -14,8 +14,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::path::Path;
 
-/// Both versions of each changed file go to the run's blobs. With [`Copies::Small`], a large one's
-/// do not.
+/// Finds what has changed in `tree` since `base`, and stores both versions of each changed file in
+/// the run's blobs. With [`Copies::Small`], large files are not stored.
 pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
     let (difference, git_state) = tree.with_git_state(|| compare(tree, &base.snapshot, copies));
     let meddled = base.git_state.as_ref().and_then(|before| match git_state {
@@ -28,8 +28,7 @@ pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
     })
 }
 
-/// How the checkout differs from the files that a worktree was given, or that a step in place began
-/// with.
+/// Finds how the checkout now differs from the files that an attempt began with.
 pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
     let mut snapshot = (*base.snapshot).clone();
     let mut by_setup = HashSet::default();
@@ -117,7 +116,7 @@ impl Comparison<'_> {
         Ok(difference)
     }
 
-    /// The snapshot's files that are not as they were.
+    /// Gives the snapshot's files whose stats have changed.
     fn with_other_stats(&self, folder: &OpenFolder) -> HashSet<&OsString> {
         let files: Vec<_> = self.before.files.iter().collect();
         let other = files
@@ -127,8 +126,8 @@ impl Comparison<'_> {
         other.collect()
     }
 
-    /// The files that may have changed, in order. `now` has the new files, and those of the
-    /// `maybe_changed` ones that are still there. New files that are the user's go to `ignored`.
+    /// Lists the files that may have changed, in order. `now` has the stats of the new files, and
+    /// of the `maybe_changed` ones that still exist. New files that are the user's go to `ignored`.
     fn touched<'a>(
         &'a self,
         maybe_changed: HashSet<&'a OsString>,
@@ -188,7 +187,7 @@ impl Comparison<'_> {
         touched.par_iter().map(take).collect()
     }
 
-    /// A file in a folder that cannot be read has not been deleted.
+    /// Fails unless the file is really gone. It may only lie in a folder that cannot be read.
     fn confirm_gone(&self, path: &OsStr) -> Result<()> {
         let path = self.tree.dir.join(path);
         match path.symlink_metadata() {
@@ -243,7 +242,7 @@ impl Comparison<'_> {
         may_be_same && identify().is_ok_and(|found| found == *id)
     }
 
-    /// The nearest folder above a new file that was there, and empty, before.
+    /// Finds the nearest folder above a new file that existed before, and was empty then.
     fn empty_folder(&self, path: &OsStr, filled: &PathSet) -> Option<String> {
         let mut unfilled =
             paths::folders_above(path).take_while(|folder| !filled.has_any_below(folder));
@@ -261,12 +260,14 @@ fn is_older(path: &Path, snapshot: &Snapshot) -> bool {
     made.is_ok_and(|made| made + CLOCK_TICK < snapshot.taken)
 }
 
+/// What has happened in a tree since an attempt began.
 #[derive(Debug, Default)]
 pub struct Difference {
     pub changes: Vec<Change>,
     /// Changed paths whose names are not UTF-8.
     pub unsupported: Vec<String>,
+    /// Says how git's own state was changed, if it was.
     pub meddled: Option<String>,
-    /// In a worktree, the ignored files and folders, by the rules as they are now.
+    /// For a worktree, these are the files and folders that the rules now ignore.
     pub ignored: Vec<OsString>,
 }

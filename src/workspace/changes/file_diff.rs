@@ -8,16 +8,15 @@ use std::collections::HashMap;
 
 pub struct FileDiff {
     pub path: String,
-    /// Where a renamed file was.
+    /// The old path of a file that was renamed.
     pub former_path: Option<String>,
     pub before: Option<Blob>,
     pub after: Option<Blob>,
-    /// In the unified format, from the first `@@` on. `None` for a file that is binary, too large
-    /// or not kept.
+    /// The unified diff from its first `@@` on. A binary, large or unstored file has none.
     pub hunks: Option<String>,
 }
 
-/// One for each change, or for each two that make a rename, in the order of their paths.
+/// Gives a diff for each change, or for each two that make a rename, in the order of their paths.
 pub fn file_diffs(blobs: &Blobs, changes: &[Change]) -> Result<Vec<FileDiff>> {
     let (shown, others): (Vec<&Change>, Vec<&Change>) = changes
         .iter()
@@ -33,8 +32,8 @@ pub fn file_diffs(blobs: &Blobs, changes: &[Change]) -> Result<Vec<FileDiff>> {
     Ok(files)
 }
 
-/// The lines added and removed. A file whose lines cannot be shown counts as a line for each 80
-/// bytes, and any file as at least one.
+/// Counts the lines added and removed. A file whose lines cannot be shown counts as a line for each
+/// 80 bytes, and any file as at least one.
 pub fn changed_lines(blobs: &Blobs, changes: &[Change]) -> Result<usize> {
     let size = |file: &FileDiff| {
         let versions = file.before.iter().chain(&file.after);
@@ -49,7 +48,7 @@ pub fn changed_lines(blobs: &Blobs, changes: &[Change]) -> Result<usize> {
 }
 
 impl FileDiff {
-    /// Of the lines with this sign.
+    /// Counts the lines of the diff that begin with `sign`.
     pub fn count(&self, sign: char) -> usize {
         let lines = self.hunks.iter().flat_map(|hunks| hunks.lines());
         lines.filter(|line| line.starts_with(sign)).count()

@@ -20,13 +20,13 @@ pub struct HiddenWork {
     /// The changes of the hidden commits, oldest first.
     pub patch: Vec<u8>,
     commits: Vec<String>,
-    /// The id of each file in the user's commit that `HEAD` builds on, if git may have written
-    /// those files over the worktree's.
+    /// If git may have written a commit of the user's over the worktree's files, this has the id of
+    /// each file in that commit.
     checked_out: Option<HashMap<String, String>>,
 }
 
 impl HiddenWork {
-    /// With `is_shared`, other steps have worked in the tree, and what they hid is passed over.
+    /// If the tree `is_shared` with other steps, the commits that they have hidden are left out.
     pub fn find(tree: &Tree, base: &Base, is_shared: bool) -> Result<Self> {
         let (Some(users), Some(git_state)) = (&tree.checkout.repo, &base.git_state) else {
             return Ok(Self::default());
@@ -106,11 +106,11 @@ fn note(tree: &Tree, commit: &str) -> PathBuf {
     tree.checkout.scratch.join(format!("{commit}.hidden"))
 }
 
-/// The commits that a ref or a reflog of the worktree leads to, and that the user's repo lacks.
+/// Lists the commits that a ref or reflog of the worktree leads to, and the user's repo lacks.
 fn made_here(git: &Git, users: &Git) -> Result<Commits> {
     let tips = git.bytes(&["rev-list", "--no-walk", "--all", "--reflog"])?;
     let answers = users.feed(&["cat-file", "--batch-check=^%(objectname)"], &tips)?;
-    // That leaves a `^` before each commit that the user has, which ends the walk there.
+    // The answers have a `^` before each commit that the user has, which ends the walk there.
     let range = String::from_utf8_lossy(&answers).replace(" missing", "");
     if range.lines().all(|line| line.starts_with('^')) {
         return Ok(Commits::new());

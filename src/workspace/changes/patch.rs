@@ -7,8 +7,8 @@ use crate::workspace::Blobs;
 use crate::workspace::blobs::LARGE_FILE;
 use anyhow::Result;
 
-/// A patch that `git apply` takes. `prefix` goes before each path. A file that a patch cannot hold
-/// is named above it.
+/// Makes a patch for `git apply`, with `prefix` before each path. A file that a patch cannot hold
+/// is named in a comment above it.
 pub fn patch(blobs: &Blobs, changes: &[Change], prefix: &str) -> Result<Vec<u8>> {
     let mut patch = Vec::new();
     let mut shown = Vec::new();

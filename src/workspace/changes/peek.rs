@@ -8,8 +8,8 @@ use crate::workspace::{Blobs, Copies, Tree};
 use anyhow::Result;
 use std::sync::Arc;
 
-/// What has changed since the attempt began. Both versions go to `blobs`, and nothing else is
-/// written. It is empty once the attempt has been measured.
+/// Gives what has changed since the attempt began, or nothing once it has been measured. Both
+/// versions of each file go to `blobs`, and nothing else is written.
 pub fn peek(
     places: &Places,
     repo: Option<&str>,
@@ -17,7 +17,7 @@ pub fn peek(
     blobs: &Blobs,
 ) -> Result<Vec<Change>> {
     let root = places.checkout(repo);
-    // The run's own mark would have a resume end this process's git as a survivor.
+    // With the run's own mark, a resume would take this process's git for a stray, and end it.
     let mark = unsupervised_mark(&blobs.0.to_string_lossy());
     let checkout = Checkout::opened(root, &places.scratch(repo), blobs.clone(), &mark)?;
     let checkout = Tree::new(Arc::new(checkout), root, Vec::new());

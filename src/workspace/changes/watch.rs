@@ -34,7 +34,7 @@ impl FileWatch {
         Ok(Self { tree, files })
     }
 
-    /// What has changed since the start or the last call.
+    /// Gives what has changed since the start or the last call.
     pub fn changes(&mut self) -> Result<Vec<Change>> {
         for file in &mut self.files {
             let now = Stat::at(&self.tree.dir.join(&file.path));

@@ -15,7 +15,7 @@ pub fn unlock(folder: &Path, stat: Stat) -> io::Result<()> {
     }
 }
 
-/// What a folder holds, less what vanishes while it is read.
+/// Lists a folder, and leaves out any entry that vanishes meanwhile.
 pub fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -37,7 +37,7 @@ pub fn is_folder(path: &Path) -> bool {
     Stat::at(path).is_some_and(Stat::is_folder)
 }
 
-/// A file or a link that stands where `path` needs a folder.
+/// Finds a file or a link that stands where `path` needs a folder.
 pub fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
     let folders = path.ancestors().skip(1).take_while(|&folder| folder != dir);
     folders
@@ -45,7 +45,7 @@ pub fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
         .last()
 }
 
-/// Fails if there is any file below `folder`.
+/// Removes a folder that holds only empty folders. It fails if there is any file below.
 pub fn remove_empty(folder: &Path) -> io::Result<()> {
     for (name, _) in entries(folder)?
         .into_iter()
@@ -78,7 +78,7 @@ pub fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
     }
 }
 
-/// The number of bytes in the files at and below `path` that can be read.
+/// Adds up the sizes of the files at and below `path`, as far as they can be listed.
 pub fn size_of(path: &Path) -> u64 {
     match Stat::at(path) {
         Some(found) if found.is_folder() => entries(path)

@@ -2,7 +2,7 @@ use foldhash::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-/// The same in every process, so that it can be stored.
+/// This hash is the same in every process, so it can be stored.
 pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);

@@ -1,17 +1,16 @@
-//! Takes apart and joins paths from a tree's root.
+//! Takes apart, joins and collects paths that start at a tree's root.
 
 use foldhash::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-/// Nearest first, and without the root.
+/// Gives the folders above a path, the nearest first. The root is left out.
 pub fn folders_above(path: &OsStr) -> impl Iterator<Item = &OsStr> {
     let bytes = path.as_bytes();
     memchr::memrchr_iter(b'/', bytes).map(|end| OsStr::from_bytes(&bytes[..end]))
 }
 
-/// The last part of a path. Empty if it is not UTF-8, since it is only compared with names that
-/// are.
+/// Gives a path's last part, or "" if that is not UTF-8. It is only compared with UTF-8 names.
 pub fn name(path: &OsStr) -> &str {
     let bytes = path.as_bytes();
     let start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);
@@ -26,7 +25,7 @@ pub fn join(folder: &OsStr, below: &OsStr) -> OsString {
     [folder, below].join(OsStr::new("/"))
 }
 
-/// The opposite of [`join`]. `None` if `path` is not below `folder`.
+/// Undoes [`join`]. It gives `None` if `path` is not below `folder`.
 pub fn below<'a>(folder: &OsStr, path: &'a OsStr) -> Option<&'a OsStr> {
     if folder.is_empty() {
         return Some(path);
@@ -35,11 +34,11 @@ pub fn below<'a>(folder: &OsStr, path: &'a OsStr) -> Option<&'a OsStr> {
     rest.strip_prefix(b"/").map(OsStr::from_bytes)
 }
 
-/// Files and folders. A folder stands for all below it.
+/// A set of files and folders, in which a folder stands for everything below it.
 #[derive(Debug, Default)]
 pub struct PathSet {
     paths: HashSet<OsString>,
-    /// The folders on the way to those.
+    /// Every folder above one of the `paths`.
     above: HashSet<OsString>,
 }
 

@@ -1,4 +1,4 @@
-//! What the file system says of a file. While that stays the same, so does the file's content.
+//! A stat is what the file system says of a file. While it stays the same, so does the content.
 
 use crate::model::FileMode;
 use anyhow::{Context, Result};
@@ -13,7 +13,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 pub const SECOND: i64 = 1_000_000_000;
-/// The longest that the kernel's clock for files stands still.
+/// The kernel's clock for files stands still for at most this long.
 pub const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Stat {
     pub inode: u64,
     pub size: u64,
     pub bits: u32,
-    /// In nanoseconds since 1970, like `changed`.
+    /// Both times are in nanoseconds since 1970.
     pub modified: i64,
     pub changed: i64,
 }
@@ -39,8 +39,8 @@ impl From<Metadata> for Stat {
 }
 
 impl Stat {
-    /// Of a link itself. `None` if nothing can be reached at `path`. A measure asks again before it
-    /// records a deletion.
+    /// Follows no link, and gives `None` if nothing can be reached at `path`. That may also be for
+    /// want of permission, so a comparison looks again before it records a deletion.
     pub fn at(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().map(Self::from)
     }
@@ -57,7 +57,7 @@ impl Stat {
         self.kind() == FileType::Directory
     }
 
-    /// `None` for what flow does not carry, such as a folder or a socket.
+    /// Gives `None` for what flow does not copy or land, such as a folder or a socket.
     pub fn mode(self) -> Option<FileMode> {
         match self.kind() {
             FileType::Symlink => Some(FileMode::Link),
@@ -75,7 +75,7 @@ impl Stat {
         self.bits & 0o7777
     }
 
-    /// The moment after which a further write gives the file another time, and the clock's tick.
+    /// Gives the moment after which a write changes the file's time, and the clock's tick.
     fn settles(self) -> (SystemTime, Duration) {
         // Some file systems count in whole seconds.
         let tick = if self.changed % SECOND == 0 {
@@ -113,7 +113,7 @@ impl OpenFolder {
         Ok(Self(folder))
     }
 
-    /// Like [`Stat::at`], for a path from this folder.
+    /// Works like [`Stat::at`], for a path that starts at this folder.
     pub fn stat(&self, path: &OsStr) -> Option<Stat> {
         let found = statat(&self.0, path, AtFlags::SYMLINK_NOFOLLOW).ok()?;
         // The types of these fields differ between systems.

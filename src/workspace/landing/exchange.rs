@@ -7,12 +7,10 @@ use rustix::io::Errno;
 use std::path::Path;
 use std::{fs, io};
 
-/// The name of a new version beside its place, where it cannot come straight from the staging
-/// folder.
+/// A new version waits beside its file under this name, if it cannot be renamed into place.
 pub const INCOMING_FILE: &str = ".flow-landing";
 
-/// Puts the file at `staged` in the place of that at `path`, which is then at `staged`. Either may
-/// be none.
+/// Exchanges the files at `staged` and `path`. One of the two may be missing.
 pub fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     let renamed = match (&change.before, &change.after) {
         (_, None) => renameat_with(CWD, path, CWD, staged, RenameFlags::empty()),
@@ -33,7 +31,7 @@ pub fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// For a file system that cannot exchange files. The old one is copied just before it is replaced.
+/// Does the same on a file system that cannot exchange files. It copies the old file just in time.
 fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     let copy = |from: &Path, to: &Path| {
         if Stat::at(to).is_some() {

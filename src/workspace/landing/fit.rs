@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, Default)]
 pub struct Fit {
-    /// What is still to be changed, from the versions that the tree has now.
+    /// The changes that are still to be made, each from the version that the tree has now.
     pub changes: Vec<Change>,
     /// The paths at which both sides have changed the same lines, or a file is in a folder's way.
     pub conflicts: Vec<String>,

@@ -20,13 +20,13 @@ use std::path::{Path, PathBuf};
 pub struct Landing {
     pub blobs: Blobs,
     pub dir: PathBuf,
-    /// Best on the same file system as `dir`.
+    /// The staging folder should be on the same file system as `dir`.
     pub staging: PathBuf,
     pub changes: Vec<Change>,
 }
 
 impl Landing {
-    /// Writes the new versions. The tree is not touched.
+    /// Writes the new versions to the staging folder. The tree is not touched.
     pub fn stage(&self, cancel: &CancelFlag) -> Result<()> {
         remove_all(&self.staging)?;
         fs::create_dir_all(&self.staging)
@@ -40,13 +40,13 @@ impl Landing {
             })
     }
 
-    /// Must wait until the outcome is recorded, since only the staging folder tells a second
-    /// `commit` which of the user's files have had the change in them.
+    /// Removes the staging folder. Call this only once the outcome is recorded, since only that
+    /// folder tells a second `commit` which of the user's files have had the change in them.
     pub fn clear(&self) -> Result<()> {
         remove_all(&self.staging)
     }
 
-    /// Also finishes a landing that a crash has cut short.
+    /// Moves the staged files into the tree. It also finishes a landing that a crash has cut short.
     pub fn commit(&self) -> Result<LandingReport> {
         fs::create_dir_all(&self.staging)
             .with_context(|| format!("cannot make {}", self.staging.display()))?;
@@ -71,7 +71,7 @@ impl Landing {
         self.staging.join(number.to_string())
     }
 
-    /// Gives the path of a file that someone else has changed, if it meets one.
+    /// Makes the changes. It stops at a file that someone else has changed, and gives its path.
     fn move_in(&self, leftovers: &mut Leftovers) -> Result<Option<String>> {
         if let Some(edited) = self.put_back_all(leftovers)? {
             return Ok(Some(edited));
@@ -85,6 +85,7 @@ impl Landing {
         self.put_back_all(leftovers)
     }
 
+    /// Takes the changes out of the tree again, after `move_in` has failed.
     fn move_out(&self, leftovers: &mut Leftovers) -> Result<()> {
         self.put_back_all(leftovers)?;
         let reversed: Vec<Change> = self.changes.iter().map(Change::reversed).collect();
@@ -126,7 +127,7 @@ impl Landing {
         write().with_context(|| format!("cannot write the new {}", path.display()))
     }
 
-    /// Makes one change, unless it is made. False if the file is in neither of its versions.
+    /// Makes one change, unless it is made. It gives `false` if the file is in neither version.
     fn swap(&self, change: &Change, staged: &Path, leftovers: &mut Leftovers) -> Result<bool> {
         let path = self.dir.join(&change.path);
         if file_above(&self.dir, &path).is_some() {
@@ -193,7 +194,7 @@ impl Landing {
     }
 }
 
-/// A deletion may make room for a folder.
+/// Numbers the changes, and puts deletions first, since one may make room for a folder.
 fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)> {
     let with = |is_deletion| {
         changes
@@ -206,7 +207,7 @@ fn deletions_first(changes: &[Change]) -> impl Iterator<Item = (usize, &Change)>
 
 /// How a landing has ended.
 pub struct LandingReport {
-    /// Set if nothing has landed.
+    /// This is set if nothing has landed.
     pub obstruction: Option<Obstruction>,
     pub leftovers: Leftovers,
 }
@@ -228,12 +229,12 @@ impl std::fmt::Display for Obstruction {
     }
 }
 
-/// What could not be put back as it was.
+/// The files that a failed landing could not put back as they were.
 #[derive(Debug, Default)]
 pub struct Leftovers {
-    /// Files that the user has edited in their new version, and that stay so.
+    /// The user has edited these files with the change in them, so the change stays.
     pub mixed: Vec<String>,
-    /// Versions that the user wrote and that are not in the tree: each one's path, and its copy.
+    /// The user saved these versions, which are not in the tree. Each has its path and its copy.
     pub rescued: Vec<(String, PathBuf)>,
 }
 

@@ -7,7 +7,7 @@ use crate::workspace::blobs::LARGE_FILE;
 use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 
-/// Makes `change` to a file that is now at `current`. `None` if both touched the same lines.
+/// Adapts `change` to a file that is now at `current`. It gives `None` for a conflict.
 pub fn rebase(blobs: &Blobs, change: &Change, current: Option<Blob>) -> Result<Option<Change>> {
     let is_current = |version: &Option<Blob>| have_same_content(blobs, &current, version);
     let after = if is_current(&change.before)? {
@@ -24,7 +24,7 @@ pub fn rebase(blobs: &Blobs, change: &Change, current: Option<Blob>) -> Result<O
     Ok(Some(change.between(current, after)))
 }
 
-/// `None` for a conflict. git refuses a binary file in the same way.
+/// Gives `None` for a conflict, and for a binary file, which git refuses in the same way.
 fn merge(blobs: &Blobs, ours: &Blob, base: &Blob, theirs: &Blob) -> Result<Option<Blob>> {
     let may_be_text = |blob: &Blob| {
         blob.mode != FileMode::Link && blobs.size(blob).is_some_and(|size| size <= LARGE_FILE)
@@ -50,7 +50,7 @@ fn merge(blobs: &Blobs, ours: &Blob, base: &Blob, theirs: &Blob) -> Result<Optio
     }))
 }
 
-/// Ids are not enough, since a journal of a SHA-256 repo has others for the same content.
+/// Ids alone cannot tell, since the journal of a SHA-256 repo has other ids for the same content.
 fn have_same_content(blobs: &Blobs, ours: &Option<Blob>, theirs: &Option<Blob>) -> Result<bool> {
     let (Some(ours), Some(theirs)) = (ours, theirs) else {
         return Ok(ours == theirs);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// How to take a run's changes out of a tree, and leave all other edits in.
+/// A plan to take a run's changes out of a tree, and leave all other edits in.
 #[derive(Debug, Default)]
 pub struct Reversal {
     pub changes: Vec<Change>,
@@ -17,7 +17,7 @@ pub struct Reversal {
 }
 
 impl Reversal {
-    /// `made` is oldest first.
+    /// `made` lists the run's changes, the oldest first.
     pub fn of<'a>(
         blobs: &Blobs,
         dir: &Path,
@@ -55,7 +55,7 @@ impl Reversal {
     }
 }
 
-/// Takes one file's changes out of its `current` version, newest first. `None` for a conflict.
+/// Takes a file's changes out of its `current` version, newest first. A conflict gives `None`.
 fn unwind(blobs: &Blobs, history: &[&Change], current: Option<Blob>) -> Result<Option<Change>> {
     let mut undone = Change {
         after: current,

@@ -23,7 +23,7 @@ impl Branches {
         }
     }
 
-    /// The commit that a ref, or any other name that git knows, stands for.
+    /// Gives the commit that a ref, or any other name that git knows, stands for.
     pub fn commit(&self, name: &str) -> Result<Option<String>> {
         if name.starts_with(['-', '^']) {
             return Ok(None);
@@ -40,7 +40,7 @@ impl Branches {
         self.commit(&format!("refs/heads/{branch}"))
     }
 
-    /// Of the last few commits up to this one, the newest first.
+    /// Gives the subjects of the last few commits up to `commit`, the newest first.
     pub fn subjects(&self, commit: &str) -> Result<Vec<String>> {
         let log = self.git.bytes(&[
             "log",
@@ -59,7 +59,7 @@ impl Branches {
             .collect())
     }
 
-    /// Of a name that [`Self::commit`] knows. `None` if it is no branch, local or remote.
+    /// Gives the full ref for a name that [`Self::commit`] knows, or `None` if it is no branch.
     pub fn full_name(&self, name: &str) -> Result<Option<String>> {
         let full = self
             .git
@@ -68,7 +68,7 @@ impl Branches {
         Ok(is_branch.then_some(full))
     }
 
-    /// Each branch's name and commit, the local ones first. A remote one goes without its remote.
+    /// Lists each branch's name and commit, local ones first. The names leave out the remote.
     pub fn all(&self) -> Result<Vec<(String, String)>> {
         let format = "--format=%(refname) %(objectname)";
         let listing = self
@@ -93,7 +93,7 @@ impl Branches {
         Ok(())
     }
 
-    /// To move such a branch would leave its checkout with files of another commit.
+    /// Fails if the branch is checked out anywhere, since moving it would leave those files behind.
     pub fn refuse_checked_out(&self, branch: &str) -> Result<()> {
         let listing = self.git.text(&["worktree", "list", "--porcelain"])?;
         let line = format!("branch refs/heads/{branch}");
@@ -107,8 +107,8 @@ impl Branches {
         Ok(())
     }
 
-    /// Fails unless the branch is at `from`. `None` stands for no branch. The branch's log names
-    /// the `run`.
+    /// Moves the branch to `to`, and fails unless it is at `from`. `None` stands for no branch. The
+    /// branch's log names the `run`.
     pub fn change(
         &self,
         branch: &str,
@@ -141,7 +141,7 @@ impl Branches {
         Ok(answer.is_some())
     }
 
-    /// The same for commits that the repo may not have, of which it says no.
+    /// Works like [`Self::contains`], but gives `false` if the repo lacks either commit.
     pub fn holds(&self, tip: &str, commit: &str) -> Result<bool> {
         let are_here = self.commit(tip)?.is_some() && self.commit(commit)?.is_some();
         Ok(are_here && self.contains(tip, commit)?)
@@ -211,7 +211,7 @@ impl Branches {
     }
 
     /// Whether the branch's log says that the `run` has made it, or that one of `commits` was made
-    /// on it. git deletes that log with the branch, so a namesake's says neither.
+    /// on it. git deletes the log with the branch, so a later branch of the same name says neither.
     pub fn has_logged(&self, branch: &str, run: &str, commits: &[String]) -> Result<bool> {
         let full = format!("refs/heads/{branch}");
         let log = self.git.text(&[
@@ -279,7 +279,7 @@ impl Branches {
         Ok(output.status.success())
     }
 
-    /// The id of the files that a commit holds.
+    /// Gives the id of a commit's tree object.
     pub fn files(&self, commit: &str) -> Result<String> {
         self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")])
     }
@@ -305,7 +305,7 @@ impl Branches {
         Ok(())
     }
 
-    /// The checkout's paths that differ from its `HEAD`, but for flow's own.
+    /// Lists the checkout's paths that differ from its `HEAD`, except for flow's own.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let listing = self
             .git
@@ -317,16 +317,16 @@ impl Branches {
             .collect())
     }
 
-    /// The folder of hooks, if the settings name one. A relative one lies in each tree.
+    /// Gives the folder of hooks, if the settings name one. A relative path starts at each tree.
     pub fn hooks_folder(&self) -> Result<Option<String>> {
         let values = self
             .git
             .text(&["config", "--path", "--get-all", "core.hooksPath"])?;
-        // The last is flow's own, which turns them off.
+        // The last value is flow's own, which turns hooks off.
         Ok(values.lines().nth_back(1).map(Into::into))
     }
 
-    /// That folder, if each tree has its own, as with husky.
+    /// Gives the folder of hooks if it lies inside the tree, as husky's does.
     pub fn hooks_in_tree(&self) -> Result<Option<String>> {
         let folder = self.hooks_folder()?.unwrap_or_default();
         let folder = folder.trim_start_matches("./").trim_end_matches('/');
@@ -334,7 +334,7 @@ impl Branches {
         Ok(is_inside.then(|| folder.into()))
     }
 
-    /// `None` if git says no, which it does with status 1.
+    /// Asks git a question. It gives `None` if git says no, which git does with status 1.
     fn answer(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.git.output(args)?;
         match output.status.code() {

@@ -13,7 +13,7 @@ pub struct GitState {
 
 impl GitState {
     pub fn of(git: &Git) -> Result<Self> {
-        // A line for each that exists, and HEAD has either both of its two or none.
+        // git prints a line for the stash if there is one, and then two lines or none for HEAD.
         let found = git.text(&[
             "rev-parse",
             "--revs-only",
@@ -42,6 +42,7 @@ impl GitState {
         })
     }
 
+    /// Words the first way in which `now` differs from this state, if there is any.
     pub fn change_to(&self, now: &Self) -> Option<&'static str> {
         let departures = [
             (

@@ -1,4 +1,4 @@
-//! What a repo's index says: which files are tracked, and which are as a commit has them.
+//! Reads a repo's index, which says which files are tracked, and which of them are unchanged.
 
 use super::repo::Repo;
 use crate::git;
@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 
 pub struct Index {
     pub repo: Repo,
-    /// Of the index's own file, when it was read.
+    /// The stat that the index file had when it was read.
     stat: Option<Stat>,
     pub files: HashMap<OsString, Tracked>,
     pub submodules: Vec<OsString>,
@@ -19,8 +19,7 @@ pub struct Index {
 
 pub struct Tracked {
     id: String,
-    /// The file as it was when git last found it to have that content. git keeps 32 bits of each
-    /// number.
+    /// The file's stat when git last found it to have this content, cut to 32 bits a number.
     seen: Option<[u32; 6]>,
 }
 
@@ -43,8 +42,8 @@ impl Index {
         self.stat == Stat::at(&self.repo.git_dir.join("index"))
     }
 
-    /// The object that a file was made from or stored as, if it has not changed since and a commit
-    /// holds that. Their bytes may still differ, as by a filter.
+    /// Gives the file's object, if the file is unchanged and a commit holds that object. The bytes
+    /// of the two may still differ, as when a filter applies.
     pub fn committed_id(&self, path: &OsStr, stat: Stat) -> Option<&str> {
         let tracked = self.files.get(path)?;
         // A file as new as the index may have been written again within the same tick.
@@ -56,7 +55,8 @@ impl Index {
     }
 }
 
-/// `None` if `HEAD` cannot be read, as before the first commit. No file counts as committed then.
+/// Lists the staged paths. It gives `None` if `HEAD` cannot be read, as before the first commit. No
+/// file counts as committed then.
 fn staged(repo: &Repo) -> Option<HashSet<OsString>> {
     let list = ["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"];
     let listing = repo.git.bytes(&list).ok()?;
@@ -68,7 +68,7 @@ fn parse(mut rest: &[u8]) -> Result<(HashMap<OsString, Tracked>, Vec<OsString>)>
     let mut files = HashMap::default();
     files.reserve(memchr::memchr_iter(0, rest).count());
     let mut submodules = Vec::new();
-    // `MODE ID STAGE\tPATH\0`, and then lines that begin with a space.
+    // Each entry is `MODE ID STAGE\tPATH\0`, and then lines that begin with a space.
     while let Some(end) = memchr::memchr(0, rest) {
         let tab = memchr::memchr(b'\t', &rest[..end]).context("git lists no path")?;
         let about = str::from_utf8(&rest[..tab])?;
@@ -94,7 +94,7 @@ fn parse(mut rest: &[u8]) -> Result<(HashMap<OsString, Tracked>, Vec<OsString>)>
     Ok((files, submodules))
 }
 
-/// `None` for a form that this git does not print, which only means that flow copies the file.
+/// Gives `None` if git prints the stat in an unknown form. flow then simply copies the file.
 fn parse_details(details: &[u8]) -> Option<[u32; 6]> {
     let mut words = str::from_utf8(details).ok()?.split_ascii_whitespace();
     let mut value = |name: &str| words.by_ref().skip_while(|word| *word != name).nth(1);

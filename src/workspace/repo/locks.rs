@@ -16,14 +16,14 @@ use std::time::{Duration, SystemTime};
 
 const FORMAT: u32 = 1;
 
-/// git may hold these while it changes any ref.
+/// git may hold these locks while it changes any ref.
 const SHARED_LOCKS: [&str; 3] = [
     "packed-refs.lock",
     "packed-refs.new",
     "reftable/tables.list.lock",
 ];
 
-/// A program that is at work holds a lock for less than this. git itself waits no longer for one.
+/// A live program holds a lock for less than this. git itself waits no longer for one.
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
 
 /// The file that holds the note.
@@ -50,7 +50,7 @@ impl LockNote {
             .with_context(|| format!("cannot write {}", self.0.display()))
     }
 
-    /// Call this when git is gone. One that `has_exited` by itself has removed its own locks.
+    /// Call this once git has ended. A git that `has_exited` by itself has removed its own locks.
     pub fn close(&self, has_exited: bool) -> Result<()> {
         match has_exited {
             true => remove_all(&self.0),
@@ -58,8 +58,9 @@ impl LockNote {
         }
     }
 
-    /// Does nothing if there is no note. `stamp` is a file that was touched when the processes of
-    /// the note's writer had ended, so a later lock is someone else's.
+    /// Removes the locks that a dead git has left, if there is a note. `stamp` is a file that was
+    /// touched once the note's writer and its processes had ended, so a later lock is someone
+    /// else's.
     pub fn clear_locks(&self, stamp: Option<&Path>) -> Result<()> {
         let Some(began) = modified(&self.0) else {
             return Ok(());

@@ -8,15 +8,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-/// The settings that decide what is ignored, how files are stored and who commits. Others may hold
-/// a login, which does not belong in a folder that an agent reads.
+/// These sections decide what is ignored, how files are stored and who commits. Others may hold a
+/// login, which does not belong in a folder that an agent reads.
 const RULE_SECTIONS: [&str; 5] = ["core.", "filter.", "user.", "author.", "committer."];
 
 #[derive(Clone, Debug)]
 pub struct Repo {
     pub git: Git,
     pub git_dir: PathBuf,
-    /// Differs from `git_dir` in a worktree of the user's own.
+    /// This differs from `git_dir` if the checkout was made with `git worktree`.
     pub common_dir: PathBuf,
     pub object_format: String,
     settings: Arc<OnceLock<GitSettings>>,
@@ -49,7 +49,8 @@ impl Repo {
         }))
     }
 
-    /// The object stores of other repos that this one reads, as after `git clone --reference`.
+    /// Gives the object folders of other repos that this one reads, as after `git clone
+    /// --reference`.
     pub fn borrowed_objects(&self) -> Result<Vec<PathBuf>> {
         if !self.common_dir.join("objects/info/alternates").exists() {
             return Ok(Vec::new());
@@ -62,7 +63,7 @@ impl Repo {
         Ok(stores.map(PathBuf::from).collect())
     }
 
-    /// The settings as the checkout has them. They are read once.
+    /// Gives the settings that hold in the checkout. They are read only once.
     pub fn settings(&self) -> Result<&GitSettings> {
         if let Some(settings) = self.settings.get() {
             return Ok(settings);
@@ -100,7 +101,7 @@ impl Repo {
         Ok(())
     }
 
-    /// git-crypt's filter looks for its keys in the git folder that it runs with.
+    /// Links git-crypt's keys into `git_dir`, where its filter will look for them.
     pub fn lend_keys(&self, git_dir: &Path) -> Result<()> {
         let keys = [&self.git_dir, &self.common_dir].map(|folder| folder.join("git-crypt"));
         let link = git_dir.join("git-crypt");
@@ -110,13 +111,13 @@ impl Repo {
         Ok(())
     }
 
-    /// `None` before the first commit.
+    /// Gives the commit that is checked out, or `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
         Ok(Some(self.git.text(&["rev-parse", "--revs-only", "HEAD"])?)
             .filter(|commit| !commit.is_empty()))
     }
 
-    /// `HEAD` when no branch is checked out.
+    /// Gives the branch that is checked out, or `HEAD` if there is none.
     pub fn branch(&self) -> Result<String> {
         let name = self.git.text(&["branch", "--show-current"])?;
         Ok(if name.is_empty() { "HEAD".into() } else { name })

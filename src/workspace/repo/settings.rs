@@ -5,7 +5,7 @@ use crate::git::{self, Git};
 use anyhow::Result;
 use indexmap::IndexMap;
 
-/// These say where a git folder's files are and how they are laid out, so each folder has its own.
+/// These keys say where a git folder's files are and how they are laid out, so none is shared.
 const NEVER_SHARED: [&str; 8] = [
     "include.",
     "includeif.",
@@ -26,7 +26,7 @@ impl GitSettings {
     pub fn of(git: &Git) -> Result<Self> {
         let listing = git.bytes(&["config", "--list", "--show-origin", "-z"])?;
         let mut settings = Self::default();
-        // Each is `ORIGIN\0KEY\nVALUE\0`.
+        // Each setting is printed as `ORIGIN\0KEY\nVALUE\0`.
         let mut fields = git::fields(&listing);
         while let (Some(origin), Some(entry)) = (fields.next(), fields.next()) {
             let mut parts = entry.splitn(2, |&byte| byte == b'\n').map(<[u8]>::to_vec);

@@ -20,13 +20,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The file in the stage whose settings git reads after the repo's.
+/// git reads the settings in this file of the stage after those of the repo.
 const SETTINGS: &str = "settings";
 
 /// git loses the entries of a split index that has no checksum, as under `feature.manyFiles`.
 const OWN_SETTINGS: &str = "[core]\nsplitIndex = false\n";
 
-/// The variable in which git hands `-c` to the programs that it starts. A `-c` still overrides it.
+/// In this variable git hands `-c` to the programs that it starts. A `-c` still overrides it.
 const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Stage {
         let common_dir = repo.common_dir.canonicalize()?;
         fs::write(git_dir.join("commondir"), common_dir.as_os_str().as_bytes())?;
         fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
-        // Only flow's git works in the stage, so any lock in it is that of one that was killed.
+        // Only flow's git works in the stage, so any lock in it was left by a git that was killed.
         for lock in locks_below(&git_dir) {
             remove_all(&lock)?;
         }
@@ -65,7 +65,7 @@ impl Stage {
         })
     }
 
-    /// The commit that git has last made through the stage at `git_dir`.
+    /// Gives the last commit that git has made through the stage at `git_dir`.
     pub fn last_commit(git_dir: &Path) -> Option<String> {
         let log = fs::read(git_dir.join("logs/HEAD")).ok()?;
         let log = String::from_utf8_lossy(&log);
@@ -77,7 +77,7 @@ impl Stage {
         repo.is_some_and(|repo| repo.common_dir.join("lfs/objects").exists())
     }
 
-    /// What makes git use the stage.
+    /// Gives the environment variables that make git use the stage.
     pub fn variables(&self) -> [(&'static str, OsString); 3] {
         let include = format!("include.path={}", self.git_dir.join(SETTINGS).display());
         let mut parameters = std::env::var_os(PARAMETERS).unwrap_or_default();
@@ -98,7 +98,7 @@ impl Stage {
         variables.fold(git, |git, (name, value)| git.env(name, value))
     }
 
-    /// Stages `parent` with all that has changed in the tree, and gives the id of those files.
+    /// Stages `parent` plus all that has changed in the tree, and gives the id of that tree object.
     /// `known` are the changes that steps have made.
     pub fn fill(&self, parent: &str, known: &[Change]) -> Result<String> {
         let touched = self.touched(known)?;
@@ -126,8 +126,8 @@ impl Stage {
         git.text(&["write-tree"])
     }
 
-    /// Makes `git_dir` a repo in which the staged files can be committed for the hooks' sake alone.
-    /// It only borrows from the user's.
+    /// Makes `git_dir` a throwaway repo, in which the staged files can be committed just to run the
+    /// hooks. It only borrows from the user's repo.
     pub fn copy_for_hooks(
         &self,
         git_dir: &Path,
@@ -202,7 +202,7 @@ impl Stage {
         Ok(paths)
     }
 
-    /// Stages `commit`. Gives all its paths, and those of them that the tree has otherwise.
+    /// Stages `commit`. Gives all its paths, and those at which the tree differs from it.
     fn compare_with(&self, commit: &str) -> Result<(HashSet<OsString>, HashSet<OsString>)> {
         let git = self.git();
         git.bytes(&["read-tree", "-m", commit])?;
@@ -236,7 +236,7 @@ impl Stage {
         Ok(())
     }
 
-    /// The paths that may differ from the base. Litter that a command has left is not among them.
+    /// Lists the paths that may differ from the base, without the litter that commands have left.
     fn touched(&self, known: &[Change]) -> Result<BTreeSet<OsString>> {
         let before = &self.base.snapshot.files;
         let now = self.tree.snapshot()?;

@@ -1,4 +1,4 @@
-//! The objects that a worker has received of one repo, and checkouts made from them.
+//! Keeps the git objects that a worker has received of one repo, and makes checkouts from them.
 
 use super::shipper::Shipment;
 use crate::git::{self, Git};
@@ -6,10 +6,10 @@ use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Past so many, git is slow to find an object.
+/// With more packs than this, git is slow to find an object.
 const MAX_PACKS: usize = 64;
 const SETTINGS: &str = "[core]\nautocrlf = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
-/// The objects hold the bytes as they are meant to be on disk.
+/// No filter may run, since the objects hold the bytes as they are meant to be on disk.
 const NO_FILTERS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl ObjectStore {
         Ok(())
     }
 
-    /// The shipment that was last checked out, against which the next can be packed.
+    /// Gives the shipment that was last checked out, against which the next can be packed.
     pub fn latest(&self) -> Option<Shipment> {
         read_note(&self.dir.join("latest.json"))
     }
@@ -62,7 +62,7 @@ impl ObjectStore {
             return Ok(());
         }
         crate::disk::remove_all(&note)?;
-        // A worker that was killed may have left it.
+        // A worker that was killed may have left this lock.
         crate::disk::remove_all(&git_dir.join("index.lock"))?;
         git::init(&git_dir, &shipment.object_format, SETTINGS)?;
         fs::write(git_dir.join("info/attributes"), NO_FILTERS)?;
@@ -90,7 +90,7 @@ impl ObjectStore {
     }
 }
 
-/// One that is missing or cut short only costs time.
+/// A note that is missing or cut short only costs time.
 fn read_note(path: &Path) -> Option<Shipment> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }

@@ -1,6 +1,6 @@
 //! Turns a tree's files into git objects, for another machine. `object_store.rs` receives them.
 //!
-//! They are the bytes on disk, with no filter applied, so a change made there fits here.
+//! The objects hold the bytes on disk, with no filter applied, so a worker's change fits here.
 
 use crate::git::{self, Git};
 use crate::workspace::checkout::Checkout;
@@ -20,7 +20,7 @@ const REF: &str = "refs/heads/shipped";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shipment {
     pub object_format: String,
-    /// The commit that git is to compare them with, as git stores it. No history comes with it.
+    /// The raw object of the commit that git is to compare the files with. It has no history.
     pub commit: Option<Vec<u8>>,
     /// The id of that commit's tree, or else the same as `files`.
     pub base: String,
@@ -31,7 +31,7 @@ pub struct Shipment {
     pub ignore_rules: Vec<u8>,
 }
 
-/// Has a repo of its own in the run's folder, which borrows the user's objects.
+/// A shipper has a repo of its own in the run's folder, which borrows the user's objects.
 pub struct Shipper {
     git: Git,
     object_format: String,
@@ -85,7 +85,7 @@ impl Shipper {
         })
     }
 
-    /// A pack of all in the tree `wanted` that the tree `had` lacks. An unknown `had` lacks all.
+    /// Packs the objects of the tree `wanted`, less those of the tree `had` if git knows that one.
     pub fn pack(&self, wanted: &str, had: Option<&str>) -> Result<Vec<u8>> {
         let had = had.filter(|id| git::has_tree(&self.git, id));
         let list = format!(
@@ -96,8 +96,8 @@ impl Shipper {
         self.git.feed(&pack, list.as_bytes())
     }
 
-    /// Gives the tree's id. It reads only the files that git lacks, and that have changed since
-    /// the last call.
+    /// Stores the files as a tree object, and gives its id. It reads only the files that git lacks,
+    /// and that have changed since the last call.
     fn store(&mut self, tree: &Tree) -> Result<String> {
         let snapshot = tree.snapshot()?;
         let before = self.last.as_ref().map(|last| &last.snapshot.files);
@@ -199,7 +199,7 @@ fn write_file(script: &mut impl Write, tree: &Tree, path: &OsStr, entry: &FileEn
     Ok(script.write_all(&content)?)
 }
 
-/// As `git fast-import` reads a path of any bytes.
+/// Quotes a path of any bytes for `git fast-import`.
 fn quoted(path: &OsStr) -> String {
     let escape = |&byte: &u8| match byte {
         b' '..=b'~' if !br#""\"#.contains(&byte) => char::from(byte).to_string(),

@@ -12,11 +12,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// What spares the next snapshot from asking git about files that have not changed.
+/// Takes a tree's snapshots, and remembers enough not to ask git again about unchanged files.
 #[derive(Default)]
 pub struct SnapshotCache {
     pub latest: Option<Arc<Snapshot>>,
-    /// By their repos' folders.
+    /// The index of each repo in the tree, by the repo's folder.
     indexes: HashMap<OsString, Index>,
 }
 
@@ -83,7 +83,7 @@ impl SnapshotCache {
         Ok(snapshot)
     }
 
-    /// Only in the checkout, since an agent may change a worktree's own index.
+    /// Reads an index only in the checkout, since an agent may change a worktree's own.
     fn read_index(&mut self, checkout: &Checkout, dir: &Path, folder: &OsStr) -> Result<()> {
         if dir != checkout.root || self.indexes.get(folder).is_some_and(Index::is_current) {
             return Ok(());
@@ -120,7 +120,7 @@ impl SnapshotCache {
         checkout: &Checkout,
         files: &mut HashMap<OsString, FileEntry>,
     ) -> Result<()> {
-        // A later snapshot only looks at the few files that the one before it left open.
+        // A later snapshot has only a few files to verify, so it does without the saved digests.
         let is_first = self.latest.is_none() && !self.indexes.is_empty();
         let mut verified = is_first.then(|| Verified::load(&checkout.root));
         for (folder, index) in &self.indexes {

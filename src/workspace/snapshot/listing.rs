@@ -1,4 +1,4 @@
-//! Which files of a tree are ignored, and which are not.
+//! Asks git which files of a tree are ignored, and which are not.
 
 use crate::git;
 use crate::workspace::checkout::Checkout;
@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// Files that only an installer writes, at the top of the folder that it fills.
+/// Only an installer writes these files, at the top of the folder that it fills.
 pub const INSTALLERS_FILES: [&str; 5] = [
     "pyvenv.cfg",
     ".package-lock.json",
@@ -17,11 +17,11 @@ pub const INSTALLERS_FILES: [&str; 5] = [
     ".yarn-state.yml",
 ];
 
-/// By the rules alone: a tracked file that a rule ignores counts as ignored.
+/// A listing goes by the ignore rules alone, so a tracked file that a rule matches is ignored.
 #[derive(Debug, Default)]
 pub struct Listing {
     pub files: Vec<OsString>,
-    /// Files and folders.
+    /// The ignored files and folders.
     pub ignored: Vec<OsString>,
     /// Submodules and other repos inside the tree, whose files are listed as any others.
     pub repos: Vec<OsString>,
@@ -42,8 +42,8 @@ impl Listing {
         Ok(listing)
     }
 
-    /// Installed dependencies are nobody's work, also where no rule ignores them, unless they are
-    /// committed.
+    /// Treats installed dependencies as ignored, since they are nobody's work, unless they are
+    /// tracked.
     pub fn hide_installed(&mut self, dir: &Path, is_tracked: impl Fn(&OsStr) -> bool) {
         let signs = self
             .files

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use std::ffi::OsString;
 use std::path::Path;
 
-/// Those of the `known` files that are gone, or that a rule ignores.
+/// Gives the `known` files that are not `listed`, because they are gone or a rule ignores them.
 pub fn unlisted<'a>(
     listed: &[OsString],
     known: impl Iterator<Item = &'a OsString>,
@@ -15,7 +15,8 @@ pub fn unlisted<'a>(
     known.filter(|path| !listed.contains(path)).collect()
 }
 
-/// Those of the `unlisted` paths that cannot lead to another file than they did.
+/// Gives the `unlisted` paths that are safe to look at. It leaves out any that could now lead to
+/// another file, through a link or a name in another case.
 pub fn still_reached(
     dir: &Path,
     listed: &[OsString],
@@ -37,7 +38,7 @@ pub fn still_reached(
     unlisted.filter(is_reached).cloned().collect()
 }
 
-/// Of those that are there, and are files or links.
+/// Gives the stats of those `paths` that exist, and are files or links.
 pub fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsString, Stat)> {
     let stat = |path: OsString| {
         let stat = folder.stat(&path).filter(|stat| stat.mode().is_some())?;
@@ -47,7 +48,8 @@ pub fn stat_all(folder: &OpenFolder, paths: Vec<OsString>) -> Vec<(OsString, Sta
     paths.filter_map(stat).collect()
 }
 
-/// An ignored folder may hold tracked `files`. It then stands for the others in it.
+/// Gives the ignored paths without the tracked `files`. An ignored folder that holds a tracked file
+/// is replaced by its other entries.
 pub fn ignored_only(dir: &Path, mut pending: Vec<OsString>, files: &PathSet) -> Vec<OsString> {
     let mut ignored = Vec::new();
     while let Some(path) = pending.pop() {

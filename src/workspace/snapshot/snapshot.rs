@@ -1,4 +1,4 @@
-//! A tree's files at one moment, and the way back to their content.
+//! A snapshot lists a tree's files at one moment, and can recover the content that they had.
 
 use crate::git::Git;
 use crate::model::Blob;
@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use tempfile::NamedTempFile;
 
-/// The most that [`Copies::Small`] copies.
+/// [`Copies::Small`] copies at most this many bytes in all.
 const SMALL_COPIES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Those that are UTF-8.
+    /// Gives the paths of the files, except for any that are not UTF-8.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.files.keys().filter_map(|path| path.to_str())
     }
@@ -41,7 +41,7 @@ impl Snapshot {
         self.ignored.iter()
     }
 
-    /// Those that hold a file directly, without the root.
+    /// Gives the folders that hold a file directly, except for the root.
     pub(in crate::workspace) fn folders(&self) -> HashSet<&OsStr> {
         let files = self.files.keys();
         files
@@ -91,8 +91,8 @@ impl Snapshot {
         })
     }
 
-    /// Puts these files, as they were, among the run's blobs. One that cannot be had gets an id
-    /// with no blob.
+    /// Stores the content that these files had among the run's blobs. A file whose content cannot
+    /// be found gets an id with no blob.
     pub(in crate::workspace) fn recover(
         &self,
         checkout: &Checkout,
@@ -200,12 +200,12 @@ fn recover_from_file(
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileEntry {
     pub stat: Stat,
-    /// In a worktree, the file of the checkout that this is a copy of.
+    /// In a worktree, this is the stat of the checkout's file that was copied.
     pub original: Option<Stat>,
     pub stored: Option<Stored>,
 }
 
-/// Where a file's bytes can be had without a copy.
+/// A place that holds a file's exact bytes already, so that flow needs no copy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stored {
     /// `repo` is a folder of the checkout, or the whole path of a git folder.
@@ -225,7 +225,7 @@ impl FileEntry {
         }
     }
 
-    /// Copies are named after the version, so the steps of a run share them.
+    /// Gives the path of the file's copy. It is named after the version, so a run's steps share it.
     pub(in crate::workspace) fn copy(&self, checkout: &Checkout) -> PathBuf {
         let Stat {
             inode,
@@ -239,11 +239,11 @@ impl FileEntry {
     }
 }
 
-/// Which of the files that git has not got are copied before a step starts.
+/// Says which files are copied before a step starts, among those that git has no exact copy of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Copies {
-    /// For a writer in place, which may destroy any of them.
+    /// A writer in place needs all of them copied, since it may destroy any.
     All,
-    /// Enough to merge and undo edits of text.
+    /// Only small files are copied, which is enough to merge and undo edits of text.
     Small,
 }

@@ -16,13 +16,13 @@ const LFS_POINTER: u64 = 1024;
 
 /// A file that git takes for unchanged.
 struct CleanFile<'a> {
-    /// From its repo's root.
+    /// The path starts at the root of the file's own repo.
     path: &'a OsStr,
     id: &'a str,
     entry: &'a mut FileEntry,
 }
 
-/// The candidates of one folder, which are verified together.
+/// The clean files of one folder, which are verified together.
 #[derive(Default)]
 struct Batch<'a> {
     files: Vec<CleanFile<'a>>,
@@ -73,9 +73,9 @@ pub fn note(
     Ok(())
 }
 
-/// By the first two digits of an id, a digest of the folders in which git may keep that object. It
-/// changes if the object is dropped. A repo that borrows objects has none, since those may go at any
-/// time.
+/// For each first two digits of an id, gives a digest of the folders in which git may keep such an
+/// object. The digest changes if the object is dropped. A repo that borrows objects gets no
+/// digests, since borrowed objects may go at any time.
 fn object_stores(repo: &Repo) -> HashMap<String, u64> {
     let objects = repo.common_dir.join("objects");
     if objects.join("info/alternates").exists() {

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 /// The first bytes of the file, with the version of its format.
 const HEADER: &[u8] = b"flow verified 1\n";
 
-/// Digests of groups of files, and of git's folders of objects. None can go out of date, since what
-/// has changed has another digest.
+/// Holds digests of batches of files, and of git's folders of objects. A digest cannot go out of
+/// date, since whatever has changed has another digest.
 pub struct Verified {
     earlier: HashSet<u64>,
     now: HashSet<u64>,
@@ -34,7 +34,7 @@ impl Verified {
         self.now.insert(digest);
     }
 
-    /// Keeps what has been confirmed. A checkout that has no folder for runs goes without.
+    /// Saves the digests that were confirmed, unless the checkout has no folder for runs.
     pub fn save(self, root: &Path) {
         if self.now == self.earlier || crate::disk::refuse_links(root, &file(root)).is_err() {
             return;

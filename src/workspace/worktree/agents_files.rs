@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-/// What agent programs read, where the user keeps it out of git.
+/// A worktree gets a copy of these files even where the user keeps them out of git.
 pub const AGENTS_FILES: [&str; 21] = [
     "**/AGENTS.md",
     "**/AGENTS.override.md",
@@ -28,8 +28,8 @@ pub const AGENTS_FILES: [&str; 21] = [
     "**/opencode.jsonc",
 ];
 
-/// Errs on the safe side: at any depth, in any case, and with all of a folder such as `.claude`.
-/// Some programs also load `.env`.
+/// Whether an agent program may read the path. To be safe, a name matches at any depth and in any
+/// case, and all of a folder such as `.claude` counts. Some programs also load `.env`.
 pub fn is_read_by_agents(path: &OsStr) -> bool {
     let names = AGENTS_FILES.iter().filter_map(|pattern| {
         let mut parts = pattern.split('/');

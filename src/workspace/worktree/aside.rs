@@ -1,5 +1,5 @@
-//! Ignored files that a step has made in a worktree. They will not land, so its criteria must not
-//! see them.
+//! Sets aside the ignored files that a step has made in a worktree. They will not land, so the
+//! step's criteria must not see them.
 
 use super::Provisions;
 use super::caches::is_litter;
@@ -16,10 +16,10 @@ use std::path::{Path, PathBuf};
 pub struct Aside(pub PathBuf);
 
 impl Aside {
-    /// The most that is kept once the step's work has been accepted.
+    /// At most this many bytes are kept once the step's work has been accepted.
     pub const LIMIT: u64 = 64 << 20;
 
-    /// Moves the step's own among the `ignored` paths out of the worktree, and gives them.
+    /// Moves those `ignored` paths that the step has made out of the worktree, and lists them.
     pub fn take(
         &self,
         dir: &Path,
@@ -54,7 +54,7 @@ impl Aside {
         Ok(taken)
     }
 
-    /// For the step's next attempt. Where the worktree has a file by now, that stays.
+    /// Moves the files back for the step's next attempt. A file that the worktree has by now stays.
     pub fn bring_back(&self, dir: &Path) -> Result<()> {
         if self.0.exists() {
             move_all(&self.0, dir)
@@ -63,7 +63,7 @@ impl Aside {
         remove_all(&self.0)
     }
 
-    /// Puts a copy of one file or folder back. Whether it had been set aside.
+    /// Puts a copy of one file or folder back, and says whether there was one to put back.
     pub fn lend(&self, dir: &Path, path: &str) -> Result<bool> {
         let is_here = Stat::at(&self.0.join(path)).is_some() && Stat::at(&dir.join(path)).is_none();
         if is_here {

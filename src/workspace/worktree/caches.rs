@@ -6,8 +6,8 @@ use crate::workspace::filesystem::paths;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
-/// By manifest, the caches that lie beside one. Elsewhere, a folder of such a name may well hold
-/// sources.
+/// These are the caches that lie beside each kind of manifest. Elsewhere, a folder of such a name
+/// may well hold sources.
 const BY_MANIFEST: [(&[&str], &[&str]); 4] = [
     (&["Cargo.toml"], &["target"]),
     (
@@ -57,7 +57,7 @@ pub fn default_caches(files: &Snapshot) -> Vec<String> {
     found.into_iter().collect()
 }
 
-/// Whether it is something that nobody would miss, and that no check needs.
+/// Whether the path is a tool's by-product, which nobody would miss and no check needs.
 pub fn is_litter(path: &OsStr) -> bool {
     let is_named_so = |path: &OsStr| LITTER.contains(&paths::name(path));
     is_named_so(path)

@@ -1,4 +1,4 @@
-//! Turns a copy of the checkout into the files of a commit. Those that already agree stay as they
+//! Turns a copy of the checkout into the files of a commit. Files that already agree stay as they
 //! are, so build caches stay warm.
 
 use super::FreshWorktree;
@@ -25,15 +25,15 @@ struct Committed {
     id: String,
 }
 
-/// Where the worktree is not as the commit has it.
+/// The ways in which the worktree still differs from the commit.
 pub struct Mismatches {
     /// Submodules that are at another commit.
     pub moved_submodules: Vec<String>,
-    /// A fork's own settings for agents.
+    /// The fork's own settings for agents, which were not checked out.
     pub withheld: Vec<String>,
 }
 
-/// `commit` is its `HEAD` already. If that `is_from_fork`, the agents' files stay the checkout's.
+/// `commit` must be the worktree's `HEAD`. If it `is_from_fork`, the agents' files stay the user's.
 pub fn check_out(
     fresh: &mut FreshWorktree,
     commit: &str,
@@ -119,7 +119,7 @@ impl Committed {
 
 fn list(git: &Git, commit: &str) -> Result<Vec<(OsString, Committed)>> {
     let listing = git.bytes(&["ls-tree", "-r", "-z", commit])?;
-    // `MODE TYPE ID\tPATH`
+    // Each entry is `MODE TYPE ID\tPATH`.
     let entry = |line: &[u8]| {
         let (about, path) = line.split_at(memchr::memchr(b'\t', line)?);
         let mut words = str::from_utf8(about).ok()?.split(' ');
@@ -136,7 +136,7 @@ fn list(git: &Git, commit: &str) -> Result<Vec<(OsString, Committed)>> {
 fn remove_with_empty_folders(dir: &Path, path: &OsStr) -> Result<()> {
     remove_all(&dir.join(path))?;
     for folder in paths::folders_above(path) {
-        // This fails for one that holds anything.
+        // This fails for a folder that is not empty.
         if fs::remove_dir(dir.join(folder)).is_err() {
             break;
         }

@@ -18,11 +18,10 @@ const NAMES: [&str; 9] = [
     ".pnp.loader.mjs",
     ".pnp.data.json",
 ];
-/// Folders in which an installer writes scripts and notes that name the place where they lie.
+/// In these folders an installer writes scripts and notes that hold their own absolute path.
 const FOLDERS_WITH_PATHS: [&str; 5] = ["bin", ".bin", "site-packages", "node_modules", "composer"];
 
-/// A hash of the names and sizes of installed files, without the notes that an installer writes
-/// anew each time.
+/// Hashes the names and sizes of installed files, except for notes that each install rewrites.
 pub(super) fn contents(path: &Path) -> u64 {
     let name = paths::name(path.as_os_str());
     match Stat::at(path) {
@@ -50,7 +49,7 @@ pub(super) fn contents(path: &Path) -> u64 {
     }
 }
 
-/// Of an ignored path.
+/// Whether an ignored path holds installed dependencies.
 pub(super) fn is_dependency(dir: &Path, path: &OsStr) -> bool {
     let is_named_so = |path: &OsStr| {
         NAMES.contains(&paths::name(path)) || paths::name(path).ends_with(".egg-info")
@@ -75,7 +74,7 @@ pub(super) fn may_name_its_place(folder: &Path) -> bool {
         || name.ends_with(".egg-info")
 }
 
-/// What bundlers keep among the dependencies is built from the user's own code.
+/// Whether this is a bundler's cache among the dependencies, which is built from the user's code.
 pub(super) fn is_cache_inside(folder: &Path, name: &OsStr) -> bool {
     [".cache", ".vite", ".vite-temp"]
         .iter()

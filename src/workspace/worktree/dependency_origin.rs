@@ -16,7 +16,7 @@ pub struct DependencyOrigin {
     format: u32,
     /// See [`super::Installed::fingerprint`].
     dependencies: u64,
-    /// Their digest.
+    /// The digest of the manifests.
     pub manifests: String,
 }
 
@@ -29,8 +29,8 @@ impl DependencyOrigin {
         }
     }
 
-    /// What is known of the checkout at `root`, if that speaks of the same dependencies. Others
-    /// are taken to come from today's manifests.
+    /// Gives the saved origin of the checkout at `root`, if it is about the same dependencies.
+    /// Otherwise they are taken to come from today's manifests, and `self` is saved.
     pub fn recall(self, root: &Path) -> Result<Self> {
         let known = fs::read(origin_file(root))
             .ok()
@@ -43,7 +43,8 @@ impl DependencyOrigin {
         }
     }
 
-    /// A repo that has only been read may have no folder for it, or a link in that place.
+    /// Saves nothing if the folder is missing or is a link, as it may be in a repo that is only
+    /// read.
     pub fn save(&self, root: &Path) -> Result<()> {
         let file = origin_file(root);
         if !file.parent().is_some_and(Path::exists) || refuse_links(root, &file).is_err() {
@@ -54,7 +55,7 @@ impl DependencyOrigin {
     }
 }
 
-/// Changes whenever the content of one of the manifests among `paths` does.
+/// Gives a digest of the content of the manifests among `paths`.
 pub fn manifest_digest<'a>(
     manifests: Manifests,
     dir: &Path,

@@ -105,7 +105,7 @@ impl FilePair<'_> {
         })
     }
 
-    /// Nothing is written in place, since a package manager may have made it a hard link.
+    /// Removes the old copy. It is never written in place, since it may be a hard link by now.
     fn make_room(&self) -> io::Result<()> {
         if self.found.is_some() {
             disk::remove(self.to)
@@ -127,10 +127,11 @@ fn is_python(path: &Path) -> bool {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum CopyKind {
-    /// Copied as it is, unless it is a link with the whole path of one of the user's files.
+    /// A source file is copied as it is, but a link to an absolute path of the user's is
+    /// retargeted.
     Source,
     /// An installed file keeps its time when it is first copied, and its links are retargeted.
     Installed,
-    /// The same, and so is its text.
+    /// This is like `Installed`, and the paths in the file's text are retargeted too.
     Retargeted,
 }

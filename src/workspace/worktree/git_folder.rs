@@ -13,7 +13,7 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// `inner` are the folders of submodules and other repos inside the checkout.
+/// Makes a repo of the worktree, and of each `inner` folder that is a repo in the checkout.
 pub(super) fn make_repos(
     checkout: &Checkout,
     dir: &Path,

@@ -7,8 +7,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// How many folders inside an ignored one are looked at for an environment, as direnv and pixi
-/// make.
+/// At most this many entries of an ignored folder are searched for an environment, such as direnv
+/// and pixi make.
 const MOST_SEARCHED: usize = 64;
 
 /// The ignored files and folders of a checkout that hold its dependencies.
@@ -48,7 +48,7 @@ impl Installed {
                 .map(|(path, _)| path.clone())
                 .filter(|path| is_dependency(root, path) && leads_outside(path)),
         );
-        // What an editable install builds among the sources.
+        // An editable install builds these files among the sources.
         let is_built = |name: &str| {
             name == "_version.py"
                 || (name.ends_with(".so")
@@ -74,8 +74,8 @@ impl Installed {
             .any(|path| is_environment(&self.root.join(path)))
     }
 
-    /// Changes when a package is installed or removed, here or in a virtualenv `outside` the
-    /// checkout.
+    /// Gives a hash that changes when a package is installed or removed, in the checkout or in a
+    /// virtualenv `outside` it.
     pub fn fingerprint(&self, outside: Option<&Path>) -> u64 {
         let folders = self
             .paths

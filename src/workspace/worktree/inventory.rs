@@ -59,8 +59,7 @@ impl Inventory {
         let copied_dependencies = copies.iter().filter(|path| is_dependency(root, path));
         dependencies.extend(copied_dependencies.cloned());
 
-        // Of two paths of which one holds the other, the outer one is given. A link goes before a
-        // copy.
+        // If one path holds another, only the outer one is kept. A link wins over a copy.
         let all: PathSet = links.iter().chain(&copies).chain(&dependencies).collect();
         let mut taken = HashSet::new();
         for list in [&mut links, &mut dependencies, &mut copies] {
@@ -91,13 +90,13 @@ impl Inventory {
         self.dependencies.iter().chain(&self.copies)
     }
 
-    /// The links among the source's files in whose place the worktree has a copy of what they lead
-    /// to.
+    /// Gives the source's links that the worktree replaces with a copy of what they lead to.
     pub fn replaced_links(&self) -> PathSet {
         self.dependencies.iter().collect()
     }
 
-    /// What a link leads to is copied, since a step could change that through it.
+    /// Resolves links. A link's target is what gets copied, or a step could change the user's
+    /// files.
     fn real_path(&self, path: &OsStr) -> PathBuf {
         let path = self.root.join(path);
         path.canonicalize().unwrap_or(path)
@@ -223,7 +222,7 @@ fn check_admitted(sandbox: &Sandbox, root: &Path, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The ignored paths that the patterns cover, and the paths that they spell out and that are meant.
+/// Gives the ignored paths that the patterns cover, and each literal path that `is_meant` accepts.
 fn matching(
     root: &Path,
     snapshot: &Snapshot,
@@ -246,7 +245,7 @@ fn matching(
     found
 }
 
-/// The ignored files that a worktree gets although `copy` does not name them.
+/// Gives the ignored files that a worktree gets although `copy` does not name them.
 fn usual_copies(
     checkout: &Checkout,
     snapshot: &Snapshot,
@@ -280,7 +279,7 @@ fn usual_copies(
     Ok(copies)
 }
 
-/// The paths that `.worktreeinclude` matches. It is written like a `.gitignore`.
+/// Gives the paths that `.worktreeinclude` matches. That file is written like a `.gitignore`.
 fn included(checkout: &Checkout) -> Result<Vec<OsString>> {
     if !checkout.root.join(INCLUDE_FILE).is_file() {
         return Ok(Vec::new());

@@ -23,11 +23,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 pub(super) struct Mirror<'a> {
-    /// A hash of both stats, for each of the user's files and its copy that were the same last
-    /// time.
+    /// For each file that matched its copy last time, this has a hash of the two stats.
     known: HashSet<u64>,
     confirmed: Mutex<Vec<u64>>,
-    /// Among the copies that were made or compared just now.
+    /// The stat of the newest copy that this mirror has made or compared.
     newest: Mutex<Option<Stat>>,
     started: SystemTime,
     retarget: &'a Retarget,
@@ -53,8 +52,7 @@ impl<'a> Mirror<'a> {
         std::mem::take(&mut lock(&self.confirmed))
     }
 
-    /// Copies the files that are not ignored, but for those in `left_out`. Gives the worktree's
-    /// snapshot.
+    /// Copies the files that are neither ignored nor `left_out`. Gives the worktree's snapshot.
     pub fn source(
         &self,
         source: &WorktreeSource,
@@ -115,7 +113,7 @@ impl<'a> Mirror<'a> {
             kind: CopyKind::Source,
         };
         let copied = self.write(&pair);
-        // It has just been deleted, or is an untracked file that the user cannot read either.
+        // The file has just been deleted, or it is untracked and the user cannot read it either.
         if let Err(error) = &copied
             && is_out_of_reach(error, &from, entry)
         {
@@ -133,7 +131,7 @@ impl<'a> Mirror<'a> {
         }))
     }
 
-    /// Copies an ignored file or folder. Whether the worktree's copy had to change.
+    /// Copies an ignored file or folder, and says whether the worktree's copy had to change.
     pub fn ignored(&self, from: &Path, to: &Path, kind: CopyKind) -> Result<bool> {
         let Some(stat) = Stat::at(from) else {
             return remove_all(to).map(|()| true);
@@ -153,7 +151,7 @@ impl<'a> Mirror<'a> {
         if pair.stat.is_folder() {
             return self.folder(pair);
         }
-        // A socket or a pipe.
+        // A socket or a pipe is not copied.
         if pair.stat.mode().is_none() {
             return remove_all(pair.to).map(|()| false);
         }
@@ -220,7 +218,7 @@ impl<'a> Mirror<'a> {
         is_known
     }
 
-    /// Gives the copy's stat, and whether it was written.
+    /// Brings the copy up to date. Gives its stat, and whether it had to be written.
     fn write(&self, pair: &FilePair) -> io::Result<(Stat, bool)> {
         let is_written = pair.write(self.retarget)?;
         let copy = Stat::from(pair.to.symlink_metadata()?);

@@ -1,5 +1,5 @@
-//! A private copy of a checkout, with dependencies of its own. It outlives the run, so that the
-//! next one only copies what has changed.
+//! A worktree is a private copy of a checkout, with dependencies of its own. It outlives the run,
+//! so that the next run only copies what has changed.
 
 mod agents_files;
 mod aside;

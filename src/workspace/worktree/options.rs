@@ -11,10 +11,10 @@ pub struct WorktreeOptions {
     pub link: Option<Vec<String>>,
     pub cache: Vec<String>,
     pub python: Python,
-    /// For checks that stand in for the checkout's: every small ignored file, such as `.env`, comes
-    /// along.
+    /// Whether every small ignored file, such as `.env`, is copied. Checks need that when they run
+    /// here in place of the checkout.
     pub small_files: bool,
-    /// A stranger's code gets neither those, nor `copy`, nor what `.worktreeinclude` names.
+    /// A stranger's code gets no small files, and nothing that `copy` or `.worktreeinclude` names.
     pub is_from_fork: bool,
     pub sandbox: Option<Sandbox>,
 }
@@ -26,6 +26,6 @@ pub struct WorktreeSource {
     pub files: Arc<Snapshot>,
     /// Dependencies and other ignored files always come from the checkout.
     pub checkout: Arc<Snapshot>,
-    /// In a run on a branch, the commit that it builds on. Otherwise that is the checkout's `HEAD`.
+    /// The commit that a run on a branch builds on. `None` stands for the checkout's `HEAD`.
     pub head: Option<String>,
 }

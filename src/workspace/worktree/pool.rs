@@ -1,4 +1,4 @@
-//! Where worktrees lie, and who is using which.
+//! Decides where worktrees lie, and tracks which are in use.
 //!
 //! Each checkout has a pool of slots for its steps' worktrees, and another for the trees of its runs
 //! on a branch. The first lies in the user's cache, since a step can be done again. The second does
@@ -87,7 +87,7 @@ impl WorktreePool {
         Ok([Self::for_steps(root)?, Self::for_branches(root)?])
     }
 
-    /// The pools of all the user's checkouts. A user with no home folder has none.
+    /// Lists the pools of all the user's checkouts. A user with no home folder has none.
     fn all() -> Vec<Self> {
         let mut pools = Vec::new();
         for kind in PoolKind::ALL {
@@ -127,7 +127,7 @@ impl WorktreePool {
         })
     }
 
-    /// The slots' folders, oldest first. A folder without a lock file is not one that flow made.
+    /// Lists the slots' folders, oldest first. A folder without a lock file is not flow's.
     fn slots(&self) -> Vec<PathBuf> {
         let entries = files::entries(&self.dir).into_iter().flatten();
         let mut slots: Vec<PathBuf> = entries.map(|(name, _)| self.dir.join(name)).collect();
@@ -211,7 +211,7 @@ impl WorktreePool {
         Ok(removed)
     }
 
-    /// The trees of all checkouts whose runs cannot be found.
+    /// Lists the trees, of all checkouts, whose runs cannot be found.
     pub fn orphaned_trees() -> Vec<OrphanedTree> {
         let mut orphans = Vec::new();
         let pools = Self::all().into_iter();
@@ -227,7 +227,7 @@ impl WorktreePool {
         orphans
     }
 
-    /// How many worktrees the checkout has, and their size in bytes.
+    /// Gives the number of the checkout's worktrees, and their size in bytes.
     pub fn usage(root: &Path) -> Result<(usize, u64)> {
         let pools = Self::both(root)?;
         let number = pools.iter().map(|pool| pool.slots().len()).sum();

@@ -1,5 +1,5 @@
-//! What a worktree has besides the files that git would give it, and the environment that goes with
-//! that.
+//! Provisions are what a worktree has besides the files that git would give it, such as
+//! dependencies. They also decide the environment of its programs.
 
 use super::Python;
 use super::caches::{Caches, is_litter};
@@ -13,19 +13,19 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// Stored in an attempt's base by position, so the order of the fields must stay.
+/// This is stored in an attempt's base by position, so the order of the fields must stay.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Provisions {
-    /// Given to the worktree, or made there by `setup` or `install`.
+    /// The paths that were copied or linked in, or that `setup` or `install` has made.
     pub(super) paths: Vec<OsString>,
     pub(super) caches: Vec<String>,
-    /// Each of the user's folders, and what stands for it.
+    /// Each pair is a folder of the user's, and the folder that stands for it here.
     pub(super) moves: Vec<(PathBuf, PathBuf)>,
     pub(super) python: Python,
     /// The checkout's ignored paths that a command might miss here.
     pub lacks: Vec<String>,
     pub has_dependencies: bool,
-    /// Yarn's map of packages leads to its cache by relative paths, which only an install can mend.
+    /// Whether it has Yarn's map of packages, whose relative paths only an install can mend.
     pub has_stale_map: bool,
     /// Whether an install here would change the user's own dependencies.
     pub shares_dependencies: bool,
@@ -34,7 +34,7 @@ pub struct Provisions {
 }
 
 impl Provisions {
-    /// For a worktree that the first release made.
+    /// Describes a worktree that the first release made.
     pub(in crate::workspace) fn given(paths: Vec<OsString>) -> Self {
         Self {
             paths,
@@ -51,7 +51,7 @@ impl Provisions {
         self.paths.extend(paths);
     }
 
-    /// Those of the `ignored` paths that are neither provisions, caches nor litter.
+    /// Gives the `ignored` paths that are neither provisions, caches nor litter.
     pub(super) fn unknown_among(&self, ignored: &[OsString]) -> Vec<OsString> {
         let known = self.paths.iter().collect::<PathSet>();
         let caches = Caches::new(&self.caches);
@@ -66,7 +66,7 @@ impl Provisions {
         Caches::new(&self.caches)
     }
 
-    /// Changes when an install in the worktree at `dir` brings, removes or replaces a package.
+    /// Gives a hash that changes when an install in `dir` adds, removes or replaces a package.
     pub fn packages(&self, dir: &Path, ignored: &[OsString]) -> u64 {
         let inside = ignored
             .iter()
@@ -83,7 +83,7 @@ impl Provisions {
             .fold(0, u64::wrapping_add)
     }
 
-    /// The worktree's own virtualenv and build folder, where they lie beside it and not in it.
+    /// Gives the worktree's own virtualenv and build folder, if they lie outside it.
     pub fn folders_beside(&self, worktree: &Path) -> impl Iterator<Item = &PathBuf> {
         let folders = self.moves.iter().map(|(_, own)| own);
         folders.filter(move |folder| !folder.starts_with(worktree))
@@ -93,7 +93,7 @@ impl Provisions {
         Retarget::new(self.moves.clone())
     }
 
-    /// flow's own environment, as it holds in the worktree.
+    /// Gives the changes to flow's environment that point its paths at the worktree.
     pub fn environment(&self) -> Environment {
         let retarget = self.retarget();
         let mut variables: BTreeMap<String, String> = BTreeMap::new();
@@ -149,8 +149,8 @@ impl Provisions {
         }
     }
 
-    /// A variable that names an ignored file which the worktree lacks, such as a key, goes on
-    /// naming the user's.
+    /// Retargets one entry of a variable. An entry that names an ignored file which the worktree
+    /// lacks, such as a key, goes on naming the user's file.
     fn entry(&self, entry: &str, retarget: &Retarget) -> String {
         let is_lacked = |(root, dir): &(PathBuf, PathBuf)| {
             let root = format!("{}/", root.display());

@@ -22,7 +22,7 @@ struct Pruner<'a> {
     caches: Caches<'a>,
 }
 
-/// Leaves the paths of `source`, those that are `kept`, and the caches, which it gives.
+/// Removes all but the files of `source`, the `kept` paths and the caches. Gives the caches.
 pub(super) fn all_but(
     dir: &Path,
     source: &Snapshot,
@@ -83,7 +83,7 @@ impl Pruner<'_> {
     }
 }
 
-/// A folder that only has a cache's name holds an earlier step's work.
+/// Removes the `caches` that git does not ignore, since those hold an earlier step's work.
 pub(super) fn unless_ignored(checkout: &Checkout, dir: &Path, caches: Vec<OsString>) -> Result<()> {
     if caches.is_empty() {
         return Ok(());

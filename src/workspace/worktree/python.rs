@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Python {
-    /// The checkout has none, or its own.
+    /// The checkout has no environment, or has one inside it.
     #[default]
     Inside,
-    /// A worktree gets a copy of it, so that nothing that runs there can change the user's.
+    /// A worktree gets a copy of this virtualenv, so that no step can change the user's.
     Virtualenv(PathBuf),
-    /// One that is not copied, such as the system's or conda's.
+    /// An environment that is not copied, such as the system's or conda's.
     Shared {
         /// The folders of the checkout that it imports.
         imports: Vec<PathBuf>,

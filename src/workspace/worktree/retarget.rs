@@ -1,4 +1,4 @@
-//! Makes what names the user's folders name the worktree's.
+//! Rewrites paths that name the user's folders, so that they name the worktree's.
 
 use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +14,7 @@ impl Retarget {
         Self(moves)
     }
 
-    /// `None` if the path lies in none of the folders.
+    /// Gives `None` if the path lies in none of the folders.
     pub fn path(&self, path: &Path) -> Option<PathBuf> {
         let moved = |(from, to): &(PathBuf, PathBuf)| {
             Some(
@@ -29,7 +29,7 @@ impl Retarget {
             .filter(|_| !path.components().any(|part| part == Component::ParentDir))
     }
 
-    /// `None` if the text names none of the folders.
+    /// Gives `None` if the text names none of the folders.
     pub fn text(&self, text: &[u8]) -> Option<Vec<u8>> {
         let is_part_of_name =
             |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-".contains(byte);
@@ -56,7 +56,7 @@ impl Retarget {
         (copied > 0).then(|| [&new, &text[copied..]].concat())
     }
 
-    /// Where the copy at `to` of the link at `from` must lead. It stays as it is written if it can.
+    /// Gives the target for `to`, the copy of the link at `from`. It stays as written if it can.
     pub fn link(&self, from: &Path, to: &Path, target: PathBuf) -> PathBuf {
         let meant = resolve(from, &target);
         let meant = self.path(&meant).unwrap_or(meant);
@@ -68,7 +68,7 @@ impl Retarget {
     }
 }
 
-/// Where a link leads, without following any other.
+/// Works out where a link leads, without following any other link.
 pub(super) fn resolve(link: &Path, target: &Path) -> PathBuf {
     let mut resolved = link.parent().unwrap_or(link).to_owned();
     for part in target.components() {

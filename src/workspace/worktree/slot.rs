@@ -1,4 +1,4 @@
-//! One folder of a pool. It holds a worktree and flow's notes on it, whose names begin with a dot.
+//! A slot is one folder of a pool. It holds a worktree, and flow's notes on it in dot files.
 //!
 //! A slot's name is never used again. So an agent whose slot was deleted cannot write into another
 //! run's, and a slot that has lost its lock file is known to be lost.
@@ -18,22 +18,22 @@ use std::path::{Path, PathBuf};
 
 pub(super) const LOCK: &str = ".lock";
 
-/// Names the folder of the run whose unfinished work is in the worktree.
+/// This note names the folder of the run whose unfinished work is in the worktree.
 const OWNER: &str = ".owner";
 
-/// Tells the worktree's folder from another that was later made at the same path.
+/// This note tells the worktree's folder from another that was later made at the same path.
 const IDENTITY: &str = ".identity";
 
-/// Says that a run in the sandbox has had the slot.
+/// This note says that a run in the sandbox has had the slot.
 const CONFINED: &str = ".confined";
 
-/// Says which files need not be copied again.
+/// This note says which files need not be copied again.
 const RECORD: &str = ".record";
 
 /// The first bytes of a record, with the version of its format.
 const RECORD_HEADER: &[u8] = b"flow worktree 1\n";
 
-/// No other process takes it while this lives.
+/// No other process can take the slot while this value lives.
 pub struct Slot {
     pub(super) dir: PathBuf,
     pub(super) root: PathBuf,
@@ -55,7 +55,7 @@ impl Slot {
         File::create(dir.join(LOCK)).map(drop)
     }
 
-    /// `None` if the slot at `dir` is in use.
+    /// Locks the slot at `dir`, or gives `None` if it is in use.
     pub(super) fn try_take(dir: &Path, root: &Path, orphans: Orphans) -> io::Result<Option<Slot>> {
         let lock = match File::options().append(true).open(dir.join(LOCK)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -115,7 +115,8 @@ impl Slot {
         Ok(())
     }
 
-    /// It has the checkout's name, from which some tools take the project's.
+    /// Gives the worktree's path. It has the checkout's name, which some tools take for the
+    /// project's.
     pub(super) fn worktree(&self) -> PathBuf {
         let name = self
             .root
@@ -124,12 +125,12 @@ impl Slot {
         self.dir.join(name.unwrap_or("repo".as_ref()))
     }
 
-    /// The copy of a virtualenv that lies outside the checkout.
+    /// Gives the path for the copy of a virtualenv that lies outside the checkout.
     pub(super) fn virtualenv(&self) -> PathBuf {
         self.dir.join(".virtualenv")
     }
 
-    /// Stands for a build folder of cargo's that lies outside the checkout.
+    /// Gives the path that stands for a build folder of cargo's outside the checkout.
     pub(super) fn cargo_target(&self) -> PathBuf {
         self.dir.join(".cargo-target")
     }
@@ -139,7 +140,8 @@ impl Slot {
         write_path(&self.dir.join(OWNER), run)
     }
 
-    /// A build cache may hold programs, so what was made in the sandbox is never used outside it.
+    /// Notes whether the slot is used in the sandbox. A build cache may hold programs, so the slot
+    /// is emptied before it is used outside the sandbox again.
     pub fn set_confined(&self, is_confined: bool) -> Result<()> {
         let note = self.dir.join(CONFINED);
         if is_confined {
@@ -196,13 +198,13 @@ impl Slot {
     pub(super) fn save_record(&self, retarget: &Retarget, pairs: Vec<u64>) -> Result<()> {
         let bytes = encode_hashes(&record_header(retarget), pairs);
         let path = self.dir.join(RECORD);
-        // A new file, so that the slot's own time says when it was last used.
+        // The file is made anew, so that the slot's own time says when it was last used.
         remove_all(&path)?;
         fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
-/// The folder of the run whose unfinished work is in that slot.
+/// Gives the folder of the run whose unfinished work is in the slot.
 pub(super) fn owner(slot: &Path) -> Option<PathBuf> {
     read_path(&slot.join(OWNER))
 }
@@ -217,8 +219,8 @@ fn is_missing(run: PathBuf) -> bool {
     run.join(JOURNAL).try_exists().is_ok_and(|exists| !exists)
 }
 
-/// `None` if there is no folder at that path. File systems reuse an inode's number, so the time at
-/// which it was made is a part of this.
+/// Identifies a folder by its inode and, since inodes are reused, the time at which it was made. It
+/// gives `None` if there is no folder at that path.
 fn identity(folder: &Path) -> Option<String> {
     let found = folder.symlink_metadata().ok().filter(|it| it.is_dir())?;
     let created = found.created().ok();

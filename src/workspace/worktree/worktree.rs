@@ -15,14 +15,14 @@ use std::sync::Arc;
 pub struct Worktree {
     pub slot: Slot,
     pub dir: PathBuf,
-    /// `None` until `setup` has run here in this run, and once what it made has been disturbed.
+    /// This is `None` before `setup` has run here in this run, and after its files were disturbed.
     setup: Option<Setup>,
 }
 
 /// What `setup` did, which is no step's work.
 struct Setup {
     changes: Vec<Change>,
-    /// Ignored files and folders.
+    /// The ignored files and folders that it made.
     made: Vec<OsString>,
     fingerprint: u64,
 }
@@ -40,7 +40,7 @@ impl Worktree {
         self.setup.is_none()
     }
 
-    /// Makes its files those of `source`, whatever its last user left.
+    /// Makes the worktree's files those of `source`, whatever the last step has left there.
     pub fn reset(
         &mut self,
         source: &WorktreeSource,
@@ -101,7 +101,7 @@ impl Worktree {
         Ok(fresh)
     }
 
-    /// Call once `setup` has run.
+    /// Records what `setup` has done. Call this as soon as it has run.
     pub fn finish_setup(&mut self, fresh: &mut FreshWorktree) -> Result<()> {
         let changes = comparison::compare(&fresh.tree, &fresh.snapshot, Copies::All)?.changes;
         let made = fresh.absorb()?;
@@ -125,7 +125,7 @@ pub struct FreshWorktree {
 }
 
 impl FreshWorktree {
-    /// Makes changes that are no step's work.
+    /// Applies changes, and counts them as part of the base and not as a step's work.
     pub fn amend(&mut self, changes: &[Change]) -> Result<()> {
         if !changes.is_empty() {
             self.tree.replay(changes)?;
@@ -134,7 +134,7 @@ impl FreshWorktree {
         Ok(())
     }
 
-    /// Takes what a command has done as no step's work. Gives the ignored paths that it made.
+    /// Counts what a command has done as part of the base. Gives the ignored paths that it made.
     pub fn absorb(&mut self) -> Result<Vec<OsString>> {
         self.snapshot = self.tree.snapshot()?;
         let made = self.provisions.unknown_among(&self.snapshot.ignored);
@@ -160,7 +160,7 @@ impl FreshWorktree {
     }
 
     pub fn into_base(mut self) -> Result<(Tree, Base)> {
-        // With the tree's own hold on the snapshot gone, that need not be copied.
+        // The tree gives up its reference to the snapshot, which then need not be cloned.
         self.tree = self.tree.reopen(&self.tree.dir, None);
         let snapshot = Snapshot {
             ignored: self.ignored,
@@ -178,7 +178,7 @@ impl FreshWorktree {
     }
 }
 
-/// Changes when any file at or below `paths` does.
+/// Gives a hash that changes when any file at or below `paths` does.
 fn fingerprint(dir: &Path, paths: &[OsString]) -> u64 {
     let of = |name: &OsString| match Stat::at(&dir.join(name)) {
         _ if is_litter(name) => 0,
