@@ -3,8 +3,8 @@
 //! The open lock files go along, so there is no instant at which the run has no owner.
 
 use super::Failed;
-use super::kept::kept_definition;
 use super::live_run::{Opening, OwnedRun};
+use super::stored_playbook::kept_definition;
 use crate::config::Project;
 use crate::model::{DETACHED_LOG, Event};
 use crate::process::{own_program, wire};

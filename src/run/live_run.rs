@@ -1,6 +1,6 @@
-use super::early_answers::EarlyAnswers;
+use super::input::early_answer::EarlyAnswers;
+use super::input::{edits, orders, team};
 use super::recorder::{Observer, Recorder};
-use super::{edits, orders, team};
 use crate::engine::{State, Step};
 use crate::git::REPO_VARIABLES;
 use crate::model::Event;

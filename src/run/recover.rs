@@ -2,7 +2,7 @@
 //! attempts have left. It needs the journal alone, and no playbook.
 
 use super::branch::release_lost_trees;
-use super::land::Lander;
+use super::drive::land::Lander;
 use super::recorder::Recorder;
 use super::sink::JournalSink;
 use crate::attempt::{Workspaces, measure_leftover};

@@ -1,5 +1,6 @@
 use crate::process::{Launcher, Pool};
 use anyhow::Result;
+use std::fmt;
 use std::rc::Rc;
 
 /// A run is driven on one thread, so its state needs no lock. Only work with files goes to others.
@@ -18,3 +19,15 @@ pub fn with_launcher<T>(work: impl AsyncFnOnce(&Launcher) -> Result<T>) -> Resul
         work(&launcher).await
     })
 }
+
+/// Marks an error that is no fault of the command line or the playbook.
+#[derive(Debug)]
+pub struct Failed(pub anyhow::Error);
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Failed {}

@@ -191,7 +191,7 @@ fn an_attempt_cannot_reach_the_run() {
 #[test]
 fn no_files_use_each_other_in_a_circle() {
     let files = files();
-    assert!(files["run::launch"].contains("engine::state"));
+    assert!(files["run::start::launch"].contains("engine::state"));
     let circles = circles(&files);
     assert!(circles.is_empty(), "{}", circles.join("\n"));
 }

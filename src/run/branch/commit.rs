@@ -8,7 +8,7 @@ use crate::attempt::Chore;
 use crate::model::{BranchStart, Change, Event, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
-use crate::run::dispatcher::Dispatcher;
+use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::Recorder;
 use crate::run::sink::ChoreSink;
 use crate::text::some_of;

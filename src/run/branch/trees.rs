@@ -5,7 +5,7 @@ use super::parent::commit_to_start_at;
 use crate::engine::State;
 use crate::model::Event;
 use crate::process::Launcher;
-use crate::run::dispatcher::Dispatcher;
+use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::Recorder;
 use crate::run::sink::ChoreSink;
 use crate::workspace::Branches;

@@ -9,7 +9,7 @@ use crate::model::{BranchStart, Event, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
 use crate::run::branch::{RunBranch, Trees, check_none_refused, pass_over};
-use crate::run::dispatcher::Dispatcher;
+use crate::run::drive::dispatcher::Dispatcher;
 use anyhow::Result;
 
 /// More pull requests do not link each other, since the links would grow with their square.

@@ -4,7 +4,7 @@ use super::destination::Destination;
 use crate::model::Event;
 use crate::process::{Job, Launcher};
 use crate::run::branch::log_name;
-use crate::run::dispatcher::Dispatcher;
+use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::sink::ChoreSink;
 use anyhow::Result;
 

@@ -1,10 +1,11 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
-use super::workers::Fleet;
-use super::{Failed, memory};
 use crate::model::Problem;
 use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, check_contests, is_ruled_out, writers_in_checkout};
+use crate::run::Failed;
+use crate::run::drive::memory;
+use crate::run::workers::Fleet;
 use crate::sandbox::Bubblewrap;
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;

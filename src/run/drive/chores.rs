@@ -1,14 +1,14 @@
 //! What the loop of a run on a branch does besides its steps: it fills the run's trees before them,
 //! and delivers their work after them.
 
-use super::branch::{self, Delivery, Trees};
 use super::dispatcher::Dispatcher;
-use super::live_run::LiveRun;
-use super::publish::publish_all;
 use crate::attempt;
 use crate::engine::{State, Step};
 use crate::model::{Event, Halt, RunStatus};
 use crate::process::{Cancel, Launcher};
+use crate::run::branch::{self, Delivery, Trees};
+use crate::run::live_run::LiveRun;
+use crate::run::publish::publish_all;
 use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;

@@ -1,15 +1,15 @@
 //! Edits at the gates of a run that this process drives.
 
-use super::early_answers::EarlyAnswers;
+use super::early_answer::EarlyAnswers;
 use super::edits::{
     answer_of, edited_by_hand, ensure_still_open, gate_to_pass, gates_ahead, is_changed,
     keep_before_revision, take, take_by_hand,
 };
-use super::live_run::LiveRun;
 use crate::disk::remove_all;
 use crate::engine::Step;
 use crate::folder::digest;
 use crate::model::log_name;
+use crate::run::live_run::LiveRun;
 use crate::store::control::Order;
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
@@ -59,7 +59,7 @@ impl LiveRun {
     }
 
     /// Must come before a person's answer is recorded.
-    pub(super) fn take_edits_before(&self, order: &Order) -> Result<()> {
+    pub(in crate::run) fn take_edits_before(&self, order: &Order) -> Result<()> {
         self.read(|state| keep_before_revision(self.run(), state, order))?;
         let Some(gate) = self.read(|state| gate_to_pass(state, order)) else {
             return Ok(());
@@ -77,7 +77,7 @@ impl LiveRun {
     }
 
     /// For a resume. No answer that was given ahead passes a gate with a bad edit before it.
-    pub(super) fn take_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
+    pub(in crate::run) fn take_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
         for gate in self.read(gates_ahead) {
             if let Err(error) = self.take_edits_by_hand(gate) {
                 self.recorder.warn(format!("{error:#}"))?;

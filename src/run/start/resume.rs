@@ -1,15 +1,18 @@
 //! Takes on a run that another process began. `recover.rs` then mends what a crash has left.
 
-use super::kept::kept_playbook;
 use super::launch::{Claim, Launch};
-use super::{Options, Undo, branch, clones, note};
 use crate::config::{Config, Project, clones_folder};
 use crate::engine::State;
 use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
 use crate::playbook::{self, Edits, Library, Origin, Plan};
-use crate::resolve::{self, Definition};
+use crate::resolve::{self, Definition, Row, is_ruled_out};
+use crate::run::input::orders::MAX_MESSAGE;
+use crate::run::stored_playbook::kept_playbook;
+use crate::run::{Options, Undo, branch, clones};
 use crate::store::{Journal, Lock, Run};
+use crate::text::some_of;
 use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -139,7 +142,7 @@ pub fn resume(
         reloads || is_preview || !is_over(state, id)
     });
     if let Some(text) = &options.note {
-        note::check(text, &from, &launch)?;
+        check_note(text, &from, &launch)?;
     }
     Ok(Resumption::Possible(Box::new(Resume {
         launch,
@@ -156,7 +159,7 @@ pub fn resume(
 
 impl Resume {
     pub fn check_publishing(&self) -> Result<()> {
-        super::publish::check(&self.launch, &self.journal.state)
+        crate::run::publish::check(&self.launch, &self.journal.state)
     }
 
     /// Refuses a run that could not get far, and else claims its tree.
@@ -288,5 +291,37 @@ fn check_redoable(step: &str, plan: &Plan) -> Result<(), Problem> {
             step,
             plan.steps.keys().map(String::as_str),
         )),
+    }
+}
+
+fn check_note(note: &str, from: &[String], launch: &Launch) -> Result<(), Problem> {
+    if note.trim().is_empty() {
+        return Err(Problem::new("the note is empty").help("say what should change"));
+    }
+    if note.len() > MAX_MESSAGE {
+        let limit = ByteSize(MAX_MESSAGE as u64);
+        let problem = Problem::new(format!("the note is over the limit of {limit}"));
+        return Err(problem.help("name a file instead"));
+    }
+    let is_reader = |row: &&Row| row.is_agent() && !is_ruled_out(launch.resolver(), row);
+    let mut readers: Vec<&str> = launch
+        .rows
+        .iter()
+        .filter(is_reader)
+        .filter_map(|row| row.spec.id.split('/').next())
+        .collect();
+    readers.dedup();
+    let help = match &readers[..] {
+        [] => "this run has no agent, so leave the note out".into(),
+        readers => format!("give `--from` a step with an agent: {}", some_of(readers)),
+    };
+    if from.is_empty() {
+        return Err(Problem::new("`--note` needs `--from STEP`, to say who gets it").help(help));
+    }
+    match from.iter().find(|step| !readers.contains(&step.as_str())) {
+        Some(step) => {
+            Err(Problem::new(format!("no agent would read the note in `{step}`")).help(help))
+        }
+        None => Ok(()),
     }
 }

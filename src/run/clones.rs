@@ -1,10 +1,13 @@
-//! Makes clones, and brings them up to date.
+//! Makes and updates the clones that flow keeps of the repos that are given by `url`.
+//!
+//! A clone stands in for a user's checkout. It has the files of the remote's default branch, with
+//! no branch checked out, and its own branches are those of runs.
 
+use super::runtime::with_launcher;
 use crate::config::{Project, RepoUrl, clone_root, clones_folder};
 use crate::disk::remove_all;
 use crate::git::{self, Git, REPO_VARIABLES};
 use crate::process::{Environment, Exit, Job, Launcher, Limits, Next};
-use crate::run::runtime::with_launcher;
 use crate::text::{excerpt, printable, shell_word};
 use crate::workspace::{LockNote, blocking};
 use anyhow::{Context, Result, bail};

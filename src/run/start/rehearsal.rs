@@ -1,6 +1,5 @@
 //! Sets a rehearsal up in a folder that is thrown away.
 
-use super::{EarlyAnswer, Launch, Options};
 use crate::config::{Config, Project, Trust, gather_facts};
 use crate::disk::Temporary;
 use crate::git::Git;
@@ -8,6 +7,7 @@ use crate::model::{Facts, Located, Problem};
 use crate::playbook::rehearsal::{Rehearsal, SampleKeys};
 use crate::playbook::{Library, Loaded, Plan};
 use crate::provider::scripted::Script;
+use crate::run::{EarlyAnswer, Launch, Options};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value as Json};
 use std::path::Path;

@@ -1,12 +1,12 @@
 //! Turns what people ask of a run into events: an answer, a message or a stop.
 
 use super::edits::{definition, take_edit, take_edits_before};
-use super::recover::end_survivors;
-use super::workers::call_off;
-use super::{EarlyAnswer, block_on};
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
 use crate::resolve::Resolver;
+use crate::run::recover::end_survivors;
+use crate::run::workers::call_off;
+use crate::run::{EarlyAnswer, block_on};
 use crate::store::control::{self, Order};
 use crate::store::{Journal, Run};
 use crate::text::some_of;

@@ -1,11 +1,11 @@
 //! Notes on agent programs in a version that flow was not tested with.
 
-use super::block_on;
 use crate::config::{Config, Project, declare};
 use crate::model::BuiltInProvider;
 use crate::process::{Launcher, Pool};
 use crate::provider::{Registry, version};
 use crate::resolve::{Resolver, Row};
+use crate::run::block_on;
 use futures_util::future::join_all;
 use indexmap::IndexSet;
 use std::path::Path;

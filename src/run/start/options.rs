@@ -1,9 +1,9 @@
-use super::EarlyAnswer;
-use super::early_answers::EarlyAnswers;
 use crate::config::{Config, LimitKeys, Project, Trust};
 use crate::model::{Mode, Overrides, Problem, RunLimits, Settings};
 use crate::playbook::{InputKeys, Plan};
 use crate::resolve;
+use crate::run::EarlyAnswer;
+use crate::run::input::early_answer::EarlyAnswers;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value as Json};
 

@@ -1,10 +1,10 @@
 //! Answers the team tools, with which the members of a swarm work together.
 
 use super::orders::{find_step, message_event};
-use super::recorder::Recorder;
 use crate::engine::{Phase, State, Step};
 use crate::model::{Event, Kind};
 use crate::resolve::{AddedTask, Definition, Resolver, added_task, full_id};
+use crate::run::recorder::Recorder;
 use crate::store::control::TeamCall;
 use crate::text::count;
 use anyhow::{Result, ensure};

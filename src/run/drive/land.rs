@@ -1,12 +1,12 @@
 //! Lands a step's accepted work: all of it moves to its destination, or none.
 //! `workspace/landing/` moves the files.
 
-use super::recorder::Recorder;
 use crate::attempt::Workspaces;
 use crate::disk::is_out_of_space;
 use crate::engine::{PendingLanding, Phase, Step};
 use crate::model::{Change, Event, Halt, Question, choice};
 use crate::resolve::workspace_request;
+use crate::run::recorder::Recorder;
 use crate::text::some_of;
 use crate::workspace::{CancelFlag, Fit, Landing, Obstruction, Tree, blocking};
 use anyhow::Result;

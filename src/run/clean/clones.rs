@@ -1,9 +1,9 @@
 //! Removes the clones that can be made again.
 
-use super::fetch::UNFINISHED;
 use crate::config::{Project, clones_folder};
 use crate::disk::remove_all;
 use crate::git::{self, Git};
+use crate::run::clones::UNFINISHED;
 use crate::store::Runs;
 use crate::workspace::worktree::WorktreePool;
 use anyhow::Result;

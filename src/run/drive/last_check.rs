@@ -1,10 +1,10 @@
 //! Finds out how the checkout differs from the tree that the project's checks last passed on, and
 //! who has changed what. The last check needs that to explain a miss.
 
-use super::recorder::Recorder;
 use crate::attempt::{StartingPoint, Workspaces};
 use crate::engine::{Phase, Place, State, Step};
 use crate::model::{Change, Differences, LastCheck, Outcome};
+use crate::run::recorder::Recorder;
 use crate::workspace::{blocking, changes_since};
 use anyhow::Result;
 use std::cell::RefCell;

@@ -3,12 +3,12 @@
 //! The step's file is replaced before the journal hears of it. After a crash between the two it
 //! differs from its digest, and so is taken in as an edit by hand.
 
-use super::kept::kept_definition;
 use crate::config::Project;
 use crate::engine::{State, Step};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Answer, EDITED, Event, choice, log_name};
 use crate::resolve::{self, Definition, Resolver};
+use crate::run::stored_playbook::kept_definition;
 use crate::store::control::{Edit, Order};
 use crate::store::{Journal, Run};
 use anyhow::{Context, Result, bail, ensure};

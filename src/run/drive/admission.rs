@@ -2,10 +2,10 @@
 //!
 //! A step gets its place before its attempt starts, so its wait uses no slot and no time limit.
 
-use super::live_run::LiveRun;
-use super::recorder::Recorder;
 use crate::engine::Step;
 use crate::model::{Event, PLACE_VARIABLE};
+use crate::run::live_run::LiveRun;
+use crate::run::recorder::Recorder;
 use crate::store::{AgentPlace, AgentPlaces};
 use anyhow::Result;
 use std::cell::Cell;

@@ -3,16 +3,18 @@
 use super::admission::{Admission, Entry};
 use super::chores::{Chore, Chores};
 use super::dispatcher::{Dispatcher, Venue};
-use super::early_answers::EarlyAnswers;
-use super::finish::{Ending, finish};
-use super::live_run::{LiveRun, Opening};
-use super::recorder::Recorder;
-use super::{edits, history, memory, recover, socket, workers};
+use super::finish::{Ending, finish, note_in_history};
+use super::memory;
 use crate::disk::is_out_of_space;
 use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
 use crate::process::Cancel;
 use crate::resolve;
+use crate::run::input::early_answer::EarlyAnswers;
+use crate::run::input::{edits, socket};
+use crate::run::live_run::{LiveRun, Opening};
+use crate::run::recorder::Recorder;
+use crate::run::{recover, workers};
 use crate::store::control;
 use crate::workspace::CancelFlag;
 use crate::workspace::worktree::Installed;
@@ -62,7 +64,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     let mut driver = Driver::new(live, answers)?;
     let listening =
         tokio::task::spawn_local(socket::listen(live.clone(), control::listen(live.run())?));
-    history::note(&live.recorder, RunStatus::Running)?;
+    note_in_history(&live.recorder, RunStatus::Running)?;
     live.on_ready.replace(Box::new(|| {}))();
 
     let status = driver.run().await;

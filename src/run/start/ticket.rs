@@ -1,7 +1,5 @@
 //! Takes a run's task from an issue, or from the review of a pull request.
 
-use super::runtime::with_launcher;
-use super::{BranchWish, Launch};
 use crate::config::{Config, Project};
 use crate::forge::{
     BranchRepo, Forge, ForgeCommands, GitRemote, Issue, Reference, Remotes, Review,
@@ -9,6 +7,8 @@ use crate::forge::{
 use crate::git::{self, Git};
 use crate::model::{Problem, Ticket};
 use crate::process::Launcher;
+use crate::run::runtime::with_launcher;
+use crate::run::{BranchWish, Launch};
 use crate::store::Runs;
 use crate::text::slug;
 use crate::workspace::{Branches, LockNote, blob_id};
@@ -233,7 +233,7 @@ async fn reach(
     Ok((forge, remotes))
 }
 
-pub(super) fn forge_commands(config: &Config) -> Option<ForgeCommands> {
+pub fn forge_commands(config: &Config) -> Option<ForgeCommands> {
     config.forge.get().map(|keys| ForgeCommands {
         issue: keys.issue.get().cloned(),
         pull_request: keys.pull_request.get().cloned(),

@@ -2,9 +2,10 @@
 
 use crate::engine::State;
 use crate::model::{Problem, RunStatus};
+use crate::process::{Mark, tree};
 use crate::store::{Run, Runs};
 use crate::text::count;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 /// What a command is about to do to a run.
 #[derive(Clone, Copy)]
@@ -70,4 +71,16 @@ fn choose(cause: &str, runs: &[&Run]) -> Problem {
     let ids: String = runs.iter().map(|run| format!("\n  {}", run.id)).collect();
     Problem::new(format!("{cause}, of {}:{ids}", count(runs.len(), "run")))
         .help("give a run's id, or a unique part of one, after the command")
+}
+
+/// Stops an agent from answering its own run's gate by accident.
+pub fn refuse_own_steps(run: &Run) -> Result<()> {
+    let owner = run.owner();
+    let is_own = tree::descends_from_marked(Mark::of(&owner));
+    ensure!(
+        !is_own,
+        "a step of run {} cannot answer for it or resume it; that is for a person",
+        run.id
+    );
+    Ok(())
 }

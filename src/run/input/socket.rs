@@ -1,7 +1,7 @@
 //! Hears the orders that other processes send to a live run.
 
-use super::live_run::LiveRun;
 use crate::attempt::MemberListener;
+use crate::run::live_run::LiveRun;
 use crate::store::control::{MAX_ORDER, Order, Response};
 use anyhow::{Result, anyhow};
 use std::rc::Rc;

@@ -1,14 +1,14 @@
 //! Removes ended runs, and what they have left.
 
-use super::block_on;
 use super::clones::{Removal, remove_unused};
 use super::overwritten::lost_with;
-use super::recover::end_survivors;
-use super::workers::call_off;
 use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
 use crate::engine::{State, StepState};
 use crate::model::{JOURNAL, RunStatus};
+use crate::run::block_on;
+use crate::run::recover::end_survivors;
+use crate::run::workers::call_off;
 use crate::store::{History, Run, RunSummary, Runs};
 use crate::workspace::worktree::{OrphanedTree, Slot, WorktreePool};
 use anyhow::{Context, Result};

@@ -1,16 +1,16 @@
 //! Puts a run in order once no attempt is alive, and records how it has ended.
 
-use super::branch::{release_lost_trees, release_trees};
-use super::early_answers::EarlyAnswers;
-use super::history;
-use super::live_run::LiveRun;
-use super::recorder::Recorder;
-use super::recover::{OpenGroups, measure_leftovers};
 use crate::attempt::{Workspaces, changed_manifests, is_known_to_be_installed};
 use crate::disk::remove_all;
 use crate::engine::{Phase, State, USER};
 use crate::model::{Event, RunStatus, SUMMARY, Tooling};
 use crate::resolve::{diff_file, summary};
+use crate::run::branch::{release_lost_trees, release_trees};
+use crate::run::input::early_answer::EarlyAnswers;
+use crate::run::live_run::LiveRun;
+use crate::run::recorder::Recorder;
+use crate::run::recover::{OpenGroups, measure_leftovers};
+use crate::store::{History, RunSummary};
 use crate::text::{excerpt, one_after_another, some_of};
 use crate::workspace::blocking;
 use crate::workspace::worktree::Aside;
@@ -55,7 +55,7 @@ pub async fn finish(
     }
     recorder.warn_all(answers.unused(status))?;
     recorder.warn_all(live.read(unread_messages))?;
-    history::note(recorder, status)?;
+    note_in_history(recorder, status)?;
     recorder.record(Event::Finished { status })?;
     recorder.run.unshield(status)?;
     Ok(Ending { status, installs })
@@ -177,4 +177,21 @@ fn unread_messages(state: &State) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// `status` is the one that the run has, or is about to end with.
+pub fn note_in_history(recorder: &Recorder, status: RunStatus) -> Result<()> {
+    if recorder.read(|state| state.header.rehearsal) {
+        return Ok(());
+    }
+    let summary = RunSummary {
+        status,
+        updated: jiff::Timestamp::now(),
+        ..recorder.read(|state| RunSummary::new(&recorder.run, state))
+    };
+    History::add(&summary).or_else(|error| {
+        recorder.warn(format!(
+            "{error:#}, so `flow runs --all` may miss this run's cost"
+        ))
+    })
 }

@@ -1,10 +1,7 @@
 //! Starts a run: from a checked playbook to a journal that has begun.
 
-use super::branch::{BranchWish, check_branch, plan_branch, reserve_name};
-use super::early_answers::EarlyAnswers;
-use super::live_run::{Opening, OwnedRun};
 use super::preflight::Preflight;
-use super::{Options, clones, versions};
+use super::versions;
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
 use crate::model::{
@@ -13,6 +10,10 @@ use crate::model::{
 use crate::playbook::{self, Library, Loaded};
 use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
+use crate::run::branch::{BranchWish, check_branch, plan_branch, reserve_name};
+use crate::run::input::early_answer::EarlyAnswers;
+use crate::run::live_run::{Opening, OwnedRun};
+use crate::run::{Options, clones};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::slug;
 use crate::workspace::Branches;
@@ -34,7 +35,7 @@ pub struct Launch {
     pub repos: Repos,
     pub rows: Vec<Row>,
     pub preflight: Preflight,
-    pub(super) answers: EarlyAnswers,
+    pub(in crate::run) answers: EarlyAnswers,
     /// Of a run on a branch that has not begun.
     branch_wish: Option<BranchWish>,
     /// Keeps the clones from `flow clean` until the journal names them.
@@ -43,10 +44,10 @@ pub struct Launch {
 
 /// This process's hold on a run.
 pub struct Claim {
-    pub(super) journal: Journal,
-    pub(super) locks: Vec<Lock>,
+    pub(in crate::run) journal: Journal,
+    pub(in crate::run) locks: Vec<Lock>,
     /// For a run that another process began, the events that take it on.
-    pub(super) reopening: Option<Vec<Event>>,
+    pub(in crate::run) reopening: Option<Vec<Event>>,
 }
 
 impl Launch {
@@ -79,7 +80,7 @@ impl Launch {
     }
 
     /// It knows nothing of the project yet, and has no rows.
-    pub(super) fn unsurveyed(
+    pub(in crate::run) fn unsurveyed(
         project: &Project,
         loaded: Loaded,
         config: Config,
@@ -109,7 +110,7 @@ impl Launch {
         Ok(Self::of(run, definition, header, settings, answers))
     }
 
-    pub(super) fn of(
+    pub(in crate::run) fn of(
         run: Run,
         definition: Definition,
         header: Header,
@@ -134,7 +135,7 @@ impl Launch {
 
     /// Takes note of the project and its neighbours as they are now, from where the run was
     /// started. `unfetched` says why a clone cannot be used.
-    pub(super) fn survey(
+    pub(in crate::run) fn survey(
         &mut self,
         project: &Project,
         unfetched: &HashMap<String, String>,
@@ -206,7 +207,7 @@ impl Launch {
         Ok(())
     }
 
-    pub(super) fn foresee(&mut self) {
+    pub(in crate::run) fn foresee(&mut self) {
         self.rows = resolve::rows(self.resolver(), &|_| true);
     }
 
@@ -252,7 +253,7 @@ impl Launch {
         Ok(())
     }
 
-    pub(super) fn resolver(&self) -> Resolver<'_> {
+    pub(in crate::run) fn resolver(&self) -> Resolver<'_> {
         Resolver::new(&self.definition, &self.outset)
     }
 
@@ -381,13 +382,13 @@ impl Launch {
     }
 
     /// The playbook's own steps.
-    pub(super) fn specs(&self) -> Vec<Spec> {
+    pub(in crate::run) fn specs(&self) -> Vec<Spec> {
         let own = self.rows.iter().filter(|row| !row.spec.id.contains('/'));
         own.map(|row| row.spec.clone()).collect()
     }
 
     /// `None` for a run that writes nothing in the project's checkout.
-    pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
+    pub(in crate::run) fn lock_tree(&self) -> Result<Option<Lock>> {
         let writes_here = self
             .rows
             .iter()

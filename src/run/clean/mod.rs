@@ -1,0 +1,7 @@
+//! Removes ended runs, and the trees and clones that they have left.
+
+mod clones;
+mod overwritten;
+mod runs;
+
+pub use runs::{Stake, clean};

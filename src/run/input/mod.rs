@@ -1,0 +1,9 @@
+//! What people and agents send to a run: answers, edits, messages, team calls and stops.
+
+pub mod early_answer;
+pub mod edits;
+mod live_edits;
+pub mod orders;
+pub mod socket;
+pub mod target;
+pub mod team;
