@@ -172,7 +172,7 @@ impl WorktreePool {
         for pool in Self::all() {
             let (expired, mut free): (Vec<_>, Vec<_>) =
                 pool.slots().into_iter().partition(is_expired);
-            pool.remove(&expired, pool.orphans_rule())?;
+            pool.remove(&expired, Orphans::Leave)?;
             // Slots that hold unfinished work do not count, or a few failed runs would leave no
             // later run a warm worktree.
             free.retain(|slot| slot::owner(slot).is_none());
