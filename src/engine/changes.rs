@@ -1,86 +1,96 @@
-//! What steps, and the run as a whole, have changed.
+//! What a run as a whole has changed, and the rules that its steps have broken in doing so.
 
-use super::{State, Step};
-use crate::model::{Change, Delta, Kind};
+use super::{Graph, Step};
+use crate::model::{Change, Delta, Measure};
 use std::collections::{BTreeSet, HashSet};
 
-impl State {
-    /// The paths that a step and the steps inside it have changed, landed or not.
-    pub fn changed(&self, step: Step) -> BTreeSet<&str> {
-        let mut paths = self.delivered(step);
-        paths.extend(
-            self[step]
-                .detail()
-                .kept
-                .iter()
-                .map(|change| change.path.as_str()),
-        );
-        paths
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunChanges {
+    ledger: Vec<Delta>,
+    suspected: Vec<(usize, Delta)>,
+    violations: Vec<(Step, Measure)>,
+    has_later_patch: bool,
+    measure_count: u64,
+}
+
+impl RunChanges {
+    /// What the run has changed in the user's trees or in its own, oldest first.
+    pub fn ledger(&self) -> &[Delta] {
+        &self.ledger
     }
 
-    /// Those of them that were changed in place, or have landed.
-    pub fn delivered(&self, step: Step) -> BTreeSet<&str> {
-        let node = &self[step];
-        let own = node.detail().delivered.iter().map(String::as_str);
-        if node.spec.kind == Kind::Playbook && node.terms().scope().is_some() {
-            return own.collect();
-        }
-        let members = self.members(step).into_iter();
-        let delivering = members.filter(|&child| self[child].detail().kept.is_empty());
-        delivering
-            .flat_map(|child| self.changed(child))
-            .chain(own)
-            .collect()
+    /// What readers seem to have changed, each with the length that the ledger had at the time.
+    pub fn suspected(&self) -> &[(usize, Delta)] {
+        &self.suspected
     }
 
-    /// Every path that the run has changed in a user's tree. Another repo's begin with its name.
-    pub fn changed_paths(&self) -> BTreeSet<String> {
+    /// Each measure that found a change which the step was not allowed to make.
+    pub fn violations(&self) -> &[(Step, Measure)] {
+        &self.violations
+    }
+
+    /// Whether a patch that was saved after a crash holds versions of the user's files that may
+    /// exist nowhere else.
+    pub fn has_later_patch(&self) -> bool {
+        self.has_later_patch
+    }
+
+    /// This goes up whenever a step's changes are measured, so that a view knows when to look again.
+    pub fn measure_count(&self) -> u64 {
+        self.measure_count
+    }
+
+    /// Every path in the ledger. A path in another repo begins with that repo's name.
+    pub fn paths(&self) -> BTreeSet<String> {
         let deltas = self.ledger.iter();
         deltas
             .flat_map(|delta| delta.changes.iter().map(|change| delta.shown(&change.path)))
             .collect()
     }
 
-    /// The changes of a step and of the steps inside it, less its own that have not landed.
-    pub fn earlier_deltas(&self, step: Step) -> Vec<Delta> {
-        let steps = self.with_descendants(vec![step]);
-        let ids: HashSet<&str> = steps.iter().map(|&step| self[step].id()).collect();
-        let gathered = self
-            .ancestors(step)
-            .flat_map(|group| &self[group].detail().gathered);
-        let delivered = self
-            .ledger
+    /// The changes of a step and of the steps inside it, except its own that have not landed.
+    pub fn of_step(&self, graph: &Graph, step: Step) -> Vec<Delta> {
+        let steps = graph.with_descendants(vec![step]);
+        let ids: HashSet<&str> = steps.iter().map(|&step| graph[step].id()).collect();
+        let groups = graph.ancestors(step);
+        let in_groups = groups.flat_map(|group| graph[group].round.group.inner_changes());
+        let delivered = self.ledger.iter().chain(in_groups);
+        let delivered = delivered.filter(|delta| ids.contains(delta.step.as_str()));
+        let unlanded = steps[1..]
             .iter()
-            .chain(gathered)
-            .filter(|delta| ids.contains(delta.step.as_str()));
-        let inside = steps
-            .iter()
-            .skip(1)
-            .filter(|&&inner| !self.is_rival_within(inner, step))
-            .map(|&inner| self[inner].unlanded_delta());
-        delivered.cloned().chain(inside).collect()
-    }
-
-    /// Whether `inner` belongs to an entrant inside `step` that is not its contest's winner.
-    fn is_rival_within(&self, inner: Step, step: Step) -> bool {
-        let around = std::iter::once(inner).chain(self.ancestors(inner));
-        around.take_while(|&level| level != step).any(|level| {
-            let contest = self.contest_of(level);
-            contest.is_some_and(|contest| self.winner(contest) != Some(level))
-        })
+            .filter(|&&inner| !graph.is_unpicked_within(inner, step))
+            .map(|&inner| graph[inner].unlanded_delta());
+        delivered.cloned().chain(unlanded).collect()
     }
 
     /// What the run has changed in the checkout of a step's repo, oldest first.
-    pub fn checkout_changes(&self, step: Step) -> Vec<Change> {
-        let in_place = self
-            .ancestors(step)
-            .filter(|&group| !self[group].terms().isolated);
-        let gathered = in_place.flat_map(|group| &self[group].detail().gathered);
-        let deltas = self
-            .ledger
-            .iter()
-            .chain(gathered)
-            .filter(|delta| delta.repo == self[step].terms().repo);
+    pub fn in_checkout_of(&self, graph: &Graph, step: Step) -> Vec<Change> {
+        let groups = graph.ancestors(step).map(|group| &graph[group]);
+        let in_place = groups.filter(|group| !group.terms().isolated);
+        let in_groups = in_place.flat_map(|group| group.round.group.inner_changes());
+        let deltas = self.ledger.iter().chain(in_groups);
+        let deltas = deltas.filter(|delta| delta.repo == graph[step].terms().repo);
         deltas.flat_map(|delta| delta.changes.clone()).collect()
+    }
+
+    pub(super) fn add(&mut self, delta: Delta) {
+        self.ledger.push(delta);
+    }
+
+    pub(super) fn add_violation(&mut self, step: Step, measure: Measure) {
+        self.violations.push((step, measure));
+    }
+
+    /// Takes in the parts of a measure that concern the user's files and are not the step's work.
+    pub(super) fn note_doubts(&mut self, graph: &Graph, step: Step, measure: &Measure) {
+        self.has_later_patch |= measure.later_patch.is_some();
+        if !measure.suspected.is_empty() {
+            let delta = graph[step].delta(measure.suspected.clone());
+            self.suspected.push((self.ledger.len(), delta));
+        }
+    }
+
+    pub(super) fn count_measure(&mut self) {
+        self.measure_count += 1;
     }
 }

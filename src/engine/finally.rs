@@ -1,263 +1,232 @@
-//! Commands with `finally`, which run as the run ends, and the redoing of what they took down.
+//! Commands with `finally`, which clean up as the run ends. If the run is then resumed, the commands
+//! that they cleaned up after are restored, which means that they are run again first.
 //!
-//! Both go one step at a time while no other step is at work, so neither waits for a turn or for a
-//! last check.
+//! Both kinds go one step at a time while no other step is at work, so neither waits for a turn or
+//! for a last check.
 
-use super::closing::Closing;
-use super::{Action, Phase, Situation, State, Step};
-use crate::model::{Halt, Kind, RunStatus};
+use super::{Graph, Phase, Step};
+use crate::model::{Kind, RunStatus};
 use anyhow::{Result, ensure};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-impl State {
-    /// Each comes after those that it needs.
-    pub fn finally_steps(&self) -> impl Iterator<Item = Step> {
-        self.finally.iter().copied()
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finally {
+    /// Each `finally` step comes after those that it needs.
+    steps: Vec<Step>,
+    closing: Option<Closing>,
+    /// The `finally` steps that have run since the last restore.
+    have_run: BTreeSet<Step>,
+    /// Pairs of a `finally` step and one of its needs that must start again before it runs again.
+    awaited: BTreeSet<(Step, Step)>,
+    /// The commands that are being restored, in order.
+    restoring: Vec<Step>,
+}
+
+/// The end of a run, while its `finally` steps are at work.
+#[derive(Clone, Debug, PartialEq)]
+struct Closing {
+    /// How the other steps have ended.
+    status: RunStatus,
+    /// The `finally` steps to run, in order.
+    steps: Vec<Step>,
+}
+
+/// Cleaning up.
+impl Finally {
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        self.steps.iter().copied()
+    }
+
+    /// How the other steps have ended, while the `finally` steps have their turn.
+    pub fn closing_status(&self) -> Option<RunStatus> {
+        self.closing.as_ref().map(|closing| closing.status)
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.is_some()
     }
 
     /// The `finally` steps that would run if the run ended now.
-    pub fn owed_finally(&self) -> Vec<Step> {
-        let mut owed = Vec::new();
-        for step in self.finally_steps() {
-            let has_started = |need: &Step| owed.contains(need) || self.has_started(*need, step);
-            let is_skipped = |need: &Step| matches!(self[*need].phase, Phase::Skipped(_));
-            let needs = &self[step].needs;
-            let is_owed = self[step].phase == Phase::Pending
+    pub fn due(&self, graph: &Graph) -> Vec<Step> {
+        let mut due = Vec::new();
+        for step in self.steps() {
+            let has_started =
+                |need: &Step| due.contains(need) || self.has_started(graph, *need, step);
+            let is_skipped = |need: &Step| matches!(graph[*need].phase, Phase::Skipped(_));
+            let needs = &graph[step].needs;
+            let is_due = graph[step].phase == Phase::Pending
                 && (needs.is_empty() || needs.iter().any(has_started))
-                && needs
-                    .iter()
-                    .all(|need| has_started(need) || is_skipped(need))
-                && self.closed_gate_before(step).is_none();
-            if is_owed {
-                owed.push(step);
+                && needs.iter().all(|it| has_started(it) || is_skipped(it))
+                && unpassed_gate_before(graph, step).is_none();
+            if is_due {
+                due.push(step);
             }
         }
-        owed
+        due
     }
 
-    /// What keeps a `finally` step from running, although one of its needs has started.
-    pub fn finally_hindrance(&self, step: Step) -> Option<Step> {
-        let needs = || self[step].needs.iter().copied();
-        needs().find(|&need| self.has_started(need, step))?;
-        self.closed_gate_before(step).or_else(|| {
-            needs().find(|&need| !self.has_started(need, step) && !self[need].phase.is_settled())
-        })
+    /// The step that keeps a `finally` step from running, although one of its needs has started.
+    pub fn blocker(&self, graph: &Graph, step: Step) -> Option<Step> {
+        let needs = || graph[step].needs.iter().copied();
+        let has_started = |need: Step| self.has_started(graph, need, step);
+        needs().find(|&need| has_started(need))?;
+        unpassed_gate_before(graph, step)
+            .or_else(|| needs().find(|&it| !has_started(it) && !graph[it].phase.is_settled()))
     }
 
-    /// Whether `need` has started since what `finally` took down was given up for redoing.
-    fn has_started(&self, need: Step, finally: Step) -> bool {
-        let node = &self[need];
+    /// Whether `need` has started since the step `finally` last cleaned up after it.
+    fn has_started(&self, graph: &Graph, need: Step, finally: Step) -> bool {
+        let node = &graph[need];
         if node.spec.kind == Kind::Gate {
             return node.phase == Phase::Done;
         }
         if node.spec.finally && node.phase == Phase::Pending {
             return false;
         }
-        let has_begun = !node.attempts.is_empty() || node.detail().expanded;
-        has_begun && !self[finally].detail().awaited.contains(&need)
+        let has_begun = node.attempt_count() > 0 || node.is_expanded();
+        has_begun && !self.awaited.contains(&(finally, need))
     }
 
-    fn closed_gate_before(&self, step: Step) -> Option<Step> {
-        let mut before = self.upstream(vec![step]).into_iter();
-        before.find(|&earlier| self.has_gate_ahead(earlier))
+    /// How many `finally` steps have not ended. No other step waits for those.
+    pub(super) fn unsettled_count(&self, graph: &Graph) -> usize {
+        let steps = self.steps();
+        steps.filter(|&it| !graph[it].phase.is_settled()).count()
     }
 
-    /// The `finally` steps that have not ended, which no other step waits for.
-    pub(super) fn unsettled_finally(&self) -> usize {
-        let is_unsettled = |step: &Step| !self[*step].phase.is_settled();
-        self.finally_steps().filter(is_unsettled).count()
+    /// The `finally` step whose turn it is.
+    pub(super) fn closing_step(&self, graph: &Graph) -> Option<Step> {
+        let mut steps = self.closing.as_ref()?.steps.iter().copied();
+        steps.find(|&step| is_unfinished(graph, step))
     }
 
-    pub(super) fn list_finally(&mut self) {
-        let roots = self.roots.iter().copied();
-        let mut steps: Vec<Step> = roots.filter(|&step| self[step].spec.finally).collect();
-        steps.sort_by_key(|&step| Reverse(self[step].priority));
-        self.finally = steps;
+    /// Call this when the playbook's own steps have changed.
+    pub(super) fn list_steps(&mut self, graph: &Graph) {
+        self.steps = graph.children_of(None).to_vec();
+        self.steps.retain(|&step| graph[step].spec.finally);
+        self.steps.sort_by_key(|&it| Reverse(graph.priority(it)));
     }
 
-    pub(super) fn note_start(&mut self, step: Step) {
-        let parent = self[step].parent;
-        for finally in self.finally.clone() {
-            let is_other = |need: &Step| *need != step && Some(*need) != parent;
-            self[finally].tidy(|detail| detail.awaited.retain(is_other));
-        }
-        if self[step].spec.finally {
-            self[step].detail_mut().has_taken_down = true;
-        }
-    }
-
-    /// What to do once the other steps have ended with `status`.
-    pub(super) fn finish_or_close(&self, status: RunStatus) -> Action {
-        let has_more_to_do = match status {
-            RunStatus::Paused => false,
-            RunStatus::Succeeded => self.unsettled_finally() > 0,
-            _ => !self.owed_finally().is_empty(),
-        };
-        if has_more_to_do && !self.is_forced() {
-            Action::Close(status)
-        } else {
-            Action::Finish(status)
+    pub(super) fn note_start(&mut self, graph: &Graph, step: Step) {
+        let parent = graph[step].parent;
+        self.awaited
+            .retain(|&(_, need)| need != step && Some(need) != parent);
+        if graph[step].spec.finally {
+            self.have_run.insert(step);
         }
     }
 
-    /// Whether a second Ctrl-C has come, which also ends the `finally` steps.
-    pub fn is_forced(&self) -> bool {
-        self.interrupts > 1
-    }
-
-    pub(super) fn close(&mut self, status: RunStatus) -> Result<()> {
+    /// Gives the `finally` steps their turn, now that the others have ended with `status`.
+    pub(super) fn begin_closing(&mut self, graph: &mut Graph, status: RunStatus) -> Result<()> {
         ensure!(
-            self.closing.is_none() && self.indexes.live.is_empty(),
+            self.closing.is_none() && graph.is_idle(),
             "the run is not ready to close"
         );
-        let steps = self.owed_finally();
-        for step in self.finally.clone() {
+        let steps = self.due(graph);
+        for step in self.steps() {
             if steps.contains(&step) {
-                self.set_phase(step, Phase::Due);
-            } else if status == RunStatus::Succeeded && self[step].phase == Phase::Pending {
-                self.set_phase(step, Phase::Skipped("its needs have not started".into()));
+                graph.set_phase(step, Phase::Due);
+            } else if status == RunStatus::Succeeded && graph[step].phase == Phase::Pending {
+                graph.set_phase(step, Phase::Skipped("its needs have not started".into()));
             }
         }
         self.closing = Some(Closing { status, steps });
         Ok(())
     }
 
-    /// The `finally` step whose turn it is.
-    pub(super) fn closing_step(&self) -> Option<Step> {
-        let has_ended =
-            |step: &Step| self[*step].phase.is_settled() || self[*step].phase == Phase::Blocked;
-        let mut steps = self.closing.as_ref()?.steps.iter().copied();
-        steps.find(|step| !has_ended(step) && !self.is_forced())
-    }
-
-    pub(super) fn next_in_closing(
-        &self,
-        closing: &Closing,
-        situation: Situation,
-    ) -> Option<Action> {
-        if let Some(step) = self.closing_step() {
-            return self.next_alone(step, situation);
-        }
-        let status = match (&self.halt, closing.status) {
-            (Some(halt), _) => Halt::status(halt),
-            (None, RunStatus::Succeeded) if self.unsettled_finally() > 0 => RunStatus::Failed,
-            (None, status) => status,
-        };
-        self.indexes
-            .live
-            .is_empty()
-            .then_some(Action::Finish(status))
-    }
-
-    /// For a step that has the run to itself.
-    pub(super) fn next_alone(&self, step: Step, situation: Situation) -> Option<Action> {
-        match self[step].phase {
-            Phase::Due => Some(Action::Prepare(step)),
-            Phase::Queued if self.obstacle(step, situation.now).is_none() => {
-                Some(Action::Start(step))
-            }
-            Phase::Sleeping { until, .. } if until <= situation.now => Some(Action::Wake(step)),
-            Phase::Accepted => Some(Action::Land(step)),
-            Phase::Blocked if situation.attended => Some(Action::Ask(step)),
-            _ => None,
-        }
-    }
-
-    /// One that flow could not carry through, as on a full disk, would only fail so again.
-    pub(super) fn leave_if_cut_short(&mut self, step: Step) {
-        if self[step].phase == Phase::Queued
+    /// A `finally` step that flow could not carry through, as on a full disk, would only fail in the
+    /// same way again.
+    pub(super) fn drop_if_cut_short(&mut self, graph: &Graph, step: Step) {
+        if graph[step].phase == Phase::Queued
             && let Some(closing) = &mut self.closing
         {
             closing.steps.retain(|&other| other != step);
         }
     }
 
-    /// Those that have not ended wait for the run's next end.
-    pub(super) fn end_closing(&mut self) {
+    /// The `finally` steps that have not ended go back to waiting for the run's next end.
+    pub(super) fn end_closing(&mut self, graph: &mut Graph) {
         self.closing = None;
-        for step in self.finally.clone() {
-            if !self[step].phase.is_settled() && self[step].phase != Phase::Blocked {
-                self.set_phase(step, Phase::Pending);
+        for step in self.steps() {
+            if is_unfinished(graph, step) {
+                graph.set_phase(step, Phase::Pending);
             }
         }
     }
+}
 
+/// Restoring.
+impl Finally {
     /// Whether the run goes on with its work after `finally` steps have had their turn.
-    pub(super) fn must_restore(&self) -> bool {
+    pub(super) fn must_restore(&self, graph: &Graph) -> bool {
         let has_had_turn =
-            |step: Step| self[step].phase != Phase::Pending || self[step].detail().has_taken_down;
-        self.finally_steps().any(has_had_turn) && self.unsettled_roots > self.unsettled_finally()
+            |it: Step| graph[it].phase != Phase::Pending || self.have_run.contains(&it);
+        self.steps().any(has_had_turn) && graph.unsettled_roots() > self.unsettled_count(graph)
     }
 
-    /// The commands that have ended, and whose work a `finally` step has taken down.
-    pub fn taken_down(&self) -> Vec<Step> {
-        let have_run = self
-            .finally_steps()
-            .filter(|&step| self[step].detail().has_taken_down);
-        let needs = have_run.flat_map(|step| &self[step].needs);
-        let instances = needs.flat_map(|need| match (self[*need].spec.kind, &self[*need].phase) {
-            (Kind::FanOut, Phase::Skipped(_)) => &[],
-            (Kind::FanOut, _) => &self[*need].children[..],
-            _ => std::slice::from_ref(need),
-        });
-        let is_ended_command = |step: &Step| {
-            let node = &self[*step];
-            node.spec.kind == Kind::Command
-                && !node.spec.finally
-                && matches!(node.phase, Phase::Done | Phase::Tolerated)
+    /// The commands that have ended, and that a `finally` step has since cleaned up after.
+    pub fn commands_to_restore(&self, graph: &Graph) -> Vec<Step> {
+        let have_run = self.steps().filter(|step| self.have_run.contains(step));
+        let needs = have_run.flat_map(|step| &graph[step].needs);
+        let instances =
+            needs.flat_map(|need| match (graph[*need].spec.kind, &graph[*need].phase) {
+                (Kind::FanOut, Phase::Skipped(_)) => &[],
+                (Kind::FanOut, _) => &graph[*need].children[..],
+                _ => std::slice::from_ref(need),
+            });
+        let is_ended_command = |&step: &Step| {
+            let spec = &graph[step].spec;
+            spec.kind == Kind::Command && !spec.finally && has_run_to_its_end(graph, step)
         };
-        let mut steps: Vec<Step> = instances.copied().filter(is_ended_command).collect();
-        steps.sort();
-        steps.dedup();
-        steps
+        let commands: BTreeSet<Step> = instances.copied().filter(is_ended_command).collect();
+        commands.into_iter().collect()
     }
 
-    /// Has `commands` done again before all else. What came after them keeps its results.
-    pub(super) fn restore(&mut self, commands: Vec<Step>) {
-        let mut restoring = std::mem::take(&mut self.restoring);
-        restoring.retain(|&step| !self[step].phase.is_settled());
-        for &step in &commands {
-            if let Some(fan_out) = self[step].parent {
-                self[fan_out].failure = None;
-                self.set_phase(fan_out, Phase::Open);
-            }
-            self.clear(step);
-            self[step].reworks = 0;
-            self.set_phase(step, Phase::Due);
-        }
-        restoring.extend(commands);
-        restoring.sort_by_key(|&step| {
-            let root = self[step].parent.unwrap_or(step);
-            Reverse((self[root].priority, self[step].priority))
+    /// Call this once the `commands` and the `finally` steps have been reset.
+    pub(super) fn begin_restoring(&mut self, graph: &Graph, commands: Vec<Step>) {
+        self.restoring.retain(|&it| !graph[it].phase.is_settled());
+        self.restoring.extend(commands);
+        self.restoring.sort_by_key(|&step| {
+            let root = graph[step].parent.unwrap_or(step);
+            Reverse((graph.priority(root), graph.priority(step)))
         });
-        self.restoring = restoring;
-
-        for step in self.finally.clone() {
-            self.clear(step);
-            self.set_phase(step, Phase::Pending);
-        }
-        for step in self.finally.clone() {
-            if self[step].detail().has_taken_down {
-                let needs = self[step].needs.iter().copied();
-                let awaited = needs
-                    .filter(|&need| !matches!(self[need].phase, Phase::Done | Phase::Tolerated))
-                    .collect();
-                let detail = self[step].detail_mut();
-                detail.awaited = awaited;
-                detail.has_taken_down = false;
+        for &step in &self.steps {
+            if self.have_run.remove(&step) {
+                self.awaited.retain(|&(finally, _)| finally != step);
+                let needs = graph[step].needs.iter();
+                let awaited = needs.filter(|&&need| !has_run_to_its_end(graph, need));
+                self.awaited.extend(awaited.map(|&need| (step, need)));
             }
         }
     }
 
-    /// The command that is being done again, and that all other steps wait for.
-    pub(super) fn restoring_step(&self) -> Option<Step> {
-        let mut steps = self.restoring.iter().copied();
-        steps.find(|&step| !self[step].phase.is_settled())
+    pub(super) fn stop_restoring(&mut self, step: Step) {
+        self.restoring.retain(|&other| other != step);
     }
 
-    /// Whether the step is only unsettled because it, or an instance of it, is being done again.
-    pub(super) fn is_being_restored(&self, step: Step) -> bool {
-        let mut steps = self.restoring.iter();
-        steps.any(|&other| other == step || self[other].parent == Some(step))
+    /// The command that is being restored now, which all other steps wait for.
+    pub(super) fn restoring_step(&self, graph: &Graph) -> Option<Step> {
+        let mut steps = self.restoring.iter().copied();
+        steps.find(|&step| !graph[step].phase.is_settled())
     }
+
+    /// Whether the step is only unsettled because it, or an instance of it, is being restored.
+    pub(super) fn is_restoring(&self, graph: &Graph, step: Step) -> bool {
+        let mut steps = self.restoring.iter();
+        steps.any(|&other| other == step || graph[other].parent == Some(step))
+    }
+}
+
+fn unpassed_gate_before(graph: &Graph, step: Step) -> Option<Step> {
+    let mut before = graph.upstream(vec![step]).into_iter();
+    before.find(|&earlier| graph.has_gate_ahead(earlier))
+}
+
+/// Whether the step has neither ended nor failed.
+fn is_unfinished(graph: &Graph, step: Step) -> bool {
+    !graph[step].phase.is_settled() && graph[step].phase != Phase::Blocked
+}
+
+fn has_run_to_its_end(graph: &Graph, step: Step) -> bool {
+    matches!(graph[step].phase, Phase::Done | Phase::Tolerated)
 }

@@ -1,13 +1,10 @@
-//! Applies one event.
+//! Applies one event to a run's state.
 
+use super::rules::{answers, attempts, contests, lifecycle, plan, settle, work};
 use super::{Phase, State, Step};
-use crate::model::{
-    Event, Failure, Halt, Kind, MEMORY_GATE, Message, Outcome, Question, Record, RunStatus,
-    Settings, Spec,
-};
+use crate::model::{Event, Failure, Halt, MEMORY_GATE, Message, Placement, Record, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use serde_json::{Map, Value};
 
 impl State {
     /// Fails on a record that cannot follow those before it.
@@ -18,31 +15,30 @@ impl State {
             *seq == expected,
             "record {seq} stands where {expected} should"
         );
-        let begins = matches!(event, Event::Began(_));
         ensure!(
-            begins == (*seq == 1),
+            matches!(event, Event::Began(_)) == (*seq == 1),
             "a journal begins once, on its first line"
         );
-        self.count_time(event, *at);
+        self.clock.count_until(&mut self.graph, event, *at);
         self.fold(event, *at)?;
-        self.count_collected(event);
+        attempts::count_collected(self, event);
         self.records = *seq;
-        self.updated = *at;
+        self.clock.note_record(*at);
         Ok(())
     }
 
     /// Makes the state of a run whose process has died read as interrupted.
     pub fn abandon(&mut self) {
-        self.finish(RunStatus::Interrupted);
+        lifecycle::end_process(self, RunStatus::Interrupted);
     }
 
     fn fold(&mut self, event: &Event, at: Timestamp) -> Result<()> {
         match event {
             Event::Began(header) => {
                 self.header = (**header).clone();
-                self.began = at;
+                self.clock.begin(at);
             }
-            Event::Opened(settings) => self.open(settings),
+            Event::Opened(settings) => lifecycle::begin_process(self, settings),
             Event::Planned {
                 steps,
                 sources,
@@ -54,167 +50,158 @@ impl State {
                     self.header.clone_from(header);
                 }
                 self.sources.clone_from(sources);
-                self.plan(steps, redo, note.as_ref())?;
+                plan::load(self, steps, redo, note.as_ref())?;
             }
             Event::ModeChanged { mode } => self.settings.mode = *mode,
             Event::Warned { message } => self.warnings.push(message.clone()),
 
             Event::Prepared { step, terms } => {
-                let step = self.in_phase(step, &Phase::Due)?;
-                self[step].spec.terms = (**terms).clone();
-                self.end_conversation_if_fresh(step);
-                self.set_phase(step, Phase::Queued);
+                let step = self.in_phase(step, &[Phase::Due])?;
+                self.graph[step].spec.terms = (**terms).clone();
+                attempts::queue(self, step);
             }
             Event::Skipped { step, reason } => {
-                let step = self.in_phase(step, &Phase::Due)?;
-                self.settle(step, Phase::Skipped(reason.clone()));
+                let step = self.in_phase(step, &[Phase::Due])?;
+                settle::settle(self, step, Phase::Skipped(reason.clone()));
             }
             Event::Refused { step, reason } => {
-                let step = self.about_to_start(step)?;
-                self.fail(step, Failure::new(reason));
+                let step = self.in_phase(step, &[Phase::Due, Phase::Queued])?;
+                settle::fail(self, step, Failure::new(reason));
             }
             Event::Expanded { step, steps, with } => {
-                self.expand(self.about_to_start(step)?, steps, with)?
+                let step = self.in_phase(step, &[Phase::Due, Phase::Queued])?;
+                plan::expand(self, step, steps, with)?;
             }
             Event::Started { step, attempt } => {
-                let step = self.in_phase(step, &Phase::Queued)?;
-                self.start(step, *attempt, at)?;
+                attempts::start(self, self.in_phase(step, &[Phase::Queued])?, *attempt, at)?;
             }
-            Event::Placed { step, placement } => self.note_placement(self.step(step)?, placement),
+            Event::Placed { step, placement } => attempts::place(self, self.step(step)?, placement),
             Event::Dispatched {
                 step,
                 activity,
                 branch,
-            } => self.dispatch(self.step(step)?, activity, branch)?,
-            Event::Taken { step, worker } => {
-                let remote = self.remote_mut(self.step(step)?);
-                remote.context("the step has gone to no worker")?.worker = Some(worker.clone());
+            } => attempts::dispatch(self, self.step(step)?, activity, branch)?,
+            Event::Taken { step, worker } => attempts::note_worker(self, self.step(step)?, worker)?,
+            Event::Talking { step, session } => {
+                attempts::note_session(self, self.step(step)?, session);
             }
-            Event::Talking { step, session } => self.talk(self.step(step)?, session),
             Event::Replied {
                 step,
                 usage,
                 session,
                 answer,
                 judge,
-            } => {
-                let step = self.step(step)?;
-                self.reply(step, usage, session.as_ref(), answer.as_ref(), *judge);
-            }
-            Event::Measured { step, measure } => self.measure(self.step(step)?, measure),
-            Event::Amended { step, changes } => self.amend(self.step(step)?, changes),
+            } => attempts::reply(self, self.step(step)?, usage, session, answer, *judge),
+            Event::Measured { step, measure } => work::measure(self, self.step(step)?, measure),
+            Event::Amended { step, changes } => work::amend(self, self.step(step)?, changes),
             Event::Ended {
                 step,
                 outcome,
                 answer,
                 verdicts,
-            } => self.end(self.step(step)?, outcome, answer, verdicts, at)?,
+            } => attempts::end(self, self.step(step)?, outcome, answer, verdicts, at)?,
             Event::Picked {
                 step,
                 winner,
                 reason,
-            } => self.pick(self.step(step)?, winner, reason)?,
-            Event::Crowded { max_agents, .. } => self.crowded = Some(*max_agents),
-            Event::Uncrowded => self.crowded = None,
+            } => contests::pick(self, self.step(step)?, winner, reason)?,
+            Event::Crowded { max_agents, .. } => {
+                self.process.reached_agent_limit = Some(*max_agents);
+            }
+            Event::Uncrowded => self.process.reached_agent_limit = None,
             Event::Woke { step } => {
                 let step = self.step(step)?;
-                ensure!(
-                    matches!(self[step].phase, Phase::Sleeping { .. }),
-                    "the step is not waiting"
-                );
-                self.set_phase(step, Phase::Queued);
+                let is_sleeping = matches!(self[step].phase, Phase::Sleeping { .. });
+                ensure!(is_sleeping, "the step is not waiting");
+                self.graph.set_phase(step, Phase::Queued);
             }
 
             Event::Landing { step, changes } => {
-                let step = self.in_phase(step, &Phase::Accepted)?;
-                self.begin_landing(step, changes.as_ref());
+                work::begin_landing(self, self.in_phase(step, &[Phase::Accepted])?, changes);
             }
-            Event::Landed { step } => self.end_landing(self.step(step)?)?,
-            Event::Unlanded { step } => _ = self.take_landing(self.step(step)?)?,
+            Event::Landed { step } => work::end_landing(self, self.step(step)?)?,
+            Event::Unlanded { step } => _ = work::take_landing(self, self.step(step)?)?,
             Event::Collided {
                 step,
                 reason,
                 hindered,
-            } => self.collide(self.in_phase(step, &Phase::Accepted)?, reason, *hindered),
+            } => {
+                let step = self.in_phase(step, &[Phase::Accepted])?;
+                work::fail_landing(self, step, reason, *hindered);
+            }
 
-            Event::Asked { step, question } => self.ask(step, question)?,
+            Event::Asked { step, question } if step == MEMORY_GATE => {
+                answers::ask_about_memory(self, question)?;
+            }
+            Event::Asked { step, question } => answers::ask(self, self.step(step)?, question)?,
             Event::Answered { step, choice, note } => {
-                let step = self.step(step)?;
-                let question = self
-                    .question(step)
-                    .context("the step has no open question")?;
-                ensure!(
-                    question.choices.contains(choice),
-                    "`{choice}` is not one of the step's choices"
-                );
-                self.answer(step, choice, note.clone());
+                answers::answer(self, self.step(step)?, choice, note.clone())?;
             }
             Event::Edited {
                 step,
                 answer,
                 digest,
                 redo,
-            } => self.edit(self.step(step)?, answer, digest, redo)?,
+            } => answers::edit(self, self.step(step)?, answer, digest, redo)?,
 
             Event::Messaged { from, to, text } => {
                 let step = self.step(to)?;
-                let seq = self.records + 1;
-                self[step].detail_mut().messages.push(Message {
-                    seq,
+                self.graph[step].history.mailbox.deliver(Message {
+                    seq: self.records + 1,
                     from: from.clone(),
                     text: text.clone(),
                 });
             }
             Event::Heard { step, until } => {
                 let step = self.step(step)?;
-                let detail = self[step].detail_mut();
-                detail.heard = detail.heard.max(*until);
+                self.graph[step].history.mailbox.mark_read(*until);
             }
-            Event::Added { step, task } => self.add(self.step(step)?, task)?,
+            Event::Added { step, task } => plan::add_task(self, self.step(step)?, task)?,
 
-            Event::Reserved { repo, tree, commit } => self.reserve_tree(repo, tree, commit),
-            Event::Released { repo } => self.release_tree(repo),
+            Event::Reserved { repo, tree, commit } => {
+                let tree = Placement {
+                    worktree: Some(tree.clone()),
+                    notes: format!("tree-{}.base", self.records),
+                    ..Placement::default()
+                };
+                self.branches.reserve_tree(repo, tree, commit);
+            }
+            Event::Released { repo } => work::release_tree(self, repo),
             Event::Unchecked { repo } => {
-                self.note_unchecked(repo);
-                // The checks may need what a `finally` step has taken down.
-                self.end_closing();
+                self.last_checks.note_outside_change(&mut self.graph, repo);
+                // The checks may need something that a `finally` step has cleaned up.
+                self.finally.end_closing(&mut self.graph);
             }
             Event::Committed {
                 repo,
                 commit,
                 fingerprint,
-            } => self.note_commit(repo, commit, fingerprint.as_ref()),
-            Event::Pushing { repo, commit } => self.branch_mut(repo).pushing = Some(commit.clone()),
+            } => {
+                let (ledger, at) = (self.changes.ledger(), self.clock.updated());
+                self.branches
+                    .add_commit(repo, commit, fingerprint.clone(), ledger, at);
+            }
+            Event::Pushing { repo, commit } => self.branches.begin_push(repo, commit),
             Event::Pushed { repo, commit, .. } => {
-                self.branch_mut(repo).pushing = None;
-                self.branch_mut(repo).pushed = Some(commit.clone());
+                self.branches.end_push(repo, Some(commit.clone()))
             }
-            Event::Unpushed { repo } => self.branch_mut(repo).pushing = None,
+            Event::Unpushed { repo } => self.branches.end_push(repo, None),
             Event::Proposed { repo, pull_request } => {
-                self.branch_mut(repo).pull_request = Some(pull_request.clone());
-                self.branch_mut(repo).is_proposed = true;
+                self.branches.propose(repo, pull_request.clone());
             }
-            Event::Undelivered { repo, failure } => {
-                self.branch_mut(repo).refusal = Some(failure.clone());
-                self.branch_mut(repo).is_proposed = false;
-            }
+            Event::Undelivered { repo, failure } => self.branches.refuse(repo, failure.clone()),
 
-            Event::Suspended => self.is_suspended = true,
-            Event::Continued => self.is_suspended = false,
+            Event::Suspended => self.clock.set_suspended(true),
+            Event::Continued => self.clock.set_suspended(false),
             Event::ClockJumped { .. } => {}
             Event::Halted { reason } => {
-                self.interrupts += u32::from(*reason == Halt::Interrupted);
-                self.halt.get_or_insert_with(|| reason.clone());
+                self.process.interrupts += u32::from(*reason == Halt::Interrupted);
+                self.halt(reason.clone());
             }
-            Event::Closing { status } => self.close(*status)?,
-            Event::Restoring { steps } => {
-                let commands = self.taken_down();
-                let ids = commands.iter().map(|&step| self[step].id());
-                ensure!(ids.eq(steps), "those are not the commands to redo");
-                self.restore(commands);
-            }
+            Event::Closing { status } => self.finally.begin_closing(&mut self.graph, *status)?,
+            Event::Restoring { steps } => lifecycle::restore(self, steps)?,
             Event::Finished { status } => {
-                self.finish(*status);
+                lifecycle::end_process(self, *status);
                 self.is_finished = true;
             }
             Event::Abandoned => self.abandon(),
@@ -230,100 +217,14 @@ impl State {
     }
 
     fn step(&self, id: &str) -> Result<Step> {
-        self.by_id
-            .get(id)
-            .copied()
+        self.find_including_retired(id)
             .with_context(|| format!("there is no step `{id}`"))
     }
 
-    fn in_phase(&self, id: &str, phase: &Phase) -> Result<Step> {
+    fn in_phase(&self, id: &str, allowed: &[Phase]) -> Result<Step> {
         let step = self.step(id)?;
-        ensure!(self[step].phase == *phase, "`{id}` is not ready for that");
+        let is_allowed = allowed.contains(&self[step].phase);
+        ensure!(is_allowed, "`{id}` is not ready for that");
         Ok(step)
-    }
-
-    fn memory_gate(&mut self) -> Result<Step> {
-        let step = self.enrol(MEMORY_GATE, None)?;
-        self[step].spec.kind = Kind::Gate;
-        self.set_phase(step, Phase::Due);
-        Ok(step)
-    }
-
-    fn finish(&mut self, status: RunStatus) {
-        self.status = status;
-        self.is_finished = false;
-        self.is_suspended = false;
-        self.crowded = None;
-        let at = self.updated;
-        for step in std::mem::take(&mut self.indexes.live) {
-            if let Some(attempt) = self[step].attempts.last_mut() {
-                attempt.ended = Some((at, Outcome::Interrupted));
-            }
-            if self[step].phase == Phase::Running {
-                self.set_phase(step, Phase::Queued);
-            }
-        }
-        // With nobody left to ask, a failure is just a failure.
-        for step in self.indexes.asking.clone() {
-            if self[step].failure.is_some() {
-                self.set_phase(step, Phase::Blocked);
-            }
-        }
-        self.end_closing();
-    }
-
-    fn about_to_start(&self, id: &str) -> Result<Step> {
-        let step = self.step(id)?;
-        let is_next = matches!(self[step].phase, Phase::Due | Phase::Queued);
-        ensure!(is_next, "the step is not about to start");
-        Ok(step)
-    }
-
-    fn open(&mut self, settings: &Settings) {
-        self.finish(RunStatus::Running);
-        self.heed_overrides(&settings.overrides);
-        self.settings = settings.clone();
-        self.halt = None;
-        self.interrupts = 0;
-        for branch in self.branches.values_mut() {
-            branch.refusal = None;
-        }
-        // A person who resumes may have fixed what the sleeping steps were waiting for.
-        for (_, step) in self.indexes.sleeping.clone() {
-            self.set_phase(step, Phase::Queued);
-        }
-    }
-
-    fn expand(&mut self, step: Step, specs: &[Spec], with: &Map<String, Value>) -> Result<()> {
-        self.set_phase(step, Phase::Open);
-        self.take_turn(step);
-        self.note_start(step);
-        let detail = self[step].detail_mut();
-        detail.expanded = true;
-        detail.with = with.clone();
-        self.tasks += specs.iter().filter(|spec| spec.item.is_some()).count();
-        self.adopt(Some(step), specs)?;
-        if let Some(failure) = self.given_up(step).cloned() {
-            self.skip_to_gates(step, &failure.reason);
-        }
-        self.close_if_complete(step);
-        Ok(())
-    }
-
-    fn ask(&mut self, id: &str, question: &Question) -> Result<()> {
-        let step = if id == MEMORY_GATE {
-            self.memory_gate()?
-        } else {
-            self.step(id)?
-        };
-        let may_ask = matches!(
-            self[step].phase,
-            Phase::Due | Phase::Blocked | Phase::Accepted
-        );
-        ensure!(may_ask, "the step has nothing to ask");
-        self[step].detail_mut().asked = self.records + 1;
-        self.offer_for_editing(step, &question.editable);
-        self.set_phase(step, Phase::Asking(Box::new(question.clone())));
-        Ok(())
     }
 }

@@ -1,165 +1,107 @@
-//! The state of a run, and the questions that it answers.
+//! The state of a run, and the questions that touch several of its topics.
 
-use super::closing::Closing;
-use super::follow_up::FollowUp;
-use super::indexes::Indexes;
-use super::{BranchState, PendingLanding, Phase, Place, Spending, Step, StepState};
+use super::branches::RunBranches;
+use super::changes::RunChanges;
+use super::clock::Clock;
+use super::finally::Finally;
+use super::last_checks::LastChecks;
+use super::{Graph, Phase, Spending, Step, StepState};
 use crate::model::{
-    Delta, Halt, Header, Idle, Kind, MEMORY_GATE, Measure, Message, Outcome, Question, RunStatus,
-    Settings, StepStatus, choice,
+    Change, Delta, Failure, Halt, Header, Idle, Kind, MEMORY_GATE, Outcome, Placement, Places,
+    Question, RunStatus, Settings, StepStatus, choice,
 };
-use indexmap::IndexMap;
 use jiff::Timestamp;
-use std::collections::HashMap;
-use std::ops::{Index, IndexMut};
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// Only [`State::apply`] changes it. It reads as its [`Graph`], so `state[step]` gives a step.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub header: Header,
     pub settings: Settings,
-    /// The file that holds the playbook in force.
+    /// The name of the file that holds the playbook in force.
     pub sources: String,
     pub status: RunStatus,
-    /// Whether `status` is the last process's own word, and not inferred from its death.
+    /// Whether the last process recorded `status` itself. Otherwise it is inferred from its death.
     pub is_finished: bool,
-    pub halt: Option<Halt>,
-    /// The machine's bound on agents, while it keeps this run's from starting.
-    pub crowded: Option<usize>,
-    /// How often this process has been interrupted.
-    pub interrupts: u32,
-    pub closing: Option<Closing>,
-    pub follow_up: Option<FollowUp>,
-    pub began: Timestamp,
-    pub updated: Timestamp,
+    /// How many records the journal has.
     pub records: u64,
-    /// The time during which any attempt ran.
-    pub worked: Duration,
-    /// Whether flow has suspended itself and its steps, as for Ctrl-Z.
-    pub(super) is_suspended: bool,
-    pub spending: Spending,
     pub warnings: Vec<String>,
-    /// What the run has changed in the user's trees, oldest first.
-    pub ledger: Vec<Delta>,
-    /// What readers seem to have changed, each with the length that the ledger had then.
-    pub suspected: Vec<(usize, Delta)>,
-    /// Whether a patch holds versions of the user's files that may exist nowhere else.
-    pub has_later_patch: bool,
-    /// Each measure that found something changed that should not have been.
-    pub offences: Vec<(Step, Measure)>,
-    /// Conversations of ended steps, which a later step may carry on.
-    pub idle: Vec<Idle>,
-    /// Instances made so far, for `max_tasks`.
-    pub tasks: usize,
-    /// The steps that the run has now, at any depth.
-    pub step_count: usize,
+    pub spending: Spending,
+    pub process: ProcessState,
+
+    pub(super) graph: Graph,
+    pub clock: Clock,
+    pub changes: RunChanges,
+    pub finally: Finally,
+    pub last_checks: LastChecks,
+    pub branches: RunBranches,
+
+    pub follow_up: Option<FollowUp>,
     pub landing: Option<PendingLanding>,
-    /// By repo. Empty for a run in the checkout.
-    pub branches: IndexMap<Option<String>, BranchState>,
-    /// An undo that has begun and not ended.
+    /// The changes of an undo that has begun and not ended.
     pub undoing: Option<Vec<Delta>>,
     pub undone: bool,
-    /// Goes up whenever a step's result is forgotten.
-    pub resets: u64,
-    /// Goes up whenever a step's changes are measured.
-    pub measures: u64,
-
-    pub(super) nodes: Vec<StepState>,
-    pub(super) by_id: HashMap<String, Step>,
-    pub(super) roots: Vec<Step>,
-    pub(super) unsettled_roots: usize,
-    pub(super) finally: Vec<Step>,
-    /// Commands that are redone because a `finally` step has run, in order.
-    pub(super) restoring: Vec<Step>,
-    pub(super) last_checks: Vec<Step>,
-    /// For each repo, the step whose verdict on `checks` stands for it.
-    pub(super) vouchers: HashMap<Option<String>, Step>,
-    pub(super) indexes: Indexes,
+    /// The conversations of ended steps, which a later step may continue.
+    pub idle_conversations: Vec<Idle>,
+    /// How many instances and added tasks the run has, which `max_tasks` limits.
+    pub task_count: usize,
+    /// This goes up whenever a step's result is forgotten, so that caches know when they are stale.
+    pub reset_count: u64,
 }
 
-impl Index<Step> for State {
-    type Output = StepState;
+/// What holds only for the process that has the run now. A resume starts it over.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ProcessState {
+    /// Why the run is coming to an end before its steps have.
+    pub halt: Option<Halt>,
+    /// The value of `machine.max_agents`, while that limit keeps this run's agents from starting.
+    pub reached_agent_limit: Option<usize>,
+    /// How often the user has pressed Ctrl-C.
+    pub interrupts: u32,
+}
 
-    fn index(&self, step: Step) -> &StepState {
-        &self.nodes[step.0]
+/// What `flow resume --from STEP --note TEXT` has asked for. It stands through any rework.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FollowUp {
+    pub note: String,
+    pub steps: Vec<Step>,
+}
+
+/// A landing that has begun and not ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PendingLanding {
+    pub step: Step,
+    pub changes: Vec<Change>,
+    /// The worktree of the `playbook` step that the work goes into. A redo meanwhile does not change
+    /// it.
+    pub worktree: Option<PathBuf>,
+}
+
+impl Deref for State {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.graph
     }
 }
 
-impl IndexMut<Step> for State {
-    fn index_mut(&mut self, step: Step) -> &mut StepState {
-        &mut self.nodes[step.0]
-    }
-}
-
+/// Steps.
 impl State {
-    pub fn find(&self, id: &str) -> Option<Step> {
-        self.by_id
-            .get(id)
-            .copied()
-            .filter(|&step| self[step].phase != Phase::Retired)
-    }
-
-    /// Also one that a redo has dropped.
-    pub fn find_ever(&self, id: &str) -> Option<Step> {
-        self.by_id.get(id).copied()
-    }
-
-    /// The steps in the playbook's order, each followed by its children.
+    /// The steps to show, in the playbook's order, each followed by its children.
     pub fn steps(&self) -> Vec<Step> {
-        let memory = self.find(MEMORY_GATE);
-        // A last check is only shown while it needs watching.
-        let checks = self
-            .last_checks()
-            .filter(|&check| self[check].phase == Phase::Running || self[check].failure.is_some());
-        let roots = self.roots.iter().copied();
-        self.with_descendants(memory.into_iter().chain(roots).chain(checks).collect())
+        let mut roots = Vec::from_iter(self.find(MEMORY_GATE));
+        roots.extend(self.children_of(None));
+        // A last check is only shown while it runs, or once it has failed.
+        roots.extend(self.last_checks.steps().filter(|&check| {
+            self[check].phase == Phase::Running || self[check].round.failure.is_some()
+        }));
+        self.with_descendants(roots)
     }
 
-    pub fn with_descendants(&self, mut pending: Vec<Step>) -> Vec<Step> {
-        pending.reverse();
-        let mut steps = Vec::new();
-        while let Some(step) = pending.pop() {
-            steps.push(step);
-            pending.extend(self[step].children.iter().rev());
-        }
-        steps
-    }
-
-    /// Every step that the run ever had, retired ones too.
-    pub fn history(&self) -> impl Iterator<Item = Step> + use<> {
-        (0..self.nodes.len()).map(Step)
-    }
-
-    /// Nearest first.
-    pub fn ancestors(&self, step: Step) -> impl Iterator<Item = Step> {
-        std::iter::successors(self[step].parent, |&ancestor| self[ancestor].parent)
-    }
-
-    pub fn place(&self, step: Step) -> Place<'_> {
-        let is_one_writer = |&group: &Step| {
-            self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some()
-        };
-        match self.ancestors(step).find(is_one_writer) {
-            Some(group) => Place::Inside(group),
-            None => Place::Repo(self[step].terms().repo.as_deref()),
-        }
-    }
-
-    pub fn live(&self) -> impl Iterator<Item = Step> {
-        self.indexes.live.iter().copied()
-    }
-
-    /// Steps that have put a question to a person.
-    pub fn asking(&self) -> impl Iterator<Item = Step> {
-        self.indexes.asking.iter().copied()
-    }
-
-    /// Failed steps that hold up the run, and have not asked anyone.
-    pub fn blocked(&self) -> impl Iterator<Item = Step> {
-        self.indexes.blocked.iter().copied()
-    }
-
-    /// What `step` would take an answer to.
+    /// The question that `step` would take an answer to.
     pub fn question(&self, step: Step) -> Option<Question> {
         let node = &self[step];
         match &node.phase {
@@ -169,9 +111,9 @@ impl State {
                 if node.may_be_kept() {
                     choices.insert(1, choice::KEEP.into());
                 }
-                let text = format!("{} failed: {}", node.id(), node.failure.as_ref()?.reason);
+                let reason = &node.round.failure.as_ref()?.reason;
                 Some(Question {
-                    text,
+                    text: format!("{} failed: {reason}", node.id()),
                     choices,
                     ..Question::default()
                 })
@@ -182,10 +124,9 @@ impl State {
 
     pub fn step_status(&self, step: Step) -> StepStatus {
         let node = &self[step];
-        let at_work = if self.status == RunStatus::Running {
-            StepStatus::Running
-        } else {
-            StepStatus::Pending
+        let at_work = match self.status {
+            RunStatus::Running => StepStatus::Running,
+            _ => StepStatus::Pending,
         };
         match node.phase {
             Phase::Pending
@@ -200,13 +141,10 @@ impl State {
             Phase::Done => StepStatus::Done,
             Phase::Skipped(_) => StepStatus::Skipped,
             Phase::Open => {
-                let unsettled = node
-                    .children
-                    .iter()
-                    .filter(|&&child| !self[child].phase.is_settled());
+                let children = node.children.iter();
+                let unsettled = children.filter(|&&child| !self[child].phase.is_settled());
                 let statuses: Vec<_> = unsettled.map(|&child| self.step_status(child)).collect();
-                let telling = [StepStatus::Running, StepStatus::Failed, StepStatus::Waiting];
-                telling
+                [StepStatus::Running, StepStatus::Failed, StepStatus::Waiting]
                     .into_iter()
                     .find(|status| statuses.contains(status))
                     .unwrap_or(at_work)
@@ -214,88 +152,179 @@ impl State {
         }
     }
 
-    /// Whether its process has died, and nothing has taken it on since.
-    pub fn has_crashed(&self) -> bool {
-        self.status == RunStatus::Interrupted && !self.is_finished
-    }
-
     /// Whether the step was at work when the run's process ended.
     pub fn is_cut_short(&self, step: Step) -> bool {
         let node = &self[step];
-        let last = node
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.ended.as_ref());
         match node.phase {
             _ if self.status == RunStatus::Running => false,
-            Phase::Queued => matches!(last, Some((_, Outcome::Interrupted))),
+            Phase::Queued => node.last_outcome() == Some(&Outcome::Interrupted),
             Phase::Accepted => true,
             Phase::Open => node.children.iter().any(|&child| self.is_cut_short(child)),
             _ => false,
         }
     }
 
-    /// Work in worktrees that is not in the user's tree: a patch in the run's folder, or the
-    /// worktree itself. That of a contest's losers is not meant to land.
-    pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
-        let wanted = self.history().filter(|&step| !self.has_lost(step));
-        wanted.filter_map(|step| Some((step, self.unlanded_work(step)?)))
+    /// The note of the latest follow-up, if that was for this step.
+    pub fn follow_up_note(&self, step: Step) -> Option<&String> {
+        let follow_up = self.follow_up.as_ref()?;
+        follow_up.steps.contains(&step).then_some(&follow_up.note)
     }
 
-    fn unlanded_work(&self, step: Step) -> Option<String> {
-        self[step].terms().scope()?;
-        let detail = self[step].detail();
-        if self.status != RunStatus::Running
-            && let Some(placement) = &detail.placement
-            && let Some(worktree) = &placement.worktree
-        {
-            return Some(worktree.display().to_string());
-        }
-        detail.patch.clone()
-    }
-
-    pub fn unread(&self, step: Step) -> impl Iterator<Item = &Message> {
-        let detail = self[step].detail();
-        detail
-            .messages
-            .iter()
-            .filter(|message| message.seq > detail.heard)
-    }
-
-    /// The conversations that `--team` carries on with.
+    /// The conversations that `--team` continues in another run.
     pub fn conversations(&self) -> Vec<Idle> {
-        let ended = self
-            .steps()
-            .into_iter()
-            .map(|step| &self[step])
-            .filter(|node| node.phase == Phase::Done);
-        let idle = |node: &StepState| {
-            Some(Idle {
-                role: node.terms().role.clone()?,
-                provider: node.provider()?.clone(),
-                session: node.detail().session.clone()?,
-            })
-        };
-        self.header
-            .kept_team
-            .iter()
-            .cloned()
-            .chain(ended.filter_map(idle))
-            .collect()
+        let nodes = self.steps().into_iter().map(|step| &self[step]);
+        let done = nodes.filter(|node| node.phase == Phase::Done);
+        let inherited = self.header.kept_team.iter().cloned();
+        inherited.chain(done.filter_map(conversation_of)).collect()
     }
 
-    /// Whether the cost is the whole of it, and not just the least.
+    /// The ids in Temporal of the attempts whose end the run has not heard of.
+    pub fn open_activities(&self) -> Vec<String> {
+        let open = self.all_steps().filter_map(|it| self[it].uncollected());
+        open.map(|remote| remote.activity.clone()).collect()
+    }
+
+    /// Makes the step hold up the run, until a person answers its failure.
+    pub(super) fn block(&mut self, step: Step) {
+        // An answer to the step's last failure must not be taken for an answer to this one.
+        self.graph[step].history.question.record = self.records + 1;
+        self.graph.set_phase(step, Phase::Blocked);
+    }
+
+    /// Has the run come to an end. The first reason stands.
+    pub(super) fn halt(&mut self, reason: Halt) {
+        self.process.halt.get_or_insert(reason);
+    }
+}
+
+/// The run as a whole.
+impl State {
+    /// Whether the run's process has died, and no other has taken the run on since.
+    pub fn has_crashed(&self) -> bool {
+        self.status == RunStatus::Interrupted && !self.is_finished
+    }
+
+    /// Whether a second Ctrl-C has come, which also ends the `finally` steps.
+    pub fn is_force_quit(&self) -> bool {
+        self.process.interrupts > 1
+    }
+
+    /// Whether the reported cost is the whole cost, and not just a lower bound.
     pub fn cost_is_complete(&self) -> bool {
-        let owes = |node: &StepState| {
-            node.detail().owes || (node.asks_agents() && node.uncollected().is_some())
+        let has_cost_to_come = |step: Step| {
+            let node = &self[step];
+            node.history.cost_unreported || (node.asks_agents() && node.uncollected().is_some())
         };
-        !self.spending.unpriced && !self.nodes.iter().any(owes)
+        !self.spending.has_unknown_cost && !self.all_steps().any(has_cost_to_come)
     }
 
     pub fn budget_is_spent(&self) -> bool {
-        self.settings
-            .limits
-            .budget
-            .is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
+        let budget = self.settings.limits.budget;
+        budget.is_some_and(|budget| self.spending.cost.unwrap_or(0.0) >= budget)
     }
+
+    /// The run's working time up to `now`.
+    pub fn worked_by(&self, now: Timestamp) -> Duration {
+        self.clock.worked_by(self, now)
+    }
+
+    /// The working time that the run's timeout still allows.
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        let timeout = Duration::try_from_secs_f64(self.settings.limits.timeout_seconds?).ok()?;
+        Some(timeout.saturating_sub(self.worked_by(now)))
+    }
+}
+
+/// Trees and branches.
+impl State {
+    /// Where this machine has the run's repos and trees, if `run` is the run's folder.
+    pub fn places(&self, run: &Path) -> Places {
+        let mut places = Places::new(run, &self.header);
+        for (repo, tree) in self.branches.trees() {
+            places.trees.insert(repo.clone(), tree.clone());
+        }
+        places
+    }
+
+    /// Every worktree that holds work of the run's, each with its repo.
+    pub fn held_worktrees(&self) -> impl Iterator<Item = (&Option<String>, &Placement)> {
+        let nodes = self.all_steps().map(|step| &self[step]);
+        let of_steps =
+            nodes.filter_map(|it| Some((&it.terms().repo, it.history.files.placement.as_ref()?)));
+        let all = self.branches.trees().chain(of_steps);
+        all.filter(|(_, placement)| placement.worktree.is_some())
+    }
+
+    /// The steps whose work has not landed, each with the patch or the worktree that holds it. The
+    /// work of a contest's losers is left out, since it is not meant to land.
+    pub fn unlanded(&self) -> impl Iterator<Item = (Step, String)> {
+        let wanted = self.all_steps().filter(|&it| !self.has_lost_contest(it));
+        wanted.filter_map(|step| {
+            self[step].terms().scope()?;
+            let files = &self[step].history.files;
+            let worktree = files.placement.as_ref().and_then(|it| it.worktree.as_ref());
+            match worktree.filter(|_| self.status != RunStatus::Running) {
+                Some(worktree) => Some((step, worktree.display().to_string())),
+                None => Some((step, files.patch.clone()?)),
+            }
+        })
+    }
+
+    /// The name is empty for a run in the checkout.
+    pub fn branch_name(&self) -> &str {
+        let branch = self.header.branch.as_ref();
+        branch.map_or("", |branch| &branch.name)
+    }
+
+    /// What steps have changed in a repo since the run's last commit there.
+    pub fn uncommitted(&self, repo: &Option<String>) -> Vec<Change> {
+        self.branches.uncommitted(self.changes.ledger(), repo)
+    }
+
+    pub fn has_several_branches(&self) -> bool {
+        let branch = self.header.branch.as_ref();
+        branch.is_some_and(|branch| branch.starts.len() > 1)
+    }
+
+    /// The repos whose failed steps are all that is left of the run, so that the work in the others
+    /// is complete. `None` if anything else is left, such as a step that needs a failed one.
+    pub fn failed_repos(&self) -> Option<HashSet<Option<String>>> {
+        if !self.has_several_branches() || self.process.halt.is_some() {
+            return None;
+        }
+        let mut repos = HashSet::new();
+        for step in self.steps().into_iter().chain(self.last_checks.steps()) {
+            let node = &self[step];
+            let is_open_fan_out = node.spec.kind == Kind::FanOut && node.phase == Phase::Open;
+            if node.phase.is_settled() || (is_open_fan_out && !node.is_open_contest()) {
+                continue;
+            }
+            // Any other step may judge the whole, as a test of all the repos together does.
+            let concerns_one_repo = self.last_checks.contains(step)
+                || (node.spec.item.is_some() && node.terms().repo.is_some());
+            if node.phase != Phase::Blocked || !concerns_one_repo {
+                return None;
+            }
+            repos.insert(node.terms().repo.clone());
+        }
+        Some(repos)
+    }
+
+    /// The repos whose work a last check, git or a forge has refused, each with the reason.
+    pub fn undelivered(&self) -> impl Iterator<Item = (&Option<String>, &Failure)> {
+        let checks = self.blocked().filter(|&it| self.last_checks.contains(it));
+        let checks = checks.map(|check| &self[check]);
+        let checks = checks.filter_map(|it| Some((&it.terms().repo, it.round.failure.as_deref()?)));
+        let branches = self.branches.iter();
+        checks.chain(branches.filter_map(|(repo, branch)| Some((repo, branch.refusal.as_ref()?))))
+    }
+}
+
+/// The step's conversation, in the form in which another step can continue it.
+pub(super) fn conversation_of(node: &StepState) -> Option<Idle> {
+    Some(Idle {
+        role: node.terms().role.clone()?,
+        provider: node.provider()?.clone(),
+        session: node.round.agent.session.clone()?,
+    })
 }

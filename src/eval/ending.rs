@@ -18,20 +18,20 @@ pub fn fault(state: &State) -> Option<(Grade, String)> {
     if state.status != RunStatus::Failed {
         return None;
     }
-    if let Some(Halt::Broken(reason)) = &state.halt {
+    if let Some(Halt::Broken(reason)) = &state.process.halt {
         return Some((Grade::RunFault, reason.clone()));
     }
     state.blocked().find_map(|step| fault_of(&state[step]))
 }
 
 fn fault_of(step: &StepState) -> Option<(Grade, String)> {
-    let (_, outcome) = step.attempts.last()?.ended.as_ref()?;
+    let (_, outcome) = step.history.attempts.last()?.ended.as_ref()?;
     let reason = &outcome.failure()?.reason;
     // The journal tells these from a bad login or a crash only by their words.
     let met_own_limit = ["ran out of turns", "the agent timed out"]
         .iter()
         .any(|words| reason.contains(words));
-    let gave_no_answer = step.spec.kind == Kind::Agent && step.answer.is_none();
+    let gave_no_answer = step.spec.kind == Kind::Agent && step.round.answer.is_none();
     let grade = match outcome {
         Outcome::Unready(_) => Grade::InstallFault,
         Outcome::Fault(_) | Outcome::Quota { .. } if step.spec.kind != Kind::Command => {

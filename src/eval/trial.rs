@@ -135,7 +135,7 @@ impl<'a> Trial<'a> {
         result.status = Some(state.status);
         result.cost = state.spending.cost;
         result.cost_complete = state.cost_is_complete();
-        result.seconds = state.worked.as_secs_f64();
+        result.seconds = state.clock.worked().as_secs_f64();
         if let Some((grade, reason)) = ending::fault(&state) {
             return Ok(Some(graded(result, grade, reason)));
         }
@@ -238,7 +238,7 @@ impl<'a> Trial<'a> {
         state: &State,
         log: &Path,
     ) -> Result<Option<String>> {
-        if let Some(miss) = recipe.follow(shell, state.changed_paths(), log).await? {
+        if let Some(miss) = recipe.follow(shell, state.changes.paths(), log).await? {
             return Ok(Some(format!("with the run's manifests, {miss}")));
         }
         self.repo.take_tests(self.case).await?;

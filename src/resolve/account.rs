@@ -44,13 +44,13 @@ pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Deli
 pub fn message(resolver: Resolver, repo: Option<&str>) -> Result<Option<String>> {
     let state = resolver.state;
     let committed_at = branch_in(state, repo).and_then(|branch| branch.committed_at);
-    let started = |node: &StepState| node.attempts.last().map(|attempt| attempt.started);
+    let started = |node: &StepState| node.history.attempts.last().map(|attempt| attempt.started);
     let mut writers: Vec<&StepState> = accepted_writers(state)
         .filter(|node| node.terms().repo.as_deref() == repo && started(node) > committed_at)
         .collect();
     writers.sort_by_key(|node| started(node));
     for node in writers.iter().rev() {
-        let answer = resolver.folder().text(node.answer.as_ref())?;
+        let answer = resolver.folder().text(node.round.answer.as_ref())?;
         if let Some(message) = proposed_message(&answer) {
             return Ok(Some(message));
         }
@@ -94,7 +94,7 @@ fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
     let steps = state
         .steps()
         .into_iter()
-        .filter(|&step| !state.has_lost(step));
+        .filter(|&step| !state.has_lost_contest(step));
     steps.map(|step| &state[step]).filter(|node| {
         node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
     })
@@ -113,21 +113,22 @@ fn verdicts(state: &State, repo: Option<&str>) -> Vec<StepVerdict> {
     let is_writer = |step: &Step| state[*step].terms().scope().is_some();
     let writers = steps.iter().copied().filter(is_writer);
     let first_start = writers
-        .filter_map(|step| Some(state[step].attempts.first()?.started))
+        .filter_map(|step| Some(state[step].history.attempts.first()?.started))
         .min();
-    steps.retain(|&step| !state.is_last_check(step) && !state.has_lost(step));
+    steps.retain(|&step| !state.last_checks.contains(step) && !state.has_lost_contest(step));
     steps.extend(
         state
-            .last_checks()
+            .last_checks
+            .steps()
             .filter(|&check| concerns(&state[check], repo)),
     );
 
     let mut verdicts = Vec::new();
     for node in steps.into_iter().map(|step| &state[step]) {
-        if node.attempts.last().map(|attempt| attempt.started) < first_start {
+        if node.history.attempts.last().map(|attempt| attempt.started) < first_start {
             continue;
         }
-        verdicts.extend(node.verdicts.iter().map(|verdict| StepVerdict {
+        verdicts.extend(node.round.verdicts.iter().map(|verdict| StepVerdict {
             step: node.id().into(),
             criterion: verdict.criterion.clone(),
             result: verdict.result,
@@ -142,7 +143,7 @@ fn risks(resolver: Resolver, repo: Option<&str>) -> Result<Vec<Risks>> {
     for node in
         accepted_writers(resolver.state).filter(|node| !node.terms().raw && concerns(node, repo))
     {
-        let answer = resolver.folder().text(node.answer.as_ref())?;
+        let answer = resolver.folder().text(node.round.answer.as_ref())?;
         risks.extend(remaining_risks(&answer).map(|text| Risks {
             step: node.id().into(),
             text,

@@ -38,10 +38,10 @@ pub fn added_task(resolver: Resolver, member: Step, mut value: Json) -> Result<A
         });
     }
     ensure!(
-        state.tasks < state.settings.limits.max_tasks,
+        state.task_count < state.settings.limits.max_tasks,
         "the run has as many tasks as `max_tasks` allows"
     );
-    check_step_count(state.step_count + 1)?;
+    check_step_count(state.step_count() + 1)?;
 
     let fan_out = resolver.instance(group)?;
     fill_in_defaults(state, member, &mut value);

@@ -40,11 +40,12 @@ pub fn name(
     let has_that_file = |&other: &Step| {
         other != step
             && state[other]
+                .round
                 .answer
                 .as_ref()
                 .is_some_and(|answer| answer.file == name)
     };
-    if is_computed && let Some(other) = state.history().find(has_that_file) {
+    if is_computed && let Some(other) = state.all_steps().find(has_that_file) {
         bail!(
             "step `{}` has already saved its answer as `{name}`; give each its own `output`",
             state[other].id()

@@ -3,7 +3,7 @@
 use super::feedback::MAX_QUOTED_ANSWER;
 use super::instance::StepInstance;
 use super::{Resolver, needs};
-use crate::engine::{Place, State, Step};
+use crate::engine::{Destination, State, Step};
 use crate::model::{
     Agent, Brief, EDITED, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
 };
@@ -83,10 +83,10 @@ pub fn of(
         raw: terms.raw,
         interrupted: node.is_some_and(|node| node.was_cut_short()),
         reused: false,
-        patch: node.and_then(|node| node.detail().patch.clone()),
+        patch: node.and_then(|node| node.history.files.patch.clone()),
         messages: step
             .into_iter()
-            .flat_map(|step| state.unread(step))
+            .flat_map(|step| state[step].history.mailbox.unread())
             .cloned()
             .collect(),
     })
@@ -114,7 +114,7 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     let state = resolver.state;
     let node = &state[step];
     let mut around = std::iter::once(step).chain(state.ancestors(step));
-    if !around.any(|step| state[step].detail().feedback.is_some()) {
+    if !around.any(|step| state[step].round.agent.feedback.is_some()) {
         return Ok(None);
     }
 
@@ -127,7 +127,7 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
         .flat_map(versions)
         .find(|file| folder.path(file).is_file());
     let edited = file.as_ref().is_some_and(|file| file.ends_with(EDITED));
-    let is_unknown_to_agent = edited || node.detail().session.is_none();
+    let is_unknown_to_agent = edited || node.round.agent.session.is_none();
     let mut answer = Vec::new();
     if let Some(file) = file.as_ref().filter(|_| is_unknown_to_agent) {
         let path = folder.path(file);
@@ -149,11 +149,12 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
 /// A `playbook` step that is one writer drops the work of its steps when it starts over.
 fn still_changed(state: &State, step: Step) -> BTreeSet<&str> {
     let node = &state[step];
-    let Place::Inside(group) = state.place(step) else {
+    let Destination::Inside(group) = state.destination(step) else {
         return node.changed();
     };
-    let group = state[group].detail();
-    let gathered = group.gathered.iter().flat_map(|delta| &delta.changes);
-    let held = gathered.chain(&group.kept).chain(&node.detail().kept);
+    let group = &state[group].round;
+    let inner = group.group.inner_changes().iter();
+    let unlanded = group.work.unlanded.iter().chain(&node.round.work.unlanded);
+    let held = inner.flat_map(|delta| &delta.changes).chain(unlanded);
     &node.changed() & &held.map(|change| change.path.as_str()).collect()
 }

@@ -22,7 +22,11 @@ pub fn prepare(
 ) -> Result<Event> {
     let node = &resolver.state[contest];
     let step = node.id().to_owned();
-    match node.spec.pick.filter(|_| node.detail().unpicked.is_none()) {
+    match node
+        .spec
+        .pick
+        .filter(|_| node.round.contest.why_a_person_picks().is_none())
+    {
         Some(Pick::Smallest) => smallest(resolver, contest),
         Some(Pick::Judge) => {
             let agent = judge(resolver, instance, renderer)?;
@@ -56,7 +60,7 @@ fn smallest(resolver: Resolver, contest: Step) -> Result<Event> {
     let mut sizes = Vec::new();
     for finalist in state.finalists(contest) {
         sizes.push((
-            changed_lines(&blobs, &state[finalist].detail().kept)?,
+            changed_lines(&blobs, &state[finalist].round.work.unlanded)?,
             finalist,
         ));
     }
@@ -74,7 +78,7 @@ fn question(resolver: Resolver, contest: Step) -> Question {
     let finalists = state.finalists(contest);
     let ids = finalists.iter().map(|&finalist| state[finalist].item_id());
     let mut text = format!("Which entrant of {} shall win?", state[contest].id());
-    if let Some(cause) = &state[contest].detail().unpicked {
+    if let Some(cause) = state[contest].round.contest.why_a_person_picks() {
         text += &format!(" (None is picked, as {}.)", excerpt(cause, 200));
     }
     Question {
@@ -126,7 +130,10 @@ pub fn judging(
         let finalist = &state[finalist];
         let (content, extension) = match finalist.terms().scope() {
             Some(_) => (folder.diff([finalist.unlanded_delta()].iter())?, "diff"),
-            None => (folder.text(finalist.answer.as_ref())?.into_bytes(), "md"),
+            None => (
+                folder.text(finalist.round.answer.as_ref())?.into_bytes(),
+                "md",
+            ),
         };
         let label = label(position);
         let part = format!("entry-{label}.{extension}");

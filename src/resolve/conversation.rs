@@ -27,7 +27,7 @@ pub fn choose(
         conversation,
         is_reused: true,
     };
-    if let Some(session) = &state[step].detail().session {
+    if let Some(session) = &state[step].round.agent.session {
         return own(Conversation::Resume(session.clone()));
     }
     if state[step].starts_afresh() {
@@ -41,7 +41,7 @@ pub fn choose(
         Some(&idle.role) == agent.role.as_ref() && Some(&idle.provider) == agent.provider.as_ref()
     };
     let is_free = |idle: &&Idle| state[step].terms().reuse && !claimed.contains(&idle.session.id);
-    if let Some(idle) = state.idle.iter().filter(fits).find(is_free) {
+    if let Some(idle) = state.idle_conversations.iter().filter(fits).find(is_free) {
         return reused(Conversation::Resume(idle.session.clone()));
     }
     match state.header.kept_team.iter().rfind(fits) {
@@ -60,5 +60,5 @@ fn continued<'a>(state: &'a State, instance: &StepInstance, agent: &Agent) -> Op
         .filter(|_| !instance.is_added())?;
     let source = &state[state.find(&instance.playbook.id_of(name))?];
     let is_usable = source.phase == Phase::Done && source.provider() == agent.provider.as_ref();
-    source.detail().session.as_ref().filter(|_| is_usable)
+    source.round.agent.session.as_ref().filter(|_| is_usable)
 }

@@ -12,7 +12,7 @@ pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
         .flat_map(|step| std::iter::once(step).chain(state.ancestors(step)));
     let groups: Vec<&StepState> = around
         .map(|step| &state[step])
-        .filter(|node| !node.detail().gathered.is_empty())
+        .filter(|node| !node.round.group.inner_changes().is_empty())
         .collect();
     let name = match groups.first() {
         Some(group) => format!("patches/{}.diff", resolver.stem(group.id())),
@@ -21,10 +21,13 @@ pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
     let gathered = groups
         .iter()
         .rev()
-        .flat_map(|group| &group.detail().gathered);
-    let deltas = state.ledger.iter().chain(gathered);
+        .flat_map(|group| group.round.group.inner_changes());
+    let deltas = state.changes.ledger().iter().chain(gathered);
 
-    let version = (deltas.clone().count(), groups.len() * state.resets as usize);
+    let version = (
+        deltas.clone().count(),
+        groups.len() * state.reset_count as usize,
+    );
     let written = &resolver.definition.diffs;
     if !resolver.is_preview && written.borrow().get(&name) != Some(&version) {
         let folder = resolver.folder();

@@ -30,13 +30,14 @@ pub fn usable(resolver: Resolver, agent: &Agent) -> Vec<Candidate> {
 
 /// The agent that does the step's next attempt.
 pub fn worker(resolver: Resolver, step: Step, agent: Agent) -> Agent {
-    let stand_in = resolver.state[step].detail().stand_in.clone();
+    let stand_in = resolver.state[step].history.fallbacks.active().cloned();
     take_over(resolver, step, agent, stand_in)
 }
 
 /// The first that has not given up in this step.
 pub fn judge(resolver: Resolver, step: Step, agent: Agent) -> Agent {
-    let is_spent = |candidate: &Candidate| resolver.state[step].has_given_up(candidate);
+    let is_spent =
+        |candidate: &Candidate| resolver.state[step].history.fallbacks.has_failed(candidate);
     let stand_in = if agent.candidate().as_ref().is_some_and(is_spent) {
         let mut candidates = usable(resolver, &agent).into_iter();
         candidates.find(|candidate| !is_spent(candidate))
@@ -65,7 +66,8 @@ pub fn as_candidate(resolver: Resolver, agent: &Agent, candidate: Candidate) -> 
 fn take_over(resolver: Resolver, step: Step, agent: Agent, stand_in: Option<Candidate>) -> Agent {
     let mut fallback = usable(resolver, &agent);
     fallback.retain(|candidate| {
-        Some(candidate) != stand_in.as_ref() && !resolver.state[step].has_given_up(candidate)
+        Some(candidate) != stand_in.as_ref()
+            && !resolver.state[step].history.fallbacks.has_failed(candidate)
     });
     let agent = match stand_in {
         Some(stand_in) => as_candidate(resolver, &agent, stand_in),

@@ -17,7 +17,7 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
     if let Some(note) = around().find_map(|step| state.follow_up_note(step)) {
         passage.push(note);
     }
-    let Some(feedback) = around().find_map(|step| state[step].detail().feedback.as_ref()) else {
+    let Some(feedback) = around().find_map(|step| state[step].round.agent.feedback.as_ref()) else {
         return Ok(passage);
     };
     if let Some(note) = &feedback.note {

@@ -22,7 +22,12 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         .flat_map(|step| state[step].needs.clone());
     let describe = |need: Step| {
         let node = &state[need];
-        let note = node.detail().note.as_ref().or(state.follow_up_note(need));
+        let note = node
+            .round
+            .person
+            .note
+            .as_ref()
+            .or(state.follow_up_note(need));
         Ok(Need {
             id: node.id().into(),
             status: state.step_status(need),
@@ -30,7 +35,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
             summary: excerpt(&results::text(resolver, node)?, MAX_SUMMARY),
             changed: some_of(state.changed(need)),
             note: note.cloned().unwrap_or_default(),
-            edited: node.detail().is_edited,
+            edited: node.round.person.has_edited_answer,
         })
     };
     let needs = with_those_behind(state, direct.collect());
@@ -61,18 +66,18 @@ fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
 }
 
 fn has_something_to_tell(node: &StepState) -> bool {
-    let detail = node.detail();
+    let person = &node.round.person;
     match node.spec.kind {
         _ if node.is_untaken() => false,
         Kind::Gate => {
-            detail.note.is_some()
-                || detail
+            person.note.is_some()
+                || person
                     .choice
                     .as_ref()
                     .is_some_and(|picked| picked != choice::APPROVE)
         }
         // A person's pick may have come with a note.
-        Kind::FanOut => detail.note.is_some(),
+        Kind::FanOut => person.note.is_some(),
         _ => true,
     }
 }

@@ -2,7 +2,8 @@
 
 use super::instance::StepInstance;
 use super::{Resolver, contest, context, role, spec, tasks, terms};
-use crate::engine::{Phase, Place, Step};
+use crate::engine::editable;
+use crate::engine::{Destination, Phase, Step};
 use crate::folder::digest;
 use crate::model::{
     Access, Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
@@ -19,7 +20,7 @@ pub fn prepare(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let node = &resolver.state[step];
     let Some(failure) = resolver
         .state
-        .given_up(step)
+        .pending_failure(step)
         .filter(|_| node.spec.kind == Kind::Gate)
     else {
         return events;
@@ -43,7 +44,7 @@ pub fn prepare(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
 pub fn open(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let instance = resolver.instance(step)?;
     let terms = resolver.state[step].terms();
-    check_step_count(resolver.state.step_count + instance.step.size() - 1)?;
+    check_step_count(resolver.state.step_count() + instance.step.size() - 1)?;
     let context = context::value(resolver, &instance, terms.repo.as_deref())?;
     let with = with(resolver, &instance, resolver.renderer(&context))?;
     let steps = spec::of_playbook(resolver, &instance.inner(with.clone(), terms)?, &|_| true);
@@ -151,7 +152,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     }
     if repo != *outer_repo {
         ensure!(
-            !matches!(state.place(step), Place::Inside(_)),
+            !matches!(state.destination(step), Destination::Inside(_)),
             "a step cannot leave the repo of a `playbook` step that has `edit`; \
              remove one of the two keys"
         );
@@ -256,14 +257,14 @@ fn editable(resolver: Resolver, gate: Step, shown: &[String]) -> Vec<Editable> {
     let offer = |step: Step| {
         let content = resolver
             .folder()
-            .read(&state[step].answer.as_ref()?.file)
+            .read(&state[step].round.answer.as_ref()?.file)
             .ok()?;
         Some(Editable {
             step: state[step].id().into(),
             digest: digest(&content),
         })
     };
-    let steps = state.editable_among(gate, shown);
+    let steps = editable::to_offer(state, gate, shown);
     steps.into_iter().filter_map(offer).collect()
 }
 

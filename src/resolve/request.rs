@@ -43,13 +43,13 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
     let state = resolver.state;
     let mut request = bare(resolver, workspace_request(resolver.state, step));
     // A reload may have taken that step out of the playbook.
-    let voucher = state.voucher(&state[step].terms().repo);
+    let voucher = state.last_checks.checked_by(&state[step].terms().repo);
     match voucher.and_then(|voucher| resolver.instance(voucher).ok()) {
         Some(instance) => _ = add_surroundings(resolver, &instance, &mut request)?,
         None => request.timeout = Some(DEFAULT_TIMEOUT),
     }
     request.work = Work::LastCheck(Box::new(known));
-    request.history.run_changes = state.checkout_changes(step);
+    request.history.run_changes = state.changes.in_checkout_of(state, step);
     Ok(request)
 }
 
@@ -149,7 +149,11 @@ fn work(
                 wants_team_tools: renderer.one(&instance.keys().swarm)? == Some(true)
                     && !resolver.has_workers(),
                 answer_file: answer_file()?,
-                unjudged: node.answer.clone().filter(|_| node.detail().unjudged),
+                unjudged: node
+                    .round
+                    .answer
+                    .clone()
+                    .filter(|_| node.round.agent.has_unjudged_answer),
             }))
         }
         Kind::Command => Work::Command {
@@ -184,13 +188,13 @@ fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
         step_changes: if acceptance.judges.is_empty() {
             Vec::new()
         } else {
-            state.earlier_deltas(step)
+            state.changes.of_step(state, step)
         },
         run_changes: if acceptance.runs_commands() {
-            state.checkout_changes(step)
+            state.changes.in_checkout_of(state, step)
         } else {
             Vec::new()
         },
-        offences: state[step].detail().offences.clone(),
+        offences: state[step].round.work.violations.clone(),
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Resolver<'a> {
         };
         let node = &self.state[group];
         self.instance(group)?
-            .inner(node.detail().with.clone(), node.terms())
+            .inner(node.round.group.inputs().clone(), node.terms())
     }
 
     pub(super) fn top(self) -> Rc<PlaybookInstance> {

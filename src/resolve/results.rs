@@ -25,7 +25,7 @@ pub fn of(
     };
 
     let cache = &resolver.definition.results;
-    let key = (step, state.resets);
+    let key = (step, state.reset_count);
     if let Some(known) = cache.borrow().get(&key) {
         return Ok(known.clone());
     }
@@ -43,7 +43,7 @@ pub fn of(
 fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepResult> {
     let state = resolver.state;
     let node = &state[step];
-    let source = &state[state.standing_for(step)];
+    let source = &state[state.winner_or_self(step)];
     let text = text(resolver, source)?;
     // A step that was skipped or has failed may have no answer that fits.
     let data = planned
@@ -62,8 +62,8 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
         text: text.into(),
         file: answer_file(resolver, source)?,
         changed: value(&json!(state.changed(step))),
-        verdicts: source.verdicts.clone(),
-        note: node.detail().note.clone().unwrap_or_default(),
+        verdicts: source.round.verdicts.clone(),
+        note: node.round.person.note.clone().unwrap_or_default(),
         item: node.spec.item.as_deref().cloned(),
         picked: (planned.keys.pick.is_set() && node.spec.item.is_none())
             .then(|| source.item_id().into()),
@@ -72,9 +72,9 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
 }
 
 pub fn text(resolver: Resolver, node: &StepState) -> Result<String> {
-    let mut text = resolver.folder().text(node.answer.as_ref())?;
+    let mut text = resolver.folder().text(node.round.answer.as_ref())?;
     match node.spec.kind {
-        Kind::Gate => text = node.detail().choice.clone().unwrap_or_default(),
+        Kind::Gate => text = node.round.person.choice.clone().unwrap_or_default(),
         Kind::Command if text.ends_with('\n') => text.truncate(text.len() - 1),
         _ => {}
     }
@@ -83,7 +83,7 @@ pub fn text(resolver: Resolver, node: &StepState) -> Result<String> {
 
 /// An empty answer gets its file only now, when something may read it.
 pub fn answer_file(resolver: Resolver, node: &StepState) -> Result<Option<String>> {
-    let Some(answer) = &node.answer else {
+    let Some(answer) = &node.round.answer else {
         return Ok(None);
     };
     let folder = resolver.folder();

@@ -14,8 +14,12 @@ pub fn rules(resolver: Resolver, fan_out: &PlannedStep) -> TaskRules {
             .map(String::from)
             .collect(),
         repos: known_repos(resolver),
-        room: state.settings.limits.max_tasks.saturating_sub(state.tasks),
-        steps_so_far: state.step_count,
+        room: state
+            .settings
+            .limits
+            .max_tasks
+            .saturating_sub(state.task_count),
+        steps_so_far: state.step_count(),
         steps_of_each: fan_out.size(),
         is_contest: fan_out.keys.pick.is_set(),
     }

@@ -192,7 +192,7 @@ fn access(
 fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bool {
     let state = resolver.state;
     let step = state.find(&instance.id).filter(|_| !resolver.is_preview);
-    let has_unlanded_work = step.is_some_and(|step| !state[step].detail().kept.is_empty());
+    let has_unlanded_work = step.is_some_and(|step| !state[step].round.work.unlanded.is_empty());
     // A reload may have taken `pick` out of a contest that has begun.
     let is_entrant =
         instance.keys().pick.is_set() || step.is_some_and(|step| state.contest_of(step).is_some());

@@ -1,13 +1,13 @@
-use crate::engine::{Place, State, Step};
+use crate::engine::{Destination, State, Step};
 use crate::model::{Kind, WorkspaceRequest};
 
 /// It takes only the state, so that recovery and undo need no playbook.
 pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
     let node = &state[step];
-    let detail = node.detail();
-    let around = match state.place(step) {
-        Place::Inside(group) => Some(Box::new(workspace_request(state, group))),
-        Place::Repo(_) => None,
+    let files = &node.history.files;
+    let around = match state.destination(step) {
+        Destination::Inside(group) => Some(Box::new(workspace_request(state, group))),
+        Destination::Repo(_) => None,
     };
     WorkspaceRequest {
         step: node.id().into(),
@@ -19,10 +19,10 @@ pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
             .branches
             .get(&node.terms().repo)
             .map(|branch| branch.tip.clone()),
-        open: detail.placement.clone(),
-        kept: detail.kept.clone(),
-        patch: detail.patch.clone(),
-        aside: detail.aside.clone(),
+        open: files.placement.clone(),
+        kept: node.round.work.unlanded.clone(),
+        patch: files.patch.clone(),
+        aside: files.set_aside.clone(),
         around,
     }
 }

@@ -91,8 +91,8 @@ pub async fn measure_leftovers(
     groups: OpenGroups,
 ) -> Result<()> {
     let open: Vec<Step> = recorder.read(|state| {
-        let is_open = |&step: &Step| state[step].detail().placement.is_some();
-        state.history().filter(is_open).collect()
+        let is_open = |&step: &Step| state[step].history.files.placement.is_some();
+        state.all_steps().filter(is_open).collect()
     });
     // Inner steps first, while their group's workspace is still known.
     for step in open.into_iter().rev() {
@@ -111,8 +111,8 @@ pub async fn measure_leftovers(
             measure_leftover(workspaces, &sink, &request, end_of_attempt(recorder, step)).await;
         // An attempt that has failed with this same error keeps its workspace until that is put
         // right.
-        let is_reported =
-            groups == OpenGroups::Keep && recorder.read(|state| state[step].failure.is_some());
+        let is_reported = groups == OpenGroups::Keep
+            && recorder.read(|state| state[step].round.failure.is_some());
         if !is_reported {
             measured?;
         }
@@ -123,7 +123,7 @@ pub async fn measure_leftovers(
 /// When the processes of an attempt that a crash cut short were gone: when the run's last process
 /// ended, or else when the machine started again. `None` if neither is known.
 fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
-    let started = recorder.read(|state| Some(state[step].attempts.last()?.started))?;
+    let started = recorder.read(|state| Some(state[step].history.attempts.last()?.started))?;
     let stamp = || {
         recorder
             .run
@@ -153,7 +153,7 @@ pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> 
             .collect()
     });
     let may_hold_any = header.branch.is_some()
-        || recorder.read(|state| state.history().any(|step| state[step].terms().isolated));
+        || recorder.read(|state| state.all_steps().any(|step| state[step].terms().isolated));
     let released = blocking(move || {
         if may_hold_any {
             run.release_worktrees(&needed)?;

@@ -216,7 +216,7 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
         "{brief}"
     );
     assert_eq!(
-        journal.state.changed_paths(),
+        journal.state.changes.paths(),
         ["greeting".to_owned()].into()
     );
     assert!(!here.path().join("greeting").exists());

@@ -41,7 +41,8 @@ impl JournalSink<'_> {
         let step = self.step;
         let node = &state[step];
         let has_worktree = node
-            .detail()
+            .history
+            .files
             .placement
             .as_ref()
             .is_some_and(|placement| placement.worktree.is_some());
@@ -51,14 +52,19 @@ impl JournalSink<'_> {
 
         let gathered = state
             .ancestors(step)
-            .flat_map(|group| &state[group].detail().gathered);
-        let deltas = state.ledger.iter().skip(self.ledger_start).chain(gathered);
+            .flat_map(|group| state[group].round.group.inner_changes());
+        let deltas = state
+            .changes
+            .ledger()
+            .iter()
+            .skip(self.ledger_start)
+            .chain(gathered);
         let delivered: HashSet<&str> = deltas
             .flat_map(|delta| &delta.changes)
             .map(|change| change.path.as_str())
             .collect();
         let in_place = state.live().filter(|&other| {
-            !state[other].terms().isolated && state.place(other) == state.place(step)
+            !state[other].terms().isolated && state.destination(other) == state.destination(step)
         });
         let writers: Vec<_> = in_place
             .filter_map(|other| Some(state[other].terms().scope()?.allows()))

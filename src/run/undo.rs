@@ -193,7 +193,7 @@ impl Reverser<'_> {
 
 fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> Result<Undone> {
     let run = &recorder.run;
-    let diff = recorder.read(|state| run.diff(state.ledger.iter()))?;
+    let diff = recorder.read(|state| run.diff(state.changes.ledger().iter()))?;
     run.write_synced(UNDONE_PATCH, &diff)?;
     let commits = recorder.read(|state| take_commits_off(state, &branch, workspaces))?;
     if let Some(patch) = block_on(save_other_changes(recorder, workspaces))? {
@@ -220,7 +220,7 @@ fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()
     ensure!(
         !is_copy
             || !state
-                .history()
+                .all_steps()
                 .any(|step| writes_elsewhere(state[step].terms())),
         "run {} has worked in other repos too, and this is a copy of it; undo it in {}",
         run.id,
@@ -236,8 +236,8 @@ fn history(
     places: &Places,
     confirm: fn(&str) -> bool,
 ) -> Result<Vec<Delta>> {
-    let mut history = state.ledger.clone();
-    for (position, suspected) in state.suspected.iter().rev() {
+    let mut history = state.changes.ledger().to_vec();
+    for (position, suspected) in state.changes.suspected().iter().rev() {
         let changes = untouched(run, places, suspected, &history[*position..])?;
         let paths = some_of(changes.iter().map(|change| &change.path));
         let question = format!(

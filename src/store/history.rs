@@ -134,7 +134,7 @@ fn append(path: &Path, line: &str) -> io::Result<()> {
 fn up_to_date(mut recorded: RunSummary) -> RunSummary {
     let run = recorded.run();
     match run.state() {
-        Ok(state) if state.began == recorded.began => return RunSummary::new(&run, &state),
+        Ok(state) if state.clock.began() == recorded.began => return RunSummary::new(&run, &state),
         Ok(_) => recorded.is_removed = true,
         Err(_) => recorded.is_removed = !run.dir.exists(),
     }

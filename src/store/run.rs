@@ -48,7 +48,7 @@ impl Run {
 
     /// What the step and those inside it have changed, landed or not.
     pub fn step_diff(&self, state: &State, step: Step) -> Result<Vec<u8>> {
-        let mut deltas = state.earlier_deltas(step);
+        let mut deltas = state.changes.of_step(state, step);
         deltas.push(state[step].unlanded_delta());
         self.diff(deltas.iter())
     }

@@ -45,8 +45,8 @@ impl RunSummary {
             playbook: state.header.playbook.clone(),
             status: state.status,
             undone: state.undone,
-            began: state.began,
-            updated: state.updated,
+            began: state.clock.began(),
+            updated: state.clock.updated(),
             seconds: state.worked_by(Timestamp::now()).as_secs_f64(),
             cost: state.spending.cost,
             cost_complete: state.cost_is_complete(),
@@ -58,11 +58,12 @@ impl RunSummary {
                 .as_ref()
                 .map(|branch| branch.name.clone()),
             pull_requests: state
+                .branches
                 .pull_requests()
                 .map(|(_, pull)| pull.url.clone())
                 .collect(),
             waiting: asking.map(|step| state[step].id().into()).collect(),
-            is_crowded: state.crowded.is_some(),
+            is_crowded: state.process.reached_agent_limit.is_some(),
             is_removed: false,
         }
     }

@@ -11,7 +11,12 @@ pub fn newest_of<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
     }
     let has_opened = |run: &Run| {
         let state = run.state();
-        state.is_ok_and(|state| state.pull_requests().any(|(_, pull)| pull.number == number))
+        state.is_ok_and(|state| {
+            state
+                .branches
+                .pull_requests()
+                .any(|(_, pull)| pull.number == number)
+        })
     };
     runs.iter().rev().find(|run| {
         let header = run.header().unwrap_or_default();

@@ -20,7 +20,7 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
         return Vec::new();
     };
     let mut facts = vec![("Branch", branch.name.clone())];
-    for (repo, known) in &state.branches {
+    for (repo, known) in state.branches.iter() {
         let place = words::in_repo(repo);
         for commit in known.commits.iter().filter(|_| !state.undone) {
             facts.push(("Commit", format!("{}{place}", short(commit))));
@@ -55,6 +55,7 @@ pub fn conclusion(state: &State) -> Option<String> {
         return Some("Nothing has changed, so there is no commit.".into());
     }
     let urls: Vec<&str> = state
+        .branches
         .pull_requests()
         .map(|(_, pull)| pull.url.as_str())
         .collect();
@@ -74,7 +75,7 @@ pub fn conclusion(state: &State) -> Option<String> {
 }
 
 pub fn pull_requests_json(state: &State) -> Json {
-    let each = state.pull_requests();
+    let each = state.branches.pull_requests();
     each.map(|(repo, pull)| json!({ "repo": repo, "number": pull.number, "url": pull.url }))
         .collect()
 }

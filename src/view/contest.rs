@@ -15,13 +15,19 @@ pub fn standings(run: &Run, state: &State, contest: Step) -> String {
     let mut rows = vec![headings.map(String::from).to_vec()];
     for &entrant in &state[contest].children {
         let node = &state[entrant];
-        let changes = node.attempts.iter().flat_map(|attempt| &attempt.changes);
+        let changes = node
+            .history
+            .attempts
+            .iter()
+            .flat_map(|attempt| &attempt.changes);
         let lines = changed_lines(&run.blobs(), &crate::model::net(changes));
         let lines = lines.ok().filter(|_| node.terms().scope().is_some());
-        let time = words::elapsed(node, state.at_work_until(Timestamp::now())).map(words::duration);
+        let time =
+            words::elapsed(node, state.clock.at_work_until(Timestamp::now())).map(words::duration);
         // A rehearsal's folder is thrown away.
         let patch = node
-            .detail()
+            .history
+            .files
             .patch
             .clone()
             .filter(|_| !state.header.rehearsal);
@@ -31,12 +37,12 @@ pub fn standings(run: &Run, state: &State, contest: Step) -> String {
             result(state, entrant).into(),
             lines.map(|lines| lines.to_string()).unwrap_or_default(),
             time.unwrap_or_default(),
-            words::step_cost(state, &node.spending),
+            words::step_cost(state, &node.history.spending),
             patch.unwrap_or_default(),
         ]);
     }
     let verdict = state.winner(contest).map(|winner| {
-        let reason = &state[contest].detail().reason_of_pick;
+        let reason = state[contest].round.contest.reason();
         escape(&format!("\n{} won: {reason}\n", state[winner].id()))
     });
     table(&rows) + &verdict.unwrap_or_default()
@@ -58,7 +64,7 @@ pub fn result(state: &State, entrant: Step) -> &'static str {
     match node.phase {
         _ if has_won => "won",
         Phase::Finalist => "passed",
-        Phase::Skipped(_) if state.has_lost(entrant) => "lost",
+        Phase::Skipped(_) if state.has_lost_contest(entrant) => "lost",
         _ => words::status(state, entrant),
     }
 }

@@ -15,13 +15,13 @@ pub fn ending(run: &Run, state: &State) -> Option<String> {
 
 /// A sentence for each `finally` step that has not run, although it may have something to do.
 fn left_standing(state: &State) -> Vec<String> {
-    let owed = state.owed_finally();
+    let owed = state.finally.due(state);
     let explain = |step: Step| {
         let id = state[step].id();
         if owed.contains(&step) {
             return Some(format!(" {id} has not run; `flow clean` offers to run it."));
         }
-        let hindrance = &state[state.finally_hindrance(step)?];
+        let hindrance = &state[state.finally.blocker(state, step)?];
         let lack = if hindrance.spec.gated {
             "been approved"
         } else {
@@ -34,7 +34,8 @@ fn left_standing(state: &State) -> Vec<String> {
     };
     let is_pending = |step: &Step| state[*step].phase == Phase::Pending;
     state
-        .finally_steps()
+        .finally
+        .steps()
         .filter(is_pending)
         .filter_map(explain)
         .collect()
@@ -58,7 +59,7 @@ fn reason(run: &Run, state: &State) -> Option<String> {
         .asking()
         .next()
         .and_then(|step| Some((&state[step], state.question(step)?)));
-    Some(match (&state.halt, state.status) {
+    Some(match (&state.process.halt, state.status) {
         _ if state.undone => {
             format!(
                 "The run's changes have been undone. They are kept in {}.",
@@ -87,7 +88,7 @@ fn reason(run: &Run, state: &State) -> Option<String> {
         (_, RunStatus::Interrupted) => {
             format!("The run was interrupted. {resume} goes on with it.")
         }
-        _ if state.blocked().any(|step| state.is_last_check(step)) => format!(
+        _ if state.blocked().any(|step| state.last_checks.contains(step)) => format!(
             "The checks fail on the tree that the work landed in. Mend that, and {resume} checks again; `flow undo {id}` takes the work out."
         ),
         _ if !failed.is_empty() => {

@@ -32,7 +32,7 @@ fn outline(run: &Run, state: &State) -> Json {
         "status": state.status,
         "mode": state.settings.mode,
         "dir": run.dir.to_string_lossy(),
-        "began": state.began,
+        "began": state.clock.began(),
         "seconds": state.worked_by(jiff::Timestamp::now()).as_secs_f64(),
         "cost": state.spending.cost,
         "cost_complete": state.cost_is_complete(),
@@ -53,18 +53,18 @@ fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
     json!({
         "status": state.step_status(step),
         "kind": node.spec.kind,
-        "attempts": node.attempts.len(),
+        "attempts": node.history.attempts.len(),
         "changed": state.changed(step),
         "role": node.terms().role,
         "provider": node.provider(),
         "model": node.model(),
         "worker": node.worker(),
         "repo": node.terms().repo,
-        "cost": node.spending.cost,
-        "turns": node.spending.turns,
-        "file": node.answer.as_ref().filter(|answer| answer.bytes > 0).map(|answer| &answer.file),
+        "cost": node.history.spending.cost,
+        "turns": node.history.spending.turns,
+        "file": node.round.answer.as_ref().filter(|answer| answer.bytes > 0).map(|answer| &answer.file),
         "reason": words::remark(state, step, now),
-        "verdicts": node.verdicts,
+        "verdicts": node.round.verdicts,
         "picked": state.winner(step).map(|winner| state[winner].item_id()),
     })
 }
@@ -75,12 +75,15 @@ pub fn report(run: &Run, state: &State) -> Json {
     let violation = |(step, measure): &(Step, crate::model::Measure)| json!({ "step": state[*step].id(), "paths": measure.strayed, "git": measure.meddled, "patch": measure.strayed_patch.as_ref().or(measure.hidden_patch.as_ref()) });
     report["task"] = state.header.task.clone().into();
     report["agents"] = report::agents(state).into();
-    report["violations"] = state.offences.iter().map(violation).collect();
+    report["violations"] = state.changes.violations().iter().map(violation).collect();
     report["risks"] = report::risks(run, state).into_iter().collect();
     report["warnings"] = state.warnings.clone().into();
-    let last_checks = state
-        .last_checks()
-        .map(|check| (state[check].id().to_owned(), json!(state[check].verdicts)));
+    let last_checks = state.last_checks.steps().map(|check| {
+        (
+            state[check].id().to_owned(),
+            json!(state[check].round.verdicts),
+        )
+    });
     report["last_checks"] = last_checks.collect();
     report["summary"] = report::summary(run, state).into();
     report

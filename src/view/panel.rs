@@ -84,7 +84,8 @@ impl Panel<'_> {
             .get(&step)
             .cloned()
             .or_else(|| words::note(state, step, now));
-        let attempt = (node.attempts.len() > 1).then(|| format!("attempt {}", node.attempts.len()));
+        let attempt = (node.history.attempts.len() > 1)
+            .then(|| format!("attempt {}", node.history.attempts.len()));
         let note: Vec<String> = [
             attempt,
             activity.or_else(|| node.terms().description.clone()),
@@ -109,10 +110,10 @@ impl Panel<'_> {
             format!("{} {}", colour.apply_to(sign), line(node.id(), cell + 4)),
             if_room(line(&words::who(node), cell)),
             if_room(line(&some_of(owned.unwrap_or_default()), cell - 6)),
-            words::elapsed(node, state.at_work_until(now))
+            words::elapsed(node, state.clock.at_work_until(now))
                 .map(words::duration)
                 .unwrap_or_default(),
-            words::step_cost(state, &node.spending),
+            words::step_cost(state, &node.history.spending),
             line(&note.join(": "), note_length),
         ]
     }

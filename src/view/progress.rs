@@ -95,7 +95,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
                 false,
             ),
             (Some(found), None) if state[found].is_open_contest() => None,
-            (Some(found), None) if state.has_lost(found) => news(
+            (Some(found), None) if state.has_lost_contest(found) => news(
                 StepStatus::Skipped,
                 step,
                 &words::remark(state, found, record.at)?,
@@ -171,7 +171,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<News> {
         ))),
         Event::Halted {
             reason: Halt::Interrupted,
-        } if !state.is_forced() => {
+        } if !state.is_force_quit() => {
             notable("Stopping. Press Ctrl-C again to end the steps at once.\n".into())
         }
         Event::Edited { step, .. } => {
@@ -190,6 +190,7 @@ fn one_line_answer(run: &Run, state: &State, step: Step) -> Option<News> {
     let node = &state[step];
     let is_short = |answer: &&crate::model::Answer| (1..LONGEST as u64).contains(&answer.bytes);
     let answer = node
+        .round
         .answer
         .as_ref()
         .filter(is_short)
@@ -208,7 +209,7 @@ fn done(state: &State, step: Step, record: &Record) -> Option<News> {
         .map(|files| format!("{} changed", count(files, "file")));
     let parts = [
         words::elapsed(node, record.at).map(words::duration),
-        Some(words::step_cost(state, &node.spending)),
+        Some(words::step_cost(state, &node.history.spending)),
         changed,
     ];
     let parts: Vec<String> = parts

@@ -30,17 +30,17 @@ pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> Str
             contest::standings(run, state, step)
         ));
     }
-    if node.failure.is_some() {
+    if node.round.failure.is_some() {
         let may_keep = question.choices.contains(&choice::KEEP.into());
         parts.extend(may_keep.then(|| KEEPING.into()));
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
-    let strays = state.offences.iter().filter(|(step, measure)| {
+    let strays = state.changes.violations().iter().filter(|(step, measure)| {
         state[*step].terms().scope().is_none() && !measure.strayed.is_empty()
     });
     parts.extend(
         strays
-            .filter(|_| node.failure.is_none())
+            .filter(|_| node.round.failure.is_none())
             .map(|(step, measure)| {
                 escape(&format!(
                     "Warning: {} changed while {} was at work, though it is no writer.",
@@ -55,7 +55,7 @@ pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> Str
 fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
     let node = &state[step];
     let text = run
-        .text(node.answer.as_ref())
+        .text(node.round.answer.as_ref())
         .unwrap_or_else(|error| format!("{error:#}"));
     let mut lines = text.trim().lines();
     let mut shown = lines
@@ -66,7 +66,7 @@ fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
     if node.spec.kind == Kind::Command && !shown.is_empty() {
         shown = textwrap::indent(&shown, "    ");
     }
-    if let (more @ 1.., Some(answer)) = (lines.count(), &node.answer) {
+    if let (more @ 1.., Some(answer)) = (lines.count(), &node.round.answer) {
         shown += &format!(
             "\n\n… and {more} more lines, in {}",
             run.path(&answer.file).display()

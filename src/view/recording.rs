@@ -47,7 +47,7 @@ pub fn rehearsal(run: &Run) -> Result<Json> {
         "inputs": state.header.inputs,
         "replies": recording.replies,
         "judges": recording.judges,
-        "expect": { "status": state.status, "changed": state.changed_paths(), "steps": steps },
+        "expect": { "status": state.status, "changed": state.changes.paths(), "steps": steps },
     }))
 }
 
@@ -88,7 +88,7 @@ impl Recording {
     fn measure(&mut self, run: &Run, state: &State, step: Step, measure: &Measure) -> Result<()> {
         let earlier = self
             .kept
-            .insert(step, state[step].detail().kept.clone())
+            .insert(step, state[step].round.work.unlanded.clone())
             .unwrap_or_default();
         let reverted = earlier
             .iter()

@@ -40,7 +40,8 @@ pub fn markdown(run: &Run, state: &State) -> String {
             "Scope violations",
             list(
                 state
-                    .offences
+                    .changes
+                    .violations()
                     .iter()
                     .flat_map(|(step, measure)| violations(&state[*step], measure)),
             ),
@@ -67,9 +68,9 @@ fn list(items: impl Iterator<Item = String>) -> String {
 /// The roles that have been at work.
 pub fn agents(state: &State) -> Vec<String> {
     let nodes = state
-        .history()
+        .all_steps()
         .map(|step| &state[step])
-        .filter(|node| !node.attempts.is_empty());
+        .filter(|node| !node.history.attempts.is_empty());
     nodes
         .filter_map(|node| node.terms().role.clone())
         .collect::<IndexSet<_>>()
@@ -80,7 +81,7 @@ pub fn agents(state: &State) -> Vec<String> {
 /// What each agent has put under that heading, by step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
     let lift = |node: &StepState| {
-        let text = match run.text(node.answer.as_ref()) {
+        let text = match run.text(node.round.answer.as_ref()) {
             Ok(text) => text,
             Err(error) => {
                 return Some((
@@ -178,7 +179,7 @@ impl Report<'_> {
                 "{} {} done in {}",
                 tally.lead_in(),
                 count(tally.all, "step"),
-                words::duration(state.worked)
+                words::duration(state.clock.worked())
             )),
             words::run_cost(state),
             tokens,
@@ -227,21 +228,22 @@ impl Report<'_> {
             let status = words::status(state, step);
             vec![
                 node.id().into(),
-                if node.attempts.len() > 1 {
-                    format!("{status} ×{}", node.attempts.len())
+                if node.history.attempts.len() > 1 {
+                    format!("{status} ×{}", node.history.attempts.len())
                 } else {
                     status.into()
                 },
                 node.terms().role.clone().unwrap_or_default(),
-                words::elapsed(node, state.updated)
+                words::elapsed(node, state.clock.updated())
                     .map(words::duration)
                     .unwrap_or_default(),
-                words::step_cost(state, &node.spending),
-                node.answer
+                words::step_cost(state, &node.history.spending),
+                node.round
+                    .answer
                     .as_ref()
                     .filter(|answer| answer.bytes > 0)
                     .map(|answer| answer.file.clone())
-                    .or_else(|| node.detail().choice.clone())
+                    .or_else(|| node.round.person.choice.clone())
                     .unwrap_or_default(),
             ]
         };
@@ -287,14 +289,15 @@ impl Report<'_> {
 
     fn failures(&self) -> String {
         let describe = |node: &StepState| {
-            let failure = node.failure.as_ref()?;
+            let failure = node.round.failure.as_ref()?;
             // A contest's hint is for its own failure, and a plain fan-out's for its instances'.
             let is_entrant = node
                 .parent
                 .is_some_and(|parent| self.state[parent].is_open_contest());
             let is_hinted =
                 node.is_open_contest() || (node.spec.kind != Kind::FanOut && !is_entrant);
-            let in_place = node.terms().scope().is_some() && !node.detail().delivered.is_empty();
+            let in_place =
+                node.terms().scope().is_some() && !node.history.files.delivered.is_empty();
             let parts = [
                 Some(format!(
                     "{}: {}{}",
@@ -329,7 +332,7 @@ impl Report<'_> {
     fn fallbacks(&self) -> String {
         let mut lines = Vec::new();
         for node in self.nodes() {
-            for handover in &node.detail().handovers {
+            for handover in node.history.fallbacks.handovers() {
                 let work = if handover.judge { "judging" } else { "work" };
                 lines.push(format!(
                     "{}: {} took the {work} over from {} ({})",
@@ -347,12 +350,14 @@ impl Report<'_> {
         let describe = |&step: &Step| {
             let node = &self.state[step];
             let verdicts = node
+                .round
                 .verdicts
                 .iter()
                 .map(|verdict| verdict_line(node.id(), verdict));
             // A branch that the playbook did not take, or may not, leaves nothing unchecked.
-            let is_untaken = matches!(&node.phase, Phase::Skipped(_)) && node.attempts.is_empty();
-            let is_unchecked = node.verdicts.is_empty()
+            let is_untaken =
+                matches!(&node.phase, Phase::Skipped(_)) && node.history.attempts.is_empty();
+            let is_unchecked = node.round.verdicts.is_empty()
                 && node.spec.kind != Kind::FanOut
                 && !is_untaken
                 && !node.is_undecided();
@@ -369,10 +374,10 @@ impl Report<'_> {
                 .map(|criterion| format!("{}, not checked: {criterion} ({why})", node.id()));
             verdicts.chain(unchecked).collect::<Vec<_>>()
         };
-        let passed = self
-            .state
-            .last_checks()
-            .filter(|check| !self.steps.contains(check) && self.state[*check].phase == Phase::Done);
+        let passed =
+            self.state.last_checks.steps().filter(|check| {
+                !self.steps.contains(check) && self.state[*check].phase == Phase::Done
+            });
         list(
             self.steps
                 .iter()
@@ -386,7 +391,12 @@ impl Report<'_> {
     fn earlier_misses(&self) -> String {
         let mut lines = Vec::new();
         for node in self.nodes() {
-            for (attempt, number) in node.attempts.iter().zip(1..node.attempts.len()) {
+            for (attempt, number) in node
+                .history
+                .attempts
+                .iter()
+                .zip(1..node.history.attempts.len())
+            {
                 let name = format!("{}, attempt {number}", node.id());
                 let verdicts = attempt.verdicts.iter();
                 let misses = verdicts.filter(|verdict| verdict.result == Ruling::Failed);
@@ -399,7 +409,7 @@ impl Report<'_> {
     fn changes(&self) -> String {
         let mut steps: indexmap::IndexMap<(&str, Option<&str>), IndexSet<&str>> =
             indexmap::IndexMap::new();
-        for delta in &self.state.ledger {
+        for delta in self.state.changes.ledger() {
             steps
                 .entry((&delta.step, delta.repo.as_deref()))
                 .or_default()
@@ -424,7 +434,10 @@ impl Report<'_> {
 
     fn aside(&self) -> String {
         let describe = |&step: &Step| {
-            let (id, aside) = (self.state[step].id(), &self.state[step].detail().aside);
+            let (id, aside) = (
+                self.state[step].id(),
+                &self.state[step].history.files.set_aside,
+            );
             (!aside.is_empty()).then(|| {
                 format!(
                     "{id}: {}. See {}.",
@@ -438,7 +451,7 @@ impl Report<'_> {
 
     fn conclusion(&self) -> String {
         let (run, state) = (self.run, self.state);
-        let is_in_checkout = !state.ledger.is_empty() && state.header.branch.is_none();
+        let is_in_checkout = !state.changes.ledger().is_empty() && state.header.branch.is_none();
         let next = (is_in_checkout && state.status == RunStatus::Succeeded && !state.undone).then(|| {
             format!("Next: look at the change with `flow diff {}`, commit it, and open a pull request.", run.id)
         });

@@ -159,7 +159,7 @@ impl Panes {
             return;
         };
         let Some(step) = state
-            .find_ever(step)
+            .find_including_retired(step)
             .filter(|&step| state[step].spec.kind == Kind::Agent)
         else {
             return;
@@ -168,8 +168,8 @@ impl Panes {
         let mood = match node.phase {
             Phase::Running => Mood::Busy,
             // It is about to be reworked, in the same pane.
-            Phase::Queued if node.failure.is_some() && state.halt.is_none() => return,
-            _ if node.failure.is_some() => Mood::Failed,
+            Phase::Queued if node.round.failure.is_some() && state.process.halt.is_none() => return,
+            _ if node.round.failure.is_some() => Mood::Failed,
             _ => Mood::Idle,
         };
         let log = self.run.path(&log_name(

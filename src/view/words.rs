@@ -58,7 +58,11 @@ pub fn step_cost(state: &State, spending: &Spending) -> String {
 
 /// The working time of all its attempts.
 pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
-    let spans = node.attempts.iter().map(|attempt| attempt.worked_by(now));
+    let spans = node
+        .history
+        .attempts
+        .iter()
+        .map(|attempt| attempt.worked_by(now));
     spans.reduce(Duration::saturating_add)
 }
 
@@ -139,7 +143,11 @@ pub fn note(state: &State, step: Step, now: Timestamp) -> Option<String> {
 
 /// What a step that is done has not met, since that fails without the run's changes too.
 fn excused_misses(node: &StepState) -> Option<String> {
-    let excused = node.verdicts.iter().filter(|verdict| verdict.preexisting);
+    let excused = node
+        .round
+        .verdicts
+        .iter()
+        .filter(|verdict| verdict.preexisting);
     let criteria = some_of(excused.map(|verdict| &verdict.criterion));
     (node.phase == Phase::Done && !criteria.is_empty())
         .then(|| format!("not met, as before the run: {criteria}"))
@@ -160,17 +168,18 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
             countdown(*until, now)
         )),
         Phase::Sleeping { until, .. } => Some(format!("tries again in {}", countdown(*until, now))),
-        Phase::Asking(question) if node.failure.is_none() => Some(question.text.clone()),
+        Phase::Asking(question) if node.round.failure.is_none() => Some(question.text.clone()),
         Phase::Queued | Phase::Accepted if state.status == crate::model::RunStatus::Running => {
             state
                 .obstacle(step, now)
                 .map(|obstacle| obstacle.to_string())
         }
         _ => node
+            .round
             .failure
             .as_ref()
             .map(|failure| failure.reason.clone())
-            .or_else(|| node.detail().choice.clone()),
+            .or_else(|| node.round.person.choice.clone()),
     }
 }
 
@@ -208,7 +217,7 @@ pub fn tally(state: &State) -> Tally {
     let nodes = steps
         .iter()
         .copied()
-        .filter(|&step| !state.has_lost(step))
+        .filter(|&step| !state.has_lost_contest(step))
         .map(|step| &state[step]);
     let counted = nodes.clone().filter(counts);
     Tally {

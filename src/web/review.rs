@@ -116,7 +116,7 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Del
             Way::Redo => state.ancestors(step).last(),
             Way::Revise(gate) => state
                 .revise_target(gate)
-                .map(|target| state.standing_for(target)),
+                .map(|target| state.winner_or_self(target)),
             Way::Tell(_) | Way::Retry(_) => None,
         };
         delivery.steps.insert(redone.unwrap_or(step));
@@ -135,14 +135,14 @@ fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
             .any(|&inner| state[inner].spec.kind == Kind::Agent)
     };
     let deltas = match &comment.step {
-        None => state.ledger.clone(),
+        None => state.changes.ledger().to_vec(),
         Some(id) => match find_step(state, id)? {
-            step if state.has_lost(step) => {
+            step if state.has_lost_contest(step) => {
                 bail!("{id} has lost its contest, so it reads no comment")
             }
             step if state[step].spec.kind == Kind::Agent => return Ok(step),
             step => [
-                state.earlier_deltas(step),
+                state.changes.of_step(state, step),
                 vec![state[step].unlanded_delta()],
             ]
             .concat(),
@@ -181,15 +181,15 @@ fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
 
 fn way(state: &State, step: Step) -> Way {
     let node = &state[step];
-    let takes_answers = state.halt.is_none();
+    let takes_answers = state.process.halt.is_none();
     let revises = |&gate: &Step| {
         let target = state
             .revise_target(gate)
-            .filter(|_| state[gate].failure.is_none());
+            .filter(|_| state[gate].round.failure.is_none());
         state[gate].spec.kind == Kind::Gate
             && target.is_some_and(|target| target == step || node.parent == Some(target))
     };
-    if node.failure.is_some() && state.question(step).is_some() {
+    if node.round.failure.is_some() && state.question(step).is_some() {
         Way::Retry(step)
     } else if node.spec.kind == Kind::Agent && !node.phase.is_settled() {
         Way::Tell(step)
@@ -251,7 +251,9 @@ fn carry_out(run: &Run, state: &State, deliveries: &[Delivery], limits: Vec<Stri
             choice: choice.into(),
             note: Some(delivery.note(state)),
             // A stop has closed the question, and put it again.
-            asked: redo.is_none().then_some(state[step].detail().asked),
+            asked: redo
+                .is_none()
+                .then_some(state[step].history.question.record),
         };
         let order = match delivery.way {
             Way::Tell(step) => Order::Tell {

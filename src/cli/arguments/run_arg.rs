@@ -31,7 +31,7 @@ impl RunArg {
         if let (Some(word), None) = (&self.run, step) {
             let latest = Runs::of(&project.root).find(None)?;
             if let Ok(state) = latest.state()
-                && let Some(step) = state.find_ever(word)
+                && let Some(step) = state.find_including_retired(word)
             {
                 return Ok((latest, state, Some(step)));
             }
@@ -41,7 +41,7 @@ impl RunArg {
         let step = step
             .map(|id| {
                 state
-                    .find_ever(id)
+                    .find_including_retired(id)
                     .map_or_else(|| crate::run::find_step(&state, id), Ok)
             })
             .transpose()?;

@@ -65,7 +65,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let draft = tempfile::tempdir_in(&rehearsals)?;
     let is_used = |repo: &str| {
         state
-            .history()
+            .all_steps()
             .any(|step| state[step].terms().repo.as_deref() == Some(repo))
     };
     let others = state
@@ -143,7 +143,8 @@ fn copy_as_it_was(
         fs::copy(facts.root.join(file), to.join(file))?;
     }
     let made = state
-        .ledger
+        .changes
+        .ledger()
         .iter()
         .filter(|delta| delta.repo.as_deref() == repo)
         .flat_map(|delta| &delta.changes);

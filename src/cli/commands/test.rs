@@ -128,10 +128,11 @@ fn play(
 fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
     let mut quotes = Vec::new();
     for node in state.steps().into_iter().map(|step| &state[step]) {
-        let Some(failure) = &node.failure else {
+        let Some(failure) = &node.round.failure else {
             continue;
         };
         let missed = node
+            .round
             .verdicts
             .iter()
             .filter(|verdict| verdict.result == Ruling::Failed);
@@ -160,7 +161,7 @@ fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
 fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
     let is_scripted = |kind| matches!(kind, Kind::Agent | Kind::Command | Kind::FanOut);
     let names: BTreeSet<&str> = state
-        .history()
+        .all_steps()
         .map(|step| &state[step])
         .filter(|node| is_scripted(node.spec.kind))
         .map(StepState::id)
@@ -209,7 +210,7 @@ fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {
             format!("attempts of {id}"),
             attempts.0.to_string(),
             state.find(id).map_or("no such step".into(), |step| {
-                state[step].attempts.len().to_string()
+                state[step].history.attempts.len().to_string()
             }),
         );
     }
@@ -217,7 +218,7 @@ fn compare(expect: &ExpectKeys, state: &State, report: &str) -> Vec<String> {
         check(
             "changed files".into(),
             format!("{:?}", BTreeSet::from_iter(changed)),
-            format!("{:?}", state.changed_paths()),
+            format!("{:?}", state.changes.paths()),
         );
     }
     let lacking = expect

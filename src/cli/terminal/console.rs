@@ -101,7 +101,7 @@ impl Console {
                 state
                     .asking()
                     .next()
-                    .filter(|_| state.halt.is_none() && state.closing.is_none())
+                    .filter(|_| state.process.halt.is_none() && !state.finally.is_closing())
             });
             if let (Some(step), Some(input)) = (open, &keyboard) {
                 if self.ask(live, step, input).await.is_none() {
@@ -175,7 +175,7 @@ impl Console {
     /// `None` once the terminal's input has ended.
     async fn ask(&self, live: &LiveRun, step: Step, keyboard: &Keyboard) -> Option<()> {
         let id = live.read(|state| state[step].id().to_owned());
-        let asked = live.read(|state| state[step].detail().asked);
+        let asked = live.read(|state| state[step].history.question.record);
         let question = live.read(|state| state.question(step))?;
         self.draw(live);
         self.drawn.take();
@@ -203,8 +203,8 @@ impl Console {
         ));
         let is_open = |state: &State| {
             state.asking().any(|open| open == step)
-                && state[step].detail().asked == asked
-                && state.halt.is_none()
+                && state[step].history.question.record == asked
+                && state.process.halt.is_none()
         };
         let settled_elsewhere = async {
             while live.read(is_open) {

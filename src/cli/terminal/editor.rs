@@ -1,5 +1,6 @@
 //! Opens what a gate shows in the user's editor.
 
+use crate::engine::editable;
 use crate::engine::{State, Step};
 use crate::run::LiveRun;
 use crate::store::Run;
@@ -12,9 +13,8 @@ use std::process::Command;
 
 /// The paths of the files that may be edited, or `None` if there are none.
 pub fn paths(run: &Run, state: &State, gate: Step) -> Option<String> {
-    let answers = state
-        .editable(gate)
-        .filter_map(|step| state[step].answer.as_ref());
+    let answers =
+        editable::offered(state, gate).filter_map(|step| state[step].round.answer.as_ref());
     let paths = some_of(answers.map(|answer| run.path(&answer.file).display().to_string()));
     (!paths.is_empty()).then(|| printable(&paths))
 }
@@ -32,7 +32,7 @@ async fn edit_each(live: &LiveRun, gate: Step, asked: u64) -> Result<()> {
         .filter_map(|name| std::env::var(name).ok())
         .find(|editor| !editor.trim().is_empty())
         .context("neither VISUAL nor EDITOR is set; edit the file yourself, and then answer")?;
-    let steps: Vec<Step> = live.read(|state| state.editable(gate).collect());
+    let steps: Vec<Step> = live.read(|state| editable::offered(state, gate).collect());
     for step in steps {
         if live.read(|state| state.question(gate).is_none()) {
             break;

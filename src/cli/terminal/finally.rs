@@ -11,7 +11,7 @@ use anyhow::{Result, bail, ensure};
 
 /// The ids of those that are still to run, or `None`.
 pub fn owed(state: &State) -> Option<String> {
-    let steps = state.owed_finally().into_iter();
+    let steps = state.finally.due(state).into_iter();
     Some(some_of(steps.map(|step| state[step].id()))).filter(|ids| !ids.is_empty())
 }
 
@@ -38,7 +38,7 @@ pub fn run(project: &Project, run: &Run) -> Result<()> {
         }
     };
     let live = LiveRun::new(launch.into_owned(claim), Box::new(observer));
-    let owed = live.read(State::owed_finally);
+    let owed = live.read(|state| state.finally.due(state));
     block_on(drive(&live))?;
     run.save_report(&live.read(|state| report::markdown(run, state)))?;
     let unfinished = live.read(|state| {

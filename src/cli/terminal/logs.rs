@@ -98,7 +98,7 @@ fn note(
                 *has_ended = true;
                 let attempt = state
                     .find(ended)
-                    .and_then(|step| state[step].attempts.last());
+                    .and_then(|step| state[step].history.attempts.last());
                 verdicts.extend(
                     attempt
                         .into_iter()

@@ -25,7 +25,7 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     };
     let state = run.state()?;
     let step = state
-        .history()
+        .all_steps()
         .find(|step| number == *step.number().to_string())
         .context("the run has no such step")?;
     logs::print(&run, Some(state[step].id()), true)?;

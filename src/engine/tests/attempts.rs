@@ -2,7 +2,7 @@
 
 use super::graphs;
 use super::world::World;
-use crate::engine::{Phase, Place, Step};
+use crate::engine::{Destination, Phase, Step};
 use crate::model::{
     Answer, Candidate, Change, Event, Failure, Fallback, Kind, Measure, Outcome, Placement, Ruling,
     Usage, Verdict,
@@ -28,11 +28,11 @@ impl World {
     }
 
     fn place(&mut self, step: Step) {
-        if let Place::Inside(group) = self.state.place(step) {
+        if let Destination::Inside(group) = self.state.destination(step) {
             self.place(group);
         }
         let node = &self.state[step];
-        if node.terms().scope().is_some() && node.detail().placement.is_none() {
+        if node.terms().scope().is_some() && node.history.files.placement.is_none() {
             let isolated = node.terms().isolated;
             let placement = Placement {
                 worktree: isolated.then(|| node.id().into()),
@@ -68,12 +68,11 @@ impl World {
     /// The workspaces of attempts that a crash has ended, and of `playbook` steps that are no
     /// longer at work.
     pub(super) fn measure_what_is_left(&mut self) {
-        let steps: Vec<Step> = self.state.history().collect();
+        let steps: Vec<Step> = self.state.all_steps().collect();
         for step in steps.into_iter().rev() {
             let node = &self.state[step];
-            let is_open =
-                node.detail().expanded && matches!(node.phase, Phase::Open | Phase::Queued);
-            if node.detail().placement.is_some()
+            let is_open = node.is_expanded() && matches!(node.phase, Phase::Open | Phase::Queued);
+            if node.history.files.placement.is_some()
                 && !is_open
                 && !self.state.live().any(|live| live == step)
             {
@@ -85,13 +84,13 @@ impl World {
     pub(super) fn end(&mut self, step: Step) {
         self.now += SignedDuration::from_secs(1);
         let node = self.state[step].clone();
-        if node.spec.kind == Kind::Agent && !node.detail().unjudged {
+        if node.spec.kind == Kind::Agent && !node.round.agent.has_unjudged_answer {
             self.converse(step);
         }
         if node.is_open_contest() && node.phase == Phase::Running && !self.goes_wrong(4) {
             self.pick(step);
         }
-        if node.detail().placement.is_some() {
+        if node.history.files.placement.is_some() {
             self.measure(step);
             if self.goes_wrong(6) {
                 self.record(Event::Amended {
@@ -103,7 +102,13 @@ impl World {
         let failure = Failure::new("bad luck");
         let outcome = match self.rng.u8(..6) {
             // An attempt may well end by itself before it hears that it is to stop.
-            0..4 if self.state.unwanted().any(|unwanted| unwanted == step) => Outcome::Interrupted,
+            0..4 if self
+                .state
+                .attempts_to_cancel()
+                .any(|unwanted| unwanted == step) =>
+            {
+                Outcome::Interrupted
+            }
             _ if !self.goes_wrong(3) => Outcome::Passed,
             0 => Outcome::Failed(failure),
             1 => Outcome::Fault(failure),
@@ -126,7 +131,7 @@ impl World {
             log: None,
             preexisting: self.rng.bool(),
         });
-        let answer = self.state[step].answer.clone();
+        let answer = self.state[step].round.answer.clone();
         self.record(Event::Ended {
             step: self.id(step),
             outcome,
@@ -138,7 +143,7 @@ impl World {
     /// Some agents have two others to stand in for them.
     fn with_fallback(&mut self, step: Step, mut outcome: Outcome) -> Outcome {
         let node = &self.state[step];
-        let handovers = node.detail().handovers.len();
+        let handovers = node.history.fallbacks.handovers().len();
         if let Outcome::Fault(failure) | Outcome::Quota { failure, .. } = &mut outcome
             && node.asks_agents()
             && handovers < 2
@@ -151,7 +156,7 @@ impl World {
             failure.fallback = Some(Box::new(Fallback {
                 from: candidate(handovers),
                 to: candidate(handovers + 1),
-                judge: node.detail().unjudged,
+                judge: node.round.agent.has_unjudged_answer,
             }));
         }
         outcome
@@ -195,7 +200,12 @@ impl World {
             answer,
             judge: false,
         });
-        let unread = self.state.unread(step).next().map(|message| message.seq);
+        let unread = self.state[step]
+            .history
+            .mailbox
+            .unread()
+            .next()
+            .map(|message| message.seq);
         if let Some(until) = unread {
             self.record(Event::Heard { step: id, until });
         }

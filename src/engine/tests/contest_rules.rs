@@ -13,7 +13,7 @@ pub fn check(state: &State, journal: &[Record], event: &Event) -> Verdict {
             };
             broken("it has not won", state.winner(contest) != Some(step))?;
             let is_rival = |id: &str| {
-                let other = state.find_ever(id);
+                let other = state.find_including_retired(id);
                 other.is_some_and(|other| other != step && state[other].parent == Some(contest))
             };
             let mut events = since_held(state, journal, contest);
@@ -24,25 +24,26 @@ pub fn check(state: &State, journal: &[Record], event: &Event) -> Verdict {
         }
         Event::Asked { step, .. } if let Some(step) = state.find(step) => {
             let mut around = std::iter::once(step).chain(state.ancestors(step));
-            let is_own_pick = state[step].is_open_contest() && state[step].failure.is_none();
+            let is_own_pick = state[step].is_open_contest() && state[step].round.failure.is_none();
             broken(
                 "an entrant asks before it has won",
                 !is_own_pick
-                    && around
-                        .any(|level| state.is_contending(level) && state[step].failure.is_some()),
+                    && around.any(|level| {
+                        state.is_contending(level) && state[step].round.failure.is_some()
+                    }),
             )
         }
         Event::Started { step, .. } if let Some(step) = state.find(step) => {
-            broken("it has lost", state.has_lost(step))?;
+            broken("it has lost", state.has_lost_contest(step))?;
             let holds_tree = |other: Step| {
                 state[other].phase == Phase::Finalist
                     && state[other].terms().scope().is_some()
                     && state[other].parent != state[step].parent
-                    && state.place(other) == state.place(step)
+                    && state.destination(other) == state.destination(step)
             };
             broken(
                 "a writer starts in the middle of a contest",
-                state[step].terms().scope().is_some() && state.history().any(holds_tree),
+                state[step].terms().scope().is_some() && state.all_steps().any(holds_tree),
             )
         }
         _ => Ok(()),

@@ -113,14 +113,14 @@ impl FinallyRules {
         };
         broken(
             "a `finally` step has not run",
-            state.finally_steps().any(is_owed),
+            state.finally.steps().any(is_owed),
         )
     }
 
     fn note_start(&mut self, state: &State, step: Step) {
         self.started.insert(step);
         self.taken_down.remove(&step);
-        let pairs = state.finally_steps().map(|finally| (finally, step));
+        let pairs = state.finally.steps().map(|finally| (finally, step));
         self.standing.extend(pairs);
     }
 

@@ -2,10 +2,9 @@
 
 mod attempts;
 mod contest_rules;
-mod contests;
 mod finally_rules;
 mod graphs;
-mod person;
+mod redo;
 mod rules;
 mod runner;
 mod standstill;
@@ -205,7 +204,7 @@ fn the_random_runs_reach_the_hard_states() {
                         usize::from(state[arrival.step].phase != Phase::Accepted)
                 }
                 (Event::Asked { step, .. }, _) if let Some(step) = state.find(step) => {
-                    asked_after_a_failure += usize::from(state.given_up(step).is_some())
+                    asked_after_a_failure += usize::from(state.pending_failure(step).is_some())
                 }
                 _ => {}
             }

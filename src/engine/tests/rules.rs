@@ -1,7 +1,7 @@
 //! What must hold at each event, worked out from the journal and the specs, not from the
 //! scheduler's counts.
 
-use crate::engine::{Phase, Place, State, Step};
+use crate::engine::{Destination, Phase, State, Step};
 use crate::model::{Access, Event, Kind, MEMORY_GATE, Mode, Outcome, Record, RunStatus, choice};
 use jiff::SignedDuration;
 use std::collections::BTreeSet;
@@ -40,9 +40,11 @@ impl Rules {
         match &record.event {
             // Such a step has the run to itself, and rules of its own.
             Event::Started { step, .. } if state[find(step)?].spec.finally => {}
-            Event::Started { step, .. } if state.restoring_step() == Some(find(step)?) => {
+            Event::Started { step, .. }
+                if state.finally.restoring_step(state) == Some(find(step)?) =>
+            {
                 check_order(state, journal, find(step)?)?;
-                broken("the run has been halted", state.halt.is_some())?;
+                broken("the run has been halted", state.process.halt.is_some())?;
                 broken("another step is at work", state.live().next().is_some())?;
             }
             Event::Started { step, .. } => {
@@ -65,8 +67,8 @@ impl Rules {
     fn follow(&mut self, state: &State, event: &Event) {
         let in_tree = |id: &str| {
             state
-                .find_ever(id)
-                .filter(|&step| matches!(state.place(step), Place::Repo(_)))
+                .find_including_retired(id)
+                .filter(|&step| matches!(state.destination(step), Destination::Repo(_)))
         };
         let checks_in_place = |step: Step| {
             let terms = state[step].terms();
@@ -95,7 +97,7 @@ impl Rules {
             }
             Event::Ended { step, outcome, .. } if let Some(step) = in_tree(step) => {
                 let has_verdict = match outcome {
-                    Outcome::Passed => state.is_last_check(step) || checks_in_place(step),
+                    Outcome::Passed => state.last_checks.contains(step) || checks_in_place(step),
                     Outcome::Missed { .. } => {
                         state[step].spec.kind == Kind::Check && checks_in_place(step)
                     }
@@ -104,8 +106,8 @@ impl Rules {
                 (&[][..], self.is_unchecked && !has_verdict)
             }
             Event::Answered { step, choice, .. } if let Some(step) = in_tree(step) => {
-                let is_waived =
-                    (choice == choice::SKIP || choice == choice::KEEP) && state.is_last_check(step);
+                let is_waived = (choice == choice::SKIP || choice == choice::KEEP)
+                    && state.last_checks.contains(step);
                 (
                     &[][..],
                     self.is_unchecked
@@ -124,7 +126,7 @@ impl Rules {
         let relies = matches!(state[step].spec.kind, Kind::Command | Kind::Gate);
         broken(
             "the last check is owed",
-            self.is_unchecked && relies && matches!(state.place(step), Place::Repo(_)),
+            self.is_unchecked && relies && matches!(state.destination(step), Destination::Repo(_)),
         )
     }
 
@@ -139,8 +141,11 @@ impl Rules {
         self.check_reliance(state, step)?;
         let terms = state[step].terms();
         let limits = &state.settings.limits;
-        broken("the run has been halted", state.halt.is_some())?;
-        broken("its playbook has failed", state.given_up(step).is_some())?;
+        broken("the run has been halted", state.process.halt.is_some())?;
+        broken(
+            "its playbook has failed",
+            state.pending_failure(step).is_some(),
+        )?;
         broken(
             "the step has a live attempt",
             state.live().any(|live| live == step),
@@ -167,12 +172,14 @@ impl Rules {
             broken("the memory gate is open", is_memory_gate_open(journal))?;
         }
         let lands_here = |other: Step| {
-            state[other].phase == Phase::Accepted && state.place(other) == state.place(step)
+            state[other].phase == Phase::Accepted
+                && state.destination(other) == state.destination(step)
         };
-        let is_standstill = at.duration_since(state.updated) >= crate::engine::schedule::STANDSTILL;
+        let is_standstill =
+            at.duration_since(state.clock.updated()) >= crate::engine::schedule::STANDSTILL;
         broken(
             "a landing waits",
-            terms.access == Access::Command && !is_standstill && state.history().any(lands_here),
+            terms.access == Access::Command && !is_standstill && state.all_steps().any(lands_here),
         )?;
         let is_rival = |other: Step| {
             state.contest_of(step).is_some() && state[other].parent == state[step].parent
@@ -195,18 +202,21 @@ impl Rules {
         broken("a landing is halfway", state.landing.is_some())?;
         broken(
             "the ledger differs from the tree",
-            state.changed_paths() != self.arrived,
+            state.changes.paths() != self.arrived,
         )?;
         let steps = state
-            .history()
+            .all_steps()
             .filter(|&step| state[step].phase != Phase::Retired);
         broken(
             "the count of steps is wrong",
-            steps.count() != state.step_count,
+            steps.count() != state.step_count(),
         )?;
         let count =
             |is: fn(&Event) -> bool| journal.iter().filter(|record| is(&record.event)).count();
-        let unread: usize = state.history().map(|step| state.unread(step).count()).sum();
+        let unread: usize = state
+            .all_steps()
+            .map(|step| state[step].history.mailbox.unread().count())
+            .sum();
         let heard = count(|event| matches!(event, Event::Heard { .. }));
         broken(
             "a message is lost",
@@ -217,7 +227,9 @@ impl Rules {
         }
         broken(
             "a step has not ended",
-            state.history().any(|step| !state[step].phase.is_settled()),
+            state
+                .all_steps()
+                .any(|step| !state[step].phase.is_settled()),
         )?;
         broken(
             "a gate has not been passed",
@@ -232,7 +244,8 @@ impl Rules {
 
 fn works_in_place(state: &State, step: Step) -> bool {
     state[step]
-        .detail()
+        .history
+        .files
         .placement
         .as_ref()
         .is_some_and(|placement| placement.worktree.is_none())
@@ -241,7 +254,7 @@ fn works_in_place(state: &State, step: Step) -> bool {
 fn beside(state: &State, step: Step) -> impl Iterator<Item = Step> {
     state
         .live()
-        .filter(move |&other| state.place(other) == state.place(step))
+        .filter(move |&other| state.destination(other) == state.destination(step))
 }
 
 fn check_order(state: &State, journal: &[Record], step: Step) -> Verdict {
@@ -268,7 +281,10 @@ fn check_landing(state: &State, journal: &[Record], step: Step) -> Verdict {
         _ => None,
     });
     broken("the work has not been accepted", is_accepted != Some(true))?;
-    broken("its playbook has failed", state.given_up(step).is_some())?;
+    broken(
+        "its playbook has failed",
+        state.pending_failure(step).is_some(),
+    )?;
     broken(
         "a command is running",
         beside(state, step).any(|other| state[other].terms().access == Access::Command),

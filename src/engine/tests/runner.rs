@@ -3,7 +3,9 @@
 use super::graphs;
 use super::world::World;
 use crate::engine::{Action, Phase, Step};
-use crate::model::{Event, Halt, Kind, MEMORY_GATE, Mode, Question, RunStatus, choice};
+use crate::model::{
+    Event, Halt, Kind, MEMORY_GATE, Mode, Pick, Question, RunStatus, Terms, choice,
+};
 
 fn question(choices: Vec<String>) -> Question {
     Question {
@@ -49,7 +51,11 @@ impl World {
             }),
             Action::Close(status) => self.record(Event::Closing { status }),
             Action::Restore => {
-                let commands = self.state.taken_down().into_iter();
+                let commands = self
+                    .state
+                    .finally
+                    .commands_to_restore(&self.state)
+                    .into_iter();
                 let steps = commands.map(|step| self.id(step)).collect();
                 self.record(Event::Restoring { steps });
             }
@@ -59,7 +65,7 @@ impl World {
 
     fn prepare(&mut self, step: Step) {
         let spec = self.state[step].spec.clone();
-        let revises = spec.revise.is_some() && self.state.given_up(step).is_none();
+        let revises = spec.revise.is_some() && self.state.pending_failure(step).is_none();
         let step = self.id(step);
         let event = match spec.kind {
             _ if self.goes_wrong(15) => Event::Skipped {
@@ -100,9 +106,9 @@ impl World {
     }
 
     fn begin_landing(&mut self, step: Step) {
-        let detail = self.state[step].detail().clone();
+        let work = (*self.state[step].round.work).clone();
         let step = self.id(step);
-        let event = if detail.branch.is_some() && self.goes_wrong(8) {
+        let event = if work.checkout_branch.is_some() && self.goes_wrong(8) {
             Event::Asked {
                 step,
                 question: question(vec![choice::LAND.into(), choice::STOP.into()]),
@@ -116,7 +122,7 @@ impl World {
         } else {
             Event::Landing {
                 step,
-                changes: self.goes_wrong(6).then_some(detail.kept),
+                changes: self.goes_wrong(6).then_some(work.unlanded),
             }
         };
         self.record(event);
@@ -138,10 +144,11 @@ impl World {
     fn finish(&mut self, status: RunStatus) {
         let state = &self.state;
         let needs_a_person = state.asking().chain(state.blocked()).next().is_some();
-        let has_reason = state.halt.is_some()
+        let has_reason = state.process.halt.is_some()
             || needs_a_person
             || state
-                .finally_steps()
+                .finally
+                .steps()
                 .any(|step| state[step].phase == Phase::Queued)
             || state.is_out_of_budget()
             || state.wakes_at().is_some();
@@ -151,5 +158,47 @@ impl World {
             self.tell(&format!("{status:?} for no reason"))
         );
         self.record(Event::Finished { status });
+    }
+}
+
+/// Those who pick a contest's winner.
+impl World {
+    pub(super) fn prepare_pick(&mut self, contest: Step) {
+        let node = &self.state[contest];
+        let step = self.id(contest);
+        let event = match node
+            .spec
+            .pick
+            .filter(|_| node.round.contest.why_a_person_picks().is_none())
+        {
+            Some(Pick::Smallest) => return self.pick(contest),
+            Some(Pick::Judge) => {
+                let terms = Box::new(Terms {
+                    provider: Some("one".into()),
+                    retries: 1,
+                    ..node.terms().clone()
+                });
+                Event::Prepared { step, terms }
+            }
+            _ => {
+                let finalists = self.state.finalists(contest).into_iter();
+                let ids = finalists.map(|finalist| self.state[finalist].item_id());
+                let question = Question {
+                    choices: ids.chain([choice::STOP]).map(Into::into).collect(),
+                    ..Question::default()
+                };
+                Event::Asked { step, question }
+            }
+        };
+        self.record(event);
+    }
+
+    pub(super) fn pick(&mut self, contest: Step) {
+        let winner = self.rng.choice(self.state.finalists(contest));
+        self.record(Event::Picked {
+            step: self.id(contest),
+            winner: self.id(winner.expect("some entrant can win")),
+            reason: String::new(),
+        });
     }
 }

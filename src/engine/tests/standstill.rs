@@ -92,7 +92,7 @@ fn a_command_goes_ahead_of_a_landing_once_nothing_has_happened_for_a_while() {
         })
     };
     assert_eq!(next(start), None);
-    assert_eq!(state.alarm(start), Some(start + STANDSTILL));
+    assert_eq!(state.next_deadline(start), Some(start + STANDSTILL));
     assert_eq!(
         next(start + STANDSTILL),
         state.find("client").map(Action::Start)

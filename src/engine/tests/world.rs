@@ -3,8 +3,8 @@
 use super::finally_rules::FinallyRules;
 use super::rules::Rules;
 use super::{contest_rules, graphs};
-use crate::engine::{Situation, State, Step};
-use crate::model::{Event, Halt, Mode, Record, RunLimits, RunStatus, Settings, Spec};
+use crate::engine::{Situation, State, Step, USER};
+use crate::model::{Event, Halt, Kind, Mode, Record, RunLimits, RunStatus, Settings, Spec, choice};
 use fastrand::Rng;
 use jiff::Timestamp;
 
@@ -147,7 +147,11 @@ impl World {
             return self.resume();
         }
         // Closing is short, so it needs more than its share of crashes and interrupts.
-        let odds = if self.state.closing.is_some() { 10 } else { 60 };
+        let odds = if self.state.finally.is_closing() {
+            10
+        } else {
+            60
+        };
         if self.goes_wrong(odds) {
             let event = if self.rng.bool() {
                 Event::Abandoned
@@ -166,7 +170,7 @@ impl World {
             if self.rng.bool() && self.hear() {
                 return;
             }
-        } else if self.state.unwanted().next().is_none() {
+        } else if self.state.attempts_to_cancel().next().is_none() {
             self.measure_what_is_left();
         }
         match self.state.next(Situation {
@@ -175,7 +179,7 @@ impl World {
         }) {
             Some(action) => self.carry_out(action),
             None if self.rng.u8(..8) > 0 && self.hear() => {}
-            None => match self.state.alarm(self.now) {
+            None => match self.state.next_deadline(self.now) {
                 Some(alarm) => self.now = alarm,
                 None => assert!(self.hear(), "{}", self.tell("the run hangs")),
             },
@@ -185,10 +189,9 @@ impl World {
     /// An attempt ends or an answer comes, if one can.
     fn hear(&mut self) -> bool {
         let live = self.state.live().count();
-        let asking = self
-            .state
-            .asking()
-            .filter(|_| self.attended && self.state.halt.is_none() && self.state.closing.is_none());
+        let asking = self.state.asking().filter(|_| {
+            self.attended && self.state.process.halt.is_none() && !self.state.finally.is_closing()
+        });
         let mut open: Vec<Step> = self.state.live().chain(asking).collect();
         // People are slower than attempts.
         if live > 0 && self.state.landing.is_none() && self.rng.u8(..4) > 0 {
@@ -200,5 +203,71 @@ impl World {
             None => return false,
         }
         true
+    }
+}
+
+/// The person, who answers, sends messages, edits the playbook and resumes.
+impl World {
+    pub(super) fn answer(&mut self, step: Step) {
+        let choices = self.state.question(step).unwrap().choices;
+        let goes_on = [choice::APPROVE, choice::RETRY, choice::LAND].contains(&choices[0].as_str());
+        assert!(goes_on || self.state[step].is_open_contest());
+        let pick = if self.goes_wrong(2) {
+            self.rng.usize(..choices.len())
+        } else {
+            0
+        };
+        let note = self.goes_wrong(3).then(|| "a note".into());
+        self.record(Event::Answered {
+            step: self.id(step),
+            choice: choices[pick].clone(),
+            note,
+        });
+    }
+
+    pub(super) fn send_message(&mut self) {
+        let listens = |&step: &Step| {
+            self.state[step].spec.kind == Kind::Agent && !self.state[step].phase.is_settled()
+        };
+        let listeners: Vec<Step> = self.state.steps().into_iter().filter(listens).collect();
+        if let Some(step) = self.rng.choice(listeners) {
+            self.record(Event::Messaged {
+                from: USER.into(),
+                to: self.id(step),
+                text: "a message".into(),
+            });
+        }
+    }
+
+    pub(super) fn resume(&mut self) {
+        // `flow answer` also works on a run that has no process.
+        let open: Vec<Step> = self.state.asking().chain(self.state.blocked()).collect();
+        if let Some(step) = self.rng.choice(open).filter(|_| self.goes_wrong(4)) {
+            self.answer(step);
+        }
+        let reloads = self.state.status == RunStatus::Succeeded || self.goes_wrong(5);
+        self.finish_landing();
+        self.measure_what_is_left();
+
+        self.attended = !self.goes_wrong(2);
+        let limits = &mut self.settings.limits;
+        limits.budget = limits.budget.map(|budget| budget + 3.0);
+        limits.timeout_seconds = limits.timeout_seconds.map(|seconds| seconds * 2.0);
+        self.record(Event::Opened(Box::new(self.settings.clone())));
+        if reloads {
+            graphs::edit(
+                &mut self.rng,
+                &mut self.playbook,
+                format!("new{}", self.journal.len()),
+            );
+            let redo = self.rng.choice(&self.playbook).map(|spec| spec.id.clone());
+            self.plan(redo.into_iter().collect());
+        }
+        while self.state.process.halt.is_none() {
+            let Some(step) = self.state.blocked().next() else {
+                break;
+            };
+            self.answer(step);
+        }
     }
 }

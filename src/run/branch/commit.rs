@@ -297,7 +297,7 @@ impl Committer<'_> {
 
     fn has_checks(&self) -> bool {
         self.recorder
-            .read(|state| state.voucher(&self.repo).is_some())
+            .read(|state| state.last_checks.checked_by(&self.repo).is_some())
     }
 
     fn recheck(&self) -> Result<Delivery> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 /// Gives the commit that a new tree of the run gets its files from. A follow-up builds on whatever
 /// has been added to the branch since the run's last commit.
 pub fn commit_to_start_at(state: &State, start: &BranchStart) -> Result<String> {
-    if !state.branches.contains_key(&start.repo) {
+    if state.branches.get(&start.repo).is_none() {
         return Ok(start.commit.clone());
     }
     let RunBranch {

@@ -39,8 +39,9 @@ impl Trees {
     /// Those that cannot wait for a step to start in them: the project's, those with work from
     /// before, and all if the playbook `reads_repos`, since it may then send an agent to any.
     pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<Option<String>> {
-        let nodes = state.history().map(|step| &state[step]);
-        let under_way = nodes.filter(|node| !node.attempts.is_empty() && !node.phase.is_settled());
+        let nodes = state.all_steps().map(|step| &state[step]);
+        let under_way =
+            nodes.filter(|node| !node.history.attempts.is_empty() && !node.phase.is_settled());
         let under_way: HashSet<_> = under_way.map(|node| &node.terms().repo).collect();
         let is_urgent = |repo: &&Option<String>| {
             reads_repos

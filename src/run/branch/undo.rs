@@ -34,7 +34,11 @@ pub async fn save_other_changes(
     let mut deltas = Vec::new();
     for repo in workspaces.places.trees.keys() {
         let by_steps: HashMap<_, _> = recorder.read(|state| {
-            let own = state.ledger.iter().filter(|delta| delta.repo == *repo);
+            let own = state
+                .changes
+                .ledger()
+                .iter()
+                .filter(|delta| delta.repo == *repo);
             let changes = own.flat_map(|delta| &delta.changes);
             changes
                 .map(|it| (it.path.clone(), it.after.clone()))

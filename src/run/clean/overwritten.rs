@@ -19,9 +19,9 @@ pub(super) fn lost_with(run: &Run, state: &State, project: &Path) -> Option<Stri
     if state.header.branch.is_some() {
         return None;
     }
-    let suspected = state.suspected.iter().map(|(_, delta)| delta);
+    let suspected = state.changes.suspected().iter().map(|(_, delta)| delta);
     let mut repos: IndexMap<Option<&str>, Vec<&Delta>> = IndexMap::new();
-    for delta in state.ledger.iter().chain(suspected) {
+    for delta in state.changes.ledger().iter().chain(suspected) {
         repos.entry(delta.repo.as_deref()).or_default().push(delta);
     }
     repos.into_iter().find_map(|(repo, deltas)| {

@@ -45,7 +45,11 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
         let Ok(_lock) = run.lock() else { continue };
         let mut state = run.path(JOURNAL).exists().then(|| run.state());
         // If the project has moved, the trees of a run that stays must not be taken for orphans.
-        for tree in state.iter().flatten().flat_map(State::trees) {
+        for tree in state
+            .iter()
+            .flatten()
+            .flat_map(|it| it.branches.tree_folders())
+        {
             Slot::follow_run(tree, &run.dir)?;
         }
         let mut has_crashed = false;
@@ -128,9 +132,10 @@ fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
     if state.status == RunStatus::Paused && !state.undone {
         return Some(Stake::Paused);
     }
-    let is_finally_owed = !state.owed_finally().is_empty();
+    let is_finally_owed = !state.finally.due(state).is_empty();
     let has_patch_of_offence = state
-        .offences
+        .changes
+        .violations()
         .iter()
         .any(|(_, measure)| measure.strayed_patch.is_some() || measure.hidden_patch.is_some());
     // Anyone may have edited, committed or stashed in a tree, and the journal would not know.
@@ -138,18 +143,19 @@ fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
     let work = if state.unlanded().next().is_some() || has_patch_of_offence {
         "it holds work that never landed"
     } else if state
-        .trees()
-        .any(|tree| has_tree(tree) || !state.ledger.is_empty())
+        .branches
+        .tree_folders()
+        .any(|tree| has_tree(tree) || !state.changes.ledger().is_empty())
     {
         "its tree holds work that may not be committed"
     } else if state.undone {
         "it holds the only copy of the changes that were undone"
     } else if state.undoing.is_some() || state.landing.is_some() {
         "it was cut short while it moved files"
-    } else if state.has_later_patch {
+    } else if state.changes.has_later_patch() {
         "it may hold the only copy of files that a crashed step overwrote"
     } else if state
-        .history()
+        .all_steps()
         .any(|step| is_unmeasured_writer(&state[step]))
     {
         "it was cut short while its changes are in the tree, and only it can undo them"
@@ -164,7 +170,7 @@ fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
 }
 
 fn is_unmeasured_writer(node: &StepState) -> bool {
-    node.terms().scope().is_some() && node.detail().placement.is_some()
+    node.terms().scope().is_some() && node.history.files.placement.is_some()
 }
 
 fn remove(run: &Run) -> Result<()> {

@@ -75,7 +75,9 @@ impl Admission {
 
     /// Returns once a place that the run waits for is reserved, and else never.
     pub async fn wait(&self, recorder: &Recorder) -> Result<()> {
-        let is_waiting = recorder.read(|state| state.crowded.is_some() && state.halt.is_none());
+        let is_waiting = recorder.read(|state| {
+            state.process.reached_agent_limit.is_some() && state.process.halt.is_none()
+        });
         let Some(places) = self.places.as_ref().filter(|_| is_waiting) else {
             return std::future::pending().await;
         };

@@ -61,11 +61,12 @@ impl Dispatcher {
     fn keep_attempts_informed(&self) {
         let host = self.host.clone();
         let budget_is_spent = self.budget_is_spent.clone();
-        let known = Cell::new(self.live.read(|state| state.ledger.len()));
+        let known = Cell::new(self.live.read(|state| state.changes.ledger().len()));
         self.recorder().add_observer(Box::new(move |state, _| {
             budget_is_spent.set(state.budget_is_spent());
-            let before = known.replace(state.ledger.len());
-            host.workspaces.note_deliveries(&state.ledger[before..]);
+            let before = known.replace(state.changes.ledger().len());
+            host.workspaces
+                .note_deliveries(&state.changes.ledger()[before..]);
         }));
     }
 
@@ -137,7 +138,7 @@ impl Dispatcher {
     }
 
     async fn request(&self, step: Step) -> Result<Request> {
-        if self.live.read(|state| state.is_last_check(step)) {
+        if self.live.read(|state| state.last_checks.contains(step)) {
             let known = self
                 .starting_points
                 .compare(self.recorder(), self.workspaces(), step)
@@ -167,7 +168,7 @@ impl Dispatcher {
             _ => None,
         };
         self.claimed.borrow_mut().extend(reused.cloned());
-        let ledger_start = self.live.read(|state| state.ledger.len());
+        let ledger_start = self.live.read(|state| state.changes.ledger().len());
         let sink = JournalSink {
             recorder: self.recorder(),
             step,
@@ -206,6 +207,7 @@ impl Dispatcher {
         self.live.read(|state| {
             let budget = state.settings.limits.budget;
             let sent = state[step]
+                .history
                 .attempts
                 .iter()
                 .filter(|attempt| attempt.remote.is_some());
@@ -275,7 +277,7 @@ impl Dispatcher {
         for id in self.workspaces().open_groups() {
             let closed = self.live.read(|state| {
                 let group = state
-                    .find_ever(&id)
+                    .find_including_retired(&id)
                     .filter(|&group| !state[group].is_open_group())?;
                 Some((group, workspace_request(state, group)))
             });

@@ -171,12 +171,12 @@ impl Driver {
     async fn advance(&mut self) -> Result<Option<RunStatus>> {
         let live = self.live.clone();
         loop {
-            let unwanted: Vec<Step> = live.read(|state| state.unwanted().collect());
+            let unwanted: Vec<Step> = live.read(|state| state.attempts_to_cancel().collect());
             unwanted
                 .iter()
                 .filter_map(|step| self.cancels.get(step))
                 .for_each(Cancel::cancel);
-            let is_halted = live.read(|state| state.halt.is_some());
+            let is_halted = live.read(|state| state.process.halt.is_some());
             // While files land, orders and output are heard, but nothing new begins.
             if let Some(landing) = &*self.landing.borrow() {
                 if is_halted {
@@ -236,7 +236,9 @@ impl Driver {
                 Some(Action::Ask(step)) => self.ask_about_failure(step)?,
                 Some(Action::Close(status)) => live.recorder.record(Event::Closing { status })?,
                 Some(Action::Restore) => {
-                    let commands = live.read(State::taken_down).into_iter();
+                    let commands = live
+                        .read(|state| state.finally.commands_to_restore(state))
+                        .into_iter();
                     let steps = commands.map(|step| live.recorder.id(step)).collect();
                     live.recorder.record(Event::Restoring { steps })?;
                 }
@@ -249,7 +251,8 @@ impl Driver {
 
     /// Whether a tree has been deleted under a run that is to go on.
     fn has_loss(&self) -> bool {
-        self.dispatcher.workspaces().has_loss() && self.live.read(|state| state.halt.is_none())
+        self.dispatcher.workspaces().has_loss()
+            && self.live.read(|state| state.process.halt.is_none())
     }
 
     /// Takes up the run's trees anew, as a resume does. No attempt may be alive.
@@ -366,7 +369,7 @@ impl Driver {
         let live = &self.live;
         let now = live.recorder.now()?;
         let alarm = live
-            .read(|state| state.alarm(now))
+            .read(|state| state.next_deadline(now))
             .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy())
             .filter(|_| self.tasks.is_empty() || !self.has_loss());
         // One that is past rings at once.
@@ -387,8 +390,8 @@ impl Driver {
 
 /// The first time gracefully, and then at once. Only a second one ends a `finally` step.
 fn interrupt(live: &LiveRun) -> Result<()> {
-    let is_stopping = |state: &State| state.halt.is_some() && state.closing.is_none();
-    if live.read(|state| state.interrupts > 0 || is_stopping(state)) {
+    let is_stopping = |state: &State| state.process.halt.is_some() && !state.finally.is_closing();
+    if live.read(|state| state.process.interrupts > 0 || is_stopping(state)) {
         live.supervisors.kill_all();
     }
     live.recorder.record(Event::Halted {

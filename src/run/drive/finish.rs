@@ -50,7 +50,7 @@ pub async fn finish(
         remove_all(&recorder.run.scratch())?;
     }
     write_summary(live)?;
-    if live.read(|state| !state.ledger.is_empty()) {
+    if live.read(|state| !state.changes.ledger().is_empty()) {
         live.resolve(|resolver| diff_file(resolver, None))?;
     }
     recorder.warn_all(answers.unused(status))?;
@@ -65,11 +65,11 @@ pub async fn finish(
 async fn trim_asides(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let done: Vec<_> = recorder.read(|state| {
         let done = state
-            .history()
+            .all_steps()
             .filter(|&step| state[step].phase == Phase::Done);
-        let with_aside = done.filter(|&step| !state[step].detail().aside.is_empty());
+        let with_aside = done.filter(|&step| !state[step].history.files.set_aside.is_empty());
         with_aside
-            .map(|step| (step, state[step].detail().aside.clone()))
+            .map(|step| (step, state[step].history.files.set_aside.clone()))
             .collect()
     });
     for (step, paths) in done {
@@ -97,7 +97,8 @@ async fn pending_installs(
     }
     let repos: BTreeSet<Option<String>> = recorder.read(|state| {
         state
-            .ledger
+            .changes
+            .ledger()
             .iter()
             .map(|delta| delta.repo.clone())
             .collect()
@@ -106,7 +107,11 @@ async fn pending_installs(
     for repo in &repos {
         let tooling = recorder.read(|state| Tooling::from(state.header.facts(repo.as_deref())));
         let changed = recorder.read(|state| {
-            let deltas = state.ledger.iter().filter(|delta| delta.repo == *repo);
+            let deltas = state
+                .changes
+                .ledger()
+                .iter()
+                .filter(|delta| delta.repo == *repo);
             changed_manifests(&tooling, deltas.flat_map(|delta| &delta.changes))
         });
         if tooling.install.is_empty()
@@ -136,10 +141,10 @@ async fn pending_installs(
 /// Whether a step is still to be measured, a landing to be finished, or a tree to be committed.
 fn needs_scratch(state: &State) -> bool {
     state.landing.is_some()
-        || state.trees().next().is_some()
+        || state.branches.tree_folders().next().is_some()
         || state
-            .history()
-            .any(|step| state[step].detail().placement.is_some())
+            .all_steps()
+            .any(|step| state[step].history.files.placement.is_some())
 }
 
 fn write_summary(live: &LiveRun) -> Result<()> {
@@ -159,7 +164,7 @@ fn write_summary(live: &LiveRun) -> Result<()> {
 fn unread_messages(state: &State) -> Vec<String> {
     let mut warnings = Vec::new();
     for step in state
-        .history()
+        .all_steps()
         .filter(|&step| state[step].phase.is_settled())
     {
         if state[step].is_untaken() && state.follow_up_note(step).is_some() {
@@ -168,7 +173,12 @@ fn unread_messages(state: &State) -> Vec<String> {
                 state[step].id()
             ));
         }
-        for message in state.unread(step).filter(|message| message.from == USER) {
+        for message in state[step]
+            .history
+            .mailbox
+            .unread()
+            .filter(|message| message.from == USER)
+        {
             let text = excerpt(&message.text, 200);
             warnings.push(format!(
                 "{} ended without reading your message: {text}",

@@ -121,7 +121,7 @@ impl Lander<'_> {
     /// A person may stop the run, or send the step back, while its files are made ready.
     fn is_wanted(&self, step: Step) -> bool {
         self.recorder
-            .read(|state| state[step].phase == Phase::Accepted && state.halt.is_none())
+            .read(|state| state[step].phase == Phase::Accepted && state.process.halt.is_none())
     }
 
     fn landing(&self, dir: PathBuf, changes: Vec<Change>) -> Landing {
@@ -149,7 +149,7 @@ impl Lander<'_> {
     async fn branch_question(&self, step: Step, tree: &Tree) -> Result<Option<Question>> {
         let Some(then) = self
             .recorder
-            .read(|state| state[step].detail().branch.clone())
+            .read(|state| state[step].round.work.checkout_branch.clone())
         else {
             return Ok(None);
         };
@@ -213,7 +213,7 @@ impl Lander<'_> {
     fn patch_of(&self, step: Step) -> String {
         let patch = self
             .recorder
-            .read(|state| state[step].detail().patch.clone());
+            .read(|state| state[step].history.files.patch.clone());
         self.workspaces.places.file(&patch.unwrap_or_default())
     }
 }

@@ -2,7 +2,7 @@
 //! who has changed what. The last check needs that to explain a miss.
 
 use crate::attempt::{StartingPoint, Workspaces};
-use crate::engine::{Phase, Place, State, Step};
+use crate::engine::{Destination, Phase, State, Step};
 use crate::model::{Change, Differences, LastCheck, Outcome};
 use crate::run::recorder::Recorder;
 use crate::workspace::{blocking, changes_since};
@@ -21,13 +21,12 @@ pub struct StartingPoints {
 impl StartingPoints {
     pub fn note_measured(&self, state: &State, step: Step, point: StartingPoint) {
         let terms = state[step].terms();
-        let detail = state[step].detail();
-        if terms.scope().is_none() || matches!(state.place(step), Place::Inside(_)) {
+        if terms.scope().is_none() || matches!(state.destination(step), Destination::Inside(_)) {
             return;
         }
-        if terms.isolated && !detail.kept.is_empty() {
+        if terms.isolated && !state[step].round.work.unlanded.is_empty() {
             self.unlanded.borrow_mut().insert(step, point);
-        } else if !terms.isolated && !detail.delivered.is_empty() {
+        } else if !terms.isolated && !state[step].history.files.delivered.is_empty() {
             self.latest.borrow_mut().insert(terms.repo.clone(), point);
         }
     }
@@ -70,6 +69,7 @@ impl StartingPoints {
 
         Ok(recorder.read(|state| {
             let mut outcomes = state[check]
+                .history
                 .attempts
                 .iter()
                 .filter_map(|attempt| attempt.ended.as_ref());
@@ -92,15 +92,16 @@ impl StartingPoints {
 fn under_readers(state: &State, repo: &Option<String>) -> Differences {
     let ended = |step: Step| {
         state[step]
+            .history
             .attempts
             .last()?
             .ended
             .as_ref()
             .map(|(at, _)| *at)
     };
-    let passed = state.voucher(repo).and_then(ended);
+    let passed = state.last_checks.checked_by(repo).and_then(ended);
     let mut differences = Differences::default();
-    for (step, measure) in &state.offences {
+    for (step, measure) in state.changes.violations() {
         let terms = state[*step].terms();
         let is_later = ended(*step).is_none_or(|at| Some(at) >= passed);
         if is_later && terms.scope().is_none() && !terms.isolated && terms.repo == *repo {
@@ -123,7 +124,11 @@ fn attribute(
     has_had_command: bool,
     differences: &mut Differences,
 ) {
-    let mut deltas = state.ledger.iter().filter(|delta| delta.repo == *repo);
+    let mut deltas = state
+        .changes
+        .ledger()
+        .iter()
+        .filter(|delta| delta.repo == *repo);
     let mut histories: HashMap<&str, Vec<&Change>> = HashMap::new();
     for change in deltas.clone().flat_map(|delta| &delta.changes) {
         histories.entry(&change.path).or_default().push(change);
@@ -174,10 +179,10 @@ fn comes_to(history: &[&Change], whole: &Change) -> bool {
 
 /// The checks that failed before the run too, and whose miss a person has kept.
 fn excused(state: &State, repo: &Option<String>) -> Vec<String> {
-    let nodes = state.history().map(|step| &state[step]);
+    let nodes = state.all_steps().map(|step| &state[step]);
     let done = nodes.filter(|node| node.terms().repo == *repo && node.phase == Phase::Done);
     let kept = done
-        .flat_map(|node| &node.verdicts)
+        .flat_map(|node| &node.round.verdicts)
         .filter(|verdict| verdict.preexisting);
     kept.map(|verdict| verdict.criterion.clone()).collect()
 }

@@ -174,7 +174,7 @@ impl EarlyAnswers {
     /// An answer to a question that is open now. Each is used once, and none in a run that is to
     /// stop.
     pub fn take(&mut self, state: &State) -> Option<Event> {
-        if state.halt.is_some() || state.closing.is_some() {
+        if state.process.halt.is_some() || state.finally.is_closing() {
             return None;
         }
         self.spread_over_groups(state);
@@ -212,7 +212,10 @@ impl EarlyAnswers {
 
     /// For a resume. `None` once no failed step holds up the run.
     pub fn take_or_retry(&mut self, state: &State) -> Option<Event> {
-        let failed = state.blocked().next().filter(|_| state.halt.is_none())?;
+        let failed = state
+            .blocked()
+            .next()
+            .filter(|_| state.process.halt.is_none())?;
         let retry = || Event::Answered {
             step: state[failed].id().into(),
             choice: choice::RETRY.into(),
@@ -246,7 +249,7 @@ impl EarlyAnswers {
             let failed = state
                 .blocked()
                 .chain(state.asking())
-                .filter(|&step| state[step].failure.is_some());
+                .filter(|&step| state[step].round.failure.is_some());
             let inside = failed.filter(|&step| {
                 state
                     .ancestors(step)

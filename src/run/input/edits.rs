@@ -4,6 +4,7 @@
 //! differs from its digest, and so is taken in as an edit by hand.
 
 use crate::config::Project;
+use crate::engine::editable;
 use crate::engine::{State, Step};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Answer, EDITED, Event, choice, log_name};
@@ -40,8 +41,9 @@ pub fn definition(run: &Run, state: &State) -> Result<Definition> {
 /// Refuses an edit that would write over one that the person has not seen.
 pub fn take_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
     let state = resolver.state;
-    let is_open =
-        |&gate: &Step| state.question(gate).is_some() && state[gate].detail().asked == edit.asked;
+    let is_open = |&gate: &Step| {
+        state.question(gate).is_some() && state[gate].history.question.record == edit.asked
+    };
     let gate = state.find(&edit.gate).filter(is_open);
     let gate = gate.with_context(|| format!("`{}` has been answered meanwhile", edit.gate))?;
     let step = offered(state, gate).find(|&step| state[step].id() == edit.step);
@@ -92,14 +94,12 @@ fn edited_copy(state: &State, step: Step) -> String {
 pub fn gates_ahead(state: &State) -> Vec<Step> {
     let is_ahead =
         |gate: &Step| !state[*gate].phase.is_settled() && offered(state, *gate).next().is_some();
-    state.history().filter(is_ahead).collect()
+    state.all_steps().filter(is_ahead).collect()
 }
 
 /// An answer that has been redone since the gate asked has no digest yet.
 fn offered(state: &State, gate: Step) -> impl Iterator<Item = Step> {
-    state
-        .editable(gate)
-        .filter(|&step| state[step].detail().digest.is_some())
+    editable::offered(state, gate).filter(|&step| state[step].round.person.answer_digest.is_some())
 }
 
 /// The gate that the order would let the run past.
@@ -109,7 +109,7 @@ pub fn gate_to_pass(state: &State, order: &Order) -> Option<Step> {
     };
     let gate = state.find(step)?;
     let passes = state.question(gate)?.choices.contains(choice) && choice::passes_gate(choice);
-    (passes && state[gate].failure.is_none()).then_some(gate)
+    (passes && state[gate].round.failure.is_none()).then_some(gate)
 }
 
 pub fn ensure_still_open(state: &State, gate: Step) -> Result<()> {
@@ -123,12 +123,12 @@ pub fn ensure_still_open(state: &State, gate: Step) -> Result<()> {
 }
 
 pub fn answer_of(state: &State, step: Step) -> Result<&Answer> {
-    let answer = state[step].answer.as_ref();
+    let answer = state[step].round.answer.as_ref();
     answer.with_context(|| format!("`{}` has no answer to edit", state[step].id()))
 }
 
 pub fn is_changed(state: &State, step: Step, content: &[u8]) -> bool {
-    state[step].detail().digest != Some(digest(content))
+    state[step].round.person.answer_digest != Some(digest(content))
 }
 
 pub fn edited_by_hand(
@@ -176,7 +176,7 @@ pub fn take(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Res
     let file = answer_of(state, step)?.file.clone();
     folder.write(&edited_copy(state, step), text.as_bytes())?;
     folder.write_synced(&file, text.as_bytes())?;
-    let layouts = state.layouts(step, gate).into_iter();
+    let layouts = editable::texts_between(state, step, gate).into_iter();
     Ok(Event::Edited {
         step: node.id().into(),
         answer: Answer {

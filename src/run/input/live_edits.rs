@@ -46,7 +46,7 @@ impl LiveRun {
         let event = self.resolve(|resolver| {
             let state = resolver.state;
             ensure!(
-                state.question(gate).is_some() && state[gate].detail().asked == asked,
+                state.question(gate).is_some() && state[gate].history.question.record == asked,
                 "`{}` has been answered meanwhile",
                 state[gate].id()
             );

@@ -107,14 +107,14 @@ pub fn message_event(state: &State, from: &str, to: &str, text: &str) -> Result<
 fn answer_event(state: &State, answer: &EarlyAnswer, asked: Option<u64>) -> Result<Event> {
     let step = find_step(state, &answer.step)?;
     ensure!(
-        state.closing.is_none(),
+        !state.finally.is_closing(),
         "the run is ending; answer once its `finally` steps have run"
     );
     let question = state
         .question(step)
         .ok_or_else(|| no_open_question(state, step))?;
     ensure!(
-        asked.is_none_or(|asked| asked == state[step].detail().asked),
+        asked.is_none_or(|asked| asked == state[step].history.question.record),
         "`{}` has asked again since; read the new question first",
         answer.step
     );
@@ -131,7 +131,7 @@ fn no_open_question(state: &State, step: Step) -> anyhow::Error {
             .chain(state.blocked())
             .map(|step| state[step].id()),
     );
-    match &state[step].detail().choice {
+    match &state[step].round.person.choice {
         Some(choice) => {
             anyhow!("`{id}` has no open question, since it has been answered with `{choice}`")
         }

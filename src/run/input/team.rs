@@ -39,7 +39,7 @@ pub fn serve(
         }
         TeamCall::ReadMessages => json!({ "messages": read_messages(recorder, member)? }),
     };
-    if let unread @ 1.. = recorder.read(|state| state.unread(member).count()) {
+    if let unread @ 1.. = recorder.read(|state| state[member].history.mailbox.unread().count()) {
         let messages = count(unread, "unread message");
         said["note"] = format!("You have {messages}: call read_messages.").into();
     }
@@ -47,7 +47,8 @@ pub fn serve(
 }
 
 fn read_messages(recorder: &Recorder, member: Step) -> Result<Json> {
-    let unread: Vec<_> = recorder.read(|state| state.unread(member).cloned().collect());
+    let unread: Vec<_> =
+        recorder.read(|state| state[member].history.mailbox.unread().cloned().collect());
     if let Some(last) = unread.last() {
         recorder.record(Event::Heard {
             step: recorder.id(member),

@@ -31,7 +31,7 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
     };
     let is_over = state.status == RunStatus::Succeeded;
     ensure!(
-        !is_over || state.branches.keys().any(has_commits),
+        !is_over || state.branches.iter().any(|(repo, _)| has_commits(repo)),
         "run {id} has changed nothing, so there is nothing to publish"
     );
     let may_change = |repo: &Option<String>| {

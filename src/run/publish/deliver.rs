@@ -151,7 +151,10 @@ fn proposal(
 
     let mut paragraphs = vec![body.trim().to_owned()];
     if is_linked {
-        let others = state.pull_requests().filter(|(other, _)| *other != repo);
+        let others = state
+            .branches
+            .pull_requests()
+            .filter(|(other, _)| *other != repo);
         paragraphs.extend(others.map(|(_, other)| format!("Goes with {}", other.url)));
     }
     if let Some(Ticket::Issue { name, url, .. }) = &state.header.ticket {

@@ -186,7 +186,7 @@ impl Resume {
         let locks = launch.lock_tree()?.into_iter().chain([lock]).collect();
 
         let was_stopped_while_paused =
-            state.status == RunStatus::Paused && state.halt == Some(Halt::Stopped);
+            state.status == RunStatus::Paused && state.process.halt == Some(Halt::Stopped);
         let mut events = vec![Event::Opened(Box::new(launch.outset.settings.clone()))];
         if reloads {
             let sources = format!("playbook.{}.json", state.records);

@@ -61,7 +61,10 @@ pub fn attempt(
 }
 
 pub(super) fn record(state: &State, step: Step, number: u32) -> Option<&AttemptRecord> {
-    state[step].attempts.get(number.checked_sub(1)? as usize)
+    state[step]
+        .history
+        .attempts
+        .get(number.checked_sub(1)? as usize)
 }
 
 pub(super) fn verdict(run: &Run, verdict: &Verdict) -> Json {
@@ -77,9 +80,9 @@ pub(super) fn verdict(run: &Run, verdict: &Verdict) -> Json {
 /// For a gate, that is the person's choice and note.
 pub(super) fn latest_answer(run: &Run, state: &State, step: Step) -> String {
     let node = &state[step];
-    let answered = [&node.detail().choice, &node.detail().note];
+    let answered = [&node.round.person.choice, &node.round.person.note];
     let answered: Vec<&str> = answered.into_iter().flatten().map(String::as_str).collect();
-    answer_html(run, node.spec.kind, node.answer.as_ref()) + &html(&answered.join(": "))
+    answer_html(run, node.spec.kind, node.round.answer.as_ref()) + &html(&answered.join(": "))
 }
 
 fn answer_html(run: &Run, kind: Kind, answer: Option<&Answer>) -> String {
@@ -95,7 +98,7 @@ fn answer_html(run: &Run, kind: Kind, answer: Option<&Answer>) -> String {
 
 /// A step's answer as it is now, to be edited.
 pub fn draft(run: &Run, state: &State, step: Step) -> Result<Json> {
-    let answer = state[step].answer.as_ref();
+    let answer = state[step].round.answer.as_ref();
     let content = run.read(&answer.context("the step has no answer to edit")?.file)?;
     Ok(json!({ "text": String::from_utf8_lossy(&content), "digest": digest(&content) }))
 }

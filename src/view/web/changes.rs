@@ -2,7 +2,7 @@
 
 use super::attempt::record;
 use crate::disk::Temporary;
-use crate::engine::{Phase, Place, State, Step};
+use crate::engine::{Destination, Phase, State, Step};
 use crate::model::{Blob, Change, Delta, FileMode, Kind, RunStatus, net};
 use crate::store::Run;
 use crate::workspace::{Blobs, FileDiff, file_diffs, peek};
@@ -24,8 +24,8 @@ pub enum Whose {
 /// With `only`, it is that one file, however long.
 pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Result<Json> {
     let mut deltas = match whose {
-        Whose::Run => state.ledger.clone(),
-        Whose::Step(step) => state.earlier_deltas(step),
+        Whose::Run => state.changes.ledger().to_vec(),
+        Whose::Step(step) => state.changes.of_step(state, step),
         Whose::Attempt(..) => Vec::new(),
     };
     let at_work = |step: Step| writes_now(state, step);
@@ -38,8 +38,8 @@ pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Re
     match whose {
         Whose::Run => {}
         // An entrant that was stopped at work has kept nothing, so its attempts tell what it did.
-        Whose::Step(step) if state.has_lost(step) => {
-            let attempts = state[step].attempts.iter();
+        Whose::Step(step) if state.has_lost_contest(step) => {
+            let attempts = state[step].history.attempts.iter();
             deltas = attempts
                 .map(|attempt| state[step].delta(attempt.changes.clone()))
                 .collect();
@@ -50,8 +50,9 @@ pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Re
         Whose::Attempt(step, number) => {
             let changes = match writer {
                 Some(_) => state[step]
-                    .detail()
-                    .kept
+                    .round
+                    .work
+                    .unlanded
                     .iter()
                     .map(Change::reversed)
                     .collect(),
@@ -87,7 +88,7 @@ fn writes_now(state: &State, step: Step) -> bool {
     state.status == RunStatus::Running
         && is_at_work
         && node.terms().scope().is_some()
-        && node.detail().placement.is_some()
+        && node.history.files.placement.is_some()
 }
 
 fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> {
@@ -95,15 +96,15 @@ fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> 
     let repo = node.terms().repo.as_deref();
     let mut places = state.places(&run.dir);
     // A step inside a `playbook` step that is one writer works where that does.
-    if let Place::Inside(group) = state.place(step)
-        && let Some(outer) = &state[group].detail().placement
+    if let Destination::Inside(group) = state.destination(step)
+        && let Some(outer) = &state[group].history.files.placement
         && outer.worktree.is_some()
     {
         places
             .trees
             .insert(node.terms().repo.clone(), outer.clone());
     }
-    let placement = node.detail().placement.iter();
+    let placement = node.history.files.placement.iter();
     let changes = placement.map(|placement| peek(&places, repo, placement, blobs));
     Ok(node.delta(changes.collect::<Result<Vec<_>>>()?.concat()))
 }

@@ -94,7 +94,7 @@ pub fn outline(run: &Run, state: &State) -> Json {
         "playbook": state.header.playbook,
         "task": words::title(&state.header),
         "totals": words::totals(state, Timestamp::now()).join(" · "),
-        "began": state.began.as_millisecond(),
+        "began": state.clock.began().as_millisecond(),
         "branch": state.header.branch.as_ref().map(|branch| &branch.name),
         "pull_requests": crate::view::branch::pull_requests_json(state),
         "cost": cost,

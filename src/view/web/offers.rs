@@ -22,10 +22,14 @@ pub fn offers(state: &State) -> Json {
         .values()
         .any(|branch| branch.pushed.is_some());
     // After a crash, the last changes are not in the journal yet.
-    let may_have_changed = !state.ledger.is_empty()
-        || !state.suspected.is_empty()
+    let may_have_changed = !state.changes.ledger().is_empty()
+        || !state.changes.suspected().is_empty()
         || state.status == RunStatus::Interrupted;
-    let suspected = state.suspected.iter().flat_map(|(_, delta)| &delta.changes);
+    let suspected = state
+        .changes
+        .suspected()
+        .iter()
+        .flat_map(|(_, delta)| &delta.changes);
     json!({
         "stop": !state.undone && (is_live || state.status == RunStatus::Paused || state.has_crashed()),
         "resume": may_resume,
@@ -40,7 +44,7 @@ pub fn offers(state: &State) -> Json {
 /// The flag that a resume needs, if it would else get nowhere.
 pub fn spent_limit(state: &State, asks_agents: bool) -> Option<&'static str> {
     let has_no_time = state.time_left(Timestamp::now()) == Some(Duration::ZERO);
-    if has_no_time || state.halt == Some(Halt::OutOfTime) {
+    if has_no_time || state.process.halt == Some(Halt::OutOfTime) {
         return Some("timeout");
     }
     (asks_agents && state.budget_is_spent()).then_some("budget")

@@ -31,13 +31,13 @@ pub fn step(run: &Run, state: &State, step: Step, files: &BTreeSet<String>) -> R
     Ok(json!({
         "answer": latest_answer(run, state, step),
         "attempts": (1..=node.attempt_count()).map(attempt).collect::<Json>(),
-        "verdicts": node.verdicts.iter().map(|ruled| verdict(run, ruled)).collect::<Json>(),
+        "verdicts": node.round.verdicts.iter().map(|ruled| verdict(run, ruled)).collect::<Json>(),
         "diff": clipped(&run.step_diff(state, step)?),
     }))
 }
 
 pub fn outcome(run: &Run, state: &State) -> Result<Json> {
-    let diff = clipped(&run.diff(state.ledger.iter())?);
+    let diff = clipped(&run.diff(state.changes.ledger().iter())?);
     let report = html(&report::markdown(run, state));
     Ok(json!({ "diff": diff, "report": report }))
 }

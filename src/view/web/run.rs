@@ -2,6 +2,7 @@
 
 use super::html::html;
 use super::{inbox, offers, steps};
+use crate::engine::editable;
 use crate::engine::{State, Step};
 use crate::model::RunStatus;
 use crate::store::Run;
@@ -15,7 +16,8 @@ const MAX_TASK: usize = 20_000;
 
 pub fn run(run: &Run, state: &State) -> Json {
     let now = Timestamp::now();
-    let takes_answers = state.halt.is_none() && !state.undone && state.closing.is_none();
+    let takes_answers =
+        state.process.halt.is_none() && !state.undone && !state.finally.is_closing();
     let open = state.asking().chain(state.blocked());
     let questions = open
         .filter(|_| takes_answers)
@@ -40,7 +42,11 @@ pub fn run(run: &Run, state: &State) -> Json {
         ("records", state.records.into()),
         (
             "revision",
-            json!([state.measures, state.ledger.len(), state.resets]),
+            json!([
+                state.changes.measure_count(),
+                state.changes.ledger().len(),
+                state.reset_count
+            ]),
         ),
         (
             "warnings",
@@ -62,14 +68,14 @@ fn ask(run: &Run, state: &State, step: Step) -> Option<Json> {
     let node = &state[step];
     let question = state.question(step)?;
     let grounds = html(&question::grounds(run, state, step, &question));
-    let editable = state.editable(step).filter(|_| node.failure.is_none());
+    let editable = editable::offered(state, step).filter(|_| node.round.failure.is_none());
     Some(json!({
         "step": node.id(),
-        "asked": node.detail().asked,
+        "asked": node.history.question.record,
         "text": question.text,
         "choices": offers::choices(state, &question),
         "grounds": grounds,
-        "is_failure": node.failure.is_some(),
+        "is_failure": node.round.failure.is_some(),
         "editable": editable.map(|step| state[step].id()).collect::<Json>(),
     }))
 }

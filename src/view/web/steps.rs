@@ -24,13 +24,15 @@ pub fn rows(state: &State, now: Timestamp) -> Json {
 fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
     let node = &state[step];
     let terms = state[step].terms();
-    let attempts = node.attempts.iter().map(|attempt| {
+    let attempts = node.history.attempts.iter().map(|attempt| {
         let (end, outcome) = match &attempt.ended {
             Some((at, outcome)) => (*at, outcome_name(outcome)),
             None => (now, "running"),
         };
         let start = attempt.started.as_millisecond();
-        let worked = attempt.worked_by(state.at_work_until(now)).as_millis() as u64;
+        let worked = attempt
+            .worked_by(state.clock.at_work_until(now))
+            .as_millis() as u64;
         json!({ "start": start, "end": end.as_millisecond(), "worked": worked, "outcome": outcome })
     });
     let note = words::note(state, step, now)
@@ -47,12 +49,12 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
         "takes_messages": node.spec.kind == Kind::Agent && !node.phase.is_settled(),
         "who": words::who(node),
         "note": excerpt(&note, 600),
-        "time": words::elapsed(node, state.at_work_until(now)).map(words::duration).unwrap_or_default(),
-        "cost": words::step_cost(state, &node.spending),
+        "time": words::elapsed(node, state.clock.at_work_until(now)).map(words::duration).unwrap_or_default(),
+        "cost": words::step_cost(state, &node.history.spending),
         "attempts": attempts.collect::<Json>(),
         "criteria": terms.criteria,
         "is_contest": node.is_open_contest(),
-        "reason_of_pick": state.winner(step).map(|_| &node.detail().reason_of_pick),
+        "reason_of_pick": state.winner(step).map(|_| node.round.contest.reason()),
         "entry": state.contest_of(step).map(|_| {
             json!({ "agent": contest::agent(state, step), "result": contest::result(state, step) })
         }),

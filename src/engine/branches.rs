@@ -1,0 +1,152 @@
+//! The trees, commits and pull requests of a run on a branch.
+
+use crate::model::{Change, Delta, Failure, Fingerprint, Placement, PullRequest, net};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use std::collections::BTreeMap;
+use std::ops::Index;
+use std::path::Path;
+
+/// How the run's branch stands in each repo. It is empty for a run in the checkout.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunBranches {
+    by_repo: IndexMap<Option<String>, BranchState>,
+}
+
+/// How the run's branch stands in one repo.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BranchState {
+    /// The run's tree, while it has one.
+    pub tree: Option<Placement>,
+    /// The commit that the run's next commit will follow.
+    pub tip: String,
+    /// The commits that the run has made, oldest first.
+    pub commits: Vec<String>,
+    /// By commit, what identifies it after a rebase. Earlier releases recorded none.
+    pub fingerprints: BTreeMap<String, Fingerprint>,
+    /// When the work that went into the last commit ended.
+    pub committed_at: Option<Timestamp>,
+    /// How many entries of the run's ledger the commits hold.
+    committed_deltas: usize,
+    /// The commit of a push whose result is not known.
+    pub pushing: Option<String>,
+    /// The last commit that has reached the remote.
+    pub pushed: Option<String>,
+    pub pull_request: Option<PullRequest>,
+    /// Whether the pull request has the last commit, and describes it.
+    pub is_proposed: bool,
+    /// Why the commit, the push or the pull request has failed since the run was last resumed.
+    pub refusal: Option<Failure>,
+}
+
+impl Index<&Option<String>> for RunBranches {
+    type Output = BranchState;
+
+    fn index(&self, repo: &Option<String>) -> &BranchState {
+        &self.by_repo[repo]
+    }
+}
+
+/// Reading.
+impl RunBranches {
+    pub fn get(&self, repo: &Option<String>) -> Option<&BranchState> {
+        self.by_repo.get(repo)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Option<String>, &BranchState)> {
+        self.by_repo.iter()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &BranchState> {
+        self.by_repo.values()
+    }
+
+    /// The trees that the run has now, each with its repo.
+    pub fn trees(&self) -> impl Iterator<Item = (&Option<String>, &Placement)> {
+        self.iter()
+            .filter_map(|(repo, branch)| Some((repo, branch.tree.as_ref()?)))
+    }
+
+    pub fn tree_folders(&self) -> impl Iterator<Item = &Path> {
+        self.trees()
+            .filter_map(|(_, tree)| tree.worktree.as_deref())
+    }
+
+    /// The run's pull requests, each with its repo.
+    pub fn pull_requests(&self) -> impl Iterator<Item = (&Option<String>, &PullRequest)> {
+        self.iter()
+            .filter_map(|(repo, branch)| Some((repo, branch.pull_request.as_ref()?)))
+    }
+
+    /// The changes in the `ledger` that came after the run's last commit in a repo.
+    pub(super) fn uncommitted(&self, ledger: &[Delta], repo: &Option<String>) -> Vec<Change> {
+        let committed = self.get(repo).map_or(0, |it| it.committed_deltas);
+        let own = ledger[committed..].iter().filter(|it| it.repo == *repo);
+        net(own.flat_map(|delta| &delta.changes))
+    }
+}
+
+/// Folding events.
+impl RunBranches {
+    fn entry(&mut self, repo: &Option<String>) -> &mut BranchState {
+        self.by_repo.entry(repo.clone()).or_default()
+    }
+
+    pub(super) fn reserve_tree(&mut self, repo: &Option<String>, tree: Placement, commit: &str) {
+        let branch = self.entry(repo);
+        branch.tip = commit.into();
+        branch.tree = Some(tree);
+    }
+
+    pub(super) fn release_tree(&mut self, repo: &Option<String>) {
+        self.entry(repo).tree = None;
+    }
+
+    /// The commit holds all of the `ledger`, whose last work ended `at` that time.
+    pub(super) fn add_commit(
+        &mut self,
+        repo: &Option<String>,
+        commit: &str,
+        fingerprint: Option<Fingerprint>,
+        ledger: &[Delta],
+        at: Timestamp,
+    ) {
+        let branch = self.entry(repo);
+        branch.tip = commit.into();
+        branch.commits.push(commit.into());
+        let fingerprint = fingerprint.map(|it| (commit.into(), it));
+        branch.fingerprints.extend(fingerprint);
+        branch.is_proposed = false;
+        branch.committed_at = Some(at);
+        branch.committed_deltas = ledger.len();
+    }
+
+    pub(super) fn begin_push(&mut self, repo: &Option<String>, commit: &str) {
+        self.entry(repo).pushing = Some(commit.into());
+    }
+
+    /// `pushed` is `None` if the push has failed.
+    pub(super) fn end_push(&mut self, repo: &Option<String>, pushed: Option<String>) {
+        let branch = self.entry(repo);
+        branch.pushing = None;
+        branch.pushed = pushed.or(branch.pushed.take());
+    }
+
+    pub(super) fn propose(&mut self, repo: &Option<String>, pull_request: PullRequest) {
+        let branch = self.entry(repo);
+        branch.pull_request = Some(pull_request);
+        branch.is_proposed = true;
+    }
+
+    pub(super) fn refuse(&mut self, repo: &Option<String>, failure: Failure) {
+        let branch = self.entry(repo);
+        branch.refusal = Some(failure);
+        branch.is_proposed = false;
+    }
+
+    pub(super) fn forget_refusals(&mut self) {
+        for branch in self.by_repo.values_mut() {
+            branch.refusal = None;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Keeps a run of many commands small, since a command uses few of the parts of a step's state.
+
+use std::ops::{Deref, DerefMut};
+
+/// A value that takes no memory until it is first changed.
+#[derive(Clone, Debug, Default)]
+pub struct Sparse<T>(Option<Box<T>>);
+
+/// A type with one default value that every unchanged [`Sparse`] shares.
+pub trait SharedDefault: Default + 'static {
+    fn shared_default() -> &'static Self;
+}
+
+macro_rules! shared_default {
+    ($($name:ty),+) => {$(
+        impl super::sparse::SharedDefault for $name {
+            fn shared_default() -> &'static Self {
+                static DEFAULT: std::sync::LazyLock<$name> = std::sync::LazyLock::new(<$name>::default);
+                &DEFAULT
+            }
+        }
+    )+};
+}
+pub(super) use shared_default;
+
+impl<T> Sparse<T> {
+    /// Makes a change that would leave the default value as it is, and so needs no memory.
+    pub fn update_if_set(&mut self, change: impl FnOnce(&mut T)) {
+        self.0.as_deref_mut().map(change);
+    }
+}
+
+impl<T: SharedDefault> Deref for Sparse<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_deref().unwrap_or_else(|| T::shared_default())
+    }
+}
+
+impl<T: SharedDefault> DerefMut for Sparse<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.get_or_insert_default()
+    }
+}
+
+impl<T: SharedDefault + PartialEq> PartialEq for Sparse<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
