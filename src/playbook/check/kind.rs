@@ -1,8 +1,8 @@
-//! Tells the kind of a step from its keys, and says which kinds of step take which key.
+//! Tells the kind of a step from its keys, and refuses the keys that do not fit that kind.
 
 use crate::document::Diagnostics;
-use crate::model::{Kind, Located, Problem, Span};
-use crate::playbook::keys::{PlaybookKeys, StepKeys};
+use crate::model::{Kind, Located, Problem};
+use crate::playbook::keys::{PlaybookKeys, StepKeys, ValidOn};
 
 /// `None` if its keys give no kind, or two.
 pub fn of(id: &str, step: &Located<StepKeys>, diagnostics: &mut Diagnostics) -> Option<Kind> {
@@ -47,6 +47,7 @@ pub fn of(id: &str, step: &Located<StepKeys>, diagnostics: &mut Diagnostics) -> 
     None
 }
 
+/// Refuses each key that means nothing on this step.
 pub fn check_keys_fit(
     kind: Kind,
     step: &StepKeys,
@@ -54,70 +55,59 @@ pub fn check_keys_fit(
     diagnostics: &mut Diagnostics,
 ) {
     let kind_name = kind.name();
-    let mut refuse = |keys: &[Option<&Span>], help: &str| {
-        for span in keys.iter().flatten() {
+    for (span, valid_on) in step.given_keys() {
+        if let Some(help) = why_invalid(valid_on, kind, step, playbook) {
             let key = &span.source.text[span.range.clone()];
             let problem = Problem::new(format!("`{key}` means nothing on this {kind_name} step"));
             diagnostics.error(span, problem.help(help));
         }
+    }
+}
+
+/// The help to give for a key, if the step is none of those on which the key is valid.
+fn why_invalid(
+    valid_on: ValidOn,
+    kind: Kind,
+    step: &StepKeys,
+    playbook: &PlaybookKeys,
+) -> Option<&'static str> {
+    let can_write = matches!(kind, Kind::Agent | Kind::Command | Kind::Playbook);
+    let (is_valid, help) = match valid_on {
+        ValidOn::Any => return None,
+        ValidOn::Agent => (kind == Kind::Agent, "it is for a step with a `role`"),
+        ValidOn::AgentOrText => (
+            matches!(kind, Kind::Agent | Kind::Text),
+            "it is for a step with a `role`, or stands alone",
+        ),
+        ValidOn::Gate => (kind == Kind::Gate, "it is for a step with a `gate`"),
+        ValidOn::Command => (kind == Kind::Command, "it is for a step with a `run`"),
+        ValidOn::Playbook => (kind == Kind::Playbook, "it is for a step with a `playbook`"),
+        ValidOn::WithWork => (
+            kind != Kind::Gate,
+            "a person's answer settles a gate: remove it",
+        ),
+        ValidOn::ThatCanFail => (
+            kind != Kind::Gate,
+            "a gate waits for a person, and cannot fail: remove it",
+        ),
+        ValidOn::NotGateFanOut => (
+            kind != Kind::Gate || !step.for_each.is_set(),
+            "put one gate after the fan-out to revise from",
+        ),
+        ValidOn::WithItems => (
+            step.for_each.is_set() || step.swarm.is_set(),
+            "it lists the roles that the items of a `for_each`, or added tasks, may ask for",
+        ),
+        ValidOn::Writer if can_write => (
+            !has_known_roles(step, playbook) || step.may_write(&playbook.roles),
+            "it is for a writer: add `edit`, as in `edit = \"**\"`",
+        ),
+        ValidOn::ThatCanWrite | ValidOn::Writer => (
+            can_write,
+            "only an agent, a command or a playbook changes files",
+        ),
     };
-    if kind != Kind::Agent {
-        let keys = [
-            step.provider.span(),
-            step.model.span(),
-            step.tools.span(),
-            step.max_turns.span(),
-            step.continues.span(),
-            step.reuse.span(),
-            step.raw.span(),
-            step.fresh.span(),
-            step.swarm.span(),
-        ];
-        refuse(&keys, "it is for a step with a `role`");
-    }
-    if !matches!(kind, Kind::Agent | Kind::Text) {
-        let keys = [step.prompt.span(), step.template.span()];
-        refuse(&keys, "it is for a step with a `role`, or stands alone");
-    }
-    if kind != Kind::Gate {
-        let keys = [step.show.span(), step.choices.span(), step.optional.span()];
-        refuse(&keys, "it is for a step with a `gate`");
-    }
-    if kind != Kind::Command {
-        refuse(&[step.finally.span()], "it is for a step with a `run`");
-    }
-    if kind != Kind::Playbook {
-        refuse(&[step.with.span()], "it is for a step with a `playbook`");
-    }
-    if kind == Kind::Gate {
-        let keys = [
-            step.dir.span(),
-            step.accept.span(),
-            step.schema.span(),
-            step.rework.span(),
-            step.retries.span(),
-            step.hint.span(),
-        ];
-        refuse(&keys, "a person's answer settles a gate: remove it");
-        let keys = [step.env.span(), step.timeout.span(), step.on_failure.span()];
-        let help = "a gate waits for a person, and cannot fail: remove it";
-        refuse(&keys, help);
-    }
-    if kind == Kind::Gate && step.for_each.is_set() {
-        let help = "put one gate after the fan-out to revise from";
-        refuse(&[step.revise.span()], help);
-    }
-    if !step.for_each.is_set() && !step.swarm.is_set() {
-        let help = "it lists the roles that the items of a `for_each`, or added tasks, may ask for";
-        refuse(&[step.roles.span()], help);
-    }
-    if !matches!(kind, Kind::Agent | Kind::Command | Kind::Playbook) {
-        let help = "only an agent, a command or a playbook changes files";
-        refuse(&[step.edit.span(), step.protect.span()], help);
-    } else if has_known_roles(step, playbook) && !step.may_write(&playbook.roles) {
-        let help = "it is for a writer: add `edit`, as in `edit = \"**\"`";
-        refuse(&[step.protect.span()], help);
-    }
+    (!is_valid).then_some(help)
 }
 
 fn has_known_roles(step: &StepKeys, playbook: &PlaybookKeys) -> bool {

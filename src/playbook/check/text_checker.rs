@@ -2,10 +2,10 @@ use super::findings::Findings;
 use super::includes::{Includes, TemplateCache, Visited};
 use super::name_scope::NameScope;
 use super::outline::Outline;
-use crate::document::{Diagnostics, Key, List, Node, Value};
-use crate::model::{Command, Located, Setting, Source, Span};
+use crate::document::{Diagnostics, Key, Node, Value};
+use crate::model::{Located, Source, Span};
 use crate::playbook::Library;
-use crate::playbook::keys::Expression;
+use crate::playbook::keys::{HoldsTemplates, KeyTemplate, rendered};
 use crate::template::{Form, is_template};
 
 /// Of one template. Placing each mistake costs a pass over its text.
@@ -39,35 +39,24 @@ impl<'a, 'b> TextChecker<'a, 'b> {
         }
     }
 
-    pub fn prompt(&mut self, prompt: &Key<String>, template: &Key<String>) {
-        self.text(prompt);
-        if let Some(name) = template.located() {
-            let playbook = &name.span.source;
-            self.file(&playbook.name, name, Some(playbook), &name.span);
-        }
+    pub fn key<T: HoldsTemplates>(&mut self, key: &Key<T>) {
+        self.all(rendered(key));
     }
 
-    pub fn text(&mut self, key: &Key<String>) {
-        if let Some(text) = key.located() {
-            self.inline(text, Form::Text);
-        }
-    }
-
-    pub fn expression(&mut self, key: &Key<Expression>) {
-        if let Some(Expression(text)) = key.get() {
-            self.inline(text, Form::Expression);
-        }
-    }
-
-    pub fn setting<T>(&mut self, key: &Key<Setting<T>>) {
-        if let Some(text) = key.get().and_then(Setting::template) {
-            self.inline(text, Form::Text);
-        }
-    }
-
-    pub fn settings<T>(&mut self, key: &Key<List<Setting<T>>>) {
-        for text in key.items().iter().filter_map(|setting| setting.template()) {
-            self.inline(text, Form::Text);
+    pub fn all(&mut self, templates: Vec<KeyTemplate>) {
+        for template in templates {
+            match template {
+                KeyTemplate::Inline(text, form) => self.inline(text, form),
+                KeyTemplate::Program(word) => {
+                    self.scope.is_program = true;
+                    self.inline(word, Form::Argument);
+                    self.scope.is_program = false;
+                }
+                KeyTemplate::File(name) => {
+                    let playbook = &name.span.source;
+                    self.file(&playbook.name, name, Some(playbook), &name.span);
+                }
+            }
         }
     }
 
@@ -95,21 +84,7 @@ impl<'a, 'b> TextChecker<'a, 'b> {
         }
     }
 
-    pub fn command(&mut self, key: &Key<Command>) {
-        match key.get() {
-            Some(Command::Shell(script)) => self.inline(script, Form::Command),
-            Some(Command::Program(words)) => {
-                for (position, word) in words.iter().enumerate() {
-                    self.scope.is_program = position == 0;
-                    self.inline(word, Form::Argument);
-                }
-                self.scope.is_program = false;
-            }
-            None => {}
-        }
-    }
-
-    pub fn inline(&mut self, text: &Located<String>, form: Form) {
+    fn inline(&mut self, text: &Located<String>, form: Form) {
         if form != Form::Expression && !is_template(text) {
             return;
         }

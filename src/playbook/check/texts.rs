@@ -1,9 +1,8 @@
-//! Lists the keys that may be templates, and the names that each of them sees.
+//! Checks every template of a playbook against the names that it sees.
 
 use super::name_scope::NameScope;
 use super::text_checker::TextChecker;
 use crate::playbook::Reads;
-use crate::playbook::keys::{CriterionKeys, RoleKeys, StepKeys};
 use crate::template::{BRIEF, FLOW_TEMPLATES, Form, JUDGE, PICK};
 use std::collections::HashSet;
 
@@ -22,9 +21,9 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
 
     // A contest's judge works for no one item.
     if let Some(judge) = step.pick_judge() {
-        texts.text(&judge.judge);
+        texts.key(&judge.judge);
         if let Some(role) = judge.role.get().and_then(|role| playbook.roles.named(role)) {
-            role_keys(&mut texts, role);
+            texts.all(role.templates());
         }
         texts.findings.has_agent_words = false;
     }
@@ -40,7 +39,7 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
         texts.structure(value, Form::Text);
     }
     let passes_agent_words = texts.findings.has_agent_words;
-    step_keys(&mut texts, step);
+    texts.all(step.templates());
 
     let criteria = step.accept.items();
     let roles = step.possible_roles(&playbook.roles);
@@ -48,17 +47,17 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
     let judge_roles = judges.filter_map(|judge| judge.role.get().map(String::as_str));
     for name in roles.iter().copied().chain(judge_roles) {
         if let Some(role) = playbook.roles.named(name) {
-            role_keys(&mut texts, role);
+            texts.all(role.templates());
         }
     }
 
     // Whether `checks` apply is settled before the step starts, so it does not see the answer.
     for criterion in criteria {
-        texts.setting(&criterion.checks);
+        texts.key(&criterion.checks);
     }
     texts.scope.has_answer = true;
     for criterion in criteria {
-        criterion_keys(&mut texts, criterion);
+        texts.all(criterion.templates());
     }
     texts.scope.has_answer = false;
     let is_computed = texts.findings.is_computed || !roles.is_empty() || step.has_judge();
@@ -90,14 +89,14 @@ pub struct TopReads {
 /// Checks the templates at the top, and the roles that no step has. Gives what the former read.
 pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     let playbook = texts.outline.keys;
-    texts.text(&playbook.summary);
+    texts.key(&playbook.summary);
     let summary = std::mem::take(&mut texts.findings.reads);
-    texts.text(&playbook.commit);
-    texts.text(&playbook.pull_request);
+    texts.key(&playbook.commit);
+    texts.key(&playbook.pull_request);
     let delivery = texts.findings.reads.clone();
 
     texts.scope.sees_only_inputs = true;
-    texts.expression(&playbook.repos);
+    texts.key(&playbook.repos);
 
     // An unused role is never rendered, so it does not make the playbook need a task.
     let uses_task = texts.outline.uses_task;
@@ -112,62 +111,9 @@ pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     };
     for (name, role) in playbook.roles.entries() {
         if !used.contains(name.as_str()) {
-            role_keys(&mut texts, role);
+            texts.all(role.templates());
         }
     }
     texts.outline.uses_task = uses_task;
     TopReads { summary, delivery }
-}
-
-fn step_keys(texts: &mut TextChecker, step: &StepKeys) {
-    texts.text(&step.gate);
-    texts.text(&step.description);
-    texts.text(&step.hint);
-    texts.prompt(&step.prompt, &step.template);
-    texts.expression(&step.when);
-    texts.command(&step.run);
-    texts.setting(&step.role);
-    texts.setting(&step.provider);
-    texts.setting(&step.model);
-    texts.setting(&step.repo);
-    texts.setting(&step.rework);
-    texts.setting(&step.retries);
-    texts.setting(&step.reuse);
-    texts.setting(&step.raw);
-    texts.setting(&step.fresh);
-    texts.setting(&step.optional);
-    texts.setting(&step.swarm);
-    texts.settings(&step.edit);
-    texts.settings(&step.protect);
-    texts.setting(&step.max_turns);
-    texts.setting(&step.output);
-    texts.setting(&step.dir);
-    texts.setting(&step.timeout);
-    texts.setting(&step.on_failure);
-    texts.settings(&step.tools);
-    texts.settings(&step.choices);
-    for text in step.env.entries().filter_map(|(_, value)| value.template()) {
-        texts.inline(text, Form::Text);
-    }
-}
-
-fn role_keys(texts: &mut TextChecker, role: &RoleKeys) {
-    texts.text(&role.description);
-    texts.prompt(&role.prompt, &role.template);
-    texts.setting(&role.provider);
-    texts.setting(&role.model);
-    texts.settings(&role.fallback);
-    texts.setting(&role.effort);
-    texts.settings(&role.tools);
-    texts.setting(&role.max_turns);
-    texts.setting(&role.timeout);
-}
-
-fn criterion_keys(texts: &mut TextChecker, criterion: &CriterionKeys) {
-    texts.text(&criterion.judge);
-    texts.text(&criterion.description);
-    texts.command(&criterion.run);
-    texts.expression(&criterion.expr);
-    texts.setting(&criterion.file);
-    texts.setting(&criterion.contains);
 }

@@ -1,27 +1,28 @@
+use super::templates::table_with_templates;
 use super::values::Expression;
-use crate::document::{Diagnostics, Read, Value, table};
+use crate::document::{Diagnostics, Read, Value};
 use crate::model::{Command, Criterion, Problem, Prose, Regex, RepoPath, Setting, Test};
 use serde_json::Value as Json;
 
-table! {
+table_with_templates! {
     CriterionKeys {
         /// A command that must exit 0.
-        run: Command,
+        run: Command => rendered,
         /// Each of the project's checks must exit 0. A template that gives `false` leaves the
         /// criterion out.
-        checks: Setting<bool>,
+        checks: Setting<bool> => own_scope,
         /// A file that must exist.
-        file: Setting<RepoPath>,
+        file: Setting<RepoPath> => rendered,
         /// An expression that must be true.
-        expr: Expression,
+        expr: Expression => rendered,
         /// A statement that a fresh, read-only agent must find true.
-        judge: String,
+        judge: String => rendered,
         /// A regular expression that the command's output or the file must match.
-        contains: Setting<Regex>,
+        contains: Setting<Regex> => rendered,
         /// The judge's role.
-        role: String,
+        role: String => literal,
         /// The words shown for the criterion.
-        description: String,
+        description: String => rendered,
     }
 }
 

@@ -8,6 +8,7 @@ mod playbook_keys;
 mod prose;
 mod role_keys;
 mod step_keys;
+mod templates;
 mod values;
 
 pub use criterion_keys::CriterionKeys;
@@ -15,5 +16,5 @@ pub use input_keys::InputKeys;
 pub use pick_keys::PickJudge;
 pub use playbook_keys::PlaybookKeys;
 pub use role_keys::RoleKeys;
-pub use step_keys::StepKeys;
-pub use values::Expression;
+pub use step_keys::{StepKeys, ValidOn};
+pub use templates::{HoldsTemplates, KeyTemplate, rendered};

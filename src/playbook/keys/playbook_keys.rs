@@ -1,4 +1,5 @@
-use super::{Expression, InputKeys, RoleKeys, StepKeys};
+use super::values::Expression;
+use super::{InputKeys, RoleKeys, StepKeys};
 use crate::config::{Format, LimitKeys, ProviderKeys, SandboxKeys, WorkspaceKeys};
 use crate::document::{List, Named, table};
 

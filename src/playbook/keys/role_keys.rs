@@ -1,34 +1,35 @@
 use super::prose::prose;
-use crate::document::{List, table};
+use super::templates::table_with_templates;
+use crate::document::List;
 use crate::model::{Candidate, Count, Effort, Prose, Setting, Tool};
 use std::time::Duration;
 
-table! {
+table_with_templates! {
     RoleKeys {
         /// The duty shown in the blueprint and the brief.
-        description: String,
+        description: String => rendered,
         /// Standing instructions.
-        prompt: String,
+        prompt: String => rendered,
         /// A file under `templates/` with the standing instructions.
-        template: String,
+        template: String => file_name,
         /// The agent program.
-        provider: Setting<String>,
+        provider: Setting<String> => rendered,
         /// `opus`, `sonnet`, `haiku`, or a model of the provider's.
-        model: Setting<String>,
+        model: Setting<String> => rendered,
         /// `PROVIDER` or `PROVIDER:MODEL`, tried in order when a quota is spent or faults outlast the retries.
-        fallback: List<Setting<Candidate>>,
+        fallback: List<Setting<Candidate>> => rendered,
         /// How hard the model thinks: `low`, `medium`, `high` or `max`. Default: the program's.
-        effort: Setting<Effort>,
+        effort: Setting<Effort> => rendered,
         /// Any of `read`, `edit`, `shell`, `web`, `skills` and `mcp:NAME`. Default: `read`.
-        tools: List<Setting<Tool>>,
+        tools: List<Setting<Tool>> => rendered,
         /// Turns in one attempt. Default: 30.
-        max_turns: Setting<Count<1>>,
+        max_turns: Setting<Count<1>> => rendered,
         /// Time limit of the agent in one attempt. Default: 30 minutes.
-        timeout: Setting<Duration>,
+        timeout: Setting<Duration> => rendered,
         /// A Claude Code subagent that supplies what the role does not give.
-        agent: String,
+        agent: String => literal,
         /// Stay on the team whatever `agents` says.
-        always: bool,
+        always: bool => literal,
     }
 }
 
