@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-/// More would not be read, and each costs a pass over its file.
+/// Nobody would read more diagnostics, and each costs a pass over its file.
 const MAX_SHOWN: usize = 100;
 
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct Diagnostic {
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
-    /// The playbook runs, but hardly as its author means it to. A run repeats these.
+    /// The playbook runs, but probably not as its author means it to. A run repeats its warnings.
     Warning,
     Note,
 }
@@ -59,7 +59,7 @@ impl Diagnostics {
         });
     }
 
-    /// Each on one line, with its place.
+    /// The warnings, each on one line with its file and line number.
     pub fn warnings(&self) -> Vec<String> {
         let warnings = self
             .sorted()
@@ -70,7 +70,7 @@ impl Diagnostics {
             .collect()
     }
 
-    /// Reports `name` unless it is among `known`, which is only walked for a suggestion.
+    /// Reports `name` as unknown. `known` is only used for a suggestion.
     pub fn unknown<'a>(
         &mut self,
         span: &Span,
@@ -166,13 +166,13 @@ impl Diagnostics {
     }
 }
 
-/// It never wraps, so that a message can be searched for and a path copied.
+/// The handler never wraps lines, so that a message can be searched for and a path copied.
 fn handler() -> GraphicalReportHandler {
     let mut theme = GraphicalTheme::unicode_nocolor();
     if console::colors_enabled_stderr() {
         theme.styles = miette::ThemeStyles::ansi();
     }
-    // In place of signs, which say nothing in a log.
+    // Words replace miette's symbols, which say nothing in a log.
     theme.characters.error = "error:".into();
     theme.characters.warning = "warning:".into();
     theme.characters.advice = "note:".into();
@@ -231,8 +231,8 @@ impl fmt::Display for Rendered {
 
 impl std::error::Error for Rendered {}
 
-/// The file's text with the values of its `env` tables and the logins of its urls starred out, byte
-/// for byte.
+/// The file's text, with stars over the values of its `env` tables and the logins in its URLs.
+/// Every byte keeps its offset.
 fn without_secrets(source: &Source) -> String {
     use toml::de::{DeTable, DeValue};
     fn mask(table: &DeTable, in_env: bool, text: &mut [u8]) {

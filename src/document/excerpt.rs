@@ -9,8 +9,8 @@ use std::ops::Range;
 const MAX_CHARACTERS: usize = 100;
 const MAX_LINES: usize = 6;
 
-/// miette would print a line of any length, with its control characters, and count columns in
-/// bytes. So it gets only this, which is safe to print and knows its own place.
+/// The lines around a span, cut short and safe to print. Given the whole file, miette would print a
+/// line of any length with its control characters, and would count columns in bytes.
 #[derive(Debug)]
 pub struct Excerpt {
     file: String,

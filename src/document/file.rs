@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use std::io::Read;
 use std::path::Path;
 
-/// The largest playbook, template or configuration.
+/// The most bytes in a playbook, a template or a configuration.
 pub const MAX_FILE: u64 = 4 << 20;
 
 /// Reads a file as if it had been saved with no byte order mark and with Unix line ends. TOML

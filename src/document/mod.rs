@@ -1,4 +1,5 @@
-//! TOML files that people write: reads them into typed tables, and reports every mistake at its place.
+//! Reads the TOML files that people write into typed tables, and reports every mistake at its
+//! position.
 
 mod diagnostic;
 mod excerpt;

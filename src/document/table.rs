@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
 pub trait Read: Sized {
-    /// Gives nothing only after reporting why.
+    /// Returns `None` only after reporting why.
     fn read(value: &Value, diagnostics: &mut Diagnostics) -> Option<Self>;
 
-    /// What editors are told of the type.
+    /// The type's JSON Schema, for editors.
     fn schema() -> Json;
 }
 
@@ -17,7 +17,7 @@ pub trait Read: Sized {
 #[derive(Clone, Debug)]
 pub struct Key<T>(Option<Box<(Span, Option<Located<T>>)>>);
 
-/// A list, for which one item may stand alone.
+/// A list. A single item may be written without brackets.
 #[derive(Clone, Debug)]
 pub struct List<T>(pub Vec<Located<T>>);
 
@@ -119,7 +119,7 @@ impl<T> Key<T> {
         Some(self.0.take()?.1?.value)
     }
 
-    /// Where the key itself stands.
+    /// The span of the key's name, rather than of its value.
     pub fn span(&self) -> Option<&Span> {
         self.0.as_ref().map(|entry| &entry.0)
     }

@@ -1,4 +1,4 @@
-//! A TOML tree in which every key and value knows its file, so that merged files keep their places.
+//! A TOML tree in which every key and value knows its file and position, even after a merge.
 
 use super::Diagnostics;
 use crate::model::{Problem, Source, Span};
@@ -29,7 +29,8 @@ pub enum Node {
     Table(Table),
 }
 
-/// Gives nothing if the syntax is wrong, since what is recovered would only bring false errors.
+/// Returns `None` if the syntax is wrong, since a partly recovered tree would only bring false
+/// errors.
 pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value> {
     let mut returns = source.text.match_indices('\r').map(|(start, _)| start);
     if let Some(start) = returns.find(|&start| !source.text[start..].starts_with("\r\n")) {
@@ -48,7 +49,7 @@ pub fn parse(source: &Rc<Source>, diagnostics: &mut Diagnostics) -> Option<Value
         .collect();
     errors.sort_by_key(|(span, _)| span.range.start);
     for (span, error) in &errors {
-        // One slip often makes several errors on its line.
+        // One typo often causes several errors on its line.
         if reported_until.is_some_and(|end| span.range.start <= end) {
             continue;
         }

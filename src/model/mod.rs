@@ -1,5 +1,4 @@
-//! The values that the other modules pass to each other, and that the journal stores. It uses none
-//! of those modules.
+//! The values that the other modules pass to each other, and that the journal stores.
 
 mod agents;
 mod answers;

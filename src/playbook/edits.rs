@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 #[derive(Default)]
 pub struct Edits {
-    /// The steps that the edits would change, or else all that need none. Empty if there is no
-    /// edit.
+    /// The steps that the edits would change, or else all steps that have no needs. The list is
+    /// empty if nothing was edited.
     pub steps: Vec<String>,
-    /// An input that has this value was not given by the user.
+    /// The inputs' defaults before the edits. An input with such a value was not given by the user.
     pub former_defaults: Map<String, Json>,
 }
 
@@ -60,7 +60,7 @@ impl Edits {
     }
 }
 
-/// The playbook has been loaded before, which reported its mistakes.
+/// Reads a playbook and ignores its mistakes, which were reported when it was loaded.
 fn read(library: &Library, playbook: &Source) -> Option<Value> {
     let source = library.read(&playbook.path).ok().flatten()?;
     merged(library, &source, &mut Diagnostics::default())

@@ -9,7 +9,7 @@ use std::rc::Rc;
 const MAX_DEPTH: usize = 16;
 const NOT_INHERITED: [&str; 3] = ["description", "detect", "extends"];
 
-/// Setting the first key drops the inherited others.
+/// When a playbook sets the first key of a pair, it does not inherit the others.
 const DISPLACES: [(&str, &[&str]); 6] = [
     (
         "prompt",
@@ -67,7 +67,7 @@ const AGENT_KEYS: [&str; 13] = [
     "swarm",
 ];
 
-/// The playbook with all that it inherits. Gives nothing if a file cannot be read or parsed.
+/// The playbook with all that it inherits, or `None` if a file cannot be read or parsed.
 pub fn merged(
     library: &Library,
     source: &Rc<Source>,

@@ -2,7 +2,7 @@ use super::Plan;
 use crate::template::Templates;
 use std::rc::Rc;
 
-/// A plan with the templates of it and of the plans inside it.
+/// A plan, with the templates that it and its inner plans use.
 pub struct Loaded {
     pub plan: Rc<Plan>,
     pub templates: Templates,

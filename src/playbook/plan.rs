@@ -1,5 +1,4 @@
-//! A playbook that has passed its checks. A plan holds steps, and a step may hold a plan, so the
-//! two types share this file.
+//! A playbook that has passed its checks.
 
 use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
 use super::{Reads, Subagent};
@@ -11,30 +10,30 @@ use std::rc::Rc;
 pub struct Plan {
     pub name: String,
     pub source: Rc<Source>,
-    /// Without `steps`, which have moved below.
+    /// The playbook's keys, without `steps`, which have their own field.
     pub keys: PlaybookKeys,
     pub steps: IndexMap<String, Rc<PlannedStep>>,
-    /// By role, those whose file was found.
+    /// The subagents whose file was found, by role.
     pub subagents: IndexMap<String, Subagent>,
     pub uses_task: bool,
     pub summary_reads: Reads,
-    /// Those of `commit` and `pull_request`.
+    /// What the templates `commit` and `pull_request` read.
     pub delivery_reads: Reads,
 }
 
 pub struct PlannedStep {
     pub id: String,
-    /// Never `FanOut`: this is the kind of its instances.
+    /// This is never `FanOut`. For a fan-out, it is the kind of the instances.
     pub kind: Kind,
     pub keys: StepKeys,
-    /// Each once, `continues` included.
+    /// The steps that this one needs, each once, including the one that it `continues`.
     pub needs: Vec<String>,
     pub schema: Option<Rc<AnswerSchema>>,
     pub inner: Option<Rc<Plan>>,
     pub reads: Reads,
     /// The fan-outs that take their list straight from this step's data, and the path to each list.
     pub feeds: Vec<(String, Vec<String>)>,
-    /// Whether any of its texts is a template.
+    /// Whether any of the step's texts is a template.
     pub is_computed: bool,
 }
 
@@ -107,7 +106,7 @@ impl PlannedStep {
         self.keys.prose()
     }
 
-    /// Whether that fan-out takes its list straight from this step's data.
+    /// Whether `fan_out` takes its list straight from this step's data.
     pub fn gives_list_of(&self, fan_out: &str) -> bool {
         self.feeds.iter().any(|(fed, _)| fed == fan_out)
     }
@@ -120,7 +119,7 @@ impl PlannedStep {
         self.kind == Kind::Gate || self.inner.as_ref().is_some_and(inside)
     }
 
-    /// How many steps it makes, with those inside it. A fan-out's instances are not known yet.
+    /// How many steps this one makes, with those inside it. A fan-out's instances are not counted.
     pub fn size(&self) -> usize {
         let plans = self.inner.iter().flat_map(|inner| inner.with_inner());
         1 + plans.map(|plan| plan.steps.len()).sum::<usize>()

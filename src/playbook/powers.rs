@@ -27,7 +27,7 @@ const GATES_AND_PARTS: [&str; 6] = [
 
 #[derive(Default)]
 pub struct Powers {
-    /// `FILE: KEY = VALUE`
+    /// A line `FILE: KEY = VALUE` for each key that grants something.
     pub lines: IndexSet<String>,
     /// The content of every file, by its path in the pack.
     pub files: BTreeMap<String, Vec<u8>>,
@@ -42,7 +42,7 @@ impl Powers {
             .filter(|path| path.is_file())
         {
             let name = path.strip_prefix(pack)?.display().to_string();
-            // Any of them could be extended. One that does not parse cannot.
+            // A playbook could extend any TOML file in the pack, unless that file does not parse.
             if is_toml(&path) {
                 let source = Source::new(&path, pack, document::read_text(&path)?);
                 let file = document::parse(&source, &mut Diagnostics::default());

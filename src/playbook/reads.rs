@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-/// What a step's templates read that costs something to provide.
+/// Which of the names that are costly to provide a step's templates read.
 #[derive(Clone, Debug, Default)]
 pub struct Reads {
     pub steps: BTreeSet<String>,
@@ -9,9 +9,9 @@ pub struct Reads {
     pub diff: bool,
     pub task_file: bool,
     pub repos: bool,
-    /// `run.repos`, which has no paths.
+    /// Whether `run.repos` is read, which has no paths in it.
     pub repo_results: bool,
     pub roles: bool,
-    /// The fields of `run` that sum up every answer.
+    /// Whether any of the fields of `run` that sum up every answer is read.
     pub account: bool,
 }

@@ -13,7 +13,7 @@ const EVERY_TOOL: [Tool; 5] = [Tool::Read, Tool::Edit, Tool::Shell, Tool::Web, T
 pub struct Subagent {
     pub instructions: String,
     pub tools: Option<Vec<Tool>>,
-    /// Those of its tools that flow has nothing for.
+    /// The subagent's tools that flow has no equivalent for.
     pub dropped: Vec<String>,
     pub model: Option<String>,
 }
@@ -114,7 +114,8 @@ fn field(header: &str, key: &str) -> Option<Vec<String>> {
     (is_list || !values.is_empty()).then_some(values)
 }
 
-/// flow cannot narrow a tool, so `Bash(git diff:*)` grants no shell, and denies all of it.
+/// flow's tools for one of Claude Code's. flow cannot narrow a tool, so granting `Bash(git diff:*)`
+/// grants no shell, and denying it denies the whole shell.
 fn tools_for(name: &str, is_granted: bool) -> Vec<Tool> {
     let name = match name.split_once('(') {
         Some((whole_tool, _)) if !is_granted => whole_tool,

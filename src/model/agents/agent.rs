@@ -7,7 +7,7 @@ use std::time::Duration;
 /// The time limit of an agent's attempt, and of commands that have no step to give them one.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Who does a piece of work, and with what.
+/// The agent that does a piece of work, with its model, tools and limits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {
     pub role: Option<String>,
@@ -17,9 +17,9 @@ pub struct Agent {
     pub tier: Option<String>,
     /// The model in the provider's own terms.
     pub model: Option<String>,
-    /// For a provider that reports no cost.
+    /// The model's price, which gives the cost when the provider reports none.
     pub price: Option<Price>,
-    /// Who takes over if it cannot go on, in order.
+    /// The providers that take over, in order, if this one cannot go on.
     pub fallback: Vec<Candidate>,
     pub effort: Option<Effort>,
     pub tools: Vec<Tool>,
@@ -70,7 +70,7 @@ impl Keyword for Effort {
 /// Names for a large, a middling and a small model, whatever the provider.
 pub const TIERS: [&str; 3] = ["opus", "sonnet", "haiku"];
 
-/// Any name is passed on as a model, but one this close to a tier is likely a slip.
+/// Warns of a model's name that is so close to a tier's that it is likely a typo.
 pub fn misspelt_tier(model: &str) -> Option<Problem> {
     let is_close =
         |tier: &&str| *tier != model && strsim::osa_distance(tier, &model.to_lowercase()) <= 1;

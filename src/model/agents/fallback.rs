@@ -1,4 +1,4 @@
-//! Who takes over from a provider that cannot go on. Stored in the journal, like an event.
+//! The providers that take over from one that cannot go on. The journal stores these types.
 
 use crate::model::{Problem, Scalar, is_default};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ pub struct Candidate {
     pub model: Option<String>,
 }
 
-/// Comes with the fault of an agent for which another can stand in.
+/// The switch to another provider, which is recorded with the failure that caused it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fallback {
     pub from: Candidate,

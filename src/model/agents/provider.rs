@@ -38,18 +38,18 @@ impl Keyword for ProviderKind {
 
 /// A provider that needs no declaring.
 pub struct BuiltInProvider {
-    /// Also the name of its program.
+    /// The name of both the provider and its program.
     pub name: &'static str,
     pub kind: ProviderKind,
     pub arguments: &'static [&'static str],
     /// The version that the conformance tests run.
     pub tested: &'static str,
-    /// On npm.
+    /// The program's package on npm.
     package: &'static str,
 }
 
 impl BuiltInProvider {
-    /// They are looked for on `PATH` in this order.
+    /// flow looks for these programs on `PATH` in this order.
     pub const ALL: &[Self] = &[
         Self {
             name: "claude",
@@ -103,20 +103,22 @@ pub struct DeclaredProvider {
     pub models: Vec<(String, String)>,
 }
 
-/// What an agent program needs of the user's in the sandbox. No other program gets it.
+/// What an agent program needs from the user's machine in the sandbox. No other program gets it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProgramNeeds {
-    /// As the `env` of `[sandbox]` names them.
+    /// Environment variables, written as in the `env` of `[sandbox]`.
     pub variables: Vec<String>,
-    /// Where it keeps its state. Each conversation has its own folders at these paths.
+    /// The folders in which the program keeps its state. Each conversation gets its own at these
+    /// paths.
     pub folders: Vec<PathBuf>,
-    /// The user's own, read-only.
+    /// The user's settings, which the program may only read.
     pub settings: Vec<PathBuf>,
-    /// Files that it must be able to write. It gets a copy of each.
+    /// The files that the program must be able to write. It gets a copy of each.
     pub copies: Vec<PathBuf>,
-    /// It gets a copy of this too, and a token that it has refreshed goes back to the user's file.
+    /// The program gets a copy of the login, and a token that it refreshes goes back to the user's
+    /// file.
     pub login: Option<Login>,
-    /// Those of its models.
+    /// The hosts that serve the program's models.
     pub hosts: Vec<String>,
 }
 
@@ -140,7 +142,7 @@ pub struct FolderLock {
     pub stale_after: Duration,
 }
 
-/// By step, and whether it is the step's judges that speak. The last reply repeats.
+/// The replies by step, and by whether they are for the step's judges. The last reply repeats.
 pub type ScriptedReplies = HashMap<(String, bool), Vec<ScriptedReply>>;
 
 /// What an agent says and does in a rehearsal.

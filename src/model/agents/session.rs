@@ -8,20 +8,21 @@ use std::path::PathBuf;
 #[serde(default)]
 pub struct Session {
     pub id: String,
-    /// Whether the program keeps a running total, which makes up for a reply that flow never saw.
+    /// Whether the program reports a running total of usage, which also covers replies that flow
+    /// missed.
     pub is_tallied: bool,
-    /// How much of that total has been counted.
+    /// How much of the running total flow has already counted.
     pub counted_cost: f64,
     pub counted_tokens: [u64; 2],
     #[serde(skip_serializing_if = "is_default")]
     pub counted_cached_tokens: u64,
-    /// Where it began, if its program cannot move it.
+    /// The folder in which the session began, if its program cannot move it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<PathBuf>,
-    /// In the sandbox, the private folder in which its program keeps it.
+    /// In the sandbox, the private home in which the program keeps the session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub home: Option<PathBuf>,
-    /// The worker on whose machine it is.
+    /// The worker whose machine has the session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
 }
@@ -53,7 +54,7 @@ pub enum Conversation {
 }
 
 impl Conversation {
-    /// The session that is still the step's if the program fails to start.
+    /// The session being resumed, which remains the step's if the program fails to start.
     pub fn resumed(&self) -> Option<Session> {
         if let Self::Resume(session) = self {
             Some(session.clone())

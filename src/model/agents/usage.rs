@@ -1,7 +1,7 @@
 use crate::model::is_default;
 use serde::{Deserialize, Serialize};
 
-/// What one request used. Unknown is `None`, never zero.
+/// What one request to an agent used. An unknown amount is `None`, never zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub cost: Option<f64>,
@@ -16,7 +16,8 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// For a request that took two processes. What only one of them has reported counts.
+    /// Adds up a request that took two processes. An amount counts even if only one has reported
+    /// it.
     pub fn plus(self, other: Self) -> Self {
         fn sum<T>(parts: [Option<T>; 2], add: fn(T, T) -> T) -> Option<T> {
             parts.into_iter().flatten().reduce(add)
@@ -37,7 +38,7 @@ impl Usage {
     }
 }
 
-/// In US dollars for a million tokens.
+/// A model's prices, in US dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Price {
     pub input: f64,
@@ -46,7 +47,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// `None` unless the tokens are known.
+    /// The cost of `usage`, or `None` if its tokens are not known.
     pub fn of(self, usage: &Usage) -> Option<f64> {
         let input_tokens = usage.input_tokens?;
         let cached_tokens = usage.cached_tokens.unwrap_or(0).min(input_tokens);

@@ -1,4 +1,4 @@
-//! Structured answers.
+//! Finds the JSON in an answer, and checks it against the step's `schema`.
 
 use super::schema_size;
 use crate::model::Problem;
@@ -10,8 +10,7 @@ use serde_json::Value as Json;
 use std::cell::OnceCell;
 
 const MAX_MISFITS: usize = 8;
-/// The validator gathers all misfits before it gives one, so it is shown only this many items of
-/// lists.
+/// The validator gathers all errors before it gives one, so it is shown only this many list items.
 const MAX_EXAMINED: usize = 20_000;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,7 +32,7 @@ impl AnswerSchema {
         Ok(schema)
     }
 
-    /// For a built-in schema, which tests have checked. Compiling it is left until it is used.
+    /// Takes a built-in schema, which tests have checked. It is not compiled until it is used.
     pub fn trusted(json: Json) -> Self {
         Self {
             json,
@@ -62,7 +61,7 @@ impl AnswerSchema {
         if !schema_size::can_list_misfits(&self.json, &start) {
             return Err("it does not fit, and is too large or too deep to say where".into());
         }
-        // A list that was cut short may misfit for that reason alone.
+        // A list that was cut short may break the schema for that reason alone.
         let is_real = |error: &ValidationError| {
             use ValidationErrorKind::{AdditionalProperties, Required, Type};
             matches!(
@@ -95,7 +94,7 @@ impl AnswerSchema {
     }
 }
 
-/// A copy whose lists hold no more items in all than there is `room` for.
+/// Copies `value`, keeping at most `room` list items in all.
 fn first_items(value: &Json, room: &mut usize) -> Json {
     match value {
         Json::Array(items) => {
@@ -113,7 +112,7 @@ fn first_items(value: &Json, room: &mut usize) -> Json {
     }
 }
 
-/// The JSON that an answer is, or that its last fenced block is.
+/// Parses the whole answer as JSON, or else its last fenced block.
 pub fn extract_json(answer: &str) -> Result<Json, String> {
     let answer = answer.trim_start_matches('\u{feff}');
     serde_json::from_str(answer).or_else(|error| match last_fenced_block(answer, |_| true) {
@@ -126,7 +125,7 @@ pub fn extract_json(answer: &str) -> Result<Json, String> {
     })
 }
 
-/// Of those whose mark, such as `json`, is wanted.
+/// The content of the last fenced block whose language, such as `json`, passes `is_wanted`.
 pub fn last_fenced_block(text: &str, is_wanted: fn(&str) -> bool) -> Option<&str> {
     let mut fence = None;
     let mut start = None;

@@ -4,17 +4,17 @@ use crate::model::{Ruling, last_fenced_block};
 use serde::{Deserialize, Serialize};
 
 const RISKS: &str = "remaining risks";
-/// The brief asks for these, and an agent may write them with no mark of a heading.
+/// The headings that the brief asks for. An agent may write them as plain lines.
 const HEADINGS: [&str; 3] = ["verification", RISKS, "notes for integration"];
 
-/// Fields of `run`, which are empty in the checkout.
+/// The fields of `run` that only a run on a branch fills in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Delivery {
-    /// Of the commits before the branch's start, the newest first.
+    /// The subjects of the commits before the branch's start, the newest first.
     pub subjects: Vec<String>,
     /// The messages of the run's own commits, the oldest first.
     pub commits: Vec<String>,
-    /// The one that a writer has proposed for the next commit.
+    /// The message that a writer has proposed for the next commit.
     pub message: String,
     pub verdicts: Vec<StepVerdict>,
     pub risks: Vec<Risks>,
@@ -35,16 +35,16 @@ pub struct Risks {
     pub text: String,
 }
 
-/// One of `run.repos`. A text is empty while there is nothing to tell.
+/// An entry of `run.repos`. Each text is empty while there is nothing to tell.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RepoResult {
     pub name: String,
     pub reached: bool,
-    /// The run's last.
+    /// The run's last commit in the repo.
     pub commit: String,
-    /// Its address.
+    /// The address of the pull request.
     pub pull_request: String,
-    /// Why its last check, its commit, its push or its pull request has failed.
+    /// Why the repo's last check, commit, push or pull request has failed.
     pub problem: String,
 }
 
@@ -54,7 +54,7 @@ impl Delivery {
     ];
 }
 
-/// What an answer has in a fenced block that is marked `commit`.
+/// The commit message in an answer's last fenced block that is marked `commit`.
 pub fn proposed_message(answer: &str) -> Option<String> {
     let block = last_fenced_block(answer, |mark| mark.eq_ignore_ascii_case("commit"))?;
     let message = textwrap::dedent(block);

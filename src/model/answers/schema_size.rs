@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 const MAX_PARTS: u64 = 100_000;
 const MAX_DEPTH: usize = 200;
-/// How often subschemas may be applied to values in the search for an answer's misfits.
+/// How often subschemas may be applied to values in the search for an answer's errors.
 const MAX_STEPS: usize = 1_000_000;
 
 const BASE: &str = "json-schema:///";
@@ -45,7 +45,7 @@ const BY_NAME: [&str; 4] = [
     "dependencies",
 ];
 
-/// A subschema is known by its address.
+/// A subschema, identified by its address in memory.
 type Part = *const Json;
 
 /// The value that a subschema applies to, as seen from the schema that leads to it.
@@ -71,8 +71,8 @@ pub fn check(schema: &Json) -> Result<(), Problem> {
         .try_for_each(|&part| counter.count(part, 0).map(drop))
 }
 
-/// Whether the validator can list the answer's misfits in good time. For that it follows every way
-/// through the schema, and where a schema refers to itself twice, those double with each level of
+/// Whether the validator can list the answer's errors in good time. To do so it follows every path
+/// through the schema. Where a schema refers to itself twice, the paths double with each level of
 /// the answer.
 pub fn can_list_misfits(schema: &Json, answer: &Json) -> bool {
     let Ok(links) = links(schema) else {
@@ -137,7 +137,7 @@ fn links(schema: &Json) -> Result<Links, ReferencingError> {
     Ok(links)
 }
 
-/// Each with its name, if it has one.
+/// The subschemas under a keyword, each with its name if it has one.
 fn subschemas<'a>(keyword: &str, value: &'a Json) -> Vec<(Option<&'a String>, &'a Json)> {
     match value {
         Json::Array(items) => items.iter().map(|item| (None, item)).collect(),
@@ -152,10 +152,10 @@ fn subschemas<'a>(keyword: &str, value: &'a Json) -> Vec<(Option<&'a String>, &'
 /// Counts the subschemas that there would be with every reference written out.
 struct Counter<'a> {
     links: &'a Links,
-    /// Whether it follows links to inner values. Only through those may a schema refer to itself,
-    /// as that of a tree does, and such a reference counts as one.
+    /// Whether to follow links to inner values. A schema may only refer to itself through those, as
+    /// a tree's schema does, and such a reference counts as one.
     goes_inside: bool,
-    /// The count is `None` while it is under way.
+    /// The count of each subschema, which is `None` while it is being counted.
     counts: HashMap<Part, Option<u64>>,
 }
 

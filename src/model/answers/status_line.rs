@@ -1,4 +1,4 @@
-//! The line with which an agent says that it is blocked or has failed, however a model dresses it.
+//! Finds the line with which an agent says that it is blocked or has failed, in any formatting.
 
 use crate::text::excerpt;
 use regex::Regex;
@@ -16,8 +16,8 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the expression is valid")
 });
 
-/// Words that lead from a status to its reason. Any other makes it prose, as in "Status: failed
-/// tests now pass".
+/// The words that lead from a status to its reason. Any other word makes the line prose, as in
+/// "Status: failed tests now pass".
 const LINKS: [&str; 12] = [
     "on", "by", "because", "until", "pending", "waiting", "due", "since", "as", "to", "i", "need",
 ];
@@ -60,7 +60,7 @@ pub fn declared_failure(answer: &str) -> Option<String> {
 
 struct Status {
     word: String,
-    /// What else its line says.
+    /// The rest of the status line.
     remark: String,
     is_in_capitals: bool,
     opens_line: bool,

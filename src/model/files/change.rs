@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// Begins the id of a version whose bytes flow has not got.
+/// The prefix of a blob's id when flow does not have the blob's bytes.
 pub const LOST: &str = "lost-";
 
 /// What happened to one path. A rename is a deletion and an addition.
@@ -12,7 +12,8 @@ pub struct Change {
     pub path: String,
     pub before: Option<Blob>,
     pub after: Option<Blob>,
-    /// The empty folder that a new file was put in or below. It stays when the file goes again.
+    /// The empty folder that a new file was put in or below. It stays when the file is removed
+    /// again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub empty_folder: Option<String>,
 }
@@ -34,7 +35,7 @@ pub enum FileMode {
     Link,
 }
 
-/// As for git, other permissions alone make no other version.
+/// As in git, two blobs that differ only in `permissions` are the same version.
 impl PartialEq for Blob {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id && self.mode == other.mode
@@ -46,7 +47,7 @@ impl Change {
         self.between(self.after.clone(), self.before.clone())
     }
 
-    /// The same path, with other versions.
+    /// A change of the same path between other versions.
     pub fn between(&self, before: Option<Blob>, after: Option<Blob>) -> Self {
         Self {
             path: self.path.clone(),
@@ -56,8 +57,8 @@ impl Change {
         }
     }
 
-    /// Whether flow has only noted that the file changed, as it does for a large one that no step
-    /// writes.
+    /// Whether flow has only noted that the file changed, and lacks a version's bytes. It does so
+    /// for a large file that no step writes.
     pub fn is_unkept(&self) -> bool {
         self.versions().any(|blob| blob.id.starts_with(LOST))
     }
@@ -77,7 +78,7 @@ impl FileMode {
     }
 }
 
-/// What a series of changes comes to, by path.
+/// The net effect of a series of changes, with one change for each path.
 pub fn net<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<Change> {
     let mut net: BTreeMap<&str, Change> = BTreeMap::new();
     for change in changes {
@@ -91,7 +92,7 @@ pub fn net<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<Change> {
         .collect()
 }
 
-/// Changes that reached a user's tree, in place or by landing.
+/// One step's changes that have reached their destination, in place or by landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delta {
     pub step: String,
@@ -100,7 +101,7 @@ pub struct Delta {
 }
 
 impl Delta {
-    /// Another repo's paths begin with its name.
+    /// The path as people see it, which begins with the repo's name unless that is the project.
     pub fn shown(&self, path: &str) -> String {
         self.repo
             .as_ref()

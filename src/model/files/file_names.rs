@@ -12,13 +12,14 @@ pub const SUMMARY: &str = "summary.txt";
 pub const REPORT: &str = "report.md";
 pub const DETACHED_LOG: &str = "logs/detached.log";
 pub const SCRATCH: &str = "snapshots";
-/// Among an attempt's files, its answer as a person has edited it.
+/// The ending of the file that holds an attempt's answer as a person has edited it.
 pub const EDITED: &str = "edited.md";
-/// Begins with a dot, so that no playbook has it as an `output`.
+/// The folder for the private homes of sandboxed programs. Its name begins with a dot, so that no
+/// playbook has it as an `output`.
 pub const STATE: &str = ".homes";
 const FOLDERS: [&str; 5] = ["logs", "patches", "blobs", SCRATCH, STATE];
 
-/// Leaves room for an attempt's number and an extension in a name of 255 bytes.
+/// This limit leaves room for an attempt's number and an extension in a name of 255 bytes.
 const MAX_STEM: usize = 160;
 
 /// Whether flow needs this name for itself in a run's folder.
@@ -31,7 +32,8 @@ pub fn is_reserved(name: &str) -> bool {
         || (name.starts_with("playbook") && name.ends_with(".json"))
 }
 
-/// A step's id as part of a file's name. `number` tells apart those that lose something on the way.
+/// A step's id as part of a file's name. `number` is added if characters had to be replaced or cut,
+/// so that two ids never give one name.
 pub fn file_stem(id: &str, number: usize) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_-[]/".contains(c);
     let stem: String = id
@@ -52,12 +54,12 @@ pub fn file_stem(id: &str, number: usize) -> String {
     format!("{}~{number}", &stem[..stem.floor_char_boundary(MAX_STEM)])
 }
 
-/// The name of one of an attempt's files, from the run's folder.
+/// The name of one of an attempt's files, relative to the run's folder.
 pub fn log_name(id: &str, number: usize, attempt: u32, part: &str) -> String {
     format!("logs/{}.{attempt}.{part}", file_stem(id, number))
 }
 
-/// The folder for the ignored files that a step has made in a worktree, from the run's folder.
+/// The folder that gets the ignored files which a step has made in a worktree.
 pub fn aside_name(id: &str, number: usize) -> String {
     format!("patches/{}.ignored", file_stem(id, number))
 }
@@ -67,8 +69,8 @@ pub fn answer_beside(log: &str) -> String {
     format!("{}answer.md", log.strip_suffix("log").unwrap_or(log))
 }
 
-/// The logs among `files` whose names begin with an attempt's `prefix`, in the order of their
-/// making, each with what it is: `setup`, nothing for the step's own, `check-1`, `judge-2`.
+/// The logs among `files` whose names begin with an attempt's `prefix`, in the order in which they
+/// were made. Each comes with its part: `setup`, "" for the step's own, `check-1` or `judge-2`.
 pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, &'a String)> {
     let own = files
         .range(prefix.to_owned()..)
@@ -96,7 +98,7 @@ pub fn commit_message_name(commit: &str) -> String {
     format!("logs/commit-{commit}.txt")
 }
 
-/// Holds a commit that was made in a clone, which may be deleted with the cache.
+/// The bundle that saves a commit made in a clone, since the clone may be deleted with the cache.
 pub fn commit_bundle_name(commit: &str) -> String {
     format!("commit-{commit}.bundle")
 }

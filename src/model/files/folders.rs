@@ -4,22 +4,22 @@ use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use std::path::{Path, PathBuf};
 
-/// In a project's root.
+/// flow's folder in a project's root.
 pub const FOLDER: &str = ".flow";
 
-/// Names the place that a step holds under `machine.max_agents`, for the runs that it starts.
+/// The variable that passes a step's share of `machine.max_agents` on to the runs that it starts.
 pub const PLACE_VARIABLE: &str = "FLOW_PLACE";
 
 pub fn runs_folder(root: &Path) -> PathBuf {
     root.join(FOLDER).join("runs")
 }
 
-/// Says which manifests a checkout's dependencies came from.
+/// The file that says which manifests a checkout's dependencies came from.
 pub fn origin_file(root: &Path) -> PathBuf {
     runs_folder(root).join("dependencies.json")
 }
 
-/// For what can be made again: worktrees and fetched packs.
+/// The folder for what can be made again: worktrees and fetched packs.
 pub fn cache_folder() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy()
         .context("cannot find a cache folder; set HOME")?
@@ -27,23 +27,22 @@ pub fn cache_folder() -> Result<PathBuf> {
         .join("flow"))
 }
 
-/// Holds the worktrees of steps.
 pub fn worktrees_folder() -> Result<PathBuf> {
     Ok(cache_folder()?.join("worktrees"))
 }
 
-/// Holds the trees of runs on a branch. A person may edit those, so they are in no cache.
+/// The folder for the trees of runs on a branch. A person may edit those, so it is not in the
+/// cache.
 pub fn trees_folder() -> Result<PathBuf> {
     Ok(state_folder()?.join("trees"))
 }
 
-/// The folders with copies of the user's projects, in which a step has no business beyond its own
-/// workspace.
+/// The folders with copies of the user's projects. A step may only use its own workspace in them.
 pub fn private_folders() -> Vec<PathBuf> {
     cache_folder().into_iter().chain(trees_folder()).collect()
 }
 
-/// For what all of the machine's runs share: their history, and the places for agents.
+/// The folder for what the machine's runs share: their history, and the count of running agents.
 pub fn state_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok();
     let state = folders.and_then(|folders| folders.state_dir());

@@ -3,7 +3,8 @@
 struct Ecosystem {
     manifests: &'static [&'static str],
     locks: &'static [&'static str],
-    /// Whether flow knows a command that installs them. The others' own tools fetch what they need.
+    /// Whether flow knows a command that installs the dependencies. If not, the ecosystem's own
+    /// tools fetch what they need.
     is_installed: bool,
 }
 
@@ -58,7 +59,7 @@ const ECOSYSTEMS: [Ecosystem; 7] = [
     },
 ];
 
-/// The folder with its last slash, and the name.
+/// Splits a path into its folder, with the last slash, and its name.
 fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }

@@ -5,19 +5,20 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-/// Where one machine has a run's folder and its repos. A request names both without their paths.
+/// The paths of a run's folder and of its repos on one machine. A request holds none of these
+/// paths.
 #[derive(Clone, Debug)]
 pub struct Places {
     pub run: PathBuf,
     pub project: PathBuf,
     /// The other repos, by name.
     pub repos: IndexMap<String, PathBuf>,
-    /// By repo, the trees in which a run on a branch does what others do in the checkout.
+    /// For a run on a branch, the tree that stands in for each repo's checkout.
     pub trees: IndexMap<Option<String>, Placement>,
 }
 
 impl Places {
-    /// On the machine where the run began.
+    /// The paths on the machine where the run began.
     pub fn new(run: &Path, header: &Header) -> Self {
         let repos = header.repos.iter();
         Self {
@@ -30,7 +31,7 @@ impl Places {
         }
     }
 
-    /// The user's own tree of a repo. `None` is the project itself.
+    /// The user's own tree of a repo.
     pub fn checkout(&self, repo: Option<&str>) -> &Path {
         repo.and_then(|name| self.repos.get(name))
             .unwrap_or(&self.project)
@@ -46,7 +47,7 @@ impl Places {
         tree.unwrap_or_else(|| self.checkout(repo))
     }
 
-    /// For what is only needed while a step is at work in a repo.
+    /// The folder for files that are only needed while a step is at work in a repo.
     pub fn scratch(&self, repo: Option<&str>) -> PathBuf {
         let position = repo.and_then(|name| self.repos.get_index_of(name));
         let number = position.map_or(0, |position| position + 1);
@@ -59,12 +60,11 @@ impl Places {
     }
 }
 
-/// Tells the journal where an attempt works, and where the base is that its changes are measured
-/// from.
+/// Where an attempt works, and which saved base its changes are measured from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub worktree: Option<PathBuf>,
-    /// Only in an older journal, whose snapshots were trees of git.
+    /// This is only set in an older journal, whose snapshots were trees of git.
     #[serde(default)]
     pub tree: String,
     /// The name of the base's file.

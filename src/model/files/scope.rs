@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 
 const FLOW_FOLDER: &str = crate::model::FOLDER;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-/// In bytes, as for a path on Linux.
+/// The most bytes in a pattern, which is the limit of a path on Linux.
 const MAX_PATTERN: usize = 4096;
 /// A set is one regular expression, whose size is limited. This many of the longest patterns fit.
 const GLOBS_IN_A_SET: usize = 16;
@@ -25,18 +25,19 @@ pub struct Pattern(pub String);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Scope {
-    /// `None` is everything.
+    /// The patterns that may change. `None` allows every path.
     pub edit: Option<Vec<String>>,
-    /// An item's own list. A path must be in both.
+    /// The `edit` list of a fan-out's item. A path must match both lists.
     pub narrowed: Option<Vec<String>>,
     pub protect: Vec<String>,
 }
 
-/// A pattern matches as a glob and as it is written, since files have names such as `[id].tsx`.
+/// Compiled patterns. Each matches both as a glob and literally, since files have names such as
+/// `[id].tsx`.
 pub struct Patterns<'a> {
     written: HashSet<&'a str>,
     sets: Vec<GlobSet>,
-    /// Only a stored run can hold one, since [`Pattern`] refuses them.
+    /// Only a stored run can hold an invalid glob, since [`Pattern`] refuses them.
     has_invalid_glob: bool,
 }
 
@@ -147,7 +148,7 @@ impl<'a> Patterns<'a> {
 }
 
 impl Scope {
-    /// Gives a test of paths.
+    /// Gives a function that says whether the scope allows a path.
     pub fn allows(&self) -> impl Fn(&str) -> bool {
         let lists: Vec<Patterns> = [&self.edit, &self.narrowed]
             .into_iter()
@@ -172,8 +173,8 @@ impl Scope {
         }
     }
 
-    /// The changes that it allows, and the others. A changed manifest brings the lock files above
-    /// it into the scope.
+    /// Splits changes into those that the scope allows and the others. A changed manifest brings
+    /// the lock files above it into the scope.
     pub fn divide(&self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
         let allows = self.allows();
         let locks = self.locks_of(changes.iter().map(|change| change.path.as_str()));
@@ -219,7 +220,7 @@ impl Scope {
     }
 }
 
-/// What the paths that each pattern covers start with.
+/// For each pattern, the text that all paths which it covers start with.
 fn literal_prefixes(patterns: &[String]) -> BTreeSet<String> {
     let prefix = |pattern: &String| match pattern.find(|c| WILDCARDS.contains(&c) || c == '\\') {
         Some(end) => pattern[..end].into(),

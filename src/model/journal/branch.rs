@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Branch {
     pub name: String,
-    /// One for each repo in which the run has a tree, the project's first.
+    /// The start in each repo in which the run has a tree, the project's first.
     pub starts: Vec<BranchStart>,
 }
 
@@ -23,7 +23,7 @@ pub struct BranchStart {
     pub base: Option<String>,
     /// Whether the repo had no such branch when the run began.
     pub is_new: bool,
-    /// Of `commit` and those just before it, which show the style of the repo's log.
+    /// The subjects of `commit` and the commits just before it, which show the style of the log.
     #[serde(skip_serializing_if = "is_default")]
     pub subjects: Vec<String>,
 }
@@ -35,7 +35,7 @@ impl Branch {
     }
 }
 
-/// What is left of a commit once it has been rebased or amended, and git has dropped the original.
+/// Identifies a commit even after it has been rebased or amended, and git has dropped the original.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fingerprint {
@@ -60,16 +60,17 @@ impl Fingerprint {
 pub enum Ticket {
     Issue {
         number: u64,
-        /// As a pull request refers to it: `#412`, or `acme/plans#412` in another project.
+        /// The issue as a pull request refers to it: `#412`, or `acme/plans#412` in another
+        /// project.
         name: String,
         url: Option<String>,
     },
     PullRequest {
         number: u64,
         url: String,
-        /// The branch that it is against.
+        /// The branch that the pull request is against.
         base: String,
-        /// The remote that has its branch. `None` for someone else's fork.
+        /// The remote that has the pull request's branch. `None` for someone else's fork.
         remote: Option<String>,
     },
 }

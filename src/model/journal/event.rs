@@ -1,4 +1,4 @@
-//! The journal's vocabulary. It is a stored format: see docs/journal.md before changing it.
+//! The events of the journal. They are a stored format: see docs/journal.md before changing them.
 
 use crate::model::{
     Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Mode, Outcome, Placement,
@@ -24,9 +24,9 @@ pub struct Record {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Began(Box<Header>),
-    /// A process takes the run on. Attempts that the last one left open are over.
+    /// A process takes over the run. Any attempt that the previous process left open is over.
     Opened(Box<Settings>),
-    /// The playbook's own steps: at the start, and again when it is reloaded.
+    /// The run gets the playbook's own steps, at its start and again when the playbook is reloaded.
     Planned {
         steps: Vec<Spec>,
         /// The file that holds the playbook as it was read.
@@ -36,7 +36,7 @@ pub enum Event {
         /// What a person asks of the steps that are redone.
         #[serde(default, skip_serializing_if = "is_default")]
         note: Option<String>,
-        /// With a reload come new inputs, and the project as it is now.
+        /// On a reload, the new inputs and the project as it is now.
         #[serde(default, skip_serializing_if = "is_default")]
         header: Option<Box<Header>>,
     },
@@ -67,7 +67,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         with: Map<String, Value>,
     },
-    /// Repeats the last attempt's number when only its verdict is missing.
+    /// An attempt starts. It repeats the last attempt's number when only the verdict is missing.
     Started {
         step: String,
         attempt: u32,
@@ -78,7 +78,7 @@ pub enum Event {
         #[serde(rename = "footing")]
         placement: Box<Placement>,
     },
-    /// In place of that, the attempt is about to be sent to a worker, under this id in Temporal.
+    /// The attempt is about to be sent to a worker, under this id in Temporal. It gets no `Placed`.
     Dispatched {
         step: String,
         activity: String,
@@ -94,7 +94,7 @@ pub enum Event {
         step: String,
         session: Session,
     },
-    /// An agent or a judge has stopped. With an answer, that agent is not asked again.
+    /// An agent or a judge has stopped. If it gave an answer, it is not asked again.
     Replied {
         step: String,
         usage: Usage,
@@ -124,28 +124,29 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         verdicts: Vec<Verdict>,
     },
-    /// That entrant wins the contest `step`. A person's pick is an answer instead.
+    /// `winner` wins the contest `step`. A person's pick is recorded as `Answered` instead.
     Picked {
         step: String,
         winner: String,
         reason: String,
     },
-    /// The step could start, but other agents hold all of the machine's places.
+    /// The step could start, but the machine already runs as many agents as `max_agents` allows.
     Crowded {
         step: String,
         max_agents: usize,
     },
-    /// A place has come free.
+    /// The machine has room for another agent again.
     Uncrowded,
     /// A backoff or a quota wait is over.
     Woke {
         step: String,
     },
 
-    /// Every path has been checked, and the step's kept changes are about to be moved in.
+    /// Every path has been checked, and the step's unlanded changes are about to be moved in.
     Landing {
         step: String,
-        /// What is moved in instead, where that had to be fitted to someone else's edits.
+        /// The changes that are moved in instead, if the step's had to be merged with someone
+        /// else's.
         #[serde(default, skip_serializing_if = "is_default")]
         changes: Option<Vec<Change>>,
     },
@@ -189,7 +190,7 @@ pub enum Event {
         to: String,
         text: String,
     },
-    /// The step's agent has been given its messages, up to the one in that record.
+    /// The step's agent has been given its messages, up to the one in record `until`.
     Heard {
         step: String,
         until: u64,
@@ -206,7 +207,7 @@ pub enum Event {
         tree: PathBuf,
         commit: String,
     },
-    /// It has that tree no longer.
+    /// The run no longer has a tree for this repo.
     Released {
         repo: Option<String>,
     },
@@ -220,7 +221,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         fingerprint: Option<Fingerprint>,
     },
-    /// git is about to push. Until one of the next two, the remote may have the commit or not.
+    /// git is about to push. Until `Pushed` or `Unpushed`, the remote may have the commit or not.
     Pushing {
         repo: Option<String>,
         commit: String,
@@ -248,7 +249,7 @@ pub enum Event {
     Suspended,
     Continued,
     /// Since the last record, the wall clock has moved this much further than the run has worked.
-    /// It is negative if the clock was set back.
+    /// The number is negative if the clock was set back.
     ClockJumped {
         milliseconds: i64,
     },
@@ -259,17 +260,17 @@ pub enum Event {
     Closing {
         status: RunStatus,
     },
-    /// The run goes on after that. These commands are redone first.
+    /// The run is resumed after its `finally` steps have run. These commands are redone first.
     Restoring {
         steps: Vec<String>,
     },
     Finished {
         status: RunStatus,
     },
-    /// The process that had the run has died, and nothing of it is left.
+    /// The process that had the run has died, and none of its children is left.
     Abandoned,
 
-    /// These changes, which take the run's out of the tree, are about to be made.
+    /// Undo is about to make these changes, which take the run's work out of the tree.
     Undoing {
         deltas: Vec<Delta>,
     },
@@ -302,7 +303,8 @@ pub enum RunStatus {
 }
 
 impl Event {
-    /// Whether losing it to a power cut would cost money, a person's word or the user's files.
+    /// Whether losing the event to a power cut would cost money, a person's answer or the user's
+    /// files.
     pub fn is_precious(&self) -> bool {
         matches!(
             self,

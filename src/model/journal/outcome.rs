@@ -1,13 +1,14 @@
-//! What an attempt comes to. Stored in the journal, like an event.
+//! The results of an attempt. The journal stores these types.
 
 use crate::model::{Change, Fallback, is_default};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// The most that flow keeps as a step's `text`.
+/// The most bytes that flow keeps as a step's `text`.
 pub const MAX_ANSWER: usize = 4 << 20;
 
-/// A file in the run's folder. An empty answer has none until something asks for it.
+/// The file in the run's folder that holds an answer. An empty answer's file is only written when
+/// something asks for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub file: String,
@@ -18,34 +19,38 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measure {
-    /// In place, this attempt's changes. In a worktree, all that the step has to land.
+    /// For a step in place, this attempt's changes. For one in a worktree, all of its unlanded
+    /// work.
     #[serde(skip_serializing_if = "is_default")]
     pub changes: Vec<Change>,
-    /// Where `changes` can be read, while they have not landed.
+    /// The patch file that shows `changes` while they have not landed.
     #[serde(skip_serializing_if = "is_default")]
     pub patch: Option<String>,
-    /// Paths that a writer may not change, or any that changed under an agent that is no writer.
+    /// The changed paths outside a writer's scope, or all that changed under an agent that is no
+    /// writer.
     #[serde(skip_serializing_if = "is_default")]
     pub strayed: Vec<String>,
-    /// Holds what was taken out of a worktree.
+    /// The patch file with the changes to those paths, which were taken out of the worktree.
     #[serde(skip_serializing_if = "is_default")]
     pub strayed_patch: Option<String>,
     /// What was done to git's own state, such as "HEAD moved".
     #[serde(skip_serializing_if = "is_default")]
     pub meddled: Option<String>,
-    /// Holds the work that was stashed in a worktree, or committed there and left behind.
+    /// The patch file with work that was stashed in a worktree, or committed there and left behind.
     #[serde(skip_serializing_if = "is_default")]
     pub hidden_patch: Option<String>,
-    /// Changed paths that flow cannot carry.
+    /// The changed paths that flow can neither store nor land.
     #[serde(skip_serializing_if = "is_default")]
     pub unsupported: Vec<String>,
     /// Ignored files and folders that were taken out of a worktree, since they will not land.
     #[serde(skip_serializing_if = "is_default")]
     pub aside: Vec<String>,
-    /// What has changed under a reader with `shell` while no command ran. Undo takes it back.
+    /// The changes made while a reader with `shell` was at work and no command ran. Undo takes them
+    /// back.
     #[serde(skip_serializing_if = "is_default")]
     pub suspected: Vec<Change>,
-    /// Holds the changes that came after a crash had cut the step short, and so may be anyone's.
+    /// The patch file with the changes made after a crash cut the step short, which may be
+    /// anyone's.
     #[serde(skip_serializing_if = "is_default")]
     pub later_patch: Option<String>,
     /// Whether the step had no way to change a file, so that `strayed` is someone else's doing.
@@ -66,7 +71,7 @@ pub enum Outcome {
         failure: Failure,
         own: bool,
     },
-    /// Worth one of the step's `retries`.
+    /// A fault that may pass, and so is worth one of the step's `retries`.
     Fault(Failure),
     Quota {
         #[serde(flatten)]
@@ -74,12 +79,13 @@ pub enum Outcome {
         until: Timestamp,
     },
     Failed(Failure),
-    /// Its workspace could not be made ready. That is no attempt of the agent's.
+    /// The workspace could not be made ready. This does not count as an attempt of the agent's.
     Unready(Failure),
     Interrupted,
 }
 
-/// Holds no output of any program, which could hold secrets: `log` points to that.
+/// Why an attempt failed. It holds no program's output, which could hold secrets: `log` names the
+/// file with that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: String,
@@ -106,7 +112,7 @@ pub struct Verdict {
 pub enum Ruling {
     Passed,
     Failed,
-    /// Nothing could be checked. It does not block, and is no pass.
+    /// Nothing could be checked. This neither blocks the step nor counts as a pass.
     Unverified,
 }
 

@@ -15,7 +15,7 @@ pub mod choice {
     pub const ABORT: &str = "abort";
     pub const KEEP: &str = "keep";
     pub const LAND: &str = "land";
-    /// Typed at a terminal. It is no answer, since the gate asks again.
+    /// This choice is only typed at a terminal. It is no answer, since the gate asks again.
     pub const EDIT: &str = "edit";
 
     pub fn passes_gate(choice: &str) -> bool {
@@ -28,7 +28,7 @@ pub mod choice {
 pub struct Question {
     pub text: String,
     pub choices: Vec<String>,
-    /// The steps whose answers stand above it.
+    /// The steps whose answers are shown above the question.
     pub show: Vec<String>,
     /// Whether `--yes` may give the first choice.
     pub optional: bool,
@@ -40,7 +40,7 @@ pub struct Question {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Editable {
     pub step: String,
-    /// Of its file, by which an edit is noticed.
+    /// The hash of the answer's file when the gate asked, by which an edit is noticed.
     pub digest: String,
 }
 
@@ -54,7 +54,7 @@ impl Question {
         }
     }
 
-    /// A gate's own choices, or `approve`, then those that every gate has.
+    /// A gate's own choices or else `approve`, followed by those that flow adds.
     pub fn gate_choices(own: Vec<String>, revises: bool) -> Vec<String> {
         let mut choices = if own.is_empty() {
             vec![choice::APPROVE.into()]
@@ -66,7 +66,8 @@ impl Question {
         choices
     }
 
-    /// A gate whose question could not be put cannot be skipped: that would open it unanswered.
+    /// The choices after a failure. A gate that failed to ask cannot be skipped, since that would
+    /// open it unanswered.
     pub fn failure_choices(gate: bool) -> Vec<String> {
         let all = [choice::RETRY, choice::SKIP, choice::ABORT];
         all.into_iter()

@@ -2,7 +2,7 @@ use crate::model::{FOLDER, is_default};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-/// What a run in the sandbox may reach beyond its workspaces. Stored in the journal, like an event.
+/// What a run in the sandbox may reach beyond its workspaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sandbox {
@@ -16,14 +16,14 @@ pub struct Sandbox {
     /// Names of variables. One that ends in `*` stands for all that begin so.
     #[serde(skip_serializing_if = "is_default")]
     pub env: Vec<String>,
-    /// What a project or a playbook has asked for beyond what it may.
+    /// What a project or a playbook has asked for and was not given.
     #[serde(skip_serializing_if = "is_default")]
     pub denied: Vec<String>,
 }
 
 impl Sandbox {
-    /// Whether programs may be given what `path` of the checkout leads to. An earlier one may have
-    /// made it a link to a secret.
+    /// Whether programs may be given the file that `path` in the checkout leads to. An earlier
+    /// program may have made it a link to a secret.
     pub fn admits(&self, checkout: &Path, path: &Path) -> bool {
         let Ok(real) = checkout.join(path).canonicalize() else {
             return false;
@@ -33,7 +33,7 @@ impl Sandbox {
         !holds(&checkout.join(FOLDER)) && (holds(checkout) || named.any(|folder| holds(folder)))
     }
 
-    /// Ends a sentence about the sandbox.
+    /// Describes the allowed hosts, in words that end a sentence about the sandbox.
     pub fn network(&self) -> String {
         match &self.hosts {
             None => "with the network open".into(),
@@ -43,7 +43,7 @@ impl Sandbox {
     }
 }
 
-/// What agent programs and flow obey in a project, and would obey outside the sandbox too.
+/// The settings in a project that agent programs and flow obey, outside the sandbox too.
 pub const SETTINGS_IN_PROJECT: [&str; 10] = [
     ".flow",
     ".agents",
@@ -57,8 +57,8 @@ pub const SETTINGS_IN_PROJECT: [&str; 10] = [
     ".worktreeinclude",
 ];
 
-/// Whether a pattern of `hosts` allows a host, or all that another pattern does. Either may end in
-/// a port.
+/// Whether a pattern of `hosts` allows `host`, which may itself be a pattern. Either may end in a
+/// port.
 pub fn covers_host(pattern: &str, host: &str) -> bool {
     let (pattern, allowed_port) = split_port(pattern);
     let (host, port) = split_port(host);

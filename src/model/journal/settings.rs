@@ -1,4 +1,4 @@
-//! What a run is given. Stored in the journal, like an event.
+//! What a run is given at its start and when it is resumed.
 
 use crate::model::{Branch, Idle, Problem, Sandbox, Ticket, is_default};
 use indexmap::IndexMap;
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
 
-/// What only `resume --from` changes.
+/// The identity and the inputs of a run, which only `resume --from` changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Header {
@@ -32,7 +32,7 @@ pub struct Header {
     pub ticket: Option<Ticket>,
 }
 
-/// What `resume` may change.
+/// The settings of a run, which any `resume` may change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -40,7 +40,7 @@ pub struct Settings {
     pub limits: RunLimits,
     pub team: Vec<String>,
     pub mode: Mode,
-    /// `None` if it is off.
+    /// `None` if the sandbox is off.
     #[serde(skip_serializing_if = "is_default")]
     pub sandbox: Option<Sandbox>,
 }
@@ -83,7 +83,7 @@ pub struct RunLimits {
 pub enum Mode {
     #[default]
     Normal,
-    /// One agent at a time.
+    /// Only one agent runs at a time.
     Safe,
 }
 
@@ -109,13 +109,12 @@ impl Header {
         }
     }
 
-    /// `None` is the project itself.
     pub fn facts(&self, repo: Option<&str>) -> &Facts {
         repo.and_then(|name| self.repos.get(name))
             .unwrap_or(&self.project)
     }
 
-    /// Of the project and of every other repo.
+    /// The roots of the project and of every other repo.
     pub fn roots(&self) -> impl Iterator<Item = &std::path::Path> {
         std::iter::once(&self.project)
             .chain(self.repos.values())
@@ -123,18 +122,19 @@ impl Header {
     }
 }
 
-/// What templates see as `project`. A run keeps them as they were at its start.
+/// The facts about a repo, which templates see as `project`. A run keeps them as they were at its
+/// start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
     pub name: String,
     pub description: String,
     pub root: PathBuf,
-    /// The folder that the user started in, from `root`. Empty if that is the root.
+    /// The folder that the user started in, relative to `root`. It is empty for the root itself.
     pub started_in: String,
     pub stack: Vec<String>,
     pub checks: Vec<String>,
-    /// Brings the installed dependencies up to date with the manifests.
+    /// The commands that bring the installed dependencies up to date with the manifests.
     pub install: Vec<String>,
     /// Whether the user gave `install`, which lets it run in the checkout.
     pub install_is_configured: bool,
@@ -146,7 +146,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// For a step that may change the repo, in a run that has no branch.
+    /// Refuses flow's own clone. Call it for a step that may change the repo in a run with no
+    /// branch.
     pub fn refuse_clone(&self) -> Result<(), Problem> {
         if !self.is_clone {
             return Ok(());

@@ -6,30 +6,32 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spec {
-    /// Unique in the run: `build`, `build[api]`, `release/build`.
+    /// The id is unique in the run, as in `build`, `build[api]` and `release/build`.
     pub id: String,
     pub kind: Kind,
-    /// Ids of siblings. An added task may also need its parent, which is the step that added it.
+    /// The ids of the siblings that the step needs. An added task may also need its parent, which
+    /// is the step that added it.
     #[serde(skip_serializing_if = "is_default")]
     pub needs: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub revise: Option<String>,
-    /// Set on an instance of a fan-out.
+    /// The item, if the step is an instance of a fan-out.
     #[serde(skip_serializing_if = "is_default")]
     pub item: Option<Box<Item>>,
-    /// Set on a fan-out that is a contest.
+    /// How the winner is picked, if the step is a contest.
     #[serde(skip_serializing_if = "is_default")]
     pub pick: Option<Pick>,
     /// Whether `terms` are final, so that the step needs no preparing when its turn comes.
     #[serde(skip_serializing_if = "is_default")]
     pub fixed: bool,
-    /// Whether its `when` or the team may yet have it skipped.
+    /// Whether the step may yet be skipped, because of its `when` or because its role is off the
+    /// team.
     #[serde(skip_serializing_if = "is_default")]
     pub tentative: bool,
-    /// Whether it is a gate or will have one inside it, which no `on_failure` may skip.
+    /// Whether the step is a gate or will have one inside it, which no `on_failure` may skip.
     #[serde(skip_serializing_if = "is_default")]
     pub gated: bool,
-    /// Whether it waits for the run's end, however that comes.
+    /// Whether the step waits for the run's end, however that comes.
     #[serde(skip_serializing_if = "is_default")]
     pub finally: bool,
     #[serde(rename = "company", skip_serializing_if = "is_default")]
@@ -66,7 +68,8 @@ pub struct Added {
     pub may_edit: bool,
 }
 
-/// Where a step may put an agent or a writer, which keeps other writers from working in place.
+/// The repos in which a step may run an agent or a writer. Other writers cannot work in place
+/// there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
@@ -84,17 +87,17 @@ pub struct Terms {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub role: Option<String>,
-    /// Set if the step asks any agent, a judge included.
+    /// The provider, if the step asks any agent or judge.
     #[serde(skip_serializing_if = "is_default")]
     pub provider: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
-    /// Whether another provider can stand in for that one.
+    /// Whether another provider can take over from `provider`.
     #[serde(skip_serializing_if = "is_default")]
     pub fallback: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub repo: Option<String>,
-    /// The folder that it starts in, from its workspace's root.
+    /// The folder that the step starts in, relative to its workspace's root.
     #[serde(skip_serializing_if = "is_default")]
     pub dir: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -128,7 +131,7 @@ pub struct Terms {
 pub enum Access {
     #[default]
     Read,
-    /// Runs in place and unmeasured, so the tree must hold still around it.
+    /// The step runs in place and is not measured, so nothing else may change the tree meanwhile.
     Command,
     Write(Box<Scope>),
 }
@@ -143,7 +146,7 @@ pub enum OnFailure {
 }
 
 impl Spec {
-    /// The step's name in its own playbook. Not meaningful for an instance, which has its parent's.
+    /// The step's name in its own playbook. An instance has no name of its own, so do not ask it.
     pub fn name(&self) -> &str {
         self.id.rsplit('/').next().unwrap_or(&self.id)
     }
@@ -157,7 +160,7 @@ impl Terms {
         }
     }
 
-    /// Whether two steps in the same place must take turns.
+    /// Whether two steps with the same destination must take turns.
     pub fn conflict_with(&self, other: &Self) -> bool {
         match (&self.access, &other.access) {
             (Access::Write(ours), Access::Write(theirs)) => {

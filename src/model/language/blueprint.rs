@@ -1,4 +1,4 @@
-//! What a playbook will do, before it does it.
+//! The preview of a playbook that flow shows before a run.
 
 use crate::model::{Agent, Spec, Tool};
 use serde_json::Value as Json;
@@ -10,10 +10,10 @@ pub struct Blueprint {
     pub inputs: Vec<BlueprintInput>,
     /// The roles on the team.
     pub roles: Vec<String>,
-    /// Those that some step gives work to, judges included.
+    /// The roles that some step gives work to, judges included.
     pub members: Vec<Member>,
     pub steps: Vec<BlueprintStep>,
-    /// What will not be as the playbook says.
+    /// Notes on where the run will differ from what the playbook says.
     pub notes: Vec<String>,
 }
 
@@ -34,9 +34,9 @@ pub struct Member {
 pub struct BlueprintStep {
     pub spec: Spec,
     pub is_off_team: bool,
-    /// What it does, if it has no description: its command or its question.
+    /// The step's command or question, which is shown if it has no description.
     pub gist: Option<String>,
     pub when: Option<String>,
-    /// Those of its agent.
+    /// The tools of the step's agent.
     pub tools: Option<Vec<Tool>>,
 }

@@ -1,4 +1,4 @@
-//! Graphs in which each member lists the positions of those that it needs.
+//! Finds cycles in a graph in which each member lists the positions of the members that it needs.
 
 use indexmap::IndexSet;
 

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-/// A mistake, before it has a place.
+/// A mistake's message and help, without a position in a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     pub message: String,
     pub help: Option<String>,
 }
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate that `word` is most likely a typo of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let allowed = (word.chars().count() / 3).min(4);
@@ -52,7 +52,7 @@ impl Problem {
         }
     }
 
-    /// "unknown KIND `name`", with the likeliest candidate or else all of them.
+    /// Says "unknown KIND `name`", and suggests the likeliest candidate or else lists them all.
     pub fn unknown<'a>(
         kind: &str,
         name: &str,
@@ -85,7 +85,7 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
-/// Each of flow's words, and those that mean it.
+/// Each of flow's keys and tools, with the words that other programs use for it.
 const SYNONYMS: [(&str, &str); 25] = [
     (
         "needs",

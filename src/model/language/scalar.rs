@@ -1,4 +1,5 @@
-//! Values that stand alone. They are read the same way from a file, a flag or a rendered template.
+//! Single values such as counts and durations. They are read the same way from a file, a flag or a
+//! rendered template.
 
 use crate::model::Problem;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ pub trait Scalar: Sized {
 
 /// A value that is one of a fixed set of words.
 pub trait Keyword: Clone + 'static {
-    /// What an error calls it.
+    /// What an error message calls the value.
     const WHAT: &str;
     const WORDS: &[(&str, Self)];
 }

@@ -1,4 +1,4 @@
-//! The text of a file that a person has written, and places in it.
+//! The text of a file that a person has written, and positions in it.
 
 use serde::{Deserialize, Serialize};
 use std::ops::{Deref, Range};
@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Source {
-    /// Means nothing on another machine.
+    /// The path is not serialised, since it means nothing on another machine.
     #[serde(skip)]
     pub path: PathBuf,
     /// The path as messages show it.
@@ -47,7 +47,7 @@ impl Source {
 }
 
 impl Span {
-    /// Line and column, from 1.
+    /// The line and the column at which the span starts, counted from 1.
     pub fn position(&self) -> (usize, usize) {
         let before = &self.source.text[..self.range.start];
         (
@@ -56,14 +56,14 @@ impl Span {
         )
     }
 
-    /// `file:line`
+    /// The span's start, as `file:line`.
     pub fn place(&self) -> String {
         format!("{}:{}", self.source.name, self.position().0)
     }
 }
 
 impl Located<String> {
-    /// Where a part of this string stands in the file, in which escapes may have shifted it.
+    /// The span of a part of this string in its file, where escapes may have shifted it.
     pub fn part(&self, range: Range<usize>) -> Span {
         let written = &self.span.source.text[self.span.range.clone()];
         let found = match written.find(&self.value) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 const MAX_ID: usize = 200;
-/// Leaves room for the journal's own nesting around a value.
+/// This limit leaves room for the journal's own nesting around a value.
 const MAX_DEPTH: usize = 100;
 
 /// An item, with the keys that mean something to flow.
@@ -83,7 +83,7 @@ impl Task {
     }
 }
 
-/// For a value that the journal is to hold.
+/// Refuses a value that is nested too deep for the journal to hold.
 pub fn check_depth(what: &str, value: &Json) -> Result<(), Problem> {
     fn fits(value: &Json, room: usize) -> bool {
         match value {
@@ -116,7 +116,8 @@ fn id(value: &Json) -> Result<String, Problem> {
     Ok(id)
 }
 
-/// `roles` are those that items may ask for, and `room` is how many tasks the run may still make.
+/// Reads a fan-out's list. `roles` are the roles that items may ask for, and `room` is how many
+/// tasks the run may still make.
 pub fn read_tasks(list: &Json, roles: &[&str], room: usize) -> Result<Vec<Task>, Problem> {
     let items = list
         .as_array()
@@ -163,13 +164,13 @@ pub fn read_tasks(list: &Json, roles: &[&str], room: usize) -> Result<Vec<Task>,
     Ok(tasks.into_values().collect())
 }
 
-/// Counts the steps of inner playbooks too.
+/// The most steps in a run, including those of inner playbooks.
 pub const MAX_STEPS: usize = 50_000;
 
 /// What a run allows of one fan-out's list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskRules {
-    /// Those that items may ask for.
+    /// The roles that items may ask for.
     pub roles: Vec<String>,
     pub repos: Vec<String>,
     /// How many more tasks `max_tasks` allows.
@@ -218,7 +219,7 @@ pub fn check_repo(name: &str, known: &[String]) -> Result<(), Problem> {
     ))
 }
 
-/// Refuses items that could not work side by side from one tree, or be told from a choice of flow's.
+/// Refuses entrants that need each other, or whose id is one of flow's own answers to a question.
 pub fn check_entrants(tasks: &[Task]) -> Result<(), Problem> {
     for task in tasks {
         let id = &task.id;

@@ -33,7 +33,8 @@ impl<T> Setting<T> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prose {
-    /// Stays as it is, whatever braces it holds. What an agent has written is always this.
+    /// Text that is never rendered, whatever braces it holds. An agent's words are always of this
+    /// kind.
     Fixed(String),
     Template(Located<String>),
     /// The name of a file under `templates/`.
@@ -71,14 +72,14 @@ impl std::fmt::Display for Command {
 /// The files under `templates/` that a playbook uses.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TemplateFiles {
-    /// By a key that tells apart files of the same name.
+    /// The files, by a key that tells apart files of the same name.
     pub files: HashMap<String, Rc<Source>>,
     /// For a playbook or a file, the key that each name in it leads to.
     pub links: HashMap<String, HashMap<String, String>>,
 }
 
 impl TemplateFiles {
-    /// Makes `name`, written in the file `from`, lead to `source`. Whether the key is new.
+    /// Makes `name`, written in the file `from`, lead to `source`. Returns whether `key` is new.
     pub fn link(&mut self, from: &str, name: &str, key: &str, source: &Rc<Source>) -> bool {
         let names = self.links.entry(from.into()).or_default();
         names.insert(name.into(), key.into());

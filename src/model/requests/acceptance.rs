@@ -11,7 +11,7 @@ use std::rc::Rc;
 pub struct Acceptance {
     pub schema: Option<Rc<AnswerSchema>>,
     pub lists: Vec<FanOutList>,
-    /// Those that flow decides itself.
+    /// The criteria that flow decides itself, with no judge.
     pub criteria: Vec<Criterion>,
     pub judges: Vec<Judge>,
 }
@@ -19,9 +19,9 @@ pub struct Acceptance {
 /// A list in the answer that a later fan-out will work through.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FanOutList {
-    /// The keys that lead to it from `data`.
+    /// The keys that lead from the answer's `data` to the list.
     pub path: Vec<String>,
-    /// A fan-out with a `when` may never want its list.
+    /// Whether the list may be missing, since a fan-out with a `when` may never use it.
     pub is_optional: bool,
     pub rules: TaskRules,
 }
@@ -63,7 +63,7 @@ impl FanOutList {
         self.rules.read(list).err()
     }
 
-    /// Such as `data.tasks`.
+    /// The list's name in messages, such as `data.tasks`.
     pub fn name(&self) -> String {
         let path: String = self.path.iter().map(|key| format!(".{key}")).collect();
         format!("data{path}")

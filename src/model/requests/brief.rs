@@ -1,4 +1,4 @@
-//! What an agent is told around its prompt. Files are named from the run's folder.
+//! What an agent is told around its prompt. File names are relative to the run's folder.
 
 use crate::model::{Prose, Scope, StepStatus};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ pub struct Brief {
     pub role: String,
     pub duty: Prose,
     pub instructions: Prose,
-    /// Stands in for instructions that come out empty.
+    /// The subagent's instructions, which are used if `instructions` renders to nothing.
     pub subagent_instructions: String,
     pub prompt: Prose,
     pub isolated: bool,
@@ -25,14 +25,14 @@ pub struct Brief {
     pub raw: bool,
     /// Whether the attempt before was cut short.
     pub interrupted: bool,
-    /// Whether its conversation has been on another task.
+    /// Whether the agent's conversation has worked on another task before.
     pub reused: bool,
-    /// Holds its work that has not landed.
+    /// The patch file with the step's unlanded work.
     pub patch: Option<String>,
     pub messages: Vec<Message>,
 }
 
-/// A step that came before.
+/// An earlier step, as the brief describes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Need {
     pub id: String,
@@ -52,21 +52,21 @@ pub struct MoreNeeds {
     pub file: String,
 }
 
-/// What work that has come back builds on.
+/// A step's earlier answer and changes, for an attempt that reworks them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EarlierWork {
     pub file: Option<String>,
-    /// Empty if the conversation holds it.
+    /// The earlier answer. It is empty if the agent's conversation already holds it.
     pub answer: String,
     /// Whether a person has edited that answer.
     pub edited: bool,
     pub changed: Vec<String>,
 }
 
-/// From the user or from a member of the team.
+/// A message to a step, from the user or from a member of the team.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
-    /// Its record in the journal.
+    /// The number of the message's record in the journal.
     pub seq: u64,
     pub from: String,
     pub text: String,

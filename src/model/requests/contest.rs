@@ -1,4 +1,5 @@
-//! A fan-out of which only one instance, the winner, counts. Its instances are its entrants.
+//! A contest is a fan-out of which only one instance, the winner, counts. Its instances are called
+//! entrants.
 
 use crate::model::{Agent, Prose};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ pub struct Judging {
     pub instructions: Prose,
     /// What makes an entry the best.
     pub standard: Prose,
-    /// In shuffled order.
+    /// The entries, shuffled so that their order tells the judge nothing.
     pub entries: Vec<Entry>,
 }
 
@@ -29,6 +30,6 @@ pub struct Entry {
     /// The entrant's step, which the judge is not told.
     pub step: String,
     pub label: String,
-    /// A copy of its diff, or of its answer if it is no writer.
+    /// The file with a copy of the entrant's diff, or of its answer if it is no writer.
     pub file: String,
 }

@@ -12,18 +12,18 @@ pub struct Context {
     pub task: String,
     pub inputs: Map<String, Json>,
     pub run: RunContext,
-    /// The project, which has no key, and then the other repos. Their roots are empty.
-    /// If no template reads `repos`, the step's own is the only other.
+    /// The project and then the other repos, each with an empty `root`. If no template reads
+    /// `repos`, the step's own repo is the only other.
     pub repos: Vec<(Option<String>, Facts)>,
-    /// The key of the one that templates see as `project`.
+    /// The repo that templates see as `project`.
     pub repo: Option<String>,
-    /// Only those that the templates read.
+    /// The results of those steps that the templates read.
     pub steps: Vec<(String, Arc<StepResult>)>,
-    /// A playbook's `summary` has none.
+    /// `None` outside a step, as in a playbook's `summary`.
     pub step: Option<StepContext>,
 }
 
-/// `run`
+/// What templates see as `run`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunContext {
     pub id: String,
@@ -32,13 +32,13 @@ pub struct RunContext {
     pub mode: String,
     pub agents: Vec<String>,
     pub swarm: bool,
-    /// Empty for a run in the checkout.
+    /// The branch's name, which is empty for a run in the checkout.
     pub branch: String,
     pub delivery: Delivery,
-    /// Empty unless the templates read it.
+    /// This is empty unless a template reads `run.repos`.
     #[serde(default)]
     pub repos: IndexMap<String, RepoResult>,
-    /// Like every file here, from the run's folder.
+    /// The task's file. Like every file here, it is relative to the run's folder.
     pub task_file: String,
     pub diff: String,
 }
@@ -49,15 +49,16 @@ pub struct StepContext {
     pub attempt: u32,
     pub feedback: Passage,
     pub item: Option<Json>,
-    /// `None` unless the templates read it.
+    /// `None` unless a template reads `roles`.
     pub roles: Option<Json>,
 }
 
-/// `steps.ID`. What may be large is a [`Value`], which all instances of a fan-out share.
+/// What templates see as `steps.ID`. Each field that may be large is a [`Value`], which all
+/// instances of a fan-out share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepResult {
     pub status: StepStatus,
-    /// `None` in a preview, which cannot know it.
+    /// `None` in a preview, which cannot know the answer.
     pub data: Option<Value>,
     pub text: Value,
     pub file: Option<String>,

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// It holds no path of one machine. It names a repo by its key, a version of a file by its content,
-/// and a log or an answer by its name in the run's folder.
+/// The input of an attempt. It holds no path of any one machine: it names a repo by its key, a
+/// version of a file by its content, and a log or an answer by its name in the run's folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     /// The run's id.
@@ -19,14 +19,14 @@ pub struct Request {
     pub workspace: WorkspaceRequest,
     pub work: Work,
     pub acceptance: Acceptance,
-    /// The step's own, after those of the `playbook` steps around it.
+    /// The variables of the `playbook` steps around the step, followed by its own.
     pub env: Vec<(String, Setting<String>)>,
-    /// For each of its commands.
+    /// The time limit of each of the attempt's commands.
     pub timeout: Option<Duration>,
     pub tooling: Tooling,
     pub worktree: WorktreeSettings,
     pub sandbox: Option<Sandbox>,
-    /// Whether the sandbox shows it more repos than its own and the project.
+    /// Whether the sandbox shows the step more repos than its own and the project.
     pub sees_all_repos: bool,
     pub history: History,
     /// `None` if the step has no template.
@@ -35,7 +35,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// The repos that its programs can read. `None` is the project.
+    /// The repos that the attempt's programs can read.
     pub fn visible_repos<'a>(&'a self, places: &'a Places) -> Vec<Option<&'a str>> {
         let others: Vec<&str> = if self.sees_all_repos || self.sandbox.is_none() {
             places.repos.keys().map(String::as_str).collect()
@@ -47,7 +47,7 @@ impl Request {
             .collect()
     }
 
-    /// The one that its agent is to carry on.
+    /// The session that the attempt's agent is to continue.
     pub fn conversation(&self) -> Option<&Session> {
         match &self.work {
             Work::Agent(work) => work.conversation.session(),
@@ -91,18 +91,19 @@ pub struct AgentWork {
 pub struct History {
     /// The paths that the step, and the steps inside it, have changed in place or landed.
     pub delivered_paths: BTreeSet<String>,
-    /// Those changes, and the unlanded ones of the steps inside it. Only given for judges.
+    /// The changes to those paths, and the unlanded work of the inner steps. Only judges get these.
     pub step_changes: Vec<Delta>,
-    /// What the run has changed in the checkout of the step's repo. Only given for commands.
+    /// What the run has changed in the checkout of the step's repo. Only commands get these.
     pub run_changes: Vec<Change>,
-    /// What earlier attempts must not have done, and no verdict has answered yet.
+    /// The violations of earlier attempts that no verdict has dealt with yet.
     pub offences: Vec<Measure>,
 }
 
-/// What the last check must know to say why the landed tree fails, and whose doing that is.
+/// What the last check needs in order to say why the landed tree fails, and who caused that.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LastCheck {
-    /// The labels of checks that failed before the run too, and whose miss a person has kept.
+    /// The labels of checks that failed before the run too, and whose failure a person has
+    /// accepted.
     pub excused: Vec<String>,
     pub has_failed_before: bool,
     pub differences: Differences,
@@ -114,14 +115,14 @@ pub struct LastCheck {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Differences {
     pub user: BTreeSet<String>,
-    /// Changed while a reader was at work that could have done it.
+    /// The paths that changed while a reader that could have changed them was at work.
     pub reader: BTreeSet<String>,
     pub run: BTreeSet<String>,
-    /// Changed while a command ran, whose changes are not measured.
+    /// The paths that changed while a command ran whose changes are not measured.
     pub command: BTreeSet<String>,
 }
 
-/// How an attempt has ended. Its changes and its costs have gone out before, as events.
+/// How an attempt has ended. Its changes and its costs were sent earlier, as events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub outcome: Outcome,
@@ -147,11 +148,12 @@ pub const DEFAULT_QUEUE: &str = "flow";
 /// What a run knows of an attempt that it has sent to a worker.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
-    /// Its id in Temporal.
+    /// The attempt's id in Temporal.
     pub activity: String,
     pub worker: Option<String>,
-    /// Whether the run has yet to hear how it ended. It goes on if the run's process dies.
+    /// Whether the run has yet to hear how the attempt ended. The attempt goes on if the run's
+    /// process dies.
     pub is_open: bool,
-    /// How many events of its result are in the journal.
+    /// How many events of the attempt's result are in the journal.
     pub collected: usize,
 }

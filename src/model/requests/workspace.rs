@@ -3,7 +3,7 @@
 use crate::model::{Change, Facts, Placement, Terms};
 use serde::{Deserialize, Serialize};
 
-/// Says whose workspace is meant, and what that step has left in it so far.
+/// Names the step that a workspace is for, and says what that step has left in it so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WorkspaceRequest {
     pub step: String,
@@ -11,18 +11,18 @@ pub struct WorkspaceRequest {
     pub number: usize,
     pub attempt: u32,
     pub terms: Terms,
-    /// Whether it is a `playbook` step, whose workspace the steps inside it share.
+    /// Whether the step is a `playbook` step, whose workspace the steps inside it share.
     pub is_group: bool,
-    /// In a run on a branch, the commit that its work builds on.
+    /// In a run on a branch, the commit that the step's work builds on.
     pub head: Option<String>,
     /// A workspace whose changes are still to be measured. Only the machine that has it can go on.
     pub open: Option<Placement>,
-    /// Its work that has not landed, and the patch that shows it.
+    /// The step's unlanded work, and the patch file that shows it.
     pub kept: Vec<Change>,
     pub patch: Option<String>,
-    /// The ignored paths that have been set aside from its latest attempt.
+    /// The ignored paths that have been set aside from the step's latest attempt.
     pub aside: Vec<String>,
-    /// The nearest `playbook` step around it that is one writer.
+    /// The nearest `playbook` step around this step that has `edit`, and so acts as one writer.
     pub around: Option<Box<WorkspaceRequest>>,
 }
 
@@ -35,7 +35,7 @@ impl WorkspaceRequest {
         self.terms.scope().is_some()
     }
 
-    /// The `playbook` steps around it that are one writer, the nearest first.
+    /// The `playbook` steps around this step that have `edit`, the nearest first.
     pub fn groups(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(self.around.as_deref(), |group| group.around.as_deref())
     }

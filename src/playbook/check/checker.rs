@@ -23,9 +23,9 @@ pub struct Checker<'a> {
     config: &'a Config,
     diagnostics: &'a mut Diagnostics,
     templates: TemplateCache,
-    /// Of all the playbooks so far.
+    /// The number of steps in all the playbooks read so far.
     step_count: usize,
-    /// The playbooks around the one being checked, and that one.
+    /// The playbook being checked, after those that run it.
     nesting: Vec<PathBuf>,
 }
 
@@ -123,7 +123,7 @@ impl<'a> Checker<'a> {
         PlaybookKeys::read(&file, self.diagnostics)
     }
 
-    /// The step that it gives has no keys yet: they move in once all steps are checked.
+    /// Checks one step. The result has no keys yet: they are moved in once all steps are checked.
     fn step(
         &mut self,
         outline: &mut Outline,
@@ -181,7 +181,7 @@ impl<'a> Checker<'a> {
                 return None;
             }
         };
-        // That has been reported.
+        // `read` has already reported that there are too many steps.
         if self.step_count > MAX_STEPS {
             return None;
         }

@@ -40,7 +40,8 @@ fn check_keys(step: &StepKeys, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// The steps inside a `playbook` step can be dropped or redone while the run goes on.
+/// Refuses `finally` in an inner playbook, whose steps can be dropped or redone while the run goes
+/// on.
 pub fn check_inner(name: &Located<String>, inner: &Plan, diagnostics: &mut Diagnostics) {
     if let Some(step) = inner
         .steps

@@ -4,8 +4,8 @@ use crate::playbook::Reads;
 #[derive(Default)]
 pub struct Findings {
     pub reads: Reads,
-    /// Whether there has been any template.
+    /// Whether any template has been found.
     pub is_computed: bool,
-    /// Whether one of them reads what an agent may have written.
+    /// Whether a template reads what an agent may have written.
     pub has_agent_words: bool,
 }

@@ -10,11 +10,11 @@ type Steps = IndexMap<String, Located<StepKeys>>;
 
 const MAX_CYCLES: usize = 20;
 
-/// Steps are known by their position.
+/// The needs among a playbook's steps, which are identified by their position.
 pub struct Graph {
     needs: Vec<Vec<usize>>,
     dependents: Vec<Vec<usize>>,
-    /// Whether each step is downstream of the key.
+    /// For each step that has been asked about, whether each other step is downstream of it.
     downstream: HashMap<usize, Vec<bool>>,
     /// Whether each step is an agent's or comes after one.
     after_agent: Vec<bool>,
@@ -86,12 +86,12 @@ impl Graph {
         downstream[later]
     }
 
-    /// Whether each step is one of these, or comes after one.
+    /// For each step, whether it is one of `steps` or comes after one.
     pub fn downstream_of(&self, steps: Vec<usize>) -> Vec<bool> {
         reached(&self.dependents, steps)
     }
 
-    /// Whether each step comes before one of these.
+    /// For each step, whether it comes before one of `steps`.
     pub fn upstream_of(&self, steps: Vec<usize>) -> Vec<bool> {
         reached(
             &self.needs,

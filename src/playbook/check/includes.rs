@@ -15,11 +15,11 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 #[derive(Default)]
 pub struct TemplateCache {
     pub files: TemplateFiles,
-    /// By the files' keys.
+    /// The scan of each file, by the file's key.
     scans: HashMap<String, Rc<Scan>>,
 }
 
-/// A template that another leads to, or the one that the walk starts from.
+/// A template that the walk has started from or reached.
 pub struct Visited {
     pub scan: Rc<Scan>,
     pub text: Text,
@@ -41,12 +41,12 @@ impl Text {
     }
 }
 
-/// A walk from one template through all that it leads to.
+/// A walk from one template through all the files that it includes, extends or imports.
 pub struct Includes<'a> {
     library: &'a Library,
     cache: &'a mut TemplateCache,
     diagnostics: &'a mut Diagnostics,
-    /// It declared the first template, and so decides where all are looked up.
+    /// The playbook that declared the first template, which decides where all files are looked up.
     playbook: Option<&'a Source>,
     /// The files that the walk is inside.
     including: Vec<PathBuf>,
@@ -70,7 +70,7 @@ impl<'a> Includes<'a> {
         }
     }
 
-    /// A text of the playbook, and the files that it leads to.
+    /// Walks from a text in the playbook.
     pub fn of_inline(mut self, text: &Located<String>, form: Form) -> Vec<Visited> {
         let root = Visited {
             scan: Rc::new(scan(text, form)),
@@ -81,7 +81,7 @@ impl<'a> Includes<'a> {
         self.visited
     }
 
-    /// The file that `from` calls `name` at `span`, and those that it leads to.
+    /// Walks from the file that `from` calls `name` at `span`.
     pub fn of_file(mut self, from: &str, name: &str, span: &Span) -> Vec<Visited> {
         if let Err(problem) = self.enter(from, name, Vec::new()) {
             self.diagnostics.error(span, problem);

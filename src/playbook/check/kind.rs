@@ -4,7 +4,7 @@ use crate::document::Diagnostics;
 use crate::model::{Kind, Located, Problem};
 use crate::playbook::keys::{PlaybookKeys, StepKeys, ValidOn};
 
-/// `None` if its keys give no kind, or two.
+/// The step's kind, or `None` if its keys give no kind or two.
 pub fn of(id: &str, step: &Located<StepKeys>, diagnostics: &mut Diagnostics) -> Option<Kind> {
     let keys = [
         ("role", step.role.span().or(step.roles.span()), Kind::Agent),

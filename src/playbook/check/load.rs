@@ -15,7 +15,7 @@ pub fn load(library: &Library, config: &Config, source: &Rc<Source>) -> Result<L
     diagnostics.into_result(loaded)
 }
 
-/// What it gives may only be used if `diagnostics` has no error.
+/// Gathers every mistake. The result may only be used if `diagnostics` has no error.
 pub fn check(
     library: &Library,
     config: &Config,

@@ -39,17 +39,17 @@ const STEP: [&str; 7] = [
 /// Where a template stands in its playbook, which decides the names that it sees.
 #[derive(Clone, Copy, Default)]
 pub struct NameScope {
-    /// Its step's position. Without one it sees every step.
+    /// The position of the template's step. A template outside any step sees every step.
     pub step: Option<usize>,
-    /// In a fan-out: whether the item may be an agent's words.
+    /// `None` outside a fan-out. Inside one, whether the item may be an agent's words.
     pub item: Option<bool>,
     pub has_answer: bool,
     pub is_brief: bool,
-    /// In a role that no step has.
+    /// Whether the template is in a role that no step uses.
     pub is_role: bool,
-    /// In the first word of a command's list.
+    /// Whether the template is in the first word of a command's list.
     pub is_program: bool,
-    /// In a key that is worked out before the run begins.
+    /// Whether the template is rendered before the run begins.
     pub sees_only_inputs: bool,
 }
 
@@ -156,7 +156,7 @@ impl NameScope {
         Ok(())
     }
 
-    /// Whether it may hold an agent's words.
+    /// Checks a use of `steps`, and returns whether the value may hold an agent's words.
     fn check_step(
         self,
         used: &Use,

@@ -8,7 +8,7 @@ pub struct Outline<'a> {
     pub keys: &'a PlaybookKeys,
     pub steps: &'a IndexMap<String, Located<StepKeys>>,
     pub graph: Graph,
-    /// Whether its task and inputs may be an agent's words.
+    /// Whether the playbook's task and inputs may be an agent's words.
     pub has_agent_inputs: bool,
     pub uses_task: bool,
 }

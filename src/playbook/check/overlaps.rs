@@ -1,4 +1,4 @@
-//! Notes writers that the graph lets run side by side, and their scopes do not.
+//! Notes writers that `needs` lets run side by side, but whose scopes make them take turns.
 
 use super::outline::Outline;
 use crate::document::Diagnostics;
@@ -35,7 +35,7 @@ pub fn note(outline: &mut Outline, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Those that are sure to run, once and in the project's own repo, with a scope that is known.
+/// The writers that are sure to run once, in the project's own repo, with a known scope.
 fn writers<'a>(outline: &Outline<'a>) -> Vec<Writer<'a>> {
     let mut writers = Vec::new();
     for (position, (id, step)) in outline.steps.iter().enumerate() {
@@ -59,7 +59,7 @@ fn writers<'a>(outline: &Outline<'a>) -> Vec<Writer<'a>> {
     writers
 }
 
-/// `None` if a template is among its `edit` patterns.
+/// The step's scope, or `None` if one of its `edit` patterns is a template.
 fn fixed_scope(step: &StepKeys) -> Option<Scope> {
     let mut patterns = Vec::new();
     for pattern in step.edit.items() {

@@ -1,4 +1,4 @@
-//! Checks the keys of one step, but for the templates in them.
+//! Checks the keys of one step, apart from the templates in them.
 
 use super::identifier::check_name;
 use super::{for_each, kind};

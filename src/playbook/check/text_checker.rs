@@ -8,7 +8,7 @@ use crate::playbook::Library;
 use crate::playbook::keys::{HoldsTemplates, KeyTemplate, rendered};
 use crate::template::{Form, is_template};
 
-/// Of one template. Placing each mistake costs a pass over its text.
+/// The most mistakes reported for one template. Locating each costs a pass over its text.
 const MAX_MISTAKES: usize = 100;
 
 /// Checks the templates in keys of each type, and gathers what they read.
@@ -113,7 +113,7 @@ impl<'a, 'b> TextChecker<'a, 'b> {
                 let Err(mistake) = self.scope.check(used, self.outline, &mut self.findings) else {
                     continue;
                 };
-                // Another of the templates may set the name. That is no excuse for making it code.
+                // Another of the templates may set the name. Even so, it must not become a command.
                 if used.spliced.is_some() || !is_assigned(root) {
                     mistakes.push(mistake);
                 }

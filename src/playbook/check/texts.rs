@@ -82,11 +82,11 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
 
 pub struct TopReads {
     pub summary: Reads,
-    /// Those of `commit` and `pull_request`.
+    /// What the templates `commit` and `pull_request` read.
     pub delivery: Reads,
 }
 
-/// Checks the templates at the top, and the roles that no step has. Gives what the former read.
+/// Checks the top-level templates, and the roles that no step uses. Returns what the former read.
 pub fn check_outside_steps(mut texts: TextChecker) -> TopReads {
     let playbook = texts.outline.keys;
     texts.key(&playbook.summary);

@@ -1,4 +1,4 @@
-//! Warns of what is allowed, but can hardly be meant.
+//! Warns of what is allowed, but is probably not meant.
 
 use super::outline::Outline;
 use crate::config::{Config, ProviderKeys};
@@ -7,7 +7,7 @@ use crate::model::{BuiltInProvider, Located, Problem, Setting, Tool, misspelt_ti
 use crate::playbook::keys::{PlaybookKeys, StepKeys};
 use crate::playbook::{Plan, PlannedStep, Reads};
 
-/// An agent step with an `edit` list, none of whose roles can change a file.
+/// Warns of an agent step that has an `edit` list, when none of its roles can change a file.
 pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics: &mut Diagnostics) {
     let Some(span) = step.edit.span().filter(|_| !step.edit.items().is_empty()) else {
         return;
@@ -41,8 +41,8 @@ pub fn edit_without_tools(step: &StepKeys, playbook: &PlaybookKeys, diagnostics:
     }
 }
 
-/// A step or the summary reads `run.diff`, but only commands with no `edit` come before it. Their
-/// changes are not recorded, so the diff will be empty.
+/// Warns when a step or the summary reads `run.diff`, but only commands with no `edit` come before
+/// it. Their changes are not recorded, so the diff will be empty.
 pub fn empty_diff(
     outline: &Outline,
     steps: &[PlannedStep],
@@ -75,7 +75,7 @@ pub fn empty_diff(
     }
 }
 
-/// A model whose name is one slip away from a tier's, and that no provider maps.
+/// Warns of a model whose name is one typo away from a tier's, and that no provider maps.
 pub fn misspelt_models(plan: &Plan, config: &Config, diagnostics: &mut Diagnostics) {
     let providers = declared_providers(plan, config);
     let is_mapped = |model: &str| {
@@ -97,7 +97,8 @@ pub fn misspelt_models(plan: &Plan, config: &Config, diagnostics: &mut Diagnosti
     }
 }
 
-/// The configuration's `provider`, if nothing declares it and the playbook may ask an agent.
+/// Warns of the configuration's `provider`, if nothing declares it and the playbook may ask an
+/// agent.
 pub fn unknown_provider(plan: &Plan, config: &Config, diagnostics: &mut Diagnostics) {
     let Some(provider) = config.provider.located() else {
         return;

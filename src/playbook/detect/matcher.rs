@@ -13,8 +13,8 @@ pub struct Match {
 /// Finds keywords in one task.
 pub struct Matcher {
     task: Vec<Word>,
-    /// How many words the task's opening question has. They say what is asked about, and not what
-    /// to do.
+    /// The number of words in the task's opening question. Those words say what is asked about, and
+    /// not what to do.
     question: usize,
     /// The forms that each word may be an inflection of.
     stems: HashMap<String, [String; 2]>,
@@ -63,7 +63,7 @@ impl Matcher {
         found
     }
 
-    /// The first words of the task that match.
+    /// The positions of the first words in the task that match `keyword`.
     fn find(&mut self, keyword: &str) -> Option<Range<usize>> {
         let phrase = words(keyword);
         if phrase.is_empty() {
@@ -117,7 +117,7 @@ impl Matcher {
     }
 }
 
-/// Such a keyword, like `why?`, only matches at the start of a task.
+/// Whether the keyword ends in a question mark. Such a keyword only matches at the start of a task.
 fn opens_question(keyword: &str) -> bool {
     keyword.ends_with(['?', '？'])
 }

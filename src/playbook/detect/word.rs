@@ -5,11 +5,11 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 pub struct Word {
     pub written: String,
-    /// In lower case.
+    /// The word in lower case.
     pub folded: String,
 }
 
-/// Whether it is of a script that puts no spaces between words.
+/// Whether the character is of a script that puts no spaces between words.
 pub fn is_unspaced(c: char) -> bool {
     matches!(
         c,
@@ -50,7 +50,7 @@ pub fn stems(word: &str) -> [String; 2] {
     ]
 }
 
-/// French verbs, without their accents: `creer`, `cree`, `creez` and `creons` are one.
+/// Stems a French word that has lost its accents, so that `creer`, `creez` and `creons` are one.
 fn french_stem(word: &str) -> &str {
     let endings = [
         "eons", "ons", "ees", "ez", "er", "ee", "es", "e", "aux", "s",

@@ -27,7 +27,7 @@ table_with_templates! {
 }
 
 impl CriterionKeys {
-    /// `None` if it is for a judge.
+    /// The criterion that flow decides itself, or `None` if a judge decides it.
     pub fn criterion(&self) -> Option<Criterion> {
         let test = if self.judge.is_set() {
             return None;
@@ -53,7 +53,7 @@ impl CriterionKeys {
     }
 }
 
-/// Refuses a bare string, which could be a command or prose.
+/// Reads a criterion, and refuses a bare string, which could be a command or prose.
 #[derive(Clone, Debug)]
 pub struct CriterionTable(pub CriterionKeys);
 

@@ -31,7 +31,7 @@ impl InputKeys {
         self.check(name, value)
     }
 
-    /// Takes a value that a template gave, which may be the text of one.
+    /// Reads a value that a template gave, which may be a string that stands for another type.
     pub fn accept(&self, name: &str, value: Json) -> Result<Json, Problem> {
         match (&value, self.default.get()) {
             (Json::String(text), _) => self.parse(name, text),

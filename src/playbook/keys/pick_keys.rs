@@ -11,7 +11,7 @@ table! {
     }
 }
 
-/// A word, or a table with `judge`.
+/// The value of `pick`: a word, or a table with `judge`.
 #[derive(Clone, Debug)]
 pub struct PickKeys {
     pub pick: Pick,

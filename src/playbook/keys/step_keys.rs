@@ -154,7 +154,7 @@ impl StepKeys {
         own.into_iter().chain(others).collect()
     }
 
-    /// Its `prompt` or its `template`.
+    /// The step's `prompt` or `template`.
     pub fn prose(&self) -> Prose {
         prose(&self.prompt, &self.template)
     }
@@ -163,7 +163,7 @@ impl StepKeys {
         self.pick.get()?.judge.as_ref()
     }
 
-    /// Of a criterion, or of the contest.
+    /// Whether a judge decides one of the step's criteria, or its contest.
     pub fn has_judge(&self) -> bool {
         let mut criteria = self.accept.items().iter();
         self.pick_judge().is_some() || criteria.any(|criterion| criterion.judge.is_set())

@@ -13,7 +13,7 @@ pub struct Expression(pub Located<String>);
 #[derive(Clone, Debug)]
 pub struct OutputName(pub String);
 
-/// A folder inside a repo, from its root. Empty is the root itself.
+/// A folder relative to a repo's root. The empty string is the root itself.
 #[derive(Clone, Debug)]
 pub struct Subfolder(pub String);
 

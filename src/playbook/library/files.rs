@@ -9,7 +9,7 @@ pub const BUILT_IN: &str = "<built-in>";
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
-/// Its files and folders, in order, less editors' hidden ones.
+/// A folder's files and folders in order, without hidden ones such as editors make.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let mut paths = entries(folder);
     paths.retain(|path| {
@@ -36,8 +36,8 @@ pub fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     }
 }
 
-/// A file that cannot be reached is not absent: the next one of its name would silently run in its
-/// place.
+/// Fails for a file that cannot be reached. If it counted as absent, the next file of its name
+/// would silently run in its place.
 pub fn is_file(path: &Path) -> Result<bool> {
     use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
     match path.metadata() {
@@ -58,7 +58,7 @@ pub fn is_file(path: &Path) -> Result<bool> {
     }
 }
 
-/// Nothing if the folder cannot be listed, which `Library::check_readable` reports.
+/// Gives no entries if the folder cannot be listed, which `Library::check_readable` reports.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = match built_in(folder) {
         Some((root, below)) => {

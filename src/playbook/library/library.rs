@@ -18,7 +18,7 @@ const FROZEN_FORMAT: u32 = 1;
 pub struct Library {
     roots: Roots,
     read: RefCell<BTreeMap<PathBuf, Rc<Source>>>,
-    /// Whether `read` is all there is.
+    /// Whether this is a run's stored copy, which has only the files in `read`.
     frozen: bool,
 }
 
@@ -40,7 +40,7 @@ impl Library {
         })
     }
 
-    /// All that has been read, for [`Self::thaw`].
+    /// Serialises all that has been read, so that a run can store it.
     pub fn freeze(&self, playbook: &Source) -> Result<String> {
         let files = self
             .read
@@ -57,7 +57,7 @@ impl Library {
         Ok(serde_json::to_string_pretty(&frozen)?)
     }
 
-    /// Gives the library and its playbook. `root` is where the project is now.
+    /// Opens a stored library, and gives it with its playbook. `root` is where the project is now.
     pub fn thaw(frozen: &str, root: &Path) -> Result<(Self, Rc<Source>)> {
         let FrozenLibrary {
             format,
@@ -124,7 +124,7 @@ impl Library {
         self.roots.origin(path)
     }
 
-    /// The files that it has read and that `other` finds changed, gone or unreadable.
+    /// The files that this library has read and that `other` finds changed, gone or unreadable.
     pub fn differences(&self, other: &Self) -> Vec<PathBuf> {
         let read = self.read.borrow();
         let changed = read.iter().filter(|(path, source)| {
@@ -170,7 +170,8 @@ impl Library {
         Ok(())
     }
 
-    /// `from` is the playbook that names it, if the user did not. One never finds itself.
+    /// Finds a playbook. `from` is the playbook that names it, if the user did not, and is never
+    /// the one found.
     pub fn playbook(&self, name: &str, from: Option<&Source>) -> Result<Rc<Source>> {
         let file = if name.ends_with(".toml") {
             name.to_owned()
@@ -199,7 +200,7 @@ impl Library {
         bail!(unknown::playbook(name, &file, folder, &known))
     }
 
-    /// One of those that [`Self::playbooks`] lists, whatever files the current folder has.
+    /// Reads a playbook that [`Self::playbooks`] lists, whatever files the current folder has.
     pub fn named(&self, name: &str) -> Result<Rc<Source>> {
         let path = self
             .playbooks()
@@ -210,7 +211,7 @@ impl Library {
             .with_context(|| format!("cannot read the playbook `{name}`"))
     }
 
-    /// Every playbook that has a name, less those that an earlier one hides.
+    /// Every playbook that has a name, apart from those that an earlier one hides.
     pub fn playbooks(&self) -> Vec<(String, PathBuf)> {
         let mut found = indexmap::IndexMap::new();
         for folder in self.roots.playbook_folders() {
@@ -236,7 +237,8 @@ impl Library {
         description.unwrap_or_default().into()
     }
 
-    /// Passes over the files in `including`, so that an override can extend what it overrides.
+    /// Finds a template. It passes over the files in `including`, so that an override can extend
+    /// what it overrides.
     pub fn template(
         &self,
         name: &str,
@@ -279,7 +281,7 @@ impl Library {
         bail!(unknown::template(name, &folders))
     }
 
-    /// Like a template, but it may also lie beside the playbook.
+    /// Finds a schema's file among the templates, or else beside the playbook.
     pub fn schema(&self, name: &str, playbook: &Source) -> Result<Rc<Source>> {
         self.template(name, Some(playbook), &[]).or_else(|missing| {
             let beside = self.roots.beside(playbook, name)?;

@@ -1,4 +1,4 @@
-//! Words the error for a playbook or a template that is not found, with what may have been meant.
+//! The errors for a playbook or a template that is not found, with what may have been meant.
 
 use super::files::{files_below, files_in, is_toml, stem};
 use crate::model::{Problem, nearest};

@@ -35,7 +35,7 @@ table! {
 }
 
 impl RehearsalKeys {
-    /// Every path that it names, with its place.
+    /// Every path that the rehearsal names, with its span.
     pub fn paths(&self) -> Vec<(&String, &Span)> {
         let repos = || self.repos.entries().map(|(_, repo)| repo);
         let mut tables = Vec::new();

@@ -13,7 +13,7 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    /// `NAME.toml` first, then each `NAME.VARIANT.toml`.
+    /// A playbook's rehearsals: `NAME.toml` first, then each `NAME.VARIANT.toml`.
     pub fn files(library: &Library, playbook: &Source) -> Vec<PathBuf> {
         let name = stem(&playbook.path);
         let variant = format!("{name}.");
@@ -66,7 +66,7 @@ impl Rehearsal {
         }
     }
 
-    /// Copies its sample folders into `folder`, unless they are there, for a copy of the rehearsal.
+    /// Copies the rehearsal's sample folders into `folder`, unless they are already there.
     pub fn copy_samples(&self, library: &Library, folder: &Path) -> Result<()> {
         let of_repos = self.keys.repos.entries().map(|(_, repo)| &repo.sample);
         for sample in of_repos.chain([&self.keys.sample]) {
