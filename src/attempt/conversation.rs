@@ -5,8 +5,8 @@ use super::confinement::ConfinedAgent;
 use super::log::Log;
 use super::workspace::Workspace;
 use crate::model::{
-    Agent, Conversation, Event, Failure, Fallback, MAX_ANSWER, Outcome, STATE, Session,
-    answer_beside, file_stem,
+    Agent, Conversation, Event, Failure, FailureCause, Fallback, MAX_ANSWER, Outcome, STATE,
+    Session, answer_beside, file_stem,
 };
 use crate::process::{Exit, Launcher};
 use crate::provider::{AgentRequest, Fault, FaultKind, Listener, Provider, Reply, provider_name};
@@ -158,10 +158,13 @@ pub async fn converse(
         .as_ref()
         .is_ok_and(|answer| answer.len() > MAX_ANSWER)
     {
-        reply.answer = Err(Fault::lasting(format!(
-            "the answer is longer than the limit of {}; have the agent write a file",
-            ByteSize(MAX_ANSWER as u64)
-        )));
+        reply.answer = Err(Fault::at_limit(
+            FailureCause::AnswerTooLong,
+            format!(
+                "the answer is longer than the limit of {}; have the agent write a file",
+                ByteSize(MAX_ANSWER as u64)
+            ),
+        ));
     }
     if let Ok(answer) = &reply.answer {
         // The step's own file holds only its latest answer, so each attempt keeps a copy.
@@ -235,6 +238,7 @@ fn private_home(attempt: &Attempt, provider: &str, speaker: Speaker) -> PathBuf 
 
 pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> Outcome {
     let mut failure = Failure::new(fault.message).with_log(log.name_if_used());
+    failure.cause = fault.cause;
     if let (Some(from), Some(to)) = (agent.candidate(), agent.fallback.first())
         && matches!(
             fault.kind,

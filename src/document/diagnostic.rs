@@ -34,6 +34,13 @@ pub struct Diagnostics {
     errors: usize,
 }
 
+/// Writes the problem on one line, with its place.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.span.place(), self.problem)
+    }
+}
+
 impl Diagnostics {
     pub fn error(&mut self, span: &Span, problem: Problem) {
         self.push(Diagnostic {
@@ -59,14 +66,12 @@ impl Diagnostics {
         });
     }
 
-    /// The warnings, each on one line with its file and line number.
-    pub fn warnings(&self) -> Vec<String> {
-        let warnings = self
-            .sorted()
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let is_warning = |found: &&Diagnostic| found.severity == Severity::Warning;
+        self.sorted()
             .into_iter()
-            .filter(|found| found.severity == Severity::Warning);
-        warnings
-            .map(|found| format!("{}: {}", found.span.place(), found.problem))
+            .filter(is_warning)
+            .cloned()
             .collect()
     }
 

@@ -7,7 +7,7 @@ mod file;
 mod table;
 mod value;
 
-pub use diagnostic::{Diagnostics, Rendered};
+pub use diagnostic::{Diagnostic, Diagnostics, Rendered};
 pub use file::read_text;
 pub(crate) use table::table;
 pub use table::{Key, List, Named, Read, describe, read_entries};

@@ -2,6 +2,7 @@
 
 use super::Grade;
 use crate::engine::{State, StepState};
+use crate::model::FailureCause::{AnswerTooLong, ContextOverflow, OutOfTime, OutOfTurns};
 use crate::model::{Halt, Kind, MEMORY_GATE, Outcome, RunStatus};
 
 /// A run that waits for a quota or for memory can go on later. One at a gate never will.
@@ -26,19 +27,18 @@ pub fn fault(state: &State) -> Option<(Grade, String)> {
 
 fn fault_of(step: &StepState) -> Option<(Grade, String)> {
     let (_, outcome) = step.history.attempts.last()?.ended.as_ref()?;
-    let reason = &outcome.failure()?.reason;
-    // The journal tells these from a bad login or a crash only by their words.
-    let met_own_limit = ["ran out of turns", "the agent timed out"]
-        .iter()
-        .any(|words| reason.contains(words));
+    let failure = outcome.failure()?;
+    if let Some(OutOfTurns | OutOfTime | AnswerTooLong | ContextOverflow) = failure.cause {
+        return None;
+    }
     let gave_no_answer = step.spec.kind == Kind::Agent && step.round.answer.is_none();
     let grade = match outcome {
         Outcome::Unready(_) => Grade::InstallFault,
         Outcome::Fault(_) | Outcome::Quota { .. } if step.spec.kind != Kind::Command => {
             Grade::ProviderFault
         }
-        Outcome::Failed(_) if gave_no_answer && !met_own_limit => Grade::ProviderFault,
+        Outcome::Failed(_) if gave_no_answer => Grade::ProviderFault,
         _ => return None,
     };
-    Some((grade, reason.clone()))
+    Some((grade, failure.reason.clone()))
 }

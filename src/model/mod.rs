@@ -36,7 +36,9 @@ pub use files::places::{Placement, Places};
 pub use files::scope::{Pattern, Patterns, RepoPath, Scope};
 pub use journal::branch::{Branch, BranchStart, Fingerprint, PullRequest, Ticket};
 pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
-pub use journal::outcome::{Answer, Failure, MAX_ANSWER, Measure, Outcome, Ruling, Verdict};
+pub use journal::outcome::{
+    Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
+};
 pub use journal::question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
 pub use journal::sandbox::{
     SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port,
@@ -45,7 +47,7 @@ pub use journal::settings::{Facts, Header, Mode, Overrides, RunLimits, Settings}
 pub use journal::spec::{Access, Added, Item, Kind, OnFailure, Reach, Spec, StepStatus, Terms};
 pub use language::blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
 pub use language::cycle::{find_cycle, reversed};
-pub use language::problem::{Problem, nearest};
+pub use language::problem::{Problem, likely_meant, nearest};
 pub use language::scalar::{Count, Dollars, Keyword, Regex, Scalar, Size, expected, keyword};
 pub use language::source::{Located, Source, Span};
 pub use language::task::{

@@ -1,4 +1,5 @@
 use super::Plan;
+use crate::document::Diagnostic;
 use crate::template::Templates;
 use std::rc::Rc;
 
@@ -6,5 +7,5 @@ use std::rc::Rc;
 pub struct Loaded {
     pub plan: Rc<Plan>,
     pub templates: Templates,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }

@@ -1,5 +1,6 @@
 //! Any program that reads a brief on standard input and prints its answer.
 
+use super::fault::{last_line, overflow_in};
 use super::{
     Abilities, AgentRequest, Fault, FaultKind, LastWords, Listener, Program, Provider, Reply, quota,
 };
@@ -35,10 +36,7 @@ impl Provider for Command {
             let exit = launcher
                 .run(job, request.brief.as_bytes(), limits, |stream, bytes| {
                     listener.log(bytes)?;
-                    if let Some(line) = String::from_utf8_lossy(bytes)
-                        .lines()
-                        .rfind(|line| !line.trim().is_empty())
-                    {
+                    if let Some(line) = last_line(&String::from_utf8_lossy(bytes)) {
                         listener.activity(line);
                     }
                     last_words.hear(bytes);
@@ -63,8 +61,12 @@ impl Provider for Command {
                             None if code == TRANSIENT_FAULT => FaultKind::Transient,
                             None => FaultKind::Lasting,
                         };
+                    let cause = last_line(&last_words.text())
+                        .and_then(overflow_in)
+                        .filter(|_| kind == FaultKind::Lasting);
                     Err(Fault {
                         kind,
+                        cause,
                         ..Fault::from_exit(exit)
                     })
                 }

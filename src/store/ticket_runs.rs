@@ -1,6 +1,7 @@
 //! Finds a run by the number of its issue or pull request.
 
 use super::Run;
+use crate::model::Ticket;
 
 /// The newest of `runs`, which are oldest first, that `412`, `issue-412` or `pr-431` stands for.
 pub fn newest_of<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
@@ -21,7 +22,11 @@ pub fn newest_of<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
     runs.iter().rev().find(|run| {
         let header = run.header().unwrap_or_default();
         let ticket = header.ticket.filter(|ticket| ticket.number() == number);
-        ticket.is_some_and(|ticket| ticket.label().starts_with(kind))
-            || (kind != "issue" && header.branch.is_some() && has_opened(run))
+        let is_named = match ticket {
+            Some(Ticket::Issue { .. }) => kind != "pr",
+            Some(Ticket::PullRequest { .. }) => kind != "issue",
+            None => false,
+        };
+        is_named || (kind != "issue" && header.branch.is_some() && has_opened(run))
     })
 }

@@ -3,13 +3,16 @@
 use super::markdown::{escape, table};
 use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
-use crate::model::{Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict};
+use crate::model::{
+    DecidedBy, Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
+};
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
 use indexmap::IndexSet;
 
 /// In a longer run, the commands that simply passed are left out.
 const ALL_STEPS_UP_TO: usize = 60;
+const MAX_RISK_LINES: usize = 40;
 
 struct Report<'a> {
     run: &'a Run,
@@ -78,7 +81,7 @@ pub fn agents(state: &State) -> Vec<String> {
         .collect()
 }
 
-/// What each agent has put under that heading, by step.
+/// What each agent has put under the heading "Remaining risks", by step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
     let lift = |node: &StepState| {
         let text = match run.text(node.round.answer.as_ref()) {
@@ -90,25 +93,9 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
                 ));
             }
         };
-        let is_heading = |line: &str| {
-            line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"))
-        };
-        let mut lines = text
-            .lines()
-            .skip_while(|line| {
-                !is_heading(line) || !line.to_lowercase().contains("remaining risks")
-            })
-            .skip(1);
-        let section: Vec<&str> = lines
-            .by_ref()
-            .take_while(|line| {
-                !is_heading(line) && !line.starts_with("```") && !line.starts_with("STATUS:")
-            })
-            .take(40)
-            .collect();
-        let section = section.join("\n").trim().to_owned();
-        (!["", "none"].contains(&section.to_lowercase().trim_end_matches('.')))
-            .then(|| (node.id().into(), section))
+        let risks = remaining_risks(&text)?;
+        let lines: Vec<&str> = risks.lines().take(MAX_RISK_LINES).collect();
+        Some((node.id().into(), lines.join("\n")))
     };
     state
         .steps()
@@ -481,7 +468,12 @@ impl Report<'_> {
 }
 
 fn verdict_line(of: &str, verdict: &Verdict) -> String {
-    let is_routine = verdict.result == Ruling::Passed && verdict.evidence.starts_with("it ");
+    // That a command has exited with 0, or that an expression is true, adds nothing to "passed".
+    let is_routine = verdict.result == Ruling::Passed
+        && matches!(
+            verdict.decided_by,
+            Some(DecidedBy::Command | DecidedBy::Expression)
+        );
     let evidence = if is_routine || verdict.evidence.is_empty() {
         String::new()
     } else {

@@ -120,6 +120,19 @@ fn a_judge_sees_the_change_and_is_only_asked_once_the_free_criteria_hold() {
 }
 
 #[test]
+fn the_report_shows_a_judges_reason_however_it_begins() {
+    let sandbox = worker(
+        "accept = [{ judge = 'It is good' }, { run = 'true', description = 'It runs' }]",
+        r#"echo '{"pass": true, "reason": "it holds, but only for ASCII input"}'"#,
+    );
+    sandbox.run(&["run", "job"]).code(0);
+    sandbox
+        .run(&["report"])
+        .stdout_has("work, passed: It is good (it holds, but only for ASCII input)")
+        .stdout_has("work, passed: It runs\n");
+}
+
+#[test]
 fn a_judge_that_rambles_or_crashes_gives_no_pass() {
     for (judge, asked) in [
         ("echo I would say it passes", "x\nx\n"),

@@ -88,3 +88,13 @@ fn risks_that_cannot_be_read_are_not_reported_as_none() {
         .code(0)
         .stdout_has("Its risks are unknown: cannot read");
 }
+
+#[test]
+fn risks_on_the_line_of_their_heading_are_reported() {
+    let sandbox = Sandbox::new().agent("echo '**Remaining risks:** it drops a table'");
+    let sandbox = sandbox.job("steps.a = { role = 'reader', prompt = 'Look' }");
+    sandbox.run(&["run", "job"]).code(0);
+    sandbox
+        .run(&["report"])
+        .stdout_has("## Remaining risks\n\nFrom a:\n\nit drops a table\n");
+}

@@ -3,7 +3,7 @@
 use crate::attempt::attempt::Attempt;
 use crate::attempt::confinement::HINT;
 use crate::attempt::shell::Shell;
-use crate::model::{Regex, Ruling, Verdict};
+use crate::model::{DecidedBy, Regex, Ruling, Verdict};
 use crate::process::{Exit, Job};
 use crate::template::check_label;
 use anyhow::{Context, Result};
@@ -26,25 +26,21 @@ pub async fn verdict(
     attempt.say(&format!("checking that {label}"));
     let mut log = attempt.fresh_log(&format!("check-{number}.log"));
     let exit = shell.run(job, &mut log, None).await?;
-    let verdict = match contains {
+    let (ruling, evidence) = match contains {
         _ if exit != Exit::Code(0) => {
-            let hint = attempt
-                .request
-                .sandbox
-                .as_ref()
-                .map(|_| format!("The check failed{HINT}.\n"));
-            hint.iter()
-                .try_for_each(|hint| log.write(hint.as_bytes()))?;
-            Verdict::new(label, Ruling::Failed, format!("it {exit}"))
+            if attempt.request.sandbox.is_some() {
+                log.write(format!("The check failed{HINT}.\n").as_bytes())?;
+            }
+            (Ruling::Failed, format!("it {exit}"))
         }
         Some(pattern) if !matches(pattern, &log.path)? => {
-            Verdict::new(label, Ruling::Failed, "its output does not match")
+            (Ruling::Failed, "its output does not match".into())
         }
-        _ => Verdict::new(label, Ruling::Passed, format!("it {exit}")),
+        _ => (Ruling::Passed, format!("it {exit}")),
     };
     Ok(Verdict {
         log: log.name_if_used(),
-        ..verdict
+        ..Verdict::new(label, DecidedBy::Command, ruling, evidence)
     })
 }
 

@@ -11,7 +11,7 @@ use crate::attempt::lease::warn_of_ignored;
 use crate::attempt::shell::Shell;
 use crate::attempt::step_changes::StepChanges;
 use crate::attempt::workspace::Workspace;
-use crate::model::{Criterion, Located, Regex, Ruling, Test, Verdict};
+use crate::model::{Criterion, DecidedBy, Located, Regex, Ruling, Test, Verdict};
 use crate::template::{Renderer, criterion_label};
 use crate::text::{excerpt, some_of};
 use crate::workspace::blocking;
@@ -170,6 +170,7 @@ impl Prober<'_> {
             Test::Expr(expression) => Ok(expression_verdict(&label, expression, renderer)),
             Test::Checks => Ok(Verdict::new(
                 label,
+                DecidedBy::Rule,
                 Ruling::Unverified,
                 "no checks are known; name them in `checks` under [project] in .flow/config.toml",
             )),
@@ -228,29 +229,28 @@ impl Prober<'_> {
 }
 
 fn file_verdict(label: &str, path: &Path, contains: Option<&Regex>) -> Result<Verdict> {
-    Ok(match contains {
-        _ if !path.exists() => Verdict::new(label, Ruling::Failed, "there is no such file"),
-        Some(pattern) if !matches(pattern, path)? => {
-            Verdict::new(label, Ruling::Failed, "the file does not match")
-        }
-        Some(_) => Verdict::new(label, Ruling::Passed, "the file matches"),
-        None => Verdict::new(label, Ruling::Passed, "the file exists"),
-    })
+    let (ruling, evidence) = match contains {
+        _ if !path.exists() => (Ruling::Failed, "there is no such file"),
+        Some(pattern) if !matches(pattern, path)? => (Ruling::Failed, "the file does not match"),
+        Some(_) => (Ruling::Passed, "the file matches"),
+        None => (Ruling::Passed, "the file exists"),
+    };
+    Ok(Verdict::new(label, DecidedBy::File, ruling, evidence))
 }
 
 fn expression_verdict(label: &str, expression: &Located<String>, renderer: Renderer) -> Verdict {
-    match renderer.templates.expression(expression, renderer.context) {
-        Ok(value) if value.is_true() => Verdict::new(label, Ruling::Passed, "it is true"),
+    let (ruling, evidence) = match renderer.templates.expression(expression, renderer.context) {
+        Ok(value) if value.is_true() => (Ruling::Passed, "it is true".into()),
         Ok(_) => match offending_list(expression, renderer) {
-            Some(list) => Verdict::new(
-                label,
-                Ruling::Failed,
-                format!("not so for {}", excerpt(&list.to_string(), 1000)),
-            ),
-            None => Verdict::new(label, Ruling::Failed, "it is false"),
+            Some(list) => {
+                let items = excerpt(&list.to_string(), 1000);
+                (Ruling::Failed, format!("not so for {items}"))
+            }
+            None => (Ruling::Failed, "it is false".into()),
         },
-        Err(error) => Verdict::new(label, Ruling::Failed, format!("{error:#}")),
-    }
+        Err(error) => (Ruling::Failed, format!("{error:#}")),
+    };
+    Verdict::new(label, DecidedBy::Expression, ruling, evidence)
 }
 
 /// Of an expression `not LIST` that is false, what the list holds.

@@ -5,7 +5,7 @@ use crate::attempt::ask_judge::ask_judge;
 use crate::attempt::attempt::Attempt;
 use crate::attempt::step_changes::StepChanges;
 use crate::attempt::workspace::Workspace;
-use crate::model::{Answer, Failure, Judge, Outcome, Ruling, Verdict};
+use crate::model::{Answer, DecidedBy, Failure, Judge, Outcome, Ruling, Verdict};
 use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -98,9 +98,10 @@ impl Case<'_> {
                 };
             if let Some(Judgement { pass, reason }) = judgement {
                 let ruling = if pass { Ruling::Passed } else { Ruling::Failed };
+                let reason = excerpt(&reason, MAX_REASON);
                 verdicts
                     .0
-                    .push(Verdict::new(label, ruling, excerpt(&reason, MAX_REASON)));
+                    .push(Verdict::new(label, DecidedBy::Judge, ruling, reason));
                 return Ok(Outcome::Passed);
             }
         }

@@ -1,4 +1,4 @@
-use crate::model::{Failure, Ruling, Verdict};
+use crate::model::{DecidedBy, Failure, Ruling, Verdict};
 use crate::text::{excerpt, some_of};
 
 /// The verdicts of one attempt, in the order of its criteria.
@@ -9,7 +9,7 @@ impl Verdicts {
     pub fn add_miss(&mut self, criterion: &str, evidence: String, log: Option<String>) {
         self.0.push(Verdict {
             log,
-            ..Verdict::new(criterion, Ruling::Failed, evidence)
+            ..Verdict::new(criterion, DecidedBy::Rule, Ruling::Failed, evidence)
         });
     }
 

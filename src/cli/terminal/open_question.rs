@@ -16,7 +16,8 @@ pub fn text(run: &Run, state: &State, step: Step, question: &Question, is_awaite
     }
     let choices = question.choices.join(", ");
     let asked = question.text.trim();
-    if asked.starts_with(&format!("{id} failed")) {
+    // The question about a failure names the step itself.
+    if state[step].round.failure.is_some() {
         text += &format!("? {asked} [{choices}]\n");
     } else {
         text += &format!("? {id}: {asked} [{choices}]\n");

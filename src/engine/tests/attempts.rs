@@ -128,6 +128,7 @@ impl World {
             criterion: "checks".into(),
             result: Ruling::Failed,
             evidence: String::new(),
+            decided_by: None,
             log: None,
             preexisting: self.rng.bool(),
         });

@@ -1,4 +1,4 @@
-use crate::model::{Problem, Scalar, keyword};
+use crate::model::{Problem, Scalar, keyword, likely_meant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -34,12 +34,18 @@ impl Scalar for Tool {
             .filter(is_name)
         {
             Some(server) => Ok(Self::Mcp(server.into())),
-            None => keyword("tool", value, &TOOLS).map_err(|problem| match &problem.help {
-                Some(help) if help.starts_with("expected one of") => {
-                    problem.clone().help(format!("{help}, `mcp:NAME`"))
-                }
-                _ => problem,
-            }),
+            None => {
+                let (word, names) = (String::from_json(value)?, TOOLS.map(|(name, _)| name));
+                keyword("tool", value, &TOOLS).map_err(|problem| {
+                    match likely_meant("tool", &word, &names) {
+                        Some(_) => problem,
+                        None => problem.help(format!(
+                            "expected one of `{}`, `mcp:NAME`",
+                            names.join("`, `")
+                        )),
+                    }
+                })
+            }
         }
     }
 

@@ -70,17 +70,32 @@ pub fn proposed_message(answer: &str) -> Option<String> {
 /// What an answer has under "Remaining risks", unless that says there are none.
 pub fn remaining_risks(answer: &str) -> Option<String> {
     let mut lines = answer.lines();
-    let first = lines.find_map(|line| after_heading(line, RISKS))?;
-    let rest = lines.take_while(|line| !ends_section(line));
-    let text = std::iter::once(first)
-        .chain(rest)
-        .collect::<Vec<_>>()
-        .join("\n");
+    let (heading, first) = lines.find_map(|line| Some((line, after_risks_heading(line)?)))?;
+    let mut text = first.to_owned();
+    for line in lines.take_while(|line| !ends_section(line)) {
+        // Under a `#` heading, or as the section's first text, a bold line names a risk.
+        if is_bold(line) && !heading.starts_with('#') && !text.trim().is_empty() {
+            break;
+        }
+        text.push('\n');
+        text.push_str(line);
+    }
     let bare = text
         .trim_matches(|c: char| !c.is_alphanumeric())
         .to_lowercase();
     let is_empty = ["", "none", "none known", "none identified", "n/a"].contains(&bare.as_str());
     (!is_empty).then(|| text.trim().into())
+}
+
+/// A line that is marked as a heading may have further words, as in `## 3. Remaining risks`.
+fn after_risks_heading(line: &str) -> Option<&str> {
+    let is_marked = line.starts_with('#') || is_bold(line);
+    after_heading(line, RISKS)
+        .or_else(|| (is_marked && line.to_lowercase().contains(RISKS)).then_some(""))
+}
+
+fn is_bold(line: &str) -> bool {
+    line.starts_with("**") && line.trim_end().ends_with("**")
 }
 
 /// The rest of a line such as `## Heading` or `**Heading:** the rest`.
@@ -95,6 +110,7 @@ fn after_heading<'a>(line: &'a str, heading: &str) -> Option<&'a str> {
 fn ends_section(line: &str) -> bool {
     line.trim_start_matches('#').starts_with(' ') && line.starts_with('#')
         || line.trim_start().starts_with("```")
+        || line.starts_with("STATUS:")
         || line
             .to_lowercase()
             .trim_start_matches('*')
@@ -123,6 +139,15 @@ mod tests {
                 "Remaining risks\n#12 is open\n```commit\nc\n```",
                 Some("#12 is open"),
             ),
+            (
+                "## 3. Remaining risks and limits\na\nSTATUS: done",
+                Some("a"),
+            ),
+            (
+                "**Remaining risks**\n**a**\nb\n**Files**\nc",
+                Some("**a**\nb"),
+            ),
+            ("## Remaining risks\na\n**b**\nc", Some("a\n**b**\nc")),
             ("### Remaining risks\n\n- None.", None),
             ("Remaining risks are few, 日本語", None),
         ] {

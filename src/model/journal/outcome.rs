@@ -88,23 +88,55 @@ pub enum Outcome {
 /// file with that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
+    /// The sentence that people read. Code decides on `cause` and on the [`Outcome`], never on this.
     pub reason: String,
+    /// It is `None` if the [`Outcome`] says all that code needs, and in older journals.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<FailureCause>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fallback: Option<Box<Fallback>>,
 }
 
+/// A limit that an agent ran into through its own work, unlike an outage or a bad login.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureCause {
+    OutOfTurns,
+    /// The agent was still busy when its time was up.
+    OutOfTime,
+    AnswerTooLong,
+    /// The conversation no longer fits in the model's context window.
+    ContextOverflow,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub criterion: String,
     pub result: Ruling,
+    /// The sentence that people read. Code decides on `decided_by`, never on this.
     pub evidence: String,
+    /// It is `None` in older journals.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub decided_by: Option<DecidedBy>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Option<String>,
     /// Whether the check also fails without the run's changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preexisting: bool,
+}
+
+/// Where a verdict's evidence comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecidedBy {
+    Command,
+    File,
+    Expression,
+    Judge,
+    /// One of flow's own rules, such as that a writer keeps to its scope.
+    Rule,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +152,7 @@ impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
+            cause: None,
             log: None,
             fallback: None,
         }
@@ -154,11 +187,17 @@ impl Ruling {
 }
 
 impl Verdict {
-    pub fn new(criterion: impl Into<String>, result: Ruling, evidence: impl Into<String>) -> Self {
+    pub fn new(
+        criterion: impl Into<String>,
+        decided_by: DecidedBy,
+        result: Ruling,
+        evidence: impl Into<String>,
+    ) -> Self {
         Self {
             criterion: criterion.into(),
             result,
             evidence: evidence.into(),
+            decided_by: Some(decided_by),
             log: None,
             preexisting: false,
         }

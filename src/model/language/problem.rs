@@ -31,6 +31,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// The candidate that an unknown `name` of this `kind` is a synonym of, or a slip for.
+pub fn likely_meant<'a>(kind: &str, name: &str, candidates: &[&'a str]) -> Option<&'a str> {
+    let synonym = synonym_for(name, candidates).filter(|_| ["key", "tool"].contains(&kind));
+    synonym.or_else(|| nearest(name, candidates.iter().copied()))
+}
+
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
         Self {
@@ -60,8 +66,7 @@ impl Problem {
     ) -> Self {
         const MAX_LISTED: usize = 40;
         let candidates: Vec<&str> = candidates.into_iter().collect();
-        let synonym = synonym_for(name, &candidates).filter(|_| ["key", "tool"].contains(&kind));
-        let help = match synonym.or_else(|| nearest(name, candidates.iter().copied())) {
+        let help = match likely_meant(kind, name, &candidates) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None if candidates.is_empty() => format!("no {kind} is declared"),
             None if candidates.len() > MAX_LISTED => {

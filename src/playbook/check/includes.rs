@@ -83,19 +83,28 @@ impl<'a> Includes<'a> {
 
     /// Walks from the file that `from` calls `name` at `span`.
     pub fn of_file(mut self, from: &str, name: &str, span: &Span) -> Vec<Visited> {
-        if let Err(problem) = self.enter(from, name, Vec::new()) {
-            self.diagnostics.error(span, problem);
+        match self.library.template(name, self.playbook, &[]) {
+            Ok(source) => self.enter(from, name, source, Vec::new()),
+            Err(error) => self.diagnostics.error(span, Problem::from_error(error)),
         }
         self.visited
     }
 
-    fn enter(&mut self, from: &str, name: &str, locals: Vec<String>) -> Result<(), Problem> {
+    /// Gives `None` for a missing file that the template may do without.
+    fn find(&self, name: &str, is_optional: bool) -> Result<Option<Rc<Source>>, Problem> {
         if self.including.len() > MAX_INCLUDE_DEPTH {
             let message = format!("templates nest deeper than the limit of {MAX_INCLUDE_DEPTH}");
             return Err(Problem::new(message).help("merge some"));
         }
-        let found = self.library.template(name, self.playbook, &self.including);
-        let source = found.map_err(Problem::from_error)?;
+        let (library, including) = (self.library, &self.including);
+        let found = match is_optional {
+            true => library.optional_template(name, self.playbook, including),
+            false => library.template(name, self.playbook, including).map(Some),
+        };
+        found.map_err(Problem::from_error)
+    }
+
+    fn enter(&mut self, from: &str, name: &str, source: Rc<Source>, locals: Vec<String>) {
         // One file may include different files for different playbooks.
         let playbook = self.playbook.map_or("", |playbook| &playbook.name);
         let key = format!("{}\0{playbook}", source.name);
@@ -110,13 +119,12 @@ impl<'a> Includes<'a> {
             .iter()
             .any(|earlier| Rc::ptr_eq(&earlier.scan, &scan))
         {
-            return Ok(());
+            return;
         }
         self.including.push(source.path.clone());
         let text = Text::File(source);
         self.visit(Visited { scan, text, locals }, &key);
         self.including.pop();
-        Ok(())
     }
 
     fn visit(&mut self, template: Visited, key: &str) {
@@ -125,13 +133,13 @@ impl<'a> Includes<'a> {
         self.visited.push(template);
         for include in &scan.includes {
             let locals = [&self.visited[position].locals[..], &include.locals].concat();
-            let Err(problem) = self.enter(key, &include.name, locals) else {
-                continue;
-            };
-            let is_missing = problem.message.starts_with("unknown");
-            if !(include.optional && is_missing) {
-                let span = self.visited[position].text.span(include.range.clone());
-                self.diagnostics.error(&span, problem);
+            match self.find(&include.name, include.optional) {
+                Ok(Some(source)) => self.enter(key, &include.name, source, locals),
+                Ok(None) => {}
+                Err(problem) => {
+                    let span = self.visited[position].text.span(include.range.clone());
+                    self.diagnostics.error(&span, problem);
+                }
             }
         }
     }

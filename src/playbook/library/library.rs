@@ -245,6 +245,18 @@ impl Library {
         playbook: Option<&Source>,
         including: &[PathBuf],
     ) -> Result<Rc<Source>> {
+        let unknown = || unknown::template(name, &self.roots.template_folders(playbook)).into();
+        self.optional_template(name, playbook, including)?
+            .ok_or_else(unknown)
+    }
+
+    /// Like [`Self::template`], but a file that does not exist is no error.
+    pub fn optional_template(
+        &self,
+        name: &str,
+        playbook: Option<&Source>,
+        including: &[PathBuf],
+    ) -> Result<Option<Rc<Source>>> {
         let leaves = || {
             Problem::new(format!("`{name}` leaves the templates folder"))
                 .help("keep the file under `templates/`, and name it from there")
@@ -271,14 +283,14 @@ impl Library {
                 ensure!(real.starts_with(inside), leaves());
             }
             if let Some(source) = self.read(&path)? {
-                return Ok(source);
+                return Ok(Some(source));
             }
         }
         if is_circular {
             let problem = Problem::new(format!("template `{name}` includes itself"));
             bail!(problem.help("break the circle"));
         }
-        bail!(unknown::template(name, &folders))
+        Ok(None)
     }
 
     /// Finds a schema's file among the templates, or else beside the playbook.

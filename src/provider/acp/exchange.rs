@@ -6,7 +6,7 @@ use super::tally::Tally;
 use super::turn::Turn;
 use super::{Dialect, opencode, opening, options, permission, tool_call};
 use crate::json_rpc::{self, Message};
-use crate::model::Session;
+use crate::model::{FailureCause, Session};
 use crate::process::{Exit, Next};
 use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
 use serde::Deserialize;
@@ -350,10 +350,12 @@ impl<'a> Exchange<'a> {
                 self.prompt(CARRY_ON)
             }
             "end_turn" => self.end(Ok(())),
-            "max_tokens" => self.start_afresh_or(Fault::lasting(
+            "max_tokens" => self.start_afresh_or(Fault::at_limit(
+                FailureCause::ContextOverflow,
                 "the conversation or the answer is too long for the model",
             ))?,
-            "max_turn_requests" => self.end(Err(Fault::lasting(
+            "max_turn_requests" => self.end(Err(Fault::at_limit(
+                FailureCause::OutOfTurns,
                 "the agent ran out of the turns that its program allows",
             ))),
             reason @ ("refusal" | "cancelled") => self.end(Err(Fault::lasting(format!(

@@ -1,5 +1,5 @@
 use super::event::Summary;
-use crate::model::{Session, Usage};
+use crate::model::{FailureCause, Session, Usage};
 use crate::process::{Exit, Next};
 use crate::provider::{AgentRequest, Fault, FaultKind, LastWords, Reply, quota};
 
@@ -125,10 +125,7 @@ impl Heard {
             .quota_reset
             .filter(|&reset| cause == "rate_limit" && reset > now.timestamp());
         if let Some(reset) = announced.or_else(|| quota::reset_time(&said, &now)) {
-            return Fault {
-                kind: FaultKind::Quota(reset),
-                message,
-            };
+            return Fault::new(FaultKind::Quota(reset), message);
         }
         if self.is_bad_login(summary) {
             return Fault::login(format!(
@@ -140,6 +137,8 @@ impl Heard {
             ("rate_limit" | "server_error", _) | (_, Some(408 | 429 | 500..)) => {
                 Fault::transient(message)
             }
+            ("max_output_tokens", _) => Fault::at_limit(FailureCause::AnswerTooLong, message),
+            _ if summary.is_too_long() => Fault::at_limit(FailureCause::ContextOverflow, message),
             _ => Fault::lasting(message),
         }
     }

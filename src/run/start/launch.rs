@@ -5,7 +5,8 @@ use super::versions;
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
 use crate::model::{
-    Access, Blueprint, Event, FORMAT, Header, Mode, Overrides, Settings, Spec, TASK, misspelt_tier,
+    Access, Blueprint, Event, FORMAT, Header, Mode, Overrides, Problem, Settings, Spec, TASK,
+    misspelt_tier,
 };
 use crate::playbook::{self, Library, Loaded};
 use crate::provider::scripted::Script;
@@ -264,11 +265,7 @@ impl Launch {
     /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
     pub fn warnings(&self) -> Vec<String> {
         let model = self.outset.settings.overrides.model.as_deref();
-        let mut found: Vec<String> = model
-            .and_then(misspelt_tier)
-            .iter()
-            .map(ToString::to_string)
-            .collect();
+        let mut found = Vec::from_iter(model.and_then(misspelt_tier));
         if !self.outset.header.rehearsal {
             let agents = self.rows.iter().flat_map(|row| &row.agents);
             let providers: IndexSet<&str> = agents
@@ -277,11 +274,16 @@ impl Launch {
             let errors = providers
                 .iter()
                 .filter_map(|name| self.definition.providers.check_declared(name).err());
-            found.extend(errors.map(|error| error.to_string()));
+            found.extend(errors.map(Problem::from_error));
         }
         let placed = &self.definition.loaded.warnings;
-        found.retain(|warning| !placed.iter().any(|placed| placed.ends_with(warning)));
-        [placed.clone(), found, self.preflight.warnings.clone()].concat()
+        found.retain(|problem| !placed.iter().any(|placed| placed.problem == *problem));
+        let placed = placed.iter().map(ToString::to_string);
+        let found = found.iter().map(ToString::to_string);
+        placed
+            .chain(found)
+            .chain(self.preflight.warnings.clone())
+            .collect()
     }
 
     /// What will not be as the playbook says.

@@ -267,6 +267,23 @@ fn an_agent_that_runs_out_of_turns_is_unresolved_and_one_with_a_bad_login_is_a_f
 }
 
 #[test]
+fn an_answer_that_is_too_long_or_a_context_that_overflows_counts_against_the_contender() {
+    let agent = indoc! {r#"
+        [ $SKILL != wordy ] || { head -c 5000000 /dev/zero | tr '\0' a; exit; }
+        echo 'Error: context_length_exceeded' >&2; exit 1
+    "#};
+    let claude = indoc! {r#"
+        echo '{"type":"result","subtype":"success","is_error":true,"result":"Prompt is too long"}'
+        exit 1
+    "#};
+    let sandbox = mined(1, agent).stand_in("claude", claude);
+    let contenders = ["job --set skill=wordy", "job", "job --provider claude"];
+    let scores = eval(&sandbox, &contenders, &["--json"]).json();
+    assert_eq!(column(&scores, "tried"), json!([1, 1, 1]));
+    assert_eq!(column(&scores, "resolved"), json!([0, 0, 0]));
+}
+
+#[test]
 fn a_trial_gets_no_build_output_from_another() {
     let agent = r#"ls target >> "$SANDBOX/found"; mkdir -p target; touch target/built; mend"#;
     let sandbox = unmined(0).file(".gitignore", "target\n");
