@@ -3,8 +3,10 @@ use crate::config::{Config, Project};
 use crate::folder::digest;
 use crate::model::{Event, Kind, Problem, Record, Sandbox};
 use crate::playbook::{self, Library, Origin};
-use crate::resolve::{Resolver, is_ruled_out};
-use crate::run::{EarlyAnswer, Launch, Options};
+use crate::resolve::is_ruled_out;
+use crate::run::{
+    BranchChoice, EarlyAnswer, Frontend, Launch, Options, RunDescription, TASK_PLACEHOLDER, prepare,
+};
 use crate::store::Run;
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
@@ -13,12 +15,9 @@ use serde_json::{Value as Json, json};
 pub struct Contender {
     /// As the user wrote it.
     pub name: String,
-    /// Its name or path, as a throwaway repo finds it.
-    playbook: String,
-    flags: Vec<String>,
-    /// Its own, and then those of the eval that fit it.
-    pub answers: Vec<EarlyAnswer>,
-    approves_optional_gates: bool,
+    /// The run that each trial starts, with the case's task in place of the placeholder. It has
+    /// the contender's own answers, and then the eval's answers that fit its playbook.
+    pub description: RunDescription,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) has_workers: bool,
     /// Changes with anything that makes it another contender.
@@ -27,16 +26,18 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// Refuses one that could not get far. `words` are its playbook and its flags, which `options`
-    /// stand for. `shared` are the answers that the eval has for all.
+    /// Refuses a contender that could not get far. `flags` are the words that `description` was
+    /// parsed from, which go into the digest. `shared` are the answers that the eval has for all.
     pub fn new(
         project: &Project,
         kit: &Kit,
         name: &str,
-        (playbook, flags): (&str, &[String]),
-        mut options: Options,
+        mut description: RunDescription,
+        mut flags: Vec<String>,
         shared: &[EarlyAnswer],
+        frontend: &Frontend,
     ) -> Result<Self> {
+        let playbook = &description.playbook.clone().unwrap_or_default();
         let library = Library::new(project)?;
         let config = Config::load(project)?;
         let source = library.playbook(playbook, None)?;
@@ -45,19 +46,19 @@ impl Contender {
             !loaded.plan.uses_repos(),
             "it works in other repos, and a trial has only this one"
         );
-        let mut flags = flags.to_vec();
         for answer in shared
             .iter()
             .filter(|answer| answer.check(&loaded.plan).is_ok())
         {
             flags.push(flag(answer));
-            options.answers.push(answer.clone());
+            description.options.answers.push(answer.clone());
         }
-        options.check_trust(project)?;
-        let mut launch = Launch::new(project, loaded, config, "‹task›".into(), &options)?;
-        launch.check(|_| true)?;
+        description.task = Some(TASK_PLACEHOLDER.into());
+        description.branch = BranchChoice::Checkout;
+        let runs = prepare(project, config, &description, frontend)?;
+        let launch = runs[0].launch();
         let mut warnings = launch.warnings();
-        warnings.extend(check_gates(&launch, &options)?);
+        warnings.extend(check_gates(launch, &description.options)?);
 
         let frozen: Json = serde_json::from_str(&library.freeze(&source)?)?;
         let texts: Vec<&Json> = frozen["files"]
@@ -71,33 +72,20 @@ impl Contender {
             Origin::Path | Origin::User => &source.path,
             Origin::BuiltIn | Origin::Pack(_) => playbook.as_ref(),
         };
+        description.playbook = Some(path.to_string_lossy().into());
         Ok(Self {
             name: name.into(),
-            playbook: path.to_string_lossy().into(),
-            flags,
-            answers: options.answers,
-            approves_optional_gates: options.yes,
-            has_workers: options.overrides.workers.is_some(),
-            sandbox: launch.outset.settings.sandbox,
+            has_workers: description.options.overrides.workers.is_some(),
+            description,
+            sandbox: launch.outset.settings.sandbox.clone(),
             digest: digest(identity.to_string().as_bytes()),
             warnings,
         })
     }
 
-    /// For `flow`, which reads the task from standard input.
-    pub(super) fn run_arguments(&self) -> Vec<String> {
-        let start = ["run", "--no-branch", "--task-file=-"].map(String::from);
-        [
-            &start[..],
-            &self.flags,
-            std::slice::from_ref(&self.playbook),
-        ]
-        .concat()
-    }
-
     /// A run keeps its flags, but not the answers that it has yet to use.
     pub(super) fn resume_arguments(&self, run: &Run) -> Result<Vec<String>> {
-        let mut left = self.answers.clone();
+        let mut left = self.description.options.answers.clone();
         for line in run.events()?.split(|&byte| byte == b'\n') {
             if let Ok(Record {
                 event: Event::Answered { step, .. },
@@ -110,20 +98,19 @@ impl Contender {
         }
         let mut arguments = vec!["resume".into()];
         arguments.extend(left.iter().map(flag));
-        arguments.extend(self.approves_optional_gates.then(|| "--yes".into()));
+        arguments.extend(self.description.options.yes.then(|| "--yes".into()));
         arguments.push(run.id.clone());
         Ok(arguments)
     }
 }
 
-fn flag(EarlyAnswer { step, choice, note }: &EarlyAnswer) -> String {
-    let note = note.as_ref().map(|note| format!(":{note}"));
-    format!("--answer={step}={choice}{}", note.unwrap_or_default())
+fn flag(answer: &EarlyAnswer) -> String {
+    format!("--answer={answer}")
 }
 
 /// Refuses a gate that is sure to go unanswered, and gives a warning for each that may.
 fn check_gates(launch: &Launch, options: &Options) -> Result<Vec<String>> {
-    let resolver = Resolver::new(&launch.definition, &launch.outset);
+    let resolver = launch.resolver();
     let plans = launch.definition.plan().with_inner();
     let mut warnings = Vec::new();
     for row in launch.rows.iter().filter(|row| row.spec.kind == Kind::Gate) {

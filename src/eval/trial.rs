@@ -207,7 +207,10 @@ impl<'a> Trial<'a> {
     /// Starts the run, or resumes one that was cut short.
     async fn drive(&self, launcher: &Launcher, log: &Path) -> Result<Exit> {
         let (args, input) = match self.run() {
-            None => (self.contender.run_arguments(), self.case.task.as_str()),
+            None => (
+                self.contender.description.arguments(false),
+                self.case.task.as_str(),
+            ),
             Some(run) if run.state().is_ok_and(|state| !ending::is_over(&state)) => {
                 (self.contender.resume_arguments(&run)?, "")
             }

@@ -1,5 +1,6 @@
 use super::address::Address;
 use crate::model::Problem;
+use std::fmt;
 use std::str::FromStr;
 
 /// What follows a project's path in the URL of an issue or a pull request.
@@ -10,6 +11,7 @@ const PAGES: [&str; 5] = ["issues", "work_items", "pull", "pulls", "merge_reques
 pub struct Reference {
     pub number: u64,
     pub(super) address: Option<Box<Address>>,
+    text: String,
 }
 
 impl Reference {
@@ -36,12 +38,19 @@ impl Reference {
         Some(Self {
             number,
             address: Some(address.into()),
+            text: url.into(),
         })
     }
 }
 
 fn number(text: &str) -> Option<u64> {
     text.parse().ok().filter(|&number| number > 0)
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 impl FromStr for Reference {
@@ -52,6 +61,7 @@ impl FromStr for Reference {
         let by_number = number(text.trim_start_matches(['#', '!'])).map(|number| Self {
             number,
             address: None,
+            text: text.into(),
         });
         by_number
             .or_else(|| Self::from_url(text))

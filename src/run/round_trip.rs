@@ -1,7 +1,8 @@
 //! An attempt is a value: it works from JSON alone, in other folders than its run's, with no run
 //! there.
 
-use super::{Launch, Options, block_on};
+use super::start::stages::ReadyRun;
+use super::{Frontend, Launch, Options, block_on};
 use crate::attempt::{self, Control, Host, Sink, Workspaces};
 use crate::config::{Config, Project};
 use crate::engine::{Action, Situation};
@@ -128,14 +129,16 @@ fn an_attempt_works_from_json_alone_in_other_folders() -> Result<()> {
     };
     let source = Source::new(&here.path().join("job.toml"), here.path(), PLAYBOOK.into());
     let loaded = playbook::load(&Library::new(&project)?, &Config::default(), &source)?;
-    let mut launch = Launch::new(
+    let launch = Launch::new(
         &project,
         loaded,
         Config::default(),
         "the world".into(),
         &Options::default(),
+        &Frontend::default(),
     )?;
-    let mut journal = launch.begin("")?.journal;
+    let claimed = ReadyRun::scripted(launch, String::new()).begin()?;
+    let (launch, mut journal) = (claimed.launch, claimed.journal);
 
     let mut reports = Vec::new();
     let status = loop {

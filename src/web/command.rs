@@ -6,27 +6,17 @@ use anyhow::{Context, Result, ensure};
 use std::io::{Seek, Write};
 use std::path::Path;
 
-/// Gives what it has printed as its result, and else fails with what it has said. `words` are
-/// never taken for flags.
-pub fn flow(
-    root: &Path,
-    command: &str,
-    flags: &[String],
-    words: &[&str],
-    input: &str,
-) -> Result<String> {
+/// Returns the command's standard output. If the command fails, its standard error is the error.
+pub fn flow(root: &Path, arguments: &[String], input: &str) -> Result<String> {
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     let output = own_program()?
         .current_dir(root)
-        .arg(command)
-        .args(flags)
-        .arg("--")
-        .args(words)
+        .args(arguments)
         .stdin(stdin)
         .output()
-        .with_context(|| format!("cannot run `flow {command}`"))?;
+        .with_context(|| format!("cannot run `flow {}`", arguments[0]))?;
     let plain = |bytes| {
         let text = String::from_utf8_lossy(bytes);
         console::strip_ansi_codes(&text).trim().to_owned()
@@ -37,7 +27,8 @@ pub fn flow(
 
 /// For a command that takes a run.
 pub fn on_run(run: &Run, command: &str, flags: &[String]) -> Result<String> {
-    flow(run.project(), command, flags, &[&run.id], "")
+    let arguments = [&[command.into()], flags, &["--".into(), run.id.clone()]];
+    flow(run.project(), &arguments.concat(), "")
 }
 
 pub fn resume(run: &Run, mut flags: Vec<String>) -> Result<()> {

@@ -3,9 +3,11 @@
 use super::command;
 use super::site::{Site, Wanted};
 use crate::config::{Config, Project};
+use crate::forge::Reference;
 use crate::model::Problem;
 use crate::playbook::{self, Library};
-use anyhow::{Result, ensure};
+use crate::run::{BranchChoice, BranchRequest, RunDescription};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -64,26 +66,36 @@ pub fn start(site: &Site, wanted: &Wanted, form: Form) -> Result<Json> {
     if let Some(name) = &form.playbook {
         ensure_known(&Library::new(&project)?, name)?;
     }
-    let place = match form.place {
-        Place::Checkout => "--no-branch",
-        Place::Branch => "--branch",
-        Place::PullRequest => "--pr",
+    let branch = match form.place {
+        Place::Checkout => {
+            ensure!(
+                form.branch_name.is_none(),
+                "a run in the checkout has no branch to name"
+            );
+            BranchChoice::Checkout
+        }
+        Place::Branch | Place::PullRequest => BranchChoice::Branch(BranchRequest {
+            name: form.branch_name,
+            start_at: None,
+        }),
     };
-    let mut flags = vec!["--detach".to_owned(), place.into()];
-    flags.extend((!form.task.trim().is_empty()).then(|| "--task-file=-".into()));
-    flags.extend(form.issue.map(|issue| format!("--issue={issue}")));
-    flags.extend(form.branch_name.map(|name| format!("--branch-name={name}")));
+    let issue = form
+        .issue
+        .map(|issue| issue.parse::<Reference>())
+        .transpose();
+    let mut description = RunDescription {
+        playbook: form.playbook,
+        task: Some(form.task.clone()).filter(|task| !task.trim().is_empty()),
+        issues: Vec::from_iter(issue.context("the issue is not valid")?),
+        branch,
+        ..RunDescription::default()
+    };
     let inputs = form.inputs.iter();
-    flags.extend(inputs.map(|(name, value)| format!("--set={name}={value}")));
-    let playbook = form.playbook.as_deref();
-    Ok(command::flow(
-        &project.root,
-        "run",
-        &flags,
-        playbook.as_slice(),
-        &form.task,
-    )?
-    .into())
+    description.options.inputs = inputs
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    description.options.overrides.publish = matches!(form.place, Place::PullRequest);
+    Ok(command::flow(&project.root, &description.arguments(true), &form.task)?.into())
 }
 
 /// The command line would take a path too.

@@ -1,9 +1,11 @@
 //! The flags that `run` and `resume` share.
 
-use crate::cli::terminal::ask;
+use crate::cli::terminal::{ask, trust};
 use crate::model::{DEFAULT_QUEUE, Dollars, Overrides, Problem, Scalar};
 use crate::playbook::InputKeys;
-use crate::run::{EarlyAnswer, Options};
+use crate::run::{EarlyAnswer, Frontend, Options};
+use crate::text::count;
+use crate::view;
 use serde_json::Value as Json;
 use std::time::Duration;
 
@@ -100,7 +102,7 @@ impl Flags {
                 .filter(|role| !role.is_empty())
                 .collect()
         };
-        let options = Options {
+        Options {
             overrides: Overrides {
                 agents: self.agents.as_ref().map(roles),
                 provider: self.provider.clone(),
@@ -120,14 +122,23 @@ impl Flags {
             answers: self.answer.clone(),
             yes: self.yes,
             no_workers: self.no_workers,
+        }
+    }
+
+    /// Returns a front end that asks its questions in the terminal.
+    pub fn frontend(&self) -> Frontend {
+        let frontend = Frontend {
             ask_for_input,
-            ask_for_trust: crate::cli::terminal::trust::ask_for,
-            ..Options::default()
+            ask_for_trust: trust::ask_for,
+            ask_for_task: || ask::until_valid("The task", |task| Ok(task.into())),
+            ask_to_choose: ask::choose,
+            on_fetch: |repos| view::tell(format!("Fetching {}\n", count(repos, "repo"))),
+            can_detach: !(self.json || self.tmux || self.web),
         };
         if self.dry_run {
-            options.for_preview()
+            frontend.for_preview()
         } else {
-            options
+            frontend
         }
     }
 }

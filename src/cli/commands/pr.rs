@@ -1,7 +1,7 @@
 use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::terminal::session;
 use crate::config::Project;
-use crate::run::{Intent, Resumption, refuse_own_steps, resume};
+use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
 use anyhow::{Result, bail};
 
 #[derive(clap::Args)]
@@ -14,9 +14,10 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = args.run.find_meant(project, Intent::Other)?;
     refuse_own_steps(&run)?;
     let flags = Flags::default();
-    let mut options = flags.options();
-    options.overrides.publish = true;
-    let Resumption::Possible(resume) = resume(project, run.clone(), Vec::new(), &options, false)?
+    let mut description = ResumeDescription::default();
+    description.options.overrides.publish = true;
+    let Resumption::Possible(resume) =
+        resume(project, run.clone(), description, &flags.frontend())?
     else {
         bail!(
             "run {} is being undone, so there is nothing to publish",
@@ -24,6 +25,5 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         );
     };
     resume.check_publishing()?;
-    let (launch, claim) = resume.claim()?;
-    session::attend(launch.into_owned(claim), &flags)
+    session::attend(resume.claim()?.into_owned(), &flags)
 }

@@ -3,7 +3,7 @@ use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::{opening, session};
 use crate::config::Project;
-use crate::run::{Intent, Options, Resumption, refuse_own_steps, resume};
+use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
 use crate::view::{progress, tell};
 use anyhow::Result;
 
@@ -36,11 +36,14 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     };
     let run = run.find_meant(project, intent)?;
     refuse_own_steps(&run)?;
-    let options = Options {
+    let description = ResumeDescription {
+        from,
         note,
-        ..flags.options()
+        only_finally: false,
+        is_preview: flags.dry_run,
+        options: flags.options(),
     };
-    let resume = match resume(project, run.clone(), from, &options, flags.dry_run)? {
+    let resume = match resume(project, run.clone(), description, &flags.frontend())? {
         Resumption::Possible(resume) => resume,
         Resumption::Undoing(begun) => return undo::carry_out(*begun, &run, project),
         Resumption::AlreadySucceeded => {
@@ -58,7 +61,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         opening::print_dry_run(&resume.launch);
         return Ok(SUCCESS);
     }
-    let (launch, claim) = resume.claim()?;
-    opening::print(&launch, project, "resumed");
-    session::attend(launch.into_owned(claim), &flags)
+    let claimed = resume.claim()?;
+    opening::print(&claimed.launch, project);
+    session::attend(claimed.into_owned(), &flags)
 }

@@ -1,17 +1,15 @@
-use super::detect;
-use crate::cli::arguments::{BranchFlags, Flags, ForgeFlags, complete};
+use crate::cli::arguments::{Flags, complete};
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::{ask, opening, packs, rehearse, session};
+use crate::cli::terminal::{opening, packs, rehearse, session};
 use crate::config::{Config, Project};
-use crate::model::{Problem, Source};
-use crate::playbook::{self, Library, Plan};
-use crate::run::{Launch, Subject};
-use crate::text::{count, with_unix_line_ends};
-use crate::view;
-use anyhow::{Context, Result, bail, ensure};
+use crate::forge::Reference;
+use crate::model::Problem;
+use crate::playbook;
+use crate::run::{self, BranchChoice, BranchRequest, RunDescription};
+use crate::text::with_unix_line_ends;
+use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 const MAX_TASK: u64 = 16 << 20;
 
@@ -41,205 +39,101 @@ pub struct Args {
     forge: ForgeFlags,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "On a branch")]
+struct BranchFlags {
+    /// Work in a tree of its own, and end as a commit on a new branch
+    #[arg(long, conflicts_with = "rehearse")]
+    branch: bool,
+    /// The same, on this branch. One that exists is continued
+    #[arg(long, value_name = "NAME", conflicts_with = "rehearse")]
+    branch_name: Option<String>,
+    /// The same, starting at this commit [default: HEAD]
+    #[arg(long, value_name = "REF", conflicts_with = "rehearse")]
+    start_at: Option<String>,
+    /// Work in the checkout, whatever the configuration says
+    #[arg(long, conflicts_with_all = ["branch", "branch_name", "start_at"])]
+    no_branch: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "With a forge")]
+struct ForgeFlags {
+    /// Work on a branch, push it, and open a draft pull request
+    #[arg(long, conflicts_with_all = ["no_branch", "rehearse"])]
+    pr: bool,
+    /// Take the task from this issue. Several start a detached run each, on branches
+    #[arg(long, value_name = "N|URL", conflicts_with = "rehearse")]
+    issue: Vec<Reference>,
+    /// Continue this pull request's branch, with its open comments and failed checks as the task
+    #[arg(
+        long,
+        value_name = "N|URL",
+        conflicts_with_all = ["issue", "branch_name", "start_at", "no_branch", "rehearse"]
+    )]
+    from_pr: Option<Reference>,
+}
+
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     ensure!(
         args.unquoted.is_empty(),
         Problem::new("there are more words than a playbook and a task")
             .help("put the task in quotes")
     );
-    let library = Library::new(project)?;
     let config = Config::load(project)?;
-    let flags = &args.flags;
-    if !flags.dry_run {
+    if !args.flags.dry_run {
         packs::fetch_locked(project, &config)?;
     }
     let from_file = args.task_file.as_deref().map(read_task).transpose()?;
-    let (name, task) = match (args.playbook.clone(), args.task.clone().or(from_file)) {
-        (Some(words), None) if is_task(&words) => (None, Some(words)),
-        given => given,
-    };
+    let description = args.describe(from_file);
+    let mut flags = args.flags;
     if args.rehearse {
-        let (source, why) = choose(&library, project, name.as_deref(), task.as_deref())?;
-        let loaded = playbook::load(&library, &config, &source)?;
-        let sources = library.freeze(&source)?;
-        return rehearse::for_a_person(&library, loaded, &sources, task, flags, &why);
+        return rehearse::run(project, &config, description, &flags);
     }
-
-    if !flags.dry_run {
-        flags.options().check_trust(project)?;
+    if flags.dry_run {
+        let launches = run::preview(project, config, &description, &flags.frontend())?;
+        launches.iter().for_each(opening::print_dry_run);
+        return Ok(SUCCESS);
     }
-    let subjects = args.forge.subjects(project, &config, &args.flags)?;
-    let is_one_of_several = subjects.len() > 1;
-    ensure!(
-        !is_one_of_several
-            || (args.branch.suit_several_runs() && !(flags.json || flags.tmux || flags.web)),
-        Problem::new("several issues start a detached run each, on a branch of its own")
-            .help("leave out --branch-name, --no-branch, --json, --tmux and --web")
-    );
-    let starter = Starter {
-        args: &args,
-        project,
-        name: name.as_deref(),
-        task: task.as_deref(),
-        is_one_of_several,
-    };
-    if subjects.is_empty() {
-        return starter.start(starter.prepare(&library, config, None)?);
-    }
-    // None begins unless all can.
-    let mut prepared = Vec::new();
-    for subject in &subjects {
-        prepared.push(starter.prepare(
-            &Library::new(project)?,
-            Config::load(project)?,
-            Some(subject),
-        )?);
-    }
+    let runs = run::prepare(project, config, &description, &flags.frontend())?;
+    flags.detach |= runs.len() > 1;
     let mut status = SUCCESS;
-    for one in prepared {
-        status = starter.start(one)?;
+    for ready in runs {
+        let claimed = ready.begin()?;
+        opening::print(&claimed.launch, project);
+        status = session::attend(claimed.into_owned(), &flags)?;
     }
     Ok(status)
 }
 
-/// What the command line asks of each run that it starts.
-struct Starter<'a> {
-    args: &'a Args,
-    project: &'a Project,
-    /// Of the playbook.
-    name: Option<&'a str>,
-    task: Option<&'a str>,
-    is_one_of_several: bool,
-}
-
-struct Prepared {
-    launch: Launch,
-    /// The playbook with its templates.
-    sources: String,
-    /// Why it has that playbook.
-    why: String,
-}
-
-impl Starter<'_> {
-    fn prepare(
-        &self,
-        library: &Library,
-        config: Config,
-        subject: Option<&Subject>,
-    ) -> Result<Prepared> {
-        let Self { args, project, .. } = *self;
-        let title = subject.map(Subject::title);
-        let (source, why) = choose(library, project, self.name, title.as_deref().or(self.task))?;
-        let loaded = playbook::load(library, &config, &source)?;
-        let sources = library.freeze(&source)?;
-        let task = self.task(&loaded.plan, subject)?;
-
-        let mut options = args.flags.options();
-        options.overrides.publish = args.forge.pr;
-        let takes_base = loaded.plan.keys.inputs.named("base").is_some();
-        if let Some(base) = subject.and_then(Subject::base).filter(|_| takes_base) {
-            // The user's own comes later, and wins.
-            options.inputs.insert(0, format!("base={base}"));
-        }
-        let mut launch = Launch::new(project, loaded, config, task, &options)?;
-        subject.inspect(|subject| launch.work_on(subject));
-        let is_implied = args.forge.pr || self.is_one_of_several;
-        let wish = subject.and_then(Subject::wish);
-        let wish = wish.or_else(|| args.branch.wish(&launch, is_implied));
-        if wish.is_none() && !args.flags.dry_run {
-            launch.refuse_writing_in_clones()?;
-        }
-        if launch.clone_count() > 0 && !args.flags.dry_run {
-            view::tell(format!(
-                "Fetching {}\n",
-                count(launch.clone_count(), "repo")
-            ));
-            launch.fetch_repos(project)?;
-        }
-        if let Some(wish) = wish {
-            launch.put_on_branch(wish)?;
-        }
-        if let Some(run) = &args.team {
-            launch.take_team_of(project, run)?;
-        }
-        if !args.flags.dry_run {
-            launch.check(|_| true)?;
-            if let Some(subject) = subject {
-                launch.fetch(subject)?;
-            }
-            if args.forge.pr {
-                launch.check_publishing()?;
-            }
-        }
-        Ok(Prepared {
-            launch,
-            sources,
-            why,
-        })
-    }
-
-    fn task(&self, plan: &Plan, subject: Option<&Subject>) -> Result<String> {
-        let words = self.task.filter(|task| !task.trim().is_empty());
-        if let Some(subject) = subject {
-            return Ok(subject.task(words, plan.uses_task)?);
-        }
-        Ok(match words {
-            Some(task) => task.into(),
-            None if !plan.uses_task => String::new(),
-            None if self.args.flags.dry_run => "‹task›".into(),
-            None => {
-                let example = format!(
-                    "give it after the playbook, as in `flow run {} \"add CSV export\"`, or with \
-                     --task-file",
-                    plan.name
-                );
-                ask::until_valid("The task", |task| Ok(task.into()))
-                    .ok_or(Problem::new("the playbook needs a task").help(example))?
-            }
-        })
-    }
-
-    fn start(
-        &self,
-        Prepared {
-            mut launch,
-            sources,
-            why,
-        }: Prepared,
-    ) -> Result<u8> {
-        let mut flags = self.args.flags.clone();
-        flags.detach |= self.is_one_of_several;
-        if flags.dry_run {
-            opening::print_dry_run(&launch);
-            return Ok(SUCCESS);
-        }
-        let claim = launch.begin(&sources)?;
-        opening::print(&launch, self.project, &why);
-        session::attend(launch.into_owned(claim), &flags)
-    }
-}
-
-/// The playbook of that name, or else the one that `words` pick, and why.
-fn choose(
-    library: &Library,
-    project: &Project,
-    name: Option<&str>,
-    words: Option<&str>,
-) -> Result<(Rc<Source>, String)> {
-    match (name, words) {
-        (Some(name), _) => {
-            let source = library.playbook(name, None)?;
-            let why = library.origin(&source.path).describe(&source);
-            Ok((source, why))
-        }
-        (None, Some(words)) => {
-            let (name, why) = detect::pick(&Library::new(project)?, words, true)?;
-            Ok((library.named(&name)?, why))
-        }
-        (None, None) => {
-            let help = "give a playbook, a task or both, \
-                        as in `flow run feature \"add CSV export\"`; `flow list` has the playbooks";
-            bail!(Problem::new("there is nothing to run").help(help))
+impl Args {
+    /// `from_file` is the text that `--task-file` has given.
+    fn describe(&self, from_file: Option<String>) -> RunDescription {
+        let (playbook, task) = match (self.playbook.clone(), self.task.clone().or(from_file)) {
+            (Some(words), None) if is_task(&words) => (None, Some(words)),
+            given => given,
+        };
+        let request = BranchRequest {
+            name: self.branch.branch_name.clone(),
+            start_at: self.branch.start_at.clone(),
+        };
+        let branch = if self.branch.no_branch {
+            BranchChoice::Checkout
+        } else if self.branch.branch || request != BranchRequest::default() {
+            BranchChoice::Branch(request)
+        } else {
+            BranchChoice::Configured
+        };
+        let mut options = self.flags.options();
+        options.overrides.publish = self.forge.pr;
+        RunDescription {
+            playbook,
+            task,
+            issues: self.forge.issue.clone(),
+            pull_request: self.forge.from_pr.clone(),
+            branch,
+            team_of: self.team.clone(),
+            options,
         }
     }
 }
@@ -282,4 +176,32 @@ fn read_task(path: &Path) -> Result<String> {
         )
     })?;
     Ok(with_unix_line_ends(task.trim_start_matches('\u{feff}')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::{Args as _, FromArgMatches};
+
+    fn describe(words: Vec<String>) -> RunDescription {
+        let command = Args::augment_args(clap::Command::new("run"));
+        let args = Args::from_arg_matches(&command.try_get_matches_from(words).unwrap()).unwrap();
+        args.describe(args.task_file.is_some().then(|| "--yes".into()))
+    }
+
+    #[test]
+    fn a_description_reaches_another_process_unchanged() {
+        for line in [
+            "run job",
+            "run --task-file=- --no-branch --no-sandbox --no-workers --agents= -- -job",
+            "run job --pr --from-pr=https://a.test/a/b/pull/4 --team=-x --workers",
+            "run job --branch-name=-b --start-at=v1 --issue=#4 --issue=5 --set=a=--b --set=c=",
+            "run job --branch --yes --safe --keep-team --sandbox --workers --queue=q -j3",
+            "run job --agents=a,b --provider=p --model=-m --budget=0.1 --timeout=1h1500ms",
+            "run job --answer=a[x=y]=revise:b:c --answer=d=approve",
+        ] {
+            let description = describe(line.split(' ').map(String::from).collect());
+            assert_eq!(describe(description.arguments(false)), description);
+        }
+    }
 }

@@ -6,7 +6,7 @@ use crate::engine::{State, StepState};
 use crate::model::{Kind, Ruling, RunStatus, Source};
 use crate::playbook::rehearsal::{ExpectKeys, Rehearsal};
 use crate::playbook::{self, Library, stem};
-use crate::run::{LiveRun, Options, RehearsalRun, block_on, drive};
+use crate::run::{Frontend, LiveRun, Options, RehearsalRun, block_on, drive};
 use crate::store::Run;
 use crate::text::{count, printable};
 use crate::view::{self, report};
@@ -98,11 +98,12 @@ fn play(
         &rehearsal,
         None,
         Options::default(),
+        &Frontend::default(),
         Duration::ZERO,
     )?;
     run.use_own_answers();
-    let claim = run.launch.begin("")?;
-    let live = LiveRun::new(run.launch.into_owned(claim), Box::new(|_, _| {}));
+    let (claimed, _sample) = run.begin(String::new())?;
+    let live = LiveRun::new(claimed.into_owned(), Box::new(|_, _| {}));
     let status = block_on(drive(&live))?.status;
     let misses = live.read(|state| {
         let report = report::markdown(live.run(), state);

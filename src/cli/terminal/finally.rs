@@ -3,7 +3,7 @@
 use crate::config::Project;
 use crate::engine::State;
 use crate::model::Record;
-use crate::run::{LiveRun, Options, Resumption, block_on, drive, resume};
+use crate::run::{Frontend, LiveRun, ResumeDescription, Resumption, block_on, drive, resume};
 use crate::store::Run;
 use crate::text::some_of;
 use crate::view::{progress, report, tell};
@@ -17,18 +17,19 @@ pub fn owed(state: &State) -> Option<String> {
 
 /// Starts no other step. Fails unless each has ended well.
 pub fn run(project: &Project, run: &Run) -> Result<()> {
-    let options = Options {
+    let description = ResumeDescription {
         only_finally: true,
-        ..Options::default()
+        ..ResumeDescription::default()
     };
-    let Resumption::Possible(resume) = resume(project, run.clone(), Vec::new(), &options, false)?
+    let Resumption::Possible(resume) =
+        resume(project, run.clone(), description, &Frontend::default())?
     else {
         bail!(
             "run {0} is being undone; `flow undo {0}` finishes that",
             run.id
         );
     };
-    let (launch, claim) = resume.claim()?;
+    let claimed = resume.claim()?;
     let observer = {
         let run = run.clone();
         move |state: &State, record: &Record| {
@@ -37,7 +38,7 @@ pub fn run(project: &Project, run: &Run) -> Result<()> {
             }
         }
     };
-    let live = LiveRun::new(launch.into_owned(claim), Box::new(observer));
+    let live = LiveRun::new(claimed.into_owned(), Box::new(observer));
     let owed = live.read(|state| state.finally.due(state));
     block_on(drive(&live))?;
     run.save_report(&live.read(|state| report::markdown(run, state)))?;

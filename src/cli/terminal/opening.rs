@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 /// Older runs are not read to see whether they are paused.
 const RECENT_RUNS: usize = 10;
 
-pub fn print(launch: &Launch, project: &Project, why: &str) {
+pub fn print(launch: &Launch, project: &Project) {
     let header = &launch.outset.header;
     let settings = &launch.outset.settings;
     let agents = || {
@@ -49,7 +49,10 @@ pub fn print(launch: &Launch, project: &Project, why: &str) {
             .chain(header.repos.keys()),
     );
     let rows = [
-        ("playbook", format!("{} ({why})", header.playbook)),
+        (
+            "playbook",
+            format!("{} ({})", header.playbook, launch.playbook_reason),
+        ),
         (
             "provider",
             if header.rehearsal {

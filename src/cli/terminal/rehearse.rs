@@ -3,24 +3,40 @@
 use super::{ask, opening, session};
 use crate::cli::arguments::Flags;
 use crate::cli::exit::SUCCESS;
+use crate::config::{Config, Project};
 use crate::model::Problem;
 use crate::playbook::rehearsal::Rehearsal;
-use crate::playbook::{Library, Loaded};
-use crate::run::RehearsalRun;
+use crate::playbook::{self, Library};
+use crate::run::{RehearsalRun, RunDescription, choose_playbook};
 use anyhow::Result;
 use std::time::Duration;
 
 /// How long a scripted agent seems to work when a person is watching.
 const PACE: Duration = Duration::from_millis(900);
 
-pub fn for_a_person(
-    library: &Library,
-    loaded: Loaded,
-    sources: &str,
-    task: Option<String>,
+pub fn run(
+    project: &Project,
+    config: &Config,
+    description: RunDescription,
     flags: &Flags,
-    why: &str,
 ) -> Result<u8> {
+    let RunDescription {
+        playbook,
+        task,
+        options,
+        ..
+    } = description;
+    let library = &Library::new(project)?;
+    let frontend = &flags.frontend();
+    let (source, reason) = choose_playbook(
+        library,
+        project,
+        playbook.as_deref(),
+        task.as_deref(),
+        frontend,
+    )?;
+    let loaded = playbook::load(library, config, &source)?;
+    let sources = library.freeze(&source)?;
     let name = &loaded.plan.name;
     let source = &loaded.plan.source;
     let missing = Problem::new(format!("`{name}` has no rehearsal")).help(format!(
@@ -36,7 +52,8 @@ pub fn for_a_person(
     } else {
         Duration::ZERO
     };
-    let mut run = RehearsalRun::new(library, loaded, &rehearsal, task, flags.options(), pace)?;
+    let mut run = RehearsalRun::new(library, loaded, &rehearsal, task, options, frontend, pace)?;
+    run.launch.playbook_reason = reason;
     if flags.dry_run {
         opening::print_dry_run(&run.launch);
         return Ok(SUCCESS);
@@ -44,7 +61,7 @@ pub fn for_a_person(
     if !ask::is_possible() && !flags.wait {
         run.use_own_answers();
     }
-    let claim = run.launch.begin(sources)?;
-    opening::print(&run.launch, &run.project, why);
-    session::attend(run.launch.into_owned(claim), flags)
+    let (claimed, sample) = run.begin(sources)?;
+    opening::print(&claimed.launch, &sample.project);
+    session::attend(claimed.into_owned(), flags)
 }

@@ -2,10 +2,9 @@
 
 use super::ask;
 use crate::config::{GrantKind, Project, Trust};
-use crate::model::Problem;
 use crate::text::printable;
 use crate::view;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub const QUESTION: &str = "Do you trust this project with that?";
 
@@ -30,18 +29,6 @@ pub fn ask_for(trust: &Trust) -> bool {
         view::tell(describe(trust));
     }
     ask::confirm(QUESTION)
-}
-
-/// A dry run only looks, so it reads the forge with no command of the repo's that is not trusted.
-pub fn check_dry_run(project: &Project) -> Result<()> {
-    let trust = Trust::of(project)?;
-    let pending = trust.pending();
-    ensure!(
-        pending.iter().all(|grant| grant.kind != GrantKind::Forge),
-        Problem::new("a dry run does not run the project's [forge] commands unless you trust them")
-            .help("read them and agree with `flow trust`")
-    );
-    Ok(())
 }
 
 /// Whether flow may try these commands in the checkout, where no sandbox confines them. A check can

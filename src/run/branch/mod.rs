@@ -15,6 +15,6 @@ pub use identity::RunBranch;
 pub use parent::{check_commit_exists, check_resumable, restore_commits};
 pub use refusals::{check_none_refused, failure_of, log_name, pass_over};
 pub use release::{release_lost_trees, release_trees};
-pub use start::{BranchWish, check_branch, plan_branch, reserve_name};
+pub use start::{BranchRequest, check_branch, plan_branch, reserve_name};
 pub use trees::Trees;
 pub use undo::{save_other_changes, take_commits_off};

@@ -10,14 +10,14 @@ use rayon::prelude::*;
 use std::collections::HashSet;
 
 /// What the user has asked for.
-#[derive(Clone, Default)]
-pub struct BranchWish {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BranchRequest {
     /// `None` gives a new branch, named after the run.
     pub name: Option<String>,
     pub start_at: Option<String>,
 }
 
-impl BranchWish {
+impl BranchRequest {
     fn name_for(&self, slug: &str) -> String {
         self.name.clone().unwrap_or_else(|| format!("flow/{slug}"))
     }
@@ -26,7 +26,7 @@ impl BranchWish {
 /// `slug` names a new branch. The other repos only get one if `uses_repos`.
 pub fn plan_branch(
     header: &Header,
-    wish: &BranchWish,
+    request: &BranchRequest,
     slug: &str,
     uses_repos: bool,
 ) -> Result<Branch> {
@@ -39,13 +39,13 @@ pub fn plan_branch(
         ))
         .help("run `git init` and commit, or give --no-branch")
     );
-    let name = wish.name_for(slug);
+    let name = request.name_for(slug);
     Branches::of(root).check_name(&name)?;
 
-    let mut starts = vec![start(header, None, wish)?];
-    let in_others = BranchWish {
+    let mut starts = vec![start(header, None, request)?];
+    let in_others = BranchRequest {
         start_at: None,
-        ..wish.clone()
+        ..request.clone()
     };
     let mut others: Vec<_> = header.repos.iter().collect();
     others.retain(|(_, facts)| uses_repos && git::is_repo(&facts.root));
@@ -56,13 +56,13 @@ pub fn plan_branch(
     Ok(Branch { name, starts })
 }
 
-fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<BranchStart> {
+fn start(header: &Header, repo: Option<&str>, request: &BranchRequest) -> Result<BranchStart> {
     let branches = Branches::of(&header.facts(repo).root);
-    if let Some(name) = &wish.name
+    if let Some(name) = &request.name
         && let Some((_, commit)) = branches.all()?.into_iter().find(|(other, _)| other == name)
     {
         ensure!(
-            wish.start_at.is_none(),
+            request.start_at.is_none(),
             Problem::new(format!(
                 "the branch {name} exists, so it goes on from its tip"
             ))
@@ -80,9 +80,9 @@ fn start(header: &Header, repo: Option<&str>, wish: &BranchWish) -> Result<Branc
         true => DEFAULT_BRANCH,
         false => "HEAD",
     };
-    let from = wish.start_at.as_deref().unwrap_or(usual);
+    let from = request.start_at.as_deref().unwrap_or(usual);
     let Some(commit) = branches.commit(from)? else {
-        match wish.start_at {
+        match request.start_at {
             Some(_) => {
                 bail!("git knows no commit `{from}` to start at; check the name, or fetch it")
             }
@@ -127,17 +127,17 @@ fn check_free(branches: &Branches, name: &str) -> Result<()> {
 pub fn reserve_name(
     header: &Header,
     branch: &Branch,
-    wish: &BranchWish,
+    request: &BranchRequest,
     slug: &str,
 ) -> Result<String> {
-    let name = &wish.name_for(slug);
+    let name = &request.name_for(slug);
     let unfinished: Vec<(Run, String)> = Runs::of(&header.project.root)
         .list()
         .into_iter()
         .filter(|run| run.last_status() != Some(RunStatus::Succeeded))
         .filter_map(|run| Some((run.clone(), run.header()?.branch?.name)))
         .collect();
-    if wish.name.is_some() {
+    if request.name.is_some() {
         for (run, _) in unfinished.iter().filter(|(_, held)| held == name) {
             let id = &run.id;
             ensure!(

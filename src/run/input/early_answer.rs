@@ -6,10 +6,11 @@ use crate::playbook::{Plan, PlannedStep};
 use crate::template::is_template;
 use crate::text::excerpt;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::str::FromStr;
 
 /// `STEP=CHOICE[:NOTE]`, which may be given before the step has asked.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EarlyAnswer {
     pub step: String,
     pub choice: String,
@@ -34,6 +35,13 @@ impl FromStr for EarlyAnswer {
             choice: choice.into(),
             note: (!note.trim().is_empty()).then(|| note.into()),
         })
+    }
+}
+
+impl fmt::Display for EarlyAnswer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.step, self.choice)?;
+        self.note.iter().try_for_each(|note| write!(f, ":{note}"))
     }
 }
 

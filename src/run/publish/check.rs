@@ -8,12 +8,6 @@ use crate::run::Launch;
 use crate::run::runtime::with_launcher;
 use anyhow::{Context, Result, ensure};
 
-impl Launch {
-    pub fn check_publishing(&self) -> Result<()> {
-        check(self, &self.outset)
-    }
-}
-
 /// `state` is the launch's own outset, unless the run has begun.
 pub fn check(launch: &Launch, state: &State) -> Result<()> {
     let id = &launch.run.id;

@@ -7,7 +7,7 @@ use crate::git::Git;
 use crate::model::{BranchStart, Problem, Ticket};
 use crate::process::Launcher;
 use crate::run::branch::{RunBranch, check_commit_exists};
-use crate::run::start::ticket::forge_commands;
+use crate::run::start::forge_commands;
 use crate::text::count;
 use anyhow::{Context, Result, bail, ensure};
 

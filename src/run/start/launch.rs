@@ -1,98 +1,116 @@
-//! Starts a run: from a checked playbook to a journal that has begun.
+//! What flow knows of a run before the loop starts, whether the run is new or resumed.
 
+use super::options::{Frontend, Options};
 use super::preflight::Preflight;
 use super::versions;
 use crate::config::{Config, Project, Repos, gather_facts_from};
 use crate::engine::State;
 use crate::model::{
-    Access, Blueprint, Event, FORMAT, Header, Mode, Overrides, Problem, Settings, Spec, TASK,
-    misspelt_tier,
+    Blueprint, Event, FORMAT, Header, Mode, Overrides, Problem, Settings, Spec, misspelt_tier,
 };
 use crate::playbook::{self, Library, Loaded};
 use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
-use crate::run::branch::{BranchWish, check_branch, plan_branch, reserve_name};
+use crate::run::branch::check_branch;
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::live_run::{Opening, OwnedRun};
-use crate::run::{Options, clones};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::slug;
-use crate::workspace::Branches;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indexmap::IndexSet;
-use serde_json::{Map, Value as Json};
+use serde_json::Map;
 use std::collections::HashMap;
-use std::fs::File;
 
-/// The file in the run's folder that keeps the playbook as it was at the start.
-const SOURCES: &str = "playbook.json";
+/// A preview shows this text where the task would be.
+pub const TASK_PLACEHOLDER: &str = "‹task›";
 
-/// A run that could begin, or go on, and has written nothing yet.
+/// A run as it would start or go on: its playbook, settings, repos and expected steps. Making a
+/// launch writes nothing, so a dry run shows one too.
 pub struct Launch {
     pub run: Run,
     pub definition: Definition,
-    /// Holds only the header and the settings.
+    /// Says why the run has this playbook, for the lines that the run opens with.
+    pub playbook_reason: String,
+    /// This state holds only the run's header and settings, and no steps.
     pub outset: State,
     pub repos: Repos,
+    /// The steps that the run is expected to have, as far as they are known before it starts.
     pub rows: Vec<Row>,
     pub preflight: Preflight,
-    pub(in crate::run) answers: EarlyAnswers,
-    /// Of a run on a branch that has not begun.
-    branch_wish: Option<BranchWish>,
-    /// Keeps the clones from `flow clean` until the journal names them.
-    clones: Option<File>,
+    pub(super) answers: EarlyAnswers,
 }
 
-/// This process's hold on a run.
-pub struct Claim {
+/// A launch whose journal and locks this process holds.
+pub struct ClaimedRun {
+    pub launch: Launch,
     pub(in crate::run) journal: Journal,
-    pub(in crate::run) locks: Vec<Lock>,
-    /// For a run that another process began, the events that take it on.
-    pub(in crate::run) reopening: Option<Vec<Event>>,
+    pub(super) locks: Vec<Lock>,
+    /// The events to record once a resumed run has been recovered. A new run has `None`.
+    pub(super) reopening: Option<Vec<Event>>,
+}
+
+impl ClaimedRun {
+    /// Drops the parts of the launch that the loop does not need.
+    pub fn into_owned(self) -> OwnedRun {
+        let opening = Opening {
+            answers: self.launch.answers,
+            reopening: self.reopening,
+        };
+        OwnedRun {
+            run: self.launch.run,
+            definition: self.launch.definition,
+            journal: self.journal,
+            locks: self.locks,
+            opening,
+        }
+    }
 }
 
 impl Launch {
-    pub fn new(
+    pub(in crate::run) fn new(
         project: &Project,
         loaded: Loaded,
         config: Config,
         task: String,
         options: &Options,
+        frontend: &Frontend,
     ) -> Result<Self> {
-        let mut launch =
-            Self::unsurveyed(project, loaded, config, task, &Map::new(), options, None)?;
+        let mut launch = Self::unsurveyed(project, loaded, config, task, options, None)?;
+        launch.outset.header.inputs =
+            options.input_values(launch.definition.plan(), &Map::new(), frontend)?;
         launch.survey(project, &launch.unneeded_clones()?)?;
         launch.foresee();
         Ok(launch)
     }
 
-    /// For looking at a playbook with no task in hand.
-    pub fn imagined(project: &Project, name: &str) -> Result<Self> {
+    /// Makes a launch that only serves to show the playbook `name`, with no task and no options.
+    pub fn of_playbook(project: &Project, name: &str) -> Result<Self> {
         let library = Library::new(project)?;
         let config = Config::load(project)?;
         let loaded = playbook::load(&library, &config, &library.playbook(name, None)?)?;
+        let task = TASK_PLACEHOLDER.into();
+        let frontend = Frontend::default().for_preview();
         Self::new(
             project,
             loaded,
             config,
-            "‹task›".into(),
-            &Options::default().for_preview(),
+            task,
+            &Options::default(),
+            &frontend,
         )
     }
 
     /// It knows nothing of the project yet, and has no rows.
-    pub(in crate::run) fn unsurveyed(
+    pub(super) fn unsurveyed(
         project: &Project,
         loaded: Loaded,
         config: Config,
         task: String,
-        known_inputs: &Map<String, Json>,
         options: &Options,
         script: Option<Script>,
     ) -> Result<Self> {
         let plan = &loaded.plan;
         let answers = options.early_answers(plan)?;
-        let inputs = options.input_values(plan, known_inputs)?;
         let settings = options.settings(&Overrides::default(), plan, &config, project)?;
         let slug = [slug(&task), slug(&plan.name)]
             .into_iter()
@@ -103,7 +121,6 @@ impl Launch {
             id: run.id.clone(),
             playbook: plan.name.clone(),
             task,
-            inputs,
             ..Header::default()
         };
         header.project.started_in = project.subfolder().into();
@@ -111,7 +128,7 @@ impl Launch {
         Ok(Self::of(run, definition, header, settings, answers))
     }
 
-    pub(in crate::run) fn of(
+    pub(super) fn of(
         run: Run,
         definition: Definition,
         header: Header,
@@ -124,19 +141,18 @@ impl Launch {
         Self {
             run,
             definition,
+            playbook_reason: String::new(),
             outset,
             repos: Repos::default(),
             rows: Vec::new(),
             preflight: Preflight::default(),
             answers,
-            branch_wish: None,
-            clones: None,
         }
     }
 
     /// Takes note of the project and its neighbours as they are now, from where the run was
     /// started. `unfetched` says why a clone cannot be used.
-    pub(in crate::run) fn survey(
+    pub(super) fn survey(
         &mut self,
         project: &Project,
         unfetched: &HashMap<String, String>,
@@ -167,7 +183,7 @@ impl Launch {
     }
 
     /// The repos with a `url` that are not to be fetched, each with that as its reason.
-    fn unneeded_clones(&self) -> Result<HashMap<String, String>> {
+    pub(super) fn unneeded_clones(&self) -> Result<HashMap<String, String>> {
         let is_needed = self.needed_repos()?;
         let urls = self.definition.config.repo_urls().into_iter();
         Ok(urls
@@ -176,85 +192,18 @@ impl Launch {
             .collect())
     }
 
-    /// How many repos [`Self::fetch_repos`] would fetch.
-    pub fn clone_count(&self) -> usize {
-        let repos = self.outset.header.repos.values();
-        repos.filter(|facts| facts.is_clone).count()
-    }
-
-    /// For a run that will have no branch.
-    pub fn refuse_writing_in_clones(&self) -> Result<()> {
-        for row in self.rows.iter().filter(|row| !row.is_off_team) {
-            let terms = &row.spec.terms;
-            if terms.access != Access::Read && !resolve::is_ruled_out(self.resolver(), row) {
-                self.outset
-                    .header
-                    .facts(terms.repo.as_deref())
-                    .refuse_clone()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Brings the needed repos that have a `url` up to date. One that fails counts as out of reach.
-    pub fn fetch_repos(&mut self, project: &Project) -> Result<()> {
-        self.clones = Some(clones::hold(project)?);
-        let mut unfetched = self.unneeded_clones()?;
-        let mut urls = self.definition.config.repo_urls();
-        urls.retain(|&(name, _)| !unfetched.contains_key(name));
-        unfetched.extend(clones::fetch_all(project, &urls)?);
-        self.survey(project, &unfetched)?;
-        self.foresee();
-        Ok(())
-    }
-
-    pub(in crate::run) fn foresee(&mut self) {
+    pub(super) fn foresee(&mut self) {
         self.rows = resolve::rows(self.resolver(), &|_| true);
     }
 
-    /// Carries on with the conversations that the run with this in its id has kept.
-    pub fn take_team_of(&mut self, project: &Project, part_of_id: &str) -> Result<()> {
-        let run = Runs::of(&project.root).find(Some(part_of_id))?;
-        let state = run.state()?;
-        ensure!(
-            state.settings.overrides.keep_team,
-            "run {} did not keep its team; give `--keep-team` to the run whose team you want",
-            run.id
-        );
-        ensure!(
-            !run.is_live(),
-            "run {} is still running; wait for it to end",
-            run.id
-        );
-        self.outset.header.kept_team = state.conversations();
-        Ok(())
+    /// Gives the run the id and the folder of `run`.
+    pub(super) fn rename(&mut self, run: Run) {
+        self.definition.folder = run.folder.clone();
+        self.outset.header.id.clone_from(&run.id);
+        self.run = run;
     }
 
-    pub fn is_on_branch_by_default(&self) -> bool {
-        let keys = self.definition.config.workspace.get();
-        keys.is_some_and(|keys| keys.branch.is_true()) && self.rows.iter().any(|row| row.writes)
-    }
-
-    /// Has the run work in a tree of its own, and end as a commit.
-    pub fn put_on_branch(&mut self, wish: BranchWish) -> Result<()> {
-        let header = &self.outset.header;
-        let uses_repos = self.definition.plan().uses_repos();
-        let branch = plan_branch(header, &wish, self.run.slug(), uses_repos)?;
-        self.outset.header.branch = Some(branch);
-        self.branch_wish = Some(wish);
-        self.settle_branch_name()
-    }
-
-    fn settle_branch_name(&mut self) -> Result<()> {
-        let header = &mut self.outset.header;
-        if let (Some(wish), Some(mut branch)) = (&self.branch_wish, header.branch.clone()) {
-            branch.name = reserve_name(header, &branch, wish, self.run.slug())?;
-            header.branch = Some(branch);
-        }
-        Ok(())
-    }
-
-    pub(in crate::run) fn resolver(&self) -> Resolver<'_> {
+    pub fn resolver(&self) -> Resolver<'_> {
         Resolver::new(&self.definition, &self.outset)
     }
 
@@ -304,16 +253,13 @@ impl Launch {
     }
 
     /// Refuses a run that could not get far. `is_left` says which steps are still to do.
-    pub fn check(&mut self, is_left: impl Fn(&Row) -> bool) -> Result<()> {
+    pub(super) fn check(&mut self, is_left: impl Fn(&Row) -> bool) -> Result<()> {
         let rows: Vec<&Row> = self.rows.iter().filter(|row| is_left(row)).collect();
         self.preflight = Preflight::check(self.resolver(), &rows)?;
         let header = &self.outset.header;
         if let Some(branch) = &header.branch {
             check_branch(header, branch)?;
             self.preflight.in_checkout.clear();
-        }
-        if self.branch_wish.is_some() {
-            self.preflight.left_behind = Branches::of(&header.project.root).uncommitted()?;
         }
         let settings = &mut self.outset.settings;
         if self
@@ -326,71 +272,14 @@ impl Launch {
         Ok(())
     }
 
-    /// Makes the run's folder and journal. `sources` is the playbook with its templates, as
-    /// [`Library::freeze`] gives it.
-    pub fn begin(&mut self, sources: &str) -> Result<Claim> {
-        let root = self.outset.header.project.root.clone();
-        let tree_lock = self.lock_tree()?;
-        let is_on_branch = self.branch_wish.is_some();
-        let _names = is_on_branch
-            .then(|| Runs::of(&root).lock_branch_names())
-            .transpose()?;
-        // Another run may have taken the proposed name, or the proposed id.
-        self.settle_branch_name()?;
-        self.run = Runs::of(&root).create(&self.run)?;
-        self.definition.folder = self.run.folder.clone();
-        self.outset.header.id.clone_from(&self.run.id);
-
-        let run = &self.run;
-        let run_lock = run.lock()?;
-        if tree_lock.is_some() {
-            run.sign_tree(&root)?;
-        }
-        run.write(TASK, self.outset.header.task.as_bytes())?;
-        run.write(SOURCES, sources.as_bytes())?;
-        let events = vec![
-            Event::Began(Box::new(self.outset.header.clone())),
-            Event::Opened(Box::new(self.outset.settings.clone())),
-            Event::Planned {
-                steps: self.specs(),
-                sources: SOURCES.into(),
-                redo: Vec::new(),
-                note: None,
-                header: None,
-            },
-        ];
-        let journal = Journal::create(run, events)?;
-        let locks = tree_lock.into_iter().chain([run_lock]).collect();
-        Ok(Claim {
-            journal,
-            locks,
-            reopening: None,
-        })
-    }
-
-    /// Frees what was only needed to begin.
-    pub fn into_owned(self, claim: Claim) -> OwnedRun {
-        let opening = Opening {
-            answers: self.answers,
-            reopening: claim.reopening,
-        };
-        OwnedRun {
-            run: self.run,
-            definition: self.definition,
-            journal: claim.journal,
-            locks: claim.locks,
-            opening,
-        }
-    }
-
     /// The playbook's own steps.
-    pub(in crate::run) fn specs(&self) -> Vec<Spec> {
+    pub(super) fn specs(&self) -> Vec<Spec> {
         let own = self.rows.iter().filter(|row| !row.spec.id.contains('/'));
         own.map(|row| row.spec.clone()).collect()
     }
 
     /// `None` for a run that writes nothing in the project's checkout.
-    pub(in crate::run) fn lock_tree(&self) -> Result<Option<Lock>> {
+    pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
         let writes_here = self
             .rows
             .iter()

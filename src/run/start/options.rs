@@ -1,3 +1,5 @@
+//! Turns the options that the user gives into the settings, inputs and limits of a run.
+
 use crate::config::{Config, LimitKeys, Project, Trust};
 use crate::model::{Mode, Overrides, Problem, RunLimits, Settings};
 use crate::playbook::{InputKeys, Plan};
@@ -13,60 +15,67 @@ const DEFAULT_MAX_TASKS: usize = 1000;
 const DEFAULT_SAFE_BELOW: u64 = 4 << 30;
 const DEFAULT_ABORT_BELOW: u64 = 2 << 30;
 
-/// What the user gives a run, at its start or when it is resumed.
-#[derive(Clone)]
+/// The options that a new run and a resumed run both take.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     pub overrides: Overrides,
-    /// Each is `NAME=VALUE`.
+    /// The values for the playbook's inputs, each written as `NAME=VALUE`.
     pub inputs: Vec<String>,
     pub answers: Vec<EarlyAnswer>,
     /// Whether optional gates get their first choice.
     pub yes: bool,
-    /// For the steps that a resume redoes.
-    pub note: Option<String>,
-    /// Whether a resume only runs the `finally` steps that are owed, and then stops the run.
-    pub only_finally: bool,
-    /// Whether a resume does without the workers that the run has had.
+    /// Whether a resumed run goes on without the workers that it has had.
     pub no_workers: bool,
-    /// Gets the value of an input that has none, if it can.
-    pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
-    /// Whether the user agrees to what the project asks for beyond the sandbox.
-    pub ask_for_trust: fn(&Trust) -> bool,
 }
 
-impl Default for Options {
+/// The program that starts or resumes a run gives these callbacks, since `run/` itself prints
+/// nothing and asks nobody. The default front end has no user, and refuses every question.
+pub struct Frontend {
+    /// Asks for the value of an input that has none.
+    pub ask_for_input: fn(&str, &InputKeys) -> Option<Json>,
+    /// Asks whether the user agrees to what the project wants beyond the sandbox.
+    pub ask_for_trust: fn(&Trust) -> bool,
+    pub ask_for_task: fn() -> Option<String>,
+    /// Puts a question whose answer is one of the given choices.
+    pub ask_to_choose: fn(&str, &[String]) -> Option<String>,
+    /// Is told the number of repos that are about to be fetched.
+    pub on_fetch: fn(usize),
+    /// Whether the front end can leave runs in the background, as it must if there are several.
+    pub can_detach: bool,
+}
+
+impl Default for Frontend {
     fn default() -> Self {
         Self {
-            overrides: Overrides::default(),
-            inputs: Vec::new(),
-            answers: Vec::new(),
-            yes: false,
-            note: None,
-            only_finally: false,
-            no_workers: false,
             ask_for_input: |_, _| None,
             ask_for_trust: |_| false,
+            ask_for_task: || None,
+            ask_to_choose: |_, _| None,
+            on_fetch: |_| {},
+            can_detach: false,
         }
     }
 }
 
-impl Options {
-    /// For looking at a run that will not begin: a missing input shows as its name.
+impl Frontend {
+    /// Makes a missing input show as its name, for a run that is only looked at.
     pub fn for_preview(self) -> Self {
         Self {
             ask_for_input: |name, _| Some(format!("‹{name}›").into()),
             ..self
         }
     }
+}
 
+impl Options {
     /// Refuses a run in the user's own sandbox if the project reaches past that, unless the user
     /// agrees. It must come before any of the project's commands runs, or any repo is fetched.
-    pub fn check_trust(&self, project: &Project) -> Result<()> {
+    pub(super) fn check_trust(&self, project: &Project, frontend: &Frontend) -> Result<()> {
         if self.overrides.sandbox == Some(false) || !Trust::is_needed(project)? {
             return Ok(());
         }
         let trust = Trust::of(project)?;
-        if !trust.pending().is_empty() && (self.ask_for_trust)(&trust) {
+        if !trust.pending().is_empty() && (frontend.ask_for_trust)(&trust) {
             trust.agree()?;
         }
         trust.require()
@@ -131,6 +140,7 @@ impl Options {
         &self,
         plan: &Plan,
         known: &Map<String, Json>,
+        frontend: &Frontend,
     ) -> Result<Map<String, Json>> {
         let declared = &plan.keys.inputs;
         let mut given = Map::new();
@@ -148,7 +158,9 @@ impl Options {
         for (name, input) in declared.entries() {
             let value = match given.get(name).or(known.get(name)).or(input.default.get()) {
                 Some(value) => input.accept(name, value.clone())?,
-                None => (self.ask_for_input)(name, input).ok_or_else(|| missing(name, input))?,
+                None => {
+                    (frontend.ask_for_input)(name, input).ok_or_else(|| missing(name, input))?
+                }
             };
             values.insert(name.clone(), value);
         }

@@ -1,5 +1,8 @@
 //! Sets a rehearsal up in a folder that is thrown away.
 
+use super::launch::{ClaimedRun, Launch};
+use super::options::{Frontend, Options};
+use super::stages::ReadyRun;
 use crate::config::{Config, Project, Trust, gather_facts};
 use crate::disk::Temporary;
 use crate::git::Git;
@@ -7,7 +10,7 @@ use crate::model::{Facts, Located, Problem};
 use crate::playbook::rehearsal::{Rehearsal, SampleKeys};
 use crate::playbook::{Library, Loaded, Plan};
 use crate::provider::scripted::Script;
-use crate::run::{EarlyAnswer, Launch, Options};
+use crate::run::EarlyAnswer;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value as Json};
 use std::path::Path;
@@ -15,12 +18,16 @@ use std::time::Duration;
 
 /// A run with scripted agents, in a sample project.
 pub struct RehearsalRun {
-    pub project: Project,
     pub launch: Launch,
-    /// Holds the sample, and removes it when it is dropped.
-    _folder: Temporary,
+    sample: SampleProject,
     /// The rehearsal's own answers to its gates.
     answers: Vec<EarlyAnswer>,
+}
+
+/// The project that a rehearsal works in. Its folder is removed when this value is dropped.
+pub struct SampleProject {
+    pub project: Project,
+    _folder: Temporary,
 }
 
 impl RehearsalRun {
@@ -31,6 +38,7 @@ impl RehearsalRun {
         rehearsal: &Rehearsal,
         task: Option<String>,
         mut options: Options,
+        frontend: &Frontend,
         pace: Duration,
     ) -> Result<Self> {
         let keys = &rehearsal.keys;
@@ -76,17 +84,11 @@ impl RehearsalRun {
         let here = Project::here()?;
         let is_guarded = Trust::is_needed(&here)?;
         let project = Project::at(facts.root.clone(), here.user.filter(|_| is_guarded));
-        let mut launch = Launch::unsurveyed(
-            &project,
-            loaded,
-            Config::default(),
-            task,
-            &inputs,
-            &options,
-            script,
-        )?;
+        let mut launch =
+            Launch::unsurveyed(&project, loaded, Config::default(), task, &options, script)?;
 
         let outset = &mut launch.outset;
+        outset.header.inputs = options.input_values(launch.definition.plan(), &inputs, frontend)?;
         outset.header.project = facts;
         outset.header.repos = repos;
         outset.header.rehearsal = true;
@@ -94,9 +96,11 @@ impl RehearsalRun {
         outset.settings.limits.abort_below = 0;
         launch.foresee();
         Ok(Self {
-            project,
             launch,
-            _folder: folder,
+            sample: SampleProject {
+                project,
+                _folder: folder,
+            },
             answers,
         })
     }
@@ -104,6 +108,13 @@ impl RehearsalRun {
     /// For a rehearsal that no person answers.
     pub fn use_own_answers(&mut self) {
         self.launch.answers.answers.append(&mut self.answers);
+    }
+
+    /// `sources` is the playbook with its templates, as [`Library::freeze`] gives it. The caller
+    /// must keep the sample project until the run has ended.
+    pub fn begin(self, sources: String) -> Result<(ClaimedRun, SampleProject)> {
+        let claimed = ReadyRun::scripted(self.launch, sources).begin()?;
+        Ok((claimed, self.sample))
     }
 }
 

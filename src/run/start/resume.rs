@@ -1,6 +1,7 @@
 //! Takes on a run that another process began. `recover.rs` then mends what a crash has left.
 
-use super::launch::{Claim, Launch};
+use super::launch::{ClaimedRun, Launch};
+use super::options::{Frontend, Options};
 use crate::config::{Config, Project, clones_folder};
 use crate::engine::State;
 use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
@@ -8,7 +9,7 @@ use crate::playbook::{self, Edits, Library, Origin, Plan};
 use crate::resolve::{self, Definition, Row, is_ruled_out};
 use crate::run::input::orders::MAX_MESSAGE;
 use crate::run::stored_playbook::kept_playbook;
-use crate::run::{Options, Undo, branch, clones};
+use crate::run::{Undo, branch, clones};
 use crate::store::{Journal, Lock, Run};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail, ensure};
@@ -38,15 +39,34 @@ pub struct Resume {
     source: Rc<Source>,
 }
 
-/// With `is_preview`, the launch has a row for every step, and a run that is being undone is left
-/// so.
+/// All that the user asks of a resume.
+#[derive(Default)]
+pub struct ResumeDescription {
+    /// The steps to redo. If there are any, the playbook is read again from its file.
+    pub from: Vec<String>,
+    /// A note for the agents of the steps that are redone.
+    pub note: Option<String>,
+    /// Whether only the `finally` steps that are due are run, after which the run stops.
+    pub only_finally: bool,
+    /// Whether this is a dry run. Its launch lists every step, and an unfinished undo is left alone.
+    pub is_preview: bool,
+    pub options: Options,
+}
+
+/// Locks a run and works out how it would go on.
 pub fn resume(
     project: &Project,
     run: Run,
-    from: Vec<String>,
-    options: &Options,
-    is_preview: bool,
+    description: ResumeDescription,
+    frontend: &Frontend,
 ) -> Result<Resumption> {
+    let ResumeDescription {
+        from,
+        note,
+        only_finally,
+        is_preview,
+        options,
+    } = description;
     let lock = run.lock()?;
     let journal = Journal::open(&run)?;
     let state = &journal.state;
@@ -55,7 +75,7 @@ pub fn resume(
         return Ok(Resumption::Undoing(Box::new(Undo { run, journal, lock })));
     }
     ensure!(
-        !state.undone || options.only_finally,
+        !state.undone || only_finally,
         "run {} has been undone, so its steps' work is gone; start a new run",
         run.id
     );
@@ -63,7 +83,7 @@ pub fn resume(
         options.inputs.is_empty() || reloads,
         "steps have already used the run's inputs; add `--from STEP` to redo them with the new ones"
     );
-    let asks_for_more = reloads || options.note.is_some() || options.overrides.publish;
+    let asks_for_more = reloads || note.is_some() || options.overrides.publish;
     if state.status == RunStatus::Succeeded && !asks_for_more {
         return Ok(Resumption::AlreadySucceeded);
     }
@@ -104,7 +124,7 @@ pub fn resume(
     let answers = options.early_answers(&loaded.plan)?;
     let mut earlier = state.settings.overrides.clone();
     // These take no `--no-sandbox`, and only tidy up after work that was done outside.
-    let is_wrapping_up = options.only_finally || (state.status == RunStatus::Succeeded && !reloads);
+    let is_wrapping_up = only_finally || (state.status == RunStatus::Succeeded && !reloads);
     if is_wrapping_up && state.settings.sandbox.is_none() {
         earlier.sandbox = Some(false);
     }
@@ -119,13 +139,13 @@ pub fn resume(
          give --no-sandbox, or start a new run",
         run.id
     );
-    header.inputs = options.input_values(&loaded.plan, &header.inputs)?;
+    header.inputs = options.input_values(&loaded.plan, &header.inputs, frontend)?;
     if !is_preview {
         if settings.sandbox.is_some() {
-            options.check_trust(project)?;
+            options.check_trust(project, frontend)?;
         }
         restore_clones(project, &config, &header)?;
-        if !options.only_finally {
+        if !only_finally {
             branch::restore_commits(&run, state)?;
             branch::check_resumable(state, reloads)?;
         }
@@ -133,6 +153,7 @@ pub fn resume(
     let unfetched = left_out(&config, &header);
     let definition = Definition::new(run.folder.clone(), loaded, config, &project.root, None);
     let mut launch = Launch::of(run, definition, header, settings, answers);
+    launch.playbook_reason = "resumed".into();
     if reloads {
         launch.survey(project, &unfetched)?;
     } else {
@@ -141,7 +162,7 @@ pub fn resume(
     launch.rows = resolve::rows(launch.resolver(), &|id| {
         reloads || is_preview || !is_over(state, id)
     });
-    if let Some(text) = &options.note {
+    if let Some(text) = &note {
         check_note(text, &from, &launch)?;
     }
     Ok(Resumption::Possible(Box::new(Resume {
@@ -150,8 +171,8 @@ pub fn resume(
         journal,
         lock,
         from,
-        note: options.note.clone(),
-        only_finally: options.only_finally,
+        note,
+        only_finally,
         library,
         source,
     })))
@@ -163,7 +184,7 @@ impl Resume {
     }
 
     /// Refuses a run that could not get far, and else claims its tree.
-    pub fn claim(self) -> Result<(Launch, Claim)> {
+    pub fn claim(self) -> Result<ClaimedRun> {
         let Self {
             mut launch,
             journal,
@@ -206,14 +227,12 @@ impl Resume {
                 reason: Halt::Stopped,
             });
         }
-        Ok((
+        Ok(ClaimedRun {
             launch,
-            Claim {
-                journal,
-                locks,
-                reopening: Some(events),
-            },
-        ))
+            journal,
+            locks,
+            reopening: Some(events),
+        })
     }
 }
 

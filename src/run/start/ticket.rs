@@ -1,15 +1,15 @@
 //! Takes a run's task from an issue, or from the review of a pull request.
 
-use crate::config::{Config, Project};
+use super::description::RunDescription;
+use crate::config::{Config, GrantKind, Project, Trust};
 use crate::forge::{
     BranchRepo, Forge, ForgeCommands, GitRemote, Issue, Reference, Remotes, Review,
 };
 use crate::git::{self, Git};
-use crate::model::{Problem, Ticket};
+use crate::model::{Header, Problem, Ticket};
 use crate::process::Launcher;
+use crate::run::branch::BranchRequest;
 use crate::run::runtime::with_launcher;
-use crate::run::{BranchWish, Launch};
-use crate::store::Runs;
 use crate::text::slug;
 use crate::workspace::{Branches, LockNote, blob_id};
 use anyhow::{Context, Result, ensure};
@@ -22,12 +22,48 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// Each issue once.
-    pub fn issues(
+    /// Reads the description's issues, or its pull request, from the forge.
+    pub fn read_all(
         project: &Project,
         config: &Config,
-        references: &[Reference],
+        description: &RunDescription,
+        is_preview: bool,
     ) -> Result<Vec<Self>> {
+        let has_issues = !description.issues.is_empty();
+        if is_preview && (has_issues || description.pull_request.is_some()) {
+            refuse_untrusted_forge_commands(project)?;
+        }
+        if has_issues {
+            return Self::issues(project, config, &description.issues);
+        }
+        let Some(reference) = &description.pull_request else {
+            return Ok(Vec::new());
+        };
+        let overrides = &description.options.overrides;
+        let subject = Self::review(project, config, reference)?;
+        if subject.ticket().is_from_fork() {
+            let cause = format!(
+                "pull request {} is from someone else's fork",
+                reference.number
+            );
+            ensure!(
+                !overrides.publish,
+                Problem::new(format!("{cause}, so flow does not push its branch"))
+                    .help("leave out --pr")
+            );
+            ensure!(
+                overrides.sandbox.is_some(),
+                Problem::new(format!(
+                    "{cause}, and its code would run with all your rights"
+                ))
+                .help("give --sandbox, or read it first and give --no-sandbox")
+            );
+        }
+        Ok(vec![subject])
+    }
+
+    /// Returns each issue once, even if several references name it.
+    fn issues(project: &Project, config: &Config, references: &[Reference]) -> Result<Vec<Self>> {
         with_launcher(async |launcher| {
             let (forge, _) = reach(project, config, launcher).await?;
             let mut names = Vec::new();
@@ -44,7 +80,7 @@ impl Subject {
         })
     }
 
-    pub fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
+    fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
         let (review, remotes) = with_launcher(async |launcher| {
             let (forge, remotes) = reach(project, config, launcher).await?;
             Ok((forge.review(reference).await?, remotes))
@@ -83,7 +119,7 @@ impl Subject {
     }
 
     /// The branch that a pull request has here.
-    pub fn wish(&self) -> Option<BranchWish> {
+    pub fn branch(&self) -> Option<BranchRequest> {
         let Self::Review { review, .. } = self else {
             return None;
         };
@@ -91,7 +127,7 @@ impl Subject {
             BranchRepo::Fork(_) => format!("flow/pr-{}", review.number),
             BranchRepo::Target | BranchRepo::Own => review.branch.clone(),
         };
-        Some(BranchWish {
+        Some(BranchRequest {
             name: Some(name),
             start_at: None,
         })
@@ -116,25 +152,16 @@ impl Subject {
             },
         }
     }
-}
 
-impl Launch {
-    /// Names the run after it. This comes before its branch is named.
-    pub fn work_on(&mut self, subject: &Subject) {
-        let ticket = subject.ticket();
-        let name = format!("{}-{}", ticket.label(), slug(&subject.title()));
-        let header = &mut self.outset.header;
-        self.run = Runs::of(&header.project.root).propose(name.trim_end_matches('-'));
-        self.definition.folder = self.run.folder.clone();
-        header.id.clone_from(&self.run.id);
-        header.ticket = Some(ticket);
+    /// Returns the words that the run's id is made of.
+    pub fn slug(&self) -> String {
+        let name = format!("{}-{}", self.ticket().label(), slug(&self.title()));
+        name.trim_end_matches('-').into()
     }
 
     /// Brings the run's branch up to a pull request's, and starts the run there.
-    pub fn fetch(&mut self, subject: &Subject) -> Result<()> {
-        let header = &mut self.outset.header;
-        let (Subject::Review { review, remotes }, Some(branch)) = (subject, &mut header.branch)
-        else {
+    pub fn fetch_branch(&self, header: &mut Header) -> Result<()> {
+        let (Self::Review { review, remotes }, Some(branch)) = (self, &mut header.branch) else {
             return Ok(());
         };
         let root = &header.project.root;
@@ -178,9 +205,21 @@ impl Launch {
         let start = &mut branch.starts[0];
         start.is_new = false;
         start.base = None;
-        start.commit = catch_up(&branches, name, theirs, &self.run.id, &note)?;
+        start.commit = catch_up(&branches, name, theirs, &header.id, &note)?;
         Ok(())
     }
+}
+
+/// A dry run only looks, so it reads the forge with no command of the repo's that is not trusted.
+fn refuse_untrusted_forge_commands(project: &Project) -> Result<()> {
+    let trust = Trust::of(project)?;
+    let pending = trust.pending();
+    ensure!(
+        pending.iter().all(|grant| grant.kind != GrantKind::Forge),
+        Problem::new("a dry run does not run the project's [forge] commands unless you trust them")
+            .help("read them and agree with `flow trust`")
+    );
+    Ok(())
 }
 
 /// The run has no folder yet, so the note lies where the next run for that branch will look.

@@ -2,14 +2,14 @@ use super::bar::Bar;
 use super::shared_flags::SharedFlags;
 use crate::cli::arguments::{Flags, dollars, queue_name};
 use crate::cli::exit::{FAILED, SUCCESS};
-use crate::cli::terminal::{ask, packs, print_json};
+use crate::cli::terminal::{ask, packs, print_json, trust};
 use crate::config::{Config, Project};
 use crate::document::Rendered;
 use crate::eval::{
     self, CaseFile, Contender, Evaluation, Grade, Interrupted, Kit, Places, Terms, TrialResult,
 };
 use crate::model::Problem;
-use crate::run::{EarlyAnswer, Failed, Options};
+use crate::run::{EarlyAnswer, Failed, Frontend, RunDescription};
 use crate::text::{self, count};
 use crate::view::{self, progress, tell, words};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -163,7 +163,9 @@ fn contenders(args: &Args, project: &Project, kit: &Kit) -> Result<Vec<Contender
         contenders.push(contender);
     }
     for EarlyAnswer { step, choice, .. } in &args.answer {
-        let mut taken = contenders.iter().flat_map(|contender| &contender.answers);
+        let mut taken = contenders
+            .iter()
+            .flat_map(|contender| &contender.description.options.answers);
         ensure!(
             taken.any(|answer| answer.step == *step && answer.choice == *choice),
             Problem::new(format!("no contender can take `--answer {step}={choice}`"))
@@ -202,17 +204,23 @@ fn contender(name: &str, args: &Args, project: &Project, kit: &Kit) -> Result<Co
         let first = text.lines().next().unwrap_or_default();
         anyhow!("{}", first.trim_start_matches("error: "))
     })?;
-    let options = Options {
-        ask_for_input: |_, _| None,
-        ..parsed.flags.options()
+    let description = RunDescription {
+        playbook: Some(playbook.clone()),
+        options: parsed.flags.options(),
+        ..RunDescription::default()
+    };
+    let frontend = Frontend {
+        ask_for_trust: trust::ask_for,
+        ..Frontend::default()
     };
     Contender::new(
         project,
         kit,
         name,
-        (playbook, &flags),
-        options,
+        description,
+        flags,
         &args.answer,
+        &frontend,
     )
 }
 
