@@ -1,8 +1,10 @@
 //! A playbook that has passed its checks.
 
+use super::Subagent;
 use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
-use super::{Reads, Subagent};
+use crate::document::Diagnostic;
 use crate::model::{AnswerSchema, Kind, Prose, Source};
+use crate::template::Templates;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -130,4 +132,27 @@ impl PlannedStep {
         let inside = |inner: &Rc<Plan>| inner.steps.values().any(|step| step.may_ask_agents());
         self.kind == Kind::Agent || self.keys.has_judge() || self.inner.as_ref().is_some_and(inside)
     }
+}
+
+/// A plan, with the templates that it and its inner plans use.
+pub struct Loaded {
+    pub plan: Rc<Plan>,
+    pub templates: Templates,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Which of the names that are costly to provide a step's templates read.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub steps: BTreeSet<String>,
+    /// Whether `steps` is used as a whole.
+    pub every_step: bool,
+    pub diff: bool,
+    pub task_file: bool,
+    pub repos: bool,
+    /// Whether `run.repos` is read, which has no paths in it.
+    pub repo_results: bool,
+    pub roles: bool,
+    /// Whether any of the fields of `run` that sum up every answer is read.
+    pub account: bool,
 }

@@ -1,24 +1,50 @@
-use super::graph::Graph;
+//! Walks through a playbook and those that it runs, and calls each kind of check.
+
+use super::graph::{Graph, Outline};
 use super::includes::TemplateCache;
-use super::outline::Outline;
 use super::text_checker::TextChecker;
-use super::{
-    contest, finally, for_each, inputs, overlaps, schema, step, texts, top_level, warnings,
-};
+use super::{contest, finally, for_each, inputs, overlaps, step, texts, top_level, warnings};
 use crate::config::Config;
 use crate::document::{Diagnostics, Read, Value};
 use crate::model::{AnswerSchema, Located, MAX_STEPS, Problem, Source};
 use crate::playbook::keys::{PlaybookKeys, StepKeys};
-use crate::playbook::{Library, Plan, PlannedStep, merged, stem};
+use crate::playbook::{Library, Loaded, Plan, PlannedStep, merged, stem};
 use crate::template::Templates;
+use anyhow::Result;
 use indexmap::IndexMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+/// Fails if the playbook has any mistake.
+pub fn load(library: &Library, config: &Config, source: &Rc<Source>) -> Result<Loaded> {
+    let mut diagnostics = Diagnostics::default();
+    let loaded = check(library, config, source, &mut diagnostics);
+    diagnostics.into_result(loaded)
+}
+
+/// Gathers every mistake. The result may only be used if `diagnostics` has no error.
+pub fn check(
+    library: &Library,
+    config: &Config,
+    source: &Rc<Source>,
+    diagnostics: &mut Diagnostics,
+) -> Option<Loaded> {
+    let mut checker = Checker::new(library, config, diagnostics);
+    let plan = checker.plan(source, false)?;
+    let templates = checker.into_templates();
+    warnings::misspelt_models(&plan, config, diagnostics);
+    warnings::unknown_provider(&plan, config, diagnostics);
+    Some(Loaded {
+        plan,
+        templates,
+        warnings: diagnostics.warnings(),
+    })
+}
+
 const MAX_NESTING: usize = 8;
 
 /// Checks a playbook and those that it runs, and makes their plans.
-pub struct Checker<'a> {
+struct Checker<'a> {
     library: &'a Library,
     config: &'a Config,
     diagnostics: &'a mut Diagnostics,
@@ -30,7 +56,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(library: &'a Library, config: &'a Config, diagnostics: &'a mut Diagnostics) -> Self {
+    fn new(library: &'a Library, config: &'a Config, diagnostics: &'a mut Diagnostics) -> Self {
         Self {
             library,
             config,
@@ -42,11 +68,11 @@ impl<'a> Checker<'a> {
     }
 
     /// The template files that the playbooks use.
-    pub fn into_templates(self) -> Templates {
+    fn into_templates(self) -> Templates {
         Templates::new(Rc::new(self.templates.files))
     }
 
-    pub fn plan(&mut self, source: &Rc<Source>, has_agent_inputs: bool) -> Option<Rc<Plan>> {
+    fn plan(&mut self, source: &Rc<Source>, has_agent_inputs: bool) -> Option<Rc<Plan>> {
         let mut keys = self.read(source)?;
         let declared = keys.steps.take().map(|steps| steps.0).unwrap_or_default();
         top_level::check(&keys, self.config, self.diagnostics);
@@ -157,7 +183,7 @@ impl<'a> Checker<'a> {
     }
 
     fn schema(&mut self, written: &Value) -> Option<Rc<AnswerSchema>> {
-        match schema::read(written, self.library) {
+        match step::read_schema(written, self.library) {
             Ok(schema) => Some(Rc::new(schema)),
             Err(problem) => {
                 self.diagnostics.error(&written.span, problem);

@@ -2,7 +2,7 @@
 
 use crate::document::Diagnostics;
 use crate::model::{Located, Problem, find_cycle, reversed};
-use crate::playbook::keys::StepKeys;
+use crate::playbook::keys::{PlaybookKeys, StepKeys};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;
 
@@ -179,4 +179,14 @@ fn report_cycles(steps: &Steps, mut needs: Vec<Vec<usize>>, diagnostics: &mut Di
         );
         needs[from].retain(|&need| need != to);
     }
+}
+
+/// What the checks of one playbook share: its keys, its steps and the order among them.
+pub struct Outline<'a> {
+    pub keys: &'a PlaybookKeys,
+    pub steps: &'a IndexMap<String, Located<StepKeys>>,
+    pub graph: Graph,
+    /// Whether the playbook's task and inputs may be an agent's words.
+    pub has_agent_inputs: bool,
+    pub uses_task: bool,
 }

@@ -5,22 +5,18 @@
 mod checker;
 mod contest;
 mod finally;
-mod findings;
 mod for_each;
 mod graph;
 mod identifier;
 mod includes;
 mod inputs;
 mod kind;
-mod load;
 mod name_scope;
-mod outline;
 mod overlaps;
-mod schema;
 mod step;
 mod text_checker;
 mod texts;
 mod top_level;
 mod warnings;
 
-pub use load::{check, load};
+pub use checker::{check, load};

@@ -1,8 +1,8 @@
 //! The names that a template may use.
 
-use super::findings::Findings;
-use super::outline::Outline;
+use super::graph::Outline;
 use crate::model::{Delivery, Problem};
+use crate::playbook::Reads;
 use crate::template::Use;
 use std::ops::Range;
 
@@ -245,4 +245,14 @@ impl NameScope {
             _ => problem,
         }
     }
+}
+
+/// What the templates that have been checked so far do.
+#[derive(Default)]
+pub struct Findings {
+    pub reads: Reads,
+    /// Whether any template has been found.
+    pub is_computed: bool,
+    /// Whether a template reads what an agent may have written.
+    pub has_agent_words: bool,
 }

@@ -1,6 +1,6 @@
 //! Notes writers that `needs` lets run side by side, but whose scopes make them take turns.
 
-use super::outline::Outline;
+use super::graph::Outline;
 use crate::document::Diagnostics;
 use crate::model::{Problem, Scope, Span};
 use crate::playbook::keys::StepKeys;

@@ -3,9 +3,12 @@
 use super::identifier::check_name;
 use super::{for_each, kind};
 use crate::config::EnvName;
-use crate::document::{Diagnostics, Key};
-use crate::model::{Kind, Located, MEMORY_GATE, Problem, START_GATE, Setting, Span, choice};
+use crate::document::{Diagnostics, Key, Value};
+use crate::model::{
+    AnswerSchema, Kind, Located, MEMORY_GATE, Problem, START_GATE, Setting, Span, choice,
+};
 use crate::playbook::keys::{CriterionKeys, PlaybookKeys, StepKeys};
+use crate::playbook::{Library, Origin};
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
@@ -137,4 +140,27 @@ pub fn check_outputs(steps: &IndexMap<String, Located<StepKeys>>, diagnostics: &
             diagnostics.error(&output.span, problem.help("pick another name"));
         }
     }
+}
+
+/// Reads a step's `schema`: a table, a string of JSON, or the name of a file.
+pub fn read_schema(schema: &Value, library: &Library) -> Result<AnswerSchema, Problem> {
+    let Some(text) = schema.as_str() else {
+        return AnswerSchema::new(schema.to_json());
+    };
+    if text.trim_start().starts_with('{') {
+        return AnswerSchema::new(parse_json(text, "the schema")?);
+    }
+    let found = library.schema(text, &schema.span.source);
+    let source = found.map_err(Problem::from_error)?;
+    let json = parse_json(&source.text, &source.name)?;
+    match library.origin(&source.path) {
+        Origin::BuiltIn => Ok(AnswerSchema::trusted(json)),
+        _ => AnswerSchema::new(json),
+    }
+}
+
+fn parse_json(text: &str, name: &str) -> Result<serde_json::Value, Problem> {
+    serde_json::from_str(text).map_err(|error| {
+        Problem::new(format!("{name} is not JSON: {error}")).help("correct it there")
+    })
 }

@@ -1,7 +1,6 @@
-use super::findings::Findings;
+use super::graph::Outline;
 use super::includes::{Includes, TemplateCache, Visited};
-use super::name_scope::NameScope;
-use super::outline::Outline;
+use super::name_scope::{Findings, NameScope};
 use crate::document::{Diagnostics, Key, Node, Value};
 use crate::model::{Located, Source, Span};
 use crate::playbook::Library;

@@ -1,6 +1,6 @@
 //! Warns of what is allowed, but is probably not meant.
 
-use super::outline::Outline;
+use super::graph::Outline;
 use crate::config::{Config, ProviderKeys};
 use crate::document::{Diagnostics, Key};
 use crate::model::{BuiltInProvider, Located, Problem, Setting, Tool, misspelt_tier};

@@ -5,7 +5,6 @@ mod criterion_keys;
 mod input_keys;
 mod pick_keys;
 mod playbook_keys;
-mod prose;
 mod role_keys;
 mod step_keys;
 mod templates;

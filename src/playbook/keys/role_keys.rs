@@ -1,5 +1,5 @@
-use super::prose::prose;
 use super::templates::table_with_templates;
+use super::values::prose;
 use crate::document::List;
 use crate::model::{Candidate, Count, Effort, Prose, Setting, Tool};
 use std::time::Duration;

@@ -1,9 +1,8 @@
 use super::RoleKeys;
 use super::criterion_keys::CriterionTable;
 use super::pick_keys::{PickJudge, PickKeys};
-use super::prose::prose;
 use super::templates::table_with_templates;
-use super::values::{Expression, OutputName, Subfolder};
+use super::values::{Expression, OutputName, Subfolder, prose};
 use crate::document::{Key, List, Named, Value};
 use crate::model::{Command, Count, Located, OnFailure, Pattern, Prose, Setting, Span, Tool};
 use std::time::Duration;

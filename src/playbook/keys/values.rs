@@ -1,7 +1,7 @@
 //! The values that steps and roles are given, most of which may be templates.
 
-use crate::document::{Diagnostics, List, Node, Read, Value};
-use crate::model::{Command, Keyword, Located, OnFailure, Problem, Scalar, Setting};
+use crate::document::{Diagnostics, Key, List, Node, Read, Value};
+use crate::model::{Command, Keyword, Located, OnFailure, Problem, Prose, Scalar, Setting};
 use crate::template::is_template;
 use serde_json::{Value as Json, json};
 
@@ -162,5 +162,17 @@ impl Scalar for OutputName {
 
     fn json_schema() -> Json {
         String::json_schema()
+    }
+}
+
+/// The `prompt` or the `template` of a role or a step.
+pub fn prose(prompt: &Key<String>, template: &Key<String>) -> Prose {
+    match template.located() {
+        Some(name) => Prose::File(name.clone()),
+        None => prompt
+            .located()
+            .cloned()
+            .map(Prose::Template)
+            .unwrap_or_default(),
     }
 }

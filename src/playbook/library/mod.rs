@@ -3,10 +3,9 @@
 
 mod files;
 mod library;
-mod origin;
 mod roots;
 mod unknown;
 
 pub use files::{is_toml, stem};
 pub use library::Library;
-pub use origin::Origin;
+pub use roots::Origin;
