@@ -1,7 +1,8 @@
 //! Gathers what the blueprint shows.
 
+use super::Resolver;
+use super::agents::fallback;
 use super::preview::Row;
-use super::{Resolver, fallback};
 use crate::model::{Agent, Blueprint, BlueprintInput, BlueprintStep, Candidate, Member};
 use crate::playbook::Plan;
 use crate::provider::Assignment;

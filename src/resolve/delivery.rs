@@ -1,6 +1,7 @@
 //! The words with which a run on a branch delivers its work.
 
-use super::{Resolver, account, context};
+use super::Resolver;
+use super::names::{account, context};
 use crate::model::{trees_folder, worktrees_folder};
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};

@@ -3,16 +3,21 @@
 //! What cannot be rendered yet is left out, with no error: it may need a step's answer, and the run
 //! reports it when the step's turn comes.
 
+use super::agents::{agent, role};
 use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, agent, brief, contest, context, prepare, role, spec, workers};
+use super::names::context;
+use super::planning::{contest, prepare, spec};
+use super::requests::brief;
+use super::{Resolver, workers};
 use crate::config::Isolation;
 use crate::engine::State;
 use crate::model::{Agent, Event, Kind, Problem, Prose, Record, Spec};
 use crate::playbook::PlannedStep;
 use crate::template::{Circumstances, Renderer, render_brief};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::IndexSet;
-use std::collections::HashMap;
+use minijinja::value::Serde;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 /// One step of a playbook, or of a playbook inside it.
@@ -318,4 +323,17 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
         )
     };
     Some(render())
+}
+
+/// The names that the playbook's `repos` gives. With none, any repo may be needed.
+pub fn listed_repos(resolver: Resolver) -> Result<HashSet<String>> {
+    let definition = resolver.definition;
+    let Some(expression) = definition.plan().keys.repos.get() else {
+        return Ok(HashSet::new());
+    };
+    let inputs = Serde(&resolver.state.header.inputs);
+    let context = minijinja::Value::from_pairs([("inputs", minijinja::Value::from(inputs))]);
+    let templates = &definition.loaded.templates;
+    let list = serde_json::to_value(templates.expression(&expression.0, &context)?)?;
+    serde_json::from_value(list).context("the playbook's `repos` must give a list of names")
 }

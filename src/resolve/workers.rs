@@ -15,7 +15,7 @@ pub fn is_remote(resolver: Resolver, step: Step) -> bool {
 }
 
 /// A worker only gets the step's own repo, so a reader that is told of all the repos stays.
-pub(super) fn may_travel(instance: &StepInstance, terms: &Terms) -> bool {
+pub fn may_travel(instance: &StepInstance, terms: &Terms) -> bool {
     let surveys_repos =
         instance.step.reads.repos && terms.repo.is_none() && terms.scope().is_none();
     match instance.step.kind {

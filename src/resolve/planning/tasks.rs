@@ -1,8 +1,8 @@
 //! What the run allows of a fan-out's items.
 
-use super::Resolver;
 use crate::model::{Problem, TaskRules, check_repo};
 use crate::playbook::PlannedStep;
+use crate::resolve::Resolver;
 
 pub fn rules(resolver: Resolver, fan_out: &PlannedStep) -> TaskRules {
     let state = resolver.state;

@@ -1,11 +1,13 @@
 //! Gathers the names that a step's templates see.
 
-use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, account, diff, feedback, results, role};
+use super::{account, diff, feedback, results};
 use crate::document::Key;
 use crate::engine::Step;
 use crate::model::{Context, Facts, RUN_DIFF, RunContext, StepContext, TASK};
 use crate::playbook::{PlannedStep, Reads};
+use crate::resolve::Resolver;
+use crate::resolve::agents::role;
+use crate::resolve::instance::{PlaybookInstance, StepInstance};
 use crate::template::context_value;
 use crate::text::slug;
 use anyhow::Result;

@@ -1,8 +1,9 @@
 //! A task that a member of a swarm adds while it works.
 
-use super::{Resolver, spec, tasks};
+use super::{spec, tasks};
 use crate::engine::{State, Step};
 use crate::model::{Added, Event, Item, Problem, Task, check_step_count};
+use crate::resolve::Resolver;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 

@@ -1,12 +1,15 @@
 //! Renders the settings of a step that the engine goes by.
 
-use super::instance::StepInstance;
-use super::{Resolver, acceptance, agent, fallback, inherited};
+use super::inherited;
 use crate::config::Isolation;
 use crate::model::{
     Access, Agent, Kind, OnFailure, Pattern, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
 };
 use crate::provider::provider_name;
+use crate::resolve::Resolver;
+use crate::resolve::agents::{agent, fallback};
+use crate::resolve::instance::StepInstance;
+use crate::resolve::requests::acceptance;
 use crate::template::Renderer;
 use crate::text::excerpt;
 use anyhow::Result;

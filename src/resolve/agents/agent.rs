@@ -1,8 +1,10 @@
 //! Which agent does a step's work, and which judges it.
 
-use super::instance::StepInstance;
-use super::{Resolver, inherited, role};
+use super::role;
 use crate::model::{Agent, DEFAULT_TIMEOUT, Kind, Tool};
+use crate::resolve::Resolver;
+use crate::resolve::instance::StepInstance;
+use crate::resolve::planning::inherited;
 use crate::template::Renderer;
 use anyhow::Result;
 

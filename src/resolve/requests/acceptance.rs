@@ -1,10 +1,13 @@
 //! What a step's work must meet.
 
-use super::instance::StepInstance;
-use super::{Resolver, agent, diff, fallback, tasks};
 use crate::engine::Step;
 use crate::model::{Acceptance, FanOutList, Judge, Prose};
 use crate::playbook::CriterionKeys;
+use crate::resolve::Resolver;
+use crate::resolve::agents::{agent, fallback};
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::diff;
+use crate::resolve::planning::tasks;
 use crate::template::{Renderer, criterion_label, judge_label};
 use anyhow::{Result, anyhow, bail};
 

@@ -1,9 +1,10 @@
 //! The earlier steps that a brief tells of.
 
-use super::instance::StepInstance;
-use super::{Resolver, results};
 use crate::engine::{State, Step, StepState};
 use crate::model::{Kind, Need, choice};
+use crate::resolve::Resolver;
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::results;
 use crate::text::{excerpt, some_of};
 use anyhow::Result;
 use indexmap::IndexSet;

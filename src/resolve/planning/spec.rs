@@ -1,9 +1,11 @@
 //! Tells the engine of steps before their turn has come, as far as they can be foreseen.
 
-use super::instance::{PlaybookInstance, StepInstance};
-use super::{Resolver, context, terms};
+use super::terms;
 use crate::model::{Kind, Located, Reach, START_GATE, Spec, Terms};
 use crate::playbook::PlannedStep;
+use crate::resolve::Resolver;
+use crate::resolve::instance::{PlaybookInstance, StepInstance};
+use crate::resolve::names::context;
 use crate::template::{Form, scan};
 use minijinja::Value;
 use std::rc::Rc;

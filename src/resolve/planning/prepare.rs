@@ -1,14 +1,16 @@
 //! What happens to a step between the end of its needs and its first attempt.
 
-use super::instance::StepInstance;
-use super::{Resolver, contest, context, role, spec, tasks, terms};
-use crate::engine::editable;
+use super::{contest, spec, tasks, terms};
 use crate::engine::{Destination, Phase, Step};
 use crate::folder::digest;
 use crate::model::{
     Access, Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
     check_step_count, choice,
 };
+use crate::resolve::Resolver;
+use crate::resolve::agents::role;
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::context;
 use crate::template::Renderer;
 use crate::text::excerpt;
 use anyhow::{Result, anyhow, bail, ensure};

@@ -1,6 +1,6 @@
-use super::Resolver;
 use crate::engine::{Step, StepState};
 use crate::model::RUN_DIFF;
+use crate::resolve::Resolver;
 use anyhow::Result;
 
 /// Brings the patch of the run's changes up to date, and gives its name. Inside a `playbook` step

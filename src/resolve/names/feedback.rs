@@ -1,9 +1,9 @@
 //! Tells a step why it is being done again.
 
-use super::Resolver;
 use crate::engine::{Miss, Step};
 use crate::folder::RunFolder;
 use crate::model::{Passage, Ruling};
+use crate::resolve::Resolver;
 use anyhow::Result;
 
 const LOG_TAIL: u64 = 6 * 1024;

@@ -1,8 +1,8 @@
 //! Picks who does an agent's work now: its role's own provider, or one of its `fallback`.
 
-use super::Resolver;
 use crate::engine::Step;
 use crate::model::{Agent, Candidate, TIERS};
+use crate::resolve::Resolver;
 
 /// Those that can stand in for the agent, each once and with its model in its provider's terms.
 /// A shared playbook may name a program that this user does not have.

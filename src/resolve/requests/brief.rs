@@ -1,12 +1,13 @@
 //! Composes what an agent is told around its prompt. `templates/flow/brief.md` gives it its words.
 
-use super::feedback::MAX_QUOTED_ANSWER;
-use super::instance::StepInstance;
-use super::{Resolver, needs};
+use super::needs;
 use crate::engine::{Destination, State, Step};
 use crate::model::{
     Agent, Brief, EDITED, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
 };
+use crate::resolve::Resolver;
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::feedback::MAX_QUOTED_ANSWER;
 use crate::template::need_json;
 use anyhow::{Context, Result};
 use serde_json::Value as Json;

@@ -1,8 +1,8 @@
 //! Picks the conversation in which an agent does its work.
 
-use super::instance::StepInstance;
 use crate::engine::{Phase, State, Step};
 use crate::model::{Agent, Conversation, Idle, Session};
+use crate::resolve::instance::StepInstance;
 use std::collections::HashSet;
 
 pub struct Choice {

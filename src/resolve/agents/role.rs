@@ -1,9 +1,9 @@
 //! The agent that a role stands for.
 
-use super::Resolver;
-use super::instance::StepInstance;
 use crate::model::{Agent, DEFAULT_TIMEOUT, Problem, Tool};
 use crate::playbook::RoleKeys;
+use crate::resolve::Resolver;
+use crate::resolve::instance::StepInstance;
 use crate::template::Renderer;
 use anyhow::Result;
 

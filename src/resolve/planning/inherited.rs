@@ -1,9 +1,10 @@
 //! The keys that a `playbook` step passes on to the steps inside it.
 
-use super::instance::StepInstance;
-use super::{Resolver, context};
 use crate::model::Setting;
 use crate::playbook::StepKeys;
+use crate::resolve::Resolver;
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::context;
 use crate::template::Renderer;
 use anyhow::Result;
 use std::time::Duration;

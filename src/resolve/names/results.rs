@@ -1,10 +1,10 @@
 //! What earlier steps have given, as `steps.ID` shows it.
 
-use super::Resolver;
-use super::instance::PlaybookInstance;
 use crate::engine::{Step, StepState};
 use crate::model::{Kind, StepResult, StepStatus};
 use crate::playbook::PlannedStep;
+use crate::resolve::Resolver;
+use crate::resolve::instance::PlaybookInstance;
 use crate::template::value;
 use anyhow::Result;
 use serde_json::json;

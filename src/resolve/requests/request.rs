@@ -1,18 +1,18 @@
 //! Puts together all that an attempt needs, so that it never has to ask the run.
 
-use super::instance::StepInstance;
-use super::workspace::workspace_request;
-use super::{
-    Resolver, acceptance, agent, answer_file, brief, contest, context, conversation, fallback,
-    inherited,
-};
-use crate::engine::{State, Step};
+use super::{acceptance, brief};
+use crate::engine::{Destination, State, Step};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Terms,
-    Ticket, Work, WorkspaceRequest, WorktreeSettings,
+    Ticket, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
 };
+use crate::resolve::Resolver;
+use crate::resolve::agents::{agent, conversation, fallback};
+use crate::resolve::instance::StepInstance;
+use crate::resolve::names::context;
+use crate::resolve::planning::{contest, inherited};
 use crate::template::Renderer;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use minijinja::Value;
 use std::collections::HashSet;
 
@@ -132,7 +132,7 @@ fn work(
 ) -> Result<Work> {
     let state = resolver.state;
     let node = &state[step];
-    let answer_file = || answer_file::name(state, step, instance, renderer);
+    let answer_file = || answer_file_name(state, step, instance, renderer);
     Ok(match instance.kind() {
         Kind::Agent => {
             let agent = agent::of_step(resolver, instance, renderer)?;
@@ -197,4 +197,78 @@ fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
         },
         offences: state[step].round.work.violations.clone(),
     }
+}
+
+/// It takes only the state, so that recovery and undo need no playbook.
+pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
+    let node = &state[step];
+    let files = &node.history.files;
+    let around = match state.destination(step) {
+        Destination::Inside(group) => Some(Box::new(workspace_request(state, group))),
+        Destination::Repo(_) => None,
+    };
+    WorkspaceRequest {
+        step: node.id().into(),
+        number: step.number(),
+        attempt: node.attempt_count(),
+        terms: node.terms().clone(),
+        is_group: node.spec.kind == Kind::Playbook,
+        head: state
+            .branches
+            .get(&node.terms().repo)
+            .map(|branch| branch.tip.clone()),
+        open: files.placement.clone(),
+        kept: node.round.work.unlanded.clone(),
+        patch: files.patch.clone(),
+        aside: files.set_aside.clone(),
+        around,
+    }
+}
+
+/// An `output` that is written out stands for each instance, and for each use of an inner playbook,
+/// so their ids go into it.
+fn answer_file_name(
+    state: &State,
+    step: Step,
+    instance: &StepInstance,
+    renderer: Renderer,
+) -> Result<String> {
+    let output = &instance.keys().output;
+    let stem = |id: &str| file_stem(id, step.number());
+    let given = if instance.is_added() {
+        None
+    } else {
+        renderer.one(output)?
+    };
+    let Some(mut name) = given.map(|name| name.0) else {
+        let name = format!("{}.md", stem(&instance.id));
+        return Ok(if is_reserved(&name) {
+            format!("{}.answer.md", instance.id)
+        } else {
+            name
+        });
+    };
+
+    let is_computed = output.get().is_some_and(|output| output.fixed().is_none());
+    if let Some(item) = instance.item.as_ref().filter(|_| !is_computed) {
+        let extension = name.rfind('.').unwrap_or(name.len());
+        name.insert_str(extension, &stem(&format!("[{}]", item.id)));
+    }
+    name.insert_str(0, &stem(&instance.playbook.prefix));
+
+    let has_that_file = |&other: &Step| {
+        other != step
+            && state[other]
+                .round
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.file == name)
+    };
+    if is_computed && let Some(other) = state.all_steps().find(has_that_file) {
+        bail!(
+            "step `{}` has already saved its answer as `{name}`; give each its own `output`",
+            state[other].id()
+        );
+    }
+    Ok(name)
 }

@@ -1,13 +1,15 @@
 //! How a contest whose entrants have ended comes to its winner.
 
-use super::instance::StepInstance;
-use super::{Resolver, fallback, role, terms};
+use super::terms;
 use crate::engine::Step;
 use crate::model::{
     Agent, Entry, Event, Judging, Pick, Prose, Question, Terms, Tool, choice, log_name,
 };
 use crate::playbook::PickJudge;
 use crate::provider::provider_name;
+use crate::resolve::Resolver;
+use crate::resolve::agents::{fallback, role};
+use crate::resolve::instance::StepInstance;
 use crate::template::Renderer;
 use crate::text::{count, excerpt};
 use crate::workspace::changed_lines;

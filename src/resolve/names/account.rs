@@ -1,11 +1,11 @@
 //! Gathers what a run on a branch can tell of its work, from the answers that it has already.
 
-use super::Resolver;
 use crate::engine::{BranchState, Phase, State, Step, StepState};
 use crate::model::{
     Delivery, Kind, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
     remaining_risks,
 };
+use crate::resolve::Resolver;
 use crate::text::cost;
 use anyhow::Result;
 use indexmap::IndexMap;

@@ -1,0 +1,6 @@
+//! What an attempt is given.
+
+pub mod acceptance;
+pub mod brief;
+pub mod needs;
+pub mod request;
