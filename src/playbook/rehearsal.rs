@@ -1,6 +1,5 @@
 //! `rehearsals/NAME.toml`: a run of a playbook with scripted agents.
 
-use super::keys::{RehearsalKeys, SampleKeys};
 use crate::config::Format;
 use crate::document::{Diagnostics, List, Named, Read, table};
 use crate::model::{Count, RepoPath, Scalar, ScriptedReplies, ScriptedReply, Source, Span};

@@ -34,7 +34,7 @@ pub fn blueprint(resolver: Resolver, rows: &[Row], notes: Vec<String>) -> Bluepr
     }
 }
 
-/// What will not be as the playbook says.
+/// Notes on where the run will differ from what the playbook says.
 pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
     let mut notes = IndexSet::new();
     for row in rows.iter().filter(|row| !row.is_off_team) {
@@ -102,7 +102,7 @@ fn step(row: &Row) -> BlueprintStep {
     }
 }
 
-/// Each role once, with the agent of its first step.
+/// Lists each role once, with the agent of its first step.
 fn members(plan: &Plan, rows: &[Row]) -> Vec<Member> {
     let plans = plan.with_inner();
     let mut members = IndexMap::new();

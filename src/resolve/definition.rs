@@ -18,8 +18,8 @@ pub struct Definition {
     pub loaded: Loaded,
     pub config: Config,
     pub providers: Rc<Registry>,
-    /// By step and the state's count of resets. It spares each instance of a fan-out from reading
-    /// the planner's answer anew.
+    /// A cache of results, by step and by the state's count of resets. It saves each instance of a
+    /// fan-out from reading the planner's answer again.
     pub(super) results: RefCell<HashMap<(Step, u64), Arc<StepResult>>>,
     /// For each diff on disk, the version of the changes that it was made from.
     pub(super) diffs: RefCell<HashMap<String, (usize, usize)>>,
@@ -88,7 +88,8 @@ impl Definition {
     }
 }
 
-/// `flag` is `--sandbox` or `--no-sandbox`. `tables` are the user's and the project's.
+/// Works out a run's sandbox. `flag` is `--sandbox` or `--no-sandbox`, and `tables` are the user's
+/// and the project's.
 pub fn sandbox(
     flag: Option<bool>,
     tables: &[Option<SandboxKeys>; 2],

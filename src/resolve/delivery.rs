@@ -1,4 +1,4 @@
-//! The words with which a run on a branch delivers its work.
+//! Writes the commit message and the pull request's body for a run on a branch.
 
 use super::Resolver;
 use super::names::{account, context};
@@ -15,8 +15,8 @@ const SUBJECT: usize = 72;
 /// that is recognized by the names that flow gives to the folders in it.
 const ANY_CACHE: &str = r"~?(?:/(?:[\w.@+-]|\\ |%20)+)*/flow";
 
-/// The playbook's `commit`, or else the one that a writer has proposed, or else the first line of
-/// the task, which for a follow-up is its note.
+/// The playbook's `commit`, or else the message that a writer has proposed, or else the first line
+/// of the task. A follow-up's note counts as its task.
 pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> {
     let template = &resolver.definition.plan().keys.commit;
     let message = context::render_for_delivery(resolver, repo, template)
@@ -45,7 +45,7 @@ pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> 
     })
 }
 
-/// Empty if the playbook has no `pull_request`.
+/// The body is empty if the playbook has no `pull_request`.
 pub fn pull_request_body(resolver: Resolver, repo: Option<&str>) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
     let body = context::render_for_delivery(resolver, repo, template)

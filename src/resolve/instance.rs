@@ -1,4 +1,5 @@
-//! A playbook may run many times in one run, and a step once for each item. These are the copies.
+//! The instances of playbooks and steps. A playbook may run many times in one run, and a step runs
+//! once for each item.
 
 use crate::model::{Item, Kind, OnFailure, Task, Terms};
 use crate::playbook::{CriterionKeys, Plan, PlannedStep, StepKeys};
@@ -10,15 +11,15 @@ use std::rc::Rc;
 #[derive(Clone)]
 pub struct PlaybookInstance {
     pub plan: Rc<Plan>,
-    /// Goes before the names of its steps.
+    /// The text that goes before a step's name to make its id.
     pub prefix: String,
     /// An inner playbook's task and inputs.
     pub with: Option<Map<String, Json>>,
     pub repo: Option<String>,
     pub dir: Option<String>,
-    /// Whether the run goes on in the same tree when one of its steps has failed.
+    /// Whether the run goes on in the same tree when one of this playbook's steps has failed.
     pub outlives_failure: bool,
-    /// The `playbook` step that it is at work for.
+    /// The `playbook` step that runs this playbook.
     pub outer: Option<StepInstance>,
 }
 
@@ -34,7 +35,7 @@ pub struct StepInstance {
 }
 
 impl PlaybookInstance {
-    /// The run's own.
+    /// The instance of the run's own playbook.
     pub fn top(plan: &Rc<Plan>) -> Rc<Self> {
         Rc::new(Self {
             plan: plan.clone(),
@@ -89,12 +90,13 @@ impl StepInstance {
         }
     }
 
-    /// Whether a member of the team added it, so that its step's prompt and answer are not its own.
+    /// Whether a member of the team added this task. If so, the step's prompt and schema do not
+    /// apply.
     pub fn is_added(&self) -> bool {
         self.item.as_ref().is_some_and(|item| item.added.is_some())
     }
 
-    /// What the member that added it has asked for.
+    /// The prompt of an added task.
     pub fn added_prompt(&self) -> Option<&str> {
         let item = self.item.as_ref().filter(|_| self.is_added())?;
         Some(item.value["prompt"].as_str().unwrap_or_default())
@@ -120,7 +122,7 @@ impl StepInstance {
         })
     }
 
-    /// The `playbook` steps around it, the nearest first.
+    /// The `playbook` steps around this step, the nearest first.
     pub fn outer(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(self.playbook.outer.as_ref(), |outer| {
             outer.playbook.outer.as_ref()

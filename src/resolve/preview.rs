@@ -29,13 +29,13 @@ pub struct Row {
     pub asks_agents: bool,
     pub writes: bool,
     pub is_off_team: bool,
-    /// What it does, if it has no description: its command or its question.
+    /// The step's command or question, which is shown if it has no description.
     pub gist: Option<String>,
     pub when: Option<String>,
     pub wants_team_tools: bool,
-    /// Whether workers carry out its attempts.
+    /// Whether workers carry out the step's attempts.
     pub is_remote: bool,
-    /// A start gate has none.
+    /// `None` for a start gate, which is no step of the playbook.
     instance: Option<StepInstance>,
 }
 
@@ -73,14 +73,14 @@ impl Row {
         }
     }
 
-    /// Its own, and those of the `playbook` steps around it.
+    /// The step's own instance, and those of the `playbook` steps around it.
     fn instances(&self) -> impl Iterator<Item = &StepInstance> {
         self.instance
             .iter()
             .flat_map(|own| std::iter::once(own).chain(own.outer()))
     }
 
-    /// Whether it, or a `playbook` step around it, says which repo it works in.
+    /// Whether the step, or a `playbook` step around it, says which repo it works in.
     pub fn has_repo_key(&self) -> bool {
         self.instances()
             .any(|instance| instance.keys().repo.is_set())
@@ -92,8 +92,8 @@ impl Row {
             .is_some_and(|instance| instance.step.kind == Kind::Agent)
     }
 
-    /// Whether it may find programs that flow cannot find now: it has a `PATH` of its own, or a
-    /// command comes first.
+    /// Whether the step may find programs that flow cannot find now, because it has a `PATH` of its
+    /// own or a command runs first.
     pub fn may_find_more_programs(&self) -> bool {
         let is_command = |step: &Rc<PlannedStep>| step.kind == Kind::Command;
         let has_command = |step: &Rc<PlannedStep>| {
@@ -114,7 +114,7 @@ impl Row {
     }
 }
 
-/// Of the playbook's steps whose ids pass, each followed by those inside it.
+/// Previews the steps whose ids pass `is_wanted`, each followed by the steps inside it.
 pub fn rows(resolver: Resolver, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Row> {
     rows_of(resolver.preview(), &resolver.top(), is_wanted)
 }
@@ -175,7 +175,7 @@ fn agents(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Ve
     own.into_iter().chain(judges).collect()
 }
 
-/// For a fan-out with a `provider`, whose list is known ahead.
+/// The agent of each item, for a fan-out that has a `provider` and whose list is known ahead.
 fn agents_of_items(
     resolver: Resolver,
     fan_out: &StepInstance,
@@ -211,7 +211,7 @@ pub fn check_contests(resolver: Resolver, rows: &[&Row]) -> Result<(), Problem> 
     }
 }
 
-/// Whether it is sure to be skipped. A `when` that waits on other steps may turn out true.
+/// Whether the step is sure to be skipped. A `when` that waits on other steps may turn out true.
 pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
     let is_false = |instance: &StepInstance| {
         let Some(when) = instance.keys().when.get().map(|when| &when.0) else {
@@ -284,7 +284,7 @@ fn state_at_start(resolver: Resolver, playbook: &Rc<PlaybookInstance>) -> State 
     };
     let mut state = State::default();
     for (event, seq) in [Event::Began(Box::default()), planned].into_iter().zip(1..) {
-        // If it is refused here, the run is refused too.
+        // If the state refuses an event here, the real run is refused too.
         _ = state.apply(&Record {
             event,
             seq,
@@ -325,7 +325,7 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
     Some(render())
 }
 
-/// The names that the playbook's `repos` gives. With none, any repo may be needed.
+/// The repos that the playbook's `repos` lists. If it lists none, any repo may be needed.
 pub fn listed_repos(resolver: Resolver) -> Result<HashSet<String>> {
     let definition = resolver.definition;
     let Some(expression) = definition.plan().keys.repos.get() else {

@@ -15,7 +15,7 @@ use std::rc::Rc;
 pub struct Resolver<'a> {
     pub definition: &'a Definition,
     pub state: &'a State,
-    /// It looks ahead: what cannot be rendered yet is left out, and no file is written.
+    /// In a preview, what cannot be rendered yet is left out, and no file is written.
     pub(super) is_preview: bool,
 }
 
@@ -124,14 +124,15 @@ impl<'a> Resolver<'a> {
         file_stem(id, self.state.find(id).map_or(0, Step::number))
     }
 
-    /// The flag's, or else the role's, the configuration's, or the first that is installed.
+    /// The provider that the flag names, or else the role's, the configuration's, or the first
+    /// installed.
     pub(super) fn provider(self, of_role: Option<&String>) -> Option<String> {
         let of_flag = self.state.settings.overrides.provider.as_ref();
         let wanted = of_flag
             .or(of_role)
             .or(self.definition.config.provider.get());
         let chosen = self.definition.providers.choose(wanted.map(String::as_str));
-        // The run's own machine need not have any.
+        // With workers, the run's own machine need not have any agent program.
         let usual = || {
             BuiltInProvider::names()
                 .next()

@@ -14,7 +14,8 @@ pub fn is_remote(resolver: Resolver, step: Step) -> bool {
             .is_ok_and(|instance| may_travel(&instance, terms))
 }
 
-/// A worker only gets the step's own repo, so a reader that is told of all the repos stays.
+/// Whether the step can run on a worker. A worker only gets the step's own repo, so a reader whose
+/// templates read `repos` stays here.
 pub fn may_travel(instance: &StepInstance, terms: &Terms) -> bool {
     let surveys_repos =
         instance.step.reads.repos && terms.repo.is_none() && terms.scope().is_none();

@@ -8,7 +8,7 @@ use crate::resolve::planning::inherited;
 use crate::template::Renderer;
 use anyhow::Result;
 
-/// Its role's agent, with what the step overrides.
+/// The agent of the step's role, with what the step overrides.
 pub fn of_step(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Agent> {
     let keys = instance.keys();
     let lenient = resolver.lenient_with(instance);
@@ -21,7 +21,7 @@ pub fn of_step(resolver: Resolver, instance: &StepInstance, renderer: Renderer) 
     };
     let provider = own(&keys.provider)?;
     let model = own(&keys.model)?;
-    // The flags would make a contest's entrants all alike.
+    // `--provider` and `--model` would make a contest's entrants all alike.
     let is_spared = keys.pick.is_set();
     let overrides = &resolver.state.settings.overrides;
     if let Some(provider) = &provider {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 pub struct Choice {
     pub conversation: Conversation,
-    /// Whether it has been on another task.
+    /// Whether the conversation has worked on another task before.
     pub is_reused: bool,
 }
 
@@ -51,7 +51,7 @@ pub fn choose(
     }
 }
 
-/// That of the step which `continues` names, if the same provider has done it.
+/// The session of the step that `continues` names, if the same provider has done that step.
 fn continued<'a>(state: &'a State, instance: &StepInstance, agent: &Agent) -> Option<&'a Session> {
     let name = instance
         .keys()

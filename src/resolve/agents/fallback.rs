@@ -4,8 +4,8 @@ use crate::engine::Step;
 use crate::model::{Agent, Candidate, TIERS};
 use crate::resolve::Resolver;
 
-/// Those that can stand in for the agent, each once and with its model in its provider's terms.
-/// A shared playbook may name a program that this user does not have.
+/// The fallbacks that can take over from the agent, each once and with its model in its provider's
+/// terms. A shared playbook may name a program that this user does not have.
 pub fn usable(resolver: Resolver, agent: &Agent) -> Vec<Candidate> {
     let providers = &resolver.definition.providers;
     if providers.scripted().is_some() {
@@ -34,7 +34,8 @@ pub fn worker(resolver: Resolver, step: Step, agent: Agent) -> Agent {
     take_over(resolver, step, agent, stand_in)
 }
 
-/// The first that has not given up in this step.
+/// The agent that judges next: the first of `agent` and its fallbacks that has not given up in this
+/// step.
 pub fn judge(resolver: Resolver, step: Step, agent: Agent) -> Agent {
     let is_spent =
         |candidate: &Candidate| resolver.state[step].history.fallbacks.has_failed(candidate);
@@ -47,7 +48,7 @@ pub fn judge(resolver: Resolver, step: Step, agent: Agent) -> Agent {
     take_over(resolver, step, agent, stand_in)
 }
 
-/// The agent as it is with that provider and model.
+/// The same agent with the candidate's provider and model.
 pub fn as_candidate(resolver: Resolver, agent: &Agent, candidate: Candidate) -> Agent {
     let config = &resolver.definition.config;
     Agent {
@@ -62,7 +63,8 @@ pub fn as_candidate(resolver: Resolver, agent: &Agent, candidate: Candidate) -> 
     }
 }
 
-/// Leaves only those in the agent's `fallback` that are still to be tried.
+/// Switches the agent to the fallback, if one is given, and keeps only the fallbacks that are still
+/// to be tried.
 fn take_over(resolver: Resolver, step: Step, agent: Agent, stand_in: Option<Candidate>) -> Agent {
     let mut fallback = usable(resolver, &agent);
     fallback.retain(|candidate| {

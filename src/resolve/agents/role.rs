@@ -9,7 +9,7 @@ use anyhow::Result;
 
 pub const DEFAULT_MAX_TURNS: u32 = 30;
 
-/// The item's, or else the step's.
+/// The name of the item's role, or else of the step's.
 pub fn name(
     resolver: Resolver,
     instance: &StepInstance,
@@ -32,7 +32,7 @@ pub fn name(
     }
 }
 
-/// With no role, it has flow's defaults.
+/// The agent of a role. With no role, the agent has flow's defaults.
 pub fn agent(
     resolver: Resolver,
     instance: &StepInstance,
@@ -81,7 +81,7 @@ pub fn agent(
     Ok(agent)
 }
 
-/// Also puts it in the terms of the agent's provider.
+/// Gives the agent a model, with the provider's own name for it and its price.
 pub fn give_model(resolver: Resolver, agent: &mut Agent, model: Option<String>) {
     let definition = resolver.definition;
     let provider = agent.provider.as_deref().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Gathers what a run on a branch can tell of its work, from the answers that it has already.
+//! Gathers the fields of `run` that describe the work of a run on a branch, from its answers.
 
 use crate::engine::{BranchState, Phase, State, Step, StepState};
 use crate::model::{
@@ -11,7 +11,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
-/// Without `is_whole`, it leaves out what takes reading every answer.
+/// The fields that take reading every answer are only filled in with `is_whole`.
 pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Delivery> {
     let state = resolver.state;
     let Some(branch) = &state.header.branch else {
@@ -40,7 +40,7 @@ pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Deli
     Ok(delivery)
 }
 
-/// The latest that a writer has proposed since the run's last commit in the repo.
+/// The latest message that a writer has proposed since the run's last commit in the repo.
 pub fn message(resolver: Resolver, repo: Option<&str>) -> Result<Option<String>> {
     let state = resolver.state;
     let committed_at = branch_in(state, repo).and_then(|branch| branch.committed_at);
@@ -100,13 +100,15 @@ fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
     })
 }
 
-/// The project hears of every step, and another repo of its own and the project's.
+/// Whether a repo's pull request tells of a step. The project's tells of every step, and another
+/// repo's of its own steps and the project's.
 fn concerns(node: &StepState, repo: Option<&str>) -> bool {
     let own = node.terms().repo.as_deref();
     repo.is_none() || own.is_none() || own == repo
 }
 
-/// Those from before the first writer only judge a plan.
+/// The verdicts on the run's work. Those from before the first writer only judge a plan, and are
+/// left out.
 fn verdicts(state: &State, repo: Option<&str>) -> Vec<StepVerdict> {
     let mut steps = state.steps();
     steps.retain(|&step| concerns(&state[step], repo));

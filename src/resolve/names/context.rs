@@ -15,7 +15,7 @@ use minijinja::Value;
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 
-/// For a step's own texts. `repo` is the one that they see as `project`.
+/// The context of a step's own templates. They see `repo` as `project`.
 pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Result<Context> {
     let state = resolver.state;
     let reads = &instance.step.reads;
@@ -59,7 +59,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Re
     Ok(context)
 }
 
-/// A step with no template costs no context.
+/// Gives `None` for a step with no template, which saves building its context.
 pub fn if_needed(
     resolver: Resolver,
     instance: &StepInstance,
@@ -69,7 +69,8 @@ pub fn if_needed(
     is_needed.then(|| of(resolver, instance, repo)).transpose()
 }
 
-/// For what is rendered before the step has a workspace, so `project.root` is the checkout.
+/// Fills in paths for what is rendered before the step has a workspace, so `project.root` is the
+/// checkout.
 pub fn placed(resolver: Resolver, context: &Context) -> Value {
     context_value(context, &resolver.places(), None)
 }
@@ -89,7 +90,7 @@ pub fn value_if_needed(
         .unwrap_or_default())
 }
 
-/// The `summary` of the run's playbook, or of a `playbook` step's. It sees every step.
+/// Renders the `summary` of the run's playbook, or of a `playbook` step's. It sees every step.
 pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     let playbook = resolver.playbook(group)?;
     let plan = &playbook.plan;
@@ -105,7 +106,7 @@ pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     render(resolver, &context, &plan.keys.summary)
 }
 
-/// The run's `commit` or `pull_request`. `repo` is the one that it sees as `project`.
+/// Renders the run's `commit` or `pull_request`, which sees `repo` as `project`.
 pub fn render_for_delivery(
     resolver: Resolver,
     repo: Option<&str>,
@@ -128,7 +129,8 @@ fn render(resolver: Resolver, context: &Context, template: &Key<String>) -> Resu
         .unwrap_or_default())
 }
 
-/// What steps and summaries have in common. `sees` picks the steps where all of them are read.
+/// The part of a context that steps and summaries have in common. If a template reads `steps` as a
+/// whole, `sees` picks the steps that it gets.
 fn shared(
     resolver: Resolver,
     playbook: &PlaybookInstance,

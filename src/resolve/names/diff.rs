@@ -4,7 +4,7 @@ use crate::resolve::Resolver;
 use anyhow::Result;
 
 /// Brings the patch of the run's changes up to date, and gives its name. Inside a `playbook` step
-/// that is one writer, it also holds that step's changes, which have not landed.
+/// with `edit`, the patch also holds that step's unlanded changes.
 pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
     let state = resolver.state;
     let around = step

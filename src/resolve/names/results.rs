@@ -81,7 +81,8 @@ pub fn text(resolver: Resolver, node: &StepState) -> Result<String> {
     Ok(text)
 }
 
-/// An empty answer gets its file only now, when something may read it.
+/// The name of a step's answer file. An empty answer's file is only written now, when something may
+/// read it.
 pub fn answer_file(resolver: Resolver, node: &StepState) -> Result<Option<String>> {
     let Some(answer) = &node.round.answer else {
         return Ok(None);
@@ -93,7 +94,7 @@ pub fn answer_file(resolver: Resolver, node: &StepState) -> Result<Option<String
     Ok(Some(answer.file.clone()))
 }
 
-/// What a preview takes a step to give.
+/// The result that a preview assumes for a step.
 pub fn placeholder(
     resolver: Resolver,
     playbook: &PlaybookInstance,

@@ -9,11 +9,12 @@ use serde_json::Value as Json;
 
 pub struct AddedTask {
     pub id: String,
-    /// `None` if the member has added it before, as it may after a crash.
+    /// `None` if the member has already added the task, as it may have before a crash.
     pub event: Option<Event>,
 }
 
-/// Members may call each other by an item's id, or by a step's name in their own playbook.
+/// The id of the step that a member calls `name`, which may be an item's id or the name of a step
+/// in the member's own playbook.
 pub fn full_id(state: &State, member: Step, name: &str) -> String {
     let group = state[group_of(state, member)].id();
     let prefix = group.rfind('/').map_or("", |slash| &group[..=slash]);
@@ -98,7 +99,7 @@ fn group_of(state: &State, member: Step) -> Step {
         .unwrap_or(member)
 }
 
-/// The task with that prompt that the member has added already.
+/// The task with the same prompt that the member has already added.
 fn twin(state: &State, member: Step, prompt: &str) -> Option<Step> {
     let is_twin = |item: &Item| {
         item.added

@@ -55,7 +55,7 @@ pub fn prepare(
     }
 }
 
-/// Of two that are as small, the earlier in the list wins.
+/// Picks the smallest change. In a tie, the earlier in the list wins.
 fn smallest(resolver: Resolver, contest: Step) -> Result<Event> {
     let state = resolver.state;
     let blobs = resolver.folder().blobs();
@@ -99,7 +99,7 @@ fn judge_keys(instance: &StepInstance) -> Result<&PickJudge> {
     keys.context("the playbook no longer has a judge for it")
 }
 
-/// It has its role's agent, or else the usual one, and can only read.
+/// A contest's judge has its role's agent, or else the default one, and can only read.
 pub fn judge(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Agent> {
     let role = judge_keys(instance)?.role.get().cloned();
     Ok(Agent {
@@ -108,7 +108,8 @@ pub fn judge(resolver: Resolver, instance: &StepInstance, renderer: Renderer) ->
     })
 }
 
-/// Also writes the entries, under names that do not say whose they are.
+/// Gathers what a contest's judge is given, and writes the entries under names that do not say
+/// whose they are.
 pub fn judging(
     resolver: Resolver,
     contest: Step,
@@ -163,7 +164,7 @@ pub fn judging(
     })
 }
 
-/// A to Z, then AA to ZZ, and so on.
+/// The labels are A to Z, then AA to ZZ, and so on.
 fn label(position: usize) -> String {
     let letter = char::from(b'A' + (position % 26) as u8);
     letter.to_string().repeat(position / 26 + 1)

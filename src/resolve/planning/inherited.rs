@@ -37,7 +37,7 @@ pub fn nearest<T>(
     Ok(values(resolver, instance, read)?.into_iter().next())
 }
 
-/// The step's own, or else the one that it inherits.
+/// The step's own `timeout`, or else the one that it inherits.
 pub fn timeout(
     resolver: Resolver,
     instance: &StepInstance,
@@ -52,7 +52,8 @@ pub fn timeout(
     Ok(own.or(outer))
 }
 
-/// The outermost first. The step's own are left to its attempt, since they may name its workspace.
+/// The step's variables, the outermost first. Its own are left for its attempt to render, since
+/// they may name its workspace.
 pub fn env(resolver: Resolver, instance: &StepInstance) -> Result<Vec<(String, Setting<String>)>> {
     let outer = values(resolver, instance, |keys, renderer| {
         let mut variables = Vec::new();

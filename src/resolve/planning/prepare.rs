@@ -1,7 +1,7 @@
 //! What happens to a step between the end of its needs and its first attempt.
 
 use super::{contest, spec, tasks, terms};
-use crate::engine::{Destination, Phase, Step};
+use crate::engine::{Destination, Phase, Step, editable};
 use crate::folder::digest;
 use crate::model::{
     Access, Editable, Event, Item, Kind, Located, Question, START_GATE, Spec, check_one_repo,
@@ -253,7 +253,8 @@ fn question(
     })
 }
 
-/// A file that cannot be read is not offered. The gate says why in its place.
+/// The shown answers that a person may edit. A file that cannot be read is not offered, and the
+/// gate says why instead.
 fn editable(resolver: Resolver, gate: Step, shown: &[String]) -> Vec<Editable> {
     let state = resolver.state;
     let offer = |step: Step| {
@@ -295,7 +296,7 @@ fn expand(resolver: Resolver, fan_out: &StepInstance, renderer: Renderer) -> Res
     })
 }
 
-/// One for each item of a fan-out's list.
+/// Makes an instance for each item of a fan-out's list.
 pub fn instances(
     resolver: Resolver,
     fan_out: &StepInstance,

@@ -10,7 +10,8 @@ use crate::template::{Form, scan};
 use minijinja::Value;
 use std::rc::Rc;
 
-/// Those of a playbook's steps whose ids pass, after its start gate if it has one.
+/// The specs of the steps whose ids pass `is_wanted`, after the playbook's start gate if it has
+/// one.
 pub fn of_playbook(
     resolver: Resolver,
     playbook: &Rc<PlaybookInstance>,
@@ -114,7 +115,7 @@ fn reach(instance: &StepInstance, terms: &Terms) -> Reach {
     }
 }
 
-/// Whether a `when` may skip it: its own, or that of the step that gives it its list.
+/// Whether a `when` may skip the step: its own, or that of the step that gives it its list.
 fn may_be_skipped(resolver: Resolver, instance: &StepInstance, context: &Value) -> bool {
     let may_be_false = |when: &Located<String>| {
         // An instance only exists once a `when` that is the same for all has held.

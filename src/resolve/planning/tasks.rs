@@ -29,7 +29,7 @@ pub fn check_known_repo(resolver: Resolver, name: &str) -> Result<(), Problem> {
     check_repo(name, &known_repos(resolver))
 }
 
-/// Also those that are registered and cannot be reached.
+/// The names of all repos, including those that are registered and cannot be reached.
 fn known_repos(resolver: Resolver) -> Vec<String> {
     let header = &resolver.state.header;
     let registered = resolver.definition.config.repos.names().map(String::from);

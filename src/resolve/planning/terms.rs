@@ -15,7 +15,7 @@ use crate::text::excerpt;
 use anyhow::Result;
 
 const DEFAULT_REWORK: u32 = 2;
-/// With their backoff, these outlast an overload of three minutes.
+/// With their backoff, this many retries outlast an overload of three minutes.
 pub const DEFAULT_AGENT_RETRIES: u32 = 5;
 
 pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<Terms> {
@@ -98,7 +98,7 @@ pub fn repo(
     })
 }
 
-/// The step's own, or else that of the nearest `playbook` step around it in the same repo.
+/// The step's own `dir`, or else that of the nearest `playbook` step around it in the same repo.
 fn dir(
     resolver: Resolver,
     instance: &StepInstance,

@@ -55,8 +55,8 @@ pub fn of(
     })
 }
 
-/// An answer that a person has edited must have the form that later steps rely on. The criteria
-/// are not decided again.
+/// Checks that an answer which a person has edited has the form that later steps rely on. The
+/// criteria are not decided again.
 pub fn check_edited(resolver: Resolver, step: Step, text: &str) -> Result<()> {
     let instance = resolver.instance(step)?;
     let Some(schema) = instance
@@ -81,7 +81,7 @@ pub fn check_edited(resolver: Resolver, step: Step, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Leaves out those whose `checks` is a template that gives `false`.
+/// The step's criteria, without those whose `checks` is a template that gives `false`.
 pub fn in_force<'a>(
     instance: &'a StepInstance,
     renderer: Renderer,

@@ -40,8 +40,8 @@ pub fn of(
         .schema
         .as_ref()
         .filter(|_| !instance.is_added());
-    // With `revise`, the criteria test what the agent reports. As its goal, they would bend the
-    // report.
+    // With `revise`, the criteria test what the agent reports on others. If the agent were given
+    // them as its goal, it would bend its report to meet them.
     let judges_others = instance.keys().revise.is_set() && !instance.is_added();
 
     let mut needs = needs::of(resolver, instance)?;
@@ -109,7 +109,7 @@ fn save_needs(resolver: Resolver, step: Step, needs: &[Need]) -> Result<MoreNeed
     })
 }
 
-/// `None` unless the work has come back. The brief names the earlier answer even if there is a
+/// `None` unless the step is being reworked. The brief names the earlier answer even if there is a
 /// conversation, since the provider may fail to resume that.
 fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     let state = resolver.state;
@@ -147,7 +147,8 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     }))
 }
 
-/// A `playbook` step that is one writer drops the work of its steps when it starts over.
+/// The step's changed paths that are still changed. A `playbook` step with `edit` drops the work of
+/// its steps when it starts over.
 fn still_changed(state: &State, step: Step) -> BTreeSet<&str> {
     let node = &state[step];
     let Destination::Inside(group) = state.destination(step) else {

@@ -47,8 +47,8 @@ pub fn of(resolver: Resolver, instance: &StepInstance) -> Result<Vec<Need>> {
         .collect()
 }
 
-/// A gate stands for what it asked about, a fan-out for its instances, and a step that was not
-/// taken for its own needs.
+/// Adds the steps behind each need: what a gate asked about, a fan-out's instances, and the needs
+/// of a step that was not taken.
 fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
     pending.reverse();
     let mut found = IndexSet::new();

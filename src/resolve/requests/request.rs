@@ -16,12 +16,12 @@ use anyhow::{Context, Result, bail};
 use minijinja::Value;
 use std::collections::HashSet;
 
-/// For a step whose attempt has started. `claimed` are the idle conversations that others have
-/// taken.
+/// The request for a step whose attempt has started. `claimed` are the idle conversations that
+/// other attempts have taken.
 pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Result<Request> {
     let instance = resolver.instance(step)?;
     let mut request = bare(resolver, workspace_request(resolver.state, step));
-    // The step's `env`, `timeout` and criteria are its entrants'.
+    // A contest's `env`, `timeout` and criteria are for its entrants, and not for its judge.
     if resolver.state[step].is_open_contest() {
         let context = context::of(resolver, &instance, request.workspace.repo())?;
         let value = context::placed(resolver, &context);
@@ -38,7 +38,8 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
     Ok(request)
 }
 
-/// The checks get the `env` and the `timeout` that they last passed with.
+/// The request for a last check. The checks get the `env` and the `timeout` that they last passed
+/// with.
 pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> Result<Request> {
     let state = resolver.state;
     let mut request = bare(resolver, workspace_request(resolver.state, step));
@@ -53,7 +54,8 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
     Ok(request)
 }
 
-/// For what flow itself does in a tree of a run on a branch. No step has an attempt 0.
+/// The request for what flow itself does in the tree of a run on a branch. Its attempt has the
+/// number 0, which no step's has.
 pub fn chore_request(resolver: Resolver, repo: &Option<String>) -> Request {
     let workspace = WorkspaceRequest {
         step: "tree".into(),
@@ -71,7 +73,7 @@ pub fn chore_request(resolver: Resolver, repo: &Option<String>) -> Request {
     bare(resolver, workspace)
 }
 
-/// With nothing to do and nothing to meet.
+/// A request with no work and no criteria.
 fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     let definition = resolver.definition;
     let ticket = resolver.state.header.ticket.as_ref();
@@ -95,8 +97,9 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     }
 }
 
-/// A playbook with the key `repos` may work in many, and to show them all to each step would take
-/// time by the square of their number. From a worktree of one, no relative path leads to the rest.
+/// Whether the sandbox shows a step every repo. A playbook with the key `repos` may work in many,
+/// and showing them all to each step would take time by the square of their number. From a worktree
+/// of one repo, no relative path leads to the rest.
 fn may_find_other_repos(resolver: Resolver, workspace: &WorkspaceRequest) -> bool {
     let plan = resolver.definition.plan();
     let is_in_worktree = workspace.terms.isolated || workspace.head.is_some();
@@ -177,7 +180,7 @@ fn work(
     })
 }
 
-/// What grows with the run is only given to the criteria that use it.
+/// The lists that grow with the run are only filled in for the criteria that use them.
 fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
     History {
         delivered_paths: state
@@ -199,7 +202,7 @@ fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
     }
 }
 
-/// It takes only the state, so that recovery and undo need no playbook.
+/// Describes a step's workspace from the state alone, so that recovery and undo need no playbook.
 pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
     let node = &state[step];
     let files = &node.history.files;
@@ -225,8 +228,8 @@ pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
     }
 }
 
-/// An `output` that is written out stands for each instance, and for each use of an inner playbook,
-/// so their ids go into it.
+/// Names the file that gets a step's answer. An `output` that is no template is shared by each
+/// instance, and by each use of an inner playbook, so their ids are added to it.
 fn answer_file_name(
     state: &State,
     step: Step,
