@@ -196,8 +196,7 @@ impl RunFolder {
 
 /// Gives the SHA-1 of `content` in hexadecimal.
 pub fn digest(content: &[u8]) -> String {
-    let bytes = Sha1::digest(content);
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::text::hex(&Sha1::digest(content))
 }
 
 /// Makes the folder of runs in the project at `root`, with a rule that hides it from git.

@@ -4,6 +4,7 @@ use crate::process::{mark, tree};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -27,12 +28,21 @@ pub const REPO_VARIABLES: [&str; 12] = [
     "GIT_QUARANTINE_PATH",
 ];
 
+/// A submodule has this mode in an index or a commit.
+pub const SUBMODULE: &str = "160000";
+
 const OWN_SETTINGS: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
 
 #[derive(Clone, Debug)]
 pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
+}
+
+/// What a commit has at one path.
+pub struct TreeEntry {
+    pub mode: String,
+    pub id: String,
 }
 
 impl Git {
@@ -163,6 +173,21 @@ impl Git {
         let outcome = objects.and_then(|objects| read_batch(BufReader::new(objects), &input, read));
         child.wait()?;
         outcome
+    }
+
+    /// Lists the files and submodules of a commit or a tree object.
+    pub fn tree_entries(&self, tree: &str) -> Result<Vec<(OsString, TreeEntry)>> {
+        let listing = self.bytes(&["ls-tree", "-r", "-z", "--full-tree", tree])?;
+        // Each entry is `MODE TYPE ID\tPATH`.
+        let entry = |line: &[u8]| {
+            let (about, path) = line.split_at(memchr::memchr(b'\t', line)?);
+            let mut words = str::from_utf8(about).ok()?.split(' ');
+            let mode = words.next()?.into();
+            let id = words.nth(1)?.into();
+            Some((OsStr::from_bytes(&path[1..]).into(), TreeEntry { mode, id }))
+        };
+        let entries: Option<_> = fields(&listing).map(entry).collect();
+        entries.context("git lists a commit's files in an unknown form")
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {

@@ -130,3 +130,7 @@ pub fn cost(known: Option<f64>, is_complete: bool) -> Option<String> {
         (None, false) => Some("unknown cost".into()),
     }
 }
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

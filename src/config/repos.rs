@@ -6,7 +6,7 @@
 
 use super::{Config, Neighbour, Project, RepoUrl, gather_facts};
 use crate::model::{Facts, cache_folder};
-use crate::text::slug;
+use crate::text::{hex, slug};
 use anyhow::Result;
 use indexmap::IndexMap;
 use sha1::{Digest, Sha1};
@@ -119,11 +119,7 @@ pub fn clone_root(project: &Project, url: &RepoUrl) -> Result<PathBuf> {
 }
 
 fn folder_name(place: &str) -> String {
-    let digest = Sha1::digest(place);
-    let id: String = digest[..6]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let id = hex(&Sha1::digest(place)[..6]);
     format!("{}-{id}", slug(last_name(place)))
 }
 

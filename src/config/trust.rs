@@ -197,6 +197,5 @@ pub fn script_digests(root: &Path, command: &str) -> Result<Vec<u8>> {
 }
 
 fn digest(content: &[u8]) -> String {
-    let bytes = Sha1::digest(content);
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::text::hex(&Sha1::digest(content))
 }

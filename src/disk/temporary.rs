@@ -1,7 +1,7 @@
 //! Temporary folders that `flow clean` can tell from all others, since a killed flow leaves them
 //! behind.
 
-use super::remove::remove_all;
+use super::files::{paths_in, remove_all};
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io;
@@ -52,17 +52,13 @@ impl Temporary {
     /// Removes this user's temporary folders that no running flow has locked.
     pub fn remove_abandoned() -> Result<()> {
         // Where the folder cannot be read, flow has left nothing that it could find.
-        for entry in fs::read_dir(std::env::temp_dir())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let path = entry.path();
+        for path in paths_in(&std::env::temp_dir()) {
             let is_users = |found: fs::Metadata| {
                 found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
             };
-            let is_flows = entry.file_name().to_string_lossy().starts_with(PREFIX)
-                && entry.metadata().is_ok_and(is_users)
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_flows = name.starts_with(PREFIX)
+                && path.symlink_metadata().is_ok_and(is_users)
                 && path.join(SIGN).exists();
             if is_flows && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 remove_all(&path)?;

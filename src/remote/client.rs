@@ -2,10 +2,10 @@
 
 use super::follow::{ActivityEnd, Follower, Observed};
 use super::interface::RemoteAttempt;
-use super::messages::{REFUSAL, identity, own_queue};
+use super::messages::{REFUSAL, SENDER, VERSION, identity, own_queue};
 use super::packer::{self, Packed, Packer};
 use super::parcel::{Transport, take};
-use super::server::{Activity, Item, Server, retry};
+use super::server::{Activity, Item, Server};
 use super::vet::{Vetted, has_valid_cost, vet};
 use crate::attempt::{self, Unready, report_of};
 use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
@@ -181,9 +181,7 @@ impl Delivery<'_> {
 
     /// Starts an activity, and gives its id. `holder` is the worker that has the conversation.
     async fn send(&self, holder: Option<&str>) -> Result<String> {
-        let Self {
-            attempt, transport, ..
-        } = *self;
+        let (attempt, transport) = (self.attempt, self.transport);
         let step = &attempt.request.workspace;
         let nonce =
             getrandom::u32().map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
@@ -196,7 +194,8 @@ impl Delivery<'_> {
             .wrap(&id, packer::parcel(attempt, &self.packed)?)
             .await;
         let mut input = parcel.context("cannot send the attempt to a worker")?;
-        input.push(packer::sender());
+        // The version goes outside the parcel, where a worker of any version finds it.
+        input.push(Item::new(SENDER, VERSION));
 
         attempt.sink.record(Event::Dispatched {
             step: step.step.clone(),
@@ -214,39 +213,30 @@ impl Delivery<'_> {
             queue_timeout: holder.map(|_| FOLLOW_UP_WAIT),
             heartbeat_timeout: attempt.heartbeat_timeout,
         };
-        retry(transport.on_outage, async || {
-            transport.server.start(&activity).await
-        })
-        .await?;
+        let start = transport.retry(async |server| server.start(&activity).await);
+        start.await?;
         Ok(id)
     }
 
     async fn follow(&self, activity: &str, observed: &mut Observed) -> Result<ActivityEnd> {
-        let Self {
-            client,
-            attempt,
-            transport,
-            ..
-        } = *self;
-        let supply = |pack_request| {
-            client
-                .packer
-                .supply(attempt, transport, &self.packed, pack_request)
+        let (attempt, transport) = (self.attempt, self.transport);
+        let packer = &self.client.packer;
+        let supply = |request| {
+            packer
+                .supply(attempt, transport, &self.packed, request)
                 .boxed_local()
         };
         let follower = Follower {
             attempt,
             transport,
             activity,
-            taken: &client.taken,
+            taken: &self.client.taken,
             supply: &supply,
         };
         let pass_on_stop = async {
             attempt.control.launcher.cancelled().await;
-            retry(transport.on_outage, async || {
-                transport.server.cancel(activity).await
-            })
-            .await?;
+            let cancel = transport.retry(async |server| server.cancel(activity).await);
+            cancel.await?;
             std::future::pending().await
         };
         let ending = tokio::select! {

@@ -3,7 +3,7 @@
 use super::interface::RemoteAttempt;
 use super::messages::{PackRequest, Progress};
 use super::parcel::Transport;
-use super::server::{ActivityState, CallError, Item, retry};
+use super::server::{ActivityState, CallError, Item};
 use crate::model::{Event, log_name};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -40,19 +40,13 @@ pub enum ActivityEnd {
 
 impl Follower<'_> {
     pub async fn until_end(&self, observed: &mut Observed) -> Result<ActivityEnd> {
-        let Self {
-            attempt,
-            transport,
-            activity,
-            ..
-        } = *self;
+        let (attempt, transport, activity) = (self.attempt, self.transport, self.activity);
         attempt.sink.activity(Some("waits for a worker"));
         let mut last: Option<ActivityState> = None;
         let mut counted = None;
         loop {
-            let describe = retry(transport.on_outage, async || {
-                transport.server.describe(activity, last.as_ref()).await
-            });
+            let describe =
+                transport.retry(async |server| server.describe(activity, last.as_ref()).await);
             let state = tokio::select! {
                 state = describe => state,
                 said = self.warn_if_no_worker(), if observed.worker.is_none() => return said.map(|never| match never {}),

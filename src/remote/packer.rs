@@ -2,7 +2,7 @@
 
 use super::inputs;
 use super::interface::RemoteAttempt;
-use super::messages::{ASSIGNMENT, Assignment, PACK, PackRequest, SENDER, VERSION, machine};
+use super::messages::{ASSIGNMENT, Assignment, PACK, PackRequest, machine};
 use super::parcel::Transport;
 use super::server::Item;
 use crate::folder::digest;
@@ -79,10 +79,7 @@ impl Packer {
                     .context("nothing has been shipped")?;
                 shipper.pack(&pack_request.wanted, pack_request.had.as_deref())
             });
-            let pack = Item {
-                name: PACK.into(),
-                bytes: bytes.await?,
-            };
+            let pack = Item::new(PACK, bytes.await?);
             transport
                 .upload(&id, vec![pack])
                 .await
@@ -146,17 +143,6 @@ pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
         time: attempt.time,
     };
     items.push(Item::json(ASSIGNMENT, &assignment)?);
-    items.extend(packed.pack.clone().map(|bytes| Item {
-        name: PACK.into(),
-        bytes,
-    }));
+    items.extend(packed.pack.clone().map(|bytes| Item::new(PACK, bytes)));
     Ok(items)
-}
-
-/// Gives the item with flow's version. It goes outside the parcel, where any worker finds it.
-pub fn sender() -> Item {
-    Item {
-        name: SENDER.into(),
-        bytes: VERSION.into(),
-    }
 }

@@ -3,7 +3,7 @@
 //! What does not fit is uploaded in parts to a storage queue, which nobody polls. Each part is the
 //! input of an activity there, which anyone may read by its id.
 
-use super::server::{Activity, CallError, Item, Server, retry};
+use super::server::{Activity, Call, CallError, Item, Server};
 use crate::folder::digest;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -15,6 +15,7 @@ pub const MAX_PARCEL: usize = 256 << 20;
 const PART: usize = 1_500_000;
 /// What the server counts for an item, beside its name and its bytes.
 const WRAPPING: usize = 64;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const STORAGE_QUEUE: &str = "flow-shelf";
 /// The item of this name stands for a parcel that was uploaded in parts.
 const PART_INDEX: &str = ".parts";
@@ -36,11 +37,15 @@ struct PartIndex {
 }
 
 impl Item {
-    pub fn json(name: &str, value: &impl Serialize) -> Result<Self> {
-        Ok(Self {
+    pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self {
             name: name.into(),
-            bytes: serde_json::to_vec(value)?,
-        })
+            bytes: bytes.into(),
+        }
+    }
+
+    pub fn json(name: &str, value: &impl Serialize) -> Result<Self> {
+        Ok(Self::new(name, serde_json::to_vec(value)?))
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
@@ -73,6 +78,17 @@ fn check_size(size: usize) -> Result<()> {
 }
 
 impl Transport<'_> {
+    /// Tries until the server answers. `on_outage` hears each time that it does not.
+    pub async fn retry<T>(self, call: impl AsyncFn(&Server) -> Call<T>) -> Call<T> {
+        loop {
+            match call(self.server).await {
+                Err(CallError::Unreachable(cause)) => (self.on_outage)(&cause),
+                answer => return answer,
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
     /// Gives what fits in one call: the items themselves, or the index of their uploaded parts.
     /// `id` is the activity that they are for.
     pub async fn wrap(self, id: &str, items: Vec<Item>) -> Result<Vec<Item>> {
@@ -94,10 +110,7 @@ impl Transport<'_> {
             size: whole.len(),
         };
         for (number, part) in whole.chunks(PART).enumerate() {
-            let part = Item {
-                name: "part".into(),
-                bytes: part.into(),
-            };
+            let part = Item::new("part", part);
             self.put(&index.part(id, number), &[part]).await?;
         }
         Ok(vec![Item::json(PART_INDEX, &index)?])
@@ -112,7 +125,7 @@ impl Transport<'_> {
         let mut whole = Vec::new();
         for number in 0..index.size.div_ceil(PART) {
             let id = index.part(id, number);
-            let part = retry(self.on_outage, async || self.server.input_of(&id).await).await;
+            let part = self.retry(async |server| server.input_of(&id).await).await;
             whole.extend(
                 part.context("a part of it is missing")?
                     .into_iter()
@@ -128,7 +141,7 @@ impl Transport<'_> {
 
     /// Gives `None` if nothing has been uploaded under that id.
     pub async fn download(self, id: &str) -> Result<Option<Vec<Item>>> {
-        match retry(self.on_outage, async || self.server.input_of(id).await).await {
+        match self.retry(async |server| server.input_of(id).await).await {
             Err(CallError::NotFound) => Ok(None),
             found => self.unwrap(id, found?).await.map(Some),
         }
@@ -143,7 +156,9 @@ impl Transport<'_> {
             queue_timeout: Some(Duration::from_secs(1)),
             heartbeat_timeout: Duration::from_secs(1),
         };
-        Ok(retry(self.on_outage, async || self.server.start(&activity).await).await?)
+        Ok(self
+            .retry(async |server| server.start(&activity).await)
+            .await?)
     }
 }
 

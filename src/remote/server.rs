@@ -23,7 +23,6 @@ const KIND: &str = "flow-attempt";
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const SHORT_CALL: Duration = Duration::from_secs(20);
 const LONG_POLL: Duration = Duration::from_secs(70);
-const PAUSE: Duration = Duration::from_millis(500);
 
 /// A method of Temporal's API that takes the message `Q` and answers with `A`.
 type Method<Q, A> = fn(&mut Connection, Request<Q>) -> BoxFuture<'_, Result<Response<A>, Status>>;
@@ -333,17 +332,6 @@ impl Server {
         )
         .await?;
         Ok(())
-    }
-}
-
-/// Tries until the server answers. `on_outage` hears each time that it does not.
-pub async fn retry<T>(on_outage: &dyn Fn(&str), call: impl AsyncFn() -> Call<T>) -> Call<T> {
-    loop {
-        match call().await {
-            Err(CallError::Unreachable(cause)) => on_outage(&cause),
-            answer => return answer,
-        }
-        tokio::time::sleep(PAUSE).await;
     }
 }
 

@@ -34,11 +34,7 @@ pub(super) fn identify(content: impl Read, size: u64, copy: &mut impl Write) -> 
     loop {
         let chunk = content.fill_buf()?;
         if chunk.is_empty() {
-            return Ok(hasher
-                .finalize()
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect());
+            return Ok(crate::text::hex(&hasher.finalize()));
         }
         hasher.update(chunk);
         copy.write_all(chunk)?;

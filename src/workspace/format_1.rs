@@ -7,13 +7,12 @@ use super::repo::GitState;
 use super::snapshot::{FileEntry, Stored};
 use super::worktree::Provisions;
 use super::{Base, Snapshot};
-use crate::git::{self, Git};
+use crate::git::{self, Git, TreeEntry};
 use crate::model::Placement;
 use anyhow::Result;
 use foldhash::HashMap;
 use serde::Deserialize;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -39,29 +38,25 @@ pub(super) fn base(
     let git = Git::at(git_dir)
         .marked(&checkout.mark)
         .env("GIT_DIR", git_dir);
-    let listing = git.bytes(&["ls-tree", "-r", "-z", "--full-tree", &placement.tree])?;
+
     let mut files = HashMap::default();
-    for line in git::fields(&listing) {
-        let Some(tab) = memchr::memchr(b'\t', line) else {
-            continue;
-        };
-        if let [mode, "blob", id] = str::from_utf8(&line[..tab])?.split(' ').collect::<Vec<_>>()[..]
-        {
+    for (path, TreeEntry { mode, id }) in git.tree_entries(&placement.tree)? {
+        if mode != git::SUBMODULE {
             // No file has this stat, so each is compared by its content.
             let stat = Stat {
-                bits: u32::from_str_radix(mode, 8)?,
+                bits: u32::from_str_radix(&mode, 8)?,
                 ..Stat::default()
             };
             let stored = Some(Stored::Git {
                 repo: git_dir.into(),
-                id: id.into(),
+                id,
             });
             let entry = FileEntry {
                 stat,
                 original: None,
                 stored,
             };
-            files.insert(OsStr::from_bytes(&line[tab + 1..]).into(), entry);
+            files.insert(path, entry);
         }
     }
     let ignored: Vec<OsString> = ignored.into_iter().map(Into::into).collect();

@@ -155,11 +155,13 @@ impl Tree {
         snapshot.make_copies(&self.checkout, &self.dir, which, cancel)
     }
 
+    pub(super) fn git(&self) -> Git {
+        Git::at(&self.dir).marked(&self.checkout.mark)
+    }
+
     pub(super) fn git_state(&self) -> Result<Option<GitState>> {
-        let git = Git::at(&self.dir).marked(&self.checkout.mark);
-        git::is_repo(&self.dir)
-            .then(|| GitState::of(&git))
-            .transpose()
+        let read = || GitState::of(&self.git());
+        git::is_repo(&self.dir).then(read).transpose()
     }
 
     /// Reads git's state on another thread while `work` looks at the files.
@@ -213,8 +215,7 @@ impl Tree {
     pub fn save(&self, base: &Base, name: &str) -> Result<Placement> {
         let notes = format!("{name}.base");
         let path = self.checkout.scratch.join(&notes);
-        fs::write(&path, postcard::to_extend(base, BASE_HEADER.to_vec())?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        disk::write(&path, postcard::to_extend(base, BASE_HEADER.to_vec())?)?;
         let worktree = base.provisions.is_some().then(|| self.dir.clone());
         Ok(Placement {
             worktree,

@@ -32,7 +32,7 @@ pub async fn fill(
     worker: &Worker,
     transport: Transport<'_>,
     heartbeat: &Heartbeat,
-    job_folders: &JobFolders,
+    folders: &JobFolders,
     assignment: &Assignment,
     mut inline: Option<Item>,
 ) -> Result<()> {
@@ -40,44 +40,34 @@ pub async fn fill(
     let shipment = assignment.shipment.clone();
     // Other attempts on this repo wait here, and then find that its objects have come.
     let lock = worker.fetching.lock(&assignment.repo_key).await;
-    let store = ObjectStore::open(&job_folders.objects, &shipment.object_format)?;
+    let store = ObjectStore::open(&folders.objects, &shipment.object_format)?;
     let latest = store.latest();
+    let had_base = latest.as_ref().map(|latest| &latest.base);
+    let had_files = latest.as_ref().map(|latest| &latest.files);
     let needed = [
-        (&shipment.base, latest.as_ref().map(|latest| &latest.base)),
-        (
-            &shipment.files,
-            latest
-                .as_ref()
-                .map(|latest| &latest.files)
-                .or(Some(&shipment.base)),
-        ),
+        (&shipment.base, had_base),
+        (&shipment.files, had_files.or(Some(&shipment.base))),
     ];
     for (wanted, had) in needed {
-        let is_known = latest
-            .as_ref()
-            .is_some_and(|latest| [&latest.base, &latest.files].contains(&wanted));
-        if is_known || store.has(wanted) {
+        if [had_base, had_files].contains(&Some(wanted)) || store.has(wanted) {
             continue;
         }
+        let request = PackRequest {
+            wanted: wanted.clone(),
+            had: had.cloned(),
+        };
         let pack = match inline.take_if(|_| *wanted == shipment.files) {
             Some(pack) => pack,
-            None => ask_for(
-                transport,
-                heartbeat,
-                PackRequest {
-                    wanted: wanted.clone(),
-                    had: had.cloned(),
-                },
-            )
-            .await
-            .context(FilesNotReceived)?,
+            None => ask_for(transport, heartbeat, request)
+                .await
+                .context(FilesNotReceived)?,
         };
         let store = store.clone();
         blocking(move || store.add(&pack.bytes)).await?;
     }
     drop(lock);
 
-    let checkout = job_folders.checkout.clone();
+    let checkout = folders.checkout.clone();
     blocking(move || {
         store.check_out(&shipment, &checkout)?;
         own_files
@@ -99,13 +89,8 @@ async fn ask_for(
             heartbeat.progress.borrow_mut().pack_request = None;
             return items.pop().context("the pack is empty");
         }
-        if heartbeat
-            .progress
-            .borrow_mut()
-            .pack_request
-            .replace(pack_request.clone())
-            .is_none()
-        {
+        if heartbeat.progress.borrow().pack_request.is_none() {
+            heartbeat.progress.borrow_mut().pack_request = Some(pack_request.clone());
             heartbeat.urgent.notify_one();
         }
         tokio::time::sleep((asked.elapsed() / 4).clamp(Duration::from_millis(20), LONGEST_PAUSE))

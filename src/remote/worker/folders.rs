@@ -65,15 +65,15 @@ impl WorkerFolders {
             let of_step = lock_folder(&folder, File::lock)?;
             let of_repo = lock_folder(&repo, File::lock_shared)?;
             let (slot, of_slot) = first_free(&repo)?;
-            let job_folders = JobFolders {
+            let folders = JobFolders {
                 objects: repo.join("objects.git"),
                 checkout: slot.join(name.as_deref().unwrap_or("repo")),
                 folder: RunFolder { dir: folder },
                 _locks: [of_step, of_repo, of_slot],
             };
-            fs::create_dir_all(&job_folders.checkout)?;
-            job_folders.clear()?;
-            Ok(job_folders)
+            fs::create_dir_all(&folders.checkout)?;
+            folders.clear()?;
+            Ok(folders)
         })
         .await
     }

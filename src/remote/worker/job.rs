@@ -12,7 +12,7 @@ use crate::provider::Registry;
 use crate::remote::inputs::may_be_sent;
 use crate::remote::messages::{ASSIGNMENT, Assignment, PACK, REFUSAL, SENDER, VERSION};
 use crate::remote::parcel::{Transport, take};
-use crate::remote::server::{ActivityTask, Item, retry};
+use crate::remote::server::{ActivityTask, Item, Server};
 use crate::text::excerpt;
 use crate::workspace::blocking;
 use anyhow::{Context, Result, ensure};
@@ -31,7 +31,7 @@ struct WorkerJob<'a> {
 /// An attempt that has all that it needs on this machine.
 struct Ready {
     assignment: Assignment,
-    job_folders: JobFolders,
+    folders: JobFolders,
     providers: Registry,
 }
 
@@ -107,10 +107,7 @@ impl WorkerJob<'_> {
         };
         result.unwrap_or_else(|error| {
             let reason = format!("{error:#}");
-            let refusal = Item {
-                name: REFUSAL.into(),
-                bytes: reason.clone().into(),
-            };
+            let refusal = Item::new(REFUSAL, reason.clone());
             (vec![refusal], format!("refused: {reason}"))
         })
     }
@@ -145,17 +142,10 @@ impl WorkerJob<'_> {
         let here = std::env::current_dir()?;
         let providers = Registry::new(&here, declare(&worker.options.config.providers), None);
         adapt::to_worker(&mut assignment.request, worker, &providers)?;
-        let job_folders = worker.folders.take_for(&assignment).await?;
-        checkout::fill(
-            worker,
-            self.transport,
-            self.heartbeat,
-            &job_folders,
-            &assignment,
-            pack,
-        )
-        .await?;
-        let folder = job_folders.folder.clone();
+        let folders = worker.folders.take_for(&assignment).await?;
+        let (transport, heartbeat) = (self.transport, self.heartbeat);
+        checkout::fill(worker, transport, heartbeat, &folders, &assignment, pack).await?;
+        let folder = folders.folder.clone();
         blocking(move || {
             files
                 .iter()
@@ -164,36 +154,22 @@ impl WorkerJob<'_> {
         .await?;
         Ok(Ready {
             assignment,
-            job_folders,
+            folders,
             providers,
         })
     }
 
-    async fn attempt(
-        &self,
-        Ready {
-            assignment,
-            job_folders,
-            providers,
-        }: Ready,
-    ) -> Result<(Vec<Item>, String)> {
-        let Assignment {
-            request,
-            budget,
-            time,
-            ..
-        } = assignment;
+    async fn attempt(&self, ready: Ready) -> Result<(Vec<Item>, String)> {
+        let (assignment, folders) = (ready.assignment, ready.folders);
+        let (request, time) = (assignment.request, assignment.time);
         let heartbeat = self.heartbeat;
         let step = &request.workspace;
         let log = log_name(&step.step, step.number, step.attempt, "log");
-        heartbeat
-            .log
-            .replace(Some((job_folders.folder.clone(), log)));
-        heartbeat.budget.set(budget);
+        heartbeat.log.replace(Some((folders.folder.clone(), log)));
+        heartbeat.budget.set(assignment.budget);
 
-        let workspaces =
-            Workspaces::new(job_folders.folder.clone(), job_folders.places(step.repo()));
-        let mut host = Host::new(workspaces, Rc::new(providers));
+        let workspaces = Workspaces::new(folders.folder.clone(), folders.places(step.repo()));
+        let mut host = Host::new(workspaces, Rc::new(ready.providers));
         host.is_worker = true;
         let control = Control {
             launcher: self.launcher.clone(),
@@ -215,29 +191,17 @@ impl WorkerJob<'_> {
         if report.outcome == Outcome::Interrupted {
             report.breakdown = self.interrupted(report.breakdown).breakdown;
         }
-        let result = results::with_files(
-            &request,
-            &job_folders.folder,
-            heartbeat.events.take(),
-            report,
-        );
-        if let Err(error) = blocking(move || job_folders.clear()).await {
+        let result =
+            results::with_files(&request, &folders.folder, heartbeat.events.take(), report);
+        if let Err(error) = blocking(move || folders.clear()).await {
             self.worker.tell(format!("{error:#}"));
         }
         result
     }
 
     async fn respond(&self, result: Vec<Item>) -> Result<()> {
-        let Self {
-            worker,
-            task,
-            transport,
-            ..
-        } = *self;
-        let result = transport.wrap(&task.id, result).await?;
-        Ok(retry(transport.on_outage, async || {
-            worker.server.complete(task, &result).await
-        })
-        .await?)
+        let result = self.transport.wrap(&self.task.id, result).await?;
+        let complete = async |server: &Server| server.complete(self.task, &result).await;
+        Ok(self.transport.retry(complete).await?)
     }
 }

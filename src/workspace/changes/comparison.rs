@@ -1,10 +1,12 @@
 //! Compares a tree with an earlier snapshot of it.
 
-use crate::model::{Blob, Change};
+use crate::model::{Blob, Change, Placement, Places};
+use crate::process::tree::unsupervised_mark;
 use crate::workspace::blobs::{self, LARGE_FILE};
+use crate::workspace::checkout::Checkout;
 use crate::workspace::filesystem::{CLOCK_TICK, OpenFolder, PathSet, Stat, file_above, paths};
 use crate::workspace::snapshot::{FileEntry, Listing, Stored, scan};
-use crate::workspace::{Base, Copies, Snapshot, Tree};
+use crate::workspace::{Base, Blobs, Copies, Snapshot, Tree};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 
 /// Finds what has changed in `tree` since `base`, and stores both versions of each changed file in
 /// the run's blobs. With [`Copies::Small`], large files are not stored.
@@ -270,4 +273,31 @@ pub struct Difference {
     pub meddled: Option<String>,
     /// For a worktree, these are the files and folders that the rules now ignore.
     pub ignored: Vec<OsString>,
+}
+
+/// Gives what an attempt that another process is carrying out has changed so far, or nothing once
+/// it has been measured. Both versions of each file go to `blobs`, and nothing else is written.
+pub fn peek(
+    places: &Places,
+    repo: Option<&str>,
+    placement: &Placement,
+    blobs: &Blobs,
+) -> Result<Vec<Change>> {
+    let root = places.checkout(repo);
+    // With the run's own mark, a resume would take this process's git for a stray, and end it.
+    let mark = unsupervised_mark(&blobs.0.to_string_lossy());
+    let checkout = Checkout::opened(root, &places.scratch(repo), blobs.clone(), &mark)?;
+    let checkout = Tree::new(Arc::new(checkout), root, Vec::new());
+    let Some(base) = checkout.load(placement)? else {
+        return Ok(Vec::new());
+    };
+    let own_worktree = placement.worktree.is_some().then_some(placement);
+    let tree = match own_worktree.or(places.tree(repo)) {
+        Some(outer) => {
+            let base = checkout.load(outer)?;
+            checkout.at(outer, base.as_ref())
+        }
+        None => checkout,
+    };
+    Ok(compare(&tree, &base.snapshot, Copies::Small)?.changes)
 }

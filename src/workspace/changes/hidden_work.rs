@@ -3,7 +3,7 @@
 //!
 //! An agent may have written that folder's settings, so no git command here runs a filter.
 
-use crate::git::{self, Git};
+use crate::git::Git;
 use crate::model::Change;
 use crate::workspace::{Base, Tree};
 use anyhow::Result;
@@ -31,9 +31,7 @@ impl HiddenWork {
         let (Some(users), Some(git_state)) = (&tree.checkout.repo, &base.git_state) else {
             return Ok(Self::default());
         };
-        let git = Git::at(&tree.dir)
-            .marked(&tree.checkout.mark)
-            .env("GIT_DIR", tree.dir.join(".git"));
+        let git = tree.git().env("GIT_DIR", tree.dir.join(".git"));
         // A step that has damaged the git folder is reported for that.
         let Ok(made) = made_here(&git, &users.git) else {
             return Ok(Self::default());
@@ -140,10 +138,7 @@ fn is_index(git: &Git, commit: &str) -> bool {
 }
 
 fn files_of(git: &Git, commit: &str) -> Result<HashMap<String, String>> {
-    let listed = git.bytes(&["ls-tree", "-r", "-z", commit])?;
-    let parse = |line| {
-        let (facts, path) = str::from_utf8(line).ok()?.split_once('\t')?;
-        Some((path.to_owned(), facts.rsplit(' ').next()?.to_owned()))
-    };
-    Ok(git::fields(&listed).filter_map(parse).collect())
+    let entries = git.tree_entries(commit)?.into_iter();
+    let files = entries.filter_map(|(path, entry)| Some((path.into_string().ok()?, entry.id)));
+    Ok(files.collect())
 }

@@ -29,6 +29,11 @@ pub fn entries(folder: &Path) -> io::Result<Vec<(OsString, Stat)>> {
     Ok(entries)
 }
 
+/// Lists the names in a folder. A folder that cannot be read counts as empty.
+pub fn names(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
+    entries(folder).into_iter().flatten().map(|(name, _)| name)
+}
+
 pub fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
@@ -47,11 +52,10 @@ pub fn file_above<'a>(dir: &Path, path: &'a Path) -> Option<&'a Path> {
 
 /// Removes a folder that holds only empty folders. It fails if there is any file below.
 pub fn remove_empty(folder: &Path) -> io::Result<()> {
-    for (name, _) in entries(folder)?
-        .into_iter()
-        .filter(|(_, stat)| stat.is_folder())
-    {
-        remove_empty(&folder.join(name))?;
+    for (name, stat) in entries(folder)? {
+        if stat.is_folder() {
+            remove_empty(&folder.join(name))?;
+        }
     }
     fs::remove_dir(folder)
 }
@@ -81,11 +85,7 @@ pub fn have_same_bytes(ours: &Path, theirs: &Path) -> io::Result<bool> {
 /// Adds up the sizes of the files at and below `path`, as far as they can be listed.
 pub fn size_of(path: &Path) -> u64 {
     match Stat::at(path) {
-        Some(found) if found.is_folder() => entries(path)
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| size_of(&path.join(name)))
-            .sum(),
+        Some(found) if found.is_folder() => names(path).map(|name| size_of(&path.join(name))).sum(),
         found => found.map_or(0, |found| found.size),
     }
 }

@@ -7,7 +7,7 @@
 
 use super::exchange::{INCOMING_FILE, is_someone_elses_doing, replace};
 use super::merge;
-use crate::disk::remove_all;
+use crate::disk::{self, remove_all};
 use crate::model::Change;
 use crate::workspace::blobs::remove_empty_folders;
 use crate::workspace::filesystem::{Stat, file_above};
@@ -29,8 +29,7 @@ impl Landing {
     /// Writes the new versions to the staging folder. The tree is not touched.
     pub fn stage(&self, cancel: &CancelFlag) -> Result<()> {
         remove_all(&self.staging)?;
-        fs::create_dir_all(&self.staging)
-            .with_context(|| format!("cannot make {}", self.staging.display()))?;
+        disk::make_folder(&self.staging)?;
         self.changes
             .par_iter()
             .enumerate()
@@ -48,8 +47,7 @@ impl Landing {
 
     /// Moves the staged files into the tree. It also finishes a landing that a crash has cut short.
     pub fn commit(&self) -> Result<LandingReport> {
-        fs::create_dir_all(&self.staging)
-            .with_context(|| format!("cannot make {}", self.staging.display()))?;
+        disk::make_folder(&self.staging)?;
         for change in &self.changes {
             remove_all(&self.dir.join(&change.path).with_file_name(INCOMING_FILE))?;
         }
@@ -97,7 +95,7 @@ impl Landing {
                 continue;
             }
             // The merged version is about to replace the displaced one, which was the only sign.
-            fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
+            disk::write(&mark, "")?;
             let current = self.blobs.take(&self.dir.join(&change.path))?;
             let is_out = match merge::rebase(&self.blobs, change, current)? {
                 Some(merged) => self.swap(&merged, &staged, leftovers)?,

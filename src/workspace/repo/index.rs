@@ -81,7 +81,7 @@ fn parse(mut rest: &[u8]) -> Result<(HashMap<OsString, Tracked>, Vec<OsString>)>
         let seen = parse_details(&details[..details.len() - rest.len()]);
         let (mode, about) = about.split_once(' ').context("git lists no object")?;
         let (id, stage) = about.rsplit_once(' ').context("git lists no stage")?;
-        if mode == "160000" {
+        if mode == git::SUBMODULE {
             submodules.push(path);
             continue;
         }

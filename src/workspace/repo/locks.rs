@@ -5,10 +5,10 @@
 //! git may have left, and since when.
 
 use super::repo::Repo;
-use crate::disk::remove_all;
+use crate::disk::{self, remove_all};
 use crate::process::tree;
 use crate::workspace::filesystem::{Stat, files};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -46,8 +46,7 @@ impl LockNote {
             refs: refs.iter().map(PathBuf::from).collect(),
         };
         remove_all(&self.0)?;
-        fs::write(&self.0, serde_json::to_vec(&contents)?)
-            .with_context(|| format!("cannot write {}", self.0.display()))
+        disk::write(&self.0, serde_json::to_vec(&contents)?)
     }
 
     /// Call this once git has ended. A git that `has_exited` by itself has removed its own locks.
@@ -105,8 +104,7 @@ pub fn locks_below(folder: &Path) -> Vec<PathBuf> {
     if !files::is_folder(folder) {
         return locks;
     }
-    for (name, _) in files::entries(folder).into_iter().flatten() {
-        let path = folder.join(name);
+    for path in disk::paths_in(folder) {
         if files::is_folder(&path) {
             locks.extend(locks_below(&path));
         } else if path.extension().is_some_and(|ending| ending == "lock") {

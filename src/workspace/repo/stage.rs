@@ -93,9 +93,8 @@ impl Stage {
     }
 
     fn git(&self) -> Git {
-        let git = Git::at(&self.tree.dir).marked(&self.tree.checkout.mark);
         let variables = self.variables().into_iter();
-        variables.fold(git, |git, (name, value)| git.env(name, value))
+        variables.fold(self.tree.git(), |git, (name, value)| git.env(name, value))
     }
 
     /// Stages `parent` plus all that has changed in the tree, and gives the id of that tree object.
@@ -135,12 +134,8 @@ impl Stage {
         parent: &str,
         hooks: Option<&str>,
     ) -> Result<()> {
-        let repo = self
-            .tree
-            .checkout
-            .repo
-            .as_ref()
-            .context("the repo is gone")?;
+        let repo = self.tree.checkout.repo.as_ref();
+        let repo = repo.context("the repo is gone")?;
         let hooks = hooks.map_or_else(|| repo.common_dir.join("hooks"), PathBuf::from);
         let mut settings = format!(
             "[core]\nhooksPath = {}\n[commit]\ngpgSign = false\n[user]\n",

@@ -54,12 +54,8 @@ pub fn ignored_only(dir: &Path, mut pending: Vec<OsString>, files: &PathSet) -> 
     let mut ignored = Vec::new();
     while let Some(path) = pending.pop() {
         if files.has_any_below(&path) && files::is_folder(&dir.join(&path)) {
-            let inner = files::entries(&dir.join(&path)).into_iter().flatten();
-            pending.extend(
-                inner
-                    .filter(|(name, _)| name != ".git")
-                    .map(|(name, _)| paths::join(&path, &name)),
-            );
+            let inner = files::names(&dir.join(&path)).filter(|name| name != ".git");
+            pending.extend(inner.map(|name| paths::join(&path, &name)));
         } else if !files.contains(&path) {
             ignored.push(path);
         }

@@ -1,5 +1,6 @@
 //! A snapshot lists a tree's files at one moment, and can recover the content that they had.
 
+use crate::disk;
 use crate::git::Git;
 use crate::model::Blob;
 use crate::workspace::CancelFlag;
@@ -11,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -70,7 +71,7 @@ impl Snapshot {
             });
         }
         let folder = checkout.scratch.join("copies");
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        disk::make_folder(&folder)?;
         files.into_par_iter().try_for_each(|(path, entry)| {
             let to = entry.copy(checkout);
             if to.exists() {

@@ -4,7 +4,7 @@
 use super::FreshWorktree;
 use super::agents_files::is_read_by_agents;
 use crate::disk::remove_all;
-use crate::git::{self, Git};
+use crate::git::{self, Git, SUBMODULE, TreeEntry};
 use crate::model::FileMode;
 use crate::workspace::Snapshot;
 use crate::workspace::filesystem::{PathSet, Stat, paths};
@@ -16,14 +16,6 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-
-const SUBMODULE: &str = "160000";
-
-/// What a commit has at one path.
-struct Committed {
-    mode: String,
-    id: String,
-}
 
 /// The ways in which the worktree still differs from the commit.
 pub struct Mismatches {
@@ -40,8 +32,9 @@ pub fn check_out(
     is_from_fork: bool,
 ) -> Result<Mismatches> {
     let dir = fresh.tree.dir.clone();
-    let git = Git::at(&dir).marked(&fresh.tree.checkout.mark);
-    let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = list(&git, commit)?
+    let git = fresh.tree.git();
+    let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = git
+        .tree_entries(commit)?
         .into_iter()
         .partition(|(_, committed)| committed.mode == SUBMODULE);
 
@@ -62,9 +55,9 @@ pub fn check_out(
     }
 
     let given: PathSet = fresh.provisions.paths.iter().collect();
-    let is_stale = |(path, committed): &(&OsString, &Committed)| {
+    let is_stale = |(path, committed): &(&OsString, &TreeEntry)| {
         let entry = snapshot.files.get(*path);
-        !given.covers(path) && !entry.is_some_and(|entry| committed.is(entry))
+        !given.covers(path) && !entry.is_some_and(|entry| is_as_committed(entry, committed))
     };
     let (withheld, stale): (Vec<&OsString>, Vec<_>) = files
         .iter()
@@ -105,32 +98,9 @@ pub fn check_out(
     })
 }
 
-impl Committed {
-    fn is(&self, entry: &FileEntry) -> bool {
-        let mode = match entry.stat.mode() {
-            Some(FileMode::Executable) => "100755",
-            Some(FileMode::Link) => "120000",
-            _ => "100644",
-        };
-        let has_content = matches!(&entry.stored, Some(Stored::Git { id, .. }) if *id == self.id);
-        has_content && mode == self.mode
-    }
-}
-
-fn list(git: &Git, commit: &str) -> Result<Vec<(OsString, Committed)>> {
-    let listing = git.bytes(&["ls-tree", "-r", "-z", commit])?;
-    // Each entry is `MODE TYPE ID\tPATH`.
-    let entry = |line: &[u8]| {
-        let (about, path) = line.split_at(memchr::memchr(b'\t', line)?);
-        let mut words = str::from_utf8(about).ok()?.split(' ');
-        let committed = Committed {
-            mode: words.next()?.into(),
-            id: words.nth(1)?.into(),
-        };
-        Some((OsStr::from_bytes(&path[1..]).into(), committed))
-    };
-    let entries: Option<_> = git::fields(&listing).map(entry).collect();
-    entries.context("git lists a commit's files in an unknown form")
+fn is_as_committed(entry: &FileEntry, committed: &TreeEntry) -> bool {
+    let has_content = matches!(&entry.stored, Some(Stored::Git { id, .. }) if *id == committed.id);
+    has_content && entry.stat.mode().unwrap_or(FileMode::File).octal() == committed.mode
 }
 
 fn remove_with_empty_folders(dir: &Path, path: &OsStr) -> Result<()> {

@@ -32,12 +32,9 @@ pub(super) fn contents(path: &Path) -> u64 {
                     && path.ends_with("node_modules")
                     && name != ".pnpm"
             };
-            let inner = files::entries(path)
-                .into_iter()
-                .flatten()
-                .filter(|(name, _)| !is_note(name));
+            let inner = files::names(path).filter(|name| !is_note(name));
             inner
-                .map(|(name, _)| contents(&path.join(name)))
+                .map(|name| contents(&path.join(name)))
                 .fold(0, u64::wrapping_add)
         }
         found => hash((

@@ -1,6 +1,6 @@
 //! Remembers, from run to run, which manifests a checkout's installed dependencies came from.
 
-use crate::disk::refuse_links;
+use crate::disk::{self, refuse_links};
 use crate::model::{Manifests, origin_file};
 use crate::workspace::blobs::identify;
 use anyhow::{Context, Result};
@@ -50,8 +50,7 @@ impl DependencyOrigin {
         if !file.parent().is_some_and(Path::exists) || refuse_links(root, &file).is_err() {
             return Ok(());
         }
-        fs::write(&file, serde_json::to_vec(self)?)
-            .with_context(|| format!("cannot write {}", file.display()))
+        disk::write(&file, serde_json::to_vec(self)?)
     }
 }
 
@@ -70,10 +69,7 @@ pub fn manifest_digest<'a>(
         let id =
             std::fs::File::open(&file).and_then(|content| identify(content, 0, &mut io::sink()));
         let id = id.with_context(|| format!("cannot read {}", file.display()))?;
-        listing += &format!(
-            "{id} {path}
-"
-        );
+        listing += &format!("{id} {path}\n");
     }
     Ok(identify(listing.as_bytes(), 0, &mut io::sink())?)
 }

@@ -68,22 +68,14 @@ impl FilePair<'_> {
         // This clones the file where the file system can. Python's bytecode is only valid with its
         // source's time.
         fs::copy(self.from, self.to)?;
-        let modified = match (self.kind, self.found) {
-            (CopyKind::Source, _) | (_, Some(_)) => Timespec {
-                tv_sec: 0,
-                tv_nsec: UTIME_NOW,
-            },
-            _ => Timespec {
-                tv_sec: self.stat.modified.div_euclid(SECOND),
-                tv_nsec: self.stat.modified.rem_euclid(SECOND),
-            },
-        };
+        let time = |tv_sec, tv_nsec| Timespec { tv_sec, tv_nsec };
+        let modified = self.stat.modified;
         let times = Timestamps {
-            last_access: Timespec {
-                tv_sec: 0,
-                tv_nsec: UTIME_OMIT,
+            last_access: time(0, UTIME_OMIT),
+            last_modification: match (self.kind, self.found) {
+                (CopyKind::Source, _) | (_, Some(_)) => time(0, UTIME_NOW),
+                _ => time(modified.div_euclid(SECOND), modified.rem_euclid(SECOND)),
             },
-            last_modification: modified,
         };
         rustix::fs::utimensat(CWD, self.to, &times, AtFlags::empty())?;
         Ok(true)

@@ -112,8 +112,7 @@ pub fn set_head(tree: &Tree, commit: &str) -> Result<()> {
     };
     fs::write(&head, format!("{commit}\n"))?;
     put(&head, "HEAD")?;
-    let git = git::Git::at(&tree.dir).marked(&tree.checkout.mark);
-    let git = git.env("GIT_INDEX_FILE", &index);
+    let git = tree.git().env("GIT_INDEX_FILE", &index);
     git.bytes(&["read-tree", commit])
         .map_err(|error| git::explain_if_dropped(&git, commit, error))?;
     put(&index, "index")

@@ -1,5 +1,6 @@
 use super::dependencies::{is_dependency, is_environment};
 use super::retarget::{Retarget, resolve};
+use crate::disk::paths_in;
 use crate::workspace::Snapshot;
 use crate::workspace::filesystem::{Stat, files, hash, paths};
 use crate::workspace::snapshot::INSTALLERS_FILES;
@@ -113,24 +114,15 @@ impl Installed {
                     || name.ends_with(".egg-link")
                     || name.starts_with("__editable__")
             };
-            let mut notes = files::entries(&packages)
-                .into_iter()
-                .flatten()
-                .filter(|(name, _)| is_note(paths::name(name)));
-            return notes.any(|(name, _)| {
+            let mut notes = files::names(&packages).filter(|name| is_note(paths::name(name)));
+            return notes.any(|name| {
                 fs::read(packages.join(name)).is_ok_and(|text| retarget.text(&text).is_some())
             });
         }
-        let inner = |folder: &Path| -> Vec<PathBuf> {
-            files::entries(folder)
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| folder.join(name))
-                .collect()
-        };
-        let packages = inner(&folder).into_iter().flat_map(|entry| {
+
+        let packages = paths_in(&folder).into_iter().flat_map(|entry| {
             if files::is_folder(&entry) {
-                inner(&entry)
+                paths_in(&entry)
             } else {
                 vec![entry]
             }
@@ -147,12 +139,8 @@ fn find_environments(root: &Path, folder: &OsStr, depth: u8, found: &mut Vec<OsS
     {
         return;
     }
-    for entry in fs::read_dir(root.join(folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .take(MOST_SEARCHED)
-    {
+    let entries = fs::read_dir(root.join(folder)).into_iter().flatten();
+    for entry in entries.flatten().take(MOST_SEARCHED) {
         let path = paths::join(folder, &entry.file_name());
         if is_environment(&entry.path()) {
             found.push(path);

@@ -8,7 +8,7 @@ use super::caches::is_litter;
 use super::dependencies::{is_cache_inside, may_name_its_place};
 use super::file_pair::{CopyKind, FilePair};
 use super::retarget::Retarget;
-use crate::disk::remove_all;
+use crate::disk::{self, remove_all};
 use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, files, hash};
 use crate::workspace::snapshot::FileEntry;
 use crate::workspace::{CancelFlag, Snapshot, Tree};
@@ -67,8 +67,7 @@ impl<'a> Mirror<'a> {
             .collect();
         for folder in source.files.folders() {
             let folder = dir.join(folder);
-            fs::create_dir_all(&folder)
-                .with_context(|| format!("cannot make {}", folder.display()))?;
+            disk::make_folder(&folder)?;
         }
         let worktree = OpenFolder::at(dir)?;
         let copy = |(path, entry): (&OsString, &FileEntry)| {

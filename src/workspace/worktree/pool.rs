@@ -6,7 +6,7 @@
 
 use super::Slot;
 use super::slot::{self, LOCK, Orphans, read_path, write_path};
-use crate::disk::remove_all;
+use crate::disk::{paths_in, remove_all};
 use crate::model::{trees_folder, worktrees_folder};
 use crate::workspace::blobs::identify;
 use crate::workspace::filesystem::files;
@@ -92,8 +92,7 @@ impl WorktreePool {
         let mut pools = Vec::new();
         for kind in PoolKind::ALL {
             let Ok(folder) = kind.folder() else { continue };
-            for (name, _) in files::entries(&folder).into_iter().flatten() {
-                let dir = folder.join(name);
+            for dir in paths_in(&folder) {
                 pools.extend(read_path(&dir.join(ROOT)).map(|root| Self { kind, dir, root }));
             }
         }
@@ -129,8 +128,7 @@ impl WorktreePool {
 
     /// Lists the slots' folders, oldest first. A folder without a lock file is not flow's.
     fn slots(&self) -> Vec<PathBuf> {
-        let entries = files::entries(&self.dir).into_iter().flatten();
-        let mut slots: Vec<PathBuf> = entries.map(|(name, _)| self.dir.join(name)).collect();
+        let mut slots = paths_in(&self.dir);
         slots.retain(|slot| slot.join(LOCK).is_file());
         slots.sort_by_cached_key(|slot| (slot.as_os_str().len(), slot.clone()));
         slots

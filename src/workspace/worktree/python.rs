@@ -45,11 +45,7 @@ impl Python {
 /// For a flat layout, setuptools installs a module with the line `MAPPING = {'package':
 /// '/its/folder'}`.
 fn mapped_by_finders(site_packages: &Path) -> Vec<PathBuf> {
-    let names = files::entries(site_packages)
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| name);
-    let finders = names.filter(|name| {
+    let finders = files::names(site_packages).filter(|name| {
         paths::name(name).starts_with("__editable__") && paths::name(name).ends_with(".py")
     });
     let mut folders = Vec::new();

@@ -1,13 +1,12 @@
 //! Points a worktree at its checkout again, after the user has moved or renamed that.
 
 use super::retarget::Retarget;
-use crate::disk::{read_plain, remove_all};
+use crate::disk::{self, read_plain, remove_all};
 use crate::model::Placement;
 use crate::workspace::Tree;
 use crate::workspace::filesystem::files;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 
 /// These files of a worktree's repo name the user's repo by its full path.
@@ -52,7 +51,7 @@ fn rewrite(worktree: &Path, file: &Path, retarget: &Retarget) -> Result<()> {
         return Ok(());
     };
     remove_all(file)?;
-    fs::write(file, moved).with_context(|| format!("cannot write {}", file.display()))
+    disk::write(file, moved)
 }
 
 fn relink(link: &Path, original: &Path) -> Result<()> {

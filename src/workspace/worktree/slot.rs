@@ -4,7 +4,7 @@
 //! run's, and a slot that has lost its lock file is known to be lost.
 
 use super::retarget::Retarget;
-use crate::disk::{read_plain, remove_all};
+use crate::disk::{self, read_plain, remove_all};
 use crate::model::JOURNAL;
 use crate::workspace::filesystem::{encode_hashes, files, hash, read_hashes};
 use anyhow::{Context, Result};
@@ -83,8 +83,7 @@ impl Slot {
     /// Call this once the worktree's folder has been made.
     pub(super) fn note_identity(&self) -> Result<()> {
         let note = self.dir.join(IDENTITY);
-        fs::write(&note, identity(&self.worktree()).unwrap_or_default())
-            .with_context(|| format!("cannot write {}", note.display()))
+        disk::write(&note, identity(&self.worktree()).unwrap_or_default())
     }
 
     /// Whether the worktree at that path has been deleted, even if another folder has its path now.
@@ -145,8 +144,7 @@ impl Slot {
     pub fn set_confined(&self, is_confined: bool) -> Result<()> {
         let note = self.dir.join(CONFINED);
         if is_confined {
-            return fs::write(&note, "")
-                .with_context(|| format!("cannot write {}", note.display()));
+            return disk::write(&note, "");
         }
         if note.exists() {
             self.remove_entries(|name| ![LOCK, OWNER, CONFINED].iter().any(|note| name == note))?;
@@ -200,7 +198,7 @@ impl Slot {
         let path = self.dir.join(RECORD);
         // The file is made anew, so that the slot's own time says when it was last used.
         remove_all(&path)?;
-        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
+        disk::write(&path, bytes)
     }
 }
 
@@ -243,6 +241,5 @@ pub(super) fn write_path(note: &Path, path: &Path) -> Result<()> {
     if read_path(note).is_some_and(|written| written == path) {
         return Ok(());
     }
-    fs::write(note, path.as_os_str().as_bytes())
-        .with_context(|| format!("cannot write {}", note.display()))
+    disk::write(note, path.as_os_str().as_bytes())
 }

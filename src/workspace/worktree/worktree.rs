@@ -183,11 +183,7 @@ fn fingerprint(dir: &Path, paths: &[OsString]) -> u64 {
     let of = |name: &OsString| match Stat::at(&dir.join(name)) {
         _ if is_litter(name) => 0,
         Some(found) if found.is_folder() => {
-            let names: Vec<_> = files::entries(&dir.join(name))
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name)
-                .collect();
+            let names: Vec<_> = files::names(&dir.join(name)).collect();
             hash((name, fingerprint(&dir.join(name), &names)))
         }
         found => hash((name, found)),
