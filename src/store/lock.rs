@@ -39,17 +39,6 @@ impl Lock {
         let file = locked.with_context(|| format!("cannot lock {}", path.display()))?;
         Ok(Self { files: vec![file] })
     }
-
-    /// A tree needs both: `git clean` may remove the file, and the first release does not lock the
-    /// folder.
-    pub(super) fn take_both(folder: &Path, file: &Path) -> Result<Option<Self>> {
-        let Some(folder) = lock(folder)? else {
-            return Ok(None);
-        };
-        Ok(lock(file)?.map(|file| Self {
-            files: vec![folder, file],
-        }))
-    }
 }
 
 fn lock(path: &Path) -> Result<Option<File>> {

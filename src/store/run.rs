@@ -157,7 +157,8 @@ impl Run {
         ignore_runs(root)?;
         let owner = runs.join(TREE_LOCK);
         refuse_links(root, &owner)?;
-        if let Some(lock) = Lock::take_both(&runs, &owner)? {
+        // The lock is on the folder, since `git clean` may remove a file in it.
+        if let Some(lock) = Lock::take(&runs)? {
             self.sign_tree(root)?;
             return Ok(lock);
         }

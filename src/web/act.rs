@@ -115,17 +115,3 @@ fn answer(run: &Run, questions: Vec<Shown>, choice: &str, note: Option<String>) 
     ensure!(refusals.is_empty(), some_of(&refusals));
     Ok(is_heard)
 }
-
-/// For scripts: one answer or a stop, as the run's socket takes it.
-pub fn order(site: &Site, wanted: &Wanted, order: Order) -> Result<Json> {
-    let run = site.run(wanted)?;
-    let is_answer = matches!(order, Order::Answer { .. });
-    ensure!(
-        is_answer || matches!(order, Order::Stop),
-        "this route can only answer and stop"
-    );
-    refuse_own_steps(&run)?;
-    let is_kept = !deliver(&run, order)? && is_answer;
-    let notice = is_kept.then(|| format!("The answer is kept. Go on with: flow resume {}", run.id));
-    Ok(notice.unwrap_or_default().into())
-}

@@ -5,18 +5,15 @@ use super::start;
 use crate::engine::{State, Step};
 use crate::model::{RunStatus, log_name, parts_of};
 use crate::run::find_step;
-use crate::store::{Run, Runs};
+use crate::store::Run;
 use crate::view::web::changes::Whose;
-use crate::view::web::inbox::{Entry, Filter};
+use crate::view::web::inbox::Filter;
 use crate::view::web::log::Range;
-use crate::view::web::{self, attempt, changes, html, inbox, log, patches, saved};
+use crate::view::web::{self, attempt, changes, html, inbox, log, saved};
 use crate::view::{report, run_list};
 use anyhow::{Result, bail};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
-
-/// Of the view `runs`. The view `inbox` has them all, in pages.
-const MAX_LISTED: usize = 100;
 
 pub fn look(
     site: &Site,
@@ -37,11 +34,6 @@ pub fn look(
                 None => site.roots()?,
             };
             Ok(inbox::list(&site.entries(&roots), filter))
-        }
-        "runs" => {
-            let runs = Runs::of(&site.project(wanted)?.root).list();
-            let latest = runs.iter().rev().take(MAX_LISTED);
-            Ok(latest.map(|run| Entry::read(run).outline).collect())
         }
         "playbooks" => start::playbooks(&site.project(wanted)?),
         "inputs" => start::inputs(&site.project(wanted)?, &wanted.playbook),
@@ -80,9 +72,6 @@ fn look_at_run(site: &Site, view: &str, wanted: &Wanted, range: Range) -> Result
         "draft" => attempt::draft(run, state, step()?),
         "report" => Ok(html(&report::markdown(run, state)).into()),
         "copy" => saved::copy(run, state).inspect(|_| site.set_owes_copy(false)),
-        "step" => patches::step(run, state, step()?, &run.logs()),
-        "outcome" => patches::outcome(run, state),
-        "whole" => patches::whole(run, state),
         _ => bail!("there is no such view"),
     }
 }

@@ -49,7 +49,6 @@ impl Server {
         let router = Router::new()
             .route("/", get(Html(document(&Value::Null, WITHOUT_SCRIPTS)?)))
             .route("/api/events", get(stream))
-            .route("/api/order", acting(act::order))
             .route("/api/act", acting(act::act))
             .route("/api/start", acting(start::start))
             .route("/api/{view}", get(view))

@@ -67,7 +67,7 @@ pub(super) fn record(state: &State, step: Step, number: u32) -> Option<&AttemptR
         .get(number.checked_sub(1)? as usize)
 }
 
-pub(super) fn verdict(run: &Run, verdict: &Verdict) -> Json {
+fn verdict(run: &Run, verdict: &Verdict) -> Json {
     let output = verdict.log.as_ref().map(|log| run.tail(log, EVIDENCE_TAIL));
     json!({
         "criterion": verdict.criterion,
@@ -78,7 +78,7 @@ pub(super) fn verdict(run: &Run, verdict: &Verdict) -> Json {
 }
 
 /// For a gate, that is the person's choice and note.
-pub(super) fn latest_answer(run: &Run, state: &State, step: Step) -> String {
+fn latest_answer(run: &Run, state: &State, step: Step) -> String {
     let node = &state[step];
     let answered = [&node.round.person.choice, &node.round.person.note];
     let answered: Vec<&str> = answered.into_iter().flatten().map(String::as_str).collect();

@@ -8,7 +8,6 @@ mod html;
 pub mod inbox;
 pub mod log;
 pub mod offers;
-pub mod patches;
 pub mod run;
 pub mod saved;
 mod steps;

@@ -21,16 +21,16 @@ fn only_the_links_holder_on_this_machine_is_served() {
     let bearer = format!("Bearer {token}");
     let answer = |headers: &[(&str, &str)], asked: u64| {
         let request = http()
-            .post(format!("{site}/api/order?run=job"))
+            .post(format!("{site}/api/act?run=job"))
             .content_type("application/json");
-        let order =
-            json!({"order": "answer", "step": "approval", "choice": "stop", "asked": asked});
+        let shown = json!({"step": "approval", "asked": asked});
+        let action = json!({"action": "answer", "questions": [shown], "choice": "stop"});
         headers
             .iter()
             .fold(request, |request, (name, value)| {
                 request.header(*name, *value)
             })
-            .send(order.to_string())
+            .send(action.to_string())
             .unwrap()
             .status()
             .as_u16()
@@ -38,7 +38,7 @@ fn only_the_links_holder_on_this_machine_is_served() {
     for path in [
         "/",
         "/?token=",
-        "/api/runs",
+        "/api/inbox",
         &format!("/?token={}", &token[1..]),
     ] {
         assert_eq!(
@@ -101,11 +101,11 @@ fn no_request_reads_outside_the_runs_folder() {
     let link = link(&ui);
     let (site, token) = link.split_once("/?token=").unwrap();
     for (path, status) in [
-        ("runs", 200),
+        ("inbox", 200),
         ("run?run=job", 200),
-        ("step?run=job&step=plan", 200),
-        ("outcome?run=job", 200),
-        ("whole?run=job", 200),
+        ("changes?run=job&step=plan", 200),
+        ("changes?run=job", 200),
+        ("report?run=job", 200),
         ("attempt?run=job&step=plan&attempt=1", 200),
         ("log?run=job&step=plan&attempt=1", 200),
         (
@@ -117,7 +117,7 @@ fn no_request_reads_outside_the_runs_folder() {
         ("run?id=..", 400),
         ("inbox?project=/", 400),
         ("run?run=../..", 400),
-        ("step?run=job&step=../../../../secret", 400),
+        ("attempt?run=job&step=../../../../secret", 400),
     ] {
         let mut response = http()
             .get(format!("{site}/api/{path}"))
@@ -173,7 +173,7 @@ fn every_route_that_acts_needs_the_token_and_the_pages_origin() {
         sandbox.read(sandbox.run_dir().join("journal.jsonl")),
         journal
     );
-    assert_eq!(ui.get("runs").as_array().unwrap().len(), 1);
+    assert_eq!(ui.get("inbox")["runs"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -220,13 +220,13 @@ fn only_names_that_flow_knows_are_taken_and_text_is_never_a_flag() {
 }
 
 #[test]
-fn the_first_routes_keep_their_keys() {
+fn the_routes_give_a_paused_runs_evidence_and_keep_an_answer() {
     let sandbox = project().file("../go", "");
     sandbox
         .run(&["run", "job", "--answer", "approval=approve"])
         .code(3);
     let ui = sandbox.ui(&[]);
-    let listed = &ui.get("runs")[0];
+    let listed = &ui.get("inbox")["runs"][0];
     assert_eq!(
         [&listed["status"], &listed["playbook"], &listed["task"]],
         ["paused", "job", ""]
@@ -238,20 +238,26 @@ fn the_first_routes_keep_their_keys() {
             .starts_with("3 of 4 done")
     );
 
-    let whole = ui.get("whole?run=job");
-    let step = ui.get("step?run=job&step=build");
-    assert_eq!(
-        (&whole["details"]["build"], &whole["outcome"]),
-        (&step, &ui.get("outcome?run=job"))
-    );
-    assert_eq!(step["attempts"][0]["log"], "── check-1 ──\nAll is well");
-    assert_eq!(step["verdicts"][0]["output"], "All is well\n");
-    assert!(step["diff"].as_str().unwrap().ends_with("-old\n+new\n"));
-    assert_eq!(step["diff"], whole["outcome"]["diff"]);
-    assert_eq!(whole["run"]["steps"][2]["owns"]["edit"], json!(["file"]));
+    let run = ui.get("run?run=job");
+    let attempt = ui.get("attempt?run=job&step=build&attempt=1");
+    let log = ui.get("log?run=job&step=build&attempt=1&log=check-1");
+    let changes = ui.get("changes?run=job&step=build");
+    assert_eq!(attempt["verdicts"][0]["log"], "check-1");
+    assert_eq!(log["text"], "All is well\n");
+    assert_eq!(attempt["verdicts"][0]["output"], "All is well\n");
+    let hunks = changes["files"][0]["hunks"].as_str().unwrap();
+    assert!(hunks.ends_with("-old\n+new\n"), "{hunks}");
+    assert_eq!(changes, ui.get("changes?run=job"));
+    assert_eq!(run["steps"][2]["owns"]["edit"], json!(["file"]));
 
-    let answer = json!({"order": "answer", "step": "ship", "choice": "approve"});
-    let kept = ui.post("order?run=job", answer).unwrap();
+    // The saved copy holds the whole run, as the single routes give it.
+    let copy = ui.get("copy?run=job");
+    let parts: Vec<&Value> = copy["views"].as_object().unwrap().values().collect();
+    for part in [&attempt, &changes, &ui.get("report?run=job")] {
+        assert!(parts.contains(&part), "{part} is not in {copy}");
+    }
+
+    let kept = answer(&ui, &run["questions"][0], "approve").unwrap();
     assert!(kept.as_str().unwrap().starts_with("The answer is kept"));
 }
 
@@ -525,7 +531,10 @@ fn a_run_of_an_issue_is_listed_by_its_title() {
         .forge("");
     sandbox.put_on_forge("issue-7", json!({ "title": "Add notes", "body": "Please" }));
     sandbox.run(&["run", "job", "--issue", "7"]).code(0);
-    assert_eq!(sandbox.ui(&[]).get("runs")[0]["task"], "Add notes (#7)");
+    assert_eq!(
+        sandbox.ui(&[]).get("inbox")["runs"][0]["task"],
+        "Add notes (#7)"
+    );
 }
 
 #[test]
