@@ -5,8 +5,9 @@ mod command_line;
 mod commands;
 mod exit;
 mod help;
+mod live;
 mod terminal;
 
 pub use command_line::main;
 pub use exit::{SUCCESS, check_output, complain};
-pub use terminal::{detached, pane};
+pub use live::{detached, pane};

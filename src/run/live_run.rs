@@ -1,5 +1,5 @@
 use super::input::early_answer::EarlyAnswers;
-use super::input::{edits, orders, team};
+use super::input::{edits, instructions, team};
 use super::recorder::{Observer, Recorder};
 use crate::engine::{State, Step};
 use crate::git::REPO_VARIABLES;
@@ -147,7 +147,7 @@ impl LiveRun {
             let event = self.resolve(|resolver| edits::take_edit(resolver, edit))?;
             return self.recorder.record(event).map(|_| String::new());
         }
-        let event = self.read(|state| orders::event_for(state, order.clone()))?;
+        let event = self.read(|state| instructions::event_for(state, order.clone()))?;
         self.take_edits_before(&order)?;
         self.recorder.record(event)?;
         Ok(String::new())

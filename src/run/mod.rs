@@ -16,7 +16,6 @@ mod recover;
 #[cfg(test)]
 mod round_trip;
 mod runtime;
-mod sink;
 mod start;
 mod stored_playbook;
 mod undo;
@@ -29,7 +28,7 @@ pub use drive::driver::drive;
 pub use drive::finish::{Ending, PendingInstall};
 pub use drive::memory;
 pub use input::early_answer::EarlyAnswer;
-pub use input::orders::{MAX_MESSAGE, deliver, find_step};
+pub use input::instructions::{MAX_MESSAGE, deliver, find_step};
 pub use input::target::{Intent, find_meant, refuse_own_steps};
 pub use live_run::{LiveRun, OwnedRun};
 pub use runtime::Failed;

@@ -3,8 +3,7 @@
 
 use super::branch::release_lost_trees;
 use super::drive::land::Lander;
-use super::recorder::Recorder;
-use super::sink::JournalSink;
+use super::recorder::{JournalSink, Recorder};
 use crate::attempt::{Workspaces, measure_leftover};
 use crate::engine::Step;
 use crate::model::{Event, RunStatus};

@@ -1,17 +1,18 @@
-use super::{JournalReader, Lock, shield};
+use super::{JournalReader, Lock};
 use crate::disk::{refuse_links, remove_all};
 use crate::engine::{State, Step};
 use crate::folder::{RunFolder, ignore_runs};
 use crate::model::{Event, Header, JOURNAL, LOCK, REPORT, RunStatus, runs_folder};
 use crate::workspace::worktree::WorktreePool;
 use anyhow::{Context, Result, bail};
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 /// Names the run that holds a tree.
 const TREE_LOCK: &str = "tree.lock";
+const FAKE_REPO: &str = ".git";
 
 /// One run on disk: its folder, with the journal, the lock and the socket in it.
 #[derive(Clone, Debug)]
@@ -101,7 +102,7 @@ impl Run {
     /// The journal as it stands.
     pub fn events(&self) -> Result<Vec<u8>> {
         let path = self.path(JOURNAL);
-        std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+        fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// How the run ended, if that is the journal's last word. It reads no other line.
@@ -148,7 +149,7 @@ impl Run {
     /// Says in the locked tree which run has it.
     pub fn sign_tree(&self, root: &Path) -> Result<()> {
         let path = runs_folder(root).join(TREE_LOCK);
-        std::fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))
+        fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Makes this the one run that may write in the tree at `root`.
@@ -163,7 +164,7 @@ impl Run {
             return Ok(lock);
         }
         let root = root.display();
-        match std::fs::read_to_string(owner) {
+        match fs::read_to_string(owner) {
             Ok(other) => bail!(
                 "run {other} is changing {root}; wait for it, or end it with `flow stop {other}`"
             ),
@@ -173,16 +174,25 @@ impl Run {
         }
     }
 
-    /// Keeps the folder from `git clean` while the run is unfinished.
+    /// Keeps the folder of an unfinished run from `git clean`, which skips a folder that looks like
+    /// a repo.
     pub fn shield(&self) -> Result<()> {
-        shield::raise(&self.dir)?;
+        let fake = self.path(FAKE_REPO);
+        let make = || {
+            fs::create_dir_all(fake.join("objects"))?;
+            fs::create_dir_all(fake.join("refs"))?;
+            fs::write(fake.join("HEAD"), "ref: refs/heads/none\n")
+        };
+        make().with_context(|| format!("cannot write {}", fake.display()))?;
         self.stay_ignored()
     }
 
-    /// A run that waits to go on keeps its shield.
+    /// Lets `git clean` remove the folder again, unless the run waits to go on. `git clean -x` also
+    /// removes the rule that ignores the folder, so git would show a protected folder to the user
+    /// until flow next ran.
     pub fn unshield(&self, status: RunStatus) -> Result<()> {
         if !matches!(status, RunStatus::Paused | RunStatus::Interrupted) {
-            shield::lower(&self.dir)?;
+            remove_all(&self.path(FAKE_REPO))?;
         }
         self.stay_ignored()
     }

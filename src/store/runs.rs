@@ -1,10 +1,10 @@
 //! A project's `.flow/runs/`.
 
 use super::provenance::Provenance;
-use super::{Lock, Run, ticket_runs};
+use super::{Lock, Run};
 use crate::disk::refuse_links;
 use crate::folder::ignore_runs;
-use crate::model::{JOURNAL, TASK};
+use crate::model::{JOURNAL, TASK, Ticket};
 use crate::text::some_of;
 use anyhow::{Context, Result, bail};
 use std::fs::{self, DirBuilder};
@@ -104,7 +104,7 @@ impl Runs {
                 .context("there is no run here yet; start one with `flow run`");
         };
         let named = runs.iter().find(|run| run.id == part);
-        if let Some(run) = named.or_else(|| ticket_runs::newest_of(&runs, part)) {
+        if let Some(run) = named.or_else(|| newest_of_ticket(&runs, part)) {
             return Ok(run.clone());
         }
         runs.retain(|run| run.id.contains(part));
@@ -117,4 +117,32 @@ impl Runs {
             ),
         }
     }
+}
+
+/// The newest of `runs`, which are oldest first, that `412`, `issue-412` or `pr-431` stands for.
+fn newest_of_ticket<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
+    let (kind, number) = word.split_once('-').unwrap_or(("", word));
+    let number: u64 = number.parse().ok().filter(|_| !number.starts_with('0'))?;
+    if !["", "issue", "pr"].contains(&kind) {
+        return None;
+    }
+    let has_opened = |run: &Run| {
+        let state = run.state();
+        state.is_ok_and(|state| {
+            state
+                .branches
+                .pull_requests()
+                .any(|(_, pull)| pull.number == number)
+        })
+    };
+    runs.iter().rev().find(|run| {
+        let header = run.header().unwrap_or_default();
+        let ticket = header.ticket.filter(|ticket| ticket.number() == number);
+        let is_named = match ticket {
+            Some(Ticket::Issue { .. }) => kind != "pr",
+            Some(Ticket::PullRequest { .. }) => kind != "issue",
+            None => false,
+        };
+        is_named || (kind != "issue" && header.branch.is_some() && has_opened(run))
+    })
 }

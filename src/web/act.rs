@@ -1,7 +1,7 @@
 //! The routes that act on a run.
 
 use super::command;
-use super::limits::Limits;
+use super::command::Limits;
 use super::review::{self, Comment};
 use super::site::{Site, Wanted};
 use crate::run::{deliver, refuse_own_steps};

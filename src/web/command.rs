@@ -1,10 +1,16 @@
 //! Runs one of flow's own commands, so that the page does just what the terminal does.
 
+use crate::engine::State;
+use crate::model::Scalar;
 use crate::process::own_program;
 use crate::store::Run;
+use crate::text::dollars;
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::Deserialize;
 use std::io::{Seek, Write};
 use std::path::Path;
+use std::time::Duration;
 
 /// Returns the command's standard output. If the command fails, its standard error is the error.
 pub fn flow(root: &Path, arguments: &[String], input: &str) -> Result<String> {
@@ -34,4 +40,38 @@ pub fn on_run(run: &Run, command: &str, flags: &[String]) -> Result<String> {
 pub fn resume(run: &Run, mut flags: Vec<String>) -> Result<()> {
     flags.push("--detach".into());
     on_run(run, "resume", &flags).map(drop)
+}
+
+/// Those that a person has raised, as they were typed.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    budget: Option<String>,
+    timeout: Option<String>,
+}
+
+impl Limits {
+    /// For `flow resume`. It refuses a limit that the run has spent too.
+    pub fn flags(&self, state: &State) -> Result<Vec<String>> {
+        let mut flags = Vec::new();
+        if let Some(text) = &self.budget {
+            let number = text.trim().trim_start_matches('$').parse::<f64>().ok();
+            let budget = number.context("give the budget as a number, such as 10")?;
+            let spent = state.spending.cost.unwrap_or(0.0);
+            ensure!(
+                budget > spent,
+                "the run has spent {}; give more than that",
+                dollars(spent)
+            );
+            flags.push(format!("--budget={budget}"));
+        }
+        if let Some(text) = &self.timeout {
+            ensure!(
+                Duration::from_json(&text.as_str().into())? > state.worked_by(Timestamp::now()),
+                "the run has worked for longer than {text}; give more than that"
+            );
+            flags.push(format!("--timeout={text}"));
+        }
+        Ok(flags)
+    }
 }

@@ -5,7 +5,6 @@ mod command;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod guard;
-mod limits;
 mod look;
 mod push;
 mod review;

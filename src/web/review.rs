@@ -1,7 +1,7 @@
 //! Turns comments on lines into one note for each step that wrote them, and gets it there.
 
 use super::command;
-use super::limits::Limits;
+use super::command::Limits;
 use crate::engine::{State, Step};
 use crate::model::{Blob, Change, Kind, RunStatus, choice};
 use crate::run::{MAX_MESSAGE, deliver, find_step};

@@ -1,5 +1,6 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::{ask, finally};
+use crate::cli::live::finally;
+use crate::cli::terminal::ask;
 use crate::config::Project;
 use crate::eval::remove_abandoned_trials;
 use crate::model::RunStatus;

@@ -1,5 +1,5 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::trial::Trial;
+use crate::cli::terminal::check_run::Trial;
 use crate::cli::terminal::{ask, trust};
 use crate::config::{Config, ConfigEditor, Neighbour, Project, linters};
 use crate::disk::Temporary;

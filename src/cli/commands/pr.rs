@@ -1,5 +1,5 @@
 use crate::cli::arguments::{Flags, RunArg};
-use crate::cli::terminal::session;
+use crate::cli::live::session;
 use crate::config::Project;
 use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
 use anyhow::{Result, bail};

@@ -1,7 +1,7 @@
 use super::undo;
 use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::{opening, session};
+use crate::cli::live::{opening, session};
 use crate::config::Project;
 use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
 use crate::view::{progress, tell};

@@ -1,6 +1,7 @@
 use crate::cli::arguments::{Flags, complete};
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::{opening, packs, rehearse, session};
+use crate::cli::live::{opening, rehearse, session};
+use crate::cli::terminal::packs;
 use crate::config::{Config, Project};
 use crate::forge::Reference;
 use crate::model::Problem;

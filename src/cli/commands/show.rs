@@ -29,7 +29,7 @@ enum Format {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let launch = Launch::of_playbook(project, &args.playbook)?;
-    crate::cli::terminal::opening::print_warnings(&launch);
+    crate::cli::live::opening::print_warnings(&launch);
     match args.format {
         Format::Table => view::print(blueprint::table(
             &launch.blueprint(),

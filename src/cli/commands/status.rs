@@ -1,6 +1,7 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::{open_question, print_json};
+use crate::cli::live::open_question;
+use crate::cli::terminal::print_json;
 use crate::config::Project;
 use crate::engine::State;
 use crate::model::RunStatus;

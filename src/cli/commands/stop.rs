@@ -1,6 +1,6 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::finally;
+use crate::cli::live::finally;
 use crate::config::Project;
 use crate::run::{Failed, Intent, deliver};
 use crate::store::control::Order;

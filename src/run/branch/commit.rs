@@ -9,8 +9,7 @@ use crate::model::{BranchStart, Change, Event, commit_bundle_name, commit_messag
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::drive::dispatcher::Dispatcher;
-use crate::run::recorder::Recorder;
-use crate::run::sink::ChoreSink;
+use crate::run::recorder::{ChoreSink, Recorder};
 use crate::text::some_of;
 use crate::workspace::{Branches, Stage, blocking, worktree};
 use anyhow::{Context, Result, bail};

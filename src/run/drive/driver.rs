@@ -1,7 +1,7 @@
 //! The loop: it asks the engine what to do, does it, and waits for something to happen.
 
 use super::admission::{Admission, Entry};
-use super::chores::{Chore, Chores};
+use super::branch_actions::{Chore, Chores};
 use super::dispatcher::{Dispatcher, Venue};
 use super::finish::{Ending, finish, note_in_history};
 use super::memory;

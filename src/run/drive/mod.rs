@@ -1,7 +1,7 @@
 //! Drives a run that this process owns: the loop, and the work that the loop starts.
 
 mod admission;
-mod chores;
+mod branch_actions;
 pub mod dispatcher;
 pub mod driver;
 pub mod finish;

@@ -4,8 +4,7 @@
 //! differs from its digest, and so is taken in as an edit by hand.
 
 use crate::config::Project;
-use crate::engine::editable;
-use crate::engine::{State, Step};
+use crate::engine::{State, Step, editable};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Answer, EDITED, Event, choice, log_name};
 use crate::resolve::{self, Definition, Resolver};

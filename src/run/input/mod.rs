@@ -2,8 +2,8 @@
 
 pub mod early_answer;
 pub mod edits;
+pub mod instructions;
 mod live_edits;
-pub mod orders;
 pub mod socket;
 pub mod target;
 pub mod team;

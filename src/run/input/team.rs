@@ -1,6 +1,6 @@
 //! Answers the team tools, with which the members of a swarm work together.
 
-use super::orders::{find_step, message_event};
+use super::instructions::{find_step, message_event};
 use crate::engine::{Phase, State, Step};
 use crate::model::{Event, Kind};
 use crate::resolve::{AddedTask, Definition, Resolver, added_task, full_id};

@@ -1,6 +1,6 @@
 //! Refuses a run that could not be published, before any agent is paid.
 
-use super::destination::Destination;
+use super::target::Destination;
 use crate::engine::State;
 use crate::model::{Problem, RunStatus};
 use crate::resolve::Row;

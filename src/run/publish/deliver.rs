@@ -1,7 +1,7 @@
 //! Publishes each repo that has a commit. Every part may be done again after a crash.
 
-use super::destination::Destination;
 use super::push::push;
+use super::target::Destination;
 use crate::engine::State;
 use crate::forge::Proposal;
 use crate::git::Git;

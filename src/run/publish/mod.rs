@@ -2,8 +2,8 @@
 
 mod check;
 mod deliver;
-mod destination;
 mod push;
+mod target;
 
 pub use check::check;
 pub use deliver::publish_all;

@@ -1,11 +1,11 @@
 //! Pushes from the run's tree through git itself, so that the user's hooks and LFS take part.
 
-use super::destination::Destination;
+use super::target::Destination;
 use crate::model::Event;
 use crate::process::{Job, Launcher};
 use crate::run::branch::log_name;
 use crate::run::drive::dispatcher::Dispatcher;
-use crate::run::sink::ChoreSink;
+use crate::run::recorder::ChoreSink;
 use anyhow::Result;
 
 pub async fn push(

@@ -7,7 +7,7 @@ use crate::engine::State;
 use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
 use crate::playbook::{self, Edits, Library, Origin, Plan};
 use crate::resolve::{self, Definition, Row, is_ruled_out};
-use crate::run::input::orders::MAX_MESSAGE;
+use crate::run::input::instructions::MAX_MESSAGE;
 use crate::run::stored_playbook::kept_playbook;
 use crate::run::{Undo, branch, clones};
 use crate::store::{Journal, Lock, Run};

@@ -2,7 +2,7 @@
 
 use super::finding::Finding;
 use crate::cli::commands::check;
-use crate::cli::terminal::trial::Trial;
+use crate::cli::terminal::check_run::Trial;
 use crate::config::{Config, Packs, Project, Repos, clone_root, missing_programs};
 use crate::document::Diagnostics;
 use crate::model::Facts;

@@ -1,7 +1,6 @@
 //! Opens what a gate shows in the user's editor.
 
-use crate::engine::editable;
-use crate::engine::{State, Step};
+use crate::engine::{State, Step, editable};
 use crate::run::LiveRun;
 use crate::store::Run;
 use crate::text::{printable, some_of};

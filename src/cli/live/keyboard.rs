@@ -1,6 +1,6 @@
 //! Reads a person's answer while a run goes on.
 
-use super::ask;
+use crate::cli::terminal::ask;
 use crate::model::{Question, choice};
 use crate::text::printable;
 use crate::view::tell;

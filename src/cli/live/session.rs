@@ -2,18 +2,19 @@
 
 use super::console::Console;
 use super::notify::Notifier;
-use super::print_markdown;
 use crate::cli::arguments::Flags;
 use crate::cli::exit::{SUCCESS, exit_status};
+use crate::cli::terminal::{ask, print_markdown};
 use crate::config::Project;
 use crate::engine::State;
 use crate::model::{Record, RunStatus};
-use crate::run::{Ending, Failed, LiveRun, OwnedRun, block_on, detach, drive};
+use crate::run::{Ending, Failed, LiveRun, OwnedRun, PendingInstall, block_on, detach, drive};
 use crate::store::Run;
 use crate::view::tmux::{self, Panes};
-use crate::view::{self, progress, report};
+use crate::view::{self, progress, report, tell};
 use crate::web::{Reach, Server};
 use anyhow::Result;
+use std::process::Command;
 use std::rc::Rc;
 
 /// Gives the exit status. With `--detach`, another process drives the run.
@@ -88,7 +89,7 @@ pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'sta
     if status == RunStatus::Succeeded && !prints_events && !flags.yes && !is_rehearsal {
         let had_sandbox = live.read(|state| state.settings.sandbox.is_some());
         for pending in &installs {
-            super::offer::install(pending, had_sandbox);
+            offer_install(pending, had_sandbox);
         }
     }
     live.leave();
@@ -141,4 +142,32 @@ fn open_web(run: &Run) -> Option<Server> {
 
 fn print_event(record: &Record) {
     view::print(serde_json::to_string(record).unwrap_or_default() + "\n");
+}
+
+/// Offers to install the dependencies that the run has added.
+fn offer_install(PendingInstall { root, commands }: &PendingInstall, had_sandbox: bool) {
+    let place = if had_sandbox {
+        ", outside the sandbox"
+    } else {
+        ""
+    };
+    if !ask::confirm(&format!(
+        "\nRun `{}` in {} now{place}? Undo does not take that back",
+        crate::text::one_after_another(commands),
+        root.display()
+    )) {
+        return;
+    }
+    for command in commands {
+        let failure = match Command::new("/bin/sh")
+            .args(["-c", "--", command])
+            .current_dir(root)
+            .status()
+        {
+            Ok(status) if status.success() => continue,
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        };
+        return tell(progress::warning(&format!("`{command}` failed: {failure}")));
+    }
 }

@@ -1,8 +1,9 @@
 //! `flow run --rehearse`
 
-use super::{ask, opening, session};
+use super::{opening, session};
 use crate::cli::arguments::Flags;
 use crate::cli::exit::SUCCESS;
+use crate::cli::terminal::ask;
 use crate::config::{Config, Project};
 use crate::model::Problem;
 use crate::playbook::rehearsal::Rehearsal;

@@ -1,8 +1,10 @@
 //! The terminal during a run: the live panel or plain lines, and the questions.
 
-use super::keyboard::{self, Keyboard, Typed, read_answer};
-use super::{ask, editor, open_question};
+use super::keyboard;
+use super::keyboard::{Keyboard, Typed, read_answer};
+use super::{editor, open_question};
 use crate::cli::arguments::Flags;
+use crate::cli::terminal::ask;
 use crate::engine::{State, Step};
 use crate::model::{Event, Question, Record};
 use crate::run::LiveRun;

@@ -1,7 +1,7 @@
 //! What runs in a tmux pane. It ends when its run does, or dies.
 
-use super::logs;
 use crate::cli::exit::SUCCESS;
+use crate::cli::terminal::logs;
 use crate::store::{JournalReader, Run};
 use crate::view::panel::Panel;
 use crate::view::{self, tmux};
