@@ -1,7 +1,7 @@
 //! Reads and writes the files of one run's folder, except for the journal.
 
 use crate::disk::refuse_links;
-use crate::model::{Answer, Change, Delta, JOURNAL, MAX_ANSWER, SCRATCH, net, runs_folder};
+use crate::model::{Answer, Change, Delta, JOURNAL, MAX_ANSWER, RepoId, SCRATCH, net, runs_folder};
 use crate::workspace::{Blobs, patch};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -176,14 +176,17 @@ impl RunFolder {
 
     /// Gives the net changes as one patch. Another repo's paths begin with that repo's name.
     pub fn diff<'a>(&self, deltas: impl Iterator<Item = &'a Delta>) -> Result<Vec<u8>> {
-        let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
+        let mut repos: IndexMap<&RepoId, Vec<&Change>> = IndexMap::new();
         for delta in deltas {
-            let changes = repos.entry(delta.repo.as_deref()).or_default();
+            let changes = repos.entry(&delta.repo).or_default();
             changes.extend(&delta.changes);
         }
         let mut diff = Vec::new();
         for (repo, changes) in repos {
-            let prefix = repo.map(|name| format!("{name}/")).unwrap_or_default();
+            let prefix = repo
+                .name()
+                .map(|name| format!("{name}/"))
+                .unwrap_or_default();
             diff.extend(patch(&self.blobs(), &net(changes), &prefix)?);
         }
         Ok(diff)

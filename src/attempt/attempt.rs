@@ -3,7 +3,7 @@ use super::lease::Workspaces;
 use super::log::Log;
 use super::{Control, Host, Sink};
 use crate::folder::RunFolder;
-use crate::model::{Change, PLACE_VARIABLE, Places, Request, Terms, log_name};
+use crate::model::{Change, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name};
 use crate::process::Launcher;
 use crate::workspace::worktree::{Provisions, Slot};
 use crate::workspace::{CancelFlag, blocking};
@@ -54,7 +54,7 @@ impl<'a> Attempt<'a> {
         &self.request.workspace.terms
     }
 
-    pub fn repo(&self) -> Option<&'a str> {
+    pub fn repo(&self) -> &'a RepoId {
         self.request.workspace.repo()
     }
 

@@ -76,7 +76,7 @@ pub fn agent_request(
     let places = attempt.places();
     let repos = attempt.request.visible_repos(places);
     let readable = repos
-        .into_iter()
+        .iter()
         .map(|repo| places.root(repo))
         .chain([places.run.as_path()])
         .filter(|folder| *folder != root)

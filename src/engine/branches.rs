@@ -1,6 +1,6 @@
 //! The trees, commits and pull requests of a run on a branch.
 
-use crate::model::{Change, Delta, Failure, Fingerprint, Placement, PullRequest, net};
+use crate::model::{Change, Delta, Failure, Fingerprint, Placement, PullRequest, RepoId, net};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::path::Path;
 /// How the run's branch stands in each repo. It is empty for a run in the checkout.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunBranches {
-    by_repo: IndexMap<Option<String>, BranchState>,
+    by_repo: IndexMap<RepoId, BranchState>,
 }
 
 /// How the run's branch stands in one repo.
@@ -39,21 +39,21 @@ pub struct BranchState {
     pub refusal: Option<Failure>,
 }
 
-impl Index<&Option<String>> for RunBranches {
+impl Index<&RepoId> for RunBranches {
     type Output = BranchState;
 
-    fn index(&self, repo: &Option<String>) -> &BranchState {
+    fn index(&self, repo: &RepoId) -> &BranchState {
         &self.by_repo[repo]
     }
 }
 
 /// Reading.
 impl RunBranches {
-    pub fn get(&self, repo: &Option<String>) -> Option<&BranchState> {
+    pub fn get(&self, repo: &RepoId) -> Option<&BranchState> {
         self.by_repo.get(repo)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Option<String>, &BranchState)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&RepoId, &BranchState)> {
         self.by_repo.iter()
     }
 
@@ -62,7 +62,7 @@ impl RunBranches {
     }
 
     /// The trees that the run has now, each with its repo.
-    pub fn trees(&self) -> impl Iterator<Item = (&Option<String>, &Placement)> {
+    pub fn trees(&self) -> impl Iterator<Item = (&RepoId, &Placement)> {
         self.iter()
             .filter_map(|(repo, branch)| Some((repo, branch.tree.as_ref()?)))
     }
@@ -73,13 +73,13 @@ impl RunBranches {
     }
 
     /// The run's pull requests, each with its repo.
-    pub fn pull_requests(&self) -> impl Iterator<Item = (&Option<String>, &PullRequest)> {
+    pub fn pull_requests(&self) -> impl Iterator<Item = (&RepoId, &PullRequest)> {
         self.iter()
             .filter_map(|(repo, branch)| Some((repo, branch.pull_request.as_ref()?)))
     }
 
     /// The changes in the `ledger` that came after the run's last commit in a repo.
-    pub(super) fn uncommitted(&self, ledger: &[Delta], repo: &Option<String>) -> Vec<Change> {
+    pub(super) fn uncommitted(&self, ledger: &[Delta], repo: &RepoId) -> Vec<Change> {
         let committed = self.get(repo).map_or(0, |it| it.committed_deltas);
         let own = ledger[committed..].iter().filter(|it| it.repo == *repo);
         net(own.flat_map(|delta| &delta.changes))
@@ -88,24 +88,24 @@ impl RunBranches {
 
 /// Folding events.
 impl RunBranches {
-    fn entry(&mut self, repo: &Option<String>) -> &mut BranchState {
+    fn entry(&mut self, repo: &RepoId) -> &mut BranchState {
         self.by_repo.entry(repo.clone()).or_default()
     }
 
-    pub(super) fn reserve_tree(&mut self, repo: &Option<String>, tree: Placement, commit: &str) {
+    pub(super) fn reserve_tree(&mut self, repo: &RepoId, tree: Placement, commit: &str) {
         let branch = self.entry(repo);
         branch.tip = commit.into();
         branch.tree = Some(tree);
     }
 
-    pub(super) fn release_tree(&mut self, repo: &Option<String>) {
+    pub(super) fn release_tree(&mut self, repo: &RepoId) {
         self.entry(repo).tree = None;
     }
 
     /// The commit holds all of the `ledger`, whose last work ended `at` that time.
     pub(super) fn add_commit(
         &mut self,
-        repo: &Option<String>,
+        repo: &RepoId,
         commit: &str,
         fingerprint: Option<Fingerprint>,
         ledger: &[Delta],
@@ -121,24 +121,24 @@ impl RunBranches {
         branch.committed_deltas = ledger.len();
     }
 
-    pub(super) fn begin_push(&mut self, repo: &Option<String>, commit: &str) {
+    pub(super) fn begin_push(&mut self, repo: &RepoId, commit: &str) {
         self.entry(repo).pushing = Some(commit.into());
     }
 
     /// `pushed` is `None` if the push has failed.
-    pub(super) fn end_push(&mut self, repo: &Option<String>, pushed: Option<String>) {
+    pub(super) fn end_push(&mut self, repo: &RepoId, pushed: Option<String>) {
         let branch = self.entry(repo);
         branch.pushing = None;
         branch.pushed = pushed.or(branch.pushed.take());
     }
 
-    pub(super) fn propose(&mut self, repo: &Option<String>, pull_request: PullRequest) {
+    pub(super) fn propose(&mut self, repo: &RepoId, pull_request: PullRequest) {
         let branch = self.entry(repo);
         branch.pull_request = Some(pull_request);
         branch.is_proposed = true;
     }
 
-    pub(super) fn refuse(&mut self, repo: &Option<String>, failure: Failure) {
+    pub(super) fn refuse(&mut self, repo: &RepoId, failure: Failure) {
         let branch = self.entry(repo);
         branch.refusal = Some(failure);
         branch.is_proposed = false;

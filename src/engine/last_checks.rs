@@ -4,7 +4,7 @@
 //! run cannot succeed without it, and its failure is put to a person like any other.
 
 use super::{Destination, Graph, Phase, Step};
-use crate::model::{Access, Kind};
+use crate::model::{Access, Kind, RepoId};
 use std::collections::HashMap;
 
 /// No step of a playbook can have this id.
@@ -13,7 +13,7 @@ pub const LAST_CHECK: &str = "last check";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LastChecks {
     steps: Vec<Step>,
-    checked_by: HashMap<Option<String>, Step>,
+    checked_by: HashMap<RepoId, Step>,
 }
 
 impl LastChecks {
@@ -27,7 +27,7 @@ impl LastChecks {
 
     /// The step that was accepted on `checks` and was the last to change the repo. The last check
     /// repeats its checks.
-    pub fn checked_by(&self, repo: &Option<String>) -> Option<Step> {
+    pub fn checked_by(&self, repo: &RepoId) -> Option<Step> {
         self.checked_by.get(repo).copied()
     }
 
@@ -67,7 +67,7 @@ impl LastChecks {
     }
 
     /// Call this when something other than a writer has changed the repo's files.
-    pub(super) fn note_outside_change(&mut self, graph: &mut Graph, repo: &Option<String>) {
+    pub(super) fn note_outside_change(&mut self, graph: &mut Graph, repo: &RepoId) {
         if self.checked_by.contains_key(repo) {
             self.make_due(graph, repo);
         }
@@ -92,7 +92,7 @@ impl LastChecks {
         }
     }
 
-    fn make_due(&mut self, graph: &mut Graph, repo: &Option<String>) {
+    fn make_due(&mut self, graph: &mut Graph, repo: &RepoId) {
         let known = self.of_repo(graph, repo);
         let check = known.unwrap_or_else(|| self.add(graph, repo));
         graph[check].round.failure = None;
@@ -100,14 +100,14 @@ impl LastChecks {
         graph.set_phase(check, Phase::Queued);
     }
 
-    fn of_repo(&self, graph: &Graph, repo: &Option<String>) -> Option<Step> {
+    fn of_repo(&self, graph: &Graph, repo: &RepoId) -> Option<Step> {
         self.steps().find(|&it| graph[it].terms().repo == *repo)
     }
 
-    fn add(&mut self, graph: &mut Graph, repo: &Option<String>) -> Step {
+    fn add(&mut self, graph: &mut Graph, repo: &RepoId) -> Step {
         let id = match repo {
-            Some(repo) => format!("{LAST_CHECK}[{repo}]"),
-            None => LAST_CHECK.into(),
+            RepoId::Named(repo) => format!("{LAST_CHECK}[{repo}]"),
+            RepoId::Project => LAST_CHECK.into(),
         };
         let check = graph.add_retired(&id, None);
         let spec = &mut graph[check].spec;

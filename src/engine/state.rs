@@ -8,7 +8,7 @@ use super::last_checks::LastChecks;
 use super::{Graph, Phase, Spending, Step, StepState};
 use crate::model::{
     Change, Delta, Failure, Halt, Header, Idle, Kind, MEMORY_GATE, Outcome, Placement, Places,
-    Question, RunStatus, Settings, StepStatus, choice,
+    Question, RepoId, RunStatus, Settings, StepStatus, choice,
 };
 use jiff::Timestamp;
 use std::collections::HashSet;
@@ -247,7 +247,7 @@ impl State {
     }
 
     /// Every worktree that holds work of the run's, each with its repo.
-    pub fn held_worktrees(&self) -> impl Iterator<Item = (&Option<String>, &Placement)> {
+    pub fn held_worktrees(&self) -> impl Iterator<Item = (&RepoId, &Placement)> {
         let nodes = self.all_steps().map(|step| &self[step]);
         let of_steps =
             nodes.filter_map(|it| Some((&it.terms().repo, it.history.files.placement.as_ref()?)));
@@ -277,7 +277,7 @@ impl State {
     }
 
     /// What steps have changed in a repo since the run's last commit there.
-    pub fn uncommitted(&self, repo: &Option<String>) -> Vec<Change> {
+    pub fn uncommitted(&self, repo: &RepoId) -> Vec<Change> {
         self.branches.uncommitted(self.changes.ledger(), repo)
     }
 
@@ -288,7 +288,7 @@ impl State {
 
     /// The repos whose failed steps are all that is left of the run, so that the work in the others
     /// is complete. `None` if anything else is left, such as a step that needs a failed one.
-    pub fn failed_repos(&self) -> Option<HashSet<Option<String>>> {
+    pub fn failed_repos(&self) -> Option<HashSet<RepoId>> {
         if !self.has_several_branches() || self.process.halt.is_some() {
             return None;
         }
@@ -301,7 +301,7 @@ impl State {
             }
             // Any other step may judge the whole, as a test of all the repos together does.
             let concerns_one_repo = self.last_checks.contains(step)
-                || (node.spec.item.is_some() && node.terms().repo.is_some());
+                || (node.spec.item.is_some() && !node.terms().repo.is_project());
             if node.phase != Phase::Blocked || !concerns_one_repo {
                 return None;
             }
@@ -311,7 +311,7 @@ impl State {
     }
 
     /// The repos whose work a last check, git or a forge has refused, each with the reason.
-    pub fn undelivered(&self) -> impl Iterator<Item = (&Option<String>, &Failure)> {
+    pub fn undelivered(&self) -> impl Iterator<Item = (&RepoId, &Failure)> {
         let checks = self.blocked().filter(|&it| self.last_checks.contains(it));
         let checks = checks.map(|check| &self[check]);
         let checks = checks.filter_map(|it| Some((&it.terms().repo, it.round.failure.as_deref()?)));

@@ -40,10 +40,11 @@ pub use journal::outcome::{
     Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
 };
 pub use journal::question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
+pub use journal::repo::{Facts, RepoId};
 pub use journal::sandbox::{
     SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port,
 };
-pub use journal::settings::{Facts, Header, Mode, Overrides, RunLimits, Settings};
+pub use journal::settings::{Header, Mode, Overrides, RunLimits, Settings};
 pub use journal::spec::{Access, Added, Item, Kind, OnFailure, Reach, Spec, StepStatus, Terms};
 pub use language::blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
 pub use language::cycle::{find_cycle, reversed};

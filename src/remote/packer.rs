@@ -6,7 +6,7 @@ use super::messages::{ASSIGNMENT, Assignment, PACK, PackRequest, machine};
 use super::parcel::Transport;
 use super::server::Item;
 use crate::folder::digest;
-use crate::model::net;
+use crate::model::{RepoId, net};
 use crate::workspace::{Shipment, Shipper, Tree, blocking};
 use anyhow::{Context, Result};
 use std::cell::RefCell;
@@ -21,7 +21,7 @@ const MAX_INLINE_PACK: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Packer {
-    repos: RefCell<HashMap<Option<String>, Arc<Mutex<RepoPacker>>>>,
+    repos: RefCell<HashMap<RepoId, Arc<Mutex<RepoPacker>>>>,
     /// The packs that this process is uploading, by id.
     uploads: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
 }

@@ -174,7 +174,7 @@ fn shortcomings(resolver: Resolver, row: &Row, agent: &Agent) -> Vec<String> {
     let assignment = Assignment {
         agent,
         terms,
-        checkout: &resolver.facts(terms.repo.as_deref()).root,
+        checkout: &resolver.facts(&terms.repo).root,
     };
     for caveat in resolver.definition.providers.caveats(provider, assignment) {
         notes.push(format!("`{provider}` {caveat}."));

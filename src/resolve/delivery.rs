@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use super::names::{account, context};
-use crate::model::{trees_folder, worktrees_folder};
+use crate::model::{RepoId, trees_folder, worktrees_folder};
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
@@ -17,7 +17,7 @@ const ANY_CACHE: &str = r"~?(?:/(?:[\w.@+-]|\\ |%20)+)*/flow";
 
 /// The playbook's `commit`, or else the message that a writer has proposed, or else the first line
 /// of the task. A follow-up's note counts as its task.
-pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> {
+pub fn commit_message(resolver: Resolver, repo: &RepoId) -> Result<String> {
     let template = &resolver.definition.plan().keys.commit;
     let message = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `commit` cannot be rendered")?;
@@ -46,7 +46,7 @@ pub fn commit_message(resolver: Resolver, repo: Option<&str>) -> Result<String> 
 }
 
 /// The body is empty if the playbook has no `pull_request`.
-pub fn pull_request_body(resolver: Resolver, repo: Option<&str>) -> Result<String> {
+pub fn pull_request_body(resolver: Resolver, repo: &RepoId) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
     let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;

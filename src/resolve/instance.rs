@@ -1,7 +1,7 @@
 //! The instances of playbooks and steps. A playbook may run many times in one run, and a step runs
 //! once for each item.
 
-use crate::model::{Item, Kind, OnFailure, Task, Terms};
+use crate::model::{Item, Kind, OnFailure, RepoId, Task, Terms};
 use crate::playbook::{CriterionKeys, Plan, PlannedStep, StepKeys};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value as Json};
@@ -15,7 +15,7 @@ pub struct PlaybookInstance {
     pub prefix: String,
     /// An inner playbook's task and inputs.
     pub with: Option<Map<String, Json>>,
-    pub repo: Option<String>,
+    pub repo: RepoId,
     pub dir: Option<String>,
     /// Whether the run goes on in the same tree when one of this playbook's steps has failed.
     pub outlives_failure: bool,
@@ -41,7 +41,7 @@ impl PlaybookInstance {
             plan: plan.clone(),
             prefix: String::new(),
             with: None,
-            repo: None,
+            repo: RepoId::Project,
             dir: None,
             outlives_failure: false,
             outer: None,

@@ -11,7 +11,7 @@ use super::requests::brief;
 use super::{Resolver, workers};
 use crate::config::Isolation;
 use crate::engine::State;
-use crate::model::{Agent, Event, Kind, Problem, Prose, Record, Spec};
+use crate::model::{Agent, Event, Kind, Problem, Prose, Record, RepoId, Spec};
 use crate::playbook::PlannedStep;
 use crate::template::{Circumstances, Renderer, render_brief};
 use anyhow::{Context, Result};
@@ -134,8 +134,8 @@ fn rows_of(
             continue;
         };
         let instance = StepInstance::new(playbook, step);
-        let context = context::value_if_needed(resolver, &instance, spec.terms.repo.as_deref())
-            .unwrap_or_default();
+        let context =
+            context::value_if_needed(resolver, &instance, &spec.terms.repo).unwrap_or_default();
         let renderer = resolver.renderer(&context);
         let inner = step.inner.as_ref().and_then(|_| {
             let with = prepare::with(resolver, &instance, renderer).ok()?;
@@ -185,7 +185,7 @@ fn agents_of_items(
         return None;
     }
     let agent = |instance: &StepInstance| {
-        let context = context::value(resolver, instance, fan_out.playbook.repo.as_deref()).ok()?;
+        let context = context::value(resolver, instance, &fan_out.playbook.repo).ok()?;
         agent::of_step(resolver, instance, resolver.renderer(&context)).ok()
     };
     let instances = prepare::instances(resolver, fan_out, renderer).ok()?;
@@ -217,11 +217,7 @@ pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
         let Some(when) = instance.keys().when.get().map(|when| &when.0) else {
             return false;
         };
-        let context = context::value(
-            resolver.preview(),
-            instance,
-            instance.playbook.repo.as_deref(),
-        );
+        let context = context::value(resolver.preview(), instance, &instance.playbook.repo);
         let value = context.and_then(|context| {
             resolver
                 .definition
@@ -231,9 +227,9 @@ pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
         });
         !spec::reads(when, "steps") && value.is_ok_and(|value| !value.is_true())
     };
-    let is_unreachable = |repo: &String| !resolver.state.header.repos.contains_key(repo);
+    let is_unreachable = |repo: &str| !resolver.state.header.repos.contains_key(repo);
     row.is_off_team
-        || row.spec.terms.repo.as_ref().is_some_and(is_unreachable)
+        || row.spec.terms.repo.name().is_some_and(is_unreachable)
         || row.instances().any(is_false)
 }
 
@@ -241,7 +237,7 @@ pub fn is_ruled_out(resolver: Resolver, row: &Row) -> bool {
 pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
     let is_never_isolated = resolver.isolation() == Isolation::Never;
     let mut states = HashMap::new();
-    let mut gets_worktree = |instance: &StepInstance, repo: Option<&str>| {
+    let mut gets_worktree = |instance: &StepInstance, repo: &RepoId| {
         let playbook = &instance.playbook;
         let state = states
             .entry(playbook.prefix.clone())
@@ -264,7 +260,7 @@ pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
         if is_never_isolated
             || !row
                 .instances()
-                .any(|instance| gets_worktree(instance, terms.repo.as_deref()))
+                .any(|instance| gets_worktree(instance, &terms.repo))
         {
             ids.push(row.spec.id.clone());
         }
@@ -303,7 +299,7 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
     let agent = row.agents.first()?;
     let resolver = resolver.preview();
     let render = || {
-        let context = context::value(resolver, instance, row.spec.terms.repo.as_deref())?;
+        let context = context::value(resolver, instance, &row.spec.terms.repo)?;
         let renderer = resolver.renderer(&context);
         let mut brief = brief::of(resolver, instance, &row.spec.terms, agent)?;
         let prompt = renderer.prose(&brief.prompt);

@@ -3,7 +3,7 @@ use super::instance::{PlaybookInstance, StepInstance};
 use crate::config::Isolation;
 use crate::engine::{State, Step};
 use crate::folder::RunFolder;
-use crate::model::{BuiltInProvider, Facts, Places, Task, file_stem};
+use crate::model::{BuiltInProvider, Facts, Places, RepoId, Task, file_stem};
 use crate::provider::Abilities;
 use crate::template::Renderer;
 use anyhow::{Context, Result};
@@ -115,7 +115,7 @@ impl<'a> Resolver<'a> {
         self.definition.isolation()
     }
 
-    pub fn facts(self, repo: Option<&str>) -> &'a Facts {
+    pub fn facts(self, repo: &RepoId) -> &'a Facts {
         self.state.header.facts(repo)
     }
 

@@ -18,7 +18,7 @@ pub fn is_remote(resolver: Resolver, step: Step) -> bool {
 /// templates read `repos` stays here.
 pub fn may_travel(instance: &StepInstance, terms: &Terms) -> bool {
     let surveys_repos =
-        instance.step.reads.repos && terms.repo.is_none() && terms.scope().is_none();
+        instance.step.reads.repos && terms.repo.is_project() && terms.scope().is_none();
     match instance.step.kind {
         Kind::Agent => !surveys_repos,
         Kind::Command => terms.scope().is_some(),

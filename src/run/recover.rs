@@ -54,7 +54,7 @@ pub async fn repair_workspaces(recorder: &Recorder) -> Result<Workspaces> {
             .collect()
     });
     for (repo, placement) in held {
-        before.follow_move(repo.as_deref(), placement).await?;
+        before.follow_move(&repo, placement).await?;
     }
     release_lost_trees(recorder, &before).await?;
     let workspaces = workspaces(recorder);

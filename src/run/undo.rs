@@ -9,7 +9,7 @@ use super::{Failed, block_on};
 use crate::attempt::Workspaces;
 use crate::config::Project;
 use crate::engine::State;
-use crate::model::{Branch, Change, Delta, Event, Places, RunStatus, Terms, UNDONE_PATCH};
+use crate::model::{Branch, Change, Delta, Event, Places, RepoId, RunStatus, Terms, UNDONE_PATCH};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::some_of;
 use crate::workspace::{CancelFlag, Landing, Obstruction, Reversal};
@@ -93,9 +93,8 @@ impl Undo {
 
         let places = &workspaces.places;
         let history = recorder.read(|state| history(&run, state, places, confirm))?;
-        let repos: IndexSet<Option<&str>> =
-            history.iter().map(|delta| delta.repo.as_deref()).collect();
-        let others = repos.iter().filter(|repo| repo.is_some());
+        let repos: IndexSet<&RepoId> = history.iter().map(|delta| &delta.repo).collect();
+        let others = repos.iter().filter(|repo| !repo.is_project());
         let _other_trees = others
             .map(|&repo| run.lock_tree(places.root(repo)))
             .collect::<Result<Vec<_>>>()?;
@@ -106,12 +105,7 @@ impl Undo {
             made: Vec::new(),
         };
         reverser.finish_begun()?;
-        let is_left = |repo: &Option<&str>| {
-            reverser
-                .made
-                .iter()
-                .all(|delta| delta.repo.as_deref() != *repo)
-        };
+        let is_left = |repo: &&RepoId| reverser.made.iter().all(|delta| delta.repo != **repo);
         let Reversals { deltas, lost } =
             plan(&run, &history, repos.into_iter().filter(is_left), places)?;
         if reverser
@@ -176,7 +170,7 @@ impl Reverser<'_> {
         let run = &self.recorder.run;
         Landing {
             blobs: run.blobs(),
-            dir: self.places.root(delta.repo.as_deref()).into(),
+            dir: self.places.root(&delta.repo).into(),
             staging: run.scratch().join(format!("undoing-{number}")),
             changes: delta.changes.clone(),
         }
@@ -216,7 +210,7 @@ fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> 
 fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()> {
     let began = &state.header.project.root;
     let is_copy = *began != project.root && Runs::of(began).dir.join(&run.id).exists();
-    let writes_elsewhere = |terms: &Terms| terms.repo.is_some() && terms.scope().is_some();
+    let writes_elsewhere = |terms: &Terms| !terms.repo.is_project() && terms.scope().is_some();
     ensure!(
         !is_copy
             || !state
@@ -267,9 +261,7 @@ fn untouched(run: &Run, places: &Places, delta: &Delta, later: &[Delta]) -> Resu
     for change in &delta.changes {
         let is_untouched = match later.clone().find(|later| later.path == change.path) {
             Some(next) => next.before == change.after && !change.is_unkept(),
-            None => run
-                .blobs()
-                .is_as_left(places.root(delta.repo.as_deref()), change)?,
+            None => run.blobs().is_as_left(places.root(&delta.repo), change)?,
         };
         if is_untouched {
             untouched.push(change.clone());
@@ -288,7 +280,7 @@ struct Reversals {
 fn plan<'a>(
     run: &Run,
     history: &[Delta],
-    repos: impl Iterator<Item = Option<&'a str>>,
+    repos: impl Iterator<Item = &'a RepoId>,
     places: &Places,
 ) -> Result<Reversals> {
     let mut reversals = Reversals::default();
@@ -296,12 +288,12 @@ fn plan<'a>(
     for repo in repos {
         let made = history
             .iter()
-            .filter(|delta| delta.repo.as_deref() == repo)
+            .filter(|delta| delta.repo == *repo)
             .flat_map(|delta| &delta.changes);
         let reversal = Reversal::of(&run.blobs(), places.root(repo), made)?;
         let delta = Delta {
             step: String::new(),
-            repo: repo.map(Into::into),
+            repo: repo.clone(),
             changes: reversal.changes,
         };
         refused.extend(reversal.conflicts.iter().map(|path| delta.shown(path)));

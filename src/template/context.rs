@@ -40,12 +40,10 @@ pub fn extended<'a>(context: &Value, names: impl IntoIterator<Item = (&'a str, V
 
 /// In a `workspace`, that is what `project.root` names.
 pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path>) -> Value {
-    let repos = context.repos.iter().map(|(key, facts)| {
-        (
-            facts.name.clone(),
-            facts_value(facts, places.root(key.as_deref())),
-        )
-    });
+    let repos = context
+        .repos
+        .iter()
+        .map(|(key, facts)| (facts.name.clone(), facts_value(facts, places.root(key))));
     let steps = context
         .steps
         .iter()
@@ -60,7 +58,7 @@ pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path
 
     let own_repo = context.repos.iter().find(|(key, _)| *key == context.repo);
     if let Some((key, facts)) = own_repo.or(context.repos.first()) {
-        let root = workspace.unwrap_or(places.root(key.as_deref()));
+        let root = workspace.unwrap_or(places.root(key));
         names.push(("project", facts_value(facts, root)));
     }
     if let Some(StepContext {

@@ -122,7 +122,7 @@ fn facts(step: &BlueprintStep) -> Vec<String> {
             };
             words.into()
         }),
-        terms.repo.as_ref().map(|repo| format!("in {repo}")),
+        terms.repo.name().map(|repo| format!("in {repo}")),
         terms.dir.as_ref().map(|dir| format!("starts in {dir}")),
         spec.revise
             .as_ref()

@@ -30,7 +30,7 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
         }
         if let Some(failure) = &known.refusal {
             let log = failure.log.as_ref().map(|log| format!(" See {log}."));
-            let name = &state.header.facts(repo.as_deref()).name;
+            let name = &state.header.facts(repo).name;
             let log = log.unwrap_or_default();
             facts.push(("Not delivered", format!("{name}: {}.{log}", failure.reason)));
         }

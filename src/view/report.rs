@@ -4,7 +4,8 @@ use super::markdown::{escape, table};
 use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
-    DecidedBy, Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
+    DecidedBy, Kind, Measure, RepoId, Ruling, RunStatus, SUMMARY, StepStatus, Verdict,
+    remaining_risks,
 };
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
@@ -394,20 +395,16 @@ impl Report<'_> {
     }
 
     fn changes(&self) -> String {
-        let mut steps: indexmap::IndexMap<(&str, Option<&str>), IndexSet<&str>> =
+        let mut steps: indexmap::IndexMap<(&str, &RepoId), IndexSet<&str>> =
             indexmap::IndexMap::new();
         for delta in self.state.changes.ledger() {
             steps
-                .entry((&delta.step, delta.repo.as_deref()))
+                .entry((&delta.step, &delta.repo))
                 .or_default()
                 .extend(delta.changes.iter().map(|change| change.path.as_str()));
         }
         list(steps.into_iter().map(|((step, repo), paths)| {
-            format!(
-                "{step}{}: {}",
-                repo.map(|repo| format!(", in {repo}")).unwrap_or_default(),
-                some_of(paths)
-            )
+            format!("{step}{}: {}", words::in_repo(repo), some_of(paths))
         }))
     }
 

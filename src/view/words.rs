@@ -1,7 +1,7 @@
 //! How every view words times, money and states.
 
 use crate::engine::{Phase, Spending, State, Step, StepState};
-use crate::model::{Header, StepStatus, Ticket};
+use crate::model::{Header, RepoId, StepStatus, Ticket};
 use crate::store::Run;
 use crate::text::{cost, dollars, excerpt, printable, some_of};
 use console::Style;
@@ -80,8 +80,8 @@ pub fn who(node: &StepState) -> String {
 }
 
 /// Ends a phrase about another repo than the project.
-pub fn in_repo(repo: &Option<String>) -> String {
-    repo.as_ref()
+pub fn in_repo(repo: &RepoId) -> String {
+    repo.name()
         .map(|repo| format!(", in {repo}"))
         .unwrap_or_default()
 }

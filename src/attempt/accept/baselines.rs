@@ -1,10 +1,10 @@
 use crate::attempt::hint::hint_of_lacks;
-use crate::model::Verdict;
+use crate::model::{RepoId, Verdict};
 use std::collections::HashMap;
 use tokio::sync::Mutex;
 
 /// By repo. An attempt holds the lock while it finds one out, so that no other does it too.
-pub type Baselines = Mutex<HashMap<Option<String>, Baseline>>;
+pub type Baselines = Mutex<HashMap<RepoId, Baseline>>;
 
 /// How the project's checks fare without the run's changes.
 #[derive(Clone, Default)]

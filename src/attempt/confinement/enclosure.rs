@@ -2,7 +2,7 @@ use super::shared::SharedMounts;
 use crate::attempt::Control;
 use crate::attempt::lease::Workspaces;
 use crate::disk::Temporary;
-use crate::model::{Request, SETTINGS_IN_PROJECT, Sandbox, runs_folder, split_port};
+use crate::model::{RepoId, Request, SETTINGS_IN_PROJECT, Sandbox, runs_folder, split_port};
 use crate::sandbox::{Confinement, Mount, Mounts, PROXY_SOCKET, Proxy, SOCKETS};
 use crate::workspace::worktree::Provisions;
 use anyhow::Result;
@@ -51,7 +51,7 @@ impl Enclosure {
         }
         let own = request.workspace.repo();
         let mounts = enclosure.base.mounts.get_mut();
-        for repo in request.visible_repos(&workspaces.places) {
+        for repo in &request.visible_repos(&workspaces.places) {
             // Each worktree borrows the objects of its checkout.
             for folder in workspaces.checkout(repo).await?.git_folders()? {
                 mounts.read(&folder);
@@ -145,11 +145,7 @@ impl Enclosure {
 }
 
 /// It is read-only, and without its ignored files.
-async fn add_other_repo(
-    mounts: &mut Mounts,
-    repo: Option<&str>,
-    workspaces: &Workspaces,
-) -> Result<()> {
+async fn add_other_repo(mounts: &mut Mounts, repo: &RepoId, workspaces: &Workspaces) -> Result<()> {
     let places = &workspaces.places;
     let root = places.root(repo);
     // The tree of a run on a branch may be still to come.

@@ -3,7 +3,7 @@
 use super::python::python;
 use crate::attempt::attempt::Attempt;
 use crate::attempt::lease::Workspaces;
-use crate::model::{Change, Manifests, Tooling};
+use crate::model::{Change, Manifests, RepoId, Tooling};
 use crate::workspace::worktree::{DependencyOrigin, Installed, Python};
 use crate::workspace::{Snapshot, blocking, manifest_digest};
 use anyhow::Result;
@@ -118,7 +118,7 @@ pub async fn note_installed(attempt: &Attempt<'_>) -> Result<()> {
 /// looked at them, and does not know.
 pub async fn is_known_to_be_installed(
     workspaces: &Workspaces,
-    repo: Option<&str>,
+    repo: &RepoId,
     tooling: &Tooling,
 ) -> Result<bool> {
     let Some(python) = workspaces.python(repo).get().cloned() else {

@@ -1,3 +1,4 @@
+use crate::model::RepoId;
 use crate::workspace::worktree::Worktree;
 use anyhow::Result;
 use std::cell::{Cell, RefCell};
@@ -12,16 +13,16 @@ pub struct Spares {
 struct Spare {
     /// The step that had it last. `None` if only checks ran in it.
     step: Option<String>,
-    repo: Option<String>,
+    repo: RepoId,
     worktree: Worktree,
 }
 
 impl Spares {
-    pub fn put(&self, step: Option<&str>, repo: Option<&str>, worktree: Worktree) -> Result<()> {
+    pub fn put(&self, step: Option<&str>, repo: &RepoId, worktree: Worktree) -> Result<()> {
         worktree.slot.release()?;
         let spare = Spare {
             step: step.map(Into::into),
-            repo: repo.map(Into::into),
+            repo: repo.clone(),
             worktree,
         };
         self.list.borrow_mut().push(spare);
@@ -29,14 +30,14 @@ impl Spares {
     }
 
     /// A step gets its last worktree again if it can, since its conversation knows the paths.
-    pub fn take(&self, step: Option<&str>, repo: Option<&str>) -> Option<Worktree> {
+    pub fn take(&self, step: Option<&str>, repo: &RepoId) -> Option<Worktree> {
         self.were_wanted.set(true);
         let mut list = self.list.borrow_mut();
         list.retain(|spare| spare.worktree.slot.exists());
         let (position, _) = list
             .iter()
             .enumerate()
-            .filter(|(_, spare)| spare.repo.as_deref() == repo)
+            .filter(|(_, spare)| spare.repo == *repo)
             .min_by_key(|(_, spare)| (spare.step.as_deref() != step, spare.step.is_some()))?;
         Some(list.remove(position).worktree)
     }

@@ -2,7 +2,7 @@ use super::commands::Commands;
 use super::lease::{Lease, StartingPoint};
 use super::spares::Spares;
 use crate::folder::RunFolder;
-use crate::model::{Change, Delta, Placement, Places, WorkspaceRequest, aside_name};
+use crate::model::{Change, Delta, Placement, Places, RepoId, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::worktree::{Aside, Python, Slot, relocate};
 use crate::workspace::{Copies, Snapshot, Tree, blocking, measure};
@@ -27,10 +27,10 @@ pub struct Workspaces {
     pub commands: Commands,
     pub spares: Spares,
     /// By repo.
-    checkouts: Shared<Option<String>, Tree>,
-    pythons: Shared<Option<String>, Python>,
+    checkouts: Shared<RepoId, Tree>,
+    pythons: Shared<RepoId, Python>,
     /// By repo, the trees of a run on a branch that have been opened.
-    branch_trees: RefCell<HashMap<Option<String>, Rc<Lease>>>,
+    branch_trees: RefCell<HashMap<RepoId, Rc<Lease>>>,
     /// By the id of a `playbook` step that is one writer.
     groups: Shared<String, Rc<Lease>>,
     /// By step, until the run asks for it.
@@ -59,7 +59,7 @@ impl Workspaces {
     }
 
     /// The user's own tree of a repo.
-    pub async fn checkout(&self, repo: Option<&str>) -> Result<Tree> {
+    pub async fn checkout(&self, repo: &RepoId) -> Result<Tree> {
         let open = || {
             let root = self.places.checkout(repo).to_owned();
             let scratch = self.places.scratch(repo);
@@ -70,19 +70,19 @@ impl Workspaces {
         let cell = self
             .checkouts
             .borrow_mut()
-            .entry(repo.map(Into::into))
+            .entry(repo.clone())
             .or_default()
             .clone();
         cell.get_or_try_init(open).await.cloned()
     }
 
     /// The git folder through which a run on a branch commits.
-    pub fn stage_folder(&self, repo: Option<&str>) -> PathBuf {
+    pub fn stage_folder(&self, repo: &RepoId) -> PathBuf {
         self.places.scratch(repo).join("stage")
     }
 
     /// The tree of a run on a branch. `None` if it has none, or that is gone or not filled yet.
-    pub async fn branch_tree(&self, repo: Option<&str>) -> Result<Option<Rc<Lease>>> {
+    pub async fn branch_tree(&self, repo: &RepoId) -> Result<Option<Rc<Lease>>> {
         let Some(placement) = self.places.tree(repo).cloned() else {
             return Ok(None);
         };
@@ -100,13 +100,11 @@ impl Workspaces {
         }
         let lease = Rc::new(Lease::new(tree, Some(base), placement));
         let mut open = self.branch_trees.borrow_mut();
-        Ok(Some(
-            open.entry(repo.map(Into::into)).or_insert(lease).clone(),
-        ))
+        Ok(Some(open.entry(repo.clone()).or_insert(lease).clone()))
     }
 
     /// How the tree of a run on a branch differs from the commit that it was made from.
-    pub async fn changes_in_branch_tree(&self, repo: Option<&str>) -> Result<Vec<Change>> {
+    pub async fn changes_in_branch_tree(&self, repo: &RepoId) -> Result<Vec<Change>> {
         let Some(lease) = self.branch_tree(repo).await? else {
             return Ok(Vec::new());
         };
@@ -115,15 +113,12 @@ impl Workspaces {
         blocking(move || Ok(measure(&tree, &base, Copies::All)?.changes)).await
     }
 
-    fn open_branch_tree(&self, repo: Option<&str>) -> Option<Rc<Lease>> {
-        self.branch_trees
-            .borrow()
-            .get(&repo.map(String::from))
-            .cloned()
+    fn open_branch_tree(&self, repo: &RepoId) -> Option<Rc<Lease>> {
+        self.branch_trees.borrow().get(repo).cloned()
     }
 
     /// The tree that the run's work in a repo is meant for: the run's own, or else the checkout.
-    pub async fn home(&self, repo: Option<&str>) -> Result<Tree> {
+    pub async fn home(&self, repo: &RepoId) -> Result<Tree> {
         if self.places.tree(repo).is_none() {
             return self.checkout(repo).await;
         }
@@ -139,10 +134,10 @@ impl Workspaces {
         blocking(move || tree.snapshot()).await
     }
 
-    pub(in crate::attempt) fn python(&self, repo: Option<&str>) -> Rc<OnceCell<Python>> {
+    pub(in crate::attempt) fn python(&self, repo: &RepoId) -> Rc<OnceCell<Python>> {
         self.pythons
             .borrow_mut()
-            .entry(repo.map(Into::into))
+            .entry(repo.clone())
             .or_default()
             .clone()
     }
@@ -237,7 +232,7 @@ impl Workspaces {
     }
 
     /// Makes a worktree of the run's usable again, if the project has been moved since it was made.
-    pub async fn follow_move(&self, repo: Option<&str>, placement: Placement) -> Result<()> {
+    pub async fn follow_move(&self, repo: &RepoId, placement: Placement) -> Result<()> {
         let Some(dir) = &placement.worktree else {
             return Ok(());
         };
@@ -286,15 +281,11 @@ impl Workspaces {
         self.deliveries.borrow().len()
     }
 
-    pub(in crate::attempt) fn delivered_since(
-        &self,
-        count: usize,
-        repo: Option<&str>,
-    ) -> Vec<Change> {
+    pub(in crate::attempt) fn delivered_since(&self, count: usize, repo: &RepoId) -> Vec<Change> {
         let deliveries = self.deliveries.borrow();
         let later = deliveries[count..]
             .iter()
-            .filter(|delta| delta.repo.as_deref() == repo);
+            .filter(|delta| delta.repo == *repo);
         later.flat_map(|delta| delta.changes.clone()).collect()
     }
 }

@@ -2,7 +2,7 @@ use super::test;
 use crate::cli::arguments::RunArg;
 use crate::config::Project;
 use crate::engine::State;
-use crate::model::{Change, FOLDER, Facts, Problem, RunStatus, net};
+use crate::model::{Change, FOLDER, Facts, Problem, RepoId, RunStatus, net};
 use crate::playbook::{Origin, stem};
 use crate::store::Run;
 use crate::view::{self, recording};
@@ -66,16 +66,19 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let is_used = |repo: &str| {
         state
             .all_steps()
-            .any(|step| state[step].terms().repo.as_deref() == Some(repo))
+            .any(|step| state[step].terms().repo.name() == Some(repo))
     };
     let others = state
         .header
         .repos
         .iter()
         .filter(|(repo, _)| is_used(repo))
-        .map(|(repo, facts)| (Some(repo.as_str()), facts));
-    for (repo, facts) in [(None, &state.header.project)].into_iter().chain(others) {
-        let (folder, table) = match repo {
+        .map(|(repo, facts)| (RepoId::Named(repo.clone()), facts));
+    for (repo, facts) in [(RepoId::Project, &state.header.project)]
+        .into_iter()
+        .chain(others)
+    {
+        let (folder, table) = match repo.name() {
             Some(repo) => (
                 Path::new("repos").join(crate::text::slug(repo)),
                 &mut keys["repos"][repo],
@@ -86,7 +89,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         if copy_as_it_was(
             &run,
             &state,
-            repo,
+            &repo,
             facts,
             &rehearsals,
             &draft.path().join(&folder),
@@ -113,7 +116,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
 fn copy_as_it_was(
     run: &Run,
     state: &State,
-    repo: Option<&str>,
+    repo: &RepoId,
     facts: &Facts,
     rehearsals: &Path,
     to: &Path,
@@ -146,7 +149,7 @@ fn copy_as_it_was(
         .changes
         .ledger()
         .iter()
-        .filter(|delta| delta.repo.as_deref() == repo)
+        .filter(|delta| delta.repo == *repo)
         .flat_map(|delta| &delta.changes);
     run.blobs().apply(
         to,

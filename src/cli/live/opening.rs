@@ -1,7 +1,7 @@
 //! The block that each run opens with.
 
 use crate::config::Project;
-use crate::model::{Mode, RunStatus};
+use crate::model::{Mode, RepoId, RunStatus};
 use crate::run::Launch;
 use crate::store::Runs;
 use crate::text::{printable, some_of};
@@ -170,7 +170,7 @@ fn branch(launch: &Launch) -> String {
     let Some(branch) = &launch.outset.header.branch else {
         return String::new();
     };
-    let start = branch.start(None).cloned().unwrap_or_default();
+    let start = branch.start(&RepoId::Project).cloned().unwrap_or_default();
     let base = start
         .base
         .as_deref()

@@ -2,14 +2,14 @@
 
 use super::Graph;
 use crate::engine::step::{Phase, Step};
-use crate::model::{Failure, Kind, Reach};
+use crate::model::{Failure, Kind, Reach, RepoId};
 use std::collections::BTreeSet;
 
 /// The tree that a step's work is meant for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Destination<'a> {
-    /// The run's tree in a repo. `None` is the project itself.
-    Repo(Option<&'a str>),
+    /// The run's tree in a repo.
+    Repo(&'a RepoId),
     /// The workspace of a `playbook` step with `edit`, whose work lands as a whole.
     Inside(Step),
 }
@@ -19,7 +19,7 @@ impl Graph {
     pub fn destination(&self, step: Step) -> Destination<'_> {
         match self.ancestors(step).find(|&it| self.lands_as_one(it)) {
             Some(group) => Destination::Inside(group),
-            None => Destination::Repo(self[step].terms().repo.as_deref()),
+            None => Destination::Repo(&self[step].terms().repo),
         }
     }
 
@@ -28,7 +28,7 @@ impl Graph {
     }
 
     /// Whether the graph lets another agent or writer run beside `step`, in the same tree.
-    pub fn may_share_repo(&self, step: Step, repo: Option<&str>) -> bool {
+    pub fn may_share_repo(&self, step: Step, repo: &RepoId) -> bool {
         let mut levels = self
             .with_ancestors(step)
             .take_while(|&level| Destination::Inside(level) != self.destination(step));
@@ -39,7 +39,7 @@ impl Graph {
             let mut beside = siblings.filter(|it| !before.contains(it) && !after.contains(it));
             beside.any(|&sibling| match self[sibling].spec.reach {
                 Reach::Nowhere => false,
-                Reach::InItsRepo => self[sibling].terms().repo.as_deref() == repo,
+                Reach::InItsRepo => self[sibling].terms().repo == *repo,
                 Reach::Anywhere => true,
             })
         })

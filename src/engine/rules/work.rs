@@ -3,7 +3,7 @@
 use super::redo::{self, By};
 use super::settle;
 use crate::engine::{Destination, PendingLanding, Phase, State, Step};
-use crate::model::{Change, Failure, Kind, Measure, net};
+use crate::model::{Change, Failure, Kind, Measure, RepoId, net};
 use anyhow::{Context, Result};
 
 pub fn measure(state: &mut State, step: Step, measure: &Measure) {
@@ -146,7 +146,7 @@ pub fn fail_landing(state: &mut State, step: Step, reason: &str, write_failed: b
 }
 
 /// A run on a branch gives up its tree in a repo. Whatever was under way in the tree goes with it.
-pub fn release_tree(state: &mut State, repo: &Option<String>) {
+pub fn release_tree(state: &mut State, repo: &RepoId) {
     state.branches.release_tree(repo);
     let graph = &state.graph;
     state
@@ -157,7 +157,7 @@ pub fn release_tree(state: &mut State, repo: &Option<String>) {
         let was_in_place = placement.is_some_and(|placement| placement.worktree.is_none());
         if was_in_place && state[step].terms().repo == *repo {
             state.graph[step].forget_workspace();
-            let is_outermost = state.destination(step) == Destination::Repo(repo.as_deref());
+            let is_outermost = state.destination(step) == Destination::Repo(repo);
             if state[step].spec.kind == Kind::Playbook && is_outermost {
                 redo::reset(state, vec![step], By::Flow);
             }

@@ -1,5 +1,6 @@
 //! Changes to files.
 
+use crate::model::RepoId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -96,7 +97,7 @@ pub fn net<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<Change> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delta {
     pub step: String,
-    pub repo: Option<String>,
+    pub repo: RepoId,
     pub changes: Vec<Change>,
 }
 
@@ -104,7 +105,7 @@ impl Delta {
     /// The path as people see it, which begins with the repo's name unless that is the project.
     pub fn shown(&self, path: &str) -> String {
         self.repo
-            .as_ref()
+            .name()
             .map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
     }
 }

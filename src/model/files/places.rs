@@ -1,6 +1,6 @@
 //! Where one machine has the folders of a run.
 
-use crate::model::{Header, SCRATCH};
+use crate::model::{Header, RepoId, SCRATCH};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ pub struct Places {
     /// The other repos, by name.
     pub repos: IndexMap<String, PathBuf>,
     /// For a run on a branch, the tree that stands in for each repo's checkout.
-    pub trees: IndexMap<Option<String>, Placement>,
+    pub trees: IndexMap<RepoId, Placement>,
 }
 
 impl Places {
@@ -32,24 +32,25 @@ impl Places {
     }
 
     /// The user's own tree of a repo.
-    pub fn checkout(&self, repo: Option<&str>) -> &Path {
-        repo.and_then(|name| self.repos.get(name))
+    pub fn checkout(&self, repo: &RepoId) -> &Path {
+        repo.name()
+            .and_then(|name| self.repos.get(name))
             .unwrap_or(&self.project)
     }
 
-    pub fn tree(&self, repo: Option<&str>) -> Option<&Placement> {
-        self.trees.get(&repo.map(String::from))
+    pub fn tree(&self, repo: &RepoId) -> Option<&Placement> {
+        self.trees.get(repo)
     }
 
     /// Where the run works in a repo: its own tree, or else the checkout.
-    pub fn root(&self, repo: Option<&str>) -> &Path {
+    pub fn root(&self, repo: &RepoId) -> &Path {
         let tree = self.tree(repo).and_then(|tree| tree.worktree.as_deref());
         tree.unwrap_or_else(|| self.checkout(repo))
     }
 
     /// The folder for files that are only needed while a step is at work in a repo.
-    pub fn scratch(&self, repo: Option<&str>) -> PathBuf {
-        let position = repo.and_then(|name| self.repos.get_index_of(name));
+    pub fn scratch(&self, repo: &RepoId) -> PathBuf {
+        let position = repo.name().and_then(|name| self.repos.get_index_of(name));
         let number = position.map_or(0, |position| position + 1);
         self.run.join(SCRATCH).join(number.to_string())
     }

@@ -1,6 +1,6 @@
 //! The branch that a run works on, the issue that it came from, and its pull request.
 
-use crate::model::is_default;
+use crate::model::{RepoId, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Branch {
 #[serde(default)]
 pub struct BranchStart {
     #[serde(skip_serializing_if = "is_default")]
-    pub repo: Option<String>,
+    pub repo: RepoId,
     pub commit: String,
     /// The full name of the ref that a new branch starts from, such as `refs/heads/main`.
     #[serde(skip_serializing_if = "is_default")]
@@ -29,9 +29,9 @@ pub struct BranchStart {
 }
 
 impl Branch {
-    pub fn start(&self, repo: Option<&str>) -> Option<&BranchStart> {
+    pub fn start(&self, repo: &RepoId) -> Option<&BranchStart> {
         let mut starts = self.starts.iter();
-        starts.find(|start| start.repo.as_deref() == repo)
+        starts.find(|start| start.repo == *repo)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Mode, Outcome, Placement,
-    PullRequest, Question, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
+    PullRequest, Question, RepoId, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -203,46 +203,46 @@ pub enum Event {
 
     /// A run on a branch has a tree for this repo, which is about to get the files of `commit`.
     Reserved {
-        repo: Option<String>,
+        repo: RepoId,
         tree: PathBuf,
         commit: String,
     },
     /// The run no longer has a tree for this repo.
     Released {
-        repo: Option<String>,
+        repo: RepoId,
     },
     /// Something other than a step has changed the tree, so the checks must run again.
     Unchecked {
-        repo: Option<String>,
+        repo: RepoId,
     },
     Committed {
-        repo: Option<String>,
+        repo: RepoId,
         commit: String,
         #[serde(default, skip_serializing_if = "is_default")]
         fingerprint: Option<Fingerprint>,
     },
     /// git is about to push. Until `Pushed` or `Unpushed`, the remote may have the commit or not.
     Pushing {
-        repo: Option<String>,
+        repo: RepoId,
         commit: String,
     },
     Pushed {
-        repo: Option<String>,
+        repo: RepoId,
         remote: String,
         commit: String,
     },
     Unpushed {
-        repo: Option<String>,
+        repo: RepoId,
     },
     /// The branch has this open pull request.
     Proposed {
-        repo: Option<String>,
+        repo: RepoId,
         #[serde(flatten)]
         pull_request: PullRequest,
     },
     /// The commit, the push or the pull request has failed in one of several repos.
     Undelivered {
-        repo: Option<String>,
+        repo: RepoId,
         failure: Failure,
     },
 

@@ -4,6 +4,7 @@ pub mod branch;
 pub mod event;
 pub mod outcome;
 pub mod question;
+pub mod repo;
 pub mod sandbox;
 pub mod settings;
 pub mod spec;

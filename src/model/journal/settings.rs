@@ -1,10 +1,10 @@
 //! What a run is given at its start and when it is resumed.
 
-use crate::model::{Branch, Idle, Problem, Sandbox, Ticket, is_default};
+use crate::model::{Branch, Facts, Idle, RepoId, Sandbox, Ticket, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// The identity and the inputs of a run, which only `resume --from` changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -109,8 +109,9 @@ impl Header {
         }
     }
 
-    pub fn facts(&self, repo: Option<&str>) -> &Facts {
-        repo.and_then(|name| self.repos.get(name))
+    pub fn facts(&self, repo: &RepoId) -> &Facts {
+        repo.name()
+            .and_then(|name| self.repos.get(name))
             .unwrap_or(&self.project)
     }
 
@@ -119,43 +120,5 @@ impl Header {
         std::iter::once(&self.project)
             .chain(self.repos.values())
             .map(|facts| facts.root.as_path())
-    }
-}
-
-/// The facts about a repo, which templates see as `project`. A run keeps them as they were at its
-/// start.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Facts {
-    pub name: String,
-    pub description: String,
-    pub root: PathBuf,
-    /// The folder that the user started in, relative to `root`. It is empty for the root itself.
-    pub started_in: String,
-    pub stack: Vec<String>,
-    pub checks: Vec<String>,
-    /// The commands that bring the installed dependencies up to date with the manifests.
-    pub install: Vec<String>,
-    /// Whether the user gave `install`, which lets it run in the checkout.
-    pub install_is_configured: bool,
-    /// Whether `root` is flow's own clone of a `url`, and no checkout of the user's.
-    #[serde(skip_serializing_if = "is_default")]
-    pub is_clone: bool,
-    pub guides: Vec<String>,
-    pub skills: Vec<String>,
-}
-
-impl Facts {
-    /// Refuses flow's own clone. Call it for a step that may change the repo in a run with no
-    /// branch.
-    pub fn refuse_clone(&self) -> Result<(), Problem> {
-        if !self.is_clone {
-            return Ok(());
-        }
-        let name = &self.name;
-        let message =
-            format!("the repo `{name}` has a `url`, so only a run on a branch can work in it");
-        Err(Problem::new(message)
-            .help("start the run with --branch or --pr, or give the repo a `path`"))
     }
 }

@@ -1,6 +1,6 @@
 //! What the engine and the views know of a step. The journal holds it, so they need no playbook.
 
-use crate::model::{Pick, Scope, is_default};
+use crate::model::{Pick, RepoId, Scope, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct Terms {
     #[serde(skip_serializing_if = "is_default")]
     pub fallback: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub repo: Option<String>,
+    pub repo: RepoId,
     /// The folder that the step starts in, relative to its workspace's root.
     #[serde(skip_serializing_if = "is_default")]
     pub dir: Option<String>,

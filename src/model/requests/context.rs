@@ -1,6 +1,6 @@
 //! The names that templates see, before any path is filled in.
 
-use crate::model::{Delivery, Facts, Item, Places, RepoResult, StepStatus, Verdict};
+use crate::model::{Delivery, Facts, Item, Places, RepoId, RepoResult, StepStatus, Verdict};
 use indexmap::IndexMap;
 use minijinja::Value;
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,9 @@ pub struct Context {
     pub run: RunContext,
     /// The project and then the other repos, each with an empty `root`. If no template reads
     /// `repos`, the step's own repo is the only other.
-    pub repos: Vec<(Option<String>, Facts)>,
+    pub repos: Vec<(RepoId, Facts)>,
     /// The repo that templates see as `project`.
-    pub repo: Option<String>,
+    pub repo: RepoId,
     /// The results of those steps that the templates read.
     pub steps: Vec<(String, Arc<StepResult>)>,
     /// `None` outside a step, as in a playbook's `summary`.

@@ -2,8 +2,8 @@
 
 use crate::model::{
     Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
-    Measure, Outcome, Places, Prose, Sandbox, Session, Setting, TemplateFiles, Tooling, Verdict,
-    WorkspaceRequest, WorktreeSettings,
+    Measure, Outcome, Places, Prose, RepoId, Sandbox, Session, Setting, TemplateFiles, Tooling,
+    Verdict, WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -36,15 +36,14 @@ pub struct Request {
 
 impl Request {
     /// The repos that the attempt's programs can read.
-    pub fn visible_repos<'a>(&'a self, places: &'a Places) -> Vec<Option<&'a str>> {
-        let others: Vec<&str> = if self.sees_all_repos || self.sandbox.is_none() {
-            places.repos.keys().map(String::as_str).collect()
-        } else {
-            self.workspace.repo().into_iter().collect()
-        };
-        std::iter::once(None)
-            .chain(others.into_iter().map(Some))
-            .collect()
+    pub fn visible_repos(&self, places: &Places) -> Vec<RepoId> {
+        let mut repos = vec![RepoId::Project];
+        if self.sees_all_repos || self.sandbox.is_none() {
+            repos.extend(places.repos.keys().cloned().map(RepoId::Named));
+        } else if !self.workspace.repo().is_project() {
+            repos.push(self.workspace.repo().clone());
+        }
+        repos
     }
 
     /// The session that the attempt's agent is to continue.

@@ -1,6 +1,6 @@
 //! What an attempt is told of its workspace.
 
-use crate::model::{Change, Facts, Placement, Terms};
+use crate::model::{Change, Facts, Placement, RepoId, Terms};
 use serde::{Deserialize, Serialize};
 
 /// Names the step that a workspace is for, and says what that step has left in it so far.
@@ -27,8 +27,8 @@ pub struct WorkspaceRequest {
 }
 
 impl WorkspaceRequest {
-    pub fn repo(&self) -> Option<&str> {
-        self.terms.repo.as_deref()
+    pub fn repo(&self) -> &RepoId {
+        &self.terms.repo
     }
 
     pub fn is_writer(&self) -> bool {

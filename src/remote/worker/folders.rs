@@ -5,7 +5,7 @@
 
 use crate::disk::{paths_in, remove_all};
 use crate::folder::{RunFolder, digest};
-use crate::model::{Places, STATE, cache_folder};
+use crate::model::{Places, RepoId, STATE, cache_folder};
 use crate::remote::messages::Assignment;
 use crate::workspace::blocking;
 use crate::workspace::worktree::WorktreePool;
@@ -100,8 +100,10 @@ impl WorkerFolders {
 
 impl JobFolders {
     /// The attempt's repo is the only one here.
-    pub fn places(&self, repo: Option<&str>) -> Places {
-        let own = repo.map(|name| (name.to_owned(), self.checkout.clone()));
+    pub fn places(&self, repo: &RepoId) -> Places {
+        let own = repo
+            .name()
+            .map(|name| (name.to_owned(), self.checkout.clone()));
         Places {
             run: self.folder.dir.clone(),
             project: self.checkout.clone(),

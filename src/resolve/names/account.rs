@@ -1,8 +1,8 @@
 //! Gathers the fields of `run` that describe the work of a run on a branch, from its answers.
 
-use crate::engine::{BranchState, Phase, State, Step, StepState};
+use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
-    Delivery, Kind, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
+    Delivery, Kind, RepoId, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
     remaining_risks,
 };
 use crate::resolve::Resolver;
@@ -12,12 +12,15 @@ use indexmap::IndexMap;
 use std::collections::HashMap;
 
 /// The fields that take reading every answer are only filled in with `is_whole`.
-pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Delivery> {
+pub fn of(resolver: Resolver, repo: &RepoId, is_whole: bool) -> Result<Delivery> {
     let state = resolver.state;
     let Some(branch) = &state.header.branch else {
         return Ok(Delivery::default());
     };
-    let commits = branch_in(state, repo).map_or(&[][..], |branch| &branch.commits);
+    let commits = state
+        .branches
+        .get(repo)
+        .map_or(&[][..], |branch| &branch.commits);
     // A run that an earlier release committed has not kept its messages.
     let kept_message = |commit: &String| {
         let message = resolver.folder().read(&commit_message_name(commit));
@@ -41,12 +44,15 @@ pub fn of(resolver: Resolver, repo: Option<&str>, is_whole: bool) -> Result<Deli
 }
 
 /// The latest message that a writer has proposed since the run's last commit in the repo.
-pub fn message(resolver: Resolver, repo: Option<&str>) -> Result<Option<String>> {
+pub fn message(resolver: Resolver, repo: &RepoId) -> Result<Option<String>> {
     let state = resolver.state;
-    let committed_at = branch_in(state, repo).and_then(|branch| branch.committed_at);
+    let committed_at = state
+        .branches
+        .get(repo)
+        .and_then(|branch| branch.committed_at);
     let started = |node: &StepState| node.history.attempts.last().map(|attempt| attempt.started);
     let mut writers: Vec<&StepState> = accepted_writers(state)
-        .filter(|node| node.terms().repo.as_deref() == repo && started(node) > committed_at)
+        .filter(|node| node.terms().repo == *repo && started(node) > committed_at)
         .collect();
     writers.sort_by_key(|node| started(node));
     for node in writers.iter().rev() {
@@ -66,10 +72,11 @@ pub fn repos(resolver: Resolver) -> IndexMap<String, RepoResult> {
     let registered = resolver.definition.config.repos.names();
     let names = registered.chain(reached.keys().map(String::as_str));
     let describe = |name: &str| {
-        let known = branch_in(state, Some(name));
+        let repo = RepoId::Named(name.into());
+        let known = state.branches.get(&repo);
         let commit = known.and_then(|known| known.commits.last());
         let pull_request = known.and_then(|known| known.pull_request.as_ref());
-        let problem = problems.get(&Some(name.to_owned()));
+        let problem = problems.get(&repo);
         let result = RepoResult {
             name: name.into(),
             reached: reached.contains_key(name),
@@ -86,10 +93,6 @@ pub fn repos(resolver: Resolver) -> IndexMap<String, RepoResult> {
     names.map(describe).collect()
 }
 
-fn branch_in<'a>(state: &'a State, repo: Option<&str>) -> Option<&'a BranchState> {
-    state.branches.get(&repo.map(String::from))
-}
-
 fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
     let steps = state
         .steps()
@@ -102,14 +105,14 @@ fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
 
 /// Whether a repo's pull request tells of a step. The project's tells of every step, and another
 /// repo's of its own steps and the project's.
-fn concerns(node: &StepState, repo: Option<&str>) -> bool {
-    let own = node.terms().repo.as_deref();
-    repo.is_none() || own.is_none() || own == repo
+fn concerns(node: &StepState, repo: &RepoId) -> bool {
+    let own = &node.terms().repo;
+    repo.is_project() || own.is_project() || own == repo
 }
 
 /// The verdicts on the run's work. Those from before the first writer only judge a plan, and are
 /// left out.
-fn verdicts(state: &State, repo: Option<&str>) -> Vec<StepVerdict> {
+fn verdicts(state: &State, repo: &RepoId) -> Vec<StepVerdict> {
     let mut steps = state.steps();
     steps.retain(|&step| concerns(&state[step], repo));
     let is_writer = |step: &Step| state[*step].terms().scope().is_some();
@@ -140,7 +143,7 @@ fn verdicts(state: &State, repo: Option<&str>) -> Vec<StepVerdict> {
     verdicts
 }
 
-fn risks(resolver: Resolver, repo: Option<&str>) -> Result<Vec<Risks>> {
+fn risks(resolver: Resolver, repo: &RepoId) -> Result<Vec<Risks>> {
     let mut risks = Vec::new();
     for node in
         accepted_writers(resolver.state).filter(|node| !node.terms().raw && concerns(node, repo))

@@ -3,7 +3,7 @@
 use super::{account, diff, feedback, results};
 use crate::document::Key;
 use crate::engine::Step;
-use crate::model::{Context, Facts, RUN_DIFF, RunContext, StepContext, TASK};
+use crate::model::{Context, Facts, RUN_DIFF, RepoId, RunContext, StepContext, TASK};
 use crate::playbook::{PlannedStep, Reads};
 use crate::resolve::Resolver;
 use crate::resolve::agents::role;
@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 
 /// The context of a step's own templates. They see `repo` as `project`.
-pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Result<Context> {
+pub fn of(resolver: Resolver, instance: &StepInstance, repo: &RepoId) -> Result<Context> {
     let state = resolver.state;
     let reads = &instance.step.reads;
     let step = state.find(&instance.id);
@@ -63,7 +63,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Re
 pub fn if_needed(
     resolver: Resolver,
     instance: &StepInstance,
-    repo: Option<&str>,
+    repo: &RepoId,
 ) -> Result<Option<Context>> {
     let is_needed = instance.step.is_computed || !instance.task.accept.is_empty();
     is_needed.then(|| of(resolver, instance, repo)).transpose()
@@ -75,14 +75,14 @@ pub fn placed(resolver: Resolver, context: &Context) -> Value {
     context_value(context, &resolver.places(), None)
 }
 
-pub fn value(resolver: Resolver, instance: &StepInstance, repo: Option<&str>) -> Result<Value> {
+pub fn value(resolver: Resolver, instance: &StepInstance, repo: &RepoId) -> Result<Value> {
     Ok(placed(resolver, &of(resolver, instance, repo)?))
 }
 
 pub fn value_if_needed(
     resolver: Resolver,
     instance: &StepInstance,
-    repo: Option<&str>,
+    repo: &RepoId,
 ) -> Result<Value> {
     let context = if_needed(resolver, instance, repo)?;
     Ok(context
@@ -94,7 +94,7 @@ pub fn value_if_needed(
 pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     let playbook = resolver.playbook(group)?;
     let plan = &playbook.plan;
-    let repo = playbook.repo.as_deref();
+    let repo = &playbook.repo;
     let context = shared(
         resolver,
         &playbook,
@@ -109,7 +109,7 @@ pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
 /// Renders the run's `commit` or `pull_request`, which sees `repo` as `project`.
 pub fn render_for_delivery(
     resolver: Resolver,
-    repo: Option<&str>,
+    repo: &RepoId,
     template: &Key<String>,
 ) -> Result<String> {
     let playbook = resolver.top();
@@ -134,7 +134,7 @@ fn render(resolver: Resolver, context: &Context, template: &Key<String>) -> Resu
 fn shared(
     resolver: Resolver,
     playbook: &PlaybookInstance,
-    repo: Option<&str>,
+    repo: &RepoId,
     reads: &Reads,
     sees: impl Fn(&str) -> bool,
     step: Option<Step>,
@@ -208,22 +208,23 @@ fn shared(
         root: PathBuf::new(),
         ..facts.clone()
     };
-    let mut repos = vec![(None, without_root(&header.project))];
+    let mut repos = vec![(RepoId::Project, without_root(&header.project))];
     let others: Vec<_> = if reads.repos {
         header.repos.iter().collect()
     } else {
-        repo.and_then(|name| header.repos.get_key_value(name))
+        repo.name()
+            .and_then(|name| header.repos.get_key_value(name))
             .into_iter()
             .collect()
     };
     let others = others.into_iter();
-    repos.extend(others.map(|(key, facts)| (Some(key.clone()), without_root(facts))));
+    repos.extend(others.map(|(key, facts)| (RepoId::Named(key.clone()), without_root(facts))));
     Ok(Context {
         task,
         inputs,
         run,
         repos,
-        repo: repo.map(Into::into),
+        repo: repo.clone(),
         steps: steps.collect::<Result<_>>()?,
         step: None,
     })

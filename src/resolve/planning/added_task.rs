@@ -120,9 +120,9 @@ fn fill_in_defaults(state: &State, member: Step, value: &mut Json) {
             .into();
     }
     let terms = state[member].terms();
-    for (key, own) in [("role", &terms.role), ("repo", &terms.repo)] {
+    for (key, own) in [("role", terms.role.as_deref()), ("repo", terms.repo.name())] {
         if value[key].is_null() && own.is_some() {
-            value[key] = own.clone().into();
+            value[key] = own.into();
         }
     }
 }

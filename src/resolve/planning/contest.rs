@@ -37,7 +37,9 @@ pub fn prepare(
                 description: node.terms().description.clone(),
                 provider: Some(provider_name(&agent)?.into()),
                 fallback: !fallback::usable(resolver, &agent).is_empty(),
-                repo: finalist.and_then(|finalist| resolver.state[finalist].terms().repo.clone()),
+                repo: finalist
+                    .map(|finalist| resolver.state[finalist].terms().repo.clone())
+                    .unwrap_or_default(),
                 retries: terms::DEFAULT_AGENT_RETRIES,
                 hint: node.terms().hint.clone(),
                 on_failure: node.terms().on_failure,

@@ -20,8 +20,7 @@ fn values<T>(
         let keys = outer.keys();
         if keys.env.is_set() || keys.timeout.is_set() || keys.retries.is_set() || keys.hint.is_set()
         {
-            let context =
-                context::value_if_needed(resolver, outer, outer.playbook.repo.as_deref())?;
+            let context = context::value_if_needed(resolver, outer, &outer.playbook.repo)?;
             values.extend(resolver.soften(read(keys, resolver.renderer(&context)))?);
         }
     }

@@ -47,7 +47,7 @@ pub fn open(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
     let instance = resolver.instance(step)?;
     let terms = resolver.state[step].terms();
     check_step_count(resolver.state.step_count() + instance.step.size() - 1)?;
-    let context = context::value(resolver, &instance, terms.repo.as_deref())?;
+    let context = context::value(resolver, &instance, &terms.repo)?;
     let with = with(resolver, &instance, resolver.renderer(&context))?;
     let steps = spec::of_playbook(resolver, &instance.inner(with.clone(), terms)?, &|_| true);
     Ok(vec![Event::Expanded {
@@ -114,7 +114,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
 
     let instance = resolver.instance(step)?;
     let outer_repo = &instance.playbook.repo;
-    let mut context = context::value(resolver, &instance, outer_repo.as_deref())?;
+    let mut context = context::value(resolver, &instance, outer_repo)?;
     if node.is_open_contest() {
         return Ok(vec![contest::prepare(
             resolver,
@@ -136,7 +136,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
 
     let repo = terms::repo(resolver, &instance, resolver.renderer(&context))?;
     if let Some(name) = repo
-        .as_ref()
+        .name()
         .filter(|name| !state.header.repos.contains_key(*name))
     {
         tasks::check_known_repo(resolver, name)?;
@@ -158,7 +158,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
             "a step cannot leave the repo of a `playbook` step that has `edit`; \
              remove one of the two keys"
         );
-        context = context::value(resolver, &instance, repo.as_deref())?;
+        context = context::value(resolver, &instance, &repo)?;
     }
 
     let renderer = resolver.renderer(&context);
@@ -170,7 +170,7 @@ fn work_out(resolver: Resolver, step: Step) -> Result<Vec<Event>> {
         _ => {
             let terms = Box::new(terms::of(resolver, &instance, renderer)?);
             if state.header.branch.is_none() && terms.access != Access::Read {
-                resolver.facts(repo.as_deref()).refuse_clone()?;
+                resolver.facts(&repo).refuse_clone()?;
             }
             Event::Prepared { step: id, terms }
         }

@@ -50,8 +50,8 @@ pub fn of(resolver: Resolver, instance: &StepInstance, needs: Vec<String>) -> Sp
     let resolver = resolver.preview();
     let keys = instance.keys();
     let kind = instance.kind();
-    let context = context::value_if_needed(resolver, instance, instance.playbook.repo.as_deref())
-        .unwrap_or_default();
+    let context =
+        context::value_if_needed(resolver, instance, &instance.playbook.repo).unwrap_or_default();
     let terms = terms::of(resolver, instance, resolver.renderer(&context));
     let is_foreseen = terms.is_ok();
     let terms = terms.unwrap_or_default();

@@ -3,7 +3,7 @@
 use super::inherited;
 use crate::config::Isolation;
 use crate::model::{
-    Access, Agent, Kind, OnFailure, Pattern, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
+    Access, Agent, Kind, OnFailure, Pattern, RepoId, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
 };
 use crate::provider::provider_name;
 use crate::resolve::Resolver;
@@ -39,7 +39,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         .iter()
         .map(|criterion| acceptance::label(criterion, renderer));
     let repo = repo(resolver, instance, renderer)?;
-    let has_checks = !resolver.facts(repo.as_deref()).checks.is_empty();
+    let has_checks = !resolver.facts(&repo).checks.is_empty();
 
     let mut terms = Terms {
         description: match instance.added_prompt() {
@@ -51,7 +51,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         model: agent.as_ref().and_then(|agent| agent.model.clone()),
         fallback: any_agent.is_some_and(|agent| !fallback::usable(resolver, agent).is_empty()),
         checks: has_checks && criteria.iter().any(|criterion| criterion.checks.is_set()),
-        dir: dir(resolver, instance, repo.as_deref(), renderer)?,
+        dir: dir(resolver, instance, &repo, renderer)?,
         repo,
         access,
         isolated: false,
@@ -80,12 +80,8 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
     Ok(terms)
 }
 
-/// The name of the repo that a step works in, if that is not the project.
-pub fn repo(
-    resolver: Resolver,
-    instance: &StepInstance,
-    renderer: Renderer,
-) -> Result<Option<String>> {
+/// The repo that a step works in.
+pub fn repo(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Result<RepoId> {
     let header = &resolver.state.header;
     let named = match &instance.task.repo {
         Some(repo) => Some(repo.clone()),
@@ -93,7 +89,8 @@ pub fn repo(
     };
     let is_other = |name: &String| *name != header.project.name || header.repos.contains_key(name);
     Ok(match named.filter(|name| !name.is_empty()) {
-        Some(name) => Some(name).filter(is_other),
+        Some(name) if is_other(&name) => RepoId::Named(name),
+        Some(_) => RepoId::Project,
         None => instance.playbook.repo.clone(),
     })
 }
@@ -102,7 +99,7 @@ pub fn repo(
 fn dir(
     resolver: Resolver,
     instance: &StepInstance,
-    repo: Option<&str>,
+    repo: &RepoId,
     renderer: Renderer,
 ) -> Result<Option<String>> {
     let key = &instance.keys().dir;
@@ -111,10 +108,7 @@ fn dir(
         return Ok(dir.map(|dir| dir.0).filter(|dir| !dir.is_empty()));
     }
     let playbook = &instance.playbook;
-    Ok(playbook
-        .dir
-        .clone()
-        .filter(|_| playbook.repo.as_deref() == repo))
+    Ok(playbook.dir.clone().filter(|_| playbook.repo == *repo))
 }
 
 fn first_judge(
@@ -208,7 +202,7 @@ fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bo
                 || instance.is_added()
                 || terms.on_failure == OnFailure::Continue
                 || instance.playbook.outlives_failure
-                || step.is_some_and(|step| state.may_share_repo(step, terms.repo.as_deref()))
+                || step.is_some_and(|step| state.may_share_repo(step, &terms.repo))
         }
         (Isolation::Never | Isolation::Auto, _) => false,
     }

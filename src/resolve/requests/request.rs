@@ -3,8 +3,8 @@
 use super::{acceptance, brief};
 use crate::engine::{Destination, State, Step};
 use crate::model::{
-    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, Request, Terms,
-    Ticket, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
+    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, RepoId,
+    Request, Terms, Ticket, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
 };
 use crate::resolve::Resolver;
 use crate::resolve::agents::{agent, conversation, fallback};
@@ -56,7 +56,7 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
 
 /// The request for what flow itself does in the tree of a run on a branch. Its attempt has the
 /// number 0, which no step's has.
-pub fn chore_request(resolver: Resolver, repo: &Option<String>) -> Request {
+pub fn chore_request(resolver: Resolver, repo: &RepoId) -> Request {
     let workspace = WorkspaceRequest {
         step: "tree".into(),
         terms: Terms {
@@ -103,7 +103,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
 fn may_find_other_repos(resolver: Resolver, workspace: &WorkspaceRequest) -> bool {
     let plan = resolver.definition.plan();
     let is_in_worktree = workspace.terms.isolated || workspace.head.is_some();
-    let is_apart = workspace.repo().is_some() && is_in_worktree;
+    let is_apart = !workspace.repo().is_project() && is_in_worktree;
     !plan.needs_its_repos() || !is_apart || plan.reads_repos()
 }
 

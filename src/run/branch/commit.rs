@@ -5,7 +5,7 @@ use super::identity::RunBranch;
 use super::parent::check_commit_exists;
 use super::refusals::{log_name, pass_over};
 use crate::attempt::Chore;
-use crate::model::{BranchStart, Change, Event, commit_bundle_name, commit_message_name};
+use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::drive::dispatcher::Dispatcher;
@@ -31,7 +31,7 @@ struct Committer<'a> {
     stage: Stage,
     stage_folder: PathBuf,
     branches: Branches,
-    repo: Option<String>,
+    repo: RepoId,
     start: &'a BranchStart,
     name: &'a str,
     message: String,
@@ -69,15 +69,15 @@ async fn commit_one(
     let name = recorder.read(|state| state.branch_name().to_owned());
     let sink = ChoreSink(recorder);
     let repo = start.repo.clone();
-    let message = dispatcher.resolve(|resolver| commit_message(resolver, repo.as_deref()))?;
+    let message = dispatcher.resolve(|resolver| commit_message(resolver, &repo))?;
     let request = dispatcher.chore_request(&repo);
     let chore = dispatcher.chore(&request, &sink, launcher);
     let committer = Committer {
         recorder,
         stage: chore.stage(&name).await?,
         chore,
-        stage_folder: workspaces.stage_folder(repo.as_deref()),
-        branches: Branches::of(workspaces.places.checkout(repo.as_deref())),
+        stage_folder: workspaces.stage_folder(&repo),
+        branches: Branches::of(workspaces.places.checkout(&repo)),
         name: &name,
         message,
         parent: recorder.read(|state| state.branches[&repo].tip.clone()),
@@ -188,7 +188,7 @@ impl Committer<'_> {
 
     /// A clone lies in the cache, so the run's folder keeps a copy of what only the clone has.
     fn keep_copy(&self, commit: &str) -> Result<()> {
-        let repo = self.repo.as_deref();
+        let repo = &self.repo;
         let is_clone = self
             .recorder
             .read(|state| state.header.facts(repo).is_clone);

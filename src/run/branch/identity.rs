@@ -22,7 +22,7 @@ pub struct RunBranch<'a> {
 impl<'a> RunBranch<'a> {
     pub fn of(state: &'a State, start: &'a BranchStart) -> Self {
         Self {
-            branches: Branches::of(&state.header.facts(start.repo.as_deref()).root),
+            branches: Branches::of(&state.header.facts(&start.repo).root),
             name: state.branch_name(),
             known: state.branches.get(&start.repo).cloned().unwrap_or_default(),
             state,
@@ -92,7 +92,7 @@ impl<'a> RunBranch<'a> {
             let start = branch
                 .as_ref()
                 .filter(|branch| branch.name == self.name)
-                .and_then(|branch| branch.start(repo.as_deref()));
+                .and_then(|branch| branch.start(repo));
             if !start.is_some_and(|start| start.is_new && start.base.is_some()) {
                 continue;
             }

@@ -3,7 +3,7 @@
 
 use super::identity::RunBranch;
 use crate::engine::State;
-use crate::model::{BranchStart, Problem, commit_bundle_name};
+use crate::model::{BranchStart, Problem, RepoId, commit_bundle_name};
 use crate::store::Run;
 use anyhow::{Context, Result};
 
@@ -48,7 +48,7 @@ pub fn check_resumable(state: &State, redoes_steps: bool) -> Result<()> {
         };
         let tree = known.tree.as_ref().and_then(|tree| tree.worktree.as_ref());
         let has_tree = tree.is_some_and(|tree| tree.exists());
-        let is_needed = redoes_steps || start.repo.is_none();
+        let is_needed = redoes_steps || start.repo.is_project();
         let check = || {
             if is_needed && (redoes_steps || !known.commits.is_empty()) {
                 RunBranch::of(state, start).check_own()?;
@@ -62,8 +62,8 @@ pub fn check_resumable(state: &State, redoes_steps: bool) -> Result<()> {
             }
         };
         match &start.repo {
-            None => check()?,
-            Some(repo) => check().with_context(|| format!("in the repo `{repo}`"))?,
+            RepoId::Project => check()?,
+            RepoId::Named(repo) => check().with_context(|| format!("in the repo `{repo}`"))?,
         }
     }
     Ok(())

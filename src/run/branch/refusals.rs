@@ -2,7 +2,7 @@
 
 use crate::attempt::Unready;
 use crate::engine::State;
-use crate::model::{Event, Failure};
+use crate::model::{Event, Failure, RepoId};
 use crate::process::Launcher;
 use crate::run::recorder::Recorder;
 use crate::text::{slug, some_of};
@@ -20,7 +20,7 @@ pub fn failure_of(error: &Error) -> Failure {
 pub fn pass_over<T>(
     recorder: &Recorder,
     launcher: &Launcher,
-    repo: &Option<String>,
+    repo: &RepoId,
     done: Result<T>,
 ) -> Result<Option<T>> {
     match done {
@@ -41,7 +41,7 @@ pub fn check_none_refused(state: &State) -> Result<()> {
         .branches
         .iter()
         .filter(|(_, branch)| branch.refusal.is_some());
-    let names = some_of(refused.map(|(repo, _)| &state.header.facts(repo.as_deref()).name));
+    let names = some_of(refused.map(|(repo, _)| &state.header.facts(repo).name));
     ensure!(
         names.is_empty(),
         "the work in {names} could not be delivered"
@@ -50,8 +50,8 @@ pub fn check_none_refused(state: &State) -> Result<()> {
 }
 
 /// Each repo has its own log of a `task`, such as a push.
-pub fn log_name(recorder: &Recorder, task: &str, repo: &Option<String>) -> String {
-    let Some(name) = repo else {
+pub fn log_name(recorder: &Recorder, task: &str, repo: &RepoId) -> String {
+    let RepoId::Named(name) = repo else {
         return format!("logs/{task}.log");
     };
     // Two names may have the same slug.

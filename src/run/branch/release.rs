@@ -12,11 +12,11 @@ const TREE_WAS_GONE: &str = "the run's tree was gone, so it is made again with t
 pub async fn release_lost_trees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let trees = recorder.read(|state| state.places(&recorder.run.dir).trees);
     for (repo, placement) in trees {
-        let lease = workspaces.branch_tree(repo.as_deref()).await?;
+        let lease = workspaces.branch_tree(&repo).await?;
         if lease.is_some_and(|lease| !lease.tree.is_lost()) {
             continue;
         }
-        let base = workspaces.places.scratch(repo.as_deref());
+        let base = workspaces.places.scratch(&repo);
         if base.join(placement.notes).exists() {
             recorder.warn(TREE_WAS_GONE.into())?;
         }

@@ -1,7 +1,7 @@
 //! Settles a run's branch before it begins: its name, and where it starts in each repo.
 
 use crate::git;
-use crate::model::{Branch, BranchStart, Header, Problem, RunStatus};
+use crate::model::{Branch, BranchStart, Header, Problem, RepoId, RunStatus};
 use crate::run::clones::DEFAULT_BRANCH;
 use crate::store::{Run, Runs};
 use crate::workspace::Branches;
@@ -42,7 +42,7 @@ pub fn plan_branch(
     let name = request.name_for(slug);
     Branches::of(root).check_name(&name)?;
 
-    let mut starts = vec![start(header, None, request)?];
+    let mut starts = vec![start(header, &RepoId::Project, request)?];
     let in_others = BranchRequest {
         start_at: None,
         ..request.clone()
@@ -50,13 +50,14 @@ pub fn plan_branch(
     let mut others: Vec<_> = header.repos.iter().collect();
     others.retain(|(_, facts)| uses_repos && git::is_repo(&facts.root));
     let others = others.into_par_iter().map(|(repo, _)| {
-        start(header, Some(repo), &in_others).with_context(|| format!("in the repo `{repo}`"))
+        start(header, &RepoId::Named(repo.clone()), &in_others)
+            .with_context(|| format!("in the repo `{repo}`"))
     });
     starts.extend(others.collect::<Result<Vec<_>>>()?);
     Ok(Branch { name, starts })
 }
 
-fn start(header: &Header, repo: Option<&str>, request: &BranchRequest) -> Result<BranchStart> {
+fn start(header: &Header, repo: &RepoId, request: &BranchRequest) -> Result<BranchStart> {
     let branches = Branches::of(&header.facts(repo).root);
     if let Some(name) = &request.name
         && let Some((_, commit)) = branches.all()?.into_iter().find(|(other, _)| other == name)
@@ -69,7 +70,7 @@ fn start(header: &Header, repo: Option<&str>, request: &BranchRequest) -> Result
             .help("leave out --start-at, or give another name")
         );
         return Ok(BranchStart {
-            repo: repo.map(Into::into),
+            repo: repo.clone(),
             subjects: branches.subjects(&commit)?,
             commit,
             base: None,
@@ -90,7 +91,7 @@ fn start(header: &Header, repo: Option<&str>, request: &BranchRequest) -> Result
         }
     };
     Ok(BranchStart {
-        repo: repo.map(Into::into),
+        repo: repo.clone(),
         subjects: branches.subjects(&commit)?,
         commit,
         base: branches.full_name(from)?,
@@ -101,11 +102,11 @@ fn start(header: &Header, repo: Option<&str>, request: &BranchRequest) -> Result
 /// Refuses a branch that the run could not commit to.
 pub fn check_branch(header: &Header, branch: &Branch) -> Result<()> {
     branch.starts.par_iter().try_for_each(|start| {
-        let branches = Branches::of(&header.facts(start.repo.as_deref()).root);
+        let branches = Branches::of(&header.facts(&start.repo).root);
         let checked = check_free(&branches, &branch.name);
         match &start.repo {
-            Some(repo) => checked.with_context(|| format!("in the repo `{repo}`")),
-            None => checked,
+            RepoId::Named(repo) => checked.with_context(|| format!("in the repo `{repo}`")),
+            RepoId::Project => checked,
         }
     })
 }
@@ -150,7 +151,7 @@ pub fn reserve_name(
 
     let mut taken: HashSet<String> = unfinished.into_iter().map(|(_, name)| name).collect();
     for start in &branch.starts {
-        let all = Branches::of(&header.facts(start.repo.as_deref()).root).all()?;
+        let all = Branches::of(&header.facts(&start.repo).root).all()?;
         taken.extend(all.into_iter().map(|(name, _)| name));
     }
     let mut free = name.clone();

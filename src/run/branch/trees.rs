@@ -3,7 +3,7 @@
 
 use super::parent::commit_to_start_at;
 use crate::engine::State;
-use crate::model::Event;
+use crate::model::{Event, RepoId};
 use crate::process::Launcher;
 use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::{ChoreSink, Recorder};
@@ -18,8 +18,8 @@ use tokio::sync::Mutex;
 /// The trees that this process has reserved, and that had no files then.
 pub struct Trees {
     /// A worktree is taken out to be filled. Whoever else needs it waits for the lock.
-    reserved: HashMap<Option<String>, Mutex<Option<Worktree>>>,
-    empty: RefCell<IndexSet<Option<String>>>,
+    reserved: HashMap<RepoId, Mutex<Option<Worktree>>>,
+    empty: RefCell<IndexSet<RepoId>>,
 }
 
 impl Trees {
@@ -37,14 +37,14 @@ impl Trees {
 
     /// Those that cannot wait for a step to start in them: the project's, those with work from
     /// before, and all if the playbook `reads_repos`, since it may then send an agent to any.
-    pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<Option<String>> {
+    pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<RepoId> {
         let nodes = state.all_steps().map(|step| &state[step]);
         let under_way =
             nodes.filter(|node| !node.history.attempts.is_empty() && !node.phase.is_settled());
         let under_way: HashSet<_> = under_way.map(|node| &node.terms().repo).collect();
-        let is_urgent = |repo: &&Option<String>| {
+        let is_urgent = |repo: &&RepoId| {
             reads_repos
-                || repo.is_none()
+                || repo.is_project()
                 || under_way.contains(repo)
                 || !state.uncommitted(repo).is_empty()
         };
@@ -56,7 +56,7 @@ impl Trees {
             .collect()
     }
 
-    pub fn is_empty(&self, repo: &Option<String>) -> bool {
+    pub fn is_empty(&self, repo: &RepoId) -> bool {
         self.empty.borrow().contains(repo)
     }
 
@@ -64,7 +64,7 @@ impl Trees {
     pub async fn fill(
         &self,
         dispatcher: &Dispatcher,
-        repo: &Option<String>,
+        repo: &RepoId,
         launcher: &Launcher,
     ) -> Result<()> {
         let Some(reserved) = self.reserved.get(repo) else {
@@ -85,7 +85,7 @@ impl Trees {
     }
 }
 
-fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
+fn reserve(recorder: &Recorder) -> Result<Vec<(RepoId, Worktree)>> {
     let branch = recorder
         .read(|state| state.header.branch.clone())
         .unwrap_or_default();
@@ -101,7 +101,7 @@ fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
         if recorder.read(has_tree) {
             continue;
         }
-        let root = recorder.read(|state| state.header.facts(repo.as_deref()).root.clone());
+        let root = recorder.read(|state| state.header.facts(&repo).root.clone());
         let commit = recorder.read(|state| commit_to_start_at(state, start))?;
         let worktree = Worktree::new(WorktreePool::for_branches(&root)?.take()?);
         worktree.slot.claim(&recorder.run.dir)?;
@@ -117,7 +117,7 @@ fn reserve(recorder: &Recorder) -> Result<Vec<(Option<String>, Worktree)>> {
 
 async fn fill(
     dispatcher: &Dispatcher,
-    repo: &Option<String>,
+    repo: &RepoId,
     worktree: Worktree,
     launcher: &Launcher,
 ) -> Result<()> {
@@ -129,7 +129,7 @@ async fn fill(
         recorder.record(Event::Unchecked { repo: repo.clone() })?;
     }
     let mut request = dispatcher.chore_request(repo);
-    let checkout = dispatcher.workspaces().places.checkout(repo.as_deref());
+    let checkout = dispatcher.workspaces().places.checkout(repo);
     request
         .worktree
         .copy

@@ -44,7 +44,7 @@ pub async fn save_other_changes(
                 .map(|it| (it.path.clone(), it.after.clone()))
                 .collect()
         });
-        let mut changes = workspaces.changes_in_branch_tree(repo.as_deref()).await?;
+        let mut changes = workspaces.changes_in_branch_tree(repo).await?;
         changes.retain(|change| by_steps.get(&change.path) != Some(&change.after));
         deltas.push(Delta {
             step: String::new(),
@@ -99,7 +99,7 @@ pub fn take_commits_off(
 
 /// `None` if nothing of the run is left to take off. It refuses unless all the run's commits can go.
 fn plan(state: &State, start: &BranchStart, workspaces: &Workspaces) -> Result<Option<Retreat>> {
-    let repo = start.repo.as_deref();
+    let repo = &start.repo;
     let mut branch = RunBranch::of(state, start);
     let name = branch.name;
     if !git::is_repo(workspaces.places.checkout(repo)) {

@@ -2,7 +2,7 @@
 
 use crate::engine::State;
 use crate::git::Git;
-use crate::model::{Blob, Change, Delta, RunStatus};
+use crate::model::{Blob, Change, Delta, RepoId, RunStatus};
 use crate::store::Run;
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -20,12 +20,15 @@ pub(super) fn lost_with(run: &Run, state: &State, project: &Path) -> Option<Stri
         return None;
     }
     let suspected = state.changes.suspected().iter().map(|(_, delta)| delta);
-    let mut repos: IndexMap<Option<&str>, Vec<&Delta>> = IndexMap::new();
+    let mut repos: IndexMap<&RepoId, Vec<&Delta>> = IndexMap::new();
     for delta in state.changes.ledger().iter().chain(suspected) {
-        repos.entry(delta.repo.as_deref()).or_default().push(delta);
+        repos.entry(&delta.repo).or_default().push(delta);
     }
     repos.into_iter().find_map(|(repo, deltas)| {
-        let root = repo.map_or(project, |_| &state.header.facts(repo).root);
+        let root = match repo {
+            RepoId::Project => project,
+            RepoId::Named(_) => &state.header.facts(repo).root,
+        };
         let changes: Vec<&Change> = deltas.iter().flat_map(|delta| &delta.changes).collect();
         let is_lost = |(change, old): &(&Change, &Blob)| {
             let is_back = run.blobs().is_as_left(root, &change.reversed());

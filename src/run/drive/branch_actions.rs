@@ -4,7 +4,7 @@
 use super::dispatcher::Dispatcher;
 use crate::attempt;
 use crate::engine::{State, Step};
-use crate::model::{Event, Halt, RunStatus};
+use crate::model::{Event, Halt, RepoId, RunStatus};
 use crate::process::{Cancel, Launcher};
 use crate::run::branch::{self, Delivery, Trees};
 use crate::run::live_run::LiveRun;
@@ -19,7 +19,7 @@ const MAX_DELIVERIES: u32 = 4;
 pub struct Chores {
     pub trees: Trees,
     /// The repos whose trees are filled before any step.
-    urgent: RefCell<Vec<Option<String>>>,
+    urgent: RefCell<Vec<RepoId>>,
     /// Set while one is under way.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
@@ -27,10 +27,10 @@ pub struct Chores {
     delivered_but: RefCell<Option<RepoSet>>,
 }
 
-type RepoSet = HashSet<Option<String>>;
+type RepoSet = HashSet<RepoId>;
 
 pub enum Chore {
-    Fill(Vec<Option<String>>),
+    Fill(Vec<RepoId>),
     /// The work of all repos but these.
     Deliver(RepoSet),
 }
@@ -123,7 +123,7 @@ impl Chores {
 
     async fn fill(
         &self,
-        repos: &[Option<String>],
+        repos: &[RepoId],
         dispatcher: &Dispatcher,
         launcher: &Launcher,
     ) -> Result<()> {

@@ -3,7 +3,7 @@ use super::last_check::StartingPoints;
 use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
 use crate::config::Config;
 use crate::engine::Step;
-use crate::model::{Access, Event, Halt, Outcome, Report, Request, Work};
+use crate::model::{Access, Event, Halt, Outcome, RepoId, Report, Request, Work};
 use crate::process::Launcher;
 use crate::remote::{RemoteAttempt, WorkerClient};
 use crate::resolve::{self, Resolver, workspace_request};
@@ -85,7 +85,7 @@ impl Dispatcher {
         self.live.resolve(look)
     }
 
-    pub fn chore_request(&self, repo: &Option<String>) -> Request {
+    pub fn chore_request(&self, repo: &RepoId) -> Request {
         self.resolve(|resolver| resolve::chore_request(resolver, repo))
     }
 
@@ -235,17 +235,17 @@ impl Dispatcher {
             ensure!(
                 has_tree || workspace.terms.access == Access::Read,
                 "the run has no branch in the repo `{}`, so the step would work in your checkout",
-                workspace.repo().unwrap_or_default()
+                workspace.repo().name().unwrap_or_default()
             );
             return Ok(());
         }
         let writes = workspace.is_writer() || workspace.around.is_some();
-        let Some(repo) = workspace.repo().filter(|_| writes) else {
+        let Some(repo) = workspace.repo().name().filter(|_| writes) else {
             return Ok(());
         };
         let mut locks = self.locks.borrow_mut();
         if !locks.contains_key(repo) {
-            let root = self.workspaces().places.root(Some(repo));
+            let root = self.workspaces().places.root(workspace.repo());
             locks.insert(repo.into(), self.recorder().run.lock_tree(root)?);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use crate::attempt::{Workspaces, changed_manifests, is_known_to_be_installed};
 use crate::disk::remove_all;
 use crate::engine::{Phase, State, USER};
-use crate::model::{Event, RunStatus, SUMMARY, Tooling};
+use crate::model::{Event, RepoId, RunStatus, SUMMARY, Tooling};
 use crate::resolve::{diff_file, summary};
 use crate::run::branch::{release_lost_trees, release_trees};
 use crate::run::input::early_answer::EarlyAnswers;
@@ -95,7 +95,7 @@ async fn pending_installs(
     if recorder.read(|state| state.header.branch.is_some()) {
         return Ok(Vec::new());
     }
-    let repos: BTreeSet<Option<String>> = recorder.read(|state| {
+    let repos: BTreeSet<RepoId> = recorder.read(|state| {
         state
             .changes
             .ledger()
@@ -105,7 +105,7 @@ async fn pending_installs(
     });
     let mut installs = Vec::new();
     for repo in &repos {
-        let tooling = recorder.read(|state| Tooling::from(state.header.facts(repo.as_deref())));
+        let tooling = recorder.read(|state| Tooling::from(state.header.facts(repo)));
         let changed = recorder.read(|state| {
             let deltas = state
                 .changes
@@ -116,12 +116,12 @@ async fn pending_installs(
         });
         if tooling.install.is_empty()
             || changed.is_empty()
-            || is_known_to_be_installed(workspaces, repo.as_deref(), &tooling).await?
+            || is_known_to_be_installed(workspaces, repo, &tooling).await?
         {
             continue;
         }
         let place = repo
-            .as_ref()
+            .name()
             .map(|repo| format!(" in {repo}"))
             .unwrap_or_default();
         recorder.warn(format!(
@@ -129,7 +129,7 @@ async fn pending_installs(
             some_of(&changed),
             one_after_another(&tooling.install)
         ))?;
-        let root = workspaces.places.root(repo.as_deref()).into();
+        let root = workspaces.places.root(repo).into();
         installs.push(PendingInstall {
             root,
             commands: tooling.install,

@@ -102,7 +102,7 @@ impl Lander<'_> {
             None => recorder.read(|state| {
                 self.workspaces
                     .places
-                    .root(state[step].terms().repo.as_deref())
+                    .root(&state[step].terms().repo)
                     .into()
             }),
         };

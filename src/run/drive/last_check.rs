@@ -3,7 +3,7 @@
 
 use crate::attempt::{StartingPoint, Workspaces};
 use crate::engine::{Destination, Phase, State, Step};
-use crate::model::{Change, Differences, LastCheck, Outcome};
+use crate::model::{Change, Differences, LastCheck, Outcome, RepoId};
 use crate::run::recorder::Recorder;
 use crate::workspace::{blocking, changes_since};
 use anyhow::Result;
@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 pub struct StartingPoints {
     unlanded: RefCell<HashMap<Step, StartingPoint>>,
     /// By repo, that of the last work to reach it.
-    latest: RefCell<HashMap<Option<String>, StartingPoint>>,
+    latest: RefCell<HashMap<RepoId, StartingPoint>>,
 }
 
 impl StartingPoints {
@@ -57,7 +57,7 @@ impl StartingPoints {
             .filter(|_| !is_on_branch);
         let mut changes = Vec::new();
         if let Some(StartingPoint { base, .. }) = point.clone() {
-            let checkout = workspaces.checkout(repo.as_deref()).await?;
+            let checkout = workspaces.checkout(&repo).await?;
             changes = blocking(move || changes_since(&checkout, &base)).await?;
         }
         let has_had_command = point
@@ -89,7 +89,7 @@ impl StartingPoints {
 }
 
 /// What has changed under readers in place since the checks passed.
-fn under_readers(state: &State, repo: &Option<String>) -> Differences {
+fn under_readers(state: &State, repo: &RepoId) -> Differences {
     let ended = |step: Step| {
         state[step]
             .history
@@ -119,7 +119,7 @@ fn under_readers(state: &State, repo: &Option<String>) -> Differences {
 /// Puts each change down to the run's other steps, to a command or to the user.
 fn attribute(
     state: &State,
-    repo: &Option<String>,
+    repo: &RepoId,
     changes: Vec<Change>,
     has_had_command: bool,
     differences: &mut Differences,
@@ -178,7 +178,7 @@ fn comes_to(history: &[&Change], whole: &Change) -> bool {
 }
 
 /// The checks that failed before the run too, and whose miss a person has kept.
-fn excused(state: &State, repo: &Option<String>) -> Vec<String> {
+fn excused(state: &State, repo: &RepoId) -> Vec<String> {
     let nodes = state.all_steps().map(|step| &state[step]);
     let done = nodes.filter(|node| node.terms().repo == *repo && node.phase == Phase::Done);
     let kept = done

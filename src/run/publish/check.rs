@@ -2,7 +2,7 @@
 
 use super::target::Destination;
 use crate::engine::State;
-use crate::model::{Problem, RunStatus};
+use crate::model::{Problem, RepoId, RunStatus};
 use crate::resolve::Row;
 use crate::run::Launch;
 use crate::run::runtime::with_launcher;
@@ -28,11 +28,11 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
         !is_over || state.branches.iter().any(|(repo, _)| has_commits(repo)),
         "run {id} has changed nothing, so there is nothing to publish"
     );
-    let may_change = |repo: &Option<String>| {
+    let may_change = |repo: &RepoId| {
         let mut writers = launch.rows.iter().filter(|row| row.writes);
         let may_write = match repo {
-            None => writers.clone().next().is_none() || !writers.all(Row::has_repo_key),
-            Some(_) => writers.any(|row| row.spec.terms.repo == *repo),
+            RepoId::Project => writers.clone().next().is_none() || !writers.all(Row::has_repo_key),
+            RepoId::Named(_) => writers.any(|row| row.spec.terms.repo == *repo),
         };
         !is_over && may_write
     };
@@ -40,7 +40,7 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
     with_launcher(async |launcher| {
         for start in &branch.starts {
             // The delivery tells of a fault in another repo, and passes it over.
-            let is_projects_commit = start.repo.is_none() && has_commits(&start.repo);
+            let is_projects_commit = start.repo.is_project() && has_commits(&start.repo);
             if !is_projects_commit && !may_change(&start.repo) {
                 continue;
             }
@@ -50,8 +50,8 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
             };
             let checked = checked.await;
             match &start.repo {
-                None => checked?,
-                Some(repo) => checked.with_context(|| format!("in the repo `{repo}`"))?,
+                RepoId::Project => checked?,
+                RepoId::Named(repo) => checked.with_context(|| format!("in the repo `{repo}`"))?,
             }
         }
         Ok(())

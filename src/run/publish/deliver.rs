@@ -5,7 +5,7 @@ use super::target::Destination;
 use crate::engine::State;
 use crate::forge::Proposal;
 use crate::git::Git;
-use crate::model::{BranchStart, Event, Ticket};
+use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
 use crate::run::branch::{RunBranch, Trees, check_none_refused, pass_over};
@@ -84,7 +84,7 @@ impl Publisher<'_> {
         let recorder = dispatcher.recorder();
         let repo = &start.repo;
         let name = self.outline.branch_name();
-        let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo.as_deref()))?;
+        let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo))?;
         let config = dispatcher.config();
         let destination = Destination::find(&self.outline, name, start, config, launcher).await?;
         if !destination.is_there {
@@ -126,7 +126,7 @@ fn outline(state: &State) -> State {
 fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String> {
     let held = RunBranch::of(state, start).held_by(tip)?;
     let commit = held.first().map_or(tip, String::as_str);
-    let git = Git::at(&state.header.facts(start.repo.as_deref()).root);
+    let git = Git::at(&state.header.facts(&start.repo).root);
     git.text(&[
         "log",
         "-1",
@@ -140,7 +140,7 @@ fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String
 /// With no `body`, it has that of the first commit's `message`.
 fn proposal(
     state: &State,
-    repo: &Option<String>,
+    repo: &RepoId,
     base: &str,
     message: &str,
     body: &str,
@@ -160,8 +160,8 @@ fn proposal(
     if let Some(Ticket::Issue { name, url, .. }) = &state.header.ticket {
         // In another repo the number would close one of its own issues.
         let line = match repo {
-            None => Some(format!("Closes {name}")),
-            Some(_) => url.as_ref().map(|url| format!("For {url}")),
+            RepoId::Project => Some(format!("Closes {name}")),
+            RepoId::Named(_) => url.as_ref().map(|url| format!("For {url}")),
         };
         paragraphs.extend(line.filter(|line| !body.lines().any(|other| other == line)));
     }

@@ -1,7 +1,7 @@
 //! Pushes from the run's tree through git itself, so that the user's hooks and LFS take part.
 
 use super::target::Destination;
-use crate::model::Event;
+use crate::model::{Event, RepoId};
 use crate::process::{Job, Launcher};
 use crate::run::branch::log_name;
 use crate::run::drive::dispatcher::Dispatcher;
@@ -10,7 +10,7 @@ use anyhow::Result;
 
 pub async fn push(
     dispatcher: &Dispatcher,
-    repo: &Option<String>,
+    repo: &RepoId,
     branch: &str,
     destination: &Destination,
     launcher: &Launcher,

@@ -31,7 +31,7 @@ impl Destination {
         config: &Config,
         launcher: &Launcher,
     ) -> Result<Self> {
-        let root = &state.header.facts(start.repo.as_deref()).root;
+        let root = &state.header.facts(&start.repo).root;
         let git = Git::at(root);
         let (remotes, bases) = wishes(&git, state, start)?;
         let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
@@ -113,7 +113,7 @@ fn wishes(git: &Git, state: &State, start: &BranchStart) -> Result<(Remotes, Vec
         let push = remote.clone().context(
             "the pull request is from someone else's fork, so flow does not push its branch",
         )?;
-        if start.repo.is_none() {
+        if start.repo.is_project() {
             let remotes = Remotes {
                 push,
                 ..Remotes::of_checkout(git)?

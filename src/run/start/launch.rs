@@ -283,7 +283,7 @@ impl Launch {
         let writes_here = self
             .rows
             .iter()
-            .any(|row| row.writes && row.spec.terms.repo.is_none());
+            .any(|row| row.writes && row.spec.terms.repo.is_project());
         (writes_here && self.outset.header.branch.is_none())
             .then(|| self.run.lock_tree(&self.outset.header.project.root))
             .transpose()

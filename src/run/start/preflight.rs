@@ -1,6 +1,6 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
-use crate::model::Problem;
+use crate::model::{Problem, RepoId};
 use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, check_contests, is_ruled_out, writers_in_checkout};
 use crate::run::Failed;
@@ -104,20 +104,18 @@ fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
 
 /// Refuses checks that are sure not to start, and gives a warning for each that may not.
 fn find_check_programs(resolver: Resolver, rows: &[&Row]) -> Result<Vec<String>> {
-    let mut by_repo: IndexMap<Option<&str>, Vec<&Row>> = IndexMap::new();
+    let mut by_repo: IndexMap<&RepoId, Vec<&Row>> = IndexMap::new();
     for row in rows
         .iter()
         .filter(|row| row.spec.terms.checks && !is_ruled_out(resolver, row))
     {
-        by_repo
-            .entry(row.spec.terms.repo.as_deref())
-            .or_default()
-            .push(row);
+        by_repo.entry(&row.spec.terms.repo).or_default().push(row);
     }
     let has_setup = !resolver.definition.worktree_settings().setup.is_empty();
     let mut warnings = Vec::new();
     for (repo, rows) in by_repo {
         let place = repo
+            .name()
             .map(|repo| format!("in the repo `{repo}`, "))
             .unwrap_or_default();
         for missing in crate::config::missing_programs(resolver.facts(repo), has_setup) {

@@ -328,11 +328,7 @@ fn refuse_writing_in_clones(launch: &Launch) -> Result<()> {
     for row in launch.rows.iter().filter(|row| !row.is_off_team) {
         let terms = &row.spec.terms;
         if terms.access != Access::Read && !resolve::is_ruled_out(launch.resolver(), row) {
-            launch
-                .outset
-                .header
-                .facts(terms.repo.as_deref())
-                .refuse_clone()?;
+            launch.outset.header.facts(&terms.repo).refuse_clone()?;
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use super::attempt::record;
 use crate::disk::Temporary;
 use crate::engine::{Destination, Phase, State, Step};
-use crate::model::{Blob, Change, Delta, FileMode, Kind, RunStatus, net};
+use crate::model::{Blob, Change, Delta, FileMode, Kind, RepoId, RunStatus, net};
 use crate::store::Run;
 use crate::workspace::{Blobs, FileDiff, file_diffs, peek};
 use anyhow::{Context, Result};
@@ -93,7 +93,7 @@ fn writes_now(state: &State, step: Step) -> bool {
 
 fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> {
     let node = &state[step];
-    let repo = node.terms().repo.as_deref();
+    let repo = &node.terms().repo;
     let mut places = state.places(&run.dir);
     // A step inside a `playbook` step that is one writer works where that does.
     if let Destination::Inside(group) = state.destination(step)
@@ -110,15 +110,18 @@ fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> 
 }
 
 fn describe(blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json> {
-    let mut repos: IndexMap<Option<&str>, Vec<&Change>> = IndexMap::new();
+    let mut repos: IndexMap<&RepoId, Vec<&Change>> = IndexMap::new();
     for delta in deltas {
-        let changes = repos.entry(delta.repo.as_deref()).or_default();
+        let changes = repos.entry(&delta.repo).or_default();
         changes.extend(&delta.changes);
     }
     let mut room = if only.is_some() { usize::MAX } else { MAX_TEXT };
     let mut files = Vec::new();
     for (repo, changes) in repos {
-        let prefix = repo.map(|name| format!("{name}/")).unwrap_or_default();
+        let prefix = repo
+            .name()
+            .map(|name| format!("{name}/"))
+            .unwrap_or_default();
         let mut diffs = file_diffs(blobs, &net(changes))?;
         diffs.retain(|diff| only.is_none_or(|only| only == format!("{prefix}{}", diff.path)));
         for diff in diffs {

@@ -1,7 +1,7 @@
 //! A row for each step of a run.
 
 use crate::engine::{State, Step};
-use crate::model::{Kind, Outcome};
+use crate::model::{Kind, Outcome, RepoId};
 use crate::text::excerpt;
 use crate::view::{contest, words};
 use jiff::Timestamp;
@@ -82,8 +82,8 @@ fn owns(state: &State, step: Step, writers: &[Step]) -> Option<Json> {
         }
     }
     let everything = match &terms.repo {
-        Some(repo) => [format!("the repo {repo}")],
-        None => ["any file".into()],
+        RepoId::Named(repo) => [format!("the repo {repo}")],
+        RepoId::Project => ["any file".into()],
     };
     let edit = scope.editable().unwrap_or(&everything);
     Some(json!({ "edit": edit, "protect": scope.protect, "overlaps": overlaps }))

@@ -1,6 +1,6 @@
 //! Compares a tree with an earlier snapshot of it.
 
-use crate::model::{Blob, Change, Placement, Places};
+use crate::model::{Blob, Change, Placement, Places, RepoId};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::blobs::{self, LARGE_FILE};
 use crate::workspace::checkout::Checkout;
@@ -279,7 +279,7 @@ pub struct Difference {
 /// it has been measured. Both versions of each file go to `blobs`, and nothing else is written.
 pub fn peek(
     places: &Places,
-    repo: Option<&str>,
+    repo: &RepoId,
     placement: &Placement,
     blobs: &Blobs,
 ) -> Result<Vec<Change>> {
