@@ -77,7 +77,7 @@ impl Contender {
             name: name.into(),
             has_workers: description.options.overrides.workers.is_some(),
             description,
-            sandbox: launch.outset.settings.sandbox.clone(),
+            sandbox: launch.initial_state.settings.sandbox.clone(),
             digest: digest(identity.to_string().as_bytes()),
             warnings,
         })

@@ -3,8 +3,8 @@
 //! The open lock files go along, so there is no instant at which the run has no owner.
 
 use super::Failed;
-use super::live_run::{Opening, OwnedRun};
-use super::stored_playbook::kept_definition;
+use super::live_run::{LoopInput, OwnedRun};
+use super::stored_playbook::stored_definition;
 use crate::config::Project;
 use crate::model::{DETACHED_LOG, Event};
 use crate::process::{own_program, wire};
@@ -19,13 +19,13 @@ use std::os::unix::net::UnixStream;
 /// The argument that makes flow take over a run. Its standard input is then a socket to the caller.
 pub const DETACHED_ARGUMENT: &str = "--detached";
 
-const FIRST_UNSTANDARD_FILE: i32 = 3;
+const FIRST_FD_AFTER_STDERR: i32 = 3;
 
 /// What a run starts with that is not in its folder.
 #[derive(Serialize, Deserialize)]
 struct Handover {
     id: String,
-    opening: Opening,
+    loop_input: LoopInput,
 }
 
 /// The error is why the run could not be taken over.
@@ -37,7 +37,7 @@ pub fn detach(owned: OwnedRun) -> Result<()> {
     let OwnedRun {
         run,
         locks,
-        opening,
+        loop_input,
         ..
     } = owned;
     let unreached = |error: anyhow::Error| {
@@ -46,7 +46,7 @@ pub fn detach(owned: OwnedRun) -> Result<()> {
     };
     let handover = Handover {
         id: run.id.clone(),
-        opening,
+        loop_input,
     };
     let reply = hand_over(&run, &handover, &locks).map_err(|error| Failed(unreached(error)))?;
     Ok(reply.map_err(|cause| Failed(anyhow!(cause)))?)
@@ -56,7 +56,7 @@ fn hand_over(run: &Run, handover: &Handover, locks: &[Lock]) -> Result<Reply> {
     let log = open_log(run)?;
     let (socket, far_end) = UnixStream::pair()?;
     // Whoever reads a pipe that flow has inherited would otherwise wait until the run ends.
-    close_fds::set_fds_cloexec_threadsafe(FIRST_UNSTANDARD_FILE, &[]);
+    close_fds::set_fds_cloexec_threadsafe(FIRST_FD_AFTER_STDERR, &[]);
     let mut child = own_program()?
         .arg(DETACHED_ARGUMENT)
         .stdin(OwnedFd::from(far_end))
@@ -85,9 +85,9 @@ fn open_log(run: &Run) -> Result<File> {
 }
 
 /// The process that is in [`detach`], as the detached one sees it.
-pub struct Caller(UnixStream);
+pub struct DetachCaller(UnixStream);
 
-impl Caller {
+impl DetachCaller {
     /// Also leaves the caller's session, and with it the terminal and its signals.
     pub fn connect() -> Result<Self> {
         rustix::process::setsid()?;
@@ -96,22 +96,22 @@ impl Caller {
 
     /// The playbook is the one that the caller has checked and kept in the run's folder.
     pub fn take_over(&self, project: &Project) -> Result<OwnedRun> {
-        let (Handover { id, opening }, files) = wire::receive(&self.0)?;
+        let (Handover { id, loop_input }, files) = wire::receive(&self.0)?;
         let run = Runs::of(&project.root).named(id);
         let journal = Journal::open(&run)?;
-        let mut reopening = opening.reopening.iter().flatten();
-        let reloaded = reopening.find_map(|event| match event {
+        let mut resume_events = loop_input.resume_events.iter().flatten();
+        let reloaded = resume_events.find_map(|event| match event {
             Event::Planned { sources, .. } => Some(sources),
             _ => None,
         });
         let sources = reloaded.unwrap_or(&journal.state.sources);
-        let definition = kept_definition(project, &run, sources)?;
+        let definition = stored_definition(project, &run, sources)?;
         Ok(OwnedRun {
             run,
             definition,
             journal,
             locks: vec![Lock::inherit(files)],
-            opening,
+            loop_input,
         })
     }
 

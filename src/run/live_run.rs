@@ -6,7 +6,7 @@ use crate::git::REPO_VARIABLES;
 use crate::model::Event;
 use crate::process::{Cancel, Launcher, LocalVariables, Pool};
 use crate::resolve::{Definition, Resolver};
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use crate::store::{Journal, Lock, Run};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ pub struct OwnedRun {
     pub definition: Definition,
     pub(super) journal: Journal,
     pub(super) locks: Vec<Lock>,
-    pub(super) opening: Opening,
+    pub(super) loop_input: LoopInput,
 }
 
 impl OwnedRun {
@@ -31,16 +31,16 @@ impl OwnedRun {
 
 /// What the loop starts with.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Opening {
+pub(super) struct LoopInput {
     pub answers: EarlyAnswers,
     /// For a run that another process began, the events that take it on once it is recovered.
-    pub reopening: Option<Vec<Event>>,
+    pub resume_events: Option<Vec<Event>>,
 }
 
-impl Opening {
+impl LoopInput {
     /// `state` is the run's before the opening.
     fn has_workers(&self, state: &State) -> bool {
-        let mut events = self.reopening.iter().flatten();
+        let mut events = self.resume_events.iter().flatten();
         let opened = events.find_map(|event| match event {
             Event::Opened(settings) => Some(&**settings),
             _ => None,
@@ -59,7 +59,7 @@ pub struct LiveRun {
     pub(super) definition: Definition,
     pub(super) supervisors: Rc<Pool>,
     has_workers: bool,
-    pub(super) opening: Cell<Opening>,
+    pub(super) loop_input: Cell<LoopInput>,
     /// Called once the run is recovered, and takes orders and signals.
     pub(super) on_ready: Cell<Box<dyn FnOnce()>>,
     /// Whether a person can be asked.
@@ -74,10 +74,10 @@ impl LiveRun {
             definition,
             journal,
             locks,
-            opening,
+            loop_input,
         } = owned;
         let mut supervisors = Pool::new(run.owner());
-        supervisors.stamp = Some(run.stamp());
+        supervisors.stamp = Some(run.end_time_file());
         // What a git hook says of its repo is untrue of any other, and of a rehearsal's sample.
         let header = &journal.state.header;
         let dir = (!header.rehearsal).then(|| header.project.root.clone());
@@ -86,11 +86,11 @@ impl LiveRun {
             dir,
         };
         Rc::new(Self {
-            has_workers: opening.has_workers(&journal.state),
+            has_workers: loop_input.has_workers(&journal.state),
             recorder: Recorder::new(run, journal, observer),
             definition,
             supervisors: Rc::new(supervisors),
-            opening: Cell::new(opening),
+            loop_input: Cell::new(loop_input),
             on_ready: Cell::new(Box::new(|| {})),
             is_attended: Cell::new(false),
             locks: RefCell::new(locks),
@@ -125,7 +125,7 @@ impl LiveRun {
 
     /// Returns once the state has changed.
     pub async fn changed(&self) {
-        self.recorder.wakes_view.notified().await;
+        self.recorder.wake_view.notified().await;
     }
 
     pub fn when_ready(&self, act: impl FnOnce() + 'static) {
@@ -135,27 +135,27 @@ impl LiveRun {
     /// With nobody to ask, a question pauses the run.
     pub fn set_attended(&self, is_attended: bool) {
         self.is_attended.set(is_attended);
-        self.recorder.wakes_loop.notify_one();
+        self.recorder.wake_loop.notify_one();
     }
 
     /// Gives what the caller is to be told.
-    pub fn obey(&self, order: Order) -> Result<String> {
-        if let Order::Team { step, call } = order {
+    pub fn apply_instruction(&self, instruction: Instruction) -> Result<String> {
+        if let Instruction::Team { step, call } = instruction {
             return team::serve(&self.recorder, &self.definition, &step, call);
         }
-        if let Order::Edit(edit) = order {
-            let event = self.resolve(|resolver| edits::take_edit(resolver, edit))?;
+        if let Instruction::Edit(edit) = instruction {
+            let event = self.resolve(|resolver| edits::save_edit(resolver, edit))?;
             return self.recorder.record(event).map(|_| String::new());
         }
-        let event = self.read(|state| instructions::event_for(state, order.clone()))?;
-        self.take_edits_before(&order)?;
+        let event = self.read(|state| instructions::event_for(state, instruction.clone()))?;
+        self.save_edits_before(&instruction)?;
         self.recorder.record(event)?;
         Ok(String::new())
     }
 
     /// Unlocks the run, for a process that is about to exit. It frees no memory, since that would
     /// take as long as reading a large run.
-    pub fn leave(self: Rc<Self>) {
+    pub fn unlock_before_exit(self: Rc<Self>) {
         self.locks.take();
         self.supervisors.dismiss();
         std::mem::forget(self);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 /// A smaller difference between the wall clock and the working time is not worth a record.
-const LEAST_JUMP: Duration = Duration::from_secs(1);
+const MIN_CLOCK_JUMP: Duration = Duration::from_secs(1);
 
 /// Hears of each event once it is in the journal.
 pub type Observer = Box<dyn Fn(&State, &Record)>;
@@ -24,8 +24,8 @@ pub struct Recorder {
     /// What each attempt is doing now, which is not worth a line in the journal.
     pub activities: RefCell<HashMap<Step, String>>,
     /// Tell the loop, and a view, that the state has changed.
-    pub wakes_loop: Notify,
-    pub wakes_view: Notify,
+    pub wake_loop: Notify,
+    pub wake_view: Notify,
     clock: Clock,
     /// What the wall clock and `clock` said when they were last compared.
     compared: Cell<(Timestamp, Duration)>,
@@ -38,8 +38,8 @@ impl Recorder {
             journal: RefCell::new(journal),
             observers: RefCell::new(vec![observer]),
             activities: RefCell::default(),
-            wakes_loop: Notify::new(),
-            wakes_view: Notify::new(),
+            wake_loop: Notify::new(),
+            wake_view: Notify::new(),
             clock: Clock::start(),
             compared: Cell::new((Timestamp::now(), Duration::ZERO)),
         }
@@ -64,9 +64,9 @@ impl Recorder {
         let (before, worked_before) = self.compared.replace((now, worked));
         let work = SignedDuration::try_from(worked.saturating_sub(worked_before))?;
         let jump = now.duration_since(before) - work;
-        if jump.unsigned_abs() >= LEAST_JUMP {
+        if jump.unsigned_abs() >= MIN_CLOCK_JUMP {
             // A wait for a quota may be over.
-            self.wakes_loop.notify_one();
+            self.wake_loop.notify_one();
             if self.read(|state| state.live().next().is_some()) {
                 let milliseconds = jump.as_millis().try_into()?;
                 self.append(Event::ClockJumped { milliseconds })?;
@@ -78,7 +78,7 @@ impl Recorder {
     /// Notices a jump while nothing else happens. It only returns with an error.
     pub async fn watch_clock(&self) -> Result<()> {
         loop {
-            tokio::time::sleep(LEAST_JUMP).await;
+            tokio::time::sleep(MIN_CLOCK_JUMP).await;
             self.now()?;
         }
     }
@@ -91,14 +91,14 @@ impl Recorder {
 
     fn append(&self, event: Event) -> Result<()> {
         // Also on a failure, which the loop must meet to stop the run.
-        self.wakes_loop.notify_one();
+        self.wake_loop.notify_one();
         // The journal's file stays open through a move, but the files that an event names do not.
         self.run.check_in_place()?;
         let record = self.journal.borrow_mut().record(event)?;
         for observer in &*self.observers.borrow() {
             self.read(|state| observer(state, &record));
         }
-        self.wakes_view.notify_one();
+        self.wake_view.notify_one();
         Ok(())
     }
 
@@ -135,7 +135,7 @@ impl Sink for JournalSink<'_> {
             Event::Warned { message } => return self.recorder.warn(message.clone()),
             Event::Measured { measure, .. } => self
                 .recorder
-                .read(|state| self.clear_reader(state, measure)),
+                .read(|state| self.drop_explained_changes(state, measure)),
             _ => {}
         }
         self.recorder.record(event)
@@ -153,7 +153,7 @@ impl Sink for JournalSink<'_> {
 impl JournalSink<'_> {
     /// Of the changes under a reader in place, leaves those that no writer of this run accounts
     /// for.
-    fn clear_reader(&self, state: &State, measure: &mut Measure) {
+    fn drop_explained_changes(&self, state: &State, measure: &mut Measure) {
         let step = self.step;
         let node = &state[step];
         let has_worktree = node

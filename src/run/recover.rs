@@ -34,13 +34,13 @@ fn workspaces(recorder: &Recorder) -> Workspaces {
 
 /// Must come before anything else in a run that another process began.
 pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
-    recorder.run.shield()?;
+    recorder.run.protect_from_git_clean()?;
     if recorder.read(|state| state.status == RunStatus::Running) {
-        end_survivors(&recorder.run)?;
+        end_leftover_processes(&recorder.run)?;
         recorder.record(Event::Abandoned)?;
     }
     let run = &recorder.run;
-    run.lock_note().clear_locks(Some(&run.stamp()))?;
+    run.lock_note().clear_locks(Some(&run.end_time_file()))?;
     repair_workspaces(recorder).await
 }
 
@@ -62,19 +62,19 @@ pub async fn repair_workspaces(recorder: &Recorder) -> Result<Workspaces> {
         recorder,
         workspaces: &workspaces,
     };
-    lander.finish_begun().await?;
+    lander.finish_interrupted().await?;
     measure_leftovers(recorder, &workspaces, OpenGroups::Keep).await?;
     Ok(workspaces)
 }
 
 /// Ends what is left of a run whose supervisors were killed with it.
-pub fn end_survivors(run: &Run) -> Result<()> {
+pub fn end_leftover_processes(run: &Run) -> Result<()> {
     let owner = run.owner();
     if !tree::is_any_marked(Mark::of(&owner)) {
         return Ok(());
     }
     let survivors = tree::end_marked(Mark::of(&owner));
-    std::fs::File::open(run.stamp())?.set_modified(SystemTime::now())?;
+    std::fs::File::open(run.end_time_file())?.set_modified(SystemTime::now())?;
     ensure!(
         survivors.is_empty(),
         "processes of this run will not end: {}; end them first",
@@ -126,7 +126,7 @@ fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
     let stamp = || {
         recorder
             .run
-            .stamp()
+            .end_time_file()
             .metadata()
             .ok()?
             .modified()

@@ -9,15 +9,15 @@ use anyhow::{Context, Result};
 use std::rc::Rc;
 
 /// The playbook as the run has kept it in the file `sources`.
-pub fn kept_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)> {
+pub fn stored_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)> {
     let path = run.path(sources);
     let thaw = || Library::thaw(&std::fs::read_to_string(&path)?, run.project());
     thaw().with_context(|| format!("cannot use {}", path.display()))
 }
 
 /// That playbook with the project's configuration, for a run that is not being launched.
-pub fn kept_definition(project: &Project, run: &Run, sources: &str) -> Result<Definition> {
-    let (library, source) = kept_playbook(run, sources)?;
+pub fn stored_definition(project: &Project, run: &Run, sources: &str) -> Result<Definition> {
+    let (library, source) = stored_playbook(run, sources)?;
     let config = Config::load(project)?;
     let loaded = playbook::load(&library, &config, &source)?;
     Ok(Definition::new(

@@ -4,7 +4,7 @@
 use super::branch::{release_trees, save_other_changes, take_commits_off};
 use super::recorder::{Observer, Recorder};
 use super::recover::{self, OpenGroups};
-use super::workers::call_off;
+use super::workers::cancel_on_workers;
 use super::{Failed, block_on};
 use crate::attempt::Workspaces;
 use crate::config::Project;
@@ -82,7 +82,7 @@ impl Undo {
         // After a crash, the last changes are not in the journal yet.
         let recorder = Recorder::new(run.clone(), journal, observer);
         let workspaces = block_on(async {
-            recorder.warn_all(call_off(&recorder.read(State::open_activities)).await)?;
+            recorder.warn_all(cancel_on_workers(&recorder.read(State::open_activities)).await)?;
             let workspaces = recover::recover(&recorder).await?;
             recover::measure_leftovers(&recorder, &workspaces, OpenGroups::Measure).await?;
             Ok(workspaces)
@@ -104,7 +104,7 @@ impl Undo {
             places,
             made: Vec::new(),
         };
-        reverser.finish_begun()?;
+        reverser.finish_interrupted()?;
         let is_left = |repo: &&RepoId| reverser.made.iter().all(|delta| delta.repo != **repo);
         let Reversals { deltas, lost } =
             plan(&run, &history, repos.into_iter().filter(is_left), places)?;
@@ -122,7 +122,7 @@ impl Undo {
             reverser.make(delta)?;
         }
         recorder.record(Event::Undone)?;
-        run.unshield(RunStatus::Stopped)?;
+        run.end_git_clean_protection(RunStatus::Stopped)?;
         Ok(Undone::Changes {
             deltas: reverser.made,
             lost,
@@ -132,7 +132,7 @@ impl Undo {
 
 impl Reverser<'_> {
     /// Of an undo that was cut short.
-    fn finish_begun(&mut self) -> Result<()> {
+    fn finish_interrupted(&mut self) -> Result<()> {
         let Some(begun) = self.recorder.read(|state| state.undoing.clone()) else {
             return Ok(());
         };
@@ -199,7 +199,7 @@ fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> 
     release_trees(recorder)?;
     recorder.record(Event::Undone)?;
     block_on(recover::release_worktrees(recorder, workspaces))?;
-    run.unshield(RunStatus::Stopped)?;
+    run.end_git_clean_protection(RunStatus::Stopped)?;
     Ok(Undone::Commits {
         branch: branch.name,
         commits,

@@ -7,13 +7,13 @@ use crate::remote;
 use anyhow::Result;
 
 /// For the opening lines.
-pub struct Fleet {
+pub struct WorkerSummary {
     pub address: String,
     /// The files of the checkout that git does not track, and that workers get all the same.
     pub untracked: Vec<String>,
 }
 
-impl Fleet {
+impl WorkerSummary {
     /// Refuses a server that the run could not use.
     pub(super) fn check(state: &State) -> Result<Option<Self>> {
         if state.settings.overrides.workers.is_none() {
@@ -39,7 +39,7 @@ impl Fleet {
 }
 
 /// Stops attempts that a process which has died had sent to workers. Gives a warning if it cannot.
-pub(super) async fn call_off(activities: &[String]) -> Option<String> {
+pub(super) async fn cancel_on_workers(activities: &[String]) -> Option<String> {
     if activities.is_empty() {
         return None;
     }

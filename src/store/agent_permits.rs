@@ -13,28 +13,28 @@ use tokio::sync::oneshot;
 const LENT: char = '+';
 
 /// Held until it is dropped.
-pub struct AgentPlace {
+pub struct AgentPermit {
     pub name: String,
     _lock: File,
 }
 
-pub struct AgentPlaces {
+pub struct AgentPermits {
     dir: PathBuf,
     count: usize,
     /// The place of the step that has started this run.
     borrowed: Option<String>,
-    watch: Arc<Mutex<Watch>>,
+    waiters: Arc<Mutex<Waiters>>,
 }
 
 /// The system can only wait for one lock at a time, and cannot be told to stop. So each taken place
 /// gets a thread, which passes the place on if it is still wanted, and else lets go of it.
 #[derive(Default)]
-struct Watch {
+struct Waiters {
     names: HashSet<String>,
-    wanted_by: Option<oneshot::Sender<Result<AgentPlace>>>,
+    wanted_by: Option<oneshot::Sender<Result<AgentPermit>>>,
 }
 
-impl AgentPlaces {
+impl AgentPermits {
     /// `lender` is the name of the place that is held by the step which has started this run.
     pub fn new(count: usize, lender: Option<String>) -> Result<Self> {
         let dir = state_folder()?.join("agents");
@@ -44,7 +44,7 @@ impl AgentPlaces {
             dir,
             count,
             borrowed: lender.filter(is_name).map(|name| format!("{name}{LENT}")),
-            watch: Arc::default(),
+            waiters: Arc::default(),
         })
     }
 
@@ -54,12 +54,12 @@ impl AgentPlaces {
     }
 
     /// `None` if all are taken.
-    pub fn try_take(&self) -> Result<Option<AgentPlace>> {
+    pub fn try_take(&self) -> Result<Option<AgentPermit>> {
         for name in self.names() {
             let path = self.dir.join(&name);
             let file = open(&path).with_context(|| cannot_lock(&path))?;
             match file.try_lock() {
-                Ok(()) => return Ok(Some(AgentPlace { name, _lock: file })),
+                Ok(()) => return Ok(Some(AgentPermit { name, _lock: file })),
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(error)) => return Err(error).context(cannot_lock(&path)),
             }
@@ -68,19 +68,19 @@ impl AgentPlaces {
     }
 
     /// Waits for the first that comes free. If the wait is given up, no place stays taken.
-    pub async fn take(&self) -> Result<AgentPlace> {
+    pub async fn take(&self) -> Result<AgentPermit> {
         let (sender, receiver) = oneshot::channel();
-        self.watch_all(sender)?;
+        self.wait_for_each(sender)?;
         receiver.await?
     }
 
-    fn watch_all(&self, sender: oneshot::Sender<Result<AgentPlace>>) -> Result<()> {
-        let mut watch = enter(&self.watch);
-        watch.wanted_by = Some(sender);
+    fn wait_for_each(&self, sender: oneshot::Sender<Result<AgentPermit>>) -> Result<()> {
+        let mut waiters = lock_waiters(&self.waiters);
+        waiters.wanted_by = Some(sender);
         for name in self.names() {
-            if watch.names.insert(name.clone()) {
+            if waiters.names.insert(name.clone()) {
                 let path = self.dir.join(&name);
-                let shared = self.watch.clone();
+                let shared = self.waiters.clone();
                 std::thread::Builder::new()
                     .spawn(move || pass_on_when_free(&path, name, &shared))
                     .context("cannot wait for a place for an agent")?;
@@ -90,19 +90,19 @@ impl AgentPlaces {
     }
 }
 
-fn pass_on_when_free(path: &Path, name: String, watch: &Mutex<Watch>) {
+fn pass_on_when_free(path: &Path, name: String, waiters: &Mutex<Waiters>) {
     let locked = open(path).and_then(|file| file.lock().map(|()| file));
-    let mut watch = enter(watch);
-    watch.names.remove(&name);
-    let place = locked.map(|file| AgentPlace { name, _lock: file });
-    if let Some(sender) = watch.wanted_by.take() {
+    let mut waiters = lock_waiters(waiters);
+    waiters.names.remove(&name);
+    let permit = locked.map(|file| AgentPermit { name, _lock: file });
+    if let Some(sender) = waiters.wanted_by.take() {
         // If the wait has been given up, this frees the place.
-        _ = sender.send(place.with_context(|| cannot_lock(path)));
+        _ = sender.send(permit.with_context(|| cannot_lock(path)));
     }
 }
 
-fn enter(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
-    watch.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock_waiters(waiters: &Mutex<Waiters>) -> MutexGuard<'_, Waiters> {
+    waiters.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn open(path: &Path) -> io::Result<File> {

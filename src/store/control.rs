@@ -12,13 +12,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use tokio::net::UnixListener;
 
-pub const MAX_ORDER: u64 = 8 << 20;
+pub const MAX_INSTRUCTION_BYTES: u64 = 8 << 20;
 /// How long an owner may be without its socket, as it is in its first and last moments.
-const PATIENCE: Duration = Duration::from_secs(60);
+const SOCKET_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
-pub enum Order {
+pub enum Instruction {
     /// With `asked`, it only counts if that record put the question that is open.
     Answer {
         step: String,
@@ -87,12 +87,12 @@ pub fn close(run: &Run) {
 }
 
 /// `None` if no process owns the run.
-pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
-    let order = line(order)?;
+pub fn send(run: &Run, instruction: &Instruction) -> Result<Option<String>> {
+    let instruction = line(instruction)?;
     let exchange = || {
         exchange(
             with_short_path(run, |path| UnixStream::connect(path))?,
-            &order,
+            &instruction,
         )
     };
     let began = Instant::now();
@@ -102,7 +102,7 @@ pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(error).context("only the run's owner may act on it");
             }
-            Err(error) if began.elapsed() > PATIENCE => {
+            Err(error) if began.elapsed() > SOCKET_WAIT => {
                 return Err(error).context(format!(
                     "run {} is live, but takes no orders; try again, or interrupt it",
                     run.id
@@ -115,23 +115,23 @@ pub fn send(run: &Run, order: &Order) -> Result<Option<String>> {
 }
 
 /// Through the socket that a step has in the sandbox.
-pub fn send_through(socket: &Path, order: &Order) -> Result<String> {
+pub fn send_through(socket: &Path, instruction: &Instruction) -> Result<String> {
     let socket = UnixStream::connect(socket).context("the run has ended")?;
-    exchange(socket, &line(order)?)?.map_err(|refusal| anyhow!(refusal))
+    exchange(socket, &line(instruction)?)?.map_err(|refusal| anyhow!(refusal))
 }
 
-fn line(order: &Order) -> Result<String> {
-    let line = serde_json::to_string(order)? + "\n";
+fn line(instruction: &Instruction) -> Result<String> {
+    let line = serde_json::to_string(instruction)? + "\n";
     ensure!(
-        line.len() as u64 <= MAX_ORDER,
+        line.len() as u64 <= MAX_INSTRUCTION_BYTES,
         "that is over the limit of {}; name a file instead",
-        bytesize::ByteSize(MAX_ORDER)
+        bytesize::ByteSize(MAX_INSTRUCTION_BYTES)
     );
     Ok(line)
 }
 
-fn exchange(mut socket: UnixStream, order: &str) -> io::Result<Response> {
-    socket.write_all(order.as_bytes())?;
+fn exchange(mut socket: UnixStream, instruction: &str) -> io::Result<Response> {
+    socket.write_all(instruction.as_bytes())?;
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)

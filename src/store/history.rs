@@ -170,7 +170,7 @@ pub struct RunSummary {
     pub waiting: Vec<String>,
     /// Whether it waits for a place under `machine.max_agents`.
     #[serde(skip)]
-    pub is_crowded: bool,
+    pub waits_for_permit: bool,
     /// Whether only the machine's history knows of it.
     #[serde(skip)]
     pub is_removed: bool,
@@ -204,7 +204,7 @@ impl RunSummary {
                 .map(|(_, pull)| pull.url.clone())
                 .collect(),
             waiting: asking.map(|step| state[step].id().into()).collect(),
-            is_crowded: state.process.reached_agent_limit.is_some(),
+            waits_for_permit: state.process.reached_agent_limit.is_some(),
             is_removed: false,
         }
     }

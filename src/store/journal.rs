@@ -21,7 +21,7 @@ pub struct Journal {
     pub state: State,
 }
 
-fn stamp(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
+fn apply_and_encode(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)> {
     let record = Record {
         event,
         seq: state.records + 1,
@@ -62,7 +62,7 @@ impl Journal {
         let mut state = State::default();
         let mut lines = Vec::new();
         for event in events {
-            lines.extend(stamp(&mut state, event)?.1);
+            lines.extend(apply_and_encode(&mut state, event)?.1);
         }
         run.write(JOURNAL, &lines)?;
         Self::append_to(run, state, lines.len() as u64)
@@ -95,7 +95,7 @@ impl Journal {
     pub fn record(&mut self, event: Event) -> Result<Record> {
         ensure!(!self.is_broken, "cannot write {}", self.path.display());
         self.is_broken = true;
-        let (record, line) = stamp(&mut self.state, event)?;
+        let (record, line) = apply_and_encode(&mut self.state, event)?;
         let mut write = || -> std::io::Result<()> {
             self.file.write_all(&line)?;
             if record.event.is_precious() {
@@ -239,7 +239,7 @@ mod tests {
             })
             .unwrap();
             assert_eq!(
-                stamp(&mut State::default(), event).is_ok(),
+                apply_and_encode(&mut State::default(), event).is_ok(),
                 parse(&line).is_ok(),
                 "{value}"
             );

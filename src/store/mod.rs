@@ -10,7 +10,7 @@ mod provenance;
 mod run;
 mod runs;
 
-pub use agent_permits::{AgentPlace, AgentPlaces};
+pub use agent_permits::{AgentPermit, AgentPermits};
 pub use history::{History, RunSummary};
 pub use journal::{Journal, JournalReader};
 pub use lock::Lock;

@@ -30,7 +30,7 @@ impl<'a> Provenance<'a> {
         }
     }
 
-    pub fn is_flows(&self, run: &Run) -> bool {
+    pub fn is_made_by_flow(&self, run: &Run) -> bool {
         let Ok(folder) = run.dir.symlink_metadata() else {
             return false;
         };

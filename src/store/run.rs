@@ -57,7 +57,7 @@ impl Run {
     /// Frees its worktrees for other runs, but for the `needed` ones.
     pub fn release_worktrees(&self, needed: &[PathBuf]) -> Result<()> {
         // With no cache folder there are no worktrees.
-        let Ok(own) = self.own_worktrees() else {
+        let Ok(own) = self.legacy_worktrees() else {
             return Ok(());
         };
         if !needed.iter().any(|worktree| worktree.starts_with(&own)) {
@@ -67,7 +67,7 @@ impl Run {
     }
 
     /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
-    pub fn own_worktrees(&self) -> Result<PathBuf> {
+    pub fn legacy_worktrees(&self) -> Result<PathBuf> {
         use std::os::unix::fs::MetadataExt;
         let folder = self.dir.metadata()?;
         Ok(crate::model::worktrees_folder()?.join(format!(
@@ -132,7 +132,7 @@ impl Run {
     }
 
     /// The file whose time says when the run's last process ended.
-    pub fn stamp(&self) -> std::path::PathBuf {
+    pub fn end_time_file(&self) -> std::path::PathBuf {
         self.path(LOCK)
     }
 
@@ -147,7 +147,7 @@ impl Run {
     }
 
     /// Says in the locked tree which run has it.
-    pub fn sign_tree(&self, root: &Path) -> Result<()> {
+    pub fn write_tree_owner(&self, root: &Path) -> Result<()> {
         let path = runs_folder(root).join(TREE_LOCK);
         fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))
     }
@@ -160,7 +160,7 @@ impl Run {
         refuse_links(root, &owner)?;
         // The lock is on the folder, since `git clean` may remove a file in it.
         if let Some(lock) = Lock::take(&runs)? {
-            self.sign_tree(root)?;
+            self.write_tree_owner(root)?;
             return Ok(lock);
         }
         let root = root.display();
@@ -176,7 +176,7 @@ impl Run {
 
     /// Keeps the folder of an unfinished run from `git clean`, which skips a folder that looks like
     /// a repo.
-    pub fn shield(&self) -> Result<()> {
+    pub fn protect_from_git_clean(&self) -> Result<()> {
         let fake = self.path(FAKE_REPO);
         let make = || {
             fs::create_dir_all(fake.join("objects"))?;
@@ -184,20 +184,20 @@ impl Run {
             fs::write(fake.join("HEAD"), "ref: refs/heads/none\n")
         };
         make().with_context(|| format!("cannot write {}", fake.display()))?;
-        self.stay_ignored()
+        self.ensure_ignored()
     }
 
     /// Lets `git clean` remove the folder again, unless the run waits to go on. `git clean -x` also
     /// removes the rule that ignores the folder, so git would show a protected folder to the user
     /// until flow next ran.
-    pub fn unshield(&self, status: RunStatus) -> Result<()> {
+    pub fn end_git_clean_protection(&self, status: RunStatus) -> Result<()> {
         if !matches!(status, RunStatus::Paused | RunStatus::Interrupted) {
             remove_all(&self.path(FAKE_REPO))?;
         }
-        self.stay_ignored()
+        self.ensure_ignored()
     }
 
-    pub fn stay_ignored(&self) -> Result<()> {
+    pub fn ensure_ignored(&self) -> Result<()> {
         // The project has been moved, and its old folder must not be made again.
         if !self.dir.exists() {
             return Ok(());

@@ -51,7 +51,7 @@ impl Runs {
                 }
             }
         }
-        run.shield()?;
+        run.protect_from_git_clean()?;
         Ok(run)
     }
 
@@ -78,7 +78,7 @@ impl Runs {
         entries
             .filter_map(|entry| entry.file_name().into_string().ok())
             .map(|id| self.named(id))
-            .filter(|run| provenance.is_flows(run))
+            .filter(|run| provenance.is_made_by_flow(run))
             .collect()
     }
 

@@ -1,14 +1,14 @@
 //! The tools of a member, and what a call of one does.
 
 use crate::store::Run;
-use crate::store::control::{self, Order, TeamCall};
+use crate::store::control::{self, Instruction, TeamCall};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value as Json, json};
 use std::path::PathBuf;
 
 pub struct Member {
     /// The run's folder, or in the sandbox the step's own socket.
-    pub way: PathBuf,
+    pub address: PathBuf,
     pub step: String,
 }
 
@@ -69,14 +69,14 @@ impl Member {
             arguments.insert("tool".into(), name.into());
             serde_json::from_value(arguments.into())?
         };
-        let order = Order::Team {
+        let instruction = Instruction::Team {
             step: self.step.clone(),
             call,
         };
-        if !self.way.is_dir() {
-            return control::send_through(&self.way, &order);
+        if !self.address.is_dir() {
+            return control::send_through(&self.address, &instruction);
         }
-        let run = Run::new(self.way.clone(), String::new());
-        control::send(&run, &order)?.context("the run has ended")
+        let run = Run::new(self.address.clone(), String::new());
+        control::send(&run, &instruction)?.context("the run has ended")
     }
 }

@@ -23,7 +23,7 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         .zip(arguments.next())
         .context("a run's folder and a step must follow")?;
     let member = Member {
-        way: dir.into(),
+        address: dir.into(),
         step: step.to_string_lossy().into_owned(),
     };
     for line in io::stdin().lock().split(b'\n') {

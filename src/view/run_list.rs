@@ -37,7 +37,7 @@ pub fn project_name(root: &Path) -> String {
 fn remark(run: &RunSummary) -> String {
     if !run.waiting.is_empty() {
         format!("waits for you at {}", some_of(&run.waiting))
-    } else if run.is_crowded {
+    } else if run.waits_for_permit {
         "waits for other agents".into()
     } else if run.is_removed {
         "removed".into()

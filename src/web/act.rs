@@ -1,12 +1,12 @@
 //! The routes that act on a run.
 
 use super::command;
-use super::command::Limits;
+use super::command::RaisedLimits;
 use super::review::{self, Comment};
-use super::site::{Site, Wanted};
-use crate::run::{deliver, refuse_own_steps};
+use super::site::{Selector, Site};
+use crate::run::{refuse_own_steps, send_instruction};
 use crate::store::Run;
-use crate::store::control::{Edit, Order};
+use crate::store::control::{Edit, Instruction};
 use crate::text::some_of;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use serde_json::Value as Json;
 pub enum Action {
     /// The same answer to each of the questions.
     Answer {
-        questions: Vec<Shown>,
+        questions: Vec<ShownQuestion>,
         choice: String,
         note: Option<String>,
         /// Whether a run that no process drives is then resumed.
@@ -34,11 +34,11 @@ pub enum Action {
         comments: Vec<Comment>,
         agreed: Option<String>,
         #[serde(default)]
-        limits: Limits,
+        limits: RaisedLimits,
     },
     Resume {
         #[serde(default)]
-        limits: Limits,
+        limits: RaisedLimits,
     },
     Stop,
     Undo,
@@ -47,14 +47,14 @@ pub enum Action {
 
 /// The question that a person has seen.
 #[derive(Deserialize)]
-pub struct Shown {
+pub struct ShownQuestion {
     step: String,
     asked: u64,
 }
 
 /// Gives what to tell the person.
-pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
-    let run = &site.run(wanted)?;
+pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
+    let run = &site.run(selector)?;
     refuse_own_steps(run)?;
     let notice = match action {
         Action::Answer {
@@ -74,9 +74,9 @@ pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
                 "The answer is kept until the run is resumed."
             }
         }
-        Action::Edit(edit) => deliver(run, Order::Edit(edit)).map(|_| "")?,
+        Action::Edit(edit) => send_instruction(run, Instruction::Edit(edit)).map(|_| "")?,
         Action::Tell { step, text } => {
-            deliver(run, Order::Tell { step, text })?;
+            send_instruction(run, Instruction::Tell { step, text })?;
             "The agent gets the message through the team tools, or else with its next attempt."
         }
         Action::Review {
@@ -88,7 +88,9 @@ pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
             command::resume(run, limits.flags(&run.state()?)?).map(|()| "")?
         }
         // `flow stop` would wait for the run's end, which may be this server's too.
-        Action::Stop if site.ends_with(run) => deliver(run, Order::Stop).map(|_| "")?,
+        Action::Stop if site.ends_with(run) => {
+            send_instruction(run, Instruction::Stop).map(|_| "")?
+        }
         Action::Stop => command::on_run(run, "stop", &[]).map(|_| "")?,
         Action::Undo => command::on_run(run, "undo", &[]).map(|_| "")?,
         Action::Publish => command::on_run(run, "pr", &[]).map(|_| "")?,
@@ -97,17 +99,22 @@ pub fn act(site: &Site, wanted: &Wanted, action: Action) -> Result<Json> {
 }
 
 /// Whether a process has heard it. One question that has closed keeps no other from its answer.
-fn answer(run: &Run, questions: Vec<Shown>, choice: &str, note: Option<String>) -> Result<bool> {
+fn answer(
+    run: &Run,
+    questions: Vec<ShownQuestion>,
+    choice: &str,
+    note: Option<String>,
+) -> Result<bool> {
     let mut is_heard = false;
     let mut refusals = Vec::new();
-    for Shown { step, asked } in questions {
-        let order = Order::Answer {
+    for ShownQuestion { step, asked } in questions {
+        let instruction = Instruction::Answer {
             step,
             choice: choice.into(),
             note: note.clone(),
             asked: Some(asked),
         };
-        match deliver(run, order) {
+        match send_instruction(run, instruction) {
             Ok(has_owner) => is_heard = has_owner,
             Err(refusal) => refusals.push(format!("{refusal:#}")),
         }

@@ -45,12 +45,12 @@ pub fn resume(run: &Run, mut flags: Vec<String>) -> Result<()> {
 /// Those that a person has raised, as they were typed.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Limits {
+pub struct RaisedLimits {
     budget: Option<String>,
     timeout: Option<String>,
 }
 
-impl Limits {
+impl RaisedLimits {
     /// For `flow resume`. It refuses a limit that the run has spent too.
     pub fn flags(&self, state: &State) -> Result<Vec<String>> {
         let mut flags = Vec::new();

@@ -1,6 +1,6 @@
 //! The routes that only read.
 
-use super::site::{Site, Wanted};
+use super::site::{Selector, Site};
 use super::start;
 use crate::engine::{State, Step};
 use crate::model::{RunStatus, log_name, parts_of};
@@ -18,7 +18,7 @@ use std::path::PathBuf;
 pub fn look(
     site: &Site,
     view: &str,
-    wanted: &Wanted,
+    selector: &Selector,
     filter: &Filter,
     range: Range,
 ) -> Result<Json> {
@@ -29,59 +29,59 @@ pub fn look(
         }
         "waiting" => Ok(inbox::waiting(&site.entries(&site.roots()?))),
         "inbox" => {
-            let roots = match wanted.project {
-                Some(_) => vec![site.project(wanted)?.root],
+            let roots = match selector.project {
+                Some(_) => vec![site.project(selector)?.root],
                 None => site.roots()?,
             };
             Ok(inbox::list(&site.entries(&roots), filter))
         }
-        "playbooks" => start::playbooks(&site.project(wanted)?),
-        "inputs" => start::inputs(&site.project(wanted)?, &wanted.playbook),
-        _ => look_at_run(site, view, wanted, range),
+        "playbooks" => start::playbooks(&site.project(selector)?),
+        "inputs" => start::inputs(&site.project(selector)?, &selector.playbook),
+        _ => look_at_run(site, view, selector, range),
     }
 }
 
-fn look_at_run(site: &Site, view: &str, wanted: &Wanted, range: Range) -> Result<Json> {
-    let run = &site.run(wanted)?;
+fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Result<Json> {
+    let run = &site.run(selector)?;
     let state = &run.state()?;
-    let step = || find_step(state, wanted.step.as_deref().unwrap_or_default());
-    let number = wanted.attempt.unwrap_or(0);
+    let step = || find_step(state, selector.step.as_deref().unwrap_or_default());
+    let number = selector.attempt.unwrap_or(0);
     match view {
         "run" => {
             let mut described = web::run::run(run, state);
             described["ends_server"] = site.ends_with(run).into();
             if site.ends_with(run) && state.status == RunStatus::Running {
-                site.set_owes_copy(true);
+                site.set_copy_due(true);
             }
             Ok(described)
         }
         "attempt" => Ok(attempt::attempt(run, state, step()?, number, &run.logs())),
         "log" => Ok(log::piece(
             run,
-            &find_log(run, state, step()?, wanted),
+            &find_log(run, state, step()?, selector),
             range,
         )),
         "changes" => {
-            let whose = match (&wanted.step, wanted.attempt) {
+            let whose = match (&selector.step, selector.attempt) {
                 (None, _) => Whose::Run,
                 (Some(_), None) => Whose::Step(step()?),
                 (Some(_), Some(number)) => Whose::Attempt(step()?, number),
             };
-            changes::changes(run, state, whose, wanted.file.as_deref())
+            changes::changes(run, state, whose, selector.file.as_deref())
         }
         "draft" => attempt::draft(run, state, step()?),
         "report" => Ok(html(&report::markdown(run, state)).into()),
-        "copy" => saved::copy(run, state).inspect(|_| site.set_owes_copy(false)),
+        "copy" => saved::copy(run, state).inspect(|_| site.set_copy_due(false)),
         _ => bail!("there is no such view"),
     }
 }
 
 /// Empty for a log that nothing has been written to.
-fn find_log(run: &Run, state: &State, step: Step, wanted: &Wanted) -> String {
-    let number = wanted.attempt.unwrap_or(0);
+fn find_log(run: &Run, state: &State, step: Step, selector: &Selector) -> String {
+    let number = selector.attempt.unwrap_or(0);
     let prefix = log_name(state[step].id(), step.number(), number, "");
     let files = run.logs();
     let mut parts = parts_of(&prefix, &files).into_iter();
-    let found = parts.find(|(part, _)| *part == wanted.log);
+    let found = parts.find(|(part, _)| *part == selector.log);
     found.map(|(_, name)| name.clone()).unwrap_or_default()
 }

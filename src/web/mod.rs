@@ -13,4 +13,4 @@ mod site;
 mod start;
 
 pub use server::Server;
-pub use site::Reach;
+pub use site::ServerScope;

@@ -2,7 +2,7 @@
 //!
 //! Nothing polls: the system reports writes to the runs' folders, and the end of each run's owner.
 
-use super::site::{Reach, Site};
+use super::site::{ServerScope, Site};
 use crate::model::JOURNAL;
 use crate::store::{History, Run, Runs};
 use anyhow::{Context, Result};
@@ -20,12 +20,12 @@ use std::time::Duration;
 use tokio::sync::broadcast;
 
 /// Changes that come within this time are told as one.
-const GATHERING: Duration = Duration::from_millis(20);
+const DEBOUNCE: Duration = Duration::from_millis(20);
 const BACKLOG: usize = 64;
 /// Has a page ask for everything anew.
 const EVERYTHING: &str = "{\"everything\":true}\n";
 
-pub struct Changes {
+pub struct ChangeFeed {
     site: Arc<Site>,
     lines: broadcast::Sender<String>,
     watching: Once,
@@ -33,7 +33,7 @@ pub struct Changes {
     failure: Arc<OnceLock<String>>,
 }
 
-enum Sign {
+enum WatchEvent {
     Written(PathBuf),
     OwnerGone(Run),
     /// The system has dropped some.
@@ -43,13 +43,13 @@ enum Sign {
 struct Watcher {
     site: Arc<Site>,
     system: RecommendedWatcher,
-    signs: mpsc::Sender<Sign>,
+    watch_events: mpsc::Sender<WatchEvent>,
     folders: HashSet<PathBuf>,
     /// The folders of the runs whose owner is waited for.
     live: HashSet<PathBuf>,
 }
 
-impl Changes {
+impl ChangeFeed {
     pub fn new(site: Arc<Site>) -> Self {
         Self {
             site,
@@ -59,7 +59,7 @@ impl Changes {
         }
     }
 
-    pub fn is_heard(&self) -> bool {
+    pub fn has_listeners(&self) -> bool {
         self.lines.receiver_count() > 0
     }
 
@@ -91,56 +91,56 @@ impl Changes {
 }
 
 fn watch(site: Arc<Site>, lines: &broadcast::Sender<String>) -> Result<Infallible> {
-    let (signs, received) = mpsc::channel();
-    let mut watcher = Watcher::new(site, signs)?;
+    let (watch_events, received) = mpsc::channel();
+    let mut watcher = Watcher::new(site, watch_events)?;
     watcher.find_runs()?;
     // Sending only fails while no page listens.
     _ = lines.send(EVERYTHING.into());
     loop {
         let first = received.recv()?;
-        std::thread::sleep(GATHERING);
+        std::thread::sleep(DEBOUNCE);
         let gathered = std::iter::once(first).chain(received.try_iter()).collect();
-        if let Some(line) = watcher.digest(gathered)? {
+        if let Some(line) = watcher.summarize(gathered)? {
             _ = lines.send(line);
         }
     }
 }
 
 impl Watcher {
-    fn new(site: Arc<Site>, signs: mpsc::Sender<Sign>) -> Result<Self> {
-        let sender = signs.clone();
+    fn new(site: Arc<Site>, watch_events: mpsc::Sender<WatchEvent>) -> Result<Self> {
+        let sender = watch_events.clone();
         let hear = move |event: notify::Result<notify::Event>| match event {
             // The server's own reading would else set it off.
             Ok(event) if event.kind.is_access() => {}
             Ok(event) if !event.need_rescan() => {
                 for path in event.paths {
-                    _ = sender.send(Sign::Written(path));
+                    _ = sender.send(WatchEvent::Written(path));
                 }
             }
-            _ => _ = sender.send(Sign::Missed),
+            _ => _ = sender.send(WatchEvent::Missed),
         };
         Ok(Self {
             site,
             system: notify::recommended_watcher(hear).context("cannot watch the runs")?,
-            signs,
+            watch_events,
             folders: HashSet::new(),
             live: HashSet::new(),
         })
     }
 
     /// `None` if nothing that a page shows has changed.
-    fn digest(&mut self, signs: Vec<Sign>) -> Result<Option<String>> {
+    fn summarize(&mut self, watch_events: Vec<WatchEvent>) -> Result<Option<String>> {
         let roots = self.site.roots()?;
         let (mut runs, mut logs) = (BTreeSet::new(), BTreeSet::new());
         let mut is_anything = false;
-        for sign in signs {
-            match sign {
-                Sign::Missed => is_anything = true,
-                Sign::OwnerGone(run) => {
+        for watch_event in watch_events {
+            match watch_event {
+                WatchEvent::Missed => is_anything = true,
+                WatchEvent::OwnerGone(run) => {
                     self.live.remove(&run.dir);
                     runs.insert(run.dir.clone());
                 }
-                Sign::Written(path) => match run_of(&roots, &path) {
+                WatchEvent::Written(path) => match run_of(&roots, &path) {
                     Some((dir, within)) if within.starts_with("logs") => _ = logs.insert(dir),
                     Some((dir, within)) if within == JOURNAL || within.as_os_str().is_empty() => {
                         runs.insert(dir);
@@ -174,7 +174,7 @@ impl Watcher {
 
     fn find_runs(&mut self) -> Result<()> {
         self.folders.retain(|folder| folder.exists());
-        if self.site.reach == Reach::Machine {
+        if self.site.scope == ServerScope::Machine {
             self.watch_nearest(&History::path()?)?;
         }
         for root in self.site.roots()? {
@@ -205,11 +205,11 @@ impl Watcher {
         }
         self.watch(&run.path("logs"))?;
         if self.live.insert(run.dir.clone()) {
-            let signs = self.signs.clone();
+            let watch_events = self.watch_events.clone();
             // A run that is killed writes nothing more.
             std::thread::spawn(move || {
                 run.wait_until_ownerless();
-                _ = signs.send(Sign::OwnerGone(run));
+                _ = watch_events.send(WatchEvent::OwnerGone(run));
             });
         }
         Ok(())

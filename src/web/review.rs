@@ -1,12 +1,12 @@
 //! Turns comments on lines into one note for each step that wrote them, and gets it there.
 
 use super::command;
-use super::command::Limits;
+use super::command::RaisedLimits;
 use crate::engine::{State, Step};
 use crate::model::{Blob, Change, Kind, RunStatus, choice};
-use crate::run::{MAX_MESSAGE, deliver, find_step};
+use crate::run::{MAX_MESSAGE, find_step, send_instruction};
 use crate::store::Run;
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use crate::text::{excerpt, some_of};
 use crate::view::web::offers::spent_limit;
 use anyhow::{Context, Result, bail, ensure};
@@ -32,7 +32,7 @@ pub struct Comment {
 
 /// How a note gets to a step's agent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Way {
+enum NoteRoute {
     /// The step is at work.
     Tell(Step),
     /// It has failed.
@@ -43,8 +43,8 @@ enum Way {
     Redo,
 }
 
-struct Delivery<'a> {
-    way: Way,
+struct PlannedNote<'a> {
+    route: NoteRoute,
     /// Those that are sent back to work.
     steps: IndexSet<Step>,
     /// Each with the step that it is for.
@@ -56,15 +56,15 @@ pub fn review(
     run: &Run,
     comments: &[Comment],
     agreed: Option<String>,
-    limits: &Limits,
+    limits: &RaisedLimits,
 ) -> Result<Json> {
     let state = &run.state()?;
-    let deliveries = plan(run, state, comments)?;
-    let effects = deliveries.iter().map(|delivery| delivery.effect(state));
+    let planned_notes = plan(run, state, comments)?;
+    let effects = planned_notes.iter().map(|planned| planned.effect(state));
     let effect = effects.collect::<Vec<_>>().join(" ");
-    let notes: Vec<String> = deliveries
+    let notes: Vec<String> = planned_notes
         .iter()
-        .map(|delivery| delivery.note(state))
+        .map(|planned| planned.note(state))
         .collect();
     ensure!(
         notes.iter().all(|note| note.len() <= MAX_MESSAGE),
@@ -72,7 +72,9 @@ pub fn review(
         bytesize::ByteSize(MAX_MESSAGE as u64)
     );
     let resumes = state.status != RunStatus::Running
-        || deliveries.iter().any(|delivery| delivery.way == Way::Redo);
+        || planned_notes
+            .iter()
+            .any(|planned| planned.route == NoteRoute::Redo);
     let limit = spent_limit(state, true).filter(|_| resumes);
     if let Some(agreed) = agreed {
         ensure!(
@@ -84,45 +86,49 @@ pub fn review(
             limit.is_none() || !flags.is_empty(),
             "the run has spent a limit; send the comments again, and raise it"
         );
-        carry_out(run, state, &deliveries, flags)?;
+        carry_out(run, state, &planned_notes, flags)?;
     }
     Ok(json!({ "effect": effect, "notes": notes, "spent_limit": limit }))
 }
 
-fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Delivery<'a>>> {
+fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<PlannedNote<'a>>> {
     ensure!(!comments.is_empty(), "there is no comment to send");
     let authors = comments.iter().map(|comment| author(run, state, comment));
     let authors = authors.collect::<Result<Vec<Step>>>()?;
-    let redoes = authors.iter().any(|&step| way(state, step) == Way::Redo);
+    let redoes = authors
+        .iter()
+        .any(|&step| route(state, step) == NoteRoute::Redo);
     ensure!(
         !redoes || state.live().next().is_none(),
         "the step that wrote this has ended, and others are at work; \
          your comments are kept, so send them once the run waits or has ended"
     );
-    let mut deliveries: IndexMap<Way, Delivery> = IndexMap::new();
+    let mut planned_notes: IndexMap<NoteRoute, PlannedNote> = IndexMap::new();
     for (comment, step) in comments.iter().zip(authors) {
-        let way = match way(state, step) {
+        let route = match route(state, step) {
             // The redo would take an answer back, and its note with it. A message stays.
-            Way::Retry(_) if redoes && state[step].spec.kind == Kind::Agent => Way::Tell(step),
-            Way::Retry(_) | Way::Revise(_) if redoes => Way::Redo,
-            way => way,
+            NoteRoute::Retry(_) if redoes && state[step].spec.kind == Kind::Agent => {
+                NoteRoute::Tell(step)
+            }
+            NoteRoute::Retry(_) | NoteRoute::Revise(_) if redoes => NoteRoute::Redo,
+            route => route,
         };
-        let delivery = deliveries.entry(way).or_insert_with(|| Delivery {
-            way,
+        let planned = planned_notes.entry(route).or_insert_with(|| PlannedNote {
+            route,
             steps: IndexSet::new(),
             comments: Vec::new(),
         });
-        let redone = match way {
-            Way::Redo => state.ancestors(step).last(),
-            Way::Revise(gate) => state
+        let redone = match route {
+            NoteRoute::Redo => state.ancestors(step).last(),
+            NoteRoute::Revise(gate) => state
                 .revise_target(gate)
                 .map(|target| state.winner_or_self(target)),
-            Way::Tell(_) | Way::Retry(_) => None,
+            NoteRoute::Tell(_) | NoteRoute::Retry(_) => None,
         };
-        delivery.steps.insert(redone.unwrap_or(step));
-        delivery.comments.push((comment, step));
+        planned.steps.insert(redone.unwrap_or(step));
+        planned.comments.push((comment, step));
     }
-    Ok(deliveries.into_values().collect())
+    Ok(planned_notes.into_values().collect())
 }
 
 /// The agent that has last added or removed the line. For any other line, it is the last one that
@@ -179,7 +185,7 @@ fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
     })
 }
 
-fn way(state: &State, step: Step) -> Way {
+fn route(state: &State, step: Step) -> NoteRoute {
     let node = &state[step];
     let takes_answers = state.process.halt.is_none();
     let revises = |&gate: &Step| {
@@ -190,33 +196,33 @@ fn way(state: &State, step: Step) -> Way {
             && target.is_some_and(|target| target == step || node.parent == Some(target))
     };
     if node.round.failure.is_some() && state.question(step).is_some() {
-        Way::Retry(step)
+        NoteRoute::Retry(step)
     } else if node.spec.kind == Kind::Agent && !node.phase.is_settled() {
-        Way::Tell(step)
+        NoteRoute::Tell(step)
     } else {
         let gate = state.asking().find(revises).filter(|_| takes_answers);
-        gate.map_or(Way::Redo, Way::Revise)
+        gate.map_or(NoteRoute::Redo, NoteRoute::Revise)
     }
 }
 
-impl Delivery<'_> {
+impl PlannedNote<'_> {
     fn effect(&self, state: &State) -> String {
         let steps = some_of(self.steps.iter().map(|&step| state[step].id()));
         let is_live = state.status == RunStatus::Running;
         let then = if is_live { "" } else { " The run resumes." };
-        match self.way {
-            Way::Tell(_) => format!(
+        match self.route {
+            NoteRoute::Tell(_) => format!(
                 "{steps} gets the note through the team tools, or else with its next attempt.{then}"
             ),
-            Way::Retry(_) => format!("{steps} tries again, with the note.{then}"),
-            Way::Revise(gate) => format!(
+            NoteRoute::Retry(_) => format!("{steps} tries again, with the note.{then}"),
+            NoteRoute::Revise(gate) => format!(
                 "{} is answered with revise, and {steps} is redone with the note.{then}",
                 state[gate].id()
             ),
-            Way::Redo if is_live => {
+            NoteRoute::Redo if is_live => {
                 format!("The run stops, and is redone from {steps} on, with the note.")
             }
-            Way::Redo => format!("The run is redone from {steps} on, with the note."),
+            NoteRoute::Redo => format!("The run is redone from {steps} on, with the note."),
         }
     }
 
@@ -239,32 +245,39 @@ impl Delivery<'_> {
     }
 }
 
-fn carry_out(run: &Run, state: &State, deliveries: &[Delivery], limits: Vec<String>) -> Result<()> {
+fn carry_out(
+    run: &Run,
+    state: &State,
+    planned_notes: &[PlannedNote],
+    limits: Vec<String>,
+) -> Result<()> {
     let is_live = state.status == RunStatus::Running;
-    let redo = deliveries.iter().find(|delivery| delivery.way == Way::Redo);
+    let redo = planned_notes
+        .iter()
+        .find(|planned| planned.route == NoteRoute::Redo);
     if is_live && redo.is_some() {
         command::on_run(run, "stop", &[])?;
     }
-    for delivery in deliveries {
-        let answer = |step: Step, choice: &str| Order::Answer {
+    for planned in planned_notes {
+        let answer = |step: Step, choice: &str| Instruction::Answer {
             step: state[step].id().into(),
             choice: choice.into(),
-            note: Some(delivery.note(state)),
+            note: Some(planned.note(state)),
             // A stop has closed the question, and put it again.
             asked: redo
                 .is_none()
                 .then_some(state[step].history.question.record),
         };
-        let order = match delivery.way {
-            Way::Tell(step) => Order::Tell {
+        let instruction = match planned.route {
+            NoteRoute::Tell(step) => Instruction::Tell {
                 step: state[step].id().into(),
-                text: delivery.note(state),
+                text: planned.note(state),
             },
-            Way::Retry(step) => answer(step, choice::RETRY),
-            Way::Revise(gate) => answer(gate, choice::REVISE),
-            Way::Redo => continue,
+            NoteRoute::Retry(step) => answer(step, choice::RETRY),
+            NoteRoute::Revise(gate) => answer(gate, choice::REVISE),
+            NoteRoute::Redo => continue,
         };
-        deliver(run, order)?;
+        send_instruction(run, instruction)?;
     }
     match redo {
         Some(redo) => {

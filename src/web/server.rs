@@ -1,11 +1,11 @@
 //! Serves the page on loopback.
 
 use super::guard::guard;
-use super::push::Changes;
-use super::site::{Reach, Site, Wanted};
+use super::push::ChangeFeed;
+use super::site::{Selector, ServerScope, Site};
 use super::{act, look, start};
 use crate::config::Project;
-use crate::store::control::MAX_ORDER;
+use crate::store::control::MAX_INSTRUCTION_BYTES;
 use crate::view::web::{document, inbox, log, secret};
 use anyhow::{Context, Result};
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
@@ -20,28 +20,28 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The longest that an ended run waits for an open page to take its copy.
-const LAST_LOOK: Duration = Duration::from_secs(5);
+const MAX_LINGER: Duration = Duration::from_secs(5);
 /// For that copy to get through.
-const DELIVERY: Duration = Duration::from_millis(200);
+const SEND_TIME: Duration = Duration::from_millis(200);
 const WITHOUT_SCRIPTS: &str = "<p>This page needs JavaScript. \
     <code>flow report --format html</code> saves a run as a page that does not.</p>";
 
 pub struct Server {
     pub link: String,
     site: Arc<Site>,
-    changes: Arc<Changes>,
+    changes: Arc<ChangeFeed>,
 }
 
 impl Server {
     /// It has a thread of its own, so that no request can hold a run up. Port 0 is any free one.
-    pub fn start(project: Project, reach: Reach, port: u16) -> Result<Self> {
+    pub fn start(project: Project, scope: ServerScope, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on port {port}"))?;
         listener.set_nonblocking(true)?;
         let token = secret()?;
         let link = format!("http://{}/?token={token}", listener.local_addr()?);
-        let site = Arc::new(Site::new(project, reach));
-        let changes = Arc::new(Changes::new(site.clone()));
+        let site = Arc::new(Site::new(project, scope));
+        let changes = Arc::new(ChangeFeed::new(site.clone()));
         let stream = {
             let changes = changes.clone();
             async move || changes.stream()
@@ -52,7 +52,7 @@ impl Server {
             .route("/api/act", acting(act::act))
             .route("/api/start", acting(start::start))
             .route("/api/{view}", get(view))
-            .layer(DefaultBodyLimit::max(MAX_ORDER as usize))
+            .layer(DefaultBodyLimit::max(MAX_INSTRUCTION_BYTES as usize))
             .layer(middleware::from_fn_with_state(token, guard))
             .with_state(site.clone());
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -73,29 +73,32 @@ impl Server {
     /// Lets an open page see how the run has ended.
     pub fn linger(&self) {
         let ended = Instant::now();
-        while self.site.owes_copy() && self.changes.is_heard() && ended.elapsed() < LAST_LOOK {
-            std::thread::sleep(DELIVERY);
+        while self.site.is_copy_due()
+            && self.changes.has_listeners()
+            && ended.elapsed() < MAX_LINGER
+        {
+            std::thread::sleep(SEND_TIME);
         }
-        std::thread::sleep(DELIVERY);
+        std::thread::sleep(SEND_TIME);
     }
 }
 
 async fn view(
     State(site): State<Arc<Site>>,
     Path(view): Path<String>,
-    Query(wanted): Query<Wanted>,
+    Query(selector): Query<Selector>,
     Query(filter): Query<inbox::Filter>,
     Query(range): Query<log::Range>,
 ) -> Response {
-    respond(move || look::look(&site, &view, &wanted, &filter, range)).await
+    respond(move || look::look(&site, &view, &selector, &filter, range)).await
 }
 
 fn acting<Body: DeserializeOwned + Send + 'static>(
-    act: fn(&Site, &Wanted, Body) -> Result<Value>,
+    act: fn(&Site, &Selector, Body) -> Result<Value>,
 ) -> MethodRouter<Arc<Site>> {
     post(
-        move |State(site): State<Arc<Site>>, Query(wanted): Query<Wanted>, Json(body)| {
-            respond(move || act(&site, &wanted, body))
+        move |State(site): State<Arc<Site>>, Query(selector): Query<Selector>, Json(body)| {
+            respond(move || act(&site, &selector, body))
         },
     )
 }

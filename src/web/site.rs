@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 #[derive(Clone, PartialEq)]
-pub enum Reach {
+pub enum ServerScope {
     /// The project, for as long as the run with this id lasts.
     Run(String),
     Project,
@@ -24,7 +24,7 @@ pub enum Reach {
 /// What a request is about.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct Selector {
     /// A project's root. With none, it is the one that flow was started in.
     pub project: Option<PathBuf>,
     /// A run's whole id.
@@ -41,39 +41,39 @@ pub struct Wanted {
 
 pub struct Site {
     here: Project,
-    pub reach: Reach,
-    history: Mutex<(Stamp, Vec<PathBuf>)>,
+    pub scope: ServerScope,
+    history: Mutex<(FileVersion, Vec<PathBuf>)>,
     /// By the run's folder.
-    entries: Mutex<HashMap<PathBuf, (Stamp, Arc<Entry>)>>,
+    entries: Mutex<HashMap<PathBuf, (FileVersion, Arc<Entry>)>>,
     /// Whether a page has seen the run that the server ends with, and has no copy of it yet.
-    owes_copy: AtomicBool,
+    is_copy_due: AtomicBool,
 }
 
 /// A file's size and time, which tell whether it must be read again.
-type Stamp = Option<(u64, SystemTime)>;
+type FileVersion = Option<(u64, SystemTime)>;
 
-fn stamp(path: &Path) -> Stamp {
+fn file_version(path: &Path) -> FileVersion {
     let file = path.metadata().ok()?;
     Some((file.len(), file.modified().ok()?))
 }
 
 impl Site {
-    pub fn new(here: Project, reach: Reach) -> Self {
+    pub fn new(here: Project, scope: ServerScope) -> Self {
         Self {
             here,
-            reach,
+            scope,
             history: Mutex::default(),
             entries: Mutex::default(),
-            owes_copy: AtomicBool::new(false),
+            is_copy_due: AtomicBool::new(false),
         }
     }
 
     /// The one that flow was started in comes first.
     pub fn roots(&self) -> Result<Vec<PathBuf>> {
         let mut roots = vec![self.here.root.clone()];
-        if self.reach == Reach::Machine {
+        if self.scope == ServerScope::Machine {
             let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
-            let now = stamp(&History::path()?);
+            let now = file_version(&History::path()?);
             if history.0 != now {
                 *history = (now, History::read()?.projects().into_iter().collect());
             }
@@ -84,8 +84,8 @@ impl Site {
         Ok(roots)
     }
 
-    pub fn project(&self, wanted: &Wanted) -> Result<Project> {
-        let root = wanted.project.as_ref().unwrap_or(&self.here.root);
+    pub fn project(&self, selector: &Selector) -> Result<Project> {
+        let root = selector.project.as_ref().unwrap_or(&self.here.root);
         anyhow::ensure!(
             self.roots()?.contains(root),
             "{} is not a project of this page; `flow ui --all` shows every project that has runs",
@@ -94,10 +94,10 @@ impl Site {
         Ok(self.here.another(root))
     }
 
-    pub fn run(&self, wanted: &Wanted) -> Result<Run> {
-        let runs = Runs::of(&self.project(wanted)?.root);
-        let Some(id) = &wanted.id else {
-            return runs.find(Some(&wanted.run));
+    pub fn run(&self, selector: &Selector) -> Result<Run> {
+        let runs = Runs::of(&self.project(selector)?.root);
+        let Some(id) = &selector.id else {
+            return runs.find(Some(&selector.run));
         };
         let found = runs.folders().into_iter().find(|run| run.id == *id);
         found.with_context(|| format!("there is no run `{id}` here; it may have been removed"))
@@ -108,12 +108,12 @@ impl Site {
         let mut known = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         let mut entries = Vec::new();
         for run in roots.iter().flat_map(|root| Runs::of(root).folders()) {
-            let now = stamp(&run.path(JOURNAL));
+            let now = file_version(&run.path(JOURNAL));
             // A run that is just beginning has no line yet.
             if now.is_none_or(|(size, _)| size == 0 && run.is_live()) {
                 continue;
             }
-            let is_current = |(then, entry): &&(Stamp, Arc<Entry>)| {
+            let is_current = |(then, entry): &&(FileVersion, Arc<Entry>)| {
                 *then == now && (!entry.is_live() || run.is_live())
             };
             let entry = match known.get(&run.dir).filter(is_current) {
@@ -128,14 +128,14 @@ impl Site {
 
     /// Whether the server ends when this run does.
     pub fn ends_with(&self, run: &Run) -> bool {
-        matches!(&self.reach, Reach::Run(id) if *id == run.id)
+        matches!(&self.scope, ServerScope::Run(id) if *id == run.id)
     }
 
-    pub fn owes_copy(&self) -> bool {
-        self.owes_copy.load(Ordering::Relaxed)
+    pub fn is_copy_due(&self) -> bool {
+        self.is_copy_due.load(Ordering::Relaxed)
     }
 
-    pub fn set_owes_copy(&self, owes: bool) {
-        self.owes_copy.store(owes, Ordering::Relaxed);
+    pub fn set_copy_due(&self, is_due: bool) {
+        self.is_copy_due.store(is_due, Ordering::Relaxed);
     }
 }

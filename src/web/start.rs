@@ -1,7 +1,7 @@
 //! The form that starts a run.
 
 use super::command;
-use super::site::{Site, Wanted};
+use super::site::{Selector, Site};
 use crate::config::{Config, Project};
 use crate::forge::Reference;
 use crate::model::Problem;
@@ -23,14 +23,14 @@ pub struct Form {
     issue: Option<String>,
     #[serde(default)]
     inputs: IndexMap<String, String>,
-    place: Place,
+    place: WorkTarget,
     branch_name: Option<String>,
 }
 
 /// Where the work ends up.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Place {
+enum WorkTarget {
     Checkout,
     Branch,
     PullRequest,
@@ -61,20 +61,20 @@ pub fn inputs(project: &Project, name: &str) -> Result<Json> {
 }
 
 /// Gives the run's id. The run is detached.
-pub fn start(site: &Site, wanted: &Wanted, form: Form) -> Result<Json> {
-    let project = site.project(wanted)?;
+pub fn start(site: &Site, selector: &Selector, form: Form) -> Result<Json> {
+    let project = site.project(selector)?;
     if let Some(name) = &form.playbook {
         ensure_known(&Library::new(&project)?, name)?;
     }
     let branch = match form.place {
-        Place::Checkout => {
+        WorkTarget::Checkout => {
             ensure!(
                 form.branch_name.is_none(),
                 "a run in the checkout has no branch to name"
             );
             BranchChoice::Checkout
         }
-        Place::Branch | Place::PullRequest => BranchChoice::Branch(BranchRequest {
+        WorkTarget::Branch | WorkTarget::PullRequest => BranchChoice::Branch(BranchRequest {
             name: form.branch_name,
             start_at: None,
         }),
@@ -94,7 +94,7 @@ pub fn start(site: &Site, wanted: &Wanted, form: Form) -> Result<Json> {
     description.options.inputs = inputs
         .map(|(name, value)| format!("{name}={value}"))
         .collect();
-    description.options.overrides.publish = matches!(form.place, Place::PullRequest);
+    description.options.overrides.publish = matches!(form.place, WorkTarget::PullRequest);
     Ok(command::flow(&project.root, &description.arguments(true), &form.task)?.into())
 }
 

@@ -1,7 +1,7 @@
 use super::complete;
 use crate::config::Project;
 use crate::engine::{State, Step};
-use crate::run::{Intent, find_meant};
+use crate::run::{Intent, find_target};
 use crate::store::{Run, Runs};
 use anyhow::Result;
 
@@ -18,8 +18,8 @@ impl RunArg {
     }
 
     /// For a command that changes the run.
-    pub fn find_meant(&self, project: &Project, intent: Intent) -> Result<Run> {
-        find_meant(&Runs::of(&project.root), self.run.as_deref(), intent)
+    pub fn find_target(&self, project: &Project, intent: Intent) -> Result<Run> {
+        find_target(&Runs::of(&project.root), self.run.as_deref(), intent)
     }
 
     /// A lone word is a step of the latest run, if that has one of this name.

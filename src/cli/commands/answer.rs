@@ -1,8 +1,8 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::{EarlyAnswer, Intent, deliver, find_meant, refuse_own_steps};
+use crate::run::{EarlyAnswer, Intent, find_target, refuse_own_steps, send_instruction};
 use crate::store::Runs;
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use crate::text::printable;
 use crate::view;
 use anyhow::Result;
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = find_meant(
+    let run = find_target(
         &Runs::of(&project.root),
         args.run.as_deref(),
         Intent::Answer(&args.answer.step),
@@ -27,9 +27,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     refuse_own_steps(&run)?;
     let EarlyAnswer { step, choice, note } = args.answer;
     let answered = printable(&format!("Answered {step}: {choice}."));
-    let is_live = deliver(
+    let is_live = send_instruction(
         &run,
-        Order::Answer {
+        Instruction::Answer {
             step,
             choice,
             note,

@@ -4,7 +4,7 @@ use crate::cli::terminal::ask;
 use crate::config::Project;
 use crate::eval::remove_abandoned_trials;
 use crate::model::RunStatus;
-use crate::run::{Stake, clean};
+use crate::run::{KeepReason, clean};
 use crate::store::{Run, Runs};
 use crate::text::{count, printable};
 use crate::view::{self, progress};
@@ -23,14 +23,14 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     for run in Runs::of(&project.root).list() {
         offer_finally(project, &run, args.yes);
     }
-    let cleaned = clean(project, |name, stake| may_remove(name, stake, args.yes))?;
+    let cleaned = clean(project, |name, reason| may_remove(name, reason, args.yes))?;
     view::tmux::sweep_project(&project.root);
     for (id, cause) in &cleaned.unstopped {
         view::tell(printable(&format!(
             "kept {id}: {cause}; try again, or give up on them with `flow stop {id}`\n"
         )));
     }
-    for folder in &cleaned.strays {
+    for folder in &cleaned.moved_trees {
         view::tell(printable(&format!(
             "kept {}: it holds the tree of a run whose project has been moved or deleted; \
              delete it if you do not need that run\n",
@@ -65,7 +65,7 @@ fn offer_finally(project: &Project, run: &Run, yes: bool) {
     // A journal that cannot be read is reported when its run is to be removed.
     let Ok(state) = run.state() else { return };
     let Some(steps) =
-        finally::owed(&state).filter(|_| state.status != RunStatus::Paused || state.undone)
+        finally::due_steps(&state).filter(|_| state.status != RunStatus::Paused || state.undone)
     else {
         return;
     };
@@ -81,19 +81,19 @@ fn offer_finally(project: &Project, run: &Run, yes: bool) {
 }
 
 /// Says why, if it may not.
-fn may_remove(name: &str, stake: Stake, yes: bool) -> bool {
-    let why = match stake {
-        Stake::Finally if !yes && !ask::is_possible() => {
+fn may_remove(name: &str, reason: KeepReason, yes: bool) -> bool {
+    let why = match reason {
+        KeepReason::Finally if !yes && !ask::is_possible() => {
             format!("{NOT_RUN}; `--yes` runs that, and then removes the run")
         }
-        Stake::Finally => return may_remove(name, Stake::Work(NOT_RUN.into()), yes),
-        Stake::Paused => "it is paused; `flow stop` ends it".into(),
-        Stake::Work(what)
+        KeepReason::Finally => return may_remove(name, KeepReason::Work(NOT_RUN.into()), yes),
+        KeepReason::Paused => "it is paused; `flow stop` ends it".into(),
+        KeepReason::Work(what)
             if yes || ask::confirm(&printable(&format!("{name}: {what}. Remove it?"))) =>
         {
             return true;
         }
-        Stake::Work(what) => format!("{what}; `--yes` removes it"),
+        KeepReason::Work(what) => format!("{what}; `--yes` removes it"),
     };
     view::tell(printable(&format!("kept {name}: {why}\n")));
     false

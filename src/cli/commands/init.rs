@@ -1,5 +1,5 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::check_run::Trial;
+use crate::cli::terminal::check_run::CheckRun;
 use crate::cli::terminal::{ask, trust};
 use crate::config::{Config, ConfigEditor, Neighbour, Project, linters};
 use crate::disk::Temporary;
@@ -77,19 +77,19 @@ fn passing_linters(args: &Args, project: &Project, facts: &Facts) -> Result<Vec<
     'linters: for linter in linters {
         let mut reason = String::new();
         for command in linter.commands {
-            let trial = Trial::of(&command, &facts.root)?;
-            if trial.has_passed() {
+            let check_run = CheckRun::of(&command, &facts.root)?;
+            if check_run.has_passed() {
                 kept.push(command);
                 continue 'linters;
             }
-            let last_line = trial
+            let last_line = check_run
                 .output
                 .lines()
                 .last()
                 .map(|line| format!(": {}", words::line(line, 200)));
             reason = format!(
                 "`{command}` {}{}",
-                trial.exit,
+                check_run.exit,
                 last_line.unwrap_or_default()
             );
         }

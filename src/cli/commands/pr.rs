@@ -11,7 +11,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_meant(project, Intent::Other)?;
+    let run = args.run.find_target(project, Intent::Other)?;
     refuse_own_steps(&run)?;
     let flags = Flags::default();
     let mut description = ResumeDescription::default();

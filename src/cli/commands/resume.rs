@@ -34,7 +34,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     } else {
         Intent::Other
     };
-    let run = run.find_meant(project, intent)?;
+    let run = run.find_target(project, intent)?;
     refuse_own_steps(&run)?;
     let description = ResumeDescription {
         from,

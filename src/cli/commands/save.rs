@@ -28,7 +28,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         "run {} has not finished",
         run.id
     );
-    let (library, playbook) = crate::run::kept_playbook(&run, &state.sources)?;
+    let (library, playbook) = crate::run::stored_playbook(&run, &state.sources)?;
     if matches!(
         library.origin(&playbook.path),
         Origin::BuiltIn | Origin::Pack(_)

@@ -2,8 +2,8 @@ use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
 use crate::cli::live::finally;
 use crate::config::Project;
-use crate::run::{Failed, Intent, deliver};
-use crate::store::control::Order;
+use crate::run::{Failed, Intent, send_instruction};
+use crate::store::control::Instruction;
 use crate::view;
 use anyhow::Result;
 use std::time::Duration;
@@ -15,12 +15,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_meant(project, Intent::Other)?;
-    let had_owner = deliver(&run, Order::Stop)?;
+    let run = args.run.find_target(project, Intent::Other)?;
+    let had_owner = send_instruction(&run, Instruction::Stop)?;
     while run.is_live() {
         std::thread::sleep(Duration::from_millis(20));
     }
-    if !had_owner && finally::owed(&run.state()?).is_some() {
+    if !had_owner && finally::due_steps(&run.state()?).is_some() {
         finally::run(project, &run)
             .map_err(|error| Failed(error.context(format!("run {} is stopped", run.id))))?;
     }

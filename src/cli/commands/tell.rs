@@ -1,8 +1,8 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::{Intent, deliver, find_meant};
+use crate::run::{Intent, find_target, send_instruction};
 use crate::store::Runs;
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use crate::view;
 use anyhow::{Result, bail};
 
@@ -22,10 +22,10 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         bail!("give a step and a message: flow tell [RUN] STEP TEXT")
     };
     let part = run.first().map(String::as_str);
-    let run = find_meant(&Runs::of(&project.root), part, Intent::Tell(step))?;
-    deliver(
+    let run = find_target(&Runs::of(&project.root), part, Intent::Tell(step))?;
+    send_instruction(
         &run,
-        Order::Tell {
+        Instruction::Tell {
             step: step.clone(),
             text: text.clone(),
         },

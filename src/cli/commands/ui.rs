@@ -1,6 +1,6 @@
 use crate::config::Project;
 use crate::view;
-use crate::web::{Reach, Server};
+use crate::web::{Server, ServerScope};
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -14,13 +14,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let reach = if args.all {
-        Reach::Machine
+    let scope = if args.all {
+        ServerScope::Machine
     } else {
-        Reach::Project
+        ServerScope::Project
     };
     let project = project.another(&project.root);
-    let server = Server::start(project, reach, args.port.unwrap_or(0))?;
+    let server = Server::start(project, scope, args.port.unwrap_or(0))?;
     view::print(format!("{}\n", server.link));
     view::tell("Whoever has this link can start runs and answer for them. Ctrl-C ends it.\n");
     loop {

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_meant(project, Intent::Other)?;
+    let run = args.run.find_target(project, Intent::Other)?;
     carry_out(Undo::new(run.clone())?, &run, project)
 }
 

@@ -9,7 +9,7 @@ use crate::engine::{State, Step};
 use crate::model::{Event, Question, Record};
 use crate::run::LiveRun;
 use crate::store::Run;
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use crate::text::printable;
 use crate::view::panel::Panel;
 use crate::view::{self, markdown, progress, question, tell};
@@ -223,7 +223,7 @@ impl Console {
         }
         self.is_asking.set(false);
         if let Some(Typed::Answer { choice, note }) = typed?
-            && let Err(error) = live.obey(Order::Answer {
+            && let Err(error) = live.apply_instruction(Instruction::Answer {
                 step: id,
                 choice,
                 note,

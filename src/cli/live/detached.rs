@@ -3,17 +3,17 @@
 use super::session;
 use crate::cli::arguments::Flags;
 use crate::config::Project;
-use crate::run::Caller;
+use crate::run::DetachCaller;
 use anyhow::Result;
 use std::rc::Rc;
 
 /// Gives the exit status.
 pub fn serve() -> Result<u8> {
-    let caller = Rc::new(Caller::connect()?);
+    let caller = Rc::new(DetachCaller::connect()?);
     take_over_and_drive(caller.clone()).inspect_err(|error| caller.reply(Err(error)))
 }
 
-fn take_over_and_drive(caller: Rc<Caller>) -> Result<u8> {
+fn take_over_and_drive(caller: Rc<DetachCaller>) -> Result<u8> {
     let owned = caller.take_over(&Project::here()?)?;
     let flags = Flags {
         wait: true,

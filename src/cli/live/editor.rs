@@ -38,7 +38,7 @@ async fn edit_each(live: &LiveRun, gate: Step, asked: u64) -> Result<()> {
         }
         let draft = live.draft(step)?;
         let opened = open(editor.clone(), draft.path.clone()).await;
-        if let Err(error) = opened.and_then(|()| live.take_draft(&draft, gate, asked)) {
+        if let Err(error) = opened.and_then(|()| live.save_draft(&draft, gate, asked)) {
             tell(progress::warning(&format!("{error:#}")));
             tell(printable(&format!(
                 "The answer stays as it was. `edit` opens your draft again: {}\n",

@@ -10,7 +10,7 @@ use crate::view::{progress, report, tell};
 use anyhow::{Result, bail, ensure};
 
 /// The ids of those that are still to run, or `None`.
-pub fn owed(state: &State) -> Option<String> {
+pub fn due_steps(state: &State) -> Option<String> {
     let steps = state.finally.due(state).into_iter();
     Some(some_of(steps.map(|step| state[step].id()))).filter(|ids| !ids.is_empty())
 }
@@ -39,14 +39,14 @@ pub fn run(project: &Project, run: &Run) -> Result<()> {
         }
     };
     let live = LiveRun::new(claimed.into_owned(), Box::new(observer));
-    let owed = live.read(|state| state.finally.due(state));
+    let due = live.read(|state| state.finally.due(state));
     block_on(drive(&live))?;
     run.save_report(&live.read(|state| report::markdown(run, state)))?;
     let unfinished = live.read(|state| {
-        let steps = owed.iter().filter(|&&step| !state[step].phase.is_settled());
+        let steps = due.iter().filter(|&&step| !state[step].phase.is_settled());
         some_of(steps.map(|&step| state[step].id()))
     });
-    live.leave();
+    live.unlock_before_exit();
     ensure!(
         unfinished.is_empty(),
         "{unfinished} did not end well; see `flow logs {}`",

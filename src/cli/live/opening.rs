@@ -14,8 +14,8 @@ use indexmap::IndexSet;
 const RECENT_RUNS: usize = 10;
 
 pub fn print(launch: &Launch, project: &Project) {
-    let header = &launch.outset.header;
-    let settings = &launch.outset.settings;
+    let header = &launch.initial_state.header;
+    let settings = &launch.initial_state.settings;
     let agents = || {
         launch
             .rows
@@ -70,9 +70,9 @@ pub fn print(launch: &Launch, project: &Project) {
             "they also get",
             launch
                 .preflight
-                .fleet
+                .workers
                 .as_ref()
-                .map(|fleet| some_of(&fleet.untracked))
+                .map(|workers| some_of(&workers.untracked))
                 .unwrap_or_default(),
         ),
         ("team", some_of(team)),
@@ -133,13 +133,13 @@ pub fn print(launch: &Launch, project: &Project) {
 }
 
 fn workers(launch: &Launch) -> String {
-    let queue = launch.outset.settings.overrides.workers.as_ref();
+    let queue = launch.initial_state.settings.overrides.workers.as_ref();
     let described = queue
-        .zip(launch.preflight.fleet.as_ref())
-        .map(|(queue, fleet)| {
+        .zip(launch.preflight.workers.as_ref())
+        .map(|(queue, workers)| {
             format!(
                 "the queue `{queue}` at {}, with no team tools",
-                fleet.address
+                workers.address
             )
         });
     described.unwrap_or_default()
@@ -167,7 +167,7 @@ pub fn print_dry_run(launch: &Launch) {
 }
 
 fn branch(launch: &Launch) -> String {
-    let Some(branch) = &launch.outset.header.branch else {
+    let Some(branch) = &launch.initial_state.header.branch else {
         return String::new();
     };
     let start = branch.start(&RepoId::Project).cloned().unwrap_or_default();

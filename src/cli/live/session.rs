@@ -12,7 +12,7 @@ use crate::run::{Ending, Failed, LiveRun, OwnedRun, PendingInstall, block_on, de
 use crate::store::Run;
 use crate::view::tmux::{self, Panes};
 use crate::view::{self, progress, report, tell};
-use crate::web::{Reach, Server};
+use crate::web::{Server, ServerScope};
 use anyhow::Result;
 use std::process::Command;
 use std::rc::Rc;
@@ -92,7 +92,7 @@ pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'sta
             offer_install(pending, had_sandbox);
         }
     }
-    live.leave();
+    live.unlock_before_exit();
     server.iter().for_each(Server::linger);
     Ok(exit_status(status))
 }
@@ -122,10 +122,10 @@ fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
 }
 
 fn open_web(run: &Run) -> Option<Server> {
-    let reach = Reach::Run(run.id.clone());
+    let scope = ServerScope::Run(run.id.clone());
     // A rehearsal's project is not the one that flow was started in.
     let project = Project::here().map(|here| here.another(run.project()));
-    let server = project.and_then(|project| Server::start(project, reach, 0));
+    let server = project.and_then(|project| Server::start(project, scope, 0));
     let server = server
         .inspect_err(|error| {
             view::tell(progress::warning(&format!(

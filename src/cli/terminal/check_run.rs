@@ -10,13 +10,13 @@ use std::time::Duration;
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const KEPT_BYTES: usize = 4 * 1024;
 
-pub struct Trial {
+pub struct CheckRun {
     pub exit: Exit,
     /// The end of both its streams.
     pub output: String,
 }
 
-impl Trial {
+impl CheckRun {
     pub fn of(command: &str, dir: &Path) -> Result<Self> {
         view::tell(format!("Running {}\n", words::line(command, 200)));
         let args = ["-c", "--", command].map(String::from).into();

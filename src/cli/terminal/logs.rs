@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(100);
 const CHUNK: u64 = 64 * 1024;
 const MAX_CRITERION: usize = 80;
 
-enum Entry {
+enum LogEntry {
     Attempt {
         step: String,
         number: u32,
@@ -56,7 +56,7 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
         entries.retain(|entry| {
             matches!(
                 entry,
-                Entry::Attempt {
+                LogEntry::Attempt {
                     has_ended: false,
                     ..
                 }
@@ -70,14 +70,14 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
 }
 
 fn note(
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<LogEntry>,
     state: &State,
     record: &Record,
     is_wanted: impl Fn(&str) -> bool,
 ) {
     match &record.event {
         Event::Started { step, attempt } if is_wanted(step) => {
-            entries.extend(state.find(step).map(|found| Entry::Attempt {
+            entries.extend(state.find(step).map(|found| LogEntry::Attempt {
                 prefix: log_name(step, found.number(), *attempt, ""),
                 step: step.clone(),
                 number: *attempt,
@@ -88,8 +88,8 @@ fn note(
         Event::Ended { step: ended, .. } => {
             let last = entries
                 .iter_mut()
-                .rfind(|entry| matches!(entry, Entry::Attempt { step, .. } if step == ended));
-            if let Some(Entry::Attempt {
+                .rfind(|entry| matches!(entry, LogEntry::Attempt { step, .. } if step == ended));
+            if let Some(LogEntry::Attempt {
                 has_ended,
                 verdicts,
                 ..
@@ -107,7 +107,7 @@ fn note(
             }
         }
         Event::Messaged { from, to, text } if is_wanted(from) || is_wanted(to) => {
-            entries.push(Entry::Message(format!("✉ {from} to {to}: {text}\n")))
+            entries.push(LogEntry::Message(format!("✉ {from} to {to}: {text}\n")))
         }
         Event::Added { task, .. }
             if let Some(added) = task
@@ -116,7 +116,7 @@ fn note(
                 .and_then(|item| item.added.as_ref())
                 .filter(|added| is_wanted(&added.by)) =>
         {
-            entries.push(Entry::Message(format!(
+            entries.push(LogEntry::Message(format!(
                 "+ {} added the task {}: {}\n",
                 added.by,
                 task.id,
@@ -128,10 +128,10 @@ fn note(
 }
 
 impl Printer {
-    fn print(&mut self, run: &Run, entry: &Entry, files: &BTreeSet<String>) -> Result<()> {
+    fn print(&mut self, run: &Run, entry: &LogEntry, files: &BTreeSet<String>) -> Result<()> {
         match entry {
-            Entry::Message(text) => view::print(printable(text)),
-            Entry::Attempt {
+            LogEntry::Message(text) => view::print(printable(text)),
+            LogEntry::Attempt {
                 step,
                 number,
                 prefix,

@@ -3,7 +3,7 @@
 use super::hooks;
 use super::identity::RunBranch;
 use super::parent::check_commit_exists;
-use super::refusals::{log_name, pass_over};
+use super::refusals::{log_name, record_repo_failure};
 use crate::attempt::Chore;
 use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
@@ -18,7 +18,7 @@ use std::path::PathBuf;
 const MESSAGE: &str = "logs/commit.txt";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Delivery {
+pub enum CommitOutcome {
     Done,
     /// A tree is not the one that the checks have passed on. They run again, and then so does this.
     AwaitsChecks,
@@ -46,16 +46,16 @@ pub async fn commit_all(
     starts: &[BranchStart],
     launcher: &Launcher,
     has_rechecked: bool,
-) -> Result<Delivery> {
-    let mut delivery = Delivery::Done;
+) -> Result<CommitOutcome> {
+    let mut outcome = CommitOutcome::Done;
     for start in starts {
         let done = commit_one(dispatcher, start, launcher, has_rechecked).await;
-        let done = pass_over(dispatcher.recorder(), launcher, &start.repo, done)?;
-        if done == Some(Delivery::AwaitsChecks) {
-            delivery = Delivery::AwaitsChecks;
+        let done = record_repo_failure(dispatcher.recorder(), launcher, &start.repo, done)?;
+        if done == Some(CommitOutcome::AwaitsChecks) {
+            outcome = CommitOutcome::AwaitsChecks;
         }
     }
-    Ok(delivery)
+    Ok(outcome)
 }
 
 async fn commit_one(
@@ -63,7 +63,7 @@ async fn commit_one(
     start: &BranchStart,
     launcher: &Launcher,
     has_rechecked: bool,
-) -> Result<Delivery> {
+) -> Result<CommitOutcome> {
     let recorder = dispatcher.recorder();
     let workspaces = dispatcher.workspaces();
     let name = recorder.read(|state| state.branch_name().to_owned());
@@ -89,7 +89,7 @@ async fn commit_one(
 }
 
 impl Committer<'_> {
-    async fn commit(&self, has_rechecked: bool) -> Result<Delivery> {
+    async fn commit(&self, has_rechecked: bool) -> Result<CommitOutcome> {
         let Self {
             branches,
             name,
@@ -97,9 +97,9 @@ impl Committer<'_> {
             ..
         } = self;
         let tip = branches.tip(name)?;
-        if let Some(made) = self.unjournalled(&tip) {
+        if let Some(made) = self.unrecorded_commit(&tip) {
             // What a hook has done before the crash is unknown.
-            return self.conclude(made, true).await;
+            return self.record_commit(made, true).await;
         }
         let mut staged = self.fill().await.or_else(|error| {
             self.recorder
@@ -107,7 +107,7 @@ impl Committer<'_> {
             Err(error)
         })?;
         if staged == branches.files(parent)? {
-            return Ok(Delivery::Done);
+            return Ok(CommitOutcome::Done);
         }
         if !has_rechecked && self.has_checks() && !self.holds_only_work().await? {
             return self.recheck();
@@ -147,9 +147,9 @@ impl Committer<'_> {
         }
         let committed = self.run_git().await;
         let tip = branches.tip(name)?;
-        if let Some(made) = self.unjournalled(&tip) {
+        if let Some(made) = self.unrecorded_commit(&tip) {
             let is_changed = branches.files(made)? != staged;
-            return self.conclude(made, is_changed).await;
+            return self.record_commit(made, is_changed).await;
         }
         if self.is_branch_unused() && tip.as_ref() == Some(parent) {
             self.move_branch(Some(parent), None)?;
@@ -206,7 +206,7 @@ impl Committer<'_> {
     }
 
     /// The branch's `tip`, if git has made it for this run and the journal does not know yet.
-    fn unjournalled<'t>(&self, tip: &'t Option<String>) -> Option<&'t str> {
+    fn unrecorded_commit<'t>(&self, tip: &'t Option<String>) -> Option<&'t str> {
         let is_own = *tip == Stage::last_commit(&self.stage_folder);
         tip.as_deref().filter(|&tip| is_own && tip != self.parent)
     }
@@ -264,7 +264,7 @@ impl Committer<'_> {
     }
 
     /// `is_changed` says that the commit may hold other files than the checks have seen.
-    async fn conclude(&self, commit: &str, is_changed: bool) -> Result<Delivery> {
+    async fn record_commit(&self, commit: &str, is_changed: bool) -> Result<CommitOutcome> {
         self.refuse_unmeasured(commit).await?;
         self.keep_copy(commit)?;
         let stage = self.stage.clone();
@@ -281,17 +281,17 @@ impl Committer<'_> {
             .run
             .write(&commit_message_name(commit), self.message.as_bytes())?;
         // The debt comes first, so that no crash leaves a commit that only looks checked.
-        let delivery = if is_changed && self.has_checks() {
+        let outcome = if is_changed && self.has_checks() {
             self.recheck()?
         } else {
-            Delivery::Done
+            CommitOutcome::Done
         };
         self.recorder.record(Event::Committed {
             repo: self.repo.clone(),
             commit: commit.into(),
             fingerprint: Some(self.branches.fingerprint(commit)?),
         })?;
-        Ok(delivery)
+        Ok(outcome)
     }
 
     fn has_checks(&self) -> bool {
@@ -299,10 +299,10 @@ impl Committer<'_> {
             .read(|state| state.last_checks.checked_by(&self.repo).is_some())
     }
 
-    fn recheck(&self) -> Result<Delivery> {
+    fn recheck(&self) -> Result<CommitOutcome> {
         self.recorder.record(Event::Unchecked {
             repo: self.repo.clone(),
         })?;
-        Ok(Delivery::AwaitsChecks)
+        Ok(CommitOutcome::AwaitsChecks)
     }
 }

@@ -10,11 +10,11 @@ mod start;
 mod trees;
 mod undo;
 
-pub use commit::{Delivery, commit_all};
+pub use commit::{CommitOutcome, commit_all};
 pub use identity::RunBranch;
 pub use parent::{check_commit_exists, check_resumable, restore_commits};
-pub use refusals::{check_none_refused, failure_of, log_name, pass_over};
+pub use refusals::{check_all_delivered, failure_of, log_name, record_repo_failure};
 pub use release::{release_lost_trees, release_trees};
 pub use start::{BranchRequest, check_branch, plan_branch, reserve_name};
-pub use trees::Trees;
+pub use trees::RunTrees;
 pub use undo::{save_other_changes, take_commits_off};

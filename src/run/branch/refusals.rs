@@ -17,7 +17,7 @@ pub fn failure_of(error: &Error) -> Failure {
 
 /// Records a failure as that of `repo` alone. It stays an error if the run has no other repo, or is
 /// being stopped.
-pub fn pass_over<T>(
+pub fn record_repo_failure<T>(
     recorder: &Recorder,
     launcher: &Launcher,
     repo: &RepoId,
@@ -36,7 +36,7 @@ pub fn pass_over<T>(
 }
 
 /// Fails if any repo has been passed over.
-pub fn check_none_refused(state: &State) -> Result<()> {
+pub fn check_all_delivered(state: &State) -> Result<()> {
     let refused = state
         .branches
         .iter()

@@ -16,13 +16,13 @@ use std::collections::{HashMap, HashSet};
 use tokio::sync::Mutex;
 
 /// The trees that this process has reserved, and that had no files then.
-pub struct Trees {
+pub struct RunTrees {
     /// A worktree is taken out to be filled. Whoever else needs it waits for the lock.
     reserved: HashMap<RepoId, Mutex<Option<Worktree>>>,
     empty: RefCell<IndexSet<RepoId>>,
 }
 
-impl Trees {
+impl RunTrees {
     /// Settles a place for each repo in which the run has no tree now.
     pub fn reserve(recorder: &Recorder) -> Result<Self> {
         let reserved = reserve(recorder)?;

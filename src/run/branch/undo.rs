@@ -18,7 +18,7 @@ const UNDONE_COMMITS: &str = "undone.commits.patch";
 const UNDONE_TREE: &str = "undone.tree.patch";
 
 /// The change to one repo's branch.
-struct Retreat {
+struct BranchReset {
     branches: Branches,
     from: String,
     /// `None` removes a branch that the run has made.
@@ -66,24 +66,24 @@ pub fn take_commits_off(
     branch: &Branch,
     workspaces: &Workspaces,
 ) -> Result<Vec<String>> {
-    let mut retreats = Vec::new();
+    let mut resets = Vec::new();
     for start in &branch.starts {
-        retreats.extend(plan(state, start, workspaces)?);
+        resets.extend(plan(state, start, workspaces)?);
     }
-    let patches = retreats.iter().map(|it| it.branches.patches(&it.commits));
+    let patches = resets.iter().map(|it| it.branches.patches(&it.commits));
     let patches = patches.collect::<Result<Vec<_>>>()?.concat();
     // An undo that follows a crash may find only some of the commits.
     if patches.len() as u64 > workspaces.folder.size(UNDONE_COMMITS) {
         workspaces.folder.write_synced(UNDONE_COMMITS, &patches)?;
     }
     let mut taken = Vec::new();
-    for retreat in retreats {
-        let Retreat {
+    for reset in resets {
+        let BranchReset {
             branches,
             from,
             to,
             commits,
-        } = retreat;
+        } = reset;
         let note = workspaces.folder.lock_note();
         branches.change(
             &branch.name,
@@ -98,7 +98,11 @@ pub fn take_commits_off(
 }
 
 /// `None` if nothing of the run is left to take off. It refuses unless all the run's commits can go.
-fn plan(state: &State, start: &BranchStart, workspaces: &Workspaces) -> Result<Option<Retreat>> {
+fn plan(
+    state: &State,
+    start: &BranchStart,
+    workspaces: &Workspaces,
+) -> Result<Option<BranchReset>> {
     let repo = &start.repo;
     let mut branch = RunBranch::of(state, start);
     let name = branch.name;
@@ -162,7 +166,7 @@ fn plan(state: &State, start: &BranchStart, workspaces: &Workspaces) -> Result<O
         }
     }
     let is_emptied = start.is_new && is_at_base;
-    Ok(Some(Retreat {
+    Ok(Some(BranchReset {
         branches: branch.branches,
         from,
         to: (!is_emptied).then_some(to),

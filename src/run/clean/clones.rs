@@ -12,7 +12,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
-pub struct Removal {
+pub struct CloneRemoval {
     pub removed: usize,
     /// Those that hold the only copy of a commit.
     pub unpushed: Vec<PathBuf>,
@@ -23,8 +23,8 @@ pub struct Removal {
 pub fn remove_unused(
     project: &Project,
     may_remove_edited: impl Fn(&Path) -> bool,
-) -> Result<Removal> {
-    let mut removal = Removal::default();
+) -> Result<CloneRemoval> {
+    let mut removal = CloneRemoval::default();
     let all = clones_folder(project)?;
     let Some(_lock) = File::open(&all).ok().filter(|all| all.try_lock().is_ok()) else {
         return Ok(removal);

@@ -4,4 +4,4 @@ mod clones;
 mod overwritten;
 mod runs;
 
-pub use runs::{Stake, clean};
+pub use runs::{KeepReason, clean};

@@ -15,7 +15,7 @@ const MAX_COMPARED: u64 = 8 << 20;
 
 /// The first path at which something would be lost with the run. `project` is where the project
 /// is now.
-pub(super) fn lost_with(run: &Run, state: &State, project: &Path) -> Option<String> {
+pub(super) fn first_lost_path(run: &Run, state: &State, project: &Path) -> Option<String> {
     if state.header.branch.is_some() {
         return None;
     }

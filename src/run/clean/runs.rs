@@ -1,21 +1,21 @@
 //! Removes ended runs, and what they have left.
 
-use super::clones::{Removal, remove_unused};
-use super::overwritten::lost_with;
+use super::clones::{CloneRemoval, remove_unused};
+use super::overwritten::first_lost_path;
 use crate::config::Project;
 use crate::disk::{Temporary, remove_all};
 use crate::engine::{State, StepState};
 use crate::model::{JOURNAL, RunStatus};
 use crate::run::block_on;
-use crate::run::recover::end_survivors;
-use crate::run::workers::call_off;
+use crate::run::recover::end_leftover_processes;
+use crate::run::workers::cancel_on_workers;
 use crate::store::{History, Run, RunSummary, Runs};
 use crate::workspace::worktree::{OrphanedTree, Slot, WorktreePool};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
 /// Why a run, a tree or a clone is not removed without a word.
-pub enum Stake {
+pub enum KeepReason {
     Paused,
     /// A `finally` step is still to run.
     Finally,
@@ -31,13 +31,13 @@ pub struct Cleaned {
     pub unstopped: Vec<(String, String)>,
     pub worktrees: usize,
     /// The folders of the trees that are kept since their project has been moved or deleted.
-    pub strays: Vec<PathBuf>,
-    pub clones: Removal,
+    pub moved_trees: Vec<PathBuf>,
+    pub clones: CloneRemoval,
 }
 
 /// Leaves the live runs, and whatever has something at stake for which `may_remove` says no. That
 /// is given the id of a run, or the path of a tree or a clone.
-pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Result<Cleaned> {
+pub fn clean(project: &Project, may_remove: impl Fn(&str, KeepReason) -> bool) -> Result<Cleaned> {
     let runs = Runs::of(&project.root);
     runs.refuse_links()?;
     let mut cleaned = Cleaned::default();
@@ -60,20 +60,20 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
             has_crashed = true;
             state.abandon();
         }
-        let stake = match &state {
+        let reason = match &state {
             None => (!run.files_in("patches").is_empty() || run.blobs().0.exists())
-                .then(|| Stake::Work("its journal is gone, but it holds changes".into())),
-            Some(Err(_)) => Some(Stake::Work("its journal cannot be read".into())),
-            Some(Ok(state)) => at_stake(project, &run, state),
+                .then(|| KeepReason::Work("its journal is gone, but it holds changes".into())),
+            Some(Err(_)) => Some(KeepReason::Work("its journal cannot be read".into())),
+            Some(Ok(state)) => reason_to_keep(project, &run, state),
         };
-        if stake.is_some_and(|stake| !may_remove(&run.id, stake)) {
+        if reason.is_some_and(|reason| !may_remove(&run.id, reason)) {
             continue;
         }
         if let Some(Ok(state)) = &state {
             // Only the journal knows which attempts to stop. `flow stop` can give up on them.
             let activities = left_on_workers(state);
             if !activities.is_empty()
-                && let Some(cause) = block_on(async { Ok(call_off(&activities).await) })?
+                && let Some(cause) = block_on(async { Ok(cancel_on_workers(&activities).await) })?
                 && has_crashed
             {
                 cleaned.unstopped.push((run.id, cause));
@@ -91,8 +91,8 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
     // The worktrees of the other repos that runs have used are also those repos' own, and expire.
     cleaned.worktrees += WorktreePool::clear(&project.root)?;
     cleaned.clones = remove_unused(project, |clone| {
-        let stake = Stake::Work("it has uncommitted changes".into());
-        may_remove(&clone.to_string_lossy(), stake)
+        let reason = KeepReason::Work("it has uncommitted changes".into());
+        may_remove(&clone.to_string_lossy(), reason)
     })?;
     WorktreePool::expire_all()?;
     Temporary::remove_abandoned()?;
@@ -103,18 +103,21 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, Stake) -> bool) -> Res
 fn clean_orphan(
     tree: OrphanedTree,
     project: &Project,
-    may_remove: impl Fn(&str, Stake) -> bool,
+    may_remove: impl Fn(&str, KeepReason) -> bool,
     cleaned: &mut Cleaned,
 ) -> Result<()> {
     let run = Run::new(tree.run.clone(), String::new());
     if run.project() == project.root {
-        let stake = "its run is gone or has moved with its project, and it may hold work that is not committed";
-        if may_remove(&tree.path().to_string_lossy(), Stake::Work(stake.into())) {
+        let reason = "its run is gone or has moved with its project, and it may hold work that is not committed";
+        if may_remove(
+            &tree.path().to_string_lossy(),
+            KeepReason::Work(reason.into()),
+        ) {
             tree.remove()?;
             cleaned.worktrees += 1;
         }
     } else if !run.project().exists() {
-        cleaned.strays.push(tree.folder().into());
+        cleaned.moved_trees.push(tree.folder().into());
     }
     Ok(())
 }
@@ -128,19 +131,19 @@ fn left_on_workers(state: &State) -> Vec<String> {
     }
 }
 
-fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
+fn reason_to_keep(project: &Project, run: &Run, state: &State) -> Option<KeepReason> {
     if state.status == RunStatus::Paused && !state.undone {
-        return Some(Stake::Paused);
+        return Some(KeepReason::Paused);
     }
-    let is_finally_owed = !state.finally.due(state).is_empty();
-    let has_patch_of_offence = state
+    let is_finally_due = !state.finally.due(state).is_empty();
+    let has_patch_of_violation = state
         .changes
         .violations()
         .iter()
         .any(|(_, measure)| measure.strayed_patch.is_some() || measure.hidden_patch.is_some());
     // Anyone may have edited, committed or stashed in a tree, and the journal would not know.
     let has_tree = |tree: &Path| tree.try_exists().unwrap_or(true);
-    let work = if state.unlanded().next().is_some() || has_patch_of_offence {
+    let work = if state.unlanded().next().is_some() || has_patch_of_violation {
         "it holds work that never landed"
     } else if state
         .branches
@@ -159,14 +162,14 @@ fn at_stake(project: &Project, run: &Run, state: &State) -> Option<Stake> {
         .any(|step| is_unmeasured_writer(&state[step]))
     {
         "it was cut short while its changes are in the tree, and only it can undo them"
-    } else if let Some(path) = lost_with(run, state, &project.root) {
+    } else if let Some(path) = first_lost_path(run, state, &project.root) {
         &format!("it holds the only copy of what it overwrote in {path}")
     } else if !left_on_workers(state).is_empty() {
         "its attempts on workers may still be at work, or have results for `flow resume`"
     } else {
-        return is_finally_owed.then_some(Stake::Finally);
+        return is_finally_due.then_some(KeepReason::Finally);
     };
-    Some(Stake::Work(work.into()))
+    Some(KeepReason::Work(work.into()))
 }
 
 fn is_unmeasured_writer(node: &StepState) -> bool {
@@ -175,9 +178,9 @@ fn is_unmeasured_writer(node: &StepState) -> bool {
 
 fn remove(run: &Run) -> Result<()> {
     if run.last_status().is_none() {
-        end_survivors(run)?;
+        end_leftover_processes(run)?;
     }
-    run.lock_note().clear_locks(Some(&run.stamp()))?;
+    run.lock_note().clear_locks(Some(&run.end_time_file()))?;
     run.release_worktrees(&[])?;
     remove_all(&run.dir)
 }

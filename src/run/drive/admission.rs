@@ -6,7 +6,7 @@ use crate::engine::Step;
 use crate::model::{Event, PLACE_VARIABLE};
 use crate::run::live_run::LiveRun;
 use crate::run::recorder::Recorder;
-use crate::store::{AgentPlace, AgentPlaces};
+use crate::store::{AgentPermit, AgentPermits};
 use anyhow::Result;
 use std::cell::Cell;
 
@@ -17,14 +17,14 @@ pub struct Admission {
     /// `None` is no bound.
     max_agents: Option<usize>,
     /// Opened for the first agent.
-    places: Option<AgentPlaces>,
+    permits: Option<AgentPermits>,
     /// Has come free for the next step to start.
-    reserved: Cell<Option<AgentPlace>>,
+    reserved: Cell<Option<AgentPermit>>,
 }
 
-pub enum Entry {
+pub enum AdmissionResult {
     /// With no place if the step needs none.
-    Admitted(Option<AgentPlace>),
+    Admitted(Option<AgentPermit>),
     MustWait,
 }
 
@@ -37,35 +37,35 @@ impl Admission {
         });
         Self {
             max_agents,
-            places: None,
+            permits: None,
             reserved: Cell::default(),
         }
     }
 
     /// After `MustWait`, the engine starts no agent until [`Self::wait`] has returned.
-    pub fn admit(&mut self, recorder: &Recorder, step: Step) -> Result<Entry> {
+    pub fn admit(&mut self, recorder: &Recorder, step: Step) -> Result<AdmissionResult> {
         let asks_agents = recorder.read(|state| state[step].asks_agents());
         let Some(max_agents) = self.max_agents.filter(|_| asks_agents) else {
-            return Ok(Entry::Admitted(None));
+            return Ok(AdmissionResult::Admitted(None));
         };
-        if let Some(place) = self.reserved.take() {
-            return Ok(Entry::Admitted(Some(place)));
+        if let Some(permit) = self.reserved.take() {
+            return Ok(AdmissionResult::Admitted(Some(permit)));
         }
-        let places = match &mut self.places {
-            Some(places) => places,
+        let permits = match &mut self.permits {
+            Some(permits) => permits,
             unopened => {
                 let lender = std::env::var(PLACE_VARIABLE).ok();
-                unopened.insert(AgentPlaces::new(max_agents, lender)?)
+                unopened.insert(AgentPermits::new(max_agents, lender)?)
             }
         };
-        if let Some(place) = places.try_take()? {
-            return Ok(Entry::Admitted(Some(place)));
+        if let Some(permit) = permits.try_take()? {
+            return Ok(AdmissionResult::Admitted(Some(permit)));
         }
         recorder.record(Event::Crowded {
             step: recorder.id(step),
             max_agents,
         })?;
-        Ok(Entry::MustWait)
+        Ok(AdmissionResult::MustWait)
     }
 
     /// Gives back a place that no step has used.
@@ -78,10 +78,10 @@ impl Admission {
         let is_waiting = recorder.read(|state| {
             state.process.reached_agent_limit.is_some() && state.process.halt.is_none()
         });
-        let Some(places) = self.places.as_ref().filter(|_| is_waiting) else {
+        let Some(permits) = self.permits.as_ref().filter(|_| is_waiting) else {
             return std::future::pending().await;
         };
-        self.reserved.set(Some(places.take().await?));
+        self.reserved.set(Some(permits.take().await?));
         recorder.record(Event::Uncrowded)
     }
 }

@@ -6,7 +6,7 @@ use crate::attempt;
 use crate::engine::{State, Step};
 use crate::model::{Event, Halt, RepoId, RunStatus};
 use crate::process::{Cancel, Launcher};
-use crate::run::branch::{self, Delivery, Trees};
+use crate::run::branch::{self, CommitOutcome, RunTrees};
 use crate::run::live_run::LiveRun;
 use crate::run::publish::publish_all;
 use anyhow::{Result, ensure};
@@ -16,59 +16,59 @@ use std::collections::HashSet;
 /// Hooks and checks that each change files might otherwise go on for ever.
 const MAX_DELIVERIES: u32 = 4;
 
-pub struct Chores {
-    pub trees: Trees,
+pub struct BranchActions {
+    pub trees: RunTrees,
     /// The repos whose trees are filled before any step.
     urgent: RefCell<Vec<RepoId>>,
     /// Set while one is under way.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
     /// The repos that were left out of the delivery that is over, since a step has failed in them.
-    delivered_but: RefCell<Option<RepoSet>>,
+    delivered_except: RefCell<Option<RepoSet>>,
 }
 
 type RepoSet = HashSet<RepoId>;
 
-pub enum Chore {
-    Fill(Vec<RepoId>),
+pub enum BranchAction {
+    FillTrees(Vec<RepoId>),
     /// The work of all repos but these.
     Deliver(RepoSet),
 }
 
-impl Chores {
+impl BranchActions {
     /// Settles where the run's trees are.
     pub fn new(live: &LiveRun) -> Result<Self> {
-        let trees = Trees::reserve(&live.recorder)?;
+        let trees = RunTrees::reserve(&live.recorder)?;
         let reads_repos = live.definition.plan().reads_repos();
         Ok(Self {
             urgent: RefCell::new(live.read(|state| trees.urgent(state, reads_repos))),
             trees,
             cancel: RefCell::default(),
             deliveries: Cell::new(0),
-            delivered_but: RefCell::default(),
+            delivered_except: RefCell::default(),
         })
     }
 
     /// The one that must come before any step.
-    pub fn first(&self) -> Option<Chore> {
+    pub fn before_steps(&self) -> Option<BranchAction> {
         let urgent = self.urgent.take();
-        (!urgent.is_empty()).then_some(Chore::Fill(urgent))
+        (!urgent.is_empty()).then_some(BranchAction::FillTrees(urgent))
     }
 
     /// The one that must come before the run ends with `status`.
-    pub fn last(&self, state: &State, status: RunStatus) -> Option<Chore> {
+    pub fn before_finish(&self, state: &State, status: RunStatus) -> Option<BranchAction> {
         let failed = match status {
             RunStatus::Succeeded if state.header.branch.is_some() => RepoSet::new(),
             RunStatus::Failed => state.failed_repos().filter(|repos| !repos.is_empty())?,
             _ => return None,
         };
-        let is_over = self.delivered_but.borrow().as_ref() == Some(&failed);
-        (!is_over).then_some(Chore::Deliver(failed))
+        let is_over = self.delivered_except.borrow().as_ref() == Some(&failed);
+        (!is_over).then_some(BranchAction::Deliver(failed))
     }
 
     /// Fills the tree that a step is about to work in. If that fails, so does the step's attempt,
     /// and this gives `false`.
-    pub async fn make_way(
+    pub async fn fill_tree_for(
         &self,
         step: Step,
         dispatcher: &Dispatcher,
@@ -104,13 +104,13 @@ impl Chores {
     /// One that fails halts the run, and `resume` tries it again.
     pub async fn carry_out(
         &self,
-        chore: Chore,
+        action: BranchAction,
         dispatcher: &Dispatcher,
         launcher: Launcher,
     ) -> Result<()> {
-        let done = match chore {
-            Chore::Fill(repos) => self.fill(&repos, dispatcher, &launcher).await,
-            Chore::Deliver(failed) => self.deliver(failed, dispatcher, &launcher).await,
+        let done = match action {
+            BranchAction::FillTrees(repos) => self.fill(&repos, dispatcher, &launcher).await,
+            BranchAction::Deliver(failed) => self.deliver(failed, dispatcher, &launcher).await,
         };
         self.cancel.take();
         let Some(error) = done.err().filter(|_| !launcher.is_cancelled()) else {
@@ -155,7 +155,7 @@ impl Chores {
         let mut with_trees = starts.clone();
         with_trees.retain(|start| !self.trees.is_empty(&start.repo));
         let delivery = branch::commit_all(dispatcher, &with_trees, launcher, earlier > 0).await?;
-        if delivery == Delivery::AwaitsChecks {
+        if delivery == CommitOutcome::AwaitsChecks {
             return Ok(());
         }
         if recorder.read(|state| state.settings.overrides.publish) {
@@ -168,8 +168,8 @@ impl Chores {
             )
             .await?;
         }
-        recorder.read(branch::check_none_refused)?;
-        self.delivered_but.replace(Some(failed));
+        recorder.read(branch::check_all_delivered)?;
+        self.delivered_except.replace(Some(failed));
         // The repos that were left out have not been checked again.
         self.deliveries.set(0);
         Ok(())

@@ -10,7 +10,7 @@ use crate::resolve::{self, Resolver, workspace_request};
 use crate::run::input::socket;
 use crate::run::live_run::LiveRun;
 use crate::run::recorder::{JournalSink, Recorder};
-use crate::store::{AgentPlace, Lock};
+use crate::store::{AgentPermit, Lock};
 use crate::workspace::CancelFlag;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -19,9 +19,9 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 /// Where an attempt is carried out.
-pub enum Venue {
+pub enum AttemptLocation {
     /// With its place among the machine's agents, if it needs one.
-    Here(Option<AgentPlace>),
+    ThisMachine(Option<AgentPermit>),
     Worker,
 }
 
@@ -108,9 +108,14 @@ impl Dispatcher {
     }
 
     /// Fails only if the run's folder cannot be written.
-    pub async fn attempt(&self, step: Step, launcher: Launcher, venue: Venue) -> Result<()> {
+    pub async fn attempt(
+        &self,
+        step: Step,
+        launcher: Launcher,
+        location: AttemptLocation,
+    ) -> Result<()> {
         let report = match self.request(step).await {
-            Ok(request) => self.carry_out(step, &request, launcher, venue).await,
+            Ok(request) => self.carry_out(step, &request, launcher, location).await,
             Err(error) => attempt::report_of(&error, launcher.is_cancelled()),
         };
         self.note_starting_point(step);
@@ -127,7 +132,7 @@ impl Dispatcher {
                 reason: Halt::Broken(cause),
             })?;
         }
-        recorder.run.stay_ignored()?;
+        recorder.run.ensure_ignored()?;
         recorder.record(Event::Ended {
             step: recorder.id(step),
             outcome,
@@ -158,7 +163,7 @@ impl Dispatcher {
         step: Step,
         request: &Request,
         launcher: Launcher,
-        venue: Venue,
+        location: AttemptLocation,
     ) -> Report {
         let reused = match &request.work {
             Work::Agent(work) if work.brief.reused => {
@@ -177,15 +182,15 @@ impl Dispatcher {
         let is_confined_member = is_member && request.sandbox.is_some();
         let mut control = Control {
             hear_member: is_confined_member
-                .then(|| socket::for_member(&self.live, &request.workspace.step)),
+                .then(|| socket::member_listener(&self.live, &request.workspace.step)),
             ..self.control(launcher)
         };
-        let report = match &venue {
-            Venue::Here(place) => {
-                control.place = place.as_ref().map(|place| place.name.clone());
+        let report = match &location {
+            AttemptLocation::ThisMachine(permit) => {
+                control.place = permit.as_ref().map(|permit| permit.name.clone());
                 attempt::run(request, &self.host, &sink, control).await
             }
-            Venue::Worker => {
+            AttemptLocation::Worker => {
                 let remote_attempt = self.remote_attempt(step, request, &sink, control);
                 Box::pin(self.client.carry_out(remote_attempt)).await
             }

@@ -1,8 +1,8 @@
 //! The loop: it asks the engine what to do, does it, and waits for something to happen.
 
-use super::admission::{Admission, Entry};
-use super::branch_actions::{Chore, Chores};
-use super::dispatcher::{Dispatcher, Venue};
+use super::admission::{Admission, AdmissionResult};
+use super::branch_actions::{BranchAction, BranchActions};
+use super::dispatcher::{AttemptLocation, Dispatcher};
 use super::finish::{Ending, finish, note_in_history};
 use super::memory;
 use crate::disk::is_out_of_space;
@@ -12,7 +12,7 @@ use crate::process::Cancel;
 use crate::resolve;
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::input::{edits, socket};
-use crate::run::live_run::{LiveRun, Opening};
+use crate::run::live_run::{LiveRun, LoopInput};
 use crate::run::recorder::Recorder;
 use crate::run::{recover, workers};
 use crate::store::control;
@@ -34,7 +34,7 @@ struct Driver {
     dispatcher: Rc<Dispatcher>,
     admission: Admission,
     answers: EarlyAnswers,
-    chores: Rc<Chores>,
+    branch_actions: Rc<BranchActions>,
     /// The attempts, a landing and a chore.
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
@@ -54,12 +54,12 @@ struct Signals {
 
 /// Takes the run to its end or to a pause. Returns only when no attempt is alive.
 pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
-    let Opening {
+    let LoopInput {
         mut answers,
-        reopening,
-    } = live.opening.take();
-    if let Some(events) = reopening {
-        reopen(live, events, &mut answers).await?;
+        resume_events,
+    } = live.loop_input.take();
+    if let Some(events) = resume_events {
+        apply_resume(live, events, &mut answers).await?;
     }
     let mut driver = Driver::new(live, answers)?;
     let listening =
@@ -72,7 +72,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     control::close(live.run());
     driver.end_tasks().await;
     let status = status?;
-    driver.chores.trees.release_empty(&live.recorder)?;
+    driver.branch_actions.trees.release_empty(&live.recorder)?;
     finish(
         live,
         driver.dispatcher.workspaces(),
@@ -83,18 +83,22 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
 }
 
 /// A failed step gets the answer that was given ahead for it, or else another try.
-async fn reopen(live: &LiveRun, events: Vec<Event>, answers: &mut EarlyAnswers) -> Result<()> {
+async fn apply_resume(
+    live: &LiveRun,
+    events: Vec<Event>,
+    answers: &mut EarlyAnswers,
+) -> Result<()> {
     let recorder = &live.recorder;
     recover::recover(recorder).await?;
-    recorder.read(|state| edits::keep_edits(&recorder.run, state))?;
+    recorder.read(|state| edits::back_up_manual_edits(&recorder.run, state))?;
     let mut unwanted = recorder.read(State::open_activities);
     recorder.record_all(events)?;
     if recorder.read(|state| state.settings.overrides.workers.is_some()) {
         let wanted = recorder.read(State::open_activities);
         unwanted.retain(|activity| !wanted.contains(activity));
     }
-    recorder.warn_all(workers::call_off(&unwanted).await)?;
-    live.take_edits_since_pause(answers)?;
+    recorder.warn_all(workers::cancel_on_workers(&unwanted).await)?;
+    live.save_edits_since_pause(answers)?;
     while let Some(answer) = recorder.read(|state| answers.take_or_retry(state)) {
         recorder.record(answer)?;
     }
@@ -104,10 +108,10 @@ async fn reopen(live: &LiveRun, events: Vec<Event>, answers: &mut EarlyAnswers) 
 impl Driver {
     fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
         // The dispatcher must know where the run's trees are.
-        let chores = Rc::new(Chores::new(live)?);
+        let branch_actions = Rc::new(BranchActions::new(live)?);
         Ok(Self {
             live: live.clone(),
-            chores,
+            branch_actions,
             dispatcher: Rc::new(Dispatcher::new(live)),
             admission: Admission::new(live),
             answers,
@@ -142,7 +146,7 @@ impl Driver {
     /// Only an error leaves any, and that error is the one to tell.
     async fn end_tasks(&mut self) {
         self.cancels.values().for_each(Cancel::cancel);
-        self.chores.cancel();
+        self.branch_actions.cancel();
         while self.tasks.join_next().await.is_some() {}
     }
 
@@ -184,21 +188,21 @@ impl Driver {
                 }
                 return Ok(None);
             }
-            if self.chores.is_busy() {
+            if self.branch_actions.is_busy() {
                 if is_halted {
-                    self.chores.cancel();
+                    self.branch_actions.cancel();
                 }
                 return Ok(None);
             }
-            if self.has_loss() {
+            if self.has_lost_tree() {
                 if !self.tasks.is_empty() {
                     return Ok(None);
                 }
                 self.rebuild().await?;
                 continue;
             }
-            if let Some(chore) = self.chores.first().filter(|_| !is_halted) {
-                self.start_chore(chore);
+            if let Some(action) = self.branch_actions.before_steps().filter(|_| !is_halted) {
+                self.start_branch_action(action);
                 continue;
             }
             if unwanted.is_empty() {
@@ -216,18 +220,19 @@ impl Driver {
             match live.read(|state| state.next(situation)) {
                 None => return Ok(None),
                 Some(Action::Finish(status)) => {
-                    match live.read(|state| self.chores.last(state, status)) {
-                        Some(chore) => self.start_chore(chore),
+                    match live.read(|state| self.branch_actions.before_finish(state, status)) {
+                        Some(action) => self.start_branch_action(action),
                         None => return Ok(Some(status)),
                     }
                 }
-                Some(Action::Prepare(step)) => self.admit(
+                Some(Action::Prepare(step)) => self.record_or_refuse(
                     step,
                     live.resolve(|resolver| resolve::prepare(resolver, step)),
                 )?,
-                Some(Action::Open(step)) => {
-                    self.admit(step, live.resolve(|resolver| resolve::open(resolver, step)))?
-                }
+                Some(Action::Open(step)) => self.record_or_refuse(
+                    step,
+                    live.resolve(|resolver| resolve::open(resolver, step)),
+                )?,
                 Some(Action::Start(step)) => self.start(step)?,
                 Some(Action::Wake(step)) => live.recorder.record(Event::Woke {
                     step: live.recorder.id(step),
@@ -250,7 +255,7 @@ impl Driver {
     }
 
     /// Whether a tree has been deleted under a run that is to go on.
-    fn has_loss(&self) -> bool {
+    fn has_lost_tree(&self) -> bool {
         self.dispatcher.workspaces().has_loss()
             && self.live.read(|state| state.process.halt.is_none())
     }
@@ -258,7 +263,7 @@ impl Driver {
     /// Takes up the run's trees anew, as a resume does. No attempt may be alive.
     async fn rebuild(&mut self) -> Result<()> {
         let recorder = &self.live.recorder;
-        self.chores.trees.release_empty(recorder)?;
+        self.branch_actions.trees.release_empty(recorder)?;
         recover::repair_workspaces(recorder).await?;
         self.rebuilds += 1;
         if self.rebuilds > MAX_REBUILDS {
@@ -267,13 +272,13 @@ impl Driver {
                 reason: Halt::Broken(cause.into()),
             })?;
         }
-        self.chores = Rc::new(Chores::new(&self.live)?);
+        self.branch_actions = Rc::new(BranchActions::new(&self.live)?);
         self.dispatcher = Rc::new(Dispatcher::new(&self.live));
         Ok(())
     }
 
     /// A step whose settings cannot be worked out fails before any attempt.
-    fn admit(&self, step: Step, events: Result<Vec<Event>>) -> Result<()> {
+    fn record_or_refuse(&self, step: Step, events: Result<Vec<Event>>) -> Result<()> {
         let recorder = self.recorder();
         match events {
             Ok(events) => recorder.record_all(events),
@@ -297,11 +302,11 @@ impl Driver {
     }
 
     /// `None` if the step has to wait for memory, or for a place among the machine's agents.
-    fn venue(&mut self, step: Step) -> Result<Option<Venue>> {
+    fn location(&mut self, step: Step) -> Result<Option<AttemptLocation>> {
         let live = &self.live;
         // A worker minds its own machine.
         if live.resolve(|resolver| resolve::is_remote(resolver, step)) {
-            return Ok(Some(Venue::Worker));
+            return Ok(Some(AttemptLocation::Worker));
         }
         let recorder = &live.recorder;
         if recorder.read(|state| state[step].asks_agents()) {
@@ -311,13 +316,13 @@ impl Driver {
             }
         }
         Ok(match self.admission.admit(recorder, step)? {
-            Entry::Admitted(place) => Some(Venue::Here(place)),
-            Entry::MustWait => None,
+            AdmissionResult::Admitted(permit) => Some(AttemptLocation::ThisMachine(permit)),
+            AdmissionResult::MustWait => None,
         })
     }
 
     fn start(&mut self, step: Step) -> Result<()> {
-        let Some(venue) = self.venue(step)? else {
+        let Some(location) = self.location(step)? else {
             return Ok(());
         };
         let recorder = &self.live.recorder;
@@ -334,23 +339,29 @@ impl Driver {
         });
         self.cancels.insert(step, cancel);
         let dispatcher = self.dispatcher.clone();
-        let chores = self.chores.clone();
+        let branch_actions = self.branch_actions.clone();
         self.tasks.spawn_local(async move {
-            if chores.make_way(step, &dispatcher, &launcher).await? {
-                dispatcher.attempt(step, launcher, venue).await?;
+            if branch_actions
+                .fill_tree_for(step, &dispatcher, &launcher)
+                .await?
+            {
+                dispatcher.attempt(step, launcher, location).await?;
             }
             Ok(())
         });
         Ok(())
     }
 
-    fn start_chore(&mut self, chore: Chore) {
+    fn start_branch_action(&mut self, action: BranchAction) {
         let (launcher, cancel) = self.live.launcher();
-        self.chores.begin(cancel);
-        let chores = self.chores.clone();
+        self.branch_actions.begin(cancel);
+        let branch_actions = self.branch_actions.clone();
         let dispatcher = self.dispatcher.clone();
-        self.tasks
-            .spawn_local(async move { chores.carry_out(chore, &dispatcher, launcher).await });
+        self.tasks.spawn_local(async move {
+            branch_actions
+                .carry_out(action, &dispatcher, launcher)
+                .await
+        });
     }
 
     fn start_landing(&mut self, step: Step) {
@@ -370,14 +381,14 @@ impl Driver {
         let now = live.recorder.now()?;
         let alarm = live
             .read(|state| state.next_deadline(now))
-            .filter(|_| self.landing.borrow().is_none() && !self.chores.is_busy())
-            .filter(|_| self.tasks.is_empty() || !self.has_loss());
+            .filter(|_| self.landing.borrow().is_none() && !self.branch_actions.is_busy())
+            .filter(|_| self.tasks.is_empty() || !self.has_lost_tree());
         // One that is past rings at once.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         let ring = async { tokio::time::sleep(alarm.unwrap_or_default()).await };
         tokio::select! {
             Some(ended) = self.tasks.join_next() => ended?,
-            () = live.recorder.wakes_loop.notified() => Ok(()),
+            () = live.recorder.wake_loop.notified() => Ok(()),
             admitted = self.admission.wait(&live.recorder) => admitted,
             failed = live.recorder.watch_clock() => failed,
             () = ring, if alarm.is_some() => Ok(()),

@@ -44,7 +44,7 @@ pub async fn finish(
         release_lost_trees(recorder, workspaces).await?;
     }
     measure_leftovers(recorder, workspaces, OpenGroups::Keep).await?;
-    trim_asides(recorder, workspaces).await?;
+    trim_set_aside_files(recorder, workspaces).await?;
     let installs = pending_installs(recorder, workspaces).await?;
     if !live.read(needs_scratch) {
         remove_all(&recorder.run.scratch())?;
@@ -57,12 +57,12 @@ pub async fn finish(
     recorder.warn_all(live.read(unread_messages))?;
     note_in_history(recorder, status)?;
     recorder.record(Event::Finished { status })?;
-    recorder.run.unshield(status)?;
+    recorder.run.end_git_clean_protection(status)?;
     Ok(Ending { status, installs })
 }
 
 /// What was set aside from accepted work will not be needed again, so only a part of it is kept.
-async fn trim_asides(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
+async fn trim_set_aside_files(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let done: Vec<_> = recorder.read(|state| {
         let done = state
             .all_steps()

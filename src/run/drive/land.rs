@@ -36,7 +36,7 @@ impl Lander<'_> {
     pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<Landed> {
         let recorder = self.recorder;
         if recorder.read(|state| state.landing.is_some()) {
-            return self.finish_begun().await;
+            return self.finish_interrupted().await;
         }
         let request = recorder.read(|state| workspace_request(state, step));
         let tree = self.workspaces.destination(&request).await?;
@@ -45,7 +45,7 @@ impl Lander<'_> {
             .await?
             .filter(|_| self.is_wanted(step))
         {
-            return self.give_up(Event::Asked {
+            return self.record_not_landed(Event::Asked {
                 step: request.step,
                 question,
             });
@@ -62,8 +62,8 @@ impl Lander<'_> {
             let landing = match staged {
                 _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
                 Ok(Staged::Ready(landing)) => landing,
-                Ok(Staged::Conflicts(paths)) => return self.collide(step, &paths),
-                Err(error) => return self.hinder(step, &error),
+                Ok(Staged::Conflicts(paths)) => return self.record_conflict(step, &paths),
+                Err(error) => return self.record_write_failure(step, &error),
             };
             let fitted = (landing.changes != request.kept).then(|| landing.changes.clone());
             recorder.record(Event::Landing {
@@ -74,15 +74,15 @@ impl Lander<'_> {
                 None => return Ok(Landed::Work(step)),
                 Some(_) if !self.is_wanted(step) => return Ok(Landed::Nothing),
                 Some(Obstruction::Edited(path)) => edited = vec![path],
-                Some(Obstruction::Failed(error)) => return self.hinder(step, &error),
+                Some(Obstruction::Failed(error)) => return self.record_write_failure(step, &error),
             }
         }
-        self.collide(step, &edited)
+        self.record_conflict(step, &edited)
     }
 
     /// Completes a landing that a crash has cut short, or else takes all of it back. The step is
     /// then still accepted, and meets what was in its way when it lands again.
-    pub async fn finish_begun(&self) -> Result<Landed> {
+    pub async fn finish_interrupted(&self) -> Result<Landed> {
         let recorder = self.recorder;
         let Some(PendingLanding {
             step,
@@ -94,7 +94,7 @@ impl Lander<'_> {
         };
         let dir = match worktree {
             Some(dir) if self.workspaces.is_gone(&dir) => {
-                return self.give_up(Event::Unlanded {
+                return self.record_not_landed(Event::Unlanded {
                     step: recorder.id(step),
                 });
             }
@@ -173,14 +173,14 @@ impl Lander<'_> {
         }))
     }
 
-    fn collide(&self, step: Step, paths: &[String]) -> Result<Landed> {
+    fn record_conflict(&self, step: Step, paths: &[String]) -> Result<Landed> {
         let reason = format!(
             "{} changed meanwhile, so nothing landed. \
              The tree keeps your version, and {} has the step's",
             some_of(paths),
             self.patch_of(step)
         );
-        self.give_up(Event::Collided {
+        self.record_not_landed(Event::Collided {
             step: self.recorder.id(step),
             reason,
             hindered: false,
@@ -188,9 +188,9 @@ impl Lander<'_> {
     }
 
     /// The work fits, and cannot be written.
-    fn hinder(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
+    fn record_write_failure(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
         if is_out_of_space(error) {
-            return self.give_up(Event::Halted {
+            return self.record_not_landed(Event::Halted {
                 reason: Halt::Broken(format!("{error:#}")),
             });
         }
@@ -198,14 +198,14 @@ impl Lander<'_> {
             "nothing landed: {error:#}. Put that right, and a retry lands the work as it is in {}",
             self.patch_of(step)
         );
-        self.give_up(Event::Collided {
+        self.record_not_landed(Event::Collided {
             step: self.recorder.id(step),
             reason,
             hindered: true,
         })
     }
 
-    fn give_up(&self, why: Event) -> Result<Landed> {
+    fn record_not_landed(&self, why: Event) -> Result<Landed> {
         self.recorder.record(why)?;
         Ok(Landed::Nothing)
     }

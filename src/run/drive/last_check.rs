@@ -73,7 +73,7 @@ impl StartingPoints {
                 .attempts
                 .iter()
                 .filter_map(|attempt| attempt.ended.as_ref());
-            let mut differences = under_readers(state, &repo);
+            let mut differences = changes_under_readers(state, &repo);
             attribute(state, &repo, changes, has_had_command, &mut differences);
             LastCheck {
                 excused: excused(state, &repo),
@@ -89,7 +89,7 @@ impl StartingPoints {
 }
 
 /// What has changed under readers in place since the checks passed.
-fn under_readers(state: &State, repo: &RepoId) -> Differences {
+fn changes_under_readers(state: &State, repo: &RepoId) -> Differences {
     let ended = |step: Step| {
         state[step]
             .history
@@ -144,7 +144,7 @@ fn attribute(
         let path = change.path.as_str();
         let is_runs = histories
             .get(path)
-            .is_some_and(|history| comes_to(history, &change));
+            .is_some_and(|history| adds_up_to(history, &change));
         if differences.reader.contains(path) || (is_runs && checked.contains(path)) {
             continue;
         }
@@ -160,7 +160,7 @@ fn attribute(
 }
 
 /// Whether the run's own changes to a file, with nobody's in between, come to `whole`.
-fn comes_to(history: &[&Change], whole: &Change) -> bool {
+fn adds_up_to(history: &[&Change], whole: &Change) -> bool {
     if whole.is_unkept() {
         return true;
     }

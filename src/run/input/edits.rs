@@ -8,37 +8,41 @@ use crate::engine::{State, Step, editable};
 use crate::folder::{RunFolder, digest};
 use crate::model::{Answer, EDITED, Event, choice, log_name};
 use crate::resolve::{self, Definition, Resolver};
-use crate::run::stored_playbook::kept_definition;
-use crate::store::control::{Edit, Order};
+use crate::run::stored_playbook::stored_definition;
+use crate::store::control::{Edit, Instruction};
 use crate::store::{Journal, Run};
 use anyhow::{Context, Result, bail, ensure};
 
 /// Must come before a person's answer is kept for a run that no process owns.
-pub fn take_edits_before(run: &Run, journal: &mut Journal, order: &Order) -> Result<()> {
-    keep_before_revision(run, &journal.state, order)?;
-    let Some(gate) = gate_to_pass(&journal.state, order) else {
+pub fn save_edits_before(
+    run: &Run,
+    journal: &mut Journal,
+    instruction: &Instruction,
+) -> Result<()> {
+    back_up_before_revision(run, &journal.state, instruction)?;
+    let Some(gate) = gate_to_pass(&journal.state, instruction) else {
         return Ok(());
     };
-    let edited = edited_by_hand(run, &journal.state, gate)?;
+    let edited = manual_edits(run, &journal.state, gate)?;
     if edited.is_empty() {
         return Ok(());
     }
-    let definition = definition(run, &journal.state)?;
+    let definition = definition_of_idle_run(run, &journal.state)?;
     for (step, content) in edited {
         let resolver = Resolver::new(&definition, &journal.state);
-        journal.record(take_by_hand(resolver, gate, step, content)?)?;
+        journal.record(save_manual_edit(resolver, gate, step, content)?)?;
     }
     ensure_still_open(&journal.state, gate)
 }
 
 /// Of a run that no process owns, in whichever project it is.
-pub fn definition(run: &Run, state: &State) -> Result<Definition> {
+pub fn definition_of_idle_run(run: &Run, state: &State) -> Result<Definition> {
     let project = Project::here()?.another(run.project());
-    kept_definition(&project, run, &state.sources)
+    stored_definition(&project, run, &state.sources)
 }
 
 /// Refuses an edit that would write over one that the person has not seen.
-pub fn take_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
+pub fn save_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
     let state = resolver.state;
     let is_open = |&gate: &Step| {
         state.question(gate).is_some() && state[gate].history.question.record == edit.asked
@@ -54,12 +58,12 @@ pub fn take_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
         "the answer of `{}` has changed since you began; copy your text, and edit it again",
         edit.step
     );
-    take(resolver, gate, step, edit.text.into_bytes())
+    save_answer(resolver, gate, step, edit.text.into_bytes())
 }
 
 /// Keeps a copy of each edit by hand that a redo is about to write over. The agent is shown it.
-pub fn keep_edits(folder: &RunFolder, state: &State) -> Result<()> {
-    for step in gates_ahead(state)
+pub fn back_up_manual_edits(folder: &RunFolder, state: &State) -> Result<()> {
+    for step in pending_edit_gates(state)
         .into_iter()
         .flat_map(|gate| offered(state, gate))
     {
@@ -73,9 +77,15 @@ pub fn keep_edits(folder: &RunFolder, state: &State) -> Result<()> {
     Ok(())
 }
 
-pub fn keep_before_revision(folder: &RunFolder, state: &State, order: &Order) -> Result<()> {
-    match order {
-        Order::Answer { choice, .. } if choice == choice::REVISE => keep_edits(folder, state),
+pub fn back_up_before_revision(
+    folder: &RunFolder,
+    state: &State,
+    instruction: &Instruction,
+) -> Result<()> {
+    match instruction {
+        Instruction::Answer { choice, .. } if choice == choice::REVISE => {
+            back_up_manual_edits(folder, state)
+        }
         _ => Ok(()),
     }
 }
@@ -90,10 +100,10 @@ fn edited_copy(state: &State, step: Step) -> String {
 }
 
 /// Those that have offered an answer for editing, and have not been passed.
-pub fn gates_ahead(state: &State) -> Vec<Step> {
-    let is_ahead =
+pub fn pending_edit_gates(state: &State) -> Vec<Step> {
+    let is_pending =
         |gate: &Step| !state[*gate].phase.is_settled() && offered(state, *gate).next().is_some();
-    state.all_steps().filter(is_ahead).collect()
+    state.all_steps().filter(is_pending).collect()
 }
 
 /// An answer that has been redone since the gate asked has no digest yet.
@@ -102,8 +112,8 @@ fn offered(state: &State, gate: Step) -> impl Iterator<Item = Step> {
 }
 
 /// The gate that the order would let the run past.
-pub fn gate_to_pass(state: &State, order: &Order) -> Option<Step> {
-    let Order::Answer { step, choice, .. } = order else {
+pub fn gate_to_pass(state: &State, instruction: &Instruction) -> Option<Step> {
+    let Instruction::Answer { step, choice, .. } = instruction else {
         return None;
     };
     let gate = state.find(step)?;
@@ -130,11 +140,7 @@ pub fn is_changed(state: &State, step: Step, content: &[u8]) -> bool {
     state[step].round.person.answer_digest != Some(digest(content))
 }
 
-pub fn edited_by_hand(
-    folder: &RunFolder,
-    state: &State,
-    gate: Step,
-) -> Result<Vec<(Step, Vec<u8>)>> {
+pub fn manual_edits(folder: &RunFolder, state: &State, gate: Step) -> Result<Vec<(Step, Vec<u8>)>> {
     let mut edited = Vec::new();
     for step in offered(state, gate) {
         let content = folder.read(&answer_of(state, step)?.file)?;
@@ -145,13 +151,18 @@ pub fn edited_by_hand(
     Ok(edited)
 }
 
-pub fn take_by_hand(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Result<Event> {
+pub fn save_manual_edit(
+    resolver: Resolver,
+    gate: Step,
+    step: Step,
+    content: Vec<u8>,
+) -> Result<Event> {
     let state = resolver.state;
     let path = resolver
         .definition
         .folder
         .path(&answer_of(state, step)?.file);
-    take(resolver, gate, step, content).with_context(|| {
+    save_answer(resolver, gate, step, content).with_context(|| {
         let gate = state[gate].id();
         format!(
             "`{gate}` cannot be passed until {} is mended",
@@ -161,7 +172,7 @@ pub fn take_by_hand(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>
 }
 
 /// Checks the text and saves it as the step's answer.
-pub fn take(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Result<Event> {
+pub fn save_answer(resolver: Resolver, gate: Step, step: Step, content: Vec<u8>) -> Result<Event> {
     let state = resolver.state;
     let node = &state[step];
     let Ok(text) = String::from_utf8(content) else {

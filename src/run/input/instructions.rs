@@ -1,13 +1,13 @@
 //! Turns what people ask of a run into events: an answer, a message or a stop.
 
-use super::edits::{definition, take_edit, take_edits_before};
+use super::edits::{definition_of_idle_run, save_edit, save_edits_before};
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
 use crate::resolve::Resolver;
-use crate::run::recover::end_survivors;
-use crate::run::workers::call_off;
+use crate::run::recover::end_leftover_processes;
+use crate::run::workers::cancel_on_workers;
 use crate::run::{EarlyAnswer, block_on};
-use crate::store::control::{self, Order};
+use crate::store::control::{self, Instruction};
 use crate::store::{Journal, Run};
 use crate::text::some_of;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -16,14 +16,14 @@ use bytesize::ByteSize;
 pub const MAX_MESSAGE: usize = 64 * 1024;
 
 /// Gives an order to the run's owner, or else keeps it in the journal. Whether there was an owner.
-pub fn deliver(run: &Run, order: Order) -> Result<bool> {
-    if control::send(run, &order)?.is_some() {
+pub fn send_instruction(run: &Run, instruction: Instruction) -> Result<bool> {
+    if control::send(run, &instruction)?.is_some() {
         return Ok(true);
     }
     let _lock = run.lock()?;
     let mut journal = Journal::open(run)?;
     let status = journal.state.status;
-    let is_stop = matches!(order, Order::Stop);
+    let is_stop = matches!(instruction, Instruction::Stop);
     ensure!(
         status != RunStatus::Succeeded && !journal.state.undone,
         "run {} has ended",
@@ -35,24 +35,24 @@ pub fn deliver(run: &Run, order: Order) -> Result<bool> {
         run.id,
         status.name()
     );
-    if let Order::Edit(edit) = order {
-        let definition = definition(run, &journal.state)?;
-        journal.record(take_edit(Resolver::new(&definition, &journal.state), edit)?)?;
+    if let Instruction::Edit(edit) = instruction {
+        let definition = definition_of_idle_run(run, &journal.state)?;
+        journal.record(save_edit(Resolver::new(&definition, &journal.state), edit)?)?;
         return Ok(false);
     }
-    let event = event_for(&journal.state, order.clone())?;
-    take_edits_before(run, &mut journal, &order)?;
+    let event = event_for(&journal.state, instruction.clone())?;
+    save_edits_before(run, &mut journal, &instruction)?;
     journal.record(event)?;
     if is_stop {
-        end_survivors(run)?;
+        end_leftover_processes(run)?;
         let activities = journal.state.open_activities();
-        if let Some(message) = block_on(async { Ok(call_off(&activities).await) })? {
+        if let Some(message) = block_on(async { Ok(cancel_on_workers(&activities).await) })? {
             journal.record(Event::Warned { message })?;
         }
         journal.record(Event::Finished {
             status: RunStatus::Stopped,
         })?;
-        run.unshield(RunStatus::Stopped)?;
+        run.end_git_clean_protection(RunStatus::Stopped)?;
     }
     Ok(false)
 }
@@ -64,19 +64,19 @@ pub fn find_step(state: &State, id: &str) -> Result<Step, Problem> {
         .ok_or_else(|| Problem::unknown("step", id, known()))
 }
 
-pub fn event_for(state: &State, order: Order) -> Result<Event> {
-    match order {
-        Order::Answer {
+pub fn event_for(state: &State, instruction: Instruction) -> Result<Event> {
+    match instruction {
+        Instruction::Answer {
             step,
             choice,
             note,
             asked,
         } => answer_event(state, &EarlyAnswer { step, choice, note }, asked),
-        Order::Stop => Ok(Event::Halted {
+        Instruction::Stop => Ok(Event::Halted {
             reason: Halt::Stopped,
         }),
-        Order::Tell { step, text } => message_event(state, USER, &step, &text),
-        Order::Team { .. } | Order::Edit(_) => bail!("the run has ended"),
+        Instruction::Tell { step, text } => message_event(state, USER, &step, &text),
+        Instruction::Team { .. } | Instruction::Edit(_) => bail!("the run has ended"),
     }
 }
 

@@ -2,15 +2,15 @@
 
 use super::early_answer::EarlyAnswers;
 use super::edits::{
-    answer_of, edited_by_hand, ensure_still_open, gate_to_pass, gates_ahead, is_changed,
-    keep_before_revision, take, take_by_hand,
+    answer_of, back_up_before_revision, ensure_still_open, gate_to_pass, is_changed, manual_edits,
+    pending_edit_gates, save_answer, save_manual_edit,
 };
 use crate::disk::remove_all;
 use crate::engine::Step;
 use crate::folder::digest;
 use crate::model::log_name;
 use crate::run::live_run::LiveRun;
-use crate::store::control::Order;
+use crate::store::control::Instruction;
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
 
@@ -41,7 +41,7 @@ impl LiveRun {
     }
 
     /// Makes the draft the step's answer. `asked` is the record of the question that offered it.
-    pub fn take_draft(&self, draft: &Draft, gate: Step, asked: u64) -> Result<()> {
+    pub fn save_draft(&self, draft: &Draft, gate: Step, asked: u64) -> Result<()> {
         let content = self.run().read(&draft.name)?;
         let event = self.resolve(|resolver| {
             let state = resolver.state;
@@ -51,7 +51,7 @@ impl LiveRun {
                 state[gate].id()
             );
             is_changed(state, draft.step, &content)
-                .then(|| take(resolver, gate, draft.step, content))
+                .then(|| save_answer(resolver, gate, draft.step, content))
                 .transpose()
         })?;
         self.recorder.record_all(event.into_iter().collect())?;
@@ -59,27 +59,27 @@ impl LiveRun {
     }
 
     /// Must come before a person's answer is recorded.
-    pub(in crate::run) fn take_edits_before(&self, order: &Order) -> Result<()> {
-        self.read(|state| keep_before_revision(self.run(), state, order))?;
-        let Some(gate) = self.read(|state| gate_to_pass(state, order)) else {
+    pub(in crate::run) fn save_edits_before(&self, instruction: &Instruction) -> Result<()> {
+        self.read(|state| back_up_before_revision(self.run(), state, instruction))?;
+        let Some(gate) = self.read(|state| gate_to_pass(state, instruction)) else {
             return Ok(());
         };
-        self.take_edits_by_hand(gate)?;
+        self.save_manual_edits(gate)?;
         self.read(|state| ensure_still_open(state, gate))
     }
 
-    fn take_edits_by_hand(&self, gate: Step) -> Result<()> {
-        for (step, content) in self.read(|state| edited_by_hand(self.run(), state, gate))? {
-            let event = self.resolve(|resolver| take_by_hand(resolver, gate, step, content))?;
+    fn save_manual_edits(&self, gate: Step) -> Result<()> {
+        for (step, content) in self.read(|state| manual_edits(self.run(), state, gate))? {
+            let event = self.resolve(|resolver| save_manual_edit(resolver, gate, step, content))?;
             self.recorder.record(event)?;
         }
         Ok(())
     }
 
     /// For a resume. No answer that was given ahead passes a gate with a bad edit before it.
-    pub(in crate::run) fn take_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
-        for gate in self.read(gates_ahead) {
-            if let Err(error) = self.take_edits_by_hand(gate) {
+    pub(in crate::run) fn save_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
+        for gate in self.read(pending_edit_gates) {
+            if let Err(error) = self.save_manual_edits(gate) {
                 self.recorder.warn(format!("{error:#}"))?;
                 answers.withheld.push(self.recorder.id(gate));
             }

@@ -2,7 +2,7 @@
 
 use crate::attempt::MemberListener;
 use crate::run::live_run::LiveRun;
-use crate::store::control::{MAX_ORDER, Order, Response};
+use crate::store::control::{Instruction, MAX_INSTRUCTION_BYTES, Response};
 use anyhow::{Result, anyhow};
 use std::rc::Rc;
 use std::time::Duration;
@@ -22,33 +22,39 @@ pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
         };
         let live = live.clone();
         // It only fails if the caller has gone, and then there is nobody to tell.
-        tokio::task::spawn_local(async move { _ = hear(&live, socket, None).await });
+        tokio::task::spawn_local(async move { _ = handle_connection(&live, socket, None).await });
     }
 }
 
 /// Takes no order but that step's calls of the team tools.
-pub fn for_member(live: &Rc<LiveRun>, step: &str) -> MemberListener {
+pub fn member_listener(live: &Rc<LiveRun>, step: &str) -> MemberListener {
     let live = live.clone();
     let step = step.to_owned();
     Rc::new(move |socket| {
         let live = live.clone();
         let step = step.clone();
-        Box::pin(async move { _ = hear(&live, socket, Some(&step)).await })
+        Box::pin(async move { _ = handle_connection(&live, socket, Some(&step)).await })
     })
 }
 
-async fn hear(live: &LiveRun, mut socket: UnixStream, member: Option<&str>) -> Result<()> {
+async fn handle_connection(
+    live: &LiveRun,
+    mut socket: UnixStream,
+    member: Option<&str>,
+) -> Result<()> {
     let mut line = String::new();
     BufReader::new(&mut socket)
-        .take(MAX_ORDER)
+        .take(MAX_INSTRUCTION_BYTES)
         .read_line(&mut line)
         .await?;
-    let order = serde_json::from_str(&line)
+    let instruction = serde_json::from_str(&line)
         .map_err(|_| anyhow!("the order is unknown to the flow that owns this run"));
-    let response: Response = order
-        .and_then(|order| match (member, &order) {
-            (None, _) => live.obey(order),
-            (Some(member), Order::Team { step, .. }) if member == step => live.obey(order),
+    let response: Response = instruction
+        .and_then(|instruction| match (member, &instruction) {
+            (None, _) => live.apply_instruction(instruction),
+            (Some(member), Instruction::Team { step, .. }) if member == step => {
+                live.apply_instruction(instruction)
+            }
             (Some(member), _) => Err(anyhow!("this socket only takes the team tools of {member}")),
         })
         .map_err(|error| format!("{error:#}"));

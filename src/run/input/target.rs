@@ -20,7 +20,7 @@ pub enum Intent<'a> {
 }
 
 impl Intent<'_> {
-    fn may_mean(self, state: &State) -> bool {
+    fn applies_to(self, state: &State) -> bool {
         let is_live = state.status == RunStatus::Running;
         let may_go_on = is_live || (state.status == RunStatus::Paused && !state.undone);
         match self {
@@ -39,7 +39,7 @@ impl Intent<'_> {
 }
 
 /// With no `part` of an id it is the latest run, unless branch runs make that a guess.
-pub fn find_meant(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run> {
+pub fn find_target(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run> {
     if part.is_some() {
         return runs.find(part);
     }
@@ -54,7 +54,7 @@ pub fn find_meant(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run
         .iter()
         .filter(|run| run.is_live() || run.last_status() != Some(RunStatus::Succeeded))
         .filter(|run| match run.state() {
-            Ok(state) => intent.may_mean(&state),
+            Ok(state) => intent.applies_to(&state),
             Err(_) => run.is_live(),
         })
         .collect();

@@ -1,6 +1,6 @@
 //! Refuses a run that could not be published, before any agent is paid.
 
-use super::target::Destination;
+use super::target::PushTarget;
 use crate::engine::State;
 use crate::model::{Problem, RepoId, RunStatus};
 use crate::resolve::Row;
@@ -45,7 +45,7 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
                 continue;
             }
             let checked = async {
-                let found = Destination::find(state, &branch.name, start, config, launcher).await?;
+                let found = PushTarget::find(state, &branch.name, start, config, launcher).await?;
                 found.forge.check_pull_requests(&branch.name).await
             };
             let checked = checked.await;

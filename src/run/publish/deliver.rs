@@ -1,14 +1,14 @@
 //! Publishes each repo that has a commit. Every part may be done again after a crash.
 
 use super::push::push;
-use super::target::Destination;
+use super::target::PushTarget;
 use crate::engine::State;
 use crate::forge::Proposal;
 use crate::git::Git;
 use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
-use crate::run::branch::{RunBranch, Trees, check_none_refused, pass_over};
+use crate::run::branch::{RunBranch, RunTrees, check_all_delivered, record_repo_failure};
 use crate::run::drive::dispatcher::Dispatcher;
 use anyhow::Result;
 
@@ -17,23 +17,23 @@ const MAX_LINKED: usize = 10;
 
 struct Publisher<'a> {
     dispatcher: &'a Dispatcher,
-    trees: &'a Trees,
+    trees: &'a RunTrees,
     launcher: &'a Launcher,
-    outline: State,
+    snapshot: State,
     are_linked: bool,
 }
 
 /// `is_whole` says that the run has no work but that in `starts`.
 pub async fn publish_all(
     dispatcher: &Dispatcher,
-    trees: &Trees,
+    trees: &RunTrees,
     starts: &[BranchStart],
     is_whole: bool,
     launcher: &Launcher,
 ) -> Result<()> {
     let recorder = dispatcher.recorder();
-    let outline = recorder.read(outline);
-    let changed = outline
+    let snapshot = recorder.read(snapshot);
+    let changed = snapshot
         .branches
         .values()
         .filter(|known| !known.commits.is_empty());
@@ -42,9 +42,9 @@ pub async fn publish_all(
         trees,
         launcher,
         are_linked: changed.count() <= MAX_LINKED,
-        outline,
+        snapshot,
     };
-    let known = |start: &BranchStart| &publisher.outline.branches[&start.repo];
+    let known = |start: &BranchStart| &publisher.snapshot.branches[&start.repo];
     let is_proposed =
         |start: &BranchStart| recorder.read(|state| state.branches[&start.repo].is_proposed);
     let mut last = None;
@@ -54,21 +54,21 @@ pub async fn publish_all(
             continue;
         }
         let published = publisher.publish(start).await;
-        if pass_over(recorder, launcher, &start.repo, published)?.is_some() {
+        if record_repo_failure(recorder, launcher, &start.repo, published)?.is_some() {
             last = Some(start);
         }
     }
 
     // The others come again, to link those that were opened after them. With none new, this mends
     // what a crash has left out, or a person has closed.
-    let is_complete = is_whole && recorder.read(check_none_refused).is_ok();
+    let is_complete = is_whole && recorder.read(check_all_delivered).is_ok();
     if !publisher.are_linked || (last.is_none() && !is_complete) {
         return Ok(());
     }
     for start in starts {
         if Some(start) != last && is_proposed(start) {
             let published = publisher.publish(start).await;
-            pass_over(recorder, launcher, &start.repo, published)?;
+            record_repo_failure(recorder, launcher, &start.repo, published)?;
         }
     }
     Ok(())
@@ -83,23 +83,20 @@ impl Publisher<'_> {
         } = *self;
         let recorder = dispatcher.recorder();
         let repo = &start.repo;
-        let name = self.outline.branch_name();
+        let name = self.snapshot.branch_name();
         let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo))?;
         let config = dispatcher.config();
-        let destination = Destination::find(&self.outline, name, start, config, launcher).await?;
-        if !destination.is_there {
+        let target = PushTarget::find(&self.snapshot, name, start, config, launcher).await?;
+        if !target.is_pushed {
             self.trees.fill(dispatcher, repo, launcher).await?;
         }
-        let message = first_message(&self.outline, start, &destination.commit)?;
-        push(dispatcher, repo, name, &destination, launcher).await?;
+        let message = first_message(&self.snapshot, start, &target.commit)?;
+        push(dispatcher, repo, name, &target, launcher).await?;
 
-        let base = &destination.base;
+        let base = &target.base;
         let proposal =
             recorder.read(|state| proposal(state, repo, base, &message, &body, self.are_linked));
-        let pull_request = destination
-            .forge
-            .propose(&recorder.run.id, &proposal)
-            .await?;
+        let pull_request = target.forge.propose(&recorder.run.id, &proposal).await?;
         let is_known = recorder.read(|state| {
             let known = &state.branches[repo];
             known.is_proposed && known.pull_request.as_ref() == Some(&pull_request)
@@ -115,11 +112,11 @@ impl Publisher<'_> {
 }
 
 /// The parts of the state that publishing goes by. The whole cannot be held while a forge is asked.
-fn outline(state: &State) -> State {
-    let mut outline = State::default();
-    outline.header = state.header.clone();
-    outline.branches = state.branches.clone();
-    outline
+fn snapshot(state: &State) -> State {
+    let mut snapshot = State::default();
+    snapshot.header = state.header.clone();
+    snapshot.branches = state.branches.clone();
+    snapshot
 }
 
 /// Gives the subject and the body of the run's first commit, as the branch has it at `tip`.

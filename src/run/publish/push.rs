@@ -1,6 +1,6 @@
 //! Pushes from the run's tree through git itself, so that the user's hooks and LFS take part.
 
-use super::target::Destination;
+use super::target::PushTarget;
 use crate::model::{Event, RepoId};
 use crate::process::{Job, Launcher};
 use crate::run::branch::log_name;
@@ -12,12 +12,12 @@ pub async fn push(
     dispatcher: &Dispatcher,
     repo: &RepoId,
     branch: &str,
-    destination: &Destination,
+    target: &PushTarget,
     launcher: &Launcher,
 ) -> Result<()> {
     let recorder = dispatcher.recorder();
-    let Destination { remote, commit, .. } = destination;
-    if !destination.is_there {
+    let PushTarget { remote, commit, .. } = target;
+    if !target.is_pushed {
         let log = log_name(recorder, "push", repo);
         let sink = ChoreSink(recorder);
         let request = dispatcher.chore_request(repo);

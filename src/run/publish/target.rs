@@ -11,7 +11,7 @@ use crate::run::start::forge_commands;
 use crate::text::count;
 use anyhow::{Context, Result, bail, ensure};
 
-pub struct Destination {
+pub struct PushTarget {
     pub forge: Forge,
     /// The one that gets the branch.
     pub remote: String,
@@ -19,10 +19,10 @@ pub struct Destination {
     /// The branch's tip here.
     pub commit: String,
     /// Whether the remote's branch has that already.
-    pub is_there: bool,
+    pub is_pushed: bool,
 }
 
-impl Destination {
+impl PushTarget {
     /// Refuses all that flow can tell would go wrong, and writes nothing.
     pub async fn find(
         state: &State,
@@ -33,7 +33,7 @@ impl Destination {
     ) -> Result<Self> {
         let root = &state.header.facts(&start.repo).root;
         let git = Git::at(root);
-        let (remotes, bases) = wishes(&git, state, start)?;
+        let (remotes, bases) = remotes_and_bases(&git, state, start)?;
         let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
 
         let remote = |name| GitRemote {
@@ -71,13 +71,13 @@ impl Destination {
             (None, None) => start.commit.clone(),
         };
         let theirs = at_push.tips.get(name);
-        let is_there = match theirs {
+        let is_pushed = match theirs {
             None => false,
             // Others have built on it since, with commits that may not have been fetched.
             Some(_) if known.pushed.as_ref() == Some(&commit) => true,
             Some(theirs) => branches.holds(theirs, &commit)?,
         };
-        if let Some(theirs) = theirs.filter(|_| !is_there) {
+        if let Some(theirs) = theirs.filter(|_| !is_pushed) {
             let remote = &remotes.push;
             ensure!(
                 branches.holds(&commit, theirs)?,
@@ -87,7 +87,7 @@ impl Destination {
                 .help("fetch it, and merge it into any work that you have on that branch")
             );
         }
-        if !is_there {
+        if !is_pushed {
             let tips = at_target.tips.values().chain(theirs);
             let mut unpushed = unpushed(&git, &commit, &remotes, tips)?;
             let measured = branch.measured_commits(&commit)?;
@@ -102,13 +102,17 @@ impl Destination {
             remote: remotes.push,
             base,
             commit,
-            is_there,
+            is_pushed,
         })
     }
 }
 
 /// The remotes, and the names that the base may have there. None stands for the default branch.
-fn wishes(git: &Git, state: &State, start: &BranchStart) -> Result<(Remotes, Vec<String>)> {
+fn remotes_and_bases(
+    git: &Git,
+    state: &State,
+    start: &BranchStart,
+) -> Result<(Remotes, Vec<String>)> {
     if let Some(Ticket::PullRequest { base, remote, .. }) = &state.header.ticket {
         let push = remote.clone().context(
             "the pull request is from someone else's fork, so flow does not push its branch",

@@ -13,7 +13,7 @@ use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
 use crate::run::branch::check_branch;
 use crate::run::input::early_answer::EarlyAnswers;
-use crate::run::live_run::{Opening, OwnedRun};
+use crate::run::live_run::{LoopInput, OwnedRun};
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::slug;
 use anyhow::Result;
@@ -32,7 +32,7 @@ pub struct Launch {
     /// Says why the run has this playbook, for the lines that the run opens with.
     pub playbook_reason: String,
     /// This state holds only the run's header and settings, and no steps.
-    pub outset: State,
+    pub initial_state: State,
     pub repos: Repos,
     /// The steps that the run is expected to have, as far as they are known before it starts.
     pub rows: Vec<Row>,
@@ -46,22 +46,22 @@ pub struct ClaimedRun {
     pub(in crate::run) journal: Journal,
     pub(super) locks: Vec<Lock>,
     /// The events to record once a resumed run has been recovered. A new run has `None`.
-    pub(super) reopening: Option<Vec<Event>>,
+    pub(super) resume_events: Option<Vec<Event>>,
 }
 
 impl ClaimedRun {
     /// Drops the parts of the launch that the loop does not need.
     pub fn into_owned(self) -> OwnedRun {
-        let opening = Opening {
+        let loop_input = LoopInput {
             answers: self.launch.answers,
-            reopening: self.reopening,
+            resume_events: self.resume_events,
         };
         OwnedRun {
             run: self.launch.run,
             definition: self.launch.definition,
             journal: self.journal,
             locks: self.locks,
-            opening,
+            loop_input,
         }
     }
 }
@@ -75,11 +75,11 @@ impl Launch {
         options: &Options,
         frontend: &Frontend,
     ) -> Result<Self> {
-        let mut launch = Self::unsurveyed(project, loaded, config, task, options, None)?;
-        launch.outset.header.inputs =
+        let mut launch = Self::without_repos(project, loaded, config, task, options, None)?;
+        launch.initial_state.header.inputs =
             options.input_values(launch.definition.plan(), &Map::new(), frontend)?;
-        launch.survey(project, &launch.unneeded_clones()?)?;
-        launch.foresee();
+        launch.gather_repos(project, &launch.unneeded_clones()?)?;
+        launch.predict_steps();
         Ok(launch)
     }
 
@@ -101,7 +101,7 @@ impl Launch {
     }
 
     /// It knows nothing of the project yet, and has no rows.
-    pub(super) fn unsurveyed(
+    pub(super) fn without_repos(
         project: &Project,
         loaded: Loaded,
         config: Config,
@@ -135,14 +135,14 @@ impl Launch {
         settings: Settings,
         answers: EarlyAnswers,
     ) -> Self {
-        let mut outset = State::default();
-        outset.header = header;
-        outset.settings = settings;
+        let mut initial_state = State::default();
+        initial_state.header = header;
+        initial_state.settings = settings;
         Self {
             run,
             definition,
             playbook_reason: String::new(),
-            outset,
+            initial_state,
             repos: Repos::default(),
             rows: Vec::new(),
             preflight: Preflight::default(),
@@ -152,14 +152,14 @@ impl Launch {
 
     /// Takes note of the project and its neighbours as they are now, from where the run was
     /// started. `unfetched` says why a clone cannot be used.
-    pub(super) fn survey(
+    pub(super) fn gather_repos(
         &mut self,
         project: &Project,
         unfetched: &HashMap<String, String>,
     ) -> Result<()> {
         let is_needed = self.needed_repos()?;
         let config = &self.definition.config;
-        let header = &mut self.outset.header;
+        let header = &mut self.initial_state.header;
         self.repos = Repos::gather(
             project,
             config,
@@ -192,19 +192,19 @@ impl Launch {
             .collect())
     }
 
-    pub(super) fn foresee(&mut self) {
+    pub(super) fn predict_steps(&mut self) {
         self.rows = resolve::rows(self.resolver(), &|_| true);
     }
 
     /// Gives the run the id and the folder of `run`.
     pub(super) fn rename(&mut self, run: Run) {
         self.definition.folder = run.folder.clone();
-        self.outset.header.id.clone_from(&run.id);
+        self.initial_state.header.id.clone_from(&run.id);
         self.run = run;
     }
 
     pub fn resolver(&self) -> Resolver<'_> {
-        Resolver::new(&self.definition, &self.outset)
+        Resolver::new(&self.definition, &self.initial_state)
     }
 
     pub fn blueprint(&self) -> Blueprint {
@@ -213,9 +213,9 @@ impl Launch {
 
     /// The playbook's warnings, and those about a provider or model that a flag or a template gave.
     pub fn warnings(&self) -> Vec<String> {
-        let model = self.outset.settings.overrides.model.as_deref();
+        let model = self.initial_state.settings.overrides.model.as_deref();
         let mut found = Vec::from_iter(model.and_then(misspelt_tier));
-        if !self.outset.header.rehearsal {
+        if !self.initial_state.header.rehearsal {
             let agents = self.rows.iter().flat_map(|row| &row.agents);
             let providers: IndexSet<&str> = agents
                 .filter_map(|agent| agent.provider.as_deref())
@@ -256,12 +256,12 @@ impl Launch {
     pub(super) fn check(&mut self, is_left: impl Fn(&Row) -> bool) -> Result<()> {
         let rows: Vec<&Row> = self.rows.iter().filter(|row| is_left(row)).collect();
         self.preflight = Preflight::check(self.resolver(), &rows)?;
-        let header = &self.outset.header;
+        let header = &self.initial_state.header;
         if let Some(branch) = &header.branch {
             check_branch(header, branch)?;
             self.preflight.in_checkout.clear();
         }
-        let settings = &mut self.outset.settings;
+        let settings = &mut self.initial_state.settings;
         if self
             .preflight
             .free_memory
@@ -284,8 +284,8 @@ impl Launch {
             .rows
             .iter()
             .any(|row| row.writes && row.spec.terms.repo.is_project());
-        (writes_here && self.outset.header.branch.is_none())
-            .then(|| self.run.lock_tree(&self.outset.header.project.root))
+        (writes_here && self.initial_state.header.branch.is_none())
+            .then(|| self.run.lock_tree(&self.initial_state.header.project.root))
             .transpose()
     }
 }

@@ -5,7 +5,7 @@ use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, check_contests, is_ruled_out, writers_in_checkout};
 use crate::run::Failed;
 use crate::run::drive::memory;
-use crate::run::workers::Fleet;
+use crate::run::workers::WorkerSummary;
 use crate::sandbox::Bubblewrap;
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
@@ -20,7 +20,7 @@ pub struct Preflight {
     pub in_checkout: Vec<String>,
     /// The uncommitted paths of the checkout, which a run on a branch does not get.
     pub left_behind: Vec<String>,
-    pub fleet: Option<Fleet>,
+    pub workers: Option<WorkerSummary>,
     pub warnings: Vec<String>,
 }
 
@@ -29,13 +29,13 @@ impl Preflight {
     pub fn check(resolver: Resolver, rows: &[&Row]) -> Result<Self> {
         let state = resolver.state;
         let providers = &resolver.definition.providers;
-        let fleet = Fleet::check(state)?;
+        let workers = WorkerSummary::check(state)?;
         if let Some(provider) = state
             .settings
             .overrides
             .provider
             .as_ref()
-            .filter(|_| fleet.is_none())
+            .filter(|_| workers.is_none())
         {
             providers.check_declared(provider)?;
         }
@@ -71,7 +71,7 @@ impl Preflight {
             free_memory,
             in_checkout: writers_in_checkout(resolver, &with_agents),
             left_behind: Vec::new(),
-            fleet,
+            workers,
             warnings,
         })
     }

@@ -85,16 +85,17 @@ impl RehearsalRun {
         let is_guarded = Trust::is_needed(&here)?;
         let project = Project::at(facts.root.clone(), here.user.filter(|_| is_guarded));
         let mut launch =
-            Launch::unsurveyed(&project, loaded, Config::default(), task, &options, script)?;
+            Launch::without_repos(&project, loaded, Config::default(), task, &options, script)?;
 
-        let outset = &mut launch.outset;
-        outset.header.inputs = options.input_values(launch.definition.plan(), &inputs, frontend)?;
-        outset.header.project = facts;
-        outset.header.repos = repos;
-        outset.header.rehearsal = true;
-        outset.settings.limits.safe_below = 0;
-        outset.settings.limits.abort_below = 0;
-        launch.foresee();
+        let initial_state = &mut launch.initial_state;
+        initial_state.header.inputs =
+            options.input_values(launch.definition.plan(), &inputs, frontend)?;
+        initial_state.header.project = facts;
+        initial_state.header.repos = repos;
+        initial_state.header.rehearsal = true;
+        initial_state.settings.limits.safe_below = 0;
+        initial_state.settings.limits.abort_below = 0;
+        launch.predict_steps();
         Ok(Self {
             launch,
             sample: SampleProject {

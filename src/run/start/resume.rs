@@ -8,7 +8,7 @@ use crate::model::{Event, Halt, Header, Problem, RunStatus, START_GATE, Source};
 use crate::playbook::{self, Edits, Library, Origin, Plan};
 use crate::resolve::{self, Definition, Row, is_ruled_out};
 use crate::run::input::instructions::MAX_MESSAGE;
-use crate::run::stored_playbook::kept_playbook;
+use crate::run::stored_playbook::stored_playbook;
 use crate::run::{Undo, branch, clones};
 use crate::store::{Journal, Lock, Run};
 use crate::text::some_of;
@@ -95,7 +95,7 @@ pub fn resume(
         root.display()
     );
 
-    let (mut library, mut source) = kept_playbook(&run, &state.sources)?;
+    let (mut library, mut source) = stored_playbook(&run, &state.sources)?;
     let current = Library::new(project)?;
     let edits = Edits::since(&library, &source, &current);
     let edit_warning = (!reloads && !edits.steps.is_empty()).then(|| {
@@ -155,9 +155,9 @@ pub fn resume(
     let mut launch = Launch::of(run, definition, header, settings, answers);
     launch.playbook_reason = "resumed".into();
     if reloads {
-        launch.survey(project, &unfetched)?;
+        launch.gather_repos(project, &unfetched)?;
     } else {
-        launch.repos.reachable = launch.outset.header.repos.clone();
+        launch.repos.reachable = launch.initial_state.header.repos.clone();
     }
     launch.rows = resolve::rows(launch.resolver(), &|id| {
         reloads || is_preview || !is_over(state, id)
@@ -208,13 +208,15 @@ impl Resume {
 
         let was_stopped_while_paused =
             state.status == RunStatus::Paused && state.process.halt == Some(Halt::Stopped);
-        let mut events = vec![Event::Opened(Box::new(launch.outset.settings.clone()))];
+        let mut events = vec![Event::Opened(Box::new(
+            launch.initial_state.settings.clone(),
+        ))];
         if reloads {
             let sources = format!("playbook.{}.json", state.records);
             launch
                 .run
                 .write(&sources, library.freeze(&source)?.as_bytes())?;
-            let header = Some(Box::new(launch.outset.header.clone()));
+            let header = Some(Box::new(launch.initial_state.header.clone()));
             events.push(Event::Planned {
                 steps: launch.specs(),
                 sources,
@@ -231,7 +233,7 @@ impl Resume {
             launch,
             journal,
             locks,
-            reopening: Some(events),
+            resume_events: Some(events),
         })
     }
 }

@@ -8,7 +8,7 @@ use super::choose::choose_playbook;
 use super::description::{BranchChoice, RunDescription};
 use super::launch::{ClaimedRun, Launch, TASK_PLACEHOLDER};
 use super::options::Frontend;
-use super::ticket::Subject;
+use super::ticket::ForgeItem;
 use crate::config::{Config, Project};
 use crate::model::{Access, Event, Problem, TASK};
 use crate::playbook::{self, Library, Plan};
@@ -70,7 +70,7 @@ struct PlannedRun {
     launch: Launch,
     /// The playbook with its templates, as [`Library::freeze`] gives it.
     sources: String,
-    subject: Option<Subject>,
+    forge_item: Option<ForgeItem>,
 }
 
 /// A run that knows where it will work: its repos are fetched, and its branch is planned.
@@ -92,8 +92,9 @@ impl Starter<'_> {
         config: Config,
         last_stage: fn(PlacedRun) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let subjects = Subject::read_all(self.project, &config, self.description, self.is_preview)?;
-        let are_several = subjects.len() > 1;
+        let forge_items =
+            ForgeItem::read_all(self.project, &config, self.description, self.is_preview)?;
+        let are_several = forge_items.len() > 1;
         let allows_own_branches = match &self.description.branch {
             BranchChoice::Configured => true,
             BranchChoice::Checkout => false,
@@ -105,19 +106,19 @@ impl Starter<'_> {
                 .help("leave out --branch-name, --no-branch, --json, --tmux and --web")
         );
         let needs_branch = are_several || self.description.options.overrides.publish;
-        let one_run = |config, subject| {
-            let planned = self.plan(config, subject)?;
+        let one_run = |config, forge_item| {
+            let planned = self.plan(config, forge_item)?;
             last_stage(self.place(planned, needs_branch)?)
         };
-        let mut subjects = subjects.into_iter();
-        let mut runs = vec![one_run(config, subjects.next())?];
-        for subject in subjects {
-            runs.push(one_run(Config::load(self.project)?, Some(subject))?);
+        let mut forge_items = forge_items.into_iter();
+        let mut runs = vec![one_run(config, forge_items.next())?];
+        for forge_item in forge_items {
+            runs.push(one_run(Config::load(self.project)?, Some(forge_item))?);
         }
         Ok(runs)
     }
 
-    fn plan(&self, config: Config, subject: Option<Subject>) -> Result<PlannedRun> {
+    fn plan(&self, config: Config, forge_item: Option<ForgeItem>) -> Result<PlannedRun> {
         let Self {
             project,
             description,
@@ -125,39 +126,39 @@ impl Starter<'_> {
             ..
         } = *self;
         let library = Library::new(project)?;
-        let title = subject.as_ref().map(Subject::title);
+        let title = forge_item.as_ref().map(ForgeItem::title);
         let words = title.as_deref().or(description.task.as_deref());
         let name = description.playbook.as_deref();
         let (source, reason) = choose_playbook(&library, project, name, words, frontend)?;
         let loaded = playbook::load(&library, &config, &source)?;
         let sources = library.freeze(&source)?;
-        let task = self.task(&loaded.plan, subject.as_ref())?;
+        let task = self.task(&loaded.plan, forge_item.as_ref())?;
 
         let mut options = description.options.clone();
         if loaded.plan.keys.inputs.named("base").is_some()
-            && let Some(base) = subject.as_ref().and_then(Subject::base)
+            && let Some(base) = forge_item.as_ref().and_then(ForgeItem::base)
         {
             // A `base` that the user has set comes later in the list, and so wins.
             options.inputs.insert(0, format!("base={base}"));
         }
         let mut launch = Launch::new(project, loaded, config, task, &options, frontend)?;
         launch.playbook_reason = reason;
-        if let Some(subject) = &subject {
-            launch.rename(Runs::of(&project.root).propose(&subject.slug()));
-            launch.outset.header.ticket = Some(subject.ticket());
+        if let Some(forge_item) = &forge_item {
+            launch.rename(Runs::of(&project.root).propose(&forge_item.slug()));
+            launch.initial_state.header.ticket = Some(forge_item.ticket());
         }
         Ok(PlannedRun {
             launch,
             sources,
-            subject,
+            forge_item,
         })
     }
 
-    fn task(&self, plan: &Plan, subject: Option<&Subject>) -> Result<String> {
+    fn task(&self, plan: &Plan, forge_item: Option<&ForgeItem>) -> Result<String> {
         let words = self.description.task.as_deref();
         let words = words.filter(|task| !task.trim().is_empty());
-        if let Some(subject) = subject {
-            return Ok(subject.task(words, plan.uses_task)?);
+        if let Some(forge_item) = forge_item {
+            return Ok(forge_item.task(words, plan.uses_task)?);
         }
         Ok(match words {
             Some(task) => task.into(),
@@ -177,8 +178,8 @@ impl Starter<'_> {
 
     fn place(&self, mut planned: PlannedRun, needs_branch: bool) -> Result<PlacedRun> {
         let launch = &mut planned.launch;
-        let of_subject = planned.subject.as_ref().and_then(Subject::branch);
-        let branch = of_subject.or_else(|| match &self.description.branch {
+        let of_pull_request = planned.forge_item.as_ref().and_then(ForgeItem::branch);
+        let branch = of_pull_request.or_else(|| match &self.description.branch {
             BranchChoice::Branch(request) => Some(request.clone()),
             BranchChoice::Checkout => None,
             BranchChoice::Configured => {
@@ -193,7 +194,7 @@ impl Starter<'_> {
             clones_lock = self.fetch_clones(launch)?;
         }
         if let Some(request) = &branch {
-            let header = &mut launch.outset.header;
+            let header = &mut launch.initial_state.header;
             let uses_repos = launch.definition.plan().uses_repos();
             header.branch = Some(plan_branch(header, request, launch.run.slug(), uses_repos)?);
             name_branch(launch, request)?;
@@ -211,7 +212,7 @@ impl Starter<'_> {
     /// Brings the needed repos that have a `url` up to date, and returns the lock that keeps their
     /// clones. A repo that cannot be fetched counts as unreachable.
     fn fetch_clones(&self, launch: &mut Launch) -> Result<Option<File>> {
-        let repos = launch.outset.header.repos.values();
+        let repos = launch.initial_state.header.repos.values();
         let count = repos.filter(|facts| facts.is_clone).count();
         if count == 0 {
             return Ok(None);
@@ -222,8 +223,8 @@ impl Starter<'_> {
         let mut urls = launch.definition.config.repo_urls();
         urls.retain(|&(name, _)| !unfetched.contains_key(name));
         unfetched.extend(clones::fetch_all(self.project, &urls)?);
-        launch.survey(self.project, &unfetched)?;
-        launch.foresee();
+        launch.gather_repos(self.project, &unfetched)?;
+        launch.predict_steps();
         Ok(Some(lock))
     }
 }
@@ -234,15 +235,15 @@ impl PlacedRun {
     fn check(mut self) -> Result<ReadyRun> {
         let launch = &mut self.planned.launch;
         launch.check(|_| true)?;
-        let header = &mut launch.outset.header;
+        let header = &mut launch.initial_state.header;
         if self.branch.is_some() {
             launch.preflight.left_behind = Branches::of(&header.project.root).uncommitted()?;
         }
-        if let Some(subject) = &self.planned.subject {
-            subject.fetch_branch(header)?;
+        if let Some(forge_item) = &self.planned.forge_item {
+            forge_item.fetch_branch(header)?;
         }
-        if launch.outset.settings.overrides.publish {
-            publish::check(launch, &launch.outset)?;
+        if launch.initial_state.settings.overrides.publish {
+            publish::check(launch, &launch.initial_state)?;
         }
         Ok(ReadyRun(self))
     }
@@ -254,7 +255,7 @@ impl ReadyRun {
         let planned = PlannedRun {
             launch,
             sources,
-            subject: None,
+            forge_item: None,
         };
         Self(PlacedRun {
             planned,
@@ -270,7 +271,7 @@ impl ReadyRun {
     /// Makes the run's folder, takes its locks and writes the first events of its journal.
     pub fn begin(self) -> Result<ClaimedRun> {
         let mut launch = self.0.planned.launch;
-        let root = launch.outset.header.project.root.clone();
+        let root = launch.initial_state.header.project.root.clone();
         let runs = Runs::of(&root);
         let tree_lock = launch.lock_tree()?;
         // Another run may have taken the proposed branch name, or the proposed id, in the meantime.
@@ -284,13 +285,13 @@ impl ReadyRun {
         let run = &launch.run;
         let run_lock = run.lock()?;
         if tree_lock.is_some() {
-            run.sign_tree(&root)?;
+            run.write_tree_owner(&root)?;
         }
-        run.write(TASK, launch.outset.header.task.as_bytes())?;
+        run.write(TASK, launch.initial_state.header.task.as_bytes())?;
         run.write(SOURCES, self.0.planned.sources.as_bytes())?;
         let events = vec![
-            Event::Began(Box::new(launch.outset.header.clone())),
-            Event::Opened(Box::new(launch.outset.settings.clone())),
+            Event::Began(Box::new(launch.initial_state.header.clone())),
+            Event::Opened(Box::new(launch.initial_state.settings.clone())),
             Event::Planned {
                 steps: launch.specs(),
                 sources: SOURCES.into(),
@@ -302,7 +303,7 @@ impl ReadyRun {
         Ok(ClaimedRun {
             journal: Journal::create(run, events)?,
             locks: tree_lock.into_iter().chain([run_lock]).collect(),
-            reopening: None,
+            resume_events: None,
             launch,
         })
     }
@@ -315,7 +316,7 @@ fn is_on_branch_by_default(launch: &Launch) -> bool {
 
 /// Gives the planned branch a name that is free at this moment.
 fn name_branch(launch: &mut Launch, request: &BranchRequest) -> Result<()> {
-    let header = &mut launch.outset.header;
+    let header = &mut launch.initial_state.header;
     if let Some(mut branch) = header.branch.clone() {
         branch.name = reserve_name(header, &branch, request, launch.run.slug())?;
         header.branch = Some(branch);
@@ -328,7 +329,11 @@ fn refuse_writing_in_clones(launch: &Launch) -> Result<()> {
     for row in launch.rows.iter().filter(|row| !row.is_off_team) {
         let terms = &row.spec.terms;
         if terms.access != Access::Read && !resolve::is_ruled_out(launch.resolver(), row) {
-            launch.outset.header.facts(&terms.repo).refuse_clone()?;
+            launch
+                .initial_state
+                .header
+                .facts(&terms.repo)
+                .refuse_clone()?;
         }
     }
     Ok(())
@@ -348,6 +353,6 @@ fn take_team_of(launch: &mut Launch, project: &Project, part_of_id: &str) -> Res
         "run {} is still running; wait for it to end",
         run.id
     );
-    launch.outset.header.kept_team = state.conversations();
+    launch.initial_state.header.kept_team = state.conversations();
     Ok(())
 }

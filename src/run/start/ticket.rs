@@ -16,12 +16,12 @@ use anyhow::{Context, Result, ensure};
 use std::path::Path;
 
 /// An issue or a pull request that a run is to work on.
-pub enum Subject {
+pub enum ForgeItem {
     Issue { number: u64, issue: Issue },
     Review { review: Review, remotes: Remotes },
 }
 
-impl Subject {
+impl ForgeItem {
     /// Reads the description's issues, or its pull request, from the forge.
     pub fn read_all(
         project: &Project,
@@ -40,8 +40,8 @@ impl Subject {
             return Ok(Vec::new());
         };
         let overrides = &description.options.overrides;
-        let subject = Self::review(project, config, reference)?;
-        if subject.ticket().is_from_fork() {
+        let forge_item = Self::review(project, config, reference)?;
+        if forge_item.ticket().is_from_fork() {
             let cause = format!(
                 "pull request {} is from someone else's fork",
                 reference.number
@@ -59,30 +59,30 @@ impl Subject {
                 .help("give --sandbox, or read it first and give --no-sandbox")
             );
         }
-        Ok(vec![subject])
+        Ok(vec![forge_item])
     }
 
     /// Returns each issue once, even if several references name it.
     fn issues(project: &Project, config: &Config, references: &[Reference]) -> Result<Vec<Self>> {
         with_launcher(async |launcher| {
-            let (forge, _) = reach(project, config, launcher).await?;
+            let (forge, _) = connect_to_forge(project, config, launcher).await?;
             let mut names = Vec::new();
-            let mut subjects = Vec::new();
+            let mut forge_items = Vec::new();
             for reference in references {
                 let number = reference.number;
                 let issue = forge.issue(reference).await?;
                 if !names.contains(&issue.name) {
                     names.push(issue.name.clone());
-                    subjects.push(Self::Issue { number, issue });
+                    forge_items.push(Self::Issue { number, issue });
                 }
             }
-            Ok(subjects)
+            Ok(forge_items)
         })
     }
 
     fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
         let (review, remotes) = with_launcher(async |launcher| {
-            let (forge, remotes) = reach(project, config, launcher).await?;
+            let (forge, remotes) = connect_to_forge(project, config, launcher).await?;
             Ok((forge.review(reference).await?, remotes))
         })?;
         // They become parts of git's arguments.
@@ -256,7 +256,7 @@ fn catch_up(
     Ok(theirs)
 }
 
-async fn reach(
+async fn connect_to_forge(
     project: &Project,
     config: &Config,
     launcher: &Launcher,

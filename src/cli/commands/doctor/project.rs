@@ -2,7 +2,7 @@
 
 use super::finding::Finding;
 use crate::cli::commands::check;
-use crate::cli::terminal::check_run::Trial;
+use crate::cli::terminal::check_run::CheckRun;
 use crate::config::{Config, Packs, Project, Repos, clone_root, missing_programs};
 use crate::document::Diagnostics;
 use crate::model::Facts;
@@ -66,17 +66,17 @@ pub fn checks(facts: &Facts, config: &Config) -> Vec<Finding> {
 
 /// If it fails, what it has printed is added to `outputs`.
 pub fn try_check(check: &str, project: &Project, outputs: &mut String) -> Result<Finding> {
-    let trial = Trial::of(check, &project.root)?;
-    if trial.has_passed() {
+    let check_run = CheckRun::of(check, &project.root)?;
+    if check_run.has_passed() {
         return Ok(Finding::good("checks", format!("`{check}` passes")));
     }
-    if !trial.output.is_empty() {
-        let output = textwrap::indent(&trial.output, "    ");
+    if !check_run.output.is_empty() {
+        let output = textwrap::indent(&check_run.output, "    ");
         *outputs += &format!("\n`{check}` ended with:\n\n{output}\n");
     }
     Ok(Finding::fault(
         "checks",
-        format!("`{check}` {}", trial.exit),
+        format!("`{check}` {}", check_run.exit),
     ))
 }
 
