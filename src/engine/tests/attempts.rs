@@ -5,7 +5,7 @@ use super::world::World;
 use crate::engine::{Destination, Phase, Step};
 use crate::model::{
     Answer, Candidate, Change, Event, Failure, Fallback, Kind, Measure, Outcome, Placement, Ruling,
-    Usage, Verdict,
+    Session, Usage, Verdict,
 };
 use jiff::SignedDuration;
 
@@ -197,7 +197,10 @@ impl World {
         self.record(Event::Replied {
             step: id.clone(),
             usage,
-            session: None,
+            session: Some(Session {
+                id: id.clone(),
+                ..Session::default()
+            }),
             answer,
             judge: false,
         });
