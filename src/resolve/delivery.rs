@@ -63,13 +63,21 @@ fn without_local_paths(resolver: Resolver, text: &str) -> String {
     let mut roots: Vec<&Path> = resolver.state.header.roots().collect();
     // One folder's path or name may be the start of another's.
     roots.sort_by_key(|root| Reverse(root.file_name().unwrap_or_default().len()));
-    let mut folders = vec![(pattern_of(&resolver.folder().dir), "", ".")];
+    // Few texts have such a path, and compiling a pattern takes time.
+    let may_occur = |folder: &Path| {
+        let folder = folder.to_string_lossy();
+        text.contains(folder.split(' ').next().unwrap_or_default())
+    };
+    let mut folders = Vec::new();
+    if may_occur(&resolver.folder().dir) {
+        folders.push((pattern_of(&resolver.folder().dir), "", "."));
+    }
     // A worktree is named as its repo is, and only that tells where a name with a space ends.
     let names = roots.iter().filter_map(|root| root.file_name());
     let names: String = names.map(|name| pattern_of(name.as_ref()) + "|").collect();
     let pools = worktrees_folder().into_iter().chain(trees_folder());
+    let pools = pools.filter(|all| may_occur(all));
     let mut pools: Vec<String> = pools.map(|all| pattern_of(&all) + "/[^/]+").collect();
-    // Few texts have such a path, and compiling a pattern takes time.
     if text.contains("/flow/work") {
         pools.push(format!("{ANY_CACHE}/worktrees/[^/]+-[0-9a-f]{{12}}"));
         pools.push(format!("{ANY_CACHE}/worker/repos/[0-9a-f]{{16}}"));
@@ -82,6 +90,7 @@ fn without_local_paths(resolver: Resolver, text: &str) -> String {
     let home = std::env::home_dir();
     let roots = roots.into_iter().map(|root| (root, "", "."));
     let others = roots.chain(home.as_deref().map(|home| (home, "~/", "~")));
+    let others = others.filter(|(folder, ..)| may_occur(folder));
     // A folder as short as `/app` is too likely to be meant as something else.
     for (folder, below, itself) in others.filter(|(folder, ..)| folder.iter().count() > 2) {
         folders.push((pattern_of(folder), below, itself));
