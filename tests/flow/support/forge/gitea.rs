@@ -39,6 +39,8 @@ impl Gitea {
             SQLITE_TIMEOUT = 60000
             [security]
             INSTALL_LOCK = true
+            ; Each request has its password hashed, by default 50,000 times over.
+            PASSWORD_HASH_ALGO = pbkdf2$1$50
             [cron.update_checker]
             ENABLED = false
             [actions]
