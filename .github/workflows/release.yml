@@ -7,6 +7,7 @@ on:
 permissions: {}
 
 jobs:
+  # It has no cache, so that a release holds nothing that another run has built.
   build:
     strategy:
       matrix:

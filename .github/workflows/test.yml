@@ -14,7 +14,7 @@ concurrency:
 
 env:
   RUSTUP_TOOLCHAIN: "1.95"
-  # Nothing is built twice, and a runner's disk is small.
+  # flow's own crate is built anew each time, and a runner's disk and cache are small.
   CARGO_INCREMENTAL: "0"
 
 jobs:
@@ -30,13 +30,19 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            target/debug
+          key: test-${{ matrix.runner }}-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.*') }}
       - run: cargo test --locked
 
   # The linters, the tests with real programs, and the release archive.
   # Their pinned tools have only been tried on Linux x86-64.
   everything:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v7
         with:
@@ -51,4 +57,12 @@ jobs:
         run: |
           micromamba create --yes --prefix "$RUNNER_TEMP/bubblewrap" --channel conda-forge 'bubblewrap>=0.10'
           sudo ln -s "$RUNNER_TEMP/bubblewrap/bin/bwrap" /usr/local/bin/
+      - uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            target/debug
+            target/fuzz
+            target/macos
+          key: everything-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.*', 'fuzz/Cargo.toml', '.ci/run') }}
       - run: .ci/run

@@ -52,7 +52,8 @@ fn parse(code: &str) -> Module {
     for statement in USE.captures_iter(&code) {
         for leaf in expand(&statement[2]) {
             let path = name(leaf.split(" as ").next().unwrap());
-            if statement.get(1).is_some() {
+            // `pub use name;` exports a macro of this very file.
+            if statement.get(1).is_some() && path.len() > 1 {
                 exports.insert(leaf.rsplit([' ', ':']).next().unwrap().into(), path);
             } else {
                 uses.push(path);

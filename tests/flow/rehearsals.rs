@@ -13,10 +13,18 @@ fn feature_plays_in_an_empty_folder_and_leaves_nothing() {
 }
 
 #[test]
-fn every_built_in_playbook_has_a_rehearsal_that_passes() {
+fn every_built_in_playbook_passes_its_rehearsal_and_one_with_none_is_called_untested() {
     let sandbox = Sandbox::new();
-    let played = sandbox.run(&["test"]).code(0).stdout;
-    for line in sandbox.run(&["list"]).code(0).stdout.lines() {
+    let built_in = sandbox.run(&["list"]).code(0).stdout;
+    let played = sandbox
+        .job("steps.a.run = 'true'")
+        .run(&["test"])
+        .code(0)
+        .never_says("warning")
+        .stdout_has("job is untested")
+        .stdout_has("0 failed; 1 playbook untested")
+        .stdout;
+    for line in built_in.lines() {
         let name = line.split(' ').next().unwrap();
         assert!(played.contains(&format!("✓ {name}\n")), "{name}\n{played}");
     }
@@ -82,15 +90,6 @@ fn a_reply_scripts_a_command() {
         .stderr_has("no agent or command `deplyo`")
         .never_says("`each`");
     assert!(!sandbox.exists("../ran"));
-}
-
-#[test]
-fn a_playbook_with_no_rehearsal_is_called_untested() {
-    let sandbox = Sandbox::new().job("steps.a.run = 'true'");
-    let outcome = sandbox.run(&["test"]).code(0).never_says("warning");
-    outcome
-        .stdout_has("job is untested")
-        .stdout_has("0 failed; 1 playbook untested");
 }
 
 #[test]

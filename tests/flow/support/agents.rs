@@ -168,6 +168,8 @@ impl Sandbox {
                     .env("OPENCODE_CONFIG_CONTENT", &config.to_string())
                     // It would fetch its plugin package.
                     .env("npm_config_offline", "true")
+                    // It ends before optimising its own JavaScript has paid off.
+                    .env("BUN_JSC_useDFGJIT", "0")
             }
         }
     }

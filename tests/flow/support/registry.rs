@@ -122,6 +122,8 @@ impl Sandbox {
             ("PIP_CONFIG_FILE", "/dev/null"),
             ("PIP_INDEX_URL", &index),
             ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+            // Python compiles the few modules that a test imports when it meets them.
+            ("PIP_COMPILE", "false"),
             ("UV_DEFAULT_INDEX", &index),
             ("UV_PYTHON_DOWNLOADS", "never"),
             ("POETRY_KEYRING_ENABLED", "false"),
