@@ -1,21 +1,19 @@
 //! Does the work of a step that has an agent.
 
-use super::attempt::Attempt;
 use super::confinement::TEAM_SOCKET;
-use super::conversation::{Speaker, agent_request, converse, outcome_of};
-use super::workspace::Workspace;
-use super::{Unready, dependencies};
+use super::conversation::{Speaker, agent_request, ask_provider, outcome_of};
+use super::{Attempt, Unready, Workspace, dependencies};
 use crate::model::{AgentWork, Answer, Event, Outcome, Report};
 use crate::provider::{Reply, TEAM_TOOLS_ARGUMENT, provider_name};
 use crate::sandbox::{OWN_PROGRAM, SOCKETS};
-use crate::template::{Circumstances, render_brief};
+use crate::template::{AttemptFacts, render_brief};
 use anyhow::Result;
 
+/// Writes the brief, asks the agent, and records its reply. If an earlier try left an answer that
+/// was never judged, that answer is used and the agent is not asked.
 pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork) -> Result<Report> {
-    let lost = workspace
-        .lease
-        .as_ref()
-        .map_or(&[][..], |lease| &lease.lost);
+    let tracked = workspace.tracked.as_ref();
+    let lost = tracked.map_or(&[][..], |tracked| &tracked.displaced_paths);
     if work.unjudged.is_none() {
         install_for_earlier_work(attempt, workspace).await?;
     } else if lost.is_empty() {
@@ -26,26 +24,19 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     }
 
     let has_team_tools = has_team_tools(attempt, work)?;
-    let circumstances = Circumstances {
+    let attempt_facts = AttemptFacts {
         has_team_tools,
         lost,
     };
-    let brief = render_brief(
-        workspace.renderer(),
-        &work.brief,
-        attempt.places(),
-        &circumstances,
-    )?;
-    attempt
-        .folder()
-        .write(&attempt.file("brief.md"), brief.as_bytes())?;
+    let renderer = workspace.renderer();
+    let brief = render_brief(renderer, &work.brief, attempt.places(), &attempt_facts)?;
+    attempt.save_brief(&brief)?;
 
     let mut request = agent_request(attempt, workspace, &work.agent, brief);
-    // A worker has checked that a conversation is its own. No other machine has it.
-    let is_elsewhere = work
-        .conversation
-        .session()
-        .is_some_and(|session| session.worker.is_some());
+    // A conversation that began on a worker exists only there. A worker has already checked that
+    // the conversation in its request is its own.
+    let session = work.conversation.session();
+    let is_elsewhere = session.is_some_and(|session| session.worker.is_some());
     if attempt.host.is_worker || !is_elsewhere {
         request.conversation = work.conversation.clone();
     }
@@ -54,14 +45,8 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         .then(|| team_tools_command(attempt))
         .transpose()?;
     let mut log = attempt.log("log");
-    let reply = converse(
-        attempt,
-        workspace,
-        &work.agent,
-        &request,
-        &mut log,
-        Speaker::Agent,
-    );
+    let (agent, speaker) = (&work.agent, Speaker::Agent);
+    let reply = ask_provider(attempt, workspace, agent, &request, &mut log, speaker);
     let Reply {
         answer: said,
         usage,
@@ -69,11 +54,9 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     } = reply.await?;
 
     // An answer that cannot be saved is an error only once the reply and its cost are recorded.
-    let saved = said
-        .as_ref()
-        .ok()
-        .map(|text| save(attempt, &work.answer_file, text))
-        .transpose();
+    let text = said.as_ref().ok();
+    let saved = text.map(|text| save(attempt, &work.answer_file, text));
+    let saved = saved.transpose();
     attempt.sink.record(Event::Replied {
         step: attempt.step().into(),
         usage,
@@ -84,7 +67,7 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     let answer = saved?;
 
     if let Err(fault) = said {
-        return Ok(outcome_of(fault, &log, &work.agent, Speaker::Agent).into());
+        return Ok(outcome_of(fault, &log, agent, speaker).into());
     }
     if let Some(last) = work.brief.messages.last() {
         attempt.sink.record(Event::Heard {
@@ -98,14 +81,11 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     })
 }
 
-/// An earlier attempt may have added a dependency. If that cannot be installed, the agent mends it.
+/// Installs a dependency that an earlier attempt may have added. A failed install is no error here,
+/// since the agent can mend the manifest.
 async fn install_for_earlier_work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<()> {
-    let Some(worktree) = workspace
-        .shell
-        .worktree
-        .as_ref()
-        .filter(|_| attempt.number() > 1)
-    else {
+    let worktree = workspace.runner.worktree.as_ref();
+    let Some(worktree) = worktree.filter(|_| attempt.number() > 1) else {
         return Ok(());
     };
     match dependencies::install_if_changed(attempt, worktree).await {
@@ -122,28 +102,24 @@ fn has_team_tools(attempt: &Attempt, work: &AgentWork) -> Result<bool> {
     let name = provider_name(&work.agent)?;
     let has_them = providers.abilities(name).team_tools;
     if !has_them && providers.scripted().is_none() {
-        attempt.sink.warn(format!(
+        attempt.warn(format!(
             "the provider `{name}` has no team tools, so its agents work side by side without them"
         ))?;
     }
     Ok(has_them)
 }
 
-/// Starts the MCP server that passes this member's calls on to the run.
+/// The command that starts the MCP server which passes this agent's team tool calls on to the run.
 fn team_tools_command(attempt: &Attempt) -> Result<Vec<String>> {
-    let (program, way) = match attempt.request.sandbox {
+    let (program, run_address) = match attempt.request.sandbox {
         Some(_) => (OWN_PROGRAM.into(), format!("{SOCKETS}/{TEAM_SOCKET}")),
         None => (
             std::env::current_exe()?.display().to_string(),
             attempt.folder().owner(),
         ),
     };
-    Ok(vec![
-        program,
-        TEAM_TOOLS_ARGUMENT.into(),
-        way,
-        attempt.step().into(),
-    ])
+    let step = attempt.step().into();
+    Ok(vec![program, TEAM_TOOLS_ARGUMENT.into(), run_address, step])
 }
 
 fn save(attempt: &Attempt, file: &str, text: &str) -> Result<Answer> {

@@ -1,14 +1,16 @@
-use super::confinement::{Enclosure, SharedMounts};
-use super::lease::Workspaces;
-use super::log::Log;
-use super::{Control, Host, Sink};
+//! An attempt that is under way, with what all of its stages need.
+
+use super::confinement::{OpenSandbox, SANDBOX_HINT, SharedMounts};
+use super::trees::Workspaces;
+use super::{Control, Host, Log, Sink};
 use crate::folder::RunFolder;
-use crate::model::{Change, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name};
+use crate::model::{Change, Failure, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name};
 use crate::process::Launcher;
-use crate::workspace::worktree::{Provisions, Slot};
-use crate::workspace::{CancelFlag, blocking};
+use crate::workspace::worktree::{Provisions, Slot, Worktree};
+use crate::workspace::{CancelFlag, Tree, blocking};
 use anyhow::{Context, Result};
 use std::cell::RefCell;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use tokio::sync::OnceCell;
@@ -19,10 +21,10 @@ pub struct Attempt<'a> {
     pub host: &'a Host,
     pub sink: &'a dyn Sink,
     pub control: Control,
-    /// How many deliveries the host knew of when the attempt began.
+    /// How many sets of changes had reached the checkouts when the attempt began.
     deliveries_before: usize,
-    enclosure: OnceCell<Enclosure>,
-    /// The worktrees that have been made for its work or its checks.
+    sandbox: OnceCell<OpenSandbox>,
+    /// The worktrees that have been prepared for this attempt's work or checks.
     worktrees: RefCell<Vec<PathBuf>>,
 }
 
@@ -35,19 +37,37 @@ impl<'a> Attempt<'a> {
             sink,
             control,
             deliveries_before,
-            enclosure: OnceCell::new(),
+            sandbox: OnceCell::new(),
             worktrees: RefCell::default(),
         }
     }
 
-    /// The id of its step.
+    /// The id of the attempt's step.
     pub fn step(&self) -> &'a str {
         &self.request.workspace.step
     }
 
-    /// From 1.
+    /// The attempt's number within its step, counted from 1.
     pub fn number(&self) -> u32 {
         self.request.workspace.attempt
+    }
+
+    /// The step's position in the run, which keeps the names of its files apart from others'.
+    pub fn step_number(&self) -> usize {
+        self.request.workspace.number
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.request.sandbox.is_some()
+    }
+
+    /// The advice for a command that has failed in the sandbox. It is empty outside the sandbox.
+    pub fn sandbox_hint(&self) -> &'static str {
+        if self.is_confined() { SANDBOX_HINT } else { "" }
+    }
+
+    pub fn warn(&self, message: String) -> Result<()> {
+        self.sink.warn(message)
     }
 
     pub fn terms(&self) -> &'a Terms {
@@ -58,12 +78,12 @@ impl<'a> Attempt<'a> {
         self.request.workspace.repo()
     }
 
-    /// For flow's own programs. Those of a step need [`Self::launcher_in`].
+    /// The launcher for flow's own programs. A step's programs need [`Self::launcher_in`].
     pub fn launcher(&self) -> &Launcher {
         &self.control.launcher
     }
 
-    /// Must come before it starts any program of a step's.
+    /// Opens the sandbox, if the run has one. Call this before starting any program of the step.
     pub async fn open_sandbox(&self) -> Result<()> {
         let Some(sandbox) = &self.request.sandbox else {
             return Ok(());
@@ -73,34 +93,30 @@ impl<'a> Attempt<'a> {
         let shared = shared
             .get_or_try_init(async || SharedMounts::new(sandbox, &workspaces.places))
             .await?;
-        let open = || Enclosure::open(sandbox, shared, self.request, workspaces, &self.control);
-        self.enclosure.get_or_try_init(open).await.map(drop)
+        let open = || OpenSandbox::open(sandbox, shared, self.request, workspaces, &self.control);
+        self.sandbox.get_or_try_init(open).await.map(drop)
     }
 
-    /// `None` if the sandbox is off.
-    pub fn enclosure(&self) -> Result<Option<&Enclosure>> {
-        let open = |_| self.enclosure.get().context("the sandbox is not open");
+    /// The sandbox that [`Self::open_sandbox`] has opened, or `None` if the run has no sandbox.
+    pub fn sandbox(&self) -> Result<Option<&OpenSandbox>> {
+        let open = |_| self.sandbox.get().context("the sandbox is not open");
         self.request.sandbox.as_ref().map(open).transpose()
     }
 
-    /// For programs in the tree at `root`, which is a worktree if it has `provisions`.
+    /// The launcher for a step's programs in the tree at `root`. Only a worktree has `provisions`.
     pub fn launcher_in(&self, root: &Path, provisions: Option<&Provisions>) -> Result<Launcher> {
         let environment = provisions.map(Provisions::environment).unwrap_or_default();
         let launcher = self.launcher().with(environment);
-        Ok(match self.enclosure()? {
-            Some(enclosure) => launcher.wrapped(Rc::new(enclosure.around(root, provisions)?)),
+        Ok(match self.sandbox()? {
+            Some(sandbox) => launcher.wrapped(Rc::new(sandbox.confinement_for(root, provisions)?)),
             None => launcher,
         })
     }
 
     /// Names the hosts that the sandbox has refused, in the step's log and in the report.
-    pub fn tell_of_refusals(&self) -> Result<()> {
-        for host in self
-            .enclosure
-            .get()
-            .iter()
-            .flat_map(|open| open.take_refused_hosts())
-        {
+    pub fn warn_of_refused_hosts(&self) -> Result<()> {
+        let refused = self.sandbox.get().map(OpenSandbox::take_refused_hosts);
+        for host in refused.unwrap_or_default() {
             let message = format!(
                 "the sandbox kept {} from {host}; to allow that, add it to `hosts` under [sandbox]",
                 self.step()
@@ -115,14 +131,23 @@ impl<'a> Attempt<'a> {
         &self.host.workspaces
     }
 
+    pub async fn checkout(&self) -> Result<Tree> {
+        self.workspaces().checkout(self.repo()).await
+    }
+
+    /// Keeps a worktree in which only checks ran, for whoever needs one next.
+    pub fn add_spare(&self, worktree: Worktree) -> Result<()> {
+        self.workspaces().spares.put(None, self.repo(), worktree)
+    }
+
     pub fn note_worktree(&self, dir: &Path) {
         self.worktrees.borrow_mut().push(dir.into());
     }
 
-    /// Whether a tree that it has used has been deleted, so that its result cannot be believed.
+    /// Whether a tree that the attempt used has been deleted, which makes its result worthless.
     pub fn has_lost_tree(&self) -> bool {
         let around = self.workspaces().worktree_around(&self.request.workspace);
-        around.is_some_and(|lease| lease.tree.is_lost())
+        around.is_some_and(|tracked| tracked.tree.is_lost())
             || self.worktrees.borrow().iter().any(|dir| Slot::is_lost(dir))
     }
 
@@ -134,28 +159,28 @@ impl<'a> Attempt<'a> {
         &self.workspaces().places
     }
 
-    /// The root of the user's own tree of its repo.
+    /// The root of the user's checkout of the step's repo.
     pub fn checkout_root(&self) -> &'a Path {
         self.places().checkout(self.repo())
     }
 
-    /// `logs/STEP.ATTEMPT.PART`
-    pub fn file(&self, part: &str) -> String {
-        log_name(
-            self.step(),
-            self.request.workspace.number,
-            self.number(),
-            part,
-        )
+    /// The name of one of the attempt's files in the run's folder: `logs/STEP.ATTEMPT.PART`.
+    pub fn file_name(&self, part: &str) -> String {
+        log_name(self.step(), self.step_number(), self.number(), part)
     }
 
-    /// Adds to what an earlier try of the same attempt has written.
+    /// Opens a log that appends to what an earlier try of the same attempt has written.
     pub fn log(&self, part: &str) -> Log {
-        Log::new(self.folder(), self.file(part))
+        Log::new(self.folder(), self.file_name(part))
+    }
+
+    pub fn save_brief(&self, brief: &str) -> Result<()> {
+        let name = self.file_name("brief.md");
+        self.folder().write(&name, brief.as_bytes())
     }
 
     pub fn fresh_log(&self, part: &str) -> Log {
-        Log::afresh(self.folder(), self.file(part))
+        Log::afresh(self.folder(), self.file_name(part))
     }
 
     /// The variables that every program of the attempt gets.
@@ -166,26 +191,26 @@ impl<'a> Attempt<'a> {
             ("FLOW_STEP".into(), self.step().into()),
             ("FLOW_ATTEMPT".into(), self.number().to_string()),
         ];
-        let place = self.control.place.clone();
-        env.extend(place.map(|name| (PLACE_VARIABLE.into(), name)));
+        let agent_slot = self.control.agent_slot.clone();
+        env.extend(agent_slot.map(|name| (PLACE_VARIABLE.into(), name)));
         env
     }
 
     /// Tells the views what the step is doing.
-    pub fn say(&self, activity: &str) {
+    pub fn show_activity(&self, activity: &str) {
         self.sink.activity(Some(activity));
     }
 
-    /// What the run has changed in the checkout, with the work that has landed since the request.
+    /// All that the run has changed in the checkout, including work that landed during this
+    /// attempt.
     pub fn run_changes(&self) -> Vec<Change> {
-        let later = self
-            .workspaces()
-            .delivered_since(self.deliveries_before, self.repo());
+        let workspaces = self.workspaces();
+        let later = workspaces.delivered_since(self.deliveries_before, self.repo());
         [self.request.history.run_changes.clone(), later].concat()
     }
 
-    /// Long work with files, which is cut short when the attempt is.
-    pub async fn with_files<T: Send + 'static>(
+    /// Runs slow file work on another thread, and tells it to stop if the attempt is cancelled.
+    pub async fn cancellable_file_work<T: Send + 'static>(
         &self,
         work: impl FnOnce(&CancelFlag) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -197,5 +222,27 @@ impl<'a> Attempt<'a> {
             () = self.launcher().cancelled() => stop.request(),
         }
         work.await
+    }
+}
+
+/// The error for a workspace that cannot be prepared, as when an install fails. It does not count
+/// as one of the step's attempts.
+#[derive(Debug)]
+pub struct Unready(pub Failure);
+
+impl Unready {
+    /// Wraps any error as an [`Unready`], unless it is one already.
+    pub fn mark(error: anyhow::Error) -> anyhow::Error {
+        if error.is::<Self>() {
+            return error;
+        }
+        let failure = Failure::new(format!("{error:#}"));
+        error.context(Self(failure))
+    }
+}
+
+impl fmt::Display for Unready {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.reason)
     }
 }

@@ -1,11 +1,10 @@
 //! The order of an attempt: enter the workspace, do the work, measure it, and judge it.
 
-use super::attempt::Attempt;
-use super::lease::{self, Alibi, Lease};
-use super::log::Log;
-use super::step_changes::StepChanges;
-use super::workspace::Workspace;
-use super::{Control, Host, Sink, Unready, accept, agent, command, pick};
+use super::trees::{self, Exemptions, TrackedTree};
+use super::{
+    Attempt, Control, Host, Log, Sink, StepChanges, Unready, Workspace, accept, agent, command,
+    pick,
+};
 use crate::disk::is_out_of_space;
 use crate::model::{Access, Failure, Outcome, Report, Request, Tool, Work};
 use crate::workspace::Tree;
@@ -13,13 +12,13 @@ use anyhow::Result;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// Returns only when no process of the attempt is alive.
+/// Carries out one attempt. It returns only when no process of the attempt is alive.
 pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Control) -> Report {
     let attempt = Attempt::new(request, host, sink, control);
     let is_unmeasured = attempt.terms().access == Access::Command;
     let _counted = is_unmeasured.then(|| host.workspaces.commands.start());
     let report = enter_and_work(&attempt).await;
-    let report = attempt.tell_of_refusals().and(report);
+    let report = attempt.warn_of_refused_hosts().and(report);
     sink.activity(None);
     if attempt.has_lost_tree() || (report.is_err() && host.workspaces.has_loss()) {
         return report_loss(&attempt);
@@ -27,8 +26,9 @@ pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Contr
     report.unwrap_or_else(|error| report_of(&error, attempt.launcher().is_cancelled()))
 }
 
-/// The run makes its trees again and repeats the attempt, at no cost to the step's reworks. It
-/// counts only its own machine's losses, so one on a worker takes one of the step's `retries`.
+/// The report of an attempt whose tree was deleted. The run makes its trees again and repeats the
+/// attempt, at no cost to the step's reworks. A loss on a worker costs one of the step's `retries`
+/// instead, because the run only counts the losses on its own machine.
 fn report_loss(attempt: &Attempt) -> Report {
     if attempt.host.is_worker {
         return Outcome::Fault(Failure::new("its worktree on the worker was deleted")).into();
@@ -37,8 +37,8 @@ fn report_loss(attempt: &Attempt) -> Report {
     Outcome::Interrupted.into()
 }
 
-/// For an attempt that another machine is to carry out: the tree that its work is meant for, and the
-/// branch that the checkout is on, if that is the tree.
+/// Finds the destination of an attempt that a worker will carry out. If the destination is the
+/// checkout, this also gives the branch that the checkout is on.
 pub async fn destination(
     request: &Request,
     host: &Host,
@@ -49,11 +49,11 @@ pub async fn destination(
     if request.workspace.around.is_some() {
         attempt.open_sandbox().await?;
     }
-    let tree = lease::destination(&attempt, &request.workspace).await?;
-    Ok((tree.clone(), lease::branch_of(tree).await?))
+    let tree = trees::destination(&attempt, &request.workspace).await?;
+    Ok((tree.clone(), trees::branch_of(tree).await?))
 }
 
-/// For an attempt that flow itself could not carry on with.
+/// Turns an error in flow's own handling of an attempt into the attempt's report.
 pub fn report_of(error: &anyhow::Error, is_cancelled: bool) -> Report {
     let is_disk_full = is_out_of_space(error);
     let (outcome, reason) = match error.downcast_ref() {
@@ -73,15 +73,17 @@ async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
     let request = attempt.request;
     let is_measured = request.workspace.is_writer() || matches!(request.work, Work::Agent(_));
     if !is_measured {
-        let root = lease::unmeasured_root(attempt)
+        let root = trees::unmeasured_root(attempt)
             .await
             .map_err(Unready::mark)?;
         return work_and_judge(attempt, root, None).await;
     }
-    let lease = lease::take(attempt).await.map_err(Unready::mark)?;
-    let report = work_and_judge(attempt, lease.tree.dir.clone(), Some(lease.clone())).await;
-    if lease.is_measured.get() {
-        attempt.workspaces().give_back(&request.workspace, lease)?;
+    let tracked = trees::enter(attempt).await.map_err(Unready::mark)?;
+    let report = work_and_judge(attempt, tracked.tree.dir.clone(), Some(tracked.clone())).await;
+    if tracked.is_measured.get() {
+        attempt
+            .workspaces()
+            .release_workspace(&request.workspace, tracked)?;
     }
     report
 }
@@ -89,26 +91,32 @@ async fn enter_and_work(attempt: &Attempt<'_>) -> Result<Report> {
 async fn work_and_judge(
     attempt: &Attempt<'_>,
     root: PathBuf,
-    lease: Option<Rc<Lease>>,
+    tracked: Option<Rc<TrackedTree>>,
 ) -> Result<Report> {
     let commands_before = attempt.workspaces().commands.mark();
-    let workspace = Workspace::enter(attempt, root, lease.clone());
+    let workspace = Workspace::enter(attempt, root, tracked.clone());
     let worked = match &workspace {
         Ok(workspace) => work(attempt, workspace).await,
         Err(_) => Ok(Outcome::Passed.into()),
     };
 
-    // It is measured whatever has gone wrong, so that no change goes unrecorded.
+    // The workspace is measured whatever has gone wrong, so that no change goes unrecorded.
     let mut changes = StepChanges::new(attempt.request);
-    if let Some(lease) = &lease {
+    if let Some(tracked) = &tracked {
         let request = &attempt.request.workspace;
-        let alibi = alibi(attempt, commands_before);
-        let measure = lease::measure(attempt.workspaces(), attempt.sink, request, lease, alibi);
+        let exemptions = exemptions(attempt, commands_before);
+        let measure = trees::measure(
+            attempt.workspaces(),
+            attempt.sink,
+            request,
+            tracked,
+            exemptions,
+        );
         let measure = measure.await?;
         if measure.lost {
             return Ok(report_loss(attempt));
         }
-        changes.add_measure(measure, lease.is_worktree());
+        changes.add_measure(measure, tracked.kind().is_own_worktree());
     }
 
     let workspace = workspace?;
@@ -119,7 +127,7 @@ async fn work_and_judge(
     accept::accept(attempt, &workspace, &mut changes, report.answer).await
 }
 
-/// `Passed` here only means that the work has come to its end.
+/// Does the step's own work. `Passed` only means that the work ended: no criterion has run yet.
 async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
     workspace.check_start_dir()?;
     match &attempt.request.work {
@@ -144,21 +152,22 @@ async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
     }
 }
 
-/// In the user's tree, things also change by the user's hand or by another step's command.
-fn alibi(attempt: &Attempt, commands_before: u64) -> Alibi {
+/// Decides which changes the step is not blamed for. Outside a worktree, files and git's state may
+/// also have been changed by the user or by another step's command.
+fn exemptions(attempt: &Attempt, commands_before: u64) -> Exemptions {
     let agent = match &attempt.request.work {
         Work::Agent(work) => Some(&work.agent),
         _ => None,
     };
     let has_shell = agent.is_some_and(|agent| agent.tools.contains(&Tool::Shell));
     let provider = agent.and_then(|agent| agent.provider.as_ref());
-    let is_kept_from_shell =
+    let cannot_run_commands =
         !has_shell && provider.is_some_and(|name| attempt.host.providers.abilities(name).tools);
     let had_command_beside = attempt.workspaces().commands.any_since(commands_before);
     let is_lone_reader = !had_command_beside && !attempt.request.workspace.is_writer();
-    Alibi {
-        git: !attempt.terms().isolated && (had_command_beside || is_kept_from_shell),
-        files: is_lone_reader && is_kept_from_shell,
-        is_only_suspect: is_lone_reader && has_shell,
+    Exemptions {
+        git: attempt.terms().workspace.is_in_place() && (had_command_beside || cannot_run_commands),
+        files: is_lone_reader && cannot_run_commands,
+        is_sole_suspect: is_lone_reader && has_shell,
     }
 }

@@ -1,6 +1,6 @@
 use super::accept::Baselines;
 use super::confinement::SharedMounts;
-use super::lease::Workspaces;
+use super::trees::Workspaces;
 use crate::model::TemplateFiles;
 use crate::provider::Registry;
 use crate::template::Templates;
@@ -12,12 +12,13 @@ use tokio::sync::OnceCell;
 pub struct Host {
     pub workspaces: Workspaces,
     pub providers: Rc<Registry>,
-    /// A worker's checkouts are flow's own, so flow installs in them.
+    /// Whether this machine is a worker. A worker's checkouts are flow's own, so flow installs in
+    /// them.
     pub is_worker: bool,
     pub(super) baselines: Baselines,
-    /// Made by the first attempt in the sandbox.
+    /// The first attempt that opens a sandbox works these mounts out, and later ones reuse them.
     pub(super) shared_mounts: OnceCell<SharedMounts>,
-    /// Those of the latest request, which the next mostly shares.
+    /// The compiled templates of the latest request. The next request usually has the same ones.
     templates: RefCell<Rc<Templates>>,
 }
 
@@ -33,7 +34,8 @@ impl Host {
         }
     }
 
-    /// Spares each attempt from compiling them anew.
+    /// Gives the compiled templates, and compiles them only if `files` differ from the last
+    /// request's.
     pub(super) fn templates(&self, files: &Rc<TemplateFiles>) -> Rc<Templates> {
         let mut templates = self.templates.borrow_mut();
         if !Rc::ptr_eq(templates.files(), files) {

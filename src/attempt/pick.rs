@@ -1,8 +1,7 @@
-//! Has a fresh agent that can only read pick a contest's winner.
+//! Has a judge, a fresh agent that can only read, pick the winner of a contest.
 
-use super::ask_judge::ask_judge;
-use super::attempt::Attempt;
-use super::workspace::Workspace;
+use super::conversation::ask_judge;
+use super::{Attempt, Workspace};
 use crate::model::{Event, Judging, Outcome, Report};
 use crate::template::{PickBrief, render_pick_brief};
 use crate::text::excerpt;
@@ -12,13 +11,14 @@ use serde::Deserialize;
 const MAX_REASON: usize = 2000;
 
 #[derive(Deserialize)]
-struct Choice {
+struct Pick {
     pick: String,
     #[serde(default)]
     reason: String,
 }
 
-/// `Passed` here means that the judge has answered. An answer that names no entry picks nothing.
+/// Asks the judge and records its pick. `Passed` only means that the judge has answered: an answer
+/// that names no entry picks nothing.
 pub async fn judge(
     attempt: &Attempt<'_>,
     workspace: &Workspace,
@@ -35,19 +35,15 @@ pub async fn judge(
             .collect(),
     };
     let brief = render_pick_brief(renderer, &brief)?;
-    attempt
-        .folder()
-        .write(&attempt.file("brief.md"), brief.as_bytes())?;
+    attempt.save_brief(&brief)?;
     let mut log = attempt.fresh_log("log");
     let choice = match ask_judge(attempt, workspace, &judging.agent, brief, &mut log).await? {
         Ok(choice) => choice,
         Err(outcome) => return Ok(outcome.into()),
     };
-    if let Some(Choice { pick, reason }) = choice
-        && let Some(entry) = judging
-            .entries
-            .iter()
-            .find(|entry| entry.label == pick.trim())
+    let mut entries = judging.entries.iter();
+    if let Some(Pick { pick, reason }) = choice
+        && let Some(entry) = entries.find(|entry| entry.label == pick.trim())
     {
         let said = excerpt(&reason, MAX_REASON);
         attempt.sink.record(Event::Picked {

@@ -1,28 +1,35 @@
-use super::attempt::Attempt;
-use super::lease::Lease;
-use super::process::shell_job;
-use super::shell::Shell;
+//! The workspace that an attempt has entered, and how commands run there.
+
+use super::log::{execute, shell_job};
+use super::trees::TrackedTree;
+use super::{Attempt, Log};
 use crate::model::Command;
-use crate::process::Job;
+use crate::process::{Exit, Job, Launcher};
 use crate::template::{Renderer, Templates, context_value};
+use crate::workspace::worktree::Provisions;
 use anyhow::{Context, Result, ensure};
 use minijinja::Value;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 /// The workspace that an attempt has entered, as its commands and its templates see it.
 pub struct Workspace {
-    pub shell: Shell,
-    /// `None` if the step's changes are not measured.
-    pub lease: Option<Rc<Lease>>,
-    /// The step's `dir`.
+    pub runner: CommandRunner,
+    /// The tree in which the step's changes are measured. It is `None` if they are not measured.
+    pub tracked: Option<Rc<TrackedTree>>,
+    /// The step's `dir` key: the subfolder in which it starts.
     dir: Option<String>,
     pub templates: Rc<Templates>,
     pub context: Value,
 }
 
 impl Workspace {
-    pub fn enter(attempt: &Attempt, root: PathBuf, lease: Option<Rc<Lease>>) -> Result<Self> {
+    pub fn enter(
+        attempt: &Attempt,
+        root: PathBuf,
+        tracked: Option<Rc<TrackedTree>>,
+    ) -> Result<Self> {
         let request = attempt.request;
         let templates = attempt.host.templates(&request.templates);
         let context = match &request.context {
@@ -39,20 +46,22 @@ impl Workspace {
             env.push((name.clone(), renderer.setting(value)?));
         }
 
-        let own_worktree = lease.clone().filter(|lease| lease.is_worktree());
+        let own_worktree = tracked
+            .clone()
+            .filter(|tracked| tracked.kind().is_own_worktree());
         let worktree =
             own_worktree.or_else(|| attempt.workspaces().worktree_around(&request.workspace));
-        let provisions = worktree.as_ref().and_then(|lease| lease.provisions());
+        let provisions = worktree.as_ref().and_then(|tracked| tracked.provisions());
         let launcher = attempt.launcher_in(&root, provisions)?;
         Ok(Self {
-            shell: Shell {
+            runner: CommandRunner {
                 root,
                 launcher,
                 worktree,
                 env,
                 timeout: request.timeout,
             },
-            lease,
+            tracked,
             dir: attempt.terms().dir.clone(),
             templates,
             context,
@@ -66,12 +75,10 @@ impl Workspace {
         }
     }
 
-    /// Where its agent, its command and its own criteria start.
+    /// The folder in which the step's agent, its command and its own criteria start.
     pub fn start_dir(&self) -> PathBuf {
-        let root = &self.shell.root;
-        self.dir
-            .as_ref()
-            .map_or_else(|| root.clone(), |dir| root.join(dir))
+        let root = &self.runner.root;
+        self.dir.as_ref().map_or(root.clone(), |dir| root.join(dir))
     }
 
     pub fn check_start_dir(&self) -> Result<()> {
@@ -81,26 +88,23 @@ impl Workspace {
             start.is_dir(),
             "there is no folder {dir} to start in; mend the step's `dir`"
         );
+        let root = self.runner.root.canonicalize()?;
         ensure!(
-            start
-                .canonicalize()?
-                .starts_with(self.shell.root.canonicalize()?),
+            start.canonicalize()?.starts_with(root),
             "{dir} is a link that leads out of the workspace; mend the step's `dir`"
         );
         Ok(())
     }
 
+    /// Renders a command of the playbook into a job that starts in [`Self::start_dir`].
     pub fn job(&self, command: &Command, renderer: Renderer) -> Result<Job> {
         let Renderer { templates, context } = renderer;
-        let env = self.shell.env.clone();
+        let env = self.runner.env.clone();
         match command {
             Command::Shell(script) => {
                 let script = templates.script(script, context)?;
-                Ok(shell_job(
-                    &script.code,
-                    &self.start_dir(),
-                    [env, script.env].concat(),
-                ))
+                let env = [env, script.env].concat();
+                Ok(shell_job(&script.code, &self.start_dir(), env))
             }
             Command::Program(items) => {
                 let mut words = Vec::new();
@@ -117,5 +121,55 @@ impl Workspace {
                 })
             }
         }
+    }
+}
+
+/// Runs an attempt's commands in one tree, with the right environment and time limit.
+#[derive(Clone)]
+pub struct CommandRunner {
+    pub root: PathBuf,
+    /// Starts programs with the environment of the tree at `root`.
+    pub launcher: Launcher,
+    /// The worktree at `root`: the step's own, that of a `playbook` step around it, or the run's
+    /// tree. It is `None` in the checkout.
+    pub worktree: Option<Rc<TrackedTree>>,
+    /// flow's variables, followed by those of the step's `env`.
+    pub env: Vec<(String, String)>,
+    pub timeout: Option<Duration>,
+}
+
+impl CommandRunner {
+    /// A runner with the same variables and time limit, whose commands run in another worktree.
+    pub fn moved_to(&self, attempt: &Attempt, worktree: Rc<TrackedTree>) -> Result<Self> {
+        let root = worktree.tree.dir.clone();
+        Ok(Self {
+            launcher: attempt.launcher_in(&root, worktree.provisions())?,
+            root,
+            worktree: Some(worktree),
+            ..self.clone()
+        })
+    }
+
+    pub async fn run(&self, job: Job, log: &mut Log, answer: Option<&mut Log>) -> Result<Exit> {
+        execute(&self.launcher, job, self.timeout, log, answer).await
+    }
+
+    /// The job for one of the project's checks. Checks start at the root, whatever the step's
+    /// `dir`.
+    pub fn check_job(&self, check: &str) -> Job {
+        shell_job(check, &self.root, self.env.clone())
+    }
+
+    /// The checkout's ignored files that the worktree did not get, and that no command has made
+    /// since.
+    pub fn missing_ignored_files(&self) -> Vec<String> {
+        let lacks = self.provisions().map_or(&[][..], |given| &given.lacks);
+        let is_missing = |path: &&String| !self.root.join(path).exists();
+        lacks.iter().filter(is_missing).cloned().collect()
+    }
+
+    /// What the worktree was given besides tracked files. It is `None` in the checkout.
+    pub fn provisions(&self) -> Option<&Provisions> {
+        self.worktree.as_ref()?.provisions()
     }
 }

@@ -66,7 +66,7 @@ impl RunChanges {
     /// What the run has changed in the checkout of a step's repo, oldest first.
     pub fn in_checkout_of(&self, graph: &Graph, step: Step) -> Vec<Change> {
         let groups = graph.ancestors(step).map(|group| &graph[group]);
-        let in_place = groups.filter(|group| !group.terms().isolated);
+        let in_place = groups.filter(|group| group.terms().workspace.is_in_place());
         let in_groups = in_place.flat_map(|group| group.round.group.inner_changes());
         let deltas = self.ledger.iter().chain(in_groups);
         let deltas = deltas.filter(|delta| delta.repo == graph[step].terms().repo);

@@ -53,8 +53,12 @@ impl LastChecks {
             return;
         };
         // Work can land while a reader's checks run, so those have not seen the final tree.
-        let has_seen_final_tree = own.is_some() && !terms.isolated && terms.access != Access::Read;
-        if terms.isolated || has_seen_final_tree || node.spec.kind == Kind::Playbook {
+        let has_seen_final_tree =
+            own.is_some() && terms.workspace.is_in_place() && terms.access != Access::Read;
+        if terms.workspace.is_own_worktree()
+            || has_seen_final_tree
+            || node.spec.kind == Kind::Playbook
+        {
             self.set_checked_by(graph, step, Some(checker), !has_seen_final_tree);
         }
     }

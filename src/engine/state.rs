@@ -252,7 +252,7 @@ impl State {
         let of_steps =
             nodes.filter_map(|it| Some((&it.terms().repo, it.history.files.placement.as_ref()?)));
         let all = self.branches.trees().chain(of_steps);
-        all.filter(|(_, placement)| placement.worktree.is_some())
+        all.filter(|(_, placement)| placement.kind().is_own_worktree())
     }
 
     /// The steps whose work has not landed, each with the patch or the worktree that holds it. The

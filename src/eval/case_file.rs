@@ -1,6 +1,6 @@
-//! `.flow/evals/NAME.toml`
+//! Reads an eval's cases from `.flow/evals/NAME.toml`, and appends new ones to it.
 
-use super::Places;
+use super::EvalPaths;
 use super::case::Case;
 use crate::config::{Format, Project, check_name};
 use crate::document::{Diagnostics, Key, List, Read, read_text, table};
@@ -9,6 +9,7 @@ use crate::model::{FOLDER, Located, Problem, Scalar, Source};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::io::Write;
 use std::rc::Rc;
 
@@ -66,11 +67,9 @@ impl Scalar for TestPath {
         let text = String::from_json(value)?;
         let path = text.trim_start_matches("./").trim_end_matches('/');
         if !is_test_path(path) {
-            return Err(
-                Problem::new(format!("`{text}` is no path among the repo's files")).help(
-                    "write it from the repo's root, with no `..`, as in `tests/test_cart.py`",
-                ),
-            );
+            let problem = Problem::new(format!("`{text}` is no path among the repo's files"));
+            let help = "write it from the repo's root, with no `..`, as in `tests/test_cart.py`";
+            return Err(problem.help(help));
         }
         Ok(Self(path.into()))
     }
@@ -80,7 +79,7 @@ impl Scalar for TestPath {
     }
 }
 
-/// Whether a case may name it in `tests`.
+/// Whether a case may name `path` in its `tests`.
 pub(super) fn is_test_path(path: &str) -> bool {
     let is_odd = |part: &str| ["", ".", ".."].contains(&part) || part.eq_ignore_ascii_case(".git");
     !path.contains(char::is_control)
@@ -126,17 +125,12 @@ fn check_case(case: &Located<CaseKeys>, diagnostics: &mut Diagnostics) {
     }
     let texts = case.task.located().into_iter().chain(case.check.items());
     for blank in texts.filter(|text| text.trim().is_empty()) {
-        diagnostics.error(
-            &blank.span,
-            Problem::new("this is empty").help("fill it in"),
-        );
+        let problem = Problem::new("this is empty");
+        diagnostics.error(&blank.span, problem.help("fill it in"));
     }
     refuse_empty(&case.tests, "name a test", diagnostics);
-    refuse_empty(
-        &case.check,
-        "give a command, or leave the key out",
-        diagnostics,
-    );
+    let help = "give a command, or leave the key out";
+    refuse_empty(&case.check, help, diagnostics);
 }
 
 fn refuse_empty<T>(key: &Key<List<T>>, help: &str, diagnostics: &mut Diagnostics) {
@@ -167,7 +161,7 @@ impl Objects {
         )?;
         let output = String::from_utf8_lossy(&output);
         let answers = names.into_iter().zip(output.lines().map(String::from));
-        // Any other answer is the name and a word, such as "missing".
+        // For an unknown name, git prints that name and a word such as "missing".
         Ok(Self(answers.filter(|(_, id)| !id.contains(' ')).collect()))
     }
 
@@ -196,28 +190,22 @@ impl Objects {
     fn case(&self, keys: &CaseKeys, diagnostics: &mut Diagnostics) -> Option<Case> {
         let revisions = [keys.base.located()?, keys.reference.located()?];
         let [base, reference] = revisions.map(|revision| self.commit(revision, diagnostics));
+        let tests = keys.tests.values()?;
         let case = Case {
             id: keys.id.get()?.clone(),
             task: keys.task.get()?.clone(),
             base: base?,
             reference: reference?,
-            tests: keys
-                .tests
-                .values()?
-                .into_iter()
-                .map(|path| path.0)
-                .collect(),
+            tests: tests.into_iter().map(|path| path.0).collect(),
             check: keys.check.values(),
         };
         if case.base == case.reference {
             let problem = Problem::new("the base is the reference, so the task is done already");
-            diagnostics.error(
-                &revisions[0].span,
-                problem.help("give the commit before it"),
-            );
+            let help = "give the commit before it";
+            diagnostics.error(&revisions[0].span, problem.help(help));
         }
         for path in keys.tests.items() {
-            // One that only the base has is a test that the reference removes.
+            // A path that only the base has is a test that the reference removes.
             let has_it =
                 |revision: &&Located<_>| self.0.contains_key(&Self::file_name(revision, path));
             if !revisions.iter().any(has_it) {
@@ -235,30 +223,30 @@ pub struct CaseFile {
 }
 
 impl CaseFile {
-    /// One that does not exist has no cases.
-    pub fn load(project: &Project, places: &Places) -> Result<Self> {
-        let path = &places.case_file;
+    /// Reads and checks the eval's file. A file that does not exist has no cases.
+    pub fn load(project: &Project, paths: &EvalPaths) -> Result<Self> {
+        let path = &paths.case_file;
         let text = path.exists().then(|| read_text(path)).transpose()?;
         let source = Source::new(path, &project.cwd, text.unwrap_or_default());
         let mut diagnostics = Diagnostics::default();
         let keys = CaseFileKeys::parse(&source, &mut diagnostics).unwrap_or_default();
-        let objects = Objects::of(keys.cases.items(), &Git::at(&places.checkout))?;
+        let objects = Objects::of(keys.cases.items(), &Git::at(&paths.checkout))?;
         let written = keys.cases.items().iter();
         let cases = written.filter_map(|keys| objects.case(keys, &mut diagnostics));
         let cases = cases.collect();
         diagnostics.into_result(Some(Self { source, cases }))
     }
 
-    /// Also true of a case that a person has commented out, so that it does not come back.
+    /// Whether the file has a case for this commit. A case that a person has commented out counts
+    /// too, so that mining does not bring it back.
     pub(super) fn knows(&self, reference: &str) -> bool {
+        let line = format!("reference = \"{reference}\"");
         self.cases.iter().any(|case| case.reference == reference)
-            || self
-                .source
-                .text
-                .contains(&format!("reference = \"{reference}\""))
+            || self.source.text.contains(&line)
     }
 
-    /// It only appends, so no edit is lost, even one that is saved meanwhile.
+    /// Appends a case. The file is never rewritten, so no edit is lost, even one that is saved
+    /// meanwhile.
     pub(super) fn add(&self, case: &Case) -> Result<()> {
         let Source { path, name, .. } = &*self.source;
         let before = path.exists().then(|| read_text(path)).transpose()?;
@@ -266,20 +254,15 @@ impl CaseFile {
         let opening = if before.is_empty() { OPENING } else { "" };
         let addition = format!("{opening}\n[[cases]]\n{}", toml::to_string(case)?);
         let mut diagnostics = Diagnostics::default();
-        CaseFileKeys::parse(
-            &Source::new(path, path, before + &addition),
-            &mut diagnostics,
-        );
+        let extended = Source::new(path, path, before + &addition);
+        CaseFileKeys::parse(&extended, &mut diagnostics);
         ensure!(
             diagnostics.errors() == 0,
             Problem::new(format!("{name} cannot take the case `{}`", case.id)).help(
                 "write each of its cases under `[[cases]]`, or mine into another file with --name"
             )
         );
-        let file = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path);
+        let file = File::options().append(true).create(true).open(path);
         file.and_then(|mut file| file.write_all(addition.as_bytes()))
             .with_context(|| format!("cannot write {name}"))
     }

@@ -1,8 +1,7 @@
 //! A commit of the history, and what can be told of it without running anything.
 
-use super::case::Case;
+use super::case::{Case, is_code, is_test};
 use super::case_file::is_test_path;
-use super::test_paths::{is_code, is_test};
 use crate::git::{self, Git};
 use crate::model::{FOLDER, Problem};
 use crate::text::slug;
@@ -56,13 +55,12 @@ pub struct Commit {
 }
 
 impl Commit {
-    /// Newest first.
+    /// The latest `count` commits, newest first.
     pub fn last(checkout: &Path, count: u32) -> Result<Vec<Self>> {
         let git = Git::at(checkout);
+        let head = git.output(&["rev-parse", "--verify", "HEAD"])?;
         ensure!(
-            git.output(&["rev-parse", "--verify", "HEAD"])?
-                .status
-                .success(),
+            head.status.success(),
             Problem::new("the repo has no commit yet").help("mine it once it has some history")
         );
         let count = format!("--max-count={}", count.min(i32::MAX as u32));
@@ -93,7 +91,7 @@ impl Commit {
         self.message.lines().next().unwrap_or_default()
     }
 
-    /// The case that it would make, and the other paths that it changes.
+    /// The case that this commit would make, and the paths other than tests that it changes.
     pub(super) fn candidate(&self, git: &Git) -> Result<Result<(Case, Vec<String>), Dropped>> {
         let parent = match &self.parents[..] {
             [] => return Ok(Err(Dropped::NoParent)),
@@ -101,16 +99,8 @@ impl Commit {
             [parent] => parent,
             _ => return Ok(Err(Dropped::Merge)),
         };
-        let compare = [
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            parent,
-            &self.id,
-        ];
-        let changed = git.bytes(&compare)?;
+        let compare = ["diff-tree", "-r", "-z", "--name-only", "--no-renames"];
+        let changed = git.bytes(&[&compare[..], &[parent, &self.id]].concat())?;
         let mut tests = Vec::new();
         let mut others = Vec::new();
         for path in git::fields(&changed) {

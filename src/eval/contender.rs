@@ -1,4 +1,4 @@
-use super::Kit;
+use super::ProjectFiles;
 use crate::config::{Config, Project};
 use crate::folder::digest;
 use crate::model::{Event, Kind, Problem, Record, Sandbox};
@@ -13,14 +13,15 @@ use serde_json::{Value as Json, json};
 
 /// A playbook with the flags that each of its trials gets.
 pub struct Contender {
-    /// As the user wrote it.
+    /// The playbook and flags as the user wrote them.
     pub name: String,
     /// The run that each trial starts, with the case's task in place of the placeholder. It has
     /// the contender's own answers, and then the eval's answers that fit its playbook.
     pub description: RunDescription,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) has_workers: bool,
-    /// Changes with anything that makes it another contender.
+    /// A digest of the playbook, its flags and the configuration, which ties results to this
+    /// contender.
     pub(super) digest: String,
     pub warnings: Vec<String>,
 }
@@ -30,7 +31,7 @@ impl Contender {
     /// parsed from, which go into the digest. `shared` are the answers that the eval has for all.
     pub fn new(
         project: &Project,
-        kit: &Kit,
+        project_files: &ProjectFiles,
         name: &str,
         mut description: RunDescription,
         mut flags: Vec<String>,
@@ -46,10 +47,8 @@ impl Contender {
             !loaded.plan.uses_repos(),
             "it works in other repos, and a trial has only this one"
         );
-        for answer in shared
-            .iter()
-            .filter(|answer| answer.check(&loaded.plan).is_ok())
-        {
+        let fits = |answer: &&EarlyAnswer| answer.check(&loaded.plan).is_ok();
+        for answer in shared.iter().filter(fits) {
             flags.push(flag(answer));
             description.options.answers.push(answer.clone());
         }
@@ -61,12 +60,9 @@ impl Contender {
         warnings.extend(check_gates(launch, &description.options)?);
 
         let frozen: Json = serde_json::from_str(&library.freeze(&source)?)?;
-        let texts: Vec<&Json> = frozen["files"]
-            .as_object()
-            .into_iter()
-            .flat_map(|files| files.values())
-            .collect();
-        let identity = json!([playbook, flags, texts, kit.settings]);
+        let files = frozen["files"].as_object().into_iter();
+        let texts: Vec<&Json> = files.flat_map(|files| files.values()).collect();
+        let identity = json!([playbook, flags, texts, project_files.settings]);
         let path = match library.origin(&source.path) {
             Origin::Project => source.path.strip_prefix(&project.root)?,
             Origin::Path | Origin::User => &source.path,
@@ -83,7 +79,7 @@ impl Contender {
         })
     }
 
-    /// A run keeps its flags, but not the answers that it has yet to use.
+    /// The arguments that resume a trial's run. A run keeps its flags, but not its unused answers.
     pub(super) fn resume_arguments(&self, run: &Run) -> Result<Vec<String>> {
         let mut left = self.description.options.answers.clone();
         for line in run.events()?.split(|&byte| byte == b'\n') {

@@ -4,8 +4,8 @@ use super::case::Case;
 use super::results::Results;
 use super::score::Scores;
 use super::shell::supervised;
-use super::trial::{Setting, Trial};
-use super::{Contender, Kit, Places, TrialResult};
+use super::trial::{Trial, TrialContext};
+use super::{Contender, EvalPaths, ProjectFiles, TrialResult};
 use crate::config::Config;
 use crate::process::{Launcher, Mark, tree};
 use crate::text::{count, dollars};
@@ -17,23 +17,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MAX_TRIALS: usize = 100_000;
-/// Longer than a supervisor takes to end its tree.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// This wait is longer than a supervisor takes to end its process tree.
+const SURVIVOR_WAIT: Duration = Duration::from_secs(10);
 
-pub struct Terms {
+pub struct EvalOptions {
     pub repeats: u32,
     pub parallel: usize,
     pub budget: Option<f64>,
-    /// For each install and check.
+    /// The time limit of each install and check.
     pub timeout: Duration,
     pub retries_faults: bool,
 }
 
 pub struct Evaluation<'a> {
-    setting: Setting<'a>,
-    terms: Terms,
+    context: TrialContext<'a>,
+    options: EvalOptions,
     contenders: &'a [Contender],
-    /// In rounds, each of which has every contender on one case.
+    /// The trials in rounds. One round has every contender on one case.
     trials: Vec<Trial<'a>>,
     results: RefCell<Results>,
     _locks: [std::fs::File; 2],
@@ -41,14 +41,14 @@ pub struct Evaluation<'a> {
 
 impl<'a> Evaluation<'a> {
     pub fn open(
-        places: &'a Places,
+        paths: &'a EvalPaths,
         config: &'a Config,
-        kit: Kit,
+        project_files: ProjectFiles,
         cases: &'a [Case],
         contenders: &'a [Contender],
-        terms: Terms,
+        options: EvalOptions,
     ) -> Result<Self> {
-        let total = (cases.len() * contenders.len()).saturating_mul(terms.repeats as usize);
+        let total = (cases.len() * contenders.len()).saturating_mul(options.repeats as usize);
         ensure!(
             total <= MAX_TRIALS,
             "{total} trials are over the limit of {MAX_TRIALS}; lower --repeat"
@@ -61,41 +61,39 @@ impl<'a> Evaluation<'a> {
                 contender.name
             );
         }
-        let lock = places.lock()?;
-        let (folder, trials_lock) = places.hold_trials()?;
+        let lock = paths.lock()?;
+        let (folder, trials_lock) = paths.hold_trials()?;
         let mut trials = Vec::new();
-        for repeat in 1..=terms.repeats {
+        for repeat in 1..=options.repeats {
             for case in cases {
                 let round = contenders.iter();
                 trials.extend(
-                    round.map(|contender| Trial::new(case, contender, repeat, places, &folder)),
+                    round.map(|contender| Trial::new(case, contender, repeat, paths, &folder)),
                 );
             }
         }
-        let setting = Setting {
-            places,
+        let context = TrialContext {
+            paths,
             config,
-            kit: Arc::new(kit),
-            timeout: terms.timeout,
+            project_files: Arc::new(project_files),
+            timeout: options.timeout,
         };
         Ok(Self {
-            setting,
-            terms,
+            context,
+            options,
             contenders,
             trials,
-            results: RefCell::new(Results::read(places)?),
+            results: RefCell::new(Results::read(paths)?),
             _locks: [lock, trials_lock],
         })
     }
 
-    /// For each trial, its results so far. Only a fault can have another after it.
+    /// The results so far of each trial. Only a fault can be followed by another result.
     fn history(&self) -> Vec<Vec<TrialResult>> {
         let mut by_key: HashMap<String, Vec<TrialResult>> = HashMap::new();
         for result in &self.results.borrow().lines {
-            by_key
-                .entry(result.key.clone())
-                .or_default()
-                .push(result.clone());
+            let earlier = by_key.entry(result.key.clone()).or_default();
+            earlier.push(result.clone());
         }
         let trials = self.trials.iter();
         trials
@@ -106,7 +104,7 @@ impl<'a> Evaluation<'a> {
     fn is_left(&self, results: &[TrialResult]) -> bool {
         results
             .last()
-            .is_none_or(|last| self.terms.retries_faults && last.grade.is_fault())
+            .is_none_or(|last| self.options.retries_faults && last.grade.is_fault())
     }
 
     pub fn total(&self) -> usize {
@@ -114,13 +112,11 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn left(&self) -> usize {
-        self.history()
-            .iter()
-            .filter(|results| self.is_left(results))
-            .count()
+        let history = self.history();
+        history.iter().filter(|own| self.is_left(own)).count()
     }
 
-    /// What is worth knowing before anything is spent.
+    /// The warnings to show before anything is spent.
     pub fn warnings(&self) -> Vec<String> {
         let results = self.results.borrow();
         let recorded: HashSet<_> = results
@@ -132,12 +128,8 @@ impl<'a> Evaluation<'a> {
             own.is_empty()
                 && recorded.contains(&(&trial.case.id, &trial.contender.name, trial.repeat))
         };
-        let outdated = self
-            .trials
-            .iter()
-            .zip(self.history())
-            .filter(is_outdated)
-            .count();
+        let trials = self.trials.iter().zip(self.history());
+        let outdated = trials.filter(is_outdated).count();
         let mut warnings = results.warnings.clone();
         if outdated > 0 {
             warnings.push(format!(
@@ -150,16 +142,16 @@ impl<'a> Evaluation<'a> {
 
     /// Carries out the trials that are left, until the budget is spent. `hear` is told of each
     /// result once it is stored.
-    pub fn run(&self, hear: impl Fn(&TrialResult)) -> Result<()> {
+    pub fn run(&self, on_result: impl Fn(&TrialResult)) -> Result<()> {
         if self.trials.iter().any(Trial::has_begun) {
-            end_survivors(&self.setting.places.owner());
+            end_survivors(&self.context.paths.owner());
         }
-        supervised(self.setting.places, async |launcher| {
-            self.run_left(launcher, &hear).await
+        supervised(self.context.paths, async |launcher| {
+            self.run_left(launcher, &on_result).await
         })
     }
 
-    async fn run_left(&self, launcher: &Launcher, hear: &impl Fn(&TrialResult)) -> Result<()> {
+    async fn run_left(&self, launcher: &Launcher, on_result: &impl Fn(&TrialResult)) -> Result<()> {
         let history = self.history();
         let mut left = Vec::new();
         let unfinished = RefCell::new(BTreeSet::new());
@@ -174,34 +166,23 @@ impl<'a> Evaluation<'a> {
             }
         }
 
-        let recorded: Cell<f64> = Cell::new(
-            history
-                .iter()
-                .flatten()
-                .filter_map(|result| result.cost)
-                .sum(),
-        );
+        let recorded: Cell<f64> = Cell::new(recorded_cost(&history));
         let has_money = || {
-            self.terms.budget.is_none_or(|budget| {
-                let under_way: f64 = unfinished
-                    .borrow()
-                    .iter()
-                    .map(|&index| self.trials[index].cost_so_far())
-                    .sum();
+            self.options.budget.is_none_or(|budget| {
+                let cost_of = |&index: &usize| self.trials[index].cost_so_far();
+                let under_way: f64 = unfinished.borrow().iter().map(cost_of).sum();
                 recorded.get() + under_way < budget
             })
         };
         let carry_out = async |index: usize| {
             let trial = &self.trials[index];
             unfinished.borrow_mut().insert(index);
-            if let Some(result) = trial
-                .carry_out(&self.setting, launcher, history[index].len())
-                .await?
-            {
+            let tries = history[index].len();
+            if let Some(result) = trial.carry_out(&self.context, launcher, tries).await? {
                 self.results.borrow_mut().add(result.clone())?;
                 recorded.set(recorded.get() + result.cost.unwrap_or(0.0));
                 unfinished.borrow_mut().remove(&index);
-                hear(&result);
+                on_result(&result);
                 trial.remove().await?;
             }
             anyhow::Ok(())
@@ -212,7 +193,7 @@ impl<'a> Evaluation<'a> {
         stream::iter(left)
             .take_while(|_| future::ready(error.borrow().is_none() && has_money()))
             .map(&carry_out)
-            .buffer_unordered(self.terms.parallel)
+            .buffer_unordered(self.options.parallel)
             .for_each(|outcome| {
                 if let Err(found) = outcome {
                     error.borrow_mut().get_or_insert(found);
@@ -225,31 +206,20 @@ impl<'a> Evaluation<'a> {
 
     pub fn scores(&self) -> Scores {
         let history = self.history();
-        let mut spent: f64 = history
-            .iter()
-            .flatten()
-            .filter_map(|result| result.cost)
-            .sum();
+        let mut spent: f64 = recorded_cost(&history);
         let mut is_complete = history.iter().flatten().all(|result| result.cost_complete);
-        for (trial, _) in self
-            .trials
-            .iter()
-            .zip(&history)
-            .filter(|(trial, own)| own.is_empty() && trial.has_begun())
-        {
+        let trials = self.trials.iter().zip(&history);
+        for (trial, _) in trials.filter(|(trial, own)| own.is_empty() && trial.has_begun()) {
             spent += trial.cost_so_far();
             is_complete &= trial.cost_so_far() > 0.0;
         }
         let latest = history.into_iter().map(|mut results| results.pop());
-        let names = self
-            .contenders
-            .iter()
-            .map(|contender| contender.name.clone());
-        let mut scores = Scores::new(&self.setting.places.name, names.collect(), latest.collect());
+        let names = self.contenders.iter().map(|one| one.name.clone());
+        let mut scores = Scores::new(&self.context.paths.name, names.collect(), latest.collect());
         scores.cost = (is_complete || spent > 0.0).then_some(spent.abs());
         scores.cost_complete = is_complete;
 
-        match self.terms.budget {
+        match self.options.budget {
             Some(budget) if scores.unfinished > 0 && spent >= budget => scores.notes.push(format!(
                 "The budget of {} is spent. The same command with a larger one goes on.",
                 dollars(budget)
@@ -259,7 +229,7 @@ impl<'a> Evaluation<'a> {
             ),
             _ => {}
         }
-        if self.terms.budget.is_some() && !is_complete {
+        if self.options.budget.is_some() && !is_complete {
             scores
                 .notes
                 .push("Some costs are unknown, and the budget could not count them.".into());
@@ -268,10 +238,16 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-/// The processes of an eval that has just been killed may still be saving their runs.
+fn recorded_cost(history: &[Vec<TrialResult>]) -> f64 {
+    let results = history.iter().flatten();
+    results.filter_map(|result| result.cost).sum()
+}
+
+/// Waits for the processes of a killed eval, which may still be saving their runs, and then kills
+/// any that are left.
 fn end_survivors(owner: &str) {
     let started = Instant::now();
-    while tree::is_any_marked(Mark::of(owner)) && started.elapsed() < PATIENCE {
+    while tree::is_any_marked(Mark::of(owner)) && started.elapsed() < SURVIVOR_WAIT {
         std::thread::sleep(Duration::from_millis(50));
     }
     tree::end_marked(Mark::of(owner));

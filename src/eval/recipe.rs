@@ -1,4 +1,4 @@
-use super::shell::{Miss, Shell};
+use super::shell::{FailedCommand, RepoShell};
 use crate::config::{Config, gather_facts};
 use crate::model::Manifests;
 use anyhow::Result;
@@ -7,8 +7,8 @@ use std::path::Path;
 
 const MAKE_VENV: &str = "python3 -m venv --system-site-packages .venv";
 
-/// How a throwaway repo is installed and checked. It is settled before any agent can change the
-/// files that it is told from.
+/// The commands that install and check a throwaway repo. They are settled before any agent can
+/// change the files from which flow discovers them.
 #[derive(Serialize, Deserialize)]
 pub struct Recipe {
     install: Vec<String>,
@@ -17,7 +17,11 @@ pub struct Recipe {
 
 impl Recipe {
     /// Installs a new repo, and runs the project's `setup` in it.
-    pub async fn install(shell: &Shell, config: &Config, log: &Path) -> Result<Result<Self, Miss>> {
+    pub async fn install(
+        shell: &RepoShell,
+        config: &Config,
+        log: &Path,
+    ) -> Result<Result<Self, FailedCommand>> {
         let survey = || gather_facts(&shell.root, config.project.get());
         let mut facts = survey();
         // flow only finds an install for pip where there is a virtualenv.
@@ -26,8 +30,8 @@ impl Recipe {
             .any(|lock| shell.root.join(lock).exists());
         let is_python = facts.stack.iter().any(|name| name == "python");
         if is_python && !has_manager && !facts.install_is_configured {
-            if let Some(miss) = shell.run(&[MAKE_VENV.into()], log).await? {
-                return Ok(Err(miss));
+            if let Some(failed) = shell.run(&[MAKE_VENV.into()], log).await? {
+                return Ok(Err(failed));
             }
             facts = survey();
         }
@@ -41,19 +45,17 @@ impl Recipe {
     }
 
     /// Installs again if a manifest or a lock file is among the `changed` paths.
-    pub async fn follow(
+    pub async fn reinstall_if_needed(
         &self,
-        shell: &Shell,
+        shell: &RepoShell,
         changed: impl IntoIterator<Item = impl AsRef<str>>,
         log: &Path,
-    ) -> Result<Option<Miss>> {
+    ) -> Result<Option<FailedCommand>> {
         let manifests = Manifests {
             of_all_ecosystems: true,
         };
-        if !changed
-            .into_iter()
-            .any(|path| manifests.include(path.as_ref()))
-        {
+        let mut changed = changed.into_iter();
+        if !changed.any(|path| manifests.include(path.as_ref())) {
             return Ok(None);
         }
         shell.run(&self.install, log).await

@@ -1,6 +1,6 @@
 //! The finished trials of an eval. Each is a line of a file that only grows.
 
-use super::Places;
+use super::EvalPaths;
 use crate::model::RunStatus;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -23,7 +23,7 @@ pub enum Grade {
 }
 
 impl Grade {
-    /// A fault says nothing of the contender.
+    /// Whether the trial failed for a reason that says nothing about the contender.
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Resolved | Self::Unresolved)
     }
@@ -46,10 +46,10 @@ pub struct TrialResult {
     pub key: String,
     pub case: String,
     pub contender: String,
-    /// From 1.
+    /// Which repeat of the case this was, counted from 1.
     pub repeat: u32,
     pub grade: Grade,
-    /// Why it is not resolved.
+    /// Why the case was not resolved.
     pub reason: Option<String>,
     /// How its run ended, if there was one.
     pub status: Option<RunStatus>,
@@ -59,12 +59,13 @@ pub struct TrialResult {
     pub seconds: f64,
     /// Whether its agents could have read the checkout, which holds the answer.
     pub exposed: bool,
-    /// The folder with its logs, from that of the results.
+    /// The folder with the trial's logs, relative to the folder of results.
     pub evidence: String,
     pub ended: Timestamp,
 }
 
 impl TrialResult {
+    /// Whether the run succeeded, and so claimed to have done the task.
     pub fn is_claim(&self) -> bool {
         self.status == Some(RunStatus::Succeeded)
     }
@@ -76,7 +77,7 @@ impl TrialResult {
 
 pub struct Results {
     path: PathBuf,
-    /// Oldest first.
+    /// The stored results, oldest first.
     pub lines: Vec<TrialResult>,
     pub warnings: Vec<String>,
     /// Whether a crash has cut the last line short.
@@ -84,12 +85,12 @@ pub struct Results {
 }
 
 impl Results {
-    pub fn read(places: &Places) -> Result<Self> {
+    pub fn read(paths: &EvalPaths) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let path = places.results.join("results.jsonl");
+        let path = paths.results.join("results.jsonl");
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
@@ -119,7 +120,7 @@ impl Results {
         })
     }
 
-    /// It is on the disk when this returns.
+    /// Appends a result, which is on the disk when this returns.
     pub fn add(&mut self, result: TrialResult) -> Result<()> {
         let start = if self.is_torn { "\n" } else { "" };
         let line = format!("{start}{}\n", serde_json::to_string(&result)?);

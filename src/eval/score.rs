@@ -1,4 +1,5 @@
-//! From the results of trials to what can be said of the contenders. This is also the JSON output.
+//! Scores and compares the contenders from the results of their trials. This is also the JSON
+//! output.
 
 use super::statistics::{holm, sign_test, wilson};
 use super::{Grade, TrialResult};
@@ -7,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 /// A difference is clear if its adjusted p-value is below this.
-const LEVEL: f64 = 0.05;
+const SIGNIFICANCE_LEVEL: f64 = 0.05;
 
 #[derive(Serialize)]
 pub struct Scores {
@@ -16,15 +17,15 @@ pub struct Scores {
     pub comparisons: Vec<Comparison>,
     /// How many trials have no result yet.
     pub unfinished: usize,
-    /// Of every trial, scored or not.
+    /// The cost of every trial, scored or not.
     pub cost: Option<f64>,
     pub cost_complete: bool,
     pub notes: Vec<String>,
-    /// Those that the scores rest on, and the faults among them.
+    /// The trials that the scores rest on, including those that ended in a fault.
     pub trials: Vec<TrialResult>,
 }
 
-/// Of one contender. A fault counts only in `faults`.
+/// The score of one contender. A fault counts only in `faults`.
 #[derive(Serialize)]
 pub struct Score {
     pub name: String,
@@ -34,7 +35,7 @@ pub struct Score {
     /// The mean, over the cases, of the share of their trials that it resolved.
     pub rate: Option<f64>,
     pub interval: Option<[f64; 2]>,
-    /// Runs that succeeded.
+    /// How many of its runs succeeded, and so claimed to have done the task.
     pub claims: usize,
     pub false_claims: usize,
     pub cost: Option<f64>,
@@ -42,7 +43,7 @@ pub struct Score {
     pub cost_per_resolved: Option<f64>,
     pub mean_seconds: Option<f64>,
     pub faults: Faults,
-    /// By case.
+    /// The share of trials that the contender resolved, by case.
     #[serde(skip)]
     shares: IndexMap<String, f64>,
 }
@@ -54,18 +55,18 @@ pub struct Faults {
     pub run: usize,
 }
 
-/// Of two contenders, on the cases that both have tried.
+/// A comparison of two contenders, on the cases that both have tried.
 #[derive(Serialize)]
 pub struct Comparison {
     pub first: String,
     pub second: String,
-    /// Cases in which the first did better.
+    /// The number of cases in which the first did better.
     pub wins: usize,
     pub losses: usize,
     pub ties: usize,
     pub p: f64,
     pub p_adjusted: f64,
-    /// `None` if there is no clear difference.
+    /// The name of the better contender, or `None` if there is no clear difference.
     pub better: Option<String>,
 }
 
@@ -143,10 +144,8 @@ impl Score {
 
         let resolved = graded(Grade::Resolved);
         let cost_complete = tried.iter().all(|trial| trial.cost_complete);
-        let known = tried
-            .iter()
-            .filter_map(|trial| trial.cost)
-            .reduce(|a, b| a + b);
+        let costs = tried.iter().filter_map(|trial| trial.cost);
+        let known = costs.reduce(|a, b| a + b);
         // A run that has asked no agent is known to have cost nothing.
         let cost = known.or(cost_complete.then_some(0.0));
         let false_claims = tried.iter().filter(|trial| trial.is_false_claim()).count();
@@ -183,20 +182,16 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
 fn compare(scores: &[Score]) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for (index, first) in scores.iter().enumerate() {
-        comparisons.extend(
-            scores[index + 1..]
-                .iter()
-                .map(|second| Comparison::new(first, second)),
-        );
+        let later = scores[index + 1..].iter();
+        comparisons.extend(later.map(|second| Comparison::new(first, second)));
     }
     let p_values: Vec<f64> = comparisons.iter().map(|pair| pair.p).collect();
     for (pair, adjusted) in comparisons.iter_mut().zip(holm(&p_values)) {
-        let ahead = if pair.wins > pair.losses {
-            &pair.first
-        } else {
-            &pair.second
+        let ahead = match pair.wins > pair.losses {
+            true => &pair.first,
+            false => &pair.second,
         };
-        pair.better = (adjusted < LEVEL).then(|| ahead.clone());
+        pair.better = (adjusted < SIGNIFICANCE_LEVEL).then(|| ahead.clone());
         pair.p_adjusted = adjusted;
     }
     comparisons

@@ -1,11 +1,13 @@
 //! Runs the install, the checks and flow itself in a throwaway repo.
 
-use super::{Places, environment};
-use crate::attempt::{Enclosure, shell_job};
+use super::EvalPaths;
+use crate::attempt::{OpenSandbox, shell_job};
+use crate::git::REPO_VARIABLES;
 use crate::model::Sandbox;
-use crate::process::{Exit, Job, Launcher, Limits, Next, Pool};
+use crate::process::{Environment, Exit, Job, Launcher, Limits, Next, Pool};
 use crate::text::{excerpt, shell_word};
 use anyhow::{Context, Result, ensure};
+use std::env;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +16,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Of each program's output, at least this much of the end is kept.
+/// At least this much of the end of each program's output is kept.
 const KEPT_BYTES: usize = 1 << 20;
 
 /// The error of work that Ctrl-C has cut short.
@@ -30,10 +32,13 @@ impl fmt::Display for Interrupted {
 impl std::error::Error for Interrupted {}
 
 /// Gives `work` a launcher whose jobs end at Ctrl-C, and with flow.
-pub fn supervised<T>(places: &Places, work: impl AsyncFnOnce(&Launcher) -> Result<T>) -> Result<T> {
+pub fn supervised<T>(
+    paths: &EvalPaths,
+    work: impl AsyncFnOnce(&Launcher) -> Result<T>,
+) -> Result<T> {
     crate::run::block_on(async {
-        let (launcher, cancel) = Launcher::new(Rc::new(Pool::new(places.owner())));
-        let launcher = launcher.with(environment::apart_from(&places.checkout));
+        let (launcher, cancel) = Launcher::new(Rc::new(Pool::new(paths.owner())));
+        let launcher = launcher.with(environment_apart_from(&paths.checkout));
         let mut interrupts = signal(SignalKind::interrupt())?;
         let listen = async {
             interrupts.recv().await;
@@ -49,7 +54,7 @@ pub fn supervised<T>(places: &Places, work: impl AsyncFnOnce(&Launcher) -> Resul
 
 /// Runs a job to its end, and appends what it has printed to `log`, with its `name` and
 /// how it ended.
-pub async fn logged(
+pub async fn run_logged(
     launcher: &Launcher,
     name: &str,
     job: Job,
@@ -65,10 +70,7 @@ pub async fn logged(
         }
         Ok(Next::More)
     };
-    let limits = Limits {
-        timeout,
-        silence: None,
-    };
+    let limits = Limits::timeout(timeout);
     let exit = launcher.run(job, input.as_bytes(), limits, keep).await?;
     let write = || {
         fs::create_dir_all(log.parent().unwrap_or(log))?;
@@ -82,75 +84,118 @@ pub async fn logged(
 }
 
 /// A command that did not exit 0.
-pub struct Miss {
+pub struct FailedCommand {
     command: String,
     exit: Exit,
 }
 
-impl Miss {
+impl FailedCommand {
     pub fn is_timeout(&self) -> bool {
         matches!(self.exit, Exit::TimedOut { .. })
     }
 }
 
-impl fmt::Display for Miss {
+impl fmt::Display for FailedCommand {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "`{}` {}", excerpt(&self.command, 100), self.exit)
     }
 }
 
-pub struct Shell {
+/// Runs shell commands in a throwaway repo, inside the sandbox if there is one.
+pub struct RepoShell {
     pub root: PathBuf,
     launcher: Launcher,
-    /// For each command.
+    /// The time limit of each command.
     timeout: Duration,
-    enclosure: Option<Enclosure>,
+    open_sandbox: Option<OpenSandbox>,
 }
 
-impl Shell {
+impl RepoShell {
     pub fn new(
         launcher: &Launcher,
         root: &Path,
         sandbox: Option<&Sandbox>,
         timeout: Duration,
     ) -> Result<Self> {
-        let enclosure = sandbox.map(|sandbox| Enclosure::outside_a_run(sandbox, root));
+        let open_sandbox = sandbox.map(|sandbox| OpenSandbox::outside_a_run(sandbox, root));
         Ok(Self {
             root: root.into(),
             launcher: launcher.clone(),
             timeout,
-            enclosure: enclosure.transpose()?,
+            open_sandbox: open_sandbox.transpose()?,
         })
     }
 
-    /// Stops at the first that misses.
-    pub async fn run(&self, commands: &[String], log: &Path) -> Result<Option<Miss>> {
+    /// Runs the commands in order, and gives the first that fails.
+    pub async fn run(&self, commands: &[String], log: &Path) -> Result<Option<FailedCommand>> {
         for command in commands {
-            let launcher = match &self.enclosure {
-                Some(enclosure) => self
+            let launcher = match &self.open_sandbox {
+                Some(open_sandbox) => self
                     .launcher
-                    .wrapped(Rc::new(enclosure.around(&self.root, None)?)),
+                    .wrapped(Rc::new(open_sandbox.confinement_for(&self.root, None)?)),
                 None => self.launcher.clone(),
             };
             let job = shell_job(command, &self.root, Vec::new());
-            let exit = logged(&launcher, command, job, "", Some(self.timeout), log).await?;
+            let exit = run_logged(&launcher, command, job, "", Some(self.timeout), log).await?;
             if exit != Exit::Code(0) {
                 let command = command.clone();
-                return Ok(Some(Miss { command, exit }));
+                return Ok(Some(FailedCommand { command, exit }));
             }
         }
         Ok(None)
     }
 
-    /// The sandbox too shows a checkout that lies in `/opt`, or in a folder that `read` names.
+    /// Whether commands can read the checkout. Even the sandbox shows a checkout that lies in
+    /// `/opt`, or in a folder that `read` names.
     pub async fn can_read(&self, checkout: &Path, log: &Path) -> Result<bool> {
-        if self.enclosure.is_none() {
+        if self.open_sandbox.is_none() {
             return Ok(true);
         }
         let git = shell_word(&checkout.join(".git").to_string_lossy());
-        Ok(self
-            .run(&[format!("test ! -e {git}")], log)
-            .await?
-            .is_some())
+        let is_hidden = [format!("test ! -e {git}")];
+        Ok(self.run(&is_hidden, log).await?.is_some())
     }
+}
+
+const REMOVED_VARIABLES: [&str; 7] = [
+    "VIRTUAL_ENV",
+    "UV_PROJECT_ENVIRONMENT",
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "PWD",
+    "OLDPWD",
+    "INIT_CWD",
+];
+
+/// The environment for a throwaway repo, without the variables and search paths that would lead it
+/// to the checkout's code or builds.
+fn environment_apart_from(checkout: &Path) -> Environment {
+    let removed = REMOVED_VARIABLES.iter().chain(&REPO_VARIABLES);
+    let mut environment = Environment {
+        // Poetry would otherwise leave a virtualenv in its cache for each trial.
+        set: vec![("POETRY_VIRTUALENVS_IN_PROJECT".into(), "true".into())],
+        unset: removed.map(|&name| name.into()).collect(),
+    };
+    let venv = env::var_os("VIRTUAL_ENV").filter(|venv| !venv.is_empty());
+    let leads_back = |path: &PathBuf| {
+        path.canonicalize()
+            .is_ok_and(|real| path.is_absolute() && real.starts_with(checkout))
+            || venv.as_ref().is_some_and(|venv| path.starts_with(venv))
+    };
+    for (name, value) in env::vars_os() {
+        let Some(name) = name.to_str().filter(|name| name.ends_with("PATH")) else {
+            continue;
+        };
+        if !env::split_paths(&value).any(|path| leads_back(&path)) {
+            continue;
+        }
+        let others = env::split_paths(&value).filter(|path| !leads_back(path));
+        match env::join_paths(others).ok().filter(|list| !list.is_empty()) {
+            Some(list) => environment
+                .set
+                .push((name.into(), list.to_string_lossy().into())),
+            None => environment.unset.push(name.into()),
+        }
+    }
+    environment
 }

@@ -19,7 +19,7 @@ pub fn wilson(share: f64, cases: usize) -> [f64; 2] {
 /// exact test.
 pub fn sign_test(wins: usize, losses: usize) -> f64 {
     let n = (wins + losses) as f64;
-    // As logarithms, since 2 to the power of -n soon underflows.
+    // The terms are kept as logarithms, since 2 to the power of -n soon underflows.
     let mut log_term = -n * std::f64::consts::LN_2;
     let mut tail = 0.0;
     for k in 0..=wins.min(losses) {

@@ -1,8 +1,7 @@
 //! A repo that holds the files of one commit, and nothing that leads to any other.
 
-use super::Kit;
-use super::case::Case;
-use super::test_paths::is_test;
+use super::ProjectFiles;
+use super::case::{Case, is_test};
 use crate::disk::{remove, remove_all};
 use crate::git::{self, Git};
 use crate::model::FOLDER;
@@ -21,36 +20,37 @@ use std::sync::Arc;
 const LINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
 
-/// Playbooks may commit, on a machine whose git knows no user.
+/// The repo's git configuration. It names a user, since playbooks may commit where git knows none.
 const SETTINGS: &str = "[user]\nname = flow\nemail = flow@localhost\n[commit]\ngpgSign = false\n\
                         [gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
 #[derive(PartialEq)]
-struct Entry {
+struct TreeEntry {
     mode: u32,
     id: String,
 }
 
-type Listing = BTreeMap<PathBuf, Entry>;
+type Files = BTreeMap<PathBuf, TreeEntry>;
 
 #[derive(Clone)]
-pub struct Throwaway {
+pub struct ThrowawayRepo {
     pub root: PathBuf,
     /// The user's repo, which is only read.
     pub source: Git,
 }
 
-impl Throwaway {
-    /// Its one commit has the files of `base`, with the kit in place of their `.flow/`. It gets no
-    /// history, which could hold a case file, or code that the reference brings back.
-    pub async fn create(&self, base: &str, kit: &Arc<Kit>) -> Result<()> {
+impl ThrowawayRepo {
+    /// Makes the repo. Its one commit has the files of `base`, with `project_files` in place of
+    /// their `.flow/`. It gets no history, which could hold a case file or code that the reference
+    /// brings back.
+    pub async fn create(&self, base: &str, project_files: &Arc<ProjectFiles>) -> Result<()> {
         let repo = self.clone();
         let base = base.to_owned();
-        let kit = kit.clone();
-        blocking(move || repo.fill(&base, &kit)).await
+        let project_files = project_files.clone();
+        blocking(move || repo.fill(&base, &project_files)).await
     }
 
-    fn fill(&self, base: &str, kit: &Kit) -> Result<()> {
+    fn fill(&self, base: &str, project_files: &ProjectFiles) -> Result<()> {
         let git_dir = self.root.join(".git");
         let format = self.source.text(&["rev-parse", "--show-object-format"])?;
         git::init(&git_dir, &format, SETTINGS)?;
@@ -65,26 +65,21 @@ impl Throwaway {
         let lines: Vec<&[u8]> = git::fields(&top).filter(is_kept).collect();
         self.copy_objects(&git, &lines)?;
         let tree = git.feed(&["mktree", "-z"], &git::joined(lines))?;
-        git.bytes(&[
-            "read-tree",
-            "--reset",
-            "-u",
-            String::from_utf8_lossy(&tree).trim(),
-        ])?;
+        let tree = String::from_utf8_lossy(&tree);
+        git.bytes(&["read-tree", "--reset", "-u", tree.trim()])?;
 
-        for (path, file) in &kit.files {
+        for (path, file) in &project_files.files {
             self.write(path, file.mode, &mut &file.content[..])?;
         }
-        let paths = git::joined(kit.files.keys().map(|path| path.as_os_str().as_bytes()));
-        git.feed(
-            &["update-index", "--add", "--replace", "-z", "--stdin"],
-            &paths,
-        )?;
+        let paths = project_files.files.keys();
+        let paths = git::joined(paths.map(|path| path.as_os_str().as_bytes()));
+        let add = ["update-index", "--add", "--replace", "-z", "--stdin"];
+        git.feed(&add, &paths)?;
         git.bytes(&["commit", "--quiet", "--message", "Start"])?;
         Ok(())
     }
 
-    /// Those of the lines of `git ls-tree`, and all below them.
+    /// Copies the objects that these lines of `git ls-tree` name, and all below them.
     fn copy_objects(&self, git: &Git, lines: &[&[u8]]) -> Result<()> {
         let entries = lines.iter().filter_map(|line| parse(line));
         let entries = entries.filter(|(_, entry)| entry.mode != SUBMODULE);
@@ -115,18 +110,19 @@ impl Throwaway {
 
     /// Puts the hidden tests in place. It also restores the tests that the reference leaves alone,
     /// so that a contender gains nothing by weakening them.
-    pub async fn take_tests(&self, case: &Case) -> Result<()> {
+    pub async fn restore_tests(&self, case: &Case) -> Result<()> {
         let is_lasting =
             |path: &Path, is_unchanged| is_unchanged && is_test(&path.to_string_lossy());
         self.take(case, case.tests.clone(), is_lasting).await
     }
 
     /// Makes these paths what they are in the reference.
-    pub async fn take_paths(&self, case: &Case, paths: Vec<String>) -> Result<()> {
+    pub async fn copy_from_reference(&self, case: &Case, paths: Vec<String>) -> Result<()> {
         self.take(case, paths, |_, _| false).await
     }
 
-    /// `is_also` hears of each other file of the reference, and whether the base has it just so.
+    /// Copies `paths` from the reference, and each other file that `is_also` accepts. `is_also`
+    /// gets a file's path, and whether that file is the same in the base.
     async fn take(
         &self,
         case: &Case,
@@ -136,8 +132,8 @@ impl Throwaway {
         let repo = self.clone();
         let case = case.clone();
         blocking(move || {
-            let base = repo.listing(&case.base)?;
-            let mut files = repo.listing(&case.reference)?;
+            let base = repo.files_of(&case.base)?;
+            let mut files = repo.files_of(&case.reference)?;
             files.retain(|path, entry| {
                 paths.iter().any(|named| path.starts_with(named))
                     || is_also(path, base.get(path) == Some(entry))
@@ -150,17 +146,17 @@ impl Throwaway {
         .await
     }
 
-    fn listing(&self, commit: &str) -> Result<Listing> {
+    fn files_of(&self, commit: &str) -> Result<Files> {
         let lines = self.source.bytes(&["ls-tree", "-r", "-z", commit])?;
         let entries = git::fields(&lines).filter_map(parse);
-        let is_kept = |(path, entry): &(PathBuf, Entry)| {
+        let is_kept = |(path, entry): &(PathBuf, TreeEntry)| {
             let is_inside = path.iter().all(|part| part != ".." && part != ".git");
             is_inside && entry.mode != SUBMODULE && !path.starts_with(FOLDER)
         };
         Ok(entries.filter(is_kept).collect())
     }
 
-    fn write_all(&self, files: &Listing) -> Result<()> {
+    fn write_all(&self, files: &Files) -> Result<()> {
         let mut pending = files.iter();
         let ids = files.values().map(|entry| entry.id.as_str());
         self.source.read_objects(ids, |object| {
@@ -208,11 +204,11 @@ fn open_folder(path: &Path) -> std::io::Result<()> {
     }
 }
 
-/// A line of `git ls-tree -z`: `MODE TYPE ID`, a tab, and the path.
-fn parse(line: &[u8]) -> Option<(PathBuf, Entry)> {
+/// Parses a line of `git ls-tree -z`: `MODE TYPE ID`, a tab, and the path.
+fn parse(line: &[u8]) -> Option<(PathBuf, TreeEntry)> {
     let tab = line.iter().position(|&byte| byte == b'\t')?;
     let mut words = str::from_utf8(&line[..tab]).ok()?.split(' ');
-    let entry = Entry {
+    let entry = TreeEntry {
         mode: u32::from_str_radix(words.next()?, 8).ok()?,
         id: words.nth(1)?.into(),
     };

@@ -1,19 +1,20 @@
-//! One contender on one case. Whatever a crash cuts short here, the next eval takes up.
+//! A trial is one contender on one case. The next eval takes up whatever a crash cuts short here.
 
 use super::case::Case;
-use super::kit::files_below;
+use super::project_files::files_below;
 use super::recipe::Recipe;
 use super::results::FORMAT;
-use super::shell::{Shell, logged};
-use super::throwaway::Throwaway;
-use super::trial_folder::{self, Label, RECIPE, REPO};
-use super::{Contender, Grade, Kit, Places, TrialResult, ending};
+use super::shell::{RepoShell, run_logged};
+use super::throwaway::ThrowawayRepo;
+use super::trial_folder::{self, RECIPE, REPO, TrialLabel};
+use super::{Contender, EvalPaths, Grade, ProjectFiles, TrialResult};
 use crate::config::{Config, Project, Trust};
 use crate::disk::remove_all;
-use crate::engine::State;
+use crate::engine::{State, StepState};
 use crate::folder::digest;
 use crate::git::Git;
-use crate::model::{LOCK, SCRATCH, STATE};
+use crate::model::FailureCause::{AnswerTooLong, ContextOverflow, OutOfTime, OutOfTurns};
+use crate::model::{Halt, Kind, LOCK, MEMORY_GATE, Outcome, RunStatus, SCRATCH, STATE};
 use crate::process::{Exit, Job, Launcher, own_program};
 use crate::store::{Run, Runs};
 use crate::workspace::blocking;
@@ -25,11 +26,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// What all the trials of an eval share.
-pub struct Setting<'a> {
-    pub places: &'a Places,
+pub struct TrialContext<'a> {
+    pub paths: &'a EvalPaths,
     pub config: &'a Config,
-    pub kit: Arc<Kit>,
-    /// For each install and check.
+    pub project_files: Arc<ProjectFiles>,
+    /// The time limit of each install and check.
     pub timeout: Duration,
 }
 
@@ -39,24 +40,24 @@ pub struct Trial<'a> {
     pub repeat: u32,
     pub key: String,
     folder: PathBuf,
-    repo: Throwaway,
+    repo: ThrowawayRepo,
 }
 
 impl<'a> Trial<'a> {
-    /// `trials` is the folder for their repos.
+    /// `trials` is the folder that holds the repos of the eval's trials.
     pub fn new(
         case: &'a Case,
         contender: &'a Contender,
         repeat: u32,
-        places: &Places,
+        paths: &EvalPaths,
         trials: &Path,
     ) -> Self {
         let identity = json!([case, contender.digest, repeat]).to_string();
         let key = digest(identity.as_bytes())[..16].to_owned();
         let folder = trials.join(&key);
-        let repo = Throwaway {
-            root: folder.join(REPO).join(places.repo_name()),
-            source: Git::at(&places.checkout),
+        let repo = ThrowawayRepo {
+            root: folder.join(REPO).join(paths.repo_name()),
+            source: Git::at(&paths.checkout),
         };
         Self {
             case,
@@ -72,47 +73,49 @@ impl<'a> Trial<'a> {
         self.folder.exists()
     }
 
-    /// Any later run in its repo is one that a step has started.
+    /// The trial's run, which is the first in its repo. Any later run there was started by a step.
     fn run(&self) -> Option<Run> {
         Runs::of(&self.repo.root).list().into_iter().next()
     }
 
-    /// What an unfinished one is known to have cost.
+    /// What an unfinished trial is known to have cost.
     pub fn cost_so_far(&self) -> f64 {
         let state = self.run().and_then(|run| run.state().ok());
         state.and_then(|state| state.spending.cost).unwrap_or(0.0)
     }
 
-    /// `None` if its run has yet to end, as when it waits for a quota. `tries` counts its earlier
-    /// results.
+    /// Carries out the trial, and gives `None` if its run has yet to end, as when it waits for a
+    /// quota. `tries` counts the trial's earlier results.
     pub async fn carry_out(
         &self,
-        setting: &Setting<'_>,
+        context: &TrialContext<'_>,
         launcher: &Launcher,
         tries: usize,
     ) -> Result<Option<TrialResult>> {
         let mut result = self.blank_result(tries);
-        let evidence = setting.places.results.join(&result.evidence);
+        let evidence = context.paths.results.join(&result.evidence);
         let recipe = self.recipe().filter(|_| self.run().is_some());
         if recipe.is_none() {
             self.remove().await?;
             remove_all(&evidence)?;
-            self.label(setting.places).write(&self.folder)?;
-            self.repo.create(&self.case.base, &setting.kit).await?;
+            self.label(context.paths).write(&self.folder)?;
+            self.repo
+                .create(&self.case.base, &context.project_files)
+                .await?;
         }
         let sandbox = self.contender.sandbox.as_ref();
         let for_shell = match self.contender.has_workers {
             true => &launcher.without_temporal(),
             false => launcher,
         };
-        let shell = Shell::new(for_shell, &self.repo.root, sandbox, setting.timeout)?;
+        let shell = RepoShell::new(for_shell, &self.repo.root, sandbox, context.timeout)?;
         let install_log = evidence.join("install.log");
         result.exposed = shell
-            .can_read(&setting.places.checkout, &install_log)
+            .can_read(&context.paths.checkout, &install_log)
             .await?;
         let recipe = match recipe {
             Some(recipe) => recipe,
-            None => match self.install(&shell, setting.config, &install_log).await? {
+            None => match self.install(&shell, context.config, &install_log).await? {
                 Ok(recipe) => recipe,
                 Err(reason) => return Ok(Some(graded(result, Grade::InstallFault, reason))),
             },
@@ -124,7 +127,7 @@ impl<'a> Trial<'a> {
             return Ok(Some(graded(result, Grade::RunFault, reason)));
         };
         let state = match run.state() {
-            Ok(state) if ending::is_over(&state) => state,
+            Ok(state) if is_over(&state) => state,
             Ok(_) => return Ok(None),
             Err(error) => {
                 result.cost_complete = false;
@@ -136,7 +139,7 @@ impl<'a> Trial<'a> {
         result.cost = state.spending.cost;
         result.cost_complete = state.cost_is_complete();
         result.seconds = state.clock.worked().as_secs_f64();
-        if let Some((grade, reason)) = ending::fault(&state) {
+        if let Some((grade, reason)) = fault(&state) {
             return Ok(Some(graded(result, grade, reason)));
         }
         result.reason = self
@@ -149,9 +152,9 @@ impl<'a> Trial<'a> {
         Ok(Some(result))
     }
 
-    fn label(&self, places: &Places) -> Label {
-        Label {
-            eval: places.clone(),
+    fn label(&self, paths: &EvalPaths) -> TrialLabel {
+        TrialLabel {
+            eval: paths.clone(),
             case: self.case.id.clone(),
             contender: self.contender.name.clone(),
             repeat: self.repeat,
@@ -185,13 +188,13 @@ impl<'a> Trial<'a> {
 
     async fn install(
         &self,
-        shell: &Shell,
+        shell: &RepoShell,
         config: &Config,
         log: &Path,
     ) -> Result<Result<Recipe, String>> {
         let recipe = match Recipe::install(shell, config, log).await? {
             Ok(recipe) => recipe,
-            Err(miss) => return Ok(Err(miss.to_string())),
+            Err(failed) => return Ok(Err(failed.to_string())),
         };
         if self.case.check.is_none() && recipe.checks.is_empty() {
             return Ok(Err(
@@ -211,7 +214,7 @@ impl<'a> Trial<'a> {
                 self.contender.description.arguments(false),
                 self.case.task.as_str(),
             ),
-            Some(run) if run.state().is_ok_and(|state| !ending::is_over(&state)) => {
+            Some(run) if run.state().is_ok_and(|state| !is_over(&state)) => {
                 (self.contender.resume_arguments(&run)?, "")
             }
             Some(_) => return Ok(Exit::Code(0)),
@@ -228,25 +231,29 @@ impl<'a> Trial<'a> {
         let trust = Trust::is_needed(&project)?.then(|| Trust::of(&project));
         let trust = trust.transpose()?;
         trust.iter().try_for_each(Trust::agree)?;
-        let exit = logged(launcher, &name, job, input, None, log).await;
+        let exit = run_logged(launcher, &name, job, input, None, log).await;
         trust.iter().try_for_each(Trust::revoke)?;
         exit
     }
 
-    /// Why the case is not resolved. `None` if it is.
+    /// Runs the hidden tests, and gives the reason if the case is not resolved.
     async fn check(
         &self,
-        shell: &Shell,
+        shell: &RepoShell,
         recipe: &Recipe,
         state: &State,
         log: &Path,
     ) -> Result<Option<String>> {
-        if let Some(miss) = recipe.follow(shell, state.changes.paths(), log).await? {
-            return Ok(Some(format!("with the run's manifests, {miss}")));
+        if let Some(failed) = recipe
+            .reinstall_if_needed(shell, state.changes.paths(), log)
+            .await?
+        {
+            return Ok(Some(format!("with the run's manifests, {failed}")));
         }
-        self.repo.take_tests(self.case).await?;
+        self.repo.restore_tests(self.case).await?;
         let checks = self.case.check.as_ref().unwrap_or(&recipe.checks);
-        Ok(shell.run(checks, log).await?.map(|miss| miss.to_string()))
+        let failed = shell.run(checks, log).await?;
+        Ok(failed.map(|failed| failed.to_string()))
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -264,7 +271,8 @@ fn graded(result: TrialResult, grade: Grade, reason: String) -> TrialResult {
     }
 }
 
-/// The journal, logs, answers and patches. The agents' homes may hold a login.
+/// Copies the run's journal, logs, answers and patches. The agents' homes may hold a login, so they
+/// are left out.
 fn keep_evidence(run: &Run, to: &Path) -> Result<()> {
     let left_out = [".git", "blobs", LOCK, SCRATCH, STATE].map(Path::new);
     for path in files_below(&run.dir, PathBuf::new(), &|path| !left_out.contains(&path))? {
@@ -275,4 +283,43 @@ fn keep_evidence(run: &Run, to: &Path) -> Result<()> {
             .with_context(|| format!("cannot write {}", copy.display()))?;
     }
     Ok(())
+}
+
+/// Whether a trial's run has ended for good. A run that waits for a quota or for memory can go on
+/// later, but nobody will answer one that waits at a gate.
+fn is_over(state: &State) -> bool {
+    match state.status {
+        RunStatus::Succeeded | RunStatus::Failed | RunStatus::Stopped => true,
+        RunStatus::Paused => state.asking().any(|gate| state[gate].id() != MEMORY_GATE),
+        RunStatus::Running | RunStatus::Interrupted => false,
+    }
+}
+
+/// Why the run failed, if that was not the contender's doing.
+fn fault(state: &State) -> Option<(Grade, String)> {
+    if state.status != RunStatus::Failed {
+        return None;
+    }
+    if let Some(Halt::Broken(reason)) = &state.process.halt {
+        return Some((Grade::RunFault, reason.clone()));
+    }
+    state.blocked().find_map(|step| fault_of(&state[step]))
+}
+
+fn fault_of(step: &StepState) -> Option<(Grade, String)> {
+    let (_, outcome) = step.history.attempts.last()?.ended.as_ref()?;
+    let failure = outcome.failure()?;
+    if let Some(OutOfTurns | OutOfTime | AnswerTooLong | ContextOverflow) = failure.cause {
+        return None;
+    }
+    let gave_no_answer = step.spec.kind == Kind::Agent && step.round.answer.is_none();
+    let grade = match outcome {
+        Outcome::Unready(_) => Grade::InstallFault,
+        Outcome::Fault(_) | Outcome::Quota { .. } if step.spec.kind != Kind::Command => {
+            Grade::ProviderFault
+        }
+        Outcome::Failed(_) if gave_no_answer => Grade::ProviderFault,
+        _ => return None,
+    };
+    Some((grade, failure.reason.clone()))
 }

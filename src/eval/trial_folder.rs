@@ -1,7 +1,7 @@
 //! The folders of unfinished trials, and which of them no eval will go on with.
 
-use super::Places;
-use super::places::all_trials;
+use super::EvalPaths;
+use super::paths::all_trials;
 use super::results::Results;
 use crate::disk::{paths_in, remove_all};
 use crate::process::{Mark, tree};
@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// It is there once the install has succeeded.
+/// The file with the trial's recipe, which exists once the install has succeeded.
 pub const RECIPE: &str = "recipe.json";
 /// The folder that holds the repo.
 pub const REPO: &str = "repo";
@@ -23,15 +23,15 @@ const EXPIRY: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// Says whose trial a folder holds.
 #[derive(Serialize, Deserialize)]
-pub struct Label {
-    pub eval: Places,
+pub struct TrialLabel {
+    pub eval: EvalPaths,
     pub case: String,
     pub contender: String,
     pub repeat: u32,
     pub began: Timestamp,
 }
 
-impl Label {
+impl TrialLabel {
     pub fn write(&self, folder: &Path) -> Result<()> {
         let path = folder.join(LABEL);
         let json = serde_json::to_vec(self)?;
@@ -62,9 +62,9 @@ impl Label {
     }
 }
 
-/// With the worktrees that the trial's runs have kept warm.
+/// Removes a trial's folder, and the worktrees that its runs have kept for reuse.
 pub fn remove(folder: &Path) -> Result<()> {
-    // First, so that a half-removed repo is never taken for one to go on with.
+    // The recipe goes first, so that a half-removed repo is never taken for one to go on with.
     remove_all(&folder.join(RECIPE))?;
     for root in paths_in(&folder.join(REPO)) {
         for run in Runs::of(&root).folders() {
@@ -75,8 +75,8 @@ pub fn remove(folder: &Path) -> Result<()> {
     remove_all(folder)
 }
 
-/// Of the evals that are not at work. Those of another project than the one at `root` stay until
-/// they expire. Gives their number.
+/// Removes the abandoned trials of evals that are not running, and gives their number. Trials of
+/// another project than the one at `root` stay until they expire.
 pub fn remove_abandoned_trials(root: &Path) -> Result<usize> {
     // Worktrees are found by the real path of their repo.
     let Ok(all) = all_trials()?.canonicalize() else {
@@ -104,7 +104,7 @@ pub fn remove_abandoned_trials(root: &Path) -> Result<usize> {
 }
 
 fn is_of(root: &Path, folder: &Path) -> bool {
-    Label::read(folder).is_some_and(|label| label.eval.checkout == root)
+    TrialLabel::read(folder).is_some_and(|label| label.eval.checkout == root)
 }
 
 fn is_expired(folder: &Path) -> bool {
@@ -114,11 +114,9 @@ fn is_expired(folder: &Path) -> bool {
 
 fn is_abandoned(folder: &Path) -> bool {
     let repos = paths_in(&folder.join(REPO));
-    let runs: Vec<Run> = repos
-        .iter()
-        .flat_map(|root| Runs::of(root).list())
-        .collect();
+    let runs_in = |root: &PathBuf| Runs::of(root).list();
+    let runs: Vec<Run> = repos.iter().flat_map(runs_in).collect();
     let would_start_afresh = runs.is_empty() || !folder.join(RECIPE).exists();
-    let is_obsolete = || Label::read(folder).is_some_and(|label| label.is_obsolete());
+    let is_obsolete = || TrialLabel::read(folder).is_some_and(|label| label.is_obsolete());
     !runs.iter().any(Run::is_live) && (would_start_afresh || is_obsolete())
 }

@@ -25,7 +25,7 @@ pub const TARGETS: [(&str, Target); 11] = [
     ("playbook", language::playbook),
     ("project", project::project),
     ("request", request),
-    ("stream", provider::replay::stream),
+    ("stream", provider::fuzz::stream),
 ];
 
 fn agents(text: &str) {

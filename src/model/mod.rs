@@ -45,7 +45,9 @@ pub use journal::sandbox::{
     SETTINGS_IN_PROJECT, Sandbox, covers_host, covers_variable, split_port,
 };
 pub use journal::settings::{Header, Mode, Overrides, RunLimits, Settings};
-pub use journal::spec::{Access, Added, Item, Kind, OnFailure, Reach, Spec, StepStatus, Terms};
+pub use journal::spec::{
+    Access, Added, Item, Kind, OnFailure, Reach, Spec, StepStatus, Terms, WorkspaceKind,
+};
 pub use language::blueprint::{Blueprint, BlueprintInput, BlueprintStep, Member};
 pub use language::cycle::{find_cycle, reversed};
 pub use language::problem::{Problem, likely_meant, nearest};

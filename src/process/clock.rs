@@ -19,8 +19,9 @@ static TICKS: LazyLock<Mutex<(Instant, Duration)>> = LazyLock::new(|| {
     Mutex::new((Instant::now(), Duration::ZERO))
 });
 
-/// The system's steady clock leaves out a machine's sleep, but not the time in which a process is
-/// stopped or its virtual machine is paused. Nothing tells of those but a gap between two ticks.
+/// How long this process has been running. The system's steady clock leaves out a machine's sleep,
+/// but not the time in which a process is stopped or its virtual machine is paused. Only a gap
+/// between two ticks reveals those.
 fn running_time() -> Duration {
     let mut ticks = TICKS.lock().unwrap_or_else(PoisonError::into_inner);
     let (last, total) = *ticks;
@@ -49,12 +50,13 @@ impl Clock {
         running_time().saturating_sub(self.started + self.suspended.get())
     }
 
-    pub fn discount(&self, suspended: Duration) {
+    /// Takes a time in which flow was suspended off the clock.
+    pub fn exclude(&self, suspended: Duration) {
         self.suspended.set(self.suspended.get() + suspended);
     }
 
-    /// Never returns without a deadline.
-    pub async fn reach(&self, deadline: Option<Duration>) {
+    /// Sleeps until `deadline` on this clock, or for ever if there is none.
+    pub async fn sleep_until(&self, deadline: Option<Duration>) {
         let Some(deadline) = deadline else {
             return std::future::pending().await;
         };

@@ -1,23 +1,23 @@
 //! Runs one job to its end: feeds it, reads it, and stops it when a limit or its caller says so.
 
-use super::output::Output;
-use super::wire::Ending;
-use super::{Cancel, Clock, Environment, Exit, Job, Limits, Next, Pool, Stream, Wrapper};
+use super::wire::JobReport;
+use super::{Clock, Environment, Exit, Job, Limits, Next, Pool, Stream, Wrapper};
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
 /// How long a program that has said all that it had to say may take to exit.
 const LINGER: Duration = Duration::from_secs(3);
 /// How long a program that has been told to stop may take to do so.
-const NOTICE: Duration = Duration::from_secs(1);
+const STOP_NOTICE: Duration = Duration::from_secs(1);
 /// How long to wait for a pipe that something outside the tree holds open.
 const LEAKED_PIPE: Duration = Duration::from_millis(200);
 
+/// Starts jobs under a pool's supervisors, with a common environment and a common cancellation.
 #[derive(Clone)]
 pub struct Launcher {
     pool: Rc<Pool>,
@@ -41,7 +41,7 @@ impl Launcher {
         (launcher, Cancel(cancel))
     }
 
-    /// One that is cancelled along with this one, and whose jobs get that environment.
+    /// A launcher whose jobs get `environment`, and which is cancelled along with this one.
     pub fn with(&self, environment: Environment) -> Self {
         Self {
             environment,
@@ -49,8 +49,8 @@ impl Launcher {
         }
     }
 
-    /// The same, for jobs that must not reach the workers' queue. Whoever can reach it can run
-    /// commands on the workers.
+    /// A launcher whose jobs do not get the variables that lead to the workers' queue. Whoever can
+    /// reach that queue can run commands on the workers.
     pub fn without_temporal(&self) -> Self {
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         Self {
@@ -59,7 +59,7 @@ impl Launcher {
         }
     }
 
-    /// The same, with each job inside `wrapper`.
+    /// A launcher that runs each job inside `wrapper`.
     pub fn wrapped(&self, wrapper: Rc<dyn Wrapper>) -> Self {
         Self {
             wrapper: Some(wrapper),
@@ -94,14 +94,11 @@ impl Launcher {
 
     pub async fn cancelled(&self) {
         // With its `Cancel` dropped, nobody waits for the job any more.
-        _ = self
-            .cancelled
-            .clone()
-            .wait_for(|&cancelled| cancelled)
-            .await;
+        _ = self.cancelled.clone().wait_for(|&is_set| is_set).await;
     }
 
-    /// Returns only when nothing of the job's tree is left, also when `read` fails.
+    /// Runs a job, and passes its output to `read`. It returns only when no process of the job is
+    /// left, even if `read` fails.
     pub async fn run(
         &self,
         job: Job,
@@ -111,7 +108,7 @@ impl Launcher {
     ) -> io::Result<Exit> {
         let input = (!input.is_empty()).then(|| {
             let (sender, receiver) = mpsc::unbounded_channel();
-            // The receiver is right here.
+            // This cannot fail, since the receiver still exists.
             _ = sender.send(input.to_vec());
             receiver
         });
@@ -136,8 +133,8 @@ impl Launcher {
         let (out, out_writer) = io::pipe()?;
         let (err, err_writer) = io::pipe()?;
         let (input_reader, input_writer) = input.is_some().then(io::pipe).transpose()?.unzip();
-        let mut out = Output::new(out)?;
-        let mut err = Output::new(err)?;
+        let mut out = OutputPipe::new(out)?;
+        let mut err = OutputPipe::new(err)?;
         let input_writer = input_writer
             .map(|writer| pipe::Sender::from_owned_fd(writer.into()))
             .transpose()?;
@@ -195,13 +192,13 @@ impl Launcher {
                 bytes = err.next(), if err.is_open() => {
                     bytes.and_then(|bytes| on_output(Stream::Err, bytes))
                 }
-                ending = supervisor.report(), if report.is_none() => {
-                    report = Some(ending?);
+                job_report = supervisor.report(), if report.is_none() => {
+                    report = Some(job_report?);
                     None
                 }
                 () = &mut feed => None,
                 () = self.cancelled(), if watching && warned_of.is_none() => Some(Ok(Exit::Cancelled)),
-                () = clock.reach(deadline), if watching => Some(Ok(match linger_until {
+                () = clock.sleep_until(deadline), if watching => Some(Ok(match linger_until {
                     Some(_) => Exit::Stopped,
                     None => Exit::TimedOut {
                         after: clock.now() - started,
@@ -215,7 +212,7 @@ impl Launcher {
                 && warn(exit)
             {
                 warned_of = Some(exit);
-                linger_until = Some(clock.now() + NOTICE);
+                linger_until = Some(clock.now() + STOP_NOTICE);
             } else if stop.is_some() && stopped.is_none() {
                 supervisor.stop();
                 stopped = stop;
@@ -228,13 +225,58 @@ impl Launcher {
         }
         match (stopped, report) {
             (Some(reason), _) => reason,
-            (None, Some(Ending::Exited(code))) => Ok(Exit::Code(code)),
-            (None, Some(Ending::Signalled(signal))) => Ok(Exit::Signal(signal)),
-            (None, Some(Ending::NotStarted { os_error, message })) => {
+            (None, Some(JobReport::Exited(code))) => Ok(Exit::Code(code)),
+            (None, Some(JobReport::Signalled(signal))) => Ok(Exit::Signal(signal)),
+            (None, Some(JobReport::NotStarted { os_error, message })) => {
                 Err(os_error
                     .map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
             }
             (None, None) => Ok(Exit::Cancelled),
         }
+    }
+}
+
+/// Cancels the jobs of one launcher, the running one and any later.
+pub struct Cancel(watch::Sender<bool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.send_replace(true);
+    }
+}
+
+const CHUNK: usize = 16 * 1024;
+
+struct OutputPipe {
+    pipe: Option<pipe::Receiver>,
+    buffer: Vec<u8>,
+}
+
+impl OutputPipe {
+    fn new(reader: io::PipeReader) -> io::Result<Self> {
+        Ok(Self {
+            pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
+            buffer: Vec::with_capacity(CHUNK),
+        })
+    }
+
+    fn is_open(&self) -> bool {
+        self.pipe.is_some()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.pipe
+            .as_ref()
+            .is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
+    }
+
+    async fn next(&mut self) -> Option<&[u8]> {
+        self.buffer.clear();
+        let read = self.pipe.as_mut()?.read_buf(&mut self.buffer).await;
+        if read.is_ok_and(|bytes| bytes > 0) {
+            return Some(&self.buffer);
+        }
+        self.pipe = None;
+        None
     }
 }

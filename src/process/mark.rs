@@ -7,13 +7,13 @@
 use sha1::{Digest, Sha1};
 use sysinfo::Process;
 
-/// The value is `OWNER:NUMBER`, with no number if flow runs the process itself.
+/// The variable's value is `OWNER:NUMBER`, with no number if flow runs the process itself.
 pub const VARIABLE: &str = "FLOW_SUPERVISOR";
 
 /// In the limit, the supervisor's number takes these low bits, under a digest of the owner.
 const NUMBER_BITS: u32 = 20;
 
-/// Without a `supervisor`, it stands for every process of the owner's.
+/// Identifies the processes under one supervisor, or without `supervisor` all those of `owner`.
 #[derive(Clone, Copy)]
 pub struct Mark<'a> {
     pub owner: &'a str,
@@ -53,7 +53,8 @@ impl<'a> Mark<'a> {
             })
     }
 
-    /// 42 bits, so that the limit is a positive number to every program that reads it.
+    /// A digest of the owner. It has 42 bits, so that every program reads the limit as a positive
+    /// number.
     fn digest(self) -> u64 {
         let digest = Sha1::digest(self.owner);
         digest[..6]
@@ -86,16 +87,12 @@ pub(super) fn copy_into_limit() {
     };
     let current = Some(mark.digest() << NUMBER_BITS | number);
     // Under a lower hard limit, the variable is the only mark.
-    _ = setrlimit(
-        Resource::Locks,
-        Rlimit {
-            current,
-            ..getrlimit(Resource::Locks)
-        },
-    );
+    let limit = getrlimit(Resource::Locks);
+    _ = setrlimit(Resource::Locks, Rlimit { current, ..limit });
 }
 
-/// `None` if there is none, if the process has gone, or if the system has no `/proc`.
+/// The process's limit on file locks. It is `None` if there is no limit, if the process has gone,
+/// or if the system has no `/proc`.
 fn lock_limit(process: &Process) -> Option<u64> {
     let limits = std::fs::read_to_string(format!("/proc/{}/limits", process.pid())).ok()?;
     let values = limits

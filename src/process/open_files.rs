@@ -4,11 +4,11 @@
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;
 
-/// For the journal, the locks, the control socket and git.
+/// The open files that flow needs for the journal, the locks, the control socket and git.
 const OWN: u64 = 32;
-/// For a job's pipes and logs, and the way to its supervisor.
+/// The open files that each job needs for its pipes, its logs and its supervisor.
 const PER_JOB: u64 = 8;
-/// For copying files on many cores. It is only taken where the hard limit allows.
+/// Further open files for copying on many cores. They are only taken where the hard limit allows.
 const SPARE: u64 = 512;
 
 /// Raises the soft limit if it is too low for that many jobs at once.
@@ -28,13 +28,8 @@ pub fn reserve(jobs: usize) -> io::Result<()> {
     }
     let wanted = most.min(needed + SPARE);
     if limit.current.is_some_and(|current| current < wanted) {
-        setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(wanted),
-                ..limit
-            },
-        )?;
+        let current = Some(wanted);
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit })?;
     }
     Ok(())
 }

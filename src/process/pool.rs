@@ -1,31 +1,31 @@
-//! flow's side of its supervisors. Starting one per step would double the cost of a step.
+//! flow's side of its supervisors. They are reused, since starting one per step would double its
+//! cost.
 
-use super::connection::Connection;
-use super::wire::{self, Instruction};
-use super::{
-    Clock, Environment, Job, LocalVariables, Mark, mark, open_files, own_program, supervisor,
-};
+use super::wire::{self, Instruction, JobReport};
+use super::{Clock, Environment, Job, Mark, mark, open_files, supervisor, tree};
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::unix::pipe;
 
-/// Counted over all pools, since two may have the same owner.
+/// How many supervisors have been started, over all pools, since two pools may have the same owner.
 static SPAWNED: AtomicU64 = AtomicU64::new(0);
 
 pub struct Pool {
     owner: String,
-    /// A file that each supervisor touches as it ends, so that it is known when nothing was left.
+    /// A file that each supervisor touches as it ends. Its time tells when the last process was
+    /// gone.
     pub stamp: Option<PathBuf>,
     pub local: LocalVariables,
     pub clock: Clock,
-    idle: RefCell<Vec<Connection>>,
+    idle: RefCell<Vec<SupervisorConnection>>,
     started: RefCell<Vec<(Child, Rc<UnixStream>)>>,
 }
 
@@ -47,34 +47,34 @@ impl Pool {
         job: Job,
         mut environment: Environment,
         pipes: &[BorrowedFd],
-    ) -> io::Result<Connection> {
+    ) -> io::Result<SupervisorConnection> {
         let local_dir = self.local.dir.as_ref();
         if !local_dir.is_some_and(|dir| job.dir.starts_with(dir)) {
             let names = self.local.names.iter().map(|&name| name.into());
             environment.unset.extend(names);
         }
-        let order = Instruction::Start(job, environment);
+        let instruction = Instruction::Start(job, environment);
         while let Some(supervisor) = self.idle.borrow_mut().pop() {
             // An idle supervisor may have been killed.
-            if wire::send(&supervisor.orders, &order, pipes).is_ok() {
+            if wire::send(&supervisor.instructions, &instruction, pipes).is_ok() {
                 return Ok(supervisor);
             }
         }
         let supervisor = self.spawn_supervisor()?;
-        wire::send(&supervisor.orders, &order, pipes)?;
+        wire::send(&supervisor.instructions, &instruction, pipes)?;
         Ok(supervisor)
     }
 
-    pub(super) fn give_back(&self, supervisor: Connection) {
+    pub(super) fn give_back(&self, supervisor: SupervisorConnection) {
         self.idle.borrow_mut().push(supervisor);
     }
 
-    /// Returns once every supervisor has ended.
-    pub fn dismiss(&self) {
+    /// Tells every supervisor to end, and waits until each has.
+    pub fn shut_down(&self) {
         let started = self.started.take();
         // Either call only fails for a supervisor that is gone already.
-        for (_, orders) in &started {
-            _ = orders.shutdown(std::net::Shutdown::Both);
+        for (_, instructions) in &started {
+            _ = instructions.shutdown(std::net::Shutdown::Both);
         }
         for (mut child, _) in started {
             _ = child.wait();
@@ -93,19 +93,19 @@ impl Pool {
         _ = signal_hook::low_level::raise(signal_hook::consts::SIGSTOP);
         self.tell_all(&Instruction::Continue);
         self.clock
-            .discount(self.clock.now().saturating_sub(suspended));
+            .exclude(self.clock.now().saturating_sub(suspended));
     }
 
-    fn tell_all(&self, order: &Instruction) {
-        for (_, orders) in self.started.borrow().iter() {
-            // A dead supervisor shows in its `report`.
-            _ = wire::send(orders, order, &[]);
+    fn tell_all(&self, instruction: &Instruction) {
+        for (_, instructions) in self.started.borrow().iter() {
+            // If a supervisor is dead, its `report` says so.
+            _ = wire::send(instructions, instruction, &[]);
         }
     }
 
-    fn spawn_supervisor(&self) -> io::Result<Connection> {
+    fn spawn_supervisor(&self) -> io::Result<SupervisorConnection> {
         open_files::reserve(self.started.borrow().len() + 1)?;
-        let (orders, far_end) = UnixStream::pair()?;
+        let (instructions, far_end) = UnixStream::pair()?;
         let (reports, report_writer) = io::pipe()?;
         let number = SPAWNED.fetch_add(1, Ordering::Relaxed);
         let mark = Mark {
@@ -121,13 +121,15 @@ impl Pool {
             .stdout(report_writer)
             .stderr(Stdio::null())
             .spawn()?;
-        let orders = Rc::new(orders);
-        self.started.borrow_mut().push((child, orders.clone()));
+        let instructions = Rc::new(instructions);
+        self.started
+            .borrow_mut()
+            .push((child, instructions.clone()));
         let reports = BufReader::new(pipe::Receiver::from_owned_fd(reports.into())?).lines();
-        Ok(Connection {
+        Ok(SupervisorConnection {
             owner: self.owner.clone(),
             number,
-            orders,
+            instructions,
             reports,
         })
     }
@@ -135,6 +137,60 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.dismiss();
+        self.shut_down();
     }
+}
+
+/// Variables of flow's environment that only jobs in one folder get.
+#[derive(Default)]
+pub struct LocalVariables {
+    pub names: &'static [&'static str],
+    pub dir: Option<PathBuf>,
+}
+
+/// flow's end of the connection to one supervisor.
+pub struct SupervisorConnection {
+    owner: String,
+    number: u64,
+    instructions: Rc<UnixStream>,
+    reports: Lines<BufReader<pipe::Receiver>>,
+}
+
+impl SupervisorConnection {
+    pub fn stop(&self) {
+        // If the supervisor is dead, `report` says so.
+        _ = wire::send(&self.instructions, &Instruction::Stop, &[]);
+    }
+
+    /// Waits until the job's process tree has ended. It is safe to cancel this and call it again.
+    pub async fn report(&mut self) -> io::Result<JobReport> {
+        match self.reports.next_line().await? {
+            Some(line) => Ok(serde_json::from_str(&line)?),
+            None => {
+                let survivors = tree::end_marked(Mark {
+                    owner: &self.owner,
+                    supervisor: Some(self.number),
+                });
+                let mut message = String::from("its supervisor was killed");
+                if !survivors.is_empty() {
+                    let ids = crate::text::some_of(survivors.iter().map(u32::to_string));
+                    message += &format!(", and these of its processes will not end: {ids}");
+                }
+                Err(io::Error::other(message))
+            }
+        }
+    }
+}
+
+/// A command that starts another copy of flow.
+pub fn own_program() -> io::Result<Command> {
+    // The link still leads to this program after an upgrade has replaced its file.
+    let program = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?
+    };
+    let mut command = Command::new(program);
+    command.arg0("flow");
+    Ok(command)
 }

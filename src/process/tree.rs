@@ -1,4 +1,4 @@
-//! Questions about the system's process table.
+//! Finds and signals processes through the system's process table.
 
 use super::Mark;
 use rustix::process::Signal;
@@ -9,7 +9,7 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn signal_descendants(signal: Signal) {
     let Some(system) = scan(UpdateKind::Never) else {
@@ -29,7 +29,7 @@ pub fn end_marked(mark: Mark) -> Vec<u32> {
     let started = Instant::now();
     while let Some(system) = scan(UpdateKind::Always) {
         let survivors = survivors(&system, mark);
-        if survivors.is_empty() || started.elapsed() > PATIENCE {
+        if survivors.is_empty() || started.elapsed() > KILL_TIMEOUT {
             return survivors.into_iter().map(Pid::as_u32).collect();
         }
         for pid in survivors {
@@ -54,11 +54,8 @@ fn survivors(system: &System, mark: Mark) -> HashSet<Pid> {
             .iter()
             .any(|process| process.session_id() == Some(*session) && is_supervised(process)),
     };
-    let mut sessions: HashSet<Pid> = marked
-        .iter()
-        .filter_map(|process| process.session_id())
-        .collect();
-    sessions.retain(counts);
+    let sessions = marked.iter().filter_map(|process| process.session_id());
+    let sessions: HashSet<Pid> = sessions.filter(counts).collect();
 
     let mut roots: Vec<Pid> = marked.iter().map(|process| process.pid()).collect();
     for process in alive {
@@ -75,10 +72,8 @@ fn survivors(system: &System, mark: Mark) -> HashSet<Pid> {
 
 pub fn is_any_marked(mark: Mark) -> bool {
     scan(UpdateKind::Always).is_some_and(|system| {
-        system
-            .processes()
-            .values()
-            .any(|process| is_alive(process) && mark.is_on(process))
+        let mut processes = system.processes().values();
+        processes.any(|process| is_alive(process) && mark.is_on(process))
     })
 }
 
@@ -92,10 +87,7 @@ pub fn has_worked_since(program: &str, folders: &[&Path], moment: SystemTime) ->
     };
     let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    let folders: Vec<_> = folders
-        .iter()
-        .flat_map(|path| path.canonicalize())
-        .collect();
+    let folders: Vec<_> = folders.iter().flat_map(std::fs::canonicalize).collect();
     let is_inside = |dir: &Path| folders.iter().any(|folder| dir.starts_with(folder));
     system.processes().values().any(|process| {
         // The system gives the time of a start in whole seconds.
@@ -113,11 +105,8 @@ pub fn descends_from_marked(mark: Mark) -> bool {
     };
     let mut next = Some(Pid::from_u32(std::process::id()));
     while let Some(pid) = next {
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[pid]),
-            false,
-            details(UpdateKind::Always),
-        );
+        let only = ProcessesToUpdate::Some(&[pid]);
+        system.refresh_processes_specifics(only, false, details(UpdateKind::Always));
         let Some(process) = system.process(pid) else {
             break;
         };
@@ -171,7 +160,7 @@ fn details(environment: UpdateKind) -> ProcessRefreshKind {
         .with_environ(environment)
 }
 
-/// `None` only on a system that flow does not run on.
+/// Reads the process table. That only fails on a system that flow does not run on.
 fn scan(environment: UpdateKind) -> Option<System> {
     let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details(environment));
@@ -194,10 +183,8 @@ fn with_descendants(system: &System, mut pending: Vec<Pid>) -> HashSet<Pid> {
 }
 
 fn send(pid: Pid, signal: Signal) {
-    if let Some(pid) = i32::try_from(pid.as_u32())
-        .ok()
-        .and_then(rustix::process::Pid::from_raw)
-    {
+    let raw = i32::try_from(pid.as_u32()).ok();
+    if let Some(pid) = raw.and_then(rustix::process::Pid::from_raw) {
         // It may have exited since the scan.
         _ = rustix::process::kill_process(pid, signal);
     }

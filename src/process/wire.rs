@@ -1,6 +1,6 @@
 //! What flow and a supervisor say to each other.
 //!
-//! Orders go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
+//! Instructions go down a socket, which can carry a job's pipes. Reports come back as lines of JSON.
 //! A run that detaches is handed over in the same way, with its lock files.
 
 use super::{Environment, Job};
@@ -17,7 +17,8 @@ use std::os::unix::net::UnixStream;
 
 #[derive(Serialize, Deserialize)]
 pub enum Instruction {
-    /// Comes with the job's standard output, its standard error and, if it has one, its input.
+    /// This message comes with the pipes for the job's standard output, standard error and any
+    /// input.
     Start(Job, Environment),
     Stop,
     Kill,
@@ -25,9 +26,9 @@ pub enum Instruction {
     Continue,
 }
 
-/// Sent once for each job, when nothing of its tree is left.
+/// The report that a supervisor sends once for each job, when no process of the job is left.
 #[derive(Serialize, Deserialize)]
-pub enum Ending {
+pub enum JobReport {
     Exited(i32),
     Signalled(i32),
     NotStarted {
@@ -40,10 +41,10 @@ const PIPES_SPACE: usize = rustix::cmsg_space!(ScmRights(32));
 
 pub fn send(
     mut socket: &UnixStream,
-    order: &impl Serialize,
+    instruction: &impl Serialize,
     pipes: &[BorrowedFd],
 ) -> io::Result<()> {
-    let body = serde_json::to_vec(order)?;
+    let body = serde_json::to_vec(instruction)?;
     let message = [&body.len().to_ne_bytes()[..], &body].concat();
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
@@ -51,28 +52,20 @@ pub fn send(
         return Err(io::Error::other("there are too many files to pass on"));
     }
     let sent = rustix::io::retry_on_intr(|| {
-        rustix::net::sendmsg(
-            socket,
-            &[IoSlice::new(&message)],
-            &mut control,
-            SendFlags::empty(),
-        )
+        let slices = [IoSlice::new(&message)];
+        rustix::net::sendmsg(socket, &slices, &mut control, SendFlags::empty())
     })?;
     socket.write_all(&message[sent..])
 }
 
-/// Fails once the other end is closed.
+/// Receives one message with the files that were sent along. It fails once the other end is closed.
 pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut length = [0; size_of::<usize>()];
     let mut space = [MaybeUninit::uninit(); PIPES_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
-        rustix::net::recvmsg(
-            socket,
-            &mut [IoSliceMut::new(&mut length)],
-            &mut control,
-            RecvFlags::empty(),
-        )
+        let mut slices = [IoSliceMut::new(&mut length)];
+        rustix::net::recvmsg(socket, &mut slices, &mut control, RecvFlags::empty())
     })?;
     let mut pipes = Vec::new();
     for message in control.drain() {

@@ -2,19 +2,20 @@
 
 use super::fault::{last_line, overflow_in};
 use super::{
-    Abilities, AgentRequest, Fault, FaultKind, LastWords, Listener, Program, Provider, Reply, quota,
+    Abilities, AgentRequest, Fault, FaultKind, Listener, OutputTail, Program, Provider, Reply,
+    quota,
 };
 use crate::model::{MAX_ANSWER, Usage};
 use crate::process::{Exit, Launcher, Limits, Next, Stream};
 use futures_util::future::LocalBoxFuture;
 use std::io;
 
-/// `EX_TEMPFAIL` of sysexits.h.
+/// This exit code is `EX_TEMPFAIL` of sysexits.h.
 const TRANSIENT_FAULT: i32 = 75;
 
-pub struct Command(pub(super) Program);
+pub struct CommandProvider(pub(super) Program);
 
-impl Provider for Command {
+impl Provider for CommandProvider {
     fn abilities(&self) -> Abilities {
         Abilities::default()
     }
@@ -27,7 +28,7 @@ impl Provider for Command {
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
             let mut answer = Vec::new();
-            let mut last_words = LastWords::default();
+            let mut tail = OutputTail::default();
             let limits = Limits {
                 timeout: Some(request.timeout),
                 silence: None,
@@ -39,7 +40,7 @@ impl Provider for Command {
                     if let Some(line) = last_line(&String::from_utf8_lossy(bytes)) {
                         listener.activity(line);
                     }
-                    last_words.hear(bytes);
+                    tail.push(bytes);
                     if stream == Stream::Out && answer.len() <= MAX_ANSWER {
                         answer.extend(bytes);
                     }
@@ -55,13 +56,12 @@ impl Provider for Command {
                 // The attempt refuses an answer that is too long, whoever gave it.
                 Exit::Code(0) | Exit::Stopped => Ok(String::from_utf8_lossy(&answer).into_owned()),
                 Exit::Code(code) => {
-                    let kind =
-                        match quota::reset_time(&last_words.text(), &jiff::ZonedDateTime::now()) {
-                            Some(reset) => FaultKind::Quota(reset),
-                            None if code == TRANSIENT_FAULT => FaultKind::Transient,
-                            None => FaultKind::Lasting,
-                        };
-                    let cause = last_line(&last_words.text())
+                    let kind = match quota::reset_time(&tail.text(), &jiff::ZonedDateTime::now()) {
+                        Some(reset) => FaultKind::Quota(reset),
+                        None if code == TRANSIENT_FAULT => FaultKind::Transient,
+                        None => FaultKind::Lasting,
+                    };
+                    let cause = last_line(&tail.text())
                         .and_then(overflow_in)
                         .filter(|_| kind == FaultKind::Lasting);
                     Err(Fault {

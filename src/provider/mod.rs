@@ -1,40 +1,28 @@
-//! Drives agent programs: a file or folder for each, behind one trait. Knows nothing of playbooks.
+//! Drives agent programs, each behind the one trait. This module knows nothing of playbooks.
 
-mod abilities;
 mod acp;
-mod agent_request;
-mod assignment;
-mod cause;
 mod claude;
 mod codex;
 mod command;
 mod fault;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
-mod last_words;
-mod lines;
-mod listener;
+mod json;
 mod needs;
-mod program;
 mod provider;
 mod quota;
 mod registry;
-#[cfg(any(test, feature = "fuzz"))]
-pub mod replay;
-mod reply;
+mod request;
 pub mod scripted;
+mod stream;
 mod transcript;
 pub mod version;
 
-pub use abilities::Abilities;
-use agent_request::TEAM_SERVER;
-pub use agent_request::{AgentRequest, TEAM_TOOLS_ARGUMENT};
-pub use assignment::Assignment;
-use cause::Cause;
+use fault::ErrorCategory;
 pub use fault::{Fault, FaultKind};
-use last_words::LastWords;
-pub use listener::Listener;
-use program::Program;
-pub use provider::Provider;
+pub use provider::{Abilities, PlannedWork, Provider, Reply};
 pub use registry::{Registry, provider_name};
-pub use reply::Reply;
+pub use request::{AgentRequest, TEAM_TOOLS_ARGUMENT};
+use request::{Program, TEAM_SERVER, variable};
+use stream::OutputTail;
+pub use transcript::Listener;

@@ -1,6 +1,6 @@
-//! What each agent program needs of the user's in the sandbox.
+//! Which of the user's files, variables and hosts each agent program needs in the sandbox.
 
-use super::Program;
+use super::{Program, variable};
 use crate::model::{FolderLock, Login, ProgramNeeds};
 use regex::Regex;
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-/// The address in a setting such as `base_url = "https://host/v1"`.
+/// Finds the host in a setting such as `base_url = "https://host/v1"`.
 static BASE_URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i-u)base_?url["']?\s*[:=]\s*["']?https?://([\w.:\[\]-]+)"#)
         .expect("the pattern is valid")
@@ -73,31 +73,20 @@ pub fn codex(program: &Program) -> ProgramNeeds {
             "rules",
         ],
     );
-    let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-    let files = entries.map(|entry| entry.path());
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries(&folder).map(|entry| entry.path());
     settings.extend(files.filter(|file| file.to_string_lossy().ends_with("config.toml")));
-    // It writes its own skills beside the user's.
-    let skills = fs::read_dir(folder.join("skills"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    settings.extend(
-        skills
-            .filter(|skill| skill.file_name() != ".system")
-            .map(|skill| skill.path()),
-    );
+    // Codex writes its own skills beside the user's, in `.system`.
+    let skills = entries(&folder.join("skills")).map(|entry| entry.path());
+    settings.extend(skills.filter(|skill| !skill.ends_with(".system")));
     settings.push(home().join(".agents"));
 
     let mut variables = texts(["CODEX_*", "OPENAI_*"]);
     let table: toml::Table = read(&config).parse().unwrap_or_default();
     let providers = table.get("model_providers").and_then(toml::Value::as_table);
     for provider in providers.into_iter().flat_map(toml::Table::values) {
-        variables.extend(
-            provider
-                .get("env_key")
-                .and_then(toml::Value::as_str)
-                .map(Into::into),
-        );
+        let key = provider.get("env_key").and_then(toml::Value::as_str);
+        variables.extend(key.map(Into::into));
     }
     let needs = ProgramNeeds {
         variables,
@@ -189,8 +178,8 @@ pub fn opencode(program: &Program) -> ProgramNeeds {
     with_endpoints(needs, program, &files)
 }
 
-/// The file has a key for each provider of models. One whose token never expires, such as GitHub
-/// Copilot, sends its refresh token with every request.
+/// The file has a key for each provider of models. A provider whose token never expires, such as
+/// GitHub Copilot, sends its refresh token with every request.
 fn opencode_login(file: PathBuf) -> Login {
     let providers: serde_json::Map<_, _> = serde_json::from_str(&read(&file)).unwrap_or_default();
     let expiring = providers.into_iter().filter(|(_, grant)| {
@@ -203,7 +192,7 @@ fn opencode_login(file: PathBuf) -> Login {
     }
 }
 
-/// Adds the hosts to which the user has pointed the program, in its variables or in those `files`.
+/// Adds the hosts to which the user has pointed the program, in its variables or in `files`.
 fn with_endpoints(mut needs: ProgramNeeds, program: &Program, files: &[PathBuf]) -> ProgramNeeds {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         (
@@ -235,16 +224,12 @@ fn with_endpoints(mut needs: ProgramNeeds, program: &Program, files: &[PathBuf])
     needs
 }
 
-/// Empty if there is no such file.
 fn read(file: &Path) -> String {
     fs::read_to_string(file).unwrap_or_default()
 }
 
-fn path(program: &Program, variable: &str) -> Option<PathBuf> {
-    let own = program.env.iter().rfind(|(name, _)| name == variable);
-    let value = own
-        .map(|(_, value)| value.into())
-        .or_else(|| std::env::var_os(variable));
+fn path(program: &Program, name: &str) -> Option<PathBuf> {
+    let value = variable(&program.env, name);
     value.map(PathBuf::from).filter(|path| path.is_absolute())
 }
 

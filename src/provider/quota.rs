@@ -9,8 +9,7 @@ use std::sync::LazyLock;
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
-/// Messages drop the seconds and clocks differ, so a time this little past means soon, not
-/// tomorrow.
+/// Messages drop the seconds and clocks differ, so a time this recent means soon, not tomorrow.
 const JUST_PAST: SignedDuration = SignedDuration::from_mins(5);
 const SOON: SignedDuration = SignedDuration::from_mins(1);
 
@@ -46,7 +45,7 @@ static WAIT: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-/// Always later than `now`. A time with no zone is taken to be in that of `now`.
+/// Returns a time later than `now`. A time with no zone is taken to be in the zone of `now`.
 pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let moments = RESET
         .captures_iter(message)
@@ -58,7 +57,7 @@ pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     last_named.map(|(_, reset)| reset)
 }
 
-/// A short wait is a rate limit's. It is left to the retries, so that their number bounds it.
+/// A short wait comes from a rate limit, and is left to the retries, whose number is bounded.
 fn end_of_wait(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     let length = text(found, "length")?.to_ascii_lowercase();
     let length = length.replace(',', " ").replace("and", " ");
@@ -70,8 +69,7 @@ fn end_of_wait(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
 fn moment(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     let zone = match text(found, "zone").or(text(found, "utc")) {
         Some(name) if name.eq_ignore_ascii_case("UTC") => TimeZone::UTC,
-        // A program names the machine's own zone, so that stands in for a name that is not known
-        // here.
+        // A program names the machine's own zone, so an unknown name is taken for that zone.
         name => name
             .and_then(|name| TimeZone::get(name).ok())
             .unwrap_or_else(|| now.time_zone().clone()),
@@ -94,26 +92,17 @@ fn time(found: &Captures) -> Option<Time> {
     let hour = match text(found, "half") {
         Some(_) if !(1..=12).contains(&hour) => return None,
         Some(half) => {
-            hour % 12
-                + if half.eq_ignore_ascii_case("pm") {
-                    12
-                } else {
-                    0
-                }
+            let is_pm = half.eq_ignore_ascii_case("pm");
+            hour % 12 + if is_pm { 12 } else { 0 }
         }
         // A bare number is no time of day.
         None => minute.map(|_| hour)?,
     };
-    Time::new(
-        hour,
-        minute.unwrap_or(0),
-        number(found, "second").unwrap_or(0),
-        0,
-    )
-    .ok()
+    let second = number(found, "second").unwrap_or(0);
+    Time::new(hour, minute.unwrap_or(0), second, 0).ok()
 }
 
-/// The days that the message may mean, earliest first.
+/// Returns the days that the message may mean, earliest first.
 fn dates(found: &Captures, today: Date) -> Option<Vec<Date>> {
     if let Some(date) = text(found, "date") {
         return Some(vec![date.parse().ok()?]);

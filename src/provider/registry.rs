@@ -3,9 +3,9 @@
 use super::acp::{Acp, Dialect};
 use super::claude::Claude;
 use super::codex::Codex;
-use super::command::Command;
+use super::command::CommandProvider;
 use super::scripted::Script;
-use super::{Abilities, Assignment, Program, Provider};
+use super::{Abilities, PlannedWork, Program, Provider};
 use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS};
 use anyhow::{Result, anyhow, bail};
 use indexmap::IndexMap;
@@ -19,7 +19,7 @@ const SCRIPTED: &str = "scripted";
 pub struct Registry {
     root: PathBuf,
     declared: IndexMap<String, DeclaredProvider>,
-    /// Stands in for every provider in a rehearsal.
+    /// In a rehearsal, this script stands in for every provider.
     script: Option<Rc<Script>>,
     first_installed: OnceCell<Option<&'static str>>,
 }
@@ -33,7 +33,7 @@ pub fn provider_name(agent: &Agent) -> Result<&str> {
 
 fn provider(declared: &DeclaredProvider, program: Program) -> Rc<dyn Provider> {
     match declared.kind.unwrap_or(ProviderKind::Command) {
-        ProviderKind::Command => Rc::new(Command(program)),
+        ProviderKind::Command => Rc::new(CommandProvider(program)),
         ProviderKind::Claude => Rc::new(Claude(program)),
         ProviderKind::Codex => Rc::new(Codex(program)),
         ProviderKind::Acp => Rc::new(Acp {
@@ -43,7 +43,7 @@ fn provider(declared: &DeclaredProvider, program: Program) -> Rc<dyn Provider> {
     }
 }
 
-/// With its arguments and variables, and no name yet.
+/// Returns the declared program with its arguments and variables, but with no path yet.
 fn unlocated(declared: &DeclaredProvider) -> Program {
     Program {
         name: String::new(),
@@ -53,7 +53,7 @@ fn unlocated(declared: &DeclaredProvider) -> Program {
 }
 
 impl Registry {
-    /// A relative program is taken from `root`.
+    /// A program with a relative path is looked for from `root`.
     pub fn new(
         root: &Path,
         declared: impl IntoIterator<Item = (String, DeclaredProvider)>,
@@ -82,7 +82,7 @@ impl Registry {
         self.script.as_deref()
     }
 
-    /// The provider to use where `wanted` is asked for, or where none is.
+    /// Names the provider to use. Without `wanted`, that is the first built-in one installed.
     pub fn choose(&self, wanted: Option<&str>) -> Option<String> {
         if self.script.is_some() {
             return Some(SCRIPTED.into());
@@ -115,7 +115,7 @@ impl Registry {
         })
     }
 
-    /// The provider's program on this machine.
+    /// Finds the provider's program on this machine.
     pub fn locate(&self, name: &str) -> Result<PathBuf> {
         let declared = self.declared(name)?;
         let program = declared
@@ -141,7 +141,7 @@ impl Registry {
         })
     }
 
-    /// The built-in provider whose program this one runs.
+    /// Returns the built-in provider whose program the provider `name` runs.
     pub fn built_in(&self, name: &str) -> Option<&'static BuiltInProvider> {
         let declared = self.declared.get(name)?;
         let own = declared.command.first().map(String::as_str);
@@ -154,12 +154,12 @@ impl Registry {
         self.declared(name).map(drop)
     }
 
-    /// Each completes "It …" with a way in which the provider falls short of the assignment.
-    pub fn caveats(&self, name: &str, assignment: Assignment) -> Vec<String> {
+    /// Lists how the provider falls short of `work`. Each item completes the sentence "It …".
+    pub fn caveats(&self, name: &str, work: PlannedWork) -> Vec<String> {
         let Some(declared) = self.declared.get(name) else {
             return Vec::new();
         };
-        provider(declared, unlocated(declared)).caveats(assignment)
+        provider(declared, unlocated(declared)).caveats(work)
     }
 
     pub fn check_installed(&self, name: &str) -> Result<()> {
@@ -186,7 +186,7 @@ impl Registry {
         Ok(provider(declared, program))
     }
 
-    /// Whether its `command` or `env` would give it more in the sandbox than its kind gets anyway.
+    /// Whether the provider's `command` or `env` gives it more in the sandbox than its kind gets.
     pub fn widens_sandbox(&self, name: &str) -> bool {
         self.declared.get(name).is_some_and(|declared| {
             let needs = |program| provider(declared, program).needs();
@@ -202,19 +202,17 @@ impl Registry {
             .unwrap_or_default()
     }
 
-    /// Each provider's name, and whether its program is one that answers `--version`.
+    /// Lists each provider's name, and whether its program answers `--version`.
     pub fn all(&self) -> impl Iterator<Item = (&str, bool)> {
         self.declared.iter().map(|(name, declared)| {
-            (
-                name.as_str(),
-                declared
-                    .kind
-                    .is_some_and(|kind| kind != ProviderKind::Command),
-            )
+            let is_command = declared
+                .kind
+                .is_none_or(|kind| kind == ProviderKind::Command);
+            (name.as_str(), !is_command)
         })
     }
 
-    /// The provider's own name for a model. `None` for a tier that it has no model for.
+    /// Returns the provider's own name for a model, or `None` for a tier that it has no model for.
     pub fn model(&self, provider: &str, model: &str) -> Option<String> {
         let Some(declared) = self.declared.get(provider) else {
             return Some(model.into());

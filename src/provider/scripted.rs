@@ -20,7 +20,7 @@ pub struct Script {
 }
 
 impl Script {
-    /// An instance with no lines of its own has those of its fan-out.
+    /// Takes the speaker's next reply. An instance with no replies of its own uses its fan-out's.
     pub fn next_reply(&self, speaker: &(String, bool)) -> Option<&ScriptedReply> {
         let (step, is_judge) = speaker;
         let fan_outs = step
@@ -98,7 +98,7 @@ impl Provider for Script {
     }
 }
 
-/// Gives an account of them.
+/// Makes the reply's edits in `dir`, and returns a line for each, for the log.
 pub fn make_edits(reply: &ScriptedReply, dir: &Path) -> io::Result<String> {
     let mut account = String::new();
     let at = |path: &str| {
@@ -112,10 +112,8 @@ pub fn make_edits(reply: &ScriptedReply, dir: &Path) -> io::Result<String> {
     };
     for (path, content) in &reply.edits {
         let file = dir.join(path);
-        account += &format!(
-            "{} {path}\n",
-            if content.is_some() { "Write" } else { "Delete" }
-        );
+        let verb = if content.is_some() { "Write" } else { "Delete" };
+        account += &format!("{verb} {path}\n");
         match content {
             Some(content) => fs::create_dir_all(file.parent().unwrap_or(dir))
                 .and_then(|()| fs::write(&file, content)),

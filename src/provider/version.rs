@@ -12,9 +12,9 @@ use std::time::Duration;
 const MAX_VERSION: usize = 1024;
 
 /// A version manager's shim stays the same file when its program changes.
-const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const CACHED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// What the program prints for that flag.
+/// Runs the program with `flag`, and returns what it prints.
 pub async fn ask(launcher: &Launcher, program: &Path, flag: &str) -> Result<String> {
     let program = program.display().to_string();
     let job = Job {
@@ -44,27 +44,27 @@ pub async fn ask(launcher: &Launcher, program: &Path, flag: &str) -> Result<Stri
 }
 
 /// Asking takes some programs seconds, so the answer is kept while the file stays the same.
-pub async fn remembered(launcher: &Launcher, program: &Path) -> Result<String> {
+pub async fn cached(launcher: &Launcher, program: &Path) -> Result<String> {
     let file = program.metadata()?;
     let name = format!("1-{:x}-{:x}-{:x}", file.dev(), file.ino(), file.ctime());
     let folder = cache_folder()?.join("versions");
     let note = folder.join(name);
     let written = note.metadata().and_then(|note| note.modified());
-    if written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age < REMEMBERED_FOR))
+    if written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age < CACHED_FOR))
         && let Ok(said) = fs::read_to_string(&note)
         && numbers(&said).is_some()
     {
         return Ok(said);
     }
     let said = ask(launcher, program, "--version").await?;
-    // If it cannot be kept, it is asked for again next time.
+    // If the version cannot be cached, the program is asked again next time.
     _ = fs::create_dir_all(folder).and_then(|()| fs::write(note, &said));
     Ok(said)
 }
 
-/// Completes "It …" for a version whose hold on a role's limits is unknown. A later one of the same
-/// major version is trusted.
-pub fn doubt(provider: &BuiltInProvider, said: &str) -> Option<String> {
+/// Warns of a version that may not keep to a role's limits, in words that complete "It …". A later
+/// release of the tested major version is trusted.
+pub fn caveat(provider: &BuiltInProvider, said: &str) -> Option<String> {
     let tested = numbers(provider.tested)?;
     let found = match numbers(said) {
         Some(found) if found[0] == tested[0] && found >= tested => return None,
@@ -77,7 +77,7 @@ pub fn doubt(provider: &BuiltInProvider, said: &str) -> Option<String> {
     ))
 }
 
-/// Of the first word that is a version.
+/// Returns the three numbers of the first word that is a version.
 fn numbers(said: &str) -> Option<[u32; 3]> {
     let mut words = said.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
     words.find_map(|word| {

@@ -5,7 +5,7 @@ use super::interface::RemoteAttempt;
 use super::messages::{REFUSAL, SENDER, VERSION, identity, own_queue};
 use super::packer::{self, Packed, Packer};
 use super::parcel::{Transport, take};
-use super::server::{Activity, Item, Server};
+use super::server::{Activity, ParcelItem, Server};
 use super::vet::{Vetted, has_valid_cost, vet};
 use crate::attempt::{self, Unready, report_of};
 use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
@@ -159,13 +159,13 @@ impl Delivery<'_> {
                     let outcome = self.transient(format!("its worker {worker} is lost ({why})"));
                     (self.unknown_cost(&observed), outcome.into())
                 }
-                // Nothing has been spent, so it is simply sent again.
+                // Nothing has been spent, so the attempt is simply sent again.
                 ActivityEnd::NoResult(why) => {
                     cause = why;
                     continue;
                 }
             };
-            // An earlier process may have recorded the first few.
+            // An earlier process may have recorded the first few events.
             let (warnings, events): (Vec<_>, Vec<_>) = events
                 .into_iter()
                 .partition(|event| matches!(event, Event::Warned { .. }));
@@ -195,7 +195,7 @@ impl Delivery<'_> {
             .await;
         let mut input = parcel.context("cannot send the attempt to a worker")?;
         // The version goes outside the parcel, where a worker of any version finds it.
-        input.push(Item::new(SENDER, VERSION));
+        input.push(ParcelItem::new(SENDER, VERSION));
 
         attempt.sink.record(Event::Dispatched {
             step: step.step.clone(),
@@ -244,7 +244,7 @@ impl Delivery<'_> {
             refusal = pass_on_stop => refusal,
         };
         if ending.is_err() {
-            // Nobody would hear how it ends. The first error is the one to tell.
+            // Nobody would hear how the attempt ends. The first error is the one to tell.
             _ = transport.server.cancel(activity).await;
         }
         ending
@@ -254,7 +254,7 @@ impl Delivery<'_> {
     async fn receive(
         &self,
         activity: &str,
-        mut items: Vec<Item>,
+        mut items: Vec<ParcelItem>,
         observed: &Observed,
     ) -> Result<(Vec<Event>, Report)> {
         let attempt = self.attempt;
@@ -285,7 +285,7 @@ impl Delivery<'_> {
         blocking(move || {
             files
                 .iter()
-                .try_for_each(|Item { name, bytes }| match name.split_once('/') {
+                .try_for_each(|ParcelItem { name, bytes }| match name.split_once('/') {
                     Some(("logs" | "patches", _)) => folder.write(name, bytes),
                     _ => folder.write_synced(name, bytes),
                 })

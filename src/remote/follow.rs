@@ -3,7 +3,7 @@
 use super::interface::RemoteAttempt;
 use super::messages::{PackRequest, Progress};
 use super::parcel::Transport;
-use super::server::{ActivityState, CallError, Item};
+use super::server::{ActivityState, CallError, ParcelItem};
 use crate::model::{Event, log_name};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -33,7 +33,7 @@ pub struct Observed {
 }
 
 pub enum ActivityEnd {
-    Result(Vec<Item>),
+    Result(Vec<ParcelItem>),
     /// This holds the server's words for why there is no result.
     NoResult(String),
 }

@@ -1,6 +1,6 @@
 //! Picks the files of the run's folder that a request names, so that they can be sent with it.
 
-use super::server::Item;
+use super::server::ParcelItem;
 use crate::folder::RunFolder;
 use crate::model::{RUN_DIFF, Request, TASK, is_reserved};
 use anyhow::Result;
@@ -10,14 +10,14 @@ use std::collections::BTreeSet;
 /// No longer text can be a file's name.
 const MAX_NAME: usize = 300;
 
-pub fn of(request: &Request, folder: &RunFolder) -> Result<Vec<Item>> {
+pub fn of(request: &Request, folder: &RunFolder) -> Result<Vec<ParcelItem>> {
     let mut names = BTreeSet::new();
     gather(&serde_json::to_value(request)?, &mut names);
     let mut items = Vec::new();
     for name in names.into_iter().filter(|name| may_be_sent(name)) {
         // Most of these texts name no file.
         if let Ok(bytes) = folder.piece(&name, 0, u64::MAX) {
-            items.push(Item { name, bytes });
+            items.push(ParcelItem { name, bytes });
         }
     }
     Ok(items)

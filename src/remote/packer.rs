@@ -4,7 +4,7 @@ use super::inputs;
 use super::interface::RemoteAttempt;
 use super::messages::{ASSIGNMENT, Assignment, PACK, PackRequest, machine};
 use super::parcel::Transport;
-use super::server::Item;
+use super::server::ParcelItem;
 use crate::folder::digest;
 use crate::model::{RepoId, net};
 use crate::workspace::{Shipment, Shipper, Tree, blocking};
@@ -48,7 +48,7 @@ impl Packer {
     pub async fn pack(&self, attempt: &RemoteAttempt<'_>, tree: Tree) -> Result<Packed> {
         let head = attempt.request.workspace.head.clone();
         let mut of_repo = self.of_repo(attempt).lock_owned().await;
-        let _still = attempt.host.workspaces.stillness.read().await;
+        let _still = attempt.host.workspaces.landing_lock.read().await;
         blocking(move || of_repo.pack(&tree, head)).await
     }
 
@@ -79,7 +79,7 @@ impl Packer {
                     .context("nothing has been shipped")?;
                 shipper.pack(&pack_request.wanted, pack_request.had.as_deref())
             });
-            let pack = Item::new(PACK, bytes.await?);
+            let pack = ParcelItem::new(PACK, bytes.await?);
             transport
                 .upload(&id, vec![pack])
                 .await
@@ -116,7 +116,7 @@ impl RepoPacker {
 }
 
 /// Gathers all that a worker is sent for an attempt.
-pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
+pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<ParcelItem>> {
     let workspaces = &attempt.host.workspaces;
     let root = workspaces.places.checkout(attempt.request.workspace.repo());
     let key = |path: &Path| {
@@ -142,7 +142,12 @@ pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<Item>> {
         budget: attempt.budget,
         time: attempt.time,
     };
-    items.push(Item::json(ASSIGNMENT, &assignment)?);
-    items.extend(packed.pack.clone().map(|bytes| Item::new(PACK, bytes)));
+    items.push(ParcelItem::json(ASSIGNMENT, &assignment)?);
+    items.extend(
+        packed
+            .pack
+            .clone()
+            .map(|bytes| ParcelItem::new(PACK, bytes)),
+    );
     Ok(items)
 }

@@ -3,7 +3,7 @@
 //! What does not fit is uploaded in parts to a storage queue, which nobody polls. Each part is the
 //! input of an activity there, which anyone may read by its id.
 
-use super::server::{Activity, Call, CallError, Item, Server};
+use super::server::{Activity, Call, CallError, ParcelItem, Server};
 use crate::folder::digest;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -36,7 +36,7 @@ struct PartIndex {
     size: usize,
 }
 
-impl Item {
+impl ParcelItem {
     pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
         Self {
             name: name.into(),
@@ -55,12 +55,12 @@ impl Item {
 }
 
 /// Takes the item of that name out of a parcel.
-pub fn take(items: &mut Vec<Item>, name: &str) -> Option<Item> {
+pub fn take(items: &mut Vec<ParcelItem>, name: &str) -> Option<ParcelItem> {
     let position = items.iter().position(|item| item.name == name)?;
     Some(items.remove(position))
 }
 
-pub fn size(items: &[Item]) -> usize {
+pub fn size(items: &[ParcelItem]) -> usize {
     let sizes = items
         .iter()
         .map(|item| item.name.len() + item.bytes.len() + WRAPPING);
@@ -91,7 +91,7 @@ impl Transport<'_> {
 
     /// Gives what fits in one call: the items themselves, or the index of their uploaded parts.
     /// `id` is the activity that they are for.
-    pub async fn wrap(self, id: &str, items: Vec<Item>) -> Result<Vec<Item>> {
+    pub async fn wrap(self, id: &str, items: Vec<ParcelItem>) -> Result<Vec<ParcelItem>> {
         if size(&items) <= PART {
             return Ok(items);
         }
@@ -110,13 +110,13 @@ impl Transport<'_> {
             size: whole.len(),
         };
         for (number, part) in whole.chunks(PART).enumerate() {
-            let part = Item::new("part", part);
+            let part = ParcelItem::new("part", part);
             self.put(&index.part(id, number), &[part]).await?;
         }
-        Ok(vec![Item::json(PART_INDEX, &index)?])
+        Ok(vec![ParcelItem::json(PART_INDEX, &index)?])
     }
 
-    pub async fn unwrap(self, id: &str, mut items: Vec<Item>) -> Result<Vec<Item>> {
+    pub async fn unwrap(self, id: &str, mut items: Vec<ParcelItem>) -> Result<Vec<ParcelItem>> {
         let Some(index) = take(&mut items, PART_INDEX) else {
             return Ok(items);
         };
@@ -135,12 +135,12 @@ impl Transport<'_> {
         index.split(&whole).context("its parts do not fit together")
     }
 
-    pub async fn upload(self, id: &str, items: Vec<Item>) -> Result<()> {
+    pub async fn upload(self, id: &str, items: Vec<ParcelItem>) -> Result<()> {
         self.put(id, &self.wrap(id, items).await?).await
     }
 
     /// Gives `None` if nothing has been uploaded under that id.
-    pub async fn download(self, id: &str) -> Result<Option<Vec<Item>>> {
+    pub async fn download(self, id: &str) -> Result<Option<Vec<ParcelItem>>> {
         match self.retry(async |server| server.input_of(id).await).await {
             Err(CallError::NotFound) => Ok(None),
             found => self.unwrap(id, found?).await.map(Some),
@@ -148,7 +148,7 @@ impl Transport<'_> {
     }
 
     /// The activity times out at once. The server keeps its input for the namespace's retention time.
-    async fn put(self, id: &str, input: &[Item]) -> Result<()> {
+    async fn put(self, id: &str, input: &[ParcelItem]) -> Result<()> {
         let activity = Activity {
             id,
             queue: STORAGE_QUEUE,
@@ -167,13 +167,13 @@ impl PartIndex {
         format!("{id}/{}/{number}", self.digest)
     }
 
-    fn split(&self, whole: &[u8]) -> Option<Vec<Item>> {
+    fn split(&self, whole: &[u8]) -> Option<Vec<ParcelItem>> {
         let whole = Some(whole).filter(|whole| digest(whole) == self.digest)?;
         let (mut rest, list) = whole.split_at(whole.len().checked_sub(self.size_of_list)?);
         let list: Vec<(String, usize)> = serde_json::from_slice(list).ok()?;
         let item = |(name, size)| {
             let bytes = rest.split_off(..size)?.into();
-            Some(Item { name, bytes })
+            Some(ParcelItem { name, bytes })
         };
         list.into_iter().map(item).collect()
     }

@@ -36,7 +36,7 @@ pub struct Server {
 
 /// One named payload of Temporal's.
 #[derive(Clone)]
-pub struct Item {
+pub struct ParcelItem {
     pub name: String,
     pub bytes: Vec<u8>,
 }
@@ -55,7 +55,7 @@ pub type Call<T> = Result<T, CallError>;
 pub struct Activity<'a> {
     pub id: &'a str,
     pub queue: &'a str,
-    pub input: &'a [Item],
+    pub input: &'a [ParcelItem],
     /// How long the activity may wait for a worker, and how long that worker may then be silent.
     pub queue_timeout: Option<Duration>,
     pub heartbeat_timeout: Duration,
@@ -67,16 +67,16 @@ pub struct ActivityState {
     run_id: String,
     token: Vec<u8>,
     pub worker: Option<String>,
-    pub heartbeat: Option<Item>,
+    pub heartbeat: Option<ParcelItem>,
     /// Once the activity has ended, this has its result or why there is none.
-    pub end: Option<Result<Vec<Item>, String>>,
+    pub end: Option<Result<Vec<ParcelItem>, String>>,
 }
 
 /// An activity that a worker has taken.
 pub struct ActivityTask {
     token: Vec<u8>,
     pub id: String,
-    pub input: Vec<Item>,
+    pub input: Vec<ParcelItem>,
     pub heartbeat_timeout: Duration,
     /// How long it was in the queue, by the server's clock.
     pub waited: Duration,
@@ -235,7 +235,7 @@ impl Server {
         }))
     }
 
-    pub async fn input_of(&self, id: &str) -> Call<Vec<Item>> {
+    pub async fn input_of(&self, id: &str) -> Call<Vec<ParcelItem>> {
         let request = api::DescribeActivityExecutionRequest {
             namespace: self.namespace.clone(),
             activity_id: id.into(),
@@ -299,7 +299,7 @@ impl Server {
     }
 
     /// Sends a heartbeat, and gives whether the run wants the attempt stopped.
-    pub async fn heartbeat(&self, task: &ActivityTask, details: Item) -> Call<bool> {
+    pub async fn heartbeat(&self, task: &ActivityTask, details: ParcelItem) -> Call<bool> {
         let request = api::RecordActivityTaskHeartbeatRequest {
             namespace: self.namespace.clone(),
             identity: self.identity(),
@@ -317,7 +317,7 @@ impl Server {
         Ok(heard?.cancel_requested)
     }
 
-    pub async fn complete(&self, task: &ActivityTask, result: &[Item]) -> Call<()> {
+    pub async fn complete(&self, task: &ActivityTask, result: &[ParcelItem]) -> Call<()> {
         let request = api::RespondActivityTaskCompletedRequest {
             namespace: self.namespace.clone(),
             identity: self.identity(),
@@ -391,8 +391,8 @@ fn queue(name: &str) -> TaskQueue {
     }
 }
 
-fn payloads(items: &[Item]) -> Payloads {
-    let payload = |item: &Item| Payload {
+fn payloads(items: &[ParcelItem]) -> Payloads {
+    let payload = |item: &ParcelItem| Payload {
         metadata: [
             ("encoding".into(), b"binary/plain".into()),
             ("name".into(), item.name.clone().into_bytes()),
@@ -406,8 +406,8 @@ fn payloads(items: &[Item]) -> Payloads {
     }
 }
 
-fn items(payloads: Option<Payloads>) -> Vec<Item> {
-    let item = |mut payload: Payload| Item {
+fn items(payloads: Option<Payloads>) -> Vec<ParcelItem> {
+    let item = |mut payload: Payload| ParcelItem {
         name: String::from_utf8_lossy(&payload.metadata.remove("name").unwrap_or_default()).into(),
         bytes: payload.data,
     };

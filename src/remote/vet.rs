@@ -4,7 +4,7 @@
 use super::inputs::may_be_sent;
 use super::messages::{AttemptResult, RESULT};
 use super::parcel::take;
-use super::server::Item;
+use super::server::ParcelItem;
 use crate::model::{
     Blob, Change, Event, LOST, Measure, Outcome, Report, Request, Ruling, Session, Usage, Work,
     log_name, net, patch_name,
@@ -19,7 +19,7 @@ const MAX_EVENTS: usize = 1000;
 pub struct Vetted {
     pub events: Vec<Event>,
     pub report: Report,
-    pub files: Vec<Item>,
+    pub files: Vec<ParcelItem>,
 }
 
 struct Vet<'a> {
@@ -29,7 +29,7 @@ struct Vet<'a> {
     blobs: HashSet<&'a str>,
 }
 
-pub fn vet(request: &Request, worker: &str, mut files: Vec<Item>) -> Result<Vetted> {
+pub fn vet(request: &Request, worker: &str, mut files: Vec<ParcelItem>) -> Result<Vetted> {
     let result = take(&mut files, RESULT).context("it holds no result")?;
     let AttemptResult { mut events, report } = result.read()?;
     ensure!(

@@ -5,7 +5,7 @@ use super::agents::fallback;
 use super::preview::Row;
 use crate::model::{Agent, Blueprint, BlueprintInput, BlueprintStep, Candidate, Member};
 use crate::playbook::Plan;
-use crate::provider::Assignment;
+use crate::provider::PlannedWork;
 use crate::text::dollars;
 use indexmap::{IndexMap, IndexSet};
 
@@ -171,12 +171,12 @@ fn shortcomings(resolver: Resolver, row: &Row, agent: &Agent) -> Vec<String> {
         ));
     }
     let terms = &row.spec.terms;
-    let assignment = Assignment {
+    let work = PlannedWork {
         agent,
         terms,
         checkout: &resolver.facts(&terms.repo).root,
     };
-    for caveat in resolver.definition.providers.caveats(provider, assignment) {
+    for caveat in resolver.definition.providers.caveats(provider, work) {
         notes.push(format!("`{provider}` {caveat}."));
     }
     if let (Some(tier), None) = (&agent.tier, &agent.model) {

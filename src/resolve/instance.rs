@@ -147,7 +147,7 @@ impl StepInstance {
             with: Some(with),
             repo: terms.repo.clone(),
             dir: terms.dir.clone(),
-            outlives_failure: goes_on && !terms.isolated,
+            outlives_failure: goes_on && terms.workspace.is_in_place(),
             outer: Some(self.clone()),
         }))
     }

@@ -13,7 +13,7 @@ use crate::config::Isolation;
 use crate::engine::State;
 use crate::model::{Agent, Event, Kind, Problem, Prose, Record, RepoId, Spec};
 use crate::playbook::PlannedStep;
-use crate::template::{Circumstances, Renderer, render_brief};
+use crate::template::{AttemptFacts, Renderer, render_brief};
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use minijinja::value::Serde;
@@ -247,14 +247,18 @@ pub fn writers_in_checkout(resolver: Resolver, rows: &[&Row]) -> Vec<String> {
         };
         // Items mostly have files of their own, or run side by side.
         instance.kind() == Kind::FanOut
-            || state[step].terms().isolated
+            || state[step].terms().workspace.is_own_worktree()
             || state.may_share_repo(step, repo)
     };
 
     let mut ids = Vec::new();
     for row in rows {
         let terms = &row.spec.terms;
-        if !row.is_agent() || !row.writes || terms.isolated || is_ruled_out(resolver, row) {
+        if !row.is_agent()
+            || !row.writes
+            || terms.workspace.is_own_worktree()
+            || is_ruled_out(resolver, row)
+        {
             continue;
         }
         if is_never_isolated
@@ -312,7 +316,7 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
             renderer,
             &brief,
             &resolver.places(),
-            &Circumstances {
+            &AttemptFacts {
                 has_team_tools,
                 lost: &[],
             },

@@ -8,7 +8,7 @@ use crate::model::{Kind, Terms};
 pub fn is_remote(resolver: Resolver, step: Step) -> bool {
     let terms = resolver.state[step].terms();
     resolver.has_workers()
-        && terms.isolated
+        && terms.workspace.is_own_worktree()
         && resolver
             .instance(step)
             .is_ok_and(|instance| may_travel(&instance, terms))

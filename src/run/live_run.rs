@@ -157,7 +157,7 @@ impl LiveRun {
     /// take as long as reading a large run.
     pub fn unlock_before_exit(self: Rc<Self>) {
         self.locks.take();
-        self.supervisors.dismiss();
+        self.supervisors.shut_down();
         std::mem::forget(self);
     }
 }

@@ -161,7 +161,7 @@ impl JournalSink<'_> {
             .files
             .placement
             .as_ref()
-            .is_some_and(|placement| placement.worktree.is_some());
+            .is_some_and(|placement| placement.kind().is_own_worktree());
         if node.terms().scope().is_some() || has_worktree || measure.strayed.is_empty() {
             return;
         }
@@ -180,7 +180,8 @@ impl JournalSink<'_> {
             .map(|change| change.path.as_str())
             .collect();
         let in_place = state.live().filter(|&other| {
-            !state[other].terms().isolated && state.destination(other) == state.destination(step)
+            state[other].terms().workspace.is_in_place()
+                && state.destination(other) == state.destination(step)
         });
         let writers: Vec<_> = in_place
             .filter_map(|other| Some(state[other].terms().scope()?.allows()))

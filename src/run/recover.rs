@@ -152,7 +152,11 @@ pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> 
             .collect()
     });
     let may_hold_any = header.branch.is_some()
-        || recorder.read(|state| state.all_steps().any(|step| state[step].terms().isolated));
+        || recorder.read(|state| {
+            state
+                .all_steps()
+                .any(|step| state[step].terms().workspace.is_own_worktree())
+        });
     let released = blocking(move || {
         if may_hold_any {
             run.release_worktrees(&needed)?;

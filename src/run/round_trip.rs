@@ -103,8 +103,8 @@ fn carry_out(host: &Host, request: &str) -> Result<(Vec<String>, String)> {
     let control = Control {
         launcher,
         budget_is_spent: Rc::default(),
-        place: None,
-        hear_member: None,
+        agent_slot: None,
+        serve_team_call: None,
     };
     let report = block_on(async { Ok(attempt::run(&request, host, &events, control).await) })?;
     Ok((events.0.take(), serde_json::to_string(&report)?))

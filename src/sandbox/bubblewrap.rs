@@ -31,13 +31,13 @@ impl Bubblewrap {
         };
         let overlay = Mount::Overlay("/usr/bin".into());
         if found
-            .refusal(&[overlay], &["/bin/sh", "-c", ":"])?
+            .try_command(&[overlay], &["/bin/sh", "-c", ":"])?
             .is_none()
         {
             return Ok(found);
         }
         found.has_overlays = false;
-        match found.refusal(&[], &["/bin/sh", "-c", ":"])? {
+        match found.try_command(&[], &["/bin/sh", "-c", ":"])? {
             None => Ok(found),
             Some(said) => bail!(
                 "the sandbox cannot start: {said}\nIt needs user namespaces. On Ubuntu, load the \
@@ -46,7 +46,7 @@ impl Bubblewrap {
         }
     }
 
-    /// For a program with a sandbox of its own, which would otherwise do nothing and succeed.
+    /// Checks that `program` can nest its own sandbox. If not, it would do nothing and succeed.
     pub fn check_nesting(&self, program: &str) -> Result<()> {
         let own = self.program.canonicalize()?;
         let inner = [
@@ -59,7 +59,7 @@ impl Bubblewrap {
             "-c",
             ":",
         ];
-        match self.refusal(&[Mount::read(&own)], &inner)? {
+        match self.try_command(&[Mount::read(&own)], &inner)? {
             None => Ok(()),
             Some(said) => bail!(
                 "{program} cannot start its own sandbox inside flow's: {said}\n\
@@ -68,7 +68,7 @@ impl Bubblewrap {
         }
     }
 
-    /// What comes before the mounts.
+    /// Returns the arguments that come before the mounts.
     pub(super) fn arguments(has_network: bool) -> Vec<String> {
         let mut arguments = vec![
             "--unshare-user",
@@ -89,8 +89,8 @@ impl Bubblewrap {
         arguments.into_iter().map(Into::into).collect()
     }
 
-    /// What it says, if it will not run that command.
-    fn refusal(&self, extra: &[Mount], command: &[&str]) -> Result<Option<String>> {
+    /// Tries `command` in a sandbox, and returns the error output if it fails.
+    fn try_command(&self, extra: &[Mount], command: &[&str]) -> Result<Option<String>> {
         let mut mounts = Mounts::default();
         system_folders(&mut mounts);
         mounts.extend([Mount::Empty("/tmp".into())]);

@@ -9,8 +9,8 @@ use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A stop is for the job, which may have last words. bubblewrap would die of it at once, and take
-/// the job along. So it ignores these signals, and ends when the job does.
+/// A stop is meant for the job, which may still have output. bubblewrap would die of it at once,
+/// and take the job along. So bubblewrap ignores these signals, and ends when the job does.
 const IGNORING_STOPS: &str = r#"trap '' INT TERM; exec "$@""#;
 
 /// All that the jobs of one launcher may reach.
@@ -18,12 +18,12 @@ const IGNORING_STOPS: &str = r#"trap '' INT TERM; exec "$@""#;
 pub struct Confinement {
     pub bubblewrap: Bubblewrap,
     pub mounts: RefCell<Mounts>,
-    /// Patterns of the variables that they get beyond the base.
+    /// The patterns of the variables that the jobs get, besides the usual ones.
     pub variables: Vec<String>,
     /// `None` leaves the network open. Otherwise a job has a loopback of its own, on which these
     /// ports lead to the machine's.
     pub relayed_ports: Option<Vec<u16>>,
-    /// The run's folder. A job can read those of its files that it names.
+    /// The run's folder. A job can read only the files in it that its command or variables name.
     pub run: PathBuf,
 }
 
@@ -55,7 +55,7 @@ impl Wrapper for Confinement {
         let mut variables = variables::passed_on(environment, &self.variables);
         variables.insert("TMPDIR".into(), "/tmp".into());
         variables.extend(job.env);
-        // Under their own names, some would act on the programs outside, as `LD_PRELOAD` does.
+        // The variables get a prefix, since some, such as `LD_PRELOAD`, would act on bubblewrap.
         let renamed = variables.into_iter();
         let renamed = renamed.map(|(name, value)| (format!("{VARIABLE_PREFIX}{name}"), value));
         let wrapped = Job {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread;
 
-/// The argument that makes flow this program. The network and the job's command follow.
+/// This argument makes flow the first program. The network and the job's command follow it.
 pub const ARGUMENT: &str = "--confined";
 /// Where a job finds flow, and the sockets that flow has opened for it.
 pub const OWN_PROGRAM: &str = "/run/flow/flow";
@@ -31,12 +31,12 @@ pub(super) fn arguments(relayed_ports: Option<&[u16]>) -> [String; 2] {
     [ARGUMENT.into(), relayed_ports.map_or(OPEN.into(), list)]
 }
 
-/// Gives the job's exit status, as a shell would.
+/// Runs the job, and returns its exit status as a shell would.
 pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     let (Some(network), Some(program)) = (arguments.next(), arguments.next()) else {
         bail!("a network and a program must follow")
     };
-    // The job gets these too. One that is handled here, unlike one that is ignored, can end it.
+    // The job gets these signals too. It would inherit ignoring them, but not a handler.
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
     }
@@ -81,8 +81,8 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     }
 }
 
-/// Passes each connection to a port of the loopback on to flow's proxy, after `request` if there is
-/// one. Gives the port.
+/// Passes each connection to a loopback port on to flow's proxy, after sending `request` if there
+/// is one. Returns the port, which the system picks if `port` is 0.
 fn relay(port: u16, request: Option<String>) -> Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port} in the sandbox"))?;
@@ -90,7 +90,7 @@ fn relay(port: u16, request: Option<String>) -> Result<u16> {
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let request = request.clone();
-            // The client sees a connection that fails close.
+            // If this fails, the client sees its connection close.
             thread::spawn(move || _ = pass_on(client, request));
         }
     });

@@ -1,4 +1,4 @@
-//! Has the kernel hold a job to its workspace, through bubblewrap. Knows nothing of runs.
+//! Confines a job to its workspace, through bubblewrap. This module knows nothing of runs.
 //!
 //! A job sees no file that has not been mounted for it. `flow` itself starts first inside, and
 //! then starts the job.

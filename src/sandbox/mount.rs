@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-/// As many as the kernel follows.
+/// The kernel follows no more links than this.
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Mount {
     },
     /// The job can write there, and its changes end with it.
     Overlay(PathBuf),
-    /// An empty folder, of which the same is true.
+    /// An empty folder, whose contents end with the job.
     Empty(PathBuf),
     Link {
         target: PathBuf,
@@ -41,8 +41,7 @@ impl Mount {
         }
     }
 
-    /// Hides a file or a folder that lies in another mount. `None` for a link, which shows nothing
-    /// by itself.
+    /// Makes the mount that hides a file or folder inside another mount. A link needs none.
     pub fn mask(path: &Path) -> Option<Self> {
         let found = path
             .symlink_metadata()
@@ -58,14 +57,14 @@ impl Mount {
         })
     }
 
-    pub(super) fn place(&self) -> &Path {
+    pub(super) fn mount_point(&self) -> &Path {
         match self {
             Self::Read { at, .. } | Self::Write { at, .. } | Self::Link { at, .. } => at,
             Self::Overlay(at) | Self::Empty(at) => at,
         }
     }
 
-    /// Whether the job sees there what is there outside.
+    /// Whether the job sees at the mount point what is at that path outside.
     fn is_transparent(&self) -> bool {
         match self {
             Self::Read { from, at } | Self::Write { from, at } => from == at,
@@ -91,7 +90,7 @@ impl Mount {
     }
 }
 
-/// An inner one goes over an outer one. Of two at one path, the later counts.
+/// A job's mounts. An inner mount covers an outer one, and of two at one path the later counts.
 #[derive(Clone, Debug, Default)]
 pub struct Mounts(Vec<Mount>);
 
@@ -111,7 +110,7 @@ impl Mounts {
         self.add(path, Mount::read);
     }
 
-    /// Makes the links on the way to `path`, and gives where it leads.
+    /// Adds the links on the way to `path`, and returns where it leads.
     pub(super) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         let mut path = path.to_owned();
         let mut links = Vec::new();
@@ -127,16 +126,16 @@ impl Mounts {
         None
     }
 
-    /// In the order in which they are made, and without those that would change nothing.
+    /// Returns the mounts in the order in which they are made, without the redundant ones.
     pub(super) fn needed(&self) -> Vec<&Mount> {
         let mut sorted: Vec<&Mount> = self.0.iter().rev().collect();
-        sorted.sort_by_key(|mount| mount.place());
-        sorted.dedup_by_key(|mount| mount.place());
+        sorted.sort_by_key(|mount| mount.mount_point());
+        sorted.dedup_by_key(|mount| mount.mount_point());
         let mut needed: Vec<&Mount> = Vec::new();
         for mount in sorted {
             let mut outer = needed.iter().rev();
-            let outer = outer.find(|outer| mount.place().starts_with(outer.place()));
-            let is_idle = match (mount, outer) {
+            let outer = outer.find(|outer| mount.mount_point().starts_with(outer.mount_point()));
+            let is_redundant = match (mount, outer) {
                 (_, Some(Mount::Link { .. })) => true,
                 (Mount::Link { .. }, Some(outer)) => outer.is_transparent(),
                 (Mount::Read { .. }, Some(outer @ Mount::Read { .. })) => {
@@ -144,7 +143,7 @@ impl Mounts {
                 }
                 _ => false,
             };
-            if !is_idle {
+            if !is_redundant {
                 needed.push(mount);
             }
         }
@@ -159,7 +158,7 @@ impl Mounts {
     }
 }
 
-/// The first link in an absolute path, its target, and the rest of the path.
+/// Returns the first link in an absolute path, its target, and the rest of the path.
 fn first_link(path: &Path) -> Option<(PathBuf, PathBuf, PathBuf)> {
     let mut walked = PathBuf::new();
     let mut parts = path.components();

@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub struct PrivateHome {
-    /// Each folder as the program sees it, and where that is kept. The innermost comes first.
+    /// Each folder as the program sees it, and where it is stored. The innermost comes first.
     folders: Vec<(PathBuf, PathBuf)>,
 }
 
 impl PrivateHome {
-    /// `dir` keeps it. It starts as a copy of `earlier`, for a conversation that another step began.
+    /// Opens the home stored in `dir`. It starts as a copy of `earlier`, if another step began it.
     pub fn open(dir: &Path, earlier: Option<&Path>, needs: &ProgramNeeds) -> Result<Self> {
         if let Some(earlier) = earlier.filter(|earlier| *earlier != dir && earlier.exists()) {
             remove_all(dir)?;
@@ -46,13 +46,17 @@ impl PrivateHome {
             fs::create_dir_all(kept)?;
         }
         for folder in &needs.folders {
-            fs::create_dir_all(private.place_of(&folder.join("file"))?.with_file_name(""))?;
+            fs::create_dir_all(
+                private
+                    .stored_path(&folder.join("file"))?
+                    .with_file_name(""),
+            )?;
         }
         for file in &needs.copies {
             let Ok(content) = fs::read(file) else {
                 continue;
             };
-            let copy = private.place_of(file)?;
+            let copy = private.stored_path(file)?;
             remove_all(&copy)?;
             fs::create_dir_all(copy.with_file_name(""))?;
             fs::write(&copy, &content)
@@ -75,18 +79,18 @@ impl PrivateHome {
         }
     }
 
-    /// `None` if the program has no login of the user's.
+    /// Lends the program a copy of the user's login, if there is one.
     pub async fn lend_login(&self, needs: &ProgramNeeds) -> Result<Option<Loan>> {
         let Some(login) = needs.login.as_ref().filter(|login| login.file.is_file()) else {
             return Ok(None);
         };
         // A program that was killed may have left its locks, and the next would wait for them.
         for lock in login.refresh_locks.iter().chain(&login.write_lock) {
-            if let Ok(left) = self.place_of(&lock.path) {
+            if let Ok(left) = self.stored_path(&lock.path) {
                 remove_all(&left)?;
             }
         }
-        let copy = self.place_of(&login.file)?;
+        let copy = self.stored_path(&login.file)?;
         Loan::begin(login, &copy).await.map(Some)
     }
 
@@ -98,8 +102,8 @@ impl PrivateHome {
         }
     }
 
-    /// Where the file is kept that the program sees at `path`.
-    fn place_of(&self, path: &Path) -> Result<PathBuf> {
+    /// Returns where the file is stored that the program sees at `path`.
+    fn stored_path(&self, path: &Path) -> Result<PathBuf> {
         let path = self.as_seen(path);
         let mut folders = self.folders.iter();
         let found = folders.find_map(|(at, kept)| Some((kept, path.strip_prefix(at).ok()?)));
@@ -114,16 +118,15 @@ fn real(folder: &Path) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.into())
 }
 
-/// bubblewrap makes each mount's place, and would follow a link that an earlier job has put in the
-/// way.
+/// bubblewrap makes each mount point, and would follow a link that an earlier job put there.
 pub(super) fn clear_mount_points(mounts: &Mounts) -> io::Result<()> {
     let needed = mounts.needed();
     for (position, mount) in needed.iter().enumerate() {
         let mut outer = needed[..position].iter().rev();
         if let Some(Mount::Write { from, at }) =
-            outer.find(|outer| mount.place().starts_with(outer.place()))
+            outer.find(|outer| mount.mount_point().starts_with(outer.mount_point()))
             && from != at
-            && let Ok(below) = mount.place().strip_prefix(at)
+            && let Ok(below) = mount.mount_point().strip_prefix(at)
         {
             clear_way(from, below)?;
         }

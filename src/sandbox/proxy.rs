@@ -1,4 +1,4 @@
-//! The one way out of a sandbox with `hosts`: an HTTP proxy that connects only to those.
+//! An HTTP proxy that connects only to the allowed `hosts`. It is such a sandbox's only way out.
 
 use crate::model::{covers_host, split_port};
 use indexmap::IndexSet;
@@ -19,7 +19,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// The hosts that have been asked for in vain since the last call.
+    /// Returns the hosts that have been refused since the last call.
     pub fn take_refused(&self) -> Vec<String> {
         self.refused.take().into_iter().collect()
     }
@@ -61,7 +61,7 @@ impl Proxy {
     }
 }
 
-/// The host and the port that a request is for, and whether it asks for a tunnel.
+/// Returns the host and the port that a request is for, and whether it asks for a tunnel.
 pub(super) fn destination(head: &str) -> Option<(&str, u16, bool)> {
     let mut words = head.split(' ');
     let is_tunnel = words.next()? == "CONNECT";
@@ -77,8 +77,8 @@ pub(super) fn destination(head: &str) -> Option<(&str, u16, bool)> {
     is_host.then_some((host, port.unwrap_or(80), is_tunnel))
 }
 
-/// A plain request with only its path, and for a connection that then closes, since the client's
-/// next request may be for another host.
+/// Rewrites a plain request's head for the server. It names only the path, and closes the
+/// connection, since the client's next request may be for another host.
 pub(super) fn for_server(head: &str) -> String {
     let (first, headers) = head.split_once("\r\n").unwrap_or_default();
     let (method, rest) = first.split_once(" http://").unwrap_or_default();

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// An agent's answer may stand in a later brief, so naming one of these is not enough.
+/// These stay hidden even when they are named, since an agent's answer may stand in a later brief.
 const PRIVATE: [&str; 4] = [JOURNAL, LOCK, SCRATCH, STATE];
 const MAX_NAME: usize = 512;
-/// A brief with many needs names only this file, which names theirs.
+/// A brief with many needs names only a file with this ending, which lists the needs' files.
 const LIST_ENDING: &str = "needs.json";
 
-/// The folder itself stands for the steps' answers.
+/// Finds the run's files that `text` names. Naming the run's folder names all the steps' answers.
 pub fn named_files(run: &Path, text: &str) -> BTreeSet<PathBuf> {
     let mut files = named_directly(run, text);
     for list in files.clone() {
@@ -38,7 +38,7 @@ fn named_directly(run: &Path, text: &str) -> BTreeSet<PathBuf> {
     files
 }
 
-/// Punctuation or more words may follow its name.
+/// Finds the file whose name starts `text`. Punctuation or more words may follow the name.
 fn file_at_start(run: &Path, text: &str) -> Option<PathBuf> {
     let line = text.lines().next()?;
     let breaks = line.match_indices(|letter: char| !letter.is_alphanumeric());

@@ -16,11 +16,11 @@ const SYSTEM: [&str; 12] = [
     "/snap",
     "/sys",
     "/usr",
-    // It often leads into /run.
+    // This file is often a link into /run.
     "/etc/resolv.conf",
 ];
 
-/// A job that root has started owns these.
+/// These are masked when root runs flow, since the job would own them.
 const ROOTS_SECRETS: [&str; 6] = [
     "/etc/gshadow",
     "/etc/gshadow-",
@@ -30,7 +30,7 @@ const ROOTS_SECRETS: [&str; 6] = [
     "/etc/ssl/private",
 ];
 
-/// In the user's home.
+/// The toolchains and their settings in the user's home, which a job may read.
 const TOOLCHAINS: [&str; 20] = [
     ".asdf",
     ".bun/bin",
@@ -54,7 +54,7 @@ const TOOLCHAINS: [&str; 20] = [
     "sdk",
 ];
 
-/// Each names a toolchain's folder.
+/// Each of these variables names a toolchain's folder.
 const TOOLCHAIN_VARIABLES: [&str; 6] = [
     "CONDA_PREFIX",
     "GOROOT",
@@ -64,7 +64,7 @@ const TOOLCHAIN_VARIABLES: [&str; 6] = [
     "RUSTUP_HOME",
 ];
 
-/// In the user's home. Their tools fail on one that they cannot write in.
+/// The caches in the user's home. Their tools fail on a cache that they cannot write in.
 const CACHES: [&str; 11] = [
     ".cache/go-build",
     ".cache/node/corepack",
@@ -79,7 +79,7 @@ const CACHES: [&str; 11] = [
     "go/pkg/mod",
 ];
 
-/// What a program in a folder named `bin` finds beside that.
+/// What a program in a folder named `bin` may need beside that folder.
 const BESIDE_BIN: [&str; 5] = ["include", "lib", "lib64", "libexec", "pyvenv.cfg"];
 
 pub(super) fn system_folders(mounts: &mut Mounts) {
@@ -145,14 +145,14 @@ fn add_from_home(mounts: &mut Mounts, home: &Path, has_overlays: bool) {
     }
 }
 
-/// A folder of `PATH`, and what the links in it lead to.
+/// Mounts a folder of `PATH`, and what the links in it lead to.
 fn add_programs(mounts: &mut Mounts, folder: &Path, is_open: &dyn Fn(&Path) -> bool) {
     let is_systems = |path: &Path| SYSTEM.iter().any(|system| path.starts_with(system));
     let Some(folder) = mounts.follow(folder).filter(|real| is_open(real)) else {
         return;
     };
     let mut folders = with_libraries(&folder);
-    // The system's own links stay within it, and there are thousands.
+    // The thousands of links in the system's folders stay within the system, and are skipped.
     if !folder.starts_with("/usr") || folder.starts_with("/usr/local") {
         let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
         for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
@@ -166,7 +166,7 @@ fn add_programs(mounts: &mut Mounts, folder: &Path, is_open: &dyn Fn(&Path) -> b
     }
 }
 
-/// What a program needs of the place where it is installed.
+/// Returns the paths that a program needs of its installation.
 fn installation(program: &Path) -> Vec<PathBuf> {
     let packages = program
         .ancestors()

@@ -45,7 +45,7 @@ const BASE: [&str; 35] = [
 pub const PROXIES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"];
 pub const NO_PROXIES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 
-/// Those of the base and those that `allowed` names, as they are in `environment`.
+/// Returns the variables of `environment` that are in [`BASE`], set a proxy, or are `allowed`.
 pub fn passed_on(environment: &Environment, allowed: &[String]) -> IndexMap<String, String> {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))

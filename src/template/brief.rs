@@ -8,17 +8,17 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-/// Stands for the file that names these templates, since no playbook does.
+/// The name of the file that includes flow's own templates. It is empty, since no playbook does.
 pub const FLOW_TEMPLATES: &str = "";
 pub const BRIEF: &str = "flow/brief.md";
 pub const JUDGE: &str = "flow/judge.md";
 pub const PICK: &str = "flow/pick.md";
 
-/// What is only known of a brief once its attempt has a workspace and a provider.
+/// The facts of a brief that are only known once its attempt has a workspace and a provider.
 #[derive(Default)]
-pub struct Circumstances<'a> {
+pub struct AttemptFacts<'a> {
     pub has_team_tools: bool,
-    /// Paths at which its earlier work gave way to someone else's.
+    /// The paths at which the step's earlier work gave way to someone else's.
     pub lost: &'a [String],
 }
 
@@ -30,7 +30,7 @@ pub struct JudgeBrief<'a> {
     /// The paths of the change and of the step's answer.
     pub diff: String,
     pub answer: Option<String>,
-    /// Whether its first verdict could not be read.
+    /// Whether the judge is asked again, because its first verdict could not be read.
     pub again: bool,
 }
 
@@ -39,7 +39,7 @@ pub struct PickBrief<'a> {
     pub step: &'a str,
     pub instructions: String,
     pub standard: String,
-    /// Each is a label and a path.
+    /// Each entrant's label, and the path of its work.
     pub entries: Vec<(&'a str, String)>,
 }
 
@@ -47,7 +47,7 @@ pub fn render_brief(
     renderer: Renderer,
     brief: &Brief,
     places: &Places,
-    circumstances: &Circumstances,
+    attempt_facts: &AttemptFacts,
 ) -> Result<String> {
     let mut instructions = renderer.prose(&brief.instructions)?;
     if instructions.is_empty() {
@@ -61,7 +61,7 @@ pub fn render_brief(
     let earlier = brief
         .earlier
         .as_ref()
-        .map(|work| earlier_json(work, places, circumstances.lost));
+        .map(|work| earlier_json(work, places, attempt_facts.lost));
     let messages = brief
         .messages
         .iter()
@@ -72,7 +72,7 @@ pub fn render_brief(
         "prompt": renderer.prose(&brief.prompt)?.trim_matches('\n'),
         "duty": renderer.prose(&brief.duty)?.trim(),
         "instructions": instructions.trim(),
-        "isolated": brief.isolated,
+        "isolated": brief.workspace.is_own_worktree(),
         "dir": brief.dir,
         "scope": brief.scope,
         "criteria": brief.criteria,
@@ -84,9 +84,9 @@ pub fn render_brief(
         "raw": brief.raw,
         "interrupted": brief.interrupted,
         "reused": brief.reused,
-        "lost": circumstances.lost,
+        "lost": attempt_facts.lost,
         "patch": brief.patch.as_ref().map(|patch| places.file(patch)),
-        "team_tools": circumstances.has_team_tools,
+        "team_tools": attempt_facts.has_team_tools,
         "messages": messages.collect::<Json>(),
     });
     render(renderer, BRIEF, &names)
@@ -100,7 +100,7 @@ pub fn render_pick_brief(renderer: Renderer, brief: &PickBrief) -> Result<String
     render(renderer, PICK, &serde_json::to_value(brief)?)
 }
 
-/// A need as an agent reads it.
+/// Describes a step that this one needs, as an agent reads it.
 pub fn need_json(need: &Need, places: &Places) -> Json {
     json!({
         "id": need.id,

@@ -7,14 +7,14 @@ use serde_json::{Value as Json, json};
 use std::path::Path;
 use std::sync::Arc;
 
-/// `steps.ID.each`. An instance becomes a value only when it is read, so a long list costs nothing.
+/// The list `steps.ID.each`. An instance is converted only when read, so a long list is cheap.
 #[derive(Debug)]
-struct Each {
+struct Instances {
     instances: Arc<[StepResult]>,
     places: Places,
 }
 
-impl Object for Each {
+impl Object for Instances {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Seq
     }
@@ -33,12 +33,12 @@ pub fn value(json: &Json) -> Value {
     Serde(json).into()
 }
 
-/// `context` with more names.
+/// Returns `context` with more names.
 pub fn extended<'a>(context: &Value, names: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     merge_maps([context.clone(), Value::from_pairs(names)])
 }
 
-/// In a `workspace`, that is what `project.root` names.
+/// Converts a context. With a `workspace`, `project.root` names that folder.
 pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path>) -> Value {
     let repos = context
         .repos
@@ -141,7 +141,7 @@ fn step_value(step: &StepResult, places: &Places) -> Value {
     if let Some(instances) = step.each.clone() {
         names.push((
             "each",
-            Value::from_object(Each {
+            Value::from_object(Instances {
                 instances,
                 places: places.clone(),
             }),

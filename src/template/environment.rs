@@ -1,12 +1,9 @@
 //! Sets minijinja up, once for prose and once for commands.
 
-use super::error::invalid;
-use super::form::Form;
-use super::output::{plain, words};
-use super::scanner::scan;
-use super::syntax::{shell_syntax, syntax};
-use super::weigh;
-use super::weight::Weight;
+use super::output::{invalid, plain, words};
+use super::scan::scan;
+use super::syntax::{Form, shell_syntax, syntax};
+use super::weight::{self, Weight};
 use crate::model::{Scope, TemplateFiles};
 use minijinja::value::{Object, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
@@ -16,7 +13,7 @@ use std::sync::Arc;
 
 /// The work that one template may do. A unit pays for one operation or 64 bytes.
 const FUEL: u64 = 4_000_000;
-/// What the `safe` filter gives in a command. No other filter can make one.
+/// The result of the `safe` filter in a command. No other filter can make this type.
 #[derive(Debug)]
 struct Code(String);
 
@@ -26,7 +23,7 @@ impl Object for Code {
     }
 }
 
-/// The text as it is compiled, with its size checks written in.
+/// Returns the text as it is compiled, with its size checks written in.
 pub fn weighed(text: &str, form: Form) -> String {
     scan(text, form).size_checks.write_into(text)
 }
@@ -82,7 +79,7 @@ fn common() -> Environment<'static> {
     environment.set_debug(true);
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(100);
-    weigh::install(&mut environment);
+    weight::install(&mut environment);
     environment.add_test("overlapping", overlapping);
     environment
 }

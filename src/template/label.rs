@@ -42,7 +42,6 @@ pub fn judge_label(
     }
 }
 
-/// For one of the project's checks.
 pub fn check_label(check: &str) -> String {
     format!("`{check}` passes")
 }

@@ -1,8 +1,7 @@
-//! How a value is written out.
+//! How a value or one of minijinja's errors is written out.
 
-use super::error::invalid;
-use minijinja::Error;
 use minijinja::value::{Value, ValueKind};
+use minijinja::{Error, ErrorKind};
 
 pub fn plain(value: &Value) -> Result<String, Error> {
     Ok(match value.kind() {
@@ -22,5 +21,19 @@ pub fn words(value: &Value) -> Result<Vec<String>, Error> {
             value.try_iter()?.map(|item| plain(&item)).collect()
         }
         _ => Ok(vec![plain(value)?]),
+    }
+}
+
+pub fn invalid(cause: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, cause.to_string())
+}
+
+pub fn cause(error: &Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => "the template does more work than the limit allows; \
+             loop over less, or name a file in place of its text"
+            .into(),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => kind.to_string(),
     }
 }

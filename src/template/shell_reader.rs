@@ -3,8 +3,29 @@
 //! Values reach the shell in environment variables, so a misjudged point could garble a value but
 //! never run it.
 
-use super::quoting::Quoting;
 use crate::model::Problem;
+
+/// The quotes that are open at some point of a shell script.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quoting {
+    Bare,
+    /// No quotes are open, but this is an assignment or a redirection, which takes only one word.
+    OneWord,
+    Single,
+    Double,
+    Comment,
+}
+
+impl Quoting {
+    /// Returns the shell code that gives a variable's value as one word under this quoting.
+    pub fn reference(self, name: &str) -> String {
+        match self {
+            Self::Single => format!("'\"${name}\"'"),
+            Self::Double => format!("${{{name}}}"),
+            Self::Bare | Self::OneWord | Self::Comment => format!("\"${name}\""),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 enum Frame {
@@ -14,7 +35,7 @@ enum Frame {
     Double,
     Comment,
     Backticks,
-    /// With the number of parentheses that are open.
+    /// `$(( ))`, with the number of parentheses that are open.
     Arithmetic(usize),
     Braces,
     DollarSingle,
@@ -61,7 +82,7 @@ impl ShellReader {
         self.after_dollar &= !code.ends_with("\\$");
     }
 
-    /// How to quote a value that comes next.
+    /// Returns how a value that comes next must be quoted, or why no value may stand there.
     pub fn value(&mut self) -> Result<Quoting, Problem> {
         const THROUGH_A_VARIABLE: &str = "assign it first, as in `x={{ … }}`, and use `$x` here";
         let refuse = |place: &str, help: &str| {
@@ -119,7 +140,7 @@ impl ShellReader {
         }
     }
 
-    /// Gives the number of bytes read.
+    /// Reads the character `c` that starts `rest`, and returns the number of bytes that it took.
     fn step(&mut self, c: char, rest: &str) -> usize {
         if std::mem::take(&mut self.escaped) {
             if c != '\n' {

@@ -1,5 +1,4 @@
-use super::quoting::Quoting;
-use super::shell_reader::ShellReader;
+use super::shell_reader::{Quoting, ShellReader};
 use super::syntax::LENGTH_SIGN;
 use crate::model::Located;
 use anyhow::{Result, anyhow, ensure};

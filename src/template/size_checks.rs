@@ -1,5 +1,5 @@
-use super::ast::range;
-use super::weigh::{WEIGH, WEIGH_ATTRIBUTE};
+use super::syntax::range;
+use super::weight::{WEIGH, WEIGH_ATTRIBUTE};
 use minijinja::machinery::ast::{BinOp, BinOpKind, Expr};
 
 /// The filters and tests that do not look inside a value.
@@ -95,7 +95,7 @@ impl SizeChecks {
         }
     }
 
-    /// By offset. Where two values end at one place, the inner one goes first: it was noted last.
+    /// Sorts by offset. Where two values end together, the inner one, noted last, goes first.
     fn in_order(&self) -> Vec<(usize, &'static str)> {
         let mut insertions = self.0.clone();
         insertions.reverse();
@@ -114,7 +114,7 @@ impl SizeChecks {
         written + &text[copied..]
     }
 
-    /// Where an offset in what [`Self::write_into`] gave lies in the author's text.
+    /// Maps an offset in the result of [`Self::write_into`] back to the author's text.
     pub fn original(&self, mut offset: usize) -> usize {
         for (at, insertion) in self.in_order() {
             if offset > at {

@@ -1,10 +1,8 @@
 use super::environment::{for_commands, for_prose, weighed};
-use super::error::cause;
-use super::form::Form;
-use super::output::words;
-use super::scanner::scan;
+use super::output::{cause, words};
+use super::scan::scan;
 use super::shell_script::{ShellScript, check_word};
-use super::syntax::{LENGTH_SIGN, is_template, lone_expression, shell_source};
+use super::syntax::{Form, LENGTH_SIGN, is_template, lone_expression, shell_source};
 use super::weight::Weight;
 use crate::model::{Located, TemplateFiles};
 use anyhow::{Result, anyhow, ensure};
@@ -59,7 +57,7 @@ impl Templates {
             .map_err(|error| self.explain(&error, None))
     }
 
-    /// Like `text`, but a lone `{{ … }}` keeps its value's type.
+    /// Renders a text, except that a lone `{{ … }}` keeps its value's type.
     pub fn value(&self, text: &Located<String>, context: &Value) -> Result<Json> {
         let Some(expression) = lone_expression(text) else {
             return Ok(self.text(text, context)?.into());
@@ -97,7 +95,7 @@ impl Templates {
         Ok(value)
     }
 
-    /// The arguments that one item of a command's list stands for.
+    /// Returns the arguments that one item of a command's list stands for.
     pub fn arguments(&self, text: &Located<String>, context: &Value) -> Result<Vec<String>> {
         let arguments = match lone_expression(text) {
             Some(expression) => words(&self.evaluate(expression, text, context)?)?,

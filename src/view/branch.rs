@@ -6,15 +6,15 @@ use crate::model::RunStatus;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 
-/// Of pull requests, in one sentence.
+/// The most pull requests that one sentence names.
 const MAX_NAMED: usize = 3;
 
-/// As much of a commit's id as people read.
+/// Cuts a commit's id to the length that people read.
 pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
-/// Each is a name and a value. None for a run in the checkout.
+/// Returns a name and a value for each fact of the branch. A run in the checkout has none.
 pub fn facts(state: &State) -> Vec<(&'static str, String)> {
     let Some(branch) = &state.header.branch else {
         return Vec::new();
@@ -41,7 +41,7 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// How a run on a branch that has succeeded stands.
+/// Says where the work is, for a run on a branch that has succeeded.
 pub fn conclusion(state: &State) -> Option<String> {
     let name = &state.header.branch.as_ref()?.name;
     if state.status != RunStatus::Succeeded || state.undone {
@@ -80,7 +80,7 @@ pub fn pull_requests_json(state: &State) -> Json {
         .collect()
 }
 
-/// `null` for a run in the checkout.
+/// Returns `null` for a run in the checkout.
 pub fn json(state: &State) -> Json {
     let Some(branch) = &state.header.branch else {
         return Json::Null;

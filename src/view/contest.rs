@@ -7,7 +7,7 @@ use crate::store::Run;
 use crate::workspace::changed_lines;
 use jiff::Timestamp;
 
-/// In Markdown: a row for each entrant, and why the winner has won.
+/// Returns a Markdown table with a row for each entrant, and then why the winner has won.
 pub fn standings(run: &Run, state: &State, contest: Step) -> String {
     let headings = [
         "Entrant", "Agent", "Result", "Lines", "Time", "Cost", "Patch",
@@ -48,7 +48,7 @@ pub fn standings(run: &Run, state: &State, contest: Step) -> String {
     table(&rows) + &verdict.unwrap_or_default()
 }
 
-/// `PROVIDER:MODEL`. It is empty for an entrant that is no agent.
+/// Returns `PROVIDER:MODEL`, or nothing for an entrant that is no agent.
 pub fn agent(state: &State, entrant: Step) -> String {
     let node = &state[entrant];
     let parts = [node.provider(), node.model()].into_iter().flatten();

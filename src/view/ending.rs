@@ -4,32 +4,32 @@ use crate::model::{Halt, RunStatus, choice};
 use crate::store::Run;
 use crate::text::{excerpt, shell_word, some_of};
 
-/// Why the run is not going on, and what would make it.
+/// Says why the run has stopped, and which command would continue it.
 pub fn ending(run: &Run, state: &State) -> Option<String> {
     let mut text = reason(run, state)?;
     if state.status != RunStatus::Paused {
-        text.extend(left_standing(state));
+        text.extend(unrun_finally_steps(state));
     }
     Some(text)
 }
 
-/// A sentence for each `finally` step that has not run, although it may have something to do.
-fn left_standing(state: &State) -> Vec<String> {
-    let owed = state.finally.due(state);
+/// Returns a sentence for each `finally` step that has not run, although it may have work to do.
+fn unrun_finally_steps(state: &State) -> Vec<String> {
+    let due = state.finally.due(state);
     let explain = |step: Step| {
         let id = state[step].id();
-        if owed.contains(&step) {
+        if due.contains(&step) {
             return Some(format!(" {id} has not run; `flow clean` offers to run it."));
         }
-        let hindrance = &state[state.finally.blocker(state, step)?];
-        let lack = if hindrance.spec.gated {
+        let blocker = &state[state.finally.blocker(state, step)?];
+        let lack = if blocker.spec.gated {
             "been approved"
         } else {
             "started"
         };
         Some(format!(
             " {id} has not run, since {} has not {lack}.",
-            hindrance.id()
+            blocker.id()
         ))
     };
     let is_pending = |step: &Step| state[*step].phase == Phase::Pending;
@@ -41,7 +41,7 @@ fn left_standing(state: &State) -> Vec<String> {
         .collect()
 }
 
-/// `STEP=CHOICE` as a shell takes it, for the first failed step that has this choice.
+/// Returns `STEP=CHOICE`, quoted for a shell, for the first failed step that offers `choice`.
 fn offer(state: &State, choice: &str) -> Option<String> {
     let has_choice = |&step: &Step| {
         let question = state.question(step);

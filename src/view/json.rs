@@ -17,7 +17,7 @@ pub fn status(run: &Run, state: &State) -> Json {
     status
 }
 
-/// For a list of runs, in which one that cannot be read must not hide the others.
+/// Describes a run for a list, in which a run that cannot be read must not hide the others.
 pub fn listed(run: &Run) -> Json {
     match run.state() {
         Ok(state) => outline(run, &state),
@@ -69,7 +69,7 @@ fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
     })
 }
 
-/// The status, and all else that the report holds.
+/// Returns the status, and all else that the report holds.
 pub fn report(run: &Run, state: &State) -> Json {
     let mut report = status(run, state);
     let violation = |(step, measure): &(Step, crate::model::Measure)| json!({ "step": state[*step].id(), "paths": measure.strayed, "git": measure.meddled, "patch": measure.strayed_patch.as_ref().or(measure.hidden_patch.as_ref()) });

@@ -8,7 +8,8 @@ use regex::Regex;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-/// A `<` that may begin HTML, or a backtick that may pair with one on another line, after any backslashes.
+/// Matches a `<` that may begin HTML, or a backtick that may pair up across lines, with the
+/// backslashes before it.
 static ACTIVE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\\*)(<[A-Za-z/!?]|`)").expect("it is valid"));
 
@@ -25,7 +26,7 @@ fn unescape(markdown: &str) -> String {
     outside_code(markdown, |prose| ACTIVE.replace_all(prose, halve).into())
 }
 
-/// Changes all but the backticks of a fence, and the spans that are code wherever their line may stand.
+/// Applies `change` to all but a fence's backticks and the spans that are certain to be code.
 fn outside_code(text: &str, change: impl Fn(&str) -> String) -> String {
     let change_line = |line: &str| {
         let after_fence = line
@@ -64,7 +65,7 @@ fn has_whole_spans(line: &str) -> bool {
         && !has_link_and_tag
 }
 
-/// The first row is the head. Columns with nothing under it are left out.
+/// Writes a table whose first row is the head. A column with an empty body is left out.
 pub fn table(rows: &[Vec<String>]) -> String {
     let rows: Vec<Vec<String>> = rows
         .iter()
@@ -114,7 +115,7 @@ pub fn for_terminal(markdown: &str, width: usize, base: &Style) -> String {
     for (line, kind) in markdown.lines().zip(classify(&markdown)) {
         let line = unescape(line);
         match kind {
-            // It may be a command, which must stay on one line to be copied.
+            // An indented line may be a command, which must stay on one line to be copied.
             Line::Prose if line.starts_with("    ") => shown += &format!("{line}\n"),
             Line::Prose => {
                 let text = line.trim_start();
@@ -138,7 +139,7 @@ pub fn for_terminal(markdown: &str, width: usize, base: &Style) -> String {
     shown
 }
 
-/// One entry for each line. What the parser gives no event for stays prose, so no text is lost.
+/// Classifies each line. A line that the parser gives no event for stays prose, so none is lost.
 fn classify(markdown: &str) -> Vec<Line> {
     let line_ends = markdown.match_indices('\n').map(|(at, _)| at + 1);
     let starts: Vec<usize> = std::iter::once(0).chain(line_ends).collect();
@@ -190,7 +191,7 @@ fn classify(markdown: &str) -> Vec<Line> {
     lines
 }
 
-/// The events inside the block that has just begun.
+/// Returns the events inside the block that has just begun.
 fn until<'a>(
     events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
     end: TagEnd,
@@ -198,7 +199,7 @@ fn until<'a>(
     events.take_while(move |(event, _)| *event != Event::End(end))
 }
 
-/// The cells of a table, as they were written.
+/// Returns the cells of a table, as they were written.
 fn rows<'a>(
     markdown: &str,
     events: impl Iterator<Item = (Event<'a>, Range<usize>)>,
@@ -210,7 +211,7 @@ fn rows<'a>(
         match event {
             Event::Start(Tag::TableCell) => cells.push(range),
             Event::End(TagEnd::TableHead | TagEnd::TableRow) => {
-                // The parser drops the cells that a row has too many. The last one takes them in.
+                // The parser drops a row's surplus cells, so the last cell is widened to hold them.
                 let row = markdown[range.clone()].trim_end();
                 let end = range.start + row.strip_suffix('|').unwrap_or(row).len();
                 if let Some(last) = cells.last_mut() {
@@ -224,7 +225,7 @@ fn rows<'a>(
     rows
 }
 
-/// Wraps `text` under its own first word.
+/// Wraps `text` after `lead`, with a hanging indent as wide as `lead`.
 fn hang(lead: &str, text: &str, width: usize) -> String {
     let indent = " ".repeat(measure_text_width(lead));
     let pieces = wrap(text, width.saturating_sub(indent.len()).max(20));
@@ -235,7 +236,7 @@ fn hang(lead: &str, text: &str, width: usize) -> String {
         .collect()
 }
 
-/// One that is too wide becomes a block for each row.
+/// A table that is too wide becomes a block for each row.
 fn lay_out_table(rows: &[Vec<String>], width: usize, base: &Style) -> String {
     let dim = |cell: &String| base.clone().dim().apply_to(cell).to_string();
     let needed: usize = widths(rows).iter().map(|width| width + 2).sum();

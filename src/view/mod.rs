@@ -1,41 +1,39 @@
 //! What people and scripts see of playbooks and runs. Each view only reads a run's state.
 
-pub mod blueprint;
 pub mod branch;
 pub mod contest;
 mod ending;
-pub mod graph;
 pub mod json;
 pub mod markdown;
-pub mod merged;
-pub mod panel;
-pub mod progress;
+mod playbook;
 pub mod question;
 pub mod recording;
 pub mod report;
 pub mod run_list;
 pub mod table;
-pub mod tmux;
+mod terminal;
 pub mod web;
 pub mod words;
 
 pub use ending::ending;
+pub use playbook::{blueprint, graph, merged};
+pub use terminal::{panel, progress, tmux};
 
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
-/// Why standard output took no more.
+/// The error after which nothing more is written to standard output.
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 /// Writes a result. A failure is no reason to stop a run, so it is kept for [`output_error`].
 pub fn print(text: impl AsRef<[u8]>) {
-    // What came after a gap would look whole.
+    // Nothing is written after a failure, since output with a gap would look whole.
     if is_output_open() {
         note_output(io::stdout().write_all(text.as_ref()));
     }
 }
 
-/// For a result that a library has written.
+/// Flushes a result that a library has written, and keeps the error if that failed.
 pub fn note_output(written: io::Result<()>) {
     if let Err(error) = written.and_then(|()| io::stdout().flush()) {
         OUTPUT_ERROR.get_or_init(|| error);
@@ -46,7 +44,7 @@ pub fn is_output_open() -> bool {
     OUTPUT_ERROR.get().is_none()
 }
 
-/// Why some of the result is lost. A reader that has seen enough, such as `head`, is no error.
+/// Returns why some of the output is lost. A reader that has seen enough, like `head`, is no error.
 pub fn output_error() -> Option<&'static io::Error> {
     OUTPUT_ERROR
         .get()
@@ -59,7 +57,7 @@ pub fn tell(text: impl AsRef<[u8]>) {
     _ = io::stderr().write_all(text.as_ref());
 }
 
-/// The width of the terminal that results go to. `None` if they go to none.
+/// Returns the width of the terminal that results go to, if they go to one.
 pub fn stdout_width() -> Option<usize> {
     console::Term::stdout()
         .size_checked()

@@ -8,12 +8,12 @@ use crate::store::Run;
 use crate::text::some_of;
 
 const MAX_LINES: usize = 400;
-const KEEPING: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
+const KEEP_ADVICE: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
     it is. To spare later runs such a check, leave it out of `checks` under `[project]` in the \
     configuration.";
 
-/// In Markdown: the answers that the gate shows, and what else bears on it.
-pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> String {
+/// Returns, in Markdown, the answers that a gate shows and what else bears on the question.
+pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> String {
     let shown = question.show.iter().filter_map(|id| state.find(id));
     let shown = shown.flat_map(|step| {
         if state[step].spec.kind == Kind::FanOut {
@@ -32,7 +32,7 @@ pub fn grounds(run: &Run, state: &State, step: Step, question: &Question) -> Str
     }
     if node.round.failure.is_some() {
         let may_keep = question.choices.contains(&choice::KEEP.into());
-        parts.extend(may_keep.then(|| KEEPING.into()));
+        parts.extend(may_keep.then(|| KEEP_ADVICE.into()));
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
     let strays = state.changes.violations().iter().filter(|(step, measure)| {

@@ -18,13 +18,13 @@ struct Recording {
     answers: Vec<String>,
     replies: IndexMap<String, Vec<Json>>,
     judges: IndexMap<String, Vec<Json>>,
-    /// Those of an attempt that was cut short go with the next reply.
+    /// Each step's edits since its last reply. Those of an interrupted attempt go with the next.
     edits: HashMap<Step, Edits>,
     /// What each step's worktree held when it was last measured.
-    kept: HashMap<Step, Vec<Change>>,
+    unlanded: HashMap<Step, Vec<Change>>,
 }
 
-/// All but the samples.
+/// Returns all the keys of the rehearsal but its samples.
 pub fn rehearsal(run: &Run) -> Result<Json> {
     let (mut recording, mut outcome, mut reader) =
         (Recording::default(), Ok(()), JournalReader::new(run));
@@ -87,7 +87,7 @@ impl Recording {
 
     fn measure(&mut self, run: &Run, state: &State, step: Step, measure: &Measure) -> Result<()> {
         let earlier = self
-            .kept
+            .unlanded
             .insert(step, state[step].round.work.unlanded.clone())
             .unwrap_or_default();
         let reverted = earlier
@@ -135,7 +135,7 @@ impl Recording {
                 part,
             )));
             match std::fs::read_to_string(&path) {
-                // The agent gave none, or the criterion has no judge.
+                // The agent gave no answer, or the criterion has no judge.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
                 read => read
                     .map(Some)
@@ -154,7 +154,7 @@ impl Recording {
             return Ok(());
         }
         if node.phase != crate::engine::Phase::Queued {
-            self.kept.remove(&step);
+            self.unlanded.remove(&step);
         }
         let mut reply = json!({ "answer": answer("log")?.unwrap_or("STATUS: failed".into()) });
         let edits = self.edits.remove(&step).unwrap_or_default();

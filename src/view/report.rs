@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 /// In a longer run, the commands that simply passed are left out.
 const ALL_STEPS_UP_TO: usize = 60;
@@ -38,8 +38,8 @@ pub fn markdown(run: &Run, state: &State) -> String {
         ("Criteria", report.criteria()),
         ("Missed by earlier attempts", report.earlier_misses()),
         ("Files changed", report.changes()),
-        ("Work that has not landed", report.kept()),
-        ("Ignored files, which do not land", report.aside()),
+        ("Work that has not landed", report.unlanded()),
+        ("Ignored files, which do not land", report.set_aside()),
         (
             "Scope violations",
             list(
@@ -69,7 +69,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
         .collect()
 }
 
-/// The roles that have been at work.
+/// Returns the roles that have been at work.
 pub fn agents(state: &State) -> Vec<String> {
     let nodes = state
         .all_steps()
@@ -82,7 +82,7 @@ pub fn agents(state: &State) -> Vec<String> {
         .collect()
 }
 
-/// What each agent has put under the heading "Remaining risks", by step.
+/// Returns what each agent has put under "Remaining risks", with the id of its step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
     let lift = |node: &StepState| {
         let text = match run.text(node.round.answer.as_ref()) {
@@ -107,7 +107,7 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The playbook's own, which is rendered when the run ends.
+/// Returns the playbook's own summary, which is rendered when the run ends.
 pub fn summary(run: &Run, state: &State) -> Option<String> {
     let has_ended = state.status != RunStatus::Running && state.is_finished;
     Some(run.tail(SUMMARY, crate::model::MAX_ANSWER as u64))
@@ -154,7 +154,7 @@ impl Report<'_> {
 
     fn head(&self) -> String {
         let (state, header) = (self.state, &self.state.header);
-        let tally = words::tally(state);
+        let step_count = words::step_count(state);
         let spending = &state.spending;
         let tokens = (spending.input_tokens > 0).then(|| {
             format!(
@@ -165,8 +165,8 @@ impl Report<'_> {
         let totals = [
             Some(format!(
                 "{} {} done in {}",
-                tally.lead_in(),
-                count(tally.all, "step"),
+                step_count.lead_in(),
+                count(step_count.all, "step"),
                 words::duration(state.clock.worked())
             )),
             words::run_cost(state),
@@ -175,7 +175,7 @@ impl Report<'_> {
         let agents = agents(state);
         let facts = [
             (!header.task.trim().is_empty()).then(|| format!("Task: {}", words::title(header))),
-            Some(totals.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
+            Some(words::join(totals, " · ")),
             (!agents.is_empty()).then(|| {
                 format!(
                     "Agents: {} ({} mode)",
@@ -278,25 +278,18 @@ impl Report<'_> {
     fn failures(&self) -> String {
         let describe = |node: &StepState| {
             let failure = node.round.failure.as_ref()?;
-            // A contest's hint is for its own failure, and a plain fan-out's for its instances'.
+            // A contest's hint is for its own failure. A plain fan-out's hint is for its instances.
             let is_entrant = node
                 .parent
                 .is_some_and(|parent| self.state[parent].is_open_contest());
             let is_hinted =
                 node.is_open_contest() || (node.spec.kind != Kind::FanOut && !is_entrant);
+            let has_stop = failure.reason.ends_with(['.', '?', '!']);
+            let stop = if has_stop { "" } else { "." };
             let in_place =
                 node.terms().scope().is_some() && !node.history.files.delivered.is_empty();
             let parts = [
-                Some(format!(
-                    "{}: {}{}",
-                    node.id(),
-                    failure.reason,
-                    if failure.reason.ends_with(['.', '?', '!']) {
-                        ""
-                    } else {
-                        "."
-                    }
-                )),
+                Some(format!("{}: {}{stop}", node.id(), failure.reason)),
                 // A rehearsal's folder is thrown away.
                 failure
                     .log
@@ -312,7 +305,7 @@ impl Report<'_> {
                     .filter(|_| is_hinted)
                     .map(|hint| format!("Hint: {hint}")),
             ];
-            Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+            Some(words::join(parts, " "))
         };
         list(self.nodes().filter_map(describe))
     }
@@ -375,7 +368,7 @@ impl Report<'_> {
         )
     }
 
-    /// What the attempts before each step's last have missed.
+    /// Lists the criteria that the attempts before each step's last have missed.
     fn earlier_misses(&self) -> String {
         let mut lines = Vec::new();
         for node in self.nodes() {
@@ -395,8 +388,7 @@ impl Report<'_> {
     }
 
     fn changes(&self) -> String {
-        let mut steps: indexmap::IndexMap<(&str, &RepoId), IndexSet<&str>> =
-            indexmap::IndexMap::new();
+        let mut steps: IndexMap<(&str, &RepoId), IndexSet<&str>> = IndexMap::new();
         for delta in self.state.changes.ledger() {
             steps
                 .entry((&delta.step, &delta.repo))
@@ -408,7 +400,7 @@ impl Report<'_> {
         }))
     }
 
-    fn kept(&self) -> String {
+    fn unlanded(&self) -> String {
         list(
             self.state
                 .unlanded()
@@ -416,19 +408,14 @@ impl Report<'_> {
         )
     }
 
-    fn aside(&self) -> String {
+    fn set_aside(&self) -> String {
         let describe = |&step: &Step| {
             let (id, aside) = (
                 self.state[step].id(),
                 &self.state[step].history.files.set_aside,
             );
-            (!aside.is_empty()).then(|| {
-                format!(
-                    "{id}: {}. See {}.",
-                    some_of(aside),
-                    crate::model::aside_name(id, step.number())
-                )
-            })
+            let folder = crate::model::aside_name(id, step.number());
+            (!aside.is_empty()).then(|| format!("{id}: {}. See {folder}.", some_of(aside)))
         };
         list(self.steps.iter().filter_map(describe))
     }
@@ -450,17 +437,12 @@ impl Report<'_> {
                 .collect::<Vec<_>>()
                 .join("\n")
         });
-        printable(
-            &[
-                summary.or(next),
-                branch::conclusion(state).map(|conclusion| escape(&conclusion)),
-                ending(run, state).map(|ending| escape(&ending)),
-            ]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-        )
+        let paragraphs = [
+            summary.or(next),
+            branch::conclusion(state).map(|conclusion| escape(&conclusion)),
+            ending(run, state).map(|ending| escape(&ending)),
+        ];
+        printable(&words::join(paragraphs, "\n\n"))
     }
 }
 

@@ -25,7 +25,7 @@ pub fn row(run: &RunSummary) -> Vec<String> {
     ]
 }
 
-/// The same, after the name of its project's folder.
+/// Returns the run's row, after the name of its project's folder.
 pub fn row_with_project(run: &RunSummary) -> Vec<String> {
     [vec![line(&project_name(&run.project()), 40)], row(run)].concat()
 }
@@ -63,7 +63,7 @@ pub fn total(runs: &[RunSummary]) -> String {
     }
 }
 
-/// Keys may be added, and none may change.
+/// Scripts read this, so keys may be added but none may change.
 pub fn json(runs: &[RunSummary]) -> Json {
     let listed = |run: &RunSummary| {
         let mut listed = json!(run);

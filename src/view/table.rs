@@ -40,7 +40,7 @@ pub fn align(rows: &[Vec<String>], width: Option<usize>) -> String {
     rows.iter().map(line).collect()
 }
 
-/// Like `align`, but the last column wraps.
+/// Lines up the rows as `align` does, but wraps the last column.
 pub fn wrap_last(rows: &[Vec<String>], width: Option<usize>) -> String {
     const NARROWEST: usize = 24;
     let widths = widths(rows);

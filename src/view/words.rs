@@ -1,7 +1,7 @@
 //! How every view words times, money and states.
 
 use crate::engine::{Phase, Spending, State, Step, StepState};
-use crate::model::{Header, RepoId, StepStatus, Ticket};
+use crate::model::{Header, RepoId, RunStatus, StepStatus, Ticket};
 use crate::store::Run;
 use crate::text::{cost, dollars, excerpt, printable, some_of};
 use console::Style;
@@ -13,9 +13,14 @@ use std::time::Duration;
 const CUT_SHORT: &str = "cut short";
 const MAX_TITLE: usize = 200;
 
-/// A user's or an agent's text, fit for one line of a terminal.
+/// Makes a user's or an agent's text fit for one line of a terminal.
 pub fn line(text: &str, length: usize) -> String {
     printable(&excerpt(text, length))
+}
+
+/// Joins the parts that are present.
+pub fn join(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
+    Vec::from_iter(parts.into_iter().flatten()).join(separator)
 }
 
 pub fn duration(duration: Duration) -> String {
@@ -27,7 +32,7 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
-/// In whole seconds, so that it ticks evenly.
+/// The countdown is in whole seconds, so that it ticks evenly.
 fn countdown(until: Timestamp, now: Timestamp) -> String {
     let seconds = until.duration_since(now).as_secs_f64().max(0.0).ceil() as u64;
     match seconds {
@@ -36,16 +41,24 @@ fn countdown(until: Timestamp, now: Timestamp) -> String {
     }
 }
 
-/// In the user's time zone.
+/// Words a time in the user's time zone.
 pub fn moment(at: Timestamp) -> String {
     jiff::ZonedDateTime::new(at, jiff::tz::TimeZone::system())
         .strftime("%Y-%m-%d %H:%M")
         .to_string()
 }
 
-/// `None` where no agent has been asked. An unknown cost is never shown as zero.
+/// Returns `None` if no agent has been asked. An unknown cost is never shown as zero.
 pub fn run_cost(state: &State) -> Option<String> {
     cost(state.spending.cost, state.cost_is_complete()).filter(|_| !state.header.rehearsal)
+}
+
+/// While an agent works the cost is always incomplete, so it is not marked as such.
+pub fn cost_so_far(state: &State) -> String {
+    match state.status {
+        RunStatus::Running => step_cost(state, &state.spending),
+        _ => run_cost(state).unwrap_or_default(),
+    }
 }
 
 pub fn step_cost(state: &State, spending: &Spending) -> String {
@@ -56,7 +69,7 @@ pub fn step_cost(state: &State, spending: &Spending) -> String {
         .unwrap_or_default()
 }
 
-/// The working time of all its attempts.
+/// Returns the working time of all the step's attempts.
 pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
     let spans = node
         .history
@@ -66,7 +79,7 @@ pub fn elapsed(node: &StepState, now: Timestamp) -> Option<Duration> {
     spans.reduce(Duration::saturating_add)
 }
 
-/// `developer (sonnet)`, or the kind of a step that has no agent, and then its worker if it has one.
+/// Says who does a step, as in `developer (sonnet) on WORKER`. With no role, it names the kind.
 pub fn who(node: &StepState) -> String {
     let who = match (&node.terms().role, node.model()) {
         (Some(role), Some(model)) => format!("{role} ({model})"),
@@ -79,7 +92,7 @@ pub fn who(node: &StepState) -> String {
         .unwrap_or_default()
 }
 
-/// Ends a phrase about another repo than the project.
+/// Returns `, in REPO` to end a phrase with, or nothing for the project's own repo.
 pub fn in_repo(repo: &RepoId) -> String {
     repo.name()
         .map(|repo| format!(", in {repo}"))
@@ -97,7 +110,7 @@ pub fn sign(status: StepStatus) -> (&'static str, Style) {
     }
 }
 
-/// A run's status for people, to whom one that has been undone has not succeeded.
+/// Words a run's status for people, to whom a run that has been undone has not succeeded.
 pub fn run_status(state: &State) -> &'static str {
     if state.undone {
         "undone"
@@ -106,7 +119,7 @@ pub fn run_status(state: &State) -> &'static str {
     }
 }
 
-/// The task in one line. A ticket's first paragraph is its title, and the rest is for the agents.
+/// Returns the task in one line. Of a ticket, only the first paragraph is the title.
 pub fn title(header: &Header) -> String {
     let task = header.task.as_str();
     let title = match header.ticket {
@@ -120,13 +133,13 @@ pub fn title(header: &Header) -> String {
     }
 }
 
-/// The run's folder, from the project's root.
+/// Returns the run's folder, relative to the project's root.
 pub fn folder<'a>(run: &'a Run, state: &State) -> &'a Path {
     let root = &state.header.project.root;
     run.dir.strip_prefix(root).unwrap_or(&run.dir)
 }
 
-/// A step's status for people, to whom one that was stopped at work is not just pending.
+/// Words a step's status for people, to whom a step that was stopped at work is not just pending.
 pub fn status(state: &State, step: Step) -> &'static str {
     match state.step_status(step) {
         StepStatus::Pending if state.is_cut_short(step) => CUT_SHORT,
@@ -134,14 +147,14 @@ pub fn status(state: &State, step: Step) -> &'static str {
     }
 }
 
-/// The remark, for a view that shows the status as a sign.
+/// Returns the remark, or else what a view would miss that shows the status only as a sign.
 pub fn note(state: &State, step: Step, now: Timestamp) -> Option<String> {
     remark(state, step, now)
         .or_else(|| state.is_cut_short(step).then(|| CUT_SHORT.into()))
         .or_else(|| excused_misses(&state[step]))
 }
 
-/// What a step that is done has not met, since that fails without the run's changes too.
+/// Names the criteria that a done step has missed, but that fail without the run's changes too.
 fn excused_misses(node: &StepState) -> Option<String> {
     let excused = node
         .round
@@ -153,7 +166,7 @@ fn excused_misses(node: &StepState) -> Option<String> {
         .then(|| format!("not met, as before the run: {criteria}"))
 }
 
-/// Why a step is where it is, if there is more to say than its status.
+/// Says why a step has its status, if there is more to say than the status.
 pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     let node = &state[step];
     match &node.phase {
@@ -169,11 +182,9 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
         )),
         Phase::Sleeping { until, .. } => Some(format!("tries again in {}", countdown(*until, now))),
         Phase::Asking(question) if node.round.failure.is_none() => Some(question.text.clone()),
-        Phase::Queued | Phase::Accepted if state.status == crate::model::RunStatus::Running => {
-            state
-                .obstacle(step, now)
-                .map(|obstacle| obstacle.to_string())
-        }
+        Phase::Queued | Phase::Accepted if state.status == RunStatus::Running => state
+            .obstacle(step, now)
+            .map(|obstacle| obstacle.to_string()),
         _ => node
             .round
             .failure
@@ -190,7 +201,7 @@ pub fn is_work(node: &StepState) -> bool {
 
 /// How many steps are done, and of how many.
 #[derive(Serialize)]
-pub struct Tally {
+pub struct StepCount {
     pub done: usize,
     /// A step only counts once it is sure to run, so that a skip does not shrink the total.
     pub all: usize,
@@ -198,16 +209,16 @@ pub struct Tally {
     pub may_grow: bool,
 }
 
-impl Tally {
-    /// `3 of`, or `3 of at least`, to go before the total.
+impl StepCount {
+    /// Returns `3 of` or `3 of at least`, to go before the total.
     pub fn lead_in(&self) -> String {
         let bound = if self.may_grow { " at least" } else { "" };
         format!("{} of{bound}", self.done)
     }
 }
 
-/// Groups count through their members.
-pub fn tally(state: &State) -> Tally {
+/// Counts the steps. A group counts only through its members.
+pub fn step_count(state: &State) -> StepCount {
     let counts = |node: &&StepState| {
         let has_members = node.spec.kind != crate::model::Kind::Agent
             && node.children.iter().any(|&child| is_work(&state[child]));
@@ -220,7 +231,7 @@ pub fn tally(state: &State) -> Tally {
         .filter(|&step| !state.has_lost_contest(step))
         .map(|step| &state[step]);
     let counted = nodes.clone().filter(counts);
-    Tally {
+    StepCount {
         done: counted
             .clone()
             .filter(|node| node.phase == Phase::Done)
@@ -230,23 +241,17 @@ pub fn tally(state: &State) -> Tally {
     }
 }
 
-/// Steps, time and cost so far.
+/// Words the steps, the time and the cost so far.
 pub fn totals(state: &State, now: Timestamp) -> Vec<String> {
-    let tally = tally(state);
-    // While an agent works, the cost is always less than whole.
-    let cost = if state.status == crate::model::RunStatus::Running {
-        Some(step_cost(state, &state.spending))
-    } else {
-        run_cost(state)
-    };
+    let step_count = step_count(state);
     let scripted = state
         .header
         .rehearsal
         .then(|| "the agents are scripted".into());
     let parts = [
-        Some(format!("{} {} done", tally.lead_in(), tally.all)),
+        Some(format!("{} {} done", step_count.lead_in(), step_count.all)),
         Some(duration(state.worked_by(now))),
-        cost,
+        Some(cost_so_far(state)),
         scripted,
     ];
     parts

@@ -6,7 +6,7 @@ use crate::engine::{State, Step};
 use crate::model::{RunStatus, log_name, parts_of};
 use crate::run::find_step;
 use crate::store::Run;
-use crate::view::web::changes::Whose;
+use crate::view::web::changes::ChangesOf;
 use crate::view::web::inbox::Filter;
 use crate::view::web::log::Range;
 use crate::view::web::{self, attempt, changes, html, inbox, log, saved};
@@ -63,9 +63,9 @@ fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Re
         )),
         "changes" => {
             let whose = match (&selector.step, selector.attempt) {
-                (None, _) => Whose::Run,
-                (Some(_), None) => Whose::Step(step()?),
-                (Some(_), Some(number)) => Whose::Attempt(step()?, number),
+                (None, _) => ChangesOf::Run,
+                (Some(_), None) => ChangesOf::Step(step()?),
+                (Some(_), Some(number)) => ChangesOf::Attempt(step()?, number),
             };
             changes::changes(run, state, whose, selector.file.as_deref())
         }

@@ -5,6 +5,7 @@ use super::Snapshot;
 use super::filesystem::PathSet;
 use super::repo::GitState;
 use super::worktree::Provisions;
+use crate::model::WorkspaceKind;
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
@@ -18,6 +19,10 @@ pub struct Base {
 }
 
 impl Base {
+    pub fn kind(&self) -> WorkspaceKind {
+        self.provisions.is_some().into()
+    }
+
     /// Whether a commit holds the file exactly as it was when the attempt began.
     pub fn is_committed(&self, path: &str) -> bool {
         self.snapshot
@@ -33,7 +38,7 @@ impl Base {
             .snapshot
             .ignored
             .iter()
-            .filter(|_| self.provisions.is_none())
+            .filter(|_| self.kind().is_in_place())
             .collect();
         ignored.retain(|path| !found.covers(path));
         ignored

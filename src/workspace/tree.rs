@@ -74,6 +74,8 @@ impl Tree {
         tree
     }
 
+    /// Whether this is the user's own tree. It is not the opposite of `WorkspaceKind::OwnWorktree`,
+    /// since a step may work in place in the tree of its run or of its group.
     pub fn is_checkout(&self) -> bool {
         self.dir == self.checkout.root
     }
@@ -216,7 +218,7 @@ impl Tree {
         let notes = format!("{name}.base");
         let path = self.checkout.scratch.join(&notes);
         disk::write(&path, postcard::to_extend(base, BASE_HEADER.to_vec())?)?;
-        let worktree = base.provisions.is_some().then(|| self.dir.clone());
+        let worktree = base.kind().is_own_worktree().then(|| self.dir.clone());
         Ok(Placement {
             worktree,
             notes,

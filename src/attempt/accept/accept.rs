@@ -1,16 +1,16 @@
-//! The order of the verdicts: conduct, the answer's form, the criteria, and last the judges, who
-//! cost money.
+//! The order of the verdicts: flow's own rules, the answer's form, the criteria, and last the
+//! judges, who cost money.
 
 use super::verdicts::Verdicts;
-use super::{conduct, criteria, judge, last_check};
-use crate::attempt::attempt::Attempt;
-use crate::attempt::step_changes::StepChanges;
-use crate::attempt::workspace::Workspace;
-use crate::model::{Acceptance, Answer, Failure, Outcome, Report, Work, declared_failure};
+use super::{criteria, judge, last_check};
+use crate::attempt::{Attempt, StepChanges, Workspace};
+use crate::model::{Acceptance, Answer, Failure, Measure, Outcome, Report, Work, declared_failure};
 use crate::template::{Renderer, extended, value};
+use crate::text::some_of;
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
+/// Decides whether finished work is accepted, and gives the attempt's report.
 pub async fn accept(
     attempt: &Attempt<'_>,
     workspace: &Workspace,
@@ -20,9 +20,11 @@ pub async fn accept(
     let mut verdicts = Verdicts::default();
     let outcome = match &attempt.request.work {
         Work::LastCheck(check) => {
-            last_check::run(attempt, &workspace.shell, changes, check, &mut verdicts).await?
+            last_check::run(attempt, &workspace.runner, changes, check, &mut verdicts).await?
         }
-        _ if workspace.lease.is_none() && attempt.request.acceptance.is_empty() => Outcome::Passed,
+        _ if workspace.tracked.is_none() && attempt.request.acceptance.is_empty() => {
+            Outcome::Passed
+        }
         _ => decide(attempt, workspace, changes, answer.as_ref(), &mut verdicts).await?,
     };
     Ok(Report {
@@ -50,9 +52,14 @@ async fn decide(
         _ => {}
     }
 
-    conduct::check(&changes.unanswered, request.workspace.is_writer(), verdicts);
-    if verdicts.has_miss() && !attempt.terms().isolated {
-        // What happened in the user's tree is theirs to look at, and no agent's to repair.
+    check_rules(
+        &changes.unchecked_measures,
+        request.workspace.is_writer(),
+        verdicts,
+    );
+    if verdicts.has_miss() && attempt.terms().workspace.is_in_place() {
+        // A violation outside a worktree is for the user to look at, so no agent is asked to repair
+        // it.
         return Ok(Outcome::Failed(verdicts.failure()));
     }
     let data = read_data(&request.acceptance, &text, verdicts);
@@ -77,7 +84,8 @@ async fn decide(
     if attempt.launcher().is_cancelled() {
         return Ok(Outcome::Interrupted);
     }
-    // A person may keep work that only misses checks which failed before, so that is judged too.
+    // A person may keep work that only misses checks which failed before the run, so the judges see
+    // such work too.
     if !verdicts.has_new_miss() {
         let outcome =
             judge::ask_all(attempt, workspace, renderer, changes, answer, verdicts).await?;
@@ -94,7 +102,8 @@ async fn decide(
     Ok(Outcome::Passed)
 }
 
-/// A fan-out's list is checked here, where it is written, before any gate shows it.
+/// Parses the answer against its schema, and adds a miss if it does not fit. A list for a later
+/// fan-out is checked here too, so that its author mends it before any gate shows it.
 fn read_data(acceptance: &Acceptance, text: &str, verdicts: &mut Verdicts) -> Json {
     let data = match acceptance.schema.as_ref().map(|schema| schema.read(text)) {
         Some(Ok(data)) => data,
@@ -109,12 +118,36 @@ fn read_data(acceptance: &Acceptance, text: &str, verdicts: &mut Verdicts) -> Js
     }
     for wanted in &acceptance.lists {
         if let Some(problem) = wanted.problem(&data) {
-            verdicts.add_miss(
-                &format!("`{}` is a sound list of tasks", wanted.name()),
-                problem.to_string(),
-                None,
-            );
+            let criterion = format!("`{}` is a sound list of tasks", wanted.name());
+            verdicts.add_miss(&criterion, problem.to_string(), None);
         }
     }
     data
+}
+
+/// Adds a miss for each violation of the rules that hold for every step: it must keep to its scope,
+/// leave git's state alone, and name its files in UTF-8.
+fn check_rules(measures: &[Measure], is_writer: bool, verdicts: &mut Verdicts) {
+    for measure in measures {
+        if is_writer && !measure.strayed.is_empty() {
+            let fate = match measure.strayed_patch {
+                Some(_) => "taken out again",
+                None => "still in the tree",
+            };
+            let evidence = format!("out of scope, and {fate}: {}", some_of(&measure.strayed));
+            let patch = measure.strayed_patch.clone();
+            verdicts.add_miss("it changes only its own files", evidence, patch);
+        }
+        if let Some(mut meddled) = measure.meddled.clone() {
+            if let Some(patch) = &measure.hidden_patch {
+                meddled += &format!(", so work is missing from the tree, and is kept in {patch}");
+            }
+            let rule = "it does not commit, stage, stash or switch branch";
+            verdicts.add_miss(rule, meddled, measure.hidden_patch.clone());
+        }
+        if is_writer && !measure.unsupported.is_empty() {
+            let evidence = format!("flow cannot carry {}", some_of(&measure.unsupported));
+            verdicts.add_miss("its files have names in UTF-8", evidence, None);
+        }
+    }
 }

@@ -1,36 +1,34 @@
 //! Tells a check that the run has broken from one that failed before.
 
-use super::baselines::Baseline;
-use super::provide::release;
-use crate::attempt::attempt::Attempt;
-use crate::attempt::dependencies;
-use crate::attempt::lease::{Lease, Purpose, fresh_worktree};
-use crate::attempt::shell::Shell;
-use crate::attempt::step_changes::StepChanges;
+use super::dependencies::release_worktree;
+use super::verdicts::Baseline;
+use crate::attempt::trees::{TrackedTree, WorktreePurpose, fresh_worktree};
+use crate::attempt::{Attempt, CommandRunner, StepChanges, dependencies};
 use crate::model::{Change, net};
 use crate::process::Exit;
 use crate::workspace::blocking;
 use anyhow::{Result, ensure};
 
-/// `checks` are the project's first few, since one may need what an earlier one builds. `None` if
-/// they have just run in a checkout that the run has not changed.
+/// Finds out which of `checks` fail without the run's changes. The caller passes every check up to
+/// the last failed one, since a check may need what an earlier one builds. The result is `None` if
+/// the checks have just run in a checkout that the run has not changed.
 pub async fn baseline(
     attempt: &Attempt<'_>,
-    shell: &Shell,
+    runner: &CommandRunner,
     changes: &StepChanges<'_>,
     checks: &[String],
 ) -> Result<Option<Baseline>> {
     let is_unchanged = changes.paths().is_empty() && reversal(attempt, changes).is_empty();
-    if is_unchanged && shell.worktree.is_none() {
+    if is_unchanged && runner.worktree.is_none() {
         return Ok(None);
     }
     let mut baselines = attempt.host.baselines.lock().await;
     let known = baselines.entry(attempt.terms().repo.clone()).or_default();
     if known.fails.len() < checks.len() {
-        match run_without_changes(attempt, shell, changes, checks).await {
+        match run_without_changes(attempt, runner, changes, checks).await {
             Ok(baseline) => *known = baseline,
             Err(_) if attempt.launcher().is_cancelled() => {}
-            Err(error) => attempt.sink.warn(format!(
+            Err(error) => attempt.warn(format!(
                 "cannot tell whether the checks failed before the run: {error:#}"
             ))?,
         }
@@ -38,14 +36,11 @@ pub async fn baseline(
     Ok(Some(known.clone()))
 }
 
-/// What takes the run's changes out of the checkout.
+/// The changes that would take the run's work out of the checkout again.
 fn reversal(attempt: &Attempt, changes: &StepChanges) -> Vec<Change> {
     let mut made = attempt.run_changes();
-    if attempt
-        .workspaces()
-        .group_worktree(&attempt.request.workspace)
-        .is_none()
-    {
+    let step = &attempt.request.workspace;
+    if attempt.workspaces().group_worktree(step).is_none() {
         made.extend_from_slice(&changes.in_place);
     }
     net(&made).iter().map(Change::reversed).collect()
@@ -53,31 +48,33 @@ fn reversal(attempt: &Attempt, changes: &StepChanges) -> Vec<Change> {
 
 async fn run_without_changes(
     attempt: &Attempt<'_>,
-    shell: &Shell,
+    runner: &CommandRunner,
     changes: &StepChanges<'_>,
     checks: &[String],
 ) -> Result<Baseline> {
     let reversal = reversal(attempt, changes);
-    let home = attempt.workspaces().home(attempt.repo()).await?;
-    let purpose = if shell.worktree.is_some() {
-        Purpose::Checks
-    } else {
-        Purpose::ChecksOfCheckout
+    let destination = attempt.workspaces().run_destination(attempt.repo()).await?;
+    let purpose = match runner.worktree {
+        Some(_) => WorktreePurpose::Checks,
+        None => WorktreePurpose::ChecksOfCheckout,
     };
-    let (worktree, mut fresh) = fresh_worktree(attempt, purpose, home).await?;
+    let (worktree, mut fresh) = fresh_worktree(attempt, purpose, destination).await?;
     fresh = blocking(move || fresh.amend(&reversal).map(|()| fresh)).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
-    let shell = shell.moved_to(attempt, Lease::for_checks(worktree, fresh).await?)?;
+    let runner = runner.moved_to(attempt, TrackedTree::for_checks(worktree, fresh).await?)?;
 
     let mut fails = Vec::new();
     for (check, number) in checks.iter().zip(1..) {
-        attempt.say(&format!("trying `{check}` without the run's changes"));
+        attempt.show_activity(&format!("trying `{check}` without the run's changes"));
         let mut log = attempt.fresh_log(&format!("before-{number}.log"));
-        let exit = shell.run(shell.check_job(check), &mut log, None).await?;
+        let exit = runner.run(runner.check_job(check), &mut log, None).await?;
         ensure!(exit != Exit::Cancelled, "`{check}` {exit}");
         fails.push(exit != Exit::Code(0));
     }
-    let lacks = shell.lacks();
-    release(attempt, shell)?;
-    Ok(Baseline { fails, lacks })
+    let missing_files = runner.missing_ignored_files();
+    release_worktree(attempt, runner)?;
+    Ok(Baseline {
+        fails,
+        missing_files,
+    })
 }

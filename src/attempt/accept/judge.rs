@@ -1,17 +1,15 @@
 //! Criteria in prose, which a fresh agent that can only read decides.
 
 use super::verdicts::Verdicts;
-use crate::attempt::ask_judge::ask_judge;
-use crate::attempt::attempt::Attempt;
-use crate::attempt::step_changes::StepChanges;
-use crate::attempt::workspace::Workspace;
+use crate::attempt::conversation::ask_judge;
+use crate::attempt::{Attempt, StepChanges, Workspace};
 use crate::model::{Answer, DecidedBy, Failure, Judge, Outcome, Ruling, Verdict};
 use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
 use crate::text::excerpt;
 use anyhow::Result;
 use serde::Deserialize;
 
-/// An unreadable verdict is asked for once more.
+/// How often a judge is asked in all, if its verdict cannot be parsed.
 const TRIES: usize = 2;
 const MAX_REASON: usize = 2000;
 
@@ -23,17 +21,17 @@ struct Judgement {
 }
 
 /// What all of an attempt's judges look at.
-struct Case<'a> {
+struct JudgeInput<'a> {
     attempt: &'a Attempt<'a>,
     workspace: &'a Workspace,
-    /// Knows the answer and the changed files, which a statement may use.
+    /// Renders a judge's statement, which may use the step's answer and changed files.
     renderer: Renderer<'a>,
     /// The file with the step's change, if it has one.
     diff: Option<String>,
     answer: Option<&'a Answer>,
 }
 
-/// `Passed` here means that each judge has given a verdict, whichever it is.
+/// Asks each judge in turn. `Passed` only means that each gave a verdict, be it a pass or a miss.
 pub async fn ask_all(
     attempt: &Attempt<'_>,
     workspace: &Workspace,
@@ -46,12 +44,13 @@ pub async fn ask_all(
     if judges.is_empty() {
         return Ok(Outcome::Passed);
     }
-    // All are rendered first, so that a mistake in the last costs no judge.
+    // All statements are rendered first, so that a mistake in the last is found before any judge is
+    // paid.
     let statements = judges
         .iter()
         .map(|judge| renderer.prose(&judge.statement))
         .collect::<Result<Vec<_>>>()?;
-    let case = Case {
+    let input = JudgeInput {
         attempt,
         workspace,
         renderer,
@@ -59,7 +58,7 @@ pub async fn ask_all(
         answer,
     };
     for (judge, statement) in judges.iter().zip(statements) {
-        let outcome = case.ask(judge, &statement, verdicts).await?;
+        let outcome = input.ask(judge, &statement, verdicts).await?;
         if outcome != Outcome::Passed {
             return Ok(outcome);
         }
@@ -72,12 +71,12 @@ fn save_diff(attempt: &Attempt, changes: &StepChanges) -> Result<Option<String>>
     if diff.is_empty() {
         return Ok(None);
     }
-    let name = attempt.file("diff");
+    let name = attempt.file_name("diff");
     attempt.folder().write(&name, &diff)?;
     Ok(Some(name))
 }
 
-impl Case<'_> {
+impl JudgeInput<'_> {
     async fn ask(
         &self,
         judge: &Judge,

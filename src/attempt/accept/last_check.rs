@@ -1,30 +1,28 @@
 //! Runs the project's checks on the tree that the work has landed in.
 
-use super::command::check_verdict;
-use super::provide::{provide, release};
+use super::criteria::check_verdict;
+use super::dependencies::{prepare_dependencies, release_worktree};
 use super::verdicts::Verdicts;
 use super::watch::WorkWatch;
-use crate::attempt::attempt::Attempt;
-use crate::attempt::shell::Shell;
-use crate::attempt::step_changes::StepChanges;
+use crate::attempt::{Attempt, CommandRunner, StepChanges};
 use crate::model::{LastCheck, Outcome, Ruling};
 use crate::text::some_of;
 use anyhow::Result;
 
 pub async fn run(
     attempt: &Attempt<'_>,
-    in_checkout: &Shell,
+    in_checkout: &CommandRunner,
     changes: &mut StepChanges<'_>,
     known: &LastCheck,
     verdicts: &mut Verdicts,
 ) -> Result<Outcome> {
     let mut watch = WorkWatch::start(attempt, in_checkout, changes).await?;
-    let elsewhere = provide(attempt, in_checkout, changes).await?;
+    let elsewhere = prepare_dependencies(attempt, in_checkout, changes).await?;
     watch.amend(attempt, changes).await?;
-    let shell = elsewhere.as_ref().unwrap_or(in_checkout);
+    let runner = elsewhere.as_ref().unwrap_or(in_checkout);
 
     for check in &attempt.request.tooling.checks {
-        let mut verdict = check_verdict(attempt, shell, check, verdicts.next_number()).await?;
+        let mut verdict = check_verdict(attempt, runner, check, verdicts.next_number()).await?;
         watch.amend(attempt, changes).await?;
         if verdict.result == Ruling::Failed {
             verdict.preexisting = known.excused.contains(&verdict.criterion);
@@ -35,13 +33,14 @@ pub async fn run(
         }
         verdicts.0.push(verdict);
     }
-    if let Some(shell) = elsewhere {
-        release(attempt, shell)?;
+    if let Some(runner) = elsewhere {
+        release_worktree(attempt, runner)?;
     }
     conclude(attempt, known, verdicts)
 }
 
-/// A miss that the user's own edits may have caused is a warning, since the run's work was sound.
+/// Gives the outcome of the last check. A miss that the user's own edits may have caused is only a
+/// warning, since the run's work was sound.
 fn conclude(attempt: &Attempt, known: &LastCheck, verdicts: &Verdicts) -> Result<Outcome> {
     if attempt.launcher().is_cancelled() {
         return Ok(Outcome::Interrupted);
@@ -58,21 +57,18 @@ fn conclude(attempt: &Attempt, known: &LastCheck, verdicts: &Verdicts) -> Result
         .log
         .map(|log| format!(" See {log}."))
         .unwrap_or_default();
-    attempt.sink.warn(format!(
+    attempt.warn(format!(
         "with your own edits in the tree, the last check is {}.{log}",
         failure.reason
     ))?;
     Ok(Outcome::Passed)
 }
 
+/// Words what has changed since the checks last passed, for the evidence of a failed check.
 fn possible_causes(known: &LastCheck, is_in_checkout: bool) -> String {
     let differences = &known.differences;
-    let lacked = known
-        .lacked
-        .iter()
-        .filter(|_| is_in_checkout)
-        .cloned()
-        .collect();
+    let lacked = known.lacked.iter().filter(|_| is_in_checkout);
+    let lacked = lacked.cloned().collect();
     let causes = [
         ("you have changed", &differences.user),
         ("a reader, or you meanwhile, changed", &differences.reader),

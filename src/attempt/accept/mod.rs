@@ -2,15 +2,12 @@
 
 mod accept;
 mod baseline;
-mod baselines;
-mod command;
-mod conduct;
 mod criteria;
+mod dependencies;
 mod judge;
 mod last_check;
-mod provide;
 mod verdicts;
 mod watch;
 
 pub use accept::accept;
-pub use baselines::Baselines;
+pub use verdicts::Baselines;

@@ -1,24 +1,22 @@
-use crate::attempt::attempt::Attempt;
 use crate::attempt::dependencies::changed_manifests;
-use crate::attempt::shell::Shell;
-use crate::attempt::step_changes::StepChanges;
+use crate::attempt::{Attempt, CommandRunner, StepChanges};
 use crate::model::{Event, Scope, Work};
 use crate::workspace::{FileWatch, blocking};
 use anyhow::Result;
 use std::collections::BTreeSet;
 
-/// Follows the files of a step's work while its criteria run, since a formatter or an install may
-/// change them.
+/// Watches the files of a step's work while its criteria run, since a formatter or an install may
+/// change them. It holds `None` if there are no files to watch.
 #[derive(Default)]
 pub struct WorkWatch(Option<FileWatch>);
 
 impl WorkWatch {
     pub async fn start(
         attempt: &Attempt<'_>,
-        shell: &Shell,
+        runner: &CommandRunner,
         changes: &StepChanges<'_>,
     ) -> Result<Self> {
-        let mut paths = lock_files(attempt, shell, changes);
+        let mut paths = lock_files(attempt, runner, changes);
         if attempt.request.workspace.is_writer() {
             paths.extend(changes.paths().into_iter().map(String::from));
         } else if matches!(attempt.request.work, Work::LastCheck(_)) {
@@ -27,15 +25,15 @@ impl WorkWatch {
         if paths.is_empty() {
             return Ok(Self(None));
         }
-        let tree = match &shell.worktree {
-            Some(lease) => lease.tree.clone(),
-            None => attempt.workspaces().checkout(attempt.repo()).await?,
+        let tree = match &runner.worktree {
+            Some(tracked) => tracked.tree.clone(),
+            None => attempt.checkout().await?,
         };
         let watch = blocking(move || FileWatch::start(tree, paths.into_iter().collect())).await?;
         Ok(Self(Some(watch)))
     }
 
-    /// Makes what has happened to those files a part of the step's work. Whether anything had.
+    /// Adds any change to the watched files to the step's work. Returns whether there was one.
     pub async fn amend(
         &mut self,
         attempt: &Attempt<'_>,
@@ -54,27 +52,29 @@ impl WorkWatch {
             step: attempt.step().into(),
             changes,
         })?;
-        if let Some(patch) = work.patch.clone().filter(|_| !work.kept.is_empty()) {
+        if let Some(patch) = work.patch.clone().filter(|_| !work.unlanded.is_empty()) {
             let folder = attempt.folder().clone();
-            let kept = work.kept.clone();
+            let kept = work.unlanded.clone();
             blocking(move || folder.write_patch(&patch, &kept)).await?;
         }
         Ok(true)
     }
 }
 
-/// Those that an install may change, since the run or the step has changed a manifest.
-pub fn lock_files(attempt: &Attempt, shell: &Shell, changes: &StepChanges) -> BTreeSet<String> {
-    let locks = match attempt.terms().scope() {
+/// The lock files that an install may rewrite, because the run or the step has changed a manifest.
+pub fn lock_files(
+    attempt: &Attempt,
+    runner: &CommandRunner,
+    changes: &StepChanges,
+) -> BTreeSet<String> {
+    let mut locks = match attempt.terms().scope() {
         Some(scope) => scope.locks_of(changes.paths().into_iter()),
-        None if shell.worktree.is_some() => BTreeSet::new(),
+        None if runner.worktree.is_some() => BTreeSet::new(),
         None => {
             let manifests = changed_manifests(&attempt.request.tooling, &attempt.run_changes());
             Scope::default().locks_of(manifests.iter().map(String::as_str))
         }
     };
+    locks.retain(|lock| runner.root.join(lock).is_file());
     locks
-        .into_iter()
-        .filter(|lock| shell.root.join(lock).is_file())
-        .collect()
 }

@@ -1,21 +1,23 @@
-//! Runs the repo's `install` where its dependencies are behind its manifests.
+//! Runs the repo's `install` where its dependencies are older than its manifests, and its `setup`.
 
-use super::set_up::set_up;
-use super::stock::{manifests, note_installed, stock};
-use crate::attempt::attempt::Attempt;
-use crate::attempt::lease::Lease;
+use super::status::{install_status, manifests, note_installed};
+use crate::attempt::log::{execute, shell_job};
+use crate::attempt::trees::TrackedTree;
+use crate::attempt::{Attempt, Unready};
 use crate::folder::ignore_runs;
-use crate::model::origin_file;
-use crate::process::Launcher;
+use crate::model::{DEFAULT_TIMEOUT, Failure, origin_file};
+use crate::process::{Exit, Launcher};
 use crate::text::one_after_another;
 use crate::workspace::worktree::{FreshWorktree, Provisions};
 use crate::workspace::{Snapshot, Tree, blocking, manifest_digest};
-use anyhow::Result;
+use anyhow::{Result, bail};
+use std::path::Path;
 use std::sync::Arc;
 
 const WHAT: &str = "the install";
 
-/// In a worktree that no step has been in yet. What it changes is no step's work.
+/// Installs, if needed, in a worktree that no step has worked in yet. What the install changes
+/// becomes part of the worktree's base, and so is no step's work.
 pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut FreshWorktree) -> Result<()> {
     let tooling = &attempt.request.tooling;
     let Provisions {
@@ -41,44 +43,44 @@ pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut FreshWorktre
     Ok(())
 }
 
-/// In a worktree whose manifests have changed since its dependencies were installed. Whether
-/// they had.
-pub async fn install_if_changed(attempt: &Attempt<'_>, lease: &Lease) -> Result<bool> {
-    let Some(provisions) = lease.provisions() else {
+/// Installs in a worktree if its manifests have changed since the last install there. Returns
+/// whether they had.
+pub async fn install_if_changed(attempt: &Attempt<'_>, tracked: &TrackedTree) -> Result<bool> {
+    let Some(provisions) = tracked.provisions() else {
         return Ok(false);
     };
     if attempt.request.tooling.install.is_empty() {
         return Ok(false);
     }
-    let now = digest(attempt, &lease.tree, None).await?;
-    if now == *lease.installed.borrow() {
+    let now = digest(attempt, &tracked.tree, None).await?;
+    if now == *tracked.installed.borrow() {
         return Ok(false);
     }
-    if let Some(installed) = install(attempt, &lease.tree, provisions).await? {
-        lease.installed.replace(installed);
+    if let Some(installed) = install(attempt, &tracked.tree, provisions).await? {
+        tracked.installed.replace(installed);
     }
     Ok(true)
 }
 
-/// Only for an `install` that the user has configured, since undo cannot take it back.
+/// Installs in the checkout itself. In the user's checkout, call this only for an `install` that
+/// the user has configured, since undo cannot take it back.
 pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> Result<()> {
     let commands = &attempt.request.tooling.install;
-    set_up(attempt, WHAT, commands, attempt.checkout_root(), launcher).await?;
+    run_setup_commands(attempt, WHAT, commands, attempt.checkout_root(), launcher).await?;
     note_installed(attempt).await
 }
 
-/// In a checkout of flow's own, from which worktrees then copy the dependencies as from any other.
-pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
+/// Installs, if needed, in a worker's checkout. That belongs to flow, and worktrees copy their
+/// dependencies from it as they would from the user's.
+pub async fn install_in_worker_checkout(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
     if attempt.request.tooling.install.is_empty() {
         return Ok(());
     }
     let record = origin_file(&checkout.dir);
     if record.exists() {
         let files = attempt.workspaces().snapshot_of(checkout.clone()).await?;
-        if !stock(attempt, files)
-            .await?
-            .is_some_and(|stock| stock.is_stale())
-        {
+        let status = install_status(attempt, files).await?;
+        if !status.is_some_and(|status| status.is_stale()) {
             return Ok(());
         }
     }
@@ -88,7 +90,8 @@ pub async fn stock_up(attempt: &Attempt<'_>, checkout: Tree) -> Result<()> {
     install_in_checkout(attempt, &attempt.launcher_in(&checkout.dir, None)?).await
 }
 
-/// Gives the digest of the manifests after the install, if there was one.
+/// Runs the install in a worktree, and gives the digest of the manifests afterwards. It runs
+/// nothing, and gives `None`, if the worktree shares its dependencies with the checkout.
 async fn install(
     attempt: &Attempt<'_>,
     tree: &Tree,
@@ -96,18 +99,19 @@ async fn install(
 ) -> Result<Option<String>> {
     let commands = &attempt.request.tooling.install;
     if provisions.shares_dependencies {
-        attempt.sink.warn(format!(
+        attempt.warn(format!(
             "worktrees share their dependencies with the checkout, so flow does not run `{}` there",
             one_after_another(commands)
         ))?;
         return Ok(None);
     }
     let launcher = attempt.launcher_in(&tree.dir, Some(provisions))?;
-    set_up(attempt, WHAT, commands, &tree.dir, &launcher).await?;
+    run_setup_commands(attempt, WHAT, commands, &tree.dir, &launcher).await?;
     digest(attempt, tree, None).await.map(Some)
 }
 
-/// Of the tree's manifests. `files` spares it a snapshot.
+/// The digest of the tree's manifests. A caller that has a snapshot passes it as `files`, to save
+/// time.
 async fn digest(
     attempt: &Attempt<'_>,
     tree: &Tree,
@@ -120,4 +124,27 @@ async fn digest(
         manifest_digest(manifests, &tree.dir, files.paths())
     })
     .await
+}
+
+/// Runs the commands of `setup` or of `install`. `what` is their name in the message if one fails.
+pub async fn run_setup_commands(
+    attempt: &Attempt<'_>,
+    what: &str,
+    commands: &[String],
+    dir: &Path,
+    launcher: &Launcher,
+) -> Result<()> {
+    let mut log = attempt.log("setup.log");
+    for command in commands {
+        attempt.show_activity(&format!("setting up: {command}"));
+        let job = shell_job(command, dir, attempt.flow_env());
+        let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
+        if exit != Exit::Code(0) {
+            let hint = attempt.sandbox_hint();
+            let reason = format!("{what} `{command}` {exit}{hint}");
+            bail!(Unready(Failure::new(reason).with_log(log.name_if_used())));
+        }
+    }
+    attempt.sink.activity(None);
+    Ok(())
 }

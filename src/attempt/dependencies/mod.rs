@@ -2,10 +2,11 @@
 
 mod install;
 mod python;
-mod set_up;
-mod stock;
+mod status;
 
-pub use install::{install_before_work, install_if_changed, install_in_checkout, stock_up};
+pub use install::{
+    install_before_work, install_if_changed, install_in_checkout, install_in_worker_checkout,
+    run_setup_commands,
+};
 pub use python::python;
-pub use set_up::set_up;
-pub use stock::{changed_manifests, is_known_to_be_installed, note_installed, stock};
+pub use status::{changed_manifests, install_status, is_known_to_be_installed, note_installed};

@@ -1,10 +1,10 @@
 //! Finds out which Python environment a checkout uses, where that lies outside it.
 
-use crate::attempt::attempt::Attempt;
+use crate::attempt::Attempt;
 use crate::process::{Exit, Job, Limits, Next, Stream};
 use crate::workspace::Snapshot;
 use crate::workspace::worktree::{Installed, Python};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ const MANIFESTS: [&str; 5] = [
     "Pipfile",
 ];
 const VARIABLES: [&str; 2] = ["UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"];
-/// By its lock file, a tool that keeps environments elsewhere, and the command that says where.
-const KEEPERS: [(&str, &[&str]); 2] = [
+/// The tools that keep environments outside the project: each one's lock file, and the command that
+/// prints where its environment is.
+const ENVIRONMENT_MANAGERS: [(&str, &[&str]); 2] = [
     ("poetry.lock", &["poetry", "env", "info", "--path"]),
     ("Pipfile.lock", &["pipenv", "--venv"]),
 ];
@@ -26,9 +27,10 @@ const PREFIX_AND_PATH: &[&str] = &[
     "-c",
     r#"import sys; print(sys.prefix, *sys.path, sep="\n")"#,
 ];
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// `files` are the checkout's. It is looked for once in a process.
+/// The checkout's Python environment, which is looked for once in a process. `files` is a snapshot
+/// of the checkout.
 pub async fn python(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
     let cell = attempt.workspaces().python(attempt.repo());
     cell.get_or_try_init(|| find(attempt, files)).await.cloned()
@@ -41,12 +43,8 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
         return Ok(Python::Inside);
     }
 
-    let may_be_copied = attempt
-        .request
-        .worktree
-        .link
-        .as_ref()
-        .is_none_or(|links| !links.is_empty());
+    let links = attempt.request.worktree.link.as_ref();
+    let may_be_copied = links.is_none_or(|links| !links.is_empty());
     let virtualenv = |folder: PathBuf| {
         let is_outside =
             folder.is_absolute() && folder.canonicalize().is_ok() && !folder.starts_with(root);
@@ -61,23 +59,26 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
         return Ok(Python::Inside);
     }
 
-    let mut is_projects = VARIABLES
+    let is_set = |name| std::env::var_os(name).is_some();
+    let mut is_project_specific = VARIABLES.iter().any(is_set);
+    for (_, command) in ENVIRONMENT_MANAGERS
         .iter()
-        .any(|name| std::env::var_os(name).is_some());
-    for (_, command) in KEEPERS.iter().filter(|(lock, _)| root.join(lock).exists()) {
+        .filter(|(lock, _)| root.join(lock).exists())
+    {
         let folder = ask_program(attempt, command).await?;
         if let Some(kept) = virtualenv(folder.trim().into()) {
             return Ok(kept);
         }
-        is_projects |= !folder.trim().is_empty();
+        is_project_specific |= !folder.trim().is_empty();
     }
     let said = ask_program(attempt, PREFIX_AND_PATH).await?;
     let (prefix, search_path) = said.split_once('\n').unwrap_or_default();
-    Ok(virtualenv(prefix.into()).unwrap_or_else(|| Python::shared(root, search_path, is_projects)))
+    Ok(virtualenv(prefix.into())
+        .unwrap_or_else(|| Python::shared(root, search_path, is_project_specific)))
 }
 
-/// Empty if the program is missing or fails, since it then keeps no environment that checks could
-/// use.
+/// Gives what a command prints. That is empty if the program is missing or fails, since it then
+/// keeps no environment that checks could use.
 async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> {
     let job = Job {
         program: command[0].into(),
@@ -85,10 +86,7 @@ async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> 
         dir: attempt.checkout_root().into(),
         env: Vec::new(),
     };
-    let limits = Limits {
-        timeout: Some(PATIENCE),
-        silence: None,
-    };
+    let limits = Limits::timeout(Some(TIMEOUT));
     let mut said = Vec::new();
     let exit = attempt.launcher().run(job, &[], limits, |stream, bytes| {
         if stream == Stream::Out {
@@ -99,14 +97,9 @@ async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> 
     let Ok(exit) = exit.await else {
         return Ok(String::new());
     };
-    ensure!(
-        matches!(exit, Exit::Code(_)),
-        "`{}` {exit}",
-        command.join(" ")
-    );
-    Ok(if exit == Exit::Code(0) {
-        String::from_utf8_lossy(&said).into_owned()
-    } else {
-        String::new()
-    })
+    match exit {
+        Exit::Code(0) => Ok(String::from_utf8_lossy(&said).into_owned()),
+        Exit::Code(_) => Ok(String::new()),
+        _ => bail!("`{}` {exit}", command.join(" ")),
+    }
 }

@@ -65,7 +65,7 @@ fn print_first_question(run: &Run, state: &State) {
     let Some((step, question)) = open.find_map(|step| Some((step, state.question(step)?))) else {
         return;
     };
-    let grounds = question::grounds(run, state, step, &question);
+    let grounds = question::background(run, state, step, &question);
     if !grounds.is_empty() {
         let width = view::stdout_width().unwrap_or(usize::MAX);
         let grounds = markdown::for_terminal(&grounds, width, &Style::new());

@@ -79,7 +79,7 @@ impl Console {
     }
 
     fn grounds(&self, state: &State, step: Step, question: &Question) -> String {
-        let grounds = question::grounds(&self.run, state, step, question);
+        let grounds = question::background(&self.run, state, step, question);
         let grounds = markdown::for_terminal(
             &grounds,
             view::stderr_width().unwrap_or(usize::MAX),

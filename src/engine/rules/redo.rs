@@ -86,7 +86,7 @@ pub fn forget_round(state: &mut State, step: Step) {
     let node = &mut state.graph[step];
     node.round = Round::default();
     // A `playbook` step's worktree holds the work of the inner steps that have just been retired.
-    if node.spec.kind == Kind::Playbook && node.terms().isolated {
+    if node.spec.kind == Kind::Playbook && node.terms().workspace.is_own_worktree() {
         node.history.files.placement = None;
     }
 }

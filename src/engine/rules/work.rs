@@ -23,7 +23,7 @@ pub fn measure(state: &mut State, step: Step, measure: &Measure) {
     node.history.files.set_aside.clone_from(&measure.aside);
     let placement = node.history.files.placement.take();
     let was_in_worktree =
-        placement.is_some_and(|it| it.worktree.is_some()) || node.remote().is_some();
+        placement.is_some_and(|it| it.kind().is_own_worktree()) || node.remote().is_some();
     // A redo may have made the attempt pointless while it ran.
     let is_wanted = matches!(node.phase, Phase::Running | Phase::Queued | Phase::Open);
     let has_strayed = !measure.strayed.is_empty();
@@ -69,7 +69,7 @@ pub fn measure(state: &mut State, step: Step, measure: &Measure) {
 /// A criterion or an install has changed the step's work since it was measured.
 pub fn amend(state: &mut State, step: Step, changes: &[Change]) {
     add_to_attempt(state, step, changes);
-    if !state[step].terms().isolated {
+    if state[step].terms().workspace.is_in_place() {
         deliver(state, step, changes.into());
     } else if state[step].phase == Phase::Running {
         let work = &mut state.graph[step].round.work;
@@ -154,7 +154,7 @@ pub fn release_tree(state: &mut State, repo: &RepoId) {
         .take_if(|it| it.worktree.is_none() && graph[it.step].terms().repo == *repo);
     for step in state.all_steps() {
         let placement = state[step].history.files.placement.as_ref();
-        let was_in_place = placement.is_some_and(|placement| placement.worktree.is_none());
+        let was_in_place = placement.is_some_and(|placement| placement.kind().is_in_place());
         if was_in_place && state[step].terms().repo == *repo {
             state.graph[step].forget_workspace();
             let is_outermost = state.destination(step) == Destination::Repo(repo);

@@ -33,7 +33,7 @@ impl World {
         }
         let node = &self.state[step];
         if node.terms().scope().is_some() && node.history.files.placement.is_none() {
-            let isolated = node.terms().isolated;
+            let isolated = node.terms().workspace.is_own_worktree();
             let placement = Placement {
                 worktree: isolated.then(|| node.id().into()),
                 branch: isolated.then(|| "main".into()),

@@ -1,6 +1,6 @@
 //! Random playbooks.
 
-use crate::model::{Access, Item, Kind, OnFailure, Pick, Scope, Spec, Terms};
+use crate::model::{Access, Item, Kind, OnFailure, Pick, Scope, Spec, Terms, WorkspaceKind};
 use fastrand::Rng;
 
 const FOLDERS: [&str; 4] = ["api", "api/auth", "web", "docs"];
@@ -59,7 +59,7 @@ fn gate_beside_writer(rng: &mut Rng) -> Vec<Spec> {
     let mut writer = step(rng, "write".into(), kind, true, &[]);
     writer.needs.push(plan.id.clone());
     writer.terms.access = Access::Write(Box::default());
-    writer.terms.isolated = true;
+    writer.terms.workspace = WorkspaceKind::OwnWorktree;
     vec![plan, gate, writer]
 }
 
@@ -101,7 +101,7 @@ pub fn instances(rng: &mut Rng, group: &Spec) -> Vec<Spec> {
             spec.needs = some_ids(rng, &specs);
         } else if kind == Kind::Playbook || spec.terms.scope().is_some() {
             spec.terms.access = Access::Write(Box::default());
-            spec.terms.isolated = true;
+            spec.terms.workspace = WorkspaceKind::OwnWorktree;
         }
         specs.push(spec);
     }
@@ -210,7 +210,7 @@ fn terms(rng: &mut Rng, kind: Kind) -> Terms {
     ][rng.usize(..4)];
     Terms {
         provider: (kind == Kind::Agent).then(|| ["one", "other"][rng.usize(..2)].into()),
-        isolated: matches!(access, Access::Write(_)) && rng.u8(..4) > 0,
+        workspace: (matches!(access, Access::Write(_)) && rng.u8(..4) > 0).into(),
         checks: kind != Kind::Gate && kind != Kind::FanOut && rng.bool(),
         access,
         rework: rng.u32(..3),

@@ -72,7 +72,7 @@ impl Rules {
         };
         let checks_in_place = |step: Step| {
             let terms = state[step].terms();
-            terms.checks && !terms.isolated && terms.access != Access::Read
+            terms.checks && terms.workspace.is_in_place() && terms.access != Access::Read
         };
         let (changes, is_unchecked) = match event {
             Event::Landed { step } if let Some(step) = in_tree(step) => {
@@ -91,7 +91,8 @@ impl Rules {
                 (&measure.changes[..], false)
             }
             Event::Amended { step, changes }
-                if in_tree(step).is_some_and(|step| !state[step].terms().isolated) =>
+                if in_tree(step)
+                    .is_some_and(|step| state[step].terms().workspace.is_in_place()) =>
             {
                 (&changes[..], false)
             }
@@ -189,10 +190,12 @@ impl Rules {
             .map(|other| state[other].terms())
             .any(|other| match (terms.scope(), other.scope()) {
                 (Some(ours), Some(theirs)) => {
-                    !terms.isolated || !other.isolated || ours.may_overlap(theirs)
+                    terms.workspace.is_in_place()
+                        || other.workspace.is_in_place()
+                        || ours.may_overlap(theirs)
                 }
-                (Some(_), None) => !terms.isolated && other.access == Access::Command,
-                (None, Some(_)) => !other.isolated && terms.access == Access::Command,
+                (Some(_), None) => terms.workspace.is_in_place() && other.access == Access::Command,
+                (None, Some(_)) => other.workspace.is_in_place() && terms.access == Access::Command,
                 (None, None) => false,
             });
         broken("another step may touch the same files", collides)
@@ -248,7 +251,7 @@ fn works_in_place(state: &State, step: Step) -> bool {
         .files
         .placement
         .as_ref()
-        .is_some_and(|placement| placement.worktree.is_none())
+        .is_some_and(|placement| placement.kind().is_in_place())
 }
 
 fn beside(state: &State, step: Step) -> impl Iterator<Item = Step> {

@@ -14,7 +14,7 @@ fn a_command_goes_ahead_of_a_landing_once_nothing_has_happened_for_a_while() {
             fixed: true,
             terms: Terms {
                 access,
-                isolated,
+                workspace: isolated.into(),
                 ..Terms::default()
             },
             ..Spec::default()

@@ -49,12 +49,9 @@ fn list(items: impl Iterator<Item = String>) -> String {
     let item = |text: String| {
         let text = escaped(&text);
         let parts = text.split('`').enumerate();
-        let marked = parts.map(|(index, part)| {
-            if index % 2 == 1 {
-                format!("<b>{part}</b>")
-            } else {
-                part.into()
-            }
+        let marked = parts.map(|(index, part)| match index % 2 {
+            1 => format!("<b>{part}</b>"),
+            _ => part.into(),
         });
         format!("<li>{}</li>", marked.collect::<String>())
     };
@@ -66,11 +63,8 @@ fn table(rows: Vec<Vec<String>>) -> String {
     let mut html = String::new();
     for (index, row) in rows.iter().enumerate() {
         let tag = if index == 0 { "th" } else { "td" };
-        let cells: String = row
-            .iter()
-            .map(|cell| format!("<{tag}>{cell}</{tag}>"))
-            .collect();
-        html += &format!("<tr>{cells}</tr>\n");
+        let cells = row.iter().map(|cell| format!("<{tag}>{cell}</{tag}>"));
+        html += &format!("<tr>{}</tr>\n", cells.collect::<String>());
     }
     format!("<div class=\"wide\"><table>\n{html}</table></div>")
 }
@@ -86,11 +80,9 @@ fn cases(scores: &Scores) -> String {
             *cell += &mark(trial);
         }
     }
-    rows.extend(
-        by_case
-            .into_iter()
-            .map(|(case, cells)| [vec![escaped(case)], cells].concat()),
-    );
+    for (case, cells) in by_case {
+        rows.push([vec![escaped(case)], cells].concat());
+    }
     table(rows)
 }
 

@@ -1,4 +1,4 @@
-//! Resolved against cost, as SVG.
+//! Plots the share of resolved cases against cost, as SVG.
 
 use super::words::{escaped, percent};
 use crate::eval::score::Score;
@@ -12,9 +12,9 @@ const TOP: f64 = 20.0;
 const BOTTOM: f64 = 340.0;
 const TICKS: u32 = 4;
 const LINE_HEIGHT: f64 = 16.0;
-/// About that of a letter of a label.
+/// The rough width of one letter of a label.
 const LETTER_WIDTH: f64 = 7.5;
-/// As many as page.css has.
+/// The number of colours that page.css defines.
 pub(super) const COLOURS: usize = 6;
 
 fn height_of(share: f64) -> f64 {
@@ -22,10 +22,8 @@ fn height_of(share: f64) -> f64 {
 }
 
 fn cost_of_a_trial(score: &Score) -> Option<f64> {
-    score
-        .cost
-        .filter(|_| score.tried > 0)
-        .map(|cost| cost / score.tried as f64)
+    let cost = score.cost.filter(|_| score.tried > 0)?;
+    Some(cost / score.tried as f64)
 }
 
 /// The least round amount whose ticks reach beyond `most`.
@@ -33,30 +31,21 @@ fn tick_size(most: f64) -> f64 {
     let least = (most * 1.05 / f64::from(TICKS)).max(0.001);
     let power = 10_f64.powf(least.log10().floor());
     let sizes = [1.0, 2.0, 5.0].map(|factor| factor * power);
-    sizes
-        .into_iter()
-        .find(|&size| size >= least)
-        .unwrap_or(10.0 * power)
+    let enough = sizes.into_iter().find(|&size| size >= least);
+    enough.unwrap_or(10.0 * power)
 }
 
 pub(super) fn plot(scores: &[Score]) -> String {
-    let tick = tick_size(
-        scores
-            .iter()
-            .filter_map(cost_of_a_trial)
-            .fold(0.0, f64::max),
-    );
+    let costs = scores.iter().filter_map(cost_of_a_trial);
+    let tick = tick_size(costs.fold(0.0, f64::max));
     let mut svg = format!(
         r#"<svg viewBox="0 0 {WIDTH} 392" role="img" aria-label="The share of cases resolved, against the mean cost of a trial">"#
     );
     svg += &axes(tick);
     let unknown = scores.iter().filter(|score| score.cost.is_none()).count();
     if unknown > 0 {
-        svg += &format!(
-            r#"<text x="{}" y="{}">unknown cost</text>"#,
-            RIGHT + 44.0,
-            BOTTOM + 20.0
-        );
+        let (x, y) = (RIGHT + 44.0, BOTTOM + 20.0);
+        svg += &format!(r#"<text x="{x}" y="{y}">unknown cost</text>"#);
     }
     let mut unknown_so_far = 0.0;
     let mut labels = Labels::default();
@@ -121,7 +110,7 @@ fn axes(tick: f64) -> String {
 struct Labels(Vec<[f64; 3]>);
 
 impl Labels {
-    /// The baseline nearest to `y`, towards the middle, at which it covers no other.
+    /// Places a label, and gives the baseline nearest to `y` at which it covers no other label.
     fn place(&mut self, x: f64, mut y: f64, name: &str) -> f64 {
         let end = x + 10.0 + LETTER_WIDTH * name.chars().count() as f64;
         let step = if y < height_of(0.5) {

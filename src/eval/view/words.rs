@@ -23,7 +23,7 @@ pub fn text(scores: &Scores) -> String {
     parts.join("\n")
 }
 
-/// Its first row is the head.
+/// The table of scores, whose first row is the head.
 pub(super) fn table(scores: &Scores) -> Vec<Vec<String>> {
     let head = [
         "Contender",
@@ -105,7 +105,7 @@ pub(super) fn notes(scores: &Scores) -> Vec<String> {
     [vec![spent], scores.notes.clone()].concat()
 }
 
-/// For an element's text or a quoted attribute.
+/// Escapes text for use in an HTML element or a quoted attribute.
 pub(super) fn escaped(text: &str) -> String {
     let text = crate::text::printable(text).replace('&', "&amp;");
     text.replace('<', "&lt;")

@@ -1,6 +1,6 @@
 //! Where one machine has the folders of a run.
 
-use crate::model::{Header, RepoId, SCRATCH};
+use crate::model::{Header, RepoId, SCRATCH, WorkspaceKind};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -73,4 +73,10 @@ pub struct Placement {
     /// The branch that the checkout was on, for work that will land there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+}
+
+impl Placement {
+    pub fn kind(&self) -> WorkspaceKind {
+        self.worktree.is_some().into()
+    }
 }

@@ -102,9 +102,8 @@ pub struct Terms {
     pub dir: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub access: Access,
-    /// Whether it works in a private worktree.
-    #[serde(skip_serializing_if = "is_default")]
-    pub isolated: bool,
+    #[serde(rename = "isolated", skip_serializing_if = "is_default")]
+    pub workspace: WorkspaceKind,
     #[serde(skip_serializing_if = "is_default")]
     pub criteria: Vec<String>,
     /// Whether the project has checks, and they are among the criteria.
@@ -145,6 +144,45 @@ pub enum OnFailure {
     Abort,
 }
 
+/// Where a step works. [`Terms`] say where it is to work, and a `Placement` where an attempt does.
+/// It is serialised as whether the step has its own worktree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub enum WorkspaceKind {
+    /// The step works directly in its destination. That need not be the checkout: it may be the
+    /// tree of a run on a branch, or the worktree of a `playbook` step around it.
+    #[default]
+    InPlace,
+    /// The step works in a private copy, and its work has to land.
+    OwnWorktree,
+}
+
+impl WorkspaceKind {
+    pub fn is_in_place(self) -> bool {
+        self == Self::InPlace
+    }
+
+    pub fn is_own_worktree(self) -> bool {
+        self == Self::OwnWorktree
+    }
+}
+
+impl From<bool> for WorkspaceKind {
+    fn from(has_own_worktree: bool) -> Self {
+        if has_own_worktree {
+            Self::OwnWorktree
+        } else {
+            Self::InPlace
+        }
+    }
+}
+
+impl From<WorkspaceKind> for bool {
+    fn from(kind: WorkspaceKind) -> Self {
+        kind.is_own_worktree()
+    }
+}
+
 impl Spec {
     /// The step's name in its own playbook. An instance has no name of its own, so do not ask it.
     pub fn name(&self) -> &str {
@@ -164,10 +202,12 @@ impl Terms {
     pub fn conflict_with(&self, other: &Self) -> bool {
         match (&self.access, &other.access) {
             (Access::Write(ours), Access::Write(theirs)) => {
-                !self.isolated || !other.isolated || ours.may_overlap(theirs)
+                self.workspace.is_in_place()
+                    || other.workspace.is_in_place()
+                    || ours.may_overlap(theirs)
             }
-            (Access::Write(_), Access::Command) => !self.isolated,
-            (Access::Command, Access::Write(_)) => !other.isolated,
+            (Access::Write(_), Access::Command) => self.workspace.is_in_place(),
+            (Access::Command, Access::Write(_)) => other.workspace.is_in_place(),
             _ => false,
         }
     }

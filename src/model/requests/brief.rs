@@ -1,6 +1,6 @@
 //! What an agent is told around its prompt. File names are relative to the run's folder.
 
-use crate::model::{Prose, Scope, StepStatus};
+use crate::model::{Prose, Scope, StepStatus, WorkspaceKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,7 +12,8 @@ pub struct Brief {
     /// The subagent's instructions, which are used if `instructions` renders to nothing.
     pub subagent_instructions: String,
     pub prompt: Prose,
-    pub isolated: bool,
+    #[serde(rename = "isolated")]
+    pub workspace: WorkspaceKind,
     pub dir: Option<String>,
     pub scope: Option<Scope>,
     pub criteria: Vec<String>,

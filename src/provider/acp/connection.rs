@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub struct Connection {
-    /// Dropping it closes the program's input.
+    /// Dropping the sender closes the program's input.
     sender: Option<UnboundedSender<Vec<u8>>>,
     last_id: u64,
 }
@@ -56,8 +56,8 @@ impl Connection {
     }
 }
 
-/// All that an error says, after the model's HTTP status if it has one.
-pub fn words(error: &Error) -> String {
+/// Returns all that an error says, after the model's HTTP status if the error has one.
+pub fn error_text(error: &Error) -> String {
     let details = error.data["details"].as_str();
     let said = format!("{} {}", error.message, details.unwrap_or_default());
     match error.code {

@@ -18,13 +18,12 @@ impl Dialect {
         command.iter().find_map(known).unwrap_or(Self::Plain)
     }
 
-    /// Its own names for `opus`, `sonnet` and `haiku`.
+    /// Returns the program's own names for the tiers `opus`, `sonnet` and `haiku`.
     pub fn tiers(self) -> Option<[&'static str; 3]> {
         (self == Self::Gemini).then_some(["pro", "flash", "flash-lite"])
     }
 
-    /// Its name, and how to log in to it.
-    pub fn words(self) -> (&'static str, &'static str) {
+    pub fn name_and_login_hint(self) -> (&'static str, &'static str) {
         match self {
             Self::Gemini => (
                 "Gemini CLI",
@@ -38,8 +37,8 @@ impl Dialect {
         }
     }
 
-    /// The cause, if `line` says that a request to the model has failed and will be tried again.
-    /// Both programs would go on trying for many minutes.
+    /// Returns the cause if `line` says that a request to the model has failed and will be retried.
+    /// Gemini CLI and opencode would go on retrying for many minutes.
     pub fn failed_request(self, line: &str) -> Option<&str> {
         match self {
             Self::Gemini => line

@@ -1,20 +1,20 @@
 //! flow's side of one connection: it opens a session, picks the model and gives the brief.
 
 use super::connection::{self, Connection};
-use super::gemini::Guard;
-use super::tally::Tally;
-use super::turn::Turn;
-use super::{Dialect, opencode, opening, options, permission, tool_call};
+use super::gemini::CommandGuard;
+use super::turn::{self, Turn};
+use super::usage::UsageCounter;
+use super::{Dialect, opencode, permission, setup};
 use crate::json_rpc::{self, Message};
 use crate::model::{FailureCause, Session};
 use crate::process::{Exit, Next};
-use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
+use crate::provider::{AgentRequest, ErrorCategory, Fault, FaultKind, Listener, OutputTail, Reply};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use std::io;
 use tokio::sync::mpsc::UnboundedSender;
 
-/// One failed request may be a blip. After that, flow's own retries take over.
+/// One failed request may be a blip. At this many in a row, flow's own retries take over.
 const MAX_FAILED_REQUESTS: u32 = 2;
 /// The code of the error that asks for a login.
 const AUTH_REQUIRED: i32 = -32000;
@@ -36,20 +36,20 @@ enum Awaited {
 pub struct Exchange<'a> {
     request: &'a AgentRequest,
     dialect: Dialect,
-    guard: Guard,
+    guard: CommandGuard,
     connection: Connection,
     listener: &'a mut dyn Listener,
     awaited: Awaited,
     untried_logins: std::vec::IntoIter<String>,
-    /// The request that carries on an earlier conversation, for as long as that is the plan.
+    /// The request that resumes an earlier conversation. It is dropped once that has failed.
     continuation: Option<(&'static str, Json)>,
     session: Option<Session>,
     turn: Turn,
     has_refused: bool,
     failed_requests: u32,
-    tally: Tally,
+    usage: UsageCounter,
     ending: Option<Result<(), Fault>>,
-    last_words: LastWords,
+    tail: OutputTail,
 }
 
 impl<'a> Exchange<'a> {
@@ -60,11 +60,11 @@ impl<'a> Exchange<'a> {
         listener: &'a mut dyn Listener,
     ) -> Self {
         let mut connection = Connection::new(sender);
-        connection.ask("initialize", opening::greeting());
+        connection.ask("initialize", setup::initialize_params());
         Self {
             request,
             dialect,
-            guard: Guard::default(),
+            guard: CommandGuard::default(),
             connection,
             listener,
             awaited: Awaited::Initialize,
@@ -74,13 +74,13 @@ impl<'a> Exchange<'a> {
             turn: Turn::default(),
             has_refused: false,
             failed_requests: 0,
-            tally: Tally::default(),
+            usage: UsageCounter::default(),
             ending: None,
-            last_words: LastWords::default(),
+            tail: OutputTail::default(),
         }
     }
 
-    pub(super) fn guarded_by(self, guard: Guard) -> Self {
+    pub(super) fn guarded_by(self, guard: CommandGuard) -> Self {
         Self { guard, ..self }
     }
 
@@ -106,8 +106,8 @@ impl<'a> Exchange<'a> {
         self.connection.close();
     }
 
-    /// Cancels the turn, so that the agent can stop its tools and say what it has spent. Gives
-    /// whether there was one.
+    /// Cancels the turn, so that the agent can stop its tools and say what it has spent. Returns
+    /// whether a turn was under way.
     pub fn cancel(&mut self, reason: Fault) -> bool {
         let is_at_work = self.awaited == Awaited::Prompt && self.ending.is_none();
         if is_at_work {
@@ -119,8 +119,8 @@ impl<'a> Exchange<'a> {
     }
 
     fn fault(&self, said: &str) -> Fault {
-        let (program, login) = self.dialect.words();
-        Fault::from_words(program, said, login)
+        let (program, login) = self.dialect.name_and_login_hint();
+        Fault::from_error_text(program, said, login)
     }
 
     pub fn hear(&mut self, line: &[u8]) -> io::Result<()> {
@@ -151,7 +151,7 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn hear_error(&mut self, line: &[u8]) {
-        self.last_words.hear(line);
+        self.tail.push(line);
         self.count_failure(&String::from_utf8_lossy(line));
     }
 
@@ -167,12 +167,12 @@ impl<'a> Exchange<'a> {
     fn update(&mut self, update: &Json) -> io::Result<()> {
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "agent_message_chunk" => self.turn.hear_chunk(update),
-            "agent_thought_chunk" => self.count_failure(tool_call::text(update)),
-            // What came before it was still the replay.
+            "agent_thought_chunk" => self.count_failure(turn::text_of(update)),
+            // Whatever came before the user's message was still the replay.
             "user_message_chunk" => self.turn = Turn::default(),
             "usage_update" => {
                 if let Some(session) = &mut self.session {
-                    self.tally.hear(update, session, self.dialect);
+                    self.usage.hear(update, session, self.dialect);
                 }
             }
             kind @ ("tool_call" | "tool_call_update") => {
@@ -210,9 +210,12 @@ impl<'a> Exchange<'a> {
             self.ask(Awaited::Login, "authenticate", json!({ "methodId": login }));
             return Ok(());
         }
-        let said = connection::words(error);
+        let said = connection::error_text(error);
         let fault = self.fault(&said);
-        let may_be_the_conversation = matches!(Cause::of(&said), Cause::Overflow | Cause::Unknown);
+        let may_be_the_conversation = matches!(
+            ErrorCategory::of(&said),
+            ErrorCategory::Overflow | ErrorCategory::Unknown
+        );
         let is_refused = self.awaited == Awaited::Prompt
             && fault.kind == FaultKind::Lasting
             && may_be_the_conversation;
@@ -223,7 +226,7 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// Ends with `fault`, unless it may be an earlier conversation's.
+    /// Starts a new conversation if an earlier one was being resumed, or else ends with `fault`.
     fn start_afresh_or(&mut self, fault: Fault) -> io::Result<()> {
         if self.ending.is_some() || self.continuation.take().is_none() {
             self.end(Err(fault));
@@ -237,7 +240,7 @@ impl<'a> Exchange<'a> {
     /// Goes on from a request that has succeeded.
     fn advance(&mut self, result: Json) -> io::Result<()> {
         match self.awaited {
-            Awaited::Initialize => self.greet(&result),
+            Awaited::Initialize => self.initialized(&result),
             Awaited::Login => self.open(),
             Awaited::Open => {
                 self.enter(&result);
@@ -251,20 +254,20 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    fn greet(&mut self, agent: &Json) {
-        if agent["protocolVersion"] != opening::PROTOCOL_VERSION {
+    fn initialized(&mut self, agent: &Json) {
+        if agent["protocolVersion"] != setup::PROTOCOL_VERSION {
             return self.end(Err(Fault::lasting(
                 "the program does not speak version 1 of the Agent Client Protocol",
             )));
         }
         self.untried_logins =
-            opening::unattended_logins(self.dialect, &agent["authMethods"]).into_iter();
-        self.continuation = opening::continuation(self.request, &agent["agentCapabilities"]);
+            setup::unattended_logins(self.dialect, &agent["authMethods"]).into_iter();
+        self.continuation = setup::continuation(self.request, &agent["agentCapabilities"]);
         self.open();
     }
 
     fn open(&mut self) {
-        let fresh = || ("session/new", opening::new_session(self.request));
+        let fresh = || ("session/new", setup::new_session(self.request));
         let (method, params) = self.continuation.clone().unwrap_or_else(fresh);
         self.ask(Awaited::Open, method, params);
     }
@@ -290,7 +293,7 @@ impl<'a> Exchange<'a> {
     /// A plugin or an administrator can make another of opencode's agents the default.
     fn pick_agent(&mut self, opened: &Json) -> io::Result<()> {
         if self.dialect == Dialect::Opencode
-            && let Some(choice) = options::pick_mode(opened, opencode::AGENT)
+            && let Some(choice) = setup::pick_mode(opened, opencode::AGENT)
         {
             self.pick(Awaited::PickAgent, choice);
             return Ok(());
@@ -304,7 +307,7 @@ impl<'a> Exchange<'a> {
         let Some(model) = model.filter(|_| self.dialect != Dialect::Gemini) else {
             return self.pick_effort(opened);
         };
-        match options::pick_model(opened, model) {
+        match setup::pick_model(opened, model) {
             Some(choice) => self.pick(Awaited::PickModel, choice),
             None => self.end(Err(Fault::lasting(format!(
                 "the program offers no choice of model, so it cannot use `{model}`. \
@@ -314,10 +317,10 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// It comes after the model, since each model has levels of its own.
+    /// The effort is picked after the model, since each model has levels of its own.
     fn pick_effort(&mut self, offer: &Json) -> io::Result<()> {
         if let Some(effort) = self.request.effort {
-            if let Some(choice) = options::pick_effort(offer, effort) {
+            if let Some(choice) = setup::pick_effort(offer, effort) {
                 self.pick(Awaited::PickEffort, choice);
                 return Ok(());
             }
@@ -341,7 +344,7 @@ impl<'a> Exchange<'a> {
         // opencode only reports the tokens of its last request.
         let is_whole = self.dialect != Dialect::Opencode || self.turn.calls() == 0;
         if is_whole && let Ok(tokens) = Deserialize::deserialize(&response["usage"]) {
-            self.tally.settle(&tokens, self.dialect);
+            self.usage.settle(&tokens, self.dialect);
         }
         let is_silent = self.ending.is_none() && self.turn.message.trim().is_empty();
         match response["stopReason"].as_str().unwrap_or_default() {
@@ -385,13 +388,13 @@ impl<'a> Exchange<'a> {
             Some(Ok(())) => Ok(self.turn.message),
             Some(Err(fault)) if exit != Exit::Cancelled => Err(fault),
             _ => {
-                self.listener.log(self.last_words.text().as_bytes())?;
-                Err(Fault::from_crash(exit, &self.last_words))
+                self.listener.log(self.tail.text().as_bytes())?;
+                Err(Fault::from_crash(exit, &self.tail))
             }
         };
         Ok(Reply {
             answer,
-            usage: self.tally.usage(turns),
+            usage: self.usage.total(turns),
             session: self.session,
         })
     }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 /// The parser has no limit of its own, and would overflow the stack.
 const MAX_DEPTH: usize = 127;
 
-/// A string, a comment or a bracket.
+/// Matches a string, a comment or a bracket.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let strings = r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#;
     let comments = r"//[^\n\r\x{2028}\x{2029}]*|/\*.*?\*/";

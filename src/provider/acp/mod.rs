@@ -6,24 +6,22 @@ pub(super) mod exchange;
 pub(super) mod gemini;
 mod loose_json;
 pub(super) mod opencode;
-mod opening;
-mod options;
 mod permission;
-mod tally;
-mod tool_call;
+mod setup;
 mod turn;
+mod usage;
 
 pub use dialect::Dialect;
 
-use super::lines::Lines;
+use super::stream::Lines;
 use super::{
-    Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply, needs,
+    Abilities, AgentRequest, Fault, Listener, PlannedWork, Program, Provider, Reply, needs,
 };
 use crate::model::{Conversation, ProgramNeeds};
 use crate::process::{Launcher, Stream};
 use exchange::Exchange;
 use futures_util::future::LocalBoxFuture;
-use gemini::Guard;
+use gemini::CommandGuard;
 use std::cell::RefCell;
 use std::io;
 
@@ -43,13 +41,13 @@ impl Provider for Acp {
         }
     }
 
-    fn caveats(&self, assignment: Assignment) -> Vec<String> {
+    fn caveats(&self, work: PlannedWork) -> Vec<String> {
         let caveat = match self.dialect {
             Dialect::Plain => "is only held to the role's tools where it asks for permission",
-            Dialect::Opencode if assignment.terms.reuse && assignment.terms.isolated => {
+            Dialect::Opencode if work.terms.reuse && work.terms.workspace.is_own_worktree() => {
                 "cannot move a conversation, so `reuse` starts a new one in another worktree"
             }
-            Dialect::Gemini => return gemini::caveats(&self.program, assignment),
+            Dialect::Gemini => return gemini::caveats(&self.program, work),
             Dialect::Opencode => return Vec::new(),
         };
         vec![caveat.into()]
@@ -87,7 +85,7 @@ impl Provider for Acp {
 }
 
 impl Acp {
-    /// Also gives whether the program died over the earlier conversation.
+    /// Runs the program once. The flag says whether it died while opening an earlier conversation.
     async fn launch(
         &self,
         request: &AgentRequest,
@@ -96,7 +94,7 @@ impl Acp {
     ) -> io::Result<(Reply, bool)> {
         let mut job = self.program.job(request, Vec::new());
         let mut request = request.clone();
-        let mut guard = Guard::default();
+        let mut guard = CommandGuard::default();
         // The job names these files, so they are kept while it runs.
         let _gemini_files;
         let _opencode_files;

@@ -1,9 +1,9 @@
 //! Answers an agent that asks before it acts, from the role's tools and the step's scope.
 
-use super::options::list;
-use super::tool_call::ToolCall;
+use super::turn::ToolCall;
 use crate::model::Tool;
 use crate::provider::AgentRequest;
+use crate::provider::json::list;
 use serde_json::{Value as Json, json};
 
 pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
@@ -31,12 +31,12 @@ pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
     }
 }
 
-/// The id of the option of that kind, among those that a request offers.
+/// Finds the id of the option of `kind`, among the options that a request offers.
 pub fn option<'a>(options: &'a Json, kind: &str) -> Option<&'a str> {
     list(options).find(|option| option["kind"] == kind)?["optionId"].as_str()
 }
 
-/// Never picks "always", which could outlive the step.
+/// Picks the option that allows or rejects once. An "always" could outlive the step.
 pub fn outcome(options: &Json, is_allowed: bool) -> Json {
     let kind = if is_allowed {
         "allow_once"

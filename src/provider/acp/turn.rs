@@ -1,18 +1,18 @@
 //! What an agent says and does in answer to one brief.
 
-use super::tool_call::{self, ToolCall};
 use crate::model::MAX_ANSWER;
+use crate::provider::json::list;
 use crate::provider::{Listener, transcript};
 use serde_json::Value as Json;
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Turn {
-    /// What it has said since its last tool call.
+    /// What the agent has said since its last tool call.
     pub message: String,
-    /// The protocol does not tell of turns, so each tool call counts as one.
+    /// The protocol does not report turns, so each tool call counts as one against `max_turns`.
     calls: HashMap<String, Call>,
 }
 
@@ -28,16 +28,16 @@ impl Turn {
     }
 
     pub fn hear_chunk(&mut self, chunk: &Json) {
-        // So Gemini CLI marks a message that begins again after a broken stream.
+        // This is how Gemini CLI marks a message that begins again after a broken stream.
         if chunk["_meta"]["reset"] == true {
             self.message.clear();
         }
         if self.message.len() <= MAX_ANSWER {
-            self.message += tool_call::text(chunk);
+            self.message += text_of(chunk);
         }
     }
 
-    /// Gives all that is known of the call, or `None` if the update names no call.
+    /// Applies an update to its tool call, and returns that call, or `None` if it names no call.
     pub fn update(
         &mut self,
         update: &Json,
@@ -74,4 +74,71 @@ impl Turn {
         }
         Ok(Some(known))
     }
+}
+
+/// All that an agent has said of one call of a tool, over several updates.
+#[derive(Clone, Default)]
+pub struct ToolCall {
+    pub title: String,
+    pub name: Option<String>,
+    /// The protocol's kind of tool, such as `read`, `edit` or `execute`.
+    pub kind: String,
+    /// The protocol's status, such as `pending` or `completed`.
+    pub status: String,
+    pub locations: Vec<PathBuf>,
+    /// The files of which the call shows a diff.
+    pub diffs: Vec<PathBuf>,
+    pub output: String,
+}
+
+impl ToolCall {
+    /// A field that is missing or has another type stays as it was.
+    pub fn update(&mut self, update: &Json) {
+        // An agent may use an id again for another call.
+        if update["sessionUpdate"] == "tool_call" {
+            *self = Self::default();
+        }
+        let texts = [
+            (&mut self.title, "title"),
+            (&mut self.kind, "kind"),
+            (&mut self.status, "status"),
+        ];
+        for (known, field) in texts {
+            if let Some(text) = update[field].as_str() {
+                *known = text.into();
+            }
+        }
+        if let Some(name) = update["name"].as_str() {
+            self.name = Some(name.into());
+        }
+        let path = |entry: &Json| entry["path"].as_str().map(PathBuf::from);
+        if update["locations"].is_array() {
+            self.locations = list(&update["locations"]).filter_map(path).collect();
+        }
+        if update["content"].is_array() {
+            let of_type = |kind| list(&update["content"]).filter(move |part| part["type"] == kind);
+            self.diffs = of_type("diff").filter_map(path).collect();
+            self.output = of_type("content").map(text_of).collect();
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.status == "in_progress" || self.has_ended()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status == "completed" || self.has_failed()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status == "failed"
+    }
+}
+
+/// Returns the text of a message's chunk or of a part of a call's output. A picture has none.
+pub fn text_of(part: &Json) -> &str {
+    let content = &part["content"];
+    let text = content["text"].as_str();
+    text.filter(|_| content["type"] == "text")
+        .unwrap_or_default()
 }

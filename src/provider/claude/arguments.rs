@@ -1,7 +1,8 @@
 //! The command line that holds Claude Code to a request.
 
-use super::checkout::Checkout;
-use super::{permission, settings};
+use super::checkout::CheckoutSettings;
+use super::input::may_ask;
+use super::settings;
 use crate::disk::Temporary;
 use crate::model::Conversation;
 use crate::provider::{AgentRequest, TEAM_SERVER};
@@ -20,16 +21,16 @@ pub fn build(request: &AgentRequest, conversation: &Conversation, settings: &Val
         format!("--tools={}", tools.join(",")),
         format!("--settings={settings}"),
     ];
-    if permission::may_ask(request) {
+    if may_ask(request) {
         arguments.push("--permission-mode=default".into());
         arguments.push("--permission-prompt-tool=stdio".into());
     } else {
         arguments.push("--permission-mode=dontAsk".into());
     }
-    if let Some(root) = request.above() {
+    if let Some(root) = request.root_if_above() {
         arguments.push(format!("--add-dir={}", root.display()));
-        // It only looks where it starts, and would miss the repo's deny rules, hooks and MCP
-        // servers. The checkout will not do as the root: hooks and servers would work in it.
+        // Claude Code only looks where it starts, and would miss the repo's deny rules, hooks and
+        // MCP servers. The checkout will not do as the root: hooks and servers would work in it.
         if root.join(".claude").exists() || root.join(".mcp.json").exists() {
             arguments.push(format!("--project-config-root={}", root.display()));
         }
@@ -52,7 +53,7 @@ pub fn build(request: &AgentRequest, conversation: &Conversation, settings: &Val
 pub fn add_servers(
     arguments: &mut Vec<String>,
     request: &AgentRequest,
-    checkout: &Checkout,
+    checkout: &CheckoutSettings,
 ) -> io::Result<Option<Temporary>> {
     let mut servers = Map::new();
     if request.dir != checkout.root {

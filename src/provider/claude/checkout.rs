@@ -1,36 +1,31 @@
-//! What Claude Code finds when the user starts it in a checkout. Much of it goes by the checkout's
-//! path, so the program cannot find it from a worktree.
+//! What Claude Code finds when the user starts it in a checkout. Much of that is stored under the
+//! checkout's path, so the program cannot find it from a worktree.
 
-use super::settings_file::{SettingsFile, strings};
+use crate::disk::read_plain;
+use crate::provider::json::strings;
+use crate::provider::variable;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 const GUIDES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
 
-pub struct Checkout {
+pub struct CheckoutSettings {
     pub root: PathBuf,
     pub home: PathBuf,
     pub users: SettingsFile,
     /// The committed settings, whose grants need trust.
     pub shared: SettingsFile,
     pub local: Vec<SettingsFile>,
-    /// Its entry in `.claude.json`.
+    /// The checkout's entry in `.claude.json`.
     state: Value,
 }
 
-impl Checkout {
+impl CheckoutSettings {
     /// `env` is what the program gets on top of flow's own environment.
     pub fn read(root: &Path, env: &[(String, String)]) -> Self {
-        let variable = |name: &str| {
-            let given = env.iter().rfind(|(other, _)| other == name);
-            given
-                .map(|(_, value)| value.into())
-                .or_else(|| std::env::var_os(name))
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let home = variable("HOME").unwrap_or_default();
-        let chosen = variable("CLAUDE_CONFIG_DIR");
+        let folder_in = |name| variable(env, name).map(PathBuf::from);
+        let home = folder_in("HOME").unwrap_or_default();
+        let chosen = folder_in("CLAUDE_CONFIG_DIR");
         let state = SettingsFile::read(chosen.as_ref().unwrap_or(&home).join(".claude.json"));
         let folder = chosen.unwrap_or_else(|| home.join(".claude"));
 
@@ -57,13 +52,13 @@ impl Checkout {
         self.projects_files().chain([&self.users])
     }
 
-    /// The project's files whose grants count.
+    /// Returns the project's settings files whose grants count.
     pub fn trusted_files(&self) -> impl Iterator<Item = &SettingsFile> {
         let is_trusted = self.state["hasTrustDialogAccepted"] == true;
         self.local.iter().chain(is_trusted.then_some(&self.shared))
     }
 
-    /// The `additionalDirectories` that count, in which the program may read and write.
+    /// Returns the `additionalDirectories` that count, in which the program may read and write.
     pub fn further_folders(&self) -> Vec<PathBuf> {
         let files = self.trusted_files().chain([&self.users]);
         files
@@ -80,18 +75,18 @@ impl Checkout {
         self.state["hasClaudeMdExternalIncludesApproved"] == true
     }
 
-    /// The MCP servers that the user has switched off here.
+    /// Returns the MCP servers that the user has switched off in this checkout.
     pub fn disabled_servers(&self) -> impl Iterator<Item = &str> {
         strings(&self.state["disabledMcpServers"])
     }
 
-    /// The servers of a `.mcp.json` that the user has turned down.
+    /// Returns the servers of a `.mcp.json` that the user has turned down.
     pub fn refused_servers(&self) -> impl Iterator<Item = &str> {
         let sources = self.files().map(|file| &file.json).chain([&self.state]);
         sources.flat_map(|json| strings(&json["disabledMcpjsonServers"]))
     }
 
-    /// How to start a server that is from `claude mcp add`, or from a folder above the checkout.
+    /// Finds the definition of a server from `claude mcp add`, or from a folder above the checkout.
     pub fn server_outside(&self, name: &str) -> Option<Value> {
         let entry = |json: &Value| json["mcpServers"].get(name).cloned();
         let declared_in = |folder: &Path| entry(&SettingsFile::read(folder.join(".mcp.json")).json);
@@ -106,7 +101,7 @@ impl Checkout {
     }
 }
 
-/// The guides in the folders above `checkout` that are not above `worktree`, the outermost first.
+/// Quotes each CLAUDE.md that is above `checkout` but not above `worktree`, the outermost first.
 pub fn guides_above(checkout: &Path, worktree: &Path) -> Vec<String> {
     let mut folders: Vec<_> = checkout.ancestors().skip(1).collect();
     folders.retain(|folder| !worktree.starts_with(folder));
@@ -125,7 +120,7 @@ pub fn guides_above(checkout: &Path, worktree: &Path) -> Vec<String> {
     paths.filter_map(quoted).collect()
 }
 
-/// A checkout from `git worktree add` shares what is kept for the one that it was added to.
+/// Finds the main checkout of one made by `git worktree add`, since the two share their state.
 fn main_checkout(root: &Path) -> PathBuf {
     let added_to = || {
         let link = std::fs::read_to_string(root.join(".git")).ok()?;
@@ -136,4 +131,34 @@ fn main_checkout(root: &Path) -> PathBuf {
         Some(main.unwrap_or(&common).to_owned())
     };
     added_to().unwrap_or_else(|| root.into())
+}
+
+/// One of Claude Code's JSON files. Like the program, flow takes a missing or broken one for empty.
+pub struct SettingsFile {
+    pub path: PathBuf,
+    pub is_broken: bool,
+    pub json: Value,
+}
+
+impl SettingsFile {
+    pub fn read(path: PathBuf) -> Self {
+        let text = read_plain(&path).unwrap_or_default();
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let json = serde_json::from_str(text).ok();
+        Self {
+            path,
+            is_broken: json.is_none() && !text.is_empty(),
+            json: json.unwrap_or_default(),
+        }
+    }
+
+    /// Reads one list under `permissions`, such as `allow`.
+    pub fn permissions(&self, list: &str) -> impl Iterator<Item = &str> {
+        strings(&self.json["permissions"][list])
+    }
+
+    /// With nobody to ask, a rule that asks is one that denies.
+    pub fn denials(&self) -> impl Iterator<Item = &str> {
+        self.permissions("deny").chain(self.permissions("ask"))
+    }
 }

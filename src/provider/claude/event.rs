@@ -11,14 +11,14 @@ pub enum StreamEvent {
     System(System),
     Assistant {
         message: Message,
-        /// Set on a message that the program wrote itself, to tell of a failed request.
+        /// This is set on a message that the program wrote itself, to report a failed request.
         error: Option<String>,
-        /// Set on a message of a skill that runs as a conversation of its own.
+        /// This is set on a message of a skill that runs as a conversation of its own.
         parent_tool_use_id: Option<String>,
     },
     ControlRequest {
         request_id: String,
-        request: Question,
+        request: ToolRequest,
     },
     User {
         message: Message,
@@ -38,7 +38,7 @@ pub enum System {
     Init {
         session_id: String,
         #[serde(default)]
-        mcp_servers: Vec<Server>,
+        mcp_servers: Vec<McpServer>,
     },
     ApiRetry {
         #[serde(default)]
@@ -51,10 +51,10 @@ pub enum System {
     Other,
 }
 
-/// Whether a tool may be used. The program waits for the answer.
+/// The program asks whether a tool may be used, and waits for the answer.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Question {
+pub struct ToolRequest {
     pub tool_name: String,
     pub input: Value,
     pub decision_reason_type: Option<String>,
@@ -63,14 +63,14 @@ pub struct Question {
 }
 
 #[derive(Deserialize)]
-pub struct Server {
+pub struct McpServer {
     pub name: String,
     pub status: String,
 }
 
 #[derive(Deserialize)]
 pub struct Message {
-    /// Shared by the events that make up one reply of the model.
+    /// The events that make up one reply of the model share this id.
     pub id: Option<String>,
     pub content: Content,
 }
@@ -134,18 +134,18 @@ pub struct RateLimit {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Summary {
-    /// Also `success` when a request failed.
+    /// This is `success` even when a request has failed.
     pub subtype: String,
     pub is_error: bool,
     pub result: Option<String>,
     pub errors: Vec<String>,
     pub terminal_reason: Option<String>,
     pub api_error_status: Option<u16>,
-    /// Over the whole session, and those that it was forked from.
+    /// The cost of the whole session, and of the sessions that it was forked from.
     pub total_cost_usd: Option<f64>,
-    /// Of this process's main conversation.
+    /// The tokens of this process's main conversation.
     pub usage: Option<Tokens>,
-    /// Of this process, with what compacting and skills have used.
+    /// The usage of this process by model, including what compacting and skills have used.
     pub model_usage_since_last_result: Option<BTreeMap<String, ModelUsage>>,
 }
 

@@ -1,11 +1,11 @@
-use super::checkout::Checkout;
+use super::checkout::CheckoutSettings;
 use super::settings::build;
-use super::settings_file::strings;
+use crate::provider::json::strings;
 use crate::provider::{AgentRequest, Program};
 
-/// A reader is granted nothing but reading, and its server.
+/// Asserts that a reader is granted nothing but reading and its MCP server.
 pub fn settings(program: &Program, request: &AgentRequest) {
-    let read = || Checkout::read(&request.checkout, &program.env);
+    let read = || CheckoutSettings::read(&request.checkout, &program.env);
     let checkout = read();
     checkout.server_outside("docs");
     let settings = build(request, &checkout, &[read()], &[]);

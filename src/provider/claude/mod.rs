@@ -5,22 +5,20 @@ mod checkout;
 mod event;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
-mod heard;
 mod input;
-mod permission;
+mod output;
 pub(super) mod reader;
 mod rule;
 mod settings;
-mod settings_file;
 
-use super::lines::Lines;
-use super::{Abilities, AgentRequest, Assignment, Listener, Program, Provider, Reply, needs};
+use super::stream::Lines;
+use super::{Abilities, AgentRequest, Listener, PlannedWork, Program, Provider, Reply, needs};
 use crate::model::{Conversation, ProgramNeeds, Tool};
 use crate::process::{Exit, Launcher, Stream};
-use checkout::{Checkout, guides_above};
+use checkout::{CheckoutSettings, guides_above};
 use futures_util::future::LocalBoxFuture;
-use heard::Heard;
-use input::Input;
+use input::{Input, may_ask};
+use output::Output;
 use reader::Reader;
 use std::io;
 
@@ -37,9 +35,9 @@ impl Provider for Claude {
         }
     }
 
-    fn caveats(&self, assignment: Assignment) -> Vec<String> {
-        let checkout = Checkout::read(assignment.checkout, &self.0.env);
-        let is_isolated = assignment.terms.isolated;
+    fn caveats(&self, work: PlannedWork) -> Vec<String> {
+        let checkout = CheckoutSettings::read(work.checkout, &self.0.env);
+        let is_isolated = work.terms.workspace.is_own_worktree();
         let mut caveats = Vec::new();
         for file in checkout.files().filter(|file| file.is_broken) {
             let path = file.path.display();
@@ -47,7 +45,7 @@ impl Provider for Claude {
                 "ignores {path} and any denial in it, since it is not valid JSON"
             ));
         }
-        if assignment.agent.tools.contains(&Tool::Edit) {
+        if work.agent.tools.contains(&Tool::Edit) {
             // No rule can deny a folder and allow the workspace inside it.
             for folder in checkout.further_folders() {
                 if folder != checkout.root && checkout.root.starts_with(&folder) {
@@ -76,25 +74,26 @@ impl Provider for Claude {
     ) -> LocalBoxFuture<'a, io::Result<Reply>> {
         Box::pin(async move {
             let conversation = &request.conversation;
-            let (heard, exit) = self
+            let (output, exit) = self
                 .converse(request, conversation, launcher, listener)
                 .await?;
-            let starts_afresh = conversation.session().is_some() && heard.is_dead_end(exit);
-            let mut reply = heard.reply(exit, request);
+            let starts_afresh = conversation.session().is_some() && output.is_dead_end(exit);
+            let mut reply = output.reply(exit, request);
             reply.session = reply.session.or(conversation.resumed());
             if !starts_afresh {
                 return Ok(reply);
             }
 
             listener.starts_afresh()?;
-            let (heard, exit) = self
+            let (output, exit) = self
                 .converse(request, &Conversation::Fresh, launcher, listener)
                 .await?;
-            let has_begun = heard.turns > 0;
-            let fresh = heard.reply(exit, request);
+            let has_begun = output.turns > 0;
+            let fresh = output.reply(exit, request);
             Ok(Reply {
                 usage: reply.usage.plus(fresh.usage),
-                // If this fails as the other did, the conversation was not to blame, and is kept.
+                // If the new conversation fails at once too, the old one was not to blame, and is
+                // kept.
                 session: if has_begun || fresh.answer.is_ok() {
                     fresh.session
                 } else {
@@ -107,21 +106,21 @@ impl Provider for Claude {
 }
 
 impl Claude {
-    /// Starts the program a second time if the first has MCP servers that it must not have.
+    /// Runs the program, and runs it again without any MCP servers that it must not have.
     async fn converse(
         &self,
         request: &AgentRequest,
         conversation: &Conversation,
         launcher: &Launcher,
         listener: &mut dyn Listener,
-    ) -> io::Result<(Heard, Exit)> {
-        let (heard, exit) = self
+    ) -> io::Result<(Output, Exit)> {
+        let (output, exit) = self
             .launch(request, conversation, &[], launcher, listener)
             .await?;
-        if heard.foreign_servers.is_empty() {
-            return Ok((heard, exit));
+        if output.foreign_servers.is_empty() {
+            return Ok((output, exit));
         }
-        let barred = &heard.foreign_servers;
+        let barred = &output.foreign_servers;
         self.launch(request, conversation, barred, launcher, listener)
             .await
     }
@@ -133,11 +132,13 @@ impl Claude {
         barred: &[String],
         launcher: &Launcher,
         listener: &mut dyn Listener,
-    ) -> io::Result<(Heard, Exit)> {
+    ) -> io::Result<(Output, Exit)> {
         let mut job = self.0.job(request, Vec::new());
-        let checkout = Checkout::read(&request.checkout, &job.env);
+        let checkout = CheckoutSettings::read(&request.checkout, &job.env);
         let others = request.readable.iter();
-        let others: Vec<_> = others.map(|root| Checkout::read(root, &job.env)).collect();
+        let others: Vec<_> = others
+            .map(|root| CheckoutSettings::read(root, &job.env))
+            .collect();
         let settings = settings::build(request, &checkout, &others, barred);
         job.args
             .extend(arguments::build(request, conversation, &settings));
@@ -146,14 +147,14 @@ impl Claude {
             .iter()
             .for_each(|folder| launcher.admit(folder.path()));
 
-        // Given again to a conversation that goes on, they would pile up.
+        // Only a new conversation gets the guides, since they would pile up in a resumed one.
         let mut texts = match conversation {
             Conversation::Fresh => guides_above(&request.checkout, &request.dir),
             _ => Vec::new(),
         };
         texts.push(request.brief.clone());
         let (mut input, messages) = Input::open(&texts);
-        if !permission::may_ask(request) {
+        if !may_ask(request) {
             input.close();
         }
 
@@ -168,11 +169,11 @@ impl Claude {
                     .try_for_each(|line| reader.line(line))?,
                 Stream::Err => reader.errors(bytes)?,
             }
-            Ok(reader.heard.next())
+            Ok(reader.output.next())
         };
         let exit = launcher
             .talk(job, Some(messages), request.limits(), read, |_| false)
             .await?;
-        Ok((reader.heard, exit))
+        Ok((reader.output, exit))
     }
 }

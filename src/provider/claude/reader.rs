@@ -1,13 +1,10 @@
 //! Follows one process's events, and tells the listener.
 
-use super::event::{Block, Message, Server, StreamEvent, System};
-use super::heard::Heard;
-use super::input::Input;
-use super::permission;
+use super::event::{Block, McpServer, Message, StreamEvent, System};
+use super::input::{Input, allows};
+use super::output::Output;
 use crate::model::{Conversation, MAX_ANSWER, Session};
-use crate::provider::transcript;
-use crate::provider::{AgentRequest, Listener};
-
+use crate::provider::{AgentRequest, Listener, transcript};
 use jiff::Timestamp;
 use std::io;
 
@@ -17,11 +14,11 @@ pub struct Reader<'a> {
     listener: &'a mut dyn Listener,
     counted_cost: f64,
     latest_reply: Option<String>,
-    /// The reply that `heard.last_message` is from.
+    /// The id of the reply that `output.last_message` is from.
     latest_text: Option<String>,
     denied_calls: Vec<String>,
     pub(super) input: Input,
-    pub heard: Heard,
+    pub output: Output,
 }
 
 impl<'a> Reader<'a> {
@@ -43,12 +40,12 @@ impl<'a> Reader<'a> {
             latest_text: None,
             denied_calls: Vec::new(),
             input: Input::default(),
-            heard: Heard::default(),
+            output: Output::default(),
         }
     }
 
     pub fn errors(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.heard.last_words.hear(bytes);
+        self.output.tail.push(bytes);
         self.listener.log(bytes)
     }
 
@@ -66,7 +63,7 @@ impl<'a> Reader<'a> {
                     ..Session::tallied(session_id)
                 };
                 self.listener.session(&session);
-                self.heard.session = Some(session);
+                self.output.session = Some(session);
                 self.check(&mcp_servers);
             }
             StreamEvent::System(System::ApiRetry { error }) => self
@@ -81,22 +78,22 @@ impl<'a> Reader<'a> {
                 parent_tool_use_id,
             } => {
                 if error.is_none() && message.id != self.latest_reply {
-                    self.heard.turns = self.heard.turns.saturating_add(1);
+                    self.output.turns = self.output.turns.saturating_add(1);
                     self.latest_reply.clone_from(&message.id);
                 }
                 if parent_tool_use_id.is_some() {
-                    self.heard.is_out_of_turns = self.heard.turns > self.request.max_turns;
+                    self.output.is_out_of_turns = self.output.turns > self.request.max_turns;
                 } else if error.is_none() {
                     self.keep_text(&message);
                 }
-                self.heard.cause = error;
+                self.output.cause = error;
                 self.reply(message)?;
             }
             StreamEvent::ControlRequest {
                 request_id,
                 request: question,
             } => {
-                let is_allowed = permission::allows(self.request, &question);
+                let is_allowed = allows(self.request, &question);
                 self.input.answer(&request_id, is_allowed);
             }
             StreamEvent::User { message } => self.results(message)?,
@@ -104,11 +101,11 @@ impl<'a> Reader<'a> {
                 rate_limit_info: limit,
             } => {
                 let reset = limit.resets_at.filter(|_| limit.status == "rejected");
-                self.heard.quota_reset =
+                self.output.quota_reset =
                     reset.and_then(|second| Timestamp::from_second(second).ok());
             }
             StreamEvent::Result(summary) => {
-                self.heard.summary = Some(summary);
+                self.output.summary = Some(summary);
                 self.input.close();
             }
             StreamEvent::System(System::Other) | StreamEvent::Other => {}
@@ -116,9 +113,9 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn check(&mut self, servers: &[Server]) {
+    fn check(&mut self, servers: &[McpServer]) {
         let named: Vec<_> = self.request.servers().collect();
-        // With none named, one rule has denied them all.
+        // If the role names no server, one rule has denied them all.
         if named.is_empty() {
             return;
         }
@@ -127,13 +124,13 @@ impl<'a> Reader<'a> {
                 server.name == name && matches!(server.status.as_str(), "connected" | "pending")
             })
         };
-        self.heard.missing_server = named
+        self.output.missing_server = named
             .iter()
             .copied()
             .find(|&name| !usable(name))
             .map(String::from);
         let started = servers.iter().map(|server| server.name.clone());
-        self.heard.foreign_servers = started
+        self.output.foreign_servers = started
             .filter(|name| !named.contains(&name.as_str()) && !self.barred.contains(name))
             .collect();
     }
@@ -144,7 +141,7 @@ impl<'a> Reader<'a> {
         if text.trim().is_empty() {
             return;
         }
-        let kept = &mut self.heard.last_message;
+        let kept = &mut self.output.last_message;
         if message.id.is_none() || message.id != self.latest_text {
             *kept = text;
             self.latest_text.clone_from(&message.id);

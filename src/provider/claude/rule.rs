@@ -27,12 +27,12 @@ impl<'a> Relative<'a> {
         (!is_absolute && !is_exception).then_some(Self { tool, pattern })
     }
 
-    /// Whether it has one slash in front, which stands for the root of what its file is about.
+    /// Whether the pattern starts with one slash, which stands for the root of its settings file.
     pub fn is_rooted(&self) -> bool {
         self.pattern.starts_with('/')
     }
 
-    /// The denial as it holds for a program that starts in `folder`.
+    /// Returns the denial as it would apply to a program that starts in `folder`.
     pub fn denial_in(&self, folder: &Path) -> Vec<String> {
         let pattern = self.pattern.trim_start_matches("./");
         let name = pattern.trim_end_matches("/**").trim_end_matches('/');
@@ -43,14 +43,14 @@ impl<'a> Relative<'a> {
         }
     }
 
-    /// The rule for `folder` itself, and not for a file of the same name further down.
+    /// Anchors the rule at `folder`, so that it misses a file of the same name further down.
     pub fn at(&self, folder: &Path) -> Vec<String> {
         let pattern = self.pattern.trim_start_matches("./");
         below(self.tool, folder, pattern.trim_start_matches('/'))
     }
 }
 
-/// A rule that names files of `checkout` by their full path, for the same files in `worktree`.
+/// Rewrites a rule that names files of `checkout` by their full path, for those in `worktree`.
 pub fn moved(rule: &str, home: &Path, checkout: &Path, worktree: &Path) -> Vec<String> {
     let Some((tool, pattern)) = about_files(rule) else {
         return Vec::new();
@@ -71,7 +71,7 @@ pub fn moved(rule: &str, home: &Path, checkout: &Path, worktree: &Path) -> Vec<S
         .unwrap_or_default()
 }
 
-/// Its tool and its pattern.
+/// Splits a `Read` or `Edit` rule into its tool and its pattern.
 fn about_files(rule: &str) -> Option<(&str, &str)> {
     let parts = rule.trim().strip_suffix(')')?.split_once('(');
     parts.filter(|(tool, _)| matches!(*tool, "Read" | "Edit"))
@@ -94,7 +94,7 @@ fn escaped(folder: &Path) -> String {
     for letter in folder.to_string_lossy().trim_end_matches('/').chars() {
         match letter {
             '*' | '[' | ']' | '(' | ')' => pattern.extend(['\\', letter]),
-            // Claude Code takes no escape for these two, and the wildcard matches them.
+            // Claude Code has no escape for these two characters, but the wildcard matches them.
             '\\' | '?' => pattern.push('?'),
             _ => pattern.push(letter),
         }

@@ -4,7 +4,7 @@
 //! allow rules are added to these, so every limit here is a tool left out or a refusal, never only
 //! a missing permission.
 
-use super::checkout::Checkout;
+use super::checkout::CheckoutSettings;
 use super::rule::{self, Relative};
 use crate::model::Tool;
 use crate::provider::{AgentRequest, TEAM_SERVER};
@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 use std::path::Path;
 
-/// None gives subagents or schedules, whose work no turn limit would bound.
+/// No role gets subagents or schedules, whose work no turn limit would bound.
 pub fn built_in(tool: &Tool) -> &'static [&'static str] {
     match tool {
         Tool::Read => &["Read", "Glob", "Grep"],
@@ -24,11 +24,11 @@ pub fn built_in(tool: &Tool) -> &'static [&'static str] {
     }
 }
 
-/// `others` are the further folders that it may read, and `barred` MCP servers that it must not use.
+/// `others` are the further folders that the agent may read. It may not use the `barred` servers.
 pub fn build(
     request: &AgentRequest,
-    checkout: &Checkout,
-    others: &[Checkout],
+    checkout: &CheckoutSettings,
+    others: &[CheckoutSettings],
     barred: &[String],
 ) -> Value {
     let mut deny = limits(request, checkout, barred);
@@ -43,14 +43,13 @@ pub fn build(
         "allowedMcpServers": Value::from_iter(request.servers().map(by_name)),
         "deniedMcpServers": Value::from_iter(checkout.disabled_servers().map(by_name)),
         "disabledMcpjsonServers": Value::from_iter(checkout.refused_servers()),
-        // Its notes lie outside the workspace, and would carry one agent's opinions to its
-        // reviewer.
+        // Its notes lie outside the workspace, and would carry an agent's opinions to its reviewer.
         "autoMemoryEnabled": false,
-        // Its own skills need tools that no role has, such as subagents.
+        // The bundled skills need tools that no role has, such as subagents.
         "disableBundledSkills": true,
         "env": {
-            // Its usual ten take three minutes, even for a bad login. One gets over a blip; flow
-            // does the rest.
+            // The usual ten retries take three minutes, even for a bad login. One retry gets over a
+            // blip, and flow does the rest.
             "CLAUDE_CODE_MAX_RETRIES": "1",
             // A background command that ends would wake the agent after it has answered.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -63,12 +62,12 @@ pub fn build(
     settings
 }
 
-fn grants(request: &AgentRequest, checkout: &Checkout) -> Vec<String> {
+fn grants(request: &AgentRequest, checkout: &CheckoutSettings) -> Vec<String> {
     let mut allow = Vec::new();
     for tool in &request.tools {
         match tool {
             Tool::Read => allow.extend(reading(request, checkout)),
-            // Not `./**`, which follows the agent's `cd`.
+            // The path is absolute, since `./**` would follow the agent's `cd`.
             Tool::Edit => allow.extend(rule::for_folder("Edit", &request.dir)),
             Tool::Shell | Tool::Web | Tool::Skills => {
                 allow.extend(built_in(tool).iter().map(ToString::to_string))
@@ -84,9 +83,9 @@ fn grants(request: &AgentRequest, checkout: &Checkout) -> Vec<String> {
 
 /// The program never trusts a worktree, so it is told what a trusted checkout lets it read. The
 /// checkout's other grants would add nothing to the role's.
-fn reading(request: &AgentRequest, checkout: &Checkout) -> Vec<String> {
+fn reading(request: &AgentRequest, checkout: &CheckoutSettings) -> Vec<String> {
     let further = checkout.further_folders();
-    // Not `--add-dir`, which would make them working folders, where writes are not blocked.
+    // `--add-dir` would make these working folders, in which writes are not blocked.
     let folders = request.readable.iter().chain(&further);
     let mut allow: Vec<_> = folders
         .flat_map(|folder| rule::for_folder("Read", folder))
@@ -99,7 +98,11 @@ fn reading(request: &AgentRequest, checkout: &Checkout) -> Vec<String> {
     allow
 }
 
-fn limits(request: &AgentRequest, checkout: &Checkout, barred: &[String]) -> IndexSet<String> {
+fn limits(
+    request: &AgentRequest,
+    checkout: &CheckoutSettings,
+    barred: &[String],
+) -> IndexSet<String> {
     let mut deny: IndexSet<_> = barred.iter().map(|name| rule::for_server(name)).collect();
     // The user's settings may make these working folders.
     for folder in request.readable.iter().chain(&checkout.further_folders()) {
@@ -121,7 +124,11 @@ fn overlap(folder: &Path, other: &Path) -> bool {
 
 /// The program reads a rule such as `Read(./.env)` from where it starts. So each folder that flow
 /// opens to it gets the denials that would hold if it started there.
-fn users_denials(request: &AgentRequest, checkout: &Checkout, others: &[Checkout]) -> Vec<String> {
+fn users_denials(
+    request: &AgentRequest,
+    checkout: &CheckoutSettings,
+    others: &[CheckoutSettings],
+) -> Vec<String> {
     let mut deny = Vec::new();
     for rule in checkout.projects_files().flat_map(|file| file.denials()) {
         match Relative::parse(rule).filter(Relative::is_rooted) {
@@ -143,7 +150,7 @@ fn users_denials(request: &AgentRequest, checkout: &Checkout, others: &[Checkout
     for other in others {
         let projects = other.projects_files().flat_map(|file| file.denials());
         let users = other.users.denials().filter_map(Relative::parse);
-        // A rooted rule of the user's is about the folder of their settings.
+        // A rooted rule in the user's settings is about the folder of those settings.
         let users = users.filter(|rule| !rule.is_rooted());
         for rule in projects.filter_map(Relative::parse).chain(users) {
             deny.extend(rule.denial_in(&other.root));

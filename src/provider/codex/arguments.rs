@@ -5,16 +5,16 @@ use crate::provider::AgentRequest;
 use serde_json::{Value as Json, json};
 use std::io;
 
-/// `settings` are those that follow from the user's own.
+/// `settings` are the overrides that flow has derived from the user's own settings.
 pub fn build(
     request: &AgentRequest,
     conversation: &Conversation,
     settings: &[(&str, Json)],
 ) -> io::Result<Vec<String>> {
     let mut arguments = Vec::from(["exec", "--json", "--skip-git-repo-check"].map(String::from));
-    // After `resume` these would be ignored.
+    // These flags come first, since Codex would ignore them after `resume`.
     arguments.push(format!("--cd={}", request.start().display()));
-    let above = request.above();
+    let above = request.root_if_above();
     arguments.extend(above.map(|root| format!("--add-dir={}", root.display())));
     arguments.extend(flags(&for_role(request))?);
     arguments.extend(flags(settings)?);

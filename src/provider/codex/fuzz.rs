@@ -1,10 +1,10 @@
-use super::table::entries;
 use super::{arguments, permissions, settings, trust};
 use crate::process::{Launcher, Pool};
+use crate::provider::json::entries;
 use crate::provider::{AgentRequest, Program};
 use std::rc::Rc;
 
-/// A reader's profile has no path to write in, and no network.
+/// Asserts that a reader's profile has no path to write in, and no network.
 pub fn settings(program: &Program, request: &AgentRequest) {
     let Ok(users) = settings::read(program, request) else {
         return;

@@ -1,29 +1,27 @@
 //! Codex, in its `exec` mode.
 
 mod arguments;
-mod event;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod permissions;
 pub(super) mod reader;
 mod servers;
 mod settings;
-mod table;
 mod trust;
 mod user_permissions;
 
-use super::lines::Lines;
+use super::stream::Lines;
 use super::{
-    Abilities, AgentRequest, Assignment, Fault, Listener, Program, Provider, Reply, needs,
+    Abilities, AgentRequest, Fault, Listener, PlannedWork, Program, Provider, Reply, needs,
 };
-use crate::model::{Conversation, ProgramNeeds, Tool, Usage};
+use crate::model::{Conversation, ProgramNeeds, Tool};
 use crate::process::{Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::Reader;
 use serde_json::Value as Json;
 use std::io;
 
-/// Each makes Codex drop or widen the permissions that flow sets.
+/// Each of these flags makes Codex drop or widen the permissions that flow sets.
 const SANDBOX_FLAGS: [&str; 6] = [
     "-s",
     "--sandbox",
@@ -46,9 +44,9 @@ impl Provider for Codex {
         }
     }
 
-    fn caveats(&self, assignment: Assignment) -> Vec<String> {
+    fn caveats(&self, work: PlannedWork) -> Vec<String> {
         let mut caveats = Vec::new();
-        if !assignment.agent.tools.contains(&Tool::Shell) {
+        if !work.agent.tools.contains(&Tool::Shell) {
             let caveat = "gives every agent a shell, in a sandbox that only a writer can write in";
             caveats.push(caveat.into());
         }
@@ -74,14 +72,7 @@ impl Provider for Codex {
         Box::pin(async move {
             let settings = match self.settings(request, launcher).await? {
                 Ok(settings) => settings,
-                Err(fault) => {
-                    let session = request.conversation.resumed();
-                    return Ok(Reply {
-                        answer: Err(fault),
-                        usage: Usage::default(),
-                        session,
-                    });
-                }
+                Err(fault) => return Ok(Reply::unstarted(request, fault)),
             };
             let mut conversation = &request.conversation;
             loop {
@@ -96,7 +87,7 @@ impl Provider for Codex {
                             .push(bytes)
                             .iter()
                             .try_for_each(|line| reader.line(line))?,
-                        Stream::Err => reader.last_words.hear(bytes),
+                        Stream::Err => reader.tail.push(bytes),
                     }
                     Ok(reader.next())
                 };
@@ -114,7 +105,7 @@ impl Provider for Codex {
 }
 
 impl Codex {
-    /// The settings that depend on the user's own: trust, permissions and MCP servers.
+    /// Returns the settings that depend on the user's own: trust, permissions and MCP servers.
     async fn settings(
         &self,
         request: &AgentRequest,

@@ -1,6 +1,6 @@
 //! The permission profile that holds Codex's sandbox to a role, within the user's own denials.
 
-use super::trust::{folders_to_start, twin};
+use super::trust::{counterpart, folders_to_start};
 use super::user_permissions::{
     Access, ROOT, SCAN_DEPTH, SLASH_TMP, TMPDIR, UserPermissions, WORKSPACE,
 };
@@ -18,7 +18,7 @@ const PROFILE: &str = "flow-step";
 /// profile denies some path. Denying this one costs nothing, and rules that forbid still hold.
 const NOWHERE: &str = "/nonexistent/flow";
 
-/// Each may name a build folder outside the workspace.
+/// Each of these variables may name a build folder outside the workspace.
 const BUILD_FOLDERS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
 
 type Paths = IndexMap<PathBuf, Access>;
@@ -36,11 +36,11 @@ pub fn settings(
     let mut guarded = request.readable.clone();
     guarded.push(request.checkout.clone());
     guarded.retain(|folder| *folder != request.dir);
-    if may_write && let Some(flows_cache) = cache_folder().ok().and_then(made) {
+    if may_write && let Some(flows_cache) = cache_folder().ok().and_then(created) {
         paths.extend(flows_cache.parent().map(|it| (it.into(), Access::Write)));
-        // The other agents' worktrees are in it.
+        // flow's cache is guarded, since the other agents' worktrees are in it.
         guarded.push(flows_cache);
-        guarded.extend(trees_folder().ok().and_then(made));
+        guarded.extend(trees_folder().ok().and_then(created));
     }
     paths.extend(carried_over(&users.paths, request));
     paths.insert(WORKSPACE.into(), Access::Write);
@@ -49,7 +49,7 @@ pub fn settings(
         let folders = BUILD_FOLDERS.map(|name| launcher.variable(name).map(PathBuf::from));
         let outside = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(&request.dir);
         let folders = folders.into_iter().flatten().filter(outside);
-        paths.extend(folders.filter_map(made).map(|it| (it, Access::Write)));
+        paths.extend(folders.filter_map(created).map(|it| (it, Access::Write)));
     } else {
         let writable = paths.values_mut().filter(|it| **it == Access::Write);
         writable.for_each(|access| *access = Access::Read);
@@ -62,7 +62,7 @@ pub fn settings(
     }
     let mut settings = vec![
         ("default_permissions", json!(PROFILE)),
-        // For a version of Codex that knows no profiles.
+        // This is the fallback for a version of Codex that knows no profiles.
         ("sandbox_mode", json!("read-only")),
     ];
     if may_write && users.network["enabled"] == true {
@@ -77,7 +77,7 @@ pub fn settings(
 }
 
 /// The sandbox can only open or guard a folder that exists.
-fn made(folder: PathBuf) -> Option<PathBuf> {
+fn created(folder: PathBuf) -> Option<PathBuf> {
     fs::create_dir_all(&folder).ok().map(|()| folder)
 }
 
@@ -87,23 +87,26 @@ fn carried_over(users: &[(PathBuf, Access)], request: &AgentRequest) -> Paths {
     for (path, access) in users {
         if let Ok(rest) = path.strip_prefix(WORKSPACE) {
             let folders = folders_to_start(request, &request.checkout);
-            let mut roots: Vec<_> = folders.iter().filter_map(|it| twin(request, it)).collect();
+            let mut roots: Vec<_> = folders
+                .iter()
+                .filter_map(|it| counterpart(request, it))
+                .collect();
             if *access == Access::Deny {
                 roots.extend(folders);
             }
             paths.extend(roots.iter().map(|root| (below(root, rest), *access)));
             continue;
         }
-        let twin = twin(request, &real(path));
-        if twin.is_none() || *access == Access::Deny {
+        let counterpart = counterpart(request, &real(path));
+        if counterpart.is_none() || *access == Access::Deny {
             paths.insert(path.clone(), *access);
         }
-        paths.extend(twin.map(|twin| (twin, *access)));
+        paths.extend(counterpart.map(|counterpart| (counterpart, *access)));
     }
     paths
 }
 
-/// Of the two, only `rest` may be a glob.
+/// Joins two paths, of which only `rest` may be a glob.
 fn below(root: &Path, rest: &Path) -> PathBuf {
     let root = if is_pattern(root) {
         globset::escape(&root.to_string_lossy()).into()
@@ -146,7 +149,7 @@ fn real(path: &Path) -> PathBuf {
     named.canonicalize().unwrap_or(named)
 }
 
-/// Codex takes such a path for a glob, which it can only deny.
+/// Whether Codex takes the path for a glob, which it can only deny.
 fn is_pattern(path: &Path) -> bool {
     path.to_string_lossy().contains(['*', '?', '[', ']'])
 }

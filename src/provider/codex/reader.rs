@@ -1,11 +1,13 @@
-//! Follows the events of one `codex exec`.
+//! Follows the events that one `codex exec` prints.
 
-use super::event::{Item, StreamEvent, Tokens};
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
-use crate::provider::transcript;
-use crate::provider::{AgentRequest, Cause, Fault, FaultKind, LastWords, Listener, Reply};
+use crate::provider::{
+    AgentRequest, ErrorCategory, Fault, FaultKind, Listener, OutputTail, Reply, transcript,
+};
+use serde::Deserialize;
 use std::io;
+use std::path::PathBuf;
 
 const LOGIN: &str = "Log in with `codex login`, or check its API key";
 
@@ -14,13 +16,13 @@ pub struct Reader<'a> {
     conversation: &'a Conversation,
     listener: &'a mut dyn Listener,
     session: Option<Session>,
-    /// Codex does not tell of turns, so each tool call counts as one.
+    /// Codex does not report turns, so each tool call counts as one.
     calls: u32,
     message: String,
     ending: Option<Result<Tokens, Fault>>,
-    /// Of the failure, if that is the ending.
-    cause: Cause,
-    pub last_words: LastWords,
+    /// The category of the error, if the ending is a failure.
+    category: ErrorCategory,
+    pub tail: OutputTail,
 }
 
 impl<'a> Reader<'a> {
@@ -37,8 +39,8 @@ impl<'a> Reader<'a> {
             calls: Default::default(),
             message: Default::default(),
             ending: Default::default(),
-            cause: Cause::Unknown,
-            last_words: Default::default(),
+            category: ErrorCategory::Unknown,
+            tail: Default::default(),
         }
     }
 
@@ -49,7 +51,10 @@ impl<'a> Reader<'a> {
             Some(Ok(_)) => false,
             Some(Err(fault)) => {
                 fault.kind == FaultKind::Lasting
-                    && matches!(self.cause, Cause::Overflow | Cause::Unknown)
+                    && matches!(
+                        self.category,
+                        ErrorCategory::Overflow | ErrorCategory::Unknown
+                    )
             }
             None => matches!(exit, Exit::Code(code) if code != 0 || self.session.is_none()),
         }
@@ -67,7 +72,8 @@ impl<'a> Reader<'a> {
         match serde_json::from_slice(line) {
             Ok(_) if self.ending.is_some() => {}
             Ok(StreamEvent::Began { thread_id }) => {
-                // Asked to resume a conversation that it has lost, Codex starts a new one.
+                // When Codex is asked to resume a conversation that it has lost, it starts a new
+                // one.
                 let resumed = self.conversation.resumed();
                 let is_new = resumed.is_some_and(|session| session.id != thread_id);
                 let counted = self.conversation.session().filter(|_| !is_new);
@@ -97,7 +103,7 @@ impl<'a> Reader<'a> {
             }
             Ok(StreamEvent::Done { usage }) => self.ending = Some(Ok(usage)),
             Ok(StreamEvent::Failed { error }) => self.fail(&error.message),
-            Ok(StreamEvent::Trouble(complaint)) => self.listener.say(&complaint.message)?,
+            Ok(StreamEvent::Error(error)) => self.listener.say(&error.message)?,
             Ok(StreamEvent::Completed { .. } | StreamEvent::Other) => {}
             Err(_) => self.listener.log(line)?,
         }
@@ -105,10 +111,10 @@ impl<'a> Reader<'a> {
     }
 
     fn fail(&mut self, said: &str) {
-        let mut fault = Fault::from_words("Codex", said, LOGIN);
-        self.cause = Cause::of(said);
+        let mut fault = Fault::from_error_text("Codex", said, LOGIN);
+        self.category = ErrorCategory::of(said);
         // The retry has Codex compact the conversation, or else starts a new one.
-        if self.cause == Cause::Overflow && self.has_worked() {
+        if self.category == ErrorCategory::Overflow && self.has_worked() {
             fault.kind = FaultKind::Transient;
         }
         self.ending = Some(Err(fault));
@@ -122,13 +128,11 @@ impl<'a> Reader<'a> {
         let call = match item {
             Item::CommandExecution { command, .. } => format!("Run {command}"),
             Item::FileChange { changes } => {
+                let relative =
+                    |change: &FileChange| transcript::within(&self.request.dir, &change.path);
                 format!(
                     "Edit {}",
-                    crate::text::some_of(
-                        changes
-                            .iter()
-                            .map(|change| transcript::within(&self.request.dir, &change.path))
-                    )
+                    crate::text::some_of(changes.iter().map(relative))
                 )
             }
             Item::McpToolCall { server, tool } => format!("{server} {tool}"),
@@ -157,8 +161,8 @@ impl<'a> Reader<'a> {
             }
             Some(Err(fault)) => Err(fault),
             None => {
-                self.listener.log(self.last_words.text().as_bytes())?;
-                Err(Fault::from_crash(exit, &self.last_words))
+                self.listener.log(self.tail.text().as_bytes())?;
+                Err(Fault::from_crash(exit, &self.tail))
             }
         };
         Ok(Reply {
@@ -169,11 +173,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The part of a conversation's `total` that is new, which the session then has as counted.
+/// Returns the part of a conversation's `total` that is new, and notes it in the session.
 fn uncounted(total: &Tokens, session: &mut Session) -> Usage {
     let take = |total: u64, counted: &mut u64| {
         let before = std::mem::replace(counted, total);
-        // A smaller total has begun again.
+        // A total that has shrunk has been counted again from zero.
         total.checked_sub(before).unwrap_or(total)
     };
     let [counted_input, counted_output] = &mut session.counted_tokens;
@@ -188,4 +192,70 @@ fn uncounted(total: &Tokens, session: &mut Session) -> Usage {
         output_tokens: Some(take(total.output_tokens, counted_output)),
         ..Usage::default()
     }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+pub enum StreamEvent {
+    #[serde(rename = "thread.started")]
+    Began { thread_id: String },
+    #[serde(rename = "item.started")]
+    Started { item: Item },
+    #[serde(rename = "item.completed")]
+    Completed { item: Item },
+    /// The usage is that of the whole conversation.
+    #[serde(rename = "turn.completed")]
+    Done { usage: Tokens },
+    #[serde(rename = "turn.failed")]
+    Failed { error: ErrorMessage },
+    /// Codex may still recover from this error.
+    #[serde(rename = "error")]
+    Error(ErrorMessage),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Item {
+    AgentMessage {
+        text: String,
+    },
+    CommandExecution {
+        command: String,
+        aggregated_output: String,
+        exit_code: Option<i32>,
+    },
+    FileChange {
+        changes: Vec<FileChange>,
+    },
+    McpToolCall {
+        server: String,
+        tool: String,
+    },
+    WebSearch {
+        query: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub struct FileChange {
+    pub path: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub struct Tokens {
+    pub input_tokens: u64,
+    /// These are included in `input_tokens`.
+    #[serde(default)]
+    pub cached_input_tokens: u64,
+    /// These include the tokens of the reasoning.
+    pub output_tokens: u64,
+}
+
+#[derive(Deserialize)]
+pub struct ErrorMessage {
+    pub message: String,
 }

@@ -3,17 +3,17 @@
 use super::arguments::flags;
 use crate::model::MAX_ANSWER;
 use crate::process::{Launcher, Next, Stream};
-use crate::provider::{AgentRequest, Fault, LastWords, Program, TEAM_SERVER};
+use crate::provider::{AgentRequest, Fault, OutputTail, Program, TEAM_SERVER};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use std::io;
 
 #[derive(Deserialize)]
-struct Server {
+struct ListedServer {
     name: String,
 }
 
-/// The value of Codex's setting `mcp_servers`. With `trust`, the project's servers are listed too.
+/// Builds Codex's setting `mcp_servers`. With `trust`, Codex lists the project's servers too.
 pub async fn find(
     program: &Program,
     request: &AgentRequest,
@@ -21,11 +21,11 @@ pub async fn find(
     launcher: &Launcher,
 ) -> io::Result<Result<Json, Fault>> {
     let mut listing = Vec::new();
-    let mut last_words = LastWords::default();
+    let mut tail = OutputTail::default();
     let read = |stream, bytes: &[u8]| {
         match stream {
             Stream::Out => listing.extend(bytes),
-            Stream::Err => last_words.hear(bytes),
+            Stream::Err => tail.push(bytes),
         }
         let is_overlong = listing.len() > MAX_ANSWER;
         Ok(if is_overlong { Next::Stop } else { Next::More })
@@ -34,13 +34,15 @@ pub async fn find(
     arguments.extend(flags(trust)?);
     let job = program.job(request, arguments);
     let exit = launcher.run(job, &[], request.limits(), read).await?;
-    Ok(match serde_json::from_slice::<Vec<Server>>(&listing) {
-        Ok(known) => settings(&known, request),
-        Err(_) => Err(Fault::from_crash(exit, &last_words)),
-    })
+    Ok(
+        match serde_json::from_slice::<Vec<ListedServer>>(&listing) {
+            Ok(known) => settings(&known, request),
+            Err(_) => Err(Fault::from_crash(exit, &tail)),
+        },
+    )
 }
 
-fn settings(known: &[Server], request: &AgentRequest) -> Result<Json, Fault> {
+fn settings(known: &[ListedServer], request: &AgentRequest) -> Result<Json, Fault> {
     let disabled = known
         .iter()
         .map(|server| (&server.name, json!({ "enabled": false })));

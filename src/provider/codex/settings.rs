@@ -1,10 +1,10 @@
 //! The user's settings for Codex, as they hold in the checkout. flow reads them where its own would
 //! replace them, and where they are tied to the checkout's path.
 
-use super::table::merge;
 use super::trust;
 use crate::disk::read_plain;
-use crate::provider::{AgentRequest, Program};
+use crate::provider::json::merge;
+use crate::provider::{AgentRequest, Program, variable};
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
 use std::io::ErrorKind;
@@ -14,7 +14,7 @@ const FILE: &str = "config.toml";
 const SYSTEM_FOLDER: &str = "/etc/codex";
 const FOLDER: &str = ".codex";
 
-/// All layers merged, with every writable root an absolute path.
+/// Reads and merges all layers of settings, and makes every writable root an absolute path.
 pub fn read(program: &Program, request: &AgentRequest) -> Result<Json> {
     let home = codex_home(program);
     let mut files = vec![Path::new(SYSTEM_FOLDER).join(FILE), home.join(FILE)];
@@ -47,11 +47,7 @@ pub fn expand_home(path: &str) -> PathBuf {
 }
 
 fn codex_home(program: &Program) -> PathBuf {
-    let configured = program.env.iter().find(|(name, _)| name == "CODEX_HOME");
-    configured
-        .map(|(_, folder)| folder.into())
-        .or_else(|| std::env::var_os("CODEX_HOME"))
-        .filter(|folder| !folder.is_empty())
+    variable(&program.env, "CODEX_HOME")
         .map_or_else(|| expand_home("~").join(FOLDER), PathBuf::from)
 }
 
@@ -68,7 +64,7 @@ fn layer(file: &Path) -> Result<Json> {
     Ok(layer)
 }
 
-/// What `--config` sets in the provider's own `command`.
+/// Reads what `--config` sets in the provider's own `command`.
 fn flag_layer(program: &Program, request: &AgentRequest) -> Json {
     let mut layer = json!({});
     let assignments = flag_values(program, "-c", "--config");

@@ -1,12 +1,12 @@
 //! Codex trusts projects and their hooks by path. A worktree gets the trust of its checkout.
 
-use super::table::entries;
 use crate::provider::AgentRequest;
+use crate::provider::json::entries;
 use serde_json::{Map, Value as Json, json};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The settings that carry the trust over. In place there are none.
+/// Returns the settings that carry the trust over. Work in place needs none.
 pub fn for_worktree(settings: &Json, request: &AgentRequest) -> Vec<(&'static str, Json)> {
     if request.dir == request.checkout {
         return Vec::new();
@@ -19,14 +19,19 @@ pub fn for_worktree(settings: &Json, request: &AgentRequest) -> Vec<(&'static st
         }
     }
     for folder in folders_to_start(request, &request.checkout) {
-        if let (Some(level), Some(twin)) = (level(settings, &folder), twin(request, &folder)) {
-            projects.insert(twin.display().to_string(), json!({ "trust_level": level }));
+        if let (Some(level), Some(counterpart)) =
+            (level(settings, &folder), counterpart(request, &folder))
+        {
+            projects.insert(
+                counterpart.display().to_string(),
+                json!({ "trust_level": level }),
+            );
         }
     }
-    // Each is trusted along with a hash of its command, so a changed one still does not run.
+    // A hook is trusted along with a hash of its command, so a changed hook still does not run.
     let hooks = entries(&settings["hooks"]["state"]).filter_map(|(hook, state)| {
-        let twin = twin(request, hook.as_ref())?;
-        Some((twin.display().to_string(), state.clone()))
+        let counterpart = counterpart(request, hook.as_ref())?;
+        Some((counterpart.display().to_string(), state.clone()))
     });
     vec![
         ("projects", projects.into()),
@@ -34,20 +39,20 @@ pub fn for_worktree(settings: &Json, request: &AgentRequest) -> Vec<(&'static st
     ]
 }
 
-/// The checkout's folders whose `.codex` counts, outermost first.
+/// Returns the checkout's folders whose `.codex` counts, outermost first.
 pub fn trusted_folders(settings: &Json, request: &AgentRequest) -> Vec<PathBuf> {
     let mut folders = folders_to_start(request, repo_root(&request.checkout));
     folders.retain(|folder| level(settings, folder) == Some("trusted"));
     folders
 }
 
-/// Where the workspace has a path of the checkout.
-pub fn twin(request: &AgentRequest, path: &Path) -> Option<PathBuf> {
+/// Maps a path in the checkout to the same path in the workspace.
+pub fn counterpart(request: &AgentRequest, path: &Path) -> Option<PathBuf> {
     let rest = path.strip_prefix(&request.checkout).ok()?;
     Some(request.dir.iter().chain(rest).collect())
 }
 
-/// From `top` down to the checkout's folder that stands for the one where the agent starts.
+/// Lists the folders from `top` down to the checkout's counterpart of the agent's start.
 pub fn folders_to_start(request: &AgentRequest, top: &Path) -> Vec<PathBuf> {
     let below = request.start().strip_prefix(&request.dir);
     let start: PathBuf = request
@@ -61,7 +66,7 @@ pub fn folders_to_start(request: &AgentRequest, top: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// Codex looks up the folder, then its repo, then the repo that this is a linked worktree of.
+/// Codex looks up the folder, then its repo, then the repo of which that is a linked worktree.
 fn level<'a>(settings: &'a Json, folder: &Path) -> Option<&'a str> {
     let root = repo_root(folder);
     let main = main_repo(root);

@@ -1,5 +1,5 @@
 use super::settings::expand_home;
-use super::table::{entries, merge};
+use crate::provider::json::{entries, merge};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub enum Access {
 
 /// What the user's own settings let Codex's commands do.
 pub struct UserPermissions {
-    /// Each is absolute, or starts with one of Codex's names. A later one wins.
+    /// Each path is absolute, or starts with one of Codex's names above. A later entry wins.
     pub paths: Vec<(PathBuf, Access)>,
     pub scan_depth: Option<u64>,
     /// A profile's `network` table.
@@ -64,15 +64,15 @@ impl UserPermissions {
     }
 }
 
-/// The profile that `default_permissions` names, merged onto those of the user's that it extends.
-/// What is left in its `extends` is a built-in one. Null if the user has none.
+/// Returns the profile that `default_permissions` names, merged onto the user's profiles that it
+/// extends, or null if there is none. What is left in its `extends` is a built-in profile.
 fn chosen_profile(settings: &Json) -> Json {
     let profiles = &settings["permissions"];
     let named = |name: &Json| profiles.get(name.as_str()?).filter(|it| it.is_object());
     let chain = std::iter::successors(named(&settings["default_permissions"]), |profile| {
         named(&profile["extends"])
     });
-    // A circle would have no end.
+    // The length is bounded, since profiles may extend each other in a circle.
     let chain: Vec<_> = chain.take(entries(profiles).count()).collect();
     let mut merged = Json::Null;
     for &profile in chain.iter().rev() {

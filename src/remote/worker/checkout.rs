@@ -7,7 +7,7 @@ use crate::attempt::Sink;
 use crate::model::Patterns;
 use crate::remote::messages::{Assignment, PackRequest};
 use crate::remote::parcel::Transport;
-use crate::remote::server::Item;
+use crate::remote::server::ParcelItem;
 use crate::workspace::{ObjectStore, blocking};
 use anyhow::{Context, Result, bail};
 use std::fmt;
@@ -34,7 +34,7 @@ pub async fn fill(
     heartbeat: &Heartbeat,
     folders: &JobFolders,
     assignment: &Assignment,
-    mut inline: Option<Item>,
+    mut inline: Option<ParcelItem>,
 ) -> Result<()> {
     let own_files = own_files(worker, assignment)?;
     let shipment = assignment.shipment.clone();
@@ -81,7 +81,7 @@ async fn ask_for(
     transport: Transport<'_>,
     heartbeat: &Heartbeat,
     pack_request: PackRequest,
-) -> Result<Item> {
+) -> Result<ParcelItem> {
     heartbeat.activity(Some("getting the repo's files"));
     let asked = Instant::now();
     while asked.elapsed() < PACK_TIMEOUT {

@@ -6,7 +6,7 @@ use crate::folder::RunFolder;
 use crate::model::Event;
 use crate::process::Cancel;
 use crate::remote::messages::{PROGRESS, Progress};
-use crate::remote::server::{ActivityTask, CallError, Item};
+use crate::remote::server::{ActivityTask, CallError, ParcelItem};
 use anyhow::Result;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -96,7 +96,7 @@ impl Heartbeat {
         cancel.cancel();
     }
 
-    fn details(&self) -> Result<Item> {
+    fn details(&self) -> Result<ParcelItem> {
         let mut progress = self.progress.borrow_mut();
         if let Some((folder, name)) = &*self.log.borrow() {
             let size = folder.size(name);
@@ -117,6 +117,6 @@ impl Heartbeat {
                 .map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()))
                 .collect();
         }
-        Item::json(PROGRESS, &*progress)
+        ParcelItem::json(PROGRESS, &*progress)
     }
 }

@@ -12,7 +12,7 @@ use crate::provider::Registry;
 use crate::remote::inputs::may_be_sent;
 use crate::remote::messages::{ASSIGNMENT, Assignment, PACK, REFUSAL, SENDER, VERSION};
 use crate::remote::parcel::{Transport, take};
-use crate::remote::server::{ActivityTask, Item, Server};
+use crate::remote::server::{ActivityTask, ParcelItem, Server};
 use crate::text::excerpt;
 use crate::workspace::blocking;
 use anyhow::{Context, Result, ensure};
@@ -88,7 +88,7 @@ impl WorkerJob<'_> {
     }
 
     /// Carries out the attempt. Gives the parcel for the run, and a summary for the worker's log.
-    async fn result(&self, input: Vec<Item>) -> (Vec<Item>, String) {
+    async fn result(&self, input: Vec<ParcelItem>) -> (Vec<ParcelItem>, String) {
         let ready = async {
             let slot = self.worker.slots.acquire().await?;
             let ready = self.prepare(input).await?;
@@ -107,7 +107,7 @@ impl WorkerJob<'_> {
         };
         result.unwrap_or_else(|error| {
             let reason = format!("{error:#}");
-            let refusal = Item::new(REFUSAL, reason.clone());
+            let refusal = ParcelItem::new(REFUSAL, reason.clone());
             (vec![refusal], format!("refused: {reason}"))
         })
     }
@@ -121,7 +121,7 @@ impl WorkerJob<'_> {
         }
     }
 
-    async fn prepare(&self, mut input: Vec<Item>) -> Result<Ready> {
+    async fn prepare(&self, mut input: Vec<ParcelItem>) -> Result<Ready> {
         let Self { worker, task, .. } = *self;
         let sender = take(&mut input, SENDER)
             .context("that is no attempt of flow's; give flow a queue of its own")?;
@@ -159,7 +159,7 @@ impl WorkerJob<'_> {
         })
     }
 
-    async fn attempt(&self, ready: Ready) -> Result<(Vec<Item>, String)> {
+    async fn attempt(&self, ready: Ready) -> Result<(Vec<ParcelItem>, String)> {
         let (assignment, folders) = (ready.assignment, ready.folders);
         let (request, time) = (assignment.request, assignment.time);
         let heartbeat = self.heartbeat;
@@ -174,8 +174,8 @@ impl WorkerJob<'_> {
         let control = Control {
             launcher: self.launcher.clone(),
             budget_is_spent: heartbeat.budget_is_spent.clone(),
-            place: None,
-            hear_member: None,
+            agent_slot: None,
+            serve_team_call: None,
         };
         let deadline = async {
             let left = time.map_or(Duration::MAX, |time| time.saturating_sub(self.task.waited));
@@ -199,7 +199,7 @@ impl WorkerJob<'_> {
         result
     }
 
-    async fn respond(&self, result: Vec<Item>) -> Result<()> {
+    async fn respond(&self, result: Vec<ParcelItem>) -> Result<()> {
         let result = self.transport.wrap(&self.task.id, result).await?;
         let complete = async |server: &Server| server.complete(self.task, &result).await;
         Ok(self.transport.retry(complete).await?)

@@ -4,7 +4,7 @@ use crate::folder::RunFolder;
 use crate::model::{Event, Failure, Outcome, Report, Request};
 use crate::remote::messages::{AttemptResult, RESULT};
 use crate::remote::parcel::MAX_PARCEL;
-use crate::remote::server::Item;
+use crate::remote::server::ParcelItem;
 use crate::remote::vet::{answer_file, is_own_file};
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -16,7 +16,7 @@ const MAX_LOG: u64 = 8 << 20;
 const MARGIN: u64 = 16 << 20;
 
 /// Gives the parcel, and a summary for the worker's log.
-pub fn without_files(report: Report) -> Result<(Vec<Item>, String)> {
+pub fn without_files(report: Report) -> Result<(Vec<ParcelItem>, String)> {
     parcel(Vec::new(), report, Vec::new())
 }
 
@@ -25,7 +25,7 @@ pub fn with_files(
     folder: &RunFolder,
     mut events: Vec<Event>,
     report: Report,
-) -> Result<(Vec<Item>, String)> {
+) -> Result<(Vec<ParcelItem>, String)> {
     let listed = ["logs", "patches"]
         .into_iter()
         .flat_map(|name| folder.files_in(name));
@@ -73,17 +73,21 @@ pub fn with_files(
     // An empty answer has no file, and nor has a version that is not kept.
     let read = |name: String| {
         let bytes = folder.piece(&name, start(&name), u64::MAX).ok()?;
-        Some(Item { name, bytes })
+        Some(ParcelItem { name, bytes })
     };
     parcel(events, report, names.into_iter().filter_map(read).collect())
 }
 
-fn parcel(events: Vec<Event>, report: Report, mut files: Vec<Item>) -> Result<(Vec<Item>, String)> {
+fn parcel(
+    events: Vec<Event>,
+    report: Report,
+    mut files: Vec<ParcelItem>,
+) -> Result<(Vec<ParcelItem>, String)> {
     let summary = match (&report.outcome, report.outcome.failure()) {
         (_, Some(failure)) => failure.reason.clone(),
         (Outcome::Passed, _) => "passed".into(),
         _ => "interrupted".into(),
     };
-    files.push(Item::json(RESULT, &AttemptResult { events, report })?);
+    files.push(ParcelItem::json(RESULT, &AttemptResult { events, report })?);
     Ok((files, summary))
 }

@@ -4,6 +4,7 @@ use super::inherited;
 use crate::config::Isolation;
 use crate::model::{
     Access, Agent, Kind, OnFailure, Pattern, RepoId, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
+    WorkspaceKind,
 };
 use crate::provider::provider_name;
 use crate::resolve::Resolver;
@@ -54,7 +55,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         dir: dir(resolver, instance, &repo, renderer)?,
         repo,
         access,
-        isolated: false,
+        workspace: WorkspaceKind::InPlace,
         criteria: labels.chain(instance.task.accept.iter().cloned()).collect(),
         rework: lenient
             .soften(renderer.one(&keys.rework))?
@@ -76,7 +77,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
             .soften(renderer.one(&keys.fresh))?
             .unwrap_or_default(),
     };
-    terms.isolated = is_isolated(resolver, instance, &terms);
+    terms.workspace = needs_own_worktree(resolver, instance, &terms).into();
     Ok(terms)
 }
 
@@ -185,8 +186,7 @@ fn access(
     })
 }
 
-/// Whether the step works in a worktree.
-fn is_isolated(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bool {
+fn needs_own_worktree(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bool {
     let state = resolver.state;
     let step = state.find(&instance.id).filter(|_| !resolver.is_preview);
     let has_unlanded_work = step.is_some_and(|step| !state[step].round.work.unlanded.is_empty());

@@ -63,7 +63,7 @@ pub fn of(
             Some(prompt) => Prose::Fixed(prompt.into()),
             None => instance.step.prompt(),
         },
-        isolated: terms.isolated,
+        workspace: terms.workspace,
         dir: terms.dir.clone(),
         scope: terms.scope().cloned(),
         criteria: if judges_others {

@@ -102,7 +102,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
 /// of one repo, no relative path leads to the rest.
 fn may_find_other_repos(resolver: Resolver, workspace: &WorkspaceRequest) -> bool {
     let plan = resolver.definition.plan();
-    let is_in_worktree = workspace.terms.isolated || workspace.head.is_some();
+    let is_in_worktree = workspace.terms.workspace.is_own_worktree() || workspace.head.is_some();
     let is_apart = !workspace.repo().is_project() && is_in_worktree;
     !plan.needs_its_repos() || !is_apart || plan.reads_repos()
 }

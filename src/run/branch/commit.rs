@@ -4,7 +4,7 @@ use super::hooks;
 use super::identity::RunBranch;
 use super::parent::check_commit_exists;
 use super::refusals::{log_name, record_repo_failure};
-use crate::attempt::Chore;
+use crate::attempt::TreeOperations;
 use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
@@ -27,7 +27,7 @@ pub enum CommitOutcome {
 /// The commit of one repo.
 struct Committer<'a> {
     recorder: &'a Recorder,
-    chore: Chore<'a>,
+    chore: TreeOperations<'a>,
     stage: Stage,
     stage_folder: PathBuf,
     branches: Branches,

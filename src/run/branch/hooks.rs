@@ -1,7 +1,7 @@
 //! In the sandbox, a commit's hooks run inside it, on a commit that is thrown away. The real one is
 //! then made outside, where the signing key is, with the files and the message that they have left.
 
-use crate::attempt::Chore;
+use crate::attempt::TreeOperations;
 use crate::disk::Temporary;
 use crate::process::Job;
 use crate::workspace::{Branches, Stage};
@@ -15,7 +15,7 @@ git log -1 --no-show-signature --format=%B > "$1""#;
 
 /// The file `message` gets what the hooks have made of it.
 pub async fn run_confined(
-    chore: &Chore<'_>,
+    chore: &TreeOperations<'_>,
     stage: &Stage,
     branches: &Branches,
     branch: &str,

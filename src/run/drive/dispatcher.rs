@@ -1,6 +1,6 @@
 use super::land::{Landed, Lander};
 use super::last_check::StartingPoints;
-use crate::attempt::{self, Chore, Control, Host, Sink, Unready, Workspaces};
+use crate::attempt::{self, Control, Host, Sink, TreeOperations, Unready, Workspaces};
 use crate::config::Config;
 use crate::engine::Step;
 use crate::model::{Access, Event, Halt, Outcome, RepoId, Report, Request, Work};
@@ -94,16 +94,16 @@ impl Dispatcher {
         request: &'a Request,
         sink: &'a dyn Sink,
         launcher: &Launcher,
-    ) -> Chore<'a> {
-        Chore::new(request, &self.host, sink, self.control(launcher.clone()))
+    ) -> TreeOperations<'a> {
+        TreeOperations::new(request, &self.host, sink, self.control(launcher.clone()))
     }
 
     fn control(&self, launcher: Launcher) -> Control {
         Control {
             launcher,
             budget_is_spent: self.budget_is_spent.clone(),
-            place: None,
-            hear_member: None,
+            agent_slot: None,
+            serve_team_call: None,
         }
     }
 
@@ -181,13 +181,13 @@ impl Dispatcher {
         let is_member = matches!(&request.work, Work::Agent(work) if work.wants_team_tools);
         let is_confined_member = is_member && request.sandbox.is_some();
         let mut control = Control {
-            hear_member: is_confined_member
+            serve_team_call: is_confined_member
                 .then(|| socket::member_listener(&self.live, &request.workspace.step)),
             ..self.control(launcher)
         };
         let report = match &location {
             AttemptLocation::ThisMachine(permit) => {
-                control.place = permit.as_ref().map(|permit| permit.name.clone());
+                control.agent_slot = permit.as_ref().map(|permit| permit.name.clone());
                 attempt::run(request, &self.host, &sink, control).await
             }
             AttemptLocation::Worker => {

@@ -58,7 +58,7 @@ impl Lander<'_> {
                 stop.clone(),
             )
             .await;
-            let _alone = self.workspaces.stillness.write().await;
+            let _alone = self.workspaces.landing_lock.write().await;
             let landing = match staged {
                 _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
                 Ok(Staged::Ready(landing)) => landing,

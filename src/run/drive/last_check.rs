@@ -24,9 +24,9 @@ impl StartingPoints {
         if terms.scope().is_none() || matches!(state.destination(step), Destination::Inside(_)) {
             return;
         }
-        if terms.isolated && !state[step].round.work.unlanded.is_empty() {
+        if terms.workspace.is_own_worktree() && !state[step].round.work.unlanded.is_empty() {
             self.unlanded.borrow_mut().insert(step, point);
-        } else if !terms.isolated && !state[step].history.files.delivered.is_empty() {
+        } else if terms.workspace.is_in_place() && !state[step].history.files.delivered.is_empty() {
             self.latest.borrow_mut().insert(terms.repo.clone(), point);
         }
     }
@@ -104,7 +104,11 @@ fn changes_under_readers(state: &State, repo: &RepoId) -> Differences {
     for (step, measure) in state.changes.violations() {
         let terms = state[*step].terms();
         let is_later = ended(*step).is_none_or(|at| Some(at) >= passed);
-        if is_later && terms.scope().is_none() && !terms.isolated && terms.repo == *repo {
+        if is_later
+            && terms.scope().is_none()
+            && terms.workspace.is_in_place()
+            && terms.repo == *repo
+        {
             let paths = if measure.bystander {
                 &mut differences.user
             } else {

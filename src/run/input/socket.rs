@@ -1,6 +1,6 @@
 //! Hears the orders that other processes send to a live run.
 
-use crate::attempt::MemberListener;
+use crate::attempt::TeamCallHandler;
 use crate::run::live_run::LiveRun;
 use crate::store::control::{Instruction, MAX_INSTRUCTION_BYTES, Response};
 use anyhow::{Result, anyhow};
@@ -27,7 +27,7 @@ pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
 }
 
 /// Takes no order but that step's calls of the team tools.
-pub fn member_listener(live: &Rc<LiveRun>, step: &str) -> MemberListener {
+pub fn member_listener(live: &Rc<LiveRun>, step: &str) -> TeamCallHandler {
     let live = live.clone();
     let step = step.to_owned();
     Rc::new(move |socket| {

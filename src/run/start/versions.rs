@@ -45,8 +45,8 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
                 ));
             }
             // One that fails has not said its version.
-            let said = version::remembered(&launcher, program).await;
-            let doubt = version::doubt(built_in, &said.unwrap_or_default())?;
+            let said = version::cached(&launcher, program).await;
+            let doubt = version::caveat(built_in, &said.unwrap_or_default())?;
             Some(format!("`{name}` {doubt}."))
         });
         Ok(join_all(asked).await.into_iter().flatten().collect())

@@ -1,9 +1,8 @@
 //! The process that keeps one copy of a login in step with the user's file. It is a process of its
 //! own so that it can still save a new token after flow has been killed.
 
-use super::copy::{self, Copy};
-use super::tokens::{self, Lent};
-use super::turn::{HeldFolder, Turn, TurnFile};
+use super::copy::{self, LentGrants, LoginCopy};
+use super::locks::{HeldFolder, LockFile, RefreshLock};
 use crate::model::Login;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-/// The argument that makes flow a keeper. The `Login` as JSON and the copy's path follow.
+/// This argument makes flow a keeper. The `Login` as JSON and the copy's path follow it.
 pub const ARGUMENT: &str = "--keep-login";
 
 /// The orders that flow sends, each while the agent program is not running.
@@ -27,27 +26,27 @@ pub(super) const END: u8 = b'e';
 
 const PAUSE: Duration = Duration::from_millis(50);
 /// A program refreshes as it starts. One that does not must not hold up the others for long.
-const LONGEST_TURN: Duration = Duration::from_secs(60);
+const LONGEST_HOLD: Duration = Duration::from_secs(60);
 /// This is longer than a supervisor lets a program live once flow has gone.
 const LAST_WATCH: Duration = Duration::from_secs(4);
 
 /// What has become of a copy whose access token was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Renewal {
-    /// It now has a newer access token, or the refresh token with which to fetch one.
+    /// The copy now has a newer access token, or the refresh token with which to fetch one.
     Renewed,
     /// The program already had all that the user's login holds.
     Unchanged,
 }
 
-/// The keeper sends one as a line of JSON when it has begun, and one for each order.
-pub(super) type Answer = Result<Renewal, String>;
+/// The keeper sends a reply as a line of JSON when it has begun, and another for each order.
+pub(super) type KeeperReply = Result<Renewal, String>;
 
 pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
     let given = arguments.next().zip(arguments.next());
     let (login, copy) = given.context("a login and its copy must follow")?;
     let login: Login = serde_json::from_slice(login.as_encoded_bytes())?;
-    // It ends by itself soon after flow does.
+    // The keeper outlives these signals, and ends by itself soon after flow does.
     rustix::process::setsid()?;
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::default())?;
@@ -60,39 +59,39 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
 }
 
 fn answer(mut flow: &UnixStream, outcome: io::Result<Renewal>) {
-    let answer: Answer = outcome.map_err(|error| error.to_string());
+    let answer: KeeperReply = outcome.map_err(|error| error.to_string());
     // If flow is gone, the next read says so.
     _ = writeln!(flow, "{}", serde_json::json!(answer));
 }
 
 struct Keeper {
     login: Login,
-    copy: Copy,
+    copy: LoginCopy,
     copy_path: PathBuf,
-    lent: Lent,
+    lent: LentGrants,
     /// The user's login as it was when the copy was last written.
     copied: Json,
     /// The single-use tokens of the user's login when the program last started.
     started_with: Vec<(String, String)>,
-    started_with_turn: bool,
-    /// With the time at which it began.
-    turn: Option<(Turn, Instant)>,
+    started_with_lock: bool,
+    /// The refresh lock while this keeper holds it, and the time at which it was taken.
+    lock: Option<(RefreshLock, Instant)>,
 }
 
 impl Keeper {
     fn begin(login: Login, copy_path: PathBuf) -> io::Result<Self> {
         let mut keeper = Self {
-            copy: Copy::open(&copy_path)?,
+            copy: LoginCopy::open(&copy_path)?,
             login,
             copy_path,
-            lent: Lent::default(),
+            lent: LentGrants::default(),
             copied: Json::Null,
             started_with: Vec::new(),
-            started_with_turn: false,
-            turn: None,
+            started_with_lock: false,
+            lock: None,
         };
-        if TurnFile::has_record(&keeper.login) {
-            keeper.lock_turn_file()?;
+        if LockFile::has_record(&keeper.login) {
+            keeper.take_lock_file()?;
         }
         keeper.copy.remove()?;
         keeper.prepare_start(None)?;
@@ -121,75 +120,75 @@ impl Keeper {
                 answer(flow, renewal);
             }
         }
-        // If this fails, the copy and the record of its turn stay for the next keeper.
+        // If this fails, the copy and the lock's record stay for the next keeper.
         self.take_back()?;
-        self.end_turn()?;
+        self.release_lock()?;
         self.copy.remove()
     }
 
     /// A program that is being stopped may still finish a refresh.
     fn watch_last_moments(&mut self) {
         let since = Instant::now();
-        while self.turn.is_some() && since.elapsed() < LAST_WATCH {
+        while self.lock.is_some() && since.elapsed() < LAST_WATCH {
             _ = self.keep_in_step();
             thread::sleep(PAUSE);
         }
     }
 
     fn keep_in_step(&mut self) -> io::Result<()> {
-        self.turn.iter().for_each(|(turn, _)| turn.touch());
+        self.lock.iter().for_each(|(lock, _)| lock.touch());
         self.take_back()?;
         let is_overdue =
-            (self.turn.as_ref()).is_some_and(|(_, began)| began.elapsed() > LONGEST_TURN);
+            (self.lock.as_ref()).is_some_and(|(_, began)| began.elapsed() > LONGEST_HOLD);
         let Some(users) = self.users().or(is_overdue.then(|| self.copied.clone())) else {
             return Ok(());
         };
-        let must_write = match self.turn {
-            Some(_) => is_overdue || tokens::single_use(&self.login, &users) != self.started_with,
+        let must_write = match self.lock {
+            Some(_) => is_overdue || copy::single_use(&self.login, &users) != self.started_with,
             None => users != self.copied,
         };
         if must_write {
             let copy = self.lent.lend(&self.login, &users, false);
             self.copy.write(copy.to_string().as_bytes())?;
             self.copied = users;
-            self.end_turn()?;
+            self.release_lock()?;
         }
         Ok(())
     }
 
-    /// `None` while another program has the turn.
+    /// Renews the copy for a restart. `None` means that another program holds the refresh lock.
     fn renew(&mut self) -> io::Result<Option<Renewal>> {
         self.take_back()?;
-        self.end_turn()?;
-        let mut turn = None;
+        self.release_lock()?;
+        let mut lock = None;
         if self.is_unrefreshed() {
-            if self.started_with_turn || self.started_with.is_empty() {
+            if self.started_with_lock || self.started_with.is_empty() {
                 return Ok(Some(Renewal::Unchanged));
             }
-            if let Some(file) = self.lock_turn_file()? {
-                turn = Turn::take(&self.login, file)?;
+            if let Some(file) = self.take_lock_file()? {
+                lock = RefreshLock::take(&self.login, file)?;
             }
-            if turn.is_none() {
+            if lock.is_none() {
                 return Ok(None);
             }
         }
         // Another program may have finished its refresh just before the locks were taken.
-        self.prepare_start(turn.filter(|_| self.is_unrefreshed()))?;
+        self.prepare_start(lock.filter(|_| self.is_unrefreshed()))?;
         Ok(Some(Renewal::Renewed))
     }
 
     fn is_unrefreshed(&self) -> bool {
-        tokens::single_use(&self.login, &self.users().unwrap_or_default()) == self.started_with
+        copy::single_use(&self.login, &self.users().unwrap_or_default()) == self.started_with
     }
 
-    fn prepare_start(&mut self, turn: Option<Turn>) -> io::Result<()> {
+    fn prepare_start(&mut self, lock: Option<RefreshLock>) -> io::Result<()> {
         self.copied = self.users().unwrap_or_default();
-        self.started_with = tokens::single_use(&self.login, &self.copied);
-        self.started_with_turn = turn.is_some();
-        let copy = self.lent.lend(&self.login, &self.copied, turn.is_some());
-        if let Some(turn) = turn {
-            turn.file().write(&self.copy_path, &self.lent)?;
-            self.turn = Some((turn, Instant::now()));
+        self.started_with = copy::single_use(&self.login, &self.copied);
+        self.started_with_lock = lock.is_some();
+        let copy = self.lent.lend(&self.login, &self.copied, lock.is_some());
+        if let Some(lock) = lock {
+            lock.file().write(&self.copy_path, &self.lent)?;
+            self.lock = Some((lock, Instant::now()));
         }
         if copy.is_null() {
             return self.copy.remove();
@@ -197,28 +196,28 @@ impl Keeper {
         self.copy.write(copy.to_string().as_bytes())
     }
 
-    /// It first saves the tokens of a turn whose keeper has died.
-    fn lock_turn_file(&self) -> io::Result<Option<TurnFile>> {
-        let Some(file) = TurnFile::lock(&self.login)? else {
+    /// Locks the lock file, and saves the tokens of an earlier holder whose keeper has died.
+    fn take_lock_file(&self) -> io::Result<Option<LockFile>> {
+        let Some(file) = LockFile::lock(&self.login)? else {
             return Ok(None);
         };
         if let Some((path, lent)) = file.record() {
-            self.save(&lent, copy::read(&path))?;
+            self.save(&lent, copy::read_copy(&path))?;
         }
         file.clear()?;
         Ok(Some(file))
     }
 
-    fn end_turn(&mut self) -> io::Result<()> {
-        let turn = self.turn.take();
-        turn.map_or(Ok(()), |(turn, _)| turn.file().clear())
+    fn release_lock(&mut self) -> io::Result<()> {
+        let lock = self.lock.take();
+        lock.map_or(Ok(()), |(lock, _)| lock.file().clear())
     }
 
     fn take_back(&self) -> io::Result<()> {
         self.save(&self.lent, self.copy.read())
     }
 
-    fn save(&self, lent: &Lent, copy: Option<Json>) -> io::Result<()> {
+    fn save(&self, lent: &LentGrants, copy: Option<Json>) -> io::Result<()> {
         let refreshed = || {
             let users = self.users()?;
             let mut refreshed = users.clone();
@@ -252,7 +251,7 @@ impl Keeper {
         }
     }
 
-    /// `None` if the user has logged out, or a program is halfway through writing the file.
+    /// Reads the user's login. `None` means a logout, or a file that is only half written.
     fn users(&self) -> Option<Json> {
         serde_json::from_slice(&fs::read(&self.login.file).ok()?).ok()
     }

@@ -1,6 +1,6 @@
 //! flow's end of the connection to a keeper.
 
-use super::keeper::{ARGUMENT, Answer, END, RENEW, Renewal};
+use super::keeper::{ARGUMENT, END, KeeperReply, RENEW, Renewal};
 use crate::model::Login;
 use crate::process::own_program;
 use anyhow::{Context, Error, Result};
@@ -10,7 +10,7 @@ use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
-/// A copy of the user's login, which lasts until this is ended or dropped.
+/// A lent copy of the user's login, which lasts until the loan is ended or dropped.
 pub struct Loan {
     file: PathBuf,
     keeper: Lines<BufReader<UnixStream>>,
@@ -39,7 +39,7 @@ impl Loan {
         Ok(loan)
     }
 
-    /// For a program whose login has been refused. It waits while another program is refreshing.
+    /// Renews a login that has been refused. This waits while another program is refreshing it.
     pub async fn renew(&mut self) -> Result<Renewal> {
         self.order(RENEW).await;
         let renewal = self.answer().await;
@@ -71,5 +71,5 @@ impl Loan {
 
 fn parse(line: Option<String>) -> Result<Renewal> {
     let line = line.context("the process that looks after it has been killed")?;
-    serde_json::from_str::<Answer>(&line)?.map_err(Error::msg)
+    serde_json::from_str::<KeeperReply>(&line)?.map_err(Error::msg)
 }

@@ -25,7 +25,7 @@ pub fn attempt(
     let record = record(state, step, number);
     let prefix = log_name(node.id(), step.number(), number, "");
     let logs = parts_of(&prefix, files);
-    // A link to the log that holds the evidence.
+    // This finds the part of the log that holds the evidence, so that the page can link to it.
     let part_of = |log: &Option<String>| {
         let found = logs.iter().find(|(_, name)| Some(*name) == log.as_ref());
         found.map(|(part, _)| *part)
@@ -77,7 +77,7 @@ fn verdict(run: &Run, verdict: &Verdict) -> Json {
     })
 }
 
-/// For a gate, that is the person's choice and note.
+/// Renders the step's latest answer. For a gate, that is the person's choice and note.
 fn latest_answer(run: &Run, state: &State, step: Step) -> String {
     let node = &state[step];
     let answered = [&node.round.person.choice, &node.round.person.note];
@@ -96,7 +96,7 @@ fn answer_html(run: &Run, kind: Kind, answer: Option<&Answer>) -> String {
     }
 }
 
-/// A step's answer as it is now, to be edited.
+/// Returns a step's current answer for editing, with a digest that detects a later change.
 pub fn draft(run: &Run, state: &State, step: Step) -> Result<Json> {
     let answer = state[step].round.answer.as_ref();
     let content = run.read(&answer.context("the step has no answer to edit")?.file)?;

@@ -11,43 +11,43 @@ use bytesize::ByteSize;
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
-/// Of the text that comes with the list. A file that does not fit is listed, and sent on request.
+/// The most bytes of diff that come with the list. A file that does not fit is sent on request.
 const MAX_TEXT: usize = 2 << 20;
 
 #[derive(Clone, Copy)]
-pub enum Whose {
+pub enum ChangesOf {
     Run,
     Step(Step),
     Attempt(Step, u32),
 }
 
-/// With `only`, it is that one file, however long.
-pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Result<Json> {
+/// Describes the changed files. With `only`, it describes that one file, however long it is.
+pub fn changes(run: &Run, state: &State, whose: ChangesOf, only: Option<&str>) -> Result<Json> {
     let mut deltas = match whose {
-        Whose::Run => state.changes.ledger().to_vec(),
-        Whose::Step(step) => state.changes.of_step(state, step),
-        Whose::Attempt(..) => Vec::new(),
+        ChangesOf::Run => state.changes.ledger().to_vec(),
+        ChangesOf::Step(step) => state.changes.of_step(state, step),
+        ChangesOf::Attempt(..) => Vec::new(),
     };
     let at_work = |step: Step| writes_now(state, step);
     let writer = match whose {
-        Whose::Run => None,
-        Whose::Step(step) => Some(step),
-        Whose::Attempt(step, number) => (number == state[step].attempt_count()).then_some(step),
+        ChangesOf::Run => None,
+        ChangesOf::Step(step) => Some(step),
+        ChangesOf::Attempt(step, number) => (number == state[step].attempt_count()).then_some(step),
     };
     let writer = writer.filter(|&step| at_work(step));
     match whose {
-        Whose::Run => {}
-        // An entrant that was stopped at work has kept nothing, so its attempts tell what it did.
-        Whose::Step(step) if state.has_lost_contest(step) => {
+        ChangesOf::Run => {}
+        // An entrant that was stopped has no unlanded work, so its attempts tell what it did.
+        ChangesOf::Step(step) if state.has_lost_contest(step) => {
             let attempts = state[step].history.attempts.iter();
             deltas = attempts
                 .map(|attempt| state[step].delta(attempt.changes.clone()))
                 .collect();
         }
-        Whose::Step(step) if writer.is_none() => deltas.push(state[step].unlanded_delta()),
-        // A worktree's base is from before the kept work was put back, so that is seen too.
-        Whose::Step(_) => {}
-        Whose::Attempt(step, number) => {
+        ChangesOf::Step(step) if writer.is_none() => deltas.push(state[step].unlanded_delta()),
+        // A worktree's base predates its restored unlanded work, so the live diff includes that.
+        ChangesOf::Step(_) => {}
+        ChangesOf::Attempt(step, number) => {
             let changes = match writer {
                 Some(_) => state[step]
                     .round
@@ -72,7 +72,7 @@ pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Re
     let blobs = Blobs(scratch.path().into());
     let earlier = deltas.iter().flat_map(|delta| &delta.changes);
     for blob in net(earlier).iter().flat_map(Change::versions) {
-        // One that is not kept is reported as such.
+        // A blob that the run has no copy of is reported as such.
         _ = std::fs::copy(run.blobs().path(blob), blobs.path(blob));
     }
     deltas.push(so_far(run, state, writer, &blobs)?);
@@ -81,7 +81,7 @@ pub fn changes(run: &Run, state: &State, whose: Whose, only: Option<&str>) -> Re
     Ok(described)
 }
 
-/// Whether its changes are still to be measured.
+/// Whether the step is a writer at work, whose changes are still to be measured.
 fn writes_now(state: &State, step: Step) -> bool {
     let node = &state[step];
     let is_at_work = node.phase == Phase::Running || node.spec.kind == Kind::Playbook;
@@ -95,10 +95,10 @@ fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> 
     let node = &state[step];
     let repo = &node.terms().repo;
     let mut places = state.places(&run.dir);
-    // A step inside a `playbook` step that is one writer works where that does.
+    // If a `playbook` step is one writer, the steps inside it work in its worktree.
     if let Destination::Inside(group) = state.destination(step)
         && let Some(outer) = &state[group].history.files.placement
-        && outer.worktree.is_some()
+        && outer.kind().is_own_worktree()
     {
         places
             .trees
@@ -154,7 +154,7 @@ fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
     })
 }
 
-/// What the lines do not show.
+/// Says what the lines of a diff do not show, such as a change of mode.
 fn note(blobs: &Blobs, diff: &FileDiff) -> Option<String> {
     let mode = |blob: &Option<Blob>| blob.as_ref().map(|blob| blob.mode);
     if diff.hunks.is_none() {

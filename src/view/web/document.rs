@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use serde_json::{Value as Json, json};
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/view/web/page");
-/// What has a meaning in an address, or would end the script that holds it.
+/// The characters that have a meaning in an address, or would end the script that holds it.
 const RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'?').add(b'<');
 
 /// `saved` is all that a server would be asked for, or null. `plain` is HTML for a browser that
@@ -27,13 +27,13 @@ pub fn document(saved: &Json, plain: &str) -> Result<String> {
     ))
 }
 
-/// In the order of their names.
+/// Returns the page's files with this extension, in the order of their names.
 fn files(extension: &str) -> impl Iterator<Item = &'static File<'static>> {
     let all = PAGE.files().chain(PAGE.dirs().flat_map(Dir::files));
     all.filter(move |file| file.path().extension().is_some_and(|own| own == extension))
 }
 
-/// The name by which it is imported, and an address that holds its code.
+/// Returns the name by which a module is imported, and a `data:` address that holds its code.
 fn module(file: &File) -> (String, String) {
     let code = percent_encode(file.contents(), RESERVED);
     (

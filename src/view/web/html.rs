@@ -5,7 +5,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 /// Markdown's own HTML stays text, an image is never loaded, and a link only leads to a web page.
 pub fn html(markdown: &str) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    // For each open link or image, what ends it.
+    // This holds the closing event of each open link or image.
     let mut endings = Vec::new();
     let events = Parser::new_ext(markdown, options)
         .into_offset_iter()
@@ -49,7 +49,7 @@ pub fn html(markdown: &str) -> String {
         .replace(r#"<td style="text-align: "#, r#"<td class="align-"#)
 }
 
-/// A program's output or an agent's data, as it is.
+/// Renders a program's output or an agent's data as it is, in a code block.
 pub fn verbatim(text: &str) -> String {
     let block = [
         Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),

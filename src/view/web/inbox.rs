@@ -15,9 +15,9 @@ const PAGE_LENGTH: usize = 50;
 /// One run, as read at some moment.
 pub struct Entry {
     pub outline: Json,
-    /// `None` if its journal cannot be read.
+    /// This is `None` if the run's journal cannot be read.
     summary: Option<RunSummary>,
-    /// In lower case, all that a search may find.
+    /// All the text that a search may find, in lower case.
     words: String,
 }
 
@@ -26,9 +26,9 @@ pub struct Entry {
 pub struct Filter {
     search: String,
     status: Option<String>,
-    /// Only runs that have been active within so many.
+    /// This keeps only the runs that have been active within so many days.
     days: Option<u16>,
-    /// From 1.
+    /// The number of the page, counted from 1.
     page: usize,
 }
 
@@ -81,11 +81,6 @@ impl Entry {
 }
 
 pub fn outline(run: &Run, state: &State) -> Json {
-    // While an agent works, the cost is always less than whole.
-    let cost = match state.status {
-        RunStatus::Running => words::step_cost(state, &state.spending),
-        _ => words::run_cost(state).unwrap_or_default(),
-    };
     json!({
         "id": run.id,
         "project": run.project().to_string_lossy(),
@@ -97,12 +92,12 @@ pub fn outline(run: &Run, state: &State) -> Json {
         "began": state.clock.began().as_millisecond(),
         "branch": state.header.branch.as_ref().map(|branch| &branch.name),
         "pull_requests": crate::view::branch::pull_requests_json(state),
-        "cost": cost,
+        "cost": words::cost_so_far(state),
         "need": need(state),
     })
 }
 
-/// Why the run waits for a person, if it does. One that has failed or was stopped has ended.
+/// Says why the run waits for a person, if it does. A failed or stopped run waits for nobody.
 fn need(state: &State) -> Option<String> {
     let asking: Vec<_> = state.asking().collect();
     match (state.status, &asking[..]) {
@@ -121,7 +116,7 @@ fn need(state: &State) -> Option<String> {
     }
 }
 
-/// Those that need a person, longest waiting first. No filter hides them.
+/// Lists the runs that need a person, longest waiting first. No filter hides them.
 pub fn waiting(entries: &[Arc<Entry>]) -> Json {
     let mut waiting: Vec<_> = entries
         .iter()
@@ -131,7 +126,7 @@ pub fn waiting(entries: &[Arc<Entry>]) -> Json {
     waiting.iter().map(|entry| entry.outline.clone()).collect()
 }
 
-/// One page of those that fit, newest first, and the total of them all.
+/// Returns one page of the runs that fit the filter, newest first, and the total of all that fit.
 pub fn list(entries: &[Arc<Entry>], filter: &Filter) -> Json {
     let now = Timestamp::now();
     let mut fitting: Vec<_> = entries

@@ -6,14 +6,14 @@ use serde_json::{Value as Json, json};
 
 pub const PIECE: u64 = 128 * 1024;
 
-/// With neither, it is the end of the log.
+/// A range of a log's bytes. With neither bound, it stands for the end of the log.
 #[derive(Clone, Copy, Default, Deserialize)]
 pub struct Range {
     from: Option<u64>,
     until: Option<u64>,
 }
 
-/// Whole lines, from byte `start` to byte `end`. `rest` is a last line that is still being written.
+/// Returns whole lines from byte `start` to `end`, and in `rest` a last line that is unfinished.
 pub fn piece(run: &Run, name: &str, range: Range) -> Json {
     let size = run.size(name);
     let until = range.until.unwrap_or(size).min(size);

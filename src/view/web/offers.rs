@@ -41,7 +41,7 @@ pub fn offers(state: &State) -> Json {
     })
 }
 
-/// The flag that a resume needs, if it would else get nowhere.
+/// Names the limit that must be raised, if a resume would otherwise get nowhere.
 pub fn spent_limit(state: &State, asks_agents: bool) -> Option<&'static str> {
     let has_no_time = state.time_left(Timestamp::now()) == Some(Duration::ZERO);
     if has_no_time || state.process.halt == Some(Halt::OutOfTime) {

@@ -11,7 +11,7 @@ use crate::view::{branch, ending, question, words};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
-/// Of a task's characters. The run's folder has all of it.
+/// The most bytes of a task that are sent. The run's folder has all of it.
 const MAX_TASK: usize = 20_000;
 
 pub fn run(run: &Run, state: &State) -> Json {
@@ -33,7 +33,7 @@ pub fn run(run: &Run, state: &State) -> Json {
             "whole_task",
             task[..task.floor_char_boundary(MAX_TASK)].into(),
         ),
-        ("progress", json!(words::tally(state))),
+        ("progress", json!(words::step_count(state))),
         ("seconds", state.worked_by(now).as_secs_f64().into()),
         ("now", now.as_millisecond().into()),
         ("is_live", (state.status == RunStatus::Running).into()),
@@ -67,7 +67,7 @@ pub fn run(run: &Run, state: &State) -> Json {
 fn ask(run: &Run, state: &State, step: Step) -> Option<Json> {
     let node = &state[step];
     let question = state.question(step)?;
-    let grounds = html(&question::grounds(run, state, step, &question));
+    let grounds = html(&question::background(run, state, step, &question));
     let editable = editable::offered(state, step).filter(|_| node.round.failure.is_none());
     Some(json!({
         "step": node.id(),

@@ -1,6 +1,6 @@
 //! A copy of all that the page may ask about one run, so that it needs no server.
 
-use super::changes::{Whose, changes};
+use super::changes::{ChangesOf, changes};
 use super::html::{html, verbatim};
 use super::{attempt, document, log};
 use crate::engine::State;
@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json, json};
 
-/// The page of a run, as one file.
+/// Returns the page of a run, as one file.
 pub fn report(run: &Run, state: &State) -> Result<String> {
     ensure!(
         state.status != RunStatus::Running,
@@ -42,19 +42,19 @@ pub fn copy(run: &Run, state: &State) -> Result<Json> {
     );
     views.insert(
         key("changes", "", None, ""),
-        changes(run, state, Whose::Run, None)?,
+        changes(run, state, ChangesOf::Run, None)?,
     );
     let files = run.logs();
     for step in state.steps() {
         let node = &state[step];
         let id = node.id();
-        let of_step = changes(run, state, Whose::Step(step), None)?;
+        let of_step = changes(run, state, ChangesOf::Step(step), None)?;
         views.insert(key("changes", id, None, ""), of_step);
         for number in node.attempt_count().min(1)..=node.attempt_count() {
             let described = attempt::attempt(run, state, step, number, &files);
             views.insert(key("attempt", id, Some(number), ""), described);
             if node.attempt_count() > 1 {
-                let own = changes(run, state, Whose::Attempt(step, number), None)?;
+                let own = changes(run, state, ChangesOf::Attempt(step, number), None)?;
                 views.insert(key("changes", id, Some(number), ""), own);
             }
             for (part, name) in parts_of(&log_name(id, step.number(), number, ""), &files) {
@@ -70,7 +70,7 @@ pub fn copy(run: &Run, state: &State) -> Result<Json> {
     }))
 }
 
-/// `page/core/api.js` makes the same.
+/// `page/core/api.js` builds the same key.
 fn key(view: &str, step: &str, attempt: Option<u32>, log: &str) -> String {
     let attempt = attempt.map(|number| number.to_string()).unwrap_or_default();
     [view, step, &attempt, log].join("\n")

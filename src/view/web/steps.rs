@@ -62,7 +62,7 @@ fn row(state: &State, step: Step, writers: &[Step], now: Timestamp) -> Json {
     })
 }
 
-/// The files that a writer may change, and the others of its fan-out that may change them too.
+/// Describes the files that a writer may change, and the siblings that may change them too.
 fn owns(state: &State, step: Step, writers: &[Step]) -> Option<Json> {
     let node = &state[step];
     let terms = node.terms();

@@ -35,7 +35,7 @@ pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
 pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
     let mut snapshot = (*base.snapshot).clone();
     let mut by_setup = HashSet::default();
-    if base.provisions.is_some() {
+    if base.kind().is_own_worktree() {
         for (path, entry) in &mut snapshot.files {
             match entry.original {
                 Some(original) => entry.stat = original,
@@ -291,7 +291,7 @@ pub fn peek(
     let Some(base) = checkout.load(placement)? else {
         return Ok(Vec::new());
     };
-    let own_worktree = placement.worktree.is_some().then_some(placement);
+    let own_worktree = placement.kind().is_own_worktree().then_some(placement);
     let tree = match own_worktree.or(places.tree(repo)) {
         Some(outer) => {
             let base = checkout.load(outer)?;

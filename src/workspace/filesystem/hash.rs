@@ -16,7 +16,7 @@ pub fn encode_hashes(header: &[u8], hashes: impl IntoIterator<Item = u64>) -> Ve
     bytes
 }
 
-/// Reads such a file. A file that is missing, or has another header, counts as empty.
+/// Reads what `encode_hashes` gave. A file that is missing, or has another header, is empty.
 pub fn read_hashes(file: &Path, header: &[u8]) -> HashSet<u64> {
     let bytes = std::fs::read(file).unwrap_or_default();
     let (hashes, _) = bytes.strip_prefix(header).unwrap_or_default().as_chunks();

@@ -31,7 +31,8 @@ pub fn replace(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// Does the same on a file system that cannot exchange files. It copies the old file just in time.
+/// Stands in for [`replace`] on a file system that cannot exchange files. The old file is copied
+/// just before it is replaced.
 fn replace_by_copy(change: &Change, staged: &Path, path: &Path) -> io::Result<()> {
     let copy = |from: &Path, to: &Path| {
         if Stat::at(to).is_some() {

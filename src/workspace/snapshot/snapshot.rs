@@ -25,7 +25,7 @@ const SMALL_COPIES: u64 = 32 << 20;
 pub struct Snapshot {
     pub(in crate::workspace) taken: SystemTime,
     pub(in crate::workspace) files: HashMap<OsString, FileEntry>,
-    /// Files and folders.
+    /// The ignored files and folders.
     pub(in crate::workspace) ignored: Vec<OsString>,
     /// Submodules and other repos inside the tree.
     pub(in crate::workspace) repos: Vec<OsString>,
@@ -37,7 +37,7 @@ impl Snapshot {
         self.files.keys().filter_map(|path| path.to_str())
     }
 
-    /// Files and folders.
+    /// Gives the ignored files and folders.
     pub fn ignored(&self) -> impl Iterator<Item = &OsString> {
         self.ignored.iter()
     }

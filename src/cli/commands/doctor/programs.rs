@@ -48,7 +48,8 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
         };
         let built_in = providers.built_in(name).filter(|_| !is_projects);
         if let (Some(built_in), Ok(text)) = (built_in, &mut found) {
-            let doubt = version::doubt(built_in, text).map(|_| ", so a role's limits may not hold");
+            let doubt =
+                version::caveat(built_in, text).map(|_| ", so a role's limits may not hold");
             *text += &format!(
                 " (tested with {}{})",
                 built_in.tested,

@@ -2,7 +2,7 @@ use super::bar::Bar;
 use super::shared_flags::SharedFlags;
 use crate::cli::exit::{FAILED, SUCCESS};
 use crate::config::{Config, Project};
-use crate::eval::{CaseFile, Commit, Dropped, Kit, Miner, Places};
+use crate::eval::{CaseFile, Commit, Dropped, EvalPaths, Miner, ProjectFiles};
 use crate::resolve;
 use crate::text::count;
 use crate::view::{self, words};
@@ -32,16 +32,16 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         .flatten()
         .any(|check| check.trim().is_empty());
     ensure!(!has_blank, "--check is empty; give it a command");
-    let places = Places::of(project, &args.name)?;
+    let paths = EvalPaths::of(project, &args.name)?;
     let config = Config::load(project)?;
-    let file = CaseFile::load(project, &places)?;
-    let commits = Commit::last(&places.checkout, args.last)?;
+    let file = CaseFile::load(project, &paths)?;
+    let commits = Commit::last(&paths.checkout, args.last)?;
     let tables = Config::sandbox_tables(project)?;
     let miner = Miner {
-        places: &places,
+        paths: &paths,
         file: &file,
         config: &config,
-        kit: Kit::of(project, &config)?.into(),
+        project_files: ProjectFiles::of(project, &config)?.into(),
         checks: args.check,
         sandbox: resolve::sandbox(args.shared.sandbox.then_some(true), &tables, None),
         timeout: args.shared.check_timeout,
@@ -93,9 +93,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     }
     view::print(format!(
         "{text}{} has {}. Read their tasks, then try `flow eval run {} --against solo`.\n",
-        project.shown(&places.case_file),
+        project.shown(&paths.case_file),
         count(total, "case"),
-        places.name
+        paths.name
     ));
     Ok(SUCCESS)
 }

@@ -6,7 +6,8 @@ use crate::cli::terminal::{ask, packs, print_json, trust};
 use crate::config::{Config, Project};
 use crate::document::Rendered;
 use crate::eval::{
-    self, CaseFile, Contender, Evaluation, Grade, Interrupted, Kit, Places, Terms, TrialResult,
+    self, CaseFile, Contender, EvalOptions, EvalPaths, Evaluation, Grade, Interrupted,
+    ProjectFiles, TrialResult,
 };
 use crate::model::Problem;
 use crate::run::{EarlyAnswer, Failed, Frontend, RunDescription};
@@ -80,14 +81,14 @@ struct ContenderFlags {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let places = Places::of(project, &args.name)?;
+    let paths = EvalPaths::of(project, &args.name)?;
     let config = Config::load(project)?;
-    let cases = CaseFile::load(project, &places)?.cases;
+    let cases = CaseFile::load(project, &paths)?.cases;
     ensure!(
         !cases.is_empty(),
         Problem::new(format!(
             "there is no case in {}",
-            project.shown(&places.case_file)
+            project.shown(&paths.case_file)
         ))
         .help(format!(
             "find some with `flow eval mine --name {}`",
@@ -95,16 +96,16 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         ))
     );
     packs::fetch_locked(project, &config)?;
-    let kit = Kit::of(project, &config)?;
-    let contenders = contenders(&args, project, &kit)?;
-    let terms = Terms {
+    let project_files = ProjectFiles::of(project, &config)?;
+    let contenders = contenders(&args, project, &project_files)?;
+    let terms = EvalOptions {
         repeats: args.repeat,
         parallel: args.shared.parallel.into(),
         budget: args.budget,
         timeout: args.shared.check_timeout,
         retries_faults: args.retry_faults,
     };
-    let evaluation = Evaluation::open(&places, &config, kit, &cases, &contenders, terms)?;
+    let evaluation = Evaluation::open(&paths, &config, project_files, &cases, &contenders, terms)?;
     for warning in evaluation.warnings() {
         tell(progress::warning(&warning));
     }
@@ -139,24 +140,29 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         view::print(eval::view::text(&scores));
     }
     project
-        .write(&places.page(), &eval::view::page(&scores))
+        .write(&paths.page(), &eval::view::page(&scores))
         .map_err(Failed)?;
     tell(format!(
         "The plot and each trial's logs: {}\n",
-        project.shown(&places.page())
+        project.shown(&paths.page())
     ));
     let is_whole = scores.unfinished == 0 && scores.contenders.iter().all(|score| score.tried > 0);
     Ok(if is_whole { SUCCESS } else { FAILED })
 }
 
-fn contenders(args: &Args, project: &Project, kit: &Kit) -> Result<Vec<Contender>> {
+fn contenders(
+    args: &Args,
+    project: &Project,
+    project_files: &ProjectFiles,
+) -> Result<Vec<Contender>> {
     let mut contenders = Vec::new();
     for name in &args.against {
-        let contender =
-            contender(name, args, project, kit).map_err(|error| match error.is::<Rendered>() {
+        let contender = contender(name, args, project, project_files).map_err(|error| {
+            match error.is::<Rendered>() {
                 true => error,
                 false => error.context(format!("`{name}` cannot be a contender")),
-            })?;
+            }
+        })?;
         for warning in &contender.warnings {
             tell(progress::warning(&format!("`{name}`: {warning}")));
         }
@@ -175,7 +181,12 @@ fn contenders(args: &Args, project: &Project, kit: &Kit) -> Result<Vec<Contender
     Ok(contenders)
 }
 
-fn contender(name: &str, args: &Args, project: &Project, kit: &Kit) -> Result<Contender> {
+fn contender(
+    name: &str,
+    args: &Args,
+    project: &Project,
+    project_files: &ProjectFiles,
+) -> Result<Contender> {
     let words = shlex::split(name).context("it has a quote that is not closed")?;
     let Some((playbook, flags)) = words
         .split_first()
@@ -215,7 +226,7 @@ fn contender(name: &str, args: &Args, project: &Project, kit: &Kit) -> Result<Co
     };
     Contender::new(
         project,
-        kit,
+        project_files,
         name,
         description,
         flags,

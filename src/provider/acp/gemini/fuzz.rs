@@ -1,9 +1,9 @@
 use super::restrict;
-use crate::provider::acp::tool_call::ToolCall;
+use crate::provider::acp::turn::ToolCall;
 use crate::provider::{AgentRequest, Program};
 use serde_json::Value as Json;
 
-/// No rule that Gemini CLI is given allows an edit without a question to flow.
+/// Asserts that no rule given to Gemini CLI allows an edit without a question to flow.
 pub fn settings(program: &Program, request: &AgentRequest) {
     // With these flags, no setting can name a folder outside the input.
     let flags = ["--policy=~/.gemini/policies", "--admin-policy=~/admin"];

@@ -2,25 +2,25 @@
 
 use super::rule::{Decision, Rule};
 use crate::provider::acp::permission;
-use crate::provider::acp::tool_call::ToolCall;
+use crate::provider::acp::turn::ToolCall;
 use regex::Regex;
 use serde_json::Value as Json;
 use std::sync::LazyLock;
 
-/// What stands between the simple commands of a line. The `&` of `2>&1` does not.
+/// Matches what separates the simple commands of a line, but not the `&` of `2>&1`.
 static SEPARATOR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"&&|&\s|[;|\n()`]").expect("the pattern is valid"));
 
 /// Gemini CLI asks without a look at its rules when it finds a command risky, such as a build
 /// after an edit of the manifest. Approving that would get round the user's denial.
 #[derive(Default)]
-pub struct Guard {
+pub struct CommandGuard {
     /// The user's rules for commands, the strongest first.
     pub(super) rules: Vec<Rule>,
     pub(super) has_tool_sandbox: bool,
 }
 
-impl Guard {
+impl CommandGuard {
     pub fn refuses(&self, call: &ToolCall, options: &Json) -> bool {
         // A request to widen the sandbox differs from others only in having no "always".
         let has_always = permission::option(options, "allow_always").is_some();
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn the_strongest_rule_that_fits_decides_on_each_command_of_a_line() {
         let rule = |decision, key, value| Rule::new(SHELL, decision, 0).when(key, value);
-        let guard = Guard {
+        let guard = CommandGuard {
             rules: vec![
                 rule(Decision::AskUser, "commandRegex", "npm (publish|login)"),
                 rule(Decision::Deny, "argsPattern", "--force"),

@@ -1,12 +1,11 @@
-//! The key, and what goes with it, from the `.env` file that Gemini CLI reads in the checkout.
+//! Passes on the API key and its settings from the `.env` that Gemini CLI reads in the checkout.
 
-use super::launch::{self, FOLDER};
-use super::settings::Settings;
+use super::settings::{self, FOLDER, Settings};
 use crate::disk::read_plain;
 use crate::process::Job;
 use std::path::Path;
 
-/// All that Gemini CLI takes from a folder that it does not trust.
+/// These are the only variables that Gemini CLI takes from a folder that it does not trust.
 const LOGIN_VARIABLES: [&str; 4] = [
     "GEMINI_API_KEY",
     "GOOGLE_API_KEY",
@@ -14,11 +13,11 @@ const LOGIN_VARIABLES: [&str; 4] = [
     "GOOGLE_CLOUD_LOCATION",
 ];
 
-/// The variables that the job lacks because it does not start in `origin`. The file's others are
-/// the project's secrets, which a worktree only gets by `workspace.copy`.
+/// Returns the login variables that the job lacks because it does not start in `origin`. The rest
+/// of the file is the project's secrets, which a worktree only gets by `workspace.copy`.
 pub fn variables(job: &Job, settings: &Settings, origin: &Path) -> Vec<(String, String)> {
     let ignores_plain = settings.switch("/advanced/ignoreLocalEnv") == Some(true)
-        || launch::has_flag(job, "--ignore-env");
+        || settings::has_flag(job, "--ignore-env");
     let candidates = |folder: &Path| {
         let own = settings
             .is_trusted
@@ -40,15 +39,15 @@ pub fn variables(job: &Job, settings: &Settings, origin: &Path) -> Vec<(String, 
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
             return LOGIN_VARIABLES.contains(&name.as_str()) && value.chars().all(is_plain);
         }
-        // Set before the start, GEMINI_CLI_… would move its settings or change its trust.
+        // If GEMINI_CLI_… were set at the start, it would move the settings or change the trust.
         (name.starts_with("GEMINI_") || name.starts_with("GOOGLE_"))
             && !name.starts_with("GEMINI_CLI_")
     };
-    // Line by line, so that one that dotenvy cannot read hides no other.
+    // Each line is parsed alone, so that a line that dotenvy cannot read hides no other.
     let lines = text.trim_start_matches('\u{feff}').lines();
     lines
         .filter_map(|line| dotenvy::from_read_iter(line.as_bytes()).next()?.ok())
         .filter(is_passed)
-        .filter(|(name, _)| launch::variable(job, name).is_none())
+        .filter(|(name, _)| settings::variable(job, name).is_none())
         .collect()
 }

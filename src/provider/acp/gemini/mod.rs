@@ -3,19 +3,18 @@
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod guard;
-mod launch;
 mod login;
 mod policy;
 mod rule;
 mod run_files;
 mod settings;
 
-pub use guard::Guard;
+pub use guard::CommandGuard;
 
 use crate::disk::Temporary;
 use crate::model::Tool;
 use crate::process::Job;
-use crate::provider::{AgentRequest, Assignment, Program, TEAM_SERVER};
+use crate::provider::{AgentRequest, PlannedWork, Program, TEAM_SERVER};
 use anyhow::{Result, ensure};
 use policy::{Policy, PolicyFile};
 use rule::{Decision, Rule, SKILL, TOOLS};
@@ -26,15 +25,15 @@ use std::path::Path;
 
 const HIGHEST_PRIORITY: u16 = 999;
 
-/// Also gives the folder of the files that the job names, to keep while it runs.
-pub fn restrict(job: &mut Job, request: &mut AgentRequest) -> Result<(Temporary, Guard)> {
+/// Limits the job to the request. The returned folder must be kept while the job runs.
+pub fn restrict(job: &mut Job, request: &mut AgentRequest) -> Result<(Temporary, CommandGuard)> {
     let scratch = Temporary::new("policy")?;
     run_files::copy_out(request, &scratch.path().join("run"))?;
     let subfolder = request.start().strip_prefix(&request.dir)?;
     let origin = request.checkout.join(subfolder);
     let settings = Settings::read(job, &origin)?;
     let policy = Policy::take(job, &settings)?;
-    let guard = Guard {
+    let guard = CommandGuard {
         rules: policy.command_rules(),
         has_tool_sandbox: settings.switch("/security/toolSandboxing") == Some(true),
     };
@@ -45,12 +44,12 @@ pub fn restrict(job: &mut Job, request: &mut AgentRequest) -> Result<(Temporary,
     }
 
     job.args.push("--approval-mode=default".into());
-    // An empty list would allow them all.
+    // An empty list would allow every server, so the list always has the name `-`.
     for server in request.servers().chain(["-"]) {
         job.args
             .push(format!("--allowed-mcp-server-names={server}"));
     }
-    for folder in request.readable.iter().chain(request.above()) {
+    for folder in request.readable.iter().chain(request.root_if_above()) {
         job.args
             .push(format!("--include-directories={}", folder.display()));
     }
@@ -94,7 +93,7 @@ fn give_policy(
     Ok(())
 }
 
-/// By a list of its own, since a variable that grants trust would do so for any folder.
+/// Passes trust on in a file, since the variable that grants trust does so for any folder.
 fn give_trust(
     job: &mut Job,
     request: &AgentRequest,
@@ -116,12 +115,12 @@ fn give_trust(
     Ok(())
 }
 
-pub fn caveats(program: &Program, assignment: Assignment) -> Vec<String> {
+pub fn caveats(program: &Program, work: PlannedWork) -> Vec<String> {
     let mut caveats = Vec::new();
-    if assignment.terms.dir.is_some() {
+    if work.terms.dir.is_some() {
         caveats.push("does not read the root's .gemini/settings.json in a step with `dir`".into());
     }
-    if assignment.agent.effort.is_some() {
+    if work.agent.effort.is_some() {
         caveats.push("ignores `effort`, and thinks as its own `modelConfigs` say".into());
     }
     let system_rules = Path::new(SYSTEM_FOLDER).join("policies");
@@ -132,16 +131,16 @@ pub fn caveats(program: &Program, assignment: Assignment) -> Vec<String> {
         ));
     }
     // Settings that cannot be read fail the step, with their cause.
-    caveats.extend(caveats_of_settings(program, assignment).unwrap_or_default());
+    caveats.extend(caveats_of_settings(program, work).unwrap_or_default());
     caveats
 }
 
-fn caveats_of_settings(program: &Program, assignment: Assignment) -> Result<Vec<String>> {
-    let subfolder = assignment.terms.dir.as_deref().unwrap_or_default();
+fn caveats_of_settings(program: &Program, work: PlannedWork) -> Result<Vec<String>> {
+    let subfolder = work.terms.dir.as_deref().unwrap_or_default();
     let mut job = Job {
         program: program.name.clone(),
         args: program.args.clone(),
-        dir: assignment.checkout.join(subfolder),
+        dir: work.checkout.join(subfolder),
         env: program.env.clone(),
     };
     let settings = Settings::read(&job, &job.dir)?;
@@ -156,7 +155,7 @@ fn caveats_of_settings(program: &Program, assignment: Assignment) -> Result<Vec<
                 .into(),
         );
     }
-    if assignment.agent.tools.contains(&Tool::Shell)
+    if work.agent.tools.contains(&Tool::Shell)
         && general_rule.is_some_and(|rule| rule.decision == Decision::AskUser)
     {
         caveats.push(

@@ -2,9 +2,8 @@
 //! flow only added would hide the user's denials, or be hidden by what they allow. Gemini CLI gets
 //! changed copies in their place.
 
-use super::launch::{self, FOLDER};
 use super::rule::{Decision, Rule, SHELL};
-use super::settings::Settings;
+use super::settings::{self, FOLDER, Settings};
 use crate::process::Job;
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
@@ -22,7 +21,7 @@ const ALLOWED_TOOLS: u16 = 300;
 const CORE_TOOLS: u16 = 250;
 const TRUSTED_SERVERS: u16 = 200;
 const NAMED_SERVERS: u16 = 100;
-/// How far below a list of tools lies the denial of what it leaves out.
+/// The denial of all that a list of tools leaves out has a priority this far below the list's.
 const BELOW_LIST: u16 = 10;
 
 static VARIABLE: LazyLock<Regex> =
@@ -59,10 +58,10 @@ impl PolicyFile {
 }
 
 impl Policy {
-    /// Takes the flags that it stands for out of the job.
+    /// Reads the user's rules, and removes the flags that name their files from the job.
     pub fn take(job: &mut Job, settings: &Settings) -> Result<Self> {
         let mut paths = |flag, key| {
-            let given = launch::take_list(job, flag);
+            let given = settings::take_list(job, flag);
             if given.is_empty() {
                 settings.union(key)
             } else {
@@ -83,7 +82,7 @@ impl Policy {
         })
     }
 
-    /// The strongest first.
+    /// Returns the rules about commands, the strongest first.
     pub fn command_rules(&self) -> Vec<Rule> {
         let of_tier = |files: &Vec<PolicyFile>| {
             let all = files.iter().flat_map(|file| &file.rules);
@@ -95,7 +94,7 @@ impl Policy {
     }
 }
 
-/// The file itself, or those in the folder.
+/// Returns `path` if it is a TOML file, or else the TOML files in that folder.
 pub fn files_at(path: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
@@ -117,10 +116,10 @@ fn read_all(job: &Job, paths: &[String]) -> Result<Vec<PolicyFile>> {
 fn expand(job: &Job, path: &str) -> PathBuf {
     let path = VARIABLE.replace_all(path, |found: &Captures| {
         let (written, [name]) = found.extract();
-        launch::variable(job, name).unwrap_or_else(|| written.into())
+        settings::variable(job, name).unwrap_or_else(|| written.into())
     });
     match path.strip_prefix("~/") {
-        Some(rest) => launch::home(job).join(rest),
+        Some(rest) => settings::home(job).join(rest),
         None => job.dir.join(&*path),
     }
 }
@@ -137,11 +136,11 @@ fn lift_above_named_servers(files: &mut [PolicyFile]) {
     }
 }
 
-/// The rules that Gemini CLI makes of the settings under `tools`. One from a file wins a tie, so
-/// these take their place.
+/// Returns the rules that Gemini CLI makes of the settings under `tools`. A rule from a file wins a
+/// tie, so these copies take the place of Gemini CLI's own.
 fn rules_of_settings(job: &mut Job, settings: &Settings) -> Vec<Rule> {
     let listed = |key: &str| settings.list(&format!("/tools/{key}"));
-    let mut allowed = launch::take_list(job, "--allowed-tools");
+    let mut allowed = settings::take_list(job, "--allowed-tools");
     let flags = allowed.iter().map(|tool| format!("--allowed-tools={tool}"));
     job.args.extend(flags);
     if allowed.is_empty() {

@@ -39,7 +39,7 @@ pub enum Decision {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
-    /// One name, or a list.
+    /// The name of one tool, or a list of names.
     tool_name: Json,
     pub decision: Decision,
     pub priority: u16,
@@ -47,7 +47,7 @@ pub struct Rule {
     conditions: Map<String, Json>,
 }
 
-/// The items of a list, or the one text.
+/// Returns the strings of a list, or the value itself if it is a string.
 fn texts(value: &Json) -> impl Iterator<Item = &str> {
     let items = value.as_array().into_iter().flatten();
     items.chain([value]).filter_map(Json::as_str)
@@ -85,7 +85,7 @@ impl Rule {
         self.has_any(&["argsPattern", "commandPrefix", "commandRegex"])
     }
 
-    /// This rule with another decision, for those of `tools` that it names.
+    /// Copies this rule with another decision, for only the `tools` that the rule names.
     fn narrowed<'a>(
         &self,
         tools: impl IntoIterator<Item = &'a str>,
@@ -105,11 +105,11 @@ impl Rule {
         })
     }
 
-    /// The rules that take this one's place when flow answers the questions, the strongest first.
+    /// Returns what replaces this rule when flow answers the questions, the strongest rule first.
     pub fn unattended(&self) -> Vec<Self> {
         let editing = EDITING.iter().copied();
         let rules = match self.decision {
-            // An edit must come to flow, which knows the scope. A tool of no role stays unallowed.
+            // An edit must be put to flow, which knows the scope. An unknown tool is not allowed.
             Decision::Allow if !self.has_any(&["mcpName"]) => {
                 let known = TOOLS.iter().flat_map(|(_, names)| names.iter().copied());
                 let of_servers = texts(&self.tool_name).filter(|name| name.starts_with("mcp_"));
@@ -120,8 +120,8 @@ impl Rule {
                     self.narrowed(others, Decision::Allow),
                 ]
             }
-            // flow can answer for a file tool as a whole, by its path. What else the user wants
-            // to be asked about, it cannot know to be safe.
+            // flow can answer for a file tool by its path. It cannot know that anything else is
+            // safe which the user wants to be asked about.
             Decision::AskUser => {
                 let file_tools = editing.chain(READING.iter().copied());
                 let question = self.narrowed(file_tools, Decision::AskUser);
@@ -139,7 +139,7 @@ impl Rule {
         rules.into_iter().flatten().collect()
     }
 
-    /// Whether it is about commands, in the mode in which flow runs Gemini CLI.
+    /// Whether the rule is about commands, in the mode in which flow runs Gemini CLI.
     pub fn governs_commands(&self) -> bool {
         let modes: Vec<&str> = texts(self.condition("modes")).collect();
         self.names(SHELL)
@@ -149,7 +149,7 @@ impl Rule {
     }
 
     pub fn fits_command(&self, command: &str) -> bool {
-        // As Gemini CLI writes a call's arguments for patterns.
+        // This is the form in which Gemini CLI matches a call's arguments against patterns.
         let arguments = format!("{{\0\"command\":{}\0}}", json!(command));
         let fits = |pattern: &str| Regex::new(pattern).is_ok_and(|it| it.is_match(&arguments));
         let starts_with = |prefix| {

@@ -1,9 +1,8 @@
 use super::permissions::Permissions;
-use super::rule::Rule;
-use super::settings::Settings;
+use super::settings::{Rule, Settings};
 use crate::provider::AgentRequest;
 
-/// No rule lets a reader edit, run a command, fetch a page or start a subagent.
+/// Asserts that no rule lets a reader edit, run a command, fetch a page or start a subagent.
 pub fn settings(printed: &str, request: &AgentRequest) {
     let Ok(settings) = Settings::read(printed) else {
         return;

@@ -6,14 +6,13 @@
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod permissions;
-mod rule;
 mod schema_line;
 mod settings;
 
 use super::loose_json;
 use crate::disk::Temporary;
 use crate::process::{Job, Launcher};
-use crate::provider::{AgentRequest, Fault, Listener, TEAM_SERVER};
+use crate::provider::{AgentRequest, Fault, Listener, TEAM_SERVER, variable};
 use permissions::Permissions;
 use schema_line::SchemaLine;
 use serde_json::{Value as Json, json};
@@ -24,11 +23,11 @@ use std::path::{Path, PathBuf};
 
 /// The name of flow's agent, which the protocol calls a mode.
 pub const AGENT: &str = "flow-step";
-/// Configuration that goes over that of the user's and the project's files.
+/// This variable holds configuration that overrides the user's and the project's files.
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
-/// To keep while the job runs.
-pub struct Files {
+/// These must be kept while the job runs.
+pub struct JobFiles {
     _scratch: Temporary,
     _schema_line: SchemaLine,
 }
@@ -38,7 +37,7 @@ pub async fn restrict(
     request: &AgentRequest,
     launcher: &Launcher,
     listener: &mut dyn Listener,
-) -> io::Result<Result<Files, Fault>> {
+) -> io::Result<Result<JobFiles, Fault>> {
     let schema_line = SchemaLine::watch(request);
     let scratch =
         Temporary::new("opencode").map_err(|error| io::Error::other(format!("{error:#}")))?;
@@ -76,13 +75,13 @@ pub async fn restrict(
     job.env.push((INLINE_CONFIG.into(), config.to_string()));
     job.args
         .extend(["--print-logs", "--log-level=ERROR"].map(String::from));
-    Ok(Ok(Files {
+    Ok(Ok(JobFiles {
         _scratch: scratch,
         _schema_line: schema_line,
     }))
 }
 
-/// Whether the earlier conversation may be another folder's. opencode would go on working there.
+/// Whether the earlier conversation may have begun in another folder, where opencode would stay.
 pub fn changes_folder(request: &AgentRequest) -> bool {
     let earlier = request.conversation.session();
     earlier.is_some_and(|session| session.folder.as_deref() != Some(request.start()))
@@ -100,12 +99,10 @@ fn check_servers(settings: &Settings, request: &AgentRequest) -> Result<(), Faul
     }
 }
 
-/// The user's own, which flow adds to.
+/// Reads the user's own value of [`INLINE_CONFIG`], which flow adds to.
 fn inline_config(job: &Job) -> Result<Json, Fault> {
-    let declared = job.env.iter().rfind(|(name, _)| name == INLINE_CONFIG);
-    let text = declared
-        .map(|(_, text)| text.clone())
-        .or_else(|| std::env::var(INLINE_CONFIG).ok())
+    let text = variable(&job.env, INLINE_CONFIG)
+        .and_then(|text| text.into_string().ok())
         .filter(|text| !text.trim().is_empty());
     let unusable = |cause: String| {
         Fault::lasting(format!(
@@ -127,7 +124,7 @@ fn inline_config(job: &Job) -> Result<Json, Fault> {
     Ok(config.into())
 }
 
-/// The user's usual agent, with flow's permissions.
+/// Defines flow's agent: the user's usual agent, with flow's permissions.
 fn agent(settings: &Settings, permissions: &Permissions, scratch: &Path) -> io::Result<Json> {
     let usual = settings.usual_agent();
     let mut agent = json!({ "mode": "primary", "permission": permissions });
@@ -136,17 +133,17 @@ fn agent(settings: &Settings, permissions: &Permissions, scratch: &Path) -> io::
             agent[key] = value.clone();
         }
     }
-    // It may be too long for an environment variable.
+    // The prompt goes in a file, since it may be too long for an environment variable.
     if let Some(prompt) = usual["prompt"].as_str() {
         let file = scratch.join("prompt");
-        // A plugin has been able to leave a link here.
+        // The file must be new, since a plugin could have left a link here.
         File::create_new(&file)?.write_all(prompt.as_bytes())?;
         agent["prompt"] = format!("{{file:{}}}", file.display()).into();
     }
     Ok(agent)
 }
 
-/// The `instructions` that only the checkout has, since git ignores them.
+/// Returns the `instructions` files that only the checkout has, as when git ignores them.
 fn guides_left_behind(
     settings: &Settings,
     request: &AgentRequest,

@@ -1,5 +1,4 @@
-use super::rule::Rule;
-use super::settings::Settings;
+use super::settings::{Rule, Settings};
 use crate::model::Tool;
 use crate::provider::{AgentRequest, TEAM_SERVER};
 use indexmap::IndexMap;
@@ -14,9 +13,9 @@ const TOOLS: [(Tool, &[&str]); 5] = [
     (Tool::Web, &["webfetch", "websearch", "codesearch"]),
     (Tool::Skills, &["skill"]),
 ];
-/// opencode's schema only lets these have patterns under a name with a wildcard.
+/// opencode's schema lets these permissions have patterns only under a name with a wildcard.
 const WITHOUT_PATTERNS: [&str; 3] = ["webfetch", "websearch", "todowrite"];
-/// Any tool needs this too, for a path outside the repo.
+/// Any tool needs this permission too, for a path outside the repo.
 const OUTSIDE: &str = "external_directory";
 /// Where opencode looks for the user's skills, whose further files the agent reads itself.
 const SKILL_FOLDERS: [&str; 4] = [
@@ -28,45 +27,48 @@ const SKILL_FOLDERS: [&str; 4] = [
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Action {
+enum Decision {
     Allow,
     /// flow answers, from the step's scope.
     Ask,
     Deny,
 }
 
-/// In the order in which they apply.
+/// Patterns with their actions, in the order in which they apply.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-struct Patterns(IndexMap<String, Action>);
+struct Patterns(IndexMap<String, Decision>);
 
 /// What both the role and the user's rules allow: all is denied, and then the user's rules are
 /// repeated for the role's tools.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub struct Permissions(IndexMap<String, Entry>);
+pub struct Permissions(IndexMap<String, Permission>);
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Entry {
-    Always(Action),
+enum Permission {
+    Always(Decision),
     ByPattern(Patterns),
 }
 
-impl Action {
+impl Decision {
     fn of(rule: &Rule) -> Self {
         if rule.allows { Self::Allow } else { Self::Deny }
     }
 }
 
 impl Patterns {
-    fn push(&mut self, pattern: &str, action: Action) {
+    fn push(&mut self, pattern: &str, action: Decision) {
         self.0.shift_remove(pattern);
         self.0.insert(pattern.into(), action);
     }
 
     fn allow_folder(&mut self, folder: impl AsRef<Path>) {
-        self.push(&folder.as_ref().join("*").to_string_lossy(), Action::Allow);
+        self.push(
+            &folder.as_ref().join("*").to_string_lossy(),
+            Decision::Allow,
+        );
     }
 }
 
@@ -74,7 +76,7 @@ impl Permissions {
     pub fn new(settings: &Settings, request: &AgentRequest) -> Self {
         let rules = settings.rules();
         let mut permissions = Self::default();
-        permissions.always("*", Action::Deny);
+        permissions.always("*", Decision::Deny);
         permissions.add_servers(&rules, request);
         for (tool, names) in &TOOLS {
             if request.tools.contains(tool) {
@@ -84,44 +86,44 @@ impl Permissions {
             }
         }
         permissions.add_tool("todowrite", &rules, request);
-        // This one tells the model that a call was malformed.
-        permissions.always("invalid", Action::Allow);
+        // The tool `invalid` tells the model that a call was malformed.
+        permissions.always("invalid", Decision::Allow);
         permissions.push(
             OUTSIDE,
-            Entry::ByPattern(outside(&rules, settings, request)),
+            Permission::ByPattern(outside(&rules, settings, request)),
         );
         if request.team_tools.is_some() {
-            permissions.always(&format!("{TEAM_SERVER}_*"), Action::Allow);
+            permissions.always(&format!("{TEAM_SERVER}_*"), Decision::Allow);
         }
         permissions
     }
 
-    /// The role's tools of which the user's rules leave nothing.
+    /// Returns the role's tools that the user's rules deny altogether.
     pub fn withheld(&self, request: &AgentRequest) -> impl Iterator<Item = &str> {
         let granted = TOOLS
             .iter()
             .filter(|(tool, _)| request.tools.contains(tool));
         granted
             .map(|(_, names)| names[0])
-            .filter(|name| matches!(self.0.get(*name), Some(Entry::Always(Action::Deny))))
+            .filter(|name| matches!(self.0.get(*name), Some(Permission::Always(Decision::Deny))))
     }
 
-    fn push(&mut self, permission: &str, entry: Entry) {
+    fn push(&mut self, permission: &str, entry: Permission) {
         self.0.shift_remove(permission);
         self.0.insert(permission.into(), entry);
     }
 
-    fn always(&mut self, permission: &str, action: Action) {
-        self.push(permission, Entry::Always(action));
+    fn always(&mut self, permission: &str, action: Decision) {
+        self.push(permission, Permission::Always(action));
     }
 
     fn add_tool(&mut self, name: &str, rules: &[Rule], request: &AgentRequest) {
-        let action = |rule: &Rule| match Action::of(rule) {
-            Action::Allow if name == "edit" => Action::Ask,
+        let action = |rule: &Rule| match Decision::of(rule) {
+            Decision::Allow if name == "edit" => Decision::Ask,
             action => action,
         };
         let (blanket, exceptions) = in_force(rules, name);
-        let usual = blanket.map_or(Action::Deny, action);
+        let usual = blanket.map_or(Decision::Deny, action);
         if exceptions.is_empty() {
             return self.always(name, usual);
         }
@@ -140,7 +142,10 @@ impl Permissions {
         } else {
             ""
         };
-        self.push(&format!("{name}{wildcard}"), Entry::ByPattern(patterns));
+        self.push(
+            &format!("{name}{wildcard}"),
+            Permission::ByPattern(patterns),
+        );
     }
 
     /// An MCP tool is called SERVER_TOOL.
@@ -152,7 +157,7 @@ impl Permissions {
         for rule in rules.iter().filter(|rule| rule.is_blanket()) {
             for all_its_tools in prefixes.iter().map(|prefix| format!("{prefix}*")) {
                 if rule.is_about(&all_its_tools) {
-                    self.always(&all_its_tools, Action::of(rule));
+                    self.always(&all_its_tools, Decision::of(rule));
                 }
             }
             // A denial such as `*_delete` can be repeated as it is, since it grants nothing.
@@ -160,13 +165,13 @@ impl Permissions {
                 .iter()
                 .any(|prefix| rule.permission.starts_with(prefix));
             if is_own || !rule.allows {
-                self.always(&rule.permission, Action::of(rule));
+                self.always(&rule.permission, Decision::of(rule));
             }
         }
     }
 }
 
-/// The last blanket rule about a permission, and the rules about it that follow.
+/// Returns the last blanket rule about a permission, and the narrower rules that follow it.
 fn in_force<'a>(rules: &'a [Rule], permission: &str) -> (Option<&'a Rule>, Vec<&'a Rule>) {
     let mut blanket = None;
     let mut exceptions = Vec::new();
@@ -181,10 +186,10 @@ fn in_force<'a>(rules: &'a [Rule], permission: &str) -> (Option<&'a Rule>, Vec<&
     (blanket, exceptions)
 }
 
-/// The folders of the run, and those that the user's rules name.
+/// Decides on paths outside the repo: it opens the run's folders, and follows the user's rules.
 fn outside(rules: &[Rule], settings: &Settings, request: &AgentRequest) -> Patterns {
     let mut patterns = Patterns::default();
-    patterns.push("*", Action::Deny);
+    patterns.push("*", Decision::Deny);
     // opencode tells the model to keep its temporary files there.
     patterns.allow_folder(std::env::temp_dir().join("opencode"));
     if request.tools.contains(&Tool::Skills) {
@@ -197,9 +202,9 @@ fn outside(rules: &[Rule], settings: &Settings, request: &AgentRequest) -> Patte
     }
     let (_, exceptions) = in_force(rules, OUTSIDE);
     for rule in exceptions {
-        patterns.push(&rule.pattern, Action::of(rule));
+        patterns.push(&rule.pattern, Decision::of(rule));
     }
-    // To the user's rules, these are not outside.
+    // The user's rules take the checkout and the workspace to be inside the repo.
     patterns.allow_folder(&request.checkout);
     patterns.allow_folder(&request.dir);
     patterns

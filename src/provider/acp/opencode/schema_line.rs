@@ -23,7 +23,7 @@ impl SchemaLine {
         let folders = request.start().ancestors();
         for folder in folders.take_while(|folder| folder.starts_with(&request.dir)) {
             for file in CONFIG_FILES.map(|name| folder.join(name)) {
-                // Text that had to be mended could not be written back as it was.
+                // A file that is not UTF-8 could not be written back as it was.
                 if let Ok(text) = read_plain(&file)
                     && !text.contains(char::REPLACEMENT_CHARACTER)
                 {
@@ -41,7 +41,7 @@ impl Drop for SchemaLine {
             let bare = original.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
             let with_line = bare.replacen('{', &format!("{{{LINE}"), 1);
             if read_plain(file).is_ok_and(|text| text == with_line) {
-                // If it stays, the step's scope deals with it as with any edit.
+                // If the line stays, the step's scope deals with it as with any edit.
                 _ = fs::write(file, original);
             }
         }

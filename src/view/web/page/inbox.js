@@ -17,7 +17,7 @@ const PERIODS = [
   ["30", "Last 30 days"],
 ];
 
-/** @type {Inbox | null} Stays in view while the answer to a new search is on its way. */
+/** @type {Inbox | null} The last list, which stays in view while the answer to a new search is on its way. */
 let last = null;
 
 /**

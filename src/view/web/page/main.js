@@ -53,7 +53,7 @@ function topBar(waiting) {
 
 addEventListener("hashchange", closeDialog);
 addEventListener("keydown", hearKey);
-// What was held still for someone who typed may move again.
+// A diff that was held still while someone typed in it may now be updated.
 addEventListener("focusout", () => setTimeout(redraw));
 if (!saved) listen();
 startDrawing(paint);

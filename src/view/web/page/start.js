@@ -16,7 +16,7 @@ const PLACES = [
   ["pull_request", "As a pull request", "The same, and flow then pushes the branch and opens a draft."],
   ["checkout", "In the checkout", "The changes land in your working tree."],
 ];
-/** What belongs to one task, and so is cleared once that has started. */
+/** These fields belong to one task, and are cleared once its run has started. */
 const ONCE = ["start task", "start issue", "start branch"];
 
 let error = "";

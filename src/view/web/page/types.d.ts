@@ -7,11 +7,11 @@ interface Listed {
   status: string;
   playbook: string;
   task: string;
-  /** These are missing if its journal cannot be read. */
+  /** These are missing if the run's journal cannot be read. */
   began?: number;
   branch?: string | null;
   cost?: string;
-  /** Why it waits for a person. */
+  /** Why the run waits for a person. */
   need?: string | null;
   pull_requests: { number: number; url: string }[];
 }
@@ -27,12 +27,12 @@ interface Inbox {
 interface Run extends Listed {
   steps: Step[];
   questions: Question[];
-  /** Why it is not going on, as HTML. */
+  /** Why the run has stopped, as HTML. */
   ending: string;
   offers: Offers;
   whole_task: string;
   progress: { done: number; all: number; may_grow: boolean };
-  /** Its working time up to `now`. */
+  /** The run's working time up to `now`. */
   seconds: number;
   now: number;
   is_live: boolean;
@@ -41,12 +41,12 @@ interface Run extends Listed {
   /** Whether the server ends when this run does. */
   ends_server?: boolean;
   records: number;
-  /** Changes whenever a diff may have. */
+  /** This changes whenever a diff may have changed. */
   revision: number[];
   warnings: string[];
 }
 
-/** One that must be raised before the run can go on. */
+/** A limit that must be raised before the run can go on. */
 type Limit = "budget" | "timeout";
 
 interface Offers {
@@ -75,10 +75,10 @@ interface Step {
   cost: string;
   attempts: { start: number; end: number; worked: number; outcome: string }[];
   criteria: string[];
-  /** Whether it is a contest that has its entrants. */
+  /** Whether the step is a contest whose entrants are known. */
   is_contest: boolean;
   reason_of_pick: string | null;
-  /** Set on an entrant. */
+  /** This is set if the step is an entrant in a contest. */
   entry: { agent: string; result: string } | null;
   owns: { edit: string[]; protect: string[]; overlaps: string[] } | null;
 }
@@ -99,7 +99,7 @@ interface Attempt {
   /** HTML */
   answer: string;
   brief: string;
-  /** The step's own is the empty one. */
+  /** The names of the attempt's logs. The step's own log has the empty name. */
   logs: string[];
   verdicts: { criterion: string; result: string; evidence: string; output: string; log: string | null }[];
   cost: string | null;
@@ -124,13 +124,13 @@ interface ChangedFile {
   added: number;
   removed: number;
   note: string | null;
-  /** Null if it must be asked for by itself. */
+  /** This is null if the diff is so long that it must be fetched by itself. */
   hunks: string | null;
 }
 
 interface Changes {
   files: ChangedFile[];
-  /** Whether a writer is still at work on them. */
+  /** Whether a writer is still at work on these files. */
   is_unfinished: boolean;
 }
 
@@ -141,7 +141,7 @@ interface Input {
   choices: string[];
 }
 
-/** By the name of each route that only reads. */
+/** What each route that only reads gives, by the route's name. */
 interface Views {
   projects: { root: string; name: string }[];
   waiting: Listed[];

@@ -1,4 +1,4 @@
-// Asks the server, or else a copy of the run.
+// Asks the server, or a saved copy of the run if there is no server.
 
 import { redraw } from "flow/core/redraw.js";
 
@@ -55,7 +55,7 @@ async function ask(route, query, body) {
  * @param {Query} query
  */
 export async function lookForText(view, query) {
-  // saved.rs makes the same.
+  // saved.rs builds the same key.
   const key = [view, query.step, query.attempt, query.log].join("\n");
   const copied = () => (copy?.id === query.id && !query.file ? JSON.stringify(copy?.views[key]) : undefined);
   /** @param {Error} error */
@@ -83,7 +83,7 @@ export async function post(route, query, body) {
 }
 
 /**
- * Answers for a run from this copy once the server is gone.
+ * Keeps a copy of a run, from which requests are answered once the server is gone.
  * @param {Copy} kept
  */
 export function keep(kept) {
@@ -91,7 +91,7 @@ export function keep(kept) {
 }
 
 /**
- * What names a run to the server.
+ * Gives the parameters that name a run to the server.
  * @param {Listed} run
  */
 export function about(run) {

@@ -83,7 +83,7 @@ function byKey(content) {
  */
 function updateChildren(parent, before, content) {
   const after = byKey(content);
-  // First, so that no node that stays has to move, and lose its focus.
+  // Old nodes go first, so that no node that stays has to move and lose its focus.
   for (const [key, shape] of before) if (!after.has(key)) shape.node.remove();
   let next = parent.firstChild;
   for (const [key, shape] of after) {
@@ -147,7 +147,7 @@ function create(tag) {
  * @param {any} former
  */
 function setProp(node, name, value, former) {
-  // A person changes these too, so it is the node that they are compared with.
+  // A person changes these props too, so they are compared with the node and not with their former value.
   if (name === "value" || name === "checked") {
     if (node[name] !== value || (node.tagName === "OPTION" && former === undefined)) node[name] = value;
   } else if (name === "style") {

@@ -14,7 +14,7 @@ export function hearKey(event) {
 }
 
 /**
- * In a list, the row that an arrow key leads to.
+ * Finds the row of a list that an arrow key leads to.
  * @param {HTMLElement} row
  * @param {string} key
  */

@@ -26,7 +26,7 @@ export function remember(key, value) {
 }
 
 /**
- * Storage may be full, or forbidden to a report in a frame. Then things last until a reload.
+ * Storage may be full, or forbidden to a report in a frame. Values then last only until a reload.
  * @template Result
  * @param {() => Result} act
  */
@@ -51,7 +51,7 @@ export function keepsScroll(key) {
 }
 
 /**
- * The key of something that belongs to one run.
+ * Makes the key for remembering something that belongs to one run.
  * @param {Listed} run
  * @param {(string | number | null | undefined)[]} parts
  */

@@ -14,7 +14,7 @@ const counts = new Map();
 export let failure = "";
 
 /**
- * Is new whenever the subject has changed.
+ * Gives a value that differs each time that the subject has changed.
  * @param {"any run" | "nothing" | `run ${string}` | `logs ${string}`} subject
  */
 export function version(subject) {
@@ -52,7 +52,7 @@ async function follow(share) {
   for (;;) {
     const response = await send("events", {}).catch(() => null);
     if (response?.ok) await readLines(response, (line) => share(JSON.parse(line))).catch(() => {});
-    // Each tab then asks, and finds out what is wrong.
+    // This makes each tab ask the server again, and so find out whether something is wrong.
     if (response || wasOpen) share({ everything: true });
     if (response?.status === FORBIDDEN) return;
     wasOpen = false;

@@ -3,7 +3,7 @@
 import { encode } from "flow/core/api.js";
 import { redraw } from "flow/core/redraw.js";
 
-/** @type {{ hash: string, values: Record<string, string | undefined> }} Every row of a long list asks for it. */
+/** @type {{ hash: string, values: Record<string, string | undefined> }} This is cached, since every row of a long list asks for it. */
 let parsed = { hash: "", values: {} };
 
 export function place() {
@@ -18,7 +18,7 @@ export function address(target) {
 }
 
 /**
- * A place in the run that is open.
+ * Gives the address of a place in the run that is open.
  * @param {Query} target
  */
 export function inRun(target) {

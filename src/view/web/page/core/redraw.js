@@ -16,7 +16,7 @@ export function startDrawing(painter) {
   // A click only counts if the same element is under the pointer at its start and its end.
   addEventListener("pointerdown", () => hold(LONGEST_PRESS), true);
   for (const name of ["pointerup", "pointercancel", "change"]) addEventListener(name, () => hold(0), true);
-  // At once, since the next key may be meant for a field that the click has opened.
+  // A click is drawn at once, since the next key may be meant for a field that the click has opened.
   addEventListener("click", letGo);
   redraw();
 }
@@ -45,7 +45,7 @@ export function redraw() {
 }
 
 /**
- * For what depends on the time. Only the earliest wish is kept, so each drawing makes its own again.
+ * Schedules a drawing. Only the earliest request is kept, so each drawing must make its requests again.
  * @param {number} milliseconds
  */
 export function redrawIn(milliseconds) {
@@ -60,7 +60,7 @@ export function redrawIn(milliseconds) {
 }
 
 /**
- * A number that goes up at this interval, for as long as the page is seen.
+ * Gives a number that goes up at this interval, and has the page drawn that often while it is visible.
  * @param {number} milliseconds
  */
 export function beat(milliseconds) {

@@ -2,16 +2,16 @@
 
 import { redrawIn } from "flow/core/redraw.js";
 
-/** Longer than the gap in a double click. */
+/** This is longer than the gap in a double click. */
 const SETTLING = 600;
 
-/** @type {Map<string, number>} When each was first shown. */
+/** @type {Map<string, number>} When each set of buttons was first shown. */
 let shown = new Map();
 /** @type {Map<string, number>} */
 let showing = new Map();
 
 /**
- * Whether buttons have been in view for long enough to be meant.
+ * Whether buttons have been in view for so long that a click must be meant for them.
  * @param {unknown[]} identity All that says what they do, and where they are.
  */
 export function isSteady(...identity) {
@@ -23,7 +23,7 @@ export function isSteady(...identity) {
   return left <= 0;
 }
 
-/** To be called after each drawing. */
+/** Forgets the buttons that were not drawn. It is called after each drawing. */
 export function forgetHidden() {
   [shown, showing] = [showing, new Map()];
 }

@@ -8,7 +8,7 @@ const SHORTEST_REST = 25;
 /**
  * @template Data
  * @typedef {object} Known
- * @property {Data | null} data The last that was heard. It is the same object until it differs.
+ * @property {Data | null} data The server's last answer. It is the same object until it differs.
  * @property {string} error Why the last request failed, if it did.
  * @property {number} heardAt
  */
@@ -20,7 +20,7 @@ let shown = new Map();
 let used = new Map();
 
 /**
- * What is known of a view. It asks again if `version` is new, and has the page drawn with the answer.
+ * Gives what is known of a view. It asks the server again if `version` is new, and has the page drawn with the answer.
  * @template {keyof Views} View
  * @param {View} view
  * @param {Query} query
@@ -37,7 +37,7 @@ export function use(view, query, version) {
   return entry;
 }
 
-/** To be called after each drawing. */
+/** Forgets the views that were not used. It is called after each drawing. */
 export function forgetUnused() {
   [shown, used] = [used, new Map()];
 }

@@ -7,7 +7,7 @@ import { hear } from "flow/core/news.js";
 import { redraw } from "flow/core/redraw.js";
 import { button, message } from "flow/parts.js";
 
-/** @type {{ state: string, text: string, isProblem: boolean } | null} It goes when its run or that one's status does. */
+/** @type {{ state: string, text: string, isProblem: boolean } | null} It goes when the run or its status changes. */
 let latest = null;
 
 /** @param {Run} run */
@@ -32,7 +32,7 @@ export async function act(run, action) {
 }
 
 /**
- * For a refusal that has no form to be shown in.
+ * Shows a refusal that has no form of its own to appear in.
  * @param {Run} run
  * @param {Error} error
  */

@@ -1,4 +1,4 @@
-// One line on how the run stands, with the way on.
+// One line on the run's status, with links to what the person can do next.
 
 import { isOnline } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
@@ -24,7 +24,7 @@ export function banner(run, isStale) {
   return h("div.banner", props, h("div.news", news(run, isStale, asks)), warnings);
 }
 
-/** For when the focused control is about to go. The banner stays, and Tab leads from it to the next question. */
+/** Takes the focus from a control that is about to go. Tab leads from the banner to the next question. */
 export function focusBanner() {
   /** @type {HTMLElement | null} */ (document.querySelector(".banner"))?.focus({ preventScroll: true });
 }

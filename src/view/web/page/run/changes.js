@@ -14,7 +14,7 @@ import { count } from "flow/words.js";
 
 /** Files that would take the page beyond so many changed lines begin folded. */
 const MAX_UNFOLDED = 10_000;
-/** How often the work of a writer is looked at. */
+/** How often the diff of a writer at work is fetched again. */
 const PEEK_MILLISECONDS = 2000;
 
 let shownVersion = "";
@@ -75,7 +75,7 @@ export function changes(run, whose, isAtWork, extra, takesComments = true) {
     remember(foldKey, [...new Map([...remembered, ...changed])]);
     redraw();
   };
-  // They will be sent too, so they must be within reach.
+  // Comments on files outside this diff will be sent too, so they must be shown.
   const isElsewhere = (/** @type {LineComment} */ { path }) =>
     !files.some((file) => file.path === path && file.hunks !== "");
   const elsewhere = takesComments && isOnline() ? commentsOf(run).filter(isElsewhere) : [];

@@ -32,7 +32,7 @@ function keep(run, comments) {
 }
 
 /**
- * Tells which line a comment is on.
+ * Gives a key for the line that a comment is on.
  * @param {LineComment} comment
  */
 export function anchorOf({ path, line, is_removed, quote }) {

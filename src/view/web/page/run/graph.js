@@ -11,7 +11,7 @@ const MAX_LANES = 12;
 /** @typedef {Pick<Step, "id" | "parent" | "depth" | "needs">} Row */
 
 /**
- * Each step after its needs and before its children.
+ * Sorts the steps so that each comes after its needs and before its children.
  * @param {Step[]} steps
  */
 export function inOrder(steps) {
@@ -45,7 +45,7 @@ function directEdges(needs) {
 }
 
 /**
- * The edges that cannot run straight down, bundled into lanes beside the steps.
+ * Bundles the edges that cannot run straight down into lanes beside the steps.
  * @param {{ from: number, to: number }[]} edges
  */
 function lanes(edges) {
@@ -66,7 +66,7 @@ function lanes(edges) {
 }
 
 /**
- * Gives the picture, and how far from the left a step that is inside no other stands.
+ * Gives the picture, and the left margin of the top-level steps.
  * @param {Row[]} steps
  * @param {string | undefined} chosen
  */

@@ -24,7 +24,7 @@ export function grounds(run, card) {
   /** @type {Draft | null} */
   const draft = recall(key, null);
   if (draft) {
-    // The answer would go by the text as it was.
+    // An answer given now would apply to the text without the edit.
     card.hindrance = "Save or discard your edit first.";
     return editor(run, question, key, draft);
   }

@@ -20,7 +20,7 @@ export function limitField(run, limit) {
 }
 
 /**
- * What has been typed into that field.
+ * Gives the new limit that has been typed into `limitField`.
  * @param {Run} run
  * @param {Limit | null} limit
  */

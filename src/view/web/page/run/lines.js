@@ -8,7 +8,7 @@ import { addComment, anchorOf, commentBox, commentsOf } from "flow/run/comments.
 /** @type {Record<string, string>} */
 const KINDS = { "+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark" };
 const BLOCK = 50;
-/** They make code read otherwise than it runs. */
+/** These characters can make code look different from what it does. */
 const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 /** @param {string} hunks */
@@ -49,7 +49,7 @@ function visible(text) {
 
 /**
  * @param {Run} run
- * @param {string | null} step The one whose diff this is.
+ * @param {string | null} step The step whose diff this is.
  * @param {string} path
  * @param {string} hunks
  * @param {boolean} takesComments

@@ -11,7 +11,7 @@ import { noteReading, stayAt } from "flow/run/spot.js";
 /** @import { Spot } from "flow/run/spot.js" */
 /** @typedef {{ start: number, end: number, top: number }} Bookmark */
 
-/** In bytes. Beyond it, the page drops the start of a log that it follows, and adds to no other. */
+/** Beyond so many bytes, a log that is followed loses its start, and any other log stops growing. */
 const MAX_HELD = 2 << 20;
 const REST_MILLISECONDS = 40;
 
@@ -21,7 +21,7 @@ class Log {
   error = "";
   isBusy = false;
   loaded = "";
-  /** How far it was scrolled when last seen. */
+  /** How far the log was scrolled when last seen. */
   top = 0;
   /** @type {number | null} While an earlier piece is put in, the distance from the view's top to the end. */
   fromBottom = null;
@@ -33,7 +33,7 @@ class Log {
   constructor(key, query) {
     this.key = key;
     this.query = query;
-    /** @type {Bookmark | null} Where to scroll to, once that much is there. */
+    /** @type {Bookmark | null} Where to scroll to, once that part of the log has loaded. */
     this.bookmark = recall(key, null);
     this.isAtEnd = this.bookmark === null;
   }
@@ -55,7 +55,7 @@ class Log {
 
   /** @param {LogPiece} piece */
   append(piece) {
-    // It has been skipped ahead, or written anew.
+    // A piece that does not follow the last means that the log was skipped ahead or rewritten.
     if (piece.start !== this.pieces.at(-1)?.end) this.pieces = [];
     if (this.pieces.at(-1)?.text === "") this.pieces.pop();
     this.pieces.push(piece);

@@ -111,7 +111,7 @@ function body(run, tab, now) {
   const isAsked = !("list" in here) && isOnline() && run.questions.some(({ step }) => step === spot?.step);
   return h(
     "div.split",
-    // A narrow window has room for only one of the two.
+    // A narrow window has room for only the list or the detail pane.
     { class: (here.step !== undefined || "together" in here || isAsked) && "opened" },
     stepList(run, spot?.step, now),
     "together" in here ? together(run) : detail(run, spot),

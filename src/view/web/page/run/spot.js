@@ -8,7 +8,7 @@ import { redraw, redrawIn } from "flow/core/redraw.js";
 
 /** @typedef {{ step: string, attempt?: number, part?: string, log?: string }} Spot */
 
-/** For how long after the pointer has moved in the pane it may be on its way to something there. */
+/** For so many milliseconds after it has moved in the pane, the pointer may be aiming at something. */
 const AIMING = 1200;
 const NOWHERE = { step: null, attempt: null, part: null, log: null, whole: null, together: null };
 
@@ -27,7 +27,7 @@ export function shownSpot(run) {
   const step = run.steps.find((step) => step.id === id);
   const usual = step ? opening(step) : { step: id };
   const spot = { step: id, attempt: attempt ? Number(attempt) : usual.attempt, part: part ?? usual.part, log };
-  // From here on, the step's next moves leave the place as it is.
+  // The spot goes into the address, so that the pane stays on it while the step goes on.
   if (step?.attempts.length) amend(spot);
   return spot;
 }
@@ -64,7 +64,7 @@ function follow(run) {
   return followed?.spot ?? null;
 }
 
-/** The pane shows a log with something in it. */
+/** Notes that the pane shows a log that is not empty, which the person may be reading. */
 export function noteReading() {
   if (followed) followed.isRead = true;
 }

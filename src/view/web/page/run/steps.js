@@ -12,7 +12,7 @@ import { count, duration } from "flow/words.js";
 /** @import { Row } from "flow/run/graph.js" */
 /** @typedef {Row & { members: Step[], isFolded: boolean }} Fold The row that folds the steps of a large group. */
 
-/** A group of more steps begins folded, and a run of more has filters. */
+/** A group with more steps than this begins folded, and a run with more gets filters. */
 const MANY = 20;
 const STATUSES = ["running", "waiting", "failed", "done", "pending", "skipped"];
 /** @type {Record<string, string>} */

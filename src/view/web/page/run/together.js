@@ -9,7 +9,7 @@ import { replyForm } from "flow/run/question.js";
 import { count } from "flow/words.js";
 
 /**
- * The failures that are ticked. One that comes later is not, since the person has not seen it.
+ * The failures that are ticked. A later failure is not ticked, since the person has not seen it.
  * @type {{ run: string, ticked: Set<string> } | null}
  */
 let chosen = null;

@@ -1,0 +1,13 @@
+//! Gives each attempt the tree that it works in, and measures what it has changed there.
+
+mod enter;
+mod measure;
+mod tracked;
+mod workspaces;
+mod worktree;
+
+pub use enter::{branch_of, destination, enter, unmeasured_root};
+pub use measure::{Exemptions, close_group, measure, measure_leftover, warn_of_ignored};
+pub use tracked::{StartingPoint, TrackedTree};
+pub use workspaces::Workspaces;
+pub use worktree::{WorktreePurpose, fresh_worktree, prepare_worktree};

@@ -1,5 +1,0 @@
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stream {
-    Out,
-    Err,
-}
