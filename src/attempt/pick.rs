@@ -11,7 +11,7 @@ use serde::Deserialize;
 const MAX_REASON: usize = 2000;
 
 #[derive(Deserialize)]
-struct Pick {
+struct PickAnswer {
     pick: String,
     #[serde(default)]
     reason: String,
@@ -42,7 +42,7 @@ pub async fn judge(
         Err(outcome) => return Ok(outcome.into()),
     };
     let mut entries = judging.entries.iter();
-    if let Some(Pick { pick, reason }) = choice
+    if let Some(PickAnswer { pick, reason }) = choice
         && let Some(entry) = entries.find(|entry| entry.label == pick.trim())
     {
         let said = excerpt(&reason, MAX_REASON);

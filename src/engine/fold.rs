@@ -105,10 +105,10 @@ impl State {
                 winner,
                 reason,
             } => contests::pick(self, self.step(step)?, winner, reason)?,
-            Event::Crowded { max_agents, .. } => {
+            Event::AgentLimitReached { max_agents, .. } => {
                 self.process.reached_agent_limit = Some(*max_agents);
             }
-            Event::Uncrowded => self.process.reached_agent_limit = None,
+            Event::AgentLimitLifted => self.process.reached_agent_limit = None,
             Event::Woke { step } => {
                 let step = self.step(step)?;
                 let is_sleeping = matches!(self[step].phase, Phase::Sleeping { .. });

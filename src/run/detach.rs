@@ -23,7 +23,7 @@ const FIRST_FD_AFTER_STDERR: i32 = 3;
 
 /// What a run starts with that is not in its folder.
 #[derive(Serialize, Deserialize)]
-struct Handover {
+struct DetachedStart {
     id: String,
     loop_input: LoopInput,
 }
@@ -44,7 +44,7 @@ pub fn detach(owned: OwnedRun) -> Result<()> {
         let id = &run.id;
         anyhow!("{error:#}\nThe run has not detached. Put that right, then `flow resume {id}`.")
     };
-    let handover = Handover {
+    let handover = DetachedStart {
         id: run.id.clone(),
         loop_input,
     };
@@ -52,7 +52,7 @@ pub fn detach(owned: OwnedRun) -> Result<()> {
     Ok(reply.map_err(|cause| Failed(anyhow!(cause)))?)
 }
 
-fn hand_over(run: &Run, handover: &Handover, locks: &[Lock]) -> Result<Reply> {
+fn hand_over(run: &Run, handover: &DetachedStart, locks: &[Lock]) -> Result<Reply> {
     let log = open_log(run)?;
     let (socket, far_end) = UnixStream::pair()?;
     // Whoever reads a pipe that flow has inherited would otherwise wait until the run ends.
@@ -96,7 +96,7 @@ impl DetachCaller {
 
     /// The playbook is the one that the caller has checked and kept in the run's folder.
     pub fn take_over(&self, project: &Project) -> Result<OwnedRun> {
-        let (Handover { id, loop_input }, files) = wire::receive(&self.0)?;
+        let (DetachedStart { id, loop_input }, files) = wire::receive(&self.0)?;
         let run = Runs::of(&project.root).named(id);
         let journal = Journal::open(&run)?;
         let mut resume_events = loop_input.resume_events.iter().flatten();

@@ -109,7 +109,7 @@ impl LiveRun {
         self.read(|state| look(Resolver::new(&self.definition, state)))
     }
 
-    /// For the programs of one attempt or chore.
+    /// For the programs of one attempt or branch action.
     pub(super) fn launcher(&self) -> (Launcher, Cancel) {
         let (launcher, cancel) = Launcher::new(self.supervisors.clone());
         match self.has_workers {

@@ -198,9 +198,9 @@ impl JournalSink<'_> {
 }
 
 /// Takes what one of flow's own chores says into the journal.
-pub struct ChoreSink<'a>(pub &'a Recorder);
+pub struct RunSink<'a>(pub &'a Recorder);
 
-impl Sink for ChoreSink<'_> {
+impl Sink for RunSink<'_> {
     fn record(&self, event: Event) -> Result<()> {
         match event {
             Event::Warned { message } => self.0.warn(message),

@@ -131,12 +131,14 @@ pub enum Event {
         reason: String,
     },
     /// The step could start, but the machine already runs as many agents as `max_agents` allows.
-    Crowded {
+    #[serde(rename = "crowded")]
+    AgentLimitReached {
         step: String,
         max_agents: usize,
     },
     /// The machine has room for another agent again.
-    Uncrowded,
+    #[serde(rename = "uncrowded")]
+    AgentLimitLifted,
     /// A backoff or a quota wait is over.
     Woke {
         step: String,

@@ -44,8 +44,8 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
     let state = resolver.state;
     let mut request = bare(resolver, workspace_request(resolver.state, step));
     // A reload may have taken that step out of the playbook.
-    let voucher = state.last_checks.checked_by(&state[step].terms().repo);
-    match voucher.and_then(|voucher| resolver.instance(voucher).ok()) {
+    let checker = state.last_checks.checked_by(&state[step].terms().repo);
+    match checker.and_then(|checker| resolver.instance(checker).ok()) {
         Some(instance) => _ = add_surroundings(resolver, &instance, &mut request)?,
         None => request.timeout = Some(DEFAULT_TIMEOUT),
     }
@@ -56,7 +56,7 @@ pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> R
 
 /// The request for what flow itself does in the tree of a run on a branch. Its attempt has the
 /// number 0, which no step's has.
-pub fn chore_request(resolver: Resolver, repo: &RepoId) -> Request {
+pub fn tree_request(resolver: Resolver, repo: &RepoId) -> Request {
     let workspace = WorkspaceRequest {
         step: "tree".into(),
         terms: Terms {

@@ -9,7 +9,7 @@ use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commi
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::drive::dispatcher::Dispatcher;
-use crate::run::recorder::{ChoreSink, Recorder};
+use crate::run::recorder::{Recorder, RunSink};
 use crate::text::some_of;
 use crate::workspace::{Branches, Stage, blocking, worktree};
 use anyhow::{Context, Result, bail};
@@ -27,7 +27,7 @@ pub enum CommitOutcome {
 /// The commit of one repo.
 struct Committer<'a> {
     recorder: &'a Recorder,
-    chore: TreeOperations<'a>,
+    operations: TreeOperations<'a>,
     stage: Stage,
     stage_folder: PathBuf,
     branches: Branches,
@@ -67,15 +67,15 @@ async fn commit_one(
     let recorder = dispatcher.recorder();
     let workspaces = dispatcher.workspaces();
     let name = recorder.read(|state| state.branch_name().to_owned());
-    let sink = ChoreSink(recorder);
+    let sink = RunSink(recorder);
     let repo = start.repo.clone();
     let message = dispatcher.resolve(|resolver| commit_message(resolver, &repo))?;
-    let request = dispatcher.chore_request(&repo);
-    let chore = dispatcher.chore(&request, &sink, launcher);
+    let request = dispatcher.tree_request(&repo);
+    let operations = dispatcher.tree_operations(&request, &sink, launcher);
     let committer = Committer {
         recorder,
-        stage: chore.stage(&name).await?,
-        chore,
+        stage: operations.stage(&name).await?,
+        operations,
         stage_folder: workspaces.stage_folder(&repo),
         branches: Branches::of(workspaces.places.checkout(&repo)),
         name: &name,
@@ -125,13 +125,13 @@ impl Committer<'_> {
                 .read(|state| RunBranch::of(state, self.start).check_own())?;
         }
         branches.refuse_checked_out(name)?;
-        if self.chore.install_if_changed().await? {
+        if self.operations.install_if_changed().await? {
             staged = self.fill().await?;
         }
         self.recorder.run.write(MESSAGE, self.message.as_bytes())?;
-        if self.chore.is_confined() {
+        if self.operations.is_confined() {
             hooks::run_confined(
-                &self.chore,
+                &self.operations,
                 &self.stage,
                 branches,
                 name,
@@ -239,7 +239,7 @@ impl Committer<'_> {
             .iter()
             .flat_map(|&setting| ["-c".into(), setting.into()])
             .collect();
-        if self.chore.is_confined() {
+        if self.operations.is_confined() {
             args.extend(["-c", "core.hooksPath=/dev/null"].map(String::from));
         }
         args.extend(["commit", "--quiet", "--cleanup=whitespace"].map(String::from));
@@ -248,12 +248,12 @@ impl Committer<'_> {
         let job = Job {
             program: "git".into(),
             args,
-            dir: self.chore.tree().await?.dir,
+            dir: self.operations.tree().await?.dir,
             env: variables
                 .map(|(name, path)| (name.into(), path.display().to_string()))
                 .into(),
         };
-        self.chore
+        self.operations
             .run(
                 "nothing was committed, since `git commit`",
                 job,
@@ -269,7 +269,7 @@ impl Committer<'_> {
         self.keep_copy(commit)?;
         let stage = self.stage.clone();
         let work = self.work.clone();
-        let tree = self.chore.tree().await?;
+        let tree = self.operations.tree().await?;
         let head = commit.to_owned();
         blocking(move || {
             stage.restore(&work)?;

@@ -15,7 +15,7 @@ git log -1 --no-show-signature --format=%B > "$1""#;
 
 /// The file `message` gets what the hooks have made of it.
 pub async fn run_confined(
-    chore: &TreeOperations<'_>,
+    operations: &TreeOperations<'_>,
     stage: &Stage,
     branches: &Branches,
     branch: &str,
@@ -30,7 +30,7 @@ pub async fn run_confined(
     stage.copy_for_hooks(&git_dir, branch, parent, hooks.as_deref())?;
     fs::copy(message, &draft)?;
 
-    let tree = chore.tree().await?.dir;
+    let tree = operations.tree().await?.dir;
     let text = |path: &Path| path.display().to_string();
     let job = Job {
         program: "/bin/sh".into(),
@@ -46,7 +46,7 @@ pub async fn run_confined(
         .map(Path::new)
         .filter(|hooks| hooks.is_absolute());
     let what = "nothing was committed, since in the sandbox `git commit`";
-    chore
+    operations
         .run_confined(what, job, log, scratch.path(), outside_tree)
         .await?;
 

@@ -12,8 +12,8 @@ const TREE_WAS_GONE: &str = "the run's tree was gone, so it is made again with t
 pub async fn release_lost_trees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let trees = recorder.read(|state| state.places(&recorder.run.dir).trees);
     for (repo, placement) in trees {
-        let lease = workspaces.branch_tree(&repo).await?;
-        if lease.is_some_and(|lease| !lease.tree.is_lost()) {
+        let tracked = workspaces.branch_tree(&repo).await?;
+        if tracked.is_some_and(|tracked| !tracked.tree.is_lost()) {
             continue;
         }
         let base = workspaces.places.scratch(&repo);

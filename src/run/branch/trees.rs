@@ -6,7 +6,7 @@ use crate::engine::State;
 use crate::model::{Event, RepoId};
 use crate::process::Launcher;
 use crate::run::drive::dispatcher::Dispatcher;
-use crate::run::recorder::{ChoreSink, Recorder};
+use crate::run::recorder::{Recorder, RunSink};
 use crate::workspace::Branches;
 use crate::workspace::worktree::{Worktree, WorktreePool};
 use anyhow::{Context, Result};
@@ -122,19 +122,19 @@ async fn fill(
     launcher: &Launcher,
 ) -> Result<()> {
     let recorder = dispatcher.recorder();
-    let sink = ChoreSink(recorder);
+    let sink = RunSink(recorder);
     let commit = recorder.read(|state| state.branches[repo].tip.clone());
     let work = recorder.read(|state| state.uncommitted(repo));
     if !work.is_empty() {
         recorder.record(Event::Unchecked { repo: repo.clone() })?;
     }
-    let mut request = dispatcher.chore_request(repo);
+    let mut request = dispatcher.tree_request(repo);
     let checkout = dispatcher.workspaces().places.checkout(repo);
     request
         .worktree
         .copy
         .extend(Branches::of(checkout).hooks_in_tree()?);
-    let chore = dispatcher.chore(&request, &sink, launcher);
-    let filled = chore.fill_tree(worktree, &commit, work).await;
+    let operations = dispatcher.tree_operations(&request, &sink, launcher);
+    let filled = operations.fill_tree(worktree, &commit, work).await;
     filled.context("cannot make the run's tree")
 }

@@ -61,7 +61,7 @@ impl Admission {
         if let Some(permit) = permits.try_take()? {
             return Ok(AdmissionResult::Admitted(Some(permit)));
         }
-        recorder.record(Event::Crowded {
+        recorder.record(Event::AgentLimitReached {
             step: recorder.id(step),
             max_agents,
         })?;
@@ -82,6 +82,6 @@ impl Admission {
             return std::future::pending().await;
         };
         self.reserved.set(Some(permits.take().await?));
-        recorder.record(Event::Uncrowded)
+        recorder.record(Event::AgentLimitLifted)
     }
 }

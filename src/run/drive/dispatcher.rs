@@ -85,11 +85,11 @@ impl Dispatcher {
         self.live.resolve(look)
     }
 
-    pub fn chore_request(&self, repo: &RepoId) -> Request {
-        self.resolve(|resolver| resolve::chore_request(resolver, repo))
+    pub fn tree_request(&self, repo: &RepoId) -> Request {
+        self.resolve(|resolver| resolve::tree_request(resolver, repo))
     }
 
-    pub fn chore<'a>(
+    pub fn tree_operations<'a>(
         &'a self,
         request: &'a Request,
         sink: &'a dyn Sink,

@@ -35,7 +35,7 @@ struct Driver {
     admission: Admission,
     answers: EarlyAnswers,
     branch_actions: Rc<BranchActions>,
-    /// The attempts, a landing and a chore.
+    /// The attempts, a landing and a branch action.
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
     /// Set while one of the tasks is a landing.

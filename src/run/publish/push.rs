@@ -5,7 +5,7 @@ use crate::model::{Event, RepoId};
 use crate::process::{Job, Launcher};
 use crate::run::branch::log_name;
 use crate::run::drive::dispatcher::Dispatcher;
-use crate::run::recorder::ChoreSink;
+use crate::run::recorder::RunSink;
 use anyhow::Result;
 
 pub async fn push(
@@ -19,20 +19,20 @@ pub async fn push(
     let PushTarget { remote, commit, .. } = target;
     if !target.is_pushed {
         let log = log_name(recorder, "push", repo);
-        let sink = ChoreSink(recorder);
-        let request = dispatcher.chore_request(repo);
-        let chore = dispatcher.chore(&request, &sink, launcher);
-        let stage = chore.stage(branch).await?;
+        let sink = RunSink(recorder);
+        let request = dispatcher.tree_request(repo);
+        let operations = dispatcher.tree_operations(&request, &sink, launcher);
+        let stage = operations.stage(branch).await?;
         let variables = stage.variables();
         let variables = variables.map(|(name, path)| (name.into(), path.display().to_string()));
         let no_prompt = ("GIT_TERMINAL_PROMPT".into(), "0".into());
         let mut job = Job {
             program: "git".into(),
             args: arguments(remote, commit, branch),
-            dir: chore.tree().await?.dir,
+            dir: operations.tree().await?.dir,
             env: variables.into_iter().chain([no_prompt]).collect(),
         };
-        if chore.is_confined() {
+        if operations.is_confined() {
             // A hook may be an agent's work. That of LFS would have sent the large files.
             let no_hooks = ["-c", "core.hooksPath=/dev/null"].map(String::from);
             job.args.splice(..0, no_hooks);
@@ -44,7 +44,7 @@ pub async fn push(
                     ..job.clone()
                 };
                 let what = "the commit is not published, since `git lfs push`";
-                chore.run(what, large_files, &[], &log).await?;
+                operations.run(what, large_files, &[], &log).await?;
             }
         }
         recorder.record(Event::Pushing {
@@ -53,7 +53,7 @@ pub async fn push(
         })?;
         let what = "the commit is not published, since `git push`";
         let tracking = format!("refs/remotes/{remote}/{branch}");
-        let pushed = chore.run(what, job, &[&tracking], &log).await;
+        let pushed = operations.run(what, job, &[&tracking], &log).await;
         // A push that was cut short may have arrived all the same.
         if pushed.is_err() && !launcher.is_cancelled() {
             recorder.record(Event::Unpushed { repo: repo.clone() })?;

@@ -64,7 +64,7 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<ProgressLin
                 &words::join([who, attempt], ", "),
             )
         }
-        Event::Prepared { step, .. } | Event::Crowded { step, .. } => {
+        Event::Prepared { step, .. } | Event::AgentLimitReached { step, .. } => {
             let obstacle = state.obstacle(state.find(step)?, record.at)?;
             routine(StepStatus::Pending, step, &obstacle.to_string())
         }
