@@ -20,11 +20,11 @@ const MESSAGE: &str = "logs/commit.txt";
 #[derive(Clone, Copy, PartialEq)]
 pub enum CommitOutcome {
     Done,
-    /// A tree is not the one that the checks have passed on. They run again, and then so does this.
+    /// A tree has changed since its checks passed. The commit is tried again after they rerun.
     AwaitsChecks,
 }
 
-/// The commit of one repo.
+/// Commits the run's work in one repo.
 struct Committer<'a> {
     recorder: &'a Recorder,
     operations: TreeOperations<'a>,
@@ -36,7 +36,7 @@ struct Committer<'a> {
     name: &'a str,
     message: String,
     parent: String,
-    /// What steps have changed since.
+    /// The changes that steps have made since `parent`.
     work: Vec<Change>,
 }
 
@@ -98,7 +98,7 @@ impl Committer<'_> {
         } = self;
         let tip = branches.tip(name)?;
         if let Some(made) = self.unrecorded_commit(&tip) {
-            // What a hook has done before the crash is unknown.
+            // A hook may have changed files before the crash, so the commit counts as changed.
             return self.record_commit(made, true).await;
         }
         let mut staged = self.fill().await.or_else(|error| {
@@ -205,7 +205,7 @@ impl Committer<'_> {
             .change(self.name, from, to, &run.id, &run.lock_note())
     }
 
-    /// The branch's `tip`, if git has made it for this run and the journal does not know yet.
+    /// Gives `tip` if it is a commit that this run has made and the journal does not have yet.
     fn unrecorded_commit<'t>(&self, tip: &'t Option<String>) -> Option<&'t str> {
         let is_own = *tip == Stage::last_commit(&self.stage_folder);
         tip.as_deref().filter(|&tip| is_own && tip != self.parent)
@@ -218,7 +218,7 @@ impl Committer<'_> {
         blocking(move || stage.fill(&parent, &work)).await
     }
 
-    /// Otherwise a command, a hook or a person has changed the tree, perhaps after its checks.
+    /// Whether only steps have changed the tree, and no command, hook or person has.
     async fn holds_only_work(&self) -> Result<bool> {
         let stage = self.stage.clone();
         let work = self.work.clone();
@@ -229,9 +229,9 @@ impl Committer<'_> {
         let message = self.recorder.run.path(MESSAGE);
         let settings = [
             "core.fsmonitor=",
-            // The stage's log tells the run's own commit from anyone else's.
+            // The stage's reflog tells the run's own commit from anyone else's.
             "core.logAllRefUpdates=true",
-            // They would go on in the background, and be ended half way.
+            // git's housekeeping would go on in the background, and be killed half way.
             "gc.auto=0",
             "maintenance.auto=false",
         ];
@@ -280,7 +280,7 @@ impl Committer<'_> {
         self.recorder
             .run
             .write(&commit_message_name(commit), self.message.as_bytes())?;
-        // The debt comes first, so that no crash leaves a commit that only looks checked.
+        // The recheck is recorded first, so that no crash leaves a commit that only looks checked.
         let outcome = if is_changed && self.has_checks() {
             self.recheck()?
         } else {

@@ -13,7 +13,7 @@ const MAX_MESSAGE: u64 = 1 << 20;
 const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file="$1" &&
 git log -1 --no-show-signature --format=%B > "$1""#;
 
-/// The file `message` gets what the hooks have made of it.
+/// Runs the hooks in the sandbox, and overwrites the file `message` with their version of it.
 pub async fn run_confined(
     operations: &TreeOperations<'_>,
     stage: &Stage,
@@ -50,7 +50,7 @@ pub async fn run_confined(
         .run_confined(what, job, log, scratch.path(), outside_tree)
         .await?;
 
-    // A link would lead to a file that the hooks cannot read, and flow can.
+    // A symlink could make flow copy a file that the hooks are not allowed to read.
     let found = draft.symlink_metadata()?;
     ensure!(
         found.is_file() && found.len() <= MAX_MESSAGE,

@@ -30,7 +30,7 @@ impl<'a> RunBranch<'a> {
         }
     }
 
-    /// Refuses a branch that is now someone else's. One that is gone may be made again.
+    /// Refuses a branch that is now someone else's. A deleted branch may be made again.
     pub fn check_own(&self) -> Result<()> {
         let Self { name, .. } = self;
         let id = &self.state.header.id;
@@ -62,7 +62,7 @@ impl<'a> RunBranch<'a> {
         if held.is_empty() {
             return Ok(false);
         }
-        // Any new branch holds what has been merged. The log can tell them apart, unless it has expired.
+        // Any new branch has merged commits too. Only an unexpired reflog tells it from the run's.
         let id = &self.state.header.id;
         let is_logged = self
             .branches
@@ -133,7 +133,7 @@ impl<'a> RunBranch<'a> {
         }
     }
 
-    /// Gives the run's commits, and those up to `tip` that were made of them and change the same.
+    /// Gives the run's commits, and their rewrites up to `tip` that make the same changes.
     pub fn measured_commits(&self, tip: &str) -> Result<Vec<String>> {
         let mut measured = self.known.commits.clone();
         for commit in &self.known.commits {

@@ -39,8 +39,8 @@ pub fn commit_to_start_at(state: &State, start: &BranchStart) -> Result<String> 
 }
 
 /// Refuses to resume a run that would work on someone else's branch, or on a commit that is gone.
-/// Unless it `redoes_steps`, another repo that only awaits delivery is left to that, which passes
-/// it over.
+/// Unless the resume `redoes_steps`, faults in the branches of other repos are left to the
+/// delivery, which skips those repos.
 pub fn check_resumable(state: &State, redoes_steps: bool) -> Result<()> {
     for start in state.header.branch.iter().flat_map(|branch| &branch.starts) {
         let Some(known) = state.branches.get(&start.repo) else {

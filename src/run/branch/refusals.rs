@@ -15,8 +15,8 @@ pub fn failure_of(error: &Error) -> Failure {
     Failure::new(format!("{error:#}")).with_log(log)
 }
 
-/// Records a failure as that of `repo` alone. It stays an error if the run has no other repo, or is
-/// being stopped.
+/// Records a failure against `repo` alone. It is returned as an error if the run has no other repo,
+/// or is being stopped.
 pub fn record_repo_failure<T>(
     recorder: &Recorder,
     launcher: &Launcher,
@@ -49,12 +49,12 @@ pub fn check_all_delivered(state: &State) -> Result<()> {
     Ok(())
 }
 
-/// Each repo has its own log of a `task`, such as a push.
+/// Names the log of a `task`, such as a push. Each repo has its own.
 pub fn log_name(recorder: &Recorder, task: &str, repo: &RepoId) -> String {
     let RepoId::Named(name) = repo else {
         return format!("logs/{task}.log");
     };
-    // Two names may have the same slug.
+    // The repo's position is in the file name, since two repos may have the same slug.
     let position = recorder.read(|state| state.header.repos.get_index_of(name));
     format!(
         "logs/{task}.{}-{}.log",

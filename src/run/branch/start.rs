@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
-/// What the user has asked for.
+/// The branch that the user has asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BranchRequest {
     /// `None` gives a new branch, named after the run.
@@ -23,7 +23,7 @@ impl BranchRequest {
     }
 }
 
-/// `slug` names a new branch. The other repos only get one if `uses_repos`.
+/// Plans the branch, named after `slug` by default. Other repos only get one if `uses_repos`.
 pub fn plan_branch(
     header: &Header,
     request: &BranchRequest,
@@ -124,7 +124,7 @@ fn check_free(branches: &Branches, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Gives a name that no other run has. It only stays so while the names are locked.
+/// Picks a branch name that no other run has. The caller must hold the lock on names.
 pub fn reserve_name(
     header: &Header,
     branch: &Branch,

@@ -15,15 +15,15 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use tokio::sync::Mutex;
 
-/// The trees that this process has reserved, and that had no files then.
+/// The worktrees that this process has reserved for the run, which start without files.
 pub struct RunTrees {
-    /// A worktree is taken out to be filled. Whoever else needs it waits for the lock.
+    /// A worktree is taken out of its mutex to be filled, while other tasks wait for the lock.
     reserved: HashMap<RepoId, Mutex<Option<Worktree>>>,
     empty: RefCell<IndexSet<RepoId>>,
 }
 
 impl RunTrees {
-    /// Settles a place for each repo in which the run has no tree now.
+    /// Reserves a worktree for each repo in which the run has none.
     pub fn reserve(recorder: &Recorder) -> Result<Self> {
         let reserved = reserve(recorder)?;
         Ok(Self {
@@ -35,8 +35,8 @@ impl RunTrees {
         })
     }
 
-    /// Those that cannot wait for a step to start in them: the project's, those with work from
-    /// before, and all if the playbook `reads_repos`, since it may then send an agent to any.
+    /// Lists the empty trees to fill before any step: the project's, those with earlier work,
+    /// and all if the playbook `reads_repos`, since it may then send an agent to any.
     pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<RepoId> {
         let nodes = state.all_steps().map(|step| &state[step]);
         let under_way =
@@ -60,7 +60,7 @@ impl RunTrees {
         self.empty.borrow().contains(repo)
     }
 
-    /// Does nothing if the tree has its files.
+    /// Fills the tree of `repo`, unless it already has its files.
     pub async fn fill(
         &self,
         dispatcher: &Dispatcher,
@@ -78,7 +78,7 @@ impl RunTrees {
         Ok(())
     }
 
-    /// Gives back those that nothing has needed.
+    /// Releases the trees that were never filled.
     pub fn release_empty(&self, recorder: &Recorder) -> Result<()> {
         let empty = self.empty.take().into_iter();
         recorder.record_all(empty.map(|repo| Event::Released { repo }).collect())

@@ -26,7 +26,7 @@ struct BranchReset {
     commits: Vec<String>,
 }
 
-/// Saves what the run's trees hold besides its steps' work, and gives the patch's name if there is any.
+/// Saves the trees' changes that no step has made, and gives the patch's name if there are any.
 pub async fn save_other_changes(
     recorder: &Recorder,
     workspaces: &Workspaces,
@@ -60,7 +60,7 @@ pub async fn save_other_changes(
     Ok(Some(UNDONE_TREE))
 }
 
-/// Gives the commits that it has taken off. Every repo is looked at before any is changed.
+/// Takes the run's commits off its branch and returns them. It checks every repo before it begins.
 pub fn take_commits_off(
     state: &State,
     branch: &Branch,
@@ -97,7 +97,7 @@ pub fn take_commits_off(
     Ok(taken)
 }
 
-/// `None` if nothing of the run is left to take off. It refuses unless all the run's commits can go.
+/// Plans one repo's reset, or fails unless all the run's commits can go. `None` means none is left.
 fn plan(
     state: &State,
     start: &BranchStart,
@@ -193,7 +193,7 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
                 ));
             }
         }
-        // After a crash, the repo's own picture of the remote may lag behind the journal.
+        // After a crash, the remote-tracking branches may lag behind the journal.
         let mut is_pushed = branches.commit(commit)?.is_some() && branches.is_pushed(commit)?;
         for sent in known.pushed.iter().chain(&known.pushing) {
             is_pushed |= sent == commit || branches.holds(sent, commit)?;

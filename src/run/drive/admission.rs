@@ -1,6 +1,6 @@
 //! Keeps the agents of all runs on the machine within `machine.max_agents`.
 //!
-//! A step gets its place before its attempt starts, so its wait uses no slot and no time limit.
+//! A step gets its permit before its attempt starts, so its wait uses no slot and no time limit.
 
 use crate::engine::Step;
 use crate::model::{Event, PLACE_VARIABLE};
@@ -10,20 +10,20 @@ use crate::store::{AgentPermit, AgentPermits};
 use anyhow::Result;
 use std::cell::Cell;
 
-/// For branch runs, where the user has set no bound.
+/// The limit on agents for a run on a branch, if the user has set none.
 const DEFAULT_MAX_AGENTS: usize = 8;
 
 pub struct Admission {
-    /// `None` is no bound.
+    /// `None` means that there is no limit.
     max_agents: Option<usize>,
-    /// Opened for the first agent.
+    /// The machine's permits are opened when the first agent needs one.
     permits: Option<AgentPermits>,
-    /// Has come free for the next step to start.
+    /// A permit that has come free, and is held for the next step to start.
     reserved: Cell<Option<AgentPermit>>,
 }
 
 pub enum AdmissionResult {
-    /// With no place if the step needs none.
+    /// The step may start. The permit is `None` if the step needs none.
     Admitted(Option<AgentPermit>),
     MustWait,
 }
@@ -68,12 +68,12 @@ impl Admission {
         Ok(AdmissionResult::MustWait)
     }
 
-    /// Gives back a place that no step has used.
+    /// Gives back the reserved permit, if no step has used it.
     pub fn release_reserved(&self) {
         self.reserved.take();
     }
 
-    /// Returns once a place that the run waits for is reserved, and else never.
+    /// Waits for a permit and reserves it. If the run is not waiting for one, this never returns.
     pub async fn wait(&self, recorder: &Recorder) -> Result<()> {
         let is_waiting = recorder.read(|state| {
             state.process.reached_agent_limit.is_some() && state.process.halt.is_none()

@@ -13,17 +13,17 @@ use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
-/// Hooks and checks that each change files might otherwise go on for ever.
+/// Deliveries are limited, since hooks and checks that both change files could alternate for ever.
 const MAX_DELIVERIES: u32 = 4;
 
 pub struct BranchActions {
     pub trees: RunTrees,
     /// The repos whose trees are filled before any step.
     urgent: RefCell<Vec<RepoId>>,
-    /// Set while one is under way.
+    /// The handle that cancels the branch action under way, if there is one.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
-    /// The repos that were left out of the delivery that is over, since a step has failed in them.
+    /// The repos that the last finished delivery left out, because a step had failed in them.
     delivered_except: RefCell<Option<RepoSet>>,
 }
 
@@ -31,12 +31,12 @@ type RepoSet = HashSet<RepoId>;
 
 pub enum BranchAction {
     FillTrees(Vec<RepoId>),
-    /// The work of all repos but these.
+    /// Delivers the work of all repos except these.
     Deliver(RepoSet),
 }
 
 impl BranchActions {
-    /// Settles where the run's trees are.
+    /// Reserves the run's trees, which fixes their paths.
     pub fn new(live: &LiveRun) -> Result<Self> {
         let trees = RunTrees::reserve(&live.recorder)?;
         let reads_repos = live.definition.plan().reads_repos();
@@ -49,13 +49,13 @@ impl BranchActions {
         })
     }
 
-    /// The one that must come before any step.
+    /// Takes the action that must be done before any step starts, if there is one.
     pub fn before_steps(&self) -> Option<BranchAction> {
         let urgent = self.urgent.take();
         (!urgent.is_empty()).then_some(BranchAction::FillTrees(urgent))
     }
 
-    /// The one that must come before the run ends with `status`.
+    /// Gives the action that must be done before the run ends with `status`, if there is one.
     pub fn before_finish(&self, state: &State, status: RunStatus) -> Option<BranchAction> {
         let failed = match status {
             RunStatus::Succeeded if state.header.branch.is_some() => RepoSet::new(),
@@ -101,7 +101,7 @@ impl BranchActions {
         self.cancel.borrow().iter().for_each(Cancel::cancel);
     }
 
-    /// One that fails halts the run, and `resume` tries it again.
+    /// Carries out `action`. If it fails, the run halts, and `flow resume` tries it again.
     pub async fn carry_out(
         &self,
         action: BranchAction,
@@ -170,7 +170,7 @@ impl BranchActions {
         }
         recorder.read(branch::check_all_delivered)?;
         self.delivered_except.replace(Some(failed));
-        // The repos that were left out have not been checked again.
+        // The count restarts, since the repos that were left out have not been rechecked yet.
         self.deliveries.set(0);
         Ok(())
     }

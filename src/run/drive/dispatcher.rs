@@ -20,22 +20,22 @@ use std::rc::Rc;
 
 /// Where an attempt is carried out.
 pub enum AttemptLocation {
-    /// With its place among the machine's agents, if it needs one.
+    /// The attempt runs here, and holds an agent permit if it needs one.
     ThisMachine(Option<AgentPermit>),
     Worker,
 }
 
-/// Hands each attempt its request and records its report. It also owns the machine's side of the
-/// run.
+/// Hands each attempt its request and records its report. It also owns the run's workspaces and its
+/// locks on other repos.
 pub struct Dispatcher {
     live: Rc<LiveRun>,
     host: Rc<Host>,
     client: WorkerClient,
     budget_is_spent: Rc<Cell<bool>>,
     starting_points: StartingPoints,
-    /// Idle conversations that an attempt has taken, before the journal knows.
+    /// The ids of idle conversations that attempts have taken, which the journal may not show yet.
     claimed: RefCell<HashSet<String>>,
-    /// Of the other repos in which a writer has worked.
+    /// The locks on the other repos in which a writer has worked, by the repo's name.
     locks: RefCell<HashMap<String, Lock>>,
 }
 
@@ -56,7 +56,7 @@ impl Dispatcher {
         dispatcher
     }
 
-    /// Two things that change while an attempt works matter to it: the budget, and what has landed.
+    /// Lets running attempts see when the budget is spent, and which changes have landed.
     fn keep_attempts_informed(&self) {
         let host = self.host.clone();
         let budget_is_spent = self.budget_is_spent.clone();
@@ -107,7 +107,7 @@ impl Dispatcher {
         }
     }
 
-    /// Fails only if the run's folder cannot be written.
+    /// Carries out and records one attempt. It fails only if the run's folder cannot be written.
     pub async fn attempt(
         &self,
         step: Step,
@@ -232,7 +232,7 @@ impl Dispatcher {
         })
     }
 
-    /// The project's own tree is locked from the run's start. A run on a branch locks none.
+    /// Locks the other repo that a step writes to, if any. A run on a branch locks none.
     fn lock_other_repo(&self, request: &Request) -> Result<()> {
         let workspace = &request.workspace;
         if self.live.read(|state| state.header.branch.is_some()) {

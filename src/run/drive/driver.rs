@@ -35,17 +35,17 @@ struct Driver {
     admission: Admission,
     answers: EarlyAnswers,
     branch_actions: Rc<BranchActions>,
-    /// The attempts, a landing and a branch action.
+    /// The tasks under way: attempts, and at most one landing and one branch action.
     tasks: JoinSet<Result<()>>,
     cancels: HashMap<Step, Cancel>,
-    /// Set while one of the tasks is a landing.
+    /// The flag that stops the landing under way, if there is one.
     landing: Rc<RefCell<Option<CancelFlag>>>,
     signals: Signals,
     /// How often this process has replaced trees that were deleted.
     rebuilds: u32,
 }
 
-/// A hang-up is left alone: it ends flow at once, unless `nohup` says otherwise.
+/// The signals that the loop handles. SIGHUP is left to end flow at once, unless under `nohup`.
 struct Signals {
     interrupt: Signal,
     terminate: Signal,
@@ -82,7 +82,7 @@ pub async fn drive(live: &Rc<LiveRun>) -> Result<Ending> {
     .await
 }
 
-/// A failed step gets the answer that was given ahead for it, or else another try.
+/// Recovers and records the resume. Each failed step gets its early answer, or else a retry.
 async fn apply_resume(
     live: &LiveRun,
     events: Vec<Event>,
@@ -107,7 +107,7 @@ async fn apply_resume(
 
 impl Driver {
     fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
-        // The dispatcher must know where the run's trees are.
+        // The trees are reserved first, since the dispatcher must know where they are.
         let branch_actions = Rc::new(BranchActions::new(live)?);
         Ok(Self {
             live: live.clone(),
@@ -143,7 +143,7 @@ impl Driver {
         }
     }
 
-    /// Only an error leaves any, and that error is the one to tell.
+    /// Cancels and awaits the tasks that an error has left. Their own errors are ignored.
     async fn end_tasks(&mut self) {
         self.cancels.values().for_each(Cancel::cancel);
         self.branch_actions.cancel();
@@ -181,7 +181,7 @@ impl Driver {
                 .filter_map(|step| self.cancels.get(step))
                 .for_each(Cancel::cancel);
             let is_halted = live.read(|state| state.process.halt.is_some());
-            // While files land, orders and output are heard, but nothing new begins.
+            // While files land, commands and output are still handled, but nothing new begins.
             if let Some(landing) = &*self.landing.borrow() {
                 if is_halted {
                     landing.request();
@@ -260,7 +260,7 @@ impl Driver {
             && self.live.read(|state| state.process.halt.is_none())
     }
 
-    /// Takes up the run's trees anew, as a resume does. No attempt may be alive.
+    /// Replaces the run's deleted trees, as a resume does. No attempt may be alive.
     async fn rebuild(&mut self) -> Result<()> {
         let recorder = &self.live.recorder;
         self.branch_actions.trees.release_empty(recorder)?;
@@ -301,10 +301,10 @@ impl Driver {
         })
     }
 
-    /// `None` if the step has to wait for memory, or for a place among the machine's agents.
+    /// Decides where a step runs. `None` means that it must wait for memory or an agent permit.
     fn location(&mut self, step: Step) -> Result<Option<AttemptLocation>> {
         let live = &self.live;
-        // A worker minds its own machine.
+        // This machine's limits on memory and agents do not apply to a worker.
         if live.resolve(|resolver| resolve::is_remote(resolver, step)) {
             return Ok(Some(AttemptLocation::Worker));
         }
@@ -383,7 +383,7 @@ impl Driver {
             .read(|state| state.next_deadline(now))
             .filter(|_| self.landing.borrow().is_none() && !self.branch_actions.is_busy())
             .filter(|_| self.tasks.is_empty() || !self.has_lost_tree());
-        // One that is past rings at once.
+        // A deadline that has passed becomes a wait of zero.
         let alarm = alarm.map(|alarm| alarm.duration_since(now).try_into().unwrap_or_default());
         let ring = async { tokio::time::sleep(alarm.unwrap_or_default()).await };
         tokio::select! {
@@ -399,7 +399,7 @@ impl Driver {
     }
 }
 
-/// The first time gracefully, and then at once. Only a second one ends a `finally` step.
+/// Stops the run, gracefully at first. A second interrupt kills all, even a `finally` step.
 fn interrupt(live: &LiveRun) -> Result<()> {
     let is_stopping = |state: &State| state.process.halt.is_some() && !state.finally.is_closing();
     if live.read(|state| state.process.interrupts > 0 || is_stopping(state)) {
@@ -410,7 +410,7 @@ fn interrupt(live: &LiveRun) -> Result<()> {
     })
 }
 
-/// Returns when the shell lets flow go on.
+/// Suspends flow and its children, and returns when the shell continues flow.
 fn suspend(live: &LiveRun) -> Result<()> {
     live.recorder.record(Event::Suspended)?;
     live.supervisors.suspend();

@@ -61,7 +61,7 @@ pub async fn finish(
     Ok(Ending { status, installs })
 }
 
-/// What was set aside from accepted work will not be needed again, so only a part of it is kept.
+/// Trims the files set aside from accepted work to a size limit, since no step needs them again.
 async fn trim_set_aside_files(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let done: Vec<_> = recorder.read(|state| {
         let done = state
@@ -159,8 +159,8 @@ fn write_summary(live: &LiveRun) -> Result<()> {
     }
 }
 
-/// Warnings of the user's messages that nobody will read. A step that has not ended still gets its
-/// own, with its next attempt.
+/// Gives a warning for each message from the user that nobody will read. A step that has not ended
+/// is left out, since its next attempt gets its messages.
 fn unread_messages(state: &State) -> Vec<String> {
     let mut warnings = Vec::new();
     for step in state
@@ -189,7 +189,7 @@ fn unread_messages(state: &State) -> Vec<String> {
     warnings
 }
 
-/// `status` is the one that the run has, or is about to end with.
+/// Notes the run in the machine's history, with the `status` that it has or is about to end with.
 pub fn note_in_history(recorder: &Recorder, status: RunStatus) -> Result<()> {
     if recorder.read(|state| state.header.rehearsal) {
         return Ok(());

@@ -21,7 +21,7 @@ pub struct Lander<'a> {
 }
 
 pub enum Landed {
-    /// That of this step.
+    /// The work of this step has landed.
     Work(Step),
     Nothing,
 }
@@ -81,7 +81,7 @@ impl Lander<'_> {
     }
 
     /// Completes a landing that a crash has cut short, or else takes all of it back. The step is
-    /// then still accepted, and meets what was in its way when it lands again.
+    /// then still accepted, and finds the obstruction again at its next landing.
     pub async fn finish_interrupted(&self) -> Result<Landed> {
         let recorder = self.recorder;
         let Some(PendingLanding {
@@ -118,7 +118,7 @@ impl Lander<'_> {
         blocking(move || landing.clear()).await
     }
 
-    /// A person may stop the run, or send the step back, while its files are made ready.
+    /// Whether the step should still land. The user may stop the run or redo the step meanwhile.
     fn is_wanted(&self, step: Step) -> bool {
         self.recorder
             .read(|state| state[step].phase == Phase::Accepted && state.process.halt.is_none())
@@ -134,7 +134,7 @@ impl Lander<'_> {
         }
     }
 
-    /// Gives what was in the way, if the landing has been taken back.
+    /// Moves the files into place. If the landing had to be taken back, this gives the obstruction.
     async fn commit(&self, step: Step, landing: Landing) -> Result<Option<Obstruction>> {
         let report = blocking(move || landing.commit()).await?;
         self.recorder.warn_all(report.leftovers.warnings())?;
@@ -187,7 +187,7 @@ impl Lander<'_> {
         })
     }
 
-    /// The work fits, and cannot be written.
+    /// Records that the work has no conflict, but could not be written.
     fn record_write_failure(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
         if is_out_of_space(error) {
             return self.record_not_landed(Event::Halted {
@@ -226,7 +226,7 @@ async fn stage(mut landing: Landing, stop: CancelFlag) -> Result<Staged> {
             return Ok(Staged::Conflicts(fit.conflicts));
         }
         landing.changes = fit.changes;
-        // The first error is the one to tell, and the run's end removes what is left.
+        // A failed cleanup is ignored, since the run's end removes what is left.
         landing.stage(&stop).inspect_err(|_| _ = landing.clear())?;
         Ok(Staged::Ready(landing))
     })

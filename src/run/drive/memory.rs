@@ -5,7 +5,7 @@ use crate::model::{Event, MEMORY_GATE, Mode, Question, RunLimits};
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// In bytes, within the container's limit. `None` where the system does not say.
+/// Gives the available memory in bytes, within the container's limit, if the system reports it.
 pub fn available() -> Option<u64> {
     let mut system = System::new().ok()?;
     let own = sysinfo::get_current_pid().ok()?;
@@ -25,7 +25,7 @@ pub fn available() -> Option<u64> {
 
 fn on_machine(system: &System) -> u64 {
     if cfg!(target_os = "macos") {
-        // There, sysinfo's "available" includes the pages that programs are using. Its "used" is
+        // On macOS, sysinfo's "available" includes the pages that programs are using. Its "used" is
         // the programs' own, the wired and the compressed pages, and leaves out the file cache.
         system.total_memory().saturating_sub(system.used_memory())
     } else {
@@ -33,7 +33,7 @@ fn on_machine(system: &System) -> u64 {
     }
 }
 
-/// What to record before an agent starts.
+/// Gives the events that a shortage of memory calls for before an agent starts.
 pub(super) fn events(state: &State) -> Vec<Event> {
     let limits = &state.settings.limits;
     let is_approved = state
@@ -47,7 +47,7 @@ pub(super) fn events(state: &State) -> Vec<Event> {
         .unwrap_or_default()
 }
 
-/// The same, with this much memory available.
+/// Gives the events that are called for when `available` bytes of memory are free.
 fn reaction(available: u64, limits: &RunLimits, mode: Mode) -> Vec<Event> {
     let shortage = format!(
         "only {} of memory is free, below the limit of {}",

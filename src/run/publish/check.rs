@@ -8,7 +8,7 @@ use crate::run::Launch;
 use crate::run::runtime::with_launcher;
 use anyhow::{Context, Result, ensure};
 
-/// `state` is the launch's own outset, unless the run has begun.
+/// `state` is the run's current state, or its initial state if it has not begun.
 pub fn check(launch: &Launch, state: &State) -> Result<()> {
     let id = &launch.run.id;
     let branch = state.header.branch.as_ref().ok_or_else(|| {
@@ -39,7 +39,7 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
     let config = &launch.definition.config;
     with_launcher(async |launcher| {
         for start in &branch.starts {
-            // The delivery tells of a fault in another repo, and passes it over.
+            // A fault in another repo is left to the delivery, which reports and skips it.
             let is_projects_commit = start.repo.is_project() && has_commits(&start.repo);
             if !is_projects_commit && !may_change(&start.repo) {
                 continue;

@@ -12,7 +12,7 @@ use crate::run::branch::{RunBranch, RunTrees, check_all_delivered, record_repo_f
 use crate::run::drive::dispatcher::Dispatcher;
 use anyhow::Result;
 
-/// More pull requests do not link each other, since the links would grow with their square.
+/// Above this number, pull requests do not link each other, since the links grow quadratically.
 const MAX_LINKED: usize = 10;
 
 struct Publisher<'a> {
@@ -59,8 +59,8 @@ pub async fn publish_all(
         }
     }
 
-    // The others come again, to link those that were opened after them. With none new, this mends
-    // what a crash has left out, or a person has closed.
+    // Earlier pull requests are published again, to link those opened after them. If none is new,
+    // this pass repairs what a crash has left out or a person has closed.
     let is_complete = is_whole && recorder.read(check_all_delivered).is_ok();
     if !publisher.are_linked || (last.is_none() && !is_complete) {
         return Ok(());
@@ -111,7 +111,7 @@ impl Publisher<'_> {
     }
 }
 
-/// The parts of the state that publishing goes by. The whole cannot be held while a forge is asked.
+/// Copies what publishing needs, since the state cannot stay borrowed while a forge is asked.
 fn snapshot(state: &State) -> State {
     let mut snapshot = State::default();
     snapshot.header = state.header.clone();
@@ -134,7 +134,7 @@ fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String
     ])
 }
 
-/// With no `body`, it has that of the first commit's `message`.
+/// Builds the pull request. If `body` is empty, the body of the commit's `message` is used.
 fn proposal(
     state: &State,
     repo: &RepoId,
@@ -155,7 +155,7 @@ fn proposal(
         paragraphs.extend(others.map(|(_, other)| format!("Goes with {}", other.url)));
     }
     if let Some(Ticket::Issue { name, url, .. }) = &state.header.ticket {
-        // In another repo the number would close one of its own issues.
+        // In another repo, "Closes" with this number would close that repo's own issue.
         let line = match repo {
             RepoId::Project => Some(format!("Closes {name}")),
             RepoId::Named(_) => url.as_ref().map(|url| format!("For {url}")),

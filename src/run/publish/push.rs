@@ -33,7 +33,7 @@ pub async fn push(
             env: variables.into_iter().chain([no_prompt]).collect(),
         };
         if operations.is_confined() {
-            // A hook may be an agent's work. That of LFS would have sent the large files.
+            // Hooks are off, since an agent may have written one. So LFS files need their own push.
             let no_hooks = ["-c", "core.hooksPath=/dev/null"].map(String::from);
             job.args.splice(..0, no_hooks);
             if stage.has_lfs() {
@@ -70,7 +70,7 @@ pub async fn push(
     })
 }
 
-/// Only this commit goes, whatever the user's settings would add.
+/// Gives the arguments that push only `commit`, whatever the user's git settings would add.
 fn arguments(remote: &str, commit: &str, branch: &str) -> Vec<String> {
     let arguments = [
         "-c",

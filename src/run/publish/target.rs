@@ -13,17 +13,17 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub struct PushTarget {
     pub forge: Forge,
-    /// The one that gets the branch.
+    /// The remote that the branch is pushed to.
     pub remote: String,
     pub base: String,
-    /// The branch's tip here.
+    /// The tip of the local branch.
     pub commit: String,
-    /// Whether the remote's branch has that already.
+    /// Whether the remote's branch already contains `commit`.
     pub is_pushed: bool,
 }
 
 impl PushTarget {
-    /// Refuses all that flow can tell would go wrong, and writes nothing.
+    /// Finds where to push, and fails if flow can tell that publishing would. It writes nothing.
     pub async fn find(
         state: &State,
         name: &str,
@@ -73,7 +73,7 @@ impl PushTarget {
         let theirs = at_push.tips.get(name);
         let is_pushed = match theirs {
             None => false,
-            // Others have built on it since, with commits that may not have been fetched.
+            // Others may have built on the pushed commit, with commits that are not fetched.
             Some(_) if known.pushed.as_ref() == Some(&commit) => true,
             Some(theirs) => branches.holds(theirs, &commit)?,
         };
@@ -107,7 +107,7 @@ impl PushTarget {
     }
 }
 
-/// The remotes, and the names that the base may have there. None stands for the default branch.
+/// Gives the remotes and the base's possible names there. An empty list means the default branch.
 fn remotes_and_bases(
     git: &Git,
     state: &State,
@@ -162,7 +162,7 @@ fn pick_base(bases: &[String], listing: &RemoteBranches, remote: &str) -> Result
     }
 }
 
-/// The commits up to `commit` that are on neither remote. `tips` may not have been fetched.
+/// Lists the commits up to `commit` that are on neither remote. `tips` need not be fetched.
 fn unpushed<'a>(
     git: &Git,
     commit: &str,
