@@ -22,7 +22,7 @@ pub struct BranchState {
     pub tip: String,
     /// The commits that the run has made, oldest first.
     pub commits: Vec<String>,
-    /// By commit, what identifies it after a rebase. Earlier releases recorded none.
+    /// What identifies each commit after a rebase, by its id. Earlier releases recorded none.
     pub fingerprints: BTreeMap<String, Fingerprint>,
     /// When the work that went into the last commit ended.
     pub committed_at: Option<Timestamp>,
@@ -47,7 +47,7 @@ impl Index<&RepoId> for RunBranches {
     }
 }
 
-/// Reading.
+/// These methods read the branches.
 impl RunBranches {
     pub fn get(&self, repo: &RepoId) -> Option<&BranchState> {
         self.by_repo.get(repo)
@@ -86,7 +86,7 @@ impl RunBranches {
     }
 }
 
-/// Folding events.
+/// These methods fold events into the branches.
 impl RunBranches {
     fn entry(&mut self, repo: &RepoId) -> &mut BranchState {
         self.by_repo.entry(repo.clone()).or_default()
@@ -102,7 +102,7 @@ impl RunBranches {
         self.entry(repo).tree = None;
     }
 
-    /// The commit holds all of the `ledger`, whose last work ended `at` that time.
+    /// Records a commit that holds all of the `ledger`, whose last work ended at the time `at`.
     pub(super) fn add_commit(
         &mut self,
         repo: &RepoId,

@@ -35,7 +35,7 @@ impl RunChanges {
         self.has_later_patch
     }
 
-    /// This goes up whenever a step's changes are measured, so that a view knows when to look again.
+    /// This goes up whenever a step's changes are measured, so a view knows when to look again.
     pub fn measure_count(&self) -> u64 {
         self.measure_count
     }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finally {
-    /// Each `finally` step comes after those that it needs.
+    /// The `finally` steps, each after those that it needs.
     steps: Vec<Step>,
     closing: Option<Closing>,
     /// The `finally` steps that have run since the last restore.
@@ -32,7 +32,7 @@ struct Closing {
     steps: Vec<Step>,
 }
 
-/// Cleaning up.
+/// These methods run the `finally` steps as the run ends.
 impl Finally {
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         self.steps.iter().copied()
@@ -134,8 +134,8 @@ impl Finally {
         Ok(())
     }
 
-    /// A `finally` step that flow could not carry through, as on a full disk, would only fail in the
-    /// same way again.
+    /// Drops a `finally` step that flow could not carry through, as on a full disk, since it would
+    /// only fail in the same way again.
     pub(super) fn drop_if_cut_short(&mut self, graph: &Graph, step: Step) {
         if graph[step].phase == Phase::Queued
             && let Some(closing) = &mut self.closing
@@ -155,7 +155,7 @@ impl Finally {
     }
 }
 
-/// Restoring.
+/// These methods restore commands when the run goes on.
 impl Finally {
     /// Whether the run goes on with its work after `finally` steps have had their turn.
     pub(super) fn must_restore(&self, graph: &Graph) -> bool {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 impl State {
-    /// Fails on a record that cannot follow those before it.
+    /// Folds a record into the state. It fails if the record cannot follow those before it.
     pub fn apply(&mut self, record: &Record) -> Result<()> {
         let Record { seq, at, event } = record;
         let expected = self.records + 1;

@@ -13,7 +13,7 @@ const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
 /// landing waiting may be a server that waits for this one.
 pub(super) const STANDSTILL: SignedDuration = SignedDuration::from_secs(60);
 
-/// Carrying out an action records an event, after which the engine does not ask for it again.
+/// What the run does next. Each action records an event, so the engine does not ask for it again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     /// Work out the step's `when` and its terms, put a gate's question, or expand a fan-out.
@@ -75,7 +75,7 @@ impl fmt::Display for Obstacle<'_> {
     }
 }
 
-/// The next action.
+/// These methods pick the next action.
 impl State {
     /// `None` means that there is nothing to do until an attempt ends, an answer comes or time
     /// passes.
@@ -182,7 +182,7 @@ impl State {
     }
 }
 
-/// The end of a run.
+/// These methods decide how a run ends.
 impl State {
     /// Whether work is left that only the budget holds back.
     pub fn is_out_of_budget(&self) -> bool {
@@ -250,7 +250,7 @@ impl State {
     }
 }
 
-/// What keeps a step waiting.
+/// These methods find what keeps a step waiting.
 impl State {
     pub fn obstacle(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {
         let node = &self[step];
@@ -334,7 +334,7 @@ impl State {
                 && matches!(self[sleeper].phase, Phase::Sleeping { quota: true, .. })
                 && self[sleeper].provider() == self[step].provider()
         });
-        // A step with a fallback meets the quota itself, and goes on with another provider.
+        // A step with a fallback starts anyway, hits the quota, and moves to another provider.
         if let Some(&(until, _)) = quota.filter(|_| !self[step].terms().fallback) {
             return Some(Obstacle::Quota(until));
         }

@@ -16,7 +16,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Only [`State::apply`] changes it. It reads as its [`Graph`], so `state[step]` gives a step.
+/// A run's state, which only [`State::apply`] changes. It derefs to its [`Graph`] of steps.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub header: Header,
@@ -52,7 +52,7 @@ pub struct State {
     pub reset_count: u64,
 }
 
-/// What holds only for the process that has the run now. A resume starts it over.
+/// The state that only holds for the process that has the run now. A resume resets it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProcessState {
     /// Why the run is coming to an end before its steps have.
@@ -63,7 +63,7 @@ pub struct ProcessState {
     pub interrupts: u32,
 }
 
-/// What `flow resume --from STEP --note TEXT` has asked for. It stands through any rework.
+/// What `flow resume --from STEP --note TEXT` has asked for. It is kept through any rework.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FollowUp {
     pub note: String,
@@ -88,7 +88,7 @@ impl Deref for State {
     }
 }
 
-/// Steps.
+/// These methods concern single steps.
 impl State {
     /// The steps to show, in the playbook's order, each followed by its children.
     pub fn steps(&self) -> Vec<Step> {
@@ -191,13 +191,13 @@ impl State {
         self.graph.set_phase(step, Phase::Blocked);
     }
 
-    /// Has the run come to an end. The first reason stands.
+    /// Halts the run. If it is already halting, the first reason is kept.
     pub(super) fn halt(&mut self, reason: Halt) {
         self.process.halt.get_or_insert(reason);
     }
 }
 
-/// The run as a whole.
+/// These methods concern the run as a whole.
 impl State {
     /// Whether the run's process has died, and no other has taken the run on since.
     pub fn has_crashed(&self) -> bool {
@@ -235,7 +235,7 @@ impl State {
     }
 }
 
-/// Trees and branches.
+/// These methods concern the run's trees and branches.
 impl State {
     /// Where this machine has the run's repos and trees, if `run` is the run's folder.
     pub fn places(&self, run: &Path) -> Places {

@@ -18,7 +18,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
-/// The ref that leads to the remote's.
+/// The ref that points to the remote's default branch.
 pub const DEFAULT_BRANCH: &str = "refs/remotes/origin/HEAD";
 
 const AT_ONCE: usize = 8;
@@ -27,24 +27,24 @@ const LIMITS: Limits = Limits {
     timeout: None,
     silence: Some(Duration::from_secs(120)),
 };
-/// Of what git says, the end has the cause.
+/// How many bytes are kept from the end of git's output, where the cause of a failure is.
 const KEPT_OUTPUT: usize = 16 << 10;
 
-/// Beside the clone, where the sandbox does not show them.
+/// The login files lie beside the clone, where the sandbox does not show them.
 const LOGIN: &str = ".login";
 const LOGIN_SETTINGS: &str = ".login.config";
 const LOCK_NOTE: &str = ".git-locks.json";
-/// A clone that is under way.
+/// The name of a clone's folder until the clone is complete.
 pub(super) const UNFINISHED: &str = ".new";
 
-/// While the file is open, `flow clean` removes none of the project's clones.
+/// Locks the project's clones against `flow clean`, for as long as the returned file is open.
 pub fn hold(project: &Project) -> Result<File> {
     let file = open_folder(&clones_folder(project)?)?;
     file.lock_shared()?;
     Ok(file)
 }
 
-/// Gives the reason for each repo that could not be fetched, by its name.
+/// Fetches the repos, and gives the reason for each failure by the repo's name.
 pub fn fetch_all(project: &Project, repos: &[(&str, &RepoUrl)]) -> Result<HashMap<String, String>> {
     with_launcher(async |launcher| {
         let launcher = &launcher.with(Environment {
@@ -71,7 +71,7 @@ async fn fetch(project: &Project, url: &RepoUrl, launcher: &Launcher) -> Result<
         note.clear_locks(None)?;
         note.write(&root, &["HEAD", "refs/remotes", "refs/tags"])?;
         let updated = update(launcher, &root).await;
-        // A git that has failed may have been killed.
+        // After a failure, any locks are cleared, since git may have been killed and left them.
         note.close(updated.is_ok())?;
         return updated;
     }
@@ -89,7 +89,7 @@ async fn fetch(project: &Project, url: &RepoUrl, launcher: &Launcher) -> Result<
         "--no-checkout",
         "--origin=origin",
         "--config=remote.pushDefault=origin",
-        // Worktrees borrow its objects.
+        // gc is off, since worktrees borrow the clone's objects.
         "--config=gc.auto=0",
         "--config=maintenance.auto=false",
         &login,
@@ -111,7 +111,7 @@ async fn fetch(project: &Project, url: &RepoUrl, launcher: &Launcher) -> Result<
 }
 
 async fn update(launcher: &Launcher, root: &Path) -> Result<()> {
-    // Only a fetch writes the clone's index, so this lock is that of one that was killed.
+    // Only a fetch writes the clone's index, so any lock on it was left by a killed fetch.
     remove_all(&root.join(".git/index.lock"))?;
     let fetch = [
         "fetch",
@@ -137,7 +137,7 @@ async fn check_out(launcher: &Launcher, root: &Path) -> Result<()> {
     run_git(launcher, root, &checkout).await
 }
 
-/// Only the user can read what is in it.
+/// Opens the folder. If it is missing, it is made so that only the user can read it.
 fn open_folder(folder: &Path) -> Result<File> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     made.and_then(|()| File::open(folder)).with_context(|| {
@@ -148,21 +148,21 @@ fn open_folder(folder: &Path) -> Result<File> {
     })
 }
 
-/// git gets the url's login as a stored credential, which it never prints.
+/// Saves the url's login as a stored credential, which git never prints.
 fn write_login(folder: &Path, url: &RepoUrl) -> Result<()> {
     let file = folder.join(LOGIN);
     let Some(login) = url.login() else {
         remove_all(&folder.join(LOGIN_SETTINGS))?;
         return remove_all(&file);
     };
-    // An empty value puts the user's own helpers aside.
+    // An empty value turns off the user's own credential helpers.
     let others = if login.has_password { "helper =\n" } else { "" };
     let helper = format!("store --file={}", shell_word(&file.to_string_lossy()));
     let settings = format!(
         "[credential]\n{others}helper = {}\n",
         git::quoted(helper.as_ref())
     );
-    // Another run may be reading them for a push.
+    // The files are replaced atomically, since another run may be reading them for a push.
     for (name, text) in [(LOGIN, &login.line), (LOGIN_SETTINGS, &settings)] {
         let draft = tempfile::NamedTempFile::new_in(folder)?;
         fs::write(&draft, text)?;

@@ -21,18 +21,18 @@ pub const DETACHED_ARGUMENT: &str = "--detached";
 
 const FIRST_FD_AFTER_STDERR: i32 = 3;
 
-/// What a run starts with that is not in its folder.
+/// What the detached process needs to know that is not in the run's folder.
 #[derive(Serialize, Deserialize)]
 struct DetachedStart {
     id: String,
     loop_input: LoopInput,
 }
 
-/// The error is why the run could not be taken over.
+/// The detached process's reply. An error says why it could not take the run over.
 type Reply = Result<(), String>;
 
-/// Returns once the other process has the run under way. It must be a run of the project that this
-/// process is in.
+/// Hands the run to a new process, and returns once that has it under way. The run must belong to
+/// the project that this process is in.
 pub fn detach(owned: OwnedRun) -> Result<()> {
     let OwnedRun {
         run,
@@ -64,7 +64,7 @@ fn hand_over(run: &Run, handover: &DetachedStart, locks: &[Lock]) -> Result<Repl
         .stderr(log)
         .spawn()
         .context("cannot start another flow")?;
-    // A caller that lives on would keep it as a zombie.
+    // The child is reaped, or a caller that lives on would keep it as a zombie.
     std::thread::spawn(move || child.wait());
 
     let files: Vec<_> = locks.iter().flat_map(Lock::files).collect();
@@ -88,13 +88,13 @@ fn open_log(run: &Run) -> Result<File> {
 pub struct DetachCaller(UnixStream);
 
 impl DetachCaller {
-    /// Also leaves the caller's session, and with it the terminal and its signals.
+    /// Connects to the caller, and leaves the caller's session, terminal and signals behind.
     pub fn connect() -> Result<Self> {
         rustix::process::setsid()?;
         Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
     }
 
-    /// The playbook is the one that the caller has checked and kept in the run's folder.
+    /// Receives the run and its locks, and loads the playbook that the caller has stored.
     pub fn take_over(&self, project: &Project) -> Result<OwnedRun> {
         let (DetachedStart { id, loop_input }, files) = wire::receive(&self.0)?;
         let run = Runs::of(&project.root).named(id);
@@ -115,10 +115,10 @@ impl DetachCaller {
         })
     }
 
-    /// Lets the caller return. It only hears the first reply.
+    /// Sends the outcome to the caller, which then returns. Only the first reply is read.
     pub fn reply(&self, outcome: Result<(), &anyhow::Error>) {
         let reply: Reply = outcome.map_err(|error| format!("{error:#}"));
-        // The run does not depend on the caller's being there.
+        // The run goes on even if the caller has gone.
         _ = wire::send(&self.0, &reply, &[]);
     }
 }

@@ -33,12 +33,12 @@ impl OwnedRun {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct LoopInput {
     pub answers: EarlyAnswers,
-    /// For a run that another process began, the events that take it on once it is recovered.
+    /// The events to record once a resumed run has been recovered. A new run has `None`.
     pub resume_events: Option<Vec<Event>>,
 }
 
 impl LoopInput {
-    /// `state` is the run's before the opening.
+    /// Whether the run will use workers. `state` does not have the resume's events yet.
     fn has_workers(&self, state: &State) -> bool {
         let mut events = self.resume_events.iter().flatten();
         let opened = events.find_map(|event| match event {
@@ -53,14 +53,14 @@ impl LoopInput {
     }
 }
 
-/// A run while this process drives it, as a front sees it.
+/// A run that this process is driving, as a front end sees it.
 pub struct LiveRun {
     pub(super) recorder: Recorder,
     pub(super) definition: Definition,
     pub(super) supervisors: Rc<Pool>,
     has_workers: bool,
     pub(super) loop_input: Cell<LoopInput>,
-    /// Called once the run is recovered, and takes orders and signals.
+    /// This is called once the run is recovered and accepts instructions and signals.
     pub(super) on_ready: Cell<Box<dyn FnOnce()>>,
     /// Whether a person can be asked.
     pub(super) is_attended: Cell<bool>,
@@ -78,7 +78,7 @@ impl LiveRun {
         } = owned;
         let mut supervisors = Pool::new(run.owner());
         supervisors.stamp = Some(run.end_time_file());
-        // What a git hook says of its repo is untrue of any other, and of a rehearsal's sample.
+        // The git variables that a hook passes to flow only hold for the project's own repo.
         let header = &journal.state.header;
         let dir = (!header.rehearsal).then(|| header.project.root.clone());
         supervisors.local = LocalVariables {
@@ -109,7 +109,7 @@ impl LiveRun {
         self.read(|state| look(Resolver::new(&self.definition, state)))
     }
 
-    /// For the programs of one attempt or branch action.
+    /// Makes a launcher for the programs of one attempt or branch action.
     pub(super) fn launcher(&self) -> (Launcher, Cancel) {
         let (launcher, cancel) = Launcher::new(self.supervisors.clone());
         match self.has_workers {
@@ -132,13 +132,13 @@ impl LiveRun {
         self.on_ready.set(Box::new(act));
     }
 
-    /// With nobody to ask, a question pauses the run.
+    /// Sets whether a person can be asked. If nobody can, a question pauses the run.
     pub fn set_attended(&self, is_attended: bool) {
         self.is_attended.set(is_attended);
         self.recorder.wake_loop.notify_one();
     }
 
-    /// Gives what the caller is to be told.
+    /// Carries out an instruction, and gives the reply for its sender.
     pub fn apply_instruction(&self, instruction: Instruction) -> Result<String> {
         if let Instruction::Team { step, call } = instruction {
             return team::serve(&self.recorder, &self.definition, &step, call);

@@ -1,7 +1,7 @@
 //! A run from its start to its end: start, resume, drive, land, recover, undo and clean.
 //!
-//! It prints nothing and asks nobody. A front, such as the command line, passes in what it wants to
-//! hear and how to ask.
+//! It prints nothing and asks nobody. A front end, such as the command line, passes in callbacks
+//! for events and questions.
 
 mod branch;
 mod clean;

@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 /// A smaller difference between the wall clock and the working time is not worth a record.
 const MIN_CLOCK_JUMP: Duration = Duration::from_secs(1);
 
-/// Hears of each event once it is in the journal.
+/// A callback that gets each event once it is in the journal.
 pub type Observer = Box<dyn Fn(&State, &Record)>;
 
 /// The one owner of a run's state. All else reads it within a closure, and changes it by an event.
@@ -23,7 +23,7 @@ pub struct Recorder {
     observers: RefCell<Vec<Observer>>,
     /// What each attempt is doing now, which is not worth a line in the journal.
     pub activities: RefCell<HashMap<Step, String>>,
-    /// Tell the loop, and a view, that the state has changed.
+    /// These two tell the loop and a view that the state has changed.
     pub wake_loop: Notify,
     pub wake_view: Notify,
     clock: Clock,
@@ -57,8 +57,8 @@ impl Recorder {
         self.read(|state| state[step].id().into())
     }
 
-    /// The wall clock's time. If that has jumped, as after a laptop's sleep, the journal is told
-    /// first, so that the state takes no jump for working time.
+    /// Gives the wall clock's time. If that has jumped, as after a laptop's sleep, the jump is
+    /// recorded first, so that it does not count as working time.
     pub fn now(&self) -> Result<Timestamp> {
         let (now, worked) = (Timestamp::now(), self.clock.now());
         let (before, worked_before) = self.compared.replace((now, worked));
@@ -75,7 +75,7 @@ impl Recorder {
         Ok(now)
     }
 
-    /// Notices a jump while nothing else happens. It only returns with an error.
+    /// Checks the clock for jumps while nothing else happens. It only returns with an error.
     pub async fn watch_clock(&self) -> Result<()> {
         loop {
             tokio::time::sleep(MIN_CLOCK_JUMP).await;
@@ -83,14 +83,14 @@ impl Recorder {
         }
     }
 
-    /// Nothing may act on the event unless this succeeds.
+    /// Writes the event to the journal. Nothing may act on the event unless this succeeds.
     pub fn record(&self, event: Event) -> Result<()> {
         self.now()?;
         self.append(event)
     }
 
     fn append(&self, event: Event) -> Result<()> {
-        // Also on a failure, which the loop must meet to stop the run.
+        // The loop is woken even if the write fails, so that it notices and stops the run.
         self.wake_loop.notify_one();
         // The journal's file stays open through a move, but the files that an event names do not.
         self.run.check_in_place()?;
@@ -106,7 +106,7 @@ impl Recorder {
         events.into_iter().try_for_each(|event| self.record(event))
     }
 
-    /// Says a thing once in a run.
+    /// Records a warning, unless the run already has the same one.
     pub fn warn(&self, message: String) -> Result<()> {
         if self.read(|state| state.warnings.contains(&message)) {
             return Ok(());
@@ -121,7 +121,7 @@ impl Recorder {
     }
 }
 
-/// Takes what an attempt says into the journal.
+/// Records an attempt's events in the journal.
 pub struct JournalSink<'a> {
     pub recorder: &'a Recorder,
     pub step: Step,
@@ -151,8 +151,8 @@ impl Sink for JournalSink<'_> {
 }
 
 impl JournalSink<'_> {
-    /// Of the changes under a reader in place, leaves those that no writer of this run accounts
-    /// for.
+    /// Removes from the measure of a reader that worked in place the changes that this run's
+    /// writers account for.
     fn drop_explained_changes(&self, state: &State, measure: &mut Measure) {
         let step = self.step;
         let node = &state[step];
@@ -197,7 +197,7 @@ impl JournalSink<'_> {
     }
 }
 
-/// Takes what one of flow's own chores says into the journal.
+/// Records the events of flow's own operations, such as a commit or a push.
 pub struct RunSink<'a>(pub &'a Recorder);
 
 impl Sink for RunSink<'_> {
@@ -208,6 +208,6 @@ impl Sink for RunSink<'_> {
         }
     }
 
-    /// It has no row to show that in.
+    /// The activity is dropped, since these operations have no row in the view.
     fn activity(&self, _: Option<&str>) {}
 }

@@ -25,14 +25,14 @@ pub enum OpenGroups {
     Measure,
 }
 
-/// Those of a run in which this process starts no attempt yet.
+/// Makes the `Workspaces` of a run in which this process has started no attempt yet.
 fn workspaces(recorder: &Recorder) -> Workspaces {
     let folder = recorder.run.folder.clone();
     let places = recorder.read(|state| state.places(&folder.dir));
     Workspaces::new(folder, places)
 }
 
-/// Must come before anything else in a run that another process began.
+/// Recovers a run that another process began. Call this before anything else acts on the run.
 pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
     recorder.run.protect_from_git_clean()?;
     if recorder.read(|state| state.status == RunStatus::Running) {
@@ -93,7 +93,7 @@ pub async fn measure_leftovers(
         let is_open = |&step: &Step| state[step].history.files.placement.is_some();
         state.all_steps().filter(is_open).collect()
     });
-    // Inner steps first, while their group's workspace is still known.
+    // Inner steps are measured first, while their group's workspace is still known.
     for step in open.into_iter().rev() {
         let request = recorder.read(|state| workspace_request(state, step));
         let stays_open =
@@ -119,8 +119,8 @@ pub async fn measure_leftovers(
     release_worktrees(recorder, workspaces).await
 }
 
-/// When the processes of an attempt that a crash cut short were gone: when the run's last process
-/// ended, or else when the machine started again. `None` if neither is known.
+/// Estimates when an attempt that a crash cut short ended: when the run's last process ended, or
+/// else when the machine started again. `None` means that neither is known.
 fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
     let started = recorder.read(|state| Some(state[step].history.attempts.last()?.started))?;
     let stamp = || {
@@ -141,7 +141,7 @@ fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
         .find(|&end| end > started)
 }
 
-/// Leaves the worktrees to later runs, but for those that hold work which is still to be measured.
+/// Releases the worktrees to later runs, except those whose work is still to be measured.
 pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
     let were_used = workspaces.spares.release() || !workspaces.places.trees.is_empty();
     let run = recorder.run.clone();

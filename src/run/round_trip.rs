@@ -50,7 +50,7 @@ impl Sink for Events {
     fn activity(&self, _: Option<&str>) {}
 }
 
-/// Its agent gets the greeting wrong at first.
+/// Makes a second host, whose scripted agent gets the greeting wrong at first.
 fn other_machine(dir: &Path) -> Host {
     let line = |answer: &str, greeting: Option<&str>| ScriptedReply {
         answer: answer.into(),

@@ -3,7 +3,7 @@ use anyhow::Result;
 use std::fmt;
 use std::rc::Rc;
 
-/// A run is driven on one thread, so its state needs no lock. Only work with files goes to others.
+/// Runs `work` on this thread, so a run's state needs no lock. Only file work uses other threads.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -11,7 +11,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::task::LocalSet::new().block_on(&runtime, work)
 }
 
-/// For programs that run before any run has begun. They end when flow does.
+/// Gives `work` a launcher for programs outside any run. Those programs end when flow does.
 pub fn with_launcher<T>(work: impl AsyncFnOnce(&Launcher) -> Result<T>) -> Result<T> {
     block_on(async {
         let pool = Pool::new(format!("flow-{}", std::process::id()));

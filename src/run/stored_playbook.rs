@@ -15,7 +15,7 @@ pub fn stored_playbook(run: &Run, sources: &str) -> Result<(Library, Rc<Source>)
     thaw().with_context(|| format!("cannot use {}", path.display()))
 }
 
-/// That playbook with the project's configuration, for a run that is not being launched.
+/// Loads the stored playbook with the project's configuration, without launching the run.
 pub fn stored_definition(project: &Project, run: &Run, sources: &str) -> Result<Definition> {
     let (library, source) = stored_playbook(run, sources)?;
     let config = Config::load(project)?;

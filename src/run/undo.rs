@@ -25,9 +25,9 @@ pub struct Undo {
 
 pub enum Undone {
     Already,
-    /// The tree holds no change of the run.
+    /// The tree holds none of the run's changes.
     Nothing,
-    /// These have been taken off the branch.
+    /// These commits have been taken off the branch.
     Commits {
         branch: String,
         commits: Vec<String>,
@@ -40,11 +40,11 @@ pub enum Undone {
     },
 }
 
-/// Each repo's changes are taken out all at once or not at all.
+/// Takes the run's changes out of each repo, all at once or not at all.
 struct Reverser<'a> {
     recorder: &'a Recorder,
     places: &'a Places,
-    /// The parts of the undo that are made, as the journal knows them.
+    /// The reversals that have been made so far, as the journal has them.
     made: Vec<Delta>,
 }
 
@@ -55,7 +55,7 @@ impl Undo {
         Ok(Self { run, journal, lock })
     }
 
-    /// `confirm` is asked about changes that were seen under a reader.
+    /// Undoes the run. `confirm` is asked about files that changed while a reader was at work.
     pub fn carry_out(
         self,
         project: &Project,
@@ -71,7 +71,7 @@ impl Undo {
             return Ok(Undone::Already);
         }
         refuse_shared_repos(&run, &journal.state, project)?;
-        // The project may have been moved or copied since.
+        // The project may have been moved or copied since the run began.
         journal.state.header.project.root.clone_from(&project.root);
         let branch = journal.state.header.branch.clone();
         let _own_tree = branch
@@ -131,7 +131,7 @@ impl Undo {
 }
 
 impl Reverser<'_> {
-    /// Of an undo that was cut short.
+    /// Finishes the reversals of an earlier undo that was cut short.
     fn finish_interrupted(&mut self) -> Result<()> {
         let Some(begun) = self.recorder.read(|state| state.undoing.clone()) else {
             return Ok(());
@@ -176,7 +176,7 @@ impl Reverser<'_> {
         }
     }
 
-    /// Gives what was in the way, if nothing has changed.
+    /// Moves the files into place. If that had to be taken back, this gives the obstruction.
     fn commit(&self, landing: &Landing) -> Result<Option<Obstruction>> {
         let report = landing.commit().map_err(Failed)?;
         self.recorder.warn_all(report.leftovers.warnings())?;
@@ -206,7 +206,7 @@ fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> 
     })
 }
 
-/// A copy of the project has the same neighbours as the original, whose run they belong to.
+/// Refuses a copied run that wrote to other repos, since those repos belong to the original's run.
 fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()> {
     let began = &state.header.project.root;
     let is_copy = *began != project.root && Runs::of(began).dir.join(&run.id).exists();
@@ -223,7 +223,7 @@ fn refuse_shared_repos(run: &Run, state: &State, project: &Project) -> Result<()
     Ok(())
 }
 
-/// The ledger, and in their places the changes under readers that nobody has touched since.
+/// Gives the ledger, plus the readers' changes that are untouched since and that the user confirms.
 fn history(
     run: &Run,
     state: &State,
@@ -251,7 +251,7 @@ fn history(
     Ok(history)
 }
 
-/// Those of a delta's changes that only the run has built on, in the `later` deltas.
+/// Gives the changes of `delta` that nobody has touched since, except the run in `later` deltas.
 fn untouched(run: &Run, places: &Places, delta: &Delta, later: &[Delta]) -> Result<Vec<Change>> {
     let later = later
         .iter()

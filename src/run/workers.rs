@@ -6,7 +6,7 @@ use crate::git::{self, Git};
 use crate::remote;
 use anyhow::Result;
 
-/// For the opening lines.
+/// What the lines that a run opens with say about its workers.
 pub struct WorkerSummary {
     pub address: String,
     /// The files of the checkout that git does not track, and that workers get all the same.
@@ -14,7 +14,7 @@ pub struct WorkerSummary {
 }
 
 impl WorkerSummary {
-    /// Refuses a server that the run could not use.
+    /// Summarises the run's workers, if it has any. It fails if their server cannot be used.
     pub(super) fn check(state: &State) -> Result<Option<Self>> {
         if state.settings.overrides.workers.is_none() {
             return Ok(None);
@@ -38,7 +38,7 @@ impl WorkerSummary {
     }
 }
 
-/// Stops attempts that a process which has died had sent to workers. Gives a warning if it cannot.
+/// Cancels the attempts that a dead process had sent to workers. It gives a warning if it cannot.
 pub(super) async fn cancel_on_workers(activities: &[String]) -> Option<String> {
     if activities.is_empty() {
         return None;

@@ -14,7 +14,7 @@ pub enum Destination<'a> {
     Inside(Step),
 }
 
-/// Inner playbooks and fan-outs.
+/// These methods concern inner playbooks and fan-outs.
 impl Graph {
     pub fn destination(&self, step: Step) -> Destination<'_> {
         match self.ancestors(step).find(|&it| self.lands_as_one(it)) {
@@ -83,7 +83,7 @@ impl Graph {
     }
 }
 
-/// Contests.
+/// These methods concern contests.
 impl Graph {
     /// The contest that a step is an entrant of.
     pub fn contest_of(&self, step: Step) -> Option<Step> {

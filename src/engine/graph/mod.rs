@@ -53,7 +53,7 @@ impl IndexMut<Step> for Graph {
     }
 }
 
-/// Finding and walking.
+/// These methods find steps and walk the graph.
 impl Graph {
     pub fn find(&self, id: &str) -> Option<Step> {
         self.find_including_retired(id)
@@ -124,7 +124,7 @@ impl Graph {
     }
 }
 
-/// Changing the shape.
+/// These methods change the graph's shape.
 impl Graph {
     /// Gives the step with this id. If the run never had one, it is added as a retired step.
     pub(super) fn find_or_add(&mut self, id: &str, parent: Option<Step>) -> Result<Step> {
@@ -158,7 +158,7 @@ impl Graph {
         self.links.reserve(more_steps);
     }
 
-    /// Gives the former children. The links among all of them are cut, until [`Self::link_siblings`].
+    /// Gives the former children. Old and new children are unlinked until [`Self::link_siblings`].
     pub(super) fn replace_children(&mut self, parent: Option<Step>, steps: &[Step]) -> Vec<Step> {
         let children = match parent {
             Some(parent) => &mut self[parent].children,

@@ -82,7 +82,7 @@ fn answer_gate(state: &mut State, gate: Step, picked: &str, note: Option<String>
     state.graph.set_phase(gate, phase);
 }
 
-/// The checkout is on another branch than when the step began, and the step's work is about to land.
+/// Takes in the answer to whether work should land, now that the checkout is on another branch.
 fn answer_branch_switch(state: &mut State, step: Step, picked: &str) {
     if picked == choice::LAND {
         state.graph[step].round.work.checkout_branch = None;
@@ -157,7 +157,7 @@ fn retry(state: &mut State, step: Step, note: Option<String>) {
     state.graph.set_phase(step, phase);
 }
 
-/// A person has changed the step's answer at a gate. The steps `stale` were made from the old answer.
+/// Takes in an answer that a person has edited, and redoes the `stale` steps made from the old one.
 pub fn edit(
     state: &mut State,
     step: Step,

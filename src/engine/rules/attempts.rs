@@ -23,7 +23,7 @@ pub fn queue(state: &mut State, step: Step) {
 }
 
 pub fn start(state: &mut State, step: Step, number: u32, at: Timestamp) -> Result<()> {
-    // Releases differ in which attempts repeat a number, so the journal is believed.
+    // Releases differ in which attempts repeat a number, so both numberings are accepted.
     let is_repeated = number > 0 && number == state[step].attempt_count();
     let is_next = number == state[step].attempt_count() + 1;
     ensure!(
@@ -51,7 +51,7 @@ pub fn start(state: &mut State, step: Step, number: u32, at: Timestamp) -> Resul
     Ok(())
 }
 
-/// The attempt has a workspace on this machine.
+/// Records that the attempt has a workspace on this machine.
 pub fn place(state: &mut State, step: Step, placement: &Placement) {
     // A run that has been resumed without workers does the attempt itself.
     redo::abandon_remote_attempt(state, step);
@@ -63,7 +63,7 @@ pub fn place(state: &mut State, step: Step, placement: &Placement) {
     note_checkout_branch(state, step, &placement.branch);
 }
 
-/// The attempt is sent to a worker, as the `activity` with that id in Temporal.
+/// Records that the attempt has gone to a worker, as the `activity` with that id in Temporal.
 pub fn dispatch(
     state: &mut State,
     step: Step,
@@ -111,7 +111,7 @@ pub fn count_collected(state: &mut State, event: &Event) {
     }
 }
 
-/// The step's agent has begun to work in a conversation.
+/// Records that the step's agent has begun to work in a conversation.
 pub fn note_session(state: &mut State, step: Step, session: &Session) {
     let idle = &mut state.idle_conversations;
     idle.retain(|idle| idle.session.id != session.id);
@@ -236,8 +236,8 @@ fn act_on(state: &mut State, step: Step, outcome: &Outcome, at: Timestamp) {
     }
 }
 
-/// Sends work that has missed its criteria back to whoever can mend it, while reworks are left. An
-/// agent gets a miss that `is_own` itself, whatever its `revise` says.
+/// Sends work that has missed its criteria back to whoever can mend it, while reworks are left. If
+/// the miss `is_own`, an agent step gets it back itself, whatever its `revise` says.
 fn rework_or_fail(state: &mut State, step: Step, failure: &Failure, is_own: bool) {
     state.graph[step].round.failure = Some(Box::new(failure.clone()));
     let feedback = Feedback {
@@ -304,7 +304,7 @@ fn fall_back(state: &mut State, step: Step, failure: &Failure, reset: Option<Tim
     state.graph.set_phase(step, Phase::Queued);
 }
 
-/// The step's last provider has spent its quota `until` that time. If an earlier provider can work
+/// Puts the step to sleep `until` its provider's quota lifts. If an earlier provider can work
 /// again sooner, the step waits for that one.
 fn wait_for_quota(state: &mut State, step: Step, until: Timestamp) {
     let node = &mut state.graph[step];
@@ -319,7 +319,7 @@ fn wait_for_quota(state: &mut State, step: Step, until: Timestamp) {
         .set_phase(step, Phase::Sleeping { until, quota: true });
 }
 
-/// Has the step retried after a wait, which is three times as long each time.
+/// Schedules a retry of the step after a wait, which triples each time.
 fn back_off(state: &mut State, step: Step, at: Timestamp) {
     let node = &mut state.graph[step];
     let first = if node.asks_agents() {

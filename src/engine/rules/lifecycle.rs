@@ -18,7 +18,7 @@ pub fn begin_process(state: &mut State, settings: &Settings) {
     }
 }
 
-/// The process that had the run is gone, and so are its attempts.
+/// Records that the process that had the run is gone, and ends its attempts as interrupted.
 pub fn end_process(state: &mut State, status: RunStatus) {
     state.status = status;
     state.is_finished = false;
@@ -33,7 +33,7 @@ pub fn end_process(state: &mut State, status: RunStatus) {
             state.graph.set_phase(step, Phase::Queued);
         }
     }
-    // With nobody left to ask, a failure is just a failure.
+    // With nobody left to ask, a failed step goes back to being blocked.
     for step in state.indexes().asking.clone() {
         if state[step].round.failure.is_some() {
             state.block(step);
@@ -60,8 +60,8 @@ fn apply_provider_flags(state: &mut State, given: &Overrides) {
     }
 }
 
-/// The user has reloaded the playbook, or named a provider or a model. So every step that is still
-/// to do goes back to its role's own provider.
+/// Gives every step that is still to do back to its role's own provider. Call this when the user
+/// has reloaded the playbook, or named a provider or a model.
 pub fn forget_fallbacks(state: &mut State) {
     for step in state.all_steps() {
         if !state[step].phase.is_settled() {
@@ -70,7 +70,7 @@ pub fn forget_fallbacks(state: &mut State) {
     }
 }
 
-/// Has the commands that `finally` steps cleaned up after done again, before all else. The steps
+/// Schedules the commands that `finally` steps cleaned up after to run again first. The steps
 /// that came after them keep their results.
 pub fn restore(state: &mut State, ids: &[String]) -> Result<()> {
     let commands = state.finally.commands_to_restore(state);

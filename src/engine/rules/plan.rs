@@ -167,7 +167,7 @@ fn set_spec(state: &mut State, step: Step, spec: &Spec) {
     if !matches!(node.phase, Phase::Pending | Phase::Blocked) {
         node.spec.terms = former.terms;
     }
-    // Instances that exist were made for a contest or for a plain fan-out, and stay that.
+    // An expanded step keeps its `pick`, since its instances were made with that setting.
     if node.is_expanded() {
         node.spec.pick = former.pick;
     }

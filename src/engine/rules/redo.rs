@@ -4,7 +4,7 @@ use crate::engine::step::{Feedback, Round};
 use crate::engine::{Phase, State, Step};
 use crate::model::{Kind, Session};
 
-/// Who has steps redone. A person's redo gives them all their reworks back.
+/// Who has asked for a redo. A person's redo resets the steps' counts of reworks.
 #[derive(Clone, Copy, PartialEq)]
 pub enum By {
     Person,
@@ -36,7 +36,7 @@ pub fn take_conversation(state: &mut State, step: Step) -> Option<Session> {
     (was_idle || !state[step].terms().reuse).then_some(session)
 }
 
-/// Has the `starts`, and all the steps after them, done again. Files that have landed stay.
+/// Resets the `starts` and all later steps, so that they run again. Files that have landed stay.
 pub fn reset(state: &mut State, starts: Vec<Step>, by: By) {
     let steps = state.downstream(starts);
     for &step in &steps {
@@ -91,7 +91,7 @@ pub fn forget_round(state: &mut State, step: Step) {
     }
 }
 
-/// The result of the step's attempt on a worker is no longer wanted, so its cost will never be known.
+/// Gives up on the step's attempt on a worker, whose cost will then never be known.
 pub fn abandon_remote_attempt(state: &mut State, step: Step) {
     if state[step].uncollected().is_some() {
         state.spending.has_unknown_cost |= state[step].asks_agents();

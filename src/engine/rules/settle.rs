@@ -180,7 +180,7 @@ pub fn abort(state: &mut State, step: Step) {
     state.block(step);
 }
 
-/// An entrant that fails has only lost, whatever its `on_failure` says.
+/// Gives the step's `on_failure`, except that an entrant that fails merely loses its contest.
 fn on_failure(graph: &Graph, step: Step) -> OnFailure {
     if graph.is_contending(step) {
         return OnFailure::Continue;

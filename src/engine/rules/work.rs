@@ -66,7 +66,7 @@ pub fn measure(state: &mut State, step: Step, measure: &Measure) {
     }
 }
 
-/// A criterion or an install has changed the step's work since it was measured.
+/// Records changes that a criterion or an install has made to the work since it was measured.
 pub fn amend(state: &mut State, step: Step, changes: &[Change]) {
     add_to_attempt(state, step, changes);
     if state[step].terms().workspace.is_in_place() {
@@ -118,7 +118,7 @@ pub fn take_landing(state: &mut State, step: Step) -> Result<PendingLanding> {
     landing.context("the step was not landing")
 }
 
-/// A person may have sent the step back meanwhile. Its files have landed all the same.
+/// Records that the step's files have landed, even if a person has sent the step back meanwhile.
 pub fn end_landing(state: &mut State, step: Step) -> Result<()> {
     let landing = take_landing(state, step)?;
     let node = &mut state.graph[step];
@@ -134,7 +134,7 @@ pub fn end_landing(state: &mut State, step: Step) -> Result<()> {
     Ok(())
 }
 
-/// The work conflicts with someone else's edits, unless only a `write_failed`.
+/// Fails the step, whose work conflicts with other edits or, if `write_failed`, cannot be written.
 pub fn fail_landing(state: &mut State, step: Step, reason: &str, write_failed: bool) {
     state.landing = None;
     state.graph[step].round.work.write_failed = write_failed;
@@ -145,7 +145,7 @@ pub fn fail_landing(state: &mut State, step: Step, reason: &str, write_failed: b
     settle::fail(state, step, Failure::new(reason));
 }
 
-/// A run on a branch gives up its tree in a repo. Whatever was under way in the tree goes with it.
+/// Records that the run has given up its tree in a repo, and drops the work under way in that tree.
 pub fn release_tree(state: &mut State, repo: &RepoId) {
     state.branches.release_tree(repo);
     let graph = &state.graph;

@@ -133,7 +133,7 @@ pub struct Fallbacks {
     handovers: Vec<Handover>,
 }
 
-/// One provider has taken a step over from another.
+/// A record that one provider has taken a step over from another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Handover {
     pub from: Candidate,

@@ -241,7 +241,7 @@ impl StepState {
         self.history.fallbacks = Default::default();
     }
 
-    /// The agent starts a new conversation, since its last one speaks of work that is gone.
+    /// Forgets the workspace, and also the conversation, which speaks of work that is gone.
     pub(super) fn forget_workspace(&mut self) {
         self.history.files.placement = None;
         self.round.agent.session = None;

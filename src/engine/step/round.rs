@@ -5,13 +5,13 @@ use super::sparse::{Sparse, shared_default};
 use crate::model::{Answer, Change, Delta, Failure, Measure, Session, Verdict};
 use serde_json::{Map, Value};
 
-/// What a step has come to since it was last redone. A redo replaces it with the default.
+/// A step's results since it was last redone. A redo replaces them with the default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Round {
     pub answer: Option<Answer>,
     pub verdicts: Vec<Verdict>,
     pub failure: Option<Box<Failure>>,
-    /// How many of the step's `retries` transient faults have used.
+    /// How many of the step's `retries` have been used up by transient faults.
     pub(in crate::engine) retries: u32,
     pub agent: Sparse<AgentProgress>,
     pub work: Sparse<PendingWork>,

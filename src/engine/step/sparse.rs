@@ -24,7 +24,7 @@ macro_rules! shared_default {
 pub(super) use shared_default;
 
 impl<T> Sparse<T> {
-    /// Makes a change that would leave the default value as it is, and so needs no memory.
+    /// Applies `change` only if the value is allocated. Use it for changes that keep the default.
     pub fn update_if_set(&mut self, change: impl FnOnce(&mut T)) {
         self.0.as_deref_mut().map(change);
     }

@@ -1,4 +1,4 @@
-//! Agents, commands and their workspaces.
+//! Simulates agents, commands and their workspaces.
 
 use super::graphs;
 use super::world::World;
@@ -46,7 +46,7 @@ impl World {
         }
     }
 
-    /// Each is to a file of its own, so that it can be traced.
+    /// Makes up the step's changes, each to a file of its own so that it can be traced.
     fn changes(&self, step: Step) -> Vec<Change> {
         vec![Change {
             path: format!("{} {}", self.id(step), self.journal.len()),
@@ -65,8 +65,8 @@ impl World {
         });
     }
 
-    /// The workspaces of attempts that a crash has ended, and of `playbook` steps that are no
-    /// longer at work.
+    /// Measures the workspaces of attempts that a crash has ended, and of `playbook` steps that are
+    /// no longer at work.
     pub(super) fn measure_what_is_left(&mut self) {
         let steps: Vec<Step> = self.state.all_steps().collect();
         for step in steps.into_iter().rev() {
@@ -141,7 +141,7 @@ impl World {
         });
     }
 
-    /// Some agents have two others to stand in for them.
+    /// Adds a fallback to some outcomes, as if the agent had two others to stand in for it.
     fn with_fallback(&mut self, step: Step, mut outcome: Outcome) -> Outcome {
         let node = &self.state[step];
         let handovers = node.history.fallbacks.handovers().len();

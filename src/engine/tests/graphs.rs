@@ -27,7 +27,7 @@ pub fn playbook(rng: &mut Rng) -> Vec<Spec> {
     specs
 }
 
-/// The `finally` steps to go with a playbook. Every other one has none.
+/// Makes the `finally` steps for a playbook. About half of the playbooks get none.
 pub fn finally(rng: &mut Rng, playbook: &[Spec]) -> Vec<Spec> {
     let mut specs = playbook.to_vec();
     for number in 0..rng.usize(..4).saturating_sub(1) {

@@ -38,7 +38,7 @@ impl Rules {
         }
         let find = |id: &str| state.find(id).ok_or("the step does not exist");
         match &record.event {
-            // Such a step has the run to itself, and rules of its own.
+            // A `finally` step has the run to itself, and rules of its own.
             Event::Started { step, .. } if state[find(step)?].spec.finally => {}
             Event::Started { step, .. }
                 if state.finally.restoring_step(state) == Some(find(step)?) =>

@@ -161,7 +161,7 @@ impl World {
     }
 }
 
-/// Those who pick a contest's winner.
+/// These methods pick a contest's winner.
 impl World {
     pub(super) fn prepare_pick(&mut self, contest: Step) {
         let node = &self.state[contest];

@@ -1,4 +1,4 @@
-//! Stands in for all that is around the engine, bad luck included.
+//! Simulates everything around the engine, including crashes and failures.
 
 use super::finally_rules::FinallyRules;
 use super::rules::Rules;
@@ -20,7 +20,7 @@ pub struct World {
     /// The state after each event, if a test has asked for them.
     pub states: Option<Vec<State>>,
     pub(super) playbook: Vec<Spec>,
-    /// Apart from the playbook, since an edit of that must put no step behind one of them.
+    /// The `finally` steps are kept apart, so that no edit of the playbook makes a step need one.
     finally: Vec<Spec>,
     pub(super) rng: Rng,
     pub(super) now: Timestamp,
@@ -121,7 +121,7 @@ impl World {
         }
     }
 
-    /// The journal, and then the complaint.
+    /// Formats the journal, followed by the complaint.
     pub(super) fn tell(&self, complaint: &str) -> String {
         let lines = self
             .journal
@@ -186,7 +186,7 @@ impl World {
         }
     }
 
-    /// An attempt ends or an answer comes, if one can.
+    /// Ends an attempt or gives an answer, if either is possible.
     fn hear(&mut self) -> bool {
         let live = self.state.live().count();
         let asking = self.state.asking().filter(|_| {
@@ -206,7 +206,7 @@ impl World {
     }
 }
 
-/// The person, who answers, sends messages, edits the playbook and resumes.
+/// These methods play the person, who answers, sends messages, edits the playbook and resumes.
 impl World {
     pub(super) fn answer(&mut self, step: Step) {
         let choices = self.state.question(step).unwrap().choices;

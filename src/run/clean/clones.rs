@@ -14,12 +14,12 @@ use std::path::{Path, PathBuf};
 #[derive(Default)]
 pub struct CloneRemoval {
     pub removed: usize,
-    /// Those that hold the only copy of a commit.
+    /// The clones that are kept because they hold the only copy of a commit.
     pub unpushed: Vec<PathBuf>,
 }
 
-/// Leaves those that a run of the project still names, and all of them while a run is starting.
-/// `may_remove_edited` is asked about each that has uncommitted changes.
+/// Removes the clones that no run of the project names, unless a run is starting.
+/// `may_remove_edited` is asked about each clone that has uncommitted changes.
 pub fn remove_unused(
     project: &Project,
     may_remove_edited: impl Fn(&Path) -> bool,
@@ -58,7 +58,7 @@ pub fn remove_unused(
     Ok(removal)
 }
 
-/// If git cannot tell, it may have.
+/// Whether the clone has commits that no remote has. If git cannot tell, the answer is yes.
 fn has_unpushed(root: &Path) -> bool {
     let list = [
         "rev-list",
@@ -73,7 +73,7 @@ fn has_unpushed(root: &Path) -> bool {
         .is_ok_and(|commits| commits.is_empty())
 }
 
-/// If git cannot tell, it may be.
+/// Whether the clone has uncommitted changes. If git cannot tell, the answer is yes.
 fn is_edited(root: &Path) -> bool {
     let status = Git::at(root).text(&["status", "--porcelain", "--untracked-files=normal"]);
     !status.is_ok_and(|changes| changes.is_empty())

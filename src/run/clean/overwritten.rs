@@ -13,8 +13,8 @@ use std::path::Path;
 /// A larger file is not compared line by line.
 const MAX_COMPARED: u64 = 8 << 20;
 
-/// The first path at which something would be lost with the run. `project` is where the project
-/// is now.
+/// Gives the first path whose overwritten content would be lost if the run were removed.
+/// `project` is where the project is now.
 pub(super) fn first_lost_path(run: &Run, state: &State, project: &Path) -> Option<String> {
     if state.header.branch.is_some() {
         return None;
@@ -44,7 +44,7 @@ pub(super) fn first_lost_path(run: &Run, state: &State, project: &Path) -> Optio
     })
 }
 
-/// The old versions that the run has kept, and that neither it has written nor git has.
+/// Lists the old versions of files that the run has saved, did not write, and git does not have.
 fn uncommitted<'a>(run: &Run, root: &Path, changes: &[&'a Change]) -> Vec<(&'a Change, &'a Blob)> {
     let written: HashSet<(&str, &str)> = changes
         .iter()
@@ -56,7 +56,7 @@ fn uncommitted<'a>(run: &Run, root: &Path, changes: &[&'a Change]) -> Vec<(&'a C
         .filter(|(change, old)| !written.contains(&(change.path.as_str(), old.id.as_str())))
         .filter(|(_, old)| run.blobs().size(old).is_some_and(|size| size > 0))
         .collect();
-    // Where git cannot tell, it has none of them.
+    // If git fails, it is taken to have none of these versions.
     let in_git = objects_among(root, found.iter().map(|(_, old)| &old.id)).unwrap_or_default();
     found.retain(|(_, old)| !in_git.contains(&old.id));
     found
@@ -70,7 +70,7 @@ fn objects_among<'a>(
     if ids.is_empty() {
         return Ok(HashSet::new());
     }
-    // The line of an object that git lacks is not its id alone.
+    // For an object that it lacks, git prints "ID missing", which matches no id.
     let check = ["cat-file", "--batch-check=%(objectname)"];
     let said = Git::at(root).feed(&check, ids.as_bytes())?;
     let said = String::from_utf8_lossy(&said);
@@ -98,7 +98,7 @@ fn has_every_line(old: &Path, root: &Path, path: &str) -> bool {
     }
 }
 
-/// git may have changed the ends of lines as it checked the file out.
+/// Gives the non-empty lines without their endings, which git may have changed at checkout.
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let lines = text
         .split(|&byte| byte == b'\n')

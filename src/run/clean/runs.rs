@@ -14,12 +14,12 @@ use crate::workspace::worktree::{OrphanedTree, Slot, WorktreePool};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
-/// Why a run, a tree or a clone is not removed without a word.
+/// Why a run, a tree or a clone is not removed without asking.
 pub enum KeepReason {
     Paused,
     /// A `finally` step is still to run.
     Finally,
-    /// What would be lost with it.
+    /// The text describes the work that would be lost.
     Work(String),
 }
 
@@ -35,8 +35,8 @@ pub struct Cleaned {
     pub clones: CloneRemoval,
 }
 
-/// Leaves the live runs, and whatever has something at stake for which `may_remove` says no. That
-/// is given the id of a run, or the path of a tree or a clone.
+/// Removes the ended runs and what they have left. Where something is at stake, `may_remove` is
+/// asked, with the id of the run or the path of the tree or clone.
 pub fn clean(project: &Project, may_remove: impl Fn(&str, KeepReason) -> bool) -> Result<Cleaned> {
     let runs = Runs::of(&project.root);
     runs.refuse_links()?;
@@ -53,7 +53,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, KeepReason) -> bool) -
             Slot::follow_run(tree, &run.dir)?;
         }
         let mut has_crashed = false;
-        // It only looks live because this process holds its lock.
+        // This process holds the run's lock, so a run that reads as running has crashed.
         if let Some(Ok(state)) = &mut state
             && state.status == RunStatus::Running
         {
@@ -88,7 +88,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, KeepReason) -> bool) -
     for tree in WorktreePool::orphaned_trees() {
         clean_orphan(tree, project, &may_remove, &mut cleaned)?;
     }
-    // The worktrees of the other repos that runs have used are also those repos' own, and expire.
+    // The worktree pools of other repos belong to those repos, and are left to expire.
     cleaned.worktrees += WorktreePool::clear(&project.root)?;
     cleaned.clones = remove_unused(project, |clone| {
         let reason = KeepReason::Work("it has uncommitted changes".into());

@@ -26,7 +26,7 @@ use std::rc::Rc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 
-/// Something that deletes a worktree whenever it is made would otherwise keep a run going for ever.
+/// Rebuilds are limited, or something that keeps deleting worktrees would keep a run going.
 const MAX_REBUILDS: u32 = 3;
 
 struct Driver {

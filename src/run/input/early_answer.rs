@@ -46,7 +46,7 @@ impl fmt::Display for EarlyAnswer {
 }
 
 impl EarlyAnswer {
-    /// Refuses one that no question of the playbook could take.
+    /// Refuses an answer that no question of the playbook could take.
     pub fn check(&self, plan: &Plan) -> Result<(), Problem> {
         match choices(plan, &self.step)? {
             Some(choices) if self.event(&choices).is_none() => Err(self.unknown_choice(&choices)),
@@ -54,7 +54,7 @@ impl EarlyAnswer {
         }
     }
 
-    /// `None` if it is none of these choices. A choice may itself hold a colon.
+    /// Gives the answer's event, if it is one of `choices`. A choice may itself hold a colon.
     pub(in crate::run) fn event(&self, choices: &[String]) -> Option<Event> {
         let step = self.step.clone();
         let whole = self
@@ -85,7 +85,7 @@ impl EarlyAnswer {
     }
 }
 
-/// All that the step with this id may offer. `None` if that is only known once the gate opens.
+/// Lists the choices that the step may offer, or `None` if they are only known once it asks.
 fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     if id == MEMORY_GATE || (id == START_GATE && plan.keys.confirm.is_true()) {
         return Ok(Some(Question::gate_choices(Vec::new(), false)));
@@ -150,8 +150,8 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     Ok(Some(choices))
 }
 
-/// The instances of a fan-out whose list is written out, and that can get no more.
-/// A bad list has none: it is refused where it is used.
+/// Lists the ids of a fan-out's instances, if its list is written out and cannot grow.
+/// An invalid list gives `None`, and is refused where it is used.
 fn listed_ids(step: &PlannedStep) -> Option<Vec<String>> {
     let list = step.keys.for_each.get()?.to_json();
     let tasks = read_tasks(&list, &step.keys.offered_roles(), usize::MAX).ok()?;
@@ -174,13 +174,13 @@ pub struct EarlyAnswers {
     pub answers: Vec<EarlyAnswer>,
     /// Whether optional gates get their first choice.
     pub yes: bool,
-    /// The gates that none of these may pass, since what they show has been edited badly.
+    /// The gates that no early answer may pass, since what they show has an invalid edit.
     pub withheld: Vec<String>,
 }
 
 impl EarlyAnswers {
-    /// An answer to a question that is open now. Each is used once, and none in a run that is to
-    /// stop.
+    /// Takes an early answer to a question that is open now. Each answer is used once, and none is
+    /// used in a run that is stopping.
     pub fn take(&mut self, state: &State) -> Option<Event> {
         if state.process.halt.is_some() || state.finally.is_closing() {
             return None;
@@ -218,7 +218,7 @@ impl EarlyAnswers {
             })
     }
 
-    /// For a resume. `None` once no failed step holds up the run.
+    /// Takes an early answer, or else a retry, while a failed step holds up a resumed run.
     pub fn take_or_retry(&mut self, state: &State) -> Option<Event> {
         let failed = state
             .blocked()
@@ -232,7 +232,7 @@ impl EarlyAnswers {
         Some(self.take(state).unwrap_or_else(retry))
     }
 
-    /// A warning for each answer that is left when the run ends. A resume does not inherit them.
+    /// Gives a warning for each answer that is unused at the run's end. A resume inherits none.
     pub fn unused(&self, status: RunStatus) -> impl Iterator<Item = String> {
         let until = if status == RunStatus::Succeeded {
             ""

@@ -13,7 +13,7 @@ use crate::store::control::{Edit, Instruction};
 use crate::store::{Journal, Run};
 use anyhow::{Context, Result, bail, ensure};
 
-/// Must come before a person's answer is kept for a run that no process owns.
+/// Saves edits made by hand in a run that no process owns. Call this before recording an answer.
 pub fn save_edits_before(
     run: &Run,
     journal: &mut Journal,
@@ -35,13 +35,13 @@ pub fn save_edits_before(
     ensure_still_open(&journal.state, gate)
 }
 
-/// Of a run that no process owns, in whichever project it is.
+/// Loads the definition of a run that no process owns, in whichever project it is.
 pub fn definition_of_idle_run(run: &Run, state: &State) -> Result<Definition> {
     let project = Project::here()?.another(run.project());
     stored_definition(&project, run, &state.sources)
 }
 
-/// Refuses an edit that would write over one that the person has not seen.
+/// Saves an edit, unless it would overwrite another edit that the person has not seen.
 pub fn save_edit(resolver: Resolver, edit: Edit) -> Result<Event> {
     let state = resolver.state;
     let is_open = |&gate: &Step| {
@@ -99,19 +99,19 @@ fn edited_copy(state: &State, step: Step) -> String {
     )
 }
 
-/// Those that have offered an answer for editing, and have not been passed.
+/// Lists the gates that have offered an answer for editing, and have not been passed.
 pub fn pending_edit_gates(state: &State) -> Vec<Step> {
     let is_pending =
         |gate: &Step| !state[*gate].phase.is_settled() && offered(state, *gate).next().is_some();
     state.all_steps().filter(is_pending).collect()
 }
 
-/// An answer that has been redone since the gate asked has no digest yet.
+/// Lists the steps whose answers the gate has offered, except those redone since it asked.
 fn offered(state: &State, gate: Step) -> impl Iterator<Item = Step> {
     editable::offered(state, gate).filter(|&step| state[step].round.person.answer_digest.is_some())
 }
 
-/// The gate that the order would let the run past.
+/// Gives the gate that the instruction would let the run past, if there is one.
 pub fn gate_to_pass(state: &State, instruction: &Instruction) -> Option<Step> {
     let Instruction::Answer { step, choice, .. } = instruction else {
         return None;

@@ -15,7 +15,7 @@ use bytesize::ByteSize;
 
 pub const MAX_MESSAGE: usize = 64 * 1024;
 
-/// Gives an order to the run's owner, or else keeps it in the journal. Whether there was an owner.
+/// Sends an instruction to the run's owner, or else journals it. Gives whether there was an owner.
 pub fn send_instruction(run: &Run, instruction: Instruction) -> Result<bool> {
     if control::send(run, &instruction)?.is_some() {
         return Ok(true);
@@ -103,7 +103,7 @@ pub fn message_event(state: &State, from: &str, to: &str, text: &str) -> Result<
     })
 }
 
-/// With `asked`, the answer is for the question that this record put, and no later one.
+/// Makes the answer's event. With `asked`, it only answers the question that this record put.
 fn answer_event(state: &State, answer: &EarlyAnswer, asked: Option<u64>) -> Result<Event> {
     let step = find_step(state, &answer.step)?;
     ensure!(

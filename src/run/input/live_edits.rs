@@ -22,7 +22,7 @@ pub struct Draft {
 }
 
 impl LiveRun {
-    /// A draft that was refused is offered again, until the answer changes.
+    /// Makes a draft of the step's answer. A refused draft is reused until the answer changes.
     pub fn draft(&self, step: Step) -> Result<Draft> {
         let run = self.run();
         self.read(|state| {
@@ -58,7 +58,7 @@ impl LiveRun {
         remove_all(&draft.path)
     }
 
-    /// Must come before a person's answer is recorded.
+    /// Saves the edits made by hand. Call this before a person's answer is recorded.
     pub(in crate::run) fn save_edits_before(&self, instruction: &Instruction) -> Result<()> {
         self.read(|state| back_up_before_revision(self.run(), state, instruction))?;
         let Some(gate) = self.read(|state| gate_to_pass(state, instruction)) else {
@@ -76,7 +76,7 @@ impl LiveRun {
         Ok(())
     }
 
-    /// For a resume. No answer that was given ahead passes a gate with a bad edit before it.
+    /// Saves edits made during a pause. No early answer may pass a gate whose edit is invalid.
     pub(in crate::run) fn save_edits_since_pause(&self, answers: &mut EarlyAnswers) -> Result<()> {
         for gate in self.read(pending_edit_gates) {
             if let Err(error) = self.save_manual_edits(gate) {

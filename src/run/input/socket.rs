@@ -1,4 +1,4 @@
-//! Hears the orders that other processes send to a live run.
+//! Receives the instructions that other processes send to a live run.
 
 use crate::attempt::TeamCallHandler;
 use crate::run::live_run::LiveRun;
@@ -11,22 +11,21 @@ use tokio::net::{UnixListener, UnixStream};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Never returns.
+/// Serves the run's control socket, and never returns.
 pub async fn listen(live: Rc<LiveRun>, listener: UnixListener) {
     loop {
-        // An error passes, as when too many files are open, and the caller waits its turn
-        // meanwhile.
+        // Errors such as too many open files are temporary, and the client waits meanwhile.
         let Ok((socket, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let live = live.clone();
-        // It only fails if the caller has gone, and then there is nobody to tell.
+        // Handling only fails if the client has gone, and then there is nobody to tell.
         tokio::task::spawn_local(async move { _ = handle_connection(&live, socket, None).await });
     }
 }
 
-/// Takes no order but that step's calls of the team tools.
+/// Makes a handler that only accepts the team tool calls of `step`.
 pub fn member_listener(live: &Rc<LiveRun>, step: &str) -> TeamCallHandler {
     let live = live.clone();
     let step = step.to_owned();
@@ -58,7 +57,7 @@ async fn handle_connection(
             (Some(member), _) => Err(anyhow!("this socket only takes the team tools of {member}")),
         })
         .map_err(|error| format!("{error:#}"));
-    // A write that needs no waiting goes out before the run can end on this order.
+    // The reply is written without yielding if it can be, before the instruction can end the run.
     Ok(socket
         .write_all((serde_json::to_string(&response)? + "\n").as_bytes())
         .await?)

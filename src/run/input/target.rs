@@ -10,12 +10,12 @@ use anyhow::{Result, bail, ensure};
 /// What a command is about to do to a run.
 #[derive(Clone, Copy)]
 pub enum Intent<'a> {
-    /// At this gate or failed step.
+    /// The command answers this gate or failed step.
     Answer(&'a str),
-    /// The agent of this step.
+    /// The command sends a message to the agent of this step.
     Tell(&'a str),
     Resume,
-    /// Something that a person could want of any run.
+    /// The command could apply to any run.
     Other,
 }
 
@@ -38,7 +38,7 @@ impl Intent<'_> {
     }
 }
 
-/// With no `part` of an id it is the latest run, unless branch runs make that a guess.
+/// Finds a run by a `part` of its id, or else the latest, unless live branch runs make that unsafe.
 pub fn find_target(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run> {
     if part.is_some() {
         return runs.find(part);

@@ -10,8 +10,8 @@ use crate::text::count;
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
 
-/// Gives what the member with that id is told. It is always a JSON object, since Gemini CLI
-/// refuses any other JSON.
+/// Serves a call by the member `id`, and gives the reply. That is always a JSON object, since
+/// Gemini CLI refuses any other JSON.
 pub fn serve(
     recorder: &Recorder,
     definition: &Definition,

@@ -100,7 +100,7 @@ impl Launch {
         )
     }
 
-    /// It knows nothing of the project yet, and has no rows.
+    /// Makes a launch that has no facts about the project or its repos yet, and no rows.
     pub(super) fn without_repos(
         project: &Project,
         loaded: Loaded,
@@ -150,8 +150,8 @@ impl Launch {
         }
     }
 
-    /// Takes note of the project and its neighbours as they are now, from where the run was
-    /// started. `unfetched` says why a clone cannot be used.
+    /// Gathers the current facts about the project and its other repos, as seen from the folder
+    /// where the run was started. `unfetched` says why a clone cannot be used.
     pub(super) fn gather_repos(
         &mut self,
         project: &Project,
@@ -176,13 +176,13 @@ impl Launch {
         Ok(())
     }
 
-    /// Tells by its name whether the playbook's `repos` asks for a repo.
+    /// Gives a test of whether the playbook's `repos` asks for the repo with a given name.
     fn needed_repos(&self) -> Result<impl Fn(&str) -> bool + use<>> {
         let names = resolve::listed_repos(self.resolver())?;
         Ok(move |name: &str| names.is_empty() || names.contains(name))
     }
 
-    /// The repos with a `url` that are not to be fetched, each with that as its reason.
+    /// Maps each repo with a `url` that the run does not need to the reason for not fetching it.
     pub(super) fn unneeded_clones(&self) -> Result<HashMap<String, String>> {
         let is_needed = self.needed_repos()?;
         let urls = self.definition.config.repo_urls().into_iter();
@@ -235,7 +235,7 @@ impl Launch {
             .collect()
     }
 
-    /// What will not be as the playbook says.
+    /// Lists the ways in which the run will differ from what the playbook says.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = resolve::notes(self.resolver(), &self.rows);
         notes.extend(versions::notes(self.resolver(), &self.rows));
@@ -272,13 +272,13 @@ impl Launch {
         Ok(())
     }
 
-    /// The playbook's own steps.
+    /// Gives the specs of the playbook's own steps, without those of inner playbooks.
     pub(super) fn specs(&self) -> Vec<Spec> {
         let own = self.rows.iter().filter(|row| !row.spec.id.contains('/'));
         own.map(|row| row.spec.clone()).collect()
     }
 
-    /// `None` for a run that writes nothing in the project's checkout.
+    /// Locks the project's checkout, unless the run writes nothing there.
     pub(super) fn lock_tree(&self) -> Result<Option<Lock>> {
         let writes_here = self
             .rows

@@ -38,7 +38,7 @@ pub struct Frontend {
     pub ask_for_task: fn() -> Option<String>,
     /// Puts a question whose answer is one of the given choices.
     pub ask_to_choose: fn(&str, &[String]) -> Option<String>,
-    /// Is told the number of repos that are about to be fetched.
+    /// Reports the number of repos that are about to be fetched.
     pub on_fetch: fn(usize),
     /// Whether the front end can leave runs in the background, as it must if there are several.
     pub can_detach: bool,
@@ -68,8 +68,8 @@ impl Frontend {
 }
 
 impl Options {
-    /// Refuses a run in the user's own sandbox if the project reaches past that, unless the user
-    /// agrees. It must come before any of the project's commands runs, or any repo is fetched.
+    /// If the user has set up a sandbox, refuses a project that reaches past it, unless the user
+    /// agrees. Call this before any of the project's commands runs, or any repo is fetched.
     pub(super) fn check_trust(&self, project: &Project, frontend: &Frontend) -> Result<()> {
         if self.overrides.sandbox == Some(false) || !Trust::is_needed(project)? {
             return Ok(());
@@ -81,7 +81,7 @@ impl Options {
         trust.require()
     }
 
-    /// `earlier` are those of the run that is being resumed.
+    /// Works out the run's settings. `earlier` holds the overrides of a run that is being resumed.
     pub(super) fn settings(
         &self,
         earlier: &Overrides,
@@ -189,7 +189,7 @@ fn missing(name: &str, input: &InputKeys) -> Problem {
         .help(format!("give it with `--set {name}=VALUE`"))
 }
 
-/// A flag wins, and then the first of `tables` that gives the limit.
+/// Works out the limits. A flag wins, and then the first of `tables` that sets the limit.
 pub fn limits(overrides: &Overrides, tables: &[&LimitKeys]) -> RunLimits {
     let tables = || tables.iter();
     let parallel = tables().find_map(|limits| Some(limits.parallel.get()?.0 as usize));

@@ -11,10 +11,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use indexmap::{IndexMap, IndexSet};
 
-/// What is worth saying of a run that may go ahead.
+/// What the user is told about a run that has passed its checks.
 #[derive(Default)]
 pub struct Preflight {
-    /// In bytes. Only measured for a run with agents.
+    /// The free memory in bytes, which is only measured for a run with agents.
     pub free_memory: Option<u64>,
     /// The steps whose agents will edit the user's own files.
     pub in_checkout: Vec<String>,
@@ -102,7 +102,7 @@ fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses checks that are sure not to start, and gives a warning for each that may not.
+/// Refuses checks whose programs are sure to be missing, and warns of those that may be.
 fn find_check_programs(resolver: Resolver, rows: &[&Row]) -> Result<Vec<String>> {
     let mut by_repo: IndexMap<&RepoId, Vec<&Row>> = IndexMap::new();
     for row in rows

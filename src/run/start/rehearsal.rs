@@ -106,7 +106,7 @@ impl RehearsalRun {
         })
     }
 
-    /// For a rehearsal that no person answers.
+    /// Has the rehearsal answer its gates itself, for when no person does.
     pub fn use_own_answers(&mut self) {
         self.launch.answers.answers.append(&mut self.answers);
     }
@@ -142,12 +142,12 @@ fn answers(rehearsal: &Rehearsal, plan: &Plan) -> Result<Vec<EarlyAnswer>> {
     rehearsal.keys.answers.items().iter().map(read).collect()
 }
 
-/// The user's own git settings, such as signing and hooks, have no part in it.
+/// Makes `root` a repo of one commit, without the user's git settings such as signing and hooks.
 fn commit_all(root: &Path) -> Result<()> {
     let git = Git::at(root)
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1");
-    // A git before 2.32 has no such variable.
+    // git before 2.32 ignores `GIT_CONFIG_GLOBAL`, so the home folder is hidden too.
     let git = git
         .env("HOME", "/dev/null")
         .env("XDG_CONFIG_HOME", "/dev/null");

@@ -27,11 +27,11 @@ pub enum Resumption {
 /// A run that is locked and could go on. Nothing has been written yet.
 pub struct Resume {
     pub launch: Launch,
-    /// Says that the playbook has been edited, which the run does not heed.
+    /// A warning that the playbook's file has been edited, and that the run ignores the edit.
     pub edit_warning: Option<String>,
     journal: Journal,
     lock: Lock,
-    /// The steps to redo. With any, the playbook is reloaded.
+    /// The steps to redo. If there are any, the playbook is reloaded.
     from: Vec<String>,
     note: Option<String>,
     only_finally: bool,
@@ -123,12 +123,12 @@ pub fn resume(
         .try_for_each(|step| check_redoable(step, &loaded.plan))?;
     let answers = options.early_answers(&loaded.plan)?;
     let mut earlier = state.settings.overrides.clone();
-    // These take no `--no-sandbox`, and only tidy up after work that was done outside.
+    // Wrapping up takes no `--no-sandbox`, so a run that worked outside the sandbox stays outside.
     let is_wrapping_up = only_finally || (state.status == RunStatus::Succeeded && !reloads);
     if is_wrapping_up && state.settings.sandbox.is_none() {
         earlier.sandbox = Some(false);
     }
-    // Nor do they need a server.
+    // Wrapping up needs no workers, and so no Temporal server.
     if is_wrapping_up {
         earlier.workers = None;
     }
@@ -238,7 +238,7 @@ impl Resume {
     }
 }
 
-/// A run keeps the commits that it began at, so only a clone that has been deleted is fetched.
+/// Fetches the clones that have been deleted. The others stay at the commits the run began with.
 fn restore_clones(project: &Project, config: &Config, header: &Header) -> Result<()> {
     let mut lost = config.repo_urls();
     lost.retain(|&(name, _)| {
@@ -256,8 +256,8 @@ fn restore_clones(project: &Project, config: &Config, header: &Header) -> Result
     }
 }
 
-/// A clone's path follows from the project's, but a run's commits stay in the clone that it began
-/// with.
+/// Points the project at the clones that the run began with and that hold its commits, even if
+/// the project has moved and would now have others.
 fn with_former_clones(project: &Project, config: &Config, header: &Header) -> Project {
     let mut project = project.clone();
     for (name, url) in config.repo_urls() {
@@ -272,7 +272,7 @@ fn with_former_clones(project: &Project, config: &Config, header: &Header) -> Pr
     project
 }
 
-/// The repos with a `url` that the run has begun without, each with that as its reason.
+/// Maps each repo with a `url` that the run began without to the reason for not fetching it.
 fn left_out(config: &Config, header: &Header) -> HashMap<String, String> {
     let names = config.repo_urls().into_iter().map(|(name, _)| name);
     names
@@ -281,7 +281,7 @@ fn left_out(config: &Config, header: &Header) -> HashMap<String, String> {
         .collect()
 }
 
-/// The playbook as it is now.
+/// Reads the current version of the run's playbook.
 fn reload(kept: &Library, source: &Source, current: &Library, name: &str) -> Result<Rc<Source>> {
     let now = match kept.origin(&source.path) {
         // An updated pack has another folder.
@@ -291,7 +291,7 @@ fn reload(kept: &Library, source: &Source, current: &Library, name: &str) -> Res
     now.with_context(|| format!("{} is gone; resume without --from", source.name))
 }
 
-/// A plain command that has ended needs no row: nothing has to be checked for it.
+/// Whether the step is a plain command that has ended, and so needs no row and no checks.
 fn is_over(state: &State, id: &str) -> bool {
     state
         .find(id)

@@ -85,7 +85,7 @@ impl ForgeItem {
             let (forge, remotes) = connect_to_forge(project, config, launcher).await?;
             Ok((forge.review(reference).await?, remotes))
         })?;
-        // They become parts of git's arguments.
+        // The branch names are checked, since they become parts of git's arguments.
         let branches = Branches::of(&project.root);
         branches.check_name(&review.base)?;
         match &review.home {
@@ -102,7 +102,7 @@ impl ForgeItem {
         }
     }
 
-    /// `words` are the user's own.
+    /// Composes the run's task. `words` is the task that the user has given, if any.
     pub fn task(&self, words: Option<&str>, is_needed: bool) -> Result<String, Problem> {
         match self {
             Self::Issue { issue, .. } => issue.task(words),
@@ -110,7 +110,7 @@ impl ForgeItem {
         }
     }
 
-    /// What a pull request is against, as the repo will know it.
+    /// Gives the remote-tracking branch that the pull request is against, such as `origin/main`.
     pub fn base(&self) -> Option<String> {
         let Self::Review { review, remotes } = self else {
             return None;
@@ -118,7 +118,7 @@ impl ForgeItem {
         Some(format!("{}/{}", remotes.target, review.base))
     }
 
-    /// The branch that a pull request has here.
+    /// Gives the local branch for a pull request, or `None` for an issue.
     pub fn branch(&self) -> Option<BranchRequest> {
         let Self::Review { review, .. } = self else {
             return None;
@@ -195,7 +195,7 @@ impl ForgeItem {
             remote(&remotes.target).fetch(&base, &local_base).await?;
             remote(holder).fetch(&from, &to).await
         });
-        // A git that has failed may have been killed.
+        // After a failure, any locks are cleared, since git may have been killed and left them.
         note.close(fetched.is_ok())?;
         fetched?;
 
@@ -210,7 +210,7 @@ impl ForgeItem {
     }
 }
 
-/// A dry run only looks, so it reads the forge with no command of the repo's that is not trusted.
+/// Refuses a dry run that would read the forge with project commands that the user has not trusted.
 fn refuse_untrusted_forge_commands(project: &Project) -> Result<()> {
     let trust = Trust::of(project)?;
     let pending = trust.pending();
@@ -222,7 +222,7 @@ fn refuse_untrusted_forge_commands(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// The run has no folder yet, so the note lies where the next run for that branch will look.
+/// Gives the note on git's locks. The run has no folder yet, so it is cached by repo and branch.
 fn lock_note(root: &Path, branch: &str) -> Result<LockNote> {
     let folder = crate::model::cache_folder()?.join("git-locks");
     std::fs::create_dir_all(&folder)
@@ -231,7 +231,7 @@ fn lock_note(root: &Path, branch: &str) -> Result<LockNote> {
     Ok(LockNote(folder.join(format!("{id}.json"))))
 }
 
-/// Gives the branch's tip. It only ever moves forward.
+/// Fast-forwards the local branch to `theirs` if it is behind, and gives its tip.
 fn catch_up(
     branches: &Branches,
     name: &str,

@@ -44,7 +44,7 @@ pub fn notes(resolver: Resolver, rows: &[Row]) -> Vec<String> {
                     "`{name}` is not asked for its version, since the project supplies it."
                 ));
             }
-            // One that fails has not said its version.
+            // If the program fails, its version counts as unknown.
             let said = version::cached(&launcher, program).await;
             let doubt = version::caveat(built_in, &said.unwrap_or_default())?;
             Some(format!("`{name}` {doubt}."))
