@@ -56,7 +56,7 @@ impl RunFolder {
         self.replace(name, content, false)
     }
 
-    /// The note of the locks that the run's git may hold in a repo of the user's.
+    /// Gives the file that notes which locks the run's git may hold in one of the user's repos.
     pub fn lock_note(&self) -> crate::workspace::LockNote {
         crate::workspace::LockNote(self.path("git-locks.json"))
     }

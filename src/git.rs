@@ -90,7 +90,7 @@ impl Git {
         if !input.is_empty() {
             let (reader, mut writer) = std::io::pipe()?;
             let input = input.to_vec();
-            // A git that stops reading says why itself.
+            // A failed write is ignored, since a git that stops reading reports its own error.
             std::thread::Builder::new().spawn(move || _ = writer.write_all(&input))?;
             command.stdin(reader);
         }
@@ -241,7 +241,7 @@ pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
         std::fs::create_dir_all(git_dir.join(folder))?;
     }
     let format = match object_format {
-        // A git before 2.29 knows no other, and refuses the extension.
+        // git before 2.29 knows only SHA-1, and refuses the `objectformat` extension.
         "sha1" => "[core]\nrepositoryformatversion = 0\n".into(),
         other => {
             format!("[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {other}\n")
@@ -305,7 +305,7 @@ pub fn check_git_version(said: &str) -> Result<()> {
         .map_while(|number| number.parse().ok())
         .collect();
     let [major, minor] = OLDEST_GIT;
-    // A version that cannot be parsed is given a try.
+    // A version that cannot be parsed is accepted.
     let is_old = numbers.len() >= 2 && numbers[..2] < OLDEST_GIT[..];
     ensure!(
         !is_old,

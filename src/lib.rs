@@ -36,7 +36,7 @@ mod workspace;
 
 use std::process::ExitCode;
 
-/// The whole program. This is a library only so that the fuzzer can link it.
+/// Runs the whole program. The crate is a library only so that the fuzzer can link it.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);

@@ -66,7 +66,7 @@ pub fn main() -> Result<u8> {
     cli.command.run(&project)
 }
 
-/// To clap, a request for help is an error too.
+/// Parses the command line. clap reports a request for help as an error too.
 fn parse() -> Result<Cli, clap::Error> {
     Cli::try_parse().or_else(|error| {
         Cli::try_parse_from(with_task_last()).map_err(|_| {
@@ -77,8 +77,8 @@ fn parse() -> Result<Cli, clap::Error> {
     })
 }
 
-/// The command line, with a sentence that begins with `-` moved to where it cannot be taken for a
-/// flag.
+/// Gives the arguments, with any sentence that begins with `-` moved behind `--`, so that it is not
+/// taken for a flag.
 fn with_task_last() -> Vec<std::ffi::OsString> {
     let is_sentence = |word: &str| {
         word.starts_with('-')

@@ -9,13 +9,13 @@ use console::style;
 
 pub const SUCCESS: u8 = 0;
 pub const FAILED: u8 = 1;
-/// Bad usage or a bad playbook: nothing ran.
+/// Nothing ran, because of bad usage, a bad playbook or a missing program.
 pub const REFUSED: u8 = 2;
 pub const PAUSED: u8 = 3;
 pub const STOPPED: u8 = 4;
 pub const INTERRUPTED: u8 = 130;
 
-/// For the man page.
+/// The man page lists these meanings of the exit statuses.
 pub const MEANINGS: [(u8, &str); 6] = [
     (SUCCESS, "The command or the run succeeded."),
     (FAILED, "It failed, or ran out of budget, time or memory."),
@@ -38,7 +38,7 @@ pub fn exit_status(status: RunStatus) -> u8 {
     }
 }
 
-/// Gives the exit status.
+/// Prints an error, and gives the exit status for it.
 pub fn complain(error: &anyhow::Error) -> u8 {
     let label = style("error:").red().bold().for_stderr();
     match (
@@ -68,7 +68,7 @@ pub fn complain(error: &anyhow::Error) -> u8 {
     }
 }
 
-/// A command whose result was lost has not succeeded. Gives the exit status.
+/// Gives the final exit status, which is a failure if standard output could not be written.
 pub fn check_output(status: u8) -> u8 {
     let Some(error) = view::output_error() else {
         return status;

@@ -5,7 +5,7 @@ use clap::Command;
 
 pub const EXAMPLE: &str = r#"flow run feature "add CSV export""#;
 
-/// Each group's heading, and its commands as clap knows them.
+/// Gives each group's heading, with clap's definitions of its commands.
 pub fn groups(flow: &Command) -> impl Iterator<Item = (&str, Vec<&Command>)> {
     GROUPS.iter().map(|&(heading, names)| {
         let commands = flow.get_subcommands();

@@ -1,4 +1,4 @@
-//! The command line: arguments in, exit status out.
+//! The command line parses the arguments, runs a command and gives an exit status.
 
 mod arguments;
 mod command_line;

@@ -51,7 +51,7 @@ impl Temporary {
 
     /// Removes this user's temporary folders that no running flow has locked.
     pub fn remove_abandoned() -> Result<()> {
-        // Where the folder cannot be read, flow has left nothing that it could find.
+        // If the system's temporary folder cannot be listed, nothing is removed.
         for path in paths_in(&std::env::temp_dir()) {
             let is_users = |found: fs::Metadata| {
                 found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
@@ -70,7 +70,7 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        // `flow clean` tries again, and names what stays.
+        // If this fails, `flow clean` tries again and reports what it cannot remove.
         _ = remove_all(&self.path);
     }
 }

@@ -1,4 +1,4 @@
-//! The machine's places for agents. Each is a lock on a file, so a dead run holds none.
+//! Permits limit how many agents run on a machine. Each is a file lock, so a dead run holds none.
 
 use crate::model::state_folder;
 use anyhow::{Context, Result};
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot;
 
-/// Ends the name of a place as its holder lends it to the runs that it starts.
+/// This is added to a permit's name when its holder lends it to the runs that it starts.
 const LENT: char = '+';
 
-/// Held until it is dropped.
+/// The right to run one agent, which is held until this value is dropped.
 pub struct AgentPermit {
     pub name: String,
     _lock: File,
@@ -21,13 +21,13 @@ pub struct AgentPermit {
 pub struct AgentPermits {
     dir: PathBuf,
     count: usize,
-    /// The place of the step that has started this run.
+    /// The name of the permit that is lent by the step which has started this run.
     borrowed: Option<String>,
     waiters: Arc<Mutex<Waiters>>,
 }
 
-/// The system can only wait for one lock at a time, and cannot be told to stop. So each taken place
-/// gets a thread, which passes the place on if it is still wanted, and else lets go of it.
+/// A thread can only wait for one lock, and cannot be told to stop. So each taken permit gets a
+/// thread, which passes the permit on if it is still wanted, and otherwise releases it.
 #[derive(Default)]
 struct Waiters {
     names: HashSet<String>,
@@ -35,7 +35,7 @@ struct Waiters {
 }
 
 impl AgentPermits {
-    /// `lender` is the name of the place that is held by the step which has started this run.
+    /// `lender` names the permit that is held by the step which has started this run.
     pub fn new(count: usize, lender: Option<String>) -> Result<Self> {
         let dir = state_folder()?.join("agents");
         fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
@@ -53,7 +53,7 @@ impl AgentPermits {
         self.borrowed.clone().into_iter().chain(numbers)
     }
 
-    /// `None` if all are taken.
+    /// Takes a free permit, or gives `None` if all are taken.
     pub fn try_take(&self) -> Result<Option<AgentPermit>> {
         for name in self.names() {
             let path = self.dir.join(&name);
@@ -67,7 +67,7 @@ impl AgentPermits {
         Ok(None)
     }
 
-    /// Waits for the first that comes free. If the wait is given up, no place stays taken.
+    /// Waits for the first permit that comes free. If the wait is given up, none stays taken.
     pub async fn take(&self) -> Result<AgentPermit> {
         let (sender, receiver) = oneshot::channel();
         self.wait_for_each(sender)?;
@@ -96,7 +96,7 @@ fn pass_on_when_free(path: &Path, name: String, waiters: &Mutex<Waiters>) {
     waiters.names.remove(&name);
     let permit = locked.map(|file| AgentPermit { name, _lock: file });
     if let Some(sender) = waiters.wanted_by.take() {
-        // If the wait has been given up, this frees the place.
+        // If the wait has been given up, this frees the permit.
         _ = sender.send(permit.with_context(|| cannot_lock(path)));
     }
 }

@@ -1,5 +1,5 @@
-//! How other processes talk to a live run: one line of JSON each way, on a socket in its private
-//! folder.
+//! Other processes talk to a live run through a socket in its private folder. Each exchange is one
+//! line of JSON each way.
 
 use super::Run;
 use crate::model::SOCKET;
@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 use tokio::net::UnixListener;
 
 pub const MAX_INSTRUCTION_BYTES: u64 = 8 << 20;
-/// How long an owner may be without its socket, as it is in its first and last moments.
+/// How long to wait for a live run's socket, which is missing while the run starts and ends.
 const SOCKET_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
 pub enum Instruction {
-    /// With `asked`, it only counts if that record put the question that is open.
+    /// Answers a question. If `asked` is set, it must be the number of the record that asked it.
     Answer {
         step: String,
         choice: String,
@@ -43,10 +43,10 @@ pub enum Instruction {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Edit {
     pub gate: String,
-    /// The record that put the gate's question.
+    /// The number of the journal record that asked the gate's question.
     pub asked: u64,
     pub step: String,
-    /// Of the answer that the person began with.
+    /// The hash of the answer at the time that the person began to edit it.
     pub digest: String,
     pub text: String,
 }
@@ -81,12 +81,12 @@ pub fn listen(run: &Run) -> Result<UnixListener> {
         .with_context(|| format!("cannot listen in {}", run.dir.display()))
 }
 
-/// A socket that cannot be removed makes the next `listen` fail, which reports it.
+/// Removes the socket. If that fails, the next `listen` fails too, and reports it.
 pub fn close(run: &Run) {
     _ = std::fs::remove_file(run.path(SOCKET));
 }
 
-/// `None` if no process owns the run.
+/// Sends an instruction to the run's owner and gives the reply, or `None` if it has no owner.
 pub fn send(run: &Run, instruction: &Instruction) -> Result<Option<String>> {
     let instruction = line(instruction)?;
     let exchange = || {
@@ -114,7 +114,7 @@ pub fn send(run: &Run, instruction: &Instruction) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Through the socket that a step has in the sandbox.
+/// Sends an instruction through the socket that a step has in the sandbox.
 pub fn send_through(socket: &Path, instruction: &Instruction) -> Result<String> {
     let socket = UnixStream::connect(socket).context("the run has ended")?;
     exchange(socket, &line(instruction)?)?.map_err(|refusal| anyhow!(refusal))

@@ -26,9 +26,9 @@ struct Line<'a> {
 #[derive(Default)]
 pub struct History {
     pub path: PathBuf,
-    /// By id and start, since an id can be used again once its run is removed.
+    /// The key is a run's id and start time, since a removed run's id can be used again.
     runs: IndexMap<(String, Timestamp), RunSummary>,
-    /// The numbers of the lines that were passed over.
+    /// The numbers of the lines that could not be parsed.
     pub damaged_lines: Vec<usize>,
     pub newer_lines: Vec<usize>,
 }
@@ -38,7 +38,7 @@ impl History {
         Ok(state_folder()?.join("history.jsonl"))
     }
 
-    /// Only fails if a cost would be lost: a run needs no home folder that can be written.
+    /// Appends a summary. A failed write is only an error if the run has a cost to record.
     pub fn add(summary: &RunSummary) -> Result<()> {
         let write = || {
             let path = Self::path()?;
@@ -93,13 +93,13 @@ impl History {
             .insert((summary.id.clone(), summary.began), summary);
     }
 
-    /// Those that have had a run, and may be gone by now.
+    /// Gives the root of each project that has had a run. Some may no longer exist.
     pub fn projects(&self) -> BTreeSet<PathBuf> {
         self.runs.values().map(RunSummary::project).collect()
     }
 
-    /// The runs that were active since then, oldest first, as they stand now. `known` are runs
-    /// that have just been read, and may be older than the history.
+    /// Gives the current summaries of the runs active since `since`, oldest first. The caller has
+    /// just read the `known` runs, which replace their entries or may be missing from the history.
     pub fn runs_since(mut self, since: Timestamp, known: Vec<RunSummary>) -> Vec<RunSummary> {
         for summary in &known {
             self.runs.swap_remove(&(summary.id.clone(), summary.began));
@@ -113,7 +113,7 @@ impl History {
     }
 }
 
-/// In one write, which the system keeps whole among those of other processes.
+/// Appends a line in one write, so that it cannot be mixed with another process's line.
 fn append(path: &Path, line: &str) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let mut file = File::options()
@@ -131,7 +131,7 @@ fn append(path: &Path, line: &str) -> io::Result<()> {
     file.write_all(format!("{start}{line}\n").as_bytes())
 }
 
-/// The run's own journal knows best, if it is still there.
+/// Refreshes a recorded summary from the run's own journal, if that is still there.
 fn up_to_date(mut recorded: RunSummary) -> RunSummary {
     let run = recorded.run();
     match run.state() {
@@ -146,7 +146,7 @@ fn up_to_date(mut recorded: RunSummary) -> RunSummary {
     recorded
 }
 
-/// What a list of runs says of one. It is a stored format: see docs/journal.md before changing it.
+/// One run, as lists show it. This is a stored format: see docs/journal.md before changing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunSummary {
     pub id: String,
@@ -168,10 +168,10 @@ pub struct RunSummary {
     /// The steps that wait for a person's answer.
     #[serde(skip)]
     pub waiting: Vec<String>,
-    /// Whether it waits for a place under `machine.max_agents`.
+    /// Whether the run waits for a permit, because `machine.max_agents` agents are at work.
     #[serde(skip)]
     pub waits_for_permit: bool,
-    /// Whether only the machine's history knows of it.
+    /// Whether the run's folder has been removed, so that only the history knows of the run.
     #[serde(skip)]
     pub is_removed: bool,
 }

@@ -1,4 +1,4 @@
-//! A run's events, one JSON object a line.
+//! Writes and reads a run's journal, which has one event on each line, as JSON.
 
 use crate::engine::State;
 use crate::folder::RunFolder;
@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 /// The deepest JSON that serde_json reads.
 const MAX_DEPTH: usize = 127;
 
-/// The state, and the only way to change it. Whoever has one must hold the run's lock.
+/// A run's state, and the only way to change it. Its holder must also hold the run's lock.
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// Set once a write has failed, after which the file is behind the state.
+    /// Whether a write has failed, after which the file is behind the state.
     is_broken: bool,
     pub state: State,
 }
@@ -37,7 +37,7 @@ fn apply_and_encode(state: &mut State, event: Event) -> Result<(Record, Vec<u8>)
     Ok((record, line))
 }
 
-/// How deep sound JSON is nested.
+/// Gives the depth to which `json` is nested. It must be valid JSON.
 fn depth(json: &[u8]) -> usize {
     let mut depth = 0;
     let mut deepest = 0;
@@ -57,7 +57,7 @@ fn depth(json: &[u8]) -> usize {
 }
 
 impl Journal {
-    /// The journal appears with all of `events` or not at all.
+    /// Creates the journal in one step, so that it has all of `events` or does not exist.
     pub fn create(run: &RunFolder, events: Vec<Event>) -> Result<Self> {
         let mut state = State::default();
         let mut lines = Vec::new();
@@ -68,7 +68,7 @@ impl Journal {
         Self::append_to(run, state, lines.len() as u64)
     }
 
-    /// Cuts off a last line that a crash left unfinished.
+    /// Opens the journal for writing, and cuts off a last line that a crash left unfinished.
     pub fn open(run: &RunFolder) -> Result<Self> {
         let mut reader = JournalReader::new(run);
         reader.advance(|_, _| {})?;
@@ -91,7 +91,7 @@ impl Journal {
         })
     }
 
-    /// Nothing may act on the event unless this succeeds.
+    /// Applies an event and appends it. Nothing may act on the event unless this succeeds.
     pub fn record(&mut self, event: Event) -> Result<Record> {
         ensure!(!self.is_broken, "cannot write {}", self.path.display());
         self.is_broken = true;
@@ -112,7 +112,7 @@ impl Journal {
 /// Follows a journal that another process may be writing.
 pub struct JournalReader {
     run: RunFolder,
-    /// The end of the last whole line.
+    /// The byte offset at which the last whole line that was read ends.
     offset: u64,
     pub state: State,
 }
@@ -161,7 +161,7 @@ impl JournalReader {
         Ok(record)
     }
 
-    /// A run moves with its project. If its journal is also at the old path, this one is a copy.
+    /// Updates the header if the project has moved. A journal still at the old path means a copy.
     fn follow_move(&mut self) {
         let header = &mut self.state.header;
         let folder_in = |root: &Path| runs_folder(root).join(&header.id);
@@ -201,7 +201,7 @@ impl JournalReader {
     }
 }
 
-/// In two passes, since serde would copy the whole line once more to take a record apart in one.
+/// Parses a record in two passes, since serde would copy the whole line to do it in one.
 fn parse(line: &[u8]) -> serde_json::Result<Record> {
     #[derive(Deserialize)]
     struct Stamp {

@@ -6,17 +6,17 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
 
-/// `is_live` holds a run's lock for an instant, so a refusal must last to count.
+/// `is_live` holds a run's lock for an instant, so a lock that is taken is tried several times.
 const TRIES: u32 = 25;
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// Held until it is dropped.
+/// A file lock that is held until this value is dropped.
 pub struct Lock {
     files: Vec<File>,
 }
 
 impl Lock {
-    /// Another process that is given these holds the lock too.
+    /// Gives the locked files. Another process that is given them holds the lock too.
     pub fn files(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.files.iter().map(AsFd::as_fd)
     }
@@ -27,12 +27,12 @@ impl Lock {
         }
     }
 
-    /// `None` if another process holds it.
+    /// Takes the lock at `path`, or gives `None` if another process holds it.
     pub(super) fn take(path: &Path) -> Result<Option<Self>> {
         Ok(lock(path)?.map(|file| Self { files: vec![file] }))
     }
 
-    /// For one that is only ever held for a moment.
+    /// Blocks until the lock is free. This only suits a lock that is never held for long.
     pub(super) fn wait_for(path: &Path) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
         let locked = file.and_then(|file| file.lock().map(|()| file));

@@ -1,5 +1,5 @@
 //! The folders of runs: their journals, locks and control sockets, and what all runs on
-//! the machine share. Knows nothing of scheduling.
+//! the machine share. This module knows nothing of scheduling.
 
 mod agent_permits;
 pub mod control;

@@ -15,7 +15,7 @@ use std::path::Path;
 pub(super) struct Provenance<'a> {
     root: &'a Path,
     runs: &'a Path,
-    /// Whether the user's umask makes every folder private, so that being private shows nothing.
+    /// Whether the user's umask makes every folder private, so that a private one proves nothing.
     is_all_private: bool,
     tracked: OnceCell<HashSet<Vec<u8>>>,
 }

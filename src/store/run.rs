@@ -10,7 +10,7 @@ use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-/// Names the run that holds a tree.
+/// This file holds the id of the run that has locked the tree.
 const TREE_LOCK: &str = "tree.lock";
 const FAKE_REPO: &str = ".git";
 
@@ -37,24 +37,24 @@ impl Run {
         }
     }
 
-    /// The folder that holds its `.flow/runs/`.
+    /// Gives the root of the project whose `.flow/runs/` holds the run.
     pub fn project(&self) -> &Path {
         self.dir.ancestors().nth(3).unwrap_or(&self.dir)
     }
 
-    /// Its id without the date and the time.
+    /// Gives the run's id without the date and the time.
     pub fn slug(&self) -> &str {
         self.id.splitn(3, '-').last().unwrap_or_default()
     }
 
-    /// What the step and those inside it have changed, landed or not.
+    /// Gives a patch of what the step and those inside it have changed, landed or not.
     pub fn step_diff(&self, state: &State, step: Step) -> Result<Vec<u8>> {
         let mut deltas = state.changes.of_step(state, step);
         deltas.push(state[step].unlanded_delta());
         self.diff(deltas.iter())
     }
 
-    /// Frees its worktrees for other runs, but for the `needed` ones.
+    /// Frees the run's worktrees for other runs, except for the `needed` ones.
     pub fn release_worktrees(&self, needed: &[PathBuf]) -> Result<()> {
         // With no cache folder there are no worktrees.
         let Ok(own) = self.legacy_worktrees() else {
@@ -66,7 +66,7 @@ impl Run {
         WorktreePool::release(&self.dir, needed)
     }
 
-    /// Where the first release put a run's worktrees. Two projects may have a run of the same id.
+    /// Gives the folder in which the first release put the run's worktrees.
     pub fn legacy_worktrees(&self) -> Result<PathBuf> {
         use std::os::unix::fs::MetadataExt;
         let folder = self.dir.metadata()?;
@@ -78,14 +78,14 @@ impl Run {
         )))
     }
 
-    /// The state as another process sees it, in which a run with no owner is interrupted.
+    /// Reads the state from the journal. A running run that has no owner counts as interrupted.
     pub fn state(&self) -> Result<State> {
         self.state_from(JournalReader::new(self))
     }
 
-    /// The same, from a reader that has already read a part of the journal.
+    /// Works like `state`, with a reader that has already read a part of the journal.
     pub fn state_from(&self, mut reader: JournalReader) -> Result<State> {
-        // An owner that ends between the two looks has written its last line by the second.
+        // The lock is checked before and after the read, since an owner may end or start meanwhile.
         let was_live = self.is_live();
         reader.advance(|_, _| {})?;
         let mut state = reader.state;
@@ -99,13 +99,13 @@ impl Run {
         self.write(REPORT, report.as_bytes())
     }
 
-    /// The journal as it stands.
+    /// Reads the journal's raw bytes.
     pub fn events(&self) -> Result<Vec<u8>> {
         let path = self.path(JOURNAL);
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// How the run ended, if that is the journal's last word. It reads no other line.
+    /// Gives the status with which the run ended, if the journal's last line records its end.
     /// With any other last line, damaged or not, the caller reads the whole journal.
     pub fn last_status(&self) -> Option<RunStatus> {
         match serde_json::from_str(self.tail(JOURNAL, 256).lines().last()?).ok()? {
@@ -114,7 +114,7 @@ impl Run {
         }
     }
 
-    /// As the run began. It reads only the journal's first line, and gives `None` if that is damaged.
+    /// Reads the header from the journal's first line alone, or gives `None` if that is damaged.
     pub fn header(&self) -> Option<Header> {
         let journal = BufReader::new(File::open(self.path(JOURNAL)).ok()?);
         match serde_json::from_str(&journal.lines().next()?.ok()?).ok()? {
@@ -146,7 +146,7 @@ impl Run {
         _ = File::open(self.path(LOCK)).and_then(|file| file.lock_shared());
     }
 
-    /// Says in the locked tree which run has it.
+    /// Writes this run's id into the tree at `root`, so that other runs can say who has locked it.
     pub fn write_tree_owner(&self, root: &Path) -> Result<()> {
         let path = runs_folder(root).join(TREE_LOCK);
         fs::write(&path, &self.id).with_context(|| format!("cannot write {}", path.display()))

@@ -1,4 +1,4 @@
-//! A project's `.flow/runs/`.
+//! Creates, lists and finds the runs in a project's `.flow/runs/`.
 
 use super::provenance::Provenance;
 use super::{Lock, Run};
@@ -25,7 +25,7 @@ impl Runs {
         }
     }
 
-    /// The run that would begin now, with no folder yet.
+    /// Names a run that would begin now, without making its folder.
     pub fn propose(&self, slug: &str) -> Run {
         let minute = jiff::ZonedDateTime::now()
             .strftime("%Y%m%d-%H%M")
@@ -55,7 +55,7 @@ impl Runs {
         Ok(run)
     }
 
-    /// Held from the choice of a branch's name until a journal has it.
+    /// Takes the lock that a run holds from choosing a branch's name until its journal has it.
     pub fn lock_branch_names(&self) -> Result<Lock> {
         ignore_runs(&self.root)?;
         let file = self.dir.join("branches.lock");
@@ -63,12 +63,12 @@ impl Runs {
         Lock::wait_for(&file)
     }
 
-    /// Fails if the way to the folder leads through a link, behind which flow sees no run.
+    /// Fails if the path to the folder of runs leads through a link, which flow does not follow.
     pub fn refuse_links(&self) -> Result<()> {
         refuse_links(&self.root, &self.dir)
     }
 
-    /// Every folder that flow has made, also one whose run died before it had a journal.
+    /// Lists every run folder that flow has made, even if the run died before it had a journal.
     pub fn folders(&self) -> Vec<Run> {
         if self.refuse_links().is_err() {
             return Vec::new();
@@ -82,11 +82,11 @@ impl Runs {
             .collect()
     }
 
-    /// Oldest first.
+    /// Lists the runs that have a journal, oldest first.
     pub fn list(&self) -> Vec<Run> {
         let mut runs = self.folders();
         runs.retain(|run| run.path(JOURNAL).exists());
-        // An id tells only the minute.
+        // An id only gives the minute, so the time of the task's file decides the order.
         runs.sort_by_cached_key(|run| {
             let began = run.path(TASK).metadata().and_then(|file| file.modified());
             (began.ok(), run.id.clone())
@@ -94,7 +94,7 @@ impl Runs {
         runs
     }
 
-    /// By its id, its issue or pull request, or a unique part of its id, or else the latest.
+    /// Finds a run by id, issue, pull request or unique part of an id. `None` finds the latest.
     pub fn find(&self, part: Option<&str>) -> Result<Run> {
         self.refuse_links()?;
         let mut runs = self.list();
@@ -119,7 +119,7 @@ impl Runs {
     }
 }
 
-/// The newest of `runs`, which are oldest first, that `412`, `issue-412` or `pr-431` stands for.
+/// Finds the last of `runs` that a word such as `412`, `issue-412` or `pr-431` stands for.
 fn newest_of_ticket<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
     let (kind, number) = word.split_once('-').unwrap_or(("", word));
     let number: u64 = number.parse().ok().filter(|_| !number.starts_with('0'))?;

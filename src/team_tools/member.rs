@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use std::path::PathBuf;
 
 pub struct Member {
-    /// The run's folder, or in the sandbox the step's own socket.
+    /// The run's folder or, in the sandbox, the step's own socket.
     pub address: PathBuf,
     pub step: String,
 }

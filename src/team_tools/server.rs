@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use std::ffi::OsString;
 use std::io::{self, BufRead, Write};
 
-/// In the last one there is no `initialize`, and each request names its version.
+/// The versions of MCP that flow speaks. The last has no `initialize`: each request names it.
 const VERSIONS: [&str; 5] = [
     "2024-11-05",
     "2025-03-26",

@@ -15,12 +15,12 @@ use serde_json::Value as Json;
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
-    /// The same answer to each of the questions.
+    /// Gives the same answer to each of the questions.
     Answer {
         questions: Vec<ShownQuestion>,
         choice: String,
         note: Option<String>,
-        /// Whether a run that no process drives is then resumed.
+        /// Whether to resume the run afterwards, if no process drives it.
         #[serde(default)]
         resume: bool,
     },
@@ -29,7 +29,7 @@ pub enum Action {
         step: String,
         text: String,
     },
-    /// Without `agreed`, it only says what would happen.
+    /// Sends comments on lines to the agents. Without `agreed`, it only says what would happen.
     Review {
         comments: Vec<Comment>,
         agreed: Option<String>,
@@ -52,7 +52,7 @@ pub struct ShownQuestion {
     asked: u64,
 }
 
-/// Gives what to tell the person.
+/// Carries out an action, and gives what the page should tell the person.
 pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
     let run = &site.run(selector)?;
     refuse_own_steps(run)?;
@@ -98,7 +98,7 @@ pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
     Ok(notice.into())
 }
 
-/// Whether a process has heard it. One question that has closed keeps no other from its answer.
+/// Answers each question, even if another is refused. Gives whether a live process took the answer.
 fn answer(
     run: &Run,
     questions: Vec<ShownQuestion>,

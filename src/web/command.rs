@@ -31,7 +31,7 @@ pub fn flow(root: &Path, arguments: &[String], input: &str) -> Result<String> {
     Ok(plain(&output.stdout))
 }
 
-/// For a command that takes a run.
+/// Runs a command that takes a run's id as its argument.
 pub fn on_run(run: &Run, command: &str, flags: &[String]) -> Result<String> {
     let arguments = [&[command.into()], flags, &["--".into(), run.id.clone()]];
     flow(run.project(), &arguments.concat(), "")
@@ -42,7 +42,7 @@ pub fn resume(run: &Run, mut flags: Vec<String>) -> Result<()> {
     on_run(run, "resume", &flags).map(drop)
 }
 
-/// Those that a person has raised, as they were typed.
+/// The limits that a person has raised, as they were typed.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RaisedLimits {
@@ -51,7 +51,7 @@ pub struct RaisedLimits {
 }
 
 impl RaisedLimits {
-    /// For `flow resume`. It refuses a limit that the run has spent too.
+    /// Gives the flags for `flow resume`. It fails if the run has already spent a new limit.
     pub fn flags(&self, state: &State) -> Result<Vec<String>> {
         let mut flags = Vec::new();
         if let Some(text) = &self.budget {

@@ -1,4 +1,4 @@
-//! Shows the guard a request, with no server.
+//! Fuzzes the guard with a request, without starting a server.
 
 use super::guard::admit;
 use axum::body::Body;

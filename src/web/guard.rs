@@ -1,4 +1,4 @@
-//! Lets in only the holder of the link, from the page itself.
+//! Admits only requests that have the link's token and do not come from another site.
 
 use anyhow::{Result, ensure};
 use axum::extract::{Request, State};
@@ -30,7 +30,7 @@ pub(super) fn admit(token: &str, request: &Request) -> Result<()> {
             .get(name)
             .map(|value| value.to_str().unwrap_or_default())
     };
-    // Any port will do, so that a tunnel works. Another name could be a web site's.
+    // Any port will do, so that a tunnel works. Any other host name could belong to a web site.
     let host = header(header::HOST).unwrap_or_default();
     ensure!(
         matches!(host.split(':').next(), Some("127.0.0.1" | "localhost")),
@@ -49,7 +49,7 @@ pub(super) fn admit(token: &str, request: &Request) -> Result<()> {
         .and_then(|value| value.strip_prefix("Bearer "))
         .or(in_link)
         .unwrap_or_default();
-    // Takes as long however much of it is right.
+    // The comparison takes the same time however much of the token is right.
     let difference = given
         .bytes()
         .zip(token.bytes())

@@ -76,7 +76,7 @@ fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Re
     }
 }
 
-/// Empty for a log that nothing has been written to.
+/// Gives the name of the selected log, or an empty name if nothing has been written to it.
 fn find_log(run: &Run, state: &State, step: Step, selector: &Selector) -> String {
     let number = selector.attempt.unwrap_or(0);
     let prefix = log_name(state[step].id(), step.number(), number, "");

@@ -1,4 +1,4 @@
-//! The server of the web view. `view/web/` has the page, and what it is told.
+//! The server of the web view. `view/web/` has the page and the data that is sent to it.
 
 mod act;
 mod command;

@@ -19,24 +19,24 @@ use std::sync::{Arc, Once, OnceLock, mpsc};
 use std::time::Duration;
 use tokio::sync::broadcast;
 
-/// Changes that come within this time are told as one.
+/// Changes that come within this time are sent as one.
 const DEBOUNCE: Duration = Duration::from_millis(20);
 const BACKLOG: usize = 64;
-/// Has a page ask for everything anew.
+/// This line tells a page to fetch everything again.
 const EVERYTHING: &str = "{\"everything\":true}\n";
 
 pub struct ChangeFeed {
     site: Arc<Site>,
     lines: broadcast::Sender<String>,
     watching: Once,
-    /// Why changes are no longer told, as a line for the page.
+    /// Once watching has failed, this holds the line that tells a page why.
     failure: Arc<OnceLock<String>>,
 }
 
 enum WatchEvent {
     Written(PathBuf),
     OwnerGone(Run),
-    /// The system has dropped some.
+    /// The system has dropped some events.
     Missed,
 }
 
@@ -45,7 +45,7 @@ struct Watcher {
     system: RecommendedWatcher,
     watch_events: mpsc::Sender<WatchEvent>,
     folders: HashSet<PathBuf>,
-    /// The folders of the runs whose owner is waited for.
+    /// The folders of the live runs, for each of which a thread waits until the owner ends.
     live: HashSet<PathBuf>,
 }
 
@@ -63,7 +63,7 @@ impl ChangeFeed {
         self.lines.receiver_count() > 0
     }
 
-    /// Lines of JSON, for as long as the page listens.
+    /// Streams the changes as lines of JSON, for as long as the page listens.
     pub fn stream(&self) -> Response {
         let receiver = self.lines.subscribe();
         self.watching.call_once(|| {
@@ -110,7 +110,7 @@ impl Watcher {
     fn new(site: Arc<Site>, watch_events: mpsc::Sender<WatchEvent>) -> Result<Self> {
         let sender = watch_events.clone();
         let hear = move |event: notify::Result<notify::Event>| match event {
-            // The server's own reading would else set it off.
+            // Reads are ignored, or the server's own would count as changes.
             Ok(event) if event.kind.is_access() => {}
             Ok(event) if !event.need_rescan() => {
                 for path in event.paths {
@@ -128,7 +128,7 @@ impl Watcher {
         })
     }
 
-    /// `None` if nothing that a page shows has changed.
+    /// Turns events into one line for the pages, or `None` if nothing that they show has changed.
     fn summarize(&mut self, watch_events: Vec<WatchEvent>) -> Result<Option<String>> {
         let roots = self.site.roots()?;
         let (mut runs, mut logs) = (BTreeSet::new(), BTreeSet::new());
@@ -189,7 +189,7 @@ impl Watcher {
         Ok(())
     }
 
-    /// A folder that is not there yet is awaited from above.
+    /// Watches the nearest folder that exists at or above `path`, to notice when `path` appears.
     fn watch_nearest(&mut self, path: &Path) -> Result<()> {
         let nearest = || path.ancestors().find(|folder| folder.is_dir());
         while let Some(folder) = nearest().filter(|folder| !self.folders.contains(*folder)) {
@@ -206,7 +206,7 @@ impl Watcher {
         self.watch(&run.path("logs"))?;
         if self.live.insert(run.dir.clone()) {
             let watch_events = self.watch_events.clone();
-            // A run that is killed writes nothing more.
+            // A killed run writes nothing more, so only its lock shows that it has ended.
             std::thread::spawn(move || {
                 run.wait_until_ownerless();
                 _ = watch_events.send(WatchEvent::OwnerGone(run));
@@ -220,7 +220,7 @@ impl Watcher {
             self.folders.remove(folder);
         } else if self.folders.insert(folder.into())
             && let Err(error) = self.system.watch(folder, RecursiveMode::NonRecursive)
-            // The other failures are of one folder, as when it is gone or another user's.
+            // Other errors affect only this folder, as when it is gone or is another user's.
             && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
         {
             return Err(error).context("cannot watch the runs; `flow clean` removes old ones");
@@ -229,7 +229,7 @@ impl Watcher {
     }
 }
 
-/// The folder of the run that `path` is in, and the path from there.
+/// Splits `path` into the folder of the run that it is in, and the path from there.
 fn run_of<'a>(roots: &[PathBuf], path: &'a Path) -> Option<(PathBuf, &'a Path)> {
     roots.iter().find_map(|root| {
         let runs = Runs::of(root).dir;

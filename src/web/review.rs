@@ -1,4 +1,4 @@
-//! Turns comments on lines into one note for each step that wrote them, and gets it there.
+//! Turns comments on lines into notes, and delivers each to the step that wrote those lines.
 
 use super::command;
 use super::command::RaisedLimits;
@@ -23,35 +23,35 @@ pub struct Comment {
     line: u32,
     /// Whether the line is one of the old version.
     is_removed: bool,
-    /// The line's text.
+    /// The text of the line that the comment is on.
     quote: String,
     text: String,
-    /// The step in whose own diff it was made.
+    /// The step in whose own diff the comment was made, if any.
     step: Option<String>,
 }
 
 /// How a note gets to a step's agent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum NoteRoute {
-    /// The step is at work.
+    /// The step has not ended, so it gets the note as a message.
     Tell(Step),
-    /// It has failed.
+    /// The step has failed, so it is retried with the note.
     Retry(Step),
-    /// This open gate sends the work back to it.
+    /// This open gate is answered with `revise`, which sends the work back with the note.
     Revise(Step),
-    /// `resume --from`.
+    /// The step is redone with the note, through `flow resume --from`.
     Redo,
 }
 
 struct PlannedNote<'a> {
     route: NoteRoute,
-    /// Those that are sent back to work.
+    /// The steps that are sent back to work.
     steps: IndexSet<Step>,
-    /// Each with the step that it is for.
+    /// Each comment is paired with the step that it is for.
     comments: Vec<(&'a Comment, Step)>,
 }
 
-/// Gives what will happen, and the notes. It only does that if it is what the person has `agreed` to.
+/// Gives the notes and the effect of sending them. It only sends them if `agreed` is that effect.
 pub fn review(
     run: &Run,
     comments: &[Comment],
@@ -106,7 +106,7 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Pla
     let mut planned_notes: IndexMap<NoteRoute, PlannedNote> = IndexMap::new();
     for (comment, step) in comments.iter().zip(authors) {
         let route = match route(state, step) {
-            // The redo would take an answer back, and its note with it. A message stays.
+            // The redo would discard an answer and its note, so the note goes as a message.
             NoteRoute::Retry(_) if redoes && state[step].spec.kind == Kind::Agent => {
                 NoteRoute::Tell(step)
             }
@@ -131,8 +131,8 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Pla
     Ok(planned_notes.into_values().collect())
 }
 
-/// The agent that has last added or removed the line. For any other line, it is the last one that
-/// has changed the file, or else any file.
+/// Finds the agent's step that last added or removed the comment's line. Failing that, it takes the
+/// last one that changed the file, or else the last one that changed any file.
 fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
     let has_agent = |&step: &Step| {
         let inside = state.with_descendants(vec![step]);
@@ -263,7 +263,7 @@ fn carry_out(
             step: state[step].id().into(),
             choice: choice.into(),
             note: Some(planned.note(state)),
-            // A stop has closed the question, and put it again.
+            // A redo stops the run, which asks again under a new record number.
             asked: redo
                 .is_none()
                 .then_some(state[step].history.question.record),

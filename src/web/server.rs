@@ -19,9 +19,9 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The longest that an ended run waits for an open page to take its copy.
+/// The longest that an ended run waits for an open page to fetch a copy of the run.
 const MAX_LINGER: Duration = Duration::from_secs(5);
-/// For that copy to get through.
+/// The time that is allowed for that copy to reach the page.
 const SEND_TIME: Duration = Duration::from_millis(200);
 const WITHOUT_SCRIPTS: &str = "<p>This page needs JavaScript. \
     <code>flow report --format html</code> saves a run as a page that does not.</p>";
@@ -33,7 +33,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// It has a thread of its own, so that no request can hold a run up. Port 0 is any free one.
+    /// Serves on a thread of its own, so that no request holds a run up. Port 0 picks a free port.
     pub fn start(project: Project, scope: ServerScope, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on port {port}"))?;

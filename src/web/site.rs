@@ -14,10 +14,10 @@ use std::time::SystemTime;
 
 #[derive(Clone, PartialEq)]
 pub enum ServerScope {
-    /// The project, for as long as the run with this id lasts.
+    /// The server shows the project, and ends when the run with this id does.
     Run(String),
     Project,
-    /// Every project in the machine's history too.
+    /// The server also shows every project in the machine's history.
     Machine,
 }
 
@@ -25,15 +25,15 @@ pub enum ServerScope {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Selector {
-    /// A project's root. With none, it is the one that flow was started in.
+    /// A project's root. `None` means the project that flow was started in.
     pub project: Option<PathBuf>,
     /// A run's whole id.
     id: Option<String>,
-    /// Or a part of one, as on the command line.
+    /// A part of a run's id, as on the command line. It is used if `id` is `None`.
     run: String,
     pub step: Option<String>,
     pub attempt: Option<u32>,
-    /// Which of an attempt's logs.
+    /// The name that picks one of the attempt's logs.
     pub log: String,
     pub file: Option<String>,
     pub playbook: String,
@@ -43,7 +43,7 @@ pub struct Site {
     here: Project,
     pub scope: ServerScope,
     history: Mutex<(FileVersion, Vec<PathBuf>)>,
-    /// By the run's folder.
+    /// Each run's entry in the list of runs is cached here, under the run's folder.
     entries: Mutex<HashMap<PathBuf, (FileVersion, Arc<Entry>)>>,
     /// Whether a page has seen the run that the server ends with, and has no copy of it yet.
     is_copy_due: AtomicBool,
@@ -68,7 +68,7 @@ impl Site {
         }
     }
 
-    /// The one that flow was started in comes first.
+    /// Lists the roots of the projects shown, beginning with the one that flow was started in.
     pub fn roots(&self) -> Result<Vec<PathBuf>> {
         let mut roots = vec![self.here.root.clone()];
         if self.scope == ServerScope::Machine {
@@ -103,7 +103,7 @@ impl Site {
         found.with_context(|| format!("there is no run `{id}` here; it may have been removed"))
     }
 
-    /// Of every run. It only reads the journals that have changed since the last call.
+    /// Gives an entry for every run. It only reads the journals that changed since the last call.
     pub fn entries(&self, roots: &[PathBuf]) -> Vec<Arc<Entry>> {
         let mut known = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         let mut entries = Vec::new();

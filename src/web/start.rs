@@ -16,7 +16,7 @@ use std::path::PathBuf;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Form {
-    /// With none, the task picks it.
+    /// If this is `None`, the playbook is picked from the task.
     playbook: Option<String>,
     #[serde(default)]
     task: String,
@@ -60,7 +60,7 @@ pub fn inputs(project: &Project, name: &str) -> Result<Json> {
     Ok(json!({ "inputs": inputs.collect::<Json>(), "uses_task": plan.uses_task }))
 }
 
-/// Gives the run's id. The run is detached.
+/// Starts a detached run, and gives its id.
 pub fn start(site: &Site, selector: &Selector, form: Form) -> Result<Json> {
     let project = site.project(selector)?;
     if let Some(name) = &form.playbook {
@@ -98,7 +98,7 @@ pub fn start(site: &Site, selector: &Selector, form: Form) -> Result<Json> {
     Ok(command::flow(&project.root, &description.arguments(true), &form.task)?.into())
 }
 
-/// The command line would take a path too.
+/// Fails unless the library has a playbook of this name, since `flow run` would also take a path.
 fn ensure_known(library: &Library, name: &str) -> Result<()> {
     let playbooks = library.playbooks();
     let names = || playbooks.iter().map(|(name, _)| name.as_str());

@@ -1,4 +1,4 @@
-//! What a shell offers for an argument.
+//! Lists the values that a shell offers to complete an argument.
 
 use crate::config::Project;
 use crate::playbook::Library;

@@ -17,12 +17,12 @@ impl RunArg {
         Runs::of(&project.root).find(self.run.as_deref())
     }
 
-    /// For a command that changes the run.
+    /// Finds the run for a command that will change it.
     pub fn find_target(&self, project: &Project, intent: Intent) -> Result<Run> {
         find_target(&Runs::of(&project.root), self.run.as_deref(), intent)
     }
 
-    /// A lone word is a step of the latest run, if that has one of this name.
+    /// Finds the run and the step. A lone word names a step of the latest run, if it has that step.
     pub fn find_with_step(
         &self,
         step: Option<&str>,

@@ -57,7 +57,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     packs::adopt(project, &[(name, &url, rev)], args.yes)
 }
 
-/// An `@` before the path belongs to the login, as in `git@host:repo`.
+/// Splits `URL@REF`. An `@` before the path belongs to the login, as in `git@host:repo`.
 fn split(source: &str) -> (&str, Option<&str>) {
     let path = match source.split_once("://") {
         Some((_, rest)) => rest.split_once('/').map_or("", |(_, path)| path),

@@ -55,7 +55,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Ok(if is_sound { SUCCESS } else { REFUSED })
 }
 
-/// Gives the files that it has checked.
+/// Checks the chosen playbooks and their rehearsals, and gives the names of the playbooks' files.
 fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Result<Vec<String>> {
     let library = Library::new(project)?;
     let config = Config::check(project, diagnostics)?;
@@ -75,7 +75,7 @@ fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Resul
     Ok(sources.iter().map(|source| source.name.clone()).collect())
 }
 
-/// Those named, or else all that have a name, and those of a project that is itself a pack.
+/// Gives the named playbooks or, with no names, all in the library and in a pack's `playbooks/`.
 pub fn chosen(library: &Library, project: &Project, names: &[String]) -> Result<Vec<Rc<Source>>> {
     if !names.is_empty() {
         // In a pack's repo, its own playbook is meant, and not a built-in one of that name.

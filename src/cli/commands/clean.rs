@@ -57,7 +57,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-/// A run whose `finally` steps are still owed after this is only removed on the user's word.
+/// Offers to run the `finally` steps that are due. If any stays due, removing the run needs a yes.
 fn offer_finally(project: &Project, run: &Run, yes: bool) {
     if run.is_live() || run.last_status() == Some(RunStatus::Succeeded) {
         return;
@@ -80,7 +80,7 @@ fn offer_finally(project: &Project, run: &Run, yes: bool) {
     }
 }
 
-/// Says why, if it may not.
+/// Decides whether to remove what `reason` would keep. If it is kept, the user is told why.
 fn may_remove(name: &str, reason: KeepReason, yes: bool) -> bool {
     let why = match reason {
         KeepReason::Finally if !yes && !ask::is_possible() => {

@@ -35,7 +35,7 @@ pub fn run(args: Args, _: &Project) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-/// Exits if it is the script that has started flow.
+/// Prints the completions and exits, if it is the completion script that has started flow.
 pub fn answer_the_shell(command: fn() -> clap::Command) {
     CompleteEnv::with_factory(command).var(VARIABLE).complete();
 }

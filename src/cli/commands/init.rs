@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
     let config = Config::load(project)?;
-    // A subfolder's checks, once written, would stand for the whole repo.
+    // The facts come from the root, since a subfolder's checks would be saved for the whole repo.
     let mut facts = crate::config::gather_facts(&project.root, config.project.get());
     if !config
         .project
@@ -62,7 +62,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Config::load(project).map(|_| SUCCESS)
 }
 
-/// One that fails already would refuse every change.
+/// Gives the linter commands that pass now. One that already fails would refuse every change.
 fn passing_linters(args: &Args, project: &Project, facts: &Facts) -> Result<Vec<String>> {
     let linters = linters(&facts.root, &facts.checks);
     let commands = linters.iter().flat_map(|linter| linter.commands.clone());
@@ -101,8 +101,8 @@ fn passing_linters(args: &Args, project: &Project, facts: &Facts) -> Result<Vec<
     Ok(kept)
 }
 
-/// A repo that merely lies beside the project may have nothing to do with it, and the configuration
-/// gets committed.
+/// Asks which of the repos beside the project to register, since they may have nothing to do with
+/// it, and the configuration gets committed.
 fn pick_neighbours(neighbours: Vec<Neighbour>) -> Result<Vec<Neighbour>> {
     let (mut picked, beside): (Vec<_>, Vec<_>) = neighbours
         .into_iter()
@@ -195,7 +195,7 @@ fn starter_guide(facts: &Facts) -> String {
     )
 }
 
-/// `None` if the person skips the file.
+/// Shows a file for the person to confirm or edit. Gives its text, or `None` if they skip it.
 fn review(name: &str, path: &Path, mut text: String, is_agreed: bool) -> Result<Option<String>> {
     let choices = ["confirm", "modify", "skip"].map(String::from);
     loop {

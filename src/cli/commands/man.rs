@@ -54,7 +54,7 @@ fn page(flow: &Command) -> Roff {
 
     let mut page = Roff::new();
     page.control("TH", ["FLOW", "1", &today, version.trim()]);
-    // No hyphenation, which would split flags and paths, and a ragged right edge.
+    // These turn off hyphenation, which would split flags and paths, and justification.
     page.control("nh", []);
     page.control("ad", ["l"]);
     section(&mut page, "Name").text([roman(format!("flow - {about}"))]);

@@ -1,4 +1,4 @@
-//! A file for each command, with its arguments and a `run` that gives the exit status.
+//! Each command has a file here, with its arguments and a `run` that gives the exit status.
 
 mod add;
 mod answer;

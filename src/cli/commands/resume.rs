@@ -28,7 +28,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         note,
         flags,
     } = args;
-    // Any run that has ended can be redone.
+    // A redo may pick any run that has ended, and not only one that can be resumed.
     let intent = if from.is_empty() && note.is_none() {
         Intent::Resume
     } else {

@@ -139,7 +139,7 @@ impl Args {
     }
 }
 
-/// A lone word, or a path that ends in `.toml`, names a playbook.
+/// Whether the argument is a task. A lone word, or a path that ends in `.toml`, names a playbook.
 fn is_task(words: &str) -> bool {
     let is_path = words.ends_with(".toml")
         && (Path::new(words).is_file()

@@ -48,7 +48,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-/// `None` if its journal cannot be read.
+/// Summarizes a run, or gives `None` if its journal cannot be read.
 fn summary(run: &Run) -> Option<RunSummary> {
     Some(RunSummary::new(run, &run.state().ok()?))
 }
@@ -60,7 +60,7 @@ fn row(run: &Run) -> Vec<String> {
     }
 }
 
-/// No row is cut short, since a part of a branch or a link is of no use.
+/// Prints the rows at full width, since a part of a branch's name or of a link is of no use.
 fn print_rows(rows: Vec<Vec<String>>) {
     view::print(table::align(&rows, None));
 }

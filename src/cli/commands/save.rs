@@ -112,7 +112,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     test::play_all(project, &[playbook.path.display().to_string()])
 }
 
-/// Copies a repo's files, less the run's changes. Whether there were any files.
+/// Copies a repo's files without the run's changes, and gives whether there were any files.
 fn copy_as_it_was(
     run: &Run,
     state: &State,

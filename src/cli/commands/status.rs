@@ -59,7 +59,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     Ok(SUCCESS)
 }
 
-/// A detached run has no terminal of its own to ask at. The panel names its other questions.
+/// Prints the first open question, since a detached run has no terminal. The panel names the rest.
 fn print_first_question(run: &Run, state: &State) {
     let mut open = state.asking();
     let Some((step, question)) = open.find_map(|step| Some((step, state.question(step)?))) else {

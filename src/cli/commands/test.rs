@@ -83,7 +83,7 @@ pub fn play_all(project: &Project, playbooks: &[String]) -> Result<u8> {
     Ok(if failed == 0 { SUCCESS } else { FAILED })
 }
 
-/// How the run differs from what was expected. `None` if it was interrupted.
+/// Plays a rehearsal, and lists the expectations that it missed, or gives `None` if interrupted.
 fn play(
     library: &Library,
     config: &Config,
@@ -125,7 +125,7 @@ fn play(
     Ok((status != RunStatus::Interrupted).then_some(misses))
 }
 
-/// The logs go with the rehearsal's folder, so this is the only place to read them.
+/// Quotes the logs of failed steps, since they are removed with the rehearsal's folder.
 fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
     let mut quotes = Vec::new();
     for node in state.steps().into_iter().map(|step| &state[step]) {
@@ -157,8 +157,8 @@ fn output_of_failures(run: &Run, state: &State) -> Vec<String> {
     quotes
 }
 
-/// No error, since a playbook that removes a step may share the rehearsal of the one that it
-/// extends.
+/// Warns of replies for steps that the run does not have. They are no error, since a playbook that
+/// removes a step may share the rehearsal of the one that it extends.
 fn warn_of_idle_replies(rehearsal: &Rehearsal, state: &State) {
     let is_scripted = |kind| matches!(kind, Kind::Agent | Kind::Command | Kind::FanOut);
     let names: BTreeSet<&str> = state

@@ -1,4 +1,4 @@
-//! The terminal during a run: the live panel or plain lines, and the questions.
+//! Shows a run in the terminal, as a live panel or as plain lines, and asks its questions.
 
 use super::keyboard;
 use super::keyboard::{Keyboard, Typed, read_answer};
@@ -18,7 +18,7 @@ use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 use std::time::Duration;
 
-/// The panel is drawn at most this often, and at least this often while a step runs.
+/// The shortest and the longest time between two draws of the panel while a step runs.
 const FASTEST: Duration = Duration::from_millis(80);
 const SLOWEST: Duration = Duration::from_millis(500);
 
@@ -30,7 +30,7 @@ pub struct Console {
     /// The width of each line of the panel that is on the screen.
     drawn: RefCell<Vec<usize>>,
     is_asking: Cell<bool>,
-    /// What must wait until the panel or a question is out of the way.
+    /// The text that is held back until the panel or a question is out of the way.
     held: RefCell<String>,
 }
 
@@ -59,7 +59,7 @@ impl Console {
                     ));
                 }
             }
-            // The shell writes its own lines under the panel.
+            // The shell writes lines under the panel, so the next draw must not erase any.
             Event::Suspended => _ = self.drawn.take(),
             _ => {}
         }
@@ -92,7 +92,7 @@ impl Console {
         }
     }
 
-    /// Never returns.
+    /// Draws the panel and asks the run's questions. It never returns.
     pub async fn attend<T>(&self, live: &LiveRun) -> T {
         let mut keyboard = self.can_ask.then(keyboard::open).flatten();
         if keyboard.is_none() && !self.waits {
@@ -146,9 +146,9 @@ impl Console {
         self.replace_panel(&panel);
     }
 
-    /// In one write, so that nothing flickers.
+    /// Erases the old panel and prints the held text and the new one in one write, against flicker.
     fn replace_panel(&self, panel: &str) {
-        // A terminal that has become narrower has wrapped them.
+        // If the terminal has become narrower, it has wrapped the old panel's lines.
         let columns = view::stderr_width().unwrap_or(usize::MAX).max(1);
         let drawn = self
             .drawn
@@ -164,7 +164,7 @@ impl Console {
         tell([erase, self.held.take(), panel.into()].concat());
     }
 
-    /// The report takes the panel's place.
+    /// Erases the panel, so that the report can take its place.
     pub fn close(&self) {
         let was_asking = self.is_asking.replace(false);
         tell(if was_asking { "\n" } else { "" });
@@ -174,7 +174,7 @@ impl Console {
         }
     }
 
-    /// `None` once the terminal's input has ended.
+    /// Asks the step's question and applies the answer. Gives `None` once the input has ended.
     async fn ask(&self, live: &LiveRun, step: Step, keyboard: &Keyboard) -> Option<()> {
         let id = live.read(|state| state[step].id().to_owned());
         let asked = live.read(|state| state[step].history.question.record);

@@ -7,7 +7,7 @@ use crate::run::DetachCaller;
 use anyhow::Result;
 use std::rc::Rc;
 
-/// Gives the exit status.
+/// Takes over the run from the flow that detached it, drives it, and gives the exit status.
 pub fn serve() -> Result<u8> {
     let caller = Rc::new(DetachCaller::connect()?);
     take_over_and_drive(caller.clone()).inspect_err(|error| caller.reply(Err(error)))

@@ -18,7 +18,7 @@ pub fn paths(run: &Run, state: &State, gate: Step) -> Option<String> {
     (!paths.is_empty()).then(|| printable(&paths))
 }
 
-/// Says what has gone wrong, since the gate asks again either way.
+/// Opens each answer that the gate offers. An error only warns, since the gate asks again anyway.
 pub async fn edit(live: &LiveRun, gate: Step, asked: u64) {
     if let Err(error) = edit_each(live, gate, asked).await {
         tell(progress::warning(&format!("{error:#}")));
@@ -50,7 +50,7 @@ async fn edit_each(live: &LiveRun, gate: Step, asked: u64) -> Result<()> {
     Ok(())
 }
 
-/// The editor is a shell command, as it is for git. The run goes on meanwhile.
+/// Runs `editor` as a shell command, as git does. The run goes on meanwhile.
 async fn open(editor: String, path: PathBuf) -> Result<()> {
     blocking(move || {
         let status = Command::new("/bin/sh")

@@ -9,13 +9,13 @@ use crate::text::some_of;
 use crate::view::{progress, report, tell};
 use anyhow::{Result, bail, ensure};
 
-/// The ids of those that are still to run, or `None`.
+/// Lists the ids of the `finally` steps that are still to run, or gives `None` if there are none.
 pub fn due_steps(state: &State) -> Option<String> {
     let steps = state.finally.due(state).into_iter();
     Some(some_of(steps.map(|step| state[step].id()))).filter(|ids| !ids.is_empty())
 }
 
-/// Starts no other step. Fails unless each has ended well.
+/// Runs the `finally` steps that are due, and no others. It fails unless each ends well.
 pub fn run(project: &Project, run: &Run) -> Result<()> {
     let description = ResumeDescription {
         only_finally: true,

@@ -20,12 +20,12 @@ pub enum Typed {
     Edit,
 }
 
-/// Whether `edit` is flow's to take, and not the start of one of the playbook's own choices.
+/// Whether `edit` can mean "open the editor", because it picks none of the question's choices.
 pub fn is_edit_free(question: &Question) -> bool {
     ask::pick(choice::EDIT, &question.choices).is_err()
 }
 
-/// A choice or its start, then perhaps `: NOTE`.
+/// Reads a choice or the start of one, which may be followed by `: NOTE`.
 pub async fn read_answer(
     keyboard: &Keyboard,
     question: &Question,
@@ -74,7 +74,7 @@ async fn read_line(keyboard: &Keyboard, prompt: &str) -> Option<String> {
         if rustix::event::poll(&mut source, Some(&rustix::event::Timespec::default())).unwrap_or(0)
             == 0
         {
-            // Only this answer makes tokio wait for the next line.
+            // tokio only waits for the next line once it has seen `WouldBlock`.
             _ = keyboard.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
             continue;
         }

@@ -1,4 +1,4 @@
-//! Calls the user back when a question opens or the run ends.
+//! Notifies the user when a question opens or the run ends.
 
 use crate::attempt::shell_job;
 use crate::config::{Config, script_digests};
@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// A person is still watching a shorter run.
+/// A run that ends sooner than this rings no bell, since the person is probably still watching.
 const WORTH_A_BELL: Duration = Duration::from_secs(5);
 
 pub struct Notifier {

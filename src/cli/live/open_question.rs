@@ -1,4 +1,4 @@
-//! A question, for a terminal that cannot take its answer.
+//! Words a question for a terminal that cannot take its answer.
 
 use super::editor;
 use crate::engine::{State, Step};
@@ -7,7 +7,7 @@ use crate::model::choice::{RETRY, REVISE};
 use crate::store::Run;
 use crate::text::{printable, shell_word};
 
-/// What follows its grounds. `is_awaited` if the run's process stays for the answer.
+/// Words the question and its choices. `is_awaited` says that the run's process waits for a reply.
 pub fn text(run: &Run, state: &State, step: Step, question: &Question, is_awaited: bool) -> String {
     let id = state[step].id();
     let mut text = String::new();

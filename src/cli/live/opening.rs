@@ -1,4 +1,4 @@
-//! The block that each run opens with.
+//! Prints the summary that each run opens with.
 
 use crate::config::Project;
 use crate::model::{Mode, RepoId, RunStatus};
@@ -10,7 +10,7 @@ use crate::view::{self, blueprint, progress, table};
 use console::style;
 use indexmap::IndexSet;
 
-/// Older runs are not read to see whether they are paused.
+/// Only this many of the latest runs are read to see whether they are paused.
 const RECENT_RUNS: usize = 10;
 
 pub fn print(launch: &Launch, project: &Project) {

@@ -1,4 +1,4 @@
-//! What runs in a tmux pane. It ends when its run does, or dies.
+//! The process in a tmux pane shows a step's logs or the panel, until its run ends or dies.
 
 use crate::cli::exit::SUCCESS;
 use crate::cli::terminal::logs;

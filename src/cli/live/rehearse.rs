@@ -1,4 +1,4 @@
-//! `flow run --rehearse`
+//! Plays a playbook's rehearsal for `flow run --rehearse`.
 
 use super::{opening, session};
 use crate::cli::arguments::Flags;

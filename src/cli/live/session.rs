@@ -1,4 +1,4 @@
-//! Drives a run with a person, or a log, looking on.
+//! Drives a run, and shows its progress in a terminal or a log.
 
 use super::console::Console;
 use super::notify::Notifier;
@@ -17,7 +17,7 @@ use anyhow::Result;
 use std::process::Command;
 use std::rc::Rc;
 
-/// Gives the exit status. With `--detach`, another process drives the run.
+/// Drives the run and gives the exit status. With `--detach`, it hands the run to another process.
 pub fn attend(owned: OwnedRun, flags: &Flags) -> Result<u8> {
     if !flags.detach {
         return drive_here(owned, flags, || {});
@@ -98,8 +98,8 @@ pub fn drive_here(owned: OwnedRun, flags: &Flags, on_ready: impl FnOnce() + 'sta
 }
 
 fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
-    // Asking tmux for leftovers would slow the start of every run, so only a project that has used
-    // it does.
+    // Asking tmux for leftover panes would slow the start of every run, so flow only asks in a
+    // project that has used tmux.
     let sign = run.dir.with_file_name("tmux");
     if flags.tmux || sign.exists() {
         tmux::sweep(run);
@@ -107,7 +107,7 @@ fn open_panes(run: &Run, flags: &Flags) -> Option<Panes> {
     let panes = flags.tmux.then(|| Panes::open(run, flags.keep_team))?;
     match &panes {
         Some(panes) => {
-            // This follows no link, which the repo may have in that place.
+            // `create_new` does not follow a link, which the repo may have at this path.
             _ = std::fs::File::create_new(sign);
             panes
                 .attach

@@ -1,4 +1,4 @@
-//! Questions put before a run, or outside one.
+//! Asks the user questions before a run, or outside one.
 
 use crate::model::Problem;
 use crate::text::printable;
@@ -9,7 +9,7 @@ pub fn is_possible() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-/// `None` if there is nobody to ask, or no more input.
+/// Asks until `read` accepts the reply. Gives `None` if there is no terminal, or the input ends.
 pub fn until_valid<T>(question: &str, read: impl Fn(&str) -> Result<T, Problem>) -> Option<T> {
     while is_possible() {
         tell(format!("{}: ", printable(question)));
@@ -27,7 +27,7 @@ pub fn until_valid<T>(question: &str, read: impl Fn(&str) -> Result<T, Problem>)
     None
 }
 
-/// The choice that `typed` is, or is the start of.
+/// Finds the choice that equals `typed`, or else the only one that starts with it.
 pub fn pick<'a>(typed: &str, choices: &'a [String]) -> Result<&'a String, Problem> {
     let starts: Vec<&String> = choices
         .iter()
@@ -50,7 +50,7 @@ pub fn choose(question: &str, choices: &[String]) -> Option<String> {
     })
 }
 
-/// With nobody to ask, the answer is no.
+/// Asks for yes or no. With nobody to ask, the answer is no.
 pub fn confirm(question: &str) -> bool {
     choose(question, &["yes".into(), "no".into()]).is_some_and(|choice| choice == "yes")
 }

@@ -12,7 +12,7 @@ const KEPT_BYTES: usize = 4 * 1024;
 
 pub struct CheckRun {
     pub exit: Exit,
-    /// The end of both its streams.
+    /// The end of the check's standard output and standard error, mixed as they came.
     pub output: String,
 }
 

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
-/// A log is read this much at a time, and on to the end of the line if that takes no more than as
-/// much again.
+/// A log is read in chunks of this size. Each chunk is extended to the end of its last line, by at
+/// most this size again.
 const CHUNK: u64 = 64 * 1024;
 const MAX_CRITERION: usize = 80;
 
@@ -29,7 +29,7 @@ enum LogEntry {
     Message(String),
 }
 
-/// Prints logs, and remembers how far.
+/// Prints logs, and remembers how much of each it has printed.
 #[derive(Default)]
 struct Printer {
     offsets: HashMap<PathBuf, u64>,
@@ -152,7 +152,7 @@ impl Printer {
 
     fn print_rest(&mut self, path: &Path, heading: &str) -> io::Result<()> {
         let mut file = match File::open(path) {
-            // It has been removed since the logs were listed.
+            // The log has been removed since the logs were listed.
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             file => BufReader::new(file?),
         };
@@ -178,7 +178,7 @@ impl Printer {
     }
 }
 
-/// Ends a heading with what the attempt's log of this `name` is the output of.
+/// Gives the end of a log's heading, which says what produced the log.
 fn caption(part: &str, name: &str, verdicts: &[Verdict]) -> String {
     let is_its_log = |verdict: &&Verdict| verdict.log.as_deref() == Some(name);
     if part.is_empty() {
@@ -193,7 +193,7 @@ fn caption(part: &str, name: &str, verdicts: &[Verdict]) -> String {
     }
 }
 
-/// Line by line, so that an escape sequence with no end hides no further line.
+/// Strips escape sequences line by line, so that an unfinished one cannot hide later lines.
 fn for_terminal(lines: &[u8]) -> String {
     let lines = String::from_utf8_lossy(lines);
     lines

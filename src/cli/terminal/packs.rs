@@ -1,4 +1,4 @@
-//! What `add`, `update`, `remove` and `run` do with packs.
+//! Fetches, pins and removes packs for `add`, `update`, `remove` and `run`.
 
 use super::ask;
 use crate::cli::exit::{STOPPED, SUCCESS};
@@ -12,7 +12,7 @@ use crate::view::{self, progress};
 use anyhow::{Result, ensure};
 use console::style;
 
-/// Fetches each name's URL and ref, shows what it brings, and pins all or none.
+/// Fetches each `(name, URL, ref)` in `wanted`, shows what would change, and pins all or none.
 pub fn adopt(
     project: &Project,
     wanted: &[(&str, &str, Option<&str>)],
@@ -122,7 +122,7 @@ pub fn forget(project: &Project, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A pack that cannot be fetched only stops a run that needs it.
+/// Fetches the locked packs. A failed fetch only warns, since the run may not need that pack.
 pub fn fetch_locked(project: &Project, config: &Config) -> Result<()> {
     let locked = Packs::locked(project)?;
     locked.check_against(config)?;

@@ -1,4 +1,4 @@
-//! Results, on standard output.
+//! Prints a command's results on standard output.
 
 use crate::view::{self, markdown};
 

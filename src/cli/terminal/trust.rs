@@ -8,7 +8,7 @@ use anyhow::Result;
 
 pub const QUESTION: &str = "Do you trust this project with that?";
 
-/// What the user has not agreed to yet. Nothing is cut short, so that nothing can hide in it.
+/// Describes what the user has not agreed to yet. Nothing is cut short, so that nothing is hidden.
 pub fn describe(trust: &Trust) -> String {
     let mut text = "This project asks for more than the sandbox allows:\n".to_owned();
     for grant in trust.pending() {
@@ -23,7 +23,7 @@ pub fn describe(trust: &Trust) -> String {
     printable(&text)
 }
 
-/// With nobody to ask, the answer is no.
+/// Asks whether the user trusts the project. With nobody to ask, the answer is no.
 pub fn ask_for(trust: &Trust) -> bool {
     if ask::is_possible() {
         view::tell(describe(trust));

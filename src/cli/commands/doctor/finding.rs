@@ -4,7 +4,7 @@ use anyhow::Result;
 
 /// One line of what `flow doctor` prints.
 pub struct Finding {
-    /// Only chooses the sign.
+    /// A step's status is reused here for its sign. `Failed` marks a fault.
     status: StepStatus,
     subject: String,
     text: String,
@@ -15,7 +15,7 @@ impl Finding {
         Self::new(StepStatus::Done, subject, text.into())
     }
 
-    /// Something is missing, but flow can do without it.
+    /// Reports that something is missing which flow can do without.
     pub fn lack(subject: &str, text: impl Into<String>) -> Self {
         Self::new(StepStatus::Skipped, subject, text.into())
     }

@@ -27,7 +27,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let mut diagnostics = Diagnostics::default();
     let config = Config::check(project, &mut diagnostics);
     let configuration = project::configuration(&config, &diagnostics);
-    // Its error is among the findings, and the rest can be examined without it.
+    // An error in the configuration is among the findings, so the rest goes on with the defaults.
     let config = config.unwrap_or_default();
     let facts = gather_facts_from(&project.root, project.subfolder(), config.project.get());
 

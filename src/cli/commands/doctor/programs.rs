@@ -42,7 +42,7 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
                 "{}, not asked for its version, since the project supplies it",
                 program.display()
             )),
-            // Any other program might take the flag for a task.
+            // A program that is not known to have `--version` might take it for a task.
             Ok(program) if has_version => version(launcher, &program, "--version").await,
             found => found.map(|program| program.display().to_string()),
         };
@@ -82,7 +82,7 @@ async fn version(launcher: &Launcher, program: &Path, flag: &str) -> Result<Stri
     Ok(words::line(&said, 80))
 }
 
-/// Claude Code asks a person which of the two to use. Run by flow, it takes the key without a word.
+/// Warns of an API key, which Claude Code bills in place of a subscription when flow runs it.
 fn billed_key() -> Option<Finding> {
     std::env::var_os("ANTHROPIC_API_KEY").filter(|key| !key.is_empty())?;
     let text = "ANTHROPIC_API_KEY is set, so Claude Code bills that key, and not a subscription; \

@@ -64,7 +64,7 @@ pub fn checks(facts: &Facts, config: &Config) -> Vec<Finding> {
     findings
 }
 
-/// If it fails, what it has printed is added to `outputs`.
+/// Runs one check. If it fails, what it has printed is added to `outputs`.
 pub fn try_check(check: &str, project: &Project, outputs: &mut String) -> Result<Finding> {
     let check_run = CheckRun::of(check, &project.root)?;
     if check_run.has_passed() {
@@ -80,7 +80,7 @@ pub fn try_check(check: &str, project: &Project, outputs: &mut String) -> Result
     ))
 }
 
-/// None is a fault, since only a run with a step in that repo would stop.
+/// Examines the other repos. No finding is a fault, since only a run that uses the repo would stop.
 pub fn repos(project: &Project, config: &Config) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (name, repo) in config.repos.entries() {

@@ -5,12 +5,12 @@ use std::cell::Cell;
 const CELLS: usize = 24;
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
-/// A line for each thing that is done, and on a terminal a progress bar below them.
+/// Prints a line for each thing that is done and, on a terminal, a progress bar below those lines.
 pub struct Bar {
     noun: &'static str,
     total: usize,
     done: Cell<usize>,
-    /// `None` if progress is plain lines.
+    /// The terminal's width, or `None` if no bar is drawn.
     width: Option<usize>,
 }
 
