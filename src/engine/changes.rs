@@ -82,7 +82,7 @@ impl RunChanges {
     }
 
     /// Takes in the parts of a measure that concern the user's files and are not the step's work.
-    pub(super) fn note_doubts(&mut self, graph: &Graph, step: Step, measure: &Measure) {
+    pub(super) fn note_suspected_changes(&mut self, graph: &Graph, step: Step, measure: &Measure) {
         self.has_later_patch |= measure.later_patch.is_some();
         if !measure.suspected.is_empty() {
             let delta = graph[step].delta(measure.suspected.clone());

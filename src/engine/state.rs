@@ -180,7 +180,9 @@ impl State {
 
     /// The ids in Temporal of the attempts whose end the run has not heard of.
     pub fn open_activities(&self) -> Vec<String> {
-        let open = self.all_steps().filter_map(|it| self[it].uncollected());
+        let open = self
+            .all_steps()
+            .filter_map(|it| self[it].pending_remote_attempt());
         open.map(|remote| remote.activity.clone()).collect()
     }
 
@@ -213,7 +215,8 @@ impl State {
     pub fn cost_is_complete(&self) -> bool {
         let has_cost_to_come = |step: Step| {
             let node = &self[step];
-            node.history.cost_unreported || (node.asks_agents() && node.uncollected().is_some())
+            node.history.cost_unreported
+                || (node.asks_agents() && node.pending_remote_attempt().is_some())
         };
         !self.spending.has_unknown_cost && !self.all_steps().any(has_cost_to_come)
     }

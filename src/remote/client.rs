@@ -137,14 +137,14 @@ async fn connect(on_outage: &dyn Fn(&str)) -> Server {
 impl Delivery<'_> {
     async fn deliver(&self) -> Result<Report> {
         let attempt = self.attempt;
-        let mut uncollected = attempt.uncollected.clone();
+        let mut pending_remote_attempt = attempt.pending_remote_attempt.clone();
         let mut holder = attempt
             .request
             .conversation()
             .and_then(|session| session.worker.as_deref());
         let mut cause = String::new();
         for _ in 0..MAX_TRIES {
-            let (activity, collected) = match uncollected.take() {
+            let (activity, collected) = match pending_remote_attempt.take() {
                 Some(remote) => (remote.activity, remote.collected),
                 None if attempt.control.launcher.is_cancelled() => {
                     return Ok(Outcome::Interrupted.into());

@@ -20,7 +20,7 @@ pub struct RemoteAttempt<'a> {
     pub budget: Option<f64>,
     pub time: Option<Duration>,
     /// This is set if an earlier process has sent the attempt, and did not hear how it ended.
-    pub uncollected: Option<Remote>,
+    pub pending_remote_attempt: Option<Remote>,
     /// How many of the step's attempts on workers have been cut short.
     pub interruptions: usize,
 }

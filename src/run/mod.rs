@@ -29,7 +29,7 @@ pub use drive::finish::{Ending, PendingInstall};
 pub use drive::memory;
 pub use input::early_answer::EarlyAnswer;
 pub use input::instructions::{MAX_MESSAGE, find_step, send_instruction};
-pub use input::target::{Intent, find_target, refuse_own_steps};
+pub use input::target::{RunCommand, find_target, refuse_own_steps};
 pub use live_run::{LiveRun, OwnedRun};
 pub use runtime::Failed;
 pub use runtime::block_on;

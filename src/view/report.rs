@@ -336,11 +336,11 @@ impl Report<'_> {
                 .iter()
                 .map(|verdict| verdict_line(node.id(), verdict));
             // A branch that the playbook did not take, or may not, leaves nothing unchecked.
-            let is_untaken =
+            let is_on_skipped_path =
                 matches!(&node.phase, Phase::Skipped(_)) && node.history.attempts.is_empty();
             let is_unchecked = node.round.verdicts.is_empty()
                 && node.spec.kind != Kind::FanOut
-                && !is_untaken
+                && !is_on_skipped_path
                 && !node.is_undecided();
             let why = match self.state.step_status(step) {
                 StepStatus::Skipped => "the step was skipped",

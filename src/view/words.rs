@@ -196,7 +196,7 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
 
 /// Whether the run has taken the step, or is sure to.
 pub fn is_work(node: &StepState) -> bool {
-    !node.is_untaken() && !node.is_undecided()
+    !node.is_on_skipped_path() && !node.is_undecided()
 }
 
 /// How many steps are done, and of how many.

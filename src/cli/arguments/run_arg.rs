@@ -1,7 +1,7 @@
 use super::complete;
 use crate::config::Project;
 use crate::engine::{State, Step};
-use crate::run::{Intent, find_target};
+use crate::run::{RunCommand, find_target};
 use crate::store::{Run, Runs};
 use anyhow::Result;
 
@@ -18,8 +18,8 @@ impl RunArg {
     }
 
     /// Finds the run for a command that will change it.
-    pub fn find_target(&self, project: &Project, intent: Intent) -> Result<Run> {
-        find_target(&Runs::of(&project.root), self.run.as_deref(), intent)
+    pub fn find_target(&self, project: &Project, command: RunCommand) -> Result<Run> {
+        find_target(&Runs::of(&project.root), self.run.as_deref(), command)
     }
 
     /// Finds the run and the step. A lone word names a step of the latest run, if it has that step.

@@ -1,6 +1,6 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::{EarlyAnswer, Intent, find_target, refuse_own_steps, send_instruction};
+use crate::run::{EarlyAnswer, RunCommand, find_target, refuse_own_steps, send_instruction};
 use crate::store::Runs;
 use crate::store::control::Instruction;
 use crate::text::printable;
@@ -22,7 +22,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = find_target(
         &Runs::of(&project.root),
         args.run.as_deref(),
-        Intent::Answer(&args.answer.step),
+        RunCommand::Answer(&args.answer.step),
     )?;
     refuse_own_steps(&run)?;
     let EarlyAnswer { step, choice, note } = args.answer;

@@ -1,7 +1,7 @@
 use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::live::session;
 use crate::config::Project;
-use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
+use crate::run::{ResumeDescription, Resumption, RunCommand, refuse_own_steps, resume};
 use anyhow::{Result, bail};
 
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_target(project, Intent::Other)?;
+    let run = args.run.find_target(project, RunCommand::Other)?;
     refuse_own_steps(&run)?;
     let flags = Flags::default();
     let mut description = ResumeDescription::default();

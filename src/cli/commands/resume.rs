@@ -3,7 +3,7 @@ use crate::cli::arguments::{Flags, RunArg};
 use crate::cli::exit::SUCCESS;
 use crate::cli::live::{opening, session};
 use crate::config::Project;
-use crate::run::{Intent, ResumeDescription, Resumption, refuse_own_steps, resume};
+use crate::run::{ResumeDescription, Resumption, RunCommand, refuse_own_steps, resume};
 use crate::view::{progress, tell};
 use anyhow::Result;
 
@@ -29,12 +29,12 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         flags,
     } = args;
     // A redo may pick any run that has ended, and not only one that can be resumed.
-    let intent = if from.is_empty() && note.is_none() {
-        Intent::Resume
+    let command = if from.is_empty() && note.is_none() {
+        RunCommand::Resume
     } else {
-        Intent::Other
+        RunCommand::Other
     };
-    let run = run.find_target(project, intent)?;
+    let run = run.find_target(project, command)?;
     refuse_own_steps(&run)?;
     let description = ResumeDescription {
         from,

@@ -2,7 +2,7 @@ use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
 use crate::cli::live::finally;
 use crate::config::Project;
-use crate::run::{Failed, Intent, send_instruction};
+use crate::run::{Failed, RunCommand, send_instruction};
 use crate::store::control::Instruction;
 use crate::view;
 use anyhow::Result;
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_target(project, Intent::Other)?;
+    let run = args.run.find_target(project, RunCommand::Other)?;
     let had_owner = send_instruction(&run, Instruction::Stop)?;
     while run.is_live() {
         std::thread::sleep(Duration::from_millis(20));

@@ -1,6 +1,6 @@
 use crate::cli::exit::SUCCESS;
 use crate::config::Project;
-use crate::run::{Intent, find_target, send_instruction};
+use crate::run::{RunCommand, find_target, send_instruction};
 use crate::store::Runs;
 use crate::store::control::Instruction;
 use crate::view;
@@ -22,7 +22,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         bail!("give a step and a message: flow tell [RUN] STEP TEXT")
     };
     let part = run.first().map(String::as_str);
-    let run = find_target(&Runs::of(&project.root), part, Intent::Tell(step))?;
+    let run = find_target(&Runs::of(&project.root), part, RunCommand::Tell(step))?;
     send_instruction(
         &run,
         Instruction::Tell {

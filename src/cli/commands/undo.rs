@@ -4,7 +4,7 @@ use crate::cli::terminal::ask;
 use crate::config::Project;
 use crate::engine::State;
 use crate::model::{Delta, Event, Record, UNDONE_PATCH};
-use crate::run::{Failed, Intent, Undo, Undone};
+use crate::run::{Failed, RunCommand, Undo, Undone};
 use crate::store::Run;
 use crate::text::{printable, some_of};
 use crate::view::{self, progress, tell};
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
-    let run = args.run.find_target(project, Intent::Other)?;
+    let run = args.run.find_target(project, RunCommand::Other)?;
     carry_out(Undo::new(run.clone())?, &run, project)
 }
 

@@ -10,7 +10,8 @@ pub use groups::Destination;
 
 use super::step::{Phase, Step, StepState};
 use anyhow::{Result, ensure};
-use phases::Indexes;
+use jiff::Timestamp;
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
 
@@ -27,6 +28,27 @@ pub struct Graph {
     unsettled_roots: usize,
     step_count: usize,
     indexes: Indexes,
+}
+
+/// The steps in each phase that the scheduler looks at, so that it never walks them all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Indexes {
+    pub due: BTreeSet<Step>,
+    /// The `playbook` steps that are ready to get their inner steps.
+    pub unopened: BTreeSet<Step>,
+    /// The other queued steps, with the highest priority first.
+    pub queued: BTreeSet<(Reverse<u32>, Step)>,
+    pub sleeping: BTreeSet<(Timestamp, Step)>,
+    pub accepted: BTreeSet<Step>,
+    pub asking: BTreeSet<Step>,
+    pub blocked: BTreeSet<Step>,
+    /// The gates and commands that are next, and must wait while a last check is due.
+    pub needing_checks: BTreeSet<Step>,
+    /// The steps with an attempt alive, even one that a redo has made pointless.
+    pub live: BTreeSet<Step>,
+    /// The steps that others may have to take turns with: running commands, and writers from their
+    /// first attempt to their landing.
+    pub turn_holders: BTreeSet<Step>,
 }
 
 /// What the graph works out about a step, so that no event has to walk all the steps.

@@ -1,32 +1,11 @@
 //! Moves a step from one phase to another, and keeps track of which steps are in which phase.
 
-use super::{Destination, Graph};
+use super::{Destination, Graph, Indexes};
 use crate::engine::step::{Phase, Step};
 use crate::model::{Access, Kind, MEMORY_GATE};
 use jiff::Timestamp;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-
-/// The steps in each phase that the scheduler looks at, so that it never walks them all.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Indexes {
-    pub due: BTreeSet<Step>,
-    /// The `playbook` steps that are ready to get their inner steps.
-    pub unopened: BTreeSet<Step>,
-    /// The other queued steps, with the highest priority first.
-    pub queued: BTreeSet<(Reverse<u32>, Step)>,
-    pub sleeping: BTreeSet<(Timestamp, Step)>,
-    pub accepted: BTreeSet<Step>,
-    pub asking: BTreeSet<Step>,
-    pub blocked: BTreeSet<Step>,
-    /// The gates and commands that are next, and must wait while a last check is due.
-    pub needing_checks: BTreeSet<Step>,
-    /// The steps with an attempt alive, even one that a redo has made pointless.
-    pub live: BTreeSet<Step>,
-    /// The steps that others may have to take turns with: running commands, and writers from their
-    /// first attempt to their landing.
-    pub turn_holders: BTreeSet<Step>,
-}
 
 impl Graph {
     pub(in crate::engine) fn indexes(&self) -> &Indexes {

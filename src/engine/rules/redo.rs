@@ -93,7 +93,7 @@ pub fn forget_round(state: &mut State, step: Step) {
 
 /// Gives up on the step's attempt on a worker, whose cost will then never be known.
 pub fn abandon_remote_attempt(state: &mut State, step: Step) {
-    if state[step].uncollected().is_some() {
+    if state[step].pending_remote_attempt().is_some() {
         state.spending.has_unknown_cost |= state[step].asks_agents();
         state.graph[step].history.close_remote();
     }

@@ -15,7 +15,9 @@ pub fn measure(state: &mut State, step: Step, measure: &Measure) {
         }
         return;
     }
-    state.changes.note_doubts(&state.graph, step, measure);
+    state
+        .changes
+        .note_suspected_changes(&state.graph, step, measure);
     let node = &mut state.graph[step];
     node.round
         .group

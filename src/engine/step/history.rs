@@ -1,7 +1,7 @@
 //! The part of a step's state that survives a redo.
 
 use super::Step;
-use super::sparse::{Sparse, shared_default};
+use super::lazy_box::{LazyBox, shared_default};
 use crate::model::{Candidate, Change, Message, Outcome, Placement, Remote, Usage, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::BTreeSet;
@@ -21,10 +21,10 @@ pub struct History {
     pub(in crate::engine) cost_unreported: bool,
     /// Whether the last attempt ended before its workspace was ready.
     pub(in crate::engine) last_attempt_never_began: bool,
-    pub files: Sparse<Files>,
-    pub question: Sparse<LatestQuestion>,
-    pub fallbacks: Sparse<Fallbacks>,
-    pub mailbox: Sparse<Mailbox>,
+    pub files: LazyBox<Files>,
+    pub question: LazyBox<LatestQuestion>,
+    pub fallbacks: LazyBox<Fallbacks>,
+    pub mailbox: LazyBox<Mailbox>,
 }
 
 shared_default!(Files, LatestQuestion, Fallbacks, Mailbox);

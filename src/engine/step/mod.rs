@@ -2,26 +2,17 @@
 //! [`History`].
 
 mod history;
+mod index;
+mod lazy_box;
 mod round;
-mod sparse;
 
 pub use history::{AttemptRecord, Handover, History, Spending, USER};
+pub use index::Step;
 pub use round::{Feedback, Miss, Round};
 
 use crate::model::{Change, Delta, Kind, Outcome, Question, Remote, Ruling, Spec, Terms};
 use jiff::Timestamp;
 use std::collections::BTreeSet;
-
-/// The index of a step in its run's graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Step(pub(super) usize);
-
-impl Step {
-    /// The number is the same in every replay of a journal.
-    pub fn number(self) -> usize {
-        self.0
-    }
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Phase {
@@ -124,7 +115,7 @@ impl StepState {
     pub fn next_attempt(&self) -> u32 {
         let is_unfinished = self.round.agent.has_unjudged_answer
             || self.history.last_attempt_never_began
-            || self.uncollected().is_some();
+            || self.pending_remote_attempt().is_some();
         self.attempt_count() + u32::from(!is_unfinished)
     }
 
@@ -134,7 +125,7 @@ impl StepState {
     }
 
     /// The step's attempt on a worker, as long as the run has not heard how it has ended.
-    pub fn uncollected(&self) -> Option<&Remote> {
+    pub fn pending_remote_attempt(&self) -> Option<&Remote> {
         self.remote().filter(|remote| remote.is_open)
     }
 
@@ -167,7 +158,7 @@ impl StepState {
     }
 
     /// Whether the step lies on a path that the run did not take.
-    pub fn is_untaken(&self) -> bool {
+    pub fn is_on_skipped_path(&self) -> bool {
         self.spec.tentative
             && matches!(self.phase, Phase::Skipped(_))
             && self.round.failure.is_none()

@@ -1,7 +1,7 @@
 //! The part of a step's state that a redo forgets.
 
 use super::Step;
-use super::sparse::{Sparse, shared_default};
+use super::lazy_box::{LazyBox, shared_default};
 use crate::model::{Answer, Change, Delta, Failure, Measure, Session, Verdict};
 use serde_json::{Map, Value};
 
@@ -13,11 +13,11 @@ pub struct Round {
     pub failure: Option<Box<Failure>>,
     /// How many of the step's `retries` have been used up by transient faults.
     pub(in crate::engine) retries: u32,
-    pub agent: Sparse<AgentProgress>,
-    pub work: Sparse<PendingWork>,
-    pub person: Sparse<PersonInput>,
-    pub group: Sparse<Group>,
-    pub contest: Sparse<Contest>,
+    pub agent: LazyBox<AgentProgress>,
+    pub work: LazyBox<PendingWork>,
+    pub person: LazyBox<PersonInput>,
+    pub group: LazyBox<Group>,
+    pub contest: LazyBox<Contest>,
 }
 
 shared_default!(AgentProgress, PendingWork, PersonInput, Group, Contest);

@@ -57,7 +57,7 @@ fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
         if !found.insert(need) {
             continue;
         }
-        if node.is_untaken() || node.spec.kind == Kind::Gate {
+        if node.is_on_skipped_path() || node.spec.kind == Kind::Gate {
             pending.extend(node.needs.iter().rev());
         } else if node.spec.kind == Kind::FanOut {
             pending.extend(state.members(need).into_iter().rev());
@@ -69,7 +69,7 @@ fn with_those_behind(state: &State, mut pending: Vec<Step>) -> IndexSet<Step> {
 fn has_something_to_tell(node: &StepState) -> bool {
     let person = &node.round.person;
     match node.spec.kind {
-        _ if node.is_untaken() => false,
+        _ if node.is_on_skipped_path() => false,
         Kind::Gate => {
             person.note.is_some()
                 || person

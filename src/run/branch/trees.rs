@@ -37,7 +37,7 @@ impl RunTrees {
 
     /// Lists the empty trees to fill before any step: the project's, those with earlier work,
     /// and all if the playbook `reads_repos`, since it may then send an agent to any.
-    pub fn urgent(&self, state: &State, reads_repos: bool) -> Vec<RepoId> {
+    pub fn needed_first(&self, state: &State, reads_repos: bool) -> Vec<RepoId> {
         let nodes = state.all_steps().map(|step| &state[step]);
         let under_way =
             nodes.filter(|node| !node.history.attempts.is_empty() && !node.phase.is_settled());

@@ -19,7 +19,7 @@ const MAX_DELIVERIES: u32 = 4;
 pub struct BranchActions {
     pub trees: RunTrees,
     /// The repos whose trees are filled before any step.
-    urgent: RefCell<Vec<RepoId>>,
+    needed_first: RefCell<Vec<RepoId>>,
     /// The handle that cancels the branch action under way, if there is one.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
@@ -41,7 +41,7 @@ impl BranchActions {
         let trees = RunTrees::reserve(&live.recorder)?;
         let reads_repos = live.definition.plan().reads_repos();
         Ok(Self {
-            urgent: RefCell::new(live.read(|state| trees.urgent(state, reads_repos))),
+            needed_first: RefCell::new(live.read(|state| trees.needed_first(state, reads_repos))),
             trees,
             cancel: RefCell::default(),
             deliveries: Cell::new(0),
@@ -51,8 +51,8 @@ impl BranchActions {
 
     /// Takes the action that must be done before any step starts, if there is one.
     pub fn before_steps(&self) -> Option<BranchAction> {
-        let urgent = self.urgent.take();
-        (!urgent.is_empty()).then_some(BranchAction::FillTrees(urgent))
+        let needed_first = self.needed_first.take();
+        (!needed_first.is_empty()).then_some(BranchAction::FillTrees(needed_first))
     }
 
     /// Gives the action that must be done before the run ends with `status`, if there is one.

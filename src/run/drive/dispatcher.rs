@@ -226,7 +226,7 @@ impl Dispatcher {
                 heartbeat_timeout: self.config().worker_timeout(),
                 budget: budget.map(|budget| budget - state.spending.cost.unwrap_or(0.0)),
                 time: state.time_left(Timestamp::now()),
-                uncollected: state[step].uncollected().cloned(),
+                pending_remote_attempt: state[step].pending_remote_attempt().cloned(),
                 interruptions: interrupted.count(),
             }
         })

@@ -167,7 +167,7 @@ fn unread_messages(state: &State) -> Vec<String> {
         .all_steps()
         .filter(|&step| state[step].phase.is_settled())
     {
-        if state[step].is_untaken() && state.follow_up_note(step).is_some() {
+        if state[step].is_on_skipped_path() && state.follow_up_note(step).is_some() {
             warnings.push(format!(
                 "{} was skipped, so nobody has read your note",
                 state[step].id()

@@ -185,7 +185,7 @@ impl EarlyAnswers {
         if state.process.halt.is_some() || state.finally.is_closing() {
             return None;
         }
-        self.spread_over_groups(state);
+        self.expand_group_answers(state);
         let fitting = self
             .answers
             .iter()
@@ -251,7 +251,7 @@ impl EarlyAnswers {
     }
 
     /// Makes an answer for a group into one for each step that has failed inside it.
-    fn spread_over_groups(&mut self, state: &State) {
+    fn expand_group_answers(&mut self, state: &State) {
         let spread = |answer: EarlyAnswer| {
             let group = state.find(&answer.step);
             let failed = state

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 /// What a command is about to do to a run.
 #[derive(Clone, Copy)]
-pub enum Intent<'a> {
+pub enum RunCommand<'a> {
     /// The command answers this gate or failed step.
     Answer(&'a str),
     /// The command sends a message to the agent of this step.
@@ -19,7 +19,7 @@ pub enum Intent<'a> {
     Other,
 }
 
-impl Intent<'_> {
+impl RunCommand<'_> {
     fn applies_to(self, state: &State) -> bool {
         let is_live = state.status == RunStatus::Running;
         let may_go_on = is_live || (state.status == RunStatus::Paused && !state.undone);
@@ -39,7 +39,7 @@ impl Intent<'_> {
 }
 
 /// Finds a run by a `part` of its id, or else the latest, unless live branch runs make that unsafe.
-pub fn find_target(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Run> {
+pub fn find_target(runs: &Runs, part: Option<&str>, command: RunCommand) -> Result<Run> {
     if part.is_some() {
         return runs.find(part);
     }
@@ -54,15 +54,19 @@ pub fn find_target(runs: &Runs, part: Option<&str>, intent: Intent) -> Result<Ru
         .iter()
         .filter(|run| run.is_live() || run.last_status() != Some(RunStatus::Succeeded))
         .filter(|run| match run.state() {
-            Ok(state) => intent.applies_to(&state),
+            Ok(state) => command.applies_to(&state),
             Err(_) => run.is_live(),
         })
         .collect();
-    match (&possible[..], intent) {
-        ([run], Intent::Answer(_) | Intent::Tell(_) | Intent::Resume) => Ok((*run).clone()),
-        ([], Intent::Answer(id)) => bail!(choose(&format!("no run waits at `{id}`"), &live)),
-        ([], Intent::Tell(id)) => bail!(choose(&format!("no run has `{id}` left to do"), &live)),
-        ([], Intent::Resume) => bail!(choose("no run waits to be resumed", &live)),
+    match (&possible[..], command) {
+        ([run], RunCommand::Answer(_) | RunCommand::Tell(_) | RunCommand::Resume) => {
+            Ok((*run).clone())
+        }
+        ([], RunCommand::Answer(id)) => bail!(choose(&format!("no run waits at `{id}`"), &live)),
+        ([], RunCommand::Tell(id)) => {
+            bail!(choose(&format!("no run has `{id}` left to do"), &live))
+        }
+        ([], RunCommand::Resume) => bail!(choose("no run waits to be resumed", &live)),
         _ => bail!(choose("it is not clear which run you mean", &possible)),
     }
 }

@@ -4,16 +4,16 @@ use std::ops::{Deref, DerefMut};
 
 /// A value that takes no memory until it is first changed.
 #[derive(Clone, Debug, Default)]
-pub struct Sparse<T>(Option<Box<T>>);
+pub struct LazyBox<T>(Option<Box<T>>);
 
-/// A type with one default value that every unchanged [`Sparse`] shares.
+/// A type with one default value that every unchanged [`LazyBox`] shares.
 pub trait SharedDefault: Default + 'static {
     fn shared_default() -> &'static Self;
 }
 
 macro_rules! shared_default {
     ($($name:ty),+) => {$(
-        impl super::sparse::SharedDefault for $name {
+        impl super::lazy_box::SharedDefault for $name {
             fn shared_default() -> &'static Self {
                 static DEFAULT: std::sync::LazyLock<$name> = std::sync::LazyLock::new(<$name>::default);
                 &DEFAULT
@@ -23,14 +23,14 @@ macro_rules! shared_default {
 }
 pub(super) use shared_default;
 
-impl<T> Sparse<T> {
+impl<T> LazyBox<T> {
     /// Applies `change` only if the value is allocated. Use it for changes that keep the default.
     pub fn update_if_set(&mut self, change: impl FnOnce(&mut T)) {
         self.0.as_deref_mut().map(change);
     }
 }
 
-impl<T: SharedDefault> Deref for Sparse<T> {
+impl<T: SharedDefault> Deref for LazyBox<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -38,13 +38,13 @@ impl<T: SharedDefault> Deref for Sparse<T> {
     }
 }
 
-impl<T: SharedDefault> DerefMut for Sparse<T> {
+impl<T: SharedDefault> DerefMut for LazyBox<T> {
     fn deref_mut(&mut self) -> &mut T {
         self.0.get_or_insert_default()
     }
 }
 
-impl<T: SharedDefault + PartialEq> PartialEq for Sparse<T> {
+impl<T: SharedDefault + PartialEq> PartialEq for LazyBox<T> {
     fn eq(&self, other: &Self) -> bool {
         **self == **other
     }
