@@ -29,6 +29,7 @@ mod sandbox;
 mod store;
 mod team_tools;
 mod template;
+mod test_results;
 mod text;
 mod view;
 mod web;

@@ -1,6 +1,6 @@
 use super::keys::ProjectKeys;
 use super::stack::{self, Folder, command_in};
-use crate::model::Facts;
+use crate::model::{Facts, Pattern};
 use std::path::{Path, PathBuf};
 
 const GUIDES: [&str; 4] = ["agents", "claude", "readme", "contributing"];
@@ -31,6 +31,9 @@ pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
             .and_then(|keys| keys.install.values())
             .unwrap_or(found.install),
         install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
+        test_reports: configured
+            .and_then(|keys| keys.test_reports.values())
+            .map_or(Vec::new(), written),
         is_clone: false,
         guides: guides(root),
         skills: skills(root),
@@ -80,6 +83,10 @@ pub fn gather_facts_from(root: &Path, subfolder: &str, configured: Option<&Proje
         }
     }
     facts
+}
+
+pub(super) fn written(patterns: Vec<Pattern>) -> Vec<String> {
+    patterns.into_iter().map(|pattern| pattern.0).collect()
 }
 
 fn guides(root: &Path) -> Vec<String> {

@@ -16,6 +16,8 @@ table! {
         checks: List<String>,
         /// Commands that bring its installed dependencies up to date with its manifests.
         install: List<String>,
+        /// Patterns of the JUnit XML files that the checks write.
+        test_reports: List<Pattern>,
     }
 }
 
@@ -33,6 +35,8 @@ table! {
         checks: List<String>,
         /// Commands that bring its installed dependencies up to date with its manifests.
         install: List<String>,
+        /// Patterns of the JUnit XML files that the checks write.
+        test_reports: List<Pattern>,
     }
 }
 

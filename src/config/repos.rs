@@ -4,6 +4,7 @@
 //! Projects share no clone. So a project's own runs tell which branch names are taken in one, and
 //! whether it is still needed.
 
+use super::facts::written;
 use super::{Config, Neighbour, Project, RepoUrl, gather_facts};
 use crate::model::{Facts, cache_folder};
 use crate::text::{hex, slug};
@@ -63,6 +64,7 @@ impl Repos {
                 facts.install = install;
             }
             facts.install_is_configured = keys.install.is_set();
+            facts.test_reports = keys.test_reports.values().map_or(Vec::new(), written);
         }
         if !uses_repos {
             return Ok(repos);

@@ -8,13 +8,14 @@ mod journal;
 mod language;
 mod page;
 mod project;
+mod test_results;
 
 use crate::{forge, provider, sandbox, web};
 
 pub type Target = fn(&str);
 
 /// Each has its inputs in the folder of its name in fuzz/inputs/.
-pub const TARGETS: [(&str, Target); 11] = [
+pub const TARGETS: [(&str, Target); 12] = [
     ("agents", agents),
     ("answer", answer::answer),
     ("cases", language::cases),
@@ -26,6 +27,7 @@ pub const TARGETS: [(&str, Target); 11] = [
     ("project", project::project),
     ("request", request),
     ("stream", provider::fuzz::stream),
+    ("tests", test_results::test_results),
 ];
 
 fn agents(text: &str) {

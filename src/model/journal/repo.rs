@@ -56,6 +56,9 @@ pub struct Facts {
     pub install: Vec<String>,
     /// Whether the user gave `install`, which lets it run in the checkout.
     pub install_is_configured: bool,
+    /// Patterns of the JUnit XML files that the checks write.
+    #[serde(skip_serializing_if = "is_default")]
+    pub test_reports: Vec<String>,
     /// Whether `root` is flow's own clone of a `url`, and no checkout of the user's.
     #[serde(skip_serializing_if = "is_default")]
     pub is_clone: bool,

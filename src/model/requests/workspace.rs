@@ -59,6 +59,9 @@ pub struct Tooling {
     pub install: Vec<String>,
     /// Whether the user gave `install`, which lets it run in the checkout.
     pub install_is_configured: bool,
+    /// Patterns of the JUnit XML files that the checks write.
+    #[serde(default)]
+    pub test_reports: Vec<String>,
 }
 
 impl From<&Facts> for Tooling {
@@ -67,6 +70,7 @@ impl From<&Facts> for Tooling {
             checks: facts.checks.clone(),
             install: facts.install.clone(),
             install_is_configured: facts.install_is_configured,
+            test_reports: facts.test_reports.clone(),
         }
     }
 }
