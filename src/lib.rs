@@ -26,6 +26,7 @@ mod remote;
 mod resolve;
 mod run;
 mod sandbox;
+mod secrets;
 mod store;
 mod team_tools;
 mod template;

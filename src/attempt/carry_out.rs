@@ -130,6 +130,10 @@ async fn work_and_judge(
 /// Does the step's own work. `Passed` only means that the work ended: no criterion has run yet.
 async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
     workspace.check_start_dir()?;
+    let may_write = attempt.request.workspace.is_writer()
+        || matches!(attempt.request.work, Work::Command { .. });
+    let shared_trees = &attempt.workspaces().shared_trees;
+    let _working = may_write.then(|| shared_trees.work_in(&workspace.runner.root));
     match &attempt.request.work {
         Work::Agent(work) => agent::ask(attempt, workspace, work).await,
         Work::Command {

@@ -103,6 +103,8 @@ table! {
         cache: List<Copied>,
         /// Commands to run in a new worktree.
         setup: List<String>,
+        /// Files that may be committed although they look like a secret, a stray file or a big binary.
+        allow: List<Pattern>,
     }
 }
 

@@ -11,6 +11,8 @@ use std::path::Path;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunBranches {
     by_repo: IndexMap<RepoId, BranchState>,
+    /// What each of the run's commits changes, oldest first. These deltas name no step.
+    committed: Vec<Delta>,
 }
 
 /// How the run's branch stands in one repo.
@@ -78,6 +80,16 @@ impl RunBranches {
             .filter_map(|(repo, branch)| Some((repo, branch.pull_request.as_ref()?)))
     }
 
+    pub fn committed(&self) -> &[Delta] {
+        &self.committed
+    }
+
+    /// Whether a commit has taken the place of the ledger's entry at `position`.
+    pub(super) fn has_committed(&self, position: usize, delta: &Delta) -> bool {
+        let branch = self.get(&delta.repo);
+        branch.is_some_and(|branch| position < branch.committed_deltas)
+    }
+
     /// The changes in the `ledger` that came after the run's last commit in a repo.
     pub(super) fn uncommitted(&self, ledger: &[Delta], repo: &RepoId) -> Vec<Change> {
         let committed = self.get(repo).map_or(0, |it| it.committed_deltas);
@@ -108,9 +120,16 @@ impl RunBranches {
         repo: &RepoId,
         commit: &str,
         fingerprint: Option<Fingerprint>,
+        changes: Option<Vec<Change>>,
         ledger: &[Delta],
         at: Timestamp,
     ) {
+        self.committed.push(Delta {
+            step: String::new(),
+            repo: repo.clone(),
+            // Earlier releases did not record them, so the steps' work is the best that is known.
+            changes: changes.unwrap_or_else(|| self.uncommitted(ledger, repo)),
+        });
         let branch = self.entry(repo);
         branch.tip = commit.into();
         branch.commits.push(commit.into());

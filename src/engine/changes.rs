@@ -1,7 +1,7 @@
 //! What a run as a whole has changed, and the rules that its steps have broken in doing so.
 
 use super::{Graph, Step};
-use crate::model::{Change, Delta, Measure};
+use crate::model::{Change, Delta, Measure, RepoId, net};
 use std::collections::{BTreeSet, HashSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -9,6 +9,7 @@ pub struct RunChanges {
     ledger: Vec<Delta>,
     suspected: Vec<(usize, Delta)>,
     violations: Vec<(Step, Measure)>,
+    kept_flagged: Vec<Delta>,
     has_later_patch: bool,
     measure_count: u64,
 }
@@ -71,6 +72,23 @@ impl RunChanges {
         let deltas = self.ledger.iter().chain(in_groups);
         let deltas = deltas.filter(|delta| delta.repo == graph[step].terms().repo);
         deltas.flat_map(|delta| delta.changes.clone()).collect()
+    }
+
+    /// The flagged files in a repo that a person has kept, as they were at the time.
+    pub fn kept_flagged(&self, repo: &RepoId) -> Vec<Change> {
+        let deltas = self.kept_flagged.iter().filter(|it| it.repo == *repo);
+        deltas.flat_map(|delta| delta.changes.clone()).collect()
+    }
+
+    /// A person has answered `keep`, which lets the files through that the step's verdicts flag.
+    pub(super) fn keep_flagged(&mut self, graph: &Graph, step: Step) {
+        let verdicts = graph[step].round.verdicts.iter();
+        let flagged: HashSet<&String> = verdicts.flat_map(|verdict| &verdict.flagged).collect();
+        let mut deltas = self.of_step(graph, step);
+        deltas.push(graph[step].unlanded_delta());
+        let mut changes = net(deltas.iter().flat_map(|delta| &delta.changes));
+        changes.retain(|change| flagged.contains(&change.path));
+        self.kept_flagged.push(graph[step].delta(changes));
     }
 
     pub(super) fn add(&mut self, delta: Delta) {

@@ -176,10 +176,17 @@ impl State {
                 repo,
                 commit,
                 fingerprint,
+                changes,
             } => {
                 let (ledger, at) = (self.changes.ledger(), self.clock.updated());
-                self.branches
-                    .add_commit(repo, commit, fingerprint.clone(), ledger, at);
+                self.branches.add_commit(
+                    repo,
+                    commit,
+                    fingerprint.clone(),
+                    changes.clone(),
+                    ledger,
+                    at,
+                );
             }
             Event::Pushing { repo, commit } => self.branches.begin_push(repo, commit),
             Event::Pushed { repo, commit, .. } => {

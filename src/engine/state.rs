@@ -284,6 +284,18 @@ impl State {
         self.branches.uncommitted(self.changes.ledger(), repo)
     }
 
+    /// All that the run has changed, oldest first. On a branch that is its commits, followed by the
+    /// steps' work that may yet be committed.
+    pub fn deltas(&self) -> impl Iterator<Item = &Delta> + Clone {
+        let is_all_committed = self.header.branch.is_some() && self.status == RunStatus::Succeeded;
+        let ledger = self.changes.ledger().iter().enumerate();
+        let uncommitted = ledger.filter(move |&(position, delta)| {
+            !is_all_committed && !self.branches.has_committed(position, delta)
+        });
+        let committed = self.branches.committed().iter();
+        committed.chain(uncommitted.map(|(_, delta)| delta))
+    }
+
     pub fn has_several_branches(&self) -> bool {
         let branch = self.header.branch.as_ref();
         branch.is_some_and(|branch| branch.starts.len() > 1)

@@ -78,6 +78,11 @@ impl Registry {
         }
     }
 
+    /// The `env` of every provider, which may hold its key.
+    pub fn variables(&self) -> impl Iterator<Item = &(String, String)> {
+        self.declared.values().flat_map(|declared| &declared.env)
+    }
+
     pub fn scripted(&self) -> Option<&Script> {
         self.script.as_deref()
     }

@@ -77,6 +77,10 @@ impl Definition {
             setup: self
                 .workspace(|keys| keys.setup.values())
                 .unwrap_or_default(),
+            allow: self
+                .workspace(|keys| keys.allow.values())
+                .map(|patterns| patterns.into_iter().map(|pattern| pattern.0).collect())
+                .unwrap_or_default(),
             is_from_fork: false,
         }
     }

@@ -3,6 +3,7 @@
 use super::Resolver;
 use super::names::{account, context};
 use crate::model::{RepoId, trees_folder, worktrees_folder};
+use crate::secrets::Secrets;
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
@@ -17,7 +18,7 @@ const ANY_CACHE: &str = r"~?(?:/(?:[\w.@+-]|\\ |%20)+)*/flow";
 
 /// The playbook's `commit`, or else the message that a writer has proposed, or else the first line
 /// of the task. A follow-up's note counts as its task.
-pub fn commit_message(resolver: Resolver, repo: &RepoId) -> Result<String> {
+pub fn commit_message(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> Result<String> {
     let template = &resolver.definition.plan().keys.commit;
     let message = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `commit` cannot be rendered")?;
@@ -26,7 +27,7 @@ pub fn commit_message(resolver: Resolver, repo: &RepoId) -> Result<String> {
         _ => Some(message),
     };
     if let Some(message) = message {
-        return Ok(for_others(resolver, &message));
+        return Ok(for_others(resolver, &secrets.mask(&message)));
     }
     let state = resolver.state;
     let header = &state.header;
@@ -38,7 +39,7 @@ pub fn commit_message(resolver: Resolver, repo: &RepoId) -> Result<String> {
     let note = follow_up
         .filter(|_| has_commits)
         .map(|follow_up| &follow_up.note);
-    let task = without_local_paths(resolver, note.unwrap_or(&header.task));
+    let task = without_local_paths(resolver, &secrets.mask(note.unwrap_or(&header.task)));
     Ok(match with_unix_line_ends(task.trim()).lines().next() {
         Some(line) => printable(&excerpt(line, SUBJECT)),
         None => format!("Run the playbook {}", header.playbook),
@@ -46,11 +47,11 @@ pub fn commit_message(resolver: Resolver, repo: &RepoId) -> Result<String> {
 }
 
 /// The body is empty if the playbook has no `pull_request`.
-pub fn pull_request_body(resolver: Resolver, repo: &RepoId) -> Result<String> {
+pub fn pull_request_body(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
     let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;
-    Ok(for_others(resolver, &body))
+    Ok(for_others(resolver, &secrets.mask(&body)))
 }
 
 fn for_others(resolver: Resolver, text: &str) -> String {

@@ -12,6 +12,7 @@ mod planning;
 mod preview;
 mod requests;
 mod resolver;
+mod variables;
 mod workers;
 
 pub use blueprint::{blueprint, notes};
@@ -27,4 +28,5 @@ pub use preview::{
 pub use requests::acceptance::check_edited;
 pub use requests::request::{last_check_request, request, tree_request, workspace_request};
 pub use resolver::Resolver;
+pub use variables::secret_variables;
 pub use workers::is_remote;

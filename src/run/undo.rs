@@ -187,7 +187,7 @@ impl Reverser<'_> {
 
 fn undo_branch(recorder: &Recorder, branch: Branch, workspaces: &Workspaces) -> Result<Undone> {
     let run = &recorder.run;
-    let diff = recorder.read(|state| run.diff(state.changes.ledger().iter()))?;
+    let diff = recorder.read(|state| run.diff(state.deltas()))?;
     run.write_synced(UNDONE_PATCH, &diff)?;
     let commits = recorder.read(|state| take_commits_off(state, &branch, workspaces))?;
     if let Some(patch) = block_on(save_other_changes(recorder, workspaces))? {

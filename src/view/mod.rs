@@ -3,6 +3,7 @@
 pub mod branch;
 pub mod contest;
 mod ending;
+mod files;
 pub mod json;
 pub mod markdown;
 mod playbook;

@@ -11,6 +11,9 @@ const MAX_LINES: usize = 400;
 const KEEP_ADVICE: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
     it is. To spare later runs such a check, leave it out of `checks` under `[project]` in the \
     configuration.";
+const KEEP_FLAGGED_ADVICE: &str = "`keep` lets the flagged files into the commit as they \
+    are, so look at them with `flow diff RUN STEP` first. To spare later runs this question, add them to \
+    `allow` under `[workspace]` in the configuration.";
 
 /// Returns, in Markdown, the answers that a gate shows and what else bears on the question.
 pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> String {
@@ -32,7 +35,12 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
     }
     if node.round.failure.is_some() {
         let may_keep = question.choices.contains(&choice::KEEP.into());
-        parts.extend(may_keep.then(|| KEEP_ADVICE.into()));
+        let mut verdicts = node.round.verdicts.iter();
+        if may_keep && verdicts.any(|verdict| !verdict.flagged.is_empty()) {
+            parts.push(KEEP_FLAGGED_ADVICE.into());
+        } else if may_keep {
+            parts.push(KEEP_ADVICE.into());
+        }
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
     let strays = state.changes.violations().iter().filter(|(step, measure)| {

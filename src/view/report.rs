@@ -1,19 +1,21 @@
 //! The account of a run, in Markdown.
 
+use super::files::{self, ChangedFile};
 use super::markdown::{escape, table};
 use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
-    DecidedBy, Kind, Measure, RepoId, Ruling, RunStatus, SUMMARY, StepStatus, Verdict,
-    remaining_risks,
+    DecidedBy, Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
 };
+use crate::secrets::Secrets;
 use crate::store::Run;
 use crate::text::{count, excerpt, printable, some_of};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 /// In a longer run, the commands that simply passed are left out.
 const ALL_STEPS_UP_TO: usize = 60;
 const MAX_RISK_LINES: usize = 40;
+const MAX_FILES: usize = 100;
 
 struct Report<'a> {
     run: &'a Run,
@@ -84,6 +86,7 @@ pub fn agents(state: &State) -> Vec<String> {
 
 /// Returns what each agent has put under "Remaining risks", with the id of its step.
 pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
+    let secrets = Secrets::of_environment();
     let lift = |node: &StepState| {
         let text = match run.text(node.round.answer.as_ref()) {
             Ok(text) => text,
@@ -94,7 +97,7 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
                 ));
             }
         };
-        let risks = remaining_risks(&text)?;
+        let risks = secrets.mask(&remaining_risks(&text)?);
         let lines: Vec<&str> = risks.lines().take(MAX_RISK_LINES).collect();
         Some((node.id().into(), lines.join("\n")))
     };
@@ -112,6 +115,7 @@ pub fn summary(run: &Run, state: &State) -> Option<String> {
     let has_ended = state.status != RunStatus::Running && state.is_finished;
     Some(run.tail(SUMMARY, crate::model::MAX_ANSWER as u64))
         .filter(|summary| has_ended && !summary.trim().is_empty())
+        .map(|summary| Secrets::of_environment().mask(&summary))
 }
 
 fn violations(node: &StepState, measure: &Measure) -> Vec<String> {
@@ -388,16 +392,24 @@ impl Report<'_> {
     }
 
     fn changes(&self) -> String {
-        let mut steps: IndexMap<(&str, &RepoId), IndexSet<&str>> = IndexMap::new();
-        for delta in self.state.changes.ledger() {
-            steps
-                .entry((&delta.step, &delta.repo))
-                .or_default()
-                .extend(delta.changes.iter().map(|change| change.path.as_str()));
-        }
-        list(steps.into_iter().map(|((step, repo), paths)| {
-            format!("{step}{}: {}", words::in_repo(repo), some_of(paths))
-        }))
+        let files = files::of_run(self.run, self.state);
+        let describe = |file: &ChangedFile| {
+            let former = file.former_path.as_ref().map(|path| format!("{path} to "));
+            let author = match file.steps.is_empty() {
+                true => "a command, a hook or a person".into(),
+                false => some_of(&file.steps),
+            };
+            format!(
+                "{} {}{}{} ({author})",
+                file.status,
+                former.unwrap_or_default(),
+                file.path,
+                words::in_repo(file.repo)
+            )
+        };
+        let more = files.len().saturating_sub(MAX_FILES);
+        let more = (more > 0).then(|| format!("and {more} more, which `flow diff` shows"));
+        list(files.iter().take(MAX_FILES).map(describe).chain(more))
     }
 
     fn unlanded(&self) -> String {

@@ -21,11 +21,11 @@ pub use base::Base;
 pub use blobs::{Blobs, blob_id};
 pub use blocking::{CancelFlag, blocking};
 pub use changes::{
-    Difference, FileDiff, FileWatch, HiddenWork, changed_lines, changes_since, file_diffs, measure,
-    patch, peek,
+    Difference, FileDiff, FileWatch, Finding, HiddenWork, Screening, changed_lines, changes_since,
+    drop_by_products, file_diffs, is_by_product, measure, patch, peek, renames,
 };
 pub use landing::{Fit, Landing, Obstruction, Reversal};
-pub use repo::{Branches, LockNote, Stage};
+pub use repo::{Branches, CommitChanges, LockNote, Stage};
 pub use shipping::{ObjectStore, Shipment, Shipper};
 pub use snapshot::{Copies, Snapshot};
 pub use tree::Tree;

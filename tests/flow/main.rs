@@ -14,6 +14,7 @@ mod contests;
 mod crashes;
 mod crashes_with_a_user;
 mod crossing;
+mod delivered;
 mod detach;
 mod detection;
 mod diagnostics;

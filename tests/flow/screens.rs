@@ -137,7 +137,7 @@ fn a_run_that_pauses_and_is_resumed() {
 
     ## Files changed
 
-    - build: src/a
+    - changed src/a (build)
 
     ## Scope violations
 

@@ -334,7 +334,7 @@ fn a_run_can_be_looked_at_afterwards() {
 
     ## Files changed
 
-    - a: new.txt
+    - added new.txt (a)
 
     ## Conclusion
 

@@ -1,8 +1,9 @@
 //! The order of the verdicts: flow's own rules, the answer's form, the criteria, and last the
 //! judges, who cost money.
 
+use super::leftovers::Leftovers;
 use super::verdicts::Verdicts;
-use super::{criteria, judge, last_check};
+use super::{criteria, judge, last_check, screening};
 use crate::attempt::{Attempt, StepChanges, Workspace};
 use crate::model::{Acceptance, Answer, Failure, Measure, Outcome, Report, Work, declared_failure};
 use crate::template::{Renderer, extended, value};
@@ -80,7 +81,9 @@ async fn decide(
         templates: &workspace.templates,
         context: &context,
     };
-    criteria::decide(attempt, workspace, renderer, changes, verdicts).await?;
+    let leftovers = Leftovers::watch(attempt, workspace).await?;
+    let decided = criteria::decide(attempt, workspace, renderer, changes, verdicts).await;
+    decided.and(leftovers.remove(attempt, changes).await)?;
     if attempt.launcher().is_cancelled() {
         return Ok(Outcome::Interrupted);
     }
@@ -93,10 +96,12 @@ async fn decide(
             return Ok(outcome);
         }
     }
+    // This comes last, so that work which a person keeps in spite of it has met all the rest.
+    let is_flagged = screening::screen(attempt, workspace, changes, verdicts).await?;
     if verdicts.has_miss() {
         return Ok(Outcome::Missed {
             failure: verdicts.failure(),
-            own: false,
+            own: is_flagged,
         });
     }
     Ok(Outcome::Passed)

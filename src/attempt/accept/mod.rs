@@ -6,6 +6,8 @@ mod criteria;
 mod dependencies;
 mod judge;
 mod last_check;
+mod leftovers;
+mod screening;
 mod verdicts;
 mod watch;
 

@@ -5,7 +5,7 @@ use super::workspaces::Workspaces;
 use crate::attempt::Sink;
 use crate::model::{Change, Event, Measure, WorkspaceRequest, patch_name};
 use crate::text::some_of;
-use crate::workspace::{Base, Difference, HiddenWork, blocking};
+use crate::workspace::{Base, Difference, HiddenWork, blocking, drop_by_products, is_by_product};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::ffi::OsString;
@@ -175,10 +175,21 @@ impl Measurement<'_> {
     }
 
     async fn difference(&self, base: &Arc<Base>) -> Result<Difference> {
-        let copies = copies_for(self.step);
+        let step = self.step;
+        let copies = copies_for(step);
         let tree = self.tracked.tree.clone();
         let base = base.clone();
-        blocking(move || crate::workspace::measure(&tree, &base, copies)).await
+        let commit = step.head.clone().unwrap_or_else(|| "HEAD".into());
+        // A step whose `edit` names a by-product is meant to write one, as for a test's fixture.
+        let named = step.terms.scope().and_then(|scope| scope.editable());
+        let mut wanted = named.unwrap_or_default().to_vec();
+        wanted.retain(|pattern| is_by_product(pattern));
+        blocking(move || {
+            let mut difference = crate::workspace::measure(&tree, &base, copies)?;
+            drop_by_products(&mut difference.changes, &tree, &commit, &wanted);
+            Ok(difference)
+        })
+        .await
     }
 
     /// Whether a path has changed since a crash stopped the step.

@@ -2,12 +2,14 @@
 
 mod enter;
 mod measure;
+mod shared;
 mod tracked;
 mod workspaces;
 mod worktree;
 
 pub use enter::{branch_of, destination, enter, unmeasured_root};
 pub use measure::{Exemptions, close_group, measure, measure_leftover, warn_of_ignored};
+pub use shared::{RunningCriteria, SharedTree};
 pub use tracked::{StartingPoint, TrackedTree};
 pub use workspaces::Workspaces;
 pub use worktree::{WorktreePurpose, fresh_worktree, prepare_worktree};

@@ -1,5 +1,6 @@
 //! The trees that a run has open on one machine, and its spare worktrees.
 
+use super::shared::SharedTrees;
 use super::tracked::{StartingPoint, TrackedTree};
 use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, RepoId, WorkspaceRequest, aside_name};
@@ -30,6 +31,7 @@ pub struct Workspaces {
     /// nobody sees half a landing.
     pub landing_lock: RwLock<()>,
     pub commands: UnmeasuredCommands,
+    pub shared_trees: SharedTrees,
     pub spares: SpareWorktrees,
     /// The checkouts that have been opened, by repo.
     checkouts: OnceMap<RepoId, Tree>,
@@ -52,6 +54,7 @@ impl Workspaces {
             places,
             landing_lock: RwLock::default(),
             commands: UnmeasuredCommands::default(),
+            shared_trees: SharedTrees::default(),
             spares: SpareWorktrees::default(),
             checkouts: OnceMap::default(),
             pythons: OnceMap::default(),

@@ -18,7 +18,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let (run, state, step) = args.run.find_with_step(args.step.as_deref(), project)?;
     let patch = match step {
         Some(step) => run.step_diff(&state, step)?,
-        None => run.diff(state.changes.ledger().iter())?,
+        None => run.diff(state.deltas())?,
     };
     for (unlanded, place) in state
         .unlanded()

@@ -100,6 +100,7 @@ fn answer_failure(state: &mut State, step: Step, picked: &str, note: Option<Stri
             settle::settle(state, step, skipped);
         }
         choice::KEEP | choice::RETRY if picked == choice::KEEP || lands_again => {
+            state.changes.keep_flagged(&state.graph, step);
             state.graph[step].round.failure = None;
             settle::accept(state, step);
         }

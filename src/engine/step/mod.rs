@@ -137,14 +137,17 @@ impl StepState {
         self.history.attempts.last()?.outcome()
     }
 
-    /// Whether the step has only missed checks that fail without the run's changes too.
+    /// Whether the step has only missed checks that fail without the run's changes too, or has
+    /// files that only a person may let through.
     pub(super) fn may_be_kept(&self) -> bool {
         let has_missed = matches!(self.last_outcome(), Some(Outcome::Missed { .. }));
         let verdicts = self.round.verdicts.iter();
         let mut misses = verdicts
             .filter(|verdict| verdict.result == Ruling::Failed)
             .peekable();
-        has_missed && misses.peek().is_some() && misses.all(|verdict| verdict.preexisting)
+        has_missed
+            && misses.peek().is_some()
+            && misses.all(|verdict| verdict.preexisting || !verdict.flagged.is_empty())
     }
 
     /// Whether the attempt before the running one ended with its work unfinished.

@@ -131,6 +131,7 @@ impl World {
             decided_by: None,
             log: None,
             preexisting: self.rng.bool(),
+            flagged: Vec::new(),
         });
         let answer = self.state[step].round.answer.clone();
         self.record(Event::Ended {

@@ -222,6 +222,9 @@ pub enum Event {
         commit: String,
         #[serde(default, skip_serializing_if = "is_default")]
         fingerprint: Option<Fingerprint>,
+        /// All that the commit changes, whoever made it. It is `None` in older journals.
+        #[serde(default, skip_serializing_if = "is_default")]
+        changes: Option<Vec<Change>>,
     },
     /// git is about to push. Until `Pushed` or `Unpushed`, the remote may have the commit or not.
     Pushing {

@@ -125,6 +125,9 @@ pub struct Verdict {
     /// Whether the check also fails without the run's changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preexisting: bool,
+    /// The files that should not be committed, such as one with a secret. Only a person can keep them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub flagged: Vec<String>,
 }
 
 /// Where a verdict's evidence comes from.
@@ -200,6 +203,7 @@ impl Verdict {
             decided_by: Some(decided_by),
             log: None,
             preexisting: false,
+            flagged: Vec::new(),
         }
     }
 }

@@ -90,12 +90,15 @@ pub struct AgentWork {
 pub struct History {
     /// The paths that the step, and the steps inside it, have changed in place or landed.
     pub delivered_paths: BTreeSet<String>,
-    /// The changes to those paths, and the unlanded work of the inner steps. Only judges get these.
+    /// The changes to those paths, and the unlanded work of the inner steps.
     pub step_changes: Vec<Delta>,
     /// What the run has changed in the checkout of the step's repo. Only commands get these.
     pub run_changes: Vec<Change>,
     /// The violations of earlier attempts that no verdict has dealt with yet.
     pub offences: Vec<Measure>,
+    /// The files in the step's repo that a person has kept, although they were flagged.
+    #[serde(default)]
+    pub kept_flagged: Vec<Change>,
 }
 
 /// What the last check needs in order to say why the landed tree fails, and who caused that.

@@ -48,6 +48,9 @@ pub struct WorktreeSettings {
     pub link: Option<Vec<String>>,
     pub cache: Option<Vec<String>>,
     pub setup: Vec<String>,
+    /// The patterns of the files that may be delivered, whatever they are or hold.
+    #[serde(default)]
+    pub allow: Vec<String>,
     /// Whether the code is a stranger's, which gets no ignored file that may hold a secret.
     pub is_from_fork: bool,
 }

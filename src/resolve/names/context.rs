@@ -8,8 +8,8 @@ use crate::playbook::{PlannedStep, Reads};
 use crate::resolve::Resolver;
 use crate::resolve::agents::role;
 use crate::resolve::instance::{PlaybookInstance, StepInstance};
+use crate::secrets::Secrets;
 use crate::template::context_value;
-use crate::text::slug;
 use anyhow::Result;
 use minijinja::Value;
 use serde_json::{Value as Json, json};
@@ -157,7 +157,7 @@ fn shared(
     };
     let run = RunContext {
         id: header.id.clone(),
-        slug: slug(if task.trim().is_empty() {
+        slug: Secrets::of_environment().slug(if task.trim().is_empty() {
             &plan.name
         } else {
             &task

@@ -22,12 +22,11 @@ pub fn diff_file(resolver: Resolver, step: Option<Step>) -> Result<String> {
         .iter()
         .rev()
         .flat_map(|group| group.round.group.inner_changes());
-    let deltas = state.changes.ledger().iter().chain(gathered);
+    let count = state.changes.ledger().len() + state.branches.committed().len();
+    let count = count + gathered.clone().count();
+    let deltas = state.deltas().chain(gathered);
 
-    let version = (
-        deltas.clone().count(),
-        groups.len() * state.reset_count as usize,
-    );
+    let version = (count, groups.len() * state.reset_count as usize);
     let written = &resolver.definition.diffs;
     if !resolver.is_preview && written.borrow().get(&name) != Some(&version) {
         let folder = resolver.folder();

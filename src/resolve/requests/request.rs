@@ -182,17 +182,16 @@ fn work(
 
 /// The lists that grow with the run are only filled in for the criteria that use them.
 fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
+    let delivered = state.delivered(step);
+    let has_earlier_work = !delivered.is_empty() && state[step].terms().scope().is_some();
     History {
-        delivered_paths: state
-            .delivered(step)
-            .into_iter()
-            .map(String::from)
-            .collect(),
-        step_changes: if acceptance.judges.is_empty() {
+        delivered_paths: delivered.into_iter().map(String::from).collect(),
+        step_changes: if acceptance.judges.is_empty() && !has_earlier_work {
             Vec::new()
         } else {
             state.changes.of_step(state, step)
         },
+        kept_flagged: state.changes.kept_flagged(&state[step].terms().repo),
         run_changes: if acceptance.runs_commands() {
             state.changes.in_checkout_of(state, step)
         } else {

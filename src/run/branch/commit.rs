@@ -4,12 +4,14 @@ use super::hooks;
 use super::identity::RunBranch;
 use super::parent::check_commit_exists;
 use super::refusals::{log_name, record_repo_failure};
+use super::screening::{Screened, screen, secrets_of};
 use crate::attempt::TreeOperations;
 use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commit_message_name};
 use crate::process::{Job, Launcher};
 use crate::resolve::commit_message;
 use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::{Recorder, RunSink};
+use crate::secrets::Secrets;
 use crate::text::some_of;
 use crate::workspace::{Branches, Stage, blocking, worktree};
 use anyhow::{Context, Result, bail};
@@ -26,6 +28,7 @@ pub enum CommitOutcome {
 
 /// Commits the run's work in one repo.
 struct Committer<'a> {
+    dispatcher: &'a Dispatcher,
     recorder: &'a Recorder,
     operations: TreeOperations<'a>,
     stage: Stage,
@@ -35,6 +38,7 @@ struct Committer<'a> {
     start: &'a BranchStart,
     name: &'a str,
     message: String,
+    secrets: Secrets,
     parent: String,
     /// The changes that steps have made since `parent`.
     work: Vec<Change>,
@@ -69,10 +73,12 @@ async fn commit_one(
     let name = recorder.read(|state| state.branch_name().to_owned());
     let sink = RunSink(recorder);
     let repo = start.repo.clone();
-    let message = dispatcher.resolve(|resolver| commit_message(resolver, &repo))?;
+    let secrets = secrets_of(dispatcher, &repo).await?;
+    let message = dispatcher.resolve(|resolver| commit_message(resolver, &repo, &secrets))?;
     let request = dispatcher.tree_request(&repo);
     let operations = dispatcher.tree_operations(&request, &sink, launcher);
     let committer = Committer {
+        dispatcher,
         recorder,
         stage: operations.stage(&name).await?,
         operations,
@@ -80,6 +86,7 @@ async fn commit_one(
         branches: Branches::of(workspaces.places.checkout(&repo)),
         name: &name,
         message,
+        secrets,
         parent: recorder.read(|state| state.branches[&repo].tip.clone()),
         work: recorder.read(|state| state.uncommitted(&repo)),
         repo,
@@ -113,6 +120,9 @@ impl Committer<'_> {
             return self.recheck();
         }
 
+        if let Some(objection) = self.screen(&staged).await?.objection {
+            bail!("nothing was committed, since {objection}");
+        }
         if tip.as_ref().is_some_and(|tip| tip != parent) {
             bail!(
                 "the branch {name} has moved since the run began at {}, so nothing was committed. \
@@ -168,22 +178,41 @@ impl Committer<'_> {
         self.start.is_new && !self.has_commits()
     }
 
-    /// Takes a commit off the branch again if it changes more than flow has measured in the tree.
-    async fn refuse_unmeasured(&self, commit: &str) -> Result<()> {
+    async fn screen(&self, target: &str) -> Result<Screened> {
+        screen(
+            self.dispatcher,
+            &self.repo,
+            &self.secrets,
+            &self.parent,
+            target,
+        )
+        .await
+    }
+
+    /// Gives all that a commit changes. It takes the commit off the branch again if git or a hook
+    /// has put something in it that must not be there.
+    async fn inspect(&self, commit: &str) -> Result<Vec<Change>> {
         let stage = self.stage.clone();
         let work = self.work.clone();
         let (parent, made) = (self.parent.clone(), commit.to_owned());
-        let paths = blocking(move || stage.unmeasured(&parent, &made, &work)).await?;
-        if paths.is_empty() {
-            return Ok(());
-        }
+        let unmeasured = blocking(move || stage.unmeasured(&parent, &made, &work)).await?;
+        let Screened { changes, objection } = self.screen(commit).await?;
+        let objection = if !unmeasured.is_empty() {
+            format!(
+                "git's commit also changed {}, which the run has not. \
+                 Look for the cause in git's hooks and settings. The work stays in the run's tree",
+                some_of(&unmeasured)
+            )
+        } else if let Some(objection) = objection {
+            objection
+        } else if let Some(secret) = self.secrets.find(&self.branches.message(commit)?).first() {
+            format!("a hook has put {} into the message", secret.kind)
+        } else {
+            return Ok(changes);
+        };
         let before = Some(self.parent.as_str()).filter(|_| !self.is_branch_unused());
         self.move_branch(Some(commit), before)?;
-        bail!(
-            "nothing was committed, since git's commit also changed {}, which the run has not. \
-             Look for the cause in git's hooks and settings. The work stays in the run's tree",
-            some_of(&paths)
-        )
+        bail!("nothing was committed, since {objection}")
     }
 
     /// A clone lies in the cache, so the run's folder keeps a copy of what only the clone has.
@@ -265,7 +294,7 @@ impl Committer<'_> {
 
     /// `is_changed` says that the commit may hold other files than the checks have seen.
     async fn record_commit(&self, commit: &str, is_changed: bool) -> Result<CommitOutcome> {
-        self.refuse_unmeasured(commit).await?;
+        let changes = self.inspect(commit).await?;
         self.keep_copy(commit)?;
         let stage = self.stage.clone();
         let work = self.work.clone();
@@ -290,6 +319,7 @@ impl Committer<'_> {
             repo: self.repo.clone(),
             commit: commit.into(),
             fingerprint: Some(self.branches.fingerprint(commit)?),
+            changes: Some(changes),
         })?;
         Ok(outcome)
     }

@@ -50,7 +50,7 @@ pub async fn finish(
         remove_all(&recorder.run.scratch())?;
     }
     write_summary(live)?;
-    if live.read(|state| !state.changes.ledger().is_empty()) {
+    if live.read(|state| state.deltas().next().is_some()) {
         live.resolve(|resolver| diff_file(resolver, None))?;
     }
     recorder.warn_all(answers.unused(status))?;

@@ -59,6 +59,7 @@ impl Lander<'_> {
             )
             .await;
             let _alone = self.workspaces.landing_lock.write().await;
+            let _working = self.workspaces.shared_trees.work_in(&tree.dir);
             let landing = match staged {
                 _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
                 Ok(Staged::Ready(landing)) => landing,

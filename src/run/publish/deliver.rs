@@ -4,12 +4,14 @@ use super::push::push;
 use super::target::PushTarget;
 use crate::engine::State;
 use crate::forge::Proposal;
-use crate::git::Git;
 use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
 use crate::resolve::pull_request_body;
-use crate::run::branch::{RunBranch, RunTrees, check_all_delivered, record_repo_failure};
+use crate::run::branch::{
+    RunBranch, RunTrees, check_all_delivered, record_repo_failure, secrets_of,
+};
 use crate::run::drive::dispatcher::Dispatcher;
+use crate::workspace::Branches;
 use anyhow::Result;
 
 /// Above this number, pull requests do not link each other, since the links grow quadratically.
@@ -84,13 +86,14 @@ impl Publisher<'_> {
         let recorder = dispatcher.recorder();
         let repo = &start.repo;
         let name = self.snapshot.branch_name();
-        let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo))?;
+        let secrets = secrets_of(dispatcher, repo).await?;
+        let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo, &secrets))?;
         let config = dispatcher.config();
         let target = PushTarget::find(&self.snapshot, name, start, config, launcher).await?;
         if !target.is_pushed {
             self.trees.fill(dispatcher, repo, launcher).await?;
         }
-        let message = first_message(&self.snapshot, start, &target.commit)?;
+        let message = secrets.mask(&first_message(&self.snapshot, start, &target.commit)?);
         push(dispatcher, repo, name, &target, launcher).await?;
 
         let base = &target.base;
@@ -123,15 +126,7 @@ fn snapshot(state: &State) -> State {
 fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String> {
     let held = RunBranch::of(state, start).held_by(tip)?;
     let commit = held.first().map_or(tip, String::as_str);
-    let git = Git::at(&state.header.facts(&start.repo).root);
-    git.text(&[
-        "log",
-        "-1",
-        "--no-show-signature",
-        "--format=%s%n%b",
-        commit,
-        "--",
-    ])
+    Branches::of(&state.header.facts(&start.repo).root).message(commit)
 }
 
 /// Builds the pull request. If `body` is empty, the body of the commit's `message` is used.

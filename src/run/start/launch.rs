@@ -14,8 +14,10 @@ use crate::resolve::{self, Definition, Resolver, Row};
 use crate::run::branch::check_branch;
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::live_run::{LoopInput, OwnedRun};
+use crate::secrets::Secrets;
 use crate::store::{Journal, Lock, Run, Runs};
 use crate::text::slug;
+use crate::workspace::worktree::add_copied_secrets;
 use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::Map;
@@ -112,7 +114,13 @@ impl Launch {
         let plan = &loaded.plan;
         let answers = options.early_answers(plan)?;
         let settings = options.settings(&Overrides::default(), plan, &config, project)?;
-        let slug = [slug(&task), slug(&plan.name)]
+        // The run's id becomes the name of its branch, so it must not give a secret away.
+        let mut secrets = Secrets::of_environment();
+        let tables = [&plan.keys.workspace, &config.workspace];
+        let copy = tables.iter().find_map(|table| table.get()?.copy.values());
+        let copy: Vec<String> = copy.into_iter().flatten().map(|path| path.0).collect();
+        add_copied_secrets(&mut secrets, &project.root, &copy);
+        let slug = [secrets.slug(&task), slug(&plan.name)]
             .into_iter()
             .find(|slug| !slug.is_empty());
         let run = Runs::of(&project.root).propose(slug.as_deref().unwrap_or("run"));

@@ -10,7 +10,7 @@ use crate::model::{Header, Problem, Ticket};
 use crate::process::Launcher;
 use crate::run::branch::BranchRequest;
 use crate::run::runtime::with_launcher;
-use crate::text::slug;
+use crate::secrets::Secrets;
 use crate::workspace::{Branches, LockNote, blob_id};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
@@ -155,7 +155,8 @@ impl ForgeItem {
 
     /// Returns the words that the run's id is made of.
     pub fn slug(&self) -> String {
-        let name = format!("{}-{}", self.ticket().label(), slug(&self.title()));
+        let words = Secrets::of_environment().slug(&self.title());
+        let name = format!("{}-{words}", self.ticket().label());
         name.trim_end_matches('-').into()
     }
 

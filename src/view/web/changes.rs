@@ -24,7 +24,7 @@ pub enum ChangesOf {
 /// Describes the changed files. With `only`, it describes that one file, however long it is.
 pub fn changes(run: &Run, state: &State, whose: ChangesOf, only: Option<&str>) -> Result<Json> {
     let mut deltas = match whose {
-        ChangesOf::Run => state.changes.ledger().to_vec(),
+        ChangesOf::Run => state.deltas().cloned().collect(),
         ChangesOf::Step(step) => state.changes.of_step(state, step),
         ChangesOf::Attempt(..) => Vec::new(),
     };

@@ -45,6 +45,8 @@ pub fn run(run: &Run, state: &State) -> Json {
             json!([
                 state.changes.measure_count(),
                 state.changes.ledger().len(),
+                state.branches.committed().len(),
+                state.status == RunStatus::Succeeded,
                 state.reset_count
             ]),
         ),

@@ -1,5 +1,6 @@
 //! Compares a tree with an earlier snapshot of it.
 
+use super::by_products::drop_by_products;
 use crate::model::{Blob, Change, Placement, Places, RepoId};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::blobs::{self, LARGE_FILE};
@@ -299,5 +300,7 @@ pub fn peek(
         }
         None => checkout,
     };
-    Ok(compare(&tree, &base.snapshot, Copies::Small)?.changes)
+    let mut changes = compare(&tree, &base.snapshot, Copies::Small)?.changes;
+    drop_by_products(&mut changes, &tree, "HEAD", &[]);
+    Ok(changes)
 }

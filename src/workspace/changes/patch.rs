@@ -120,6 +120,20 @@ pub fn file_diffs(blobs: &Blobs, changes: &[Change]) -> Result<Vec<FileDiff>> {
     Ok(files)
 }
 
+/// Gives the old path of each file that was renamed, by its new path.
+pub fn renames(blobs: &Blobs, changes: &[Change]) -> Result<HashMap<String, String>> {
+    let mut ends: Vec<&Change> = changes.iter().collect();
+    ends.retain(|change| change.versions().count() == 1 && can_be_shown(blobs, change));
+    if ends.iter().all(|it| it.before.is_none()) || ends.iter().all(|it| it.after.is_none()) {
+        return Ok(HashMap::new());
+    }
+    let listing = diff(blobs, &ends, &["--name-status", "-z", "--diff-filter=R"])?;
+    let listing = String::from_utf8_lossy(&listing);
+    let fields: Vec<&str> = listing.split('\0').collect();
+    let entries = fields.chunks_exact(3);
+    Ok(entries.map(|it| (it[2].into(), it[1].into())).collect())
+}
+
 /// Counts the lines added and removed. A file whose lines cannot be shown counts as a line for each
 /// 80 bytes, and any file as at least one.
 pub fn changed_lines(blobs: &Blobs, changes: &[Change]) -> Result<usize> {

@@ -284,6 +284,12 @@ impl Branches {
         self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")])
     }
 
+    /// Gives a commit's subject on one line, followed by its body.
+    pub fn message(&self, commit: &str) -> Result<String> {
+        let log = ["log", "-1", "--no-show-signature", "--format=%s%n%b"];
+        self.git.text(&[&log[..], &[commit, "--"]].concat())
+    }
+
     /// The commits, which are given newest first, in the form that `git am` reads.
     pub fn patches(&self, commits: &[String]) -> Result<Vec<u8>> {
         let mut args = vec!["log", "--no-walk=unsorted", "--format=email", "--binary"];

@@ -1,6 +1,7 @@
 //! Reads the user's git repo. Only a run on a branch also writes to it.
 
 mod branches;
+mod commit_changes;
 mod git_state;
 mod index;
 mod locks;
@@ -9,6 +10,7 @@ mod settings;
 mod stage;
 
 pub use branches::Branches;
+pub use commit_changes::CommitChanges;
 pub use git_state::GitState;
 pub use index::Index;
 pub use locks::LockNote;

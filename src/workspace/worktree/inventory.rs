@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 const SMALL: u64 = 1 << 20;
 
-const INCLUDE_FILE: &str = ".worktreeinclude";
+pub(super) const INCLUDE_FILE: &str = ".worktreeinclude";
 
 const CARGO_TARGETS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
 

@@ -1,0 +1,95 @@
+//! Reads what a commit changes from git's own objects, so that nothing between the tree and the
+//! commit, such as a hook or a filter, can make the two accounts differ.
+
+use crate::git::{self, Git};
+use crate::model::{Blob, Change, FileMode};
+use crate::workspace::{Blobs, Finding, Screening};
+use anyhow::{Context, Result, bail};
+use std::collections::HashMap;
+use std::path::Path;
+
+/// The changes from the commit `parent` to another commit, or to a tree object.
+pub struct CommitChanges {
+    git: Git,
+    blobs: Blobs,
+    parent: String,
+    pub changes: Vec<Change>,
+}
+
+impl CommitChanges {
+    /// Stores both versions of each file in `blobs`, so that they outlive the branch.
+    pub fn read(root: &Path, blobs: Blobs, parent: &str, target: &str) -> Result<Self> {
+        let git = Git::at(root);
+        let list = ["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev"];
+        let listing = git.bytes(&[&list[..], &[parent, target, "--"]].concat())?;
+        let fields: Vec<_> = git::fields(&listing).map(String::from_utf8_lossy).collect();
+        let mut changes = Vec::new();
+        for entry in fields.chunks_exact(2) {
+            let words: Vec<&str> = entry[0].trim_start_matches(':').split(' ').collect();
+            let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
+                bail!("git lists a commit's changes in an unknown form");
+            };
+            changes.push(Change {
+                path: entry[1].to_string(),
+                before: version(old_mode, old_id),
+                after: version(new_mode, new_id),
+                empty_folder: None,
+            });
+        }
+        changes.retain(|change| change.before != change.after);
+        store(&git, &blobs, &mut changes)?;
+        Ok(Self {
+            git,
+            blobs,
+            parent: parent.into(),
+            changes,
+        })
+    }
+
+    /// Runs a screening of these changes, whose base is the parent.
+    pub fn screen(&self, screening: &Screening) -> Result<Vec<Finding>> {
+        screening.run(&self.blobs, |value| {
+            // git reads a pattern from each line, so a value of several lines goes by its longest.
+            let line = value.lines().max_by_key(|line| line.len()).unwrap_or(value);
+            // The value goes through a pipe, since anyone can see a program's arguments.
+            let search = ["grep", "-q", "-F", "-f", "-", &self.parent, "--"];
+            let searched = self.git.feeding(&search, line.as_bytes())?.output()?;
+            Ok(searched.status.success())
+        })
+    }
+}
+
+/// Gives `None` for a path that has no file, or that is a submodule.
+fn version(mode: &str, id: &str) -> Option<Blob> {
+    let modes = [FileMode::File, FileMode::Executable, FileMode::Link];
+    Some(Blob {
+        id: id.into(),
+        mode: modes.into_iter().find(|known| known.octal() == mode)?,
+        permissions: None,
+    })
+}
+
+/// Copies the versions that the run lacks out of git. In a SHA-256 repo that changes their ids.
+fn store(git: &Git, blobs: &Blobs, changes: &mut [Change]) -> Result<()> {
+    let versions = changes.iter().flat_map(Change::versions);
+    let missing = versions.filter(|blob| blobs.size(blob).is_none());
+    let missing: Vec<String> = missing.map(|blob| blob.id.clone()).collect();
+    let mut stored = HashMap::new();
+    let mut ids = missing.iter();
+    git.read_objects(missing.iter().map(String::as_str), |object| {
+        let id = ids.next().context("git gives more than it was asked for")?;
+        // A partial clone may lack an old version, which a patch then names without showing it.
+        if let Some((content, size)) = object {
+            stored.insert(id, blobs.add(content, size)?);
+        }
+        Ok(())
+    })?;
+    for change in changes {
+        for blob in change.before.iter_mut().chain(&mut change.after) {
+            if let Some(id) = stored.get(&blob.id) {
+                blob.id.clone_from(id);
+            }
+        }
+    }
+    Ok(())
+}
