@@ -59,6 +59,19 @@ impl<'a> StepChanges<'a> {
         delivered.chain(own).map(String::as_str).collect()
     }
 
+    /// Like [`Self::paths`], but without those that the step has restored.
+    pub fn changed_paths(&self) -> BTreeSet<&str> {
+        let deltas = self.deltas();
+        let left = net(deltas.iter().flat_map(|delta| &delta.changes));
+        let left: BTreeSet<&str> = left.iter().map(|change| change.path.as_str()).collect();
+        let own = self.in_place.iter().chain(&self.unlanded);
+        let mut paths = self.paths();
+        for change in own.filter(|change| !left.contains(change.path.as_str())) {
+            paths.remove(change.path.as_str());
+        }
+        paths
+    }
+
     /// The step's changes from earlier attempts, oldest first, followed by those of this attempt.
     pub fn deltas(&self) -> Vec<Delta> {
         let own = Delta {

@@ -63,23 +63,3 @@ pub fn of_run<'a>(run: &Run, state: &'a State) -> Vec<ChangedFile<'a>> {
     }
     files
 }
-
-/// Gives, by step, the paths that it has changed and then restored.
-pub fn restored(state: &State) -> HashMap<&str, HashSet<&str>> {
-    let mut by_step: HashMap<&str, Vec<&Change>> = HashMap::new();
-    for delta in state.changes.ledger() {
-        by_step
-            .entry(&delta.step)
-            .or_default()
-            .extend(&delta.changes);
-    }
-    let mut restored = HashMap::new();
-    for (step, changes) in by_step {
-        let mut paths: HashSet<&str> = changes.iter().map(|it| it.path.as_str()).collect();
-        for change in net(changes) {
-            paths.remove(change.path.as_str());
-        }
-        restored.insert(step, paths);
-    }
-    restored
-}

@@ -4,20 +4,13 @@ use super::{files, report, words};
 use crate::engine::{State, Step, StepState};
 use crate::store::Run;
 use serde_json::{Value as Json, json};
-use std::collections::{HashMap, HashSet};
 
 pub fn status(run: &Run, state: &State) -> Json {
     let now = jiff::Timestamp::now();
-    let restored = files::restored(state);
     let steps: Json = state
         .steps()
         .into_iter()
-        .map(|step| {
-            (
-                state[step].id().to_owned(),
-                self::step(state, step, &restored, now),
-            )
-        })
+        .map(|step| (state[step].id().to_owned(), self::step(state, step, now)))
         .collect();
     let mut status = outline(run, state);
     status["files"] = json!(files::of_run(run, state));
@@ -56,24 +49,13 @@ fn outline(run: &Run, state: &State) -> Json {
     })
 }
 
-fn step(
-    state: &State,
-    step: Step,
-    restored: &HashMap<&str, HashSet<&str>>,
-    now: jiff::Timestamp,
-) -> Json {
+fn step(state: &State, step: Step, now: jiff::Timestamp) -> Json {
     let node: &StepState = &state[step];
-    let mut changed = state.changed(step);
-    if let Some(restored) = restored.get(node.id()) {
-        let unlanded = &node.round.work.unlanded;
-        changed
-            .retain(|path| !restored.contains(path) || unlanded.iter().any(|it| it.path == *path));
-    }
     json!({
         "status": state.step_status(step),
         "kind": node.spec.kind,
         "attempts": node.history.attempts.len(),
-        "changed": changed,
+        "changed": state.changed(step),
         "role": node.terms().role,
         "provider": node.provider(),
         "model": node.model(),

@@ -167,7 +167,7 @@ fn cross_repo_changes_two_siblings_warns_of_a_third_and_is_undone() {
     outcome
         .stderr_has("the repo `mobile` is not at ../mobile")
         .stderr_has("not registered: stranger")
-        .stdout_has("work[api], in api: README.md");
+        .stdout_has("changed README.md, in api (work[api])");
     assert!(
         sandbox
             .steps()

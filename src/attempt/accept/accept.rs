@@ -74,7 +74,7 @@ async fn decide(
     let names = [
         ("text", text.into()),
         ("data", value(&data)),
-        ("changed", value(&json!(changes.paths()))),
+        ("changed", value(&json!(changes.changed_paths()))),
     ];
     let context = extended(&workspace.context, names);
     let renderer = Renderer {

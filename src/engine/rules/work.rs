@@ -92,8 +92,7 @@ fn deliver(state: &mut State, step: Step, changes: Vec<Change>) {
         return;
     }
     state.last_checks.note_delivery(&mut state.graph, step);
-    let paths = changes.iter().map(|change| change.path.clone());
-    state.graph[step].history.files.delivered.extend(paths);
+    state.graph[step].history.files.note_delivered(&changes);
     let delta = state[step].delta(changes);
     match state.destination(step) {
         Destination::Repo(_) => state.changes.add(delta),

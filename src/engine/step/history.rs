@@ -2,9 +2,9 @@
 
 use super::Step;
 use super::lazy_box::{LazyBox, shared_default};
-use crate::model::{Candidate, Change, Message, Outcome, Placement, Remote, Usage, Verdict};
+use crate::model::{Blob, Candidate, Change, Message, Outcome, Placement, Remote, Usage, Verdict};
 use jiff::{SignedDuration, Timestamp};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// The sender of the messages of `flow tell`. No step can have this id.
@@ -114,8 +114,23 @@ pub struct Files {
     pub patch: Option<String>,
     /// The ignored paths that were taken out of the latest attempt's worktree.
     pub set_aside: Vec<String>,
-    /// The paths that the step has changed in place, or has landed.
+    /// The paths that the step has changed in place, or has landed, and has not restored since.
     pub delivered: BTreeSet<String>,
+    /// The version that each path had before the step first changed it.
+    originals: BTreeMap<String, Option<Blob>>,
+}
+
+impl Files {
+    pub(in crate::engine) fn note_delivered(&mut self, changes: &[Change]) {
+        for change in changes {
+            let original = self.originals.entry(change.path.clone());
+            if *original.or_insert_with(|| change.before.clone()) == change.after {
+                self.delivered.remove(&change.path);
+            } else {
+                self.delivered.insert(change.path.clone());
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -79,15 +79,19 @@ fn a_restored_file_is_not_listed_and_the_others_are_listed_as_what_they_are() {
     let agent = "if [ $FLOW_ATTEMPT = 1 ]; then echo new > a; echo x > scratch
         else echo old > a; rm scratch b; mv long moved; echo fresh > added; fi";
     for run in [&RUN[..], &RUN[..3]] {
-        let sandbox = project(agent, "accept.file = 'added'")
-            .file("long", "a line that is long enough\n".repeat(20))
-            .git();
+        let sandbox = project(
+            agent,
+            "accept.expr = \"'added' in changed and 'a' not in changed\"",
+        )
+        .file("long", "a line that is long enough\n".repeat(20))
+        .git();
         sandbox
             .run(run)
             .code(0)
             .stdout_has(
                 "- added added (work)\n- deleted b (work)\n- renamed long to moved (work)\n",
             )
+            .says("4 files changed")
             .never_says("scratch");
         assert_eq!(listed(&sandbox), "added added, deleted b, renamed moved");
         let changed = &sandbox.status()["steps"]["work"]["changed"];
