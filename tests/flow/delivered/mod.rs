@@ -42,7 +42,7 @@ fn committed(sandbox: &Sandbox) -> String {
 }
 
 fn has_branch(sandbox: &Sandbox) -> bool {
-    sandbox.sh("git branch --list 'flow/*'") != ""
+    !sandbox.sh("git branch --list 'flow/*'").is_empty()
 }
 
 /// The files of `flow status --json`, as in `changed a, added new`.
