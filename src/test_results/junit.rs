@@ -85,7 +85,10 @@ impl Report {
             }
             ("testcase", _) => {
                 let [class, name, file] = attributes(tag, ["classname", "name", "file"])?;
-                let name = if name.starts_with(&class) {
+                let after_class = name.strip_prefix(&class);
+                let holds_class =
+                    after_class.is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+                let name = if holds_class || class.is_empty() {
                     name
                 } else {
                     [class, name].join(".")

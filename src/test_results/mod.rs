@@ -8,6 +8,8 @@ mod output;
 mod reports;
 mod results;
 mod stops_early;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 pub use collector::Collector;
