@@ -5,8 +5,8 @@ use super::trees::Workspaces;
 use super::{Control, Host, Log, Sink};
 use crate::folder::RunFolder;
 use crate::model::{Change, Failure, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name};
-use crate::process::Launcher;
-use crate::workspace::worktree::{Provisions, Slot, Worktree};
+use crate::process::{Cancel, Launcher};
+use crate::workspace::worktree::{Provisions, Slot};
 use crate::workspace::{CancelFlag, Tree, blocking};
 use anyhow::{Context, Result};
 use std::cell::RefCell;
@@ -21,6 +21,8 @@ pub struct Attempt<'a> {
     pub host: &'a Host,
     pub sink: &'a dyn Sink,
     pub control: Control,
+    /// Ends the attempt's own processes.
+    cancel: Cancel,
     /// How many sets of changes had reached the checkouts when the attempt began.
     deliveries_before: usize,
     sandbox: OnceCell<OpenSandbox>,
@@ -31,15 +33,34 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(request: &'a Request, host: &'a Host, sink: &'a dyn Sink, control: Control) -> Self {
         let deliveries_before = host.workspaces.delivery_count();
+        let (launcher, cancel) = control.launcher.child();
         Self {
             request,
             host,
             sink,
-            control,
+            control: Control {
+                launcher,
+                ..control
+            },
+            cancel,
             deliveries_before,
             sandbox: OnceCell::new(),
             worktrees: RefCell::default(),
         }
+    }
+
+    /// Gives an attempt with the same request, for work beside this one's. It has its own sandbox, and
+    /// can be cancelled alone.
+    pub fn beside<'b>(&'b self, sink: &'b dyn Sink) -> Attempt<'b> {
+        let control = Control {
+            serve_team_call: None,
+            ..self.control.clone()
+        };
+        Attempt::new(self.request, self.host, sink, control)
+    }
+
+    pub fn cancel(&self) {
+        self.cancel.cancel();
     }
 
     /// The id of the attempt's step.
@@ -64,6 +85,14 @@ impl<'a> Attempt<'a> {
     /// The advice for a command that has failed in the sandbox. It is empty outside the sandbox.
     pub fn sandbox_hint(&self) -> &'static str {
         if self.is_confined() { SANDBOX_HINT } else { "" }
+    }
+
+    /// Ends the log of a check that has failed in the sandbox with advice.
+    pub fn note_failed_check(&self, log: &mut Log) -> Result<()> {
+        if self.is_confined() {
+            log.write(format!("The check failed{SANDBOX_HINT}.\n").as_bytes())?;
+        }
+        Ok(())
     }
 
     pub fn warn(&self, message: String) -> Result<()> {
@@ -113,6 +142,12 @@ impl<'a> Attempt<'a> {
         })
     }
 
+    /// The hosts that the sandbox has refused, and that no warning has named yet.
+    pub fn refused_hosts(&self) -> Vec<String> {
+        let refused = self.sandbox.get().map(OpenSandbox::refused_hosts);
+        refused.unwrap_or_default()
+    }
+
     /// Names the hosts that the sandbox has refused, in the step's log and in the report.
     pub fn warn_of_refused_hosts(&self) -> Result<()> {
         let refused = self.sandbox.get().map(OpenSandbox::take_refused_hosts);
@@ -133,11 +168,6 @@ impl<'a> Attempt<'a> {
 
     pub async fn checkout(&self) -> Result<Tree> {
         self.workspaces().checkout(self.repo()).await
-    }
-
-    /// Keeps a worktree in which only checks ran, for whoever needs one next.
-    pub fn add_spare(&self, worktree: Worktree) -> Result<()> {
-        self.workspaces().spares.put(None, self.repo(), worktree)
     }
 
     pub fn note_worktree(&self, dir: &Path) {

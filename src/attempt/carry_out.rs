@@ -1,9 +1,11 @@
 //! The order of an attempt: enter the workspace, do the work, measure it, and judge it.
 
+use super::checks::{self, EarlyBase, end_quarantine};
+use super::control::QuietSink;
 use super::trees::{self, Exemptions, TrackedTree};
 use super::{
     Attempt, Control, Host, Log, Sink, StepChanges, Unready, Workspace, accept, agent, command,
-    pick,
+    dependencies, pick,
 };
 use crate::disk::is_out_of_space;
 use crate::model::{Access, Failure, Outcome, Report, Request, Tool, Work};
@@ -93,38 +95,112 @@ async fn work_and_judge(
     root: PathBuf,
     tracked: Option<Rc<TrackedTree>>,
 ) -> Result<Report> {
-    let commands_before = attempt.workspaces().commands.mark();
-    let workspace = Workspace::enter(attempt, root, tracked.clone());
-    let worked = match &workspace {
-        Ok(workspace) => work(attempt, workspace).await,
-        Err(_) => Ok(Outcome::Passed.into()),
+    let entered = async {
+        let workspace = Workspace::enter(attempt, root, tracked.clone())?;
+        let base = EarlyBase::prepare(attempt, &workspace.runner).await;
+        anyhow::Ok((workspace, base.map_err(Unready::mark)?))
     };
-
-    // The workspace is measured whatever has gone wrong, so that no change goes unrecorded.
     let mut changes = StepChanges::new(attempt.request);
-    if let Some(tracked) = &tracked {
-        let request = &attempt.request.workspace;
-        let exemptions = exemptions(attempt, commands_before);
-        let measure = trees::measure(
-            attempt.workspaces(),
-            attempt.sink,
-            request,
-            tracked,
-            exemptions,
-        );
-        let measure = measure.await?;
-        if measure.lost {
-            return Ok(report_loss(attempt));
+    let (workspace, base) = match entered.await {
+        Ok(entered) => entered,
+        Err(error) => {
+            let report = measure_after(async { Err(error) }, attempt, &tracked, &mut changes);
+            return report.await;
         }
-        changes.add_measure(measure, tracked.kind().is_own_worktree());
-    }
-
-    let workspace = workspace?;
-    let report = worked?;
+    };
+    let worked = measure_after(work(attempt, &workspace), attempt, &tracked, &mut changes);
+    let report = match base {
+        Some(base) => Box::pin(beside_base(worked, attempt, &workspace, base)).await?,
+        None => worked.await?,
+    };
     if report.outcome != Outcome::Passed {
         return Ok(report);
     }
     accept::accept(attempt, &workspace, &mut changes, report.answer).await
+}
+
+/// Does `work`, and then measures the workspace whatever has gone wrong, so that no change goes
+/// unrecorded.
+async fn measure_after(
+    work: impl Future<Output = Result<Report>>,
+    attempt: &Attempt<'_>,
+    tracked: &Option<Rc<TrackedTree>>,
+    changes: &mut StepChanges<'_>,
+) -> Result<Report> {
+    let commands_before = attempt.workspaces().commands.mark();
+    let worked = work.await;
+    let Some(tracked) = tracked else {
+        return worked;
+    };
+    let request = &attempt.request.workspace;
+    let exemptions = exemptions(attempt, commands_before);
+    let measure = trees::measure(
+        attempt.workspaces(),
+        attempt.sink,
+        request,
+        tracked,
+        exemptions,
+    );
+    let measure = measure.await?;
+    if measure.lost {
+        return Ok(report_loss(attempt));
+    }
+    changes.add_measure(measure, tracked.kind().is_own_worktree());
+    if request.is_writer() && tracked.tree.is_checkout() {
+        end_quarantine(attempt).await?;
+    }
+    worked
+}
+
+/// Does `work` while the base is checked. If either goes wrong, the other is of no use, and is stopped.
+async fn beside_base(
+    work: impl Future<Output = Result<Report>>,
+    attempt: &Attempt<'_>,
+    workspace: &Workspace,
+    base: EarlyBase,
+) -> Result<Report> {
+    let sink = QuietSink(attempt.sink);
+    let beside = attempt.beside(&sink);
+    let work = async {
+        let report = work.await;
+        match &report {
+            Ok(report) if report.outcome == Outcome::Passed => {
+                attempt.show_activity("waiting for the checks without the run's changes");
+            }
+            _ => beside.cancel(),
+        }
+        report
+    };
+    let check = async {
+        let checked = base.run(&beside, &workspace.runner).await;
+        let checked = checked.or_else(|error| match beside.launcher().is_cancelled() {
+            true => Ok(()),
+            false => Err(Unready::mark(error)),
+        });
+        checked.inspect_err(|_| attempt.cancel())
+    };
+    let (report, checked) = tokio::join!(work, check);
+    checked.and(report)
+}
+
+/// Whether the run has verdicts on the files that a last check with this `request` would check, so
+/// that it need not run.
+pub async fn has_verdict(
+    request: &Request,
+    host: &Host,
+    sink: &dyn Sink,
+    control: Control,
+) -> Result<bool> {
+    let attempt = Attempt::new(request, host, sink, control);
+    attempt.open_sandbox().await?;
+    let root = trees::unmeasured_root(&attempt).await?;
+    let runner = Workspace::enter(&attempt, root, None)?.runner;
+    // The last check is also where flow runs the `install` that the user has configured.
+    let may_install = runner.worktree.is_none() && !attempt.is_confined();
+    if may_install && dependencies::is_install_due_in_checkout(&attempt).await? {
+        return Ok(false);
+    }
+    checks::has_verdict(&attempt, &runner).await
 }
 
 /// Does the step's own work. `Passed` only means that the work ended: no criterion has run yet.

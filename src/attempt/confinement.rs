@@ -148,6 +148,10 @@ impl OpenSandbox {
         Ok(confinement)
     }
 
+    pub fn refused_hosts(&self) -> Vec<String> {
+        self.proxy.refused()
+    }
+
     pub fn take_refused_hosts(&self) -> Vec<String> {
         self.proxy.take_refused()
     }

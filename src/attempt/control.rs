@@ -37,3 +37,14 @@ pub trait Sink {
         self.record(Event::Warned { message })
     }
 }
+
+/// Passes on an attempt's events, and keeps quiet about what it is doing.
+pub struct QuietSink<'a>(pub &'a dyn Sink);
+
+impl Sink for QuietSink<'_> {
+    fn record(&self, event: Event) -> Result<()> {
+        self.0.record(event)
+    }
+
+    fn activity(&self, _: Option<&str>) {}
+}

@@ -1,4 +1,4 @@
-use super::accept::Baselines;
+use super::checks::CheckMemory;
 use super::confinement::SharedMounts;
 use super::trees::Workspaces;
 use crate::model::TemplateFiles;
@@ -15,7 +15,7 @@ pub struct Host {
     /// Whether this machine is a worker. A worker's checkouts are flow's own, so flow installs in
     /// them.
     pub is_worker: bool,
-    pub(super) baselines: Baselines,
+    pub(super) checks: CheckMemory,
     /// The first attempt that opens a sandbox works these mounts out, and later ones reuse them.
     pub(super) shared_mounts: OnceCell<SharedMounts>,
     /// The compiled templates of the latest request. The next request usually has the same ones.
@@ -28,7 +28,7 @@ impl Host {
             workspaces,
             providers,
             is_worker: false,
-            baselines: Baselines::default(),
+            checks: CheckMemory::default(),
             shared_mounts: OnceCell::new(),
             templates: RefCell::default(),
         }

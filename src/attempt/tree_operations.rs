@@ -1,7 +1,7 @@
 //! Work that flow itself does in the tree of a run on a branch, before its steps and after them.
 
 use super::log::execute;
-use super::trees::{TrackedTree, WorktreePurpose, prepare_worktree};
+use super::trees::{TrackedTree, prepare_worktree};
 use super::{Attempt, Control, Host, Log, Sink, Unready, dependencies};
 use crate::model::{Change, DEFAULT_TIMEOUT, Failure, Request};
 use crate::process::{Environment, Exit, Job, Launcher};
@@ -33,7 +33,7 @@ impl<'a> TreeOperations<'a> {
         attempt.open_sandbox().await?;
         let checkout = attempt.checkout().await?;
         let (_worktree, mut fresh) =
-            prepare_worktree(attempt, worktree, WorktreePurpose::Branch(commit), checkout).await?;
+            prepare_worktree(attempt, worktree, checkout, Some(commit)).await?;
         dependencies::install_before_work(attempt, &mut fresh).await?;
         let placement = attempt.places().tree(attempt.repo());
         let placement = placement.context("the run has no tree")?;

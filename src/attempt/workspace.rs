@@ -6,10 +6,10 @@ use super::{Attempt, Log};
 use crate::model::Command;
 use crate::process::{Exit, Job, Launcher};
 use crate::template::{Renderer, Templates, context_value};
-use crate::workspace::worktree::Provisions;
+use crate::workspace::worktree::{Provisions, retarget};
 use anyhow::{Context, Result, ensure};
 use minijinja::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -139,25 +139,17 @@ pub struct CommandRunner {
 }
 
 impl CommandRunner {
-    /// A runner with the same variables and time limit, whose commands run in another worktree.
-    pub fn moved_to(&self, attempt: &Attempt, worktree: Rc<TrackedTree>) -> Result<Self> {
-        let root = worktree.tree.dir.clone();
-        Ok(Self {
-            launcher: attempt.launcher_in(&root, worktree.provisions())?,
-            root,
-            worktree: Some(worktree),
-            ..self.clone()
-        })
+    /// The variables for a command in the tree at `root`, which then name that tree and not this one.
+    pub fn env_in(&self, root: &Path) -> Vec<(String, String)> {
+        let moved = |(name, value): &(String, String)| match name.starts_with("FLOW_") {
+            true => (name.clone(), value.clone()),
+            false => (name.clone(), retarget(value, &self.root, root)),
+        };
+        self.env.iter().map(moved).collect()
     }
 
     pub async fn run(&self, job: Job, log: &mut Log, answer: Option<&mut Log>) -> Result<Exit> {
         execute(&self.launcher, job, self.timeout, log, answer).await
-    }
-
-    /// The job for one of the project's checks. Checks start at the root, whatever the step's
-    /// `dir`.
-    pub fn check_job(&self, check: &str) -> Job {
-        shell_job(check, &self.root, self.env.clone())
     }
 
     /// The checkout's ignored files that the worktree did not get, and that no command has made

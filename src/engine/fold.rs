@@ -73,6 +73,7 @@ impl State {
                 plan::expand(self, step, steps, with)?;
             }
             Event::Started { step, attempt } => {
+                self.last_checks.admit_start(&mut self.graph, step);
                 attempts::start(self, self.in_phase(step, &[Phase::Queued])?, *attempt, at)?;
             }
             Event::Placed { step, placement } => attempts::place(self, self.step(step)?, placement),
@@ -168,7 +169,7 @@ impl State {
             }
             Event::Released { repo } => work::release_tree(self, repo),
             Event::Unchecked { repo } => {
-                self.last_checks.note_outside_change(&mut self.graph, repo);
+                self.last_checks.make_due(&mut self.graph, repo);
                 // The checks may need something that a `finally` step has cleaned up.
                 self.finally.end_closing(&mut self.graph);
             }

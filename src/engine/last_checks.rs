@@ -1,11 +1,15 @@
-//! When the project's checks must run once more, on the tree that the work has landed in.
+//! Has the project's checks run once more, on the tree that the work has landed in.
 //!
-//! A last check is a step of flow's own, one for each repo. It is unsettled while it is due, so the
-//! run cannot succeed without it, and its failure is put to a person like any other.
+//! Whatever delivers work asks for a verdict on exactly the files of that tree. If the run has none, it
+//! records `Unchecked`, and a last check becomes due. That is a step of flow's own, one for each repo.
+//! It is unsettled while it is due, so the run cannot succeed without it, and its failure is put to a
+//! person like any other.
 
+use super::step::CheckedBy;
 use super::{Destination, Graph, Phase, Step};
-use crate::model::{Access, Kind, RepoId};
-use std::collections::HashMap;
+use crate::model::{Access, Kind, RepoId, Ruling, Verdict};
+use indexmap::IndexMap;
+use std::collections::BTreeMap;
 
 /// No step of a playbook can have this id.
 pub const LAST_CHECK: &str = "last check";
@@ -13,9 +17,10 @@ pub const LAST_CHECK: &str = "last check";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LastChecks {
     steps: Vec<Step>,
-    checked_by: HashMap<RepoId, Step>,
+    checked_by: IndexMap<RepoId, CheckedBy>,
 }
 
+/// Reading.
 impl LastChecks {
     pub fn contains(&self, step: Step) -> bool {
         self.steps.contains(&step)
@@ -25,87 +30,127 @@ impl LastChecks {
         self.steps.iter().copied()
     }
 
-    /// The step that was accepted on `checks` and was the last to change the repo. The last check
-    /// repeats its checks.
-    pub fn checked_by(&self, repo: &RepoId) -> Option<Step> {
-        self.checked_by.get(repo).copied()
+    /// The repos in which a step has been accepted on `checks`. Their work must pass those.
+    pub fn checked_repos(&self) -> impl Iterator<Item = &RepoId> {
+        self.checked_by.keys()
+    }
+
+    /// The last step to be accepted on `checks` in a destination. A last check has its `env`.
+    pub fn checked_by(&self, graph: &Graph, destination: Destination) -> Option<Step> {
+        Some(self.of_destination(graph, destination)?.step)
+    }
+
+    /// Whether the checks must pass in a destination before a gate shows it or a command uses it. They
+    /// need not while a playbook is between two steps with `checks`, as when it writes a test first.
+    pub fn must_pass_now(&self, graph: &Graph, destination: Destination) -> bool {
+        let is_ahead = |step: Step| graph[step].terms().checks && !graph[step].phase.is_settled();
+        self.of_destination(graph, destination)
+            .is_some_and(|it| !it.has_later_work || !graph.all_steps().any(is_ahead))
+    }
+
+    fn of_destination(&self, graph: &Graph, destination: Destination) -> Option<CheckedBy> {
+        match destination {
+            Destination::Repo(repo) => self.checked_by.get(repo).copied(),
+            Destination::Inside(group) => graph[group].round.group.checked_by,
+        }
     }
 
     /// How many last checks are still to pass.
-    pub(super) fn due_count(&self, graph: &Graph) -> usize {
+    pub fn due_count(&self, graph: &Graph) -> usize {
         let steps = self.steps();
         steps.filter(|&it| !graph[it].phase.is_settled()).count()
     }
+}
 
-    /// Call this when the step's changes have reached its destination, where nothing has checked them.
+/// The verdicts of the project's checks in a repo, by the content that they are about. A failure is
+/// among them if `has_excused` and a person or the playbook has gone on in spite of it.
+pub fn verdicts_by_content(
+    graph: &Graph,
+    repo: &RepoId,
+    has_excused: bool,
+) -> BTreeMap<String, Vec<Verdict>> {
+    let mut found = BTreeMap::new();
+    for node in graph.all_steps().map(|step| &graph[step]) {
+        let is_excused = has_excused
+            && matches!(
+                node.phase,
+                Phase::Done | Phase::Tolerated | Phase::Skipped(_)
+            );
+        let attempts = node.history.attempts.iter().rev();
+        for (age, attempt) in attempts.enumerate().filter(|_| node.terms().repo == *repo) {
+            let Some(content) = attempt.verdicts.iter().find_map(|it| it.content.as_ref()) else {
+                continue;
+            };
+            let own = attempt.verdicts.iter();
+            let own = own.filter(|it| it.content.as_ref() == Some(content));
+            if (is_excused && age == 0) || own.clone().all(|it| it.result == Ruling::Passed) {
+                found.insert(content.clone(), own.cloned().collect());
+            }
+        }
+    }
+    found
+}
+
+/// Folding events.
+impl LastChecks {
+    /// Call this when the step's changes have reached its destination.
     pub(super) fn note_delivery(&mut self, graph: &mut Graph, step: Step) {
-        if !self.contains(step) {
-            self.set_checked_by(graph, step, None, false);
+        if !self.contains(step)
+            && let Some(known) = self.of_destination(graph, graph.destination(step))
+        {
+            let has_later_work = true;
+            self.set(
+                graph,
+                step,
+                CheckedBy {
+                    has_later_work,
+                    ..known
+                },
+            );
         }
     }
 
     /// Call this when the step's work is accepted and in its destination.
     pub(super) fn note_success(&mut self, graph: &mut Graph, step: Step) {
-        let node = &graph[step];
-        let terms = node.terms();
-        let own = terms.checks.then_some(step);
-        let Some(checker) = own.or(node.round.group.checked_by()) else {
-            return;
+        let own = CheckedBy {
+            step,
+            has_later_work: false,
         };
-        // Work can land while a reader's checks run, so those have not seen the final tree.
-        let has_seen_final_tree =
-            own.is_some() && terms.workspace.is_in_place() && terms.access != Access::Read;
-        if terms.workspace.is_own_worktree()
-            || has_seen_final_tree
-            || node.spec.kind == Kind::Playbook
-        {
-            self.set_checked_by(graph, step, Some(checker), !has_seen_final_tree);
+        let own = graph[step].terms().checks.then_some(own);
+        if let Some(checked_by) = own.or(graph[step].round.group.checked_by) {
+            self.set(graph, step, checked_by);
         }
     }
 
-    /// When a step of checks alone misses, its playbook says what follows, and no last check does.
-    pub(super) fn note_miss(&mut self, graph: &mut Graph, step: Step) {
-        if graph[step].spec.kind == Kind::Check && graph[step].terms().checks {
-            self.note_delivery(graph, step);
+    fn set(&mut self, graph: &mut Graph, step: Step, checked_by: CheckedBy) {
+        match graph.destination(step) {
+            Destination::Inside(group) => graph[group].round.group.checked_by = Some(checked_by),
+            Destination::Repo(repo) => _ = self.checked_by.insert(repo.clone(), checked_by),
         }
     }
 
-    /// Call this when something other than a writer has changed the repo's files.
-    pub(super) fn note_outside_change(&mut self, graph: &mut Graph, repo: &RepoId) {
-        if self.checked_by.contains_key(repo) {
-            self.make_due(graph, repo);
-        }
-    }
-
-    fn set_checked_by(&mut self, graph: &mut Graph, step: Step, by: Option<Step>, is_due: bool) {
-        if let Destination::Inside(group) = graph.destination(step) {
-            return graph[group].round.group.set_checked_by(by);
-        }
-        let repo = graph[step].terms().repo.clone();
-        match by {
-            Some(checker) => self.checked_by.insert(repo.clone(), checker),
-            None => self.checked_by.remove(&repo),
-        };
-        if is_due {
-            return self.make_due(graph, &repo);
-        }
-        // A last check that has failed stays, for a person to answer.
-        let check = self.of_repo(graph, &repo);
-        if let Some(check) = check.filter(|&check| graph[check].phase == Phase::Queued) {
-            graph.set_phase(check, Phase::Retired);
-        }
-    }
-
-    fn make_due(&mut self, graph: &mut Graph, repo: &RepoId) {
-        let known = self.of_repo(graph, repo);
+    pub(super) fn make_due(&mut self, graph: &mut Graph, repo: &RepoId) {
+        let known = self.steps().find(|&it| graph[it].terms().repo == *repo);
         let check = known.unwrap_or_else(|| self.add(graph, repo));
         graph[check].round.failure = None;
         graph[check].round.verdicts.clear();
         graph.set_phase(check, Phase::Queued);
     }
 
-    fn of_repo(&self, graph: &Graph, repo: &RepoId) -> Option<Step> {
-        self.steps().find(|&it| graph[it].terms().repo == *repo)
+    /// Makes the last check with this id due, if it is one. In the journals of earlier releases, one
+    /// starts without an `Unchecked` before it.
+    pub(super) fn admit_start(&mut self, graph: &mut Graph, id: &str) {
+        let repo = match id.strip_prefix(LAST_CHECK) {
+            Some("") => RepoId::Project,
+            Some(name) => RepoId::Named(name.trim_matches(['[', ']']).into()),
+            None => return,
+        };
+        if graph
+            .find(id)
+            .is_none_or(|check| graph[check].phase != Phase::Queued)
+        {
+            self.make_due(graph, &repo);
+        }
     }
 
     fn add(&mut self, graph: &mut Graph, repo: &RepoId) -> Step {

@@ -24,7 +24,7 @@ mod tests;
 
 pub use branches::BranchState;
 pub use graph::{Destination, Graph};
-pub use last_checks::LAST_CHECK;
+pub use last_checks::{LAST_CHECK, verdicts_by_content};
 pub use schedule::{Action, Situation};
 pub use state::{PendingLanding, State};
 pub use step::{AttemptRecord, Handover, Miss, Phase, Spending, Step, StepState, USER};

@@ -107,6 +107,21 @@ impl State {
         action.or_else(|| Some(self.finish_or_close(self.final_status(situation)?)))
     }
 
+    /// Whether `action` would show or use the work that has landed, or end the run as a success. The
+    /// run must then have a verdict on that work, or record `Unchecked`.
+    pub fn would_deliver(&self, action: Action) -> bool {
+        if self.finally.is_closing() || self.finally.restoring_step(self).is_some() {
+            return false;
+        }
+        match action {
+            Action::Prepare(step) | Action::Start(step) => {
+                self.indexes().needing_checks.contains(&step)
+            }
+            Action::Close(status) | Action::Finish(status) => status == RunStatus::Succeeded,
+            _ => false,
+        }
+    }
+
     /// The steps whose live attempts should be stopped.
     pub fn attempts_to_cancel(&self) -> impl Iterator<Item = Step> {
         let is_halted = self.process.halt.is_some() && !self.finally.is_closing();
@@ -236,6 +251,7 @@ impl State {
         step.filter(|_| !self.is_force_quit())
     }
 
+    /// The next action while the `finally` steps run. The other steps have ended with `status`.
     fn next_in_closing(&self, status: RunStatus, situation: Situation) -> Option<Action> {
         if let Some(step) = self.closing_step() {
             return self.next_for_only(step, situation);

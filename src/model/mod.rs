@@ -23,9 +23,9 @@ pub use answers::delivery::{
 pub use answers::status_line::declared_failure;
 pub use files::change::{Blob, Change, Delta, FileMode, LOST, net};
 pub use files::file_names::{
-    DETACHED_LOG, EDITED, JOURNAL, LOCK, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE, SUMMARY, TASK,
-    UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name, commit_message_name, file_stem,
-    is_reserved, log_name, parts_of, patch_name,
+    DETACHED_LOG, EDITED, JOURNAL, LOCK, QUARANTINE, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE,
+    SUMMARY, TASK, UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name,
+    commit_message_name, file_stem, is_reserved, log_name, parts_of, patch_name,
 };
 pub use files::folders::{
     FOLDER, PLACE_VARIABLE, cache_folder, origin_file, private_folders, runs_folder, state_folder,
@@ -63,7 +63,7 @@ pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
 pub use requests::contest::{Entry, Judging, Pick};
 pub use requests::context::{Context, Passage, RunContext, StepContext, StepResult};
 pub use requests::request::{
-    AgentWork, DEFAULT_QUEUE, Differences, History, LastCheck, Remote, Report, Request, Work,
+    AgentWork, DEFAULT_QUEUE, History, LastCheck, Remote, Report, Request, Work,
 };
 pub use requests::workspace::{Tooling, WorkspaceRequest, WorktreeSettings};
 

@@ -78,6 +78,14 @@ impl Plan {
         self.has_step(|step| step.reads.repos)
     }
 
+    /// Whether any step has the project's checks among its criteria.
+    pub fn uses_checks(&self) -> bool {
+        self.has_step(|step| {
+            let mut criteria = step.keys.accept.items().iter();
+            criteria.any(|criterion| criterion.0.checks.is_set())
+        })
+    }
+
     fn has_step(&self, is_wanted: impl Fn(&PlannedStep) -> bool) -> bool {
         let plans = self.with_inner();
         let mut steps = plans.iter().flat_map(|plan| plan.steps.values());

@@ -21,7 +21,8 @@ const LEAKED_PIPE: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 pub struct Launcher {
     pool: Rc<Pool>,
-    cancelled: watch::Receiver<bool>,
+    /// Any one of these cancels the launcher.
+    cancels: Vec<watch::Receiver<bool>>,
     environment: Environment,
     /// Variables of flow's own that no job gets, whatever `environment` becomes.
     hidden: Vec<String>,
@@ -33,12 +34,20 @@ impl Launcher {
         let (cancel, cancelled) = watch::channel(false);
         let launcher = Self {
             pool,
-            cancelled,
+            cancels: vec![cancelled],
             environment: Environment::default(),
             hidden: Vec::new(),
             wrapper: None,
         };
         (launcher, Cancel(cancel))
+    }
+
+    /// A launcher that is cancelled along with this one, and that can also be cancelled alone.
+    pub fn child(&self) -> (Self, Cancel) {
+        let (cancel, cancelled) = watch::channel(false);
+        let mut child = self.clone();
+        child.cancels.push(cancelled);
+        (child, Cancel(cancel))
     }
 
     /// A launcher whose jobs get `environment`, and which is cancelled along with this one.
@@ -89,12 +98,16 @@ impl Launcher {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        *self.cancelled.borrow()
+        self.cancels.iter().any(|cancel| *cancel.borrow())
     }
 
     pub async fn cancelled(&self) {
         // With its `Cancel` dropped, nobody waits for the job any more.
-        _ = self.cancelled.clone().wait_for(|&is_set| is_set).await;
+        let waits =
+            self.cancels.iter().cloned().map(|mut cancel| {
+                Box::pin(async move { _ = cancel.wait_for(|&is_set| is_set).await })
+            });
+        futures_util::future::select_all(waits).await;
     }
 
     /// Runs a job, and passes its output to `read`. It returns only when no process of the job is

@@ -31,7 +31,10 @@ struct Vet<'a> {
 
 pub fn vet(request: &Request, worker: &str, mut files: Vec<ParcelItem>) -> Result<Vetted> {
     let result = take(&mut files, RESULT).context("it holds no result")?;
-    let AttemptResult { mut events, report } = result.read()?;
+    let AttemptResult {
+        mut events,
+        mut report,
+    } = result.read()?;
     ensure!(
         events.len() <= MAX_EVENTS,
         "it holds more than {MAX_EVENTS} events"
@@ -55,6 +58,10 @@ pub fn vet(request: &Request, worker: &str, mut files: Vec<ParcelItem>) -> Resul
     }
     vet.changes(&events)?;
     vet.report(&report)?;
+    // A worker has other dependencies, so its word never spares the run its own last check.
+    for verdict in &mut report.verdicts {
+        verdict.content = None;
+    }
     // The work is recorded first, so that a crash cannot leave an answer whose work is missing.
     events.sort_by_key(|event| !matches!(event, Event::Measured { .. } | Event::Amended { .. }));
     Ok(Vetted {
@@ -227,7 +234,8 @@ impl Vet<'_> {
 
     fn report(&self, report: &Report) -> Result<()> {
         let failure = report.outcome.failure();
-        let logs = report.verdicts.iter().map(|verdict| &verdict.log);
+        let verdicts = report.verdicts.iter();
+        let logs = verdicts.flat_map(|verdict| [&verdict.log, &verdict.failed_tests]);
         let mut logs = logs.chain(failure.map(|failure| &failure.log)).flatten();
         logs.try_for_each(|log| self.name(log))?;
         report

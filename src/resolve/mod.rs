@@ -26,7 +26,9 @@ pub use preview::{
     Row, check_contests, foreseen_brief, is_ruled_out, listed_repos, rows, writers_in_checkout,
 };
 pub use requests::acceptance::check_edited;
-pub use requests::request::{last_check_request, request, tree_request, workspace_request};
+pub use requests::request::{
+    last_check_request, request, tree_request, verdict_request, workspace_request,
+};
 pub use resolver::Resolver;
 pub use variables::secret_variables;
 pub use workers::is_remote;

@@ -128,6 +128,7 @@ impl LiveRun {
         self.recorder.wake_view.notified().await;
     }
 
+    /// Has `act` called once the run listens on its socket, and before its first step.
     pub fn when_ready(&self, act: impl FnOnce() + 'static) {
         self.on_ready.set(Box::new(act));
     }

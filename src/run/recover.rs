@@ -143,7 +143,9 @@ fn end_of_attempt(recorder: &Recorder, step: Step) -> Option<Timestamp> {
 
 /// Releases the worktrees to later runs, except those whose work is still to be measured.
 pub async fn release_worktrees(recorder: &Recorder, workspaces: &Workspaces) -> Result<()> {
-    let were_used = workspaces.spares.release() || !workspaces.places.trees.is_empty();
+    let spares = [&workspaces.spares, &workspaces.check_spares];
+    let were_wanted = spares.map(|spares| spares.release()).contains(&true);
+    let were_used = were_wanted || !workspaces.places.trees.is_empty();
     let run = recorder.run.clone();
     let header = recorder.read(|state| state.header.clone());
     let needed: Vec<PathBuf> = recorder.read(|state| {

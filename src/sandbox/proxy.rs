@@ -24,6 +24,10 @@ impl Proxy {
         self.refused.take().into_iter().collect()
     }
 
+    pub fn refused(&self) -> Vec<String> {
+        self.refused.borrow().iter().cloned().collect()
+    }
+
     /// Serves one connection, which stays with the host that it first asks for.
     pub async fn serve(&self, client: UnixStream) -> io::Result<()> {
         let mut client = BufReader::new(client);

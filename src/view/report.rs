@@ -461,6 +461,7 @@ impl Report<'_> {
 fn verdict_line(of: &str, verdict: &Verdict) -> String {
     // That a command has exited with 0, or that an expression is true, adds nothing to "passed".
     let is_routine = verdict.result == Ruling::Passed
+        && !verdict.flaky
         && matches!(
             verdict.decided_by,
             Some(DecidedBy::Command | DecidedBy::Expression)

@@ -1,10 +1,13 @@
 //! The user's own tree, as a run knows it. It may be a repo or a plain folder.
 
 use super::Blobs;
+use super::filesystem::Stat;
 use super::repo::Repo;
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 const SETTINGS: &str =
     "[core]\nhooksPath = /dev/null\nuntrackedCache = false\n[index]\nsparse = false\n";
@@ -17,6 +20,8 @@ pub struct Checkout {
     pub(super) blobs: Blobs,
     /// The mark lets a later flow find the programs that this flow has started.
     pub(super) mark: String,
+    /// The ids of the files that this process has hashed, by their stat.
+    pub(super) file_ids: Mutex<HashMap<Stat, String>>,
 }
 
 impl Checkout {
@@ -28,6 +33,7 @@ impl Checkout {
             scratch: scratch.into(),
             blobs,
             mark: mark.into(),
+            file_ids: Mutex::default(),
         })
     }
 

@@ -8,6 +8,7 @@ mod blobs;
 mod blocking;
 mod changes;
 mod checkout;
+mod content;
 mod filesystem;
 mod format_1;
 mod landing;
@@ -21,9 +22,10 @@ pub use base::Base;
 pub use blobs::{Blobs, blob_id};
 pub use blocking::{CancelFlag, blocking};
 pub use changes::{
-    Difference, FileDiff, FileWatch, Finding, HiddenWork, Screening, changed_lines, changes_since,
+    Difference, FileDiff, FileWatch, Finding, HiddenWork, Screening, changed_lines,
     drop_by_products, file_diffs, is_by_product, measure, patch, peek, renames,
 };
+pub use content::Content;
 pub use landing::{Fit, Landing, Obstruction, Reversal};
 pub use repo::{Branches, CommitChanges, LockNote, Stage};
 pub use shipping::{ObjectStore, Shipment, Shipper};

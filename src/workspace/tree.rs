@@ -183,6 +183,11 @@ impl Tree {
         })
     }
 
+    /// Gives the commit that the tree's `HEAD` names, if there is one.
+    pub fn head(&self) -> Result<Option<String>> {
+        Ok(self.git_state()?.and_then(|state| state.commit))
+    }
+
     /// Gives the branch that the checkout is on, if it is a repo.
     pub fn branch(&self) -> Result<Option<String>> {
         self.checkout

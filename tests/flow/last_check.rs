@@ -4,12 +4,13 @@ use crate::files::writer;
 use crate::support::Sandbox;
 use indoc::indoc;
 
-const WHERE: &str = r#"[ "$PWD" = $SANDBOX/project ] && echo checkout >> $SANDBOX/log || echo worktree >> $SANDBOX/log"#;
+/// Logs which of the agents' files the check sees.
+const SEEN: &str = "echo sees $(ls | grep -x '[ab]') >> $SANDBOX/log";
 
 fn checked_by(sandbox: Sandbox, check: &str) -> Sandbox {
     sandbox
         .config("project.checks = 'sh check.sh'")
-        .file("check.sh", format!("{WHERE}\n{check}\n"))
+        .file("check.sh", format!("{SEEN}\n{check}\n"))
 }
 
 /// Each passes by itself, and together they fail.
@@ -32,7 +33,7 @@ fn work_that_only_fails_together_fails_the_run_stays_and_is_checked_again() {
         .run(&["run", "job"])
         .code(1)
         .stdout_has("last check: not met: `sh check.sh` passes")
-        .stdout_has("other steps have changed");
+        .stdout_has("Changed since it passed: ");
     assert_eq!(
         sandbox.steps(),
         "work:done work[a]:done work[b]:done last check:failed"
@@ -55,9 +56,12 @@ fn it_runs_once_and_before_a_later_command_or_gate() {
     let later = "[steps.after]\nneeds = 'work'\nrun = 'echo command >> $SANDBOX/log'";
     let sandbox = checked_by(two_writers(later), "").git();
     sandbox.run(&["run", "job"]).code(0);
+    let log = sandbox.read("../log");
+    assert!(log.ends_with("\nsees a b\ncommand\n"), "{log}");
     assert_eq!(
-        sandbox.read("../log"),
-        "worktree\nworktree\ncheckout\ncommand\n"
+        log.lines().count(),
+        5,
+        "the base, each writer and both: {log}"
     );
 
     let sandbox = checked_by(
@@ -73,39 +77,18 @@ fn it_runs_once_and_before_a_later_command_or_gate() {
 }
 
 #[test]
-fn it_is_not_needed_where_the_checks_have_seen_the_tree_or_the_last_work_had_none() {
-    for (keys, log) in [
-        ("accept = { checks = true }", "checkout\n"),
-        (
-            "edit = 'a'\naccept = { checks = true }\n[steps.verify]\nneeds = 'work'\naccept = { checks = true }",
-            "worktree\ncheckout\n",
-        ),
-        (
-            "edit = 'a'\naccept = { checks = true }\n[steps.more]\nneeds = 'work'\nrole = 'worker'\nprompt = 'Go'",
-            "worktree\n",
-        ),
-    ] {
-        let sandbox = checked_by(writer(keys, "echo $FLOW_STEP > a"), "").git();
-        sandbox.run(&["run", "job"]).code(0);
-        assert_eq!(sandbox.read("../log"), log, "{keys}");
-    }
-}
-
-#[test]
-fn it_has_the_steps_env_and_names_what_only_the_checkout_has() {
-    let sandbox = writer(
-        "edit = 'a'\nenv.FILE = '.env'\naccept = { checks = true }",
-        "touch a",
-    );
-    let sandbox = checked_by(sandbox, "test -n \"$FILE\" && test ! -e $FILE")
-        .file(".gitignore", ".env")
-        .git();
+fn it_has_the_steps_env_and_the_users_ignored_files() {
+    let keys = "edit = 'a'\nenv.FILE = '.env'\naccept = { checks = true }\n\
+        [steps.more]\nneeds = 'work'\nrun = 'touch b'";
+    let sandbox = checked_by(
+        writer(keys, "touch a"),
+        "test -n \"$FILE\" && test -e $FILE",
+    )
+    .file(".gitignore", ".env")
+    .file(".env", "")
+    .git();
     sandbox.run(&["run", "job"]).code(0);
-    sandbox.sh("rm a; touch .env");
-    sandbox
-        .run(&["run", "job"])
-        .code(1)
-        .stdout_has("only the checkout has the ignored .env");
+    assert_eq!(sandbox.read("../log"), "sees\nsees a\nsees a b\n");
 }
 
 #[test]
@@ -115,22 +98,22 @@ fn a_reader_that_breaks_the_checks_fails_the_run() {
     sandbox
         .run(&["run", "job"])
         .code(1)
-        .stdout_has("a reader, or you meanwhile, changed review");
+        .stdout_has("Changed since it passed: review");
 }
 
 #[test]
-fn work_inside_a_playbook_step_is_checked_where_it_lands() {
+fn work_inside_a_playbook_step_lands_with_its_verdict() {
     let sandbox = Sandbox::new()
         .agent("touch a")
         .playbook("inner", "roles.worker.tools = ['edit']\nsteps.work = { role = 'worker', prompt = 'Go', accept = { checks = true } }")
         .job("steps.outer = { playbook = 'inner', edit = 'a' }");
     let sandbox = checked_by(sandbox, "").git();
     sandbox.run(&["run", "job"]).code(0);
-    assert_eq!(sandbox.read("../log"), "worktree\ncheckout\n");
+    assert_eq!(sandbox.read("../log"), "sees\nsees a\n");
 }
 
 #[test]
-fn a_miss_is_a_warning_once_the_user_has_changed_files() {
+fn a_miss_is_a_failure_even_if_the_user_has_changed_files() {
     let sandbox = writer(
         "edit = 'a'\naccept = { checks = true }",
         "touch a $SANDBOX/working; await typed",
@@ -140,38 +123,9 @@ fn a_miss_is_a_warning_once_the_user_has_changed_files() {
     flow.wait_until("it is at work", || sandbox.exists("../working"));
     sandbox.sh("touch draft ../typed");
     flow.wait()
-        .code(0)
-        .stderr_has("with your own edits in the tree")
+        .code(1)
         .stdout_has("last check, failed")
-        .stdout_has("you have changed draft");
-}
-
-#[test]
-fn a_check_that_failed_before_is_still_a_miss_and_the_work_may_be_kept() {
-    for edit in ["edit = 'a'", ""] {
-        let sandbox = writer(
-            &format!("{edit}\nrework = 1\naccept = {{ checks = true }}"),
-            "touch a",
-        )
-        .config("project.checks = ['echo >> $SANDBOX/runs; false', 'true']")
-        .git();
-        sandbox
-            .run(&["run", "job"])
-            .code(1)
-            .stdout_has("it fails without the run's changes too")
-            .stdout_has("--answer work=keep");
-        assert_eq!(
-            sandbox.read("../runs"),
-            "\n\n\n",
-            "twice with the work, and once without"
-        );
-        sandbox
-            .run(&["resume", "--answer", "work=keep"])
-            .code(0)
-            .stdout_has("work, failed: `echo >>");
-        assert!(sandbox.exists("a"));
-        assert_eq!(sandbox.steps(), "work:done×2");
-    }
+        .stdout_has("Changed since it passed: draft");
 }
 
 #[test]
@@ -234,22 +188,6 @@ fn a_lone_member_of_a_team_lands_nothing_that_breaks_the_checks() {
 }
 
 #[test]
-fn work_that_only_patches_a_dependency_does_not_pass() {
-    let sandbox = writer(
-        "edit = 'a'\naccept = { checks = true }",
-        "echo good > node_modules/a",
-    );
-    let sandbox = checked_by(sandbox, "grep good node_modules/a")
-        .file(".gitignore", "node_modules")
-        .git();
-    sandbox.write("node_modules/a", "bad");
-    sandbox
-        .run(&["run", "job"])
-        .code(1)
-        .stdout_has("last check: not met");
-}
-
-#[test]
 fn a_check_that_failed_in_place_is_tried_again_with_the_users_env_file() {
     let sandbox = checked_by(
         writer("rework = 0\naccept = { checks = true }", "touch a"),
@@ -266,7 +204,7 @@ fn a_check_that_failed_in_place_is_tried_again_with_the_users_env_file() {
 fn what_the_last_check_does_to_the_runs_files_is_undone_with_them() {
     let sandbox = checked_by(
         writer("edit = 'a'\naccept = { checks = true }", "touch a"),
-        "echo stamp >> a",
+        "if [ -e a ]; then echo stamp >> a; fi",
     )
     .git();
     sandbox.run(&["run", "job"]).code(0);
@@ -277,7 +215,7 @@ fn what_the_last_check_does_to_the_runs_files_is_undone_with_them() {
 fn work_that_was_merged_with_the_users_edit_is_checked_as_merged() {
     let sandbox = writer(
         "edit = 'text'\naccept = { checks = true }",
-        "echo agent >> text; touch $SANDBOX/working; await typed",
+        "echo agent >> text; await log; touch $SANDBOX/working; await typed",
     );
     let sandbox = checked_by(sandbox, "xargs < text >> $SANDBOX/log")
         .file("text", "1\n2\n3\n4\n")
@@ -289,6 +227,6 @@ fn work_that_was_merged_with_the_users_edit_is_checked_as_merged() {
     flow.wait().code(0);
     assert_eq!(
         sandbox.read("../log"),
-        "worktree\n1 2 3 4 agent\ncheckout\nuser 1 2 3 4 agent\n"
+        "sees\n1 2 3 4\nsees\n1 2 3 4 agent\nsees\nuser 1 2 3 4 agent\n"
     );
 }

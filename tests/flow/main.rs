@@ -76,6 +76,7 @@ mod text;
 mod tmux;
 mod trust;
 mod unheard;
+mod verdicts;
 mod verified;
 mod web;
 mod what_lands;

@@ -1,16 +1,14 @@
 //! The criteria that flow decides itself: commands, files, expressions and the project's checks.
 
-use super::baseline::baseline;
-use super::dependencies::{prepare_dependencies, release_worktree};
 use super::verdicts::Verdicts;
-use super::watch::WorkWatch;
-use crate::attempt::confinement::SANDBOX_HINT;
+use crate::attempt::checks::check_work;
 use crate::attempt::log::missing_files_hint;
 use crate::attempt::trees::warn_of_ignored;
-use crate::attempt::{Attempt, CommandRunner, StepChanges, Workspace};
+use crate::attempt::watch::WorkWatch;
+use crate::attempt::{Attempt, CommandRunner, StepChanges, Workspace, dependencies};
 use crate::model::{Criterion, DecidedBy, Located, Regex, Ruling, Test, Verdict};
 use crate::process::{Exit, Job};
-use crate::template::{Renderer, check_label, criterion_label};
+use crate::template::{Renderer, criterion_label};
 use crate::text::{excerpt, some_of};
 use crate::workspace::blocking;
 use anyhow::{Context, Result};
@@ -19,20 +17,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-/// One test that gives one verdict. A `checks` criterion becomes one probe for each project check.
-enum Probe<'a> {
-    Criterion(&'a Criterion),
-    /// The project's check at this position.
-    Check(usize),
-}
-
-struct ProbeRunner<'a> {
+/// Decides the criteria of one attempt.
+struct Criteria<'a> {
     attempt: &'a Attempt<'a>,
     workspace: &'a Workspace,
     renderer: Renderer<'a>,
-    /// Runs the project's checks. They run in the workspace, unless they need a worktree of their
-    /// own.
-    for_checks: &'a CommandRunner,
 }
 
 /// Tests each criterion in order, and adds the verdicts to `verdicts`.
@@ -43,31 +32,37 @@ pub async fn decide(
     changes: &mut StepChanges<'_>,
     verdicts: &mut Verdicts,
 ) -> Result<()> {
-    let probes = probes(attempt);
+    let all = &attempt.request.acceptance.criteria;
+    let has_checks = !attempt.request.tooling.checks.is_empty();
+    let is_command = |criterion: &Criterion| match criterion.test {
+        Test::Run(_) => true,
+        Test::Checks => has_checks,
+        _ => false,
+    };
     if !changes.aside.is_empty() {
         lend_named_files(attempt, workspace, renderer).await?;
     }
     let mut watch = WorkWatch::default();
-    let mut elsewhere = None;
-    if probes.iter().any(Probe::is_command) {
+    if all.iter().any(is_command) {
         watch = WorkWatch::start(attempt, &workspace.runner, changes).await?;
-        elsewhere = prepare_dependencies(attempt, &workspace.runner, changes).await?;
+        dependencies::install_for_criteria(attempt, &workspace.runner).await?;
         watch.amend(attempt, changes).await?;
     }
-    let for_checks = elsewhere.as_ref().unwrap_or(&workspace.runner);
-    let probe_runner = ProbeRunner {
+    let criteria = Criteria {
         attempt,
         workspace,
         renderer,
-        for_checks,
     };
 
-    let first = verdicts.next_number();
-    let mut found = Vec::new();
+    // Each criterion has the number of its first log, and its verdicts.
+    let mut found: Vec<(usize, Vec<Verdict>)> = Vec::new();
     let mut formatters = Vec::new();
-    for (position, probe) in probes.iter().enumerate() {
-        found.push(probe_runner.verdict(probe, first + position).await?);
-        if probe.is_command() && watch.amend(attempt, changes).await? {
+    let mut number = verdicts.next_number();
+    for (position, criterion) in all.iter().enumerate() {
+        let own = criteria.verdicts(criterion, number, changes).await?;
+        let next = number + own.len();
+        found.push((std::mem::replace(&mut number, next), own));
+        if is_command(criterion) && watch.amend(attempt, changes).await? {
             formatters.push(position);
         }
     }
@@ -75,27 +70,14 @@ pub async fn decide(
     // those criteria run again.
     let last_formatter = formatters.last().copied().unwrap_or(0);
     for position in (0..last_formatter).filter(|position| !formatters.contains(position)) {
-        found[position] = probe_runner
-            .verdict(&probes[position], first + position)
-            .await?;
+        let (number, own) = &mut found[position];
+        *own = criteria.verdicts(&all[position], *number, changes).await?;
         watch.amend(attempt, changes).await?;
     }
-
-    probe_runner.explain(&probes, &mut found, changes).await?;
-    verdicts.0.extend(found);
-    elsewhere.map_or(Ok(()), |runner| release_worktree(attempt, runner))
-}
-
-fn probes<'a>(attempt: &Attempt<'a>) -> Vec<Probe<'a>> {
-    let check_count = attempt.request.tooling.checks.len();
-    let mut probes = Vec::new();
-    for criterion in &attempt.request.acceptance.criteria {
-        match criterion.test {
-            Test::Checks if check_count > 0 => probes.extend((0..check_count).map(Probe::Check)),
-            _ => probes.push(Probe::Criterion(criterion)),
-        }
-    }
-    probes
+    verdicts
+        .0
+        .extend(found.into_iter().flat_map(|(_, own)| own));
+    Ok(())
 }
 
 /// Puts back the ignored files that were set aside and that `file` criteria name.
@@ -124,98 +106,59 @@ async fn lend_named_files(
     Ok(())
 }
 
-impl Probe<'_> {
-    fn is_command(&self) -> bool {
-        match self {
-            Self::Criterion(criterion) => matches!(criterion.test, Test::Run(_)),
-            Self::Check(_) => true,
-        }
-    }
-}
-
-impl ProbeRunner<'_> {
-    async fn verdict(&self, probe: &Probe<'_>, number: usize) -> Result<Verdict> {
+impl Criteria<'_> {
+    /// Gives one verdict, or for `checks` one for each of the project's checks.
+    async fn verdicts(
+        &self,
+        criterion: &Criterion,
+        number: usize,
+        changes: &StepChanges<'_>,
+    ) -> Result<Vec<Verdict>> {
         let Self {
             attempt,
             workspace,
             renderer,
-            ..
         } = *self;
-        let criterion = match *probe {
-            Probe::Criterion(criterion) => criterion,
-            Probe::Check(position) => {
-                let check = &attempt.request.tooling.checks[position];
-                return check_verdict(attempt, self.for_checks, check, number).await;
-            }
-        };
+        let runner = &workspace.runner;
         let label = criterion_label(renderer, criterion);
         let pattern = criterion.contains.as_ref();
         let contains = pattern.map(|text| renderer.setting(text)).transpose()?;
-        match &criterion.test {
+        let verdict = match &criterion.test {
             Test::Run(command) => {
                 let job = workspace.job(command, renderer)?;
-                let runner = &workspace.runner;
-                command_verdict(attempt, runner, &label, job, contains.as_ref(), number).await
+                let contains = contains.as_ref();
+                let mut verdict =
+                    command_verdict(attempt, runner, &label, job, contains, number).await?;
+                if verdict.result == Ruling::Failed {
+                    verdict.evidence += &ignored_files_hint(runner, changes);
+                }
+                verdict
             }
             Test::File(file) => {
                 let path = workspace.start_dir().join(renderer.setting(file)?.0);
-                file_verdict(&label, &path, contains.as_ref())
+                file_verdict(&label, &path, contains.as_ref())?
             }
-            Test::Expr(expression) => Ok(expression_verdict(&label, expression, renderer)),
-            Test::Checks => Ok(Verdict::new(
+            Test::Expr(expression) => expression_verdict(&label, expression, renderer),
+            Test::Checks if attempt.request.tooling.checks.is_empty() => Verdict::new(
                 label,
                 DecidedBy::Rule,
                 Ruling::Unverified,
                 "no checks are known; name them in `checks` under [project] in .flow/config.toml",
-            )),
-        }
-    }
-
-    /// Adds other possible causes than the work to the evidence of each failed command: the check
-    /// failed before the run too, or ignored files were missing.
-    async fn explain(
-        &self,
-        probes: &[Probe<'_>],
-        verdicts: &mut [Verdict],
-        changes: &StepChanges<'_>,
-    ) -> Result<()> {
-        let failed: Vec<(&Probe, &mut Verdict)> = probes
-            .iter()
-            .zip(verdicts)
-            .filter(|(probe, verdict)| probe.is_command() && verdict.result == Ruling::Failed)
-            .collect();
-        let failed_checks = failed.iter().filter_map(|(probe, _)| match probe {
-            Probe::Check(position) => Some(*position),
-            Probe::Criterion(_) => None,
-        });
-        let mut before = None;
-        if let Some(last) = failed_checks.max() {
-            let checks = &self.attempt.request.tooling.checks[..=last];
-            before = baseline(self.attempt, self.for_checks, changes, checks).await?;
-        }
-
-        let runner = &self.workspace.runner;
-        let is_absent = |path: &&String| !runner.root.join(path).exists();
-        let aside = some_of(changes.aside.iter().filter(is_absent));
-        for (probe, verdict) in failed {
-            let is_compared = match (probe, &before) {
-                (Probe::Check(position), Some(before)) => before.compare(*position, verdict),
-                (Probe::Check(_), None) => {
-                    verdict.preexisting = true;
-                    verdict.evidence += ", and the run has changed no file";
-                    false
-                }
-                (Probe::Criterion(_), _) => false,
-            };
-            if !aside.is_empty() {
-                verdict.evidence += &format!(
-                    ". It ran without {aside}, which git ignores and which would not land"
-                );
-            } else if !is_compared {
-                verdict.evidence += &missing_files_hint(&runner.missing_ignored_files());
+            ),
+            Test::Checks => {
+                return Ok(check_work(attempt, runner, changes, number).await?.verdicts);
             }
-        }
-        Ok(())
+        };
+        Ok(vec![verdict])
+    }
+}
+
+/// Words the ignored files that a failed command did not have.
+fn ignored_files_hint(runner: &CommandRunner, changes: &StepChanges) -> String {
+    let is_absent = |path: &&String| !runner.root.join(path).exists();
+    match some_of(changes.aside.iter().filter(is_absent)) {
+        aside if aside.is_empty() => missing_files_hint(&runner.missing_ignored_files()),
+        aside => format!(". It ran without {aside}, which git ignores and which would not land"),
     }
 }
 
@@ -272,9 +215,7 @@ async fn command_verdict(
     let exit = runner.run(job, &mut log, None).await?;
     let (ruling, evidence) = match contains {
         _ if exit != Exit::Code(0) => {
-            if attempt.is_confined() {
-                log.write(format!("The check failed{SANDBOX_HINT}.\n").as_bytes())?;
-            }
+            attempt.note_failed_check(&mut log)?;
             (Ruling::Failed, format!("it {exit}"))
         }
         Some(pattern) if !matches(pattern, &log.path)? => {
@@ -286,17 +227,6 @@ async fn command_verdict(
         log: log.name_if_used(),
         ..Verdict::new(label, DecidedBy::Command, ruling, evidence)
     })
-}
-
-/// Runs one of the project's checks and gives the verdict.
-pub async fn check_verdict(
-    attempt: &Attempt<'_>,
-    runner: &CommandRunner,
-    check: &str,
-    number: usize,
-) -> Result<Verdict> {
-    let job = runner.check_job(check);
-    command_verdict(attempt, runner, &check_label(check), job, None, number).await
 }
 
 /// Whether the file at `path` matches `pattern`. A folder counts as empty, and so does a missing

@@ -1,10 +1,7 @@
-//! The verdicts of an attempt, and the baseline that failed checks are compared with.
+//! The verdicts of an attempt.
 
-use crate::attempt::log::missing_files_hint;
-use crate::model::{DecidedBy, Failure, RepoId, Ruling, Verdict};
+use crate::model::{DecidedBy, Failure, FailureCause, Ruling, Verdict};
 use crate::text::{excerpt, some_of};
-use std::collections::HashMap;
-use tokio::sync::Mutex;
 
 /// The verdicts of one attempt, in the order of its criteria.
 #[derive(Default)]
@@ -48,38 +45,10 @@ impl Verdicts {
         // before.
         let logged = self.misses().filter(|verdict| verdict.log.is_some());
         let telling = logged.min_by_key(|verdict| verdict.preexisting);
-        Failure::new(format!("not met: {}", some_of(reasons)))
-            .with_log(telling.and_then(|verdict| verdict.log.clone()))
-    }
-}
-
-/// The baseline of each repo. An attempt holds the lock while it works one out, so that no other
-/// attempt repeats that work.
-pub type Baselines = Mutex<HashMap<RepoId, Baseline>>;
-
-/// How the project's checks fare without the run's changes.
-#[derive(Clone, Default)]
-pub struct Baseline {
-    /// Whether each check fails, in the project's order. Later checks may not have been tried.
-    pub fails: Vec<bool>,
-    /// The checkout's ignored files that were missing from the worktree in which the checks ran.
-    pub missing_files: Vec<String>,
-}
-
-impl Baseline {
-    /// Adds to a failed check's verdict whether the check also fails without the run's changes.
-    /// Returns false, and adds nothing, if the check at `position` has not been tried.
-    pub fn compare(&self, position: usize, verdict: &mut Verdict) -> bool {
-        let Some(&fails) = self.fails.get(position) else {
-            return false;
-        };
-        verdict.preexisting = fails;
-        if fails {
-            verdict.evidence += ", and it fails without the run's changes too";
-            verdict.evidence += &missing_files_hint(&self.missing_files);
-        } else {
-            verdict.evidence += ", though it passes without the run's changes";
+        Failure {
+            cause: (!self.has_new_miss()).then_some(FailureCause::FailedBefore),
+            log: telling.and_then(|verdict| verdict.log.clone()),
+            ..Failure::new(format!("not met: {}", some_of(reasons)))
         }
-        true
     }
 }

@@ -3,9 +3,9 @@
 use super::status::{install_status, manifests, note_installed};
 use crate::attempt::log::{execute, shell_job};
 use crate::attempt::trees::TrackedTree;
-use crate::attempt::{Attempt, Unready};
+use crate::attempt::{Attempt, CommandRunner, Unready};
 use crate::folder::ignore_runs;
-use crate::model::{DEFAULT_TIMEOUT, Failure, origin_file};
+use crate::model::{DEFAULT_TIMEOUT, Failure, Work, origin_file};
 use crate::process::{Exit, Launcher};
 use crate::text::one_after_another;
 use crate::workspace::worktree::{FreshWorktree, Provisions};
@@ -43,6 +43,29 @@ pub async fn install_before_work(attempt: &Attempt<'_>, fresh: &mut FreshWorktre
     Ok(())
 }
 
+/// Installs, if needed, in a check tree. If that changes no package, the checkout needs no install
+/// for these manifests either.
+pub async fn install_for_checks(attempt: &Attempt<'_>, fresh: &mut FreshWorktree) -> Result<()> {
+    if attempt.request.tooling.install.is_empty() {
+        return Ok(());
+    }
+    let manifests = digest(attempt, &fresh.tree, Some(fresh.snapshot())).await?;
+    let is_for_checkout = attempt.request.workspace.head.is_none() && !attempt.is_confined();
+    if !is_for_checkout || manifests == fresh.provisions.installed {
+        return install_before_work(attempt, fresh).await;
+    }
+    let packages = async |fresh: FreshWorktree| blocking(move || Ok(fresh.packages())).await;
+    let before = packages(fresh.clone()).await?;
+    install_before_work(attempt, fresh).await?;
+    // Where dependencies are shared, nothing was installed, so nothing is known.
+    if !fresh.provisions.shares_dependencies && packages(fresh.clone()).await? == before {
+        let harmless = &attempt.workspaces().harmless_manifests;
+        let installed = fresh.provisions.installed.clone();
+        harmless.borrow_mut().insert(installed);
+    }
+    Ok(())
+}
+
 /// Installs in a worktree if its manifests have changed since the last install there. Returns
 /// whether they had.
 pub async fn install_if_changed(attempt: &Attempt<'_>, tracked: &TrackedTree) -> Result<bool> {
@@ -62,9 +85,35 @@ pub async fn install_if_changed(attempt: &Attempt<'_>, tracked: &TrackedTree) ->
     Ok(true)
 }
 
+/// Whether the user has configured an `install`, and the checkout's dependencies are older than its
+/// manifests.
+pub async fn is_install_due_in_checkout(attempt: &Attempt<'_>) -> Result<bool> {
+    let tooling = &attempt.request.tooling;
+    if tooling.install.is_empty() || !tooling.install_is_configured {
+        return Ok(false);
+    }
+    let checkout = attempt.checkout().await?;
+    let files = attempt.workspaces().snapshot_of(checkout).await?;
+    let status = install_status(attempt, files).await?;
+    Ok(status.is_some_and(|status| status.is_stale()))
+}
+
+/// Installs changed dependencies in the tree in which `runner` runs, where flow is allowed to.
+pub async fn install_for_criteria(attempt: &Attempt<'_>, runner: &CommandRunner) -> Result<()> {
+    if let Some(worktree) = &runner.worktree {
+        return install_if_changed(attempt, worktree).await.map(drop);
+    }
+    // Checks run an agent's code, so in the sandbox they leave the checkout's ignored files alone.
+    let has_checks = attempt.terms().checks || matches!(attempt.request.work, Work::LastCheck(_));
+    if !(has_checks && attempt.is_confined()) && is_install_due_in_checkout(attempt).await? {
+        install_in_checkout(attempt, &runner.launcher).await?;
+    }
+    Ok(())
+}
+
 /// Installs in the checkout itself. In the user's checkout, call this only for an `install` that
 /// the user has configured, since undo cannot take it back.
-pub async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> Result<()> {
+async fn install_in_checkout(attempt: &Attempt<'_>, launcher: &Launcher) -> Result<()> {
     let commands = &attempt.request.tooling.install;
     run_setup_commands(attempt, WHAT, commands, attempt.checkout_root(), launcher).await?;
     note_installed(attempt).await

@@ -5,8 +5,8 @@ mod python;
 mod status;
 
 pub use install::{
-    install_before_work, install_if_changed, install_in_checkout, install_in_worker_checkout,
-    run_setup_commands,
+    install_before_work, install_for_checks, install_for_criteria, install_if_changed,
+    install_in_worker_checkout, is_install_due_in_checkout, run_setup_commands,
 };
 pub use python::python;
-pub use status::{changed_manifests, install_status, is_known_to_be_installed, note_installed};
+pub use status::{changed_manifests, install_status, is_known_to_be_installed};

@@ -118,6 +118,11 @@ pub async fn is_known_to_be_installed(
     let checkout = workspaces.checkout(repo).await?;
     let files = workspaces.snapshot_of(checkout).await?;
     let root = workspaces.places.checkout(repo);
-    let status = InstallStatus::of(root, tooling, files, python, Moment::Later).await?;
+    let status_at =
+        |moment| InstallStatus::of(root, tooling, files.clone(), python.clone(), moment);
+    let mut status = status_at(Moment::Later).await?;
+    if workspaces.harmless_manifests.borrow().contains(&status.now) {
+        status = status_at(Moment::AfterInstall).await?;
+    }
     Ok(!status.is_stale())
 }

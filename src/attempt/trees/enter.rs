@@ -1,7 +1,7 @@
 //! Gives a step its workspace: a worktree of its own, or its destination itself.
 
 use super::tracked::{TrackedTree, copies_for};
-use super::worktree::{WorktreePurpose, fresh_worktree};
+use super::worktree::fresh_worktree;
 use crate::attempt::{Attempt, dependencies};
 use crate::model::{Event, Placement, WorkspaceRequest};
 use crate::workspace::{Tree, blocking};
@@ -65,7 +65,6 @@ async fn open_workspace(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Resul
         return Ok(tracked);
     }
 
-    let commands = workspaces.commands.mark();
     let tracked = if step.terms.workspace.is_own_worktree() {
         in_worktree(attempt, step, destination).await?
     } else {
@@ -81,10 +80,7 @@ async fn open_workspace(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Resul
         let dir = tracked.tree.dir.clone();
         blocking(move || aside.bring_back(&dir)).await?;
     }
-    Ok(TrackedTree {
-        commands,
-        ..tracked
-    })
+    Ok(tracked)
 }
 
 async fn in_place(
@@ -118,8 +114,7 @@ async fn in_worktree(
     if attempt.host.is_worker {
         dependencies::install_in_worker_checkout(attempt, destination.clone()).await?;
     }
-    let (worktree, mut fresh) =
-        fresh_worktree(attempt, WorktreePurpose::Work(&step.step), destination).await?;
+    let (worktree, mut fresh) = fresh_worktree(attempt, &step.step, destination).await?;
     dependencies::install_before_work(attempt, &mut fresh).await?;
     worktree.slot.claim(&attempt.folder().dir)?;
 

@@ -10,6 +10,6 @@ mod worktree;
 pub use enter::{branch_of, destination, enter, unmeasured_root};
 pub use measure::{Exemptions, close_group, measure, measure_leftover, warn_of_ignored};
 pub use shared::{RunningCriteria, SharedTree};
-pub use tracked::{StartingPoint, TrackedTree};
+pub use tracked::TrackedTree;
 pub use workspaces::Workspaces;
-pub use worktree::{WorktreePurpose, fresh_worktree, prepare_worktree};
+pub use worktree::{options_for, prepare_worktree, reset, set_up, source_of};

@@ -1,7 +1,7 @@
 //! The trees that a run has open on one machine, and its spare worktrees.
 
 use super::shared::SharedTrees;
-use super::tracked::{StartingPoint, TrackedTree};
+use super::tracked::TrackedTree;
 use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, RepoId, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
@@ -9,7 +9,7 @@ use crate::workspace::worktree::{Aside, Python, Slot, Worktree, relocate};
 use crate::workspace::{Copies, Snapshot, Tree, blocking, measure};
 use anyhow::{Context, Result};
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -33,6 +33,8 @@ pub struct Workspaces {
     pub commands: UnmeasuredCommands,
     pub shared_trees: SharedTrees,
     pub spares: SpareWorktrees,
+    /// The check trees are kept apart, so that no agent ever gets one.
+    pub check_spares: SpareWorktrees,
     /// The checkouts that have been opened, by repo.
     checkouts: OnceMap<RepoId, Tree>,
     pythons: OnceMap<RepoId, Python>,
@@ -40,8 +42,8 @@ pub struct Workspaces {
     branch_trees: RefCell<HashMap<RepoId, Rc<TrackedTree>>>,
     /// The shared workspace of each `playbook` step that counts as one writer, by that step's id.
     groups: OnceMap<String, Rc<TrackedTree>>,
-    /// The starting point of each step that has left its workspace, kept until the run takes it.
-    starting_points: RefCell<HashMap<String, StartingPoint>>,
+    /// The digests of the manifests for which an install has changed no package in a check tree.
+    pub(in crate::attempt) harmless_manifests: RefCell<HashSet<String>>,
     /// The changes that have reached the checkouts since this process took over the run.
     deliveries: RefCell<Vec<Delta>>,
     has_noted_loss: Cell<bool>,
@@ -56,11 +58,12 @@ impl Workspaces {
             commands: UnmeasuredCommands::default(),
             shared_trees: SharedTrees::default(),
             spares: SpareWorktrees::default(),
+            check_spares: SpareWorktrees::default(),
             checkouts: OnceMap::default(),
             pythons: OnceMap::default(),
             branch_trees: RefCell::default(),
             groups: OnceMap::default(),
-            starting_points: RefCell::default(),
+            harmless_manifests: RefCell::default(),
             deliveries: RefCell::default(),
             has_noted_loss: Cell::default(),
         }
@@ -256,20 +259,10 @@ impl Workspaces {
         tracked: Rc<TrackedTree>,
     ) -> Result<()> {
         self.remove_group(&step.step);
-        if let Some(point) = tracked.starting_point() {
-            self.starting_points
-                .borrow_mut()
-                .insert(step.step.clone(), point);
-        }
         match Rc::into_inner(tracked).and_then(|tracked| tracked.worktree) {
             Some(worktree) => self.spares.put(Some(&step.step), step.repo(), worktree),
             None => Ok(()),
         }
-    }
-
-    /// Takes the starting point of a step whose workspace has just been freed.
-    pub fn take_starting_point(&self, step: &str) -> Option<StartingPoint> {
-        self.starting_points.borrow_mut().remove(step)
     }
 
     /// The folder to which the ignored files that a step has made in a worktree are moved.
@@ -316,7 +309,7 @@ pub struct SpareWorktrees {
 }
 
 struct Spare {
-    /// The step that had the worktree last. It is `None` if only checks ran there.
+    /// The step that had the worktree last. It is `None` for a check tree.
     step: Option<String>,
     repo: RepoId,
     worktree: Worktree,
@@ -344,7 +337,8 @@ impl SpareWorktrees {
             .iter()
             .enumerate()
             .filter(|(_, spare)| spare.repo == *repo)
-            .min_by_key(|(_, spare)| (spare.step.as_deref() != step, spare.step.is_some()))?;
+            .rev()
+            .min_by_key(|(_, spare)| spare.step.as_deref() != step)?;
         Some(list.remove(position).worktree)
     }
 

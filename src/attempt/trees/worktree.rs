@@ -9,52 +9,43 @@ use crate::workspace::worktree::{
 use crate::workspace::{Tree, blocking};
 use anyhow::Result;
 
-/// What a worktree is prepared for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum WorktreePurpose<'a> {
-    /// The work of the step with this id.
-    Work(&'a str),
-    /// Checks that need only what any worktree has: a baseline for checks that ran in another
-    /// worktree, or the checks of a sandboxed run.
-    Checks,
-    /// Checks that would otherwise run in the checkout, and so need its small ignored files.
-    ChecksOfCheckout,
-    /// The tree of a run on a branch, with the files of this commit.
-    Branch(&'a str),
-}
-
-/// Takes a spare worktree or a new one, and prepares it with [`prepare_worktree`].
+/// Takes a spare worktree or a new one for a step, and prepares it with [`prepare_worktree`].
 pub async fn fresh_worktree(
     attempt: &Attempt<'_>,
-    purpose: WorktreePurpose<'_>,
+    step: &str,
     original: Tree,
 ) -> Result<(Worktree, FreshWorktree)> {
-    let step = match purpose {
-        WorktreePurpose::Work(step) => Some(step),
-        _ => None,
-    };
-    let worktree = match attempt.workspaces().spares.take(step, attempt.repo()) {
+    let worktree = match attempt.workspaces().spares.take(Some(step), attempt.repo()) {
         Some(worktree) => worktree,
         None => Worktree::new(WorktreePool::for_steps(attempt.checkout_root())?.take()?),
     };
-    prepare_worktree(attempt, worktree, purpose, original).await
+    prepare_worktree(attempt, worktree, original, None).await
 }
 
-/// Gives `worktree` the files of `original`, and runs the project's `setup` in it if that is due.
+/// Gives `worktree` the files of `original`, or else those of `commit`, and sets it up.
 pub async fn prepare_worktree(
     attempt: &Attempt<'_>,
-    mut worktree: Worktree,
-    purpose: WorktreePurpose<'_>,
+    worktree: Worktree,
     original: Tree,
+    commit: Option<&str>,
 ) -> Result<(Worktree, FreshWorktree)> {
-    let workspaces = attempt.workspaces();
-    let settings = &attempt.request.worktree;
     attempt.show_activity("making its worktree ready");
+    let no_landing = attempt.workspaces().landing_lock.read().await;
+    let source = source_of(attempt, original).await?;
+    let options = options_for(attempt, &source).await?;
+    let (worktree, mut fresh) = reset(attempt, worktree, source, options).await?;
+    drop(no_landing);
+    if let Some(commit) = commit {
+        fresh = with_files_of(attempt, fresh, commit.into()).await?;
+    }
+    set_up(attempt, worktree, fresh).await
+}
+
+/// Lists the files of `original` and of the checkout. The caller must hold the landing lock.
+pub async fn source_of(attempt: &Attempt<'_>, original: Tree) -> Result<WorktreeSource> {
     let checkout = attempt.checkout().await?;
     let head = attempt.request.workspace.head.clone();
-
-    let no_landing = workspaces.landing_lock.read().await;
-    let source = blocking(move || {
+    blocking(move || {
         let files = original.snapshot()?;
         let checkout = match original.is_checkout() {
             true => files.clone(),
@@ -67,39 +58,59 @@ pub async fn prepare_worktree(
             head,
         })
     })
-    .await?;
-    let is_confined = attempt.is_confined();
+    .await
+}
+
+pub async fn options_for(
+    attempt: &Attempt<'_>,
+    source: &WorktreeSource,
+) -> Result<WorktreeOptions> {
+    let settings = &attempt.request.worktree;
     let cache = settings.cache.clone();
-    let options = WorktreeOptions {
+    Ok(WorktreeOptions {
         copy: settings.copy.clone(),
         link: settings.link.clone(),
         cache: cache.unwrap_or_else(|| default_caches(&source.files)),
-        small_files: purpose == WorktreePurpose::ChecksOfCheckout && !is_confined,
         is_from_fork: settings.is_from_fork,
         sandbox: attempt.request.sandbox.clone(),
         python: dependencies::python(attempt, &source.checkout).await?,
-    };
+        ..WorktreeOptions::default()
+    })
+}
+
+/// Makes the worktree's files those of `source`.
+pub async fn reset(
+    attempt: &Attempt<'_>,
+    mut worktree: Worktree,
+    source: WorktreeSource,
+    options: WorktreeOptions,
+) -> Result<(Worktree, FreshWorktree)> {
+    let is_confined = attempt.is_confined();
     let status = dependencies::install_status(attempt, source.checkout.clone()).await?;
-    let (mut worktree, mut fresh) = attempt
+    let (worktree, mut fresh) = attempt
         .cancellable_file_work(move |stop| {
             worktree.slot.set_confined(is_confined)?;
             let fresh = worktree.reset(&source, &options, stop)?;
             Ok((worktree, fresh))
         })
         .await?;
-    drop(no_landing);
     attempt.note_worktree(&worktree.dir);
     fresh.provisions.installed = status.map(|status| status.origin).unwrap_or_default();
+    Ok((worktree, fresh))
+}
 
-    if let WorktreePurpose::Branch(commit) = purpose {
-        fresh = with_files_of(attempt, fresh, commit.into()).await?;
-    }
-
-    if !settings.setup.is_empty() && worktree.needs_setup() {
+/// Runs the project's `setup` in a worktree, if that is due.
+pub async fn set_up(
+    attempt: &Attempt<'_>,
+    mut worktree: Worktree,
+    mut fresh: FreshWorktree,
+) -> Result<(Worktree, FreshWorktree)> {
+    let commands = &attempt.request.worktree.setup;
+    if !commands.is_empty() && worktree.needs_setup() {
         let launcher = attempt.launcher_in(&fresh.tree.dir, Some(&fresh.provisions))?;
         let what = "the worktree's setup";
         let dir = &fresh.tree.dir;
-        dependencies::run_setup_commands(attempt, what, &settings.setup, dir, &launcher).await?;
+        dependencies::run_setup_commands(attempt, what, commands, dir, &launcher).await?;
         (worktree, fresh) = blocking(move || {
             worktree.finish_setup(&mut fresh)?;
             Ok((worktree, fresh))

@@ -208,10 +208,11 @@ fn act_on(state: &mut State, step: Step, outcome: &Outcome, at: Timestamp) {
         Outcome::Interrupted => state.graph.set_phase(step, Phase::Queued),
         Outcome::Passed if node.is_open_contest() => contests::end_judging(state, step),
         Outcome::Passed => settle::accept(state, step),
-        Outcome::Missed { failure, own } => {
-            state.last_checks.note_miss(&mut state.graph, step);
-            rework_or_fail(state, step, failure, *own);
+        // One rework is worth it, in case mending those checks is the task. A second is not.
+        Outcome::Missed { failure, .. } if node.has_twice_failed_as_before() => {
+            settle::fail(state, step, failure.clone());
         }
+        Outcome::Missed { failure, own } => rework_or_fail(state, step, failure, *own),
         Outcome::Unready(failure) => {
             node.history.last_attempt_never_began = !node.round.agent.has_unjudged_answer;
             match state.process.halt {

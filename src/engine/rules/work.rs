@@ -42,13 +42,6 @@ pub fn measure(state: &mut State, step: Step, measure: &Measure) {
     } else {
         add_to_attempt(state, step, &measure.changes);
         deliver(state, step, measure.changes.clone());
-        let is_reader = state[step].terms().scope().is_none();
-        if has_strayed && is_reader && matches!(state.destination(step), Destination::Repo(_)) {
-            let repo = state[step].terms().repo.clone();
-            state
-                .last_checks
-                .note_outside_change(&mut state.graph, &repo);
-        }
     }
 
     let has_meddled = measure.meddled.is_some() || measure.hidden_patch.is_some();

@@ -8,9 +8,11 @@ mod round;
 
 pub use history::{AttemptRecord, Handover, History, Spending, USER};
 pub use index::Step;
-pub use round::{Feedback, Miss, Round};
+pub use round::{CheckedBy, Feedback, Miss, Round};
 
-use crate::model::{Change, Delta, Kind, Outcome, Question, Remote, Ruling, Spec, Terms};
+use crate::model::{
+    Change, Delta, FailureCause, Kind, Outcome, Question, Remote, Ruling, Spec, Terms,
+};
 use jiff::Timestamp;
 use std::collections::BTreeSet;
 
@@ -148,6 +150,18 @@ impl StepState {
         has_missed
             && misses.peek().is_some()
             && misses.all(|verdict| verdict.preexisting || !verdict.flagged.is_empty())
+    }
+
+    /// Whether the last two verdicts on the step's work have both only missed checks that fail without
+    /// the run's changes too.
+    pub(super) fn has_twice_failed_as_before(&self) -> bool {
+        let outcomes = self.history.attempts.iter().rev();
+        let causes = outcomes.filter_map(|attempt| match attempt.outcome()? {
+            Outcome::Missed { failure, .. } => Some(failure.cause),
+            Outcome::Passed => Some(None),
+            _ => None,
+        });
+        self.history.reworks > 0 && causes.take(2).eq([Some(FailureCause::FailedBefore); 2])
     }
 
     /// Whether the attempt before the running one ended with its work unfinished.

@@ -79,7 +79,16 @@ pub struct Group {
     inputs: Map<String, Value>,
     pending_failure: Option<Failure>,
     inner_changes: Vec<Delta>,
-    checked_by: Option<Step>,
+    /// The last inner step to be accepted on `checks`.
+    pub(in crate::engine) checked_by: Option<CheckedBy>,
+}
+
+/// The last step in a destination to be accepted on `checks`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CheckedBy {
+    pub step: Step,
+    /// Whether work that was not accepted on `checks` has arrived since.
+    pub has_later_work: bool,
 }
 
 impl Group {
@@ -100,11 +109,6 @@ impl Group {
     /// What the steps inside a `playbook` step with `edit` have put in its workspace.
     pub fn inner_changes(&self) -> &[Delta] {
         &self.inner_changes
-    }
-
-    /// The inner step whose verdict on `checks` covers all of [`Self::inner_changes`].
-    pub fn checked_by(&self) -> Option<Step> {
-        self.checked_by
     }
 
     pub fn expand(&mut self, inputs: Map<String, Value>) {
@@ -129,10 +133,6 @@ impl Group {
     /// Call this when the workspace has been measured, since that measure holds the same changes.
     pub fn clear_inner_changes(&mut self) {
         self.inner_changes.clear();
-    }
-
-    pub fn set_checked_by(&mut self, step: Option<Step>) {
-        self.checked_by = step;
     }
 }
 

@@ -4,8 +4,8 @@ use super::graphs;
 use super::world::World;
 use crate::engine::{Destination, Phase, Step};
 use crate::model::{
-    Answer, Candidate, Change, Event, Failure, Fallback, Kind, Measure, Outcome, Placement, Ruling,
-    Session, Usage, Verdict,
+    Answer, Candidate, Change, DecidedBy, Event, Failure, Fallback, Kind, Measure, Outcome,
+    Placement, Ruling, Session, Usage, Verdict,
 };
 use jiff::SignedDuration;
 
@@ -125,13 +125,8 @@ impl World {
         };
         let outcome = self.with_fallback(step, outcome);
         let verdict = matches!(outcome, Outcome::Missed { .. }).then(|| Verdict {
-            criterion: "checks".into(),
-            result: Ruling::Failed,
-            evidence: String::new(),
-            decided_by: None,
-            log: None,
             preexisting: self.rng.bool(),
-            flagged: Vec::new(),
+            ..Verdict::new("checks", DecidedBy::Command, Ruling::Failed, "")
         });
         let answer = self.state[step].round.answer.clone();
         self.record(Event::Ended {

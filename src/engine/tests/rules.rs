@@ -13,8 +13,7 @@ pub type Verdict = Result<(), String>;
 pub struct Rules {
     /// The files that have reached the user's tree.
     arrived: BTreeSet<String>,
-    /// Whether the last work to land passed `checks` in a worktree, and they have not run in the
-    /// tree since.
+    /// Whether the run has found no verdict on its work, and no last check has given one since.
     is_unchecked: bool,
     worked: SignedDuration,
 }
@@ -70,57 +69,37 @@ impl Rules {
                 .find_including_retired(id)
                 .filter(|&step| matches!(state.destination(step), Destination::Repo(_)))
         };
-        let checks_in_place = |step: Step| {
-            let terms = state[step].terms();
-            terms.checks && terms.workspace.is_in_place() && terms.access != Access::Read
-        };
-        let (changes, is_unchecked) = match event {
-            Event::Landed { step } if let Some(step) = in_tree(step) => {
-                let changes = state
-                    .landing
-                    .as_ref()
-                    .map_or(&[][..], |arrival| &arrival.changes);
-                (
-                    changes,
-                    state[step].terms().checks && state[step].phase == Phase::Accepted,
-                )
+        let is_last_check = |id: &str| in_tree(id).is_some_and(|it| state.last_checks.contains(it));
+        let changes = match event {
+            Event::Landed { step } if in_tree(step).is_some() => {
+                let landing = state.landing.as_ref();
+                landing.map_or(&[][..], |landing| &landing.changes)
             }
             Event::Measured { step, measure }
                 if in_tree(step).is_some_and(|step| works_in_place(state, step)) =>
             {
-                (&measure.changes[..], false)
+                &measure.changes
             }
             Event::Amended { step, changes }
                 if in_tree(step)
                     .is_some_and(|step| state[step].terms().workspace.is_in_place()) =>
             {
-                (&changes[..], false)
+                changes
             }
-            Event::Ended { step, outcome, .. } if let Some(step) = in_tree(step) => {
-                let has_verdict = match outcome {
-                    Outcome::Passed => state.last_checks.contains(step) || checks_in_place(step),
-                    Outcome::Missed { .. } => {
-                        state[step].spec.kind == Kind::Check && checks_in_place(step)
-                    }
-                    _ => false,
-                };
-                (&[][..], self.is_unchecked && !has_verdict)
-            }
-            Event::Answered { step, choice, .. } if let Some(step) = in_tree(step) => {
-                let is_waived = (choice == choice::SKIP || choice == choice::KEEP)
-                    && state.last_checks.contains(step);
-                (
-                    &[][..],
-                    self.is_unchecked
-                        && !is_waived
-                        && !(choice == choice::KEEP && checks_in_place(step)),
-                )
-            }
-            _ => return,
+            _ => &[],
         };
         self.arrived
             .extend(changes.iter().map(|change| change.path.clone()));
-        self.is_unchecked = is_unchecked;
+        match event {
+            Event::Unchecked { .. } => self.is_unchecked = true,
+            Event::Ended { step, outcome, .. } if is_last_check(step) => {
+                self.is_unchecked &= *outcome != Outcome::Passed;
+            }
+            Event::Answered { step, choice, .. } if is_last_check(step) => {
+                self.is_unchecked &= choice != choice::SKIP && choice != choice::KEEP;
+            }
+            _ => {}
+        }
     }
 
     fn check_reliance(&self, state: &State, step: Step) -> Verdict {

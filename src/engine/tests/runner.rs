@@ -16,7 +16,14 @@ fn question(choices: Vec<String>) -> Question {
 
 impl World {
     pub(super) fn carry_out(&mut self, action: Action) {
+        let checked = self.state.last_checks.checked_repos().next().cloned();
         match action {
+            _ if let Some(repo) = checked
+                && self.state.would_deliver(action)
+                && self.goes_wrong(3) =>
+            {
+                self.record(Event::Unchecked { repo })
+            }
             Action::Prepare(step) | Action::Open(step) if self.goes_wrong(30) => {
                 self.record(Event::Refused {
                     step: self.id(step),

@@ -17,7 +17,9 @@ pub const EDITED: &str = "edited.md";
 /// The folder for the private homes of sandboxed programs. Its name begins with a dot, so that no
 /// playbook has it as an `output`.
 pub const STATE: &str = ".homes";
-const FOLDERS: [&str; 5] = ["logs", "patches", "blobs", SCRATCH, STATE];
+/// The folder for the records of what steps have done to each checkout's ignored files.
+pub const QUARANTINE: &str = ".quarantine";
+const FOLDERS: [&str; 6] = ["logs", "patches", "blobs", SCRATCH, STATE, QUARANTINE];
 
 /// This limit leaves room for an attempt's number and an extension in a name of 255 bytes.
 const MAX_STEM: usize = 160;

@@ -50,9 +50,13 @@ impl Places {
 
     /// The folder for files that are only needed while a step is at work in a repo.
     pub fn scratch(&self, repo: &RepoId) -> PathBuf {
+        self.run.join(SCRATCH).join(self.number(repo).to_string())
+    }
+
+    /// The repo's number in the names of the run's files. The project's is 0.
+    pub fn number(&self, repo: &RepoId) -> usize {
         let position = repo.name().and_then(|name| self.repos.get_index_of(name));
-        let number = position.map_or(0, |position| position + 1);
-        self.run.join(SCRATCH).join(number.to_string())
+        position.map_or(0, |position| position + 1)
     }
 
     /// The path of a file in the run's folder, as a template or an agent gets it.

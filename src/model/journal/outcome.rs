@@ -99,7 +99,7 @@ pub struct Failure {
     pub fallback: Option<Box<Fallback>>,
 }
 
-/// A limit that an agent ran into through its own work, unlike an outage or a bad login.
+/// What an attempt has run into through its own work, unlike an outage or a bad login.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureCause {
@@ -109,6 +109,8 @@ pub enum FailureCause {
     AnswerTooLong,
     /// The conversation no longer fits in the model's context window.
     ContextOverflow,
+    /// The work has only missed checks that fail without the run's changes too.
+    FailedBefore,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +130,16 @@ pub struct Verdict {
     /// The files that should not be committed, such as one with a secret. Only a person can keep them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flagged: Vec<String>,
+    /// Whether the check has failed once, and then passed twice on the same files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub flaky: bool,
+    /// The file that has the failed tests and their messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_tests: Option<String>,
+    /// For one of the project's checks, a digest of the files, the dependencies and the commands that
+    /// the verdict is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub content: Option<String>,
 }
 
 /// Where a verdict's evidence comes from.
@@ -204,6 +216,9 @@ impl Verdict {
             log: None,
             preexisting: false,
             flagged: Vec::new(),
+            flaky: false,
+            failed_tests: None,
+            content: None,
         }
     }
 }

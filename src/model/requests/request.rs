@@ -6,7 +6,7 @@ use crate::model::{
     Verdict, WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -24,6 +24,8 @@ pub struct Request {
     /// The time limit of each of the attempt's commands.
     pub timeout: Option<Duration>,
     pub tooling: Tooling,
+    /// Whether the step is a writer whose work the project's checks may judge, in it or in a later step.
+    pub has_checks_ahead: bool,
     pub worktree: WorktreeSettings,
     pub sandbox: Option<Sandbox>,
     /// Whether the sandbox shows the step more repos than its own and the project.
@@ -99,29 +101,15 @@ pub struct History {
     /// The files in the step's repo that a person has kept, although they were flagged.
     #[serde(default)]
     pub kept_flagged: Vec<Change>,
+    /// The verdicts of the project's checks that still hold, by their [`Verdict::content`].
+    pub verdicts: BTreeMap<String, Vec<Verdict>>,
 }
 
-/// What the last check needs in order to say why the landed tree fails, and who caused that.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LastCheck {
     /// The labels of checks that failed before the run too, and whose failure a person has
     /// accepted.
     pub excused: Vec<String>,
-    pub has_failed_before: bool,
-    pub differences: Differences,
-    /// The checkout's ignored files that the checks did not have when they passed.
-    pub lacked: Vec<String>,
-}
-
-/// The paths at which the checkout differs from what the checks passed on, by who changed them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Differences {
-    pub user: BTreeSet<String>,
-    /// The paths that changed while a reader that could have changed them was at work.
-    pub reader: BTreeSet<String>,
-    pub run: BTreeSet<String>,
-    /// The paths that changed while a command ran whose changes are not measured.
-    pub command: BTreeSet<String>,
 }
 
 /// How an attempt has ended. Its changes and its costs were sent earlier, as events.

@@ -7,6 +7,7 @@ use crate::resolve::Resolver;
 use anyhow::Result;
 
 const LOG_TAIL: u64 = 6 * 1024;
+const MAX_QUOTED_TESTS: u64 = 8 * 1024;
 pub const MAX_QUOTED_ANSWER: usize = 32 * 1024;
 
 /// An instance, and a step inside a playbook, also hear what the step around them is told.
@@ -59,6 +60,11 @@ fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool
             "\nNot met: {}. {}",
             verdict.criterion, verdict.evidence
         ));
+        if let Some(file) = &verdict.failed_tests {
+            let tests = folder.piece(file, 0, MAX_QUOTED_TESTS).unwrap_or_default();
+            let tests = textwrap::indent(String::from_utf8_lossy(&tests).trim_end(), "    ");
+            passage.push(&format!("\n\nThe failed tests:\n\n{tests}"));
+        }
         quote_log(passage, folder, verdict.log.as_deref());
     }
     if let Some(answer) = miss

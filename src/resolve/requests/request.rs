@@ -1,7 +1,7 @@
 //! Puts together all that an attempt needs, so that it never has to ask the run.
 
 use super::{acceptance, brief};
-use crate::engine::{Destination, State, Step};
+use crate::engine::{Destination, Phase, State, Step, verdicts_by_content};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, RepoId,
     Request, Terms, Ticket, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
@@ -35,22 +35,54 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
     request.work = work(resolver, step, &instance, renderer, claimed)?;
     request.acceptance = acceptance::of(resolver, step, &instance, renderer)?;
     request.history = history(resolver.state, step, &request.acceptance);
+    request.has_checks_ahead = request.workspace.is_writer()
+        && !request.tooling.checks.is_empty()
+        && resolver.definition.plan().uses_checks();
     Ok(request)
 }
 
-/// The request for a last check. The checks get the `env` and the `timeout` that they last passed
-/// with.
-pub fn last_check_request(resolver: Resolver, step: Step, known: LastCheck) -> Result<Request> {
+/// The request for a last check in the workspace of `step`, which is the last check itself or a command
+/// that waits for one.
+pub fn last_check_request(resolver: Resolver, step: Step) -> Result<Request> {
     let state = resolver.state;
-    let mut request = bare(resolver, workspace_request(resolver.state, step));
+    let workspace = workspace_request(state, step);
+    let mut request = checks_request(resolver, workspace, state.destination(step))?;
+    request.history.run_changes = state.changes.in_checkout_of(state, step);
+    Ok(request)
+}
+
+/// The request with which the run asks whether it has a verdict on its work in a repo.
+pub fn verdict_request(resolver: Resolver, repo: &RepoId) -> Result<Request> {
+    let workspace = tree_request(resolver, repo).workspace;
+    let mut request = checks_request(resolver, workspace, Destination::Repo(repo))?;
+    let deltas = resolver.state.changes.ledger().iter();
+    let deltas = deltas.filter(|delta| delta.repo == *repo);
+    request.history.run_changes = deltas.flat_map(|delta| delta.changes.clone()).collect();
+    Ok(request)
+}
+
+/// The checks get the `env` and the `timeout` that they last passed with in `destination`.
+fn checks_request(
+    resolver: Resolver,
+    workspace: WorkspaceRequest,
+    destination: Destination,
+) -> Result<Request> {
+    let state = resolver.state;
+    let repo = workspace.repo().clone();
+    let mut request = bare(resolver, workspace);
     // A reload may have taken that step out of the playbook.
-    let checker = state.last_checks.checked_by(&state[step].terms().repo);
+    let checker = state.last_checks.checked_by(state, destination);
     match checker.and_then(|checker| resolver.instance(checker).ok()) {
         Some(instance) => _ = add_surroundings(resolver, &instance, &mut request)?,
         None => request.timeout = Some(DEFAULT_TIMEOUT),
     }
-    request.work = Work::LastCheck(Box::new(known));
-    request.history.run_changes = state.changes.in_checkout_of(state, step);
+    let nodes = state.all_steps().map(|step| &state[step]);
+    let done = nodes.filter(|node| node.terms().repo == repo && node.phase == Phase::Done);
+    let verdicts = done.flat_map(|node| &node.round.verdicts);
+    let kept = verdicts.filter(|verdict| verdict.preexisting);
+    let excused = kept.map(|verdict| verdict.criterion.clone()).collect();
+    request.work = Work::LastCheck(Box::new(LastCheck { excused }));
+    request.history.verdicts = verdicts_by_content(state, &repo, true);
     Ok(request)
 }
 
@@ -80,6 +112,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     Request {
         run: resolver.state.header.id.clone(),
         tooling: resolver.facts(workspace.repo()).into(),
+        has_checks_ahead: false,
         sees_all_repos: may_find_other_repos(resolver, &workspace),
         workspace,
         work: Work::Nothing,
@@ -198,6 +231,10 @@ fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
             Vec::new()
         },
         offences: state[step].round.work.violations.clone(),
+        verdicts: match state[step].terms() {
+            terms if terms.checks => verdicts_by_content(state, &terms.repo, false),
+            _ => Default::default(),
+        },
     }
 }
 

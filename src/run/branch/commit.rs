@@ -92,11 +92,16 @@ async fn commit_one(
         repo,
         start,
     };
-    committer.commit(has_rechecked).await
+    let has_verdict = dispatcher.has_verdict(&start.repo, launcher);
+    committer.commit(has_rechecked, has_verdict).await
 }
 
 impl Committer<'_> {
-    async fn commit(&self, has_rechecked: bool) -> Result<CommitOutcome> {
+    async fn commit(
+        &self,
+        has_rechecked: bool,
+        has_verdict: impl Future<Output = bool>,
+    ) -> Result<CommitOutcome> {
         let Self {
             branches,
             name,
@@ -116,7 +121,8 @@ impl Committer<'_> {
         if staged == branches.files(parent)? {
             return Ok(CommitOutcome::Done);
         }
-        if !has_rechecked && self.has_checks() && !self.holds_only_work().await? {
+        // A command, a hook or a person may have changed the tree after its checks.
+        if !has_rechecked && self.has_checks() && !has_verdict.await {
             return self.recheck();
         }
 
@@ -247,13 +253,6 @@ impl Committer<'_> {
         blocking(move || stage.fill(&parent, &work)).await
     }
 
-    /// Whether only steps have changed the tree, and no command, hook or person has.
-    async fn holds_only_work(&self) -> Result<bool> {
-        let stage = self.stage.clone();
-        let work = self.work.clone();
-        blocking(move || stage.holds_only(&work)).await
-    }
-
     async fn run_git(&self) -> Result<()> {
         let message = self.recorder.run.path(MESSAGE);
         let settings = [
@@ -325,8 +324,12 @@ impl Committer<'_> {
     }
 
     fn has_checks(&self) -> bool {
-        self.recorder
-            .read(|state| state.last_checks.checked_by(&self.repo).is_some())
+        self.recorder.read(|state| {
+            state
+                .last_checks
+                .checked_repos()
+                .any(|repo| *repo == self.repo)
+        })
     }
 
     fn recheck(&self) -> Result<CommitOutcome> {

@@ -1,15 +1,14 @@
-use super::land::{Landed, Lander};
-use super::last_check::StartingPoints;
+use super::land::Lander;
 use crate::attempt::{self, Control, Host, Sink, TreeOperations, Unready, Workspaces};
 use crate::config::Config;
-use crate::engine::Step;
-use crate::model::{Access, Event, Halt, Outcome, RepoId, Report, Request, Work};
+use crate::engine::{Destination, State, Step};
+use crate::model::{Access, Event, Halt, Kind, Outcome, RepoId, Report, Request, Work};
 use crate::process::Launcher;
 use crate::remote::{RemoteAttempt, WorkerClient};
 use crate::resolve::{self, Resolver, workspace_request};
 use crate::run::input::socket;
 use crate::run::live_run::LiveRun;
-use crate::run::recorder::{JournalSink, Recorder};
+use crate::run::recorder::{JournalSink, Recorder, RunSink};
 use crate::store::{AgentPermit, Lock};
 use crate::workspace::CancelFlag;
 use anyhow::{Result, ensure};
@@ -32,7 +31,6 @@ pub struct Dispatcher {
     host: Rc<Host>,
     client: WorkerClient,
     budget_is_spent: Rc<Cell<bool>>,
-    starting_points: StartingPoints,
     /// The ids of idle conversations that attempts have taken, which the journal may not show yet.
     claimed: RefCell<HashSet<String>>,
     /// The locks on the other repos in which a writer has worked, by the repo's name.
@@ -48,7 +46,6 @@ impl Dispatcher {
             host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
             client: WorkerClient::new(),
             budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),
-            starting_points: StartingPoints::default(),
             claimed: RefCell::default(),
             locks: RefCell::default(),
         };
@@ -114,11 +111,9 @@ impl Dispatcher {
         launcher: Launcher,
         location: AttemptLocation,
     ) -> Result<()> {
-        let report = match self.request(step).await {
-            Ok(request) => self.carry_out(step, &request, launcher, location).await,
-            Err(error) => attempt::report_of(&error, launcher.is_cancelled()),
-        };
-        self.note_starting_point(step);
+        let report = self.report(step, &launcher, location).await;
+        let report =
+            report.unwrap_or_else(|error| attempt::report_of(&error, launcher.is_cancelled()));
 
         let recorder = self.recorder();
         let Report {
@@ -141,15 +136,42 @@ impl Dispatcher {
         })
     }
 
-    async fn request(&self, step: Step) -> Result<Request> {
+    async fn report(
+        &self,
+        step: Step,
+        launcher: &Launcher,
+        location: AttemptLocation,
+    ) -> Result<Report> {
+        if self.live.read(|state| waits_for_inner_check(state, step)) {
+            let check = self.resolve(|resolver| resolve::last_check_request(resolver, step))?;
+            let here = AttemptLocation::ThisMachine(None);
+            let report = Box::pin(self.carry_out(step, &check, launcher.clone(), here)).await;
+            if report.outcome != Outcome::Passed {
+                return Ok(report);
+            }
+        }
+        let request = self.request(step)?;
+        Ok(self
+            .carry_out(step, &request, launcher.clone(), location)
+            .await)
+    }
+
+    /// Whether the run has a verdict on its work in a repo as that is now. If that cannot be found
+    /// out, it has none, and the last check will name the cause.
+    pub async fn has_verdict(&self, repo: &RepoId, launcher: &Launcher) -> bool {
+        let Ok(request) = self.resolve(|resolver| resolve::verdict_request(resolver, repo)) else {
+            return false;
+        };
+        let sink = RunSink(self.recorder());
+        let control = self.control(launcher.clone());
+        let found = Box::pin(attempt::has_verdict(&request, &self.host, &sink, control));
+        found.await.unwrap_or(false)
+    }
+
+    /// Gathers all that the step's attempt needs.
+    fn request(&self, step: Step) -> Result<Request> {
         if self.live.read(|state| state.last_checks.contains(step)) {
-            let known = self
-                .starting_points
-                .compare(self.recorder(), self.workspaces(), step)
-                .await?;
-            return self
-                .live
-                .resolve(|resolver| resolve::last_check_request(resolver, step, known));
+            return self.resolve(|resolver| resolve::last_check_request(resolver, step));
         }
         let request = self
             .live
@@ -256,23 +278,12 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn note_starting_point(&self, step: Step) {
-        self.live.read(|state| {
-            if let Some(point) = self.workspaces().take_starting_point(state[step].id()) {
-                self.starting_points.note_measured(state, step, point);
-            }
-        });
-    }
-
     pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<()> {
         let lander = Lander {
             recorder: self.recorder(),
             workspaces: self.workspaces(),
         };
-        if let Landed::Work(step) = lander.land(step, stop).await? {
-            self.live
-                .read(|state| self.starting_points.note_landed(state, step));
-        }
+        lander.land(step, stop).await?;
         lander.clear().await
     }
 
@@ -292,9 +303,18 @@ impl Dispatcher {
                     ledger_start: 0,
                 };
                 attempt::close_group(self.workspaces(), &sink, &group).await?;
-                self.note_starting_point(step);
             }
         }
         Ok(())
     }
+}
+
+/// Whether the step is a command inside a `playbook` step with `edit`, which must not use work there
+/// that fails the checks. A last check only covers what has landed in a repo.
+fn waits_for_inner_check(state: &State, step: Step) -> bool {
+    let destination = state.destination(step);
+    state[step].spec.kind == Kind::Command
+        && state[step].terms().access == Access::Command
+        && matches!(destination, Destination::Inside(_))
+        && state.last_checks.must_pass_now(state, destination)
 }

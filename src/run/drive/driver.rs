@@ -4,6 +4,7 @@ use super::admission::{Admission, AdmissionResult};
 use super::branch_actions::{BranchAction, BranchActions};
 use super::dispatcher::{AttemptLocation, Dispatcher};
 use super::finish::{Ending, finish, note_in_history};
+use super::last_check::VerdictGuard;
 use super::memory;
 use crate::disk::is_out_of_space;
 use crate::engine::{Action, Situation, State, Step};
@@ -33,6 +34,7 @@ struct Driver {
     live: Rc<LiveRun>,
     dispatcher: Rc<Dispatcher>,
     admission: Admission,
+    verdict_guard: VerdictGuard,
     answers: EarlyAnswers,
     branch_actions: Rc<BranchActions>,
     /// The tasks under way: attempts, and at most one landing and one branch action.
@@ -114,6 +116,7 @@ impl Driver {
             branch_actions,
             dispatcher: Rc::new(Dispatcher::new(live)),
             admission: Admission::new(live),
+            verdict_guard: VerdictGuard::default(),
             answers,
             tasks: JoinSet::new(),
             cancels: HashMap::new(),
@@ -217,7 +220,16 @@ impl Driver {
                 now: live.recorder.now()?,
                 attended: live.is_attended.get(),
             };
-            match live.read(|state| state.next(situation)) {
+            let action = live.read(|state| state.next(situation));
+            if let Some(action) = action
+                && !self
+                    .verdict_guard
+                    .lets_pass(action, &live, &self.dispatcher)
+                    .await?
+            {
+                continue;
+            }
+            match action {
                 None => return Ok(None),
                 Some(Action::Finish(status)) => {
                     match live.read(|state| self.branch_actions.before_finish(state, status)) {

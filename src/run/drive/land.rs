@@ -20,12 +20,6 @@ pub struct Lander<'a> {
     pub workspaces: &'a Workspaces,
 }
 
-pub enum Landed {
-    /// The work of this step has landed.
-    Work(Step),
-    Nothing,
-}
-
 enum Staged {
     Ready(Landing),
     /// These paths have changed in a way that cannot be merged with the step's work.
@@ -33,7 +27,7 @@ enum Staged {
 }
 
 impl Lander<'_> {
-    pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<Landed> {
+    pub async fn land(&self, step: Step, stop: &CancelFlag) -> Result<()> {
         let recorder = self.recorder;
         if recorder.read(|state| state.landing.is_some()) {
             return self.finish_interrupted().await;
@@ -45,7 +39,7 @@ impl Lander<'_> {
             .await?
             .filter(|_| self.is_wanted(step))
         {
-            return self.record_not_landed(Event::Asked {
+            return self.recorder.record(Event::Asked {
                 step: request.step,
                 question,
             });
@@ -61,7 +55,7 @@ impl Lander<'_> {
             let _alone = self.workspaces.landing_lock.write().await;
             let _working = self.workspaces.shared_trees.work_in(&tree.dir);
             let landing = match staged {
-                _ if !self.is_wanted(step) => return Ok(Landed::Nothing),
+                _ if !self.is_wanted(step) => return Ok(()),
                 Ok(Staged::Ready(landing)) => landing,
                 Ok(Staged::Conflicts(paths)) => return self.record_conflict(step, &paths),
                 Err(error) => return self.record_write_failure(step, &error),
@@ -72,8 +66,8 @@ impl Lander<'_> {
                 changes: fitted,
             })?;
             match self.commit(step, landing).await? {
-                None => return Ok(Landed::Work(step)),
-                Some(_) if !self.is_wanted(step) => return Ok(Landed::Nothing),
+                None => return Ok(()),
+                Some(_) if !self.is_wanted(step) => return Ok(()),
                 Some(Obstruction::Edited(path)) => edited = vec![path],
                 Some(Obstruction::Failed(error)) => return self.record_write_failure(step, &error),
             }
@@ -83,7 +77,7 @@ impl Lander<'_> {
 
     /// Completes a landing that a crash has cut short, or else takes all of it back. The step is
     /// then still accepted, and finds the obstruction again at its next landing.
-    pub async fn finish_interrupted(&self) -> Result<Landed> {
+    pub async fn finish_interrupted(&self) -> Result<()> {
         let recorder = self.recorder;
         let Some(PendingLanding {
             step,
@@ -91,11 +85,11 @@ impl Lander<'_> {
             worktree,
         }) = recorder.read(|state| state.landing.clone())
         else {
-            return Ok(Landed::Nothing);
+            return Ok(());
         };
         let dir = match worktree {
             Some(dir) if self.workspaces.is_gone(&dir) => {
-                return self.record_not_landed(Event::Unlanded {
+                return self.recorder.record(Event::Unlanded {
                     step: recorder.id(step),
                 });
             }
@@ -107,10 +101,8 @@ impl Lander<'_> {
                     .into()
             }),
         };
-        Ok(match self.commit(step, self.landing(dir, changes)).await? {
-            None => Landed::Work(step),
-            Some(_) => Landed::Nothing,
-        })
+        let landing = self.landing(dir, changes);
+        self.commit(step, landing).await.map(drop)
     }
 
     /// Removes the files that the last landing has displaced, now that its end is recorded.
@@ -174,14 +166,14 @@ impl Lander<'_> {
         }))
     }
 
-    fn record_conflict(&self, step: Step, paths: &[String]) -> Result<Landed> {
+    fn record_conflict(&self, step: Step, paths: &[String]) -> Result<()> {
         let reason = format!(
             "{} changed meanwhile, so nothing landed. \
              The tree keeps your version, and {} has the step's",
             some_of(paths),
             self.patch_of(step)
         );
-        self.record_not_landed(Event::Collided {
+        self.recorder.record(Event::Collided {
             step: self.recorder.id(step),
             reason,
             hindered: false,
@@ -189,9 +181,9 @@ impl Lander<'_> {
     }
 
     /// Records that the work has no conflict, but could not be written.
-    fn record_write_failure(&self, step: Step, error: &anyhow::Error) -> Result<Landed> {
+    fn record_write_failure(&self, step: Step, error: &anyhow::Error) -> Result<()> {
         if is_out_of_space(error) {
-            return self.record_not_landed(Event::Halted {
+            return self.recorder.record(Event::Halted {
                 reason: Halt::Broken(format!("{error:#}")),
             });
         }
@@ -199,16 +191,11 @@ impl Lander<'_> {
             "nothing landed: {error:#}. Put that right, and a retry lands the work as it is in {}",
             self.patch_of(step)
         );
-        self.record_not_landed(Event::Collided {
+        self.recorder.record(Event::Collided {
             step: self.recorder.id(step),
             reason,
             hindered: true,
         })
-    }
-
-    fn record_not_landed(&self, why: Event) -> Result<Landed> {
-        self.recorder.record(why)?;
-        Ok(Landed::Nothing)
     }
 
     fn patch_of(&self, step: Step) -> String {

@@ -1,192 +1,73 @@
-//! Finds out how the checkout differs from the tree that the project's checks last passed on, and
-//! who has changed what. The last check needs that to explain a miss.
+//! Makes a last check due before work is delivered on which the run has no verdict.
 
-use crate::attempt::{StartingPoint, Workspaces};
-use crate::engine::{Destination, Phase, State, Step};
-use crate::model::{Change, Differences, LastCheck, Outcome, RepoId};
-use crate::run::recorder::Recorder;
-use crate::workspace::{blocking, changes_since};
+use super::dispatcher::Dispatcher;
+use crate::engine::{Action, Destination, State};
+use crate::model::{Event, Kind, RepoId};
+use crate::run::live_run::LiveRun;
 use anyhow::Result;
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
 
-/// They end with the process. Without one, no change can be put down to the user.
+/// Asks for verdicts ahead of each action that delivers work.
 #[derive(Default)]
-pub struct StartingPoints {
-    unlanded: RefCell<HashMap<Step, StartingPoint>>,
-    /// By repo, that of the last work to reach it.
-    latest: RefCell<HashMap<RepoId, StartingPoint>>,
+pub struct VerdictGuard {
+    /// The action that has been asked for. Asking only once lets a run end although its files never
+    /// stop changing.
+    asked_for: Option<Action>,
+    /// How many changes and violations the run had when it last asked ahead of a command.
+    seen: Option<(usize, usize)>,
 }
 
-impl StartingPoints {
-    pub fn note_measured(&self, state: &State, step: Step, point: StartingPoint) {
-        let terms = state[step].terms();
-        if terms.scope().is_none() || matches!(state.destination(step), Destination::Inside(_)) {
-            return;
+impl VerdictGuard {
+    /// Gives false if it has had to ask. The run has then moved on, and must pick its action anew.
+    pub async fn lets_pass(
+        &mut self,
+        action: Action,
+        live: &LiveRun,
+        dispatcher: &Dispatcher,
+    ) -> Result<bool> {
+        if self.asked_for.take_if(|asked| *asked == action).is_some() {
+            return Ok(true);
         }
-        if terms.workspace.is_own_worktree() && !state[step].round.work.unlanded.is_empty() {
-            self.unlanded.borrow_mut().insert(step, point);
-        } else if terms.workspace.is_in_place() && !state[step].history.files.delivered.is_empty() {
-            self.latest.borrow_mut().insert(terms.repo.clone(), point);
+        let repos = live.read(|state| self.repos_to_ask_about(state, action));
+        if repos.is_empty() {
+            return Ok(true);
         }
-    }
-
-    pub fn note_landed(&self, state: &State, step: Step) {
-        if let Some(point) = self.unlanded.borrow_mut().remove(&step) {
-            self.latest
-                .borrow_mut()
-                .insert(state[step].terms().repo.clone(), point);
-        }
-    }
-
-    /// Comes before the checks run, since they may write files of their own.
-    pub async fn compare(
-        &self,
-        recorder: &Recorder,
-        workspaces: &Workspaces,
-        check: Step,
-    ) -> Result<LastCheck> {
-        let repo = recorder.read(|state| state[check].terms().repo.clone());
-        // All that is in the tree of a run on a branch is committed, so nothing there is excused.
-        let is_on_branch = recorder.read(|state| state.header.branch.is_some());
-        let point = self
-            .latest
-            .borrow()
-            .get(&repo)
-            .cloned()
-            .filter(|_| !is_on_branch);
-        let mut changes = Vec::new();
-        if let Some(StartingPoint { base, .. }) = point.clone() {
-            let checkout = workspaces.checkout(&repo).await?;
-            changes = blocking(move || changes_since(&checkout, &base)).await?;
-        }
-        let has_had_command = point
-            .as_ref()
-            .is_some_and(|point| workspaces.commands.any_since(point.commands));
-        let provisions = point
-            .as_ref()
-            .and_then(|point| point.base.provisions.as_ref());
-
-        Ok(recorder.read(|state| {
-            let mut outcomes = state[check]
-                .history
-                .attempts
-                .iter()
-                .filter_map(|attempt| attempt.ended.as_ref());
-            let mut differences = changes_under_readers(state, &repo);
-            attribute(state, &repo, changes, has_had_command, &mut differences);
-            LastCheck {
-                excused: excused(state, &repo),
-                has_failed_before: is_on_branch
-                    || outcomes.any(|(_, outcome)| matches!(outcome, Outcome::Failed(_))),
-                differences,
-                lacked: provisions
-                    .map(|provisions| provisions.lacks.clone())
-                    .unwrap_or_default(),
+        let (launcher, _cancel) = live.launcher();
+        for repo in repos {
+            if !dispatcher.has_verdict(&repo, &launcher).await {
+                live.recorder.record(Event::Unchecked { repo })?;
             }
-        }))
+        }
+        self.asked_for = Some(action);
+        Ok(false)
     }
-}
 
-/// What has changed under readers in place since the checks passed.
-fn changes_under_readers(state: &State, repo: &RepoId) -> Differences {
-    let ended = |step: Step| {
-        state[step]
-            .history
-            .attempts
-            .last()?
-            .ended
-            .as_ref()
-            .map(|(at, _)| *at)
-    };
-    let passed = state.last_checks.checked_by(repo).and_then(ended);
-    let mut differences = Differences::default();
-    for (step, measure) in state.changes.violations() {
-        let terms = state[*step].terms();
-        let is_later = ended(*step).is_none_or(|at| Some(at) >= passed);
-        if is_later
-            && terms.scope().is_none()
-            && terms.workspace.is_in_place()
-            && terms.repo == *repo
+    fn repos_to_ask_about(&mut self, state: &State, action: Action) -> Vec<RepoId> {
+        if !state.would_deliver(action) {
+            if let Action::Start(step) | Action::Land(step) = action {
+                self.asked_for
+                    .take_if(|_| !state.last_checks.contains(step));
+            }
+            return Vec::new();
+        }
+        let ledger = state.changes.ledger();
+        let violations = state.changes.violations().len();
+        let mut changes = ledger;
+        let is_midway = matches!(action, Action::Prepare(_) | Action::Start(_));
+        // A command only waits for what steps have changed, or each would have the next one wait.
+        if matches!(action, Action::Start(step) if state[step].spec.kind == Kind::Command)
+            && let Some((deltas, known)) = self.seen.replace((ledger.len(), violations))
+            && known == violations
         {
-            let paths = if measure.bystander {
-                &mut differences.user
-            } else {
-                &mut differences.reader
-            };
-            paths.extend(measure.strayed.iter().cloned());
+            changes = &ledger[deltas..];
         }
-    }
-    differences
-}
-
-/// Puts each change down to the run's other steps, to a command or to the user.
-fn attribute(
-    state: &State,
-    repo: &RepoId,
-    changes: Vec<Change>,
-    has_had_command: bool,
-    differences: &mut Differences,
-) {
-    let mut deltas = state
-        .changes
-        .ledger()
-        .iter()
-        .filter(|delta| delta.repo == *repo);
-    let mut histories: HashMap<&str, Vec<&Change>> = HashMap::new();
-    for change in deltas.clone().flat_map(|delta| &delta.changes) {
-        histories.entry(&change.path).or_default().push(change);
-    }
-    // The checks have seen the work that came last.
-    let last = deltas
-        .next_back()
-        .into_iter()
-        .flat_map(|delta| &delta.changes);
-    let checked: BTreeSet<&str> = last.map(|change| change.path.as_str()).collect();
-
-    for change in changes {
-        let path = change.path.as_str();
-        let is_runs = histories
-            .get(path)
-            .is_some_and(|history| adds_up_to(history, &change));
-        if differences.reader.contains(path) || (is_runs && checked.contains(path)) {
-            continue;
-        }
-        let paths = if is_runs {
-            &mut differences.run
-        } else if has_had_command {
-            &mut differences.command
-        } else {
-            &mut differences.user
+        let is_wanted = |repo: &&RepoId| {
+            changes.iter().any(|delta| delta.repo == **repo)
+                && (!is_midway
+                    || state
+                        .last_checks
+                        .must_pass_now(state, Destination::Repo(repo)))
         };
-        paths.insert(change.path);
+        let repos = state.last_checks.checked_repos();
+        repos.filter(is_wanted).cloned().collect()
     }
-}
-
-/// Whether the run's own changes to a file, with nobody's in between, come to `whole`.
-fn adds_up_to(history: &[&Change], whole: &Change) -> bool {
-    if whole.is_unkept() {
-        return true;
-    }
-    let mut version = &whole.after;
-    for change in history.iter().rev() {
-        if change.after != *version {
-            return false;
-        }
-        version = &change.before;
-        if *version == whole.before {
-            return true;
-        }
-    }
-    false
-}
-
-/// The checks that failed before the run too, and whose miss a person has kept.
-fn excused(state: &State, repo: &RepoId) -> Vec<String> {
-    let nodes = state.all_steps().map(|step| &state[step]);
-    let done = nodes.filter(|node| node.terms().repo == *repo && node.phase == Phase::Done);
-    let kept = done
-        .flat_map(|node| &node.round.verdicts)
-        .filter(|verdict| verdict.preexisting);
-    kept.map(|verdict| verdict.criterion.clone()).collect()
 }

@@ -11,6 +11,7 @@ use serde_json::{Map, Value as Json};
 
 const DEFAULT_PARALLEL: usize = 4;
 const DEFAULT_PARALLEL_WITH_WORKERS: usize = 32;
+/// How many fan-out instances and added tasks a run may have, unless `max_tasks` says otherwise.
 const DEFAULT_MAX_TASKS: usize = 1000;
 const DEFAULT_SAFE_BELOW: u64 = 4 << 30;
 const DEFAULT_ABORT_BELOW: u64 = 2 << 30;

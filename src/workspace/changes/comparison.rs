@@ -32,23 +32,6 @@ pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
     })
 }
 
-/// Finds how the checkout now differs from the files that an attempt began with.
-pub fn changes_since(checkout: &Tree, base: &Base) -> Result<Vec<Change>> {
-    let mut snapshot = (*base.snapshot).clone();
-    let mut by_setup = HashSet::default();
-    if base.kind().is_own_worktree() {
-        for (path, entry) in &mut snapshot.files {
-            match entry.original {
-                Some(original) => entry.stat = original,
-                None => _ = by_setup.insert(path.clone()),
-            }
-        }
-    }
-    let mut changes = compare(checkout, &snapshot, Copies::Small)?.changes;
-    changes.retain(|change| !by_setup.contains(OsStr::new(&change.path)));
-    Ok(changes)
-}
-
 pub fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
     let comparison = Comparison {
         tree,

@@ -160,22 +160,6 @@ impl Stage {
         Ok(())
     }
 
-    /// Whether the tree has no change but these.
-    pub fn holds_only(&self, changes: &[Change]) -> Result<bool> {
-        let blobs = &self.tree.checkout.blobs;
-        for change in changes {
-            if !blobs.is_as_left(&self.tree.dir, change)? {
-                return Ok(false);
-            }
-        }
-        let known: HashSet<&OsStr> = changes.iter().map(|change| change.path.as_ref()).collect();
-        let touched = self.touched(&[])?;
-        let mut others = touched
-            .iter()
-            .filter(|path| !known.contains(path.as_os_str()));
-        Ok(others.next().is_none())
-    }
-
     /// Gives the paths that `commit` changes, though the tree has no such change. No step, hook or
     /// check has seen those.
     pub fn unmeasured(&self, parent: &str, commit: &str, known: &[Change]) -> Result<Vec<String>> {

@@ -44,14 +44,19 @@ impl Aside {
             } else if holds_only_litter(&from) {
                 remove_all(&from)?;
             } else {
-                remove_all(&self.0.join(&path))?;
-                move_all(&from, &self.0.join(&path))
-                    .with_context(|| format!("cannot set {} aside", from.display()))?;
+                self.take_path(dir, path.as_ref())?;
                 taken.push(path.to_string_lossy().into_owned());
             }
         }
         taken.sort();
         Ok(taken)
+    }
+
+    /// Moves one file or folder out of the tree at `dir`.
+    pub fn take_path(&self, dir: &Path, path: &Path) -> Result<()> {
+        let (from, to) = (dir.join(path), self.0.join(path));
+        remove_all(&to)?;
+        move_all(&from, &to).with_context(|| format!("cannot set {} aside", from.display()))
     }
 
     /// Moves the files back for the step's next attempt. A file that the worktree has by now stays.
@@ -75,19 +80,9 @@ impl Aside {
 
     /// Removes the largest of `paths` until the others are within the limit. Gives those that went.
     pub fn trim(&self, paths: &[String]) -> Result<Vec<String>> {
-        let mut sizes: Vec<(u64, &String)> = paths
-            .iter()
-            .map(|path| (files::size_of(&self.0.join(path)), path))
-            .collect();
-        sizes.sort();
-        let mut total = 0;
-        let mut dropped = Vec::new();
-        for (size, path) in sizes {
-            total += size;
-            if total > Self::LIMIT {
-                remove_all(&self.0.join(path))?;
-                dropped.push(path.clone());
-            }
+        let dropped = divide_by_size(&self.0, paths, Self::LIMIT).1;
+        for path in &dropped {
+            remove_all(&self.0.join(path))?;
         }
         Ok(dropped)
     }
@@ -141,4 +136,31 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
         found if found.and_then(Stat::mode).is_some() => fs::copy(from, to).map(drop),
         _ => Ok(()),
     }
+}
+
+/// Copies as many of the `paths` from one tree to another as fit in `limit` bytes, the smallest
+/// first. Gives those that it has copied.
+pub fn copy_smallest(from: &Path, to: &Path, paths: &[String], limit: u64) -> Vec<String> {
+    let mut fitting = divide_by_size(from, paths, limit).0;
+    fitting.retain(|path| {
+        Stat::at(&from.join(path)).is_some() && copy_all(&from.join(path), &to.join(path)).is_ok()
+    });
+    fitting
+}
+
+/// Divides the `paths` in `dir` into the smallest, which fit in `limit` bytes, and the others.
+fn divide_by_size(dir: &Path, paths: &[String], limit: u64) -> (Vec<String>, Vec<String>) {
+    let sized = |path: &String| (files::size_of(&dir.join(path)), path.clone());
+    let mut sizes: Vec<(u64, String)> = paths.iter().map(sized).collect();
+    sizes.sort();
+    let (mut fitting, mut others, mut total) = (Vec::new(), Vec::new(), 0);
+    for (size, path) in sizes {
+        total += size;
+        if total <= limit {
+            fitting.push(path);
+        } else {
+            others.push(path);
+        }
+    }
+    (fitting, others)
 }

@@ -4,8 +4,9 @@
 
 use crate::workspace::filesystem::{Stat, files, hash, paths};
 use crate::workspace::snapshot::INSTALLERS_FILES;
+use rayon::prelude::*;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const NAMES: [&str; 9] = [
     "node_modules",
@@ -44,6 +45,22 @@ pub(super) fn contents(path: &Path) -> u64 {
                 .map(|found| found.size),
         )),
     }
+}
+
+/// Lists the files at or below `path` that have changed after `time`, except for by-products.
+pub(super) fn files_changed_since(path: &Path, time: i64) -> Vec<PathBuf> {
+    fn find(path: PathBuf, found: Stat, time: i64) -> Vec<PathBuf> {
+        if !found.is_folder() {
+            return Vec::from_iter((found.changed > time).then_some(path));
+        }
+        let inner = files::entries(&path).unwrap_or_default().into_par_iter();
+        inner
+            .filter(|(name, _)| !super::caches::is_litter(name) && !is_cache_inside(&path, name))
+            .flat_map_iter(|(name, found)| find(path.join(name), found, time))
+            .collect()
+    }
+    let found = path.metadata().map(Stat::from);
+    found.map_or(Vec::new(), |found| find(path.into(), found, time))
 }
 
 /// Whether an ignored path holds installed dependencies.

@@ -73,7 +73,9 @@ impl FilePair<'_> {
         let times = Timestamps {
             last_access: time(0, UTIME_OMIT),
             last_modification: match (self.kind, self.found) {
-                (CopyKind::Source, _) | (_, Some(_)) => time(0, UTIME_NOW),
+                (CopyKind::Source, _) | (CopyKind::Installed | CopyKind::Retargeted, Some(_)) => {
+                    time(0, UTIME_NOW)
+                }
                 _ => time(modified.div_euclid(SECOND), modified.rem_euclid(SECOND)),
             },
         };
@@ -126,4 +128,7 @@ pub(super) enum CopyKind {
     Installed,
     /// This is like `Installed`, and the paths in the file's text are retargeted too.
     Retargeted,
+    /// This is like `Installed`, but the file always keeps its time. It may be a build's output,
+    /// which a new time would make look up to date.
+    Dated,
 }

@@ -150,7 +150,7 @@ fn find_environments(root: &Path, folder: &OsStr, depth: u8, found: &mut Vec<OsS
     }
 }
 
-fn site_packages(environment: &Path) -> Option<PathBuf> {
+pub(super) fn site_packages(environment: &Path) -> Option<PathBuf> {
     let versions = fs::read_dir(environment.join("lib"))
         .ok()
         .filter(|_| is_environment(environment))?;

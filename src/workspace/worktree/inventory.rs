@@ -3,12 +3,12 @@ use super::caches::is_litter;
 use super::dependencies::is_dependency;
 use super::file_pair::CopyKind;
 use super::mirror::Mirror;
-use super::{Installed, Provisions, Python, Slot, WorktreeOptions};
+use super::{Installed, Provisions, Python, Quarantine, Slot, WorktreeOptions, WorktreeSource};
 use crate::git;
 use crate::model::{Patterns, Sandbox, manifests};
 use crate::workspace::Snapshot;
 use crate::workspace::checkout::Checkout;
-use crate::workspace::filesystem::{PathSet, Stat, files, paths};
+use crate::workspace::filesystem::{PathSet, Stat, files, hash, paths};
 use anyhow::{Context, Result, ensure};
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -27,6 +27,8 @@ pub(super) struct Inventory {
     root: PathBuf,
     dependencies: Vec<OsString>,
     copies: Vec<OsString>,
+    /// The small files that a check tree gets, so as to stand in for the checkout.
+    small_files: Vec<OsString>,
     links: Vec<OsString>,
     virtualenv: Option<PathBuf>,
 }
@@ -59,13 +61,23 @@ impl Inventory {
         let copied_dependencies = copies.iter().filter(|path| is_dependency(root, path));
         dependencies.extend(copied_dependencies.cloned());
 
+        let mut small_files = Vec::new();
+        if options.small_files {
+            let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
+            let is_wanted = |path: &&OsString| {
+                !is_litter(path) && Stat::at(&root.join(path)).is_some_and(is_small)
+            };
+            small_files.extend(snapshot.ignored.iter().filter(is_wanted).cloned());
+        }
+
         // If one path holds another, only the outer one is kept. A link wins over a copy.
         let all: PathSet = links.iter().chain(&copies).chain(&dependencies).collect();
+        let made_by_steps = options.quarantine.made();
         let mut taken = HashSet::new();
-        for list in [&mut links, &mut dependencies, &mut copies] {
+        for list in [&mut links, &mut dependencies, &mut copies, &mut small_files] {
             list.retain(|path| {
                 let is_inner = paths::folders_above(path).any(|above| all.contains(above));
-                !is_inner && taken.insert(path.clone())
+                !is_inner && !made_by_steps.covers(path) && taken.insert(path.clone())
             });
         }
         if let Some(sandbox) = &options.sandbox {
@@ -81,13 +93,21 @@ impl Inventory {
             root: root.clone(),
             dependencies,
             copies,
+            small_files,
             links,
             virtualenv,
         })
     }
 
     pub fn copied(&self) -> impl Iterator<Item = &OsString> {
-        self.dependencies.iter().chain(&self.copies)
+        let files = self.copies.iter().chain(&self.small_files);
+        self.dependencies.iter().chain(files)
+    }
+
+    /// Gives the user's files and folders that the copies are made from.
+    pub fn originals(&self) -> Vec<PathBuf> {
+        let inside = self.copied().map(|path| self.real_path(path));
+        inside.chain(self.virtualenv.clone()).collect()
     }
 
     /// Gives the source's links that the worktree replaces with a copy of what they lead to.
@@ -103,9 +123,10 @@ impl Inventory {
     }
 
     /// Makes the copies, and says whether any had to change.
-    pub fn copy_into(&self, mirror: &Mirror, slot: &Slot) -> Result<bool> {
+    pub fn copy_into(&self, mirror: &Mirror, slot: &Slot, quarantine: &Quarantine) -> Result<bool> {
         let copy = |from: &Path, to: &Path, kind| {
-            mirror.ignored(from, to, kind).with_context(|| {
+            let cutoff = quarantine.cutoff(from, slot);
+            mirror.ignored(from, to, kind, cutoff).with_context(|| {
                 let from = from.display();
                 format!(
                     "cannot give the worktree a copy of {from}; \
@@ -118,6 +139,7 @@ impl Inventory {
         for (list, kind) in [
             (&self.dependencies, CopyKind::Retargeted),
             (&self.copies, CopyKind::Installed),
+            (&self.small_files, CopyKind::Dated),
         ] {
             for path in list {
                 let to = dir.join(path);
@@ -196,15 +218,22 @@ impl Inventory {
                 ),
             ..Provisions::default()
         };
-        let lacks = provisions
-            .unknown_among(&checkout.ignored)
-            .into_iter()
-            .filter_map(|path| path.into_string().ok());
-        let is_missed =
-            |path: &String| !path.starts_with(crate::model::FOLDER) && !path.starts_with(".claude");
-        provisions.lacks = lacks.filter(is_missed).collect();
+        provisions.lacks = provisions.missed_among(&checkout.ignored);
         provisions
     }
+}
+
+/// Gives a hash that changes when a package is installed or removed in the checkout, or when an
+/// ignored file that a worktree gets is changed there.
+pub fn ignored_fingerprint(source: &WorktreeSource, options: &WorktreeOptions) -> Result<u64> {
+    let inventory = Inventory::take(&source.tree.checkout, &source.checkout, options)?;
+    let installed = Installed::find(&inventory.root, &source.checkout);
+    let files = inventory.copies.iter().chain(&inventory.small_files);
+    let files = files.map(|path| hash((path, Stat::at(&inventory.real_path(path)))));
+    Ok(files.fold(
+        installed.fingerprint(inventory.virtualenv.as_deref()),
+        u64::wrapping_add,
+    ))
 }
 
 fn check_admitted(sandbox: &Sandbox, root: &Path, path: &Path) -> Result<()> {
@@ -266,14 +295,6 @@ fn usual_copies(
     for path in included(checkout)? {
         if ignored.covers(&path) {
             copies.push(path);
-        }
-    }
-    if options.small_files {
-        let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
-        for path in &snapshot.ignored {
-            if !is_litter(path) && Stat::at(&root.join(path)).is_some_and(is_small) {
-                copies.push(path.clone());
-            }
         }
     }
     Ok(copies)

@@ -7,6 +7,7 @@ use super::WorktreeSource;
 use super::caches::is_litter;
 use super::dependencies::{is_cache_inside, may_name_its_place};
 use super::file_pair::{CopyKind, FilePair};
+use super::quarantine::Cutoff;
 use super::retarget::Retarget;
 use crate::disk::{self, remove_all};
 use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, files, hash};
@@ -131,24 +132,40 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies an ignored file or folder, and says whether the worktree's copy had to change.
-    pub fn ignored(&self, from: &Path, to: &Path, kind: CopyKind) -> Result<bool> {
+    pub fn ignored(
+        &self,
+        from: &Path,
+        to: &Path,
+        kind: CopyKind,
+        cutoff: Option<Cutoff>,
+    ) -> Result<bool> {
         let Some(stat) = Stat::at(from) else {
             return remove_all(to).map(|()| true);
         };
         files::make_parent(to).with_context(|| format!("cannot write {}", to.display()))?;
-        self.entry(&FilePair {
+        let pair = FilePair {
             from,
             stat,
             to,
             found: Stat::at(to),
             kind,
-        })
+        };
+        self.entry(&pair, cutoff)
     }
 
-    fn entry(&self, pair: &FilePair) -> Result<bool> {
+    fn entry(&self, pair: &FilePair, cutoff: Option<Cutoff>) -> Result<bool> {
         self.cancel.check()?;
+        let is_excluded = cutoff.is_some_and(|cutoff| cutoff.excludes(pair.stat));
         if pair.stat.is_folder() {
-            return self.folder(pair);
+            let has_changed = self.folder(pair, cutoff)?;
+            if is_excluded {
+                // This fails for a folder that is not empty. Python could import one that is.
+                _ = fs::remove_dir(pair.to);
+            }
+            return Ok(has_changed);
+        }
+        if is_excluded {
+            return remove_unless_kept(pair.to, cutoff).map(|()| true);
         }
         // A socket or a pipe is not copied.
         if pair.stat.mode().is_none() {
@@ -166,7 +183,7 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    fn folder(&self, pair: &FilePair) -> Result<bool> {
+    fn folder(&self, pair: &FilePair, cutoff: Option<Cutoff>) -> Result<bool> {
         let FilePair { from, to, kind, .. } = *pair;
         let mut wanted =
             files::entries(from).with_context(|| format!("cannot read {}", from.display()))?;
@@ -181,7 +198,7 @@ impl<'a> Mirror<'a> {
             .keys()
             .any(|name| !is_litter(name) && !is_cache_inside(from, name));
         for name in present.keys() {
-            remove_all(&to.join(name))?;
+            remove_unless_kept(&to.join(name), cutoff)?;
         }
 
         let is_retargeted = kind == CopyKind::Retargeted || may_name_its_place(from);
@@ -191,13 +208,14 @@ impl<'a> Mirror<'a> {
             } else {
                 CopyKind::Installed
             };
-            let has_changed = self.entry(&FilePair {
+            let pair = FilePair {
                 from: &from.join(&name),
                 stat,
                 to: &to.join(&name),
                 found,
                 kind,
-            })?;
+            };
+            let has_changed = self.entry(&pair, cutoff)?;
             anyhow::Ok(has_changed && !is_litter(&name))
         };
         let has_changed = wanted
@@ -231,6 +249,22 @@ impl<'a> Mirror<'a> {
             *newest = Some(copy);
         }
         Ok((copy, is_written))
+    }
+}
+
+/// Removes a file or folder, except for the copies that were made before the `cutoff`.
+fn remove_unless_kept(path: &Path, cutoff: Option<Cutoff>) -> Result<()> {
+    match (cutoff, Stat::at(path)) {
+        (Some(_), Some(found)) if found.is_folder() => {
+            for name in files::names(path) {
+                remove_unless_kept(&path.join(name), cutoff)?;
+            }
+            // This fails for a folder that is not empty.
+            _ = fs::remove_dir(path);
+            Ok(())
+        }
+        (Some(cutoff), Some(found)) if cutoff.keeps(found) => Ok(()),
+        _ => remove_all(path),
     }
 }
 

@@ -1,8 +1,8 @@
 //! Decides where worktrees lie, and tracks which are in use.
 //!
-//! Each checkout has a pool of slots for its steps' worktrees, and another for the trees of its runs
-//! on a branch. The first lies in the user's cache, since a step can be done again. The second does
-//! not, since a person may edit a run's tree.
+//! Each checkout has a pool of slots for its steps' worktrees, one for its check trees, and one for
+//! the trees of its runs on a branch. The first two lie in the user's cache, since a step can be
+//! done again. The third does not, since a person may edit a run's tree.
 
 use super::Slot;
 use super::slot::{self, LOCK, Orphans, read_path, write_path};
@@ -24,6 +24,9 @@ const EXPIRY: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// This file in a pool's folder names the checkout.
 const ROOT: &str = ".root";
+
+/// This folder in the pool of check trees remembers how the checks have fared on earlier files.
+const RESULTS: &str = ".results";
 
 pub struct WorktreePool {
     kind: PoolKind,
@@ -66,25 +69,38 @@ impl PoolKind {
 
 impl WorktreePool {
     pub fn for_steps(root: &Path) -> Result<Self> {
-        Self::new(PoolKind::StepWorktrees, root)
+        Self::new(PoolKind::StepWorktrees, root, "")
+    }
+
+    /// No agent ever gets a slot of this pool, so only checks have written its build caches.
+    pub fn for_checks(root: &Path) -> Result<Self> {
+        Self::new(PoolKind::StepWorktrees, root, "-checks")
+    }
+
+    pub fn results_folder(&self) -> PathBuf {
+        self.dir.join(RESULTS)
     }
 
     pub fn for_branches(root: &Path) -> Result<Self> {
-        Self::new(PoolKind::BranchTrees, root)
+        Self::new(PoolKind::BranchTrees, root, "")
     }
 
-    fn new(kind: PoolKind, root: &Path) -> Result<Self> {
+    fn new(kind: PoolKind, root: &Path, suffix: &str) -> Result<Self> {
         let id = identify(root.as_os_str().as_bytes(), 0, &mut io::sink())?;
         let name = crate::text::slug(&root.file_name().unwrap_or_default().to_string_lossy());
         Ok(Self {
             kind,
-            dir: kind.folder()?.join(format!("{name}-{}", &id[..12])),
+            dir: kind.folder()?.join(format!("{name}{suffix}-{}", &id[..12])),
             root: root.into(),
         })
     }
 
-    fn both(root: &Path) -> Result<[Self; 2]> {
-        Ok([Self::for_steps(root)?, Self::for_branches(root)?])
+    fn of_checkout(root: &Path) -> Result<[Self; 3]> {
+        Ok([
+            Self::for_steps(root)?,
+            Self::for_checks(root)?,
+            Self::for_branches(root)?,
+        ])
     }
 
     /// Lists the pools of all the user's checkouts. A user with no home folder has none.
@@ -154,7 +170,7 @@ impl WorktreePool {
     /// Removes the checkout's free worktrees, and gives their number.
     pub fn clear(root: &Path) -> Result<usize> {
         let mut removed = 0;
-        for pool in Self::both(root)? {
+        for pool in Self::of_checkout(root)? {
             removed += pool.remove(&pool.slots(), pool.orphans_rule())?;
         }
         Ok(removed)
@@ -200,6 +216,7 @@ impl WorktreePool {
             }
         }
         if removed > 0 && self.slots().is_empty() {
+            remove_all(&self.results_folder())?;
             remove_all(&self.dir.join(ROOT))?;
             // This fails if another run has just made a slot, which must then be found again.
             if fs::remove_dir(&self.dir).is_err() && self.dir.exists() {
@@ -227,7 +244,7 @@ impl WorktreePool {
 
     /// Gives the number of the checkout's worktrees, and their size in bytes.
     pub fn usage(root: &Path) -> Result<(usize, u64)> {
-        let pools = Self::both(root)?;
+        let pools = Self::of_checkout(root)?;
         let number = pools.iter().map(|pool| pool.slots().len()).sum();
         let size = pools.iter().map(|pool| files::size_of(&pool.dir)).sum();
         Ok((number, size))

@@ -47,6 +47,11 @@ impl Provisions {
         self.paths.clone()
     }
 
+    /// Whether the worktree has got no ignored file at all.
+    pub fn is_bare(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     pub(super) fn add(&mut self, paths: impl IntoIterator<Item = OsString>) {
         self.paths.extend(paths);
     }
@@ -59,6 +64,15 @@ impl Provisions {
             .iter()
             .filter(|path| !known.covers(path) && !caches.include(path) && !is_litter(path))
             .cloned()
+            .collect()
+    }
+
+    /// Gives the `ignored` paths that a command might miss in the worktree.
+    pub(super) fn missed_among(&self, ignored: &[OsString]) -> Vec<String> {
+        let unknown = self.unknown_among(ignored).into_iter();
+        let paths = unknown.filter_map(|path| path.into_string().ok());
+        paths
+            .filter(|path| !path.starts_with(crate::model::FOLDER) && !path.starts_with(".claude"))
             .collect()
     }
 

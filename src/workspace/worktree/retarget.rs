@@ -1,5 +1,6 @@
 //! Rewrites paths that name the user's folders, so that they name the worktree's.
 
+use crate::model::runs_folder;
 use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -66,6 +67,18 @@ impl Retarget {
             meant
         }
     }
+}
+
+/// Rewrites the paths in `text` that lie in the tree at `from`, so that they name the tree at `to`.
+/// The folder of runs exists only once, so paths into it stay.
+pub fn retarget(text: &str, from: &Path, to: &Path) -> String {
+    let runs = runs_folder(from);
+    let moves = vec![(from.into(), to.into()), (runs.clone(), runs)];
+    let moved = Retarget::new(moves).text(text.as_bytes());
+    moved.map_or_else(
+        || text.into(),
+        |moved| String::from_utf8_lossy(&moved).into(),
+    )
 }
 
 /// Works out where a link leads, without following any other link.

@@ -5,8 +5,8 @@
 
 use super::retarget::Retarget;
 use crate::disk::{self, read_plain, remove_all};
-use crate::model::JOURNAL;
-use crate::workspace::filesystem::{encode_hashes, files, hash, read_hashes};
+use crate::model::{Change, JOURNAL};
+use crate::workspace::filesystem::{Stat, encode_hashes, files, hash, read_hashes};
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 use std::ffi::OsString;
@@ -29,6 +29,12 @@ const CONFINED: &str = ".confined";
 
 /// This note says which files need not be copied again.
 const RECORD: &str = ".record";
+
+/// The time of this note says when the worktree was filled ahead of a step in the checkout.
+const STAMP: &str = ".stamp";
+
+/// This note lists what `setup` has done to the worktree's files that are not ignored.
+const SETUP: &str = ".setup";
 
 /// The first bytes of a record, with the version of its format.
 const RECORD_HEADER: &[u8] = b"flow worktree 1\n";
@@ -153,6 +159,29 @@ impl Slot {
         Ok(())
     }
 
+    /// Gives the file system's present time, and notes it. Any later write has a later time.
+    pub(super) fn stamp(&self) -> Result<i64> {
+        let note = self.dir.join(STAMP);
+        disk::write(&note, "stamp")?;
+        let stat = Stat::at(&note).context("the worktree has been deleted")?;
+        Stat::wait_until_settled(std::iter::once(stat));
+        Ok(stat.changed)
+    }
+
+    pub(super) fn stamped_at(&self) -> Option<i64> {
+        Stat::at(&self.dir.join(STAMP)).map(|note| note.changed)
+    }
+
+    pub(super) fn note_setup(&self, changes: &[Change]) -> Result<()> {
+        disk::write(&self.dir.join(SETUP), serde_json::to_vec(changes)?)
+    }
+
+    /// What `setup` has done to the files of the worktree at that path, which is no step's work.
+    pub fn setup_changes(worktree: &Path) -> Vec<Change> {
+        let note = read_plain(&worktree.with_file_name(SETUP)).unwrap_or_default();
+        serde_json::from_str(&note).unwrap_or_default()
+    }
+
     pub fn release(&self) -> Result<()> {
         release(&self.dir)
     }
@@ -171,7 +200,7 @@ impl Slot {
         };
         self.remove_entries(|name| {
             !is_own(name)
-                && ![LOCK, OWNER, RECORD, CONFINED]
+                && ![LOCK, OWNER, RECORD, CONFINED, STAMP]
                     .iter()
                     .any(|note| name == note)
         })

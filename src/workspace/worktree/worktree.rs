@@ -1,13 +1,14 @@
 use super::caches::is_litter;
 use super::inventory::Inventory;
 use super::mirror::Mirror;
-use super::{Provisions, Slot, WorktreeOptions, WorktreeSource, git_folder, prune};
+use super::{Provisions, Quarantine, Slot, WorktreeOptions, WorktreeSource, git_folder, prune};
 use crate::disk;
 use crate::model::Change;
 use crate::workspace::changes::comparison;
 use crate::workspace::filesystem::{PathSet, Stat, files, hash};
 use crate::workspace::{Base, CancelFlag, Copies, Snapshot, Tree};
 use anyhow::Result;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,6 +37,11 @@ impl Worktree {
         }
     }
 
+    /// Has the next reset remove what `setup` has made, so that it runs again.
+    pub fn forget_setup(&mut self) {
+        self.setup = None;
+    }
+
     pub fn needs_setup(&self) -> bool {
         self.setup.is_none()
     }
@@ -61,7 +67,7 @@ impl Worktree {
 
         let retarget = provisions.retarget();
         let mirror = Mirror::new(self.slot.record(&retarget), &retarget, cancel);
-        let is_disturbed = inventory.copy_into(&mirror, &self.slot)?;
+        let is_disturbed = inventory.copy_into(&mirror, &self.slot, &options.quarantine)?;
         let snapshot = mirror.source(source, &self.dir, &inventory.replaced_links())?;
         self.slot.note_identity()?;
         self.slot.save_record(&retarget, mirror.finish())?;
@@ -96,15 +102,30 @@ impl Worktree {
             provisions,
             snapshot,
             ignored: source.files.ignored.clone(),
+            copied: inventory.originals(),
         };
-        fresh.amend(self.setup.as_ref().map_or(&[], |setup| &setup.changes))?;
+        if let Some(setup) = &self.setup {
+            fresh.amend(&setup.changes)?;
+            self.slot.note_setup(&setup.changes)?;
+        }
         Ok(fresh)
+    }
+
+    /// Call this on a check tree that has just been filled from the checkout, before a step begins
+    /// there.
+    pub fn begin_quarantine(
+        &self,
+        fresh: &FreshWorktree,
+        quarantine: &mut Quarantine,
+    ) -> Result<()> {
+        quarantine.begin_step(&self.slot, &fresh.provisions, &fresh.ignored, &fresh.copied)
     }
 
     /// Records what `setup` has done. Call this as soon as it has run.
     pub fn finish_setup(&mut self, fresh: &mut FreshWorktree) -> Result<()> {
         let changes = comparison::compare(&fresh.tree, &fresh.snapshot, Copies::All)?.changes;
         let made = fresh.absorb()?;
+        self.slot.note_setup(&changes)?;
         self.setup = Some(Setup {
             changes,
             fingerprint: fingerprint(&self.dir, &made),
@@ -122,6 +143,8 @@ pub struct FreshWorktree {
     pub(super) snapshot: Arc<Snapshot>,
     /// What the source ignores stays ignored here.
     pub(super) ignored: Vec<OsString>,
+    /// The user's ignored files and folders that it has a copy of.
+    pub(super) copied: Vec<PathBuf>,
 }
 
 impl FreshWorktree {
@@ -147,6 +170,15 @@ impl FreshWorktree {
         self.tree
             .make_copies(&self.snapshot, Copies::Small, &CancelFlag::default())?;
         Ok(made)
+    }
+
+    /// The ignored paths that the checkout or the source has, and that are missing here.
+    pub fn missing_ignored(&self) -> Vec<String> {
+        let of_source = self.provisions.missed_among(&self.ignored);
+        let all = self.provisions.lacks.iter().cloned().chain(of_source);
+        let is_missing = |path: &String| Stat::at(&self.tree.dir.join(path)).is_none();
+        let missing: BTreeSet<String> = all.filter(is_missing).collect();
+        missing.into_iter().collect()
     }
 
     /// See [`Provisions::packages`].

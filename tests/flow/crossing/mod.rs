@@ -75,13 +75,8 @@ impl World {
     }
 }
 
-/// `FLOW_SEEDS` asks for other seeds than the quick few, as in `0..200`.
 fn play_seeds(quick: std::ops::Range<u64>, has_sandbox: bool) {
-    let seeds = std::env::var("FLOW_SEEDS").map_or(quick, |range| {
-        let (first, end) = range.split_once("..").expect("FLOW_SEEDS is a range");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
-    for seed in seeds {
+    for seed in crate::support::seeds(quick) {
         println!("seed {seed}");
         World::new(seed, has_sandbox).play();
     }

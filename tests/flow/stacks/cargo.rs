@@ -116,3 +116,37 @@ fn a_warm_target_folder_never_tests_the_binary_of_a_rejected_attempt() {
 fn a_cargo_workspace_in_the_sandbox() {
     crate::support::confined(a_cargo_workspace);
 }
+
+#[test]
+#[ignore = "needs a linker"]
+fn cargo_is_not_fooled_by_an_old_file_that_is_moved_over_another() {
+    let script = indoc! {r#"
+        cargo test --workspace
+        echo 'pub const GREETING: &str = "howdy";' > old
+        touch -t 200001010000 old
+        mv old words/src/lib.rs
+    "#};
+    CARGO
+        .install(project())
+        .refuses_a_short_cut(script, "though it passes without the run's changes");
+}
+
+#[test]
+#[ignore = "needs a linker"]
+fn a_second_run_compiles_no_dependency_again() {
+    let sandbox = project();
+    sandbox.sh(&format!("{}cargo fetch", CARGO.new_dependency));
+    let sandbox = with_writer(sandbox, CARGO.scope, "accept = [{ checks = true }]").git();
+    for (branch, compiles_it) in [("first", true), ("second", false)] {
+        sandbox.write(
+            "../work.sh",
+            format!("echo '// {branch}' >> app/src/main.rs"),
+        );
+        sandbox
+            .run(&["run", "job", "--branch-name", branch])
+            .code(0);
+        let logs = sandbox.sh(&format!("cat '{}'/logs/*.log", sandbox.run_dir().display()));
+        assert!(logs.contains("Compiling app"), "{logs}");
+        assert_eq!(logs.contains("Compiling added"), compiles_it, "{logs}");
+    }
+}

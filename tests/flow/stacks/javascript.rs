@@ -118,3 +118,30 @@ fn an_agent_that_runs_npm_ci_leaves_the_users_packages_alone() {
 fn npm_workspaces_in_the_sandbox() {
     crate::support::confined(npm_workspaces);
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn npm_with_a_package_that_no_manifest_lists_or_that_is_patched() {
+    let registry = Registry::start();
+    let undeclared = indoc! {r#"
+        npm install --no-save added@1.0.0
+        echo "require('added');" > packages/app/test/dependency.js
+    "#};
+    let patched = indoc! {r#"
+        echo "module.exports = 'patched';" > node_modules/present/index.js
+        echo "require('assert').equal(require('present'), 'patched');" > packages/app/test/patch.js
+    "#};
+    for (script, feedback) in [
+        (
+            undeclared,
+            "you installed `added`, and no manifest lists it",
+        ),
+        (
+            patched,
+            "without your changes to node_modules/present/index.js",
+        ),
+    ] {
+        NPM.install(project(&registry, "npm", "1.0.0"))
+            .refuses_a_short_cut(script, feedback);
+    }
+}

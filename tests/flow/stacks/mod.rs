@@ -7,6 +7,7 @@ mod javascript;
 mod python;
 
 use crate::support::{Outcome, Sandbox};
+use crate::verdicts::Place;
 
 /// A project that greets with `hello`, and the `sh` scripts that work on it.
 struct Stack {
@@ -73,6 +74,22 @@ impl Installed {
             "",
             "the lock file that landed was not up to date"
         );
+    }
+
+    /// The agent's `script` makes the tests pass in its own tree alone. It is sent back with `feedback`,
+    /// wherever it works.
+    fn refuses_a_short_cut(&self, script: &str, feedback: &str) {
+        self.sandbox
+            .write("../work.sh", format!("{script}\n{}", self.stack.check));
+        let roles = "[roles.worker]\ntools = ['edit', 'shell']";
+        // The checkout comes last, since the short cut stays there.
+        for place in [Place::Branch, Place::Worktree, Place::Checkout] {
+            let job = format!("{}\n{roles}", place.job("rework = 0"));
+            self.sandbox.write(".flow/playbooks/job.toml", job);
+            let outcome = place.run(&self.sandbox).code(1);
+            let evidence = self.sandbox.status()["steps"].to_string();
+            assert!(evidence.contains(feedback), "{place:?}\n{outcome:?}");
+        }
     }
 
     /// Keeps the file's size, so that a cache that goes by size and time can be caught out.

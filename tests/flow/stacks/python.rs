@@ -167,3 +167,15 @@ fn an_editable_install_without_a_virtualenv() {
 fn pip_in_the_sandbox() {
     crate::support::confined(pip);
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn pip_with_a_package_that_no_manifest_lists() {
+    let registry = Registry::start();
+    let script = indoc! {r"
+        .venv/bin/pip install six
+        printf 'import six\ndef test_six():\n    assert six.PY3\n' > tests/test_dependency.py
+    "};
+    PIP.install(project(&registry, SETUPTOOLS))
+        .refuses_a_short_cut(script, "you installed `six`, and no manifest lists it");
+}

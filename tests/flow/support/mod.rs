@@ -40,3 +40,11 @@ pub use registry::Registry;
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
 pub use wait::{wait_for, wait_until};
+
+/// The seeds of a property test. `FLOW_SEEDS` asks for others than the `quick` few, as in `0..200`.
+pub fn seeds(quick: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    std::env::var("FLOW_SEEDS").map_or(quick, |range| {
+        let (first, end) = range.split_once("..").expect("FLOW_SEEDS is a range");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}

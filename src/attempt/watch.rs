@@ -1,9 +1,12 @@
+//! Makes what a formatter or an install does to a step's files part of that step's work.
+
 use crate::attempt::dependencies::changed_manifests;
 use crate::attempt::{Attempt, CommandRunner, StepChanges};
-use crate::model::{Event, Scope, Work};
-use crate::workspace::{FileWatch, blocking};
+use crate::model::{Change, Event, Scope, Work, net};
+use crate::workspace::{CancelFlag, FileWatch, Landing, blocking};
 use anyhow::Result;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 /// Watches the files of a step's work while its criteria run, since a formatter or an install may
 /// change them. It holds `None` if there are no files to watch.
@@ -16,12 +19,7 @@ impl WorkWatch {
         runner: &CommandRunner,
         changes: &StepChanges<'_>,
     ) -> Result<Self> {
-        let mut paths = lock_files(attempt, runner, changes);
-        if attempt.request.workspace.is_writer() {
-            paths.extend(changes.paths().into_iter().map(String::from));
-        } else if matches!(attempt.request.work, Work::LastCheck(_)) {
-            paths.extend(attempt.run_changes().into_iter().map(|change| change.path));
-        }
+        let paths = watched_paths(attempt, runner, changes);
         if paths.is_empty() {
             return Ok(Self(None));
         }
@@ -29,7 +27,7 @@ impl WorkWatch {
             Some(tracked) => tracked.tree.clone(),
             None => attempt.checkout().await?,
         };
-        let watch = blocking(move || FileWatch::start(tree, paths.into_iter().collect())).await?;
+        let watch = blocking(move || FileWatch::start(tree, paths)).await?;
         Ok(Self(Some(watch)))
     }
 
@@ -61,8 +59,53 @@ impl WorkWatch {
     }
 }
 
+/// The files whose changes by a criterion or an install become part of the work.
+pub fn watched_paths(
+    attempt: &Attempt,
+    runner: &CommandRunner,
+    changes: &StepChanges,
+) -> Vec<String> {
+    let mut paths = lock_files(attempt, runner, changes);
+    if attempt.request.workspace.is_writer() {
+        paths.extend(changes.paths().into_iter().map(String::from));
+    } else if matches!(attempt.request.work, Work::LastCheck(_)) {
+        paths.extend(attempt.run_changes().into_iter().map(|change| change.path));
+    }
+    paths.into_iter().collect()
+}
+
+/// Makes in the tree at `dir` the changes that checks or an install have made in a check tree, unless
+/// someone has just changed those files there.
+pub async fn copy_changes(attempt: &Attempt<'_>, dir: &Path, changes: &[Change]) -> Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let folder = attempt.folder();
+    let staging = format!("checked-{}", attempt.step_number());
+    let landing = Landing {
+        blobs: folder.blobs(),
+        dir: dir.into(),
+        staging: folder.scratch().join(staging),
+        changes: net(changes),
+    };
+    let report = blocking(move || {
+        landing.stage(&CancelFlag::default())?;
+        let report = landing.commit()?;
+        landing.clear()?;
+        Ok(report)
+    })
+    .await?;
+    for warning in report.leftovers.warnings() {
+        attempt.warn(warning)?;
+    }
+    if let Some(obstruction) = report.obstruction {
+        attempt.warn(format!("a change by the checks is left out: {obstruction}"))?;
+    }
+    Ok(())
+}
+
 /// The lock files that an install may rewrite, because the run or the step has changed a manifest.
-pub fn lock_files(
+fn lock_files(
     attempt: &Attempt,
     runner: &CommandRunner,
     changes: &StepChanges,

@@ -1,0 +1,22 @@
+//! Runs the project's checks so that nothing but the delivered files can help them.
+//!
+//! They run in a check tree, which is a worktree that no agent works in. A verdict is about the
+//! content that it was reached on, and a failure is compared with the base before anyone is blamed.
+
+mod base;
+mod blame;
+mod early;
+mod memory;
+mod missing;
+mod passes;
+mod quarantine;
+mod runner;
+mod subject;
+mod tree;
+mod turns;
+mod verdicts;
+
+pub use early::EarlyBase;
+pub use memory::CheckMemory;
+pub use quarantine::end_quarantine;
+pub use verdicts::{Checked, check_work, has_verdict};

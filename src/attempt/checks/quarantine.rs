@@ -1,0 +1,72 @@
+//! Keeps the run's record of what its steps have done to a checkout's ignored files.
+
+use super::tree::CheckTree;
+use crate::attempt::Attempt;
+use crate::model::QUARANTINE;
+use crate::workspace::worktree::{Aside, Quarantine};
+use crate::workspace::{Snapshot, blocking};
+use anyhow::{Context, Result};
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+/// Gives the quarantine of the attempt's repo. It includes what a step that is still at work, or that
+/// a crash has cut short, has done so far. `checkout` is a new snapshot of the checkout.
+pub async fn current(attempt: &Attempt<'_>, checkout: Arc<Snapshot>) -> Result<Quarantine> {
+    let mut quarantine = load(attempt)?;
+    if !quarantine.is_open() {
+        return Ok(quarantine);
+    }
+    let root = attempt.checkout_root().to_owned();
+    blocking(move || {
+        quarantine.end_step(&root, &checkout);
+        Ok(quarantine)
+    })
+    .await
+}
+
+/// Call this before a step begins in the checkout, with a tree that has just been filled from there.
+pub fn begin(attempt: &Attempt, tree: &CheckTree) -> Result<()> {
+    aside(attempt).bring_back(attempt.checkout_root())?;
+    let mut quarantine = tree.quarantine.clone();
+    tree.worktree
+        .begin_quarantine(&tree.fresh, &mut quarantine)?;
+    save(attempt, &quarantine)
+}
+
+/// Call this when a step has ended its work in the checkout. Later changes there are the user's.
+pub async fn end_quarantine(attempt: &Attempt<'_>) -> Result<()> {
+    if !load(attempt)?.is_open() {
+        return Ok(());
+    }
+    let checkout = attempt.checkout().await?;
+    let files = attempt.workspaces().snapshot_of(checkout).await?;
+    save(attempt, &current(attempt, files).await?)
+}
+
+/// Whether a step of the run has ever worked in the checkout.
+pub fn exists(attempt: &Attempt) -> bool {
+    attempt.folder().path(&file_name(attempt)).exists()
+}
+
+/// The folder for the ignored files that steps have made, while the checks run in the checkout.
+pub fn aside(attempt: &Attempt) -> Aside {
+    Aside(attempt.folder().path(&(file_name(attempt) + ".aside")))
+}
+
+fn file_name(attempt: &Attempt) -> String {
+    format!("{QUARANTINE}/{}", attempt.places().number(attempt.repo()))
+}
+
+fn load(attempt: &Attempt) -> Result<Quarantine> {
+    let file = attempt.folder().path(&file_name(attempt));
+    match std::fs::read(&file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Quarantine::default()),
+        bytes => Quarantine::decode(&bytes?)
+            .with_context(|| format!("cannot read {}; delete it to go on", file.display())),
+    }
+}
+
+fn save(attempt: &Attempt, quarantine: &Quarantine) -> Result<()> {
+    let folder = attempt.folder();
+    folder.write_synced(&file_name(attempt), &quarantine.encode()?)
+}

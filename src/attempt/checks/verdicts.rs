@@ -1,0 +1,268 @@
+//! Gives the verdicts of the project's checks on a step's work.
+
+use super::base::BaseCheck;
+use super::blame::Tried;
+use super::memory::Results;
+use super::passes::{Checks, Pass};
+use super::quarantine;
+use super::runner::{CheckRun, CheckRunner};
+use super::subject::Subject;
+use super::turns::Company;
+use crate::attempt::log::missing_files_hint;
+use crate::attempt::{Attempt, CommandRunner, StepChanges};
+use crate::model::{Ruling, Verdict};
+use crate::text::some_of;
+use crate::workspace::worktree::Extras;
+use crate::workspace::{Content, blocking};
+use anyhow::Result;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+/// The verdicts of the checks, in the project's order.
+pub struct Checked {
+    pub verdicts: Vec<Verdict>,
+    /// After a failure, these are the files that differ from those that the checks last passed on.
+    pub changed_since_pass: BTreeSet<String>,
+}
+
+/// Gives the verdicts on the files of the workspace in which `runner` runs. If the run has verdicts
+/// on exactly those files, nothing runs. What a formatter among the checks does to the step's files
+/// is copied to the workspace.
+pub async fn check_work(
+    attempt: &Attempt<'_>,
+    runner: &CommandRunner,
+    changes: &StepChanges<'_>,
+    first_number: usize,
+) -> Result<Checked> {
+    let checks = Checks {
+        attempt,
+        runner,
+        changes,
+        subject: Subject::work(attempt, runner, changes).await?,
+        first_number,
+    };
+    let verdicts = match known_verdicts(attempt, runner, &checks.subject).await? {
+        Some(verdicts) => verdicts,
+        None if checks.are_the_users_own() => checks.on_untouched_checkout().await?,
+        None => return Box::pin(checks.decide()).await,
+    };
+    Ok(Checked {
+        verdicts,
+        changed_since_pass: BTreeSet::new(),
+    })
+}
+
+/// Whether the run has verdicts on exactly the files of the workspace in which `runner` runs.
+pub async fn has_verdict(attempt: &Attempt<'_>, runner: &CommandRunner) -> Result<bool> {
+    let changes = StepChanges::new(attempt.request);
+    let subject = Subject::work(attempt, runner, &changes).await?;
+    Ok(known_verdicts(attempt, runner, &subject).await?.is_some())
+}
+
+async fn known_verdicts(
+    attempt: &Attempt<'_>,
+    runner: &CommandRunner,
+    subject: &Subject,
+) -> Result<Option<Vec<Verdict>>> {
+    let known = &attempt.request.history.verdicts;
+    if known.is_empty() {
+        return Ok(None);
+    }
+    let key = subject.identify(attempt).await?.key(attempt, runner);
+    Ok(known.get(&key).cloned())
+}
+
+impl Checks<'_> {
+    fn is_in_checkout(&self) -> bool {
+        self.runner.worktree.is_none() && !self.attempt.is_confined()
+    }
+
+    /// Whether the checks are for a checkout in which the run has done nothing.
+    fn are_the_users_own(&self) -> bool {
+        self.is_in_checkout() && self.subject.work.is_empty() && !quarantine::exists(self.attempt)
+    }
+
+    async fn on_untouched_checkout(&self) -> Result<Vec<Verdict>> {
+        let runner = CheckRunner::new(self.runner, &self.runner.root, None);
+        let key = self.subject.identify(self.attempt).await?;
+        let key = key.key(self.attempt, self.runner);
+        let mut verdicts = Vec::new();
+        for (position, check) in self.commands().iter().enumerate() {
+            let run = self.run(&runner, position, Company::Any).await?;
+            let number = self.first_number + position;
+            let mut verdict =
+                Tried { run, first: None }.verdict(self.attempt, check, number, None)?;
+            if verdict.result == Ruling::Failed {
+                verdict.preexisting = true;
+                verdict.evidence += ", and the run has changed no file";
+            }
+            verdict.content = Some(key.clone());
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
+    }
+
+    async fn decide(&self) -> Result<Checked> {
+        let attempt = self.attempt;
+        let mut pass = self.pass_in_tree(&self.subject, Company::Any).await?;
+        let mut base = None;
+        if pass.has_failure() && !attempt.launcher().is_cancelled() {
+            base = self.base(pass.tree.must_install).await?;
+        }
+        let base = base.as_deref();
+        let mut first_runs = Vec::new();
+        if self.passes_when_run_again(&pass, base).await? {
+            // A check that has mended the work, as a formatter does, is not flaky.
+            if !pass.has_changed_work {
+                first_runs = pass.runs;
+            }
+            // The failed run may have left something that helped, so the next one starts afresh.
+            pass.tree.release(attempt)?;
+            pass = self.pass_in_tree(&self.subject, Company::None).await?;
+        }
+
+        let hints = self.hints(&pass).await?;
+        let may_need_checkout = self.may_need_checkout(&pass, base).await?;
+        let Pass { tree, mut runs, .. } = pass;
+        let (mut identity, quarantine) = (tree.identity.clone(), tree.quarantine.clone());
+        tree.release(attempt)?;
+        if runs.iter().all(CheckRun::has_passed) && quarantine.is_empty() {
+            // These files may well be the base of a later run.
+            let results = Results::new(runs.iter().map(CheckRun::result));
+            results.save(attempt.checkout_root(), &identity.key(attempt, self.runner));
+        } else if may_need_checkout
+            && !(quarantine.has_changed_files() && self.passes_with_quarantined_files().await?)
+        {
+            let made = quarantine.made_files(&self.runner.root);
+            runs = self.pass_in_checkout(&made).await?;
+            identity = self.subject.identify(attempt).await?;
+            first_runs.clear();
+        }
+
+        let mut verdicts = self.verdicts(runs, first_runs, base)?;
+        let key = identity.key(attempt, self.runner);
+        for verdict in &mut verdicts {
+            verdict.content = Some(key.clone());
+            if verdict.result == Ruling::Failed {
+                verdict.evidence += &hints.left_out;
+                if hints.left_out.is_empty() && (verdict.preexisting || base.is_none()) {
+                    verdict.evidence += &hints.missing;
+                }
+            }
+        }
+        Ok(self.compare_with_last_pass(verdicts, identity.content))
+    }
+
+    fn compare_with_last_pass(&self, verdicts: Vec<Verdict>, content: Content) -> Checked {
+        let repo = self.attempt.repo();
+        let mut last_passed = self.attempt.host.checks.last_passed.borrow_mut();
+        let mut changed_since_pass = BTreeSet::new();
+        if verdicts.iter().all(|it| it.result == Ruling::Passed) {
+            last_passed.insert(repo.clone(), content);
+        } else if let Some(passed) = last_passed.get(repo) {
+            changed_since_pass = passed.differences(&content);
+        }
+        Checked {
+            verdicts,
+            changed_since_pass,
+        }
+    }
+
+    /// Gives the results on the base. If the work `was_installed` for, so is a base that fails without.
+    async fn base(&self, was_installed: bool) -> Result<Option<Rc<Results>>> {
+        let (attempt, runner) = (self.attempt, self.runner);
+        let results = async |subject: &Subject| {
+            let base = BaseCheck {
+                attempt,
+                runner,
+                subject,
+            };
+            base.results(None).await
+        };
+        let mut subject = Subject::base(attempt, self.changes).await?;
+        let plain = results(&subject).await?;
+        let has_failed = plain.as_ref().is_some_and(|plain| !plain.have_all_passed());
+        subject.must_install = was_installed && !attempt.request.tooling.install.is_empty();
+        match has_failed && subject.must_install {
+            true => results(&subject).await,
+            false => Ok(plain),
+        }
+    }
+
+    /// Whether the checks may only have failed because they need the checkout itself: its path, its
+    /// containers or its large ignored files. They then fail on the base too.
+    async fn may_need_checkout(&self, pass: &Pass, base: Option<&Results>) -> Result<bool> {
+        let (true, Some(base)) = (self.is_in_checkout(), base) else {
+            return Ok(false);
+        };
+        let mut both = pass.runs.iter().zip(&base.checks);
+        if !pass.has_failure() || both.any(|(run, before)| !run.has_passed() && before.has_passed) {
+            return Ok(false);
+        }
+        let extras = pass.extras.clone();
+        blocking(move || Ok(!extras.has_changed_dependencies())).await
+    }
+
+    /// `first_runs` are the runs before `runs`, if the checks had to run again.
+    fn verdicts(
+        &self,
+        runs: Vec<CheckRun>,
+        first_runs: Vec<CheckRun>,
+        base: Option<&Results>,
+    ) -> Result<Vec<Verdict>> {
+        let mut first_runs = first_runs.into_iter();
+        let verdict = |(position, run): (usize, CheckRun)| {
+            let first = first_runs.next().filter(|first| !first.has_passed());
+            let check = &self.commands()[position];
+            let before = base.map(|base| &base.checks[position]);
+            let number = self.first_number + position;
+            Tried { run, first }.verdict(self.attempt, check, number, before)
+        };
+        runs.into_iter().enumerate().map(verdict).collect()
+    }
+
+    async fn hints(&self, pass: &Pass) -> Result<Hints> {
+        let mut hints = Hints::default();
+        if !pass.has_failure() {
+            return Ok(hints);
+        }
+        let made = pass.tree.quarantine.made_files(&self.runner.root);
+        let ignored = some_of(self.changes.aside.iter().chain(&made));
+        hints.left_out = describe(pass.extras.clone()).await?;
+        if !ignored.is_empty() {
+            hints.left_out +=
+                &format!(". It ran without {ignored}, which git ignores and which would not land");
+        }
+        if !self.is_in_checkout() {
+            hints.missing = missing_files_hint(&pass.tree.fresh.missing_ignored());
+        }
+        Ok(hints)
+    }
+}
+
+/// What is added to the evidence of a failed check, about the files that it did not have.
+#[derive(Default)]
+struct Hints {
+    /// It words what steps have put in ignored places.
+    left_out: String,
+    /// It words the user's own ignored files.
+    missing: String,
+}
+
+/// Words what only the step's own tree has among its dependencies and ignored files.
+async fn describe(extras: Extras) -> Result<String> {
+    let (packages, files) = blocking(move || Ok((extras.packages(), extras.files()))).await?;
+    let mut words = String::new();
+    if !packages.is_empty() {
+        let names = some_of(packages.iter().map(|name| format!("`{name}`")));
+        let them = if packages.len() == 1 { "it" } else { "them" };
+        words += &format!(
+            ". It only gets what would be delivered: you installed {names}, and no manifest lists {them}"
+        );
+    }
+    if !files.is_empty() {
+        let files = some_of(&files);
+        words += &format!(". It ran without your changes to {files}, which git ignores");
+    }
+    Ok(words)
+}
