@@ -258,18 +258,24 @@ pub fn borrow_objects(git_dir: &Path, lender: &Path) -> std::io::Result<()> {
     std::fs::write(git_dir.join("objects/info/alternates"), objects + "\n")
 }
 
+/// Whether the repo has dropped a commit, as it does some time after a rebase.
+pub fn is_dropped(git: &Git, commit: &str) -> bool {
+    // git says with status 1 that it has no such object.
+    let output = git.output(&["cat-file", "-e", commit]);
+    output.is_ok_and(|output| output.status.code() == Some(1))
+}
+
 /// Replaces `error` with a clearer one if the repo has dropped the `commit` that a tree builds on.
 pub fn explain_if_dropped(git: &Git, commit: &str, error: anyhow::Error) -> anyhow::Error {
-    // git says with status 1 that it has no such object.
-    match git.output(&["cat-file", "-e", commit]) {
-        Ok(output) if output.status.code() == Some(1) => anyhow!(
-            "git no longer has the commit {}, which the work in {} builds on; \
-             `flow resume` says how to go on",
-            commit.get(..10).unwrap_or(commit),
-            git.dir.display()
-        ),
-        _ => error,
+    if !is_dropped(git, commit) {
+        return error;
     }
+    anyhow!(
+        "git no longer has the commit {}, which the work in {} builds on; \
+         `flow resume` says how to go on",
+        commit.get(..10).unwrap_or(commit),
+        git.dir.display()
+    )
 }
 
 /// Whether the repo has a tree object with this id. `id` may be any text.

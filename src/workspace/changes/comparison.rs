@@ -1,6 +1,7 @@
 //! Compares a tree with an earlier snapshot of it.
 
 use super::by_products::drop_by_products;
+use crate::git::{self, Git};
 use crate::model::{Blob, Change, Placement, Places, RepoId};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::blobs::{self, LARGE_FILE};
@@ -22,8 +23,11 @@ use std::sync::Arc;
 /// the run's blobs. With [`Copies::Small`], large files are not stored.
 pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
     let (difference, git_state) = tree.with_git_state(|| compare(tree, &base.snapshot, copies));
+    let is_dropped = |commit: &String| git::is_dropped(&Git::at(&tree.checkout.root), commit);
     let meddled = base.git_state.as_ref().and_then(|before| match git_state {
         Ok(Some(now)) => before.change_to(&now),
+        // A worktree borrows its commit from the user's repo, where the user may have pruned it.
+        Err(_) if before.commit.as_ref().is_some_and(is_dropped) => None,
         _ => Some("the `.git` folder was damaged"),
     });
     Ok(Difference {

@@ -191,7 +191,7 @@ impl World {
                 assert_eq!(self.branch_tips(), before);
             }
         }
-        ended.status.code() == Some(3)
+        ended.status.code() == Some(3) || ended.stdout.contains(USER_HAS_COMMITTED)
     }
 
     pub fn follow_up(&mut self) {
@@ -296,11 +296,16 @@ impl World {
     }
 }
 
+/// A step in the checkout fails so if the user commits while it works. A resume must then get further.
+const USER_HAS_COMMITTED: &str = "work: not met: it does not commit, stage, stash or switch branch \
+    (a commit was made, or HEAD was moved). Its changes are still in the tree";
+
 #[track_caller]
 fn assert_has_good_reason(ended: &Outcome) {
     let said = format!("{}{}", ended.stdout, ended.stderr);
+    let mut reasons = GOOD_REASONS.iter().chain([&USER_HAS_COMMITTED]);
     assert!(
-        GOOD_REASONS.iter().any(|reason| said.contains(reason)) && !said.contains("fatal:"),
+        reasons.any(|reason| said.contains(reason)) && !said.contains("fatal:"),
         "this is no good reason to give up:\n{ended:?}"
     );
 }
