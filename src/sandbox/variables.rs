@@ -4,7 +4,8 @@ use crate::model::covers_variable;
 use crate::process::Environment;
 use indexmap::IndexMap;
 
-const BASE: [&str; 35] = [
+const BASE: [&str; 36] = [
+    "CARGO_BUILD_BUILD_DIR",
     "CARGO_BUILD_TARGET_DIR",
     "CARGO_HOME",
     "CARGO_TARGET_DIR",

@@ -19,7 +19,11 @@ const PROFILE: &str = "flow-step";
 const NOWHERE: &str = "/nonexistent/flow";
 
 /// Each of these variables may name a build folder outside the workspace.
-const BUILD_FOLDERS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
+const BUILD_FOLDERS: [&str; 3] = [
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "CARGO_BUILD_BUILD_DIR",
+];
 
 type Paths = IndexMap<PathBuf, Access>;
 

@@ -1,5 +1,6 @@
 use super::agents_files::AGENTS_FILES;
 use super::caches::is_litter;
+use super::cargo::{self, BUILD_FOLDERS};
 use super::dependencies::is_dependency;
 use super::file_pair::CopyKind;
 use super::mirror::Mirror;
@@ -20,8 +21,6 @@ const SMALL: u64 = 1 << 20;
 
 pub(super) const INCLUDE_FILE: &str = ".worktreeinclude";
 
-const CARGO_TARGETS: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
-
 /// The checkout's ignored paths that a worktree gets.
 pub(super) struct Inventory {
     root: PathBuf,
@@ -30,6 +29,8 @@ pub(super) struct Inventory {
     /// The small files that a check tree gets, so as to stand in for the checkout.
     small_files: Vec<OsString>,
     links: Vec<OsString>,
+    /// The links to a build folder of Cargo's, in whose place a worktree has a folder of its own.
+    target_links: Vec<OsString>,
     virtualenv: Option<PathBuf>,
 }
 
@@ -65,7 +66,10 @@ impl Inventory {
         if options.small_files {
             let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
             let is_wanted = |path: &&OsString| {
-                !is_litter(path) && Stat::at(&root.join(path)).is_some_and(is_small)
+                let file = root.join(path);
+                // The link is small, but a copy would have every project's builds.
+                let is_shared_target = paths::name(path) == "target" && file.is_symlink();
+                !is_litter(path) && !is_shared_target && Stat::at(&file).is_some_and(is_small)
             };
             small_files.extend(snapshot.ignored.iter().filter(is_wanted).cloned());
         }
@@ -95,6 +99,7 @@ impl Inventory {
             copies,
             small_files,
             links,
+            target_links: cargo::target_links(root, snapshot),
             virtualenv,
         })
     }
@@ -110,9 +115,9 @@ impl Inventory {
         inside.chain(self.virtualenv.clone()).collect()
     }
 
-    /// Gives the source's links that the worktree replaces with a copy of what they lead to.
+    /// Gives the source's links that the worktree replaces with a folder of its own.
     pub fn replaced_links(&self) -> PathSet {
-        self.dependencies.iter().collect()
+        self.dependencies.iter().chain(&self.target_links).collect()
     }
 
     /// Resolves links. A link's target is what gets copied, or a step could change the user's
@@ -155,6 +160,12 @@ impl Inventory {
     }
 
     pub fn link(&self, dir: &Path) -> Result<()> {
+        // An earlier step may have left a link where the worktree is to have a folder of its own.
+        for path in self.target_links.iter().map(|path| dir.join(path)) {
+            if path.is_symlink() {
+                crate::disk::remove_all(&path)?;
+            }
+        }
         for path in self
             .links
             .iter()
@@ -189,17 +200,15 @@ impl Inventory {
                 .clone()
                 .map(|folder| (folder, slot.virtualenv())),
         );
-        // cargo gives a worktree's binaries the same names as the checkout's, and would mistake one
-        // for the other.
-        let targets = CARGO_TARGETS
-            .iter()
-            .filter_map(std::env::var_os)
-            .map(PathBuf::from);
-        let targets = targets.filter(|target| target.is_absolute() && !target.starts_with(root));
-        moves.extend(targets.map(|target| (target, slot.cargo_target())));
+        for folder in &BUILD_FOLDERS {
+            let named = folder.in_environment();
+            let shared = named.filter(|path| path.is_absolute() && !path.starts_with(root));
+            moves.extend(shared.map(|path| (path, folder.own(&dir))));
+        }
+        let given = self.copied().chain(&self.links).chain(&self.target_links);
 
         let mut provisions = Provisions {
-            paths: self.copied().chain(&self.links).cloned().collect(),
+            paths: given.cloned().collect(),
             caches: options.cache.clone(),
             moves,
             python: options.python.clone(),

@@ -4,6 +4,7 @@
 mod agents_files;
 mod aside;
 mod caches;
+mod cargo;
 mod check_out;
 mod copied_secrets;
 mod dependencies;

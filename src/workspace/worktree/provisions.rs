@@ -3,10 +3,12 @@
 
 use super::Python;
 use super::caches::{Caches, is_litter};
+use super::cargo::{self, BUILD_FOLDERS};
 use super::dependencies::is_dependency;
 use super::retarget::Retarget;
 use crate::git;
 use crate::process::Environment;
+use crate::workspace::Snapshot;
 use crate::workspace::filesystem::PathSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,7 +21,8 @@ pub struct Provisions {
     /// The paths that were copied or linked in, or that `setup` or `install` has made.
     pub(super) paths: Vec<OsString>,
     pub(super) caches: Vec<String>,
-    /// Each pair is a folder of the user's, and the folder that stands for it here.
+    /// Each pair is a folder of the user's, and the folder that stands for it here. The first is
+    /// the checkout. A build folder that stands for no one folder is paired with itself.
     pub(super) moves: Vec<(PathBuf, PathBuf)>,
     pub(super) python: Python,
     /// The checkout's ignored paths that a command might miss here.
@@ -103,6 +106,22 @@ impl Provisions {
         folders.filter(move |folder| !folder.starts_with(worktree))
     }
 
+    /// Gives the worktree at `dir` a build folder of its own, wherever Cargo would use a shared one.
+    /// Call this once the worktree has its `files`, since they may hold Cargo's configuration.
+    pub(super) fn redirect_shared_builds(&mut self, dir: &Path, files: &Snapshot) {
+        let packages = cargo::packages(files);
+        for folder in &BUILD_FOLDERS {
+            let own = folder.own(dir);
+            if !self.has_folder(&own) && folder.is_shared(dir, &packages, &self.retarget()) {
+                self.moves.push((own.clone(), own));
+            }
+        }
+    }
+
+    fn has_folder(&self, folder: &Path) -> bool {
+        self.moves.iter().any(|(_, own)| own == folder)
+    }
+
     pub(super) fn retarget(&self) -> Retarget {
         Retarget::new(self.moves.clone())
     }
@@ -155,6 +174,14 @@ impl Provisions {
                 );
             }
             _ => {}
+        }
+        if let Some((_, dir)) = self.moves.first() {
+            for folder in &BUILD_FOLDERS {
+                let own = folder.own(dir);
+                if self.has_folder(&own) {
+                    variables.insert(folder.variable().into(), own.display().to_string());
+                }
+            }
         }
         variables.retain(|name, _| !git::REPO_VARIABLES.contains(&name.as_str()));
         Environment {

@@ -137,7 +137,7 @@ impl Slot {
 
     /// Gives the path that stands for a build folder of cargo's outside the checkout.
     pub(super) fn cargo_target(&self) -> PathBuf {
-        self.dir.join(".cargo-target")
+        self.dir.join(super::cargo::OWN_TARGET)
     }
 
     /// Keeps the worktree for the run in that folder, also once this process is gone.

@@ -89,6 +89,7 @@ impl Worktree {
             setup => self.setup = setup,
         }
         provisions.add(self.setup.iter().flat_map(|setup| setup.made.clone()));
+        provisions.redirect_shared_builds(&self.dir, &snapshot);
         let snapshot = Arc::new(snapshot);
         let tree = source
             .tree
@@ -162,6 +163,8 @@ impl FreshWorktree {
         self.snapshot = self.tree.snapshot()?;
         let made = self.provisions.unknown_among(&self.snapshot.ignored);
         self.provisions.add(made.clone());
+        self.provisions
+            .redirect_shared_builds(&self.tree.dir, &self.snapshot);
         self.tree = self.tree.worktree(
             &self.tree.dir,
             self.provisions.paths(),

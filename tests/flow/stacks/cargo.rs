@@ -150,3 +150,134 @@ fn a_second_run_compiles_no_dependency_again() {
         assert_eq!(logs.contains("Compiling added"), compiles_it, "{logs}");
     }
 }
+
+/// `share` is a script that has Cargo build in `$SANDBOX/shared`, as in every other project.
+fn keeps_builds_apart(sandbox: Sandbox, share: &str) {
+    let sandbox = with_writer(sandbox, CARGO.scope, "accept = [{ checks = true }]");
+    sandbox.sh("cargo fetch");
+    let sandbox = sandbox.git();
+    sandbox.sh(&format!("mkdir -p ../shared .cargo; {share}"));
+    sandbox.sh(CARGO.check);
+    assert!(sandbox.sh("find ../shared").contains("libwords"));
+
+    // The second run builds sound code after the first has broken its own, so the first would take
+    // those binaries for up to date.
+    let breaking = super::replace(CARGO.source, "hello", "howdy");
+    sandbox.write(
+        "../work.sh",
+        format!("{breaking}touch $SANDBOX/broken; await go"),
+    );
+    let mut broken = sandbox.spawn(&["run", "job", "--branch-name", "broken"]);
+    broken.wait_until("the agent has edited", || sandbox.exists("../broken"));
+    sandbox.sh("mv ../work.sh ../first.sh");
+    work(&sandbox, "echo Greets. > app/README.md").code(0);
+    sandbox.write("../go", "");
+    broken.wait().code(1);
+    assert!(
+        sandbox
+            .sh("cat .flow/runs/*/logs/*check*")
+            .contains("howdy")
+    );
+
+    sandbox.sh(CARGO.check);
+    assert_eq!(sandbox.sh("cargo run --quiet"), "hello");
+    let worktrees = "grep -rl -e flow/worktrees -e flow/trees -e howdy ../shared || true";
+    assert_eq!(sandbox.sh(worktrees), "");
+}
+
+#[test]
+#[ignore = "needs a C linker"]
+fn a_shared_target_dir_in_the_users_configuration() {
+    let share = r#"echo "build.target-dir = '$SANDBOX/shared'" >> ~/.cargo/config.toml"#;
+    keeps_builds_apart(project(), share);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap and scripts/install-tools"]
+fn a_shared_target_dir_in_the_sandbox() {
+    crate::support::confined(a_shared_target_dir_in_the_users_configuration);
+}
+
+#[test]
+#[ignore = "needs a C linker"]
+fn a_shared_build_dir_in_the_projects_configuration() {
+    let share = r#"echo "build.build-dir = '$SANDBOX/shared'" > .cargo/config.toml
+        git add .cargo; git commit -qm Share"#;
+    keeps_builds_apart(project(), share);
+}
+
+#[test]
+#[ignore = "needs a C linker"]
+fn a_target_that_is_a_link_to_a_shared_folder() {
+    let share = "ln -s $SANDBOX/shared target";
+    keeps_builds_apart(project().file(".gitignore", "target/\n"), share);
+}
+
+#[test]
+fn cargo_builds_in_a_worktrees_own_folders_however_they_are_set() {
+    const SET: &str = "set_in() { mkdir -p $(dirname $1); echo \"build.$2-dir = '$3'\" >> $1; }";
+    // Each case has a script, and says where the two folders then are, seen from the worktree.
+    let (inside, beside) = ("target target", "../.cargo-target ../.cargo-target");
+    let cases = [
+        ("true", inside),
+        ("set_in ~/.cargo/config target $SANDBOX/shared", beside),
+        ("set_in $SANDBOX/.cargo/config.toml target shared", beside),
+        ("set_in .cargo/config.toml target ../../shared", beside),
+        ("set_in .cargo/config.toml target $PWD/target", beside),
+        ("set_in app/.cargo/config.toml target ../../shared", beside),
+        ("export CARGO_TARGET_DIR=../../shared", beside),
+        ("export CARGO_BUILD_TARGET_DIR=$SANDBOX/shared", beside),
+        (
+            "ln -s $SANDBOX target; git add -f target; git commit -qm Link",
+            beside,
+        ),
+        ("ln -s $SANDBOX target", inside),
+        (
+            "export CARGO_HOME=$SANDBOX/cargo; set_in $CARGO_HOME/config.toml target out",
+            beside,
+        ),
+        (
+            "set_in ~/.cargo/more.toml target out; echo \"include = ['more.toml']\" > ~/.cargo/config.toml",
+            beside,
+        ),
+        (
+            "set_in ~/.cargo/config.toml target $SANDBOX/shared; set_in .cargo/config.toml target out",
+            "out out",
+        ),
+        (
+            "set_in ~/.cargo/config.toml build {cargo-cache-home}/build",
+            "target ../.cargo-target/build-dir",
+        ),
+        (
+            "export CARGO_BUILD_BUILD_DIR=$SANDBOX/shared",
+            "target ../.cargo-target/build-dir",
+        ),
+        (
+            "set_in ~/.cargo/config.toml build {workspace-root}/out",
+            "target out",
+        ),
+    ];
+    let look = "pwd > $SANDBOX/tree; cargo metadata --no-deps --format-version 1 > $SANDBOX/seen";
+    for (script, expected) in cases {
+        let sandbox = Sandbox::new()
+            .program(Path::new(env!("CARGO")))
+            .program(&Path::new(env!("CARGO")).with_file_name("rustc"))
+            .file(
+                "Cargo.toml",
+                "[workspace]\nmembers = ['app']\nresolver = '2'\n",
+            )
+            .file("app/Cargo.toml", manifest("app"))
+            .file("app/src/lib.rs", "")
+            .file("../work.sh", look);
+        let sandbox = with_writer(sandbox, &["app"], "").git();
+        sandbox.sh(&format!("{SET}\n{script}\nflow run job"));
+        let seen: serde_json::Value = serde_json::from_str(&sandbox.read("../seen")).unwrap();
+        let folders = ["target_directory", "build_directory"].map(|key| {
+            let folder =
+                pathdiff::diff_paths(seen[key].as_str().unwrap(), sandbox.read("../tree").trim());
+            folder.unwrap().display().to_string()
+        });
+        assert_eq!(folders.join(" "), expected, "{script}");
+    }
+}
