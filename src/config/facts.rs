@@ -1,101 +1,168 @@
-use super::keys::ProjectKeys;
+use super::keys::{ProjectKeys, RepoKeys};
 use super::stack::{self, Folder, command_in};
-use crate::model::{Facts, Pattern};
+use super::{Config, Format};
+use crate::document::{Diagnostics, Read};
+use crate::git::Git;
+use crate::model::{FOLDER, Facts, Pattern, Problem, RepoId, Source};
+use anyhow::Result;
 use std::path::{Path, PathBuf};
 
 const GUIDES: [&str; 4] = ["agents", "claude", "readme", "contributing"];
 
+/// The values that a configuration gives in place of what flow would discover.
+#[derive(Default)]
+pub(super) struct Configured {
+    name: Option<String>,
+    stack: Option<Vec<String>>,
+    checks: Option<Vec<String>>,
+    install: Option<Vec<String>>,
+    test_reports: Option<Vec<Pattern>>,
+}
+
+impl Configured {
+    fn of_project(keys: Option<&ProjectKeys>) -> Self {
+        keys.map_or_else(Self::default, |keys| Self {
+            name: keys.name.get().cloned(),
+            stack: keys.stack.values(),
+            checks: keys.checks.values(),
+            install: keys.install.values(),
+            test_reports: keys.test_reports.values(),
+        })
+    }
+
+    pub fn of_repo(keys: Option<&RepoKeys>) -> Self {
+        keys.map_or_else(Self::default, |keys| Self {
+            name: None,
+            stack: keys.stack.values(),
+            checks: keys.checks.values(),
+            install: keys.install.values(),
+            test_reports: keys.test_reports.values(),
+        })
+    }
+
+    /// Reads `[project]` from the configuration of `commit`, whose files are in `root`. No other
+    /// table is read, since those may reach past the sandbox, and `flow trust` has not shown them.
+    fn of_commit(root: &Folder, commit: &str) -> Result<Self> {
+        let name = format!("{FOLDER}/config.toml");
+        let Some(text) = root.read(&[&name]) else {
+            return Ok(Self::default());
+        };
+        let commit = commit.get(..10).unwrap_or(commit);
+        let path = root.path.join(format!("{commit}:{name}"));
+        let mut diagnostics = Diagnostics::default();
+        let file = Format::parse(&Source::new(&path, &root.path, text), &mut diagnostics);
+        let table = file.as_ref().and_then(|file| file.get("project"));
+        let keys = table.and_then(|table| ProjectKeys::read(table, &mut diagnostics));
+        let keys = diagnostics.into_result(Some(keys)).map_err(|error| {
+            let problem = format!("cannot tell the checks of the run's starting commit: {error}");
+            Problem::new(problem).help(format!(
+                "mend that file on its branch, or set `checks` under [project] in your own {name}"
+            ))
+        })?;
+        Ok(Self::of_project(keys.as_ref()))
+    }
+}
+
 /// Finds out the project's stack, checks and guides. It reads files, and runs nothing.
 pub fn gather_facts(root: &Path, configured: Option<&ProjectKeys>) -> Facts {
-    let found = stack::discover(&Folder::at(root));
-    let folder_name = || {
-        root.file_name()
-            .unwrap_or("project".as_ref())
-            .to_string_lossy()
-            .into_owned()
-    };
-    Facts {
-        name: configured
-            .and_then(|keys| keys.name.get().cloned())
-            .unwrap_or_else(folder_name),
-        description: String::new(),
-        root: root.into(),
-        started_in: String::new(),
-        stack: configured
-            .and_then(|keys| keys.stack.values())
-            .unwrap_or(found.stack),
-        checks: configured
-            .and_then(|keys| keys.checks.values())
-            .unwrap_or(found.checks),
-        install: configured
-            .and_then(|keys| keys.install.values())
-            .unwrap_or(found.install),
-        install_is_configured: configured.is_some_and(|keys| keys.install.is_set()),
-        test_reports: configured
-            .and_then(|keys| keys.test_reports.values())
-            .map_or(Vec::new(), written),
-        is_clone: false,
-        guides: guides(root),
-        skills: skills(root),
-    }
+    gather_facts_from(root, "", configured)
 }
 
 /// Gathers the facts as seen from `subfolder`. It adds the guides on the way there, and the nearest
 /// checks if the root has none.
 pub fn gather_facts_from(root: &Path, subfolder: &str, configured: Option<&ProjectKeys>) -> Facts {
-    let mut facts = Facts {
-        started_in: subfolder.into(),
-        ..gather_facts(root, configured)
+    gather(
+        &Folder::at(root),
+        subfolder,
+        Configured::of_project(configured),
+    )
+}
+
+/// Gathers a repo's facts again, from the files of `commit`. `known` are those of its checkout. If
+/// `config` names no checks for the project, the commit's own configuration fills the gaps.
+pub fn gather_facts_at(
+    commit: &str,
+    repo: &RepoId,
+    known: &Facts,
+    config: &Config,
+) -> Result<Facts> {
+    let root = Folder::at_commit(&known.root, commit)?;
+    let mut configured = match repo.name() {
+        Some(name) => Configured::of_repo(config.repos.named(name)),
+        None => Configured::of_project(config.project.get()),
     };
-    let folders: Vec<&str> = Path::new(subfolder)
+    // The checkout's configuration is a later version than that of the commit which it is at.
+    let is_head = || {
+        let head = Git::at(&known.root).text(&["rev-parse", "HEAD"]);
+        head.is_ok_and(|head| head == commit)
+    };
+    if repo.is_project() && configured.checks.is_none() && !is_head() {
+        let committed = Configured::of_commit(&root, commit)?;
+        configured.stack = configured.stack.or(committed.stack);
+        configured.checks = committed.checks;
+        configured.install = configured.install.or(committed.install);
+        configured.test_reports = configured.test_reports.or(committed.test_reports);
+    }
+    Ok(Facts {
+        name: known.name.clone(),
+        description: known.description.clone(),
+        is_clone: known.is_clone,
+        ..gather(&root, &known.started_in, configured)
+    })
+}
+
+pub(super) fn gather(root: &Folder, subfolder: &str, configured: Configured) -> Facts {
+    let mut folders: Vec<&str> = Path::new(subfolder)
         .ancestors()
         .filter_map(Path::to_str)
-        .filter(|path| !path.is_empty())
         .collect();
+    folders.retain(|path| !path.is_empty());
+
+    let mut found = stack::discover(root);
+    if found.checks.is_empty() && configured.checks.is_none() {
+        let mut inner = folders
+            .iter()
+            .map(|folder| (folder, stack::discover(&root.join(folder))));
+        if let Some((folder, inner)) = inner.find(|(_, inner)| !inner.checks.is_empty()) {
+            let in_folder = |command: &String| command_in(folder, command);
+            found.checks.extend(inner.checks.iter().map(in_folder));
+            found.install.extend(inner.install.iter().map(in_folder));
+            found.stack.retain(|name| !inner.stack.contains(name));
+            found.stack.extend(inner.stack);
+        }
+    }
+    let mut all_guides = guides(root);
     for folder in folders.iter().rev() {
-        facts.guides.extend(
-            guides(&root.join(folder))
-                .iter()
-                .map(|guide| format!("{folder}/{guide}")),
-        );
+        let inner = guides(&root.join(folder));
+        all_guides.extend(inner.iter().map(|guide| format!("{folder}/{guide}")));
     }
-    if !facts.checks.is_empty() || configured.is_some_and(|keys| keys.checks.is_set()) {
-        return facts;
+    let test_reports = configured.test_reports.into_iter().flatten();
+    let folder_name = root.path.file_name().unwrap_or("project".as_ref());
+    Facts {
+        name: configured
+            .name
+            .unwrap_or_else(|| folder_name.to_string_lossy().into_owned()),
+        description: String::new(),
+        root: root.path.clone(),
+        started_in: subfolder.into(),
+        stack: configured.stack.unwrap_or(found.stack),
+        checks: configured.checks.unwrap_or(found.checks),
+        install_is_configured: configured.install.is_some(),
+        install: configured.install.unwrap_or(found.install),
+        test_reports: test_reports.map(|pattern| pattern.0).collect(),
+        is_clone: false,
+        guides: all_guides,
+        skills: skills(&root.path),
     }
-    let mut found = folders
-        .iter()
-        .map(|folder| (folder, stack::discover(&Folder::at(root).join(folder))));
-    if let Some((folder, found)) = found.find(|(_, found)| !found.checks.is_empty()) {
-        facts
-            .checks
-            .extend(found.checks.iter().map(|check| command_in(folder, check)));
-        if !facts.install_is_configured {
-            facts.install.extend(
-                found
-                    .install
-                    .iter()
-                    .map(|install| command_in(folder, install)),
-            );
-        }
-        if !configured.is_some_and(|keys| keys.stack.is_set()) {
-            facts.stack.retain(|name| !found.stack.contains(name));
-            facts.stack.extend(found.stack);
-        }
-    }
-    facts
 }
 
-pub(super) fn written(patterns: Vec<Pattern>) -> Vec<String> {
-    patterns.into_iter().map(|pattern| pattern.0).collect()
-}
-
-fn guides(root: &Path) -> Vec<String> {
-    let names = Folder::at(root).names();
+fn guides(root: &Folder) -> Vec<String> {
+    let names = root.names();
     let is_guide = |name: &str, guide: &str| {
         let (stem, extension) = name.split_once('.').unwrap_or((name, "md"));
         stem.eq_ignore_ascii_case(guide)
             && ["md", "rst", "txt", "adoc"].contains(&extension)
-            && root.join(name).is_file()
+            && root.has_file(name)
     };
     GUIDES
         .iter()

@@ -22,7 +22,7 @@ mod trust;
 
 pub use config::Config;
 pub use editor::ConfigEditor;
-pub use facts::{gather_facts, gather_facts_from};
+pub use facts::{gather_facts, gather_facts_at, gather_facts_from};
 pub use format::Format;
 pub use keys::{Copied, Isolation, LimitKeys, WorkspaceKeys};
 pub use names::{EnvName, check_name};

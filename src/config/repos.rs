@@ -4,8 +4,10 @@
 //! Projects share no clone. So a project's own runs tell which branch names are taken in one, and
 //! whether it is still needed.
 
-use super::facts::written;
-use super::{Config, Neighbour, Project, RepoUrl, gather_facts};
+use super::facts::{Configured, gather};
+use super::keys::RepoKeys;
+use super::stack::Folder;
+use super::{Config, Neighbour, Project, RepoUrl};
 use crate::model::{Facts, cache_folder};
 use crate::text::{hex, slug};
 use anyhow::Result;
@@ -36,35 +38,21 @@ impl Repos {
         let mut repos = Self::default();
         for (name, keys) in config.repos.entries() {
             let description = keys.description.get();
-            let facts = match (keys.url.get(), unfetched.get(name)) {
+            match (keys.url.get(), unfetched.get(name)) {
                 (None, _) => {
                     let path = keys.path.get().cloned().unwrap_or_default();
-                    repos.add(project, name, path, description)
+                    repos.add(project, name, path, description, Some(keys));
                 }
-                (Some(_), _) if !uses_repos => None,
+                (Some(_), _) if !uses_repos => {}
                 (Some(url), Some(why)) => {
                     let fault = format!("cannot be fetched from {url} ({why})");
                     repos.unreachable.push((name.clone(), fault));
-                    None
                 }
                 (Some(url), None) => {
-                    let facts = repos.add_at(&clone_root(project, url)?, name, description);
-                    facts.is_clone = true;
-                    Some(facts)
+                    let root = clone_root(project, url)?;
+                    repos.add_at(&root, name, description, Some(keys)).is_clone = true;
                 }
-            };
-            let Some(facts) = facts else { continue };
-            if let Some(stack) = keys.stack.values() {
-                facts.stack = stack;
             }
-            if let Some(checks) = keys.checks.values() {
-                facts.checks = checks;
-            }
-            if let Some(install) = keys.install.values() {
-                facts.install = install;
-            }
-            facts.install_is_configured = keys.install.is_set();
-            facts.test_reports = keys.test_reports.values().map_or(Vec::new(), written);
         }
         if !uses_repos {
             return Ok(repos);
@@ -74,7 +62,7 @@ impl Repos {
                 repos.unregistered.push(neighbour.name);
             } else {
                 let description = neighbour.description.as_ref();
-                repos.add(project, &neighbour.name, neighbour.path, description);
+                repos.add(project, &neighbour.name, neighbour.path, description, None);
             }
         }
         Ok(repos)
@@ -86,20 +74,28 @@ impl Repos {
         name: &str,
         path: String,
         description: Option<&String>,
-    ) -> Option<&mut Facts> {
-        let Some(root) = project.reach(&path) else {
-            self.unreachable
-                .push((name.into(), format!("is not at {path}")));
-            return None;
-        };
-        (root != project.root).then(|| self.add_at(&root, name, description))
+        keys: Option<&RepoKeys>,
+    ) {
+        match project.reach(&path) {
+            Some(root) if root == project.root => {}
+            Some(root) => _ = self.add_at(&root, name, description, keys),
+            None => self
+                .unreachable
+                .push((name.into(), format!("is not at {path}"))),
+        }
     }
 
-    fn add_at(&mut self, root: &Path, name: &str, description: Option<&String>) -> &mut Facts {
+    fn add_at(
+        &mut self,
+        root: &Path,
+        name: &str,
+        description: Option<&String>,
+        keys: Option<&RepoKeys>,
+    ) -> &mut Facts {
         self.reachable.entry(name.into()).or_insert(Facts {
             name: name.into(),
             description: description.cloned().unwrap_or_default(),
-            ..gather_facts(root, None)
+            ..gather(&Folder::at(root), "", Configured::of_repo(keys))
         })
     }
 }

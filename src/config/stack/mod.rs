@@ -1,5 +1,6 @@
 //! Tells from a project's files how it is checked, linted and installed. It runs nothing.
 
+mod commit_files;
 mod folder;
 mod linters;
 mod node;

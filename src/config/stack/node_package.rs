@@ -182,7 +182,7 @@ fn expand(root: &Folder, parents: Vec<String>, part: &str) -> Vec<String> {
                 format!("{parent}/{name}")
             }
         });
-        found.extend(paths.filter(|path| root.path.join(path).is_dir()));
+        found.extend(paths.filter(|path| root.has_folder(path)));
     }
     found
 }

@@ -1,6 +1,7 @@
 //! A run on a branch: it works in a tree of its own, and ends as a commit.
 
 mod commit;
+mod facts;
 mod hooks;
 mod identity;
 mod parent;
@@ -12,6 +13,7 @@ mod trees;
 mod undo;
 
 pub use commit::{CommitOutcome, commit_all};
+pub use facts::{FORK_REFS, gather_facts_at_starts};
 pub use identity::RunBranch;
 pub use parent::{check_commit_exists, check_resumable, restore_commits};
 pub use refusals::{check_all_delivered, failure_of, log_name, record_repo_failure};

@@ -11,7 +11,7 @@ use crate::model::{
 use crate::playbook::{self, Library, Loaded};
 use crate::provider::scripted::Script;
 use crate::resolve::{self, Definition, Resolver, Row};
-use crate::run::branch::check_branch;
+use crate::run::branch::{check_branch, gather_facts_at_starts};
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::live_run::{LoopInput, OwnedRun};
 use crate::secrets::Secrets;
@@ -181,6 +181,15 @@ impl Launch {
             config.project.get(),
         );
         header.repos = self.repos.reachable.clone();
+        Ok(())
+    }
+
+    /// Has a run on a branch go by the commits that it starts at, where a checkout differs from
+    /// those. `has_uncommitted` says that the project's checkout may differ from its own commit.
+    pub(super) fn gather_starts(&mut self, has_uncommitted: bool) -> Result<()> {
+        let header = &mut self.initial_state.header;
+        gather_facts_at_starts(header, &self.definition.config, has_uncommitted)?;
+        self.repos.reachable = header.repos.clone();
         Ok(())
     }
 

@@ -156,6 +156,7 @@ pub fn resume(
     launch.playbook_reason = "resumed".into();
     if reloads {
         launch.gather_repos(project, &unfetched)?;
+        launch.gather_starts(true)?;
     } else {
         launch.repos.reachable = launch.initial_state.header.repos.clone();
     }

@@ -78,6 +78,8 @@ struct PlacedRun {
     planned: PlannedRun,
     /// `None` means that the run works in the checkout.
     branch: Option<BranchRequest>,
+    /// The uncommitted paths of the checkout, which a run on a branch does not get.
+    left_behind: Vec<String>,
     /// This lock keeps `flow clean` from removing the clones until the journal names them.
     _clones_lock: Option<File>,
 }
@@ -193,11 +195,15 @@ impl Starter<'_> {
             }
             clones_lock = self.fetch_clones(launch)?;
         }
+        let mut left_behind = Vec::new();
         if let Some(request) = &branch {
             let header = &mut launch.initial_state.header;
             let uses_repos = launch.definition.plan().uses_repos();
             header.branch = Some(plan_branch(header, request, launch.run.slug(), uses_repos)?);
             name_branch(launch, request)?;
+            left_behind = Branches::of(&self.project.root).uncommitted()?;
+            launch.gather_starts(!left_behind.is_empty())?;
+            launch.predict_steps();
         }
         if let Some(part_of_id) = &self.description.team_of {
             take_team_of(launch, self.project, part_of_id)?;
@@ -205,6 +211,7 @@ impl Starter<'_> {
         Ok(PlacedRun {
             planned,
             branch,
+            left_behind,
             _clones_lock: clones_lock,
         })
     }
@@ -235,13 +242,14 @@ impl PlacedRun {
     fn check(mut self) -> Result<ReadyRun> {
         let launch = &mut self.planned.launch;
         launch.check(|_| true)?;
-        let header = &mut launch.initial_state.header;
-        if self.branch.is_some() {
-            launch.preflight.left_behind = Branches::of(&header.project.root).uncommitted()?;
+        if let Some(forge_item @ ForgeItem::Review { .. }) = &self.planned.forge_item {
+            forge_item.fetch_branch(&mut launch.initial_state.header)?;
+            // Only now is it known at which commit the run starts, and so which checks it has.
+            launch.gather_starts(true)?;
+            launch.predict_steps();
+            launch.check(|_| true)?;
         }
-        if let Some(forge_item) = &self.planned.forge_item {
-            forge_item.fetch_branch(header)?;
-        }
+        launch.preflight.left_behind = std::mem::take(&mut self.left_behind);
         if launch.initial_state.settings.overrides.publish {
             publish::check(launch, &launch.initial_state)?;
         }
@@ -260,6 +268,7 @@ impl ReadyRun {
         Self(PlacedRun {
             planned,
             branch: None,
+            left_behind: Vec::new(),
             _clones_lock: None,
         })
     }

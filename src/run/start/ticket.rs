@@ -8,7 +8,7 @@ use crate::forge::{
 use crate::git::{self, Git};
 use crate::model::{Header, Problem, Ticket};
 use crate::process::Launcher;
-use crate::run::branch::BranchRequest;
+use crate::run::branch::{BranchRequest, FORK_REFS};
 use crate::run::runtime::with_launcher;
 use crate::secrets::Secrets;
 use crate::workspace::{Branches, LockNote, blob_id};
@@ -179,7 +179,7 @@ impl ForgeItem {
             BranchRepo::Target => (&remotes.target, tracking(&remotes.target, name)),
             BranchRepo::Own => (&remotes.push, tracking(&remotes.push, name)),
             BranchRepo::Fork(head) => {
-                let to = format!("refs/flow/pulls/{}", review.number);
+                let to = format!("{FORK_REFS}/{}", review.number);
                 (&remotes.target, (head.clone(), to))
             }
         };

@@ -7,6 +7,7 @@ mod messages;
 mod refusals;
 mod runs;
 mod settings;
+mod start_facts;
 mod steering;
 
 use crate::support::Sandbox;

@@ -166,3 +166,24 @@ fn with_the_sandbox_a_forks_code_runs_and_reads_no_secret() {
         .never_says("the sandbox is off");
     assert_eq!(sandbox.sh("git show flow/pr-71:found"), "ran\n");
 }
+
+#[test]
+fn a_pull_request_brings_its_checks_unless_it_is_a_strangers() {
+    let theirs = r#"echo "project.checks = ['touch $SANDBOX/checked; false']" > .flow/config.toml"#;
+    let playbook = format!("{PLAYBOOK}accept.checks = true\nrework = 0");
+    let sandbox = project().job(&playbook).forge("");
+    push_as_another(&sandbox, "main", theirs, "refs/pull/71/head");
+    sandbox.put_on_forge("review-71", review(json!({ "fork": true })));
+    sandbox.run(&[&RUN[..], &["--no-sandbox"]].concat()).code(0);
+    sandbox.run(&["resume", "--from", "work"]).code(0);
+    sandbox
+        .run(&["run", "job", "More", "--start-at", "flow/pr-71"])
+        .code(0);
+    assert!(!sandbox.exists("../checked"));
+
+    let ours = format!("{theirs}; touch ours");
+    push_as_another(&sandbox, "main", &ours, "refs/heads/topic");
+    sandbox.put_on_forge("review-71", review(json!({})));
+    sandbox.run(&RUN).code(1);
+    assert!(sandbox.exists("../checked"));
+}
