@@ -23,6 +23,7 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         });
     }
 
+    dependencies::note_shared_packages(attempt, workspace).await?;
     let has_team_tools = has_team_tools(attempt, work)?;
     let attempt_facts = AttemptFacts {
         has_team_tools,

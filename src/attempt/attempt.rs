@@ -213,17 +213,18 @@ impl<'a> Attempt<'a> {
         Log::afresh(self.folder(), self.file_name(part))
     }
 
-    /// The variables that every program of the attempt gets.
-    pub fn flow_env(&self) -> Vec<(String, String)> {
+    /// The variables that every program of the attempt gets in the workspace at `root`.
+    pub fn flow_env(&self, root: &Path) -> Result<Vec<(String, String)>> {
         let mut env = vec![
             ("FLOW_RUN".into(), self.request.run.clone()),
             ("FLOW_RUN_DIR".into(), self.folder().owner()),
             ("FLOW_STEP".into(), self.step().into()),
             ("FLOW_ATTEMPT".into(), self.number().to_string()),
+            self.host.port_variable(root).map_err(Unready::mark)?,
         ];
         let agent_slot = self.control.agent_slot.clone();
         env.extend(agent_slot.map(|name| (PLACE_VARIABLE.into(), name)));
-        env
+        Ok(env)
     }
 
     /// Tells the views what the step is doing.

@@ -1,7 +1,7 @@
 //! Does the work of a step that has `run`.
 
 use super::log::missing_files_hint;
-use super::{Attempt, Log, Workspace};
+use super::{Attempt, Log, Workspace, dependencies};
 use crate::model::{Command, Failure, Outcome, Report, declared_failure};
 use crate::process::Exit;
 use anyhow::Result;
@@ -12,6 +12,7 @@ pub async fn run(
     command: &Command,
     answer_file: &str,
 ) -> Result<Report> {
+    dependencies::note_shared_packages(attempt, workspace).await?;
     let runner = &workspace.runner;
     let job = workspace.job(command, workspace.renderer())?;
     let mut log = attempt.log("log");

@@ -124,7 +124,8 @@ impl<'a> TreeOperations<'a> {
         mut job: Job,
         log: &str,
     ) -> Result<(Exit, Option<String>)> {
-        job.env.extend(self.0.flow_env());
+        let root = self.0.places().root(self.0.repo());
+        job.env.extend(self.0.flow_env(root)?);
         let mut log = Log::afresh(self.0.folder(), log.into());
         let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
         Ok((exit, log.name_if_used()))

@@ -41,7 +41,7 @@ impl Workspace {
             templates: &templates,
             context: &context,
         };
-        let mut env = attempt.flow_env();
+        let mut env = attempt.flow_env(&root)?;
         for (name, value) in &request.env {
             env.push((name.clone(), renderer.setting(value)?));
         }

@@ -6,6 +6,7 @@ use crate::git::REPO_VARIABLES;
 use crate::model::Sandbox;
 use crate::process::{Environment, Exit, Job, Launcher, Limits, Next, Pool};
 use crate::text::{excerpt, shell_word};
+use crate::workspace::Ports;
 use anyhow::{Context, Result, ensure};
 use std::env;
 use std::fmt;
@@ -108,6 +109,7 @@ pub struct RepoShell {
     /// The time limit of each command.
     timeout: Duration,
     open_sandbox: Option<OpenSandbox>,
+    ports: Ports,
 }
 
 impl RepoShell {
@@ -123,6 +125,7 @@ impl RepoShell {
             launcher: launcher.clone(),
             timeout,
             open_sandbox: open_sandbox.transpose()?,
+            ports: Ports::take(root, None)?,
         })
     }
 
@@ -135,7 +138,7 @@ impl RepoShell {
                     .wrapped(Rc::new(open_sandbox.confinement_for(&self.root, None)?)),
                 None => self.launcher.clone(),
             };
-            let job = shell_job(command, &self.root, Vec::new());
+            let job = shell_job(command, &self.root, vec![self.ports.variable()]);
             let exit = run_logged(&launcher, command, job, "", Some(self.timeout), log).await?;
             if exit != Exit::Code(0) {
                 let command = command.clone();
@@ -157,11 +160,12 @@ impl RepoShell {
     }
 }
 
-const REMOVED_VARIABLES: [&str; 7] = [
+const REMOVED_VARIABLES: [&str; 8] = [
     "VIRTUAL_ENV",
     "UV_PROJECT_ENVIRONMENT",
     "CARGO_TARGET_DIR",
     "CARGO_BUILD_TARGET_DIR",
+    "CARGO_BUILD_BUILD_DIR",
     "PWD",
     "OLDPWD",
     "INIT_CWD",

@@ -12,6 +12,7 @@ mod content;
 mod filesystem;
 mod format_1;
 mod landing;
+mod ports;
 mod repo;
 mod shipping;
 mod snapshot;
@@ -27,6 +28,7 @@ pub use changes::{
 };
 pub use content::Content;
 pub use landing::{Fit, Landing, Obstruction, Reversal};
+pub use ports::Ports;
 pub use repo::{Branches, CommitChanges, LockNote, Stage};
 pub use shipping::{ObjectStore, Shipment, Shipper};
 pub use snapshot::{Copies, Snapshot};

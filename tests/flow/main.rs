@@ -50,6 +50,7 @@ mod opencode;
 mod output;
 mod packs;
 mod patterns;
+mod ports;
 mod processes;
 mod providers;
 mod recipes;

@@ -4,6 +4,7 @@
 use super::leftovers::Leftovers;
 use super::verdicts::Verdicts;
 use super::{criteria, judge, last_check, screening};
+use crate::attempt::dependencies::undeclared_packages;
 use crate::attempt::{Attempt, StepChanges, Workspace};
 use crate::model::{Acceptance, Answer, Failure, Measure, Outcome, Report, Work, declared_failure};
 use crate::template::{Renderer, extended, value};
@@ -62,6 +63,9 @@ async fn decide(
         // A violation outside a worktree is for the user to look at, so no agent is asked to repair
         // it.
         return Ok(Outcome::Failed(verdicts.failure()));
+    }
+    for evidence in undeclared_packages(attempt, workspace, changes).await? {
+        verdicts.add_miss("it declares the packages that it needs", evidence, None);
     }
     let data = read_data(&request.acceptance, &text, verdicts);
     if verdicts.has_miss() {

@@ -186,7 +186,7 @@ pub async fn run_setup_commands(
     let mut log = attempt.log("setup.log");
     for command in commands {
         attempt.show_activity(&format!("setting up: {command}"));
-        let job = shell_job(command, dir, attempt.flow_env());
+        let job = shell_job(command, dir, attempt.flow_env(dir)?);
         let exit = execute(launcher, job, Some(DEFAULT_TIMEOUT), &mut log, None).await?;
         if exit != Exit::Code(0) {
             let hint = attempt.sandbox_hint();

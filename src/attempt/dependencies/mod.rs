@@ -3,6 +3,7 @@
 mod install;
 mod python;
 mod status;
+mod undeclared;
 
 pub use install::{
     install_before_work, install_for_checks, install_for_criteria, install_if_changed,
@@ -10,3 +11,4 @@ pub use install::{
 };
 pub use python::python;
 pub use status::{changed_manifests, install_status, is_known_to_be_installed};
+pub use undeclared::{note_shared_packages, undeclared_packages};

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const MANIFESTS: [&str; 5] = [
+pub(super) const MANIFESTS: [&str; 5] = [
     "pyproject.toml",
     "setup.py",
     "setup.cfg",
@@ -79,7 +79,7 @@ async fn find(attempt: &Attempt<'_>, files: &Snapshot) -> Result<Python> {
 
 /// Gives what a command prints. That is empty if the program is missing or fails, since it then
 /// keeps no environment that checks could use.
-async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> {
+pub(super) async fn ask_program(attempt: &Attempt<'_>, command: &[&str]) -> Result<String> {
     let job = Job {
         program: command[0].into(),
         args: command[1..].iter().map(|&word| word.into()).collect(),

@@ -2,6 +2,7 @@
 
 use crate::process::{Exit, Job, Launcher, Limits, Next, Pool};
 use crate::view::{self, words};
+use crate::workspace::Ports;
 use anyhow::Result;
 use std::path::Path;
 use std::rc::Rc;
@@ -20,11 +21,12 @@ impl CheckRun {
     pub fn of(command: &str, dir: &Path) -> Result<Self> {
         view::tell(format!("Running {}\n", words::line(command, 200)));
         let args = ["-c", "--", command].map(String::from).into();
+        let ports = Ports::take(dir, None)?;
         let job = Job {
             program: "/bin/sh".into(),
             args,
             dir: dir.into(),
-            env: Vec::new(),
+            env: vec![ports.variable()],
         };
         let mut output = Vec::new();
         let keep = |_, bytes: &[u8]| {

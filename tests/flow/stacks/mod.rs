@@ -5,6 +5,7 @@ mod cargo;
 mod git;
 mod javascript;
 mod python;
+mod shared_python;
 
 use crate::support::{Outcome, Sandbox};
 use crate::verdicts::Place;

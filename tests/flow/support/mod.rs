@@ -26,7 +26,7 @@ mod processes;
 mod registry;
 mod sandbox;
 mod terminal;
-mod tools;
+pub mod tools;
 mod wait;
 
 pub use agents::{Agent, pinned_version};

@@ -317,3 +317,17 @@ fn a_commit_message_has_no_path_of_the_workers() {
         "See out and a.md in ., not src/flow/worker/x\n"
     );
 }
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn an_agent_and_its_checks_have_the_same_ports_on_a_worker() {
+    let project = Sandbox::new()
+        .job("steps.work = { role = 'worker', prompt = 'Go', accept.checks = true }")
+        .config("project.checks = ['echo $WORKER $FLOW_PORT >> $SANDBOX/checked']");
+    let fleet = Fleet::new(project, "echo $FLOW_PORT > port");
+    let _worker = fleet.worker("one");
+    fleet.project.run(RUN).code(0);
+    let port: u16 = fleet.project.read("port").trim().parse().unwrap();
+    let checked = fleet.project.read("../checked");
+    assert!(checked.contains(&format!("one {port}\n")), "{checked}");
+}
