@@ -15,6 +15,7 @@ mod relay;
 mod sandbox;
 mod schedule;
 mod steps;
+mod test_reports;
 mod waiting;
 mod web;
 mod workers;
@@ -35,6 +36,7 @@ fn main() {
         ("append-git", large::appended_with_git),
         ("stop", landing::stop),
         ("logs", logs::short_lines),
+        ("reports", test_reports::large_report),
         ("sandbox", sandbox::start),
         ("waiting", waiting::cpu),
         ("detach", detached::start),

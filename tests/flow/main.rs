@@ -60,6 +60,7 @@ mod rehearsals;
 mod removals;
 mod repos;
 #[cfg(target_os = "linux")]
+mod runners;
 mod sandbox;
 mod screens;
 mod spec;

@@ -39,6 +39,7 @@ pub use processes::is_alive;
 pub use registry::Registry;
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
+pub use tools::installed;
 pub use wait::{wait_for, wait_until};
 
 /// The seeds of a property test. `FLOW_SEEDS` asks for others than the `quick` few, as in `0..200`.
