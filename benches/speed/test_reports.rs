@@ -39,7 +39,6 @@ fn project(patterns: &str) -> Bench {
     bench
 }
 
-/// The run reads the report twice: on the base, and with the writer's change.
 pub fn large_report() {
     let (with, without) = (project("'report.xml'"), project("[]"));
     let time = |bench: &Bench| {

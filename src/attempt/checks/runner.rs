@@ -70,7 +70,8 @@ impl CheckRunner {
         let mut log = attempt.fresh_log(log_part);
         let turn = Turn::take(&launcher, company).await;
         let began = launcher.clock().now();
-        let job = shell_job(check, &self.root, env);
+        // Two pipes would lose the order of the lines, which tells what binary a test is in.
+        let job = shell_job(&format!("exec 2>&1; {check}"), &self.root, env);
         let exit = execute(&launcher, job, self.timeout, &mut log, None).await?;
         let took = launcher.clock().now().saturating_sub(began);
         let had_company = turn.is_some_and(|turn| turn.had_company());
