@@ -14,7 +14,7 @@ pub fn test_results(text: &str) {
     } else {
         Vec::new()
     };
-    let collector = Collector::new(root, root, &patterns, |_| None).with_command("check");
+    let collector = Collector::new(root, &patterns, |_| None).with_command("check");
     std::fs::write(&report, text).unwrap();
     if let Some(results) = collector.read(&report) {
         let names: HashSet<&str> = results.tests.iter().map(|test| &*test.name).collect();

@@ -17,7 +17,6 @@ impl Collector {
     /// environment.
     pub fn new(
         root: &Path,
-        _scratch: &Path,
         report_patterns: &[String],
         variable: impl Fn(&str) -> Option<String>,
     ) -> Self {

@@ -149,7 +149,10 @@ fn a_run_keeps_the_folder_that_it_was_started_in() {
             assert!(brief.contains(part), "{part}\n{brief}");
         }
     }
-    assert_eq!(sandbox.sh("sort -u ../npm"), "test project/services/api\n");
+    assert_eq!(
+        sandbox.sh("sed 's, .*/project/, project/,' ../npm | sort -u"),
+        "test project/services/api\n"
+    );
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn an_install_that_the_user_configured_runs_in_the_checkout_too() {
         .never_says("so run `npm install");
     assert_eq!(
         sandbox.sh("ls node_modules; cat ../installs"),
-        "new\nold\nworktree\ncheckout\n"
+        "new\nold\nworktree\nworktree\ncheckout\n"
     );
 }
 
@@ -139,20 +139,13 @@ fn at_a_terminal_flow_offers_the_install() {
 }
 
 #[test]
-fn a_manifest_that_names_no_new_package_leaves_the_checks_in_the_checkout() {
+fn a_manifest_that_names_no_new_package_needs_no_install_in_the_checkout() {
     for edit in ["edit = 'package.json'", ""] {
-        let sandbox = project(edit, "echo >> package.json").script(
-            "../bin/npm",
-            &format!("[ $1 != test ] || pwd > $SANDBOX/tested\n{NPM}"),
-        );
+        let sandbox = project(edit, "echo >> package.json");
         sandbox
             .run(&["run", "job"])
             .code(0)
             .never_says("npm install");
-        assert_eq!(
-            sandbox.read("../tested").trim(),
-            sandbox.project().to_str().unwrap()
-        );
         let sandbox = sandbox.agent("true").file("../installs", "");
         sandbox.run(&["run", "job", "again"]).code(0);
         assert_eq!(sandbox.read("../installs"), "");

@@ -132,20 +132,20 @@ fn repos_that_fail_in_different_ways_stop_no_other_and_resume_retries_only_them(
     let names = [
         "one", "agent", "check", "hook", "push", "forge", "gone", "last",
     ];
-    // It passes for the agent, and fails when it runs again.
-    let check =
-        "checks = ['n=$(cat name); [ ! -e $SANDBOX/once-$n ] || mkdir $SANDBOX/once-$n/ran']\n";
+    // It passes for the agent, and fails on what the hook adds.
+    let check = "checks = ['[ ! -e $SANDBOX/strict-$(cat name) ] || ! grep hooked code']\n";
     let sandbox = fleet(&names, check)
         .script(
             "../hooks/pre-commit",
-            "[ ! -e $SANDBOX/refuse-$(cat name) ] || { echo Not today; exit 1; }",
+            "[ ! -e $SANDBOX/strict-$(cat name) ] || { echo hooked >> code; git add code; }
+            [ ! -e $SANDBOX/refuse-$(cat name) ] || { echo Not today; exit 1; }",
         )
         .script("../remotes/push.git/hooks/pre-receive", "exit 1")
         .file("../forge/before-open", "[ $repo != forge ]")
         .file("../forge/before-find", "echo $repo >> $SANDBOX/asked");
     sandbox.sh("git config --global core.hooksPath $SANDBOX/hooks
         git -C ../remotes/push.git config core.hooksPath hooks
-        cd ..; touch fail-agent refuse-hook; mkdir once-check; rm -r remotes/gone.git");
+        cd ..; touch fail-agent refuse-hook strict-check; rm -r remotes/gone.git");
 
     migrate(&sandbox, &["--pr", APPROVE])
         .code(1)
@@ -177,7 +177,7 @@ fn repos_that_fail_in_different_ways_stop_no_other_and_resume_retries_only_them(
     assert_eq!(sandbox.sh("sort -u ../asked | xargs"), "forge\n");
 
     sandbox.sh(
-        "cd ..; rm -r fail-agent once-check refuse-hook remotes/push.git/hooks forge/before-open",
+        "cd ..; rm -r fail-agent strict-check refuse-hook remotes/push.git/hooks forge/before-open",
     );
     sandbox.run(&["resume", "--answer=rest[gone]=skip"]).code(0);
     assert_eq!(starts(&sandbox), "agent");

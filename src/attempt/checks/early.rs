@@ -1,7 +1,6 @@
 //! Checks the base beside the agent, so that its result is there when the agent has finished.
 
 use super::base::BaseCheck;
-use super::quarantine;
 use super::subject::Subject;
 use super::tree::CheckTree;
 use crate::attempt::{Attempt, CommandRunner, StepChanges};
@@ -45,7 +44,7 @@ impl EarlyBase {
         }
         let tree = CheckTree::fill(attempt, &subject).await?;
         if is_in_checkout {
-            quarantine::begin(attempt, &tree)?;
+            tree.begin_quarantine(attempt)?;
         }
         if !is_wanted {
             return tree.release(attempt).map(|()| None);

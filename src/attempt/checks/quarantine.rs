@@ -1,6 +1,5 @@
 //! Keeps the run's record of what its steps have done to a checkout's ignored files.
 
-use super::tree::CheckTree;
 use crate::attempt::Attempt;
 use crate::model::QUARANTINE;
 use crate::workspace::worktree::{Aside, Quarantine};
@@ -22,15 +21,6 @@ pub async fn current(attempt: &Attempt<'_>, checkout: Arc<Snapshot>) -> Result<Q
         Ok(quarantine)
     })
     .await
-}
-
-/// Call this before a step begins in the checkout, with a tree that has just been filled from there.
-pub fn begin(attempt: &Attempt, tree: &CheckTree) -> Result<()> {
-    aside(attempt).bring_back(attempt.checkout_root())?;
-    let mut quarantine = tree.quarantine.clone();
-    tree.worktree
-        .begin_quarantine(&tree.fresh, &mut quarantine)?;
-    save(attempt, &quarantine)
 }
 
 /// Call this when a step has ended its work in the checkout. Later changes there are the user's.
@@ -66,7 +56,7 @@ fn load(attempt: &Attempt) -> Result<Quarantine> {
     }
 }
 
-fn save(attempt: &Attempt, quarantine: &Quarantine) -> Result<()> {
+pub fn save(attempt: &Attempt, quarantine: &Quarantine) -> Result<()> {
     let folder = attempt.folder();
     folder.write_synced(&file_name(attempt), &quarantine.encode()?)
 }

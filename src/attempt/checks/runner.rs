@@ -4,7 +4,6 @@ use super::memory::CheckResult;
 use super::turns::{Company, IN_CHECK, Turn};
 use crate::attempt::log::{execute, shell_job};
 use crate::attempt::{Attempt, CommandRunner};
-use crate::disk::Temporary;
 use crate::process::Exit;
 use crate::test_results::{Collector, TestResults};
 use crate::workspace::blocking;
@@ -54,16 +53,13 @@ impl CheckRunner {
         company: Company,
     ) -> Result<CheckRun> {
         let launcher = attempt.launcher_in(&self.root, self.provisions.as_ref())?;
-        let scratch = Temporary::new("tests")?;
-        launcher.admit(scratch.path());
         let mut env = self.env.clone();
         let variable = |name: &str| match env.iter().rfind(|(own, _)| own == name) {
             Some((_, value)) => Some(value.clone()),
             None => launcher.variable(name),
         };
         let reports = &attempt.request.tooling.test_reports;
-        let collector =
-            Collector::new(&self.root, scratch.path(), reports, variable).with_command(check);
+        let collector = Collector::new(&self.root, reports, variable).with_command(check);
         env.extend(collector.env());
         env.push((IN_CHECK.into(), "1".into()));
 

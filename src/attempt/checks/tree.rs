@@ -1,6 +1,7 @@
 //! A check tree is a worktree that no agent works in. It has the files of a subject, the user's
 //! dependencies or those of `install`, and build caches that only checks have written.
 
+use super::quarantine;
 use super::runner::CheckRunner;
 use super::subject::{Identity, Subject, Survey};
 use crate::attempt::{Attempt, CommandRunner, dependencies, trees};
@@ -66,6 +67,16 @@ impl CheckTree {
 
     pub fn dir(&self) -> &Path {
         &self.fresh.tree.dir
+    }
+
+    /// Call this before a step begins in the checkout, on a tree that has just been filled from there.
+    pub fn begin_quarantine(&self, attempt: &Attempt) -> Result<()> {
+        let mut quarantine = self.quarantine.clone();
+        self.worktree
+            .begin_quarantine(&self.fresh, &mut quarantine)?;
+        quarantine::save(attempt, &quarantine)?;
+        // A crash may have left the steps' ignored files aside.
+        quarantine::aside(attempt).bring_back(attempt.checkout_root())
     }
 
     pub async fn set_up(self, attempt: &Attempt<'_>) -> Result<Self> {

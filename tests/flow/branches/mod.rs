@@ -67,5 +67,6 @@ fn tree(sandbox: &Sandbox) -> String {
 }
 
 fn times_checked(sandbox: &Sandbox) -> usize {
-    sandbox.read("../checks").lines().count()
+    // The first run is on the base.
+    sandbox.read("../checks").lines().count() - 1
 }

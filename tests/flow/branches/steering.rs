@@ -24,12 +24,15 @@ fn a_note_adds_a_second_commit() {
 #[test]
 fn finally_runs_before_the_commit_and_checks_that_run_again_are_set_up_for() {
     let steps = format!("{UP_AND_DOWN}\n[steps.format]\nneeds = 'work'\nrun = 'echo new > b'");
+    // What a `finally` step changes is checked too.
+    let steps = steps.replace("rm scaffold", "rm scaffold; echo tidy > b");
     let sandbox = project("echo new > a", &steps);
     sandbox.run(&["run", "job", "Mend", "--branch"]).code(0);
     assert_eq!(log(&sandbox, "flow/mend"), "Mend M a M b\n");
+    let on_base_and_work = "up checked checked";
     assert_eq!(
         sandbox.sh("xargs < ../checks"),
-        "up checked down up checked down\n"
+        format!("{on_base_and_work} checked down up checked down\n")
     );
 }
 
