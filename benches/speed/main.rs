@@ -31,6 +31,7 @@ fn main() {
         ("agents", agent_steps::whole_runs),
         ("writers", agent_steps::further_writers),
         ("worktrees", worktrees::dependencies),
+        ("check-tree", worktrees::check_tree),
         ("untouched", large::untouched),
         ("append", large::appended),
         ("append-git", large::appended_with_git),

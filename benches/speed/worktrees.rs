@@ -17,7 +17,8 @@ env.WORK = """test ! -L node_modules && test -f node_modules/p1999/lib/19.js \
 /// Fails if the last writer's worktree is still there.
 const FORGET_WORKTREES: &str = r#"rm -rf ~/.cache .flow/runs; test ! -e "$(cat ~/place)""#;
 
-pub fn dependencies() {
+/// A project with installed dependencies, whose files are not committed yet.
+fn project() -> Bench {
     let bench = Bench::new();
     bench.write("job.toml", JOB);
     bench.write(".gitignore", "node_modules\n");
@@ -31,6 +32,11 @@ pub fn dependencies() {
             );
         }
     }
+    bench
+}
+
+pub fn dependencies() {
+    let bench = project();
     bench.commit();
 
     // Each starts with nothing left to write from the one before.
@@ -62,5 +68,40 @@ pub fn dependencies() {
         "the same",
         by_hand,
         0.2,
+    );
+}
+
+/// Compares a run whose check does nothing with the same run without that check.
+pub fn check_tree() {
+    let bench = project();
+    for file in 0..10_000 {
+        bench.write(&format!("src/{}/{file}.js", file / 100), "// Code.\n");
+    }
+    let config = std::fs::read_to_string(bench.path(".flow/config.toml")).unwrap();
+    let check = "test -f node_modules/p1999/lib/19.js";
+    bench.write(
+        ".flow/config.toml",
+        &format!("{config}[project]\nchecks = '{check}'\n"),
+    );
+    let step = "[steps.write]\nrun = 'echo // >> index.js'\nedit = 'index.js'\n";
+    bench.write("plain.toml", step);
+    bench.write("checked.toml", &format!("{step}accept.checks = true"));
+    bench.commit();
+
+    let time = |before: &str, words: &[&str]| {
+        bench.sh(&format!("{before}; sync"));
+        bench.time(words)
+    };
+    let checked = || time("true", &[flow(), "run", "checked.toml"]);
+    let plain = || time("true", &[flow(), "run", "plain.toml"]);
+    let status = || time("true", &["git", "status"]);
+    let copy = || time("rm -rf ../copy", &["cp", "-a", "node_modules", "../copy"]);
+    let [checked, plain, status, copy] = compare(5, [&checked, &plain, &status, &copy]);
+    ratio_row(
+        "What a warm check tree adds to a run, with 10,000 files and 40,000 dependency files",
+        checked - plain,
+        "8 × `git status` and a fifth of `cp -a`",
+        8.0 * status + copy / 5.0,
+        1.0,
     );
 }

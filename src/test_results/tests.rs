@@ -28,7 +28,7 @@ impl Tree {
     fn collect(&self, command: &str, log: &str, check: impl FnOnce()) -> Option<TestResults> {
         let root = self.0.path();
         let patterns = ["out/*.xml".into()];
-        let collector = Collector::new(root, root, &patterns, |_| None).with_command(command);
+        let collector = Collector::new(root, &patterns, |_| None).with_command(command);
         check();
         self.write("log", &log.replace("/project", root.to_str().unwrap()));
         collector.read(&root.join("log"))
@@ -254,7 +254,7 @@ fn the_users_own_options_are_kept() {
         "GOENV" => Some(root.join("go-env").to_str().unwrap().to_owned()),
         _ => None,
     };
-    let env = Collector::new(root, root, &[], variable).env();
+    let env = Collector::new(root, &[], variable).env();
     let values: Vec<&str> = env.iter().map(|(_, value)| &**value).collect();
     assert_eq!(values, ["-rpsxXEf -x", "-test.v -tags=slow"]);
 }
