@@ -13,6 +13,11 @@ use crate::workspace::Tree;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
+use tokio::sync::Notify;
+
+/// Finished work waits this long for the check of the base. Work that passes has no need of it.
+const BASE_WAIT: Duration = Duration::from_secs(60);
 
 /// Carries out one attempt. It returns only when no process of the attempt is alive.
 pub async fn run(request: &Request, host: &Host, sink: &dyn Sink, control: Control) -> Report {
@@ -146,7 +151,7 @@ async fn measure_after(
         return Ok(report_loss(attempt));
     }
     changes.add_measure(measure, tracked.kind().is_own_worktree());
-    if request.is_writer() && tracked.tree.is_checkout() {
+    if tracked.tree.is_checkout() {
         end_quarantine(attempt).await?;
     }
     worked
@@ -161,8 +166,10 @@ async fn beside_base(
 ) -> Result<Report> {
     let sink = QuietSink(attempt.sink);
     let beside = attempt.beside(&sink);
+    let has_worked = Notify::new();
     let work = async {
         let report = work.await;
+        has_worked.notify_one();
         match &report {
             Ok(report) if report.outcome == Outcome::Passed => {
                 attempt.show_activity("waiting for the checks without the run's changes");
@@ -172,7 +179,16 @@ async fn beside_base(
         report
     };
     let check = async {
-        let checked = base.run(&beside, &workspace.runner).await;
+        let give_up = async {
+            has_worked.notified().await;
+            tokio::time::sleep(BASE_WAIT).await;
+            beside.cancel();
+            std::future::pending().await
+        };
+        let checked = tokio::select! {
+            checked = base.run(&beside, &workspace.runner) => checked,
+            never = give_up => never,
+        };
         let checked = checked.or_else(|error| match beside.launcher().is_cancelled() {
             true => Ok(()),
             false => Err(Unready::mark(error)),

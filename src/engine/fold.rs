@@ -169,7 +169,9 @@ impl State {
             }
             Event::Released { repo } => work::release_tree(self, repo),
             Event::Unchecked { repo } => {
-                self.last_checks.make_due(&mut self.graph, repo);
+                if self.last_checks.checked_repos().any(|it| it == repo) {
+                    self.last_checks.make_due(&mut self.graph, repo);
+                }
                 // The checks may need something that a `finally` step has cleaned up.
                 self.finally.end_closing(&mut self.graph);
             }

@@ -4,9 +4,9 @@
 use super::branch::release_lost_trees;
 use super::drive::land::Lander;
 use super::recorder::{JournalSink, Recorder};
-use crate::attempt::{Workspaces, measure_leftover};
+use crate::attempt::{self, Workspaces, measure_leftover};
 use crate::engine::Step;
-use crate::model::{Event, RunStatus};
+use crate::model::{Event, RepoId, RunStatus};
 use crate::process::{Mark, tree};
 use crate::resolve::workspace_request;
 use crate::store::Run;
@@ -63,6 +63,12 @@ pub async fn repair_workspaces(recorder: &Recorder) -> Result<Workspaces> {
         workspaces: &workspaces,
     };
     lander.finish_interrupted().await?;
+    let others = workspaces.places.repos.keys().cloned().map(RepoId::Named);
+    for repo in others.chain([RepoId::Project]) {
+        if let Some(warning) = attempt::restore_moved_files(&workspaces, &repo)? {
+            recorder.warn(warning)?;
+        }
+    }
     measure_leftovers(recorder, &workspaces, OpenGroups::Keep).await?;
     Ok(workspaces)
 }

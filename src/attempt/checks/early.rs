@@ -19,10 +19,12 @@ impl EarlyBase {
     /// checked beside that work.
     pub async fn prepare(attempt: &Attempt<'_>, runner: &CommandRunner) -> Result<Option<Self>> {
         let request = attempt.request;
-        if !request.workspace.is_writer() || !request.has_checks_ahead {
+        if !request.has_checks_ahead {
             return Ok(None);
         }
-        let is_wanted = attempt.terms().checks && matches!(request.work, Work::Agent(_));
+        let is_writing_agent =
+            request.workspace.is_writer() && matches!(request.work, Work::Agent(_));
+        let is_wanted = is_writing_agent && attempt.terms().checks;
         let is_in_checkout = runner.worktree.is_none();
         if !is_wanted && !is_in_checkout {
             return Ok(None);
@@ -42,8 +44,17 @@ impl EarlyBase {
         if !is_in_checkout && base.known(&subject.identify(attempt).await?).is_some() {
             return Ok(None);
         }
-        let tree = CheckTree::fill(attempt, &subject).await?;
+        let mut at_work = attempt.host.checks.at_work.lock().await;
+        let steps = at_work.entry(attempt.repo().clone()).or_default();
+        let is_first = steps.iter().all(|step| step == attempt.step());
         if is_in_checkout {
+            steps.insert(attempt.step().into());
+        }
+        if !is_wanted && !is_first {
+            return Ok(None);
+        }
+        let tree = CheckTree::fill(attempt, &subject).await?;
+        if is_in_checkout && is_first {
             tree.begin_quarantine(attempt)?;
         }
         if !is_wanted {

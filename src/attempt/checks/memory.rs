@@ -10,7 +10,7 @@ use crate::workspace::Content;
 use crate::workspace::worktree::WorktreePool;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -27,6 +27,8 @@ const FAILURE_EXPIRY: Duration = Duration::from_secs(60 * 60);
 pub struct CheckMemory {
     /// An attempt holds its repo's lock while it checks the base, so that no other repeats that.
     locks: RefCell<HashMap<RepoId, Rc<Mutex<()>>>>,
+    /// The steps in each checkout for which a quarantine is open.
+    pub(super) at_work: Mutex<HashMap<RepoId, HashSet<String>>>,
     /// The results on each base, by the key of its files.
     pub(super) bases: RefCell<HashMap<String, Rc<Results>>>,
     /// Why the checks cannot run on a base, by its whole key.

@@ -12,6 +12,7 @@ use crate::workspace::worktree::copy_smallest;
 use anyhow::Result;
 use serde_json::json;
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 
 /// How much of the end of a check's output is searched for what it lacks.
@@ -130,12 +131,19 @@ async fn copy_for_trial(
     .await
 }
 
-/// Whether a line names a file or folder, perhaps as a module, and so without its extension.
+/// Whether a line names a file or folder. A module is named without its extension.
 fn names(line: &str, path: &str) -> bool {
-    let stem = Path::new(path)
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let path = Path::new(path);
+    let is_about_module = line.to_lowercase().contains("module");
+    let is_source = path
+        .extension()
+        .is_some_and(|it| !["log", "txt", "db"].map(OsStr::new).contains(&it));
+    let name = if is_about_module && is_source {
+        path.file_stem()
+    } else {
+        path.file_name()
+    };
+    let stem = name.unwrap_or_default().to_string_lossy();
     let is_in_word = |c: char| c.is_alphanumeric() || "_-".contains(c);
     line.match_indices(&*stem).any(|(start, _)| {
         !line[..start].ends_with(is_in_word) && !line[start + stem.len()..].starts_with(is_in_word)

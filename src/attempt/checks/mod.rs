@@ -6,6 +6,7 @@
 mod base;
 mod blame;
 mod early;
+mod in_checkout;
 mod memory;
 mod missing;
 mod passes;
@@ -18,5 +19,5 @@ mod verdicts;
 
 pub use early::EarlyBase;
 pub use memory::CheckMemory;
-pub use quarantine::end_quarantine;
+pub use quarantine::{end_quarantine, restore_moved_files};
 pub use verdicts::{Checked, check_work, has_verdict};

@@ -2,10 +2,9 @@
 
 use super::blame::Comparison;
 use super::memory::Results;
-use super::quarantine;
 use super::runner::{CheckRun, CheckRunner};
 use super::subject::Subject;
-use super::tree::{CheckTree, touch};
+use super::tree::CheckTree;
 use super::turns::Company;
 use crate::attempt::watch::{copy_changes, watched_paths};
 use crate::attempt::{Attempt, CommandRunner, StepChanges};
@@ -55,7 +54,7 @@ impl Checks<'_> {
         self.run_into(runner, position, &log, company).await
     }
 
-    async fn run_into(
+    pub async fn run_into(
         &self,
         runner: &CheckRunner,
         position: usize,
@@ -68,13 +67,15 @@ impl Checks<'_> {
         runner.run(self.attempt, check, log, company).await
     }
 
-    /// Fills a check tree with `subject`, and runs all the checks there.
-    pub async fn pass_in_tree(&self, subject: &Subject, company: Company) -> Result<Pass> {
+    /// Fills a check tree with `subject`, and runs the project's `setup` there.
+    pub async fn tree_with(&self, subject: &Subject) -> Result<CheckTree> {
+        let tree = CheckTree::fill(self.attempt, subject).await?;
+        tree.set_up(self.attempt).await
+    }
+
+    /// Runs all the checks in a tree that [`Self::tree_with`] has just given.
+    pub async fn pass_in(&self, mut tree: CheckTree, company: Company) -> Result<Pass> {
         let attempt = self.attempt;
-        let mut tree = CheckTree::fill(attempt, subject)
-            .await?
-            .set_up(attempt)
-            .await?;
         let extras = self.extras(&tree);
         let compared = extras.clone();
         // A package that the user has not installed yet may still be one that a manifest lists.
@@ -140,48 +141,5 @@ impl Checks<'_> {
             }
         }
         Ok(false)
-    }
-
-    /// Whether the checks pass once they have what steps did to the user's ignored files.
-    pub async fn passes_with_quarantined_files(&self) -> Result<bool> {
-        let subject = Subject {
-            skips_quarantine: true,
-            ..self.subject.clone()
-        };
-        let attempt = self.attempt;
-        let mut tree = CheckTree::fill(attempt, &subject)
-            .await?
-            .set_up(attempt)
-            .await?;
-        tree.install(attempt).await?;
-        let runner = tree.runner(self.runner);
-        let mut has_passed = true;
-        for position in 0..self.commands().len() {
-            let run = self.run_into(&runner, position, "with-ignored.log", Company::Any);
-            has_passed &= run.await?.has_passed();
-        }
-        tree.release(attempt)?;
-        Ok(has_passed)
-    }
-
-    /// Runs the checks in the checkout, without the ignored files that steps have `made` there.
-    pub async fn pass_in_checkout(&self, made: &[String]) -> Result<Vec<CheckRun>> {
-        let root = &self.runner.root;
-        let aside = quarantine::aside(self.attempt);
-        aside.bring_back(root)?;
-        touch(root, &self.subject.work);
-        let runner = CheckRunner::new(self.runner, root, None);
-        let runs = async {
-            for path in made.iter().filter(|path| root.join(path).exists()) {
-                aside.take_path(root, path.as_ref())?;
-            }
-            let mut runs = Vec::new();
-            for position in 0..self.commands().len() {
-                runs.push(self.run(&runner, position, Company::Any).await?);
-            }
-            Ok(runs)
-        };
-        let runs = runs.await;
-        aside.bring_back(root).and(runs)
     }
 }

@@ -1,7 +1,8 @@
 //! Keeps the run's record of what its steps have done to a checkout's ignored files.
 
 use crate::attempt::Attempt;
-use crate::model::QUARANTINE;
+use crate::attempt::trees::Workspaces;
+use crate::model::{QUARANTINE, RepoId};
 use crate::workspace::worktree::{Aside, Quarantine};
 use crate::workspace::{Snapshot, blocking};
 use anyhow::{Context, Result};
@@ -23,9 +24,14 @@ pub async fn current(attempt: &Attempt<'_>, checkout: Arc<Snapshot>) -> Result<Q
     .await
 }
 
-/// Call this when a step has ended its work in the checkout. Later changes there are the user's.
+/// Call this when a step has ended its work in the checkout. Once no other is at work there, changes
+/// are the user's.
 pub async fn end_quarantine(attempt: &Attempt<'_>) -> Result<()> {
-    if !load(attempt)?.is_open() {
+    let mut at_work = attempt.host.checks.at_work.lock().await;
+    let Some(steps) = at_work.get_mut(attempt.repo()) else {
+        return Ok(());
+    };
+    if !steps.remove(attempt.step()) || !steps.is_empty() {
         return Ok(());
     }
     let checkout = attempt.checkout().await?;
@@ -39,12 +45,37 @@ pub fn exists(attempt: &Attempt) -> bool {
 }
 
 /// The folder for the ignored files that steps have made, while the checks run in the checkout.
-pub fn aside(attempt: &Attempt) -> Aside {
-    Aside(attempt.folder().path(&(file_name(attempt) + ".aside")))
+pub fn aside(workspaces: &Workspaces, repo: &RepoId) -> Aside {
+    Aside(
+        workspaces
+            .folder
+            .path(&(name_for(workspaces, repo) + ".aside")),
+    )
+}
+
+/// Puts back the ignored files that were moved out of a checkout for the checks. Gives a warning if
+/// some could not return to their place.
+pub fn restore_moved_files(workspaces: &Workspaces, repo: &RepoId) -> Result<Option<String>> {
+    let name = format!(
+        "patches/displaced-{}",
+        jiff::Timestamp::now().as_millisecond()
+    );
+    let (root, displaced) = (
+        workspaces.places.checkout(repo),
+        workspaces.folder.path(&name),
+    );
+    let is_displaced = aside(workspaces, repo).restore(root, &displaced)?;
+    Ok(is_displaced.then(|| {
+        format!("some ignored files were made anew while they were out for the checks; {name} has the earlier ones")
+    }))
+}
+
+fn name_for(workspaces: &Workspaces, repo: &RepoId) -> String {
+    format!("{QUARANTINE}/{}", workspaces.places.number(repo))
 }
 
 fn file_name(attempt: &Attempt) -> String {
-    format!("{QUARANTINE}/{}", attempt.places().number(attempt.repo()))
+    name_for(attempt.workspaces(), attempt.repo())
 }
 
 fn load(attempt: &Attempt) -> Result<Quarantine> {

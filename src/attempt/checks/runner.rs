@@ -110,7 +110,7 @@ impl CheckRun {
 
     /// Whether the check has failed, and might pass if it were run again alone.
     pub fn deserves_rerun(&self) -> bool {
-        let is_quick = self.took < QUICK && !matches!(self.exit, Exit::TimedOut { .. });
-        !self.has_passed() && self.exit != Exit::Cancelled && (is_quick || self.had_company)
+        let has_ended_itself = matches!(self.exit, Exit::Code(1..) | Exit::Signal(_));
+        has_ended_itself && (self.took < QUICK || self.had_company)
     }
 }

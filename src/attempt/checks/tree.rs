@@ -74,9 +74,7 @@ impl CheckTree {
         let mut quarantine = self.quarantine.clone();
         self.worktree
             .begin_quarantine(&self.fresh, &mut quarantine)?;
-        quarantine::save(attempt, &quarantine)?;
-        // A crash may have left the steps' ignored files aside.
-        quarantine::aside(attempt).bring_back(attempt.checkout_root())
+        quarantine::save(attempt, &quarantine)
     }
 
     pub async fn set_up(self, attempt: &Attempt<'_>) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use super::base::BaseCheck;
 use super::blame::Tried;
+use super::in_checkout::are_alike;
 use super::memory::Results;
 use super::passes::{Checks, Pass};
 use super::quarantine;
@@ -9,8 +10,8 @@ use super::runner::{CheckRun, CheckRunner};
 use super::subject::Subject;
 use super::turns::Company;
 use crate::attempt::log::missing_files_hint;
-use crate::attempt::{Attempt, CommandRunner, StepChanges};
-use crate::model::{Ruling, Verdict};
+use crate::attempt::{Attempt, CommandRunner, StepChanges, Unready};
+use crate::model::{DecidedBy, Ruling, Verdict};
 use crate::text::some_of;
 use crate::workspace::worktree::Extras;
 use crate::workspace::{Content, blocking};
@@ -73,10 +74,6 @@ async fn known_verdicts(
 }
 
 impl Checks<'_> {
-    fn is_in_checkout(&self) -> bool {
-        self.runner.worktree.is_none() && !self.attempt.is_confined()
-    }
-
     /// Whether the checks are for a checkout in which the run has done nothing.
     fn are_the_users_own(&self) -> bool {
         self.is_in_checkout() && self.subject.work.is_empty() && !quarantine::exists(self.attempt)
@@ -104,12 +101,16 @@ impl Checks<'_> {
 
     async fn decide(&self) -> Result<Checked> {
         let attempt = self.attempt;
-        let mut pass = self.pass_in_tree(&self.subject, Company::Any).await?;
+        let tree = match self.tree_with(&self.subject).await {
+            Ok(tree) => tree,
+            Err(error) => return self.blame_for_setup(error).await,
+        };
+        let mut pass = self.pass_in(tree, Company::Any).await?;
         let mut base = None;
         if pass.has_failure() && !attempt.launcher().is_cancelled() {
             base = self.base(pass.tree.must_install).await?;
         }
-        let base = base.as_deref();
+        let mut base = base.as_deref();
         let mut first_runs = Vec::new();
         if self.passes_when_run_again(&pass, base).await? {
             // A check that has mended the work, as a formatter does, is not flaky.
@@ -118,23 +119,25 @@ impl Checks<'_> {
             }
             // The failed run may have left something that helped, so the next one starts afresh.
             pass.tree.release(attempt)?;
-            pass = self.pass_in_tree(&self.subject, Company::None).await?;
+            let tree = self.tree_with(&self.subject).await?;
+            pass = self.pass_in(tree, Company::None).await?;
         }
 
         let hints = self.hints(&pass).await?;
         let may_need_checkout = self.may_need_checkout(&pass, base).await?;
         let Pass { tree, mut runs, .. } = pass;
         let (mut identity, quarantine) = (tree.identity.clone(), tree.quarantine.clone());
+        let uncopied = tree.fresh.missing_ignored();
         tree.release(attempt)?;
         if runs.iter().all(CheckRun::has_passed) && quarantine.is_empty() {
             // These files may well be the base of a later run.
             let results = Results::new(runs.iter().map(CheckRun::result));
             results.save(attempt.checkout_root(), &identity.key(attempt, self.runner));
         } else if may_need_checkout
-            && !(quarantine.has_changed_files() && self.passes_with_quarantined_files().await?)
+            && let Some(in_checkout) = self.pass_in_checkout(&quarantine, &uncopied).await?
         {
-            let made = quarantine.made_files(&self.runner.root);
-            runs = self.pass_in_checkout(&made).await?;
+            base = base.filter(|_| are_alike(&runs, &in_checkout));
+            runs = in_checkout;
             identity = self.subject.identify(attempt).await?;
             first_runs.clear();
         }
@@ -151,6 +154,33 @@ impl Checks<'_> {
             }
         }
         Ok(self.compare_with_last_pass(verdicts, identity.content))
+    }
+
+    /// Turns a failed `setup` into a miss if it succeeds on the base. Any other `error` stays one.
+    async fn blame_for_setup(&self, error: anyhow::Error) -> Result<Checked> {
+        let Some(Unready(failure)) = error.downcast_ref() else {
+            return Err(error);
+        };
+        if self.attempt.launcher().is_cancelled() || self.base(false).await?.is_none() {
+            return Err(error);
+        }
+        let evidence = format!(
+            "{}, though it succeeds without the run's changes",
+            failure.reason
+        );
+        let verdict = Verdict {
+            log: failure.log.clone(),
+            ..Verdict::new(
+                "the project can be set up",
+                DecidedBy::Command,
+                Ruling::Failed,
+                evidence,
+            )
+        };
+        Ok(Checked {
+            verdicts: vec![verdict],
+            changed_since_pass: BTreeSet::new(),
+        })
     }
 
     fn compare_with_last_pass(&self, verdicts: Vec<Verdict>, content: Content) -> Checked {
@@ -187,20 +217,6 @@ impl Checks<'_> {
             true => results(&subject).await,
             false => Ok(plain),
         }
-    }
-
-    /// Whether the checks may only have failed because they need the checkout itself: its path, its
-    /// containers or its large ignored files. They then fail on the base too.
-    async fn may_need_checkout(&self, pass: &Pass, base: Option<&Results>) -> Result<bool> {
-        let (true, Some(base)) = (self.is_in_checkout(), base) else {
-            return Ok(false);
-        };
-        let mut both = pass.runs.iter().zip(&base.checks);
-        if !pass.has_failure() || both.any(|(run, before)| !run.has_passed() && before.has_passed) {
-            return Ok(false);
-        }
-        let extras = pass.extras.clone();
-        blocking(move || Ok(!extras.has_changed_dependencies())).await
     }
 
     /// `first_runs` are the runs before `runs`, if the checks had to run again.

@@ -24,7 +24,7 @@ pub struct Request {
     /// The time limit of each of the attempt's commands.
     pub timeout: Option<Duration>,
     pub tooling: Tooling,
-    /// Whether the step is a writer whose work the project's checks may judge, in it or in a later step.
+    /// Whether the project's checks may judge what the step does, in it or in a later step.
     pub has_checks_ahead: bool,
     pub worktree: WorktreeSettings,
     pub sandbox: Option<Sandbox>,

@@ -4,7 +4,7 @@ use super::{acceptance, brief};
 use crate::engine::{Destination, Phase, State, Step, verdicts_by_content};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, RepoId,
-    Request, Terms, Ticket, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
+    Request, Terms, Ticket, Tool, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
 };
 use crate::resolve::Resolver;
 use crate::resolve::agents::{agent, conversation, fallback};
@@ -35,10 +35,19 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
     request.work = work(resolver, step, &instance, renderer, claimed)?;
     request.acceptance = acceptance::of(resolver, step, &instance, renderer)?;
     request.history = history(resolver.state, step, &request.acceptance);
-    request.has_checks_ahead = request.workspace.is_writer()
-        && !request.tooling.checks.is_empty()
-        && resolver.definition.plan().uses_checks();
+    request.has_checks_ahead =
+        !request.tooling.checks.is_empty() && may_sway_checks(resolver, &request);
     Ok(request)
+}
+
+/// Whether the project's checks may come to judge what the step does. A reader with a shell can install
+/// a package that a later writer's work then uses.
+fn may_sway_checks(resolver: Resolver, request: &Request) -> bool {
+    let plan = resolver.definition.plan();
+    let has_shell =
+        matches!(&request.work, Work::Agent(work) if work.agent.tools.contains(&Tool::Shell));
+    let has_writer = || plan.steps.values().any(|step| plan.may_write(step));
+    (request.workspace.is_writer() || (has_shell && has_writer())) && plan.uses_checks()
 }
 
 /// The request for a last check in the workspace of `step`, which is the last check itself or a command

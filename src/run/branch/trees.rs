@@ -125,9 +125,6 @@ async fn fill(
     let sink = RunSink(recorder);
     let commit = recorder.read(|state| state.branches[repo].tip.clone());
     let work = recorder.read(|state| state.uncommitted(repo));
-    if !work.is_empty() {
-        recorder.record(Event::Unchecked { repo: repo.clone() })?;
-    }
     let mut request = dispatcher.tree_request(repo);
     let checkout = dispatcher.workspaces().places.checkout(repo);
     request

@@ -68,6 +68,23 @@ impl Aside {
         remove_all(&self.0)
     }
 
+    /// Moves the files back into the user's own tree. If a path has been taken meanwhile, both files are
+    /// kept: the one from here moves to `displaced`, and this gives true.
+    pub fn restore(&self, dir: &Path, displaced: &Path) -> Result<bool> {
+        let restore = || {
+            move_all(&self.0, dir)?;
+            if !self.0.exists() || files::remove_empty(&self.0).is_ok() {
+                return Ok(false);
+            }
+            move_all(&self.0, displaced).map(|()| true)
+        };
+        match self.0.exists() {
+            true => restore()
+                .with_context(|| format!("cannot bring back the files in {}", self.0.display())),
+            false => Ok(false),
+        }
+    }
+
     /// Puts a copy of one file or folder back, and says whether there was one to put back.
     pub fn lend(&self, dir: &Path, path: &str) -> Result<bool> {
         let is_here = Stat::at(&self.0.join(path)).is_some() && Stat::at(&dir.join(path)).is_none();

@@ -64,12 +64,13 @@ impl Inventory {
 
         let mut small_files = Vec::new();
         if options.small_files {
-            let is_small = |found: Stat| !found.is_folder() && found.size <= SMALL;
+            // A link counts as what it leads to, since that is what gets copied.
             let is_wanted = |path: &&OsString| {
                 let file = root.join(path);
-                // The link is small, but a copy would have every project's builds.
-                let is_shared_target = paths::name(path) == "target" && file.is_symlink();
-                !is_litter(path) && !is_shared_target && Stat::at(&file).is_some_and(is_small)
+                let is_small = file
+                    .metadata()
+                    .is_ok_and(|it| it.is_file() && it.len() <= SMALL);
+                is_small && !is_litter(path) && std::fs::File::open(file).is_ok()
             };
             small_files.extend(snapshot.ignored.iter().filter(is_wanted).cloned());
         }
@@ -130,14 +131,16 @@ impl Inventory {
     /// Makes the copies, and says whether any had to change.
     pub fn copy_into(&self, mirror: &Mirror, slot: &Slot, quarantine: &Quarantine) -> Result<bool> {
         let copy = |from: &Path, to: &Path, kind| {
-            let cutoff = quarantine.cutoff(from, slot);
-            mirror.ignored(from, to, kind, cutoff).with_context(|| {
-                let from = from.display();
-                format!(
-                    "cannot give the worktree a copy of {from}; \
+            let (original, cutoff) = quarantine.original(from, slot);
+            mirror
+                .ignored(&original, to, kind, cutoff)
+                .with_context(|| {
+                    let from = from.display();
+                    format!(
+                        "cannot give the worktree a copy of {from}; \
                              mend that, or name it in `link` under [workspace]"
-                )
-            })
+                    )
+                })
         };
         let dir = slot.worktree();
         let mut has_changed = false;

@@ -8,11 +8,13 @@ use super::caches::{Caches, is_litter};
 use super::dependencies::{files_changed_since, is_dependency};
 use super::{Provisions, Slot};
 use crate::workspace::Snapshot;
-use crate::workspace::filesystem::{PathSet, Stat};
+use crate::workspace::filesystem::{PathSet, Stat, files};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 /// The first bytes of a stored quarantine, with the version of its format.
 const HEADER: &[u8] = b"flow quarantine 1\n";
@@ -23,6 +25,8 @@ pub struct Quarantine {
     made: Vec<OsString>,
     /// The ignored files and folders that steps have changed, each with a time before the change.
     changed: Vec<(PathBuf, i64)>,
+    /// When the first step began in the checkout.
+    began_at: Option<i64>,
     /// When a check tree was last filled ahead of a step.
     filled_at: i64,
     /// How the checkout stood before the step that is at work, or that a crash has cut short.
@@ -31,7 +35,8 @@ pub struct Quarantine {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Before {
-    ignored: Vec<OsString>,
+    /// The ignored paths, and the untracked ones, which a step may come to ignore.
+    present: Vec<OsString>,
     /// The files and folders that the check tree has a copy of.
     copied: Vec<PathBuf>,
     caches: Vec<String>,
@@ -82,12 +87,14 @@ impl Quarantine {
         &mut self,
         slot: &Slot,
         provisions: &Provisions,
-        ignored: &[OsString],
+        present: Vec<OsString>,
         copied: &[PathBuf],
     ) -> Result<()> {
+        self.save_copies(slot, copied)?;
         self.filled_at = slot.stamp()?;
+        self.began_at.get_or_insert(self.filled_at);
         self.before = Some(Before {
-            ignored: ignored.into(),
+            present,
             copied: copied.into(),
             caches: provisions.caches.clone(),
         });
@@ -99,7 +106,7 @@ impl Quarantine {
         let Some(before) = self.before.take() else {
             return;
         };
-        let known: PathSet = before.ignored.iter().collect();
+        let known: PathSet = before.present.iter().collect();
         let caches = Caches::new(&before.caches);
         let is_new = |path: &&OsString| {
             let is_known = known.covers(path) || known.has_any_below(path);
@@ -122,6 +129,27 @@ impl Quarantine {
     pub fn made_files(&self, root: &Path) -> Vec<String> {
         let files = self.made.iter().filter(|path| !is_dependency(root, path));
         files.map(|path| path.display().to_string()).collect()
+    }
+
+    /// The files that have been created in the ignored `folders` since the first step began.
+    pub fn made_inside(&self, root: &Path, folders: &[String]) -> Vec<String> {
+        let Some(began_at) = self.began_at else {
+            return Vec::new();
+        };
+        let began = UNIX_EPOCH + Duration::from_nanos(began_at.unsigned_abs());
+        let is_new = |file: &PathBuf| {
+            let created = file.symlink_metadata().and_then(|file| file.created());
+            created.is_ok_and(|created| created > began)
+        };
+        let made = self.made();
+        let folders = folders
+            .iter()
+            .filter(|folder| !made.covers(folder.as_ref()));
+        let folders = folders.map(|folder| root.join(folder));
+        let folders = folders.filter(|folder| files::is_folder(folder));
+        let files = folders.flat_map(|folder| files_changed_since(&folder, began_at));
+        let named = |file: PathBuf| Some(file.strip_prefix(root).ok()?.to_str()?.to_owned());
+        files.filter(is_new).filter_map(named).collect()
     }
 
     /// Whether steps have changed an ignored file that the user had before.
@@ -148,11 +176,37 @@ impl Quarantine {
         self.made.iter().collect()
     }
 
-    pub(super) fn cutoff(&self, original: &Path, slot: &Slot) -> Option<Cutoff> {
-        let &(_, time) = self.changed.iter().find(|(path, _)| path == original)?;
-        Some(Cutoff {
-            time,
-            has_copies: slot.stamped_at() == Some(self.filled_at),
-        })
+    /// Says where the user's version of an ignored file or folder is copied from, and up to what time.
+    pub(super) fn original(&self, path: &Path, slot: &Slot) -> (PathBuf, Option<Cutoff>) {
+        let Some(&(_, time)) = self.changed.iter().find(|(changed, _)| changed == path) else {
+            return (path.into(), None);
+        };
+        let has_copies = slot.stamped_at() == Some(self.filled_at);
+        let saved = slot.saved_copy(path);
+        match has_copies && saved.exists() {
+            true => (saved, None),
+            false => (path.into(), Some(Cutoff { time, has_copies })),
+        }
+    }
+
+    /// Saves a copy of each single file beside the tree, since a check may change the one inside.
+    fn save_copies(&self, slot: &Slot, originals: &[PathBuf]) -> Result<()> {
+        let is_changed = |path: &PathBuf| self.changed.iter().any(|(changed, _)| changed == path);
+        let is_own_slot = slot.stamped_at() == Some(self.filled_at);
+        let still_needed = self.changed.iter().filter(|_| is_own_slot);
+        slot.remove_saved_copies(still_needed.map(|(path, _)| path.as_path()))?;
+        for original in originals
+            .iter()
+            .filter(|it| it.is_file() && !is_changed(it))
+        {
+            let saved = slot.saved_copy(original);
+            let save = || {
+                files::make_parent(&saved)?;
+                fs::copy(original, &saved)?;
+                File::open(&saved)?.set_modified(original.metadata()?.modified()?)
+            };
+            save().with_context(|| format!("cannot keep a copy of {}", original.display()))?;
+        }
+        Ok(())
     }
 }

@@ -33,6 +33,9 @@ const RECORD: &str = ".record";
 /// The time of this note says when the worktree was filled ahead of a step in the checkout.
 const STAMP: &str = ".stamp";
 
+/// This folder has the user's versions of the ignored files that a step in the checkout may change.
+const SAVED: &str = ".saved";
+
 /// This note lists what `setup` has done to the worktree's files that are not ignored.
 const SETUP: &str = ".setup";
 
@@ -172,6 +175,26 @@ impl Slot {
         Stat::at(&self.dir.join(STAMP)).map(|note| note.changed)
     }
 
+    pub(super) fn saved_copy(&self, original: &Path) -> PathBuf {
+        self.dir.join(SAVED).join(format!("{:x}", hash(original)))
+    }
+
+    /// Removes the saved copies, except for those of the `needed` files.
+    pub(super) fn remove_saved_copies<'a>(
+        &self,
+        needed: impl Iterator<Item = &'a Path>,
+    ) -> Result<()> {
+        let needed: Vec<PathBuf> = needed.map(|path| self.saved_copy(path)).collect();
+        let mut saved = disk::paths_in(&self.dir.join(SAVED)).into_iter();
+        saved.try_for_each(|copy| {
+            if needed.contains(&copy) {
+                Ok(())
+            } else {
+                remove_all(&copy)
+            }
+        })
+    }
+
     pub(super) fn note_setup(&self, changes: &[Change]) -> Result<()> {
         disk::write(&self.dir.join(SETUP), serde_json::to_vec(changes)?)
     }
@@ -200,7 +223,7 @@ impl Slot {
         };
         self.remove_entries(|name| {
             !is_own(name)
-                && ![LOCK, OWNER, RECORD, CONFINED, STAMP]
+                && ![LOCK, OWNER, RECORD, CONFINED, STAMP, SAVED]
                     .iter()
                     .any(|note| name == note)
         })

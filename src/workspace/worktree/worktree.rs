@@ -119,7 +119,11 @@ impl Worktree {
         fresh: &FreshWorktree,
         quarantine: &mut Quarantine,
     ) -> Result<()> {
-        quarantine.begin_step(&self.slot, &fresh.provisions, &fresh.ignored, &fresh.copied)
+        let files = fresh.snapshot.files.iter();
+        let untracked = files.filter(|(_, entry)| entry.stored.is_none());
+        let present = untracked.map(|(path, _)| path).chain(&fresh.ignored);
+        let present = present.cloned().collect();
+        quarantine.begin_step(&self.slot, &fresh.provisions, present, &fresh.copied)
     }
 
     /// Records what `setup` has done. Call this as soon as it has run.

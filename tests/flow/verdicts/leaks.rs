@@ -148,3 +148,98 @@ fn a_red_check_is_not_mended_by_editing_an_ignored_file_in_the_checkout() {
         .code(1)
         .stdout_has("without your changes to .env");
 }
+
+#[test]
+fn a_red_check_is_not_mended_by_a_new_file_in_one_of_the_users_ignored_folders() {
+    let sandbox = project(Place::Checkout, "rework = 0", "touch gen/new a");
+    let sandbox = sandbox
+        .file("gen/old", "")
+        .file("code", "cat gen/old gen/new")
+        .git();
+    sandbox.run(&["run", "job"]).code(1);
+    assert_eq!(sandbox.sh("ls gen"), "new\nold\n");
+}
+
+#[test]
+fn what_is_moved_out_for_a_check_in_the_checkout_is_never_lost() {
+    let agent = "echo draft >> .gitignore; echo by the agent > gen";
+    let check = "test $PWD = $SANDBOX/project; test -e draft; test -e gen || { echo by the check > gen; await go; }";
+    for is_killed in [false, true] {
+        let sandbox = project(Place::Checkout, "rework = 0", agent).file("check.sh", check);
+        let sandbox = sandbox.git().file("draft", "the user's");
+        let mut flow = sandbox.spawn(&["run", "job"]);
+        flow.wait_until("it is checked", || {
+            sandbox.sh("cat gen || true") == "by the check\n"
+        });
+        if is_killed {
+            flow.kill();
+            sandbox.sh("rm gen");
+            sandbox.run(&["undo"]).code(0);
+            assert_eq!(sandbox.read("gen"), "by the agent\n");
+        } else {
+            sandbox.write("../go", "");
+            flow.wait().code(0).says("has the earlier ones");
+            assert_eq!(
+                sandbox.sh("cat .flow/runs/*/patches/displaced-*/gen"),
+                "by the agent\n"
+            );
+        }
+        assert_eq!(sandbox.read("draft"), "the user's");
+    }
+}
+
+#[test]
+fn an_ignored_file_that_every_test_run_writes_stays_the_users_for_the_checks() {
+    let sandbox = project(Place::Checkout, "rework = 0", "sh code; touch a");
+    let sandbox = sandbox
+        .file("code", "grep -x old .env && echo used > .env")
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+}
+
+#[test]
+fn an_ignored_link_to_a_folder_is_not_copied() {
+    let sandbox = project(Place::Checkout, "", "touch a")
+        .file("../data/large", "")
+        .git();
+    sandbox.sh("ln -s ../data gen");
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.sh("find ../home -name large"), "");
+}
+
+#[test]
+fn a_package_that_a_reader_installs_helps_no_check() {
+    let plan = "needs = 'plan'\nrework = 0\n[roles.planner]\ntools = ['shell']\n\
+        [steps.plan]\nrole = 'planner'\nprompt = 'Plan'";
+    let agent = "if [ $FLOW_STEP = plan ]; then mkdir node_modules/six; touch node_modules/six/a; \
+        else echo cat node_modules/six/a > code; fi";
+    for place in PLACES {
+        let sandbox = project(place, plan, agent).git();
+        place.run(&sandbox).code(1).stdout_has("work: not met");
+    }
+}
+
+#[test]
+fn work_that_breaks_the_setup_goes_back_to_the_agent() {
+    let agent = "if [ $FLOW_ATTEMPT = 1 ]; then echo false > schema; else echo : > schema; fi";
+    for place in PLACES {
+        let sandbox = project(place, "", agent)
+            .config("project.checks = 'true'\nworkspace.setup = 'sh schema'")
+            .file("schema", "true")
+            .git();
+        place.run(&sandbox).code(0);
+        assert!(
+            sandbox
+                .read("../work.2.brief")
+                .contains("the worktree's setup `sh schema` exited")
+        );
+    }
+}
+
+#[test]
+fn a_break_is_not_called_old_because_the_base_fails_for_want_of_the_checkout() {
+    let check = "test $PWD = $SANDBOX/project || exit 9; sh -e code";
+    let sandbox = project(Place::Checkout, "rework = 0", "echo false > code");
+    let sandbox = sandbox.file("check.sh", check).git();
+    sandbox.run(&["run", "job"]).code(1).never_says("=keep");
+}
