@@ -88,7 +88,7 @@ fn a_warm_target_folder_never_tests_the_binary_of_a_rejected_attempt() {
     let sandbox = &installed.sandbox;
     let rejected = work(
         sandbox,
-        &format!("pwd > \"$SANDBOX/first\"\n{breaking_change}"),
+        &format!("pwd > \"$SANDBOX/first\"\n{breaking_change}cargo build"),
     );
     installed.assert_break_was_tested(&rejected);
     assert!(sandbox.read(CARGO.source).contains("hello"));
