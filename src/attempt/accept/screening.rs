@@ -21,7 +21,7 @@ pub async fn screen(
     changes: &StepChanges<'_>,
     verdicts: &mut Verdicts,
 ) -> Result<bool> {
-    let is_on_branch = attempt.request.workspace.head.is_some();
+    let is_on_branch = attempt.request.is_on_branch;
     // A warning would outlive work that is about to be sent back.
     if !is_on_branch && verdicts.has_new_miss() {
         return Ok(false);

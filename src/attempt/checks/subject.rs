@@ -114,7 +114,7 @@ impl Subject {
         let mut source = trees::source_of(attempt, self.tree.clone()).await?;
         let mut options = trees::options_for(attempt, &source).await?;
         // Outside a branch, the checks stand in for those that the user would run in the checkout.
-        options.small_files = source.head.is_none() && !attempt.is_confined();
+        options.small_files = !attempt.request.is_on_branch && !attempt.is_confined();
         if !self.skips_quarantine {
             options.quarantine = quarantine::current(attempt, source.checkout.clone()).await?;
         }
@@ -162,7 +162,7 @@ impl Identity {
             request.tooling,
             request.worktree,
             request.sandbox,
-            request.workspace.head.is_some(),
+            request.is_on_branch,
             env,
         ]);
         digest(key.to_string().as_bytes())

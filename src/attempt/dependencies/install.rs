@@ -50,7 +50,7 @@ pub async fn install_for_checks(attempt: &Attempt<'_>, fresh: &mut FreshWorktree
         return Ok(());
     }
     let manifests = digest(attempt, &fresh.tree, Some(fresh.snapshot())).await?;
-    let is_for_checkout = attempt.request.workspace.head.is_none() && !attempt.is_confined();
+    let is_for_checkout = !attempt.request.is_on_branch && !attempt.is_confined();
     if !is_for_checkout || manifests == fresh.provisions.installed {
         return install_before_work(attempt, fresh).await;
     }

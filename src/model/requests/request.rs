@@ -23,6 +23,8 @@ pub struct Request {
     pub env: Vec<(String, Setting<String>)>,
     /// The time limit of each of the attempt's commands.
     pub timeout: Option<Duration>,
+    /// Whether the run ends in a commit. A worker has no other way to tell, since it gets no history.
+    pub is_on_branch: bool,
     pub tooling: Tooling,
     /// Whether the project's checks may judge what the step does, in it or in a later step.
     pub has_checks_ahead: bool,

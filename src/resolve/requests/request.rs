@@ -121,6 +121,7 @@ fn bare(resolver: Resolver, workspace: WorkspaceRequest) -> Request {
     Request {
         run: resolver.state.header.id.clone(),
         tooling: resolver.facts(workspace.repo()).into(),
+        is_on_branch: resolver.state.header.branch.is_some(),
         has_checks_ahead: false,
         sees_all_repos: may_find_other_repos(resolver, &workspace),
         workspace,

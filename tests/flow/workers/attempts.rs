@@ -280,9 +280,9 @@ fn a_profile_names_the_server() {
 fn what_only_the_users_machine_ignores_stays_out_of_the_commit() {
     let project = Sandbox::new()
         .job("steps.a = { role = 'worker', prompt = 'Go' }")
-        .file("../home/.config/git/ignore", ".env")
+        .file("../home/.config/git/ignore", "notes")
         .file("../home/ignored", "*.pem");
-    let fleet = Fleet::new(project, "touch out .env key.pem local");
+    let fleet = Fleet::new(project, "touch out notes key.pem local");
     let project = &fleet.project;
     let _worker = fleet.worker("first");
     let committed = |branch: &str| {
@@ -294,7 +294,32 @@ fn what_only_the_users_machine_ignores_stays_out_of_the_commit() {
     project.write(".git/info/exclude", "/local\n");
     assert_eq!(committed("one"), "key.pem out\n");
     project.sh("git config --global core.excludesFile '~/ignored'");
-    assert_eq!(committed("two"), ".env out\n");
+    assert_eq!(committed("two"), "notes out\n");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn a_stray_file_and_a_check_that_leans_on_an_ignored_one_go_back_to_the_agent() {
+    let project = Sandbox::new()
+        .job("steps.a = { role = 'worker', prompt = 'Go', accept.checks = true }")
+        .config("project.checks = 'sh -e code'")
+        .file("code", "true")
+        .file(".gitignore", "vendor");
+    let agent = "case $FLOW_ATTEMPT in
+        1) mkdir vendor; touch vendor/a; echo cat vendor/a > code ;;
+        2) echo : > code; touch code.orig ;;
+        3) rm code.orig ;;
+        esac";
+    let fleet = Fleet::new(project, agent);
+    let _worker = fleet.worker("first");
+    let project = &fleet.project;
+    project
+        .run(&[RUN, &["--branch-name", "work"]].concat())
+        .code(0)
+        .stdout_has("without your changes to vendor/a")
+        .stdout_has("code.orig is a stray file");
+    assert_eq!(project.steps(), "a:done×3");
+    assert_eq!(project.sh("git diff --name-only main work"), "code\n");
 }
 
 #[test]
