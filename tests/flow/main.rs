@@ -59,8 +59,8 @@ mod reference;
 mod rehearsals;
 mod removals;
 mod repos;
-#[cfg(target_os = "linux")]
 mod runners;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod screens;
 mod spec;
