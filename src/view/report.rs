@@ -5,7 +5,7 @@ use super::markdown::{escape, table};
 use super::{branch, ending, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
-    DecidedBy, Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
+    Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
 };
 use crate::secrets::Secrets;
 use crate::store::Run;
@@ -459,14 +459,7 @@ impl Report<'_> {
 }
 
 fn verdict_line(of: &str, verdict: &Verdict) -> String {
-    // That a command has exited with 0, or that an expression is true, adds nothing to "passed".
-    let is_routine = verdict.result == Ruling::Passed
-        && !verdict.flaky
-        && matches!(
-            verdict.decided_by,
-            Some(DecidedBy::Command | DecidedBy::Expression)
-        );
-    let evidence = if is_routine || verdict.evidence.is_empty() {
+    let evidence = if verdict.is_routine() || verdict.evidence.is_empty() {
         String::new()
     } else {
         format!(" ({})", excerpt(&verdict.evidence, 400))

@@ -230,3 +230,20 @@ fn work_that_was_merged_with_the_users_edit_is_checked_as_merged() {
         "sees\n1 2 3 4\nsees\n1 2 3 4 agent\nsees\nuser 1 2 3 4 agent\n"
     );
 }
+
+#[test]
+fn a_journal_in_which_it_starts_unannounced_is_resumed() {
+    let gate = "[steps.ship]\nneeds = 'work'\ngate = 'Ship it?'";
+    let sandbox = checked_by(two_writers(gate), "").git();
+    sandbox.run(&["run", "job"]).code(3);
+    // The last release wrote no `unchecked` there.
+    let journal = sandbox.run_dir().join("journal.jsonl");
+    let records = sandbox.read(&journal);
+    let older = records.replace(r#""unchecked""#, r#""uncrowded""#);
+    assert_ne!(older, records);
+    sandbox.write(&journal, older);
+    sandbox
+        .run(&["resume", "--answer", "ship=approve"])
+        .code(0)
+        .stdout_has("last check, passed");
+}

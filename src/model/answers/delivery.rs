@@ -27,6 +27,7 @@ pub struct StepVerdict {
     pub criterion: String,
     pub result: Ruling,
     pub evidence: String,
+    pub routine: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -202,6 +202,15 @@ impl Ruling {
 }
 
 impl Verdict {
+    /// Whether the evidence adds nothing to "passed", as when a command has exited with 0.
+    pub fn is_routine(&self) -> bool {
+        let is_plain = matches!(
+            self.decided_by,
+            Some(DecidedBy::Command | DecidedBy::Expression)
+        );
+        self.result == Ruling::Passed && is_plain && !self.flaky
+    }
+
     pub fn new(
         criterion: impl Into<String>,
         decided_by: DecidedBy,

@@ -138,6 +138,7 @@ fn verdicts(state: &State, repo: &RepoId) -> Vec<StepVerdict> {
             criterion: verdict.criterion.clone(),
             result: verdict.result,
             evidence: verdict.evidence.clone(),
+            routine: verdict.is_routine(),
         }));
     }
     verdicts

@@ -49,3 +49,23 @@ fn checks_of_two_runs_that_want_one_port_both_pass() {
     }
     assert!(sandbox.exists("../refused"));
 }
+
+#[test]
+fn the_pull_request_names_a_flaky_check_and_no_routine_evidence() {
+    let job = Place::Branch.job("");
+    let sandbox = Place::Branch
+        .project(
+            "",
+            "touch a",
+            "if [ -e a ] && mkdir $SANDBOX/failed; then exit 1; fi",
+        )
+        .job(&format!(
+            "pull_request = '{{% include \"common/pull-request.md\" %}}'\n{job}"
+        ))
+        .forge("project.checks = ['sh -e check.sh', 'true']");
+    sandbox.run(&["run", "job", "Work", "--pr"]).code(0);
+    let body = sandbox.pull_requests("project").remove(0).body;
+    let criteria = "- **passed**: `sh -e check.sh` passes (`work`): it is flaky: it failed once, \
+        and then passed twice\n- **passed**: `true` passes (`work`)\n";
+    assert!(body.contains(criteria), "{body}");
+}
