@@ -43,6 +43,14 @@ impl FinallyRules {
                 }
                 self.note_start(state, step);
             }
+            // A step that a reload turns into a command has not started as one.
+            Event::Planned { steps, .. } => {
+                let keeps_kind = |step: Step| {
+                    let mut new = steps.iter().filter(|spec| spec.id == state[step].id());
+                    new.all(|spec| spec.kind == state[step].spec.kind)
+                };
+                self.standing.retain(|&(_, need)| keeps_kind(need));
+            }
             Event::Skipped { step, .. } | Event::Refused { step, .. } => {
                 let step = state.find(step).ok_or("the step does not exist")?;
                 self.standing.retain(|&(finally, _)| finally != step);
