@@ -13,6 +13,7 @@
     reason = "a toolbox: not every tool has a test that needs it"
 )]
 
+mod address;
 mod agents;
 mod background;
 pub mod browser;
@@ -29,6 +30,7 @@ mod terminal;
 pub mod tools;
 mod wait;
 
+pub use address::free_address;
 pub use agents::{Agent, pinned_version};
 pub use background::Background;
 pub use confined::{confined, for_each_user, is_confined};

@@ -27,9 +27,7 @@ fn a_check_that_only_passes_on_what_its_own_failure_left_is_not_flaky() {
 #[test]
 #[ignore = "needs perl"]
 fn checks_of_two_runs_that_want_one_port_both_pass() {
-    let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = free.local_addr().unwrap().port();
-    drop(free);
+    let port = crate::support::free_address().port();
     // Whichever check gets the port first keeps it until the other has been refused.
     let serve = format!(
         r#"use IO::Socket::INET;

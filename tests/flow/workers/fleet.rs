@@ -1,8 +1,8 @@
 //! A project, a Temporal server on loopback, and workers that each have a home of their own.
 
-use crate::support::{Background, Sandbox};
+use crate::support::{Background, Sandbox, free_address};
 use serde_json::Value;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 
 pub const RUN: &[&str] = &["run", "job", "--workers"];
 pub const ONE_WRITER: &str = "steps.a = { role = 'worker', prompt = 'Go', edit = 'out' }";
@@ -59,11 +59,6 @@ impl Temporal {
         let outcome = self.home.start(&mut command, b"").wait();
         outcome.status.success().then_some(outcome.stdout)
     }
-}
-
-pub fn free_address() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap()
 }
 
 pub struct Fleet {

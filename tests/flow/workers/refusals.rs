@@ -1,7 +1,8 @@
 //! What is set up wrongly gets a message with the cure, and costs no agent.
 
-use super::fleet::{Fleet, ONE_WRITER, RUN, Temporal, Worker, free_address};
+use super::fleet::{Fleet, ONE_WRITER, RUN, Temporal, Worker};
 use crate::support::Sandbox;
+use crate::support::free_address;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 

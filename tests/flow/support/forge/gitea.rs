@@ -1,9 +1,9 @@
 //! A real Gitea on loopback, with the repo `tester/shop`.
 
-use crate::support::{Background, Sandbox, wait_until};
+use crate::support::{Background, Sandbox, free_address, wait_until};
 use indoc::formatdoc;
 use serde_json::{Value, json};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 pub struct Gitea {
     url: String,
@@ -17,10 +17,7 @@ impl Gitea {
             sandbox.program(&which::which(name).expect("curl and jq are installed"))
         });
         let sandbox = sandbox.tools(&["gitea"]);
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let address = free_address();
         let url = format!("http://{address}");
         let user = sandbox.sh("id -un");
         let settings = formatdoc! {"
