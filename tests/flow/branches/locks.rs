@@ -1,7 +1,7 @@
 //! flow clears the locks that its own dead git has left, and no others.
 
 use super::{branches, log, project, project_with_clone, tree};
-use crate::support::{Sandbox, wait_until};
+use crate::support::{Sandbox, descendants, is_alive, wait_until};
 
 const RUN: [&str; 4] = ["run", "job", "Work", "--branch"];
 const BRANCH_LOCK: &str = ".git/refs/heads/flow/work.lock";
@@ -26,8 +26,12 @@ fn with_stalling_git(sandbox: Sandbox, pattern: &str, locks: &str) -> Sandbox {
 fn kill_when_stalled(sandbox: &Sandbox, args: &[&str]) {
     let mut flow = sandbox.spawn(args);
     flow.wait_until("git stalls", || sandbox.exists("../stalled"));
+    // The supervisors work outside the sandbox's folder, and each stamps the run's end as it exits.
+    let started = descendants(flow.pid());
     flow.kill();
-    wait_until("no process is left", || sandbox.processes().is_empty());
+    wait_until("no process is left", || {
+        sandbox.processes().is_empty() && !started.iter().copied().any(is_alive)
+    });
 }
 
 fn locks(sandbox: &Sandbox) -> String {

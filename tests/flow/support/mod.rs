@@ -37,7 +37,7 @@ pub use confined::{confined, for_each_user, is_confined};
 pub use detached::Detached;
 pub use issuer::Issuer;
 pub use outcome::Outcome;
-pub use processes::is_alive;
+pub use processes::{descendants, is_alive};
 pub use registry::Registry;
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
