@@ -30,6 +30,7 @@ mod secrets;
 mod store;
 mod team_tools;
 mod template;
+mod test_files;
 mod test_results;
 mod text;
 mod view;

@@ -216,7 +216,9 @@ pub async fn has_verdict(
     if may_install && dependencies::is_install_due_in_checkout(&attempt).await? {
         return Ok(false);
     }
-    checks::has_verdict(&attempt, &runner).await
+    let changes = StepChanges::new(request);
+    Ok(checks::has_verdict(&attempt, &runner).await?
+        && !accept::is_proof_stale(&attempt, &runner, &changes).await?)
 }
 
 /// Does the step's own work. `Passed` only means that the work ended: no criterion has run yet.

@@ -17,6 +17,7 @@ mod dependencies;
 mod host;
 mod log;
 mod pick;
+mod proof;
 mod step_changes;
 mod tree_operations;
 mod trees;

@@ -17,6 +17,7 @@ pub(super) struct Configured {
     checks: Option<Vec<String>>,
     install: Option<Vec<String>>,
     test_reports: Option<Vec<Pattern>>,
+    test_files: Option<Vec<Pattern>>,
 }
 
 impl Configured {
@@ -27,6 +28,7 @@ impl Configured {
             checks: keys.checks.values(),
             install: keys.install.values(),
             test_reports: keys.test_reports.values(),
+            test_files: keys.test_files.values(),
         })
     }
 
@@ -37,6 +39,7 @@ impl Configured {
             checks: keys.checks.values(),
             install: keys.install.values(),
             test_reports: keys.test_reports.values(),
+            test_files: keys.test_files.values(),
         })
     }
 
@@ -102,6 +105,7 @@ pub fn gather_facts_at(
         configured.checks = committed.checks;
         configured.install = configured.install.or(committed.install);
         configured.test_reports = configured.test_reports.or(committed.test_reports);
+        configured.test_files = configured.test_files.or(committed.test_files);
     }
     Ok(Facts {
         name: known.name.clone(),
@@ -136,7 +140,13 @@ pub(super) fn gather(root: &Folder, subfolder: &str, configured: Configured) -> 
         let inner = guides(&root.join(folder));
         all_guides.extend(inner.iter().map(|guide| format!("{folder}/{guide}")));
     }
-    let test_reports = configured.test_reports.into_iter().flatten();
+    let written = |patterns: Option<Vec<Pattern>>| {
+        patterns
+            .into_iter()
+            .flatten()
+            .map(|pattern| pattern.0)
+            .collect()
+    };
     let folder_name = root.path.file_name().unwrap_or("project".as_ref());
     Facts {
         name: configured
@@ -149,7 +159,8 @@ pub(super) fn gather(root: &Folder, subfolder: &str, configured: Configured) -> 
         checks: configured.checks.unwrap_or(found.checks),
         install_is_configured: configured.install.is_some(),
         install: configured.install.unwrap_or(found.install),
-        test_reports: test_reports.map(|pattern| pattern.0).collect(),
+        test_reports: written(configured.test_reports),
+        test_files: written(configured.test_files),
         is_clone: false,
         guides: all_guides,
         skills: skills(&root.path),

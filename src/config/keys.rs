@@ -18,6 +18,8 @@ table! {
         install: List<String>,
         /// Patterns of the JUnit XML files that the checks write.
         test_reports: List<Pattern>,
+        /// Patterns of the files that belong to its tests, besides those with the usual names.
+        test_files: List<Pattern>,
     }
 }
 
@@ -37,6 +39,8 @@ table! {
         install: List<String>,
         /// Patterns of the JUnit XML files that the checks write.
         test_reports: List<Pattern>,
+        /// Patterns of the files that belong to its tests, besides those with the usual names.
+        test_files: List<Pattern>,
     }
 }
 

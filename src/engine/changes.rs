@@ -74,6 +74,18 @@ impl RunChanges {
         deltas.flat_map(|delta| delta.changes.clone()).collect()
     }
 
+    /// What lies in the worktrees of the `playbook` steps around a step, and has yet to land.
+    pub fn in_worktrees_around(&self, graph: &Graph, step: Step) -> Vec<Change> {
+        let mut groups: Vec<_> = graph.ancestors(step).map(|group| &graph[group]).collect();
+        groups.retain(|group| group.terms().workspace.is_own_worktree());
+        let held = groups.iter().rev().flat_map(|group| {
+            let inner = group.round.group.inner_changes().iter();
+            let inner = inner.flat_map(|delta| &delta.changes);
+            group.round.work.unlanded.iter().chain(inner)
+        });
+        held.cloned().collect()
+    }
+
     /// The flagged files in a repo that a person has kept, as they were at the time.
     pub fn kept_flagged(&self, repo: &RepoId) -> Vec<Change> {
         let deltas = self.kept_flagged.iter().filter(|it| it.repo == *repo);

@@ -1,9 +1,10 @@
 //! A commit of the history, and what can be told of it without running anything.
 
-use super::case::{Case, is_code, is_test};
+use super::case::Case;
 use super::case_file::is_test_path;
 use crate::git::{self, Git};
 use crate::model::{FOLDER, Problem};
+use crate::test_files::{is_code, is_test};
 use crate::text::slug;
 use anyhow::{Result, ensure};
 use std::path::Path;

@@ -1,10 +1,11 @@
 //! A repo that holds the files of one commit, and nothing that leads to any other.
 
 use super::ProjectFiles;
-use super::case::{Case, is_test};
+use super::case::Case;
 use crate::disk::{remove, remove_all};
 use crate::git::{self, Git};
 use crate::model::FOLDER;
+use crate::test_files::is_test;
 use crate::workspace::blocking;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;

@@ -17,6 +17,7 @@ pub use agents::session::{Conversation, Idle, Session};
 pub use agents::tool::Tool;
 pub use agents::usage::{Price, Usage};
 pub use answers::answer_schema::{AnswerSchema, extract_json, last_fenced_block};
+pub use answers::declaration::Declaration;
 pub use answers::delivery::{
     Delivery, RepoResult, Risks, StepVerdict, proposed_message, remaining_risks,
 };
@@ -39,6 +40,7 @@ pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use journal::outcome::{
     Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
 };
+pub use journal::proof::{ChangedTest, Demand, Proof, ProofResult, ProofSubject};
 pub use journal::question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
 pub use journal::repo::{Facts, RepoId};
 pub use journal::sandbox::{
@@ -58,7 +60,7 @@ pub use language::task::{
     check_step_count, read_tasks,
 };
 pub use language::unrendered::{Command, Prose, Setting, TemplateFiles};
-pub use requests::acceptance::{Acceptance, Criterion, FanOutList, Judge, Test};
+pub use requests::acceptance::{Acceptance, Criterion, FanOutList, Judge, Test, TestsCriterion};
 pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
 pub use requests::contest::{Entry, Judging, Pick};
 pub use requests::context::{Context, Passage, RunContext, StepContext, StepResult};

@@ -82,7 +82,15 @@ impl Plan {
     pub fn uses_checks(&self) -> bool {
         self.has_step(|step| {
             let mut criteria = step.keys.accept.items().iter();
-            criteria.any(|criterion| criterion.0.checks.is_set())
+            criteria.any(|criterion| criterion.runs_checks())
+        })
+    }
+
+    /// Whether any step has the criterion `tests`.
+    pub fn uses_tests(&self) -> bool {
+        self.has_step(|step| {
+            let mut criteria = step.keys.accept.items().iter();
+            criteria.any(|criterion| criterion.tests.is_set())
         })
     }
 

@@ -118,7 +118,7 @@ impl StepInstance {
             .iter()
             .map(|criterion| &criterion.0);
         criteria.filter(|criterion| {
-            !self.is_added() || criterion.run.is_set() || criterion.checks.is_set()
+            !self.is_added() || criterion.run.is_set() || criterion.runs_checks()
         })
     }
 

@@ -30,6 +30,7 @@ pub struct JudgeBrief<'a> {
     /// The paths of the change and of the step's answer.
     pub diff: String,
     pub answer: Option<String>,
+    pub proof: Option<&'a crate::model::Proof>,
     /// Whether the judge is asked again, because its first verdict could not be read.
     pub again: bool,
 }

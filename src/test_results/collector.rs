@@ -45,7 +45,7 @@ impl Collector {
     }
 
     /// Call it after the check, with the log of both its streams. It blocks, and gives `None` if
-    /// there are no names.
+    /// there are neither names nor counts.
     pub fn read(self, log: &Path) -> Option<TestResults> {
         let printed = output::read(log);
         let reported = self.reports.read(&self.root, &printed.build);

@@ -98,7 +98,7 @@ impl Findings {
     }
 
     pub fn into_results(mut self, root: &Path) -> Option<TestResults> {
-        if self.tests.is_empty() {
+        if self.tests.is_empty() && self.passed == 0 {
             return None;
         }
         make_relative(&mut self.tests, root);

@@ -88,8 +88,23 @@ impl Blobs {
         Ok(id)
     }
 
+    /// Stores a version that flow has put together, with the mode of the version `like`.
+    pub fn add_text(&self, text: &str, like: &Blob) -> Result<Blob> {
+        Ok(Blob {
+            id: self.add(text.as_bytes(), text.len() as u64)?,
+            ..like.clone()
+        })
+    }
+
+    /// Gives `None` for a version that is not stored, is large or is a link.
+    pub fn text(&self, blob: &Blob) -> Option<String> {
+        self.size(blob)
+            .filter(|&size| size <= LARGE_FILE && blob.mode != FileMode::Link)?;
+        String::from_utf8(fs::read(self.path(blob)).ok()?).ok()
+    }
+
     /// Stores the file that is at `path` now, if there is one.
-    pub(super) fn take(&self, path: &Path) -> Result<Option<Blob>> {
+    pub fn take(&self, path: &Path) -> Result<Option<Blob>> {
         let Some(stat) = Stat::at(path).filter(|stat| stat.mode().is_some()) else {
             return Ok(None);
         };

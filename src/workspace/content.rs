@@ -53,6 +53,13 @@ impl Content {
         }
     }
 
+    /// Gives each file's path, and the id that git would give it.
+    pub fn ids(&self) -> impl Iterator<Item = (&OsStr, &str)> {
+        self.0
+            .iter()
+            .map(|(path, version)| (path.as_os_str(), version.id.as_str()))
+    }
+
     pub fn digest(&self) -> String {
         let mut listing = Vec::new();
         for (path, Version { mode, id }) in &self.0 {

@@ -1,9 +1,9 @@
-//! The order of the verdicts: flow's own rules, the answer's form, the criteria, and last the
-//! judges, who cost money.
+//! The order of the verdicts: flow's own rules, the answer's form, the criteria, the proof,
+//! and last the judges, who cost money.
 
 use super::leftovers::Leftovers;
 use super::verdicts::Verdicts;
-use super::{criteria, judge, last_check, screening};
+use super::{criteria, judge, last_check, screening, test_review};
 use crate::attempt::dependencies::undeclared_packages;
 use crate::attempt::{Attempt, StepChanges, Workspace};
 use crate::model::{Acceptance, Answer, Failure, Measure, Outcome, Report, Work, declared_failure};
@@ -75,6 +75,10 @@ async fn decide(
         });
     }
 
+    let said = match request.work {
+        Work::Agent(_) => text.clone(),
+        _ => String::new(),
+    };
     let names = [
         ("text", text.into()),
         ("data", value(&data)),
@@ -87,13 +91,15 @@ async fn decide(
     };
     let leftovers = Leftovers::watch(attempt, workspace).await?;
     let decided = criteria::decide(attempt, workspace, renderer, changes, verdicts).await;
-    decided.and(leftovers.remove(attempt, changes).await)?;
+    let removed = leftovers.remove(attempt, changes).await;
+    let passed = decided.and_then(|passed| removed.map(|()| passed))?;
+    let (runner, passed) = (&workspace.runner, passed.as_deref());
+    test_review::review(attempt, runner, changes, passed, &said, verdicts).await?;
     if attempt.launcher().is_cancelled() {
         return Ok(Outcome::Interrupted);
     }
-    // A person may keep work that only misses checks which failed before the run, so the judges see
-    // such work too.
-    if !verdicts.has_new_miss() {
+    // The judges also see work that a person may keep in spite of its misses.
+    if verdicts.may_be_kept() {
         let outcome =
             judge::ask_all(attempt, workspace, renderer, changes, answer, verdicts).await?;
         if outcome != Outcome::Passed {

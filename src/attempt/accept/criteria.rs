@@ -1,7 +1,7 @@
 //! The criteria that flow decides itself: commands, files, expressions and the project's checks.
 
 use super::verdicts::Verdicts;
-use crate::attempt::checks::check_work;
+use crate::attempt::checks::{Passed, check_work};
 use crate::attempt::log::missing_files_hint;
 use crate::attempt::trees::warn_of_ignored;
 use crate::attempt::watch::WorkWatch;
@@ -13,25 +13,30 @@ use crate::text::{excerpt, some_of};
 use crate::workspace::blocking;
 use anyhow::{Context, Result};
 use serde_json::Value as Json;
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::rc::Rc;
 
 /// Decides the criteria of one attempt.
 struct Criteria<'a> {
     attempt: &'a Attempt<'a>,
     workspace: &'a Workspace,
     renderer: Renderer<'a>,
+    /// The results of the project's checks, if those have passed when they last ran.
+    passed: RefCell<Option<Rc<Passed>>>,
 }
 
-/// Tests each criterion in order, and adds the verdicts to `verdicts`.
+/// Tests each criterion in order, and adds the verdicts to `verdicts`. Gives the results of the
+/// project's checks if those have passed.
 pub async fn decide(
     attempt: &Attempt<'_>,
     workspace: &Workspace,
     renderer: Renderer<'_>,
     changes: &mut StepChanges<'_>,
     verdicts: &mut Verdicts,
-) -> Result<()> {
+) -> Result<Option<Rc<Passed>>> {
     let all = &attempt.request.acceptance.criteria;
     let has_checks = !attempt.request.tooling.checks.is_empty();
     let is_command = |criterion: &Criterion| match criterion.test {
@@ -52,6 +57,7 @@ pub async fn decide(
         attempt,
         workspace,
         renderer,
+        passed: RefCell::default(),
     };
 
     // Each criterion has the number of its first log, and its verdicts.
@@ -77,7 +83,7 @@ pub async fn decide(
     verdicts
         .0
         .extend(found.into_iter().flat_map(|(_, own)| own));
-    Ok(())
+    Ok(criteria.passed.take())
 }
 
 /// Puts back the ignored files that were set aside and that `file` criteria name.
@@ -118,6 +124,7 @@ impl Criteria<'_> {
             attempt,
             workspace,
             renderer,
+            ..
         } = *self;
         let runner = &workspace.runner;
         let label = criterion_label(renderer, criterion);
@@ -146,7 +153,10 @@ impl Criteria<'_> {
                 "no checks are known; name them in `checks` under [project] in .flow/config.toml",
             ),
             Test::Checks => {
-                return Ok(check_work(attempt, runner, changes, number).await?.verdicts);
+                let needs_results = attempt.request.acceptance.tests.is_some();
+                let checked = check_work(attempt, runner, changes, number, needs_results).await?;
+                self.passed.replace(checked.passed);
+                return Ok(checked.verdicts);
             }
         };
         Ok(vec![verdict])

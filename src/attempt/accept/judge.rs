@@ -3,7 +3,7 @@
 use super::verdicts::Verdicts;
 use crate::attempt::conversation::ask_judge;
 use crate::attempt::{Attempt, StepChanges, Workspace};
-use crate::model::{Answer, DecidedBy, Failure, Judge, Outcome, Ruling, Verdict};
+use crate::model::{Answer, DecidedBy, Failure, Judge, Outcome, Proof, Ruling, Verdict};
 use crate::template::{JudgeBrief, Renderer, judge_label, render_judge_brief};
 use crate::text::excerpt;
 use anyhow::Result;
@@ -29,6 +29,7 @@ struct JudgeInput<'a> {
     /// The file with the step's change, if it has one.
     diff: Option<String>,
     answer: Option<&'a Answer>,
+    proof: Option<Proof>,
 }
 
 /// Asks each judge in turn. `Passed` only means that each gave a verdict, be it a pass or a miss.
@@ -56,6 +57,7 @@ pub async fn ask_all(
         renderer,
         diff: save_diff(attempt, changes)?,
         answer,
+        proof: verdicts.proof().cloned(),
     };
     for (judge, statement) in judges.iter().zip(statements) {
         let outcome = input.ask(judge, &statement, verdicts).await?;
@@ -122,6 +124,7 @@ impl JudgeInput<'_> {
             statement: statement.trim(),
             diff: places.file(self.diff.as_ref().unwrap_or(&judge.run_diff)),
             answer: answer.map(|answer| places.file(&answer.file)),
+            proof: self.proof.as_ref(),
             again,
         };
         render_judge_brief(renderer, &brief)

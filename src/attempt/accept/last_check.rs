@@ -1,5 +1,6 @@
 //! Runs the project's checks on the tree that the work has landed in.
 
+use super::test_review;
 use super::verdicts::Verdicts;
 use crate::attempt::checks::{Checked, check_work};
 use crate::attempt::watch::WorkWatch;
@@ -17,10 +18,19 @@ pub async fn run(
 ) -> Result<Outcome> {
     let mut watch = WorkWatch::start(attempt, runner, changes).await?;
     dependencies::install_for_criteria(attempt, runner).await?;
+    let needs_results = test_review::is_proof_stale(attempt, runner, changes).await?;
     let Checked {
         verdicts: found,
+        passed,
         changed_since_pass,
-    } = check_work(attempt, runner, changes, verdicts.next_number()).await?;
+    } = check_work(
+        attempt,
+        runner,
+        changes,
+        verdicts.next_number(),
+        needs_results,
+    )
+    .await?;
     watch.amend(attempt, changes).await?;
 
     for mut verdict in found {
@@ -31,6 +41,7 @@ pub async fn run(
         }
         verdicts.0.push(verdict);
     }
+    test_review::review(attempt, runner, changes, passed.as_deref(), "", verdicts).await?;
     Ok(if attempt.launcher().is_cancelled() {
         Outcome::Interrupted
     } else if verdicts.has_new_miss() {

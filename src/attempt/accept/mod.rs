@@ -6,6 +6,8 @@ mod judge;
 mod last_check;
 mod leftovers;
 mod screening;
+mod test_review;
 mod verdicts;
 
 pub use accept::accept;
+pub use test_review::is_proof_stale;

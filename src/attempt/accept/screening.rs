@@ -23,7 +23,7 @@ pub async fn screen(
 ) -> Result<bool> {
     let is_on_branch = attempt.request.is_on_branch;
     // A warning would outlive work that is about to be sent back.
-    if !is_on_branch && verdicts.has_new_miss() {
+    if !is_on_branch && !verdicts.may_be_kept() {
         return Ok(false);
     }
     let findings = findings(attempt, workspace, changes).await?;

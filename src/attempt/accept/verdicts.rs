@@ -1,6 +1,6 @@
 //! The verdicts of an attempt.
 
-use crate::model::{DecidedBy, Failure, FailureCause, Ruling, Verdict};
+use crate::model::{DecidedBy, Failure, FailureCause, Proof, Ruling, Verdict};
 use crate::text::{excerpt, some_of};
 
 /// The verdicts of one attempt, in the order of its criteria.
@@ -35,11 +35,23 @@ impl Verdicts {
         self.misses().any(|verdict| !verdict.preexisting)
     }
 
+    /// Whether there is no miss but those that a person may overrule.
+    pub fn may_be_kept(&self) -> bool {
+        self.misses().all(Verdict::may_be_overruled)
+    }
+
+    /// The proof among the verdicts, with the agent's reasons.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.0.iter().find_map(|verdict| verdict.proof.as_deref())
+    }
+
     /// Sums up the misses as the attempt's failure.
     pub fn failure(&self) -> Failure {
         let reasons = self.misses().map(|verdict| {
             let criterion = excerpt(&verdict.criterion, 120);
-            format!("{criterion} ({})", excerpt(&verdict.evidence, 400))
+            // What follows a paragraph is advice for the agent.
+            let evidence = verdict.evidence.split("\n\n").next().unwrap_or_default();
+            format!("{criterion} ({})", excerpt(evidence, 400))
         });
         // The log of a check that the work broke is more useful than that of one that failed
         // before.

@@ -35,6 +35,8 @@ pub struct CheckMemory {
     pub(super) obstacles: RefCell<HashMap<String, Failure>>,
     /// The files that the checks have last passed on in each repo.
     pub(super) last_passed: RefCell<HashMap<RepoId, Content>>,
+    /// The last pass in each repo, with the key of its files.
+    pub(super) passes: RefCell<HashMap<RepoId, (String, Rc<Passed>)>>,
 }
 
 impl CheckMemory {
@@ -49,9 +51,26 @@ impl CheckMemory {
 pub struct Results {
     format: u32,
     pub checks: Vec<CheckResult>,
+    /// Whether they come from the cache, and not from this process.
+    #[serde(skip)]
+    pub is_recalled: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A run of the checks in which all have passed.
+pub struct Passed {
+    pub checks: Vec<PassedCheck>,
+    /// Whether they have run in the checkout, so that nothing shows that they can pass in a check tree.
+    pub is_from_checkout: bool,
+}
+
+pub struct PassedCheck {
+    pub result: CheckResult,
+    pub took: Duration,
+    /// How it had failed on the same files, if it has only passed when it was run again.
+    pub first_failure: Option<CheckResult>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CheckResult {
     pub has_passed: bool,
     /// The tests have no messages here, since a program's output may hold secrets.
@@ -63,6 +82,7 @@ impl Results {
         Self {
             format: FORMAT,
             checks: checks.collect(),
+            is_recalled: false,
         }
     }
 
@@ -74,7 +94,8 @@ impl Results {
     /// the base is checked again.
     pub fn recall(checkout: &Path, key: &str) -> Option<Self> {
         let file = folder(checkout)?.join(key);
-        let known: Self = serde_json::from_str(&read_plain(&file).ok()?).ok()?;
+        let mut known: Self = serde_json::from_str(&read_plain(&file).ok()?).ok()?;
+        known.is_recalled = true;
         let expiry = if known.have_all_passed() {
             PASS_EXPIRY
         } else {

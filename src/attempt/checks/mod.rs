@@ -14,10 +14,13 @@ mod quarantine;
 mod runner;
 mod subject;
 mod tree;
+mod trial;
 mod turns;
 mod verdicts;
 
 pub use early::EarlyBase;
-pub use memory::CheckMemory;
+pub use memory::{CheckMemory, CheckResult, Passed};
 pub use quarantine::{end_quarantine, restore_moved_files};
+pub use subject::Subject;
+pub use trial::{Trial, TrialRun};
 pub use verdicts::{Checked, check_work, has_verdict};

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A check that has failed within this time is run again, in case it is flaky.
-const QUICK: Duration = Duration::from_secs(60);
+pub const QUICK: Duration = Duration::from_secs(60);
 
 /// Runs checks in one tree.
 pub struct CheckRunner {
@@ -21,7 +21,7 @@ pub struct CheckRunner {
     /// It is `None` in the checkout.
     pub provisions: Option<Provisions>,
     pub env: Vec<(String, String)>,
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 /// How one run of a check has ended.

@@ -21,6 +21,8 @@ pub struct CheckTree {
     pub source_files: Arc<Snapshot>,
     pub quarantine: Quarantine,
     pub must_install: bool,
+    /// The paths at which the subject's amendments could not be made.
+    pub conflicts: Vec<String>,
 }
 
 impl CheckTree {
@@ -48,16 +50,18 @@ impl CheckTree {
 
         let (amendments, work) = (subject.amendments.clone(), subject.work.clone());
         let fresh = blocking(move || {
-            fresh.amend(&amendments)?;
+            let conflicts = fresh.amend(&amendments)?;
             if !fresh.provisions.is_bare() {
                 touch(&fresh.tree.dir, &work);
             }
-            Ok(fresh)
+            Ok((fresh, conflicts))
         });
+        let (fresh, conflicts) = fresh.await?;
         let has_changed_dependencies = quarantine.has_changed_dependencies(attempt.checkout_root());
         Ok(Self {
             worktree,
-            fresh: fresh.await?,
+            fresh,
+            conflicts,
             identity,
             source_files,
             quarantine,

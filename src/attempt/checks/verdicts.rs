@@ -3,7 +3,7 @@
 use super::base::BaseCheck;
 use super::blame::Tried;
 use super::in_checkout::are_alike;
-use super::memory::Results;
+use super::memory::{Passed, PassedCheck, Results};
 use super::passes::{Checks, Pass};
 use super::quarantine;
 use super::runner::{CheckRun, CheckRunner};
@@ -20,20 +20,24 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// The verdicts of the checks, in the project's order.
+#[derive(Default)]
 pub struct Checked {
     pub verdicts: Vec<Verdict>,
+    /// If all have passed, this has their results, unless they were not needed.
+    pub passed: Option<Rc<Passed>>,
     /// After a failure, these are the files that differ from those that the checks last passed on.
     pub changed_since_pass: BTreeSet<String>,
 }
 
 /// Gives the verdicts on the files of the workspace in which `runner` runs. If the run has verdicts
 /// on exactly those files, nothing runs. What a formatter among the checks does to the step's files
-/// is copied to the workspace.
+/// is copied to the workspace. With `needs_results`, a pass comes with the results of its tests.
 pub async fn check_work(
     attempt: &Attempt<'_>,
     runner: &CommandRunner,
     changes: &StepChanges<'_>,
     first_number: usize,
+    needs_results: bool,
 ) -> Result<Checked> {
     let checks = Checks {
         attempt,
@@ -42,15 +46,28 @@ pub async fn check_work(
         subject: Subject::work(attempt, runner, changes).await?,
         first_number,
     };
-    let verdicts = match known_verdicts(attempt, runner, &checks.subject).await? {
-        Some(verdicts) => verdicts,
-        None if checks.are_the_users_own() => checks.on_untouched_checkout().await?,
-        None => return Box::pin(checks.decide()).await,
-    };
-    Ok(Checked {
-        verdicts,
-        changed_since_pass: BTreeSet::new(),
-    })
+    if let Some(verdicts) = known_verdicts(attempt, runner, &checks.subject).await? {
+        let passes = attempt.host.checks.passes.borrow();
+        let key = verdicts
+            .first()
+            .and_then(|verdict| verdict.content.as_ref());
+        let passed = passes
+            .get(attempt.repo())
+            .filter(|(own, _)| Some(own) == key);
+        let has_failure = verdicts.iter().any(|it| it.result == Ruling::Failed);
+        // The journal has no names of tests, so after a crash a proof has to run the checks again.
+        if passed.is_some() || has_failure || !needs_results {
+            return Ok(Checked {
+                passed: passed.map(|(_, passed)| passed.clone()),
+                verdicts,
+                ..Checked::default()
+            });
+        }
+    }
+    match checks.are_the_users_own() {
+        true => checks.on_untouched_checkout().await,
+        false => Box::pin(checks.decide()).await,
+    }
 }
 
 /// Whether the run has verdicts on exactly the files of the workspace in which `runner` runs.
@@ -79,24 +96,55 @@ impl Checks<'_> {
         self.is_in_checkout() && self.subject.work.is_empty() && !quarantine::exists(self.attempt)
     }
 
-    async fn on_untouched_checkout(&self) -> Result<Vec<Verdict>> {
+    async fn on_untouched_checkout(&self) -> Result<Checked> {
         let runner = CheckRunner::new(self.runner, &self.runner.root, None);
         let key = self.subject.identify(self.attempt).await?;
         let key = key.key(self.attempt, self.runner);
-        let mut verdicts = Vec::new();
-        for (position, check) in self.commands().iter().enumerate() {
-            let run = self.run(&runner, position, Company::Any).await?;
-            let number = self.first_number + position;
-            let mut verdict =
-                Tried { run, first: None }.verdict(self.attempt, check, number, None)?;
+        let mut runs = Vec::new();
+        for position in 0..self.commands().len() {
+            runs.push(self.run(&runner, position, Company::Any).await?);
+        }
+        let passed = self.remember_pass(&key, &runs, &[], true);
+        let mut verdicts = self.verdicts(runs, Vec::new(), None)?;
+        for verdict in &mut verdicts {
             if verdict.result == Ruling::Failed {
                 verdict.preexisting = true;
                 verdict.evidence += ", and the run has changed no file";
             }
             verdict.content = Some(key.clone());
-            verdicts.push(verdict);
         }
-        Ok(verdicts)
+        Ok(Checked {
+            verdicts,
+            passed,
+            ..Checked::default()
+        })
+    }
+
+    /// Keeps the results if all checks have passed, since a later step may prove the same files.
+    fn remember_pass(
+        &self,
+        key: &str,
+        runs: &[CheckRun],
+        first_runs: &[CheckRun],
+        is_from_checkout: bool,
+    ) -> Option<Rc<Passed>> {
+        let check = |(position, run): (usize, &CheckRun)| {
+            let first = first_runs
+                .get(position)
+                .filter(|it| !it.has_passed() && !it.had_company);
+            run.has_passed().then(|| PassedCheck {
+                result: run.result(),
+                took: run.took,
+                first_failure: first.map(CheckRun::result),
+            })
+        };
+        let passed = Rc::new(Passed {
+            checks: runs.iter().enumerate().map(check).collect::<Option<_>>()?,
+            is_from_checkout,
+        });
+        let mut passes = self.attempt.host.checks.passes.borrow_mut();
+        passes.insert(self.attempt.repo().clone(), (key.into(), passed.clone()));
+        Some(passed)
     }
 
     async fn decide(&self) -> Result<Checked> {
@@ -129,6 +177,7 @@ impl Checks<'_> {
         let (mut identity, quarantine) = (tree.identity.clone(), tree.quarantine.clone());
         let uncopied = tree.fresh.missing_ignored();
         tree.release(attempt)?;
+        let mut is_from_checkout = false;
         if runs.iter().all(CheckRun::has_passed) && quarantine.is_empty() {
             // These files may well be the base of a later run.
             let results = Results::new(runs.iter().map(CheckRun::result));
@@ -140,10 +189,12 @@ impl Checks<'_> {
             runs = in_checkout;
             identity = self.subject.identify(attempt).await?;
             first_runs.clear();
+            is_from_checkout = true;
         }
 
-        let mut verdicts = self.verdicts(runs, first_runs, base)?;
         let key = identity.key(attempt, self.runner);
+        let passed = self.remember_pass(&key, &runs, &first_runs, is_from_checkout);
+        let mut verdicts = self.verdicts(runs, first_runs, base)?;
         for verdict in &mut verdicts {
             verdict.content = Some(key.clone());
             if verdict.result == Ruling::Failed {
@@ -153,7 +204,11 @@ impl Checks<'_> {
                 }
             }
         }
-        Ok(self.compare_with_last_pass(verdicts, identity.content))
+        Ok(Checked {
+            changed_since_pass: self.compare_with_last_pass(&verdicts, identity.content),
+            verdicts,
+            passed,
+        })
     }
 
     /// Turns a failed `setup` into a miss if it succeeds on the base. Any other `error` stays one.
@@ -179,11 +234,11 @@ impl Checks<'_> {
         };
         Ok(Checked {
             verdicts: vec![verdict],
-            changed_since_pass: BTreeSet::new(),
+            ..Checked::default()
         })
     }
 
-    fn compare_with_last_pass(&self, verdicts: Vec<Verdict>, content: Content) -> Checked {
+    fn compare_with_last_pass(&self, verdicts: &[Verdict], content: Content) -> BTreeSet<String> {
         let repo = self.attempt.repo();
         let mut last_passed = self.attempt.host.checks.last_passed.borrow_mut();
         let mut changed_since_pass = BTreeSet::new();
@@ -192,10 +247,7 @@ impl Checks<'_> {
         } else if let Some(passed) = last_passed.get(repo) {
             changed_since_pass = passed.differences(&content);
         }
-        Checked {
-            verdicts,
-            changed_since_pass,
-        }
+        changed_since_pass
     }
 
     /// Gives the results on the base. If the work `was_installed` for, so is a base that fails without.

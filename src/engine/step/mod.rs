@@ -11,7 +11,7 @@ pub use index::Step;
 pub use round::{CheckedBy, Feedback, Miss, Round};
 
 use crate::model::{
-    Change, Delta, FailureCause, Kind, Outcome, Question, Remote, Ruling, Spec, Terms,
+    Change, Delta, FailureCause, Kind, Outcome, Question, Remote, Ruling, Spec, Terms, Verdict,
 };
 use jiff::Timestamp;
 use std::collections::BTreeSet;
@@ -140,16 +140,14 @@ impl StepState {
     }
 
     /// Whether the step has only missed checks that fail without the run's changes too, or has
-    /// files that only a person may let through.
+    /// files or exceptions that only a person may let through.
     pub(super) fn may_be_kept(&self) -> bool {
         let has_missed = matches!(self.last_outcome(), Some(Outcome::Missed { .. }));
         let verdicts = self.round.verdicts.iter();
         let mut misses = verdicts
             .filter(|verdict| verdict.result == Ruling::Failed)
             .peekable();
-        has_missed
-            && misses.peek().is_some()
-            && misses.all(|verdict| verdict.preexisting || !verdict.flagged.is_empty())
+        has_missed && misses.peek().is_some() && misses.all(Verdict::may_be_overruled)
     }
 
     /// Whether the last two verdicts on the step's work have both only missed checks that fail without

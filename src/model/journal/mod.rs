@@ -3,6 +3,7 @@
 pub mod branch;
 pub mod event;
 pub mod outcome;
+pub mod proof;
 pub mod question;
 pub mod repo;
 pub mod sandbox;

@@ -1,6 +1,6 @@
 //! The results of an attempt. The journal stores these types.
 
-use crate::model::{Change, Fallback, is_default};
+use crate::model::{Change, Fallback, Proof, is_default};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -140,6 +140,13 @@ pub struct Verdict {
     /// the verdict is about.
     #[serde(default, skip_serializing_if = "is_default")]
     pub content: Option<String>,
+    /// For the first of the project's checks, the test files and the checks' settings in which the run
+    /// has done more than add tests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edited_tests: Vec<String>,
+    /// For the criterion `tests`, what it has shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: Option<Box<Proof>>,
 }
 
 /// Where a verdict's evidence comes from.
@@ -211,6 +218,12 @@ impl Verdict {
         self.result == Ruling::Passed && is_plain && !self.flaky
     }
 
+    /// Whether a person may keep work in spite of this miss.
+    pub fn may_be_overruled(&self) -> bool {
+        let needs_person = self.proof.as_ref().is_some_and(|proof| proof.needs_person);
+        self.preexisting || !self.flagged.is_empty() || needs_person
+    }
+
     pub fn new(
         criterion: impl Into<String>,
         decided_by: DecidedBy,
@@ -228,6 +241,8 @@ impl Verdict {
             flaky: false,
             failed_tests: None,
             content: None,
+            edited_tests: Vec::new(),
+            proof: None,
         }
     }
 }

@@ -59,6 +59,9 @@ pub struct Facts {
     /// Patterns of the JUnit XML files that the checks write.
     #[serde(skip_serializing_if = "is_default")]
     pub test_reports: Vec<String>,
+    /// Patterns of the files that belong to the tests, besides those with the usual names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub test_files: Vec<String>,
     /// Whether `root` is flow's own clone of a `url`, and no checkout of the user's.
     #[serde(skip_serializing_if = "is_default")]
     pub is_clone: bool,

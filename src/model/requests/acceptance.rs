@@ -1,7 +1,8 @@
 //! What an attempt's work must meet.
 
 use crate::model::{
-    Agent, AnswerSchema, Command, Located, Problem, Prose, Regex, RepoPath, Setting, TaskRules,
+    Agent, AnswerSchema, Command, Demand, Located, Problem, Prose, Regex, RepoPath, Setting,
+    TaskRules,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -13,7 +14,22 @@ pub struct Acceptance {
     pub lists: Vec<FanOutList>,
     /// The criteria that flow decides itself, with no judge.
     pub criteria: Vec<Criterion>,
+    /// It is decided once all of those hold, and before any judge.
+    #[serde(default)]
+    pub tests: Option<TestsCriterion>,
     pub judges: Vec<Judge>,
+}
+
+/// The criterion `tests`, with its templates rendered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TestsCriterion {
+    pub label: String,
+    pub demand: Demand,
+    pub is_strict: bool,
+    /// The commit since which changes are judged, whoever has made them.
+    pub since: Option<String>,
+    /// Whether a miss is only reported, because no agent is there to mend or declare it.
+    pub only_reports: bool,
 }
 
 /// A list in the answer that a later fan-out will work through.
@@ -67,6 +83,15 @@ impl FanOutList {
     pub fn name(&self) -> String {
         let path: String = self.path.iter().map(|key| format!(".{key}")).collect();
         format!("data{path}")
+    }
+}
+
+impl TestsCriterion {
+    pub fn default_label(demand: Demand) -> &'static str {
+        match demand {
+            Demand::Added => "the earlier tests hold, and a new one fails without the change",
+            Demand::Kept | Demand::Off => "the earlier tests hold as they were written",
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! All that one attempt is given, and its report.
 
 use crate::model::{
-    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Delta, Judging,
-    Measure, Outcome, Places, Prose, RepoId, Sandbox, Session, Setting, TemplateFiles, Tooling,
-    Verdict, WorkspaceRequest, WorktreeSettings,
+    Acceptance, Agent, Answer, Brief, Change, Command, Context, Conversation, Declaration, Delta,
+    Judging, Measure, Outcome, Places, ProofSubject, Prose, RepoId, Sandbox, Session, Setting,
+    TemplateFiles, Tooling, Verdict, WorkspaceRequest, WorktreeSettings,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -105,6 +105,12 @@ pub struct History {
     pub kept_flagged: Vec<Change>,
     /// The verdicts of the project's checks that still hold, by their [`Verdict::content`].
     pub verdicts: BTreeMap<String, Vec<Verdict>>,
+    /// What steps have put in the worktrees of the `playbook` steps around this one.
+    #[serde(default)]
+    pub group_changes: Vec<Change>,
+    /// What the run's writers have declared so far, oldest first.
+    #[serde(default)]
+    pub declarations: Vec<Declaration>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -112,6 +118,15 @@ pub struct LastCheck {
     /// The labels of checks that failed before the run too, and whose failure a person has
     /// accepted.
     pub excused: Vec<String>,
+    /// What the run's latest proof is about. The last check proves the work anew if that has changed.
+    #[serde(default)]
+    pub proved: Option<ProofSubject>,
+}
+
+impl LastCheck {
+    pub fn has_proved(&self, subject: &ProofSubject) -> bool {
+        self.proved.as_ref() == Some(subject)
+    }
 }
 
 /// How an attempt has ended. Its changes and its costs were sent earlier, as events.

@@ -65,6 +65,9 @@ pub struct Tooling {
     /// Patterns of the JUnit XML files that the checks write.
     #[serde(default)]
     pub test_reports: Vec<String>,
+    /// Patterns of the files that belong to the tests, besides those with the usual names.
+    #[serde(default)]
+    pub test_files: Vec<String>,
 }
 
 impl From<&Facts> for Tooling {
@@ -74,6 +77,7 @@ impl From<&Facts> for Tooling {
             install: facts.install.clone(),
             install_is_configured: facts.install_is_configured,
             test_reports: facts.test_reports.clone(),
+            test_files: facts.test_files.clone(),
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{for_each, kind};
 use crate::config::EnvName;
 use crate::document::{Diagnostics, Key, Value};
 use crate::model::{
-    AnswerSchema, Kind, Located, MEMORY_GATE, Problem, START_GATE, Setting, Span, choice,
+    AnswerSchema, Demand, Kind, Located, MEMORY_GATE, Problem, START_GATE, Setting, Span, choice,
 };
 use crate::playbook::keys::{CriterionKeys, PlaybookKeys, StepKeys};
 use crate::playbook::{Library, Origin};
@@ -89,6 +89,7 @@ fn check_criterion(criterion: &CriterionKeys, span: &Span, diagnostics: &mut Dia
     let kinds = [
         criterion.run.span(),
         criterion.checks.span(),
+        criterion.tests.span(),
         criterion.file.span(),
         criterion.expr.span(),
         criterion.judge.span(),
@@ -96,7 +97,7 @@ fn check_criterion(criterion: &CriterionKeys, span: &Span, diagnostics: &mut Dia
     let given = kinds.iter().flatten().count();
     if given > 1 || (given == 0 && !criterion.has_unknown_key) {
         let problem = Problem::new(
-            "a criterion has exactly one of `run`, `checks`, `file`, `expr` and `judge`",
+            "a criterion has exactly one of `run`, `checks`, `tests`, `file`, `expr` and `judge`",
         );
         diagnostics.error(span, problem.help("give each criterion its own `{ … }`"));
     }
@@ -120,6 +121,13 @@ fn check_criterion(criterion: &CriterionKeys, span: &Span, diagnostics: &mut Dia
     }
     if criterion.checks.get().and_then(Setting::fixed) == Some(&false) {
         refuse(criterion.checks.span(), "`checks = false` checks nothing");
+    }
+    if criterion.tests.get().and_then(Setting::fixed) == Some(&Demand::Off) {
+        refuse(criterion.tests.span(), "this `tests` checks nothing");
+    }
+    if !criterion.tests.is_set() {
+        refuse(criterion.strict.span(), "`strict` goes with `tests`");
+        refuse(criterion.since.span(), "`since` goes with `tests`");
     }
 }
 

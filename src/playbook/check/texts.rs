@@ -51,9 +51,12 @@ pub fn check_step(mut texts: TextChecker, position: usize) -> StepTexts {
         }
     }
 
-    // Whether `checks` apply is settled before the step starts, so it does not see the answer.
+    // Whether `checks` and `tests` apply is settled before the step starts, so they do not see the answer.
     for criterion in criteria {
         texts.key(&criterion.checks);
+        texts.key(&criterion.tests);
+        texts.key(&criterion.strict);
+        texts.key(&criterion.since);
     }
     texts.scope.has_answer = true;
     for criterion in criteria {

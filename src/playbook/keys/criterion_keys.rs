@@ -1,7 +1,7 @@
 use super::templates::table_with_templates;
 use super::values::Expression;
 use crate::document::{Diagnostics, Read, Value};
-use crate::model::{Command, Criterion, Problem, Prose, Regex, RepoPath, Setting, Test};
+use crate::model::{Command, Criterion, Demand, Problem, Prose, Regex, RepoPath, Setting, Test};
 use serde_json::Value as Json;
 
 table_with_templates! {
@@ -11,6 +11,15 @@ table_with_templates! {
         /// Each of the project's checks must exit 0. A template that gives `false` leaves the
         /// criterion out.
         checks: Setting<bool> => own_scope,
+        /// With `kept`, the earlier tests must still pass as they were written. With `added`, a new
+        /// test must also fail without the change. A template that gives nothing or `false` leaves
+        /// the criterion out.
+        tests: Setting<Demand> => own_scope,
+        /// Whether only a person can allow an exception to `tests`.
+        strict: Setting<bool> => own_scope,
+        /// A commit. `tests` then judges all changes since that commit, and only reports unless it
+        /// is `strict`.
+        since: Setting<String> => own_scope,
         /// A file that must exist.
         file: Setting<RepoPath> => rendered,
         /// An expression that must be true.
@@ -27,9 +36,14 @@ table_with_templates! {
 }
 
 impl CriterionKeys {
-    /// The criterion that flow decides itself, or `None` if a judge decides it.
+    /// Whether the criterion runs the project's checks. `tests` is only decided once those pass.
+    pub fn runs_checks(&self) -> bool {
+        self.checks.is_set() || self.tests.is_set()
+    }
+
+    /// Gives `None` for `judge` and `tests`, which are decided after the others.
     pub fn criterion(&self) -> Option<Criterion> {
-        let test = if self.judge.is_set() {
+        let test = if self.judge.is_set() || self.tests.is_set() {
             return None;
         } else if let Some(command) = self.run.get() {
             Test::Run(command.clone())

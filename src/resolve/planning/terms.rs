@@ -51,7 +51,7 @@ pub fn of(resolver: Resolver, instance: &StepInstance, renderer: Renderer) -> Re
         provider: resolver.soften(provider)?,
         model: agent.as_ref().and_then(|agent| agent.model.clone()),
         fallback: any_agent.is_some_and(|agent| !fallback::usable(resolver, agent).is_empty()),
-        checks: has_checks && criteria.iter().any(|criterion| criterion.checks.is_set()),
+        checks: has_checks && criteria.iter().any(|criterion| criterion.runs_checks()),
         dir: dir(resolver, instance, &repo, renderer)?,
         repo,
         access,
@@ -178,7 +178,7 @@ fn access(
     }
     let has_command_criterion = instance
         .criteria()
-        .any(|criterion| criterion.run.is_set() || criterion.checks.is_set());
+        .any(|criterion| criterion.run.is_set() || criterion.runs_checks());
     Ok(match instance.step.kind {
         Kind::Command => Access::Command,
         Kind::Check if has_command_criterion => Access::Command,

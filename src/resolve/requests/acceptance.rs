@@ -1,7 +1,7 @@
 //! What a step's work must meet.
 
 use crate::engine::Step;
-use crate::model::{Acceptance, FanOutList, Judge, Prose};
+use crate::model::{Acceptance, Criterion, Demand, FanOutList, Judge, Prose, Test, TestsCriterion};
 use crate::playbook::CriterionKeys;
 use crate::resolve::Resolver;
 use crate::resolve::agents::{agent, fallback};
@@ -40,6 +40,18 @@ pub fn of(
         .accept
         .iter()
         .map(|statement| judge(None, Prose::Fixed(statement.clone())));
+    let tests = tests(&in_force, renderer)?;
+    let mut criteria: Vec<_> = in_force
+        .iter()
+        .filter_map(|keys| keys.criterion())
+        .collect();
+    if tests.is_some() && !in_force.iter().any(|keys| keys.checks.is_set()) {
+        criteria.push(Criterion {
+            description: None,
+            test: Test::Checks,
+            contains: None,
+        });
+    }
     Ok(Acceptance {
         schema: instance
             .step
@@ -47,12 +59,32 @@ pub fn of(
             .clone()
             .filter(|_| !instance.is_added()),
         lists: lists(resolver, instance),
-        criteria: in_force
-            .iter()
-            .filter_map(|keys| keys.criterion())
-            .collect(),
+        criteria,
+        tests,
         judges: of_step.chain(of_item).collect::<Result<_>>()?,
     })
+}
+
+/// Of several criteria `tests`, as a playbook that extends another may have, the hardest counts.
+fn tests(in_force: &[&CriterionKeys], renderer: Renderer) -> Result<Option<TestsCriterion>> {
+    let mut all = Vec::new();
+    for keys in in_force {
+        if let Some(demand) = renderer.one(&keys.tests)? {
+            let is_strict = renderer.one(&keys.strict)? == Some(true);
+            let since = renderer.one(&keys.since)?;
+            all.push(TestsCriterion {
+                label: label(keys, renderer),
+                demand,
+                is_strict,
+                only_reports: since.is_some() && !is_strict,
+                since,
+            });
+        }
+    }
+    let is_strict = all.iter().any(|it| it.is_strict);
+    let hardness = |it: &TestsCriterion| (!it.only_reports, it.demand == Demand::Added);
+    let hardest = all.into_iter().max_by_key(hardness);
+    Ok(hardest.map(|it| TestsCriterion { is_strict, ..it }))
 }
 
 /// Checks that an answer which a person has edited has the form that later steps rely on. The
@@ -81,14 +113,16 @@ pub fn check_edited(resolver: Resolver, step: Step, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// The step's criteria, without those whose `checks` is a template that gives `false`.
+/// The step's criteria, without those that a template has turned off.
 pub fn in_force<'a>(
     instance: &'a StepInstance,
     renderer: Renderer,
 ) -> Result<Vec<&'a CriterionKeys>> {
     let mut in_force = Vec::new();
     for criterion in instance.criteria() {
-        if renderer.one(&criterion.checks)? != Some(false) {
+        if renderer.one(&criterion.checks)? != Some(false)
+            && renderer.one(&criterion.tests)? != Some(Demand::Off)
+        {
             in_force.push(criterion);
         }
     }
@@ -98,6 +132,10 @@ pub fn in_force<'a>(
 pub fn label(keys: &CriterionKeys, renderer: Renderer) -> String {
     match keys.criterion() {
         Some(criterion) => criterion_label(renderer, &criterion),
+        None if keys.tests.is_set() && !keys.description.is_set() => {
+            let demand = renderer.one(&keys.tests).ok().flatten();
+            TestsCriterion::default_label(demand.unwrap_or(Demand::Kept)).into()
+        }
         None => judge_label(
             renderer,
             keys.description.located(),

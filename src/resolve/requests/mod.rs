@@ -3,4 +3,5 @@
 pub mod acceptance;
 pub mod brief;
 pub mod needs;
+mod proof;
 pub mod request;

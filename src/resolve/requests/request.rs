@@ -1,7 +1,7 @@
 //! Puts together all that an attempt needs, so that it never has to ask the run.
 
-use super::{acceptance, brief};
-use crate::engine::{Destination, Phase, State, Step, verdicts_by_content};
+use super::{acceptance, brief, proof};
+use crate::engine::{Destination, Phase, State, Step, latest_proof, verdicts_by_content};
 use crate::model::{
     Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, RepoId,
     Request, Terms, Ticket, Tool, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
@@ -35,6 +35,10 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
     request.work = work(resolver, step, &instance, renderer, claimed)?;
     request.acceptance = acceptance::of(resolver, step, &instance, renderer)?;
     request.history = history(resolver.state, step, &request.acceptance);
+    if request.acceptance.tests.is_some() {
+        request.history.declarations =
+            proof::declarations(resolver, request.workspace.repo(), Some(step));
+    }
     request.has_checks_ahead =
         !request.tooling.checks.is_empty() && may_sway_checks(resolver, &request);
     Ok(request)
@@ -57,6 +61,7 @@ pub fn last_check_request(resolver: Resolver, step: Step) -> Result<Request> {
     let workspace = workspace_request(state, step);
     let mut request = checks_request(resolver, workspace, state.destination(step))?;
     request.history.run_changes = state.changes.in_checkout_of(state, step);
+    request.history.group_changes = state.changes.in_worktrees_around(state, step);
     Ok(request)
 }
 
@@ -90,7 +95,13 @@ fn checks_request(
     let verdicts = done.flat_map(|node| &node.round.verdicts);
     let kept = verdicts.filter(|verdict| verdict.preexisting);
     let excused = kept.map(|verdict| verdict.criterion.clone()).collect();
-    request.work = Work::LastCheck(Box::new(LastCheck { excused }));
+    let proof = latest_proof(state, &repo);
+    if let Some(proof) = proof {
+        request.acceptance.tests = Some(proof::renewal(proof));
+        request.history.declarations = proof::declarations(resolver, &repo, None);
+    }
+    let proved = proof.map(|proof| proof.about.clone());
+    request.work = Work::LastCheck(Box::new(LastCheck { excused, proved }));
     request.history.verdicts = verdicts_by_content(state, &repo, true);
     Ok(request)
 }
@@ -240,6 +251,12 @@ fn history(state: &State, step: Step, acceptance: &Acceptance) -> History {
         } else {
             Vec::new()
         },
+        group_changes: if acceptance.runs_commands() {
+            state.changes.in_worktrees_around(state, step)
+        } else {
+            Vec::new()
+        },
+        declarations: Vec::new(),
         offences: state[step].round.work.violations.clone(),
         verdicts: match state[step].terms() {
             terms if terms.checks => verdicts_by_content(state, &terms.repo, false),

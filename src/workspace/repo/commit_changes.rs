@@ -2,11 +2,13 @@
 //! commit, such as a hook or a filter, can make the two accounts differ.
 
 use crate::git::{self, Git};
-use crate::model::{Blob, Change, FileMode};
-use crate::workspace::{Blobs, Finding, Screening};
+use crate::model::{Blob, Change, FileMode, net};
+use crate::workspace::{Blobs, Content, Finding, Screening};
 use anyhow::{Context, Result, bail};
 use std::collections::HashMap;
 use std::path::Path;
+
+const SUBMODULE: &str = "160000";
 
 /// The changes from the commit `parent` to another commit, or to a tree object.
 pub struct CommitChanges {
@@ -57,6 +59,45 @@ impl CommitChanges {
             Ok(searched.status.success())
         })
     }
+}
+
+/// The changes from a commit of the repo at `root` to the files in `dir`, whose ids are in `content`.
+pub fn changes_since(
+    root: &Path,
+    blobs: &Blobs,
+    commit: &str,
+    dir: &Path,
+    content: &Content,
+) -> Result<Vec<Change>> {
+    let git = Git::at(root);
+    let mut old: HashMap<_, _> = git.tree_entries(commit)?.into_iter().collect();
+    let mut paths: Vec<_> = Vec::new();
+    for (path, id) in content.ids() {
+        match old.get(path) {
+            Some(entry) if entry.id == id => _ = old.remove(path),
+            Some(_) => {}
+            None => paths.push(path.to_owned()),
+        }
+    }
+    // The files of a submodule are another repo's.
+    let is_submodule = |folder: &Path| {
+        let entry = old.get(folder.as_os_str());
+        entry.is_some_and(|entry| entry.mode == SUBMODULE)
+    };
+    paths.retain(|path| !Path::new(path).ancestors().any(is_submodule));
+    let mut changes = Vec::new();
+    for path in paths.iter().chain(old.keys()) {
+        changes.push(Change {
+            path: path.to_string_lossy().into(),
+            before: old
+                .get(path)
+                .and_then(|entry| version(&entry.mode, &entry.id)),
+            after: blobs.take(&dir.join(path))?,
+            empty_folder: None,
+        });
+    }
+    store(&git, blobs, &mut changes)?;
+    Ok(net(&changes))
 }
 
 /// Gives `None` for a path that has no file, or that is a submodule.

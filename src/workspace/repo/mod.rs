@@ -10,7 +10,7 @@ mod settings;
 mod stage;
 
 pub use branches::Branches;
-pub use commit_changes::CommitChanges;
+pub use commit_changes::{CommitChanges, changes_since};
 pub use git_state::GitState;
 pub use index::Index;
 pub use locks::LockNote;

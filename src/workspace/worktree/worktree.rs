@@ -153,13 +153,15 @@ pub struct FreshWorktree {
 }
 
 impl FreshWorktree {
-    /// Applies changes, and counts them as part of the base and not as a step's work.
-    pub fn amend(&mut self, changes: &[Change]) -> Result<()> {
-        if !changes.is_empty() {
-            self.tree.replay(changes)?;
-            self.absorb()?;
+    /// Applies changes, and counts them as part of the base and not as a step's work. Gives the paths
+    /// at which they do not fit.
+    pub fn amend(&mut self, changes: &[Change]) -> Result<Vec<String>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let conflicts = self.tree.replay(changes)?;
+        self.absorb()?;
+        Ok(conflicts)
     }
 
     /// Counts what a command has done as part of the base. Gives the ignored paths that it made.
