@@ -214,7 +214,7 @@ fn each_earlier_test_is_followed_in_each_language() {
             "",
         ),
         (
-            "ATest.java",
+            "CartTest.java",
             "class A {\n",
             "  @Test\n  void NAME()\n  {\n    BODY(\"}\");\n  }\n",
             "}\n",
@@ -331,7 +331,7 @@ fn no_text_makes_it_panic() {
         "[mypy]",
         "import ",
     ];
-    let paths = "a.rs test_a.py a.test.js a_test.go ATest.java pom.xml setup.cfg Makefile build.gradle \
+    let paths = "a.rs test_a.py a.test.js a_test.go CartTest.java pom.xml setup.cfg Makefile build.gradle \
                  vite.config.js package.json Cargo.toml";
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
