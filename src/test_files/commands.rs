@@ -45,18 +45,20 @@ const OTHER_MODES: [&str; 6] = ["-c", "-m", "-n", "-l", "--check", "--test"];
 /// The command that follows these words is the one that counts.
 const WRAPPERS: [&str; 7] = ["env", "exec", "time", "uv", "poetry", "pdm", "run"];
 
-/// Scripts and recipes of such names belong to the tests, even if no check names them.
+/// A recipe that a check names may well depend on recipes of such names.
 static CHECKING_NAME: LazyLock<Regex> =
-    LazyLock::new(|| any_of(&[r"^(pre|post)?(test|lint|check|type-?check)|[:_-]tests?$"]));
+    LazyLock::new(|| any_of(&[r"^(test|lint|check|type-?check)|[:_-]tests?$"]));
 
 /// Whether a check is known to run no tests. Any other may run some.
 pub fn is_linter(check: &str) -> bool {
-    // A linter may well be given a folder called `test`, so only what comes first counts.
+    // A linter may well be given a folder called `test`, so the first telling argument decides.
     let lints = |command: &str| {
-        let mut words = command.split(|c: char| !c.is_ascii_alphanumeric());
-        let verdict = words.find_map(|word| {
-            let is_linter = word.ends_with("lint") || LINTER_WORDS.contains(&word);
-            (is_linter || RUNNER_WORDS.contains(&word)).then_some(is_linter)
+        let verdict = command.split_whitespace().find_map(|argument| {
+            let is_runner = has_word(argument, |word| RUNNER_WORDS.contains(&word));
+            let is_linter = has_word(argument, |it| {
+                it.ends_with("lint") || LINTER_WORDS.contains(&it)
+            });
+            (is_runner || is_linter).then_some(!is_runner)
         });
         let is_make = command.starts_with("make ") || command.starts_with("just ");
         let has_more_recipes = is_make && command.split_whitespace().count() > 2;
@@ -66,6 +68,16 @@ pub fn is_linter(check: &str) -> bool {
     let is_own_build = |command: &str| command.starts_with("build/") || command.contains("/build/");
     let mut commands = simple_commands(check).filter(runs_program);
     commands.all(|command| lints(command) && !is_own_build(command))
+}
+
+/// Whether a check may make files that the tests after it need.
+pub fn may_build(check: &str) -> bool {
+    has_word(check, |word| ["build", "tsc"].contains(&word)) && !check.contains("--noEmit")
+}
+
+fn has_word(text: &str, is_wanted: impl Fn(&str) -> bool) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .any(is_wanted)
 }
 
 fn simple_commands(line: &str) -> impl Iterator<Item = &str> {
@@ -143,11 +155,22 @@ impl Commands {
         self.scripts.get(path).copied()
     }
 
-    /// Whether the package script or the recipe of this name belongs to the tests.
-    pub(super) fn includes(&self, name: &str) -> bool {
+    /// Whether a check runs the package script of this name. flow does not follow a check into other
+    /// packages or into a recipe, so the usual names always count.
+    pub(super) fn runs_package_script(&self, name: &str) -> bool {
+        let is_run = |name: &str| {
+            let mut patterns = self.words.iter().filter_map(|word| word.strip_suffix('*'));
+            ["test", "lint", "typecheck"].contains(&name)
+                || self.words.contains(name)
+                || patterns.any(|start| start.ends_with(':') && name.starts_with(start))
+        };
         let hooked = name.strip_prefix("pre").or(name.strip_prefix("post"));
-        CHECKING_NAME.is_match(name)
-            || self.words.contains(name)
-            || hooked.is_some_and(|name| self.words.contains(name))
+        is_run(name) || hooked.is_some_and(is_run)
+    }
+
+    /// Whether the recipe of this name belongs to the tests.
+    pub(super) fn runs_recipe(&self, name: &str) -> bool {
+        let has_recipes = self.words.contains("make") || self.words.contains("just");
+        has_recipes && (CHECKING_NAME.is_match(name) || self.words.contains(name))
     }
 }

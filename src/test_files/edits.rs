@@ -28,6 +28,8 @@ pub struct TestEdits {
     pub old: Vec<OldTest>,
     /// The tests that are new or changed.
     pub new: Vec<NewTest>,
+    /// Whether an earlier test is now in another file, class or suite, where a runner may not look.
+    pub has_regrouped_tests: bool,
     pub(super) has_only_moved_inline_tests: bool,
 }
 
@@ -69,6 +71,8 @@ pub enum Fate {
 pub struct NewTest {
     pub file: String,
     pub title: String,
+    /// Whether it is no earlier test that has changed.
+    pub is_added: bool,
     pub is_skipped: bool,
     /// Whether it lies in new code that it uses, so that it cannot even be built without that.
     pub needs_new_code: bool,
@@ -99,18 +103,20 @@ impl TestEdits {
         let mut unchanged = HashSet::new();
         let mut disturbed_files = HashSet::new();
         let (mut has_inline_move, mut has_inline_loss) = (false, false);
-        for (&(file, block), successor) in old.iter().zip(successors) {
+        for (&(file, block), successor) in old.iter().zip(successors.iter().copied()) {
             let placed = successor.map(|position| new[position]);
             let fate = match placed {
                 None => Fate::Removed,
                 Some((_, now)) if now.title != block.title => Fate::Renamed(now.title.clone()),
-                Some((_, now)) if now.lines == block.lines => Fate::Same,
+                Some((_, now)) if now.exact == block.exact => Fate::Same,
                 Some(_) => Fate::Changed,
             };
-            let is_as_written = placed.is_some_and(|(_, now)| now.lines == block.lines);
+            let is_as_written = placed.is_some_and(|(_, now)| now.exact == block.exact);
             unchanged.extend(successor.filter(|_| is_as_written));
             let has_moved = placed.is_some_and(|(now_in, _)| now_in != file);
-            if fate != Fate::Same || has_moved {
+            let is_regrouped = has_moved || placed.is_some_and(|(_, now)| now.group != block.group);
+            edits.has_regrouped_tests |= is_regrouped;
+            if fate != Fate::Same || is_regrouped {
                 disturbed_files.insert(file);
             }
             has_inline_move |= texts[file].is_inline && has_moved;
@@ -123,6 +129,7 @@ impl TestEdits {
                 is_newly_skipped: placed.is_some_and(|(_, now)| now.skips > block.skips),
             });
         }
+        let has_predecessor: HashSet<usize> = successors.into_iter().flatten().collect();
         let old_titles: HashSet<_> = old.iter().map(|(file, it)| (*file, &it.title)).collect();
         for (position, &(file, block)) in new.iter().enumerate() {
             if unchanged.contains(&position) {
@@ -135,6 +142,7 @@ impl TestEdits {
             edits.new.push(NewTest {
                 file: texts[file].change.path.clone(),
                 title: block.title.clone(),
+                is_added: !has_predecessor.contains(&position),
                 is_skipped: block.skips > 0,
                 needs_new_code: texts[file].needs_new_code,
             });
@@ -165,6 +173,14 @@ impl TestEdits {
             edits.files.push(file);
         }
         edits
+    }
+
+    /// How many tests have been added that should run.
+    pub fn added_count(&self) -> usize {
+        self.new
+            .iter()
+            .filter(|it| it.is_added && !it.is_skipped)
+            .count()
     }
 
     /// The files in which the change has done more than add tests and what those need.
@@ -213,6 +229,10 @@ fn only_adds_imports(old: &Outline, new: &Outline, old_text: &str) -> bool {
     let is_harmless = |word: &&str| {
         before.get(word) == after.get(word) || IMPORT_WORDS.contains(word) || !known.contains(word)
     };
+    // An import that no new test needs is there for its effects.
+    if new.blocks.len() <= old.blocks.len() {
+        return before == after;
+    }
     old_text.is_empty() || before.keys().chain(after.keys()).all(is_harmless)
 }
 

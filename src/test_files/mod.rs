@@ -14,7 +14,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-pub use commands::{Commands, is_linter};
+pub use commands::{Commands, is_linter, may_build};
 pub use edits::{EditedFile, Fate, NewTest, OldTest, TestEdits};
 pub use part::Part;
 pub use paths::{TestPaths, is_code, is_test};

@@ -38,6 +38,13 @@ static GROUPING: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
+static OPENS_GROUP: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"^([a-z]+ )*(class|mod) .*[:{]$",
+        r"^(describe|context|suite)\(",
+    ])
+});
+
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"[.@ ](skip(If|if|Unless|Test)?|SkipTest|xfail|expectedFailure|importorskip)(?-u:\b)",
@@ -54,6 +61,10 @@ pub struct Block {
     pub title: String,
     /// Its lines without the title, and without what a formatter would change.
     pub lines: Vec<String>,
+    /// Its text without the title, and without the indentation of its first line.
+    pub exact: String,
+    /// The last line before it that opens a class or a suite.
+    pub group: String,
     /// How often it has a word that skips tests.
     pub skips: usize,
 }
@@ -73,30 +84,52 @@ impl Outline {
     pub fn of(path: &str, text: &str) -> Option<Self> {
         let language = Language::of(path)?;
         let source = Source::new(text, language);
-        let is_import = |head: &Head| IMPORT.is_match(&source.masked[head.line.clone()]);
+        let is_import = |head: &Head| {
+            let line = &source.masked[head.line.clone()];
+            let has_second_statement = line.trim_end().trim_end_matches(';').contains(';');
+            IMPORT.is_match(line) && !has_second_statement
+        };
         let pick = |head: &Head| match title(&source, language, head) {
             None if is_import(head) => Some(None),
             title => title.map(Some),
         };
         let mut outline = Self::default();
         let mut done = 0;
+        let mut group = "";
         for (title, range) in source.statements(pick) {
-            outline.add_shared(&source, done, range.start);
+            group = outline
+                .add_shared(&source, done, range.start)
+                .unwrap_or(group);
             done = range.end;
+            let written = &text[range.clone()];
+            let margin =
+                &text[text[..range.start].trim_end_matches([' ', '\t']).len()..range.start];
             match title {
-                Some(title) => outline.blocks.push(Block {
-                    lines: plain_lines(&text[range.clone()].replacen(title, "", 1)),
-                    skips: SKIP.find_iter(&source.masked[range]).count(),
-                    title: title.replace('\\', ""),
-                }),
-                None => outline.imports.push(text[range].into()),
+                Some(title) => {
+                    let untitled = written.replacen(title, "", 1);
+                    outline.blocks.push(Block {
+                        lines: plain_lines(&untitled),
+                        exact: untitled.trim_end().replace(&format!("\n{margin}"), "\n"),
+                        group: if margin.is_empty() { "" } else { group }.into(),
+                        skips: SKIP.find_iter(&source.masked[range]).count(),
+                        title: title.replace('\\', ""),
+                    });
+                }
+                None => outline.imports.push(written.into()),
             }
         }
         outline.add_shared(&source, done, text.len());
         Some(outline)
     }
 
-    fn add_shared(&mut self, source: &Source, mut start: usize, end: usize) {
+    /// Takes in the text between two tests. Gives its last line that opens a class or a suite.
+    fn add_shared<'a>(
+        &mut self,
+        source: &Source<'a>,
+        mut start: usize,
+        end: usize,
+    ) -> Option<&'a str> {
+        let mut group = None;
         let masked = &source.masked[start..end];
         self.skips += SKIP.find_iter(masked).count();
         for line in masked.split_inclusive('\n') {
@@ -106,9 +139,13 @@ impl Outline {
             let is_row = line.starts_with([' ', '\t']) && line.contains('"') && !line.contains('(');
             let is_build_tag = text.starts_with("//go:build") || text.starts_with("// +build");
             if is_row || is_build_tag || !GROUPING.is_match(line.trim()) {
-                self.shared.extend(plain_lines(text));
+                self.shared.push(text.trim_end().into());
+            }
+            if OPENS_GROUP.is_match(line.trim()) {
+                group = Some(text.trim());
             }
         }
+        group
     }
 }
 

@@ -12,13 +12,20 @@ pub(super) fn any_of(alternatives: &[&str]) -> Regex {
 
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
-        r"(^|/)(tests?|specs?|testdata|e2e|__(tests|snapshots|mocks|fixtures)__)/",
+        r"(^|/)(tests?|e2e|fixtures|__(tests|snapshots|mocks|fixtures)__)/|^testing/",
+        r"(^|/)test[_-]?(data|utils?|helpers?|support)/",
         r"(^|/)src/[a-z]*([a-z]Test|testFixtures)/",
-        r"(^|/)(test_[^/]*|tests?\.[^/]*|conftest\.py)$",
-        r"([._-](tests?|spec)|[a-z0-9]Tests?)\.[A-Za-z]+$",
+        r"(^|/)(test_[^/]*|test-[^/]*\.[cm]?[jt]s|tests?\.[^/]*|conftest\.py)$",
+        r"([._-]tests?|[a-z0-9]Tests?)\.[A-Za-z]+$",
         r"\.(snap|golden|test-d\.ts)$",
     ])
 });
+
+static SPEC: LazyLock<Regex> =
+    LazyLock::new(|| any_of(&[r"(^|/)specs?/", r"[._-]spec\.[A-Za-z]+$"]));
+
+/// In these languages, `spec` is a word for code and not for tests.
+static NO_SPECS: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"\.(py|go|rs|java)$"]));
 
 static PROSE: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
@@ -30,7 +37,7 @@ static PROSE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Prose in these folders is a test's data. Elsewhere it stays prose, whatever it is called.
 static DATA_FOLDER: LazyLock<Regex> =
-    LazyLock::new(|| any_of(&[r"(^|/)(tests?|testdata|__[a-z]+__)/"]));
+    LazyLock::new(|| any_of(&[r"(^|/)(tests?|testdata|fixtures|__[a-z]+__)/"]));
 
 /// Any other file of prose that has a test's name is a test, as `docs/test_examples.py` is.
 static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| any_of(&[r"\.(md|rst|adoc|ya?ml)$"]));
@@ -62,7 +69,14 @@ static TEST_REQUIREMENTS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn is_test(path: &str) -> bool {
-    TEST.is_match(path)
+    let is_spec = || SPEC.is_match(path) && !NO_SPECS.is_match(path);
+    (TEST.is_match(path) || is_spec()) && !is_main_source(path)
+}
+
+/// Maven and Gradle keep code here, whatever it is called. A test's sample project has such a folder too.
+fn is_main_source(path: &str) -> bool {
+    let around = path.split_once("src/main/");
+    around.is_some_and(|(above, _)| !TEST.is_match(above))
 }
 
 pub fn is_code(path: &str) -> bool {

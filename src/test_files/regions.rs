@@ -284,7 +284,8 @@ fn setup_cfg_part(heading: &str) -> Option<Part> {
 
 fn recipe_part(line: &str, commands: &Commands) -> Option<Part> {
     match RECIPE.captures(line)?.get(1).map(|name| name.as_str()) {
-        Some(name) if !commands.includes(name) => None,
+        None if !commands.runs_recipe("test") => None,
+        Some(name) if !commands.runs_recipe(name) => None,
         Some(name) if is_linter(name) => Some(Part::LinterSettings),
         _ => Some(Part::RunnerSettings),
     }

@@ -82,7 +82,7 @@ impl Table {
             keys.extend(written.split_whitespace().map(|key| (*part, levels(key))));
         }
         let scripts = value["scripts"].as_object().into_iter().flatten();
-        for (script, _) in scripts.filter(|(script, _)| commands.includes(script)) {
+        for (script, _) in scripts.filter(|(script, _)| commands.runs_package_script(script)) {
             let part = if is_linter(script) {
                 LinterSettings
             } else {

@@ -147,7 +147,12 @@ fn a_file_with_both_code_and_tests_is_taken_apart() {
     ];
     for (path, text) in files {
         let with = |code: &str, test: &str| text.replace("CODE", code).replace("TEST", test);
-        let found = mixes("npm test", path, &with("old", "old"), &with("new", "new"));
+        let found = mixes(
+            "npm test && make test",
+            path,
+            &with("old", "old"),
+            &with("new", "new"),
+        );
         assert_eq!(found, [with("new", "old"), with("old", "new")], "{path}");
     }
 }

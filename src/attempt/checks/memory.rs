@@ -65,7 +65,6 @@ pub struct Passed {
 
 pub struct PassedCheck {
     pub result: CheckResult,
-    pub took: Duration,
     /// How it had failed on the same files, if it has only passed when it was run again.
     pub first_failure: Option<CheckResult>,
 }
@@ -73,6 +72,8 @@ pub struct PassedCheck {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckResult {
     pub has_passed: bool,
+    #[serde(default)]
+    pub took: Duration,
     /// The tests have no messages here, since a program's output may hold secrets.
     pub tests: Option<TestResults>,
 }

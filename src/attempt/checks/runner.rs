@@ -104,6 +104,7 @@ impl CheckRun {
         }
         CheckResult {
             has_passed: self.has_passed(),
+            took: self.took,
             tests,
         }
     }

@@ -1,7 +1,7 @@
 //! Runs checks on a step's work with a part of the run's change taken back.
 
 use super::base::BaseCheck;
-use super::memory::{CheckResult, Passed};
+use super::memory::CheckResult;
 use super::runner::QUICK;
 use super::subject::Subject;
 use super::tree::CheckTree;
@@ -9,6 +9,7 @@ use super::turns::Company;
 use crate::attempt::{Attempt, CommandRunner};
 use crate::model::Change;
 use crate::process::Exit;
+use crate::test_files::may_build;
 use crate::text::some_of;
 use crate::workspace::Content;
 use anyhow::{Result, ensure};
@@ -19,8 +20,8 @@ const TIME_FACTOR: u32 = 4;
 const LEAST_TIME: Duration = Duration::from_secs(10);
 
 pub struct Trial<'a> {
-    pub attempt: &'a Attempt<'a>,
-    pub runner: &'a CommandRunner,
+    attempt: &'a Attempt<'a>,
+    runner: &'a CommandRunner,
     subject: Subject,
     /// The log's name begins with this.
     name: &'static str,
@@ -84,8 +85,8 @@ impl<'a> Trial<'a> {
         Ok((identity.content, runs))
     }
 
-    /// Runs the checks at `positions`. `passed` is how they have fared on the whole work.
-    pub async fn run(&self, positions: &[usize], passed: &Passed) -> Result<Vec<TrialRun>> {
+    /// Runs the checks at `positions`. `times` says how long each of the project's checks takes to pass.
+    pub async fn run(&self, positions: &[usize], times: &[Duration]) -> Result<Vec<TrialRun>> {
         let attempt = self.attempt;
         let tree = CheckTree::fill(attempt, &self.subject).await?;
         let conflicts = some_of(&tree.conflicts);
@@ -98,15 +99,22 @@ impl<'a> Trial<'a> {
         let mut runner = tree.runner(self.runner);
         let own_limit = runner.timeout.unwrap_or(Duration::MAX);
         let mut runs = Vec::new();
-        for &position in positions {
-            let check = &attempt.request.tooling.checks[position];
+        let count = positions.iter().max().map_or(0, |last| last + 1);
+        for (position, check) in attempt.request.tooling.checks[..count].iter().enumerate() {
+            let is_wanted = positions.contains(&position);
+            if !is_wanted && !may_build(check) {
+                continue;
+            }
             attempt.show_activity(&format!("trying `{check}` {}", self.words));
-            let limit = passed.checks[position].took * TIME_FACTOR + LEAST_TIME;
+            let limit = times[position] * TIME_FACTOR + LEAST_TIME;
             runner.timeout = Some(limit.min(own_limit));
             let log = format!("{}-{}.log", self.name, position + 1);
             // A test that fails because another check has its port would pass for proof.
             let run = runner.run(attempt, check, &log, Company::None).await?;
             ensure!(run.exit != Exit::Cancelled, "`{check}` {}", run.exit);
+            if !is_wanted {
+                continue;
+            }
             let has_run_out_of_time = matches!(run.exit, Exit::TimedOut { .. });
             runs.push(TrialRun {
                 position,

@@ -134,7 +134,6 @@ impl Checks<'_> {
                 .filter(|it| !it.has_passed() && !it.had_company);
             run.has_passed().then(|| PassedCheck {
                 result: run.result(),
-                took: run.took,
                 first_failure: first.map(CheckRun::result),
             })
         };

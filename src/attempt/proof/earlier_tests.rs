@@ -2,16 +2,19 @@
 
 use super::exceptions::{Exception, Loss};
 use super::names::{
-    Titles, Written, names_all_passes, own_part, tests_of, with_status, without_case,
+    Titles, Written, gain, lasting_name, names_all_passes, own_part, tests_of, with_status,
+    without_case,
 };
 use crate::attempt::checks::{CheckResult, Passed, TrialRun};
-use crate::test_files::{EditedFile, Fate, OldTest, Part, TestEdits, is_linter};
+use crate::test_files::{EditedFile, Fate, OldTest, Part, TestEdits};
 use crate::test_results::TestResult;
 use crate::test_results::TestStatus::{self, Broken, Failed, Skipped};
 use std::collections::{HashMap, HashSet};
 
 pub struct EarlierTests<'a> {
     pub checks: &'a [String],
+    /// The positions of the checks that run tests. The others are linters.
+    pub test_checks: &'a [usize],
     pub edits: &'a TestEdits,
     /// How the checks that run tests have fared on the base.
     pub base: &'a [TrialRun],
@@ -65,9 +68,19 @@ impl EarlierTests<'_> {
         if let Some(runs) = self.as_written {
             self.failing(runs, &mut found);
         }
+        // New tests can make up for earlier ones that have gone where the runner does not look.
+        let gains = self
+            .base
+            .iter()
+            .map(|base| gain(&base.result, self.now(base)));
+        let added = self.edits.added_count().cast_signed();
+        let falls_short = self.edits.has_regrouped_tests
+            && gains
+                .sum::<Option<isize>>()
+                .is_some_and(|gain| gain < added);
         for base in self.base {
             let now = self.now(base);
-            let has_fallen = has_fewer_passes(&base.result, now);
+            let has_fallen = gain(&base.result, now).is_some_and(|gain| gain < 0) || falls_short;
             let is_silent =
                 base.result.has_passed && base.result.tests.is_some() && now.tests.is_none();
             if is_silent || (has_fallen && !self.has_all_names(base) && found.all.is_empty()) {
@@ -86,7 +99,7 @@ impl EarlierTests<'_> {
     /// Whether every earlier test has been run as it was written, even if some have failed.
     pub fn have_all_been_tried(&self) -> bool {
         let runs = self.as_written.unwrap_or_default().iter();
-        runs.filter(|run| !is_linter(&self.checks[run.position]))
+        runs.filter(|run| self.test_checks.contains(&run.position))
             .all(has_run_to_end)
     }
 
@@ -137,15 +150,10 @@ impl EarlierTests<'_> {
 
     /// Goes by what is written in the files, for runners that do not name every test.
     fn missing_by_file(&self, found: &mut Found) {
-        for test in self.edits.old.iter().filter(|test| !test.was_skipped) {
-            if test.fate == Fate::Removed {
-                found.add(Exception::of_written(test, Loss::Gone));
-            } else if test.is_newly_skipped {
-                found.add(Exception::of_written(test, Loss::Skipped));
-            }
+        for exception in Exception::all_written(self.edits) {
+            found.add(exception);
         }
         let files = || self.edits.files.iter();
-        found.add_files(files().filter(|file| file.skips_more), Loss::Skipped);
         let with_tests: HashSet<&str> = self.edits.old.iter().map(|it| it.file.as_str()).collect();
         let has_counts = self.base.iter().all(|base| base.result.tests.is_some());
         let is_lost = |file: &&EditedFile| {
@@ -167,11 +175,23 @@ impl EarlierTests<'_> {
         let altered = |part: Part| self.edits.altered_files().filter(move |it| it.part == part);
         let (linters, runs): (Vec<_>, Vec<_>) = runs
             .iter()
-            .partition(|run| is_linter(&self.checks[run.position]));
+            .partition(|run| !self.test_checks.contains(&run.position));
+        let passing = self
+            .base
+            .iter()
+            .flat_map(|base| with_status(&base.result, TestStatus::Passed));
+        let passing: HashSet<&str> = passing.map(|test| test.name.as_str()).collect();
         let mut has_named_any = false;
         for test in runs.iter().flat_map(|run| tests_of(&run.result)) {
             if test.status == Failed {
-                found.add_result(test, Loss::Fails);
+                let name = lasting_name(test, &passing).into();
+                found.add_result(
+                    &TestResult {
+                        name,
+                        ..test.clone()
+                    },
+                    Loss::Fails,
+                );
                 has_named_any = true;
             }
         }
@@ -232,7 +252,7 @@ impl EarlierTests<'_> {
     }
 }
 
-fn has_run_to_end(run: &TrialRun) -> bool {
+pub fn has_run_to_end(run: &TrialRun) -> bool {
     let result = &run.result;
     let names_all_failures = result
         .tests
@@ -240,12 +260,6 @@ fn has_run_to_end(run: &TrialRun) -> bool {
         .is_some_and(|it| it.names_all_failures);
     let has = |status| with_status(result, status).next().is_some();
     result.has_passed || (names_all_failures && has(Failed) && !has(Broken))
-}
-
-/// Whether the runner's own count of passed tests has fallen.
-fn has_fewer_passes(before: &CheckResult, now: &CheckResult) -> bool {
-    let [before, now] = [before, now].map(|result| result.tests.as_ref().and_then(|it| it.passed));
-    before.zip(now).is_some_and(|(before, now)| now < before)
 }
 
 fn is_hook(name: &str) -> bool {

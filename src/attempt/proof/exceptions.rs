@@ -2,7 +2,7 @@
 
 use super::names::{Written, own_part, without_case};
 use crate::model::{ChangedTest, Declaration};
-use crate::test_files::{Fate, OldTest, TestEdits};
+use crate::test_files::{EditedFile, Fate, OldTest, TestEdits};
 use crate::test_results::TestResult;
 use crate::text::excerpt;
 use indexmap::IndexMap;
@@ -10,9 +10,10 @@ use indexmap::IndexMap;
 /// A declaration that covers more tests than this is shown once, by the name that it gives.
 const MOST_FOR_ONE: usize = 10;
 const MOST_UNDECLARED: usize = 100;
+const MOST_SHARED: usize = 100;
 const MAX_NAME: usize = 300;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Loss {
     Gone,
     Skipped,
@@ -30,9 +31,17 @@ pub struct Exception {
     pub name: String,
     /// The title that it has in its file.
     title: Option<String>,
-    /// The files that it may be in. Naming any of them covers it.
+    naming: Naming,
+    /// The files that it or its change may be in. Naming any of them covers it.
     pub files: Vec<String>,
     pub loss: Loss,
+}
+
+enum Naming {
+    /// `is_placed` says whether the test's own file is known.
+    ByRunner { is_placed: bool },
+    /// flow knows no class, suite or module of the test.
+    ByFile,
 }
 
 impl Exception {
@@ -44,11 +53,20 @@ impl Exception {
     ) -> Self {
         let mut files: Vec<String> = test.file.iter().cloned().collect();
         files.extend(written.iter().map(|written| written.file.clone()));
-        if files.is_empty() {
-            // Its runner does not say where it is, so the change may lie in any shared file.
-            let shared = edits.altered_files().filter(|file| file.has_shared_change);
-            files.extend(shared.map(|file| file.path.clone()));
-        }
+        // If the test itself is as before, the change lies in a file that it uses, such as a snapshot.
+        let is_as_before = written.iter().all(|it| it.fate == Fate::Same);
+        let has_tests = |path: &String| edits.old.iter().any(|it| it.file == *path);
+        let may_hold_change = |file: &&EditedFile| match files.is_empty() {
+            true => file.has_shared_change,
+            false => loss == Loss::Fails && is_as_before && !has_tests(&file.path),
+        };
+        let shared = edits
+            .altered_files()
+            .filter(may_hold_change)
+            .take(MOST_SHARED);
+        let shared: Vec<String> = shared.map(|file| file.path.clone()).collect();
+        let is_placed = !files.is_empty();
+        files.extend(shared);
         Self {
             name: test.name.clone(),
             title: Some(
@@ -57,15 +75,31 @@ impl Exception {
                     .map_or(own_part(&test.name), |it| &it.title)
                     .into(),
             ),
+            naming: Naming::ByRunner { is_placed },
             files,
             loss,
         }
+    }
+
+    /// The losses that the files alone show.
+    pub fn all_written(edits: &TestEdits) -> Vec<Self> {
+        let loss = |test: &OldTest| match test.fate {
+            Fate::Removed => Some(Self::of_written(test, Loss::Gone)),
+            _ => test
+                .is_newly_skipped
+                .then(|| Self::of_written(test, Loss::Skipped)),
+        };
+        let tests = edits.old.iter().filter(|test| !test.was_skipped);
+        let files = edits.files.iter().filter(|file| file.skips_more);
+        let files = files.map(|file| Self::of_file(&file.path, Loss::Skipped));
+        tests.filter_map(loss).chain(files).collect()
     }
 
     pub fn of_written(test: &OldTest, loss: Loss) -> Self {
         Self {
             name: test.name(),
             title: Some(test.title.clone()),
+            naming: Naming::ByFile,
             files: vec![test.file.clone()],
             loss,
         }
@@ -79,6 +113,7 @@ impl Exception {
         Self {
             name: check.into(),
             title: None,
+            naming: Naming::ByFile,
             files,
             loss,
         }
@@ -97,37 +132,97 @@ impl Exception {
         excerpt(&self.name.replace('`', ""), MAX_NAME)
     }
 
-    /// A declaration may give a test's whole name, its end, its file, or its file and its title.
+    /// A declaration may give a file, a class or suite in it, or the end of a test's name with or
+    /// without its file.
     fn is_named_by(&self, declared: &str) -> bool {
         let declared = declared.strip_prefix("./").unwrap_or(declared);
-        let is_after_mark = |rest: &str| rest.is_empty() || rest.ends_with([':', '.', ' ']);
-        let has_file = |start: &str| self.files.iter().any(|file| start.starts_with(file));
-        let by_title = self.title.as_ref().is_some_and(|title| {
-            let start = declared
-                .strip_suffix(title)
-                .filter(|start| is_after_mark(start));
-            start.is_some_and(|start| {
-                has_file(start) || without_case(&self.name).ends_with(declared)
-            })
-        });
-        by_title
-            || declared == without_case(&self.name)
-            || self.files.iter().any(|file| file == declared)
-            || (declared.len() >= self.name.len().min(MAX_NAME) / 2
-                && declared == self.shown_name())
+        if self.files.iter().any(|file| file == declared) || declared == self.shown_name() {
+            return true;
+        }
+        let Some(title) = self.title.as_deref().map(spaced) else {
+            return false;
+        };
+        let in_file = self
+            .files
+            .iter()
+            .find_map(|file| declared.strip_prefix(file.as_str()));
+        let rest = spaced(in_file.unwrap_or(declared));
+        let file = MARKS
+            .iter()
+            .filter_map(|mark| Some(declared.split_once(mark)?.0));
+        let file = file
+            .min_by_key(|start| start.len())
+            .filter(|it| it.contains('.'));
+        match self.naming {
+            Naming::ByRunner { is_placed } => {
+                let beyond = self
+                    .name
+                    .strip_prefix(declared)
+                    .filter(|_| in_file.is_some());
+                let is_group =
+                    beyond.is_some_and(|it| MARKS.iter().any(|mark| it.starts_with(mark)));
+                let rest = match file.filter(|_| !is_placed) {
+                    Some(file) => spaced(&declared[file.len()..]),
+                    None => rest,
+                };
+                let names = [self.name.as_str(), without_case(&self.name)].map(spaced);
+                let ends_name = names.iter().any(|name| name.ends_with(&rest));
+                is_group || (ends_name && (rest.contains(&title) || names.contains(&rest)))
+            }
+            Naming::ByFile => {
+                let name = self.files.first().and_then(|file| file.rsplit('/').next());
+                let stem = spaced(
+                    name.and_then(|name| name.split('.').next())
+                        .unwrap_or_default(),
+                );
+                let Some(start) = rest.strip_suffix(title.as_str()) else {
+                    return false;
+                };
+                let fits_file = in_file.is_some() || start.is_empty() || rest.contains(&stem);
+                fits_file || (file.is_none() && declared.contains("::"))
+            }
+        }
     }
 }
 
+/// What runners put between the parts of a name.
+const MARKS: [&str; 3] = ["::", " > ", " › "];
+
+/// Gives a name's words, each after a space, so that it compares alike however its parts are joined.
+fn spaced(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words
+        .filter(|word| !word.is_empty())
+        .flat_map(|word| [" ", word])
+        .collect()
+}
+
 impl Loss {
-    pub fn words(self) -> &'static str {
+    /// What is said of one test or file, and of several.
+    pub fn words(self) -> [&'static str; 2] {
         match self {
-            Self::Gone => "no longer runs",
-            Self::Skipped => "is now skipped",
-            Self::Fails => "fails as it was written before",
-            Self::NotShown => "has changed, and could not be run as it was written before",
-            Self::MayHideTests => "has changed, and flow cannot tell whether the same tests run",
-            Self::FewerTests => "runs fewer tests than before",
-            Self::Loosened => "has changed, and the check fails with its earlier settings",
+            Self::Gone => ["no longer runs", "no longer run"],
+            Self::Skipped => ["is now skipped", "are now skipped"],
+            Self::Fails => [
+                "fails as it was written before",
+                "fail as they were written before",
+            ],
+            Self::NotShown => [
+                "has changed, and could not be run as it was written before",
+                "have changed, and could not be run as they were written before",
+            ],
+            Self::MayHideTests => [
+                "has changed, and flow cannot tell whether the same tests run",
+                "have changed, and flow cannot tell whether the same tests run",
+            ],
+            Self::FewerTests => [
+                "runs fewer tests than before",
+                "run fewer tests than before",
+            ],
+            Self::Loosened => [
+                "has changed, and the check fails with its earlier settings",
+                "have changed, and the check fails with their earlier settings",
+            ],
         }
     }
 }

@@ -91,13 +91,17 @@ impl Evidence {
 }
 
 pub fn quoted(name: &str) -> String {
-    format!("`{}`", excerpt(&name.replace('`', ""), 200))
+    format!("`{}`", excerpt(&name.replace('`', ""), 300))
 }
 
 pub fn names(tests: &[String]) -> String {
-    let mut shown: Vec<String> = tests.iter().take(MOST_NAMED).map(|it| quoted(it)).collect();
-    if tests.len() > MOST_NAMED {
-        shown.push(count(tests.len() - MOST_NAMED, "more test"));
+    some_names(tests, MOST_NAMED)
+}
+
+pub fn some_names(tests: &[String], most: usize) -> String {
+    let mut shown: Vec<String> = tests.iter().take(most).map(|it| quoted(it)).collect();
+    if tests.len() > most {
+        shown.push(count(tests.len() - most, "more test"));
     }
     match shown.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),

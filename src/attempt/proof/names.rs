@@ -3,7 +3,7 @@
 use crate::attempt::checks::CheckResult;
 use crate::test_files::{NewTest, OldTest};
 use crate::test_results::{TestResult, TestStatus};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub fn tests_of(result: &CheckResult) -> impl Iterator<Item = &TestResult> {
     result.tests.iter().flat_map(|results| &results.tests)
@@ -15,6 +15,12 @@ pub fn with_status(result: &CheckResult, status: TestStatus) -> impl Iterator<It
 
 pub fn names_all_passes(result: &CheckResult) -> bool {
     result.tests.as_ref().is_some_and(|it| it.names_all_passes)
+}
+
+/// How many more tests pass `now` than `before`, by the runner's own counts.
+pub fn gain(before: &CheckResult, now: &CheckResult) -> Option<isize> {
+    let count = |result: &CheckResult| isize::try_from(result.tests.as_ref()?.passed?).ok();
+    Some(count(now)? - count(before)?)
 }
 
 /// A name without the case of a test that has several: `test_total[2]`, `test_total (i=2)`,
@@ -30,13 +36,26 @@ pub fn without_case(name: &str) -> &str {
         let function = first_word.find(start)?;
         Some(function + first_word[function..].find('/')?)
     });
-    let has_subtest = name[first_word.len()..].starts_with(" (");
-    let end = first_word.find(['[', '(']).or(of_go);
-    // A path may hold brackets too, as `app/[id]/page.test.ts › loads` does.
-    let end = end.filter(|_| !name.contains(" › ") && !name.contains(" > "));
-    &name[..end
-        .or(has_subtest.then_some(first_word.len()))
-        .unwrap_or(name.len())]
+    let rest = &name[first_word.len()..];
+    let of_subtest = (rest.starts_with(" (") || rest.starts_with(" [")).then_some(first_word.len());
+    // A title in words may hold brackets too, and so may a path, as in `app/[id]/a.test.ts › loads`.
+    let is_function =
+        first_word.contains(['.', ':']) && !name.contains(" › ") && !name.contains(" > ");
+    let has_case = is_function && name.ends_with([']', ')']);
+    let of_case = first_word
+        .find(['[', '('])
+        .or(of_subtest)
+        .filter(|_| has_case);
+    &name[..of_go.into_iter().chain(of_case).min().unwrap_or(name.len())]
+}
+
+/// A runner names a subtest only when it fails. It then goes by its test's name, as in `passing`.
+pub fn lasting_name<'a>(test: &'a TestResult, passing: &HashSet<&str>) -> &'a str {
+    let function = without_case(&test.name);
+    match passing.contains(function) && !passing.contains(test.name.as_str()) {
+        true => function,
+        false => &test.name,
+    }
 }
 
 /// What is left of a name without its case, file, class and suite. Moving a test does not change it.

@@ -1,9 +1,12 @@
 //! Finds the tests that pass with the change and fail without it.
 
-use super::names::{Titles, Written, names_all_passes, tests_of, with_status, without_case};
+use super::names::{
+    Titles, Written, gain, lasting_name, names_all_passes, tests_of, with_status, without_case,
+};
 use crate::attempt::checks::{CheckResult, Passed, TrialRun};
-use crate::test_files::{NewTest, Part, TestEdits};
+use crate::test_files::{EditedFile, Fate, NewTest, Part, TestEdits};
 use crate::test_results::{TestResult, TestStatus};
+use indexmap::IndexSet;
 use std::collections::HashSet;
 
 /// How the tests have failed without the change. The strongest evidence comes first.
@@ -47,8 +50,7 @@ impl NewTests<'_> {
                 |_| true,
             )
         });
-        let mut seen = HashSet::new();
-        names.filter(|name| seen.insert(name.clone())).collect()
+        names.collect::<IndexSet<_>>().into_iter().collect()
     }
 
     fn of_check(&self, base: &CheckResult, run: &TrialRun) -> Option<Evidence> {
@@ -72,54 +74,69 @@ impl NewTests<'_> {
             return None;
         }
 
-        let test_files = self
-            .edits
-            .files
-            .iter()
-            .filter(|it| it.part == Part::Tests && !it.is_removed);
-        let test_files: Vec<String> = test_files.map(|file| file.path.clone()).collect();
         let broken: Vec<&TestResult> = with_status(&run.result, TestStatus::Broken).collect();
-        let names_or_files = |is_in: &dyn Fn(&str) -> bool| {
-            let names = self.names(base, now, |test| is_in(&test.file));
-            let files = test_files.iter().filter(|file| is_in(file)).cloned();
-            if names.is_empty() {
-                files.collect()
-            } else {
-                names
+        let suspects = |is_in: &dyn Fn(&str) -> bool| self.suspects(base, run, is_in);
+        let found = |how, tests: Vec<String>| (!tests.is_empty()).then(|| evidence(how, tests));
+        if run.has_run_out_of_time {
+            return found(Failing::OutOfTime, suspects(&|_| true));
+        }
+        if !broken.is_empty() {
+            let is_in =
+                |test: &&TestResult, file: &str| test.file.as_deref().is_none_or(|own| own == file);
+            let mut tests = suspects(&|file| broken.iter().any(|test| is_in(test, file)));
+            // The base may have tests that were written ahead of their code.
+            let was_broken = with_status(base, TestStatus::Broken).next().is_some();
+            if tests.is_empty() && was_broken && self.edits.altered_files().next().is_none() {
+                tests = broken.iter().map(|test| test.name.clone()).collect();
             }
-        };
-        let is_fixed = !base.has_passed && self.edits.files.is_empty();
-        let has_reported = |result: &CheckResult| tests_of(result).any(|it| it.status.is_failure());
+            return found(Failing::Broken, tests);
+        }
+        let unbuildable = self.names(base, now, |test| test.needs_new_code);
+        if !unbuildable.is_empty() {
+            return found(Failing::Broken, unbuildable);
+        }
+
+        // A check that fails after all its tests have passed, as for coverage, proves nothing.
         let has_ended_well = run
             .result
             .tests
             .as_ref()
             .is_some_and(|it| it.names_all_failures);
+        let has_named_failure = tests_of(&run.result).any(|it| it.status.is_failure());
+        // Nor does one that has failed on the base before its tests began, as for a linter.
+        let never_began = !base.has_passed && now.tests.is_some();
+        if run.result.has_passed || has_ended_well || has_named_failure || never_began {
+            return None;
+        }
+        match self.edits.files.is_empty() {
+            true => Some(evidence(Failing::ByExitStatus, Vec::new())),
+            false => found(Failing::ByExitStatus, suspects(&|_| true)),
+        }
+    }
 
-        if run.has_run_out_of_time && !test_files.is_empty() {
-            return Some(evidence(Failing::OutOfTime, names_or_files(&|_| true)));
+    /// The new or changed tests that may explain a failure which names none, or else their files.
+    fn suspects(
+        &self,
+        base: &CheckResult,
+        run: &TrialRun,
+        is_in: &dyn Fn(&str) -> bool,
+    ) -> Vec<String> {
+        let now = &self.passed.checks[run.position].result;
+        let mut names = self.names(base, now, |test| is_in(&test.file));
+        if !names.is_empty() {
+            let passed = with_status(&run.result, TestStatus::Passed);
+            let passed: HashSet<&String> = passed.map(|test| &test.name).collect();
+            names.retain(|name| !passed.contains(name));
+            return names;
         }
-        if !broken.is_empty() {
-            let is_broken = |file: &str| {
-                broken
-                    .iter()
-                    .any(|it| it.file.as_deref().is_none_or(|own| own == file))
-            };
-            let mut tests = names_or_files(&is_broken);
-            if tests.is_empty() && !base.has_passed {
-                tests = broken.iter().map(|test| test.name.clone()).collect();
-            }
-            return (!tests.is_empty()).then(|| evidence(Failing::Broken, tests));
-        }
-        let unbuildable = self.names(base, now, |test| test.needs_new_code);
-        if !unbuildable.is_empty() {
-            return Some(evidence(Failing::Broken, unbuildable));
-        }
-        // A check that fails after all its tests have passed, as for coverage, proves nothing.
-        let is_unexplained =
-            !run.result.has_passed && !has_reported(&run.result) && !has_ended_well;
-        (is_unexplained && (is_fixed || !test_files.is_empty()))
-            .then(|| evidence(Failing::ByExitStatus, names_or_files(&|_| true)))
+        // A new file that no runner picks up has no test that passes.
+        let may_run = |file: &&EditedFile| {
+            let is_changed = !file.is_new && !file.only_adds_tests;
+            is_changed || gain(base, now).is_none_or(|gain| gain > 0)
+        };
+        let files = self.edits.files.iter().filter(may_run);
+        let files = files.filter(|it| it.part == Part::Tests && !it.is_removed && is_in(&it.path));
+        files.map(|file| file.path.clone()).collect()
     }
 
     fn failed_by_name(&self, base: &CheckResult, run: &TrialRun) -> Vec<String> {
@@ -153,12 +170,17 @@ impl NewTests<'_> {
             let is_steady = flaky
                 .as_ref()
                 .is_none_or(|it| !it.is_empty() && !it.contains(function));
-            let is_new = names_all_passes(base) && !old_names.contains(test.name.as_str());
+            let is_new =
+                names_all_passes(base) && !old_names.contains(lasting_name(test, &old_names));
             let is_touched = is_new || has_shared_change || !titles.find(test).is_empty();
             passes_now && is_steady && (is_touched || failed_before.contains(function))
         };
         let failed = with_status(&run.result, TestStatus::Failed).filter(proves);
-        failed.map(|test| test.name.clone()).collect()
+        let passing = with_status(now, TestStatus::Passed)
+            .map(|test| test.name.as_str())
+            .collect();
+        let names: IndexSet<&str> = failed.map(|test| lasting_name(test, &passing)).collect();
+        names.into_iter().map(String::from).collect()
     }
 
     /// The wanted tests among those that are new or changed, if they pass now. They have their
@@ -171,8 +193,11 @@ impl NewTests<'_> {
     ) -> Vec<String> {
         let wanted = self.edits.new.iter().filter(|test| is_wanted(test));
         if !names_all_passes(now) {
+            // A runner does not pick up every function that looks like a test.
+            let has_lost_tests = self.edits.old.iter().any(|it| it.fate == Fate::Removed);
+            let added_ones_run = has_lost_tests || gain(base, now).is_none_or(|gain| gain > 0);
             return wanted
-                .filter(|test| !test.is_skipped)
+                .filter(|test| !test.is_skipped && (added_ones_run || !test.is_added))
                 .map(Written::name)
                 .collect();
         }

@@ -1,7 +1,7 @@
 //! Runs as few trials as the change needs. For accepted work those are two at most.
 
 use super::change::RunChange;
-use super::earlier_tests::EarlierTests;
+use super::earlier_tests::{EarlierTests, has_run_to_end};
 use super::findings::Findings;
 use super::names::tests_of;
 use super::new_tests::{Evidence, Failing, NewTests};
@@ -11,6 +11,8 @@ use crate::model::{Change, Demand};
 use crate::test_files::{Part, Split, SplitFile, TestPaths, Version, is_linter};
 use crate::workspace::Content;
 use anyhow::{Context, Result, ensure};
+use std::collections::HashSet;
+use std::time::Duration;
 
 type Names = (&'static str, &'static str);
 const BASE: Names = ("before", "without the run's changes");
@@ -55,12 +57,19 @@ impl Trials<'_> {
         };
         let earlier = EarlierTests {
             checks,
+            test_checks: &positions,
             edits,
             base: if base_has_tests { &base } else { &[] },
             passed: self.passed,
             as_written: as_written.as_deref(),
         };
-        let counts = base.iter().map(|run| run.result.tests.as_ref()?.passed);
+        let counts = base.iter().map(|run| {
+            run.result
+                .tests
+                .as_ref()?
+                .passed
+                .filter(|_| has_run_to_end(run))
+        });
         let failures = as_written
             .iter()
             .flatten()
@@ -104,7 +113,7 @@ impl Trials<'_> {
         let mut runs = match known {
             Some(known) => known,
             None if may_have_tests && !positions.is_empty() => {
-                self.run_twice_if_failed(&trial, positions).await?
+                self.run_twice_if_failed(&trial, positions, &[]).await?
             }
             None => Vec::new(),
         };
@@ -139,7 +148,12 @@ impl Trials<'_> {
             return Ok(None);
         }
         let has_new_rules = self.split.has(Part::LinterSettings);
-        if !self.split.has_code() && !has_new_rules {
+        let is_base = self
+            .split
+            .files
+            .iter()
+            .all(|it| it.with_old_tests == Version::Before);
+        if is_base && !has_new_rules {
             return Ok(Some(base.to_vec()));
         }
         // A check that runs tests may run a linter too.
@@ -147,8 +161,11 @@ impl Trials<'_> {
         let positions = if has_new_rules { &all } else { positions };
         let trial = self.trial(OLD_TESTS, |file| &file.with_old_tests)?;
         match self.expects_failures {
-            true => trial.run(positions, self.passed).await.map(Some),
-            false => self.run_twice_if_failed(&trial, positions).await.map(Some),
+            true => trial.run(positions, &self.times(base)).await.map(Some),
+            false => self
+                .run_twice_if_failed(&trial, positions, base)
+                .await
+                .map(Some),
         }
     }
 
@@ -157,12 +174,22 @@ impl Trials<'_> {
         &self,
         trial: &Trial<'_>,
         positions: &[usize],
+        base: &[TrialRun],
     ) -> Result<Vec<TrialRun>> {
-        let runs = trial.run(positions, self.passed).await?;
+        let runs = trial.run(positions, &self.times(base)).await?;
         match runs.iter().any(|run| run.is_worth_repeating) {
-            true => trial.run(positions, self.passed).await,
+            true => trial.run(positions, &self.times(base)).await,
             false => Ok(runs),
         }
+    }
+
+    /// How long each check takes to pass. The base's time counts too, as it may hold a longer build.
+    fn times(&self, base: &[TrialRun]) -> Vec<Duration> {
+        let mut times: Vec<Duration> = self.passed.checks.iter().map(|it| it.result.took).collect();
+        for run in base.iter().filter(|run| run.result.has_passed) {
+            times[run.position] = times[run.position].max(run.result.took);
+        }
+        times
     }
 
     async fn find_evidence(
@@ -184,7 +211,7 @@ impl Trials<'_> {
             return Ok(());
         }
         let trial = self.trial(OLD_CODE, |file| &file.with_old_code)?;
-        let runs = trial.run(positions, self.passed).await?;
+        let runs = trial.run(positions, &self.times(base)).await?;
         findings.evidence = new.evidence(&runs);
 
         let may_be_chance =
@@ -193,9 +220,9 @@ impl Trials<'_> {
             && runs.iter().any(|run| run.is_worth_repeating)
             && let Some(first) = findings.evidence.take_if(|it| may_be_chance(it))
         {
-            let mut again = new.evidence(&trial.run(positions, self.passed).await?);
+            let mut again = new.evidence(&trial.run(positions, &self.times(base)).await?);
             if let Some(again) = again.as_mut().filter(|it| it.how == Failing::ByName) {
-                let failed_first: std::collections::HashSet<_> = first.tests.iter().collect();
+                let failed_first: HashSet<_> = first.tests.iter().collect();
                 again.tests.retain(|test| failed_first.contains(test));
             }
             let holds = |it: &Evidence| {

@@ -1,8 +1,8 @@
 //! From what the trials have shown, and what agents have declared, to the verdict.
 
 use super::change::RunChange;
-use super::exceptions::{Settled, settle};
-use super::findings::{Findings, names, quoted};
+use super::exceptions::{Exception, Loss, Settled, settle};
+use super::findings::{Findings, names, quoted, some_names};
 use super::trials::Trials;
 use crate::attempt::checks::Passed;
 use crate::attempt::{Attempt, CommandRunner};
@@ -10,8 +10,9 @@ use crate::model::{
     DecidedBy, Declaration, Demand, Proof, ProofResult, Ruling, TestsCriterion, Verdict,
 };
 use crate::test_files::Split;
-use crate::text::{count, excerpt};
+use crate::text::excerpt;
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 
 const MOST_TESTS: usize = 100;
 /// The feedback names at most this many exceptions.
@@ -80,23 +81,46 @@ impl Case<'_> {
         if change.changes.is_empty() {
             return Ok(self.of_no_change());
         }
+        let split = change.split(attempt).await?;
+        Ok(match self.try_apart(runner, change, &split, passed).await {
+            Ok(findings) => self.of_findings(findings, &split),
+            Err(error) => self.of_files_alone(&split, &error),
+        })
+    }
+
+    async fn try_apart(
+        &self,
+        runner: &CommandRunner,
+        change: &RunChange,
+        split: &Split,
+        passed: Option<&Passed>,
+    ) -> Result<Findings> {
+        let attempt = self.attempt;
         ensure!(
             !attempt.request.tooling.checks.is_empty(),
             "no checks are known"
         );
         let passed = passed.context("the checks do not pass")?;
-        let split = change.split(attempt).await?;
         let mut declarations = self.declarations.iter();
         let trials = Trials {
             attempt,
             runner,
             change,
-            split: &split,
+            split,
             passed,
             expects_failures: declarations.any(|it| matches!(it, Declaration::TestChanged(_))),
         };
-        let findings = Box::pin(trials.run(self.criterion.demand)).await?;
-        Ok(self.of_findings(findings, &split))
+        Box::pin(trials.run(self.criterion.demand)).await
+    }
+
+    /// Even if no trial can run, a test that is plainly removed or skipped needs a declaration.
+    fn of_files_alone(&self, split: &Split, error: &anyhow::Error) -> Decision {
+        let exceptions = Exception::all_written(&split.edits);
+        let settled = settle(&exceptions, &split.edits, &self.declarations);
+        let mut decision = self.not_worked_out(error);
+        decision.misses.extend(undeclared_exceptions(&settled));
+        decision.proof.changed_tests = settled.changed_tests;
+        decision
     }
 
     fn of_no_change(&self) -> Decision {
@@ -237,13 +261,18 @@ fn with_reasons(proof: &Proof) -> String {
 
 fn undeclared_exceptions(settled: &Settled) -> Option<String> {
     let first = settled.undeclared.first()?;
-    let shown = settled.undeclared.iter().take(MOST_EXCEPTIONS);
-    let mut words: Vec<String> = shown
-        .map(|it| format!("`{}` {}.", it.shown_name(), it.loss.words()))
-        .collect();
-    if let Some(more @ 1..) = settled.undeclared.len().checked_sub(MOST_EXCEPTIONS) {
-        words.push(format!("The same goes for {}.", count(more, "more test")));
+    let mut by_loss: IndexMap<Loss, Vec<String>> = IndexMap::new();
+    for exception in &settled.undeclared {
+        by_loss
+            .entry(exception.loss)
+            .or_default()
+            .push(exception.shown_name());
     }
+    let sentence = |(loss, tests): (&Loss, &Vec<String>)| {
+        let words = loss.words()[usize::from(tests.len() > 1)];
+        format!("{} {words}.", some_names(tests, MOST_EXCEPTIONS))
+    };
+    let words: Vec<String> = by_loss.iter().map(sentence).collect();
     Some(format!(
         "{}\n\nMend the work, so that the earlier tests run and pass as they were. If the task calls \
          for the change, add a line like this to your answer for each test, or for its file:\n\n    \
