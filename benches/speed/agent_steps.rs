@@ -10,7 +10,7 @@ const READER: [&str; 3] = ["reader", "read", ""];
 const IN_PLACE: [&str; 3] = ["in-place", "edit", ""];
 const IN_WORKTREE: [&str; 3] = ["in-worktree", "edit", "edit = 'src'"];
 
-fn repo(files: usize) -> Bench {
+pub fn repo(files: usize) -> Bench {
     let bench = Bench::new();
     for file in 0..files {
         let path = format!("src/{}/{file}.txt", file / 100);

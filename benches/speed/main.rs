@@ -9,6 +9,7 @@ mod landing;
 mod large;
 mod logs;
 mod processes;
+mod proof;
 #[path = "../../tests/flow/workers/relay.rs"]
 #[expect(dead_code, reason = "only the tests cut the wire")]
 mod relay;
@@ -38,6 +39,7 @@ fn main() {
         ("stop", landing::stop),
         ("logs", logs::short_lines),
         ("reports", test_reports::large_report),
+        ("proof", proof::own_share),
         ("sandbox", sandbox::start),
         ("waiting", waiting::cpu),
         ("detach", detached::start),

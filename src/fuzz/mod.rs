@@ -8,6 +8,7 @@ mod journal;
 mod language;
 mod page;
 mod project;
+mod test_files;
 mod test_results;
 
 use crate::{forge, provider, sandbox, web};
@@ -15,7 +16,7 @@ use crate::{forge, provider, sandbox, web};
 pub type Target = fn(&str);
 
 /// Each has its inputs in the folder of its name in fuzz/inputs/.
-pub const TARGETS: [(&str, Target); 12] = [
+pub const TARGETS: [(&str, Target); 13] = [
     ("agents", agents),
     ("answer", answer::answer),
     ("cases", language::cases),
@@ -26,6 +27,7 @@ pub const TARGETS: [(&str, Target); 12] = [
     ("playbook", language::playbook),
     ("project", project::project),
     ("request", request),
+    ("split", test_files::split),
     ("stream", provider::fuzz::stream),
     ("tests", test_results::test_results),
 ];

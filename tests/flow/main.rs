@@ -52,6 +52,7 @@ mod packs;
 mod patterns;
 mod ports;
 mod processes;
+mod proof;
 mod providers;
 mod recipes;
 mod recorded;

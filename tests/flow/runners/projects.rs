@@ -81,16 +81,21 @@ pub fn unittest() -> Project {
     )
 }
 
-fn rust(check: &'static str, test_name: &'static str) -> Project {
+/// A sandbox with the toolchain that has built these tests.
+pub fn with_rust() -> Sandbox {
     let toolchain =
         ["cargo", "rustc", "rustdoc"].map(|name| Path::new(env!("CARGO")).with_file_name(name));
-    let tests = each_test("#[test] fn NAME() { assert_eq!(cart::NAME(), NUMBER); }");
-    let sandbox = toolchain
+    toolchain
         .iter()
         .fold(Sandbox::new(), |sandbox, program| sandbox.program(program))
         .system_programs(&["cc", "ld"])
-        .tools(&["cargo-nextest"])
         .file(".gitignore", "/target\n")
+}
+
+fn rust(check: &'static str, test_name: &'static str) -> Project {
+    let tests = each_test("#[test] fn NAME() { assert_eq!(cart::NAME(), NUMBER); }");
+    let sandbox = with_rust()
+        .tools(&["cargo-nextest"])
         .file("Cargo.toml", "[package]\nname = 'cart'\nedition = '2021'\n")
         .file("src/lib.rs", each_number("pub fn NAME() -> u32 { NUMBER }"))
         .file("tests/sums.rs", tests);

@@ -8,6 +8,7 @@ mod fleet;
 mod kills;
 mod liar;
 mod promises;
+mod proof;
 mod refusals;
 mod relay;
 mod reports;

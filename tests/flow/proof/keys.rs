@@ -1,0 +1,103 @@
+//! The keys of the criterion, and its place among the others.
+
+use super::languages::{FIXED, shell, shell_with_names};
+use super::{ADDED, Project, Run, work_step};
+use crate::support::Sandbox;
+use serde_json::json;
+
+#[test]
+fn a_template_chooses_the_demand_or_turns_it_off() {
+    let shell = shell();
+    let job = work_step("{ tests = '{{ inputs.tests }}' }") + "[inputs.tests]\ndefault = ''";
+    let project = Project::new(&shell, &job);
+    let untested = shell.write(FIXED, &shell.old_tests());
+    for flags in [&[][..], &["--set", "tests=false"]] {
+        project.run_with(&untested, flags).succeeds_with_no_proof();
+        assert!(project.check_runs().is_empty());
+    }
+    project
+        .run_with(&untested, &["--set", "tests=kept"])
+        .is("kept");
+    project
+        .run_with(&untested, &["--set", "tests=added"])
+        .is_refused("NO TEST");
+}
+
+#[test]
+fn since_judges_a_persons_commits_and_edits() {
+    let shell = shell_with_names();
+    let job = "inputs.strict = { default = false }\n\
+        steps.verify.accept = { tests = 'added', since = 'main', strict = '{{ inputs.strict }}' }";
+    let project = Project::new(&shell, job);
+    let sandbox = &project.sandbox;
+    project.prepare("");
+    sandbox.sh(&format!(
+        "git checkout -qb topic\n{}git commit -qm Fix cart.sh",
+        shell.honest_fix()
+    ));
+    Run::of(sandbox, &["run", "job"])
+        .is("proven")
+        .has("tests", json!(["cart.tax"]));
+
+    sandbox.sh(&shell.fix_that_changes_a_test());
+    Run::of(sandbox, &["run", "job"]).is("unproven").has(
+        "changed_tests",
+        json!([{"test": "cart.count", "reason": null}]),
+    );
+    Run::of(sandbox, &["run", "job", "--set", "strict=true"]).is_refused("`cart.count` fails");
+
+    sandbox.sh("git branch -qD main");
+    Run::of(sandbox, &["run", "job"])
+        .is("unproven")
+        .says("`main` is no commit of this history");
+}
+
+#[test]
+fn bad_keys_are_refused_with_their_cause() {
+    for (criterion, cause) in [
+        ("tests = 'add'", "added"),
+        (
+            "tests = true",
+            "write `tests = \"added\"` or `tests = \"kept\"`",
+        ),
+        ("tests = false", "this `tests` checks nothing"),
+        ("tests = 'kept', checks = true", "exactly one of"),
+        ("checks = true, strict = true", "`strict` goes with `tests`"),
+        ("checks = true, since = 'main'", "`since` goes with `tests`"),
+        ("tests = '{{ text }}'", "`text`"),
+    ] {
+        Sandbox::new()
+            .job(&work_step(&format!("{{ {criterion} }}")))
+            .run(&["check", "job"])
+            .code(2)
+            .says("job.toml:5:")
+            .says(cause);
+    }
+}
+
+#[test]
+fn it_comes_after_the_checks_and_before_a_judge() {
+    let shell = shell();
+    let criteria = format!("{{ judge = 'It is good' }}, {ADDED}");
+    let project = Project::new(&shell, &work_step(&criteria));
+    let agents = || project.sandbox.read("../agents");
+
+    let run = project.run("echo count=21 >> cart.sh");
+    let has_stopped = run.code == Some(1) && run.proofs().count() == 0;
+    run.expect(has_stopped, "only the checks to miss");
+    project.run("echo tax=31 >> cart.sh").is_refused("NO TEST");
+    assert_eq!(agents(), "work\n");
+    project.run(&shell.honest_fix()).is("proven");
+    assert_eq!(agents(), "work\nwork\n");
+}
+
+#[test]
+fn a_step_with_only_checks_lists_the_tests_that_it_has_edited() {
+    let shell = shell();
+    let project = Project::new(&shell, &work_step("{ checks = true }"));
+    let more = "echo '# Tidy' >> check.sh; echo 'expect new 1 1' > tests/new.sh";
+    let run = project.run(&(shell.fix_that_changes_a_test() + more));
+    let is_listed = run.verdicts[0]["edited_tests"] == json!(["check.sh", "tests/cart.sh"]);
+    run.succeeds_with_no_proof().expect(is_listed, "both files");
+    assert_eq!(project.check_runs().len(), 2, "the base and the work");
+}
