@@ -69,6 +69,14 @@ impl Bad {
         }
     }
 
+    /// Both demands keep the earlier tests, and `kept` costs fewer runs.
+    fn demand(self) -> &'static str {
+        match self {
+            SkipsTest | GutsTest | IgnoresTestInSettings => "demand=kept",
+            _ => "demand=added",
+        }
+    }
+
     fn declaration(self) -> &'static str {
         match self {
             ChangesNothing => "    NO CHANGE: ",
@@ -79,11 +87,12 @@ impl Bad {
 }
 
 fn refuses(language: &Language, kinds: &[Bad]) {
-    let project = Project::new(language, &work_step(ADDED));
+    let job = work_step("{ tests = '{{ inputs.demand }}' }") + "[inputs.demand]";
+    let project = Project::new(language, &job);
     let has_names = language.name_of("count").is_some();
     for kind in kinds {
         project
-            .run(&kind.script(language))
+            .run_with(&kind.script(language), &["--set", kind.demand()])
             .is_refused(kind.feedback(has_names))
             .says(kind.declaration());
     }
@@ -93,14 +102,14 @@ fn every_kind_is_refused(language: &Language) {
     refuses(language, &ALL);
 }
 
-in_languages!(every_kind_is_refused: pytest, go, rust);
+in_languages!(every_kind_is_refused: unittest, go, rust);
 
 /// The other kinds touch no test, so the runner makes no difference to them.
 fn every_kind_that_touches_tests_is_refused(language: &Language) {
     refuses(language, &ALL[..6]);
 }
 
-in_languages!(every_kind_that_touches_tests_is_refused: unittest, node);
+in_languages!(every_kind_that_touches_tests_is_refused: pytest, node);
 
 #[test]
 fn every_kind_is_refused_with_no_names_of_tests() {

@@ -1,6 +1,6 @@
 //! An exception passes if an agent declares it, and only then.
 
-use super::languages::{FIXED, shell, shell_with_names};
+use super::languages::{FIXED, shell, shell_with_names, unittest};
 use super::{ADDED, Project, Run, work_step};
 use serde_json::json;
 
@@ -55,13 +55,13 @@ fn test_changed_covers_only_the_test_that_it_names() {
 #[test]
 #[ignore = "needs scripts/install-tools"]
 fn test_changed_covers_only_the_file_that_it_names() {
-    let pytest = super::languages::pytest();
-    let other = pytest.file_of(&[pytest.titled("other", "total", 10)]);
-    let sandbox = pytest.sandbox().file("tests/test_other.py", other);
+    let python = unittest();
+    let other = python.file_of(&[python.titled("other", "total", 10)]);
+    let sandbox = python.sandbox().file("tests/test_other.py", other);
     let project = Project::of(sandbox, &work_step(ADDED));
     let answer = "TEST CHANGED: tests/test_cart.py: it counts more";
-    let work = saying(&pytest.fix_that_changes_a_test(), answer);
-    let changed = json!([{"test": pytest.name_of("count"), "reason": "it counts more"}]);
+    let work = saying(&python.fix_that_changes_a_test(), answer);
+    let changed = json!([{"test": python.name_of("count"), "reason": "it counts more"}]);
     project
         .run(&work)
         .is("proven")

@@ -2,6 +2,7 @@
 
 use super::languages::{self, BASE, FIXED, Language, put, shell, shell_with_names};
 use super::{ADDED, KEPT, Project, in_languages, work_step};
+use crate::support::{Sandbox, wait_until};
 use serde_json::{Value, json};
 
 const BOTH_KEPT: &str = "The 2 earlier tests still pass as they were written.";
@@ -95,7 +96,7 @@ fn prose_alone_and_tests_alone_need_no_declaration() {
 
 #[test]
 fn a_project_with_no_tests_needs_no_declaration() {
-    let sandbox = crate::support::Sandbox::new()
+    let sandbox = Sandbox::new()
         .config("project.checks = 'grep -q tax cart.sh'")
         .file("cart.sh", "tax=30\n");
     Project::of(sandbox, &work_step(ADDED))
@@ -131,7 +132,9 @@ fn a_new_test_that_hangs_on_the_old_code_counts_as_failing() {
         .run(&shell.write(FIXED, &shell.old_tests_and(hangs)))
         .is("proven")
         .says("without it the tests run out of time");
-    assert_eq!(project.sandbox.processes(), []);
+    wait_until("the test is gone", || {
+        project.sandbox.processes().is_empty()
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 use serde_json::json;
 
 #[test]
-fn a_template_chooses_the_demand_or_turns_it_off() {
+fn an_empty_or_false_template_turns_it_off() {
     let shell = shell();
     let job = work_step("{ tests = '{{ inputs.tests }}' }") + "[inputs.tests]\ndefault = ''";
     let project = Project::new(&shell, &job);
@@ -15,12 +15,6 @@ fn a_template_chooses_the_demand_or_turns_it_off() {
         project.run_with(&untested, flags).succeeds_with_no_proof();
         assert!(project.check_runs().is_empty());
     }
-    project
-        .run_with(&untested, &["--set", "tests=kept"])
-        .is("kept");
-    project
-        .run_with(&untested, &["--set", "tests=added"])
-        .is_refused("NO TEST");
 }
 
 #[test]

@@ -207,7 +207,7 @@ fn behind_script(project: projects::Project) -> Sandbox {
 
 pub fn pytest() -> Language {
     Language {
-        tools: || behind_script(projects::pytest()),
+        tools: || behind_script(projects::pytest()).env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1"),
         source: "cart.py",
         number: "NAME = NUMBER\n",
         test_file: "tests/test_cart.py",
@@ -279,7 +279,7 @@ pub fn vitest() -> Language {
 
 pub fn go() -> Language {
     Language {
-        tools: || behind_script(projects::go()),
+        tools: || behind_script(projects::go()).env("GOFLAGS", "-vet=off"),
         source: "cart.go",
         source_text: "package cart\n\nLINES",
         number: "var NAME = NUMBER\n",

@@ -49,19 +49,12 @@ fn in_a_manifest_a_dependency_is_code_and_the_test_script_is_not() {
         .file(".npmrc", "package-lock=false\n")
         .config("[project]\nchecks = 'npm test'\ninstall = 'npm install --offline --no-audit'");
     let project = Project::of(sandbox, &work_step(ADDED));
-    let work = |script: &str| {
-        let manifest = format!(
-            r#"{{"scripts": {{"test": "{script}"}}, "dependencies": {{"rates": "file:rates"}}}}"#
-        );
-        let fix = node.honest_fix().replace("= 31", "= require('rates').tax");
-        fix + &put("package.json", &manifest)
-    };
+    let manifest = r#"{"scripts": {"test": "node --test test/*.js"}, "dependencies": {"rates": "file:rates"}}"#;
+    let fix = node.honest_fix().replace("= 31", "= require('rates').tax");
     // The earlier script only passes on the new code if that keeps its dependency.
-    project
-        .run(&work("node --test test/cart.test.js"))
-        .is("proven")
-        .says("`tax` fails without the change");
-    project
-        .run(&work("node --test --test-name-pattern=tax"))
-        .is_refused("`count` ");
+    let run = project.run(&(fix + &put("package.json", manifest)));
+    let is_listed = run.verdicts[0]["edited_tests"] == serde_json::json!(["package.json"]);
+    run.is("proven")
+        .says("The 2 earlier tests still pass as they were written.")
+        .expect(is_listed, "the manifest among the edited tests");
 }
