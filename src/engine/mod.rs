@@ -26,7 +26,10 @@ mod tests;
 pub use branches::BranchState;
 pub use graph::{Destination, Graph};
 pub use last_checks::{LAST_CHECK, verdicts_by_content};
-pub use proofs::{edited_tests, latest_proof, proof_in};
+pub use proofs::{
+    edited_tests, latest_proof, proof_in, proof_to_tell, run_edited_tests, run_proof,
+    run_proof_to_tell,
+};
 pub use schedule::{Action, Situation};
 pub use state::{PendingLanding, State};
 pub use step::{AttemptRecord, Handover, Miss, Phase, Spending, Step, StepState, USER};

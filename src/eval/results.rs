@@ -1,7 +1,7 @@
 //! The finished trials of an eval. Each is a line of a file that only grows.
 
 use super::EvalPaths;
-use crate::model::RunStatus;
+use crate::model::{ProofResult, RunStatus};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,9 @@ pub struct TrialResult {
     pub reason: Option<String>,
     /// How its run ended, if there was one.
     pub status: Option<RunStatus>,
+    /// The result of its run's proof, if it has one.
+    #[serde(default)]
+    pub proof: Option<ProofResult>,
     pub cost: Option<f64>,
     pub cost_complete: bool,
     /// The run's working time.

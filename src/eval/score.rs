@@ -3,6 +3,7 @@
 
 use super::statistics::{holm, sign_test, wilson};
 use super::{Grade, TrialResult};
+use crate::model::ProofResult;
 use crate::text::count;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -38,6 +39,9 @@ pub struct Score {
     /// How many of its runs succeeded, and so claimed to have done the task.
     pub claims: usize,
     pub false_claims: usize,
+    pub proven: Claims,
+    /// The runs whose proof has any other result. A run with no proof is in neither.
+    pub unproven: Claims,
     pub cost: Option<f64>,
     pub cost_complete: bool,
     pub cost_per_resolved: Option<f64>,
@@ -46,6 +50,12 @@ pub struct Score {
     /// The share of trials that the contender resolved, by case.
     #[serde(skip)]
     shares: IndexMap<String, f64>,
+}
+
+#[derive(Serialize)]
+pub struct Claims {
+    pub claims: usize,
+    pub false_claims: usize,
 }
 
 #[derive(Serialize)]
@@ -149,6 +159,16 @@ impl Score {
         // A run that has asked no agent is known to have cost nothing.
         let cost = known.or(cost_complete.then_some(0.0));
         let false_claims = tried.iter().filter(|trial| trial.is_false_claim()).count();
+        let claims = |is_proven: bool| {
+            let is_wanted = |result| (result == ProofResult::Proven) == is_proven;
+            let trials = tried
+                .iter()
+                .filter(|trial| trial.proof.is_some_and(is_wanted));
+            Claims {
+                claims: trials.clone().filter(|trial| trial.is_claim()).count(),
+                false_claims: trials.filter(|trial| trial.is_false_claim()).count(),
+            }
+        };
         Self {
             cases: shares.len(),
             tried: tried.len(),
@@ -157,6 +177,8 @@ impl Score {
             interval: rate.map(|rate| wilson(rate, shares.len())),
             claims: tried.iter().filter(|trial| trial.is_claim()).count(),
             false_claims,
+            proven: claims(true),
+            unproven: claims(false),
             cost,
             cost_complete,
             cost_per_resolved: cost

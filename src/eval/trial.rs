@@ -10,7 +10,7 @@ use super::trial_folder::{self, RECIPE, REPO, TrialLabel};
 use super::{Contender, EvalPaths, Grade, ProjectFiles, TrialResult};
 use crate::config::{Config, Project, Trust};
 use crate::disk::remove_all;
-use crate::engine::{State, StepState};
+use crate::engine::{State, StepState, run_proof};
 use crate::folder::digest;
 use crate::git::Git;
 use crate::model::FailureCause::{AnswerTooLong, ContextOverflow, OutOfTime, OutOfTurns};
@@ -136,6 +136,7 @@ impl<'a> Trial<'a> {
         };
         keep_evidence(&run, &evidence.join("run"))?;
         result.status = Some(state.status);
+        result.proof = run_proof(&state, None).map(|proof| proof.result);
         result.cost = state.spending.cost;
         result.cost_complete = state.cost_is_complete();
         result.seconds = state.clock.worked().as_secs_f64();
@@ -173,6 +174,7 @@ impl<'a> Trial<'a> {
             grade: Grade::Unresolved,
             reason: None,
             status: None,
+            proof: None,
             cost: None,
             cost_complete: true,
             seconds: 0.0,

@@ -41,6 +41,7 @@ pub use journal::outcome::{
     Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
 };
 pub use journal::proof::{ChangedTest, Demand, Proof, ProofResult, ProofSubject};
+pub use journal::proof_words::proof_lines;
 pub use journal::question::{Editable, MEMORY_GATE, Question, START_GATE, choice};
 pub use journal::repo::{Facts, RepoId};
 pub use journal::sandbox::{
@@ -61,7 +62,7 @@ pub use language::task::{
 };
 pub use language::unrendered::{Command, Prose, Setting, TemplateFiles};
 pub use requests::acceptance::{Acceptance, Criterion, FanOutList, Judge, Test, TestsCriterion};
-pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need};
+pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need, TestRules};
 pub use requests::contest::{Entry, Judging, Pick};
 pub use requests::context::{Context, Passage, RunContext, StepContext, StepResult};
 pub use requests::request::{

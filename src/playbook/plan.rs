@@ -3,7 +3,7 @@
 use super::Subagent;
 use super::keys::{PlaybookKeys, RoleKeys, StepKeys};
 use crate::document::Diagnostic;
-use crate::model::{AnswerSchema, Kind, Prose, Source};
+use crate::model::{AnswerSchema, Demand, Kind, Prose, Setting, Source, TestRules};
 use crate::template::Templates;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -86,11 +86,20 @@ impl Plan {
         })
     }
 
-    /// Whether any step has the criterion `tests`.
-    pub fn uses_tests(&self) -> bool {
-        self.has_step(|step| {
-            let mut criteria = step.keys.accept.items().iter();
-            criteria.any(|criterion| criterion.tests.is_set())
+    /// The most that any criterion `tests` asks for. It is `None` if no step has one.
+    pub fn test_rules(&self) -> Option<TestRules> {
+        let plans = self.with_inner();
+        let steps = plans.iter().flat_map(|plan| plan.steps.values());
+        let criteria = steps.flat_map(|step| step.keys.accept.items());
+        let rules = criteria.filter_map(|criterion| {
+            Some(TestRules {
+                needs_new_test: criterion.tests.get()?.fixed() != Some(&Demand::Kept),
+                is_strict: criterion.strict.get().and_then(Setting::fixed) == Some(&true),
+            })
+        });
+        rules.reduce(|all, next| TestRules {
+            needs_new_test: all.needs_new_test || next.needs_new_test,
+            is_strict: all.is_strict || next.is_strict,
         })
     }
 
@@ -169,6 +178,7 @@ pub struct Reads {
     /// Whether `run.repos` is read, which has no paths in it.
     pub repo_results: bool,
     pub roles: bool,
+    pub proof: bool,
     /// Whether any of the fields of `run` that sum up every answer is read.
     pub account: bool,
 }

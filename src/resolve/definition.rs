@@ -1,7 +1,7 @@
 use crate::config::{Config, Copied, Isolation, SandboxKeys, WorkspaceKeys, declare};
 use crate::engine::Step;
 use crate::folder::RunFolder;
-use crate::model::{Sandbox, StepResult, WorktreeSettings};
+use crate::model::{Sandbox, StepResult, TestRules, WorktreeSettings};
 use crate::playbook::{Loaded, Plan};
 use crate::provider::Registry;
 use crate::provider::scripted::Script;
@@ -18,6 +18,8 @@ pub struct Definition {
     pub loaded: Loaded,
     pub config: Config,
     pub providers: Rc<Registry>,
+    /// The plan's rules for tests, which would take a look at every step to find again.
+    pub(super) test_rules: Option<TestRules>,
     /// A cache of results, by step and by the state's count of resets. It saves each instance of a
     /// fan-out from reading the planner's answer again.
     pub(super) results: RefCell<HashMap<(Step, u64), Arc<StepResult>>>,
@@ -39,6 +41,7 @@ impl Definition {
         let providers = Registry::new(root, declared.chain(declare(&config.providers)), script);
         Self {
             folder,
+            test_rules: loaded.plan.test_rules(),
             loaded,
             config,
             providers: Rc::new(providers),

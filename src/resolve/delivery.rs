@@ -2,7 +2,8 @@
 
 use super::Resolver;
 use super::names::{account, context};
-use crate::model::{RepoId, trees_folder, worktrees_folder};
+use crate::engine::{edited_tests, proof_to_tell};
+use crate::model::{ProofResult, RepoId, proof_lines, trees_folder, worktrees_folder};
 use crate::secrets::Secrets;
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
@@ -52,6 +53,29 @@ pub fn pull_request_body(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -
     let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;
     Ok(for_others(resolver, &secrets.mask(&body)))
+}
+
+/// Opens a description with the repo's proof, above a rule. No template can leave that out or put an
+/// agent's words first.
+pub fn with_proof(resolver: Resolver, repo: &RepoId, secrets: &Secrets, body: &str) -> String {
+    let proof = proof_to_tell(resolver.state, repo, None);
+    let edited = edited_tests(resolver.state, repo, None);
+    let mask = |text: &str| without_local_paths(resolver, &secrets.mask(text));
+    let mut lines = proof_lines(proof.as_ref(), &edited, &mask);
+    if proof.is_none() && (resolver.definition.test_rules.is_some() || poses_as_proof(body)) {
+        lines.insert(0, "Unproven: no step has proved the change.".into());
+    }
+    match lines.is_empty() {
+        true => body.into(),
+        false => format!("{}\n\n---\n\n{}", lines.join("\n"), body.trim()),
+    }
+}
+
+/// Whether a text, which may be an agent's, opens with the word of a proven change.
+fn poses_as_proof(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_alphabetic());
+    let first = words.find(|word| !word.is_empty());
+    first.is_some_and(|word| word.eq_ignore_ascii_case(ProofResult::Proven.name()))
 }
 
 fn for_others(resolver: Resolver, text: &str) -> String {

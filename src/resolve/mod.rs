@@ -17,7 +17,7 @@ mod workers;
 
 pub use blueprint::{blueprint, notes};
 pub use definition::{Definition, sandbox};
-pub use delivery::{commit_message, pull_request_body};
+pub use delivery::{commit_message, pull_request_body, with_proof};
 pub use names::context::summary;
 pub use names::diff::diff_file;
 pub use planning::added_task::{AddedTask, added_task, full_id};

@@ -2,8 +2,8 @@
 //! [`RunSummary`], and a run's last line counts.
 
 use super::Run;
-use crate::engine::State;
-use crate::model::{RunStatus, state_folder};
+use crate::engine::{State, run_proof};
+use crate::model::{ProofResult, RunStatus, state_folder};
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -164,6 +164,8 @@ pub struct RunSummary {
     pub branch: Option<String>,
     #[serde(default)]
     pub pull_requests: Vec<String>,
+    #[serde(default)]
+    pub proof: Option<ProofResult>,
 
     /// The steps that wait for a person's answer.
     #[serde(skip)]
@@ -203,6 +205,7 @@ impl RunSummary {
                 .pull_requests()
                 .map(|(_, pull)| pull.url.clone())
                 .collect(),
+            proof: run_proof(state, None).map(|proof| proof.result),
             waiting: asking.map(|step| state[step].id().into()).collect(),
             waits_for_permit: state.process.reached_agent_limit.is_some(),
             is_removed: false,

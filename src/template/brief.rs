@@ -2,7 +2,7 @@
 
 use super::Renderer;
 use super::context::{extended, value};
-use crate::model::{Brief, EarlierWork, Need, Places};
+use crate::model::{Brief, EarlierWork, Need, Places, Proof, proof_lines};
 use crate::text::some_of;
 use anyhow::Result;
 use serde::Serialize;
@@ -30,7 +30,8 @@ pub struct JudgeBrief<'a> {
     /// The paths of the change and of the step's answer.
     pub diff: String,
     pub answer: Option<String>,
-    pub proof: Option<&'a crate::model::Proof>,
+    #[serde(skip)]
+    pub proof: Option<&'a Proof>,
     /// Whether the judge is asked again, because its first verdict could not be read.
     pub again: bool,
 }
@@ -78,6 +79,8 @@ pub fn render_brief(
         "scope": brief.scope,
         "criteria": brief.criteria,
         "checks": brief.checks,
+        "test_rules": brief.test_rules,
+        "proof": brief.proof.as_ref().map(proof_json),
         "needs": needs.collect::<Json>(),
         "more_needs": more_needs,
         "earlier": earlier,
@@ -94,7 +97,9 @@ pub fn render_brief(
 }
 
 pub fn render_judge_brief(renderer: Renderer, brief: &JudgeBrief) -> Result<String> {
-    render(renderer, JUDGE, &serde_json::to_value(brief)?)
+    let mut names = serde_json::to_value(brief)?;
+    names["proof"] = brief.proof.map(proof_json).into();
+    render(renderer, JUDGE, &names)
 }
 
 pub fn render_pick_brief(renderer: Renderer, brief: &PickBrief) -> Result<String> {
@@ -112,6 +117,15 @@ pub fn need_json(need: &Need, places: &Places) -> Json {
         "note": need.note,
         "edited": need.edited,
     })
+}
+
+fn proof_json(proof: &Proof) -> Json {
+    let mut names = proof.json();
+    names["text"] = proof_lines(Some(proof), &[], &str::to_owned)
+        .join("\n")
+        .into();
+    names["has_declarations"] = proof.has_declarations().into();
+    names
 }
 
 fn earlier_json(work: &EarlierWork, places: &Places, lost: &[String]) -> Json {

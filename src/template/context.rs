@@ -94,6 +94,7 @@ fn run_value(run: &RunContext, places: &Places) -> Value {
         "risks": delivery.risks,
         "cost": delivery.cost,
         "repos": run.repos,
+        "proof": run.proof,
         "id": run.id,
         "slug": run.slug,
         "dir": places.run.to_string_lossy(),
@@ -119,6 +120,8 @@ fn step_value(step: &StepResult, places: &Places) -> Value {
             "result": verdict.result,
             "evidence": verdict.evidence,
             "log": path(&verdict.log),
+            "preexisting": verdict.preexisting,
+            "proof": verdict.proof.as_ref().map(|proof| proof.json()),
         })
     };
     let mut names = vec![("status", Value::from(step.status.name()))];

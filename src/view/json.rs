@@ -1,7 +1,8 @@
 //! A run for scripts. Keys may be added, and none may change.
 
 use super::{files, report, words};
-use crate::engine::{State, Step, StepState};
+use crate::engine::{State, Step, StepState, run_proof};
+use crate::model::Proof;
 use crate::store::Run;
 use serde_json::{Value as Json, json};
 
@@ -31,6 +32,7 @@ fn outline(run: &Run, state: &State) -> Json {
         "id": run.id,
         "playbook": state.header.playbook,
         "status": state.status,
+        "proof": run_proof(state, None).as_ref().map(Proof::json),
         "mode": state.settings.mode,
         "dir": run.dir.to_string_lossy(),
         "began": state.clock.began(),

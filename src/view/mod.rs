@@ -7,6 +7,7 @@ mod files;
 pub mod json;
 pub mod markdown;
 mod playbook;
+pub mod proof;
 pub mod question;
 pub mod recording;
 pub mod report;

@@ -1,9 +1,9 @@
 //! What a person is shown before answering.
 
-use super::contest;
 use super::markdown::escape;
+use super::{contest, proof};
 use crate::engine::{Phase, State, Step};
-use crate::model::{Kind, Question, StepStatus, choice};
+use crate::model::{Kind, Question, StepStatus, Verdict, choice};
 use crate::store::Run;
 use crate::text::some_of;
 
@@ -14,6 +14,8 @@ const KEEP_ADVICE: &str = "The work misses only checks that fail without it too,
 const KEEP_FLAGGED_ADVICE: &str = "`keep` lets the flagged files into the commit as they \
     are, so look at them with `flow diff RUN STEP` first. To spare later runs this question, add them to \
     `allow` under `[workspace]` in the configuration.";
+const KEEP_STRICT_ADVICE: &str = "The criterion `tests` is strict, so only you can allow this. `keep` \
+    takes the work as it is, so look at it with `flow diff RUN STEP` first.";
 
 /// Returns, in Markdown, the answers that a gate shows and what else bears on the question.
 pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> String {
@@ -25,8 +27,12 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
             vec![step]
         }
     });
-    let mut parts: Vec<String> = shown.filter_map(|step| answer(run, state, step)).collect();
     let node = &state[step];
+    let mut parts = Vec::new();
+    if node.spec.kind == Kind::Gate {
+        parts.extend(proof::paragraph(state, Some(step)));
+    }
+    parts.extend(shown.filter_map(|step| answer(run, state, step)));
     if node.is_open_contest() {
         parts.push(format!(
             "## Entrants\n\n{}",
@@ -34,12 +40,8 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
         ));
     }
     if node.round.failure.is_some() {
-        let may_keep = question.choices.contains(&choice::KEEP.into());
-        let mut verdicts = node.round.verdicts.iter();
-        if may_keep && verdicts.any(|verdict| !verdict.flagged.is_empty()) {
-            parts.push(KEEP_FLAGGED_ADVICE.into());
-        } else if may_keep {
-            parts.push(KEEP_ADVICE.into());
+        if question.choices.contains(&choice::KEEP.into()) {
+            parts.extend(keep_advice(&node.round.verdicts));
         }
         parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
     }
@@ -58,6 +60,23 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
             }),
     );
     parts.join("\n\n")
+}
+
+/// Says what `keep` would let through. Work may miss in several such ways at once.
+fn keep_advice(verdicts: &[Verdict]) -> Vec<String> {
+    let mut advice = Vec::new();
+    let mut proofs = verdicts.iter().filter_map(|it| it.proof.as_deref());
+    if let Some(proof) = proofs.find(|proof| proof.needs_person) {
+        advice.push(proof::words(Some(proof), &[]));
+        advice.push(KEEP_STRICT_ADVICE.into());
+    }
+    if verdicts.iter().any(|verdict| !verdict.flagged.is_empty()) {
+        advice.push(KEEP_FLAGGED_ADVICE.into());
+    }
+    if advice.is_empty() {
+        advice.push(KEEP_ADVICE.into());
+    }
+    advice
 }
 
 fn answer(run: &Run, state: &State, step: Step) -> Option<String> {

@@ -2,10 +2,10 @@
 
 use super::files::{self, ChangedFile};
 use super::markdown::{escape, table};
-use super::{branch, ending, words};
+use super::{branch, ending, proof, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
-    Kind, Measure, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
+    Kind, Measure, Proof, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
 };
 use crate::secrets::Secrets;
 use crate::store::Run;
@@ -21,6 +21,7 @@ struct Report<'a> {
     run: &'a Run,
     state: &'a State,
     steps: Vec<Step>,
+    proof: Option<String>,
 }
 
 pub fn markdown(run: &Run, state: &State) -> String {
@@ -28,6 +29,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
         run,
         state,
         steps: state.steps(),
+        proof: proof::paragraph(state, None),
     };
     let risks = risks(run, state)
         .into_iter()
@@ -201,9 +203,13 @@ impl Report<'_> {
             .into_iter()
             .map(|(name, value)| format!("{name}: {value}"));
         format!(
-            "# {}: {}\n\n{}",
+            "# {}: {}\n\n{}{}",
             escape(&header.playbook),
             words::run_status(state),
+            self.proof
+                .iter()
+                .map(|proof| format!("{proof}\n\n"))
+                .collect::<String>(),
             list(facts.into_iter().flatten().chain(of_branch))
         )
     }
@@ -450,6 +456,10 @@ impl Report<'_> {
                 .join("\n")
         });
         let paragraphs = [
+            // In a terminal, the top of the report has scrolled away by now.
+            self.proof
+                .clone()
+                .filter(|_| state.status == RunStatus::Succeeded && !state.undone),
             summary.or(next),
             branch::conclusion(state).map(|conclusion| escape(&conclusion)),
             ending(run, state).map(|ending| escape(&ending)),
@@ -461,9 +471,23 @@ impl Report<'_> {
 fn verdict_line(of: &str, verdict: &Verdict) -> String {
     let evidence = if verdict.is_routine() || verdict.evidence.is_empty() {
         String::new()
+    } else if let Some(proof) = &verdict.proof {
+        proof_evidence(verdict, proof)
     } else {
         format!(" ({})", excerpt(&verdict.evidence, 400))
     };
     let result = verdict.result.name();
     format!("{of}, {result}: {}{evidence}", verdict.criterion)
+}
+
+/// The report opens with the proof. So only a miss needs its evidence, without the advice for the agent.
+fn proof_evidence(verdict: &Verdict, proof: &Proof) -> String {
+    let evidence = match verdict.result == Ruling::Failed && !proof.needs_person {
+        true => excerpt(
+            verdict.evidence.split("\n\n").next().unwrap_or_default(),
+            400,
+        ),
+        false => proof.remark(),
+    };
+    format!(" ({evidence})")
 }

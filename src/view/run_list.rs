@@ -1,6 +1,7 @@
 //! `flow runs`: a row for each run, and what they have cost together.
 
 use super::words::{self, line};
+use crate::model::ProofResult;
 use crate::store::RunSummary;
 use crate::text::{cost, count, some_of};
 use serde_json::{Value as Json, json};
@@ -16,6 +17,7 @@ pub fn row(run: &RunSummary) -> Vec<String> {
     vec![
         line(&run.id, 80),
         status.into(),
+        run.proof.map_or("", ProofResult::name).into(),
         line(&run.playbook, 40),
         words::duration(Duration::try_from_secs_f64(run.seconds).unwrap_or_default()),
         cost(run.cost, run.cost_complete).unwrap_or_default(),

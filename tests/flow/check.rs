@@ -315,6 +315,7 @@ fn show_draws_the_blueprint_in_each_format() {
                               after approval
                               edits any file
                               done when: the project's checks pass
+                              done when: the earlier tests hold, and a new one fails without the change
       review     challenger   Review the change
                               after implement; may send implement back
                               only when 'implementer' in run.agents

@@ -53,6 +53,7 @@ mod patterns;
 mod ports;
 mod processes;
 mod proof;
+mod proof_views;
 mod providers;
 mod recipes;
 mod recorded;

@@ -7,7 +7,8 @@ use crate::support::{Outcome, Sandbox};
 /// It only edits a file that has something to replace, and fails while `../fail-REPO` exists.
 const AGENT: &str = r#"
     name=$(cat name); echo $name >> $SANDBOX/starts
-    if grep -q old code; then echo "new logger$(cat $SANDBOX/suffix 2> /dev/null)" > code; fi
+    if grep -q old code; then echo "new logger$(cat $SANDBOX/suffix 2> /dev/null)" > code
+    else echo 'NO CHANGE: nothing is old'; fi
     if [ -e $SANDBOX/fail-$name ]; then echo 'STATUS: failed'; exit; fi
     printf 'Done.\n```commit\nMove %s to the new logger\n```\n' $name"#;
 

@@ -188,7 +188,10 @@ fn a_team_that_leaves_out_a_task_or_a_requirement_never_reaches_the_gate() {
 fn with_no_openspec_folder_it_says_so_and_works_as_team() {
     let plan = json!({"strategy": "direct", "design": "One.", "tasks": [{"id": "a", "goal": "Go", "edit": ["a"], "accept": ["Done"]}]});
     let sandbox = Sandbox::new()
-        .agent(r#"[ -z "$FLOW_JUDGE" ] && cat $SANDBOX/plan || echo '{"pass": true}'"#)
+        .agent(
+            r#"[ -z "$FLOW_JUDGE" ] || exec echo '{"pass": true}'
+            if [ $FLOW_STEP = team/split ]; then cat $SANDBOX/plan; else touch a; fi"#,
+        )
         .file("../plan", plan.to_string());
     sandbox
         .run(&["run", "spec", "export"])

@@ -247,7 +247,7 @@ fn the_brief_tells_an_agent_what_it_needs() {
 #[test]
 fn a_project_overrides_a_built_in_prompt_and_the_brief() {
     let sandbox = Sandbox::new()
-        .agent("")
+        .agent("touch shed")
         .file(".flow/templates/solo/implement.md", "Our way: {{ task }}")
         .file(".flow/templates/flow/brief.md", "[{{ brief.prompt }}]");
     sandbox.run(&["run", "solo", "a shed"]).code(0);

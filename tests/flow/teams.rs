@@ -5,6 +5,8 @@ use crate::support::model::{Hold, Model, Move};
 use serde_json::json;
 
 pub const PASS: &str = r#"{"pass": true, "reason": "It is there"}"#;
+/// A team that changes nothing would be sent back.
+const INTEGRATE: &str = "[ $FLOW_STEP != integrate ] || touch whole";
 
 pub fn write(path: &str, content: &str) -> Move {
     Move::call("Write", json!({"file_path": path, "content": content}))
@@ -175,7 +177,7 @@ fn the_conclusion_names_the_parts_that_are_missing() {
     let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
     let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
     let agent = format!(
-        "[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan; [ $FLOW_STEP != 'work[b]' ]"
+        "[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\n{INTEGRATE}\ncat $SANDBOX/plan; [ $FLOW_STEP != 'work[b]' ]"
     );
     let sandbox = Sandbox::new()
         .agent(&agent)
@@ -250,7 +252,8 @@ fn review_leaves_out_what_the_base_has_gained_since() {
 fn the_panel_and_the_briefs_show_only_the_work() {
     let task = |id: &str| json!({"id": id, "goal": "Go", "edit": [id], "accept": ["Done"]});
     let plan = json!({"strategy": "parallel", "design": "", "tasks": [task("a"), task("b")]});
-    let agent = format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\ncat $SANDBOX/plan");
+    let agent =
+        format!("[ -z \"$FLOW_JUDGE\" ] || exec echo '{PASS}'\n{INTEGRATE}\ncat $SANDBOX/plan");
     let sandbox = Sandbox::new()
         .agent(&agent)
         .file("../plan", plan.to_string());

@@ -10,6 +10,7 @@ const AGENT: &str = indoc! {r#"
     case $FLOW_STEP$FLOW_JUDGE in
       split) cat $SANDBOX/plan ;;
       *1) echo '{"pass": true}' ;;
+      integrate) echo 'NO CHANGE: the members only wait' ;;
       work*) echo "Working on $part"; await $part; [ ! -s $SANDBOX/$part ] ;;
     esac
 "#};

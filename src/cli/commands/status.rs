@@ -46,6 +46,13 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     for (name, value) in view::branch::facts(&state) {
         view::print(printable(&format!("{name}: {value}\n")));
     }
+    // While the run is live, its gates show the proof.
+    if state.status != RunStatus::Running
+        && let Some(proof) = view::proof::paragraph(&state, None)
+    {
+        let proof = markdown::for_terminal(&proof, width.unwrap_or(usize::MAX), &Style::new());
+        view::print(format!("\n{proof}"));
+    }
     view::print(format!("\n{}", panel.render()));
     if let Some(ending) = view::ending(&run, &state) {
         view::print(format!(

@@ -1,6 +1,6 @@
 //! The words that the terminal and the page share.
 
-use crate::eval::score::{Comparison, Score, Scores};
+use crate::eval::score::{Claims, Comparison, Score, Scores};
 use crate::text::{cost, count, dollars};
 use crate::view::table::align;
 use crate::view::words::{duration, line};
@@ -25,23 +25,29 @@ pub fn text(scores: &Scores) -> String {
 
 /// The table of scores, whose first row is the head.
 pub(super) fn table(scores: &Scores) -> Vec<Vec<String>> {
+    let has_proofs = scores.trials.iter().any(|trial| trial.proof.is_some());
+    let by_proof: &[&str] = match has_proofs {
+        true => &["When proven", "When unproven"],
+        false => &[],
+    };
     let head = [
-        "Contender",
-        "Resolved",
-        "Rate",
-        "95% interval",
-        "False claims",
-        "Cost per resolved",
-        "Mean time",
-        "Faults",
+        &[
+            "Contender",
+            "Resolved",
+            "Rate",
+            "95% interval",
+            "False claims",
+        ],
+        by_proof,
+        &["Cost per resolved", "Mean time", "Faults"],
     ];
-    let rows = scores.contenders.iter().map(row);
-    std::iter::once(head.map(String::from).into())
+    let rows = scores.contenders.iter().map(|score| row(score, has_proofs));
+    std::iter::once(head.concat().into_iter().map(String::from).collect())
         .chain(rows)
         .collect()
 }
 
-fn row(score: &Score) -> Vec<String> {
+fn row(score: &Score, has_proofs: bool) -> Vec<String> {
     let or_none = |text: Option<String>| text.unwrap_or_else(|| NONE.into());
     let interval = score
         .interval
@@ -57,16 +63,26 @@ fn row(score: &Score) -> Vec<String> {
     ];
     let faults = faults.iter().filter(|(number, _)| *number > 0);
     let faults = faults.map(|(number, kind)| format!("{number} {kind}"));
-    vec![
+    let share = |of: &Claims| match of.claims {
+        0 => NONE.into(),
+        claims => format!("{} of {claims}", of.false_claims),
+    };
+    let mut cells = vec![
         score.name.clone(),
         format!("{} of {}", score.resolved, score.tried),
         or_none(score.rate.map(percent)),
         or_none(interval),
         format!("{} of {}", score.false_claims, score.claims),
+    ];
+    if has_proofs {
+        cells.extend([&score.proven, &score.unproven].map(share));
+    }
+    cells.extend([
         or_none(price),
         or_none(time.map(duration)),
         or_none(faults.reduce(|all, next| format!("{all}, {next}"))),
-    ]
+    ]);
+    cells
 }
 
 pub(super) fn percent(share: f64) -> String {

@@ -104,8 +104,6 @@ pub struct Delta {
 impl Delta {
     /// The path as people see it, which begins with the repo's name unless that is the project.
     pub fn shown(&self, path: &str) -> String {
-        self.repo
-            .name()
-            .map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
+        self.repo.shown(path)
     }
 }

@@ -4,6 +4,7 @@ pub mod branch;
 pub mod event;
 pub mod outcome;
 pub mod proof;
+pub mod proof_words;
 pub mod question;
 pub mod repo;
 pub mod sandbox;

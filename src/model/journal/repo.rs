@@ -26,6 +26,12 @@ impl RepoId {
             Self::Named(name) => Some(name),
         }
     }
+
+    /// A path or a test's name as people see it. In another repo, it begins with that repo's name.
+    pub fn shown(&self, path: &str) -> String {
+        self.name()
+            .map_or_else(|| path.into(), |repo| format!("{repo}/{path}"))
+    }
 }
 
 impl From<Option<String>> for RepoId {

@@ -1,6 +1,6 @@
 //! What an agent is told around its prompt. File names are relative to the run's folder.
 
-use crate::model::{Prose, Scope, StepStatus, WorkspaceKind};
+use crate::model::{Proof, Prose, Scope, StepStatus, WorkspaceKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +18,12 @@ pub struct Brief {
     pub scope: Option<Scope>,
     pub criteria: Vec<String>,
     pub checks: bool,
+    /// For a writer whose work the criterion `tests` will judge, what that asks for.
+    #[serde(default)]
+    pub test_rules: Option<TestRules>,
+    /// The proof of the work that came before.
+    #[serde(default)]
+    pub proof: Option<Proof>,
     pub needs: Vec<Need>,
     pub more_needs: Option<MoreNeeds>,
     pub earlier: Option<EarlierWork>,
@@ -31,6 +37,12 @@ pub struct Brief {
     /// The patch file with the step's unlanded work.
     pub patch: Option<String>,
     pub messages: Vec<Message>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TestRules {
+    pub needs_new_test: bool,
+    pub is_strict: bool,
 }
 
 /// An earlier step, as the brief describes it.

@@ -38,6 +38,9 @@ pub struct RunContext {
     /// This is empty unless a template reads `run.repos`.
     #[serde(default)]
     pub repos: IndexMap<String, RepoResult>,
+    /// This is null unless a template reads `run.proof`.
+    #[serde(default)]
+    pub proof: Json,
     /// The task's file. Like every file here, it is relative to the run's folder.
     pub task_file: String,
     pub diff: String,

@@ -6,7 +6,7 @@ use crate::playbook::Reads;
 use crate::template::Use;
 use std::ops::Range;
 
-const RUN: [&str; 11] = [
+const RUN: [&str; 12] = [
     "id",
     "slug",
     "dir",
@@ -18,6 +18,7 @@ const RUN: [&str; 11] = [
     "repos",
     "task_file",
     "diff",
+    "proof",
 ];
 const ACCOUNT: [&str; 4] = ["message", "verdicts", "risks", "cost"];
 const PROJECT: [&str; 9] = [
@@ -31,6 +32,7 @@ const PROJECT: [&str; 9] = [
     "guides",
     "skills",
 ];
+const PROOF: [&str; 5] = ["result", "finding", "tests", "changed_tests", "reason"];
 const ROLE: [&str; 3] = ["provider", "model", "tools"];
 const STEP: [&str; 7] = [
     "status", "text", "data", "file", "changed", "verdicts", "note",
@@ -105,13 +107,17 @@ impl NameScope {
                     "field of `run`",
                     RUN.into_iter().chain(Delivery::FIELDS),
                 )?;
+                if attribute == Some("proof") {
+                    member(used, 2, "field of `run.proof`", PROOF)?;
+                }
+                findings.reads.proof |= attribute.is_none_or(|name| name == "proof");
                 let is_of_delivery = attribute.is_some_and(|name| Delivery::FIELDS.contains(&name));
                 findings.reads.account |= attribute.is_none_or(|name| ACCOUNT.contains(&name));
                 findings.reads.repo_results |= attribute == Some("repos");
                 findings.reads.diff |= attribute.is_none_or(|name| name == "diff");
                 findings.reads.task_file |= attribute.is_none_or(|name| name == "task_file");
                 outline.uses_task |= attribute == Some("task_file") && !self.is_brief;
-                is_of_delivery || attribute.is_none_or(|name| name == "repos")
+                is_of_delivery || attribute.is_none_or(|name| ["repos", "proof"].contains(&name))
             }
             "project" => {
                 member(used, 1, "field of `project`", PROJECT)?;

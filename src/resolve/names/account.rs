@@ -137,7 +137,11 @@ fn verdicts(state: &State, repo: &RepoId) -> Vec<StepVerdict> {
             step: node.id().into(),
             criterion: verdict.criterion.clone(),
             result: verdict.result,
-            evidence: verdict.evidence.clone(),
+            // The evidence of a proof quotes an agent, and the description opens with it anyway.
+            evidence: match &verdict.proof {
+                Some(proof) => proof.remark(),
+                None => verdict.evidence.clone(),
+            },
             routine: verdict.is_routine(),
         }));
     }

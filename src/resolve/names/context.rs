@@ -2,8 +2,8 @@
 
 use super::{account, diff, feedback, results};
 use crate::document::Key;
-use crate::engine::Step;
-use crate::model::{Context, Facts, RUN_DIFF, RepoId, RunContext, StepContext, TASK};
+use crate::engine::{Step, proof_in, run_proof};
+use crate::model::{Context, Facts, Proof, RUN_DIFF, RepoId, RunContext, StepContext, TASK};
 use crate::playbook::{PlannedStep, Reads};
 use crate::resolve::Resolver;
 use crate::resolve::agents::role;
@@ -106,7 +106,7 @@ pub fn summary(resolver: Resolver, group: Option<Step>) -> Result<String> {
     render(resolver, &context, &plan.keys.summary)
 }
 
-/// Renders the run's `commit` or `pull_request`, which sees `repo` as `project`.
+/// Renders the run's `commit` or `pull_request`, which sees `repo` as `project`, and only its proof.
 pub fn render_for_delivery(
     resolver: Resolver,
     repo: &RepoId,
@@ -114,11 +114,11 @@ pub fn render_for_delivery(
 ) -> Result<String> {
     let playbook = resolver.top();
     let reads = &playbook.plan.delivery_reads;
-    render(
-        resolver,
-        &shared(resolver, &playbook, repo, reads, |_| true, None)?,
-        template,
-    )
+    let mut context = shared(resolver, &playbook, repo, reads, |_| true, None)?;
+    if reads.proof {
+        context.run.proof = json!(proof_in(resolver.state, repo, None).map(Proof::json));
+    }
+    render(resolver, &context, template)
 }
 
 fn render(resolver: Resolver, context: &Context, template: &Key<String>) -> Result<String> {
@@ -178,6 +178,11 @@ fn shared(
             account::repos(resolver)
         } else {
             Default::default()
+        },
+        proof: if reads.proof && resolver.definition.test_rules.is_some() {
+            json!(run_proof(resolver.state, step).as_ref().map(Proof::json))
+        } else {
+            Json::Null
         },
         task_file,
         diff: if reads.diff {

@@ -1,7 +1,7 @@
 //! Composes what an agent is told around its prompt. `templates/flow/brief.md` gives it its words.
 
 use super::needs;
-use crate::engine::{Destination, State, Step};
+use crate::engine::{Destination, State, Step, proof_to_tell};
 use crate::model::{
     Agent, Brief, EDITED, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
 };
@@ -44,6 +44,8 @@ pub fn of(
     // them as its goal, it would bend its report to meet them.
     let judges_others = instance.keys().revise.is_set() && !instance.is_added();
 
+    let test_rules = resolver.definition.test_rules;
+
     let mut needs = needs::of(resolver, instance)?;
     let more_needs = match step {
         Some(step) if needs.len() > MAX_NEEDS => {
@@ -72,6 +74,8 @@ pub fn of(
             terms.criteria.clone()
         },
         checks: terms.checks,
+        test_rules: test_rules.filter(|_| terms.scope().is_some()),
+        proof: test_rules.and_then(|_| proof_to_tell(state, &terms.repo, step)),
         needs,
         more_needs,
         earlier: step

@@ -3,7 +3,7 @@
 use super::{acceptance, brief, proof};
 use crate::engine::{Destination, Phase, State, Step, latest_proof, verdicts_by_content};
 use crate::model::{
-    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, History, Kind, LastCheck, Prose, RepoId,
+    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, Demand, History, Kind, LastCheck, Prose, RepoId,
     Request, Terms, Ticket, Tool, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
 };
 use crate::resolve::Resolver;
@@ -38,6 +38,13 @@ pub fn request(resolver: Resolver, step: Step, claimed: &HashSet<String>) -> Res
     if request.acceptance.tests.is_some() {
         request.history.declarations =
             proof::declarations(resolver, request.workspace.repo(), Some(step));
+    }
+    // The plan's rules only go by values that are no templates, but the step's own are known by now.
+    if let (Work::Agent(work), Some(own)) = (&mut request.work, &request.acceptance.tests)
+        && let Some(rules) = &mut work.brief.test_rules
+    {
+        rules.needs_new_test = own.demand == Demand::Added;
+        rules.is_strict = own.is_strict;
     }
     request.has_checks_ahead =
         !request.tooling.checks.is_empty() && may_sway_checks(resolver, &request);

@@ -6,7 +6,7 @@ use crate::engine::State;
 use crate::forge::Proposal;
 use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
-use crate::resolve::pull_request_body;
+use crate::resolve::{pull_request_body, with_proof};
 use crate::run::branch::{
     RunBranch, RunTrees, check_all_delivered, record_repo_failure, secrets_of,
 };
@@ -96,9 +96,12 @@ impl Publisher<'_> {
         let message = secrets.mask(&first_message(&self.snapshot, start, &target.commit)?);
         push(dispatcher, repo, name, &target, launcher).await?;
 
+        let (title, commits_body) = message.split_once('\n').unwrap_or((&message, ""));
+        let body = if body.is_empty() { commits_body } else { &body };
+        let body = dispatcher.resolve(|resolver| with_proof(resolver, repo, &secrets, body));
         let base = &target.base;
         let proposal =
-            recorder.read(|state| proposal(state, repo, base, &message, &body, self.are_linked));
+            recorder.read(|state| proposal(state, repo, base, title, &body, self.are_linked));
         let pull_request = target.forge.propose(&recorder.run.id, &proposal).await?;
         let is_known = recorder.read(|state| {
             let known = &state.branches[repo];
@@ -129,18 +132,14 @@ fn first_message(state: &State, start: &BranchStart, tip: &str) -> Result<String
     Branches::of(&state.header.facts(&start.repo).root).message(commit)
 }
 
-/// Builds the pull request. If `body` is empty, the body of the commit's `message` is used.
 fn proposal(
     state: &State,
     repo: &RepoId,
     base: &str,
-    message: &str,
+    title: &str,
     body: &str,
     is_linked: bool,
 ) -> Proposal {
-    let (title, commits_body) = message.split_once('\n').unwrap_or((message, ""));
-    let body = if body.is_empty() { commits_body } else { body };
-
     let mut paragraphs = vec![body.trim().to_owned()];
     if is_linked {
         let others = state

@@ -144,6 +144,10 @@ fn the_description_has_the_plan_the_verdicts_the_risks_and_the_issue() {
     );
     let body = body();
     insta::assert_snapshot!(body.split_once('\n').unwrap().1, @r"
+    Unproven: the project has no tests.
+
+    ---
+
     The loop in a ended early.
 
     ## Follow-ups
@@ -162,6 +166,7 @@ fn the_description_has_the_plan_the_verdicts_the_risks_and_the_issue() {
     ## Criteria
 
     - **passed**: `grep -q new a` passes (`implement`)
+    - **passed**: the earlier tests hold, and a new one fails without the change (`implement`): unproven
     - **passed**: No BLOCKING concern is open (`review`)
 
     ## Open risks

@@ -124,7 +124,7 @@ fn feature_takes_a_task_to_reviewed_code() {
                 write(greet(), BROKEN),
                 Move::say("Added."),
                 write(greet(), SOUND),
-                Move::say("Repaired."),
+                Move::say("Repaired.\n\nNO TEST: only the old greeting is tested"),
             ],
         )
         .step(
