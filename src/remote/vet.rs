@@ -249,8 +249,10 @@ impl Vet<'_> {
             .any(|verdict| verdict.result == Ruling::Failed);
         let lacks_verdicts =
             report.verdicts.is_empty() && !self.request.workspace.terms.criteria.is_empty();
+        let has_proof = report.verdicts.iter().any(|it| it.proof.is_some());
+        let lacks_proof = self.request.acceptance.tests.is_some() && !has_proof;
         ensure!(
-            report.outcome != Outcome::Passed || !(has_miss || lacks_verdicts),
+            report.outcome != Outcome::Passed || !(has_miss || lacks_verdicts || lacks_proof),
             "it says that the work has passed, and its verdicts do not"
         );
         Ok(())

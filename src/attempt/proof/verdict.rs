@@ -37,6 +37,7 @@ pub async fn prove(
         declarations: earlier.chain(Declaration::all_in(answer)).collect(),
         blank: Proof {
             demand: criterion.demand,
+            is_strict: criterion.is_strict,
             result: ProofResult::Unproven,
             finding: String::new(),
             tests: Vec::new(),

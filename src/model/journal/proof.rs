@@ -19,6 +19,8 @@ pub enum Demand {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proof {
     pub demand: Demand,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_strict: bool,
     pub result: ProofResult,
     /// The sentences that people read. They hold the names of tests, which an agent may have chosen.
     pub finding: String,

@@ -36,8 +36,9 @@ pub fn renewal(proof: &Proof) -> TestsCriterion {
     TestsCriterion {
         label: TestsCriterion::default_label(proof.demand).into(),
         demand: proof.demand,
-        is_strict: false,
+        // A person who has kept the work has allowed the exceptions that were declared.
+        is_strict: proof.is_strict && !proof.needs_person,
         since: None,
-        only_reports: true,
+        only_reports: !proof.is_strict,
     }
 }

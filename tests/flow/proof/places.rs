@@ -89,6 +89,20 @@ fn work_that_changes_after_its_proof_is_proved_anew() {
 }
 
 #[test]
+fn a_later_step_cannot_take_back_a_strict_proof() {
+    let shell = shell_with_names();
+    let later = "[steps.later]\nneeds = 'work'\nrun = 'sh $SANDBOX/later.sh'";
+    let job = work_step("{ tests = 'added', strict = true }") + later;
+    let project = Project::new(&shell, &job);
+    let without_new_test = shell.write(FIXED, &shell.old_tests());
+    project.sandbox.write("../later.sh", without_new_test);
+    let run = project.run(&shell.honest_fix());
+    run.expect(run.code == Some(1), "the run to fail")
+        .expect(run.proofs().count() == 2, "two proofs")
+        .expect(run.verdict()["result"] == "failed", "a miss");
+}
+
+#[test]
 fn a_kill_during_either_trial_changes_nothing_and_pays_no_agent_twice() {
     let shell = shell();
     let work =
