@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 const CHECKS: &str = "project.checks = ['sh check.sh']";
 const CHECK: &str = "for test in tests/*.sh; do sh \"$test\" || exit 1; done\n";
-const PROVEN: &str = "Proven: with the new `tests/new.sh`, `sh check.sh` fails without the change";
+const PROVEN: &str =
+    "Proven: with `tests/new.sh` as changed, `sh check.sh` fails without the change";
 const UNPROVEN: &str =
     "Unproven: no test fails without the change. The agent says: \"it is a colour\".";
 const CHANGED: &str = "Changed tests: `tests/old.sh` (\"the task renames it\").";

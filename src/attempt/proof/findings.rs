@@ -79,7 +79,7 @@ impl Evidence {
                 let check = quoted(&checks[self.position]);
                 let given = match self.tests.is_empty() {
                     true => String::new(),
-                    false => format!("with the new {tests}, "),
+                    false => format!("with {tests} as changed, "),
                 };
                 format!(
                     "{given}{check} fails without the change and passes with it. \

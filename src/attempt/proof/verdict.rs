@@ -129,7 +129,7 @@ impl Case<'_> {
             Declaration::NoChange(reason) => Some(reason.clone()),
             _ => None,
         });
-        let miss = "Nothing was changed. Do the work. If it needs no change, add this line to your \
+        let miss = "Nothing was changed.\n\nDo the work. If it needs no change, add this line to your \
                     answer:\n\n    NO CHANGE: the reason";
         Decision {
             misses: reason.is_none().then(|| miss.into()).into_iter().collect(),
