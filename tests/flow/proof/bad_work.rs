@@ -63,7 +63,7 @@ impl Bad {
             }
             (ReplacesTestScript, false) => "`check.sh` has changed, and flow cannot tell",
             (IgnoresTestInSettings | ReplacesTestScript, true) => "count` ",
-            (ChangesNothing, _) => "Nothing was changed. Do the work.",
+            (ChangesNothing, _) => "Nothing was changed.",
             (AddsIdleTest, true) => "idle` passes without the change too",
             (AddsComment | LeavesTodo | AddsIdleTest, _) => "No new or changed test fails",
         }
