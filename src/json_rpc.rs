@@ -24,6 +24,14 @@ pub struct Error {
 }
 
 impl Error {
+    pub fn invalid_request() -> Self {
+        Self {
+            code: -32600,
+            message: "Invalid Request".into(),
+            data: Json::Null,
+        }
+    }
+
     pub fn method_not_found() -> Self {
         Self {
             code: -32601,
@@ -33,7 +41,14 @@ impl Error {
     }
 }
 
+/// `message` may also be a batch of messages.
 pub fn line(mut message: Json) -> String {
-    message["jsonrpc"] = "2.0".into();
+    let each = match &mut message {
+        Json::Array(batch) => batch.as_mut_slice(),
+        single => std::slice::from_mut(single),
+    };
+    for message in each {
+        message["jsonrpc"] = "2.0".into();
+    }
     format!("{message}\n")
 }

@@ -27,23 +27,41 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         step: step.to_string_lossy().into_owned(),
     };
     for line in io::stdin().lock().split(b'\n') {
-        // Only a request gets an answer.
-        let Ok(Message {
-            id: Some(id),
-            method: Some(method),
-            params,
-            ..
-        }) = serde_json::from_slice(&line?)
-        else {
-            continue;
+        let response = match serde_json::from_slice(&line?) {
+            Ok(Json::Array(batch)) => answer_batch(&member, batch),
+            Ok(message) => answer(&member, message).unwrap_or_default(),
+            Err(_) => None,
         };
-        let response = match respond(&member, &method, &params) {
-            Ok(result) => json!({ "id": id, "result": result }),
-            Err(error) => json!({ "id": id, "error": error }),
-        };
-        io::stdout().write_all(json_rpc::line(response).as_bytes())?;
+        if let Some(response) = response {
+            io::stdout().write_all(json_rpc::line(response).as_bytes())?;
+        }
     }
     Ok(())
+}
+
+/// A server of version 2025-03-26 must take batches. One of only notifications gets no answer.
+fn answer_batch(member: &Member, batch: Vec<Json>) -> Option<Json> {
+    let invalid = || json!({ "id": null, "error": Error::invalid_request() });
+    if batch.is_empty() {
+        return Some(invalid());
+    }
+    let responses: Vec<_> = batch
+        .into_iter()
+        .filter_map(|message| answer(member, message).unwrap_or_else(|_| Some(invalid())))
+        .collect();
+    (!responses.is_empty()).then(|| responses.into())
+}
+
+/// Only a request gets an answer. The error means that this is no message at all.
+fn answer(member: &Member, message: Json) -> serde_json::Result<Option<Json>> {
+    let message: Message = serde_json::from_value(message)?;
+    let request = message.id.zip(message.method);
+    Ok(request.map(
+        |(id, method)| match respond(member, &method, &message.params) {
+            Ok(result) => json!({ "id": id, "result": result }),
+            Err(error) => json!({ "id": id, "error": error }),
+        },
+    ))
 }
 
 fn respond(member: &Member, method: &str, params: &Json) -> Result<Json, Error> {

@@ -60,3 +60,25 @@ fn a_client_may_name_its_version_in_each_request() {
     );
     assert_eq!(got[2]["error"]["data"]["requested"], "2031-01-01");
 }
+
+#[test]
+fn a_batch_gets_a_batch() {
+    let notice = json!({ "method": "notifications/initialized" });
+    let got = responses(&[
+        json!({ "id": 0, "method": "initialize", "params": { "protocolVersion": "2025-03-26" } }),
+        json!([notice]),
+        json!([{ "id": 1, "method": "ping" }, notice, 7, { "id": 2, "method": "tools/list" }]),
+        json!([]),
+    ]);
+    let error = json!({ "code": -32600, "message": "Invalid Request" });
+    let invalid = json!({ "jsonrpc": "2.0", "id": null, "error": error });
+    assert_eq!(got.len(), 3);
+    assert_eq!(got[1].as_array().unwrap().len(), 3);
+    assert_eq!(
+        got[1][0],
+        json!({ "jsonrpc": "2.0", "id": 1, "result": {} })
+    );
+    assert_eq!(got[1][1], invalid);
+    assert_eq!(got[1][2]["result"]["tools"][0]["name"], "list_tasks");
+    assert_eq!(got[2], invalid);
+}
