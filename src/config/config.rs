@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 const DEFAULT_WORKER_TIMEOUT: Duration = Duration::from_secs(30);
-/// A worker sends a heartbeat each second.
+/// A worker sends at most one heartbeat a second.
 const LEAST_WORKER_TIMEOUT: Duration = Duration::from_secs(3);
 
 table! {

@@ -14,7 +14,11 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
+/// An attempt that has news sends a heartbeat this often.
 const INTERVAL: Duration = Duration::from_secs(1);
+/// An attempt with no news sends fewer, since Temporal Cloud bills each. A worker only hears of a
+/// stop in the reply to one, so the pause has this limit.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A run may miss a heartbeat, so each repeats the log's text from this many before it.
 const OVERLAP: usize = 3;
 const MAX_LOG: u64 = 32 << 10;
@@ -35,6 +39,13 @@ pub struct Heartbeat {
     pub urgent: Notify,
     /// This is notified once the server has a heartbeat with `has_begun`.
     begun: Notify,
+}
+
+/// All that a heartbeat tells, in a form that is cheap to compare.
+#[derive(PartialEq)]
+struct News {
+    progress: serde_json::Value,
+    log_size: Option<u64>,
 }
 
 impl Sink for Heartbeat {
@@ -72,9 +83,15 @@ impl Heartbeat {
     pub async fn beat(&self, worker: &Worker, task: &ActivityTask, cancel: &Cancel) {
         // The attempt must have stopped by the time that the run gives the work to another worker.
         let limit = task.heartbeat_timeout.mul_f64(0.75);
+        let longest_pause = LONGEST_PAUSE.min(task.heartbeat_timeout / 6);
         let mut heard = Instant::now();
+        let (mut told, mut changed) = (self.news(), Instant::now());
         loop {
             let sent = Instant::now();
+            let news = self.news();
+            if news != told {
+                (told, changed) = (news, sent);
+            }
             let has_begun = self.progress.borrow().has_begun;
             let Ok(details) = self.details() else { break };
             let call = worker.server.heartbeat(task, details);
@@ -91,9 +108,39 @@ impl Heartbeat {
                 Ok(Err(CallError::Unreachable(_))) if heard.elapsed() < limit => {}
                 _ => break,
             }
-            _ = tokio::time::timeout(INTERVAL, self.urgent.notified()).await;
+            // The pause grows with the quiet. A heartbeat that has failed is soon sent again.
+            let pause = if heard == sent {
+                (changed.elapsed() / 2).min(longest_pause)
+            } else {
+                Duration::ZERO
+            };
+            self.wait_for_news(&told, pause).await;
         }
         cancel.cancel();
+    }
+
+    /// Waits for one interval, and then until the news differ from `told` or `pause` is over.
+    async fn wait_for_news(&self, told: &News, pause: Duration) {
+        let start = Instant::now();
+        loop {
+            let urgent = tokio::time::timeout(INTERVAL, self.urgent.notified());
+            if urgent.await.is_ok() || start.elapsed() >= pause || self.news() != *told {
+                return;
+            }
+        }
+    }
+
+    fn news(&self) -> News {
+        let progress = Progress {
+            log: String::new(),
+            log_offset: 0,
+            ..self.progress.borrow().clone()
+        };
+        let log = self.log.borrow();
+        News {
+            progress: serde_json::to_value(progress).unwrap_or_default(),
+            log_size: log.as_ref().map(|(folder, name)| folder.size(name)),
+        }
     }
 
     fn details(&self) -> Result<ParcelItem> {

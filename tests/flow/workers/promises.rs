@@ -5,6 +5,7 @@ use super::liar::Liar;
 use super::relay::Relay;
 use crate::limits::PRICED;
 use crate::support::{Sandbox, Signal, wait_until};
+use std::time::{Duration, Instant};
 
 /// The worker `first` waits for the test, and any other does not.
 const AGENT: &str = "echo $WORKER >> $SANDBOX/starts; echo $WORKER >> out
@@ -49,6 +50,30 @@ fn a_worker_that_is_cut_off_ends_its_agent_and_the_work_lands_once() {
     assert!(!first.has_agents());
     flow.wait().code(0);
     assert_eq!(fleet.project.read("out"), "second\n");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn a_quiet_attempt_sends_fewer_heartbeats_and_still_hears_a_stop() {
+    let fleet = fleet();
+    let relay = Relay::to(fleet.server.address);
+    let machine = fleet
+        .machine("first")
+        .env("TEMPORAL_ADDRESS", &relay.address.to_string());
+    let worker = Worker::on(machine, &["--slots", "1"]);
+    let mut flow = fleet.run_until_started();
+    let (mut carried, mut since) = (0, Instant::now());
+    // With a heartbeat each second, this would never be so.
+    flow.wait_until("the wire is silent for over two seconds", || {
+        if relay.bytes_carried() != carried {
+            (carried, since) = (relay.bytes_carried(), Instant::now());
+        }
+        since.elapsed() > Duration::from_millis(2500)
+    });
+    flow.signal(Signal::INT);
+    flow.wait().code(130);
+    wait_until("its agent is gone", || !worker.has_agents());
+    assert_eq!(fleet.project.read("../starts"), "first\n");
 }
 
 #[test]
