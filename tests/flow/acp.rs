@@ -383,3 +383,74 @@ fn a_call_that_has_the_id_of_an_earlier_one_is_judged_anew() {
         ["yes", "no"]
     );
 }
+
+#[test]
+fn an_option_needs_no_category() {
+    let effort = json!({"id": "reasoning_effort", "options": [{"value": "low"}]});
+    for model in [
+        json!({"id": "brain", "name": "Model"}),
+        json!({"id": "brain", "category": null, "options": [{"value": "big"}]}),
+    ] {
+        let script = Script::greeting(json!({}))
+            .opens("s", json!([effort, model]))
+            .answer(json!({"configOptions": [effort]}))
+            .answer(json!({}))
+            .replies("Done");
+        let sandbox = agent(&[script], "model = 'big'\neffort = 'low'");
+        sandbox.run(&["run", "job"]).code(0);
+        assert_eq!(
+            heard(&sandbox),
+            "initialize new set_config_option:brain:big set_config_option:reasoning_effort:low prompt"
+        );
+    }
+}
+
+#[test]
+fn an_edit_needs_no_locations() {
+    let options = json!([
+        {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
+        {"optionId": "no", "name": "No", "kind": "reject_once"},
+    ]);
+    let inputs = [
+        json!(null),
+        json!({"file_path": "mine", "content": "/text"}),
+        json!({"path": "other"}),
+        json!({"paths": ["mine", "../outside"]}),
+    ];
+    let ask = |script: Script, (id, input): (usize, &Value)| {
+        let call = json!({"toolCallId": id.to_string(), "kind": "edit", "rawInput": input});
+        let params = json!({"sessionId": "s", "toolCall": call, "options": options});
+        let asks = json!({"method": "session/request_permission", "id": "p", "params": params});
+        let hear = "read -r line; case $line in *yes*) echo yes;; *) echo no;; esac";
+        script.sh(&format!("echo '{asks}'; {hear} >> $SANDBOX/answers"))
+    };
+    let script = inputs.iter().enumerate().fold(Script::prompted(), ask);
+    let scripts = [script.says("Done").stops("end_turn")];
+    for (keys, answers) in [
+        ("role = 'worker', edit = 'mine'", "yes\nyes\nno\nno\n"),
+        ("role = 'reader'", "no\nno\nno\nno\n"),
+    ] {
+        let sandbox = agent(&scripts, "").job(&format!("steps.a = {{ {keys}, prompt = 'Go' }}"));
+        sandbox.run(&["run", "job"]).code(0);
+        assert_eq!(sandbox.read("../answers"), answers);
+    }
+}
+
+#[test]
+fn messages_with_different_ids_stay_apart() {
+    let says = |script: Script, (id, text): (&str, &str)| {
+        let chunk = json!({"messageId": id, "content": {"type": "text", "text": text}});
+        script.update("agent_message_chunk", chunk)
+    };
+    let chunks = [
+        ("a", "I have "),
+        ("a", "looked."),
+        ("b", "All "),
+        ("b", "is well."),
+    ];
+    let script = chunks.into_iter().fold(Script::prompted(), says);
+    let sandbox = agent(&[script.stops("end_turn")], "");
+    sandbox.run(&["run", "job"]).code(0);
+    let answer = sandbox.read(sandbox.run_dir().join("a.md"));
+    assert_eq!(answer, "I have looked.\n\nAll is well.");
+}

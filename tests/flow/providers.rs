@@ -46,7 +46,7 @@ fn permission_requests_are_answered_from_the_roles_tools_and_the_steps_scope() {
         ("edit", "docs/file", "no"),
         ("delete", "src/../docs/file", "no"),
         ("edit", "src/link/file", "no"),
-        ("edit", "", "no"),
+        ("edit", "", "yes"),
         ("read", "docs/file", "yes"),
         ("read", "../agent.sh", "no"),
         ("execute", "", "no"),

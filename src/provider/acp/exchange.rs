@@ -194,7 +194,7 @@ impl<'a> Exchange<'a> {
         let Some(call) = self.turn.update(&asked["toolCall"], dir, self.listener)? else {
             return Ok(permission::cancelled());
         };
-        let is_allowed = permission::allows(self.request, &call)
+        let is_allowed = permission::allows(self.request, &call, self.dialect)
             && !self.guard.refuses(&call, &asked["options"])
             && self.turn.calls() <= self.request.max_turns;
         self.has_refused = !is_allowed;

@@ -1,19 +1,28 @@
 //! Answers an agent that asks before it acts, from the role's tools and the step's scope.
 
+use super::Dialect;
 use super::turn::ToolCall;
 use crate::model::Tool;
 use crate::provider::AgentRequest;
 use crate::provider::json::list;
 use serde_json::{Value as Json, json};
+use std::path::PathBuf;
 
-pub fn allows(request: &AgentRequest, call: &ToolCall) -> bool {
+pub fn allows(request: &AgentRequest, call: &ToolCall, dialect: Dialect) -> bool {
     let paths: Vec<_> = call.locations.iter().chain(&call.diffs).collect();
     let has = |tool| request.tools.contains(&tool);
+    let is_editable = |path: &PathBuf| request.editable(path).is_some();
     match call.kind.as_str() {
         "read" | "search" => has(Tool::Read) && paths.iter().all(|path| request.may_read(path)),
-        "edit" | "delete" | "move" => {
-            !paths.is_empty() && paths.iter().all(|path| request.editable(path).is_some())
+        // The protocol lets a call name no file. flow still measures what a writer has changed.
+        // Gemini CLI and opencode name theirs, so a call of theirs with none is refused.
+        "edit" | "delete" | "move" if paths.is_empty() => {
+            dialect == Dialect::Plain
+                && has(Tool::Edit)
+                && request.scope.is_some()
+                && call.arguments.iter().all(is_editable)
         }
+        "edit" | "delete" | "move" => paths.into_iter().all(is_editable),
         "execute" => has(Tool::Shell),
         "fetch" => has(Tool::Web),
         "think" => true,

@@ -68,7 +68,8 @@ pub fn pick_mode(opened: &Json, mode: &str) -> Option<(&'static str, Json)> {
 
 /// Returns the request that picks `model`, given the response that opened the session.
 pub fn pick_model(opened: &Json, model: &str) -> Option<(&'static str, Json)> {
-    match option(opened, "model") {
+    let by_choice = || list(&opened["configOptions"]).find(|option| offers(option, model));
+    match option(opened, "model").or_else(by_choice) {
         Some(option) => Some((
             SET_OPTION,
             json!({ "configId": option["id"], "value": model }),
@@ -90,19 +91,34 @@ pub fn pick_effort(offer: &Json, effort: Effort) -> Option<(&'static str, Json)>
         Effort::High => &["high"],
         Effort::Max => &["max", "xhigh", "high"],
     };
-    // An entry is a choice, or a group of them.
-    let choices: Vec<&Json> = list(&option["options"])
-        .flat_map(|entry| list(&entry["options"]).chain([entry]))
-        .collect();
-    let level = nearest_first
-        .iter()
-        .find(|&&level| choices.iter().any(|choice| choice["value"] == level))?;
+    let level = nearest_first.iter().find(|level| offers(option, level))?;
     Some((
         SET_OPTION,
         json!({ "configId": option["id"], "value": level }),
     ))
 }
 
+/// Finds the option of a category. An agent need not give one, so an option's id or name counts too.
 fn option<'a>(offer: &'a Json, category: &str) -> Option<&'a Json> {
-    list(&offer["configOptions"]).find(|option| option["category"] == category)
+    let names: &[&str] = match category {
+        "thought_level" => &["thoughtlevel", "effort", "reasoningeffort", "thinkinglevel"],
+        "model" => &["model", "models", "modelid"],
+        _ => &[category],
+    };
+    let is_name = |text: &str| names.contains(&&*text.to_lowercase().replace(['-', '_', ' '], ""));
+    let is_named = |option: &&Json| {
+        let mut texts = ["id", "name"].iter().filter_map(|key| option[key].as_str());
+        texts.any(is_name)
+    };
+    let options = || list(&offer["configOptions"]);
+    options()
+        .find(|option| option["category"] == category)
+        .or_else(|| options().find(is_named))
+}
+
+/// Whether `value` is among an option's choices. An entry is a choice, or a group of them.
+fn offers(option: &Json, value: &str) -> bool {
+    let entries = list(&option["options"]);
+    let mut choices = entries.flat_map(|entry| list(&entry["options"]).chain([entry]));
+    choices.any(|choice| choice["value"] == value)
 }

@@ -1,7 +1,7 @@
 //! What an agent says and does in answer to one brief.
 
 use crate::model::MAX_ANSWER;
-use crate::provider::json::list;
+use crate::provider::json::{entries, list, strings};
 use crate::provider::{Listener, transcript};
 use serde_json::Value as Json;
 use std::collections::HashMap;
@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 pub struct Turn {
     /// What the agent has said since its last tool call.
     pub message: String,
+    /// The `messageId` of the latest chunk that had one.
+    message_id: Option<String>,
     /// The protocol does not report turns, so each tool call counts as one against `max_turns`.
     calls: HashMap<String, Call>,
 }
@@ -32,7 +34,14 @@ impl Turn {
         if chunk["_meta"]["reset"] == true {
             self.message.clear();
         }
+        let id = chunk["messageId"].as_str();
+        let earlier = id.and_then(|id| self.message_id.replace(id.into()));
         if self.message.len() <= MAX_ANSWER {
+            // Each message is a paragraph of its own, since any of them may hold the answer.
+            if earlier.is_some() && earlier.as_deref() != id && !self.message.trim().is_empty() {
+                self.message.truncate(self.message.trim_end().len());
+                self.message += "\n\n";
+            }
             self.message += text_of(chunk);
         }
     }
@@ -88,6 +97,8 @@ pub struct ToolCall {
     pub locations: Vec<PathBuf>,
     /// The files of which the call shows a diff.
     pub diffs: Vec<PathBuf>,
+    /// The files that the tool's own arguments seem to name.
+    pub arguments: Vec<PathBuf>,
     pub output: String,
 }
 
@@ -115,6 +126,11 @@ impl ToolCall {
         if update["locations"].is_array() {
             self.locations = list(&update["locations"]).filter_map(path).collect();
         }
+        if update["rawInput"].is_object() {
+            let named = entries(&update["rawInput"]).filter(|(key, _)| names_a_file(key));
+            let paths = named.flat_map(|(_, value)| strings(value).chain(value.as_str()));
+            self.arguments = paths.map(PathBuf::from).collect();
+        }
         if update["content"].is_array() {
             let of_type = |kind| list(&update["content"]).filter(move |part| part["type"] == kind);
             self.diffs = of_type("diff").filter_map(path).collect();
@@ -133,6 +149,14 @@ impl ToolCall {
     pub fn has_failed(&self) -> bool {
         self.status == "failed"
     }
+}
+
+/// Whether a tool's argument has a name such as `path`, `file_path` or `targetFile`.
+fn names_a_file(argument: &str) -> bool {
+    let name = argument.to_lowercase().replace(['-', '_'], "");
+    let name = name.trim_end_matches('s');
+    let endings = ["path", "file", "filename", "destination"];
+    endings.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Returns the text of a message's chunk or of a part of a call's output. A picture has none.
