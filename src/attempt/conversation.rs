@@ -121,6 +121,10 @@ pub async fn ask_provider(
         speaker,
         home: None,
     };
+    // The start of a run has not examined a worker's machine, nor another repo's settings.
+    if let Some(sandbox) = &attempt.request.sandbox {
+        provider.check_access(sandbox, &request.checkout)?;
+    }
     let runner = &workspace.runner;
     let reply = if let Some(sandbox) = attempt.sandbox()? {
         let home = listener.home.insert(private_home(attempt, name, speaker));

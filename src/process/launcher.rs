@@ -76,6 +76,10 @@ impl Launcher {
         }
     }
 
+    pub fn is_wrapped(&self) -> bool {
+        self.wrapper.is_some()
+    }
+
     /// Lets its jobs use a folder that flow has made for them, also in a sandbox.
     pub fn admit(&self, folder: &std::path::Path) {
         self.wrapper

@@ -18,6 +18,7 @@ mod stream;
 mod transcript;
 pub mod version;
 
+pub use codex::namespaces::check as check_codex_sandbox;
 use fault::ErrorCategory;
 pub use fault::{Fault, FaultKind};
 pub use provider::{Abilities, PlannedWork, Provider, Reply};

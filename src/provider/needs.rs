@@ -14,9 +14,17 @@ static BASE_URL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// The folders in the home that package managers write in. Codex's own sandbox can only open a
+/// folder that exists, so its private home gets them.
+pub const PACKAGE_FOLDERS: [&str; 5] = [".cargo", ".gradle", ".m2", ".npm", "go"];
+
+pub fn claude_folder(program: &Program) -> PathBuf {
+    path(program, "CLAUDE_CONFIG_DIR").unwrap_or_else(|| home().join(".claude"))
+}
+
 pub fn claude(program: &Program) -> ProgramNeeds {
     let chosen = path(program, "CLAUDE_CONFIG_DIR");
-    let folder = chosen.clone().unwrap_or_else(|| home().join(".claude"));
+    let folder = claude_folder(program);
     let settings = [
         "CLAUDE.md",
         "agents",
@@ -98,7 +106,7 @@ pub fn codex(program: &Program) -> ProgramNeeds {
             ..Login::default()
         }),
         hosts: texts(["api.openai.com", "auth.openai.com", "chatgpt.com"]),
-        folders: vec![folder],
+        folders: [vec![folder], inside(&home(), PACKAGE_FOLDERS)].concat(),
     };
     with_endpoints(needs, program, &[config])
 }

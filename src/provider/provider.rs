@@ -1,7 +1,7 @@
 //! The trait that each kind of agent program implements.
 
 use super::{AgentRequest, Fault, Listener};
-use crate::model::{Agent, ProgramNeeds, Session, Terms, Usage};
+use crate::model::{Agent, Problem, ProgramNeeds, Sandbox, Session, Terms, Usage};
 use crate::process::Launcher;
 use futures_util::future::LocalBoxFuture;
 use std::io;
@@ -17,6 +17,11 @@ pub trait Provider {
 
     fn needs(&self) -> ProgramNeeds {
         ProgramNeeds::default()
+    }
+
+    /// Refuses a sandbox in which the program, with its `needs`, could not reach its model.
+    fn check_access(&self, _: &Sandbox, _checkout: &Path) -> Result<(), Problem> {
+        Ok(())
     }
 
     /// Has one agent do one piece of work. `Err` means that flow itself could not go on.

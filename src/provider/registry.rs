@@ -6,7 +6,9 @@ use super::codex::Codex;
 use super::command::CommandProvider;
 use super::scripted::Script;
 use super::{Abilities, PlannedWork, Program, Provider};
-use crate::model::{Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, TIERS};
+use crate::model::{
+    Agent, BuiltInProvider, DeclaredProvider, Problem, ProviderKind, Sandbox, TIERS,
+};
 use anyhow::{Result, anyhow, bail};
 use indexmap::IndexMap;
 use std::cell::OnceCell;
@@ -199,8 +201,20 @@ impl Registry {
         })
     }
 
+    /// Refuses a sandbox in which the provider could not reach its model.
+    pub fn check_access(&self, name: &str, sandbox: &Sandbox) -> Result<()> {
+        if let Some(declared) = self.declared.get(name).filter(|_| self.script.is_none()) {
+            provider(declared, unlocated(declared)).check_access(sandbox, &self.root)?;
+        }
+        Ok(())
+    }
+
     pub fn abilities(&self, name: &str) -> Abilities {
-        let declared = || Some(provider(self.declared.get(name)?, Program::default()));
+        let declared = || {
+            self.declared
+                .get(name)
+                .map(|it| provider(it, unlocated(it)))
+        };
         self.scripted()
             .map(Script::abilities)
             .or_else(|| Some(declared()?.abilities()))

@@ -33,6 +33,7 @@ pub use input::target::{RunCommand, find_target, refuse_own_steps};
 pub use live_run::{LiveRun, OwnedRun};
 pub use runtime::Failed;
 pub use runtime::block_on;
+pub use start::agent_programs::{check_in_sandbox, check_own_sandbox};
 pub use start::choose::{choose_playbook, detect_playbook};
 pub use start::description::{BranchChoice, RunDescription};
 pub use start::launch::{Launch, TASK_PLACEHOLDER};

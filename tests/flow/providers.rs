@@ -113,10 +113,7 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
     outcome.stdout_has("✗ provider").stdout_has("✓ memory");
 
     let sandbox = sandbox
-        .script(
-            "../bin/codex",
-            "echo \"$@\" >> $SANDBOX/calls; echo codex 1.2",
-        )
+        .script("../bin/codex", "echo $1 >> $SANDBOX/calls; echo codex 1.2")
         .script("../bin/mine", "touch $SANDBOX/paid");
     let sandbox = sandbox.config("providers.mine.command = 'mine'\nrepos.api.path = '../api'");
     sandbox
@@ -127,7 +124,7 @@ fn doctor_says_what_is_missing_and_how_to_mend_it() {
         .stdout_has("not at ../api");
     assert_eq!(
         (sandbox.read("../calls").as_str(), sandbox.exists("../paid")),
-        ("--version\n", false)
+        ("--version\nsandbox\n", false)
     );
 
     sandbox

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checkout;
+mod cloud;
 mod event;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
@@ -13,7 +14,7 @@ mod settings;
 
 use super::stream::Lines;
 use super::{Abilities, AgentRequest, Listener, PlannedWork, Program, Provider, Reply, needs};
-use crate::model::{Conversation, ProgramNeeds, Tool};
+use crate::model::{Conversation, Problem, ProgramNeeds, Sandbox, Tool};
 use crate::process::{Exit, Launcher, Stream};
 use checkout::{CheckoutSettings, guides_above};
 use futures_util::future::LocalBoxFuture;
@@ -21,6 +22,7 @@ use input::{Input, may_ask};
 use output::Output;
 use reader::Reader;
 use std::io;
+use std::path::Path;
 
 pub struct Claude(pub(super) Program);
 
@@ -63,7 +65,14 @@ impl Provider for Claude {
     }
 
     fn needs(&self) -> ProgramNeeds {
-        needs::claude(&self.0)
+        let mut needs = needs::claude(&self.0);
+        let settings = needs::claude_folder(&self.0).join("settings.json");
+        cloud::add_needs(&mut needs, &self.0, settings);
+        needs
+    }
+
+    fn check_access(&self, sandbox: &Sandbox, checkout: &Path) -> Result<(), Problem> {
+        cloud::check_access(&self.0, &self.needs(), sandbox, checkout)
     }
 
     fn ask<'a>(

@@ -3,13 +3,14 @@
 use crate::model::{Conversation, Tool};
 use crate::provider::AgentRequest;
 use serde_json::{Value as Json, json};
+use std::fmt::Display;
 use std::io;
 
 /// `settings` are the overrides that flow has derived from the user's own settings.
 pub fn build(
     request: &AgentRequest,
     conversation: &Conversation,
-    settings: &[(&str, Json)],
+    settings: &[(String, Json)],
 ) -> io::Result<Vec<String>> {
     let mut arguments = Vec::from(["exec", "--json", "--skip-git-repo-check"].map(String::from));
     // These flags come first, since Codex would ignore them after `resume`.
@@ -28,8 +29,8 @@ pub fn build(
     Ok(arguments)
 }
 
-pub fn flags(settings: &[(&str, Json)]) -> io::Result<Vec<String>> {
-    let flag = |(key, value): &(&str, Json)| {
+pub fn flags<Key: Display>(settings: &[(Key, Json)]) -> io::Result<Vec<String>> {
+    let flag = |(key, value): &(Key, Json)| {
         let value = toml::Value::try_from(value).map_err(io::Error::other)?;
         Ok(format!("--config={key}={value}"))
     };

@@ -10,13 +10,13 @@ pub fn settings(program: &Program, request: &AgentRequest) {
         return;
     };
     let (launcher, _) = Launcher::new(Rc::new(Pool::new("fuzz".into())));
-    let mut given = permissions::settings(&users, request, &launcher);
-    let (_, profiles) = given.iter().find(|(key, _)| *key == "permissions").unwrap();
+    let given = permissions::settings(&users, request, &launcher);
+    let (_, profiles) = given.iter().find(|(key, _)| key == "permissions").unwrap();
     for (_, profile) in entries(profiles) {
         let mut paths = entries(&profile["filesystem"]);
         assert!(paths.all(|(_, access)| access != "write"), "{profile}");
         assert!(profile["network"].is_null(), "{profile}");
     }
-    given.extend(trust::for_worktree(&users, request));
+    _ = arguments::flags(&trust::for_worktree(&users, request));
     _ = arguments::flags(&given);
 }

@@ -1,8 +1,10 @@
 //! Codex, in its `exec` mode.
 
 mod arguments;
+mod caches;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+pub(super) mod namespaces;
 mod permissions;
 pub(super) mod reader;
 mod servers;
@@ -31,16 +33,24 @@ const SANDBOX_FLAGS: [&str; 6] = [
     "--dangerously-bypass-approvals-and-sandbox",
 ];
 
+/// An argument that ends in one of these turns Codex's sandbox off.
+const NO_SANDBOX: [&str; 3] = [
+    "danger-full-access",
+    "--yolo",
+    "--dangerously-bypass-approvals-and-sandbox",
+];
+
 pub struct Codex(pub(super) Program);
 
 impl Provider for Codex {
     fn abilities(&self) -> Abilities {
+        let is_off = |argument: &String| NO_SANDBOX.iter().any(|word| argument.ends_with(word));
         Abilities {
             tools: true,
             turns: true,
             cost: false,
             team_tools: true,
-            own_sandbox: true,
+            own_sandbox: !self.0.args.iter().any(is_off),
         }
     }
 
@@ -110,14 +120,15 @@ impl Codex {
         &self,
         request: &AgentRequest,
         launcher: &Launcher,
-    ) -> io::Result<Result<Vec<(&'static str, Json)>, Fault>> {
+    ) -> io::Result<Result<Vec<(String, Json)>, Fault>> {
         let users = match settings::read(&self.0, request) {
             Ok(users) => users,
             Err(error) => return Ok(Err(Fault::lasting(format!("{error:#}")))),
         };
-        let mut settings = trust::for_worktree(&users, request);
-        let servers = servers::find(&self.0, request, &settings, launcher).await?;
-        settings.extend(permissions::settings(&users, request, launcher));
-        Ok(servers.map(|servers| [settings, vec![("mcp_servers", servers)]].concat()))
+        let trust = trust::for_worktree(&users, request);
+        let servers = servers::find(&self.0, request, &trust, launcher).await?;
+        let trust = trust.into_iter().map(|(key, value)| (key.into(), value));
+        let settings = trust.chain(permissions::settings(&users, request, launcher));
+        Ok(servers.map(|servers| settings.chain([("mcp_servers".into(), servers)]).collect()))
     }
 }

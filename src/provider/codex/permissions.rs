@@ -1,5 +1,6 @@
 //! The permission profile that holds Codex's sandbox to a role, within the user's own denials.
 
+use super::caches::Caches;
 use super::trust::{counterpart, folders_to_start};
 use super::user_permissions::{
     Access, ROOT, SCAN_DEPTH, SLASH_TMP, TMPDIR, UserPermissions, WORKSPACE,
@@ -31,7 +32,7 @@ pub fn settings(
     users_settings: &Json,
     request: &AgentRequest,
     launcher: &Launcher,
-) -> Vec<(&'static str, Json)> {
+) -> Vec<(String, Json)> {
     let users = UserPermissions::of(users_settings);
     // Tests write too, and flow measures what a reader with a shell has changed.
     let may_write = request.tools.contains(&Tool::Edit) || request.tools.contains(&Tool::Shell);
@@ -40,8 +41,13 @@ pub fn settings(
     let mut guarded = request.readable.clone();
     guarded.push(request.checkout.clone());
     guarded.retain(|folder| *folder != request.dir);
+    let mut caches = Caches::default();
     if may_write && let Some(flows_cache) = cache_folder().ok().and_then(created) {
-        paths.extend(flows_cache.parent().map(|it| (it.into(), Access::Write)));
+        if let Some(shared) = flows_cache.parent() {
+            paths.insert(shared.into(), Access::Write);
+            caches = Caches::open(&users, &request.checkout, shared, launcher);
+            guarded.extend_from_slice(&caches.guarded);
+        }
         // flow's cache is guarded, since the other agents' worktrees are in it.
         guarded.push(flows_cache);
         guarded.extend(trees_folder().ok().and_then(created));
@@ -54,6 +60,9 @@ pub fn settings(
         let outside = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(&request.dir);
         let folders = folders.into_iter().flatten().filter(outside);
         paths.extend(folders.filter_map(created).map(|it| (it, Access::Write)));
+        for folder in caches.writable {
+            paths.entry(folder).or_insert(Access::Write);
+        }
     } else {
         let writable = paths.values_mut().filter(|it| **it == Access::Write);
         writable.for_each(|access| *access = Access::Read);
@@ -77,7 +86,11 @@ pub fn settings(
         settings.push(("features.network_proxy", json!(true)));
     }
     settings.push(("permissions", json!({ PROFILE: profile })));
-    settings
+    let variables = caches.variables.into_iter();
+    let variables = variables
+        .map(|(name, value)| (format!("shell_environment_policy.set.{name}"), json!(value)));
+    let settings = settings.into_iter().map(|(key, value)| (key.into(), value));
+    settings.chain(variables).collect()
 }
 
 /// The sandbox can only open or guard a folder that exists.

@@ -1,5 +1,6 @@
 //! Follows the events that one `codex exec` prints.
 
+use super::namespaces;
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
 use crate::provider::{
@@ -162,7 +163,10 @@ impl<'a> Reader<'a> {
             Some(Err(fault)) => Err(fault),
             None => {
                 self.listener.log(self.tail.text().as_bytes())?;
-                Err(Fault::from_crash(exit, &self.tail))
+                Err(match namespaces::explain(&self.tail.text()) {
+                    Some(message) if exit == Exit::Code(1) => Fault::lasting(message),
+                    _ => Fault::from_crash(exit, &self.tail),
+                })
             }
         };
         Ok(Reply {

@@ -1,5 +1,6 @@
 //! Starts a new run, or takes up one that has stopped, up to the point where the loop can drive it.
 
+pub mod agent_programs;
 pub mod choose;
 pub mod description;
 pub mod launch;

@@ -1,10 +1,13 @@
 //! Refuses a run that could not get far, before any agent is paid.
 
-use crate::model::{Problem, RepoId};
+use super::agent_programs::{check_in_sandbox, check_own_sandbox};
+use crate::config::Project;
+use crate::model::{Problem, RepoId, Sandbox};
 use crate::provider::provider_name;
 use crate::resolve::{Resolver, Row, check_contests, is_ruled_out, writers_in_checkout};
 use crate::run::Failed;
 use crate::run::drive::memory;
+use crate::run::runtime::with_launcher;
 use crate::run::workers::WorkerSummary;
 use crate::sandbox::Bubblewrap;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -51,8 +54,9 @@ impl Preflight {
                 providers.check_installed(provider_name(agent)?)?;
             }
         }
-        if state.settings.sandbox.is_some() {
-            check_sandbox(resolver, &with_agents)?;
+        match &state.settings.sandbox {
+            Some(sandbox) => check_sandbox(resolver, sandbox, &with_agents)?,
+            None => check_own_sandboxes(resolver, checked.into_iter().flatten())?,
         }
         let warnings = find_check_programs(resolver, rows)?;
 
@@ -77,7 +81,21 @@ impl Preflight {
     }
 }
 
-fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
+fn check_own_sandboxes<'a>(
+    resolver: Resolver,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let providers = &resolver.definition.providers;
+    for name in names.filter(|name| providers.abilities(name).own_sandbox) {
+        let project = Project::here()?.another(&resolver.state.header.project.root);
+        with_launcher(async |launcher| {
+            check_own_sandbox(providers, name, &project, launcher).await
+        })?;
+    }
+    Ok(())
+}
+
+fn check_sandbox(resolver: Resolver, sandbox: &Sandbox, rows: &[&Row]) -> Result<()> {
     let definition = resolver.definition;
     let bubblewrap = Bubblewrap::find()?;
     let mut names = IndexSet::new();
@@ -86,9 +104,6 @@ fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
         names.extend(agent.fallback.iter().map(|candidate| &candidate.provider));
     }
     for name in names {
-        if definition.providers.abilities(name).own_sandbox {
-            bubblewrap.check_nesting("Codex")?;
-        }
         let is_playbooks = definition.config.providers.named(name).is_none();
         ensure!(
             !(is_playbooks && definition.providers.widens_sandbox(name)),
@@ -98,6 +113,7 @@ fn check_sandbox(resolver: Resolver, rows: &[&Row]) -> Result<()> {
             ))
             .help("if you trust it, move the provider to your configuration")
         );
+        check_in_sandbox(&definition.providers, name, sandbox, &bubblewrap)?;
     }
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! What is particular to Codex. The conformance suite has what all programs share.
 
+mod caches;
 mod conversations;
+#[cfg(target_os = "linux")]
+mod namespaces;
 mod played;
 mod sandbox;
 mod trust;

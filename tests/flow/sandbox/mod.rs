@@ -1,6 +1,7 @@
 //! What flow's sandbox promises, tried on files, sockets and servers that each test makes.
 
 mod agents;
+mod clouds;
 mod files;
 mod logins;
 mod network;

@@ -86,7 +86,9 @@ impl Sandbox {
     pub fn stand_in(self, program: &str, body: &str) -> Self {
         let version = pinned_version(program);
         let answer = format!(r#"[ "$1" = --version ] && echo {version} && exit"#);
-        self.script(&format!("../bin/{program}"), &format!("{answer}\n{body}"))
+        // flow has Codex try its sandbox before a run.
+        let script = format!("{answer}\n[ \"$1\" = sandbox ] && exit\n{body}");
+        self.script(&format!("../bin/{program}"), &script)
     }
 
     #[track_caller]

@@ -49,7 +49,7 @@ impl Finding {
         let subject = words::line(&self.subject, 40);
         vec![
             format!("{} {subject}", colour.apply_to(sign)),
-            words::line(&self.text, 400),
+            words::line(&self.text, 1000),
         ]
     }
 }

@@ -5,7 +5,9 @@ use crate::config::{Config, Project, declare};
 use crate::git::check_git_version;
 use crate::process::{Launcher, Pool};
 use crate::provider::{Registry, version};
-use crate::run::is_users_program;
+use crate::resolve;
+use crate::run::{check_in_sandbox, check_own_sandbox, is_users_program};
+use crate::sandbox::Bubblewrap;
 use crate::view::words;
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
@@ -33,6 +35,16 @@ async fn tool(launcher: &Launcher, name: &str, flag: &str, purpose: &str) -> Res
 async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> Vec<Finding> {
     let providers = Registry::new(&project.root, declare(&config.providers), None);
     let default = providers.choose(config.provider.get().map(String::as_str));
+    // An error in the configuration is a finding of its own.
+    let tables = Config::sandbox_tables(project).unwrap_or_default();
+    let sandbox = resolve::sandbox(None, &tables, None);
+    let check = async |name: &str| match &sandbox {
+        // A sandbox that cannot start is a finding of its own.
+        Some(sandbox) => Bubblewrap::find().map_or(Ok(()), |bubblewrap| {
+            check_in_sandbox(&providers, name, sandbox, &bubblewrap)
+        }),
+        None => check_own_sandbox(&providers, name, project, launcher).await,
+    };
     let examine = async |(name, has_version): (&str, bool)| {
         let located = providers.locate(name);
         let is_users = |program: &PathBuf| is_users_program(project, name, program);
@@ -59,6 +71,9 @@ async fn providers(launcher: &Launcher, project: &Project, config: &Config) -> V
         let is_default = default.as_deref() == Some(name);
         if is_default && let Ok(text) = &mut found {
             *text += ", the default provider";
+        }
+        if found.is_ok() {
+            found = check(name).await.and(found);
         }
         let is_needed = is_default || config.providers.named(name).is_some();
         Finding::of(name, found, is_needed)

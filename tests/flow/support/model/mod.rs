@@ -1,6 +1,7 @@
 //! A scripted model on loopback, for real agent programs to talk to. Each API that it speaks is a file.
 
 mod anthropic;
+mod bedrock;
 mod gemini;
 mod openai;
 mod script;
@@ -28,7 +29,18 @@ struct Api {
     write: fn(&Action, &Request) -> Response,
 }
 
-const APIS: [Api; 4] = [
+const APIS: [Api; 6] = [
+    Api {
+        path: "/invoke-with-response-stream",
+        read: anthropic::read,
+        write: bedrock::write,
+    },
+    // This is Anthropic's API on Vertex AI.
+    Api {
+        path: ":streamRawPredict",
+        read: anthropic::read,
+        write: anthropic::write,
+    },
     Api {
         path: "/v1/messages",
         read: anthropic::read,
