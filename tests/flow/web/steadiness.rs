@@ -98,9 +98,12 @@ fn a_log_follows_its_end_until_it_is_scrolled_and_the_list_stays_too() {
         .sees(".fold", "done")
         .wait_until(&is_at_end);
 
-    browser
-        .scroll(".log", -100_000)
-        .wait_until(&format!("{log}.scrollTop == 0"));
+    // The browser applies a wheel's turn on another thread. If the page follows the log in that same
+    // frame, the two moves add up, and one turn does not reach the top.
+    crate::support::wait_until("the log is at its top", || {
+        browser.scroll(".log", -100_000);
+        browser.evaluate(&format!("{log}.scrollTop")) == 0
+    });
     browser
         .scroll(".log", 500)
         .wait_until(&format!("{log}.scrollTop == 500"));
