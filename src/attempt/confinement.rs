@@ -11,7 +11,7 @@ use crate::process::Launcher;
 use crate::provider::AgentRequest;
 use crate::sandbox::{
     Bubblewrap, Confinement, Loan, Mount, Mounts, PROXY_SOCKET, PrivateHome, Proxy, Renewal,
-    SOCKETS, named_files, system_mounts,
+    SOCKETS, mount_package_settings, named_files, system_mounts,
 };
 use crate::workspace::worktree::Provisions;
 use anyhow::{Context, Result};
@@ -41,6 +41,7 @@ pub struct OpenSandbox {
     linked: Vec<PathBuf>,
     listeners: JoinSet<()>,
     sockets: Temporary,
+    _package_settings: Option<Temporary>,
 }
 
 impl OpenSandbox {
@@ -94,6 +95,7 @@ impl OpenSandbox {
             listeners.spawn_local(listen(bind(&sockets, PROXY_SOCKET)?, Rc::new(serve)));
         }
         let mut mounts = shared.mounts.clone();
+        let package_settings = mount_package_settings(sandbox, &mut mounts)?;
         mounts.extend([Mount::Read {
             from: sockets.path().into(),
             at: SOCKETS.into(),
@@ -110,6 +112,7 @@ impl OpenSandbox {
             linked: Vec::new(),
             listeners,
             sockets,
+            _package_settings: package_settings,
         })
     }
 

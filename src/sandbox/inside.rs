@@ -1,7 +1,7 @@
 //! The first program inside the sandbox. It gives the job its variables and its way out to the
 //! proxy, starts it, and ends as it does.
 
-use super::variables::{NO_PROXIES, PROXIES};
+use super::variables::{JAVA_OPTIONS, NO_PROXIES, PROXIES};
 use crate::process::mark;
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -52,6 +52,10 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
             command.env(name, value);
         }
     }
+    // Java looks up the home folder by the user's number, which root does not keep in the sandbox.
+    // The tools split their options at spaces, so a home with one cannot be named.
+    let home = jobs_variable("HOME").filter(|home| !home.contains(char::is_whitespace));
+    let mut java_options = Vec::from_iter(home.map(|home| format!("-Duser.home={home}")));
     if network != OPEN {
         for port in network.to_string_lossy().split_terminator(',') {
             let port = port.parse()?;
@@ -60,9 +64,15 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
                 Some(format!("CONNECT localhost:{port} HTTP/1.1\r\n\r\n")),
             )?;
         }
-        let proxy = format!("http://127.0.0.1:{}", relay(0, None)?);
+        let port = relay(0, None)?;
+        java_options.extend(java_proxy_options(port));
+        let proxy = format!("http://127.0.0.1:{port}");
         command.envs(PROXIES.map(|name| (name, &proxy)));
         command.envs(NO_PROXIES.map(|name| (name, "localhost,127.0.0.1,::1")));
+    }
+    for name in JAVA_OPTIONS {
+        let options = jobs_variable(name).into_iter().chain(java_options.clone());
+        command.env(name, Vec::from_iter(options).join(" "));
     }
     match command.status() {
         Ok(status) => Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8),
@@ -79,6 +89,17 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
             })
         }
     }
+}
+
+fn jobs_variable(name: &str) -> Option<String> {
+    std::env::var(format!("{VARIABLE_PREFIX}{name}")).ok()
+}
+
+fn java_proxy_options(port: u16) -> [String; 3] {
+    let proxy = |scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}");
+    // Since 3.9, Maven ignores Java's own proxy unless it is told otherwise.
+    let of_maven = "-Daether.connector.http.useSystemProperties=true";
+    [proxy("http"), proxy("https"), of_maven.into()]
 }
 
 /// Passes each connection to a loopback port on to flow's proxy, after sending `request` if there

@@ -1,10 +1,12 @@
 //! What every job sees: the system, and the user's toolchains.
 
 use super::mount::{Mount, Mounts};
+use super::places::{WORKING_FOLDERS, places};
 use crate::model::private_folders;
+use indexmap::IndexSet;
 use std::path::{Path, PathBuf};
 
-const SYSTEM: [&str; 12] = [
+const SYSTEM: [&str; 13] = [
     "/bin",
     "/etc",
     "/lib",
@@ -16,6 +18,7 @@ const SYSTEM: [&str; 12] = [
     "/snap",
     "/sys",
     "/usr",
+    "/var/lib/gems",
     // This file is often a link into /run.
     "/etc/resolv.conf",
 ];
@@ -31,7 +34,7 @@ const ROOTS_SECRETS: [&str; 6] = [
 ];
 
 /// The toolchains and their settings in the user's home, which a job may read.
-const TOOLCHAINS: [&str; 20] = [
+const TOOLCHAINS: [&str; 22] = [
     ".asdf",
     ".bun/bin",
     ".config/git/attributes",
@@ -47,7 +50,9 @@ const TOOLCHAINS: [&str; 20] = [
     ".nvm",
     ".pyenv",
     ".rbenv",
+    ".rubies",
     ".rustup",
+    ".rvm/rubies",
     ".sdkman",
     ".tool-versions",
     ".volta",
@@ -64,19 +69,43 @@ const TOOLCHAIN_VARIABLES: [&str; 6] = [
     "RUSTUP_HOME",
 ];
 
-/// The caches in the user's home. Their tools fail on a cache that they cannot write in.
-const CACHES: [&str; 11] = [
-    ".cache/go-build",
-    ".cache/node/corepack",
-    ".cache/pip",
-    ".cache/pypoetry/cache",
-    ".cache/uv",
-    ".cache/yarn",
-    ".gradle/caches",
-    ".local/share/pnpm",
-    ".m2/repository",
-    ".npm/_cacache",
-    "go/pkg/mod",
+/// The caches, whose tools fail on one that they cannot write in.
+const CACHES: [&str; 16] = [
+    "$GOCACHE",
+    "$GOMODCACHE",
+    "$GOPATH/pkg/mod",
+    "$GRADLE_USER_HOME/caches",
+    "$GRADLE_USER_HOME/jdks",
+    "$GRADLE_USER_HOME/wrapper",
+    "$XDG_CACHE_HOME/go-build",
+    "$XDG_CACHE_HOME/node/corepack",
+    "$XDG_CACHE_HOME/pip",
+    "$XDG_CACHE_HOME/pypoetry/cache",
+    "$XDG_CACHE_HOME/uv",
+    "$XDG_CACHE_HOME/yarn",
+    "$XDG_DATA_HOME/pnpm",
+    "~/.m2/repository",
+    "~/.m2/wrapper",
+    "~/.npm/_cacache",
+];
+
+/// A job needs the installed gems even if it can only read them.
+const GEMS: [&str; 4] = [
+    "$GEM_HOME",
+    "$GEM_PATH",
+    "$XDG_DATA_HOME/gem/ruby",
+    "~/.gem/ruby",
+];
+
+/// `GEM_HOME` is often the folder in which RubyGems keeps its key for publishing.
+const GEM_KEYS: [&str; 2] = ["$GEM_HOME/credentials", "$GEM_PATH/credentials"];
+
+/// A folder that has both of a pair is one toolchain's own, and its programs need all of it.
+const INSTALLATIONS: [[&str; 2]; 4] = [
+    ["bin/go", "pkg/tool"],
+    ["bin/gradle", "lib/plugins"],
+    ["bin/java", "release"],
+    ["bin/mvn", "bin/m2.conf"],
 ];
 
 /// What a program in a folder named `bin` may need beside that folder.
@@ -119,35 +148,51 @@ pub fn system_mounts(hidden: &[&Path], has_overlays: bool) -> Mounts {
         mounts.read(&folder);
     }
     if let Some(home) = &home {
-        add_from_home(&mut mounts, home, has_overlays);
+        for path in TOOLCHAINS {
+            mounts.read(&home.join(path));
+        }
     }
+    add_packages(&mut mounts, has_overlays, &is_open);
     mounts
 }
 
-fn add_from_home(mounts: &mut Mounts, home: &Path, has_overlays: bool) {
-    for path in TOOLCHAINS {
-        mounts.read(&home.join(path));
+pub(super) fn is_systems(path: &Path) -> bool {
+    SYSTEM.iter().any(|system| path.starts_with(system))
+}
+
+fn add_packages(mounts: &mut Mounts, has_overlays: bool, is_open: &dyn Fn(&Path) -> bool) {
+    let found = |list: &[&str]| -> IndexSet<PathBuf> {
+        let paths = list.iter().flat_map(|place| places(place));
+        paths.filter(|path| is_open(path)).collect()
+    };
+    // A job can write anywhere in its home, but needs a mount for that elsewhere.
+    let home = std::env::home_dir();
+    for folder in found(&WORKING_FOLDERS) {
+        if !home.as_ref().is_some_and(|home| folder.starts_with(home)) {
+            mounts.add(&folder, |real| Mount::Empty(real.into()));
+        }
     }
-    let cargo = std::env::var_os("CARGO_HOME").map_or_else(|| home.join(".cargo"), PathBuf::from);
-    if cargo.exists() {
+    let mut packages = found(&GEMS);
+    for cargo in places("$CARGO_HOME") {
         // cargo keeps its locks there.
         mounts.add(&cargo, |real| Mount::Empty(real.into()));
         mounts.read(&cargo.join("bin"));
-        mounts.read(&cargo.join("config.toml"));
+        packages.extend(["registry", "git"].map(|name| cargo.join(name)));
     }
-    let of_cargo = ["registry", "git"].map(|name| cargo.join(name));
     if has_overlays {
-        for cache in CACHES.map(|cache| home.join(cache)).iter().chain(&of_cargo) {
-            mounts.add(cache, |real| Mount::Overlay(real.into()));
+        packages.extend(found(&CACHES));
+        for folder in packages.iter().filter(|folder| folder.is_dir()) {
+            mounts.add(folder, |real| Mount::Overlay(real.into()));
         }
     } else {
-        of_cargo.iter().for_each(|cache| mounts.read(cache));
+        packages.iter().for_each(|folder| mounts.read(folder));
     }
+    let keys = found(&GEM_KEYS).into_iter();
+    mounts.extend(keys.filter_map(|key| Mount::mask(&key.canonicalize().ok()?)));
 }
 
 /// Mounts a folder of `PATH`, and what the links in it lead to.
 fn add_programs(mounts: &mut Mounts, folder: &Path, is_open: &dyn Fn(&Path) -> bool) {
-    let is_systems = |path: &Path| SYSTEM.iter().any(|system| path.starts_with(system));
     let Some(folder) = mounts.follow(folder).filter(|real| is_open(real)) else {
         return;
     };
@@ -181,5 +226,10 @@ fn installation(program: &Path) -> Vec<PathBuf> {
 fn with_libraries(folder: &Path) -> Vec<PathBuf> {
     let beside = BESIDE_BIN.iter().filter(|_| folder.ends_with("bin"));
     let beside = beside.map(|name| folder.with_file_name(name));
-    std::iter::once(folder.into()).chain(beside).collect()
+    let whole = folder.parent().filter(|root| {
+        let has_both = |pair: &[&str; 2]| pair.iter().all(|part| root.join(part).exists());
+        folder.ends_with("bin") && INSTALLATIONS.iter().any(has_both)
+    });
+    let folders = std::iter::once(folder).chain(whole).map(PathBuf::from);
+    folders.chain(beside).collect()
 }

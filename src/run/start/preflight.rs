@@ -9,7 +9,7 @@ use crate::run::Failed;
 use crate::run::drive::memory;
 use crate::run::runtime::with_launcher;
 use crate::run::workers::WorkerSummary;
-use crate::sandbox::Bubblewrap;
+use crate::sandbox::{Bubblewrap, package_obstacles};
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use indexmap::{IndexMap, IndexSet};
@@ -58,7 +58,8 @@ impl Preflight {
             Some(sandbox) => check_sandbox(resolver, sandbox, &with_agents)?,
             None => check_own_sandboxes(resolver, checked.into_iter().flatten())?,
         }
-        let warnings = find_check_programs(resolver, rows)?;
+        let mut warnings = find_check_programs(resolver, rows)?;
+        warnings.extend(check_mirrors(resolver, rows)?);
 
         let needs_memory = !with_agents.is_empty() && !state.header.rehearsal;
         let free_memory = needs_memory.then(memory::available).flatten();
@@ -116,6 +117,24 @@ fn check_sandbox(resolver: Resolver, sandbox: &Sandbox, rows: &[&Row]) -> Result
         check_in_sandbox(&definition.providers, name, sandbox, &bubblewrap)?;
     }
     Ok(())
+}
+
+/// Refuses a run whose package managers are sure to miss the user's mirror in the sandbox, and
+/// warns of those that may.
+fn check_mirrors(resolver: Resolver, rows: &[&Row]) -> Result<IndexSet<String>> {
+    let mut warnings = IndexSet::new();
+    let Some(sandbox) = &resolver.state.settings.sandbox else {
+        return Ok(warnings);
+    };
+    let local = rows.iter().filter(|row| !row.is_remote);
+    let repos: IndexSet<&RepoId> = local.map(|row| &row.spec.terms.repo).collect();
+    for repo in repos {
+        for obstacle in package_obstacles(sandbox, resolver.facts(repo)) {
+            ensure!(!obstacle.is_certain, Problem::new(obstacle.text));
+            warnings.insert(obstacle.text);
+        }
+    }
+    Ok(warnings)
 }
 
 /// Refuses checks whose programs are sure to be missing, and warns of those that may be.

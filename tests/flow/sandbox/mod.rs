@@ -4,6 +4,7 @@ mod agents;
 mod clouds;
 mod files;
 mod logins;
+mod mirrors;
 mod network;
 mod others;
 mod real_logins;

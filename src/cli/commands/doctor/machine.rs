@@ -2,9 +2,9 @@
 
 use super::finding::Finding;
 use crate::config::{Config, Project};
-use crate::model::Overrides;
+use crate::model::{Facts, Overrides, Sandbox};
 use crate::run::{limits, memory};
-use crate::sandbox::Bubblewrap;
+use crate::sandbox::{Bubblewrap, Obstacle, package_obstacles};
 use crate::text::count;
 use crate::workspace::worktree::WorktreePool;
 use bytesize::ByteSize;
@@ -58,4 +58,24 @@ pub fn sandbox(config: &Config) -> Finding {
         ),
         Err(error) => Finding::of("sandbox", Err(error), is_enabled),
     }
+}
+
+/// Reports what would keep the project's package managers from the user's mirrors in the sandbox.
+pub fn mirrors(config: &Config, facts: &Facts) -> Vec<Finding> {
+    let keys = config.sandbox.get();
+    let is_enabled = keys.is_some_and(|keys| keys.enabled.is_true());
+    if !is_enabled && Bubblewrap::find().is_err() {
+        return Vec::new();
+    }
+    let mut sandbox = Sandbox::default();
+    keys.inspect(|keys| keys.apply(&mut sandbox));
+    let finding = |obstacle: Obstacle| {
+        if is_enabled && obstacle.is_certain {
+            Finding::fault("packages", obstacle.text)
+        } else {
+            Finding::lack("packages", obstacle.text)
+        }
+    };
+    let obstacles = package_obstacles(&sandbox, facts);
+    obstacles.into_iter().map(finding).collect()
 }

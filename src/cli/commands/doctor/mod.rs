@@ -34,6 +34,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let mut findings = block_on(programs::examine(project, &config))?;
     findings.push(machine::memory(&config));
     findings.push(machine::sandbox(&config));
+    findings.extend(machine::mirrors(&config, &facts));
     findings.extend(machine::worktrees(project));
     findings.push(configuration);
     findings.push(project::playbooks(project, &config, &mut diagnostics));
