@@ -1,5 +1,5 @@
 use super::keys::{ProjectKeys, RepoKeys};
-use super::stack::{self, Folder, command_in};
+use super::stack::{self, Folder};
 use super::{Config, Format};
 use crate::document::{Diagnostics, Read};
 use crate::git::Git;
@@ -123,16 +123,21 @@ pub(super) fn gather(root: &Folder, subfolder: &str, configured: Configured) -> 
     folders.retain(|path| !path.is_empty());
 
     let mut found = stack::discover(root);
-    if found.checks.is_empty() && configured.checks.is_none() {
-        let mut inner = folders
-            .iter()
-            .map(|folder| (folder, stack::discover(&root.join(folder))));
-        if let Some((folder, inner)) = inner.find(|(_, inner)| !inner.checks.is_empty()) {
-            let in_folder = |command: &String| command_in(folder, command);
-            found.checks.extend(inner.checks.iter().map(in_folder));
-            found.install.extend(inner.install.iter().map(in_folder));
-            found.stack.retain(|name| !inner.stack.contains(name));
-            found.stack.extend(inner.stack);
+    let mut inner = folders
+        .iter()
+        .filter(|_| found.checks.is_empty() && configured.checks.is_none())
+        .map(|folder| (folder.to_string(), stack::discover(&root.join(folder))));
+    let parts = match inner.find(|(_, inner)| !inner.checks.is_empty()) {
+        Some(nearest) => vec![nearest],
+        None => stack::parts(root, &found),
+    };
+    for (folder, part) in parts {
+        // A part that the configured checks leave alone needs no install.
+        let start = stack::command_in(&folder, "");
+        let goes_there =
+            |checks: &Vec<String>| checks.iter().any(|check| check.starts_with(&start));
+        if configured.checks.as_ref().is_none_or(goes_there) {
+            found.add(&folder, part);
         }
     }
     let mut all_guides = guides(root);

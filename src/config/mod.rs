@@ -34,5 +34,5 @@ pub use provider_keys::{ProviderKeys, declare};
 pub use repo_url::RepoUrl;
 pub use repos::{Repos, clone_root, clones_folder};
 pub use sandbox_keys::SandboxKeys;
-pub use stack::linters;
+pub use stack::{Proposal, linters};
 pub use trust::{GrantKind, Trust, script_digests};

@@ -30,7 +30,8 @@ fn discover(project: &Project) {
         let facts = config::gather_facts_from(&project.root, subfolder, None);
         config::missing_programs(&facts, false);
         config::linters(&project.root, &facts.checks);
-        for command in facts.checks.iter().chain(&facts.install) {
+        let from_ci = config::Proposal::of(&project.root, &facts.checks).commands();
+        for command in facts.checks.iter().chain(&facts.install).chain(&from_ci) {
             assert!(shlex::split(command).is_some(), "{command}");
         }
     }

@@ -257,3 +257,174 @@ fn a_repo_has_its_own_install() {
     let configured = sandbox().config("repos.api = { path = '../api', install = 'make deps' }");
     assert_eq!(found(configured, "repos.api.install"), "make deps");
 }
+
+#[track_caller]
+fn assert_checks(cases: &[(Files, &str)]) {
+    for (files, checks) in cases {
+        assert_eq!(
+            found(project(files), "project.checks"),
+            *checks,
+            "{files:?}"
+        );
+    }
+}
+
+#[test]
+fn each_part_of_a_project_has_its_tests() {
+    let workspace = "[tool.uv.workspace]\nmembers = ['libs/*']\nexclude = ['libs/gone']\n";
+    let members = |root| {
+        [
+            ("pyproject.toml", root),
+            ("uv.lock", ""),
+            ("libs/a/pyproject.toml", ""),
+            ("libs/a/tests/test_a.py", ""),
+            ("libs/b/pyproject.toml", ""),
+            ("libs/gone/pyproject.toml", ""),
+            ("libs/gone/tests/test_a.py", ""),
+        ]
+    };
+    let from_root = format!("{workspace}[tool.pytest.ini_options]\ntestpaths = ['libs']");
+    let backend = ("backend/requirements.txt", "pytest");
+    let frontend = ("frontend/package.json", TESTED);
+    let both = [backend, frontend, ("examples/package.json", TESTED)];
+    assert_checks(&[
+        (&members(workspace), "cd libs/a && uv run python -m pytest"),
+        (&members(&from_root), "uv run python -m pytest"),
+        (
+            &both,
+            "cd backend && python3 -m pytest; cd frontend && npm test",
+        ),
+        (
+            &[
+                ("package.json", r#"{"workspaces": ["frontend"]}"#),
+                backend,
+                frontend,
+            ],
+            "npm run test --workspaces --if-present; cd backend && python3 -m pytest",
+        ),
+        (
+            &[PACKAGE, frontend, ("theme/package.json", TESTED)],
+            "python3 -m pytest; cd frontend && npm test",
+        ),
+        (&[("Makefile", "test:"), backend, frontend], "make test"),
+        (&[(".gitignore", "/frontend/"), frontend], ""),
+    ]);
+    let install = |checks| found(project(&both).config(checks), "project.install");
+    assert_eq!(
+        install("project.checks = ['cd frontend && npm test']"),
+        "cd frontend && npm install"
+    );
+    assert_eq!(install("project.checks = ['true']"), "");
+}
+
+#[test]
+fn ruby_elixir_dotnet_and_cmake_have_their_usual_tests() {
+    let (gems, tests) = (("Gemfile", ""), ("test/a_test.rb", ""));
+    let cmake = "option(A_BUILD_TESTS \"\" OFF)\noption(A_SKIP_TESTS \"\" OFF)\nenable_testing()";
+    assert_checks(&[
+        (&[gems, ("bin/rails", ""), tests], "bin/rails test"),
+        (
+            &[gems, ("bin/rails", ""), (".rspec", "")],
+            "bundle exec rspec",
+        ),
+        (&[gems, ("Rakefile", ""), tests], "bundle exec rake test"),
+        (&[gems], ""),
+        (&[("mix.exs", "")], "mix test"),
+        (
+            &[("My App.sln", ""), ("A.csproj", "")],
+            "dotnet test './My App.sln'",
+        ),
+        (
+            &[("CMakeLists.txt", cmake)],
+            "cmake -S . -B build/flow -DA_BUILD_TESTS=ON && cmake --build build/flow && \
+             ctest --test-dir build/flow --output-on-failure --no-tests=error",
+        ),
+        (&[("CMakeLists.txt", "project(a)")], ""),
+    ]);
+}
+
+#[test]
+fn scripts_with_other_usual_names_are_found() {
+    let named = r#"{"scripts": {"type-check": "tsc", "check": "svelte-check", "format:check": "prettier -c ."}}"#;
+    let summary =
+        r#"{"scripts": {"check": "npm run lint && npm test", "lint": "eslint", "test": "jest"}}"#;
+    assert_checks(&[
+        (
+            &[("package.json", named)],
+            "npm run format:check; npm run type-check; npm run check",
+        ),
+        (&[("package.json", summary)], "npm run lint; npm test"),
+        (
+            &[(
+                "composer.json",
+                r#"{"scripts": {"lint": ["phpcs"], "test": "phpunit"}}"#,
+            )],
+            "composer lint; composer test",
+        ),
+    ]);
+}
+
+#[test]
+fn a_script_that_rewrites_files_or_needs_a_browser_is_not_picked() {
+    for (scripts, checks) in [
+        (r#""lint": "eslint . --fix", "test": "jest""#, "npm test"),
+        (r#""lint": "run-s lint:*", "lint:css": "prettier -w .""#, ""),
+        (
+            r#""lint": "eslint", "prelint": "npm run tidy", "tidy": "biome check --write""#,
+            "",
+        ),
+        (
+            r#""lint": "vue-cli-service lint", "lint:check": "eslint --fix-dry-run""#,
+            "npm run lint:check",
+        ),
+        (r#""test": "playwright test""#, ""),
+        (
+            r#""test": "start-server-and-test dev 3000 cy", "test:unit": "vitest""#,
+            "npm run test:unit",
+        ),
+        (
+            r#""lint": "npm run lint", "test": "mocha test/deploy.js""#,
+            "npm run lint; npm test",
+        ),
+    ] {
+        let manifest = format!(r#"{{"scripts": {{{scripts}}}}}"#);
+        assert_checks(&[(&[("package.json", &manifest)], checks)]);
+    }
+    assert_checks(&[
+        (
+            &[(
+                "composer.json",
+                r#"{"scripts": {"lint": "@style", "style": "pint"}}"#,
+            )],
+            "",
+        ),
+        (
+            &[(
+                "Makefile",
+                "F = black\ntest: tidy\n\tpytest\ntidy:\n\t@$(F) .\n",
+            )],
+            "",
+        ),
+        (
+            &[
+                WORKSPACES,
+                ("packages/a/package.json", TESTED),
+                (
+                    "packages/b/package.json",
+                    r#"{"scripts": {"test": "cypress run"}}"#,
+                ),
+            ],
+            "cd packages/a && npm test",
+        ),
+    ]);
+}
+
+#[test]
+fn only_one_of_maven_and_gradle_runs() {
+    let (pom, script, wrapper) = (("pom.xml", ""), ("build.gradle", ""), ("gradlew", ""));
+    assert_checks(&[
+        (&[pom, script], "mvn test"),
+        (&[pom, script, wrapper], "./gradlew test"),
+        (&[pom, script, wrapper, ("mvnw", "")], "./mvnw test"),
+    ]);
+}

@@ -6,6 +6,7 @@ mod briefs;
 mod caps;
 mod check;
 mod checks;
+mod ci_checks;
 mod claude;
 mod clock;
 mod codex;

@@ -1,12 +1,12 @@
 use crate::cli::exit::SUCCESS;
-use crate::cli::terminal::check_run::CheckRun;
-use crate::cli::terminal::{ask, trust};
-use crate::config::{Config, ConfigEditor, Neighbour, Project, linters};
+use crate::cli::terminal::ask;
+use crate::cli::terminal::check_trials::proposed_checks;
+use crate::config::{Config, ConfigEditor, Neighbour, Project};
 use crate::disk::Temporary;
 use crate::document::read_text;
 use crate::model::{Facts, Problem};
 use crate::text::printable;
-use crate::view::{self, progress, words};
+use crate::view::{self, words};
 use anyhow::{Context, Result, ensure};
 use console::style;
 use std::path::Path;
@@ -17,7 +17,7 @@ pub struct Args {
     /// Write the files without asking
     #[arg(long)]
     yes: bool,
-    /// Try the linters without asking, even if your configuration turns the sandbox on
+    /// Try the checks without asking, even if your configuration turns the sandbox on
     #[arg(long)]
     no_sandbox: bool,
 }
@@ -31,9 +31,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         .get()
         .is_some_and(|keys| keys.checks.is_set())
     {
-        facts
-            .checks
-            .extend(passing_linters(&args, project, &facts)?);
+        facts.checks = proposed_checks(project, &facts, args.no_sandbox)?;
     }
     let guide = facts
         .guides
@@ -60,45 +58,6 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         }
     }
     Config::load(project).map(|_| SUCCESS)
-}
-
-/// Gives the linter commands that pass now. One that already fails would refuse every change.
-fn passing_linters(args: &Args, project: &Project, facts: &Facts) -> Result<Vec<String>> {
-    let linters = linters(&facts.root, &facts.checks);
-    let commands = linters.iter().flat_map(|linter| linter.commands.clone());
-    if !args.no_sandbox && !trust::may_try(project, &commands.collect::<Vec<_>>())? {
-        view::tell(progress::warning(
-            "the linters are left out of the checks, since they would be tried outside your \
-             sandbox; to try them, remove any `checks` from .flow/config.toml and add --no-sandbox",
-        ));
-        return Ok(Vec::new());
-    }
-    let mut kept = Vec::new();
-    'linters: for linter in linters {
-        let mut reason = String::new();
-        for command in linter.commands {
-            let check_run = CheckRun::of(&command, &facts.root)?;
-            if check_run.has_passed() {
-                kept.push(command);
-                continue 'linters;
-            }
-            let last_line = check_run
-                .output
-                .lines()
-                .last()
-                .map(|line| format!(": {}", words::line(line, 200)));
-            reason = format!(
-                "`{command}` {}{}",
-                check_run.exit,
-                last_line.unwrap_or_default()
-            );
-        }
-        view::tell(progress::warning(&format!(
-            "{} is left out of the checks, since {reason}",
-            linter.name
-        )));
-    }
-    Ok(kept)
 }
 
 /// Asks which of the repos beside the project to register, since they may have nothing to do with

@@ -2,6 +2,7 @@
 
 pub mod ask;
 pub mod check_run;
+pub mod check_trials;
 pub mod logs;
 pub mod packs;
 mod print;

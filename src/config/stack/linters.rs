@@ -1,7 +1,9 @@
 //! The linters and type checkers that a project configures. None of their commands rewrites a file.
 
 use super::folder::Folder;
+use super::reading::purpose_of;
 use super::{node, python, stack};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub struct Linter {
@@ -40,18 +42,26 @@ const GO: [Tool; 2] = [
     ("staticcheck", "", &["staticcheck.conf"]),
 ];
 
-/// Finds the project's linters. It leaves out any that a package script among `checks` runs.
+/// Finds the project's linters. It leaves out any that one of `checks` runs.
 pub fn linters(root: &Path, checks: &[String]) -> Vec<Linter> {
     let root = Folder::at(root);
+    let aims = |command: &String| purpose_of(&root, command).aims;
+    let reached: BTreeSet<_> = checks.iter().flat_map(aims).collect();
     [
         cargo(&root),
-        node(&root, checks),
+        node(&root),
         python(&root),
         go(&root),
         php(&root),
     ]
     .into_iter()
     .flatten()
+    .filter(|linter| {
+        linter
+            .commands
+            .iter()
+            .all(|it| aims(it).is_disjoint(&reached))
+    })
     .collect()
 }
 
@@ -90,22 +100,11 @@ fn cargo(root: &Folder) -> Vec<Linter> {
     clippy.into_iter().chain(rustfmt).collect()
 }
 
-fn node(root: &Folder, checks: &[String]) -> Vec<Linter> {
-    let Some(manifest) = root.json("package.json") else {
+fn node(root: &Folder) -> Vec<Linter> {
+    if !root.has("package.json") {
         return Vec::new();
-    };
-    let scripts = ["lint", "typecheck", "test"].into_iter();
-    let scripts = scripts.filter(|script| checks.iter().any(|check| check.ends_with(script)));
-    let scripts: Vec<&str> = scripts
-        .filter_map(|script| manifest["scripts"][script].as_str())
-        .collect();
-    let is_left = |(name, _, files): &Tool| {
-        has_file(root, files)
-            && !scripts
-                .iter()
-                .any(|script| script.split_whitespace().any(|word| word == *name))
-    };
-    let tools = NODE.into_iter().filter(is_left);
+    }
+    let tools = NODE.into_iter().filter(|(.., files)| has_file(root, files));
     tools
         .map(|(name, arguments, _)| {
             linter(

@@ -2,21 +2,54 @@
 
 use super::folder::{Folder, command_in};
 use super::node_package::{Package, members};
+use super::reading::{Objection, purpose_of_script};
 use super::stack_commands::StackCommands;
 use serde_json::Value as Json;
+
+/// The usual names of each kind of check. The first that is fit to be one is taken.
+const LINT: [&str; 2] = ["lint", "lint:check"];
+const FORMAT: [&str; 5] = [
+    "format:check",
+    "format-check",
+    "check:format",
+    "fmt:check",
+    "prettier:check",
+];
+const TYPES: [&str; 5] = [
+    "typecheck",
+    "type-check",
+    "check-types",
+    "check:types",
+    "types:check",
+];
+const TEST: [&str; 2] = ["test", "test:unit"];
 
 pub fn commands(root: &Folder) -> Option<StackCommands> {
     let top = Package::at(root, "")?;
     let manager = Manager::of(root, &top.manifest);
     let members = members(root, &top.manifest);
     let run = |script: &str| match top.script(script) {
-        Some(_) => vec![manager.run(script)],
-        None if script == "test" || top.script("test").is_none() => {
+        Some(_) if is_fit(&top, script) => vec![manager.run(script)],
+        _ if TEST.contains(&script) || top.script("test").is_none() => {
             manager.run_in_each(script, &members)
         }
-        None => Vec::new(),
+        _ => Vec::new(),
     };
-    let mut checks = ["lint", "typecheck", "test"].map(run).concat();
+    let first = |names: &[&str]| {
+        let at_top = names.iter().filter(|name| is_fit(&top, name));
+        let mut found = at_top.chain(names).map(|name| run(name));
+        found
+            .find(|commands| !commands.is_empty())
+            .unwrap_or_default()
+    };
+    let general: &[&str] = if check_repeats_others(&top) {
+        &[]
+    } else {
+        &["check"]
+    };
+    let mut checks = [&LINT[..], &FORMAT, &TYPES, general, &TEST]
+        .map(first)
+        .concat();
     if !checks.is_empty() && tests_need_a_build(&top, &members) {
         let build = ["build", "compile"]
             .into_iter()
@@ -32,6 +65,43 @@ pub fn commands(root: &Folder) -> Option<StackCommands> {
         checks,
         install: vec![manager.install().into()],
     })
+}
+
+/// Whether the package has the script, and nothing speaks against running it unasked.
+fn is_fit(package: &Package, script: &str) -> bool {
+    package.script(script).is_some()
+        && purpose_of_script(package, script)
+            .unfit_as_check()
+            .is_none()
+}
+
+/// Gives the scripts at the root that would be checks, were it not for an objection.
+pub fn passed_over(root: &Folder) -> Vec<(String, Objection)> {
+    let Some(top) = Package::at(root, "") else {
+        return Vec::new();
+    };
+    let manager = Manager::of(root, &top.manifest);
+    let objection = |script| {
+        Some((
+            manager.run(script),
+            purpose_of_script(&top, script).unfit_as_check()?,
+        ))
+    };
+    ["lint", "check", "test"]
+        .into_iter()
+        .filter_map(objection)
+        .collect()
+}
+
+/// The script `check` is a linter in some projects, and runs all the other scripts in others.
+fn check_repeats_others(top: &Package) -> bool {
+    let others = [&LINT[..], &FORMAT, &TYPES, &TEST].into_iter();
+    let others = others.filter_map(|names| names.iter().find(|name| is_fit(top, name)));
+    let aims = others
+        .flat_map(|name| purpose_of_script(top, name).aims)
+        .collect();
+    let own = purpose_of_script(top, "check").aims;
+    !own.is_empty() && own.is_subset(&aims)
 }
 
 /// Gives the command that starts an installed dependency's program, and never fetches one.
@@ -116,7 +186,7 @@ impl Manager {
     pub fn run_in_each(self, script: &str, members: &[Package]) -> Vec<String> {
         let having: Vec<&Package> = members
             .iter()
-            .filter(|member| member.script(script).is_some())
+            .filter(|member| is_fit(member, script))
             .collect();
         let declaring = members
             .iter()

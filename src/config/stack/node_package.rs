@@ -14,7 +14,7 @@ const SAMPLED_TESTS: usize = 20;
 pub struct Package {
     /// The path starts at the workspace's root.
     pub path: String,
-    folder: Folder,
+    pub folder: Folder,
     pub manifest: Json,
 }
 
@@ -128,8 +128,17 @@ pub fn members(root: &Folder, manifest: &Json) -> Vec<Package> {
                 .collect()
         }
     };
+    let paths = folders_matching(root, &patterns);
+    paths
+        .iter()
+        .filter_map(|path| Package::at(root, path))
+        .collect()
+}
+
+/// Gives the folders below `root` that a workspace's patterns name. One with `!` takes some away.
+pub fn folders_matching(root: &Folder, patterns: &[String]) -> IndexSet<String> {
     let mut paths = IndexSet::new();
-    for pattern in &patterns {
+    for pattern in patterns {
         let parts = pattern
             .trim_start_matches('!')
             .split('/')
@@ -145,11 +154,8 @@ pub fn members(root: &Folder, manifest: &Json) -> Vec<Package> {
             paths.extend(found);
         }
     }
+    paths.shift_remove("");
     paths
-        .iter()
-        .filter(|path| !path.is_empty())
-        .filter_map(|path| Package::at(root, path))
-        .collect()
 }
 
 /// Gives the folders in `parents` that one part of a glob matches.

@@ -1,6 +1,7 @@
 //! The commands of a Python project. None of them installs outside a virtualenv.
 
-use super::folder::Folder;
+use super::folder::{Folder, command_in};
+use super::node_package::folders_matching;
 use super::stack_commands::StackCommands;
 use crate::text::shell_word;
 use etcetera::BaseStrategy;
@@ -53,9 +54,71 @@ pub fn commands(root: &Folder) -> Option<StackCommands> {
         (uses_pytest || root.has("tests")).then(|| format!("{python} -m pytest"))
     };
     Some(StackCommands {
-        checks: Vec::from_iter(check),
+        checks: with_members(root, check),
         install: install(root),
     })
+}
+
+/// Adds the tests of a uv workspace's members to the root's own `check`.
+fn with_members(root: &Folder, check: Option<String>) -> Vec<String> {
+    let pyproject = root.toml("pyproject.toml").unwrap_or_default();
+    let patterns = |key: &str, sign: &str| -> Vec<String> {
+        let listed = pyproject["tool"]["uv"]["workspace"][key].as_array();
+        let listed = listed.into_iter().flatten().filter_map(Json::as_str);
+        listed.map(|pattern| format!("{sign}{pattern}")).collect()
+    };
+    let mut members = folders_matching(
+        root,
+        &[patterns("members", ""), patterns("exclude", "!")].concat(),
+    );
+    members.retain(|path| root.join(path).has("pyproject.toml") && has_tests(&root.join(path), 2));
+    // pytest's settings at the root show that it is run from there, for all that they do not leave out.
+    let settings = match &pyproject["tool"]["pytest"] {
+        Json::Null => root.read(&["pytest.ini"]),
+        table => Some(table.to_string()),
+    };
+    let own = match &settings {
+        _ if members.is_empty() => check,
+        Some(_) => check,
+        None => check
+            .filter(|_| root.has_folder("tests"))
+            .map(|check| check + " tests"),
+    };
+    if let Some(settings) = settings {
+        let paths = settings.split_once("testpaths").map(|(_, paths)| paths);
+        let is_named = |paths: &str, member: &str| {
+            member
+                .split('/')
+                .next()
+                .is_some_and(|top| paths.contains(top))
+        };
+        members.retain(|member| paths.is_some_and(|paths| !is_named(paths, member)));
+    }
+    let in_member = |path: &String| {
+        command_in(
+            path,
+            &format!("{} -m pytest", interpreter(&root.join(path))),
+        )
+    };
+    own.into_iter()
+        .chain(members.iter().map(in_member))
+        .collect()
+}
+
+/// Whether there are tests in the folder, or at most `depth` folders below it.
+fn has_tests(folder: &Folder, depth: usize) -> bool {
+    let is_test = |name: &String| {
+        name == "tests"
+            || (name.starts_with("test_") && name.ends_with(".py"))
+            || name.ends_with("_test.py")
+    };
+    let has_some = |name: &String| {
+        !name.starts_with('.')
+            && folder.has_folder(name)
+            && has_tests(&folder.join(name), depth - 1)
+    };
+    let names = folder.names();
+    names.iter().any(is_test) || (depth > 0 && names.iter().any(has_some))
 }
 
 /// The command that starts Python with the project's dependencies.
