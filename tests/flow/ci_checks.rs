@@ -114,6 +114,7 @@ fn a_gitlab_pipeline_is_read_too() {
 fn a_command_that_does_harm_or_is_unclear_is_never_tried() {
     for (command, reason) in [
         ("black .", "rewrite files"),
+        ("php-cs-fixer fix --diff", "rewrite files"),
         ("ruff check .", "rewrite files"),
         ("npm run lint", "rewrite files"),
         ("npm run unit -- -u", "rewrite files"),

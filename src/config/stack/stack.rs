@@ -191,7 +191,8 @@ fn gradle(root: &Folder) -> Option<StackCommands> {
 
 fn ruby(root: &Folder) -> Option<StackCommands> {
     let gems = root.read(&["Gemfile"])? + &root.text("Gemfile.lock");
-    let has_rspec = root.has_any(&[".rspec", "spec/spec_helper.rb"])
+    let has_rspec = root.has(".rspec")
+        || root.text("spec/spec_helper.rb").contains("RSpec")
         || (root.has("spec") && gems.contains("rspec"));
     let minitest = match (root.has("bin/rails"), root.has("Rakefile")) {
         _ if !root.has_folder("test") => None,

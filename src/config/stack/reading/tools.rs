@@ -42,7 +42,7 @@ const FORMATTERS: &str = "black, isort, ruff format, cargo fmt, rustfmt, mix for
     csharpier, php-cs-fixer, pint, rector, deno fmt, dprint fmt, oxfmt, taplo fmt, terraform fmt, \
     golangci-lint fmt, zig fmt, vue-cli-service lint, composer normalize, go mod tidy, mdformat";
 const ONLY_CHECKS: &str = "check --check -check --check-only --diff -diff --dry-run --test --no-fix \
-    --verify-no-changes";
+    --verify-no-changes --check-formatted";
 const REWRITING_FLAGS: &str = "--fix --fix-only --write --apply --apply-unsafe --in-place \
     --autocorrect --autocorrect-all --auto-correct --auto-correct-all --write-changes --bless \
     --updateSnapshot --update-snapshot --update-snapshots --snapshot-update --test-update-snapshots";
@@ -210,9 +210,14 @@ impl<'a> Call<'a> {
             is_among(self.program, programs)
                 && (self.has(flags) || self.arguments.iter().any(has_suffix))
         };
+        // With `--diff` alone, php-cs-fixer shows what it has rewritten.
+        let only_checks = match self.program {
+            "php-cs-fixer" => "check --dry-run",
+            _ => ONLY_CHECKS,
+        };
         if self.has(REWRITING_FLAGS)
             || REWRITING_SHORT_FLAGS.iter().any(has_short_flag)
-            || (self.find_in(FORMATTERS).is_some() && !self.has(ONLY_CHECKS))
+            || (self.find_in(FORMATTERS).is_some() && !self.has(only_checks))
             || has_goal(REWRITING_WORDS)
             || has_goal("format update dump")
         {
