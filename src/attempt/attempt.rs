@@ -73,6 +73,11 @@ impl<'a> Attempt<'a> {
         self.request.workspace.attempt
     }
 
+    /// The step's id as it stands in the names of files.
+    pub fn file_stem(&self) -> String {
+        self.request.workspace.file_stem()
+    }
+
     /// The step's position in the run, which keeps the names of its files apart from others'.
     pub fn step_number(&self) -> usize {
         self.request.workspace.number
@@ -196,7 +201,7 @@ impl<'a> Attempt<'a> {
 
     /// The name of one of the attempt's files in the run's folder: `logs/STEP.ATTEMPT.PART`.
     pub fn file_name(&self, part: &str) -> String {
-        log_name(self.step(), self.step_number(), self.number(), part)
+        log_name(&self.file_stem(), self.number(), part)
     }
 
     /// Opens a log that appends to what an earlier try of the same attempt has written.

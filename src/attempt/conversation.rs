@@ -218,12 +218,12 @@ async fn ask_confined(
 /// The home folder of a sandboxed agent program. A judge gets a separate one, so that the step's
 /// agent cannot plant settings or instructions for it.
 fn private_home(attempt: &Attempt, provider: &str, speaker: Speaker) -> PathBuf {
-    let step = file_stem(attempt.step(), attempt.step_number());
+    let step = attempt.file_stem();
     let speaker = match speaker {
         Speaker::Agent => "agent",
         Speaker::Judge => "judge",
     };
-    let name = format!("{step}.{speaker}.{}", file_stem(provider, 0));
+    let name = format!("{step}.{speaker}.{}", file_stem(provider, 0, false));
     attempt.folder().path(STATE).join(name)
 }
 

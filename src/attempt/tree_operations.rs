@@ -3,6 +3,7 @@
 use super::log::execute;
 use super::trees::{TrackedTree, prepare_worktree};
 use super::{Attempt, Control, Host, Log, Sink, Unready, dependencies};
+use crate::git;
 use crate::model::{Change, DEFAULT_TIMEOUT, Failure, Request};
 use crate::process::{Environment, Exit, Job, Launcher};
 use crate::text::some_of;
@@ -22,18 +23,22 @@ impl<'a> TreeOperations<'a> {
     }
 
     /// Fills the run's tree with the files of `commit` and their dependencies. It then reapplies
-    /// `work`, the run's changes from an earlier tree that was lost.
+    /// `work`, the run's changes from an earlier tree that was lost. `changed` are all the paths
+    /// that the run has changed, which the tree gets even outside a sparse checkout.
     pub async fn fill_tree(
         &self,
         worktree: Worktree,
         commit: &str,
         work: Vec<Change>,
+        changed: Vec<String>,
     ) -> Result<()> {
         let attempt = &self.0;
         attempt.open_sandbox().await?;
         let checkout = attempt.checkout().await?;
+        let (root, id) = (attempt.checkout_root().to_owned(), commit.to_owned());
+        blocking(move || git::fetch_checkout(&root, &id)).await?;
         let (_worktree, mut fresh) =
-            prepare_worktree(attempt, worktree, checkout, Some(commit)).await?;
+            prepare_worktree(attempt, worktree, checkout, Some((commit, changed))).await?;
         dependencies::install_before_work(attempt, &mut fresh).await?;
         let placement = attempt.places().tree(attempt.repo());
         let placement = placement.context("the run has no tree")?;

@@ -4,7 +4,7 @@ use super::EvalPaths;
 use super::case::Case;
 use crate::config::{Format, Project, check_name};
 use crate::document::{Diagnostics, Key, List, Read, read_text, table};
-use crate::git::Git;
+use crate::git::{self, Git};
 use crate::model::{FOLDER, Located, Problem, Scalar, Source};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
@@ -146,14 +146,29 @@ struct Objects(HashMap<String, String>);
 
 impl Objects {
     fn of(cases: &[Located<CaseKeys>], git: &Git) -> Result<Self> {
-        let mut names = Vec::new();
-        for case in cases {
-            for revision in case.base.get().into_iter().chain(case.reference.get()) {
-                names.push(Self::commit_name(revision));
-                let tests = case.tests.items().iter();
-                names.extend(tests.map(|path| Self::file_name(revision, path)));
+        let revisions = || {
+            cases.iter().flat_map(|case| {
+                let both = case.base.get().into_iter().chain(case.reference.get());
+                both.map(move |revision| (revision, case.tests.items()))
+            })
+        };
+        let commits = revisions().map(|(revision, _)| Self::commit_name(revision));
+        let mut found = Self::look_up(commits.collect(), git)?;
+        let mut files = Vec::new();
+        let is_partial = git::is_partial(git)?;
+        for (revision, tests) in revisions() {
+            if is_partial && let Some(commit) = found.0.get(&Self::commit_name(revision)) {
+                git::fetch_files(git, commit, |path| {
+                    tests.iter().any(|test| path == test.0.as_str())
+                })?;
             }
+            files.extend(tests.iter().map(|path| Self::file_name(revision, path)));
         }
+        found.0.extend(Self::look_up(files, git)?.0);
+        Ok(found)
+    }
+
+    fn look_up(names: Vec<String>, git: &Git) -> Result<Self> {
         let input: String = names.iter().map(|name| format!("{name}\n")).collect();
         let output = git.feed(
             &["cat-file", "--batch-check=%(objectname)"],

@@ -100,6 +100,9 @@ impl Commit {
             [parent] => parent,
             _ => return Ok(Err(Dropped::Merge)),
         };
+        for commit in [parent, &self.id] {
+            git::fetch_files(git, commit, |_| false)?;
+        }
         let compare = ["diff-tree", "-r", "-z", "--name-only", "--no-renames"];
         let changed = git.bytes(&[&compare[..], &[parent, &self.id]].concat())?;
         let mut tests = Vec::new();

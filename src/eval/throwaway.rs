@@ -61,6 +61,7 @@ impl ThrowawayRepo {
         fs::write(git_dir.join("info/exclude"), "/.venv\n")?;
 
         let git = Git::at(&self.root);
+        git::fetch_files(&self.source, base, |_| true)?;
         let top = self.source.bytes(&["ls-tree", "-z", base])?;
         let is_kept = |line: &&[u8]| parse(line).is_some_and(|(path, _)| path != Path::new(FOLDER));
         let lines: Vec<&[u8]> = git::fields(&top).filter(is_kept).collect();
@@ -133,6 +134,7 @@ impl ThrowawayRepo {
         let repo = self.clone();
         let case = case.clone();
         blocking(move || {
+            git::fetch_files(&repo.source, &case.reference, |_| true)?;
             let base = repo.files_of(&case.base)?;
             let mut files = repo.files_of(&case.reference)?;
             files.retain(|path, entry| {

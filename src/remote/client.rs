@@ -8,7 +8,7 @@ use super::parcel::{Transport, take};
 use super::server::{Activity, ParcelItem, Server};
 use super::vet::{Vetted, has_valid_cost, vet};
 use crate::attempt::{self, Unready, report_of};
-use crate::model::{Event, Failure, Outcome, Report, Usage, Work, file_stem};
+use crate::model::{Event, Failure, Outcome, Report, Usage, Work};
 use crate::text::excerpt;
 use crate::workspace::blocking;
 use anyhow::{Context, Result, anyhow};
@@ -185,7 +185,7 @@ impl Delivery<'_> {
         let step = &attempt.request.workspace;
         let nonce =
             getrandom::u32().map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
-        let name = file_stem(&step.step, step.number);
+        let name = step.file_stem();
         let id = format!(
             "flow/{}/{name}/{}/{nonce:08x}",
             attempt.request.run, step.attempt

@@ -122,7 +122,7 @@ impl Follower<'_> {
             return Ok(());
         }
         let step = &self.attempt.request.workspace;
-        let name = log_name(&step.step, step.number, step.attempt, "log");
+        let name = log_name(&step.file_stem(), step.attempt, "log");
         let folder = &self.attempt.host.workspaces.folder;
         if observed.logged == 0 {
             folder.write(&name, b"")?;

@@ -74,8 +74,7 @@ pub fn vet(request: &Request, worker: &str, mut files: Vec<ParcelItem>) -> Resul
 /// Whether an attempt may write this file of the run's folder.
 pub fn is_own_file(request: &Request, name: &str) -> bool {
     let step = &request.workspace;
-    let prefixes =
-        [log_name, patch_name].map(|name| name(&step.step, step.number, step.attempt, ""));
+    let prefixes = [log_name, patch_name].map(|name| name(&step.file_stem(), step.attempt, ""));
     may_be_sent(name)
         && (answer_file(request) == Some(name)
             || prefixes.iter().any(|prefix| name.starts_with(prefix)))

@@ -121,7 +121,10 @@ impl<'a> Resolver<'a> {
 
     /// A step's id as it stands in the names of files.
     pub(super) fn stem(self, id: &str) -> String {
-        file_stem(id, self.state.find(id).map_or(0, Step::number))
+        match self.state.find(id) {
+            Some(step) => self.state.file_stem(step),
+            None => file_stem(id, 0, false),
+        }
     }
 
     /// The provider that the flag names, or else the role's, the configuration's, or the first

@@ -129,8 +129,7 @@ impl Recording {
         let node = &state[step];
         let answer = |part: &str| {
             let path = run.path(&answer_beside(&log_name(
-                node.id(),
-                step.number(),
+                &state.file_stem(step),
                 node.attempt_count(),
                 part,
             )));

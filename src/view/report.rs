@@ -432,7 +432,7 @@ impl Report<'_> {
                 self.state[step].id(),
                 &self.state[step].history.files.set_aside,
             );
-            let folder = crate::model::aside_name(id, step.number());
+            let folder = crate::model::aside_name(&self.state.file_stem(step));
             (!aside.is_empty()).then(|| format!("{id}: {}. See {folder}.", some_of(aside)))
         };
         list(self.steps.iter().filter_map(describe))

@@ -79,7 +79,7 @@ fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Re
 /// Gives the name of the selected log, or an empty name if nothing has been written to it.
 fn find_log(run: &Run, state: &State, step: Step, selector: &Selector) -> String {
     let number = selector.attempt.unwrap_or(0);
-    let prefix = log_name(state[step].id(), step.number(), number, "");
+    let prefix = log_name(&state.file_stem(step), number, "");
     let files = run.logs();
     let mut parts = parts_of(&prefix, &files).into_iter();
     let found = parts.find(|(part, _)| *part == selector.log);

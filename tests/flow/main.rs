@@ -61,6 +61,7 @@ mod recorded;
 mod reference;
 mod rehearsals;
 mod removals;
+mod repo_kinds;
 mod repos;
 mod runners;
 #[cfg(target_os = "linux")]

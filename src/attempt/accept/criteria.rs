@@ -102,7 +102,7 @@ async fn lend_named_files(
             None => file,
         };
         let workspaces = attempt.workspaces();
-        let aside = workspaces.aside(attempt.step(), attempt.step_number());
+        let aside = workspaces.aside(&attempt.file_stem());
         let root = workspace.runner.root.clone();
         let named = path.clone();
         if blocking(move || aside.lend(&root, &named)).await? {

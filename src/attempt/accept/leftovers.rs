@@ -92,12 +92,7 @@ impl Leftovers {
             }
         } else if !written.is_empty() {
             // A person may have edited the run's tree meanwhile, and the patch saves that too.
-            let patch = patch_name(
-                step,
-                attempt.step_number(),
-                attempt.number(),
-                "criteria.patch",
-            );
+            let patch = patch_name(&attempt.file_stem(), attempt.number(), "criteria.patch");
             let (folder, dir) = (attempt.folder().clone(), tree.dir.clone());
             blocking(move || {
                 folder.write_patch(&patch, &written)?;

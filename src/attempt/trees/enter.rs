@@ -76,7 +76,7 @@ async fn open_workspace(attempt: &Attempt<'_>, step: &WorkspaceRequest) -> Resul
         placement,
     })?;
     if !tracked.tree.is_checkout() {
-        let aside = workspaces.aside(&step.step, step.number);
+        let aside = workspaces.aside(&step.file_stem());
         let dir = tracked.tree.dir.clone();
         blocking(move || aside.bring_back(&dir)).await?;
     }

@@ -113,8 +113,14 @@ impl Measurement<'_> {
                 meddled.get_or_insert_with(|| "a commit was made, and left behind".into());
             }
         }
+        let has_reftable = tracked.tree.dir.join(".git/reftable").exists();
+        let head = if has_reftable {
+            ".git/reftable"
+        } else {
+            ".git/HEAD"
+        };
         let git_changed_after_crash =
-            self.changed_after_crash(".git/index") || self.changed_after_crash(".git/HEAD");
+            self.changed_after_crash(".git/index") || self.changed_after_crash(head);
         let (later, changes): (Vec<Change>, Vec<Change>) = changes
             .into_iter()
             .partition(|change| self.may_be_anothers_change(change, base));
@@ -169,7 +175,7 @@ impl Measurement<'_> {
             return Ok(None);
         }
         let step = self.step;
-        let name = patch_name(&step.step, step.number, step.attempt, "hidden.patch");
+        let name = patch_name(&step.file_stem(), step.attempt, "hidden.patch");
         self.workspaces.folder.write_synced(&name, &hidden.patch)?;
         Ok(Some(name))
     }
@@ -212,7 +218,7 @@ impl Measurement<'_> {
         if changes.is_empty() {
             return Ok(None);
         }
-        let name = patch_name(&self.step.step, self.step.number, self.step.attempt, ending);
+        let name = patch_name(&self.step.file_stem(), self.step.attempt, ending);
         let folder = self.workspaces.folder.clone();
         blocking(move || {
             folder.write_patch(&name, &changes)?;
@@ -259,7 +265,7 @@ impl Measurement<'_> {
         let Some(provisions) = provisions.cloned() else {
             return Ok(Vec::new());
         };
-        let aside = workspaces.aside(&step.step, step.number);
+        let aside = workspaces.aside(&step.file_stem());
         let aside_folder = aside.0.clone();
         let tree = tracked.tree.clone();
         let has_criteria = !step.terms.criteria.is_empty();

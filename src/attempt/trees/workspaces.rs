@@ -266,8 +266,8 @@ impl Workspaces {
     }
 
     /// The folder to which the ignored files that a step has made in a worktree are moved.
-    pub fn aside(&self, step: &str, number: usize) -> Aside {
-        Aside(self.folder.path(&aside_name(step, number)))
+    pub fn aside(&self, stem: &str) -> Aside {
+        Aside(self.folder.path(&aside_name(stem)))
     }
 
     /// Lets the attempts at work know that the run has changed a checkout.

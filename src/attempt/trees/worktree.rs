@@ -22,12 +22,13 @@ pub async fn fresh_worktree(
     prepare_worktree(attempt, worktree, original, None).await
 }
 
-/// Gives `worktree` the files of `original`, or else those of `commit`, and sets it up.
+/// Gives `worktree` the files of `original`, or else those of `commit`, and sets it up. A commit
+/// comes with the paths that the run has changed.
 pub async fn prepare_worktree(
     attempt: &Attempt<'_>,
     worktree: Worktree,
     original: Tree,
-    commit: Option<&str>,
+    commit: Option<(&str, Vec<String>)>,
 ) -> Result<(Worktree, FreshWorktree)> {
     attempt.show_activity("making its worktree ready");
     let no_landing = attempt.workspaces().landing_lock.read().await;
@@ -35,8 +36,8 @@ pub async fn prepare_worktree(
     let options = options_for(attempt, &source).await?;
     let (worktree, mut fresh) = reset(attempt, worktree, source, options).await?;
     drop(no_landing);
-    if let Some(commit) = commit {
-        fresh = with_files_of(attempt, fresh, commit.into()).await?;
+    if let Some((commit, changed)) = commit {
+        fresh = with_files_of(attempt, fresh, commit.into(), changed).await?;
     }
     set_up(attempt, worktree, fresh).await
 }
@@ -126,10 +127,16 @@ async fn with_files_of(
     attempt: &Attempt<'_>,
     mut fresh: FreshWorktree,
     commit: String,
+    changed: Vec<String>,
 ) -> Result<FreshWorktree> {
     let is_from_fork = attempt.request.worktree.is_from_fork;
-    let (mismatches, fresh) =
-        blocking(move || Ok((check_out(&mut fresh, &commit, is_from_fork)?, fresh))).await?;
+    let (mismatches, fresh) = blocking(move || {
+        Ok((
+            check_out(&mut fresh, &commit, is_from_fork, &changed)?,
+            fresh,
+        ))
+    })
+    .await?;
     let Mismatches {
         moved_submodules,
         withheld,

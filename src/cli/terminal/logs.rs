@@ -78,7 +78,7 @@ fn note(
     match &record.event {
         Event::Started { step, attempt } if is_wanted(step) => {
             entries.extend(state.find(step).map(|found| LogEntry::Attempt {
-                prefix: log_name(step, found.number(), *attempt, ""),
+                prefix: log_name(&state.file_stem(found), *attempt, ""),
                 step: step.clone(),
                 number: *attempt,
                 has_ended: false,

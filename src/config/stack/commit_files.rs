@@ -35,7 +35,10 @@ pub enum Found {
 impl CommitFiles {
     pub fn of(root: &Path, commit: &str) -> Result<Self> {
         let git = Git::at(root);
+        git::fetch_checkout(root, commit)?;
+        let left_out = git::left_out(root, commit)?;
         let entries = git.tree_entries(commit)?.into_iter();
+        let entries = entries.filter(|(path, _)| !left_out.contains(path));
         let list = [
             "ls-files",
             "-z",

@@ -9,10 +9,11 @@ mod phases;
 pub use groups::Destination;
 
 use super::step::{Phase, Step, StepState};
+use crate::model::file_stem;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 /// No playbook may nest this deep, so the limit only stops a damaged journal.
@@ -24,6 +25,8 @@ pub struct Graph {
     /// Each step has the same index here as in `nodes`.
     links: Vec<Links>,
     by_id: HashMap<String, Step>,
+    /// The ids that have a capital letter, in lower case.
+    lowered_ids: HashSet<String>,
     roots: Vec<Step>,
     unsettled_roots: usize,
     step_count: usize,
@@ -84,6 +87,11 @@ impl Graph {
 
     pub fn find_including_retired(&self, id: &str) -> Option<Step> {
         self.by_id.get(id).copied()
+    }
+
+    /// A step's id as it stands in the names of files.
+    pub fn file_stem(&self, step: Step) -> String {
+        file_stem(self[step].id(), step.number(), self[step].is_twin)
     }
 
     /// Every step that the run ever had, retired ones too.
@@ -163,7 +171,13 @@ impl Graph {
 
     pub(super) fn add_retired(&mut self, id: &str, parent: Option<Step>) -> Step {
         let step = Step(self.nodes.len());
+        let lowered = id.to_lowercase();
+        let is_twin = self.by_id.contains_key(&lowered) || self.lowered_ids.contains(&lowered);
+        if lowered != id {
+            self.lowered_ids.insert(lowered);
+        }
         let mut node = StepState {
+            is_twin,
             parent,
             phase: Phase::Retired,
             ..StepState::default()

@@ -64,6 +64,8 @@ impl Phase {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StepState {
     pub spec: Spec,
+    /// Whether an earlier step has the same id but for its case.
+    pub is_twin: bool,
     /// Only `Graph::set_phase` changes this.
     pub phase: Phase,
     pub parent: Option<Step>,

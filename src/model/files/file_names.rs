@@ -35,8 +35,9 @@ pub fn is_reserved(name: &str) -> bool {
 }
 
 /// A step's id as part of a file's name. `number` is added if characters had to be replaced or cut,
-/// so that two ids never give one name.
-pub fn file_stem(id: &str, number: usize) -> String {
+/// so that two ids never give one name. It is also added if the step `is_twin` of an earlier one,
+/// whose id differs only in case, since macOS takes two such names for one.
+pub fn file_stem(id: &str, number: usize, is_twin: bool) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_-[]/".contains(c);
     let stem: String = id
         .chars()
@@ -50,20 +51,20 @@ pub fn file_stem(id: &str, number: usize) -> String {
             }
         })
         .collect();
-    if stem.len() <= MAX_STEM && id.chars().all(is_plain) {
+    if !is_twin && stem.len() <= MAX_STEM && id.chars().all(is_plain) {
         return stem;
     }
     format!("{}~{number}", &stem[..stem.floor_char_boundary(MAX_STEM)])
 }
 
 /// The name of one of an attempt's files, relative to the run's folder.
-pub fn log_name(id: &str, number: usize, attempt: u32, part: &str) -> String {
-    format!("logs/{}.{attempt}.{part}", file_stem(id, number))
+pub fn log_name(stem: &str, attempt: u32, part: &str) -> String {
+    format!("logs/{stem}.{attempt}.{part}")
 }
 
 /// The folder that gets the ignored files which a step has made in a worktree.
-pub fn aside_name(id: &str, number: usize) -> String {
-    format!("patches/{}.ignored", file_stem(id, number))
+pub fn aside_name(stem: &str) -> String {
+    format!("patches/{stem}.ignored")
 }
 
 /// The file with the answer of the agent or the judge whose log this is.
@@ -91,8 +92,8 @@ pub fn parts_of<'a>(prefix: &str, files: &'a BTreeSet<String>) -> Vec<(&'a str, 
     parts
 }
 
-pub fn patch_name(id: &str, number: usize, attempt: u32, ending: &str) -> String {
-    format!("patches/{}.{attempt}.{ending}", file_stem(id, number))
+pub fn patch_name(stem: &str, attempt: u32, ending: &str) -> String {
+    format!("patches/{stem}.{attempt}.{ending}")
 }
 
 /// The file with the message that the run gave a commit.

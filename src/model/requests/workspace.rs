@@ -1,6 +1,6 @@
 //! What an attempt is told of its workspace.
 
-use crate::model::{Change, Facts, Placement, RepoId, Terms};
+use crate::model::{Change, Facts, Placement, RepoId, Terms, file_stem};
 use serde::{Deserialize, Serialize};
 
 /// Names the step that a workspace is for, and says what that step has left in it so far.
@@ -9,6 +9,9 @@ pub struct WorkspaceRequest {
     pub step: String,
     /// The step's number in the run, which tells apart ids that give the same file name.
     pub number: usize,
+    /// Whether an earlier step has the same id but for its case.
+    #[serde(default)]
+    pub is_twin: bool,
     pub attempt: u32,
     pub terms: Terms,
     /// Whether the step is a `playbook` step, whose workspace the steps inside it share.
@@ -29,6 +32,11 @@ pub struct WorkspaceRequest {
 impl WorkspaceRequest {
     pub fn repo(&self) -> &RepoId {
         &self.terms.repo
+    }
+
+    /// The step's id as it stands in the names of files.
+    pub fn file_stem(&self) -> String {
+        file_stem(&self.step, self.number, self.is_twin)
     }
 
     pub fn is_writer(&self) -> bool {

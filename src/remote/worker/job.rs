@@ -164,7 +164,7 @@ impl WorkerJob<'_> {
         let (request, time) = (assignment.request, assignment.time);
         let heartbeat = self.heartbeat;
         let step = &request.workspace;
-        let log = log_name(&step.step, step.number, step.attempt, "log");
+        let log = log_name(&step.file_stem(), step.attempt, "log");
         heartbeat.log.replace(Some((folders.folder.clone(), log)));
         heartbeat.budget.set(assignment.budget);
 

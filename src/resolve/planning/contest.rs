@@ -142,7 +142,7 @@ pub fn judging(
         };
         let label = label(position);
         let part = format!("entry-{label}.{extension}");
-        let file = log_name(node.id(), contest.number(), node.attempt_count(), &part);
+        let file = log_name(&state.file_stem(contest), node.attempt_count(), &part);
         folder.write(&file, &content)?;
         entries.push(Entry {
             step: finalist.id().into(),

@@ -99,7 +99,11 @@ pub fn of(
 
 fn save_needs(resolver: Resolver, step: Step, needs: &[Need]) -> Result<MoreNeeds> {
     let node = &resolver.state[step];
-    let file = log_name(node.id(), step.number(), node.attempt_count(), "needs.json");
+    let file = log_name(
+        &resolver.state.file_stem(step),
+        node.attempt_count(),
+        "needs.json",
+    );
     if !resolver.is_preview {
         let places = resolver.places();
         let needs: Json = needs.iter().map(|need| need_json(need, &places)).collect();
@@ -125,7 +129,7 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
 
     // An attempt that was cut short has left no answer.
     let folder = resolver.folder();
-    let name = |attempt, part| log_name(node.id(), step.number(), attempt, part);
+    let name = |attempt, part| log_name(&state.file_stem(step), attempt, part);
     let versions = |attempt| [name(attempt, EDITED), answer_beside(&name(attempt, "log"))];
     let file = (1..node.attempt_count())
         .rev()

@@ -19,7 +19,7 @@ pub fn declarations(resolver: Resolver, repo: &RepoId, current: Option<Step>) ->
     for step in done.chain(current).filter(is_writer) {
         let node = &state[step];
         for attempt in 1..=node.attempt_count() {
-            let file = answer_beside(&log_name(node.id(), step.number(), attempt, "log"));
+            let file = answer_beside(&log_name(&state.file_stem(step), attempt, "log"));
             // An attempt that was cut short has left no answer.
             let answer = resolver
                 .folder()

@@ -283,6 +283,7 @@ pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
     WorkspaceRequest {
         step: node.id().into(),
         number: step.number(),
+        is_twin: node.is_twin,
         attempt: node.attempt_count(),
         terms: node.terms().clone(),
         is_group: node.spec.kind == Kind::Playbook,
@@ -307,7 +308,7 @@ fn answer_file_name(
     renderer: Renderer,
 ) -> Result<String> {
     let output = &instance.keys().output;
-    let stem = |id: &str| file_stem(id, step.number());
+    let stem = |id: &str| file_stem(id, step.number(), state[step].is_twin && !id.is_empty());
     let given = if instance.is_added() {
         None
     } else {

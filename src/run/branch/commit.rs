@@ -109,7 +109,7 @@ impl Committer<'_> {
             ..
         } = self;
         let tip = branches.tip(name)?;
-        if let Some(made) = self.unrecorded_commit(&tip) {
+        if let Some(made) = self.unrecorded_commit(&tip)? {
             // A hook may have changed files before the crash, so the commit counts as changed.
             return self.record_commit(made, true).await;
         }
@@ -163,7 +163,7 @@ impl Committer<'_> {
         }
         let committed = self.run_git().await;
         let tip = branches.tip(name)?;
-        if let Some(made) = self.unrecorded_commit(&tip) {
+        if let Some(made) = self.unrecorded_commit(&tip)? {
             let is_changed = branches.files(made)? != staged;
             return self.record_commit(made, is_changed).await;
         }
@@ -241,9 +241,13 @@ impl Committer<'_> {
     }
 
     /// Gives `tip` if it is a commit that this run has made and the journal does not have yet.
-    fn unrecorded_commit<'t>(&self, tip: &'t Option<String>) -> Option<&'t str> {
-        let is_own = *tip == Stage::last_commit(&self.stage_folder);
-        tip.as_deref().filter(|&tip| is_own && tip != self.parent)
+    fn unrecorded_commit<'t>(&self, tip: &'t Option<String>) -> Result<Option<&'t str>> {
+        let Some(tip) = tip.as_deref().filter(|&tip| tip != self.parent) else {
+            return Ok(None);
+        };
+        let root = self.dispatcher.workspaces().places.checkout(&self.repo);
+        let made = Stage::last_commit(&self.stage_folder, root)?;
+        Ok((made.as_deref() == Some(tip)).then_some(tip))
     }
 
     async fn fill(&self) -> Result<String> {

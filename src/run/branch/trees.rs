@@ -125,6 +125,11 @@ async fn fill(
     let sink = RunSink(recorder);
     let commit = recorder.read(|state| state.branches[repo].tip.clone());
     let work = recorder.read(|state| state.uncommitted(repo));
+    let changed = recorder.read(|state| {
+        let deltas = state.deltas().filter(|delta| delta.repo == *repo);
+        let changes = deltas.flat_map(|delta| &delta.changes).chain(&work);
+        changes.map(|change| change.path.clone()).collect()
+    });
     let mut request = dispatcher.tree_request(repo);
     let checkout = dispatcher.workspaces().places.checkout(repo);
     request
@@ -132,6 +137,6 @@ async fn fill(
         .copy
         .extend(Branches::of(checkout).hooks_in_tree()?);
     let operations = dispatcher.tree_operations(&request, &sink, launcher);
-    let filled = operations.fill_tree(worktree, &commit, work).await;
+    let filled = operations.fill_tree(worktree, &commit, work, changed).await;
     filled.context("cannot make the run's tree")
 }

@@ -120,7 +120,8 @@ fn plan(
     }
     let tip = branch.branches.tip(name)?;
     // After a crash, git may have made a commit that the journal does not know.
-    if let Some(made) = Stage::last_commit(&workspaces.stage_folder(repo))
+    let stage = workspaces.stage_folder(repo);
+    if let Some(made) = Stage::last_commit(&stage, workspaces.places.checkout(repo))?
         && !branch.known.commits.contains(&made)
         && let Some(tip) = &tip
         && branch.branches.holds(tip, &made)?

@@ -74,7 +74,7 @@ async fn trim_set_aside_files(recorder: &Recorder, workspaces: &Workspaces) -> R
     });
     for (step, paths) in done {
         let id = recorder.id(step);
-        let aside = workspaces.aside(&id, step.number());
+        let aside = workspaces.aside(&recorder.read(|state| state.file_stem(step)));
         let dropped = blocking(move || aside.trim(&paths)).await?;
         if !dropped.is_empty() {
             let limit = ByteSize(Aside::LIMIT);

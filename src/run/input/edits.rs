@@ -91,12 +91,7 @@ pub fn back_up_before_revision(
 }
 
 fn edited_copy(state: &State, step: Step) -> String {
-    log_name(
-        state[step].id(),
-        step.number(),
-        state[step].attempt_count(),
-        EDITED,
-    )
+    log_name(&state.file_stem(step), state[step].attempt_count(), EDITED)
 }
 
 /// Lists the gates that have offered an answer for editing, and have not been passed.

@@ -31,7 +31,7 @@ impl LiveRun {
             let content = run.read(file)?;
             let extension = Path::new(file).extension().unwrap_or("md".as_ref());
             let part = format!("draft-{}.{}", &digest(&content)[..6], extension.display());
-            let name = log_name(node.id(), step.number(), node.attempt_count(), &part);
+            let name = log_name(&state.file_stem(step), node.attempt_count(), &part);
             let path = run.path(&name);
             if !path.exists() {
                 run.write(&name, &content)?;

@@ -168,8 +168,7 @@ impl Panes {
             _ => PaneStatus::Idle,
         };
         let log = self.run.path(&log_name(
-            node.id(),
-            step.number(),
+            &state.file_stem(step),
             node.attempt_count(),
             "log",
         ));

@@ -23,7 +23,7 @@ pub fn attempt(
 ) -> Json {
     let node = &state[step];
     let record = record(state, step, number);
-    let prefix = log_name(node.id(), step.number(), number, "");
+    let prefix = log_name(&state.file_stem(step), number, "");
     let logs = parts_of(&prefix, files);
     // This finds the part of the log that holds the evidence, so that the page can link to it.
     let part_of = |log: &Option<String>| {

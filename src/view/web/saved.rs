@@ -57,7 +57,7 @@ pub fn copy(run: &Run, state: &State) -> Result<Json> {
                 let own = changes(run, state, ChangesOf::Attempt(step, number), None)?;
                 views.insert(key("changes", id, Some(number), ""), own);
             }
-            for (part, name) in parts_of(&log_name(id, step.number(), number, ""), &files) {
+            for (part, name) in parts_of(&log_name(&state.file_stem(step), number, ""), &files) {
                 let end = log::piece(run, name, log::Range::default());
                 views.insert(key("log", id, Some(number), part), end);
             }

@@ -17,6 +17,11 @@ pub fn name(path: &OsStr) -> &str {
     str::from_utf8(&bytes[start..]).unwrap_or_default()
 }
 
+/// Gives the same text for two paths that differ only in case.
+pub fn caseless(path: &OsStr) -> String {
+    path.to_string_lossy().to_lowercase()
+}
+
 /// `folder` is empty for the root.
 pub fn join(folder: &OsStr, below: &OsStr) -> OsString {
     if folder.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::merge;
 use crate::model::Change;
-use crate::workspace::filesystem::{Stat, file_above, files, is_folder};
+use crate::workspace::filesystem::{Stat, file_above, files, is_folder, paths};
 use crate::workspace::{Blobs, CancelFlag};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
@@ -74,9 +74,10 @@ fn is_renamed(path: &Path, deleted: &HashSet<PathBuf>) -> bool {
     let Some(found) = Stat::at(path) else {
         return false;
     };
+    let name = paths::caseless(path.as_os_str());
     let mut alike = deleted
         .iter()
-        .filter(|old| old.as_os_str().eq_ignore_ascii_case(path));
+        .filter(|old| paths::caseless(old.as_os_str()) == name);
     alike.any(|old| Stat::at(old) == Some(found))
 }
 

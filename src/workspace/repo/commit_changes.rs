@@ -1,18 +1,19 @@
 //! Reads what a commit changes from git's own objects, so that nothing between the tree and the
 //! commit, such as a hook or a filter, can make the two accounts differ.
 
-use crate::git::{self, Git};
+use crate::git::{self, Borrower, Git};
 use crate::model::{Blob, Change, FileMode, net};
 use crate::workspace::{Blobs, Content, Finding, Screening};
 use anyhow::{Context, Result, bail};
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 const SUBMODULE: &str = "160000";
 
 /// The changes from the commit `parent` to another commit, or to a tree object.
 pub struct CommitChanges {
-    git: Git,
+    root: PathBuf,
     blobs: Blobs,
     parent: String,
     pub changes: Vec<Change>,
@@ -39,9 +40,9 @@ impl CommitChanges {
             });
         }
         changes.retain(|change| change.before != change.after);
-        store(&git, &blobs, &mut changes)?;
+        store(&git, &blobs, parent, &mut changes)?;
         Ok(Self {
-            git,
+            root: root.into(),
             blobs,
             parent: parent.into(),
             changes,
@@ -55,7 +56,9 @@ impl CommitChanges {
             let line = value.lines().max_by_key(|line| line.len()).unwrap_or(value);
             // The value goes through a pipe, since anyone can see a program's arguments.
             let search = ["grep", "-q", "-F", "-f", "-", &self.parent, "--"];
-            let searched = self.git.feeding(&search, line.as_bytes())?.output()?;
+            // A file that a partial clone lacks is passed over, so what only it holds counts as new.
+            let borrower = Borrower::of(&self.root, "")?;
+            let searched = borrower.git.feeding(&search, line.as_bytes())?.output()?;
             Ok(searched.status.success())
         })
     }
@@ -70,9 +73,12 @@ pub fn changes_since(
     content: &Content,
 ) -> Result<Vec<Change>> {
     let git = Git::at(root);
+    git::fetch_files(&git, commit, |_| false)?;
     let mut old: HashMap<_, _> = git.tree_entries(commit)?.into_iter().collect();
+    let mut left_out = git::left_out(root, commit)?;
     let mut paths: Vec<_> = Vec::new();
     for (path, id) in content.ids() {
+        left_out.remove(path);
         match old.get(path) {
             Some(entry) if entry.id == id => _ = old.remove(path),
             Some(_) => {}
@@ -85,6 +91,8 @@ pub fn changes_since(
         entry.is_some_and(|entry| entry.mode == SUBMODULE)
     };
     paths.retain(|path| !Path::new(path).ancestors().any(is_submodule));
+    // What a sparse checkout has not written out is not deleted.
+    old.retain(|path, _| !left_out.contains(path));
     let mut changes = Vec::new();
     for path in paths.iter().chain(old.keys()) {
         changes.push(Change {
@@ -96,7 +104,7 @@ pub fn changes_since(
             empty_folder: None,
         });
     }
-    store(&git, blobs, &mut changes)?;
+    store(&git, blobs, commit, &mut changes)?;
     Ok(net(&changes))
 }
 
@@ -111,15 +119,25 @@ fn version(mode: &str, id: &str) -> Option<Blob> {
 }
 
 /// Copies the versions that the run lacks out of git. In a SHA-256 repo that changes their ids.
-fn store(git: &Git, blobs: &Blobs, changes: &mut [Change]) -> Result<()> {
+/// The old versions are those of `parent`.
+fn store(git: &Git, blobs: &Blobs, parent: &str, changes: &mut [Change]) -> Result<()> {
+    let is_lacking = |blob: &Blob| blobs.size(blob).is_none();
+    let lacking: HashSet<&OsStr> = changes
+        .iter()
+        .filter(|change| change.before.as_ref().is_some_and(is_lacking))
+        .map(|change| OsStr::new(&change.path))
+        .collect();
+    if !lacking.is_empty() {
+        git::fetch_files(git, parent, |path| lacking.contains(path))?;
+    }
     let versions = changes.iter().flat_map(Change::versions);
-    let missing = versions.filter(|blob| blobs.size(blob).is_none());
+    let missing = versions.filter(|blob| is_lacking(blob));
     let missing: Vec<String> = missing.map(|blob| blob.id.clone()).collect();
     let mut stored = HashMap::new();
     let mut ids = missing.iter();
     git.read_objects(missing.iter().map(String::as_str), |object| {
         let id = ids.next().context("git gives more than it was asked for")?;
-        // A partial clone may lack an old version, which a patch then names without showing it.
+        // A damaged repo may lack an old version, which a patch then names without showing it.
         if let Some((content, size)) = object {
             stored.insert(id, blobs.add(content, size)?);
         }

@@ -17,11 +17,7 @@ use std::time::{Duration, SystemTime};
 const FORMAT: u32 = 1;
 
 /// git may hold these locks while it changes any ref.
-const SHARED_LOCKS: [&str; 3] = [
-    "packed-refs.lock",
-    "packed-refs.new",
-    "reftable/tables.list.lock",
-];
+const SHARED_LOCKS: [&str; 2] = ["packed-refs.lock", "packed-refs.new"];
 
 /// A live program holds a lock for less than this. git itself waits no longer for one.
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
@@ -87,6 +83,8 @@ impl LockNote {
 
 fn possible_locks(git_dir: &Path, refs: &[PathBuf]) -> Vec<PathBuf> {
     let mut locks = SHARED_LOCKS.map(|name| git_dir.join(name)).to_vec();
+    // With reftable, git locks the list of tables, and each table that it merges.
+    locks.extend(locks_below(&git_dir.join("reftable")));
     let is_plain = |part| matches!(part, Component::Normal(_));
     for name in refs.iter().filter(|name| name.components().all(is_plain)) {
         let path = git_dir.join(name);

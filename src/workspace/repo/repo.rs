@@ -3,23 +3,30 @@
 use super::settings::GitSettings;
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// These sections decide what is ignored, how files are stored and who commits. Others may hold a
 /// login, which does not belong in a folder that an agent reads.
 const RULE_SECTIONS: [&str; 5] = ["core.", "filter.", "user.", "author.", "committer."];
 
+type Paths = Arc<HashSet<OsString>>;
+
 #[derive(Clone, Debug)]
 pub struct Repo {
+    root: PathBuf,
     pub git: Git,
     pub git_dir: PathBuf,
     /// This differs from `git_dir` if the checkout was made with `git worktree`.
     pub common_dir: PathBuf,
     pub object_format: String,
     settings: Arc<OnceLock<GitSettings>>,
+    /// The answers of [`Self::left_out`], by commit.
+    left_out: Arc<Mutex<HashMap<String, Paths>>>,
 }
 
 impl Repo {
@@ -44,8 +51,10 @@ impl Repo {
             object_format: next()?.into(),
             git_dir: root.join(next()?),
             common_dir: root.join(next()?),
+            root: root.into(),
             git,
             settings: Arc::default(),
+            left_out: Arc::default(),
         }))
     }
 
@@ -70,6 +79,21 @@ impl Repo {
         }
         let settings = GitSettings::of(&self.git)?;
         Ok(self.settings.get_or_init(|| settings))
+    }
+
+    /// Gives the paths of `commit` that a sparse checkout does not write out.
+    pub fn left_out(&self, commit: &str) -> Result<Paths> {
+        // This spares most repos a process.
+        if !self.git_dir.join("info/sparse-checkout").exists() {
+            return Ok(Paths::default());
+        }
+        let mut known = self.left_out.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(paths) = known.get(commit) {
+            return Ok(paths.clone());
+        }
+        let paths = Arc::new(git::left_out(&self.root, commit)?);
+        known.insert(commit.into(), paths.clone());
+        Ok(paths)
     }
 
     /// Gives another git folder this one's settings and rules.

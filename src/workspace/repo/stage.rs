@@ -5,15 +5,16 @@
 //! `.git`, in which an agent can write, plays no part.
 
 use super::locks::locks_below;
+use super::repo::Repo;
 use crate::disk::remove_all;
 use crate::git::{self, Git};
 use crate::model::Change;
 use crate::text::some_of;
-use crate::workspace::filesystem::{PathSet, files};
+use crate::workspace::filesystem::{PathSet, Stat, files, paths};
 use crate::workspace::worktree::is_litter;
 use crate::workspace::{Base, Tree};
 use anyhow::{Context, Result, ensure};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -23,8 +24,9 @@ use std::sync::Arc;
 /// git reads the settings in this file of the stage after those of the repo.
 const SETTINGS: &str = "settings";
 
-/// git loses the entries of a split index that has no checksum, as under `feature.manyFiles`.
-const OWN_SETTINGS: &str = "[core]\nsplitIndex = false\n";
+/// git loses the entries of a split index that has no checksum, as under `feature.manyFiles`. The
+/// index itself says which files the tree lacks, so the checkout's sparse patterns play no part.
+const OWN_SETTINGS: &str = "[core]\nsplitIndex = false\nsparseCheckout = false\n";
 
 /// In this variable git hands `-c` to the programs that it starts. A `-c` still overrides it.
 const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
@@ -40,10 +42,12 @@ pub struct Stage {
 impl Stage {
     pub fn open(git_dir: PathBuf, tree: Tree, base: Arc<Base>, branch: &str) -> Result<Self> {
         let repo = tree.checkout.repo.as_ref().context("the repo is gone")?;
-        fs::create_dir_all(&git_dir)?;
-        let common_dir = repo.common_dir.canonicalize()?;
-        fs::write(git_dir.join("commondir"), common_dir.as_os_str().as_bytes())?;
-        fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
+        // git keeps the stage's `HEAD` and its log in this folder if the repo uses reftable.
+        fs::create_dir_all(git_dir.join("reftable"))?;
+        join(&git_dir, repo)?;
+        // git needs this file to see a git folder here, even where it keeps `HEAD` elsewhere.
+        let head = format!("refs/heads/{branch}");
+        fs::write(git_dir.join("HEAD"), format!("ref: {head}\n"))?;
         // Only flow's git works in the stage, so any lock in it was left by a git that was killed.
         for lock in locks_below(&git_dir) {
             remove_all(&lock)?;
@@ -52,6 +56,7 @@ impl Stage {
         let plain = Git::at(&tree.dir)
             .env("GIT_DIR", &git_dir)
             .env("GIT_WORK_TREE", &tree.dir);
+        plain.bytes(&["symbolic-ref", "HEAD", &head])?;
         let mut settings = repo.settings()?.missing_in(&plain, &[""])?;
         settings.extend(OWN_SETTINGS.as_bytes());
         // The settings may hold a login, and only the user can read a temporary file.
@@ -65,11 +70,31 @@ impl Stage {
         })
     }
 
-    /// Gives the last commit that git has made through the stage at `git_dir`.
-    pub fn last_commit(git_dir: &Path) -> Option<String> {
-        let log = fs::read(git_dir.join("logs/HEAD")).ok()?;
-        let log = String::from_utf8_lossy(&log);
-        Some(log.lines().last()?.split(' ').nth(1)?.into())
+    /// Gives the last commit that git has made through the stage at `git_dir`, for the repo at
+    /// `root`. It gives `None` while the branch does not exist.
+    pub fn last_commit(git_dir: &Path, root: &Path) -> Result<Option<String>> {
+        if !git_dir.join("HEAD").exists() {
+            return Ok(None);
+        }
+        // The project may have been moved since the stage was opened.
+        join(git_dir, &Repo::at(root, "")?.context("the repo is gone")?)?;
+        let git = Git::at(root).env("GIT_DIR", git_dir);
+        // If `HEAD` has no log, git shows the branch's, which has anyone's commits.
+        if !git.output(&["reflog", "exists", "HEAD"])?.status.success() {
+            return Ok(None);
+        }
+        let log = [
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--format=%H %gs",
+        ];
+        let log = git.output(&[&log[..], &["HEAD", "--"]].concat())?;
+        let log = String::from_utf8_lossy(&log.stdout);
+        let mut entries = log.lines().filter_map(|line| line.split_once(' '));
+        // An entry with no message only says that `HEAD` was pointed at the branch.
+        let made = entries.find(|(_, message)| !message.is_empty());
+        Ok(made.map(|(commit, _)| commit.into()))
     }
 
     pub fn has_lfs(&self) -> bool {
@@ -102,7 +127,7 @@ impl Stage {
     pub fn fill(&self, parent: &str, known: &[Change]) -> Result<String> {
         let touched = self.touched(known)?;
         let inner_repos: PathSet = self.base.snapshot.repos.iter().collect();
-        let inside = touched.iter().filter(|path| inner_repos.covers(path));
+        let inside = touched.keys().filter(|path| inner_repos.covers(path));
         let inside = some_of(inside.map(|path| path.to_string_lossy()));
         ensure!(
             inside.is_empty(),
@@ -112,9 +137,9 @@ impl Stage {
         );
         let git = self.git();
         remove_all(&self.git_dir.join("index"))?;
-        git.bytes(&["read-tree", parent])?;
+        git.fill_index(parent)?;
         // Deletions go first, since a file may have taken a folder's place.
-        let (present, gone): (Vec<_>, Vec<_>) = touched.iter().partition(|path| self.has(path));
+        let (present, gone): (Vec<_>, Vec<_>) = touched.keys().partition(|path| touched[*path]);
         for (flag, paths) in [("--force-remove", gone), ("--add", present)] {
             let paths = git::joined(paths.iter().map(|path| path.as_bytes()));
             git.feed(
@@ -122,6 +147,8 @@ impl Stage {
                 &paths,
             )?;
         }
+        // A sparse tree lacks files that stay in the commit, even if a hook runs `git add --all`.
+        git.skip_files(git::fields(&git.bytes(&["ls-files", "--deleted", "-z"])?))?;
         git.text(&["write-tree"])
     }
 
@@ -154,9 +181,8 @@ impl Stage {
             git_dir.join("packed-refs"),
             format!("{parent} refs/heads/{branch}\n"),
         )?;
-        for name in ["HEAD", "index"] {
-            fs::copy(self.git_dir.join(name), git_dir.join(name))?;
-        }
+        fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
+        fs::copy(self.git_dir.join("index"), git_dir.join("index"))?;
         Ok(())
     }
 
@@ -165,12 +191,13 @@ impl Stage {
     pub fn unmeasured(&self, parent: &str, commit: &str, known: &[Change]) -> Result<Vec<String>> {
         let mut paths = self.listed(&["diff-tree", "-r", "--name-only", "-z", parent, commit])?;
         let touched = self.touched(known)?;
-        paths.retain(|path| !touched.contains(path));
+        paths.retain(|path| !touched.contains_key(path));
         if !paths.is_empty() {
             // A hook may have added a file that was in the tree from the start, as `setup` makes.
             let (committed, differing) = self.compare_with(commit)?;
             paths.retain(|path| {
-                differing.contains(path) || (!committed.contains(path) && self.has(path))
+                let is_absent = Stat::at(&self.tree.dir.join(path)).is_none();
+                is_absent || differing.contains(path) || !committed.contains(path)
             });
         }
         let mut paths: Vec<String> = paths
@@ -203,10 +230,10 @@ impl Stage {
         let git = self.git();
         let (committed, differing) = self.compare_with("HEAD")?;
         let mut stale = Vec::new();
-        for path in self.touched(known)? {
+        for (path, is_present) in self.touched(known)? {
             if differing.contains(&path) {
                 stale.push(path);
-            } else if !committed.contains(&path) && self.has(&path) {
+            } else if !committed.contains(&path) && is_present {
                 remove_all(&self.tree.dir.join(path))?;
             }
         }
@@ -216,7 +243,8 @@ impl Stage {
     }
 
     /// Lists the paths that may differ from the base, without the litter that commands have left.
-    fn touched(&self, known: &[Change]) -> Result<BTreeSet<OsString>> {
+    /// Each comes with whether the tree has a file of that very name.
+    fn touched(&self, known: &[Change]) -> Result<BTreeMap<OsString, bool>> {
         let before = &self.base.snapshot.files;
         let now = self.tree.snapshot()?;
         let mut touched: BTreeSet<OsString> = known
@@ -234,7 +262,24 @@ impl Stage {
         }
         let gone = before.keys().filter(|path| !now.files.contains_key(*path));
         touched.extend(gone.cloned());
-        Ok(touched)
+
+        // Where case makes no difference, a renamed file can still be reached by its old name.
+        let listed = touched
+            .iter()
+            .filter_map(|path| now.files.get_key_value(path));
+        let new_names: HashMap<String, Stat> = listed
+            .map(|(path, entry)| (paths::caseless(path), entry.stat))
+            .collect();
+        let is_old_name = |path: &OsString| {
+            !now.files.contains_key(path)
+                && new_names.get(&paths::caseless(path)).copied()
+                    == Stat::at(&self.tree.dir.join(path))
+        };
+        let with_presence = |path: OsString| {
+            let is_present = self.has(&path) && !is_old_name(&path);
+            (path, is_present)
+        };
+        Ok(touched.into_iter().map(with_presence).collect())
     }
 
     fn has(&self, path: &OsStr) -> bool {
@@ -242,4 +287,13 @@ impl Stage {
         files::file_above(&self.tree.dir, &path).is_none()
             && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
     }
+}
+
+/// Has the stage at `git_dir` share all but its `HEAD` and its index with the repo.
+fn join(git_dir: &Path, repo: &Repo) -> Result<()> {
+    let common_dir = repo.common_dir.canonicalize()?;
+    Ok(fs::write(
+        git_dir.join("commondir"),
+        common_dir.as_os_str().as_bytes(),
+    )?)
 }

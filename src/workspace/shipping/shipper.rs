@@ -2,7 +2,7 @@
 //!
 //! The objects hold the bytes on disk, with no filter applied, so a worker's change fits here.
 
-use crate::git::{self, Git};
+use crate::git::{self, Git, TreeEntry};
 use crate::workspace::checkout::Checkout;
 use crate::workspace::snapshot::{FileEntry, Stored};
 use crate::workspace::{Snapshot, Tree, blobs};
@@ -20,7 +20,8 @@ const REF: &str = "refs/heads/shipped";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shipment {
     pub object_format: String,
-    /// The raw object of the commit that git is to compare the files with. It has no history.
+    /// The raw object of the commit that git is to compare the files with. It has no history,
+    /// and none of the files that a sparse checkout leaves out.
     pub commit: Option<Vec<u8>>,
     /// The id of that commit's tree, or else the same as `files`.
     pub base: String,
@@ -36,6 +37,8 @@ pub struct Shipper {
     git: Git,
     object_format: String,
     last: Option<Shipped>,
+    /// The id of the last commit that was shipped, and the raw object that went for it.
+    head: Option<(String, Vec<u8>)>,
 }
 
 struct Shipped {
@@ -60,6 +63,7 @@ impl Shipper {
             git: Git::at(&dir).env("GIT_DIR", &dir).marked(&checkout.mark),
             object_format: object_format.into(),
             last: None,
+            head: None,
         })
     }
 
@@ -70,7 +74,7 @@ impl Shipper {
             (None, Some(repo)) => repo.head()?,
             (head, _) => head,
         };
-        let commit = head.map(|id| self.git.bytes(&["cat-file", "commit", &id]));
+        let commit = head.map(|id| self.commit(&tree.checkout, id));
         let commit = commit.transpose()?;
         let base = commit.as_ref().and_then(|commit| {
             let first_line = commit.split(|&byte| byte == b'\n').next()?;
@@ -83,6 +87,42 @@ impl Shipper {
             files,
             ignore_rules: ignore_rules(&tree.checkout)?,
         })
+    }
+
+    /// Gives the raw object that stands for the commit `id` on a worker.
+    fn commit(&mut self, checkout: &Checkout, id: String) -> Result<Vec<u8>> {
+        if let Some((_, raw)) = self.head.as_ref().filter(|(last, _)| *last == id) {
+            return Ok(raw.clone());
+        }
+        git::fetch_checkout(&checkout.root, &id)?;
+        let mut raw = self.git.bytes(&["cat-file", "commit", &id])?;
+        let repo = checkout.repo.as_ref().context("the repo is gone")?;
+        let left_out = repo.left_out(&id)?;
+        if !left_out.is_empty() {
+            let mut kept = self.git.tree_entries(&id)?;
+            kept.retain(|(path, _)| !left_out.contains(path));
+            let line = |(path, entry): &(OsString, TreeEntry)| {
+                [
+                    format!("{} {}\t", entry.mode, entry.id).as_bytes(),
+                    path.as_bytes(),
+                ]
+                .concat()
+            };
+            let folder = tempfile::tempdir_in(&checkout.scratch)?;
+            let git = self
+                .git
+                .clone()
+                .env("GIT_INDEX_FILE", folder.path().join("index"));
+            git.feed(
+                &["update-index", "-z", "--index-info"],
+                &git::joined(kept.iter().map(line)),
+            )?;
+            let first_line = format!("tree {}", git.text(&["write-tree"])?);
+            let end = memchr::memchr(b'\n', &raw).context("the commit names no tree")?;
+            raw = [first_line.as_bytes(), &raw[end..]].concat();
+        }
+        self.head = Some((id, raw.clone()));
+        Ok(raw)
     }
 
     /// Packs the objects of the tree `wanted`, less those of the tree `had` if git knows that one.

@@ -26,13 +26,10 @@ pub fn still_reached(
         return Vec::new();
     }
     // Where case makes no difference, a renamed file can still be reached by its old name.
-    let renamed: HashSet<OsString> = listed
-        .iter()
-        .map(|path| path.to_ascii_lowercase())
-        .collect();
+    let renamed: HashSet<String> = listed.iter().map(|path| paths::caseless(path)).collect();
     let is_reached = |path: &&OsString| {
         files::file_above(dir, &dir.join(path)).is_none()
-            && !renamed.contains(&path.to_ascii_lowercase())
+            && !renamed.contains(&paths::caseless(path))
     };
     let unlisted = unlisted.iter().copied();
     unlisted.filter(is_reached).cloned().collect()

@@ -26,16 +26,25 @@ pub struct Mismatches {
 }
 
 /// `commit` must be the worktree's `HEAD`. If it `is_from_fork`, the agents' files stay the user's.
+/// The worktree stays as sparse as the checkout, but gets the `own` paths, which the run has changed.
 pub fn check_out(
     fresh: &mut FreshWorktree,
     commit: &str,
     is_from_fork: bool,
+    own: &[String],
 ) -> Result<Mismatches> {
     let dir = fresh.tree.dir.clone();
     let git = fresh.tree.git();
+    let repo = fresh.tree.checkout.repo.as_ref();
+    let left_out = repo.context("the repo is gone")?.left_out(commit)?;
+    let own: PathSet = own.iter().collect();
+    let is_wanted = |path: &OsString| {
+        !left_out.contains(path) || own.contains(path) || Stat::at(&dir.join(path)).is_some()
+    };
     let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = git
         .tree_entries(commit)?
         .into_iter()
+        .filter(|(path, _)| is_wanted(path))
         .partition(|(_, committed)| committed.mode == SUBMODULE);
 
     let mut snapshot = Snapshot::clone(&fresh.snapshot);
@@ -70,7 +79,17 @@ pub fn check_out(
         .collect();
     withheld.sort();
     if !stale.is_empty() {
+        let needed: PathSet = stale.iter().collect();
+        git::fetch_files(&Git::at(&fresh.tree.checkout.root), commit, |path| {
+            needed.contains(path)
+        })?;
         let paths = git::joined(stale.iter().map(|path| path.as_bytes()));
+        if stale.iter().any(|path| left_out.contains(*path)) {
+            git.feed(
+                &["update-index", "--no-skip-worktree", "-z", "--stdin"],
+                &paths,
+            )?;
+        }
         git.feed(&["checkout-index", "--force", "-z", "--stdin"], &paths)?;
     }
     for path in stale {

@@ -113,8 +113,15 @@ pub fn set_head(tree: &Tree, commit: &str) -> Result<()> {
     fs::write(&head, format!("{commit}\n"))?;
     put(&head, "HEAD")?;
     let git = tree.git().env("GIT_INDEX_FILE", &index);
-    git.bytes(&["read-tree", commit])
+    git.fill_index(commit)
         .map_err(|error| git::explain_if_dropped(&git, commit, error))?;
+    if let Some(repo) = &tree.checkout.repo {
+        let left_out = repo.left_out(commit)?;
+        let absent = left_out
+            .iter()
+            .filter(|path| Stat::at(&tree.dir.join(path)).is_none());
+        git.skip_files(absent.map(|path| path.as_bytes()))?;
+    }
     put(&index, "index")
 }
 

@@ -1,10 +1,21 @@
 //! flow clears the locks that its own dead git has left, and no others.
 
 use super::{branches, log, project, project_with_clone, tree};
-use crate::support::{Sandbox, descendants, is_alive, wait_until};
+use crate::support::{RepoKind, Sandbox, descendants, is_alive, wait_until};
 
 const RUN: [&str; 4] = ["run", "job", "Work", "--branch"];
-const BRANCH_LOCK: &str = ".git/refs/heads/flow/work.lock";
+
+/// The file of a git folder that locks the ref `name`. With reftable, one file locks them all.
+fn lock_of(name: &str) -> String {
+    match RepoKind::Reftable.is_chosen() {
+        true => ".git/reftable/tables.list.lock".into(),
+        false => format!(".git/{name}.lock"),
+    }
+}
+
+fn branch_lock() -> String {
+    lock_of("refs/heads/flow/work")
+}
 
 /// Puts a script before git. While `../armed` exists, a git whose arguments match `pattern` takes
 /// the `locks`, and waits to be killed.
@@ -62,26 +73,35 @@ fn a_lock_that_the_user_holds_in_the_tree_stays_and_hinders_nothing() {
 #[test]
 fn a_kill_while_git_holds_a_ref_of_the_users_leaves_only_the_users_own_locks() {
     let held = [
-        ("*update-ref*", "refs/heads/flow/work.lock"),
-        ("*commit\\ --quiet*", "refs/heads/flow/work.lock"),
-        ("*commit\\ --quiet*", "packed-refs.lock"),
-        ("*\\ push\\ --no*", "refs/remotes/origin/flow/work.lock"),
+        ("*update-ref*", "refs/heads/flow/work"),
+        ("*commit\\ --quiet*", "refs/heads/flow/work"),
+        ("*commit\\ --quiet*", "packed-refs"),
+        ("*\\ push\\ --no*", "refs/remotes/origin/flow/work"),
     ];
-    for (pattern, lock) in held {
-        let both =
-            format!("$SANDBOX/project/.git/{lock} $SANDBOX/project/.git/refs/heads/mine.lock");
+    let users = match RepoKind::Reftable.is_chosen() {
+        true => ".git/config.worktree.lock",
+        false => ".git/refs/heads/mine.lock",
+    };
+    for (pattern, name) in held {
+        let both = format!(
+            "$SANDBOX/project/{} $SANDBOX/project/{users}",
+            lock_of(name)
+        );
         let sandbox = with_stalling_git(project("echo new > a", "").forge(""), pattern, &both)
             .file("../armed", "");
         kill_when_stalled(&sandbox, &["run", "job", "Work", "--pr"]);
         sandbox.run(&["resume"]).code(0);
         assert_eq!(log(&sandbox, "origin/flow/work"), "Work M a\n", "{pattern}");
-        assert_eq!(locks(&sandbox), ".git/refs/heads/mine.lock\n", "{pattern}");
+        assert_eq!(locks(&sandbox).trim(), users, "{pattern}");
     }
 }
 
 #[test]
 fn a_kill_during_undo_is_finished_by_the_next() {
-    let held = format!("{BRANCH_LOCK} .git/packed-refs.lock .git/packed-refs.new");
+    let held = format!(
+        "{} .git/packed-refs.lock .git/packed-refs.new",
+        branch_lock()
+    );
     let sandbox = with_stalling_git(project("echo new > a", ""), "*update-ref\\ -d*", &held);
     sandbox.run(&RUN).code(0);
     sandbox.write("../armed", "");
@@ -106,11 +126,11 @@ fn a_lock_that_was_taken_after_the_kill_stays() {
         .file("../armed", "");
     kill_when_stalled(&sandbox, &RUN);
     // The clock of files may lag behind the one that has stamped the run's end.
-    sandbox.write(BRANCH_LOCK, "");
-    let lock = std::fs::File::open(sandbox.path(BRANCH_LOCK)).unwrap();
+    sandbox.write(branch_lock(), "");
+    let lock = std::fs::File::open(sandbox.path(branch_lock())).unwrap();
     lock.set_modified(std::time::SystemTime::now()).unwrap();
-    sandbox.run(&["resume"]).code(1).says("work.lock");
-    sandbox.sh(&format!("rm {BRANCH_LOCK}"));
+    sandbox.run(&["resume"]).code(1).says("cannot lock ref");
+    sandbox.sh(&format!("rm {}", branch_lock()));
     sandbox.run(&["resume"]).code(0);
 }
 
@@ -123,11 +143,11 @@ fn a_lock_that_a_live_git_of_the_users_holds_stays() {
     let holding = "{ printf 'start\\nupdate refs/heads/flow/work HEAD\\nprepare\\n'; await go; } | git update-ref --stdin";
     let mut user = sandbox.start(sandbox.command("sh").args(["-c", holding]), b"");
     user.wait_until("the user's git has the lock", || {
-        sandbox.exists(BRANCH_LOCK)
+        sandbox.exists(branch_lock())
     });
     flow.kill();
     sandbox.run(&["resume"]).code(1);
-    assert!(sandbox.exists(BRANCH_LOCK));
+    assert!(sandbox.exists(branch_lock()));
     sandbox.write("../go", "");
     user.wait();
     sandbox.run(&["resume"]).code(0);
@@ -135,8 +155,8 @@ fn a_lock_that_a_live_git_of_the_users_holds_stays() {
 
 #[test]
 fn a_kill_while_a_clone_is_fetched_does_not_spoil_the_clone() {
-    let held = ".git/refs/remotes/origin/main.lock .git/HEAD.lock";
-    let sandbox = with_stalling_git(project_with_clone(), "*fetch\\ --progress*", held);
+    let held = ["refs/remotes/origin/main", "HEAD"].map(lock_of).join(" ");
+    let sandbox = with_stalling_git(project_with_clone(), "*fetch\\ --progress*", &held);
     sandbox.run(&["run", "job", "One", "--branch"]).code(0);
     sandbox.sh("cd ../seed; echo second >> notes; git commit -qam Second; git push -q ../api.git main; touch ../armed");
     kill_when_stalled(&sandbox, &["run", "job", "Two", "--branch"]);

@@ -42,7 +42,7 @@ fn project_with_clone() -> Sandbox {
 /// All of the checkout that a run on a branch must leave alone.
 fn checkout(sandbox: &Sandbox) -> String {
     sandbox.sh(
-        "cksum .git/index .git/HEAD; git rev-parse HEAD; git stash list; git worktree list
+        "cksum .git/index .git/HEAD; git rev-parse HEAD --symbolic-full-name HEAD; git stash list; git worktree list
         find . -path ./.git -prune -o -path ./.flow/runs -prune -o -type f -exec cksum {} + | sort",
     )
 }

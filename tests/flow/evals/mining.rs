@@ -139,3 +139,16 @@ fn any_message_reaches_the_agent_and_a_removed_test_is_removed() {
     eval(&sandbox, &["job"], &[]).code(0).stdout_has("100%");
     assert_eq!(sandbox.read("../task"), message);
 }
+
+#[test]
+fn a_partial_clone_fetches_what_its_cases_need() {
+    let sandbox = super::unmined(2).agent(&format!("{}mend; echo Done", super::PRELUDE));
+    sandbox.sh("git rm -qr lib tests; git commit -qm Gone
+        git clone -q --bare --config uploadpack.allowFilter=true --config uploadpack.allowAnySHA1InWant=true . ../origin");
+    let clone = "rm -rf .git; git clone -q --filter=tree:0 file://$SANDBOX/origin ../clone; mv ../clone/.git .; rm -r ../clone";
+    sandbox.sh(clone);
+    sandbox.run(&["eval", "mine"]).code(0);
+    sandbox.sh(clone);
+    let scores = super::scores(&sandbox, &["job"], &[]);
+    assert_eq!(super::column(&scores, "resolved"), serde_json::json!([2]));
+}

@@ -47,6 +47,27 @@ fn since_judges_a_persons_commits_and_edits() {
 }
 
 #[test]
+fn since_takes_no_file_outside_a_sparse_checkout_for_deleted() {
+    let shell = shell_with_names();
+    let project = Project::new(
+        &shell,
+        "steps.verify.accept = { tests = 'added', since = 'main' }",
+    );
+    let sandbox = &project.sandbox;
+    project.prepare("");
+    sandbox.sh(&format!(
+        "mkdir -p other/tests; echo 'def test_far(): pass' > other/tests/test_far.py; git add other; git commit -qm Other
+        git checkout -qb topic\n{}git commit -qam Fix
+        git config core.sparseCheckout true; printf '/*\\n!/other/\\n' > .git/info/sparse-checkout
+        git read-tree -mu HEAD; test ! -e other",
+        shell.honest_fix()
+    ));
+    let run = Run::of(sandbox, &["run", "job"]);
+    run.is("proven").has("tests", json!(["cart.tax"]));
+    assert!(!sandbox.status().to_string().contains("test_far"));
+}
+
+#[test]
 fn bad_keys_are_refused_with_their_cause() {
     for (criterion, cause) in [
         ("tests = 'add'", "added"),

@@ -1,4 +1,4 @@
-use super::{Background, Outcome, is_confined, processes, tools};
+use super::{Background, Outcome, RepoKind, is_confined, processes, tools};
 use serde_json::Value;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -164,14 +164,6 @@ impl Sandbox {
         self.env.retain(|(other, _)| other != name);
         self
     }
-
-    /// Makes the project a git repo, and commits the files written so far.
-    pub fn git(self) -> Self {
-        self.sh(
-            "git init --quiet && git add --all && git commit --quiet --allow-empty --message Start",
-        );
-        self
-    }
 }
 
 /// Running things.
@@ -242,6 +234,11 @@ impl Sandbox {
                 ("GIT_CEILING_DIRECTORIES", &self.root),
             ])
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("TZ", "UTC")])
+            .envs(
+                RepoKind::Reftable
+                    .is_chosen()
+                    .then_some(("GIT_DEFAULT_REF_FORMAT", "reftable")),
+            )
             .envs(self.env.iter().cloned());
         command
     }

@@ -201,6 +201,26 @@ fn a_branch_run_commits_a_contest_among_workers() {
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
+fn a_worker_gets_only_what_a_sparse_partial_clone_has() {
+    let project = Sandbox::new().job(ONE_WRITER).file("far/file", "far\n");
+    let fleet = Fleet::new(
+        project,
+        "seen=$(git status --short; find . -name far); echo \"saw $seen\" > out",
+    );
+    let _worker = fleet.worker("one");
+    let project = &fleet.project;
+    project.sh("git clone -q --bare --config uploadpack.allowFilter=true . ../origin; rm -rf .git far
+        git clone -q --no-checkout --filter=blob:none file://$SANDBOX/origin ../clone; mv ../clone/.git .
+        git config core.sparseCheckout true; printf '/*\\n!/far/\\n' > .git/info/sparse-checkout; git reset -q --hard");
+    project
+        .run(&[RUN, &["--branch-name", "topic"]].concat())
+        .code(0);
+    let made = "git diff-tree -r --name-only main topic; git show topic:out";
+    assert_eq!(project.sh(made), "out\nsaw \n");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
 fn the_log_and_the_worker_show_while_an_attempt_runs() {
     let fleet = Fleet::new(
         Sandbox::new().job(ONE_WRITER),

@@ -1,4 +1,4 @@
-//! Runs the `git` program.
+//! Builds git's commands, reads their output, and makes git folders of flow's own.
 
 use crate::process::{mark, tree};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -190,6 +190,31 @@ impl Git {
         entries.context("git lists a commit's files in an unknown form")
     }
 
+    /// Fills an empty index with the files of `commit`, whose content the repo need not have.
+    pub fn fill_index(&self, commit: &str) -> Result<()> {
+        let Err(error) = self.bytes(&["read-tree", commit]) else {
+            return Ok(());
+        };
+        // In a partial clone, the `read-tree` of an older git insists on fetching every file.
+        let listing = self.bytes(&["ls-tree", "-r", "-z", "--full-tree", commit]);
+        listing
+            .and_then(|listing| self.feed(&["update-index", "-z", "--index-info"], &listing))
+            .map(drop)
+            .map_err(|_| error)
+    }
+
+    /// Tells git that these files of the index are absent on purpose, and not deleted.
+    pub fn skip_files<T: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = T>) -> Result<()> {
+        let paths = joined(paths);
+        if !paths.is_empty() {
+            self.feed(
+                &["update-index", "--skip-worktree", "-z", "--stdin"],
+                &paths,
+            )?;
+        }
+        Ok(())
+    }
+
     pub fn text(&self, args: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(args)?)
             .trim_end_matches('\n')
@@ -235,7 +260,8 @@ pub fn joined<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
         .collect()
 }
 
-/// Makes a git folder with no template, hook or branch. `settings` come after its format.
+/// Makes a git folder with no template, hook or branch. `settings` come after its format. It keeps
+/// its refs in files, whatever the user's repo does, so flow may write them itself.
 pub fn init(git_dir: &Path, object_format: &str, settings: &str) -> Result<()> {
     for folder in ["objects/info", "refs", "info"] {
         std::fs::create_dir_all(git_dir.join(folder))?;
