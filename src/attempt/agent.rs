@@ -2,8 +2,8 @@
 
 use super::confinement::TEAM_SOCKET;
 use super::conversation::{Speaker, agent_request, ask_provider, outcome_of};
-use super::{Attempt, Unready, Workspace, dependencies};
-use crate::model::{AgentWork, Answer, Event, Outcome, Report};
+use super::{Attempt, Unready, Workspace, cut_short, dependencies};
+use crate::model::{AgentWork, Answer, Event, FailureCause, Outcome, Report};
 use crate::provider::{Reply, TEAM_TOOLS_ARGUMENT, provider_name};
 use crate::sandbox::{OWN_PROGRAM, SOCKETS};
 use crate::template::{AttemptFacts, render_brief};
@@ -23,10 +23,18 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         });
     }
 
+    if attempt.has_spent_share() {
+        return Ok(Outcome::Interrupted.into());
+    }
+
     dependencies::note_shared_packages(attempt, workspace).await?;
+    let providers = &attempt.host.providers;
+    let provider = work.agent.provider.as_ref();
+    let counts_turns = provider.is_some_and(|name| providers.abilities(name).turns);
     let has_team_tools = has_team_tools(attempt, work)?;
     let attempt_facts = AttemptFacts {
         has_team_tools,
+        max_turns: counts_turns.then_some(work.agent.max_turns),
         lost,
     };
     let renderer = workspace.renderer();
@@ -61,14 +69,27 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     attempt.sink.record(Event::Replied {
         step: attempt.step().into(),
         usage,
-        session,
+        session: session.clone(),
         answer: saved.as_ref().ok().cloned().flatten(),
         judge: false,
     })?;
     let answer = saved?;
 
-    if let Err(fault) = said {
-        return Ok(outcome_of(fault, &log, agent, speaker).into());
+    if let Err(mut fault) = said {
+        let has_reader_run_out =
+            fault.cause == Some(FailureCause::OutOfTurns) && request.scope.is_none();
+        let mut answer = None;
+        if let Some(session) = session.filter(|_| has_reader_run_out) {
+            let asked = cut_short::ask(attempt, workspace, agent, request, session, &mut log);
+            if let Some(text) = Box::pin(asked).await? {
+                answer = Some(save(attempt, &work.answer_file, &text)?);
+                fault.message += &format!(". Its answer so far is in {}", work.answer_file);
+            }
+        }
+        return Ok(Report {
+            answer,
+            ..outcome_of(fault, &log, agent, speaker).into()
+        });
     }
     if let Some(last) = work.brief.messages.last() {
         attempt.sink.record(Event::Heard {

@@ -9,7 +9,7 @@ use crate::process::{Cancel, Launcher};
 use crate::workspace::worktree::{Provisions, Slot};
 use crate::workspace::{CancelFlag, Tree, blocking};
 use anyhow::{Context, Result};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -25,6 +25,8 @@ pub struct Attempt<'a> {
     cancel: Cancel,
     /// How many sets of changes had reached the checkouts when the attempt began.
     deliveries_before: usize,
+    /// What the attempt's agents have cost so far, in US dollars.
+    spent: Cell<f64>,
     sandbox: OnceCell<OpenSandbox>,
     /// The worktrees that have been prepared for this attempt's work or checks.
     worktrees: RefCell<Vec<PathBuf>>,
@@ -44,6 +46,7 @@ impl<'a> Attempt<'a> {
             },
             cancel,
             deliveries_before,
+            spent: Cell::new(0.0),
             sandbox: OnceCell::new(),
             worktrees: RefCell::default(),
         }
@@ -61,6 +64,24 @@ impl<'a> Attempt<'a> {
 
     pub fn cancel(&self) {
         self.cancel.cancel();
+    }
+
+    pub fn spend(&self, dollars: f64) {
+        self.spent.set(self.spent.get() + dollars);
+    }
+
+    /// What is left of the attempt's share of the budget. `None` means no limit.
+    pub fn share_left(&self) -> Option<f64> {
+        self.control.share.map(|share| share - self.spent.get())
+    }
+
+    pub fn has_spent_share(&self) -> bool {
+        self.share_left().is_some_and(|left| left <= 0.0)
+    }
+
+    /// Whether the attempt may ask a further agent, such as a judge.
+    pub fn may_spend(&self) -> bool {
+        !self.has_spent_share() && !self.control.budget_is_spent.get()
     }
 
     /// The id of the attempt's step.

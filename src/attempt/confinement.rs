@@ -263,6 +263,8 @@ impl SharedMounts {
 /// home folder, a borrowed login, and access to the model's hosts.
 pub struct ConfinedAgent {
     confinement: Confinement,
+    /// Where the private copy of the program's own folder is stored.
+    pub program_folder: Option<PathBuf>,
     login: Option<Loan>,
     proxy: Rc<Proxy>,
     /// The hosts that the proxy allowed before the exchange. They are restored when it ends.
@@ -298,6 +300,7 @@ impl ConfinedAgent {
         proxy.allowed.borrow_mut().extend(needs.hosts.clone());
         Ok(Self {
             confinement,
+            program_folder: home.program_folder(needs),
             login,
             proxy,
             usual_hosts,

@@ -18,6 +18,8 @@ pub struct Control {
     pub launcher: Launcher,
     /// Once this is set, the agent at work may finish, and no judge starts.
     pub budget_is_spent: Rc<Cell<bool>>,
+    /// The US dollars of the run's budget that the attempt may spend. `None` means no limit.
+    pub share: Option<f64>,
     /// The name of the slot that the attempt holds among the `machine.max_agents` of the machine.
     pub agent_slot: Option<String>,
     /// Serves the team tools for a sandboxed agent, which cannot reach the run's own socket.

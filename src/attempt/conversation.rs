@@ -98,6 +98,8 @@ pub fn agent_request(
         tools: agent.tools.clone(),
         scope: None,
         max_turns: agent.max_turns,
+        budget: attempt.share_left(),
+        program_folder: None,
         timeout: agent.timeout,
         conversation: Conversation::Fresh,
         team_tools: None,
@@ -137,6 +139,10 @@ pub async fn ask_provider(
         let needs = provider.needs();
         let mut confined =
             ConfinedAgent::begin(sandbox, confinement, &needs, request, home).await?;
+        let request = &AgentRequest {
+            program_folder: confined.program_folder.clone(),
+            ..request.clone()
+        };
         let launcher = &runner.launcher;
         let reply = ask_confined(&*provider, request, launcher, &mut listener, &mut confined).await;
         if let Err(error) = confined.end().await {
@@ -164,6 +170,10 @@ pub async fn ask_provider(
         _ = attempt.folder().write(&copy, answer.as_bytes());
     }
     reply.usage.cost = reply.usage.cost.or_else(|| agent.price?.of(&reply.usage));
+    attempt.spend(reply.usage.cost.unwrap_or(0.0));
+    if matches!(&reply.answer, Err(fault) if fault.kind == FaultKind::OverBudget) {
+        _ = log.write(b"The agent has spent its share of the budget.\n");
+    }
     Ok(reply)
 }
 
@@ -207,6 +217,7 @@ async fn ask_confined(
             again.brief = format!("{}{CARRY_ON}", request.brief);
         }
         let earlier = reply.usage;
+        again.budget = request.budget.map(|it| it - earlier.cost.unwrap_or(0.0));
         reply = provider
             .ask(&again, &confined.wrap(launcher), listener)
             .await?;
@@ -246,7 +257,7 @@ pub fn outcome_of(fault: Fault, log: &Log, agent: &Agent, speaker: Speaker) -> O
         FaultKind::Transient => Outcome::Fault(failure),
         FaultKind::Quota(until) => Outcome::Quota { failure, until },
         FaultKind::Spent | FaultKind::Login | FaultKind::Lasting => Outcome::Failed(failure),
-        FaultKind::Cancelled => Outcome::Interrupted,
+        FaultKind::OverBudget | FaultKind::Cancelled => Outcome::Interrupted,
     }
 }
 
@@ -259,7 +270,7 @@ pub async fn ask_judge<Verdict: DeserializeOwned>(
     brief: String,
     log: &mut Log,
 ) -> Result<Result<Option<Verdict>, Outcome>> {
-    if attempt.control.budget_is_spent.get() {
+    if !attempt.may_spend() {
         return Ok(Err(Outcome::Interrupted));
     }
     let mut request = agent_request(attempt, workspace, judge, brief);

@@ -13,6 +13,7 @@ mod command;
 mod confinement;
 mod control;
 mod conversation;
+mod cut_short;
 mod dependencies;
 mod host;
 mod log;

@@ -79,7 +79,7 @@ table! {
     LimitKeys {
         /// Steps at once. Default: 4.
         parallel: Count<1>,
-        /// US dollars. No agent starts once they are spent.
+        /// US dollars, which running agents share. No agent starts once they are spent.
         budget: Dollars,
         /// Working time of the whole run.
         timeout: Duration,

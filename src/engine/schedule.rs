@@ -302,6 +302,27 @@ impl State {
         to_agents().or((!self.has_free_slot()).then_some(Obstacle::Slot))
     }
 
+    /// How many attempts may be at work before one of those that are alive now has ended.
+    pub fn foreseen_attempts(&self) -> usize {
+        let indexes = self.indexes();
+        let near = [
+            &indexes.live,
+            &indexes.due,
+            &indexes.unopened,
+            &indexes.accepted,
+            &indexes.asking,
+        ];
+        let near: usize = near.iter().map(|steps| steps.len()).sum();
+        match self.settings.mode {
+            Mode::Safe => 1,
+            _ => self
+                .settings
+                .limits
+                .parallel
+                .min(near + indexes.queued.len() + indexes.sleeping.len()),
+        }
+    }
+
     fn has_free_slot(&self) -> bool {
         self.indexes().live.len() < self.settings.limits.parallel
     }

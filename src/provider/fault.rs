@@ -32,6 +32,8 @@ pub enum FaultKind {
     Login,
     /// Trying again unchanged would not help, as when no turns are left.
     Lasting,
+    /// The agent has spent the request's budget, and can carry on with more.
+    OverBudget,
     Cancelled,
 }
 

@@ -20,6 +20,8 @@ fn bare_request(dir: &Path, checkout: &Path) -> AgentRequest {
         tools: Vec::new(),
         scope: None,
         max_turns: 3,
+        budget: None,
+        program_folder: None,
         timeout: std::time::Duration::ZERO,
         conversation: Conversation::Fresh,
         team_tools: None,

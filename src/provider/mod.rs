@@ -16,6 +16,7 @@ mod request;
 pub mod scripted;
 mod stream;
 mod transcript;
+mod turn_counter;
 pub mod version;
 
 pub use codex::namespaces::check as check_codex_sandbox;

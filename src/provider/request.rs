@@ -25,6 +25,9 @@ pub struct AgentRequest {
     pub subfolder: Option<PathBuf>,
     /// The other folders that the agent may read.
     pub readable: Vec<PathBuf>,
+    /// In the sandbox, where the private copy of the program's own folder is stored.
+    #[serde(default)]
+    pub program_folder: Option<PathBuf>,
     pub env: Vec<(String, String)>,
     /// The provider's own name for the model. `None` leaves the choice to the program.
     pub model: Option<String>,
@@ -33,6 +36,9 @@ pub struct AgentRequest {
     /// What a writer may change, for a program that asks before it edits.
     pub scope: Option<Scope>,
     pub max_turns: u32,
+    /// The US dollars after which the agent is to stop, if its program can see to that.
+    #[serde(default)]
+    pub budget: Option<f64>,
     pub timeout: Duration,
     pub conversation: Conversation,
     /// The program and arguments of the MCP server with the team tools.

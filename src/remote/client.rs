@@ -295,10 +295,24 @@ impl Delivery<'_> {
         // What keeps one worker from working need not stop the run.
         if let Some(cause) = report.breakdown.take() {
             report.outcome = self.transient(format!("its worker {worker} cannot go on: {cause}"));
-        } else if report.outcome == Outcome::Interrupted && attempt.interruptions >= MAX_TRIES {
+        } else if report.outcome == Outcome::Interrupted
+            && attempt.interruptions >= MAX_TRIES
+            && !self.has_spent_share(&events)
+        {
             report.outcome = self.transient(format!("its worker {worker} has broken off"));
         }
         Ok((events, report))
+    }
+
+    /// Whether the attempt's costs explain why it has stopped, so that its worker is not to blame.
+    fn has_spent_share(&self, events: &[Event]) -> bool {
+        let costs = events.iter().filter_map(|event| match event {
+            Event::Replied { usage, .. } => usage.cost,
+            _ => None,
+        });
+        let cost: f64 = costs.sum();
+        let share = self.attempt.control.share;
+        share.is_some_and(|share| cost > 0.0 && cost >= share)
     }
 
     /// Gives an outcome that has the step done again, perhaps by another worker.

@@ -16,8 +16,7 @@ pub struct RemoteAttempt<'a> {
     pub queue: String,
     /// How long a worker may be silent before it counts as lost.
     pub heartbeat_timeout: Duration,
-    /// What is left of the run's limits.
-    pub budget: Option<f64>,
+    /// What is left of the run's time.
     pub time: Option<Duration>,
     /// This is set if an earlier process has sent the attempt, and did not hear how it ended.
     pub pending_remote_attempt: Option<Remote>,

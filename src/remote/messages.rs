@@ -31,6 +31,7 @@ pub struct Assignment {
     /// The name of the repo's folder.
     pub repo_name: String,
     pub shipment: Shipment,
+    /// The attempt's share of the run's budget.
     pub budget: Option<f64>,
     pub time: Option<Duration>,
 }

@@ -139,7 +139,7 @@ pub fn parcel(attempt: &RemoteAttempt, packed: &Packed) -> Result<Vec<ParcelItem
             .to_string_lossy()
             .into(),
         shipment: packed.shipment.clone(),
-        budget: attempt.budget,
+        budget: attempt.control.share,
         time: attempt.time,
     };
     items.push(ParcelItem::json(ASSIGNMENT, &assignment)?);

@@ -310,14 +310,14 @@ pub fn foreseen_brief(resolver: Resolver, row: &Row) -> Option<Result<String>> {
         brief.prompt = Prose::Fixed(
             prompt.unwrap_or_else(|error| format!("‹the prompt cannot be rendered yet: {error}›")),
         );
-        let has_team_tools =
-            row.wants_team_tools && resolver.abilities(agent.provider.as_deref()).team_tools;
+        let abilities = resolver.abilities(agent.provider.as_deref());
         render_brief(
             renderer,
             &brief,
             &resolver.places(),
             &AttemptFacts {
-                has_team_tools,
+                has_team_tools: row.wants_team_tools && abilities.team_tools,
+                max_turns: abilities.turns.then_some(agent.max_turns),
                 lost: &[],
             },
         )

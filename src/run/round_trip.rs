@@ -103,6 +103,7 @@ fn carry_out(host: &Host, request: &str) -> Result<(Vec<String>, String)> {
     let control = Control {
         launcher,
         budget_is_spent: Rc::default(),
+        share: None,
         agent_slot: None,
         serve_team_call: None,
     };

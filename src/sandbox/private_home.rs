@@ -94,6 +94,12 @@ impl PrivateHome {
         Loan::begin(login, &copy).await.map(Some)
     }
 
+    /// Where the folder is stored in which the program keeps its state.
+    pub fn program_folder(&self, needs: &ProgramNeeds) -> Option<PathBuf> {
+        let inside = self.stored_path(&needs.folders.first()?.join("file"));
+        Some(inside.ok()?.parent()?.into())
+    }
+
     fn as_seen(&self, path: &Path) -> PathBuf {
         let is_folder = |above: &&Path| self.folders.iter().any(|(at, _)| *at == real(above));
         match path.ancestors().find(is_folder) {

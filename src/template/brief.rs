@@ -18,6 +18,8 @@ pub const PICK: &str = "flow/pick.md";
 #[derive(Default)]
 pub struct AttemptFacts<'a> {
     pub has_team_tools: bool,
+    /// `None` if the provider cannot enforce the limit.
+    pub max_turns: Option<u32>,
     /// The paths at which the step's earlier work gave way to someone else's.
     pub lost: &'a [String],
 }
@@ -91,6 +93,7 @@ pub fn render_brief(
         "lost": attempt_facts.lost,
         "patch": brief.patch.as_ref().map(|patch| places.file(patch)),
         "team_tools": attempt_facts.has_team_tools,
+        "max_turns": attempt_facts.max_turns,
         "messages": messages.collect::<Json>(),
     });
     render(renderer, BRIEF, &names)

@@ -204,7 +204,7 @@ fn gemini_is_never_told_to_change_its_login() {
 
 #[test]
 fn a_turn_that_runs_out_is_cancelled_and_paid_for() {
-    let call = |id: &str| json!({"toolCallId": id, "title": "Look"});
+    let call = |id: &str| json!({"toolCallId": id, "title": "Look", "status": "completed"});
     let script = Script::prompted()
         .update("tool_call", call("one"))
         .update("tool_call", call("two"))
@@ -212,10 +212,27 @@ fn a_turn_that_runs_out_is_cancelled_and_paid_for() {
         .costs(0.5, "USD")
         .stops("cancelled");
     let sandbox = agent(&[script], "max_turns = 1");
+    let writer = sandbox
+        .read(".flow/playbooks/job.toml")
+        .replace("tools = 'read'", "tools = 'edit'");
+    sandbox.write(".flow/playbooks/job.toml", writer);
     let outcome = sandbox.run(&["run", "job"]).code(1);
     outcome.says("ran out of turns");
     assert_eq!(heard(&sandbox), "initialize new prompt cancel");
     assert_eq!(sandbox.status()["cost"], 0.5);
+}
+
+#[test]
+fn calls_with_no_result_between_them_are_one_turn_up_to_twenty() {
+    let call = |id: usize, status: &str| json!({"toolCallId": id.to_string(), "status": status});
+    let begin = |script: Script, id| script.update("tool_call", call(id, "pending"));
+    let end = |script: Script, id| script.update("tool_call_update", call(id, "completed"));
+    let script = (0..4).fold((0..4).fold(Script::prompted(), begin), end);
+    // The agent uses the same ids again, and never reports these calls' ends.
+    let script = (0..21).fold(script, begin).says("Done").stops("end_turn");
+    let sandbox = agent(&[script], "");
+    sandbox.run(&["run", "job"]).code(0);
+    assert_eq!(sandbox.status()["steps"]["a"]["turns"], 4);
 }
 
 #[test]

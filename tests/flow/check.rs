@@ -294,11 +294,11 @@ fn show_draws_the_blueprint_in_each_format() {
 
     Team
       challenger   script sonnet  Raises concerns, and later reviews the change
-                                  read, shell; 15 turns
+                                  read, shell; 60 turns
       lead         script sonnet  Turns the team's findings into one plan
-                                  read; 10 turns
+                                  read; 60 turns
       implementer  script sonnet  Writes the code and its tests
-                                  read, edit, shell, skills; 30 turns
+                                  read, edit, shell, skills; 200 turns
 
     Steps
       analysis   analyst      skipped: not on the team

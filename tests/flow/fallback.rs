@@ -240,7 +240,7 @@ fn the_blueprint_names_the_tools_of_a_subagent_that_flow_leaves_out() {
         )
         .run(&["show", "job"])
         .code(0)
-        .stdout_has("read, skills; 30 turns; max effort")
+        .stdout_has("read, skills; 60 turns; max effort")
         .stdout_has("flow has no tool for TodoWrite, Bash(git diff:*), so a goes without.");
 }
 

@@ -338,8 +338,8 @@ fn a_playbook_before_it_runs() {
     job: Plan a change, then make it
 
     Team
-      reader  script  read; 30 turns
-      worker  script  read, edit, shell; 30 turns
+      reader  script  read; 60 turns
+      worker  script  read, edit, shell; 200 turns
 
     Steps
       plan      reader

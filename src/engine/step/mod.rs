@@ -174,6 +174,12 @@ impl StepState {
         }
     }
 
+    /// Whether the step's latest attempt has failed because an agent ran out of turns.
+    pub fn has_run_out_of_turns(&self) -> bool {
+        let failure = self.last_outcome().and_then(Outcome::failure);
+        failure.is_some_and(|failure| failure.cause == Some(FailureCause::OutOfTurns))
+    }
+
     /// Whether the step lies on a path that the run did not take.
     pub fn is_on_skipped_path(&self) -> bool {
         self.spec.tentative

@@ -22,7 +22,7 @@ table_with_templates! {
         effort: Setting<Effort> => rendered,
         /// Any of `read`, `edit`, `shell`, `web`, `skills` and `mcp:NAME`. Default: `read`.
         tools: List<Setting<Tool>> => rendered,
-        /// Turns in one attempt. Default: 30.
+        /// Replies of the model in one attempt. Default: 60 for a reader, 200 for a writer.
         max_turns: Setting<Count<1>> => rendered,
         /// Time limit of the agent in one attempt. Default: 30 minutes.
         timeout: Setting<Duration> => rendered,

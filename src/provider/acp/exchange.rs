@@ -144,7 +144,7 @@ impl<'a> Exchange<'a> {
             },
             _ => {}
         }
-        if self.turn.calls() > self.request.max_turns {
+        if self.turn.counter.turns() > self.request.max_turns {
             self.cancel(Fault::out_of_turns(self.request.max_turns));
         }
         Ok(())
@@ -171,6 +171,10 @@ impl<'a> Exchange<'a> {
             // Whatever came before the user's message was still the replay.
             "user_message_chunk" => self.turn = Turn::default(),
             "usage_update" => {
+                // Gemini CLI sends this after each reply of the model, and before the reply's calls.
+                if self.dialect == Dialect::Gemini {
+                    self.turn.counter.mark_reply();
+                }
                 if let Some(session) = &mut self.session {
                     self.usage.hear(update, session, self.dialect);
                 }
@@ -196,7 +200,7 @@ impl<'a> Exchange<'a> {
         };
         let is_allowed = permission::allows(self.request, &call, self.dialect)
             && !self.guard.refuses(&call, &asked["options"])
-            && self.turn.calls() <= self.request.max_turns;
+            && self.turn.counter.turns() <= self.request.max_turns;
         self.has_refused = !is_allowed;
         Ok(permission::outcome(&asked["options"], is_allowed))
     }
@@ -380,7 +384,11 @@ impl<'a> Exchange<'a> {
 
     pub fn reply(self, exit: Exit) -> io::Result<Reply> {
         let has_answered = self.ending == Some(Ok(()));
-        let turns = self.turn.calls().saturating_add(u32::from(has_answered));
+        let turns = self
+            .turn
+            .counter
+            .turns()
+            .saturating_add(u32::from(has_answered));
         if !self.turn.message.trim().is_empty() {
             self.listener.say(&self.turn.message)?;
         }

@@ -2,6 +2,7 @@
 
 use crate::model::MAX_ANSWER;
 use crate::provider::json::{entries, list, strings};
+use crate::provider::turn_counter::TurnCounter;
 use crate::provider::{Listener, transcript};
 use serde_json::Value as Json;
 use std::collections::HashMap;
@@ -14,7 +15,8 @@ pub struct Turn {
     pub message: String,
     /// The `messageId` of the latest chunk that had one.
     message_id: Option<String>,
-    /// The protocol does not report turns, so each tool call counts as one against `max_turns`.
+    /// The protocol does not report the model's replies, which are what `max_turns` limits.
+    pub counter: TurnCounter,
     calls: HashMap<String, Call>,
 }
 
@@ -59,8 +61,17 @@ impl Turn {
         if !self.calls.contains_key(id) && !self.message.trim().is_empty() {
             listener.say(&std::mem::take(&mut self.message))?;
         }
+        let was_open = self.calls.get(id).is_some_and(|it| !it.known.has_ended());
+        let is_new = !self.calls.contains_key(id) || update["sessionUpdate"] == "tool_call";
+        let begins = is_new && !was_open;
+        if begins {
+            self.counter.begin_call();
+        }
         let call = self.calls.entry(id.into()).or_default();
         call.known.update(update);
+        if (begins || was_open) && call.known.has_ended() {
+            self.counter.end_call();
+        }
         let known = call.known.clone();
         // A call that is still pending may not have its arguments yet.
         if known.has_started() && !std::mem::replace(&mut call.is_logged, true) {

@@ -48,6 +48,18 @@ pub fn build(request: &AgentRequest, conversation: &Conversation, settings: &Val
     arguments
 }
 
+/// Has the program stop at the request's budget, unless the provider's `command` sets its own. The
+/// program only counts what this process spends, even in a resumed conversation.
+pub fn add_budget(arguments: &mut Vec<String>, request: &AgentRequest) {
+    const FLAG: &str = "--max-budget-usd";
+    /// The program refuses a budget of nothing.
+    const LEAST: f64 = 1e-9;
+    let has_own = arguments.iter().any(|it| it.starts_with(FLAG));
+    if let Some(budget) = request.budget.filter(|_| !has_own) {
+        arguments.push(format!("{FLAG}={}", budget.max(LEAST)));
+    }
+}
+
 /// Adds the MCP servers that the program would not find. They go in a private folder, which must
 /// outlive the process: they may hold keys, and anyone can read a command line.
 pub fn add_servers(

@@ -140,6 +140,8 @@ pub struct Summary {
     pub result: Option<String>,
     pub errors: Vec<String>,
     pub terminal_reason: Option<String>,
+    /// Why the model's last reply ended, such as `end_turn` or `tool_use`.
+    pub stop_reason: Option<String>,
     pub api_error_status: Option<u16>,
     /// The cost of the whole session, and of the sessions that it was forked from.
     pub total_cost_usd: Option<f64>,
@@ -152,6 +154,10 @@ pub struct Summary {
 impl Summary {
     pub fn is_success(&self) -> bool {
         self.subtype == "success" && !self.is_error
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.subtype == "error_max_budget_usd"
     }
 
     pub fn tokens(&self) -> Vec<&Tokens> {

@@ -151,6 +151,7 @@ impl Claude {
         let settings = settings::build(request, &checkout, &others, barred);
         job.args
             .extend(arguments::build(request, conversation, &settings));
+        arguments::add_budget(&mut job.args, request);
         let servers = arguments::add_servers(&mut job.args, request, &checkout)?;
         servers
             .iter()

@@ -5,6 +5,9 @@ use crate::provider::{AgentRequest, Fault, FaultKind, OutputTail, Reply, quota};
 
 use jiff::{Timestamp, ZonedDateTime};
 
+/// Two sums of the same costs may differ by this many dollars.
+const ROUNDING: f64 = 1e-9;
+
 /// What one process has said, from which its reply follows.
 #[derive(Default)]
 pub struct Output {
@@ -16,6 +19,8 @@ pub struct Output {
     pub is_out_of_turns: bool,
     /// The text of the latest reply that had any.
     pub last_message: String,
+    /// Whether that text is the last thing in the conversation, with no call after it.
+    pub ends_with_text: bool,
     pub summary: Option<Summary>,
     /// The program's word for why a request failed, such as `rate_limit`.
     pub cause: Option<String>,
@@ -46,10 +51,17 @@ impl Output {
         }
         match &self.summary {
             None => self.turns == 0,
+            Some(summary) if summary.is_over_budget() => false,
             Some(summary) if summary.is_success() || self.is_bad_login(summary) => false,
             Some(summary) if summary.is_too_long() || self.session.is_none() => true,
             Some(summary) => self.turns == 0 && self.fault(summary).kind == FaultKind::Lasting,
         }
+    }
+
+    fn has_answered_over_budget(&self, summary: &Summary) -> bool {
+        summary.is_over_budget()
+            && summary.stop_reason.as_deref() == Some("end_turn")
+            && self.ends_with_text
     }
 
     fn is_bad_login(&self, summary: &Summary) -> bool {
@@ -58,7 +70,7 @@ impl Output {
     }
 
     pub fn reply(mut self, exit: Exit, request: &AgentRequest) -> Reply {
-        let answer = self.answer(exit, request);
+        let mut answer = self.answer(exit, request);
         let mut usage = Usage {
             turns: Some(self.turns),
             ..Usage::default()
@@ -73,6 +85,15 @@ impl Output {
                 usage.cost = Some(uncounted(total, session.counted_cost, own));
                 session.counted_cost = total;
             }
+        }
+        // The agent may go on with a new share. One that has spent less has met a limit of the user's.
+        let amounts = usage.cost.zip(request.budget);
+        if answer.is_err()
+            && self.summary.as_ref().is_some_and(Summary::is_over_budget)
+            && amounts.is_some_and(|(cost, budget)| cost > 0.0 && cost + ROUNDING >= budget)
+        {
+            let message = "the agent has spent its share of the budget";
+            answer = Err(Fault::new(FaultKind::OverBudget, message));
         }
         Reply {
             answer,
@@ -95,6 +116,10 @@ impl Output {
                     .as_ref()
                     .filter(|text| !text.trim().is_empty());
                 Ok(result.unwrap_or(&self.last_message).clone())
+            }
+            // The program also calls it an error if the answer itself has crossed the budget.
+            (Some(summary), _) if self.has_answered_over_budget(summary) => {
+                Ok(self.last_message.clone())
             }
             // The summary of a program that flow interrupted only reports the interruption.
             (_, Exit::Cancelled | Exit::TimedOut { .. }) => Err(Fault::from_exit(exit)),

@@ -141,6 +141,7 @@ impl<'a> Reader<'a> {
         if text.trim().is_empty() {
             return;
         }
+        self.output.ends_with_text = true;
         let kept = &mut self.output.last_message;
         if message.id.is_none() || message.id != self.latest_text {
             *kept = text;
@@ -155,6 +156,7 @@ impl<'a> Reader<'a> {
             match block {
                 Block::Text { text } if !text.trim().is_empty() => self.listener.say(&text)?,
                 Block::ToolUse { name, input } => {
+                    self.output.ends_with_text = false;
                     self.listener
                         .call(&transcript::call(&name, &input, &self.request.dir))?;
                 }

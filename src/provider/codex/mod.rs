@@ -7,6 +7,7 @@ pub mod fuzz;
 pub(super) mod namespaces;
 mod permissions;
 pub(super) mod reader;
+mod rollout;
 mod servers;
 mod settings;
 mod trust;
@@ -20,6 +21,7 @@ use crate::model::{Conversation, ProgramNeeds, Tool};
 use crate::process::{Launcher, Stream};
 use futures_util::future::LocalBoxFuture;
 use reader::Reader;
+use rollout::Rollout;
 use serde_json::Value as Json;
 use std::io;
 
@@ -84,9 +86,12 @@ impl Provider for Codex {
                 Ok(settings) => settings,
                 Err(fault) => return Ok(Reply::unstarted(request, fault)),
             };
+            let stored = request.program_folder.clone();
+            let home = stored.unwrap_or_else(|| settings::codex_home(&self.0));
             let mut conversation = &request.conversation;
             loop {
                 let mut reader = Reader::new(request, conversation, listener);
+                reader.rollout = Some(Rollout::new(&home));
                 let mut lines = Lines::default();
                 let job = self
                     .0

@@ -1,8 +1,10 @@
 //! Follows the events that one `codex exec` prints.
 
 use super::namespaces;
+use super::rollout::Rollout;
 use crate::model::{Conversation, Session, Usage};
 use crate::process::{Exit, Next};
+use crate::provider::turn_counter::{MAX_CALLS_IN_TURN, TurnCounter};
 use crate::provider::{
     AgentRequest, ErrorCategory, Fault, FaultKind, Listener, OutputTail, Reply, transcript,
 };
@@ -17,8 +19,12 @@ pub struct Reader<'a> {
     conversation: &'a Conversation,
     listener: &'a mut dyn Listener,
     session: Option<Session>,
-    /// Codex does not report turns, so each tool call counts as one.
     calls: u32,
+    /// The replies that have called a tool, as last counted.
+    turns: u32,
+    pub(super) rollout: Option<Rollout>,
+    /// The turns as the events suggest them, for a conversation that has no rollout.
+    guess: TurnCounter,
     message: String,
     ending: Option<Result<Tokens, Fault>>,
     /// The category of the error, if the ending is a failure.
@@ -38,6 +44,9 @@ impl<'a> Reader<'a> {
             listener,
             session: Default::default(),
             calls: Default::default(),
+            turns: 0,
+            rollout: None,
+            guess: TurnCounter::default(),
             message: Default::default(),
             ending: Default::default(),
             category: ErrorCategory::Unknown,
@@ -63,7 +72,7 @@ impl<'a> Reader<'a> {
 
     pub fn next(&self) -> Next {
         match self.ending {
-            _ if self.calls > self.request.max_turns => Next::Stop,
+            _ if self.turns > self.request.max_turns => Next::Stop,
             Some(_) => Next::Finished,
             None => Next::More,
         }
@@ -99,13 +108,15 @@ impl<'a> Reader<'a> {
                         ..
                     },
             }) => {
+                self.guess.end_call();
                 self.listener
                     .result(&aggregated_output, exit_code != Some(0))?;
             }
+            Ok(StreamEvent::Completed { .. }) => self.guess.end_call(),
             Ok(StreamEvent::Done { usage }) => self.ending = Some(Ok(usage)),
             Ok(StreamEvent::Failed { error }) => self.fail(&error.message),
             Ok(StreamEvent::Error(error)) => self.listener.say(&error.message)?,
-            Ok(StreamEvent::Completed { .. } | StreamEvent::Other) => {}
+            Ok(StreamEvent::Other) => {}
             Err(_) => self.listener.log(line)?,
         }
         Ok(())
@@ -142,22 +153,34 @@ impl<'a> Reader<'a> {
         };
         self.message.clear();
         self.calls = self.calls.saturating_add(1);
-        if self.calls > self.request.max_turns {
+        self.guess.begin_call();
+        self.count_turns();
+        if self.turns > self.request.max_turns {
             self.ending = Some(Err(Fault::out_of_turns(self.request.max_turns)));
         }
         self.listener.call(&call)
     }
 
+    fn count_turns(&mut self) {
+        let source = self.rollout.as_mut().zip(self.session.as_ref());
+        self.turns = match source.and_then(|(rollout, session)| rollout.turns(&session.id)) {
+            // The rollout may lag behind the events, and its form may change with Codex's version.
+            Some(turns) => turns.clamp(self.calls.div_ceil(MAX_CALLS_IN_TURN), self.calls),
+            None => self.guess.turns(),
+        };
+    }
+
     pub fn reply(mut self, exit: Exit) -> io::Result<Reply> {
+        self.count_turns();
         let mut usage = Usage {
-            turns: Some(self.calls),
+            turns: Some(self.turns),
             ..Usage::default()
         };
         let answer = match self.ending {
             Some(Ok(tokens)) => {
                 let session = self.session.as_mut();
                 usage = uncounted(&tokens, session.unwrap_or(&mut Session::default()));
-                usage.turns = Some(self.calls.saturating_add(1));
+                usage.turns = Some(self.turns.saturating_add(1));
                 Ok(self.message)
             }
             Some(Err(fault)) => Err(fault),

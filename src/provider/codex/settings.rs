@@ -46,7 +46,7 @@ pub fn expand_home(path: &str) -> PathBuf {
     }
 }
 
-fn codex_home(program: &Program) -> PathBuf {
+pub fn codex_home(program: &Program) -> PathBuf {
     variable(&program.env, "CODEX_HOME")
         .map_or_else(|| expand_home("~").join(FOLDER), PathBuf::from)
 }

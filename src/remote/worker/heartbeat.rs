@@ -8,9 +8,8 @@ use crate::process::Cancel;
 use crate::remote::messages::{PROGRESS, Progress};
 use crate::remote::server::{ActivityTask, CallError, ParcelItem};
 use anyhow::Result;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
@@ -28,9 +27,6 @@ const MAX_LOG: u64 = 32 << 10;
 pub struct Heartbeat {
     pub progress: RefCell<Progress>,
     pub events: RefCell<Vec<Event>>,
-    /// What the attempt may spend, and whether it has spent that.
-    pub budget: Cell<Option<f64>>,
-    pub budget_is_spent: Rc<Cell<bool>>,
     /// The step's own log, once it has a folder.
     pub log: RefCell<Option<(RunFolder, String)>>,
     /// The log's sizes at the last few heartbeats.
@@ -56,9 +52,6 @@ impl Sink for Heartbeat {
             Event::Replied { usage, .. } => {
                 let spent = &mut self.progress.borrow_mut().usage;
                 *spent = spent.plus(*usage);
-                let amounts = spent.cost.zip(self.budget.get());
-                self.budget_is_spent
-                    .set(amounts.is_some_and(|(cost, budget)| cost >= budget));
             }
             _ => {}
         }

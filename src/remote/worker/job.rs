@@ -166,14 +166,14 @@ impl WorkerJob<'_> {
         let step = &request.workspace;
         let log = log_name(&step.file_stem(), step.attempt, "log");
         heartbeat.log.replace(Some((folders.folder.clone(), log)));
-        heartbeat.budget.set(assignment.budget);
 
         let workspaces = Workspaces::new(folders.folder.clone(), folders.places(step.repo()));
         let mut host = Host::new(workspaces, Rc::new(ready.providers));
         host.is_worker = true;
         let control = Control {
             launcher: self.launcher.clone(),
-            budget_is_spent: heartbeat.budget_is_spent.clone(),
+            budget_is_spent: Rc::default(),
+            share: assignment.budget,
             agent_slot: None,
             serve_team_call: None,
         };

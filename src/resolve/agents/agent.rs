@@ -39,14 +39,21 @@ pub fn of_step(resolver: Resolver, instance: &StepInstance, renderer: Renderer) 
     if let Some(tools) = resolver.soften(renderer.list(&keys.tools))? {
         agent.tools = tools;
     }
-    if let Some(turns) = lenient.soften(renderer.one(&keys.max_turns))? {
-        agent.max_turns = turns.0;
-    }
     if let Some(timeout) = inherited::timeout(resolver, instance, renderer)? {
         agent.timeout = timeout;
     }
     if instance.is_barred_from_editing() {
         agent.tools.retain(|tool| *tool != Tool::Edit);
+    }
+    if let Some(turns) = lenient.soften(renderer.one(&keys.max_turns))? {
+        agent.max_turns = turns.0;
+    } else if !role::limits_turns(instance, &agent) {
+        // A step with `edit` is a writer even if it only has a shell to write with.
+        agent.max_turns = if keys.edit.is_set() && !instance.is_barred_from_editing() {
+            role::WRITER_TURNS
+        } else {
+            role::default_turns(&agent.tools)
+        };
     }
     Ok(agent)
 }
@@ -58,17 +65,18 @@ pub fn of_judge(
     role: Option<&String>,
     renderer: Renderer,
 ) -> Result<Agent> {
-    let agent = match role {
+    let mut agent = match role {
         None if instance.step.kind == Kind::Agent => Agent {
             role: None,
-            max_turns: role::DEFAULT_MAX_TURNS,
+            max_turns: role::READER_TURNS,
             timeout: DEFAULT_TIMEOUT,
             ..of_step(resolver, instance, renderer)?
         },
         role => role::agent(resolver, instance, role.cloned(), renderer)?,
     };
-    Ok(Agent {
-        tools: vec![Tool::Read],
-        ..agent
-    })
+    agent.tools = vec![Tool::Read];
+    if !role::limits_turns(instance, &agent) {
+        agent.max_turns = role::READER_TURNS;
+    }
+    Ok(agent)
 }

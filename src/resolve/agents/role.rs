@@ -7,7 +7,23 @@ use crate::resolve::instance::StepInstance;
 use crate::template::Renderer;
 use anyhow::Result;
 
-pub const DEFAULT_MAX_TURNS: u32 = 30;
+/// The turns of an agent whose role and step set no limit. A real task often takes 50 to 80.
+pub const READER_TURNS: u32 = 60;
+pub const WRITER_TURNS: u32 = 200;
+
+pub fn default_turns(tools: &[Tool]) -> u32 {
+    if tools.contains(&Tool::Edit) {
+        WRITER_TURNS
+    } else {
+        READER_TURNS
+    }
+}
+
+/// Whether the agent's role has a `max_turns` of its own.
+pub fn limits_turns(instance: &StepInstance, agent: &Agent) -> bool {
+    let role = agent.role.as_ref().and_then(|it| instance.plan().role(it));
+    role.is_some_and(|keys| keys.max_turns.is_set())
+}
 
 /// The name of the item's role, or else of the step's.
 pub fn name(
@@ -48,7 +64,8 @@ pub fn agent(
     let subagent = name.as_ref().and_then(|name| plan.subagents.get(name));
     let tools = resolver
         .soften(renderer.list(&keys.tools))?
-        .or_else(|| subagent?.tools.clone());
+        .or_else(|| subagent?.tools.clone())
+        .unwrap_or_else(|| vec![Tool::Read]);
     let provider = resolver
         .soften(renderer.one(&keys.provider))?
         .filter(|name| !name.is_empty());
@@ -63,8 +80,8 @@ pub fn agent(
             .soften(renderer.list(&keys.fallback))?
             .unwrap_or_default(),
         effort: resolver.soften(renderer.one(&keys.effort))?,
-        tools: tools.unwrap_or_else(|| vec![Tool::Read]),
-        max_turns: max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0),
+        max_turns: max_turns.map_or(default_turns(&tools), |turns| turns.0),
+        tools,
         timeout: resolver
             .soften(renderer.one(&keys.timeout))?
             .unwrap_or(DEFAULT_TIMEOUT),

@@ -46,9 +46,11 @@ fn read(resolver: Resolver, step: Step, planned: &PlannedStep) -> Result<StepRes
     let source = &state[state.winner_or_self(step)];
     let text = text(resolver, source)?;
     // A step that was skipped or has failed may have no answer that fits.
+    // An answer that was cut short gives no data, so that no verdict can rest on it.
     let data = planned
         .schema
         .as_ref()
+        .filter(|_| !source.has_run_out_of_turns())
         .and_then(|schema| schema.read(&text).ok());
     let each = || {
         node.children

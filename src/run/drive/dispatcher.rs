@@ -1,3 +1,4 @@
+use super::budget::Budget;
 use super::land::Lander;
 use crate::attempt::{self, Control, Host, Sink, TreeOperations, Unready, Workspaces};
 use crate::config::Config;
@@ -30,6 +31,7 @@ pub struct Dispatcher {
     live: Rc<LiveRun>,
     host: Rc<Host>,
     client: WorkerClient,
+    budget: Budget,
     budget_is_spent: Rc<Cell<bool>>,
     /// The ids of idle conversations that attempts have taken, which the journal may not show yet.
     claimed: RefCell<HashSet<String>>,
@@ -45,6 +47,7 @@ impl Dispatcher {
             live: live.clone(),
             host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
             client: WorkerClient::new(),
+            budget: Budget::default(),
             budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),
             claimed: RefCell::default(),
             locks: RefCell::default(),
@@ -99,6 +102,7 @@ impl Dispatcher {
         Control {
             launcher,
             budget_is_spent: self.budget_is_spent.clone(),
+            share: None,
             agent_slot: None,
             serve_team_call: None,
         }
@@ -145,14 +149,22 @@ impl Dispatcher {
         if self.live.read(|state| waits_for_inner_check(state, step)) {
             let check = self.resolve(|resolver| resolve::last_check_request(resolver, step))?;
             let here = AttemptLocation::ThisMachine(None);
-            let report = Box::pin(self.carry_out(step, &check, launcher.clone(), here)).await;
+            let report = Box::pin(self.carry_out(step, &check, launcher.clone(), here, None)).await;
             if report.outcome != Outcome::Passed {
                 return Ok(report);
             }
         }
+        let share = self.budget.share(self.recorder(), step, launcher).await;
+        let dollars = share.as_ref().map(|share| share.dollars);
+        let is_sent = self
+            .live
+            .read(|state| state[step].pending_remote_attempt().is_some());
+        if dollars == Some(0.0) && !is_sent {
+            return Ok(Outcome::Interrupted.into());
+        }
         let request = self.request(step)?;
         Ok(self
-            .carry_out(step, &request, launcher.clone(), location)
+            .carry_out(step, &request, launcher.clone(), location, dollars)
             .await)
     }
 
@@ -186,6 +198,7 @@ impl Dispatcher {
         request: &Request,
         launcher: Launcher,
         location: AttemptLocation,
+        share: Option<f64>,
     ) -> Report {
         let reused = match &request.work {
             Work::Agent(work) if work.brief.reused => {
@@ -205,6 +218,7 @@ impl Dispatcher {
         let mut control = Control {
             serve_team_call: is_confined_member
                 .then(|| socket::member_listener(&self.live, &request.workspace.step)),
+            share,
             ..self.control(launcher)
         };
         let report = match &location {
@@ -231,7 +245,6 @@ impl Dispatcher {
         control: Control,
     ) -> RemoteAttempt<'a> {
         self.live.read(|state| {
-            let budget = state.settings.limits.budget;
             let sent = state[step]
                 .history
                 .attempts
@@ -246,7 +259,6 @@ impl Dispatcher {
                 control,
                 queue: state.settings.overrides.workers.clone().unwrap_or_default(),
                 heartbeat_timeout: self.config().worker_timeout(),
-                budget: budget.map(|budget| budget - state.spending.cost.unwrap_or(0.0)),
                 time: state.time_left(Timestamp::now()),
                 pending_remote_attempt: state[step].pending_remote_attempt().cloned(),
                 interruptions: interrupted.count(),

@@ -2,6 +2,7 @@
 
 mod admission;
 mod branch_actions;
+mod budget;
 pub mod dispatcher;
 pub mod driver;
 pub mod finish;

@@ -205,7 +205,7 @@ fn feature_takes_a_task_to_reviewed_code() {
 #[test]
 #[ignore = "needs scripts/install-agents"]
 fn out_of_turns_fails_the_step_and_resume_carries_on() {
-    let (model, sandbox) = one_step("tools = [\"shell\"]\nmax_turns = 2");
+    let (model, sandbox) = one_step("tools = [\"shell\", \"edit\"]\nmax_turns = 2");
     model.step(
         "work",
         [shell("echo one"), shell("echo two"), Move::say("Done.")],
@@ -226,7 +226,7 @@ fn out_of_turns_fails_the_step_and_resume_carries_on() {
 #[test]
 #[ignore = "needs scripts/install-agents"]
 fn a_lost_conversation_starts_afresh() {
-    let (model, sandbox) = one_step("tools = [\"shell\"]\nmax_turns = 1");
+    let (model, sandbox) = one_step("tools = [\"shell\", \"edit\"]\nmax_turns = 1");
     model.step("work", [shell("echo one"), Move::say("Done.")]);
     sandbox.run(&["run", "job"]).code(1);
     std::fs::remove_dir_all(sandbox.path("../home/.claude/projects")).unwrap();

@@ -286,7 +286,7 @@ fn a_skill_with_a_conversation_of_its_own_is_held_to_max_turns() {
     let sandbox = Sandbox::new()
         .claude(&model)
         .file(".claude/skills/dig/SKILL.md", skill)
-        .job("steps.work = { role = 'reader', prompt = 'Go', tools = ['shell', 'skills'], max_turns = 3 }")
+        .job("steps.work = { role = 'reader', prompt = 'Go', tools = ['shell', 'skills', 'edit'], max_turns = 3 }")
         .git();
     play(&model, [Move::call("Skill", json!({"skill": "dig"}))]);
     let digging = (0..50).map(|turn| shell(&format!("echo {turn}")));

@@ -3,6 +3,7 @@
 use super::fleet::{Fleet, ONE_WRITER, RUN, Worker};
 use super::liar::Liar;
 use super::relay::Relay;
+use crate::budget::{NOTES_SHARE, TWO_THEN_ONE};
 use crate::limits::PRICED;
 use crate::support::{Sandbox, Signal, wait_until};
 use std::time::{Duration, Instant};
@@ -312,4 +313,17 @@ fn the_cost_of_an_attempt_with_a_lost_worker_reads_at_least() {
     first.process.kill();
     let _second = worker("second");
     flow.wait().code(0).stdout_has("at least $1.00");
+}
+
+#[test]
+#[ignore = "needs scripts/install-tools"]
+fn attempts_on_workers_share_the_budget() {
+    let project = Sandbox::new()
+        .config("provider = 'claude'\nlimits.budget = 10")
+        .job(TWO_THEN_ONE);
+    let fleet = Fleet::new(project, "");
+    let machine = fleet.machine("first").stand_in("claude", NOTES_SHARE);
+    let _worker = Worker::on(machine, &["--slots", "2"]);
+    fleet.project.run(RUN).code(0);
+    assert_eq!(fleet.project.sh("sort ../shares"), "a 5\nb 5\nc 8\n");
 }

@@ -35,20 +35,30 @@ pub fn read(body: &Value) -> Request {
     request
 }
 
-pub fn write(action: &Action, request: &Request) -> Response {
-    let (block, delta, stop_reason) = match action {
-        Action::Say(text) => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": text}),
-            "end_turn",
-        ),
-        Action::Call { tool, input } => (
-            json!({"type": "tool_use", "id": id("toolu"), "name": tool, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            "tool_use",
-        ),
-        Action::Fail { status, message } => return error(*status, message),
-    };
+pub fn write(actions: &[Action], request: &Request) -> Response {
+    let mut blocks = Vec::new();
+    let mut stop_reason = "end_turn";
+    for (index, action) in actions.iter().enumerate() {
+        let (block, delta) = match action {
+            Action::Say(text) => (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": text}),
+            ),
+            Action::Call { tool, input } => {
+                stop_reason = "tool_use";
+                (
+                    json!({"type": "tool_use", "id": id("toolu"), "name": tool, "input": {}}),
+                    json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+                )
+            }
+            Action::Fail { status, message } => return error(*status, message),
+        };
+        blocks.extend([
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            json!({"type": "content_block_stop", "index": index}),
+        ]);
+    }
     let usage = json!({
         "input_tokens": INPUT_TOKENS - CACHE_READS - CACHE_WRITES,
         "cache_read_input_tokens": CACHE_READS,
@@ -58,13 +68,11 @@ pub fn write(action: &Action, request: &Request) -> Response {
     let message = json!({
         "type": "message", "id": id("msg"), "role": "assistant", "model": request.model, "content": [], "usage": usage,
     });
-    let events = [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    events.extend(blocks);
+    events.extend([
         json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
         json!({"type": "message_stop"}),
-    ];
+    ]);
     stream(&events)
 }

@@ -11,8 +11,8 @@ const HEADERS: [(&str, &str); 3] = [
 /// The type of a header's value.
 const STRING: u8 = 7;
 
-pub fn write(action: &Action, request: &Request) -> Response {
-    let plain = anthropic::write(action, request);
+pub fn write(actions: &[Action], request: &Request) -> Response {
+    let plain = anthropic::write(actions, request);
     if plain.status_code() != 200 {
         return plain;
     }

@@ -28,14 +28,17 @@ pub fn read(body: &Value) -> Request {
     request
 }
 
-pub fn write(action: &Action, _: &Request) -> Response {
-    let part = match action {
-        Action::Say(text) => json!({"text": text}),
-        Action::Call { tool, input } => json!({"functionCall": {"name": tool, "args": input}}),
-        Action::Fail { status, message } => return error(*status, message),
-    };
+pub fn write(actions: &[Action], _: &Request) -> Response {
+    let mut parts = Vec::new();
+    for action in actions {
+        parts.push(match action {
+            Action::Say(text) => json!({"text": text}),
+            Action::Call { tool, input } => json!({"functionCall": {"name": tool, "args": input}}),
+            Action::Fail { status, message } => return error(*status, message),
+        });
+    }
     let usage = json!({"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS});
     stream(&[
-        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}),
+        json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}], "usageMetadata": usage}),
     ])
 }

@@ -26,7 +26,7 @@ type Response = tiny_http::Response<Cursor<Vec<u8>>>;
 struct Api {
     path: &'static str,
     read: fn(&Value) -> Request,
-    write: fn(&Action, &Request) -> Response,
+    write: fn(&[Action], &Request) -> Response,
 }
 
 const APIS: [Api; 6] = [
@@ -147,6 +147,12 @@ impl Model {
     pub fn after_saying(&self, text: &str, moves: impl IntoIterator<Item = Move>) -> &Self {
         let quoted = Value::from(text).to_string();
         self.add(Rule::new(move |request| request.mentions(&quoted), moves))
+    }
+
+    /// The same for each request of a conversation in which flow has asked for the answer so far.
+    pub fn once_cut_short(&self, moves: impl IntoIterator<Item = Move>) -> &Self {
+        let is_asked = |request: &Request| request.mentions("You have no turns left");
+        self.add(Rule::new(is_asked, moves))
     }
 
     fn add(&self, rule: Rule) -> &Self {

@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 /// What the model does with one request.
 #[derive(Clone)]
 pub struct Move {
-    action: Action,
+    /// The parts of one reply.
+    actions: Vec<Action>,
     hold: Option<Hold>,
     /// Gives the real move, from the brief.
     choose: Option<Arc<Choice>>,
@@ -34,7 +35,7 @@ pub(super) struct Rule {
 impl Move {
     pub fn say(text: &str) -> Self {
         Self {
-            action: Action::Say(text.into()),
+            actions: vec![Action::Say(text.into())],
             hold: None,
             choose: None,
         }
@@ -42,10 +43,10 @@ impl Move {
 
     pub fn call(tool: &str, input: Value) -> Self {
         Self {
-            action: Action::Call {
+            actions: vec![Action::Call {
                 tool: tool.into(),
                 input,
-            },
+            }],
             hold: None,
             choose: None,
         }
@@ -53,12 +54,20 @@ impl Move {
 
     pub fn error(status: u16, message: &str) -> Self {
         Self {
-            action: Action::Fail {
+            actions: vec![Action::Fail {
                 status,
                 message: message.into(),
-            },
+            }],
             hold: None,
             choose: None,
+        }
+    }
+
+    /// One reply that makes all these calls.
+    pub fn together(calls: impl IntoIterator<Item = Self>) -> Self {
+        Self {
+            actions: calls.into_iter().flat_map(|call| call.actions).collect(),
+            ..Self::say("")
         }
     }
 
@@ -76,9 +85,9 @@ impl Move {
         }
     }
 
-    pub(super) fn when_released(self) -> Action {
+    pub(super) fn when_released(self) -> Vec<Action> {
         self.hold.inspect(Hold::wait);
-        self.action
+        self.actions
     }
 }
 
