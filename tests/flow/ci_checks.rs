@@ -122,6 +122,11 @@ fn a_command_that_does_harm_or_is_unclear_is_never_tried() {
         ("make test", "installs outside"),
         ("sh ci/test.sh", "publish or deploy"),
         ("mvn verify deploy", "publish or deploy"),
+        ("mvn package jib:build", "another machine"),
+        ("mvn flyway:clean test", "delete files or data"),
+        ("sh ci/fresh.sh", "delete files or data"),
+        ("go test ./... -update", "rewrite files"),
+        ("UPDATE_EXPECT=1 cargo test", "rewrite files"),
         ("rake test other", "cannot read"),
         ("pytest ${{ inputs.flags }}", "only CI knows"),
         ("pytest ${{ github.ref && '-x' || '' }}", "only CI knows"),
@@ -142,6 +147,7 @@ fn a_command_that_does_harm_or_is_unclear_is_never_tried() {
                 "Makefile",
                 "test: tools\n\tpytest\ntools:\n\tpip install pytest\n",
             )
+            .file("ci/fresh.sh", "cp .env.example .env\npytest\n")
             .file("ci/test.sh", "pytest\nnpm publish\n")
             .file(WORKFLOW, running(&[command]));
         sandbox.run(&["init", "--yes"]).code(0).stderr_has(reason);
@@ -207,6 +213,33 @@ fn a_command_that_turns_out_to_change_a_file_is_left_out() {
         .code(0)
         .stderr_has("has changed README.md");
     assert!(written(&sandbox).is_empty());
+    assert_eq!(sandbox.sh("cat saved-by-flow-*"), "an edit of the user's\n");
+}
+
+#[test]
+fn nothing_from_ci_runs_before_the_user_agrees() {
+    let sandbox = project("go").file(WORKFLOW, running(&["go test ./..."]));
+    sandbox.run(&["init"]).stderr_has("--yes tries them");
+    assert_eq!(sandbox.read("../ran"), "");
+    assert_eq!(proposed(&sandbox), ["go test ./..."]);
+}
+
+#[test]
+fn the_tests_keep_the_database_of_their_job() {
+    let workflow = "on: push\njobs:\n  test:\n    env: { DB_NAME: scratch, COLOUR: red }\n    \
+                    steps: [{ run: go test ./... }]\n";
+    let sandbox = project("go").file(WORKFLOW, workflow);
+    assert_eq!(proposed(&sandbox), ["DB_NAME=scratch go test ./..."]);
+}
+
+#[test]
+fn a_test_recipe_that_works_in_a_folder_of_its_own_is_still_a_check() {
+    let recipe =
+        "test:\n\tmake -C build/release test\n\tcd tmp && git commit -m x && sed -i s/a/b/ c\n";
+    assert_eq!(
+        proposed(&project("make").file("Makefile", recipe)),
+        ["make test"]
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ use toml_edit::Array;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write the files without asking
+    /// Try CI's commands and write the files without asking
     #[arg(long)]
     yes: bool,
     /// Try the checks without asking, even if your configuration turns the sandbox on
@@ -31,7 +31,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         .get()
         .is_some_and(|keys| keys.checks.is_set())
     {
-        facts.checks = proposed_checks(project, &facts, args.no_sandbox)?;
+        facts.checks = proposed_checks(project, &facts, args.no_sandbox, args.yes)?;
     }
     let guide = facts
         .guides

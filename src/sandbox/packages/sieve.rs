@@ -29,6 +29,15 @@ impl Sieve {
     /// Returns what a job gets for the value of `key`, if anything.
     pub fn pass(&mut self, key: &str, value: &str) -> Option<String> {
         let role = self.manager.role_of(key)?;
+        // Maven's own options only matter here if they pick other settings.
+        let picks_settings = |word: &str| {
+            ["-s", "-gs", "--settings", "--global-settings"]
+                .iter()
+                .any(|it| word.starts_with(it))
+        };
+        if key == "MAVEN_ARGS" && !value.split_whitespace().any(picks_settings) {
+            return None;
+        }
         let kept = ADDRESS.replace_all(value, "$1$2").into_owned();
         if kept != value && role != Role::Proxy {
             self.note(Role::Login, value);

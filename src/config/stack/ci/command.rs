@@ -2,8 +2,8 @@
 
 use super::super::folder::{Folder, command_in};
 use super::super::python;
-use super::super::reading::shell::{self, is_among, is_assignment, path_after};
-use super::super::reading::{Purpose, purpose_of};
+use super::super::reading::shell::{self, has_word, is_among, is_assignment, path_after};
+use super::super::reading::{Objection, Purpose, purpose_of};
 use super::job::{Job, Step};
 use crate::text::{printable, shell_word};
 
@@ -55,8 +55,13 @@ pub fn commands(root: &Folder, job: &Job, step: &Step) -> Vec<CiCommand> {
             Some(at) => command_in(at, &own),
         };
         let purpose = purpose_of(root, &text);
+        let asks_for_update = |word: &String| {
+            is_assignment(word) && has_word(word, "update bless overwrite regen regenerate")
+        };
         let refusal = if let Some(objection) = purpose.objections.first() {
             Some(objection.reason())
+        } else if shell::words(&own).iter().any(asks_for_update) {
+            Some(Objection::Rewrites.reason())
         } else if own.contains('$') {
             Some("it has a value that only CI knows")
         } else if at.is_none() {

@@ -1,7 +1,7 @@
 //! Reads the jobs of a workflow of GitHub Actions.
 
 use super::super::reading::shell::{has_word, is_among};
-use super::job::{Job, LONGEST_VALUE, Step, UNRESOLVED, Variables, with_variables};
+use super::job::{Job, LONGEST_VALUE, Step, UNRESOLVED, Variables, naming_data, with_variables};
 use super::yaml::{entries, items, text};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value as Json, json};
@@ -79,7 +79,8 @@ fn step(step: &Json, folder: &str, mut scope: Scope) -> Option<Step> {
     if is_optional(step) || !(shell.is_empty() || is_among(shell, "bash sh")) {
         return None;
     }
-    let variables = scope.set(&step["env"]);
+    let mut variables = scope.set(&step["env"]);
+    variables.extend(naming_data(&scope.variables));
     Some(Step {
         script: with_variables(&scope.resolve(&script), &scope.variables),
         folder: scope.resolve(step["working-directory"].as_str().unwrap_or(folder)),

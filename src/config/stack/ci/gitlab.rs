@@ -1,6 +1,6 @@
 //! Reads the jobs of a `.gitlab-ci.yml`. It follows `extends`, and no `include`.
 
-use super::job::{Job, Step, Variables, with_variables};
+use super::job::{Job, Step, Variables, naming_data, with_variables};
 use super::yaml::{entries, items, text};
 use serde_json::Value as Json;
 
@@ -49,7 +49,7 @@ fn job(file: &str, name: &str, own: &Json, pipeline: &Json) -> Option<Job> {
         steps: vec![Step {
             script: with_variables(&lines.join("\n"), &variables),
             folder: String::new(),
-            variables: Variables::new(),
+            variables: naming_data(&variables),
             is_conditional: false,
         }],
     })

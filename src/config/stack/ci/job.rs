@@ -31,7 +31,7 @@ pub struct Job {
 pub struct Step {
     pub script: String,
     pub folder: String,
-    /// These are set for this step alone, so they are part of its commands.
+    /// These are part of its commands: its own, and those that [`naming_data`] picks.
     pub variables: Variables,
     pub is_conditional: bool,
 }
@@ -40,6 +40,15 @@ impl Job {
     pub fn is_side_job(&self) -> bool {
         !self.is_on_linux || has_word(&self.name, SIDE_WORDS) || has_word(&self.file, SIDE_WORDS)
     }
+}
+
+/// Picks the variables that say which database the tests use. Without them, the tests would use the
+/// user's own, and might empty it.
+pub fn naming_data(variables: &Variables) -> Variables {
+    let words = "db database redis mongo mongodb env settings";
+    let mut picked = variables.clone();
+    picked.retain(|name, _| has_word(name, words));
+    picked
 }
 
 /// Fills in the shell variables whose values are known.

@@ -24,6 +24,8 @@ pub enum Objection {
     NeedsBrowser,
     Installs,
     ReachesOut,
+    /// It moves, edits or deletes something. A test script often does that in a folder of its own.
+    Alters,
     Unread,
 }
 
@@ -50,6 +52,7 @@ impl Objection {
             Self::NeedsBrowser => "it needs a browser",
             Self::Installs => "it installs outside the project",
             Self::ReachesOut => "it uses a container or another machine",
+            Self::Alters => "it may change or delete files or data",
             Self::Unread => "it runs a task that flow cannot read",
         }
     }

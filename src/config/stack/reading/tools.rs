@@ -45,7 +45,8 @@ const ONLY_CHECKS: &str = "check --check -check --check-only --diff -diff --dry-
     --verify-no-changes --check-formatted";
 const REWRITING_FLAGS: &str = "--fix --fix-only --write --apply --apply-unsafe --in-place \
     --autocorrect --autocorrect-all --auto-correct --auto-correct-all --write-changes --bless \
-    --updateSnapshot --update-snapshot --update-snapshots --snapshot-update --test-update-snapshots";
+    --updateSnapshot --update-snapshot --update-snapshots --snapshot-update --test-update-snapshots \
+    -update --update-golden --force-regen --regen-all";
 /// Short flags mean something else to each program.
 const REWRITING_SHORT_FLAGS: [(&str, &str); 4] = [
     (
@@ -56,13 +57,17 @@ const REWRITING_SHORT_FLAGS: [(&str, &str); 4] = [
     ("rubocop standardrb", "-a -A -x"),
     ("jest vitest ava", "-u --update"),
 ];
-const OBJECTIONS: [(Objection, &str); 5] = [
+const OBJECTIONS: [(Objection, &str); 6] = [
     (
         Objection::Rewrites,
         "pre-commit, prek, lefthook, lint-staged, pretty-quick, phpcbf, pyupgrade, gts fix, go fmt, \
-         go fix, go generate, go get, cargo fix, cargo update, dart format, git add, git am, \
-         git apply, git checkout, git clean, git commit, git merge, git pull, git rebase, \
-         git reset, git restore, git stash, git switch",
+         go fix, go generate, go get, cargo fix, cargo update, dart format",
+    ),
+    (
+        Objection::Alters,
+        "git add, git am, git apply, git checkout, git clean, git commit, git merge, git pull, \
+         git rebase, git reset, git restore, git stash, git switch, rm, mv, cp, ln, install, rsync, \
+         dropdb, psql, mysql, redis-cli",
     ),
     (
         Objection::Publishes,
@@ -87,6 +92,7 @@ const OBJECTIONS: [(Objection, &str); 5] = [
 ];
 pub const PUBLISHING_WORDS: &str =
     "publish deploy release upload sonar sonarqube coveralls codecov";
+const DATABASE_WORDS: &str = "migrate reset drop seed";
 pub const REWRITING_WORDS: &str = "fix autofix autocorrect apply rewrite";
 
 /// One program with its arguments.
@@ -215,8 +221,18 @@ impl<'a> Call<'a> {
             "php-cs-fixer" => "check --dry-run",
             _ => ONLY_CHECKS,
         };
+        let edits_in_place = REWRITING_SHORT_FLAGS.iter().any(has_short_flag);
+        let is_editor = is_among(self.program, "sed perl");
+        let mut names = self.operands().map(program_name);
+        let resets_data = self.aim().is_none() && names.any(|it| has_word(it, DATABASE_WORDS));
+        if (edits_in_place && is_editor) || resets_data || has_goal("flyway liquibase") {
+            objections.push(Objection::Alters);
+        }
+        if has_goal("push jib docker image helm k8s") {
+            objections.push(Objection::ReachesOut);
+        }
         if self.has(REWRITING_FLAGS)
-            || REWRITING_SHORT_FLAGS.iter().any(has_short_flag)
+            || (edits_in_place && !is_editor)
             || (self.find_in(FORMATTERS).is_some() && !self.has(only_checks))
             || has_goal(REWRITING_WORDS)
             || has_goal("format update dump")
@@ -226,7 +242,10 @@ impl<'a> Call<'a> {
         // The arguments of a test runner or a linter are paths and filters, which may have any name.
         let names = [self.program].into_iter().chain(self.operands().take(2));
         let names_publishing = self.aim().is_none()
-            && !is_among(self.program, "mkdir rm cp mv cat ls grep cmake")
+            && !is_among(
+                self.program,
+                "mkdir rm cp mv cat ls grep cmake make ninja ctest cd",
+            )
             && !self.has("-c --configuration --profile")
             && names
                 .map(program_name)
