@@ -36,6 +36,7 @@ impl State {
         match event {
             Event::Began(header) => {
                 self.header = (**header).clone();
+                self.graph.numbers_twins = header.numbers_twins;
                 self.clock.begin(at);
             }
             Event::Opened(settings) => lifecycle::begin_process(self, settings),

@@ -180,6 +180,27 @@ fn a_rename_that_changes_only_case_is_committed() {
 }
 
 #[test]
+fn a_run_from_before_such_ids_were_numbered_keeps_its_logs() {
+    let job = "steps.work = { for_each = [{ id = 'api' }, { id = 'API' }], run = 'echo I am {{ item.id }}' }";
+    let sandbox = Sandbox::new().job(job);
+    sandbox.run(&["run", "job"]).code(0);
+    let dir = sandbox.run_dir();
+    let journal = sandbox.read(dir.join("journal.jsonl"));
+    sandbox.write(
+        dir.join("journal.jsonl"),
+        journal.replace(",\"numbers_twins\":true", ""),
+    );
+    let logs = dir.join("logs");
+    sandbox.sh(&format!(
+        "cd {}; mv *~*.1.log 'work[API].1.log'",
+        logs.display()
+    ));
+    let run = dir.file_name().unwrap().to_str().unwrap();
+    let log = sandbox.run(&["logs", run, "work[API]"]);
+    log.code(0).stdout_has("I am API");
+}
+
+#[test]
 fn steps_whose_ids_differ_only_in_case_share_no_file() {
     let sandbox = Sandbox::new().job(
         "steps.work = { for_each = [{ id = 'api' }, { id = 'API' }, { id = 'Web' }], run = 'echo I am {{ item.id }}' }

@@ -27,6 +27,8 @@ pub struct Graph {
     by_id: HashMap<String, Step>,
     /// The ids that have a capital letter, in lower case.
     lowered_ids: HashSet<String>,
+    /// This is the header's field of the same name.
+    pub(super) numbers_twins: bool,
     roots: Vec<Step>,
     unsettled_roots: usize,
     step_count: usize,
@@ -177,7 +179,7 @@ impl Graph {
             self.lowered_ids.insert(lowered);
         }
         let mut node = StepState {
-            is_twin,
+            is_twin: is_twin && self.numbers_twins,
             parent,
             phase: Phase::Retired,
             ..StepState::default()

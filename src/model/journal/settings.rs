@@ -30,6 +30,9 @@ pub struct Header {
     /// `None` if the task is the user's own.
     #[serde(skip_serializing_if = "is_default")]
     pub ticket: Option<Ticket>,
+    /// Whether steps whose ids differ only in case get files of their own. Older runs named them alike.
+    #[serde(skip_serializing_if = "is_default")]
+    pub numbers_twins: bool,
 }
 
 /// The settings of a run, which any `resume` may change.

@@ -129,6 +129,7 @@ impl Launch {
             id: run.id.clone(),
             playbook: plan.name.clone(),
             task,
+            numbers_twins: true,
             ..Header::default()
         };
         header.project.started_in = project.subfolder().into();
