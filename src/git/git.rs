@@ -31,7 +31,17 @@ pub const REPO_VARIABLES: [&str; 12] = [
 /// A submodule has this mode in an index or a commit.
 pub const SUBMODULE: &str = "160000";
 
-const OWN_SETTINGS: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
+/// A reftable repo has one lock for all its refs, so runs that commit at once must wait for each other.
+pub const REFTABLE_WAIT: &str = "reftable.lockTimeout=5000";
+
+const OWN_SETTINGS: [&str; 6] = [
+    "-c",
+    "core.fsmonitor=",
+    "-c",
+    "core.hooksPath=/dev/null",
+    "-c",
+    REFTABLE_WAIT,
+];
 
 #[derive(Clone, Debug)]
 pub struct Git {

@@ -110,6 +110,7 @@ impl Stage {
             parameters.push(" ");
         }
         parameters.push(format!("'{}'", include.replace('\'', r"'\''")));
+        parameters.push(format!(" '{}'", git::REFTABLE_WAIT));
         [
             ("GIT_DIR", self.git_dir.clone().into()),
             ("GIT_WORK_TREE", self.tree.dir.clone().into()),
