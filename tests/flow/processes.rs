@@ -134,7 +134,7 @@ pub fn flows_own_git_does_not_outlive_it() {
         .git();
     let git = std::fs::read_link(sandbox.path("../bin/git")).unwrap();
     let slow = format!(
-        "[ $5 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"",
+        "[ $7 != status ] || {{ touch $SANDBOX/slow; exec await never; }}\nexec {} \"$@\"",
         git.display()
     );
     let sandbox = sandbox.script("../bin/git", &slow);

@@ -21,7 +21,7 @@ fn project() -> Sandbox {
     let sandbox = sandbox.git();
     let git = std::fs::read_link(sandbox.path("../bin/git")).unwrap();
     let spy = format!(
-        "if [ \"$5\" = check-attr ]; then tee $SANDBOX/asked | {0} \"$@\"; else exec {0} \"$@\"; fi",
+        "if [ \"$7\" = check-attr ]; then tee $SANDBOX/asked | {0} \"$@\"; else exec {0} \"$@\"; fi",
         git.display()
     );
     sandbox.script("../bin/git", &spy)
