@@ -1,6 +1,6 @@
 //! Finds the files and folders that a tool keeps in the user's home, unless a variable moves them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Where each folder is in the user's home if its variable is not set.
 const DEFAULTS: [(&str, &str); 7] = [
@@ -30,8 +30,9 @@ pub fn names_working_folder(variable: &str) -> bool {
     folders.next().is_some_and(|folder| folder.is_dir())
 }
 
-/// Returns the absolute paths that `place` stands for. It may begin with `~`, or with a `$VARIABLE`
-/// that holds a list of paths.
+/// Returns the absolute paths that `place` stands for. It may begin with `~`, with a `$VARIABLE`
+/// that holds a list of paths, or with a `{program}` for its installations on `PATH`. A `*` stands
+/// for each entry of a folder.
 pub fn places(place: &str) -> Vec<PathBuf> {
     let (first, rest) = place.split_once('/').unwrap_or((place, ""));
     let home = std::env::home_dir();
@@ -45,11 +46,29 @@ pub fn places(place: &str) -> Vec<PathBuf> {
         },
         None if first == "~" => Vec::from_iter(home),
         None if first.is_empty() => vec!["/".into()],
+        None if first.starts_with('{') => installations(first.trim_matches(['{', '}'])),
         None => Vec::new(),
     };
     let starts = starts.into_iter().filter(|start| start.is_absolute());
-    // Collecting the components drops the slash that an empty rest leaves.
-    starts
-        .map(|start| start.join(rest).components().collect())
-        .collect()
+    let parts = rest.split('/').filter(|part| !part.is_empty());
+    // Collecting the components drops a slash at the end.
+    let starts = starts.map(|start| start.components().collect()).collect();
+    parts.fold(starts, |folders: Vec<PathBuf>, part| {
+        folders.iter().flat_map(|it| within(it, part)).collect()
+    })
+}
+
+fn within(folder: &Path, name: &str) -> Vec<PathBuf> {
+    if name != "*" {
+        return vec![folder.join(name)];
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}
+
+/// Returns the folder above `bin` for each program of this name on `PATH`.
+fn installations(program: &str) -> Vec<PathBuf> {
+    let programs = places("$PATH").into_iter().map(|bin| bin.join(program));
+    let root = |program: PathBuf| Some(program.canonicalize().ok()?.ancestors().nth(2)?.into());
+    programs.filter_map(root).collect()
 }

@@ -5,6 +5,7 @@ mod secret;
 mod secrets;
 mod values;
 
+pub use forms::looks_random;
 pub use secret::Secret;
 pub use secrets::Secrets;
 pub use values::is_secret_name;

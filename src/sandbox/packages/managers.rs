@@ -195,6 +195,18 @@ pub const MANAGERS: [Manager; 9] = [
         files: &[
             ("~/.m2/settings.xml", Xml),
             ("~/.m2/settings-security.xml", Xml),
+            // A job sees the whole of an installation, and with it the settings for all its users.
+            ("{mvn}/conf/settings.xml", Xml),
+            ("{mvn}/libexec/conf/settings.xml", Xml),
+            ("$MAVEN_HOME/conf/settings.xml", Xml),
+            ("$M2_HOME/conf/settings.xml", Xml),
+            ("/etc/maven/settings.xml", Xml),
+            ("~/.asdf/installs/maven/*/conf/settings.xml", Xml),
+            (
+                "~/.local/share/mise/installs/maven/*/*/conf/settings.xml",
+                Xml,
+            ),
+            ("~/.sdkman/candidates/maven/*/conf/settings.xml", Xml),
         ],
         prefix: "",
         keys: &[

@@ -46,6 +46,7 @@ pub fn package_obstacles(sandbox: &Sandbox, facts: &Facts) -> Vec<Obstacle> {
         let registries: Vec<Registry> = sources.iter().flat_map(registries).collect();
         let found = sources.iter().flat_map(|it| out_of_sight(it, sandbox));
         let found = found
+            .chain(sources.iter().filter_map(hidden_path))
             .chain(blocked_mirror(&registries, sandbox))
             .chain(missing_login(&sources, &registries, sandbox));
         obstacles.extend(found.map(|obstacle| Obstacle {
@@ -84,6 +85,19 @@ fn out_of_sight(source: &Source, sandbox: &Sandbox) -> Vec<Obstacle> {
         is_certain: true,
     };
     texts.into_iter().map(certain).collect()
+}
+
+fn hidden_path(source: &Source) -> Option<Obstacle> {
+    let roles = &source.sieve.with_hidden_path;
+    (!source.is_listed && !roles.is_empty()).then(|| Obstacle {
+        text: format!(
+            "does not get the whole of an address in {}, since a part of its path looks like a token; \
+             to let agents see and use it, list {} under [sandbox]",
+            name_of(source),
+            entry_for(source)
+        ),
+        is_certain: roles.contains(&Role::Mirror),
+    })
 }
 
 fn blocked_mirror(registries: &[Registry], sandbox: &Sandbox) -> Option<Obstacle> {
@@ -194,6 +208,10 @@ fn registries(source: &Source) -> Vec<Registry<'_>> {
         for url in source.sieve.addresses(role).filter(|it| !it.contains('$')) {
             let (scheme, rest) = url.split_once("://").unwrap_or_default();
             let (host, port) = split_port(rest.split('/').next().unwrap_or(rest));
+            // The settings that come with Maven block plain HTTP through a mirror at this host.
+            if host == "0.0.0.0" {
+                continue;
+            }
             let is_plain = scheme.eq_ignore_ascii_case("http");
             let port = port.unwrap_or(if is_plain { 80 } else { 443 });
             registries.push(Registry {

@@ -127,9 +127,13 @@ pub fn mount_package_settings(sandbox: &Sandbox, mounts: &mut Mounts) -> Result<
         match source.origin {
             Origin::File { path, .. } if source.is_listed => mounts.read(&path),
             Origin::File { path, copy, format } if format != Format::Netrc => {
-                // Maven refuses an empty file, and needs none.
-                let is_needed = format != Format::Xml || copy.as_deref() != Some("");
-                copies.extend(is_needed.then(|| (path, copy.unwrap_or(STAND_IN.into()))));
+                let copy = copy.unwrap_or(STAND_IN.into());
+                // Maven refuses an empty file, and the user's own `settings.xml` may be in sight.
+                if format != Format::Xml || !copy.is_empty() {
+                    copies.push((path, copy));
+                } else if path.ends_with("settings.xml") {
+                    copies.push((path, "<settings/>\n".into()));
+                }
             }
             _ => {}
         }

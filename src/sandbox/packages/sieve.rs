@@ -1,7 +1,8 @@
 //! Decides on each setting of one file or variable, and notes what it has seen.
 
 use super::managers::{Manager, Role};
-use regex::Regex;
+use crate::secrets::looks_random;
+use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
 /// A web address, in which the user, the password and the query may be a login.
@@ -10,11 +11,17 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// This stands in for a token in an address's path. Without the whole address, a manager would turn
+/// to the public registry.
+const HIDDEN_PART: &str = "hidden-by-flow";
+
 pub struct Sieve {
     manager: &'static Manager,
     keeps_proxies: bool,
     /// The values that have a role, with no login in an address.
     seen: Vec<(Role, String)>,
+    /// The roles of the values that have lost a token from the path of an address.
+    pub with_hidden_path: Vec<Role>,
 }
 
 impl Sieve {
@@ -23,6 +30,7 @@ impl Sieve {
             manager,
             keeps_proxies,
             seen: Vec::new(),
+            with_hidden_path: Vec::new(),
         }
     }
 
@@ -38,9 +46,15 @@ impl Sieve {
         if key == "MAVEN_ARGS" && !value.split_whitespace().any(picks_settings) {
             return None;
         }
-        let kept = ADDRESS.replace_all(value, "$1$2").into_owned();
-        if kept != value && role != Role::Proxy {
+        let without_login = ADDRESS.replace_all(value, "$1$2");
+        if without_login != value && role != Role::Proxy {
             self.note(Role::Login, value);
+        }
+        let kept = ADDRESS
+            .replace_all(&without_login, hide_tokens)
+            .into_owned();
+        if kept != without_login && role != Role::Login {
+            self.with_hidden_path.push(role);
         }
         self.note(role, &kept);
         match role {
@@ -66,4 +80,13 @@ impl Sieve {
         let found = self.values(role).flat_map(|value| ADDRESS.find_iter(value));
         found.map(|address| address.as_str().replace('\\', ""))
     }
+}
+
+/// Gemfury, Cloudsmith and packagecloud take a token as a part of the path.
+fn hide_tokens(address: &Captures) -> String {
+    let mut parts: Vec<&str> = address[2].split('/').collect();
+    for part in parts.iter_mut().skip(1).filter(|part| looks_random(part)) {
+        *part = HIDDEN_PART;
+    }
+    format!("{}{}", &address[1], parts.join("/"))
 }

@@ -190,6 +190,72 @@ fn a_mirror_that_cannot_be_used_is_refused() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_token_in_the_path_of_an_address_stays_out_until_it_is_listed() {
+    let sandbox = Sandbox::new().bubblewrap().script("../bin/npm", "");
+    let mirror = Mirror::start(&sandbox, "127.0.0.1");
+    let url = &mirror.url;
+    let project = |sandbox, more: &str| {
+        let config = format!("project = {{ checks = ['npm test'], install = [] }}\n{more}");
+        with_agent(sandbox, "cat ~/.npmrc", &config)
+            .job(WRITER)
+            .git()
+    };
+    let scope = format!("@shop:registry={url}/k7Qx2ZpL9vRw4TbN/shop/npm-releases-2024/\n");
+    let sandbox = project(sandbox.file("../home/.npmrc", &scope), "");
+    run(&sandbox).code(0).says("looks like a token");
+    assert_eq!(
+        answer(&sandbox, "work"),
+        format!("@shop:registry={url}/hidden-by-flow/shop/npm-releases-2024/\n")
+    );
+
+    let whole = scope.replace("@shop:", "");
+    let sandbox = project(
+        sandbox.file("../home/.npmrc", &whole),
+        "sandbox.enabled = true",
+    );
+    is_refused(
+        &sandbox,
+        "looks like a token; to let agents see and use it, list ~/.npmrc in `read`",
+    );
+    let sandbox = project(sandbox, "sandbox.read = '~/.npmrc'");
+    run(&sandbox).code(0).never_says("looks like a token");
+    assert_eq!(answer(&sandbox, "work"), whole);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_settings_of_mavens_installations_lose_their_passwords() {
+    let servers = format!("<servers><server><password>{TOKEN}</password></server></servers>");
+    let blocker =
+        "<mirrors><mirror><url>http://0.0.0.0/</url><blocked>true</blocked></mirror></mirrors>";
+    let other = "home/.sdkman/candidates/maven/3.8.1/conf/settings.xml";
+    let sandbox = Sandbox::new()
+        .bubblewrap()
+        .script("../maven/bin/mvn", "")
+        .file("../maven/bin/m2.conf", "")
+        .file(
+            "../maven/conf/settings.xml",
+            format!("<settings>{servers}{blocker}</settings>"),
+        )
+        .file(
+            &format!("../{other}"),
+            format!("<settings>{servers}</settings>"),
+        );
+    let program = sandbox.path("../maven/bin/mvn");
+    let agent = format!(r"cd $OUTSIDE; cat maven/conf/settings.xml {other} | tr -d '\n'");
+    let config = "project = { checks = ['mvn test'], install = [] }\nsandbox.hosts = ['repo.test']";
+    let sandbox = with_agent(sandbox.program(&program), &agent, config)
+        .job(WRITER)
+        .git();
+    run(&sandbox).code(0);
+    assert_eq!(
+        answer(&sandbox, "work").trim_end(),
+        format!("<settings>{blocker}</settings><settings/>")
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_copy_has_only_the_known_settings() {
     let yarn = indoc! {r#"
         npmAuthToken: secret
