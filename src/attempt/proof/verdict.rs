@@ -38,6 +38,7 @@ pub async fn prove(
         blank: Proof {
             demand: criterion.demand,
             is_strict: criterion.is_strict,
+            since: criterion.since.clone(),
             result: ProofResult::Unproven,
             finding: String::new(),
             tests: Vec::new(),

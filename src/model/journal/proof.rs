@@ -21,6 +21,9 @@ pub struct Proof {
     pub demand: Demand,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_strict: bool,
+    /// The commit from which the change was taken, if it is not just the run's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Option<String>,
     pub result: ProofResult,
     /// The sentences that people read. They hold the names of tests, which an agent may have chosen.
     pub finding: String,

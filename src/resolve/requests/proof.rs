@@ -38,7 +38,7 @@ pub fn renewal(proof: &Proof) -> TestsCriterion {
         demand: proof.demand,
         // A person who has kept the work has allowed the exceptions that were declared.
         is_strict: proof.is_strict && !proof.needs_person,
-        since: None,
+        since: proof.since.clone(),
         only_reports: !proof.is_strict,
     }
 }

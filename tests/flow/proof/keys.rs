@@ -47,6 +47,24 @@ fn since_judges_a_persons_commits_and_edits() {
 }
 
 #[test]
+fn a_proof_that_is_renewed_after_later_work_keeps_its_since() {
+    let shell = shell_with_names();
+    let job = work_step("{ checks = true }")
+        + "needs = 'verify'\n[steps.verify]\naccept = { tests = 'added', since = 'main' }";
+    let project = Project::new(&shell, &job);
+    project.prepare("echo '# A comment' >> cart.sh");
+    let commit = format!(
+        "git checkout -qb topic\n{}git commit -qam Fix",
+        shell.honest_fix()
+    );
+    project.sandbox.sh(&commit);
+    let run = Run::of(&project.sandbox, &["run", "job"]);
+    run.expect(run.proofs().count() == 2, "a renewal")
+        .is("proven")
+        .has("tests", json!(["cart.tax"]));
+}
+
+#[test]
 fn since_takes_no_file_outside_a_sparse_checkout_for_deleted() {
     let shell = shell_with_names();
     let project = Project::new(
