@@ -3,7 +3,13 @@
 use super::Sandbox;
 use super::model::{Model, Move};
 use serde_json::json;
+use std::fs;
 use std::path::Path;
+
+/// Node would spend a second of each start of Gemini CLI on optimising its parser of commands.
+/// `NODE_OPTIONS` takes neither flag itself.
+const PLAIN_WASM: &str = "--import=\"data:text/javascript,import v8 from 'node:v8';\
+    v8.setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up')\"";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Agent {
@@ -144,6 +150,8 @@ impl Sandbox {
                     .env("GOOGLE_GEMINI_BASE_URL", url)
                     .env("GEMINI_API_KEY", "dummy")
                     .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+                    .env("NODE_OPTIONS", PLAIN_WASM)
+                    .shared_versions()
             }
             Agent::Opencode => {
                 // It would download ripgrep, which Codex's package has.
@@ -157,6 +165,8 @@ impl Sandbox {
                 let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
                 let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"usual": {}, "chosen": {}}});
                 let config = json!({"autoupdate": false, "share": "disabled", "model": "scripted/usual", "provider": {"scripted": provider}});
+                let lock =
+                    json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
                 sandbox
                     .switch_on(
                         "OPENCODE_DISABLE_",
@@ -168,10 +178,16 @@ impl Sandbox {
                         ],
                     )
                     .env("OPENCODE_CONFIG_CONTENT", &config.to_string())
-                    // It would fetch its plugin package.
+                    // It would fetch its plugin package. A user has that from the first start.
+                    .file("../home/.config/opencode/node_modules/.keep", "")
+                    .file(
+                        "../home/.config/opencode/package-lock.json",
+                        lock.to_string(),
+                    )
                     .env("npm_config_offline", "true")
                     // It ends before optimising its own JavaScript has paid off.
                     .env("BUN_JSC_useDFGJIT", "0")
+                    .shared_versions()
             }
         }
     }
@@ -194,6 +210,18 @@ impl Sandbox {
         self.pinned("openspec")
             .env("OPENSPEC_TELEMETRY", "0")
             .env("OPENSPEC_NO_UPDATE_CHECK", "1")
+    }
+
+    /// Lets the tests share flow's notes of versions, since some programs take a second to say theirs.
+    fn shared_versions(self) -> Self {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("versions");
+        let link = self.path("../home/.cache/flow/versions");
+        if !link.exists() {
+            fs::create_dir_all(&shared).unwrap();
+            fs::create_dir_all(link.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(shared, link).unwrap();
+        }
+        self
     }
 
     fn switch_on(self, prefix: &str, names: &[&str]) -> Self {
