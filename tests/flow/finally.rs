@@ -79,7 +79,7 @@ fn the_instances_of_a_fan_out_are_redone() {
 fn it_runs_when_a_limit_is_reached() {
     let sandbox = around(WAITING);
     sandbox
-        .run(&["run", "job", "--timeout", "2s"])
+        .run(&["run", "job", "--timeout", "5s"])
         .code(1)
         .says("out of time");
     assert!(log(&sandbox).ends_with("down db-1"), "{}", log(&sandbox));

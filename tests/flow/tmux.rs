@@ -110,7 +110,8 @@ fn panes_are_titled_reused_and_gone_at_the_end() {
     tmux.shows(&["[busy] work[b]", "[busy] work[c]", "[busy] work[d]", fifth]);
     assert_eq!(tmux.pane(fifth), first);
     sandbox.write("../b", "");
-    sandbox.write("../c", "fail");
+    // The member must not find the file before it has its content.
+    sandbox.sh("echo fail > ../draft; mv ../draft ../c");
     sandbox.sh(&format!(
         "tmux kill-pane -t {}",
         tmux.pane("[busy] work[d]")

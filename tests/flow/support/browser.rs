@@ -1,6 +1,7 @@
 //! Headless Chromium, driven through WebDriver.
 
 use super::{Background, Sandbox, wait, wait_for};
+use indoc::formatdoc;
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -68,6 +69,7 @@ impl Sandbox {
             &json!({"capabilities": {"alwaysMatch": {
                 "goog:chromeOptions": {"args": flags},
                 "goog:loggingPrefs": {"browser": "SEVERE"},
+                "timeouts": {"script": 300_000},
             }}}),
         );
         Browser {
@@ -199,7 +201,7 @@ impl Browser {
             "{selector} with {text:?}: {}",
             reply["message"]
         );
-        self
+        self.settle()
     }
 
     #[track_caller]
@@ -245,19 +247,39 @@ impl Browser {
         self.perform("pointer", steps.collect())
     }
 
-    /// Turns the wheel over an element.
+    /// Does what a turn of the wheel over an element does, and returns once the page has heard of it.
+    ///
+    /// The driver's own wheel is no use here. Chromium's compositor applies it to the last frame that
+    /// it has drawn, which under load may be far behind the document, and then nothing moves.
     #[track_caller]
     pub fn scroll(&self, selector: &str, pixels: i32) -> &Self {
-        let origin = self.target(selector, "");
-        let turn = json!({"type": "scroll", "origin": origin, "x": 0, "y": 0, "deltaX": 0, "deltaY": pixels});
-        self.perform("wheel", vec![turn])
+        self.sees(selector, "").evaluate(&formatdoc! {"
+            new Promise((heard) => {{
+                const pane = document.querySelector({selector});
+                const {{ x, y, width, height }} = pane.getBoundingClientRect();
+                const under = document.elementFromPoint(x + width / 2, y + height / 2);
+                if (!pane.contains(under) || getComputedStyle(pane).overflowY != 'auto') throw Error('no wheel reaches it');
+                under.dispatchEvent(new WheelEvent('wheel', {{ deltaY: {pixels}, bubbles: true }}));
+                const before = pane.scrollTop;
+                pane.scrollBy(0, {pixels});
+                if (pane.scrollTop == before) throw Error('it cannot move that way');
+                pane.addEventListener('scroll', () => heard(null), {{ once: true }});
+            }})", selector = json!(selector)});
+        self
+    }
+
+    /// Waits for the next frame. The driver does not wait for the `hashchange` that follows a click
+    /// on a link, so the next action could otherwise find an element of the place that was left.
+    fn settle(&self) -> &Self {
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+        self
     }
 
     fn perform(&self, device: &str, actions: Vec<Value>) -> &Self {
         let source = json!({"type": device, "id": device, "actions": actions});
         let reply = self.command("actions", json!({"actions": [source]}));
         assert!(reply.is_null(), "{}", reply["message"]);
-        self
+        self.settle()
     }
 
     /// Those of scripts and of the page's policy, and not those of requests.

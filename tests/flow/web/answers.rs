@@ -14,10 +14,15 @@ fn a_double_click_or_a_second_enter_answers_no_other_question() {
     let run = sandbox.detach(&["run", "job"]);
     let ui = sandbox.ui(&[]);
     let browser = ui.browse_latest("");
+    browser.sees(".reply", "First?").point_at(CHOICE, "approve");
+    // The page's clock stands still, so that the clicks are quick however busy the machine is.
+    browser.evaluate("void (performance.now = ((now) => () => now)(performance.now()))");
     browser
-        .sees(".reply", "First?")
-        .point_at(CHOICE, "approve")
         .mouse(&["pointerDown", "pointerUp", "pointerDown", "pointerUp"])
+        .sees(".reply", "Second?")
+        .mouse(&["pointerDown", "pointerUp"])
+        .evaluate("delete performance.now");
+    browser
         .sees(".reply", "Second?")
         .press(CHOICE, "approve", &ENTER.repeat(3))
         .sees(".reply", "Third?")

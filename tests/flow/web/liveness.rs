@@ -1,7 +1,7 @@
 //! The page never shows as live what is not.
 
 use super::{STATUS, link};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, free_address};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -68,7 +68,8 @@ fn the_run_that_is_open_stays_when_the_server_goes_and_a_stale_link_says_so() {
     sandbox.run(&["run", "other"]).code(0);
     let other = sandbox.latest_run();
     let run = sandbox.detach(&["run", "job"]);
-    let mut ui = sandbox.ui(&[]);
+    let port = free_address().port().to_string();
+    let mut ui = sandbox.ui(&["--port", &port]);
     let browser = ui.browse(&format!("run={}", run.id));
     browser.sees(STATUS, "running");
     sandbox.write("../go", "");
@@ -80,8 +81,7 @@ fn the_run_that_is_open_stays_when_the_server_goes_and_a_stale_link_says_so() {
     browser.sees(".outage", "flow ui");
     assert_eq!(browser.texts("h1, a.row b"), ["other", "b"]);
 
-    let port = ui.link.split([':', '/']).nth(4).unwrap();
-    let _next = sandbox.ui(&["--port", port]);
+    let _next = sandbox.ui(&["--port", &port]);
     browser.sees(".outage", "This link is not the current one");
     browser.reload().sees("body", "run `flow ui` again");
 }

@@ -1,6 +1,6 @@
 //! The place that a person is at is kept, and in view.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, wait_until};
 use serde_json::json;
 
 /// Whether the element is what one sees at its own middle.
@@ -59,6 +59,11 @@ fn a_long_log_keeps_its_place_and_can_be_read_from_its_start() {
     let playbook = "steps.a.run = \"seq -f 'line %g' 20000; await go; seq -f 'later %g' 20000\"";
     let sandbox = Sandbox::new().job(playbook);
     let _run = sandbox.detach(&["run", "job"]);
+    // A page that sees the log while it is short has no earlier lines to load.
+    let log = sandbox.run_dir().join("logs/a.1.log");
+    wait_until("the log is long", || {
+        log.exists() && sandbox.read(&log).contains("line 20000\n")
+    });
     let ui = sandbox.ui(&[]);
     let browser = ui.browse_latest("");
     let line_at_top = "(() => {
@@ -97,6 +102,7 @@ fn on_a_phone_a_step_opens_in_view_and_the_list_keeps_its_place() {
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser
         .devtools("Emulation.setDeviceMetricsOverride", phone)
+        .wait_until("innerWidth == 375")
         .wait_until(&in_view("a.row .time:not(:empty), .fold b"))
         .click(".fold", "")
         .click("a.row[aria-label^='each[500]']", "")

@@ -127,7 +127,11 @@ fn a_writers_diff_is_seen_while_it_works_and_comments_on_it_revise_it() {
         .sees("dialog", "ship is answered with revise")
         .click("dialog button", "Send");
     wait_until("build is redone", || sandbox.exists("../build.2.brief"));
-    browser.sees_no("dialog", "").click(CHOICE, "approve");
+    // Without a reload, the page might still show the question that has just been answered.
+    browser
+        .sees_no("dialog", "")
+        .reload()
+        .click(CHOICE, "approve");
     assert_eq!(run.wait(), "succeeded");
     let note =
         "file, line 3:\n> first\n\nNot this\n\nFor build, on other, line 1:\n> second\n\nNor that";

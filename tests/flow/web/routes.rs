@@ -456,7 +456,7 @@ fn comments_are_not_sent_to_a_run_that_could_not_work_on_them() {
         .agent("[ $FLOW_ATTEMPT != 1 ] || await never")
         .job("steps.a = { role = 'worker', prompt = 'Go' }")
         .git();
-    sandbox.run(&["run", "job", "--timeout", "2s"]).code(1);
+    sandbox.run(&["run", "job", "--timeout", "5s"]).code(1);
     let ui = sandbox.ui(&[]);
     let mut review = json!({"action": "review", "comments": [comment("a", Some("a"))]});
     let plan = ui.post("act?run=job", review.clone()).unwrap();
@@ -476,7 +476,7 @@ fn comments_are_not_sent_to_a_run_that_could_not_work_on_them() {
     review["limits"] = json!({"timeout": "1h"});
     ui.post("act?run=job", review).unwrap();
     crate::support::wait_until("the agent reads it", || {
-        sandbox.sh("cat ../a.*.brief").contains("Mend a")
+        sandbox.sh("cat ../a.*.brief || true").contains("Mend a")
     });
 }
 

@@ -7,13 +7,14 @@ use indoc::indoc;
 use serde_json::json;
 
 /// `talk` prints without end, and `flood` starts and ends steps, until the test lets them go.
+/// The last steps are slow, so that they do not run out on a busy machine.
 fn flooded() -> Sandbox {
     Sandbox::new().agent("echo Alpha beta gamma delta.").job(indoc! {r#"
         limits = { max_tasks = 5000, parallel = 4 }
         steps.plan = { role = "reader", prompt = "Plan" }
         steps.approval = { gate = "Build it?", needs = "plan", revise = "plan" }
         steps.talk.run = "seq -f 'line %g' 300; n=0; until [ -e $SANDBOX/enough ]; do n=$((n+1)); echo more $n; sleep 0.02; done"
-        steps.flood = { needs = "plan", for_each = "range(1000) | list", run = "[ -e $SANDBOX/enough ] || sleep 0.5" }
+        steps.flood = { needs = "plan", for_each = "range(1000) | list", run = "[ -e $SANDBOX/enough ] || sleep {{ 0.5 if item < 800 else 10 }}" }
     "#})
 }
 
@@ -35,11 +36,12 @@ fn no_click_no_letter_and_no_selection_is_lost() {
     let browser = ui.browse(&format!("run={}", run.id));
     browser.sees(".fold", "done");
 
+    let journal = sandbox.run_dir().join("journal.jsonl");
     for step in ["plan", "talk", "flood", "approval"].repeat(3) {
         browser.point_at("a.row", step).mouse(&["pointerDown"]);
-        let events = sandbox.read(sandbox.run_dir().join("journal.jsonl")).len();
+        let events = journal.metadata().unwrap().len();
         crate::support::wait_until("an event comes during the click", || {
-            sandbox.read(sandbox.run_dir().join("journal.jsonl")).len() > events
+            journal.metadata().unwrap().len() > events
         });
         browser.mouse(&["pointerUp"]).sees(".detail h2", step);
     }
@@ -98,13 +100,9 @@ fn a_log_follows_its_end_until_it_is_scrolled_and_the_list_stays_too() {
         .sees(".fold", "done")
         .wait_until(&is_at_end);
 
-    // The browser applies a wheel's turn on another thread. If the page follows the log in that same
-    // frame, the two moves add up, and one turn does not reach the top.
-    crate::support::wait_until("the log is at its top", || {
-        browser.scroll(".log", -100_000);
-        browser.evaluate(&format!("{log}.scrollTop")) == 0
-    });
     browser
+        .scroll(".log", -100_000)
+        .wait_until(&format!("{log}.scrollTop == 0"))
         .scroll(".log", 500)
         .wait_until(&format!("{log}.scrollTop == 500"));
     browser
