@@ -5,6 +5,7 @@ mod bench;
 mod browser;
 mod detached;
 mod evals;
+mod forge;
 mod landing;
 mod large;
 mod logs;
@@ -38,6 +39,7 @@ fn main() {
         ("append-git", large::appended_with_git),
         ("stop", landing::stop),
         ("logs", logs::short_lines),
+        ("ci-log", forge::long_log),
         ("reports", test_reports::large_report),
         ("proof", proof::own_share),
         ("sandbox", sandbox::start),

@@ -55,13 +55,32 @@ table! {
 
 table! {
     ForgeKeys {
+        /// "gitea" for Gitea or Forgejo.
+        kind: ForgeKind,
+        /// Whether a follow-up replies to the comments that it was given. Default: true.
+        reply: bool,
         /// A command for `sh` that prints an issue as JSON.
         issue: String,
         /// A command for `sh` that finds, opens or updates a pull request.
         pull_request: String,
         /// A command for `sh` that prints a pull request and its review as JSON.
         review: String,
+        /// A command for `sh` that posts a comment on a pull request.
+        comment: String,
+        /// A command for `sh` that prints the log of a failed check.
+        log: String,
     }
+}
+
+/// A forge that flow cannot tell from a remote's address.
+#[derive(Clone, Copy, Debug)]
+pub enum ForgeKind {
+    Gitea,
+}
+
+impl Keyword for ForgeKind {
+    const WHAT: &str = "kind of forge";
+    const WORDS: &[(&str, Self)] = &[("gitea", Self::Gitea)];
 }
 
 table! {

@@ -57,6 +57,8 @@ impl Trust {
             (GrantKind::Forge, "forge.issue", &forge.issue),
             (GrantKind::Forge, "forge.review", &forge.review),
             (GrantKind::Forge, "forge.pull_request", &forge.pull_request),
+            (GrantKind::Forge, "forge.comment", &forge.comment),
+            (GrantKind::Forge, "forge.log", &forge.log),
         ] {
             if let Some(command) = command.get() {
                 let scripts = script_digests(&trust.root, command)?;

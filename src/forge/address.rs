@@ -1,3 +1,5 @@
+pub const GITHUB: &str = "github.com";
+
 /// Where a repo is on a forge. It never holds the user name or password of a URL.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Address {
@@ -42,6 +44,19 @@ impl Address {
             },
             project: path.strip_suffix(".git").unwrap_or(path).into(),
         })
+    }
+
+    /// Gives the real host of a public forge, also for an ssh alias like `github.com-work`.
+    pub fn public_host(&self) -> Option<&'static str> {
+        let name = match self.host.split_once('-') {
+            Some((name, alias)) if !alias.contains('.') => name,
+            _ => &self.host,
+        };
+        match name {
+            "github" | "github.com" | "ssh.github.com" => Some(GITHUB),
+            "gitlab.com" | "altssh.gitlab.com" => Some("gitlab.com"),
+            _ => None,
+        }
     }
 
     pub fn is_project(&self, project: &str) -> bool {

@@ -5,6 +5,9 @@ use crate::text::{excerpt, printable};
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 const MAX_OUTPUT: usize = 16 << 20;
@@ -13,8 +16,21 @@ const LIMITS: Limits = Limits {
     silence: None,
 };
 
+const MAX_DOWNLOAD: u64 = 1 << 30;
+const DOWNLOAD_LIMITS: Limits = Limits {
+    timeout: Some(Duration::from_secs(600)),
+    silence: Some(Duration::from_secs(120)),
+};
+
+/// A program that has ended, and all that it has printed.
+pub struct Ended {
+    pub exit: Exit,
+    pub out: Vec<u8>,
+    pub err: Vec<u8>,
+}
+
 /// `what` names the job in an error.
-pub async fn output(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> Result<Vec<u8>> {
+pub async fn run(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> Result<Ended> {
     let mut out = Vec::new();
     let mut err = Vec::new();
     let read = |stream, bytes: &[u8]| {
@@ -29,14 +45,50 @@ pub async fn output(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> 
     let exit = ended.with_context(|| format!("cannot run {what}"))?;
     let limit = ByteSize(MAX_OUTPUT as u64);
     ensure!(exit != Exit::Stopped, "{what} printed more than {limit}");
+    Ok(Ended { exit, out, err })
+}
+
+/// Gives what a job prints, if it succeeds.
+pub async fn output(launcher: &Launcher, what: &str, job: Job, input: &[u8]) -> Result<Vec<u8>> {
+    let Ended { exit, out, err } = run(launcher, what, job, input).await?;
     if exit == Exit::Code(0) {
         return Ok(out);
     }
     // A forge gives its reasons in the body of its response.
-    let said = [err, out].join(&b'\n');
-    match printable(&excerpt(&String::from_utf8_lossy(&said), 1000)) {
-        said if said.is_empty() => bail!("{what} {exit}"),
-        said => bail!("{what} {exit}: {said}"),
+    bail!(failure(&format!("{what} {exit}"), &[err, out].join(&b'\n')))
+}
+
+/// Streams what a job prints into `file`, so that its size costs no memory. It keeps the first GiB.
+pub async fn download(launcher: &Launcher, what: &str, job: Job, file: &Path) -> Result<()> {
+    let mut file =
+        File::create(file).with_context(|| format!("cannot write {}", file.display()))?;
+    let mut size = 0;
+    let mut err = Vec::new();
+    let read = |stream, bytes: &[u8]| {
+        match stream {
+            Stream::Out => file.write_all(bytes)?,
+            Stream::Err if err.len() < MAX_OUTPUT => err.extend_from_slice(bytes),
+            Stream::Err => {}
+        }
+        size += bytes.len() as u64;
+        Ok(if size > MAX_DOWNLOAD {
+            Next::Stop
+        } else {
+            Next::More
+        })
+    };
+    let ended = launcher.run(job, &[], DOWNLOAD_LIMITS, read).await;
+    match ended.with_context(|| format!("cannot run {what}"))? {
+        Exit::Code(0) | Exit::Stopped => Ok(()),
+        exit => bail!(failure(&format!("{what} {exit}"), &err)),
+    }
+}
+
+/// Words a failure, with the start of what the program has `said`.
+pub fn failure(what: &str, said: &[u8]) -> String {
+    match printable(&excerpt(&String::from_utf8_lossy(said), 1000)) {
+        said if said.is_empty() => what.into(),
+        said => format!("{what}: {said}"),
     }
 }
 

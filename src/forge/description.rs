@@ -1,41 +1,77 @@
 //! A run owns one part of a pull request's description, and leaves the rest as people wrote it.
 
+use super::markdown::{without_commands, without_comments};
 use crate::text::printable;
 
 /// In bytes. GitHub takes 65,536 characters.
 const MAX_LENGTH: usize = 65_000;
 const CUT: &str = "\n\n…\n\n";
-const END: &str = "<!-- /flow -->";
+
+/// What stands around a run's part.
+struct Markers {
+    before_run: &'static str,
+    after_run: &'static str,
+    end: &'static str,
+}
+
+/// These define a link that nothing uses, so no forge shows them. Some repos' CI rejects `<!--`.
+const MARKERS: Markers = Markers {
+    before_run: "[//]: # (flow ",
+    after_run: ")",
+    end: "[//]: # (/flow)",
+};
+const OF_EARLIER_RELEASES: Markers = Markers {
+    before_run: "<!-- flow ",
+    after_run: " -->",
+    end: "<!-- /flow -->",
+};
+
+impl Markers {
+    fn start(&self, run: &str) -> String {
+        format!("{}{run}{}", self.before_run, self.after_run)
+    }
+
+    /// Gives what stands before and after the run's part.
+    fn around<'a>(&self, text: &'a str, run: &str) -> Option<(String, &'a str)> {
+        let start = self.start(run);
+        text.match_indices(&start).find_map(|(at, _)| {
+            let (own, after) = text[at + start.len()..].split_once(self.end)?;
+            // If another part starts first, someone has deleted the end marker of this one.
+            (!own.contains(self.before_run)).then(|| (text[..at].to_owned(), after))
+        })
+    }
+}
 
 /// Puts `text` in place of the run's earlier part of `old`, or else at the end of `old`.
-pub fn with_part(old: &str, run: &str, text: &str) -> String {
-    let start = format!("<!-- flow {run} -->");
-    let around = old.match_indices(&start).find_map(|(at, _)| {
-        let (own, after) = old[at + start.len()..].split_once(END)?;
-        // If another part starts first, someone has deleted the end marker of this one.
-        (!own.contains("<!-- flow ")).then(|| (old[..at].to_owned(), after))
-    });
-    let (before, after) = match around {
+/// `has_commands` says that the forge carries out lines that start with a slash.
+pub fn with_part(old: &str, run: &str, text: &str, has_commands: bool) -> String {
+    let (start, end) = (MARKERS.start(run), MARKERS.end);
+    let around = MARKERS.around(old, run);
+    let (before, after) = match around.or_else(|| OF_EARLIER_RELEASES.around(old, run)) {
         Some(around) => around,
         None if old.trim().is_empty() => (String::new(), ""),
         None => (format!("{}\n\n", old.trim_end()), ""),
     };
-    let taken = before.len() + start.len() + END.len() + after.len() + 3;
+    let taken = before.len() + start.len() + end.len() + after.len() + 3;
     let room = MAX_LENGTH.saturating_sub(taken);
     if room < 1000 {
         return old.into();
     }
-    let text = shortened(&defused(text), room);
-    format!("{before}{start}\n{text}\n\n{END}{after}")
+    let before = format!("{before}{start}\n");
+    let mut text = shortened(&defused(text), room);
+    if has_commands {
+        text = without_commands(&before, &text);
+    }
+    format!("{before}{text}\n\n{end}{after}")
 }
 
-/// Escapes lines such as `/merge`, which GitLab would carry out, and flow's own markers.
+/// Leaves out hidden comments, and spoils what is left of flow's own markers.
 fn defused(text: &str) -> String {
-    let text = printable(&format!("\n{}", text.trim()))
-        .replace("\n/", "\n\\/")
-        .replace("<!-- flow ", "&lt;!-- flow ")
-        .replace(END, "&lt;!-- /flow -->");
-    text.trim_start().into()
+    printable(without_comments(text).trim())
+        .replace(MARKERS.before_run, "[//]: # ( flow ")
+        .replace(MARKERS.end, "[//]: # ( /flow)")
+        .replace(OF_EARLIER_RELEASES.before_run, "&lt;!-- flow ")
+        .replace(OF_EARLIER_RELEASES.end, "&lt;!-- /flow -->")
 }
 
 /// Leaves out the middle, since the end names the issue and the other pull requests.
@@ -46,28 +82,32 @@ fn shortened(text: &str, room: usize) -> String {
     let half = (room - CUT.len()) / 2;
     let start = &text[..text.floor_char_boundary(half)];
     let end = &text[text.ceil_char_boundary(text.len() - half)..];
-    format!("{start}{CUT}{}", end.trim_start_matches('/'))
+    format!("{start}{CUT}{end}")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::MAX_LENGTH;
+
+    fn with_part(old: &str, run: &str, text: &str) -> String {
+        super::with_part(old, run, text, true)
+    }
 
     #[test]
     fn a_run_replaces_only_its_own_part() {
-        let first = with_part("By hand.", "a", "One <!-- /flow -->");
+        let first = with_part("By hand.", "a", "One [//]: # (/flow)");
         let both = with_part(&format!("{first}\r\nMore by hand."), "b", "Two");
         let again = with_part(&both, "a", "/merge");
-        let expected = "By hand.\n\n<!-- flow a -->\n\\/merge\n\n<!-- /flow -->\r\nMore by hand.\n\n\
-            <!-- flow b -->\nTwo\n\n<!-- /flow -->";
+        let expected = "By hand.\n\n[//]: # (flow a)\n\\/merge\n\n[//]: # (/flow)\r\nMore by hand.\n\n\
+            [//]: # (flow b)\nTwo\n\n[//]: # (/flow)";
         assert_eq!(again, expected);
         assert_eq!(with_part(&again, "a", "/merge"), again);
     }
 
     #[test]
     fn a_part_whose_end_was_deleted_is_left_and_the_next_one_is_replaced() {
-        let first = with_part("<!-- flow a -->\nOld", "a", "One");
-        let expected = "<!-- flow a -->\nOld\n\n<!-- flow a -->\nTwo\n\n<!-- /flow -->";
+        let first = with_part("[//]: # (flow a)\nOld", "a", "One");
+        let expected = "[//]: # (flow a)\nOld\n\n[//]: # (flow a)\nTwo\n\n[//]: # (/flow)";
         assert_eq!(with_part(&first, "a", "Two"), expected);
     }
 

@@ -1,33 +1,35 @@
-//! Chooses the backend for a checkout's forge, and does what is the same for all backends.
+//! Does what is the same for all forges.
 
 use super::address::Address;
-use super::api::Api;
-use super::commands::{ForgeCommands, Scripted};
-use super::github::GitHub;
-use super::gitlab::GitLab;
+use super::backend::{Backend, ForgeSettings};
+use super::check::Excerpt;
+use super::commands::tracked_issue;
+use super::comment::ForgeComment;
 use super::issue::Issue;
 use super::pull_request::OpenPullRequest;
-use super::remotes::{self, Remotes};
+use super::remotes::Remotes;
+use super::reply::{Reply, answered};
+use super::response::Refusal;
 use super::{Proposal, Reference, Review, description, quote};
-use crate::git::Git;
-use crate::model::{Problem, PullRequest};
+use crate::disk::Temporary;
+use crate::model::{PullRequest, PullRequestState};
 use crate::process::Launcher;
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::IgnoredAny;
-use std::path::Path;
+use regex::Regex;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-const GH: &str = "gh";
-const GLAB: &str = "glab";
+/// The checks of a matrix mostly fail alike, so only the first few logs are fetched.
+const MAX_LOGS: usize = 10;
+const CLOSES: &str =
+    r"\b(?i:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +(#\d+|[A-Z][A-Z0-9_]*-\d+)\b";
 
 pub struct Forge {
     backend: Backend,
     address: Address,
-}
-
-enum Backend {
-    GitHub(GitHub),
-    GitLab(GitLab),
-    Scripted(Scripted),
+    settings: ForgeSettings,
+    root: PathBuf,
+    launcher: Launcher,
 }
 
 /// Calls a method that every backend has.
@@ -36,6 +38,7 @@ macro_rules! ask {
         match &$forge.backend {
             Backend::GitHub(backend) => backend.$method($($argument),*).await,
             Backend::GitLab(backend) => backend.$method($($argument),*).await,
+            Backend::Gitea(backend) => backend.$method($($argument),*).await,
             Backend::Scripted(backend) => backend.$method($($argument),*).await,
         }
     };
@@ -46,80 +49,144 @@ impl Forge {
     pub async fn of(
         root: &Path,
         remotes: &Remotes,
-        commands: Option<ForgeCommands>,
+        settings: ForgeSettings,
         launcher: &Launcher,
     ) -> Result<Self> {
-        let git = Git::at(root);
-        let addresses = remotes::addresses(&git, &remotes.target)?;
-        let own = remotes::addresses(&git, &remotes.push)?;
-        let api = |program, host: &str| Api {
-            program,
-            host: host.into(),
-            dir: root.into(),
+        // The future is large, and every caller's would hold it.
+        let (backend, address) =
+            Box::pin(Backend::connect(root, remotes, &settings, launcher)).await?;
+        Ok(Self {
+            backend,
+            address,
+            settings,
+            root: root.into(),
             launcher: launcher.clone(),
-        };
-        for address in &addresses {
-            if let Some((program, host)) = well_known(&address.host) {
-                let api = api(program, host);
-                check_ready(&api).await?;
-                return Ok(Self::through(api, address, &own));
-            }
-        }
-        if let Some(commands) = commands {
-            let address = addresses.last().cloned().unwrap_or_default();
-            let backend = Backend::Scripted(Scripted {
-                commands,
-                address: address.clone(),
-                dir: root.into(),
-                launcher: launcher.clone(),
-            });
-            return Ok(Self { backend, address });
-        }
-        for address in &addresses {
-            for api in [GH, GLAB].map(|program| api(program, &address.host)) {
-                if api.is_logged_in().await {
-                    return Ok(Self::through(api, address, &own));
-                }
-            }
-        }
-        bail!(unknown(&remotes.target, addresses.first()))
-    }
-
-    fn through(api: Api, address: &Address, own: &[Address]) -> Self {
-        let own = own.iter().find(|own| own.host == address.host);
-        let own = own.unwrap_or(address).project.clone();
-        let project = address.project.clone();
-        let address = Address {
-            host: api.host.clone(),
-            ..address.clone()
-        };
-        let backend = match api.program {
-            GH => Backend::GitHub(GitHub { api, project, own }),
-            _ => Backend::GitLab(GitLab { api, project, own }),
-        };
-        Self { backend, address }
-    }
-
-    pub async fn issue(&self, reference: &Reference) -> Result<Issue> {
-        let number = reference.number;
-        let other = self.other_project(reference)?;
-        let project = other.unwrap_or(&self.address.project);
-        let issue = ask!(self, issue(project, number));
-        Ok(Issue {
-            name: format!("{}#{number}", other.unwrap_or_default()),
-            ..issue.with_context(|| format!("cannot read issue {number}"))?
         })
     }
 
-    pub async fn review(&self, reference: &Reference) -> Result<Review> {
-        let number = reference.number;
+    pub async fn issue(&self, reference: &Reference) -> Result<Issue> {
+        let Some(number) = reference.number else {
+            return tracked_issue(
+                &self.root,
+                &self.settings.commands,
+                reference,
+                &self.launcher,
+            )
+            .await;
+        };
+        let other = self.other_project(reference)?;
+        let project = other.unwrap_or(self.backend.project());
+        let issue = ask!(self, issue(project, number));
+        let mut issue = issue.with_context(|| format!("cannot read issue {number}"))?;
+        issue.name = format!("{}#{number}", other.unwrap_or_default());
+        self.mark_insiders(project, &mut issue.comments).await?;
+        Ok(issue)
+    }
+
+    /// Reads a pull request, without what is asked of it.
+    pub async fn pull_request(&self, reference: &Reference) -> Result<Review> {
+        let number = reference
+            .number
+            .context("--from-pr takes a number or a URL")?;
         if let Some(other) = self.other_project(reference)? {
             bail!("pull request {number} belongs to {other}; start flow in a checkout of that");
         }
-        let review = ask!(self, review(number));
-        let review = review.with_context(|| format!("cannot read pull request {number}"))?;
-        ensure!(review.is_open, "pull request {number} is not open");
-        Ok(review)
+        let review = ask!(self, pull_request(number));
+        review.with_context(|| format!("cannot read pull request {number}"))
+    }
+
+    /// Adds the issue, the new comments and the failed checks. Earlier runs have `handled` the
+    /// comments with these ids.
+    pub async fn read_requests(
+        &self,
+        review: &mut Review,
+        handled: &HashSet<String>,
+    ) -> Result<()> {
+        let closes = Regex::new(CLOSES)?.captures(&review.description);
+        let closes = closes.and_then(|found| found[1].parse::<Reference>().ok());
+        let has_tracker = self.settings.commands.issue.is_some();
+        if let Some(reference) = closes.filter(|it| it.number.is_some() || has_tracker) {
+            match self.issue(&reference).await {
+                Ok(issue) => review.issue = Some(issue),
+                Err(error) => review
+                    .notices
+                    .push(format!("The task lacks the issue: {error:#}")),
+            }
+        }
+        review.take_comments(&self.comments(review.number).await?, handled);
+        let checks = ask!(self, checks(review)).context("cannot read the checks")?;
+        review.take_checks(checks);
+        self.download_logs(review).await
+    }
+
+    /// A log may have expired, or be closed to the token, and the task then goes without it.
+    async fn download_logs(&self, review: &mut Review) -> Result<()> {
+        let items = review
+            .failed_checks
+            .iter_mut()
+            .zip(review.threads.len() + 1..);
+        for (check, item) in items
+            .filter(|(check, _)| check.log.is_some())
+            .take(MAX_LOGS)
+        {
+            let folder = match review.logs.take() {
+                Some(folder) => folder,
+                None => Temporary::new("logs")?,
+            };
+            let file = review
+                .logs
+                .insert(folder)
+                .path()
+                .join(format!("item-{item}.log"));
+            match ask!(
+                self,
+                download_log(check.log.as_deref().unwrap_or_default(), &file)
+            ) {
+                Ok(()) => check.excerpt = Some(Excerpt::of(&file)?),
+                Err(error) => {
+                    crate::disk::remove_all(&file)?;
+                    let name = quote::line(&check.name);
+                    review
+                        .notices
+                        .push(format!("The task lacks the log of {name}: {error:#}"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives all that has been said on a pull request, the oldest first.
+    async fn comments(&self, number: u64) -> Result<Vec<ForgeComment>> {
+        let comments = ask!(self, comments(number));
+        let mut comments = comments
+            .with_context(|| format!("cannot read the comments of pull request {number}"))?;
+        comments.sort_by_key(|comment| comment.created);
+        self.mark_insiders(self.backend.project(), &mut comments)
+            .await?;
+        Ok(comments)
+    }
+
+    async fn mark_insiders(&self, project: &str, comments: &mut [ForgeComment]) -> Result<()> {
+        if comments.is_empty() {
+            return Ok(());
+        }
+        let mut known = HashMap::new();
+        known.extend(ask!(self, login())?.map(|own| (own, Some(true))));
+        for comment in comments {
+            let Some(login) = &comment.author else {
+                continue;
+            };
+            if !known.contains_key(login) {
+                // A bot may repeat anybody's words, so it never counts as flow under another login.
+                let can_write = match comment.is_by_bot {
+                    true => Some(false),
+                    false => ask!(self, can_write(project, login))?,
+                };
+                known.insert(login.clone(), can_write);
+            }
+            comment.is_by_insider = known[login].unwrap_or(comment.is_by_insider);
+        }
+        Ok(())
     }
 
     /// Gives the reference's project, if it is not this one. A URL of another host is refused, so
@@ -133,7 +200,9 @@ impl Forge {
             "this repo's remote is not on {}; give the number alone, or use --task-file",
             given.host
         );
-        Ok((!self.address.is_project(&given.project)).then_some(&given.project))
+        let is_own =
+            given.is_project(&self.address.project) || given.is_project(self.backend.project());
+        Ok((!is_own).then_some(&given.project))
     }
 
     /// Fails if pull requests cannot be reached, as with a command that has no login.
@@ -145,12 +214,32 @@ impl Forge {
         ask!(self, find(branch)).context("cannot look for an open pull request")
     }
 
+    /// Says what has become of the pull request that `branch` has had.
+    pub async fn state(&self, number: u64, branch: &str) -> Result<PullRequestState> {
+        match ask!(self, pull_request(number)) {
+            Ok(review) => Ok(review.state),
+            // The user's commands need not include `review`.
+            Err(_) if matches!(self.backend, Backend::Scripted(_)) => Ok(PullRequestState::of(
+                self.find(branch).await?.is_some(),
+                false,
+            )),
+            Err(error) => Err(error.context(format!("cannot read pull request {number}"))),
+        }
+    }
+
     /// Opens a draft, or else writes the run's part into the open one. Doing it twice does no harm.
-    pub async fn propose(&self, run: &str, proposal: &Proposal) -> Result<PullRequest> {
+    /// It adds to `notices` what the user should know.
+    pub async fn propose(
+        &self,
+        run: &str,
+        proposal: &Proposal,
+        notices: &mut Vec<String>,
+    ) -> Result<PullRequest> {
+        let has_commands = matches!(self.backend, Backend::GitLab(_));
         let opened = match self.find(&proposal.branch).await? {
             Some(opened) => {
                 let old = opened.body.as_deref().unwrap_or_default();
-                let new = description::with_part(old, run, &proposal.body);
+                let new = description::with_part(old, run, &proposal.body, has_commands);
                 if new != old {
                     let updated = ask!(self, update(opened.number, &new));
                     updated.context("cannot update the pull request")?;
@@ -160,10 +249,10 @@ impl Forge {
             None => {
                 let proposal = Proposal {
                     title: quote::line(&proposal.title),
-                    body: description::with_part("", run, &proposal.body),
+                    body: description::with_part("", run, &proposal.body, has_commands),
                     ..proposal.clone()
                 };
-                ask!(self, open(&proposal)).context("cannot open the pull request")?
+                ask!(self, open(&proposal, notices)).context("cannot open the pull request")?
             }
         };
         Ok(PullRequest {
@@ -171,48 +260,36 @@ impl Forge {
             url: quote::line(&opened.url),
         })
     }
-}
 
-/// Gives the program and real host of a public forge, also for an ssh alias like `github.com-work`.
-fn well_known(host: &str) -> Option<(&'static str, &'static str)> {
-    let name = match host.split_once('-') {
-        Some((name, alias)) if !alias.contains('.') => name,
-        _ => host,
-    };
-    match name {
-        "github" | "github.com" | "ssh.github.com" => Some((GH, "github.com")),
-        "gitlab.com" | "altssh.gitlab.com" => Some((GLAB, "gitlab.com")),
-        _ => None,
-    }
-}
-
-async fn check_ready(api: &Api) -> Result<()> {
-    let Api { program, host, .. } = api;
-    ensure!(
-        which::which(program).is_ok(),
-        Problem::new(format!(
-            "flow reaches {host} through `{program}`, which is not on PATH"
-        ))
-        .help(format!("install it, and run `{program} auth login`"))
-    );
-    // These paths need only a login. `auth status` would also fail for a stale second account.
-    let probe = if *program == GH { "rate_limit" } else { "user" };
-    if let Err(error) = api.get::<IgnoredAny>(probe).await {
-        let problem = Problem::new(format!("cannot reach {host} with your login: {error:#}"));
-        bail!(problem.help(format!("`{program} auth login` logs in")));
-    }
-    Ok(())
-}
-
-fn unknown(remote: &str, address: Option<&Address>) -> Problem {
-    let commands = "give the commands of [forge] in the configuration; docs/forges.md in flow's manual has those for Gitea and Forgejo";
-    match address {
-        None => Problem::new(format!("the remote `{remote}` is on no forge")).help(commands),
-        Some(Address { host, .. }) => Problem::new(format!(
-            "neither `gh` nor `glab` is logged in to {host}, or it is out of reach"
-        ))
-        .help(format!(
-            "run `gh auth login --hostname {host}` or the same with `glab`, or {commands}"
-        )),
+    /// Posts those of the replies that the forge does not have yet, so doing it twice does no harm.
+    pub async fn reply(&self, number: u64, replies: &[Reply]) -> Result<()> {
+        let is_scripted = matches!(self.backend, Backend::Scripted(_));
+        let is_able = !is_scripted || self.settings.commands.comment.is_some();
+        if !self.settings.replies || !is_able || replies.is_empty() {
+            return Ok(());
+        }
+        let comments = self.comments(number).await?;
+        let answered = answered(&comments);
+        for reply in replies {
+            if reply
+                .answers
+                .iter()
+                .all(|id| answered.contains(id.as_str()))
+            {
+                continue;
+            }
+            let (thread, body) = (reply.thread.as_deref(), reply.body());
+            let mut posted = ask!(self, comment(number, thread, &body));
+            // A thread may be deleted, or closed to replies while the user has a review pending.
+            if thread.is_some()
+                && posted
+                    .as_ref()
+                    .is_err_and(|it| Refusal::is_among(it, &[404, 422]))
+            {
+                posted = ask!(self, comment(number, None, &body));
+            }
+            posted.with_context(|| format!("cannot reply in pull request {number}"))?;
+        }
+        Ok(())
     }
 }

@@ -1,16 +1,18 @@
-use super::quote::{self, ForgeComment};
+use super::comment::{ForgeComment, notice_of_outsiders};
+use super::markdown::visible;
+use super::quote;
+use super::reply::answered_by;
 use crate::model::Problem;
-use serde::Deserialize;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Issue {
-    /// A pull request refers to the issue by this: `#412`, or `acme/plans#412` in another project.
-    #[serde(skip)]
+    /// A pull request refers to the issue by this: `#412`, `acme/plans#412` in another project, or
+    /// `ENG-123` in another tracker.
     pub name: String,
     pub title: String,
     pub url: Option<String>,
-    pub body: Option<String>,
-    #[serde(default)]
+    pub author: Option<String>,
+    pub body: String,
     pub comments: Vec<ForgeComment>,
 }
 
@@ -24,10 +26,30 @@ impl Issue {
         let what = format!("issue {}", self.name);
         let mut paragraphs = vec![self.title()];
         paragraphs.push(format!("Resolve {what}. {}", quote::NOTICE));
-        let body = self.body.as_deref().filter(|body| !body.trim().is_empty());
-        paragraphs.extend(body.map(quote::quoted));
-        paragraphs.extend(self.comments.iter().map(ForgeComment::quoted));
+        paragraphs.extend(self.quoted());
         paragraphs.extend(words.map(|words| format!("The user adds: {words}")));
         quote::task(&what, &paragraphs)
+    }
+
+    /// Quotes the body, and each comment that an agent may be told of.
+    pub(super) fn quoted(&self) -> Vec<String> {
+        let body = visible(&self.body);
+        let body = (!body.trim().is_empty()).then(|| quote::quoted(&body));
+        let heard = self
+            .comments
+            .iter()
+            .filter(|it| self.hears(it) && answered_by(it).is_none());
+        body.into_iter()
+            .chain(heard.map(ForgeComment::quoted))
+            .collect()
+    }
+
+    pub fn notices(&self) -> Vec<String> {
+        let outsiders = self.comments.iter().filter(|comment| !self.hears(comment));
+        Vec::from_iter(notice_of_outsiders(outsiders.count()))
+    }
+
+    fn hears(&self, comment: &ForgeComment) -> bool {
+        comment.is_heard(self.author.as_ref().as_slice())
     }
 }

@@ -1,24 +1,38 @@
-//! Reads issues and reviews, and opens pull requests, through the user's own programs and login.
+//! Reads issues and reviews, opens pull requests and replies in them, through the user's own
+//! programs and login.
 
 mod address;
 mod api;
+mod backend;
 mod call;
+mod check;
 mod commands;
+mod comment;
 mod description;
 mod forge;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod gitea;
 mod github;
 mod gitlab;
 mod issue;
+mod markdown;
 mod pull_request;
 mod quote;
 mod reference;
 mod remotes;
+mod reply;
+mod response;
+mod review;
+mod template;
 
-pub use commands::ForgeCommands;
+pub use backend::ForgeSettings;
+pub use commands::{ForgeCommands, tracked_issue};
 pub use forge::Forge;
 pub use issue::Issue;
-pub use pull_request::{BranchRepo, Proposal, Review};
+pub use pull_request::{BranchRepo, Proposal, refusal_of_finished};
 pub use reference::Reference;
 pub use remotes::{GitRemote, RemoteBranches, Remotes};
+pub use reply::Reply;
+pub use review::Review;
+pub use template::pull_request_template;

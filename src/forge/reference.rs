@@ -6,15 +6,36 @@ use std::str::FromStr;
 /// What follows a project's path in the URL of an issue or a pull request.
 const PAGES: [&str; 5] = ["issues", "work_items", "pull", "pulls", "merge_requests"];
 
-/// An issue or a pull request, as the user has given it: `412`, `#412` or a URL.
+/// An issue or a pull request, as the user has given it: `412`, `#412`, `ENG-123` or a URL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
-    pub number: u64,
+    /// `None` for the key of another tracker.
+    pub number: Option<u64>,
     pub(super) address: Option<Box<Address>>,
     text: String,
 }
 
 impl Reference {
+    /// Gives the bare number, or the key.
+    pub fn key(&self) -> String {
+        self.number
+            .map_or(self.text.clone(), |number| number.to_string())
+    }
+
+    fn from_key(text: &str) -> Option<Self> {
+        let (project, digits) = text.rsplit_once('-')?;
+        let is_name = project.starts_with(|c: char| c.is_ascii_alphabetic())
+            && project
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_number = number(digits).is_some() && !digits.starts_with('+');
+        (is_name && is_number && text.len() <= 40).then(|| Self {
+            number: None,
+            address: None,
+            text: text.into(),
+        })
+    }
+
     fn from_url(url: &str) -> Option<Self> {
         let page = url.split(['?', '#']).next()?;
         let mut address = Address::parse(page).filter(|_| url.starts_with("http"))?;
@@ -36,7 +57,7 @@ impl Reference {
         }
         address.project = project.join("/");
         Some(Self {
-            number,
+            number: Some(number),
             address: Some(address.into()),
             text: url.into(),
         })
@@ -59,13 +80,18 @@ impl FromStr for Reference {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let text = text.trim();
         let by_number = number(text.trim_start_matches(['#', '!'])).map(|number| Self {
-            number,
+            number: Some(number),
             address: None,
             text: text.into(),
         });
         by_number
             .or_else(|| Self::from_url(text))
-            .ok_or_else(|| Problem::new("expected a number such as 412, or the page's URL"))
+            .or_else(|| Self::from_key(text))
+            .ok_or_else(|| {
+                Problem::new(
+                    "expected a number such as 412, a key such as ENG-123, or the page's URL",
+                )
+            })
     }
 }
 
@@ -89,7 +115,7 @@ mod tests {
             ("https://a.test/a/b/c/-/work_items/412?x=1", Some("a/b/c")),
         ] {
             let reference: Reference = text.parse().unwrap();
-            assert_eq!(reference.number, 412, "{text}");
+            assert_eq!(reference.number, Some(412), "{text}");
             let found = reference.address.map(|address| address.project);
             assert_eq!(found.as_deref(), project, "{text}");
         }

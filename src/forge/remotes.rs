@@ -8,6 +8,7 @@ use crate::process::{Environment, Job, Launcher};
 use anyhow::{Result, bail};
 use std::collections::HashMap;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 /// The names of a checkout's remotes. They differ for someone who works from a fork.
 #[derive(Clone, Debug)]
@@ -48,12 +49,59 @@ impl Remotes {
         Self::of(git, &git.text(&["branch", "--show-current"])?)
     }
 
+    /// In a fork, the default repo that `gh` has been given takes the place of `target`.
     pub fn with_target(git: &Git, target: &str) -> Self {
+        let default = default_remote(git, target);
+        let own = match &default {
+            // The branch still goes to the fork if the run starts from the upstream's base.
+            Some(default) if default == target => git
+                .text(&["branch", "--show-current"])
+                .ok()
+                .and_then(|branch| setting(git, &format!("branch.{branch}.remote")))
+                .filter(|own| own != "." && is_same_host(git, own, target)),
+            _ => None,
+        };
         Self {
-            target: target.into(),
-            push: setting(git, "remote.pushDefault").unwrap_or(target.into()),
+            push: setting(git, "remote.pushDefault")
+                .or(own)
+                .unwrap_or(target.into()),
+            target: default.unwrap_or(target.into()),
         }
     }
+}
+
+/// Gives the remote that `gh repo set-default` has marked, if it is on the host of `usual`.
+fn default_remote(git: &Git, usual: &str) -> Option<String> {
+    let marked = git.text(&[
+        "config",
+        "--get-regexp",
+        r"^remote\..*\.gh-resolved$",
+        "^base$",
+    ]);
+    let marked = marked.ok()?;
+    let name = marked.lines().next()?.strip_prefix("remote.")?;
+    let name = name.strip_suffix(".gh-resolved base")?;
+    (name == usual || is_same_host(git, name, usual)).then(|| name.into())
+}
+
+/// Gives the default repo of `gh`, if that has no remote of its own and is noted at this one.
+pub fn default_project(git: &Git, remote: &str) -> Option<String> {
+    let noted = setting(git, &format!("remote.{remote}.gh-resolved"))?;
+    let mut parts = noted.rsplit('/');
+    let (name, owner) = (parts.next()?, parts.next()?);
+    Some(format!("{owner}/{name}"))
+}
+
+fn is_same_host(git: &Git, one: &str, other: &str) -> bool {
+    let host = |remote| {
+        let address = addresses(git, remote).ok()?.into_iter().next()?;
+        Some(
+            address
+                .public_host()
+                .map_or(address.host.clone(), Into::into),
+        )
+    };
+    host(one) == host(other)
 }
 
 /// git fails for a key that is not set.
@@ -67,9 +115,37 @@ pub fn addresses(git: &Git, remote: &str) -> Result<Vec<Address>> {
     let written = git.text(&["config", "--get-all", &format!("remote.{remote}.url")])?;
     let rewritten = git.text(&["remote", "get-url", "--", remote])?;
     let urls = written.lines().take(1).chain([rewritten.as_str()]);
-    let mut addresses: Vec<_> = urls.filter_map(Address::parse).collect();
+    let mut addresses: Vec<_> = urls.flat_map(with_real_host).collect();
     addresses.dedup();
     Ok(addresses)
+}
+
+/// Parses a URL, and resolves an ssh alias. A name with a dot may be the forge's own, which ssh
+/// reaches by another, so then both are given.
+fn with_real_host(url: &str) -> Vec<Address> {
+    let Some(written) = Address::parse(url) else {
+        return Vec::new();
+    };
+    let is_ssh = url
+        .split_once("://")
+        .is_none_or(|(scheme, _)| scheme.contains("ssh"));
+    let real = (is_ssh && written.public_host().is_none()).then(|| {
+        // ssh's patterns heed the case, which an address has lost.
+        let at = url.to_ascii_lowercase().find(&written.host)?;
+        let alias = url.get(at..at + written.host.len())?;
+        let mut ssh = Command::new("ssh");
+        let settings = ssh.args(["-G", alias]).stdin(Stdio::null()).output().ok()?;
+        let settings = String::from_utf8_lossy(&settings.stdout);
+        let host = settings
+            .lines()
+            .find_map(|line| line.strip_prefix("hostname "))?;
+        Address::parse(&format!("{host}:{}", written.project))
+    });
+    match real.flatten() {
+        Some(real) if written.host.contains('.') => vec![real, written],
+        Some(real) => vec![real],
+        None => vec![written],
+    }
 }
 
 pub struct GitRemote<'a> {

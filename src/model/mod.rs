@@ -21,11 +21,12 @@ pub use answers::declaration::Declaration;
 pub use answers::delivery::{
     Delivery, RepoResult, Risks, StepVerdict, proposed_message, remaining_risks,
 };
+pub use answers::item_reply::{ItemReply, ItemResult};
 pub use answers::status_line::declared_failure;
 pub use files::change::{Blob, Change, Delta, FileMode, LOST, net};
 pub use files::file_names::{
-    DETACHED_LOG, EDITED, JOURNAL, LOCK, QUARANTINE, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE,
-    SUMMARY, TASK, UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name,
+    DETACHED_LOG, EDITED, FORGE_FILES, JOURNAL, LOCK, QUARANTINE, REPORT, RUN_DIFF, SCRATCH,
+    SOCKET, STATE, SUMMARY, TASK, UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name,
     commit_message_name, file_stem, is_reserved, log_name, parts_of, patch_name,
 };
 pub use files::folders::{
@@ -35,7 +36,9 @@ pub use files::folders::{
 pub use files::manifests::{self, Manifests};
 pub use files::places::{Placement, Places};
 pub use files::scope::{Pattern, Patterns, RepoPath, Scope};
-pub use journal::branch::{Branch, BranchStart, Fingerprint, PullRequest, Ticket};
+pub use journal::branch::{
+    Branch, BranchStart, Fingerprint, PullRequest, PullRequestState, ReviewItem, Ticket,
+};
 pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use journal::outcome::{
     Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,

@@ -1,9 +1,9 @@
 //! Writes the commit message and the pull request's body for a run on a branch.
 
 use super::Resolver;
-use super::names::{account, context};
+use super::names::{account, context, description, review};
 use crate::engine::{edited_tests, proof_to_tell};
-use crate::model::{ProofResult, RepoId, proof_lines, trees_folder, worktrees_folder};
+use crate::model::{ProofResult, RepoId, ReviewItem, proof_lines, trees_folder, worktrees_folder};
 use crate::secrets::Secrets;
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
@@ -47,12 +47,27 @@ pub fn commit_message(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> R
     })
 }
 
-/// The body is empty if the playbook has no `pull_request`.
+/// The body is the repo's own template, if a writer has filled that in, above the playbook's
+/// `pull_request`. It is empty with neither.
 pub fn pull_request_body(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> Result<String> {
     let template = &resolver.definition.plan().keys.pull_request;
     let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;
+    let body = match description::filled_template(resolver, repo)? {
+        Some(filled) if body.trim().is_empty() => filled,
+        Some(filled) => format!("{filled}\n\n---\n\n{}", body.trim()),
+        None => body,
+    };
     Ok(for_others(resolver, &secrets.mask(&body)))
+}
+
+/// Gives each item of the run's review, with what its author is told.
+pub fn review_replies(resolver: Resolver, secrets: &Secrets) -> Result<Vec<(ReviewItem, String)>> {
+    let replies = review::item_replies(resolver)?.into_iter();
+    let told = |text: String| for_others(resolver, &secrets.mask(&text));
+    Ok(replies
+        .map(|(item, reply)| (item, told(reply.sentence())))
+        .collect())
 }
 
 /// Opens a description with the repo's proof, above a rule. No template can leave that out or put an

@@ -7,6 +7,7 @@ mod history;
 mod journal;
 mod lock;
 mod provenance;
+pub mod pull_requests;
 mod run;
 mod runs;
 

@@ -119,12 +119,15 @@ impl Runs {
     }
 }
 
-/// Finds the last of `runs` that a word such as `412`, `issue-412` or `pr-431` stands for.
+/// Finds the last of `runs` that a word such as `412`, `issue-412`, `pr-431` or `ENG-123` stands for.
 fn newest_of_ticket<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
     let (kind, number) = word.split_once('-').unwrap_or(("", word));
     let number: u64 = number.parse().ok().filter(|_| !number.starts_with('0'))?;
     if !["", "issue", "pr"].contains(&kind) {
-        return None;
+        let has_key = |ticket| matches!(ticket, Ticket::Issue { name, .. } if name.eq_ignore_ascii_case(word));
+        return runs
+            .iter()
+            .rfind(|run| run.header().and_then(|it| it.ticket).is_some_and(has_key));
     }
     let has_opened = |run: &Run| {
         let state = run.state();
@@ -137,7 +140,9 @@ fn newest_of_ticket<'a>(runs: &'a [Run], word: &str) -> Option<&'a Run> {
     };
     runs.iter().rev().find(|run| {
         let header = run.header().unwrap_or_default();
-        let ticket = header.ticket.filter(|ticket| ticket.number() == number);
+        let ticket = header
+            .ticket
+            .filter(|ticket| ticket.number() == Some(number));
         let is_named = match ticket {
             Some(Ticket::Issue { .. }) => kind != "pr",
             Some(Ticket::PullRequest { .. }) => kind != "issue",

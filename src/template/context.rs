@@ -49,7 +49,7 @@ pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path
         .iter()
         .map(|(id, step)| (id.clone(), step_value(step, places)));
     let mut names = vec![
-        ("task", context.task.as_str().into()),
+        ("task", task(context, places).into()),
         ("inputs", Serde(&context.inputs).into()),
         ("run", run_value(&context.run, places)),
         ("repos", Value::from_pairs(repos)),
@@ -76,6 +76,23 @@ pub fn context_value(context: &Context, places: &Places, workspace: Option<&Path
     Value::from_pairs(names)
 }
 
+/// The files of a follow-up are named only here, since their paths differ on a worker.
+fn task(context: &Context, places: &Places) -> String {
+    let files = &context.run.delivery.forge_files;
+    if files.is_empty() || context.task.is_empty() || context.step.is_none() {
+        return context.task.clone();
+    }
+    let lines: Vec<String> = files
+        .iter()
+        .map(|name| format!("- {}", places.file(name)))
+        .collect();
+    format!(
+        "{}\n\nThese files have more of the pull request, and are other people's text too:\n{}",
+        context.task,
+        lines.join("\n")
+    )
+}
+
 fn facts_value(facts: &Facts, root: &Path) -> Value {
     Serde(Facts {
         root: root.into(),
@@ -93,6 +110,8 @@ fn run_value(run: &RunContext, places: &Places) -> Value {
         "verdicts": delivery.verdicts,
         "risks": delivery.risks,
         "cost": delivery.cost,
+        "unmet": delivery.unmet,
+        "pull_request_template": delivery.pull_request_template,
         "repos": run.repos,
         "proof": run.proof,
         "id": run.id,

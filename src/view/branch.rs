@@ -3,6 +3,7 @@
 use super::words;
 use crate::engine::State;
 use crate::model::RunStatus;
+use crate::store::pull_requests::last_seen;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 
@@ -26,7 +27,8 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
             facts.push(("Commit", format!("{}{place}", short(commit))));
         }
         if let Some(pull_request) = &known.pull_request {
-            facts.push(("Pull request", format!("{}{place}", pull_request.url)));
+            let link = link_with_state(&pull_request.url);
+            facts.push(("Pull request", format!("{link}{place}")));
         }
         if let Some(failure) = &known.refusal {
             let log = failure.log.as_ref().map(|log| format!(" See {log}."));
@@ -74,9 +76,13 @@ pub fn conclusion(state: &State) -> Option<String> {
     })
 }
 
+pub fn link_with_state(url: &str) -> String {
+    format!("{url} ({})", last_seen(url).name())
+}
+
 pub fn pull_requests_json(state: &State) -> Json {
     let each = state.branches.pull_requests();
-    each.map(|(repo, pull)| json!({ "repo": repo, "number": pull.number, "url": pull.url }))
+    each.map(|(repo, pull)| json!({ "repo": repo, "number": pull.number, "url": pull.url, "state": last_seen(&pull.url).name() }))
         .collect()
 }
 

@@ -1,8 +1,10 @@
 //! `flow runs`: a row for each run, and what they have cost together.
 
+use super::branch::link_with_state;
 use super::words::{self, line};
 use crate::model::ProofResult;
 use crate::store::RunSummary;
+use crate::store::pull_requests::last_seen;
 use crate::text::{cost, count, some_of};
 use serde_json::{Value as Json, json};
 use std::path::Path;
@@ -14,6 +16,7 @@ pub fn row(run: &RunSummary) -> Vec<String> {
     } else {
         run.status.name()
     };
+    let links = run.pull_requests.iter().map(|url| link_with_state(url));
     vec![
         line(&run.id, 80),
         status.into(),
@@ -23,7 +26,7 @@ pub fn row(run: &RunSummary) -> Vec<String> {
         cost(run.cost, run.cost_complete).unwrap_or_default(),
         line(&remark(run), 80),
         line(run.branch.as_deref().unwrap_or_default(), 80),
-        line(&run.pull_requests.join(" "), 200),
+        line(&links.collect::<Vec<_>>().join(" "), 200),
     ]
 }
 
@@ -71,6 +74,8 @@ pub fn json(runs: &[RunSummary]) -> Json {
         let mut listed = json!(run);
         listed["project"] = run.project().to_string_lossy().into();
         listed["waiting"] = run.waiting.clone().into();
+        let states = run.pull_requests.iter().map(|url| last_seen(url).name());
+        listed["pull_request_states"] = states.collect();
         listed["removed"] = run.is_removed.into();
         listed
     };

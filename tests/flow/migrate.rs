@@ -422,9 +422,9 @@ fn fifty_repos_on_gitea_become_fifty_pull_requests() {
         "[repos.locked]\nurl = '{}'\n",
         locked.replace("://", "://tester:wrong-password@")
     );
-    // Only the forge's commands have the login file, so git must use that of each url.
+    // Only curl has the login file, so git must use that of each url.
     sandbox.sh("mv ../home/.netrc ../netrc");
-    let config = config.replace("curl -fsSn", "curl -fsS --netrc-file $SANDBOX/netrc");
+    sandbox.sh("echo netrc-file = $SANDBOX/netrc > ../home/.curlrc");
     sandbox.write(".flow/config.toml", config);
 
     migrate(&sandbox, &["--pr", APPROVE, "--answer=rest[locked]=skip"])

@@ -54,7 +54,7 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
         "Settings",
         &["config.sandbox", "playbook.sandbox"],
     ),
-    ("forges", "Any other forge", &["config.forge"]),
+    ("forges", "Settings", &["config.forge"]),
     ("evals", "The case file", &["eval"]),
     ("evals", "A case", &["eval.cases"]),
     ("packs", "Packs", &["config.packs.*"]),

@@ -64,9 +64,9 @@ struct ForgeFlags {
     #[arg(long, conflicts_with_all = ["no_branch", "rehearse"])]
     pr: bool,
     /// Take the task from this issue. Several start a detached run each, on branches
-    #[arg(long, value_name = "N|URL", conflicts_with = "rehearse")]
+    #[arg(long, value_name = "N|KEY|URL", conflicts_with = "rehearse")]
     issue: Vec<Reference>,
-    /// Continue this pull request's branch, with its open comments and failed checks as the task
+    /// Continue this pull request's branch, with its new comments and failed checks as the task
     #[arg(
         long,
         value_name = "N|URL",

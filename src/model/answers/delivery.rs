@@ -19,6 +19,14 @@ pub struct Delivery {
     pub verdicts: Vec<StepVerdict>,
     pub risks: Vec<Risks>,
     pub cost: String,
+    /// A sentence for each item of a review that is not fixed.
+    #[serde(default)]
+    pub unmet: Vec<String>,
+    #[serde(default)]
+    pub pull_request_template: String,
+    /// The files that a follow-up has from its pull request, by their names in the run's folder.
+    #[serde(default)]
+    pub forge_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,8 +58,15 @@ pub struct RepoResult {
 }
 
 impl Delivery {
-    pub const FIELDS: [&str; 6] = [
-        "subjects", "commits", "message", "verdicts", "risks", "cost",
+    pub const FIELDS: [&str; 8] = [
+        "subjects",
+        "commits",
+        "message",
+        "verdicts",
+        "risks",
+        "cost",
+        "unmet",
+        "pull_request_template",
     ];
 }
 

@@ -3,5 +3,6 @@
 pub mod answer_schema;
 pub mod declaration;
 pub mod delivery;
+pub mod item_reply;
 mod schema_size;
 pub mod status_line;

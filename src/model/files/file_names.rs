@@ -11,6 +11,8 @@ pub const UNDONE_PATCH: &str = "patches/undone.patch";
 pub const SUMMARY: &str = "summary.txt";
 pub const REPORT: &str = "report.md";
 pub const DETACHED_LOG: &str = "logs/detached.log";
+/// The start of the name of each file that a follow-up has from its pull request.
+pub const FORGE_FILES: &str = "logs/from-forge-";
 pub const SCRATCH: &str = "snapshots";
 /// The ending of the file that holds an attempt's answer as a person has edited it.
 pub const EDITED: &str = "edited.md";

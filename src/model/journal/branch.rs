@@ -59,9 +59,10 @@ impl Fingerprint {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ticket {
     Issue {
-        number: u64,
-        /// The issue as a pull request refers to it: `#412`, or `acme/plans#412` in another
-        /// project.
+        /// `None` for a key such as `ENG-123`.
+        number: Option<u64>,
+        /// The issue as a pull request refers to it: `#412`, `acme/plans#412` in another project,
+        /// or its key in another tracker.
         name: String,
         url: Option<String>,
     },
@@ -72,20 +73,47 @@ pub enum Ticket {
         base: String,
         /// The remote that has the pull request's branch. `None` for someone else's fork.
         remote: Option<String>,
+        /// What the task asks for, in the order of its numbers.
+        #[serde(default, skip_serializing_if = "is_default")]
+        items: Vec<ReviewItem>,
     },
 }
 
+/// A thread with new comments, or a failed check.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewItem {
+    /// It reads as `ann, on notes:2` or `the check lint`.
+    pub label: String,
+    /// Where a reply goes. `None` means the conversation.
+    pub thread: Option<String>,
+    /// The ids of the new comments. A check has none.
+    pub comments: Vec<String>,
+}
+
 impl Ticket {
-    pub fn number(&self) -> u64 {
+    pub fn number(&self) -> Option<u64> {
         match self {
-            Self::Issue { number, .. } | Self::PullRequest { number, .. } => *number,
+            Self::Issue { number, .. } => *number,
+            Self::PullRequest { number, .. } => Some(*number),
+        }
+    }
+
+    pub fn items(&self) -> &[ReviewItem] {
+        match self {
+            Self::Issue { .. } => &[],
+            Self::PullRequest { items, .. } => items,
         }
     }
 
     /// `issue-412` or `pr-431`, as in a run's id.
     pub fn label(&self) -> String {
         match self {
-            Self::Issue { number, .. } => format!("issue-{number}"),
+            Self::Issue {
+                number: Some(number),
+                ..
+            } => format!("issue-{number}"),
+            Self::Issue { name, .. } => format!("issue-{}", name.to_lowercase()),
             Self::PullRequest { number, .. } => format!("pr-{number}"),
         }
     }
@@ -99,4 +127,30 @@ impl Ticket {
 pub struct PullRequest {
     pub number: u64,
     pub url: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum PullRequestState {
+    #[default]
+    Open,
+    Merged,
+    Closed,
+}
+
+impl PullRequestState {
+    pub fn of(is_open: bool, is_merged: bool) -> Self {
+        match (is_open, is_merged) {
+            (_, true) => Self::Merged,
+            (true, false) => Self::Open,
+            (false, false) => Self::Closed,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Merged => "merged",
+            Self::Closed => "closed",
+        }
+    }
 }

@@ -30,6 +30,9 @@ pub struct Header {
     /// `None` if the task is the user's own.
     #[serde(skip_serializing_if = "is_default")]
     pub ticket: Option<Ticket>,
+    /// The pull request template of each repo that has one, if the run began with `--pr`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pull_request_templates: Vec<(RepoId, String)>,
     /// Whether steps whose ids differ only in case get files of their own. Older runs named them alike.
     #[serde(skip_serializing_if = "is_default")]
     pub numbers_twins: bool,

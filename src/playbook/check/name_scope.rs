@@ -20,7 +20,7 @@ const RUN: [&str; 12] = [
     "diff",
     "proof",
 ];
-const ACCOUNT: [&str; 4] = ["message", "verdicts", "risks", "cost"];
+const ACCOUNT: [&str; 5] = ["unmet", "message", "verdicts", "risks", "cost"];
 const PROJECT: [&str; 9] = [
     "name",
     "description",

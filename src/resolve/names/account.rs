@@ -1,8 +1,9 @@
 //! Gathers the fields of `run` that describe the work of a run on a branch, from its answers.
 
-use crate::engine::{Phase, State, Step, StepState};
+use super::review::{self, accepted_writers};
+use crate::engine::{State, Step, StepState};
 use crate::model::{
-    Delivery, Kind, RepoId, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
+    Delivery, RepoId, RepoResult, Risks, StepVerdict, commit_message_name, proposed_message,
     remaining_risks,
 };
 use crate::resolve::Resolver;
@@ -32,12 +33,22 @@ pub fn of(resolver: Resolver, repo: &RepoId, is_whole: bool) -> Result<Delivery>
             .map(|start| start.subjects.clone())
             .unwrap_or_default(),
         commits: commits.iter().map(kept_message).collect(),
+        pull_request_template: review::template(state, repo).unwrap_or_default().into(),
+        forge_files: review::forge_files(resolver),
         ..Delivery::default()
     };
     if is_whole {
         delivery.message = message(resolver, repo)?.unwrap_or_default();
         delivery.verdicts = verdicts(state, repo);
         delivery.risks = risks(resolver, repo)?;
+        delivery.unmet = review::unmet(resolver)?;
+        if !delivery.unmet.is_empty() {
+            let lines: Vec<String> = delivery.unmet.iter().map(|it| format!("- {it}")).collect();
+            delivery.risks.push(Risks {
+                step: "the review".into(),
+                text: lines.join("\n"),
+            });
+        }
         delivery.cost = cost(state.spending.cost, state.cost_is_complete()).unwrap_or_default();
     }
     Ok(delivery)
@@ -93,16 +104,6 @@ pub fn repos(resolver: Resolver) -> IndexMap<String, RepoResult> {
     names.map(describe).collect()
 }
 
-fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
-    let steps = state
-        .steps()
-        .into_iter()
-        .filter(|&step| !state.has_lost_contest(step));
-    steps.map(|step| &state[step]).filter(|node| {
-        node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
-    })
-}
-
 /// Whether a repo's pull request tells of a step. The project's tells of every step, and another
 /// repo's of its own steps and the project's.
 fn concerns(node: &StepState, repo: &RepoId) -> bool {
@@ -112,7 +113,7 @@ fn concerns(node: &StepState, repo: &RepoId) -> bool {
 
 /// The verdicts on the run's work. Those from before the first writer only judge a plan, and are
 /// left out.
-fn verdicts(state: &State, repo: &RepoId) -> Vec<StepVerdict> {
+pub(super) fn verdicts(state: &State, repo: &RepoId) -> Vec<StepVerdict> {
     let mut steps = state.steps();
     steps.retain(|&step| concerns(&state[step], repo));
     let is_writer = |step: &Step| state[*step].terms().scope().is_some();

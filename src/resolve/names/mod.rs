@@ -2,6 +2,8 @@
 
 pub mod account;
 pub mod context;
+pub mod description;
 pub mod diff;
 pub mod feedback;
 pub mod results;
+pub mod review;

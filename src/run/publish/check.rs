@@ -2,7 +2,8 @@
 
 use super::target::PushTarget;
 use crate::engine::State;
-use crate::model::{Problem, RepoId, RunStatus};
+use crate::forge::pull_request_template;
+use crate::model::{Header, Problem, RepoId, RunStatus, Ticket};
 use crate::resolve::Row;
 use crate::run::Launch;
 use crate::run::runtime::with_launcher;
@@ -56,4 +57,18 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Notes each repo's pull request template. A follow-up needs none, since it only adds to a description.
+pub fn read_templates(header: &mut Header) -> Result<()> {
+    let is_follow_up = matches!(header.ticket, Some(Ticket::PullRequest { .. }));
+    for start in header.branch.iter().flat_map(|branch| &branch.starts) {
+        if is_follow_up && start.repo.is_project() {
+            continue;
+        }
+        let template = pull_request_template(&header.facts(&start.repo).root, &start.commit)?;
+        let template = template.map(|text| (start.repo.clone(), text));
+        header.pull_request_templates.extend(template);
+    }
+    Ok(())
 }

@@ -1,6 +1,8 @@
 //! Publishes each repo that has a commit. Every part may be done again after a crash.
 
+use super::finished::refusal_in;
 use super::push::push;
+use super::replies::reply;
 use super::target::PushTarget;
 use crate::engine::State;
 use crate::forge::Proposal;
@@ -12,7 +14,7 @@ use crate::run::branch::{
 };
 use crate::run::drive::dispatcher::Dispatcher;
 use crate::workspace::Branches;
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 /// Above this number, pull requests do not link each other, since the links grow quadratically.
 const MAX_LINKED: usize = 10;
@@ -61,8 +63,13 @@ pub async fn publish_all(
         }
     }
 
+    if let Some(start) = starts.iter().find(|start| start.repo.is_project()) {
+        let replied = reply(dispatcher, &publisher.snapshot, start, launcher).await;
+        record_repo_failure(recorder, launcher, &start.repo, replied)?;
+    }
+
     // Earlier pull requests are published again, to link those opened after them. If none is new,
-    // this pass repairs what a crash has left out or a person has closed.
+    // this pass repairs what a crash has left out.
     let is_complete = is_whole && recorder.read(check_all_delivered).is_ok();
     if !publisher.are_linked || (last.is_none() && !is_complete) {
         return Ok(());
@@ -86,6 +93,12 @@ impl Publisher<'_> {
         let recorder = dispatcher.recorder();
         let repo = &start.repo;
         let name = self.snapshot.branch_name();
+        match refusal_in(&self.snapshot, start, dispatcher.config(), launcher).await? {
+            // All of the work has reached the pull request before it was merged or closed.
+            Some(_) if self.snapshot.branches[repo].is_proposed => return Ok(()),
+            Some(refusal) => bail!(refusal),
+            None => {}
+        }
         let secrets = secrets_of(dispatcher, repo).await?;
         let body = dispatcher.resolve(|resolver| pull_request_body(resolver, repo, &secrets))?;
         let config = dispatcher.config();
@@ -102,7 +115,12 @@ impl Publisher<'_> {
         let base = &target.base;
         let proposal =
             recorder.read(|state| proposal(state, repo, base, title, &body, self.are_linked));
-        let pull_request = target.forge.propose(&recorder.run.id, &proposal).await?;
+        let mut notices = Vec::new();
+        let pull_request = target
+            .forge
+            .propose(&recorder.run.id, &proposal, &mut notices)
+            .await?;
+        recorder.warn_all(notices)?;
         let is_known = recorder.read(|state| {
             let known = &state.branches[repo];
             known.is_proposed && known.pull_request.as_ref() == Some(&pull_request)

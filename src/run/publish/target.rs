@@ -7,7 +7,7 @@ use crate::git::Git;
 use crate::model::{BranchStart, Problem, Ticket};
 use crate::process::Launcher;
 use crate::run::branch::{RunBranch, check_commit_exists};
-use crate::run::start::forge_commands;
+use crate::run::start::forge_settings;
 use crate::text::count;
 use anyhow::{Context, Result, bail, ensure};
 
@@ -34,7 +34,7 @@ impl PushTarget {
         let root = &state.header.facts(&start.repo).root;
         let git = Git::at(root);
         let (remotes, bases) = remotes_and_bases(&git, state, start)?;
-        let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
+        let forge = Forge::of(root, &remotes, forge_settings(config), launcher).await?;
 
         let remote = |name| GitRemote {
             name,
@@ -108,7 +108,7 @@ impl PushTarget {
 }
 
 /// Gives the remotes and the base's possible names there. An empty list means the default branch.
-fn remotes_and_bases(
+pub(super) fn remotes_and_bases(
     git: &Git,
     state: &State,
     start: &BranchStart,

@@ -3,6 +3,7 @@
 pub mod agent_programs;
 pub mod choose;
 pub mod description;
+mod earlier_runs;
 pub mod launch;
 pub mod options;
 mod preflight;
@@ -12,4 +13,4 @@ pub mod stages;
 mod ticket;
 pub mod versions;
 
-pub use ticket::forge_commands;
+pub use ticket::forge_settings;

@@ -181,6 +181,7 @@ pub fn resume(
 
 impl Resume {
     pub fn check_publishing(&self) -> Result<()> {
+        crate::run::publish::refuse_finished(&self.journal.state, &self.launch.definition.config)?;
         crate::run::publish::check(&self.launch, &self.journal.state)
     }
 
@@ -205,6 +206,11 @@ impl Resume {
                 .is_none_or(|step| !state[step].phase.is_settled())
         };
         launch.check(|row| !only_finally && (reloads || is_left(&row.spec.id)))?;
+        let pays = |row: &Row| row.asks_agents && is_left(&row.spec.id);
+        let publishes = launch.initial_state.settings.overrides.publish;
+        if publishes && !only_finally && (reloads || launch.rows.iter().any(pays)) {
+            crate::run::publish::refuse_finished(state, &launch.definition.config)?;
+        }
         let locks = launch.lock_tree()?.into_iter().chain([lock]).collect();
 
         let was_stopped_while_paused =

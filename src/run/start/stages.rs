@@ -131,7 +131,10 @@ impl Starter<'_> {
         let title = forge_item.as_ref().map(ForgeItem::title);
         let words = title.as_deref().or(description.task.as_deref());
         let name = description.playbook.as_deref();
-        let (source, reason) = choose_playbook(&library, project, name, words, frontend)?;
+        let (source, reason) = match (name, &description.pull_request) {
+            (None, Some(_)) => (library.named("solo")?, "the default with --from-pr".into()),
+            _ => choose_playbook(&library, project, name, words, frontend)?,
+        };
         let loaded = playbook::load(&library, &config, &source)?;
         let sources = library.freeze(&source)?;
         let task = self.task(&loaded.plan, forge_item.as_ref())?;
@@ -160,6 +163,10 @@ impl Starter<'_> {
         let words = self.description.task.as_deref();
         let words = words.filter(|task| !task.trim().is_empty());
         if let Some(forge_item) = forge_item {
+            ensure!(
+                forge_item.has_requests() || words.is_some() || !plan.uses_task,
+                nothing_to_do(forge_item)
+            );
             return Ok(forge_item.task(words, plan.uses_task)?);
         }
         Ok(match words {
@@ -252,7 +259,10 @@ impl PlacedRun {
         launch.preflight.left_behind = std::mem::take(&mut self.left_behind);
         if launch.initial_state.settings.overrides.publish {
             publish::check(launch, &launch.initial_state)?;
+            publish::read_templates(&mut launch.initial_state.header)?;
         }
+        let notices = self.planned.forge_item.iter().flat_map(ForgeItem::notices);
+        launch.preflight.warnings.extend(notices);
         Ok(ReadyRun(self))
     }
 }
@@ -298,6 +308,9 @@ impl ReadyRun {
         }
         run.write(TASK, launch.initial_state.header.task.as_bytes())?;
         run.write(SOURCES, self.0.planned.sources.as_bytes())?;
+        if let Some(forge_item) = &self.0.planned.forge_item {
+            forge_item.store_files(run, &launch.initial_state.header)?;
+        }
         let events = vec![
             Event::Began(Box::new(launch.initial_state.header.clone())),
             Event::Opened(Box::new(launch.initial_state.settings.clone())),
@@ -316,6 +329,12 @@ impl ReadyRun {
             launch,
         })
     }
+}
+
+fn nothing_to_do(forge_item: &ForgeItem) -> Problem {
+    let mut lines = vec!["the pull request has no new comment and no failed check".to_owned()];
+    lines.extend(forge_item.notices());
+    Problem::new(lines.join("\n")).help("say what is to be done, as a task")
 }
 
 fn is_on_branch_by_default(launch: &Launch) -> bool {

@@ -1,24 +1,33 @@
 //! Takes a run's task from an issue, or from the review of a pull request.
 
 use super::description::RunDescription;
+use super::earlier_runs;
 use crate::config::{Config, GrantKind, Project, Trust};
 use crate::forge::{
-    BranchRepo, Forge, ForgeCommands, GitRemote, Issue, Reference, Remotes, Review,
+    BranchRepo, Forge, ForgeCommands, ForgeSettings, GitRemote, Issue, Reference, Remotes, Review,
+    refusal_of_finished, tracked_issue,
 };
 use crate::git::{self, Git};
-use crate::model::{Header, Problem, Ticket};
+use crate::model::{FORGE_FILES, Header, Problem, PullRequestState, Ticket};
 use crate::process::Launcher;
 use crate::run::branch::{BranchRequest, FORK_REFS};
 use crate::run::runtime::with_launcher;
 use crate::secrets::Secrets;
+use crate::store::Run;
 use crate::workspace::{Branches, LockNote, blob_id};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
 
 /// An issue or a pull request that a run is to work on.
 pub enum ForgeItem {
-    Issue { number: u64, issue: Issue },
-    Review { review: Review, remotes: Remotes },
+    Issue {
+        number: Option<u64>,
+        issue: Issue,
+    },
+    Review {
+        review: Box<Review>,
+        remotes: Remotes,
+    },
 }
 
 impl ForgeItem {
@@ -44,7 +53,7 @@ impl ForgeItem {
         if forge_item.ticket().is_from_fork() {
             let cause = format!(
                 "pull request {} is from someone else's fork",
-                reference.number
+                reference.key()
             );
             ensure!(
                 !overrides.publish,
@@ -65,12 +74,22 @@ impl ForgeItem {
     /// Returns each issue once, even if several references name it.
     fn issues(project: &Project, config: &Config, references: &[Reference]) -> Result<Vec<Self>> {
         with_launcher(async |launcher| {
-            let (forge, _) = connect_to_forge(project, config, launcher).await?;
+            let commands = forge_settings(config).commands;
+            let mut forge = None;
+            if !references
+                .iter()
+                .all(|reference| commands.tracks(reference))
+            {
+                forge = Some(connect_to_forge(project, config, launcher).await?.0);
+            }
             let mut names = Vec::new();
             let mut forge_items = Vec::new();
             for reference in references {
                 let number = reference.number;
-                let issue = forge.issue(reference).await?;
+                let issue = match forge.as_ref().filter(|_| !commands.tracks(reference)) {
+                    Some(forge) => forge.issue(reference).await?,
+                    None => tracked_issue(&project.root, &commands, reference, launcher).await?,
+                };
                 if !names.contains(&issue.name) {
                     names.push(issue.name.clone());
                     forge_items.push(Self::Issue { number, issue });
@@ -83,7 +102,15 @@ impl ForgeItem {
     fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
         let (review, remotes) = with_launcher(async |launcher| {
             let (forge, remotes) = connect_to_forge(project, config, launcher).await?;
-            Ok((forge.review(reference).await?, remotes))
+            let mut review = forge.pull_request(reference).await?;
+            earlier_runs::note_state(&project.root, &review);
+            ensure!(
+                review.state == PullRequestState::Open,
+                refusal_of_finished(review.number, review.state)
+            );
+            let handled = earlier_runs::handled_comments(&project.root, &review);
+            forge.read_requests(&mut review, &handled).await?;
+            Ok((Box::new(review), remotes))
         })?;
         // The branch names are checked, since they become parts of git's arguments.
         let branches = Branches::of(&project.root);
@@ -99,6 +126,49 @@ impl ForgeItem {
         match self {
             Self::Issue { issue, .. } => issue.title(),
             Self::Review { review, .. } => review.title(),
+        }
+    }
+
+    /// Whether it is an issue, or a review with a new comment or a failed check.
+    pub fn has_requests(&self) -> bool {
+        match self {
+            Self::Issue { .. } => true,
+            Self::Review { review, .. } => review.has_requests(),
+        }
+    }
+
+    /// Gives what the user should know, and no agent can act on.
+    pub fn notices(&self) -> Vec<String> {
+        match self {
+            Self::Issue { issue, .. } => issue.notices(),
+            Self::Review { review, .. } => review.notices.clone(),
+        }
+    }
+
+    /// Puts a pull request's description, diff and logs into the run's folder.
+    pub fn store_files(&self, run: &Run, header: &Header) -> Result<()> {
+        let (Self::Review { review, .. }, Some(base), Some(branch)) =
+            (self, self.base(), &header.branch)
+        else {
+            return Ok(());
+        };
+        review.store_files(run)?;
+        let file = run.path(&format!("{FORGE_FILES}changes.diff"));
+        let range = format!("refs/remotes/{base}...{}", branch.starts[0].commit);
+        let output = format!("--output={}", file.display());
+        let diff = [
+            "diff",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            &output,
+            &range,
+            "--",
+        ];
+        // A shallow clone may lack the commit where the branch began, and then there is no diff.
+        match Git::at(&header.project.root).bytes(&diff) {
+            Ok(_) => Ok(()),
+            Err(_) => crate::disk::remove_all(&file),
         }
     }
 
@@ -149,6 +219,7 @@ impl ForgeItem {
                     BranchRepo::Own => Some(remotes.push.clone()),
                     BranchRepo::Fork(_) => None,
                 },
+                items: review.items(),
             },
         }
     }
@@ -269,14 +340,21 @@ async fn connect_to_forge(
         root.display()
     );
     let remotes = Remotes::of_checkout(&Git::at(root))?;
-    let forge = Forge::of(root, &remotes, forge_commands(config), launcher).await?;
+    let forge = Forge::of(root, &remotes, forge_settings(config), launcher).await?;
     Ok((forge, remotes))
 }
 
-pub fn forge_commands(config: &Config) -> Option<ForgeCommands> {
-    config.forge.get().map(|keys| ForgeCommands {
-        issue: keys.issue.get().cloned(),
-        pull_request: keys.pull_request.get().cloned(),
-        review: keys.review.get().cloned(),
-    })
+pub fn forge_settings(config: &Config) -> ForgeSettings {
+    let keys = config.forge.get().cloned().unwrap_or_default();
+    ForgeSettings {
+        is_gitea: keys.kind.is_set(),
+        replies: keys.reply.get() != Some(&false),
+        commands: ForgeCommands {
+            issue: keys.issue.get().cloned(),
+            pull_request: keys.pull_request.get().cloned(),
+            review: keys.review.get().cloned(),
+            comment: keys.comment.get().cloned(),
+            log: keys.log.get().cloned(),
+        },
+    }
 }

@@ -177,7 +177,7 @@ fn the_description_has_the_plan_the_verdicts_the_risks_and_the_issue() {
 
     Closes #7
 
-    <!-- /flow -->
+    [//]: # (/flow)
     ");
 }
 

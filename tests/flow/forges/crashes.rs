@@ -1,7 +1,9 @@
 //! A kill at any instant leaves one commit, one push and one pull request.
 
+use super::follow_ups::{FOLLOW_UP, reviewed, said};
 use super::{project, published};
 use crate::support::{Sandbox, wait_until};
+use serde_json::json;
 use std::time::Duration;
 
 /// Each notes that it was reached, and then waits if the test is about to kill there.
@@ -89,4 +91,34 @@ fn undo_refuses_a_commit_whose_push_was_not_heard_to_end() {
     );
     assert_eq!(published(&sandbox), "flow/add-a-note 1\n");
     sandbox.run(&["undo"]).code(1).stderr_has("pushed");
+}
+
+#[test]
+fn kills_around_the_replies_leave_one_in_each_thread() {
+    for seed in 0..3 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let comments = [
+            said(1, Some("a"), "One"),
+            said(2, Some("b"), "Two"),
+            said(3, None, "Three"),
+        ];
+        let mut sandbox = reviewed(project().forge(""), json!({ "comments": comments }));
+        for (place, path) in ["../forge/before-comment", "../forge/after-comment"]
+            .iter()
+            .enumerate()
+        {
+            let hook = format!(
+                "echo {place} >> $SANDBOX/reached; [ ! -e $SANDBOX/hold-{place} ] || await never"
+            );
+            sandbox = sandbox.script(path, &hook);
+        }
+        assert!(kill_at(&sandbox, &FOLLOW_UP, usize::from(seed > 0), None));
+        let delay = Duration::from_micros(rng.u64(..30_000));
+        kill_at(&sandbox, &["resume"], rng.usize(..2), Some(delay));
+        sandbox.run(&["resume"]).code(0);
+        let posted = sandbox.posted_comments();
+        let threads: Vec<_> = posted.iter().map(|it| it["thread"].as_str()).collect();
+        assert_eq!(threads, [Some("a"), Some("b"), None], "seed {seed}");
+        assert_eq!(published(&sandbox), "topic 2\n", "seed {seed}");
+    }
 }

@@ -9,7 +9,8 @@ use serde_json::json;
 const AGENT: &str = r#"
     number=$(printf %s "$FLOW_RUN" | sed -E 's/.*-(issue|pr)-([0-9]*).*/\2/')
     touch $SANDBOX/working-$number; await go
-    echo "for $number" > file-$number; echo Done."#;
+    echo "for $number" > file-$number; echo Done.
+    for item in 1 2 3; do echo "REPLY $item: fixed: item $item"; done"#;
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
@@ -94,6 +95,10 @@ fn three_issues_become_three_pull_requests_and_a_review_becomes_a_commit() {
     let comment = json!({ "path": "file-1", "new_position": 1, "body": "Say more" });
     let review = json!({ "event": "REQUEST_CHANGES", "body": "Nearly", "comments": [comment] });
     gitea.post(&sandbox, "reviewer", &format!("{path}/reviews"), review);
+    let conversation = format!("issues/{number}/comments");
+    for (user, body) in [("tester", "My own wish"), ("stranger", "STALE")] {
+        gitea.post(&sandbox, user, &conversation, json!({ "body": body }));
+    }
     let head = gitea.get(&sandbox, &path)["head"]["sha"].clone();
     let failure = json!({ "state": "failure", "context": "lint" });
     gitea.post(
@@ -103,12 +108,16 @@ fn three_issues_become_three_pull_requests_and_a_review_becomes_a_commit() {
         failure,
     );
 
-    sandbox
-        .run(&["run", "job", "--from-pr", &number, "--pr"])
-        .code(0);
+    let follow_up = ["run", "job", "--from-pr", &number, "--pr"];
+    sandbox.run(&follow_up).code(0).says("leaves out 1 comment");
     let brief = sandbox.read("../work.1.brief");
+    assert!(
+        !brief.contains("STALE") && brief.contains("from-forge-issue.md"),
+        "{brief}"
+    );
     for part in [
         "> Nearly",
+        "> My own wish",
         "> reviewer, on file-1:1:\n> Say more",
         "The check lint failed",
     ] {
@@ -128,4 +137,44 @@ fn three_issues_become_three_pull_requests_and_a_review_becomes_a_commit() {
         body.contains("Closes #1") && body.contains(&format!("pr-{number}")),
         "{body}"
     );
+
+    let reviews = gitea.get(&sandbox, &format!("{path}/reviews"));
+    let replies = gitea.get(
+        &sandbox,
+        &format!("{path}/reviews/{}/comments", reviews[1]["id"]),
+    );
+    assert_eq!(
+        (&replies[0]["path"], &replies[0]["position"]),
+        (&json!("file-1"), &json!(1))
+    );
+    assert!(
+        replies[0]["body"].to_string().contains("> Fixed: item"),
+        "{replies}"
+    );
+    assert_eq!(
+        gitea.get(&sandbox, &conversation).as_array().unwrap().len(),
+        3
+    );
+
+    // Only the forge now knows what has been handled, and it knows the repo by another name.
+    let again = json!({ "path": "file-1", "new_position": 1, "body": "Yet more" });
+    let review = json!({ "event": "COMMENT", "comments": [again] });
+    gitea.post(&sandbox, "reviewer", &format!("{path}/reviews"), review);
+    gitea.send(&sandbox, "PATCH", "", json!({ "name": "store" }));
+    sandbox.sh("rm -rf .flow/runs/*-pr-*");
+    sandbox.run(&follow_up).code(0);
+    let brief = sandbox.read("../work.1.brief");
+    assert!(
+        brief.contains("> Yet more") && !brief.contains("Item 2"),
+        "{brief}"
+    );
+    let reviews = gitea.get_in(&sandbox, "store", &format!("{path}/reviews"));
+    assert_eq!(reviews.as_array().unwrap().len(), 4);
+
+    sandbox.sh(&format!(
+        "curl -fsSn -X PATCH -H 'Content-Type: application/json' -d '{{\"state\": \"closed\"}}' \
+         $(git remote get-url origin | sed 's|tester/shop.git|api/v1/repos/tester/store|')/{path}"
+    ));
+    sandbox.run(&follow_up).code(2).stderr_has("is closed");
+    assert_eq!(status("issue-1")["pull_requests"][0]["state"], "closed");
 }

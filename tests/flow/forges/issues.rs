@@ -170,3 +170,14 @@ fn people_are_shown_the_title_and_not_what_the_agents_are_told() {
         .code(0)
         .stdout_has("- Task: Add notes (#7)\n");
 }
+
+#[test]
+fn a_key_names_an_issue_of_another_tracker() {
+    let config = r#"forge.issue = 'echo "{\"title\": \"Mend $FLOW_NUMBER\"}"'"#;
+    let sandbox = project().config(config).git();
+    sandbox.run(&["run", "job", "--issue", "ENG-123"]).code(0);
+    assert!(sandbox.read("../work.1.brief").contains("Mend ENG-123"));
+    let status = sandbox.run(&["status", "ENG-123", "--json"]).code(0).json();
+    assert_eq!(status["ticket"]["name"], "ENG-123");
+    assert!(status["id"].as_str().unwrap().contains("issue-eng-123"));
+}

@@ -1,6 +1,8 @@
 //! From an issue or a review to a pull request.
 
 mod crashes;
+mod descriptions;
+mod follow_ups;
 mod gitea;
 mod issues;
 mod programs;

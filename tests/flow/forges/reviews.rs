@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 const RUN: [&str; 4] = ["run", "job", "--from-pr", "71"];
 
-fn review(changes: Value) -> Value {
+pub fn review(changes: Value) -> Value {
     let mut review = json!({
         "title": "Add notes", "url": "https://forge.test/project/pulls/71",
         "open": true, "fork": false, "branch": "topic", "base": "main",
@@ -69,11 +69,11 @@ fn a_review_that_cannot_be_met_is_refused() {
     let fetch = "git fetch -q; git checkout -q topic";
     let diverge = "git branch topic $(git commit-tree -p main -m Mine main^{tree})";
     for (changes, script, error) in [
-        (json!({ "open": false }), "", "is not open"),
+        (json!({ "open": false }), "", "is closed"),
         (
             json!({ "comments": [], "failed_checks": [] }),
             "",
-            "no open review comment",
+            "no new comment",
         ),
         (json!({ "fork": null }), "", "expected a boolean"),
         (

@@ -47,7 +47,7 @@ export function pullRequests(run) {
   const link = { target: "_blank", rel: "noreferrer" };
   return run.pull_requests
     .filter(isWebPage)
-    .map(({ number, url }) => h("a.link.pull", { ...link, href: url }, `Pull request #${number}`));
+    .map(({ number, url, state }) => h("a.link.pull", { ...link, href: url }, `Pull request #${number} (${state})`));
 }
 
 /**

@@ -13,7 +13,7 @@ interface Listed {
   cost?: string;
   /** Why the run waits for a person. */
   need?: string | null;
-  pull_requests: { number: number; url: string }[];
+  pull_requests: { number: number; url: string; state: string }[];
 }
 
 interface Inbox {

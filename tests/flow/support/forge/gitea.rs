@@ -4,6 +4,7 @@ use crate::support::{Background, Sandbox, free_address, wait_until};
 use indoc::formatdoc;
 use serde_json::{Value, json};
 use std::net::TcpStream;
+use std::process::Command;
 
 pub struct Gitea {
     url: String,
@@ -11,11 +12,10 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    /// Pushes the sandbox's repo to it. `tester` is logged in, and `reviewer` exists too.
+    /// Pushes the sandbox's repo to it. `tester` is logged in, `reviewer` may write too, and
+    /// `stranger` may not.
     pub fn start(sandbox: Sandbox) -> (Sandbox, Self) {
-        let sandbox = ["curl", "jq"].iter().fold(sandbox, |sandbox, name| {
-            sandbox.program(&which::which(name).expect("curl and jq are installed"))
-        });
+        let sandbox = sandbox.program(&which::which("curl").expect("curl is installed"));
         let sandbox = sandbox.tools(&["gitea"]);
         let address = free_address();
         let url = format!("http://{address}");
@@ -56,7 +56,7 @@ impl Gitea {
         sandbox.sh("cd ../gitea
             export USER=$(id -un)
             gitea -c $PWD/app.ini migrate
-            for name in tester reviewer; do
+            for name in tester reviewer stranger; do
               gitea -c $PWD/app.ini admin user create --username $name --email $name@example.com \
                 --password dummy-password --must-change-password=false
             done");
@@ -85,6 +85,8 @@ impl Gitea {
             "git remote add origin {}/tester/shop.git; git push -qu origin main",
             gitea.url
         ));
+        let write = json!({ "permission": "write" });
+        gitea.send(&sandbox, "PUT", "collaborators/reviewer", write);
         // It takes a push in afterwards, and until then has no pull requests to list.
         wait_until("Gitea has taken in the push", || {
             gitea.call(&sandbox, "tester", "repos/tester/shop", None)["empty"] == false
@@ -125,8 +127,21 @@ impl Gitea {
         )
     }
 
+    /// Sends a request as `tester`. `path` is below the repo, and is empty for the repo itself.
+    #[track_caller]
+    pub fn send(&self, sandbox: &Sandbox, method: &str, path: &str, body: Value) {
+        let path = format!("repos/tester/shop/{path}");
+        let mut curl = self.curl(sandbox, "tester", path.trim_end_matches('/'), Some(body));
+        sandbox.start(curl.args(["-X", method]), b"").wait().code(0);
+    }
+
     #[track_caller]
     fn call(&self, sandbox: &Sandbox, user: &str, path: &str, body: Option<Value>) -> Value {
+        let mut curl = self.curl(sandbox, user, path, body);
+        sandbox.start(&mut curl, b"").wait().code(0).json()
+    }
+
+    fn curl(&self, sandbox: &Sandbox, user: &str, path: &str, body: Option<Value>) -> Command {
         let mut curl = sandbox.command("curl");
         curl.args([
             "-sS",
@@ -140,6 +155,6 @@ impl Gitea {
         if let Some(body) = body {
             curl.arg("-d").arg(body.to_string());
         }
-        sandbox.start(&mut curl, b"").wait().code(0).json()
+        curl
     }
 }

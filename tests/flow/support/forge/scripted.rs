@@ -7,8 +7,36 @@ use serde_json::Value;
 const CONFIG: &str = indoc! {r#"
     [forge]
     issue = 'cat "$SANDBOX/forge/issue-$FLOW_NUMBER"'
-    review = 'cat "$SANDBOX/forge/review-$FLOW_NUMBER"'
+    review = 'forge-review'
     pull_request = 'forge-pull-request'
+    comment = 'forge-comment'
+    log = 'cat "$SANDBOX/forge/$FLOW_LOG"'
+"#};
+
+/// It puts the comments that flow has posted before those of the test.
+const REVIEW: &str = indoc! {r#"
+    set -e
+    json=$(cat "$SANDBOX/forge/review-$FLOW_NUMBER")
+    posted=$(cat "$SANDBOX"/forge/posted-* 2> /dev/null | paste -sd, -)
+    [ -n "$posted" ] || exec cat "$SANDBOX/forge/review-$FLOW_NUMBER"
+    key='"comments":['
+    rest=${json#*"$key"}
+    case $rest in ]*) ;; *) rest=,$rest ;; esac
+    printf %s "${json%%"$key"*}$key$posted$rest"
+"#};
+
+/// It posts whatever it is given, also twice. `../forge/before-comment` and `after-comment` are hooks.
+const COMMENT: &str = indoc! {r#"
+    set -e
+    cd "$SANDBOX/forge"
+    [ ! -e before-comment ] || . ./before-comment
+    body=$(printf %s "$FLOW_BODY" | sed 's/[\\"]/\\&/g' | awk '{ printf "%s%s", sep, $0; sep = "\\n" }')
+    thread=${FLOW_THREAD:+\"$FLOW_THREAD\"}
+    new=$(mktemp new.XXXXXX)
+    printf '{"author": "tester", "thread": %s, "body": "%s"}\n' "${thread:-null}" "$body" > $new
+    number=1
+    until ln $new posted-$number 2> /dev/null; do number=$((number + 1)); done
+    [ ! -e after-comment ] || . ./after-comment
 "#};
 
 /// It opens a second pull request for a branch if it is asked to. `../forge/before-ACTION` and
@@ -62,12 +90,24 @@ impl Sandbox {
     pub fn forge(self, config: &str) -> Self {
         self.config(&format!("{config}\n{CONFIG}"))
             .script("../bin/forge-pull-request", PULL_REQUEST)
+            .script("../bin/forge-review", REVIEW)
+            .script("../bin/forge-comment", COMMENT)
             .origin()
     }
 
     /// `name` is such as `issue-4` or `review-7`.
     pub fn put_on_forge(&self, name: &str, json: Value) {
         self.write(format!("../forge/{name}"), json.to_string());
+    }
+
+    /// The comments that flow has posted, each with `thread` and `body`.
+    pub fn posted_comments(&self) -> Vec<Value> {
+        let files = (1..).map(|number| format!("../forge/posted-{number}"));
+        let read = |file| serde_json::from_str(&self.read(file)).unwrap();
+        files
+            .take_while(|file| self.exists(file))
+            .map(read)
+            .collect()
     }
 
     /// Those of the repo in the folder of that name, from number 71 on.

@@ -12,8 +12,37 @@ const TOKEN: &str = "dummy";
 struct Site {
     /// By method and path. A key with a query fits a request whose query holds that text.
     answers: HashMap<String, Value>,
+    /// Each is sent once, in place of the answer to the first request that has its method and path.
+    interruptions: Vec<(String, Reply)>,
+    /// The start of a path that names a repo which has moved, and what it is now.
+    moved: Option<(String, String)>,
     /// Each request's method and URL, and its body.
     heard: Vec<(String, Value)>,
+}
+
+struct Reply {
+    status: u16,
+    headers: Vec<(&'static str, String)>,
+    body: String,
+}
+
+impl Reply {
+    fn new(status: u16, body: &Value) -> Self {
+        Self {
+            status,
+            headers: vec![("content-type", "application/json".into())],
+            body: body.to_string(),
+        }
+    }
+
+    fn refusal(status: u16, message: &str) -> Self {
+        Self::new(status, &json!({ "message": message }))
+    }
+
+    fn with(mut self, header: &'static str, value: &str) -> Self {
+        self.headers.push((header, value.into()));
+        self
+    }
 }
 
 pub struct Server {
@@ -32,6 +61,7 @@ impl Server {
         );
         server.answer("GET ", json!({}));
         server.answer("GET rate_limit", json!({}));
+        server.answer("GET repos/acme/shop", json!({ "full_name": "acme/shop" }));
         let config = format!("version: 1\nhttp_unix_socket: {}\n", socket.display());
         let sandbox = seeming_on(sandbox, host)
             .tools(&["gh"])
@@ -48,6 +78,8 @@ impl Server {
     pub fn gitlab(sandbox: Sandbox) -> (Sandbox, Self) {
         let server = Self::start(tiny_http::Server::http("127.0.0.1:0").unwrap());
         server.answer("GET user", json!({ "username": "tester" }));
+        let project = json!({ "id": 5, "path_with_namespace": "acme/shop" });
+        server.answer("GET projects/acme%2Fshop", project);
         let config = format!(
             "host: gitlab.test\nhosts:\n  gitlab.test:\n    token: {TOKEN}\n    \
              api_protocol: http\n    api_host: {}\n",
@@ -77,13 +109,28 @@ impl Server {
         server
     }
 
-    /// `request` is such as `GET user`. With an answer for `…?page=2`, the first page links to it.
+    /// `request` is such as `GET user`. A list is given in pages, and a string as a log.
     pub fn answer(&self, request: &str, body: Value) {
         self.site
             .lock()
             .unwrap()
             .answers
             .insert(request.into(), body);
+    }
+
+    /// Refuses the next such request. With a `wait`, the refusal is a secondary rate limit.
+    pub fn refuse_once(&self, request: &str, status: u16, message: &str, wait: Option<&str>) {
+        let mut reply = Reply::refusal(status, message);
+        reply
+            .headers
+            .extend(wait.map(|seconds| ("retry-after", seconds.into())));
+        let mut site = self.site.lock().unwrap();
+        site.interruptions.push((request.into(), reply));
+    }
+
+    /// Leads reads of the path `from` on to `to`, and takes no write there.
+    pub fn move_repo(&self, from: &str, to: &str) {
+        self.site.lock().unwrap().moved = Some((from.into(), to.into()));
     }
 
     /// The bodies of the requests that began so.
@@ -110,7 +157,49 @@ impl Site {
         let short = prefixes.iter().find_map(|prefix| url.strip_prefix(prefix));
         let line = format!("{} {}", request.method(), short.unwrap());
         let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-        let (path, mut query) = line.split_once('?').unwrap_or((&line, ""));
+        let mut headers = request.headers().iter();
+        let is_known = headers.any(|it| {
+            (it.field.equiv("authorization") || it.field.equiv("private-token"))
+                && it.value.as_str().ends_with(TOKEN)
+        });
+        let reply = match is_known {
+            true => self.reply(&url, &line, &body),
+            false => Reply::refusal(401, "Bad credentials"),
+        };
+        let mut response = Response::from_data(reply.body).with_status_code(reply.status);
+        for (name, value) in reply
+            .headers
+            .into_iter()
+            .chain([("connection", "close".into())])
+        {
+            response.add_header(Header::from_bytes(name, value).unwrap());
+        }
+        self.heard.push((line, body));
+        _ = request.respond(response);
+    }
+
+    fn reply(&mut self, url: &str, line: &str, body: &Value) -> Reply {
+        let is_gitlab = url.starts_with("/api/v4/");
+        let (path, mut query) = line.split_once('?').unwrap_or((line, ""));
+        if let Some((from, to)) = self.moved.as_ref().filter(|(from, _)| path.contains(from)) {
+            let moved =
+                |status| Reply::refusal(status, "Moved").with("location", &url.replace(from, to));
+            return match (path.starts_with("GET"), is_gitlab) {
+                (true, _) => moved(301),
+                (false, false) => moved(307),
+                (false, true) => Reply::refusal(405, "Non GET methods are not allowed"),
+            };
+        }
+        if let Some(at) = self.interruptions.iter().position(|(it, _)| it == path) {
+            return self.interruptions.remove(at).1;
+        }
+        let longest = if is_gitlab { 255 } else { 256 };
+        if body["title"]
+            .as_str()
+            .is_some_and(|it| it.chars().count() > longest)
+        {
+            return Reply::refusal(if is_gitlab { 400 } else { 422 }, "title is too long");
+        }
         // `gh auth status` takes no other fields than those that it has asked for.
         if body["query"]
             .as_str()
@@ -118,39 +207,57 @@ impl Site {
         {
             query = "viewer";
         }
-        let for_query = query
+        let mut pairs = query.split('&');
+        let for_query = pairs.find_map(|pair| self.answers.get(&format!("{path}?{pair}")));
+        match for_query.or(self.answers.get(path)) {
+            None => Reply::refusal(404, "Not Found"),
+            // GitHub keeps a job's log at another address.
+            Some(Value::String(_)) if !is_gitlab && query != "signed" => {
+                Reply::refusal(302, "Found").with("location", &format!("{url}?signed"))
+            }
+            Some(Value::String(log)) => Reply {
+                status: 200,
+                headers: vec![("content-type", "text/plain".into())],
+                body: log.clone(),
+            },
+            Some(answer) => page_of(answer.clone(), url, if is_gitlab { 20 } else { 30 }),
+        }
+    }
+}
+
+/// Cuts the answer's list down to the page that the URL asks for, and links to the next.
+fn page_of(mut answer: Value, url: &str, usual_size: usize) -> Reply {
+    let (place, query) = url.split_once('?').unwrap_or((url, ""));
+    let number = |key: &str| {
+        query
             .split('&')
-            .find_map(|pair| self.answers.get(&format!("{path}?{pair}")));
-        let header = |name: &'static str| {
-            let found = request
-                .headers()
+            .find_map(|it| it.strip_prefix(key)?.parse::<usize>().ok())
+    };
+    let size = number("per_page=").unwrap_or(usual_size).min(100);
+    let page = number("page=").unwrap_or(1);
+    let mut has_more = false;
+    for pointer in ["", "/check_runs", "/statuses"] {
+        if let Some(Value::Array(list)) = answer.pointer_mut(pointer) {
+            has_more = list.len() > page * size;
+            *list = list
                 .iter()
-                .find(|header| header.field.equiv(name));
-            found.map_or("", |header| header.value.as_str())
-        };
-        let is_known = ["authorization", "private-token"]
-            .iter()
-            .any(|name| header(name).ends_with(TOKEN));
-        let (status, answer) = match for_query.or(self.answers.get(path)) {
-            _ if !is_known => (401, json!({ "message": "Bad credentials" })),
-            Some(answer) => (200, answer.clone()),
-            None => (404, json!({ "message": "Not Found" })),
-        };
-        let mut headers = vec![
-            ("content-type", "application/json".to_owned()),
-            ("connection", "close".to_owned()),
-        ];
-        if for_query.is_none() && self.answers.contains_key(&format!("{path}?page=2")) {
-            let page = url.split('?').next().unwrap();
-            let next = format!("<http://{}{page}?page=2>; rel=\"next\"", header("host"));
-            headers.push(("link", next));
+                .skip((page - 1) * size)
+                .take(size)
+                .cloned()
+                .collect();
         }
-        let mut response = Response::from_data(answer.to_string()).with_status_code(status);
-        for (name, value) in headers {
-            response.add_header(Header::from_bytes(name, value).unwrap());
-        }
-        self.heard.push((line, body));
-        _ = request.respond(response);
+    }
+    let reply = Reply::new(200, &answer);
+    let others = query.split('&').filter(|it| !it.starts_with("page="));
+    let others: String = others.map(|pair| format!("&{pair}")).collect();
+    let next = format!(
+        "<http://forge.test{place}?page={}{others}>; rel=\"next\"",
+        page + 1
+    );
+    if has_more {
+        reply.with("link", &next)
+    } else {
+        reply
     }
 }
 

@@ -1,0 +1,122 @@
+//! Gathers what the writers have said for a pull request's readers, and what a follow-up has from them.
+
+use crate::engine::{Phase, State, StepState};
+use crate::model::{
+    FORGE_FILES, ItemReply, ItemResult, Kind, RepoId, ReviewItem, Ticket, answer_beside,
+};
+use crate::resolve::Resolver;
+use anyhow::Result;
+use std::collections::HashMap;
+
+/// A larger log stays behind when steps go to workers, since each attempt would carry it.
+const MAX_SENT: u64 = 8 << 20;
+
+pub fn template<'a>(state: &'a State, repo: &RepoId) -> Option<&'a str> {
+    let mut templates = state.header.pull_request_templates.iter();
+    templates
+        .find(|(own, _)| own == repo)
+        .map(|(_, text)| text.as_str())
+}
+
+pub fn forge_files(resolver: Resolver) -> Vec<String> {
+    let state = resolver.state;
+    if !matches!(state.header.ticket, Some(Ticket::PullRequest { .. })) {
+        return Vec::new();
+    }
+    let is_small = |name: &str| {
+        resolver
+            .folder()
+            .path(name)
+            .metadata()
+            .is_ok_and(|it| it.len() <= MAX_SENT)
+    };
+    let is_given = |name: &String| {
+        name.starts_with(FORGE_FILES)
+            && (state.settings.overrides.workers.is_none() || is_small(name))
+    };
+    resolver
+        .folder()
+        .logs()
+        .into_iter()
+        .filter(is_given)
+        .collect()
+}
+
+/// The agents that could edit, and whose work has been accepted.
+pub fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
+    let steps = state
+        .steps()
+        .into_iter()
+        .filter(|&step| !state.has_lost_contest(step));
+    steps.map(|step| &state[step]).filter(|node| {
+        node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
+    })
+}
+
+/// Gives the answers of a repo's writers, the oldest first. Those of earlier attempts count too,
+/// since an answer to rework may speak of nothing else.
+pub fn answers(resolver: Resolver, repo: &RepoId) -> Result<Vec<String>> {
+    let mut writers: Vec<_> = accepted_writers(resolver.state)
+        .filter(|node| node.terms().repo == *repo)
+        .collect();
+    writers.sort_by_key(|node| node.history.attempts.last().map(|attempt| attempt.started));
+    let mut answers = Vec::new();
+    for node in writers {
+        let stem = resolver.stem(node.id());
+        for attempt in 1..node.attempt_count() {
+            let earlier = resolver
+                .folder()
+                .read(&answer_beside(&format!("logs/{stem}.{attempt}.log")));
+            answers.extend(earlier.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        answers.push(resolver.folder().text(node.round.answer.as_ref())?);
+    }
+    Ok(answers)
+}
+
+/// Gives each item of the run's review with the last word on it. A run without a writer has none.
+pub fn item_replies(resolver: Resolver) -> Result<Vec<(ReviewItem, ItemReply)>> {
+    let state = resolver.state;
+    let items = state.header.ticket.as_ref().map_or(&[][..], Ticket::items);
+    if items.is_empty() || accepted_writers(state).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let answers = answers(resolver, &RepoId::Project)?;
+    let mut said: HashMap<_, _> = answers
+        .iter()
+        .flat_map(|it| ItemReply::all_in(it))
+        .collect();
+    let has_changed = state.deltas().any(|delta| !delta.changes.is_empty())
+        || state
+            .branches
+            .values()
+            .any(|branch| !branch.commits.is_empty());
+    let not_fixed = |text: &str| ItemReply {
+        result: ItemResult::NotFixed,
+        text: text.into(),
+    };
+    let reply_to = |(item, number): (&ReviewItem, usize)| {
+        let reply = match said.remove(&number) {
+            None => not_fixed("the agent has not said what it did about this."),
+            Some(reply) if reply.result == ItemResult::Fixed && !has_changed => not_fixed(
+                &format!("nothing has changed, though the agent says: {}", reply.text),
+            ),
+            // Words do not make a check pass.
+            Some(reply) if reply.result == ItemResult::Answered && item.comments.is_empty() => {
+                not_fixed(&reply.text)
+            }
+            Some(reply) => reply,
+        };
+        (item.clone(), reply)
+    };
+    Ok(items.iter().zip(1..).map(reply_to).collect())
+}
+
+pub fn unmet(resolver: Resolver) -> Result<Vec<String>> {
+    let mut replies = item_replies(resolver)?;
+    replies.retain(|(_, reply)| reply.result == ItemResult::NotFixed);
+    let worded = |(item, reply): &(ReviewItem, ItemReply)| {
+        format!("Not fixed ({}): {}", item.label, reply.text)
+    };
+    Ok(replies.iter().map(worded).collect())
+}

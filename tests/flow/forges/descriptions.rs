@@ -1,0 +1,53 @@
+//! The repo's template, and the markers around a run's part.
+
+use super::{PLAYBOOK, project};
+use indoc::indoc;
+
+#[test]
+fn the_writer_fills_in_the_template_and_an_earlier_releases_part_is_replaced() {
+    let agent = indoc! {"
+        echo more >> notes
+        [ ! -e $SANDBOX/terse ] || exit 0
+        cat <<'END'
+        ````pull-request
+        ## Why <!-- Say why -->
+        ```
+        /usr/bin/notes
+        ```
+        - [x] This is a bug fix
+        - [x] I have added tests
+        - [x] I have signed the CLA
+        ````
+        END"};
+    let prompt = "{{ task }}{% include \"common/ask-for-message.md\" %}";
+    let playbook = PLAYBOOK.replace("{{ task }}", prompt);
+    let sandbox = project()
+        .agent(agent)
+        .job(&format!(
+            "pull_request = 'Evidence'\n{playbook}output = 'work.md'"
+        ))
+        .file(
+            ".github/PULL_REQUEST_TEMPLATE.md",
+            "## Why <!-- Say why -->\n",
+        )
+        .forge("");
+    sandbox.run(&["run", "job", "Add a note", "--pr"]).code(0);
+    assert!(
+        sandbox
+            .read("../work.1.brief")
+            .contains("    ## Why <!-- Say why -->")
+    );
+    let body = || sandbox.pull_requests("project").remove(0).body;
+    let first = body();
+    let filled = "## Why \n```\n/usr/bin/notes\n```\n- [x] This is a bug fix\n\
+        - [ ] I have added tests\n- [ ] I have signed the CLA\n\n---\n\nEvidence";
+    assert!(first.contains(filled) && !first.contains("<!--"), "{first}");
+
+    let id = sandbox.status()["id"].as_str().unwrap().to_owned();
+    let earlier = format!("<!-- flow {id} -->\nOld\n\n<!-- /flow -->");
+    sandbox.write("../forge/project/71/body", earlier);
+    // An answer that lacks the block leaves the earlier one in force.
+    sandbox.write("../terse", "");
+    sandbox.run(&["resume", "--from", "work"]).code(0);
+    assert_eq!(body(), first);
+}
