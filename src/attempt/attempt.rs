@@ -125,6 +125,18 @@ impl<'a> Attempt<'a> {
         self.sink.warn(message)
     }
 
+    /// Turns a failed `setup` or install into a warning while a merge needs mending, since an agent
+    /// can only resolve a conflict in a manifest if it gets a tree to do that in.
+    pub fn excuse_if_unmended(&self, prepared: Result<()>) -> Result<()> {
+        let is_excused = self.request.workspace.is_unmended && !self.launcher().is_cancelled();
+        match prepared {
+            Err(error) if is_excused && error.is::<Unready>() => {
+                self.warn(format!("before the merge was mended, {error}"))
+            }
+            prepared => prepared,
+        }
+    }
+
     pub fn terms(&self) -> &'a Terms {
         &self.request.workspace.terms
     }

@@ -28,7 +28,7 @@ mod workspace;
 pub(crate) use attempt::Attempt;
 pub use attempt::Unready;
 pub use carry_out::{destination, has_verdict, report_of, run};
-pub use checks::restore_moved_files;
+pub use checks::{MergeVerdict, check_merge, restore_moved_files};
 pub use confinement::OpenSandbox;
 pub use control::{Control, Sink, TeamCallHandler};
 pub use dependencies::{changed_manifests, is_known_to_be_installed};

@@ -4,7 +4,7 @@ use super::log::execute;
 use super::trees::{TrackedTree, prepare_worktree};
 use super::{Attempt, Control, Host, Log, Sink, Unready, dependencies};
 use crate::git;
-use crate::model::{Change, DEFAULT_TIMEOUT, Failure, Request};
+use crate::model::{Change, DEFAULT_TIMEOUT, Failure, FailureCause, Request};
 use crate::process::{Environment, Exit, Job, Launcher};
 use crate::text::some_of;
 use crate::workspace::worktree::Worktree;
@@ -39,7 +39,7 @@ impl<'a> TreeOperations<'a> {
         blocking(move || git::fetch_checkout(&root, &id)).await?;
         let (_worktree, mut fresh) =
             prepare_worktree(attempt, worktree, checkout, Some((commit, changed))).await?;
-        dependencies::install_before_work(attempt, &mut fresh).await?;
+        attempt.excuse_if_unmended(dependencies::install_before_work(attempt, &mut fresh).await)?;
         let placement = attempt.places().tree(attempt.repo());
         let placement = placement.context("the run has no tree")?;
         let name = placement.notes.trim_end_matches(".base").to_owned();
@@ -142,10 +142,12 @@ impl<'a> TreeOperations<'a> {
     }
 }
 
+/// git ends with 1 when a hook refuses, and with 128 for most failures of its own.
 fn require_success(what: &str, (exit, log): (Exit, Option<String>)) -> Result<()> {
     if exit != Exit::Code(0) {
-        let reason = format!("{what} {exit}");
-        bail!(Unready(Failure::new(reason).with_log(log)));
+        let failure = Failure::new(format!("{what} {exit}")).with_log(log);
+        let cause = (exit == Exit::Code(1)).then_some(FailureCause::Hook);
+        bail!(Unready(failure.with_cause(cause)));
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! Reads the project's `config.toml` over the user's. A playbook may hold some of the same tables.
 
 use super::keys::{
-    ForgeKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys, WorkspaceKeys,
+    ForgeKeys, GitKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys,
+    WorkspaceKeys,
 };
 use super::{Format, Project, ProviderKeys, RepoUrl, SandboxKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
@@ -35,6 +36,8 @@ table! {
         notify: String,
         /// How to reach a forge other than GitHub and GitLab.
         forge: ForgeKeys,
+        /// The repo's rules for commits and branches.
+        git: GitKeys,
         /// Limits of every run.
         limits: LimitKeys,
         /// Limits of all runs together. Only in your own configuration.

@@ -84,6 +84,15 @@ impl Keyword for ForgeKind {
 }
 
 table! {
+    GitKeys {
+        /// End each commit's message with `Signed-off-by`.
+        signoff: bool,
+        /// A template for the name of a new branch. Default: `flow/{{ run.slug }}`.
+        branch_name: String,
+    }
+}
+
+table! {
     PriceKeys {
         /// For a million tokens read.
         input: Dollars,

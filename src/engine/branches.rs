@@ -1,6 +1,9 @@
 //! The trees, commits and pull requests of a run on a branch.
 
-use crate::model::{Change, Delta, Failure, Fingerprint, Placement, PullRequest, RepoId, net};
+use crate::model::{
+    Change, Delta, Failure, FailureCause, Fingerprint, Merge, MergeCheck, MergeKind, Placement,
+    PullRequest, RepoId, net,
+};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use std::collections::BTreeMap;
@@ -20,8 +23,16 @@ pub struct RunBranches {
 pub struct BranchState {
     /// The run's tree, while it has one.
     pub tree: Option<Placement>,
-    /// The commit that the run's next commit will follow.
+    /// The commit that the tree builds on. Outside a merge, the run's next commit follows it.
     pub tip: String,
+    pub merge: Option<Merge>,
+    /// Whether a writer has worked on `merge`, or a person has been asked to.
+    pub is_merge_seen: bool,
+    /// The conflicts of `merge` that none of those was allowed to resolve.
+    pub unseen_conflicts: Vec<String>,
+    pub merge_check: Option<MergeCheck>,
+    /// Why the work has gone back to a writer, each time since the run was last resumed.
+    pub returns: Vec<Option<FailureCause>>,
     /// The commits that the run has made, oldest first.
     pub commits: Vec<String>,
     /// What identifies each commit after a rebase, by its id. Earlier releases recorded none.
@@ -80,6 +91,12 @@ impl RunBranches {
             .filter_map(|(repo, branch)| Some((repo, branch.pull_request.as_ref()?)))
     }
 
+    /// The merge under way, if it brings in other people's commits.
+    pub fn merge(&self, repo: &RepoId) -> Option<&Merge> {
+        let merge = self.get(repo)?.merge.as_ref();
+        merge.filter(|merge| merge.kind != MergeKind::Amend)
+    }
+
     pub fn committed(&self) -> &[Delta] {
         &self.committed
     }
@@ -114,6 +131,52 @@ impl RunBranches {
         self.entry(repo).tree = None;
     }
 
+    /// Records a merge whose result holds all of the `ledger`, and differs by `changes` from the
+    /// files without the run's work.
+    pub(super) fn begin_merge(
+        &mut self,
+        repo: &RepoId,
+        merge: &Merge,
+        changes: &[Change],
+        ledger: &[Delta],
+    ) {
+        for delta in self.committed.iter_mut().filter(|it| it.repo == *repo) {
+            delta.changes.clear();
+        }
+        self.committed.push(Delta {
+            step: String::new(),
+            repo: repo.clone(),
+            changes: changes.into(),
+        });
+        let branch = self.entry(repo);
+        branch.tip.clone_from(&merge.result);
+        branch.merge = Some(merge.clone());
+        branch.is_merge_seen = false;
+        branch.unseen_conflicts.clone_from(&merge.conflicts);
+        if merge.kind == MergeKind::Amend {
+            branch.commits.retain(|commit| *commit != merge.ours);
+            branch.committed_at = None;
+        }
+        branch.merge_check = None;
+        branch.committed_deltas = ledger.len();
+    }
+
+    /// Records that someone has worked on the merge who `may_change` those paths.
+    pub(super) fn note_merge_seen(&mut self, repo: &RepoId, may_change: impl Fn(&str) -> bool) {
+        if let Some(branch) = self.by_repo.get_mut(repo) {
+            branch.is_merge_seen = true;
+            branch.unseen_conflicts.retain(|path| !may_change(path));
+        }
+    }
+
+    pub(super) fn note_merge_check(&mut self, repo: &RepoId, check: MergeCheck) {
+        self.entry(repo).merge_check = Some(check);
+    }
+
+    pub(super) fn count_return(&mut self, repo: &RepoId, cause: Option<FailureCause>) {
+        self.entry(repo).returns.push(cause);
+    }
+
     /// Records a commit that holds all of the `ledger`, whose last work ended at the time `at`.
     pub(super) fn add_commit(
         &mut self,
@@ -132,6 +195,8 @@ impl RunBranches {
         });
         let branch = self.entry(repo);
         branch.tip = commit.into();
+        branch.merge = None;
+        branch.merge_check = None;
         branch.commits.push(commit.into());
         let fingerprint = fingerprint.map(|it| (commit.into(), it));
         branch.fingerprints.extend(fingerprint);
@@ -166,6 +231,7 @@ impl RunBranches {
     pub(super) fn forget_refusals(&mut self) {
         for branch in self.by_repo.values_mut() {
             branch.refusal = None;
+            branch.returns.clear();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Graph, Step};
 use crate::model::{Change, Delta, Measure, RepoId, net};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunChanges {
@@ -105,6 +105,21 @@ impl RunChanges {
 
     pub(super) fn add(&mut self, delta: Delta) {
         self.ledger.push(delta);
+    }
+
+    /// Makes `changes` all that the ledger has for a repo, after a merge has changed the files under
+    /// the run's work. Each stays with the last step that changed its path, if there is one.
+    pub(super) fn restate(&mut self, repo: &RepoId, changes: &[Change]) {
+        let mut left: BTreeMap<_, _> = changes.iter().map(|it| (&it.path, it)).collect();
+        for delta in self.ledger.iter_mut().rev().filter(|it| it.repo == *repo) {
+            let own = delta.changes.iter().filter_map(|it| left.remove(&it.path));
+            delta.changes = own.cloned().collect();
+        }
+        self.ledger.push(Delta {
+            step: String::new(),
+            repo: repo.clone(),
+            changes: left.into_values().cloned().collect(),
+        });
     }
 
     pub(super) fn add_violation(&mut self, step: Step, measure: Measure) {

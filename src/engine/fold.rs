@@ -1,6 +1,6 @@
 //! Applies one event to a run's state.
 
-use super::rules::{answers, attempts, contests, lifecycle, plan, settle, work};
+use super::rules::{answers, attempts, contests, delivery, lifecycle, plan, settle, work};
 use super::{Phase, State, Step};
 use crate::model::{Event, Failure, Halt, MEMORY_GATE, Message, Placement, Record, RunStatus};
 use anyhow::{Context, Result, ensure};
@@ -176,6 +176,23 @@ impl State {
                 // The checks may need something that a `finally` step has cleaned up.
                 self.finally.end_closing(&mut self.graph);
             }
+            Event::Merging {
+                repo,
+                merge,
+                changes,
+            } => delivery::begin_merge(self, repo, merge, changes),
+            Event::MergeChecked { repo, check } => {
+                self.branches.note_merge_check(repo, check.clone());
+            }
+            Event::Returned {
+                repo,
+                step,
+                failure,
+            } => match step {
+                Some(step) => delivery::return_work(self, self.step(step)?, failure)?,
+                None => self.branches.note_merge_seen(repo, |_| true),
+            },
+            Event::Dismissed { reason } => delivery::dismiss(self, reason),
             Event::Committed {
                 repo,
                 commit,

@@ -204,6 +204,12 @@ impl State {
         self.budget_is_spent() && self.queued().any(|step| self[step].asks_agents())
     }
 
+    /// Whether any step has not ended, other than a last check or one with `finally`.
+    pub fn has_steps_left(&self) -> bool {
+        self.unsettled_roots()
+            > self.last_checks.due_count(self) + self.finally.unsettled_count(self)
+    }
+
     /// How the steps other than the `finally` steps have ended. `None` if they may still go on.
     fn final_status(&self, situation: Situation) -> Option<RunStatus> {
         let now = situation.now;
@@ -354,8 +360,7 @@ impl State {
         self.last_checks.contains(step)
             && !may_deliver_a_part
             && self.indexes().needing_checks.is_empty()
-            && self.unsettled_roots()
-                > self.last_checks.due_count(self) + self.finally.unsettled_count(self)
+            && self.has_steps_left()
     }
 
     fn obstacle_to_agents(&self, step: Step, now: Timestamp) -> Option<Obstacle<'_>> {

@@ -273,6 +273,16 @@ impl State {
         })
     }
 
+    /// Copies the header and the branches, for work that waits on a remote and so cannot keep the
+    /// state borrowed.
+    pub fn only_branches(&self) -> Self {
+        Self {
+            header: self.header.clone(),
+            branches: self.branches.clone(),
+            ..Self::default()
+        }
+    }
+
     /// The name is empty for a run in the checkout.
     pub fn branch_name(&self) -> &str {
         let branch = self.header.branch.as_ref();
@@ -323,6 +333,12 @@ impl State {
             repos.insert(node.terms().repo.clone());
         }
         Some(repos)
+    }
+
+    /// The repo's last check, if it has failed and has not asked anyone yet.
+    pub fn failed_last_check(&self, repo: &RepoId) -> Option<Step> {
+        let mut checks = self.last_checks.steps();
+        checks.find(|&it| self[it].phase == Phase::Blocked && self[it].terms().repo == *repo)
     }
 
     /// The repos whose work a last check, git or a forge has refused, each with the reason.

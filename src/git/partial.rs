@@ -1,5 +1,5 @@
-//! Fetches the objects that a partial clone lacks. No other git of flow's may fetch one, so whatever
-//! reads the files of a commit asks for them here first.
+//! Fetches the objects that a partial clone lacks. Apart from a merge, no other git of flow's may
+//! fetch one, so whatever reads the files of a commit asks for them here first.
 
 use super::git::Git;
 use super::sparse::left_out;

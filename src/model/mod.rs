@@ -40,6 +40,7 @@ pub use journal::branch::{
     Branch, BranchStart, Fingerprint, PullRequest, PullRequestState, ReviewItem, Ticket,
 };
 pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
+pub use journal::merge::{Merge, MergeCheck, MergeKind};
 pub use journal::outcome::{
     Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
 };

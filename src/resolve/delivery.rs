@@ -3,7 +3,9 @@
 use super::Resolver;
 use super::names::{account, context, description, review};
 use crate::engine::{edited_tests, proof_to_tell};
-use crate::model::{ProofResult, RepoId, ReviewItem, proof_lines, trees_folder, worktrees_folder};
+use crate::model::{
+    FailureCause, ProofResult, RepoId, ReviewItem, proof_lines, trees_folder, worktrees_folder,
+};
 use crate::secrets::Secrets;
 use crate::text::{excerpt, printable, with_unix_line_ends};
 use anyhow::{Context, Result};
@@ -45,6 +47,25 @@ pub fn commit_message(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> R
         Some(line) => printable(&excerpt(line, SUBJECT)),
         None => format!("Run the playbook {}", header.playbook),
     })
+}
+
+/// The subject has git's usual form, which linters of messages let pass. What a writer has proposed
+/// since the last commit becomes the body, or the whole message once a hook has refused the commit.
+pub fn merge_message(
+    resolver: Resolver,
+    repo: &RepoId,
+    secrets: &Secrets,
+    merged: &str,
+) -> Result<String> {
+    let branch = resolver.state.branch_name();
+    let subject = format!("Merge remote-tracking branch '{merged}' into {branch}");
+    let returns = &resolver.state.branches[repo].returns;
+    let message = match account::message(resolver, repo)? {
+        Some(proposed) if returns.contains(&Some(FailureCause::Hook)) => proposed,
+        Some(proposed) => format!("{subject}\n\n{proposed}"),
+        None => subject,
+    };
+    Ok(for_others(resolver, &secrets.mask(&message)))
 }
 
 /// The body is the repo's own template, if a writer has filled that in, above the playbook's

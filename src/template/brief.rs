@@ -2,7 +2,7 @@
 
 use super::Renderer;
 use super::context::{extended, value};
-use crate::model::{Brief, EarlierWork, Need, Places, Proof, proof_lines};
+use crate::model::{Brief, EarlierWork, Merge, Need, Places, Proof, proof_lines};
 use crate::text::some_of;
 use anyhow::Result;
 use serde::Serialize;
@@ -83,6 +83,7 @@ pub fn render_brief(
         "checks": brief.checks,
         "test_rules": brief.test_rules,
         "proof": brief.proof.as_ref().map(proof_json),
+        "merge": brief.merge.as_ref().map(|merge| merge_json(merge, places)),
         "needs": needs.collect::<Json>(),
         "more_needs": more_needs,
         "earlier": earlier,
@@ -129,6 +130,20 @@ fn proof_json(proof: &Proof) -> Json {
         .into();
     names["has_declarations"] = proof.has_declarations().into();
     names
+}
+
+fn merge_json(merge: &Merge, places: &Places) -> Json {
+    let failure = merge.failure.as_ref();
+    let log = failure.and_then(|failure| failure.log.as_ref());
+    json!({
+        "name": merge.name,
+        "ours": merge.ours,
+        "theirs": merge.theirs,
+        "conflicts": merge.conflicts,
+        "commits": merge.commits,
+        "failure": failure.map(|failure| &failure.reason),
+        "log": log.map(|log| places.file(log)),
+    })
 }
 
 fn earlier_json(work: &EarlierWork, places: &Places, lost: &[String]) -> Json {

@@ -2,8 +2,9 @@
 
 use super::words;
 use crate::engine::State;
-use crate::model::RunStatus;
+use crate::model::{Merge, MergeCheck, MergeKind, RunStatus};
 use crate::store::pull_requests::last_seen;
+use crate::text::some_of;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 
@@ -13,6 +14,31 @@ const MAX_NAMED: usize = 3;
 /// Cuts a commit's id to the length that people read.
 pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
+}
+
+pub fn merge(merge: &Merge) -> String {
+    let theirs = format!("{} at {}", merge.name, short(&merge.theirs));
+    let mut text = match merge.kind {
+        MergeKind::Move => format!("the work moves onto {theirs}"),
+        MergeKind::Amend => format!("{} is taken back, to be mended", short(&merge.ours)),
+        MergeKind::Commit => format!("{theirs} is merged in"),
+        MergeKind::View => format!("the run sees the result of merging {theirs}"),
+    };
+    if !merge.conflicts.is_empty() {
+        text += &format!(", with conflicts in {}", some_of(&merge.conflicts));
+    }
+    if merge.failure.is_some() {
+        text += ", since that breaks the checks";
+    }
+    text
+}
+
+pub fn merge_check(check: &MergeCheck) -> String {
+    let theirs = format!("{} at {}", check.name, short(&check.theirs));
+    match check.has_passed {
+        true => format!("the checks pass on the result of merging {theirs}"),
+        false => format!("the checks fail after merging {theirs}, as they do on one side alone"),
+    }
 }
 
 /// Returns a name and a value for each fact of the branch. A run in the checkout has none.
@@ -25,6 +51,10 @@ pub fn facts(state: &State) -> Vec<(&'static str, String)> {
         let place = words::in_repo(repo);
         for commit in known.commits.iter().filter(|_| !state.undone) {
             facts.push(("Commit", format!("{}{place}", short(commit))));
+        }
+        let merged = known.merge.as_ref().map(merge);
+        if let Some(text) = merged.or(known.merge_check.as_ref().map(merge_check)) {
+            facts.push(("Merge", text + &place));
         }
         if let Some(pull_request) = &known.pull_request {
             let link = link_with_state(&pull_request.url);

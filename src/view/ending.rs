@@ -1,6 +1,6 @@
 use super::words;
 use crate::engine::{Phase, State, Step};
-use crate::model::{Halt, RunStatus, choice};
+use crate::model::{FailureCause, Halt, RunStatus, choice};
 use crate::store::Run;
 use crate::text::{excerpt, shell_word, some_of};
 
@@ -78,8 +78,11 @@ fn reason(run: &Run, state: &State) -> Option<String> {
         }
         (Some(Halt::Refused(failure)), _) => {
             let log = failure.log.as_ref().map(|log| format!(" See {log}."));
+            let is_in_tree = failure.cause == Some(FailureCause::Merge);
+            let tree = state.branches.tree_folders().next().filter(|_| is_in_tree);
+            let place = tree.map_or(String::new(), |it| format!(" in {}", it.display()));
             format!(
-                "flow had to stop: {}.{} Put that right, then {resume}.",
+                "flow had to stop: {}.{} Put that right{place}, then {resume}.",
                 failure.reason,
                 log.unwrap_or_default()
             )

@@ -23,7 +23,8 @@ pub struct ChangedFile<'a> {
 /// Lists the files of the run's diff, repo by repo and in the order of their paths.
 pub fn of_run<'a>(run: &Run, state: &'a State) -> Vec<ChangedFile<'a>> {
     let mut authors: HashMap<(&RepoId, String), IndexSet<&str>> = HashMap::new();
-    for delta in state.changes.ledger() {
+    let ledger = state.changes.ledger().iter();
+    for delta in ledger.filter(|delta| !delta.step.is_empty()) {
         for change in &delta.changes {
             let steps = authors
                 .entry((&delta.repo, change.path.clone()))

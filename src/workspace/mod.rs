@@ -29,7 +29,7 @@ pub use changes::{
 pub use content::Content;
 pub use landing::{Fit, Landing, Obstruction, Reversal};
 pub use ports::Ports;
-pub use repo::{Branches, CommitChanges, LockNote, Stage, changes_since};
+pub use repo::{Branches, CommitChanges, LockNote, Merger, Stage, changes_since};
 pub use shipping::{ObjectStore, Shipment, Shipper};
 pub use snapshot::{Copies, Snapshot};
 pub use tree::Tree;

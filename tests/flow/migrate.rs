@@ -174,7 +174,7 @@ fn repos_that_fail_in_different_ways_stop_no_other_and_resume_retries_only_them(
 
     sandbox.sh("rm ../starts ../asked");
     sandbox.run(&["resume"]).code(1);
-    assert_eq!(starts(&sandbox), "agent");
+    assert_eq!(starts(&sandbox), "agent hook hook");
     assert_eq!(sandbox.sh("sort -u ../asked | xargs"), "forge\n");
 
     sandbox.sh(

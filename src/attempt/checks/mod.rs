@@ -8,6 +8,7 @@ mod blame;
 mod early;
 mod in_checkout;
 mod memory;
+mod merged;
 mod missing;
 mod passes;
 mod quarantine;
@@ -20,6 +21,7 @@ mod verdicts;
 
 pub use early::EarlyBase;
 pub use memory::{CheckMemory, CheckResult, Passed};
+pub use merged::{MergeVerdict, check_merge};
 pub use quarantine::{end_quarantine, restore_moved_files};
 pub use subject::Subject;
 pub use trial::{Trial, TrialRun};

@@ -82,7 +82,8 @@ impl CheckTree {
     }
 
     pub async fn set_up(self, attempt: &Attempt<'_>) -> Result<Self> {
-        let (worktree, fresh) = trees::set_up(attempt, self.worktree, self.fresh).await?;
+        let (worktree, fresh) =
+            trees::set_up(attempt, self.worktree, self.fresh, |ran| ran).await?;
         Ok(Self {
             worktree,
             fresh,

@@ -115,7 +115,7 @@ async fn in_worktree(
         dependencies::install_in_worker_checkout(attempt, destination.clone()).await?;
     }
     let (worktree, mut fresh) = fresh_worktree(attempt, &step.step, destination).await?;
-    dependencies::install_before_work(attempt, &mut fresh).await?;
+    attempt.excuse_if_unmended(dependencies::install_before_work(attempt, &mut fresh).await)?;
     worktree.slot.claim(&attempt.folder().dir)?;
 
     let name = step.number.to_string();

@@ -39,7 +39,10 @@ pub async fn prepare_worktree(
     if let Some((commit, changed)) = commit {
         fresh = with_files_of(attempt, fresh, commit.into(), changed).await?;
     }
-    set_up(attempt, worktree, fresh).await
+    set_up(attempt, worktree, fresh, |ran| {
+        attempt.excuse_if_unmended(ran)
+    })
+    .await
 }
 
 /// Lists the files of `original` and of the checkout. The caller must hold the landing lock.
@@ -100,18 +103,19 @@ pub async fn reset(
     Ok((worktree, fresh))
 }
 
-/// Runs the project's `setup` in a worktree, if that is due.
+/// Runs the project's `setup` in a worktree, if that is due. `judge` decides whether it has failed.
 pub async fn set_up(
     attempt: &Attempt<'_>,
     mut worktree: Worktree,
     mut fresh: FreshWorktree,
+    judge: impl FnOnce(Result<()>) -> Result<()>,
 ) -> Result<(Worktree, FreshWorktree)> {
     let commands = &attempt.request.worktree.setup;
     if !commands.is_empty() && worktree.needs_setup() {
         let launcher = attempt.launcher_in(&fresh.tree.dir, Some(&fresh.provisions))?;
         let what = "the worktree's setup";
         let dir = &fresh.tree.dir;
-        dependencies::run_setup_commands(attempt, what, commands, dir, &launcher).await?;
+        judge(dependencies::run_setup_commands(attempt, what, commands, dir, &launcher).await)?;
         (worktree, fresh) = blocking(move || {
             worktree.finish_setup(&mut fresh)?;
             Ok((worktree, fresh))

@@ -175,7 +175,8 @@ fn branch(launch: &Launch) -> String {
         .base
         .as_deref()
         .and_then(|full| full.splitn(3, '/').last());
-    let from = base.unwrap_or(view::branch::short(&start.commit));
+    let newer = launch.preflight.newer_start.as_deref();
+    let from = newer.or(base).unwrap_or(view::branch::short(&start.commit));
     format!("{}, from {from}", branch.name)
 }
 

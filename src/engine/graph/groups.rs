@@ -27,6 +27,14 @@ impl Graph {
         self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some()
     }
 
+    /// Gives a test of whether a writer's scope, and those of the steps around it, allow a path.
+    pub fn may_change(&self, step: Step) -> impl Fn(&str) -> bool {
+        let levels = self.with_ancestors(step);
+        let scopes = levels.filter_map(|level| Some(self[level].terms().scope()?.allows()));
+        let scopes = Vec::from_iter(scopes);
+        move |path| scopes.iter().all(|allows| allows(path))
+    }
+
     /// Whether the graph lets another agent or writer run beside `step`, in the same tree.
     pub fn may_share_repo(&self, step: Step, repo: &RepoId) -> bool {
         let mut levels = self

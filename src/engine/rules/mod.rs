@@ -6,6 +6,7 @@
 pub mod answers;
 pub mod attempts;
 pub mod contests;
+pub mod delivery;
 pub mod lifecycle;
 pub mod plan;
 mod redo;

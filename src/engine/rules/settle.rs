@@ -25,6 +25,11 @@ pub fn accept(state: &mut State, step: Step) {
 pub fn succeed(state: &mut State, step: Step) {
     state.last_checks.note_success(&mut state.graph, step);
     let node = &state.graph[step];
+    let repo = &node.terms().repo;
+    if node.is_writing_agent() && state.branches.merge(repo).is_some() {
+        let may_change = state.graph.may_change(step);
+        state.branches.note_merge_seen(repo, may_change);
+    }
     if node.terms().reuse {
         state.idle_conversations.extend(conversation_of(node));
     }

@@ -233,6 +233,10 @@ impl StepState {
         self.terms().fresh && self.round.agent.feedback.is_some()
     }
 
+    pub fn is_writing_agent(&self) -> bool {
+        self.spec.kind == Kind::Agent && self.terms().scope().is_some()
+    }
+
     pub fn asks_agents(&self) -> bool {
         self.terms().provider.is_some()
     }

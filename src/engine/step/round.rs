@@ -38,7 +38,8 @@ pub struct Feedback {
     pub misses: Vec<Miss>,
 }
 
-/// A failure of `step`, with the evidence that an agent needs to mend it.
+/// A failure of `step`, with the evidence that an agent needs to mend it. `step` is empty if it is
+/// the delivery that has failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Miss {
     pub step: String,

@@ -23,6 +23,15 @@ pub struct BranchStart {
     pub base: Option<String>,
     /// Whether the repo had no such branch when the run began.
     pub is_new: bool,
+    /// The commit that the branch had on the remote when the run began, if flow has looked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_remote: Option<String>,
+    /// Whether the work goes onto the tip that `base` has on the remote, until its first commit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub follows_base: bool,
+    /// Whether the run has nothing to do unless merging the pull request's base goes wrong.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_only_for_merge: bool,
     /// The subjects of `commit` and the commits just before it, which show the style of the log.
     #[serde(skip_serializing_if = "is_default")]
     pub subjects: Vec<String>,

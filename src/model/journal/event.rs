@@ -1,8 +1,9 @@
 //! The events of the journal. They are a stored format: see docs/journal.md before changing them.
 
 use crate::model::{
-    Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Mode, Outcome, Placement,
-    PullRequest, Question, RepoId, Session, Settings, Spec, Terms, Usage, Verdict, is_default,
+    Answer, Change, Delta, Failure, Fingerprint, Header, Measure, Merge, MergeCheck, Mode, Outcome,
+    Placement, PullRequest, Question, RepoId, Session, Settings, Spec, Terms, Usage, Verdict,
+    is_default,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -217,6 +218,28 @@ pub enum Event {
     Unchecked {
         repo: RepoId,
     },
+    /// The run gives up its tree, and gets one with the result of this merge.
+    Merging {
+        repo: RepoId,
+        merge: Box<Merge>,
+        /// What now counts as the run's change in the repo, in place of all that it has recorded.
+        changes: Vec<Change>,
+    },
+    MergeChecked {
+        repo: RepoId,
+        #[serde(flatten)]
+        check: MergeCheck,
+    },
+    /// Work that cannot be delivered goes back to the writer `step`, or else is left to a person.
+    Returned {
+        repo: RepoId,
+        step: Option<String>,
+        failure: Failure,
+    },
+    /// The run has nothing to do, so its steps are skipped.
+    Dismissed {
+        reason: String,
+    },
     Committed {
         repo: RepoId,
         commit: String,
@@ -322,6 +345,7 @@ impl Event {
                 | Self::Landing { .. }
                 | Self::Undoing { .. }
                 | Self::Added { .. }
+                | Self::Merging { .. }
                 | Self::Committed { .. }
                 | Self::Pushing { .. }
         )

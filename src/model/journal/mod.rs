@@ -2,6 +2,7 @@
 
 pub mod branch;
 pub mod event;
+pub mod merge;
 pub mod outcome;
 pub mod proof;
 pub mod proof_words;

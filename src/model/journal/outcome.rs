@@ -111,6 +111,10 @@ pub enum FailureCause {
     ContextOverflow,
     /// The work has only missed checks that fail without the run's changes too.
     FailedBefore,
+    /// One of git's hooks has refused the commit or the push.
+    Hook,
+    /// A merge has conflicts, or has broken the checks.
+    Merge,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -182,6 +186,10 @@ impl Failure {
 
     pub fn with_log(self, log: Option<String>) -> Self {
         Self { log, ..self }
+    }
+
+    pub fn with_cause(self, cause: Option<FailureCause>) -> Self {
+        Self { cause, ..self }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an agent is told around its prompt. File names are relative to the run's folder.
 
-use crate::model::{Proof, Prose, Scope, StepStatus, WorkspaceKind};
+use crate::model::{Merge, Proof, Prose, Scope, StepStatus, WorkspaceKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Brief {
     /// The proof of the work that came before.
     #[serde(default)]
     pub proof: Option<Proof>,
+    /// The merge whose result the step works on.
+    #[serde(default)]
+    pub merge: Option<Merge>,
     pub needs: Vec<Need>,
     pub more_needs: Option<MoreNeeds>,
     pub earlier: Option<EarlierWork>,

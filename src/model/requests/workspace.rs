@@ -18,6 +18,9 @@ pub struct WorkspaceRequest {
     pub is_group: bool,
     /// In a run on a branch, the commit that the step's work builds on.
     pub head: Option<String>,
+    /// Whether that commit is a merge that needs mending. Its manifests may then be broken.
+    #[serde(default)]
+    pub is_unmended: bool,
     /// A workspace whose changes are still to be measured. Only the machine that has it can go on.
     pub open: Option<Placement>,
     /// The step's unlanded work, and the patch file that shows it.

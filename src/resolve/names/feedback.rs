@@ -2,13 +2,16 @@
 
 use crate::engine::{Miss, Step};
 use crate::folder::RunFolder;
-use crate::model::{Passage, Ruling};
+use crate::model::{FailureCause, Passage, Ruling};
 use crate::resolve::Resolver;
 use anyhow::Result;
 
 const LOG_TAIL: u64 = 6 * 1024;
 const MAX_QUOTED_TESTS: u64 = 8 * 1024;
 pub const MAX_QUOTED_ANSWER: usize = 32 * 1024;
+
+const HOOK_ADVICE: &str = "\nMend what the hook objects to, and leave the hook and its settings alone. \
+    If it objects to the commit's message, give a new one in a fenced block marked `commit`.";
 
 /// An instance, and a step inside a playbook, also hear what the step around them is told.
 pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
@@ -41,6 +44,8 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
 fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool) -> Result<()> {
     if is_own {
         passage.push("The last attempt did not pass");
+    } else if miss.step.is_empty() {
+        passage.push("Your work cannot be delivered yet");
     } else {
         passage.push(&format!("Step {} sent the work back", miss.step));
     }
@@ -54,6 +59,9 @@ fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool
         quote_log(passage, folder, miss.failure.log.as_deref());
     } else {
         passage.push(".\n");
+    }
+    if miss.failure.cause == Some(FailureCause::Hook) {
+        passage.push(HOOK_ADVICE);
     }
     for verdict in failed {
         passage.push(&format!(

@@ -1,9 +1,7 @@
 //! Gathers what the writers have said for a pull request's readers, and what a follow-up has from them.
 
 use crate::engine::{Phase, State, StepState};
-use crate::model::{
-    FORGE_FILES, ItemReply, ItemResult, Kind, RepoId, ReviewItem, Ticket, answer_beside,
-};
+use crate::model::{FORGE_FILES, ItemReply, ItemResult, RepoId, ReviewItem, Ticket, answer_beside};
 use crate::resolve::Resolver;
 use anyhow::Result;
 use std::collections::HashMap;
@@ -48,9 +46,8 @@ pub fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
         .steps()
         .into_iter()
         .filter(|&step| !state.has_lost_contest(step));
-    steps.map(|step| &state[step]).filter(|node| {
-        node.spec.kind == Kind::Agent && node.phase == Phase::Done && node.terms().scope().is_some()
-    })
+    let nodes = steps.map(|step| &state[step]);
+    nodes.filter(|node| node.is_writing_agent() && node.phase == Phase::Done)
 }
 
 /// Gives the answers of a repo's writers, the oldest first. Those of earlier attempts count too,

@@ -76,6 +76,7 @@ pub fn of(
         checks: terms.checks,
         test_rules: test_rules.filter(|_| terms.scope().is_some()),
         proof: test_rules.and_then(|_| proof_to_tell(state, &terms.repo, step)),
+        merge: state.branches.merge(&terms.repo).cloned(),
         needs,
         more_needs,
         earlier: step

@@ -3,15 +3,16 @@
 use super::{acceptance, brief, proof};
 use crate::engine::{Destination, Phase, State, Step, latest_proof, verdicts_by_content};
 use crate::model::{
-    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, Demand, History, Kind, LastCheck, Prose, RepoId,
-    Request, Terms, Ticket, Tool, Work, WorkspaceRequest, WorktreeSettings, file_stem, is_reserved,
+    Acceptance, AgentWork, Brief, DEFAULT_TIMEOUT, Demand, History, Kind, LastCheck, Merge, Prose,
+    RepoId, Request, Terms, Ticket, Tool, Work, WorkspaceRequest, WorktreeSettings, file_stem,
+    is_reserved,
 };
 use crate::resolve::Resolver;
 use crate::resolve::agents::{agent, conversation, fallback};
 use crate::resolve::instance::StepInstance;
 use crate::resolve::names::context;
 use crate::resolve::planning::{contest, inherited};
-use crate::template::Renderer;
+use crate::template::{Renderer, check_label};
 use anyhow::{Context, Result, bail};
 use minijinja::Value;
 use std::collections::HashSet;
@@ -101,7 +102,11 @@ fn checks_request(
     let done = nodes.filter(|node| node.terms().repo == repo && node.phase == Phase::Done);
     let verdicts = done.flat_map(|node| &node.round.verdicts);
     let kept = verdicts.filter(|verdict| verdict.preexisting);
-    let excused = kept.map(|verdict| verdict.criterion.clone()).collect();
+    let mut excused: Vec<_> = kept.map(|verdict| verdict.criterion.clone()).collect();
+    // A check that others have broken by themselves is no task for the run that merges their commits.
+    if state.branches.merge(&repo).is_some() {
+        excused.extend(request.tooling.checks.iter().map(|it| check_label(it)));
+    }
     let proof = latest_proof(state, &repo);
     if let Some(proof) = proof {
         request.acceptance.tests = Some(proof::renewal(proof));
@@ -127,9 +132,14 @@ pub fn tree_request(resolver: Resolver, repo: &RepoId) -> Request {
             .branches
             .get(repo)
             .map(|branch| branch.tip.clone()),
+        is_unmended: is_unmended(resolver.state, repo),
         ..WorkspaceRequest::default()
     };
     bare(resolver, workspace)
+}
+
+fn is_unmended(state: &State, repo: &RepoId) -> bool {
+    state.branches.merge(repo).is_some_and(Merge::needs_mending)
 }
 
 /// A request with no work and no criteria.
@@ -291,6 +301,7 @@ pub fn workspace_request(state: &State, step: Step) -> WorkspaceRequest {
             .branches
             .get(&node.terms().repo)
             .map(|branch| branch.tip.clone()),
+        is_unmended: is_unmended(state, &node.terms().repo),
         open: files.placement.clone(),
         kept: node.round.work.unlanded.clone(),
         patch: files.patch.clone(),

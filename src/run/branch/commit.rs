@@ -1,21 +1,26 @@
 //! Commits all that has changed in a run's trees, through git itself.
 
-use super::hooks;
+use super::hooks::{self, Draft};
 use super::identity::RunBranch;
 use super::parent::check_commit_exists;
-use super::refusals::{log_name, record_repo_failure};
+use super::refusals::{failure_of, log_name, record_repo_failure};
+use super::rework;
 use super::screening::{Screened, screen, secrets_of};
 use crate::attempt::TreeOperations;
-use crate::model::{BranchStart, Change, Event, RepoId, commit_bundle_name, commit_message_name};
+use crate::model::{
+    BranchStart, Change, Event, Failure, FailureCause, Merge, MergeKind, RepoId,
+    commit_bundle_name, commit_message_name,
+};
 use crate::process::{Job, Launcher};
-use crate::resolve::commit_message;
+use crate::resolve::{commit_message, merge_message};
 use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::{Recorder, RunSink};
 use crate::secrets::Secrets;
-use crate::text::some_of;
-use crate::workspace::{Branches, Stage, blocking, worktree};
+use crate::text::{excerpt, some_of};
+use crate::workspace::{Branches, CommitChanges, Merger, Stage, blocking, worktree};
 use anyhow::{Context, Result, bail};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 const MESSAGE: &str = "logs/commit.txt";
 
@@ -39,8 +44,10 @@ struct Committer<'a> {
     name: &'a str,
     message: String,
     secrets: Secrets,
-    parent: String,
-    /// The changes that steps have made since `parent`.
+    /// The commit that the tree builds on. Outside a merge, it is the new commit's parent.
+    head: String,
+    merge: Option<Merge>,
+    /// The changes that steps have made since `head`.
     work: Vec<Change>,
 }
 
@@ -74,7 +81,13 @@ async fn commit_one(
     let sink = RunSink(recorder);
     let repo = start.repo.clone();
     let secrets = secrets_of(dispatcher, &repo).await?;
-    let message = dispatcher.resolve(|resolver| commit_message(resolver, &repo, &secrets))?;
+    let merge = recorder.read(|state| state.branches[&repo].merge.clone());
+    let message = dispatcher.resolve(|resolver| match &merge {
+        Some(merge) if !merge.has_one_parent() => {
+            merge_message(resolver, &repo, &secrets, &merge.name)
+        }
+        _ => commit_message(resolver, &repo, &secrets),
+    })?;
     let request = dispatcher.tree_request(&repo);
     let operations = dispatcher.tree_operations(&request, &sink, launcher);
     let committer = Committer {
@@ -87,7 +100,8 @@ async fn commit_one(
         name: &name,
         message,
         secrets,
-        parent: recorder.read(|state| state.branches[&repo].tip.clone()),
+        head: recorder.read(|state| state.branches[&repo].tip.clone()),
+        merge,
         work: recorder.read(|state| state.uncommitted(&repo)),
         repo,
         start,
@@ -105,9 +119,10 @@ impl Committer<'_> {
         let Self {
             branches,
             name,
-            parent,
+            head,
             ..
         } = self;
+        let parent = self.parent();
         let tip = branches.tip(name)?;
         if let Some(made) = self.unrecorded_commit(&tip)? {
             // A hook may have changed files before the crash, so the commit counts as changed.
@@ -115,12 +130,14 @@ impl Committer<'_> {
         }
         let mut staged = self.fill().await.or_else(|error| {
             self.recorder
-                .read(|state| check_commit_exists(state, self.start, parent))?;
+                .read(|state| check_commit_exists(state, self.start, head))?;
             Err(error)
         })?;
-        if staged == branches.files(parent)? {
+        let must_merge = self.merge.as_ref().map(|it| it.kind) == Some(MergeKind::Commit);
+        if !must_merge && staged == branches.files(self.base())? {
             return Ok(CommitOutcome::Done);
         }
+        self.require_resolved().await?;
         // A command, a hook or a person may have changed the tree after its checks.
         if !has_rechecked && self.has_checks() && !has_verdict.await {
             return self.recheck();
@@ -129,7 +146,7 @@ impl Committer<'_> {
         if let Some(objection) = self.screen(&staged).await?.objection {
             bail!("nothing was committed, since {objection}");
         }
-        if tip.as_ref().is_some_and(|tip| tip != parent) {
+        if tip.as_ref().is_some_and(|tip| !self.builds_on(tip)) {
             bail!(
                 "the branch {name} has moved since the run began at {}, so nothing was committed. \
                  Move it back, or take the work from the run's tree or from `flow diff`",
@@ -145,33 +162,108 @@ impl Committer<'_> {
             staged = self.fill().await?;
         }
         self.recorder.run.write(MESSAGE, self.message.as_bytes())?;
-        if self.operations.is_confined() {
-            hooks::run_confined(
-                &self.operations,
-                &self.stage,
-                branches,
-                name,
-                parent,
-                &self.recorder.run.path(MESSAGE),
-                &log_name(self.recorder, "hooks", &self.repo),
-            )
-            .await?;
-            self.fill().await?;
-        }
-        if tip.is_none() {
-            self.move_branch(None, Some(parent))?;
-        }
-        let committed = self.run_git().await;
+        let committed = self.run_hooks_and_git(tip.as_deref()).await;
         let tip = branches.tip(name)?;
         if let Some(made) = self.unrecorded_commit(&tip)? {
             let is_changed = branches.files(made)? != staged;
             return self.record_commit(made, is_changed).await;
         }
-        if self.is_branch_unused() && tip.as_ref() == Some(parent) {
+        if self.is_branch_unused() && tip.as_deref() == Some(parent) {
             self.move_branch(Some(parent), None)?;
         }
-        committed?;
-        bail!("the branch {name} was moved while git committed, perhaps by a hook")
+        match committed {
+            Ok(()) => bail!("the branch {name} was moved while git committed, perhaps by a hook"),
+            Err(error) if !rework::is_from_hook(&error) => Err(error),
+            // A formatter's hook refuses once it has mended the files, and takes them the next time.
+            Err(_) if !has_rechecked && self.fill().await? != staged => self.recheck(),
+            Err(error) => {
+                let subject = excerpt(self.message.lines().next().unwrap_or_default(), 100);
+                let reason = format!("nothing was committed, since a hook refused \"{subject}\"");
+                let failure = Failure {
+                    reason,
+                    ..failure_of(&error)
+                };
+                Err(rework::send_back(self.recorder, &self.repo, failure))
+            }
+        }
+    }
+
+    /// The new commit's first parent.
+    fn parent(&self) -> &str {
+        match &self.merge {
+            Some(merge) if merge.has_one_parent() => &merge.theirs,
+            Some(merge) => &merge.ours,
+            None => &self.head,
+        }
+    }
+
+    /// The commit whose files have none of the work that is still to be committed.
+    fn base(&self) -> &str {
+        match &self.merge {
+            Some(merge) if merge.has_one_parent() => &merge.theirs,
+            _ => &self.head,
+        }
+    }
+
+    /// Whether the branch may be at `tip` before the commit.
+    fn builds_on(&self, tip: &str) -> bool {
+        tip == self.parent() || self.merge.as_ref().is_some_and(|it| it.ours == tip)
+    }
+
+    fn checkout(&self) -> &Path {
+        self.dispatcher.workspaces().places.checkout(&self.repo)
+    }
+
+    /// Sends a merge back if nobody has seen its conflicts, or if a file still has markers.
+    async fn require_resolved(&self) -> Result<()> {
+        let Some(merge) = self.merge.as_ref().filter(|it| it.needs_mending()) else {
+            return Ok(());
+        };
+        rework::hand_over_merge(self.recorder, &self.repo)?;
+        let (merger, dir) = (
+            Merger::of(self.checkout()),
+            self.operations.tree().await?.dir,
+        );
+        let changed = self.work.iter().map(|change| &change.path);
+        let mut marked = Vec::new();
+        for path in BTreeSet::from_iter(changed.chain(&merge.conflicts)) {
+            marked.extend(merger.has_markers(merge, &dir, path)?.then_some(path));
+        }
+        if marked.is_empty() {
+            return Ok(());
+        }
+        let failure = Failure::new(format!("conflict markers are left in {}", some_of(marked)));
+        let failure = failure.with_cause(Some(FailureCause::Merge));
+        Err(rework::send_back(self.recorder, &self.repo, failure))
+    }
+
+    /// `tip` is where the branch is now.
+    async fn run_hooks_and_git(&self, tip: Option<&str>) -> Result<()> {
+        let parent = self.parent();
+        if let Some(merge) = self.merge.as_ref().filter(|it| !it.has_one_parent()) {
+            self.stage.add_parent(&merge.theirs)?;
+        }
+        if self.operations.is_confined() {
+            let draft = Draft {
+                branch: self.name,
+                parent,
+                message: &self.recorder.run.path(MESSAGE),
+                flags: self.flags(),
+            };
+            let log = log_name(self.recorder, "hooks", &self.repo);
+            hooks::run_confined(&self.operations, &self.stage, &self.branches, draft, &log).await?;
+            self.fill().await?;
+        }
+        if tip != Some(parent) {
+            self.move_branch(tip, Some(parent))?;
+        }
+        self.run_git().await
+    }
+
+    fn flags(&self) -> Vec<String> {
+        let keys = self.dispatcher.config().git.get();
+        let signs_off = keys.is_some_and(|keys| keys.signoff.is_true());
+        Vec::from_iter(signs_off.then(|| "--signoff".into()))
     }
 
     fn has_commits(&self) -> bool {
@@ -189,19 +281,19 @@ impl Committer<'_> {
             self.dispatcher,
             &self.repo,
             &self.secrets,
-            &self.parent,
+            self.base(),
             target,
         )
         .await
     }
 
-    /// Gives all that a commit changes. It takes the commit off the branch again if git or a hook
+    /// Gives all that a commit changes since `head`. It takes the commit off the branch again if git or a hook
     /// has put something in it that must not be there.
     async fn inspect(&self, commit: &str) -> Result<Vec<Change>> {
         let stage = self.stage.clone();
         let work = self.work.clone();
-        let (parent, made) = (self.parent.clone(), commit.to_owned());
-        let unmeasured = blocking(move || stage.unmeasured(&parent, &made, &work)).await?;
+        let (head, made) = (self.head.clone(), commit.to_owned());
+        let unmeasured = blocking(move || stage.unmeasured(&head, &made, &work)).await?;
         let Screened { changes, objection } = self.screen(commit).await?;
         let objection = if !unmeasured.is_empty() {
             format!(
@@ -213,10 +305,13 @@ impl Committer<'_> {
             objection
         } else if let Some(secret) = self.secrets.find(&self.branches.message(commit)?).first() {
             format!("a hook has put {} into the message", secret.kind)
-        } else {
+        } else if self.base() == self.head {
             return Ok(changes);
+        } else {
+            let blobs = self.recorder.run.blobs();
+            return Ok(CommitChanges::read(self.checkout(), blobs, &self.head, commit)?.changes);
         };
-        let before = Some(self.parent.as_str()).filter(|_| !self.is_branch_unused());
+        let before = Some(self.parent()).filter(|_| !self.is_branch_unused());
         self.move_branch(Some(commit), before)?;
         bail!("nothing was committed, since {objection}")
     }
@@ -242,19 +337,18 @@ impl Committer<'_> {
 
     /// Gives `tip` if it is a commit that this run has made and the journal does not have yet.
     fn unrecorded_commit<'t>(&self, tip: &'t Option<String>) -> Result<Option<&'t str>> {
-        let Some(tip) = tip.as_deref().filter(|&tip| tip != self.parent) else {
+        let Some(tip) = tip.as_deref().filter(|&tip| !self.builds_on(tip)) else {
             return Ok(None);
         };
-        let root = self.dispatcher.workspaces().places.checkout(&self.repo);
-        let made = Stage::last_commit(&self.stage_folder, root)?;
+        let made = Stage::last_commit(&self.stage_folder, self.checkout())?;
         Ok((made.as_deref() == Some(tip)).then_some(tip))
     }
 
     async fn fill(&self) -> Result<String> {
         let stage = self.stage.clone();
-        let parent = self.parent.clone();
+        let head = self.head.clone();
         let work = self.work.clone();
-        blocking(move || stage.fill(&parent, &work)).await
+        blocking(move || stage.fill(&head, &work)).await
     }
 
     async fn run_git(&self) -> Result<()> {
@@ -276,6 +370,7 @@ impl Committer<'_> {
         }
         args.extend(["commit", "--quiet", "--cleanup=whitespace"].map(String::from));
         args.push(format!("--file={}", message.display()));
+        args.extend(self.flags());
         let variables = self.stage.variables();
         let job = Job {
             program: "git".into(),

@@ -10,19 +10,32 @@ use std::fs;
 use std::path::Path;
 
 const MAX_MESSAGE: u64 = 1 << 20;
-const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file="$1" &&
+const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file="$@" &&
 git log -1 --no-show-signature --format=%B > "$1""#;
 
-/// Runs the hooks in the sandbox, and overwrites the file `message` with their version of it.
+/// The commit that the hooks are to judge.
+pub struct Draft<'a> {
+    pub branch: &'a str,
+    pub parent: &'a str,
+    pub message: &'a Path,
+    /// Further flags of `git commit`.
+    pub flags: Vec<String>,
+}
+
+/// Runs the hooks in the sandbox, and overwrites the draft's message with their version of it.
 pub async fn run_confined(
     operations: &TreeOperations<'_>,
     stage: &Stage,
     branches: &Branches,
-    branch: &str,
-    parent: &str,
-    message: &Path,
+    draft: Draft<'_>,
     log: &str,
 ) -> Result<()> {
+    let Draft {
+        branch,
+        parent,
+        message,
+        flags,
+    } = draft;
     let scratch = Temporary::new("hooks")?;
     let git_dir = scratch.path().join("git");
     let draft = scratch.path().join("message");
@@ -34,7 +47,11 @@ pub async fn run_confined(
     let text = |path: &Path| path.display().to_string();
     let job = Job {
         program: "/bin/sh".into(),
-        args: vec!["-c".into(), COMMIT.into(), "sh".into(), text(&draft)],
+        args: [
+            vec!["-c".into(), COMMIT.into(), "sh".into(), text(&draft)],
+            flags,
+        ]
+        .concat(),
         env: vec![
             ("GIT_DIR".into(), text(&git_dir)),
             ("GIT_WORK_TREE".into(), text(&tree)),

@@ -112,6 +112,18 @@ impl<'a> RunBranch<'a> {
         Ok(None)
     }
 
+    /// Gives the latest commit that the remote's branch is known to have had.
+    pub fn last_on_remote(&self) -> Option<&String> {
+        self.known.pushed.as_ref().or(self.start.on_remote.as_ref())
+    }
+
+    /// Gives the commits that this branch and the remote's may both have been built on.
+    pub fn shared_commits(&self) -> impl Iterator<Item = &String> {
+        let continued = Some(&self.start.commit).filter(|_| self.start.base.is_none());
+        let known = self.last_on_remote().or(continued);
+        known.into_iter().chain(&self.known.pushing)
+    }
+
     /// Gives the run's commits as the history of `tip` has them, oldest first.
     pub fn held_by(&self, tip: &str) -> Result<Vec<String>> {
         let found = self

@@ -19,6 +19,9 @@ pub fn commit_to_start_at(state: &State, start: &BranchStart) -> Result<String> 
         known,
         ..
     } = RunBranch::of(state, start);
+    if let Some(merge) = known.merge {
+        return Ok(merge.result);
+    }
     let has_commits = !known.commits.is_empty();
     let tip = branches.tip(name)?.filter(|_| has_commits || !start.is_new);
     let is_follow_up = has_commits && state.uncommitted(&start.repo).is_empty();

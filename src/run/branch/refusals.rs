@@ -7,12 +7,23 @@ use crate::process::Launcher;
 use crate::run::recorder::Recorder;
 use crate::text::{slug, some_of};
 use anyhow::{Error, Result, ensure};
+use std::fmt;
+
+/// Ends a delivery that has not failed: the run has more to do first, and then delivers anew.
+#[derive(Debug)]
+pub struct Postponed;
+
+impl fmt::Display for Postponed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the delivery is postponed")
+    }
+}
 
 pub fn failure_of(error: &Error) -> Failure {
-    let log = error
-        .downcast_ref()
-        .and_then(|Unready(failure)| failure.log.clone());
-    Failure::new(format!("{error:#}")).with_log(log)
+    let known = error.downcast_ref().map(|Unready(failure)| failure);
+    Failure::new(format!("{error:#}"))
+        .with_log(known.and_then(|failure| failure.log.clone()))
+        .with_cause(known.and_then(|failure| failure.cause))
 }
 
 /// Records a failure against `repo` alone. It is returned as an error if the run has no other repo,
@@ -24,6 +35,7 @@ pub fn record_repo_failure<T>(
     done: Result<T>,
 ) -> Result<Option<T>> {
     match done {
+        Err(error) if error.is::<Postponed>() => Err(error),
         Err(error) if recorder.read(State::has_several_branches) && !launcher.is_cancelled() => {
             recorder.record(Event::Undelivered {
                 repo: repo.clone(),

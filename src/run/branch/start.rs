@@ -1,12 +1,15 @@
 //! Settles a run's branch before it begins: its name, and where it starts in each repo.
 
+use crate::config::Config;
 use crate::git;
-use crate::model::{Branch, BranchStart, Header, Problem, RepoId, RunStatus};
+use crate::model::{Branch, BranchStart, Header, Problem, RepoId, RunStatus, Ticket};
 use crate::run::clones::DEFAULT_BRANCH;
 use crate::store::{Run, Runs};
+use crate::template::{Templates, value};
 use crate::workspace::Branches;
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
+use serde_json::json;
 use std::collections::HashSet;
 
 /// The branch that the user has asked for.
@@ -17,17 +20,30 @@ pub struct BranchRequest {
     pub start_at: Option<String>,
 }
 
-impl BranchRequest {
-    fn name_for(&self, slug: &str) -> String {
-        self.name.clone().unwrap_or_else(|| format!("flow/{slug}"))
-    }
+/// Gives the name that a new branch gets unless the user has given one.
+pub fn default_name(header: &Header, slug: &str, config: &Config) -> Result<String> {
+    let Some(template) = config.git.get().and_then(|git| git.branch_name.located()) else {
+        return Ok(format!("flow/{slug}"));
+    };
+    let issue = match &header.ticket {
+        Some(Ticket::Issue { name, .. }) => name.rsplit('#').next(),
+        _ => None,
+    };
+    let names = json!({
+        "run": { "id": header.id, "slug": slug, "playbook": header.playbook },
+        "issue": issue.unwrap_or_default(),
+    });
+    let name = Templates::default().text(template, &value(&names))?;
+    let checked = Branches::of(&header.project.root).check_name(&name);
+    checked.with_context(|| format!("{}: `branch_name`", template.span.place()))?;
+    Ok(name)
 }
 
-/// Plans the branch, named after `slug` by default. Other repos only get one if `uses_repos`.
+/// Plans the branch. Other repos only get one if `uses_repos`.
 pub fn plan_branch(
     header: &Header,
     request: &BranchRequest,
-    slug: &str,
+    default_name: &str,
     uses_repos: bool,
 ) -> Result<Branch> {
     let root = &header.project.root;
@@ -39,7 +55,7 @@ pub fn plan_branch(
         ))
         .help("run `git init` and commit, or give --no-branch")
     );
-    let name = request.name_for(slug);
+    let name = request.name.as_deref().unwrap_or(default_name).to_owned();
     Branches::of(root).check_name(&name)?;
 
     let mut starts = vec![start(header, &RepoId::Project, request)?];
@@ -75,6 +91,7 @@ fn start(header: &Header, repo: &RepoId, request: &BranchRequest) -> Result<Bran
             commit,
             base: None,
             is_new: branches.tip(name)?.is_none(),
+            ..BranchStart::default()
         });
     }
     let usual = match header.facts(repo).is_clone {
@@ -90,12 +107,15 @@ fn start(header: &Header, repo: &RepoId, request: &BranchRequest) -> Result<Bran
             None => bail!("the repo has no commit for a branch to start at; make one first"),
         }
     };
+    let base = branches.full_name(from)?;
     Ok(BranchStart {
         repo: repo.clone(),
         subjects: branches.subjects(&commit)?,
         commit,
-        base: branches.full_name(from)?,
+        follows_base: base.is_some() && request.start_at.is_none(),
+        base,
         is_new: true,
+        ..BranchStart::default()
     })
 }
 
@@ -129,9 +149,9 @@ pub fn reserve_name(
     header: &Header,
     branch: &Branch,
     request: &BranchRequest,
-    slug: &str,
+    default_name: &str,
 ) -> Result<String> {
-    let name = &request.name_for(slug);
+    let name = &request.name.as_deref().unwrap_or(default_name).to_owned();
     let unfinished: Vec<(Run, String)> = Runs::of(&header.project.root)
         .list()
         .into_iter()

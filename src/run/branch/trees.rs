@@ -46,6 +46,7 @@ impl RunTrees {
             reads_repos
                 || repo.is_project()
                 || under_way.contains(repo)
+                || state.branches[*repo].merge.is_some()
                 || !state.uncommitted(repo).is_empty()
         };
         self.empty
@@ -80,6 +81,10 @@ impl RunTrees {
 
     /// Releases the trees that were never filled.
     pub fn release_empty(&self, recorder: &Recorder) -> Result<()> {
+        // Their locks go too, so that the run can get the same warm trees again.
+        for mut reserved in self.reserved.values().filter_map(|it| it.try_lock().ok()) {
+            reserved.take();
+        }
         let empty = self.empty.take().into_iter();
         recorder.record_all(empty.map(|repo| Event::Released { repo }).collect())
     }

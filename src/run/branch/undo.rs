@@ -114,7 +114,7 @@ fn plan(
             .as_ref()
             .or(branch.known.pushing.as_ref())
         {
-            Some(commit) => Err(refusal(name, "has been pushed", commit)),
+            Some(commit) => Err(refusal(&branch, "has been pushed", commit)),
             None => Ok(None),
         };
     }
@@ -156,7 +156,7 @@ fn plan(
             true => "is no longer at the tip",
             false => "has been rebased or amended",
         };
-        return Err(refusal(name, cause, left));
+        return Err(refusal(&branch, cause, left));
     }
     branch.branches.refuse_checked_out(name).map_err(Failed)?;
     // A run whose base was pruned has built on the commit that took its place.
@@ -188,7 +188,7 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
         for (target, tip) in &targets {
             if let Some(merged) = branch.find(commit, tip)? {
                 return Err(refusal(
-                    name,
+                    branch,
                     &format!("has been merged into {target}"),
                     &merged,
                 ));
@@ -206,7 +206,7 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
                 .transpose()?
                 .flatten();
             return Err(refusal(
-                name,
+                branch,
                 "has been pushed",
                 now.as_ref().unwrap_or(commit),
             ));
@@ -215,9 +215,15 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
     Ok(())
 }
 
-fn refusal(branch: &str, cause: &str, commit: &str) -> anyhow::Error {
-    let error = anyhow!(
-        "nothing was undone, since the run's commit on {branch} {cause}; use `git revert {commit}`"
-    );
-    Failed(error).into()
+fn refusal(branch: &RunBranch, cause: &str, commit: &str) -> anyhow::Error {
+    // Reverting a merge would take out other people's changes, and leave the run's.
+    let advice = match branch.branches.commit(&format!("{commit}^2")) {
+        Ok(Some(_)) => "it is a merge, so take out by hand what `flow diff` shows".into(),
+        _ => format!("use `git revert {commit}`"),
+    };
+    let name = branch.name;
+    Failed(anyhow!(
+        "nothing was undone, since the run's commit on {name} {cause}; {advice}"
+    ))
+    .into()
 }

@@ -1,20 +1,24 @@
 //! What the loop of a run on a branch does besides its steps: it fills the run's trees before them,
-//! and delivers their work after them.
+//! and delivers their work after them. At both points it catches up with the remote.
 
 use super::dispatcher::Dispatcher;
 use crate::attempt;
 use crate::engine::{State, Step};
-use crate::model::{Event, Halt, RepoId, RunStatus};
+use crate::model::{BranchStart, Event, Halt, RepoId, RunStatus};
 use crate::process::{Cancel, Launcher};
-use crate::run::branch::{self, CommitOutcome, RunTrees};
+use crate::run::branch::{self, CommitOutcome, Postponed, RunTrees, rework};
 use crate::run::live_run::LiveRun;
-use crate::run::publish::publish_all;
+use crate::run::publish::{CatchUp, Upstreams, publish_all};
 use anyhow::{Result, ensure};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::rc::Rc;
 
 /// Deliveries are limited, since hooks and checks that both change files could alternate for ever.
 const MAX_DELIVERIES: u32 = 4;
+
+/// Pushes are limited, since a bot could answer each with a push of its own.
+const MAX_PUSHES: u32 = 6;
 
 pub struct BranchActions {
     pub trees: RunTrees,
@@ -23,8 +27,16 @@ pub struct BranchActions {
     /// The handle that cancels the branch action under way, if there is one.
     cancel: RefCell<Option<Cancel>>,
     deliveries: Cell<u32>,
+    pushes: Rc<Pushes>,
     /// The repos that the last finished delivery left out, because a step had failed in them.
     delivered_except: RefCell<Option<RepoSet>>,
+}
+
+/// What is kept when the run's trees are made anew.
+#[derive(Default)]
+pub struct Pushes {
+    upstreams: Upstreams,
+    postponed: Cell<u32>,
 }
 
 type RepoSet = HashSet<RepoId>;
@@ -37,7 +49,7 @@ pub enum BranchAction {
 
 impl BranchActions {
     /// Reserves the run's trees, which fixes their paths.
-    pub fn new(live: &LiveRun) -> Result<Self> {
+    pub fn new(live: &LiveRun, pushes: Rc<Pushes>) -> Result<Self> {
         let trees = RunTrees::reserve(&live.recorder)?;
         let reads_repos = live.definition.plan().reads_repos();
         Ok(Self {
@@ -45,8 +57,14 @@ impl BranchActions {
             trees,
             cancel: RefCell::default(),
             deliveries: Cell::new(0),
+            pushes,
             delivered_except: RefCell::default(),
         })
+    }
+
+    /// Reserves the trees that the run has given up.
+    pub fn renewed(&self, live: &LiveRun) -> Result<Self> {
+        Self::new(live, self.pushes.clone())
     }
 
     /// Takes the action that must be done before any step starts, if there is one.
@@ -116,6 +134,11 @@ impl BranchActions {
         let Some(error) = done.err().filter(|_| !launcher.is_cancelled()) else {
             return Ok(());
         };
+        if error.is::<Postponed>() {
+            // The work may change before the next delivery, which must then look for a verdict.
+            self.deliveries.set(0);
+            return Ok(());
+        }
         dispatcher.recorder().record(Event::Halted {
             reason: Halt::Refused(branch::failure_of(&error)),
         })
@@ -127,8 +150,22 @@ impl BranchActions {
         dispatcher: &Dispatcher,
         launcher: &Launcher,
     ) -> Result<()> {
+        let recorder = dispatcher.recorder();
+        for start in recorder.read(starts) {
+            if self.trees.is_empty(&start.repo) {
+                let catch_up = CatchUp::new(dispatcher, &start, launcher);
+                Box::pin(catch_up.before_steps()).await?;
+            }
+        }
         for repo in repos {
             self.trees.fill(dispatcher, repo, launcher).await?;
+        }
+        if recorder.read(State::has_steps_left) {
+            return Ok(());
+        }
+        for repo in repos {
+            let handed_over = rework::hand_over_merge(recorder, repo);
+            branch::record_repo_failure(recorder, launcher, repo, handed_over)?;
         }
         Ok(())
     }
@@ -145,28 +182,39 @@ impl BranchActions {
             earlier < MAX_DELIVERIES,
             "the checks and git's hooks keep changing files; have git ignore what they write"
         );
-        let starts = recorder.read(|state| {
-            let mut starts = state.header.branch.clone().unwrap_or_default().starts;
-            starts.retain(|start| {
-                !failed.contains(&start.repo) && state.branches[&start.repo].refusal.is_none()
-            });
+        let publishes = recorder.read(|state| state.settings.overrides.publish);
+        let upstreams = &self.pushes.upstreams;
+        let left = || {
+            recorder.read(|state| {
+                let mut starts = starts(state);
+                starts.retain(|start| {
+                    !failed.contains(&start.repo) && state.branches[&start.repo].refusal.is_none()
+                });
+                starts
+            })
+        };
+        let with_trees = || {
+            let mut starts = left();
+            starts.retain(|start| !self.trees.is_empty(&start.repo));
             starts
-        });
-        let mut with_trees = starts.clone();
-        with_trees.retain(|start| !self.trees.is_empty(&start.repo));
-        let delivery = branch::commit_all(dispatcher, &with_trees, launcher, earlier > 0).await?;
+        };
+        for start in with_trees().iter().filter(|_| publishes) {
+            let catch_up = CatchUp::new(dispatcher, start, launcher);
+            let moved = Box::pin(catch_up.before_commit(upstreams)).await;
+            branch::record_repo_failure(recorder, launcher, &start.repo, moved)?;
+        }
+        let delivery = branch::commit_all(dispatcher, &with_trees(), launcher, earlier > 0).await?;
         if delivery == CommitOutcome::AwaitsChecks {
             return Ok(());
         }
-        if recorder.read(|state| state.settings.overrides.publish) {
-            publish_all(
-                dispatcher,
-                &self.trees,
-                &starts,
-                failed.is_empty(),
-                launcher,
-            )
-            .await?;
+        if publishes {
+            for start in left() {
+                let catch_up = CatchUp::new(dispatcher, &start, launcher);
+                let merged = Box::pin(catch_up.before_push(upstreams)).await;
+                branch::record_repo_failure(recorder, launcher, &start.repo, merged)?;
+            }
+            self.publish(&left(), failed.is_empty(), dispatcher, launcher)
+                .await?;
         }
         recorder.read(branch::check_all_delivered)?;
         self.delivered_except.replace(Some(failed));
@@ -174,4 +222,31 @@ impl BranchActions {
         self.deliveries.set(0);
         Ok(())
     }
+
+    async fn publish(
+        &self,
+        starts: &[BranchStart],
+        is_whole: bool,
+        dispatcher: &Dispatcher,
+        launcher: &Launcher,
+    ) -> Result<()> {
+        let published = publish_all(dispatcher, &self.trees, starts, is_whole, launcher).await;
+        if published.as_ref().is_err_and(|it| it.is::<Postponed>()) {
+            let Pushes {
+                upstreams,
+                postponed,
+            } = &*self.pushes;
+            upstreams.take();
+            postponed.update(|count| count + 1);
+            ensure!(
+                postponed.get() < MAX_PUSHES,
+                "the commit is not published, since others keep pushing to the branch"
+            );
+        }
+        published
+    }
+}
+
+fn starts(state: &State) -> Vec<BranchStart> {
+    state.header.branch.clone().unwrap_or_default().starts
 }

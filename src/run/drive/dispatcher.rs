@@ -1,9 +1,11 @@
 use super::budget::Budget;
 use super::land::Lander;
-use crate::attempt::{self, Control, Host, Sink, TreeOperations, Unready, Workspaces};
+use crate::attempt::{
+    self, Control, Host, MergeVerdict, Sink, TreeOperations, Unready, Workspaces,
+};
 use crate::config::Config;
 use crate::engine::{Destination, State, Step};
-use crate::model::{Access, Event, Halt, Kind, Outcome, RepoId, Report, Request, Work};
+use crate::model::{Access, Event, Halt, Kind, Merge, Outcome, RepoId, Report, Request, Work};
 use crate::process::Launcher;
 use crate::remote::{RemoteAttempt, WorkerClient};
 use crate::resolve::{self, Resolver, workspace_request};
@@ -178,6 +180,19 @@ impl Dispatcher {
         let control = self.control(launcher.clone());
         let found = Box::pin(attempt::has_verdict(&request, &self.host, &sink, control));
         found.await.unwrap_or(false)
+    }
+
+    /// Runs the project's checks on the result of a merge, in a tree of their own.
+    pub async fn check_merge(
+        &self,
+        repo: &RepoId,
+        merge: &Merge,
+        launcher: &Launcher,
+    ) -> Result<MergeVerdict> {
+        let request = self.resolve(|resolver| resolve::verdict_request(resolver, repo))?;
+        let sink = RunSink(self.recorder());
+        let control = self.control(launcher.clone());
+        attempt::check_merge(&request, merge, &self.host, &sink, control).await
     }
 
     /// Gathers all that the step's attempt needs.

@@ -11,6 +11,7 @@ use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
 use crate::process::Cancel;
 use crate::resolve;
+use crate::run::branch::rework;
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::input::{edits, socket};
 use crate::run::live_run::{LiveRun, LoopInput};
@@ -110,7 +111,7 @@ async fn apply_resume(
 impl Driver {
     fn new(live: &Rc<LiveRun>, answers: EarlyAnswers) -> Result<Self> {
         // The trees are reserved first, since the dispatcher must know where they are.
-        let branch_actions = Rc::new(BranchActions::new(live)?);
+        let branch_actions = Rc::new(BranchActions::new(live, Rc::default())?);
         Ok(Self {
             live: live.clone(),
             branch_actions,
@@ -211,6 +212,10 @@ impl Driver {
             if unwanted.is_empty() {
                 self.dispatcher.close_groups().await?;
             }
+            if let Some(event) = live.read(rework::after_last_check).filter(|_| !is_halted) {
+                live.recorder.record(event)?;
+                continue;
+            }
             if let Some(answer) = live.read(|state| self.answers.take(state)) {
                 live.recorder.record(answer)?;
                 continue;
@@ -266,25 +271,28 @@ impl Driver {
         }
     }
 
-    /// Whether a tree has been deleted under a run that is to go on.
+    /// Whether a run that is to go on has had a tree deleted, or has given one up for a merge.
     fn has_lost_tree(&self) -> bool {
-        self.dispatcher.workspaces().has_loss()
-            && self.live.read(|state| state.process.halt.is_none())
+        self.live.read(|state| {
+            let has_given_up = state.branches.values().any(|branch| branch.tree.is_none());
+            (has_given_up || self.dispatcher.workspaces().has_loss())
+                && state.process.halt.is_none()
+        })
     }
 
-    /// Replaces the run's deleted trees, as a resume does. No attempt may be alive.
+    /// Replaces the run's lost trees, as a resume does. No attempt may be alive.
     async fn rebuild(&mut self) -> Result<()> {
         let recorder = &self.live.recorder;
         self.branch_actions.trees.release_empty(recorder)?;
         recover::repair_workspaces(recorder).await?;
-        self.rebuilds += 1;
+        self.rebuilds += u32::from(self.dispatcher.workspaces().has_loss());
         if self.rebuilds > MAX_REBUILDS {
             let cause = "something keeps deleting the run's worktrees; stop it, and then resume";
             recorder.record(Event::Halted {
                 reason: Halt::Broken(cause.into()),
             })?;
         }
-        self.branch_actions = Rc::new(BranchActions::new(&self.live)?);
+        self.branch_actions = Rc::new(self.branch_actions.renewed(&self.live)?);
         self.dispatcher = Rc::new(Dispatcher::new(&self.live));
         Ok(())
     }

@@ -29,20 +29,12 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
         !is_over || state.branches.iter().any(|(repo, _)| has_commits(repo)),
         "run {id} has changed nothing, so there is nothing to publish"
     );
-    let may_change = |repo: &RepoId| {
-        let mut writers = launch.rows.iter().filter(|row| row.writes);
-        let may_write = match repo {
-            RepoId::Project => writers.clone().next().is_none() || !writers.all(Row::has_repo_key),
-            RepoId::Named(_) => writers.any(|row| row.spec.terms.repo == *repo),
-        };
-        !is_over && may_write
-    };
     let config = &launch.definition.config;
     with_launcher(async |launcher| {
         for start in &branch.starts {
             // A fault in another repo is left to the delivery, which reports and skips it.
             let is_projects_commit = start.repo.is_project() && has_commits(&start.repo);
-            if !is_projects_commit && !may_change(&start.repo) {
+            if !is_projects_commit && (is_over || !may_change(launch, &start.repo)) {
                 continue;
             }
             let checked = async {
@@ -57,6 +49,15 @@ pub fn check(launch: &Launch, state: &State) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Whether the playbook's steps may give the run a commit in a repo.
+pub fn may_change(launch: &Launch, repo: &RepoId) -> bool {
+    let mut writers = launch.rows.iter().filter(|row| row.writes);
+    match repo {
+        RepoId::Project => writers.clone().next().is_none() || !writers.all(Row::has_repo_key),
+        RepoId::Named(_) => writers.any(|row| row.spec.terms.repo == *repo),
+    }
 }
 
 /// Notes each repo's pull request template. A follow-up needs none, since it only adds to a description.

@@ -36,7 +36,7 @@ pub async fn publish_all(
     launcher: &Launcher,
 ) -> Result<()> {
     let recorder = dispatcher.recorder();
-    let snapshot = recorder.read(snapshot);
+    let snapshot = recorder.read(State::only_branches);
     let changed = snapshot
         .branches
         .values()
@@ -133,14 +133,6 @@ impl Publisher<'_> {
             pull_request,
         })
     }
-}
-
-/// Copies what publishing needs, since the state cannot stay borrowed while a forge is asked.
-fn snapshot(state: &State) -> State {
-    let mut snapshot = State::default();
-    snapshot.header = state.header.clone();
-    snapshot.branches = state.branches.clone();
-    snapshot
 }
 
 /// Gives the subject and the body of the run's first commit, as the branch has it at `tip`.

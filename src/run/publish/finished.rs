@@ -1,6 +1,6 @@
 //! Refuses more work on a pull request that has been merged or closed.
 
-use super::target::remotes_and_bases;
+use super::upstream::remotes_and_bases;
 use crate::config::Config;
 use crate::engine::{BranchState, State};
 use crate::forge::{Forge, refusal_of_finished};

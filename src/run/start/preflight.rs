@@ -23,6 +23,8 @@ pub struct Preflight {
     pub in_checkout: Vec<String>,
     /// The uncommitted paths of the checkout, which a run on a branch does not get.
     pub left_behind: Vec<String>,
+    /// Names the remote's branch, if the run starts from there because the user's is behind.
+    pub newer_start: Option<String>,
     pub workers: Option<WorkerSummary>,
     pub warnings: Vec<String>,
 }
@@ -76,6 +78,7 @@ impl Preflight {
             free_memory,
             in_checkout: writers_in_checkout(resolver, &with_agents),
             left_behind: Vec::new(),
+            newer_start: None,
             workers,
             warnings,
         })

@@ -10,10 +10,10 @@ use super::launch::{ClaimedRun, Launch, TASK_PLACEHOLDER};
 use super::options::Frontend;
 use super::ticket::ForgeItem;
 use crate::config::{Config, Project};
-use crate::model::{Access, Event, Problem, TASK};
+use crate::model::{Access, Event, Header, Problem, RepoId, TASK};
 use crate::playbook::{self, Library, Plan};
 use crate::resolve;
-use crate::run::branch::{BranchRequest, plan_branch, reserve_name};
+use crate::run::branch::{BranchRequest, default_name, plan_branch, reserve_name};
 use crate::run::{clones, publish};
 use crate::store::{Journal, Runs};
 use crate::workspace::Branches;
@@ -71,6 +71,8 @@ struct PlannedRun {
     /// The playbook with its templates, as [`Library::freeze`] gives it.
     sources: String,
     forge_item: Option<ForgeItem>,
+    /// Whether it is on a pull request of which nobody asks anything.
+    lacks_task: bool,
 }
 
 /// A run that knows where it will work: its repos are fetched, and its branch is planned.
@@ -152,7 +154,13 @@ impl Starter<'_> {
             launch.rename(Runs::of(&project.root).propose(&forge_item.slug()));
             launch.initial_state.header.ticket = Some(forge_item.ticket());
         }
+        let has_words = description
+            .task
+            .as_ref()
+            .is_some_and(|it| !it.trim().is_empty());
+        let is_idle = forge_item.as_ref().is_some_and(|item| !item.has_requests());
         Ok(PlannedRun {
+            lacks_task: is_idle && !has_words && launch.definition.plan().uses_task,
             launch,
             sources,
             forge_item,
@@ -163,10 +171,6 @@ impl Starter<'_> {
         let words = self.description.task.as_deref();
         let words = words.filter(|task| !task.trim().is_empty());
         if let Some(forge_item) = forge_item {
-            ensure!(
-                forge_item.has_requests() || words.is_some() || !plan.uses_task,
-                nothing_to_do(forge_item)
-            );
             return Ok(forge_item.task(words, plan.uses_task)?);
         }
         Ok(match words {
@@ -204,9 +208,10 @@ impl Starter<'_> {
         }
         let mut left_behind = Vec::new();
         if let Some(request) = &branch {
+            let name = default_branch_name(launch)?;
             let header = &mut launch.initial_state.header;
             let uses_repos = launch.definition.plan().uses_repos();
-            header.branch = Some(plan_branch(header, request, launch.run.slug(), uses_repos)?);
+            header.branch = Some(plan_branch(header, request, &name, uses_repos)?);
             name_branch(launch, request)?;
             left_behind = Branches::of(&self.project.root).uncommitted()?;
             launch.gather_starts(!left_behind.is_empty())?;
@@ -244,18 +249,32 @@ impl Starter<'_> {
 }
 
 impl PlacedRun {
-    /// Refuses a run that could not get far. It also fetches the branch of a pull request, since
-    /// the check of publishing needs that branch.
+    /// Refuses a run that could not get far. It also fetches what the run starts from, since the
+    /// check of publishing needs that.
     fn check(mut self) -> Result<ReadyRun> {
         let launch = &mut self.planned.launch;
         launch.check(|_| true)?;
-        if let Some(forge_item @ ForgeItem::Review { .. }) = &self.planned.forge_item {
-            forge_item.fetch_branch(&mut launch.initial_state.header)?;
+        let mut newer_start = None;
+        let forge_item = self.planned.forge_item.as_ref();
+        let review = forge_item.filter(|item| matches!(item, ForgeItem::Review { .. }));
+        if let Some(review) = review {
+            review.fetch_branch(&mut launch.initial_state.header)?;
+            if self.planned.lacks_task {
+                leave_only_the_merge(&mut launch.initial_state.header, review)?;
+            }
+        } else if launch.initial_state.settings.overrides.publish
+            && publish::may_change(launch, &RepoId::Project)
+        {
+            let is_named = self.branch.as_ref().is_some_and(|it| it.name.is_some());
+            newer_start = publish::start_fresh(&mut launch.initial_state, is_named)?;
+        }
+        if review.is_some() || newer_start.is_some() {
             // Only now is it known at which commit the run starts, and so which checks it has.
             launch.gather_starts(true)?;
             launch.predict_steps();
             launch.check(|_| true)?;
         }
+        launch.preflight.newer_start = newer_start;
         launch.preflight.left_behind = std::mem::take(&mut self.left_behind);
         if launch.initial_state.settings.overrides.publish {
             publish::check(launch, &launch.initial_state)?;
@@ -274,6 +293,7 @@ impl ReadyRun {
             launch,
             sources,
             forge_item: None,
+            lacks_task: false,
         };
         Self(PlacedRun {
             planned,
@@ -337,6 +357,24 @@ fn nothing_to_do(forge_item: &ForgeItem) -> Problem {
     Problem::new(lines.join("\n")).help("say what is to be done, as a task")
 }
 
+/// A pull request without requests is still worth a run if its base has moved.
+fn leave_only_the_merge(header: &mut Header, review: &ForgeItem) -> Result<()> {
+    let branches = Branches::of(&header.project.root);
+    let base = format!("refs/remotes/{}", review.base().unwrap_or_default());
+    for start in header
+        .branch
+        .iter_mut()
+        .flat_map(|it| it.starts.first_mut())
+    {
+        ensure!(
+            !branches.holds(&start.commit, &base)?,
+            nothing_to_do(review)
+        );
+        start.is_only_for_merge = true;
+    }
+    Ok(())
+}
+
 fn is_on_branch_by_default(launch: &Launch) -> bool {
     let keys = launch.definition.config.workspace.get();
     keys.is_some_and(|keys| keys.branch.is_true()) && launch.rows.iter().any(|row| row.writes)
@@ -344,12 +382,18 @@ fn is_on_branch_by_default(launch: &Launch) -> bool {
 
 /// Gives the planned branch a name that is free at this moment.
 fn name_branch(launch: &mut Launch, request: &BranchRequest) -> Result<()> {
+    let name = default_branch_name(launch)?;
     let header = &mut launch.initial_state.header;
     if let Some(mut branch) = header.branch.clone() {
-        branch.name = reserve_name(header, &branch, request, launch.run.slug())?;
+        branch.name = reserve_name(header, &branch, request, &name)?;
         header.branch = Some(branch);
     }
     Ok(())
+}
+
+fn default_branch_name(launch: &Launch) -> Result<String> {
+    let header = &launch.initial_state.header;
+    default_name(header, launch.run.slug(), &launch.definition.config)
 }
 
 /// Only a run on a branch may write in one of flow's clones.

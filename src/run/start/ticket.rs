@@ -10,13 +10,12 @@ use crate::forge::{
 use crate::git::{self, Git};
 use crate::model::{FORGE_FILES, Header, Problem, PullRequestState, Ticket};
 use crate::process::Launcher;
-use crate::run::branch::{BranchRequest, FORK_REFS};
+use crate::run::branch::{BranchRequest, FORK_REFS, fast_forward, lock_note};
 use crate::run::runtime::with_launcher;
 use crate::secrets::Secrets;
 use crate::store::Run;
-use crate::workspace::{Branches, LockNote, blob_id};
+use crate::workspace::Branches;
 use anyhow::{Context, Result, ensure};
-use std::path::Path;
 
 /// An issue or a pull request that a run is to work on.
 pub enum ForgeItem {
@@ -277,7 +276,8 @@ impl ForgeItem {
         let start = &mut branch.starts[0];
         start.is_new = false;
         start.base = None;
-        start.commit = catch_up(&branches, name, theirs, &header.id, &note)?;
+        start.on_remote = Some(theirs.clone());
+        start.commit = fast_forward(&branches, name, theirs, &header.id, &note)?;
         Ok(())
     }
 }
@@ -292,40 +292,6 @@ fn refuse_untrusted_forge_commands(project: &Project) -> Result<()> {
             .help("read them and agree with `flow trust`")
     );
     Ok(())
-}
-
-/// Gives the note on git's locks. The run has no folder yet, so it is cached by repo and branch.
-fn lock_note(root: &Path, branch: &str) -> Result<LockNote> {
-    let folder = crate::model::cache_folder()?.join("git-locks");
-    std::fs::create_dir_all(&folder)
-        .with_context(|| format!("cannot make {}", folder.display()))?;
-    let id = blob_id(format!("{}\n{branch}", root.display()).as_bytes());
-    Ok(LockNote(folder.join(format!("{id}.json"))))
-}
-
-/// Fast-forwards the local branch to `theirs` if it is behind, and gives its tip.
-fn catch_up(
-    branches: &Branches,
-    name: &str,
-    theirs: String,
-    run: &str,
-    note: &LockNote,
-) -> Result<String> {
-    let ours = branches.tip(name)?;
-    if let Some(ours) = &ours {
-        if branches.contains(ours, &theirs)? {
-            return Ok(ours.clone());
-        }
-        ensure!(
-            branches.contains(&theirs, ours)?,
-            Problem::new(format!(
-                "your branch {name} has commits that the pull request lacks, and the other way round"
-            ))
-            .help("merge the two, or rename yours with `git branch -m`")
-        );
-    }
-    branches.change(name, ours.as_deref(), Some(&theirs), run, note)?;
-    Ok(theirs)
 }
 
 async fn connect_to_forge(

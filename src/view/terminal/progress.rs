@@ -131,6 +131,26 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<ProgressLin
                 some_of(&measure.strayed)
             )))
         }
+        Event::Merging { repo, merge, .. } => {
+            let text = crate::view::branch::merge(merge) + &words::in_repo(repo);
+            notable(StepStatus::Running, "branch", &text)
+        }
+        Event::MergeChecked { repo, check } => {
+            let text = crate::view::branch::merge_check(check) + &words::in_repo(repo);
+            match check.has_passed {
+                true => notable(StepStatus::Done, "merge", &text),
+                false => announce(warning(&text)),
+            }
+        }
+        Event::Returned {
+            step: Some(step),
+            failure,
+            ..
+        } => {
+            let name = format!("back to {step}");
+            Some(failure_line(run, state, &name, None, failure, record))
+        }
+        Event::Dismissed { reason } => notable(StepStatus::Skipped, "all steps", reason),
         Event::Committed { repo, commit, .. } => {
             let name = &state.header.branch.as_ref()?.name;
             let commit = crate::view::branch::short(commit);

@@ -147,6 +147,15 @@ impl Branches {
         Ok(are_here && self.contains(tip, commit)?)
     }
 
+    /// Counts the commits that `tip` has, and `other` lacks.
+    pub fn count_beyond(&self, tip: &str, other: &str) -> Result<usize> {
+        let range = format!("{other}..{tip}");
+        Ok(self
+            .git
+            .text(&["rev-list", "--count", &range, "--"])?
+            .parse()?)
+    }
+
     /// Whether any remote branch has the commit, as far as the repo knows.
     pub fn is_pushed(&self, commit: &str) -> Result<bool> {
         let list = [

@@ -24,6 +24,9 @@ use std::sync::Arc;
 /// git reads the settings in this file of the stage after those of the repo.
 const SETTINGS: &str = "settings";
 
+/// While this file names a commit, `git commit` makes that its second parent.
+const MERGE_HEAD: &str = "MERGE_HEAD";
+
 /// git loses the entries of a split index that has no checksum, as under `feature.manyFiles`. The
 /// index itself says which files the tree lacks, so the checkout's sparse patterns play no part.
 const OWN_SETTINGS: &str = "[core]\nsplitIndex = false\nsparseCheckout = false\n";
@@ -52,6 +55,7 @@ impl Stage {
         for lock in locks_below(&git_dir) {
             remove_all(&lock)?;
         }
+        remove_all(&git_dir.join(MERGE_HEAD))?;
         repo.lend_keys(&git_dir)?;
         let plain = Git::at(&tree.dir)
             .env("GIT_DIR", &git_dir)
@@ -100,6 +104,28 @@ impl Stage {
     pub fn has_lfs(&self) -> bool {
         let repo = self.tree.checkout.repo.as_ref();
         repo.is_some_and(|repo| repo.common_dir.join("lfs/objects").exists())
+    }
+
+    /// Has the next commit merge `commit`.
+    pub fn add_parent(&self, commit: &str) -> Result<()> {
+        Ok(fs::write(
+            self.git_dir.join(MERGE_HEAD),
+            format!("{commit}\n"),
+        )?)
+    }
+
+    /// Whether there is a `pre-push` hook other than the one with which LFS uploads its files.
+    /// `hooks` is the folder that the settings name, if any.
+    pub fn has_own_push_hook(&self, hooks: Option<&str>) -> bool {
+        let repo = self.tree.checkout.repo.as_ref();
+        let usual = repo.map(|repo| repo.common_dir.join("hooks"));
+        let folder = hooks.map(|hooks| self.tree.dir.join(hooks)).or(usual);
+        let hook = folder.and_then(|folder| fs::read(folder.join("pre-push")).ok());
+        let is_own =
+            |line: &str| !line.is_empty() && !line.starts_with('#') && !line.contains("lfs");
+        String::from_utf8_lossy(&hook.unwrap_or_default())
+            .lines()
+            .any(is_own)
     }
 
     /// Gives the environment variables that make git use the stage.
@@ -184,6 +210,9 @@ impl Stage {
         )?;
         fs::write(git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
         fs::copy(self.git_dir.join("index"), git_dir.join("index"))?;
+        if self.git_dir.join(MERGE_HEAD).exists() {
+            fs::copy(self.git_dir.join(MERGE_HEAD), git_dir.join(MERGE_HEAD))?;
+        }
         Ok(())
     }
 

@@ -22,7 +22,7 @@ fn a_hook_that_refuses_is_shown_and_the_run_can_be_resumed() {
     sandbox.write("../allowed", "");
     sandbox.run(&["resume"]).code(0);
     assert_eq!(log(&sandbox, "flow/work"), "Work M a\n");
-    assert_eq!(sandbox.steps(), "work:done");
+    assert_eq!(sandbox.steps(), "work:done×3");
     assert_eq!(times_checked(&sandbox), 1);
 }
 
@@ -43,12 +43,12 @@ fn what_a_hook_changes_is_checked_again() {
 }
 
 #[test]
-fn what_a_hook_changes_before_it_refuses_is_checked_on_resume() {
+fn what_a_hook_changes_before_it_refuses_is_checked() {
     let sandbox = with_hook(
         "pre-commit",
         "grep broken a || { echo broken >> a; exit 1; }",
     );
-    sandbox.run(&RUN).code(1);
+    sandbox.run(&RUN).code(1).says("last check");
     sandbox.run(&["resume"]).code(1).says("last check");
     assert_eq!(branches(&sandbox), "main\n");
 }

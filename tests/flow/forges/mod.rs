@@ -5,9 +5,11 @@ mod descriptions;
 mod follow_ups;
 mod gitea;
 mod issues;
+mod merges;
 mod programs;
 mod publishing;
 mod reviews;
+mod rules;
 
 use crate::support::Sandbox;
 

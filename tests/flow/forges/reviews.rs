@@ -87,11 +87,7 @@ fn a_review_that_cannot_be_met_is_refused() {
             "git takes no branch named",
         ),
         (json!({}), fetch, "checked out"),
-        (
-            json!({}),
-            diverge,
-            "has commits that the pull request lacks",
-        ),
+        (json!({}), diverge, "has commits that the remote lacks"),
     ] {
         let sandbox = project().forge("");
         push_as_another(&sandbox, "main", "touch proposed", "refs/heads/topic");

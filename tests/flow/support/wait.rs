@@ -8,6 +8,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 /// Polls until `probe` gives something, or patience runs out.
 pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
+    let chosen = std::env::var("FLOW_PATIENCE").map(|it| it.parse().expect("it is in seconds"));
+    let chosen = chosen.ok().map(Duration::from_secs);
     let mut patience = PATIENCE;
     loop {
         let found = probe();
@@ -19,7 +21,7 @@ pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
             // Patience never shrinks, since the time that a busy spell took is lost for good.
             patience = patience.max(PATIENCE.mul_f64(slowdown()));
         }
-        if waited > patience {
+        if waited > chosen.unwrap_or(patience) {
             return None;
         }
         std::thread::sleep((waited / 10).clamp(Duration::from_millis(1), LONGEST_PAUSE));
