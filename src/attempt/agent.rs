@@ -3,11 +3,13 @@
 use super::confinement::TEAM_SOCKET;
 use super::conversation::{Speaker, agent_request, ask_provider, outcome_of};
 use super::{Attempt, Unready, Workspace, cut_short, dependencies};
-use crate::model::{AgentWork, Answer, Event, FailureCause, Outcome, Report};
-use crate::provider::{Reply, TEAM_TOOLS_ARGUMENT, provider_name};
+use crate::model::{AgentWork, Answer, Conversation, Event, FailureCause, Outcome, Report};
+use crate::provider::{AgentRequest, Reply, TEAM_TOOLS_ARGUMENT, provider_name};
 use crate::sandbox::{OWN_PROGRAM, SOCKETS};
 use crate::template::{AttemptFacts, render_brief};
 use anyhow::Result;
+
+const ASK_AGAIN: &str = "Your last message was empty. Give your answer now, as your last message.";
 
 /// Writes the brief, asks the agent, and records its reply. If an earlier try left an answer that
 /// was never judged, that answer is used and the agent is not asked.
@@ -55,12 +57,24 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
         .transpose()?;
     let mut log = attempt.log("log");
     let (agent, speaker) = (&work.agent, Speaker::Agent);
-    let reply = ask_provider(attempt, workspace, agent, &request, &mut log, speaker);
+    let mut reply = ask_provider(attempt, workspace, agent, &request, &mut log, speaker).await?;
+    if let Some(again) = request_after_silence(attempt, &request, &reply) {
+        attempt.sink.record(Event::Replied {
+            step: attempt.step().into(),
+            usage: reply.usage,
+            session: reply.session,
+            answer: None,
+            judge: false,
+        })?;
+        log.write(b"The agent's answer is empty, so it is asked once more.\n")?;
+        let asked = ask_provider(attempt, workspace, agent, &again, &mut log, speaker);
+        reply = Box::pin(asked).await?;
+    }
     let Reply {
         answer: said,
         usage,
         session,
-    } = reply.await?;
+    } = reply;
 
     // An answer that cannot be saved is an error only once the reply and its cost are recorded.
     let text = said.as_ref().ok();
@@ -100,6 +114,34 @@ pub async fn ask(attempt: &Attempt<'_>, workspace: &Workspace, work: &AgentWork)
     Ok(Report {
         answer,
         ..Outcome::Passed.into()
+    })
+}
+
+/// Gives the request that asks once more after an empty answer. A writer that has no conversation
+/// to continue is not asked, since it would do its work twice.
+fn request_after_silence(
+    attempt: &Attempt,
+    earlier: &AgentRequest,
+    reply: &Reply,
+) -> Option<AgentRequest> {
+    let is_empty = matches!(&reply.answer, Ok(said) if said.trim().is_empty());
+    let is_rehearsal = attempt.host.providers.scripted().is_some();
+    if !is_empty || is_rehearsal || !attempt.may_spend() {
+        return None;
+    }
+    let (brief, conversation) = match &reply.session {
+        Some(session) => (ASK_AGAIN.into(), Conversation::Resume(session.clone())),
+        None if earlier.scope.is_some() => return None,
+        None => (
+            format!("{}\n{ASK_AGAIN}\n", earlier.brief),
+            earlier.conversation.clone(),
+        ),
+    };
+    Some(AgentRequest {
+        brief,
+        conversation,
+        budget: attempt.share_left(),
+        ..earlier.clone()
     })
 }
 

@@ -1,7 +1,7 @@
 //! Applies one event to a run's state.
 
 use super::rules::{answers, attempts, contests, delivery, lifecycle, plan, settle, work};
-use super::{Phase, State, Step};
+use super::{Phase, State, Step, USER};
 use crate::model::{Event, Failure, Halt, MEMORY_GATE, Message, Placement, Record, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -51,6 +51,9 @@ impl State {
                     self.header.clone_from(header);
                 }
                 self.sources.clone_from(sources);
+                if let Some(note) = note {
+                    self.remarks.add_message(&redo.join(", "), note);
+                }
                 plan::load(self, steps, redo, note.as_ref())?;
             }
             Event::ModeChanged { mode } => self.settings.mode = *mode,
@@ -139,6 +142,12 @@ impl State {
             Event::Answered { step, choice, note } => {
                 answers::answer(self, self.step(step)?, choice, note.clone())?;
             }
+            Event::Unanswered { step } => {
+                let step = self.step(step)?;
+                let is_open = self[step].round.agent.may_go_unanswered;
+                ensure!(is_open, "the step has no such question");
+                settle::follow_on_failure(self, step);
+            }
             Event::Edited {
                 step,
                 answer,
@@ -148,6 +157,9 @@ impl State {
 
             Event::Messaged { from, to, text } => {
                 let step = self.step(to)?;
+                if from == USER {
+                    self.remarks.add_message(to, text);
+                }
                 self.graph[step].history.mailbox.deliver(Message {
                     seq: self.records + 1,
                     from: from.clone(),

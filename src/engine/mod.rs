@@ -16,6 +16,7 @@ mod fold;
 mod graph;
 mod last_checks;
 mod proofs;
+mod remarks;
 mod rules;
 mod schedule;
 mod state;

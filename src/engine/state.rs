@@ -5,6 +5,7 @@ use super::changes::RunChanges;
 use super::clock::Clock;
 use super::finally::Finally;
 use super::last_checks::LastChecks;
+use super::remarks::UserRemarks;
 use super::{Graph, Phase, Spending, Step, StepState};
 use crate::model::{
     Change, Delta, Failure, Halt, Header, Idle, Kind, MEMORY_GATE, Outcome, Placement, Places,
@@ -38,6 +39,7 @@ pub struct State {
     pub finally: Finally,
     pub last_checks: LastChecks,
     pub branches: RunBranches,
+    pub remarks: UserRemarks,
 
     pub follow_up: Option<FollowUp>,
     pub landing: Option<PendingLanding>,
@@ -106,6 +108,18 @@ impl State {
         let node = &self[step];
         match &node.phase {
             Phase::Asking(question) => Some((**question).clone()),
+            Phase::Blocked if let Some(question) = node.agents_question() => {
+                let mut choices = Question::failure_choices(false);
+                choices.insert(0, choice::ANSWER.into());
+                if self.plan_behind(step).is_some() {
+                    choices.insert(2, choice::REVISE.into());
+                }
+                Some(Question {
+                    text: format!("{} asks: {question}", node.id()),
+                    choices,
+                    ..Question::default()
+                })
+            }
             Phase::Blocked => {
                 let mut choices = Question::failure_choices(node.spec.kind == Kind::Gate);
                 if node.may_be_kept() {
@@ -120,6 +134,18 @@ impl State {
             }
             _ => None,
         }
+    }
+
+    /// A step whose agent's question only holds up the run while someone could answer it.
+    pub fn optional_question(&self) -> Option<Step> {
+        let mut held_up = self.blocked().chain(self.asking());
+        held_up.find(|&step| self[step].round.agent.may_go_unanswered)
+    }
+
+    /// The questions that agents have asked and nobody has answered, each with its step.
+    pub fn unanswered(&self) -> impl Iterator<Item = (Step, &str)> {
+        let steps = self.steps().into_iter();
+        steps.filter_map(|step| Some((step, self[step].agents_question()?)))
     }
 
     pub fn step_status(&self, step: Step) -> StepStatus {

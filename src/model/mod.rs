@@ -66,7 +66,9 @@ pub use language::task::{
 };
 pub use language::unrendered::{Command, Prose, Setting, TemplateFiles};
 pub use requests::acceptance::{Acceptance, Criterion, FanOutList, Judge, Test, TestsCriterion};
-pub use requests::brief::{Brief, EarlierWork, Message, MoreNeeds, Need, TestRules};
+pub use requests::brief::{
+    Brief, EarlierWork, Message, MoreNeeds, Need, Remark, Remarks, TestRules,
+};
 pub use requests::contest::{Entry, Judging, Pick};
 pub use requests::context::{Context, Passage, RunContext, StepContext, StepResult};
 pub use requests::request::{

@@ -2,7 +2,7 @@
 
 use super::Renderer;
 use super::context::{extended, value};
-use crate::model::{Brief, EarlierWork, Merge, Need, Places, Proof, proof_lines};
+use crate::model::{Brief, EarlierWork, Merge, Need, Places, Proof, Remarks, proof_lines};
 use crate::text::some_of;
 use anyhow::Result;
 use serde::Serialize;
@@ -34,6 +34,7 @@ pub struct JudgeBrief<'a> {
     pub answer: Option<String>,
     #[serde(skip)]
     pub proof: Option<&'a Proof>,
+    pub remarks: Json,
     /// Whether the judge is asked again, because its first verdict could not be read.
     pub again: bool,
 }
@@ -96,6 +97,7 @@ pub fn render_brief(
         "team_tools": attempt_facts.has_team_tools,
         "max_turns": attempt_facts.max_turns,
         "messages": messages.collect::<Json>(),
+        "remarks": remarks_json(&brief.remarks, places),
     });
     render(renderer, BRIEF, &names)
 }
@@ -121,6 +123,11 @@ pub fn need_json(need: &Need, places: &Places) -> Json {
         "note": need.note,
         "edited": need.edited,
     })
+}
+
+pub fn remarks_json(remarks: &Remarks, places: &Places) -> Json {
+    let file = remarks.file.as_ref().map(|file| places.file(file));
+    json!({ "shown": remarks.shown, "file": file })
 }
 
 fn proof_json(proof: &Proof) -> Json {
@@ -151,6 +158,7 @@ fn earlier_json(work: &EarlierWork, places: &Places, lost: &[String]) -> Json {
         "file": work.file.as_ref().map(|file| places.file(file)),
         "answer": work.answer,
         "edited": work.edited,
+        "starts_over": work.starts_over,
         "changed": some_of(work.changed.iter().filter(|path| !lost.contains(path))),
     })
 }

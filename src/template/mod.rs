@@ -20,7 +20,7 @@ mod weight;
 
 pub use brief::{
     AttemptFacts, BRIEF, FLOW_TEMPLATES, JUDGE, JudgeBrief, PICK, PickBrief, need_json,
-    render_brief, render_judge_brief, render_pick_brief,
+    remarks_json, render_brief, render_judge_brief, render_pick_brief,
 };
 pub use context::{context_value, extended, value};
 pub use label::{check_label, criterion_label, judge_label};

@@ -94,6 +94,14 @@ fn reason(run: &Run, state: &State) -> Option<String> {
         _ if state.blocked().any(|step| state.last_checks.contains(step)) => format!(
             "The checks fail on the tree that the work landed in. Mend that, and {resume} checks again; `flow undo {id}` takes the work out."
         ),
+        _ if let Some(step) = state
+            .blocked()
+            .find(|&it| state[it].agents_question().is_some()) =>
+        {
+            let step = state[step].id();
+            let answer = shell_word(&format!("{step}=answer:YOUR ANSWER"));
+            format!("{step} has a question. Go on with `flow resume {id} --answer {answer}`.")
+        }
         _ if !failed.is_empty() => {
             let skip = offer(state, choice::SKIP)
                 .map(|answer| format!("; add `--answer {answer}` to go on without that step"))

@@ -5,7 +5,7 @@ use super::{contest, proof};
 use crate::engine::{Phase, State, Step};
 use crate::model::{Kind, Question, StepStatus, Verdict, choice};
 use crate::store::Run;
-use crate::text::some_of;
+use crate::text::{printable, some_of};
 
 const MAX_LINES: usize = 400;
 const KEEP_ADVICE: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
@@ -33,6 +33,15 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
         parts.extend(proof::paragraph(state, Some(step)));
     }
     parts.extend(shown.filter_map(|step| answer(run, state, step)));
+    if node.spec.kind == Kind::Gate {
+        let open = unanswered(state);
+        parts.extend((!open.is_empty()).then(|| format!("## Open questions\n\n{open}")));
+    }
+    // The question itself only has the end of a long answer.
+    let is_cut = |question: &str| question.starts_with('…');
+    if node.agents_question().is_some_and(is_cut) {
+        parts.extend(answer(run, state, step));
+    }
     if node.is_open_contest() {
         parts.push(format!(
             "## Entrants\n\n{}",
@@ -43,7 +52,16 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
         if question.choices.contains(&choice::KEEP.into()) {
             parts.extend(keep_advice(&node.round.verdicts));
         }
-        parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
+        match state.plan_behind(step) {
+            _ if node.agents_question().is_none() => {
+                parts.extend(node.terms().hint.iter().map(|hint| format!("Hint: {hint}")));
+            }
+            Some(plan) => parts.push(escape(&format!(
+                "If the plan cannot work, `revise` gives the agent's reasons to {}.",
+                state[plan].id()
+            ))),
+            None => {}
+        }
     }
     let strays = state.changes.violations().iter().filter(|(step, measure)| {
         state[*step].terms().scope().is_none() && !measure.strayed.is_empty()
@@ -60,6 +78,20 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
             }),
     );
     parts.join("\n\n")
+}
+
+/// Returns, in Markdown, the agents' questions that nobody has answered.
+pub fn unanswered(state: &State) -> String {
+    let quote = |(step, question): (Step, &str)| {
+        let lines = printable(question);
+        let lines = lines.lines().map(|line| format!("> {}\n", escape(line)));
+        format!(
+            "{} asks:\n\n{}",
+            escape(state[step].id()),
+            String::from_iter(lines)
+        )
+    };
+    Vec::from_iter(state.unanswered().map(quote)).join("\n")
 }
 
 /// Says what `keep` would let through. Work may miss in several such ways at once.

@@ -2,7 +2,7 @@
 
 use super::files::{self, ChangedFile};
 use super::markdown::{escape, table};
-use super::{branch, ending, proof, words};
+use super::{branch, ending, proof, question, words};
 use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{
     Kind, Measure, Proof, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
@@ -37,6 +37,7 @@ pub fn markdown(run: &Run, state: &State) -> String {
     let sections = [
         ("Steps", report.steps()),
         ("Contests", report.contests()),
+        ("Open questions", question::unanswered(state)),
         ("Failures", report.failures()),
         ("Fallbacks", report.fallbacks()),
         ("Criteria", report.criteria()),
@@ -287,7 +288,8 @@ impl Report<'_> {
 
     fn failures(&self) -> String {
         let describe = |node: &StepState| {
-            let failure = node.round.failure.as_ref()?;
+            let failure = node.round.failure.as_ref();
+            let failure = failure.filter(|failure| failure.question.is_none())?;
             // A contest's hint is for its own failure. A plain fan-out's hint is for its instances.
             let is_entrant = node
                 .parent

@@ -182,6 +182,7 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
         )),
         Phase::Sleeping { until, .. } => Some(format!("tries again in {}", countdown(*until, now))),
         Phase::Asking(question) if node.round.failure.is_none() => Some(question.text.clone()),
+        Phase::Asking(_) if let Some(asked) = node.agents_question() => Some(asked.into()),
         Phase::Queued | Phase::Accepted if state.status == RunStatus::Running => state
             .obstacle(step, now)
             .map(|obstacle| obstacle.to_string()),

@@ -157,7 +157,7 @@ fn an_agent_that_says_it_is_blocked_fails_whatever_its_schema() {
     sandbox
         .run(&["run", "job"])
         .code(1)
-        .says("is blocked: I need the key.");
+        .says("asks: I need the key.");
     assert_eq!(sandbox.steps(), "work:failed");
 }
 

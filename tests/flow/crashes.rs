@@ -52,7 +52,7 @@ const AGENT: &str = indoc! {r#"
     echo $$ > $SANDBOX/$part.pid
     await never &
     case $part in
-      plan) ;;
+      plan) echo The plan. ;;
       good | poor) echo $part > title ;;
       title) grep -l +good $FLOW_RUN_DIR/logs/title.$FLOW_ATTEMPT.entry-* | sed 's/.*entry-\(.\).*/{"pick": "\1"}/' ;;
       join) cat a/* b/* c/* > all ;;

@@ -54,7 +54,7 @@ fn the_blueprint_says_when_a_dir_hides_the_roots_settings() {
 #[test]
 fn items_and_inner_steps_get_their_dir() {
     let sandbox = Sandbox::new()
-        .agent(r#"echo "$FLOW_STEP ${PWD#"$SANDBOX"/}" >> "$SANDBOX/starts""#)
+        .agent(r#"echo "$FLOW_STEP ${PWD#"$SANDBOX"/}" >> "$SANDBOX/starts"; echo Done"#)
         .file("a/kept", "")
         .file("b/kept", "")
         .file("../other/kept", "")

@@ -57,7 +57,8 @@ fn a_note_reaches_the_same_conversation_of_a_run_that_has_succeeded() {
 
     sandbox.run(&["resume", "--from", "build"]).code(0);
     assert_eq!(resumed(&sandbox, "build.3"), None);
-    assert!(!brief(&sandbox, "build.3").contains("tabs"));
+    assert!(!brief(&sandbox, "build.3").contains("Why this comes back"));
+    assert_told(&sandbox, "build.3", "What the user has said");
 }
 
 #[test]

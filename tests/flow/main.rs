@@ -57,6 +57,7 @@ mod processes;
 mod proof;
 mod proof_views;
 mod providers;
+mod questions;
 mod recipes;
 mod recorded;
 mod reference;

@@ -120,7 +120,7 @@ fn a_run_at_a_gate_holds_no_place_also_after_it_has_waited_for_one() {
 fn runs_that_a_step_starts_share_its_place_at_any_depth() {
     let job = "steps.work = { for_each = ['a', 'b'], role = 'reader', prompt = 'Go' }";
     let agent = "if [ \"$DEPTH\" != xx ]; then DEPTH=x$DEPTH exec flow run job; fi\n\
-        mkdir $SANDBOX/alone && sleep 0.02 && rmdir $SANDBOX/alone && echo >> $SANDBOX/leaves";
+        mkdir $SANDBOX/alone && sleep 0.02 && rmdir $SANDBOX/alone && echo >> $SANDBOX/leaves && echo Done";
     let sandbox = bounded(Sandbox::new().job(job).agent(agent), 1);
     sandbox.run(&["run", "job"]).code(0);
     assert_eq!(sandbox.read("../leaves").len(), 8);

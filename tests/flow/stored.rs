@@ -5,7 +5,7 @@ use serde_json::json;
 
 #[test]
 fn a_run_a_configuration_and_a_lock_of_format_1_open_whole() {
-    let sandbox = Sandbox::new().agent("echo \"$FLOW_STEP\" >> $SANDBOX/asked");
+    let sandbox = Sandbox::new().agent("echo \"$FLOW_STEP\" >> $SANDBOX/asked; echo Done");
     let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/flow/stored/format-1");
     sandbox.sh(&format!(
         r#"cp -R '{stored}/.' . && mv flow .flow

@@ -6,7 +6,7 @@ use super::verdicts::Verdicts;
 use super::{criteria, judge, last_check, screening, test_review};
 use crate::attempt::dependencies::undeclared_packages;
 use crate::attempt::{Attempt, StepChanges, Workspace};
-use crate::model::{Acceptance, Answer, Failure, Measure, Outcome, Report, Work, declared_failure};
+use crate::model::{Acceptance, Answer, Measure, Outcome, Report, Work, declared_failure};
 use crate::template::{Renderer, extended, value};
 use crate::text::some_of;
 use anyhow::Result;
@@ -48,8 +48,8 @@ async fn decide(
     let mut text = attempt.folder().text(answer)?;
     match request.work {
         Work::Command { .. } if text.ends_with('\n') => text.truncate(text.len() - 1),
-        Work::Agent(_) if let Some(reason) = declared_failure(&text) => {
-            return Ok(Outcome::Failed(Failure::new(reason)));
+        Work::Agent(_) if let Some(failure) = declared_failure(&text) => {
+            return Ok(Outcome::Failed(failure));
         }
         _ => {}
     }

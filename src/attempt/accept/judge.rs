@@ -125,6 +125,7 @@ impl JudgeInput<'_> {
             diff: places.file(self.diff.as_ref().unwrap_or(&judge.run_diff)),
             answer: answer.map(|answer| places.file(&answer.file)),
             proof: self.proof.as_ref(),
+            remarks: crate::template::remarks_json(&judge.remarks, places),
             again,
         };
         render_judge_brief(renderer, &brief)

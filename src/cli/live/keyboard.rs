@@ -43,6 +43,7 @@ pub async fn read_answer(
                     choice::REVISE if note.is_empty() => {
                         read_line(keyboard, "What should change?").await?
                     }
+                    choice::ANSWER if note.is_empty() => read_line(keyboard, "Your answer").await?,
                     choice::RETRY if note.is_empty() => {
                         read_line(keyboard, "A note for it, if any").await?
                     }

@@ -26,7 +26,10 @@ pub fn text(run: &Run, state: &State, step: Step, question: &Question, is_awaite
         let answer = shell_word(&format!("{id}=CHOICE"));
         text += &format!("  Waiting for `flow answer {} {answer}`\n", run.id);
         let takes_note = |choice: &&String| [REVISE, RETRY].contains(&choice.as_str());
-        if let Some(choice) = question.choices.iter().find(takes_note) {
+        if state[step].agents_question().is_some() {
+            let answer = shell_word(&format!("{id}=answer:your answer"));
+            text += &format!("  The answer goes after the choice, as in {answer}\n");
+        } else if let Some(choice) = question.choices.iter().find(takes_note) {
             let answer = shell_word(&format!("{id}={choice}:what should change"));
             text += &format!("  A note goes after the choice, as in {answer}\n");
         }

@@ -9,7 +9,7 @@ mod phases;
 pub use groups::Destination;
 
 use super::step::{Phase, Step, StepState};
-use crate::model::file_stem;
+use crate::model::{Kind, file_stem};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use std::cmp::Reverse;
@@ -153,6 +153,27 @@ impl Graph {
     pub fn revise_target(&self, step: Step) -> Option<Step> {
         let target = self.find(self[step].spec.revise.as_deref()?)?;
         (self[target].parent == self[step].parent).then_some(target)
+    }
+
+    /// For a failed step that has no agent to read a note, the step that it sends work back to.
+    pub fn writer_behind(&self, step: Step) -> Option<Step> {
+        let node = &self[step];
+        let has_no_agent = matches!(node.spec.kind, Kind::Command | Kind::Check | Kind::Text);
+        let fan_out = node.parent.filter(|&it| self[it].spec.kind == Kind::FanOut);
+        let target = self.revise_target(fan_out.unwrap_or(step));
+        target.filter(|_| has_no_agent && node.round.failure.is_some())
+    }
+
+    /// The step that the nearest gate before `step` revises, such as the plan that it carries out.
+    pub fn plan_behind(&self, step: Step) -> Option<Step> {
+        self.with_ancestors(step).find_map(|level| {
+            let before = self.upstream(vec![level]).into_iter();
+            let passed = before
+                .filter(|&it| self[it].spec.kind == Kind::Gate && self[it].phase == Phase::Done);
+            let targets = passed.filter_map(|gate| Some((gate, self.revise_target(gate)?)));
+            let nearest = targets.min_by_key(|&(gate, _)| self.priority(gate));
+            nearest.map(|(_, target)| target)
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use super::redo::{self, By};
 use super::{contests, settle};
 use crate::engine::step::Feedback;
 use crate::engine::{Phase, State, Step};
-use crate::model::{Answer, Editable, Halt, Kind, MEMORY_GATE, Question, choice};
+use crate::model::{Answer, Editable, Halt, Kind, MEMORY_GATE, Question, Remark, choice};
 use anyhow::{Context, Result, ensure};
 
 pub fn ask(state: &mut State, step: Step, question: &Question) -> Result<()> {
@@ -41,10 +41,19 @@ pub fn ask_about_memory(state: &mut State, question: &Question) -> Result<()> {
 pub fn answer(state: &mut State, step: Step, picked: &str, note: Option<String>) -> Result<()> {
     let question = state.question(step);
     let choices = question.context("the step has no open question")?.choices;
+    let is_retry_of_writer = picked == choice::REVISE && state.writer_behind(step).is_some();
     ensure!(
-        choices.iter().any(|choice| choice == picked),
+        is_retry_of_writer || choices.iter().any(|choice| choice == picked),
         "`{picked}` is not one of the step's choices"
     );
+    if let Some(text) = note.clone() {
+        state.remarks.add(Remark {
+            step: state[step].id().into(),
+            choice: Some(picked.into()),
+            question: state[step].agents_question().map(String::from),
+            text,
+        });
+    }
     if state[step].round.failure.is_some() {
         answer_failure(state, step, picked, note);
     } else if state[step].spec.pick.is_some() {
@@ -62,8 +71,7 @@ fn answer_gate(state: &mut State, gate: Step, picked: &str, note: Option<String>
         .revise_target(gate)
         .filter(|_| picked == choice::REVISE)
     {
-        let misses = Vec::new();
-        return redo::send_back(state, target, Feedback { note, misses }, By::Person);
+        return redo::send_back(state, target, Feedback::new(note, Vec::new()), By::Person);
     }
     let person = &mut state.graph[gate].round.person;
     person.choice = Some(picked.into());
@@ -94,7 +102,16 @@ fn answer_branch_switch(state: &mut State, step: Step, picked: &str) {
 
 fn answer_failure(state: &mut State, step: Step, picked: &str, note: Option<String>) {
     let lands_again = note.is_none() && state[step].round.work.write_failed;
+    let agent = &mut state.graph[step].round.agent;
+    agent.update_if_set(|it| it.may_go_unanswered = false);
     match picked {
+        choice::ANSWER => answer_agent(state, step, note),
+        choice::REVISE
+            if let Some(target) = state.writer_behind(step).or(state.plan_behind(step)) =>
+        {
+            let feedback = Feedback::new(note, Vec::from_iter(state[step].miss()));
+            redo::send_back(state, target, feedback, By::Person);
+        }
         choice::SKIP => {
             let skipped = Phase::Skipped("skipped after it failed".into());
             settle::settle(state, step, skipped);
@@ -111,6 +128,20 @@ fn answer_failure(state: &mut State, step: Step, picked: &str, note: Option<Stri
         choice::RETRY => retry(state, step, note),
         _ => settle::abort(state, step),
     }
+}
+
+/// Has the agent go on in its conversation. That is neither a rework nor a new start.
+fn answer_agent(state: &mut State, step: Step, note: Option<String>) {
+    let node = &mut state.graph[step];
+    let question = node.agents_question().map(String::from);
+    let earlier = node.round.agent.feedback.take().unwrap_or_default();
+    node.round.agent.feedback = Some(Feedback {
+        note,
+        question,
+        ..earlier
+    });
+    node.round.failure = None;
+    state.graph.set_phase(step, Phase::Due);
 }
 
 fn retry(state: &mut State, step: Step, note: Option<String>) {
@@ -141,7 +172,7 @@ fn retry(state: &mut State, step: Step, note: Option<String>) {
         )
     };
     let note = note.or(earlier.note);
-    let feedback = Feedback { note, misses };
+    let feedback = Feedback::new(note, misses);
     node.round.agent.feedback = Some(feedback).filter(|it| *it != Feedback::default());
     node.round.failure = None;
     node.round.retries = 0;

@@ -33,6 +33,9 @@ pub fn start(state: &mut State, step: Step, number: u32, at: Timestamp) -> Resul
     state.graph.set_phase(step, Phase::Running);
     state.graph.take_turn(step);
     state.finally.note_start(&state.graph, step);
+    if state[step].asks_agents() {
+        state.remarks.mark_read();
+    }
     let node = &mut state.graph[step];
     node.round.failure = None;
     node.round.work.update_if_set(|it| it.write_failed = false);
@@ -241,10 +244,7 @@ fn act_on(state: &mut State, step: Step, outcome: &Outcome, at: Timestamp) {
 /// the miss `is_own`, an agent step gets it back itself, whatever its `revise` says.
 fn rework_or_fail(state: &mut State, step: Step, failure: &Failure, is_own: bool) {
     state.graph[step].round.failure = Some(Box::new(failure.clone()));
-    let feedback = Feedback {
-        note: None,
-        misses: state[step].miss().into_iter().collect(),
-    };
+    let feedback = Feedback::new(None, Vec::from_iter(state[step].miss()));
     let is_agent = state[step].spec.kind == Kind::Agent;
     let parent = state[step].parent;
     let fan_out = parent.filter(|&parent| state[parent].spec.kind == Kind::FanOut);

@@ -40,10 +40,7 @@ pub fn return_work(state: &mut State, writer: Step, failure: &Failure) -> Result
         verdicts: Vec::new(),
         answer: None,
     });
-    let feedback = Feedback {
-        note: None,
-        misses: vec![miss],
-    };
+    let feedback = Feedback::new(None, vec![miss]);
     redo::send_back(state, writer, feedback, By::Flow);
     // This is a new job, so the reworks that the first one took do not count against it.
     state.graph[writer].history.reworks = 0;

@@ -92,7 +92,7 @@ fn close_fan_out(state: &mut State, group: Step, awaits_pick: bool) {
 
     if let Some(target) = state.revise_target(group).filter(|_| !misses.is_empty()) {
         state.graph[group].history.reworks += 1;
-        redo::send_back(state, target, Feedback { note: None, misses }, By::Flow);
+        redo::send_back(state, target, Feedback::new(None, misses), By::Flow);
     } else if awaits_pick {
         fail(state, group, Failure::new("none of its entrants can win"));
     } else if let Some(Phase::Skipped(reason)) = winner.map(|winner| &state[winner].phase) {
@@ -158,8 +158,23 @@ pub fn fail(state: &mut State, step: Step, failure: Failure) {
         contest.leave_to_a_person(failure.reason);
         return state.graph.set_phase(step, Phase::Due);
     }
-    let reason = format!("{} failed: {}", state[step].id(), failure.reason);
+    let deciding = step_that_decides(state, step);
+    // An entrant that needs help merely loses.
+    let is_worth_asking = failure.question.is_some() && !state.is_contending(deciding);
     state.graph[step].round.failure = Some(Box::new(failure));
+    if is_worth_asking && on_failure(state, deciding) != OnFailure::Ask {
+        state.graph[step].round.agent.may_go_unanswered = true;
+        return state.block(step);
+    }
+    follow_on_failure(state, step);
+}
+
+/// Call this once the step has its failure, and nobody is to be asked first.
+pub fn follow_on_failure(state: &mut State, step: Step) {
+    let round = &mut state.graph[step].round;
+    round.agent.update_if_set(|it| it.may_go_unanswered = false);
+    let cause = round.failure.as_ref().map(|it| it.reason.clone());
+    let reason = format!("{} failed: {}", state[step].id(), cause.unwrap_or_default());
     let deciding = step_that_decides(state, step);
     match on_failure(state, deciding) {
         // To go on would be to pass a gate that nobody has answered.

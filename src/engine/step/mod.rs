@@ -230,7 +230,13 @@ impl StepState {
 
     /// Whether the step's work has been sent back, and must go to a new conversation.
     pub fn starts_afresh(&self) -> bool {
-        self.terms().fresh && self.round.agent.feedback.is_some()
+        let feedback = self.round.agent.feedback.as_ref();
+        self.terms().fresh && feedback.is_some_and(|it| it.question.is_none())
+    }
+
+    /// What the step's agent has asked of the user, if that is how the step has ended.
+    pub fn agents_question(&self) -> Option<&str> {
+        self.round.failure.as_ref()?.question.as_deref()
     }
 
     pub fn is_writing_agent(&self) -> bool {

@@ -30,12 +30,27 @@ pub struct AgentProgress {
     pub feedback: Option<Feedback>,
     /// Whether the agent has finished the step's `answer`, and only the criteria are left.
     pub has_unjudged_answer: bool,
+    /// Whether the step waits for an answer to the agent's question, although its `on_failure` is
+    /// not `ask`.
+    pub may_go_unanswered: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Feedback {
     pub note: Option<String>,
+    /// The agent's question, if `note` is the answer to it.
+    pub question: Option<String>,
     pub misses: Vec<Miss>,
+}
+
+impl Feedback {
+    pub fn new(note: Option<String>, misses: Vec<Miss>) -> Self {
+        Self {
+            note,
+            question: None,
+            misses,
+        }
+    }
 }
 
 /// A failure of `step`, with the evidence that an agent needs to mend it. `step` is empty if it is

@@ -1,11 +1,14 @@
 //! Finds the line with which an agent says that it is blocked or has failed, in any formatting.
 
+use crate::model::Failure;
 use crate::text::excerpt;
 use regex::Regex;
 use std::sync::LazyLock;
 
 /// A model may put its reason after the status, in up to this many lines.
 const LINES_AFTER: usize = 5;
+/// In bytes.
+const MAX_QUESTION: usize = 2000;
 
 /// Matches a line with no emphasis. Group 1 is the label, 2 the status and 3 the rest.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,8 +25,8 @@ const LINKS: [&str; 12] = [
     "on", "by", "because", "until", "pending", "waiting", "due", "since", "as", "to", "i", "need",
 ];
 
-/// The reason, if the answer ends by saying that the agent is blocked or has failed.
-pub fn declared_failure(answer: &str) -> Option<String> {
+/// The failure, if the answer ends by saying that the agent is blocked or has failed.
+pub fn declared_failure(answer: &str) -> Option<Failure> {
     let lines: Vec<&str> = answer.lines().collect();
     let mut is_fenced = false;
     let mut lines_after = 0;
@@ -95,7 +98,7 @@ impl Status {
         })
     }
 
-    fn failure(&self, before: &[&str], after: &[&str]) -> Option<String> {
+    fn failure(&self, before: &[&str], after: &[&str]) -> Option<Failure> {
         let state = match self.word.as_str() {
             "blocked" => "is blocked",
             "failed" | "failure" | "fail" => "failed",
@@ -112,9 +115,28 @@ impl Status {
             &format!("{} {} {}", self.remark, words(after), words(before)),
             1000,
         );
-        Some(match reason.as_str() {
+        let failure = Failure::new(match reason.as_str() {
             "" => format!("the agent says that it {state}, and gives no reason"),
             reason => format!("the agent says that it {state}: {reason}"),
+        });
+        let question = (self.word == "blocked").then(|| self.question(before, after).into());
+        Some(Failure {
+            question,
+            ..failure
         })
+    }
+
+    /// Gives the end of the answer without its status, since an agent asks last.
+    fn question(&self, before: &[&str], after: &[&str]) -> String {
+        let lines = [before, &[self.remark.trim()], after].concat();
+        let text = lines.join("\n");
+        let text = text.trim();
+        let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_QUESTION));
+        match text[start..].split_once('\n') {
+            _ if text.is_empty() => "It is blocked, and does not say by what.".into(),
+            _ if start == 0 => text.into(),
+            Some((_, whole_lines)) => format!("…\n{whole_lines}"),
+            None => format!("…{}", &text[start..]),
+        }
     }
 }

@@ -178,6 +178,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         note: Option<String>,
     },
+    /// Nobody is there to answer the agent's question, so the step's `on_failure` applies.
+    Unanswered {
+        step: String,
+    },
     /// A person has changed the step's answer at a gate.
     Edited {
         step: String,

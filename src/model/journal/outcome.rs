@@ -97,6 +97,9 @@ pub struct Failure {
     pub log: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fallback: Option<Box<Fallback>>,
+    /// What the agent asks of the user, in its own words, if it has said that it is blocked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub question: Option<Box<str>>,
 }
 
 /// What an attempt has run into through its own work, unlike an outage or a bad login.
@@ -181,6 +184,7 @@ impl Failure {
             cause: None,
             log: None,
             fallback: None,
+            question: None,
         }
     }
 

@@ -10,6 +10,7 @@ pub mod choice {
     pub const APPROVE: &str = "approve";
     pub const REVISE: &str = "revise";
     pub const STOP: &str = "stop";
+    pub const ANSWER: &str = "answer";
     pub const RETRY: &str = "retry";
     pub const SKIP: &str = "skip";
     pub const ABORT: &str = "abort";

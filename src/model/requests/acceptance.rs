@@ -1,8 +1,8 @@
 //! What an attempt's work must meet.
 
 use crate::model::{
-    Agent, AnswerSchema, Command, Demand, Located, Problem, Prose, Regex, RepoPath, Setting,
-    TaskRules,
+    Agent, AnswerSchema, Command, Demand, Located, Problem, Prose, Regex, Remarks, RepoPath,
+    Setting, TaskRules,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -67,6 +67,8 @@ pub struct Judge {
     pub instructions: Prose,
     /// The file with the run's change, to be judged if the step has none of its own.
     pub run_diff: String,
+    #[serde(default)]
+    pub remarks: Remarks,
 }
 
 impl FanOutList {

@@ -40,6 +40,28 @@ pub struct Brief {
     /// The patch file with the step's unlanded work.
     pub patch: Option<String>,
     pub messages: Vec<Message>,
+    #[serde(default)]
+    pub remarks: Remarks,
+}
+
+/// Something that the user has said to a step: a note, an answer or a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    pub step: String,
+    /// The choice that it came with. It is `None` for a message, and for a follow-up's note.
+    pub choice: Option<String>,
+    /// What the step's agent had asked.
+    pub question: Option<String>,
+    pub text: String,
+}
+
+/// What the user has said so far in the run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Remarks {
+    /// The latest remarks, the oldest of them first.
+    pub shown: Vec<Remark>,
+    /// The file that has them all, if there is no room for that.
+    pub file: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -77,6 +99,9 @@ pub struct EarlierWork {
     /// Whether a person has edited that answer.
     pub edited: bool,
     pub changed: Vec<String>,
+    /// Whether the step is redone from its start, as after a new plan.
+    #[serde(default)]
+    pub starts_over: bool,
 }
 
 /// A message to a step, from the user or from a member of the team.

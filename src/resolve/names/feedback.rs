@@ -1,6 +1,6 @@
 //! Tells a step why it is being done again.
 
-use crate::engine::{Miss, Step};
+use crate::engine::{Miss, State, Step};
 use crate::folder::RunFolder;
 use crate::model::{FailureCause, Passage, Ruling};
 use crate::resolve::Resolver;
@@ -24,6 +24,11 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
     let Some(feedback) = around().find_map(|step| state[step].round.agent.feedback.as_ref()) else {
         return Ok(passage);
     };
+    if let Some(question) = &feedback.question {
+        passage.start_paragraph();
+        let quoted = textwrap::indent(question, "> ");
+        passage.push(&format!("You asked:\n\n{quoted}\n\nThe user answers:"));
+    }
     if let Some(note) = &feedback.note {
         passage.start_paragraph();
         passage.push(note);
@@ -39,6 +44,16 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
         passage.trim_end();
     }
     Ok(passage)
+}
+
+/// The user's notes that [`of`] quotes.
+pub fn notes(state: &State, step: Step) -> [Option<&String>; 2] {
+    let around = || state.with_ancestors(step);
+    let feedback = around().find_map(|step| state[step].round.agent.feedback.as_ref());
+    [
+        around().find_map(|step| state.follow_up_note(step)),
+        feedback.and_then(|feedback| feedback.note.as_ref()),
+    ]
 }
 
 fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool) -> Result<()> {

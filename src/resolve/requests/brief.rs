@@ -1,13 +1,14 @@
 //! Composes what an agent is told around its prompt. `templates/flow/brief.md` gives it its words.
 
-use super::needs;
+use super::{needs, remarks};
 use crate::engine::{Destination, State, Step, proof_to_tell};
 use crate::model::{
-    Agent, Brief, EDITED, EarlierWork, MoreNeeds, Need, Prose, Terms, answer_beside, log_name,
+    Agent, Brief, EDITED, EarlierWork, Message, MoreNeeds, Need, Prose, Terms, answer_beside,
+    log_name,
 };
 use crate::resolve::Resolver;
 use crate::resolve::instance::StepInstance;
-use crate::resolve::names::feedback::MAX_QUOTED_ANSWER;
+use crate::resolve::names::feedback::{self, MAX_QUOTED_ANSWER};
 use crate::template::need_json;
 use anyhow::{Context, Result};
 use serde_json::Value as Json;
@@ -53,6 +54,18 @@ pub fn of(
         }
         _ => None,
     };
+    let messages = node.iter().flat_map(|node| node.history.mailbox.unread());
+    let messages: Vec<Message> = messages.cloned().collect();
+    let own_notes = step.map(|step| feedback::notes(state, step));
+    let remarks = remarks::of(resolver, |text| {
+        own_notes
+            .iter()
+            .flatten()
+            .flatten()
+            .any(|note| *note == text)
+            || needs.iter().any(|need| need.note == text)
+            || messages.iter().any(|message| message.text == text)
+    })?;
     Ok(Brief {
         step: instance.id.clone(),
         role: agent.role.clone().unwrap_or_else(|| "agent".into()),
@@ -90,11 +103,8 @@ pub fn of(
         interrupted: node.is_some_and(|node| node.was_cut_short()),
         reused: false,
         patch: node.and_then(|node| node.history.files.patch.clone()),
-        messages: step
-            .into_iter()
-            .flat_map(|step| state[step].history.mailbox.unread())
-            .cloned()
-            .collect(),
+        messages,
+        remarks,
     })
 }
 
@@ -118,14 +128,22 @@ fn save_needs(resolver: Resolver, step: Step, needs: &[Need]) -> Result<MoreNeed
     })
 }
 
-/// `None` unless the step is being reworked. The brief names the earlier answer even if there is a
+/// `None` unless the step is being reworked, or starts over with its edits still there. The brief names the earlier answer even if there is a
 /// conversation, since the provider may fail to resume that.
 fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
     let state = resolver.state;
     let node = &state[step];
-    let mut around = std::iter::once(step).chain(state.ancestors(step));
+    let changed = Vec::from_iter(still_changed(state, step).into_iter().map(String::from));
+    let mut around = state.with_ancestors(step);
     if !around.any(|step| state[step].round.agent.feedback.is_some()) {
-        return Ok(None);
+        let starts_over = node.attempt_count() > 1 && !node.was_cut_short();
+        return Ok((starts_over && !changed.is_empty()).then_some(EarlierWork {
+            file: None,
+            answer: String::new(),
+            edited: false,
+            changed,
+            starts_over,
+        }));
     }
 
     // An attempt that was cut short has left no answer.
@@ -149,10 +167,8 @@ fn earlier_work(resolver: Resolver, step: Step) -> Result<Option<EarlierWork>> {
         file,
         answer: String::from_utf8_lossy(&answer).trim().into(),
         edited,
-        changed: still_changed(state, step)
-            .into_iter()
-            .map(String::from)
-            .collect(),
+        changed,
+        starts_over: false,
     }))
 }
 

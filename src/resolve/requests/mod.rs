@@ -4,4 +4,5 @@ pub mod acceptance;
 pub mod brief;
 pub mod needs;
 mod proof;
+mod remarks;
 pub mod request;

@@ -221,6 +221,13 @@ impl Driver {
                 continue;
             }
 
+            let optional = live.read(State::optional_question);
+            if let Some(step) = optional.filter(|_| !live.is_attended.get() && !is_halted) {
+                let step = live.recorder.id(step);
+                live.recorder.record(Event::Unanswered { step })?;
+                continue;
+            }
+
             let situation = Situation {
                 now: live.recorder.now()?,
                 attended: live.is_attended.get(),

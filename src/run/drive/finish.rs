@@ -3,7 +3,7 @@
 use crate::attempt::{Workspaces, changed_manifests, is_known_to_be_installed};
 use crate::disk::remove_all;
 use crate::engine::{Phase, State, USER};
-use crate::model::{Event, RepoId, RunStatus, SUMMARY, Tooling};
+use crate::model::{Event, Kind, Remark, RepoId, RunStatus, SUMMARY, Tooling};
 use crate::resolve::{diff_file, summary};
 use crate::run::branch::{release_lost_trees, release_trees};
 use crate::run::input::early_answer::EarlyAnswers;
@@ -55,6 +55,9 @@ pub async fn finish(
     }
     recorder.warn_all(answers.unused(status))?;
     recorder.warn_all(live.read(unread_messages))?;
+    if status == RunStatus::Succeeded {
+        recorder.warn_all(live.read(unread_notes))?;
+    }
     note_in_history(recorder, status)?;
     recorder.record(Event::Finished { status })?;
     recorder.run.end_git_clean_protection(status)?;
@@ -187,6 +190,24 @@ fn unread_messages(state: &State) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Gives a warning for each note after which no agent has started. The steps after a gate may have
+/// used its note in their templates.
+fn unread_notes(state: &State) -> Vec<String> {
+    let may_be_used = |id: &str| {
+        let gate = state
+            .find(id)
+            .filter(|&it| state[it].spec.kind == Kind::Gate);
+        gate.is_some_and(|gate| state.downstream(vec![gate]).len() > 1)
+    };
+    let notes = state.remarks.unread().iter();
+    let notes = notes.filter(|note| note.choice.is_some() && !may_be_used(&note.step));
+    let warn = |note: &Remark| {
+        let text = excerpt(&note.text, 200);
+        format!("no agent has read your note on {}: {text}", note.step)
+    };
+    notes.map(warn).collect()
 }
 
 /// Notes the run in the machine's history, with the `status` that it has or is about to end with.

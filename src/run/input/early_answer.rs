@@ -4,7 +4,7 @@ use crate::model::{
 };
 use crate::playbook::{Plan, PlannedStep};
 use crate::template::is_template;
-use crate::text::excerpt;
+use crate::text::{excerpt, shell_word};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -50,12 +50,44 @@ impl EarlyAnswer {
     pub fn check(&self, plan: &Plan) -> Result<(), Problem> {
         match choices(plan, &self.step)? {
             Some(choices) if self.event(&choices).is_none() => Err(self.unknown_choice(&choices)),
+            Some(choices) if choices.contains(&choice::RETRY.into()) => self.check_text(),
             _ => Ok(()),
         }
     }
 
+    /// Gives the event that answers the open `question` of `step`.
+    pub(in crate::run) fn event_for(
+        &self,
+        state: &State,
+        step: Step,
+        question: &Question,
+    ) -> Result<Event, Problem> {
+        if state[step].agents_question().is_some() {
+            self.check_text()?;
+        }
+        let event = self.event(&question.choices);
+        let mut event = event.ok_or_else(|| self.unknown_choice(&question.choices))?;
+        // A command cannot read a note, so the work goes back to the step that it revises.
+        if let Event::Answered { choice, note, .. } = &mut event
+            && choice == choice::RETRY
+            && note.is_some()
+            && state.writer_behind(step).is_some()
+        {
+            *choice = choice::REVISE.into();
+        }
+        Ok(event)
+    }
+
+    fn check_text(&self) -> Result<(), Problem> {
+        if self.choice == choice::ANSWER && self.note.is_none() {
+            let example = shell_word(&format!("{}=answer:YOUR ANSWER", self.step));
+            return Err(Problem::new("the answer has no text").help(format!("write {example}")));
+        }
+        Ok(())
+    }
+
     /// Gives the answer's event, if it is one of `choices`. A choice may itself hold a colon.
-    pub(in crate::run) fn event(&self, choices: &[String]) -> Option<Event> {
+    fn event(&self, choices: &[String]) -> Option<Event> {
         let step = self.step.clone();
         let whole = self
             .note
@@ -76,7 +108,7 @@ impl EarlyAnswer {
         })
     }
 
-    pub(in crate::run) fn unknown_choice(&self, choices: &[String]) -> Problem {
+    fn unknown_choice(&self, choices: &[String]) -> Problem {
         Problem::unknown(
             &format!("`{}` choice", self.step),
             &self.choice,
@@ -147,6 +179,9 @@ fn choices(plan: &Plan, id: &str) -> Result<Option<Vec<String>>, Problem> {
     }
     let mut choices = Question::failure_choices(false);
     choices.extend([choice::KEEP, choice::LAND, choice::STOP].map(String::from));
+    if step.keys.role.is_set() || step.keys.roles.is_set() || step.inner.is_some() {
+        choices.extend([choice::ANSWER, choice::REVISE].map(String::from));
+    }
     Ok(Some(choices))
 }
 
@@ -194,8 +229,9 @@ impl EarlyAnswers {
                 if self.withheld.contains(&answer.step) && choice::passes_gate(&answer.choice) {
                     return None;
                 }
-                let question = state.question(state.find(&answer.step)?)?;
-                Some((position, answer.event(&question.choices)?))
+                let step = state.find(&answer.step)?;
+                let event = answer.event_for(state, step, &state.question(step)?);
+                Some((position, event.ok()?))
             });
         if let Some((position, event)) = fitting {
             let answer = self.answers.remove(position);

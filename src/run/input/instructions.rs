@@ -118,9 +118,7 @@ fn answer_event(state: &State, answer: &EarlyAnswer, asked: Option<u64>) -> Resu
         "`{}` has asked again since; read the new question first",
         answer.step
     );
-    Ok(answer
-        .event(&question.choices)
-        .ok_or_else(|| answer.unknown_choice(&question.choices))?)
+    Ok(answer.event_for(state, step, &question)?)
 }
 
 fn no_open_question(state: &State, step: Step) -> anyhow::Error {

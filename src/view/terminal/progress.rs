@@ -81,6 +81,12 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<ProgressLin
             notable(StepStatus::Failed, step, reason)
         }
         Event::Ended { step, outcome, .. } => match (state.find(step), outcome.failure()) {
+            (Some(found), Some(_))
+                if let Some(question) = state[found].agents_question()
+                    && state[found].phase == Phase::Blocked =>
+            {
+                routine(StepStatus::Waiting, step, &format!("asks: {question}"))
+            }
             (found, Some(failure)) => Some(failure_line(run, state, step, found, failure, record)),
             (Some(found), None) if state[found].phase == Phase::Finalist => routine(
                 StepStatus::Pending,
@@ -108,6 +114,11 @@ pub fn describe(run: &Run, state: &State, record: &Record) -> Option<ProgressLin
             &format!("{winner} wins, as {reason}"),
         ),
         Event::Landed { step } => done(state, state.find(step)?, record),
+        Event::Unanswered { step } => notable(
+            StepStatus::Failed,
+            step,
+            "nobody is there to answer its question",
+        ),
         Event::Answered { step, choice, .. } => {
             routine(StepStatus::Waiting, step, &format!("answered {choice}"))
         }

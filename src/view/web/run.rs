@@ -77,7 +77,7 @@ fn ask(run: &Run, state: &State, step: Step) -> Option<Json> {
         "text": question.text,
         "choices": offers::choices(state, &question),
         "grounds": grounds,
-        "is_failure": node.round.failure.is_some(),
+        "is_failure": node.round.failure.is_some() && node.agents_question().is_none(),
         "editable": editable.map(|step| state[step].id()).collect::<Json>(),
     }))
 }

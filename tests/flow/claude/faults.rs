@@ -43,8 +43,24 @@ fn after_an_empty_result_the_last_message_is_the_answer() {
         &result(""),
     ];
     let sandbox = playing(&[&stream], "");
-    sandbox.run(&["run", "job"]).code(1).says("blocked");
+    sandbox.run(&["run", "job"]).code(1).says("work asks");
     assert_eq!(answer(&sandbox), "There is no key.\nSTATUS: blocked");
+}
+
+#[test]
+fn an_answer_and_a_request_after_silence_continue_the_conversation() {
+    let asks = [INIT, &result("Which key? STATUS: blocked")];
+    let sandbox = playing(&[&asks, &[INIT, &result("")], &[INIT, &result("Done")]], "");
+    let answer = ["run", "job", "--answer", "work=answer:The blue one"];
+    sandbox.run(&answer).code(0);
+    assert_eq!(sandbox.steps(), "work:done×2");
+    for call in [2, 3] {
+        assert!(
+            sandbox
+                .read(format!("../{call}.args"))
+                .contains("--resume=first")
+        );
+    }
 }
 
 #[test]

@@ -61,6 +61,7 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
   const asked = key + JSON.stringify(shown);
   if (progress.asked !== asked) progress = { asked, pressed: "", error: "" };
   const own = progress;
+  const isAgents = choices.includes("answer") && choices.includes("retry");
   const others = run.questions.filter((open) => open.is_failure && !questions.includes(open)).length;
   // With a limit spent, only "Resume" can go on, since it asks for a new one.
   const mayResume = !run.is_live && !run.offers.spent_limit;
@@ -72,7 +73,8 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
   const answer = async (choice) => {
     const note = recall(key, "").trim();
     if (own.pressed) return;
-    if (choice === "revise" && !note) return askForNote(own);
+    if (choice === "revise" && !note && !isAgents) return askForNote(own, "Say in the note what should change.");
+    if (choice === "answer" && !note && isAgents) return askForNote(own, "Write your answer in the box.");
     Object.assign(own, { pressed: choice, error: "" });
     focusBanner();
     redraw();
@@ -99,7 +101,12 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
     { "aria-label": "Question" },
     problem(own.error),
     h("h3", text),
-    h("textarea.note", { rows: 2, placeholder: "A note for the agent", "aria-label": "Note", ...typed(key) }),
+    h("textarea.note", {
+      rows: 2,
+      placeholder: isAgents ? "Your answer" : "A note for the agent",
+      "aria-label": isAgents ? "Answer" : "Note",
+      ...typed(key),
+    }),
     h(
       "div.buttons",
       choices.map((choice, index) =>
@@ -112,9 +119,12 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
   );
 }
 
-/** @param {Progress} own */
-function askForNote(own) {
-  own.error = "Say in the note what should change.";
+/**
+ * @param {Progress} own
+ * @param {string} error
+ */
+function askForNote(own, error) {
+  own.error = error;
   /** @type {HTMLElement | null} */ (document.querySelector(".reply .note"))?.focus();
   redraw();
 }
