@@ -44,6 +44,7 @@ fn main() {
         ("proof", proof::own_share),
         ("sandbox", sandbox::start),
         ("waiting", waiting::cpu),
+        ("waiting-command", waiting::wait_command),
         ("detach", detached::start),
         ("detach-waiting", detached::waiting),
         ("branches", detached::ten_at_once),

@@ -260,6 +260,8 @@ impl<'a> Attempt<'a> {
             ("FLOW_ATTEMPT".into(), self.number().to_string()),
             self.host.port_variable(root).map_err(Unready::mark)?,
         ];
+        let program = std::env::current_exe()?.display().to_string();
+        env.push((crate::model::PROGRAM_VARIABLE.into(), program));
         let agent_slot = self.control.agent_slot.clone();
         env.extend(agent_slot.map(|name| (PLACE_VARIABLE.into(), name)));
         Ok(env)

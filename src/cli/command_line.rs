@@ -52,7 +52,7 @@ pub fn main() -> Result<u8> {
     let project = Project::here()?;
     let reads_project = !matches!(
         cli.command,
-        Command::Schema(_) | Command::Completions(_) | Command::Man(_)
+        Command::Schema(_) | Command::Completions(_) | Command::Man(_) | Command::Manual(_)
     );
     for folder in project.unused_folders().filter(|_| reads_project) {
         let unused = folder.display();

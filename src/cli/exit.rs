@@ -13,6 +13,8 @@ pub const FAILED: u8 = 1;
 pub const REFUSED: u8 = 2;
 pub const PAUSED: u8 = 3;
 pub const STOPPED: u8 = 4;
+/// `flow wait` has given up. The `timeout` program uses the same status.
+pub const TIMED_OUT: u8 = 124;
 pub const INTERRUPTED: u8 = 130;
 
 /// The man page lists these meanings of the exit statuses.

@@ -1,6 +1,7 @@
 //! The command line parses the arguments, runs a command and gives an exit status.
 
 mod arguments;
+mod chat;
 mod command_line;
 mod commands;
 mod exit;

@@ -199,6 +199,7 @@ fn skills(root: &Path) -> Vec<String> {
     };
     folders
         .flat_map(installed)
+        .filter(|name| name != crate::model::CHAT_SKILL)
         .collect::<std::collections::BTreeSet<_>>()
         .into_iter()
         .collect()

@@ -30,8 +30,8 @@ pub use files::file_names::{
     commit_message_name, file_stem, is_reserved, log_name, parts_of, patch_name,
 };
 pub use files::folders::{
-    FOLDER, PLACE_VARIABLE, cache_folder, origin_file, private_folders, runs_folder, state_folder,
-    trees_folder, worktrees_folder,
+    CHAT_SKILL, FOLDER, PLACE_VARIABLE, PROGRAM_VARIABLE, cache_folder, origin_file,
+    private_folders, runs_folder, state_folder, trees_folder, worktrees_folder,
 };
 pub use files::manifests::{self, Manifests};
 pub use files::places::{Placement, Places};

@@ -141,6 +141,9 @@ impl LiveRun {
 
     /// Carries out an instruction, and gives the reply for its sender.
     pub fn apply_instruction(&self, instruction: Instruction) -> Result<String> {
+        if let Instruction::Ping = instruction {
+            return Ok(String::new());
+        }
         if let Instruction::Team { step, call } = instruction {
             return team::serve(&self.recorder, &self.definition, &step, call);
         }

@@ -55,6 +55,9 @@ impl Wrapper for Confinement {
         let mut variables = variables::passed_on(environment, &self.variables);
         variables.insert("TMPDIR".into(), "/tmp".into());
         variables.extend(job.env);
+        if let Some(program) = variables.get_mut(crate::model::PROGRAM_VARIABLE) {
+            *program = OWN_PROGRAM.into();
+        }
         // The variables get a prefix, since some, such as `LD_PRELOAD`, would act on bubblewrap.
         let renamed = variables.into_iter();
         let renamed = renamed.map(|(name, value)| (format!("{VARIABLE_PREFIX}{name}"), value));

@@ -29,6 +29,8 @@ pub enum Instruction {
     /// Replaces an answer that a gate offers for editing.
     Edit(Edit),
     Stop,
+    /// Does nothing. The reply shows that the run has done all that it could do at once.
+    Ping,
     Tell {
         step: String,
         text: String,

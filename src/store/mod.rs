@@ -10,6 +10,7 @@ mod provenance;
 pub mod pull_requests;
 mod run;
 mod runs;
+mod watch;
 
 pub use agent_permits::{AgentPermit, AgentPermits};
 pub use history::{History, RunSummary};
@@ -17,3 +18,4 @@ pub use journal::{Journal, JournalReader};
 pub use lock::Lock;
 pub use run::Run;
 pub use runs::Runs;
+pub use watch::RunWatch;

@@ -1,8 +1,8 @@
 //! A run for scripts. Keys may be added, and none may change.
 
-use super::{files, report, words};
+use super::{files, question, report, words};
 use crate::engine::{State, Step, StepState, run_proof};
-use crate::model::Proof;
+use crate::model::{Proof, RunStatus};
 use crate::store::Run;
 use serde_json::{Value as Json, json};
 
@@ -16,7 +16,41 @@ pub fn status(run: &Run, state: &State) -> Json {
     let mut status = outline(run, state);
     status["files"] = json!(files::of_run(run, state));
     status["steps"] = steps;
+    status["questions"] = questions(run, state);
     status
+}
+
+/// Returns the status, and the conclusion once the run has ended.
+pub fn awaited(run: &Run, state: &State) -> Json {
+    let has_ended = state.status != RunStatus::Running;
+    let mut awaited = status(run, state);
+    awaited["conclusion"] = has_ended.then(|| report::conclusion(run, state)).into();
+    awaited
+}
+
+fn questions(run: &Run, state: &State) -> Json {
+    let describe = |step: Step| {
+        let asked = state.question(step)?;
+        let shown = question::shown_steps(state, &asked);
+        let answers = shown.filter_map(|step| state[step].round.answer.as_ref());
+        let files = answers
+            .filter(|answer| answer.bytes > 0)
+            .map(|answer| run.path(&answer.file).display().to_string());
+        Some(json!({
+            "step": state[step].id(),
+            "text": asked.text,
+            "choices": asked.choices,
+            "files": files.collect::<Json>(),
+            "shown": question::background(run, state, step, &asked),
+        }))
+    };
+    // A run that has been stopped, or has failed, waits for no answer.
+    let is_open = matches!(state.status, RunStatus::Running | RunStatus::Paused);
+    state
+        .asking()
+        .filter(|_| is_open)
+        .filter_map(describe)
+        .collect()
 }
 
 /// Describes a run for a list, in which a run that cannot be read must not hide the others.

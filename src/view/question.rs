@@ -19,14 +19,7 @@ const KEEP_STRICT_ADVICE: &str = "The criterion `tests` is strict, so only you c
 
 /// Returns, in Markdown, the answers that a gate shows and what else bears on the question.
 pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> String {
-    let shown = question.show.iter().filter_map(|id| state.find(id));
-    let shown = shown.flat_map(|step| {
-        if state[step].spec.kind == Kind::FanOut {
-            state.members(step)
-        } else {
-            vec![step]
-        }
-    });
+    let shown = shown_steps(state, question);
     let node = &state[step];
     let mut parts = Vec::new();
     if node.spec.kind == Kind::Gate {
@@ -92,6 +85,18 @@ pub fn unanswered(state: &State) -> String {
         )
     };
     Vec::from_iter(state.unanswered().map(quote)).join("\n")
+}
+
+/// Returns the steps whose answers the question shows. A fan-out stands for its instances.
+pub fn shown_steps(state: &State, question: &Question) -> impl Iterator<Item = Step> {
+    let shown = question.show.iter().filter_map(|id| state.find(id));
+    shown.flat_map(|step| {
+        if state[step].spec.kind == Kind::FanOut {
+            state.members(step)
+        } else {
+            vec![step]
+        }
+    })
 }
 
 /// Says what `keep` would let through. Work may miss in several such ways at once.

@@ -24,13 +24,24 @@ struct Report<'a> {
     proof: Option<String>,
 }
 
+impl<'a> Report<'a> {
+    fn new(run: &'a Run, state: &'a State) -> Self {
+        Self {
+            run,
+            state,
+            steps: state.steps(),
+            proof: proof::paragraph(state, None),
+        }
+    }
+}
+
+/// Returns the text of the report's last section.
+pub fn conclusion(run: &Run, state: &State) -> String {
+    Report::new(run, state).conclusion()
+}
+
 pub fn markdown(run: &Run, state: &State) -> String {
-    let report = Report {
-        run,
-        state,
-        steps: state.steps(),
-        proof: proof::paragraph(state, None),
-    };
+    let report = Report::new(run, state);
     let risks = risks(run, state)
         .into_iter()
         .map(|(step, risks)| format!("From {}:\n\n{}\n", escape(&step), escape(&risks)));

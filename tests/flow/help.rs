@@ -13,6 +13,7 @@ fn the_help_groups_the_commands_by_purpose() {
 
     Run and steer a run:
       run          Run a playbook on a task
+      wait         Wait until a run asks a question or ends
       answer       Answer a run's question
       resume       Go on with a paused, failed, stopped or interrupted run
       tell         Send a message to an agent
@@ -48,8 +49,10 @@ fn the_help_groups_the_commands_by_purpose() {
       init         Write the project's configuration: its checks and related repos
       doctor       Say what is installed, usable and missing
       trust        Agree to what the project asks for beyond the sandbox
+      skill        Install the skill that starts runs from an agent's chat
       worker       Do work for runs that were started on other machines
       completions  Print a script that completes flow's commands in a shell
+      manual       Print a page of the manual
       man          Print the man page
       schema       Print the JSON Schema of playbooks, for editors
 

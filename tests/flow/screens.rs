@@ -373,6 +373,7 @@ fn a_playbook_before_it_runs() {
     fix            built-in  Find a bug's cause, fix it, prove it with a test
     full-stack     built-in  Design the contract, build backend and frontend side by side, test the whole
     migrate        built-in  Make a change in one repo, show it to you, then make it in all the others
+    port           built-in  Turn a skill, a slash command or other prose into a playbook
     refactor-team  built-in  Fix the interfaces, then refactor each module side by side
     refactor       built-in  Restructure code and keep its behaviour
     research       built-in  Study a question from several viewpoints, and give one answer

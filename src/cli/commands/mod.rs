@@ -13,6 +13,7 @@ mod init;
 mod list;
 mod logs;
 mod man;
+mod manual;
 mod new;
 mod pr;
 mod remove;
@@ -23,6 +24,7 @@ mod runs;
 mod save;
 mod schema;
 mod show;
+mod skill;
 mod status;
 mod stop;
 mod tell;
@@ -31,6 +33,7 @@ mod trust;
 mod ui;
 mod undo;
 mod update;
+mod wait;
 mod worker;
 
 pub use completions::answer_the_shell;
@@ -64,6 +67,8 @@ commands! {
     "Run and steer a run" {
         /// Run a playbook on a task
         Run(run),
+        /// Wait until a run asks a question or ends
+        Wait(wait),
         /// Answer a run's question
         Answer(answer),
         /// Go on with a paused, failed, stopped or interrupted run
@@ -126,10 +131,14 @@ commands! {
         Doctor(doctor),
         /// Agree to what the project asks for beyond the sandbox
         Trust(trust),
+        /// Install the skill that starts runs from an agent's chat
+        Skill(skill),
         /// Do work for runs that were started on other machines
         Worker(worker),
         /// Print a script that completes flow's commands in a shell
         Completions(completions),
+        /// Print a page of the manual
+        Manual(manual),
         /// Print the man page
         Man(man),
         /// Print the JSON Schema of playbooks, for editors

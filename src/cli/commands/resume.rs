@@ -22,6 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
+    crate::cli::chat::leave(args.flags.detach && !args.flags.dry_run)?;
     let Args {
         run,
         from,

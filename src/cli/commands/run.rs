@@ -81,6 +81,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
         Problem::new("there are more words than a playbook and a task")
             .help("put the task in quotes")
     );
+    crate::cli::chat::leave(args.flags.detach && !args.flags.dry_run)?;
     let config = Config::load(project)?;
     if !args.flags.dry_run {
         packs::fetch_locked(project, &config)?;

@@ -1,14 +1,11 @@
 use crate::cli::arguments::RunArg;
 use crate::cli::exit::SUCCESS;
-use crate::cli::live::open_question;
-use crate::cli::terminal::print_json;
+use crate::cli::terminal::{print_json, question::print_question};
 use crate::config::Project;
-use crate::engine::State;
 use crate::model::RunStatus;
-use crate::store::Run;
 use crate::text::printable;
 use crate::view::panel::Panel;
-use crate::view::{self, json, markdown, question, table};
+use crate::view::{self, json, markdown, table};
 use anyhow::Result;
 use console::{Style, style};
 
@@ -60,24 +57,11 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
             table::wrap(&printable(&ending), width.unwrap_or(usize::MAX)).join("\n")
         ));
     }
-    if state.status == RunStatus::Running {
-        print_first_question(&run, &state);
+    // A detached run has no terminal to show its question. The panel names any others.
+    if state.status == RunStatus::Running
+        && let Some(step) = state.asking().next()
+    {
+        print_question(&run, &state, step);
     }
     Ok(SUCCESS)
-}
-
-/// Prints the first open question, since a detached run has no terminal. The panel names the rest.
-fn print_first_question(run: &Run, state: &State) {
-    let mut open = state.asking();
-    let Some((step, question)) = open.find_map(|step| Some((step, state.question(step)?))) else {
-        return;
-    };
-    let grounds = question::background(run, state, step, &question);
-    if !grounds.is_empty() {
-        let width = view::stdout_width().unwrap_or(usize::MAX);
-        let grounds = markdown::for_terminal(&grounds, width, &Style::new());
-        view::print(format!("\n{grounds}"));
-    }
-    let text = open_question::text(run, state, step, &question, true);
-    view::print(format!("\n{text}"));
 }

@@ -1,3 +1,4 @@
+use super::question::print_question;
 use crate::cli::exit::SUCCESS;
 use crate::engine::State;
 use crate::model::{Event, Record, Verdict, log_name};
@@ -46,13 +47,29 @@ pub fn print(run: &Run, only: Option<&str>, follows: bool) -> Result<u8> {
     let mut reader = JournalReader::new(run);
     let mut printer = Printer::default();
     let mut entries = Vec::new();
+    // These steps have asked a question since the last look at the journal.
+    let mut askers = BTreeSet::new();
     loop {
         let goes_on = follows && run.is_live();
-        reader.advance(|state, record| note(&mut entries, state, record, is_wanted))?;
+        reader.advance(|state, record| {
+            if let Event::Asked { step, .. } = &record.event {
+                askers.insert(step.clone());
+            }
+            note(&mut entries, state, record, is_wanted)
+        })?;
         let files = run.logs();
         for entry in &entries {
             printer.print(run, entry, &files)?;
         }
+        for step in reader.state.asking().filter(|_| follows) {
+            let id = reader.state[step].id();
+            if askers.contains(id) && is_wanted(id) {
+                print_question(run, &reader.state, step);
+                // Whatever is printed next needs its heading again.
+                printer.last.clear();
+            }
+        }
+        askers.clear();
         entries.retain(|entry| {
             matches!(
                 entry,

@@ -6,6 +6,7 @@ pub mod check_trials;
 pub mod logs;
 pub mod packs;
 mod print;
+pub mod question;
 pub mod trust;
 
 pub use print::{print_json, print_markdown};

@@ -10,6 +10,13 @@ pub const FOLDER: &str = ".flow";
 /// The variable that passes a step's share of `machine.max_agents` on to the runs that it starts.
 pub const PLACE_VARIABLE: &str = "FLOW_PLACE";
 
+/// The name of the skill that `flow skill` installs. An agent that used it would start a run of its
+/// own, so each provider withholds it.
+pub const CHAT_SKILL: &str = "flow";
+
+/// The variable that gives a step the path of flow itself, which need not be on the `PATH`.
+pub const PROGRAM_VARIABLE: &str = "FLOW_PROGRAM";
+
 pub fn runs_folder(root: &Path) -> PathBuf {
     root.join(FOLDER).join("runs")
 }

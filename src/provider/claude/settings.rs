@@ -6,7 +6,7 @@
 
 use super::checkout::CheckoutSettings;
 use super::rule::{self, Relative};
-use crate::model::Tool;
+use crate::model::{CHAT_SKILL, Tool};
 use crate::provider::{AgentRequest, TEAM_SERVER};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -47,6 +47,7 @@ pub fn build(
         "autoMemoryEnabled": false,
         // The bundled skills need tools that no role has, such as subagents.
         "disableBundledSkills": true,
+        "skillOverrides": { CHAT_SKILL: "off" },
         "env": {
             // The usual ten retries take three minutes, even for a bad login. One retry gets over a
             // blip, and flow does the rest.

@@ -1,6 +1,6 @@
 //! The command line that holds Codex to a request.
 
-use crate::model::{Conversation, Tool};
+use crate::model::{CHAT_SKILL, Conversation, Tool};
 use crate::provider::AgentRequest;
 use serde_json::{Value as Json, json};
 use std::fmt::Display;
@@ -57,7 +57,11 @@ fn for_role(request: &AgentRequest) -> Vec<(&'static str, Json)> {
             json!("false"),
         ),
     ];
-    if !request.tools.contains(&Tool::Skills) {
+    if request.tools.contains(&Tool::Skills) {
+        // Codex adds this entry to the user's own.
+        let withheld = json!([{ "name": CHAT_SKILL, "enabled": false }]);
+        settings.push(("skills.config", withheld));
+    } else {
         settings.push(("skills.include_instructions", json!(false)));
     }
     if let Some(effort) = request.effort {

@@ -76,7 +76,9 @@ pub fn event_for(state: &State, instruction: Instruction) -> Result<Event> {
             reason: Halt::Stopped,
         }),
         Instruction::Tell { step, text } => message_event(state, USER, &step, &text),
-        Instruction::Team { .. } | Instruction::Edit(_) => bail!("the run has ended"),
+        Instruction::Team { .. } | Instruction::Edit(_) | Instruction::Ping => {
+            bail!("the run has ended")
+        }
     }
 }
 

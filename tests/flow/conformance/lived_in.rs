@@ -98,8 +98,10 @@ pub fn a_role_has_the_guide_and_the_servers_skills_and_effort_that_it_names(setu
         agent.mcp_tool(UNNAMED_SERVER, "ping", json!({})),
         (home.use_skill)(&sandbox, USERS_SKILL),
         (home.use_skill)(&sandbox, PROJECTS_SKILL),
-        Move::say("Done."),
     ];
+    sandbox.run(&["skill", "--user"]).code(0);
+    let load_flows = (home.use_skill)(&sandbox, "flow");
+    let moves = moves.into_iter().chain([load_flows, Move::say("Done.")]);
     model.step("work", moves);
     sandbox.run(&["run", "job"]).code(0);
 
@@ -127,6 +129,11 @@ pub fn a_role_has_the_guide_and_the_servers_skills_and_effort_that_it_names(setu
             "{skill}: {results:#?}"
         );
     }
+    assert_eq!(
+        !request.mentions(crate::chat::OFFER),
+        documented(agent, "No role is offered the skill `flow`")
+    );
+    assert!(!request.mentions(crate::chat::INSTRUCTION), "{results:#?}");
     assert_eq!(
         (home.has_low_effort)(&request),
         documented(agent, "`effort`")

@@ -12,7 +12,7 @@ mod settings;
 pub use guard::CommandGuard;
 
 use crate::disk::Temporary;
-use crate::model::Tool;
+use crate::model::{CHAT_SKILL, Tool};
 use crate::process::Job;
 use crate::provider::{AgentRequest, PlannedWork, Program, TEAM_SERVER};
 use anyhow::{Result, ensure};
@@ -74,13 +74,16 @@ fn give_policy(
     let denial = Rule::new(denied, Decision::Deny, HIGHEST_PRIORITY);
     let team_tools = Rule::new("*", Decision::Allow, 0).when("mcpName", TEAM_SERVER);
     let skills = Rule::new(SKILL, Decision::Allow, 0);
+    // Only the user's own settings could take a skill off the list, so flow refuses to load it.
+    let chat_skill = Rule::new(SKILL, Decision::Deny, HIGHEST_PRIORITY)
+        .when("argsPattern", &format!(r#""name":"{CHAT_SKILL}""#));
 
     // The denial is in both tiers, since a machine with rules of its own ignores the admin's flag.
     let mut admins = vec![denial.clone()];
     admins.extend(request.team_tools.is_some().then_some(team_tools));
     let tiers = [
         ("admin-policy", admins, policy.admins),
-        ("policy", vec![denial, skills], policy.users),
+        ("policy", vec![denial, chat_skill, skills], policy.users),
     ];
     for (flag, own, theirs) in tiers {
         let copies = theirs.into_iter().map(PolicyFile::unattended);

@@ -85,6 +85,7 @@ impl Permissions {
                 }
             }
         }
+        permissions.withhold_chat_skill();
         permissions.add_tool("todowrite", &rules, request);
         // The tool `invalid` tells the model that a call was malformed.
         permissions.always("invalid", Decision::Allow);
@@ -115,6 +116,20 @@ impl Permissions {
 
     fn always(&mut self, permission: &str, action: Decision) {
         self.push(permission, Permission::Always(action));
+    }
+
+    fn withhold_chat_skill(&mut self) {
+        let Some(permission) = self.0.get_mut("skill") else {
+            return;
+        };
+        if let Permission::Always(Decision::Allow) = permission {
+            let mut patterns = Patterns::default();
+            patterns.push("*", Decision::Allow);
+            *permission = Permission::ByPattern(patterns);
+        }
+        if let Permission::ByPattern(patterns) = permission {
+            patterns.push(crate::model::CHAT_SKILL, Decision::Deny);
+        }
     }
 
     fn add_tool(&mut self, name: &str, rules: &[Rule], request: &AgentRequest) {

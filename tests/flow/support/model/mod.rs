@@ -168,6 +168,12 @@ impl Model {
         self.when(&format!("{BRIEF_START}judge of step {step}\n"), moves)
     }
 
+    /// Whether any request so far has mentioned `text`, even one outside a run.
+    pub fn has_heard(&self, text: &str) -> bool {
+        let requests = &self.state.lock().unwrap().requests;
+        requests.iter().any(|request| request.mentions(text))
+    }
+
     /// What the agent of a step has sent so far.
     pub fn requests(&self, step: &str) -> Vec<Request> {
         let requests = &self.state.lock().unwrap().requests;

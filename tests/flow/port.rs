@@ -1,0 +1,80 @@
+//! The playbook `port`, and the manual that its agent reads.
+
+use crate::support::Sandbox;
+
+/// Its first try has a key that does not exist.
+const PORTER: &str = r#"
+    "$FLOW_PROGRAM" manual language | grep -q '^# The playbook language' || exit 1
+    mkdir -p .flow/playbooks/rehearsals
+    key=run; [ "$FLOW_ATTEMPT" = 1 ] && key=runs
+    echo "steps.greet = { description = 'Greet', $key = 'echo hello there' }" > .flow/playbooks/greet.toml
+    echo 'expect.steps.greet = "done"' > .flow/playbooks/rehearsals/greet.toml
+    echo '{"name": "greet", "rules": [{"rule": "Say hello", "fate": "enforced", "how": "greet"}]}'
+"#;
+
+#[test]
+fn a_port_lands_once_it_passes_and_is_approved() {
+    let sandbox = Sandbox::new()
+        .agent(PORTER)
+        .file(".gitignore", "private/\n")
+        .file("private/SKILL.md", "Always say {{ hello }}.")
+        .git();
+    sandbox.run(&["run", "port", "private"]).code(3);
+    assert!(!sandbox.exists(".flow/playbooks"));
+    let status = sandbox.status();
+    assert_eq!(status["steps"]["draft/write"]["attempts"], 2);
+    let shown = status["questions"][0]["shown"].as_str().unwrap();
+    for text in [
+        "Steps",
+        "echo hello there",
+        "| Say hello | flow enforces it | greet |",
+    ] {
+        assert!(shown.contains(text), "{text}: {shown}");
+    }
+    let brief = sandbox.sh("cat .flow/runs/*/logs/draft.write.1.brief.md");
+    assert!(brief.contains("Always say {{ hello }}."), "{brief}");
+
+    sandbox
+        .run(&["resume", "--answer", "draft/approval=approve"])
+        .code(0);
+    sandbox.run(&["test", "greet"]).code(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap"]
+fn a_port_works_in_the_sandbox() {
+    crate::support::confined(a_port_lands_once_it_passes_and_is_approved);
+}
+
+#[test]
+fn a_missing_file_is_not_taken_for_a_procedure() {
+    let sandbox = Sandbox::new().agent(PORTER).git();
+    sandbox
+        .run(&["run", "port", "skills/none.md"])
+        .code(1)
+        .says("There is no file skills/none.md");
+}
+
+#[test]
+fn the_manual_has_every_page() {
+    let sandbox = Sandbox::new();
+    let listed = sandbox.run(&["manual"]).code(0).stdout;
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+        let file = file.unwrap().file_name().into_string().unwrap();
+        if let Some(name) = file.strip_suffix(".md") {
+            assert!(
+                listed
+                    .lines()
+                    .any(|line| line.starts_with(&format!("{name} "))),
+                "{name}"
+            );
+        }
+    }
+    let page = sandbox.run(&["manual", "language.md#gates"]).code(0).stdout;
+    assert_eq!(page, include_str!("../../docs/language.md"));
+    sandbox
+        .run(&["manual", "langage"])
+        .code(2)
+        .stderr_has("language");
+}
