@@ -126,7 +126,8 @@ fn offers_the_skill(agent: Agent, args: &[&str]) {
     let sandbox = Sandbox::new().real(agent, &model.url()).git();
     sandbox.run(&["skill"]).code(0);
     chat(&sandbox, agent, args);
-    assert!(model.has_heard(OFFER));
+    // With its default model, Codex lists skills without their descriptions.
+    assert!(model.has_heard(OFFER) || model.has_heard("- flow: (file: "));
 }
 
 #[test]

@@ -78,3 +78,18 @@ fn the_manual_has_every_page() {
         .code(2)
         .stderr_has("language");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap"]
+fn in_the_sandbox_a_computed_scope_does_not_open_the_playbooks() {
+    crate::support::confined(|| {
+        let sandbox = Sandbox::new()
+            .agent("echo 'steps.a.run = \"true\"' > .flow/playbooks/new.toml; echo Done")
+            .job("steps.a = { role = 'worker', prompt = 'Go', edit = ['{{ task }}'], rework = 0 }")
+            .git();
+        let outcome = sandbox.run(&["run", "job", ".flow/playbooks"]);
+        outcome.code(1).says("out of scope");
+        assert!(!sandbox.exists(".flow/playbooks/new.toml"));
+    });
+}

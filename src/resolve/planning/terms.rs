@@ -3,8 +3,8 @@
 use super::inherited;
 use crate::config::Isolation;
 use crate::model::{
-    Access, Agent, Kind, OnFailure, Pattern, RepoId, SETTINGS_IN_PROJECT, Scope, Terms, Tool,
-    WorkspaceKind,
+    Access, Agent, FOLDER, Kind, OnFailure, Pattern, RepoId, SETTINGS_IN_PROJECT, Scope, Terms,
+    Tool, WorkspaceKind,
 };
 use crate::provider::provider_name;
 use crate::resolve::Resolver;
@@ -169,6 +169,7 @@ fn access(
         // What a writer put there would later run outside the sandbox.
         let is_confined = resolver.state.settings.sandbox.is_some();
         let settings = SETTINGS_IN_PROJECT.iter().filter(|_| is_confined);
+        let settings = settings.filter(|name| **name != FOLDER || !only_writes_playbooks(instance));
         let settings = settings.map(|name| format!("**/{name}")).collect();
         return Ok(Access::Write(Box::new(Scope {
             edit: resolver.soften(renderer.list(&keys.edit))?.map(paths),
@@ -184,6 +185,17 @@ fn access(
         Kind::Check if has_command_criterion => Access::Command,
         _ => Access::Read,
     })
+}
+
+/// Whether the step's author has limited it to playbooks and their templates. A pattern from a
+/// template does not count, since an agent could have chosen it.
+fn only_writes_playbooks(instance: &StepInstance) -> bool {
+    let patterns = instance.keys().edit.items();
+    !patterns.is_empty()
+        && patterns.iter().all(|pattern| {
+            let fixed = pattern.fixed().map(|pattern| pattern.0.as_str());
+            matches!(fixed, Some(".flow/playbooks" | ".flow/templates"))
+        })
 }
 
 fn needs_own_worktree(resolver: Resolver, instance: &StepInstance, terms: &Terms) -> bool {
