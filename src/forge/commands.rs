@@ -3,7 +3,7 @@
 use super::address::Address;
 use super::call;
 use super::check::FailedCheck;
-use super::comment::ForgeComment;
+use super::comment::{ForgeComment, WriteAccess};
 use super::issue::Issue;
 use super::pull_request::{BranchRepo, OpenPullRequest, Proposal};
 use super::reference::Reference;
@@ -105,7 +105,9 @@ impl From<PrintedComment> for ForgeComment {
             path: printed.path,
             line: printed.line,
             hunk: printed.hunk,
-            is_by_insider: printed.outsider != Some(true),
+            access: printed
+                .outsider
+                .map_or(WriteAccess::Assumed, |it| WriteAccess::known(!it)),
             ..Self::default()
         }
     }
@@ -165,7 +167,7 @@ impl Scripted {
     }
 
     /// The commands say that with each comment.
-    pub async fn can_write(&self, _: &str, _: &str) -> Result<Option<bool>> {
+    pub async fn write_access(&self, _: &str, _: &str) -> Result<Option<WriteAccess>> {
         Ok(None)
     }
 

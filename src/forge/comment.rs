@@ -2,10 +2,12 @@
 
 use super::markdown::visible;
 use super::quote::{line, quoted};
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 /// The lines of a hunk that are shown. A hunk ends at the line that the comment is on.
 const HUNK_LINES: usize = 12;
+const MAX_NAMES: usize = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct ForgeComment {
@@ -27,16 +29,38 @@ pub struct ForgeComment {
     pub is_settled: bool,
     /// Whether its author is an app that the repo has installed.
     pub is_by_bot: bool,
-    /// Whether its author has write access or is the user. A backend gives its best guess, which
-    /// stands if the forge will not say.
-    pub is_by_insider: bool,
+    /// Its author's access. A backend gives its best guess, which stands if the forge will not say.
+    pub access: WriteAccess,
+}
+
+/// How sure it is that someone has write access. Only `Certain` is enough to act with nobody watching.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum WriteAccess {
+    #[default]
+    Absent,
+    /// The evidence also fits someone who may only read.
+    Probable,
+    /// The user's own command has given the comment, and has not said.
+    Assumed,
+    /// The forge or the user's command says so, or it is the user.
+    Certain,
+}
+
+impl WriteAccess {
+    pub fn known(can_write: bool) -> Self {
+        if can_write {
+            Self::Certain
+        } else {
+            Self::Absent
+        }
+    }
 }
 
 impl ForgeComment {
     /// Whether an agent may be told of it. `authors` have written the issue or the pull request.
     pub fn is_heard(&self, authors: &[&String]) -> bool {
         let is_by_author = self.author.as_ref().is_some_and(|it| authors.contains(&it));
-        self.is_by_insider || self.is_by_bot || is_by_author
+        self.access >= WriteAccess::Probable || self.is_by_bot || is_by_author
     }
 
     /// Names the author and the place, such as `ann, on notes:2`.
@@ -79,13 +103,24 @@ pub fn settle_approved(comments: &mut [ForgeComment], approvals: &[(Option<Strin
         let mut own = approvals
             .iter()
             .filter(|(author, _)| *author == comment.author);
-        comment.is_settled |= own.any(|(_, review)| *review >= comment.review);
+        comment.is_settled |= own.any(|(_, review)| *review > comment.review);
     }
 }
 
-/// Tells the user of the comments that no agent gets.
-pub fn notice_of_outsiders(left_out: usize) -> Option<String> {
-    let comments = crate::text::count(left_out, "comment");
-    (left_out > 0)
-        .then(|| format!("The task leaves out {comments} by people without write access."))
+/// Tells the user of the comments that no agent gets. It names their authors, since GitHub shows a
+/// private member of an organisation as an outsider to those who work from a fork.
+pub fn notice_of_outsiders(left_out: &[&ForgeComment]) -> Option<String> {
+    let comments = crate::text::count(left_out.len(), "comment");
+    let authors = left_out
+        .iter()
+        .map(|it| it.author.as_deref().unwrap_or("someone"));
+    let authors: IndexSet<&str> = authors.collect();
+    let mut names: Vec<String> = authors.iter().take(MAX_NAMES).map(|it| line(it)).collect();
+    if authors.len() > MAX_NAMES {
+        names.push(format!("and {} more", authors.len() - MAX_NAMES));
+    }
+    let names = names.join(", ");
+    (!left_out.is_empty()).then(|| {
+        format!("The task leaves out {comments} by people with no known write access: {names}.")
+    })
 }

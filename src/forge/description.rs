@@ -1,6 +1,6 @@
 //! A run owns one part of a pull request's description, and leaves the rest as people wrote it.
 
-use super::markdown::{without_commands, without_comments};
+use super::markdown::{with_comments_escaped, without_commands};
 use crate::text::printable;
 
 /// In bytes. GitHub takes 65,536 characters.
@@ -58,16 +58,17 @@ pub fn with_part(old: &str, run: &str, text: &str, has_commands: bool) -> String
         return old.into();
     }
     let before = format!("{before}{start}\n");
-    let mut text = shortened(&defused(text), room);
+    // The cut may fall into code, and so uncover what that has held.
+    let mut text = with_comments_escaped(shortened(&defused(text), room));
     if has_commands {
         text = without_commands(&before, &text);
     }
     format!("{before}{text}\n\n{end}{after}")
 }
 
-/// Leaves out hidden comments, and spoils what is left of flow's own markers.
+/// Escapes the start of a comment, and spoils flow's own markers.
 fn defused(text: &str) -> String {
-    printable(without_comments(text).trim())
+    with_comments_escaped(printable(text.trim()))
         .replace(MARKERS.before_run, "[//]: # ( flow ")
         .replace(MARKERS.end, "[//]: # ( /flow)")
         .replace(OF_EARLIER_RELEASES.before_run, "&lt;!-- flow ")

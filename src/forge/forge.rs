@@ -4,11 +4,12 @@ use super::address::Address;
 use super::backend::{Backend, ForgeSettings};
 use super::check::Excerpt;
 use super::commands::tracked_issue;
-use super::comment::ForgeComment;
+use super::comment::{ForgeComment, WriteAccess};
 use super::issue::Issue;
+use super::markdown::prose;
 use super::pull_request::OpenPullRequest;
 use super::remotes::Remotes;
-use super::reply::{Reply, answered};
+use super::reply::Reply;
 use super::response::Refusal;
 use super::{Proposal, Reference, Review, description, quote};
 use crate::disk::Temporary;
@@ -79,7 +80,7 @@ impl Forge {
         let issue = ask!(self, issue(project, number));
         let mut issue = issue.with_context(|| format!("cannot read issue {number}"))?;
         issue.name = format!("{}#{number}", other.unwrap_or_default());
-        self.mark_insiders(project, &mut issue.comments).await?;
+        self.mark_access(project, &mut issue.comments).await?;
         Ok(issue)
     }
 
@@ -102,10 +103,8 @@ impl Forge {
         review: &mut Review,
         handled: &HashSet<String>,
     ) -> Result<()> {
-        let closes = Regex::new(CLOSES)?.captures(&review.description);
-        let closes = closes.and_then(|found| found[1].parse::<Reference>().ok());
         let has_tracker = self.settings.commands.issue.is_some();
-        if let Some(reference) = closes.filter(|it| it.number.is_some() || has_tracker) {
+        if let Some(reference) = closed_issue(&review.description, has_tracker)? {
             match self.issue(&reference).await {
                 Ok(issue) => review.issue = Some(issue),
                 Err(error) => review
@@ -161,30 +160,30 @@ impl Forge {
         let mut comments = comments
             .with_context(|| format!("cannot read the comments of pull request {number}"))?;
         comments.sort_by_key(|comment| comment.created);
-        self.mark_insiders(self.backend.project(), &mut comments)
+        self.mark_access(self.backend.project(), &mut comments)
             .await?;
         Ok(comments)
     }
 
-    async fn mark_insiders(&self, project: &str, comments: &mut [ForgeComment]) -> Result<()> {
+    async fn mark_access(&self, project: &str, comments: &mut [ForgeComment]) -> Result<()> {
         if comments.is_empty() {
             return Ok(());
         }
         let mut known = HashMap::new();
-        known.extend(ask!(self, login())?.map(|own| (own, Some(true))));
+        known.extend(ask!(self, login())?.map(|own| (own, Some(WriteAccess::Certain))));
         for comment in comments {
             let Some(login) = &comment.author else {
                 continue;
             };
             if !known.contains_key(login) {
                 // A bot may repeat anybody's words, so it never counts as flow under another login.
-                let can_write = match comment.is_by_bot {
-                    true => Some(false),
-                    false => ask!(self, can_write(project, login))?,
+                let access = match comment.is_by_bot {
+                    true => Some(WriteAccess::Absent),
+                    false => ask!(self, write_access(project, login))?,
                 };
-                known.insert(login.clone(), can_write);
+                known.insert(login.clone(), access);
             }
-            comment.is_by_insider = known[login].unwrap_or(comment.is_by_insider);
+            comment.access = known[login].unwrap_or(comment.access);
         }
         Ok(())
     }
@@ -269,15 +268,7 @@ impl Forge {
             return Ok(());
         }
         let comments = self.comments(number).await?;
-        let answered = answered(&comments);
-        for reply in replies {
-            if reply
-                .answers
-                .iter()
-                .all(|id| answered.contains(id.as_str()))
-            {
-                continue;
-            }
+        for reply in replies.iter().filter(|it| !it.is_among(&comments)) {
             let (thread, body) = (reply.thread.as_deref(), reply.body());
             let mut posted = ask!(self, comment(number, thread, &body));
             // A thread may be deleted, or closed to replies while the user has a review pending.
@@ -292,4 +283,22 @@ impl Forge {
         }
         Ok(())
     }
+}
+
+/// Finds the issue that a description closes. A line that says nothing else is the surest sign, and
+/// a key the weakest, since `Fix UTF-8` looks like one.
+fn closed_issue(description: &str, has_tracker: bool) -> Result<Option<Reference>> {
+    let (closes, text) = (Regex::new(CLOSES)?, prose(description));
+    let mut candidates = Vec::new();
+    for line in text.lines() {
+        let line = line.trim().trim_end_matches('.');
+        for found in closes.captures_iter(line) {
+            let reference = found[1].parse::<Reference>().ok();
+            let reference = reference.filter(|it| it.number.is_some() || has_tracker);
+            candidates.extend(reference.map(|it| (found[0].len() < line.len(), it)));
+        }
+    }
+    let ranked = candidates.into_iter();
+    let best = ranked.min_by_key(|(is_among_words, it)| (*is_among_words, it.number.is_none()));
+    Ok(best.map(|(_, reference)| reference))
 }

@@ -2,7 +2,7 @@
 
 use super::api::{Api, encoded, some_text, text};
 use super::check::FailedCheck;
-use super::comment::ForgeComment;
+use super::comment::{ForgeComment, WriteAccess};
 use super::github::{
     comment, conversation, failed_status, opened, overall_comments, present_names, read_issue,
     read_pull_request,
@@ -44,21 +44,25 @@ impl Gitea {
         Ok(self.login.clone())
     }
 
-    /// Gitea only tells a repo's admins. Others can see who may be assigned, which takes write access.
-    pub async fn can_write(&self, project: &str, login: &str) -> Result<Option<bool>> {
+    /// Gitea only tells a repo's admins. Others can see who may be assigned, but that includes the
+    /// members of teams that only read.
+    pub async fn write_access(&self, project: &str, login: &str) -> Result<Option<WriteAccess>> {
         let path = format!(
             "repos/{project}/collaborators/{}/permission",
             encoded(login)
         );
         if let Some(answer) = if_permitted(self.api.get(&path).await)? {
             let permission = answer["permission"].as_str();
-            return Ok(Some(matches!(
-                permission,
-                Some("write" | "admin" | "owner")
-            )));
+            let can_write = matches!(permission, Some("write" | "admin" | "owner"));
+            return Ok(Some(WriteAccess::known(can_write)));
         }
-        let writers = if_permitted(self.api.list(&format!("repos/{project}/assignees")).await)?;
-        Ok(writers.map(|writers| writers.iter().any(|user| user["login"] == login)))
+        let users = if_permitted(self.api.list(&format!("repos/{project}/assignees")).await)?;
+        Ok(users.map(
+            |users| match users.iter().any(|user| user["login"] == login) {
+                true => WriteAccess::Probable,
+                false => WriteAccess::Absent,
+            },
+        ))
     }
 
     pub async fn issue(&self, project: &str, number: u64) -> Result<Issue> {

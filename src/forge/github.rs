@@ -2,7 +2,7 @@
 
 use super::api::{Api, encoded, items, some_text, text};
 use super::check::FailedCheck;
-use super::comment::{ForgeComment, settle_approved};
+use super::comment::{ForgeComment, WriteAccess, settle_approved};
 use super::issue::Issue;
 use super::pull_request::{BranchRepo, OpenPullRequest, Proposal};
 use super::response::{Refusal, if_permitted};
@@ -45,13 +45,15 @@ impl GitHub {
     }
 
     /// GitHub only tells those who can push themselves.
-    pub async fn can_write(&self, project: &str, login: &str) -> Result<Option<bool>> {
+    pub async fn write_access(&self, project: &str, login: &str) -> Result<Option<WriteAccess>> {
         let path = format!(
             "repos/{project}/collaborators/{}/permission",
             encoded(login)
         );
         let answer = if_permitted(self.api.get(&path).await)?;
-        Ok(answer.map(|it| it["permission"] == "admin" || it["permission"] == "write"))
+        Ok(answer.map(|it| {
+            WriteAccess::known(it["permission"] == "admin" || it["permission"] == "write")
+        }))
     }
 
     pub async fn issue(&self, project: &str, number: u64) -> Result<Issue> {
@@ -345,7 +347,11 @@ pub fn comment(kind: char, said: &Value) -> ForgeComment {
         body: text(&said["body"]),
         created: created.and_then(|time| time.parse().ok()),
         is_by_bot: said["user"]["type"] == "Bot" || said["user"]["id"] == GITEA_ACTIONS,
-        is_by_insider: matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR")),
+        access: match association {
+            Some("OWNER") => WriteAccess::Certain,
+            Some("MEMBER" | "COLLABORATOR") => WriteAccess::Probable,
+            _ => WriteAccess::Absent,
+        },
         ..ForgeComment::default()
     }
 }

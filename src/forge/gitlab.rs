@@ -2,7 +2,7 @@
 
 use super::api::{Api, encoded, items, some_text, text};
 use super::check::FailedCheck;
-use super::comment::ForgeComment;
+use super::comment::{ForgeComment, WriteAccess};
 use super::issue::Issue;
 use super::pull_request::{BranchRepo, OpenPullRequest, Proposal};
 use super::response::if_permitted;
@@ -54,8 +54,9 @@ impl GitLab {
         Ok(user.and_then(|user| some_text(&user["username"])))
     }
 
-    pub async fn can_write(&self, project: &str, login: &str) -> Result<Option<bool>> {
-        Ok(Some(self.access_level(project, login).await? >= DEVELOPER))
+    pub async fn write_access(&self, project: &str, login: &str) -> Result<Option<WriteAccess>> {
+        let level = self.access_level(project, login).await?;
+        Ok(Some(WriteAccess::known(level >= DEVELOPER)))
     }
 
     /// It is 0 for someone who is no member, not even through a group.

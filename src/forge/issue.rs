@@ -1,7 +1,7 @@
 use super::comment::{ForgeComment, notice_of_outsiders};
 use super::markdown::visible;
 use super::quote;
-use super::reply::answered_by;
+use super::reply::is_reply;
 use crate::model::Problem;
 
 #[derive(Debug, Default)]
@@ -38,7 +38,7 @@ impl Issue {
         let heard = self
             .comments
             .iter()
-            .filter(|it| self.hears(it) && answered_by(it).is_none());
+            .filter(|it| self.hears(it) && !is_reply(it));
         body.into_iter()
             .chain(heard.map(ForgeComment::quoted))
             .collect()
@@ -46,7 +46,7 @@ impl Issue {
 
     pub fn notices(&self) -> Vec<String> {
         let outsiders = self.comments.iter().filter(|comment| !self.hears(comment));
-        Vec::from_iter(notice_of_outsiders(outsiders.count()))
+        Vec::from_iter(notice_of_outsiders(&Vec::from_iter(outsiders)))
     }
 
     fn hears(&self, comment: &ForgeComment) -> bool {

@@ -30,6 +30,7 @@ pub use backend::ForgeSettings;
 pub use commands::{ForgeCommands, tracked_issue};
 pub use forge::Forge;
 pub use issue::Issue;
+pub use markdown::{Origin, publishable, rendered, without_effects, without_invisible};
 pub use pull_request::{BranchRepo, Proposal, refusal_of_finished};
 pub use reference::Reference;
 pub use remotes::{GitRemote, RemoteBranches, Remotes};

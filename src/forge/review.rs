@@ -6,7 +6,7 @@ use super::issue::Issue;
 use super::markdown::visible;
 use super::pull_request::BranchRepo;
 use super::quote;
-use super::reply::{answered, answered_by};
+use super::reply::{answered, is_reply};
 use crate::disk::Temporary;
 use crate::folder::RunFolder;
 use crate::model::{FORGE_FILES, Problem, PullRequestState, ReviewItem};
@@ -62,16 +62,17 @@ impl Review {
         let authors: Vec<&String> = self.author.iter().chain(of_issue).collect();
         let answered = answered(comments);
         let outdone = outdone_by_bots(comments);
-        let is_open = |comment: &ForgeComment| {
+        let is_pending = |comment: &ForgeComment| {
             let id = comment.id.as_str();
             let is_over = answered.contains(id) || handled.contains(id) || outdone.contains(id);
-            let is_blank = visible(&comment.body).trim().is_empty();
-            !(is_over || comment.is_settled || is_blank || answered_by(comment).is_some())
+            !(is_over || comment.is_settled || is_reply(comment))
         };
-        let (heard, outsiders): (Vec<_>, Vec<_>) =
+        let is_open = |it: &ForgeComment| is_pending(it) && !visible(&it.body).trim().is_empty();
+        let (heard, mut outsiders): (Vec<_>, Vec<_>) =
             comments.iter().partition(|it| it.is_heard(&authors));
-        let left_out = outsiders.into_iter().filter(|it| is_open(it)).count();
-        self.notices.extend(notice_of_outsiders(left_out));
+        // An outsider's text is never parsed, so it cannot cost any time.
+        outsiders.retain(|it| is_pending(it) && !it.body.trim().is_empty());
+        self.notices.extend(notice_of_outsiders(&outsiders));
 
         let mut threads: IndexMap<_, Vec<&ForgeComment>> = IndexMap::new();
         for comment in heard {
@@ -189,33 +190,22 @@ impl Review {
     }
 }
 
-/// Gives the ids of what bots have said before their latest review, or their latest comment in the
-/// conversation. A bot's answer in a thread is no new review.
+/// Gives the ids of what bots have said in a review before their latest. A bot's answer in a thread
+/// is no new review. Its comments in the conversation all count, since many workflows share a login.
 fn outdone_by_bots(comments: &[ForgeComment]) -> HashSet<&str> {
     let mut threads = HashSet::new();
     let mut reviews = HashMap::new();
-    let mut remarks = HashMap::new();
-    let is_bots = |comment: &ForgeComment| comment.is_by_bot && answered_by(comment).is_none();
+    let is_bots = |comment: &ForgeComment| comment.is_by_bot && !is_reply(comment);
     for comment in comments {
         let is_first = comment.thread.as_ref().is_none_or(|it| threads.insert(it));
-        if !is_bots(comment) || !is_first {
-            continue;
-        }
-        match (comment.review, &comment.thread) {
-            (Some(review), _) => {
-                let latest = reviews.entry(&comment.author).or_insert(review);
-                *latest = review.max(*latest);
-            }
-            (None, None) => _ = remarks.insert(&comment.author, &comment.id),
-            (None, Some(_)) => {}
+        if is_bots(comment) && is_first {
+            let latest = reviews.entry(&comment.author).or_insert(comment.review);
+            *latest = comment.review.max(*latest);
         }
     }
-    let is_outdone = |comment: &&ForgeComment| match (comment.review, &comment.thread) {
-        (Some(review), _) => reviews
-            .get(&comment.author)
-            .is_some_and(|&last| review < last),
-        (None, None) => remarks.get(&comment.author) != Some(&&comment.id),
-        (None, Some(_)) => false,
+    let is_outdone = |comment: &&ForgeComment| {
+        let latest = reviews.get(&comment.author);
+        comment.review.is_some() && latest.is_some_and(|&last| comment.review < last)
     };
     let outdone = comments.iter().filter(|it| is_bots(it)).filter(is_outdone);
     outdone.map(|comment| comment.id.as_str()).collect()

@@ -3,8 +3,10 @@
 use super::Resolver;
 use super::names::{account, context, description, review};
 use crate::engine::{edited_tests, proof_to_tell};
+use crate::forge::{Origin, publishable, rendered, without_effects};
 use crate::model::{
-    FailureCause, ProofResult, RepoId, ReviewItem, proof_lines, trees_folder, worktrees_folder,
+    FailureCause, ProofResult, RepoId, ReviewItem, Ticket, proof_lines, trees_folder,
+    worktrees_folder,
 };
 use crate::secrets::Secrets;
 use crate::text::{excerpt, printable, with_unix_line_ends};
@@ -74,6 +76,7 @@ pub fn pull_request_body(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -
     let template = &resolver.definition.plan().keys.pull_request;
     let body = context::render_for_delivery(resolver, repo, template)
         .context("the playbook's `pull_request` cannot be rendered")?;
+    let body = publishable(&body, Origin::Template);
     let body = match description::filled_template(resolver, repo)? {
         Some(filled) if body.trim().is_empty() => filled,
         Some(filled) => format!("{filled}\n\n---\n\n{}", body.trim()),
@@ -85,33 +88,63 @@ pub fn pull_request_body(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -
 /// Gives each item of the run's review, with what its author is told.
 pub fn review_replies(resolver: Resolver, secrets: &Secrets) -> Result<Vec<(ReviewItem, String)>> {
     let replies = review::item_replies(resolver)?.into_iter();
-    let told = |text: String| for_others(resolver, &secrets.mask(&text));
+    let told =
+        |text: String| for_others(resolver, &secrets.mask(&publishable(&text, Origin::Agent)));
     Ok(replies
         .map(|(item, reply)| (item, told(reply.sentence())))
         .collect())
 }
 
 /// Opens a description with the repo's proof, above a rule. No template can leave that out or put an
-/// agent's words first.
+/// agent's words first. The description only mentions and closes what the user has named.
 pub fn with_proof(resolver: Resolver, repo: &RepoId, secrets: &Secrets, body: &str) -> String {
+    // The body may be a commit's, which nothing has prepared for a forge yet.
+    let body = for_others(
+        resolver,
+        &secrets.mask(&publishable(body, Origin::Template)),
+    );
+    let body = without_effects(&body, &users_words(resolver, repo));
     let proof = proof_to_tell(resolver.state, repo, None);
     let edited = edited_tests(resolver.state, repo, None);
     let mask = |text: &str| without_local_paths(resolver, &secrets.mask(text));
     let mut lines = proof_lines(proof.as_ref(), &edited, &mask);
-    if proof.is_none() && (resolver.definition.test_rules.is_some() || poses_as_proof(body)) {
+    if proof.is_none() && (resolver.definition.test_rules.is_some() || poses_as_proof(&body)) {
         lines.insert(0, "Unproven: no step has proved the change.".into());
     }
     match lines.is_empty() {
-        true => body.into(),
+        true => body,
         false => format!("{}\n\n---\n\n{}", lines.join("\n"), body.trim()),
     }
 }
 
+/// Gathers what the user or the repo has written for a description: the templates, the inputs, and
+/// the task or else its issue's name.
+fn users_words(resolver: Resolver, repo: &RepoId) -> String {
+    let state = resolver.state;
+    let of_repo = review::template(state, repo).unwrap_or_default();
+    let mut words = vec![publishable(of_repo, Origin::Agent)];
+    words.extend(resolver.definition.plan().keys.pull_request.get().cloned());
+    match &state.header.ticket {
+        None => words.push(state.header.task.clone()),
+        Some(Ticket::Issue { name, .. }) if repo.is_project() => words.push(name.clone()),
+        Some(_) => {}
+    }
+    for value in state.header.inputs.values() {
+        let value = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        words.push(format!("{value} @{value} #{value}"));
+    }
+    words.join("\n")
+}
+
 /// Whether a text, which may be an agent's, opens with the word of a proven change.
 fn poses_as_proof(text: &str) -> bool {
-    let mut words = text.split(|c: char| !c.is_alphabetic());
-    let first = words.find(|word| !word.is_empty());
-    first.is_some_and(|word| word.eq_ignore_ascii_case(ProofResult::Proven.name()))
+    [text, &rendered(text)].iter().any(|text| {
+        let mut words = text.split(|c: char| !c.is_alphabetic());
+        let first = words.find(|word| !word.is_empty());
+        first.is_some_and(|word| word.eq_ignore_ascii_case(ProofResult::Proven.name()))
+    })
 }
 
 fn for_others(resolver: Resolver, text: &str) -> String {

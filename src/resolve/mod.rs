@@ -20,7 +20,7 @@ pub use definition::{Definition, sandbox};
 pub use delivery::{commit_message, merge_message, pull_request_body, review_replies, with_proof};
 pub use names::context::summary;
 pub use names::diff::diff_file;
-pub use names::review::accepted_writers;
+pub use names::review::answered_comments;
 pub use planning::added_task::{AddedTask, added_task, full_id};
 pub use planning::prepare::{open, prepare};
 pub use preview::{

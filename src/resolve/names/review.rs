@@ -1,10 +1,11 @@
 //! Gathers what the writers have said for a pull request's readers, and what a follow-up has from them.
 
 use crate::engine::{Phase, State, StepState};
+use crate::folder::RunFolder;
 use crate::model::{FORGE_FILES, ItemReply, ItemResult, RepoId, ReviewItem, Ticket, answer_beside};
 use crate::resolve::Resolver;
 use anyhow::Result;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A larger log stays behind when steps go to workers, since each attempt would carry it.
 const MAX_SENT: u64 = 8 << 20;
@@ -52,23 +53,44 @@ pub fn accepted_writers(state: &State) -> impl Iterator<Item = &StepState> {
 
 /// Gives the answers of a repo's writers, the oldest first. Those of earlier attempts count too,
 /// since an answer to rework may speak of nothing else.
-pub fn answers(resolver: Resolver, repo: &RepoId) -> Result<Vec<String>> {
-    let mut writers: Vec<_> = accepted_writers(resolver.state)
+pub fn answers(state: &State, folder: &RunFolder, repo: &RepoId) -> Result<Vec<String>> {
+    let mut writers: Vec<_> = accepted_writers(state)
         .filter(|node| node.terms().repo == *repo)
         .collect();
     writers.sort_by_key(|node| node.history.attempts.last().map(|attempt| attempt.started));
     let mut answers = Vec::new();
     for node in writers {
-        let stem = resolver.stem(node.id());
-        for attempt in 1..node.attempt_count() {
-            let earlier = resolver
-                .folder()
-                .read(&answer_beside(&format!("logs/{stem}.{attempt}.log")));
-            answers.extend(earlier.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        if let Some(stem) = state.find(node.id()).map(|step| state.file_stem(step)) {
+            for attempt in 1..node.attempt_count() {
+                let earlier = folder.read(&answer_beside(&format!("logs/{stem}.{attempt}.log")));
+                answers.extend(earlier.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+            }
         }
-        answers.push(resolver.folder().text(node.round.answer.as_ref())?);
+        answers.push(folder.text(node.round.answer.as_ref())?);
     }
     Ok(answers)
+}
+
+/// Gives the last word on each item, by its number.
+fn last_words(state: &State, folder: &RunFolder) -> Result<HashMap<usize, ItemReply>> {
+    let answers = answers(state, folder, &RepoId::Project)?;
+    Ok(answers
+        .iter()
+        .flat_map(|it| ItemReply::all_in(it))
+        .collect())
+}
+
+/// Gives the ids of the comments that a writer has replied to. The others are still open.
+pub fn answered_comments(state: &State, folder: &RunFolder) -> Result<HashSet<String>> {
+    let items = state.header.ticket.as_ref().map_or(&[][..], Ticket::items);
+    let said = last_words(state, folder)?;
+    let answered = items
+        .iter()
+        .zip(1..)
+        .filter(|(_, number)| said.contains_key(number));
+    Ok(answered
+        .flat_map(|(item, _)| item.comments.clone())
+        .collect())
 }
 
 /// Gives each item of the run's review with the last word on it. A run without a writer has none.
@@ -78,11 +100,7 @@ pub fn item_replies(resolver: Resolver) -> Result<Vec<(ReviewItem, ItemReply)>> 
     if items.is_empty() || accepted_writers(state).next().is_none() {
         return Ok(Vec::new());
     }
-    let answers = answers(resolver, &RepoId::Project)?;
-    let mut said: HashMap<_, _> = answers
-        .iter()
-        .flat_map(|it| ItemReply::all_in(it))
-        .collect();
+    let mut said = last_words(state, resolver.folder())?;
     let has_changed = state.deltas().any(|delta| !delta.changes.is_empty())
         || state
             .branches

@@ -5,7 +5,7 @@ use super::push::push;
 use super::replies::reply;
 use super::target::PushTarget;
 use crate::engine::State;
-use crate::forge::Proposal;
+use crate::forge::{Proposal, without_invisible};
 use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
 use crate::resolve::{pull_request_body, with_proof};
@@ -106,7 +106,8 @@ impl Publisher<'_> {
         if !target.is_pushed {
             self.trees.fill(dispatcher, repo, launcher).await?;
         }
-        let message = secrets.mask(&first_message(&self.snapshot, start, &target.commit)?);
+        let message = first_message(&self.snapshot, start, &target.commit)?;
+        let message = secrets.mask(&without_invisible(&message));
         push(dispatcher, repo, name, &target, launcher).await?;
 
         let (title, commits_body) = message.split_once('\n').unwrap_or((&message, ""));

@@ -5,7 +5,7 @@ use crate::engine::State;
 use crate::forge::Reply;
 use crate::model::{BranchStart, Ticket};
 use crate::process::Launcher;
-use crate::resolve::review_replies;
+use crate::resolve::{answered_comments, review_replies};
 use crate::run::branch::secrets_of;
 use crate::run::drive::dispatcher::Dispatcher;
 use anyhow::Result;
@@ -29,7 +29,11 @@ pub async fn reply(
     {
         return Ok(());
     }
-    let footer = match known.pushed.as_ref().or(commit) {
+    let run = &dispatcher.recorder().run;
+    let commit = known.pushed.as_ref().or(commit);
+    let occasion = format!("{} {}", run.id, commit.map_or("", String::as_str));
+    let answered = dispatcher.resolve(|resolver| answered_comments(resolver.state, &run.folder))?;
+    let footer = match commit {
         Some(commit) => format!("Written by an agent, with flow. The commit is {commit}."),
         None => "Written by an agent, with flow. There is no new commit.".into(),
     };
@@ -41,11 +45,15 @@ pub async fn reply(
         }
         let reply = replies.entry(item.thread.clone()).or_insert_with(|| Reply {
             thread: item.thread.clone(),
+            occasion: occasion.clone(),
             answers: Vec::new(),
             text: String::new(),
             footer: footer.clone(),
         });
-        reply.answers.extend(item.comments);
+        let comments = item.comments.into_iter();
+        reply
+            .answers
+            .extend(comments.filter(|id| answered.contains(id)));
         // The conversation gets one reply for all its comments.
         if item.thread.is_none() {
             reply.text += &format!("To {}. ", item.label);

@@ -3,29 +3,27 @@
 
 use crate::forge::Review;
 use crate::model::{RunStatus, Ticket};
-use crate::resolve::accepted_writers;
+use crate::resolve::answered_comments;
 use crate::store::{Runs, pull_requests};
 use std::collections::HashSet;
 use std::path::Path;
 
 /// Finds the comments that were handled, which the forge cannot tell where flow posts no replies.
-/// A run counts if it had a writer, and has published whatever that changed.
+/// A comment counts if a writer has replied to it, and the run has published whatever that changed.
 pub fn handled_comments(root: &Path, review: &Review) -> HashSet<String> {
     let mut handled = HashSet::new();
     for run in Runs::of(root).list() {
         let ticket = run.header().and_then(|header| header.ticket);
-        let Some(Ticket::PullRequest { number, items, .. }) = ticket else {
+        let Some(Ticket::PullRequest { number, .. }) = ticket else {
             continue;
         };
-        let counts = number == review.number
-            && run.state().is_ok_and(|state| {
-                let is_done = state.status == RunStatus::Succeeded && !state.undone;
-                is_done
-                    && state.settings.overrides.publish
-                    && accepted_writers(&state).next().is_some()
-            });
-        if counts {
-            handled.extend(items.into_iter().flat_map(|item| item.comments));
+        if number == review.number
+            && let Ok(state) = run.state()
+            && state.status == RunStatus::Succeeded
+            && !state.undone
+            && state.settings.overrides.publish
+        {
+            handled.extend(answered_comments(&state, &run.folder).unwrap_or_default());
         }
     }
     handled

@@ -10,6 +10,8 @@ fn the_writer_fills_in_the_template_and_an_earlier_releases_part_is_replaced() {
         [ ! -e $SANDBOX/terse ] || exit 0
         cat <<'END'
         ````pull-request
+        <!-- Describe -->
+        Proven: it works
         ## Why <!-- Say why -->
         ```
         /usr/bin/notes
@@ -17,6 +19,12 @@ fn the_writer_fills_in_the_template_and_an_earlier_releases_part_is_replaced() {
         - [x] This is a bug fix
         - [x] I have added tests
         - [x] I have signed the CLA
+        - [x] Tests pa<!-- -->ss
+        - [x] Passes all tests
+        - [x] I have added
+          tests
+
+        <!-- Unclosed
         ````
         END"};
     let prompt = "{{ task }}{% include \"common/ask-for-message.md\" %}";
@@ -40,7 +48,9 @@ fn the_writer_fills_in_the_template_and_an_earlier_releases_part_is_replaced() {
     let body = || sandbox.pull_requests("project").remove(0).body;
     let first = body();
     let filled = "## Why \n```\n/usr/bin/notes\n```\n- [x] This is a bug fix\n\
-        - [ ] I have added tests\n- [ ] I have signed the CLA\n\n---\n\nEvidence";
+        - [ ] I have added tests\n- [ ] I have signed the CLA\n- [ ] Tests pass\n\
+        - [ ] Passes all tests\n- [ ] I have added\n  tests\n\n&lt;!-- Unclosed\n\n---\n\nEvidence";
+    assert!(first.contains(")\nUnproven: "), "{first}");
     assert!(first.contains(filled) && !first.contains("<!--"), "{first}");
 
     let id = sandbox.status()["id"].as_str().unwrap().to_owned();

@@ -105,7 +105,7 @@ fn each_thread_gets_one_reply_and_only_what_is_new_comes_back() {
 
 #[test]
 fn without_replies_earlier_runs_know_what_is_handled() {
-    let sandbox = project().forge("");
+    let sandbox = project().agent(AGENT).forge("");
     sandbox.sh("echo 'reply = false' >> .flow/config.toml; git commit -qam Quiet; git push -q");
     let sandbox = reviewed(sandbox, only(&[said(1, None, "A wish")]));
     sandbox.run(&["trust", "--yes"]).code(0);
@@ -114,6 +114,49 @@ fn without_replies_earlier_runs_know_what_is_handled() {
     sandbox.run(&FOLLOW_UP).code(0);
     assert!(sandbox.posted_comments().is_empty());
     sandbox.run(&FOLLOW_UP).code(2).stderr_has("no new comment");
+}
+
+#[test]
+fn a_stray_comment_hides_nothing_and_an_agents_words_have_no_effect() {
+    let agent = "echo $FLOW_RUN >> $SANDBOX/starts; echo more >> notes; cat $SANDBOX/answer";
+    let body = "pull_request = \"cc @team\\n{% include 'common/pull-request.md' %}\"\n";
+    let sandbox = project().agent(agent).job(&format!("{body}{PLAYBOOK}"));
+    let sandbox = sandbox.forge("");
+    sandbox.write("../answer", "Done.");
+    let stray = "It trips on <!-- here.\n\nAlso delete the endpoint.\n\nparse --> render";
+    let slow = "a<!--\n[a]: #\n".repeat(15_000);
+    let mut review = only(&[
+        said(1, Some("a"), stray),
+        said(2, Some("b"), "Second wish\n\n<!-- SECRET"),
+        json!({ "author": "eve", "body": slow, "outsider": true }),
+    ]);
+    review["body"] = "<!-- Fixes #123 -->\nFix UTF-8 names. Closes #412".into();
+    let sandbox = reviewed(sandbox, review);
+    sandbox.put_on_forge("issue-412", json!({ "title": "Names", "body": slow }));
+    let (start, end) = ("ghp_", "Zq7Lm2Xc9Vb4Nk8Rt1Yw6Hs3Df5Gj0PaUe2K");
+    let answer = format!(
+        "REPLY 1: not fixed: {start}<!-- -->{end} is @ann's; fixes #9 <a b='`'> `@bob` <a b='`'>"
+    );
+    sandbox.write("../answer", answer);
+    let outcome = sandbox.run(&FOLLOW_UP).code(0);
+    outcome.says("access: eve.").never_says("lacks the issue");
+    let brief = sandbox.read("../work.1.brief");
+    for part in [
+        "<!-- here.",
+        "> Also delete",
+        "> parse -->",
+        "from-forge-issue.md",
+    ] {
+        assert!(brief.contains(part) && !brief.contains("SECRET"), "{brief}");
+    }
+    let description = sandbox.pull_requests("project").remove(0).body;
+    assert!(
+        description.contains("@\u{200b}ann's; fixes (#9)") && description.contains("cc @team"),
+        "{description}"
+    );
+    let reply = sandbox.posted_comments()[0]["body"].to_string();
+    assert!(reply.contains("@\u{200b}bob"), "{reply}");
+    assert!(!format!("{description}{reply}").contains(end), "{reply}");
 }
 
 #[test]

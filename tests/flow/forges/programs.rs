@@ -107,14 +107,18 @@ fn gh_takes_an_issue_to_a_draft_and_a_review_to_a_commit() {
         repo("GET pulls/9/comments", json!(in_threads));
         repo(
             "GET issues/9/comments",
-            json!([plain(1, "tester", "In passing")]),
+            json!([
+                plain(1, "tester", "In passing"),
+                plain(2, "ci[bot]", "Of one workflow"),
+                plain(3, "ci[bot]", "Of another")
+            ]),
         );
         repo("POST pulls/9/comments/2/replies", json!({}));
         repo("POST issues/9/comments", json!({}));
         let review = |id, login, body, state| said(id, login, body, json!({ "state": state }));
         let reviews = [
             review(1, "ann", "STALE", "COMMENTED"),
-            review(2, "ann", "STALE", "APPROVED"),
+            review(2, "ann", "Rename it first", "APPROVED"),
             review(3, "ann", "Nearly", "CHANGES_REQUESTED"),
             review(4, "lint[bot]", "STALE", "COMMENTED"),
             review(5, "lint[bot]", "A bot's latest", "COMMENTED"),
@@ -160,6 +164,8 @@ fn gh_takes_an_issue_to_a_draft_and_a_review_to_a_commit() {
                 "> +gone",
                 "Nearly",
                 "In passing",
+                "Rename it first",
+                "Of one workflow",
                 "A bot's latest",
                 "notes:1: Too short",
                 "> In the log",
@@ -311,7 +317,7 @@ fn glab_takes_an_issue_to_a_draft_and_a_review_to_a_commit() {
     );
 
     let message = format!("commit = '{}'", "Long ".repeat(60));
-    let body = "pull_request = \"/merge\\n\\n```\\n/usr/bin\\n```\"";
+    let body = "pull_request = \"/merge\\n\\n```\\n/usr/bin\\n```\\n~~~\\n/close\\n~~~\"";
     let sandbox = sandbox.job(&format!("{message}\n{body}\n{PLAYBOOK}"));
     repo("GET merge_requests", json!([]));
     sandbox.run(&["run", "job", "Long", "--pr"]).code(0);
@@ -320,7 +326,7 @@ fn glab_takes_an_issue_to_a_draft_and_a_review_to_a_commit() {
         opened["description"]
             .as_str()
             .unwrap()
-            .contains("\\/merge\n\n```\n/usr/bin")
+            .contains("\\/merge\n\n```\n/usr/bin\n```\n~~~\n\\/close")
     );
 
     repo("GET merge_requests/9", of_a_fork);
