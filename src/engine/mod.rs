@@ -33,4 +33,4 @@ pub use proofs::{
 };
 pub use schedule::{Action, Situation};
 pub use state::{PendingLanding, State};
-pub use step::{AttemptRecord, Handover, Miss, Phase, Spending, Step, StepState, USER};
+pub use step::{AttemptRecord, Feedback, Handover, Miss, Phase, Spending, Step, StepState, USER};

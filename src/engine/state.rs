@@ -136,6 +136,11 @@ impl State {
         }
     }
 
+    /// Whether the run's process would act on an answer now.
+    pub fn takes_answers(&self) -> bool {
+        self.process.halt.is_none() && !self.finally.is_closing()
+    }
+
     /// A step whose agent's question only holds up the run while someone could answer it.
     pub fn optional_question(&self) -> Option<Step> {
         let mut held_up = self.blocked().chain(self.asking());
@@ -144,8 +149,13 @@ impl State {
 
     /// The questions that agents have asked and nobody has answered, each with its step.
     pub fn unanswered(&self) -> impl Iterator<Item = (Step, &str)> {
-        let steps = self.steps().into_iter();
-        steps.filter_map(|step| Some((step, self[step].agents_question()?)))
+        let is_entrant = |step| {
+            self.with_ancestors(step)
+                .any(|it| self.contest_of(it).is_some())
+        };
+        let asked = self.steps().into_iter();
+        let asked = asked.filter_map(|step| Some((step, self[step].agents_question()?)));
+        asked.filter(move |&(step, _)| !self[step].phase.is_settled() || !is_entrant(step))
     }
 
     pub fn step_status(&self, step: Step) -> StepStatus {

@@ -44,13 +44,16 @@ fn questions(run: &Run, state: &State) -> Json {
             "shown": question::background(run, state, step, &asked),
         }))
     };
-    // A run that has been stopped, or has failed, waits for no answer.
-    let is_open = matches!(state.status, RunStatus::Running | RunStatus::Paused);
-    state
-        .asking()
-        .filter(|_| is_open)
-        .filter_map(describe)
-        .collect()
+    let open: Vec<Step> = match state.status {
+        RunStatus::Running | RunStatus::Paused if state.takes_answers() => state.asking().collect(),
+        // With nobody to ask, an agent's question fails the run. An answer lets it go on.
+        RunStatus::Failed if !state.undone => {
+            let has_asked = |&step: &Step| state[step].agents_question().is_some();
+            state.blocked().filter(has_asked).collect()
+        }
+        _ => Vec::new(),
+    };
+    open.into_iter().filter_map(describe).collect()
 }
 
 /// Describes a run for a list, in which a run that cannot be read must not hide the others.

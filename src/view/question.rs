@@ -4,6 +4,7 @@ use super::markdown::escape;
 use super::{contest, proof};
 use crate::engine::{Phase, State, Step};
 use crate::model::{Kind, Question, StepStatus, Verdict, choice};
+use crate::secrets::Secrets;
 use crate::store::Run;
 use crate::text::{printable, some_of};
 
@@ -76,7 +77,7 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
 /// Returns, in Markdown, the agents' questions that nobody has answered.
 pub fn unanswered(state: &State) -> String {
     let quote = |(step, question): (Step, &str)| {
-        let lines = printable(question);
+        let lines = printable(&Secrets::of_environment().mask(question));
         let lines = lines.lines().map(|line| format!("> {}\n", escape(line)));
         format!(
             "{} asks:\n\n{}",

@@ -298,9 +298,11 @@ impl Report<'_> {
     }
 
     fn failures(&self) -> String {
+        let asking = self.state.unanswered();
+        let asking: IndexSet<&str> = asking.map(|(step, _)| self.state[step].id()).collect();
         let describe = |node: &StepState| {
             let failure = node.round.failure.as_ref();
-            let failure = failure.filter(|failure| failure.question.is_none())?;
+            let failure = failure.filter(|_| !asking.contains(node.id()))?;
             // A contest's hint is for its own failure. A plain fan-out's hint is for its instances.
             let is_entrant = node
                 .parent

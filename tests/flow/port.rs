@@ -8,6 +8,8 @@ const PORTER: &str = r#"
     mkdir -p .flow/playbooks/rehearsals
     key=run; [ "$FLOW_ATTEMPT" = 1 ] && key=runs
     echo "steps.greet = { description = 'Greet', $key = 'echo hello there' }" > .flow/playbooks/greet.toml
+    mkdir -p .flow/templates/greet; echo 'steps.a.run = "echo inner"' > .flow/templates/greet/inner.toml
+    [ "$FLOW_ATTEMPT" != 3 ] || { echo 'STATUS: failed'; exit; }
     echo 'expect.steps.greet = "done"' > .flow/playbooks/rehearsals/greet.toml
     echo '{"name": "greet", "rules": [{"rule": "Say hello", "fate": "enforced", "how": "greet"}]}'
 "#;
@@ -27,6 +29,7 @@ fn a_port_lands_once_it_passes_and_is_approved() {
     for text in [
         "Steps",
         "echo hello there",
+        "echo inner",
         "| Say hello | flow enforces it | greet |",
     ] {
         assert!(shown.contains(text), "{text}: {shown}");
@@ -45,6 +48,15 @@ fn a_port_lands_once_it_passes_and_is_approved() {
 #[ignore = "needs bubblewrap"]
 fn a_port_works_in_the_sandbox() {
     crate::support::confined(a_port_lands_once_it_passes_and_is_approved);
+}
+
+#[test]
+fn the_gate_says_so_if_a_draft_that_was_sent_back_would_land() {
+    let sandbox = Sandbox::new().agent(PORTER).git();
+    let revise = "--answer=draft/approval=revise:Shorter";
+    sandbox.run(&["run", "port", "Say hello", revise]).code(1);
+    let outcome = sandbox.run(&["resume", "--answer=draft/write=skip"]);
+    outcome.code(3).says("The writing was skipped");
 }
 
 #[test]

@@ -80,6 +80,11 @@ fn the_advice_after_an_unanswered_question_works_and_an_answer_needs_a_text() {
     outcome
         .code(1)
         .stdout_has("--answer 'build=answer:YOUR ANSWER'");
+    sandbox
+        .run(&["wait"])
+        .code(1)
+        .stdout_has("Which separator?");
+    assert_eq!(sandbox.status()["questions"][0]["choices"][0], "answer");
     for args in [
         &["resume", "--answer", "build=answer"][..],
         &["answer", "build=answer: "],
@@ -99,7 +104,7 @@ fn the_advice_after_an_unanswered_question_works_and_an_answer_needs_a_text() {
 fn an_implementer_sends_the_plan_back() {
     let sandbox = asking("build");
     let run = sandbox.detach(&["run", "job", "--answer", "approval=approve"]);
-    run.wait_at("build");
+    sandbox.run(&["wait"]).code(3).stdout_has("build asks");
     sandbox.sh("rm ../asks-build");
     sandbox.run(&["answer", "build=revise:Use tabs"]).code(0);
     run.wait_at("approval");
@@ -116,6 +121,26 @@ fn an_implementer_sends_the_plan_back() {
         brief.contains("chose revise, and said: Use tabs"),
         "{brief}"
     );
+}
+
+#[test]
+fn two_answers_with_the_same_text_are_both_kept_and_a_secret_is_not_reported() {
+    let agent = r#"printf 'Question %s, on %s?\nSTATUS: blocked\n' $FLOW_ATTEMPT $API_TOKEN"#;
+    let sandbox = Sandbox::new()
+        .env("API_TOKEN", "q8Zk31mXv7Lp0Ty2")
+        .agent(agent)
+        .job("steps.a = { role = 'reader', prompt = 'Go' }");
+    let yes = "--answer=a=answer:yes";
+    sandbox.run(&["run", "job", yes, yes]).code(1);
+    let brief = sandbox.read("../a.3.brief");
+    assert!(
+        brief.contains("a asked: Question 1") && brief.contains("> Question 2"),
+        "{brief}"
+    );
+    sandbox
+        .run(&["report"])
+        .stdout_has("Question 3")
+        .never_says("q8Zk31mXv7Lp0Ty2");
 }
 
 #[test]

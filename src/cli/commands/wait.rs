@@ -37,6 +37,9 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
                 print_question(&run, &state, step);
             }
         }
+        if state.status == RunStatus::Failed {
+            print_markdown(&view::question::unanswered(&state));
+        }
         if state.status != RunStatus::Running {
             print_markdown(&format!("\n{}\n", report::conclusion(&run, &state)));
         }
@@ -78,7 +81,5 @@ fn wait(run: &Run, limit: Duration) -> Result<(State, u8)> {
 
 /// A run that is ending or being resumed may still list a question, but takes no answer to it.
 fn is_asking(state: &State) -> bool {
-    state.status == RunStatus::Running
-        && state.process.halt.is_none()
-        && state.asking().next().is_some()
+    state.status == RunStatus::Running && state.takes_answers() && state.asking().next().is_some()
 }

@@ -99,12 +99,7 @@ impl Console {
             live.set_attended(false);
         }
         while self.has_panel || keyboard.is_some() {
-            let open = live.read(|state| {
-                state
-                    .asking()
-                    .next()
-                    .filter(|_| state.process.halt.is_none() && !state.finally.is_closing())
-            });
+            let open = live.read(|state| state.asking().next().filter(|_| state.takes_answers()));
             if let (Some(step), Some(input)) = (open, &keyboard) {
                 if self.ask(live, step, input).await.is_none() {
                     keyboard = None;

@@ -1,6 +1,6 @@
 //! Tells a step why it is being done again.
 
-use crate::engine::{Miss, State, Step};
+use crate::engine::{Feedback, Miss, State, Step};
 use crate::folder::RunFolder;
 use crate::model::{FailureCause, Passage, Ruling};
 use crate::resolve::Resolver;
@@ -17,11 +17,10 @@ const HOOK_ADVICE: &str = "\nMend what the hook objects to, and leave the hook a
 pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
     let state = resolver.state;
     let mut passage = Passage::default();
-    let around = || std::iter::once(step).chain(state.ancestors(step));
-    if let Some(note) = around().find_map(|step| state.follow_up_note(step)) {
+    if let Some(note) = follow_up_note(state, step) {
         passage.push(note);
     }
-    let Some(feedback) = around().find_map(|step| state[step].round.agent.feedback.as_ref()) else {
+    let Some(feedback) = nearest(state, step) else {
         return Ok(passage);
     };
     if let Some(question) = &feedback.question {
@@ -47,13 +46,22 @@ pub fn of(resolver: Resolver, step: Step) -> Result<Passage> {
 }
 
 /// The user's notes that [`of`] quotes.
-pub fn notes(state: &State, step: Step) -> [Option<&String>; 2] {
-    let around = || state.with_ancestors(step);
-    let feedback = around().find_map(|step| state[step].round.agent.feedback.as_ref());
-    [
-        around().find_map(|step| state.follow_up_note(step)),
-        feedback.and_then(|feedback| feedback.note.as_ref()),
-    ]
+pub fn notes(state: &State, step: Step) -> impl Iterator<Item = &String> {
+    let own = nearest(state, step).and_then(|feedback| feedback.note.as_ref());
+    follow_up_note(state, step).into_iter().chain(own)
+}
+
+fn follow_up_note(state: &State, step: Step) -> Option<&String> {
+    let mut around = state.with_ancestors(step);
+    around.find_map(|level| state.follow_up_note(level))
+}
+
+/// An answer is only for the agent that has asked, and not for the tasks that it has added.
+fn nearest(state: &State, step: Step) -> Option<&Feedback> {
+    state.with_ancestors(step).find_map(|level| {
+        let feedback = state[level].round.agent.feedback.as_ref();
+        feedback.filter(|feedback| level == step || feedback.question.is_none())
+    })
 }
 
 fn describe(passage: &mut Passage, folder: &RunFolder, miss: &Miss, is_own: bool) -> Result<()> {

@@ -30,7 +30,7 @@ pub fn of(
                 .map(|keys| keys.instructions())
                 .unwrap_or_default(),
             run_diff: diff::diff_file(resolver, Some(step))?,
-            remarks: super::remarks::of(resolver, |_| false)?,
+            remarks: super::remarks::of(resolver, Default::default())?,
         })
     };
     let of_step = in_force

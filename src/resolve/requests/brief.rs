@@ -56,16 +56,12 @@ pub fn of(
     };
     let messages = node.iter().flat_map(|node| node.history.mailbox.unread());
     let messages: Vec<Message> = messages.cloned().collect();
-    let own_notes = step.map(|step| feedback::notes(state, step));
-    let remarks = remarks::of(resolver, |text| {
-        own_notes
-            .iter()
-            .flatten()
-            .flatten()
-            .any(|note| *note == text)
-            || needs.iter().any(|need| need.note == text)
-            || messages.iter().any(|message| message.text == text)
-    })?;
+    let own_notes = step
+        .into_iter()
+        .flat_map(|step| feedback::notes(state, step));
+    let told = own_notes.chain(needs.iter().map(|need| &need.note));
+    let told = told.chain(messages.iter().map(|message| &message.text));
+    let remarks = remarks::of(resolver, told.map(String::as_str).collect())?;
     Ok(Brief {
         step: instance.id.clone(),
         role: agent.role.clone().unwrap_or_else(|| "agent".into()),

@@ -217,7 +217,7 @@ impl EarlyAnswers {
     /// Takes an early answer to a question that is open now. Each answer is used once, and none is
     /// used in a run that is stopping.
     pub fn take(&mut self, state: &State) -> Option<Event> {
-        if state.process.halt.is_some() || state.finally.is_closing() {
+        if !state.takes_answers() {
             return None;
         }
         self.expand_group_answers(state);
