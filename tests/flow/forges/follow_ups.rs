@@ -117,7 +117,7 @@ fn without_replies_earlier_runs_know_what_is_handled() {
 }
 
 #[test]
-fn a_stray_comment_hides_nothing_and_an_agents_words_have_no_effect() {
+fn an_ignored_comment_stays_open_and_an_agents_words_have_no_effect() {
     let agent = "echo $FLOW_RUN >> $SANDBOX/starts; echo more >> notes; cat $SANDBOX/answer";
     let body = "pull_request = \"cc @team\\n{% include 'common/pull-request.md' %}\"\n";
     let sandbox = project().agent(agent).job(&format!("{body}{PLAYBOOK}"));
@@ -157,6 +157,16 @@ fn a_stray_comment_hides_nothing_and_an_agents_words_have_no_effect() {
     let reply = sandbox.posted_comments()[0]["body"].to_string();
     assert!(reply.contains("@\u{200b}bob"), "{reply}");
     assert!(!format!("{description}{reply}").contains(end), "{reply}");
+
+    sandbox.run(&["trust", "--yes"]).code(0);
+    let next = ["run", "job", "--from-pr", "71", "--dry-run"];
+    sandbox.run(&next).code(0);
+    sandbox.write("../answer", "REPLY 1: fixed: one\nREPLY 2: fixed: two");
+    sandbox.run(&["resume", "--from", "work"]).code(0);
+    let posted = sandbox.posted_comments();
+    assert_eq!(posted.len(), 4);
+    assert!(posted[3]["body"].to_string().contains("Fixed: two"));
+    sandbox.run(&FOLLOW_UP).code(2).stderr_has("no new comment");
 }
 
 #[test]
