@@ -34,6 +34,7 @@ mod test_files;
 mod test_results;
 mod text;
 mod view;
+mod watch;
 mod web;
 mod workspace;
 

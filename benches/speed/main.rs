@@ -19,6 +19,7 @@ mod schedule;
 mod steps;
 mod test_reports;
 mod waiting;
+mod watch;
 mod web;
 mod workers;
 mod worktrees;
@@ -48,6 +49,7 @@ fn main() {
         ("detach", detached::start),
         ("detach-waiting", detached::waiting),
         ("branches", detached::ten_at_once),
+        ("watch", watch::looks),
         ("eval", evals::trial),
         ("web", web::live_run),
         ("web-diff", web::diff),

@@ -173,7 +173,8 @@ impl<'a> Attempt<'a> {
     /// The launcher for a step's programs in the tree at `root`. Only a worktree has `provisions`.
     pub fn launcher_in(&self, root: &Path, provisions: Option<&Provisions>) -> Result<Launcher> {
         let environment = provisions.map(Provisions::environment).unwrap_or_default();
-        let launcher = self.launcher().with(environment);
+        let hidden = self.host.hidden_variables.iter().copied();
+        let launcher = self.launcher().with(environment).without(hidden);
         Ok(match self.sandbox()? {
             Some(sandbox) => launcher.wrapped(Rc::new(sandbox.confinement_for(root, provisions)?)),
             None => launcher,

@@ -19,6 +19,8 @@ pub struct Host {
     /// Whether this machine is a worker. A worker's checkouts are flow's own, so flow installs in
     /// them.
     pub is_worker: bool,
+    /// The variables that no program of a step gets, though flow's own git does.
+    pub hidden_variables: &'static [&'static str],
     pub(super) checks: CheckMemory,
     /// The first attempt that opens a sandbox works these mounts out, and later ones reuse them.
     pub(super) shared_mounts: OnceCell<SharedMounts>,
@@ -36,6 +38,7 @@ impl Host {
             workspaces,
             providers,
             is_worker: false,
+            hidden_variables: &[],
             checks: CheckMemory::default(),
             shared_mounts: OnceCell::new(),
             noting_packages: Mutex::default(),

@@ -2,7 +2,7 @@
 
 use super::keys::{
     ForgeKeys, GitKeys, LimitKeys, MachineKeys, PackKeys, PriceKeys, ProjectKeys, RepoKeys,
-    WorkspaceKeys,
+    WatchKeys, WorkspaceKeys,
 };
 use super::{Format, Project, ProviderKeys, RepoUrl, SandboxKeys, check_name};
 use crate::document::{self, Diagnostics, Named, Read, Value, table};
@@ -36,6 +36,8 @@ table! {
         notify: String,
         /// How to reach a forge other than GitHub and GitLab.
         forge: ForgeKeys,
+        /// What `flow watch` takes on, and its limits.
+        watch: WatchKeys,
         /// The repo's rules for commits and branches.
         git: GitKeys,
         /// Limits of every run.

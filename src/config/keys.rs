@@ -1,7 +1,7 @@
 //! The tables inside `config.toml`. The comments here are what editors show.
 
 use super::repo_url::RepoUrl;
-use crate::document::{List, table};
+use crate::document::{List, Named, table};
 use crate::model::{Count, Dollars, Keyword, Pattern, Problem, Scalar, Size};
 use serde_json::Value as Json;
 use std::time::Duration;
@@ -69,6 +69,25 @@ table! {
         comment: String,
         /// A command for `sh` that prints the log of a failed check.
         log: String,
+    }
+}
+
+table! {
+    WatchKeys {
+        /// The playbook for each label, or "auto" to detect it. Default: `{ flow = "auto" }`.
+        labels: Named<String>,
+        /// The playbook for reviews, failed checks and conflicts. Default: `solo`.
+        follow_up: String,
+        /// US dollars in any 24 hours. Default: 50.
+        budget: Dollars,
+        /// Runs in any 24 hours. Default: 20.
+        runs: Count<1>,
+        /// Tickets in work plus open pull requests. Default: 5.
+        open: Count<1>,
+        /// Follow-ups in a row with no word from a person. Default: 3.
+        rounds: Count<0>,
+        /// The time between looks. Default: one minute.
+        every: Duration,
     }
 }
 

@@ -14,6 +14,28 @@ use crate::process::Launcher;
 use anyhow::{Result, bail, ensure};
 use std::path::Path;
 
+/// The variables from which `gh`, `glab` and Gitea's programs take a login.
+pub const TOKEN_VARIABLES: &[&str] = &[
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITLAB_TOKEN",
+    "GITLAB_ACCESS_TOKEN",
+    "OAUTH_TOKEN",
+    "CI_JOB_TOKEN",
+    "GITEA_TOKEN",
+    "GITEA_SERVER_TOKEN",
+    "FORGEJO_TOKEN",
+];
+/// The files in the user's home that hold a login to a forge.
+pub const LOGIN_FILES: &[&str] = &[
+    ".netrc",
+    ".git-credentials",
+    ".config/gh/hosts.yml",
+    ".config/glab-cli/config.yml",
+];
+
 /// What the configuration has under `[forge]`.
 #[derive(Clone, Debug)]
 pub struct ForgeSettings {

@@ -16,6 +16,7 @@ pub struct ForgeComment {
     pub author: Option<String>,
     pub body: String,
     pub created: Option<Timestamp>,
+    pub updated: Option<Timestamp>,
     /// What the forge needs for a reply in the comment's thread. `None` means the conversation.
     pub thread: Option<String>,
     /// The review that the comment was sent with. A later one has a greater number.
@@ -27,6 +28,8 @@ pub struct ForgeComment {
     pub is_outdated: bool,
     /// Whether it is resolved, dismissed, or overtaken by its author's approval.
     pub is_settled: bool,
+    /// Whether it is the text of an approving review.
+    pub is_approval: bool,
     /// Whether its author is an app that the repo has installed.
     pub is_by_bot: bool,
     /// Its author's access. A backend gives its best guess, which stands if the forge will not say.

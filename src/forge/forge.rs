@@ -2,7 +2,7 @@
 
 use super::address::Address;
 use super::backend::{Backend, ForgeSettings};
-use super::check::Excerpt;
+use super::check::{Excerpt, FailedCheck};
 use super::commands::tracked_issue;
 use super::comment::{ForgeComment, WriteAccess};
 use super::issue::Issue;
@@ -13,7 +13,7 @@ use super::reply::Reply;
 use super::response::Refusal;
 use super::{Proposal, Reference, Review, description, quote};
 use crate::disk::Temporary;
-use crate::model::{PullRequest, PullRequestState};
+use crate::model::{Assignment, PullRequest, PullRequestState};
 use crate::process::Launcher;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
@@ -26,7 +26,7 @@ const CLOSES: &str =
     r"\b(?i:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +(#\d+|[A-Z][A-Z0-9_]*-\d+)\b";
 
 pub struct Forge {
-    backend: Backend,
+    pub(super) backend: Backend,
     address: Address,
     settings: ForgeSettings,
     root: PathBuf,
@@ -97,25 +97,40 @@ impl Forge {
     }
 
     /// Adds the issue, the new comments and the failed checks. Earlier runs have `handled` the
-    /// comments with these ids.
+    /// comments with these ids. With an `assignment`, only certain write access is heard.
     pub async fn read_requests(
         &self,
         review: &mut Review,
         handled: &HashSet<String>,
+        assignment: Option<&Assignment>,
     ) -> Result<()> {
         let has_tracker = self.settings.commands.issue.is_some();
         if let Some(reference) = closed_issue(&review.description, has_tracker)? {
-            match self.issue(&reference).await {
+            let issue = self.issue(&reference).await.and_then(|mut issue| {
+                if let Some(assignment) = assignment {
+                    issue.keep_as_labelled(assignment)?;
+                }
+                Ok(issue)
+            });
+            match issue {
                 Ok(issue) => review.issue = Some(issue),
                 Err(error) => review
                     .notices
                     .push(format!("The task lacks the issue: {error:#}")),
             }
         }
-        review.take_comments(&self.comments(review.number).await?, handled);
-        let checks = ask!(self, checks(review)).context("cannot read the checks")?;
+        let mut comments = self.comments(review.number).await?;
+        if let Some(Assignment { heeded, .. }) = assignment {
+            comments.retain(|it| it.access == WriteAccess::Certain && !heeded.contains(&it.id));
+        }
+        review.take_comments(&comments, handled);
+        let checks = self.checks(review).await?;
         review.take_checks(checks);
         self.download_logs(review).await
+    }
+
+    pub(super) async fn checks(&self, review: &mut Review) -> Result<Vec<FailedCheck>> {
+        ask!(self, checks(review)).context("cannot read the checks")
     }
 
     /// A log may have expired, or be closed to the token, and the task then goes without it.
@@ -155,7 +170,7 @@ impl Forge {
     }
 
     /// Gives all that has been said on a pull request, the oldest first.
-    async fn comments(&self, number: u64) -> Result<Vec<ForgeComment>> {
+    pub(super) async fn comments(&self, number: u64) -> Result<Vec<ForgeComment>> {
         let comments = ask!(self, comments(number));
         let mut comments = comments
             .with_context(|| format!("cannot read the comments of pull request {number}"))?;
@@ -165,7 +180,11 @@ impl Forge {
         Ok(comments)
     }
 
-    async fn mark_access(&self, project: &str, comments: &mut [ForgeComment]) -> Result<()> {
+    pub(super) async fn mark_access(
+        &self,
+        project: &str,
+        comments: &mut [ForgeComment],
+    ) -> Result<()> {
         if comments.is_empty() {
             return Ok(());
         }

@@ -317,6 +317,7 @@ pub async fn conversation(api: &Api, project: &str, number: u64) -> Result<Vec<F
 pub fn overall_comments(reviews: &[Value]) -> Vec<ForgeComment> {
     let overall = |review: &Value| ForgeComment {
         review: review["id"].as_u64(),
+        is_approval: review["state"] == "APPROVED",
         is_settled: review["state"] == "DISMISSED" || review["dismissed"] == true,
         ..comment('r', review)
     };
@@ -346,6 +347,7 @@ pub fn comment(kind: char, said: &Value) -> ForgeComment {
         author: some_text(&said["user"]["login"]),
         body: text(&said["body"]),
         created: created.and_then(|time| time.parse().ok()),
+        updated: text(&said["updated_at"]).parse().ok(),
         is_by_bot: said["user"]["type"] == "Bot" || said["user"]["id"] == GITEA_ACTIONS,
         access: match association {
             Some("OWNER") => WriteAccess::Certain,

@@ -17,7 +17,7 @@ use std::path::Path;
 const DEVELOPER: u64 = 30;
 
 pub struct GitLab {
-    api: Api,
+    pub api: Api,
     pub project: String,
     /// The project's id, which outlasts a change of its name.
     id: u64,
@@ -280,18 +280,19 @@ fn is_token_user(login: &str) -> bool {
 
 /// An internal note could find its way into a public description. Older versions of GitLab call
 /// it confidential.
-fn is_public(note: &&Value) -> bool {
+pub fn is_public(note: &&Value) -> bool {
     let marks = ["system", "internal", "confidential"];
     marks.iter().all(|&mark| note[mark] != true)
 }
 
-fn comment(note: &Value) -> ForgeComment {
+pub fn comment(note: &Value) -> ForgeComment {
     let position = &note["position"];
     ForgeComment {
         id: format!("n{}", note["id"].as_u64().unwrap_or_default()),
         author: some_text(&note["author"]["username"]),
         body: text(&note["body"]),
         created: text(&note["created_at"]).parse().ok(),
+        updated: text(&note["updated_at"]).parse().ok(),
         path: some_text(&position["new_path"]),
         line: position["new_line"]
             .as_u64()

@@ -1,8 +1,10 @@
-use super::comment::{ForgeComment, notice_of_outsiders};
+use super::comment::{ForgeComment, WriteAccess, notice_of_outsiders};
 use super::markdown::visible;
 use super::quote;
 use super::reply::is_reply;
-use crate::model::Problem;
+use crate::folder::digest;
+use crate::model::{Assignment, Problem};
+use jiff::Timestamp;
 
 #[derive(Debug, Default)]
 pub struct Issue {
@@ -19,6 +21,29 @@ pub struct Issue {
 impl Issue {
     pub fn title(&self) -> String {
         quote::line(&self.title)
+    }
+
+    pub(super) fn text_digest(&self) -> String {
+        digest(
+            serde_json::json!([self.title, self.body])
+                .to_string()
+                .as_bytes(),
+        )
+    }
+
+    /// Drops what outsiders have written or edited since the issue was labelled. It fails if the
+    /// issue's own text is no longer the one that the watcher has checked.
+    pub fn keep_as_labelled(&mut self, assignment: &Assignment) -> Result<(), Problem> {
+        if self.text_digest() != assignment.text {
+            return Err(Problem::new(
+                "the issue has been edited since it was labelled",
+            ));
+        }
+        let is_earlier = |time: Option<Timestamp>| time.is_some_and(|it| it < assignment.labelled);
+        self.comments.retain(|it| {
+            it.access == WriteAccess::Certain || (is_earlier(it.created) && is_earlier(it.updated))
+        });
+        Ok(())
     }
 
     /// Words the issue as a run's task. `words` are what the user has added.

@@ -192,6 +192,40 @@ impl GitRemote<'_> {
         Ok(())
     }
 
+    /// Fetches the commits of these branches, and moves no ref that a run might be moving too.
+    pub async fn fetch_commits(&self, branches: &[&str]) -> Result<()> {
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--refmap=",
+        ];
+        let refs = branches.iter().map(|name| format!("refs/heads/{name}"));
+        self.git(&fetch, &Vec::from_iter(refs)).await.map(drop)
+    }
+
+    /// Makes the ref `name` on the remote unless it exists, which only one of many can do. Gives
+    /// whether the ref now has this `commit`.
+    pub async fn claim(&self, name: &str, commit: &str) -> Result<bool> {
+        let if_absent = format!("--force-with-lease={name}:");
+        let push = [
+            "push",
+            "--no-verify",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            &if_absent,
+        ];
+        let Err(error) = self.git(&push, &[format!("{commit}:{name}")]).await else {
+            return Ok(true);
+        };
+        let listed = self.git(&["ls-remote"], &[name.into()]).await?;
+        match listed.is_empty() {
+            true => Err(error),
+            false => Ok(listed.starts_with(commit.as_bytes())),
+        }
+    }
+
     async fn git(&self, command: &[&str], refs: &[String]) -> Result<Vec<u8>> {
         // git's upkeep would go on in the background, and be ended half way.
         let no_upkeep = ["-c", "gc.auto=0", "-c", "maintenance.auto=false"];

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 /// A reply's first line has this, the ids of the comments that it answers, and a bracket. No forge
 /// shows such a line, and an agent's text never comes first.
-const MARKER: &str = "[//]: # (flow answers ";
+pub const MARKER: &str = "[//]: # (flow answers ";
 /// In bytes. It leaves room for the last line within GitHub's limit.
 const MAX_TEXT: usize = 60_000;
 
@@ -26,11 +26,7 @@ pub struct Reply {
 
 impl Reply {
     pub(super) fn body(&self) -> String {
-        let mut text = harmless(&self.text);
-        // A cut after the escapes could open up code. No escape makes a text five times as long.
-        if text.len() > MAX_TEXT {
-            text = harmless(&self.text[..self.text.floor_char_boundary(MAX_TEXT / 5)]);
-        }
+        let text = quotation(&self.text);
         let (answers, stamp) = (self.answers.join(" "), self.stamp());
         format!("{MARKER}{answers})\n{stamp}\n\n{text}\n\n{}", self.footer)
     }
@@ -50,6 +46,18 @@ impl Reply {
             .take(16)
             .collect();
         format!("[//]: # (flow reply {id})")
+    }
+}
+
+/// Quotes an agent's text, cut to fit in a comment.
+pub fn quotation(text: &str) -> String {
+    match harmless(text) {
+        whole if whole.len() <= MAX_TEXT => whole,
+        // A cut after the escapes could open up code. No escape makes a text five times as long.
+        _ => {
+            harmless(&text[..text.floor_char_boundary(MAX_TEXT / 5)])
+                + "\n\nThe rest is too long to show."
+        }
     }
 }
 

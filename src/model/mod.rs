@@ -37,7 +37,7 @@ pub use files::manifests::{self, Manifests};
 pub use files::places::{Placement, Places};
 pub use files::scope::{Pattern, Patterns, RepoPath, Scope};
 pub use journal::branch::{
-    Branch, BranchStart, Fingerprint, PullRequest, PullRequestState, ReviewItem, Ticket,
+    Assignment, Branch, BranchStart, Fingerprint, PullRequest, PullRequestState, ReviewItem, Ticket,
 };
 pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use journal::merge::{Merge, MergeCheck, MergeKind};

@@ -62,10 +62,14 @@ impl Launcher {
     /// reach that queue can run commands on the workers.
     pub fn without_temporal(&self) -> Self {
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        Self {
-            hidden: names.filter(|name| name.starts_with("TEMPORAL_")).collect(),
-            ..self.clone()
-        }
+        self.without(names.filter(|name| name.starts_with("TEMPORAL_")))
+    }
+
+    /// A launcher whose jobs do not get these variables of flow's own.
+    pub fn without(&self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        let mut launcher = self.clone();
+        launcher.hidden.extend(names.into_iter().map(Into::into));
+        launcher
     }
 
     /// A launcher that runs each job inside `wrapper`.

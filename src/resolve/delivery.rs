@@ -95,6 +95,14 @@ pub fn review_replies(resolver: Resolver, secrets: &Secrets) -> Result<Vec<(Revi
         .collect())
 }
 
+/// Takes what is hidden, the secrets and the local paths out of a text that is to be posted.
+pub fn for_comment(resolver: Resolver, secrets: &Secrets, text: &str) -> String {
+    for_others(
+        resolver,
+        &secrets.mask(&publishable(text, Origin::Template)),
+    )
+}
+
 /// Opens a description with the repo's proof, above a rule. No template can leave that out or put an
 /// agent's words first. The description only mentions and closes what the user has named.
 pub fn with_proof(resolver: Resolver, repo: &RepoId, secrets: &Secrets, body: &str) -> String {

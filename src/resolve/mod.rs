@@ -17,7 +17,9 @@ mod workers;
 
 pub use blueprint::{blueprint, notes};
 pub use definition::{Definition, sandbox};
-pub use delivery::{commit_message, merge_message, pull_request_body, review_replies, with_proof};
+pub use delivery::{
+    commit_message, for_comment, merge_message, pull_request_body, review_replies, with_proof,
+};
 pub use names::context::summary;
 pub use names::diff::diff_file;
 pub use names::review::answered_comments;

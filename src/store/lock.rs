@@ -28,12 +28,12 @@ impl Lock {
     }
 
     /// Takes the lock at `path`, or gives `None` if another process holds it.
-    pub(super) fn take(path: &Path) -> Result<Option<Self>> {
+    pub fn take(path: &Path) -> Result<Option<Self>> {
         Ok(lock(path)?.map(|file| Self { files: vec![file] }))
     }
 
     /// Blocks until the lock is free. This only suits a lock that is never held for long.
-    pub(super) fn wait_for(path: &Path) -> Result<Self> {
+    pub fn wait_for(path: &Path) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
         let locked = file.and_then(|file| file.lock().map(|()| file));
         let file = locked.with_context(|| format!("cannot lock {}", path.display()))?;

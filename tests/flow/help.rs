@@ -19,6 +19,7 @@ fn the_help_groups_the_commands_by_purpose() {
       tell         Send a message to an agent
       stop         Stop a run
       pr           Push a run's branch, and open a draft pull request
+      watch        Take labelled issues to mergeable pull requests
       undo         Take a run's changes out of the tree
       clean        Remove ended runs and what they left
 

@@ -90,6 +90,7 @@ mod unheard;
 mod verdicts;
 mod verified;
 mod wait;
+mod watch;
 mod web;
 mod what_lands;
 #[cfg(not(feature = "temporal"))]

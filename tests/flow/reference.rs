@@ -55,6 +55,7 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
         &["config.sandbox", "playbook.sandbox"],
     ),
     ("forges", "Settings", &["config.forge"]),
+    ("tickets", "Settings", &["config.watch"]),
     ("branches", "The repo's rules", &["config.git"]),
     ("evals", "The case file", &["eval"]),
     ("evals", "A case", &["eval.cases"]),

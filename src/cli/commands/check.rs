@@ -62,6 +62,7 @@ fn check(args: &Args, project: &Project, diagnostics: &mut Diagnostics) -> Resul
     if diagnostics.errors() == 0 {
         crate::config::Packs::locked(project)?.check_against(&config)?;
     }
+    crate::watch::WatchSettings::check(&config, &library, diagnostics);
     let sources = chosen(&library, project, &args.playbooks)?;
     for source in &sources {
         playbook::check(&library, &config, source, diagnostics);

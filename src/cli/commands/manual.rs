@@ -15,8 +15,8 @@ macro_rules! pages {
 const PAGES: &[(&str, &str)] = pages!(
     "architecture" "benchmarks" "branches" "checks" "ci" "commands" "configuration" "evals"
     "forges" "guarantees" "install" "journal" "language" "packs" "playbooks" "proof"
-    "providers" "recipes" "rehearsals" "sandbox" "secrets" "skills" "test-names" "tutorial"
-    "watching" "web" "workers" "workspaces"
+    "providers" "recipes" "rehearsals" "sandbox" "secrets" "skills" "test-names" "tickets"
+    "tutorial" "watching" "web" "workers" "workspaces"
 );
 
 #[derive(clap::Args)]

@@ -34,6 +34,7 @@ mod ui;
 mod undo;
 mod update;
 mod wait;
+mod watch;
 mod worker;
 
 pub use completions::answer_the_shell;
@@ -79,6 +80,8 @@ commands! {
         Stop(stop),
         /// Push a run's branch, and open a draft pull request
         Pr(pr),
+        /// Take labelled issues to mergeable pull requests
+        Watch(watch),
         /// Take a run's changes out of the tree
         Undo(undo),
         /// Remove ended runs and what they left

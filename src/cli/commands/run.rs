@@ -4,7 +4,7 @@ use crate::cli::live::{opening, rehearse, session};
 use crate::cli::terminal::packs;
 use crate::config::{Config, Project};
 use crate::forge::Reference;
-use crate::model::Problem;
+use crate::model::{Assignment, Problem};
 use crate::playbook;
 use crate::run::{self, BranchChoice, BranchRequest, RunDescription};
 use crate::text::with_unix_line_ends;
@@ -73,6 +73,8 @@ struct ForgeFlags {
         conflicts_with_all = ["issue", "branch_name", "start_at", "no_branch", "rehearse"]
     )]
     from_pr: Option<Reference>,
+    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Assignment>(json))]
+    assignment: Option<Assignment>,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -135,6 +137,7 @@ impl Args {
             pull_request: self.forge.from_pr.clone(),
             branch,
             team_of: self.team.clone(),
+            assignment: self.forge.assignment.clone(),
             options,
         }
     }

@@ -75,6 +75,9 @@ fn list_all(here: &[Run], since: Timestamp, as_json: bool) -> Result<u8> {
     } else {
         print_rows(runs.iter().map(run_list::row_with_project).collect());
         view::print(format!("Total: {}\n", run_list::total(&runs)));
+        if let Some(figures) = run_list::pull_requests(&runs) {
+            view::print(format!("Pull requests: {figures}\n"));
+        }
     }
     Ok(SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! The branch that a run works on, the issue that it came from, and its pull request.
 
 use crate::model::{RepoId, is_default};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +89,20 @@ pub enum Ticket {
     },
 }
 
+/// What `flow watch` has started a run for, and which of the forge's text the run may take.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assignment {
+    /// The watcher finds its run by this id.
+    pub job: String,
+    /// When someone with write access labelled the issue.
+    pub labelled: Timestamp,
+    /// A digest of the issue's title and body, as that person has approved them.
+    pub text: String,
+    /// The ids of the comments that the watcher has acted on itself.
+    pub heeded: Vec<String>,
+}
+
 /// A thread with new comments, or a failed check.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -138,7 +153,8 @@ pub struct PullRequest {
     pub url: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PullRequestState {
     #[default]
     Open,

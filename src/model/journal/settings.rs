@@ -1,6 +1,6 @@
 //! What a run is given at its start and when it is resumed.
 
-use crate::model::{Branch, Facts, Idle, RepoId, Sandbox, Ticket, is_default};
+use crate::model::{Assignment, Branch, Facts, Idle, RepoId, Sandbox, Ticket, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -30,6 +30,9 @@ pub struct Header {
     /// `None` if the task is the user's own.
     #[serde(skip_serializing_if = "is_default")]
     pub ticket: Option<Ticket>,
+    /// `None` unless `flow watch` has started the run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assignment: Option<Assignment>,
     /// The pull request template of each repo that has one, if the run began with `--pr`.
     #[serde(skip_serializing_if = "is_default")]
     pub pull_request_templates: Vec<(RepoId, String)>,

@@ -45,9 +45,13 @@ impl Dispatcher {
     pub fn new(live: &Rc<LiveRun>) -> Self {
         let places = live.resolve(|resolver| resolver.places());
         let workspaces = Workspaces::new(live.definition.folder.clone(), places);
+        let mut host = Host::new(workspaces, live.definition.providers.clone());
+        if live.read(|state| state.header.assignment.is_some()) {
+            host.hidden_variables = crate::forge::TOKEN_VARIABLES;
+        }
         let dispatcher = Self {
             live: live.clone(),
-            host: Rc::new(Host::new(workspaces, live.definition.providers.clone())),
+            host: Rc::new(host),
             client: WorkerClient::new(),
             budget: Budget::default(),
             budget_is_spent: Rc::new(Cell::new(live.read(|state| state.budget_is_spent()))),

@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use crate::forge::Reference;
-use crate::model::Overrides;
+use crate::model::{Assignment, Overrides};
 use crate::run::branch::BranchRequest;
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ pub struct RunDescription {
     pub branch: BranchChoice,
     /// The id, or a part of the id, of a run whose agents' conversations this run continues.
     pub team_of: Option<String>,
+    /// Only `flow watch` gives this.
+    pub assignment: Option<Assignment>,
     pub options: Options,
 }
 
@@ -44,6 +46,7 @@ impl RunDescription {
             pull_request,
             branch,
             team_of,
+            assignment,
             options:
                 Options {
                     overrides,
@@ -93,6 +96,8 @@ impl RunDescription {
         arguments.extend(flags("--issue", issues));
         arguments.extend(flags("--from-pr", pull_request));
         arguments.extend(flags("--team", team_of));
+        let assignment = assignment.iter().map(|it| serde_json::json!(it));
+        arguments.extend(flags("--assignment", assignment));
         arguments.extend(flags("--set", inputs));
         arguments.extend(flags("--answer", answers));
         arguments.extend(flags("--provider", provider));

@@ -150,6 +150,7 @@ impl Starter<'_> {
         }
         let mut launch = Launch::new(project, loaded, config, task, &options, frontend)?;
         launch.playbook_reason = reason;
+        launch.initial_state.header.assignment = description.assignment.clone();
         if let Some(forge_item) = &forge_item {
             launch.rename(Runs::of(&project.root).propose(&forge_item.slug()));
             launch.initial_state.header.ticket = Some(forge_item.ticket());

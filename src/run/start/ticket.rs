@@ -8,7 +8,7 @@ use crate::forge::{
     refusal_of_finished, tracked_issue,
 };
 use crate::git::{self, Git};
-use crate::model::{FORGE_FILES, Header, Problem, PullRequestState, Ticket};
+use crate::model::{Assignment, FORGE_FILES, Header, Problem, PullRequestState, Ticket};
 use crate::process::Launcher;
 use crate::run::branch::{BranchRequest, FORK_REFS, fast_forward, lock_note};
 use crate::run::runtime::with_launcher;
@@ -41,14 +41,15 @@ impl ForgeItem {
         if is_preview && (has_issues || description.pull_request.is_some()) {
             refuse_untrusted_forge_commands(project)?;
         }
+        let assignment = description.assignment.as_ref();
         if has_issues {
-            return Self::issues(project, config, &description.issues);
+            return Self::issues(project, config, &description.issues, assignment);
         }
         let Some(reference) = &description.pull_request else {
             return Ok(Vec::new());
         };
         let overrides = &description.options.overrides;
-        let forge_item = Self::review(project, config, reference)?;
+        let forge_item = Self::review(project, config, reference, assignment)?;
         if forge_item.ticket().is_from_fork() {
             let cause = format!(
                 "pull request {} is from someone else's fork",
@@ -71,24 +72,31 @@ impl ForgeItem {
     }
 
     /// Returns each issue once, even if several references name it.
-    fn issues(project: &Project, config: &Config, references: &[Reference]) -> Result<Vec<Self>> {
+    fn issues(
+        project: &Project,
+        config: &Config,
+        references: &[Reference],
+        assignment: Option<&Assignment>,
+    ) -> Result<Vec<Self>> {
         with_launcher(async |launcher| {
             let commands = forge_settings(config).commands;
             let mut forge = None;
-            if !references
-                .iter()
-                .all(|reference| commands.tracks(reference))
-            {
+            // The watcher's issues are the forge's own, whatever other tracker there is.
+            let is_tracked = |reference| assignment.is_none() && commands.tracks(reference);
+            if !references.iter().all(is_tracked) {
                 forge = Some(connect_to_forge(project, config, launcher).await?.0);
             }
             let mut names = Vec::new();
             let mut forge_items = Vec::new();
             for reference in references {
                 let number = reference.number;
-                let issue = match forge.as_ref().filter(|_| !commands.tracks(reference)) {
+                let mut issue = match forge.as_ref().filter(|_| !is_tracked(reference)) {
                     Some(forge) => forge.issue(reference).await?,
                     None => tracked_issue(&project.root, &commands, reference, launcher).await?,
                 };
+                if let Some(assignment) = assignment {
+                    issue.keep_as_labelled(assignment)?;
+                }
                 if !names.contains(&issue.name) {
                     names.push(issue.name.clone());
                     forge_items.push(Self::Issue { number, issue });
@@ -98,7 +106,12 @@ impl ForgeItem {
         })
     }
 
-    fn review(project: &Project, config: &Config, reference: &Reference) -> Result<Self> {
+    fn review(
+        project: &Project,
+        config: &Config,
+        reference: &Reference,
+        assignment: Option<&Assignment>,
+    ) -> Result<Self> {
         let (review, remotes) = with_launcher(async |launcher| {
             let (forge, remotes) = connect_to_forge(project, config, launcher).await?;
             let mut review = forge.pull_request(reference).await?;
@@ -108,7 +121,9 @@ impl ForgeItem {
                 refusal_of_finished(review.number, review.state)
             );
             let handled = earlier_runs::handled_comments(&project.root, &review);
-            forge.read_requests(&mut review, &handled).await?;
+            forge
+                .read_requests(&mut review, &handled, assignment)
+                .await?;
             Ok((Box::new(review), remotes))
         })?;
         // The branch names are checked, since they become parts of git's arguments.

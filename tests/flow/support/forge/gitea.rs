@@ -130,8 +130,13 @@ impl Gitea {
     /// Sends a request as `tester`. `path` is below the repo, and is empty for the repo itself.
     #[track_caller]
     pub fn send(&self, sandbox: &Sandbox, method: &str, path: &str, body: Value) {
+        self.send_as(sandbox, "tester", method, path, body);
+    }
+
+    #[track_caller]
+    pub fn send_as(&self, sandbox: &Sandbox, user: &str, method: &str, path: &str, body: Value) {
         let path = format!("repos/tester/shop/{path}");
-        let mut curl = self.curl(sandbox, "tester", path.trim_end_matches('/'), Some(body));
+        let mut curl = self.curl(sandbox, user, path.trim_end_matches('/'), Some(body));
         sandbox.start(curl.args(["-X", method]), b"").wait().code(0);
     }
 

@@ -118,6 +118,11 @@ impl Server {
             .insert(request.into(), body);
     }
 
+    /// Changes the answer to a request, and gives what `change` does.
+    pub fn change<T>(&self, request: &str, change: impl FnOnce(&mut Value) -> T) -> T {
+        change(self.site.lock().unwrap().answers.get_mut(request).unwrap())
+    }
+
     /// Refuses the next such request. With a `wait`, the refusal is a secondary rate limit.
     pub fn refuse_once(&self, request: &str, status: u16, message: &str, wait: Option<&str>) {
         let mut reply = Reply::refusal(status, message);
@@ -201,11 +206,11 @@ impl Site {
             return Reply::refusal(if is_gitlab { 400 } else { 422 }, "title is too long");
         }
         // `gh auth status` takes no other fields than those that it has asked for.
-        if body["query"]
-            .as_str()
-            .is_some_and(|text| text.contains("viewer"))
-        {
-            query = "viewer";
+        let asked = body["query"].as_str().unwrap_or_default();
+        let mut fields = ["viewer", "userContentEdits", "reviewThreads"].into_iter();
+        query = fields.find(|field| asked.contains(field)).unwrap_or(query);
+        if let Some(comment) = self.keep_comment(path, body) {
+            return Reply::new(200, &comment);
         }
         let mut pairs = query.split('&');
         let for_query = pairs.find_map(|pair| self.answers.get(&format!("{path}?{pair}")));
@@ -222,6 +227,43 @@ impl Site {
             },
             Some(answer) => page_of(answer.clone(), url, if is_gitlab { 20 } else { 30 }),
         }
+    }
+}
+
+impl Site {
+    /// Adds a comment to the list that has its path, or edits one, unless the write has an answer.
+    fn keep_comment(&mut self, request: &str, body: &Value) -> Option<Value> {
+        let (method, path) = request.split_once(' ')?;
+        let text = body["body"]
+            .as_str()
+            .filter(|_| !self.answers.contains_key(request))?;
+        if method == "POST" {
+            let comment = json!({
+                "id": 1000 + self.heard.len(), "body": text, "created_at": "2020-01-02T00:00:00Z",
+                "user": { "login": "tester" }, "author": { "username": "tester" },
+            });
+            if let Some(Value::Array(all)) = self.answers.get_mut(&format!("GET {path}")) {
+                all.push(comment.clone());
+            } else {
+                let discussions = format!("GET {}/discussions", path.strip_suffix("/notes")?);
+                let discussion = json!({ "id": "d", "individual_note": true, "notes": [comment] });
+                self.answers
+                    .get_mut(&discussions)?
+                    .as_array_mut()?
+                    .push(discussion);
+            }
+            return Some(comment);
+        }
+        let (list, id) = path.rsplit_once('/')?;
+        let is_list = |key: &str| match method {
+            "PATCH" => list.ends_with("/issues/comments") && key.ends_with("/comments"),
+            _ => method == "PUT" && key == format!("GET {list}"),
+        };
+        let lists = self.answers.iter_mut().filter(|(key, _)| is_list(key));
+        let mut comments = lists.filter_map(|(_, all)| all.as_array_mut()).flatten();
+        let comment = comments.find(|it| it["id"].as_u64() == id.parse().ok())?;
+        comment["body"] = text.into();
+        Some(comment.clone())
     }
 }
 
