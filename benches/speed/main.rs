@@ -50,6 +50,7 @@ fn main() {
         ("detach-waiting", detached::waiting),
         ("branches", detached::ten_at_once),
         ("watch", watch::looks),
+        ("watch-requests", watch::idle_look),
         ("eval", evals::trial),
         ("web", web::live_run),
         ("web-diff", web::diff),

@@ -2,24 +2,27 @@
 
 use crate::bench::{Bench, Running, flow, row, seconds};
 use crate::waiting::{SETTLING, cpu_row};
+use serde_json::{Value, json};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-/// It notes each call as one byte. `$HOME/issues` has the labelled issues, whose labels the user has set.
+/// It notes each call as one byte. `$HOME/issues` has a line of issues, and one of pull requests.
 const GH: &str = r#"#!/bin/sh
 printf . >> "$HOME/calls"
 printf 'HTTP/2.0 200 OK\n\n'
 case $2 in
-  graphql) read -r query; read -r issues < "$HOME/issues"
+  graphql) read -r query; { read -r issues; read -r pulls; } < "$HOME/issues"
     echo '{"data": {"viewer": {"login": "me"}, "repository": {"issues": {"nodes": ['"$issues"']},
-      "issue": {"userContentEdits": {"nodes": []}}}}}' ;;
+      '"$pulls"' "issue": {"userContentEdits": {"nodes": []}}, "pullRequest": {"reviewThreads": {}}}}}' ;;
   */events*) echo '[{"id": 1, "event": "labeled", "actor": {"login": "me"}, "label": {"name": "flow"},
     "created_at": "2020-01-01T00:00:00Z"}]' ;;
-  */comments*|*/pulls*) echo '[]' ;;
+  */comments*|*/reviews*|*/commits/*|*/pulls\?*) echo '[]' ;;
+  */pulls/*) echo '{"state": "open", "head": {"ref": "work"}, "base": {"ref": "work"}}' ;;
   *) echo '{"full_name": "a/b", "title": "Work", "state": "open", "labels": [{"name": "flow"}]}' ;;
 esac
 "#;
 
-fn watcher(settings: &str, issues: u32) -> (Bench, Running) {
+fn project(settings: &str, issues: u32) -> Bench {
     let bench = Bench::new();
     bench.write(
         ".flow/config.toml",
@@ -32,21 +35,57 @@ fn watcher(settings: &str, issues: u32) -> (Bench, Running) {
     bench.sh(
         "chmod +x ../bin/gh; git config user.name b; git config user.email b@localhost
         git init -q --bare ../origin.git; git remote add origin git@github.com:a/b
-        git config url.$HOME/origin.git.insteadOf git@github.com:a/b; git push -q origin HEAD",
+        git config url.$HOME/origin.git.insteadOf git@github.com:a/b; git push -q origin HEAD HEAD:refs/heads/work",
     );
-    let mut command = bench.command(&[flow(), "watch", "--no-sandbox"]);
-    let running = Running::of(command.env(
-        "PATH",
-        format!("{}:/usr/bin:/bin", bench.path("../bin").display()),
-    ));
-    (bench, running)
+    bench
 }
 
-fn list(bench: &Bench, issues: u32) {
-    let issue = |number| format!(r#"{{"number": {number}, "updatedAt": "2020-01-01T00:00:00Z"}}"#);
-    bench.write(
-        "../issues",
-        &(Vec::from_iter((1..=issues).map(issue)).join(",") + "\n"),
+fn watcher(bench: &Bench) -> Command {
+    let mut command = bench.command(&[flow(), "watch", "--no-sandbox"]);
+    command.env(
+        "PATH",
+        format!("{}:/usr/bin:/bin", bench.path("../bin").display()),
+    );
+    command
+}
+
+/// Each issue's pull request has 100 more as its number.
+fn list(bench: &Bench, count: u32) {
+    let item = |number: u32| json!({ "number": number, "updatedAt": "2020-01-01T00:00:00Z" });
+    let issues = Vec::from_iter((1..=count).map(|it| item(it).to_string())).join(",");
+    let pulls: String = (101..=100 + count)
+        .map(|it| format!("\"p{it}\": {},", item(it)))
+        .collect();
+    bench.write("../issues", &format!("{issues}\n{pulls}\n"));
+}
+
+/// Writes the pull requests into the watcher's memory, which spares fifty runs.
+pub fn idle_look() {
+    let bench = project("budget = 0", 50);
+    let look = || {
+        let before = calls(&bench);
+        assert!(watcher(&bench).arg("--once").status().unwrap().success());
+        calls(&bench) - before
+    };
+    look();
+    let mut folders = bench.path("../.local/state/flow/watch").read_dir().unwrap();
+    let file = folders.next().unwrap().unwrap().path().join("memory.json");
+    let mut memory: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    for issue in 1..=50 {
+        let (pull, claim) = (
+            json!({ "number": issue + 100, "url": "" }),
+            json!({ "event": "1", "may_start": false }),
+        );
+        memory["tickets"][issue.to_string()] = json!({ "pull": pull, "claim": claim });
+    }
+    std::fs::write(file, memory.to_string()).unwrap();
+    assert!(look() > 250);
+    // The request for the rate limit does not count against it.
+    let requests = look() - 1;
+    let work = "Requests of `flow watch --once` at 50 unchanged issues and 50 pull requests";
+    row(
+        [work, &requests.to_string(), "", "", "at most 5"],
+        requests <= 5,
     );
 }
 
@@ -69,7 +108,8 @@ fn calls(bench: &Bench) -> u64 {
 }
 
 pub fn looks() {
-    let (bench, running) = watcher("every = '8s'", 0);
+    let bench = project("every = '8s'", 0);
+    let running = Running::of(&mut watcher(&bench));
     wait_until(|| calls(&bench) == 3);
     std::thread::sleep(SETTLING);
     cpu_row("of `flow watch` between looks", &running.processes());
@@ -83,7 +123,8 @@ pub fn looks() {
     drop(running);
 
     // With no budget the issues all wait. The first look takes five calls for each.
-    let (bench, running) = watcher("every = '1ms'\nbudget = 0", 50);
+    let bench = project("every = '1ms'\nbudget = 0", 50);
+    let running = Running::of(&mut watcher(&bench));
     let megabytes_after = |looks: u64| {
         wait_until(|| calls(&bench) >= 252 + looks);
         running.megabytes()

@@ -73,8 +73,8 @@ struct ForgeFlags {
         conflicts_with_all = ["issue", "branch_name", "start_at", "no_branch", "rehearse"]
     )]
     from_pr: Option<Reference>,
-    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Assignment>(json))]
-    assignment: Option<Assignment>,
+    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Box<Assignment>>(json))]
+    assignment: Option<Box<Assignment>>,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<u8> {
@@ -137,7 +137,7 @@ impl Args {
             pull_request: self.forge.from_pr.clone(),
             branch,
             team_of: self.team.clone(),
-            assignment: self.forge.assignment.clone(),
+            assignment: self.forge.assignment.as_deref().cloned(),
             options,
         }
     }
