@@ -182,7 +182,8 @@ async fn check_ready(api: &Api) -> Result<()> {
 }
 
 fn unknown(remote: &str, address: Option<&Address>) -> Problem {
-    let commands = "give the commands of [forge] in the configuration, as docs/forges.md in flow's manual says";
+    let commands =
+        "give the commands of [forge] in the configuration, as `flow manual forges` says";
     match address {
         None => Problem::new(format!("the remote `{remote}` is on no forge")).help(commands),
         Some(Address { host, .. }) => Problem::new(format!(
