@@ -402,12 +402,14 @@ fn a_bad_url_is_refused_at_its_place_and_no_message_has_its_password() {
 
 #[test]
 #[ignore = "needs scripts/install-tools"]
-fn fifty_repos_on_gitea_become_fifty_pull_requests() {
+fn each_of_many_repos_on_gitea_gets_a_pull_request() {
+    // Twelve are too many for their pull requests to link each other. `benches/run` asks for more.
+    let count: usize = std::env::var("FLOW_REPOS").map_or(12, |it| it.parse().unwrap());
     let (sandbox, gitea) = Gitea::start(Sandbox::new().agent(AGENT).git());
     let examples = blocks(&page("docs/forges.md"));
     let forge = examples.iter().find(|(kind, _)| kind == "toml config");
     let mut config = forge.unwrap().1.clone();
-    let names: Vec<String> = (1..=50).map(|number| format!("repo{number}")).collect();
+    let names: Vec<String> = (1..=count).map(|number| format!("repo{number}")).collect();
     for name in &names {
         let url = gitea.add_private_repo(&sandbox, name);
         sandbox.sh(&format!(
@@ -429,7 +431,7 @@ fn fifty_repos_on_gitea_become_fifty_pull_requests() {
 
     migrate(&sandbox, &["--pr", APPROVE, "--answer=rest[locked]=skip"])
         .code(0)
-        .says("in 50 pull requests")
+        .says(&format!("in {count} pull requests"))
         .says("the repo `locked` cannot be fetched")
         .never_says("-password");
     for name in &names {

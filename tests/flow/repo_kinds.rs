@@ -149,11 +149,12 @@ fn a_reftable_repo_gets_a_commit_a_follow_up_and_an_undo() {
         .git()
         .script(".git/hooks/pre-commit", "test -e $SANDBOX/allowed");
     assert!(sandbox.exists(".git/reftable"));
+    // The hook sends the work back twice.
     sandbox.run(&RUN).code(1);
     sandbox.write("../allowed", "");
     sandbox.run(&["resume"]).code(0);
     sandbox.run(&["resume", "--from", "work"]).code(0);
-    assert_eq!(sandbox.sh("git show flow/work:a"), "1\n2\n");
+    assert_eq!(sandbox.sh("git show flow/work:a"), "1\n2\n3\n4\n");
     sandbox.run(&["undo"]).code(0);
     assert_eq!(sandbox.sh("git branch"), "* main\n");
 }
