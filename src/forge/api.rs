@@ -52,6 +52,15 @@ impl Api {
 
     /// The same, where each page has its items at a JSON `pointer`.
     pub async fn list_at(&self, path: &str, pointer: &str) -> Result<Vec<Value>> {
+        self.pages(path, pointer, false).await
+    }
+
+    /// Reads until a page is empty, for a list that Gitea filters after it has cut the pages.
+    pub async fn list_sparse(&self, path: &str) -> Result<Vec<Value>> {
+        self.pages(path, "", true).await
+    }
+
+    async fn pages(&self, path: &str, pointer: &str, is_sparse: bool) -> Result<Vec<Value>> {
         let (path, filter) = path.split_once('?').unwrap_or((path, ""));
         let size = match self.program {
             CURL => format!("limit={GITEA_PAGE}"),
@@ -78,7 +87,7 @@ impl Api {
             }
             let total = response.number("x-total-count").unwrap_or_default();
             let seems_cut = page.len() == GITEA_PAGE || total > (all.len() + page.len()) as u64;
-            let may_go_on = self.program == CURL && !page.is_empty() && seems_cut;
+            let may_go_on = self.program == CURL && !page.is_empty() && (is_sparse || seems_cut);
             all.extend(page);
             query = match response.next_query() {
                 Some(query) => query.into(),

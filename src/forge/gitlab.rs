@@ -79,13 +79,14 @@ impl GitLab {
         let path = format!("projects/{}/issues/{number}", encoded(project));
         let issue = self.api.get(&path).await?;
         let notes = self.api.list(&format!("{path}/notes?sort=asc")).await?;
+        let comments = notes.iter().filter(is_public).map(comment).collect();
         Ok(Issue {
             name: String::new(),
             title: text(&issue["title"]),
             url: some_text(&issue["web_url"]),
             author: some_text(&issue["author"]["username"]),
             body: text(&issue["description"]),
-            comments: notes.iter().filter(is_public).map(comment).collect(),
+            comments: self.with_bots_marked(project, comments).await?,
         })
     }
 
@@ -137,17 +138,22 @@ impl GitLab {
                 }
             }
         }
-        // The user behind an access token has such a name, but only a member has been installed.
+        self.with_bots_marked(&self.project, comments).await
+    }
+
+    /// The user behind an access token has a telling name, but only a member has been installed.
+    async fn with_bots_marked(
+        &self,
+        project: &str,
+        mut comments: Vec<ForgeComment>,
+    ) -> Result<Vec<ForgeComment>> {
         let mut bots = HashMap::new();
         for comment in &mut comments {
             let Some(login) = comment.author.clone().filter(|it| is_token_user(it)) else {
                 continue;
             };
             if !bots.contains_key(&login) {
-                bots.insert(
-                    login.clone(),
-                    self.access_level(&self.project, &login).await? > 0,
-                );
+                bots.insert(login.clone(), self.access_level(project, &login).await? > 0);
             }
             comment.is_by_bot = bots[&login];
         }
@@ -274,7 +280,7 @@ fn requests(project: u64) -> String {
     format!("projects/{project}/merge_requests")
 }
 
-fn is_token_user(login: &str) -> bool {
+pub fn is_token_user(login: &str) -> bool {
     (login.starts_with("project_") || login.starts_with("group_")) && login.contains("_bot")
 }
 

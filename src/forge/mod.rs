@@ -26,6 +26,7 @@ mod reply;
 mod response;
 mod review;
 mod template;
+mod tracked_issue;
 mod tracker;
 
 pub use backend::{ForgeSettings, LOGIN_FILES, TOKEN_VARIABLES};
@@ -40,4 +41,5 @@ pub use remotes::{GitRemote, RemoteBranches, Remotes};
 pub use reply::Reply;
 pub use review::Review;
 pub use template::pull_request_template;
-pub use tracker::{LabelEvent, Listed, Place, TrackedIssue, TrackedPull, Tracker};
+pub use tracked_issue::{LabelEvent, TrackedIssue};
+pub use tracker::{Listed, Place, TrackedPull, Tracker};

@@ -54,13 +54,16 @@ pub enum Said {
     Command(SlashCommand),
 }
 
-/// A comment that starts with `/flow`, and has not been edited.
+/// A comment that starts with `/flow`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SlashCommand {
     pub id: String,
     /// What follows `/flow`.
     pub words: String,
     pub created: Timestamp,
+    /// Whether it may have been edited. On GitLab, anybody's emoji looks the same.
+    #[serde(default)]
+    pub is_edited: bool,
 }
 
 impl SlashCommand {
@@ -99,7 +102,12 @@ impl Said {
         let is_edited = comment
             .updated
             .is_some_and(|it| it.duration_since(created).as_secs() > 0);
-        (!is_edited).then_some(Self::Command(SlashCommand { id, words, created }))
+        Some(Self::Command(SlashCommand {
+            id,
+            words,
+            created,
+            is_edited,
+        }))
     }
 }
 

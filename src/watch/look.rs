@@ -11,7 +11,7 @@ use crate::run::{Frontend, detect_playbook};
 use crate::workspace::Merger;
 use anyhow::{Context, Error, Result};
 use jiff::Timestamp;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// After so many faults, the trouble is taken to be the forge's and not a ticket's.
 pub const MOST_FAULTS: usize = 3;
@@ -33,14 +33,10 @@ impl Look<'_> {
         let listed = self.tracker.overview(&pulls).await?;
         memory.prune(&listed, Timestamp::now());
         let mut sight = Sight::default();
-        let known = memory.tickets.keys().map(|&number| Place::Issue(number));
-        let places = listed.keys().copied().chain(known);
-        let places: BTreeSet<Place> = places
-            .chain(pulls.iter().map(|&it| Place::Pull(it)))
-            .collect();
+        let places = order(memory, &listed);
         let most_faults = faults.len() + MOST_FAULTS;
         let mut tips = None;
-        for place in places {
+        for (position, place) in places.into_iter().enumerate() {
             let read = match place {
                 Place::Issue(number) => {
                     let seen = self.issue(memory, number, listed.get(&place)).await;
@@ -57,6 +53,7 @@ impl Look<'_> {
             };
             faults.extend(read.err());
             if faults.len() >= most_faults {
+                memory.rotation += position + 1;
                 break;
             }
         }
@@ -76,7 +73,10 @@ impl Look<'_> {
             updated: listed.and_then(|it| it.updated),
         };
         let before = memory.issues.get(&number);
-        if let Some((_, seen)) = before.filter(|it| it.0.holds_for(Some(&listed))) {
+        // No list shows when the forge confirms a label again, and work waits for that.
+        let is_open = memory.tickets.get(&number).is_some_and(|it| it.is_open());
+        let is_held_up = is_open && before.is_some_and(|it| it.1.issue.has_unconfirmed_label);
+        if let Some((_, seen)) = before.filter(|it| !is_held_up && it.0.holds_for(Some(&listed))) {
             return Ok(seen.clone());
         }
         let reading = Reading::new(Some(&listed), before.map(|it| &it.0), Timestamp::now());
@@ -181,4 +181,22 @@ impl Look<'_> {
             has_conflict: !merged.is_ok_and(|it| it.conflicts.is_empty()),
         })
     }
+}
+
+/// Begins where faults have last ended a look. A pull request follows its issue, since the decision
+/// needs both.
+fn order(memory: &Memory, listed: &BTreeMap<Place, Listed>) -> Vec<Place> {
+    let listed = listed.keys().filter_map(|place| match place {
+        Place::Issue(number) => Some(number),
+        Place::Pull(_) => None,
+    });
+    let mut places = Vec::new();
+    for number in BTreeSet::from_iter(listed.chain(memory.tickets.keys())) {
+        let pull = memory.tickets.get(number).and_then(|it| it.open_pull());
+        places.push(Place::Issue(*number));
+        places.extend(pull.map(Place::Pull));
+    }
+    let first = memory.rotation % places.len().max(1);
+    places.rotate_left(first);
+    places
 }

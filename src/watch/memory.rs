@@ -30,6 +30,12 @@ pub struct Memory {
     pub tickets: BTreeMap<u64, Ticket>,
     pub issues: BTreeMap<u64, (Reading, IssueSight)>,
     pub pulls: BTreeMap<u64, (Reading, PullSight)>,
+    /// How many places a look skips at first, so that lasting faults starve no other ticket.
+    #[serde(default)]
+    pub rotation: usize,
+    /// The runs that a watcher has started without this file, and when each was last at work.
+    #[serde(default)]
+    pub unaccounted: BTreeMap<String, Timestamp>,
     /// What the file holds.
     #[serde(skip)]
     saved: Vec<u8>,
@@ -97,10 +103,15 @@ impl Memory {
         };
         read().with_context(|| {
             format!(
-                "flow cannot tell what it has spent; mend {}, or remove it to begin anew",
+                "flow cannot tell what it has spent; mend {}, or remove it and wait until its runs are 24 hours old",
                 path.display()
             )
         })
+    }
+
+    /// Whether there is no file yet.
+    pub fn is_new(&self) -> bool {
+        self.saved.is_empty()
     }
 
     /// Replaces the file in one step, if anything has changed.

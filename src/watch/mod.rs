@@ -3,7 +3,9 @@
 
 mod action;
 mod allowance;
+mod conversation;
 mod decide;
+mod follow_up;
 mod look;
 mod memory;
 mod notes;

@@ -85,6 +85,16 @@ pub fn correction(asked: &Note, command: &str) -> Note {
     }
 }
 
+pub fn repetition(command: &str) -> Note {
+    Note {
+        key: format!("reminder-{command}"),
+        text: "A command does not count once its comment is edited, or on GitLab has an emoji."
+            .into(),
+        footer: "Repeat it in a new comment.".into(),
+        ..Note::default()
+    }
+}
+
 pub fn playbooks(event: &str, names: &[String]) -> Note {
     let commands = Vec::from_iter(names.iter().map(|name| format!("`/flow {name}`"))).join(", ");
     Note {

@@ -1,6 +1,7 @@
 //! Reads the watcher's runs, and acts on them through flow's own commands.
 
-use super::ticket::{Job, OpenQuestion, RunFacts, Stage, Ticket};
+use super::memory::Memory;
+use super::ticket::{DAY, Job, OpenQuestion, RunFacts, Stage, Ticket};
 use crate::config::{Config, Project};
 use crate::engine::{State, Step};
 use crate::model::{Event, Halt, JOURNAL, Overrides, PullRequest, RunStatus};
@@ -27,6 +28,29 @@ pub struct WatchedRuns<'a> {
 impl WatchedRuns<'_> {
     pub fn named(&self, id: &str) -> Run {
         Runs::of(&self.project.root).named(id.into())
+    }
+
+    /// Finds a watcher's runs if the memory is new, and keeps each until 24 hours after its end.
+    pub fn observe_unaccounted(&self, memory: &mut Memory) {
+        if memory.is_new() {
+            let runs = Runs::of(&self.project.root).list().into_iter();
+            let assigned =
+                runs.filter(|run| run.header().is_some_and(|it| it.assignment.is_some()));
+            memory
+                .unaccounted
+                .extend(assigned.map(|run| (run.id, Timestamp::UNIX_EPOCH)));
+        }
+        let now = Timestamp::now();
+        memory.unaccounted.retain(|id, at_work| {
+            let run = self.named(id);
+            let written = run.path(JOURNAL).metadata().and_then(|it| it.modified());
+            if run.is_live() {
+                *at_work = now;
+            } else if let Some(time) = written.ok().and_then(|it| Timestamp::try_from(it).ok()) {
+                *at_work = time.max(*at_work);
+            }
+            now.duration_since(*at_work) <= DAY
+        });
     }
 
     /// Brings the ticket up to date with its runs.

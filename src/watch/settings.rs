@@ -8,7 +8,7 @@ use crate::model::{Problem, Span};
 use crate::playbook::Library;
 use crate::resolve;
 use crate::sandbox::Bubblewrap;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use std::time::Duration;
 
@@ -119,17 +119,50 @@ pub fn check_sandbox(project: &Project) -> Result<()> {
                 .help("take it out of `read` and `write` under [sandbox]")
         );
     }
-    // git fails if no key fits.
-    let urls = Git::at(&project.root).text(&[
-        "config",
-        "--get-regexp",
-        r"^remote\..*url$",
-        "://[^/@]*:[^/@]*@",
-    ]);
-    ensure!(
-        urls.is_err(),
-        Problem::new("a remote's URL holds a password, which agents could read")
-            .help("take it out with `git remote set-url`, and give it to git's credential helper")
-    );
+    let config = Git::at(&project.root).text(&["config", "--list", "--null"])?;
+    if let Some(key) = config.split('\0').find_map(key_with_login) {
+        bail!(
+            Problem::new(format!(
+                "git's setting `{key}` holds a login, which agents could read"
+            ))
+            .help(
+                "find it with `git config --list --show-origin`, and move it to a credential helper"
+            )
+        );
+    }
     Ok(())
+}
+
+/// Names an entry of git's configuration that holds a login. The name lacks the key's middle,
+/// which may be the secret.
+pub fn key_with_login(entry: &str) -> Option<String> {
+    let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
+    let (section, name) = (key.split('.').next()?, key.rsplit('.').next()?);
+    let in_url = entry.match_indices("://").any(|(at, _)| {
+        let authority = entry[at + 3..]
+            .split(['/', '\n', ' '])
+            .next()
+            .unwrap_or_default();
+        // Over HTTP, a token may stand in the place of the user's name.
+        let is_http = entry[..at]
+            .to_lowercase()
+            .trim_end_matches('s')
+            .ends_with("http");
+        authority
+            .rsplit_once('@')
+            .is_some_and(|(user, _)| is_http || user.contains(':'))
+    });
+    let is_secret = !value.is_empty() && (name == "extraheader" || name.ends_with("token"));
+    let mut passwords = value.split("password=").skip(1);
+    let in_helper = section == "credential"
+        && passwords.any(|it| {
+            !it.trim_start_matches(['"', '\''])
+                .starts_with(['$', '`', '%'])
+        });
+    let middle = if key.matches('.').count() > 1 {
+        ".*."
+    } else {
+        "."
+    };
+    (in_url || is_secret || in_helper).then(|| format!("{section}{middle}{name}"))
 }

@@ -2,7 +2,7 @@
 
 use super::action::Action;
 use super::decide::decide;
-use super::settings::WatchSettings;
+use super::settings::{WatchSettings, key_with_login};
 use super::sight::{IssueSight, PullSight, Sight};
 use super::ticket::{DAY, Job, OpenQuestion, RunFacts, Stage, Ticket};
 use crate::forge::{LabelEvent, Place, Said, SlashCommand};
@@ -63,14 +63,22 @@ impl World {
     }
 
     fn command(&mut self, issue: u64, words: &str) -> String {
+        self.command_at(Place::Issue(issue), words, false)
+    }
+
+    fn command_at(&mut self, place: Place, words: &str, is_edited: bool) -> String {
+        let id = self.id();
         let command = SlashCommand {
-            id: self.id(),
+            id: id.clone(),
             words: words.into(),
             created: self.now,
+            is_edited,
         };
-        self.said(Place::Issue(issue))
-            .push(Said::Command(command.clone()));
-        command.id
+        self.said(place).push(Said::Command(command));
+        if let Place::Pull(number) = place {
+            self.pull(number - PULLS).pull.requests.push(id.clone());
+        }
+        id
     }
 
     fn review(&mut self, issue: u64) {
@@ -394,4 +402,108 @@ fn nothing_starts_while_the_spending_is_unknown() {
         world.now,
     );
     assert!(matches!(actions[..], [(_, Action::Mention(_))]));
+}
+
+#[test]
+fn on_an_idle_pull_request_only_a_bare_stop_is_no_request() {
+    let (mut world, issue) = World::with_pull();
+    let place = Place::Pull(issue + PULLS);
+    world.command_at(place, "stop", true);
+    world.looks(3);
+    assert_eq!(world.starts.len(), 1);
+    world.command_at(place, "stop logging the password", false);
+    world.looks(5);
+    assert!(world.working(issue).is_some());
+    world.command_at(place, "stop, that is wrong", false);
+    world.looks(5);
+    assert!(world.working(issue).is_none());
+    assert_eq!(world.starts.len(), 2);
+}
+
+#[test]
+fn an_edited_command_stops_a_run_but_starts_none() {
+    let mut world = World::default();
+    let issue = world.label();
+    world.looks(2);
+    world.command_at(Place::Issue(issue), "stop", true);
+    world.looks(2);
+    assert!(world.working(issue).is_none());
+    world.command_at(Place::Issue(issue), "retry", true);
+    world.looks(3);
+    assert_eq!((world.starts.len(), world.notes("reminder")), (1, 1));
+}
+
+#[test]
+fn an_unconfirmed_label_stops_nothing_but_a_command_still_does() {
+    let mut world = World::default();
+    let issue = world.label();
+    world.looks(2);
+    let older = world.forge.issues[&issue]
+        .issue
+        .label
+        .clone()
+        .map(|it| LabelEvent {
+            id: "older".into(),
+            at: it.at - DAY,
+            ..it
+        });
+    for label in [older, None] {
+        let seen = &mut world.forge.issues.get_mut(&issue).unwrap().issue;
+        (seen.label, seen.has_unconfirmed_label) = (label, true);
+        world.looks(2);
+        assert!(world.working(issue).is_some());
+    }
+    world.command(issue, "stop");
+    world.look();
+    assert!(world.working(issue).is_none());
+}
+
+#[test]
+fn the_owner_of_a_pull_request_claims_a_new_label_before_any_other_watcher() {
+    let (mut world, issue) = World::with_pull();
+    world.look();
+    let label = &mut world.forge.issues.get_mut(&issue).unwrap().issue.label;
+    *label = Some(LabelEvent {
+        id: "again".into(),
+        name: "flow".into(),
+        at: world.now,
+    });
+    let claim = |tickets: &BTreeMap<u64, Ticket>, minutes| {
+        let now = world.now + SignedDuration::from_mins(minutes);
+        let actions = decide(tickets, &world.forge, &world.settings, true, now);
+        actions.into_iter().find_map(|(_, action)| match action {
+            Action::Claim(claim) => Some(claim.may_start),
+            _ => None,
+        })
+    };
+    assert_eq!(claim(&world.tickets, 0), Some(false));
+    assert_eq!(claim(&BTreeMap::new(), 2), None);
+    assert_eq!(claim(&BTreeMap::new(), 3), Some(true));
+}
+
+#[test]
+fn a_login_is_found_anywhere_in_gits_configuration_and_is_not_named() {
+    for (entry, key) in [
+        (
+            "remote.origin.url\nhttps://SECRET@forge.test/a",
+            Some("remote.*.url"),
+        ),
+        (
+            "url.https://x:SECRET@forge.test/.insteadof\nf:",
+            Some("url.*.insteadof"),
+        ),
+        (
+            "http.extraheader\nAuthorization: SECRET",
+            Some("http.extraheader"),
+        ),
+        (
+            "credential.helper\n!echo password=SECRET",
+            Some("credential.helper"),
+        ),
+        ("credential.helper\n!echo password=$TOKEN", None),
+        ("remote.origin.url\nssh://git@forge.test/a", None),
+        ("remote.origin.url\nhttps://forge.test/a@b", None),
+    ] {
+        assert_eq!(key_with_login(entry).as_deref(), key, "{entry}");
+    }
 }

@@ -174,6 +174,14 @@ impl Ticket {
         self.jobs.iter().any(Job::is_working) || self.jobs.last().is_some_and(Job::is_broken_off)
     }
 
+    /// Whether the comment has been carried out as a command, or given to a follow-up.
+    pub fn has_taken(&self, id: &String) -> bool {
+        let mut causes = self.jobs.iter().flat_map(|job| &job.follow_up);
+        self.heeded.contains(id)
+            || causes.any(|it| it.requests.contains(id))
+            || self.runs().any(|run| run.comments.contains(id))
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &RunFacts> {
         self.jobs.iter().flat_map(|job| &job.run)
     }

@@ -87,6 +87,7 @@ pub fn watch(project: &Project, schedule: Schedule, is_sandboxed: bool) -> Resul
             folder,
             is_dry_run: schedule == Schedule::DryRun,
             mentioned: BTreeSet::new(),
+            has_warned: false,
         };
         if schedule == Schedule::Forever {
             view::tell(printable(&format!(
@@ -126,6 +127,8 @@ struct Watcher<'a> {
     is_dry_run: bool,
     /// Why tickets waited at the last look. That is only said when it is new.
     mentioned: BTreeSet<(u64, String)>,
+    /// Whether the user has been told of runs that the memory lacks.
+    has_warned: bool,
 }
 
 impl Watcher<'_> {
@@ -134,7 +137,16 @@ impl Watcher<'_> {
         for ticket in self.memory.tickets.values_mut() {
             faults.extend(self.runs.observe(ticket).err());
         }
-        let is_spending_known = faults.is_empty();
+        self.runs.observe_unaccounted(&mut self.memory);
+        let unaccounted = self.memory.unaccounted.keys().next_back();
+        if let Some(run) = unaccounted.filter(|_| !std::mem::replace(&mut self.has_warned, true)) {
+            view::tell(progress::warning(&format!(
+                "{} has no record of run {run}, so flow starts nothing until 24 hours after its \
+                 end; if the record is under another XDG_STATE_HOME, use that",
+                self.folder.display()
+            )));
+        }
+        let is_spending_known = faults.is_empty() && self.memory.unaccounted.is_empty();
         let mut sight = self.look.take(&mut self.memory, faults).await?;
         let settings = self.look.settings;
         let due = |memory: &Memory, sight: &Sight| {

@@ -100,6 +100,20 @@ fn three_labelled_issues_end_as_mergeable_pull_requests_through_comments_alone()
         );
     };
 
+    let refusal = || sandbox.run(&["watch", "--dry-run"]).code(2);
+    sandbox.sh("git config url.https://SECRET@forge.test/.insteadOf other:");
+    refusal()
+        .stderr_has("`url.*.insteadof`")
+        .never_says("SECRET");
+    sandbox.sh("git config --remove-section url.https://SECRET@forge.test/");
+    let config = sandbox.read(".flow/config.toml");
+    sandbox.write(
+        ".flow/config.toml",
+        format!("sandbox.read = ['~/.netrc']\n{config}"),
+    );
+    refusal().stderr_has("your login in ~/.netrc");
+    sandbox.write(".flow/config.toml", config);
+
     // Only those with write access can label there, so the stranger has it for a moment.
     gitea.send(
         sandbox,
@@ -222,6 +236,21 @@ fn three_labelled_issues_end_as_mergeable_pull_requests_through_comments_alone()
     sandbox
         .run(&["runs", "--all"])
         .stdout_has("Pull requests: 0 merged, 1 closed, 2 open");
+    // Only this test has costs, and Gitea merges no draft, so flow's note of the state is changed.
+    sandbox.sh("printf merged | tee ../home/.local/state/flow/pull-requests/*");
+    let runs = watched.runs();
+    let its = runs
+        .iter()
+        .filter(|it| it["branch"]["name"] == second["head"]["ref"]);
+    let costs = Vec::from_iter(its.map(|it| it["cost"].as_f64().unwrap()));
+    let cost: f64 = costs.iter().sum();
+    assert!(costs.len() == 2 && cost > 0.0, "{runs:?}");
+    let all = sandbox.run(&["runs", "--all", "--json"]).json();
+    let each = all["pull_requests"]["cost_per_merged"].as_f64().unwrap();
+    assert!((each - cost).abs() < 1e-9, "{all}");
+    sandbox
+        .run(&["runs", "--all"])
+        .stdout_has(" for each merged one");
     sandbox.run(&["clean", "--yes"]).code(0);
     watched.look().never_says("start");
     let said = bodies(gitea, sandbox, 2);

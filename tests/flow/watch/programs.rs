@@ -9,6 +9,7 @@ const AGENT: &str = "env >> $SANDBOX/variables; echo more >> notes; echo 'REPLY 
 const JOB: &str = "steps.approval.gate = 'Go on?'
     steps.work = { needs = 'approval', role = 'worker', prompt = '{{ task }}' }";
 const BRANCH: &str = "flow/issue-4-notes";
+const BOT: &str = "project_5_bot_1a";
 const BEFORE: &str = "2019-01-01T00:00:00Z";
 const LABELLED: &str = "2020-01-01T00:00:00Z";
 const AFTER: &str = "2020-01-02T00:00:00Z";
@@ -37,8 +38,8 @@ struct People<'a> {
     merge: &'a dyn Fn(),
 }
 
-/// Issue 4 is by `eve`, an outsider. `ann` has labelled it, and `eve` has labelled issue 5.
-/// She has edited issue 6 since its label. The pull request's only check is refused over billing.
+/// Issue 4 is by `eve`, an outsider. `ann` has labelled it, and `eve` or a bot has labelled issue 5.
+/// `eve` has edited issue 6 since its label. The pull request's only check is refused over billing.
 fn plays_a_ticket_through(watched: &Watched, server: &Server, people: &People) {
     let sandbox = watched.sandbox;
     let look = || {
@@ -49,16 +50,19 @@ fn plays_a_ticket_through(watched: &Watched, server: &Server, people: &People) {
     say(said(1, "eve", "An early detail", [BEFORE; 2]));
     say(said(2, "eve", "STALE", [BEFORE, AFTER]));
     say(said(3, "eve", "STALE", [AFTER; 2]));
+    say(said(9, BOT, "STALE", [AFTER; 2]));
     say(said(4, "ann", "/flow approve", [AFTER; 2]));
     look()
         .stdout_has("issue 5: wait")
         .stdout_has("issue 6: post the warning");
     look();
     say(said(5, "eve", "/flow approve", [AFTER; 2]));
+    say(said(10, BOT, "/flow approve", [AFTER; 2]));
     say(said(6, "ann", "/flow approve", [LABELLED, AFTER]));
     say(said(7, "ann", "/flow aprove", [AFTER; 2]));
     look()
         .never_says("answer")
+        .stdout_has("post the reminder")
         .stdout_has("post the correction");
     say(said(8, "ann", "/flow approve", [AFTER; 2]));
     look().stdout_has("answer approval with approve");
@@ -94,7 +98,7 @@ fn plays_a_ticket_through(watched: &Watched, server: &Server, people: &People) {
         .run(&["runs", "--all"])
         .stdout_has("1 merged, 0 closed, 0 open");
     let all = server.change(people.comments, |all| all.to_string());
-    assert_eq!(all.matches("flow note").count(), 3, "{all}");
+    assert_eq!(all.matches("flow note").count(), 4, "{all}");
     assert!(all.contains("pull request is merged"), "{all}");
 }
 
@@ -191,6 +195,21 @@ fn gh_takes_a_label_to_a_merged_pull_request_and_an_idle_look_is_cheap() {
             .run(&["watch", "--once", "--no-sandbox"])
             .code(1)
             .stdout_is("");
+        // Without the checks in the list, even a settled pull request is read.
+        let reads = || server.heard(&path("GET commits/abc/check-runs")).len();
+        for _ in 0..2 {
+            let before = reads();
+            server.answer_once(
+                "POST graphql",
+                json!({ "errors": [{ "message": "Not accessible" }] }),
+            );
+            watched.look();
+            assert!(reads() > before);
+        }
+        server.refuse_once(&path("GET pulls/9"), 404, "Not Found", None);
+        let dry = sandbox.run(&["watch", "--dry-run", "--no-sandbox"]);
+        dry.code(0)
+            .stdout_has("would record its pull request as closed");
         server.change(&path("GET pulls/9"), |pull| pull["merged"] = true.into());
     };
     let people = People {
@@ -215,11 +234,12 @@ fn glab_takes_a_label_to_a_merged_pull_request_and_stops_a_run() {
     let path = |request: &str| request.replace(' ', " projects/acme%2Fshop/");
     let repo = |request: &str, answer| server.answer(&path(request), answer);
     server.answer("GET users?username=ann", json!([{ "id": 1 }]));
+    server.answer(&format!("GET users?username={BOT}"), json!([{ "id": 1 }]));
     server.answer("GET users", json!([]));
     repo("GET members/all/1", json!({ "access_level": 30 }));
     let issue = |number: u64| json!({ "iid": number, "title": "Notes", "state": "opened", "author": { "username": "eve" }, "labels": ["flow"], "updated_at": AFTER });
     let labelled = |id: u32, login| json!([{ "id": id, "action": "add", "user": { "username": login }, "label": { "name": "flow" }, "created_at": LABELLED }]);
-    for (number, login) in [(4, "ann"), (5, "eve"), (6, "ann")] {
+    for (number, login) in [(4, "ann"), (5, BOT), (6, "ann")] {
         repo(&format!("GET issues/{number}"), issue(number));
         repo(
             &format!("GET issues/{number}/resource_label_events"),
@@ -229,7 +249,12 @@ fn glab_takes_a_label_to_a_merged_pull_request_and_stops_a_run() {
     }
     let push =
         |request: &str, item| server.change(request, |all| all.as_array_mut().unwrap().push(item));
-    let mut edit = said(1, "eve", "changed the description", [AFTER; 2]);
+    let mut edit = said(
+        1,
+        "eve",
+        "marked the checklist item **a** as completed",
+        [AFTER; 2],
+    );
     edit["system"] = true.into();
     push(&path("GET issues/6/notes"), edit);
     let request = json!({
@@ -300,4 +325,16 @@ fn glab_takes_a_label_to_a_merged_pull_request_and_stops_a_run() {
     server.change(&path("GET issues/4"), |it| it["labels"] = json!([]));
     look().stdout_has("stop its work");
     assert_eq!(sandbox.status()["status"], "stopped");
+
+    // Three issues that cannot be read starve no fourth, and a lost record resets no limit.
+    sandbox.sh("rm $(find .. -name memory.json)");
+    for number in [1, 2, 3, 4] {
+        repo(&format!("GET issues/{number}"), issue(number));
+    }
+    repo("GET issues", json!([1, 2, 3, 4].map(issue)));
+    repo("GET issues/4/notes", json!([]));
+    let first = sandbox.run(&once).code(1).never_says("issue 4");
+    first.stderr_has("has no record of run");
+    let second = sandbox.run(&once).code(1);
+    second.stdout_has("issue 4: wait, since flow cannot tell what it has spent");
 }

@@ -123,6 +123,13 @@ impl Server {
         change(self.site.lock().unwrap().answers.get_mut(request).unwrap())
     }
 
+    /// Answers only the next such request so.
+    pub fn answer_once(&self, request: &str, body: Value) {
+        let mut site = self.site.lock().unwrap();
+        site.interruptions
+            .push((request.into(), Reply::new(200, &body)));
+    }
+
     /// Refuses the next such request. With a `wait`, the refusal is a secondary rate limit.
     pub fn refuse_once(&self, request: &str, status: u16, message: &str, wait: Option<&str>) {
         let mut reply = Reply::refusal(status, message);
