@@ -12,7 +12,7 @@ pub fn page(name: &str) -> String {
     std::fs::read_to_string(root().join(name)).unwrap()
 }
 
-fn pages() -> Vec<PathBuf> {
+pub fn pages() -> Vec<PathBuf> {
     let docs = root()
         .join("docs")
         .read_dir()
@@ -30,6 +30,13 @@ pub fn blocks(page: &str) -> Vec<(String, String)> {
         .captures_iter(page)
         .map(|block| (block[1].into(), block[2].into()))
         .collect()
+}
+
+/// The first fenced block of that page that has `text`.
+pub fn example(name: &str, text: &str) -> String {
+    let mut examples = blocks(&page(name)).into_iter();
+    let (_, example) = examples.find(|(_, block)| block.contains(text)).unwrap();
+    example
 }
 
 #[test]

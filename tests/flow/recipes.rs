@@ -1,11 +1,11 @@
-//! Runs the playbook of docs/recipes.md.
+//! Runs the recipe for upgrades in docs/playbooks.md.
 
-use crate::docs::{blocks, page};
+use crate::docs::example;
 use crate::support::Sandbox;
 use std::path::Path;
 
 fn recipe() -> Sandbox {
-    Sandbox::new().playbook("recipe", &blocks(&page("docs/recipes.md"))[0].1)
+    Sandbox::new().playbook("recipe", &example("docs/playbooks.md", "[steps.upgrade]"))
 }
 
 #[test]

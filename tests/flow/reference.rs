@@ -1,6 +1,6 @@
-//! The manual's tables have each key and flag where a reader looks for it, and none that flow lacks.
+//! The manual has each key where a reader looks for it, and each command. It has nothing that flow lacks.
 
-use crate::docs::page;
+use crate::docs::{page, pages};
 use crate::support::Sandbox;
 use regex::Regex;
 use serde_json::Value;
@@ -21,18 +21,14 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
     ("language", "Criteria", &["playbook.steps.*.accept"]),
     ("language", "Files", &["playbook.steps.*"]),
     ("language", "Fan-out", &["playbook.steps.*"]),
-    (
-        "language",
-        "The judge of a contest",
-        &["playbook.steps.*.pick"],
-    ),
+    ("language", "Contests", &["playbook.steps.*.pick"]),
     ("language", "Inner playbooks", &["playbook.steps.*"]),
     ("language", "Extending", &["playbook.steps.*"]),
     ("language", "Detection", &["playbook.detect"]),
     ("configuration", "Configuration", &["config"]),
     ("configuration", "Project", &["config.project"]),
     ("configuration", "Machine", &["config.machine"]),
-    ("configuration", "Prices", &["config.prices.*"]),
+    ("providers", "Models and prices", &["config.prices.*"]),
     (
         "configuration",
         "Limits",
@@ -59,7 +55,7 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
     ("branches", "The repo's rules", &["config.git"]),
     ("evals", "The case file", &["eval"]),
     ("evals", "A case", &["eval.cases"]),
-    ("packs", "Packs", &["config.packs.*"]),
+    ("playbooks", "Packs", &["config.packs.*"]),
     ("rehearsals", "Rehearsals", &["rehearsal"]),
     (
         "rehearsals",
@@ -72,35 +68,46 @@ const SECTIONS: &[(&str, &str, &[&str])] = &[
 
 /// `key`, `[key]`, `[key.NAME]` or `[[key.NAME]]`
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`\[*([a-z_]+)[^`]*`").unwrap());
+/// An item of a list of keys, such as "- `edit`, `protect`: …". It captures the keys.
+static ITEM: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^- ((?:`[^`]+`(?:, | or )?)+): ").unwrap());
 static COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"`flow ([a-z]+(?: [a-z]+)?)").unwrap());
-static FLAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[`\[ ](--?[a-zA-Z][a-z-]*)").unwrap());
+    LazyLock::new(|| Regex::new(r"`flow ([a-z]+(?: [a-z]+)?)`").unwrap());
+/// A flag by itself in backticks.
+static LONE_FLAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`(--[a-z][a-z-]*)").unwrap());
+/// A use of flow, up to the end of its line, its backticks or its shell command.
+static USE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)(?:^ *|`|run: |&& )flow ([a-z][^`\n&#]*)").unwrap());
 static FLAG_IN_HELP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--?[a-zA-Z][a-z-]*)").unwrap());
+
+/// The flags of other programs that the manual names by themselves.
+const FOREIGN_FLAGS: &[&str] = &[
+    "--bail",
+    "--continue",
+    "--continue-on-collection-errors",
+    "--fail-at-end",
+    "--features",
+    "--max-budget-usd",
+    "--no-fail-fast",
+    "--target-dir",
+    "--verbose",
+];
 
 fn all(pattern: &Regex, text: &str) -> Vec<String> {
     let found = pattern.captures_iter(text);
     found.map(|found| found[1].to_owned()).collect()
 }
 
-/// The rows of the tables whose head starts with `head`, between `heading` and the next one.
-fn rows<'a>(page: &'a str, heading: &str, head: &str) -> Vec<&'a str> {
+/// The items that list keys, between `heading` and the next one.
+fn items<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
     let is_heading = |line: &&str| line.starts_with('#');
-    let mut lines = page
-        .lines()
+    page.lines()
         .skip_while(|line| !is_heading(line) || line.trim_start_matches(['#', ' ']) != heading)
         .skip(1)
-        .take_while(|line| !is_heading(line));
-    let mut rows = Vec::new();
-    while lines.any(|line| line.starts_with(&format!("| {head}"))) {
-        let body = lines.by_ref().skip(1);
-        rows.extend(body.take_while(|line| line.starts_with('|')));
-    }
-    rows
-}
-
-fn first_cell(row: &str) -> &str {
-    row.split(" | ").next().unwrap()
+        .take_while(|line| !is_heading(line))
+        .filter(|line| ITEM.is_match(line))
+        .collect()
 }
 
 fn differences(real: &Names, documented: &Names) -> Vec<String> {
@@ -154,9 +161,9 @@ fn documented_keys(edit: impl Fn(String) -> String) -> Names {
     let mut keys = Names::new();
     for &(name, heading, tables) in SECTIONS {
         let page = edit(page(&format!("docs/{name}.md")));
-        for row in rows(&page, heading, "Key") {
+        for item in items(&page, heading) {
             for &table in tables {
-                let named = all(&KEY, first_cell(row));
+                let named = all(&KEY, &all(&ITEM, item)[0]);
                 keys.entry(table.into()).or_default().extend(named);
             }
         }
@@ -164,13 +171,12 @@ fn documented_keys(edit: impl Fn(String) -> String) -> Names {
     keys
 }
 
-fn real_flags() -> Names {
+/// The help of each command that has no commands inside it.
+fn helps() -> BTreeMap<String, String> {
     let sandbox = Sandbox::new();
-    let help = sandbox.run(&["--help"]).code(0).stdout;
-    let everywhere = all(&FLAG_IN_HELP, &help);
-    let mut flags = Names::new();
     let listed = Regex::new(r"(?m)^  ([a-z]+) ").unwrap();
-    let mut commands = all(&listed, &help);
+    let mut commands = all(&listed, &sandbox.run(&["--help"]).code(0).stdout);
+    let mut helps = BTreeMap::new();
     while let Some(command) = commands.pop() {
         if command.ends_with("help") {
             continue;
@@ -180,59 +186,53 @@ fn real_flags() -> Names {
         let inner = all(&listed, &help);
         commands.extend(inner.iter().map(|name| format!("{command} {name}")));
         if inner.is_empty() {
-            let mut own = all(&FLAG_IN_HELP, &help);
-            own.retain(|flag| !everywhere.contains(flag));
-            flags.insert(command, own.into_iter().collect());
+            helps.insert(command, help);
         }
     }
-    flags
+    helps
 }
 
-const SHARED_FLAGS: &str = "Flags of `run` and `resume`";
-
-fn documented_flags(page: &str) -> Names {
-    let mut flags = Names::new();
-    for row in rows(page, "Commands", "Command") {
-        let [command] = &all(&COMMAND, first_cell(row))[..] else {
-            panic!("a row is for one command: {row}");
-        };
-        flags.insert(command.clone(), all(&FLAG, row).into_iter().collect());
-    }
-    for row in rows(page, SHARED_FLAGS, "Flag") {
-        for (command, flags) in &mut flags {
-            if command == "run" || (command == "resume" && !row.contains("Only for `run`")) {
-                flags.extend(all(&FLAG, first_cell(row)));
-            }
+/// The flags in `text` that the command before them lacks, or that stand alone and no command has.
+fn invented_flags(helps: &BTreeMap<String, String>, text: &str) -> Vec<String> {
+    let has = |help: &str, flag: &str| all(&FLAG_IN_HELP, help).iter().any(|own| own == flag);
+    let mut invented = all(&LONE_FLAG, text);
+    invented.retain(|flag| {
+        !FOREIGN_FLAGS.contains(&flag.as_str()) && !helps.values().any(|help| has(help, flag))
+    });
+    let quoted = Regex::new(r#""[^"]*""#).unwrap();
+    for line in all(&USE, text) {
+        let line = quoted.replace_all(&line, "");
+        for (command, help) in helps {
+            let rest = line
+                .strip_prefix(&format!("{command} "))
+                .unwrap_or_default();
+            let flags = rest.split(' ').filter(|word| word.starts_with("--"));
+            let lacking = flags.filter(|flag| !has(help, flag));
+            invented.extend(lacking.map(|flag| format!("{command} {flag}")));
         }
     }
-    flags
+    invented
 }
 
 #[test]
-fn each_key_is_in_the_table_of_its_section() {
+fn each_key_is_in_the_list_of_its_section() {
     let found = differences(&real_keys(), &documented_keys(|page| page));
     assert!(found.is_empty(), "{found:#?}");
 }
 
 #[test]
-fn each_flag_is_beside_its_command() {
-    let found = differences(&real_flags(), &documented_flags(&page("docs/commands.md")));
-    assert!(found.is_empty(), "{found:#?}");
-}
-
-#[test]
-fn any_row_of_keys_is_missed_and_an_invented_key_is_found() {
+fn any_item_of_keys_is_missed_and_an_invented_key_is_found() {
     let real = real_keys();
     for &(name, heading, _) in SECTIONS {
         let page = page(&format!("docs/{name}.md"));
-        let rows = rows(&page, heading, "Key");
-        assert!(!rows.is_empty(), "{name}: {heading}");
-        for row in rows {
-            let without = documented_keys(|page| page.replace(&format!("{row}\n"), ""));
-            assert!(!differences(&real, &without).is_empty(), "{row}");
+        let items = items(&page, heading);
+        assert!(!items.is_empty(), "{name}: {heading}");
+        for item in items {
+            let without = documented_keys(|page| page.replace(&format!("{item}\n"), ""));
+            assert!(!differences(&real, &without).is_empty(), "{item}");
         }
     }
-    let renamed = documented_keys(|page| page.replace("| `hint` |", "| `tip` |"));
+    let renamed = documented_keys(|page| page.replace("- `hint`:", "- `tip`:"));
     insta::assert_snapshot!(differences(&real, &renamed).join("\n"), @r"
     not in the manual: playbook.steps.* hint
     not in flow: playbook.steps.* tip
@@ -240,17 +240,47 @@ fn any_row_of_keys_is_missed_and_an_invented_key_is_found() {
 }
 
 #[test]
-fn any_row_of_flags_is_missed_and_a_flag_of_another_command_is_found() {
-    let real = real_flags();
-    let page = page("docs/commands.md");
-    let commands = rows(&page, "Commands", "Command");
-    for row in [commands, rows(&page, SHARED_FLAGS, "Flag")].concat() {
-        let without = documented_flags(&page.replace(&format!("{row}\n"), ""));
-        assert!(!differences(&real, &without).is_empty(), "{row}");
+fn each_command_is_named() {
+    let named = BTreeSet::from_iter(all(&COMMAND, &page("docs/commands.md")));
+    assert_eq!(named, helps().into_keys().collect());
+}
+
+#[test]
+fn each_flag_has_help_text() {
+    // The text follows the flag after a gap, or else on the next line.
+    let flag = Regex::new(r"^ {2,6}(?:-\w, )?--?[a-zA-Z]\S*(?: [<\[]\S+)?(.*)").unwrap();
+    let mut checked = 0;
+    for (command, help) in helps() {
+        let lines: Vec<&str> = help.lines().chain([""]).collect();
+        for pair in lines.windows(2) {
+            let Some(found) = flag.captures(pair[0]) else {
+                continue;
+            };
+            let below = pair[1].strip_prefix("        ").unwrap_or_default();
+            let text = format!("{}{below}", &found[1]);
+            assert!(
+                text.trim_start().starts_with(|first| first != '['),
+                "{command}: {}",
+                pair[0]
+            );
+            checked += 1;
+        }
     }
-    let swapped = documented_flags(&page.replace("`--follow`", "`--json`"));
-    insta::assert_snapshot!(differences(&real, &swapped).join("\n"), @r"
-    not in the manual: logs --follow
-    not in flow: logs --json
-    ");
+    assert!(checked > 100, "only {checked} flags were found");
+}
+
+#[test]
+fn each_flag_that_the_manual_names_exists() {
+    let helps = helps();
+    for path in pages() {
+        // The benchmarks name the flags of the programs that they time.
+        if !path.ends_with("benchmarks.md") {
+            let invented = invented_flags(&helps, &std::fs::read_to_string(&path).unwrap());
+            assert!(invented.is_empty(), "{}: {invented:?}", path.display());
+        }
+    }
+    assert_eq!(
+        invented_flags(&helps, "`--fast`, `--pr` and `flow logs --follow --json`"),
+        ["--fast", "logs --json"]
+    );
 }

@@ -1,6 +1,6 @@
 //! What a turn is, how many an agent gets, and what becomes of a reader that runs out.
 
-use crate::docs::{blocks, page};
+use crate::docs::example;
 use crate::support::model::{Hold, Model, Move};
 use crate::support::{Agent, Sandbox};
 use indoc::indoc;
@@ -37,7 +37,7 @@ fn a_reader_gets_60_turns_and_a_writer_200_unless_they_set_a_limit() {
 
 #[test]
 fn the_built_in_playbooks_keep_the_defaults_and_the_recipe_tightens_them() {
-    let recipe = &blocks(&page("docs/recipes.md"))[1].1;
+    let recipe = &example("docs/playbooks.md", "max_turns");
     let sandbox = Sandbox::new().agent("").playbook("tight", recipe);
     let limits = |playbook| {
         let shown = sandbox.run(&["show", playbook]).code(0).normal_stdout();

@@ -13,10 +13,9 @@ macro_rules! pages {
 
 /// Each page's name and text. They are named one by one, to keep the images out of the binary.
 const PAGES: &[(&str, &str)] = pages!(
-    "architecture" "benchmarks" "branches" "checks" "ci" "commands" "configuration" "evals"
-    "forges" "guarantees" "install" "journal" "language" "packs" "playbooks" "proof"
-    "providers" "recipes" "rehearsals" "sandbox" "secrets" "skills" "test-names" "tickets"
-    "tutorial" "watching" "web" "workers" "workspaces"
+    "architecture" "benchmarks" "branches" "checks" "commands" "configuration" "day" "evals"
+    "forges" "guarantees" "install" "journal" "language" "playbooks" "proof" "providers"
+    "rehearsals" "sandbox" "tickets" "tutorial" "web" "workers" "workspaces"
 );
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! The commit message and the pull request that the built-in playbooks write.
 
-use crate::docs::{blocks, page};
+use crate::docs::example;
 use crate::support::{Sandbox, wait_until};
 use indoc::indoc;
 use serde_json::json;
@@ -207,7 +207,7 @@ fn a_description_has_a_teams_table_and_what_its_judges_said() {
 fn the_readmes_commands_take_an_issue_to_a_pull_request() {
     let sandbox = uncommitted().forge(CHECKS);
     sandbox.put_on_forge("issue-412", json!({ "title": "A row is lost" }));
-    let (_, script) = blocks(&page("README.md")).remove(0);
+    let script = example("README.md", "--issue 412");
     let commands: Vec<Vec<&str>> = script
         .lines()
         .filter_map(|line| line.split('#').next()?.strip_prefix("flow "))
@@ -219,10 +219,9 @@ fn the_readmes_commands_take_an_issue_to_a_pull_request() {
     let status = || sandbox.status_so_far();
 
     sandbox.run(start).code(0);
-    wait_until("the gate opens", || status()["waiting"][0] == "approval");
     sandbox
         .run(look)
-        .code(0)
+        .code(3)
         .stdout_has("01-analysis.md says")
         .stdout_has("? approval: Build this plan? [approve, revise, stop]");
     sandbox.run(answer).code(0);

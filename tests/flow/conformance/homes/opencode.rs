@@ -1,6 +1,5 @@
 use super::{DENIED_COMMAND, Home, PROJECTS_SERVER, Trust, UNNAMED_SERVER, USERS_SERVER, server};
 use crate::conformance::{Place, Setup};
-use crate::docs::{blocks, page};
 use crate::support::model::Move;
 use crate::support::{Agent, Sandbox};
 use indoc::{formatdoc, indoc};
@@ -260,7 +259,5 @@ fn the_manuals_local_model_works() {
 
 /// The one in docs/providers.md that has `text`.
 fn example(text: &str) -> String {
-    let mut examples = blocks(&page("docs/providers.md")).into_iter();
-    let (_, example) = examples.find(|(_, block)| block.contains(text)).unwrap();
-    example
+    crate::docs::example("docs/providers.md", text)
 }
