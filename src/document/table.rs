@@ -26,6 +26,7 @@ pub struct List<T>(pub Vec<Located<T>>);
 pub struct Named<T>(pub IndexMap<String, Located<T>>);
 
 /// Declares a table's keys once, for reading it, for refusing unknown keys and for its JSON Schema.
+/// serde is not used for this, since it would stop at the first mistake.
 macro_rules! table {
     ($(#[doc = $about:literal])* $name:ident { $($(#[doc = $doc:literal])+ $key:ident: $type:ty,)+ }) => {
         $(#[doc = $about])*

@@ -1,4 +1,4 @@
-//! The table of promises in docs/workers.md.
+//! The promises under "When something fails" in docs/workers.md.
 
 use super::fleet::{Fleet, ONE_WRITER, RUN, Worker};
 use super::liar::Liar;
