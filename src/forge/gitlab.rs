@@ -117,7 +117,7 @@ impl GitLab {
 
     pub async fn comments(&self, number: u64) -> Result<Vec<ForgeComment>> {
         let path = self.request(number);
-        let head = self.api.get(&path).await?["sha"].take();
+        let head = self.api.get(&path).await?["sha"].clone();
         let mut comments = Vec::new();
         for discussion in self.api.list(&format!("{path}/discussions")).await? {
             let thread =

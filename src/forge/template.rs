@@ -1,7 +1,7 @@
 //! Finds a repo's template for the description of a pull request.
 
 use crate::git::{Git, fields};
-use crate::text::printable;
+use crate::text::{printable, with_unix_line_ends};
 use anyhow::Result;
 use std::path::Path;
 
@@ -41,9 +41,9 @@ pub fn pull_request_template(root: &Path, commit: &str) -> Result<Option<String>
     let Some(blob) = FOLDERS.into_iter().find_map(find) else {
         return Ok(None);
     };
-    let text = printable(&String::from_utf8_lossy(
-        &git.bytes(&["cat-file", "blob", blob])?,
-    ));
+    let bytes = git.bytes(&["cat-file", "blob", blob])?;
+    let text = with_unix_line_ends(&String::from_utf8_lossy(&bytes));
+    let text = printable(text.trim_start_matches('\u{feff}'));
     let text = text[..text.floor_char_boundary(MAX_LENGTH)].trim();
     Ok((!text.is_empty()).then(|| text.into()))
 }

@@ -11,6 +11,10 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// The login of an address that is written inside another, as a mirror may name its source.
+static INNER_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(https?\\?://)[^/\s]*@").expect("the pattern is valid"));
+
 /// This stands in for a token in an address's path. Without the whole address, a manager would turn
 /// to the public registry.
 const HIDDEN_PART: &str = "hidden-by-flow";
@@ -47,6 +51,7 @@ impl Sieve {
             return None;
         }
         let without_login = ADDRESS.replace_all(value, "$1$2");
+        let without_login = INNER_LOGIN.replace_all(&without_login, "$1");
         if without_login != value && role != Role::Proxy {
             self.note(Role::Login, value);
         }

@@ -36,14 +36,14 @@ fn the_writer_fills_in_the_template_and_an_earlier_releases_part_is_replaced() {
         ))
         .file(
             ".github/PULL_REQUEST_TEMPLATE.md",
-            "## Why <!-- Say why -->\n",
+            "\u{feff}## Why <!-- Say why -->\r## How\r\n",
         )
         .forge("");
     sandbox.run(&["run", "job", "Add a note", "--pr"]).code(0);
     assert!(
         sandbox
             .read("../work.1.brief")
-            .contains("    ## Why <!-- Say why -->")
+            .contains("    ## Why <!-- Say why -->\n    ## How\n")
     );
     let body = || sandbox.pull_requests("project").remove(0).body;
     let first = body();
