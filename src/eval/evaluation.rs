@@ -133,7 +133,7 @@ impl<'a> Evaluation<'a> {
         let mut warnings = results.warnings.clone();
         if outdated > 0 {
             warnings.push(format!(
-                "{} will not be used, since the case, the playbook, its flags or the configuration has changed",
+                "{} will not be used, since the case, the playbook, a template, a flag or the configuration has changed",
                 count(outdated, "earlier result")
             ));
         }

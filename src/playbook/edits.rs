@@ -1,6 +1,6 @@
 //! How a playbook has been edited since a run kept its copy.
 
-use super::{Library, merged};
+use super::{Library, Origin, merged};
 use crate::document::{Diagnostics, Value};
 use crate::model::Source;
 use serde_json::{Map, Value as Json};
@@ -10,7 +10,7 @@ use std::rc::Rc;
 #[derive(Default)]
 pub struct Edits {
     /// The steps that the edits would change, or else all steps that have no needs. The list is
-    /// empty if nothing was edited.
+    /// empty if nothing was edited, also if an upgrade has changed the built-in files.
     pub steps: Vec<String>,
     /// The inputs' defaults before the edits. An input with such a value was not given by the user.
     pub former_defaults: Map<String, Json>,
@@ -53,8 +53,13 @@ impl Edits {
                 former_defaults.insert(name.clone(), default.to_json());
             }
         }
+        let is_built_in = |path: &PathBuf| matches!(kept.origin(path), Origin::BuiltIn);
         Self {
-            steps: if changed.is_empty() { first } else { changed },
+            steps: match changed.is_empty() {
+                _ if edited.iter().all(is_built_in) => Vec::new(),
+                true => first,
+                false => changed,
+            },
             former_defaults,
         }
     }
