@@ -39,3 +39,5 @@ pub(crate) use step_changes::StepChanges;
 pub use tree_operations::TreeOperations;
 pub use trees::{Workspaces, close_group, measure_leftover};
 pub(crate) use workspace::{CommandRunner, Workspace};
+#[cfg(any(test, feature = "fuzz"))]
+pub use {dependencies::fuzz_python, proof::fuzz::declarations as fuzz_declarations};

@@ -28,6 +28,9 @@ pub struct Api {
     dir: PathBuf,
     launcher: Launcher,
     writes: Cell<u32>,
+    /// The fuzzer's lines of the form `PART => OUTPUT`. With them, no program is started.
+    #[cfg(any(test, feature = "fuzz"))]
+    pub answers: Option<String>,
 }
 
 impl Api {
@@ -38,6 +41,8 @@ impl Api {
             dir: dir.into(),
             launcher: launcher.clone(),
             writes: Cell::new(0),
+            #[cfg(any(test, feature = "fuzz"))]
+            answers: None,
         }
     }
 
@@ -108,6 +113,10 @@ impl Api {
     }
 
     pub async fn download(&self, path: &str, file: &Path) -> Result<()> {
+        #[cfg(any(test, feature = "fuzz"))]
+        if let Some(ended) = self.answer(path, "") {
+            return Ok(std::fs::write(file, ended.out)?);
+        }
         let what = self.what(path);
         let with = async |flags: &[&str]| {
             call::download(&self.launcher, &what, self.job_for(path, flags), file).await
@@ -143,9 +152,7 @@ impl Api {
         let what = self.what(path);
         let mut tries = 0;
         loop {
-            let job = self.job_for(path, flags);
-            let Ended { exit, out, err } =
-                call::run(&self.launcher, &what, job, input.as_bytes()).await?;
+            let Ended { exit, out, err } = self.call(path, flags, &input).await?;
             let response = Response::parse(&out);
             let status = response.status;
             if exit == Exit::Code(0) && status < 300 {
@@ -167,6 +174,32 @@ impl Api {
             self.pause(wait).await;
             tries += 1;
         }
+    }
+
+    async fn call(&self, path: &str, flags: &[&str], input: &str) -> Result<Ended> {
+        #[cfg(any(test, feature = "fuzz"))]
+        if let Some(ended) = self.answer(path, input) {
+            return Ok(ended);
+        }
+        let job = self.job_for(path, flags);
+        call::run(&self.launcher, &self.what(path), job, input.as_bytes()).await
+    }
+
+    /// Gives the first of the `answers` whose part is in the request. A tab stands for a line's end.
+    #[cfg(any(test, feature = "fuzz"))]
+    fn answer(&self, path: &str, input: &str) -> Option<Ended> {
+        let request = format!("{path} {input}");
+        let lines = self.answers.as_ref()?.lines();
+        let mut answers = lines.filter_map(|line| line.split_once(" => "));
+        let found = answers.find(|(part, _)| request.contains(part));
+        Some(Ended {
+            exit: Exit::Code(0),
+            out: found
+                .map_or("[]", |(_, out)| out)
+                .replace('\t', "\n")
+                .into(),
+            err: Vec::new(),
+        })
     }
 
     async fn pause(&self, time: Duration) {

@@ -27,10 +27,10 @@ const CLOSES: &str =
 
 pub struct Forge {
     pub(super) backend: Backend,
-    address: Address,
-    settings: ForgeSettings,
-    root: PathBuf,
-    launcher: Launcher,
+    pub(super) address: Address,
+    pub(super) settings: ForgeSettings,
+    pub(super) root: PathBuf,
+    pub(super) launcher: Launcher,
 }
 
 /// Calls a method that every backend has.

@@ -1,22 +1,81 @@
 //! Gives each reader of a forge's text the same text, with no process.
 
 use super::address::Address;
+use super::api::{Api, CURL, GH, GLAB};
+use super::backend::Backend;
 use super::check::FailedCheck;
 use super::commands::PrintedIssue;
 use super::description::with_part;
 use super::markdown::harmless;
 use super::quote::NOTICE;
 use super::response::Response;
-use super::{Issue, Reference, Review, call};
+use super::{Forge, ForgeSettings, Issue, Origin, Proposal, Reference, Review, Tracker, call};
+use super::{gitea::Gitea, github::GitHub, gitlab::GitLab};
+use super::{publishable, rendered, without_effects};
+use crate::process::{Launcher, Pool};
+use anyhow::Result;
+use std::rc::Rc;
 
 pub fn read(text: &str) {
     text.lines().for_each(address);
     issue(text);
     Response::parse(text.as_bytes()).wait(0);
     assert!(harmless(text).lines().all(|line| line.starts_with('>')));
+    for origin in [Origin::Forge, Origin::Agent, Origin::Template] {
+        rendered(&without_effects(&publishable(text, origin), "#1"));
+    }
     review(text);
     let (old, own) = text.split_once("\n===\n").unwrap_or((text, text));
     description(old, own);
+}
+
+/// Has each backend read an issue, a pull request and their logs from the [`Api::answers`].
+pub fn api(answers: &str) {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_time().build().unwrap();
+    for program in [GH, GLAB, CURL] {
+        _ = runtime.block_on(read_all(program, answers));
+    }
+}
+
+async fn read_all(program: &'static str, answers: &str) -> Result<()> {
+    // Without its `Cancel`, the launcher waits out no rate limit.
+    let (launcher, _) = Launcher::new(Rc::new(Pool::new("fuzz".into())));
+    let mut api = Api::new(program, "a.test", "/nonexistent".as_ref(), &launcher);
+    api.answers = Some(answers.into());
+    let forge = Forge {
+        backend: match program {
+            GH => Backend::GitHub(GitHub::connect(api, "a/b", "a/b").await?),
+            GLAB => Backend::GitLab(GitLab::connect(api, "a/b", "a/b").await?),
+            _ => Backend::Gitea(Gitea::connect(api, "a/b", "a/b", None).await?),
+        },
+        address: Address::default(),
+        settings: ForgeSettings {
+            is_gitea: program == CURL,
+            replies: true,
+            commands: Default::default(),
+        },
+        root: "/nonexistent".into(),
+        launcher,
+    };
+    let labels = ["flow".to_owned()];
+    let tracker = Tracker::new(&forge, &labels)?;
+    _ = tracker.overview(&[2]).await;
+    _ = tracker.issue(1).await;
+    _ = tracker.pull(2).await;
+    _ = forge
+        .propose("run", &Proposal::default(), &mut Vec::new())
+        .await;
+    if let Ok(issue) = forge.issue(&"1".parse()?).await {
+        issue.task(None).iter().for_each(|task| assert_quoted(task));
+    }
+    let mut review = forge.pull_request(&"2".parse()?).await?;
+    forge
+        .read_requests(&mut review, &Default::default(), None)
+        .await?;
+    review.items();
+    assert_quoted(&review.task(None, true)?);
+    Ok(())
 }
 
 /// What goes into a request holds no login, and cannot leave the project's path.

@@ -2,10 +2,13 @@
 
 use crate::model;
 use crate::provider;
+use crate::secrets::Secrets;
 
 pub fn answer(text: &str) {
     provider::fuzz::fault(text);
     model::declared_failure(text);
+    model::ItemReply::all_in(text).for_each(drop);
+    secrets(text);
     if let Some(message) = model::proposed_message(text) {
         // git takes all that comes before the first empty line for the subject.
         assert!(
@@ -19,6 +22,13 @@ pub fn answer(text: &str) {
     if let Ok(data) = model::extract_json(text) {
         tasks(&data["tasks"]);
     }
+}
+
+/// The text is also a file of the user's that may hold secrets.
+fn secrets(text: &str) {
+    let mut secrets = Secrets::of_environment();
+    secrets.add_file(".env", text);
+    secrets.mask(text);
 }
 
 /// No task of a sound list may edit outside the repo.

@@ -11,25 +11,33 @@ mod project;
 mod test_files;
 mod test_results;
 
-use crate::{forge, provider, sandbox, web};
+use crate::{attempt, forge, provider, sandbox, team_tools, watch, web};
 
 pub type Target = fn(&str);
 
 /// Each has its inputs in the folder of its name in fuzz/inputs/.
-pub const TARGETS: [(&str, Target); 13] = [
+pub const TARGETS: &[(&str, Target)] = &[
     ("agents", agents),
     ("answer", answer::answer),
+    ("api", forge::fuzz::api),
     ("cases", language::cases),
     ("command", language::command),
+    ("diff", test_files::diff),
     ("forge", forge::fuzz::read),
     ("journal", journal::journal),
+    ("mcp", team_tools::fuzz::mcp),
+    ("mirrors", sandbox::fuzz::mirrors),
     ("page", page::page),
     ("playbook", language::playbook),
     ("project", project::project),
+    ("python", attempt::fuzz_python),
     ("request", request),
     ("split", test_files::split),
     ("stream", provider::fuzz::stream),
     ("tests", test_results::test_results),
+    ("watch", watch::fuzz::memory),
+    #[cfg(feature = "temporal")]
+    ("worker", crate::remote::fuzz::worker),
 ];
 
 fn agents(text: &str) {

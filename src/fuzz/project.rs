@@ -3,6 +3,8 @@
 use super::files::unpack;
 use crate::config::{self, Config, ConfigEditor, Neighbour, Project};
 use crate::model::{Sandbox, covers_host};
+use crate::playbook::Library;
+use crate::watch::WatchSettings;
 
 /// The project is in `project/`, and the user's configuration in `user/`.
 pub fn project(text: &str) {
@@ -19,6 +21,9 @@ pub fn project(text: &str) {
     if let Ok(config) = Config::load(&project) {
         config::declare(&config.providers).for_each(drop);
         _ = Neighbour::unregistered(&project, &config);
+        if let Ok(library) = Library::new(&project) {
+            WatchSettings::check(&config, &library, &mut Default::default());
+        }
         check_urls(&project, &config);
         edit(&project);
     }

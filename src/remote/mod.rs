@@ -6,6 +6,8 @@
 
 mod client;
 mod follow;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod inputs;
 mod interface;
 mod messages;

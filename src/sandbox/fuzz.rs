@@ -1,5 +1,6 @@
 //! Reads a request as the proxy does, with no connection.
 
+pub use super::packages::fuzz::mirrors;
 use super::proxy::{destination, for_server};
 use crate::model::covers_host;
 

@@ -27,16 +27,19 @@ pub fn serve(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         step: step.to_string_lossy().into_owned(),
     };
     for line in io::stdin().lock().split(b'\n') {
-        let response = match serde_json::from_slice(&line?) {
-            Ok(Json::Array(batch)) => answer_batch(&member, batch),
-            Ok(message) => answer(&member, message).unwrap_or_default(),
-            Err(_) => None,
-        };
-        if let Some(response) = response {
-            io::stdout().write_all(json_rpc::line(response).as_bytes())?;
+        if let Some(response) = answer_line(&member, &line?) {
+            io::stdout().write_all(response.as_bytes())?;
         }
     }
     Ok(())
+}
+
+pub(super) fn answer_line(member: &Member, line: &[u8]) -> Option<String> {
+    let response = match serde_json::from_slice(line).ok()? {
+        Json::Array(batch) => answer_batch(member, batch),
+        message => answer(member, message).unwrap_or_default(),
+    };
+    response.map(json_rpc::line)
 }
 
 /// A server of version 2025-03-26 must take batches. One of only notifications gets no answer.

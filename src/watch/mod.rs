@@ -6,6 +6,8 @@ mod allowance;
 mod conversation;
 mod decide;
 mod follow_up;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod look;
 mod memory;
 mod notes;

@@ -11,4 +11,6 @@ pub use install::{
 };
 pub use python::python;
 pub use status::{changed_manifests, install_status, is_known_to_be_installed};
+#[cfg(any(test, feature = "fuzz"))]
+pub use undeclared::fuzz::python as fuzz_python;
 pub use undeclared::{note_shared_packages, undeclared_packages};

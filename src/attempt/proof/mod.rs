@@ -7,6 +7,8 @@ mod change;
 mod earlier_tests;
 mod exceptions;
 mod findings;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod names;
 mod new_tests;
 mod trials;

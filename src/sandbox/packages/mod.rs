@@ -2,6 +2,8 @@
 //! logins in them.
 
 mod formats;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod managers;
 mod obstacles;
 mod settings;

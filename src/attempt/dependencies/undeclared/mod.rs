@@ -3,6 +3,8 @@
 //! machine, and on no other.
 
 mod distribution;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod imports;
 mod requirement;
 mod undeclared;
