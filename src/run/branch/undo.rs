@@ -114,7 +114,12 @@ fn plan(
             .as_ref()
             .or(branch.known.pushing.as_ref())
         {
-            Some(commit) => Err(refusal(&branch, "has been pushed", commit)),
+            Some(_) => Err(refusal(
+                &branch,
+                "has been pushed",
+                name,
+                &branch.known.commits,
+            )),
             None => Ok(None),
         };
     }
@@ -156,7 +161,7 @@ fn plan(
             true => "is no longer at the tip",
             false => "has been rebased or amended",
         };
-        return Err(refusal(&branch, cause, left));
+        return Err(refusal(&branch, cause, name, &branch.held_by(&from)?));
     }
     branch.branches.refuse_checked_out(name).map_err(Failed)?;
     // A run whose base was pruned has built on the commit that took its place.
@@ -186,12 +191,9 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
     let targets = branch.merge_targets()?;
     for commit in known.commits.iter().rev() {
         for (target, tip) in &targets {
-            if let Some(merged) = branch.find(commit, tip)? {
-                return Err(refusal(
-                    branch,
-                    &format!("has been merged into {target}"),
-                    &merged,
-                ));
+            if branch.find(commit, tip)?.is_some() {
+                let cause = format!("has been merged into {target}");
+                return Err(refusal(branch, &cause, target, &branch.held_by(tip)?));
             }
         }
         // After a crash, the remote-tracking branches may lag behind the journal.
@@ -200,26 +202,24 @@ fn refuse_delivered(branch: &RunBranch) -> Result<()> {
             is_pushed |= sent == commit || branches.holds(sent, commit)?;
         }
         if is_pushed {
-            let tip = branches.tip(name)?;
-            let now = tip
-                .map(|tip| branch.find(commit, &tip))
-                .transpose()?
-                .flatten();
-            return Err(refusal(
-                branch,
-                "has been pushed",
-                now.as_ref().unwrap_or(commit),
-            ));
+            let held = branches.tip(name)?.map(|tip| branch.held_by(&tip));
+            let held = held.transpose()?.filter(|held| !held.is_empty());
+            let commits = held.as_ref().unwrap_or(&known.commits);
+            return Err(refusal(branch, "has been pushed", name, commits));
         }
     }
     Ok(())
 }
 
-fn refusal(branch: &RunBranch, cause: &str, commit: &str) -> anyhow::Error {
+/// `commits` are the run's as the branch `place` has them, the oldest first.
+fn refusal(branch: &RunBranch, cause: &str, place: &str, commits: &[String]) -> anyhow::Error {
     // Reverting a merge would take out other people's changes, and leave the run's.
-    let advice = match branch.branches.commit(&format!("{commit}^2")) {
-        Ok(Some(_)) => "it is a merge, so take out by hand what `flow diff` shows".into(),
-        _ => format!("use `git revert {commit}`"),
+    let is_merge =
+        |commit: &String| matches!(branch.branches.commit(&format!("{commit}^2")), Ok(Some(_)));
+    let newest_first: Vec<&str> = commits.iter().rev().map(String::as_str).collect();
+    let advice = match commits.iter().any(is_merge) {
+        true => "the run has made a merge, so take out by hand what `flow diff` shows".into(),
+        false => format!("use `git revert {}` on {place}", newest_first.join(" ")),
     };
     let name = branch.name;
     Failed(anyhow!(

@@ -118,16 +118,39 @@ fn undo_refuses_a_rewritten_commit_and_names_the_one_to_revert() {
         let sandbox = counting("");
         sandbox.run(&RUN).code(0);
         sandbox.sh(&history);
-        let advice = format!(
-            "rebased or amended; use `git revert {}`",
-            sandbox.sh("git rev-parse flow/work").trim()
-        );
-        sandbox.run(&["undo"]).code(1).stderr_has(&advice);
+        let advice = |commits: &str| {
+            let commits = sandbox.sh(&format!("git rev-parse {commits} | xargs"));
+            format!(
+                "rebased or amended; use `git revert {}` on flow/work",
+                commits.trim()
+            )
+        };
+        sandbox
+            .run(&["undo"])
+            .code(1)
+            .stderr_has(&advice("flow/work"));
         // Taking only the follow-up off would leave the first change there.
         sandbox.run(&FOLLOW_UP).code(0);
-        sandbox.run(&["undo"]).code(1).stderr_has(&advice);
+        sandbox
+            .run(&["undo"])
+            .code(1)
+            .stderr_has(&advice("flow/work flow/work^"));
         assert_eq!(sandbox.sh("git show flow/work:a"), "old\nmore\nmore\n");
     }
+}
+
+#[test]
+fn the_advice_for_pushed_work_takes_all_of_it_back() {
+    let sandbox = counting("");
+    sandbox.run(&["run", "job", "Work", "--pr"]).code(0);
+    sandbox.run(&FOLLOW_UP).code(0);
+    let commits = sandbox.sh("git rev-list main..origin/flow/work | xargs");
+    let revert = format!("git revert {}", commits.trim());
+    let advice = format!("has been pushed; use `{revert}` on flow/work");
+    sandbox.run(&["undo"]).code(1).stderr_has(&advice);
+    sandbox.sh(&format!(
+        "git checkout -q flow/work; {revert} --no-edit; git diff --quiet main"
+    ));
 }
 
 #[test]
