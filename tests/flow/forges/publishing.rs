@@ -264,3 +264,10 @@ fn the_description_gives_the_cost_and_the_machines_list_gives_the_pull_request()
         .stdout_has("flow/add-a-note")
         .stdout_has("https://forge.test/project/pulls/71");
 }
+
+#[test]
+fn doctor_says_whether_the_forge_can_be_reached() {
+    project().forge("").run(&["doctor"]).says("✓ forge");
+    let unknown = project().origin().run(&["doctor"]);
+    unknown.says("- forge").says("[forge]");
+}

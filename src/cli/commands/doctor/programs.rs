@@ -1,18 +1,22 @@
-//! Examines the programs that flow starts: git, tmux and the agent programs.
+//! Examines the programs that flow starts: git, tmux, the agent programs and the forge's.
 
 use super::finding::Finding;
 use crate::config::{Config, Project, declare};
-use crate::git::check_git_version;
+use crate::forge::{Forge, Remotes};
+use crate::git::{Git, check_git_version};
 use crate::process::{Launcher, Pool};
 use crate::provider::{Registry, version};
 use crate::resolve;
-use crate::run::{check_in_sandbox, check_own_sandbox, is_users_program};
+use crate::run::{check_in_sandbox, check_own_sandbox, forge_settings, is_users_program};
 use crate::sandbox::Bubblewrap;
 use crate::view::words;
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
+
+const FORGE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn examine(project: &Project, config: &Config) -> Result<Vec<Finding>> {
     let (launcher, _never_cancelled) = Launcher::new(Rc::new(Pool::new("doctor".into())));
@@ -23,8 +27,23 @@ pub async fn examine(project: &Project, config: &Config) -> Result<Vec<Finding>>
         Finding::of("git", git, true),
         Finding::of("tmux", tmux, false),
     ];
-    findings.extend(providers(&launcher, project, config).await);
+    let (providers, forge) = tokio::join!(
+        providers(&launcher, project, config),
+        forge(&launcher, project, config)
+    );
+    findings.extend(providers.into_iter().chain(forge));
     Ok(findings)
+}
+
+/// Gives `None` for a project without a remote.
+async fn forge(launcher: &Launcher, project: &Project, config: &Config) -> Option<Finding> {
+    let remotes = Remotes::of_checkout(&Git::at(&project.root)).ok()?;
+    let forge = Forge::of(&project.root, &remotes, forge_settings(config), launcher);
+    let found = match tokio::time::timeout(FORGE_PATIENCE, forge).await {
+        Ok(found) => found.map(|_| format!("that of `{}`, for --issue and --pr", remotes.target)),
+        Err(_) => Err(anyhow!("that of `{}` does not answer", remotes.target)),
+    };
+    Some(Finding::of("forge", found, false))
 }
 
 async fn tool(launcher: &Launcher, name: &str, flag: &str, purpose: &str) -> Result<String> {
