@@ -216,9 +216,11 @@ pub async fn has_verdict(
     if may_install && dependencies::is_install_due_in_checkout(&attempt).await? {
         return Ok(false);
     }
+    let Some(files) = checks::checked_files(&attempt, &runner).await? else {
+        return Ok(false);
+    };
     let changes = StepChanges::new(request);
-    Ok(checks::has_verdict(&attempt, &runner).await?
-        && !accept::is_proof_stale(&attempt, &runner, &changes).await?)
+    Ok(!accept::is_proof_stale(&attempt, &runner, &changes, &files).await?)
 }
 
 /// Does the step's own work. `Passed` only means that the work ended: no criterion has run yet.

@@ -5,6 +5,8 @@ use crate::text::printable;
 
 /// In bytes. GitHub takes 65,536 characters.
 const MAX_LENGTH: usize = 65_000;
+/// A run's caveat is a part of its own, with this after the run's id.
+const CAVEAT: &str = " caveat";
 const CUT: &str = "\n\n…\n\n";
 
 /// What stands around a run's part.
@@ -64,6 +66,34 @@ pub fn with_part(old: &str, run: &str, text: &str, has_commands: bool) -> String
         text = without_commands(&before, &text);
     }
     format!("{before}{text}\n\n{end}{after}")
+}
+
+/// Puts `caveat` above the parts of earlier runs, since what those claim was about other files.
+/// It takes the place of the run's earlier caveat, which `None` removes.
+pub fn with_caveat(old: &str, run: &str, caveat: Option<&str>, has_commands: bool) -> String {
+    let id = format!("{run}{CAVEAT}");
+    let rest = match MARKERS.around(old, &id) {
+        Some((before, after)) => before + after.trim_start_matches(['\r', '\n']),
+        None => old.to_owned(),
+    };
+    let own_part = rest.find(&MARKERS.start(run)).unwrap_or(rest.len());
+    let is_caveat = |at: &usize| {
+        let marker = rest[*at..].lines().next().unwrap_or_default();
+        marker.ends_with(&format!("{CAVEAT}{}", MARKERS.after_run))
+    };
+    let mut parts = rest[..own_part]
+        .match_indices(MARKERS.before_run)
+        .map(|(at, _)| at);
+    let first = parts.find(|at| !is_caveat(at));
+    match first.zip(caveat) {
+        Some((at, caveat)) if rest.len() + 2000 < MAX_LENGTH => {
+            let (before, after) = rest.split_at(at);
+            let blank = format!("{before}{}{}\n\n{after}", MARKERS.start(&id), MARKERS.end);
+            let caveat = format!("A later run has added to this branch. {caveat}");
+            with_part(&blank, &id, &caveat, has_commands)
+        }
+        _ => rest,
+    }
 }
 
 /// Escapes the start of a comment, and spoils flow's own markers.

@@ -257,7 +257,9 @@ impl Forge {
         let opened = match self.find(&proposal.branch).await? {
             Some(opened) => {
                 let old = opened.body.as_deref().unwrap_or_default();
-                let new = description::with_part(old, run, &proposal.body, has_commands);
+                let caveat = proposal.caveat.as_deref();
+                let new = description::with_caveat(old, run, caveat, has_commands);
+                let new = description::with_part(&new, run, &proposal.body, has_commands);
                 if new != old {
                     let updated = ask!(self, update(opened.number, &new));
                     updated.context("cannot update the pull request")?;

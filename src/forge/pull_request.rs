@@ -23,6 +23,8 @@ pub struct Proposal {
     pub base: String,
     pub title: String,
     pub body: String,
+    /// What must be read before the claims of earlier runs, if the description has any.
+    pub caveat: Option<String>,
 }
 
 impl Proposal {

@@ -16,6 +16,7 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 const SUBJECT: usize = 72;
+const NO_PROOF: &str = "Unproven: no step has proved the change.";
 
 /// Matches flow's cache folder on any machine. The run does not know where a worker has its own, so
 /// that is recognized by the names that flow gives to the folders in it.
@@ -117,12 +118,22 @@ pub fn with_proof(resolver: Resolver, repo: &RepoId, secrets: &Secrets, body: &s
     let mask = |text: &str| without_local_paths(resolver, &secrets.mask(text));
     let mut lines = proof_lines(proof.as_ref(), &edited, &mask);
     if proof.is_none() && (resolver.definition.test_rules.is_some() || poses_as_proof(&body)) {
-        lines.insert(0, "Unproven: no step has proved the change.".into());
+        lines.insert(0, NO_PROOF.into());
     }
     match lines.is_empty() {
         true => body,
         false => format!("{}\n\n---\n\n{}", lines.join("\n"), body.trim()),
     }
+}
+
+/// Gives the run's proof, unless that leaves whatever earlier runs have proved on the branch standing.
+pub fn proof_caveat(resolver: Resolver, repo: &RepoId, secrets: &Secrets) -> Option<String> {
+    let Some(proof) = proof_to_tell(resolver.state, repo, None) else {
+        return Some(NO_PROOF.into());
+    };
+    let mask = |text: &str| without_local_paths(resolver, &secrets.mask(text));
+    let is_sound = proof.result != ProofResult::Unproven && proof.changed_tests.is_empty();
+    (!is_sound).then(|| proof_lines(Some(&proof), &[], &mask).join("\n"))
 }
 
 /// Gathers what the user or the repo has written for a description: the templates, the inputs, and

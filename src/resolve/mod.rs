@@ -18,7 +18,8 @@ mod workers;
 pub use blueprint::{blueprint, notes};
 pub use definition::{Definition, sandbox};
 pub use delivery::{
-    commit_message, for_comment, merge_message, pull_request_body, review_replies, with_proof,
+    commit_message, for_comment, merge_message, proof_caveat, pull_request_body, review_replies,
+    with_proof,
 };
 pub use names::context::summary;
 pub use names::diff::diff_file;

@@ -42,6 +42,8 @@ pub struct EditedFile {
     pub is_removed: bool,
     /// Whether it is as before except for new tests, so that the earlier ones run as they were written.
     pub only_adds_tests: bool,
+    /// Whether it is as before except for imports that none of its tests uses.
+    pub only_adds_imports: bool,
     /// Whether something has changed that any test may use, such as a helper or a snapshot.
     pub has_shared_change: bool,
     /// Whether it skips more than before, outside of any one test.
@@ -196,16 +198,24 @@ impl EditedFile {
     fn of(text: &TestText, outlines: Option<&[Outline; 2]>) -> Self {
         let is_removed = text.change.after.is_none();
         let has_shared_change = outlines.is_none_or(|[old, new]| old.shared != new.shared);
-        let keeps_imports = match (outlines, &text.texts) {
-            (Some([old, new]), Some([old_text, _])) => only_adds_imports(old, new, old_text),
-            _ => false,
-        };
+        let (mut only_adds_tests, mut only_adds_imports) = (false, false);
+        if let (Some([old, new]), Some([old_text, _])) = (outlines, &text.texts)
+            && !has_shared_change
+            && !is_removed
+        {
+            only_adds_tests = keeps_imports(old, new, old_text);
+            let is_same = |(old, new): (&Block, &Block)| old.lines == new.lines;
+            only_adds_imports = new.blocks.len() == old.blocks.len()
+                && old.blocks.iter().zip(&new.blocks).all(is_same)
+                && has_only_idle_imports_more(old, new);
+        }
         Self {
             path: text.change.path.clone(),
             part: text.part,
             is_new: text.change.before.is_none(),
             is_removed,
-            only_adds_tests: keeps_imports && !has_shared_change && !is_removed,
+            only_adds_tests,
+            only_adds_imports,
             has_shared_change,
             skips_more: text.change.before.is_some()
                 && outlines.is_some_and(|[old, new]| new.skips > old.skips),
@@ -213,18 +223,19 @@ impl EditedFile {
     }
 }
 
-/// Whether every import is still there, and no new one can change what an earlier test means.
-fn only_adds_imports(old: &Outline, new: &Outline, old_text: &str) -> bool {
-    fn counts(outline: &Outline) -> HashMap<&str, usize> {
-        let mut counts = HashMap::new();
-        for import in &outline.imports {
-            for word in words(import).chain(import.matches('*')) {
-                *counts.entry(word).or_default() += 1;
-            }
+fn import_words(outline: &Outline) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    for import in &outline.imports {
+        for word in words(import).chain(import.matches('*')) {
+            *counts.entry(word).or_default() += 1;
         }
-        counts
     }
-    let (before, after) = (counts(old), counts(new));
+    counts
+}
+
+/// Whether every import is still there, and no new one can change what an earlier test means.
+fn keeps_imports(old: &Outline, new: &Outline, old_text: &str) -> bool {
+    let (before, after) = (import_words(old), import_words(new));
     let known: HashSet<&str> = words(old_text).chain(["*"]).collect();
     let is_harmless = |word: &&str| {
         before.get(word) == after.get(word) || IMPORT_WORDS.contains(word) || !known.contains(word)
@@ -234,6 +245,29 @@ fn only_adds_imports(old: &Outline, new: &Outline, old_text: &str) -> bool {
         return before == after;
     }
     old_text.is_empty() || before.keys().chain(after.keys()).all(is_harmless)
+}
+
+/// Whether every import is still there, and the rest of the file uses nothing that the new ones bring.
+fn has_only_idle_imports_more(old: &Outline, new: &Outline) -> bool {
+    let before = import_words(old);
+    let lines = new.blocks.iter().flat_map(|block| &block.lines);
+    let used: HashSet<&str> = lines.chain(&new.shared).flat_map(|it| words(it)).collect();
+    let is_idle = |word: &str| {
+        before.contains_key(word) || IMPORT_WORDS.contains(&word) || !used.contains(word)
+    };
+    // In a path such as `crate::cart::fee`, only the last name is brought in.
+    let pieces = new
+        .imports
+        .iter()
+        .flat_map(|it| it.split([' ', ',', '{', '\n']));
+    let mut brought = pieces
+        .filter(|it| !it.ends_with("::"))
+        .filter_map(|it| words(it).last());
+    let is_kept = |import: &String| {
+        let has_all = |now: &String| words(import).all(|word| words(now).any(|it| it == word));
+        new.imports.contains(import) || new.imports.iter().any(has_all)
+    };
+    old.imports.iter().all(is_kept) && brought.all(is_idle)
 }
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {

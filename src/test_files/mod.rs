@@ -4,6 +4,7 @@
 
 mod commands;
 mod edits;
+mod examples;
 mod outline;
 mod part;
 mod paths;

@@ -3,6 +3,7 @@
 
 use super::commands::Commands;
 use super::edits::{TestEdits, TestText, words};
+use super::examples::with_rewritten_examples;
 use super::part::{Part, Pieces};
 use super::paths::{TestPaths, any_of};
 use super::regions::{Format, Regions};
@@ -44,6 +45,8 @@ pub struct SplitFile {
 pub struct Split {
     pub files: Vec<SplitFile>,
     pub edits: TestEdits,
+    /// The files of code or prose in whose documentation an example has been changed or removed.
+    pub rewritten_examples: Vec<String>,
 }
 
 /// Gives a version's text. It gives `None` for one that is large, is no text or is not stored.
@@ -66,7 +69,13 @@ impl Split {
                 file.with_old_tests = Version::After;
             }
         }
-        Self { files, edits }
+        let mut rewritten_examples = with_rewritten_examples(changes, read);
+        rewritten_examples.retain(|path| paths.part(path).is_none());
+        Self {
+            files,
+            edits,
+            rewritten_examples,
+        }
     }
 
     pub fn has_code(&self) -> bool {

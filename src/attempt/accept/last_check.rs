@@ -2,7 +2,7 @@
 
 use super::test_review;
 use super::verdicts::Verdicts;
-use crate::attempt::checks::{Checked, check_work};
+use crate::attempt::checks::{Checked, check_work, checked_files};
 use crate::attempt::watch::WorkWatch;
 use crate::attempt::{Attempt, CommandRunner, StepChanges, dependencies};
 use crate::model::{LastCheck, Outcome, Ruling};
@@ -18,7 +18,10 @@ pub async fn run(
 ) -> Result<Outcome> {
     let mut watch = WorkWatch::start(attempt, runner, changes).await?;
     dependencies::install_for_criteria(attempt, runner).await?;
-    let needs_results = test_review::is_proof_stale(attempt, runner, changes).await?;
+    let needs_results = match checked_files(attempt, runner).await? {
+        Some(files) => test_review::is_proof_stale(attempt, runner, changes, &files).await?,
+        None => true,
+    };
     let Checked {
         verdicts: found,
         passed,

@@ -5,6 +5,7 @@ use crate::attempt::checks::Passed;
 use crate::attempt::proof::{RunChange, prove};
 use crate::attempt::{Attempt, CommandRunner, StepChanges};
 use crate::model::{Verdict, Work};
+use crate::workspace::Content;
 use anyhow::Result;
 
 /// Call this once the project's checks have run. `answer` is the agent's, and may hold declarations.
@@ -22,7 +23,8 @@ pub async fn review(
     if !is_wanted || verdicts.has_new_miss() || attempt.launcher().is_cancelled() {
         return Ok(());
     }
-    let change = RunChange::gather(attempt, runner, changes).await?;
+    let files = passed.map(|passed| passed.files.clone());
+    let change = RunChange::gather(attempt, runner, changes, files).await?;
     if let Some(verdict) = verdicts.0.iter_mut().find(|verdict| has_checked(verdict)) {
         verdict.edited_tests = change.edited_tests(attempt).await?;
     }
@@ -34,15 +36,16 @@ pub async fn review(
     Ok(())
 }
 
-/// Whether the attempt is a last check, and the work has changed since it was proved.
+/// Whether the attempt is a last check, and the work, which has `files`, has changed since it was proved.
 pub async fn is_proof_stale(
     attempt: &Attempt<'_>,
     runner: &CommandRunner,
     changes: &StepChanges<'_>,
+    files: &Content,
 ) -> Result<bool> {
     match &attempt.request.work {
         Work::LastCheck(check) if check.proved.is_some() => {
-            let change = RunChange::gather(attempt, runner, changes).await?;
+            let change = RunChange::gather(attempt, runner, changes, Some(files.digest())).await?;
             Ok(!check.has_proved(&change.about))
         }
         _ => Ok(false),

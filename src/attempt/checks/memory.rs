@@ -59,6 +59,8 @@ pub struct Results {
 /// A run of the checks in which all have passed.
 pub struct Passed {
     pub checks: Vec<PassedCheck>,
+    /// The digest of the files that they have run on.
+    pub files: String,
     /// Whether they have run in the checkout, so that nothing shows that they can pass in a check tree.
     pub is_from_checkout: bool,
 }

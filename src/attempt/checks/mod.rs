@@ -25,4 +25,4 @@ pub use merged::{MergeVerdict, check_merge};
 pub use quarantine::{end_quarantine, restore_moved_files};
 pub use subject::Subject;
 pub use trial::{Trial, TrialRun};
-pub use verdicts::{Checked, check_work, has_verdict};
+pub use verdicts::{Checked, check_work, checked_files};

@@ -46,7 +46,7 @@ pub async fn check_work(
         subject: Subject::work(attempt, runner, changes).await?,
         first_number,
     };
-    if let Some(verdicts) = known_verdicts(attempt, runner, &checks.subject).await? {
+    if let Some((verdicts, _)) = known_verdicts(attempt, runner, &checks.subject).await? {
         let passes = attempt.host.checks.passes.borrow();
         let key = verdicts
             .first()
@@ -70,24 +70,29 @@ pub async fn check_work(
     }
 }
 
-/// Whether the run has verdicts on exactly the files of the workspace in which `runner` runs.
-pub async fn has_verdict(attempt: &Attempt<'_>, runner: &CommandRunner) -> Result<bool> {
+/// Gives the files of the workspace in which `runner` runs, if the run has verdicts on exactly those.
+pub async fn checked_files(
+    attempt: &Attempt<'_>,
+    runner: &CommandRunner,
+) -> Result<Option<Content>> {
     let changes = StepChanges::new(attempt.request);
     let subject = Subject::work(attempt, runner, &changes).await?;
-    Ok(known_verdicts(attempt, runner, &subject).await?.is_some())
+    let known = known_verdicts(attempt, runner, &subject).await?;
+    Ok(known.map(|(_, files)| files))
 }
 
 async fn known_verdicts(
     attempt: &Attempt<'_>,
     runner: &CommandRunner,
     subject: &Subject,
-) -> Result<Option<Vec<Verdict>>> {
+) -> Result<Option<(Vec<Verdict>, Content)>> {
     let known = &attempt.request.history.verdicts;
     if known.is_empty() {
         return Ok(None);
     }
-    let key = subject.identify(attempt).await?.key(attempt, runner);
-    Ok(known.get(&key).cloned())
+    let identity = subject.identify(attempt).await?;
+    let verdicts = known.get(&identity.key(attempt, runner));
+    Ok(verdicts.map(|verdicts| (verdicts.clone(), identity.content)))
 }
 
 impl Checks<'_> {
@@ -98,13 +103,13 @@ impl Checks<'_> {
 
     async fn on_untouched_checkout(&self) -> Result<Checked> {
         let runner = CheckRunner::new(self.runner, &self.runner.root, None);
-        let key = self.subject.identify(self.attempt).await?;
-        let key = key.key(self.attempt, self.runner);
+        let identity = self.subject.identify(self.attempt).await?;
+        let key = identity.key(self.attempt, self.runner);
         let mut runs = Vec::new();
         for position in 0..self.commands().len() {
             runs.push(self.run(&runner, position, Company::Any).await?);
         }
-        let passed = self.remember_pass(&key, &runs, &[], true);
+        let passed = self.remember_pass(&key, &identity.content, &runs, &[], true);
         let mut verdicts = self.verdicts(runs, Vec::new(), None)?;
         for verdict in &mut verdicts {
             if verdict.result == Ruling::Failed {
@@ -124,6 +129,7 @@ impl Checks<'_> {
     fn remember_pass(
         &self,
         key: &str,
+        files: &Content,
         runs: &[CheckRun],
         first_runs: &[CheckRun],
         is_from_checkout: bool,
@@ -139,6 +145,7 @@ impl Checks<'_> {
         };
         let passed = Rc::new(Passed {
             checks: runs.iter().enumerate().map(check).collect::<Option<_>>()?,
+            files: files.digest(),
             is_from_checkout,
         });
         let mut passes = self.attempt.host.checks.passes.borrow_mut();
@@ -192,7 +199,13 @@ impl Checks<'_> {
         }
 
         let key = identity.key(attempt, self.runner);
-        let passed = self.remember_pass(&key, &runs, &first_runs, is_from_checkout);
+        let passed = self.remember_pass(
+            &key,
+            &identity.content,
+            &runs,
+            &first_runs,
+            is_from_checkout,
+        );
         let mut verdicts = self.verdicts(runs, first_runs, base)?;
         for verdict in &mut verdicts {
             verdict.content = Some(key.clone());

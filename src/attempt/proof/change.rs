@@ -19,10 +19,12 @@ pub struct RunChange {
 }
 
 impl RunChange {
+    /// `files` is the digest of the files that the checks have passed on.
     pub async fn gather(
         attempt: &Attempt<'_>,
         runner: &CommandRunner,
         step: &StepChanges<'_>,
+        files: Option<String>,
     ) -> Result<Self> {
         let work = Subject::work(attempt, runner, step).await?;
         // A step in a worktree of its own does not have what others have landed since it began.
@@ -55,6 +57,7 @@ impl RunChange {
         let about = ProofSubject {
             recorded: ProofSubject::digest(&recorded),
             found: ProofSubject::digest(&changes),
+            files,
         };
         Ok(Self {
             work,

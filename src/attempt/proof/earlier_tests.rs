@@ -130,6 +130,8 @@ impl EarlierTests<'_> {
             for test in tests_of(&base.result).filter(|it| !matches!(it.status, Skipped | Broken)) {
                 let loss = match statuses.get(test.name.as_str()) {
                     Some(Skipped) => Loss::Skipped,
+                    // The code under test can force the runner's exit status.
+                    Some(Failed) if test.status != Failed => Loss::Fails,
                     None if names_all_passes(self.now(base)) => Loss::Gone,
                     _ => continue,
                 };
@@ -138,8 +140,7 @@ impl EarlierTests<'_> {
                 let is_no_test = test.status == Failed
                     && loss == Loss::Gone
                     && (functions.contains(without_case(&test.name)) || is_hook(&test.name));
-                if !is_no_test
-                    && (loss == Loss::Skipped || !newcomers.take_successor(test, &written))
+                if !is_no_test && (loss != Loss::Gone || !newcomers.take_successor(test, &written))
                 {
                     let is_skipped = written.iter().any(|it| it.is_newly_skipped);
                     found.add_result(test, if is_skipped { Loss::Skipped } else { loss });

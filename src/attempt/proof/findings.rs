@@ -2,7 +2,7 @@
 
 use super::exceptions::Exception;
 use super::new_tests::{Evidence, Failing};
-use crate::text::{count, excerpt};
+use crate::text::{count, excerpt, some_of};
 
 const MOST_NAMED: usize = 3;
 
@@ -13,6 +13,8 @@ pub struct Findings {
     /// How many tests pass on the base. It is `None` if a runner does not say.
     pub earlier_count: Option<usize>,
     pub has_untried_tests: bool,
+    /// The files whose documentation has tests that only ran as they are written now.
+    pub rewritten_examples: Vec<String>,
     /// The log of the earlier tests' failure on the new code.
     pub log: Option<String>,
     pub evidence: Option<Evidence>,
@@ -32,6 +34,13 @@ impl Findings {
         };
         if self.has_untried_tests {
             return "The earlier tests could not all be run as they were written.".into();
+        }
+        if !self.rewritten_examples.is_empty() {
+            return format!(
+                "Examples in {} have changed, and were not tried as they were written. \
+                 The other earlier tests still pass.",
+                some_of(self.rewritten_examples.iter().map(|file| quoted(file)))
+            );
         }
         // An exception that is a whole file or check stands for an unknown number of tests.
         let known = self.earlier_count.filter(|_| lost == self.exceptions.len());

@@ -13,6 +13,12 @@ pub fn with_status(result: &CheckResult, status: TestStatus) -> impl Iterator<It
     tests_of(result).filter(move |test| test.status == status)
 }
 
+pub fn names_with(result: &CheckResult, status: TestStatus) -> HashSet<&str> {
+    with_status(result, status)
+        .map(|test| test.name.as_str())
+        .collect()
+}
+
 pub fn names_all_passes(result: &CheckResult) -> bool {
     result.tests.as_ref().is_some_and(|it| it.names_all_passes)
 }

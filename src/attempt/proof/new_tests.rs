@@ -1,7 +1,8 @@
 //! Finds the tests that pass with the change and fail without it.
 
 use super::names::{
-    Titles, Written, gain, lasting_name, names_all_passes, tests_of, with_status, without_case,
+    Titles, Written, gain, lasting_name, names_all_passes, names_with, tests_of, with_status,
+    without_case,
 };
 use crate::attempt::checks::{CheckResult, Passed, TrialRun};
 use crate::test_files::{EditedFile, Fate, NewTest, Part, TestEdits};
@@ -129,10 +130,13 @@ impl NewTests<'_> {
             names.retain(|name| !passed.contains(name));
             return names;
         }
-        // A new file that no runner picks up has no test that passes.
+        // An import is no test, and a new file that no runner picks up has none that passes.
         let may_run = |file: &&EditedFile| {
             let is_changed = !file.is_new && !file.only_adds_tests;
-            is_changed || gain(base, now).is_none_or(|gain| gain > 0)
+            match file.only_adds_imports {
+                true => gain(base, now).is_some_and(|gain| gain > 0),
+                false => is_changed || gain(base, now).is_none_or(|gain| gain > 0),
+            }
         };
         let files = self.edits.files.iter().filter(may_run);
         let files = files.filter(|it| it.part == Part::Tests && !it.is_removed && is_in(&it.path));
@@ -147,26 +151,38 @@ impl NewTests<'_> {
         }
         let check = &self.passed.checks[run.position];
         let now = &check.result;
-        let (passes, skipped) = (
-            functions(now, TestStatus::Passed),
+        let passing = names_with(now, TestStatus::Passed);
+        let (failing, skipped) = (
+            functions(now, TestStatus::Failed),
             functions(now, TestStatus::Skipped),
         );
+        // A case's name may hold a value of the code, and so be another one without the change.
+        let tried: HashSet<&str> = tests_of(&run.result).map(|it| it.name.as_str()).collect();
+        let with_other_cases: HashSet<&str> = passing
+            .difference(&tried)
+            .map(|it| without_case(it))
+            .collect();
+        let skipped_cases = names_with(now, TestStatus::Skipped);
+        // A runner that names no passes still counts them.
+        let passes_more = gain(&run.result, now).is_none_or(|gain| gain > 0);
         let flaky = check
             .first_failure
             .as_ref()
             .map(|it| functions(it, TestStatus::Failed));
         let failed_before = functions(base, TestStatus::Failed);
-        let old_names: HashSet<&str> = with_status(base, TestStatus::Passed)
-            .map(|it| it.name.as_str())
-            .collect();
+        let old_names = names_with(base, TestStatus::Passed);
         let titles = Titles::of(&self.edits.new);
         // A changed snapshot or table changes a test that is itself written as before.
         let has_shared_change = self.edits.files.iter().any(|file| file.has_shared_change);
 
         let proves = |test: &&TestResult| {
             let function = without_case(&test.name);
-            let passes_now = passes.contains(function)
-                || (!names_all_passes(now) && !skipped.contains(function));
+            let is_among_passes = passing.contains(lasting_name(test, &passing))
+                || with_other_cases.contains(function)
+                || (!names_all_passes(now) && passes_more && !skipped.contains(function));
+            let passes_now = is_among_passes
+                && !failing.contains(function)
+                && !skipped_cases.contains(test.name.as_str());
             let is_steady = flaky
                 .as_ref()
                 .is_none_or(|it| !it.is_empty() && !it.contains(function));
@@ -176,9 +192,6 @@ impl NewTests<'_> {
             passes_now && is_steady && (is_touched || failed_before.contains(function))
         };
         let failed = with_status(&run.result, TestStatus::Failed).filter(proves);
-        let passing = with_status(now, TestStatus::Passed)
-            .map(|test| test.name.as_str())
-            .collect();
         let names: IndexSet<&str> = failed.map(|test| lasting_name(test, &passing)).collect();
         names.into_iter().map(String::from).collect()
     }

@@ -12,6 +12,7 @@ use crate::test_files::{Part, Split, SplitFile, TestPaths, Version, is_linter};
 use crate::workspace::Content;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::Duration;
 
 type Names = (&'static str, &'static str);
@@ -82,6 +83,7 @@ impl Trials<'_> {
             } else {
                 Some(0)
             },
+            rewritten_examples: self.rewritten_examples(&base),
             has_untried_tests: !earlier.have_all_been_tried(),
             log: failures.filter_map(|run| run.log.clone()).next(),
             has_flaky_test: self
@@ -97,6 +99,16 @@ impl Trials<'_> {
                 .await?;
         }
         Ok(findings)
+    }
+
+    /// The files with rewritten examples that the checks run as tests.
+    fn rewritten_examples(&self, base: &[TrialRun]) -> Vec<String> {
+        let tests = base.iter().flat_map(|run| tests_of(&run.result));
+        let files: HashSet<&String> = tests.filter_map(|test| test.file.as_ref()).collect();
+        // A runner in a subfolder may name its files from there.
+        let has_tests = |path: &&String| files.iter().any(|file| Path::new(path).ends_with(file));
+        let rewritten = self.split.rewritten_examples.iter();
+        rewritten.filter(has_tests).cloned().collect()
     }
 
     /// Gives the results on the base, and whether it has any tests.
@@ -138,13 +150,10 @@ impl Trials<'_> {
         positions: &[usize],
         base: &[TrialRun],
     ) -> Result<Option<Vec<TrialRun>>> {
-        if self
-            .split
-            .edits
-            .files
-            .iter()
-            .all(|file| file.only_adds_tests)
-        {
+        let files = &self.split.edits.files;
+        // A new test may end the runner early, and an exit status alone does not show that.
+        let has_counts = base.iter().any(|run| run.result.tests.is_some());
+        if files.iter().all(|file| file.only_adds_tests) && (has_counts || files.is_empty()) {
             return Ok(None);
         }
         let has_new_rules = self.split.has(Part::LinterSettings);

@@ -63,16 +63,26 @@ pub struct ChangedTest {
     pub reason: Option<String>,
 }
 
-/// Digests of the change that a proof is about. It says nothing of any other.
+/// Digests of the work that a proof is about. It says nothing of any other.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ProofSubject {
     /// The change as the journal has it.
     pub recorded: String,
     /// The change as the files have it, with what commands, hooks and people have added.
     pub found: String,
+    /// All the files that the checks have passed on, since a moved base or a person's edit elsewhere
+    /// may mend the fault too. It is `None` if no pass is at hand.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<String>,
 }
 
 impl ProofSubject {
+    /// Whether a proof about this one also holds for `now`.
+    pub fn covers(&self, now: &Self) -> bool {
+        let has_same_files = now.files.is_none() || now.files == self.files;
+        has_same_files && (&self.recorded, &self.found) == (&now.recorded, &now.found)
+    }
+
     /// `changes` must have one change for each path, in the order of the paths.
     pub fn digest(changes: &[Change]) -> String {
         let mut hasher = Sha1::new();

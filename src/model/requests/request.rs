@@ -125,7 +125,7 @@ pub struct LastCheck {
 
 impl LastCheck {
     pub fn has_proved(&self, subject: &ProofSubject) -> bool {
-        self.proved.as_ref() == Some(subject)
+        self.proved.as_ref().is_some_and(|it| it.covers(subject))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Makes a last check due before work is delivered on which the run has no verdict.
 
 use super::dispatcher::Dispatcher;
-use crate::engine::{Action, Destination, State};
+use crate::engine::{Action, Destination, State, latest_proof};
 use crate::model::{Event, Kind, RepoId};
 use crate::run::live_run::LiveRun;
 use anyhow::Result;
@@ -52,16 +52,19 @@ impl VerdictGuard {
         let ledger = state.changes.ledger();
         let violations = state.changes.violations().len();
         let mut changes = ledger;
+        let mut is_all = true;
         let is_midway = matches!(action, Action::Prepare(_) | Action::Start(_));
         // A command only waits for what steps have changed, or each would have the next one wait.
         if matches!(action, Action::Start(step) if state[step].spec.kind == Kind::Command)
             && let Some((deltas, known)) = self.seen.replace((ledger.len(), violations))
             && known == violations
         {
-            changes = &ledger[deltas..];
+            (changes, is_all) = (&ledger[deltas..], false);
         }
         let is_wanted = |repo: &&RepoId| {
-            changes.iter().any(|delta| delta.repo == **repo)
+            // A proof with `since` is about a person's work, which may change though no step does.
+            let has_others_work = || latest_proof(state, repo).is_some_and(|it| it.since.is_some());
+            (changes.iter().any(|delta| delta.repo == **repo) || (is_all && has_others_work()))
                 && (!is_midway
                     || state
                         .last_checks

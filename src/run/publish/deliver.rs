@@ -8,7 +8,7 @@ use crate::engine::State;
 use crate::forge::{Proposal, without_invisible};
 use crate::model::{BranchStart, Event, RepoId, Ticket};
 use crate::process::Launcher;
-use crate::resolve::{pull_request_body, with_proof};
+use crate::resolve::{proof_caveat, pull_request_body, with_proof};
 use crate::run::branch::{
     RunBranch, RunTrees, check_all_delivered, record_repo_failure, secrets_of,
 };
@@ -114,8 +114,10 @@ impl Publisher<'_> {
         let body = if body.is_empty() { commits_body } else { &body };
         let body = dispatcher.resolve(|resolver| with_proof(resolver, repo, &secrets, body));
         let base = &target.base;
-        let proposal =
-            recorder.read(|state| proposal(state, repo, base, title, &body, self.are_linked));
+        let proposal = Proposal {
+            caveat: dispatcher.resolve(|resolver| proof_caveat(resolver, repo, &secrets)),
+            ..recorder.read(|state| proposal(state, repo, base, title, &body, self.are_linked))
+        };
         let mut notices = Vec::new();
         let pull_request = target
             .forge
@@ -172,5 +174,6 @@ fn proposal(
         base: base.into(),
         title: title.into(),
         body: paragraphs.join("\n\n"),
+        caveat: None,
     }
 }

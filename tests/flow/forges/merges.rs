@@ -347,7 +347,10 @@ fn a_hook_that_refuses_the_subject_of_a_merge_gets_the_writers() {
         on_remote(&sandbox, "log -1 --format=%s flow/work"),
         "SHOP-1 Merge\n"
     );
-    sandbox.run(&["undo"]).code(1).says("it is a merge");
+    sandbox
+        .run(&["undo"])
+        .code(1)
+        .says("the run has made a merge");
 }
 
 #[test]
@@ -448,17 +451,12 @@ fn a_remote_that_is_out_of_reach_loses_nothing() {
 
 #[test]
 fn the_proof_leaves_out_what_the_base_has_done_to_its_tests() {
-    let checks = "project.checks = 'for test in tests/*.sh; do sh $test || exit 1; done'";
     let moves = meanwhile(
         "main",
         "git rm -q tests/old_test.sh; echo true > tests/theirs_test.sh",
     );
-    let agent = format!("echo mine > code; echo 'grep mine code' > tests/mine_test.sh; {moves}");
-    let sandbox = Sandbox::new()
-        .agent(&agent)
-        .file("code", "old\n")
-        .file("tests/old_test.sh", "test -e code\n")
-        .forge(checks);
+    let sandbox = with_tests();
+    sandbox.write("../turn", format!("{PROVEN_FIX}; {moves}"));
     sandbox
         .run(&["run", "solo", "Work", "--pr"])
         .code(0)
@@ -467,6 +465,63 @@ fn the_proof_leaves_out_what_the_base_has_done_to_its_tests() {
     assert!(
         body.contains("Proven") && !body.contains("old_test"),
         "{body}"
+    );
+}
+
+/// The check runs each script in `tests`, and the agent runs `../turn`.
+fn with_tests() -> Sandbox {
+    let checks = "project.checks = 'for test in tests/*.sh; do sh $test || exit 1; done'";
+    Sandbox::new()
+        .agent(". $SANDBOX/turn; echo Done.")
+        .file("code/first", "old\n")
+        .file("tests/old_test.sh", "test -e code\n")
+        .forge(checks)
+}
+
+const PROVEN_FIX: &str = "echo fix > code/mine; echo 'grep -r fix code' > tests/mine_test.sh";
+
+#[test]
+fn work_is_not_proven_once_the_base_has_mended_the_fault_elsewhere() {
+    let sandbox = with_tests();
+    let moves = meanwhile("main", "echo fix > code/theirs");
+    sandbox.write("../turn", format!("{PROVEN_FIX}; {moves}"));
+    sandbox.run(&["run", "solo", "Work", "--pr"]).code(0);
+    let body = &sandbox.pull_requests("project")[0].body;
+    assert!(body.contains(")\nUnproven: no test fails"), "{body}");
+}
+
+#[test]
+fn a_follow_up_that_takes_the_proof_away_says_so_above_it() {
+    let sandbox = with_tests();
+    let body = || sandbox.pull_requests("project").remove(0).body;
+    let first_line = || body().lines().nth(1).unwrap().to_owned();
+    let run = |turn: &str, args: &[&str]| {
+        sandbox.write("../turn", turn);
+        sandbox.run(args).code(0);
+    };
+    let follow_up = ["run", "solo", "More", "--from-pr", "71", "--pr"];
+    run(PROVEN_FIX, &["run", "solo", "Work", "--pr"]);
+    open_pull_request(&sandbox, None);
+    run("echo true > tests/more_test.sh", &follow_up);
+    assert!(first_line().starts_with("Proven: "), "{}", body());
+
+    let undoes = "rm code/mine tests/mine_test.sh
+        echo 'TEST CHANGED: tests/mine_test.sh: it was in the way'; echo 'NO TEST: none fits'";
+    run(undoes, &follow_up);
+    let caveat = "A later run has added to this branch. Unproven: ";
+    assert!(first_line().starts_with(caveat), "{}", body());
+    assert!(
+        body().lines().nth(2).unwrap().contains("it was in the way"),
+        "{}",
+        body()
+    );
+
+    let mends = format!("{PROVEN_FIX}; echo x > code/x; echo 'test -e code/x' > tests/x_test.sh");
+    run(&mends, &["resume", "--from", "implement"]);
+    assert!(
+        first_line().starts_with("Proven: ") && !body().contains("later run"),
+        "{}",
+        body()
     );
 }
 

@@ -65,6 +65,20 @@ fn a_proof_that_is_renewed_after_later_work_keeps_its_since() {
 }
 
 #[test]
+fn a_proof_with_since_is_renewed_after_a_persons_edit() {
+    let shell = shell_with_names();
+    let job = "steps.verify.accept = [{ checks = true }, { tests = 'added', since = 'main' }]\n\
+        steps.ship = { gate = 'Ship?', needs = 'verify' }";
+    let project = Project::new(&shell, job);
+    let sandbox = &project.sandbox;
+    project.prepare("");
+    sandbox.sh(&shell.honest_fix());
+    sandbox.run(&["run", "job"]).code(3).says("Proven: ");
+    sandbox.sh(&shell.write(FIXED, &shell.old_tests()));
+    Run::of(sandbox, &["resume", "--answer", "ship=approve"]).is("unproven");
+}
+
+#[test]
 fn since_takes_no_file_outside_a_sparse_checkout_for_deleted() {
     let shell = shell_with_names();
     let project = Project::new(

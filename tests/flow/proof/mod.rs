@@ -8,6 +8,7 @@ mod keys;
 pub mod languages;
 mod places;
 mod settings;
+mod short_cuts;
 
 use crate::support::Sandbox;
 use languages::Language;

@@ -108,7 +108,13 @@ fn a_kill_during_either_trial_changes_nothing_and_pays_no_agent_twice() {
     let work =
         shell.fix_that_changes_a_test() + "echo 'TEST CHANGED: tests/cart.sh: it counts more'";
     let calm = Project::new(&shell, &work_step(ADDED)).run(&work);
-    let proof = &calm.is("proven").verdict()["proof"];
+    // The projects' files differ in their playbooks.
+    let shown = |run: &Run| {
+        let mut proof = run.verdict()["proof"].clone();
+        proof["about"]["files"].take();
+        proof
+    };
+    let proof = shown(calm.is("proven"));
     for (place, trial) in [("", "31 total count"), (IN_WORKTREE, "30 total count tax")] {
         let project = Project::new(&shell, &(work_step(ADDED) + place));
         let sandbox = &project.sandbox;
@@ -121,7 +127,7 @@ fn a_kill_during_either_trial_changes_nothing_and_pays_no_agent_twice() {
         sandbox.write("../hook.sh", "");
 
         let run = Run::of(sandbox, &["resume"]);
-        let is_same = run.verdict()["proof"] == *proof;
+        let is_same = shown(&run) == proof;
         run.is("proven").expect(is_same, &proof.to_string());
         assert_eq!(sandbox.read("../agents"), "work\n", "{trial}");
         assert_eq!(sandbox.read("cart.sh"), "total=10\ncount=21\ntax=31\n");
