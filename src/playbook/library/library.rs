@@ -8,7 +8,8 @@ use crate::model::{Problem, Source};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
@@ -18,6 +19,8 @@ const FROZEN_FORMAT: u32 = 1;
 pub struct Library {
     roots: Roots,
     read: RefCell<BTreeMap<PathBuf, Rc<Source>>>,
+    /// Whether each folder of templates is absent. Most are, and each template is looked for in all.
+    absent: RefCell<HashMap<OsString, bool>>,
     /// Whether this is a run's stored copy, which has only the files in `read`.
     frozen: bool,
 }
@@ -36,6 +39,7 @@ impl Library {
         Ok(Self {
             roots: Roots::of(project)?,
             read: RefCell::default(),
+            absent: RefCell::default(),
             frozen: false,
         })
     }
@@ -84,6 +88,7 @@ impl Library {
         let library = Self {
             roots,
             read: RefCell::new(read),
+            absent: RefCell::default(),
             frozen: true,
         };
         let playbook = library
@@ -266,7 +271,7 @@ impl Library {
 
         let folders = self.roots.template_folders(playbook);
         let mut is_circular = false;
-        for folder in &folders {
+        for folder in folders.iter().filter(|folder| !self.is_absent(folder)) {
             let path = tidy(&folder.join(name));
             if including.contains(&path) {
                 is_circular = true;
@@ -291,6 +296,12 @@ impl Library {
             bail!(problem.help("break the circle"));
         }
         Ok(None)
+    }
+
+    fn is_absent(&self, folder: &Path) -> bool {
+        let look = || built_in(folder).is_none() && folder.try_exists().is_ok_and(|it| !it);
+        let mut absent = self.absent.borrow_mut();
+        !self.frozen && *absent.entry(folder.into()).or_insert_with(look)
     }
 
     /// Finds a schema's file among the templates, or else beside the playbook.
