@@ -43,7 +43,7 @@ impl<'a> TreeOperations<'a> {
         let placement = attempt.places().tree(attempt.repo());
         let placement = placement.context("the run has no tree")?;
         let name = placement.notes.trim_end_matches(".base").to_owned();
-        blocking(move || {
+        let filled = blocking(move || {
             let (tree, base) = fresh.into_base()?;
             let lost = tree.replay(&work)?;
             ensure!(
@@ -52,9 +52,13 @@ impl<'a> TreeOperations<'a> {
                 some_of(&lost)
             );
             // This comes last, since a tree counts as filled once its base is there.
-            tree.save(&base, &name).map(drop)
-        })
-        .await
+            tree.save(&base, &name)?;
+            Ok((tree, base))
+        });
+        let (tree, base) = filled.await?;
+        let workspaces = attempt.workspaces();
+        workspaces.keep_branch_tree(attempt.repo(), tree, base, placement.clone());
+        Ok(())
     }
 
     pub async fn tree(&self) -> Result<Tree> {

@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 /// The version of each file in a tree, by path.
 #[derive(Clone, Default)]
-pub struct Content(BTreeMap<OsString, Version>);
+pub struct Content(Arc<BTreeMap<OsString, Version>>);
 
 #[derive(Clone, PartialEq)]
 struct Version {
@@ -31,13 +31,16 @@ impl Content {
             let id = identify(tree, path, entry);
             Some((path.clone(), Version { mode, id }))
         };
-        Self(files.into_par_iter().filter_map(version).collect())
+        Self(Arc::new(
+            files.into_par_iter().filter_map(version).collect(),
+        ))
     }
 
     /// Makes this the content that replaying `changes` onto the tree would give.
     pub fn apply(&mut self, changes: &[Change]) {
         for change in changes {
-            let found = self.0.remove(OsStr::new(&change.path));
+            let versions = Arc::make_mut(&mut self.0);
+            let found = versions.remove(OsStr::new(&change.path));
             let after = change.after.as_ref().map(Version::from);
             let is_plain = found == after || found == change.before.as_ref().map(Version::from);
             let version = match found {
@@ -48,8 +51,7 @@ impl Content {
                 }),
                 _ => after,
             };
-            self.0
-                .extend(version.map(|version| (change.path.clone().into(), version)));
+            versions.extend(version.map(|version| (change.path.clone().into(), version)));
         }
     }
 
@@ -62,7 +64,7 @@ impl Content {
 
     pub fn digest(&self) -> String {
         let mut listing = Vec::new();
-        for (path, Version { mode, id }) in &self.0 {
+        for (path, Version { mode, id }) in self.0.iter() {
             for field in [mode.octal().as_bytes(), id.as_bytes(), path.as_bytes()] {
                 listing.extend_from_slice(field);
                 listing.push(0);

@@ -66,7 +66,7 @@ pub(super) fn base(
         .map(|_| Provisions::given(ignored.clone()));
     let snapshot = Snapshot {
         taken: SystemTime::UNIX_EPOCH,
-        files,
+        files: Arc::new(files),
         ignored,
         repos: Vec::new(),
     };

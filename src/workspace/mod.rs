@@ -23,13 +23,13 @@ pub use base::Base;
 pub use blobs::{Blobs, blob_id};
 pub use blocking::{CancelFlag, blocking};
 pub use changes::{
-    Difference, FileDiff, FileWatch, Finding, HiddenWork, Screening, changed_lines,
+    Difference, FileDiff, FileWatch, Finding, HiddenWork, Screening, changed_lines, compare,
     drop_by_products, file_diffs, is_by_product, measure, patch, peek, renames,
 };
 pub use content::Content;
 pub use landing::{Fit, Landing, Obstruction, Reversal};
 pub use ports::Ports;
-pub use repo::{Branches, CommitChanges, LockNote, Merger, Stage, changes_since};
+pub use repo::{Branches, CommitChanges, LockNote, Merger, Stage, Staged, Touched, changes_since};
 pub use shipping::{ObjectStore, Shipment, Shipper};
 pub use snapshot::{Copies, Snapshot};
 pub use tree::Tree;

@@ -34,6 +34,7 @@ mod follow_ups;
 mod forges;
 mod gate_edits;
 mod gates;
+mod git_calls;
 mod help;
 mod hints;
 mod imports;
@@ -71,6 +72,7 @@ mod runners;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod screens;
+mod shedding;
 mod spec;
 mod stacks;
 mod status_line;

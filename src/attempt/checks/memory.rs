@@ -6,13 +6,14 @@
 use crate::disk::{self, paths_in, read_plain};
 use crate::model::{Failure, RepoId};
 use crate::test_results::TestResults;
-use crate::workspace::Content;
 use crate::workspace::worktree::WorktreePool;
+use crate::workspace::{Content, Snapshot};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Mutex;
 
@@ -33,6 +34,8 @@ pub struct CheckMemory {
     pub(super) bases: RefCell<HashMap<String, Rc<Results>>>,
     /// Why the checks cannot run on a base, by its whole key.
     pub(super) obstacles: RefCell<HashMap<String, Failure>>,
+    /// The snapshot that was last surveyed, with its content. Most surveys find the same files again.
+    pub(super) last_surveyed: RefCell<Option<(Arc<Snapshot>, Content)>>,
     /// The files that the checks have last passed on in each repo.
     pub(super) last_passed: RefCell<HashMap<RepoId, Content>>,
     /// The last pass in each repo, with the key of its files.

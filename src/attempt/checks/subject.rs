@@ -119,18 +119,27 @@ impl Subject {
             options.quarantine = quarantine::current(attempt, source.checkout.clone()).await?;
         }
         let subject = self.clone();
-        blocking(move || {
+        let last_surveyed = &attempt.host.checks.last_surveyed;
+        let last = last_surveyed.take();
+        let surveyed = blocking(move || {
             source.drop_litter(&subject.work);
-            let mut content = Content::of(&source.tree, &source.files);
+            let plain = match last {
+                Some((files, content)) if files.shares_files_with(&source.files) => content,
+                _ => Content::of(&source.tree, &source.files),
+            };
+            let mut content = plain.clone();
             content.apply(&subject.amendments);
             let ignored = ignored_fingerprint(&source, &options)?;
-            Ok(Survey {
+            let survey = Survey {
                 source,
                 options,
                 identity: Identity { content, ignored },
-            })
-        })
-        .await
+            };
+            Ok((survey, plain))
+        });
+        let (survey, plain) = surveyed.await?;
+        last_surveyed.replace(Some((survey.source.files.clone(), plain)));
+        Ok(survey)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::folder::RunFolder;
 use crate::model::{Change, Delta, Placement, Places, RepoId, WorkspaceRequest, aside_name};
 use crate::process::tree::unsupervised_mark;
 use crate::workspace::worktree::{Aside, Python, Slot, Worktree, relocate};
-use crate::workspace::{Copies, Snapshot, Tree, blocking, measure};
+use crate::workspace::{Base, Copies, Snapshot, Tree, blocking, compare};
 use anyhow::{Context, Result};
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -105,10 +105,20 @@ impl Workspaces {
         if tree.is_lost() {
             return Ok(None);
         }
+        Ok(Some(self.keep_branch_tree(repo, tree, base, placement)))
+    }
+
+    /// Keeps the tree of a run on a branch open, unless it is open already.
+    pub(in crate::attempt) fn keep_branch_tree(
+        &self,
+        repo: &RepoId,
+        tree: Tree,
+        base: Base,
+        placement: Placement,
+    ) -> Rc<TrackedTree> {
         let tracked = Rc::new(TrackedTree::new(tree, Some(base), placement));
         let mut open = self.branch_trees.borrow_mut();
-        let tracked = open.entry(repo.clone()).or_insert(tracked);
-        Ok(Some(tracked.clone()))
+        open.entry(repo.clone()).or_insert(tracked).clone()
     }
 
     /// How the tree of a run on a branch differs from the commit that it was made from.
@@ -118,7 +128,7 @@ impl Workspaces {
         };
         let base = tracked.base.clone().context("the run's tree has no base")?;
         let tree = tracked.tree.clone();
-        blocking(move || Ok(measure(&tree, &base, Copies::All)?.changes)).await
+        blocking(move || Ok(compare(&tree, &base.snapshot, Copies::All)?.changes)).await
     }
 
     fn open_branch_tree(&self, repo: &RepoId) -> Option<Rc<TrackedTree>> {

@@ -17,7 +17,7 @@ use crate::run::drive::dispatcher::Dispatcher;
 use crate::run::recorder::{Recorder, RunSink};
 use crate::secrets::Secrets;
 use crate::text::{excerpt, some_of};
-use crate::workspace::{Branches, CommitChanges, Merger, Stage, blocking, worktree};
+use crate::workspace::{Branches, CommitChanges, Merger, Stage, Staged, Touched, blocking};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -126,15 +126,16 @@ impl Committer<'_> {
         let tip = branches.tip(name)?;
         if let Some(made) = self.unrecorded_commit(&tip)? {
             // A hook may have changed files before the crash, so the commit counts as changed.
-            return self.record_commit(made, true).await;
+            return self.record_commit(made, None).await;
         }
-        let mut staged = self.fill().await.or_else(|error| {
+        let filled = async { Ok((self.fill().await?, branches.files(self.base())?)) };
+        let (mut staged, files_of_base) = filled.await.or_else(|error: anyhow::Error| {
             self.recorder
                 .read(|state| check_commit_exists(state, self.start, head))?;
             Err(error)
         })?;
         let must_merge = self.merge.as_ref().map(|it| it.kind) == Some(MergeKind::Commit);
-        if !must_merge && staged == branches.files(self.base())? {
+        if !must_merge && staged.files == files_of_base {
             return Ok(CommitOutcome::Done);
         }
         self.require_resolved().await?;
@@ -143,7 +144,7 @@ impl Committer<'_> {
             return self.recheck();
         }
 
-        if let Some(objection) = self.screen(&staged).await?.objection {
+        if let Some(objection) = self.screen(&staged.files).await?.objection {
             bail!("nothing was committed, since {objection}");
         }
         if tip.as_ref().is_some_and(|tip| !self.builds_on(tip)) {
@@ -165,8 +166,10 @@ impl Committer<'_> {
         let committed = self.run_hooks_and_git(tip.as_deref()).await;
         let tip = branches.tip(name)?;
         if let Some(made) = self.unrecorded_commit(&tip)? {
-            let is_changed = branches.files(made)? != staged;
-            return self.record_commit(made, is_changed).await;
+            let is_as_staged = branches.files(made)? == staged.files;
+            return self
+                .record_commit(made, is_as_staged.then_some(staged))
+                .await;
         }
         if self.is_branch_unused() && tip.as_deref() == Some(parent) {
             self.move_branch(Some(parent), None)?;
@@ -175,7 +178,7 @@ impl Committer<'_> {
             Ok(()) => bail!("the branch {name} was moved while git committed, perhaps by a hook"),
             Err(error) if !rework::is_from_hook(&error) => Err(error),
             // A formatter's hook refuses once it has mended the files, and takes them the next time.
-            Err(_) if !has_rechecked && self.fill().await? != staged => self.recheck(),
+            Err(_) if !has_rechecked && self.fill().await?.files != staged.files => self.recheck(),
             Err(error) => {
                 let subject = excerpt(self.message.lines().next().unwrap_or_default(), 100);
                 let reason = format!("nothing was committed, since a hook refused \"{subject}\"");
@@ -289,11 +292,10 @@ impl Committer<'_> {
 
     /// Gives all that a commit changes since `head`. It takes the commit off the branch again if git or a hook
     /// has put something in it that must not be there.
-    async fn inspect(&self, commit: &str) -> Result<Vec<Change>> {
+    async fn inspect(&self, commit: &str, touched: Touched) -> Result<Vec<Change>> {
         let stage = self.stage.clone();
-        let work = self.work.clone();
         let (head, made) = (self.head.clone(), commit.to_owned());
-        let unmeasured = blocking(move || stage.unmeasured(&head, &made, &work)).await?;
+        let unmeasured = blocking(move || stage.unmeasured(&head, &made, &touched)).await?;
         let Screened { changes, objection } = self.screen(commit).await?;
         let objection = if !unmeasured.is_empty() {
             format!(
@@ -344,7 +346,7 @@ impl Committer<'_> {
         Ok((made.as_deref() == Some(tip)).then_some(tip))
     }
 
-    async fn fill(&self) -> Result<String> {
+    async fn fill(&self) -> Result<Staged> {
         let stage = self.stage.clone();
         let head = self.head.clone();
         let work = self.work.clone();
@@ -390,17 +392,17 @@ impl Committer<'_> {
             .await
     }
 
-    /// `is_changed` says that the commit may hold other files than the checks have seen.
-    async fn record_commit(&self, commit: &str, is_changed: bool) -> Result<CommitOutcome> {
-        let changes = self.inspect(commit).await?;
+    /// Without `staged`, the commit may hold other files than the checks have seen.
+    async fn record_commit(&self, commit: &str, staged: Option<Staged>) -> Result<CommitOutcome> {
+        let is_changed = staged.is_none();
+        let (stage, work) = (self.stage.clone(), self.work.clone());
+        let touched = blocking(move || stage.look_after_commit(&work, staged)).await?;
+        let changes = self.inspect(commit, touched.clone()).await?;
         self.keep_copy(commit)?;
-        let stage = self.stage.clone();
-        let work = self.work.clone();
-        let tree = self.operations.tree().await?;
-        let head = commit.to_owned();
-        blocking(move || {
-            stage.restore(&work)?;
-            worktree::set_head(&tree, &head)
+        let (stage, head) = (self.stage.clone(), commit.to_owned());
+        let changes = blocking(move || {
+            stage.follow_commit(&head, &changes, touched)?;
+            Ok(changes)
         })
         .await
         .context("cannot bring the run's tree in line with its commit")?;

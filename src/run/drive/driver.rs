@@ -11,7 +11,7 @@ use crate::engine::{Action, Situation, State, Step};
 use crate::model::{Event, Halt, RunStatus};
 use crate::process::Cancel;
 use crate::resolve;
-use crate::run::branch::rework;
+use crate::run::branch::{restore_trees, rework};
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::input::{edits, socket};
 use crate::run::live_run::{LiveRun, LoopInput};
@@ -92,7 +92,7 @@ async fn apply_resume(
     answers: &mut EarlyAnswers,
 ) -> Result<()> {
     let recorder = &live.recorder;
-    recover::recover(recorder).await?;
+    restore_trees(recorder, &recover::recover(recorder).await?).await?;
     recorder.read(|state| edits::back_up_manual_edits(&recorder.run, state))?;
     let mut unwanted = recorder.read(State::open_activities);
     recorder.record_all(events)?;

@@ -5,7 +5,7 @@ use crate::disk::remove_all;
 use crate::engine::{Phase, State, USER};
 use crate::model::{Event, Kind, Remark, RepoId, RunStatus, SUMMARY, Tooling};
 use crate::resolve::{diff_file, summary};
-use crate::run::branch::{release_lost_trees, release_trees};
+use crate::run::branch::{release_lost_trees, release_trees, shed_earlier_trees};
 use crate::run::input::early_answer::EarlyAnswers;
 use crate::run::live_run::LiveRun;
 use crate::run::recorder::Recorder;
@@ -44,6 +44,7 @@ pub async fn finish(
         release_lost_trees(recorder, workspaces).await?;
     }
     measure_leftovers(recorder, workspaces, OpenGroups::Keep).await?;
+    shed_earlier_trees(recorder, workspaces, status).await?;
     trim_set_aside_files(recorder, workspaces).await?;
     let installs = pending_installs(recorder, workspaces).await?;
     if !live.read(needs_scratch) {

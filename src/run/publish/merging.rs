@@ -40,7 +40,7 @@ impl Merging<'_> {
         let stage = operations.stage(self.branch.name).await?;
         let tip = &self.branch.known.tip;
         let (head, work) = (tip.clone(), recorder.read(|it| it.uncommitted(self.repo)));
-        let files = blocking(move || stage.fill(&head, &work)).await?;
+        let files = blocking(move || stage.fill(&head, &work)).await?.files;
         let draft = self.merger().commit(&files, &[tip], "Work in progress")?;
         self.merge(&draft, theirs, MergeKind::Move)
     }

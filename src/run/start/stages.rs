@@ -19,6 +19,7 @@ use crate::store::{Journal, Runs};
 use crate::workspace::Branches;
 use anyhow::{Result, ensure};
 use std::fs::File;
+use std::panic::resume_unwind;
 
 /// The file in the run's folder that stores the playbook as it was at the start.
 const SOURCES: &str = "playbook.json";
@@ -209,12 +210,18 @@ impl Starter<'_> {
         }
         let mut left_behind = Vec::new();
         if let Some(request) = &branch {
-            let name = default_branch_name(launch)?;
-            let header = &mut launch.initial_state.header;
-            let uses_repos = launch.definition.plan().uses_repos();
-            header.branch = Some(plan_branch(header, request, &name, uses_repos)?);
-            name_branch(launch, request)?;
-            left_behind = Branches::of(&self.project.root).uncommitted()?;
+            let branches = Branches::of(&self.project.root);
+            // `git status` takes longer than all the other questions together.
+            left_behind = std::thread::scope(|threads| {
+                let uncommitted = threads.spawn(|| branches.uncommitted());
+                let name = default_branch_name(launch)?;
+                let header = &mut launch.initial_state.header;
+                let uses_repos = launch.definition.plan().uses_repos();
+                header.branch = Some(plan_branch(header, request, &name, uses_repos)?);
+                name_branch(launch, request)?;
+                let uncommitted = uncommitted.join();
+                uncommitted.unwrap_or_else(|panic| resume_unwind(panic))
+            })?;
             launch.gather_starts(!left_behind.is_empty())?;
             launch.predict_steps();
         }

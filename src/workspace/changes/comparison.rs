@@ -36,6 +36,7 @@ pub fn measure(tree: &Tree, base: &Base, copies: Copies) -> Result<Difference> {
     })
 }
 
+/// Works like [`measure`], but does not look at git's own state.
 pub fn compare(tree: &Tree, before: &Snapshot, copies: Copies) -> Result<Difference> {
     let comparison = Comparison {
         tree,
@@ -61,7 +62,7 @@ impl Comparison<'_> {
         let folder = OpenFolder::at(&tree.dir)?;
         let (listing, mut maybe_changed) = rayon::join(
             || Listing::of(&tree.checkout, &tree.dir, &tree.unseen),
-            || self.with_other_stats(&folder),
+            || scan::with_other_stats(&folder, &before.files),
         );
         let mut listing = listing?;
         listing.hide_installed(&tree.dir, |path| before.files.contains_key(path));
@@ -79,7 +80,7 @@ impl Comparison<'_> {
         let old_files: LazyCell<PathSet, _> = LazyCell::new(|| before.files.keys().collect());
         let mut difference = Difference::default();
         if !tree.is_checkout() {
-            difference.ignored = scan::ignored_only(&tree.dir, listing.ignored, &old_files);
+            difference.ignored = scan::ignored_only(&tree.dir, listing.ignored, &before.files);
         }
         for ((path, _), new) in touched.into_iter().zip(new_versions) {
             let old = old_versions
@@ -105,16 +106,6 @@ impl Comparison<'_> {
             });
         }
         Ok(difference)
-    }
-
-    /// Gives the snapshot's files whose stats have changed.
-    fn with_other_stats(&self, folder: &OpenFolder) -> HashSet<&OsString> {
-        let files: Vec<_> = self.before.files.iter().collect();
-        let other = files
-            .into_par_iter()
-            .with_min_len(256)
-            .filter_map(|(path, entry)| (folder.stat(path) != Some(entry.stat)).then_some(path));
-        other.collect()
     }
 
     /// Lists the files that may have changed, in order. `now` has the stats of the new files, and

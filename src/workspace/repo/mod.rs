@@ -2,6 +2,7 @@
 
 mod branches;
 mod commit_changes;
+mod commit_index;
 mod git_state;
 mod index;
 mod locks;
@@ -12,9 +13,10 @@ mod stage;
 
 pub use branches::Branches;
 pub use commit_changes::{CommitChanges, changes_since};
+pub use commit_index::IndexEntry;
 pub use git_state::GitState;
 pub use index::Index;
 pub use locks::LockNote;
 pub use merger::Merger;
 pub use repo::Repo;
-pub use stage::Stage;
+pub use stage::{Stage, Staged, Touched};

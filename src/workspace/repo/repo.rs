@@ -1,5 +1,6 @@
 //! Reads the user's git repo, and never writes to it.
 
+use super::commit_index::CommitIndex;
 use super::settings::GitSettings;
 use crate::git::{self, Git};
 use anyhow::{Context, Result};
@@ -27,6 +28,8 @@ pub struct Repo {
     settings: Arc<OnceLock<GitSettings>>,
     /// The answers of [`Self::left_out`], by commit.
     left_out: Arc<Mutex<HashMap<String, Paths>>>,
+    /// The last answer of [`Self::index_of`].
+    last_index: Arc<Mutex<Option<Arc<CommitIndex>>>>,
 }
 
 impl Repo {
@@ -55,6 +58,7 @@ impl Repo {
             git,
             settings: Arc::default(),
             left_out: Arc::default(),
+            last_index: Arc::default(),
         }))
     }
 
@@ -94,6 +98,19 @@ impl Repo {
         let paths = Arc::new(git::left_out(&self.root, commit)?);
         known.insert(commit.into(), paths.clone());
         Ok(paths)
+    }
+
+    /// Gives the index of `commit`. If it is not known, `git` makes it in its folder, `git_dir`, in
+    /// which no step may have worked.
+    pub fn index_of(&self, commit: &str, git: &Git, git_dir: &Path) -> Result<Arc<CommitIndex>> {
+        let last = || (self.last_index.lock()).unwrap_or_else(PoisonError::into_inner);
+        if let Some(index) = last().clone().filter(|index| index.commit == commit) {
+            return Ok(index);
+        }
+        let draft = git_dir.join("flow-index");
+        let index = Arc::new(CommitIndex::read(git, commit, &self.object_format, &draft)?);
+        *last() = Some(index.clone());
+        Ok(index)
     }
 
     /// Gives another git folder this one's settings and rules.

@@ -11,8 +11,8 @@ use crate::git::{self, Git};
 use crate::model::Change;
 use crate::text::some_of;
 use crate::workspace::filesystem::{PathSet, Stat, files, paths};
-use crate::workspace::worktree::is_litter;
-use crate::workspace::{Base, Tree};
+use crate::workspace::worktree::{is_litter, move_head};
+use crate::workspace::{Base, Snapshot, Tree};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -40,6 +40,23 @@ pub struct Stage {
     tree: Tree,
     /// The tree as it was before any step.
     base: Arc<Base>,
+}
+
+/// What [`Stage::fill`] has staged.
+pub struct Staged {
+    /// The id of the tree object.
+    pub files: String,
+    snapshot: Arc<Snapshot>,
+    touched: Touched,
+}
+
+/// How the tree may differ from its base at one moment.
+#[derive(Clone)]
+pub struct Touched {
+    /// Each path comes with whether the tree has a file of that very name.
+    paths: BTreeMap<OsString, bool>,
+    /// Whether the tree and the commit are known to be just what was staged.
+    is_as_staged: bool,
 }
 
 impl Stage {
@@ -149,10 +166,11 @@ impl Stage {
         variables.fold(self.tree.git(), |git, (name, value)| git.env(name, value))
     }
 
-    /// Stages `parent` plus all that has changed in the tree, and gives the id of that tree object.
-    /// `known` are the changes that steps have made.
-    pub fn fill(&self, parent: &str, known: &[Change]) -> Result<String> {
-        let touched = self.touched(known)?;
+    /// Stages `parent` plus all that has changed in the tree. `known` are the changes that steps
+    /// have made.
+    pub fn fill(&self, parent: &str, known: &[Change]) -> Result<Staged> {
+        let now = self.tree.snapshot()?;
+        let touched = self.touched_paths(known, &now);
         let inner_repos: PathSet = self.base.snapshot.repos.iter().collect();
         let inside = touched.keys().filter(|path| inner_repos.covers(path));
         let inside = some_of(inside.map(|path| path.to_string_lossy()));
@@ -163,20 +181,48 @@ impl Stage {
             self.tree.dir.display()
         );
         let git = self.git();
-        remove_all(&self.git_dir.join("index"))?;
-        git.fill_index(parent)?;
+        let repo = self.tree.checkout.repo.as_ref();
+        let repo = repo.context("the repo is gone")?;
+        let index = repo.index_of(parent, &git, &self.git_dir)?;
+        let file = self.git_dir.join("index");
+        index.write(&file, &self.tree.dir, |entry| now.exact_copy(entry))?;
+        // A sparse tree lacks files that stay in the commit, even if a hook runs `git add --all`.
+        let absent = index.entries().map(|entry| entry.path).filter(|&path| {
+            !now.files.contains_key(path)
+                && !touched.contains_key(path)
+                && Stat::at(&self.tree.dir.join(path)).is_none()
+        });
+        git.skip_files(absent.map(OsStr::as_bytes))?;
         // Deletions go first, since a file may have taken a folder's place.
         let (present, gone): (Vec<_>, Vec<_>) = touched.keys().partition(|path| touched[*path]);
         for (flag, paths) in [("--force-remove", gone), ("--add", present)] {
-            let paths = git::joined(paths.iter().map(|path| path.as_bytes()));
-            git.feed(
-                &["update-index", flag, "--replace", "-z", "--stdin"],
-                &paths,
-            )?;
+            if !paths.is_empty() {
+                let paths = git::joined(paths.iter().map(|path| path.as_bytes()));
+                let update = ["update-index", flag, "--replace", "-z", "--stdin"];
+                git.feed(&update, &paths)?;
+            }
         }
-        // A sparse tree lacks files that stay in the commit, even if a hook runs `git add --all`.
-        git.skip_files(git::fields(&git.bytes(&["ls-files", "--deleted", "-z"])?))?;
-        git.text(&["write-tree"])
+        Ok(Staged {
+            files: git.text(&["write-tree"])?,
+            snapshot: now,
+            touched: Touched {
+                paths: touched,
+                is_as_staged: true,
+            },
+        })
+    }
+
+    /// Looks at the tree once git has committed. `staged` is given if the commit has exactly those
+    /// files.
+    pub fn look_after_commit(&self, known: &[Change], staged: Option<Staged>) -> Result<Touched> {
+        let now = self.tree.snapshot()?;
+        Ok(match staged {
+            Some(staged) if staged.snapshot.shares_files_with(&now) => staged.touched,
+            _ => Touched {
+                paths: self.touched_paths(known, &now),
+                is_as_staged: false,
+            },
+        })
     }
 
     /// Makes `git_dir` a throwaway repo, in which the staged files can be committed just to run the
@@ -218,10 +264,9 @@ impl Stage {
 
     /// Gives the paths that `commit` changes, though the tree has no such change. No step, hook or
     /// check has seen those.
-    pub fn unmeasured(&self, parent: &str, commit: &str, known: &[Change]) -> Result<Vec<String>> {
+    pub fn unmeasured(&self, parent: &str, commit: &str, touched: &Touched) -> Result<Vec<String>> {
         let mut paths = self.listed(&["diff-tree", "-r", "--name-only", "-z", parent, commit])?;
-        let touched = self.touched(known)?;
-        paths.retain(|path| !touched.contains_key(path));
+        paths.retain(|path| !touched.paths.contains_key(path));
         if !paths.is_empty() {
             // A hook may have added a file that was in the tree from the start, as `setup` makes.
             let (committed, differing) = self.compare_with(commit)?;
@@ -255,12 +300,26 @@ impl Stage {
         Ok(paths.collect())
     }
 
-    /// Takes back what hooks have done to the tree beyond the commit, which is the stage's `HEAD`.
-    pub fn restore(&self, known: &[Change]) -> Result<()> {
-        let git = self.git();
-        let (committed, differing) = self.compare_with("HEAD")?;
+    /// Brings the tree in line with `commit`, which is the stage's `HEAD` and makes these `changes`.
+    pub fn follow_commit(&self, commit: &str, changes: &[Change], touched: Touched) -> Result<()> {
+        let changed: HashSet<&OsStr> = changes.iter().map(|it| it.path.as_ref()).collect();
+        // git passes over a new file that it would not track, such as one with `.GIT` in its path.
+        let is_taken = |(path, &is_present): (&OsString, &bool)| {
+            !is_present
+                || changed.contains(path.as_os_str())
+                || self.base.snapshot.files.contains_key(path)
+        };
+        if !touched.is_as_staged || !touched.paths.iter().all(is_taken) {
+            self.restore(commit, touched.paths)?;
+        }
+        move_head(&self.tree.dir, commit, &self.git_dir.join("index"))
+    }
+
+    /// Takes back what hooks have done to the tree beyond the commit.
+    fn restore(&self, commit: &str, touched: BTreeMap<OsString, bool>) -> Result<()> {
+        let (committed, differing) = self.compare_with(commit)?;
         let mut stale = Vec::new();
-        for (path, is_present) in self.touched(known)? {
+        for (path, is_present) in touched {
             if differing.contains(&path) {
                 stale.push(path);
             } else if !committed.contains(&path) && is_present {
@@ -268,21 +327,23 @@ impl Stage {
             }
         }
         let stale = git::joined(stale.iter().map(|path| path.as_bytes()));
-        git.feed(&["checkout-index", "--force", "-z", "--stdin"], &stale)?;
-        Ok(())
+        let check_out = ["checkout-index", "--force", "-z", "--stdin"];
+        self.git().feed(&check_out, &stale).map(drop)
     }
 
     /// Lists the paths that may differ from the base, without the litter that commands have left.
     /// Each comes with whether the tree has a file of that very name.
-    fn touched(&self, known: &[Change]) -> Result<BTreeMap<OsString, bool>> {
+    fn touched_paths(&self, known: &[Change], now: &Snapshot) -> BTreeMap<OsString, bool> {
         let before = &self.base.snapshot.files;
-        let now = self.tree.snapshot()?;
         let mut touched: BTreeSet<OsString> = known
             .iter()
             .map(|change| change.path.clone().into())
             .collect();
-        for (path, entry) in &now.files {
-            let is_touched = match before.get(path) {
+        let mut still_there = 0;
+        for (path, entry) in now.files.iter() {
+            let old = before.get(path);
+            still_there += usize::from(old.is_some());
+            let is_touched = match old {
                 Some(old) => old.stat != entry.stat,
                 None => !is_litter(path),
             };
@@ -291,7 +352,7 @@ impl Stage {
             }
         }
         let gone = before.keys().filter(|path| !now.files.contains_key(*path));
-        touched.extend(gone.cloned());
+        touched.extend(gone.take(before.len() - still_there).cloned());
 
         // Where case makes no difference, a renamed file can still be reached by its old name.
         let listed = touched
@@ -309,7 +370,7 @@ impl Stage {
             let is_present = self.has(&path) && !is_old_name(&path);
             (path, is_present)
         };
-        Ok(touched.into_iter().map(with_presence).collect())
+        touched.into_iter().map(with_presence).collect()
     }
 
     fn has(&self, path: &OsStr) -> bool {

@@ -7,6 +7,7 @@ use crate::workspace::CancelFlag;
 use crate::workspace::blobs::{self, LARGE_FILE};
 use crate::workspace::checkout::Checkout;
 use crate::workspace::filesystem::{Stat, paths};
+use crate::workspace::repo::IndexEntry;
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -15,16 +16,20 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use tempfile::NamedTempFile;
 
 /// [`Copies::Small`] copies at most this many bytes in all.
 const SMALL_COPIES: u64 = 32 << 20;
 
+pub type Files = HashMap<OsString, FileEntry>;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub(in crate::workspace) taken: SystemTime,
-    pub(in crate::workspace) files: HashMap<OsString, FileEntry>,
+    /// The snapshots of a tree share this for as long as no file changes.
+    pub(in crate::workspace) files: Arc<Files>,
     /// The ignored files and folders.
     pub(in crate::workspace) ignored: Vec<OsString>,
     /// Submodules and other repos inside the tree.
@@ -37,9 +42,21 @@ impl Snapshot {
         self.files.keys().filter_map(|path| path.to_str())
     }
 
+    /// Whether no file has changed between two snapshots of one tree. It may say no although none has.
+    pub fn shares_files_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.files, &other.files)
+    }
+
     /// Gives the ignored files and folders.
     pub fn ignored(&self) -> impl Iterator<Item = &OsString> {
         self.ignored.iter()
+    }
+
+    /// Gives the stat of the file at the entry's path, if it is known to have the entry's bytes and mode.
+    pub(in crate::workspace) fn exact_copy(&self, committed: &IndexEntry) -> Option<Stat> {
+        let FileEntry { stat, stored, .. } = self.files.get(committed.path)?;
+        let has_bytes = matches!(stored, Some(Stored::Git { id, .. }) if committed.has_id(id));
+        (has_bytes && committed.has_mode(stat.mode()?)).then_some(*stat)
     }
 
     /// Gives the folders that hold a file directly, except for the root.

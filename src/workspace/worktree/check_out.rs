@@ -4,13 +4,13 @@
 use super::FreshWorktree;
 use super::agents_files::is_read_by_agents;
 use crate::disk::remove_all;
-use crate::git::{self, Git, SUBMODULE, TreeEntry};
-use crate::model::FileMode;
+use crate::git::{self, Git};
 use crate::workspace::Snapshot;
 use crate::workspace::filesystem::{PathSet, Stat, paths};
-use crate::workspace::snapshot::{FileEntry, Stored};
+use crate::workspace::repo::IndexEntry;
+use crate::workspace::snapshot::FileEntry;
 use anyhow::{Context, Result};
-use std::collections::HashMap;
+use foldhash::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -36,19 +36,20 @@ pub fn check_out(
     let dir = fresh.tree.dir.clone();
     let git = fresh.tree.git();
     let repo = fresh.tree.checkout.repo.as_ref();
-    let left_out = repo.context("the repo is gone")?.left_out(commit)?;
+    let repo = repo.context("the repo is gone")?;
+    let left_out = repo.left_out(commit)?;
     let own: PathSet = own.iter().collect();
-    let is_wanted = |path: &OsString| {
+    let is_wanted = |&IndexEntry { path, .. }: &IndexEntry| {
         !left_out.contains(path) || own.contains(path) || Stat::at(&dir.join(path)).is_some()
     };
-    let (submodules, files): (HashMap<_, _>, HashMap<_, _>) = git
-        .tree_entries(commit)?
-        .into_iter()
-        .filter(|(path, _)| is_wanted(path))
-        .partition(|(_, committed)| committed.mode == SUBMODULE);
+    let index = repo.index_of(commit, &git, &dir.join(".git"))?;
+    let (submodules, files): (Vec<_>, Vec<_>) = index
+        .entries()
+        .filter(is_wanted)
+        .partition(IndexEntry::is_submodule);
 
     let mut snapshot = Snapshot::clone(&fresh.snapshot);
-    let in_submodules: PathSet = submodules.keys().collect();
+    let in_submodules: PathSet = submodules.iter().map(|entry| entry.path).collect();
     for repo in snapshot
         .repos
         .extract_if(.., |repo| !in_submodules.covers(repo))
@@ -56,22 +57,20 @@ pub fn check_out(
         remove_all(&dir.join(repo).join(".git"))?;
     }
     let stays = |path: &OsStr| is_from_fork && is_read_by_agents(path);
-    let is_unwanted = |path: &OsString, _: &mut FileEntry| {
-        !files.contains_key(path) && !in_submodules.covers(path) && !stays(path)
+    let committed: HashSet<&OsStr> = files.iter().map(|entry| entry.path).collect();
+    let is_unwanted = |path: &&OsString| {
+        !committed.contains(path.as_os_str()) && !in_submodules.covers(path) && !stays(path)
     };
-    for (path, _) in snapshot.files.extract_if(is_unwanted) {
-        remove_with_empty_folders(&dir, &path)?;
+    for path in fresh.snapshot.files.keys().filter(is_unwanted) {
+        remove_with_empty_folders(&dir, path)?;
+        Arc::make_mut(&mut snapshot.files).remove(path);
     }
 
     let given: PathSet = fresh.provisions.paths.iter().collect();
-    let is_stale = |(path, committed): &(&OsString, &TreeEntry)| {
-        let entry = snapshot.files.get(*path);
-        !given.covers(path) && !entry.is_some_and(|entry| is_as_committed(entry, committed))
-    };
-    let (withheld, stale): (Vec<&OsString>, Vec<_>) = files
+    let (withheld, stale): (Vec<&OsStr>, Vec<_>) = files
         .iter()
-        .filter(is_stale)
-        .map(|(path, _)| path)
+        .filter(|entry| snapshot.exact_copy(entry).is_none() && !given.covers(entry.path))
+        .map(|entry| entry.path)
         .partition(|path| stays(path));
     let mut withheld: Vec<String> = withheld
         .iter()
@@ -95,31 +94,30 @@ pub fn check_out(
     for path in stale {
         let stat = Stat::at(&dir.join(path))
             .with_context(|| format!("git has not written {}", path.display()))?;
-        snapshot.files.insert(path.clone(), FileEntry::new(stat));
+        Arc::make_mut(&mut snapshot.files).insert(path.into(), FileEntry::new(stat));
     }
-    Stat::wait_until_settled(snapshot.files.values().map(|entry| entry.stat));
-    fresh.tree = fresh
-        .tree
-        .worktree(&dir, fresh.provisions.paths(), Some(Arc::new(snapshot)));
-    fresh.absorb()?;
+    // A clean checkout that is at the commit has left nothing to do.
+    if !snapshot.shares_files_with(&fresh.snapshot) || snapshot.repos != fresh.snapshot.repos {
+        Stat::wait_until_settled(snapshot.files.values().map(|entry| entry.stat));
+        fresh.tree = fresh
+            .tree
+            .worktree(&dir, fresh.provisions.paths(), Some(Arc::new(snapshot)));
+        fresh.absorb()?;
+    }
 
     let mut moved_submodules = Vec::new();
-    for (path, committed) in submodules {
-        let folder = dir.join(&path);
+    for submodule in submodules {
+        let folder = dir.join(submodule.path);
         fs::create_dir_all(&folder)?;
-        if git::is_repo(&folder) && Git::at(&folder).text(&["rev-parse", "HEAD"])? != committed.id {
-            moved_submodules.push(path.to_string_lossy().into_owned());
+        let head = || Git::at(&folder).text(&["rev-parse", "HEAD"]);
+        if git::is_repo(&folder) && !submodule.has_id(&head()?) {
+            moved_submodules.push(submodule.path.to_string_lossy().into_owned());
         }
     }
     Ok(Mismatches {
         moved_submodules,
         withheld,
     })
-}
-
-fn is_as_committed(entry: &FileEntry, committed: &TreeEntry) -> bool {
-    let has_content = matches!(&entry.stored, Some(Stored::Git { id, .. }) if *id == committed.id);
-    has_content && entry.stat.mode().unwrap_or(FileMode::File).octal() == committed.mode
 }
 
 fn remove_with_empty_folders(dir: &Path, path: &OsStr) -> Result<()> {

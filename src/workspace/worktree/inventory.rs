@@ -116,6 +116,13 @@ impl Inventory {
         inside.chain(self.virtualenv.clone()).collect()
     }
 
+    /// Gives each of the user's dependencies, with the path of its copy in that slot.
+    pub fn dependency_pairs(&self, slot: &Slot) -> Vec<(PathBuf, PathBuf)> {
+        let pair = |path: &OsString| (self.real_path(path), slot.worktree().join(path));
+        let outside = self.virtualenv.clone().map(|it| (it, slot.virtualenv()));
+        self.dependencies.iter().map(pair).chain(outside).collect()
+    }
+
     /// Gives the source's links that the worktree replaces with a folder of its own.
     pub fn replaced_links(&self) -> PathSet {
         self.dependencies.iter().chain(&self.target_links).collect()

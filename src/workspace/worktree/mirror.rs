@@ -11,7 +11,7 @@ use super::quarantine::Cutoff;
 use super::retarget::Retarget;
 use crate::disk::{self, remove_all};
 use crate::workspace::filesystem::{OpenFolder, PathSet, Stat, files, hash};
-use crate::workspace::snapshot::FileEntry;
+use crate::workspace::snapshot::{FileEntry, scan};
 use crate::workspace::{CancelFlag, Snapshot, Tree};
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
@@ -20,7 +20,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 pub(super) struct Mirror<'a> {
@@ -29,6 +30,8 @@ pub(super) struct Mirror<'a> {
     confirmed: Mutex<Vec<u64>>,
     /// The stat of the newest copy that this mirror has made or compared.
     newest: Mutex<Option<Stat>>,
+    /// The bytes of the ignored files that it has been through.
+    ignored_size: AtomicU64,
     started: SystemTime,
     retarget: &'a Retarget,
     cancel: &'a CancelFlag,
@@ -40,10 +43,15 @@ impl<'a> Mirror<'a> {
             known,
             confirmed: Mutex::default(),
             newest: Mutex::default(),
+            ignored_size: AtomicU64::new(0),
             started: SystemTime::now(),
             retarget,
             cancel,
         }
+    }
+
+    pub fn ignored_size(&self) -> u64 {
+        self.ignored_size.load(Ordering::Relaxed)
     }
 
     /// Gives the hashes of the pairs that the next mirror need not compare.
@@ -60,12 +68,8 @@ impl<'a> Mirror<'a> {
         dir: &Path,
         left_out: &PathSet,
     ) -> Result<Snapshot> {
-        let entries: Vec<_> = source
-            .files
-            .files
-            .iter()
-            .filter(|(path, _)| !left_out.contains(path))
-            .collect();
+        let mut entries = scan::in_inode_order(&source.files.files);
+        entries.retain(|(path, _)| !left_out.contains(path));
         for folder in source.files.folders() {
             let folder = dir.join(folder);
             disk::make_folder(&folder)?;
@@ -88,7 +92,7 @@ impl<'a> Mirror<'a> {
         let files: HashMap<OsString, FileEntry> = files.collect::<Result<_>>()?;
         Ok(Snapshot {
             taken: SystemTime::now(),
-            files,
+            files: Arc::new(files),
             ignored: Vec::new(),
             repos: source.files.repos.clone(),
         })
@@ -171,6 +175,8 @@ impl<'a> Mirror<'a> {
         if pair.stat.mode().is_none() {
             return remove_all(pair.to).map(|()| false);
         }
+        self.ignored_size
+            .fetch_add(pair.stat.size, Ordering::Relaxed);
         let is_confirmed = |found| self.confirms(pair.stat, found);
         if pair.found.is_some_and(is_confirmed) {
             return Ok(false);

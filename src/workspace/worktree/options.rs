@@ -47,7 +47,7 @@ impl WorktreeSource {
         };
         let mut files = self.files.files.iter();
         if files.any(|(path, entry)| is_unwanted(path, entry)) {
-            let files = &mut Arc::make_mut(&mut self.files).files;
+            let files = Arc::make_mut(&mut Arc::make_mut(&mut self.files).files);
             files.retain(|path, entry| !is_unwanted(path, entry));
         }
     }

@@ -4,8 +4,8 @@
 //! the trees of its runs on a branch. The first two lie in the user's cache, since a step can be
 //! done again. The third does not, since a person may edit a run's tree.
 
-use super::Slot;
 use super::slot::{self, LOCK, Orphans, read_path, write_path};
+use super::{Slot, shedding};
 use crate::disk::{paths_in, remove_all};
 use crate::model::{trees_folder, worktrees_folder};
 use crate::workspace::blobs::identify;
@@ -177,7 +177,7 @@ impl WorktreePool {
     }
 
     /// Removes every checkout's free worktrees that are too many or long unused, or whose checkout
-    /// is gone.
+    /// is gone. Of a pool's others, only the one that is taken first keeps large dependencies.
     pub fn expire_all() -> Result<()> {
         let is_expired = |slot: &PathBuf| {
             let used = slot.metadata().and_then(|folder| folder.modified());
@@ -192,6 +192,21 @@ impl WorktreePool {
             free.retain(|slot| slot::owner(slot).is_none());
             let kept = if pool.root.exists() { MAX_FREE } else { 0 };
             pool.remove(free.get(kept..).unwrap_or_default(), Orphans::Leave)?;
+            for dir in free.iter().skip(1).filter(|dir| shedding::has_copies(dir)) {
+                let slot = Slot::try_take(dir, &pool.root, Orphans::Leave)
+                    .with_context(|| format!("cannot lock {}", dir.display()))?;
+                slot.as_ref().map_or(Ok(()), shedding::shed_free)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes large dependencies out of the trees that runs hold, where `is_idle` accepts the run's
+    /// folder.
+    pub fn shed_held(&self, is_idle: impl Fn(&Path) -> bool) -> Result<()> {
+        for dir in self.slots() {
+            let is_idle = || slot::owner(&dir).is_some_and(|run| is_idle(&run));
+            shedding::shed_held(&dir, &self.root, is_idle)?;
         }
         Ok(())
     }

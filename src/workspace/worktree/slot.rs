@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -252,6 +252,18 @@ impl Slot {
         remove_all(&path)?;
         disk::write(&path, bytes)
     }
+}
+
+/// Gives the hashes in the slot's record, whatever its paths were retargeted to.
+pub(super) fn recorded_pairs(slot: &Path) -> HashSet<u64> {
+    read_hashes(&slot.join(RECORD), RECORD_HEADER)
+}
+
+pub(super) fn add_recorded_pairs(slot: &Path, pairs: Vec<u64>) -> Result<()> {
+    let path = slot.join(RECORD);
+    let file = File::options().append(true).create(true).open(&path);
+    file.and_then(|mut file| file.write_all(&encode_hashes(&[], pairs)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Gives the folder of the run whose unfinished work is in the slot.

@@ -1,7 +1,9 @@
 use super::caches::is_litter;
 use super::inventory::Inventory;
 use super::mirror::Mirror;
-use super::{Provisions, Quarantine, Slot, WorktreeOptions, WorktreeSource, git_folder, prune};
+use super::{
+    Provisions, Quarantine, Slot, WorktreeOptions, WorktreeSource, git_folder, prune, shedding,
+};
 use crate::disk;
 use crate::model::Change;
 use crate::workspace::changes::comparison;
@@ -70,6 +72,8 @@ impl Worktree {
         let is_disturbed = inventory.copy_into(&mirror, &self.slot, &options.quarantine)?;
         let snapshot = mirror.source(source, &self.dir, &inventory.replaced_links())?;
         self.slot.note_identity()?;
+        let pairs = inventory.dependency_pairs(&self.slot);
+        shedding::note_copies(&self.slot, pairs, mirror.ignored_size())?;
         self.slot.save_record(&retarget, mirror.finish())?;
         inventory.link(&self.dir)?;
         prune::unless_ignored(checkout, &self.dir, caches)?;
@@ -78,6 +82,7 @@ impl Worktree {
             &self.dir,
             &source.files.repos,
             &provisions.paths(),
+            source.head.is_some(),
         )?;
 
         match setup {
@@ -95,7 +100,7 @@ impl Worktree {
             .tree
             .worktree(&self.dir, provisions.paths(), Some(snapshot.clone()));
         if let Some(head) = &source.head {
-            git_folder::set_head(&tree, head)?;
+            git_folder::set_head(&tree, head, &snapshot)?;
         }
         tree.make_copies(&snapshot, Copies::Small, cancel)?;
         let mut fresh = FreshWorktree {

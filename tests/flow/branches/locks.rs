@@ -51,12 +51,19 @@ fn locks(sandbox: &Sandbox) -> String {
 
 #[test]
 fn a_kill_while_git_writes_the_trees_index_is_resumed() {
-    let lock = "${GIT_INDEX_FILE:-.git/index}.lock";
-    let sandbox = with_stalling_git(project("echo new > a", ""), "*read-tree\\ [0-9a-f]*", lock)
-        .script(".git/hooks/post-commit", "touch $SANDBOX/armed");
-    kill_when_stalled(&sandbox, &RUN);
-    sandbox.run(&["resume"]).code(0);
-    assert_eq!(log(&sandbox, "flow/work"), "Work M a\n");
+    let lock = "${GIT_INDEX_FILE:-$GIT_DIR/index}.lock";
+    // These fill the tree's index, stage the work, and look at the commit that git has made.
+    for pattern in [
+        "*read-tree*",
+        "*update-index\\ --add*",
+        "*diff-tree\\ -r\\ --name*",
+    ] {
+        let sandbox =
+            with_stalling_git(project("echo new > a", ""), pattern, lock).file("../armed", "");
+        kill_when_stalled(&sandbox, &RUN);
+        sandbox.run(&["resume"]).code(0);
+        assert_eq!(log(&sandbox, "flow/work"), "Work M a\n", "{pattern}");
+    }
 }
 
 #[test]
