@@ -3,7 +3,7 @@
 use crate::bench::{Bench, compare, flow, ratio_row, row, seconds};
 
 const WRITERS: usize = 11;
-const STATUS: &str = "`git status`";
+pub const STATUS: &str = "`git status`";
 
 /// Each playbook's name, its role's tools, and the step's other keys.
 const READER: [&str; 3] = ["reader", "read", ""];
@@ -43,7 +43,7 @@ fn chain<'a>(
     move || bench.time(&[flow(), "run", &file])
 }
 
-fn git_status(bench: &Bench) -> f64 {
+pub fn git_status(bench: &Bench) -> f64 {
     compare(3, [&|| bench.time(&["git", "status"])])[0]
 }
 

@@ -1,7 +1,8 @@
-//! Prints the table of docs/benchmarks.md. Run it with benches/run.
+//! Prints the figures of docs/benchmarks.md, each with the bound that it should keep. Run it with benches/run.
 
 mod agent_steps;
 mod bench;
+mod branch_runs;
 mod browser;
 mod detached;
 mod evals;
@@ -33,6 +34,7 @@ fn main() {
         ("schedule", schedule::random_graphs),
         ("agents", agent_steps::whole_runs),
         ("writers", agent_steps::further_writers),
+        ("branch-runs", branch_runs::whole_runs),
         ("worktrees", worktrees::dependencies),
         ("check-tree", worktrees::check_tree),
         ("untouched", large::untouched),

@@ -70,7 +70,7 @@ pub fn thousand() {
             flow,
             "ninja",
             ninja,
-            1.25,
+            if is_chain { 1.15 } else { 1.25 },
         );
 
         // A last gate holds the processes still to be measured.

@@ -1,10 +1,18 @@
 //! What it costs to send attempts through Temporal's development server, on this machine.
 
-use crate::bench::{Bench, Running, compare, flow, ratio_row, row, seconds};
+use crate::bench::{Bench, Running, compare, ratio_row, row, seconds};
 use crate::processes::Processes;
 use crate::relay::Relay;
 use std::net::TcpListener;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+/// The binary to measure: `FLOW_WORKERS_BINARY` if the usual one lacks the feature `temporal`.
+fn flow() -> &'static str {
+    static GIVEN: LazyLock<Option<String>> =
+        LazyLock::new(|| std::env::var("FLOW_WORKERS_BINARY").ok());
+    GIVEN.as_deref().unwrap_or(crate::bench::flow())
+}
 
 const TEMPORAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/bin/temporal");
 const PROVIDER: &str = "provider = 'script'\nproviders.script.command = ['sh', '-c', 'eval \"$WORK\"']\n\
