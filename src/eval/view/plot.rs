@@ -2,12 +2,13 @@
 
 use super::words::{escaped, percent};
 use crate::eval::score::Score;
-use crate::text::{dollars, excerpt};
+use crate::text::dollars;
 
 const LEFT: f64 = 64.0;
 /// Where the axis of cost ends. Contenders of unknown cost stand beyond it.
 const RIGHT: f64 = 600.0;
-const WIDTH: f64 = 860.0;
+/// The plot is wider if a label needs that.
+const LEAST_WIDTH: f64 = 860.0;
 const TOP: f64 = 20.0;
 const BOTTOM: f64 = 340.0;
 const TICKS: u32 = 4;
@@ -36,34 +37,38 @@ fn tick_size(most: f64) -> f64 {
 }
 
 pub(super) fn plot(scores: &[Score]) -> String {
-    let costs = scores.iter().filter_map(cost_of_a_trial);
-    let tick = tick_size(costs.fold(0.0, f64::max));
-    let mut svg = format!(
-        r#"<svg viewBox="0 0 {WIDTH} 392" role="img" aria-label="The share of cases resolved, against the mean cost of a trial">"#
-    );
-    svg += &axes(tick);
-    let unknown = scores.iter().filter(|score| score.cost.is_none()).count();
-    if unknown > 0 {
+    let most = scores.iter().filter_map(cost_of_a_trial).reduce(f64::max);
+    let tick = most.map(tick_size);
+    let mut svg = axes(tick);
+    let unknown = scores
+        .iter()
+        .filter(|it| cost_of_a_trial(it).is_none())
+        .count();
+    if unknown > 0 && tick.is_some() {
         let (x, y) = (RIGHT + 44.0, BOTTOM + 20.0);
         svg += &format!(r#"<text x="{x}" y="{y}">unknown cost</text>"#);
     }
+    // With no cost known at all, the contenders have the whole width to themselves.
+    let (unknown_left, unknown_width) = match tick {
+        Some(_) => (RIGHT + 36.0, 90.0),
+        None => (LEFT, RIGHT - LEFT),
+    };
     let mut unknown_so_far = 0.0;
     let mut labels = Labels::default();
     for (index, score) in scores.iter().enumerate() {
         let Some((rate, interval)) = score.rate.zip(score.interval) else {
             continue;
         };
-        let x = match cost_of_a_trial(score) {
-            Some(cost) => LEFT + cost / (tick * f64::from(TICKS)) * (RIGHT - LEFT),
+        let x = match cost_of_a_trial(score).zip(tick) {
+            Some((cost, tick)) => LEFT + cost / (tick * f64::from(TICKS)) * (RIGHT - LEFT),
             None => {
                 unknown_so_far += 1.0;
-                RIGHT + 36.0 + 90.0 * unknown_so_far / (unknown as f64 + 1.0)
+                unknown_left + unknown_width * unknown_so_far / (unknown as f64 + 1.0)
             }
         };
         let y = height_of(rate);
         let [low, high] = interval.map(height_of);
-        let name = excerpt(&score.name, 20);
-        let label_y = labels.place(x, y + 4.0, &name);
+        let label_y = labels.place(x, y + 4.0, &score.name);
         let fill = if score.cost_complete {
             ""
         } else {
@@ -76,31 +81,47 @@ pub(super) fn plot(scores: &[Score]) -> String {
             percent(rate),
             x - 4.0,
             x + 10.0,
-            escaped(&name),
+            escaped(&score.name),
         );
     }
-    svg + "</svg>"
+    let width = labels
+        .0
+        .iter()
+        .map(|&[_, end, _]| end)
+        .fold(LEAST_WIDTH, f64::max);
+    format!(
+        r#"<svg viewBox="0 0 {width:.0} 392" role="img" aria-label="The share of cases that each contender has resolved">{svg}</svg>"#
+    )
 }
 
-fn axes(tick: f64) -> String {
+/// `tick` is `None` if no cost is known, and then there is no axis of cost.
+fn axes(tick: Option<f64>) -> String {
     let mut svg = String::new();
     for step in 0..=TICKS {
         let share = f64::from(step) / f64::from(TICKS);
-        let x = LEFT + share * (RIGHT - LEFT);
-        let y = height_of(share);
+        let (x, y) = (LEFT + share * (RIGHT - LEFT), height_of(share));
         svg += &format!(
-            r#"<path class="grid" d="M{LEFT} {y}H{RIGHT}M{x} {TOP}V{BOTTOM}"/><text x="{}" y="{}" text-anchor="end">{}</text><text x="{x}" y="{}" text-anchor="middle">{}</text>"#,
+            r#"<path class="grid" d="M{LEFT} {y}H{RIGHT}"/><text x="{}" y="{}" text-anchor="end">{}</text>"#,
             LEFT - 10.0,
             y + 4.0,
             percent(share),
-            BOTTOM + 20.0,
-            dollars(tick * f64::from(step)),
         );
+        if let Some(tick) = tick {
+            svg += &format!(
+                r#"<path class="grid" d="M{x} {TOP}V{BOTTOM}"/><text x="{x}" y="{}" text-anchor="middle">{}</text>"#,
+                BOTTOM + 20.0,
+                dollars(tick * f64::from(step)),
+            );
+        }
     }
     svg + &format!(
-        r#"<text x="{}" y="{}" text-anchor="middle">Mean cost of a trial</text><text transform="translate(12 {}) rotate(-90)" text-anchor="middle">Resolved</text>"#,
+        r#"<text x="{}" y="{}" text-anchor="middle">{}</text><text transform="translate(12 {}) rotate(-90)" text-anchor="middle">Resolved</text>"#,
         (LEFT + RIGHT) / 2.0,
         BOTTOM + 44.0,
+        tick.map_or(
+            "No provider has reported a cost",
+            |_| "Mean cost of a trial"
+        ),
         height_of(0.5),
     )
 }

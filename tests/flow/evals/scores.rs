@@ -210,6 +210,25 @@ fn the_page_needs_nothing_else_and_a_name_stays_text() {
 }
 
 #[test]
+fn the_plot_has_whole_labels_and_no_axis_for_costs_that_nobody_knows() {
+    let sandbox = mined(1, "mend");
+    let names = ["one", "two"].map(|end| format!("job --set skill=a-long-name-that-ends-in-{end}"));
+    eval(&sandbox, &[&names[0], &names[1]], &[]).code(0);
+    let page = sandbox.read(format!("{RESULTS}/report.html"));
+    let plot = page
+        .split("svg")
+        .find(|part| part.contains("<circle"))
+        .unwrap();
+    for name in names {
+        assert!(plot.contains(&format!(">{name}</text>")), "{plot}");
+    }
+    assert!(
+        !plot.contains('$') && plot.contains("No provider has reported a cost"),
+        "{plot}"
+    );
+}
+
+#[test]
 #[ignore = "needs bubblewrap"]
 fn in_the_sandbox_neither_the_agent_nor_the_check_reaches_the_checkout() {
     let sandbox = unmined(1).bubblewrap();
