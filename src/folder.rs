@@ -155,8 +155,12 @@ impl RunFolder {
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let start = self.size(name).saturating_sub(limit);
         let bytes = self.piece(name, start, limit).unwrap_or_default();
-        let cut = if start > 0 { "…" } else { "" };
-        format!("{cut}{}", String::from_utf8_lossy(&bytes))
+        let text = String::from_utf8_lossy(&bytes);
+        match start {
+            0 => text.into_owned(),
+            // The cut may have gone through a character.
+            _ => format!("…{}", text.trim_start_matches(char::REPLACEMENT_CHARACTER)),
+        }
     }
 
     /// Reads up to `limit` bytes of a file from `start` on.

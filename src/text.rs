@@ -17,6 +17,23 @@ pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").chars().map(visible).collect()
 }
 
+/// Removes the codes that colour a terminal's text, and no other escape sequence.
+pub fn without_colours(text: &str) -> String {
+    let mut pieces = text.split('\x1b');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_parameter = |c: char| c.is_ascii_digit() || c == ';' || c == ':';
+        let after_parameters = piece
+            .strip_prefix('[')
+            .map(|it| it.trim_start_matches(is_parameter));
+        match after_parameters.and_then(|rest| rest.strip_prefix('m')) {
+            Some(rest) => plain += rest,
+            None => plain.extend(["\x1b", piece]),
+        }
+    }
+    plain
+}
+
 /// Turns each CR LF, and each CR alone, into LF.
 pub fn with_unix_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")

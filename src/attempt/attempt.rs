@@ -4,7 +4,9 @@ use super::confinement::{OpenSandbox, SANDBOX_HINT, SharedMounts};
 use super::trees::Workspaces;
 use super::{Control, Host, Log, Sink};
 use crate::folder::RunFolder;
-use crate::model::{Change, Failure, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name};
+use crate::model::{
+    Change, EARLIER_ANSWER, Failure, PLACE_VARIABLE, Places, RepoId, Request, Terms, log_name,
+};
 use crate::process::{Cancel, Launcher};
 use crate::workspace::worktree::{Provisions, Slot};
 use crate::workspace::{CancelFlag, Tree, blocking};
@@ -250,6 +252,20 @@ impl<'a> Attempt<'a> {
 
     pub fn fresh_log(&self, part: &str) -> Log {
         Log::afresh(self.folder(), self.file_name(part))
+    }
+
+    /// Opens the file of a command's or a text's answer. An earlier attempt's answer is moved aside.
+    pub fn answer_log(&self, file: &str) -> Log {
+        let folder = self.folder();
+        if self.number() == 1 {
+            return Log::new(folder, file.into());
+        }
+        // After an earlier try of this attempt, the file no longer holds that answer.
+        let aside = folder.path(&self.file_name(EARLIER_ANSWER));
+        if !aside.exists() && folder.make_parent(&aside).is_ok() {
+            _ = std::fs::rename(folder.path(file), aside);
+        }
+        Log::afresh(folder, file.into())
     }
 
     /// The variables that every program of the attempt gets in the workspace at `root`.

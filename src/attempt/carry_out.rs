@@ -4,7 +4,7 @@ use super::checks::{self, EarlyBase, end_quarantine};
 use super::control::QuietSink;
 use super::trees::{self, Exemptions, TrackedTree};
 use super::{
-    Attempt, Control, Host, Log, Sink, StepChanges, Unready, Workspace, accept, agent, command,
+    Attempt, Control, Host, Sink, StepChanges, Unready, Workspace, accept, agent, command,
     dependencies, pick,
 };
 use crate::disk::is_out_of_space;
@@ -238,7 +238,7 @@ async fn work(attempt: &Attempt<'_>, workspace: &Workspace) -> Result<Report> {
         } => command::run(attempt, workspace, command, answer_file).await,
         Work::Text { text, answer_file } => {
             let text = workspace.renderer().prose(text)?;
-            let mut file = Log::afresh(attempt.folder(), answer_file.clone());
+            let mut file = attempt.answer_log(answer_file);
             if !text.is_empty() {
                 file.write(text.as_bytes())?;
             }

@@ -1,7 +1,7 @@
 //! Does the work of a step that has `run`.
 
 use super::log::missing_files_hint;
-use super::{Attempt, Log, Workspace, dependencies};
+use super::{Attempt, Workspace, dependencies};
 use crate::model::{Command, Failure, Outcome, Report, declared_failure};
 use crate::process::Exit;
 use anyhow::Result;
@@ -16,10 +16,7 @@ pub async fn run(
     let runner = &workspace.runner;
     let job = workspace.job(command, workspace.renderer())?;
     let mut log = attempt.log("log");
-    let mut output = match attempt.number() {
-        1 => Log::new(attempt.folder(), answer_file.into()),
-        _ => Log::afresh(attempt.folder(), answer_file.into()),
-    };
+    let mut output = attempt.answer_log(answer_file);
 
     // A rehearsal may have a reply for a command, which then does not run.
     let script = attempt.host.providers.scripted();

@@ -49,14 +49,18 @@ impl RunChanges {
             .collect()
     }
 
-    /// The changes of a step and of the steps inside it, except its own that have not landed.
+    /// The changes of a step and of the steps inside it in any round, except its own that have not
+    /// landed.
     pub fn of_step(&self, graph: &Graph, step: Step) -> Vec<Delta> {
         let steps = graph.with_descendants(vec![step]);
-        let ids: HashSet<&str> = steps.iter().map(|&step| graph[step].id()).collect();
+        let is_inside = |delta: &&Delta| {
+            let author = graph.find_including_retired(&delta.step);
+            author.is_some_and(|author| graph.with_ancestors(author).any(|it| it == step))
+        };
         let groups = graph.ancestors(step);
         let in_groups = groups.flat_map(|group| graph[group].round.group.inner_changes());
         let delivered = self.ledger.iter().chain(in_groups);
-        let delivered = delivered.filter(|delta| ids.contains(delta.step.as_str()));
+        let delivered = delivered.filter(is_inside);
         let unlanded = steps[1..]
             .iter()
             .filter(|&&inner| !graph.is_unpicked_within(inner, step))

@@ -47,7 +47,7 @@ impl Clock {
     pub(super) fn count_until(&mut self, graph: &mut Graph, event: &Event, at: Timestamp) {
         let idle = match event {
             // Before these events flow was dead, so that time is not work.
-            Event::Opened(_) | Event::Finished { .. } | Event::Abandoned => return,
+            Event::Opened(_) | Event::Finished { .. } | Event::Abandoned { .. } => return,
             _ if self.is_suspended => at.duration_since(self.updated),
             Event::ClockJumped { milliseconds } => SignedDuration::from_millis(*milliseconds),
             _ => SignedDuration::ZERO,
@@ -61,6 +61,13 @@ impl Clock {
                 attempt.idle = attempt.idle.saturating_add(idle);
             }
         }
+    }
+
+    /// Counts the time that the live attempts had worked after the last record, when flow died.
+    pub(super) fn count_unrecorded(&mut self, graph: &Graph, time: Duration) {
+        let end = self.updated.checked_add(time).unwrap_or(self.updated);
+        self.worked = self.worked_by(graph, end);
+        self.updated = self.at_work_until(end);
     }
 
     pub(super) fn begin(&mut self, at: Timestamp) {

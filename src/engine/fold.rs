@@ -5,6 +5,7 @@ use super::{Phase, State, Step, USER};
 use crate::model::{Event, Failure, Halt, MEMORY_GATE, Message, Placement, Record, RunStatus};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use std::time::Duration;
 
 impl State {
     /// Folds a record into the state. It fails if the record cannot follow those before it.
@@ -27,8 +28,10 @@ impl State {
         Ok(())
     }
 
-    /// Makes the state of a run whose process has died read as interrupted.
-    pub fn abandon(&mut self) {
+    /// Makes the state of a run read as interrupted, since its process has died so long after the
+    /// last record.
+    pub fn abandon(&mut self, after: Duration) {
+        self.clock.count_unrecorded(&self.graph, after);
         lifecycle::end_process(self, RunStatus::Interrupted);
     }
 
@@ -244,7 +247,7 @@ impl State {
                 lifecycle::end_process(self, *status);
                 self.is_finished = true;
             }
-            Event::Abandoned => self.abandon(),
+            Event::Abandoned { milliseconds } => self.abandon(Duration::from_millis(*milliseconds)),
             Event::Undoing { deltas } => {
                 self.undoing = (!deltas.is_empty()).then(|| deltas.clone());
             }

@@ -23,6 +23,7 @@ mod state;
 mod step;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 pub use branches::BranchState;
 pub use graph::{Destination, Graph};
@@ -34,3 +35,4 @@ pub use proofs::{
 pub use schedule::{Action, Situation};
 pub use state::{PendingLanding, State};
 pub use step::{AttemptRecord, Feedback, Handover, Miss, Phase, Spending, Step, StepState, USER};
+pub use totals::{Totals, steps_of_all_rounds, totals};

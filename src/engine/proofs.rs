@@ -55,6 +55,7 @@ pub fn run_proof_to_tell(state: &State, viewer: Option<Step>) -> Option<Proof> {
     let in_repos = proofs.iter().flat_map(|(repo, proof)| {
         proof.changed_tests.iter().map(|changed| ChangedTest {
             test: repo.shown(&changed.test),
+            files: changed.files.iter().map(|file| repo.shown(file)).collect(),
             reason: changed.reason.clone(),
         })
     });

@@ -25,9 +25,10 @@ pub use answers::item_reply::{ItemReply, ItemResult};
 pub use answers::status_line::declared_failure;
 pub use files::change::{Blob, Change, Delta, FileMode, LOST, net};
 pub use files::file_names::{
-    DETACHED_LOG, EDITED, FORGE_FILES, JOURNAL, LOCK, QUARANTINE, REPORT, RUN_DIFF, SCRATCH,
-    SOCKET, STATE, SUMMARY, TASK, UNDONE_PATCH, answer_beside, aside_name, commit_bundle_name,
-    commit_message_name, file_stem, is_reserved, log_name, parts_of, patch_name,
+    COMMENTS, DETACHED_LOG, DISMISSED, EARLIER_ANSWER, EDITED, FORGE_FILES, JOURNAL, LOCK,
+    QUARANTINE, REPORT, RUN_DIFF, SCRATCH, SOCKET, STATE, SUMMARY, TASK, UNDONE_PATCH,
+    answer_beside, aside_name, commit_bundle_name, commit_message_name, file_stem, is_reserved,
+    log_name, parts_of, patch_name,
 };
 pub use files::folders::{
     CHAT_SKILL, FOLDER, PLACE_VARIABLE, PROGRAM_VARIABLE, cache_folder, origin_file,
@@ -42,7 +43,8 @@ pub use journal::branch::{
 pub use journal::event::{Event, FORMAT, Halt, Record, RunStatus};
 pub use journal::merge::{Merge, MergeCheck, MergeKind};
 pub use journal::outcome::{
-    Answer, DecidedBy, Failure, FailureCause, MAX_ANSWER, Measure, Outcome, Ruling, Verdict,
+    Answer, DecidedBy, Failure, FailureCause, FailureKind, MAX_ANSWER, Measure, Outcome, Ruling,
+    TestFailures, Verdict,
 };
 pub use journal::proof::{ChangedTest, Demand, Proof, ProofResult, ProofSubject};
 pub use journal::proof_words::proof_lines;

@@ -36,8 +36,7 @@ fn workspaces(recorder: &Recorder) -> Workspaces {
 pub async fn recover(recorder: &Recorder) -> Result<Workspaces> {
     recorder.run.protect_from_git_clean()?;
     if recorder.read(|state| state.status == RunStatus::Running) {
-        end_leftover_processes(&recorder.run)?;
-        recorder.record(Event::Abandoned)?;
+        recorder.record(end_crashed_process(&recorder.run)?)?;
     }
     let run = &recorder.run;
     run.lock_note().clear_locks(Some(&run.end_time_file()))?;
@@ -71,6 +70,13 @@ pub async fn repair_workspaces(recorder: &Recorder) -> Result<Workspaces> {
     }
     measure_leftovers(recorder, &workspaces, OpenGroups::Keep).await?;
     Ok(workspaces)
+}
+
+/// Ends what is left of a process that has died, and gives the event that records its death.
+pub fn end_crashed_process(run: &Run) -> Result<Event> {
+    let milliseconds = run.unrecorded_time().as_millis().try_into()?;
+    end_leftover_processes(run)?;
+    Ok(Event::Abandoned { milliseconds })
 }
 
 /// Ends what is left of a run whose supervisors were killed with it.

@@ -81,8 +81,11 @@ impl Journal {
             .append(true)
             .open(&path)
             .with_context(|| format!("cannot write {}", path.display()))?;
-        file.set_len(length)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        // The file's time must stay that of the last record, unless there is something to cut off.
+        if file.metadata()?.len() != length {
+            file.set_len(length)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
         Ok(Self {
             path,
             file,

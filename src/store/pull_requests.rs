@@ -7,10 +7,12 @@ use crate::model::{PullRequestState, state_folder};
 use anyhow::Result;
 use std::path::PathBuf;
 
+pub fn folder() -> Result<PathBuf> {
+    Ok(state_folder()?.join("pull-requests"))
+}
+
 fn file(url: &str) -> Result<PathBuf> {
-    Ok(state_folder()?
-        .join("pull-requests")
-        .join(digest(url.as_bytes())))
+    Ok(folder()?.join(digest(url.as_bytes())))
 }
 
 /// A pull request is open until flow has seen otherwise.

@@ -9,6 +9,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// This file holds the id of the run that has locked the tree.
 const TREE_LOCK: &str = "tree.lock";
@@ -90,7 +91,7 @@ impl Run {
         reader.advance(|_, _| {})?;
         let mut state = reader.state;
         if state.status == RunStatus::Running && !was_live && !self.is_live() {
-            state.abandon();
+            state.abandon(self.unrecorded_time());
         }
         Ok(state)
     }
@@ -134,6 +135,15 @@ impl Run {
     /// The file whose time says when the run's last process ended.
     pub fn end_time_file(&self) -> std::path::PathBuf {
         self.path(LOCK)
+    }
+
+    /// How long a killed run had lived after its last record. It compares the times of two files,
+    /// so that a copy of the folder does not seem to have worked until it was copied.
+    pub fn unrecorded_time(&self) -> Duration {
+        let time_of = |path: PathBuf| path.metadata().ok()?.modified().ok();
+        let ends = time_of(self.end_time_file()).zip(time_of(self.path(JOURNAL)));
+        ends.and_then(|(end, last_record)| end.duration_since(last_record).ok())
+            .unwrap_or_default()
     }
 
     pub fn is_live(&self) -> bool {

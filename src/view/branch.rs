@@ -2,7 +2,7 @@
 
 use super::words;
 use crate::engine::State;
-use crate::model::{Merge, MergeCheck, MergeKind, RunStatus};
+use crate::model::{Merge, MergeCheck, MergeKind, PullRequestState, RunStatus};
 use crate::store::pull_requests::last_seen;
 use crate::text::some_of;
 use serde_json::{Value as Json, json};
@@ -93,6 +93,13 @@ pub fn conclusion(state: &State) -> Option<String> {
         .collect();
     Some(if urls.is_empty() {
         format!("The work is committed on the branch {name}.")
+    } else if let [url] = urls[..]
+        && last_seen(url) != PullRequestState::Open
+    {
+        format!(
+            "The work's pull request is {}: {url}",
+            last_seen(url).name()
+        )
     } else if urls.len() > MAX_NAMED {
         format!(
             "The work is pushed, and up for review in {} pull requests.",

@@ -1,7 +1,7 @@
 //! Writes Markdown that reads well as it is, and lays Markdown out for a terminal.
 
 use super::table::{align, pad, widths, wrap};
-use crate::text::printable;
+use crate::text::{printable, without_colours};
 use console::{Style, measure_text_width};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
@@ -15,7 +15,7 @@ static ACTIVE: LazyLock<Regex> =
 
 /// Keeps a user's or an agent's text from becoming HTML: `Vec<T>` becomes `Vec\<T>`, and `a < b` stays.
 pub fn escape(text: &str) -> String {
-    outside_code(&printable(text), |prose| {
+    outside_code(&printable(&without_colours(text)), |prose| {
         ACTIVE.replace_all(prose, r"${1}${1}\${2}").into()
     })
 }
@@ -110,7 +110,7 @@ enum Line {
 /// Only blocks are laid out. The text in them stays as it was written, since an agent's
 /// `__init__` or `2*3*4` is no emphasis. `base` says which stream the styles are for.
 pub fn for_terminal(markdown: &str, width: usize, base: &Style) -> String {
-    let markdown = printable(markdown);
+    let markdown = printable(&without_colours(markdown));
     let mut shown = String::new();
     for (line, kind) in markdown.lines().zip(classify(&markdown)) {
         let line = unescape(line);

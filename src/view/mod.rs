@@ -17,7 +17,7 @@ mod terminal;
 pub mod web;
 pub mod words;
 
-pub use ending::ending;
+pub use ending::{ending, ending_without_commands};
 pub use playbook::{blueprint, graph, merged};
 pub use terminal::{panel, progress, tmux};
 

@@ -6,7 +6,7 @@ use crate::engine::{Phase, State, Step};
 use crate::model::{Kind, Question, StepStatus, Verdict, choice};
 use crate::secrets::Secrets;
 use crate::store::Run;
-use crate::text::{printable, some_of};
+use crate::text::{printable, some_of, without_colours};
 
 const MAX_LINES: usize = 400;
 const KEEP_ADVICE: &str = "The work misses only checks that fail without it too, and `keep` takes it as \
@@ -20,13 +20,24 @@ const KEEP_STRICT_ADVICE: &str = "The criterion `tests` is strict, so only you c
 
 /// Returns, in Markdown, the answers that a gate shows and what else bears on the question.
 pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> String {
+    background_up_to(MAX_LINES, run, state, step, question)
+}
+
+/// Works like [`background`], and cuts each answer after so many lines.
+pub fn background_up_to(
+    max_lines: usize,
+    run: &Run,
+    state: &State,
+    step: Step,
+    question: &Question,
+) -> String {
     let shown = shown_steps(state, question);
     let node = &state[step];
     let mut parts = Vec::new();
     if node.spec.kind == Kind::Gate {
         parts.extend(proof::paragraph(state, Some(step)));
     }
-    parts.extend(shown.filter_map(|step| answer(run, state, step)));
+    parts.extend(shown.filter_map(|step| answer(run, state, step, max_lines)));
     if node.spec.kind == Kind::Gate {
         let open = unanswered(state);
         parts.extend((!open.is_empty()).then(|| format!("## Open questions\n\n{open}")));
@@ -34,7 +45,7 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
     // The question itself only has the end of a long answer.
     let is_cut = |question: &str| question.starts_with('…');
     if node.agents_question().is_some_and(is_cut) {
-        parts.extend(answer(run, state, step));
+        parts.extend(answer(run, state, step, max_lines));
     }
     if node.is_open_contest() {
         parts.push(format!(
@@ -77,7 +88,7 @@ pub fn background(run: &Run, state: &State, step: Step, question: &Question) -> 
 /// Returns, in Markdown, the agents' questions that nobody has answered.
 pub fn unanswered(state: &State) -> String {
     let quote = |(step, question): (Step, &str)| {
-        let lines = printable(&Secrets::of_environment().mask(question));
+        let lines = printable(&Secrets::of_environment().mask(&without_colours(question)));
         let lines = lines.lines().map(|line| format!("> {}\n", escape(line)));
         format!(
             "{} asks:\n\n{}",
@@ -117,7 +128,7 @@ fn keep_advice(verdicts: &[Verdict]) -> Vec<String> {
     advice
 }
 
-fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
+fn answer(run: &Run, state: &State, step: Step, max_lines: usize) -> Option<String> {
     let node = &state[step];
     let text = run
         .text(node.round.answer.as_ref())
@@ -125,7 +136,7 @@ fn answer(run: &Run, state: &State, step: Step) -> Option<String> {
     let mut lines = text.trim().lines();
     let mut shown = lines
         .by_ref()
-        .take(MAX_LINES)
+        .take(max_lines)
         .collect::<Vec<_>>()
         .join("\n");
     if node.spec.kind == Kind::Command && !shown.is_empty() {

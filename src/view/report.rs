@@ -3,13 +3,13 @@
 use super::files::{self, ChangedFile};
 use super::markdown::{escape, table};
 use super::{branch, ending, proof, question, words};
-use crate::engine::{Phase, State, Step, StepState};
+use crate::engine::{Phase, State, Step, StepState, steps_of_all_rounds};
 use crate::model::{
     Kind, Measure, Proof, Ruling, RunStatus, SUMMARY, StepStatus, Verdict, remaining_risks,
 };
 use crate::secrets::Secrets;
 use crate::store::Run;
-use crate::text::{count, excerpt, printable, some_of};
+use crate::text::{count, excerpt, printable, some_of, without_colours};
 use indexmap::IndexSet;
 
 /// In a longer run, the commands that simply passed are left out.
@@ -111,7 +111,7 @@ pub fn risks(run: &Run, state: &State) -> Vec<(String, String)> {
                 ));
             }
         };
-        let risks = secrets.mask(&remaining_risks(&text)?);
+        let risks = secrets.mask(&remaining_risks(&without_colours(&text))?);
         let lines: Vec<&str> = risks.lines().take(MAX_RISK_LINES).collect();
         Some((node.id().into(), lines.join("\n")))
     };
@@ -228,10 +228,11 @@ impl Report<'_> {
 
     fn steps(&self) -> String {
         let state = self.state;
+        let steps = steps_of_all_rounds(state);
         let is_routine = |node: &StepState| {
-            self.steps.len() > ALL_STEPS_UP_TO
+            steps.len() > ALL_STEPS_UP_TO
                 && node.spec.kind == Kind::Command
-                && matches!(node.phase, Phase::Done | Phase::Pending)
+                && matches!(node.phase, Phase::Done | Phase::Pending | Phase::Retired)
         };
         let row = |&step: &Step| {
             let node = &state[step];
@@ -263,13 +264,13 @@ impl Report<'_> {
         let rows: Vec<_> = [head]
             .into_iter()
             .chain(
-                self.steps
+                steps
                     .iter()
                     .filter(|&&step| !is_routine(&state[step]))
                     .map(row),
             )
             .collect();
-        let left_out = match self.steps.len() + 1 - rows.len() {
+        let left_out = match steps.len() + 1 - rows.len() {
             0 => String::new(),
             number => {
                 format!(

@@ -3,7 +3,7 @@
 use crate::engine::{Phase, Spending, State, Step, StepState};
 use crate::model::{Header, RepoId, RunStatus, StepStatus, Ticket};
 use crate::store::Run;
-use crate::text::{cost, dollars, excerpt, printable, some_of};
+use crate::text::{cost, dollars, excerpt, printable, some_of, without_colours};
 use console::Style;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,11 +11,12 @@ use std::path::Path;
 use std::time::Duration;
 
 const CUT_SHORT: &str = "cut short";
+const DROPPED: &str = "dropped";
 const MAX_TITLE: usize = 200;
 
 /// Makes a user's or an agent's text fit for one line of a terminal.
 pub fn line(text: &str, length: usize) -> String {
-    printable(&excerpt(text, length))
+    printable(&excerpt(&without_colours(text), length))
 }
 
 /// Joins the parts that are present.
@@ -142,6 +143,7 @@ pub fn folder<'a>(run: &'a Run, state: &State) -> &'a Path {
 /// Words a step's status for people, to whom a step that was stopped at work is not just pending.
 pub fn status(state: &State, step: Step) -> &'static str {
     match state.step_status(step) {
+        _ if state[step].phase == Phase::Retired => DROPPED,
         StepStatus::Pending if state.is_cut_short(step) => CUT_SHORT,
         status => status.name(),
     }
@@ -171,6 +173,7 @@ pub fn remark(state: &State, step: Step, now: Timestamp) -> Option<String> {
     let node = &state[step];
     match &node.phase {
         Phase::Skipped(reason) => Some(reason.clone()),
+        Phase::Retired => Some("from an earlier round".into()),
         Phase::Finalist => Some("has met its criteria, and waits for the pick".into()),
         Phase::Open | Phase::Done if let Some(winner) = state.winner(step) => {
             Some(format!("{} has won", state[winner].item_id()))

@@ -3,16 +3,19 @@
 use super::memory::CheckResult;
 use super::runner::CheckRun;
 use crate::attempt::Attempt;
-use crate::model::{DecidedBy, Ruling, Verdict};
+use crate::model::{DecidedBy, FailureKind, Ruling, TestFailures, Verdict};
 use crate::template::check_label;
 use crate::test_results::{TestResult, TestResults, TestStatus};
 use crate::text::{count, excerpt, some_of};
 use anyhow::Result;
+use indexmap::IndexSet;
 use std::collections::HashSet;
 use std::fmt::Write;
 
 /// The feedback quotes the messages of at most this many tests.
 const MOST_QUOTED: usize = 10;
+/// A verdict names at most this many tests of each kind.
+const MOST_NAMED: usize = 50;
 
 /// A check's last run, with the failed one before it if it has only passed when it was run again.
 pub struct Tried {
@@ -94,6 +97,7 @@ impl Tried {
         let evidence = format!("it {}", run.exit);
         let mut verdict = Verdict {
             log: run.log.clone(),
+            failures: self.failures(base),
             ..Verdict::new(
                 check_label(check),
                 DecidedBy::Command,
@@ -139,6 +143,43 @@ impl Tried {
         }
         verdict.failed_tests = save_messages(attempt, number, &failed)?;
         Ok(verdict)
+    }
+
+    /// Sorts the tests that have failed in either run by their kind.
+    fn failures(&self, base: Option<&CheckResult>) -> Vec<TestFailures> {
+        fn failed(tests: Option<&TestResults>) -> IndexSet<&str> {
+            let tests = tests.into_iter().flat_map(failures);
+            tests.map(|test| test.name.as_str()).collect()
+        }
+        let mut now = failed(self.run.tests.as_ref());
+        now.retain(|_| !self.run.has_passed());
+        let first = self.first.as_ref().filter(|first| !first.had_company);
+        let flaky = &failed(first.and_then(|first| first.tests.as_ref())) - &now;
+        let new: IndexSet<&str> = match Comparison::of(&self.run, base) {
+            Comparison::PassedBefore => now.clone(),
+            Comparison::NewFailures(new) => new.iter().map(|test| test.name.as_str()).collect(),
+            _ => IndexSet::new(),
+        };
+        let old = &(&now - &new) & &failed(base.and_then(|base| base.tests.as_ref()));
+        let unknown = &(&now - &new) - &old;
+        let kinds = [
+            (FailureKind::New, new),
+            (FailureKind::Unknown, unknown),
+            (FailureKind::Old, old),
+            (FailureKind::Flaky, flaky),
+        ];
+        let describe = |(kind, names): (FailureKind, IndexSet<&str>)| TestFailures {
+            kind,
+            count: names.len(),
+            names: Vec::from_iter(
+                names
+                    .iter()
+                    .take(MOST_NAMED)
+                    .map(|it| excerpt(it, TestFailures::LONGEST_NAME)),
+            ),
+        };
+        let kinds = kinds.into_iter().filter(|(_, names)| !names.is_empty());
+        kinds.map(describe).collect()
     }
 }
 

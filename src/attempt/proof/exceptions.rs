@@ -5,7 +5,7 @@ use crate::model::{ChangedTest, Declaration};
 use crate::test_files::{EditedFile, Fate, OldTest, TestEdits};
 use crate::test_results::TestResult;
 use crate::text::excerpt;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 /// A declaration that covers more tests than this is shown once, by the name that it gives.
 const MOST_FOR_ONE: usize = 10;
@@ -132,6 +132,15 @@ impl Exception {
         excerpt(&self.name.replace('`', ""), MAX_NAME)
     }
 
+    fn as_changed(&self, reason: Option<&str>) -> ChangedTest {
+        let files: IndexSet<&String> = self.files.iter().collect();
+        ChangedTest {
+            test: self.shown_name(),
+            files: files.into_iter().take(MOST_FOR_ONE).cloned().collect(),
+            reason: reason.map(String::from),
+        }
+    }
+
     /// A declaration may give a file, a class or suite in it, or the end of a test's name with or
     /// without its file.
     fn is_named_by(&self, declared: &str) -> bool {
@@ -253,13 +262,13 @@ pub fn settle<'a>(
             .copied()
     };
     let mut undeclared = Vec::new();
-    let mut declared: IndexMap<(&str, &str), Vec<String>> = IndexMap::new();
+    let mut declared: IndexMap<(&str, &str), Vec<ChangedTest>> = IndexMap::new();
     for exception in exceptions {
         match reading(exception) {
-            Some(reading) => declared
-                .entry(reading)
+            Some((name, reason)) => declared
+                .entry((name, reason))
                 .or_default()
-                .push(exception.shown_name()),
+                .push(exception.as_changed(Some(reason))),
             None => undeclared.push(exception),
         }
     }
@@ -275,30 +284,22 @@ pub fn settle<'a>(
         if let Some((name, reason)) = reading(&harmless)
             && !declared.keys().any(|(known, _)| *known == name)
         {
-            declared.insert((name, reason), vec![name.into()]);
+            let changed = ChangedTest {
+                test: name.into(),
+                ..harmless.as_changed(Some(reason))
+            };
+            declared.insert((name, reason), vec![changed]);
         }
     }
 
-    let mut changed_tests: Vec<ChangedTest> = Vec::new();
-    changed_tests.extend(
-        undeclared
-            .iter()
-            .take(MOST_UNDECLARED)
-            .map(|it| ChangedTest {
-                test: it.shown_name(),
-                reason: None,
-            }),
-    );
-    for ((name, reason), tests) in declared {
-        let tests = if tests.len() > MOST_FOR_ONE {
-            vec![name.into()]
-        } else {
-            tests
-        };
-        changed_tests.extend(tests.into_iter().map(|test| ChangedTest {
-            test,
-            reason: Some(reason.into()),
-        }));
+    let shown = undeclared.iter().take(MOST_UNDECLARED);
+    let mut changed_tests: Vec<ChangedTest> = shown.map(|it| it.as_changed(None)).collect();
+    for ((name, _), mut tests) in declared {
+        if tests.len() > MOST_FOR_ONE {
+            tests.truncate(1);
+            tests[0].test = name.into();
+        }
+        changed_tests.extend(tests);
     }
     Settled {
         undeclared,

@@ -11,8 +11,8 @@ use anyhow::Result;
 pub struct Args {
     #[command(flatten)]
     run: RunArg,
-    /// Reload the playbook, and redo these steps and all after them
-    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    /// Reload the playbook, and redo these steps or instances and all after them
+    #[arg(long, value_name = "STEP")]
     from: Vec<String>,
     /// Tell the agents of the `--from` steps what should change
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -38,7 +38,7 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let run = run.find_target(project, command)?;
     refuse_own_steps(&run)?;
     let description = ResumeDescription {
-        from,
+        from: from.iter().flat_map(|list| ids(list)).collect(),
         note,
         only_finally: false,
         is_preview: flags.dry_run,
@@ -65,4 +65,14 @@ pub fn run(args: Args, project: &Project) -> Result<u8> {
     let claimed = resume.claim()?;
     opening::print(&claimed.launch, project);
     session::attend(claimed.into_owned(), &flags)
+}
+
+/// Splits a list at its commas. An instance's id may hold a comma, but only between brackets.
+fn ids(list: &str) -> Vec<String> {
+    let mut is_in_brackets = false;
+    let ids = list.split(|c| {
+        is_in_brackets = c == '[' || (is_in_brackets && c != ']');
+        c == ',' && !is_in_brackets
+    });
+    ids.map(String::from).collect()
 }

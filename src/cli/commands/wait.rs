@@ -73,7 +73,7 @@ fn wait(run: &Run, limit: Duration) -> Result<(State, u8)> {
     reader.advance(|_, _| {})?;
     let mut state = reader.state;
     if state.status == RunStatus::Running {
-        state.abandon();
+        state.abandon(run.unrecorded_time());
     }
     let status = exit_status(state.status);
     Ok((state, status))

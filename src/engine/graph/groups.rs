@@ -23,6 +23,17 @@ impl Graph {
         }
     }
 
+    /// The fan-out that a step is an instance of, if the step can be redone without its siblings.
+    pub fn redoable_within(&self, step: Step) -> Option<Step> {
+        self[step].parent.filter(|&parent| {
+            let node = &self[parent];
+            node.spec.kind == Kind::FanOut
+                && node.parent.is_none()
+                && node.spec.pick.is_none()
+                && !node.spec.finally
+        })
+    }
+
     fn lands_as_one(&self, group: Step) -> bool {
         self[group].spec.kind == Kind::Playbook && self[group].terms().scope().is_some()
     }

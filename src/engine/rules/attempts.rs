@@ -178,6 +178,7 @@ pub fn end(
     };
     if let Some(attempt) = node.history.attempts.last_mut() {
         attempt.ended = Some((at, outcome.clone()));
+        attempt.answer.clone_from(answer);
         attempt.verdicts = verdicts.to_vec();
     }
     if !is_wanted {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use std::collections::HashSet;
 
 /// Takes in the playbook's own steps, at the start or after a reload. The steps `redone` start over.
-/// With a `note`, they continue their conversations.
+/// With a `note`, they continue their conversations. One of them may be an instance of a fan-out.
 pub fn load(
     state: &mut State,
     specs: &[Spec],
@@ -34,19 +34,35 @@ pub fn load(
             conversations.push((step, provider, redo::take_conversation(state, step)));
         }
     }
-    redo::reset(state, to_reset, By::Person);
+    let (instances, whole): (Vec<Step>, _) =
+        to_reset.iter().partition(|&&it| state[it].parent.is_some());
+    redo::reset(state, whole, By::Person);
+    for &instance in &instances {
+        // The redo of an earlier step may have dropped the instance by now.
+        if let Some(fan_out) = state.redoable_within(instance)
+            && state[instance].phase != Phase::Retired
+        {
+            redo::reopen(state, fan_out, By::Person);
+            redo::reset(state, vec![instance], By::Person);
+        }
+    }
     set_children(state, None, specs)?;
     lifecycle::forget_fallbacks(state);
 
     for (step, earlier_provider, session) in conversations {
         // One program cannot continue another's conversation.
         let provider = state[step].provider();
-        if provider.is_none() || provider == earlier_provider.as_ref() {
+        let is_same = provider.is_none() || provider == earlier_provider.as_ref();
+        if is_same && state[step].phase != Phase::Retired {
             state.graph[step].round.agent.session = session;
         }
     }
     // The steps are looked up again, since the reload may have brought one in.
-    let steps = find_redone(state);
+    let mut steps = find_redone(state);
+    let dropped = instances
+        .iter()
+        .filter(|&&it| state[it].phase == Phase::Retired);
+    steps.extend(dropped.filter_map(|&it| state[it].parent));
     if let Some(note) = note.cloned() {
         for &step in &steps {
             state.graph[step].round.agent.feedback = Some(Feedback::default());

@@ -15,9 +15,7 @@ pub enum By {
 /// after it start afresh. In a contest that has a winner, only the winner is redone.
 pub fn send_back(state: &mut State, step: Step, feedback: Feedback, by: By) {
     if let Some(winner) = state.winner(step) {
-        state.graph[step].round.failure = None;
-        state.graph.set_phase(step, Phase::Open);
-        reset(state, state.dependents(step).to_vec(), by);
+        reopen(state, step, by);
         return send_back(state, winner, feedback, by);
     }
     let session = take_conversation(state, step);
@@ -25,6 +23,13 @@ pub fn send_back(state: &mut State, step: Step, feedback: Feedback, by: By) {
     let agent = &mut state.graph[step].round.agent;
     agent.feedback = Some(feedback);
     agent.session = session;
+}
+
+/// Makes a fan-out wait for its instances again. They keep their results, and later steps do not.
+pub fn reopen(state: &mut State, fan_out: Step, by: By) {
+    state.graph[fan_out].round.failure = None;
+    state.graph.set_phase(fan_out, Phase::Open);
+    reset(state, state.dependents(fan_out).to_vec(), by);
 }
 
 /// Gives the step's conversation, unless another step has continued it. No other step can take it

@@ -2,7 +2,9 @@
 
 use super::Step;
 use super::lazy_box::{LazyBox, shared_default};
-use crate::model::{Blob, Candidate, Change, Message, Outcome, Placement, Remote, Usage, Verdict};
+use crate::model::{
+    Answer, Blob, Candidate, Change, Message, Outcome, Placement, Remote, Usage, Verdict,
+};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -48,6 +50,8 @@ pub struct AttemptRecord {
     pub ended: Option<(Timestamp, Outcome)>,
     /// How long the run was suspended, or the machine asleep, during the attempt.
     pub(in crate::engine) idle: SignedDuration,
+    /// A later attempt takes over this file's name, and a copy stays among the logs.
+    pub answer: Option<Answer>,
     pub verdicts: Vec<Verdict>,
     /// The cost of the attempt and its judges. It is `None` until a provider reports one.
     pub cost: Option<f64>,
@@ -62,6 +66,7 @@ impl AttemptRecord {
             started,
             ended: None,
             idle: SignedDuration::ZERO,
+            answer: None,
             verdicts: Vec::new(),
             cost: None,
             changes: Vec::new(),

@@ -81,7 +81,7 @@ fn the_random_runs_reach_the_hard_cases() {
             "{what}"
         )
     };
-    happens("a crash", |event| matches!(event, Event::Abandoned));
+    happens("a crash", |event| matches!(event, Event::Abandoned { .. }));
     happens(
         "a revision",
         |event| matches!(event, Event::Answered { choice, .. } if choice == "revise"),
@@ -107,6 +107,10 @@ fn the_random_runs_reach_the_hard_cases() {
     happens(
         "a reload",
         |event| matches!(event, Event::Planned { redo, .. } if !redo.is_empty()),
+    );
+    happens(
+        "the redo of one instance",
+        |event| matches!(event, Event::Planned { redo, .. } if redo.iter().any(|id| id.contains('['))),
     );
     happens("a follow-up", |event| {
         matches!(event, Event::Planned { note: Some(_), .. })

@@ -2,7 +2,7 @@
 
 use super::{SEEDS, worlds};
 use crate::engine::step::Round;
-use crate::engine::{Phase, State, Step};
+use crate::engine::{Phase, State, Step, steps_of_all_rounds, totals};
 use crate::model::{Event, Outcome, choice};
 
 /// The step that the event has redone, as seen from the states before and after it.
@@ -82,4 +82,36 @@ fn a_redone_step_forgets_its_round_and_keeps_its_history() {
     assert!(happens(|round| round.person.choice.is_some()));
     assert!(happens(|round| round.group.is_expanded()));
     assert!(happens(|round| round.contest.winner().is_some()));
+}
+
+#[test]
+fn the_costs_of_a_runs_rows_add_up_to_its_total_whatever_was_redone() {
+    let mut dropped_costs = 0;
+    for mut world in worlds(SEEDS / 4) {
+        world.play();
+        let mut state = State::default();
+        for record in &world.journal {
+            state.apply(record).unwrap();
+            let (rows, totals) = (steps_of_all_rounds(&state), totals(&state, record.at));
+            let shown = |step: &Step| totals.get(step).and_then(|it| it.cost).unwrap_or(0.0);
+            let own = |step: &Step| state[*step].history.spending.cost.unwrap_or(0.0);
+            let inside = |parent: Option<Step>| -> f64 {
+                let rows = rows.iter().filter(|&&row| state[row].parent == parent);
+                rows.map(shown).sum()
+            };
+            let whole = state.spending.cost.unwrap_or(0.0);
+            let groups = rows
+                .iter()
+                .map(|row| (shown(row), own(row) + inside(Some(*row))));
+            let sums = [(whole, inside(None)), (whole, rows.iter().map(own).sum())];
+            for (total, sum) in groups.chain(sums) {
+                let complaint = || world.tell(&format!("{sum} is not {total} at {}", record.seq));
+                assert!((total - sum).abs() < 1e-9, "{}", complaint());
+            }
+            let is_dropped = |row: &&Step| state[**row].phase == Phase::Retired && own(row) > 0.0;
+            dropped_costs += rows.iter().filter(is_dropped).count();
+        }
+    }
+    // Without this, the test could pass on runs in which no paid step is dropped.
+    assert!(dropped_costs > 100, "{dropped_costs}");
 }

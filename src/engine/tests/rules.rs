@@ -29,10 +29,9 @@ pub fn broken(rule: &str, is_broken: bool) -> Verdict {
 impl Rules {
     /// `state` is the one just before `record`.
     pub fn check(&mut self, state: &State, journal: &[Record], record: &Record) -> Verdict {
-        if let Some(last) = journal
-            .last()
-            .filter(|_| state.live().next().is_some() && record.event != Event::Abandoned)
-        {
+        if let Some(last) = journal.last().filter(|_| {
+            state.live().next().is_some() && !matches!(record.event, Event::Abandoned { .. })
+        }) {
             self.worked += record.at.duration_since(last.at);
         }
         let find = |id: &str| state.find(id).ok_or("the step does not exist");

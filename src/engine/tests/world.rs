@@ -154,7 +154,7 @@ impl World {
         };
         if self.goes_wrong(odds) {
             let event = if self.rng.bool() {
-                Event::Abandoned
+                Event::Abandoned { milliseconds: 0 }
             } else {
                 Event::Halted {
                     reason: Halt::Interrupted,
@@ -261,7 +261,12 @@ impl World {
                 format!("new{}", self.journal.len()),
             );
             let redo = self.rng.choice(&self.playbook).map(|spec| spec.id.clone());
-            self.plan(redo.into_iter().collect());
+            let step = redo.as_ref().and_then(|id| self.state.find(id));
+            let instance = step.and_then(|step| self.state[step].children.first().copied());
+            let instance = instance.filter(|&it| {
+                self.state.redoable_within(it).is_some() && self.journal.len() % 3 > 0
+            });
+            self.plan(Vec::from_iter(instance.map(|it| self.id(it)).or(redo)));
         }
         while self.state.process.halt.is_none() {
             let Some(step) = self.state.blocked().next() else {

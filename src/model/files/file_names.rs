@@ -16,12 +16,20 @@ pub const FORGE_FILES: &str = "logs/from-forge-";
 pub const SCRATCH: &str = "snapshots";
 /// The ending of the file that holds an attempt's answer as a person has edited it.
 pub const EDITED: &str = "edited.md";
+/// The ending of the file to which an attempt moves the answer of the command or the text before it.
+pub const EARLIER_ANSWER: &str = "earlier.txt";
+/// The folder for the comments on lines that no agent has read yet.
+pub const COMMENTS: &str = ".comments";
+/// This file holds how many records the journal had when a person took the run off the inbox's top.
+pub const DISMISSED: &str = ".dismissed";
 /// The folder for the private homes of sandboxed programs. Its name begins with a dot, so that no
 /// playbook has it as an `output`.
 pub const STATE: &str = ".homes";
 /// The folder for the records of what steps have done to each checkout's ignored files.
 pub const QUARANTINE: &str = ".quarantine";
-const FOLDERS: [&str; 6] = ["logs", "patches", "blobs", SCRATCH, STATE, QUARANTINE];
+const FOLDERS: [&str; 7] = [
+    "logs", "patches", "blobs", SCRATCH, STATE, QUARANTINE, COMMENTS,
+];
 
 /// This limit leaves room for an attempt's number and an extension in a name of 255 bytes.
 const MAX_STEM: usize = 160;
@@ -29,10 +37,12 @@ const MAX_STEM: usize = 160;
 /// Whether flow needs this name for itself in a run's folder.
 pub fn is_reserved(name: &str) -> bool {
     let name = name.to_lowercase();
-    [JOURNAL, LOCK, SOCKET, TASK, RUN_DIFF, SUMMARY, REPORT]
-        .iter()
-        .chain(&FOLDERS)
-        .any(|&own| own == name)
+    [
+        JOURNAL, LOCK, SOCKET, TASK, RUN_DIFF, SUMMARY, REPORT, DISMISSED,
+    ]
+    .iter()
+    .chain(&FOLDERS)
+    .any(|&own| own == name)
         || (name.starts_with("playbook") && name.ends_with(".json"))
 }
 

@@ -300,7 +300,11 @@ pub enum Event {
         status: RunStatus,
     },
     /// The process that had the run has died, and none of its children is left.
-    Abandoned,
+    Abandoned {
+        /// How long the process had lived after its last record, if that is known.
+        #[serde(default, skip_serializing_if = "is_default")]
+        milliseconds: u64,
+    },
 
     /// Undo is about to make these changes, which take the run's work out of the tree.
     Undoing {

@@ -143,6 +143,9 @@ pub struct Verdict {
     /// The file that has the failed tests and their messages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_tests: Option<String>,
+    /// The first names of the failed tests of each kind, and how many there are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failures: Vec<TestFailures>,
     /// For one of the project's checks, a digest of the files, the dependencies and the commands that
     /// the verdict is about.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -154,6 +157,30 @@ pub struct Verdict {
     /// For the criterion `tests`, what it has shown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proof: Option<Box<Proof>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestFailures {
+    pub kind: FailureKind,
+    pub count: usize,
+    pub names: Vec<String>,
+}
+
+impl TestFailures {
+    /// A name is cut after so many characters.
+    pub const LONGEST_NAME: usize = 200;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The test does not fail without the run's changes.
+    New,
+    /// flow cannot tell whether the test fails without them.
+    Unknown,
+    Old,
+    /// The test has failed in one run of the check, and not in another.
+    Flaky,
 }
 
 /// Where a verdict's evidence comes from.
@@ -252,6 +279,7 @@ impl Verdict {
             flagged: Vec::new(),
             flaky: false,
             failed_tests: None,
+            failures: Vec::new(),
             content: None,
             edited_tests: Vec::new(),
             proof: None,

@@ -59,6 +59,9 @@ pub enum ProofResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangedTest {
     pub test: String,
+    /// The files that the test or its change may be in, the likeliest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
     /// The agent's words after `TEST CHANGED:`. It is `None` if nobody has declared the change.
     pub reason: Option<String>,
 }

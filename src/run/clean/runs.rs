@@ -58,7 +58,7 @@ pub fn clean(project: &Project, may_remove: impl Fn(&str, KeepReason) -> bool) -
             && state.status == RunStatus::Running
         {
             has_crashed = true;
-            state.abandon();
+            state.abandon(run.unrecorded_time());
         }
         let reason = match &state {
             None => (!run.files_in("patches").is_empty() || run.blobs().0.exists())

@@ -4,7 +4,7 @@ use super::edits::{definition_of_idle_run, save_edit, save_edits_before};
 use crate::engine::{State, Step, USER};
 use crate::model::{Event, Halt, Kind, Problem, RunStatus};
 use crate::resolve::Resolver;
-use crate::run::recover::end_leftover_processes;
+use crate::run::recover::{end_crashed_process, end_leftover_processes};
 use crate::run::workers::cancel_on_workers;
 use crate::run::{EarlyAnswer, block_on};
 use crate::store::control::{self, Instruction};
@@ -35,6 +35,10 @@ pub fn send_instruction(run: &Run, instruction: Instruction) -> Result<bool> {
         run.id,
         status.name()
     );
+    // Otherwise the next record would count the time since the crash as work.
+    if status == RunStatus::Running {
+        journal.record(end_crashed_process(run)?)?;
+    }
     if let Instruction::Edit(edit) = instruction {
         let definition = definition_of_idle_run(run, &journal.state)?;
         journal.record(save_edit(Resolver::new(&definition, &journal.state), edit)?)?;

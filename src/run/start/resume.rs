@@ -120,7 +120,7 @@ pub fn resume(
     let project = &with_former_clones(project, &config, &header);
     let loaded = playbook::load(&library, &config, &source)?;
     from.iter()
-        .try_for_each(|step| check_redoable(step, &loaded.plan))?;
+        .try_for_each(|step| check_redoable(step, &loaded.plan, state))?;
     let answers = options.early_answers(&loaded.plan)?;
     let mut earlier = state.settings.overrides.clone();
     // Wrapping up takes no `--no-sandbox`, so a run that worked outside the sandbox stays outside.
@@ -305,8 +305,10 @@ fn is_over(state: &State, id: &str) -> bool {
         .is_some_and(|step| state[step].spec.fixed && state[step].phase.is_settled())
 }
 
-fn check_redoable(step: &str, plan: &Plan) -> Result<(), Problem> {
-    if plan.steps.contains_key(step) || (step == START_GATE && plan.keys.confirm.is_true()) {
+fn check_redoable(step: &str, plan: &Plan, state: &State) -> Result<(), Problem> {
+    let fan_out = state.find(step).and_then(|it| state.redoable_within(it));
+    let planned = fan_out.map_or(step, |fan_out| state[fan_out].id());
+    if plan.steps.contains_key(planned) || (step == START_GATE && plan.keys.confirm.is_true()) {
         return Ok(());
     }
     match step.split_once(['[', '/']) {
@@ -346,7 +348,8 @@ fn check_note(note: &str, from: &[String], launch: &Launch) -> Result<(), Proble
     if from.is_empty() {
         return Err(Problem::new("`--note` needs `--from STEP`, to say who gets it").help(help));
     }
-    match from.iter().find(|step| !readers.contains(&step.as_str())) {
+    let is_read = |id: &&String| id.split('[').next().is_some_and(|it| readers.contains(&it));
+    match from.iter().find(|id| !is_read(id)) {
         Some(step) => {
             Err(Problem::new(format!("no agent would read the note in `{step}`")).help(help))
         }
