@@ -138,6 +138,10 @@ impl Running {
         Self(command.spawn().unwrap())
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn processes(&self) -> Processes {
         Processes::of(self.0.id())
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 pub struct Browser {
     session: String,
-    _driver: Running,
+    pub driver: Running,
 }
 
 fn http() -> ureq::Agent {
@@ -32,7 +32,7 @@ impl Browser {
         let opened = post(&url, json!({ "capabilities": wish }));
         Self {
             session: format!("{url}/{}", opened["sessionId"].as_str().unwrap()),
-            _driver: driver,
+            driver,
         }
     }
 

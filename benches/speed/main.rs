@@ -55,6 +55,7 @@ fn main() {
         ("watch-requests", watch::idle_look),
         ("eval", evals::trial),
         ("web", web::live_run),
+        ("web-list", web::busy_list),
         ("web-diff", web::diff),
         ("workers", workers::overhead),
         ("workers-fleet", workers::fleet),

@@ -12,6 +12,16 @@ impl Processes {
         Self([own].into_iter().chain(children).collect())
     }
 
+    /// Of a program and all that it has started, however deep.
+    pub fn tree(root: u32) -> Self {
+        let mut found = Self::of(root).0;
+        for child in found.split_off(1) {
+            let id = field(&child, "Pid").and_then(|id| id.try_into().ok());
+            found.extend(id.map(Self::tree).into_iter().flat_map(|tree| tree.0));
+        }
+        Self(found)
+    }
+
     /// Of the one detached run that was started in `folder`.
     pub fn detached_in(folder: &Path) -> Self {
         let folder = folder.canonicalize().unwrap();
@@ -33,7 +43,14 @@ impl Processes {
     }
 
     pub fn cpu_nanoseconds(&self) -> u64 {
-        let threads_of = |process: &PathBuf| process.join("task").read_dir().unwrap().flatten();
+        let threads_of = |process: &PathBuf| {
+            process
+                .join("task")
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+        };
         let time_of = |thread: std::fs::DirEntry| {
             let times = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
             times.split(' ').next()?.parse::<u64>().ok()

@@ -2,6 +2,7 @@
 
 use crate::bench::{Bench, Running, flow, median, row, seconds};
 use crate::browser::Browser;
+use crate::processes::Processes;
 use crate::waiting::{SETTLING, cpu_row};
 use serde_json::Value;
 use std::time::Duration;
@@ -71,6 +72,40 @@ pub fn live_run() {
 
     std::thread::sleep(SETTLING * 4);
     cpu_row("of `flow ui`, with that page open", &server.processes());
+}
+
+/// The browser and the server together, while steps work for long, and while two end each second.
+pub fn busy_list() {
+    for (what, seconds) in [("its steps work", 60), ("two steps end each second", 2)] {
+        let bench = Bench::new();
+        let step = format!("run = '[ {{{{ item }}}} -lt 800 ] || sleep {seconds}'");
+        bench.write(
+            "job.toml",
+            &format!(
+                "limits = {{ max_tasks = 1000, parallel = 4 }}\n\
+                 steps.each = {{ for_each = 'range(1000) | list', {step} }}"
+            ),
+        );
+        let _run = bench.run_until("started", &[]);
+        while bench.journal().matches("\"event\":\"ended\"").count() < 800 {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let (server, address) = serve(&bench);
+        let browser = Browser::start(&bench);
+        browser.open(&format!("{address}&step=each[799]"));
+        browser.drawn("document.querySelectorAll('a.row').length == 1001");
+        // A page that has just opened may work faster for a while.
+        std::thread::sleep(Duration::from_secs(25));
+
+        let watched = [Processes::tree(browser.driver.id()), server.processes()];
+        let used = || watched.iter().map(Processes::cpu_nanoseconds).sum::<u64>();
+        let (before, period) = (used(), Duration::from_secs(15));
+        std::thread::sleep(period);
+        let share = used().saturating_sub(before) as f64 / period.as_nanos() as f64;
+        let work = format!("CPU use of an unfolded live list of 1,000 rows, while {what}");
+        let figure = format!("{:.1}% of a core", share * 100.0);
+        row([&work, &figure, "", "", "under 10%"], share < 0.1);
+    }
 }
 
 pub fn diff() {

@@ -2,12 +2,16 @@
 
 use super::command;
 use super::command::RaisedLimits;
-use super::review::{self, Comment};
+use super::comments::Comment;
+use super::review;
 use super::site::{Selector, Site};
+use crate::model::RunStatus;
 use crate::run::{refuse_own_steps, send_instruction};
 use crate::store::Run;
 use crate::store::control::{Edit, Instruction};
 use crate::text::some_of;
+use crate::view::web::inbox;
+use crate::view::web::question::shown_digest;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -29,6 +33,10 @@ pub enum Action {
         step: String,
         text: String,
     },
+    /// Keeps a comment until it is sent. A comment with no text is removed.
+    SaveComment {
+        comment: Comment,
+    },
     /// Sends comments on lines to the agents. Without `agreed`, it only says what would happen.
     Review {
         comments: Vec<Comment>,
@@ -43,6 +51,7 @@ pub enum Action {
     Stop,
     Undo,
     Publish,
+    Dismiss,
 }
 
 /// The question that a person has seen.
@@ -50,6 +59,8 @@ pub enum Action {
 pub struct ShownQuestion {
     step: String,
     asked: u64,
+    /// The digest of the answers that were shown with the question.
+    digest: String,
 }
 
 /// Carries out an action, and gives what the page should tell the person.
@@ -83,7 +94,9 @@ pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
             comments,
             agreed,
             limits,
-        } => return review::review(run, &comments, agreed, &limits),
+        } => return review::review(site, run, &comments, agreed, &limits),
+        Action::SaveComment { comment } => comment.save(run).map(|()| "")?,
+        Action::Dismiss => inbox::dismiss(run).map(|()| "")?,
         Action::Resume { limits } => {
             command::resume(run, limits.flags(&run.state()?)?).map(|()| "")?
         }
@@ -93,7 +106,11 @@ pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
         }
         Action::Stop => command::on_run(run, "stop", &[]).map(|_| "")?,
         Action::Undo => command::on_run(run, "undo", &[]).map(|_| "")?,
-        Action::Publish => command::on_run(run, "pr", &[]).map(|_| "")?,
+        Action::Publish => match command::on_run(run, "pr", &[]) {
+            // The run's banner gives the reason for a failure that the run has recorded.
+            Err(error) if run.state()?.status != RunStatus::Failed => return Err(error),
+            _ => "",
+        },
     };
     Ok(notice.into())
 }
@@ -107,7 +124,21 @@ fn answer(
 ) -> Result<bool> {
     let mut is_heard = false;
     let mut refusals = Vec::new();
-    for ShownQuestion { step, asked } in questions {
+    let state = &run.state()?;
+    for ShownQuestion {
+        step,
+        asked,
+        digest,
+    } in questions
+    {
+        let is_open = |&it: &_| state.question(it).is_some();
+        let open = state.find(&step).filter(is_open);
+        if open.is_some_and(|it| shown_digest(run, state, it) != digest) {
+            refusals.push(format!(
+                "what `{step}` shows has changed; read it again first"
+            ));
+            continue;
+        }
         let instruction = Instruction::Answer {
             step,
             choice: choice.into(),

@@ -27,8 +27,17 @@ pub fn flow(root: &Path, arguments: &[String], input: &str) -> Result<String> {
         let text = String::from_utf8_lossy(bytes);
         console::strip_ansi_codes(&text).trim().to_owned()
     };
-    ensure!(output.status.success(), plain(&output.stderr));
+    ensure!(output.status.success(), for_page(&plain(&output.stderr)));
     Ok(plain(&output.stdout))
+}
+
+/// Drops the label of an error, and advice on a command line that the form stands for.
+fn for_page(complaint: &str) -> String {
+    let is_for_terminal =
+        |line: &&str| line.trim().starts_with("help:") && line.contains("`flow run ");
+    let lines = complaint.lines().filter(|line| !is_for_terminal(line));
+    let lines = lines.map(|line| line.strip_prefix("error: ").unwrap_or(line));
+    Vec::from_iter(lines).join("\n")
 }
 
 /// Runs a command that takes a run's id as its argument.

@@ -1,7 +1,7 @@
 //! The routes that only read.
 
 use super::site::{Selector, Site};
-use super::start;
+use super::{comments, start};
 use crate::engine::{State, Step};
 use crate::model::{RunStatus, log_name, parts_of};
 use crate::run::find_step;
@@ -37,6 +37,12 @@ pub fn look(
         }
         "playbooks" => start::playbooks(&site.project(selector)?),
         "inputs" => start::inputs(&site.project(selector)?, &selector.playbook),
+        "comments" => comments::unread(&site.run(selector)?),
+        "same_ticket" => {
+            let run = site.run(selector)?;
+            let entries = site.entries(&[site.project(selector)?.root]);
+            Ok(inbox::of_same_ticket(&entries, &run))
+        }
         _ => look_at_run(site, view, selector, range),
     }
 }
@@ -44,7 +50,12 @@ pub fn look(
 fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Result<Json> {
     let run = &site.run(selector)?;
     let state = &run.state()?;
-    let step = || find_step(state, selector.step.as_deref().unwrap_or_default());
+    let id = selector.step.as_deref().unwrap_or_default();
+    let step = || {
+        state
+            .find_including_retired(id)
+            .map_or_else(|| find_step(state, id), Ok)
+    };
     let number = selector.attempt.unwrap_or(0);
     match view {
         "run" => {
@@ -56,6 +67,7 @@ fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Re
             Ok(described)
         }
         "attempt" => Ok(attempt::attempt(run, state, step()?, number, &run.logs())),
+        "brief" => Ok(attempt::brief(run, state, step()?, number)),
         "log" => Ok(log::piece(
             run,
             &find_log(run, state, step()?, selector),

@@ -3,8 +3,8 @@
 //! Nothing polls: the system reports writes to the runs' folders, and the end of each run's owner.
 
 use super::site::{ServerScope, Site};
-use crate::model::JOURNAL;
-use crate::store::{History, Run, Runs};
+use crate::model::{DISMISSED, JOURNAL, LOCK};
+use crate::store::{History, Run, Runs, pull_requests};
 use anyhow::{Context, Result};
 use axum::body::Body;
 use axum::http::header;
@@ -22,6 +22,8 @@ use tokio::sync::broadcast;
 /// Changes that come within this time are sent as one.
 const DEBOUNCE: Duration = Duration::from_millis(20);
 const BACKLOG: usize = 64;
+/// A write to one of these changes a run's page. The empty name is the run's folder itself.
+const TELLING_FILES: [&str; 4] = ["", JOURNAL, LOCK, DISMISSED];
 /// This line tells a page to fetch everything again.
 const EVERYTHING: &str = "{\"everything\":true}\n";
 
@@ -132,6 +134,7 @@ impl Watcher {
     fn summarize(&mut self, watch_events: Vec<WatchEvent>) -> Result<Option<String>> {
         let roots = self.site.roots()?;
         let (mut runs, mut logs) = (BTreeSet::new(), BTreeSet::new());
+        let mut other_files = BTreeSet::new();
         let mut is_anything = false;
         for watch_event in watch_events {
             match watch_event {
@@ -142,17 +145,22 @@ impl Watcher {
                 }
                 WatchEvent::Written(path) => match run_of(&roots, &path) {
                     Some((dir, within)) if within.starts_with("logs") => _ = logs.insert(dir),
-                    Some((dir, within)) if within == JOURNAL || within.as_os_str().is_empty() => {
+                    Some((dir, within)) if TELLING_FILES.iter().any(|it| within == *it) => {
                         runs.insert(dir);
                     }
-                    Some(_) => {}
-                    None => is_anything |= self.may_bring_runs(&roots, &path),
+                    Some((dir, within)) => _ = other_files.insert((dir, within.to_owned())),
+                    None => is_anything |= self.may_change_lists(&roots, &path),
                 },
             }
         }
         if is_anything {
             self.find_runs()?;
             return Ok(Some(EVERYTHING.into()));
+        }
+        for (dir, file) in other_files {
+            if !runs.contains(&dir) && self.is_shown_at_gate(&dir, &file) {
+                runs.insert(dir);
+            }
         }
         runs.retain(|dir| !dir.is_file());
         for dir in runs.union(&logs) {
@@ -166,14 +174,26 @@ impl Watcher {
         Ok((!runs.is_empty() || !logs.is_empty()).then(|| format!("{line}\n")))
     }
 
-    fn may_bring_runs(&self, roots: &[PathBuf], path: &Path) -> bool {
+    fn is_shown_at_gate(&self, dir: &Path, file: &Path) -> bool {
+        let entry = self.site.entry(&run_at(dir));
+        entry.is_some_and(|entry| entry.shown_files.iter().any(|shown| file == shown))
+    }
+
+    fn may_change_lists(&self, roots: &[PathBuf], path: &Path) -> bool {
+        let pull_requests = pull_requests::folder().ok();
+        let history = History::path().ok();
+        let history = history.filter(|_| self.site.scope == ServerScope::Machine);
         let folders = roots.iter().map(|root| Runs::of(root).dir);
-        let mut leads = folders.chain(History::path());
-        leads.any(|lead| lead.starts_with(path))
+        let mut leads = folders.chain(history).chain(pull_requests.clone());
+        leads.any(|lead| lead.starts_with(path)) || path.parent() == pull_requests.as_deref()
     }
 
     fn find_runs(&mut self) -> Result<()> {
         self.folders.retain(|folder| folder.exists());
+        // With no folder for flow's state, no pull request's state is noted either.
+        if let Ok(folder) = pull_requests::folder() {
+            self.watch_nearest(&folder)?;
+        }
         if self.site.scope == ServerScope::Machine {
             self.watch_nearest(&History::path()?)?;
         }

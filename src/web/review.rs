@@ -1,34 +1,22 @@
 //! Turns comments on lines into notes, and delivers each to the step that wrote those lines.
 
-use super::command;
-use super::command::RaisedLimits;
+use super::authors::{Addressed, address};
+use super::command::{self, RaisedLimits};
+use super::comments::Comment;
+use super::site::Site;
 use crate::engine::{State, Step};
-use crate::model::{Blob, Change, Kind, RunStatus, choice};
-use crate::run::{MAX_MESSAGE, find_step, send_instruction};
+use crate::model::{Kind, RunStatus, choice};
+use crate::run::{MAX_MESSAGE, send_instruction};
 use crate::store::Run;
 use crate::store::control::Instruction;
 use crate::text::{excerpt, some_of};
 use crate::view::web::offers::spent_limit;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 const OPENING: &str =
     "A person has reviewed the changes. Act on each comment that is for your step.";
-
-#[derive(Deserialize)]
-pub struct Comment {
-    path: String,
-    line: u32,
-    /// Whether the line is one of the old version.
-    is_removed: bool,
-    /// The text of the line that the comment is on.
-    quote: String,
-    text: String,
-    /// The step in whose own diff the comment was made, if any.
-    step: Option<String>,
-}
 
 /// How a note gets to a step's agent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,12 +35,12 @@ struct PlannedNote<'a> {
     route: NoteRoute,
     /// The steps that are sent back to work.
     steps: IndexSet<Step>,
-    /// Each comment is paired with the step that it is for.
-    comments: Vec<(&'a Comment, Step)>,
+    comments: Vec<Addressed<'a>>,
 }
 
 /// Gives the notes and the effect of sending them. It only sends them if `agreed` is that effect.
 pub fn review(
+    site: &Site,
     run: &Run,
     comments: &[Comment],
     agreed: Option<String>,
@@ -71,10 +59,13 @@ pub fn review(
         "the comments are over the limit of {}; send some of them first",
         bytesize::ByteSize(MAX_MESSAGE as u64)
     );
-    let resumes = state.status != RunStatus::Running
-        || planned_notes
-            .iter()
-            .any(|planned| planned.route == NoteRoute::Redo);
+    let redoes = planned_notes.iter().any(|it| it.route == NoteRoute::Redo);
+    ensure!(
+        !redoes || !site.ends_with(run),
+        "a redo stops the run, and this page ends with it; \
+         your comments are kept, so send them from the page of `flow ui`"
+    );
+    let resumes = redoes || state.status != RunStatus::Running;
     let limit = spent_limit(state, true).filter(|_| resumes);
     if let Some(agreed) = agreed {
         ensure!(
@@ -87,24 +78,28 @@ pub fn review(
             "the run has spent a limit; send the comments again, and raise it"
         );
         carry_out(run, state, &planned_notes, flags)?;
+        for planned in &planned_notes {
+            planned.note_as_sent(run, state)?;
+        }
     }
     Ok(json!({ "effect": effect, "notes": notes, "spent_limit": limit }))
 }
 
 fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<PlannedNote<'a>>> {
     ensure!(!comments.is_empty(), "there is no comment to send");
-    let authors = comments.iter().map(|comment| author(run, state, comment));
-    let authors = authors.collect::<Result<Vec<Step>>>()?;
-    let redoes = authors
+    let comments = comments.iter().map(|comment| address(run, state, comment));
+    let comments = comments.collect::<Result<Vec<Addressed>>>()?;
+    let redoes = comments
         .iter()
-        .any(|&step| route(state, step) == NoteRoute::Redo);
+        .any(|it| route(state, it.author) == NoteRoute::Redo);
     ensure!(
         !redoes || state.live().next().is_none(),
         "the step that wrote this has ended, and others are at work; \
          your comments are kept, so send them once the run waits or has ended"
     );
     let mut planned_notes: IndexMap<NoteRoute, PlannedNote> = IndexMap::new();
-    for (comment, step) in comments.iter().zip(authors) {
+    for comment in comments {
+        let step = comment.author;
         let route = match route(state, step) {
             // The redo would discard an answer and its note, so the note goes as a message.
             NoteRoute::Retry(_) if redoes && state[step].spec.kind == Kind::Agent => {
@@ -119,70 +114,22 @@ fn plan<'a>(run: &Run, state: &State, comments: &'a [Comment]) -> Result<Vec<Pla
             comments: Vec::new(),
         });
         let redone = match route {
-            NoteRoute::Redo => state.ancestors(step).last(),
+            NoteRoute::Redo => instance_around(state, step).or(state.ancestors(step).last()),
             NoteRoute::Revise(gate) => state
                 .revise_target(gate)
                 .map(|target| state.winner_or_self(target)),
             NoteRoute::Tell(_) | NoteRoute::Retry(_) => None,
         };
         planned.steps.insert(redone.unwrap_or(step));
-        planned.comments.push((comment, step));
+        planned.comments.push(comment);
     }
     Ok(planned_notes.into_values().collect())
 }
 
-/// Finds the agent's step that last added or removed the comment's line. Failing that, it takes the
-/// last one that changed the file, or else the last one that changed any file.
-fn author(run: &Run, state: &State, comment: &Comment) -> Result<Step> {
-    let has_agent = |&step: &Step| {
-        let inside = state.with_descendants(vec![step]);
-        inside
-            .iter()
-            .any(|&inner| state[inner].spec.kind == Kind::Agent)
-    };
-    let deltas = match &comment.step {
-        None => state.changes.ledger().to_vec(),
-        Some(id) => match find_step(state, id)? {
-            step if state.has_lost_contest(step) => {
-                bail!("{id} has lost its contest, so it reads no comment")
-            }
-            step if state[step].spec.kind == Kind::Agent => return Ok(step),
-            step => [
-                state.changes.of_step(state, step),
-                vec![state[step].unlanded_delta()],
-            ]
-            .concat(),
-        },
-    };
-    let occurrences = |blob: &Option<Blob>| {
-        let text = blob.as_ref().and_then(|blob| {
-            let content = run.read(&format!("blobs/{}", blob.id)).ok()?;
-            String::from_utf8(content).ok()
-        });
-        let text = text.unwrap_or_default();
-        text.lines().filter(|line| *line == comment.quote).count()
-    };
-    let has_written = |change: &Change| {
-        let (before, after) = (occurrences(&change.before), occurrences(&change.after));
-        if comment.is_removed {
-            after < before
-        } else {
-            after > before
-        }
-    };
-    let candidates = deltas.iter().filter_map(|delta| {
-        let step = state.find(&delta.step).filter(has_agent)?;
-        let mut changes = delta.changes.iter();
-        let change = changes.find(|change| delta.shown(&change.path) == comment.path);
-        Some((step, change.map(has_written)))
-    });
-    let best = candidates.max_by_key(|(_, likelihood)| *likelihood);
-    best.map(|(step, _)| step).with_context(|| {
-        format!(
-            "no agent has changed anything, so none would read a comment on {}",
-            comment.path
-        )
-    })
+/// The instance of a fan-out that is or holds the step, if it can be redone without its siblings.
+fn instance_around(state: &State, step: Step) -> Option<Step> {
+    let mut levels = state.with_ancestors(step);
+    levels.find(|&level| state.redoable_within(level).is_some())
 }
 
 fn route(state: &State, step: Step) -> NoteRoute {
@@ -199,6 +146,9 @@ fn route(state: &State, step: Step) -> NoteRoute {
         NoteRoute::Retry(step)
     } else if node.spec.kind == Kind::Agent && !node.phase.is_settled() {
         NoteRoute::Tell(step)
+    } else if instance_around(state, step).is_some() {
+        // A gate's `revise` would redo every instance.
+        NoteRoute::Redo
     } else {
         let gate = state.asking().find(revises).filter(|_| takes_answers);
         gate.map_or(NoteRoute::Redo, NoteRoute::Revise)
@@ -226,22 +176,42 @@ impl PlannedNote<'_> {
         }
     }
 
+    /// On a branch, the first line may become the subject of a commit.
     fn note(&self, state: &State) -> String {
-        let describe = |&(comment, step): &(&Comment, Step)| {
-            let version = if comment.is_removed {
-                " of the old version"
-            } else {
-                ""
+        let describe = |addressed: &Addressed| {
+            let Addressed {
+                comment,
+                author,
+                path,
+                line,
+            } = addressed;
+            let place = match line {
+                Some(line) => format!("line {line}"),
+                None if comment.is_removed => format!("line {} of the old version", comment.line),
+                None => "a line that has changed since".into(),
             };
-            let Comment { path, line, .. } = comment;
-            let quote = excerpt(&comment.quote, 200);
             format!(
-                "\n\nFor {}, on {path}, line {line}{version}:\n> {quote}\n\n{}",
-                state[step].id(),
+                "\n\nFor {}, on {path}, {place}:\n> {}\n\n{}",
+                state[*author].id(),
+                excerpt(&comment.quote, 200),
                 comment.text.trim()
             )
         };
-        OPENING.to_owned() + &self.comments.iter().map(describe).collect::<String>()
+        let paths: IndexSet<&String> = self.comments.iter().map(|it| &it.path).collect();
+        let comments: String = self.comments.iter().map(describe).collect();
+        format!(
+            "Address review comments on {}\n\n{OPENING}{comments}",
+            some_of(paths)
+        )
+    }
+
+    /// A message may go unread, so its comments are kept. Any other note is sure to be in a brief.
+    fn note_as_sent(&self, run: &Run, state: &State) -> Result<()> {
+        let note = self.note(state);
+        self.comments.iter().try_for_each(|it| match self.route {
+            NoteRoute::Tell(step) => it.comment.save_as_sent(run, state[step].id(), &note),
+            _ => it.comment.remove(run),
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The projects and runs that a server shows. A request can name no others.
 
 use crate::config::Project;
-use crate::model::JOURNAL;
+use crate::model::{DISMISSED, JOURNAL};
 use crate::store::{History, Run, Runs};
 use crate::view::web::inbox::Entry;
 use anyhow::{Context, Result};
@@ -44,13 +44,16 @@ pub struct Site {
     pub scope: ServerScope,
     history: Mutex<(FileVersion, Vec<PathBuf>)>,
     /// Each run's entry in the list of runs is cached here, under the run's folder.
-    entries: Mutex<HashMap<PathBuf, (FileVersion, Arc<Entry>)>>,
+    entries: Mutex<HashMap<PathBuf, KnownEntry>>,
     /// Whether a page has seen the run that the server ends with, and has no copy of it yet.
     is_copy_due: AtomicBool,
 }
 
 /// A file's size and time, which tell whether it must be read again.
 type FileVersion = Option<(u64, SystemTime)>;
+
+/// An entry, with the versions of the journal and of the note of a dismissal that it was read from.
+type KnownEntry = ([FileVersion; 2], Arc<Entry>);
 
 fn file_version(path: &Path) -> FileVersion {
     let file = path.metadata().ok()?;
@@ -105,25 +108,25 @@ impl Site {
 
     /// Gives an entry for every run. It only reads the journals that changed since the last call.
     pub fn entries(&self, roots: &[PathBuf]) -> Vec<Arc<Entry>> {
+        let runs = roots.iter().flat_map(|root| Runs::of(root).folders());
+        runs.filter_map(|run| self.entry(&run)).collect()
+    }
+
+    pub fn entry(&self, run: &Run) -> Option<Arc<Entry>> {
         let mut known = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut entries = Vec::new();
-        for run in roots.iter().flat_map(|root| Runs::of(root).folders()) {
-            let now = file_version(&run.path(JOURNAL));
-            // A run that is just beginning has no line yet.
-            if now.is_none_or(|(size, _)| size == 0 && run.is_live()) {
-                continue;
-            }
-            let is_current = |(then, entry): &&(FileVersion, Arc<Entry>)| {
-                *then == now && (!entry.is_live() || run.is_live())
-            };
-            let entry = match known.get(&run.dir).filter(is_current) {
-                Some((_, entry)) => entry.clone(),
-                None => Arc::new(Entry::read(&run)),
-            };
-            known.insert(run.dir.clone(), (now, entry.clone()));
-            entries.push(entry);
+        let now = [JOURNAL, DISMISSED].map(|file| file_version(&run.path(file)));
+        // A run that is just beginning has no line yet.
+        if now[0].is_none_or(|(size, _)| size == 0 && run.is_live()) {
+            return None;
         }
-        entries
+        let is_current =
+            |(then, entry): &&KnownEntry| *then == now && (!entry.is_live() || run.is_live());
+        let entry = match known.get(&run.dir).filter(is_current) {
+            Some((_, entry)) => entry.clone(),
+            None => Arc::new(Entry::read(run)),
+        };
+        known.insert(run.dir.clone(), (now, entry.clone()));
+        Some(entry)
     }
 
     /// Whether the server ends when this run does.

@@ -34,7 +34,7 @@ fn files(agent: &str) -> Sandbox {
         .file("tests/old.sh", "grep -q one old\n")
 }
 
-fn project(agent: &str) -> Sandbox {
+pub fn project(agent: &str) -> Sandbox {
     files(agent).config(CHECKS).git()
 }
 

@@ -1,15 +1,15 @@
 //! One attempt of a step, with its evidence.
 
-use super::html::{html, verbatim};
-use super::log;
+use super::answer;
+use super::html::plain;
 use crate::engine::{AttemptRecord, State, Step};
 use crate::folder::digest;
-use crate::model::{Answer, Kind, Verdict, answer_beside, log_name, parts_of};
+use crate::model::{Answer, TestFailures, Verdict, log_name, parts_of};
 use crate::store::Run;
-use crate::text::dollars;
+use crate::text::{dollars, excerpt};
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 const EVIDENCE_TAIL: u64 = 4 * 1024;
 
@@ -21,7 +21,6 @@ pub fn attempt(
     number: u32,
     files: &BTreeSet<String>,
 ) -> Json {
-    let node = &state[step];
     let record = record(state, step, number);
     let prefix = log_name(&state.file_stem(step), number, "");
     let logs = parts_of(&prefix, files);
@@ -39,19 +38,10 @@ pub fn attempt(
     let failure = ended.and_then(|(_, outcome)| outcome.failure());
     let verdicts = record.iter().flat_map(|record| &record.verdicts);
     let cost = record.and_then(|record| record.cost);
-    let own_log = format!("{prefix}log");
-    let answer = if number == node.attempt_count() && (record.is_none() || ended.is_some()) {
-        latest_answer(run, state, step)
-    } else if node.spec.kind == Kind::Agent {
-        let file = answer_beside(&own_log);
-        let bytes = run.size(&file);
-        answer_html(run, Kind::Agent, Some(&Answer { file, bytes }))
-    } else {
-        String::new()
-    };
+    let (answer, exact_answer) = answer::of_attempt(run, state, step, number);
     json!({
         "answer": answer,
-        "brief": run.tail(&format!("{prefix}brief.md"), log::PIECE),
+        "exact_answer": exact_answer,
         "logs": logs.iter().map(|(part, _)| *part).collect::<Json>(),
         "verdicts": verdicts.map(describe).collect::<Json>(),
         "worker": record.and_then(|record| record.remote.as_ref()?.worker.as_ref()),
@@ -73,27 +63,50 @@ fn verdict(run: &Run, verdict: &Verdict) -> Json {
         "criterion": verdict.criterion,
         "result": verdict.result,
         "evidence": verdict.evidence,
-        "output": console::strip_ansi_codes(&output.unwrap_or_default()),
+        "output": plain(&output.unwrap_or_default()),
+        "failures": failures(run, verdict),
     })
 }
 
-/// Renders the step's latest answer. For a gate, that is the person's choice and note.
-fn latest_answer(run: &Run, state: &State, step: Step) -> String {
-    let node = &state[step];
-    let answered = [&node.round.person.choice, &node.round.person.note];
-    let answered: Vec<&str> = answered.into_iter().flatten().map(String::as_str).collect();
-    answer_html(run, node.spec.kind, node.round.answer.as_ref()) + &html(&answered.join(": "))
+/// Lists the failed tests by their kind, each with its message if the attempt has kept that.
+fn failures(run: &Run, verdict: &Verdict) -> Json {
+    let saved = verdict.failed_tests.as_ref();
+    let saved = saved
+        .map(|file| plain(&whole(run, file)))
+        .unwrap_or_default();
+    // In that file, each name is followed by its message, indented.
+    let mut messages: HashMap<String, String> = HashMap::new();
+    let mut name = String::new();
+    for line in saved.lines() {
+        match line.strip_prefix("  ").or(line.is_empty().then_some("")) {
+            Some(text) => messages
+                .entry(name.clone())
+                .or_default()
+                .extend([text, "\n"]),
+            None => name = excerpt(line, TestFailures::LONGEST_NAME),
+        }
+    }
+    let describe = |failures: &TestFailures| {
+        let test = |name: &String| json!({ "name": name, "message": messages.get(name).map(|it| it.trim_end()) });
+        let tests: Json = failures.names.iter().map(test).collect();
+        json!({ "kind": failures.kind, "count": failures.count, "tests": tests })
+    };
+    verdict.failures.iter().map(describe).collect()
 }
 
-fn answer_html(run: &Run, kind: Kind, answer: Option<&Answer>) -> String {
-    let text = run
-        .text(answer)
-        .unwrap_or_else(|error| format!("{error:#}"));
-    match serde_json::from_str::<Json>(&text) {
-        _ if kind == Kind::Command && !text.is_empty() => verbatim(&text),
-        Ok(data) => verbatim(&format!("{data:#}")),
-        Err(_) => html(&text),
-    }
+/// Gives the whole prompt that the attempt's agent got.
+pub fn brief(run: &Run, state: &State, step: Step, number: u32) -> Json {
+    whole(run, &log_name(&state.file_stem(step), number, "brief.md")).into()
+}
+
+/// Reads a file of the run's up to the limit for answers. The text is empty if there is no such file.
+pub(super) fn whole(run: &Run, file: &str) -> String {
+    let answer = Answer {
+        file: file.into(),
+        bytes: run.size(file),
+    };
+    run.text(Some(&answer))
+        .unwrap_or_else(|error| format!("{error:#}"))
 }
 
 /// Returns a step's current answer for editing, with a digest that detects a later change.

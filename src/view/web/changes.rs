@@ -2,7 +2,7 @@
 
 use super::attempt::record;
 use crate::disk::Temporary;
-use crate::engine::{Destination, Phase, State, Step};
+use crate::engine::{Destination, Phase, State, Step, run_edited_tests, run_proof_to_tell};
 use crate::model::{Blob, Change, Delta, FileMode, Kind, RepoId, RunStatus, net};
 use crate::store::Run;
 use crate::workspace::{Blobs, FileDiff, file_diffs, peek};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
+use std::collections::HashMap;
 
 /// The most bytes of diff that come with the list. A file that does not fit is sent on request.
 const MAX_TEXT: usize = 2 << 20;
@@ -65,7 +66,7 @@ pub fn changes(run: &Run, state: &State, whose: ChangesOf, only: Option<&str>) -
         }
     }
     let Some(writer) = writer else {
-        return describe(&run.blobs(), &deltas, only);
+        return describe(state, &run.blobs(), &deltas, only);
     };
 
     let scratch = Temporary::new("changes")?;
@@ -76,7 +77,7 @@ pub fn changes(run: &Run, state: &State, whose: ChangesOf, only: Option<&str>) -
         _ = std::fs::copy(run.blobs().path(blob), blobs.path(blob));
     }
     deltas.push(so_far(run, state, writer, &blobs)?);
-    let mut described = describe(&blobs, &deltas, only)?;
+    let mut described = describe(state, &blobs, &deltas, only)?;
     described["is_unfinished"] = true.into();
     Ok(described)
 }
@@ -109,7 +110,7 @@ fn so_far(run: &Run, state: &State, step: Step, blobs: &Blobs) -> Result<Delta> 
     Ok(node.delta(changes.collect::<Result<Vec<_>>>()?.concat()))
 }
 
-fn describe(blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json> {
+fn describe(state: &State, blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json> {
     let mut repos: IndexMap<&RepoId, Vec<&Change>> = IndexMap::new();
     for delta in deltas {
         let changes = repos.entry(&delta.repo).or_default();
@@ -132,7 +133,37 @@ fn describe(blobs: &Blobs, deltas: &[Delta], only: Option<&str>) -> Result<Json>
             files.push(file(blobs, &diff, &prefix, fits));
         }
     }
+    put_changed_tests_first(state, &mut files);
     Ok(json!({ "files": files, "is_unfinished": false }))
+}
+
+/// Marks the files in which earlier tests no longer hold as they were, with the agent's reasons.
+fn put_changed_tests_first(state: &State, files: &mut [Json]) {
+    let mut positions = HashMap::new();
+    for (position, file) in files.iter().enumerate() {
+        let paths = ["path", "former_path"].map(|key| file[key].as_str());
+        positions.extend(
+            paths
+                .into_iter()
+                .flatten()
+                .map(|path| (path.to_owned(), position)),
+        );
+    }
+    let mut marked: HashMap<usize, Vec<Json>> = HashMap::new();
+    for path in run_edited_tests(state, None) {
+        marked.extend(positions.get(&path).map(|&position| (position, Vec::new())));
+    }
+    let proof = run_proof_to_tell(state, None);
+    for changed in proof.iter().flat_map(|proof| &proof.changed_tests) {
+        if let Some(&position) = changed.files.iter().find_map(|path| positions.get(path)) {
+            let tests = marked.entry(position).or_default();
+            tests.push(json!({ "test": changed.test, "reason": changed.reason }));
+        }
+    }
+    for (position, tests) in marked {
+        files[position]["changed_tests"] = tests.into();
+    }
+    files.sort_by_key(|file| file["changed_tests"].is_null());
 }
 
 fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
@@ -147,6 +178,9 @@ fn file(blobs: &Blobs, diff: &FileDiff, prefix: &str, has_text: bool) -> Json {
         "path": format!("{prefix}{}", diff.path),
         "former_path": diff.former_path.as_ref().map(|path| format!("{prefix}{path}")),
         "status": status,
+        "version": diff.after.as_ref().map(|blob| &blob.id),
+        "former_version": diff.before.as_ref().map(|blob| &blob.id),
+        "changed_tests": null,
         "added": diff.count('+'),
         "removed": diff.count('-'),
         "note": note(blobs, diff),
@@ -168,7 +202,24 @@ fn note(blobs: &Blobs, diff: &FileDiff) -> Option<String> {
         (_, Some(FileMode::Link)) => "It is a link.",
         (None | Some(FileMode::File), Some(FileMode::Executable)) => "It is now executable.",
         (Some(FileMode::Executable), Some(FileMode::File)) => "It is no longer executable.",
-        _ => return None,
+        _ => return line_ends_note(diff.hunks.as_deref()?),
     };
     Some(note.into())
+}
+
+fn line_ends_note(hunks: &str) -> Option<String> {
+    let lines = |sign| {
+        hunks
+            .split('\n')
+            .filter_map(move |line| line.strip_prefix(sign))
+    };
+    let bare = |sign| lines(sign).map(|line| line.trim_end_matches('\r'));
+    let has_cr = |sign| lines(sign).any(|line| line.ends_with('\r'));
+    let ends = match (has_cr('-'), has_cr('+')) {
+        (false, true) => "from LF to CRLF",
+        (true, false) => "from CRLF to LF",
+        _ => return None,
+    };
+    let is_same = bare('-').eq(bare('+'));
+    is_same.then(|| format!("Only line endings have changed, {ends}."))
 }

@@ -1,18 +1,25 @@
 //! Renders a person's or an agent's Markdown so that nothing of it is lost, and nothing of it acts.
 
+use crate::text::{with_unix_line_ends, without_colours};
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use std::ops::Range;
+
+const CODE_BLOCK: Tag = Tag::CodeBlock(CodeBlockKind::Indented);
+/// flow itself puts a backslash before these characters, to keep them from being markup.
+const ESCAPED_BY_FLOW: [char; 3] = ['<', '`', '|'];
 
 /// Markdown's own HTML stays text, an image is never loaded, and a link only leads to a web page.
 pub fn html(markdown: &str) -> String {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    let markdown = &without_colours(markdown);
     // This holds the closing event of each open link or image.
     let mut endings = Vec::new();
-    let events = Parser::new_ext(markdown, options)
-        .into_offset_iter()
+    let events = parse(markdown)
+        .into_iter()
         .filter_map(|(event, range)| match event {
             Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
-            Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
-            Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
+            Event::SoftBreak => Some(Event::HardBreak),
+            Event::Start(Tag::HtmlBlock) => Some(Event::Start(CODE_BLOCK)),
+            Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::CodeBlock)),
             Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => {
                 Some(emphasis(event, markdown, range.start, 1))
             }
@@ -49,14 +56,77 @@ pub fn html(markdown: &str) -> String {
         .replace(r#"<td style="text-align: "#, r#"<td class="align-"#)
 }
 
+/// Parses Markdown, and puts back what the parser drops: backslashes, lines that look like a link's
+/// definition, and the cells beyond a table's head. The last two become blocks of code.
+fn parse(markdown: &str) -> Vec<(Event<'_>, Range<usize>)> {
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    let source = |range: Range<usize>| markdown.get(range).unwrap_or_default();
+    let as_code = |range: Range<usize>| {
+        let text = source(range.clone()).trim();
+        let block = (!text.is_empty()).then(|| code_block(text.into()));
+        block
+            .into_iter()
+            .flatten()
+            .map(move |event| (event, range.clone()))
+    };
+    let mut events = Vec::new();
+    let (mut depth, mut block_end, mut text_end) = (0, 0, 0);
+    let (mut table_start, mut cell_end, mut has_lost_cell) = (0, 0, false);
+    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
+        if depth == 0 {
+            events.extend(as_code(block_end..range.start));
+            block_end = range.end;
+        }
+        let has_lost_backslash = match &event {
+            Event::Text(text) => {
+                let skipped = source(text_end..range.start);
+                text_end = range.end;
+                skipped.ends_with('\\') && !text.starts_with(ESCAPED_BY_FLOW)
+            }
+            Event::HardBreak => source(range.clone()).starts_with('\\'),
+            _ => false,
+        };
+        if has_lost_backslash {
+            events.push((Event::Text("\\".into()), range.clone()));
+        }
+        depth += i32::from(matches!(event, Event::Start(_)));
+        depth -= i32::from(matches!(event, Event::End(_)));
+        match event {
+            Event::Start(Tag::Table(_)) => (table_start, has_lost_cell) = (events.len(), false),
+            Event::End(TagEnd::TableCell) => cell_end = range.end,
+            Event::End(TagEnd::TableRow) => {
+                let rest = source(cell_end..range.end);
+                has_lost_cell |= rest.contains(|c: char| c != '|' && !c.is_whitespace());
+            }
+            Event::End(TagEnd::Table) if has_lost_cell => {
+                events.truncate(table_start);
+                events.extend(as_code(range));
+                continue;
+            }
+            _ => {}
+        }
+        events.push((event, range));
+    }
+    events.extend(as_code(block_end..markdown.len()));
+    events
+}
+
 /// Renders a program's output or an agent's data as it is, in a code block.
 pub fn verbatim(text: &str) -> String {
-    let block = [
-        Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
-        Event::Text(console::strip_ansi_codes(text).into()),
+    render(code_block(plain(text)).into_iter())
+}
+
+/// Makes what was written for a terminal readable without one.
+pub fn plain(output: &str) -> String {
+    with_unix_line_ends(&console::strip_ansi_codes(output))
+}
+
+fn code_block(text: String) -> [Event<'static>; 3] {
+    [
+        Event::Start(CODE_BLOCK),
+        Event::Text(text.into()),
         Event::End(TagEnd::CodeBlock),
-    ];
-    render(block.into_iter())
+    ]
 }
 
 fn render<'a>(events: impl Iterator<Item = Event<'a>>) -> String {

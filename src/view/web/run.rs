@@ -1,18 +1,22 @@
 //! How a run stands, and what it asks.
 
-use super::html::html;
-use super::{inbox, offers, steps};
-use crate::engine::editable;
-use crate::engine::{State, Step};
-use crate::model::RunStatus;
+use super::html::{html, verbatim};
+use super::outline::outline;
+use super::question::question;
+use super::{offers, steps};
+use crate::engine::{State, run_edited_tests};
+use crate::model::{Halt, RunStatus};
 use crate::store::Run;
 use crate::text::excerpt;
-use crate::view::{branch, ending, question, words};
+use crate::view::markdown::escape;
+use crate::view::{branch, ending_without_commands, proof, words};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 /// The most bytes of a task that are sent. The run's folder has all of it.
 const MAX_TASK: usize = 20_000;
+/// So many bytes of what git or a forge has said are shown with its refusal.
+const REFUSAL_TAIL: u64 = 2 * 1024;
 
 pub fn run(run: &Run, state: &State) -> Json {
     let now = Timestamp::now();
@@ -21,13 +25,14 @@ pub fn run(run: &Run, state: &State) -> Json {
     let open = state.asking().chain(state.blocked());
     let questions = open
         .filter(|_| takes_answers)
-        .filter_map(|step| ask(run, state, step));
+        .filter_map(|step| question(run, state, step));
     let task = &state.header.task;
-    let ending = ending(run, state).or_else(|| branch::conclusion(state));
+    let evidence = proof::paragraph(state, None).filter(|_| !state.undone);
     let own = [
         ("steps", steps::rows(state, now)),
         ("questions", questions.collect()),
-        ("ending", html(&ending.unwrap_or_default()).into()),
+        ("ending", ending(run, state).into()),
+        ("evidence", html(&evidence.unwrap_or_default()).into()),
         ("offers", offers::offers(state)),
         (
             "whole_task",
@@ -47,7 +52,8 @@ pub fn run(run: &Run, state: &State) -> Json {
                 state.changes.ledger().len(),
                 state.branches.committed().len(),
                 state.status == RunStatus::Succeeded,
-                state.reset_count
+                state.reset_count,
+                run_edited_tests(state, None).len()
             ]),
         ),
         (
@@ -59,25 +65,21 @@ pub fn run(run: &Run, state: &State) -> Json {
                 .collect(),
         ),
     ];
-    let mut described = inbox::outline(run, state);
+    let mut described = outline(run, state);
     for (key, value) in own {
         described[key] = value;
     }
     described
 }
 
-fn ask(run: &Run, state: &State, step: Step) -> Option<Json> {
-    let node = &state[step];
-    let question = state.question(step)?;
-    let grounds = html(&question::background(run, state, step, &question));
-    let editable = editable::offered(state, step).filter(|_| node.round.failure.is_none());
-    Some(json!({
-        "step": node.id(),
-        "asked": node.history.question.record,
-        "text": question.text,
-        "choices": offers::choices(state, &question),
-        "grounds": grounds,
-        "is_failure": node.round.failure.is_some() && node.agents_question().is_none(),
-        "editable": editable.map(|step| state[step].id()).collect::<Json>(),
-    }))
+/// Says in HTML how the run has ended, with the words of whatever has refused its work.
+fn ending(run: &Run, state: &State) -> String {
+    let ending = ending_without_commands(run, state).or_else(|| branch::conclusion(state));
+    let mut ending = html(&escape(&ending.unwrap_or_default()));
+    if let Some(Halt::Refused(failure)) = &state.process.halt
+        && let Some(log) = failure.log.as_ref().filter(|_| !state.undone)
+    {
+        ending += &verbatim(run.tail(log, REFUSAL_TAIL).trim());
+    }
+    ending
 }

@@ -3,7 +3,7 @@
 use super::changes::{ChangesOf, changes};
 use super::html::{html, verbatim};
 use super::{attempt, document, log};
-use crate::engine::State;
+use crate::engine::{State, steps_of_all_rounds};
 use crate::model::{RunStatus, log_name, parts_of};
 use crate::store::Run;
 use crate::view::{report, words};
@@ -26,11 +26,25 @@ pub fn report(run: &Run, state: &State) -> Result<String> {
     ));
     plain += &html(&report::markdown(run, state));
     let files = copy["views"][key("changes", "", None, "")]["files"].as_array();
-    for file in files.into_iter().flatten() {
-        let parts = ["path", "note", "hunks"].map(|part| file[part].as_str());
-        plain += &verbatim(&parts.into_iter().flatten().collect::<Vec<_>>().join("\n"));
-    }
+    plain.extend(files.into_iter().flatten().map(file_without_scripts));
     document(&copy, &plain)
+}
+
+fn file_without_scripts(file: &Json) -> String {
+    let [path, status, former_path, note, hunks] =
+        ["path", "status", "former_path", "note", "hunks"].map(|part| file[part].as_str());
+    let (path, status) = (path.unwrap_or_default(), status.unwrap_or_default());
+    let heading = match former_path {
+        Some(former) => format!("{path} ({status} from {former})"),
+        None => format!("{path} ({status})"),
+    };
+    let hunks = hunks.unwrap_or("Its diff is too long for this copy. `flow diff` has it.");
+    let lines = [Some(heading.as_str()), note, Some(hunks)];
+    verbatim(
+        Vec::from_iter(lines.into_iter().flatten())
+            .join("\n")
+            .trim_end(),
+    )
 }
 
 pub fn copy(run: &Run, state: &State) -> Result<Json> {
@@ -45,7 +59,7 @@ pub fn copy(run: &Run, state: &State) -> Result<Json> {
         changes(run, state, ChangesOf::Run, None)?,
     );
     let files = run.logs();
-    for step in state.steps() {
+    for step in steps_of_all_rounds(state) {
         let node = &state[step];
         let id = node.id();
         let of_step = changes(run, state, ChangesOf::Step(step), None)?;
@@ -53,6 +67,8 @@ pub fn copy(run: &Run, state: &State) -> Result<Json> {
         for number in node.attempt_count().min(1)..=node.attempt_count() {
             let described = attempt::attempt(run, state, step, number, &files);
             views.insert(key("attempt", id, Some(number), ""), described);
+            let brief = attempt::brief(run, state, step, number);
+            views.insert(key("brief", id, Some(number), ""), brief);
             if node.attempt_count() > 1 {
                 let own = changes(run, state, ChangesOf::Attempt(step, number), None)?;
                 views.insert(key("changes", id, Some(number), ""), own);

@@ -2,13 +2,13 @@
 
 mod crashes;
 mod descriptions;
-mod follow_ups;
+pub mod follow_ups;
 mod gitea;
 mod issues;
 mod merges;
 mod programs;
 mod publishing;
-mod reviews;
+pub mod reviews;
 mod rules;
 
 use crate::support::Sandbox;

@@ -99,6 +99,7 @@ fn a_failed_run_opens_on_its_evidence_and_offers_no_abort() {
     browser.sees(".verdict pre", "2 tests failed");
     assert!(!browser.texts("button").contains(&"abort".into()));
     browser
+        .click(".tabs a", "Answer")
         .click(".reason a", "See its log")
         .sees(".log", "2 tests failed")
         .click(CHOICE, "skip")

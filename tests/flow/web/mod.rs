@@ -1,7 +1,10 @@
 //! The web view. All but `routes` use headless Chromium.
 
 mod answers;
+mod comments;
 mod day;
+mod evidence;
+mod history;
 mod inbox;
 mod liveness;
 mod places;
@@ -13,7 +16,7 @@ mod text;
 use crate::support::browser::{Browser, http};
 use crate::support::{Background, Sandbox, wait_for};
 use indoc::indoc;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MARKUP: &str = "<script>document.title = 'pwned'</script> <img src=x onerror=alert(1)> \
     ![a](http://127.0.0.1:9/a) [b](javascript:alert(1))";
@@ -130,6 +133,29 @@ impl Ui<'_> {
             true => Ok(serde_json::from_str(&text).unwrap()),
             false => Err(text),
         }
+    }
+}
+
+impl Browser {
+    fn resize(&self, width: u32, height: u32) -> &Self {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", size)
+            .wait_until(&format!("innerWidth == {width}"))
+    }
+
+    /// Waits until the element is what one sees at its own middle.
+    #[track_caller]
+    fn has_in_view(&self, selector: &str) -> &Self {
+        self.wait_until(&format!(
+            "(() => {{
+                const node = document.querySelector({});
+                const box = node?.getBoundingClientRect();
+                return !!box && box.right <= innerWidth && node.scrollWidth <= Math.ceil(box.width)
+                    && node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+            }})()",
+            json!(selector)
+        ))
     }
 }
 

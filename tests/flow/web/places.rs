@@ -1,20 +1,9 @@
 //! The place that a person is at is kept, and in view.
 
+use super::{CHOICE, STATUS, project};
 use crate::support::{Sandbox, wait_until};
+use indoc::indoc;
 use serde_json::json;
-
-/// Whether the element is what one sees at its own middle.
-fn in_view(selector: &str) -> String {
-    format!(
-        "(() => {{
-            const node = document.querySelector({});
-            const box = node?.getBoundingClientRect();
-            return !!box && box.right <= innerWidth && node.scrollWidth <= Math.ceil(box.width)
-                && node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
-        }})()",
-        json!(selector)
-    )
-}
 
 fn thousand_steps() -> Sandbox {
     let playbook = "limits.max_tasks = 1000\n\
@@ -32,7 +21,7 @@ fn a_link_the_back_button_and_a_reload_keep_the_place() {
     let browser = ui.browse_latest("&step=each[622]");
     browser
         .sees(".detail", "said 622")
-        .wait_until(&in_view("a.row[aria-current]"));
+        .has_in_view("a.row[aria-current]");
 
     let top = "document.querySelector('.list .scroll')?.scrollTop";
     let before = browser.evaluate(top);
@@ -99,17 +88,15 @@ fn on_a_phone_a_step_opens_in_view_and_the_list_keeps_its_place() {
     let sandbox = thousand_steps();
     let ui = sandbox.ui(&[]);
     let browser = ui.browse_latest("");
-    let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser
-        .devtools("Emulation.setDeviceMetricsOverride", phone)
-        .wait_until("innerWidth == 375")
-        .wait_until(&in_view("a.row .time:not(:empty), .fold b"))
+        .resize(375, 700)
+        .has_in_view("a.row .time:not(:empty), .fold b")
         .click(".fold", "")
         .click("a.row[aria-label^='each[500]']", "")
         .sees(".detail", "said 500")
-        .wait_until(&in_view(".detail pre"))
+        .has_in_view(".detail pre")
         .click(".back", "Steps")
-        .wait_until(&in_view("a.row[aria-label^='each[500]'] .time"));
+        .has_in_view("a.row[aria-label^='each[500]'] .time");
     assert_eq!(
         browser.evaluate("document.documentElement.scrollWidth"),
         375
@@ -130,4 +117,95 @@ fn an_unknown_run_or_step_is_named_with_a_way_back() {
         .sees(".detail", "This run has no step “b”")
         .click("a", "Back to its steps")
         .sees(".detail", "Hello");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn on_a_small_phone_the_page_scrolls_so_that_a_plan_can_be_read_and_edited() {
+    let sandbox = project().file("../go", "");
+    sandbox.run(&["run", "job", "Add an export"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    let is_tall =
+        |selector: &str| format!("document.querySelector('{selector}')?.offsetHeight >= 300");
+    browser
+        .resize(375, 553)
+        .sees(".grounds", "Plan 1")
+        .wait_until(&is_tall(".grounds"))
+        .click("button", "Edit plan")
+        .wait_until(&is_tall(".editor textarea"))
+        .click("button", "Discard")
+        .sees(".grounds", "Plan 1")
+        .scroll(".run", 1000)
+        .has_in_view(CHOICE)
+        .click(CHOICE, "approve")
+        .sees(".reply", "Ship it?");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn the_pane_follows_the_run_until_a_step_is_chosen_and_keeps_that_step() {
+    let sandbox = Sandbox::new().job(indoc! {r#"
+        steps.one.run = "echo At one; await first"
+        steps.two = { needs = "one", run = "printf 'Half a line'; await second; echo ' and the rest'; await third" }
+    "#});
+    let _run = sandbox.detach(&["run", "job"]);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    browser.sees(".log", "At one");
+    sandbox.write("../first", "");
+    browser
+        .sees(".log", "Half a line")
+        .click("a.row", "one")
+        .click(".tabs a", "Report")
+        .sees(".prose h1", "job")
+        .click(".tabs a", "Steps")
+        .sees(".detail h2", "one")
+        .click("button", "Follow the run")
+        .sees(".rest", "Half a line")
+        .click("a.row", "two")
+        .sees(".rest", "Half a line");
+
+    browser.evaluate("getSelection().selectAllChildren(document.querySelector('.rest'))");
+    sandbox.write("../second", "");
+    sandbox.write("../third", "");
+    browser.sees(STATUS, "succeeded");
+    assert_eq!(browser.evaluate("getSelection().toString()"), "Half a line");
+    browser.evaluate("getSelection().removeAllRanges()");
+    browser.sees(".log", "Half a line and the rest");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn the_twelfth_attempt_long_ids_and_three_entrants_can_all_be_told_apart() {
+    let sandbox = Sandbox::new().agent("echo Done").job(indoc! {r#"
+        steps.often = { role = "reader", prompt = "Go", rework = 11, accept.expr = "attempt == 12" }
+        steps.each = { for_each = [{ id = "packages-frontend-components-checkout-cart" }, { id = "packages-frontend-components-checkout-total" }], run = "true" }
+        steps.best = { for_each = [{ id = "a" }, { id = "b" }, { id = "c" }], run = "echo {{ item.id }} > file", edit = "file", pick = "ask" }
+    "#});
+    let sandbox = sandbox.git();
+    sandbox.run(&["run", "job"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("&tab=Compare");
+    browser.resize(1280, 800).sees(".entrant", "c");
+    let last = "[...document.querySelectorAll('.entrant')].at(-1).getBoundingClientRect().right";
+    assert_eq!(
+        browser.evaluate(&format!("{last} <= innerWidth")),
+        json!(true)
+    );
+
+    browser
+        .click(".tabs a", "Steps")
+        .click("a.row", "often")
+        .sees(".attempts a[aria-current]", "Attempt 12")
+        .has_in_view(".attempts a[aria-current]")
+        .resize(375, 700)
+        .click(".back", "Steps")
+        .sees(".times", "×12")
+        .has_in_view(".times");
+    let names = browser.texts("a.row b");
+    assert!(
+        names.contains(&"…cart".into()) && names.contains(&"…total".into()),
+        "{names:?}"
+    );
 }

@@ -19,11 +19,21 @@ fn only_the_links_holder_on_this_machine_is_served() {
         .split_once("/?token=")
         .unwrap();
     let bearer = format!("Bearer {token}");
+    let run = http()
+        .get(format!("{site}/api/run?run=job"))
+        .header("Authorization", &bearer)
+        .call()
+        .unwrap()
+        .body_mut()
+        .read_to_string()
+        .unwrap();
+    let question = serde_json::from_str::<Value>(&run).unwrap()["questions"][0].take();
+    let asked = question["asked"].as_u64().unwrap();
     let answer = |headers: &[(&str, &str)], asked: u64| {
         let request = http()
             .post(format!("{site}/api/act?run=job"))
             .content_type("application/json");
-        let shown = json!({"step": "approval", "asked": asked});
+        let shown = json!({"step": "approval", "asked": asked, "digest": question["digest"]});
         let action = json!({"action": "answer", "questions": [shown], "choice": "stop"});
         headers
             .iter()
@@ -47,17 +57,6 @@ fn only_the_links_holder_on_this_machine_is_served() {
             "{path}"
         );
     }
-    let run = http()
-        .get(format!("{site}/api/run?run=job"))
-        .header("Authorization", &bearer)
-        .call()
-        .unwrap()
-        .body_mut()
-        .read_to_string()
-        .unwrap();
-    let asked = serde_json::from_str::<serde_json::Value>(&run).unwrap()["questions"][0]["asked"]
-        .as_u64()
-        .unwrap();
     assert_eq!(answer(&[], asked), 403);
     assert_eq!(
         answer(
@@ -107,6 +106,7 @@ fn no_request_reads_outside_the_runs_folder() {
         ("changes?run=job", 200),
         ("report?run=job", 200),
         ("attempt?run=job&step=plan&attempt=1", 200),
+        ("brief?run=job&step=plan&attempt=1", 200),
         ("log?run=job&step=plan&attempt=1", 200),
         (
             "log?run=job&step=plan&attempt=1&log=../../../../../secret",
@@ -262,7 +262,8 @@ fn the_routes_give_a_paused_runs_evidence_and_keep_an_answer() {
 }
 
 fn answer(ui: &Ui, question: &Value, choice: &str) -> Result<Value, String> {
-    let shown = json!({"step": question["step"], "asked": question["asked"]});
+    let shown =
+        json!({"step": question["step"], "asked": question["asked"], "digest": question["digest"]});
     ui.post(
         "act?run=job",
         json!({"action": "answer", "questions": [shown], "choice": choice}),
@@ -339,18 +340,22 @@ fn the_first_run_of_a_project_and_its_death_are_pushed() {
 fn a_log_is_whole_when_its_pieces_are_joined() {
     let sandbox = Sandbox::new().job(r#"steps.a.run = "seq -f 'é %g' 60000; printf 'no end'""#);
     sandbox.run(&["run", "job"]).code(0);
-    let ui = sandbox.ui(&[]);
+    let whole = sandbox.read(sandbox.run_dir().join("logs/a.1.log"));
+    let [backwards, forwards] = joined_log(&sandbox.ui(&[]));
+    assert!(backwards == whole && forwards == whole);
+}
+
+/// Reads the log of `a` in pieces, from its end and from its start.
+fn joined_log(ui: &Ui) -> [String; 2] {
     let piece = |range: String| ui.get(&format!("log?run=job&step=a&attempt=1{range}"));
     let text = |piece: &Value| {
         [&piece["text"], &piece["rest"]]
             .map(|part| part.as_str().unwrap())
             .concat()
     };
-    let whole = sandbox.read(sandbox.run_dir().join("logs/a.1.log"));
-
     let mut last = piece(String::new());
     let mut backwards = text(&last);
-    assert!(backwards.len() < whole.len() / 3);
+    assert_ne!(last["start"], 0);
     while last["start"] != 0 {
         last = piece(format!("&until={}", last["start"]));
         backwards.insert_str(0, &text(&last));
@@ -361,7 +366,7 @@ fn a_log_is_whole_when_its_pieces_are_joined() {
         last = piece(format!("&from={}", last["end"]));
         forwards += &text(&last);
     }
-    assert!(backwards == whole && forwards == whole);
+    [backwards, forwards]
 }
 
 #[test]
@@ -392,92 +397,26 @@ fn every_kind_of_change_is_listed_under_its_own_path() {
 }
 
 #[test]
-fn a_comment_goes_to_the_step_that_wrote_its_line() {
-    let sandbox = Sandbox::new()
-        .agent("grep -q $FLOW_STEP file || echo by $FLOW_STEP >> file")
-        .file("file", "old\n")
-        .job("steps.one = { role = 'worker', prompt = 'Go' }\nsteps.two = { role = 'worker', prompt = 'Go', needs = 'one' }")
-        .git();
+fn an_answer_is_refused_if_the_plan_has_been_edited_since_it_was_shown() {
+    let sandbox = project().file("../go", "");
+    sandbox.run(&["run", "job"]).code(3);
+    let ui = sandbox.ui(&[]);
+    let shown = ui.get("run?run=job")["questions"][0].take();
+    sandbox.write(sandbox.run_dir().join("plan.md"), "Delete it all");
+    let refusal = answer(&ui, &shown, "approve").unwrap_err();
+    assert!(refusal.contains("has changed"), "{refusal}");
+    assert_eq!(sandbox.status()["waiting"], json!(["approval"]));
+    answer(&ui, &ui.get("run?run=job")["questions"][0], "approve").unwrap();
+}
+
+#[test]
+fn a_long_line_is_cut_between_characters_and_progress_has_lines() {
+    let print = "printf '10%%\\r20%%\\r30%%\\r\\n'; seq 100000 | sed 's/.*/漢/' | tr -d '\\n'";
+    let sandbox = Sandbox::new().job(&format!("steps.a.run = \"{print}\""));
     sandbox.run(&["run", "job"]).code(0);
-    let ui = sandbox.ui(&[]);
-    let review = |quote: &str, agreed: Option<&str>| {
-        let comment =
-            json!({"path": "file", "line": 2, "is_removed": false, "quote": quote, "text": "--no"});
-        ui.post(
-            "act?run=job",
-            json!({"action": "review", "comments": [comment], "agreed": agreed}),
-        )
-    };
-    let from = |step| format!("The run is redone from {step} on, with the note.");
-    assert_eq!(review("by one", None).unwrap()["effect"], from("one"));
-    assert_eq!(review("by two", None).unwrap()["effect"], from("two"));
-    assert!(
-        review("by one", Some(&from("two")))
-            .unwrap_err()
-            .contains("has moved on")
-    );
-    assert!(!sandbox.exists("../one.2.brief"));
-
-    review("by one", Some(&from("one"))).unwrap();
-    assert_eq!(sandbox.detached(&sandbox.latest_run()).wait(), "succeeded");
-    assert!(
-        sandbox
-            .read("../one.2.brief")
-            .contains("For one, on file, line 2:\n> by one\n\n--no")
-    );
-}
-
-fn comment(path: &str, step: Option<&str>) -> Value {
-    json!({"path": path, "line": 1, "is_removed": false, "quote": "", "text": format!("Mend {path}"), "step": step})
-}
-
-#[test]
-fn a_comment_for_a_failed_step_survives_the_redo_of_an_earlier_one() {
-    let sandbox = Sandbox::new()
-        .agent("echo $FLOW_ATTEMPT > $FLOW_STEP; [ $FLOW_STEP.$FLOW_ATTEMPT != b.1 ] || echo 'STATUS: failed'")
-        .job("steps.a = { role = 'worker', prompt = 'Go' }\nsteps.b = { role = 'worker', prompt = 'Go', needs = 'a' }")
-        .git();
-    sandbox.run(&["run", "job"]).code(1);
-    let ui = sandbox.ui(&[]);
-    let mut review =
-        json!({"action": "review", "comments": [comment("a", None), comment("b", Some("b"))]});
-    review["agreed"] = ui.post("act?run=job", review.clone()).unwrap()["effect"].take();
-    ui.post("act?run=job", review).unwrap();
-    assert_eq!(sandbox.detached(&sandbox.latest_run()).wait(), "succeeded");
-    assert!(
-        sandbox.read("../a.2.brief").contains("Mend a")
-            && sandbox.read("../b.2.brief").contains("Mend b")
-    );
-}
-
-#[test]
-fn comments_are_not_sent_to_a_run_that_could_not_work_on_them() {
-    let sandbox = Sandbox::new()
-        .agent("[ $FLOW_ATTEMPT != 1 ] || await never")
-        .job("steps.a = { role = 'worker', prompt = 'Go' }")
-        .git();
-    sandbox.run(&["run", "job", "--timeout", "5s"]).code(1);
-    let ui = sandbox.ui(&[]);
-    let mut review = json!({"action": "review", "comments": [comment("a", Some("a"))]});
-    let plan = ui.post("act?run=job", review.clone()).unwrap();
-    assert_eq!(plan["spent_limit"], "timeout");
-    review["agreed"] = plan["effect"].clone();
-    for (limits, refusal) in [
-        (json!({}), "raise it"),
-        (json!({"timeout": "1s"}), "give more than that"),
-    ] {
-        review["limits"] = limits;
-        assert!(
-            ui.post("act?run=job", review.clone())
-                .unwrap_err()
-                .contains(refusal)
-        );
-    }
-    review["limits"] = json!({"timeout": "1h"});
-    ui.post("act?run=job", review).unwrap();
-    crate::support::wait_until("the agent reads it", || {
-        sandbox.sh("cat ../a.*.brief || true").contains("Mend a")
-    });
+    let whole = format!("10%\n20%\n30%\n{}", "漢".repeat(100_000));
+    let [backwards, forwards] = joined_log(&sandbox.ui(&[]));
+    assert!(backwards == whole && forwards == whole);
 }
 
 #[test]
@@ -540,11 +479,13 @@ fn a_run_of_an_issue_is_listed_by_its_title() {
 #[test]
 fn an_agents_json_is_laid_out_and_a_commands_is_left_as_it_is() {
     let sandbox = Sandbox::new()
-        .agent("echo '[2,1]'")
+        .agent(r#"echo '[3.10,{},{"a\":,":123456789012345678901234567890}]'"#)
         .job("steps.ask = { role = 'reader', prompt = 'Go' }\nsteps.say.run = \"echo '[2,1]'\"");
     sandbox.run(&["run", "job"]).code(0);
     let ui = sandbox.ui(&[]);
-    for (step, shown) in [("ask", "[\n  2,\n  1\n]"), ("say", "[2,1]")] {
+    let laid_out =
+        "[\n  3.10,\n  {},\n  {\n    \"a\\\":,\": 123456789012345678901234567890\n  }\n]";
+    for (step, shown) in [("ask", laid_out), ("say", "[2,1]")] {
         let attempt = ui.get(&format!("attempt?run=job&step={step}&attempt=1"));
         let answer = attempt["answer"].as_str().unwrap();
         assert!(answer.contains(shown), "{attempt}");

@@ -119,3 +119,106 @@ fn a_saved_report_says_that_it_is_a_copy_and_needs_no_script() {
     }
     assert_eq!(browser.texts("a.row"), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn nothing_of_an_answer_or_a_brief_is_dropped_or_joined() {
+    let answer = indoc! {r"
+        It is RED.
+
+        [Error]: timeout
+
+        Look in C:\dir\_new and \\server
+
+        <div>
+          two  spaces
+        </div>
+
+        | a | b |
+        |---|---|
+        | `x | y` | lost |
+
+        cd src \
+        make
+        make install
+
+        ## Remaining risks
+
+        It is RED.
+    "};
+    let sandbox = Sandbox::new()
+        .agent("cat $SANDBOX/answer")
+        .file("../answer", answer.replace("RED", "\x1b[1;31mred\x1b[0m"))
+        .job(r#"steps.a = { role = 'reader', prompt = "The start {{ 'of a long brief ' * 10000 }}" }"#);
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    let browser = ui.browse_latest("");
+    browser.sees(".detail .prose", "It is red.");
+    let shown = browser.evaluate("document.querySelector('.detail .prose').innerText");
+    for text in [
+        "[Error]: timeout",
+        r"Look in C:\dir\_new and \\server",
+        "<div>\n  two  spaces\n</div>",
+        "| `x | y` | lost |",
+        "cd src \\\nmake\nmake install",
+    ] {
+        assert!(
+            shown.as_str().unwrap().contains(text),
+            "{text} is not in {shown}"
+        );
+    }
+    browser.click(".exact input", "");
+    assert_eq!(
+        browser.texts(".detail pre")[0].trim(),
+        answer.replace("RED", "red").trim()
+    );
+    browser
+        .click(".tabs a", "Brief")
+        .sees(".detail pre", "The start of a long")
+        .click(".tabs a", "Report")
+        .sees(".prose", "It is red.");
+    sandbox
+        .run(&["report"])
+        .code(0)
+        .stdout_has("It is red.")
+        .never_says("[0m");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn changes_that_lines_do_not_show_are_named_with_and_without_scripts() {
+    let agent = "printf 'a\\r\\nb\\r\\n' > ends; mv old new; rm image; seq 300000 > long";
+    let sandbox = Sandbox::new()
+        .agent(agent)
+        .file("ends", "a\nb\n")
+        .file("old", "kept as it is\n")
+        .file("image", [0, 1, 2])
+        .job("steps.a = { role = 'worker', prompt = 'Go' }")
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+    let browser = sandbox.browser();
+    let ends = "Only line endings have changed, from LF to CRLF.";
+    browser
+        .open(&format!("{}#tab=Changes", sandbox.saved_report()))
+        .sees(".file", ends);
+    assert_eq!(browser.texts(".cr"), ["a", "b"]);
+
+    browser
+        .devtools(
+            "Emulation.setScriptExecutionDisabled",
+            json!({"value": true}),
+        )
+        .reload();
+    let shown = browser.evaluate("document.body.innerText");
+    for text in [
+        ends,
+        "new (renamed from old)",
+        "image (deleted)\nIt is binary",
+        "long (added)\nIts diff is too long",
+    ] {
+        assert!(
+            shown.as_str().unwrap().contains(text),
+            "{text} is not in {shown}"
+        );
+    }
+}

@@ -9,7 +9,7 @@ import { redraw, startDrawing } from "flow/core/redraw.js";
 import { forgetHidden } from "flow/core/steady.js";
 import { forgetUnused, use } from "flow/core/store.js";
 import { closeDialog, dialog } from "flow/dialog.js";
-import { inbox } from "flow/inbox.js";
+import { inbox, inboxAddress } from "flow/inbox.js";
 import { message } from "flow/parts.js";
 import { runPage } from "flow/run/run.js";
 import { startForm } from "flow/start.js";
@@ -37,7 +37,7 @@ function paint() {
 function topBar(waiting) {
   const trouble = outage || (failure && `This page only changes when you come back to it: ${failure}`);
   const links = [
-    h("a.inbox", { href: "#" }, "Inbox", waiting > 0 && h("span.badge", waiting)),
+    h("a.inbox", { href: inboxAddress() }, "Inbox", waiting > 0 && h("span.badge", waiting)),
     h("a.button", { href: address({ new: "", in: place().project ?? place().in }) }, "New run"),
   ];
   return [

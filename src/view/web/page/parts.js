@@ -4,6 +4,7 @@ import { h } from "flow/core/dom.js";
 import { recall, remember } from "flow/core/memory.js";
 import { amend, place } from "flow/core/place.js";
 import { redraw } from "flow/core/redraw.js";
+import { count } from "flow/words.js";
 
 /** @import { Child, Props } from "flow/core/dom.js" */
 /** @typedef {{ target: HTMLInputElement }} Typed */
@@ -11,6 +12,18 @@ import { redraw } from "flow/core/redraw.js";
 /** @param {string} html Markdown that flow has rendered, with all of its own HTML escaped. */
 export function prose(html) {
   return h("div.prose", { html });
+}
+
+/**
+ * Shows an agent's Markdown, with a switch to the text as it was written.
+ * @param {string} html
+ * @param {string} exact
+ */
+export function proseOrExact(html, exact) {
+  const isExact = recall("exact text", false);
+  const flip = (/** @type {boolean} */ checked) => remember("exact text", checked);
+  if (!exact) return [prose(html)];
+  return [h("div.exact", checkbox("Exact text", isExact, flip)), isExact ? h("pre", exact) : prose(html)];
 }
 
 /** @param {string} text One of flow's own messages, in which backticks mark code. */
@@ -38,17 +51,38 @@ export function pill(status, text = status) {
 
 /** @param {Listed} run */
 export function statusOf(run) {
+  if (run.has_question && run.status === "failed") return pill("waiting", "has a question");
   return run.need && run.status === "running" ? pill("waiting", "waits for you") : pill(run.status);
+}
+
+/** @param {Listed} run */
+export function proofOf({ proof }) {
+  if (!proof) return null;
+  const changed = proof.changed_tests > 0 && `, ${count(proof.changed_tests, "test")} changed`;
+  return h("span.proof", { class: proofTone(proof) }, proof.result, changed);
+}
+
+/**
+ * Changed tests need a look, whatever else has been shown.
+ * @param {Listed["proof"]} proof
+ */
+export function proofTone(proof) {
+  return proof?.changed_tests === 0 ? proof.result : "doubtful";
 }
 
 /** @param {Listed} run */
 export function pullRequests(run) {
   const isWebPage = (/** @type {{ url: string }} */ { url }) => /^https?:\/\//.test(url);
-  const link = { target: "_blank", rel: "noreferrer" };
+  const link = { target: "_blank", rel: "noreferrer", title: "Its state is as flow last saw it." };
   return run.pull_requests
     .filter(isWebPage)
-    .map(({ number, url, state }) => h("a.link.pull", { ...link, href: url }, `Pull request #${number} (${state})`));
+    .map(({ number, url, state }) =>
+      h("a.link.pull", { ...link, href: url }, `Pull request #${number} `, h("span.state", { class: state }, state)),
+    );
 }
+
+/** @type {WeakMap<Element, number>} For each row of tabs, the one that was last brought into view. */
+const revealed = new WeakMap();
 
 /**
  * @param {string} label
@@ -57,7 +91,15 @@ export function pullRequests(run) {
 export function tabs(label, links) {
   const tab = (/** @type {typeof links[0]} */ { name, href, isCurrent }) =>
     h("a", { href, "aria-current": isCurrent && "true" }, name);
-  return h("nav.tabs", { key: label, "aria-label": label }, links.map(tab));
+  const current = links.findIndex(({ isCurrent }) => isCurrent);
+  /** @param {Element} row */
+  const drawn = (row) => {
+    if (current < 0 || revealed.get(row) === current) return;
+    revealed.set(row, current);
+    const [outer, inner] = [row, row.children[current]].map((node) => node.getBoundingClientRect());
+    row.scrollLeft += Math.max(0, inner.right - outer.right) + Math.min(0, inner.left - outer.left);
+  };
+  return h("nav.tabs", { key: label, "aria-label": label, drawn }, links.map(tab));
 }
 
 /**

@@ -17,7 +17,7 @@ const PLACES = [
   ["checkout", "In the checkout", "The changes land in your working tree."],
 ];
 /** These fields belong to one task, and are cleared once its run has started. */
-const ONCE = ["start task", "start issue", "start branch"];
+const ONCE = ["start task", "start issue", "start branch", "start place"];
 
 let error = "";
 let isBusy = false;
@@ -35,6 +35,7 @@ export function startForm(projects) {
   const plan = playbook && use("inputs", { project, playbook: playbook.name }, version("nothing"));
   const inputs = plan?.data?.inputs ?? [];
   const inputKey = (/** @type {Input} */ input) => `start input ${project} ${playbook?.name} ${input.name}`;
+  /** @type {string} */
   const where = isRepo ? recall("start place", "branch") : "checkout";
 
   /** @param {Event} event */
@@ -54,6 +55,7 @@ export function startForm(projects) {
   const names = playbooks.map(({ name }) => [name, name]);
   /** @type {[string, string][]} */
   const roots = projects.map(({ root }) => [root, root]);
+  const label = where === "pull_request" ? "Start, and open a pull request" : "Start";
   const focus = (/** @type {HTMLElement} */ node) => node.focus();
   return h(
     "main.page",
@@ -87,7 +89,7 @@ export function startForm(projects) {
       h(
         "div.buttons",
         h("a.button", { href: "#" }, "Cancel"),
-        h("button.first", { disabled: isBusy || !known.data || !isOnline() }, isBusy ? "Starting…" : "Start"),
+        h("button.first", { disabled: isBusy || !known.data || !isOnline() }, isBusy ? "Starting…" : label),
       ),
     ),
   );

@@ -13,7 +13,13 @@ interface Listed {
   cost?: string;
   /** Why the run waits for a person. */
   need?: string | null;
+  /** Whether an agent's question is all that holds the run up. */
+  has_question?: boolean;
+  has_ticket?: boolean;
+  proof?: { result: string; changed_tests: number } | null;
   pull_requests: { number: number; url: string; state: string }[];
+  /** Whether the row above this one is a later run of the same ticket. */
+  is_earlier?: boolean;
 }
 
 interface Inbox {
@@ -29,6 +35,8 @@ interface Run extends Listed {
   questions: Question[];
   /** Why the run has stopped, as HTML. */
   ending: string;
+  /** What the proof has shown, and what has been done to tests, as HTML. */
+  evidence: string;
   offers: Offers;
   whole_task: string;
   progress: { done: number; all: number; may_grow: boolean };
@@ -71,7 +79,9 @@ interface Step {
   takes_messages: boolean;
   who: string;
   note: string;
-  time: string;
+  /** These three cover every attempt of the step and of the steps inside it. `at_work` counts the live ones. */
+  worked: number | null;
+  at_work: number;
   cost: string;
   attempts: { start: number; end: number; worked: number; outcome: string }[];
   criteria: string[];
@@ -86,25 +96,48 @@ interface Step {
 interface Question {
   step: string;
   asked: number;
+  /** This changes with the answers that the question shows. */
+  digest: string;
   text: string;
   choices: string[];
   /** HTML */
   grounds: string;
+  exact_grounds: string;
   is_failure: boolean;
+  /** Whether an agent has asked it. */
+  is_agents: boolean;
   /** The steps whose answers may be edited. */
   editable: string[];
+  /** Those of them whose files have been changed on disk. */
+  edited: string[];
 }
 
 interface Attempt {
   /** HTML */
   answer: string;
-  brief: string;
+  exact_answer: string;
   /** The names of the attempt's logs. The step's own log has the empty name. */
   logs: string[];
-  verdicts: { criterion: string; result: string; evidence: string; output: string; log: string | null }[];
+  verdicts: Verdict[];
   cost: string | null;
   worker: string | null;
   failure: { reason: string; log: string | null } | null;
+}
+
+interface Verdict {
+  criterion: string;
+  result: string;
+  evidence: string;
+  output: string;
+  log: string | null;
+  failures: TestFailures[];
+}
+
+interface TestFailures {
+  kind: "new" | "unknown" | "old" | "flaky";
+  /** This may be more than `tests` names. */
+  count: number;
+  tests: { name: string; message: string | null }[];
 }
 
 interface LogPiece {
@@ -121,6 +154,10 @@ interface ChangedFile {
   path: string;
   former_path: string | null;
   status: string;
+  version: string | null;
+  former_version: string | null;
+  /** This is set if the run has done more to this file of tests than add to it. */
+  changed_tests: { test: string; reason: string | null }[] | null;
   added: number;
   removed: number;
   note: string | null;
@@ -149,7 +186,11 @@ interface Views {
   playbooks: { playbooks: { name: string; description: string }[]; is_repo: boolean };
   inputs: { inputs: Input[]; uses_task: boolean };
   run: Run;
+  /** The runs of the same ticket, oldest first. */
+  same_ticket: Listed[];
+  comments: LineComment[];
   attempt: Attempt;
+  brief: string;
   log: LogPiece;
   changes: Changes;
   draft: { text: string; digest: string };
@@ -178,9 +219,12 @@ interface LineComment {
   path: string;
   line: number;
   is_removed: boolean;
+  version: string | null;
   quote: string;
   text: string;
   step: string | null;
+  /** This is set if the comment has gone out in a message that has not been read. */
+  sent?: { to: string; may_be_read: boolean };
 }
 
 /** What is undefined or null is left out. */

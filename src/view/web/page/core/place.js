@@ -27,6 +27,15 @@ export function inRun(target) {
 }
 
 /**
+ * Gives the address of one of the run's tabs. The step that was chosen stays chosen.
+ * @param {string} tab
+ */
+export function inTab(tab) {
+  const { step, attempt, part, log, whole, find, show } = place();
+  return inRun({ tab, step, attempt, part, log, whole, find, show });
+}
+
+/**
  * Changes the place without a new entry in the browser's history.
  * @param {Query} changes
  */

@@ -1,5 +1,7 @@
 // Decides when the page is drawn.
 
+import { hurry, spend } from "flow/core/pace.js";
+
 /** A press whose end the page never hears of must not hold it up for ever. */
 const LONGEST_PRESS = 1500;
 
@@ -18,6 +20,7 @@ export function startDrawing(painter) {
   for (const name of ["pointerup", "pointercancel", "change"]) addEventListener(name, () => hold(0), true);
   // A click is drawn at once, since the next key may be meant for a field that the click has opened.
   addEventListener("click", letGo);
+  for (const name of ["click", "keydown"]) addEventListener(name, hurry, true);
   redraw();
 }
 
@@ -36,7 +39,9 @@ function letGo() {
 function flush() {
   if (!isDue || isPressed) return;
   isDue = false;
+  const began = performance.now();
   paint();
+  spend(performance.now() - began);
 }
 
 export function redraw() {

@@ -1,9 +1,8 @@
 // Holds what the server has said, for as long as the page shows it.
 
 import { encode, lookForText } from "flow/core/api.js";
+import { rest, spend } from "flow/core/pace.js";
 import { redraw } from "flow/core/redraw.js";
-
-const SHORTEST_REST = 25;
 
 /**
  * @template Data
@@ -11,6 +10,7 @@ const SHORTEST_REST = 25;
  * @property {Data | null} data The server's last answer. It is the same object until it differs.
  * @property {string} error Why the last request failed, if it did.
  * @property {number} heardAt
+ * @property {string} [version] The version for which the server has last answered.
  */
 /** @typedef {Known<any> & { text: string, wanted: string, loaded: string | null, isBusy: boolean }} Entry */
 
@@ -55,13 +55,13 @@ async function load(entry, view, query) {
     try {
       const text = await lookForText(view, query);
       if (text !== entry.text) Object.assign(entry, { text, data: JSON.parse(text), heardAt: Date.now() });
-      entry.error = "";
+      Object.assign(entry, { error: "", version: entry.loaded });
     } catch (error) {
       entry.error = /** @type {Error} */ (error).message;
     }
+    spend(performance.now() - began);
     redraw();
-    // However fast events come, the server gets as much rest as work.
-    await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_REST, performance.now() - began)));
+    await rest();
   }
   entry.isBusy = false;
 }

@@ -8,8 +8,9 @@ import { inRun, place } from "flow/core/place.js";
 import { beat, redraw } from "flow/core/redraw.js";
 import { use } from "flow/core/store.js";
 import { button, message, nothing, problem, tabs } from "flow/parts.js";
-import { commentBox, commentsOf } from "flow/run/comments.js";
+import { commentBox } from "flow/run/comments.js";
 import { lines } from "flow/run/lines.js";
+import { commentsOf } from "flow/run/unsent.js";
 import { count } from "flow/words.js";
 
 /** Files that would take the page beyond so many changed lines begin folded. */
@@ -37,14 +38,16 @@ export function changesTab(run) {
  * @param {(changes: Query) => string} near
  */
 export function stepChanges(run, step, attempt, near) {
-  const isWhole = step.attempts.length < 2 || place().whole !== "no";
+  // A group's own attempts only check what the steps inside it have changed.
+  const hasSeveral = step.attempts.length > 1 && !["playbook", "fan_out"].includes(step.kind);
+  const isWhole = !hasSeveral || place().whole !== "no";
   const links = [
     { name: "All attempts", href: near({ whole: null }), isCurrent: isWhole },
     { name: `Attempt ${attempt} alone`, href: near({ whole: "no" }), isCurrent: !isWhole },
   ];
   const isAtWork = step.status === "running" && step.owns !== null;
   const query = { step: step.id, attempt: isWhole ? null : attempt };
-  return changes(run, query, isAtWork, step.attempts.length > 1 && tabs("Whose changes", links));
+  return changes(run, query, isAtWork, hasSeveral && tabs("Whose changes", links));
 }
 
 /**
@@ -98,8 +101,10 @@ export function changes(run, whose, isAtWork, extra, takesComments = true) {
         },
         h("span.path", name),
         file.status !== "changed" && h("span.faint", file.status),
+        file.changed_tests && h("span.edited", "earlier tests changed"),
         totals([file]),
       ),
+      file.changed_tests?.map(changedTest),
       !isFolded && fileBody(run, query, file, takesComments),
     );
   };
@@ -116,7 +121,7 @@ export function changes(run, whose, isAtWork, extra, takesComments = true) {
     };
     return h(
       "button",
-      { type: "button", key: file.path, "data-row": true, onclick },
+      { type: "button", key: file.path, class: file.changed_tests && "edited", "data-row": true, onclick },
       h("span.path", file.path),
       totals([file]),
     );
@@ -142,6 +147,11 @@ export function changes(run, whose, isAtWork, extra, takesComments = true) {
       ),
     ),
   ];
+}
+
+/** @param {{ test: string, reason: string | null }} changed */
+function changedTest({ test, reason }) {
+  return h("p.changed-test", h("code", test), reason ? [" The agent says: ", h("q", reason)] : " No reason was given.");
 }
 
 /** A diff is held still while a person writes a comment in it, or selects from it. */
@@ -186,6 +196,6 @@ function fileBody(run, query, file, takesComments) {
   return [
     file.note && nothing(file.note),
     whole?.error && nothing(message("It is too long to be shown here. `flow diff` has it.")),
-    hunks && lines(run, query.step ?? null, file.path, hunks, takesComments && isOnline() && run.offers.review),
+    hunks && lines(run, query.step ?? null, file, hunks, takesComments && isOnline() && run.offers.review),
   ];
 }

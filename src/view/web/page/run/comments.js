@@ -2,13 +2,12 @@
 
 import { isOnline } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
-import { keyIn, recall, remember } from "flow/core/memory.js";
 import { inRun } from "flow/core/place.js";
-import { redraw } from "flow/core/redraw.js";
 import { confirm } from "flow/dialog.js";
 import { button } from "flow/parts.js";
 import { act, complain } from "flow/run/actions.js";
 import { limitField, newLimits } from "flow/run/limits.js";
+import { anchorOf, commentsOf, noteSent, save, setComment, unsentComments } from "flow/run/unsent.js";
 import { count } from "flow/words.js";
 
 /** The comment whose box takes the focus when it is drawn. */
@@ -16,36 +15,11 @@ let justAdded = "";
 
 /**
  * @param {Run} run
- * @returns {LineComment[]}
- */
-export function commentsOf(run) {
-  return recall(keyIn(run, "comments"), []);
-}
-
-/**
- * @param {Run} run
- * @param {LineComment[]} comments
- */
-function keep(run, comments) {
-  remember(keyIn(run, "comments"), comments);
-  redraw();
-}
-
-/**
- * Gives a key for the line that a comment is on.
- * @param {LineComment} comment
- */
-export function anchorOf({ path, line, is_removed, quote }) {
-  return JSON.stringify([path, line, is_removed, quote]);
-}
-
-/**
- * @param {Run} run
  * @param {LineComment} comment
  */
 export function addComment(run, comment) {
   justAdded = anchorOf(comment);
-  if (!commentsOf(run).some((other) => anchorOf(other) === justAdded)) keep(run, [...commentsOf(run), comment]);
+  if (!commentsOf(run).some((other) => anchorOf(other) === justAdded)) setComment(run, comment, "");
 }
 
 /**
@@ -55,20 +29,12 @@ export function addComment(run, comment) {
  */
 export function commentBox(run, comment, isAdrift) {
   const anchor = anchorOf(comment);
-  const isIt = (/** @type {LineComment} */ other) => anchorOf(other) === anchor;
-  /** @param {{ target: HTMLTextAreaElement }} event */
-  const oninput = ({ target }) =>
-    keep(
-      run,
-      commentsOf(run).map((other) => (isIt(other) ? { ...other, text: target.value } : other)),
-    );
+  const { sent } = comment;
+  const oninput = (/** @type {{ target: HTMLTextAreaElement }} */ { target }) => setComment(run, comment, target.value);
   const remove = () => {
     const line = document.activeElement?.closest(".comment")?.previousElementSibling;
     line?.querySelector("button")?.focus();
-    keep(
-      run,
-      commentsOf(run).filter((other) => !isIt(other)),
-    );
+    setComment(run, comment, null);
   };
   /** @param {HTMLElement} node */
   const placed = (node) => {
@@ -77,8 +43,15 @@ export function commentBox(run, comment, isAdrift) {
   };
   return h(
     "div.comment",
-    { key: anchor },
+    { key: anchor, "data-anchor": anchor },
     isAdrift && h("p.faint", `On ${comment.path}, line ${comment.line} of another diff: `, h("code", comment.quote)),
+    sent &&
+      h(
+        "p.sent",
+        sent.may_be_read
+          ? `Sent. ${sent.to} has not read it yet.`
+          : `${sent.to} has not read this. You can send it again.`,
+      ),
     h("textarea", {
       rows: 2,
       placeholder: "What should change here?",
@@ -94,14 +67,17 @@ export function commentBox(run, comment, isAdrift) {
 /** @param {Run} run */
 export function reviewBar(run) {
   if (!isOnline() || !run.offers.review) return null;
-  const comments = commentsOf(run).filter(({ text }) => text.trim());
+  const comments = unsentComments(run);
   const disabled = comments.length === 0;
   const discard = () =>
     confirm({
       title: `Discard ${count(comments.length, "comment")}?`,
       body: () => null,
       label: "Discard",
-      act: async () => keep(run, []),
+      act: () => {
+        for (const comment of comments) setComment(run, comment, null);
+        return save(run);
+      },
     });
   return h(
     "div.toolbar.sending",
@@ -119,6 +95,7 @@ export function reviewBar(run) {
  * @param {LineComment[]} comments
  */
 async function propose(run, comments) {
+  await save(run);
   /** @type {{ effect: string, notes: string[], spent_limit: Limit | null }} */
   const { effect, notes, spent_limit: limit } = await act(run, { action: "review", comments });
   confirm({
@@ -127,7 +104,7 @@ async function propose(run, comments) {
     label: "Send",
     act: async () => {
       await act(run, { action: "review", comments, agreed: effect, limits: newLimits(run, limit) });
-      keep(run, []);
+      noteSent(run);
       location.hash = inRun({});
     },
   });

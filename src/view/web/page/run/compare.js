@@ -5,16 +5,17 @@ import { h } from "flow/core/dom.js";
 import { version } from "flow/core/news.js";
 import { inRun, place } from "flow/core/place.js";
 import { use } from "flow/core/store.js";
-import { nothing, pill, prose, tabs } from "flow/parts.js";
+import { nothing, pill, proseOrExact, tabs } from "flow/parts.js";
 import { changes } from "flow/run/changes.js";
 import { cardOf, reply } from "flow/run/question.js";
+import { duration } from "flow/words.js";
 
 /** @param {Run} run */
 export function compare(run) {
   const contests = run.steps.filter((step) => step.is_contest);
   const contest = contests.find(({ id }) => id === place().contest) ?? contests[0];
   const links = contests.map(({ id }) => ({ name: id, href: compareLink(id), isCurrent: id === contest.id }));
-  const entrants = run.steps.filter(({ parent }) => parent === contest.id);
+  const entrants = run.steps.filter(({ parent, entry }) => parent === contest.id && entry);
   const winner = entrants.find(({ entry }) => entry?.result === "won");
   const card = isOnline() ? cardOf(run, contest.id) : null;
   return [
@@ -39,7 +40,7 @@ export function compareLink(contest) {
  * @param {Step} entrant
  */
 function column(run, entrant) {
-  const { id, name, entry, status, time, cost, note } = entrant;
+  const { id, name, entry, status, worked, cost, note } = entrant;
   return h(
     "section.pane.entrant",
     { key: id, "aria-label": id },
@@ -47,7 +48,10 @@ function column(run, entrant) {
       "div.title",
       h("h2", h("a.link", { href: inRun({ step: id }) }, name)),
       pill(entry?.result ?? status),
-      h("span.faint", [entry?.agent, status !== "running" && time, cost].filter(Boolean).join(" · ")),
+      h(
+        "span.faint",
+        [entry?.agent, status !== "running" && worked !== null && duration(worked), cost].filter(Boolean).join(" · "),
+      ),
     ),
     entrant.owns ? changes(run, { step: id }, status === "running", null, false) : answer(run, entrant),
     status === "failed" && h("p.reason.failed", note),
@@ -60,5 +64,9 @@ function column(run, entrant) {
  */
 function answer(run, { id, attempts }) {
   const { data } = use("attempt", { ...about(run), step: id, attempt: attempts.length }, version(`run ${run.id}`));
-  return h("div.scroll", { tabindex: 0 }, data?.answer ? prose(data.answer) : nothing("There is no answer."));
+  return h(
+    "div.scroll",
+    { tabindex: 0 },
+    data?.answer ? proseOrExact(data.answer, data.exact_answer) : nothing("There is no answer."),
+  );
 }

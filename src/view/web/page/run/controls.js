@@ -9,8 +9,8 @@ import { button } from "flow/parts.js";
 import { act, complain } from "flow/run/actions.js";
 import { limitField, newLimits } from "flow/run/limits.js";
 
-/** @type {Set<string>} The runs for which a button has been pressed, until the server answers. */
-const busy = new Set();
+/** @type {Map<string, string>} The action that has been asked of each run, until the server answers. */
+const busy = new Map();
 
 /** @param {Run} run */
 export function controls(run) {
@@ -20,6 +20,7 @@ export function controls(run) {
   const publishing = run.pull_requests.length ? "Update the pull request" : "Open a pull request";
   return h(
     "div.buttons.controls",
+    busy.get(keyIn(run)) === "publish" && h("span.faint.progress", { role: "status" }, "Checking and pushing…"),
     undo && button("Undo", () => confirmUndo(run), { key: "undo", disabled }),
     stop && button("Stop the run", () => press(run, "stop"), { key: "stop", disabled }),
     resume && button("Resume", () => (limit ? raise(run, limit) : press(run, "resume")), { key: "resume", ...first }),
@@ -33,7 +34,7 @@ export function controls(run) {
  */
 async function press(run, action) {
   if (busy.has(keyIn(run))) return;
-  busy.add(keyIn(run));
+  busy.set(keyIn(run), action);
   redraw();
   await act(run, { action }).catch((error) => complain(run, error));
   busy.delete(keyIn(run));

@@ -6,15 +6,16 @@ import { keepsScroll, keyIn } from "flow/core/memory.js";
 import { version } from "flow/core/news.js";
 import { address, inRun, place } from "flow/core/place.js";
 import { use } from "flow/core/store.js";
-import { message, nothing, pill, problem, prose, tabs } from "flow/parts.js";
+import { button, message, nothing, pill, problem, prose, proseOrExact, tabs } from "flow/parts.js";
 import { stepChanges } from "flow/run/changes.js";
 import { reviewBar } from "flow/run/comments.js";
 import { compareLink } from "flow/run/compare.js";
 import { grounds } from "flow/run/grounds.js";
 import { logView } from "flow/run/log.js";
 import { cardOf, reply } from "flow/run/question.js";
-import { noteAiming, stayAt } from "flow/run/spot.js";
+import { followAgain, noteAiming, stayAt } from "flow/run/spot.js";
 import { tellForm } from "flow/run/tell.js";
+import { verdicts } from "flow/run/verdicts.js";
 import { duration } from "flow/words.js";
 
 /** @import { Child } from "flow/core/dom.js" */
@@ -35,6 +36,8 @@ export function detail(run, spot) {
   }
 
   const isGate = card !== null && !card.question.is_failure && (step.is_contest || step.attempts.length === 0);
+  const time = step.at_work === 0 && step.worked !== null && duration(step.worked);
+  const isBehind = run.is_live && isOnline() && place().step !== undefined && !card && step.at_work === 0;
   const shown = isGate ? { spot, content: grounds(run, card) } : attemptView(run, step, spot, card?.question);
   // A step that has not begun opens on its work once it does.
   const stay = () => stayAt(step.attempts.length ? shown.spot : { step: step.id });
@@ -53,8 +56,9 @@ export function detail(run, spot) {
       backLink("‹ Steps"),
       h("h2", step.id),
       pill(step.status),
-      h("span.faint", [step.who, step.status !== "running" && step.time, step.cost].filter(Boolean).join(" · ")),
+      h("span.faint", [step.who, time, step.cost].filter(Boolean).join(" · ")),
       step.is_contest && h("a.link", { href: compareLink(step.id) }, "Compare side by side"),
+      isBehind && button("Follow the run", followAgain, { class: "follow" }),
     ),
     shown.content,
     card ? reply(run, card) : isOnline() && tellForm(run, step),
@@ -91,8 +95,12 @@ function attemptView(run, step, wanted, question) {
   /** @param {Query} changes */
   const near = (changes) => address({ ...place(), ...spot, log: null, ...changes });
 
-  const reason = attempt?.failure?.reason ?? (question && number === last ? "" : step.note);
-  const evidence = attempt?.failure?.log ?? attempt?.verdicts.find(({ result }) => result === "failed")?.log ?? null;
+  // The step's note is about its latest attempt, and an open question is shown with its answer box.
+  const hasAsked = step.attempts[number - 1]?.outcome === "asked";
+  const failure = hasAsked ? null : attempt?.failure;
+  const isToldBelow = part === "Verdicts" && attempt?.verdicts.some(({ result }) => result === "failed");
+  const reason = isToldBelow ? "" : (failure?.reason ?? (number === last && !question ? step.note : ""));
+  const evidence = failure?.log ?? attempt?.verdicts.find(({ result }) => result === "failed")?.log ?? null;
   const attempts = step.attempts.map(({ outcome, worked }, index) => ({
     name: [h("i.dot", { class: outcome, title: outcome }), `Attempt ${index + 1}`],
     href: near({ attempt: index + 1, whole: "no" }),
@@ -111,12 +119,12 @@ function attemptView(run, step, wanted, question) {
     reason &&
       h(
         "p.reason",
-        { class: attempt?.failure && "failed" },
+        { class: failure && "failed" },
         message(reason),
         evidence !== null &&
           evidence !== log && [" ", h("a.link", { href: near({ part: "Log", log: evidence }) }, "See its log")],
       ),
-    question?.grounds && h("div.hint", prose(question.grounds)),
+    number === last && question?.grounds && h("div.hint", prose(question.grounds)),
     attempt
       ? h("div.pane", { key: `${number} ${part}` }, partView(run, step, attempt, spot, near))
       : h("div.pane", problem(error)),
@@ -157,40 +165,20 @@ function partView(run, step, attempt, spot, near) {
   }
   const props = { tabindex: 0, ...keepsScroll(keyIn(run, step.id, spot.attempt, part)) };
   if (part === "Verdicts") return h("div.scroll", props, verdicts(step, attempt, near));
-  if (part === "Brief")
-    return h("div.scroll", props, attempt.brief ? h("pre", attempt.brief) : nothing("No agent has been briefed."));
-  return h("div.scroll", props, attempt.answer ? prose(attempt.answer) : nothing("There is no answer."));
+  if (part === "Brief") return brief(run, step, spot, props);
+  const answer = attempt.answer ? proseOrExact(attempt.answer, attempt.exact_answer) : nothing("There is no answer.");
+  return h("div.scroll", props, answer);
 }
 
 /**
+ * @param {Run} run
  * @param {Step} step
- * @param {Attempt} attempt
- * @param {(changes: Query) => string} near
+ * @param {Spot} spot
+ * @param {import("flow/core/dom.js").Props} props
  */
-function verdicts(step, attempt, near) {
-  const unchecked = step.criteria.map((criterion) => ({
-    criterion,
-    result: "unchecked",
-    evidence: "",
-    output: "",
-    log: null,
-  }));
-  const rows = (attempt.verdicts.length ? attempt.verdicts : unchecked).map(
-    ({ criterion, result, evidence, output, log }) =>
-      h(
-        "div.verdict",
-        h("span", pill(result)),
-        h(
-          "div",
-          h("div", message(criterion)),
-          h(
-            "div.faint",
-            evidence,
-            log !== null && [" ", h("a.link", { href: near({ part: "Log", log }) }, "Whole log")],
-          ),
-          output.trim() && h("pre", output.trimEnd()),
-        ),
-      ),
-  );
-  return rows.length ? rows : nothing("The step has no criteria.");
+function brief(run, step, spot, props) {
+  const query = { ...about(run), step: step.id, attempt: spot.attempt ?? 0 };
+  const { data, error } = use("brief", query, version(`run ${run.id}`));
+  if (data === null) return problem(error);
+  return h("div.scroll", props, data ? h("pre", data) : nothing("No agent has been briefed."));
 }

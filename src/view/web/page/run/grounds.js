@@ -3,15 +3,16 @@
 import { about, look } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
 import { keepsScroll, keyIn, recall, remember } from "flow/core/memory.js";
-import { inRun } from "flow/core/place.js";
+import { inTab } from "flow/core/place.js";
 import { redraw } from "flow/core/redraw.js";
-import { button, nothing, problem, prose } from "flow/parts.js";
+import { button, nothing, problem, proseOrExact } from "flow/parts.js";
 import { act, complain } from "flow/run/actions.js";
 
 /** @import { Card } from "flow/run/question.js" */
 /** @typedef {{ step: string, text: string, digest: string }} Draft */
 
-let error = "";
+/** @type {Map<string, string>} Why each draft could not be saved. */
+const refusals = new Map();
 let isSaving = false;
 
 /**
@@ -35,17 +36,21 @@ export function grounds(run, card) {
       .then((begun) => remember(key, { step, ...begun }))
       .then(redraw, (refusal) => complain(run, refusal));
   const editable = card.isOpen ? question.editable : [];
-  const changes = h("a.link", { href: inRun({ tab: "Changes" }) }, "Review the changes so far");
+  const changes = h("a.link", { href: inTab("Changes") }, "Review the changes so far");
   return [
     editable.length > 0 &&
       h(
         "div.toolbar",
         editable.map((step) => button(`Edit ${step}`, () => begin(step), { key: step })),
+        question.edited.length > 0 &&
+          h("span.edited", `The answer of ${question.edited.join(", ")} has been edited on disk.`),
       ),
     h(
       "div.scroll.grounds",
       { tabindex: 0, ...keepsScroll(keyIn(run, question.step, question.asked)) },
-      question.grounds ? prose(question.grounds) : nothing("This gate shows no answer. ", changes),
+      question.grounds
+        ? proseOrExact(question.grounds, question.exact_grounds)
+        : nothing("This gate shows no answer. ", changes),
     ),
   ];
 }
@@ -59,7 +64,7 @@ export function grounds(run, card) {
 function editor(run, question, key, draft) {
   const close = () => {
     remember(key, null);
-    error = "";
+    refusals.delete(key);
     redraw();
   };
   /** @param {Event} event */
@@ -68,9 +73,7 @@ function editor(run, question, key, draft) {
     if (isSaving) return;
     isSaving = true;
     const edit = { action: "edit", gate: question.step, asked: question.asked, ...recall(key, draft) };
-    await act(run, edit).then(close, (refusal) => {
-      error = refusal.message;
-    });
+    await act(run, edit).then(close, (refusal) => refusals.set(key, refusal.message));
     isSaving = false;
     redraw();
   };
@@ -83,7 +86,7 @@ function editor(run, question, key, draft) {
       button("Discard", close),
       h("span.faint", `The answer of ${draft.step}`),
     ),
-    problem(error),
+    problem(refusals.get(key) ?? ""),
     h("textarea", {
       "aria-label": `The answer of ${draft.step}`,
       spellcheck: "false",

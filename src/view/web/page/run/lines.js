@@ -1,9 +1,10 @@
 // The lines of one file's diff, with their numbers and comments.
 
 import { h } from "flow/core/dom.js";
-import { addComment, anchorOf, commentBox, commentsOf } from "flow/run/comments.js";
+import { addComment, commentBox } from "flow/run/comments.js";
+import { anchorOf, commentsOf } from "flow/run/unsent.js";
 
-/** @typedef {{ kind: string, text: string, before?: number, after?: number }} Line */
+/** @typedef {{ kind: string, text: string, hasCr?: boolean, before?: number, after?: number }} Line */
 
 /** @type {Record<string, string>} */
 const KINDS = { "+": "added", "-": "removed", " ": "same", "@": "hunk", "\\": "remark" };
@@ -25,6 +26,7 @@ function parse(hunks) {
       return {
         kind,
         text,
+        hasCr: raw.endsWith("\r"),
         before: kind === "added" ? undefined : before++,
         after: kind === "removed" ? undefined : after++,
       };
@@ -50,21 +52,26 @@ function visible(text) {
 /**
  * @param {Run} run
  * @param {string | null} step The step whose diff this is.
- * @param {string} path
+ * @param {ChangedFile} file
  * @param {string} hunks
  * @param {boolean} takesComments
  */
-export function lines(run, step, path, hunks, takesComments) {
+export function lines(run, step, file, hunks, takesComments) {
+  const { path } = file;
   const comments = takesComments ? commentsOf(run).filter((comment) => comment.path === path) : [];
   const rows = () => {
     const unplaced = new Map(comments.map((comment) => [anchorOf(comment), comment]));
-    const placed = parse(hunks).map((line, index) => {
+    const parsed = parse(hunks);
+    // Where lines end in different ways, that may be all that tells two of them apart.
+    const marksCr = parsed.some(({ hasCr }) => hasCr === false);
+    const placed = parsed.map((line, index) => {
       const { kind, before, after, text } = line;
       const number = after ?? before;
       if (number === undefined)
         return [h("div.line", { class: kind }, h("span.number"), h("span.text", visible(text)))];
 
-      const blank = { path, line: number, is_removed: kind === "removed", quote: text, text: "", step };
+      const version = kind === "removed" ? file.former_version : file.version;
+      const blank = { path, line: number, is_removed: kind === "removed", version, quote: text, text: "", step };
       const comment = unplaced.size ? unplaced.get(anchorOf(blank)) : undefined;
       if (comment) unplaced.delete(anchorOf(comment));
       const numbers = { "data-before": before, "data-after": after };
@@ -73,10 +80,21 @@ export function lines(run, step, path, hunks, takesComments) {
       const gutter = takesComments
         ? h("button.number", { type: "button", ...numbers, ...action, onclick: () => addComment(run, blank) })
         : h("span.number", numbers);
-      const row = h("div.line", { key: `${before} ${after}`, class: kind }, gutter, h("span.text", visible(text)));
+      const shown = h("span.text", { class: marksCr && line.hasCr && "cr" }, visible(text));
+      const row = h("div.line", { key: `${before} ${after}`, class: kind }, gutter, shown);
       return comment ? [row, commentBox(run, comment, false)] : [row];
     });
     return [[...unplaced.values()].map((comment) => commentBox(run, comment, true)), blocks(placed)];
   };
-  return h("div.lines", { inputs: [hunks, takesComments, comments.map(anchorOf).join()] }, rows);
+  return h("div.lines", { inputs: [hunks, file.version, takesComments, comments.map(boxState).join()] }, rows);
+}
+
+/**
+ * Gives what a comment's box shows. The text of the box that is being typed in needs no drawing.
+ * @param {LineComment} comment
+ */
+function boxState(comment) {
+  const anchor = anchorOf(comment);
+  const isTypedIn = document.activeElement?.closest(".comment")?.getAttribute("data-anchor") === anchor;
+  return JSON.stringify([anchor, comment.sent, !isTypedIn && comment.text]);
 }

@@ -6,7 +6,7 @@ import { keyIn, recall, remember } from "flow/core/memory.js";
 import { version } from "flow/core/news.js";
 import { redraw } from "flow/core/redraw.js";
 import { button, problem } from "flow/parts.js";
-import { noteReading, stayAt } from "flow/run/spot.js";
+import { stayAt } from "flow/run/spot.js";
 
 /** @import { Spot } from "flow/run/spot.js" */
 /** @typedef {{ start: number, end: number, top: number }} Bookmark */
@@ -118,8 +118,9 @@ class Log {
   }
 }
 
-/** @type {{ log: Log, view: Element | null } | null} */
+/** @type {{ log: Log, view: Element | null, isHeld: boolean, drawings: number } | null} */
 let open = null;
+document.addEventListener("selectionchange", () => open?.isHeld && redraw());
 
 /**
  * @param {Run} run
@@ -129,7 +130,7 @@ export function logView(run, spot) {
   const { step, attempt, log: name } = spot;
   const key = keyIn(run, step, attempt, name, "log");
   if (open?.log.key !== key || open.view?.isConnected === false) {
-    open = { log: new Log(key, { ...about(run), step, attempt, log: name }), view: null };
+    open = { log: new Log(key, { ...about(run), step, attempt, log: name }), view: null, isHeld: false, drawings: 0 };
   }
   const shown = open;
   const { log } = shown;
@@ -140,7 +141,11 @@ export function logView(run, spot) {
   // The person may have scrolled since the last event.
   onscroll();
   log.catchUp(version(`logs ${run.id}`));
-  if (log.pieces.length) noteReading();
+  // The next piece replaces the unfinished line, and with it any selection there.
+  const rest = shown.view?.querySelector(".rest");
+  const selection = getSelection();
+  shown.isHeld = Boolean(rest?.textContent && selection?.isCollapsed === false && selection.containsNode(rest, true));
+  if (!shown.isHeld) shown.drawings++;
 
   /** @param {Element} view */
   const drawn = (view) => {
@@ -156,6 +161,7 @@ export function logView(run, spot) {
     log.pieces[0]?.start > 0 && h("div.earlier", earlier),
     h(
       "pre",
+      { inputs: [shown.drawings] },
       log.pieces.map(({ start, text }) => h("span", { key: start }, text)),
       h("span.rest", log.pieces.at(-1)?.rest),
     ),

@@ -18,7 +18,7 @@ import { followAgain } from "flow/run/spot.js";
  * @property {boolean} isOpen
  * @property {string} [hindrance] Why it cannot be answered just now.
  */
-/** @typedef {{ asked: string, pressed: string, error: string, resumes?: boolean }} Progress */
+/** @typedef {{ asked: string, pressed: string, error: string, resumes?: boolean, isOver?: boolean }} Progress */
 
 /** How long an answered card stays, so that the person sees that it was taken. */
 const LINGERING = 700;
@@ -35,9 +35,10 @@ let progress = { asked: "", pressed: "", error: "" };
 export function cardOf(run, step) {
   const key = keyIn(run, step, "note");
   const question = run.questions.find((question) => question.step === step);
+  const isLingering = progress.pressed !== "" && !progress.isOver;
+  const hasText = recall(key, "") || recall(keyIn(run, step, "draft"), null);
   if (question) card = { key, question, isOpen: true };
-  else if (card?.key === key && (progress.pressed || recall(key, "") || recall(keyIn(run, step, "draft"), null)))
-    card = { ...card, isOpen: false };
+  else if (card?.key === key && (isLingering || hasText)) card = { ...card, isOpen: false };
   else card = null;
   return card;
 }
@@ -57,17 +58,17 @@ export function reply(run, card) {
  * @param {{ text: string, key: string, isOpen: boolean, hindrance?: string, choices: string[], questions: Question[] }} form
  */
 export function replyForm(run, { text, key, isOpen, hindrance, choices, questions }) {
-  const shown = questions.map(({ step, asked }) => ({ step, asked }));
-  const asked = key + JSON.stringify(shown);
+  const shown = questions.map(({ step, asked, digest }) => ({ step, asked, digest }));
+  const asked = key + JSON.stringify(questions.map(({ step, asked }) => [step, asked]));
   if (progress.asked !== asked) progress = { asked, pressed: "", error: "" };
   const own = progress;
-  const isAgents = choices.includes("answer") && choices.includes("retry");
+  const isAgents = questions.some((question) => question.is_agents);
   const others = run.questions.filter((open) => open.is_failure && !questions.includes(open)).length;
   // With a limit spent, only "Resume" can go on, since it asks for a new one.
   const mayResume = !run.is_live && !run.offers.spent_limit;
   const resumes = mayResume && (own.resumes ?? run.questions.length === questions.length);
   const isDead = !isOpen || own.pressed !== "" || questions.length === 0 || hindrance !== undefined;
-  const disabled = !isSteady(asked, choices, run.is_live) || isDead;
+  const disabled = !isSteady(key, shown, choices, run.is_live) || isDead;
 
   /** @param {string} choice */
   const answer = async (choice) => {
@@ -88,7 +89,12 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
       });
       remember(key, null);
       const where = JSON.stringify(place());
-      setTimeout(() => where === JSON.stringify(place()) && followAgain(), LINGERING);
+      const moveOn = () => {
+        own.isOver = true;
+        if (where === JSON.stringify(place())) followAgain();
+        redraw();
+      };
+      setTimeout(moveOn, LINGERING);
     } catch (error) {
       Object.assign(own, { pressed: "", error: /** @type {Error} */ (error).message });
     }
@@ -98,11 +104,12 @@ export function replyForm(run, { text, key, isOpen, hindrance, choices, question
   const remark = own.pressed ? `You have answered: ${own.pressed}` : isOpen ? hindrance : "This question has closed.";
   return h(
     "section.reply",
-    { "aria-label": "Question" },
+    { "aria-label": "Question", class: isAgents && "agents" },
     problem(own.error),
+    isAgents && h("p.asker", "A question from the agent"),
     h("h3", text),
     h("textarea.note", {
-      rows: 2,
+      rows: isAgents ? 3 : 2,
       placeholder: isAgents ? "Your answer" : "A note for the agent",
       "aria-label": isAgents ? "Answer" : "Note",
       ...typed(key),

@@ -4,10 +4,10 @@ import { about, isOnline, keep, outage, saved } from "flow/core/api.js";
 import { h } from "flow/core/dom.js";
 import { keepsScroll, keyIn } from "flow/core/memory.js";
 import { version } from "flow/core/news.js";
-import { inRun, place } from "flow/core/place.js";
+import { address, inTab, place } from "flow/core/place.js";
 import { beat } from "flow/core/redraw.js";
 import { use } from "flow/core/store.js";
-import { nothing, pill, problem, prose, pullRequests, statusOf, tabs } from "flow/parts.js";
+import { nothing, pill, problem, proofOf, prose, pullRequests, statusOf, tabs } from "flow/parts.js";
 import { notice } from "flow/run/actions.js";
 import { banner } from "flow/run/banner.js";
 import { changesTab } from "flow/run/changes.js";
@@ -15,6 +15,7 @@ import { reviewBar } from "flow/run/comments.js";
 import { compare } from "flow/run/compare.js";
 import { controls } from "flow/run/controls.js";
 import { detail } from "flow/run/detail.js";
+import { evidence } from "flow/run/evidence.js";
 import { ownership } from "flow/run/ownership.js";
 import { shownSpot } from "flow/run/spot.js";
 import { stepList } from "flow/run/steps.js";
@@ -44,17 +45,18 @@ export function runPage(project, id) {
 
   const isStale = run.is_live && !isOnline();
   const isTicking = run.is_live && !isStale && run.steps.some((step) => step.attempts.at(-1)?.outcome === "running");
-  if (isTicking) beat(1000);
-  const now = run.now + (isTicking ? Date.now() - heardAt : 0);
+  // The time moves in whole seconds, so that most drawings can leave the list of steps alone.
+  const now = run.now + (isTicking ? Math.max(0, beat(1000) * 1000 - heardAt) : 0);
   const names = TABS.filter((name) => name !== "Compare" || run.steps.some((step) => step.is_contest));
   const tab = names.find((name) => name === place().tab) ?? names[0];
-  const links = names.map((name) => ({ name, href: inRun({ tab: name }), isCurrent: name === tab }));
+  const links = names.map((name) => ({ name, href: inTab(name), isCurrent: name === tab }));
   const content = h(
     "main.run",
     { key: keyIn(run), class: isStale && "stale" },
     heading(run, isStale, now),
     banner(run, isStale),
     tabs("Views", links),
+    evidence(run, tab),
     body(run, tab, now),
     notice(run),
   );
@@ -76,6 +78,7 @@ function heading(run, isStale, now) {
       h(
         "div.facts",
         isStale ? pill("stopped", "not live") : statusOf(run),
+        proofOf(run),
         h("span", { title: run.id }, run.playbook),
         h("span.wide", moment(run.began)),
         h("span", `${done} of ${may_grow ? "at least " : ""}${all} done`),
@@ -85,9 +88,23 @@ function heading(run, isStale, now) {
         run.branch && h("code", run.branch),
         pullRequests(run),
       ),
+      sameTicket(run),
     ),
     isOnline() && controls(run),
   );
+}
+
+/** @param {Run} run */
+function sameTicket(run) {
+  const mayHaveOthers = isOnline() && (run.has_ticket || run.pull_requests.length > 0);
+  const runs = (mayHaveOthers && use("same_ticket", about(run), version("any run")).data) || [];
+  const link = (/** @type {Listed} */ { id, playbook, status, began }) =>
+    h(
+      id === run.id ? "b" : "a.link",
+      { key: id, title: moment(began), href: id !== run.id && address({ project: place().project, run: id }) },
+      `${playbook} (${status})`,
+    );
+  return runs.length > 1 && h("div.facts.ticket", "Runs of this ticket:", runs.map(link));
 }
 
 /**

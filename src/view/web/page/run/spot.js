@@ -1,6 +1,6 @@
 // Decides which step, attempt and part the detail pane shows.
 //
-// Until a person chooses or touches it, the pane follows the run. Even then it only leaves a log for a question.
+// Until a person chooses or touches it, the pane follows the run.
 
 import { keyIn } from "flow/core/memory.js";
 import { amend, place } from "flow/core/place.js";
@@ -12,7 +12,7 @@ import { redraw, redrawIn } from "flow/core/redraw.js";
 const AIMING = 1200;
 const NOWHERE = { step: null, attempt: null, part: null, log: null, whole: null, together: null };
 
-/** @type {{ run: string, spot: Spot, isRead: boolean } | null} */
+/** @type {{ run: string, spot: Spot } | null} */
 let followed = null;
 let aimedAt = -AIMING;
 
@@ -39,7 +39,8 @@ export function shownSpot(run) {
  */
 function opening(step) {
   const outcome = step.attempts.at(-1)?.outcome;
-  const part = outcome === "missed" ? "Verdicts" : !outcome || outcome === "passed" ? "Answer" : "Log";
+  const hasAnswer = !outcome || outcome === "passed" || outcome === "asked";
+  const part = outcome === "missed" ? "Verdicts" : hasAnswer ? "Answer" : "Log";
   return { step: step.id, attempt: step.attempts.length || undefined, part };
 }
 
@@ -54,19 +55,17 @@ function follow(run) {
   }
 
   const question = run.questions.find(({ step }) => step === current?.id) ?? run.questions[0];
-  if (followed?.isRead && current && !question) return followed.spot;
   const isAtWork = (/** @type {Step | undefined} */ step) => step?.attempts.at(-1)?.outcome === "running";
   const step =
-    run.steps.find(({ id }) => id === question?.step) ??
-    [current, ...run.steps].find(isAtWork) ??
-    run.steps.findLast(({ attempts }) => attempts.length);
-  followed = step ? { run: keyIn(run), spot: opening(step), isRead: false } : null;
+    run.steps.find(({ id }) => id === question?.step) ?? [current, ...run.steps].find(isAtWork) ?? lastToEnd(run.steps);
+  followed = step ? { run: keyIn(run), spot: opening(step) } : null;
   return followed?.spot ?? null;
 }
 
-/** Notes that the pane shows a log that is not empty, which the person may be reading. */
-export function noteReading() {
-  if (followed) followed.isRead = true;
+/** @param {Step[]} steps */
+function lastToEnd(steps) {
+  const end = (/** @type {Step | undefined} */ step) => step?.attempts.at(-1)?.end ?? 0;
+  return steps.filter(end).reduce((last, step) => (end(step) >= end(last) ? step : last), steps.find(end));
 }
 
 export function noteAiming() {

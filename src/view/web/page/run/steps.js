@@ -14,32 +14,47 @@ import { count, duration } from "flow/words.js";
 
 /** A group with more steps than this begins folded, and a run with more gets filters. */
 const MANY = 20;
-const STATUSES = ["running", "waiting", "failed", "done", "pending", "skipped"];
+const STATUSES = ["running", "waiting", "failed", "done", "pending", "skipped", "dropped"];
 /** @type {Record<string, string>} */
-const SIGNS = { running: "", waiting: "?", done: "✓", failed: "✕", skipped: "–" };
+const SIGNS = { running: "", waiting: "?", done: "✓", failed: "✕", skipped: "–", dropped: "↺" };
+/** Siblings whose names share a longer start than this are shown without it. */
+const LONG_START = 16;
 
 /** The step that was last scrolled into view. */
 let revealed = "";
+/** How often a group has been folded or unfolded. */
+let foldings = 0;
 
 /**
- * @param {Run} asTold
+ * @param {Run} run
  * @param {string | undefined} chosen
  * @param {number} now
  */
-export function stepList(asTold, chosen, now) {
-  // A step that has failed, and asks what to do, is looked for among the failures.
-  const failed = new Set(asTold.questions.filter(({ is_failure }) => is_failure).map(({ step }) => step));
-  const steps = asTold.steps.map((step) => (failed.has(step.id) ? { ...step, status: "failed" } : step));
-  const run = { ...asTold, steps };
+export function stepList(run, chosen, now) {
+  const { find, show, step } = place();
+  const inputs = [run, chosen, now, find, show, step, foldings];
+  return h("div.card.pane.list", { inputs }, () => listParts(run, chosen, now));
+}
+
+/**
+ * @param {Run} run
+ * @param {string | undefined} chosen
+ * @param {number} now
+ */
+function listParts(run, chosen, now) {
   const { find = "", show = "", step: named } = place();
   const isFiltered = find !== "" || show !== "";
   const fits = (/** @type {Step} */ step) =>
     (!show || step.status === show) && `${step.id} ${step.note}`.toLowerCase().includes(find.toLowerCase());
   const rows = isFiltered
-    ? run.steps.filter(fits).map((step) => ({ ...step, name: step.id, parent: null, depth: 0, needs: [] }))
+    ? (show ? withOwnStatus(run) : run.steps)
+        .filter(fits)
+        .map((step) => ({ ...step, name: step.id, parent: null, depth: 0, needs: [] }))
     : withFolds(run, named);
   const { picture, left } = graph(rows, chosen);
-  const { workedBy, whole } = timeline(run.steps, now);
+  const { workedBy, whole } = timeline(run.steps, now, run.is_live);
+  const names = shortNames(rows.filter((row) => "name" in row));
+  const clock = { workedBy, now, since: now - run.now };
 
   /** @param {Element} list */
   const drawn = (list) => {
@@ -50,8 +65,7 @@ export function stepList(asTold, chosen, now) {
   const headings = ["Step", "Who", "Attempts", "Time", "Cost"].map((name) =>
     h("span", { class: name.toLowerCase() }, name),
   );
-  return h(
-    "div.card.pane.list",
+  return [
     (run.steps.length > MANY || isFiltered) && filters(run),
     h("div.row.head", headings),
     h(
@@ -61,16 +75,47 @@ export function stepList(asTold, chosen, now) {
         "div.steps",
         { "data-rows": true, style: { "--whole": whole, "--left": `${left}px` } },
         picture,
-        rows.map((row) => ("members" in row ? foldRow(run, row) : stepRow(row, row.id === chosen, workedBy, now))),
+        rows.map((row) =>
+          "members" in row ? foldRow(run, row) : stepRow(row, names.get(row.id) ?? row.name, row.id === chosen, clock),
+        ),
       ),
       rows.length === 0 && nothing("No step fits."),
     ),
-  );
+  ];
+}
+
+/**
+ * A narrow column cuts a name's end, so a long start that siblings share is left out.
+ * @param {Step[]} steps
+ */
+function shortNames(steps) {
+  /** @type {Map<string, string>} */
+  const names = new Map();
+  for (const siblings of Map.groupBy(steps, (step) => step.parent).values()) {
+    let shared = siblings.length > 1 ? siblings[0].name : "";
+    for (const { name } of siblings) {
+      while (shared && !(name.startsWith(shared) && name.length > shared.length)) shared = shared.slice(0, -1);
+    }
+    // The last word of that start stays, so that no word is cut.
+    const start = shared.replace(/[\p{L}\p{N}\p{Surrogate}]{0,8}$/u, "").length;
+    if (shared.length > LONG_START) for (const { id, name } of siblings) names.set(id, `…${name.slice(start)}`);
+  }
+  return names;
+}
+
+/**
+ * Leaves out the groups whose status only repeats that of their members.
+ * @param {Run} run
+ */
+function withOwnStatus(run) {
+  const groups = new Set(run.steps.map((step) => step.parent));
+  for (const { step } of run.questions) groups.delete(step);
+  return run.steps.filter(({ id, attempts }) => !groups.has(id) || attempts.length > 0);
 }
 
 /** @param {Run} run */
 function filters(run) {
-  const groups = Map.groupBy(run.steps, (step) => step.status);
+  const groups = Map.groupBy(withOwnStatus(run), (step) => step.status);
   /** @type {[string, string][]} */
   const statuses = STATUSES.map((status) => [status, `${status} (${groups.get(status)?.length ?? 0})`]);
   return h(
@@ -120,6 +165,7 @@ function foldRow(run, { id, parent, depth, members, isFolded }) {
   );
   const onclick = () => {
     remember(keyIn(run, parent, "is folded"), !isFolded);
+    foldings++;
     redraw();
   };
   return h(
@@ -137,16 +183,15 @@ function foldRow(run, { id, parent, depth, members, isFolded }) {
 
 /**
  * @param {Step} step
+ * @param {string} name
  * @param {boolean} isChosen
- * @param {Map<number, number>} workedBy
- * @param {number} now
+ * @param {{ workedBy: Map<number, number>, now: number, since: number }} clock `since` has passed since the server spoke.
  */
-function stepRow(step, isChosen, workedBy, now) {
+function stepRow(step, name, isChosen, { workedBy, now, since }) {
   const { find, show } = place();
   const { id, status, attempts, note } = step;
   const spans = attempts.map((attempt) => [workedBy.get(attempt.start), workedBy.get(endOf(attempt, now))]);
-  const spent = attempts.reduce((all, attempt) => all + attempt.worked + endOf(attempt, now) - attempt.end, 0);
-  const time = attempts.length ? duration(spent) : "";
+  const time = step.worked === null ? "" : duration(step.worked + step.at_work * since);
   const outcomes = attempts.map(({ outcome }) => outcome);
   const bar = (/** @type {string} */ outcome, /** @type {number} */ index) =>
     h("i", {
@@ -156,19 +201,7 @@ function stepRow(step, isChosen, workedBy, now) {
     });
   const props = {
     key: id,
-    inputs: [
-      status,
-      isChosen,
-      note,
-      step.who,
-      step.cost,
-      step.depth,
-      step.name,
-      time,
-      `${spans} ${outcomes}`,
-      find,
-      show,
-    ],
+    inputs: [status, isChosen, note, step.who, step.cost, step.depth, name, time, `${spans} ${outcomes}`, find, show],
     class: status,
     href: inRun({ step: id, find, show }),
     "data-row": true,
@@ -180,7 +213,8 @@ function stepRow(step, isChosen, workedBy, now) {
       "span.step",
       { style: { "--indent": `${INDENT * step.depth}px` } },
       h("i.sign", SIGNS[status]),
-      h("b", step.name),
+      h("b", { title: id }, name),
+      attempts.length > 1 && h("span.times", { title: count(attempts.length, "attempt") }, `×${attempts.length}`),
       status !== "skipped" && h("span.faint", note),
     ),
     h("span.faint.who", step.who),

@@ -1,11 +1,14 @@
 // Places attempts in time. Time in which none ran takes no room.
 
+const LEAP = 1.5;
+
 /**
  * Gives the working time up to each attempt's start and end, and the whole of it.
  * @param {Step[]} steps
  * @param {number} now
+ * @param {boolean} isGrowing The whole then grows by leaps, since each change of it moves every bar.
  */
-export function timeline(steps, now) {
+export function timeline(steps, now, isGrowing) {
   const attempts = steps.flatMap((step) => step.attempts);
   const moments = attempts.flatMap((attempt) => [
     [attempt.start, 1],
@@ -19,7 +22,8 @@ export function timeline(steps, now) {
     [live, last] = [live + change, moment];
     workedBy.set(moment, worked);
   }
-  return { workedBy, whole: worked || 1 };
+  const whole = Math.max(1, worked);
+  return { workedBy, whole: isGrowing ? LEAP ** Math.ceil(Math.log(whole) / Math.log(LEAP)) : whole };
 }
 
 /**
