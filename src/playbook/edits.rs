@@ -12,6 +12,8 @@ pub struct Edits {
     /// The steps that the edits would change, or else all steps that have no needs. The list is
     /// empty if nothing was edited, also if an upgrade has changed the built-in files.
     pub steps: Vec<String>,
+    /// The steps whose `for_each` or `pick` has been edited.
+    pub fan_outs: Vec<String>,
     /// The inputs' defaults before the edits. An input with such a value was not given by the user.
     pub former_defaults: Map<String, Json>,
 }
@@ -35,7 +37,16 @@ impl Edits {
 
         let mut changed = Vec::new();
         let mut first = Vec::new();
+        let mut fan_outs = Vec::new();
         for (id, step) in entries(&after, "steps") {
+            let former = before.get("steps").and_then(|steps| steps.get(id));
+            let is_edited = |key: &&str| {
+                former.and_then(|it| it.get(key)).map(Value::to_json)
+                    != step.get(key).map(Value::to_json)
+            };
+            if ["for_each", "pick"].iter().any(is_edited) {
+                fan_outs.push(id.clone());
+            }
             let role = step.get("role").and_then(Value::as_str);
             if differs("steps", id) || role.is_some_and(|role| differs("roles", role)) {
                 changed.push(id.clone());
@@ -60,6 +71,7 @@ impl Edits {
                 true => first,
                 false => changed,
             },
+            fan_outs,
             former_defaults,
         }
     }

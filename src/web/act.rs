@@ -5,6 +5,7 @@ use super::command::RaisedLimits;
 use super::comments::Comment;
 use super::review;
 use super::site::{Selector, Site};
+use crate::engine::{State, Step, editable};
 use crate::model::RunStatus;
 use crate::run::{refuse_own_steps, send_instruction};
 use crate::store::Run;
@@ -74,12 +75,17 @@ pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
             note,
             resume,
         } => {
-            let is_heard = answer(run, questions, &choice, note)?;
-            if resume && !is_heard {
+            let Answered {
+                is_heard,
+                asks_again,
+            } = answer(run, questions, &choice, note)?;
+            if resume && !is_heard && !run.is_live() {
                 command::resume(run, Vec::new())
                     .context("the answer is kept, but the run has not resumed")?;
             }
-            if resume || is_heard {
+            if asks_again {
+                "The edit on disk is taken in, and changes what the gate shows. Answer once it asks again."
+            } else if resume || is_heard {
                 ""
             } else {
                 "The answer is kept until the run is resumed."
@@ -115,14 +121,22 @@ pub fn act(site: &Site, selector: &Selector, action: Action) -> Result<Json> {
     Ok(notice.into())
 }
 
-/// Answers each question, even if another is refused. Gives whether a live process took the answer.
+#[derive(Default)]
+struct Answered {
+    /// Whether a live process took the answer.
+    is_heard: bool,
+    /// Whether an edit has closed the question in the answer's place.
+    asks_again: bool,
+}
+
+/// Answers each question, even if another is refused.
 fn answer(
     run: &Run,
     questions: Vec<ShownQuestion>,
     choice: &str,
     note: Option<String>,
-) -> Result<bool> {
-    let mut is_heard = false;
+) -> Result<Answered> {
+    let mut answered = Answered::default();
     let mut refusals = Vec::new();
     let state = &run.state()?;
     for ShownQuestion {
@@ -146,10 +160,24 @@ fn answer(
             asked: Some(asked),
         };
         match send_instruction(run, instruction) {
-            Ok(has_owner) => is_heard = has_owner,
+            Ok(has_owner) => answered.is_heard = has_owner,
+            Err(_) if open.is_some_and(|gate| has_taken_edit_in(run, state, gate)) => {
+                answered.asks_again = true
+            }
             Err(refusal) => refusals.push(format!("{refusal:#}")),
         }
     }
     ensure!(refusals.is_empty(), some_of(&refusals));
-    Ok(is_heard)
+    Ok(answered)
+}
+
+/// Whether one of the answers that the gate offers for editing has been replaced since `before`.
+fn has_taken_edit_in(run: &Run, before: &State, gate: Step) -> bool {
+    let Ok(now) = run.state() else {
+        return false;
+    };
+    editable::offered(before, gate).any(|step| {
+        let [old, new] = [before, &now].map(|state| &state[step].round.person.answer_digest);
+        now[step].attempt_count() == before[step].attempt_count() && new.is_some() && new != old
+    })
 }

@@ -60,7 +60,7 @@ pub fn address<'a>(run: &Run, state: &State, comment: &'a Comment) -> Result<Add
         deltas.extend(own.into_iter().chain([state[step].unlanded_delta()]));
     }
     deltas.retain(|delta| !delta.changes.is_empty());
-    let (path, revisions) = history(run, &deltas, &comment.path);
+    let (path, revisions) = history(run, &deltas, comment);
 
     let version = comment.version.as_ref();
     let text = version.and_then(|id| run.read(&format!("blobs/{id}")).ok());
@@ -98,7 +98,10 @@ pub fn address<'a>(run: &Run, state: &State, comment: &'a Comment) -> Result<Add
     let is_viewed =
         |&step: &Step| viewed.is_none_or(|it| state.with_ancestors(step).any(|up| up == it));
     let viewed_agent = viewed.filter(|&step| state[step].spec.kind == Kind::Agent);
-    let mut candidates = viewed_agent.into_iter().chain(steps.filter(is_viewed));
+    let mut candidates = viewed_agent
+        .into_iter()
+        .chain(steps.clone().filter(is_viewed))
+        .chain(steps);
     let author = candidates.find_map(|step| reader(state, step));
     let author = author.with_context(|| {
         format!("no agent has changed anything, so none would read a comment on {path}")
@@ -121,7 +124,7 @@ fn reader(state: &State, step: Step) -> Option<Step> {
 }
 
 /// Gives a file's present name and its revisions, oldest first, through any renames.
-fn history<'a>(run: &Run, deltas: &'a [Delta], path: &str) -> (String, Vec<Revision<'a>>) {
+fn history<'a>(run: &Run, deltas: &'a [Delta], comment: &Comment) -> (String, Vec<Revision<'a>>) {
     let change_of = |delta: &'a Delta, path: &str| {
         let mut changes = delta.changes.iter();
         changes.find(|change| delta.shown(&change.path) == path)
@@ -133,8 +136,18 @@ fn history<'a>(run: &Run, deltas: &'a [Delta], path: &str) -> (String, Vec<Revis
         let shown = |(new, old): (String, String)| (delta.shown(&new), delta.shown(&old));
         renamed.into_iter().flatten().map(shown).collect()
     };
-    let mut present = path.to_owned();
-    for delta in deltas {
+    // A rename from before the comment's version was written is that of another file of that name.
+    let written = |delta: &'a Delta| change_of(delta, &comment.path)?.after.as_ref();
+    let is_its_version = |delta| written(delta).map(|blob| &blob.id) == comment.version.as_ref();
+    let last_write = || deltas.iter().rposition(|delta| written(delta).is_some());
+    let start = match &comment.version {
+        Some(_) if !comment.is_removed => {
+            deltas.iter().rposition(is_its_version).or_else(last_write)
+        }
+        _ => None,
+    };
+    let mut present = comment.path.clone();
+    for delta in &deltas[start.unwrap_or(0)..] {
         let mut renamed = former_names(delta, &present).into_iter();
         present = renamed
             .find(|(_, old)| *old == present)
@@ -146,6 +159,10 @@ fn history<'a>(run: &Run, deltas: &'a [Delta], path: &str) -> (String, Vec<Revis
         let Some(change) = change_of(delta, &name) else {
             continue;
         };
+        // A file that this name had before it was deleted, or given another, is not the comment's.
+        if change.after.is_none() && !revisions.is_empty() && !comment.is_removed {
+            break;
+        }
         name = former_names(delta, &name).remove(&name).unwrap_or(name);
         revisions.push(Revision {
             delta,

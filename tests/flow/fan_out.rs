@@ -294,3 +294,41 @@ fn an_answer_for_a_gate_of_a_fan_out_must_name_an_instance() {
         ])
         .code(0);
 }
+
+#[test]
+fn one_instance_is_redone_alone_unless_the_playbook_would_give_it_another_item_or_kind() {
+    let job = |items: &str, work: &str| {
+        format!("roles.reader = {{}}\nsteps.each = {{ for_each = [{items}], {work} }}")
+    };
+    let (items, agent) = (
+        "{ id = 'a' }, { id = 'b' }",
+        "role = 'reader', prompt = 'Go'",
+    );
+    let sandbox = Sandbox::new()
+        .agent("echo Done")
+        .playbook("job", &job(items, agent));
+    sandbox.run(&["run", "job"]).code(0);
+    sandbox
+        .run(&["resume", "--from", "each[a]", "--note", "Shorter"])
+        .code(0);
+    assert_eq!(sandbox.steps(), "each:done each[a]:done×2 each[b]:done");
+    assert!(sandbox.read("../each[a].2.brief").contains("Shorter"));
+
+    for edited in [
+        job("{ id = 'a', size = 2 }", agent),
+        job(items, "run = 'true'"),
+    ] {
+        sandbox.write(".flow/playbooks/job.toml", edited);
+        sandbox
+            .run(&["resume", "--from", "each[a]"])
+            .code(2)
+            .stderr_has("`--from each` redoes all");
+    }
+    sandbox.write(".flow/playbooks/job.toml", job(items, agent));
+    sandbox.run(&["resume", "--from", "each"]).code(0);
+    assert!(
+        !sandbox
+            .read("../each[a].3.brief")
+            .contains("comes back to you")
+    );
+}

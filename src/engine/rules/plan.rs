@@ -69,7 +69,13 @@ pub fn load(
         }
         state.follow_up = Some(FollowUp { note, steps });
     } else if let Some(follow_up) = &mut state.follow_up {
-        follow_up.steps.retain(|step| !steps.contains(step));
+        let is_redone = |step| {
+            state
+                .graph
+                .with_ancestors(step)
+                .any(|it| steps.contains(&it))
+        };
+        follow_up.steps.retain(|&step| !is_redone(step));
     }
     state.follow_up.take_if(|it| it.steps.is_empty());
     Ok(())

@@ -120,7 +120,7 @@ pub fn resume(
     let project = &with_former_clones(project, &config, &header);
     let loaded = playbook::load(&library, &config, &source)?;
     from.iter()
-        .try_for_each(|step| check_redoable(step, &loaded.plan, state))?;
+        .try_for_each(|step| check_redoable(step, &loaded.plan, state, &edits))?;
     let answers = options.early_answers(&loaded.plan)?;
     let mut earlier = state.settings.overrides.clone();
     // Wrapping up takes no `--no-sandbox`, so a run that worked outside the sandbox stays outside.
@@ -305,10 +305,17 @@ fn is_over(state: &State, id: &str) -> bool {
         .is_some_and(|step| state[step].spec.fixed && state[step].phase.is_settled())
 }
 
-fn check_redoable(step: &str, plan: &Plan, state: &State) -> Result<(), Problem> {
-    let fan_out = state.find(step).and_then(|it| state.redoable_within(it));
-    let planned = fan_out.map_or(step, |fan_out| state[fan_out].id());
-    if plan.steps.contains_key(planned) || (step == START_GATE && plan.keys.confirm.is_true()) {
+fn check_redoable(step: &str, plan: &Plan, state: &State, edits: &Edits) -> Result<(), Problem> {
+    if plan.steps.contains_key(step) || (step == START_GATE && plan.keys.confirm.is_true()) {
+        return Ok(());
+    }
+    // An instance keeps its item and its kind, so the playbook must still give it the same.
+    if let Some(instance) = state.find(step)
+        && let Some(fan_out) = state.redoable_within(instance)
+        && let Some(planned) = plan.steps.get(state[fan_out].id())
+        && planned.kind == state[instance].spec.kind
+        && !edits.fan_outs.contains(&planned.id)
+    {
         return Ok(());
     }
     match step.split_once(['[', '/']) {

@@ -61,36 +61,39 @@ pub fn html(markdown: &str) -> String {
 fn parse(markdown: &str) -> Vec<(Event<'_>, Range<usize>)> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     let source = |range: Range<usize>| markdown.get(range).unwrap_or_default();
-    let as_code = |range: Range<usize>| {
-        let text = source(range.clone()).trim();
+    let as_code = |text: &str| {
+        let text = text.trim();
         let block = (!text.is_empty()).then(|| code_block(text.into()));
-        block
-            .into_iter()
-            .flatten()
-            .map(move |event| (event, range.clone()))
+        block.into_iter().flatten().map(|event| (event, 0..0))
+    };
+    let definitions = |skipped: &str| {
+        let start = skipped.find('[').filter(|_| skipped.contains("]:"));
+        as_code(&skipped[start.unwrap_or(skipped.len())..])
     };
     let mut events = Vec::new();
-    let (mut depth, mut block_end, mut text_end) = (0, 0, 0);
+    // The events so far account for the text up to here.
+    let mut read_until = 0;
     let (mut table_start, mut cell_end, mut has_lost_cell) = (0, 0, false);
     for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
-        if depth == 0 {
-            events.extend(as_code(block_end..range.start));
-            block_end = range.end;
+        let skipped = match event {
+            Event::End(TagEnd::Item | TagEnd::BlockQuote(_)) => source(read_until..range.end),
+            _ => source(read_until..range.start),
+        };
+        if !matches!(events.last(), Some((Event::Start(Tag::CodeBlock(_)), _))) {
+            events.extend(definitions(skipped));
         }
+        read_until = read_until.max(match event {
+            Event::Start(_) => range.start,
+            _ => range.end,
+        });
         let has_lost_backslash = match &event {
-            Event::Text(text) => {
-                let skipped = source(text_end..range.start);
-                text_end = range.end;
-                skipped.ends_with('\\') && !text.starts_with(ESCAPED_BY_FLOW)
-            }
+            Event::Text(text) => skipped.ends_with('\\') && !text.starts_with(ESCAPED_BY_FLOW),
             Event::HardBreak => source(range.clone()).starts_with('\\'),
             _ => false,
         };
         if has_lost_backslash {
             events.push((Event::Text("\\".into()), range.clone()));
         }
-        depth += i32::from(matches!(event, Event::Start(_)));
-        depth -= i32::from(matches!(event, Event::End(_)));
         match event {
             Event::Start(Tag::Table(_)) => (table_start, has_lost_cell) = (events.len(), false),
             Event::End(TagEnd::TableCell) => cell_end = range.end,
@@ -100,14 +103,14 @@ fn parse(markdown: &str) -> Vec<(Event<'_>, Range<usize>)> {
             }
             Event::End(TagEnd::Table) if has_lost_cell => {
                 events.truncate(table_start);
-                events.extend(as_code(range));
+                events.extend(as_code(source(range)));
                 continue;
             }
             _ => {}
         }
         events.push((event, range));
     }
-    events.extend(as_code(block_end..markdown.len()));
+    events.extend(definitions(source(read_until..markdown.len())));
     events
 }
 

@@ -6,6 +6,7 @@ use crate::engine::{State, Step, editable};
 use crate::folder::digest;
 use crate::store::Run;
 use crate::text::without_colours;
+use crate::view::markdown::escape;
 use crate::view::question::{background_up_to, shown_steps};
 use serde_json::{Value as Json, json};
 
@@ -14,7 +15,7 @@ pub(super) fn question(run: &Run, state: &State, step: Step) -> Option<Json> {
     let question = state.question(step)?;
     // The digest is taken first, so that an edit between the two reads gets the answer refused.
     let shown = shown_digest(run, state, step);
-    let grounds = background_up_to(usize::MAX, run, state, step, &question);
+    let mut grounds = background_up_to(usize::MAX, run, state, step, &question);
     let editable = editable::offered(state, step).filter(|_| node.round.failure.is_none());
     let editable: Vec<Step> = editable.collect();
     let is_edited = |step: &&Step| {
@@ -23,6 +24,21 @@ pub(super) fn question(run: &Run, state: &State, step: Step) -> Option<Json> {
         let digests = round.person.answer_digest.as_ref().zip(content);
         digests.is_some_and(|(known, content)| *known != digest(&content))
     };
+    let edited: Vec<Step> = editable.iter().filter(is_edited).copied().collect();
+    // A text step that lays an answer out is only redone once the edit is taken in.
+    for &unseen in edited
+        .iter()
+        .filter(|&&it| !shown_steps(state, &question).any(|seen| seen == it))
+    {
+        let text = run
+            .text(state[unseen].round.answer.as_ref())
+            .unwrap_or_default();
+        let heading = escape(state[unseen].id());
+        grounds = format!(
+            "## {heading}, as edited\n\n{}\n\n{grounds}",
+            textwrap::indent(&text, "    ")
+        );
+    }
     let id = |&step: &Step| state[step].id();
     Some(json!({
         "step": node.id(),
@@ -35,7 +51,7 @@ pub(super) fn question(run: &Run, state: &State, step: Step) -> Option<Json> {
         "is_failure": node.round.failure.is_some() && node.agents_question().is_none(),
         "is_agents": node.agents_question().is_some(),
         "editable": editable.iter().map(id).collect::<Json>(),
-        "edited": editable.iter().filter(is_edited).map(id).collect::<Json>(),
+        "edited": edited.iter().map(id).collect::<Json>(),
     }))
 }
 

@@ -83,6 +83,28 @@ fn the_author_is_found_by_position_and_the_line_is_numbered_as_it_now_stands() {
 }
 
 #[test]
+fn a_new_file_under_a_renamed_files_name_has_its_own_author() {
+    let sandbox = Sandbox::new()
+        .agent("if [ $FLOW_STEP = one ]; then mv file moved; else echo same > file; fi")
+        .file("file", "same\nold\n")
+        .job(indoc! {"
+            steps.one = { role = 'worker', prompt = 'Go' }
+            steps.two = { role = 'worker', prompt = 'Go', needs = 'one' }
+            steps.format = { run = 'echo more >> file', edit = 'file', needs = 'two' }
+        "})
+        .git();
+    sandbox.run(&["run", "job"]).code(0);
+    let ui = sandbox.ui(&[]);
+    for query in ["", "&step=format"] {
+        let note = proposal(&ui, query, 1, false)["notes"][0].take();
+        assert!(
+            note.as_str().unwrap().contains("For two, on file, line 1:"),
+            "{note}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs Chromium and chromedriver"]
 fn a_comment_on_the_first_of_two_like_lines_goes_to_its_author() {
     let sandbox = three_writers();

@@ -410,6 +410,32 @@ fn an_answer_is_refused_if_the_plan_has_been_edited_since_it_was_shown() {
 }
 
 #[test]
+fn an_edit_behind_a_text_that_lays_it_out_is_shown_and_asked_about_again() {
+    let sandbox = Sandbox::new().agent("echo Old plan").job(
+        "steps.plan = { role = 'reader', prompt = 'Go' }
+        steps.table = { needs = 'plan', text = 'Laid out: {{ steps.plan.text }}' }
+        steps.approval = { gate = 'Go?', needs = 'table', revise = 'plan' }",
+    );
+    sandbox.run(&["run", "job"]).code(3);
+    sandbox.write(sandbox.run_dir().join("plan.md"), "New plan");
+    let ui = sandbox.ui(&[]);
+    let question = || ui.get("run?run=job")["questions"][0].take();
+    let shown = question();
+    assert!(shown["grounds"].as_str().unwrap().contains("New plan"));
+    let approve =
+        json!({"action": "answer", "questions": [shown], "choice": "approve", "resume": true});
+    let notice = ui.post("act?run=job", approve).unwrap();
+    assert!(notice.as_str().unwrap().contains("asks again"), "{notice}");
+    sandbox.detached(&sandbox.latest_run()).wait_at("approval");
+    assert!(
+        question()["grounds"]
+            .as_str()
+            .unwrap()
+            .contains("Laid out: New plan")
+    );
+}
+
+#[test]
 fn a_long_line_is_cut_between_characters_and_progress_has_lines() {
     let print = "printf '10%%\\r20%%\\r30%%\\r\\n'; seq 100000 | sed 's/.*/漢/' | tr -d '\\n'";
     let sandbox = Sandbox::new().job(&format!("steps.a.run = \"{print}\""));

@@ -128,6 +128,10 @@ fn nothing_of_an_answer_or_a_brief_is_dropped_or_joined() {
 
         [Error]: timeout
 
+        - [Warn]: slow
+
+        > [Warn]: quoted
+
         Look in C:\dir\_new and \\server
 
         <div>
@@ -157,6 +161,8 @@ fn nothing_of_an_answer_or_a_brief_is_dropped_or_joined() {
     let shown = browser.evaluate("document.querySelector('.detail .prose').innerText");
     for text in [
         "[Error]: timeout",
+        "[Warn]: slow",
+        "[Warn]: quoted",
         r"Look in C:\dir\_new and \\server",
         "<div>\n  two  spaces\n</div>",
         "| `x | y` | lost |",
