@@ -2,12 +2,14 @@
 //!
 //! They lie among the code, so flow cannot try them as they were written. It can only say so.
 
-use super::split::Read;
 use crate::model::{Blob, Change};
 use std::collections::HashSet;
 
 /// The files with a line of an example that none of the changed files has any more.
-pub fn with_rewritten_examples(changes: &[Change], read: Read) -> Vec<String> {
+pub fn with_rewritten_examples(
+    changes: &[Change],
+    read: &dyn Fn(&Blob) -> Option<String>,
+) -> Vec<String> {
     let lines = |change: &Change, version: &Option<Blob>| {
         let find: fn(&str) -> Vec<String> = match change.path.rsplit('.').next() {
             Some("rs") => fenced_in_comments,

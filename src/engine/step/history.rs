@@ -32,6 +32,11 @@ pub struct History {
 shared_default!(Files, LatestQuestion, Fallbacks, Mailbox);
 
 impl History {
+    /// `number` is counted from 1.
+    pub fn attempt(&self, number: u32) -> Option<&AttemptRecord> {
+        self.attempts.get(number.checked_sub(1)? as usize)
+    }
+
     pub(in crate::engine) fn remote_mut(&mut self) -> Option<&mut Remote> {
         self.attempts.last_mut()?.remote.as_deref_mut()
     }

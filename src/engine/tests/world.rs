@@ -264,7 +264,7 @@ impl World {
             let step = redo.as_ref().and_then(|id| self.state.find(id));
             let instance = step.and_then(|step| self.state[step].children.first().copied());
             let instance = instance.filter(|&it| {
-                self.state.redoable_within(it).is_some() && self.journal.len() % 3 > 0
+                self.state.redoable_within(it).is_some() && !self.journal.len().is_multiple_of(3)
             });
             self.plan(Vec::from_iter(instance.map(|it| self.id(it)).or(redo)));
         }

@@ -1,9 +1,8 @@
 //! The answer that one attempt has given, whatever has become of its step since.
 
-use super::attempt::{record, whole};
 use super::html::{html, plain, verbatim};
 use crate::engine::{State, Step};
-use crate::model::{EARLIER_ANSWER, Kind, answer_beside, log_name};
+use crate::model::{Answer, EARLIER_ANSWER, Kind, answer_beside, log_name};
 use crate::store::Run;
 use crate::text::without_colours;
 use serde::de::IgnoredAny;
@@ -34,7 +33,7 @@ fn file(run: &Run, state: &State, step: Step, number: u32) -> Option<String> {
     let node = &state[step];
     let is_latest = number == node.attempt_count();
     let writes_own = matches!(node.spec.kind, Kind::Agent | Kind::Command | Kind::Text);
-    let Some(record) = record(state, step, number).filter(|_| writes_own) else {
+    let Some(record) = node.history.attempt(number).filter(|_| writes_own) else {
         let answer = node.round.answer.as_ref().filter(|_| is_latest);
         return answer.map(|answer| answer.file.clone());
     };
@@ -53,6 +52,16 @@ fn file(run: &Run, state: &State, step: Step, number: u32) -> Option<String> {
     moved
         .find(|file| run.size(file) > 0)
         .or((!is_replaced).then_some(own))
+}
+
+/// Reads a file of the run's up to the limit for answers. The text is empty if there is no such file.
+pub(super) fn whole(run: &Run, file: &str) -> String {
+    let answer = Answer {
+        file: file.into(),
+        bytes: run.size(file),
+    };
+    run.text(Some(&answer))
+        .unwrap_or_else(|error| format!("{error:#}"))
 }
 
 /// Lays valid JSON out without parsing it, so that each number and each key stays as it was written.

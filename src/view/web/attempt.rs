@@ -1,10 +1,10 @@
 //! One attempt of a step, with its evidence.
 
-use super::answer;
+use super::answer::{self, whole};
 use super::html::plain;
-use crate::engine::{AttemptRecord, State, Step};
+use crate::engine::{State, Step};
 use crate::folder::digest;
-use crate::model::{Answer, TestFailures, Verdict, log_name, parts_of};
+use crate::model::{TestFailures, Verdict, log_name, parts_of};
 use crate::store::Run;
 use crate::text::{dollars, excerpt};
 use anyhow::{Context, Result};
@@ -21,7 +21,7 @@ pub fn attempt(
     number: u32,
     files: &BTreeSet<String>,
 ) -> Json {
-    let record = record(state, step, number);
+    let record = state[step].history.attempt(number);
     let prefix = log_name(&state.file_stem(step), number, "");
     let logs = parts_of(&prefix, files);
     // This finds the part of the log that holds the evidence, so that the page can link to it.
@@ -48,13 +48,6 @@ pub fn attempt(
         "cost": cost.filter(|_| !state.header.rehearsal).map(dollars),
         "failure": failure.map(|failure| json!({ "reason": failure.reason, "log": part_of(&failure.log) })),
     })
-}
-
-pub(super) fn record(state: &State, step: Step, number: u32) -> Option<&AttemptRecord> {
-    state[step]
-        .history
-        .attempts
-        .get(number.checked_sub(1)? as usize)
 }
 
 fn verdict(run: &Run, verdict: &Verdict) -> Json {
@@ -97,16 +90,6 @@ fn failures(run: &Run, verdict: &Verdict) -> Json {
 /// Gives the whole prompt that the attempt's agent got.
 pub fn brief(run: &Run, state: &State, step: Step, number: u32) -> Json {
     whole(run, &log_name(&state.file_stem(step), number, "brief.md")).into()
-}
-
-/// Reads a file of the run's up to the limit for answers. The text is empty if there is no such file.
-pub(super) fn whole(run: &Run, file: &str) -> String {
-    let answer = Answer {
-        file: file.into(),
-        bytes: run.size(file),
-    };
-    run.text(Some(&answer))
-        .unwrap_or_else(|error| format!("{error:#}"))
 }
 
 /// Returns a step's current answer for editing, with a digest that detects a later change.

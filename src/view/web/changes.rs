@@ -1,6 +1,5 @@
 //! What a run, a step or an attempt has changed, file by file.
 
-use super::attempt::record;
 use crate::disk::Temporary;
 use crate::engine::{Destination, Phase, State, Step, run_edited_tests, run_proof_to_tell};
 use crate::model::{Blob, Change, Delta, FileMode, Kind, RepoId, RunStatus, net};
@@ -57,7 +56,9 @@ pub fn changes(run: &Run, state: &State, whose: ChangesOf, only: Option<&str>) -
                     .iter()
                     .map(Change::reversed)
                     .collect(),
-                None => record(state, step, number)
+                None => state[step]
+                    .history
+                    .attempt(number)
                     .context("the step has no such attempt")?
                     .changes
                     .clone(),

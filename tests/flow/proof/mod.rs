@@ -140,7 +140,14 @@ impl Run {
     /// A field of the proof has this value.
     #[track_caller]
     pub fn has(&self, field: &str, value: Value) -> &Self {
-        let holds = self.verdict()["proof"][field] == value;
+        let mut found = self.verdict()["proof"][field].clone();
+        // The web view's tests cover the files in which it looks for a changed test.
+        for changed in found.as_array_mut().into_iter().flatten() {
+            changed
+                .as_object_mut()
+                .map(|test| test.shift_remove("files"));
+        }
+        let holds = found == value;
         self.expect(holds, &format!("{field} to be {value}"))
     }
 
