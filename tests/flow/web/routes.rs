@@ -413,7 +413,7 @@ fn an_answer_is_refused_if_the_plan_has_been_edited_since_it_was_shown() {
 fn an_edit_behind_a_text_that_lays_it_out_is_shown_and_asked_about_again() {
     let sandbox = Sandbox::new().agent("echo Old plan").job(
         "steps.plan = { role = 'reader', prompt = 'Go' }
-        steps.table = { needs = 'plan', text = 'Laid out: {{ steps.plan.text }}' }
+        steps.table = { needs = 'plan', prompt = 'Laid out: {{ steps.plan.text }}' }
         steps.approval = { gate = 'Go?', needs = 'table', revise = 'plan' }",
     );
     sandbox.run(&["run", "job"]).code(3);
