@@ -2,9 +2,11 @@ use std::cell::Cell;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-const TICK: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_secs(1);
 /// If no tick has come for this long, the process has not been running.
 const LONGEST_GAP: Duration = Duration::from_secs(3);
+/// So much of such a gap counts, so that time still passes on a machine that starves the process.
+const COUNTED_OF_GAP: Duration = Duration::from_millis(250);
 
 /// The last tick, and how long the process had been running by then.
 static TICKS: LazyLock<Mutex<(Instant, Duration)>> = LazyLock::new(|| {
@@ -27,7 +29,15 @@ fn running_time() -> Duration {
     let (last, total) = *ticks;
     let now = Instant::now();
     let gap = now.saturating_duration_since(last);
-    *ticks = (now, total + if gap > LONGEST_GAP { TICK } else { gap });
+    *ticks = (
+        now,
+        total
+            + if gap > LONGEST_GAP {
+                COUNTED_OF_GAP
+            } else {
+                gap
+            },
+    );
     ticks.1
 }
 
