@@ -426,7 +426,8 @@ fn an_edit_behind_a_text_that_lays_it_out_is_shown_and_asked_about_again() {
         json!({"action": "answer", "questions": [shown], "choice": "approve", "resume": true});
     let notice = ui.post("act?run=job", approve).unwrap();
     assert!(notice.as_str().unwrap().contains("asks again"), "{notice}");
-    sandbox.detached(&sandbox.latest_run()).wait_at("approval");
+    let run = sandbox.detached(&sandbox.latest_run());
+    run.wait_at("approval");
     assert!(
         question()["grounds"]
             .as_str()
