@@ -1,7 +1,8 @@
 //! What a run on a branch costs in a large repo, beside doing the same by hand.
 
-use crate::agent_steps::{STATUS, git_status, repo};
+use crate::agent_steps::{STATUS, git_status};
 use crate::bench::{compare, flow, ratio_row};
+use crate::proof::repo_with_a_check;
 
 const EDIT: &str = "echo 31 > src/tax";
 /// With the edit, it makes both trials of a proof run.
@@ -9,14 +10,7 @@ const TEST: &str = "echo grep -q 31 src/tax >> tests/cart.sh";
 
 pub fn whole_runs() {
     for (files, among, rounds) in [(10_000, "10,000", 11), (100_000, "100,000", 5)] {
-        let bench = repo(files);
-        let config = std::fs::read_to_string(bench.path(".flow/config.toml")).unwrap();
-        bench.write(
-            ".flow/config.toml",
-            &format!("{config}project.checks = 'sh -e tests/cart.sh'\n"),
-        );
-        bench.write("src/tax", "30\n");
-        bench.write("tests/cart.sh", "test -e src/tax\n");
+        let bench = repo_with_a_check(files);
         let writer = "roles.writer.tools = 'edit'\n[steps.write]\nrole = 'writer'\nprompt = 'Go'";
         bench.write("plain.toml", &format!("{writer}\nenv.WORK = '{EDIT}'"));
         let criteria = "accept = [{ checks = true }, { tests = 'added' }]";

@@ -1,13 +1,14 @@
 //! What flow itself spends on a proof, with tests that take no time.
 
 use crate::agent_steps::repo;
-use crate::bench::{compare, flow, row, seconds};
+use crate::bench::{Bench, compare, flow, row, seconds};
 
 /// It changes the code and adds a test, so both trials run.
 const WORK: &str = "echo 31 > src/tax; echo grep -q 31 src/tax >> tests/cart.sh";
 
-pub fn own_share() {
-    let bench = repo(10_000);
+/// The repo has code in `src/tax`, and a check that takes no time. They are not committed yet.
+pub fn repo_with_a_check(files: usize) -> Bench {
+    let bench = repo(files);
     let config = std::fs::read_to_string(bench.path(".flow/config.toml")).unwrap();
     bench.write(
         ".flow/config.toml",
@@ -15,6 +16,11 @@ pub fn own_share() {
     );
     bench.write("src/tax", "30\n");
     bench.write("tests/cart.sh", "test -e src/tax\n");
+    bench
+}
+
+pub fn own_share() {
+    let bench = repo_with_a_check(10_000);
     for (file, criterion) in [
         ("with.toml", "tests = 'added'"),
         ("without.toml", "checks = true"),

@@ -37,7 +37,7 @@ pub fn standings(run: &Run, state: &State, contest: Step) -> String {
             result(state, entrant).into(),
             lines.map(|lines| lines.to_string()).unwrap_or_default(),
             time.unwrap_or_default(),
-            words::step_cost(state, &node.history.spending),
+            words::step_cost(state, node.history.spending.cost),
             patch.unwrap_or_default(),
         ]);
     }

@@ -248,7 +248,7 @@ impl Report<'_> {
                 words::elapsed(node, state.clock.updated())
                     .map(words::duration)
                     .unwrap_or_default(),
-                words::step_cost(state, &node.history.spending),
+                words::step_cost(state, node.history.spending.cost),
                 node.round
                     .answer
                     .as_ref()

@@ -1,6 +1,6 @@
 //! How every view words times, money and states.
 
-use crate::engine::{Phase, Spending, State, Step, StepState};
+use crate::engine::{Phase, State, Step, StepState};
 use crate::model::{Header, RepoId, RunStatus, StepStatus, Ticket};
 use crate::store::Run;
 use crate::text::{cost, dollars, excerpt, printable, some_of, without_colours};
@@ -57,15 +57,13 @@ pub fn run_cost(state: &State) -> Option<String> {
 /// While an agent works the cost is always incomplete, so it is not marked as such.
 pub fn cost_so_far(state: &State) -> String {
     match state.status {
-        RunStatus::Running => step_cost(state, &state.spending),
+        RunStatus::Running => step_cost(state, state.spending.cost),
         _ => run_cost(state).unwrap_or_default(),
     }
 }
 
-pub fn step_cost(state: &State, spending: &Spending) -> String {
-    spending
-        .cost
-        .filter(|_| !state.header.rehearsal)
+pub fn step_cost(state: &State, cost: Option<f64>) -> String {
+    cost.filter(|_| !state.header.rehearsal)
         .map(dollars)
         .unwrap_or_default()
 }

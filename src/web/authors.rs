@@ -2,9 +2,9 @@
 //! it stands now.
 
 use super::comments::Comment;
+use super::site::shown_step;
 use crate::engine::{Phase, State, Step};
 use crate::model::{Blob, Delta, Kind};
-use crate::run::find_step;
 use crate::store::Run;
 use crate::workspace::renames;
 use anyhow::{Context, Result, ensure};
@@ -42,12 +42,8 @@ struct Position {
 /// The author is the agent's step that added or removed the line. Failing that, it is the last one
 /// that changed the file, or else the last one that changed any file.
 pub fn address<'a>(run: &Run, state: &State, comment: &'a Comment) -> Result<Addressed<'a>> {
-    let find = |id: &String| {
-        state
-            .find_including_retired(id)
-            .map_or_else(|| find_step(state, id), Ok)
-    };
-    let viewed = comment.step.as_ref().map(find).transpose()?;
+    let viewed = comment.step.as_ref().map(|id| shown_step(state, id));
+    let viewed = viewed.transpose()?;
     let mut deltas = state.changes.ledger().to_vec();
     if let Some(step) = viewed {
         ensure!(

@@ -1,10 +1,9 @@
 //! The routes that only read.
 
-use super::site::{Selector, Site};
+use super::site::{Selector, Site, shown_step};
 use super::{comments, start};
 use crate::engine::{State, Step};
 use crate::model::{RunStatus, log_name, parts_of};
-use crate::run::find_step;
 use crate::store::Run;
 use crate::view::web::changes::ChangesOf;
 use crate::view::web::inbox::Filter;
@@ -50,12 +49,7 @@ pub fn look(
 fn look_at_run(site: &Site, view: &str, selector: &Selector, range: Range) -> Result<Json> {
     let run = &site.run(selector)?;
     let state = &run.state()?;
-    let id = selector.step.as_deref().unwrap_or_default();
-    let step = || {
-        state
-            .find_including_retired(id)
-            .map_or_else(|| find_step(state, id), Ok)
-    };
+    let step = || shown_step(state, selector.step.as_deref().unwrap_or_default());
     let number = selector.attempt.unwrap_or(0);
     match view {
         "run" => {

@@ -1,7 +1,9 @@
 //! The projects and runs that a server shows. A request can name no others.
 
 use crate::config::Project;
-use crate::model::{DISMISSED, JOURNAL};
+use crate::engine::{State, Step};
+use crate::model::{DISMISSED, JOURNAL, Problem};
+use crate::run::find_step;
 use crate::store::{History, Run, Runs};
 use crate::view::web::inbox::Entry;
 use anyhow::{Context, Result};
@@ -58,6 +60,12 @@ type KnownEntry = ([FileVersion; 2], Arc<Entry>);
 fn file_version(path: &Path) -> FileVersion {
     let file = path.metadata().ok()?;
     Some((file.len(), file.modified().ok()?))
+}
+
+/// Finds a step that the page may show, which includes those that a redo has dropped.
+pub fn shown_step(state: &State, id: &str) -> Result<Step, Problem> {
+    let found = state.find_including_retired(id);
+    found.map_or_else(|| find_step(state, id), Ok)
 }
 
 impl Site {

@@ -108,7 +108,7 @@ impl Panel<'_> {
             words::elapsed(node, state.clock.at_work_until(now))
                 .map(words::duration)
                 .unwrap_or_default(),
-            words::step_cost(state, &node.history.spending),
+            words::step_cost(state, node.history.spending.cost),
             line(&note, note_length),
         ]
     }

@@ -227,7 +227,7 @@ fn done(state: &State, step: Step, record: &Record) -> Option<ProgressLine> {
         .map(|files| format!("{} changed", count(files, "file")));
     let parts = [
         words::elapsed(node, record.at).map(words::duration),
-        Some(words::step_cost(state, &node.history.spending)),
+        Some(words::step_cost(state, node.history.spending.cost)),
         changed,
     ];
     let parts: Vec<String> = parts

@@ -55,7 +55,7 @@ fn need(run: &Run, state: &State) -> Option<String> {
             let question = asks.and_then(|step| state.question(step));
             match question
                 .map(|it| it.text)
-                .or(ending_without_commands(run, state))?
+                .or_else(|| ending_without_commands(run, state))?
             {
                 cause if cause.is_empty() => Some("It waits to be resumed.".into()),
                 cause => Some(cause),

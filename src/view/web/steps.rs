@@ -2,7 +2,7 @@
 
 use crate::engine::{Phase, State, Step, Totals, steps_of_all_rounds, totals};
 use crate::model::{Kind, Outcome, RepoId, StepStatus};
-use crate::text::{dollars, excerpt, without_colours};
+use crate::text::{excerpt, without_colours};
 use crate::view::{contest, words};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
@@ -63,7 +63,7 @@ fn row(state: &State, step: Step, totals: Totals, writers: &[Step], now: Timesta
         "note": excerpt(&without_colours(&note), 600),
         "worked": totals.worked.map(|worked| worked.as_millis() as u64),
         "at_work": totals.live,
-        "cost": totals.cost.filter(|_| !state.header.rehearsal).map(dollars).unwrap_or_default(),
+        "cost": words::step_cost(state, totals.cost),
         "attempts": attempts.collect::<Json>(),
         "criteria": terms.criteria,
         "is_contest": node.is_open_contest(),

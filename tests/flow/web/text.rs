@@ -2,8 +2,27 @@
 
 use super::{MARKUP, project};
 use crate::support::Sandbox;
+use crate::support::browser::Browser;
 use indoc::indoc;
 use serde_json::json;
+
+/// Reloads the page with scripts off, and requires each of the texts in it.
+#[track_caller]
+fn shows_without_scripts(browser: &Browser, texts: &[&str]) {
+    browser
+        .devtools(
+            "Emulation.setScriptExecutionDisabled",
+            json!({"value": true}),
+        )
+        .reload();
+    let shown = browser.evaluate("document.body.innerText");
+    for text in texts {
+        assert!(
+            shown.as_str().unwrap().contains(text),
+            "{text} is not in {shown}"
+        );
+    }
+}
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
@@ -98,25 +117,16 @@ fn a_saved_report_says_that_it_is_a_copy_and_needs_no_script() {
         .sees("a.row", "build");
     assert_eq!(browser.texts("button, textarea"), [""; 0]);
 
-    browser
-        .devtools(
-            "Emulation.setScriptExecutionDisabled",
-            json!({"value": true}),
-        )
-        .reload();
-    let shown = browser.evaluate("document.body.innerText");
-    for text in [
-        "This is a copy of run",
-        "saved on 20",
-        "job: paused",
-        "All is well",
-        "-old\n+new",
-    ] {
-        assert!(
-            shown.as_str().unwrap().contains(text),
-            "{text} is not in {shown}"
-        );
-    }
+    shows_without_scripts(
+        &browser,
+        &[
+            "This is a copy of run",
+            "saved on 20",
+            "job: paused",
+            "All is well",
+            "-old\n+new",
+        ],
+    );
     assert_eq!(browser.texts("a.row"), [""; 0]);
 }
 
@@ -209,22 +219,13 @@ fn changes_that_lines_do_not_show_are_named_with_and_without_scripts() {
         .sees(".file", ends);
     assert_eq!(browser.texts(".cr"), ["a", "b"]);
 
-    browser
-        .devtools(
-            "Emulation.setScriptExecutionDisabled",
-            json!({"value": true}),
-        )
-        .reload();
-    let shown = browser.evaluate("document.body.innerText");
-    for text in [
-        ends,
-        "new (renamed from old)",
-        "image (deleted)\nIt is binary",
-        "long (added)\nIts diff is too long",
-    ] {
-        assert!(
-            shown.as_str().unwrap().contains(text),
-            "{text} is not in {shown}"
-        );
-    }
+    shows_without_scripts(
+        &browser,
+        &[
+            ends,
+            "new (renamed from old)",
+            "image (deleted)\nIt is binary",
+            "long (added)\nIts diff is too long",
+        ],
+    );
 }
